@@ -1,0 +1,71 @@
+"""Writes arviz.json and pytorch.json, the values that the tests take from those tools."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import arviz
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+HERE = Path(__file__).parent
+RNG = np.random.default_rng(0)
+
+
+def autoregressive(chains: int, draws: int, memory: float) -> np.ndarray:
+    values = RNG.normal(size=(chains, draws))
+    for draw in range(1, draws):
+        values[:, draw] += memory * values[:, draw - 1]
+    return values.round(3)
+
+
+def convergence_cases() -> list[dict[str, Any]]:
+    arrays = [
+        autoregressive(4, 100, 0.7),
+        autoregressive(3, 61, -0.5),
+        autoregressive(4, 50, 0.2) + np.arange(4)[:, None],
+        autoregressive(2, 80, 0.0) * np.array([[1], [8]]),
+        (autoregressive(4, 100, 0.9) > 1).astype(float),
+    ]
+    return [
+        {"chains": a.tolist(), "r_hat": float(arviz.rhat(a)), "ess_bulk": float(arviz.ess(a, method="bulk"))}
+        for a in arrays
+    ]
+
+
+def optimiser_cases() -> dict[str, Any]:
+    start, gradients = RNG.normal(size=3).round(3).tolist(), RNG.normal(size=(6, 3)).round(3).tolist()
+    cases = []
+    for name, momentum in [("sgd", 0.0), ("sgd", 0.9), ("adam", 0.0)]:
+        for decay in [0.0, 0.05]:
+            weights = torch.tensor(start, requires_grad=True)
+            optimiser = (
+                torch.optim.Adam([weights], lr=0.1, weight_decay=decay)
+                if name == "adam"
+                else torch.optim.SGD([weights], lr=0.1, momentum=momentum, weight_decay=decay)
+            )
+            for gradient in gradients:
+                weights.grad = torch.tensor(gradient)
+                optimiser.step()
+            cases.append({"optimizer": name, "momentum": momentum, "weight_decay": decay, "end": weights.tolist()})
+    return {"start": start, "gradients": gradients, "optimisers": cases}
+
+
+def gradient_noise() -> dict[str, float]:
+    """The covariance of the second reference network's per-point gradients."""
+    nn = torch.nn
+    network = nn.Sequential(nn.Linear(2, 8), nn.ReLU(), nn.Linear(8, 8), nn.ReLU(), nn.Linear(8, 1))
+    network.load_state_dict({name: stack[1] for name, stack in load_file(HERE / "networks.safetensors").items()})
+    rows = []
+    for point in torch.tensor(np.loadtxt(HERE / "moons.csv", delimiter=",", skiprows=1), dtype=torch.float32):
+        loss = nn.functional.binary_cross_entropy_with_logits(network(point[:2]), point[2:])
+        rows.append(torch.cat([part.flatten() for part in torch.autograd.grad(loss, list(network.parameters()))]))
+    covariance = torch.cov(torch.stack(rows).double().T, correction=0)
+    trace = float(covariance.trace())
+    return {"noise_trace": trace, "participation_ratio": trace**2 / float((covariance**2).sum())}
+
+
+if __name__ == "__main__":
+    (HERE / "arviz.json").write_text(json.dumps(convergence_cases()) + "\n")
+    (HERE / "pytorch.json").write_text(json.dumps(optimiser_cases() | gradient_noise()) + "\n")
