@@ -1,0 +1,116 @@
+//! The network in candle-nn with autograd, batched over lanes: the definition that `simd` is tested against.
+
+use candle_core::{Device, Module, Result, Tensor, Var};
+use candle_nn::Activation;
+
+use super::{Batch, Block, Engine, LANES, Lanes};
+use crate::data::Dataset;
+use crate::network::Network;
+
+const SHAPES: &str = "the network's shapes fit together";
+
+/// Autograd keeps every activation, so a large batch is taken in slices of this many points.
+const SLICE: usize = 4096;
+
+pub struct Candle {
+    network: Network,
+    /// `[n, features]`
+    features: Tensor,
+    /// `[n, 1]`: +1 for class 1 and −1 for class 0.
+    signs: Tensor,
+    all: Vec<Lanes<u32>>,
+}
+
+impl Candle {
+    pub fn new(network: &Network, data: &Dataset) -> Self {
+        let n = data.len();
+        let features = data.features.iter().copied().collect();
+        Self {
+            network: network.clone(),
+            features: Tensor::from_vec(features, (n, network.inputs()), &Device::Cpu).expect(SHAPES),
+            signs: Tensor::from_vec(data.signs().collect(), (n, 1), &Device::Cpu).expect(SHAPES),
+            all: (0..n as u32).map(|point| [point; LANES]).collect(),
+        }
+    }
+
+    /// Each layer's weights as `[lane, out, in]`, then its biases as `[lane, 1, out]`.
+    fn parameters(&self, weights: &Block) -> Result<Vec<Var>> {
+        let mut parameters = Vec::new();
+        for layer in self.network.layers() {
+            for (range, rows) in [(layer.weights(), layer.outputs), (layer.biases(), 1)] {
+                let part = &weights.rows()[range];
+                let by_lane = (0..LANES).flat_map(|lane| part.iter().map(move |row| row[lane])).collect();
+                parameters.push(Var::from_vec(by_lane, (LANES, rows, part.len() / rows), &Device::Cpu)?);
+            }
+        }
+        Ok(parameters)
+    }
+
+    /// Each lane's log loss, summed over its points.
+    fn summed_loss(&self, parameters: &[Var], points: &[Lanes<u32>]) -> Result<Tensor> {
+        let by_lane = (0..LANES).flat_map(|lane| points.iter().map(move |row| row[lane]));
+        let index = Tensor::from_iter(by_lane, &Device::Cpu)?;
+        let pick = |table: &Tensor| table.index_select(&index, 0)?.reshape((LANES, points.len(), ()));
+        let mut x = pick(&self.features)?;
+        for (depth, layer) in parameters.chunks(2).enumerate() {
+            if depth > 0 {
+                // candle gives ReLU a slope of 1 at zero, where PyTorch gives 0.
+                x = (Activation::Relu.forward(&x)? * x.detach().gt(0f32)?.to_dtype(x.dtype())?)?;
+            }
+            x = x.matmul(&layer[0].t()?)?.broadcast_add(&layer[1])?;
+        }
+        // ln(1 + e⁻ᵐ) = s + ln(e⁻ˢ + e⁻ᵐ⁻ˢ) for any s. With s = max(−m, 0) no exponential overflows.
+        let wrongness = (x * pick(&self.signs)?)?.neg()?;
+        let shift = wrongness.detach().relu()?;
+        let losses = ((shift.neg()?.exp()? + (wrongness - &shift)?.exp()?)?.log()? + shift)?;
+        losses.sum((1, 2))
+    }
+
+    fn evaluate(&self, weights: &Block, batch: Batch, mut gradient: Option<&mut Block>) -> Result<Lanes<f64>> {
+        let points = match batch {
+            Batch::Full => &self.all,
+            Batch::Points(points) => points,
+        };
+        let parameters = self.parameters(weights)?;
+        let mut means = [0.0; LANES];
+        gradient.iter_mut().for_each(|gradient| gradient.fill(0.0));
+        for slice in points.chunks(SLICE) {
+            let losses = (self.summed_loss(&parameters, slice)? / points.len() as f64)?;
+            means.iter_mut().zip(losses.to_vec1::<f32>()?).for_each(|(mean, loss)| *mean += f64::from(loss));
+            let Some(gradient) = &mut gradient else { continue };
+            let slopes = losses.sum_all()?.backward()?;
+            let mut rows = gradient.rows_mut().iter_mut();
+            for parameter in &parameters {
+                let slope = slopes.get(parameter).expect("every parameter reaches the loss");
+                let slope = slope.flatten_all()?.to_vec1::<f32>()?;
+                let count = slope.len() / LANES;
+                for (i, row) in rows.by_ref().take(count).enumerate() {
+                    (0..LANES).for_each(|lane| row[lane] += slope[lane * count + i]);
+                }
+            }
+        }
+        Ok(means)
+    }
+}
+
+impl Engine for Candle {
+    fn dim(&self) -> usize {
+        self.network.dim()
+    }
+
+    fn points(&self) -> usize {
+        self.all.len()
+    }
+
+    fn loss(&self, weights: &Block) -> Lanes<f64> {
+        self.evaluate(weights, Batch::Full, None).expect(SHAPES)
+    }
+
+    fn gradient(&self, weights: &Block, batch: Batch, gradient: &mut Block) {
+        self.evaluate(weights, batch, Some(gradient)).expect(SHAPES);
+    }
+
+    fn loss_and_gradient(&self, weights: &Block, gradient: &mut Block) -> Lanes<f64> {
+        self.evaluate(weights, Batch::Full, Some(gradient)).expect(SHAPES)
+    }
+}

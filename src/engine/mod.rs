@@ -1,0 +1,74 @@
+//! Losses and gradients for a block of parameter vectors at once.
+
+mod block;
+mod candle;
+mod custom;
+pub mod math;
+mod noise;
+mod simd;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::Dataset;
+use crate::network::Network;
+pub use block::{Block, LANES, Lanes, lanes_of};
+pub use custom::{Custom, Loss};
+pub use noise::Noise;
+pub use simd::{instruction_set, vectorized};
+
+/// Raised whenever a change alters the bits of a stored result, so that old and new results are not mixed.
+const NUMERICS_REVISION: u32 = 1;
+
+/// The points that a loss is averaged over.
+#[derive(Clone, Copy)]
+pub enum Batch<'a> {
+    Full,
+    /// Each lane's own points, by their rows in the data.
+    Points(&'a [Lanes<u32>]),
+}
+
+/// A mean loss L(w) over some points. No lane's result may depend on another lane.
+pub trait Engine: Sync {
+    fn dim(&self) -> usize;
+
+    /// The number of data points, n.
+    fn points(&self) -> usize;
+
+    /// L on all the points.
+    fn loss(&self, weights: &Block) -> Lanes<f64>;
+
+    /// Overwrites `gradient` with ∇L on the batch.
+    fn gradient(&self, weights: &Block, batch: Batch, gradient: &mut Block);
+
+    /// L and ∇L on all the points.
+    fn loss_and_gradient(&self, weights: &Block, gradient: &mut Block) -> Lanes<f64> {
+        self.gradient(weights, Batch::Full, gradient);
+        self.loss(weights)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum EngineKind {
+    /// One network in each vector lane
+    #[default]
+    Simd,
+    /// The same network in candle-nn, with autograd
+    Candle,
+}
+
+impl EngineKind {
+    pub fn build(self, network: &Network, data: &Dataset) -> Box<dyn Engine + Send> {
+        match self {
+            Self::Simd => Box::new(simd::Simd::new(network, data)),
+            Self::Candle => Box::new(candle::Candle::new(network, data)),
+        }
+    }
+
+    /// What a stored result records of how it was computed, such as `simd/1`.
+    pub fn signature(self) -> String {
+        format!("{}/{NUMERICS_REVISION}", crate::text::name_of(self))
+    }
+}

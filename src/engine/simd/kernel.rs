@@ -1,0 +1,258 @@
+//! The forward and backward pass, written once for every instruction set and shape.
+//!
+//! Points go through in groups of eight. Scratch holds, as `[unit][point]`, the labels' signs, the inputs and then
+//! each layer's outputs. The backward pass overwrites each output with the loss's derivative by it, which keeps a
+//! 2-8-8-1 network with its weights and gradient inside a 32 KB cache.
+
+use super::product::{Finish, Matrix, Product};
+use super::vector::Vector;
+use crate::engine::math::{exp_negative, ln_1p, sigmoid};
+use crate::engine::{Batch, Block, LANES, Lanes};
+use crate::network::Network;
+
+const GROUP: usize = 8;
+
+/// One unit's values on a group of points.
+type Unit = [Lanes<f32>; GROUP];
+
+pub fn scratch_rows(network: &Network) -> usize {
+    GROUP * (2 + network.layers().iter().map(|layer| layer.inputs).sum::<usize>())
+}
+
+/// Passes a network's widths through, or replaces them by equal constants.
+pub trait Widths {
+    fn inputs(actual: usize) -> usize;
+    fn hidden(actual: usize) -> usize;
+}
+
+pub struct AnyWidths;
+
+impl Widths for AnyWidths {
+    #[inline(always)]
+    fn inputs(actual: usize) -> usize {
+        actual
+    }
+
+    #[inline(always)]
+    fn hidden(actual: usize) -> usize {
+        actual
+    }
+}
+
+pub struct FixedWidths<const INPUTS: usize, const HIDDEN: usize>;
+
+impl<const INPUTS: usize, const HIDDEN: usize> Widths for FixedWidths<INPUTS, HIDDEN> {
+    #[inline(always)]
+    fn inputs(actual: usize) -> usize {
+        assert!(actual == INPUTS);
+        INPUTS
+    }
+
+    #[inline(always)]
+    fn hidden(actual: usize) -> usize {
+        assert!(actual == HIDDEN);
+        HIDDEN
+    }
+}
+
+pub struct Pass<'a> {
+    pub network: &'a Network,
+    /// The features' columns, then the signs'.
+    pub table: &'a [f32],
+    pub weights: &'a Block,
+    pub batch: Batch<'a>,
+    pub gradient: Option<&'a mut Block>,
+    pub with_loss: bool,
+    pub scratch: &'a mut Block,
+}
+
+impl Pass<'_> {
+    #[inline(always)]
+    pub fn run<V: Vector, W: Widths>(mut self) -> Lanes<f64> {
+        let layers = self.network.layers();
+        let (first, middle, head) = (layers[0], &layers[1..layers.len() - 1], layers[layers.len() - 1]);
+        let inputs = W::inputs(first.inputs);
+        let n = self.table.len() / (inputs + 1);
+        let count = if let Batch::Points(points) = self.batch { points.len() } else { n };
+
+        let dim = self.network.dim();
+        assert!(self.weights.dim() == dim && self.gradient.as_ref().is_none_or(|gradient| gradient.dim() == dim));
+        let weights = self.weights.rows().as_ptr().cast_mut();
+        let gradient = self.gradient.as_mut().map(|gradient| {
+            gradient.fill(0.0);
+            gradient.rows_mut().as_mut_ptr()
+        });
+        let units: &mut [Unit] = self.scratch.rows_mut()[..scratch_rows(self.network)].as_chunks_mut().0;
+        let (signs, units) = units.split_first_mut().expect("scratch starts with the signs");
+
+        let mut sums = [0.0; LANES];
+        for start in (0..count).step_by(GROUP) {
+            let size = GROUP.min(count - start);
+            for (feature, unit) in units[..inputs].iter_mut().enumerate() {
+                fetch::<V>(&self.table[feature * n..][..n], self.batch, start, size, unit);
+            }
+            fetch::<V>(&self.table[inputs * n..], self.batch, start, size, signs);
+
+            let mut cursor = Cursor { weights, units: units.as_mut_ptr().cast() };
+            // SAFETY: the cursor visits the network's layers in order, and the blocks' sizes were checked above.
+            unsafe {
+                cursor.forward::<V>(inputs, W::hidden(first.outputs), Finish::Relu);
+                for layer in middle {
+                    cursor.forward::<V>(W::hidden(layer.inputs), W::hidden(layer.outputs), Finish::Relu);
+                }
+                cursor.forward::<V>(W::hidden(head.inputs), 1, Finish::Keep);
+            }
+            // SAFETY: the cursor now stands at the last unit of scratch, and nothing else borrows it.
+            let logits = unsafe { &mut *cursor.units.cast::<Unit>() };
+            if self.with_loss {
+                add_losses(&logits[..size], signs, &mut sums);
+            }
+            let Some(gradient) = gradient else { continue };
+            to_slopes(logits, signs, 1.0 / count as f32);
+            // SAFETY: the cursor retraces the same layers, and the gradient has the weights' size.
+            unsafe {
+                cursor.backward::<V>(W::hidden(head.inputs), 1, gradient.add(head.offset), true);
+                for layer in middle.iter().rev() {
+                    let (inputs, outputs) = (W::hidden(layer.inputs), W::hidden(layer.outputs));
+                    cursor.backward::<V>(inputs, outputs, gradient.add(layer.offset), true);
+                }
+                cursor.backward::<V>(inputs, W::hidden(first.outputs), gradient, false);
+            }
+        }
+        sums.map(|sum| sum / count as f64)
+    }
+}
+
+/// Reads one column's values for a group. A short group is padded with zeros, and a sign of zero has no slope.
+#[inline(always)]
+fn fetch<V: Vector>(column: &[f32], batch: Batch, start: usize, size: usize, unit: &mut Unit) {
+    if size < GROUP {
+        *unit = [[0.0; LANES]; GROUP];
+    }
+    match batch {
+        Batch::Full => {
+            for (row, &value) in unit.iter_mut().zip(&column[start..start + size]) {
+                for part in row.chunks_exact_mut(V::WIDTH) {
+                    // SAFETY: the part holds `V::WIDTH` numbers.
+                    unsafe { V::splat(value).store(part.as_mut_ptr()) };
+                }
+            }
+        }
+        Batch::Points(points) => {
+            for (row, points) in unit.iter_mut().zip(&points[start..start + size]) {
+                *row = V::gather(column, points);
+            }
+        }
+    }
+}
+
+/// Adds ln(1 + e⁻ᵐ) = max(−m, 0) + ln(1 + e^−|m|) over the margins m. The logarithms merge into one, of a product.
+#[inline(always)]
+fn add_losses(logits: &[Lanes<f32>], signs: &Unit, sums: &mut Lanes<f64>) {
+    let (mut hinges, mut product_less_one) = ([0f32; LANES], [0f32; LANES]);
+    for (logits, signs) in logits.iter().zip(signs) {
+        for lane in 0..LANES {
+            let wrongness = -logits[lane] * signs[lane];
+            hinges[lane] += if wrongness < 0.0 { 0.0 } else { wrongness };
+            let small = exp_negative(-logits[lane].abs());
+            product_less_one[lane] = product_less_one[lane].mul_add(small, product_less_one[lane] + small);
+        }
+    }
+    for lane in 0..LANES {
+        sums[lane] += f64::from(hinges[lane] + ln_1p(product_less_one[lane]));
+    }
+}
+
+/// Replaces each logit by the mean loss's derivative by it.
+#[inline(always)]
+fn to_slopes(logits: &mut Unit, signs: &Unit, share: f32) {
+    for (logit, &sign) in logits.as_flattened_mut().iter_mut().zip(signs.as_flattened()) {
+        *logit = sigmoid(-*logit * sign) * (sign * -share);
+    }
+}
+
+/// A place between two layers: the next layer's parameters, and its inputs in scratch.
+struct Cursor {
+    weights: *mut Lanes<f32>,
+    units: *mut Lanes<f32>,
+}
+
+impl Cursor {
+    /// Computes the next layer's outputs and steps past it.
+    ///
+    /// # Safety
+    /// The next layer must have these widths, and scratch must have room for its outputs.
+    #[inline(always)]
+    unsafe fn forward<V: Vector>(&mut self, inputs: usize, outputs: usize, finish: Finish) {
+        // SAFETY: the caller vouches for the layer.
+        unsafe {
+            let (biases, above) = (self.weights.add(inputs * outputs), self.units.add(inputs * GROUP));
+            Product {
+                rows: outputs,
+                columns: GROUP,
+                depth: inputs,
+                start: Some(Matrix::column(biases)),
+                left: Matrix::new(self.weights, inputs),
+                right: Matrix::new(self.units, GROUP),
+                finish,
+                output: Matrix::new(above, GROUP),
+            }
+            .run::<V>();
+            *self = Self { weights: biases.add(outputs), units: above };
+        }
+    }
+
+    /// Steps back over a layer, adding to its gradient and, if `propagate`, turning its inputs into slopes.
+    ///
+    /// # Safety
+    /// The layer just behind must have these widths, and its parameters' gradient must lie at `gradient`.
+    #[inline(always)]
+    unsafe fn backward<V: Vector>(
+        &mut self,
+        inputs: usize,
+        outputs: usize,
+        gradient: *mut Lanes<f32>,
+        propagate: bool,
+    ) {
+        // SAFETY: the caller vouches for the layer.
+        unsafe {
+            let slopes = Matrix::new(self.units, GROUP);
+            *self = Self { weights: self.weights.sub((inputs + 1) * outputs), units: self.units.sub(inputs * GROUP) };
+            let (below, by_weight) = (Matrix::new(self.units, GROUP), Matrix::new(gradient, inputs));
+            Product {
+                rows: outputs,
+                columns: inputs,
+                depth: GROUP,
+                start: Some(by_weight),
+                left: slopes,
+                right: below.transposed(),
+                finish: Finish::Keep,
+                output: by_weight,
+            }
+            .run::<V>();
+            let by_bias = Matrix::column(gradient.add(inputs * outputs));
+            for unit in 0..outputs {
+                for lane in (0..LANES).step_by(V::WIDTH) {
+                    let mut sum = V::load(by_bias.at(unit, 0, lane));
+                    for point in 0..GROUP {
+                        sum = sum.add(V::load(slopes.at(unit, point, lane)));
+                    }
+                    sum.store(by_bias.at(unit, 0, lane));
+                }
+            }
+            if propagate {
+                Product {
+                    rows: inputs,
+                    columns: GROUP,
+                    depth: outputs,
+                    start: None,
+                    left: Matrix::new(self.weights, inputs).transposed(),
+                    right: slopes,
+                    finish: Finish::Gate,
+                    output: below,
+                }
+                .run::<V>();
+            }
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! A matrix product in every lane at once, tiled so that the sums stay in registers.
+
+use super::vector::Vector;
+use crate::engine::{LANES, Lanes};
+
+/// A matrix whose entries are rows of a block.
+#[derive(Clone, Copy)]
+pub struct Matrix {
+    first: *mut Lanes<f32>,
+    down: usize,
+    across: usize,
+}
+
+impl Matrix {
+    /// A matrix stored row after row, `width` entries to a row.
+    #[inline(always)]
+    pub fn new(first: *mut Lanes<f32>, width: usize) -> Self {
+        Self { first, down: width, across: 1 }
+    }
+
+    /// One column that stands for every column.
+    #[inline(always)]
+    pub fn column(first: *mut Lanes<f32>) -> Self {
+        Self { first, down: 1, across: 0 }
+    }
+
+    #[inline(always)]
+    pub fn transposed(self) -> Self {
+        Self { down: self.across, across: self.down, ..self }
+    }
+
+    #[inline(always)]
+    pub fn at(self, row: usize, column: usize, lane: usize) -> *mut f32 {
+        self.first.wrapping_add(row * self.down + column * self.across).cast::<f32>().wrapping_add(lane)
+    }
+}
+
+/// What happens to a finished sum on its way to the output.
+#[derive(Clone, Copy)]
+pub enum Finish {
+    Keep,
+    Relu,
+    /// Keeps it where the entry that it replaces is positive: the chain rule through a ReLU, in place.
+    Gate,
+}
+
+/// output = finish(start + left·right), where `left` is `rows × depth` and `right` is `depth × columns`.
+///
+/// Every sum runs over the depth in order, so its bits do not depend on the tiling.
+#[derive(Clone, Copy)]
+pub struct Product {
+    pub rows: usize,
+    pub columns: usize,
+    pub depth: usize,
+    pub start: Option<Matrix>,
+    pub left: Matrix,
+    pub right: Matrix,
+    pub finish: Finish,
+    pub output: Matrix,
+}
+
+impl Product {
+    /// # Safety
+    /// Each matrix must lie, at the stated size, in live memory, which for `output` is writable.
+    #[inline(always)]
+    pub unsafe fn run<V: Vector>(self) {
+        for lane in (0..LANES).step_by(V::WIDTH) {
+            let tall = self.rows / 4 * 4;
+            // SAFETY: the bands cover the rows and no more.
+            unsafe {
+                for row in (0..tall).step_by(4) {
+                    self.band::<V, 4>(row, lane);
+                }
+                for row in tall..self.rows {
+                    self.band::<V, 1>(row, lane);
+                }
+            }
+        }
+    }
+
+    /// Covers `R` rows with the widest tiles that the registers hold.
+    #[inline(always)]
+    unsafe fn band<V: Vector, const R: usize>(self, row: usize, lane: usize) {
+        let mut column = 0;
+        // SAFETY: a tile is taken only where that many columns are left.
+        unsafe {
+            while R == 1 && column + 8 <= self.columns {
+                column += self.tile::<V, R, 8>(row, column, lane);
+            }
+            while V::ROOMY && column + 4 <= self.columns {
+                column += self.tile::<V, R, 4>(row, column, lane);
+            }
+            while column + 2 <= self.columns {
+                column += self.tile::<V, R, 2>(row, column, lane);
+            }
+            if column < self.columns {
+                self.tile::<V, R, 1>(row, column, lane);
+            }
+        }
+    }
+
+    /// Computes an `R × C` tile, and returns `C`.
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "the indices address memory as well as the sums")]
+    unsafe fn tile<V: Vector, const R: usize, const C: usize>(self, row: usize, column: usize, lane: usize) -> usize {
+        let mut sums = [[V::splat(0.0); C]; R];
+        // SAFETY: the tile lies inside the matrices, and `lane + V::WIDTH` is at most 16.
+        unsafe {
+            if let Some(start) = self.start {
+                for r in 0..R {
+                    for c in 0..C {
+                        sums[r][c] = V::load(start.at(row + r, column + c, lane));
+                    }
+                }
+            }
+            for k in 0..self.depth {
+                for r in 0..R {
+                    let left = V::load(self.left.at(row + r, k, lane));
+                    for c in 0..C {
+                        sums[r][c] = left.mul_add(V::load(self.right.at(k, column + c, lane)), sums[r][c]);
+                    }
+                }
+            }
+            for r in 0..R {
+                for c in 0..C {
+                    let output = self.output.at(row + r, column + c, lane);
+                    let finished = match self.finish {
+                        Finish::Keep => sums[r][c],
+                        Finish::Relu => sums[r][c].relu(),
+                        Finish::Gate => sums[r][c].where_positive(V::load(output)),
+                    };
+                    finished.store(output);
+                }
+            }
+        }
+        C
+    }
+}

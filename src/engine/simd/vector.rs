@@ -1,0 +1,84 @@
+//! The few operations that the kernel needs of a vector register, and their portable form.
+
+use std::array::from_fn;
+
+use crate::engine::Lanes;
+
+/// Each operation is exact or correctly rounded, so all implementations give the same bits.
+///
+/// An implementation that needs processor features is named only in `dispatch`, after they were detected.
+pub trait Vector: Copy {
+    /// Lanes in one register; divides 16.
+    const WIDTH: usize;
+    /// Whether there are 32 registers, enough for a 4 × 4 tile of sums.
+    const ROOMY: bool;
+
+    fn splat(value: f32) -> Self;
+    fn add(self, other: Self) -> Self;
+    /// self·factor + sum, rounded once.
+    fn mul_add(self, factor: Self, sum: Self) -> Self;
+    /// max(self, 0), letting NaN through.
+    fn relu(self) -> Self;
+    /// Self where `gate` is positive, and zero elsewhere.
+    fn where_positive(self, gate: Self) -> Self;
+
+    /// # Safety
+    /// `WIDTH` numbers must be readable at `from`.
+    unsafe fn load(from: *const f32) -> Self;
+
+    /// # Safety
+    /// `WIDTH` numbers must be writable at `to`.
+    unsafe fn store(self, to: *mut f32);
+
+    /// Looks each lane's point up in a column that is not empty. An index past the end reads the last entry.
+    #[inline(always)]
+    fn gather(column: &[f32], points: &Lanes<u32>) -> Lanes<f32> {
+        points.map(|point| column[(point as usize).min(column.len() - 1)])
+    }
+}
+
+/// Plain arithmetic on four lanes: NEON on 64-bit Arm, and the fallback everywhere else.
+#[derive(Clone, Copy)]
+pub struct Portable([f32; 4]);
+
+impl Vector for Portable {
+    const WIDTH: usize = 4;
+    const ROOMY: bool = cfg!(target_arch = "aarch64");
+
+    #[inline(always)]
+    fn splat(value: f32) -> Self {
+        Self([value; 4])
+    }
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self(from_fn(|i| self.0[i] + other.0[i]))
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, sum: Self) -> Self {
+        Self(from_fn(|i| self.0[i].mul_add(factor.0[i], sum.0[i])))
+    }
+
+    #[inline(always)]
+    fn relu(self) -> Self {
+        Self(self.0.map(|x| if x < 0.0 { 0.0 } else { x }))
+    }
+
+    #[inline(always)]
+    fn where_positive(self, gate: Self) -> Self {
+        Self(from_fn(|i| if gate.0[i] > 0.0 { self.0[i] } else { 0.0 }))
+    }
+
+    #[inline(always)]
+    unsafe fn load(from: *const f32) -> Self {
+        // SAFETY: the caller vouches for four readable numbers.
+        Self(unsafe { from.cast::<[f32; 4]>().read() })
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut f32) {
+        // SAFETY: the caller vouches for four writable numbers.
+        unsafe { to.cast::<[f32; 4]>().write(self.0) }
+    }
+}

@@ -1,0 +1,187 @@
+//! The shape of a ReLU network with one logit, where its parameters lie, and how they start.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+use crate::limits;
+use crate::random::Key;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkSettings {
+    pub hidden: Vec<usize>,
+}
+
+impl Default for NetworkSettings {
+    fn default() -> Self {
+        Self { hidden: vec![8, 8] }
+    }
+}
+
+impl NetworkSettings {
+    pub fn validate(&self) -> Result<()> {
+        limits::within("the number of layers in network.hidden", self.hidden.len(), 1..=limits::DEPTH)?;
+        for &width in &self.hidden {
+            limits::within("each width in network.hidden", width, 1..=limits::WIDTH)?;
+        }
+        Ok(())
+    }
+}
+
+/// The prior ρ: N(0, σ²) on every parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prior {
+    pub sigma: f64,
+}
+
+impl Default for Prior {
+    fn default() -> Self {
+        Self { sigma: 1.0 }
+    }
+}
+
+impl Prior {
+    pub fn validate(self) -> Result<()> {
+        require!((1e-6..=1e6).contains(&self.sigma), "prior.sigma must be from 1e-6 to 1e6, not {}", self.sigma);
+        Ok(())
+    }
+
+    pub fn precision(self) -> f64 {
+        1.0 / (self.sigma * self.sigma)
+    }
+
+    /// log ρ(w), less its constant.
+    pub fn log_density(self, weights: &[f32]) -> f64 {
+        -0.5 * self.precision() * squared_norm(weights)
+    }
+
+    pub fn draw(self, dim: usize, key: Key) -> Vec<f32> {
+        let mut stream = key.stream();
+        (0..dim).map(|_| (self.sigma * stream.normal()) as f32).collect()
+    }
+}
+
+pub fn squared_norm(weights: &[f32]) -> f64 {
+    weights.iter().map(|&w| f64::from(w) * f64::from(w)).sum()
+}
+
+/// One affine layer. Its weights lie as `[outputs][inputs]` from `offset`, and its biases follow, as in PyTorch.
+#[derive(Clone, Copy, Debug)]
+pub struct Layer {
+    pub inputs: usize,
+    pub outputs: usize,
+    pub offset: usize,
+}
+
+impl Layer {
+    pub fn weights(self) -> Range<usize> {
+        self.offset..self.offset + self.inputs * self.outputs
+    }
+
+    pub fn biases(self) -> Range<usize> {
+        self.weights().end..self.weights().end + self.outputs
+    }
+
+    /// Where a unit's incoming weights lie, and last its bias.
+    pub fn incoming(self, unit: usize) -> impl Iterator<Item = usize> + Clone {
+        let first = self.offset + unit * self.inputs;
+        (first..first + self.inputs).chain([self.biases().start + unit])
+    }
+
+    /// Where the weights lie that read one input of this layer.
+    pub fn outgoing(self, input: usize) -> impl Iterator<Item = usize> + Clone {
+        self.weights().skip(input).step_by(self.inputs)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Network {
+    layers: Vec<Layer>,
+}
+
+impl Network {
+    pub fn new(inputs: usize, hidden: &[usize]) -> Result<Self> {
+        let mut layers = Vec::new();
+        let (mut width, mut offset) = (inputs, 0);
+        for &outputs in hidden.iter().chain(&[1]) {
+            let layer = Layer { inputs: width, outputs, offset };
+            (width, offset) = (outputs, layer.biases().end);
+            layers.push(layer);
+        }
+        require!(
+            offset <= limits::PARAMETERS,
+            "network.hidden = {hidden:?} gives {offset} parameters, and the limit is {}",
+            limits::PARAMETERS
+        );
+        Ok(Self { layers })
+    }
+
+    pub fn layers(&self) -> &[Layer] {
+        &self.layers
+    }
+
+    pub fn hidden(&self) -> &[Layer] {
+        &self.layers[..self.layers.len() - 1]
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.layers[0].inputs
+    }
+
+    /// The number of parameters, d.
+    pub fn dim(&self) -> usize {
+        self.layers[self.layers.len() - 1].biases().end
+    }
+
+    /// A seed's starting point: uniform on ±1/√fan_in, as in PyTorch.
+    pub fn start(&self, seed: u64) -> Vec<f32> {
+        let mut stream = Key::new("start").with(seed).stream();
+        let mut weights = Vec::with_capacity(self.dim());
+        for layer in &self.layers {
+            let bound = 1.0 / (layer.inputs as f64).sqrt();
+            weights.resize_with(layer.biases().end, || (bound * (2.0 * stream.uniform() - 1.0)) as f32);
+        }
+        weights
+    }
+
+    /// One network's logits on many points, given as `[feature][point]`.
+    ///
+    /// `active` is told, for each run of points, which hidden units (by layer and number) fire on any of them.
+    /// It is inlined so that the caller's instruction set applies.
+    #[inline(always)]
+    pub fn logits(&self, weights: &[f32], columns: &[f32], mut active: impl FnMut(usize, usize)) -> Vec<f32> {
+        const RUN: usize = 64;
+        let points = columns.len() / self.inputs();
+        let widest = self.layers.iter().map(|layer| layer.inputs).max().unwrap_or(1);
+        let (mut below, mut above) = (vec![[0f32; RUN]; widest], vec![[0f32; RUN]; widest]);
+        let mut logits = Vec::with_capacity(points);
+        for first in (0..points).step_by(RUN) {
+            let count = RUN.min(points - first);
+            for (run, column) in below.iter_mut().zip(columns.chunks(points)) {
+                // A short last run repeats a real point, so that padding wakes no unit.
+                run[..count].copy_from_slice(&column[first..first + count]);
+                run[count..].fill(column[first]);
+            }
+            for (depth, layer) in self.layers.iter().enumerate() {
+                let rows = weights[layer.weights()].chunks(layer.inputs);
+                for (unit, (row, &bias)) in rows.zip(&weights[layer.biases()]).enumerate() {
+                    let mut sums = [bias; RUN];
+                    for (&weight, run) in row.iter().zip(&below) {
+                        sums.iter_mut().zip(run).for_each(|(sum, x)| *sum += weight * x);
+                    }
+                    if depth + 1 < self.layers.len() {
+                        sums.iter_mut().for_each(|sum| *sum = if *sum > 0.0 { *sum } else { 0.0 });
+                        if sums.iter().fold(0, |any, sum| any | sum.to_bits()) != 0 {
+                            active(depth, unit);
+                        }
+                    }
+                    above[unit] = sums;
+                }
+                std::mem::swap(&mut below, &mut above);
+            }
+            logits.extend(&below[0][..count]);
+        }
+        logits
+    }
+}

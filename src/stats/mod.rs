@@ -1,0 +1,165 @@
+//! Statistics on plain slices. What is undefined comes back as NaN.
+
+pub mod convergence;
+pub mod distance;
+pub mod interval;
+
+pub use interval::Interval;
+
+pub fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// The mean of one quantity over some items.
+pub fn mean_of<T>(items: impl IntoIterator<Item = T>, value: impl FnMut(T) -> f64) -> f64 {
+    mean(&items.into_iter().map(value).collect::<Vec<_>>())
+}
+
+/// The unbiased sample variance.
+pub fn variance(values: &[f64]) -> f64 {
+    let centre = mean(values);
+    let freedom = values.len().saturating_sub(1) as f64;
+    values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / freedom
+}
+
+/// The standard error of the mean of independent values.
+pub fn standard_error(values: &[f64]) -> f64 {
+    (variance(values) / values.len() as f64).sqrt()
+}
+
+/// Interpolates between order statistics as NumPy does, leaving NaN out.
+pub fn quantile(values: &[f64], level: f64) -> f64 {
+    let mut values: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+    let Some(last) = values.len().checked_sub(1) else { return f64::NAN };
+    let position = level * last as f64;
+    let (_, &mut below, rest) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
+    let above = rest.iter().copied().fold(f64::INFINITY, f64::min);
+    if position.fract() == 0.0 || above == below { below } else { below + position.fract() * (above - below) }
+}
+
+pub fn median(values: &[f64]) -> f64 {
+    quantile(values, 0.5)
+}
+
+/// Ranks from 1; ties share their mean rank.
+pub fn ranks(values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
+    let (mut ranks, mut before) = (vec![0.0; values.len()], 0);
+    for tied in order.chunk_by(|&a, &b| values[a] == values[b]) {
+        tied.iter().for_each(|&i| ranks[i] = before as f64 + (tied.len() + 1) as f64 / 2.0);
+        before += tied.len();
+    }
+    ranks
+}
+
+/// Where the least value that is not NaN stands; the first, if several tie.
+pub fn argmin(values: impl IntoIterator<Item = f64>) -> Option<usize> {
+    let defined = values.into_iter().enumerate().filter(|(_, value)| !value.is_nan());
+    defined.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(i, _)| i)
+}
+
+/// ln Σ eˣ. NaN in any term gives NaN.
+pub fn log_sum_exp(values: &[f64]) -> f64 {
+    let top = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let shift = if top.is_finite() { top } else { 0.0 };
+    shift + libm::log(values.iter().map(|value| libm::exp(value - shift)).sum())
+}
+
+/// Shifts log masses so that the masses sum to 1.
+pub fn log_normalize(mut logs: Vec<f64>) -> Vec<f64> {
+    // Taking the largest out first keeps the others' precision when all are huge.
+    let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    logs.iter_mut().for_each(|log| *log -= top);
+    let total = log_sum_exp(&logs);
+    logs.iter().map(|log| log - total).collect()
+}
+
+pub fn logs(values: &[f64]) -> Vec<f64> {
+    values.iter().map(|&value| libm::log(value)).collect()
+}
+
+pub fn exps(values: &[f64]) -> Vec<f64> {
+    values.iter().map(|&value| libm::exp(value)).collect()
+}
+
+/// Kish's effective sample size (Σw)²/Σw² of importance weights given as logarithms.
+pub fn effective_size(log_weights: &[f64]) -> f64 {
+    1.0 / exps(&log_normalize(log_weights.to_vec())).iter().map(|weight| weight * weight).sum::<f64>()
+}
+
+/// The share of `labels` that each of `0..k` has.
+pub fn shares(labels: &[usize], k: usize) -> Vec<f64> {
+    let mut counts = vec![0.0; k];
+    labels.iter().for_each(|&label| counts[label] += 1.0);
+    counts.iter().map(|count| count / labels.len() as f64).collect()
+}
+
+/// One entry of each row.
+pub fn column<T: Copy>(rows: &[impl AsRef<[T]>], index: usize) -> Vec<T> {
+    rows.iter().map(|row| row.as_ref()[index]).collect()
+}
+
+/// The least and the greatest of the finite values.
+pub fn extent(values: impl IntoIterator<Item = f64>) -> Option<(f64, f64)> {
+    let finite = values.into_iter().filter(|value| value.is_finite());
+    finite.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+}
+
+/// A least-squares line.
+#[derive(Clone, Copy, Debug)]
+pub struct Line {
+    pub slope: f64,
+    pub r_squared: f64,
+}
+
+impl Line {
+    pub fn fit(x: &[f64], y: &[f64]) -> Self {
+        let (x_mean, y_mean) = (mean(x), mean(y));
+        let (mut xx, mut xy, mut yy) = (0.0, 0.0, 0.0);
+        for (dx, dy) in x.iter().zip(y).map(|(x, y)| (x - x_mean, y - y_mean)) {
+            (xx, xy, yy) = (xx + dx * dx, xy + dx * dy, yy + dy * dy);
+        }
+        Self { slope: xy / xx, r_squared: xy * xy / (xx * yy) }
+    }
+}
+
+pub fn normal_cdf(z: f64) -> f64 {
+    0.5 * libm::erfc(-z / std::f64::consts::SQRT_2)
+}
+
+/// Where a rising function passes `target` between `low` and `high`, by bisection.
+pub fn solve(rising: impl Fn(f64) -> f64, target: f64, mut low: f64, mut high: f64) -> f64 {
+    for _ in 0..52 {
+        let middle = 0.5 * (low + high);
+        *(if rising(middle) < target { &mut low } else { &mut high }) = middle;
+    }
+    high
+}
+
+/// The two-sample Kolmogorov–Smirnov statistic: the widest gap between the distribution functions.
+pub fn kolmogorov_smirnov(a: &[f64], b: &[f64]) -> f64 {
+    let steps = |sample: &[f64], sign: f64| sample.iter().map(|&x| (x, sign / sample.len() as f64)).collect::<Vec<_>>();
+    let mut all = [steps(a, 1.0), steps(b, -1.0)].concat();
+    all.sort_by(|p, q| p.0.total_cmp(&q.0));
+    let (mut gap, mut widest) = (0.0, 0f64);
+    for tied in all.chunk_by(|p, q| p.0 == q.0) {
+        gap += tied.iter().map(|step| step.1).sum::<f64>();
+        widest = widest.max(gap.abs());
+    }
+    widest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_statistics_match_small_cases() {
+        assert_eq!(quantile(&[4.0, f64::NAN, 1.0, 2.0, 3.0], 0.25), 1.75);
+        assert_eq!(quantile(&[1.0, f64::INFINITY, f64::INFINITY], 0.9), f64::INFINITY);
+        assert!(median(&[]).is_nan());
+        assert_eq!(ranks(&[5.0, 1.0, 5.0, 2.0]), [3.5, 1.0, 3.5, 2.0]);
+        assert_eq!(kolmogorov_smirnov(&[1.0, 2.0, 3.0, 4.0], &[3.0, 5.0]), 0.5);
+    }
+}

@@ -1,0 +1,98 @@
+//! What the unit tests share: values from other tools, and losses with known answers.
+
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::data::{DataSettings, Dataset};
+use crate::engine::{Batch, Block, Engine, Lanes};
+use crate::network::Network;
+use crate::random::Key;
+
+pub const NETWORKS: &[u8] = include_bytes!("../tests/reference/networks.safetensors");
+pub const GRADIENTS: &[u8] = include_bytes!("../tests/reference/gradients.safetensors");
+/// Each reference network's loss, exact LLC and that LLC's standard error.
+pub const NETWORK_VALUES: &str = include_str!("../tests/reference/networks.csv");
+
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
+}
+
+#[track_caller]
+pub fn assert_near(value: f64, expected: f64, tolerance: f64) {
+    assert!((value - expected).abs() <= tolerance, "{value} is not within {tolerance} of {expected}");
+}
+
+pub fn dataset(file: &str) -> Dataset {
+    let source = format!("{}/tests/reference/{file}", env!("CARGO_MANIFEST_DIR"));
+    DataSettings { source, ..DataSettings::default() }.load().unwrap().train
+}
+
+/// The 2-8-8-1 network and scikit-learn's moons.
+pub fn moons() -> (Network, Dataset) {
+    (Network::new(2, &[8, 8]).unwrap(), dataset("moons.csv"))
+}
+
+pub fn column(csv: &str, index: usize) -> Vec<f64> {
+    csv.lines().skip(1).map(|line| line.split(',').nth(index).unwrap().trim().parse().unwrap()).collect()
+}
+
+/// The sixteen parameter vectors in a reference file.
+pub fn stacked(file: &[u8]) -> Vec<Vec<f32>> {
+    let tensors = candle_core::safetensors::load_buffer(file, &candle_core::Device::Cpu).unwrap();
+    let parts = ["0.weight", "0.bias", "2.weight", "2.bias", "4.weight", "4.bias"];
+    let parts = parts.map(|name| tensors[name].flatten_from(1).unwrap());
+    candle_core::Tensor::cat(&parts, 1).unwrap().to_vec2().unwrap()
+}
+
+/// L = ½·Σ hᵢwᵢ².
+pub fn quadratic(curvatures: &[f64]) -> impl Fn(&[f64], &mut [f64]) -> f64 + Sync {
+    move |w, gradient| {
+        gradient.iter_mut().zip(w).zip(curvatures).for_each(|((slope, w), h)| *slope = h * w);
+        0.5 * gradient.iter().zip(w).map(|(slope, w)| slope * w).sum::<f64>()
+    }
+}
+
+/// A hundred walks in twelve dimensions with unit noise, a drift and a pull to the origin, seen at `steps`.
+pub fn walks(steps: &[u64], drift: f64, pull: f64) -> Vec<Vec<Vec<f32>>> {
+    let walk = |index| {
+        let (mut stream, mut position, mut seen) = (Key::new("walk").with(index).stream(), [0.0; 12], Vec::new());
+        for step in 1..=steps[steps.len() - 1] {
+            position.iter_mut().for_each(|x| *x += drift - pull * *x + stream.normal());
+            if steps.contains(&step) {
+                seen.push(position.map(|x| x as f32).to_vec());
+            }
+        }
+        seen
+    };
+    (0..100).map(walk).collect()
+}
+
+/// L = mean ½‖w − xᵢ‖² less its minimum, over the points xᵢ = ±√d·eⱼ. The gradient noise is exactly Σ = I.
+pub struct Isotropic(pub usize);
+
+impl Engine for Isotropic {
+    fn dim(&self) -> usize {
+        self.0
+    }
+
+    fn points(&self) -> usize {
+        16 * self.0
+    }
+
+    fn loss(&self, weights: &Block) -> Lanes<f64> {
+        weights.squared_distance(&Block::zeros(self.0)).map(|square| square / 2.0)
+    }
+
+    fn gradient(&self, weights: &Block, batch: Batch, gradient: &mut Block) {
+        gradient.copy_from_slice(weights);
+        let Batch::Points(points) = batch else { return };
+        for (lane, &point) in points.iter().flat_map(|row| row.iter().enumerate()) {
+            let sign = if point % 2 == 0 { 1.0 } else { -1.0 };
+            gradient.rows_mut()[point as usize / 2 % self.0][lane] -= sign * (self.0 as f32).sqrt() / points.len() as f32;
+        }
+    }
+}
+
+/// Optimiser steps and gradient noise, from PyTorch.
+pub fn pytorch() -> serde_json::Value {
+    serde_json::from_str(include_str!("../tests/reference/pytorch.json")).unwrap()
+}

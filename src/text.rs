@@ -1,0 +1,66 @@
+//! Text at the edges: reading a user's file, and writing numbers for people.
+
+use std::io::Read;
+use std::path::Path;
+
+use crate::error::{Result, input, require};
+
+/// Reads a file of at most `megabytes`; a byte-order mark chooses the encoding.
+pub fn read(path: &Path, megabytes: u64) -> Result<String> {
+    let unreadable = |error| input!("cannot read {}: {error}", path.display());
+    let file = std::fs::File::open(path).map_err(unreadable)?;
+    let limit = megabytes << 20;
+    let mut bytes = Vec::new();
+    let stated = file.metadata().map_err(unreadable)?.len();
+    if stated <= limit {
+        file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    }
+    require!(
+        stated.max(bytes.len() as u64) <= limit,
+        "{} is over the limit of {megabytes} MB",
+        path.display()
+    );
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// Three significant digits, or a dash for what is undefined.
+pub fn number(value: f64) -> String {
+    let size = value.abs();
+    if value.is_nan() {
+        "–".to_owned()
+    } else if size.is_infinite() {
+        if value > 0.0 { "∞" } else { "-∞" }.to_owned()
+    } else if size == 0.0 {
+        "0".to_owned()
+    } else if (1e-3..1e6).contains(&size) {
+        let decimals = (2.0 - (size * 1.0005).log10().floor()).max(0.0) as usize;
+        format!("{value:.decimals$}")
+    } else {
+        format!("{value:.1e}")
+    }
+}
+
+pub fn percent(share: f64) -> String {
+    let tiny = share > 0.0 && share < 0.0995;
+    if share.is_nan() { number(share) } else { format!("{:.*}%", usize::from(tiny), 100.0 * share) }
+}
+
+pub fn yes_or_no(holds: bool) -> String {
+    if holds { "yes" } else { "no" }.to_owned()
+}
+
+/// The name by which a setting's choice is written.
+pub fn name_of(choice: impl serde::Serialize) -> String {
+    serde_json::json!(choice).as_str().unwrap_or_default().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_three_digits() {
+        let shown = [0.012345, 0.99999, 27_123.4, -1.5e-7, 0.0, f64::NAN].map(number);
+        assert_eq!(shown, ["0.0123", "1.00", "27123", "-1.5e-7", "0", "–"]);
+    }
+}
