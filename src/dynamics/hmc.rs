@@ -1,0 +1,124 @@
+//! One Metropolis-adjusted Hamiltonian move for each lane.
+
+use super::Target;
+use crate::engine::{Batch, Block, Engine, LANES, Lanes, Noise, vectorized};
+
+/// The acceptance rate that step sizes are steered to.
+const ACCEPTANCE: f64 = 0.65;
+
+/// The log of the Metropolis ratio, from the rise in energy. Tests put a wrong one in its place.
+pub type Metropolis = fn(f64) -> f64;
+
+pub const METROPOLIS: Metropolis = |rise| -rise;
+
+/// A step size after a move that was accepted with this probability; `gain` sets how fast it responds.
+pub fn tuned(step: f64, acceptance: f64, gain: f64) -> f64 {
+    step * libm::exp(gain * (acceptance - ACCEPTANCE))
+}
+
+pub struct Hmc<'a> {
+    engine: &'a dyn Engine,
+    target: Target<'a>,
+    noise: Noise,
+    pub metropolis: Metropolis,
+    pub weights: Block,
+    pub losses: Lanes<f64>,
+    gradient: Block,
+    // The proposal, kept here so that a move allocates nothing.
+    position: Block,
+    momentum: Block,
+    slope: Block,
+    steps: Block,
+    zeros: Block,
+}
+
+impl<'a> Hmc<'a> {
+    pub fn new(engine: &'a dyn Engine, target: Target<'a>, weights: Block, noise: Noise) -> Self {
+        let zeros = Block::zeros(weights.dim());
+        let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
+        let losses = engine.loss_and_gradient(&weights, &mut gradient);
+        Self {
+            engine,
+            target,
+            noise,
+            metropolis: METROPOLIS,
+            weights,
+            losses,
+            gradient,
+            position,
+            momentum,
+            slope,
+            steps,
+            zeros,
+        }
+    }
+
+    /// Proposes a trajectory in each lane, and returns each one's probability of acceptance.
+    ///
+    /// Each step is drawn from zero to twice its mean. That stops resonance, and the short ones reach the narrow parts
+    /// of a singular loss, which a narrower jitter left out (4% of the LLC of w₁²w₂²).
+    pub fn advance(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Lanes<f64> {
+        let jitter = self.noise.uniform();
+        self.steps.rows_mut().fill(std::array::from_fn(|lane| (steps[lane] * 2.0 * jitter[lane]) as f32));
+        self.noise.gaussian(&mut self.momentum);
+        self.position.copy_from_slice(&self.weights);
+        self.slope.copy_from_slice(&self.gradient);
+        let before = self.energy(self.losses);
+
+        self.kick_and_drift(0.5, 1.0);
+        for _ in 1..leapfrogs {
+            self.engine.gradient(&self.position, Batch::Full, &mut self.slope);
+            self.kick_and_drift(1.0, 1.0);
+        }
+        let losses = self.engine.loss_and_gradient(&self.position, &mut self.slope);
+        self.kick_and_drift(0.5, 0.0);
+
+        let (after, draws) = (self.energy(losses), self.noise.uniform());
+        std::array::from_fn(|lane| {
+            let rise = after[lane] - before[lane];
+            let acceptance = if rise.is_finite() { libm::exp((self.metropolis)(rise).min(0.0)) } else { 0.0 };
+            if draws[lane] < acceptance {
+                self.losses[lane] = losses[lane];
+                for (to, from) in [(&mut self.weights, &self.position), (&mut self.gradient, &self.slope)] {
+                    to.rows_mut().iter_mut().zip(from.rows()).for_each(|(to, from)| to[lane] = from[lane]);
+                }
+            }
+            acceptance
+        })
+    }
+
+    /// Runs `moves` moves while each lane tunes its own step from `first_step`, and returns the steps.
+    pub fn warm_up(&mut self, first_step: f64, moves: usize, leapfrogs: usize) -> Lanes<f64> {
+        let mut steps = [first_step; LANES];
+        for done in 0..moves {
+            let acceptance = self.advance(steps, leapfrogs);
+            let gain = 2.0 / (1.0 + done as f64 / 4.0).sqrt();
+            steps = std::array::from_fn(|lane| tuned(steps[lane], acceptance[lane], gain));
+        }
+        steps
+    }
+
+    fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {
+        let (distance, speed) =
+            (self.position.squared_distance(self.target.centre), self.momentum.squared_distance(&self.zeros));
+        std::array::from_fn(|lane| {
+            self.target.nbeta * losses[lane] + 0.5 * (self.target.precision * distance[lane] + speed[lane])
+        })
+    }
+
+    /// Moves the momentum by `kick` steps of the force, then the position by `drift` steps of the momentum.
+    fn kick_and_drift(&mut self, kick: f32, drift: f32) {
+        let (nbeta, precision) = (self.target.nbeta as f32, self.target.precision as f32);
+        vectorized(
+            #[inline(always)]
+            || {
+                let state = self.position.iter_mut().zip(self.momentum.iter_mut());
+                let pulls = self.slope.iter().zip(self.target.centre.iter());
+                for (((w, p), (g, centre)), step) in state.zip(pulls).zip(self.steps.iter()) {
+                    *p = (-kick * step).mul_add(nbeta.mul_add(*g, precision * (*w - centre)), *p);
+                    *w = (drift * step).mul_add(*p, *w);
+                }
+            },
+        );
+    }
+}

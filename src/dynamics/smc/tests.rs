@@ -1,0 +1,101 @@
+use super::*;
+use crate::engine::{Custom, EngineKind, Loss};
+use crate::network::Network;
+use crate::stats::{mean_of, standard_error};
+use crate::testing::{self, assert_near};
+
+const TOO_LENIENT: Metropolis = |rise| -0.25 * rise;
+const SIGN_LOST: Metropolis = |rise| -rise.abs();
+
+fn replicates(smc: &Smc, count: u64) -> Result<Vec<Replicate>> {
+    (0..count).into_par_iter().map(|index| smc.run(index, &|_| ())).collect()
+}
+
+fn matches_reference(file: &str, hidden: &[usize], log_evidence: f64, loss: f64) {
+    let (network, data) = (Network::new(2, hidden).unwrap(), testing::dataset(file));
+    let engine = EngineKind::Simd.build(&network, &data);
+    let replicates =
+        replicates(&Smc::new(&*engine, Prior::default(), 256), if data.len() < 100 { 16 } else { 4 }).unwrap();
+    let rungs = ladder(data.len()).len();
+    assert_near(mean_of(&replicates, |replicate| replicate.log_evidence), log_evidence, 0.5);
+    assert_near(mean_of(&replicates, |replicate| mean(replicate.rung(rungs - 1, rungs).1)), loss, 0.02 * loss);
+}
+
+#[test]
+fn twenty_points_match_importance_sampling_from_the_prior() {
+    matches_reference("tiny.csv", &[4, 4], -12.604, 0.4706);
+}
+
+#[test]
+fn the_small_network_matches_the_reference() {
+    matches_reference("moons.csv", &[4, 4], -85.87, 0.0980);
+}
+
+#[test]
+fn the_default_network_matches_the_reference() {
+    matches_reference("moons.csv", &[8, 8], -78.86, 0.0956);
+}
+
+#[test]
+fn every_rung_matches_importance_sampling_from_the_prior() {
+    let (network, data) = (Network::new(2, &[3]).unwrap(), testing::dataset("tiny.csv"));
+    let engine = EngineKind::Simd.build(&network, &data);
+    let draws = Smc::new(&*engine, Prior::default(), 400_000).draw_from_prior(Key::new("test"));
+    let replicates = replicates(&Smc::new(&*engine, Prior::default(), 100), 32).unwrap();
+    let ladder = ladder(20);
+    for (rung, beta) in ladder.iter().enumerate() {
+        let weights = exps(&log_normalize(draws.iter().map(|draw| -20.0 * beta * draw.loss).collect()));
+        let exact: f64 = draws.iter().zip(weights).map(|(draw, weight)| draw.loss * weight).sum();
+        let ours: Vec<f64> = replicates.iter().map(|replicate| mean(replicate.rung(rung, ladder.len()).1)).collect();
+        assert_near(mean(&ours), exact, 4.0 * standard_error(&ours));
+    }
+}
+
+/// Whether log Z and the mass above each cut are within four errors of quadrature, for a loss in one variable.
+fn passes(loss: &impl Loss, cuts: &[f64], metropolis: Metropolis) -> bool {
+    let grid = (-80_000..80_000).map(|i| (f64::from(i) + 0.5) * 1e-4);
+    let density = |w: f64| (-0.5 * w * w - loss.evaluate(&[w], &mut [0.0])).exp() / std::f64::consts::TAU.sqrt();
+    let above = |cut: f64| grid.clone().filter(|&w| w > cut).map(density).sum::<f64>() * 1e-4;
+    let engine = Custom { loss, origin: &[0.0] };
+    let replicates = replicates(&Smc { metropolis, ..Smc::new(&engine, Prior::default(), 512) }, 24).unwrap();
+    let agrees = |values: Vec<f64>, exact: f64| {
+        let error = standard_error(&values);
+        (mean(&values) - exact).abs() < 4.0 * error && error < 0.02
+    };
+    let share = |replicate: &Replicate, cut: f64| mean_of(&replicate.particles, |&w| f64::from(f64::from(w) > cut));
+    agrees(replicates.iter().map(|replicate| replicate.log_evidence).collect(), above(-8.0).ln())
+        && cuts.iter().all(|&cut| {
+            agrees(replicates.iter().map(|replicate| share(replicate, cut)).collect(), above(cut) / above(-8.0))
+        })
+}
+
+fn only_the_right_sampler_passes(loss: &impl Loss, cuts: &[f64]) {
+    assert_eq!(
+        [METROPOLIS, TOO_LENIENT, SIGN_LOST].map(|metropolis| passes(loss, cuts, metropolis)),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn a_skewed_target_is_matched_and_a_broken_sampler_is_caught() {
+    // A Gumbel likelihood.
+    let loss = |w: &[f64], gradient: &mut [f64]| {
+        gradient[0] = 4.0 - 4.0 * (-4.0 * w[0]).exp();
+        4.0 * w[0] + (-4.0 * w[0]).exp()
+    };
+    only_the_right_sampler_passes(&loss, &[-0.3, 0.0, 0.6]);
+}
+
+#[test]
+fn an_unequal_mixture_is_matched_and_a_broken_sampler_is_caught() {
+    let loss = |w: &[f64], gradient: &mut [f64]| {
+        let parts = [(0.3, -1.0, 0.1), (0.7, 1.2, 0.3)].map(|(weight, centre, width): (f64, f64, f64)| {
+            let z = (w[0] - centre) / width;
+            ((weight / width).ln() - 0.5 * z * z, z / width)
+        });
+        let total = log_sum_exp(&parts.map(|part| part.0));
+        gradient[0] = parts.iter().map(|(log, slope)| (log - total).exp() * slope).sum();
+        -total
+    };
+    only_the_right_sampler_passes(&loss, &[-1.1, -0.3, 1.4]);
+}

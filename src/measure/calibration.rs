@@ -1,0 +1,131 @@
+//! Sets quick LLC estimates against exact ones, and finds the settings under which they agree.
+
+use serde::{Deserialize, Serialize};
+
+use super::llc::{self, LlcEstimate, LlcSampler, LlcSettings};
+use crate::dynamics::Tick;
+use crate::engine::Engine;
+use crate::stats::{argmin, mean_of};
+
+const STEPS: [f64; 7] = [1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2];
+const LOCALIZATIONS: [f64; 4] = [1.0, 10.0, 30.0, 100.0];
+
+/// The sampler that others are checked against, on the same local posterior. It does not follow the user's chain
+/// lengths, since a check that shares their fault would pass it.
+pub fn exact_settings(settings: &LlcSettings) -> LlcSettings {
+    LlcSettings {
+        sampler: LlcSampler::Hmc,
+        localization: settings.localization,
+        nbeta: settings.nbeta,
+        ..LlcSettings::default()
+    }
+}
+
+/// The mean LLC of a few solutions, by a quick sampler and by HMC.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub llc: f64,
+    pub llc_se: f64,
+    pub hmc: f64,
+    pub hmc_se: f64,
+    /// False where they differ by both 10% and three combined errors, or either is undefined.
+    pub agrees: bool,
+}
+
+impl Check {
+    pub fn of(quick: &[&LlcEstimate], exact: &[&LlcEstimate]) -> Self {
+        let pooled = |estimates: &[&LlcEstimate]| {
+            let variance = mean_of(estimates, |estimate| estimate.standard_error.powi(2)) / estimates.len() as f64;
+            (mean_of(estimates, |estimate| estimate.llc), variance.sqrt())
+        };
+        let ((llc, llc_se), (hmc, hmc_se)) = (pooled(quick), pooled(exact));
+        let gap = (llc - hmc).abs();
+        Self { llc, llc_se, hmc, hmc_se, agrees: gap <= 0.1 * hmc.abs() || gap <= 3.0 * llc_se.hypot(hmc_se) }
+    }
+}
+
+/// One pair of settings in the scan.
+#[derive(Clone, Debug, Serialize)]
+pub struct Trial {
+    pub localization: f64,
+    pub step: f64,
+    #[serde(flatten)]
+    pub check: Check,
+    /// The root-mean-square gap to HMC over the solutions, which counts noise as well as bias.
+    pub error: f64,
+    pub diverged_chains: usize,
+    /// How many solutions HMC gave a negative LLC at this localization.
+    pub negative: usize,
+    /// nβ·(L − L(w*)) after burn-in, averaged over solutions and chains.
+    pub trace: Vec<f64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Calibration {
+    /// The sampler that was scanned.
+    pub sampler: LlcSampler,
+    pub seeds: Vec<u64>,
+    pub trials: Vec<Trial>,
+    /// The best trial, if any agrees with HMC.
+    pub recommended: Option<Trial>,
+}
+
+fn with_own(grid: &[f64], own: f64) -> Vec<f64> {
+    let mut values = [grid, &[own]].concat();
+    values.sort_by(f64::total_cmp);
+    values.dedup();
+    values
+}
+
+/// How many ticks [`calibrate`] makes for each centre.
+pub fn ticks(settings: &LlcSettings) -> u64 {
+    let each = with_own(&STEPS, settings.step).len() * settings.chains + exact_settings(settings).chains;
+    (with_own(&LOCALIZATIONS, settings.localization).len() * each) as u64
+}
+
+pub fn calibrate(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f32])], tick: Tick) -> Calibration {
+    let sampler = if settings.sampler == LlcSampler::Hmc { LlcSampler::Sgld } else { settings.sampler };
+    let mut trials = Vec::new();
+    for localization in with_own(&LOCALIZATIONS, settings.localization) {
+        let settings = LlcSettings { sampler, localization, ..settings.clone() };
+        let exact = llc::estimate(engine, &exact_settings(&settings), centres, tick);
+        for step in with_own(&STEPS, settings.step) {
+            let quick = llc::estimate(engine, &LlcSettings { step, ..settings.clone() }, centres, tick);
+            trials.push(Trial {
+                localization,
+                step,
+                check: Check::of(&quick.iter().collect::<Vec<_>>(), &exact.iter().collect::<Vec<_>>()),
+                error: mean_of(quick.iter().zip(&exact), |(a, b)| (a.llc - b.llc).powi(2)).sqrt(),
+                diverged_chains: quick.iter().map(|estimate| estimate.diverged_chains).sum(),
+                negative: exact.iter().filter(|estimate| estimate.llc < 0.0).count(),
+                trace: (0..quick[0].trace.len()).map(|span| mean_of(&quick, |estimate| estimate.trace[span])).collect(),
+            });
+        }
+    }
+    // γ defines the quantity, so the user's own is kept unless no step works there or it gives negative values.
+    let mut sound: Vec<&Trial> =
+        trials.iter().filter(|trial| trial.check.agrees && trial.diverged_chains + trial.negative == 0).collect();
+    let nearest = argmin(sound.iter().map(|trial| libm::log(trial.localization / settings.localization).abs()));
+    let localization = nearest.map(|nearest| sound[nearest].localization);
+    sound.retain(|trial| Some(trial.localization) == localization);
+    let recommended = argmin(sound.iter().map(|trial| trial.error)).map(|best| sound[best].clone());
+    Calibration { sampler, seeds: centres.iter().map(|centre| centre.0).collect(), trials, recommended }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Custom;
+    use crate::testing::quadratic;
+
+    #[test]
+    fn the_recommended_step_is_stable_and_the_bad_ones_are_flagged() {
+        // The stiffness is 1,030, so a step of 0.003 is biased several times over and one of 0.01 diverges.
+        let engine = Custom { loss: &quadratic(&[10.0; 12]), origin: &[0.0; 12] };
+        let settings = LlcSettings { nbeta: Some(100.0), step: 3e-3, ..LlcSettings::default() };
+        let calibration = calibrate(&engine, &settings, &[(0, &[0.0; 12]), (1, &[0.0; 12])], &|_| ());
+        let best = calibration.recommended.unwrap();
+        assert!(best.localization == 30.0 && best.step <= 3e-4, "{best:?}");
+        assert!(calibration.trials.iter().filter(|trial| trial.step >= 1e-3).all(|trial| !trial.check.agrees));
+    }
+}

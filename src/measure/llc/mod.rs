@@ -1,0 +1,248 @@
+//! The local learning coefficient λ = nβ·(E[L] − L(w*)) of Lau et al., with E over the local posterior at w*.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::dynamics::hmc::Hmc;
+use crate::dynamics::langevin::Langevin;
+use crate::dynamics::{Target, Tick};
+use crate::engine::{Block, Custom, Engine, LANES, Lanes, Loss, Noise, lanes_of};
+use crate::error::{Result, input, require};
+use crate::limits;
+use crate::random::Key;
+use crate::stats::interval::student_t;
+use crate::stats::{column, mean, mean_of, standard_error};
+use crate::warning::Warning;
+
+/// Langevin chains measure the full loss this many steps apart; closer draws would tell little more.
+const STRIDE: usize = 16;
+const LEAPFROGS: usize = 16;
+/// A trace is the mean over chains in this many equal spans of the time after burn-in.
+const SPANS: usize = 12;
+
+/// How the local posterior is sampled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LlcSampler {
+    /// Stochastic gradient Langevin dynamics. Quick, with a bias that grows with the step.
+    Sgld,
+    /// SGLD preconditioned by RMSprop, for badly conditioned losses.
+    Rmsprop,
+    /// Metropolis-adjusted Hamiltonian Monte Carlo on the full data. It tunes its own step and has no step bias.
+    Hmc,
+}
+
+/// Settings of an LLC estimate. Start from `default()` and assign the fields to change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LlcSettings {
+    /// How the local posterior is sampled.
+    pub sampler: LlcSampler,
+    /// γ, the strength of the pull back to w*. The estimate depends on it, so report the two together.
+    pub localization: f64,
+    /// ε, in devinterp's convention. `Hmc` ignores it.
+    pub step: f64,
+    /// Independent chains, whose scatter gives the standard error.
+    pub chains: usize,
+    /// Gradient evaluations in each chain after burn-in.
+    pub steps: usize,
+    /// Gradient evaluations in each chain that are left out.
+    pub burn_in: usize,
+    /// Points in a minibatch; 0 is the full data. `Hmc` and a [`Loss`] of your own ignore it.
+    pub batch: usize,
+    /// The effective sample size nβ. In a study it defaults to n/ln n; [`estimate_llc`] needs it set.
+    pub nbeta: Option<f64>,
+}
+
+impl Default for LlcSettings {
+    fn default() -> Self {
+        Self {
+            sampler: LlcSampler::Sgld,
+            localization: 30.0,
+            step: 2e-4,
+            chains: 8,
+            steps: 2304,
+            burn_in: 768,
+            batch: 32,
+            nbeta: None,
+        }
+    }
+}
+
+impl LlcSettings {
+    pub(crate) fn validate(&self) -> Result<()> {
+        limits::positive("llc.localization", self.localization)?;
+        limits::positive("llc.step", self.step)?;
+        limits::within("llc.chains", self.chains, 1..=limits::CHAINS)?;
+        limits::within("llc.steps", self.steps, 1..=limits::STEPS)?;
+        limits::within("llc.burn_in", self.burn_in, 0..=limits::STEPS)?;
+        limits::within("llc.batch", self.batch, 0..=limits::ROWS)?;
+        require!(
+            self.sampler == LlcSampler::Sgld || self.burn_in >= LEAPFROGS,
+            "llc.burn_in must be at least {LEAPFROGS} for a sampler that tunes itself during burn-in"
+        );
+        self.nbeta.map_or(Ok(()), |nbeta| limits::positive("llc.nbeta", nbeta))
+    }
+
+    pub(crate) fn nbeta_for(&self, n: usize) -> f64 {
+        self.nbeta.unwrap_or_else(|| n as f64 / libm::log(n as f64))
+    }
+}
+
+/// An LLC with its Monte Carlo error.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LlcEstimate {
+    /// λ: the mean over the chains that did not diverge, or NaN if all did.
+    pub llc: f64,
+    /// From the scatter between chains; NaN with fewer than two.
+    pub standard_error: f64,
+    /// How many chains met a non-finite weight or loss.
+    pub diverged_chains: usize,
+    /// nβ·(L − L(w*)), averaged over the chains, in equal spans of the time after burn-in.
+    pub trace: Vec<f64>,
+    /// The trace's last third less its first, and the standard error of that.
+    pub(crate) rise: [f64; 2],
+    pub(crate) chains: usize,
+}
+
+impl LlcEstimate {
+    /// From each chain's trace, which is not finite if the chain diverged.
+    fn from_chains(chains: &[Vec<f64>]) -> Self {
+        let traces: Vec<&Vec<f64>> =
+            chains.iter().filter(|trace| trace.iter().all(|value| value.is_finite())).collect();
+        let means: Vec<f64> = traces.iter().map(|trace| mean(trace)).collect();
+        let rise = |trace: &&Vec<f64>| mean(&trace[trace.len() - trace.len() / 3..]) - mean(&trace[..trace.len() / 3]);
+        let rises: Vec<f64> = traces.iter().map(rise).collect();
+        Self {
+            llc: mean(&means),
+            standard_error: standard_error(&means),
+            diverged_chains: chains.len() - traces.len(),
+            trace: (0..chains[0].len()).map(|span| mean(&column(&traces, span))).collect(),
+            rise: [mean(&rises), standard_error(&rises)],
+            chains: chains.len(),
+        }
+    }
+
+    /// Doubts about this estimate, each with its likely cause.
+    pub fn warnings(&self) -> Vec<Warning> {
+        warnings(&[self])
+    }
+}
+
+/// Doubts about a set of estimates made with the same settings.
+pub fn warnings(estimates: &[&LlcEstimate]) -> Vec<Warning> {
+    let (mut warnings, total) = (Vec::new(), estimates.len());
+    let diverged: usize = estimates.iter().map(|estimate| estimate.diverged_chains).sum();
+    let chains: usize = estimates.iter().map(|estimate| estimate.chains).sum();
+    if diverged > 0 {
+        warnings.push(Warning::new(
+            "llc_diverged",
+            format!("{diverged} of {chains} LLC chains diverged and are left out: the step is too long for the curvature. Lower llc.step, or set llc.sampler=hmc."),
+        ));
+    }
+    let negative = estimates.iter().filter(|estimate| estimate.llc < 0.0).count();
+    if negative > 0 {
+        warnings.push(Warning::new(
+            "llc_negative",
+            format!("{negative} of {total} LLC estimates are negative: the chains found lower loss nearby, so those points are not minima. Train for longer, or raise llc.localization."),
+        ));
+    }
+    // One estimate's rise is noisy, so the test is on their mean.
+    let known: Vec<_> = estimates.iter().filter(|estimate| estimate.rise[1].is_finite()).collect();
+    let (rise, size) = (mean_of(&known, |estimate| estimate.rise[0]), mean_of(&known, |estimate| estimate.llc.abs()));
+    let error = (mean_of(&known, |estimate| estimate.rise[1].powi(2)) / known.len() as f64).sqrt();
+    if rise > 0.05 * size && rise > 1.5 * student_t((chains - diverged).saturating_sub(total)) * error {
+        warnings.push(Warning::new(
+            "llc_rising",
+            format!(
+                "The LLC's loss trace still rose by {} of the estimate after burn-in, so the chains have not spread out and the estimate is too low. Raise llc.burn_in and llc.steps, or llc.step.",
+                crate::text::percent(rise / size)
+            ),
+        ));
+    }
+    warnings
+}
+
+/// Estimates the LLC of a loss of your own at `centre`. The same `seed` gives the same result.
+///
+/// # Errors
+/// If a setting is out of range, `settings.nbeta` is not set, or the loss at `centre` is not finite.
+pub fn estimate_llc(loss: &impl Loss, centre: &[f64], settings: &LlcSettings, seed: u64) -> Result<LlcEstimate> {
+    settings.validate()?;
+    settings.nbeta.ok_or_else(|| input!("set nbeta; for a mean loss over n points the usual value is n / ln n"))?;
+    limits::within("the number of parameters", centre.len(), 1..=limits::PARAMETERS)?;
+    let at_centre = loss.evaluate(centre, &mut vec![0.0; centre.len()]);
+    require!(at_centre.is_finite() && centre.iter().all(|w| w.is_finite()), "the centre and its loss must be finite");
+    let engine = Custom { loss, origin: centre };
+    Ok(estimate(&engine, settings, &[(seed, &vec![0.0; centre.len()])], &|_| ()).remove(0))
+}
+
+/// Estimates the LLC at each centre, whose number keys its chains' noise. Ticks once for each chain.
+pub fn estimate(
+    engine: &dyn Engine,
+    settings: &LlcSettings,
+    centres: &[(u64, &[f32])],
+    tick: Tick,
+) -> Vec<LlcEstimate> {
+    let chains: Vec<(Key, &[f32])> = centres
+        .iter()
+        .flat_map(|&(seed, centre)| {
+            (0..settings.chains as u64).map(move |chain| (Key::new("llc").with(seed).with(chain), centre))
+        })
+        .collect();
+    let run_block = |block: &[(Key, &[f32])]| {
+        let centre = Block::of(&lanes_of(block, |chain| chain.1));
+        let traces = traces(engine, settings, &centre, Noise::new(lanes_of(block, |chain| chain.0)));
+        tick(block.len() as u64);
+        traces.into_iter().take(block.len())
+    };
+    let traces: Vec<_> = chains.par_chunks(LANES).flat_map_iter(run_block).collect();
+    traces.chunks(settings.chains).map(LlcEstimate::from_chains).collect()
+}
+
+/// Runs one chain in each lane.
+fn traces(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: Noise) -> Lanes<Vec<f64>> {
+    let nbeta = settings.nbeta_for(engine.points());
+    let target = Target { nbeta, precision: settings.localization, centre };
+    let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
+        let mut hmc = Hmc::new(engine, target, centre.clone(), noise);
+        let steps = hmc.warm_up(0.5 / (nbeta + settings.localization).sqrt(), settings.burn_in / LEAPFROGS, LEAPFROGS);
+        let spans = span_means(settings.steps.div_ceil(LEAPFROGS), || {
+            hmc.advance(steps, LEAPFROGS);
+            hmc.losses
+        });
+        (spans, hmc.weights)
+    } else {
+        let mut langevin = Langevin::new(engine, target, settings.step, settings.batch, centre.clone(), noise);
+        (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
+        let spans = span_means(settings.steps.div_ceil(STRIDE), || {
+            (0..STRIDE).for_each(|_| langevin.advance(false));
+            engine.loss(&langevin.weights)
+        });
+        (spans, langevin.weights)
+    };
+    let at_centre = engine.loss(centre);
+    std::array::from_fn(|lane| {
+        let finite = weights.lane(lane).iter().all(|w| w.is_finite());
+        spans.iter().map(|losses| if finite { nbeta * (losses[lane] - at_centre[lane]) } else { f64::NAN }).collect()
+    })
+}
+
+/// Takes at least `draws` draws, and averages them within equal spans.
+fn span_means(draws: usize, mut draw: impl FnMut() -> Lanes<f64>) -> Vec<Lanes<f64>> {
+    let spans = SPANS.min(draws);
+    let each = draws.div_ceil(spans);
+    let span = |_| {
+        let mut means = [0.0; LANES];
+        for _ in 0..each {
+            means.iter_mut().zip(draw()).for_each(|(mean, loss)| *mean += loss / each as f64);
+        }
+        means
+    };
+    (0..spans).map(span).collect()
+}
+
+#[cfg(test)]
+mod tests;

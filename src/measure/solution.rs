@@ -1,0 +1,72 @@
+//! A trained network and how well it fits.
+
+use crate::data::Dataset;
+use crate::dynamics::sgd::Trajectory;
+use crate::engine::{Block, Engine, lanes_of, vectorized};
+use crate::network::Network;
+use crate::stats::mean_of;
+
+/// What does not apply, such as the test loss of data with no test set, is NaN.
+#[derive(Clone, Debug)]
+pub struct Solution {
+    pub trajectory: Trajectory,
+    pub loss: f64,
+    pub accuracy: f64,
+    pub test_loss: f64,
+    /// ‖w − w₀‖ at the end of training.
+    pub displacement: f64,
+    /// The diffusion exponent α.
+    pub alpha: f64,
+}
+
+impl Solution {
+    pub fn seed(&self) -> u64 {
+        self.trajectory.seed
+    }
+
+    pub fn weights(&self) -> &[f32] {
+        &self.trajectory.weights
+    }
+
+    /// The weights are checked as well as the loss, because ReLU can hide a NaN weight.
+    pub fn diverged(&self) -> bool {
+        !(self.loss.is_finite() && self.weights().iter().all(|w| w.is_finite()))
+    }
+}
+
+/// Scores networks on the training and test data.
+pub struct Scorer<'a> {
+    pub network: &'a Network,
+    pub data: &'a Dataset,
+    pub engine: &'a dyn Engine,
+    pub test_engine: Option<&'a dyn Engine>,
+    /// The steps at which displacement was recorded; `None` for networks whose start is not known.
+    pub steps: Option<Vec<u64>>,
+}
+
+impl Scorer<'_> {
+    /// Scores up to sixteen networks.
+    pub fn score(&self, block: Vec<Trajectory>) -> Vec<Solution> {
+        let weights = Block::of(&lanes_of(&block, |run| &run.weights));
+        let losses = self.engine.loss(&weights);
+        let test_losses = self.test_engine.map(|engine| engine.loss(&weights));
+        let moved = weights.squared_distance(&Block::of(&lanes_of(&block, |run| self.network.start(run.seed))));
+        let columns = self.data.columns();
+        let solution = |(lane, trajectory): (usize, Trajectory)| {
+            let logits = vectorized(
+                #[inline(always)]
+                || self.network.logits(&trajectory.weights, &columns, |_, _| ()),
+            );
+            let steps = self.steps.as_ref();
+            Solution {
+                loss: losses[lane],
+                accuracy: mean_of(logits.iter().zip(&self.data.labels), |(&z, &label)| f64::from((z > 0.0) == label)),
+                test_loss: test_losses.map_or(f64::NAN, |losses| losses[lane]),
+                displacement: steps.map_or(f64::NAN, |_| moved[lane].sqrt()),
+                alpha: steps.map_or(f64::NAN, |steps| super::diffusion::exponent(steps, &trajectory.displacements)),
+                trajectory,
+            }
+        };
+        block.into_iter().enumerate().map(solution).collect()
+    }
+}

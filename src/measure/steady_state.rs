@@ -1,0 +1,90 @@
+//! Whether SGD has settled: do the cluster masses still move, and do the weights still drift?
+
+use serde::{Deserialize, Serialize};
+
+use crate::stats::{Interval, mean, mean_of, shares, standard_error};
+
+/// A mass has moved if it changed by this many standard errors: 5% in all, over about five clusters.
+const MOVED: f64 = 2.6;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SteadyState {
+    /// The snapshots' epochs, and last the end of training.
+    pub epochs: Vec<usize>,
+    /// As `[epoch][cluster]`, with each snapshot put in the nearest of the final clusters.
+    pub masses: Vec<Vec<f64>>,
+    /// The share of seeds whose cluster differs from that at the epoch before.
+    pub changed: Vec<f64>,
+    /// Whether some mass moved beyond chance over the last span. Unknown after a single epoch.
+    pub masses_moving: Option<bool>,
+    /// The speed v of the linear part of the displacement, per epoch, with its interval.
+    pub drift: f64,
+    pub drift_interval: Interval,
+    /// Whether v is above zero beyond chance. Unknown with fewer than three snapshots.
+    pub drifting: Option<bool>,
+}
+
+impl SteadyState {
+    /// From each epoch's labels, and each seed's weights at every epoch.
+    pub fn of(epochs: Vec<usize>, labels: &[Vec<usize>], k: usize, paths: &[Vec<&[f32]>]) -> Self {
+        let differing = |pair: &[Vec<usize>]| mean_of(pair[0].iter().zip(&pair[1]), |(a, b)| f64::from(a != b));
+        let moving = |[before, after]: &[Vec<usize>; 2]| {
+            (0..k).any(|c| {
+                let gains: Vec<f64> =
+                    before.iter().zip(after).map(|(&a, &b)| f64::from(b == c) - f64::from(a == c)).collect();
+                mean(&gains).abs() > MOVED * standard_error(&gains)
+            })
+        };
+        // With w = v·t + noise, two successive moves have the mean product ‖v‖²·t₁·t₂. Free diffusion gives zero, and
+        // confinement less.
+        let square = |path: &Vec<&[f32]>| {
+            let (&[a, b, c], &[first, second, third]) = (path.last_chunk()?, epochs.last_chunk()?);
+            let product: f64 = (0..a.len()).map(|i| f64::from(b[i] - a[i]) * f64::from(c[i] - b[i])).sum();
+            Some(product / ((second - first) * (third - second)) as f64)
+        };
+        let squares: Vec<f64> = paths.iter().filter_map(square).collect();
+        let Interval(low, high) = Interval::of_mean(&squares).clamp(0.0, f64::INFINITY);
+        Self {
+            masses: labels.iter().map(|labels| shares(labels, k)).collect(),
+            changed: [f64::NAN].into_iter().chain(labels.windows(2).map(differing)).collect(),
+            masses_moving: labels.last_chunk().map(moving),
+            drift: mean(&squares).clamp(0.0, f64::INFINITY).sqrt(),
+            drift_interval: Interval(low.sqrt(), high.sqrt()),
+            drifting: (!low.is_nan()).then_some(low > 0.0),
+            epochs,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::walks;
+
+    fn measured(drift: f64, pull: f64, last: fn(usize) -> usize) -> SteadyState {
+        let walks = walks(&[64, 128, 200], drift, pull);
+        let paths: Vec<Vec<&[f32]>> = walks.iter().map(|walk| walk.iter().map(Vec::as_slice).collect()).collect();
+        let before: Vec<usize> = (0..100).map(|seed| seed % 2).collect();
+        SteadyState::of(vec![64, 128, 200], &[before.clone(), before, (0..100).map(last).collect()], 2, &paths)
+    }
+
+    #[test]
+    fn a_drift_is_measured_and_diffusion_is_not_taken_for_one() {
+        let drifting = measured(0.2, 0.0, |seed| seed % 2);
+        assert!(
+            drifting.drifting == Some(true) && drifting.drift_interval.contains(0.2 * 12f64.sqrt()),
+            "{drifting:?}"
+        );
+        for pull in [0.0, 0.02] {
+            assert_eq!(measured(0.0, pull, |seed| seed % 2).drifting, Some(false));
+        }
+    }
+
+    #[test]
+    fn an_even_exchange_is_steady_and_a_one_way_flow_is_not() {
+        let exchange = measured(0.0, 0.0, |seed| (seed + usize::from(seed < 40)) % 2);
+        assert_eq!((exchange.masses_moving, exchange.changed[2]), (Some(false), 0.4));
+        let flow = measured(0.0, 0.0, |seed| if seed < 40 { 0 } else { seed % 2 });
+        assert_eq!((flow.masses_moving, &flow.masses[2][..]), (Some(true), &[0.7, 0.3][..]));
+    }
+}
