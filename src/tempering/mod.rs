@@ -1,0 +1,47 @@
+//! From SGD's cluster masses to the posterior's, by each reading of the paper's Corollary 3.2.
+
+mod rules;
+mod xi;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+use crate::limits;
+pub use rules::{Candidate, Member, Population, Rule};
+pub use xi::{PAPER_XI, XI_GRID, Profile};
+
+/// A quantity that is either fitted or given: written as `"fit"` or as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", expecting = "expected \"fit\" or a number")]
+pub enum Choice {
+    Fit,
+    #[serde(untagged)]
+    Fixed(f64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TemperingSettings {
+    pub rule: Rule,
+    /// The length scale ξ.
+    pub xi: Choice,
+    /// The inverse temperature β of the tempered posterior.
+    pub beta: Choice,
+}
+
+impl Default for TemperingSettings {
+    fn default() -> Self {
+        Self { rule: Rule::Density, xi: Choice::Fit, beta: Choice::Fit }
+    }
+}
+
+impl TemperingSettings {
+    pub fn validate(self) -> Result<()> {
+        if let Choice::Fixed(xi) = self.xi {
+            limits::positive("tempering.xi", xi)?;
+        }
+        if let Choice::Fixed(beta) = self.beta {
+            require!(beta > 0.0 && beta <= 1.0, "tempering.beta must be above 0 and at most 1, not {beta}");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! The diffusion constant D_ξ = ξ^(2 − 1/α) of the paper's Corollary 3.1, and the scan that fits ξ.
+
+use std::sync::LazyLock;
+
+use super::{Choice, Population};
+use crate::stats::distance::kl;
+use crate::stats::{argmin, log_normalize, logs, mean, median};
+
+/// The value that the paper fitted.
+pub const PAPER_XI: f64 = 0.5;
+
+/// From 0.01 to 100, twenty points to a decade.
+pub static XI_GRID: LazyLock<Vec<f64>> = LazyLock::new(|| (-40..=40).map(|i| libm::pow(10.0, f64::from(i) / 20.0)).collect());
+
+/// What the theory needs of each cluster.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    /// log p_c.
+    pub log_shares: Vec<f64>,
+    /// L_c, the members' mean.
+    pub losses: Vec<f64>,
+    /// α_c, the members' median.
+    pub alphas: Vec<f64>,
+}
+
+impl Profile {
+    pub fn of(population: &Population) -> Self {
+        Self {
+            log_shares: logs(&population.shares()),
+            losses: population.by_cluster(|member| member.loss).iter().map(|losses| mean(losses)).collect(),
+            alphas: population.by_cluster(|member| member.alpha).iter().map(|alphas| median(alphas)).collect(),
+        }
+    }
+
+    /// Each cluster's log D_ξ: NaN where α is not positive or no float holds D, but 0 at ξ = 1 whatever α is.
+    pub fn log_d(&self, xi: f64) -> Vec<f64> {
+        let log_d = |&alpha: &f64| {
+            let log_d = (2.0 - 1.0 / alpha) * libm::log(xi);
+            match () {
+                () if xi == 1.0 => 0.0,
+                () if alpha > 0.0 && log_d.abs() < 690.0 => log_d,
+                () => f64::NAN,
+            }
+        };
+        self.alphas.iter().map(log_d).collect()
+    }
+
+    /// The log masses that Lemma 3.3 gives SGD: t_c ∝ exp(−L_c/D_c). A cluster with no members has none.
+    pub fn theory(&self, log_d: &[f64]) -> Vec<f64> {
+        let term = |c: usize| if self.losses[c].is_nan() { f64::NEG_INFINITY } else { -self.losses[c] * libm::exp(-log_d[c]) };
+        log_normalize((0..log_d.len()).map(term).collect())
+    }
+
+    /// KL(p ‖ t) at one ξ.
+    pub fn misfit(&self, xi: f64) -> f64 {
+        kl(&self.log_shares, &self.theory(&self.log_d(xi)))
+    }
+
+    /// KL(p ‖ t) over the grid: the paper's Fig. 3.
+    pub fn scan(&self) -> Vec<f64> {
+        XI_GRID.iter().map(|&xi| self.misfit(xi)).collect()
+    }
+
+    /// The given ξ, or the grid's best.
+    pub fn choose(&self, xi: Choice) -> f64 {
+        match xi {
+            Choice::Fixed(xi) => xi,
+            Choice::Fit => argmin(self.scan()).map_or(1.0, |best| XI_GRID[best]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::assert_near;
+
+    #[test]
+    fn the_scan_recovers_the_xi_that_made_the_masses() {
+        // At ξ = 10, α = 1/3 gives D = 0.1 and α = 1/4 gives D = 0.01.
+        let log_shares = log_normalize(vec![-0.1 / 0.1, -0.02 / 0.01, -0.3 / 0.1]);
+        let profile = Profile { log_shares, losses: vec![0.1, 0.02, 0.3], alphas: vec![1.0 / 3.0, 0.25, 1.0 / 3.0] };
+        assert_near(profile.choose(Choice::Fit), 10.0, 1e-12);
+        assert_near(profile.misfit(10.0), 0.0, 1e-14);
+    }
+
+    #[test]
+    fn d_is_undefined_without_a_usable_alpha_except_at_one() {
+        let profile = Profile { log_shares: logs(&[0.25; 4]), losses: vec![0.1; 4], alphas: vec![-0.2, f64::NAN, 1e-4, 0.25] };
+        assert_eq!(profile.log_d(1.0), [0.0; 4]);
+        let log_d = profile.log_d(0.5);
+        assert!(log_d[..3].iter().all(|value| value.is_nan()));
+        assert_near(log_d[3], 4f64.ln(), 1e-15);
+        assert_eq!(profile.choose(Choice::Fit), 1.0);
+    }
+}
