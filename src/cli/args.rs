@@ -1,0 +1,302 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
+
+use crate::engine::EngineKind;
+use crate::error::Result;
+use crate::settings::{Change, Settings};
+use crate::study::{Exported, MOST_SHARDS, Shard};
+use crate::wells::WellsSettings;
+
+/// Does SGD sample a tempered Bayesian posterior?
+#[derive(Parser)]
+#[command(name = "moonbayes", version, after_help = "Example: moonbayes study")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub how: How,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "How the work is done")]
+pub struct How {
+    /// What computes losses and gradients
+    #[arg(long, global = true, value_enum, default_value_t)]
+    pub engine: EngineKind,
+    /// Threads to use; results do not depend on it [default: all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// Show no progress or notes; results and warnings are still shown
+    #[arg(long, short, global = true)]
+    pub quiet: bool,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run every stage that is missing or out of date, and write the report
+    #[command(after_help = "Example: moonbayes study runs/wide --hidden 16,16 --seeds 1000")]
+    Study {
+        #[command(flatten)]
+        run: RunArgs,
+        #[command(flatten)]
+        slurm: SlurmArgs,
+    },
+    /// Train a batch of seeds, adding to those already there
+    #[command(after_help = "Example: moonbayes train runs/moons --seeds 500..1000")]
+    Train(StageArgs),
+    /// Estimate the local learning coefficient of every solution
+    #[command(after_help = "Example: moonbayes llc runs/moons --set llc.localization=100")]
+    Llc {
+        #[command(flatten)]
+        stage: StageArgs,
+        /// Instead, scan step and localization against exact estimates, and recommend settings
+        #[arg(long, conflicts_with = "shard")]
+        calibrate: bool,
+    },
+    /// Sample the posterior
+    #[command(after_help = "Example: moonbayes sample runs/moons --sampler smc --set smc.replicates=8")]
+    Sample {
+        #[command(flatten)]
+        stage: StageArgs,
+        /// Only this sampler [default: both]
+        #[arg(long)]
+        sampler: Option<Sampler>,
+    },
+    /// Cluster, temper and audit; write Table 2, the figures and the report
+    #[command(after_help = "Example: moonbayes compare runs/moons -k 4 --xi 0.5")]
+    Compare {
+        #[command(flatten)]
+        run: RunArgs,
+        /// Fail if a stage has not run, instead of comparing without it
+        #[arg(long)]
+        strict: bool,
+    },
+    /// Write report.html, comparing first if that is out of date
+    #[command(after_help = "Example: moonbayes report runs/moons")]
+    Report(RunArgs),
+    /// Say which stages of a run are done, partial, stale or missing
+    #[command(after_help = "Example: moonbayes status runs/moons")]
+    Status(RunArgs),
+    /// Test Lemma 3.3 inside each cluster: SGD carried on, against HMC at sample size 1/D
+    #[command(after_help = "Example: moonbayes lemma runs/moons --members 3")]
+    Lemma {
+        #[command(flatten)]
+        run: RunArgs,
+        /// Solutions to test in each cluster
+        #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u32).range(1..=1000))]
+        members: u32,
+        /// Epochs of SGD, and moves of HMC; the first half is left out
+        #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(8..=1_000_000))]
+        length: u32,
+    },
+    /// Write a run's networks as safetensors, named as PyTorch's nn.Sequential names them
+    #[command(after_help = "Example: moonbayes export runs/moons draws.safetensors --what smc")]
+    Export {
+        /// The run's folder
+        run: PathBuf,
+        /// The file to write, ending in .safetensors
+        file: PathBuf,
+        /// Which networks
+        #[arg(long, default_value = "sgd")]
+        what: Exported,
+    },
+    /// Take networks trained in PyTorch as a run's solutions
+    #[command(after_help = "Example: moonbayes import runs/mine nets/*.safetensors --data mine.csv --hidden 16,16")]
+    Import {
+        /// The run's folder
+        run: PathBuf,
+        /// Stacks of networks, or single state dicts
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+        #[command(flatten)]
+        settings: SettingArgs,
+    },
+    /// Bring in seeds that were trained in other folders
+    #[command(after_help = "Example: moonbayes merge runs/all runs/laptop runs/server")]
+    Merge {
+        /// The folder to merge into, which may be new
+        run: PathBuf,
+        /// Runs with the same data, network and SGD settings
+        #[arg(required = true)]
+        others: Vec<PathBuf>,
+    },
+    /// Run one study for each cell of a grid of settings
+    #[command(after_help = "Example: moonbayes sweep runs/rates --grid sgd.lr=0.003,0.01,0.03 --grid sgd.batch=8,32")]
+    Sweep(SweepArgs),
+    /// Solve the Fokker–Planck equation on a one-dimensional landscape
+    #[command(after_help = "Example: moonbayes wells runs/tilted --loss '(w^2-1)^2+0.2*w' --diffusion 0.3 --order 0.5")]
+    Wells {
+        /// The folder to write
+        #[arg(default_value = "runs/wells")]
+        dir: PathBuf,
+        #[command(flatten)]
+        settings: WellsSettings,
+    },
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example: moonbayes completions bash > ~/.local/share/bash-completion/completions/moonbayes"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Sampler {
+    /// The paper's protocol, started at SGD's solutions
+    Sgld,
+    /// The reference, which needs no solutions
+    Smc,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The run's folder
+    #[arg(default_value = "runs/moons")]
+    pub run: PathBuf,
+    #[command(flatten)]
+    pub settings: SettingArgs,
+}
+
+#[derive(Args)]
+pub struct StageArgs {
+    #[command(flatten)]
+    pub run: RunArgs,
+    /// Do only part I of N, counting from 0
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+}
+
+#[derive(Args)]
+pub struct SweepArgs {
+    /// The sweep's folder
+    pub dir: PathBuf,
+    /// A setting and its values; may repeat. Put lists in brackets: network.hidden=[8,8],[16,16]
+    #[arg(long, required = true, value_name = "KEY=V1,V2")]
+    pub grid: Vec<String>,
+    /// Do only part I of N of the cells, counting from 0
+    #[arg(long, value_name = "I/N", conflicts_with = "slurm")]
+    pub shard: Option<Shard>,
+    /// Only collect what shards have computed, and name the cells that they left undone
+    #[arg(long, conflicts_with_all = ["shard", "slurm"])]
+    pub gather: bool,
+    #[command(flatten)]
+    pub settings: SettingArgs,
+    #[command(flatten)]
+    pub slurm: SlurmArgs,
+}
+
+#[derive(Args)]
+pub struct SlurmArgs {
+    /// Submit the work to Slurm as job arrays of N tasks
+    #[arg(long, value_name = "N", help_heading = "Slurm", value_parser = value_parser!(u64).range(1..=MOST_SHARDS))]
+    pub slurm: Option<u64>,
+    /// An option for sbatch, such as --sbatch=--time=10; may repeat
+    #[arg(long, value_name = "OPTION", help_heading = "Slurm", requires = "slurm", allow_hyphen_values = true)]
+    pub sbatch: Vec<String>,
+    /// Print a script that submits the jobs, and submit nothing
+    #[arg(long, help_heading = "Slurm", requires = "slurm")]
+    pub print_scripts: bool,
+}
+
+/// Each short flag, the setting that it stands for, its value's name and its help.
+const SHORT: [(&str, &str, &str, &str); 9] = [
+    ("seeds", "sgd.seeds", "N|A..B", "Seeds to add to the run; 500 means 0..500"),
+    ("data", "data.source", "SOURCE", "moons, iris, wine, or a two-class table"),
+    ("hidden", "network.hidden", "W,W", "The hidden layers' widths"),
+    ("lr", "sgd.lr", "RATE", "The learning rate"),
+    ("batch", "sgd.batch", "N", "Points in a batch"),
+    ("epochs", "sgd.epochs", "N", "Epochs; more than the run has carries it on"),
+    ("k", "cluster.k", "K", "The number of clusters"),
+    ("xi", "tempering.xi", "XI", "The length scale ξ, or fit"),
+    ("beta", "tempering.beta", "BETA", "The tempered posterior's β, which picks the nearest rung, or fit"),
+];
+
+/// Written by hand so that the short flags, and their defaults in the help, come from one table.
+pub struct SettingArgs {
+    config: Option<String>,
+    short: Vec<Change>,
+    set: Vec<String>,
+}
+
+impl SettingArgs {
+    pub fn changes(&self) -> Result<Vec<Change>> {
+        let file = self.config.as_deref().map(Change::load).transpose()?.unwrap_or_default();
+        let set = self.set.iter().map(|assignment| Change::parse(assignment));
+        file.into_iter().map(Ok).chain(set).chain(self.short.iter().cloned().map(Ok)).collect()
+    }
+}
+
+impl clap::FromArgMatches for SettingArgs {
+    fn from_arg_matches(matches: &clap::ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self {
+            config: matches.get_one("config").cloned(),
+            short: SHORT
+                .iter()
+                .filter_map(|(flag, key, ..)| Some(Change::new(key, matches.get_one::<String>(flag)?)))
+                .collect(),
+            set: matches.get_many("set").into_iter().flatten().cloned().collect(),
+        })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &clap::ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+    }
+}
+
+impl Args for SettingArgs {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        let defaults = Settings::default().flat();
+        let flag = |name: &'static str, value: &'static str, help: String| {
+            let arg = clap::Arg::new(name).value_name(value).help(help).help_heading("Settings");
+            if name == "k" { arg.short('k') } else { arg.long(name) }
+        };
+        let all: Vec<String> = defaults.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let set = "Change any setting; may repeat. The run's own config.toml comes first, then --config, then this, then the short flags";
+        command
+            .arg(
+                flag("config", "FILE", "A settings file, or a preset: paper, quick".to_owned())
+                    .value_hint(clap::ValueHint::FilePath),
+            )
+            .arg(
+                flag("set", "KEY=VALUE", set.to_owned())
+                    .long_help(format!("{set}\n\n[defaults: {}]", all.join(" ")))
+                    .action(clap::ArgAction::Append),
+            )
+            .args(SHORT.map(|(name, key, value, help)| {
+                flag(name, value, format!("{help} [default: {}]", defaults[key])).allow_hyphen_values(true)
+            }))
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+pub fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "moonbayes", &mut script);
+    String::from_utf8_lossy(&script).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        Cli::command().debug_assert();
+        for command in Cli::command().get_subcommands() {
+            let help = command.get_after_help().unwrap().to_string();
+            let words = shlex::split(help.strip_prefix("Example: ").unwrap().split(" > ").next().unwrap()).unwrap();
+            assert!(words[1] == command.get_name() && Cli::try_parse_from(&words).is_ok(), "{help}");
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The command line: parse, set up, run, print.
+
+mod args;
+mod commands;
+mod progress;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::error::{Error, Result};
+use crate::study::Work;
+use args::Cli;
+use progress::Progress;
+
+/// The `moonbayes` command.
+pub fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::tell(&format!("error: {error}"));
+            ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
+        }
+    }
+}
+
+fn run(Cli { command, how }: Cli) -> Result<()> {
+    crate::engine::instruction_set()?;
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(how.threads.map_or(0, usize::from));
+    threads
+        .build_global()
+        .map_err(|error| Error::Failed(format!("cannot start threads ({error}); lower --threads")))?;
+    // Every file is written whole or not at all, so there is nothing to finish first.
+    let interrupted = || {
+        terminal::tell("\nInterrupted. Finished work is kept; run the same command again to resume.");
+        std::process::exit(130);
+    };
+    ctrlc::set_handler(interrupted).map_err(|error| Error::Failed(error.to_string()))?;
+
+    let progress = Progress::new(how.quiet);
+    let output =
+        commands::run(command, Work { engine: how.engine, shard: None, progress: &|event| progress.show(event) })?;
+    terminal::print(&output, how.json)?;
+    output.failure.map_or(Ok(()), Err)
+}

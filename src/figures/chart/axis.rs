@@ -1,0 +1,166 @@
+//! An axis, and the range and ticks that it takes for given data.
+//!
+//! plotters' own axes hang or panic on a zero under a logarithm and on a range of no width, so this stands in.
+
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
+
+use crate::stats::extent;
+
+enum Scale {
+    Linear,
+    Log,
+    /// The categories stand at 0, 1, 2, …
+    Categories(Vec<String>),
+}
+
+pub struct Axis {
+    pub(super) label: String,
+    scale: Scale,
+    included: Vec<f64>,
+    limits: (f64, f64),
+}
+
+impl Axis {
+    pub fn linear(label: impl Into<String>) -> Self {
+        Self { label: label.into(), scale: Scale::Linear, included: Vec::new(), limits: (-1e300, 1e300) }
+    }
+
+    pub fn log(label: impl Into<String>) -> Self {
+        Self { scale: Scale::Log, limits: (1e-300, 1e300), ..Self::linear(label) }
+    }
+
+    pub fn categories(label: impl Into<String>, names: impl IntoIterator<Item = String>) -> Self {
+        Self { scale: Scale::Categories(names.into_iter().collect()), ..Self::linear(label) }
+    }
+
+    /// From 0 to 1.
+    pub fn share(label: impl Into<String>) -> Self {
+        Self::linear(label).reaching(0.0).reaching(1.0).within(0.0, 1.0)
+    }
+
+    pub fn reaching(mut self, value: f64) -> Self {
+        self.included.push(value);
+        self
+    }
+
+    /// Data beyond these limits is drawn at the edge.
+    pub fn within(self, low: f64, high: f64) -> Self {
+        Self { limits: (low, high), ..self }
+    }
+
+    pub(super) fn fit(&self, values: impl Iterator<Item = f64>) -> Fitted {
+        let log = matches!(self.scale, Scale::Log);
+        let warp = |value: f64| if log { value.log10() } else { value };
+        let limits = (warp(self.limits.0), warp(self.limits.1));
+        let (low, high) = extent(values.chain(self.included.iter().copied()).map(warp)).unwrap_or((0.0, 1.0));
+        let (low, high) = (low.clamp(limits.0, limits.1), high.clamp(limits.0, limits.1));
+        let margin = if high - low > 1e-9 * high.abs().max(1e-200) {
+            0.04 * (high - low)
+        } else {
+            (0.5 * high.abs()).clamp(0.5, if log { 0.5 } else { 1e300 })
+        };
+        // Bars and counts stand on the axis.
+        let grounded = !log && low == 0.0 && (high > 0.0 || limits.0 == 0.0) && self.included.contains(&0.0);
+        let (low, high) = (if grounded { 0.0 } else { low - margin }, high + margin);
+        match &self.scale {
+            Scale::Linear => Fitted { low, high, log, grid: true, ticks: linear_ticks(low, high) },
+            Scale::Log => Fitted { low, high, log, grid: true, ticks: log_ticks(low, high) },
+            Scale::Categories(names) => {
+                let ticks = names.iter().enumerate().map(|(place, name)| (place as f64, name.clone())).collect();
+                Fitted { low: -0.5, high: names.len().max(1) as f64 - 0.5, log, grid: false, ticks }
+            }
+        }
+    }
+}
+
+/// At most seven, at 1, 2 or 5 times a power of ten apart.
+fn linear_ticks(low: f64, high: f64) -> Vec<(f64, String)> {
+    let power = ((high - low) / 6.5).log10().floor();
+    let step = [1.0, 2.0, 5.0, 10.0]
+        .map(|digit| digit * 10f64.powf(power))
+        .into_iter()
+        .find(|step| (high - low) / step <= 6.5)
+        .unwrap_or(high - low);
+    let decimals = (-step.log10() - 1e-9).ceil().max(0.0) as usize;
+    let label = |value: f64| {
+        if value == 0.0 {
+            "0".to_owned()
+        } else if decimals > 5 || high.max(-low) >= 1e6 {
+            format!("{value:.1e}")
+        } else {
+            format!("{value:.decimals$}")
+        }
+    };
+    ((low / step).ceil() as i64..=(high / step).floor() as i64)
+        .map(|i| (i as f64 * step, label(i as f64 * step).replace('-', "−")))
+        .collect()
+}
+
+/// `low` and `high` are logarithms to base ten.
+fn log_ticks(low: f64, high: f64) -> Vec<(f64, String)> {
+    if high - low < 0.7 && low.abs() < 200.0 {
+        let ticks = linear_ticks(10f64.powf(low), 10f64.powf(high));
+        return ticks.into_iter().map(|(value, label)| (value.log10(), label)).collect();
+    }
+    let digits: &[u8] = if high - low < 2.2 { &[1, 2, 5] } else { &[1] };
+    let stride = ((high - low) / 7.0).ceil() as i32;
+    let plain = low > -4.0 && high < 5.0;
+    let tick = |power: i32, digit: u8| {
+        let raised: String = power
+            .to_string()
+            .chars()
+            .map(|c| c.to_digit(10).and_then(|d| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(d as usize)).unwrap_or('⁻'))
+            .collect();
+        let label = match digit {
+            _ if plain => format!("{:.*}", (-power).max(0) as usize, f64::from(digit) * 10f64.powi(power)),
+            1 => format!("10{raised}"),
+            _ => format!("{digit}·10{raised}"),
+        };
+        (f64::from(power) + f64::from(digit).log10(), label)
+    };
+    let powers = (low.floor() as i32..=high.ceil() as i32).filter(|power| power % stride == 0);
+    powers
+        .flat_map(|power| digits.iter().map(move |&digit| tick(power, digit)))
+        .filter(|(place, _)| (low..=high).contains(place))
+        .collect()
+}
+
+/// An axis with its range fixed. Its coordinates are logarithms if the axis is logarithmic.
+#[derive(Clone)]
+pub(super) struct Fitted {
+    pub low: f64,
+    pub high: f64,
+    log: bool,
+    pub grid: bool,
+    pub ticks: Vec<(f64, String)>,
+}
+
+impl Fitted {
+    /// A value's coordinate, held inside the range; NaN stays NaN.
+    pub fn place(&self, value: f64) -> f64 {
+        (if self.log { value.clamp(0.0, f64::INFINITY).log10() } else { value }).clamp(self.low, self.high)
+    }
+}
+
+impl Ranged for Fitted {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, (first, last): (i32, i32)) -> i32 {
+        first + (f64::from(last - first) * ((value - self.low) / (self.high - self.low))).round() as i32
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        self.ticks.iter().map(|tick| tick.0).filter(|_| !hint.weight().allow_light_points()).collect()
+    }
+
+    fn range(&self) -> std::ops::Range<f64> {
+        self.low..self.high
+    }
+}
+
+impl ValueFormatter<f64> for Fitted {
+    fn format_ext(&self, value: &f64) -> String {
+        self.ticks.iter().find(|tick| tick.0 == *value).map(|tick| super::draw::legible(&tick.1)).unwrap_or_default()
+    }
+}

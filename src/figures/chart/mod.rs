@@ -1,0 +1,197 @@
+//! A figure as plain data: panels of marks on two axes, over one legend.
+
+mod axis;
+mod draw;
+
+use plotters::style::RGBColor;
+
+use crate::stats::Interval;
+pub use axis::Axis;
+
+pub type Point = (f64, f64);
+
+pub struct Figure {
+    /// The files' name, without `.png` or `.svg`.
+    pub name: String,
+    /// How to read it.
+    pub caption: String,
+    panels: Vec<Panel>,
+    /// Panels side by side.
+    pub columns: usize,
+}
+
+impl Figure {
+    pub(super) fn new(name: &str, caption: impl Into<String>, panels: Vec<Panel>) -> Self {
+        let columns = if panels.len() == 4 { 2 } else { panels.len().min(3) };
+        Self { name: name.to_owned(), caption: caption.into(), panels, columns }
+    }
+
+    /// One panel under another.
+    pub(super) fn stacked(self) -> Self {
+        Self { columns: 1, ..self }
+    }
+}
+
+pub struct Panel {
+    title: String,
+    x: Axis,
+    y: Axis,
+    marks: Vec<Mark>,
+}
+
+impl Panel {
+    pub fn new(x: Axis, y: Axis) -> Self {
+        Self { title: String::new(), x, y, marks: Vec::new() }
+    }
+
+    pub fn titled(self, title: impl Into<String>) -> Self {
+        Self { title: title.into(), ..self }
+    }
+
+    pub fn with(mut self, marks: impl IntoIterator<Item = Mark>) -> Self {
+        self.marks.extend(marks);
+        self
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stroke {
+    Solid,
+    Thin,
+    Dashed,
+    Dotted,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Marker {
+    Dot,
+    Speck,
+    Ring,
+    Cross,
+}
+
+#[derive(Clone)]
+pub enum Shape {
+    /// Broken wherever a point is undefined.
+    Line(Vec<Point>, Stroke),
+    Vertical(f64, Stroke),
+    Horizontal(f64, Stroke),
+    Points(Vec<Point>, Marker),
+    Band(Vec<(f64, Interval)>),
+    Errors(Vec<(f64, Interval)>),
+    /// Each by two opposite corners.
+    Boxes(Vec<[Point; 2]>),
+}
+
+#[derive(Clone)]
+pub struct Mark {
+    shape: Shape,
+    colour: RGBColor,
+    /// Its entry in the legend, if not empty.
+    label: String,
+}
+
+impl Shape {
+    pub fn paint(self, colour: RGBColor) -> Mark {
+        self.named(colour, "")
+    }
+
+    pub fn named(self, colour: RGBColor, label: impl Into<String>) -> Mark {
+        Mark { shape: self, colour, label: label.into() }
+    }
+
+    /// The points that the axes should reach; a coordinate that asks nothing of its axis is NaN.
+    fn reach(&self) -> Vec<Point> {
+        match self {
+            Self::Line(points, _) | Self::Points(points, _) => points.clone(),
+            Self::Vertical(x, _) => vec![(*x, f64::NAN)],
+            Self::Horizontal(y, _) => vec![(f64::NAN, *y)],
+            Self::Band(spans) | Self::Errors(spans) => {
+                spans.iter().flat_map(|&(x, span)| [(x, span.0), (x, span.1)]).collect()
+            }
+            Self::Boxes(boxes) => boxes.as_flattened().to_vec(),
+        }
+    }
+}
+
+pub fn zip<T: Copy>(x: &[f64], y: &[T]) -> Vec<(f64, T)> {
+    x.iter().copied().zip(y.iter().copied()).collect()
+}
+
+/// One series among several that stand side by side on an axis of categories.
+pub struct Series {
+    pub label: String,
+    pub colour: RGBColor,
+    pub values: Vec<(f64, Interval)>,
+}
+
+impl Series {
+    /// Where the `index`-th of `count` series stands in each category, and its width.
+    fn places(&self, index: usize, count: usize) -> (Vec<f64>, f64) {
+        let width = 0.8 / count as f64;
+        ((0..self.values.len()).map(|category| category as f64 - 0.4 + width * (index as f64 + 0.5)).collect(), width)
+    }
+
+    fn split(&self) -> (Vec<f64>, Vec<Interval>) {
+        self.values.iter().copied().unzip()
+    }
+}
+
+/// Grouped bars with their intervals.
+pub fn bars(all: &[Series]) -> Vec<Mark> {
+    let marks = |(index, series): (usize, &Series)| {
+        let ((places, width), (values, intervals)) = (series.places(index, all.len()), series.split());
+        let boxes =
+            zip(&places, &values).into_iter().map(|(x, y)| [(x - 0.45 * width, 0.0), (x + 0.45 * width, y)]).collect();
+        [
+            Shape::Boxes(boxes).named(series.colour, &series.label),
+            Shape::Errors(zip(&places, &intervals)).paint(super::palette::INK),
+        ]
+    };
+    all.iter().enumerate().flat_map(marks).collect()
+}
+
+/// Grouped points with their intervals.
+pub fn dots(all: &[Series]) -> Vec<Mark> {
+    let marks = |(index, series): (usize, &Series)| {
+        let (places, (values, intervals)) = (series.places(index + 1, all.len() + 2).0, series.split());
+        [
+            Shape::Errors(zip(&places, &intervals)).paint(series.colour),
+            Shape::Points(zip(&places, &values), Marker::Dot).named(series.colour, &series.label),
+        ]
+    };
+    all.iter().enumerate().flat_map(marks).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn awkward_numbers_and_markup_are_drawn_without_harm() {
+        let colour = RGBColor(0, 0, 0);
+        for values in [
+            vec![],
+            vec![0.0],
+            vec![1.0, 1.0],
+            vec![f64::NAN, f64::INFINITY],
+            vec![-1e308, 1e-320, 1e308],
+            vec![1.0, 1.0 + 1e-15],
+        ] {
+            let spans: Vec<_> = values.iter().map(|&value| (value, Interval(0.0, value))).collect();
+            let marks = [
+                Shape::Line(zip(&values, &values), Stroke::Dashed).named(colour, "<script>\u{1}"),
+                Shape::Band(spans).paint(colour),
+            ];
+            let figure = Figure::new("test", "", vec![Panel::new(Axis::log("a & b"), Axis::linear("y")).with(marks)]);
+            let svg = figure.svg().unwrap();
+            assert!(
+                svg.contains("&lt;script&gt;")
+                    && svg.contains("a &amp; b")
+                    && !svg.contains(['\u{1}'])
+                    && !svg.contains("<script")
+            );
+            assert!(figure.png().unwrap().starts_with(b"\x89PNG"));
+        }
+    }
+}

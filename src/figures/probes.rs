@@ -1,0 +1,88 @@
+//! The figures of the LLC's calibration and of the lemma's test.
+
+use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
+use super::palette::{self, GUIDE, Source};
+use crate::audit::posterior::PosteriorKind;
+use crate::cluster;
+use crate::measure::calibration::{Calibration, Trial};
+use crate::measure::lemma::{LemmaTest, Losses};
+use crate::stats::Interval;
+use crate::stats::interval::Z;
+use crate::tempering::Candidate;
+
+/// `shown` is the localization whose traces are drawn.
+pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
+    let groups: Vec<&[Trial]> = calibration.trials.chunk_by(|a, b| a.localization == b.localization).collect();
+    // A chain on the edge of diverging must not set the scale.
+    let y = |label: &str, exact: f64| {
+        Axis::linear(label).within(exact - 2.0 * exact.abs() - 1.0, exact + 2.0 * exact.abs() + 1.0)
+    };
+    let estimates = |trials: &&[Trial]| {
+        let around = |value: f64, error: f64| Interval(value - Z * error, value + Z * error);
+        let exact = trials[0].check;
+        let steps = trials.iter().enumerate().flat_map(|(i, trial)| {
+            let (colour, check) = (palette::ordered(i, trials.len()), trial.check);
+            [
+                Shape::Errors(vec![(trial.step, around(check.llc, check.llc_se))]).paint(colour),
+                Shape::Points(vec![(trial.step, check.llc)], Marker::Dot)
+                    .named(colour, format!("ε = {:e}", trial.step)),
+            ]
+        });
+        Panel::new(Axis::log("step ε"), y("mean LLC", if exact.hmc.is_finite() { exact.hmc } else { 0.0 }))
+            .titled(format!("γ = {}", trials[0].localization))
+            .with([
+                Shape::Band(trials.iter().map(|trial| (trial.step, around(exact.hmc, exact.hmc_se))).collect())
+                    .paint(GUIDE),
+                Shape::Horizontal(exact.hmc, Stroke::Dashed).named(GUIDE, "exact (hmc)"),
+            ])
+            .with(steps)
+    };
+    let traces = |trials: &&[Trial]| {
+        let trace = |(i, trial): (usize, &Trial)| {
+            let points = trial
+                .trace
+                .iter()
+                .enumerate()
+                .map(|(span, &value)| ((span as f64 + 0.5) / trial.trace.len() as f64, value));
+            Shape::Line(points.collect(), Stroke::Solid).paint(palette::ordered(i, trials.len()))
+        };
+        let exact = trials[0].check.hmc;
+        Panel::new(
+            Axis::share("share of the chain, after burn-in"),
+            y("nβ·(L − L*)", if exact.is_finite() { exact } else { 0.0 }),
+        )
+        .titled(format!("loss traces at γ = {shown}"))
+        .with(trials.iter().enumerate().map(trace))
+        .with([Shape::Horizontal(exact, Stroke::Dashed).paint(GUIDE)])
+    };
+    let panels =
+        groups.iter().map(estimates).chain(groups.iter().filter(|trials| trials[0].localization == shown).map(traces));
+    let caption = "Quick LLC estimates against exact ones. A good step lies on the dashed line and has a flat trace; a short one has not \
+                   spread out, and a long one overshoots.";
+    Figure::new("calibration", caption, panels.collect())
+}
+
+pub fn lemma(tests: &[Vec<LemmaTest>]) -> Figure {
+    let curve = |losses: &Losses| {
+        Shape::Line(
+            losses.percentiles.iter().enumerate().map(|(percent, &loss)| (loss, percent as f64 / 100.0)).collect(),
+            Stroke::Solid,
+        )
+    };
+    let panel = |cluster: usize, test: &LemmaTest| {
+        Panel::new(Axis::linear("loss"), Axis::share("share of draws below"))
+            .titled(format!("{}, seed {}", cluster::name(cluster), test.seed))
+            .with([
+                curve(&test.sgd).named(Source::Seeds(Candidate::Sgd).colour(), "SGD, carried on"),
+                curve(&test.hmc)
+                    .named(Source::Posterior(PosteriorKind::SmcTempered).colour(), "HMC at sample size 1/D"),
+            ])
+    };
+    let panels =
+        tests.iter().enumerate().flat_map(|(cluster, tests)| tests.iter().map(move |test| panel(cluster, test)));
+    Figure::new(
+        "lemma",
+        "The distribution of loss under SGD and under exp(−L/D), from the same solution. Where the lemma holds, the curves coincide.",
+        panels.take(12).collect(),
+    )
+}

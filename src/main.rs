@@ -1,0 +1,5 @@
+//! The `moonbayes` command.
+
+fn main() -> std::process::ExitCode {
+    moonbayes::main()
+}

@@ -1,0 +1,75 @@
+//! The results of the LLC's calibration and of the lemma's test.
+
+use super::table::Cell::{Count, Estimate, Number, Text};
+use super::table::{Table, field};
+use super::{Block, Page};
+use crate::cluster;
+use crate::dynamics::sgd::Sampling;
+use crate::figures::probes;
+use crate::measure::calibration::{Calibration, Trial};
+use crate::measure::lemma::{AGREEMENT, LemmaTest};
+use crate::measure::llc::LlcSettings;
+use crate::stats::Interval;
+use crate::stats::interval::Z;
+use crate::text::{name_of, yes_or_no};
+
+pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
+    let around = |value: f64, error: f64| Estimate(value, Interval(value - Z * error, value + Z * error));
+    let row = |trial: &Trial| {
+        vec![
+            field("localization", "γ", Number(trial.localization)),
+            field("step", "ε", Number(trial.step)),
+            field("llc", name_of(calibration.sampler), around(trial.check.llc, trial.check.llc_se)),
+            field("hmc", "exact (hmc)", around(trial.check.hmc, trial.check.hmc_se)),
+            field("error", "RMS gap", Number(trial.error)),
+            field("diverged_chains", "diverged", Count(trial.diverged_chains)),
+            field("negative", "negative", Count(trial.negative)),
+            field("agrees", "agrees", Text(yes_or_no(trial.check.agrees))),
+        ]
+    };
+    let caption = format!(
+        "The mean LLC of {} solutions at each localization γ and step ε, with 95% intervals.",
+        calibration.seeds.len()
+    );
+    let advice = calibration.recommended.as_ref().map_or(
+        "No step both agrees with HMC and gives positive values. Train for longer, or use --set llc.sampler=hmc."
+            .to_owned(),
+        |best| format!("Recommended: --set llc.localization={} --set llc.step={:e}", best.localization, best.step),
+    );
+    let blocks = vec![
+        Block::Table(Table::new(caption, calibration.trials.iter().map(row)).saved_as("calibration")),
+        Block::Figure(probes::calibration(calibration, settings.localization)),
+        Block::Verdict(advice),
+    ];
+    Page::new("Calibration of the LLC", blocks)
+}
+
+pub fn lemma(tests: &[Vec<LemmaTest>], sampling: Sampling) -> Page {
+    let row = |cluster: usize, test: &LemmaTest| {
+        vec![
+            field("cluster", "cluster", Text(cluster::name(cluster))),
+            field("seed", "seed", Count(test.seed as usize)),
+            field("sample_size", "1/D", Number(test.sample_size)),
+            field("sgd_loss", "loss under SGD", Estimate(test.sgd.mean, test.sgd.mean_interval)),
+            field("hmc_loss", "loss under HMC", Estimate(test.hmc.mean, test.hmc.mean_interval)),
+            field("distance", "KS distance", Number(test.distance)),
+            field("noise", "by chance", Number(test.noise)),
+            field("agrees", "agrees", Text(yes_or_no(test.agrees))),
+        ]
+    };
+    let rows = tests.iter().enumerate().flat_map(|(cluster, tests)| tests.iter().map(move |test| row(cluster, test)));
+    let caption = format!(
+        "SGD carried on from a solution, beside HMC at sample size 1/D. They agree if the Kolmogorov–Smirnov distance is at most {AGREEMENT}."
+    );
+    let (agreeing, all) = (tests.iter().flatten().filter(|test| test.agrees).count(), tests.iter().flatten().count());
+    let mut blocks = vec![
+        Block::Table(Table::new(caption, rows).saved_as("lemma")),
+        Block::Figure(probes::lemma(tests)),
+        Block::Verdict(format!("The distributions of loss agree at {agreeing} of {all} solutions.")),
+    ];
+    if sampling == Sampling::Shuffle {
+        let caveat = "D assumes batches drawn with replacement, and this run reshuffles. For the lemma's own case, train with --set sgd.sampling=replace.";
+        blocks.push(Block::Text(caveat.to_owned()));
+    }
+    Page::new("Lemma 3.3 inside a cluster", blocks)
+}

@@ -1,0 +1,239 @@
+//! Every part's settings together, and how text from a file or a flag changes them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use crate::cluster::ClusterSettings;
+use crate::data::DataSettings;
+use crate::dynamics::sgd::SgdSettings;
+use crate::dynamics::sgld::SgldSettings;
+use crate::dynamics::smc::SmcSettings;
+use crate::error::{Result, input, require};
+use crate::measure::llc::LlcSettings;
+use crate::network::{NetworkSettings, Prior};
+use crate::tempering::TemperingSettings;
+use crate::text;
+
+/// The newest format of a run folder that this release reads, and the one that it writes.
+pub const FORMAT: i64 = 1;
+
+const PRESETS: [(&str, &str); 2] = [("paper", include_str!("../models/paper.toml")), ("quick", include_str!("../models/quick.toml"))];
+
+/// Settings that are absent by default.
+const OPTIONAL: [&str; 2] = ["data.label", "llc.nbeta"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub data: DataSettings,
+    pub network: NetworkSettings,
+    pub sgd: SgdSettings,
+    pub prior: Prior,
+    pub llc: LlcSettings,
+    pub sgld: SgldSettings,
+    pub smc: SmcSettings,
+    pub cluster: ClusterSettings,
+    pub tempering: TemperingSettings,
+}
+
+/// One setting's new value, as a person wrote it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub key: String,
+    pub value: String,
+    /// The file that it came from, for messages.
+    file: Option<String>,
+}
+
+impl Change {
+    pub fn new(key: &str, value: &str) -> Self {
+        Self { key: key.trim().to_lowercase().replace('-', "_"), value: value.trim().to_owned(), file: None }
+    }
+
+    /// From `KEY=VALUE`.
+    pub fn parse(assignment: &str) -> Result<Self> {
+        let (key, value) = assignment.split_once('=').ok_or_else(|| input!("write a setting as KEY=VALUE, such as sgd.lr=0.03, not `{assignment}`"))?;
+        let unquoted = ['"', '\''].into_iter().find_map(|quote| value.trim().strip_prefix(quote)?.strip_suffix(quote));
+        Ok(Self::new(key, unquoted.unwrap_or(value)))
+    }
+
+    /// From a preset's name or a file's path.
+    pub fn load(name: &str) -> Result<Vec<Self>> {
+        match PRESETS.iter().find(|(preset, _)| *preset == name) {
+            Some((_, toml)) => Self::all_in(toml, Path::new(name)),
+            None if !Path::new(name).exists() => Err(input!("--config {name} is neither a file nor a preset (paper, quick)")),
+            None => Self::read(Path::new(name)),
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Vec<Self>> {
+        Self::all_in(&text::read(path, 32)?, path)
+    }
+
+    fn all_in(toml: &str, path: &Path) -> Result<Vec<Self>> {
+        let mut table: Table = toml.replace("\r\n", "\n").replace('\r', "\n").parse().map_err(|error| input!("{}: {error}", path.display()))?;
+        if let Some(format) = table.remove("format") {
+            require!(
+                format.as_integer().is_some_and(|format| (1..=FORMAT).contains(&format)),
+                "{} has format {format}, and this release reads up to format {FORMAT}; install a newer moonbayes",
+                path.display()
+            );
+        }
+        let change = |(key, value): (String, String)| {
+            let mut change = Self { file: Some(path.display().to_string()), ..Self::new(&key, &value) };
+            // A table is looked for beside the settings that name it.
+            if change.key == "data.source" && DataSettings::is_file(&change.value) && !change.value.is_empty() {
+                change.value = path.with_file_name(&change.value).to_string_lossy().into_owned();
+            }
+            change
+        };
+        Ok(flatten(&table).into_iter().map(change).collect())
+    }
+}
+
+/// A value as one would type it after `--set KEY=`.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        Value::Float(number) => format!("{number:?}").trim_end_matches(".0").to_owned(),
+        other => other.to_string(),
+    }
+}
+
+fn flatten(table: &Table) -> Vec<(String, String)> {
+    let entry = |(name, value): (&String, &Value)| match value {
+        Value::Table(inner) => flatten(inner).into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect(),
+        _ => vec![(name.clone(), plain(value))],
+    };
+    table.iter().flat_map(entry).collect()
+}
+
+/// Reads `text` as the kind of value that the setting has by default; `None` unsets it.
+fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>> {
+    let word = text.to_lowercase();
+    let number = |text: &str| text.replace('_', "").parse::<f64>().ok();
+    let float = |expected| number(text).map(Value::Float).ok_or_else(|| input!("expected {expected}, with a point for decimals"));
+    let whole = |text: &str| {
+        let number = number(text).filter(|number| number.fract() == 0.0 && (0.0..9e15).contains(number));
+        number.map(|number| Value::Integer(number as i64)).ok_or_else(|| input!("expected a whole number from 0 to 9e15, not `{text}`"))
+    };
+    Ok(Some(match (key, default) {
+        (_, None) if text.is_empty() => return Ok(None),
+        ("data.label", _) => text.into(),
+        ("data.source", _) if DataSettings::is_file(text) => text.into(),
+        ("tempering.xi" | "tempering.beta", _) if word != "fit" => float("\"fit\" or a number")?,
+        (_, None | Some(Value::Float(_))) => float("a number")?,
+        (_, Some(Value::Integer(_))) => whole(text)?,
+        (_, Some(Value::Boolean(_))) => word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into(),
+        (_, Some(Value::Array(_))) => {
+            Value::Array(text.split([',', ' ', '[', ']']).filter(|item| !item.is_empty()).map(whole).collect::<Result<_>>()?)
+        }
+        _ => word.into(),
+    }))
+}
+
+impl Settings {
+    fn table(&self) -> Table {
+        Table::try_from(self).expect("settings are plain values")
+    }
+
+    /// Every setting in force, by its dotted name.
+    pub fn flat(&self) -> BTreeMap<String, String> {
+        flatten(&self.table()).into_iter().collect()
+    }
+
+    /// `KEY=VALUE` for each setting that is not at its default.
+    pub fn departures(&self) -> Vec<String> {
+        let defaults = Self::default().flat();
+        self.flat().into_iter().filter(|(key, value)| defaults.get(key) != Some(value)).map(|(key, value)| format!("{key}={value}")).collect()
+    }
+
+    pub fn to_toml(&self) -> String {
+        format!("format = {FORMAT}\n\n{}", self.table())
+    }
+
+    pub fn apply(&mut self, changes: &[Change]) -> Result<()> {
+        changes.iter().try_for_each(|change| {
+            self.set(&change.key, &change.value).map_err(|error| input!("{}{error}", change.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default()))
+        })
+    }
+
+    fn set(&mut self, key: &str, text: &str) -> Result<()> {
+        let known: Vec<String> = Self::default().flat().into_keys().chain(OPTIONAL.map(str::to_owned)).collect();
+        let Some((section, name)) = key.split_once('.').filter(|_| known.iter().any(|known| known == key)) else {
+            let last = |key: &str| key.rsplit('.').next().unwrap_or(key).to_owned();
+            let distance = |known: &&String| strsim::damerau_levenshtein(known, key) + strsim::damerau_levenshtein(&last(known), &last(key));
+            return Err(input!("there is no setting `{key}`; the nearest is `{}`", known.iter().min_by_key(distance).unwrap_or(&known[0])));
+        };
+        let wrong = |cause: &str| input!("{key} = {text}: {}", cause.trim().replace("variant", "choice"));
+        let value = typed(key, Self::default().table()[section].get(name), text).map_err(|error| wrong(&error.to_string()))?;
+        let mut table = self.table();
+        let section = table[section].as_table_mut().expect("every setting is in a section");
+        match value {
+            Some(value) => section.insert(name.to_owned(), value),
+            None => section.remove(name),
+        };
+        *self = table.try_into().map_err(|error: toml::de::Error| wrong(error.message()))?;
+        Ok(())
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        self.data.validate()?;
+        self.network.validate()?;
+        self.sgd.validate()?;
+        self.prior.validate()?;
+        self.llc.validate()?;
+        self.sgld.validate()?;
+        self.smc.validate()?;
+        self.cluster.validate()?;
+        self.tempering.validate()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn from_toml(toml: &str) -> Result<Settings> {
+        let mut settings = Settings::default();
+        settings.apply(&Change::all_in(toml, Path::new("test.toml"))?)?;
+        Ok(settings)
+    }
+
+    #[test]
+    fn the_paper_preset_states_every_default() {
+        let preset: BTreeMap<_, _> = Change::load("paper").unwrap().into_iter().map(|change| (change.key, change.value)).collect();
+        assert_eq!(preset, Settings::default().flat());
+    }
+
+    #[test]
+    fn settings_as_people_type_them_equal_clean_ones_and_round_trip() {
+        let clean = "network.hidden = [4, 16]\ntempering.xi = 0.5\nllc.nbeta = 10.0\ndata.source = \"iris\"\n\
+                     [sgd]\nseeds = \"0..20\"\nlr = 1e-7\nepochs = 1000\noptimizer = \"adam\"\nweight_decay = 1.0";
+        let typed = "Network.Hidden = \"4, 16\"\r\ntempering.xi = \".5\"\r\nllc.nbeta = 10\r\ndata.source = \"Iris\"\r\n\
+                     [SGD]\r\nseeds = 20\r\nlr = \"1E-7\"\r\nepochs = 1e3\r\noptimizer = \"Adam\"\r\nweight-decay = 1";
+        let settings = from_toml(clean).unwrap();
+        assert_eq!((settings.sgd.lr, settings.departures().len()), (1e-7, 9));
+        assert_eq!(from_toml(typed).unwrap(), settings);
+        assert_eq!(from_toml(&settings.to_toml()).unwrap(), settings);
+    }
+
+    #[test]
+    fn a_wrong_setting_is_named_with_its_file() {
+        for (toml, cause) in [
+            ("sgd.epocs = 3", "test.toml: there is no setting `sgd.epocs`; the nearest is `sgd.epochs`"),
+            ("lr = 3", "the nearest is `sgd.lr`"),
+            ("sgd.lr = \"0,01\"", "sgd.lr = 0,01: expected a number, with a point"),
+            ("sgd.batch = -8", "sgd.batch = -8: expected a whole number"),
+            ("cluster.space = \"unit\"", "expected one of `units`"),
+            ("[sgd]\nlr = 0,01", "line 2"),
+            ("format = 2", "install a newer moonbayes"),
+        ] {
+            let message = from_toml(toml).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+}
