@@ -31,9 +31,9 @@ impl Seeds {
 impl FromIterator<u64> for Seeds {
     fn from_iter<I: IntoIterator<Item = u64>>(seeds: I) -> Self {
         let mut seeds = Vec::from_iter(seeds);
-seeds.sort();
-seeds.dedup();
-Self(seeds)
+        seeds.sort();
+        seeds.dedup();
+        Self(seeds)
     }
 }
 

@@ -20,7 +20,8 @@ use crate::text;
 /// The newest format of a run folder that this release reads, and the one that it writes.
 pub const FORMAT: i64 = 1;
 
-const PRESETS: [(&str, &str); 2] = [("paper", include_str!("../models/paper.toml")), ("quick", include_str!("../models/quick.toml"))];
+const PRESETS: [(&str, &str); 2] =
+    [("paper", include_str!("../models/paper.toml")), ("quick", include_str!("../models/quick.toml"))];
 
 /// Settings that are absent by default.
 const OPTIONAL: [&str; 2] = ["data.label", "llc.nbeta"];
@@ -54,7 +55,9 @@ impl Change {
 
     /// From `KEY=VALUE`.
     pub fn parse(assignment: &str) -> Result<Self> {
-        let (key, value) = assignment.split_once('=').ok_or_else(|| input!("write a setting as KEY=VALUE, such as sgd.lr=0.03, not `{assignment}`"))?;
+        let (key, value) = assignment
+            .split_once('=')
+            .ok_or_else(|| input!("write a setting as KEY=VALUE, such as sgd.lr=0.03, not `{assignment}`"))?;
         let unquoted = ['"', '\''].into_iter().find_map(|quote| value.trim().strip_prefix(quote)?.strip_suffix(quote));
         Ok(Self::new(key, unquoted.unwrap_or(value)))
     }
@@ -63,7 +66,9 @@ impl Change {
     pub fn load(name: &str) -> Result<Vec<Self>> {
         match PRESETS.iter().find(|(preset, _)| *preset == name) {
             Some((_, toml)) => Self::all_in(toml, Path::new(name)),
-            None if !Path::new(name).exists() => Err(input!("--config {name} is neither a file nor a preset (paper, quick)")),
+            None if !Path::new(name).exists() => {
+                Err(input!("--config {name} is neither a file nor a preset (paper, quick)"))
+            }
             None => Self::read(Path::new(name)),
         }
     }
@@ -73,7 +78,11 @@ impl Change {
     }
 
     fn all_in(toml: &str, path: &Path) -> Result<Vec<Self>> {
-        let mut table: Table = toml.replace("\r\n", "\n").replace('\r', "\n").parse().map_err(|error| input!("{}: {error}", path.display()))?;
+        let mut table: Table = toml
+            .replace("\r\n", "\n")
+            .replace('\r', "\n")
+            .parse()
+            .map_err(|error| input!("{}: {error}", path.display()))?;
         if let Some(format) = table.remove("format") {
             require!(
                 format.as_integer().is_some_and(|format| (1..=FORMAT).contains(&format)),
@@ -105,7 +114,9 @@ fn plain(value: &Value) -> String {
 
 fn flatten(table: &Table) -> Vec<(String, String)> {
     let entry = |(name, value): (&String, &Value)| match value {
-        Value::Table(inner) => flatten(inner).into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect(),
+        Value::Table(inner) => {
+            flatten(inner).into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect()
+        }
         _ => vec![(name.clone(), plain(value))],
     };
     table.iter().flat_map(entry).collect()
@@ -115,10 +126,14 @@ fn flatten(table: &Table) -> Vec<(String, String)> {
 fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>> {
     let word = text.to_lowercase();
     let number = |text: &str| text.replace('_', "").parse::<f64>().ok();
-    let float = |expected| number(text).map(Value::Float).ok_or_else(|| input!("expected {expected}, with a point for decimals"));
+    let float = |expected| {
+        number(text).map(Value::Float).ok_or_else(|| input!("expected {expected}, with a point for decimals"))
+    };
     let whole = |text: &str| {
         let number = number(text).filter(|number| number.fract() == 0.0 && (0.0..9e15).contains(number));
-        number.map(|number| Value::Integer(number as i64)).ok_or_else(|| input!("expected a whole number from 0 to 9e15, not `{text}`"))
+        number
+            .map(|number| Value::Integer(number as i64))
+            .ok_or_else(|| input!("expected a whole number from 0 to 9e15, not `{text}`"))
     };
     Ok(Some(match (key, default) {
         (_, None) if text.is_empty() => return Ok(None),
@@ -128,9 +143,9 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
         (_, None | Some(Value::Float(_))) => float("a number")?,
         (_, Some(Value::Integer(_))) => whole(text)?,
         (_, Some(Value::Boolean(_))) => word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into(),
-        (_, Some(Value::Array(_))) => {
-            Value::Array(text.split([',', ' ', '[', ']']).filter(|item| !item.is_empty()).map(whole).collect::<Result<_>>()?)
-        }
+        (_, Some(Value::Array(_))) => Value::Array(
+            text.split([',', ' ', '[', ']']).filter(|item| !item.is_empty()).map(whole).collect::<Result<_>>()?,
+        ),
         _ => word.into(),
     }))
 }
@@ -148,7 +163,11 @@ impl Settings {
     /// `KEY=VALUE` for each setting that is not at its default.
     pub fn departures(&self) -> Vec<String> {
         let defaults = Self::default().flat();
-        self.flat().into_iter().filter(|(key, value)| defaults.get(key) != Some(value)).map(|(key, value)| format!("{key}={value}")).collect()
+        self.flat()
+            .into_iter()
+            .filter(|(key, value)| defaults.get(key) != Some(value))
+            .map(|(key, value)| format!("{key}={value}"))
+            .collect()
     }
 
     pub fn to_toml(&self) -> String {
@@ -157,7 +176,9 @@ impl Settings {
 
     pub fn apply(&mut self, changes: &[Change]) -> Result<()> {
         changes.iter().try_for_each(|change| {
-            self.set(&change.key, &change.value).map_err(|error| input!("{}{error}", change.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default()))
+            self.set(&change.key, &change.value).map_err(|error| {
+                input!("{}{error}", change.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default())
+            })
         })
     }
 
@@ -165,11 +186,17 @@ impl Settings {
         let known: Vec<String> = Self::default().flat().into_keys().chain(OPTIONAL.map(str::to_owned)).collect();
         let Some((section, name)) = key.split_once('.').filter(|_| known.iter().any(|known| known == key)) else {
             let last = |key: &str| key.rsplit('.').next().unwrap_or(key).to_owned();
-            let distance = |known: &&String| strsim::damerau_levenshtein(known, key) + strsim::damerau_levenshtein(&last(known), &last(key));
-            return Err(input!("there is no setting `{key}`; the nearest is `{}`", known.iter().min_by_key(distance).unwrap_or(&known[0])));
+            let distance = |known: &&String| {
+                strsim::damerau_levenshtein(known, key) + strsim::damerau_levenshtein(&last(known), &last(key))
+            };
+            return Err(input!(
+                "there is no setting `{key}`; the nearest is `{}`",
+                known.iter().min_by_key(distance).unwrap_or(&known[0])
+            ));
         };
         let wrong = |cause: &str| input!("{key} = {text}: {}", cause.trim().replace("variant", "choice"));
-        let value = typed(key, Self::default().table()[section].get(name), text).map_err(|error| wrong(&error.to_string()))?;
+        let value =
+            typed(key, Self::default().table()[section].get(name), text).map_err(|error| wrong(&error.to_string()))?;
         let mut table = self.table();
         let section = table[section].as_table_mut().expect("every setting is in a section");
         match value {
@@ -205,7 +232,8 @@ mod tests {
 
     #[test]
     fn the_paper_preset_states_every_default() {
-        let preset: BTreeMap<_, _> = Change::load("paper").unwrap().into_iter().map(|change| (change.key, change.value)).collect();
+        let preset: BTreeMap<_, _> =
+            Change::load("paper").unwrap().into_iter().map(|change| (change.key, change.value)).collect();
         assert_eq!(preset, Settings::default().flat());
     }
 

@@ -87,7 +87,8 @@ impl Engine for Isotropic {
         let Batch::Points(points) = batch else { return };
         for (lane, &point) in points.iter().flat_map(|row| row.iter().enumerate()) {
             let sign = if point % 2 == 0 { 1.0 } else { -1.0 };
-            gradient.rows_mut()[point as usize / 2 % self.0][lane] -= sign * (self.0 as f32).sqrt() / points.len() as f32;
+            gradient.rows_mut()[point as usize / 2 % self.0][lane] -=
+                sign * (self.0 as f32).sqrt() / points.len() as f32;
         }
     }
 }

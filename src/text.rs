@@ -15,11 +15,7 @@ pub fn read(path: &Path, megabytes: u64) -> Result<String> {
     if stated <= limit {
         file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     }
-    require!(
-        stated.max(bytes.len() as u64) <= limit,
-        "{} is over the limit of {megabytes} MB",
-        path.display()
-    );
+    require!(stated.max(bytes.len() as u64) <= limit, "{} is over the limit of {megabytes} MB", path.display());
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

@@ -27,7 +27,7 @@ pub struct Setting {
 impl Explorer {
     pub fn of(population: &Population, profile: &Profile, used: f64, posteriors: &[&Posterior]) -> Self {
         let (below, above) = (XI_GRID.iter().filter(|&&xi| xi < used), XI_GRID.iter().filter(|&&xi| xi > used));
-        let xi: Vec<f64> = below.clone().chain(&[used]).chain(above).copied().collect();
+        let xi: Vec<f64> = below.clone().chain([&used]).chain(above).copied().collect();
         let posteriors: Vec<_> = posteriors.iter().map(|posterior| (posterior.kind, posterior.masses())).collect();
         let setting = |candidate, xi: f64| {
             let log_masses = population.log_masses(candidate, &profile.log_d(xi));

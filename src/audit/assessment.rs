@@ -112,7 +112,7 @@ impl Assessment {
     }
 
     pub fn xi(&self) -> XiScan {
-        let (Fit { best, used, .. }, log_shares) = (self.fit, &self.fit.profile.log_shares);
+        let Fit { best, used, profile: Profile { ref log_shares, .. }, .. } = self.fit;
         XiScan {
             used,
             best,

@@ -97,7 +97,7 @@ fn stages(summary: &Summary) -> Vec<String> {
         )
     });
     let sgld = summary.sgld.iter().map(|sgld| {
-        let (loss, r_hat, ess) = (number(sgld.mean_loss), number(sgld.loss.r_hat), number(sgld.loss.ess));
+        let (loss, r_hat, ess) = (number(sgld.mean_loss), number(sgld.loss.r_hat), number(sgld.loss.ess_bulk));
         format!(
             "SGLD: {} chains, {} diverged; mean loss {loss}, with R-hat {r_hat} and ESS {ess}.",
             sgld.chains, sgld.diverged

@@ -12,7 +12,8 @@ use crate::wells::{Ensemble, Moment, Reading, State, Wells, WellsSettings};
 
 pub fn evolution(moments: &[Moment]) -> Table {
     let row = |moment: &Moment| {
-        let whole = [("time", moment.time), ("mean", moment.mean), ("variance", moment.variance), ("total", moment.total)];
+        let whole =
+            [("time", moment.time), ("mean", moment.mean), ("variance", moment.variance), ("total", moment.total)];
         let basins = (1..).zip(&moment.basins).map(|(basin, &mass)| field(format!("basin_{basin}"), "", Number(mass)));
         whole.into_iter().map(|(key, value)| field(key, "", Number(value))).chain(basins).collect()
     };
@@ -21,8 +22,13 @@ pub fn evolution(moments: &[Moment]) -> Table {
 
 fn steady_states(wells: &Wells) -> Table {
     let row = |(basin, &[from, to]): (usize, &[f64; 2])| {
-        let place = [field("basin", "basin", Count(basin + 1)), field("from", "from", Number(from)), field("to", "to", Number(to))];
-        let masses = State::ALL.map(|state| field(name_of(state), name_of(state), Exact(wells.masses_in(state)[basin])));
+        let place = [
+            field("basin", "basin", Count(basin + 1)),
+            field("from", "from", Number(from)),
+            field("to", "to", Number(to)),
+        ];
+        let masses =
+            State::ALL.map(|state| field(name_of(state), name_of(state), Exact(wells.masses_in(state)[basin])));
         place.into_iter().chain(masses).chain([field("shape_tv", "shape TV", Number(wells.shape_tv[basin]))]).collect()
     };
     let caption = "Each basin's mass in the four steady states, and the total variation (TV) between the shapes of `local` and `zero_flux` inside it.";
@@ -38,20 +44,40 @@ fn particles(wells: &Wells) -> Table {
             field("steady_left_mass", "exact", Number(wells.masses_in(ensemble.state)[0])),
             field("mean", "mean of w", around(ensemble.mean, ensemble.mean_se)),
             field("steady_mean", "exact", Number(ensemble.steady_mean)),
-            field("agrees", "agrees", Text(if wells.particles_settled { yes_or_no(ensemble.agrees) } else { "not settled".to_owned() })),
+            field(
+                "agrees",
+                "agrees",
+                Text(if wells.particles_settled { yes_or_no(ensemble.agrees) } else { "not settled".to_owned() }),
+            ),
         ]
     };
-    Table::new("Langevin particles, with 95% intervals, beside each convention's steady state.", wells.particles.iter().map(row)).saved_as("particles")
+    Table::new(
+        "Langevin particles, with 95% intervals, beside each convention's steady state.",
+        wells.particles.iter().map(row),
+    )
+    .saved_as("particles")
 }
 
 fn tempering(wells: &Wells) -> Table {
     let line = |name: String, masses: &[f64], kl, tv| {
-        let masses = (1..).zip(masses).map(|(basin, &mass)| field(format!("basin_{basin}"), format!("basin {basin}"), Exact(mass)));
-        [field("candidate", "candidate", Text(name)), field("kl", "KL", Number(kl)), field("tv", "TV", Number(tv))].into_iter().chain(masses).collect()
+        let masses = (1..)
+            .zip(masses)
+            .map(|(basin, &mass)| field(format!("basin_{basin}"), format!("basin {basin}"), Exact(mass)));
+        [field("candidate", "candidate", Text(name)), field("kl", "KL", Number(kl)), field("tv", "TV", Number(tv))]
+            .into_iter()
+            .chain(masses)
+            .collect()
     };
     let exact = line("posterior".to_owned(), &wells.tempering.posterior, f64::NAN, f64::NAN);
-    let readings = wells.tempering.candidates.iter().map(|Reading { candidate, masses, kl, tv }| line(name_of(candidate), masses, *kl, *tv));
-    let caption = format!("Each rule on draws from `zero_flux`, against the exact posterior at n = {}. `sgd` is the draws as they are.", wells.tempering.n);
+    let readings = wells
+        .tempering
+        .candidates
+        .iter()
+        .map(|Reading { candidate, masses, kl, tv }| line(name_of(candidate), masses, *kl, *tv));
+    let caption = format!(
+        "Each rule on draws from `zero_flux`, against the exact posterior at n = {}. `sgd` is the draws as they are.",
+        wells.tempering.n
+    );
     Table::new(caption, [exact].into_iter().chain(readings)).saved_as("tempering")
 }
 
@@ -64,8 +90,13 @@ pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
         format!("From w = {start} at order {}, time {} has mean {mean}, variance {variance} and {left} of the mass in the left basin.", settings.order, number(end.time))
     });
     let blocks = vec![
-        Block::Text(format!("L = `{}` and D = `{}` on {}, with γ = {}.", settings.loss, settings.diffusion, settings.domain, settings.gamma)),
-        Block::Verdict(format!("In total variation the lemma is off by at most {inside:.4} inside a basin, and by {between:.4} between basins.")),
+        Block::Text(format!(
+            "L = `{}` and D = `{}` on {}, with γ = {}.",
+            settings.loss, settings.diffusion, settings.domain, settings.gamma
+        )),
+        Block::Verdict(format!(
+            "In total variation the lemma is off by at most {inside:.4} inside a basin, and by {between:.4} between basins."
+        )),
         Block::Warnings(wells.warnings.clone()),
         Block::Table(steady_states(wells)),
         Block::Table(particles(wells)),
@@ -77,12 +108,26 @@ pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
 
 pub fn page(wells: &Wells, settings: &WellsSettings) -> Page {
     let mut page = brief(wells, settings);
-    let drawn = [figures::landscape, figures::densities, figures::masses, figures::by_step, figures::relaxation, figures::tempering];
+    let drawn = [
+        figures::landscape,
+        figures::densities,
+        figures::masses,
+        figures::by_step,
+        figures::relaxation,
+        figures::tempering,
+    ];
     page.blocks.extend([heading("Figures")].into_iter().chain(drawn.map(|figure| Block::Figure(figure(wells)))));
     let WellsSettings { loss, diffusion, domain, gamma, order, start, time, n } = settings;
-    let formulas = [("loss", loss), ("diffusion", diffusion), ("domain", domain)].map(|(flag, text)| format!("--{flag}={text}"));
-    let numbers = [("gamma", gamma), ("order", order), ("time", time), ("n", n)].into_iter().chain(start.iter().map(|start| ("start", start)));
-    let words = ["wells", "DIR"].map(str::to_owned).into_iter().chain(formulas).chain(numbers.map(|(flag, value)| format!("--{flag}={value}")));
+    let formulas =
+        [("loss", loss), ("diffusion", diffusion), ("domain", domain)].map(|(flag, text)| format!("--{flag}={text}"));
+    let numbers = [("gamma", gamma), ("order", order), ("time", time), ("n", n)]
+        .into_iter()
+        .chain(start.iter().map(|start| ("start", start)));
+    let words = ["wells", "DIR"]
+        .map(str::to_owned)
+        .into_iter()
+        .chain(formulas)
+        .chain(numbers.map(|(flag, value)| format!("--{flag}={value}")));
     page.blocks.extend([heading("To reproduce this"), command(words)]);
     page
 }

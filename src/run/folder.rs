@@ -26,11 +26,14 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        Err(error) if error.kind() == ErrorKind::NotADirectory => return Err(input!("{} is a file, not a folder", folder.display())),
+        Err(error) if error.kind() == ErrorKind::NotADirectory => {
+            return Err(input!("{} is a file, not a folder", folder.display()));
+        }
         listing => listing.and_then(Iterator::collect::<std::io::Result<Vec<_>>>).map_err(Error::at(folder))?,
     };
     let counts = |name: &str| !name.starts_with(TEMPORARY) && !LITTER.contains(&name);
-    let mut paths: Vec<_> = listing.iter().filter(|entry| counts(&entry.file_name().to_string_lossy())).map(fs::DirEntry::path).collect();
+    let mut paths: Vec<_> =
+        listing.iter().filter(|entry| counts(&entry.file_name().to_string_lossy())).map(fs::DirEntry::path).collect();
     paths.sort();
     Ok(paths)
 }
@@ -44,8 +47,11 @@ impl Folder {
     /// The marker is always the first file written, so a folder that another command is just creating passes.
     pub fn open(path: &Path, marker: &str) -> Result<Self> {
         let marker = path.join(marker);
-        let Some(other) = entries(path)?.into_iter().find(|entry| *entry != marker) else { return Ok(Self(path.to_owned())) };
-        let states_format = |text: String| text.lines().any(|line| line.split('=').next().is_some_and(|key| key.trim() == "format"));
+        let Some(other) = entries(path)?.into_iter().find(|entry| *entry != marker) else {
+            return Ok(Self(path.to_owned()));
+        };
+        let states_format =
+            |text: String| text.lines().any(|line| line.split('=').next().is_some_and(|key| key.trim() == "format"));
         if marker.exists() && states_format(crate::text::read(&marker, 32)?) {
             return Ok(Self(path.to_owned()));
         }
@@ -93,7 +99,9 @@ impl Folder {
     pub fn remove_figure(&self, name: &str) -> Result<()> {
         ["svg", "png"].iter().try_for_each(|kind| {
             let path = self.join(&format!("plots/{name}.{kind}"));
-            fs::remove_file(&path).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(Error::at(&path)(error)) })
+            fs::remove_file(&path).or_else(|error| {
+                if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(Error::at(&path)(error)) }
+            })
         })
     }
 }

@@ -51,7 +51,7 @@ impl Run {
         let mut settings = own.clone();
         settings.apply(changes)?;
         settings.validate()?;
-settings.data.anchor()?;
+        settings.data.anchor()?;
         let data = load_data(&folder, &own.data, &settings.data)?;
         let network = Network::new(data.train.names.len(), &settings.network.hidden)?;
         let mut run = Self { data_fingerprint: data.fingerprint(), folder, settings, data, network, imported: false };
@@ -60,8 +60,12 @@ settings.data.anchor()?;
         let (asked, seeds) = (changes.iter().any(|change| change.key == "sgd.seeds"), &mut run.settings.sgd.seeds);
         if run.imported {
             let held: crate::seeds::Seeds = held.into_iter().collect();
-require!(!asked || *seeds == held, "{} holds imported networks, and seeds cannot be trained beside them; use a new folder", path.display());
-*seeds = held;
+            require!(
+                !asked || *seeds == held,
+                "{} holds imported networks, and seeds cannot be trained beside them; use a new folder",
+                path.display()
+            );
+            *seeds = held;
         } else if !(asked && held.is_empty() && own.sgd.seeds == Settings::default().sgd.seeds) {
             // The stored seeds count too, since two commands at once may each have saved only their own.
             *seeds = seeds.union(&own.sgd.seeds).union(&held);
@@ -86,7 +90,10 @@ require!(!asked || *seeds == held, "{} holds imported networks, and seeds cannot
             // Seeds that all diverged are no solutions, and must not stand in the way of a lower rate.
             let binding = held.is_empty() || conflict.starts_with("sgd.epochs");
             if binding && other.load()?.items.values().any(|solution| !solution.diverged()) {
-                return Err(input!("{} holds solutions made with {conflict}; keep that, or use a new folder", self.folder.path().display()));
+                return Err(input!(
+                    "{} holds solutions made with {conflict}; keep that, or use a new folder",
+                    self.folder.path().display()
+                ));
             }
         }
         Ok(held)
@@ -96,16 +103,28 @@ require!(!asked || *seeds == held, "{} holds imported networks, and seeds cannot
         let Settings { sgd, sgld, smc, .. } = &self.settings;
         let (n, dim) = (self.data.train.len(), self.network.dim());
         sgd.validate()?;
-        limits::storable(sgd.seeds.len() as f64 * sgd.trajectory_size(n, dim), "sgd.seeds, sgd.epochs or network.hidden")?;
-        limits::storable(sgld.chains as f64 * sgld.draws as f64 * dim as f64, "sgld.draws, sgld.chains or network.hidden")?;
-        limits::storable((smc.particles * smc.replicates * smc::ladder(n).len()) as f64 * dim as f64, "smc.particles, smc.replicates or network.hidden")
+        limits::storable(
+            sgd.seeds.len() as f64 * sgd.trajectory_size(n, dim),
+            "sgd.seeds, sgd.epochs or network.hidden",
+        )?;
+        limits::storable(
+            sgld.chains as f64 * sgld.draws as f64 * dim as f64,
+            "sgld.draws, sgld.chains or network.hidden",
+        )?;
+        limits::storable(
+            (smc.particles * smc.replicates * smc::ladder(n).len()) as f64 * dim as f64,
+            "smc.particles, smc.replicates or network.hidden",
+        )
     }
 
     /// Creates the folder if need be, and records the settings and the data.
     pub fn save(&self) -> Result<()> {
         self.folder.write(CONFIG, self.settings.to_toml())?;
         let own = self.folder.join(DATA);
-        let is_source = self.settings.data.file().is_some_and(|file| file.canonicalize().is_ok_and(|file| own.canonicalize().is_ok_and(|own| own == file)));
+        let is_source =
+            self.settings.data.file().is_some_and(|file| {
+                file.canonicalize().is_ok_and(|file| own.canonicalize().is_ok_and(|own| own == file))
+            });
         if is_source { Ok(()) } else { self.folder.write(DATA, sheets::data(&self.data.train)) }
     }
 
@@ -140,7 +159,11 @@ require!(!asked || *seeds == held, "{} holds imported networks, and seeds cannot
 fn load_data(folder: &Folder, stored: &DataSettings, wanted: &DataSettings) -> Result<Data> {
     let copy = folder.join(DATA);
     if wanted.file().is_some_and(|file| !file.exists()) && wanted.source == stored.source && copy.exists() {
-        require!(wanted == stored, "{} is gone, so the settings under [data] cannot change; put it back, or use a new folder", wanted.source);
+        require!(
+            wanted == stored,
+            "{} is gone, so the settings under [data] cannot change; put it back, or use a new folder",
+            wanted.source
+        );
         return DataSettings { source: copy.to_string_lossy().into_owned(), ..DataSettings::default() }.load();
     }
     wanted.load()

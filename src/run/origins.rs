@@ -28,7 +28,9 @@ pub fn conflict(held: &Origin, wanted: &Origin) -> Option<String> {
     let show = |key: &str| format!("{key} = {}, not {}", held[key], wanted.get(key).map_or("this", String::as_str));
     match held.keys().filter(differs).find(|key| ![DATA, EPOCHS].contains(&key.as_str())) {
         Some(key) => Some(show(key)),
-        None if held[DATA] != wanted[DATA] => Some("other data than data.source now gives: the table, data.label or data.standardize has changed".to_owned()),
+        None if held[DATA] != wanted[DATA] => Some(
+            "other data than data.source now gives: the table, data.label or data.standardize has changed".to_owned(),
+        ),
         None => (epochs(held) > epochs(wanted)).then(|| show(EPOCHS)),
     }
 }
@@ -39,7 +41,9 @@ fn pick(settings: &Settings, prefixes: &[&str], except: &[&str]) -> Origin {
 }
 
 fn fingerprint_of<'a>(vectors: impl IntoIterator<Item = &'a [f32]>) -> String {
-    fingerprint(vectors.into_iter().map(|vector| fingerprint(bytemuck::cast_slice(vector))).collect::<String>().as_bytes())
+    fingerprint(
+        vectors.into_iter().map(|vector| fingerprint(bytemuck::cast_slice(vector))).collect::<String>().as_bytes(),
+    )
 }
 
 impl Run {
@@ -53,7 +57,11 @@ impl Run {
         origin
     }
 
-    fn shelf<T: super::store::Stored>(&self, mut origin: Origin, more: impl IntoIterator<Item = (&'static str, String)>) -> Shelf<T> {
+    fn shelf<T: super::store::Stored>(
+        &self,
+        mut origin: Origin,
+        more: impl IntoIterator<Item = (&'static str, String)>,
+    ) -> Shelf<T> {
         origin.extend(more.into_iter().map(|(key, value)| (key.to_owned(), value)));
         Shelf::new(self.folder.path(), origin)
     }
@@ -69,7 +77,8 @@ impl Run {
     /// In words, how another run's solutions are trained differently from this one's.
     pub fn difference_from(&self, other: &Self) -> Option<String> {
         let (own, theirs) = (self.solutions_shelf().origin, other.solutions_shelf().origin);
-        conflict(&theirs, &own).or_else(|| (own != theirs).then(|| format!("{EPOCHS} = {}, not {}", epochs(&theirs), epochs(&own))))
+        conflict(&theirs, &own)
+            .or_else(|| (own != theirs).then(|| format!("{EPOCHS} = {}, not {}", epochs(&theirs), epochs(&own))))
     }
 
     /// Solutions that were trained the same way for fewer epochs, longest first.
@@ -92,7 +101,10 @@ impl Run {
     }
 
     pub fn sgld_shelf(&self, starts: &[Vec<f32>]) -> Shelf<Chain> {
-        self.shelf(self.origin(&["sgld.", "prior."], &[]), [("starts", fingerprint_of(starts.iter().map(Vec::as_slice)))])
+        self.shelf(
+            self.origin(&["sgld.", "prior."], &[]),
+            [("starts", fingerprint_of(starts.iter().map(Vec::as_slice)))],
+        )
     }
 
     pub fn smc_shelf(&self) -> Shelf<Replicate> {
@@ -103,7 +115,11 @@ impl Run {
     pub fn comparison_origin(&self, inputs: String) -> Origin {
         let mut origin = self.origin(&[""], &["data.source", "data.label"]);
         let revision = crate::analysis::REVISION.to_string();
-        origin.extend([("inputs".to_owned(), inputs), ("features".to_owned(), self.data.train.names.join(",")), ("revision".to_owned(), revision)]);
+        origin.extend([
+            ("inputs".to_owned(), inputs),
+            ("features".to_owned(), self.data.train.names.join(",")),
+            ("revision".to_owned(), revision),
+        ]);
         origin
     }
 }

@@ -20,7 +20,17 @@ impl Stored for Solution {
             ("optimizer_state", Singles(&run.optimizer_state)),
             ("displacements", Singles(&run.displacements)),
             ("snapshots", Singles(&run.snapshots)),
-            ("scores", Doubles(vec![run.epochs as f64, self.loss, self.accuracy, self.test_loss, self.displacement, self.alpha])),
+            (
+                "scores",
+                Doubles(vec![
+                    run.epochs as f64,
+                    self.loss,
+                    self.accuracy,
+                    self.test_loss,
+                    self.displacement,
+                    self.alpha,
+                ]),
+            ),
         ]
     }
 
@@ -44,14 +54,28 @@ impl Stored for LlcEstimate {
     const COMMAND: &str = "llc";
 
     fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
-        let estimate = vec![self.llc, self.standard_error, self.rise[0], self.rise[1], self.chains as f64, self.diverged_chains as f64];
+        let estimate = vec![
+            self.llc,
+            self.standard_error,
+            self.rise[0],
+            self.rise[1],
+            self.chains as f64,
+            self.diverged_chains as f64,
+        ];
         vec![("estimate", Doubles(estimate)), ("trace", Doubles(self.trace.clone()))]
     }
 
     fn from_record(record: &Record) -> Option<Self> {
         let [llc, standard_error, rise, rise_error, chains, diverged] = record.numbers("estimate")?;
         let trace = record.get("trace")?;
-        Some(Self { llc, standard_error, diverged_chains: diverged as usize, trace, rise: [rise, rise_error], chains: chains as usize })
+        Some(Self {
+            llc,
+            standard_error,
+            diverged_chains: diverged as usize,
+            trace,
+            rise: [rise, rise_error],
+            chains: chains as usize,
+        })
     }
 }
 
@@ -65,7 +89,12 @@ impl Stored for Chain {
     }
 
     fn from_record(record: &Record) -> Option<Self> {
-        Some(Self { index: record.id, start: record.get("start")?, draws: record.get("draws")?, losses: record.get("losses")? })
+        Some(Self {
+            index: record.id,
+            start: record.get("start")?,
+            draws: record.get("draws")?,
+            losses: record.get("losses")?,
+        })
     }
 }
 
@@ -81,6 +110,11 @@ impl Stored for Replicate {
 
     fn from_record(record: &Record) -> Option<Self> {
         let [log_evidence, stages] = record.numbers("evidence")?;
-        Some(Self { index: record.id, log_evidence, stages: stages as usize, particles: record.get("particles")?, losses: record.get("losses")? })
+        Some(Self {
+            log_evidence,
+            stages: stages as usize,
+            particles: record.get("particles")?,
+            losses: record.get("losses")?,
+        })
     }
 }

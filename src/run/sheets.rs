@@ -27,19 +27,37 @@ pub fn data(data: &Dataset) -> Vec<u8> {
     let name = |name: &String| if name.parse::<f64>().is_ok() { format!("x{name}") } else { text(name) };
     let header = data.names.iter().map(name).chain(["label".to_owned()]).collect();
     let rows = data.features.rows().into_iter().zip(&data.labels);
-    let rows = rows.map(|(row, &label)| row.iter().map(|x| format!("{x:?}")).chain([u8::from(label).to_string()]).collect());
+    let rows =
+        rows.map(|(row, &label)| row.iter().map(|x| format!("{x:?}")).chain([u8::from(label).to_string()]).collect());
     csv([header].into_iter().chain(rows))
 }
 
 /// `labels` has a cluster for each solution that did not diverge, or is empty.
-pub fn solutions<'a>(solutions: impl Iterator<Item = &'a Solution>, llcs: &BTreeMap<u64, LlcEstimate>, labels: &[usize]) -> Vec<u8> {
-    let header = ["seed", "status", "loss", "accuracy", "test_loss", "displacement", "alpha", "llc", "llc_se", "cluster"];
+pub fn solutions<'a>(
+    solutions: impl Iterator<Item = &'a Solution>,
+    llcs: &BTreeMap<u64, LlcEstimate>,
+    labels: &[usize],
+) -> Vec<u8> {
+    let header =
+        ["seed", "status", "loss", "accuracy", "test_loss", "displacement", "alpha", "llc", "llc_se", "cluster"];
     let mut labels = labels.iter();
     let row = |solution: &Solution| {
         let mut row = vec![solution.seed().to_string(), if solution.diverged() { "diverged" } else { "ok" }.to_owned()];
         if !solution.diverged() {
-            let (llc, error) = llcs.get(&solution.seed()).map_or((f64::NAN, f64::NAN), |llc| (llc.llc, llc.standard_error));
-            row.extend([solution.loss, solution.accuracy, solution.test_loss, solution.displacement, solution.alpha, llc, error].map(number));
+            let (llc, error) =
+                llcs.get(&solution.seed()).map_or((f64::NAN, f64::NAN), |llc| (llc.llc, llc.standard_error));
+            row.extend(
+                [
+                    solution.loss,
+                    solution.accuracy,
+                    solution.test_loss,
+                    solution.displacement,
+                    solution.alpha,
+                    llc,
+                    error,
+                ]
+                .map(number),
+            );
             row.extend(labels.next().map(|&label| cluster::name(label)));
         }
         row.resize(header.len(), String::new());

@@ -54,7 +54,12 @@ impl Record<'_> {
     pub fn get<N: bytemuck::Pod>(&self, name: &str) -> Option<Vec<N>> {
         let tensor = self.tensors.tensor(name).ok()?;
         let width = tensor.data().len() / tensor.shape().first()?;
-        Some(tensor.data()[self.row * width..][..width].chunks_exact(size_of::<N>()).map(bytemuck::pod_read_unaligned).collect())
+        Some(
+            tensor.data()[self.row * width..][..width]
+                .chunks_exact(size_of::<N>())
+                .map(bytemuck::pod_read_unaligned)
+                .collect(),
+        )
     }
 
     pub fn numbers<const N: usize>(&self, name: &str) -> Option<[f64; N]> {
@@ -154,10 +159,16 @@ impl<T: Stored> Shelf<T> {
         for path in chunks(&self.folder)? {
             let (label, bytes) = read(&path)?;
             let engine = stock.engine.get_or_insert_with(|| label.engine.clone());
-            require!(*engine == label.engine, "{} mixes engines {engine} and {}; delete that folder to compute it again", self.folder.display(), label.engine);
+            require!(
+                *engine == label.engine,
+                "{} mixes engines {engine} and {}; delete that folder to compute it again",
+                self.folder.display(),
+                label.engine
+            );
             stock.shards = stock.shards.max(label.shards);
             let tensors = SafeTensors::deserialize(&bytes).map_err(|_| damaged(&path))?;
-            let ids = tensors.tensor("id").ok().filter(|_| label.origin == self.origin).ok_or_else(|| damaged(&path))?;
+            let ids =
+                tensors.tensor("id").ok().filter(|_| label.origin == self.origin).ok_or_else(|| damaged(&path))?;
             for (row, id) in ids.data().as_chunks().0.iter().map(|&id| u64::from_le_bytes(id)).enumerate() {
                 // An item that two chunks hold is the same in both.
                 stock.items.insert(id, unpack(&Record { tensors: &tensors, row, id }).ok_or_else(|| damaged(&path))?);
@@ -185,12 +196,18 @@ impl<T: Stored> Shelf<T> {
 
 fn chunks(folder: &Path) -> Result<Vec<PathBuf>> {
     // A leading dot marks another program's file, such as a copy in progress.
-    let is_chunk = |path: &PathBuf| path.extension().is_some_and(|kind| kind == "safetensors") && !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".");
+    let is_chunk = |path: &PathBuf| {
+        path.extension().is_some_and(|kind| kind == "safetensors")
+            && !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b".")
+    };
     Ok(entries(folder)?.into_iter().filter(is_chunk).collect())
 }
 
 fn damaged(path: &Path) -> Error {
-    Error::Failed(format!("{} is damaged: it is truncated or was altered. Delete it and run `moonbayes study` to compute that part again", path.display()))
+    Error::Failed(format!(
+        "{} is damaged: it is truncated or was altered. Delete it and run `moonbayes study` to compute that part again",
+        path.display()
+    ))
 }
 
 fn read(path: &Path) -> Result<(Label, Vec<u8>)> {

@@ -27,7 +27,10 @@ fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
 pub fn write(path: &Path, network: &Network, networks: &[&[f32]], metadata: (&str, serde_json::Value)) -> Result<()> {
     let stack = |(name, shape, place): (String, Vec<usize>, Range<usize>)| {
         let values = networks.iter().flat_map(|weights| &weights[place.clone()]).copied().collect();
-        (name, Tensor::from_vec(values, [&[networks.len()], &shape[..]].concat(), &Device::Cpu).expect("a row a network"))
+        (
+            name,
+            Tensor::from_vec(values, [&[networks.len()], &shape[..]].concat(), &Device::Cpu).expect("a row a network"),
+        )
     };
     let metadata = HashMap::from([(metadata.0.to_owned(), metadata.1.to_string())]);
     let bytes = safetensors::serialize(tensors(network).into_iter().map(stack), Some(metadata));
@@ -43,34 +46,55 @@ pub fn read(path: &Path, network: &Network) -> Result<Vec<(Option<u64>, Vec<f32>
 }
 
 fn unpack(bytes: &[u8], network: &Network) -> Result<Vec<(Option<u64>, Vec<f32>)>> {
-    let unreadable = |error: candle_core::Error| input!("is not a whole safetensors file ({error}); save it with safetensors.torch.save_file");
+    let unreadable = |error: candle_core::Error| {
+        input!("is not a whole safetensors file ({error}); save it with safetensors.torch.save_file")
+    };
     let found = candle_core::safetensors::load_buffer(bytes, &Device::Cpu).map_err(unreadable)?;
     let expected = tensors(network);
     let hint = "give the layers' widths with --hidden, and the features with --data";
     let mut names: Vec<&str> = found.keys().map(String::as_str).collect();
     names.sort_unstable();
     if let Some((name, ..)) = expected.iter().find(|(name, ..)| !found.contains_key(name)) {
-        return Err(input!("has no tensor `{name}`, only {}; save an nn.Sequential of Linear and ReLU layers, and {hint}", names.join(", ")));
+        return Err(input!(
+            "has no tensor `{name}`, only {}; save an nn.Sequential of Linear and ReLU layers, and {hint}",
+            names.join(", ")
+        ));
     }
     if let Some(name) = names.iter().find(|name| expected.iter().all(|(known, ..)| known != *name)) {
         return Err(input!("has a tensor `{name}` that the run's network lacks; {hint}"));
     }
 
-    let stack = found["0.weight"].dims().split_last_chunk::<2>().map_or(&[][..], |(stack, _)| &stack[..stack.len().min(1)]);
+    let stack =
+        found["0.weight"].dims().split_last_chunk::<2>().map_or(&[][..], |(stack, _)| &stack[..stack.len().min(1)]);
     let count = stack.first().copied().unwrap_or(1);
     limits::within("the number of networks", count, 1..=limits::SEEDS)?;
     let mut networks = vec![Vec::new(); count];
     for (name, shape, place) in expected {
         let (tensor, shape) = (&found[&name], [stack, &shape].concat());
-        require!(tensor.dims() == shape, "`{name}` has shape {:?} where the run's network has {shape:?}; {hint}", tensor.dims());
+        require!(
+            tensor.dims() == shape,
+            "`{name}` has shape {:?} where the run's network has {shape:?}; {hint}",
+            tensor.dims()
+        );
         require!(tensor.dtype().is_float(), "`{name}` holds {}, not floating-point numbers", tensor.dtype().as_str());
-        let values = tensor.to_dtype(DType::F32).and_then(|tensor| tensor.flatten_all()?.to_vec1::<f32>()).map_err(unreadable)?;
+        let values = tensor
+            .to_dtype(DType::F32)
+            .and_then(|tensor| tensor.flatten_all()?.to_vec1::<f32>())
+            .map_err(unreadable)?;
         for (index, (weights, part)) in networks.iter_mut().zip(values.chunks(place.len())).enumerate() {
-            require!(part.iter().all(|w| w.is_finite()), "`{name}` of network {index} holds a non-finite weight; leave that network out");
+            require!(
+                part.iter().all(|w| w.is_finite()),
+                "`{name}` of network {index} holds a non-finite weight; leave that network out"
+            );
             weights.extend(part);
         }
     }
-    let seeds = || serde_json::from_str::<Vec<u64>>(SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get("seeds")?).ok();
-    let seeds = seeds().filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER)).unwrap_or_default();
+    let seeds = || {
+        serde_json::from_str::<Vec<u64>>(SafeTensors::read_metadata(bytes).ok()?.1.metadata().as_ref()?.get("seeds")?)
+            .ok()
+    };
+    let seeds = seeds()
+        .filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER))
+        .unwrap_or_default();
     Ok(networks.into_iter().enumerate().map(|(index, weights)| (seeds.get(index).copied(), weights)).collect())
 }

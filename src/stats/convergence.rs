@@ -56,7 +56,8 @@ fn normal_quantile(p: f64) -> f64 {
 
 /// The mean variance within chains, and the estimate of the variance that also counts the spread between them.
 fn variances(draws: &[f64], length: usize) -> (f64, f64) {
-    let within = mean_of(draws.chunks(length), |chain| if chain.iter().all(|&x| x == chain[0]) { 0.0 } else { variance(chain) });
+    let within =
+        mean_of(draws.chunks(length), |chain| if chain.iter().all(|&x| x == chain[0]) { 0.0 } else { variance(chain) });
     let between = variance(&draws.chunks(length).map(mean).collect::<Vec<_>>());
     (within, within * (length - 1) as f64 / length as f64 + between)
 }
@@ -75,7 +76,8 @@ fn effective_sample_size(draws: &[f64], length: usize) -> f64 {
     };
     let centred: Vec<Vec<f64>> = draws.chunks(length).map(centre).collect();
     let correlation = |lag: usize| {
-        let covariance = mean_of(&centred, |chain| chain.iter().zip(&chain[lag..]).map(|(a, b)| a * b).sum::<f64>() / length as f64);
+        let covariance =
+            mean_of(&centred, |chain| chain.iter().zip(&chain[lag..]).map(|(a, b)| a * b).sum::<f64>() / length as f64);
         if lag == 0 { 1.0 } else { 1.0 - (within - covariance) / pooled }
     };
     let (mut lag, mut sum, mut ceiling) = (0, 0.0, f64::INFINITY);
@@ -122,7 +124,13 @@ mod tests {
         let mut broken = good.clone();
         broken[1][7] = f64::NAN;
         let rare_visit = |chain| (0..500).map(|draw| f64::from(chain == 0 && draw % 250 == 0)).collect();
-        for chains in [broken, vec![vec![1.0; 500]; 4], vec![vec![0.0; 500], vec![1.0; 500]], (0..4).map(rare_visit).collect(), vec![]] {
+        for chains in [
+            broken,
+            vec![vec![1.0; 500]; 4],
+            vec![vec![0.0; 500], vec![1.0; 500]],
+            (0..4).map(rare_visit).collect(),
+            vec![],
+        ] {
             assert!(!Convergence::of(&chains).converged);
         }
     }

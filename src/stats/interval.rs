@@ -62,6 +62,7 @@ impl Interval {
         Self(self.0.clamp(low, high), self.1.clamp(low, high))
     }
 
+    #[cfg(test)]
     pub fn contains(self, value: f64) -> bool {
         self.0 <= value && value <= self.1
     }
@@ -88,7 +89,10 @@ pub fn student_t(freedom: usize) -> f64 {
     let integral = |angle: f64| {
         let (sin, cos) = libm::sincos(angle);
         let (first, start) = if freedom % 2 == 1 { (2, angle) } else { (3, sin) };
-        (first..freedom).step_by(2).map(|m| m as f64).fold(start, |sum, m| (libm::pow(cos, m - 1.0) * sin + (m - 1.0) * sum) / m)
+        (first..freedom)
+            .step_by(2)
+            .map(|m| m as f64)
+            .fold(start, |sum, m| (libm::pow(cos, m - 1.0) * sin + (m - 1.0) * sum) / m)
     };
     nu.sqrt() * libm::tan(solve(integral, 0.95 * integral(FRAC_PI_2), 0.0, FRAC_PI_2))
 }

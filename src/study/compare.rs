@@ -51,14 +51,17 @@ impl Study<'_> {
             return Ok(Vec::new());
         }
         let seeds = held.solutions.sound_seeds();
-        let chosen: Vec<Vec<u64>> = (0..settings.cluster.k).map(|c| analysis.members(c).take(CHECKED).map(|member| seeds[member]).collect()).collect();
+        let chosen: Vec<Vec<u64>> = (0..settings.cluster.k)
+            .map(|c| analysis.members(c).take(CHECKED).map(|member| seeds[member]).collect())
+            .collect();
         let all: crate::seeds::Seeds = chosen.iter().flatten().copied().collect();
-        let exact = self.estimate_llcs("llc check", &held.solutions, &all, &exact_settings(&settings.llc))?.load()?.items;
+        let exact =
+            self.estimate_llcs("llc check", &held.solutions, &all, &exact_settings(&settings.llc))?.load()?.items;
         let check = |seeds: &Vec<u64>| {
-            let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&held.llcs.items[seed], &exact[seed])).unzip();
+            let (quick, exact): (Vec<_>, Vec<_>) =
+                seeds.iter().map(|seed| (&held.llcs.items[seed], &exact[seed])).unzip();
             Check::of(&quick, &exact)
         };
         Ok(chosen.iter().map(check).collect())
     }
 }
-

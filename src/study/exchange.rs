@@ -12,11 +12,11 @@ use crate::dynamics::sgld::Chain;
 use crate::dynamics::smc::{self, Replicate};
 use crate::engine::LANES;
 use crate::error::{Result, input, require};
+use crate::limits;
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::{Scorer, Solution};
 use crate::run::store::{Shelf, Stored};
 use crate::run::{Run, weights};
-use crate::limits;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Exported {
@@ -31,12 +31,19 @@ pub enum Exported {
 impl<'a> Study<'a> {
     /// Returns how many networks were written.
     pub fn export(&self, file: &Path, what: Exported) -> Result<usize> {
-        require!(file.extension().is_some_and(|kind| kind == "safetensors"), "{} must end in .safetensors", file.display());
+        require!(
+            file.extension().is_some_and(|kind| kind == "safetensors"),
+            "{} must end in .safetensors",
+            file.display()
+        );
         let (held, network) = (self.holdings(self.solutions()?)?, &self.run.network);
         let (networks, metadata): (Vec<&[f32]>, _) = match what {
             Exported::Sgd => {
                 self.require_solutions(&held.solutions, |_| true)?;
-                (held.solutions.sound().into_iter().map(Solution::weights).collect(), ("seeds", json!(held.solutions.sound_seeds())))
+                (
+                    held.solutions.sound().into_iter().map(Solution::weights).collect(),
+                    ("seeds", json!(held.solutions.sound_seeds())),
+                )
             }
             Exported::Sgld => {
                 held.chains.require(|_| true)?;
@@ -48,7 +55,10 @@ impl<'a> Study<'a> {
             Exported::Smc => {
                 held.replicates.require(|_| true)?;
                 let (rungs, replicates) = (smc::ladder(self.engine.points()).len(), &held.replicates.items);
-                (replicates.values().flat_map(|replicate| replicate.rung(rungs - 1, rungs).0).collect(), ("chains", json!(replicates.keys().collect::<Vec<_>>())))
+                (
+                    replicates.values().flat_map(|replicate| replicate.rung(rungs - 1, rungs).0).collect(),
+                    ("chains", json!(replicates.keys().collect::<Vec<_>>())),
+                )
             }
         };
         weights::write(file, network, &networks, metadata)?;
@@ -58,7 +68,11 @@ impl<'a> Study<'a> {
     /// Adds the files' networks to the run's solutions, passing over those that it has. Returns how many were new.
     pub fn import(&mut self, files: &[PathBuf]) -> Result<usize> {
         let trained = !self.run.imported && !Shelf::<Solution>::all(self.run.folder.path())?.is_empty();
-        require!(!trained, "{} holds solutions that were trained here; import into a new folder", self.run.folder.path().display());
+        require!(
+            !trained,
+            "{} holds solutions that were trained here; import into a new folder",
+            self.run.folder.path().display()
+        );
         self.run.imported = true;
         let (shelf, signature) = (self.run.solutions_shelf(), self.work.engine.signature());
         let stock = shelf.load()?;
@@ -68,9 +82,18 @@ impl<'a> Study<'a> {
         let mut seeds: std::collections::BTreeSet<u64> = stock.items.into_keys().collect();
         let mut fresh = BTreeMap::new();
         for file in files {
-            for (seed, weights) in weights::read(file, &self.run.network)?.into_iter().filter(|(_, weights)| known.insert(bits(weights))) {
-                let seed = seed.filter(|seed| !seeds.contains(seed)).unwrap_or_else(|| seeds.last().map_or(0, |last| last + 1));
-                require!(seed < limits::SEED_NUMBER, "{}: no seed numbers are left below {}", file.display(), limits::SEED_NUMBER);
+            for (seed, weights) in
+                weights::read(file, &self.run.network)?.into_iter().filter(|(_, weights)| known.insert(bits(weights)))
+            {
+                let seed = seed
+                    .filter(|seed| !seeds.contains(seed))
+                    .unwrap_or_else(|| seeds.last().map_or(0, |last| last + 1));
+                require!(
+                    seed < limits::SEED_NUMBER,
+                    "{}: no seed numbers are left below {}",
+                    file.display(),
+                    limits::SEED_NUMBER
+                );
                 seeds.insert(seed);
                 fresh.insert(seed, Trajectory { seed, weights, ..Trajectory::default() });
             }
@@ -81,9 +104,19 @@ impl<'a> Study<'a> {
 
         let Run { network, data, .. } = &self.run;
         let test_engine = data.test.as_ref().map(|test| self.work.engine.build(network, test));
-        let scorer = Scorer { network, data: &data.train, engine: &*self.engine, test_engine: test_engine.as_deref().map(|engine| engine as _), steps: None };
+        let scorer = Scorer {
+            network,
+            data: &data.train,
+            engine: &*self.engine,
+            test_engine: test_engine.as_deref().map(|engine| engine as _),
+            steps: None,
+        };
         let fresh: Vec<Trajectory> = fresh.into_values().collect();
-        let scored: Vec<_> = fresh.par_chunks(LANES).flat_map_iter(|block| scorer.score(block.to_vec())).map(|solution| (solution.seed(), solution)).collect();
+        let scored: Vec<_> = fresh
+            .par_chunks(LANES)
+            .flat_map_iter(|block| scorer.score(block.to_vec()))
+            .map(|solution| (solution.seed(), solution))
+            .collect();
         // One chunk, so that an import happens whole or not at all.
         if !scored.is_empty() {
             shelf.put(&scored, &signature, None)?;
@@ -94,7 +127,8 @@ impl<'a> Study<'a> {
     /// Brings the other runs' work into the run at `path`, which if new takes the first one's settings.
     /// Everything is checked before anything is copied.
     pub fn merge(path: &Path, others: &[PathBuf], work: Work<'a>) -> Result<Self> {
-        let others: Vec<Study> = others.iter().map(|other| Study::open_existing(other, &[], work)).collect::<Result<_>>()?;
+        let others: Vec<Study> =
+            others.iter().map(|other| Study::open_existing(other, &[], work)).collect::<Result<_>>()?;
         let mut study = if Run::exists(path) {
             Study::open(path, &[], work)?
         } else {
@@ -103,16 +137,26 @@ impl<'a> Study<'a> {
         let (shelf, mut engine) = (study.run.solutions_shelf(), None);
         for run in [&study.run].into_iter().chain(others.iter().map(|other| &other.run)) {
             let name = run.folder.path().display();
-            require!(!run.imported, "{name} holds imported networks; export them and import the files together instead");
+            require!(
+                !run.imported,
+                "{name} holds imported networks; export them and import the files together instead"
+            );
             if let Some(difference) = study.run.difference_from(run) {
-                return Err(input!("{name} was trained with {difference}; only runs that differ in their seeds alone can be merged"));
+                return Err(input!(
+                    "{name} was trained with {difference}; only runs that differ in their seeds alone can be merged"
+                ));
             }
             if let Some(theirs) = run.solutions_shelf().ids()?.engine {
                 let first = engine.get_or_insert_with(|| theirs.clone());
-                require!(*first == theirs, "{name} was trained with engine {theirs}, and cannot be mixed with solutions from {first}");
+                require!(
+                    *first == theirs,
+                    "{name} was trained with engine {theirs}, and cannot be mixed with solutions from {first}"
+                );
             }
         }
-        let seeds = others.iter().fold(study.run.settings.sgd.seeds.clone(), |seeds, other| seeds.union(&other.run.settings.sgd.seeds));
+        let seeds = others
+            .iter()
+            .fold(study.run.settings.sgd.seeds.clone(), |seeds, other| seeds.union(&other.run.settings.sgd.seeds));
         study.run.settings.sgd.seeds = seeds;
         study.run.check_size()?;
         study.run.save()?;

@@ -45,15 +45,25 @@ impl<T: Stored> Stage<T> {
         if missing.is_empty() {
             return Ok(());
         }
-        let brief = |list: String| if list.len() > 60 { format!("{}, …", &list[..list[..60].rfind(',').unwrap_or(60)]) } else { list };
+        let brief = |list: String| {
+            if list.len() > 60 { format!("{}, …", &list[..list[..60].rfind(',').unwrap_or(60)]) } else { list }
+        };
         let which = match self.shards {
             Some(count) => {
                 let shards = missing.iter().map(|id| id % count).collect::<BTreeSet<_>>();
-                format!("shard {} is missing", brief(shards.iter().map(|index| format!("{index}/{count}")).collect::<Vec<_>>().join(", ")))
+                format!(
+                    "shard {} is missing",
+                    brief(shards.iter().map(|index| format!("{index}/{count}")).collect::<Vec<_>>().join(", "))
+                )
             }
             None => brief(missing.to_string()),
         };
-        Err(input!("`{0}` has not finished: {1} {2} are lacking ({which}). Run `moonbayes {0}` or `moonbayes study` on this folder", T::COMMAND, missing.len(), T::ITEMS))
+        Err(input!(
+            "`{0}` has not finished: {1} {2} are lacking ({which}). Run `moonbayes {0}` or `moonbayes study` on this folder",
+            T::COMMAND,
+            missing.len(),
+            T::ITEMS
+        ))
     }
 
     /// The items in order if none is missing, and otherwise none.
@@ -172,7 +182,16 @@ impl Study<'_> {
             format!("{} from {}", stage.items.len(), stage.engine.as_deref().unwrap_or("nothing"))
         }
         let identity = self.run.solutions_identity("", held.solutions.items.values());
-        self.run.comparison_origin([identity, describe(&held.solutions), describe(&held.llcs), describe(&held.chains), describe(&held.replicates)].join(", "))
+        self.run.comparison_origin(
+            [
+                identity,
+                describe(&held.solutions),
+                describe(&held.llcs),
+                describe(&held.chains),
+                describe(&held.replicates),
+            ]
+            .join(", "),
+        )
     }
 
     /// Rebuilds solutions.csv and summary.json from the store, leaving out whatever is out of date.
@@ -188,7 +207,10 @@ impl Study<'_> {
     pub(super) fn write_sheets(&self, held: &Holdings, comparison: Option<Comparison>) -> Result<Outcome> {
         let labels = comparison.as_ref().map_or(&[][..], |comparison| &comparison.details.labels);
         let summary = Summary::of(&self.evidence(held), held.solutions.engine.clone(), comparison.as_ref());
-        self.run.save_sheets(&sheets::solutions(held.solutions.items.values(), &held.llcs.items, labels), &summary.to_json(comparison.as_ref()))?;
+        self.run.save_sheets(
+            &sheets::solutions(held.solutions.items.values(), &held.llcs.items, labels),
+            &summary.to_json(comparison.as_ref()),
+        )?;
         Ok(Outcome { summary, comparison })
     }
 
@@ -196,13 +218,21 @@ impl Study<'_> {
     pub fn status(&self) -> Result<Vec<Status>> {
         let (held, run) = (self.holdings(self.solutions()?)?, self.run.folder.path());
         let (state, detail) = match self.run.comparison(&self.comparison_origin(&held)) {
-            Some(comparison) => ("done", format!("verdict: {}", crate::text::name_of(comparison.findings.audit.verdict.outcome))),
+            Some(comparison) => {
+                ("done", format!("verdict: {}", crate::text::name_of(comparison.findings.audit.verdict.outcome)))
+            }
             None => {
                 let state = if self.run.has_a_comparison() { "stale" } else { "missing" };
                 (state, Status::advice(state, "compare"))
             }
         };
         let compare = Status { stage: "compare".to_owned(), state, detail };
-        Ok(vec![held.solutions.status(run)?, held.llcs.status(run)?, held.chains.status(run)?, held.replicates.status(run)?, compare])
+        Ok(vec![
+            held.solutions.status(run)?,
+            held.llcs.status(run)?,
+            held.chains.status(run)?,
+            held.replicates.status(run)?,
+            compare,
+        ])
     }
 }

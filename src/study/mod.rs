@@ -76,14 +76,21 @@ impl<'a> Study<'a> {
 
     /// As [`Self::open`], for commands that make no sense on a new folder.
     pub fn open_existing(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Self> {
-        require!(Run::exists(path), "{} holds no run; start one with `moonbayes study` or `moonbayes train`", path.display());
+        require!(
+            Run::exists(path),
+            "{} holds no run; start one with `moonbayes study` or `moonbayes train`",
+            path.display()
+        );
         Self::open(path, changes, work)
     }
 
     /// Records the settings, once they are known to allow a comparison.
     pub fn begin(&self) -> Result<()> {
         let (k, seeds) = (self.run.settings.cluster.k, self.run.settings.sgd.seeds.len());
-        require!(k <= seeds, "cluster.k = {k} is more than the {seeds} distinct solutions that there can be; lower k or train more seeds");
+        require!(
+            k <= seeds,
+            "cluster.k = {k} is more than the {seeds} distinct solutions that there can be; lower k or train more seeds"
+        );
         self.run.save()
     }
 
@@ -98,7 +105,13 @@ impl<'a> Study<'a> {
     }
 
     /// Computes and stores those of this shard's `ids` that the shelf lacks.
-    fn fill<T: Stored>(&self, shelf: &Shelf<T>, ids: &[u64], task: Task, compute: impl Fn(&[u64], Tick) -> Result<Vec<T>> + Sync) -> Result<()> {
+    fn fill<T: Stored>(
+        &self,
+        shelf: &Shelf<T>,
+        ids: &[u64],
+        task: Task,
+        compute: impl Fn(&[u64], Tick) -> Result<Vec<T>> + Sync,
+    ) -> Result<()> {
         let signature = self.work.engine.signature();
         let mut held = shelf.ids()?;
         for neighbour in self.neighbours {
@@ -107,13 +120,15 @@ impl<'a> Study<'a> {
             }
             // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
             let Ok(theirs) = shelf.in_run(neighbour).ids() else { continue };
-            let fits = theirs.engine.as_ref() == Some(&signature) && theirs.items.keys().all(|id| ids.binary_search(id).is_ok());
+            let fits = theirs.engine.as_ref() == Some(&signature)
+                && theirs.items.keys().all(|id| ids.binary_search(id).is_ok());
             if fits && held.admit::<T>(&signature).is_ok() {
                 shelf.adopt(neighbour)?;
                 held = shelf.ids()?;
             }
         }
-        let missing: Vec<u64> = ids.iter().copied().filter(|&id| self.work.takes(id) && !held.items.contains_key(&id)).collect();
+        let missing: Vec<u64> =
+            ids.iter().copied().filter(|&id| self.work.takes(id) && !held.items.contains_key(&id)).collect();
         if missing.is_empty() {
             return Ok(());
         }

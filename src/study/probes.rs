@@ -21,10 +21,14 @@ impl Study<'_> {
         let mut sound = solutions.sound();
         sound.sort_by(|a, b| a.loss.total_cmp(&b.loss));
         let count = CALIBRATED.min(sound.len());
-        let centres: Vec<_> = (0..count).map(|i| sound[(2 * i + 1) * sound.len() / (2 * count)]).map(|solution| (solution.seed(), solution.weights())).collect();
+        let centres: Vec<_> = (0..count)
+            .map(|i| sound[(2 * i + 1) * sound.len() / (2 * count)])
+            .map(|solution| (solution.seed(), solution.weights()))
+            .collect();
         let settings = &self.run.settings.llc;
         let total = count as u64 * calibration::ticks(settings);
-        let calibration = self.work.timed("calibrate", total, |tick| calibration::calibrate(&*self.engine, settings, &centres, tick));
+        let calibration =
+            self.work.timed("calibrate", total, |tick| calibration::calibrate(&*self.engine, settings, &centres, tick));
         let page = report::probes::calibration(&calibration, settings);
         self.run.folder.write_json("calibration.json", &calibration)?;
         present(&self.run.folder, &page, self.work, false)?;
@@ -34,16 +38,24 @@ impl Study<'_> {
     /// Tests so many `members` of each cluster, for `length` epochs of SGD and as many moves of HMC.
     pub fn test_lemma(&self, members: usize, length: usize) -> Result<(Vec<Vec<LemmaTest>>, Page)> {
         let settings = &self.run.settings;
-        require!(!self.run.imported, "imported networks have no SGD settings to carry on with; train here to test the lemma");
-        require!(is_plain(&settings.sgd), "the lemma's D is defined for plain SGD only; train a run without sgd.momentum or Adam");
+        require!(
+            !self.run.imported,
+            "imported networks have no SGD settings to carry on with; train here to test the lemma"
+        );
+        require!(
+            is_plain(&settings.sgd),
+            "the lemma's D is defined for plain SGD only; train a run without sgd.momentum or Adam"
+        );
         let solutions = self.solutions()?;
         self.require_solutions(&solutions, |_| true)?;
         let held = self.holdings(solutions)?;
         let (analysis, sound) = (Analysis::new(self.evidence(&held))?, held.solutions.sound());
-        let chosen: Vec<Vec<usize>> = (0..settings.cluster.k).map(|c| analysis.members(c).take(members).collect()).collect();
+        let chosen: Vec<Vec<usize>> =
+            (0..settings.cluster.k).map(|c| analysis.members(c).take(members).collect()).collect();
         let tests: Vec<Vec<LemmaTest>> = self.work.timed("lemma", chosen.concat().len() as u64, |tick| {
             let test = |&member: &usize| {
-                let test = lemma::test(&*self.engine, &settings.sgd, sound[member].seed(), sound[member].weights(), length);
+                let test =
+                    lemma::test(&*self.engine, &settings.sgd, sound[member].seed(), sound[member].weights(), length);
                 tick(1);
                 test
             };

@@ -20,7 +20,10 @@ pub struct Job {
 impl Job {
     pub fn of_a_study() -> Vec<Self> {
         let arrays = ["train", "llc", "sample"].map(|command| Self { command, flags: Vec::new(), sharded: true });
-        arrays.into_iter().chain([Self { command: "compare", flags: vec!["--strict".to_owned()], sharded: false }]).collect()
+        arrays
+            .into_iter()
+            .chain([Self { command: "compare", flags: vec!["--strict".to_owned()], sharded: false }])
+            .collect()
     }
 
     pub fn of_a_sweep(grid: Vec<String>) -> Vec<Self> {
@@ -56,22 +59,40 @@ fn array_limit(config: &str) -> u64 {
 impl Submission {
     /// `options` are the user's own for `sbatch`.
     pub fn new(folder: &Path, jobs: &[Job], shards: u64, engine: EngineKind, options: &[String]) -> Result<Self> {
-        let config = Command::new("scontrol").args(["show", "config"]).output().map(|output| output.stdout).unwrap_or_default();
+        let config =
+            Command::new("scontrol").args(["show", "config"]).output().map(|output| output.stdout).unwrap_or_default();
         let program = std::env::current_exe().map_err(Error::at(Path::new("the running program")))?;
         let folder = std::path::absolute(folder).map_err(Error::at(folder))?;
         Self::plan(&program, folder, jobs, [shards, array_limit(&String::from_utf8_lossy(&config))], engine, options)
     }
 
-    fn plan(program: &Path, folder: PathBuf, jobs: &[Job], [shards, limit]: [u64; 2], engine: EngineKind, options: &[String]) -> Result<Self> {
-        crate::error::require!(limit > 0, "this cluster has job arrays turned off (MaxArraySize = 0); submit `--shard I/N` jobs by hand");
+    fn plan(
+        program: &Path,
+        folder: PathBuf,
+        jobs: &[Job],
+        [shards, limit]: [u64; 2],
+        engine: EngineKind,
+        options: &[String],
+    ) -> Result<Self> {
+        crate::error::require!(
+            limit > 0,
+            "this cluster has job arrays turned off (MaxArraySize = 0); submit `--shard I/N` jobs by hand"
+        );
         let (engine, mut calls) = (name_of(engine), Vec::new());
         for job in jobs {
             let words = [as_text(program)?, job.command, as_text(&folder)?, "--engine", &engine];
-            let line = format!("exec {} --threads \"${{SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}}\"", quoted(words.into_iter().chain(job.flags.iter().map(String::as_str)))?);
+            let line = format!(
+                "exec {} --threads \"${{SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}}\"",
+                quoted(words.into_iter().chain(job.flags.iter().map(String::as_str)))?
+            );
             let call = |array: Option<(u64, u64)>| -> Result<Vec<String>> {
                 // The log's path is relative, so that a % in the folder's name is not taken for a pattern.
                 let log = format!("--output=logs/{}-{}.log", job.command, if array.is_some() { "%A_%a" } else { "%j" });
-                let mut arguments = vec![format!("--job-name=moonbayes-{}", job.command), format!("--chdir={}", as_text(&folder)?), log];
+                let mut arguments = vec![
+                    format!("--job-name=moonbayes-{}", job.command),
+                    format!("--chdir={}", as_text(&folder)?),
+                    log,
+                ];
                 arguments.extend(options.iter().cloned());
                 arguments.extend(array.map(|(_, tasks)| format!("--array=0-{}", tasks - 1)));
                 let shard = array.map(|(first, _)| format!(" --shard \"$(({first} + SLURM_ARRAY_TASK_ID))/{shards}\""));
@@ -79,7 +100,8 @@ impl Submission {
                 Ok(arguments)
             };
             // Shards past the cluster's limit go into further arrays.
-            let arrays = (0..shards).step_by(limit as usize).map(|first| call(Some((first, limit.min(shards - first)))));
+            let arrays =
+                (0..shards).step_by(limit as usize).map(|first| call(Some((first, limit.min(shards - first)))));
             calls.push(if job.sharded { arrays.collect::<Result<_>>()? } else { vec![call(None)?] });
         }
         Ok(Self { folder, calls })
@@ -92,7 +114,10 @@ impl Submission {
             script += if stage == 0 { "\njobs=\n" } else { "\nbefore=$jobs jobs=\n" };
             for call in calls {
                 let dependency = if stage == 0 { "" } else { " --dependency=afterany$before" };
-                script += &format!("job=$(sbatch {}{dependency})\njobs=$jobs:${{job%%;*}}\n", quoted(call.iter().map(String::as_str))?);
+                script += &format!(
+                    "job=$(sbatch {}{dependency})\njobs=$jobs:${{job%%;*}}\n",
+                    quoted(call.iter().map(String::as_str))?
+                );
             }
         }
         Ok(script + "echo \"The last job is ${job%%;*}.\"\n")
@@ -109,12 +134,26 @@ impl Submission {
             before = ids.len()..ids.len() + calls.len();
             for call in calls {
                 let output = Command::new("sbatch").args(call).args(&dependency).output();
-                let output = output.map_err(|error| Error::Failed(format!("cannot run sbatch ({error}); use a Slurm login node, or add --print-scripts")))?;
+                let output = output.map_err(|error| {
+                    Error::Failed(format!(
+                        "cannot run sbatch ({error}); use a Slurm login node, or add --print-scripts"
+                    ))
+                })?;
                 // `--parsable` answers `id` or `id;cluster`.
-                let id = String::from_utf8_lossy(&output.stdout).lines().last().and_then(|line| line.split(';').next()?.trim().parse::<u64>().ok());
+                let id = String::from_utf8_lossy(&output.stdout)
+                    .lines()
+                    .last()
+                    .and_then(|line| line.split(';').next()?.trim().parse::<u64>().ok());
                 let Some(id) = id.filter(|_| output.status.success()) else {
-                    let queued = if ids.is_empty() { String::new() } else { format!("; jobs {} are already queued", ids.join(" ")) };
-                    return Err(Error::Failed(format!("sbatch refused a job: {}{queued}", String::from_utf8_lossy(&output.stderr).trim())));
+                    let queued = if ids.is_empty() {
+                        String::new()
+                    } else {
+                        format!("; jobs {} are already queued", ids.join(" "))
+                    };
+                    return Err(Error::Failed(format!(
+                        "sbatch refused a job: {}{queued}",
+                        String::from_utf8_lossy(&output.stderr).trim()
+                    )));
                 };
                 ids.push(id.to_string());
             }

@@ -43,7 +43,8 @@ impl Study<'_> {
         };
         let task = Task { label: "train", chunk: LANES, ticks_each: settings.epochs as u64 };
         self.fill(&shelf, &settings.seeds, task, |seeds, tick| {
-            let start = |seed: &u64| earlier.get(seed).cloned().unwrap_or_else(|| Trajectory::start(network, settings, *seed));
+            let start =
+                |seed: &u64| earlier.get(seed).cloned().unwrap_or_else(|| Trajectory::start(network, settings, *seed));
             let mut block: Vec<Trajectory> = seeds.iter().map(start).collect();
             for alike in block.chunk_by_mut(|a, b| a.epochs == b.epochs) {
                 tick((alike.len() * alike[0].epochs) as u64);
@@ -57,17 +58,24 @@ impl Study<'_> {
 
     pub fn llc(&self, solutions: &Stage<Solution>) -> Result<()> {
         self.require_solutions(solutions, |seed| self.work.takes(seed))?;
-self.run.save()?;
+        self.run.save()?;
         self.estimate_llcs("llc", solutions, &solutions.sound_seeds(), &self.run.settings.llc).map(drop)
     }
 
     pub(super) fn llc_shelf(&self, solutions: &Stage<Solution>, settings: &LlcSettings) -> Shelf<LlcEstimate> {
-        let identity = self.run.solutions_identity(solutions.engine.as_deref().unwrap_or_default(), solutions.items.values());
+        let identity =
+            self.run.solutions_identity(solutions.engine.as_deref().unwrap_or_default(), solutions.items.values());
         self.run.llc_shelf(&identity, settings)
     }
 
     /// Makes sure that these seeds, given in order, have an LLC under `settings`.
-    pub(super) fn estimate_llcs(&self, label: &'static str, solutions: &Stage<Solution>, seeds: &[u64], settings: &LlcSettings) -> Result<Shelf<LlcEstimate>> {
+    pub(super) fn estimate_llcs(
+        &self,
+        label: &'static str,
+        solutions: &Stage<Solution>,
+        seeds: &[u64],
+        settings: &LlcSettings,
+    ) -> Result<Shelf<LlcEstimate>> {
         let shelf = self.llc_shelf(solutions, settings);
         self.fill(&shelf, seeds, Task { label, chunk: LANES, ticks_each: settings.chains as u64 }, |seeds, tick| {
             let centres: Vec<_> = seeds.iter().map(|seed| (*seed, solutions.items[seed].weights())).collect();
@@ -83,7 +91,7 @@ self.run.save()?;
         }
         let starts = self.sgld_starts(solutions, &self.llcs(solutions)?)?;
         self.run.save()?;
-let chains: Vec<u64> = (0..starts.len() as u64).collect();
+        let chains: Vec<u64> = (0..starts.len() as u64).collect();
         let task = Task { label: "sgld", chunk: LANES, ticks_each: settings.sgld.steps() };
         self.fill(&self.run.sgld_shelf(&starts), &chains, task, |indices, tick| {
             let chain = |&index: &u64| Chain { index, start: starts[index as usize].clone(), ..Chain::default() };
@@ -105,16 +113,26 @@ let chains: Vec<u64> = (0..starts.len() as u64).collect();
         let mut order = key.stream().permutation(sound.len());
         if settings.sgld.start == Start::Best {
             llcs.require(|_| true)?;
-            let ranked = |value: &dyn Fn(&Solution) -> f64| ranks(&sound.iter().map(|solution| value(solution)).collect::<Vec<_>>());
+            let ranked = |value: &dyn Fn(&Solution) -> f64| {
+                ranks(&sound.iter().map(|solution| value(solution)).collect::<Vec<_>>())
+            };
             // An LLC that is not known ranks last.
-            let (by_loss, by_llc) = (ranked(&|solution| solution.loss), ranked(&|solution| llcs.items[&solution.seed()].llc.min(f64::INFINITY)));
+            let (by_loss, by_llc) = (
+                ranked(&|solution| solution.loss),
+                ranked(&|solution| llcs.items[&solution.seed()].llc.min(f64::INFINITY)),
+            );
             order.sort_by(|&a, &b| (by_loss[a] + by_llc[a]).total_cmp(&(by_loss[b] + by_llc[b])).then(a.cmp(&b)));
         }
-        Ok(order.iter().cycle().take(settings.sgld.chains).map(|&solution| sound[solution].weights().to_vec()).collect())
+        Ok(order
+            .iter()
+            .cycle()
+            .take(settings.sgld.chains)
+            .map(|&solution| sound[solution].weights().to_vec())
+            .collect())
     }
 
     pub fn smc(&self) -> Result<()> {
-self.run.save()?;
+        self.run.save()?;
         let settings = &self.run.settings;
         let smc = Smc::new(&*self.engine, settings.prior, settings.smc.particles);
         let replicates: Vec<u64> = (0..settings.smc.replicates as u64).collect();

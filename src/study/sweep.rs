@@ -60,7 +60,11 @@ impl Plan {
                     values.push(value);
                 }
             }
-            plan.cells = plan.cells.iter().flat_map(|cell| values.iter().map(|value| [&cell[..], std::slice::from_ref(value)].concat())).collect();
+            plan.cells = plan
+                .cells
+                .iter()
+                .flat_map(|cell| values.iter().map(|value| [&cell[..], std::slice::from_ref(value)].concat()))
+                .collect();
             plan.keys.push(key);
         }
         for cell in &plan.cells {
@@ -96,20 +100,28 @@ impl Plan {
 
     /// A cell's folder is named by its values; any that a file system might not take are replaced by a hash.
     fn name(&self, cell: &[String]) -> String {
-        let name = self.keys.iter().zip(cell).map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("+");
+        let name =
+            self.keys.iter().zip(cell).map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("+");
         let safe = |letter: char| letter.is_ascii_alphanumeric() || "._=,+-".contains(letter);
         if name.len() <= 120 && name.chars().all(safe) {
             return name;
         }
-        format!("{}-{}", name.chars().take_while(|&letter| safe(letter)).take(100).collect::<String>(), fingerprint(name.as_bytes()))
+        format!(
+            "{}-{}",
+            name.chars().take_while(|&letter| safe(letter)).take(100).collect::<String>(),
+            fingerprint(name.as_bytes())
+        )
     }
 
     /// Runs this shard's cells, carrying on past any that fails. With `gather_only`, no heavy stage is computed, so
     /// that a cell that some shard left undone is reported.
     pub fn run(&self, work: Work, gather_only: bool) -> Result<Sweep> {
         self.save()?;
-        let paths: Vec<PathBuf> = self.cells.iter().map(|cell| self.folder.join("cells").join(self.name(cell))).collect();
-        let open = |index: usize, work| Ok(Study { neighbours: &paths, ..Study::open(&paths[index], &self.changes(&self.cells[index]), work)? });
+        let paths: Vec<PathBuf> =
+            self.cells.iter().map(|cell| self.folder.join("cells").join(self.name(cell))).collect();
+        let open = |index: usize, work| {
+            Ok(Study { neighbours: &paths, ..Study::open(&paths[index], &self.changes(&self.cells[index]), work)? })
+        };
         let own: Vec<usize> = (0..self.cells.len()).filter(|&index| work.takes(index as u64)).collect();
         if work.shard.is_some() {
             // Each shard first makes its part of the SMC replicates, so that the others find them instead of

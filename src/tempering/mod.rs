@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Result, require};
 use crate::limits;
 pub use rules::{Candidate, Member, Population, Rule};
-pub use xi::{PAPER_XI, XI_GRID, Profile};
+pub use xi::{PAPER_XI, Profile, XI_GRID};
 
 /// A quantity that is either fitted or given: written as `"fit"` or as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

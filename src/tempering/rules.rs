@@ -93,7 +93,9 @@ impl Population {
             weights.iter().map(|weights| log_sum_exp(weights)).collect()
         };
         let powered = |factor: f64| {
-            let power = |(log_p, &log_d): (f64, &f64)| if log_p.is_finite() { factor * libm::exp(log_d) * log_p } else { log_p };
+            let power = |(log_p, &log_d): (f64, &f64)| {
+                if log_p.is_finite() { factor * libm::exp(log_d) * log_p } else { log_p }
+            };
             logs(&self.shares()).into_iter().zip(log_d).map(power).collect()
         };
         log_normalize(match candidate {
@@ -137,7 +139,9 @@ mod tests {
     fn weight_decay_enters_only_the_term_that_undoes_sgd() {
         let mut population = population(10.0);
         population.members[2].objective += 0.4;
-        let gap = |population: &Population, candidate| population.log_masses(candidate, &logs(&[0.5, 2.0])).into_iter().reduce(|a, b| b - a).unwrap();
+        let gap = |population: &Population, candidate| {
+            population.log_masses(candidate, &logs(&[0.5, 2.0])).into_iter().reduce(|a, b| b - a).unwrap()
+        };
         let plain = self::population(10.0);
         assert_near(gap(&population, Candidate::Density) - gap(&plain, Candidate::Density), 0.2, 1e-12);
         assert_eq!(gap(&population, Candidate::Reweighted), gap(&plain, Candidate::Reweighted));
@@ -151,7 +155,8 @@ mod tests {
 
     #[test]
     fn an_undefined_d_leaves_only_the_rules_undefined() {
-        let defined = Candidate::ALL.map(|candidate| !population(10.0).log_masses(candidate, &[0.0, f64::NAN])[0].is_nan());
+        let defined =
+            Candidate::ALL.map(|candidate| !population(10.0).log_masses(candidate, &[0.0, f64::NAN])[0].is_nan());
         assert_eq!(defined, [true, true, false, false, false]);
     }
 }

@@ -10,7 +10,8 @@ use crate::stats::{argmin, log_normalize, logs, mean, median};
 pub const PAPER_XI: f64 = 0.5;
 
 /// From 0.01 to 100, twenty points to a decade.
-pub static XI_GRID: LazyLock<Vec<f64>> = LazyLock::new(|| (-40..=40).map(|i| libm::pow(10.0, f64::from(i) / 20.0)).collect());
+pub static XI_GRID: LazyLock<Vec<f64>> =
+    LazyLock::new(|| (-40..=40).map(|i| libm::pow(10.0, f64::from(i) / 20.0)).collect());
 
 /// What the theory needs of each cluster.
 #[derive(Clone, Debug)]
@@ -47,7 +48,8 @@ impl Profile {
 
     /// The log masses that Lemma 3.3 gives SGD: t_c ∝ exp(−L_c/D_c). A cluster with no members has none.
     pub fn theory(&self, log_d: &[f64]) -> Vec<f64> {
-        let term = |c: usize| if self.losses[c].is_nan() { f64::NEG_INFINITY } else { -self.losses[c] * libm::exp(-log_d[c]) };
+        let term =
+            |c: usize| if self.losses[c].is_nan() { f64::NEG_INFINITY } else { -self.losses[c] * libm::exp(-log_d[c]) };
         log_normalize((0..log_d.len()).map(term).collect())
     }
 
@@ -86,7 +88,8 @@ mod tests {
 
     #[test]
     fn d_is_undefined_without_a_usable_alpha_except_at_one() {
-        let profile = Profile { log_shares: logs(&[0.25; 4]), losses: vec![0.1; 4], alphas: vec![-0.2, f64::NAN, 1e-4, 0.25] };
+        let profile =
+            Profile { log_shares: logs(&[0.25; 4]), losses: vec![0.1; 4], alphas: vec![-0.2, f64::NAN, 1e-4, 0.25] };
         assert_eq!(profile.log_d(1.0), [0.0; 4]);
         let log_d = profile.log_d(0.5);
         assert!(log_d[..3].iter().all(|value| value.is_nan()));

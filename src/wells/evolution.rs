@@ -57,7 +57,8 @@ impl Chain {
             let surplus = 1.0 + dt * self.left[i] * kept;
             self.inverse_pivots[i] = 1.0 / (surplus + dt * self.right[i]);
             *mass += inflow;
-            (kept, inflow) = (surplus * self.inverse_pivots[i], flush(dt * self.right[i] * self.inverse_pivots[i] * *mass));
+            (kept, inflow) =
+                (surplus * self.inverse_pivots[i], flush(dt * self.right[i] * self.inverse_pivots[i] * *mass));
         }
         inflow = 0.0;
         for (i, mass) in masses.iter_mut().enumerate().rev() {
@@ -101,8 +102,10 @@ impl Evolution {
             sums
         };
         // Sharing the start between two cells keeps its mean exact.
-        let place = ((start - landscape.domain.0) / (landscape.spacing() * MERGED as f64) - 0.5).clamp(0.0, centres.len() as f64 - 1.0);
-        let mut masses: Vec<f64> = (0..centres.len()).map(|cell| (1.0 - (cell as f64 - place).abs()).max(0.0)).collect();
+        let place = ((start - landscape.domain.0) / (landscape.spacing() * MERGED as f64) - 0.5)
+            .clamp(0.0, centres.len() as f64 - 1.0);
+        let mut masses: Vec<f64> =
+            (0..centres.len()).map(|cell| (1.0 - (cell as f64 - place).abs()).max(0.0)).collect();
         let initial = sums(&masses);
 
         // The first step ends before much can happen, at a whole number of gaps before `time`.
@@ -130,7 +133,9 @@ impl Evolution {
         } else {
             (&self.states[place as usize], &self.states[place.ceil() as usize], place.fract())
         };
-        sums.iter_mut().zip(before.iter().zip(after)).for_each(|(sum, (a, b))| *sum += weight * ((1.0 - share) * a + share * b));
+        sums.iter_mut()
+            .zip(before.iter().zip(after))
+            .for_each(|(sum, (a, b))| *sum += weight * ((1.0 - share) * a + share * b));
     }
 
     pub fn moments(&self, order: f64, times: &[f64]) -> Vec<Moment> {
@@ -139,7 +144,13 @@ impl Evolution {
             let mut sums = vec![0.0; self.initial.len()];
             clock.iter().for_each(|&(log_x, weight)| self.add(order * libm::log(time) + log_x, weight, &mut sums));
             let moved = sums[1] / sums[0];
-            Moment { time, mean: self.start + moved, variance: (sums[2] / sums[0] - moved * moved).max(0.0), total: sums[0], basins: sums.split_off(3) }
+            Moment {
+                time,
+                mean: self.start + moved,
+                variance: (sums[2] / sums[0] - moved * moved).max(0.0),
+                total: sums[0],
+                basins: sums.split_off(3),
+            }
         };
         times.iter().map(moment).collect()
     }
@@ -154,7 +165,8 @@ fn clock(order: f64) -> Vec<(f64, f64)> {
         return vec![(0.0, 1.0)];
     }
     let grid = |first: i32, last: i32| (first..last).map(|i| f64::from(i) / 16.0);
-    let exponentials: Vec<(f64, f64)> = grid(-500, 60).map(|log_e| (log_e, libm::exp(log_e - libm::exp(log_e)))).collect();
+    let exponentials: Vec<(f64, f64)> =
+        grid(-500, 60).map(|log_e| (log_e, libm::exp(log_e - libm::exp(log_e)))).collect();
     let mut weights = std::collections::BTreeMap::new();
     for share in grid(-400, 400).map(|logit| 1.0 / (1.0 + libm::exp(-logit))) {
         let term = |power: f64| power * libm::log(libm::sin(power * PI * share));

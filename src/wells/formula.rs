@@ -29,7 +29,8 @@ const UNARY: [(&str, Unary); 14] = [
 const BINARY: [(&str, Binary); 2] = [("min", libm::fminimum), ("max", libm::fmaximum)];
 
 /// What a formula pasted from a paper or from Python has, and the plain form of it.
-const TYPESET: [(&str, &str); 8] = [("**", "^"), ("−", "-"), ("·", "*"), ("×", "*"), ("²", "^2"), ("³", "^3"), ("⁴", "^4"), ("π", "pi")];
+const TYPESET: [(&str, &str); 8] =
+    [("**", "^"), ("−", "-"), ("·", "*"), ("×", "*"), ("²", "^2"), ("³", "^3"), ("⁴", "^4"), ("π", "pi")];
 
 #[derive(Debug)]
 pub enum Formula {
@@ -72,7 +73,11 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&self, what: &str) -> crate::Error {
-        if self.0.is_empty() { input!("does not parse: expected {what} at the end") } else { input!("does not parse: expected {what} before `{}`", self.0) }
+        if self.0.is_empty() {
+            input!("does not parse: expected {what} at the end")
+        } else {
+            input!("does not parse: expected {what} before `{}`", self.0)
+        }
     }
 
     fn chain(&mut self, operators: [(char, Binary); 2], operand: fn(&mut Self) -> Result<Formula>) -> Result<Formula> {
@@ -140,8 +145,12 @@ impl<'a> Parser<'a> {
             "pi" => Ok(Formula::Number(PI)),
             "e" => Ok(Formula::Number(E)),
             _ => {
-                let functions: Vec<&str> = UNARY.iter().map(|known| known.0).chain(BINARY.iter().map(|known| known.0)).collect();
-                Err(input!("names `{name}`, but the only variable is w; the constants are pi and e, and the functions {}", functions.join(", ")))
+                let functions: Vec<&str> =
+                    UNARY.iter().map(|known| known.0).chain(BINARY.iter().map(|known| known.0)).collect();
+                Err(input!(
+                    "names `{name}`, but the only variable is w; the constants are pi and e, and the functions {}",
+                    functions.join(", ")
+                ))
             }
         }
     }
@@ -171,7 +180,14 @@ mod tests {
     #[test]
     fn a_wrong_formula_is_refused_with_its_cause() {
         let deep = "(".repeat(5000);
-        for (text, cause) in [("x^2", "names `x`"), ("2w", "before `w`"), ("(w", "`)` at the end"), ("", "at the end"), ("0,5*w", "before `,5*w`"), (&deep, "limit")] {
+        for (text, cause) in [
+            ("x^2", "names `x`"),
+            ("2w", "before `w`"),
+            ("(w", "`)` at the end"),
+            ("", "at the end"),
+            ("0,5*w", "before `,5*w`"),
+            (&deep, "limit"),
+        ] {
             let message = Formula::parse(text).unwrap_err().to_string();
             assert!(message.contains(cause), "{message}");
         }

@@ -47,20 +47,30 @@ pub struct Landscape {
 impl Landscape {
     pub fn new(loss: &Formula, diffusion: &Formula, (low, high): (f64, f64), gamma: f64) -> Result<Self> {
         // Edges as well as centres, since a formula often fails just at a round number.
-        let nodes: Vec<f64> = (0..=2 * CELLS).map(|i| (low * (2 * CELLS - i) as f64 + high * i as f64) / (2 * CELLS) as f64).collect();
-        let [losses, diffusions] = [loss, diffusion].map(|formula| nodes.iter().map(|&w| formula.at(w)).collect::<Vec<_>>());
+        let nodes: Vec<f64> =
+            (0..=2 * CELLS).map(|i| (low * (2 * CELLS - i) as f64 + high * i as f64) / (2 * CELLS) as f64).collect();
+        let [losses, diffusions] =
+            [loss, diffusion].map(|formula| nodes.iter().map(|&w| formula.at(w)).collect::<Vec<_>>());
         for ((w, l), d) in nodes.iter().zip(&losses).zip(&diffusions) {
-            require!(l.abs() < 1e100, "--loss is not finite, or is past 1e100, at w = {w}; change it or narrow --domain");
+            require!(
+                l.abs() < 1e100,
+                "--loss is not finite, or is past 1e100, at w = {w}; change it or narrow --domain"
+            );
             require!(*d > 0.0, "--diffusion is not positive at w = {w}, where it is {d}");
             require!((1e-30..1e30).contains(d), "--diffusion must be from 1e-30 to 1e30, and is {d:e} at w = {w}");
         }
         let log_diffusions = crate::stats::logs(&diffusions);
         let pole = singularity(&nodes, &losses, |w| loss.at(w));
-        require!(pole.is_none(), "--loss is not finite near w = {:.6}; change it or narrow --domain", pole.unwrap_or(0.0));
+        require!(
+            pole.is_none(),
+            "--loss is not finite near w = {:.6}; change it or narrow --domain",
+            pole.unwrap_or(0.0)
+        );
         let zero = singularity(&nodes, &log_diffusions, |w| libm::log(diffusion.at(w)));
         require!(zero.is_none(), "--diffusion is not positive and finite near w = {:.6}", zero.unwrap_or(0.0));
 
-        let [w, loss, diffusion] = [nodes, losses, diffusions].map(|values| values.into_iter().skip(1).step_by(2).collect::<Vec<_>>());
+        let [w, loss, diffusion] =
+            [nodes, losses, diffusions].map(|values| values.into_iter().skip(1).step_by(2).collect::<Vec<_>>());
         Ok(Self { domain: (low, high), gamma, basins: basins(&loss), w, loss, diffusion })
     }
 
@@ -81,7 +91,9 @@ impl Landscape {
 
     /// Φ, summed outwards from the lowest loss so that high walls cost the wells no precision.
     pub fn potential(&self) -> Vec<f64> {
-        let rise = |i: usize| 2.0 * self.gamma * (self.loss[i + 1] - self.loss[i]) / (self.diffusion[i] + self.diffusion[i + 1]);
+        let rise = |i: usize| {
+            2.0 * self.gamma * (self.loss[i + 1] - self.loss[i]) / (self.diffusion[i] + self.diffusion[i + 1])
+        };
         let (mut potential, lowest) = (vec![0.0; CELLS], argmin(self.loss.iter().copied()).unwrap_or(0));
         (lowest..CELLS - 1).for_each(|i| potential[i + 1] = potential[i] + rise(i));
         (0..lowest).rev().for_each(|i| potential[i] = potential[i + 1] - rise(i));
@@ -91,7 +103,9 @@ impl Landscape {
     /// Each cell's log mass.
     pub fn steady(&self, state: State) -> Vec<f64> {
         log_normalize(match state.power() {
-            Some(power) => self.potential().iter().zip(&self.diffusion).map(|(phi, &d)| -phi - power * libm::log(d)).collect(),
+            Some(power) => {
+                self.potential().iter().zip(&self.diffusion).map(|(phi, &d)| -phi - power * libm::log(d)).collect()
+            }
             None => self.loss.iter().zip(&self.diffusion).map(|(l, d)| -self.gamma * l / d).collect(),
         })
     }

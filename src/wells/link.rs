@@ -37,16 +37,31 @@ impl Link {
         for (cell, mass) in exps(&steady).into_iter().enumerate() {
             passed += mass;
             let loss = landscape.loss[cell];
-            let member = Member { cluster: landscape.basin_of(cell), loss, objective: loss, log_prior: log_prior(cell), alpha: f64::NAN };
+            let member = Member {
+                cluster: landscape.basin_of(cell),
+                loss,
+                objective: loss,
+                log_prior: log_prior(cell),
+                alpha: f64::NAN,
+            };
             members.resize((passed * DRAWS as f64).round() as usize, member);
         }
         let population = Population { members, k: landscape.basins.len(), n };
-        let mean_d = |cells: &std::ops::Range<usize>| expectation(&steady[cells.clone()], &landscape.diffusion[cells.clone()]) / landscape.gamma;
+        let mean_d = |cells: &std::ops::Range<usize>| {
+            expectation(&steady[cells.clone()], &landscape.diffusion[cells.clone()]) / landscape.gamma
+        };
         let d: Vec<f64> = landscape.basins.iter().map(mean_d).collect();
-        let posterior = landscape.by_basin(&landscape.loss.iter().enumerate().map(|(cell, loss)| log_prior(cell) - n * loss).collect::<Vec<_>>());
+        let posterior = landscape.by_basin(
+            &landscape.loss.iter().enumerate().map(|(cell, loss)| log_prior(cell) - n * loss).collect::<Vec<_>>(),
+        );
         let reading = |candidate| {
             let masses = population.log_masses(candidate, &logs(&d));
-            Reading { candidate, kl: kl(&posterior, &masses), tv: total_variation(&posterior, &masses), masses: exps(&masses) }
+            Reading {
+                candidate,
+                kl: kl(&posterior, &masses),
+                tv: total_variation(&posterior, &masses),
+                masses: exps(&masses),
+            }
         };
         Self { n, candidates: Candidate::ALL.map(reading).to_vec(), posterior: exps(&posterior), d }
     }

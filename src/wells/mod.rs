@@ -19,8 +19,8 @@ use crate::stats::distance::total_variation;
 use crate::stats::{argmin, exps, extent, log_normalize, logs};
 use crate::text::{name_of, number};
 use crate::warning::Warning;
-use evolution::{Evolution, MERGED};
 pub use evolution::Moment;
+use evolution::{Evolution, MERGED};
 pub use landscape::{Landscape, State};
 pub use link::{Link, Reading};
 pub use particles::Ensemble;
@@ -58,7 +58,9 @@ impl Wells {
     pub fn solve(settings: &WellsSettings) -> Result<Self> {
         let landscape = settings.landscape()?;
         let last = landscape.basins[landscape.basins.len() - 1].clone();
-        let start = settings.start.unwrap_or_else(|| landscape.w[last.start + argmin(landscape.loss[last].iter().copied()).unwrap_or(0)]);
+        let start = settings
+            .start
+            .unwrap_or_else(|| landscape.w[last.start + argmin(landscape.loss[last].iter().copied()).unwrap_or(0)]);
         let burn_in = particles::burn_in(&landscape).min(1e30);
         let (evolution, particles) = rayon::join(
             || Evolution::solve(&landscape, start, settings.time, burn_in),
@@ -74,7 +76,11 @@ impl Wells {
         orders.sort_by(f64::total_cmp);
         orders.dedup();
         let mut wells = Self {
-            basins: landscape.basins.iter().map(|cells| [cells.start, cells.end].map(|edge| landscape.edge(edge))).collect(),
+            basins: landscape
+                .basins
+                .iter()
+                .map(|cells| [cells.start, cells.end].map(|edge| landscape.edge(edge)))
+                .collect(),
             masses: State::ALL.map(|state| (name_of(state), masses(&landscape, state))).into(),
             shape_tv: landscape.basins.iter().map(shape).collect(),
             start,
@@ -82,8 +88,14 @@ impl Wells {
             particles_settled: total_variation(&logs(&after_burn_in.basins), &landscape.by_basin(&zero_flux)) < 0.01,
             tempering: Link::of(&landscape, settings.n),
             warnings: Vec::new(),
-            relaxation: orders.par_iter().map(|&order| (order, evolution.moments(order, &times(settings.time)))).collect(),
-            by_step: (0..=12).into_par_iter().map(|share| with_step(&landscape.with_step(f64::from(share) / 12.0))).collect(),
+            relaxation: orders
+                .par_iter()
+                .map(|&order| (order, evolution.moments(order, &times(settings.time))))
+                .collect(),
+            by_step: (0..=12)
+                .into_par_iter()
+                .map(|share| with_step(&landscape.with_step(f64::from(share) / 12.0)))
+                .collect(),
             landscape,
         };
         wells.warnings = wells.doubts(&exps(&zero_flux));
@@ -104,25 +116,54 @@ impl Wells {
         let mut warn = |code, message: &str| warnings.push(Warning::new(code, message));
         // No cell may hold a large part of its basin, or the grid does not see that basin's shape.
         let coarse = |merged: usize| {
-            let mut basins = self.landscape.basins.iter().zip(self.masses_in(State::ZeroFlux)).filter(|(_, mass)| **mass > 1e-4);
-            basins.any(|(cells, mass)| steady[cells.clone()].chunks(merged).any(|cell| cell.iter().sum::<f64>() > 0.15 * mass))
+            let mut basins =
+                self.landscape.basins.iter().zip(self.masses_in(State::ZeroFlux)).filter(|(_, mass)| **mass > 1e-4);
+            basins.any(|(cells, mass)| {
+                steady[cells.clone()].chunks(merged).any(|cell| cell.iter().sum::<f64>() > 0.15 * mass)
+            })
         };
         if coarse(1) {
-            warn("grid_too_coarse", "A well is narrower than the grid can resolve, so every result here is rough. Narrow --domain, or raise D.");
+            warn(
+                "grid_too_coarse",
+                "A well is narrower than the grid can resolve, so every result here is rough. Narrow --domain, or raise D.",
+            );
         } else if coarse(MERGED) {
-            warn("evolution_too_coarse", "A well is too narrow for the grid used in time, so the evolution is rough; the steady states are not affected. Narrow --domain.");
+            warn(
+                "evolution_too_coarse",
+                "A well is too narrow for the grid used in time, so the evolution is rough; the steady states are not affected. Narrow --domain.",
+            );
         }
         if !self.particles_settled {
-            warn("particles_not_settled", "The barriers are too high for the particles to cross in the time they have, so they do not check the masses. Raise D, or lower --gamma.");
+            warn(
+                "particles_not_settled",
+                "The barriers are too high for the particles to cross in the time they have, so they do not check the masses. Raise D, or lower --gamma.",
+            );
         } else if self.particles.iter().any(|ensemble| !ensemble.agrees) {
-            warn("particles_disagree", "The particles have not landed on their steady states: their step may be too long for a sharp feature. Try a smoother L or D, or a narrower --domain.");
+            warn(
+                "particles_disagree",
+                "The particles have not landed on their steady states: their step may be too long for a sharp feature. Try a smoother L or D, or a narrower --domain.",
+            );
         }
         let Link { n, d, posterior, candidates } = &self.tempering;
         if let Some(least) = d.iter().map(|d| n * d).filter(|&nd| nd <= 1.0).reduce(f64::min) {
-            warn("inverted_weights", &format!("A basin has n·D = {}, so `density` favours its draws of higher loss and is unreliable. Raise --n.", number(least)));
+            warn(
+                "inverted_weights",
+                &format!(
+                    "A basin has n·D = {}, so `density` favours its draws of higher loss and is unreliable. Raise --n.",
+                    number(least)
+                ),
+            );
         }
-        if candidates[0].masses.iter().zip(posterior).any(|(share, &mass)| share * (link::DRAWS as f64) < 10.0 && mass > 1e-4) {
-            warn("few_draws", "A basin that the posterior holds has under ten draws from the steady state, so no rule can recover its mass. Raise D.");
+        if candidates[0]
+            .masses
+            .iter()
+            .zip(posterior)
+            .any(|(share, &mass)| share * (link::DRAWS as f64) < 10.0 && mass > 1e-4)
+        {
+            warn(
+                "few_draws",
+                "A basin that the posterior holds has under ten draws from the steady state, so no rule can recover its mass. Raise D.",
+            );
         }
         warnings
     }

@@ -39,8 +39,13 @@ fn slopes(landscape: &Landscape, values: &[f64]) -> Vec<f64> {
 fn time_step(landscape: &Landscape) -> f64 {
     let (by_loss, by_diffusion) = (slopes(landscape, &landscape.loss), slopes(landscape, &landscape.diffusion));
     let across = 30.0 / (landscape.domain.1 - landscape.domain.0);
-    let rate = |(i, d): (usize, &f64)| ((landscape.gamma * by_loss[i]).powi(2) + by_diffusion[i].powi(2)) / d + d * across * across;
-    STEP / expectation(&landscape.steady(State::ZeroFlux), &landscape.diffusion.iter().enumerate().map(rate).collect::<Vec<_>>())
+    let rate = |(i, d): (usize, &f64)| {
+        ((landscape.gamma * by_loss[i]).powi(2) + by_diffusion[i].powi(2)) / d + d * across * across
+    };
+    STEP / expectation(
+        &landscape.steady(State::ZeroFlux),
+        &landscape.diffusion.iter().enumerate().map(rate).collect::<Vec<_>>(),
+    )
 }
 
 /// The time that particles have in which to forget their start.
@@ -61,7 +66,9 @@ pub fn simulate(landscape: &Landscape, state: State, start: f64) -> Option<Ensem
     let table: Vec<(f32, f32)> = (0..CELLS).map(in_cell).collect();
     let cell = |place: f64| (place as u32 as usize).min(CELLS - 1);
     let run_block = |block: u64| {
-        let mut noise = Noise::new(std::array::from_fn(|lane| Key::new("particles").with(state as u64).with(block).with(lane as u64)));
+        let mut noise = Noise::new(std::array::from_fn(|lane| {
+            Key::new("particles").with(state as u64).with(block).with(lane as u64)
+        }));
         let (mut kicks, mut places) = (Block::zeros(RUN), [(start - landscape.domain.0) / spacing; LANES]);
         let mut averages = vec![vec![0.0; 1 + landscape.basins.len()]; LANES];
         for run in 0..RUNS {
@@ -80,12 +87,14 @@ pub fn simulate(landscape: &Landscape, state: State, start: f64) -> Option<Ensem
         averages
     };
     let averages: Vec<Vec<f64>> = (0..BLOCKS).into_par_iter().flat_map_iter(run_block).collect();
-    let (mut masses, mut masses_se): (Vec<_>, Vec<_>) = (0..averages[0].len()).map(|i| column(&averages, i)).map(|all| (mean(&all), standard_error(&all))).unzip();
+    let (mut masses, mut masses_se): (Vec<_>, Vec<_>) =
+        (0..averages[0].len()).map(|i| column(&averages, i)).map(|all| (mean(&all), standard_error(&all))).unzip();
     let (mean, mean_se) = (masses.remove(0), masses_se.remove(0));
 
     let steady = landscape.steady(state);
     let steady_mean = expectation(&steady, &landscape.w);
-    let deviation = expectation(&steady, &landscape.w.iter().map(|w| (w - steady_mean).powi(2)).collect::<Vec<_>>()).sqrt();
+    let deviation =
+        expectation(&steady, &landscape.w.iter().map(|w| (w - steady_mean).powi(2)).collect::<Vec<_>>()).sqrt();
     let near = |((mass, error), exact): ((&f64, &f64), f64)| (mass - exact).abs() <= 4.0 * error + STEP / 10.0;
     let agrees = masses.iter().zip(&masses_se).zip(exps(&landscape.by_basin(&steady))).all(near)
         && (mean - steady_mean).abs() <= 4.0 * mean_se + deviation * STEP / 3.0;

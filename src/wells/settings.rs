@@ -41,15 +41,29 @@ impl WellsSettings {
         let formula = |flag: &str, text: &str| Formula::parse(text).map_err(|error| input!("{flag} {error}"));
         let (loss, diffusion) = (formula("--loss", &self.loss)?, formula("--diffusion", &self.diffusion)?);
         let end = |text: &str| Formula::parse(text).ok().map(|end| end.at(f64::NAN)).filter(|end| end.abs() <= 1e9);
-        let ends = self.domain.split_once("..").filter(|(_, high)| !high.starts_with('.')).and_then(|(low, high)| end(low).zip(end(high)));
-        let (low, high) = ends.ok_or_else(|| input!("write --domain as LOW..HIGH, such as -3..0.5, with ends within ±1e9, not `{}`", self.domain))?;
-        require!(high - low > 1e-8 * low.abs().max(0.1), "--domain {} is empty, or too narrow to compute on; put the lower end first", self.domain);
+        let ends = self
+            .domain
+            .split_once("..")
+            .filter(|(_, high)| !high.starts_with('.'))
+            .and_then(|(low, high)| end(low).zip(end(high)));
+        let (low, high) = ends.ok_or_else(|| {
+            input!("write --domain as LOW..HIGH, such as -3..0.5, with ends within ±1e9, not `{}`", self.domain)
+        })?;
+        require!(
+            high - low > 1e-8 * low.abs().max(0.1),
+            "--domain {} is empty, or too narrow to compute on; put the lower end first",
+            self.domain
+        );
         limits::not_negative("--gamma", self.gamma)?;
         require!(self.order > 0.0 && self.order <= 1.0, "--order must be above 0 and at most 1, not {}", self.order);
         limits::positive("--order", self.order)?;
         limits::positive("--time", self.time)?;
         limits::positive("--n", self.n)?;
-        require!(self.start.is_none_or(|start| (low..=high).contains(&start)), "--start must lie in the domain {}", self.domain);
+        require!(
+            self.start.is_none_or(|start| (low..=high).contains(&start)),
+            "--start must lie in the domain {}",
+            self.domain
+        );
         Landscape::new(&loss, &diffusion, (low, high), self.gamma)
     }
 }

@@ -32,7 +32,15 @@ fn a_small_d_gives_the_masses_of_laplaces_method() {
 
 #[test]
 fn basins_are_split_at_every_maximum_and_nowhere_else() {
-    for (loss, count) in [("cos(7*w)", 8), ("w^2", 1), ("0", 1), ("sin(w)^2+cos(w)^2", 1), ("-w^2", 2), ("min(1, (w^2-4)^2)", 2), ("sqrt(abs(w-0.1234567))", 1)] {
+    for (loss, count) in [
+        ("cos(7*w)", 8),
+        ("w^2", 1),
+        ("0", 1),
+        ("sin(w)^2+cos(w)^2", 1),
+        ("-w^2", 2),
+        ("min(1, (w^2-4)^2)", 2),
+        ("sqrt(abs(w-0.1234567))", 1),
+    ] {
         assert_eq!(landscape(loss, "1", "-3..3").unwrap().basins.len(), count, "{loss}");
     }
 }
@@ -52,7 +60,11 @@ fn the_mean_in_a_quadratic_well_relaxes_as_the_mittag_leffler_function() {
         assert_near(moment.mean / (1.5 * (-moment.time).exp()), 1.0, 0.005);
     }
     for Moment { time, mean, .. } in evolution.moments(0.5, &[0.01, 1.0, 100.0, 1e8]) {
-        let exact = if time < 500.0 { time.exp() * libm::erfc(time.sqrt()) } else { 1.0 / (std::f64::consts::PI * time).sqrt() };
+        let exact = if time < 500.0 {
+            time.exp() * libm::erfc(time.sqrt())
+        } else {
+            1.0 / (std::f64::consts::PI * time).sqrt()
+        };
         assert_near(mean / (1.5 * exact), 1.0, 0.005);
     }
 }
@@ -72,7 +84,11 @@ fn every_order_keeps_its_mass_and_ends_in_the_same_steady_state() {
     let evolution = Evolution::solve(&landscape(DOUBLE_WELL, STEPPED, "-3..3").unwrap(), 1.0, 1e20, 0.0);
     for order in [0.3, 0.7, 1.0] {
         let moments = evolution.moments(order, &times(1e20));
-        assert!(moments.iter().all(|moment| (moment.total - 1.0).abs() < 1e-9 && moment.basins.iter().all(|&mass| mass >= 0.0)));
+        assert!(
+            moments
+                .iter()
+                .all(|moment| (moment.total - 1.0).abs() < 1e-9 && moment.basins.iter().all(|&mass| mass >= 0.0))
+        );
         assert_near(moments[moments.len() - 1].basins[0], 0.8729, 2e-4);
     }
 }

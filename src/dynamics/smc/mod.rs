@@ -47,7 +47,6 @@ pub fn ladder(n: usize) -> Vec<f64> {
 /// One independent run of the sampler.
 #[derive(Clone, Debug, Default)]
 pub struct Replicate {
-    pub index: u64,
     /// log Z = log ∫ ρ(w)·exp(−nL(w)) dw.
     pub log_evidence: f64,
     pub stages: usize,
@@ -93,7 +92,7 @@ impl<'a> Smc<'a> {
     pub fn run(&self, index: u64, tick: Tick) -> Result<Replicate> {
         let (key, n) = (Key::new("smc").with(index), self.engine.points() as f64);
         let mut rungs = ladder(self.engine.points()).into_iter().filter(|&rung| rung < 1.0).peekable();
-        let mut replicate = Replicate { index, ..Replicate::default() };
+        let mut replicate = Replicate::default();
         let mut particles = self.draw_from_prior(key.with(0));
         let mut step = self.prior.sigma / (self.engine.dim() as f64).sqrt().sqrt();
         let (mut beta, mut ticked) = (0.0, 0);

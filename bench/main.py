@@ -1,0 +1,143 @@
+"""Prints the tables of docs/performance.md. Arguments name the sections to run; the default is all."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from math import hypot, sqrt
+from pathlib import Path
+from statistics import mean, stdev
+
+from timing import MOONS, RELEASE, measure, ours, theirs
+
+Estimate = tuple[float, float]
+ON_MOONS = f"--data {MOONS.name}"
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def estimate(values: list[float]) -> Estimate:
+    return mean(values), stdev(values) / sqrt(len(values))
+
+
+def column(run: Path, name: str) -> Estimate:
+    with open(run / "solutions.csv") as file:
+        return estimate([float(line[name]) for line in csv.DictReader(file)])
+
+
+def versus(work: str, peer: str, times: tuple[float, float], own: Estimate, other: Estimate) -> None:
+    """A ratio counts only if the two reach the same result."""
+    results = [f"{value:.4g} ± {error:.2g}" for value, error in (own, other)]
+    row(work, peer, f"{times[0]:.2f} s", f"{times[1]:.1f} s", f"{times[1] / times[0]:.1f}×", *results)
+    if abs(own[0] - other[0]) > 4 * hypot(own[1], other[1]):
+        sys.exit(f"{peer} did not reach the same result on {work}")
+
+
+def peers() -> None:
+    header("work", "peer", "ours", "theirs", "ratio", "our result", "theirs")
+    for width, batch in [(8, 8), (8, 32), (32, 32)]:
+        run, work = Path(f"sgd-{width}-{batch}"), f"500 seeds, 2-{width}-{width}-1, batch {batch}"
+        cpu = ours("train", run, f"{ON_MOONS} --hidden {width},{width} --batch {batch}", repeats=5).cpu
+        job, loss = {"hidden": [width, width], "batch": batch, "epochs": 200}, column(run, "loss")
+        rivals = [("JAX", "jax", "sgd", 500)]
+        if batch == 8:
+            rivals += [("PyTorch, batched", "torch", "batched", 500), ("PyTorch, a loop (from 16)", "torch", "loop", 16)]
+            slow = ours("train", Path("candle"), f"{ON_MOONS} --engine candle --seeds 32").cpu * 500 / 32
+            versus(work, "our `candle` engine (from 32)", (cpu, slow), loss, column(Path("candle"), "loss"))
+        for name, library, kind, seeds in rivals:
+            time, losses = theirs(library, job | {"work": kind, "seeds": seeds})
+            versus(work, name, (cpu, time * 500 / seeds), loss, estimate(losses))
+
+    run = Path("sgd-8-8")
+    ours("export", run, "weights.safetensors")
+    cpu = ours("llc", run, repeats=3).cpu
+    time, llcs = theirs("jax", {"work": "llc", "weights": "weights.safetensors"})
+    versus("LLC of 500 solutions", "JAX", (cpu, time), column(run, "llc"), estimate(llcs))
+
+    cost = ours("sample", Path("smc"), f"{ON_MOONS} --sampler smc --hidden 4,4", repeats=3)
+    time, evidences = theirs("jax", {"work": "smc", "hidden": [4, 4], "replicates": 4})
+    smc = json.loads(cost.output)["smc"]
+    own = smc["log_evidence"], smc["log_evidence_se"]
+    versus("SMC, 2-4-4-1", "BlackJAX", (cost.cpu, time), own, estimate(evidences))
+
+
+def peak() -> None:
+    """Full-batch gradients, through one block of SGLD chains that keep almost nothing."""
+    most = float(measure([str(RELEASE / "peak")], 1).output)
+    header("network", "multiply-adds a second", f"share of the peak, {most / 1e9:.0f} G")
+    for width in (4, 8, 16, 32):
+        steps = 8_000_000 // width**2
+        chains = f"--set sgld.start=prior --set sgld.draws=4 --set sgld.thin={steps // 4}"
+        cost = ours("sample", Path(f"peak-{width}"), f"--sampler sgld --hidden {width},{width} {chains}", repeats=3)
+        # Each weight serves the forward pass and its own gradient, and all but the first layer's pass slopes back.
+        rate = (3 * (width**2 + width) + 2 * 2 * width) * 512 * 16 * steps / cost.cpu
+        row(f"2-{width}-{width}-1", f"{rate / 1e9:.0f} G", f"{rate / most:.0%}")
+
+
+def threads() -> None:
+    header("stage", "one thread", "two", "ratio")
+    stages = [("train", "--seeds 4000", "train"), ("llc", "", "llc"), ("sample", "--sampler smc", "smc")]
+    stages += [("sample", "--sampler sgld --set sgld.chains=64 --set sgld.thin=20", "sgld")]
+    for command, flags, name in stages:
+        one, two = (ours(command, Path(f"threads-{cores}"), flags, cores, 3).wall for cores in (1, 2))
+        row(f"`{name}`", f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}×")
+    one, two = (ours("study", Path(f"study-{cores}"), "", cores, 3).wall for cores in (1, 2))
+    row("the default `study`", f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}×")
+
+
+def scale() -> None:
+    cases = {"seeds": "--seeds 5000", "rows": "--set data.n=5120"}
+    costs = {name: ours("study", Path(name), flags, 2) for name, flags in ({"base": ""} | cases).items()}
+    # A replicate makes the same number of gradients in each of its stages.
+    stages = {name: json.loads(cost.output)["smc"]["stages"] for name, cost in costs.items()}
+    header("stage", "default", "ten times the seeds", "ten times the rows")
+    for stage in ("train", "llc", "sgld", "smc", "compare", "figures"):
+        time = {name: cost.stage(stage) / (stages[name] if stage == "smc" else 1) for name, cost in costs.items()}
+        ratios = [f"{time[name] / time['base']:.1f}×" for name in cases]
+        row(f"`{stage}`" + ", per gradient" * (stage == "smc"), f"{costs['base'].stage(stage):.2f} s", *ratios)
+
+
+def memory() -> None:
+    header("command", "wall time on two cores", "peak memory")
+    for index, (command, flags) in enumerate([("study", ""), ("study", "--seeds 50000"), ("wells", "")]):
+        cost = ours(command, Path(f"memory-{index}"), flags, 2)
+        row(f"`{f'{command} {flags}'.strip()}`", f"{cost.wall:.1f} s", f"{cost.megabytes:.0f} MB")
+
+
+def crossover() -> None:
+    header("hidden widths", "batch", "`simd`", "`candle`", "ratio")
+    for width, epochs in [(32, 64), (128, 8), (256, 2), (512, 1), (1024, 1)]:
+        for batch in (8, 512):
+            flags = f"--seeds 16 --hidden {width},{width} --batch {batch} --epochs {epochs * (1 if batch == 8 else 4)}"
+            flags += " --set sgld.draws=1 --set smc.particles=8"
+            simd, candle = (
+                ours("train", Path(f"{engine}-{width}-{batch}"), f"{flags} --engine {engine}").cpu
+                for engine in ("simd", "candle")
+            )
+            row(f"{width}, {width}", batch, f"{simd:.2f} s", f"{candle:.2f} s", f"{candle / simd:.1f}×")
+
+
+SECTIONS: list[Callable[[], None]] = [peers, peak, threads, scale, memory, crossover]
+
+if __name__ == "__main__":
+    by_name = {section.__name__: section for section in SECTIONS}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"no section {', '.join(unknown)}; choose from {', '.join(by_name)}")
+    print(*re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1])
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        shutil.copy(MOONS, folder)
+        for name in sys.argv[1:] or by_name:
+            by_name[name]()

@@ -1,0 +1,45 @@
+"""What the peers share: their input, their batches and how they report."""
+
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Job = dict[str, Any]
+
+
+def table(job: Job) -> tuple[Floats, Floats]:
+    """The features, and the labels as 0 or 1."""
+    rows = np.loadtxt(job["data"], delimiter=",", skiprows=1, dtype=np.float32)
+    return rows[:, :-1].copy(), rows[:, -1].copy()
+
+
+def starts(job: Job, count: int) -> list[tuple[Floats, Floats]]:
+    """Each layer's weights [seed, in, out] and biases [seed, 1, out], as PyTorch draws them."""
+    rng, widths = np.random.default_rng(0), [2, *job["hidden"], 1]
+
+    def draw(fan_in: int, *shape: int) -> Floats:
+        return (rng.uniform(-1, 1, (count, *shape)) / np.sqrt(fan_in)).astype(np.float32)
+
+    return [(draw(i, i, o), draw(i, 1, o)) for i, o in zip(widths, widths[1:], strict=False)]
+
+
+def shuffles(job: Job, n: int) -> Iterator[NDArray[np.int64]]:
+    """An epoch's batches as [seed, step, point]. NumPy shuffles much faster than either peer, which sorts."""
+    rng, order = np.random.default_rng(1), np.tile(np.arange(n), (job["seeds"], 1))
+    for _ in range(job["epochs"]):
+        yield rng.permuted(order, axis=1).reshape(job["seeds"], -1, job["batch"])
+
+
+def serve(works: dict[str, Callable[[Job], Callable[[], Any]]]) -> None:
+    """Prepares and compiles the job on the command line, then times the work alone."""
+    job = json.loads(sys.argv[1])
+    work = works[job["work"]](job)
+    began = time.process_time()
+    values = np.asarray(work(), dtype=float)
+    print(json.dumps({"cpu": time.process_time() - began, "values": values.tolist()}))

@@ -1,0 +1,65 @@
+"""Runs moonbayes and the peers on chosen cores, and measures them."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from peer import Job
+
+ROOT = Path(__file__).resolve().parent.parent
+RELEASE = ROOT / "target/release"
+MOONS = ROOT / "tests/reference/moons.csv"
+
+
+@dataclass
+class Cost:
+    cpu: float
+    wall: float
+    megabytes: float
+    output: str
+    log: str
+
+    def stage(self, name: str) -> float:
+        """A stage's wall time, as moonbayes reports it."""
+        return sum(map(float, re.findall(rf"^ *{name} ([\d.]+) s$", self.log, re.MULTILINE)))
+
+
+def measure(command: list[str], cores: int) -> Cost:
+    allowed = sorted(os.sched_getaffinity(0))[:cores]
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
+        began = time.perf_counter()
+        pinned = ["taskset", "--cpu-list", ",".join(map(str, allowed)), *command]
+        _, status, usage = os.wait4(subprocess.Popen(pinned, stdout=output, stderr=log).pid, 0)
+        wall = time.perf_counter() - began
+        output.seek(0)
+        log.seek(0)
+        if status:
+            sys.exit(f"{' '.join(command)} failed:\n{log.read()}")
+        return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, output.read(), log.read())
+
+
+def ours(command: str, run: Path, flags: str = "", cores: int = 1, repeats: int = 1) -> Cost:
+    """The whole command. Each repeat starts from the folder as it was, and the median by wall time is kept."""
+    costs, before = [], run.with_name(f"{run.name}.before")
+    run.mkdir(exist_ok=True)
+    shutil.copytree(run, before)
+    for _ in range(repeats):
+        shutil.rmtree(run)
+        shutil.copytree(before, run)
+        costs.append(measure([str(RELEASE / "moonbayes"), command, str(run), "--json", *flags.split()], cores))
+    shutil.rmtree(before)
+    return sorted(costs, key=lambda cost: cost.wall)[repeats // 2]
+
+
+def theirs(library: str, job: Job) -> tuple[float, list[float]]:
+    """A peer's CPU time on one core without its compilation, and its results."""
+    script = ROOT / f"bench/peer_{library}.py"
+    result = json.loads(measure([sys.executable, str(script), json.dumps(job | {"data": str(MOONS)})], 1).output)
+    return result["cpu"], result["values"]
