@@ -6,7 +6,7 @@ use super::{RESAMPLES, bootstrap};
 use crate::cluster::Assignment;
 use crate::random::Stream;
 use crate::stats::interval::{Z, student_t};
-use crate::stats::{Interval, column, logs, mean, mean_of, shares, standard_error};
+use crate::stats::{Interval, column, mean, mean_of, shares, standard_error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -89,10 +89,21 @@ impl Posterior {
         let (centre, count) = (self.masses(), self.groups.len());
         if count < 2 {
             return vec![f64::NAN; centre.len()];
-        } else if self.kind == PosteriorKind::Sgld {
-            return logs(&mean_masses(&stream.resample(&self.groups)));
         }
-        // Replicates are too few to resample, so draw from the multivariate t that they imply.
+        let (mut masses, independent) = match self.kind {
+            PosteriorKind::Sgld => (mean_masses(&stream.resample(&self.groups)), count),
+            _ => (self.student_draw(stream), self.draws),
+        };
+        // A cluster that was never drawn shows no scatter, yet may have mass: Jeffreys' Gamma(½) draws' worth.
+        for (mass, _) in masses.iter_mut().zip(centre).filter(|(_, centre)| *centre == 0.0) {
+            *mass = stream.normal().powi(2) / 2.0 / independent as f64;
+        }
+        log_of_clipped(&masses)
+    }
+
+    /// Replicates are too few to resample, so this draws from the multivariate t that they imply.
+    fn student_draw(&self, stream: &mut Stream) -> Vec<f64> {
+        let (centre, count) = (self.masses(), self.groups.len());
         let chi_square: f64 = (1..count).map(|_| stream.normal().powi(2)).sum();
         let mut masses = centre.clone();
         for group in &self.groups {
@@ -103,7 +114,7 @@ impl Posterior {
                 .zip(&centre)
                 .for_each(|((mass, own), centre)| *mass += weight * (own - centre));
         }
-        log_of_clipped(&masses)
+        masses
     }
 }
 

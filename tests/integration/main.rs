@@ -1,1 +1,15 @@
+//! The command, run as a user would run it. One binary, so that it is linked once.
 
+mod bad_input;
+#[cfg(unix)]
+mod durability;
+mod exchange;
+mod formats;
+mod own_data;
+mod shards;
+mod stages;
+mod support;
+mod sweeps;
+mod terminal;
+mod training;
+mod wells;

@@ -1,0 +1,173 @@
+//! A scratch folder to run the command in, and readers for what it writes.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+/// A study small enough to run many times, given as `--config small.toml`.
+const SMALL: &str = "
+data.n = 65
+network.hidden = [4, 4]
+sgd = { seeds = 40, lr = 0.05, epochs = 100 }
+llc = { chains = 2, steps = 96, burn_in = 32 }
+sgld = { chains = 4, draws = 20 }
+smc = { particles = 16, replicates = 2 }
+";
+
+pub struct Lab(tempfile::TempDir);
+
+pub struct Said {
+    pub out: String,
+    pub err: String,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let lab = Self(tempfile::tempdir().unwrap());
+        lab.write("small.toml", SMALL);
+        for file in ["moons.csv", "tiny.csv", "networks.safetensors"] {
+            fs::copy(in_tests("reference").join(file), lab.path(file)).unwrap();
+        }
+        lab
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// `line` is split as a shell would split it.
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_moonbayes"));
+        command.args(shlex::split(line).unwrap()).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    #[track_caller]
+    pub fn exits(&self, code: i32, line: &str) -> Said {
+        finish(&mut self.command(line), code)
+    }
+
+    #[track_caller]
+    pub fn run(&self, line: &str) -> Said {
+        self.exits(0, line)
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("{line} --json")).out).unwrap()
+    }
+
+    /// The command must exit with `code`, name `cause` and leave every file as it was.
+    #[track_caller]
+    pub fn refuses(&self, code: i32, line: &str, cause: &str) {
+        let before = self.files("");
+        assert_has(&self.exits(code, line).err, cause);
+        assert!(self.files("") == before, "`{line}` changed a file");
+    }
+
+    /// Starts all the commands before waiting for any.
+    pub fn together(&self, lines: impl IntoIterator<Item = String>) {
+        let children: Vec<_> = lines.into_iter().map(|line| self.command(&line).spawn().unwrap()).collect();
+        for output in children.into_iter().map(|child| child.wait_with_output().unwrap()) {
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        }
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Every file under a folder, by its path from there.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, Vec<u8>> {
+        files_under(&self.path(folder))
+    }
+
+    pub fn column(&self, file: &str, name: &str) -> Vec<String> {
+        column(&self.path(file), name)
+    }
+
+    pub fn numbers(&self, file: &str, name: &str) -> Vec<f64> {
+        self.column(file, name).iter().map(|cell| cell.parse().unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_same_results(&self, one: &str, other: &str) {
+        for file in ["solutions.csv", "summary.json"] {
+            assert!(self.read(&format!("{one}/{file}")) == self.read(&format!("{other}/{file}")), "{file} of {one} and {other}");
+        }
+    }
+
+    /// The bytes of a run's exported solutions.
+    pub fn weights(&self, run: &str) -> Vec<u8> {
+        self.run(&format!("export {run} weights.safetensors"));
+        fs::read(self.path("weights.safetensors")).unwrap()
+    }
+
+    /// Each stage's state, from train to compare.
+    pub fn states(&self, run_and_flags: &str) -> String {
+        let status = self.json(&format!("status {run_and_flags}"));
+        let states = status["stages"].as_array().unwrap().iter().map(|stage| stage["state"].as_str().unwrap());
+        states.collect::<Vec<_>>().join(" ")
+    }
+}
+
+impl Said {
+    /// The heavy stages that the command computed.
+    pub fn computed(&self) -> Vec<&str> {
+        let timed = self.err.lines().filter_map(|line| Some(line.trim().strip_suffix(" s")?.rsplit_once(' ')?.0));
+        timed.filter(|stage| ["train", "llc", "sgld", "smc"].contains(stage)).collect()
+    }
+}
+
+#[track_caller]
+pub fn finish(command: &mut Command, code: i32) -> Said {
+    let output = command.output().unwrap();
+    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    assert_eq!(output.status.code(), Some(code), "{command:?}\n{err}");
+    Said { out, err }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no `{part}` in:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_near(value: &Value, expected: f64, tolerance: f64) {
+    assert!((value.as_f64().unwrap() - expected).abs() <= tolerance, "{value} is not within {tolerance} of {expected}");
+}
+
+pub fn warns(summary: &Value, code: &str) -> bool {
+    summary["warnings"].as_array().unwrap().iter().any(|warning| warning["code"] == code)
+}
+
+pub fn in_tests(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(name)
+}
+
+pub fn files_under(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            files.extend(files_under(&entry.path()).into_iter().map(|(path, bytes)| (format!("{name}/{path}"), bytes)));
+        } else {
+            files.insert(name, fs::read(entry.path()).unwrap());
+        }
+    }
+    files
+}
+
+pub fn column(file: &Path, name: &str) -> Vec<String> {
+    let mut reader = csv::Reader::from_path(file).unwrap();
+    let index = reader.headers().unwrap().iter().position(|header| header == name).expect(name);
+    reader.records().map(|row| row.unwrap()[index].to_owned()).collect()
+}

@@ -1,0 +1,39 @@
+use crate::support::{Lab, assert_has};
+
+const GRID: &str = "--config small.toml --grid sgd.lr=0.03,0.1 --grid network.hidden=[4,4],[3]";
+
+#[test]
+fn cells_share_the_posterior_and_equal_single_studies_whole_or_sharded() {
+    let lab = Lab::new();
+    let times = |said: &crate::support::Said, stage| said.computed().iter().filter(|done| **done == stage).count();
+    let said = lab.run(&format!("sweep whole {GRID}"));
+    assert_eq!((times(&said, "train"), times(&said, "smc")), (4, 2));
+    assert!(lab.run(&format!("sweep whole {GRID}")).computed().is_empty());
+    assert_eq!(lab.column("whole/sweep.csv", "network.hidden"), ["4,4", "3", "4,4", "3"]);
+    let single = lab.json("study single --config small.toml --lr 0.1 --hidden 3");
+    lab.assert_same_results("single", &format!("whole/cells/{}", lab.column("whole/sweep.csv", "cell")[3]));
+    assert_eq!(single["divergences"][0]["kl"], lab.numbers("whole/sweep.csv", "kl_untempered")[3]);
+
+    lab.together([0, 2].map(|index| format!("sweep parts {GRID} --shard {index}/3")));
+    assert_has(&lab.exits(1, &format!("sweep parts {GRID} --gather")).err, "sgd.lr=0.03+network.hidden=3");
+    lab.run(&format!("sweep parts {GRID} --shard 1/3"));
+    lab.run(&format!("sweep parts {GRID} --gather"));
+    assert_eq!(lab.read("parts/sweep.csv"), lab.read("whole/sweep.csv"));
+}
+
+#[test]
+fn a_sweep_carries_on_past_a_cell_that_fails() {
+    let lab = Lab::new();
+    let said = lab.exits(1, "sweep all --config small.toml --set sgd.weight_decay=0.001 --grid sgd.lr=1e30,0.05");
+    assert_has(&said.err, "1 of 2 cells failed");
+    assert_eq!(lab.column("all/sweep.csv", "verdict"), ["failed", "cannot tell"]);
+    assert_has(&lab.column("all/sweep.csv", "error")[0], "diverged");
+}
+
+#[test]
+fn a_wrong_grid_is_refused_before_any_cell_runs() {
+    let lab = Lab::new();
+    lab.refuses(2, "sweep all --grid sgd.lrr=0.1", "the nearest is `sgd.lr`");
+    lab.refuses(2, "sweep all --grid sgd.lr=0.1,-1", "sgd.lr must be a positive number");
+    lab.refuses(2, "sweep all --grid sgd.lr", "KEY=V1,V2");
+}

@@ -1,0 +1,101 @@
+use crate::support::{Lab, assert_has, column, finish, in_tests, warns};
+
+/// The two-sample Kolmogorov–Smirnov statistic, scaled so that it passes 1.95 one time in a thousand.
+fn kolmogorov_smirnov(a: &[f64], b: &[f64]) -> f64 {
+    let below = |sample: &[f64], x: f64| sample.iter().filter(|&&y| y <= x).count() as f64 / sample.len() as f64;
+    let gap = a.iter().chain(b).map(|&x| (below(a, x) - below(b, x)).abs()).fold(0.0, f64::max);
+    gap * ((a.len() * b.len()) as f64 / (a.len() + b.len()) as f64).sqrt()
+}
+
+#[test]
+fn losses_and_displacements_cannot_be_told_from_pytorchs_though_another_rate_can() {
+    let lab = Lab::new();
+    lab.run("train same --data moons.csv --seeds 1000");
+    lab.run("train faster --data moons.csv --seeds 1000 --lr 0.012");
+    for name in ["loss", "displacement"] {
+        let cells = column(&in_tests("reference/pytorch_sgd.csv"), name);
+        let theirs: Vec<f64> = cells.iter().map(|cell| cell.parse().unwrap()).collect();
+        assert!(kolmogorov_smirnov(&lab.numbers("same/solutions.csv", name), &theirs) < 1.95, "{name}");
+        assert!(kolmogorov_smirnov(&lab.numbers("faster/solutions.csv", name), &theirs) > 1.95, "{name}");
+    }
+}
+
+#[test]
+fn batches_of_seeds_add_up_at_any_thread_count() {
+    let lab = Lab::new();
+    lab.run("train whole --config small.toml --seeds 50 --threads 1");
+    lab.run("train parts --config small.toml --seeds 23..50 --threads 3");
+    lab.run("train parts --seeds 0..30 --threads 2");
+    assert_eq!(lab.numbers("parts/solutions.csv", "seed"), (0..50).map(f64::from).collect::<Vec<_>>());
+    assert!(lab.weights("whole") == lab.weights("parts"));
+    lab.run("study whole --threads 1");
+    lab.run("study parts --threads 3");
+    lab.assert_same_results("whole", "parts");
+}
+
+#[test]
+fn every_instruction_set_gives_the_same_bits() {
+    let lab = Lab::new();
+    let refusal = finish(lab.command("status").env("MOONBAYES_ISA", "none"), 2).err;
+    let sets: Vec<&str> = refusal.trim().rsplit_once(": ").unwrap().1.split(", ").collect();
+    assert!(sets.contains(&"portable"), "{refusal}");
+    for hidden in ["8,8", "5,3,7"] {
+        for set in &sets {
+            let line = format!("study {set}{hidden} --config small.toml --hidden {hidden}");
+            finish(lab.command(&line).env("MOONBAYES_ISA", set), 0);
+            let [first, own] = [sets[0], set].map(|set| lab.files(&format!("{set}{hidden}")));
+            assert!(first == own, "{set} differs from {} on {hidden}", sets[0]);
+        }
+    }
+}
+
+#[test]
+fn more_epochs_carry_a_run_on_to_the_same_bits() {
+    let lab = Lab::new();
+    for (index, setting) in ["momentum=0", "momentum=0.5", "optimizer=adam", "sampling=replace"].iter().enumerate() {
+        let flags = format!("--config small.toml --set sgd.{setting}");
+        lab.run(&format!("train whole{index} {flags} --epochs 70"));
+        lab.run(&format!("train parts{index} {flags} --epochs 13 --seeds 20"));
+        lab.run(&format!("train parts{index} --epochs 70 --seeds 40"));
+        lab.assert_same_results(&format!("whole{index}"), &format!("parts{index}"));
+        assert!(lab.weights(&format!("whole{index}")) == lab.weights(&format!("parts{index}")));
+    }
+    lab.refuses(2, "train parts0 --epochs 13", "sgd.epochs = 70, not 13");
+}
+
+#[test]
+fn the_engines_agree_to_rounding_and_are_never_mixed() {
+    let lab = Lab::new();
+    lab.run("train simd --config small.toml --epochs 5");
+    lab.run("train candle --config small.toml --epochs 5 --engine candle");
+    let [simd, candle] = ["simd", "candle"].map(|run| lab.numbers(&format!("{run}/solutions.csv"), "loss"));
+    assert!(simd.iter().zip(candle).all(|(simd, candle)| (simd - candle).abs() < 1e-4));
+    lab.refuses(2, "train simd --seeds 60 --engine candle", "cannot be mixed");
+    lab.refuses(2, "merge simd candle", "cannot be mixed");
+}
+
+#[test]
+fn diverged_seeds_are_counted_and_shown() {
+    let lab = Lab::new();
+    let summary = lab.json("train some --config small.toml --lr 3 --set sgd.momentum=0.9 --set data.noise=30");
+    let diverged = lab.column("some/solutions.csv", "status").iter().filter(|status| *status == "diverged").count();
+    assert!((1..40).contains(&diverged), "{diverged}");
+    assert!(summary["sgd"]["diverged"] == diverged && summary["sgd"]["loss"].is_f64() && warns(&summary, "seeds_diverged"));
+    assert_has(&lab.run("train some").err, &format!("{diverged} of 40 seeds diverged"));
+}
+
+#[test]
+fn if_all_seeds_diverge_a_lower_rate_is_suggested_and_then_accepted() {
+    let lab = Lab::new();
+    let said = lab.exits(2, "study run --config small.toml --lr 1e30 --set sgd.weight_decay=1");
+    assert_has(&said.err, "all 40 seeds diverged at sgd.lr = 1e30; try a lower rate");
+    assert_eq!(lab.json("train run --lr 0.01")["sgd"]["diverged"], 0);
+}
+
+#[test]
+fn an_odd_n_gives_the_spare_point_to_class_one() {
+    let lab = Lab::new();
+    lab.run("train run --config small.toml --set data.n=7 --set data.noise=0");
+    assert_eq!(lab.column("run/data.csv", "label").concat(), "0001111");
+    assert_eq!(lab.numbers("run/data.csv", "x2").iter().map(|y| (y * 100.0).round()).collect::<Vec<_>>(), [0.0, 100.0, 0.0, 50.0, -37.0, -37.0, 50.0]);
+}
