@@ -92,7 +92,13 @@ fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
 fn an_unvisited_cluster_never_gets_an_interval_of_zero_width() {
     let stream = &mut Key::new("test").stream();
     for kind in [PosteriorKind::Sgld, PosteriorKind::Smc] {
-        assert!(posterior(kind, &[0.5, 0.5, 0.0], 4, 50, stream).intervals()[2].1 > 0.0);
+        let unvisited = posterior(kind, &[1.0, 0.0, 0.0], 4, 50, stream);
+        let reach = unvisited.intervals()[2].1;
+        assert!(reach > 1.0 / 800.0);
+        // The distances allow for that mass too, even from a candidate that equals the posterior's estimate.
+        let assessment = Assessment::of(&seeds(&[0.4, 0.3, 0.3], 200, 1e3, stream), Choice::Fixed(1.0), 400);
+        let control = &assessment.divergences(&unvisited)[Candidate::Reweighted as usize];
+        assert!(control.tv < 1e-12 && control.tv_interval.1 > reach / 2.0, "{control:?}");
     }
     let assessment = Assessment::of(&seeds(&[0.8, 0.1, 0.1], 200, 1e5, stream), Choice::Fixed(1.0), 100);
     let estimate = assessment.estimate(Some(Candidate::MassN));

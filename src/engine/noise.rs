@@ -92,11 +92,14 @@ impl Noise {
             #[inline(always)]
             || {
                 for i in 0..rows.len() {
-                    let rows = &mut rows[..=i];
-                    let picks = rows[i].map(|bits| scale(bits, i as u32 + 1));
-                    for (lane, pick) in picks.into_iter().enumerate() {
-                        rows[i][lane] = rows[pick as usize][lane];
-                        rows[pick as usize][lane] = i as u32;
+                    let mut picks = rows[i];
+                    for pick in &mut picks {
+                        *pick = scale(*pick, i as u32 + 1);
+                    }
+                    for lane in 0..LANES {
+                        let pick = picks[lane] as usize;
+                        rows[i][lane] = rows[pick][lane];
+                        rows[pick][lane] = i as u32;
                     }
                 }
             },

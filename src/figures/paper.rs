@@ -136,7 +136,7 @@ pub fn tempered_posterior(findings: &Findings, ladder: &Ladder, n: usize) -> Fig
     let by_xi = 1.0 / findings.pooled(|c| libm::exp(findings.clusters[c].log_d_xi));
     let sizes_marked = [
         (n as f64, Stroke::Thin, INK, "n"),
-        (by_xi, Stroke::Dotted, Source::Seeds(Candidate::Density).colour(), "1/D from ξ"),
+        (by_xi, Stroke::Dotted, Source::Seeds(Candidate::Density).colour(), "1/D_ξ"),
         (findings.inverse_d(), Stroke::Dashed, INK, "measured 1/D"),
         (
             ladder.nbeta,

@@ -40,7 +40,10 @@ fn input_past_a_limit_is_refused_before_it_is_allocated() {
         ("train --seeds 1000000 --hidden 500,500", "the limit is 8 GB"),
         ("sample --set sgld.draws=100000000", "the limit is 8 GB"),
         ("train --data wide.csv", "1000"),
-        (&format!("sweep all --grid sgd.batch={values} --grid data.seed={values}"), "sweep cells must be from 1 to 1000"),
+        (
+            &format!("sweep all --grid sgd.batch={values} --grid data.seed={values}"),
+            "sweep cells must be from 1 to 1000",
+        ),
     ] {
         lab.refuses(2, line, cause);
     }

@@ -8,7 +8,9 @@ use crate::support::{Lab, assert_has, finish};
 /// The command under a shell that first runs `setup`.
 fn after(lab: &Lab, setup: &str, line: &str) -> Command {
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("{setup}; exec \"$0\" {line}"), env!("CARGO_BIN_EXE_moonbayes")]).current_dir(lab.path(""));
+    shell
+        .args(["-c", &format!("{setup}; exec \"$0\" {line}"), env!("CARGO_BIN_EXE_moonbayes")])
+        .current_dir(lab.path(""));
     shell
 }
 
@@ -69,7 +71,8 @@ fn a_truncated_or_altered_chunk_is_named_and_can_be_made_again() {
     for stage in ["sgd", "llc", "sgld", "smc"] {
         let in_use = |name: &&String| name.starts_with(&format!("store/{stage}/")) && name.contains("/0-");
         let chunks: Vec<_> = whole.keys().filter(in_use).map(|name| (format!("run/{name}"), &whole[name])).collect();
-        for damage in [|bytes: &mut Vec<u8>| bytes.truncate(100), |bytes: &mut Vec<u8>| *bytes.last_mut().unwrap() ^= 1] {
+        for damage in [|bytes: &mut Vec<u8>| bytes.truncate(100), |bytes: &mut Vec<u8>| *bytes.last_mut().unwrap() ^= 1]
+        {
             for (name, bytes) in &chunks {
                 let mut bytes = bytes.to_vec();
                 damage(&mut bytes);

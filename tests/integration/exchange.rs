@@ -20,7 +20,10 @@ fn pytorchs_networks_come_in_stacked_or_singly_with_pytorchs_losses() {
     assert_has(&lab.run(&format!("import stacked networks.safetensors {flags}")).err, "only ξ = 1 applies");
     let theirs = column(&in_tests("reference/networks.csv"), "loss");
     let ours = lab.numbers("stacked/solutions.csv", "loss");
-    assert!(ours.len() == 16 && ours.iter().zip(theirs).all(|(ours, theirs)| (ours - theirs.parse::<f64>().unwrap()).abs() < 1e-5));
+    assert!(
+        ours.len() == 16
+            && ours.iter().zip(theirs).all(|(ours, theirs)| (ours - theirs.parse::<f64>().unwrap()).abs() < 1e-5)
+    );
 
     let files: Vec<String> = (0..16).map(|index| format!("{index}.safetensors")).collect();
     for (index, file) in files.iter().enumerate() {
@@ -29,7 +32,8 @@ fn pytorchs_networks_come_in_stacked_or_singly_with_pytorchs_losses() {
     lab.run(&format!("import singly {} networks.safetensors {flags}", files.join(" ")));
     assert!(lab.weights("stacked") == lab.weights("singly"));
     for (name, tensor) in load(&lab, "networks.safetensors") {
-        let values = |tensor: &Tensor| (tensor.dims().to_vec(), tensor.flatten_all().unwrap().to_vec1::<f32>().unwrap());
+        let values =
+            |tensor: &Tensor| (tensor.dims().to_vec(), tensor.flatten_all().unwrap().to_vec1::<f32>().unwrap());
         assert_eq!(values(&load(&lab, "weights.safetensors")[&name]), values(&tensor));
     }
 
@@ -43,7 +47,11 @@ fn pytorchs_networks_come_in_stacked_or_singly_with_pytorchs_losses() {
 fn wrong_shapes_and_non_finite_weights_are_refused_by_name() {
     let lab = Lab::new();
     save(&lab, "nan.safetensors", |name, tensor| (tensor * if name == "2.bias" { f64::NAN } else { 1.0 }).unwrap());
-    lab.refuses(2, "import run networks.safetensors nan.safetensors", "nan.safetensors: `2.bias` of network 0 holds a non-finite weight");
+    lab.refuses(
+        2,
+        "import run networks.safetensors nan.safetensors",
+        "nan.safetensors: `2.bias` of network 0 holds a non-finite weight",
+    );
     lab.refuses(2, "import run networks.safetensors --hidden 8,4", "`2.weight` has shape [16, 8, 8]");
     lab.refuses(2, "import run networks.safetensors --hidden 8,8,8", "no tensor `6.weight`");
     lab.refuses(2, "import run moons.csv", "not a whole safetensors file");
@@ -59,5 +67,9 @@ fn posterior_draws_are_exported_group_after_group() {
     }
     // Scored as solutions, the particles have the mean loss that the sampler reported.
     let again = lab.json("import again out.safetensors --config small.toml");
-    crate::support::assert_near(&again["sgd"]["loss"], lab.json("compare run")["smc"]["mean_loss"].as_f64().unwrap(), 1e-6);
+    crate::support::assert_near(
+        &again["sgd"]["loss"],
+        lab.json("compare run")["smc"]["mean_loss"].as_f64().unwrap(),
+        1e-6,
+    );
 }

@@ -6,7 +6,9 @@ use crate::support::{Lab, files_under, in_tests};
 fn assert_kept(old: &Value, new: &Value, path: &str) {
     match old {
         Value::Object(keys) => keys.iter().for_each(|(key, old)| assert_kept(old, &new[key], &format!("{path}.{key}"))),
-        Value::Array(items) => items.iter().enumerate().for_each(|(i, old)| assert_kept(old, &new[i], &format!("{path}[{i}]"))),
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(i, old)| assert_kept(old, &new[i], &format!("{path}[{i}]")))
+        }
         // Sentences may be reworded.
         Value::String(text) if text.ends_with('.') => assert!(new.is_string(), "{path}"),
         _ => assert_eq!(old, new, "{path}"),

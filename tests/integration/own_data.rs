@@ -3,10 +3,13 @@ use crate::support::{Lab, assert_has, warns};
 #[test]
 fn the_built_in_tables_run_the_whole_study() {
     let lab = Lab::new();
-    for (data, read, least_accuracy) in [("iris", "100 rows, 4 features", 0.9), ("wine", "1599 rows, 11 features", 0.7)] {
+    for (data, read, least_accuracy) in [("iris", "100 rows, 4 features", 0.9), ("wine", "1599 rows, 11 features", 0.7)]
+    {
         assert_has(&lab.run(&format!("study {data} --config small.toml --data {data} --epochs 30")).err, read);
         let summary = lab.json(&format!("compare {data}"));
-        assert!(summary["sgd"]["accuracy"].as_f64().unwrap() > least_accuracy && summary["divergences"][0]["kl"].is_f64());
+        assert!(
+            summary["sgd"]["accuracy"].as_f64().unwrap() > least_accuracy && summary["divergences"][0]["kl"].is_f64()
+        );
         assert!(!summary["warnings"].to_string().contains("data.standardize"));
     }
 }
@@ -14,7 +17,13 @@ fn the_built_in_tables_run_the_whole_study() {
 #[test]
 fn a_spreadsheets_export_gives_the_same_run_as_a_clean_table() {
     let lab = Lab::new();
-    let rows = lab.read("tiny.csv").replace(',', ";").replace('.', ",").replace("\r\n", "\n").replace(";0\n", ";No\n").replace(";1\n", ";YES\n");
+    let rows = lab
+        .read("tiny.csv")
+        .replace(',', ";")
+        .replace('.', ",")
+        .replace("\r\n", "\n")
+        .replace(";0\n", ";No\n")
+        .replace(";1\n", ";YES\n");
     let saved = format!("\u{feff}Moons;;\n\n{rows};;\n").replace('\n', "\r\n");
     lab.write("excel.csv", &saved);
     lab.write("unicode.txt", saved.replace(';', "\t").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());

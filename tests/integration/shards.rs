@@ -34,7 +34,9 @@ fn merged_folders_equal_one_and_count_an_overlap_once() {
     lab.run("merge all odd");
     assert!(!lab.run("study all").computed().contains(&"train"));
     lab.assert_same_results("one", "all");
-    for (other, flags, cause) in [("a", "--lr 0.1", "sgd.lr"), ("b", "--set data.noise=0.1", "data.noise"), ("c", "--epochs 9", "sgd.epochs")] {
+    for (other, flags, cause) in
+        [("a", "--lr 0.1", "sgd.lr"), ("b", "--set data.noise=0.1", "data.noise"), ("c", "--epochs 9", "sgd.epochs")]
+    {
         lab.run(&format!("train {other} --config small.toml {flags}"));
         lab.refuses(2, &format!("merge all {other}"), cause);
     }

@@ -10,19 +10,38 @@ fn a_study_writes_every_promised_file_and_key() {
         assert!(files[&format!("plots/{figure}.png")].starts_with(b"\x89PNG"));
         assert!(files[&format!("plots/{figure}.svg")].starts_with(b"<svg"));
     }
-    assert!(files["solutions.csv"].starts_with(b"seed,status,loss,accuracy,test_loss,displacement,alpha,llc,llc_se,cluster\n"));
-    for masses in ["sgd", "theory", "sgld", "smc", "smc_tempered", "reweighted", "tempered/density", "tempered/mass", "tempered/mass_n"] {
+    assert!(
+        files["solutions.csv"]
+            .starts_with(b"seed,status,loss,accuracy,test_loss,displacement,alpha,llc,llc_se,cluster\n")
+    );
+    for masses in [
+        "sgd",
+        "theory",
+        "sgld",
+        "smc",
+        "smc_tempered",
+        "reweighted",
+        "tempered/density",
+        "tempered/mass",
+        "tempered/mass_n",
+    ] {
         let masses = summary.pointer(&format!("/masses/{masses}")).unwrap().as_array().unwrap();
         assert_near(&masses.iter().map(|mass| mass.as_f64().unwrap()).sum::<f64>().into(), 1.0, 1e-9);
     }
-    let kls: Vec<f64> = summary["divergences"].as_array().unwrap().iter().map(|row| row["kl"].as_f64().unwrap()).collect();
+    let kls: Vec<f64> =
+        summary["divergences"].as_array().unwrap().iter().map(|row| row["kl"].as_f64().unwrap()).collect();
     assert_eq!((kls.len(), lab.numbers("runs/moons/tables/table2.csv", "kl")), (15, kls));
 
     // The cluster table and the control follow from the exported files alone.
-    let (names, losses) = (lab.column("runs/moons/solutions.csv", "cluster"), lab.numbers("runs/moons/solutions.csv", "loss"));
+    let (names, losses) =
+        (lab.column("runs/moons/solutions.csv", "cluster"), lab.numbers("runs/moons/solutions.csv", "loss"));
     let weights = candle_core::safetensors::load_buffer(&lab.weights("runs/moons"), &candle_core::Device::Cpu).unwrap();
-    let parts: Vec<Vec<Vec<f32>>> = weights.values().map(|part| part.flatten_from(1).unwrap().to_vec2().unwrap()).collect();
-    let density = |i: usize| (-65.0 * losses[i] - parts.iter().flat_map(|part| &part[i]).map(|&w| f64::from(w).powi(2) / 2.0).sum::<f64>()).exp();
+    let parts: Vec<Vec<Vec<f32>>> =
+        weights.values().map(|part| part.flatten_from(1).unwrap().to_vec2().unwrap()).collect();
+    let density = |i: usize| {
+        (-65.0 * losses[i] - parts.iter().flat_map(|part| &part[i]).map(|&w| f64::from(w).powi(2) / 2.0).sum::<f64>())
+            .exp()
+    };
     for (c, cluster) in summary["clusters"].as_array().unwrap().iter().enumerate() {
         let members: Vec<usize> = (0..40).filter(|&i| cluster["name"] == names[i]).collect();
         assert_eq!(cluster["count"], members.len());
@@ -37,7 +56,12 @@ fn a_change_redoes_only_what_depends_on_it() {
     let lab = Lab::new();
     assert_eq!(lab.run("study run --config small.toml").computed(), ["train", "llc", "sgld", "smc"]);
     assert_eq!(lab.states("run --set prior.sigma=2"), "done done stale stale stale");
-    for (flags, redone) in [("", &[][..]), ("-k 2 --xi 0.5", &[]), ("--set prior.sigma=2", &["sgld", "smc"]), ("--set smc.replicates=3", &["smc"])] {
+    for (flags, redone) in [
+        ("", &[][..]),
+        ("-k 2 --xi 0.5", &[]),
+        ("--set prior.sigma=2", &["sgld", "smc"]),
+        ("--set smc.replicates=3", &["smc"]),
+    ] {
         assert_eq!(lab.run(&format!("study run {flags}")).computed(), redone, "{flags}");
     }
     lab.run("study fresh --config small.toml -k 2 --xi 0.5 --set prior.sigma=2 --set smc.replicates=3");

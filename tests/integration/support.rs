@@ -101,7 +101,10 @@ impl Lab {
     #[track_caller]
     pub fn assert_same_results(&self, one: &str, other: &str) {
         for file in ["solutions.csv", "summary.json"] {
-            assert!(self.read(&format!("{one}/{file}")) == self.read(&format!("{other}/{file}")), "{file} of {one} and {other}");
+            assert!(
+                self.read(&format!("{one}/{file}")) == self.read(&format!("{other}/{file}")),
+                "{file} of {one} and {other}"
+            );
         }
     }
 

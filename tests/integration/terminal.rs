@@ -18,7 +18,10 @@ fn a_closed_pipe_is_no_failure() {
     for line in ["study --config small.toml", "completions bash", "--help"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        assert!(lab.command(line).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success(), "{line}");
+        assert!(
+            lab.command(line).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success(),
+            "{line}"
+        );
     }
 }
 

@@ -80,7 +80,9 @@ fn diverged_seeds_are_counted_and_shown() {
     let summary = lab.json("train some --config small.toml --lr 3 --set sgd.momentum=0.9 --set data.noise=30");
     let diverged = lab.column("some/solutions.csv", "status").iter().filter(|status| *status == "diverged").count();
     assert!((1..40).contains(&diverged), "{diverged}");
-    assert!(summary["sgd"]["diverged"] == diverged && summary["sgd"]["loss"].is_f64() && warns(&summary, "seeds_diverged"));
+    assert!(
+        summary["sgd"]["diverged"] == diverged && summary["sgd"]["loss"].is_f64() && warns(&summary, "seeds_diverged")
+    );
     assert_has(&lab.run("train some").err, &format!("{diverged} of 40 seeds diverged"));
 }
 
@@ -97,5 +99,8 @@ fn an_odd_n_gives_the_spare_point_to_class_one() {
     let lab = Lab::new();
     lab.run("train run --config small.toml --set data.n=7 --set data.noise=0");
     assert_eq!(lab.column("run/data.csv", "label").concat(), "0001111");
-    assert_eq!(lab.numbers("run/data.csv", "x2").iter().map(|y| (y * 100.0).round()).collect::<Vec<_>>(), [0.0, 100.0, 0.0, 50.0, -37.0, -37.0, 50.0]);
+    assert_eq!(
+        lab.numbers("run/data.csv", "x2").iter().map(|y| (y * 100.0).round()).collect::<Vec<_>>(),
+        [0.0, 100.0, 0.0, 50.0, -37.0, -37.0, 50.0]
+    );
 }

@@ -5,7 +5,7 @@
 //! 2-8-8-1 network with its weights and gradient inside a 32 KB cache.
 
 use super::product::{Finish, Matrix, Product};
-use super::vector::Vector;
+use super::vector::{Quad, Vector};
 use crate::engine::math::{exp_negative, ln_1p, sigmoid};
 use crate::engine::{Batch, Block, LANES, Lanes};
 use crate::network::Network;
@@ -57,8 +57,8 @@ impl<const INPUTS: usize, const HIDDEN: usize> Widths for FixedWidths<INPUTS, HI
 
 pub struct Pass<'a> {
     pub network: &'a Network,
-    /// The features' columns, then the signs'.
-    pub table: &'a [f32],
+    /// The signs and the features, as `[four columns][point]`.
+    pub table: &'a [Vec<Quad>],
     pub weights: &'a Block,
     pub batch: Batch<'a>,
     pub gradient: Option<&'a mut Block>,
@@ -72,28 +72,22 @@ impl Pass<'_> {
         let layers = self.network.layers();
         let (first, middle, head) = (layers[0], &layers[1..layers.len() - 1], layers[layers.len() - 1]);
         let inputs = W::inputs(first.inputs);
-        let n = self.table.len() / (inputs + 1);
-        let count = if let Batch::Points(points) = self.batch { points.len() } else { n };
+        let count = if let Batch::Points(points) = self.batch { points.len() } else { self.table[0].len() };
 
         let dim = self.network.dim();
         assert!(self.weights.dim() == dim && self.gradient.as_ref().is_none_or(|gradient| gradient.dim() == dim));
         let weights = self.weights.rows().as_ptr().cast_mut();
-        let gradient = self.gradient.as_mut().map(|gradient| {
-            gradient.fill(0.0);
-            gradient.rows_mut().as_mut_ptr()
-        });
+        let gradient = self.gradient.as_mut().map(|gradient| gradient.rows_mut().as_mut_ptr());
         let units: &mut [Unit] = self.scratch.rows_mut()[..scratch_rows(self.network)].as_chunks_mut().0;
-        let (signs, units) = units.split_first_mut().expect("scratch starts with the signs");
-
         let mut sums = [0.0; LANES];
         for start in (0..count).step_by(GROUP) {
             let size = GROUP.min(count - start);
-            for (feature, unit) in units[..inputs].iter_mut().enumerate() {
-                fetch::<V>(&self.table[feature * n..][..n], self.batch, start, size, unit);
+            for (four, columns) in units[..=inputs].chunks_mut(4).enumerate() {
+                fetch::<V>(&self.table[four], self.batch, start, size, columns);
             }
-            fetch::<V>(&self.table[inputs * n..], self.batch, start, size, signs);
+            let (signs, units) = units.split_first_mut().expect("scratch starts with the signs");
 
-            let mut cursor = Cursor { weights, units: units.as_mut_ptr().cast() };
+            let mut cursor = Cursor { weights, units: units.as_mut_ptr().cast(), adding: start > 0 };
             // SAFETY: the cursor visits the network's layers in order, and the blocks' sizes were checked above.
             unsafe {
                 cursor.forward::<V>(inputs, W::hidden(first.outputs), Finish::Relu);
@@ -123,24 +117,27 @@ impl Pass<'_> {
     }
 }
 
-/// Reads one column's values for a group. A short group is padded with zeros, and a sign of zero has no slope.
+/// Reads up to four columns for a group. A short group is padded with zeros, and a sign of zero has no slope.
 #[inline(always)]
-fn fetch<V: Vector>(column: &[f32], batch: Batch, start: usize, size: usize, unit: &mut Unit) {
+fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, columns: &mut [Unit]) {
     if size < GROUP {
-        *unit = [[0.0; LANES]; GROUP];
+        columns.fill([[0.0; LANES]; GROUP]);
     }
     match batch {
         Batch::Full => {
-            for (row, &value) in unit.iter_mut().zip(&column[start..start + size]) {
-                for part in row.chunks_exact_mut(V::WIDTH) {
-                    // SAFETY: the part holds `V::WIDTH` numbers.
-                    unsafe { V::splat(value).store(part.as_mut_ptr()) };
+            for (point, quad) in quads[start..start + size].iter().enumerate() {
+                for (column, &value) in columns.iter_mut().zip(quad) {
+                    for part in column[point].chunks_exact_mut(V::WIDTH) {
+                        // SAFETY: the part holds `V::WIDTH` numbers.
+                        unsafe { V::splat(value).store(part.as_mut_ptr()) };
+                    }
                 }
             }
         }
         Batch::Points(points) => {
-            for (row, points) in unit.iter_mut().zip(&points[start..start + size]) {
-                *row = V::gather(column, points);
+            for (point, lanes) in points[start..start + size].iter().enumerate() {
+                let rows = V::gather(quads, lanes);
+                columns.iter_mut().zip(&rows).for_each(|(column, row)| column[point] = *row);
             }
         }
     }
@@ -175,6 +172,8 @@ fn to_slopes(logits: &mut Unit, signs: &Unit, share: f32) {
 struct Cursor {
     weights: *mut Lanes<f32>,
     units: *mut Lanes<f32>,
+    /// Whether the gradient holds earlier groups' sums; the first group overwrites it.
+    adding: bool,
 }
 
 impl Cursor {
@@ -198,7 +197,7 @@ impl Cursor {
                 output: Matrix::new(above, GROUP),
             }
             .run::<V>();
-            *self = Self { weights: biases.add(outputs), units: above };
+            (self.weights, self.units) = (biases.add(outputs), above);
         }
     }
 
@@ -217,13 +216,13 @@ impl Cursor {
         // SAFETY: the caller vouches for the layer.
         unsafe {
             let slopes = Matrix::new(self.units, GROUP);
-            *self = Self { weights: self.weights.sub((inputs + 1) * outputs), units: self.units.sub(inputs * GROUP) };
+            (self.weights, self.units) = (self.weights.sub((inputs + 1) * outputs), self.units.sub(inputs * GROUP));
             let (below, by_weight) = (Matrix::new(self.units, GROUP), Matrix::new(gradient, inputs));
             Product {
                 rows: outputs,
                 columns: inputs,
                 depth: GROUP,
-                start: Some(by_weight),
+                start: self.adding.then_some(by_weight),
                 left: slopes,
                 right: below.transposed(),
                 finish: Finish::Keep,
@@ -233,7 +232,7 @@ impl Cursor {
             let by_bias = Matrix::column(gradient.add(inputs * outputs));
             for unit in 0..outputs {
                 for lane in (0..LANES).step_by(V::WIDTH) {
-                    let mut sum = V::load(by_bias.at(unit, 0, lane));
+                    let mut sum = if self.adding { V::load(by_bias.at(unit, 0, lane)) } else { V::splat(0.0) };
                     for point in 0..GROUP {
                         sum = sum.add(V::load(slopes.at(unit, point, lane)));
                     }

@@ -16,7 +16,7 @@ use crate::network::Network;
 use dispatch::{Job, dispatch};
 pub use dispatch::{instruction_set, vectorized};
 use kernel::{AnyWidths, FixedWidths, Pass, Widths};
-use vector::Vector;
+use vector::{Quad, Vector};
 
 thread_local! {
     /// Activations, kept between calls so that a step allocates nothing.
@@ -25,8 +25,8 @@ thread_local! {
 
 pub struct Simd {
     network: Network,
-    /// Each feature's column, then a column of +1 for class 1 and −1 for class 0.
-    table: Vec<f32>,
+    /// A column of +1 for class 1 and −1 for class 0, and then the features, as `[four columns][point]`.
+    table: Vec<Vec<Quad>>,
     /// The width of every hidden layer, if they are all alike and there are two inputs.
     common_width: Option<usize>,
 }
@@ -36,11 +36,13 @@ impl Simd {
         assert_eq!(network.inputs(), data.features.ncols());
         let width = network.hidden()[0].outputs;
         let alike = network.inputs() == 2 && network.hidden().iter().all(|layer| layer.outputs == width);
-        Self {
-            network: network.clone(),
-            table: data.columns().into_iter().chain(data.signs()).collect(),
-            common_width: alike.then_some(width),
+        let mut table = vec![vec![[0.0; 4]; data.len()]; (network.inputs() + 1).div_ceil(4)];
+        for (point, (sign, features)) in data.signs().zip(data.features.rows()).enumerate() {
+            for (column, value) in [sign].into_iter().chain(features.iter().copied()).enumerate() {
+                table[column / 4][point][column % 4] = value;
+            }
         }
+        Self { network: network.clone(), table, common_width: alike.then_some(width) }
     }
 
     fn evaluate(&self, weights: &Block, batch: Batch, gradient: Option<&mut Block>, with_loss: bool) -> Lanes<f64> {
@@ -76,7 +78,7 @@ impl Engine for Simd {
     }
 
     fn points(&self) -> usize {
-        self.table.len() / (self.network.inputs() + 1)
+        self.table[0].len()
     }
 
     fn loss(&self, weights: &Block) -> Lanes<f64> {

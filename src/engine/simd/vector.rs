@@ -4,6 +4,9 @@ use std::array::from_fn;
 
 use crate::engine::Lanes;
 
+/// Four columns of one data point.
+pub type Quad = [f32; 4];
+
 /// Each operation is exact or correctly rounded, so all implementations give the same bits.
 ///
 /// An implementation that needs processor features is named only in `dispatch`, after they were detected.
@@ -30,10 +33,11 @@ pub trait Vector: Copy {
     /// `WIDTH` numbers must be writable at `to`.
     unsafe fn store(self, to: *mut f32);
 
-    /// Looks each lane's point up in a column that is not empty. An index past the end reads the last entry.
+    /// Looks each lane's point up, and returns the four columns. On x86, whole quads and a transposition are several
+    /// times quicker than the gather instruction.
     #[inline(always)]
-    fn gather(column: &[f32], points: &Lanes<u32>) -> Lanes<f32> {
-        points.map(|point| column[(point as usize).min(column.len() - 1)])
+    fn gather(quads: &[Quad], points: &Lanes<u32>) -> [Lanes<f32>; 4] {
+        from_fn(|column| from_fn(|lane| quads[points[lane] as usize][column]))
     }
 }
 

@@ -4,7 +4,9 @@
 
 use std::arch::x86_64::*;
 
-use super::vector::Vector;
+use bytemuck::cast;
+
+use super::vector::{Quad, Vector};
 use crate::engine::Lanes;
 
 #[derive(Clone, Copy)]
@@ -57,15 +59,27 @@ impl Vector for Avx512 {
     }
 
     #[inline(always)]
-    fn gather(column: &[f32], points: &Lanes<u32>) -> Lanes<f32> {
-        let last = i32::try_from(column.len().wrapping_sub(1)).expect("a column of 1 to 2³¹ points");
-        let mut values = [0.0; 16];
-        // SAFETY: AVX-512 was detected, both arrays fill a register, and every index is clamped into the column.
+    fn gather(quads: &[Quad], points: &Lanes<u32>) -> [Lanes<f32>; 4] {
+        // SAFETY: AVX-512 was detected, and any bits make an `f32`.
         unsafe {
-            let points = _mm512_min_epu32(_mm512_loadu_si512(points.as_ptr().cast()), _mm512_set1_epi32(last));
-            _mm512_storeu_ps(values.as_mut_ptr(), _mm512_i32gather_ps::<4>(points, column.as_ptr()));
+            let mut rows = [_mm512_setzero_ps(); 4];
+            for (lane, row) in rows.iter_mut().enumerate() {
+                *row = _mm512_castps128_ps512(cast(quads[points[lane] as usize]));
+                *row = _mm512_insertf32x4::<1>(*row, cast(quads[points[lane + 4] as usize]));
+                *row = _mm512_insertf32x4::<2>(*row, cast(quads[points[lane + 8] as usize]));
+                *row = _mm512_insertf32x4::<3>(*row, cast(quads[points[lane + 12] as usize]));
+            }
+            for _ in 0..2 {
+                let [a, b, c, d] = rows;
+                rows = [
+                    _mm512_unpacklo_ps(a, c),
+                    _mm512_unpackhi_ps(a, c),
+                    _mm512_unpacklo_ps(b, d),
+                    _mm512_unpackhi_ps(b, d),
+                ];
+            }
+            std::mem::transmute::<[__m512; 4], _>(rows)
         }
-        values
     }
 }
 
@@ -119,16 +133,27 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    fn gather(column: &[f32], points: &Lanes<u32>) -> Lanes<f32> {
-        let last = i32::try_from(column.len().wrapping_sub(1)).expect("a column of 1 to 2³¹ points");
-        let [low, high]: [__m256i; 2] = bytemuck::cast(*points);
-        // SAFETY: AVX2 was detected, and every index is clamped into the column.
-        bytemuck::cast(unsafe {
-            let last = _mm256_set1_epi32(last);
-            [
-                _mm256_i32gather_ps::<4>(column.as_ptr(), _mm256_min_epu32(low, last)),
-                _mm256_i32gather_ps::<4>(column.as_ptr(), _mm256_min_epu32(high, last)),
-            ]
-        })
+    fn gather(quads: &[Quad], points: &Lanes<u32>) -> [Lanes<f32>; 4] {
+        // SAFETY: AVX2 was detected.
+        unsafe {
+            let mut columns = [[_mm256_setzero_ps(); 2]; 4];
+            for (half, points) in points.as_chunks::<8>().0.iter().enumerate() {
+                let mut rows = [_mm256_setzero_ps(); 4];
+                for (lane, row) in rows.iter_mut().enumerate() {
+                    *row = _mm256_set_m128(cast(quads[points[lane + 4] as usize]), cast(quads[points[lane] as usize]));
+                }
+                for _ in 0..2 {
+                    let [a, b, c, d] = rows;
+                    rows = [
+                        _mm256_unpacklo_ps(a, c),
+                        _mm256_unpackhi_ps(a, c),
+                        _mm256_unpacklo_ps(b, d),
+                        _mm256_unpackhi_ps(b, d),
+                    ];
+                }
+                columns.iter_mut().zip(rows).for_each(|(column, row)| column[half] = row);
+            }
+            cast(columns)
+        }
     }
 }
