@@ -53,7 +53,10 @@ def peers() -> None:
         job, loss = {"hidden": [width, width], "batch": batch, "epochs": 200}, column(run, "loss")
         rivals = [("JAX", "jax", "sgd", 500)]
         if batch == 8:
-            rivals += [("PyTorch, batched", "torch", "batched", 500), ("PyTorch, a loop (from 16)", "torch", "loop", 16)]
+            rivals += [
+                ("PyTorch, batched", "torch", "batched", 500),
+                ("PyTorch, a loop (from 16)", "torch", "loop", 16),
+            ]
             slow = ours("train", Path("candle"), f"{ON_MOONS} --engine candle --seeds 32").cpu * 500 / 32
             versus(work, "our `candle` engine (from 32)", (cpu, slow), loss, column(Path("candle"), "loss"))
         for name, library, kind, seeds in rivals:

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{Comparison, Evidence};
 use crate::dynamics::smc;
 use crate::measure::llc::{self, LlcSampler};
+use crate::measure::solution::Solution;
 use crate::network::squared_norm;
 use crate::settings::FORMAT;
 use crate::stats::convergence::Convergence;
@@ -93,18 +94,22 @@ impl Summary {
             smc: evidence.replicates.first().map(|_| Smc::of(evidence)),
             warnings: evidence.data.scale_warning().into_iter().collect(),
         };
-        summary.warnings.extend([summary.doubts(), llc::warnings(llcs)].concat());
+        summary.warnings.extend([summary.doubts(solutions), llc::warnings(llcs)].concat());
         summary.warnings.extend(comparison.iter().flat_map(|comparison| comparison.warnings.clone()));
         summary
     }
 
-    fn doubts(&self) -> Vec<Warning> {
+    fn doubts(&self, solutions: &[&Solution]) -> Vec<Warning> {
         let mut warnings = Vec::new();
         if let Some(Training { seeds, diverged: diverged @ 1.., .. }) = self.sgd {
             warnings.push(Warning::new(
                 "seeds_diverged",
                 format!("{diverged} of {seeds} seeds diverged and are left out of every result. Try a lower sgd.lr."),
             ));
+        }
+        // Too high a rate often kills every unit, which leaves the weights finite.
+        if let count @ 1.. = solutions.iter().filter(|solution| solution.loss >= std::f64::consts::LN_2).count() {
+            warnings.push(Warning::new("seeds_at_chance", format!("{count} of {} solutions have a loss no lower than a coin's, and are kept. Try another sgd.lr, or more epochs.", solutions.len())));
         }
         if let Some(Sgld { chains, diverged: diverged @ 1.., .. }) = self.sgld {
             warnings.push(Warning::new(

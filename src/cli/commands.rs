@@ -21,7 +21,8 @@ pub fn run(command: Command, work: Work) -> Result<Output> {
             if slurm.slurm.is_none() {
                 return Ok(compared(&study.complete()?, &run.run));
             }
-            study.begin()?;
+            study.check_comparable()?;
+            study.run.save()?;
             submit(&run.run, &Job::of_a_study(), &slurm, work)
         }
         Command::Train(args) => train(&args, work),
@@ -139,7 +140,6 @@ fn shard_done(shard: study::Shard) -> Output {
 fn train(args: &StageArgs, work: Work) -> Result<Output> {
     let study =
         announced(Study::open(&args.run.run, &args.run.settings.changes()?, Work { shard: args.shard, ..work })?, work);
-    study.run.save()?;
     let solutions = study.train()?;
     let failure = study.require_solutions(&solutions, |_| false).err();
     drop(solutions);

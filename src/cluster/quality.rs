@@ -58,6 +58,9 @@ pub fn silhouette(points: ArrayView2<f32>, labels: &[usize], k: usize) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::{Embedding, Space};
+    use crate::dynamics::sgd::{SgdSettings, Trajectory, train};
+    use crate::engine::{EngineKind, LANES};
     use crate::testing::assert_near;
 
     #[test]
@@ -77,5 +80,24 @@ mod tests {
             ndarray::Array2::from_shape_fn((200, 10), |(i, j)| noise[[i, j]] + if i % 3 == j { 12.0 } else { 0.0 });
         assert_eq!(split_half_ari(blobs.view(), 3), 1.0);
         assert!(split_half_ari(noise.view(), 3) < 0.5);
+    }
+
+    #[test]
+    fn clusters_of_two_disjoint_batches_of_default_seeds_agree() {
+        let ((network, data), settings) = (crate::testing::moons(), SgdSettings::default());
+        let engine = EngineKind::Simd.build(&network, &data);
+        let mut runs: Vec<_> = (0..1000).map(|seed| Trajectory::start(&network, &settings, seed)).collect();
+        runs.chunks_mut(LANES).for_each(|block| train(&*engine, &network, &settings, block, &|_| ()));
+        let weights: Vec<&[f32]> = runs.iter().map(|run| &run.weights[..]).collect();
+        let agreement = |space| {
+            let [first, second] = [&weights[..500], &weights[500..]].map(|batch| {
+                let embedding = Embedding::new(space, &network, &data, batch);
+                let clustering = Clustering::fit(embedding.matrix(batch).view(), 3).unwrap();
+                let assigned = clustering.assign_all(embedding.matrix(&weights).view());
+                assigned.iter().map(|solution| solution.cluster).collect::<Vec<_>>()
+            });
+            adjusted_rand_index(&first, &second)
+        };
+        assert!(agreement(Space::Units) >= 0.85 && agreement(Space::Raw) < 0.5);
     }
 }

@@ -148,7 +148,7 @@ impl Study<'_> {
         let lr = self.run.settings.sgd.lr;
         require!(
             !(solutions.missing.is_empty() && solutions.sound().is_empty()),
-            "all {} seeds diverged at sgd.lr = {lr}; try a lower rate, such as --lr {}",
+            "all {} seeds diverged at sgd.lr = {lr:?}; try a lower rate, such as --lr {:.0e}",
             solutions.items.len(),
             (lr / 10.0).min(0.1)
         );

@@ -84,19 +84,19 @@ impl<'a> Study<'a> {
         Self::open(path, changes, work)
     }
 
-    /// Records the settings, once they are known to allow a comparison.
-    pub fn begin(&self) -> Result<()> {
+    /// Refuses, before any work, settings that cannot end in a comparison.
+    pub fn check_comparable(&self) -> Result<()> {
         let (k, seeds) = (self.run.settings.cluster.k, self.run.settings.sgd.seeds.len());
         require!(
             k <= seeds,
             "cluster.k = {k} is more than the {seeds} distinct solutions that there can be; lower k or train more seeds"
         );
-        self.run.save()
+        Ok(())
     }
 
     /// Every stage that is missing or out of date, then the figures, the tables and the report.
     pub fn complete(&self) -> Result<Outcome> {
-        self.begin()?;
+        self.check_comparable()?;
         let solutions = self.train()?;
         self.llc(&solutions)?;
         self.sgld(&solutions)?;
@@ -104,7 +104,7 @@ impl<'a> Study<'a> {
         self.compare(solutions, true)
     }
 
-    /// Computes and stores those of this shard's `ids` that the shelf lacks.
+    /// Records the settings, then computes and stores those of this shard's `ids` that the shelf lacks.
     fn fill<T: Stored>(
         &self,
         shelf: &Shelf<T>,
@@ -114,6 +114,10 @@ impl<'a> Study<'a> {
     ) -> Result<()> {
         let signature = self.work.engine.signature();
         let mut held = shelf.ids()?;
+        if ids.iter().any(|&id| self.work.takes(id) && !held.items.contains_key(&id)) {
+            held.admit::<T>(&signature)?;
+        }
+        self.run.save()?;
         for neighbour in self.neighbours {
             if ids.iter().all(|id| held.items.contains_key(id)) {
                 break;
@@ -132,7 +136,6 @@ impl<'a> Study<'a> {
         if missing.is_empty() {
             return Ok(());
         }
-        held.admit::<T>(&signature)?;
         self.work.timed(task.label, missing.len() as u64 * task.ticks_each, |tick| {
             missing.par_chunks(task.chunk).with_max_len(1).try_for_each(|ids| {
                 let items: Vec<_> = ids.iter().copied().zip(compute(ids, tick)?).collect();

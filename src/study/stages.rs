@@ -19,6 +19,7 @@ impl Study<'_> {
     /// Trains the seeds that are missing, carrying on any that were trained for fewer epochs.
     pub fn train(&self) -> Result<Stage<Solution>> {
         if self.run.imported {
+            self.run.save()?;
             return self.solutions();
         }
         let (network, settings, shelf) = (&self.run.network, &self.run.settings.sgd, self.run.solutions_shelf());
@@ -58,7 +59,6 @@ impl Study<'_> {
 
     pub fn llc(&self, solutions: &Stage<Solution>) -> Result<()> {
         self.require_solutions(solutions, |seed| self.work.takes(seed))?;
-        self.run.save()?;
         self.estimate_llcs("llc", solutions, &solutions.sound_seeds(), &self.run.settings.llc).map(drop)
     }
 
@@ -90,7 +90,6 @@ impl Study<'_> {
             self.llc(solutions)?;
         }
         let starts = self.sgld_starts(solutions, &self.llcs(solutions)?)?;
-        self.run.save()?;
         let chains: Vec<u64> = (0..starts.len() as u64).collect();
         let task = Task { label: "sgld", chunk: LANES, ticks_each: settings.sgld.steps() };
         self.fill(&self.run.sgld_shelf(&starts), &chains, task, |indices, tick| {
@@ -132,7 +131,6 @@ impl Study<'_> {
     }
 
     pub fn smc(&self) -> Result<()> {
-        self.run.save()?;
         let settings = &self.run.settings;
         let smc = Smc::new(&*self.engine, settings.prior, settings.smc.particles);
         let replicates: Vec<u64> = (0..settings.smc.replicates as u64).collect();

@@ -127,7 +127,7 @@ impl Plan {
             // Each shard first makes its part of the SMC replicates, so that the others find them instead of
             // repeating them. A failure here is met again, and recorded, below.
             for &index in &own {
-                let _ = open(index, work).and_then(|study: Study| study.begin().and_then(|()| study.smc()));
+                let _ = open(index, work).and_then(|study: Study| study.check_comparable().and_then(|()| study.smc()));
             }
         }
         let mut cells = Vec::new();

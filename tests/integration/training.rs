@@ -77,11 +77,14 @@ fn the_engines_agree_to_rounding_and_are_never_mixed() {
 #[test]
 fn diverged_seeds_are_counted_and_shown() {
     let lab = Lab::new();
-    let summary = lab.json("train some --config small.toml --lr 3 --set sgd.momentum=0.9 --set data.noise=30");
+    let summary = lab.json("train some --config small.toml --lr 1e8");
     let diverged = lab.column("some/solutions.csv", "status").iter().filter(|status| *status == "diverged").count();
     assert!((1..40).contains(&diverged), "{diverged}");
     assert!(
         summary["sgd"]["diverged"] == diverged && summary["sgd"]["loss"].is_f64() && warns(&summary, "seeds_diverged")
+    );
+    assert!(
+        warns(&summary, "seeds_at_chance") && !warns(&lab.json("train fine --config small.toml"), "seeds_at_chance")
     );
     assert_has(&lab.run("train some").err, &format!("{diverged} of 40 seeds diverged"));
 }

@@ -1,0 +1,104 @@
+"""Opens each kind of report in headless Chromium. Usage: browser.py MOONBAYES SCREENSHOTS"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+MARKUP = "<script>alert(1)</script>"
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+PHONE, PAPER = 375, 700
+
+
+def make_reports(moonbayes, folder):
+    # The slash makes this a file in a folder, and the path as a whole is the markup.
+    table = folder / f"{MARKUP}.csv"
+    table.parent.mkdir()
+    rows = (Path(__file__).parent / "reference/moons.csv").read_text().splitlines()[1:129]
+    table.write_text("\n".join([f'{MARKUP},"<img src=x onerror=alert(2)>",label', *rows]))
+    for words in [
+        ["study", "study", "--config=quick", f"--data={table}"],
+        ["sweep", "sweep", "--config=quick", "--set=smc.particles=16", f"--grid=data.source=iris,{table}"],
+        ["wells", "wells"],
+    ]:
+        subprocess.run([moonbayes, *words], cwd=folder, check=True, capture_output=True)
+
+
+def visit(browser, file):
+    page, faults = browser.new_page(viewport={"width": 1100, "height": 900}), []
+    page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("dialog", lambda dialog: (faults.append(f"a dialog: {dialog.message}"), dialog.dismiss()))
+    page.on("request", lambda request: request.url != file.as_uri() and faults.append(request.url))
+    page.goto(file.as_uri())
+    return page, faults
+
+
+def check_slider(page, summary):
+    def bars():
+        return page.eval_on_selector_all(".bar", "bars => bars.map(bar => parseFloat(bar.style.width) / 100)")
+
+    def shows(posterior, rule):
+        expected = [mass for pair in zip(posterior, rule, strict=True) for mass in pair]
+        return all(abs(shown - mass) < 1e-3 for shown, mass in zip(bars(), expected, strict=True))
+
+    masses = summary["masses"]
+    assert shows(masses["smc"], masses["tempered"]["density"])
+    page.select_option("#rule", index=3)
+    page.select_option("#posterior", index=1)
+    assert shows(masses["sgld"], masses["tempered"]["mass"])
+    seen = []
+    for position in ("30", "50"):
+        page.fill("#xi", position)
+        seen.append((bars(), page.inner_text("#kl")))
+    assert seen[0][0] != seen[1][0] and seen[0][1] != seen[1][1], seen
+
+
+def check_layout(page, shots, name):
+    def smallest_text():
+        heights = "texts => texts.map(text => text.getBoundingClientRect()).map(box => box.height).filter(Boolean)"
+        return min(page.eval_on_selector_all("svg text:not([transform]), td, p", heights))
+
+    assert all(caption.strip() for caption in page.locator("figcaption").all_inner_texts())
+    assert page.locator("figcaption").count() == page.locator("figure").count() > 0
+    page.screenshot(path=shots / f"{name}.png", full_page=True)
+
+    page.set_viewport_size({"width": PHONE, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
+    assert smallest_text() >= 9, smallest_text()
+    page.screenshot(path=shots / f"{name}-phone.png", full_page=True)
+
+    # Paper does not scroll, so everything must fit.
+    page.set_viewport_size({"width": PAPER, "height": 1000})
+    page.emulate_media(media="print")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PAPER
+    page.screenshot(path=shots / f"{name}-print.png", full_page=True)
+
+
+def main(moonbayes, shots, folder):
+    make_reports(moonbayes, folder)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        for name in ("study", "sweep", "wells"):
+            page, faults = visit(browser, folder / name / "report.html")
+            assert name == "wells" or MARKUP in page.inner_text("main")
+            if name == "study":
+                check_slider(page, json.loads((folder / "study/summary.json").read_text()))
+            check_layout(page, shots, name)
+            assert not faults, faults
+            print(f"browser: {name} report ... ok")
+        for file in sorted(folder.glob("*/plots/*.svg")):
+            page, faults = visit(browser, file)
+            assert page.locator("parsererror, script, img").count() == 0 and not faults, (file, faults)
+            assert file.stem != "clusters" or MARKUP in "".join(page.locator("text").all_text_contents())
+            page.close()
+        print("browser: figures ... ok")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1]).resolve(), Path(sys.argv[2]), Path(scratch))
