@@ -69,7 +69,7 @@ def check_layout(page, shots, name):
 
     page.set_viewport_size({"width": PHONE, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
-    assert smallest_text() >= 9, smallest_text()
+    assert smallest_text() >= 10, smallest_text()
     page.screenshot(path=shots / f"{name}-phone.png", full_page=True)
 
     # Paper does not scroll, so everything must fit.

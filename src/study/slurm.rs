@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::engine::EngineKind;
-use crate::error::{Error, Result, input};
+use crate::error::{Error, Result, input, require};
 use crate::text::name_of;
 
 /// Slurm's own default, for scripts that are printed where there is no Slurm to ask.
@@ -74,9 +74,16 @@ impl Submission {
         engine: EngineKind,
         options: &[String],
     ) -> Result<Self> {
-        crate::error::require!(
+        require!(
             limit > 0,
             "this cluster has job arrays turned off (MaxArraySize = 0); submit `--shard I/N` jobs by hand"
+        );
+        // Slurm reads a log's whole path as a pattern, the working folder too. A % can be doubled; a \ has no escape.
+        let logs = as_text(&folder.join("logs"))?.replace('%', "%%");
+        require!(
+            !logs.contains('\\'),
+            "Slurm cannot write logs under {}; choose a path with no backslash",
+            folder.display()
         );
         let (engine, mut calls) = (name_of(engine), Vec::new());
         for job in jobs {
@@ -86,8 +93,8 @@ impl Submission {
                 quoted(words.into_iter().chain(job.flags.iter().map(String::as_str)))?
             );
             let call = |array: Option<(u64, u64)>| -> Result<Vec<String>> {
-                // The log's path is relative, so that a % in the folder's name is not taken for a pattern.
-                let log = format!("--output=logs/{}-{}.log", job.command, if array.is_some() { "%A_%a" } else { "%j" });
+                let log =
+                    format!("--output={logs}/{}-{}.log", job.command, if array.is_some() { "%A_%a" } else { "%j" });
                 let mut arguments = vec![
                     format!("--job-name=moonbayes-{}", job.command),
                     format!("--chdir={}", as_text(&folder)?),

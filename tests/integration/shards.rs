@@ -69,6 +69,7 @@ fn slurm_jobs_are_chained_split_at_the_array_limit_and_given_paths_as_text() {
     lab.assert_same_results("one", "it's 5% $(true)");
     let calls = lab.read("calls");
     assert!(calls.lines().count() == 7 && calls.lines().all(|call| call.contains("--time=5")), "{calls}");
+    assert_has(&calls, "it's 5%% $(true)/logs/train-%A_%a.log");
     assert_has(calls.lines().last().unwrap(), "--dependency=afterany:5:6");
 
     lab.write("calls", "");
