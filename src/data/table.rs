@@ -188,7 +188,10 @@ impl Classes {
         match &self.0[..] {
             [(Some(a), _), (Some(b), _)] => Ok(usize::from(b > a)),
             [(_, a), (_, b)] => Ok(usize::from(b > a)),
-            _ => Err(input!("has one class only (`{}`); two are needed", self.0[0].1)),
+            _ => Err(input!(
+                "has one class only (`{}`); if the label is another column, name it with --set data.label=NAME",
+                self.0[0].1
+            )),
         }
     }
 }

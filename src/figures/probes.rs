@@ -6,21 +6,28 @@ use crate::audit::posterior::PosteriorKind;
 use crate::cluster;
 use crate::measure::calibration::{Calibration, Trial};
 use crate::measure::lemma::{LemmaTest, Losses};
-use crate::stats::Interval;
 use crate::stats::interval::Z;
+use crate::stats::{Interval, quantile};
 use crate::tempering::Candidate;
 
 /// `shown` is the localization whose traces are drawn.
 pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
     let groups: Vec<&[Trial]> = calibration.trials.chunk_by(|a, b| a.localization == b.localization).collect();
     // A chain on the edge of diverging must not set the scale.
-    let y = |label: &str, exact: f64| {
-        Axis::linear(label).within(exact - 2.0 * exact.abs() - 1.0, exact + 2.0 * exact.abs() + 1.0)
+    let on_scale = |trials: &[Trial]| {
+        let sizes: Vec<f64> =
+            trials.iter().map(|trial| trial.check.llc.abs()).filter(|size| size.is_finite()).collect();
+        let most = 3.0 * quantile(&sizes, 0.5);
+        move |(_, trial): &(usize, &Trial)| trial.check.llc.abs() <= most
     };
     let estimates = |trials: &&[Trial]| {
         let around = |value: f64, error: f64| Interval(value - Z * error, value + Z * error);
         let exact = trials[0].check;
-        let steps = trials.iter().enumerate().flat_map(|(i, trial)| {
+        let left_out = match trials.len() - trials.iter().enumerate().filter(on_scale(trials)).count() {
+            0 => String::new(),
+            count => format!(" ({count} off the scale)"),
+        };
+        let steps = trials.iter().enumerate().filter(on_scale(trials)).flat_map(|(i, trial)| {
             let (colour, check) = (palette::ordered(i, trials.len()), trial.check);
             [
                 Shape::Errors(vec![(trial.step, around(check.llc, check.llc_se))]).paint(colour),
@@ -28,8 +35,8 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
                     .named(colour, format!("ε = {:e}", trial.step)),
             ]
         });
-        Panel::new(Axis::log("step ε"), y("mean LLC", if exact.hmc.is_finite() { exact.hmc } else { 0.0 }))
-            .titled(format!("γ = {}", trials[0].localization))
+        Panel::new(Axis::log("step ε"), Axis::linear("mean LLC"))
+            .titled(format!("γ = {}{left_out}", trials[0].localization))
             .with([
                 Shape::Band(trials.iter().map(|trial| (trial.step, around(exact.hmc, exact.hmc_se))).collect())
                     .paint(GUIDE),
@@ -47,13 +54,10 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
             Shape::Line(points.collect(), Stroke::Solid).paint(palette::ordered(i, trials.len()))
         };
         let exact = trials[0].check.hmc;
-        Panel::new(
-            Axis::share("share of the chain, after burn-in"),
-            y("nβ·(L − L*)", if exact.is_finite() { exact } else { 0.0 }),
-        )
-        .titled(format!("loss traces at γ = {shown}"))
-        .with(trials.iter().enumerate().map(trace))
-        .with([Shape::Horizontal(exact, Stroke::Dashed).paint(GUIDE)])
+        Panel::new(Axis::share("share of the chain, after burn-in"), Axis::linear("nβ·(L − L*)"))
+            .titled(format!("loss traces at γ = {shown}"))
+            .with(trials.iter().enumerate().filter(on_scale(trials)).map(trace))
+            .with([Shape::Horizontal(exact, Stroke::Dashed).paint(GUIDE)])
     };
     let panels =
         groups.iter().map(estimates).chain(groups.iter().filter(|trials| trials[0].localization == shown).map(traces));
