@@ -81,14 +81,15 @@ def llc(job: Job) -> Callable[[], Any]:
 
 
 def smc(job: Job) -> Callable[[], Any]:
-    """256 particles keeping 90% a stage, with 6 moves of 24 leapfrog steps. Returns each replicate's log Z."""
+    """256 particles keeping 90% a stage, with 3 moves of up to 48 steps. Returns each replicate's log Z."""
     x, y = map(jnp.asarray, table(job))
     flat, unravel = ravel_pytree([(w[0], b[0]) for w, b in starts(job, 1)])
     hmc = blackjax.hmc.build_kernel()
 
     def move(key: Array, state: Any, density: Any, step: Array) -> Any:
         for_jitter, key = jax.random.split(key)
-        return hmc(key, state, density, 2 * step * jax.random.uniform(for_jitter), jnp.ones(len(flat)), 24)
+        leapfrogs = jnp.clip(jnp.ceil(2 / step), 2, 48).astype(int)
+        return hmc(key, state, density, 2 * step * jax.random.uniform(for_jitter), jnp.ones(len(flat)), leapfrogs)
 
     def sampler(step: Any) -> Any:
         return blackjax.adaptive_tempered_smc(
@@ -99,7 +100,7 @@ def smc(job: Job) -> Callable[[], Any]:
             {"step": jnp.full(1, step)},
             blackjax.smc.resampling.systematic,
             0.9,
-            num_mcmc_steps=6,
+            num_mcmc_steps=3,
         )
 
     def stage(carried: tuple[Any, Array, Any, Any]) -> tuple[Any, Array, Any, Any]:

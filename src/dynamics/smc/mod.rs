@@ -14,8 +14,10 @@ use crate::stats::{effective_size, exps, log_normalize, log_sum_exp, mean, solve
 
 /// The share of the effective sample size that each rise in β keeps.
 const KEPT: f64 = 0.9;
-const MOVES: usize = 6;
-const LEAPFROGS: usize = 24;
+const MOVES: usize = 3;
+/// A move aims to travel this many prior widths, which loose directions need and more would only retrace.
+const TRAVEL: f64 = 2.0;
+const MOST_LEAPFROGS: usize = 48;
 const MOST_STAGES: usize = 2000;
 /// A replicate ticks this many times in all.
 pub const TICKS: u64 = 100;
@@ -137,13 +139,14 @@ impl<'a> Smc<'a> {
     fn rejuvenate(&self, particles: &mut [Particle], nbeta: f64, step: f64, key: Key) -> f64 {
         let centre = Block::zeros(self.engine.dim());
         let target = Target { nbeta, precision: self.prior.precision(), centre: &centre };
+        let leapfrogs = ((TRAVEL * self.prior.sigma / step).ceil() as usize).clamp(2, MOST_LEAPFROGS);
         let move_block = |(block, particles): (usize, &mut [Particle])| {
             let weights = Block::of(&particles.iter().map(|particle| &particle.weights).collect::<Vec<_>>());
             let noise = Noise::new(std::array::from_fn(|lane| key.with((block * LANES + lane) as u64)));
             let mut hmc = Hmc::new(self.engine, target, weights, noise);
             hmc.metropolis = self.metropolis;
             let moves =
-                (0..MOVES).flat_map(|_| hmc.advance([step; LANES], LEAPFROGS).into_iter().take(particles.len()));
+                (0..MOVES).flat_map(|_| hmc.advance([step; LANES], leapfrogs).into_iter().take(particles.len()));
             let acceptances: Vec<f64> = moves.collect();
             for (lane, particle) in particles.iter_mut().enumerate() {
                 *particle = Particle { weights: hmc.weights.lane(lane), loss: hmc.losses[lane] };
