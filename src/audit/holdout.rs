@@ -50,7 +50,7 @@ pub struct Holdout {
     /// The control's KL less that of the fitted rule, both on the same seeds and posterior.
     pub gain: f64,
     pub gain_interval: Interval,
-    /// Whether that interval lies above zero.
+    /// Whether the gain and its whole interval lie above zero.
     pub beats_control: bool,
 }
 
@@ -90,14 +90,10 @@ impl Holdout {
                 theory_kl,
             }
         };
-        // Where the rule and the control coincide, rounding must not pass for a gain.
-        let beats_control = gain_interval.0 > 1e-9;
-        Self {
-            xi,
-            scores: RIVALS.map(score).to_vec(),
-            gain: gain(&kls.map(|[kl, _]| kl)),
-            gain_interval,
-            beats_control,
-        }
+        // Where the rule and the control coincide, neither rounding nor the mass that a resample lends to a cluster
+        // with no draws may pass for a gain.
+        let gain = gain(&kls.map(|[kl, _]| kl));
+        let beats_control = gain > 1e-9 && gain_interval.0 > 1e-9;
+        Self { xi, scores: RIVALS.map(score).to_vec(), gain, gain_interval, beats_control }
     }
 }

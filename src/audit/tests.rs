@@ -179,6 +179,14 @@ fn the_theory_is_credited_only_where_it_beats_the_control() {
 }
 
 #[test]
+fn a_gain_only_in_clusters_that_the_posterior_never_visits_earns_no_credit() {
+    let stream = &mut Key::new("test").stream();
+    let halves = halves(&seeds(&steady(4.0), 4000, 1000.0, stream)).unwrap();
+    let holdout = Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &[1.0, 0.0, 0.0], 4, 64, stream));
+    assert!(holdout.gain.abs() < 1e-12 && holdout.gain_interval.0 > 1e-9 && !holdout.beats_control, "{holdout:?}");
+}
+
+#[test]
 fn xi_is_identified_only_inside_the_grid_with_a_narrow_interval_and_three_clusters() {
     let identified = |masses: &[f64], count| {
         let population = seeds(masses, count, 10.0, &mut Key::new("test").stream());
