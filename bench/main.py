@@ -103,13 +103,13 @@ def threads() -> None:
 def scale() -> None:
     cases = {"seeds": "--seeds 5000", "rows": "--set data.n=5120"}
     costs = {name: ours("study", Path(name), flags, 2) for name, flags in ({"base": ""} | cases).items()}
-    # A replicate makes the same number of gradients in each of its stages.
+    # More rows make a stage's trajectories no shorter, so SMC's cost per stage bounds its cost per gradient.
     stages = {name: json.loads(cost.output)["smc"]["stages"] for name, cost in costs.items()}
     header("stage", "default", "ten times the seeds", "ten times the rows")
     for stage in ("train", "llc", "sgld", "smc", "compare", "figures"):
         time = {name: cost.stage(stage) / (stages[name] if stage == "smc" else 1) for name, cost in costs.items()}
         ratios = [f"{time[name] / time['base']:.1f}×" for name in cases]
-        row(f"`{stage}`" + ", per gradient" * (stage == "smc"), f"{costs['base'].stage(stage):.2f} s", *ratios)
+        row(f"`{stage}`" + ", per stage of β" * (stage == "smc"), f"{costs['base'].stage(stage):.2f} s", *ratios)
 
 
 def memory() -> None:
@@ -121,7 +121,7 @@ def memory() -> None:
 
 def crossover() -> None:
     header("hidden widths", "batch", "`simd`", "`candle`", "ratio")
-    for width, epochs in [(32, 64), (128, 8), (256, 2), (512, 1), (1024, 1)]:
+    for width, epochs in [(32, 64), (128, 8), (512, 1), (1024, 1), (1400, 1)]:
         for batch in (8, 512):
             flags = f"--seeds 16 --hidden {width},{width} --batch {batch} --epochs {epochs * (1 if batch == 8 else 4)}"
             flags += " --set sgld.draws=1 --set smc.particles=8"

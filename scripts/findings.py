@@ -43,7 +43,9 @@ def of_study(summary: Result) -> Rows:
             "total variation": estimate(row["tv"], row["tv_interval"]),
         }
         for row in summary["divergences"]
-        if row["posterior"] == "smc" or row["candidate"] == "sgd" or row["posterior"] + row["candidate"] == "sglddensity"
+        if row["posterior"] == "smc"
+        or row["candidate"] == "sgd"
+        or row["posterior"] + row["candidate"] == "sglddensity"
     ]
 
 
