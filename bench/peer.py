@@ -24,7 +24,7 @@ def starts(job: Job, count: int) -> list[tuple[Floats, Floats]]:
     rng, widths = np.random.default_rng(0), [2, *job["hidden"], 1]
 
     def draw(fan_in: int, *shape: int) -> Floats:
-        return (rng.uniform(-1, 1, (count, *shape)) / np.sqrt(fan_in)).astype(np.float32)
+        return rng.uniform(-(fan_in**-0.5), fan_in**-0.5, (count, *shape)).astype(np.float32)
 
     return [(draw(i, i, o), draw(i, 1, o)) for i, o in zip(widths, widths[1:], strict=False)]
 
