@@ -121,7 +121,7 @@ def memory() -> None:
 
 def crossover() -> None:
     header("hidden widths", "batch", "`simd`", "`candle`", "ratio")
-    for width, epochs in [(32, 64), (128, 8), (512, 1), (1024, 1), (1400, 1)]:
+    for width, epochs in [(32, 64), (128, 8), (512, 1), (1024, 1)]:
         for batch in (8, 512):
             flags = f"--seeds 16 --hidden {width},{width} --batch {batch} --epochs {epochs * (1 if batch == 8 else 4)}"
             flags += " --set sgld.draws=1 --set smc.particles=8"
