@@ -39,7 +39,7 @@ fn every_instruction_set_gives_the_same_bits() {
     let refusal = finish(lab.command("status").env("MOONBAYES_ISA", "none"), 2).err;
     let sets: Vec<&str> = refusal.trim().rsplit_once(": ").unwrap().1.split(", ").collect();
     assert!(sets.contains(&"portable"), "{refusal}");
-    for hidden in ["8,8", "5,3,7"] {
+    for hidden in ["8,8", "5,3,7", "13,11"] {
         for set in &sets {
             let line = format!("study {set}{hidden} --config small.toml --hidden {hidden}");
             finish(lab.command(&line).env("MOONBAYES_ISA", set), 0);

@@ -64,45 +64,58 @@ impl Product {
     /// Each matrix must lie, at the stated size, in live memory, which for `output` is writable.
     #[inline(always)]
     pub unsafe fn run<V: Vector>(self) {
-        for lane in (0..LANES).step_by(V::WIDTH) {
-            let tall = self.rows / 4 * 4;
-            // SAFETY: the bands cover the rows and no more.
-            unsafe {
-                for row in (0..tall).step_by(4) {
-                    self.band::<V, 4>(row, lane);
-                }
-                for row in tall..self.rows {
-                    self.band::<V, 1>(row, lane);
-                }
+        let tall = self.rows / 4 * 4;
+        // SAFETY: the bands cover the rows and no more.
+        unsafe {
+            for row in (0..tall).step_by(4) {
+                self.band::<V, 4>(row);
+            }
+            for row in tall..self.rows {
+                self.band::<V, 1>(row);
             }
         }
     }
 
     /// Covers `R` rows with the widest tiles that the registers hold.
     #[inline(always)]
-    unsafe fn band<V: Vector, const R: usize>(self, row: usize, lane: usize) {
+    unsafe fn band<V: Vector, const R: usize>(self, row: usize) {
         let mut column = 0;
         // SAFETY: a tile is taken only where that many columns are left.
         unsafe {
             while R == 1 && column + 8 <= self.columns {
-                column += self.tile::<V, R, 8>(row, column, lane);
+                column += self.tiles::<V, R, 8>(row, column);
             }
             while V::ROOMY && column + 4 <= self.columns {
-                column += self.tile::<V, R, 4>(row, column, lane);
+                column += self.tiles::<V, R, 4>(row, column);
+            }
+            // Three columns fill sixteen registers and spare a wide layer some loads. Four left over go as two pairs.
+            let wide = self.depth.max(self.columns) > 8;
+            while !V::ROOMY && wide && column + 3 <= self.columns && column + 4 != self.columns {
+                column += self.tiles::<V, R, 3>(row, column);
             }
             while column + 2 <= self.columns {
-                column += self.tile::<V, R, 2>(row, column, lane);
+                column += self.tiles::<V, R, 2>(row, column);
             }
             if column < self.columns {
-                self.tile::<V, R, 1>(row, column, lane);
+                self.tiles::<V, R, 1>(row, column);
             }
         }
     }
 
-    /// Computes an `R × C` tile, and returns `C`.
+    /// Computes an `R × C` tile in all the lanes, while its cache lines are at hand, and returns `C`.
+    #[inline(always)]
+    unsafe fn tiles<V: Vector, const R: usize, const C: usize>(self, row: usize, column: usize) -> usize {
+        for lane in (0..LANES).step_by(V::WIDTH) {
+            // SAFETY: the caller vouches for the tile, and the width divides the lanes.
+            unsafe { self.tile::<V, R, C>(row, column, lane) };
+        }
+        C
+    }
+
+    /// Computes an `R × C` tile in one register's lanes.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "the indices address memory as well as the sums")]
-    unsafe fn tile<V: Vector, const R: usize, const C: usize>(self, row: usize, column: usize, lane: usize) -> usize {
+    unsafe fn tile<V: Vector, const R: usize, const C: usize>(self, row: usize, column: usize, lane: usize) {
         let mut sums = [[V::splat(0.0); C]; R];
         // SAFETY: the tile lies inside the matrices, and `lane + V::WIDTH` is at most 16.
         unsafe {
@@ -133,6 +146,5 @@ impl Product {
                 }
             }
         }
-        C
     }
 }
