@@ -39,9 +39,9 @@ macro_rules! input {
 /// Returns an [`Error::Input`] unless the condition holds. NaN fails every comparison, so it is refused too.
 macro_rules! require {
     ($condition:expr, $($message:tt)*) => {
-        let holds: bool = $condition;
-        if !holds {
-            return Err($crate::error::input!($($message)*));
+        match $condition {
+            true => (),
+            false => return Err($crate::error::input!($($message)*)),
         }
     };
 }

@@ -22,30 +22,27 @@
 //! # Ok::<(), moonbayes::Error>(())
 //! ```
 
-mod analysis;
-mod audit;
 mod cli;
 mod cluster;
-mod data;
+mod doubt;
 mod dynamics;
 mod engine;
 mod error;
-mod figures;
 mod limits;
 mod measure;
-mod network;
+mod model;
+mod pipeline;
+mod questions;
 mod random;
 mod report;
-mod run;
 mod seeds;
 mod settings;
 mod stats;
-mod study;
+mod store;
 mod tempering;
 #[cfg(test)]
 mod testing;
 mod text;
-mod warning;
 mod wells;
 
 #[doc(hidden)]
@@ -53,5 +50,5 @@ pub use cli::main;
 pub use engine::Loss;
 pub use error::Error;
 pub use measure::llc::{LlcEstimate, LlcSampler, LlcSettings, estimate_llc};
-pub use study::study;
-pub use warning::Warning;
+pub use pipeline::study;
+pub use report::Warning;

@@ -18,7 +18,7 @@ pub const STEPS: usize = 100_000_000;
 pub const CHAINS: usize = 4_096;
 pub const SWEEP_CELLS: usize = 1_000;
 pub const CLUSTERS: usize = 12;
-/// The numbers that one stage may keep in memory: 8 GB of `f32`.
+/// The numbers that one command may keep in memory: 8 GB of `f32`.
 pub const STORED_NUMBERS: f64 = 2e9;
 
 pub fn within(name: &str, value: usize, range: RangeInclusive<usize>) -> Result<()> {
@@ -38,11 +38,11 @@ pub fn not_negative(name: &str, value: f64) -> Result<()> {
     Ok(())
 }
 
-/// Refuses a stage whose results would not fit in memory; `settings` names what to lower.
+/// Refuses work whose results would not fit in memory; `settings` names what to lower.
 pub fn storable(numbers: f64, settings: &str) -> Result<()> {
     require!(
         numbers <= STORED_NUMBERS,
-        "this would keep {:.0} GB of results, and the limit is {:.0} GB; lower {settings}",
+        "this would keep {:.0} GB of results in memory, and the limit is {:.0} GB; lower {settings}",
         numbers * 4e-9,
         STORED_NUMBERS * 4e-9
     );

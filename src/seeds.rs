@@ -22,6 +22,10 @@ impl std::ops::Deref for Seeds {
 }
 
 impl Seeds {
+    pub fn has(&self, seed: u64) -> bool {
+        self.binary_search(&seed).is_ok()
+    }
+
     #[must_use]
     pub fn union(&self, other: &[u64]) -> Self {
         self.iter().chain(other).copied().collect()

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use crate::cluster::ClusterSettings;
-use crate::data::DataSettings;
 use crate::dynamics::sgd::SgdSettings;
 use crate::dynamics::sgld::SgldSettings;
 use crate::dynamics::smc::SmcSettings;
 use crate::error::{Result, input, require};
 use crate::measure::llc::LlcSettings;
-use crate::network::{NetworkSettings, Prior};
+use crate::model::data::DataSettings;
+use crate::model::network::{NetworkSettings, Prior};
 use crate::tempering::TemperingSettings;
 use crate::text;
 
@@ -51,6 +51,11 @@ pub struct Change {
 impl Change {
     pub fn new(key: &str, value: &str) -> Self {
         Self { key: key.trim().to_lowercase().replace('-', "_"), value: value.trim().to_owned(), file: None }
+    }
+
+    /// Whether it was typed on the command line, rather than found in a file or a preset.
+    pub fn is_typed(&self) -> bool {
+        self.file.is_none()
     }
 
     /// From `KEY=VALUE`.
@@ -162,12 +167,15 @@ impl Settings {
 
     /// `KEY=VALUE` for each setting that is not at its default.
     pub fn departures(&self) -> Vec<String> {
-        let defaults = Self::default().flat();
-        self.flat()
-            .into_iter()
-            .filter(|(key, value)| defaults.get(key) != Some(value))
-            .map(|(key, value)| format!("{key}={value}"))
-            .collect()
+        self.departures_from(&Self::default())
+    }
+
+    /// The changes, as `KEY=VALUE`, that turn `other` into these.
+    pub fn departures_from(&self, other: &Self) -> Vec<String> {
+        let (own, other) = (self.flat(), other.flat());
+        let unset = other.keys().filter(|key| !own.contains_key(*key)).map(|key| format!("{key}="));
+        let set = own.iter().filter(|(key, value)| other.get(*key) != Some(value));
+        set.map(|(key, value)| format!("{key}={value}")).chain(unset).collect()
     }
 
     pub fn to_toml(&self) -> String {

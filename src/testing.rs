@@ -2,9 +2,9 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::data::{DataSettings, Dataset};
 use crate::engine::{Batch, Block, Engine, Lanes};
-use crate::network::Network;
+use crate::model::data::{DataSettings, Dataset};
+use crate::model::network::Network;
 use crate::random::Key;
 
 pub const NETWORKS: &[u8] = include_bytes!("../tests/reference/networks.safetensors");

@@ -6,8 +6,8 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::engine::EngineKind;
 use crate::error::Result;
+use crate::pipeline::{Exported, MOST_SHARDS, Shard, Trim};
 use crate::settings::{Change, Settings};
-use crate::study::{Exported, MOST_SHARDS, Shard};
 use crate::wells::WellsSettings;
 
 /// Does SGD sample a tempered Bayesian posterior?
@@ -32,6 +32,9 @@ pub struct How {
     /// Show no progress or notes; results and warnings are still shown
     #[arg(long, short, global = true)]
     pub quiet: bool,
+    /// Wait so long for missing shards to appear, as NFS may need [default: 0, and 70 in Slurm jobs]
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=86_400))]
+    pub wait: Option<u64>,
     /// Print the result as JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -100,7 +103,7 @@ pub enum Command {
     Export {
         /// The run's folder
         run: PathBuf,
-        /// The file to write, ending in .safetensors
+        /// The file to write, ending in .safetensors; one that exists is replaced
         file: PathBuf,
         /// Which networks
         #[arg(long, default_value = "sgd")]
@@ -125,6 +128,14 @@ pub enum Command {
         /// Runs with the same data, network and SGD settings
         #[arg(required = true)]
         others: Vec<PathBuf>,
+    },
+    /// Narrow a run to fewer seeds or epochs; with neither, to the training that has finished
+    #[command(after_help = "Example: moonbayes trim runs/moons --seeds 500 --epochs 200")]
+    Trim {
+        /// The run's folder
+        run: PathBuf,
+        #[command(flatten)]
+        trim: Trim,
     },
     /// Run one study for each cell of a grid of settings
     #[command(after_help = "Example: moonbayes sweep runs/rates --grid sgd.lr=0.003,0.01,0.03 --grid sgd.batch=8,32")]

@@ -4,54 +4,65 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::args::{self, Command, RunArgs, Sampler, SlurmArgs, StageArgs, SweepArgs};
+use super::args::{self, Command, How, RunArgs, Sampler, SlurmArgs, StageArgs, SweepArgs};
 use super::terminal::{Output, aligned};
+use crate::dynamics::sgld::Start;
 use crate::error::{Error, Result};
+use crate::pipeline::slurm::{Job, Submission};
+use crate::pipeline::stages::{self, LLC, SGLD, SMC, Stage, TRAIN};
+use crate::pipeline::sweep::Plan;
+use crate::pipeline::{self, Outcome, Study, Work};
 use crate::report::{self, Block, Page};
-use crate::study::slurm::{Job, Submission};
-use crate::study::sweep::Plan;
-use crate::study::{self, Outcome, Study, Work};
+use crate::store::folder::Folder;
+use crate::text::name_of;
 
 const OF_A_COMPARISON: &str = "report.html, plots/, tables/, summary.json and solutions.csv";
 
-pub fn run(command: Command, work: Work) -> Result<Output> {
+pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
     match command {
         Command::Study { run, slurm } => {
-            let study = announced(Study::open(&run.run, &run.settings.changes()?, work)?, work);
+            let study = opened(&run, work)?;
             if slurm.slurm.is_none() {
-                return Ok(compared(&study.complete()?, &run.run));
+                return Ok(compared(study.complete()?, &run.run));
             }
-            study.check_comparable()?;
-            study.run.save()?;
-            submit(&run.run, &Job::of_a_study(), &slurm, work)
+            study.check(&stages::ALL)?;
+            let jobs = Job::of_a_study(&study.run.settings, study.run.saved.as_ref());
+            submit(&study.run.folder, &jobs, &slurm, how, work, || study.commit())
         }
-        Command::Train(args) => train(&args, work),
+        Command::Train(args) => staged(opened(&args.run, Work { shard: args.shard, ..work })?, &[&TRAIN], &args),
         Command::Llc { stage, calibrate: true } => {
             let (calibration, page) = existing(&stage.run, work)?.calibrate()?;
             Ok(written(page, json!(calibration), &stage.run.run, "calibration.json, plots/calibration.png"))
         }
         Command::Llc { stage, .. } => {
-            let study = existing(&stage.run, Work { shard: stage.shard, ..work })?;
-            let solutions = study.solutions()?;
-            study.llc(&solutions)?;
-            staged(&study, &stage)
+            staged(existing(&stage.run, Work { shard: stage.shard, ..work })?, &[&LLC], &stage)
         }
-        Command::Sample { stage, sampler } => sample(&stage, sampler, work),
-        Command::Compare { run, strict } => {
-            let study = existing(&run, work)?;
-            Ok(compared(&study.compare(study.solutions()?, strict)?, &run.run))
+        Command::Sample { stage, sampler } => {
+            let study = opened(&stage.run, Work { shard: stage.shard, ..work })?;
+            let ranked = study.run.settings.sgld.start == Start::Best && stage.shard.is_none();
+            let (sgld, smc) = (sampler != Some(Sampler::Smc), sampler != Some(Sampler::Sgld));
+            let wanted = [(&LLC, sgld && ranked), (&SGLD, sgld), (&SMC, smc)];
+            staged(
+                study,
+                &wanted.into_iter().filter_map(|(stage, wanted)| wanted.then_some(stage)).collect::<Vec<_>>(),
+                &stage,
+            )
         }
+        Command::Compare { run, strict } => Ok(compared(existing(&run, work)?.compare(strict)?, &run.run)),
         Command::Report(run) => {
-            let study = existing(&run, work)?;
-            study.compare(study.solutions()?, false)?;
-            let file = run.run.join("report.html").display().to_string();
-            Ok(said(format!("Wrote {file}"), json!({ "report": file })))
+            let (outcome, file) =
+                (existing(&run, work)?.compare(false)?, run.run.join("report.html").display().to_string());
+            Ok(Output {
+                failure: outcome.failure,
+                is_reported: true,
+                ..said(format!("Wrote {file}"), json!({ "report": file }))
+            })
         }
         Command::Status(run) => {
             let stages = existing(&run, work)?.status()?;
             let lines: Vec<_> = stages
                 .iter()
-                .map(|status| vec![status.stage.clone(), status.state.to_owned(), status.detail.clone()])
+                .map(|status| vec![status.stage.to_owned(), name_of(status.state), status.detail.clone()])
                 .collect();
             Ok(said(aligned(&lines), json!({ "stages": stages })))
         }
@@ -60,30 +71,44 @@ pub fn run(command: Command, work: Work) -> Result<Output> {
             Ok(written(page, json!(tests), &run.run, "lemma.json, plots/lemma.png"))
         }
         Command::Export { run, file, what } => {
+            let replaced = file.exists();
             let count = Study::open_existing(&run, &[], work)?.export(&file, what)?;
-            Ok(said(format!("Wrote {count} networks to {}", file.display()), json!({ "networks": count })))
+            let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
+            Ok(said(text, json!({ "networks": count, "replaced": replaced })))
         }
         Command::Import { run, files, settings } => {
-            let mut study = announced(Study::open(&run, &settings.changes()?, work)?, work);
-            let count = study.import(&files)?;
+            let (study, count) = Study::import(&run, &files, &settings.changes()?, work)?;
+            announce(&study, work);
             work.note(&format!(
                 "Imported {count} new networks. They have no diffusion exponent α, so only ξ = 1 applies."
             ));
-            published(&study, &run)
+            published(study, &run)
         }
         Command::Merge { run, others } => {
             let study = Study::merge(&run, &others, work)?;
-            Ok(Output { failure: study.solutions()?.require(|_| true).err(), ..published(&study, &run)? })
+            let lacking = study.holdings()?.tally(&TRAIN).require(|_| true).err();
+            published(study, &run).map(|output| Output { failure: lacking.or(output.failure), ..output })
         }
-        Command::Sweep(args) => sweep(&args, work),
+        Command::Trim { run, trim } => {
+            let mut study = Study::open_existing(&run, &[], work)?;
+            let (count, sgd) = (study.trim(&trim)?, &study.run.settings.sgd);
+            let fate = if trim.delete {
+                "deleted"
+            } else {
+                "hidden; asking for them again brings them back, and --delete frees their space"
+            };
+            work.note(&format!(
+                "The run now has {} seeds and {} epochs. {count} stored solutions are {fate}.",
+                sgd.seeds.len(),
+                sgd.epochs
+            ));
+            published(study, &run)
+        }
+        Command::Sweep(args) => sweep(&args, how, work),
         Command::Wells { dir, settings } => {
-            let wells = study::wells::run(&dir, &settings, work)?;
-            Ok(written(
-                report::wells::brief(&wells, &settings),
-                json!(wells),
-                &dir,
-                "report.html, plots/, tables/, summary.json and evolution.csv",
-            ))
+            let wells = pipeline::wells::run(&dir, &settings, work)?;
+            let files = "report.html, plots/, tables/, summary.json and evolution.csv";
+            Ok(written(report::wells::brief(&wells, &settings), report::wells::json(&wells), &dir, files))
         }
         Command::Completions { shell } => {
             Ok(said(args::completions(shell), json!({ "script": args::completions(shell) })))
@@ -91,45 +116,63 @@ pub fn run(command: Command, work: Work) -> Result<Output> {
     }
 }
 
+fn opened<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
+    Study::open(&args.run, &args.settings.changes()?, work).inspect(|study| announce(study, work))
+}
+
 fn existing<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
     Study::open_existing(&args.run, &args.settings.changes()?, work)
 }
 
-fn announced<'a>(study: Study<'a>, work: Work) -> Study<'a> {
-    work.note(&format!("Data: {}.", study.run.data.description));
-    study
+fn announce(study: &Study, work: Work) {
+    work.note(&format!("Data: {}.", report::describe(&study.run.data)));
+}
+
+fn replacing(replaced: bool) -> &'static str {
+    if replaced { ", replacing the file that was there" } else { "" }
 }
 
 fn said(text: String, json: serde_json::Value) -> Output {
-    Output { blocks: vec![Block::Code(text)], json, failure: None }
+    Output { blocks: vec![Block::Code(text)], json, ..Output::default() }
 }
 
-fn written(Page { mut blocks, .. }: Page, json: serde_json::Value, folder: &Path, files: &str) -> Output {
-    blocks.push(Block::Code(format!("Wrote to {}: {files}", folder.display())));
-    Output { blocks, json, failure: None }
+fn written(page: Page, json: serde_json::Value, folder: &Path, files: &str) -> Output {
+    let blocks = page.blocks.into_iter().chain([wrote(folder, files)]).collect();
+    Output { blocks, json, is_reported: true, failure: None }
 }
 
-fn compared(Outcome { summary, comparison }: &Outcome, folder: &Path) -> Output {
-    let page = report::study::brief(summary, comparison.as_ref().map(|comparison| &comparison.findings));
-    written(page, summary.to_json(comparison.as_ref()), folder, OF_A_COMPARISON)
+fn wrote(folder: &Path, files: &str) -> Block {
+    Block::Code(format!("Wrote to {}: {files}", folder.display()))
 }
 
-fn published(study: &Study, folder: &Path) -> Result<Output> {
-    let Outcome { summary, comparison } = study.publish(study.solutions()?)?;
-    Ok(written(
-        report::study::brief(&summary, None),
-        summary.to_json(comparison.as_ref()),
-        folder,
-        "summary.json and solutions.csv",
-    ))
+fn compared(Outcome { account, failure }: Outcome, folder: &Path) -> Output {
+    let blocks = account.brief(folder).into_iter().chain([wrote(folder, OF_A_COMPARISON)]).collect();
+    Output { blocks, json: account.json(), failure, is_reported: true }
+}
+
+fn published(study: Study, folder: &Path) -> Result<Output> {
+    let held = study.holdings()?;
+    Ok(of_stages(study.publish(held)?, folder))
+}
+
+fn of_stages(Outcome { account, failure }: Outcome, folder: &Path) -> Output {
+    let blocks =
+        account.of_stages(folder).into_iter().chain([wrote(folder, "summary.json and solutions.csv")]).collect();
+    Output { blocks, json: account.json(), failure, is_reported: account.findings.is_some() }
 }
 
 /// A shard leaves the tables alone, since the others may still be at work.
-fn staged(study: &Study, args: &StageArgs) -> Result<Output> {
-    args.shard.map_or_else(|| published(study, &args.run.run), |shard| Ok(shard_done(shard)))
+fn staged(study: Study, stages: &[&Stage], args: &StageArgs) -> Result<Output> {
+    let held = study.compute(stages)?;
+    match args.shard {
+        Some(shard) => {
+            Ok(Output { failure: stages::train::require(&study, &held, |_| false).err(), ..shard_done(shard) })
+        }
+        None => Ok(of_stages(study.publish(held)?, &args.run.run)),
+    }
 }
 
-fn shard_done(shard: study::Shard) -> Output {
+fn shard_done(shard: pipeline::Shard) -> Output {
     let name = format!("{}/{}", shard.index, shard.count);
     said(
         format!("Shard {name} is done. When all are, the same command without --shard writes the tables."),
@@ -137,33 +180,13 @@ fn shard_done(shard: study::Shard) -> Output {
     )
 }
 
-fn train(args: &StageArgs, work: Work) -> Result<Output> {
-    let study =
-        announced(Study::open(&args.run.run, &args.run.settings.changes()?, Work { shard: args.shard, ..work })?, work);
-    let solutions = study.train()?;
-    let failure = study.require_solutions(&solutions, |_| false).err();
-    drop(solutions);
-    Ok(Output { failure, ..staged(&study, args)? })
-}
-
-fn sample(args: &StageArgs, only: Option<Sampler>, work: Work) -> Result<Output> {
-    let study =
-        announced(Study::open(&args.run.run, &args.run.settings.changes()?, Work { shard: args.shard, ..work })?, work);
-    if only != Some(Sampler::Smc) {
-        study.sgld(&study.solutions()?)?;
-    }
-    if only != Some(Sampler::Sgld) {
-        study.smc()?;
-    }
-    staged(&study, args)
-}
-
-fn sweep(args: &SweepArgs, work: Work) -> Result<Output> {
-    let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid)?;
+fn sweep(args: &SweepArgs, how: &How, work: Work) -> Result<Output> {
+    let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid, work)?;
     if args.slurm.slurm.is_some() {
-        plan.save()?;
-        return submit(&args.dir, &Job::of_a_sweep(plan.arguments()), &args.slurm, work);
+        let jobs = Job::of_a_sweep(plan.arguments(), &plan.base, plan.saved.as_ref());
+        return submit(&plan.folder, &jobs, &args.slurm, how, work, || plan.commit().map(drop));
     }
+    let _presence = plan.commit()?;
     let sweep = plan.run(Work { shard: args.shard, ..work }, args.gather)?;
     let failed: Vec<String> =
         sweep.cells.iter().filter_map(|cell| Some(format!("\n  {}: {}", cell.name, cell.error.as_ref()?))).collect();
@@ -179,17 +202,28 @@ fn sweep(args: &SweepArgs, work: Work) -> Result<Output> {
     })
 }
 
-fn submit(folder: &Path, jobs: &[Job], args: &SlurmArgs, work: Work) -> Result<Output> {
-    let submission = Submission::new(folder, jobs, args.slurm.unwrap_or(1), work.engine, &args.sbatch)?;
+/// The settings are committed only once every job is queued.
+fn submit(
+    folder: &Folder,
+    jobs: &[Job],
+    args: &SlurmArgs,
+    how: &How,
+    work: Work,
+    commit: impl FnOnce() -> Result<()>,
+) -> Result<Output> {
+    let submission = Submission::new(folder, jobs, args.slurm.unwrap_or(1), work, how.wait, &args.sbatch)?;
     if args.print_scripts {
         let script = submission.script()?;
         return Ok(said(script.clone(), json!({ "script": script })));
     }
     let ids = submission.submit()?;
+    commit().map_err(|error| {
+        Error::Failed(format!("{error}\nTo cancel the jobs already queued: scancel {}", ids.join(" ")))
+    })?;
     let text = format!(
         "Submitted jobs {}. Their logs go to {}; submit again to redo whatever fails.",
         ids.join(", "),
-        folder.join("logs").display()
+        folder.logs().display()
     );
-    Ok(said(text, json!({ "jobs": ids })))
+    Ok(Output { is_reported: true, ..said(text, json!({ "jobs": ids })) })
 }

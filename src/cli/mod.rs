@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::error::{Error, Result};
-use crate::study::Work;
+use crate::pipeline::Work;
 use args::Cli;
 use progress::Progress;
 
@@ -34,13 +34,20 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
     // Every file is written whole or not at all, so there is nothing to finish first.
     let interrupted = || {
         terminal::tell("\nInterrupted. Finished work is kept; run the same command again to resume.");
+        // A shell goes on with a loop unless the command has died by the signal itself.
+        let _ = signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGINT);
         std::process::exit(130);
     };
     ctrlc::set_handler(interrupted).map_err(|error| Error::Failed(error.to_string()))?;
 
     let progress = Progress::new(how.quiet);
-    let output =
-        commands::run(command, Work { engine: how.engine, shard: None, progress: &|event| progress.show(event) })?;
+    let wait = std::time::Duration::from_secs(how.wait.unwrap_or(0));
+    let output = commands::run(
+        command,
+        &how,
+        Work { engine: how.engine, shard: None, wait, progress: &|event| progress.show(event) },
+    )?;
+    progress.finish(output.is_reported);
     terminal::print(&output, how.json)?;
     output.failure.map_or(Ok(()), Err)
 }

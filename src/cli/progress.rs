@@ -1,59 +1,121 @@
 //! Progress on standard error: bars in a terminal, and plain lines anywhere else.
 
 use std::io::IsTerminal;
-use std::sync::RwLock;
-use std::time::Instant;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use super::terminal::tell;
-use crate::study::Event;
+use crate::pipeline::Event;
+
+/// Without bars, a task's first line comes after this long. The gaps then double, up to the second.
+const GAPS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(120)];
 
 pub struct Progress {
     quiet: bool,
     with_bars: bool,
-    task: RwLock<Option<Task>>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    task: Option<Task>,
+    /// The command that would bring back a report that was removed.
+    renewal: Option<String>,
 }
 
 struct Task {
     label: String,
     began: Instant,
     bar: Option<ProgressBar>,
+    done: u64,
+    total: u64,
+    /// When the next plain line is due, from the beginning.
+    due: Duration,
+}
+
+impl Task {
+    /// A line on how far the task has got, if one is due.
+    fn line(&mut self, elapsed: Duration) -> Option<String> {
+        if elapsed < self.due || !(1..self.total).contains(&self.done) {
+            return None;
+        }
+        self.due = elapsed + elapsed.min(GAPS[1]);
+        let share = self.done as f64 / self.total as f64;
+        Some(format!(
+            "{:>9} {:.0}%, about {} left",
+            self.label,
+            (100.0 * share).floor(),
+            HumanDuration(elapsed.mul_f64(1.0 / share - 1.0))
+        ))
+    }
 }
 
 impl Progress {
     pub fn new(quiet: bool) -> Self {
         let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        Self {
-            quiet,
-            with_bars: !plain && std::io::stdout().is_terminal() && std::io::stderr().is_terminal(),
-            task: RwLock::default(),
-        }
+        let with_bars = !plain && std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
+        Self { quiet, with_bars, state: Mutex::default() }
     }
 
     pub fn show(&self, event: Event) {
-        const UNPOISONED: &str = "nothing panics while it holds the task";
+        if self.quiet {
+            return;
+        }
+        let mut state = self.state.lock().expect("nothing panics while it holds the state");
         match event {
-            _ if self.quiet => (),
             Event::Note(note) => tell(note),
+            Event::Outdated(command) => state.renewal = Some(command.to_owned()),
             Event::Begin { label, total } => {
                 let style = ProgressStyle::with_template("{prefix:>9} {wide_bar:.blue} {percent:>3}%  {eta} left ")
                     .expect("a valid template");
                 let bar =
                     self.with_bars.then(|| ProgressBar::new(total).with_style(style).with_prefix(label.to_owned()));
-                *self.task.write().expect(UNPOISONED) =
-                    Some(Task { label: label.to_owned(), began: Instant::now(), bar });
+                state.task =
+                    Some(Task { label: label.to_owned(), began: Instant::now(), bar, done: 0, total, due: GAPS[0] });
             }
-            Event::Advance(_) if !self.with_bars => (),
             Event::Advance(ticks) => {
-                self.task.read().expect(UNPOISONED).iter().flat_map(|task| &task.bar).for_each(|bar| bar.inc(ticks))
+                let Some(task) = &mut state.task else { return };
+                task.done += ticks;
+                match &task.bar {
+                    Some(bar) => bar.inc(ticks),
+                    None => task.line(task.began.elapsed()).iter().for_each(|line| tell(line)),
+                }
             }
             Event::End => {
-                if let Some(Task { label, began, bar }) = self.task.write().expect(UNPOISONED).take() {
+                if let Some(Task { label, began, bar, .. }) = state.task.take() {
                     bar.inspect(ProgressBar::finish_and_clear);
                     tell(&format!("{label:>9} {:.2} s", began.elapsed().as_secs_f64()));
                 }
             }
         }
+    }
+
+    /// Says that the report has gone, unless the command has made a new one.
+    pub fn finish(self, is_reported: bool) {
+        if let Some(command) = self.state.into_inner().ok().and_then(|state| state.renewal).filter(|_| !is_reported) {
+            tell(&format!(
+                "The figures, tables and report were out of date and are removed; `{command}` makes them again."
+            ));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn plain_lines_give_the_time_left_and_grow_rarer() {
+        let mut task =
+            Task { label: "smc".to_owned(), began: Instant::now(), bar: None, done: 0, total: 1000, due: GAPS[0] };
+        let mut at = |second| {
+            task.done = second;
+            Some((second, task.line(Duration::from_secs(second))?))
+        };
+        let (times, lines): (Vec<u64>, Vec<String>) = (0..600).filter_map(&mut at).unzip();
+        assert_eq!(times, [5, 10, 20, 40, 80, 160, 280, 400, 520]);
+        assert_eq!(lines[7], "      smc 40%, about 10 minutes left");
     }
 }

@@ -16,6 +16,8 @@ pub struct Output {
     pub json: serde_json::Value,
     /// What went wrong, where there are results to show all the same.
     pub failure: Option<Error>,
+    /// Whether the command leaves a report that is up to date.
+    pub is_reported: bool,
 }
 
 /// Writes a line to standard error, where a failure has nowhere to be reported.

@@ -1,7 +1,7 @@
 //! The network of least norm that computes the same function on the data.
 
 use crate::engine::vectorized;
-use crate::network::Network;
+use crate::model::network::Network;
 
 /// Sweeping stops when no unit's two squared norms differ by more than this share.
 const TOLERANCE: f64 = 1e-6;

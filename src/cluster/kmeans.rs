@@ -6,11 +6,19 @@ use linfa::DatasetBase;
 use linfa::traits::Fit;
 use linfa_clustering::{KMeans, KMeansInit};
 use ndarray::{Array2, ArrayView2, Axis};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::vectorized;
-use crate::error::{Result, input, require};
 use crate::random::Key;
 use crate::stats::{argmin, quantile, shares};
+
+/// Why k-means cannot run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Obstacle {
+    TooFew { distinct: usize, k: usize },
+    TooAlike { k: usize },
+    TooLarge,
+}
 
 #[derive(Clone, Debug)]
 pub struct Clustering {
@@ -70,33 +78,28 @@ impl linfa_nn::distance::Distance<f32> for Euclidean {
 
 impl Clustering {
     /// k-means++ with ten restarts.
-    pub fn fit(points: ArrayView2<f32>, k: usize) -> Result<Self> {
+    pub fn fit(points: ArrayView2<f32>, k: usize) -> Result<Self, Obstacle> {
         let mut distinct = HashSet::new();
         rows(&points).any(|row| distinct.insert(bytemuck::cast_slice::<f32, u32>(row)) && distinct.len() == k);
-        require!(
-            distinct.len() >= k,
-            "cluster.k = {k} is more than the {} distinct solutions; lower k or train more seeds",
-            distinct.len()
-        );
+        if distinct.len() < k {
+            return Err(Obstacle::TooFew { distinct: distinct.len(), k });
+        }
         let size = points.fold(0f32, |largest, x| if x.is_nan() { f32::INFINITY } else { largest.max(x.abs()) });
-        require!(
-            size < 1e15,
-            "the solutions' weights are too large to cluster, so training has all but diverged; lower sgd.lr"
-        );
-        let too_alike =
-            || input!("the solutions are too alike to fill cluster.k = {k} clusters; lower k or train more seeds");
+        if size >= 1e15 {
+            return Err(Obstacle::TooLarge);
+        }
         let model = KMeans::params_with(k, Key::new("k-means").stream(), Euclidean)
             .init_method(KMeansInit::KMeansPlusPlus)
             .n_runs(10)
             .tolerance((1e-4 * size).max(f32::MIN_POSITIVE))
             .fit(&DatasetBase::from(points))
-            .map_err(|_| too_alike())?;
+            .map_err(|_| Obstacle::TooAlike { k })?;
 
         let mut clustering = Self { centres: model.centroids().clone(), reach: 0.0, labels: Vec::new() };
         let (labels, distances): (Vec<_>, Vec<_>) = rows(&points).map(|row| clustering.nearest(row)).unzip();
         let sizes = shares(&labels, k);
         if sizes.contains(&0.0) {
-            return Err(too_alike());
+            return Err(Obstacle::TooAlike { k });
         }
         let mut order: Vec<usize> = (0..k).collect();
         order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
@@ -138,6 +141,6 @@ mod tests {
     #[test]
     fn repeated_points_count_once() {
         let error = Clustering::fit(ndarray::array![[1.0], [1.0], [2.0], [2.0]].view(), 3).unwrap_err();
-        assert!(error.to_string().contains("more than the 2 distinct solutions"));
+        assert_eq!(error, Obstacle::TooFew { distinct: 2, k: 3 });
     }
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::limits;
-pub use kmeans::{Assignment, Clustering};
+pub use kmeans::{Assignment, Clustering, Obstacle};
 pub use space::{Embedding, Space};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::canonical::least_norm;
-use crate::data::Dataset;
 use crate::engine::math::{exp_negative, sigmoid};
 use crate::engine::vectorized;
-use crate::network::{Network, squared_norm};
+use crate::model::data::Dataset;
+use crate::model::network::{Network, squared_norm};
 use crate::random::Key;
 
 const PROBES: usize = 200;
@@ -155,7 +155,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::network::Prior;
+    use crate::model::network::Prior;
     use crate::testing::{self, assert_near, seeded};
 
     #[test]

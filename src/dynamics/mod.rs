@@ -2,7 +2,6 @@
 
 pub mod hmc;
 pub mod langevin;
-mod optimizer;
 pub mod sgd;
 pub mod sgld;
 pub mod smc;

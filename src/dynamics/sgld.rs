@@ -7,8 +7,9 @@ use super::{Target, Tick};
 use crate::engine::{Block, Engine, Noise, lanes_of};
 use crate::error::Result;
 use crate::limits;
-use crate::network::Prior;
+use crate::model::network::Prior;
 use crate::random::Key;
+use crate::stats::ranks;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -73,6 +74,14 @@ impl Chain {
     }
 }
 
+/// Solutions by the sum of their ranks in loss and in LLC, the lowest first. An LLC that is not known ranks last.
+pub fn best_first(losses: &[f64], llcs: &[f64]) -> Vec<usize> {
+    let (by_loss, by_llc) = (ranks(losses), ranks(&llcs.iter().map(|llc| llc.min(f64::INFINITY)).collect::<Vec<_>>()));
+    let mut order: Vec<usize> = (0..losses.len()).collect();
+    order.sort_by(|&a, &b| (by_loss[a] + by_llc[a]).total_cmp(&(by_loss[b] + by_llc[b])));
+    order
+}
+
 /// Fills in the draws of up to sixteen chains, ticking once for each chain's step.
 pub fn sample(engine: &dyn Engine, prior: Prior, settings: &SgldSettings, chains: &mut [Chain], tick: Tick) {
     let centre = Block::zeros(engine.dim());
@@ -80,6 +89,7 @@ pub fn sample(engine: &dyn Engine, prior: Prior, settings: &SgldSettings, chains
     let starts = Block::of(&lanes_of(chains, |chain| &chain.start));
     let noise = Noise::new(lanes_of(chains, |chain| Key::new("sgld").with(chain.index)));
     let mut langevin = Langevin::new(engine, target, settings.step, settings.batch, starts, noise);
+    chains.iter_mut().for_each(|chain| chain.draws.reserve_exact(settings.draws * engine.dim()));
     for step in 1..=settings.steps() {
         langevin.advance(false);
         tick(chains.len() as u64);
@@ -90,5 +100,45 @@ pub fn sample(engine: &dyn Engine, prior: Prior, settings: &SgldSettings, chains
                 chain.losses.push(loss);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::LANES;
+    use crate::stats::{mean, mean_of, standard_error};
+    use crate::testing::{Isotropic, assert_near};
+
+    fn chains(settings: &SgldSettings) -> Vec<Chain> {
+        let mut chains: Vec<Chain> =
+            (0..LANES as u64).map(|index| Chain { index, start: vec![3.0; 2], ..Chain::default() }).collect();
+        sample(&Isotropic(2), Prior { sigma: 0.25 }, settings, &mut chains, &|_| ());
+        chains
+    }
+
+    #[test]
+    fn chains_sample_a_gaussian_posterior_with_its_prior_and_the_steps_own_bias() {
+        let settings = SgldSettings { draws: 4000, step: 0.01, burn_in: 200, thin: 3, ..SgldSettings::default() };
+        let chains = chains(&settings);
+        // The 32 points and the prior's 16 give a stiffness of 48, and L = ½‖w‖² in two dimensions.
+        let variance = 1.0 / 48.0 / (1.0 - 0.01 * 48.0 / 4.0);
+        let squares: Vec<f64> = chains.iter().map(|chain| mean_of(&chain.draws, |&w| f64::from(w * w))).collect();
+        assert_near(mean(&squares), variance, 4.0 * standard_error(&squares));
+        assert!(4.0 * standard_error(&squares) < 0.05 * variance);
+        assert_near(mean(&chains[0].losses), squares[0], 1e-6);
+    }
+
+    #[test]
+    fn burn_in_and_thinning_only_choose_among_the_steps() {
+        let every = chains(&SgldSettings { draws: 11, ..SgldSettings::default() });
+        let some = chains(&SgldSettings { draws: 3, burn_in: 2, thin: 3, ..SgldSettings::default() });
+        assert_eq!(some[5].losses, [4, 7, 10].map(|step| every[5].losses[step]));
+    }
+
+    #[test]
+    fn the_best_starts_have_the_least_sum_of_ranks() {
+        // The ranks in loss are 1, 2, 3, 4, 5 and in LLC 5, 2, 4, 1, 3.
+        assert_eq!(best_first(&[0.1, 0.2, 0.3, 0.4, 9.0], &[f64::NAN, 2.0, 700.0, 1.0, 3.0]), [1, 3, 0, 2, 4]);
     }
 }

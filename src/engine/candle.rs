@@ -4,8 +4,8 @@ use candle_core::{Device, Module, Result, Tensor, Var};
 use candle_nn::Activation;
 
 use super::{Batch, Block, Engine, LANES, Lanes};
-use crate::data::Dataset;
-use crate::network::Network;
+use crate::model::data::Dataset;
+use crate::model::network::Network;
 
 const SHAPES: &str = "the network's shapes fit together";
 

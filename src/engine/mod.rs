@@ -11,15 +11,12 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::Dataset;
-use crate::network::Network;
+use crate::model::data::Dataset;
+use crate::model::network::Network;
 pub use block::{Block, LANES, Lanes, lanes_of};
 pub use custom::{Custom, Loss};
 pub use noise::Noise;
 pub use simd::{instruction_set, vectorized};
-
-/// Raised whenever a change alters the bits of a stored result, so that old and new results are not mixed.
-const NUMERICS_REVISION: u32 = 1;
 
 /// The points that a loss is averaged over.
 #[derive(Clone, Copy)]
@@ -65,10 +62,5 @@ impl EngineKind {
             Self::Simd => Box::new(simd::Simd::new(network, data)),
             Self::Candle => Box::new(candle::Candle::new(network, data)),
         }
-    }
-
-    /// What a stored result records of how it was computed, such as `simd/1`.
-    pub fn signature(self) -> String {
-        format!("{}/{NUMERICS_REVISION}", crate::text::name_of(self))
     }
 }

@@ -65,7 +65,7 @@ mod tests {
 
     fn measured(drift: f64, pull: f64) -> (Vec<f64>, Growth) {
         let steps = SgdSettings { batch: 1, epochs: 1, ..SgdSettings::default() }.recorded_steps(5000);
-        let norm = |position: &Vec<f32>| crate::network::squared_norm(position).sqrt() as f32;
+        let norm = |position: &Vec<f32>| crate::model::network::squared_norm(position).sqrt() as f32;
         let walks: Vec<Vec<f32>> =
             walks(&steps, drift, pull).iter().map(|walk| walk.iter().map(norm).collect()).collect();
         let growth = Growth::of(&steps, &walks.iter().map(Vec::as_slice).collect::<Vec<_>>());

@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Axis};
 
-use crate::dynamics::sgd::{Descent, Optimizer, SgdSettings};
+use crate::dynamics::sgd::{Descent, SgdSettings};
 use crate::engine::{Batch, Block, Engine, LANES, lanes_of};
 use crate::random::Key;
 use crate::stats::{mean_of, variance};
@@ -18,11 +18,6 @@ pub struct GradientNoise {
     variance: f64,
     /// (tr Σ)²/tr Σ²: d for noise that is a scalar, and 1 for noise along a single direction.
     pub participation_ratio: f64,
-}
-
-/// The formula for D assumes that a step is the batch's gradient and nothing else.
-pub fn is_plain(settings: &SgdSettings) -> bool {
-    settings.optimizer == Optimizer::Sgd && settings.momentum == 0.0
 }
 
 impl GradientNoise {
@@ -48,7 +43,7 @@ impl GradientNoise {
 
     /// D = lr·tr Σ / (2·batch·d), which holds for batches drawn with replacement.
     pub fn diffusion_constant(self, settings: &SgdSettings, n: usize) -> f64 {
-        if is_plain(settings) { settings.lr * self.variance / (2 * settings.batch.min(n)) as f64 } else { f64::NAN }
+        if settings.is_plain() { settings.lr * self.variance / (2 * settings.batch.min(n)) as f64 } else { f64::NAN }
     }
 }
 

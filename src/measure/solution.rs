@@ -1,10 +1,20 @@
 //! A trained network and how well it fits.
 
-use crate::data::Dataset;
 use crate::dynamics::sgd::Trajectory;
 use crate::engine::{Block, Engine, lanes_of, vectorized};
-use crate::network::Network;
+use crate::model::data::Dataset;
+use crate::model::network::Network;
 use crate::stats::mean_of;
+
+/// Where a run's solutions came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Provenance {
+    #[default]
+    Trained,
+    /// Trained elsewhere, so that nothing is known of their start or their path.
+    Imported,
+}
 
 /// What does not apply, such as the test loss of data with no test set, is NaN.
 #[derive(Clone, Debug)]

@@ -15,7 +15,7 @@ pub struct SteadyState {
     pub masses: Vec<Vec<f64>>,
     /// The share of seeds whose cluster differs from that at the epoch before.
     pub changed: Vec<f64>,
-    /// Whether some mass moved beyond chance over the last span. Unknown after a single epoch.
+    /// Whether some mass moved beyond chance over the last span, of a quarter of the epochs or more. Unknown after a single epoch.
     pub masses_moving: Option<bool>,
     /// The speed v of the linear part of the displacement, per epoch, with its interval.
     pub drift: f64,
@@ -28,17 +28,22 @@ impl SteadyState {
     /// From each epoch's labels, and each seed's weights at every epoch.
     pub fn of(epochs: Vec<usize>, labels: &[Vec<usize>], k: usize, paths: &[Vec<&[f32]>]) -> Self {
         let differing = |pair: &[Vec<usize>]| mean_of(pair[0].iter().zip(&pair[1]), |(a, b)| f64::from(a != b));
-        let moving = |[before, after]: &[Vec<usize>; 2]| {
+        let moving = |times: &[usize; 2]| {
+            let [before, after] = times.map(|time| &labels[time]);
             (0..k).any(|c| {
                 let gains: Vec<f64> =
                     before.iter().zip(after).map(|(&a, &b)| f64::from(b == c) - f64::from(a == c)).collect();
                 mean(&gains).abs() > MOVED * standard_error(&gains)
             })
         };
+        // A snapshot just before the end leaves too short a span to show anything, so it is passed over.
+        let end = epochs.len() - 1;
+        let judged: Vec<usize> = (0..=end).filter(|&time| time == end || 4 * epochs[time] <= 3 * epochs[end]).collect();
         // With w = v·t + noise, two successive moves have the mean product ‖v‖²·t₁·t₂. Free diffusion gives zero, and
         // confinement less.
         let square = |path: &Vec<&[f32]>| {
-            let (&[a, b, c], &[first, second, third]) = (path.last_chunk()?, epochs.last_chunk()?);
+            let times: &[usize; 3] = judged.last_chunk()?;
+            let ([a, b, c], [first, second, third]) = (times.map(|time| path[time]), times.map(|time| epochs[time]));
             let product: f64 = (0..a.len()).map(|i| f64::from(b[i] - a[i]) * f64::from(c[i] - b[i])).sum();
             Some(product / ((second - first) * (third - second)) as f64)
         };
@@ -47,7 +52,7 @@ impl SteadyState {
         Self {
             masses: labels.iter().map(|labels| shares(labels, k)).collect(),
             changed: [f64::NAN].into_iter().chain(labels.windows(2).map(differing)).collect(),
-            masses_moving: labels.last_chunk().map(moving),
+            masses_moving: judged.last_chunk().map(moving),
             drift: mean(&squares).clamp(0.0, f64::INFINITY).sqrt(),
             drift_interval: Interval(low.sqrt(), high.sqrt()),
             drifting: (!low.is_nan()).then_some(low > 0.0),
@@ -78,6 +83,15 @@ mod tests {
         for pull in [0.0, 0.02] {
             assert_eq!(measured(0.0, pull, |seed| seed % 2).drifting, Some(false));
         }
+    }
+
+    #[test]
+    fn a_flow_and_a_drift_are_seen_though_the_last_snapshot_is_just_before_the_end() {
+        let walks = walks(&[32, 64, 128, 129], 0.1, 0.0);
+        let paths: Vec<Vec<&[f32]>> = walks.iter().map(|walk| walk.iter().map(Vec::as_slice).collect()).collect();
+        let labels = [50, 50, 80, 80].map(|first| (0..100).map(|seed| usize::from(seed >= first)).collect());
+        let steady = SteadyState::of(vec![32, 64, 128, 129], &labels, 2, &paths);
+        assert_eq!((steady.masses_moving, steady.drifting), (Some(true), Some(true)));
     }
 
     #[test]

@@ -1,19 +1,27 @@
-//! Results as a page of text, tables and figures, which becomes report.html or is printed in the terminal.
+//! Every sentence, table and figure. Results become a page of text, tables and figures,
+//! which is written as report.html or printed in the terminal.
 
-mod explorer;
+mod account;
+pub mod advice;
+pub mod doubts;
+mod figures;
 pub mod probes;
-pub mod study;
+mod sections;
 pub mod sweep;
 mod table;
-mod tables;
+mod warning;
 pub mod wells;
 
 use askama::Template;
+use rayon::prelude::*;
 
+use crate::dynamics::Tick;
 use crate::error::{Error, Result};
-use crate::figures::Figure;
-use crate::warning::Warning;
+use crate::store::derived::{self, File};
+pub use account::{Account, describe};
+use figures::Figure;
 pub use table::Table;
+pub use warning::Warning;
 
 /// Text may mark `code` with backticks.
 pub enum Block {
@@ -35,13 +43,8 @@ fn heading(text: &str) -> Block {
     Block::Heading(text.to_owned())
 }
 
-/// A command line that a POSIX shell reads back as these words.
 fn command(words: impl IntoIterator<Item = String>) -> Block {
-    let quote = |word: String| {
-        let plain = word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=.,/".contains(letter));
-        if plain { word } else { shlex::try_quote(&word).unwrap_or_default().into_owned() }
-    };
-    Block::Code(format!("moonbayes {}", words.into_iter().map(quote).collect::<Vec<_>>().join(" ")))
+    Block::Code(advice::command_line(words))
 }
 
 pub struct Page {
@@ -66,8 +69,35 @@ impl Page {
         self.blocks.iter().filter_map(|block| if let Block::Figure(figure) = block { Some(figure) } else { None })
     }
 
+    /// The files of the figures and the tables and, if `as_report`, of the page itself. Ticks once for each figure.
+    pub fn files(&self, as_report: bool, tick: Tick) -> Result<Vec<File>> {
+        let draw = |figure: &&Figure| Ok((figure.svg()?, figure.png().inspect(|_| tick(1))?));
+        let figures: Vec<_> = self.figures().collect();
+        let (svgs, pngs): (Vec<String>, Vec<_>) =
+            figures.par_iter().with_max_len(1).map(draw).collect::<Result<_>>()?;
+        let mut files = Vec::new();
+        for ((figure, svg), png) in figures.iter().zip(&svgs).zip(pngs) {
+            files.extend([
+                (derived::plot(&figure.name, "svg"), svg.clone().into()),
+                (derived::plot(&figure.name, "png"), png),
+            ]);
+        }
+        for block in &self.blocks {
+            if let Block::Table(table @ Table { file: Some(name), .. }) = block {
+                files.extend([
+                    (derived::table(name, "csv"), table.csv()),
+                    (derived::table(name, "tex"), table.latex().into()),
+                ]);
+            }
+        }
+        if as_report {
+            files.push((derived::REPORT.to_owned(), self.html(svgs)?.into()));
+        }
+        Ok(files)
+    }
+
     /// `svgs` has the drawing of each of [`Self::figures`].
-    pub fn html(&self, svgs: Vec<String>) -> Result<String> {
+    fn html(&self, svgs: Vec<String>) -> Result<String> {
         let mut svgs = svgs.into_iter();
         let mut drawing =
             |block: &Block| matches!(block, Block::Figure(_)).then(|| svgs.next()).flatten().unwrap_or_default();

@@ -3,9 +3,9 @@
 use super::table::Cell::{Estimate, Number, Text};
 use super::table::{Table, field};
 use super::{Block, Page, command, heading};
-use crate::analysis::sweep::{Cell, CellResult, Sweep};
-use crate::audit::verdict::Outcome;
-use crate::figures;
+use crate::questions::paper::verdict::Outcome;
+use crate::questions::sweep::{Cell, CellResult, Sweep};
+use crate::report::figures;
 use crate::settings::Settings;
 use crate::stats::Interval;
 use crate::text::{name_of, yes_or_no};
@@ -39,6 +39,7 @@ pub fn table(sweep: &Sweep) -> Table {
             field("reasons", "", Text(result.map(|result| result.reasons.join(" ")).unwrap_or_default())),
             field("error", "", Text(cell.error.clone().unwrap_or_default())),
             field("cell", "", Text(cell.name.clone())),
+            field("seeds", "", Text(result.map(|result| result.seeds.to_string()).unwrap_or_default())),
         ];
         settings.chain(results).collect()
     };

@@ -1,7 +1,7 @@
 //! A table, as text for people, as CSV and as LaTeX.
 
-use crate::run::sheets;
 use crate::stats::Interval;
+use crate::store::sheets;
 use crate::text::number;
 
 pub enum Cell {

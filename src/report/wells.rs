@@ -2,13 +2,20 @@
 
 use super::table::Cell::{Count, Estimate, Exact, Number, Text};
 use super::table::{Table, field};
-use super::{Block, Page, command, heading};
-use crate::figures::wells as figures;
+use super::{Block, Page, command, doubts, heading};
+use crate::report::figures::wells as figures;
 use crate::stats::distance::total_variation;
 use crate::stats::interval::Z;
 use crate::stats::{Interval, logs};
 use crate::text::{name_of, number, yes_or_no};
 use crate::wells::{Ensemble, Moment, Reading, State, Wells, WellsSettings};
+
+/// summary.json.
+pub fn json(wells: &Wells) -> serde_json::Value {
+    let mut all = serde_json::json!(wells);
+    all["warnings"] = serde_json::json!(doubts::warnings(&wells.doubts, None));
+    all
+}
 
 pub fn evolution(moments: &[Moment]) -> Table {
     let row = |moment: &Moment| {
@@ -97,7 +104,7 @@ pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
         Block::Verdict(format!(
             "In total variation the lemma is off by at most {inside:.4} inside a basin, and by {between:.4} between basins."
         )),
-        Block::Warnings(wells.warnings.clone()),
+        Block::Warnings(doubts::warnings(&wells.doubts, None)),
         Block::Table(steady_states(wells)),
         Block::Table(particles(wells)),
         Block::Table(tempering(wells)),

@@ -2,9 +2,21 @@
 
 pub mod convergence;
 pub mod distance;
+mod histogram;
 pub mod interval;
 
+use rayon::prelude::*;
+
+use crate::random::{Key, Stream};
+pub use histogram::Histogram;
 pub use interval::Interval;
+
+pub const RESAMPLES: u64 = 1000;
+
+/// Repeats a resampling, each time with a stream of its own.
+pub fn bootstrap<T: Send>(purpose: &str, count: u64, once: impl Fn(&mut Stream) -> T + Sync) -> Vec<T> {
+    (0..count).into_par_iter().map(|resample| once(&mut Key::new(purpose).with(resample).stream())).collect()
+}
 
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64

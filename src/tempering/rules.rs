@@ -13,7 +13,7 @@ pub enum Rule {
 }
 
 /// A distribution over clusters that is made from SGD's solutions and set against a posterior.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Candidate {
     /// Untempered: p_c.
@@ -29,7 +29,6 @@ pub enum Candidate {
 }
 
 impl Candidate {
-    /// In the order of their discriminants, so that `candidate as usize` indexes a list made from this one.
     pub const ALL: [Self; 5] = [Self::Sgd, Self::Reweighted, Self::Density, Self::Mass, Self::MassN];
 }
 

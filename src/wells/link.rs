@@ -30,6 +30,10 @@ pub struct Reading {
 }
 
 impl Link {
+    pub fn masses(&self, candidate: Candidate) -> &[f64] {
+        self.candidates.iter().find(|reading| reading.candidate == candidate).map_or(&[], |reading| &reading.masses)
+    }
+
     pub fn of(landscape: &Landscape, n: f64) -> Self {
         let steady = landscape.steady(State::ZeroFlux);
         let log_prior = |cell: usize| -0.5 * landscape.w[cell].powi(2);

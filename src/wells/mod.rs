@@ -14,11 +14,12 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::doubt::Doubt;
 use crate::error::Result;
 use crate::stats::distance::total_variation;
 use crate::stats::{argmin, exps, extent, log_normalize, logs};
-use crate::text::{name_of, number};
-use crate::warning::Warning;
+use crate::tempering::Candidate;
+use crate::text::name_of;
 pub use evolution::Moment;
 use evolution::{Evolution, MERGED};
 pub use landscape::{Landscape, State};
@@ -29,7 +30,7 @@ pub use settings::WellsSettings;
 /// Relaxation is drawn for these orders, and the user's own.
 const ORDERS: [f64; 4] = [0.25, 0.5, 0.75, 1.0];
 
-/// What is serialized is summary.json. Lists are over the basins, from left to right.
+/// What is serialized is summary.json, less its warnings. Lists are over the basins, from left to right.
 #[derive(Serialize)]
 pub struct Wells {
     /// Each basin's two ends.
@@ -43,7 +44,8 @@ pub struct Wells {
     /// Whether, by the equation, the particles had time to forget their start.
     pub particles_settled: bool,
     pub tempering: Link,
-    pub warnings: Vec<Warning>,
+    #[serde(skip)]
+    pub doubts: Vec<Doubt>,
     #[serde(skip)]
     pub landscape: Landscape,
     /// For each order.
@@ -87,7 +89,7 @@ impl Wells {
             particles,
             particles_settled: total_variation(&logs(&after_burn_in.basins), &landscape.by_basin(&zero_flux)) < 0.01,
             tempering: Link::of(&landscape, settings.n),
-            warnings: Vec::new(),
+            doubts: Vec::new(),
             relaxation: orders
                 .par_iter()
                 .map(|&order| (order, evolution.moments(order, &times(settings.time))))
@@ -98,7 +100,7 @@ impl Wells {
                 .collect(),
             landscape,
         };
-        wells.warnings = wells.doubts(&exps(&zero_flux));
+        wells.doubts = wells.doubts(&exps(&zero_flux));
         Ok(wells)
     }
 
@@ -111,9 +113,7 @@ impl Wells {
         self.relaxation.iter().find(|solved| solved.0 == order).map_or(&[], |solved| &solved.1)
     }
 
-    fn doubts(&self, steady: &[f64]) -> Vec<Warning> {
-        let mut warnings = Vec::new();
-        let mut warn = |code, message: &str| warnings.push(Warning::new(code, message));
+    fn doubts(&self, steady: &[f64]) -> Vec<Doubt> {
         // No cell may hold a large part of its basin, or the grid does not see that basin's shape.
         let coarse = |merged: usize| {
             let mut basins =
@@ -122,50 +122,24 @@ impl Wells {
                 steady[cells.clone()].chunks(merged).any(|cell| cell.iter().sum::<f64>() > 0.15 * mass)
             })
         };
-        if coarse(1) {
-            warn(
-                "grid_too_coarse",
-                "A well is narrower than the grid can resolve, so every result here is rough. Narrow --domain, or raise D.",
-            );
-        } else if coarse(MERGED) {
-            warn(
-                "evolution_too_coarse",
-                "A well is too narrow for the grid used in time, so the evolution is rough; the steady states are not affected. Narrow --domain.",
-            );
-        }
-        if !self.particles_settled {
-            warn(
-                "particles_not_settled",
-                "The barriers are too high for the particles to cross in the time they have, so they do not check the masses. Raise D, or lower --gamma.",
-            );
-        } else if self.particles.iter().any(|ensemble| !ensemble.agrees) {
-            warn(
-                "particles_disagree",
-                "The particles have not landed on their steady states: their step may be too long for a sharp feature. Try a smoother L or D, or a narrower --domain.",
-            );
-        }
-        let Link { n, d, posterior, candidates } = &self.tempering;
-        if let Some(least) = d.iter().map(|d| n * d).filter(|&nd| nd <= 1.0).reduce(f64::min) {
-            warn(
-                "inverted_weights",
-                &format!(
-                    "A basin has n·D = {}, so `density` favours its draws of higher loss and is unreliable. Raise --n.",
-                    number(least)
-                ),
-            );
-        }
-        if candidates[0]
-            .masses
-            .iter()
-            .zip(posterior)
-            .any(|(share, &mass)| share * (link::DRAWS as f64) < 10.0 && mass > 1e-4)
-        {
-            warn(
-                "few_draws",
-                "A basin that the posterior holds has under ten draws from the steady state, so no rule can recover its mass. Raise D.",
-            );
-        }
-        warnings
+        let Link { n, d, posterior, .. } = &self.tempering;
+        let mut shares = self.tempering.masses(Candidate::Sgd).iter().zip(posterior);
+        let doubts = [
+            coarse(1).then_some(Doubt::GridTooCoarse).or(coarse(MERGED).then_some(Doubt::EvolutionTooCoarse)),
+            match self.particles_settled {
+                true => self.particles.iter().any(|ensemble| !ensemble.agrees).then_some(Doubt::ParticlesDisagree),
+                false => Some(Doubt::ParticlesNotSettled),
+            },
+            d.iter()
+                .map(|d| n * d)
+                .filter(|&nd| nd <= 1.0)
+                .reduce(f64::min)
+                .map(|least_nd| Doubt::BasinInverted { least_nd }),
+            shares
+                .any(|(share, &mass)| share * (link::DRAWS as f64) < 10.0 && mass > 1e-4)
+                .then_some(Doubt::BasinUnvisited),
+        ];
+        doubts.into_iter().flatten().collect()
     }
 }
 

@@ -11,7 +11,7 @@ fn a_wrong_call_is_named_and_writes_nothing() {
         ("study --lr nan", "sgd.lr must be a positive number"),
         ("study --seeds 0", "seeds"),
         ("study --seeds 9..3", "seeds"),
-        ("study --seeds 2", "cluster.k = 3 is more than the 2 distinct solutions"),
+        ("study --seeds 2 -k 3", "cluster.k = 3 is more than the 2 distinct solutions"),
         ("study --data missing.csv", "missing.csv"),
         ("study --data ragged.csv", "line 3 has 2 cells"),
         ("study --data one.csv", "one class only"),
@@ -63,9 +63,6 @@ fn a_run_refuses_a_change_to_what_it_was_trained_with() {
         lab.refuses(2, &format!("study run {flags}"), cause);
         lab.refuses(2, &format!("compare run {flags}"), cause);
     }
-    lab.run("train own --config small.toml --data tiny.csv");
-    lab.write("tiny.csv", lab.read("tiny.csv") + "0.5,0.5,1\n");
-    lab.refuses(2, "study own", "other data");
 }
 
 #[test]

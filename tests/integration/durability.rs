@@ -1,7 +1,8 @@
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::support::{Lab, assert_has, finish};
 
@@ -38,15 +39,16 @@ fn kills_all_through_every_stage_change_no_result() {
 }
 
 #[test]
-fn ctrl_c_says_how_to_resume() {
+fn a_piped_stage_tells_the_time_left_and_ctrl_c_kills_by_the_signal() {
     let lab = Lab::new();
-    let mut child = lab.command("train --seeds 20000 --epochs 2000").spawn().unwrap();
+    let mut child = lab.command("train --seeds 20000 --epochs 20000 --threads 1").spawn().unwrap();
     let (mut log, mut said) = (BufReader::new(child.stderr.take().unwrap()), String::new());
-    log.read_line(&mut said).unwrap();
-    std::thread::sleep(Duration::from_millis(50));
+    while !said.contains(" left") {
+        assert!(log.read_line(&mut said).unwrap() > 0, "{said}");
+    }
     finish(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]), 0);
     log.read_to_string(&mut said).unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(child.wait().unwrap().signal(), Some(2));
     assert_has(&said, "run the same command again to resume");
 }
 

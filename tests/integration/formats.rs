@@ -1,10 +1,26 @@
+//! tests/format1 is frozen: never write it again. A change that is meant goes into one of the two lists below.
+
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::support::{Lab, files_under, in_tests};
 
+/// Places in summary.json whose value has since been corrected. They must still be there.
+const CORRECTED: [&str; 0] = [];
+
+/// Stages whose numerics have since been revised, each with the chunks that it now writes for that folder.
+const REVISED: [(&str, &[&str]); 0] = [];
+
 /// Every key of `old` is in `new`, with the same value.
 fn assert_kept(old: &Value, new: &Value, path: &str) {
     match old {
+        _ if CORRECTED.contains(&path) => assert!(!new.is_null() || old.is_null(), "{path}"),
+        // Warnings may be added.
+        Value::Array(warnings) if path == ".warnings" => {
+            let is_kept = |old: &Value| new.as_array().unwrap().iter().any(|new| new["code"] == old["code"]);
+            assert!(warnings.iter().all(is_kept), "{new}");
+        }
         Value::Object(keys) => keys.iter().for_each(|(key, old)| assert_kept(old, &new[key], &format!("{path}.{key}"))),
         Value::Array(items) => {
             items.iter().enumerate().for_each(|(i, old)| assert_kept(old, &new[i], &format!("{path}[{i}]")))
@@ -15,26 +31,62 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
     }
 }
 
-/// tests/format1 is frozen: never write it again.
-#[test]
-fn a_folder_of_format_one_opens_whole() {
+/// A lab with the frozen folder as `run`, and that folder's files.
+fn thawed() -> (Lab, BTreeMap<String, Vec<u8>>) {
     let (lab, frozen) = (Lab::new(), files_under(&in_tests("format1")));
     frozen.iter().for_each(|(name, bytes)| lab.write(&format!("run/{name}"), bytes));
+    (lab, frozen)
+}
+
+#[test]
+fn a_folder_of_format_one_opens_whole() {
+    let (lab, frozen) = thawed();
     assert!(lab.run("study run").computed().is_empty());
     let files = lab.files("run");
-    assert!(files["solutions.csv"] == frozen["solutions.csv"] && files["data.csv"] == frozen["data.csv"]);
+    assert!(
+        frozen.iter().all(|(name, bytes)| ["config.toml", "summary.json"].contains(&&**name) || files[name] == *bytes)
+    );
     let [old, new] = [&frozen, &files].map(|files| serde_json::from_slice(&files["summary.json"]).unwrap());
     assert_kept(&old, &new, "");
 }
 
-/// If this fails, stored results can no longer be added to: raise the engine's numerics revision.
 #[test]
-fn todays_numerics_are_those_that_wrote_that_folder() {
+fn its_seeds_carry_on_to_the_same_bits() {
+    let (lab, frozen) = thawed();
+    lab.write("fresh/config.toml", &frozen["config.toml"]);
+    ["run", "fresh"].iter().for_each(|run| drop(lab.run(&format!("train {run} --epochs 90 --seeds 25"))));
+    assert!(lab.weights("run") == lab.weights("fresh"));
+}
+
+/// If this fails, that stage's stored results can no longer be added to: raise its revision, and list it above.
+#[test]
+fn each_stages_numerics_are_those_that_wrote_that_folder_or_a_known_revision() {
     let (lab, frozen) = (Lab::new(), files_under(&in_tests("format1")));
     lab.write("run/config.toml", &frozen["config.toml"]);
     lab.run("study run");
-    let files = lab.files("run");
-    assert!(frozen.keys().filter(|name| name.ends_with(".safetensors")).all(|name| files.contains_key(name)));
+    for stage in ["sgd", "llc", "sgld", "smc"] {
+        let prefix = format!("store/{stage}/");
+        let old = || frozen.keys().filter_map(|name| name.strip_prefix(&prefix)).collect();
+        let expected: Vec<&str> =
+            REVISED.iter().find(|revised| revised.0 == stage).map_or_else(old, |revised| revised.1.to_vec());
+        assert_eq!(lab.files(&format!("run/{prefix}")).keys().collect::<Vec<_>>(), expected, "{stage}");
+    }
+}
+
+#[test]
+fn a_table_of_the_first_release_is_found_in_data_csv_and_its_old_files_are_known() {
+    let lab = Lab::new();
+    lab.run("study run --config small.toml --data tiny.csv --set data.standardize=true");
+    lab.run("lemma run --members 1 --length 20");
+    let before = lab.read("run/solutions.csv");
+    for added in ["contents.json", "data.msgpack", "derived.json"] {
+        std::fs::remove_file(lab.path("run/store").join(added)).unwrap();
+    }
+    lab.write("tiny.csv", "edited");
+    assert!(lab.run("study run").computed().is_empty() && lab.path("run/lemma.json").exists());
+    assert_eq!(lab.read("run/solutions.csv"), before);
+    lab.run("train run --seeds 41");
+    assert!(!lab.path("run/lemma.json").exists() && !lab.path("run/tables/table2.tex").exists());
 }
 
 #[test]

@@ -4,12 +4,16 @@ mod bad_input;
 #[cfg(unix)]
 mod durability;
 mod exchange;
+mod folder;
 mod formats;
 mod own_data;
 mod shards;
+#[cfg(unix)]
+mod slurm;
 mod stages;
 mod support;
 mod sweeps;
 mod terminal;
 mod training;
+mod trim;
 mod wells;

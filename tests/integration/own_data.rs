@@ -45,17 +45,6 @@ fn features_far_from_unit_scale_get_a_warning_that_standardizing_clears() {
 }
 
 #[test]
-fn a_run_outlives_its_table() {
-    let lab = Lab::new();
-    let flags = "--config small.toml --data tiny.csv --set data.standardize=true";
-    lab.run(&format!("study whole {flags}"));
-    lab.run(&format!("train run {flags}"));
-    std::fs::remove_file(lab.path("tiny.csv")).unwrap();
-    lab.run("study run");
-    lab.assert_same_results("whole", "run");
-}
-
-#[test]
 fn a_columns_name_stays_text() {
     let lab = Lab::new();
     let body = lab.read("tiny.csv").split_once('\n').unwrap().1.to_owned();

@@ -42,37 +42,13 @@ fn merged_folders_equal_one_and_count_an_overlap_once() {
     }
 }
 
-#[cfg(unix)]
 #[test]
-fn slurm_jobs_are_chained_split_at_the_array_limit_and_given_paths_as_text() {
-    use std::os::unix::fs::PermissionsExt;
-
-    use crate::support::finish;
-
+fn a_stage_that_may_wait_takes_a_shard_that_turns_up_late() {
     let lab = Lab::new();
-    // This sbatch runs an array's tasks at once, and answers as one of a federation of clusters does.
-    let sbatch = r#"echo "$*" >> calls
-        last=0; for word; do case $word in --array=*) last=${word##*-};; --wrap=*) line=${word#--wrap=};; esac; done
-        for task in $(seq 0 $last); do SLURM_CPUS_PER_TASK=1 SLURM_ARRAY_TASK_ID=$task sh -c "$line" >&2 || exit; done
-        echo "$(grep -c . calls);north""#;
-    for (name, script) in [("bin/sbatch", sbatch), ("bin/scontrol", "echo 'MaxArraySize = 2'")] {
-        lab.write(name, format!("#!/bin/sh\n{script}\n"));
-        std::fs::set_permissions(lab.path(name), PermissionsExt::from_mode(0o755)).unwrap();
-    }
-    let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
-    let line = r#"study "it's 5% \$(true)" --config small.toml --slurm 3 --sbatch=--time=5"#;
-    let script = finish(lab.command(&format!("{line} --print-scripts")).env("PATH", &path), 0).out;
-    assert!(!lab.path("calls").exists());
-
-    lab.run("study one --config small.toml");
-    finish(lab.command(line).env("PATH", &path), 0);
-    lab.assert_same_results("one", "it's 5% $(true)");
-    let calls = lab.read("calls");
-    assert!(calls.lines().count() == 7 && calls.lines().all(|call| call.contains("--time=5")), "{calls}");
-    assert_has(&calls, "it's 5%% $(true)/logs/train-%A_%a.log");
-    assert_has(calls.lines().last().unwrap(), "--dependency=afterany:5:6");
-
-    lab.write("calls", "");
-    finish(std::process::Command::new("sh").args(["-c", &script]).env("PATH", &path).current_dir(lab.path("")), 0);
-    assert_eq!(lab.read("calls"), calls);
+    lab.run("train run --config small.toml --shard 0/2");
+    let mut waiting = lab.command("llc run --wait 600").spawn().unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert!(waiting.try_wait().unwrap().is_none());
+    lab.run("train run --shard 1/2");
+    assert!(waiting.wait().unwrap().success());
 }

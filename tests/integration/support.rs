@@ -174,3 +174,10 @@ pub fn column(file: &Path, name: &str) -> Vec<String> {
     let index = reader.headers().unwrap().iter().position(|header| header == name).expect(name);
     reader.records().map(|row| row.unwrap()[index].to_owned()).collect()
 }
+
+/// The command, less `moonbayes`, that ends the line of `said` which contains `about`.
+#[track_caller]
+pub fn advice(said: &str, about: &str) -> String {
+    let line = said.lines().find(|line| line.contains(about)).unwrap_or_else(|| panic!("no `{about}` in:\n{said}"));
+    line.rsplit_once("`moonbayes ").expect(line).1.split('`').next().unwrap().to_owned()
+}

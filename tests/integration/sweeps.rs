@@ -37,3 +37,22 @@ fn a_wrong_grid_is_refused_before_any_cell_runs() {
     lab.refuses(2, "sweep all --grid sgd.lr=0.1,-1", "sgd.lr must be a positive number");
     lab.refuses(2, "sweep all --grid sgd.lr", "KEY=V1,V2");
 }
+
+#[test]
+fn a_change_that_the_cells_refuse_changes_nothing() {
+    let lab = Lab::new();
+    lab.run("sweep all --config small.toml --grid sgd.lr=0.03,0.1");
+    lab.refuses(2, "sweep all --grid sgd.lr=0.2,0.03 --hidden 3", "network.hidden = 4,4, not 3");
+}
+
+#[test]
+fn cells_have_the_same_seeds_and_an_old_grids_plots_go() {
+    let lab = Lab::new();
+    lab.run("sweep all --config small.toml --grid sgd.lr=0.03 --grid cluster.k=3");
+    lab.write("all/plots/sweep_mine.png", "mine");
+    assert_has(&lab.run("sweep all --grid sgd.lr=0.1,0.03 --grid cluster.k=3 --seeds 20").err, "every cell gets 40");
+    assert_eq!(lab.column("all/sweep.csv", "seeds"), ["40", "40"]);
+    lab.run("sweep all --grid cluster.k=3");
+    let plots: Vec<String> = lab.files("all/plots").into_keys().collect();
+    assert_eq!(plots, ["sweep_cluster_k.png", "sweep_cluster_k.svg", "sweep_mine.png"]);
+}

@@ -8,7 +8,7 @@ use super::{Target, Tick};
 use crate::engine::{Block, Engine, LANES, Noise};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::network::Prior;
+use crate::model::network::Prior;
 use crate::random::{Key, Stream};
 use crate::stats::{effective_size, exps, log_normalize, log_sum_exp, mean, solve};
 

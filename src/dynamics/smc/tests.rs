@@ -1,6 +1,6 @@
 use super::*;
 use crate::engine::{Custom, EngineKind, Loss};
-use crate::network::Network;
+use crate::model::network::Network;
 use crate::stats::{mean_of, standard_error};
 use crate::testing::{self, assert_near};
 
@@ -11,29 +11,33 @@ fn replicates(smc: &Smc, count: u64) -> Result<Vec<Replicate>> {
     (0..count).into_par_iter().map(|index| smc.run(index, &|_| ())).collect()
 }
 
-fn matches_reference(file: &str, hidden: &[usize], log_evidence: f64, loss: f64) {
+/// The reference's log Z comes with its own standard error.
+fn matches_reference(file: &str, hidden: &[usize], [log_evidence, its_error]: [f64; 2], loss: f64) {
     let (network, data) = (Network::new(2, hidden).unwrap(), testing::dataset(file));
     let engine = EngineKind::Simd.build(&network, &data);
     let replicates =
-        replicates(&Smc::new(&*engine, Prior::default(), 256), if data.len() < 100 { 16 } else { 4 }).unwrap();
-    let rungs = ladder(data.len()).len();
-    assert_near(mean_of(&replicates, |replicate| replicate.log_evidence), log_evidence, 0.5);
-    assert_near(mean_of(&replicates, |replicate| mean(replicate.rung(rungs - 1, rungs).1)), loss, 0.02 * loss);
+        replicates(&Smc::new(&*engine, Prior::default(), 256), if data.len() < 100 { 32 } else { 6 }).unwrap();
+    let (rungs, ours) = (ladder(data.len()).len(), replicates.iter().map(|one| one.log_evidence).collect::<Vec<_>>());
+    let tolerance = 3.5 * standard_error(&ours).hypot(its_error);
+    assert!(tolerance < 0.3, "{ours:?} are too noisy to tell");
+    assert_near(log_sum_exp(&ours) - (ours.len() as f64).ln(), log_evidence, tolerance);
+    let losses: Vec<f64> = replicates.iter().map(|replicate| mean(replicate.rung(rungs - 1, rungs).1)).collect();
+    assert_near(mean(&losses), loss, 4.0 * standard_error(&losses).hypot(0.002 * loss));
 }
 
 #[test]
 fn twenty_points_match_importance_sampling_from_the_prior() {
-    matches_reference("tiny.csv", &[4, 4], -12.604, 0.4706);
+    matches_reference("tiny.csv", &[4, 4], [-12.604, 0.01], 0.4706);
 }
 
 #[test]
 fn the_small_network_matches_the_reference() {
-    matches_reference("moons.csv", &[4, 4], -85.87, 0.0980);
+    matches_reference("moons.csv", &[4, 4], [-85.87, 0.03], 0.0980);
 }
 
 #[test]
 fn the_default_network_matches_the_reference() {
-    matches_reference("moons.csv", &[8, 8], -78.86, 0.0956);
+    matches_reference("moons.csv", &[8, 8], [-78.86, 0.03], 0.0956);
 }
 
 #[test]

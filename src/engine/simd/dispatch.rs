@@ -51,7 +51,10 @@ pub fn instruction_set() -> Result<&'static str> {
 /// Work written once for every vector type. `run` must be `#[inline(always)]` to take on the instruction set.
 pub trait Job {
     type Output;
-    fn run<V: Vector>(self) -> Self::Output;
+
+    /// # Safety
+    /// The processor must have the features of `V`.
+    unsafe fn run<V: Vector>(self) -> Self::Output;
 }
 
 #[inline]
@@ -59,12 +62,14 @@ pub fn dispatch<J: Job>(job: J) -> J::Output {
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx512f,avx512dq,avx2,fma")]
     fn avx512<J: Job>(job: J) -> J::Output {
-        job.run::<super::x86::Avx512>()
+        // SAFETY: this function runs only with those features.
+        unsafe { job.run::<super::x86::Avx512>() }
     }
     #[cfg(target_arch = "x86_64")]
     #[target_feature(enable = "avx2,fma")]
     fn avx2<J: Job>(job: J) -> J::Output {
-        job.run::<super::x86::Avx2>()
+        // SAFETY: this function runs only with those features.
+        unsafe { job.run::<super::x86::Avx2>() }
     }
     match CHOSEN.map_or(Set::Portable, |(_, set)| set) {
         // SAFETY: `available` lists this set only where it detected these features.
@@ -73,7 +78,8 @@ pub fn dispatch<J: Job>(job: J) -> J::Output {
         // SAFETY: as above.
         #[cfg(target_arch = "x86_64")]
         Set::Avx2 => unsafe { avx2(job) },
-        Set::Portable => job.run::<Portable>(),
+        // SAFETY: the portable vector needs no feature.
+        Set::Portable => unsafe { job.run::<Portable>() },
     }
 }
 
@@ -85,7 +91,7 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
         type Output = R;
 
         #[inline(always)]
-        fn run<V: Vector>(self) -> R {
+        unsafe fn run<V: Vector>(self) -> R {
             self.0()
         }
     }

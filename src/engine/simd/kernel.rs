@@ -8,7 +8,7 @@ use super::product::{Finish, Matrix, Product};
 use super::vector::{Quad, Vector};
 use crate::engine::math::{exp_negative, ln_1p, sigmoid};
 use crate::engine::{Batch, Block, LANES, Lanes};
-use crate::network::Network;
+use crate::model::network::Network;
 
 const GROUP: usize = 8;
 
@@ -67,8 +67,10 @@ pub struct Pass<'a> {
 }
 
 impl Pass<'_> {
+    /// # Safety
+    /// The processor must have the features of `V`, as it must for every `unsafe` function below.
     #[inline(always)]
-    pub fn run<V: Vector, W: Widths>(mut self) -> Lanes<f64> {
+    pub unsafe fn run<V: Vector, W: Widths>(mut self) -> Lanes<f64> {
         let layers = self.network.layers();
         let (first, middle, head) = (layers[0], &layers[1..layers.len() - 1], layers[layers.len() - 1]);
         let inputs = W::inputs(first.inputs);
@@ -83,7 +85,8 @@ impl Pass<'_> {
         for start in (0..count).step_by(GROUP) {
             let size = GROUP.min(count - start);
             for (four, columns) in units[..=inputs].chunks_mut(4).enumerate() {
-                fetch::<V>(&self.table[four], self.batch, start, size, columns);
+                // SAFETY: the caller vouches for the features.
+                unsafe { fetch::<V>(&self.table[four], self.batch, start, size, columns) };
             }
             let (signs, units) = units.split_first_mut().expect("scratch starts with the signs");
 
@@ -119,7 +122,7 @@ impl Pass<'_> {
 
 /// Reads up to four columns for a group. A short group is padded with zeros, and a sign of zero has no slope.
 #[inline(always)]
-fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, columns: &mut [Unit]) {
+unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, columns: &mut [Unit]) {
     if size < GROUP {
         columns.fill([[0.0; LANES]; GROUP]);
     }
@@ -128,7 +131,7 @@ fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, col
             for (point, quad) in quads[start..start + size].iter().enumerate() {
                 for (column, &value) in columns.iter_mut().zip(quad) {
                     for part in column[point].chunks_exact_mut(V::WIDTH) {
-                        // SAFETY: the part holds `V::WIDTH` numbers.
+                        // SAFETY: the caller vouches for the features, and the part holds `V::WIDTH` numbers.
                         unsafe { V::splat(value).store(part.as_mut_ptr()) };
                     }
                 }
@@ -136,7 +139,8 @@ fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, col
         }
         Batch::Points(points) => {
             for (point, lanes) in points[start..start + size].iter().enumerate() {
-                let rows = V::gather(quads, lanes);
+                // SAFETY: the caller vouches for the features.
+                let rows = unsafe { V::gather(quads, lanes) };
                 columns.iter_mut().zip(&rows).for_each(|(column, row)| column[point] = *row);
             }
         }

@@ -11,8 +11,8 @@ mod x86;
 use std::cell::RefCell;
 
 use super::{Batch, Block, Engine, Lanes};
-use crate::data::Dataset;
-use crate::network::Network;
+use crate::model::data::Dataset;
+use crate::model::network::Network;
 use dispatch::{Job, dispatch};
 pub use dispatch::{instruction_set, vectorized};
 use kernel::{AnyWidths, FixedWidths, Pass, Widths};
@@ -67,8 +67,9 @@ impl<W: Widths> Job for (Pass<'_>, W) {
     type Output = Lanes<f64>;
 
     #[inline(always)]
-    fn run<V: Vector>(self) -> Lanes<f64> {
-        self.0.run::<V, W>()
+    unsafe fn run<V: Vector>(self) -> Lanes<f64> {
+        // SAFETY: the caller vouches for the features.
+        unsafe { self.0.run::<V, W>() }
     }
 }
 

@@ -31,7 +31,9 @@ impl Matrix {
 
     #[inline(always)]
     pub fn at(self, row: usize, column: usize, lane: usize) -> *mut f32 {
-        self.first.wrapping_add(row * self.down + column * self.across).cast::<f32>().wrapping_add(lane)
+        // Wrapping, so that overflow checks leave the inner loops as they are.
+        let entry = row.wrapping_mul(self.down).wrapping_add(column.wrapping_mul(self.across));
+        self.first.wrapping_add(entry).cast::<f32>().wrapping_add(lane)
     }
 }
 
@@ -61,6 +63,7 @@ pub struct Product {
 
 impl Product {
     /// # Safety
+    /// The processor must have the features of `V`.
     /// Each matrix must lie, at the stated size, in live memory, which for `output` is writable.
     #[inline(always)]
     pub unsafe fn run<V: Vector>(self) {
@@ -116,9 +119,9 @@ impl Product {
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "the indices address memory as well as the sums")]
     unsafe fn tile<V: Vector, const R: usize, const C: usize>(self, row: usize, column: usize, lane: usize) {
-        let mut sums = [[V::splat(0.0); C]; R];
         // SAFETY: the tile lies inside the matrices, and `lane + V::WIDTH` is at most 16.
         unsafe {
+            let mut sums = [[V::splat(0.0); C]; R];
             if let Some(start) = self.start {
                 for r in 0..R {
                     for c in 0..C {

@@ -9,14 +9,19 @@ pub type Quad = [f32; 4];
 
 /// Each operation is exact or correctly rounded, so all implementations give the same bits.
 ///
-/// An implementation that needs processor features is named only in `dispatch`, after they were detected.
+/// # The contract
+/// A value of the type is the proof that the processor has its features. So the functions that make one, or that run
+/// without one, are `unsafe` and require those features; the methods that are given one are safe.
 pub trait Vector: Copy {
     /// Lanes in one register; divides 16.
     const WIDTH: usize;
     /// Whether there are 32 registers, enough for a 4 × 4 tile of sums.
     const ROOMY: bool;
 
-    fn splat(value: f32) -> Self;
+    /// # Safety
+    /// The processor must have the type's features.
+    unsafe fn splat(value: f32) -> Self;
+
     fn add(self, other: Self) -> Self;
     /// self·factor + sum, rounded once.
     fn mul_add(self, factor: Self, sum: Self) -> Self;
@@ -26,7 +31,7 @@ pub trait Vector: Copy {
     fn where_positive(self, gate: Self) -> Self;
 
     /// # Safety
-    /// `WIDTH` numbers must be readable at `from`.
+    /// The processor must have the type's features, and `WIDTH` numbers must be readable at `from`.
     unsafe fn load(from: *const f32) -> Self;
 
     /// # Safety
@@ -35,8 +40,11 @@ pub trait Vector: Copy {
 
     /// Looks each lane's point up, and returns the four columns. On x86, whole quads and a transposition are several
     /// times quicker than the gather instruction.
+    ///
+    /// # Safety
+    /// The processor must have the type's features.
     #[inline(always)]
-    fn gather(quads: &[Quad], points: &Lanes<u32>) -> [Lanes<f32>; 4] {
+    unsafe fn gather(quads: &[Quad], points: &Lanes<u32>) -> [Lanes<f32>; 4] {
         from_fn(|column| from_fn(|lane| quads[points[lane] as usize][column]))
     }
 }
@@ -50,7 +58,7 @@ impl Vector for Portable {
     const ROOMY: bool = cfg!(target_arch = "aarch64");
 
     #[inline(always)]
-    fn splat(value: f32) -> Self {
+    unsafe fn splat(value: f32) -> Self {
         Self([value; 4])
     }
 

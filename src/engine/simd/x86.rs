@@ -1,8 +1,12 @@
 //! The vector operations in AVX-512 and AVX2.
 //!
-//! Every `unsafe` here calls an intrinsic whose feature `dispatch` detected before it named the type.
+//! Every `unsafe` here calls an intrinsic whose feature was detected: either the caller vouches for that, or a
+//! value of the type shows it. See the contract of [`Vector`].
+//!
+//! Loads and stores go through arrays, because with debug assertions the intrinsics check their pointers at every call.
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
 use bytemuck::cast;
 
@@ -17,7 +21,7 @@ impl Vector for Avx512 {
     const ROOMY: bool = true;
 
     #[inline(always)]
-    fn splat(value: f32) -> Self {
+    unsafe fn splat(value: f32) -> Self {
         // SAFETY: AVX-512 was detected.
         Self(unsafe { _mm512_set1_ps(value) })
     }
@@ -48,18 +52,18 @@ impl Vector for Avx512 {
 
     #[inline(always)]
     unsafe fn load(from: *const f32) -> Self {
-        // SAFETY: AVX-512 was detected, and the caller vouches for the address.
-        Self(unsafe { _mm512_loadu_ps(from) })
+        // SAFETY: the caller vouches for the address, and any bits make a vector.
+        Self(unsafe { transmute::<[f32; 16], __m512>(from.cast::<[f32; 16]>().read()) })
     }
 
     #[inline(always)]
     unsafe fn store(self, to: *mut f32) {
-        // SAFETY: AVX-512 was detected, and the caller vouches for the address.
-        unsafe { _mm512_storeu_ps(to, self.0) }
+        // SAFETY: the caller vouches for the address, and any bits make an `f32`.
+        unsafe { to.cast::<[f32; 16]>().write(transmute::<__m512, [f32; 16]>(self.0)) }
     }
 
     #[inline(always)]
-    fn gather(quads: &[Quad], points: &Lanes<u32>) -> [Lanes<f32>; 4] {
+    unsafe fn gather(quads: &[Quad], points: &Lanes<u32>) -> [Lanes<f32>; 4] {
         // SAFETY: AVX-512 was detected, and any bits make an `f32`.
         unsafe {
             let mut rows = [_mm512_setzero_ps(); 4];
@@ -78,7 +82,7 @@ impl Vector for Avx512 {
                     _mm512_unpackhi_ps(b, d),
                 ];
             }
-            std::mem::transmute::<[__m512; 4], _>(rows)
+            transmute::<[__m512; 4], _>(rows)
         }
     }
 }
@@ -91,7 +95,7 @@ impl Vector for Avx2 {
     const ROOMY: bool = false;
 
     #[inline(always)]
-    fn splat(value: f32) -> Self {
+    unsafe fn splat(value: f32) -> Self {
         // SAFETY: AVX2 was detected.
         Self(unsafe { _mm256_set1_ps(value) })
     }
@@ -122,18 +126,18 @@ impl Vector for Avx2 {
 
     #[inline(always)]
     unsafe fn load(from: *const f32) -> Self {
-        // SAFETY: AVX2 was detected, and the caller vouches for the address.
-        Self(unsafe { _mm256_loadu_ps(from) })
+        // SAFETY: the caller vouches for the address, and any bits make a vector.
+        Self(unsafe { transmute::<[f32; 8], __m256>(from.cast::<[f32; 8]>().read()) })
     }
 
     #[inline(always)]
     unsafe fn store(self, to: *mut f32) {
-        // SAFETY: AVX2 was detected, and the caller vouches for the address.
-        unsafe { _mm256_storeu_ps(to, self.0) }
+        // SAFETY: the caller vouches for the address, and any bits make an `f32`.
+        unsafe { to.cast::<[f32; 8]>().write(transmute::<__m256, [f32; 8]>(self.0)) }
     }
 
     #[inline(always)]
-    fn gather(quads: &[Quad], points: &Lanes<u32>) -> [Lanes<f32>; 4] {
+    unsafe fn gather(quads: &[Quad], points: &Lanes<u32>) -> [Lanes<f32>; 4] {
         // SAFETY: AVX2 was detected.
         unsafe {
             let mut columns = [[_mm256_setzero_ps(); 2]; 4];

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::doubt::Doubt;
 use crate::dynamics::hmc::Hmc;
 use crate::dynamics::langevin::Langevin;
 use crate::dynamics::{Target, Tick};
@@ -12,7 +13,6 @@ use crate::limits;
 use crate::random::Key;
 use crate::stats::interval::student_t;
 use crate::stats::{column, mean, mean_of, standard_error};
-use crate::warning::Warning;
 
 /// Langevin chains measure the full loss this many steps apart; closer draws would tell little more.
 const STRIDE: usize = 16;
@@ -124,45 +124,24 @@ impl LlcEstimate {
             chains: chains.len(),
         }
     }
-
-    /// Doubts about this estimate, each with its likely cause.
-    pub fn warnings(&self) -> Vec<Warning> {
-        warnings(&[self])
-    }
 }
 
 /// Doubts about a set of estimates made with the same settings.
-pub fn warnings(estimates: &[&LlcEstimate]) -> Vec<Warning> {
-    let (mut warnings, total) = (Vec::new(), estimates.len());
+pub fn doubts(estimates: &[&LlcEstimate]) -> Vec<Doubt> {
+    let (mut doubts, total) = (Vec::new(), estimates.len());
     let diverged: usize = estimates.iter().map(|estimate| estimate.diverged_chains).sum();
     let chains: usize = estimates.iter().map(|estimate| estimate.chains).sum();
-    if diverged > 0 {
-        warnings.push(Warning::new(
-            "llc_diverged",
-            format!("{diverged} of {chains} LLC chains diverged and are left out: the step is too long for the curvature. Lower llc.step, or set llc.sampler=hmc."),
-        ));
-    }
+    doubts.extend((diverged > 0).then_some(Doubt::LlcDiverged { chains: diverged, of: chains }));
     let negative = estimates.iter().filter(|estimate| estimate.llc < 0.0).count();
-    if negative > 0 {
-        warnings.push(Warning::new(
-            "llc_negative",
-            format!("{negative} of {total} LLC estimates are negative: the chains found lower loss nearby, so those points are not minima. Train for longer, or raise llc.localization."),
-        ));
-    }
+    doubts.extend((negative > 0).then_some(Doubt::LlcNegative { count: negative, of: total }));
     // One estimate's rise is noisy, so the test is on their mean.
     let known: Vec<_> = estimates.iter().filter(|estimate| estimate.rise[1].is_finite()).collect();
     let (rise, size) = (mean_of(&known, |estimate| estimate.rise[0]), mean_of(&known, |estimate| estimate.llc.abs()));
     let error = (mean_of(&known, |estimate| estimate.rise[1].powi(2)) / known.len() as f64).sqrt();
     if rise > 0.05 * size && rise > 1.5 * student_t((chains - diverged).saturating_sub(total)) * error {
-        warnings.push(Warning::new(
-            "llc_rising",
-            format!(
-                "The LLC's loss trace still rose by {} of the estimate after burn-in, so the chains have not spread out and the estimate is too low. Raise llc.burn_in and llc.steps, or llc.step.",
-                crate::text::percent(rise / size)
-            ),
-        ));
+        doubts.push(Doubt::LlcRising { share: rise / size });
     }
-    warnings
+    doubts
 }
 
 /// Estimates the LLC of a loss of your own at `centre`. The same `seed` gives the same result.

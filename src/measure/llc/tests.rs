@@ -42,7 +42,7 @@ fn the_default_is_within_eight_percent_of_exact_on_the_reference_networks() {
     let exact = testing::column(testing::NETWORK_VALUES, 1);
     let error = mean_of(estimates.iter().zip(&exact), |(ours, exact)| (ours.llc / exact - 1.0).abs());
     assert!(error < 0.08, "the mean error is {error}");
-    assert_eq!(warnings(&estimates.iter().collect::<Vec<_>>()), []);
+    assert_eq!(doubts(&estimates.iter().collect::<Vec<_>>()), []);
 }
 
 #[test]

@@ -1,0 +1,135 @@
+//! Every doubt about a result, with the figures behind it. `report::doubts` gives each its code and its words.
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::{Obstacle, Space};
+use crate::stats::Interval;
+
+/// Clusters, by their numbers from 0.
+pub type Clusters = Vec<usize>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Doubt {
+    // The data and the training.
+    FeatureScale {
+        feature: String,
+        mean: f64,
+        deviation: f64,
+    },
+    SeedsDiverged {
+        count: usize,
+        of: usize,
+    },
+    SeedsAtChance {
+        count: usize,
+        of: usize,
+    },
+    Imported,
+    StageMissing(Missing),
+
+    // The LLC.
+    LlcDiverged {
+        chains: usize,
+        of: usize,
+    },
+    LlcNegative {
+        count: usize,
+        of: usize,
+    },
+    /// The trace rose by this share of the estimate.
+    LlcRising {
+        share: f64,
+    },
+    /// Each estimate is a mean and its standard error.
+    LlcBiased {
+        cluster: usize,
+        quick: [f64; 2],
+        exact: [f64; 2],
+    },
+
+    // The posteriors.
+    SgldDiverged {
+        chains: usize,
+        of: usize,
+    },
+    SgldNotConverged {
+        r_hat: f64,
+        changed_cluster: f64,
+    },
+    SmcUncertain {
+        error: f64,
+    },
+    FewSolutions(Clusters),
+    FewChainDraws(Clusters),
+    /// At the posterior, or at the chosen rung if `tempered`.
+    FewParticles {
+        clusters: Clusters,
+        tempered: bool,
+    },
+    BetaNotIdentified {
+        nbeta: f64,
+        interval: Interval,
+    },
+    BetaNotFitted,
+
+    // The clusters and their tempering.
+    NoClusters(Obstacle),
+    AlphaNotPositive(Clusters),
+    XiNotIdentified {
+        xi: f64,
+        interval: Interval,
+        at_edge: bool,
+        k: usize,
+    },
+    DUndefined {
+        clusters: Clusters,
+        xi: f64,
+    },
+    InvertedWeights {
+        least_nd: f64,
+    },
+    LowCoverage {
+        coverage: f64,
+    },
+    UnstableClusters {
+        ari: f64,
+    },
+    FewEffectiveSolutions {
+        size: f64,
+    },
+    SpacesDisagree {
+        space: Space,
+        total_variation: Interval,
+    },
+
+    // The theory's assumptions.
+    NoPowerLaw(Clusters),
+    NotPlainSgd,
+    MassesMoving,
+    Drifting {
+        speed: f64,
+    },
+
+    // The Fokker–Planck study.
+    GridTooCoarse,
+    EvolutionTooCoarse,
+    ParticlesNotSettled,
+    ParticlesDisagree,
+    BasinInverted {
+        least_nd: f64,
+    },
+    BasinUnvisited,
+}
+
+/// A stage that a comparison went without.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Missing {
+    Llc,
+    Sgld,
+    Smc,
+}
+
+/// The clusters of which something holds, if there are any.
+pub fn those<T>(clusters: &[T], holds: impl Fn(&T) -> bool) -> Option<Clusters> {
+    Some((0..clusters.len()).filter(|&c| holds(&clusters[c])).collect()).filter(|found: &Clusters| !found.is_empty())
+}

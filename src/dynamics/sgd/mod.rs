@@ -1,0 +1,121 @@
+//! Trains a block of seeds, recording how far each has moved.
+
+mod optimizer;
+mod settings;
+
+use super::Tick;
+use crate::engine::{Batch, Block, Engine, LANES, Lanes, Noise, lanes_of};
+use crate::model::network::Network;
+use crate::random::Key;
+use optimizer::update;
+use settings::EARLY_STEPS;
+pub use settings::{Sampling, SgdSettings};
+
+/// SGD on a block, an epoch at a time.
+pub struct Descent<'a> {
+    engine: &'a dyn Engine,
+    settings: &'a SgdSettings,
+    pub weights: Block,
+    state: Block,
+    gradient: Block,
+    order: Vec<Lanes<u32>>,
+    step: u64,
+}
+
+impl<'a> Descent<'a> {
+    pub fn new(engine: &'a dyn Engine, settings: &'a SgdSettings, weights: Block) -> Self {
+        Self {
+            engine,
+            settings,
+            state: Block::zeros(settings.state_vectors() * weights.dim()),
+            gradient: Block::zeros(weights.dim()),
+            weights,
+            order: vec![[0; LANES]; engine.points()],
+            step: 0,
+        }
+    }
+
+    /// Runs one epoch on batches from `keys`, calling `after_step` with each step's number and weights.
+    pub fn epoch(&mut self, keys: Lanes<Key>, mut after_step: impl FnMut(u64, &Block)) {
+        let mut noise = Noise::new(keys);
+        match self.settings.sampling {
+            Sampling::Shuffle => noise.permutations(&mut self.order),
+            Sampling::Replace => noise.indices(&mut self.order, self.engine.points()),
+        }
+        for points in self.order.chunks(self.settings.batch) {
+            self.step += 1;
+            self.engine.gradient(&self.weights, Batch::Points(points), &mut self.gradient);
+            update(self.settings, self.step, &mut self.weights, &mut self.gradient, &mut self.state);
+            after_step(self.step, &self.weights);
+        }
+    }
+}
+
+/// All that is needed to study one seed's training, or to carry it on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trajectory {
+    pub seed: u64,
+    pub epochs: usize,
+    pub weights: Vec<f32>,
+    pub optimizer_state: Vec<f32>,
+    /// R(t) = ‖w_t − w_0‖ at the recorded steps.
+    pub displacements: Vec<f32>,
+    /// The weights at each snapshot epoch, end to end.
+    pub snapshots: Vec<f32>,
+}
+
+impl Trajectory {
+    pub fn start(network: &Network, settings: &SgdSettings, seed: u64) -> Self {
+        let optimizer_state = vec![0.0; settings.state_vectors() * network.dim()];
+        Self { seed, weights: network.start(seed), optimizer_state, ..Self::default() }
+    }
+}
+
+/// Carries up to sixteen trajectories of equal length on to `settings.epochs`, ticking once for each seed's epoch.
+pub fn train(engine: &dyn Engine, network: &Network, settings: &SgdSettings, block: &mut [Trajectory], tick: Tick) {
+    let origin = Block::of(&lanes_of(block, |run| network.start(run.seed)));
+    let keys = lanes_of(block, |run| Key::new("batches").with(run.seed));
+    let mut descent = Descent::new(engine, settings, Block::of(&lanes_of(block, |run| &run.weights)));
+    descent.state = Block::of(&lanes_of(block, |run| &run.optimizer_state));
+    descent.step = block[0].epochs as u64 * settings.steps_per_epoch(engine.points());
+    for epoch in block[0].epochs + 1..=settings.epochs {
+        descent.epoch(keys.map(|key| key.with(epoch as u64)), |step, weights| {
+            if step % 100 == 0 || step < 100 && EARLY_STEPS.contains(&step) {
+                for (run, square) in block.iter_mut().zip(weights.squared_distance(&origin)) {
+                    run.displacements.push(square.sqrt() as f32);
+                }
+            }
+        });
+        if epoch.is_power_of_two() {
+            block.iter_mut().enumerate().for_each(|(lane, run)| run.snapshots.extend(descent.weights.lane(lane)));
+        }
+        tick(block.len() as u64);
+    }
+    for (lane, run) in block.iter_mut().enumerate() {
+        (run.epochs, run.weights, run.optimizer_state) =
+            (settings.epochs, descent.weights.lane(lane), descent.state.lane(lane));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::EngineKind;
+    use crate::testing;
+
+    #[test]
+    fn the_engines_train_alike_with_a_short_last_batch_and_a_part_block() {
+        let (network, data) = (Network::new(2, &[5, 3, 7]).unwrap(), testing::dataset("tiny.csv"));
+        let settings = SgdSettings { epochs: 10, batch: 7, lr: 0.1, ..SgdSettings::default() };
+        let [simd, candle] = [EngineKind::Simd, EngineKind::Candle].map(|kind| {
+            let mut block: Vec<_> = (0..5).map(|seed| Trajectory::start(&network, &settings, seed)).collect();
+            train(&*kind.build(&network, &data), &network, &settings, &mut block, &|_| ());
+            block
+        });
+        for (a, b) in simd.iter().zip(&candle) {
+            assert_eq!(a.displacements.len(), settings.recorded_steps(20).len());
+            assert!(a.displacements[4] > 0.01);
+            assert!(a.weights.iter().zip(&b.weights).all(|(a, b)| (a - b).abs() < 1e-5));
+        }
+    }
+}

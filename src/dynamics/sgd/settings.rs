@@ -1,0 +1,106 @@
+//! How seeds are trained, and what is recorded on the way.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Result, require};
+use crate::limits;
+use crate::seeds::Seeds;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Optimizer {
+    Sgd,
+    Adam,
+}
+
+/// How an epoch's points are chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sampling {
+    /// Each point once, in a fresh order.
+    Shuffle,
+    /// n points drawn with replacement.
+    Replace,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SgdSettings {
+    pub seeds: Seeds,
+    pub lr: f64,
+    pub batch: usize,
+    pub epochs: usize,
+    pub optimizer: Optimizer,
+    pub momentum: f64,
+    pub weight_decay: f64,
+    pub sampling: Sampling,
+}
+
+impl Default for SgdSettings {
+    fn default() -> Self {
+        Self {
+            seeds: (0..500).collect(),
+            lr: 0.01,
+            batch: 8,
+            epochs: 200,
+            optimizer: Optimizer::Sgd,
+            momentum: 0.0,
+            weight_decay: 0.0,
+            sampling: Sampling::Shuffle,
+        }
+    }
+}
+
+impl SgdSettings {
+    pub fn validate(&self) -> Result<()> {
+        limits::within("the number of sgd.seeds", self.seeds.len(), 1..=limits::SEEDS)?;
+        limits::positive("sgd.lr", self.lr)?;
+        limits::within("sgd.batch", self.batch, 1..=limits::ROWS)?;
+        limits::within("sgd.epochs", self.epochs, 1..=limits::STEPS)?;
+        require!(
+            (0.0..1.0).contains(&self.momentum),
+            "sgd.momentum must be at least 0 and below 1, not {}",
+            self.momentum
+        );
+        require!(
+            self.optimizer == Optimizer::Sgd || self.momentum == 0.0,
+            "sgd.momentum does not apply to adam, which uses PyTorch's betas of 0.9 and 0.999; set it to 0"
+        );
+        limits::not_negative("sgd.weight_decay", self.weight_decay)
+    }
+
+    /// How many vectors of state the optimiser keeps beside the weights.
+    pub fn state_vectors(&self) -> usize {
+        match self.optimizer {
+            Optimizer::Sgd => usize::from(self.momentum > 0.0),
+            Optimizer::Adam => 2,
+        }
+    }
+
+    /// Whether a step is the batch's gradient and nothing else, as the formula for D assumes.
+    pub fn is_plain(&self) -> bool {
+        self.optimizer == Optimizer::Sgd && self.momentum == 0.0
+    }
+
+    pub fn steps_per_epoch(&self, n: usize) -> u64 {
+        n.div_ceil(self.batch) as u64
+    }
+
+    /// The steps after which displacement is recorded.
+    pub fn recorded_steps(&self, n: usize) -> Vec<u64> {
+        let last = self.steps_per_epoch(n) * self.epochs as u64;
+        EARLY_STEPS.into_iter().chain((100..).step_by(100)).take_while(|&step| step <= last).collect()
+    }
+
+    /// The epochs after which the weights are kept: the powers of two.
+    pub fn snapshot_epochs(&self) -> Vec<usize> {
+        (0..=self.epochs.ilog2()).map(|power| 1 << power).collect()
+    }
+
+    /// How many numbers a seed's trajectory holds.
+    pub fn trajectory_size(&self, n: usize, dim: usize) -> f64 {
+        let vectors = 1 + self.state_vectors() + self.snapshot_epochs().len();
+        (vectors * dim) as f64 + self.steps_per_epoch(n) as f64 * self.epochs as f64 / 100.0
+    }
+}
+
+pub(super) const EARLY_STEPS: [u64; 6] = [1, 2, 5, 10, 20, 50];

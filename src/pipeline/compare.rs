@@ -1,0 +1,143 @@
+//! The last step: putting the questions to what a run holds, and writing the answers.
+
+use super::products::{self, REPORT, SHEETS};
+use super::stages::{Holdings, TRAIN, llc, train};
+use super::{Outcome, Study};
+use crate::error::Result;
+use crate::measure::calibration::Check;
+use crate::measure::llc::LlcSampler;
+use crate::questions::clusters::Clustered;
+use crate::questions::paper::Paper;
+use crate::questions::{self, Evidence, Findings, Survey};
+use crate::report::Account;
+use crate::seeds::Seeds;
+use crate::store::derived::File;
+use crate::store::origin::Origin;
+use crate::store::sheets;
+
+/// So many members of each cluster have their LLC checked against HMC.
+const CHECKED: usize = 4;
+const SURVEY: &str = "survey";
+const PAPER: &str = "paper";
+
+impl Study<'_> {
+    /// Compares what the run holds. With `strict`, a stage that has not run is an error and not just a warning.
+    pub fn compare(&self, strict: bool) -> Result<Outcome> {
+        self.check_k()?;
+        self.report(&self.holdings_with(|held| Self::comparable(held, strict))?)
+    }
+
+    fn comparable(held: &Holdings, strict: bool) -> Result<()> {
+        held.tally(&TRAIN).check(true)?;
+        held.tallies.iter().try_for_each(|tally| tally.check(strict && !held.sound().is_empty()))
+    }
+
+    /// Writes the figures, the tables and the report.
+    pub(super) fn report(&self, held: &Holdings) -> Result<Outcome> {
+        self.commit()?;
+        let account = self.account(held, Some(self.findings(held)?));
+        let report = products::draw(&account.page(), true, self.work)?;
+        self.deliver(&[(&SHEETS, &sheets_of(held, &account)), (&REPORT, &report)])?;
+        Ok(Outcome { account, failure: train::require(self, held, |_| true).err() })
+    }
+
+    /// After a single stage: rebuilds solutions.csv and summary.json, and renews or removes the report.
+    pub fn publish(mut self, held: Holdings) -> Result<Outcome> {
+        self.commit()?;
+        let (folder, mut held) = (self.run.folder.clone(), held);
+        let lock = folder.lock()?;
+        // Another command may have added seeds meanwhile, and whichever ends last must list them all.
+        if let Some(now) = folder.settings()?.filter(|now| now.sgd.seeds != self.run.settings.sgd.seeds) {
+            self.run.settings.sgd.seeds = now.sgd.seeds;
+            drop(held);
+            held = self.holdings()?;
+        }
+        let (findings, reported) = (self.recall(&held), products::derived(&self.run, &lock).has(REPORT.name));
+        if reported != findings.is_some() && Self::comparable(&held, false).is_ok() {
+            drop(lock);
+            return self.report(&held);
+        }
+        let account = self.account(&held, findings);
+        self.deliver_under(&lock, &[(&SHEETS, &sheets_of(&held, &account))])?;
+        if account.findings.is_none() {
+            self.deliver_under(&lock, &[(&REPORT, &[])])?;
+        }
+        Ok(Outcome { account, failure: train::require(&self, &held, |_| false).err() })
+    }
+
+    fn account(&self, held: &Holdings, findings: Option<Findings>) -> Account {
+        Account::new(&held.evidence(self), held.tally(&TRAIN).engine.clone(), findings, self.place(held))
+    }
+
+    /// All that the survey, or else the paper's comparison, is made from.
+    fn origin_of(&self, part: &str, held: &Holdings) -> Origin {
+        let mut origin = self.run.origin(&[""], if part == SURVEY { &["tempering."] } else { &[] });
+        let stages =
+            held.tallies.iter().map(|tally| (tally.stage.name, format!("{} {:?}", tally.present, tally.engine)));
+        let others = [
+            ("solutions", train::identity(&self.run, held)),
+            ("features", self.run.data.train.names.join(",")),
+            ("revision", questions::REVISION.to_string()),
+        ];
+        origin.extend(stages.chain(others).map(|(key, value)| (key.to_owned(), value)));
+        origin
+    }
+
+    /// The findings, if they have been worked out for what the run holds now.
+    pub(super) fn recall(&self, held: &Holdings) -> Option<Findings> {
+        let folder = &self.run.folder;
+        Some(Findings {
+            paper: folder.recall(PAPER, &self.origin_of(PAPER, held))?,
+            survey: folder.recall(SURVEY, &self.origin_of(SURVEY, held))?,
+        })
+    }
+
+    fn findings(&self, held: &Holdings) -> Result<Findings> {
+        let evidence = held.evidence(self);
+        let survey = self.cached(SURVEY, held, || self.survey(&evidence, held))?;
+        let paper = self.cached(PAPER, held, || {
+            let compare = |census| self.work.timed("temper", 1, |_| Paper::of(&evidence, census));
+            Ok(survey.clusters.as_ref().ok().map(compare))
+        })?;
+        Ok(Findings { survey, paper })
+    }
+
+    fn cached<T>(&self, part: &str, held: &Holdings, work_out: impl FnOnce() -> Result<T>) -> Result<T>
+    where
+        T: serde::Serialize + serde::de::DeserializeOwned,
+    {
+        let (folder, origin) = (&self.run.folder, self.origin_of(part, held));
+        let anew = || work_out().and_then(|found| folder.remember(part, &origin, &found).map(|()| found));
+        folder.recall(part, &origin).map_or_else(anew, Ok)
+    }
+
+    fn survey(&self, evidence: &Evidence, held: &Holdings) -> Result<Survey> {
+        let clustered = Clustered::new(evidence);
+        let checks = clustered.as_ref().map_or(Ok(Vec::new()), |clustered| self.check_llcs(clustered, held))?;
+        Ok(self.work.timed("compare", Survey::TICKS, |tick| Survey::of(&clustered, checks, tick)))
+    }
+
+    fn check_llcs(&self, clustered: &Clustered, held: &Holdings) -> Result<Vec<Check>> {
+        if held.llcs.is_empty() || self.run.settings.llc.sampler == LlcSampler::Hmc {
+            return Ok(Vec::new());
+        }
+        let seeds = held.sound_seeds();
+        let chosen: Vec<Vec<u64>> = (0..clustered.k())
+            .map(|c| clustered.members(c).take(CHECKED).map(|member| seeds[member]).collect())
+            .collect();
+        let exact = llc::exact(self, held, chosen.iter().flatten().copied().collect::<Seeds>().to_vec())?;
+        let check = |seeds: &Vec<u64>| {
+            let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&held.llcs[seed], &exact[seed])).unzip();
+            Check::of(&quick, &exact)
+        };
+        Ok(chosen.iter().map(check).collect())
+    }
+}
+
+fn sheets_of(held: &Holdings, account: &Account) -> [File; 2] {
+    let labels = account.findings.as_ref().and_then(Findings::clustered).map_or(&[][..], |(census, _)| &census.labels);
+    [
+        (sheets::SOLUTIONS.to_owned(), sheets::solutions(held.solutions.values(), &held.llcs, labels)),
+        (sheets::SUMMARY.to_owned(), sheets::json(&account.json())),
+    ]
+}

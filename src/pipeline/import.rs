@@ -1,0 +1,90 @@
+//! Networks coming in from PyTorch.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::stages::{TRAIN, train};
+use super::{Study, Work};
+use crate::dynamics::sgd::Trajectory;
+use crate::engine::LANES;
+use crate::error::{Result, require};
+use crate::limits;
+use crate::measure::solution::{Provenance, Solution};
+use crate::settings::Change;
+use crate::store::shelf::Shelf;
+use crate::store::weights;
+
+/// A network's weights, and its seed if its file gives one.
+type Arrival = (Option<u64>, Vec<f32>);
+
+impl<'a> Study<'a> {
+    /// Adds the files' networks to the run's solutions, passing over those that it has. Returns how many were new.
+    pub fn import(path: &Path, files: &[PathBuf], changes: &[Change], work: Work<'a>) -> Result<(Self, usize)> {
+        let mut study = Self::open(path, changes, work)?;
+        let mut arrivals = Vec::new();
+        for file in files {
+            arrivals.extend(weights::read(file, &study.run.network)?);
+        }
+        // Once to refuse what is wrong before the folder is touched, and again to number them with no other import at it.
+        study.number(&arrivals)?;
+        let folder = study.run.folder.clone();
+        let lock = folder.lock()?;
+        let (mut again, before) = (Self::open(path, changes, work)?, study.run.settings);
+        let fresh = again.number(&arrivals)?;
+        let mut settings = again.run.settings.clone();
+        settings.sgd.seeds = before.sgd.seeds.clone();
+        if let Some(setting) = settings.departures_from(&before).first() {
+            return Err(super::commit::in_use(&folder, setting));
+        }
+        again.commit_under(&lock)?;
+        let score = |scorer: &crate::measure::solution::Scorer| {
+            let scored = fresh.par_chunks(LANES).flat_map_iter(|block| scorer.score(block.to_vec()));
+            scored.map(|solution| (solution.seed(), solution)).collect::<Vec<_>>()
+        };
+        // One chunk, so that an import happens whole or not at all.
+        if !fresh.is_empty() {
+            train::shelf(&again.run).put(&train::scoring(&again, score), &TRAIN.signature(work.engine), None)?;
+        }
+        Ok((again, fresh.len()))
+    }
+
+    /// Gives each network that is new a seed, and makes the run one of imported networks with those seeds.
+    fn number(&mut self, arrivals: &[Arrival]) -> Result<Vec<Trajectory>> {
+        let run = &mut self.run;
+        require!(
+            run.is_imported() || Shelf::all(run.path(), TRAIN.folder)?.is_empty(),
+            "{} holds solutions that were trained here; import into a new folder",
+            run.path().display()
+        );
+        let mut seeds: BTreeSet<u64> = run.settings.sgd.seeds.iter().copied().filter(|_| run.is_imported()).collect();
+        run.contents.provenance = Provenance::Imported;
+        let held = train::shelf(run).load::<Solution>(|_| true)?;
+        TRAIN.admit(held.engine.as_deref(), self.work.engine)?;
+        let bits = bytemuck::cast_slice::<f32, u32>;
+        let arriving: HashSet<_> = arrivals.iter().map(|(_, weights)| bits(weights)).collect();
+        let mut known: HashSet<_> = held.items.values().map(|solution| bits(solution.weights())).collect();
+        // Importing a network that was trimmed away brings it back.
+        seeds.extend(held.items.values().filter(|one| arriving.contains(bits(one.weights()))).map(Solution::seed));
+        // The numbers of networks that have gone are used first, so that importing them again makes the run whole.
+        let mut gone: BTreeSet<u64> = seeds.iter().copied().filter(|seed| !held.items.contains_key(seed)).collect();
+        let mut next = seeds.iter().chain(held.items.keys()).max().map_or(0, |last| last + 1);
+        let mut fresh = BTreeMap::new();
+        for (seed, weights) in arrivals.iter().filter(|(_, weights)| known.insert(bits(weights))) {
+            let is_free = |seed: &u64| {
+                !held.items.contains_key(seed) && !fresh.contains_key(seed) && (gone.is_empty() || gone.contains(seed))
+            };
+            let seed = seed.filter(is_free).or(gone.first().copied()).unwrap_or(next);
+            require!(seed < limits::SEED_NUMBER, "no seed numbers are left below {}", limits::SEED_NUMBER);
+            gone.remove(&seed);
+            seeds.insert(seed);
+            next = next.max(seed + 1);
+            fresh.insert(seed, Trajectory { seed, weights: weights.clone(), ..Trajectory::default() });
+        }
+        limits::within("the number of imported networks", seeds.len(), 1..=limits::SEEDS)?;
+        run.settings.sgd.seeds = seeds.into_iter().collect();
+        self.check_size(&[&TRAIN])?;
+        Ok(fresh.into_values().collect())
+    }
+}

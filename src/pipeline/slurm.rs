@@ -1,0 +1,245 @@
+//! Hands a study's stages to Slurm as job arrays, each after the one before.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{Work, stages};
+use crate::error::{Error, Result, input, require};
+use crate::settings::Settings;
+use crate::store::folder::Folder;
+use crate::text::name_of;
+
+/// Slurm's own default, for scripts that are printed where there is no Slurm to ask.
+const DEFAULT_MAX_ARRAY_SIZE: u64 = 1001;
+
+/// Unless told otherwise a job waits this long for its inputs: NFS caches a folder's listing for up to a minute.
+const WAIT_SECONDS: u64 = 70;
+
+/// A command that runs once, or as one task for each shard.
+pub struct Job {
+    command: &'static str,
+    flags: Vec<String>,
+    sharded: bool,
+}
+
+impl Job {
+    /// Each job carries the settings that are not on disk, so that nothing need be saved for it.
+    pub fn of_a_study(settings: &Settings, saved: Option<&Settings>) -> Vec<Self> {
+        let (mut commands, flags) = (stages::ALL.map(|stage| stage.verb()).to_vec(), flags(settings, saved));
+        commands.dedup();
+        let compare =
+            Self { command: "compare", flags: [&flags[..], &["--strict".to_owned()]].concat(), sharded: false };
+        commands
+            .into_iter()
+            .map(|command| Self { command, flags: flags.clone(), sharded: true })
+            .chain([compare])
+            .collect()
+    }
+
+    pub fn of_a_sweep(grid: Vec<String>, settings: &Settings, saved: Option<&Settings>) -> Vec<Self> {
+        let flags = [grid, flags(settings, saved)].concat();
+        let gather = Self { command: "sweep", flags: [&flags[..], &["--gather".to_owned()]].concat(), sharded: false };
+        vec![Self { command: "sweep", flags, sharded: true }, gather]
+    }
+}
+
+fn flags(settings: &Settings, saved: Option<&Settings>) -> Vec<String> {
+    settings
+        .departures_from(&saved.cloned().unwrap_or_default())
+        .iter()
+        .map(|change| format!("--set={change}"))
+        .collect()
+}
+
+/// The user's own options for `sbatch`, less those that would undo ours.
+#[derive(Debug, Default, PartialEq)]
+struct Options {
+    kept: Vec<String>,
+    /// What followed the `%` of an `--array`: how many tasks may run at once. The array's range is ours.
+    throttle: Option<u64>,
+}
+
+impl Options {
+    fn read(given: &[String]) -> Result<Self> {
+        let (mut options, mut words) = (Self::default(), given.iter());
+        // sbatch takes any beginning of a long option that is not ambiguous.
+        let abbreviates = |word: &str, option: &str| word.len() >= 4 && option.starts_with(word);
+        while let Some(word) = words.next() {
+            let (name, value) = match word.split_once(['=', ' ']) {
+                _ if word.starts_with("-a") => ("--array", Some(word[2..].trim()).filter(|value| !value.is_empty())),
+                Some((name, value)) => (name, Some(value)),
+                None => (word.as_str(), None),
+            };
+            if abbreviates(name, "--array") {
+                let range = value.or_else(|| words.next().map(String::as_str)).unwrap_or_default();
+                let throttle = range.split_once('%').map(|(_, most)| most.parse()).transpose();
+                options.throttle =
+                    throttle.map_err(|_| input!("--sbatch={word}: write the most tasks at once as in --array=%4"))?;
+            } else if !(name == "-Q" || abbreviates(name, "--quiet")) {
+                options.kept.push(word.clone());
+            }
+        }
+        Ok(options)
+    }
+}
+
+pub struct Submission {
+    logs: PathBuf,
+    /// For each job, the arguments of one or more calls of `sbatch`, less the dependency.
+    calls: Vec<Vec<Vec<String>>>,
+}
+
+fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<String> {
+    shlex::try_join(words).map_err(|error| input!("cannot write a job's command line: {error}"))
+}
+
+fn as_text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| input!("{} is not valid UTF-8, so it cannot go into a job script", path.display()))
+}
+
+/// The most tasks in one array, from the text of `scontrol show config`.
+fn array_limit(config: &str) -> u64 {
+    let value = |name: &str| {
+        let rest = config.split_once(name)?.1.trim_start_matches([' ', '=']);
+        rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<u64>().ok()
+    };
+    let size = value("MaxArraySize").unwrap_or(DEFAULT_MAX_ARRAY_SIZE);
+    size.min(value("max_array_tasks").unwrap_or(size))
+}
+
+impl Submission {
+    /// `options` are the user's own for `sbatch`.
+    pub fn new(
+        folder: &Folder,
+        jobs: &[Job],
+        shards: u64,
+        work: Work,
+        wait: Option<u64>,
+        options: &[String],
+    ) -> Result<Self> {
+        let config =
+            Command::new("scontrol").args(["show", "config"]).output().map(|output| output.stdout).unwrap_or_default();
+        let (limit, options) = (array_limit(&String::from_utf8_lossy(&config)), Options::read(options)?);
+        let program = std::env::current_exe().map_err(Error::at(Path::new("the running program")))?;
+        let absolute = |path: &Path| std::path::absolute(path).map_err(Error::at(path));
+        let (log_folder, folder) = (absolute(&folder.logs())?, absolute(folder.path())?);
+        require!(
+            limit > 0,
+            "this cluster has job arrays turned off (MaxArraySize = 0); submit `--shard I/N` jobs by hand"
+        );
+        // Slurm reads a log's whole path as a pattern, the working folder too. A % can be doubled; a \ has no escape.
+        let logs = as_text(&log_folder)?.replace('%', "%%");
+        require!(
+            !logs.contains('\\'),
+            "Slurm cannot write logs under {}; choose a path with no backslash",
+            folder.display()
+        );
+        let (engine, wait, mut calls) = (name_of(work.engine), wait.unwrap_or(WAIT_SECONDS).to_string(), Vec::new());
+        let throttle = options.throttle.map(|most| format!("%{most}")).unwrap_or_default();
+        for job in jobs {
+            let words = [as_text(&program)?, job.command, as_text(&folder)?, "--engine", &engine, "--wait", &wait];
+            let line = format!(
+                "exec {} --threads \"${{SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}}\"",
+                quoted(words.into_iter().chain(job.flags.iter().map(String::as_str)))?
+            );
+            let call = |array: Option<(u64, u64)>| -> Result<Vec<String>> {
+                let log =
+                    format!("--output={logs}/{}-{}.log", job.command, if array.is_some() { "%A_%a" } else { "%j" });
+                let mut arguments = vec![
+                    format!("--job-name=moonbayes-{}", job.command),
+                    format!("--chdir={}", as_text(&folder)?),
+                    log,
+                ];
+                arguments.extend(options.kept.iter().cloned());
+                arguments.extend(array.map(|(_, tasks)| format!("--array=0-{}{throttle}", tasks - 1)));
+                let shard = array.map(|(first, _)| format!(" --shard \"$(({first} + SLURM_ARRAY_TASK_ID))/{shards}\""));
+                arguments.extend(["--parsable".to_owned(), format!("--wrap={line}{}", shard.unwrap_or_default())]);
+                Ok(arguments)
+            };
+            // Shards past the cluster's limit go into further arrays.
+            let arrays =
+                (0..shards).step_by(limit as usize).map(|first| call(Some((first, limit.min(shards - first)))));
+            calls.push(if job.sharded { arrays.collect::<Result<_>>()? } else { vec![call(None)?] });
+        }
+        Ok(Self { logs: log_folder, calls })
+    }
+
+    /// A shell script that does what [`Self::submit`] does.
+    pub fn script(&self) -> Result<String> {
+        let mut script = format!(
+            "#!/bin/sh\nset -e\nqueued=\ntrap '[ $? = 0 -o -z \"$queued\" ] || echo \"To cancel the jobs already queued: scancel$queued\" >&2' EXIT\nmkdir -p {}\n",
+            quoted([as_text(&self.logs)?])?
+        );
+        for (stage, calls) in self.calls.iter().enumerate() {
+            script += if stage == 0 { "\njobs=\n" } else { "\nbefore=$jobs jobs=\n" };
+            for call in calls {
+                let dependency = if stage == 0 { "" } else { " --dependency=afterany$before" };
+                script += &format!(
+                    "job=$(sbatch {}{dependency})\njobs=$jobs:${{job%%;*}} queued=\"$queued ${{job%%;*}}\"\n",
+                    quoted(call.iter().map(String::as_str))?
+                );
+            }
+        }
+        Ok(script + "echo \"The last job is ${job%%;*}.\"\n")
+    }
+
+    /// Returns the jobs' ids. If none could be queued, no folder is left that was not there before.
+    pub fn submit(&self) -> Result<Vec<String>> {
+        let made: Vec<&Path> = self.logs.ancestors().take_while(|folder| !folder.exists()).collect();
+        std::fs::create_dir_all(&self.logs).map_err(Error::at(&self.logs))?;
+        let mut ids = Vec::new();
+        match self.queue(&mut ids) {
+            Ok(()) => Ok(ids),
+            Err(cause) if ids.is_empty() => {
+                made.into_iter().for_each(|folder| drop(std::fs::remove_dir(folder)));
+                Err(Error::Failed(cause))
+            }
+            Err(cause) => {
+                Err(Error::Failed(format!("{cause}\nTo cancel the jobs already queued: scancel {}", ids.join(" "))))
+            }
+        }
+    }
+
+    /// A stage waits with `afterany` and checks its own inputs, because with `afterok` it would wait for ever behind
+    /// a cancelled task.
+    fn queue(&self, ids: &mut Vec<String>) -> Result<(), String> {
+        let mut before = 0..0;
+        for calls in &self.calls {
+            let dependency = (!before.is_empty()).then(|| format!("--dependency=afterany:{}", ids[before].join(":")));
+            before = ids.len()..ids.len() + calls.len();
+            for call in calls {
+                let output = Command::new("sbatch").args(call).args(&dependency).output();
+                let output = output.map_err(|error| {
+                    format!("cannot run sbatch ({error}); use a Slurm login node, or add --print-scripts")
+                })?;
+                // `--parsable` answers `id` or `id;cluster`.
+                let answer = String::from_utf8_lossy(&output.stdout);
+                let id = answer.lines().last().and_then(|line| line.split(';').next()?.trim().parse::<u64>().ok());
+                let refusal = || format!("sbatch refused a job: {}", String::from_utf8_lossy(&output.stderr).trim());
+                ids.push(id.filter(|_| output.status.success()).ok_or_else(refusal)?.to_string());
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_array_gives_only_its_throttle_however_it_is_spelled_and_quiet_is_dropped() {
+        for given in ["--array=0-7%4 --quiet", "-a0-7%4 -Q", "-a %4", "--array 0-7%4 --qui", "--arr=1,2%4"] {
+            let words: Vec<String> = format!("--qos=low {given} --account=a").split(' ').map(str::to_owned).collect();
+            let kept = ["--qos=low", "--account=a"].map(str::to_owned).to_vec();
+            assert_eq!(Options::read(&words).unwrap(), Options { kept, throttle: Some(4) }, "{given}");
+        }
+    }
+
+    #[test]
+    fn the_array_limit_is_the_lower_of_slurms_two() {
+        assert_eq!(array_limit(""), 1001);
+        assert_eq!(array_limit("MailProg = x\nMaxArraySize            = 40\n"), 40);
+        assert_eq!(array_limit("MaxArraySize = 40\nSchedulerParameters = bf_continue,max_array_tasks=7,x"), 7);
+    }
+}

@@ -1,0 +1,84 @@
+//! Each solution's local learning coefficient.
+
+use std::collections::BTreeMap;
+
+use super::{Holdings, Order, SOLUTIONS, Stage, train};
+use crate::engine::LANES;
+use crate::error::Result;
+use crate::measure::calibration::exact_settings;
+use crate::measure::llc::{self, LlcEstimate, LlcSettings};
+use crate::pipeline::Study;
+use crate::settings::Settings;
+use crate::store::origin;
+use crate::store::shelf::Field::Doubles;
+use crate::store::shelf::{Field, Record, Stored};
+
+pub const LLC: Stage = Stage {
+    name: "llc",
+    folder: "llc",
+    items: "seeds",
+    command: "llc",
+    revision: 1,
+    chunk: LANES,
+    by_seed: true,
+    size: |run| (50.0 * run.settings.sgd.seeds.len() as f64, "sgd.seeds"),
+    compute: |study, held| {
+        train::require(study, held, |seed| study.work.takes(seed))?;
+        let settings = &study.run.settings.llc;
+        estimate(study, &LLC, held, &order(study, held, settings, held.sound_seeds()), settings)
+    },
+    load: |study, held| {
+        let order = order(study, held, &study.run.settings.llc, held.sound_seeds());
+        held.llcs = held.take(study, &LLC, Some(order))?;
+        Ok(())
+    },
+};
+
+fn order(study: &Study, held: &Holdings, settings: &LlcSettings, ids: Vec<u64>) -> Order {
+    let mut origin = origin::pick(&Settings { llc: settings.clone(), ..Settings::default() }, &["llc."], &[]);
+    origin.insert(SOLUTIONS.to_owned(), train::identity(&study.run, held));
+    Order { origin, ids }
+}
+
+fn estimate(study: &Study, stage: &Stage, held: &Holdings, order: &Order, settings: &LlcSettings) -> Result<()> {
+    study.fill(stage, order, settings.chains as u64, |seeds, tick| {
+        let centres: Vec<_> = seeds.iter().map(|seed| (*seed, held.solutions[seed].weights())).collect();
+        Ok(llc::estimate(&*study.engine, settings, &centres, tick))
+    })
+}
+
+/// The LLCs of a few seeds, given in order, by the exact sampler.
+pub fn exact(study: &Study, held: &Holdings, seeds: Vec<u64>) -> Result<BTreeMap<u64, LlcEstimate>> {
+    const CHECK: Stage = Stage { name: "llc check", ..LLC };
+    let settings = exact_settings(&study.run.settings.llc);
+    let order = order(study, held, &settings, seeds);
+    estimate(study, &CHECK, held, &order, &settings)?;
+    Ok(CHECK.read(&study.run, &order)?.items)
+}
+
+impl Stored for LlcEstimate {
+    fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
+        let estimate = vec![
+            self.llc,
+            self.standard_error,
+            self.rise[0],
+            self.rise[1],
+            self.chains as f64,
+            self.diverged_chains as f64,
+        ];
+        vec![("estimate", Doubles(estimate.into())), ("trace", Doubles((&self.trace).into()))]
+    }
+
+    fn from_record(record: &Record) -> Option<Self> {
+        let [llc, standard_error, rise, rise_error, chains, diverged] = record.numbers("estimate")?;
+        let trace = record.get("trace")?;
+        Some(Self {
+            llc,
+            standard_error,
+            diverged_chains: diverged as usize,
+            trace,
+            rise: [rise, rise_error],
+            chains: chains as usize,
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! The stored stages, a file each, and the one way in which any of them is computed and read.
+
+mod holdings;
+pub mod llc;
+mod sgld;
+mod smc;
+pub mod train;
+
+use rayon::prelude::*;
+
+use super::Study;
+use crate::dynamics::Tick;
+use crate::engine::EngineKind;
+use crate::error::{Result, require};
+use crate::store::Run;
+use crate::store::origin::Origin;
+use crate::store::shelf::{Loaded, Shelf, Stored};
+use crate::text::name_of;
+pub use holdings::{Holdings, Tally};
+pub use llc::LLC;
+pub use sgld::SGLD;
+pub use smc::SMC;
+pub use train::TRAIN;
+
+/// In order: a stage may use any before it.
+pub const ALL: [&Stage; 4] = [&TRAIN, &LLC, &SGLD, &SMC];
+
+/// In the origin of a stage that is computed from the solutions, [`train::identity`].
+pub const SOLUTIONS: &str = "solutions";
+
+pub struct Stage {
+    /// As in `status`.
+    pub name: &'static str,
+    /// Under `store/`.
+    pub folder: &'static str,
+    /// What its numbers count, for messages.
+    items: &'static str,
+    /// The command that computes it.
+    pub command: &'static str,
+    /// Raised whenever a change alters the bits of this stage's results. Those of an earlier revision are still read
+    /// where they are all that is asked for, and are never added to.
+    revision: u32,
+    /// Items in one chunk: the most that a kill can lose for each thread.
+    chunk: usize,
+    /// Whether its items are numbered by seed.
+    pub by_seed: bool,
+    /// How many `f32`s' worth of memory its results take, and the settings that decide it.
+    pub size: fn(&Run) -> (f64, &'static str),
+    /// Computes and stores what is missing, given the earlier stages.
+    pub compute: fn(&Study, &Holdings) -> Result<()>,
+    /// Reads what is there into the holdings, given the earlier stages.
+    pub load: fn(&Study, &mut Holdings) -> Result<()>,
+}
+
+/// What the present settings ask of a stage.
+pub struct Order {
+    origin: Origin,
+    /// In rising order.
+    ids: Vec<u64>,
+}
+
+impl Order {
+    fn has(&self, id: u64) -> bool {
+        self.ids.binary_search(&id).is_ok()
+    }
+}
+
+impl Stage {
+    /// The command's name, without its flags.
+    pub fn verb(&self) -> &'static str {
+        self.command.split(' ').next().unwrap_or(self.command)
+    }
+
+    /// What a stored result records of how it was computed, such as `simd/1`.
+    pub fn signature(&self, engine: EngineKind) -> String {
+        format!("{}/{}", name_of(engine), self.revision)
+    }
+
+    /// The engines differ by rounding, so one stage's results must all come from one. `held` made those so far.
+    pub fn admit(&self, held: Option<&str>, engine: EngineKind) -> Result<()> {
+        let wanted = self.signature(engine);
+        let held = held.unwrap_or(&wanted);
+        require!(
+            held == wanted,
+            "the results of `{}` here come from engine {held}, and cannot be mixed with those of {wanted}; use the same --engine, or a new folder",
+            self.name
+        );
+        Ok(())
+    }
+
+    fn shelf(&self, run: &Run, origin: &Origin, revision: u32) -> Shelf {
+        let mut origin = origin.clone();
+        origin.extend((revision > 1).then(|| ("revision".to_owned(), revision.to_string())));
+        Shelf::new(run.path(), self.folder, origin)
+    }
+
+    /// The newest revision that has all of the order, or else today's.
+    fn revision_for(&self, run: &Run, order: &Order) -> Result<u32> {
+        for revision in (1..=self.revision).rev().filter(|_| self.revision > 1) {
+            let held = self.shelf(run, &order.origin, revision).ids()?.items;
+            if order.ids.iter().all(|id| held.contains_key(id)) {
+                return Ok(revision);
+            }
+        }
+        Ok(self.revision)
+    }
+
+    /// As much of the order as is there.
+    fn read<T: Stored>(&self, run: &Run, order: &Order) -> Result<Loaded<T>> {
+        self.shelf(run, &order.origin, self.revision_for(run, order)?).load(|id| order.has(id))
+    }
+}
+
+impl Study<'_> {
+    /// Records the settings, then computes and stores this shard's part of what the order lacks.
+    fn fill<T: Stored>(
+        &self,
+        stage: &Stage,
+        order: &Order,
+        ticks_each: u64,
+        compute: impl Fn(&[u64], Tick) -> Result<Vec<T>> + Sync,
+    ) -> Result<()> {
+        let shelf = stage.shelf(&self.run, &order.origin, stage.revision_for(&self.run, order)?);
+        let missing = || -> Result<Vec<u64>> {
+            let held = shelf.ids()?;
+            let ids: Vec<u64> =
+                order.ids.iter().copied().filter(|&id| self.work.takes(id) && !held.items.contains_key(&id)).collect();
+            stage.admit(held.engine.as_deref().filter(|_| !ids.is_empty()), self.work.engine).map(|()| ids)
+        };
+        let (mut ids, signature) = (missing()?, stage.signature(self.work.engine));
+        self.commit()?;
+        for neighbour in self.neighbours {
+            // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
+            let fits = |theirs: Loaded<()>| {
+                theirs.engine.as_ref() == Some(&signature) && theirs.items.keys().all(|&id| order.has(id))
+            };
+            if !ids.is_empty() && shelf.in_run(neighbour).ids().is_ok_and(fits) {
+                shelf.adopt(neighbour)?;
+                ids = missing()?;
+            }
+        }
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let is_there =
+            |revision| stage.shelf(&self.run, &order.origin, revision).ids().is_ok_and(|held| !held.items.is_empty());
+        if (1..stage.revision).any(is_there) && !is_there(stage.revision) {
+            self.work.note(&format!(
+                "The {} here are from an earlier revision of the method. The two are never mixed, so all are computed again.",
+                stage.items
+            ));
+        }
+        self.work.timed(stage.name, ids.len() as u64 * ticks_each, |tick| {
+            ids.par_chunks(stage.chunk).with_max_len(1).try_for_each(|ids| {
+                let items: Vec<_> = ids.iter().copied().zip(compute(ids, tick)?).collect();
+                shelf.put(&items, &signature, self.work.shard.map(|shard| shard.count))
+            })
+        })
+    }
+}

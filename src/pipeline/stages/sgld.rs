@@ -1,0 +1,88 @@
+//! The paper's posterior.
+
+use super::{Holdings, LLC, Order, Stage, train};
+use crate::dynamics::sgld::{self, Chain, Start};
+use crate::engine::LANES;
+use crate::error::Result;
+use crate::pipeline::Study;
+use crate::random::Key;
+use crate::store::origin::fingerprint_of;
+use crate::store::shelf::Field::{Doubles, Singles};
+use crate::store::shelf::{Field, Record, Stored};
+
+pub const SGLD: Stage = Stage {
+    name: "sgld",
+    folder: "sgld",
+    items: "SGLD chains",
+    command: "sample --sampler sgld",
+    revision: 1,
+    chunk: LANES,
+    by_seed: false,
+    size: |run| {
+        let sgld = &run.settings.sgld;
+        (
+            sgld.chains as f64 * sgld.draws as f64 * (run.network.dim() + 2) as f64,
+            "sgld.draws, sgld.chains or network.hidden",
+        )
+    },
+    compute,
+    load: |study, held| {
+        let order = starts(study, held).ok().map(|starts| order(study, &starts));
+        held.chains = held.take(study, &SGLD, order)?;
+        Ok(())
+    },
+};
+
+fn order(study: &Study, starts: &[Vec<f32>]) -> Order {
+    let mut origin = study.run.origin(&["sgld.", "prior."], &[]);
+    origin.insert("starts".to_owned(), fingerprint_of(starts.iter().map(Vec::as_slice)));
+    Order { origin, ids: (0..starts.len() as u64).collect() }
+}
+
+fn compute(study: &Study, held: &Holdings) -> Result<()> {
+    let (settings, starts) = (&study.run.settings, starts(study, held)?);
+    study.fill(&SGLD, &order(study, &starts), settings.sgld.steps(), |indices, tick| {
+        let chain = |&index: &u64| Chain { index, start: starts[index as usize].clone(), ..Chain::default() };
+        let mut chains: Vec<Chain> = indices.iter().map(chain).collect();
+        sgld::sample(&*study.engine, settings.prior, &settings.sgld, &mut chains, tick);
+        Ok(chains)
+    })
+}
+
+/// Where each chain starts. With fewer solutions than chains, the solutions are used again in turn.
+fn starts(study: &Study, held: &Holdings) -> Result<Vec<Vec<f32>>> {
+    let (settings, key) = (&study.run.settings, Key::new("sgld starts"));
+    if settings.sgld.start == Start::Prior {
+        let draw = |chain| settings.prior.draw(study.run.network.dim(), key.with(chain));
+        return Ok((0..settings.sgld.chains as u64).map(draw).collect());
+    }
+    train::require(study, held, |_| true)?;
+    let sound = held.sound();
+    let order = if settings.sgld.start == Start::Best {
+        held.tally(&LLC).require(|_| true)?;
+        let (losses, llcs): (Vec<_>, Vec<_>) = sound.iter().map(|one| (one.loss, held.llcs[&one.seed()].llc)).unzip();
+        sgld::best_first(&losses, &llcs)
+    } else {
+        key.stream().permutation(sound.len())
+    };
+    Ok(order.iter().cycle().take(settings.sgld.chains).map(|&solution| sound[solution].weights().to_vec()).collect())
+}
+
+impl Stored for Chain {
+    fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
+        vec![
+            ("start", Singles(&self.start)),
+            ("draws", Singles(&self.draws)),
+            ("losses", Doubles((&self.losses).into())),
+        ]
+    }
+
+    fn from_record(record: &Record) -> Option<Self> {
+        Some(Self {
+            index: record.id,
+            start: record.get("start")?,
+            draws: record.get("draws")?,
+            losses: record.get("losses")?,
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! The reference posterior.
+
+use super::{Order, Stage};
+use crate::dynamics::smc::{self, Replicate, Smc};
+use crate::store::Run;
+use crate::store::shelf::Field::{Doubles, Singles};
+use crate::store::shelf::{Field, Record, Stored};
+
+pub const SMC: Stage = Stage {
+    name: "smc",
+    folder: "smc",
+    items: "SMC replicates",
+    command: "sample --sampler smc",
+    revision: 1,
+    chunk: 1,
+    by_seed: false,
+    size: |run| {
+        let (settings, rungs) = (run.settings.smc, smc::ladder(run.data.train.len()).len());
+        let draws = (settings.particles * settings.replicates * rungs) as f64;
+        (draws * (run.network.dim() + 2) as f64, "smc.particles, smc.replicates or network.hidden")
+    },
+    compute: |study, _| {
+        let settings = &study.run.settings;
+        let smc = Smc::new(&*study.engine, settings.prior, settings.smc.particles);
+        study.fill(&SMC, &order(&study.run), smc::TICKS, |index, tick| Ok(vec![smc.run(index[0], tick)?]))
+    },
+    load: |study, held| {
+        held.replicates = held.take(study, &SMC, Some(order(&study.run)))?;
+        Ok(())
+    },
+};
+
+fn order(run: &Run) -> Order {
+    let origin = run.origin(&["smc.", "prior."], &["smc.replicates"]);
+    Order { origin, ids: (0..run.settings.smc.replicates as u64).collect() }
+}
+
+impl Stored for Replicate {
+    fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
+        let evidence = Doubles(vec![self.log_evidence, self.stages as f64].into());
+        vec![
+            ("particles", Singles(&self.particles)),
+            ("losses", Doubles((&self.losses).into())),
+            ("evidence", evidence),
+        ]
+    }
+
+    fn from_record(record: &Record) -> Option<Self> {
+        let [log_evidence, stages] = record.numbers("evidence")?;
+        Some(Self {
+            log_evidence,
+            stages: stages as usize,
+            particles: record.get("particles")?,
+            losses: record.get("losses")?,
+        })
+    }
+}

@@ -1,0 +1,230 @@
+//! One study for each cell of a grid of settings.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::stages::{self, SMC};
+use super::{Study, Work, commit, products};
+use crate::error::{Error, Result, input, require};
+use crate::limits;
+use crate::questions::sweep::{Cell, CellResult, Sweep};
+use crate::report::{self, Account, doubts};
+use crate::settings::{Change, Settings};
+use crate::store::derived::{Derived, Group};
+use crate::store::folder::{Folder, Purpose};
+use crate::store::lock::{Lock, Presence};
+use crate::store::origin::fingerprint;
+
+const FILES: &str = "sweep";
+const SEEDS: &str = "sgd.seeds";
+
+/// A sweep that has been checked and not yet run.
+pub struct Plan {
+    pub folder: Folder,
+    /// The settings that all cells start from, and those that were on disk.
+    pub base: Settings,
+    pub saved: Option<Settings>,
+    /// Whether this command named the data outright.
+    names_data: bool,
+    keys: Vec<String>,
+    /// Each cell's value for each key, the last key varying fastest.
+    cells: Vec<Vec<String>>,
+}
+
+/// Splits at the commas that are outside brackets.
+fn split_values(text: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let outside = |letter| {
+        depth += i32::from(letter == '[') - i32::from(letter == ']');
+        letter == ',' && depth == 0
+    };
+    text.split(outside).collect()
+}
+
+impl Plan {
+    /// Each of `grid` is `KEY=V1,V2,…`. Refuses what any cell would refuse, and writes nothing.
+    pub fn new(path: &Path, changes: &[Change], grid: &[String], work: Work) -> Result<Self> {
+        let folder = Folder::open(path, Purpose::Sweep)?;
+        let (saved, names_data) = (folder.settings()?, changes.iter().any(|change| change.key == "data.source"));
+        let mut base = saved.clone().unwrap_or_default();
+        base.apply(changes)?;
+        base.data.anchor()?;
+        let mut plan = Self { folder, base, saved, names_data, keys: Vec::new(), cells: vec![Vec::new()] };
+        for axis in grid {
+            let (key, values) = axis.split_once('=').ok_or_else(|| input!("write --grid KEY=V1,V2, not `{axis}`"))?;
+            let (key, given) = (Change::new(key, "").key, split_values(values));
+            require!(!plan.keys.contains(&key), "--grid names {key} twice; give all its values in one");
+            limits::within("the number of sweep cells", plan.cells.len() * given.len(), 1..=limits::SWEEP_CELLS)?;
+            let mut values = Vec::new();
+            for value in given {
+                let mut settings = plan.base.clone();
+                settings.apply(&[Change::parse(&format!("{key}={value}"))?])?;
+                settings.data.anchor()?;
+                // However a value was typed, it names one cell.
+                let value = settings.flat().remove(&key).unwrap_or_default();
+                if !values.contains(&value) {
+                    values.push(value);
+                }
+            }
+            plan.cells = plan
+                .cells
+                .iter()
+                .flat_map(|cell| values.iter().map(|value| [&cell[..], std::slice::from_ref(value)].concat()))
+                .collect();
+            plan.keys.push(key);
+        }
+        plan.check_cells(work)?;
+        Ok(plan)
+    }
+
+    /// Opens every cell. Unless the seeds are swept, all cells get the seeds that any has.
+    fn check_cells(&mut self, work: Work) -> Result<()> {
+        let (mut seeds, mut tables) = (self.base.sgd.seeds.clone(), BTreeMap::new());
+        for cell in &self.cells {
+            let (name, path) = (self.name(cell), self.path(cell));
+            let checked = self.open(cell, work).and_then(|study| study.check(&stages::ALL).map(|()| study.run));
+            let run = match checked {
+                Err(Error::Input(cause)) => return Err(input!("the cell {name}: {cause}")),
+                // Damage fails that cell alone, when its turn comes.
+                Err(_) => continue,
+                Ok(run) => run,
+            };
+            let data = format!("{:?}", run.settings.data);
+            let (first, values) = tables.entry(data).or_insert_with(|| (name.clone(), run.data.fingerprint()));
+            require!(
+                *values == run.data.fingerprint(),
+                "the cells {first} and {name} would have different data, since the table has changed; use a new folder"
+            );
+            match self.keys.iter().position(|key| key == SEEDS) {
+                Some(axis) => require!(
+                    run.settings.sgd.seeds.to_string() == cell[axis],
+                    "the cell {name} has gained other seeds; run `{}`",
+                    report::advice::command_line(["trim", &path.to_string_lossy(), "--seeds", &cell[axis]])
+                ),
+                None => seeds = seeds.union(&run.settings.sgd.seeds),
+            }
+        }
+        if seeds != self.base.sgd.seeds {
+            work.note(&format!("Some cells already have more seeds, so every cell gets {} ({seeds}).", seeds.len()));
+            self.base.sgd.seeds = seeds;
+            return self.check_cells(work);
+        }
+        Ok(())
+    }
+
+    /// Records the settings, and removes the files of any other sweep.
+    pub fn commit(&self) -> Result<Presence> {
+        let lock = self.folder.lock()?;
+        let (base, _) = commit::reconcile(&self.folder, &lock, self.saved.as_ref(), &self.base)?;
+        if base != self.base {
+            return Err(commit::in_use(&self.folder, "other seeds"));
+        }
+        self.derived(&lock).retire(FILES, Some(&self.basis()))?;
+        self.folder.save_settings(&base.to_toml())?;
+        lock.enter()
+    }
+
+    fn basis(&self) -> String {
+        fingerprint((self.base.to_toml() + &self.arguments().join(" ")).as_bytes())
+    }
+
+    fn derived<'a>(&self, lock: &'a Lock) -> Derived<'a> {
+        let keys = self.base.flat().into_keys().chain(["llc.nbeta", "data.label"].map(str::to_owned));
+        let plots: String = keys.map(|key| format!("sweep_{} ", key.replace('.', "_"))).collect();
+        Derived::read(lock, || {
+            vec![(FILES, Group::of_format_one(String::new(), ["report.html sweep.csv", &plots, ""]))]
+        })
+    }
+
+    /// The `--grid` flags that give this plan again, from any working folder.
+    pub fn arguments(&self) -> Vec<String> {
+        let flag = |(axis, key): (usize, &String)| {
+            let mut values: Vec<String> = Vec::new();
+            for value in self.cells.iter().map(|cell| &cell[axis]) {
+                let value = if key == "network.hidden" { format!("[{value}]") } else { value.clone() };
+                values.extend((!values.contains(&value)).then_some(value));
+            }
+            format!("--grid={key}={}", values.join(","))
+        };
+        self.keys.iter().enumerate().map(flag).collect()
+    }
+
+    fn path(&self, cell: &[String]) -> PathBuf {
+        self.folder.cell(&self.name(cell))
+    }
+
+    fn open<'a>(&self, cell: &[String], work: Work<'a>) -> Result<Study<'a>> {
+        let (path, mut settings) = (self.path(cell), self.base.flat());
+        settings.extend(self.keys.iter().cloned().zip(cell.iter().cloned()));
+        let own = Folder::open(&path, Purpose::Run)?.settings()?.map(|own| own.flat()).unwrap_or_default();
+        // Only what the cell does not have yet is a change, so that it goes on with its own copy of a table.
+        let is_new = |(key, value): &(&String, &String)| {
+            own.get(*key) != Some(value) || self.names_data && *key == "data.source"
+        };
+        let unset = own.keys().filter(|key| !settings.contains_key(*key)).map(|key| Change::new(key, ""));
+        let changes: Vec<Change> =
+            settings.iter().filter(is_new).map(|(key, value)| Change::new(key, value)).chain(unset).collect();
+        Ok(Study { chose_k: false, ..Study::open(&path, &changes, work)? })
+    }
+
+    /// A cell's folder is named by its values; any that a file system might not take are replaced by a hash.
+    fn name(&self, cell: &[String]) -> String {
+        let name =
+            self.keys.iter().zip(cell).map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join("+");
+        let safe = |letter: char| letter.is_ascii_alphanumeric() || "._=,+-".contains(letter);
+        if name.len() <= 120 && name.chars().all(safe) {
+            return name;
+        }
+        format!(
+            "{}-{}",
+            name.chars().take_while(|&letter| safe(letter)).take(100).collect::<String>(),
+            fingerprint(name.as_bytes())
+        )
+    }
+
+    /// Runs this shard's cells, carrying on past any that fails. With `gather_only`, no heavy stage is computed, so
+    /// that a cell that some shard left undone is reported.
+    pub fn run(&self, work: Work, gather_only: bool) -> Result<Sweep> {
+        let paths: Vec<PathBuf> = self.cells.iter().map(|cell| self.path(cell)).collect();
+        let open = |index: usize, work| Ok(Study { neighbours: &paths, ..self.open(&self.cells[index], work)? });
+        let own: Vec<usize> = (0..self.cells.len()).filter(|&index| work.takes(index as u64)).collect();
+        if work.shard.is_some() {
+            // Each shard first makes its part of the SMC replicates, so that the others find them instead of
+            // repeating them. A failure here is met again, and recorded, below.
+            for &index in &own {
+                let _ = open(index, work).and_then(|study: Study| study.compute(&[&SMC]));
+            }
+        }
+        let (mut cells, began) = (Vec::new(), std::time::Instant::now());
+        for index in own {
+            let name = self.name(&self.cells[index]);
+            work.note(&format!("Cell {} of {}: {name}", index + 1, self.cells.len()));
+            let work = Work { shard: None, wait: work.wait.saturating_sub(began.elapsed()), ..work };
+            let outcome =
+                open(index, work).and_then(|study| if gather_only { study.compare(true) } else { study.complete() });
+            let (result, error) = match outcome.and_then(super::Outcome::or_failure) {
+                Ok(account) => (result_of(&account), None),
+                // A full disk would fail every cell alike.
+                Err(error @ Error::Io { .. }) => return Err(error),
+                Err(error) => (None, Some(error.to_string())),
+            };
+            cells.push(Cell { index, name, values: self.cells[index].clone(), result, error });
+        }
+        Ok(Sweep { keys: self.keys.clone(), cells })
+    }
+
+    /// Writes sweep.csv, the figures and the report.
+    pub fn publish(&self, sweep: &Sweep, work: Work) -> Result<()> {
+        let mut files = products::draw(&report::sweep::page(sweep, &self.base, &self.arguments()), true, work)?;
+        files.push(("sweep.csv".to_owned(), report::sweep::table(sweep).csv()));
+        self.derived(&self.folder.lock()?).replace(FILES, &self.basis(), &files)
+    }
+}
+
+fn result_of(account: &Account) -> Option<CellResult> {
+    let findings = account.findings.as_ref()?;
+    let reasons = findings.paper.as_ref().map_or(vec!["no_clusters".to_owned()], |paper| {
+        paper.audit.verdict.reasons.iter().map(|reason| doubts::of_reason(reason).code.to_owned()).collect()
+    });
+    Some(CellResult::of(findings, account.place.settings.sgd.seeds.len(), reasons))
+}

@@ -1,0 +1,110 @@
+//! The way back from asking a run for too much.
+
+use super::Study;
+use super::stages::{self, SOLUTIONS, TRAIN, train};
+use crate::error::{Result, require};
+use crate::seeds::Seeds;
+use crate::store::origin;
+use crate::store::shelf::Shelf;
+
+/// What is to be kept. With neither seeds nor epochs, that is the training that has finished.
+#[derive(clap::Args)]
+pub struct Trim {
+    /// The seeds to keep; 9 means 0..9
+    #[arg(long, value_name = "N|A..B")]
+    seeds: Option<Seeds>,
+    /// The epochs to go back to
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    epochs: Option<u32>,
+    /// Delete the finished work that is left out, instead of hiding it
+    #[arg(long)]
+    pub delete: bool,
+}
+
+/// The solutions at one length of training.
+struct Length {
+    epochs: usize,
+    seeds: Seeds,
+    shelf: Shelf,
+}
+
+impl Study<'_> {
+    /// Narrows the run's seeds and epochs. Returns how many stored solutions are now left out.
+    pub fn trim(&mut self, trim: &Trim) -> Result<usize> {
+        let length = |shelf: Shelf| {
+            let epochs =
+                if self.run.is_imported() { self.run.settings.sgd.epochs } else { origin::epochs(&shelf.origin) };
+            Ok(Length { epochs, seeds: shelf.ids()?.items.into_keys().collect(), shelf })
+        };
+        let lengths: Vec<Length> = train::family(&self.run)?.into_iter().map(length).collect::<Result<_>>()?;
+        let (seeds, epochs) = self.narrowed(trim, &lengths)?;
+        let left_out =
+            |length: &Length| length.seeds.iter().filter(|&&seed| length.epochs > epochs || !seeds.has(seed)).count();
+        let count = lengths.iter().map(left_out).sum();
+
+        let folder = self.run.folder.clone();
+        let lock = folder.lock()?;
+        if lock.is_busy()? || folder.settings()? != self.run.saved {
+            return Err(super::commit::in_use(&folder, "the seeds and epochs that it has"));
+        }
+        let contents = &mut self.run.contents;
+        contents.hide(lengths.iter().flat_map(|length| length.seeds.iter().copied()).filter(|&seed| !seeds.has(seed)));
+        contents.hidden_epochs = lengths.iter().map(|length| length.epochs).filter(|&longer| longer > epochs).collect();
+        (self.run.settings.sgd.seeds, self.run.settings.sgd.epochs) = (seeds.clone(), epochs);
+        self.commit_under(&lock)?;
+        if trim.delete {
+            lengths
+                .iter()
+                .try_for_each(|length| self.delete(&length.shelf, |seed| length.epochs <= epochs && seeds.has(seed)))?;
+            (self.run.contents.hidden_seeds, self.run.contents.hidden_epochs) = (None, Vec::new());
+            self.run.save(&lock, &self.run.settings)?;
+        }
+        Ok(count)
+    }
+
+    /// `lengths` are the longest first.
+    fn narrowed(&self, trim: &Trim, lengths: &[Length]) -> Result<(Seeds, usize)> {
+        let (now, name) = (&self.run.settings.sgd, self.run.path().display());
+        let among = |seeds: &Seeds| now.seeds.iter().copied().filter(|&seed| seeds.has(seed)).collect::<Seeds>();
+        if trim.seeds.is_none() && trim.epochs.is_none() {
+            let finished = lengths.iter().rev().filter(|length| length.epochs <= now.epochs);
+            let fullest =
+                finished.map(|length| (among(&length.seeds), length.epochs)).max_by_key(|(seeds, _)| seeds.len());
+            let fullest = fullest.filter(|(seeds, _)| !seeds.is_empty());
+            return fullest.ok_or_else(|| {
+                crate::error::input!("{name} has no finished training; say what to keep with --seeds or --epochs")
+            });
+        }
+        let (seeds, epochs) = (
+            trim.seeds.as_ref().map_or(now.seeds.clone(), among),
+            trim.epochs.map_or(now.epochs, |epochs| epochs as usize),
+        );
+        require!(!seeds.is_empty(), "{name} has the seeds {}, and none of those to keep", now.seeds);
+        require!(
+            epochs <= now.epochs,
+            "{name} has {} epochs, and `trim` only goes back; use `train --epochs {epochs}`",
+            now.epochs
+        );
+        // Training cannot be undone. Only one that never finished may be given up whole.
+        if let Some(shortest) = lengths.last().filter(|shortest| shortest.epochs > epochs) {
+            require!(
+                lengths.len() == 1 && !seeds.iter().all(|&seed| shortest.seeds.has(seed)),
+                "{name} can give back {} epochs at the least, not {epochs}; train those in a new folder",
+                shortest.epochs
+            );
+        }
+        Ok((seeds, epochs))
+    }
+
+    /// Deletes the solutions on a shelf that are not `kept`, and before them what was computed for each.
+    fn delete(&self, solutions: &Shelf, kept: impl Fn(u64) -> bool) -> Result<()> {
+        let key = origin::key(&solutions.origin);
+        for stage in stages::ALL.iter().filter(|stage| stage.by_seed && stage.name != TRAIN.name) {
+            let shelves = Shelf::all(self.run.path(), stage.folder)?;
+            let mut dependent =
+                shelves.iter().filter(|shelf| shelf.origin.get(SOLUTIONS).is_some_and(|of| of.starts_with(&key)));
+            dependent.try_for_each(|shelf| shelf.retain(&kept))?;
+        }
+        solutions.retain(kept)
+    }
+}

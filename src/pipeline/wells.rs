@@ -1,0 +1,27 @@
+//! Solves the Fokker–Planck study and writes its folder.
+
+use std::path::Path;
+
+use super::{Work, products};
+use crate::error::Result;
+use crate::report;
+use crate::settings::FORMAT;
+use crate::store::derived::Derived;
+use crate::store::folder::{Folder, Purpose};
+use crate::store::sheets;
+use crate::wells::{Wells, WellsSettings};
+
+pub fn run(path: &Path, settings: &WellsSettings, work: Work) -> Result<Wells> {
+    let folder = Folder::open(path, Purpose::Wells)?;
+    let wells = Wells::solve(settings)?;
+    let mut files = products::draw(&report::wells::page(&wells, settings), true, work)?;
+    files.push((sheets::SUMMARY.to_owned(), sheets::json(&report::wells::json(&wells))));
+    files.push(("evolution.csv".to_owned(), report::wells::evolution(wells.at_order(settings.order)).csv()));
+    let lock = folder.lock()?;
+    folder.save_settings(&format!(
+        "format = {FORMAT}\n\n{}",
+        toml::to_string(settings).expect("settings are plain values")
+    ))?;
+    Derived::read(&lock, Vec::new).replace("wells", "", &files)?;
+    Ok(wells)
+}

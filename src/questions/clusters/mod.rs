@@ -1,0 +1,160 @@
+//! What kinds of solution are there, and where among them do the posteriors' draws fall?
+
+pub mod chains;
+pub mod posterior;
+pub mod robustness;
+pub mod sketch;
+
+use ndarray::{Array2, Axis};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Evidence;
+use super::evidence::Rung;
+use crate::cluster::{Assignment, Clustering, Embedding, Obstacle};
+use crate::dynamics::sgld::Chain;
+use crate::measure::calibration::Check;
+use crate::model::network::squared_norm;
+use crate::random::Key;
+use crate::stats::{Histogram, Interval, mean};
+use crate::tempering::{Member, Population};
+use chains::Mixing;
+use posterior::{Posterior, PosteriorKind};
+use robustness::{Partition, Separation};
+use sketch::Sketch;
+
+/// The evidence with its solutions clustered.
+pub struct Clustered<'a> {
+    pub evidence: &'a Evidence<'a>,
+    embedding: Embedding<'a>,
+    clustering: Clustering,
+    /// A random sample of the solutions, for the checks whose cost must not grow with the seeds, and its coordinates.
+    sample: Vec<usize>,
+    sample_points: Array2<f32>,
+}
+
+impl<'a> Clustered<'a> {
+    pub fn new(evidence: &'a Evidence<'a>) -> Result<Self, Obstacle> {
+        let (weights, settings) = (evidence.weights(), evidence.settings.cluster);
+        if weights.is_empty() {
+            return Err(Obstacle::TooFew { distinct: 0, k: settings.k });
+        }
+        let embedding = Embedding::new(settings.space, evidence.network, &evidence.data.train, &weights);
+        let points = embedding.matrix(&weights);
+        let clustering = Clustering::fit(points.view(), settings.k)?;
+        let mut sample = Key::new("sample").stream().subset(weights.len(), robustness::MOST_SEEDS);
+        sample.sort_unstable();
+        let sample_points = points.select(Axis(0), &sample);
+        Ok(Self { evidence, embedding, clustering, sample, sample_points })
+    }
+
+    pub fn k(&self) -> usize {
+        self.evidence.settings.cluster.k
+    }
+
+    pub fn population(&self) -> Population {
+        population(self.evidence, &self.clustering.labels)
+    }
+
+    /// A cluster's members, as places among the solutions, in a fixed random order.
+    pub fn members(&self, cluster: usize) -> impl Iterator<Item = usize> {
+        let order = Key::new("members").stream().permutation(self.clustering.labels.len());
+        order.into_iter().filter(move |&solution| self.clustering.labels[solution] == cluster)
+    }
+
+    fn assign(&self, networks: &[&[f32]]) -> Vec<Assignment> {
+        networks.par_iter().map(|weights| self.clustering.assign(&self.embedding.coordinates(weights))).collect()
+    }
+
+    /// The nearest cluster of each network.
+    pub fn labels(&self, networks: &[&[f32]]) -> Vec<usize> {
+        self.assign(networks).iter().map(|assigned| assigned.cluster).collect()
+    }
+
+    /// The paper's posterior, from the chains that did not diverge.
+    fn sgld(&self) -> Option<(Posterior, Mixing)> {
+        let chains = &self.evidence.chains;
+        let sound: Vec<&Chain> = chains.iter().copied().filter(|chain| !chain.diverged()).collect();
+        let dim = sound.first()?.start.len();
+        let assigned: Vec<_> =
+            sound.iter().map(|chain| self.assign(&chain.draws.chunks(dim).collect::<Vec<_>>())).collect();
+        let clusters: Vec<Vec<usize>> =
+            assigned.iter().map(|chain| chain.iter().map(|draw| draw.cluster).collect()).collect();
+        let starts = self.labels(&sound.iter().map(|chain| &chain.start[..]).collect::<Vec<_>>());
+        let losses: Vec<_> = sound.iter().map(|chain| chain.losses.clone()).collect();
+        Some((
+            Posterior::new(PosteriorKind::Sgld, &assigned, self.k()),
+            Mixing::of(&starts, &clusters, &losses, self.k(), chains.len() - sound.len()),
+        ))
+    }
+
+    fn at_rung(&self, rung: &Rung, kind: PosteriorKind) -> Posterior {
+        Posterior::new(kind, &rung.particles.iter().map(|draws| self.assign(draws)).collect::<Vec<_>>(), self.k())
+    }
+}
+
+/// The solutions as tempering sees them, given each one's cluster.
+pub fn population(evidence: &Evidence, labels: &[usize]) -> Population {
+    let settings = evidence.settings;
+    let member = |(solution, &cluster): (&&crate::measure::solution::Solution, &usize)| Member {
+        cluster,
+        loss: solution.loss,
+        objective: solution.loss + 0.5 * settings.sgd.weight_decay * squared_norm(solution.weights()),
+        log_prior: settings.prior.log_density(solution.weights()),
+        alpha: solution.alpha,
+    };
+    let members = evidence.solutions.iter().zip(labels).map(member).collect();
+    Population { members, k: settings.cluster.k, n: evidence.n() as f64 }
+}
+
+/// Who is in which cluster. Lists are in cluster order.
+#[derive(Serialize, Deserialize)]
+pub struct Census {
+    /// Each solution's cluster.
+    pub labels: Vec<usize>,
+    /// The members' mean LLC.
+    pub llcs: Vec<(f64, Interval)>,
+    /// A few members' LLC against HMC; empty if that was not done.
+    pub llc_checks: Vec<Check>,
+    pub llc_histogram: Option<Histogram>,
+    pub sgld: Option<(Posterior, Mixing)>,
+    pub smc: Option<Posterior>,
+    /// Each rung's β and its draws; empty without SMC.
+    pub rungs: Vec<(f64, Posterior)>,
+    /// For each k.
+    pub separation: Vec<Separation>,
+    /// The places among the solutions of those that `partitions` divide.
+    pub sample: Vec<usize>,
+    /// Other choices of space and k; empty without SMC.
+    pub partitions: Vec<Partition>,
+    pub sketch: Sketch,
+}
+
+impl Census {
+    pub fn of(clustered: &Clustered, llc_checks: Vec<Check>) -> Self {
+        let (evidence, reference) = (clustered.evidence, clustered.evidence.reference.as_ref());
+        let known = |member: usize| Some(evidence.llcs.get(member)?.llc).filter(|llc| !llc.is_nan());
+        let llcs: Vec<Vec<f64>> =
+            (0..clustered.k()).map(|c| clustered.members(c).filter_map(known).collect()).collect();
+        let rungs = reference.iter().flat_map(|reference| reference.rungs());
+        Self {
+            labels: clustered.clustering.labels.clone(),
+            llcs: llcs.iter().map(|llcs| (mean(llcs), Interval::of_mean(llcs))).collect(),
+            llc_checks,
+            llc_histogram: Histogram::of(&llcs),
+            sgld: clustered.sgld(),
+            smc: reference.map(|reference| clustered.at_rung(reference.posterior(), PosteriorKind::Smc)),
+            rungs: rungs.map(|rung| (rung.beta, clustered.at_rung(rung, PosteriorKind::SmcTempered))).collect(),
+            separation: robustness::separation(clustered.sample_points.view(), clustered.k()),
+            sample: clustered.sample.clone(),
+            partitions: reference
+                .map_or_else(Vec::new, |reference| robustness::partitions(clustered, reference.posterior())),
+            sketch: Sketch::of(clustered),
+        }
+    }
+
+    /// The split-half ARI of these clusters.
+    pub fn stability(&self) -> f64 {
+        self.separation.iter().find(|row| row.k == self.llcs.len()).map_or(f64::NAN, |row| row.split_half_ari)
+    }
+}

@@ -1,0 +1,158 @@
+//! Small summaries for drawing: decision boundaries, and a projection of the solutions.
+
+use std::collections::BTreeMap;
+
+use ndarray::Axis;
+use serde::{Deserialize, Serialize};
+
+use super::Clustered;
+use crate::cluster::projection::principal_components;
+use crate::model::data::Dataset;
+use crate::random::Key;
+use crate::stats::extent;
+
+const MOST_POINTS: usize = 600;
+const BOUNDARIES: usize = 12;
+const GRID: usize = 72;
+
+type Path = Vec<(f64, f64)>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sketch {
+    pub axes: [String; 2],
+    /// Whether the plane is only a slice through more features.
+    pub sliced: bool,
+    /// Training points of each class.
+    pub classes: [Path; 2],
+    /// For each cluster, the boundaries of a few members.
+    pub boundaries: Vec<Vec<Path>>,
+    /// For each cluster, its members on the two leading principal components of the cluster space.
+    pub solutions: Vec<Path>,
+    pub variance_shares: [f64; 2],
+}
+
+/// The plane in which boundaries are drawn: the features themselves, or else the data's two leading components.
+struct Plane {
+    names: [String; 2],
+    origin: Vec<f64>,
+    axes: [Vec<f64>; 2],
+}
+
+impl Plane {
+    fn of(data: &Dataset) -> Self {
+        match &data.names[..] {
+            [x] => Self { names: [x.clone(), String::new()], origin: vec![0.0], axes: [vec![1.0], vec![0.0]] },
+            [x, y] => {
+                Self { names: [x.clone(), y.clone()], origin: vec![0.0; 2], axes: [vec![1.0, 0.0], vec![0.0, 1.0]] }
+            }
+            _ => Self {
+                names: [1, 2].map(|axis| format!("principal component {axis} of the data")),
+                origin: data.scales().iter().map(|&(mean, _)| mean).collect(),
+                axes: principal_components(data.features.view()).map(|component| component.axis),
+            },
+        }
+    }
+
+    fn project(&self, features: ndarray::ArrayView1<f32>) -> (f64, f64) {
+        let along = |axis: &[f64]| {
+            features.iter().zip(&self.origin).zip(axis).map(|((&x, origin), a)| (f64::from(x) - origin) * a).sum()
+        };
+        (along(&self.axes[0]), along(&self.axes[1]))
+    }
+}
+
+impl Sketch {
+    pub fn of(clustered: &Clustered) -> Self {
+        let (network, data) = (clustered.evidence.network, &clustered.evidence.data.train);
+        let rows = Key::new("drawn points").stream().subset(data.len(), MOST_POINTS);
+        let labels = rows.iter().map(|&row| data.labels[row]).collect();
+        let shown = Dataset { names: data.names.clone(), features: data.features.select(Axis(0), &rows), labels };
+        let plane = Plane::of(&shown);
+        let points: Path = shown.features.rows().into_iter().map(|row| plane.project(row)).collect();
+
+        let side = |values: Vec<f64>| {
+            let (low, high) = extent(values).filter(|(low, high)| low < high).unwrap_or((-1.0, 1.0));
+            move |i: usize| low + (high - low) * (1.08 * i as f64 / (GRID - 1) as f64 - 0.04)
+        };
+        let (xs, ys) = points.iter().copied().unzip();
+        let (x, y) = (side(xs), side(ys));
+        let grid: Path = (0..GRID * GRID).map(|node| (x(node % GRID), y(node / GRID))).collect();
+        let feature = |f: usize| {
+            grid.iter()
+                .map(|(x, y)| (plane.origin[f] + x * plane.axes[0][f] + y * plane.axes[1][f]) as f32)
+                .collect::<Vec<_>>()
+        };
+        let columns: Vec<f32> = (0..network.inputs()).flat_map(feature).collect();
+        let boundary = |member: usize| {
+            contours(&grid, &network.logits(clustered.evidence.solutions[member].weights(), &columns, |_, _| ()))
+        };
+
+        let [first, second] = principal_components(clustered.sample_points.view());
+        let mut solutions = vec![Path::new(); clustered.k()];
+        for (i, &solution) in clustered.sample.iter().enumerate() {
+            solutions[clustered.clustering.labels[solution]].push((first.scores[i], second.scores[i]));
+        }
+        Self {
+            sliced: network.inputs() > 2,
+            classes: [false, true].map(|class| {
+                points
+                    .iter()
+                    .zip(&shown.labels)
+                    .filter(|(_, label)| **label == class)
+                    .map(|(&point, _)| point)
+                    .collect()
+            }),
+            boundaries: (0..solutions.len())
+                .map(|c| clustered.members(c).take(BOUNDARIES).flat_map(boundary).collect())
+                .collect(),
+            solutions,
+            variance_shares: [first.share, second.share],
+            axes: plane.names,
+        }
+    }
+}
+
+/// The curves where `values` cross zero on a square grid, by marching squares.
+fn contours(nodes: &[(f64, f64)], values: &[f32]) -> Vec<Path> {
+    let side = nodes.len().isqrt();
+    // Each crossed edge, named by its two nodes, is linked to the crossed edges of the cells on either side.
+    let mut links: BTreeMap<(usize, usize), Vec<(usize, usize)>> = BTreeMap::new();
+    for corner in (0..side * (side - 1)).filter(|corner| corner % side + 1 < side) {
+        let edges = [(0, 1), (1, side + 1), (side, side + 1), (0, side)].map(|(a, b)| (corner + a, corner + b));
+        let crossed: Vec<_> = edges.into_iter().filter(|&(a, b)| (values[a] > 0.0) != (values[b] > 0.0)).collect();
+        for &[a, b] in crossed.as_chunks().0 {
+            links.entry(a).or_default().push(b);
+            links.entry(b).or_default().push(a);
+        }
+    }
+    let crossing = |(a, b): (usize, usize)| {
+        let t = f64::from(values[a]) / f64::from(values[a] - values[b]);
+        (nodes[a].0 + t * (nodes[b].0 - nodes[a].0), nodes[a].1 + t * (nodes[b].1 - nodes[a].1))
+    };
+    let mut paths = Vec::new();
+    // Open curves are walked from an end; what is left after them is closed.
+    while let Some(mut edge) = links.iter().min_by_key(|(_, next)| next.len()).map(|(&edge, _)| edge) {
+        let mut path = Path::new();
+        while let Some(neighbours) = links.remove(&edge) {
+            path.push(crossing(edge));
+            edge = neighbours.into_iter().find(|next| links.contains_key(next)).unwrap_or(edge);
+        }
+        paths.push(path);
+    }
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_circle_and_a_line_come_out_as_one_path_each() {
+        let nodes: Path =
+            (0..1600).map(|node| (f64::from(node % 40) / 10.0 - 2.0, f64::from(node / 40) / 10.0 - 2.0)).collect();
+        let values: Vec<f32> = nodes.iter().map(|(x, y)| (x.hypot(*y) - 0.95).min(1.55 - x) as f32).collect();
+        let [line, circle] = &contours(&nodes, &values)[..] else { panic!("two paths") };
+        assert!(line.len() == 40 && line.iter().all(|(x, _)| (x - 1.55).abs() < 1e-6));
+        assert!(circle.iter().all(|(x, y)| (x.hypot(*y) - 0.95).abs() < 0.01));
+    }
+}

@@ -1,0 +1,109 @@
+//! Does SGD move as the theory assumes: by one power law, with one D, to a steady state?
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Evidence;
+use super::clusters::Clustered;
+use crate::doubt::{Doubt, those};
+use crate::dynamics::sgd::SgdSettings;
+use crate::measure::diffusion::Growth;
+use crate::measure::gradient_noise::{GradientNoise, replica_diffusion};
+use crate::measure::solution::{Provenance, Solution};
+use crate::measure::steady_state::SteadyState;
+use crate::stats::{Interval, column, logs, mean};
+use crate::tempering::Profile;
+
+/// The gradient noise is measured on this many members of each cluster.
+const MEMBERS: usize = 24;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ClusterDiffusion {
+    #[serde(flatten)]
+    pub growth: Growth,
+    /// D = lr·tr Σ / (2·batch·d); undefined with momentum or Adam.
+    pub d: f64,
+    pub d_interval: Interval,
+    /// 1/D, to be set beside n.
+    pub sample_size: f64,
+    /// The D that the spread of restarted replicas shows.
+    pub replica_d: f64,
+    pub replica_d_interval: Interval,
+    /// Of Σ, to be set beside the number of parameters.
+    pub participation_ratio: f64,
+    /// −L_c/D_c, normalised, to be set beside log p_c.
+    pub predicted_log_mass: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Diffusion {
+    pub clusters: Vec<ClusterDiffusion>,
+    /// 1/D, with D averaged over the seeds.
+    pub inverse_d: f64,
+    pub steady_state: SteadyState,
+}
+
+impl Diffusion {
+    /// Nothing is known of imported networks.
+    pub fn of(clustered: &Clustered) -> Option<Self> {
+        if clustered.evidence.provenance == Provenance::Imported {
+            return None;
+        }
+        let mut clusters: Vec<_> = (0..clustered.k()).map(|cluster| of_cluster(clustered, cluster)).collect();
+        let (population, d) = (clustered.population(), clusters.iter().map(|cluster| cluster.d).collect::<Vec<_>>());
+        let predicted = Profile::of(&population).theory(&logs(&d));
+        clusters.iter_mut().zip(predicted).for_each(|(cluster, log_mass)| cluster.predicted_log_mass = log_mass);
+        let inverse_d = 1.0 / population.shares().iter().zip(&d).map(|(share, d)| share * d).sum::<f64>();
+        Some(Self { clusters, inverse_d, steady_state: steady_state(clustered) })
+    }
+
+    pub fn doubts(&self, settings: &SgdSettings) -> Vec<Doubt> {
+        let steady = &self.steady_state;
+        let doubts = [
+            those(&self.clusters, |cluster| !cluster.growth.power_law).map(Doubt::NoPowerLaw),
+            (!settings.is_plain()).then_some(Doubt::NotPlainSgd),
+            (steady.masses_moving == Some(true)).then_some(Doubt::MassesMoving),
+            (steady.drifting == Some(true)).then_some(Doubt::Drifting { speed: steady.drift }),
+        ];
+        doubts.into_iter().flatten().collect()
+    }
+}
+
+fn of_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
+    let Evidence { settings, engine, .. } = *clustered.evidence;
+    let (sgd, n) = (&settings.sgd, engine.points());
+    let members: Vec<_> = clustered.members(cluster).map(|member| clustered.evidence.solutions[member]).collect();
+    let measure = |member: &&Solution| {
+        let noise = GradientNoise::at(engine, member.weights());
+        let replicas =
+            if sgd.is_plain() { replica_diffusion(engine, sgd, member.seed(), member.weights()) } else { f64::NAN };
+        [noise.diffusion_constant(sgd, n), replicas, noise.participation_ratio]
+    };
+    let measured: Vec<_> = members.par_iter().take(MEMBERS).map(measure).collect();
+    let [d, replica_d, ratios] = [0, 1, 2].map(|quantity| column(&measured, quantity));
+    let walks: Vec<&[f32]> = members.iter().map(|member| &member.trajectory.displacements[..]).collect();
+    ClusterDiffusion {
+        growth: Growth::of(&sgd.recorded_steps(n), &walks),
+        d: mean(&d),
+        d_interval: Interval::of_mean(&d).clamp(0.0, f64::INFINITY),
+        sample_size: 1.0 / mean(&d),
+        replica_d: mean(&replica_d),
+        replica_d_interval: Interval::of_mean(&replica_d).clamp(0.0, f64::INFINITY),
+        participation_ratio: mean(&ratios),
+        predicted_log_mass: f64::NAN,
+    }
+}
+
+fn steady_state(clustered: &Clustered) -> SteadyState {
+    let Evidence { settings, network, .. } = *clustered.evidence;
+    let mut epochs = settings.sgd.snapshot_epochs();
+    epochs.retain(|&epoch| epoch < settings.sgd.epochs);
+    let mut paths = Vec::new();
+    for solution in &clustered.evidence.solutions {
+        let earlier = solution.trajectory.snapshots.chunks(network.dim()).take(epochs.len());
+        paths.push(earlier.chain([solution.weights()]).collect::<Vec<_>>());
+    }
+    epochs.push(settings.sgd.epochs);
+    let labels: Vec<_> = (0..epochs.len()).map(|time| clustered.labels(&column(&paths, time))).collect();
+    SteadyState::of(epochs, &labels, clustered.k(), &paths)
+}

@@ -1,0 +1,67 @@
+//! A module for each question that is put to a run. Each goes from samples to numbers, and has no words.
+
+pub mod clusters;
+pub mod diffusion;
+mod evidence;
+pub mod overview;
+pub mod paper;
+pub mod sweep;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::Obstacle;
+use crate::doubt::Doubt;
+use crate::dynamics::Tick;
+use crate::measure::calibration::Check;
+use clusters::{Census, Clustered};
+use diffusion::Diffusion;
+pub use evidence::{Evidence, Reference};
+use paper::Paper;
+
+/// Raised whenever a change alters a finding, so that cached ones are made again.
+pub const REVISION: u32 = 2;
+
+/// The answers to every question that does not depend on the settings under `tempering`. They cost the most, so they
+/// are kept while ξ and the rule change.
+#[derive(Serialize, Deserialize)]
+pub struct Survey {
+    pub clusters: Result<Census, Obstacle>,
+    pub diffusion: Option<Diffusion>,
+}
+
+impl Survey {
+    /// [`Self::of`] ticks this many times.
+    pub const TICKS: u64 = 2;
+
+    /// `checks` sets each cluster's LLC against HMC, and is empty if that was not done.
+    pub fn of(clustered: &Result<Clustered, Obstacle>, checks: Vec<Check>, tick: Tick) -> Self {
+        fn asked<T>(tick: Tick, answer: T) -> T {
+            tick(1);
+            answer
+        }
+        let census = clustered.as_ref().map(|clustered| Census::of(clustered, checks)).map_err(|obstacle| *obstacle);
+        Self { clusters: asked(tick, census), diffusion: asked(tick, clustered.as_ref().ok().and_then(Diffusion::of)) }
+    }
+}
+
+/// All that a comparison finds.
+pub struct Findings {
+    pub survey: Survey,
+    /// The paper's comparison, if there are clusters to compare.
+    pub paper: Option<Paper>,
+}
+
+impl Findings {
+    /// The clusters and what the paper's comparison makes of them.
+    pub fn clustered(&self) -> Option<(&Census, &Paper)> {
+        self.survey.clusters.as_ref().ok().zip(self.paper.as_ref())
+    }
+
+    pub fn doubts(&self, evidence: &Evidence) -> Vec<Doubt> {
+        let mut doubts = overview::omissions(evidence);
+        doubts.extend(self.survey.clusters.as_ref().err().copied().map(Doubt::NoClusters));
+        doubts.extend(self.clustered().into_iter().flat_map(|(census, paper)| paper.doubts(census, evidence)));
+        doubts.extend(self.survey.diffusion.iter().flat_map(|diffusion| diffusion.doubts(&evidence.settings.sgd)));
+        doubts
+    }
+}

@@ -1,0 +1,164 @@
+//! What did each stage find by itself? The names here are keys of summary.json, and so are public.
+
+use serde::Serialize;
+
+use super::{Evidence, Reference};
+use crate::doubt::{Doubt, Missing};
+use crate::measure::llc::{self, LlcSampler};
+use crate::measure::solution::Provenance;
+use crate::model::data::Dataset;
+use crate::model::network::squared_norm;
+use crate::settings::FORMAT;
+use crate::stats::convergence::Convergence;
+use crate::stats::{Interval, log_sum_exp, mean, mean_of, standard_error};
+
+#[derive(Debug, Serialize)]
+pub struct Overview {
+    pub format: i64,
+    pub n: usize,
+    pub parameters: usize,
+    pub sgd: Option<Training>,
+    pub llc: Option<Llc>,
+    pub sgld: Option<Sgld>,
+    pub smc: Option<Smc>,
+}
+
+/// Means are over the seeds that did not diverge.
+#[derive(Debug, Serialize)]
+pub struct Training {
+    pub engine: String,
+    pub seeds: usize,
+    pub diverged: usize,
+    pub loss: f64,
+    pub accuracy: f64,
+    pub test_loss: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Llc {
+    pub sampler: LlcSampler,
+    pub localization: f64,
+    pub nbeta: f64,
+    pub mean: f64,
+    pub interval: Interval,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Sgld {
+    pub chains: usize,
+    pub diverged: usize,
+    pub mean_loss: f64,
+    pub loss: Convergence,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Smc {
+    pub replicates: usize,
+    pub particles: usize,
+    pub stages: f64,
+    /// The log of the replicates' mean Z, which is the unbiased one.
+    pub log_evidence: f64,
+    pub log_evidence_se: f64,
+    pub mean_loss: f64,
+    pub mean_loss_se: f64,
+    pub mean_squared_norm: f64,
+}
+
+impl Overview {
+    pub fn of(evidence: &Evidence, engine: Option<String>) -> Self {
+        let Evidence { settings, solutions, diverged, llcs, .. } = evidence;
+        let values: Vec<f64> = llcs.iter().map(|estimate| estimate.llc).filter(|llc| !llc.is_nan()).collect();
+        Self {
+            format: FORMAT,
+            n: evidence.n(),
+            parameters: evidence.network.dim(),
+            sgd: engine.map(|engine| Training {
+                engine,
+                seeds: solutions.len() + diverged,
+                diverged: *diverged,
+                loss: mean_of(solutions, |solution| solution.loss),
+                accuracy: mean_of(solutions, |solution| solution.accuracy),
+                test_loss: mean_of(solutions, |solution| solution.test_loss),
+            }),
+            llc: llcs.first().map(|_| Llc {
+                sampler: settings.llc.sampler,
+                localization: settings.llc.localization,
+                nbeta: settings.llc.nbeta_for(evidence.n()),
+                mean: mean(&values),
+                interval: Interval::of_mean(&values),
+            }),
+            sgld: evidence.chains.first().map(|_| Sgld::of(evidence)),
+            smc: evidence.reference.as_ref().map(Smc::of),
+        }
+    }
+
+    pub fn doubts(&self, evidence: &Evidence) -> Vec<Doubt> {
+        let mut doubts = doubts_of_data(&evidence.data.train);
+        if let Some(Training { seeds, diverged: count @ 1.., .. }) = self.sgd {
+            doubts.push(Doubt::SeedsDiverged { count, of: seeds });
+        }
+        // Too high a rate often kills every unit, which leaves the weights finite.
+        if let count @ 1.. =
+            evidence.solutions.iter().filter(|solution| solution.loss >= std::f64::consts::LN_2).count()
+        {
+            doubts.push(Doubt::SeedsAtChance { count, of: evidence.solutions.len() });
+        }
+        if let Some(Sgld { chains: of, diverged: chains @ 1.., .. }) = self.sgld {
+            doubts.push(Doubt::SgldDiverged { chains, of });
+        }
+        if let Some(smc) = self.smc.as_ref().filter(|smc| smc.log_evidence_se > 0.5 || smc.replicates < 2) {
+            doubts.push(Doubt::SmcUncertain { error: smc.log_evidence_se });
+        }
+        doubts.extend(llc::doubts(&evidence.llcs));
+        doubts
+    }
+}
+
+/// The starting weights, the rate and the prior all assume features of about unit size.
+pub fn doubts_of_data(data: &Dataset) -> Vec<Doubt> {
+    let far = |&(mean, deviation): &(f64, f64)| mean.hypot(deviation) > 5.0 || (deviation > 0.0 && deviation < 0.1);
+    let found = data.names.iter().zip(data.scales()).find(|(_, scale)| far(scale));
+    found
+        .map(|(name, (mean, deviation))| Doubt::FeatureScale { feature: name.clone(), mean, deviation })
+        .into_iter()
+        .collect()
+}
+
+/// What a comparison has to do without.
+pub fn omissions(evidence: &Evidence) -> Vec<Doubt> {
+    let omissions = [
+        (evidence.llcs.is_empty(), Doubt::StageMissing(Missing::Llc)),
+        (evidence.chains.is_empty(), Doubt::StageMissing(Missing::Sgld)),
+        (evidence.reference.is_none(), Doubt::StageMissing(Missing::Smc)),
+        (evidence.provenance == Provenance::Imported, Doubt::Imported),
+    ];
+    omissions.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt)).collect()
+}
+
+impl Sgld {
+    fn of(evidence: &Evidence) -> Self {
+        let losses: Vec<Vec<f64>> =
+            evidence.chains.iter().filter(|chain| !chain.diverged()).map(|chain| chain.losses.clone()).collect();
+        let (chains, mut loss) = (evidence.chains.len(), Convergence::of(&losses));
+        loss.converged &= losses.len() == chains;
+        Self { chains, diverged: chains - losses.len(), mean_loss: mean(&losses.concat()), loss }
+    }
+}
+
+impl Smc {
+    fn of(reference: &Reference) -> Self {
+        let (replicates, posterior) = (&reference.replicates, reference.posterior());
+        let evidences: Vec<f64> = replicates.iter().map(|replicate| replicate.log_evidence).collect();
+        let losses: Vec<f64> = posterior.losses.iter().map(|losses| mean(losses)).collect();
+        Self {
+            replicates: replicates.len(),
+            particles: posterior.losses[0].len(),
+            stages: mean_of(replicates, |replicate| replicate.stages as f64),
+            log_evidence: log_sum_exp(&evidences) - libm::log(evidences.len() as f64),
+            log_evidence_se: standard_error(&evidences),
+            mean_loss: mean(&losses),
+            mean_loss_se: standard_error(&losses),
+            mean_squared_norm: mean_of(posterior.particles.iter().flatten(), |weights| squared_norm(weights)),
+        }
+    }
+}

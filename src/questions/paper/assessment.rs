@@ -1,0 +1,209 @@
+//! Fig. 3 and Table 2 with their intervals. Each resample of the seeds refits ξ, but keeps the clusters.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::questions::clusters::posterior::{Posterior, PosteriorKind, log_of_clipped};
+use crate::stats::distance::{jensen_shannon, kl, total_variation, wasserstein};
+use crate::stats::interval::Z;
+use crate::stats::{Interval, argmin, bootstrap, column, exps, extent, logs, quantile};
+use crate::tempering::{Candidate, Choice, Population, Profile, XI_GRID};
+
+/// The scan of KL(p ‖ t) over ξ.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct XiScan {
+    /// The ξ that tempering used: `best`, unless one was given.
+    pub used: f64,
+    pub best: f64,
+    /// Of `best`.
+    pub interval: Interval,
+    pub grid: Vec<f64>,
+    pub kl: Vec<f64>,
+    pub kl_interval: Vec<Interval>,
+    /// KL(p ‖ uniform), which any theory should beat.
+    pub kl_uniform: f64,
+}
+
+impl XiScan {
+    /// The least and the greatest ξ at which the theory is defined.
+    pub fn defined(&self) -> (f64, f64) {
+        extent(self.grid.iter().zip(&self.kl).filter(|(_, kl)| !kl.is_nan()).map(|(&xi, _)| xi)).unwrap_or((1.0, 1.0))
+    }
+}
+
+/// A row of Table 2.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Divergence {
+    pub posterior: PosteriorKind,
+    pub candidate: Candidate,
+    pub kl: f64,
+    pub js: f64,
+    pub tv: f64,
+    pub wasserstein: f64,
+    pub kl_interval: Interval,
+    pub js_interval: Interval,
+    pub tv_interval: Interval,
+    pub wasserstein_interval: Interval,
+}
+
+impl Divergence {
+    /// The first of `rows` that is of this candidate.
+    pub fn first(rows: &[Self], candidate: Candidate) -> Option<&Self> {
+        rows.iter().find(|row| row.candidate == candidate)
+    }
+}
+
+/// The KL that sampling noise alone would give, were SGD's masses exactly the posterior's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NoiseFloor {
+    pub posterior: PosteriorKind,
+    pub median: f64,
+    /// Exceeded one time in twenty.
+    pub high: f64,
+}
+
+/// All that follows from one set of seeds.
+struct Fit {
+    profile: Profile,
+    scan: Vec<f64>,
+    best: f64,
+    used: f64,
+    /// The log masses of each candidate and, under `None`, of the theory itself.
+    log_masses: BTreeMap<Option<Candidate>, Vec<f64>>,
+}
+
+impl Fit {
+    fn of(population: &Population, xi: Choice) -> Self {
+        let profile = Profile::of(population);
+        let scan = profile.scan();
+        let best = argmin(scan.iter().copied()).map_or(1.0, |best| XI_GRID[best]);
+        let used = if let Choice::Fixed(xi) = xi { xi } else { best };
+        let log_d = profile.log_d(used);
+        let candidates = Candidate::ALL.map(|candidate| (Some(candidate), population.log_masses(candidate, &log_d)));
+        let log_masses = candidates.into_iter().chain([(None, profile.theory(&log_d))]).collect();
+        Self { profile, scan, best, used, log_masses }
+    }
+}
+
+/// A distribution over the clusters.
+#[derive(Clone, Debug)]
+pub struct Estimate {
+    pub masses: Vec<f64>,
+    pub log_masses: Vec<f64>,
+    pub intervals: Vec<Interval>,
+}
+
+impl From<&Posterior> for Estimate {
+    fn from(posterior: &Posterior) -> Self {
+        Self { masses: posterior.masses(), log_masses: logs(&posterior.masses()), intervals: posterior.intervals() }
+    }
+}
+
+pub struct Assessment {
+    seeds: usize,
+    shares: Vec<f64>,
+    fit: Fit,
+    resamples: Vec<Fit>,
+}
+
+impl Assessment {
+    pub fn of(population: &Population, xi: Choice, resamples: u64) -> Self {
+        let resamples =
+            bootstrap("seeds", resamples, |stream| Fit::of(&population.with(stream.resample(&population.members)), xi));
+        Self { seeds: population.members.len(), shares: population.shares(), fit: Fit::of(population, xi), resamples }
+    }
+
+    fn across(&self, value: impl Fn(&Fit) -> f64) -> Vec<f64> {
+        self.resamples.iter().map(value).collect()
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.fit.profile
+    }
+
+    /// Each cluster's log D_ξ, at the ξ in use.
+    pub fn log_d(&self) -> Vec<f64> {
+        self.fit.profile.log_d(self.fit.used)
+    }
+
+    pub fn alpha_interval(&self, cluster: usize) -> Interval {
+        Interval::percentile(&self.across(|fit| fit.profile.alphas[cluster]))
+    }
+
+    pub fn xi(&self) -> XiScan {
+        let Fit { best, used, profile: Profile { ref log_shares, .. }, .. } = self.fit;
+        XiScan {
+            used,
+            best,
+            interval: Interval::percentile(&self.across(|fit| fit.best)).hull(Interval(best, best)),
+            grid: XI_GRID.clone(),
+            kl: self.fit.scan.clone(),
+            kl_interval: (0..XI_GRID.len())
+                .map(|i| Interval::of_divergence(self.fit.scan[i], &self.across(|fit| fit.scan[i])))
+                .collect(),
+            kl_uniform: kl(log_shares, &logs(&vec![1.0 / log_shares.len() as f64; log_shares.len()])),
+        }
+    }
+
+    /// A candidate's masses or, given none, those of the theory.
+    pub fn estimate(&self, candidate: Option<Candidate>) -> Estimate {
+        let interval = |(cluster, mass): (usize, f64)| {
+            let resampled = Interval::percentile(&self.across(|fit| libm::exp(fit.log_masses[&candidate][cluster])));
+            match candidate {
+                _ if mass.is_nan() => Interval::UNDEFINED,
+                Some(Candidate::Sgd) => resampled.hull(Interval::of_share(mass, self.seeds as f64, Z)),
+                // A mass that underflows is still not zero.
+                _ => resampled.hull(Interval(mass, mass.max(f64::MIN_POSITIVE))),
+            }
+        };
+        let log_masses = self.fit.log_masses[&candidate].clone();
+        let masses = if candidate == Some(Candidate::Sgd) { self.shares.clone() } else { exps(&log_masses) };
+        Estimate { intervals: masses.iter().copied().enumerate().map(interval).collect(), masses, log_masses }
+    }
+
+    fn perturbations(&self, posterior: &Posterior) -> Vec<Vec<f64>> {
+        bootstrap("posterior", self.resamples.len() as u64, |stream| posterior.perturbed(stream))
+    }
+
+    /// One row for each of `Candidate::ALL`.
+    pub fn divergences(&self, posterior: &Posterior) -> Vec<Divergence> {
+        self.distances(posterior, Candidate::ALL).to_vec()
+    }
+
+    pub fn distances<const N: usize>(&self, posterior: &Posterior, candidates: [Candidate; N]) -> [Divergence; N] {
+        let (target, perturbed) = (logs(&posterior.masses()), self.perturbations(posterior));
+        let row = |candidate: Candidate| {
+            let distances = |b: &[f64], fit: &Fit| {
+                let q = &fit.log_masses[&Some(candidate)];
+                [kl(b, q), jensen_shannon(b, q), total_variation(b, q), wasserstein(b, q, &self.fit.profile.losses)]
+            };
+            let [kl, js, tv, wasserstein] = distances(&target, &self.fit);
+            let resampled: Vec<_> = perturbed.iter().zip(&self.resamples).map(|(b, fit)| distances(b, fit)).collect();
+            Divergence {
+                posterior: posterior.kind,
+                candidate,
+                kl,
+                js,
+                tv,
+                wasserstein,
+                kl_interval: Interval::of_divergence(kl, &column(&resampled, 0)),
+                js_interval: Interval::of_divergence(js, &column(&resampled, 1)),
+                tv_interval: Interval::of_distance(tv, &column(&resampled, 2)),
+                wasserstein_interval: Interval::of_distance(wasserstein, &column(&resampled, 3)),
+            }
+        };
+        candidates.map(row)
+    }
+
+    /// Moves the posterior's own noise on to SGD's masses, and scores it against resampled seeds.
+    pub fn noise_floor(&self, posterior: &Posterior) -> NoiseFloor {
+        let (shares, masses) = (&self.shares, posterior.masses());
+        let once = |(perturbed, fit): (&Vec<f64>, &Fit)| {
+            let moved: Vec<f64> = (0..shares.len()).map(|c| shares[c] + libm::exp(perturbed[c]) - masses[c]).collect();
+            kl(&log_of_clipped(&moved), &fit.profile.log_shares)
+        };
+        let kls: Vec<f64> = self.perturbations(posterior).iter().zip(&self.resamples).map(once).collect();
+        NoiseFloor { posterior: posterior.kind, median: quantile(&kls, 0.5), high: quantile(&kls, 0.95) }
+    }
+}

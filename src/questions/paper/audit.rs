@@ -1,0 +1,144 @@
+//! The audit's seven points, and the verdict that rests on them.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Seeds;
+use super::assessment::{Assessment, Divergence, NoiseFloor, XiScan};
+use super::holdout::Holdout;
+use super::verdict::{Grounds, Verdict};
+use crate::cluster::Space;
+use crate::questions::Evidence;
+use crate::questions::clusters::chains::Mixing;
+use crate::questions::clusters::robustness::{Partition, Separation};
+use crate::stats::{Interval, effective_size, exps, extent};
+use crate::tempering::{Candidate, Member, Population};
+
+/// The comparison is repeated for many partitions, so each gets fewer resamples.
+const RESAMPLES: u64 = 200;
+
+/// A point is absent where something that it needs is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Audit {
+    pub uncertainty: Option<Vec<NoiseFloor>>,
+    pub xi_identified: Identification,
+    pub holdout: Option<Holdout>,
+    pub sgld_starts: Option<Mixing>,
+    pub clusters: Option<Vec<Separation>>,
+    pub coverage: Option<Overlap>,
+    pub choices: Option<Vec<Variant>>,
+    pub verdict: Verdict,
+}
+
+impl Audit {
+    pub(super) fn of(seeds: &Seeds, evidence: &Evidence, xi: &XiScan, divergences: &[Divergence]) -> Self {
+        let (census, rule, k) = (seeds.census, seeds.settings.rule, seeds.population.k);
+        let (smc, sgld) = (census.smc.as_ref(), census.sgld.as_ref());
+        let floors: Vec<_> = smc
+            .into_iter()
+            .chain(sgld.map(|(sgld, _)| sgld))
+            .map(|posterior| seeds.assessment.noise_floor(posterior))
+            .collect();
+        let variants: Vec<_> = census.partitions.par_iter().map(|partition| Variant::of(seeds, partition)).collect();
+        let coverage = smc.map(|smc| Overlap {
+            coverage: smc.coverage(),
+            coverage_interval: smc.coverage_interval(),
+            effective_size: effective_solutions(seeds),
+        });
+        let grounds = |overlap: &Overlap| {
+            let others = variants.iter().filter(|other| other.k == k && other.space != evidence.settings.cluster.space);
+            Some(Grounds {
+                rule,
+                total_variation: Divergence::first(divergences, rule.into())?.tv_interval,
+                coverage: overlap.coverage,
+                split_half_ari: census.stability(),
+                effective_size: overlap.effective_size,
+                least_nd: least_nd(seeds.population.n, &seeds.assessment.log_d()),
+                other_spaces: others
+                    .map(|other| (other.space, other.split_half_ari, other.tempered.tv_interval))
+                    .collect(),
+            })
+        };
+        Self {
+            verdict: coverage
+                .as_ref()
+                .and_then(grounds)
+                .map_or(Verdict::without_reference(rule), |on| Verdict::on(&on)),
+            uncertainty: (!floors.is_empty()).then_some(floors),
+            xi_identified: Identification::of(xi, k),
+            holdout: seeds.halves.as_ref().zip(smc).map(|(halves, smc)| Holdout::of(halves, rule, smc)),
+            sgld_starts: sgld.map(|(_, mixing)| mixing.clone()),
+            clusters: census.separation.iter().any(|row| row.k == k).then(|| census.separation.clone()),
+            coverage,
+            choices: extent(variants.iter().map(|variant| variant.tempered.kl)).map(|_| variants),
+        }
+    }
+}
+
+/// The least n·D_c.
+pub(super) fn least_nd(n: f64, log_d: &[f64]) -> f64 {
+    exps(log_d).iter().map(|d| n * d).fold(f64::INFINITY, f64::min)
+}
+
+/// How many solutions the `density` weights are worth.
+fn effective_solutions(seeds: &Seeds) -> f64 {
+    let (population, log_d) = (&seeds.population, seeds.assessment.log_d());
+    let weight = |member: &Member| population.log_weight(member, libm::exp(-log_d[member.cluster]));
+    effective_size(&population.members.iter().map(weight).collect::<Vec<_>>())
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identification {
+    pub identified: bool,
+    /// The minimum has no defined grid point on one side of it.
+    pub at_edge: bool,
+    /// The interval's upper end over its lower.
+    pub span: f64,
+}
+
+impl Identification {
+    /// An interval that spans a larger factor identifies nothing.
+    pub const WIDEST: f64 = 10.0;
+
+    /// With two clusters one parameter can fit anything.
+    pub fn of(xi: &XiScan, k: usize) -> Self {
+        let defined = xi.defined();
+        let (at_edge, span) = (xi.best == defined.0 || xi.best == defined.1, xi.interval.1 / xi.interval.0);
+        Self { identified: !(at_edge || span > Self::WIDEST || k == 2), at_edge, span }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Overlap {
+    /// Of `smc`.
+    pub coverage: f64,
+    pub coverage_interval: Interval,
+    /// Of the `density` weights.
+    pub effective_size: f64,
+}
+
+/// The comparison with `smc` under one choice of space and k.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Variant {
+    pub space: Space,
+    pub k: usize,
+    pub split_half_ari: f64,
+    pub coverage: f64,
+    pub untempered: Divergence,
+    /// By the configured rule.
+    pub tempered: Divergence,
+    pub control: Divergence,
+}
+
+impl Variant {
+    fn of(seeds: &Seeds, partition: &Partition) -> Self {
+        let &Partition { space, k, split_half_ari, ref labels, ref posterior } = partition;
+        let member = |(&solution, &cluster): (&usize, &usize)| Member { cluster, ..seeds.population.members[solution] };
+        let population =
+            Population { k, ..seeds.population.with(seeds.census.sample.iter().zip(labels).map(member).collect()) };
+        let assessment = Assessment::of(&population, seeds.settings.xi, RESAMPLES);
+        let [untempered, tempered, control] =
+            assessment.distances(posterior, [Candidate::Sgd, seeds.settings.rule.into(), Candidate::Reweighted]);
+        Self { space, k, split_half_ari, coverage: posterior.coverage(), untempered, tempered, control }
+    }
+}

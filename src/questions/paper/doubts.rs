@@ -1,0 +1,81 @@
+//! The doubts about the paper's comparison.
+
+use super::Paper;
+use super::audit::least_nd;
+use super::verdict::Reason;
+use crate::doubt::{Doubt, those};
+use crate::measure::solution::Provenance;
+use crate::questions::Evidence;
+use crate::questions::clusters::Census;
+use crate::questions::clusters::posterior::Posterior;
+
+/// A mass that rests on fewer draws than this is flagged.
+const FEW_DRAWS: f64 = 10.0;
+
+impl Paper {
+    pub fn doubts(&self, census: &Census, evidence: &Evidence) -> Vec<Doubt> {
+        [self.of_sampling(census), self.of_tempering(evidence)].concat()
+    }
+
+    fn of_sampling(&self, census: &Census) -> Vec<Doubt> {
+        let few = |posterior: &Posterior| {
+            those(&posterior.masses(), |mass| (mass * posterior.draws as f64).round() < FEW_DRAWS)
+        };
+        let rung = self.tempered_posterior.as_ref().map(|ladder| &census.rungs[ladder.rung].1);
+        let mut doubts = Vec::new();
+        doubts.extend(those(&self.clusters, |cluster| (cluster.count as f64) < FEW_DRAWS).map(Doubt::FewSolutions));
+        doubts.extend(
+            census.smc.as_ref().and_then(few).map(|clusters| Doubt::FewParticles { clusters, tempered: false }),
+        );
+        doubts.extend(census.sgld.as_ref().and_then(|(sgld, _)| few(sgld)).map(Doubt::FewChainDraws));
+        doubts.extend(rung.and_then(few).map(|clusters| Doubt::FewParticles { clusters, tempered: true }));
+        for (cluster, check) in census.llc_checks.iter().enumerate().filter(|(_, check)| !check.agrees) {
+            doubts.push(Doubt::LlcBiased {
+                cluster,
+                quick: [check.llc, check.llc_se],
+                exact: [check.hmc, check.hmc_se],
+            });
+        }
+        if let Some(mixing) = self.audit.sgld_starts.as_ref().filter(|mixing| !mixing.converged) {
+            doubts.push(Doubt::SgldNotConverged { r_hat: mixing.loss.r_hat, changed_cluster: mixing.changed_cluster });
+        }
+        match &self.tempered_posterior {
+            Some(ladder)
+                if ladder.fitted && (ladder.rung == 0 || ladder.nbeta_interval.1 > 10.0 * ladder.nbeta_interval.0) =>
+            {
+                doubts.push(Doubt::BetaNotIdentified { nbeta: ladder.nbeta, interval: ladder.nbeta_interval });
+            }
+            None if census.smc.is_some() => doubts.push(Doubt::BetaNotFitted),
+            _ => (),
+        }
+        doubts
+    }
+
+    fn of_tempering(&self, evidence: &Evidence) -> Vec<Doubt> {
+        let (xi, point, mut doubts) = (&self.xi, &self.audit.xi_identified, Vec::new());
+        if evidence.provenance == Provenance::Trained {
+            let unidentified = || Doubt::XiNotIdentified {
+                xi: xi.best,
+                interval: xi.interval,
+                at_edge: point.at_edge,
+                k: self.clusters.len(),
+            };
+            let flat = those(&self.clusters, |cluster| cluster.alpha <= 0.0 || cluster.alpha.is_nan());
+            doubts.extend(flat.map(Doubt::AlphaNotPositive).or((!point.identified).then(unidentified)));
+        }
+        let undefined = those(&self.clusters, |cluster| cluster.log_d_xi.is_nan());
+        doubts.extend(undefined.map(|clusters| Doubt::DUndefined { clusters, xi: xi.used }));
+        let least_nd =
+            least_nd(evidence.n() as f64, &self.clusters.iter().map(|cluster| cluster.log_d_xi).collect::<Vec<_>>());
+        doubts.extend((least_nd <= 1.0).then_some(Doubt::InvertedWeights { least_nd }));
+        // The verdict's doubts are warnings too, for scripts that read only these.
+        for reason in &self.audit.verdict.reasons {
+            if let Reason::Doubt(doubt) = reason
+                && !doubts.contains(doubt)
+            {
+                doubts.push(doubt.clone());
+            }
+        }
+        doubts
+    }
+}

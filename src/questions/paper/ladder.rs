@@ -1,0 +1,73 @@
+//! At what sample size, if any, is SGD Bayesian? Its masses are set against the tempered posterior at each β.
+
+use serde::{Deserialize, Serialize};
+
+use crate::questions::clusters::posterior::Posterior;
+use crate::stats::distance::kl;
+use crate::stats::{Interval, RESAMPLES, argmin, bootstrap, column, logs};
+use crate::tempering::{Choice, Population};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Rung {
+    pub beta: f64,
+    pub nbeta: f64,
+    pub masses: Vec<f64>,
+    pub mass_intervals: Vec<Interval>,
+    pub coverage: f64,
+    pub coverage_interval: Interval,
+    /// KL(posterior at β ‖ SGD), on all the seeds.
+    pub kl: f64,
+    pub kl_interval: Interval,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Ladder {
+    /// Whether β was fitted rather than given.
+    pub fitted: bool,
+    /// The chosen rung, by its place in `rungs`.
+    pub rung: usize,
+    pub beta: f64,
+    pub nbeta: f64,
+    /// Of a fitted nβ.
+    pub nbeta_interval: Interval,
+    pub rungs: Vec<Rung>,
+}
+
+impl Ladder {
+    /// A given β picks its nearest rung; otherwise the rung nearest in KL to the `fitting` seeds is chosen.
+    pub fn of(rungs: &[(f64, Posterior)], beta: Choice, all: &Population, fitting: &Population) -> Self {
+        let (betas, posteriors): (Vec<f64>, Vec<&Posterior>) = rungs.iter().map(|(beta, draws)| (*beta, draws)).unzip();
+        let curve = |population: &Population, targets: &[Vec<f64>]| {
+            let shares = logs(&population.shares());
+            targets.iter().map(|target| kl(target, &shares)).collect::<Vec<_>>()
+        };
+        let resampled = |population: &Population| {
+            bootstrap("ladder", RESAMPLES, |stream| {
+                let targets: Vec<_> = posteriors.iter().map(|posterior| posterior.perturbed(stream)).collect();
+                curve(&population.with(stream.resample(&population.members)), &targets)
+            })
+        };
+        let targets: Vec<_> = posteriors.iter().map(|posterior| logs(&posterior.masses())).collect();
+        let (rung, nbeta_interval) = match beta {
+            Choice::Fixed(beta) => (argmin(betas.iter().map(|rung| libm::log(rung / beta).abs())), Interval::UNDEFINED),
+            Choice::Fit => {
+                let best = |curve| argmin(curve).map_or(f64::NAN, |rung| betas[rung] * all.n);
+                let refits: Vec<f64> = resampled(fitting).into_iter().map(best).collect();
+                (argmin(curve(fitting, &targets)), Interval::percentile(&refits))
+            }
+        };
+        let (rung, kls, curves) = (rung.unwrap_or(betas.len() - 1), curve(all, &targets), resampled(all));
+        let describe = |(i, posterior): (usize, &Posterior)| Rung {
+            beta: betas[i],
+            nbeta: betas[i] * all.n,
+            masses: posterior.masses(),
+            mass_intervals: posterior.intervals(),
+            coverage: posterior.coverage(),
+            coverage_interval: posterior.coverage_interval(),
+            kl: kls[i],
+            kl_interval: Interval::of_divergence(kls[i], &column(&curves, i)),
+        };
+        let rungs = posteriors.iter().copied().enumerate().map(describe).collect();
+        Self { fitted: beta == Choice::Fit, rung, beta: betas[rung], nbeta: betas[rung] * all.n, nbeta_interval, rungs }
+    }
+}

@@ -1,0 +1,219 @@
+use rayon::prelude::*;
+
+use super::assessment::Assessment;
+use super::audit::Identification;
+use super::holdout::{Holdout, halves};
+use super::ladder::Ladder;
+use super::verdict::{Grounds, Outcome, Verdict};
+use crate::cluster::{Assignment, Space};
+use crate::questions::clusters::chains::Mixing;
+use crate::questions::clusters::posterior::{Posterior, PosteriorKind};
+use crate::random::{Key, Stream};
+use crate::stats::distance::{jensen_shannon, kl, total_variation, wasserstein};
+use crate::stats::{Interval, exps, log_normalize, logs, mean_of};
+use crate::tempering::{Candidate, Choice, Member, Population, Rule};
+
+const LOSSES: [f64; 3] = [0.1, 0.3, 0.2];
+
+fn pick(masses: &[f64], stream: &mut Stream) -> usize {
+    let mut rest = stream.uniform();
+    masses
+        .iter()
+        .position(|mass| {
+            rest -= mass;
+            rest < 0.0
+        })
+        .unwrap_or(0)
+}
+
+/// Seeds that fall into clusters of fixed loss, with α = 1/3 so that D = 1/ξ.
+fn seeds(masses: &[f64], count: usize, n: f64, stream: &mut Stream) -> Population {
+    let member = |_| {
+        let cluster = pick(masses, stream);
+        Member { cluster, loss: LOSSES[cluster], objective: LOSSES[cluster], log_prior: 0.0, alpha: 1.0 / 3.0 }
+    };
+    Population { members: (0..count).map(member).collect(), k: masses.len(), n }
+}
+
+/// Groups of `independent` draws, each repeated as resampling or a slow chain would repeat it.
+fn posterior(kind: PosteriorKind, masses: &[f64], groups: usize, independent: usize, stream: &mut Stream) -> Posterior {
+    let mut group =
+        |_| (0..independent).flat_map(|_| [Assignment { cluster: pick(masses, stream), covered: true }; 4]).collect();
+    Posterior::new(kind, &(0..groups).map(&mut group).collect::<Vec<_>>(), masses.len())
+}
+
+/// The steady state exp(−L/D) at ξ, for those seeds.
+fn steady(xi: f64) -> Vec<f64> {
+    exps(&log_normalize(LOSSES.iter().map(|loss| -loss * xi).collect()))
+}
+
+#[test]
+fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
+    let (xi, n) = (4.0, 3.0);
+    let (p, b) = (steady(xi), [0.2, 0.1, 0.7]);
+    let control = log_normalize((0..3).map(|c| p[c].ln() - n * LOSSES[c]).collect());
+    let simulate = |run: u64| {
+        let stream = &mut Key::new("coverage").with(run).stream();
+        let assessment = Assessment::of(&seeds(&p, 300, n, stream), Choice::Fit, 200);
+        let smc = posterior(PosteriorKind::Smc, &b, 4, 64, stream);
+        let stuck = posterior(PosteriorKind::Sgld, &b, 16, 1, stream);
+        let mixing = posterior(PosteriorKind::Sgld, &b, 16, 20, stream);
+        let same = posterior(PosteriorKind::Smc, &p, 4, 64, stream);
+        let mut covered = vec![("xi".to_owned(), assessment.xi().interval.contains(xi))];
+        for (name, intervals, truth) in [
+            ("sgd", assessment.estimate(Some(Candidate::Sgd)).intervals, p.clone()),
+            ("control", assessment.estimate(Some(Candidate::Reweighted)).intervals, exps(&control)),
+            ("smc", smc.intervals(), b.to_vec()),
+            ("stuck sgld", stuck.intervals(), b.to_vec()),
+            ("mixing sgld", mixing.intervals(), b.to_vec()),
+        ] {
+            covered.extend((0..3).map(|c| (format!("{name} mass {c}"), intervals[c].contains(truth[c]))));
+        }
+        for (name, posterior, b) in [("smc", &smc, logs(&b)), ("sgld", &mixing, logs(&b)), ("equal", &same, logs(&p))] {
+            let (row, p) = (&assessment.divergences(posterior)[0], logs(&p));
+            covered.extend([
+                (format!("{name} kl"), row.kl_interval.contains(kl(&b, &p))),
+                (format!("{name} js"), row.js_interval.contains(jensen_shannon(&b, &p).max(0.0) * f64::from(b != p))),
+                (format!("{name} tv"), row.tv_interval.contains(total_variation(&b, &p))),
+                (format!("{name} wasserstein"), row.wasserstein_interval.contains(wasserstein(&b, &p, &LOSSES))),
+            ]);
+        }
+        covered
+    };
+    let runs: Vec<_> = (0..1000).into_par_iter().map(simulate).collect();
+    let rates: Vec<_> =
+        (0..runs[0].len()).map(|i| (&runs[0][i].0, mean_of(&runs, |run| f64::from(run[i].1)))).collect();
+    assert!(rates.iter().all(|(_, rate)| *rate >= 0.92), "{rates:?}");
+    // Intervals that cover by being huge would be no use.
+    assert!(mean_of(&rates, |rate| rate.1) < 0.98, "{rates:?}");
+}
+
+#[test]
+fn an_unvisited_cluster_never_gets_an_interval_of_zero_width() {
+    let stream = &mut Key::new("test").stream();
+    for kind in [PosteriorKind::Sgld, PosteriorKind::Smc] {
+        let unvisited = posterior(kind, &[1.0, 0.0, 0.0], 4, 50, stream);
+        let reach = unvisited.intervals()[2].1;
+        assert!(reach > 1.0 / 800.0);
+        // The distances allow for that mass too, even from a candidate that equals the posterior's estimate.
+        let assessment = Assessment::of(&seeds(&[0.4, 0.3, 0.3], 200, 1e3, stream), Choice::Fixed(1.0), 400);
+        let control = &assessment.distances(&unvisited, [Candidate::Reweighted])[0];
+        assert!(control.tv < 1e-12 && control.tv_interval.1 > reach / 2.0, "{control:?}");
+    }
+    let assessment = Assessment::of(&seeds(&[0.8, 0.1, 0.1], 200, 1e5, stream), Choice::Fixed(1.0), 100);
+    let estimate = assessment.estimate(Some(Candidate::MassN));
+    assert!(estimate.log_masses[2] < -1e4 && estimate.intervals[2].1 > 0.0);
+}
+
+#[test]
+fn the_noise_floor_is_what_chi_square_predicts() {
+    let (stream, p) = (&mut Key::new("test").stream(), [0.5, 0.3, 0.2]);
+    let floor = Assessment::of(&seeds(&p, 500, 1.0, stream), Choice::Fit, 4000).noise_floor(&posterior(
+        PosteriorKind::Smc,
+        &p,
+        64,
+        2000,
+        stream,
+    ));
+    // 2N·KL has two degrees of freedom, whose 95% point is 5.99.
+    crate::testing::assert_near(floor.high, 5.99 / 1000.0, 6e-4);
+}
+
+fn grounds(sgd: &[f64], target: &[f64], count: usize) -> Grounds {
+    let stream = &mut Key::new("verdict").stream();
+    let assessment = Assessment::of(&seeds(sgd, count, 10.0, stream), Choice::Fit, 300);
+    let [row] = assessment.distances(&posterior(PosteriorKind::Smc, target, 8, 256, stream), [Candidate::Density]);
+    let total_variation = row.tv_interval;
+    Grounds {
+        rule: Rule::Density,
+        total_variation,
+        coverage: 0.9,
+        split_half_ari: 0.95,
+        effective_size: 200.0,
+        least_nd: 2.0,
+        other_spaces: vec![],
+    }
+}
+
+#[test]
+fn each_outcome_follows_from_a_case_built_to_have_it() {
+    // Seeds from exp(−4L), tempered at n = 10, have the masses exp(−10L).
+    let judge = |grounds: &Grounds| {
+        let verdict = Verdict::on(grounds);
+        (verdict.outcome, crate::report::doubts::of_reason(&verdict.reasons[0]).code.to_owned())
+    };
+    let (good, bad) = (grounds(&steady(4.0), &steady(10.0), 3000), grounds(&steady(4.0), &[0.1, 0.8, 0.1], 3000));
+    assert_eq!(judge(&good), (Outcome::Agrees, "tv_below".into()));
+    assert_eq!(judge(&bad), (Outcome::DoesNotAgree, "tv_above".into()));
+    for (code, grounds) in [
+        ("tv_straddles", grounds(&steady(4.0), &steady(10.0), 20)),
+        ("low_coverage", Grounds { coverage: 0.49, ..good.clone() }),
+        ("unstable_clusters", Grounds { split_half_ari: 0.79, ..bad.clone() }),
+        ("unstable_clusters", Grounds { split_half_ari: f64::NAN, ..good.clone() }),
+        ("few_effective_solutions", Grounds { effective_size: 29.0, ..good.clone() }),
+        ("inverted_weights", Grounds { least_nd: 1.0, ..good.clone() }),
+        (
+            "spaces_disagree",
+            Grounds { other_spaces: vec![(Space::Function, 0.9, bad.total_variation)], ..good.clone() },
+        ),
+        ("tv_undefined", Grounds { total_variation: Interval::UNDEFINED, ..good.clone() }),
+    ] {
+        assert_eq!(judge(&grounds), (Outcome::CannotTell, code.into()));
+    }
+    let unmoved = vec![(Space::Raw, 0.2, bad.total_variation), (Space::Function, 0.9, Interval(0.0, 0.5))];
+    assert_eq!(
+        judge(&Grounds { rule: Rule::Mass, effective_size: 2.0, least_nd: 0.1, other_spaces: unmoved, ..good }).0,
+        Outcome::Agrees
+    );
+}
+
+#[test]
+fn the_theory_is_credited_only_where_it_beats_the_control() {
+    let stream = &mut Key::new("test").stream();
+    let halves = halves(&seeds(&steady(4.0), 4000, 10.0, stream)).unwrap();
+    // The control overshoots to exp(−14L).
+    let [theory_true, control_true] = [10.0, 14.0]
+        .map(|xi| Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &steady(xi), 8, 1000, stream)));
+    assert!(theory_true.beats_control && (3.0..5.0).contains(&theory_true.xi), "{theory_true:?}");
+    assert!(!control_true.beats_control && control_true.gain < 0.0, "{control_true:?}");
+}
+
+#[test]
+fn a_gain_only_in_clusters_that_the_posterior_never_visits_earns_no_credit() {
+    let stream = &mut Key::new("test").stream();
+    let halves = halves(&seeds(&steady(4.0), 4000, 1000.0, stream)).unwrap();
+    let holdout = Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &[1.0, 0.0, 0.0], 4, 64, stream));
+    assert!(holdout.gain.abs() < 1e-12 && holdout.gain_interval.0 > 1e-9 && !holdout.beats_control, "{holdout:?}");
+}
+
+#[test]
+fn xi_is_identified_only_inside_the_grid_with_a_narrow_interval_and_three_clusters() {
+    let identified = |masses: &[f64], count| {
+        let population = seeds(masses, count, 10.0, &mut Key::new("test").stream());
+        Identification::of(&Assessment::of(&population, Choice::Fit, 300).xi(), masses.len())
+    };
+    assert!(identified(&steady(4.0), 2000).identified);
+    assert!(identified(&[0.1, 0.6, 0.3], 2000).at_edge);
+    assert!(identified(&steady(1.0), 100).span > 10.0);
+    let two = identified(&[0.7, 0.3], 2000);
+    assert!(!two.identified && !two.at_edge && two.span < 10.0);
+}
+
+#[test]
+fn the_ladder_finds_the_temperature_that_the_seeds_came_from() {
+    let (stream, betas) = (&mut Key::new("test").stream(), [0.125, 0.25, 0.5, 1.0]);
+    let rungs = betas.map(|beta| (beta, posterior(PosteriorKind::SmcTempered, &steady(16.0 * beta), 4, 1000, stream)));
+    let population = seeds(&steady(4.0), 2000, 16.0, stream);
+    let ladder = |beta| Ladder::of(&rungs, beta, &population, &population);
+    assert!(ladder(Choice::Fit).nbeta == 4.0 && ladder(Choice::Fit).nbeta_interval.contains(4.0));
+    assert!(ladder(Choice::Fixed(0.6)).beta == 0.5 && !ladder(Choice::Fixed(0.6)).fitted);
+}
+
+#[test]
+fn chains_that_stay_put_repeat_their_starts() {
+    let mut clusters = vec![vec![0; 10], vec![0; 10], vec![1; 10], vec![1; 10]];
+    clusters[0][9] = 1;
+    let mixing = Mixing::of(&[0, 0, 1, 1], &clusters, &vec![vec![0.1; 10]; 4], 2, 0);
+    assert!(!mixing.converged && mixing.changed_cluster == 0.25);
+    crate::testing::assert_near(mixing.tv_from_starts, 0.025, 1e-12);
+}

@@ -1,0 +1,81 @@
+//! What a sweep keeps of each cell's findings.
+
+use serde::Serialize;
+
+use super::Findings;
+use crate::questions::paper::verdict::Outcome;
+use crate::questions::paper::{ClusterRow, Paper};
+use crate::stats::Interval;
+use crate::tempering::Candidate;
+
+#[derive(Debug, Serialize)]
+pub struct Sweep {
+    /// The swept settings.
+    pub keys: Vec<String>,
+    pub cells: Vec<Cell>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Cell {
+    pub index: usize,
+    /// The cell's folder, under `cells/`.
+    pub name: String,
+    pub values: Vec<String>,
+    pub result: Option<CellResult>,
+    pub error: Option<String>,
+}
+
+/// α, the LLC and D are means over the seeds; each KL is from `smc`.
+#[derive(Debug, Serialize)]
+pub struct CellResult {
+    pub seeds: usize,
+    pub xi: (f64, Interval),
+    pub alpha: f64,
+    pub llc: f64,
+    pub inverse_d: f64,
+    pub nbeta: (f64, Interval),
+    pub kl_untempered: (f64, Interval),
+    pub kl_tempered: (f64, Interval),
+    pub kl_control: (f64, Interval),
+    pub coverage: f64,
+    pub split_half_ari: f64,
+    pub beats_control: Option<bool>,
+    pub verdict: Outcome,
+    /// The codes of the verdict's reasons.
+    pub reasons: Vec<String>,
+}
+
+impl CellResult {
+    /// `reasons` are the codes of the verdict's.
+    pub fn of(findings: &Findings, seeds: usize, reasons: Vec<String>) -> Self {
+        let (paper, unknown) = (findings.paper.as_ref(), (f64::NAN, Interval::UNDEFINED));
+        let audit = paper.map(|paper| &paper.audit);
+        let kl = |candidate: Option<Candidate>| {
+            paper
+                .zip(candidate)
+                .and_then(|(paper, row)| paper.headline(row))
+                .map_or(unknown, |row| (row.kl, row.kl_interval))
+        };
+        let pooled =
+            |value: fn(&ClusterRow) -> f64| paper.map_or(f64::NAN, |paper| paper.pooled(|c| value(&paper.clusters[c])));
+        let xi =
+            |Paper { xi, .. }: &Paper| (xi.used, if xi.used == xi.best { xi.interval } else { Interval::UNDEFINED });
+        let ladder = paper.and_then(|paper| paper.tempered_posterior.as_ref());
+        Self {
+            seeds,
+            xi: paper.map_or(unknown, xi),
+            alpha: pooled(|cluster| cluster.alpha),
+            llc: pooled(|cluster| cluster.llc),
+            inverse_d: findings.survey.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d),
+            nbeta: ladder.map_or(unknown, |ladder| (ladder.nbeta, ladder.nbeta_interval)),
+            kl_untempered: kl(Some(Candidate::Sgd)),
+            kl_tempered: kl(audit.map(|audit| audit.verdict.rule.into())),
+            kl_control: kl(Some(Candidate::Reweighted)),
+            coverage: audit.and_then(|audit| audit.coverage.as_ref()).map_or(f64::NAN, |overlap| overlap.coverage),
+            split_half_ari: findings.survey.clusters.as_ref().map_or(f64::NAN, |census| census.stability()),
+            beats_control: audit.and_then(|audit| audit.holdout.as_ref()).map(|holdout| holdout.beats_control),
+            verdict: audit.map_or(Outcome::CannotTell, |audit| audit.verdict.outcome),
+            reasons,
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Commands that can be pasted and will not be refused.
+//!
+//! Each only ever asks for more of something, or for a new folder, so that following one never leads back.
+
+use crate::settings::{Change, Settings};
+
+/// How much more of anything is advised: enough to halve an error.
+pub const MORE: usize = 4;
+
+/// A command line that a POSIX shell reads back as these words.
+pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quote = |word: &str| {
+        let plain = word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=.,/+".contains(letter));
+        if plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+    };
+    format!("moonbayes {}", words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" "))
+}
+
+/// The run that advice is for.
+#[derive(Clone)]
+pub struct Place {
+    /// As it is to be typed.
+    folder: String,
+    pub settings: Settings,
+    pub imported: bool,
+    /// Whether its solutions came from the `candle` engine, which must then go on.
+    pub candle: bool,
+    /// By what factor its results may grow before they pass the limit.
+    pub room: f64,
+}
+
+impl Place {
+    /// The files in a folder call it `.`, so that they stay true wherever it is moved.
+    pub fn new(settings: &Settings) -> Self {
+        Self { folder: ".".to_owned(), settings: settings.clone(), imported: false, candle: false, room: f64::INFINITY }
+    }
+
+    /// The same run, as seen from where the command was given.
+    pub fn at(&self, folder: &std::path::Path) -> Self {
+        let folder = folder.components().as_path().to_string_lossy();
+        Self { folder: format!("{}{folder}", if folder.starts_with('-') { "./" } else { "" }), ..self.clone() }
+    }
+
+    /// `command` may have flags of its own after its name.
+    pub fn command(&self, command: &str) -> String {
+        self.line(&self.folder, command, Vec::new())
+    }
+
+    fn line(&self, folder: &str, command: &str, flags: Vec<String>) -> String {
+        let mut words: Vec<String> = command.split(' ').map(str::to_owned).collect();
+        words.insert(1, folder.to_owned());
+        command_line(words.into_iter().chain(flags).chain(self.candle.then(|| "--engine=candle".to_owned())))
+    }
+
+    /// The flags for these changes, unless the settings would then be out of range.
+    fn flags(&self, changes: &[(&str, String)]) -> Option<Vec<String>> {
+        let mut settings = self.settings.clone();
+        settings.apply(&changes.iter().map(|(key, value)| Change::new(key, value)).collect::<Vec<_>>()).ok()?;
+        settings.validate().ok()?;
+        let flag = |(key, value): &(&str, String)| match *key {
+            "sgd.seeds" | "sgd.epochs" | "sgd.lr" | "tempering.xi" => {
+                [format!("--{}", key.rsplit('.').next().unwrap_or(key)), value.clone()]
+            }
+            _ => ["--set".to_owned(), format!("{key}={value}")],
+        };
+        Some(changes.iter().flat_map(flag).collect())
+    }
+
+    pub fn with(&self, changes: &[(&str, String)]) -> Option<String> {
+        Some(self.line(&self.folder, "study", self.flags(changes)?))
+    }
+
+    /// A study with [`MORE`] times as much of what a setting counts.
+    pub fn more(&self, key: &str, now: usize) -> Option<String> {
+        self.with(&[(key, (MORE * now).to_string())]).filter(|_| self.room >= MORE as f64)
+    }
+
+    pub fn more_epochs(&self) -> Option<String> {
+        self.more("sgd.epochs", self.settings.sgd.epochs).filter(|_| !self.imported)
+    }
+
+    pub fn more_seeds(&self) -> Option<String> {
+        self.seeds(MORE * self.settings.sgd.seeds.len())
+    }
+
+    /// A study with so many seeds in all.
+    pub fn seeds(&self, total: usize) -> Option<String> {
+        let seeds = &self.settings.sgd.seeds;
+        let (end, count) = (seeds.last()? + 1, seeds.len());
+        let added = if end == count as u64 {
+            total.to_string()
+        } else {
+            format!("{end}..{}", end + total.checked_sub(count)? as u64)
+        };
+        let possible = !self.imported && total <= crate::limits::SEEDS && total as f64 <= self.room * count as f64;
+        self.with(&[("sgd.seeds", added)]).filter(|_| possible)
+    }
+
+    /// The same study in a new folder beside this one, for a change that the solutions here rule out.
+    pub fn anew(&self, key: &str, value: String) -> Option<String> {
+        let name = format!("{}-{value}", key.rsplit('.').next()?);
+        let folder = if self.folder == "." { format!("../{name}") } else { format!("{}-{name}", self.folder) };
+        let config = ["--config".to_owned(), format!("{}/config.toml", self.folder)];
+        Some(self.line(&folder, "study", [&config[..], &self.flags(&[(key, value)])?].concat()))
+            .filter(|_| !self.imported)
+    }
+
+    /// A rate for seeds that diverged.
+    pub fn lower_rate(&self) -> String {
+        format!("{:.0e}", (self.settings.sgd.lr / 10.0).min(0.1))
+    }
+}

@@ -1,0 +1,361 @@
+//! The code and the words of every doubt, and the command that would settle it.
+
+use super::Warning;
+use super::advice::{MORE, Place};
+use crate::cluster::{self, Obstacle};
+use crate::doubt::{Doubt, Missing};
+use crate::measure::llc::{self, LlcEstimate};
+use crate::questions::paper::audit::Identification;
+use crate::questions::paper::verdict::{AGREEMENT, Outcome, Reason};
+use crate::stats::Interval;
+use crate::text::{name_of, number, percent};
+
+/// What is said of a doubt, or of one of the verdict's reasons.
+pub struct Words {
+    /// Stable, for scripts.
+    pub code: &'static str,
+    pub finding: String,
+    /// What would help, or that nothing would.
+    advice: &'static str,
+}
+
+fn words(code: &'static str, finding: impl Into<String>, advice: &'static str) -> Words {
+    Words { code, finding: finding.into(), advice }
+}
+
+impl Words {
+    /// The advice, ending in its command if it has one.
+    pub fn advice(&self, command: Option<String>) -> String {
+        command.map_or(format!("{}.", self.advice), |command| format!("{}: `{command}`.", self.advice))
+    }
+}
+
+fn names(clusters: &[usize]) -> String {
+    clusters.iter().map(|&c| cluster::name(c)).collect::<Vec<_>>().join(", ")
+}
+
+pub fn of_doubt(doubt: &Doubt) -> Words {
+    use Doubt::*;
+    match doubt {
+        FeatureScale { feature, mean, deviation } => words(
+            "feature_scale",
+            format!(
+                "Feature `{feature}` has mean {} and standard deviation {}, far from the unit scale that the rate and the prior assume.",
+                number(*mean),
+                number(*deviation)
+            ),
+            "Set data.standardize in a new folder",
+        ),
+        SeedsDiverged { count, of } => words(
+            "seeds_diverged",
+            format!("{count} of {of} seeds diverged and are left out of every result."),
+            "Try a lower sgd.lr",
+        ),
+        SeedsAtChance { count, of } => words(
+            "seeds_at_chance",
+            format!("{count} of {of} solutions predict no better than the classes' shares alone, and are kept."),
+            "Too high a rate kills units, and too short a training teaches nothing",
+        ),
+        Imported => words(
+            "imported",
+            "Imported networks have no diffusion exponent α, so only ξ = 1 applies.",
+            "Only networks that are trained here have one",
+        ),
+        StageMissing(stage) => {
+            let what = match stage {
+                Missing::Llc => "LLC",
+                Missing::Sgld => "SGLD posterior",
+                Missing::Smc => "SMC posterior",
+            };
+            words("stage_missing", format!("There is no {what} for the present settings and seeds."), "Compute it")
+        }
+        LlcDiverged { chains, of } => words(
+            "llc_diverged",
+            format!("{chains} of {of} LLC chains diverged and are left out: the step is too long for the curvature."),
+            "Lower llc.step",
+        ),
+        LlcNegative { count, of } => words(
+            "llc_negative",
+            format!(
+                "{count} of {of} LLC estimates are negative: the chains found lower loss nearby, so those points are not minima."
+            ),
+            "Raise llc.localization",
+        ),
+        LlcRising { share } => words(
+            "llc_rising",
+            format!(
+                "The LLC's loss trace still rose by {} of the estimate after burn-in, so the chains have not spread out and the estimate is too low.",
+                percent(*share)
+            ),
+            "Raise llc.burn_in and llc.steps",
+        ),
+        LlcBiased { cluster, quick, exact } => {
+            let [quick, exact] = [quick, exact].map(|&[llc, error]| format!("{} ± {}", number(llc), number(error)));
+            let finding =
+                format!("On members of {} the LLC is {quick}, but exact sampling gives {exact}.", names(&[*cluster]));
+            words("llc_biased", finding, "Look for a better step")
+        }
+        SgldDiverged { chains, of } => words(
+            "sgld_diverged",
+            format!("{chains} of {of} SGLD chains diverged and are left out."),
+            "Lower sgld.step",
+        ),
+        SgldNotConverged { r_hat, changed_cluster } => words(
+            "sgld_not_converged",
+            format!(
+                "The SGLD chains have not converged (R-hat of the loss {}; {} ever change cluster).",
+                number(*r_hat),
+                percent(*changed_cluster)
+            ),
+            "That is usual for the paper's protocol, and no answer rests on them",
+        ),
+        SmcUncertain { error } => words(
+            "smc_uncertain",
+            format!(
+                "SMC's replicates do not pin log Z down (standard error {}), so its draws are doubtful too.",
+                number(*error)
+            ),
+            "Raise smc.particles and smc.replicates",
+        ),
+        FewSolutions(clusters) => words(
+            "few_draws",
+            format!("SGD has under ten solutions in {}, so that mass is rough.", names(clusters)),
+            "More solutions would help",
+        ),
+        FewChainDraws(clusters) => words(
+            "few_draws",
+            format!("`sgld` has under ten draws in {}.", names(clusters)),
+            "Read that mass by its interval",
+        ),
+        FewParticles { clusters, tempered } => words(
+            "few_draws",
+            format!("`{}` has under ten draws in {}.", if *tempered { "smc_tempered" } else { "smc" }, names(clusters)),
+            "Read that mass by its interval",
+        ),
+        BetaNotIdentified { nbeta, interval } => words(
+            "beta_not_identified",
+            format!(
+                "The nβ fitted to the cluster masses, {} {interval}, is at the ladder's foot or spans over a factor of ten.",
+                number(*nbeta)
+            ),
+            "Do not quote it",
+        ),
+        BetaNotFitted => words(
+            "beta_not_fitted",
+            "There are too few seeds to fit β on one half and score it on the other.",
+            "More solutions would help",
+        ),
+        NoClusters(obstacle) => {
+            let (why, advice) = match obstacle {
+                Obstacle::TooFew { distinct, k } => (
+                    format!("cluster.k = {k} is more than the {distinct} distinct solutions"),
+                    "More solutions would help",
+                ),
+                Obstacle::TooAlike { k } => {
+                    (format!("the solutions are too alike to fill {k} clusters"), "No setting will part them")
+                }
+                Obstacle::TooLarge => {
+                    ("the weights are so large that training has all but diverged".to_owned(), "Try a lower sgd.lr")
+                }
+            };
+            words("no_clusters", format!("There are no clusters, and so no comparison of their masses: {why}."), advice)
+        }
+        AlphaNotPositive(clusters) => words(
+            "alpha_not_positive",
+            format!("α is not positive in {}, so D_ξ is undefined except at ξ = 1.", names(clusters)),
+            "Those weights are not spreading, so the theory does not apply to them",
+        ),
+        XiNotIdentified { xi, interval, at_edge, k } => {
+            words("xi_not_identified", unidentified(*xi, *interval, *at_edge, *k), "Quote it only with its interval")
+        }
+        DUndefined { clusters, xi } => words(
+            "d_undefined",
+            format!("D_ξ is undefined in {} at ξ = {}, and so are the tempered masses.", names(clusters), number(*xi)),
+            "It is always defined at ξ = 1",
+        ),
+        InvertedWeights { least_nd } => words(
+            "inverted_weights",
+            format!("A cluster has n·D = {}, so `density` favours its networks of higher loss.", number(*least_nd)),
+            "That cannot happen at ξ = 1",
+        ),
+        LowCoverage { coverage } => words(
+            "low_coverage",
+            format!(
+                "Only {} of the posterior's draws lie among SGD's solutions, so its masses are those of other networks.",
+                percent(*coverage)
+            ),
+            "No amount of computing mends that: the two lie in different places",
+        ),
+        UnstableClusters { ari } => words(
+            "unstable_clusters",
+            format!("The clusters do not repeat between halves of the seeds (ARI {}).", number(*ari)),
+            "If there are such clusters at all, more solutions will show them",
+        ),
+        FewEffectiveSolutions { size } => words(
+            "few_effective_solutions",
+            format!("The tempered masses rest on about {} solutions.", number(*size)),
+            "More solutions would help",
+        ),
+        SpacesDisagree { space, total_variation } => words(
+            "spaces_disagree",
+            format!(
+                "The space `{}` is stable too and gives the opposite answer (total variation in {total_variation}).",
+                name_of(space)
+            ),
+            "No amount of computing mends that: say which space the claim is about, and report both",
+        ),
+        NoPowerLaw(clusters) => words(
+            "no_power_law",
+            format!(
+                "No single power law fits the displacement in {}, so α and D_ξ depend on when training stops.",
+                names(clusters)
+            ),
+            "See Fig. 1, and quote the epochs with them",
+        ),
+        NotPlainSgd => words(
+            "not_plain_sgd",
+            "The diffusion constant is not given.",
+            "It is defined only for SGD without momentum",
+        ),
+        MassesMoving => words(
+            "masses_moving",
+            "The cluster masses were still moving when training stopped, so they are not a steady state.",
+            "Longer training may settle them",
+        ),
+        Drifting { speed } => words(
+            "drifting",
+            format!(
+                "The displacement still has a linear part, {} an epoch, so there is no steady state yet.",
+                number(*speed)
+            ),
+            "Longer training may reach one",
+        ),
+        GridTooCoarse => words(
+            "grid_too_coarse",
+            "A well is narrower than the grid can resolve, so every result here is rough.",
+            "Narrow --domain, or raise D",
+        ),
+        EvolutionTooCoarse => words(
+            "evolution_too_coarse",
+            "A well is too narrow for the grid used in time, so the evolution is rough; the steady states are not affected.",
+            "Narrow --domain",
+        ),
+        ParticlesNotSettled => words(
+            "particles_not_settled",
+            "The barriers are too high for the particles to cross in the time they have, so they do not check the masses.",
+            "Raise D, or lower --gamma",
+        ),
+        ParticlesDisagree => words(
+            "particles_disagree",
+            "The particles have not landed on their steady states: their step may be too long for a sharp feature.",
+            "Try a smoother L or D, or a narrower --domain",
+        ),
+        BasinInverted { least_nd } => words(
+            "inverted_weights",
+            format!(
+                "A basin has n·D = {}, so `density` favours its draws of higher loss and is unreliable.",
+                number(*least_nd)
+            ),
+            "Raise --n",
+        ),
+        BasinUnvisited => words(
+            "few_draws",
+            "A basin with posterior mass has under ten draws from the steady state, so no rule can recover that mass.",
+            "Raise D",
+        ),
+    }
+}
+
+/// The command that would settle a doubt, if any would.
+pub fn remedy(doubt: &Doubt, place: &Place) -> Option<String> {
+    use Doubt::*;
+    let (llc, smc) = (&place.settings.llc, place.settings.smc);
+    let tenth = |key, step: f64| place.with(&[(key, format!("{:.1e}", step / 10.0))]);
+    let times = |count: usize| (MORE * count).to_string();
+    match doubt {
+        FeatureScale { .. } => place.anew("data.standardize", "true".to_owned()),
+        SeedsDiverged { count, of } if count == of => place.with(&[("sgd.lr", place.lower_rate())]),
+        SeedsDiverged { .. } | NoClusters(Obstacle::TooLarge) => place.anew("sgd.lr", place.lower_rate()),
+        SeedsAtChance { .. } if place.settings.sgd.lr > 0.1 => place.anew("sgd.lr", place.lower_rate()),
+        SeedsAtChance { .. } | MassesMoving | Drifting { .. } => place.more_epochs(),
+        StageMissing(_) => Some(place.command("study")),
+        LlcDiverged { .. } => tenth("llc.step", llc.step),
+        LlcNegative { .. } => place.with(&[("llc.localization", (MORE as f64 * llc.localization).to_string())]),
+        LlcRising { .. } => place.with(&[("llc.burn_in", times(llc.burn_in)), ("llc.steps", times(llc.steps))]),
+        LlcBiased { .. } => Some(place.command("llc --calibrate")),
+        SgldDiverged { .. } => tenth("sgld.step", place.settings.sgld.step),
+        SmcUncertain { .. } if smc.replicates < MORE => place.more("smc.replicates", smc.replicates),
+        SmcUncertain { .. } => place.more("smc.particles", smc.particles),
+        FewSolutions(_) | BetaNotFitted | UnstableClusters { .. } | FewEffectiveSolutions { .. } => place.more_seeds(),
+        NoClusters(Obstacle::TooFew { distinct, .. }) if *distinct == place.settings.sgd.seeds.len() => {
+            place.more_seeds()
+        }
+        DUndefined { .. } | InvertedWeights { .. } => place.with(&[("tempering.xi", "1".to_owned())]),
+        _ => None,
+    }
+}
+
+pub fn unidentified(xi: f64, interval: Interval, at_edge: bool, k: usize) -> String {
+    let span = interval.1 / interval.0;
+    let faults = [
+        at_edge.then(|| "its minimum is at the edge of the grid".to_owned()),
+        (span > Identification::WIDEST).then(|| format!("its interval spans a factor of {}", number(span))),
+        (k == 2).then(|| "with two clusters one parameter can fit anything".to_owned()),
+    ];
+    format!(
+        "ξ = {} {interval} is not identified: {}.",
+        number(xi),
+        faults.into_iter().flatten().collect::<Vec<_>>().join(", and ")
+    )
+}
+
+pub fn of_reason(reason: &Reason) -> Words {
+    let lies =
+        |interval, how| format!("The interval of total variation from the posterior, {interval}, {how} {AGREEMENT}.");
+    match reason {
+        Reason::Doubt(doubt) => of_doubt(doubt),
+        Reason::NoReference => words("no_reference", "There is no reference posterior to compare with.", "Compute it"),
+        Reason::Distance(Outcome::Agrees, interval) => {
+            words("tv_below", lies(interval, "lies below"), "Equal masses do not make equal distributions")
+        }
+        Reason::Distance(Outcome::DoesNotAgree, interval) => {
+            words("tv_above", lies(interval, "lies above"), "More computing will not change that")
+        }
+        Reason::Distance(_, interval) if interval.0.is_nan() => words(
+            "tv_undefined",
+            "The total variation from the posterior has no interval.",
+            "It needs a defined D_ξ and two SMC replicates",
+        ),
+        Reason::Distance(_, interval) => {
+            words("tv_straddles", lies(interval, "contains"), "More solutions and more SMC replicates would narrow it")
+        }
+    }
+}
+
+pub fn remedy_of_reason(reason: &Reason, place: &Place) -> Option<String> {
+    let replicates = place.settings.smc.replicates;
+    match reason {
+        Reason::Doubt(doubt) => remedy(doubt, place),
+        Reason::NoReference => Some(place.command("study")),
+        Reason::Distance(Outcome::CannotTell, _) if replicates < 2 => place.more("smc.replicates", replicates),
+        Reason::Distance(Outcome::CannotTell, interval) if !interval.0.is_nan() => place.more_seeds(),
+        Reason::Distance(..) => None,
+    }
+}
+
+/// With no `place` there is no run to give a command for.
+pub fn warnings(doubts: &[Doubt], place: Option<&Place>) -> Vec<Warning> {
+    let warning = |doubt| {
+        let words = of_doubt(doubt);
+        let message = format!("{} {}", words.finding, words.advice(place.and_then(|place| remedy(doubt, place))));
+        Warning { code: words.code.to_owned(), message }
+    };
+    doubts.iter().map(warning).collect()
+}
+
+impl LlcEstimate {
+    /// Doubts about this estimate, each with its likely cause.
+    pub fn warnings(&self) -> Vec<Warning> {
+        warnings(&llc::doubts(&[self]), None)
+    }
+}

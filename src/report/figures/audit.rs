@@ -1,0 +1,138 @@
+//! A figure for each point of the audit; the second point's is Fig. 3.
+
+use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, dots};
+use super::palette::{GUIDE, INK, Source};
+use super::paper::{cluster_axis, kl_axis, masses};
+use crate::questions::clusters::chains::Mixing;
+use crate::questions::clusters::posterior::PosteriorKind;
+use crate::questions::clusters::robustness::Separation;
+use crate::questions::paper::Paper;
+use crate::questions::paper::assessment::{Divergence, NoiseFloor};
+use crate::questions::paper::audit::{Overlap, Variant};
+use crate::questions::paper::holdout::Holdout;
+use crate::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
+use crate::stats::Interval;
+use crate::tempering::Candidate;
+use crate::text::name_of;
+
+fn kl_series<'a>(source: Source, rows: impl Iterator<Item = &'a Divergence>) -> Series {
+    Series {
+        label: source.label(),
+        colour: source.colour(),
+        values: rows.map(|row| (row.kl, row.kl_interval)).collect(),
+    }
+}
+
+pub fn uncertainty(paper: &Paper, floors: &[NoiseFloor]) -> Figure {
+    let against = |floor: &NoiseFloor| {
+        let source = Source::Posterior(floor.posterior);
+        (
+            kl_series(source, paper.divergences.iter().filter(|row| row.posterior == floor.posterior)),
+            Shape::Horizontal(floor.high, Stroke::Dashed).paint(source.colour()),
+        )
+    };
+    let (series, lines): (Vec<_>, Vec<_>) = floors.iter().map(against).unzip();
+    let panel =
+        Panel::new(Axis::categories("candidate", Candidate::ALL.map(name_of)), kl_axis("KL(posterior ‖ candidate)"))
+            .with(lines)
+            .with(dots(&series));
+    let caption = "KL from each posterior, with 95% intervals. A value under its dashed line is no more than sampling noise would give.";
+    Figure::new("audit_uncertainty", caption, vec![panel])
+}
+
+pub fn holdout(holdout: &Holdout) -> Figure {
+    let names = || Axis::categories("", ["fitted ξ", "ξ = 1", "ξ = 0.5", "α shuffled", "control"].map(str::to_owned));
+    let series = |value: fn(&crate::questions::paper::holdout::Score) -> (f64, Interval)| {
+        [Series { label: String::new(), colour: INK, values: holdout.scores.iter().map(value).collect() }]
+    };
+    let panels = vec![
+        Panel::new(names(), kl_axis("KL(smc ‖ tempered SGD)"))
+            .with(dots(&series(|score| (score.kl, score.kl_interval)))),
+        Panel::new(names(), kl_axis("KL(SGD ‖ theory)"))
+            .with(dots(&series(|score| (score.theory_kl, Interval::UNDEFINED)))),
+    ];
+    Figure::new(
+        "audit_holdout",
+        "Scores on the half of the seeds that the fit did not see. ξ earns its place only if the first point is clearly the lowest.",
+        panels,
+    )
+}
+
+pub fn starts(paper: &Paper, mixing: &Mixing) -> Figure {
+    let starts = Series {
+        label: "SGLD's starts".to_owned(),
+        colour: INK,
+        values: mixing.start_shares.iter().map(|&share| (share, Interval::UNDEFINED)).collect(),
+    };
+    let posteriors = [PosteriorKind::Sgld, PosteriorKind::Smc].map(|kind| masses(paper, Source::Posterior(kind)));
+    let series: Vec<Series> = [starts].into_iter().chain(posteriors.into_iter().flatten()).collect();
+    let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
+    Figure::new(
+        "audit_starts",
+        "SGLD's masses between those of its starts and of the reference. If they follow the starts, they are not the posterior's.",
+        vec![panel],
+    )
+}
+
+pub fn separation(by_k: &[Separation]) -> Figure {
+    let curve = |value: fn(&Separation) -> f64, stroke, marker, label| {
+        let points: Vec<_> = by_k.iter().enumerate().map(|(place, row)| (place as f64, value(row))).collect();
+        [Shape::Line(points.clone(), stroke).paint(INK), Shape::Points(points, marker).named(INK, label)]
+    };
+    let panel = Panel::new(
+        Axis::categories("number of clusters k", by_k.iter().map(|row| row.k.to_string())),
+        Axis::linear("index").reaching(0.0).reaching(1.0),
+    )
+    .with(curve(|row| row.split_half_ari, Stroke::Solid, Marker::Dot, "split-half ARI"))
+    .with(curve(|row| row.silhouette, Stroke::Thin, Marker::Ring, "silhouette"))
+    .with([Shape::Horizontal(LEAST_ARI, Stroke::Dashed).named(GUIDE, "ARI needed for a verdict")]);
+    Figure::new(
+        "audit_clusters",
+        "Whether clusters fitted on two halves of the seeds agree (ARI) and stand apart (silhouette). Higher is better for both.",
+        vec![panel],
+    )
+}
+
+pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
+    let kinds: Vec<_> =
+        PosteriorKind::ALL.into_iter().filter_map(|kind| Some((kind, *paper.coverage.get(&name_of(kind))?))).collect();
+    let bar = |place: usize, height: f64, source: Source| {
+        Shape::Boxes(vec![[(place as f64 - 0.3, 0.0), (place as f64 + 0.3, height)]]).paint(source.colour())
+    };
+    let needed = |least| [Shape::Horizontal(least, Stroke::Dashed).named(GUIDE, "needed for a verdict")];
+    let panels = vec![
+        Panel::new(Axis::categories("posterior", kinds.iter().map(|(kind, _)| name_of(kind))), Axis::share("coverage"))
+            .with(kinds.iter().enumerate().map(|(place, &(kind, share))| bar(place, share, Source::Posterior(kind))))
+            .with(needed(LEAST_COVERAGE)),
+        Panel::new(
+            Axis::categories("weights", ["equal", "density"].map(str::to_owned)),
+            Axis::linear("effective number of solutions").reaching(0.0),
+        )
+        .with([
+            bar(0, solutions as f64, Source::Seeds(Candidate::Sgd)),
+            bar(1, overlap.effective_size, Source::Seeds(Candidate::Density)),
+        ])
+        .with(needed(LEAST_EFFECTIVE_SIZE)),
+    ];
+    let caption = "Left: the share of each posterior's draws that lie among SGD's solutions. Right: how many solutions the tempered masses rest on. \
+                   Below a dashed line, agreement in mass says little.";
+    Figure::new("audit_coverage", caption, panels)
+}
+
+pub fn choices(variants: &[Variant]) -> Figure {
+    let of_space = |variants: &[Variant]| {
+        let series = |row: fn(&Variant) -> &Divergence| {
+            kl_series(Source::Seeds(row(&variants[0]).candidate), variants.iter().map(row))
+        };
+        let x = Axis::categories("number of clusters k", variants.iter().map(|variant| variant.k.to_string()));
+        Panel::new(x, kl_axis("KL from smc").reaching(1e-4).reaching(10.0)).titled(name_of(variants[0].space)).with(
+            dots(&[
+                series(|variant| &variant.untempered),
+                series(|variant| &variant.tempered),
+                series(|variant| &variant.control),
+            ]),
+        )
+    };
+    let caption = "The comparison again in each space and for each k. A finding that depends on the panel is the analyst's choice, not SGD's.";
+    Figure::new("audit_choices", caption, variants.chunk_by(|a, b| a.space == b.space).map(of_space).collect())
+}

@@ -1,0 +1,283 @@
+//! Draws a figure with plotters, as SVG or PNG. Sizes are in points, which `Pen` turns into pixels.
+
+use std::sync::Once;
+
+use plotters::coord::Shift;
+use plotters::element::DashedPathElement;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+
+use super::{Figure, Mark, Marker, Panel, Point, Shape, Stroke};
+use crate::error::{Error, Result};
+use crate::report::figures::palette::INK;
+
+/// The embedded font is registered under a CSS list, so that an SVG viewer without it takes one of like width.
+const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
+const TEXT: f64 = 15.0;
+const LEGEND_ROW: f64 = 22.0;
+const KEY: f64 = 26.0;
+
+type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
+type Pixel = (i32, i32);
+
+/// Users' text, without the control characters that XML forbids and cut to what a figure has room for.
+pub(super) fn legible(text: &str) -> String {
+    let kept = text.chars().take(70).map(|letter| if letter.is_control() { ' ' } else { letter });
+    kept.chain(text.chars().nth(70).map(|_| '…')).collect()
+}
+
+fn font(size: f64) -> FontDesc<'static> {
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        assert!(plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok())
+    });
+    (FONT, size).into_font()
+}
+
+fn width_of(text: &str) -> f64 {
+    font(TEXT).box_size(&legible(text)).map_or(0.0, |(width, _)| width.into())
+}
+
+impl Figure {
+    pub fn svg(&self) -> Result<String> {
+        let mut svg = String::new();
+        // plotters rounds to whole units, so two to the point keep curves smooth.
+        self.draw(&SVGBackend::with_string(&mut svg, Pen(2.0).size(self.size())).into_drawing_area(), Pen(2.0))?;
+        Ok(svg)
+    }
+
+    /// Drawn at twice its size and averaged down, since plotters does not smooth wide lines.
+    pub fn png(&self) -> Result<Vec<u8>> {
+        let (width, height) = Pen(4.0).size(self.size());
+        let mut large = vec![0; width as usize * height as usize * 3];
+        self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), Pen(4.0))?;
+        let mut small = Vec::with_capacity(large.len() / 4);
+        for rows in large.chunks_exact(6 * width as usize) {
+            let (upper, lower) = rows.split_at(rows.len() / 2);
+            for (a, b) in upper.as_chunks::<6>().0.iter().zip(lower.as_chunks::<6>().0) {
+                small.extend([0, 1, 2].map(|i| {
+                    ((u16::from(a[i]) + u16::from(a[i + 3]) + u16::from(b[i]) + u16::from(b[i + 3])) / 4) as u8
+                }));
+            }
+        }
+        let mut file = Vec::new();
+        let mut encoder = png::Encoder::new(&mut file, width / 2, height / 2);
+        encoder.set_color(png::ColorType::Rgb);
+        encoder.set_compression(png::Compression::Fast);
+        encoder
+            .write_header()
+            .and_then(|mut writer| writer.write_image_data(&small))
+            .map_err(|error| self.failed(error))?;
+        Ok(file)
+    }
+
+    fn failed(&self, error: impl std::fmt::Display) -> Error {
+        Error::Failed(format!("cannot draw {}: {error}", self.name))
+    }
+
+    fn grid(&self) -> (usize, usize) {
+        (self.panels.len().div_ceil(self.columns), self.columns)
+    }
+
+    /// The size of all the panels together.
+    fn plot_size(&self) -> Point {
+        let (rows, columns) = self.grid();
+        let height = if rows == 1 { [400.0, 360.0, 330.0][columns - 1] } else { 290.0 * rows as f64 };
+        ([680.0, 880.0, 1020.0][columns - 1], height)
+    }
+
+    fn size(&self) -> Point {
+        let (width, height) = self.plot_size();
+        (width, height + self.legend().last().map_or(0.0, |(_, (_, y))| (y + LEGEND_ROW).round()))
+    }
+
+    /// Each entry and its place below the panels, where it can cover no data.
+    fn legend(&self) -> Vec<(&Mark, Point)> {
+        let (mut entries, mut x, mut y) = (Vec::<(&Mark, Point)>::new(), 30.0, LEGEND_ROW / 2.0);
+        for mark in self.panels.iter().flat_map(|panel| &panel.marks) {
+            if mark.label.is_empty() || entries.iter().any(|(known, _)| known.label == mark.label) {
+                continue;
+            }
+            let width = KEY + 6.0 + width_of(&mark.label);
+            if x + width > self.plot_size().0 - 15.0 && x > 30.0 {
+                (x, y) = (30.0, y + LEGEND_ROW);
+            }
+            entries.push((mark, (x, y)));
+            x += width + 20.0;
+        }
+        entries
+    }
+
+    fn draw<B: DrawingBackend>(&self, root: &DrawingArea<B, Shift>, pen: Pen) -> Result<()> {
+        let draw = || -> Drawn<B> {
+            root.fill(&WHITE)?;
+            let (plots, legend) = root.split_vertically(pen.px(self.plot_size().1));
+            for (area, panel) in plots.split_evenly(self.grid()).iter().zip(&self.panels) {
+                pen.panel(root, area, panel)?;
+            }
+            for (mark, place) in self.legend() {
+                pen.key(&legend, mark, place)?;
+            }
+            root.present()
+        };
+        draw().map_err(|error| self.failed(error))
+    }
+}
+
+/// Pixels to the point.
+#[derive(Clone, Copy)]
+struct Pen(f64);
+
+impl Pen {
+    fn px(self, points: f64) -> i32 {
+        (points * self.0).round() as i32
+    }
+
+    fn size(self, (width, height): Point) -> (u32, u32) {
+        (self.px(width) as u32, self.px(height) as u32)
+    }
+
+    fn text(self) -> TextStyle<'static> {
+        font(TEXT * self.0).color(&INK)
+    }
+
+    fn line(self, colour: impl Color, width: f64) -> ShapeStyle {
+        colour.stroke_width(self.px(width) as u32)
+    }
+
+    fn panel<B: DrawingBackend>(
+        self,
+        root: &DrawingArea<B, Shift>,
+        area: &DrawingArea<B, Shift>,
+        panel: &Panel,
+    ) -> Drawn<B> {
+        let reach: Vec<Point> = panel.marks.iter().flat_map(|mark| mark.shape.reach()).collect();
+        let (x, y) = (panel.x.fit(reach.iter().map(|point| point.0)), panel.y.fit(reach.iter().map(|point| point.1)));
+        let widest = y.ticks.iter().map(|tick| width_of(&tick.1)).fold(30.0, f64::max);
+        let mut builder = ChartBuilder::on(area);
+        builder
+            .margin(self.px(10.0))
+            .margin_right(self.px(18.0))
+            .x_label_area_size(self.px(44.0))
+            .y_label_area_size(self.px(widest + 32.0));
+        if !panel.title.is_empty() {
+            builder.caption(legible(&panel.title), self.text());
+        }
+        let mut chart = builder.build_cartesian_2d(x.clone(), y.clone())?;
+        let mut mesh = chart.configure_mesh();
+        if !x.grid {
+            mesh.disable_x_mesh();
+        }
+        mesh.bold_line_style(self.line(RGBColor(236, 236, 236), 0.5))
+            .axis_style(self.line(INK, 0.75))
+            .set_all_tick_mark_size(self.px(4.0))
+            .label_style(self.text())
+            .x_desc(legible(&panel.x.label))
+            .y_desc(legible(&panel.y.label))
+            .draw()?;
+
+        let corners = [(x.low, y.low), (x.high, y.high)].map(|corner| chart.backend_coord(&corner));
+        let to_pixel = |(px, py): Point| {
+            let place = (x.place(px), y.place(py));
+            (!place.0.is_nan() && !place.1.is_nan()).then(|| chart.backend_coord(&place))
+        };
+        panel.marks.iter().try_for_each(|mark| self.mark(root, mark, corners, &to_pixel))
+    }
+
+    /// A legend entry: the mark in small, and its label.
+    fn key<B: DrawingBackend>(self, area: &DrawingArea<B, Shift>, mark: &Mark, (x, y): Point) -> Drawn<B> {
+        let span = crate::stats::Interval(y - 6.0, y + 6.0);
+        let shape = match mark.shape {
+            Shape::Line(_, stroke) | Shape::Vertical(_, stroke) | Shape::Horizontal(_, stroke) => {
+                Shape::Line(vec![(x, y), (x + KEY, y)], stroke)
+            }
+            Shape::Points(_, marker) => Shape::Points(vec![(x + KEY / 2.0, y)], marker),
+            Shape::Band(_) => Shape::Band(vec![(x, span), (x + KEY, span)]),
+            Shape::Errors(_) => Shape::Errors(vec![(x + KEY / 2.0, span)]),
+            Shape::Boxes(_) => Shape::Boxes(vec![[(x + 4.0, span.0), (x + KEY - 4.0, span.1)]]),
+        };
+        self.mark(area, &shape.paint(mark.colour), [(0, 0); 2], &|(x, y)| Some((self.px(x), self.px(y))))?;
+        area.draw_text(
+            &legible(&mark.label),
+            &self.text().pos(Pos::new(HPos::Left, VPos::Center)),
+            (self.px(x + KEY + 6.0), self.px(y)),
+        )
+    }
+
+    fn mark<B: DrawingBackend>(
+        self,
+        area: &DrawingArea<B, Shift>,
+        mark: &Mark,
+        [low, high]: [Pixel; 2],
+        to_pixel: &dyn Fn(Point) -> Option<Pixel>,
+    ) -> Drawn<B> {
+        let colour = mark.colour;
+        let ends = |&(x, span): &(f64, crate::stats::Interval)| to_pixel((x, span.0)).zip(to_pixel((x, span.1)));
+        match &mark.shape {
+            Shape::Line(points, stroke) => {
+                let pixels: Vec<_> = points.iter().map(|&point| to_pixel(point)).collect();
+                pixels
+                    .split(Option::is_none)
+                    .try_for_each(|run| self.path(area, run.iter().flatten().copied().collect(), colour, *stroke))
+            }
+            Shape::Vertical(x, stroke) => to_pixel((*x, 1.0))
+                .map_or(Ok(()), |(x, _)| self.path(area, vec![(x, low.1), (x, high.1)], colour, *stroke)),
+            Shape::Horizontal(y, stroke) => to_pixel((1.0, *y))
+                .map_or(Ok(()), |(_, y)| self.path(area, vec![(low.0, y), (high.0, y)], colour, *stroke)),
+            Shape::Points(points, marker) => {
+                points.iter().filter_map(|&point| to_pixel(point)).try_for_each(|at| match marker {
+                    Marker::Dot => area.draw(&Circle::new(at, self.px(4.0), colour.filled())),
+                    Marker::Speck => area.draw(&Circle::new(at, self.px(2.0), colour.mix(0.7).filled())),
+                    Marker::Ring => area.draw(&Circle::new(at, self.px(5.0), self.line(colour, 1.5))),
+                    Marker::Cross => area.draw(&Cross::new(at, self.px(2.0), self.line(colour, 0.75))),
+                })
+            }
+            Shape::Band(spans) => {
+                spans.iter().map(ends).collect::<Vec<_>>().split(Option::is_none).try_for_each(|run| {
+                    let (lower, upper): (Vec<_>, Vec<_>) = run.iter().flatten().copied().unzip();
+                    area.draw(&Polygon::new(
+                        lower.into_iter().chain(upper.into_iter().rev()).collect::<Vec<_>>(),
+                        colour.mix(0.2),
+                    ))
+                })
+            }
+            Shape::Errors(spans) => spans.iter().filter_map(ends).try_for_each(|(a, b)| {
+                let cap = |(x, y): Pixel| vec![(x - self.px(3.0), y), (x + self.px(3.0), y)];
+                [vec![a, b], cap(a), cap(b)]
+                    .into_iter()
+                    .try_for_each(|path| area.draw(&PathElement::new(path, self.line(colour, 1.0))))
+            }),
+            Shape::Boxes(boxes) => {
+                let corners =
+                    boxes.iter().filter_map(|&[a, b]| to_pixel(a).zip(to_pixel(b))).filter(|(a, b)| a.1 != b.1);
+                corners.into_iter().try_for_each(|(a, b)| {
+                    area.draw(&Rectangle::new([(a.0, a.1.min(b.1)), (b.0, a.1.max(b.1))], colour.filled()))
+                })
+            }
+        }
+    }
+
+    fn path<B: DrawingBackend>(
+        self,
+        area: &DrawingArea<B, Shift>,
+        mut pixels: Vec<Pixel>,
+        colour: RGBColor,
+        stroke: Stroke,
+    ) -> Drawn<B> {
+        // plotters' joins go astray between points that all but coincide.
+        let last = pixels.last().copied();
+        pixels.dedup_by(|next, kept| {
+            (next.0 - kept.0).abs() + (next.1 - kept.1).abs() < self.px(2.0) && Some(*next) != last
+        });
+        pixels.dedup();
+        let dashes =
+            |dash: f64| DashedPathElement::new(pixels.clone(), self.px(dash), self.px(4.0), self.line(colour, 1.5));
+        match stroke {
+            _ if pixels.len() < 2 => Ok(()),
+            Stroke::Solid => area.draw(&PathElement::new(pixels, self.line(colour, 2.0))),
+            Stroke::Thin => area.draw(&PathElement::new(pixels, self.line(colour.mix(0.65), 1.0))),
+            Stroke::Dashed => area.draw(&dashes(8.0)),
+            Stroke::Dotted => area.draw(&dashes(2.0)),
+        }
+    }
+}

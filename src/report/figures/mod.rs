@@ -1,0 +1,13 @@
+//! Results in, pictures out. Each function describes a figure; `chart` draws any of them.
+
+pub mod audit;
+mod chart;
+pub mod motion;
+mod palette;
+pub mod paper;
+pub mod probes;
+pub mod sweep;
+pub mod wells;
+
+pub use chart::Figure;
+pub use palette::Source;

@@ -1,0 +1,71 @@
+//! Colours, each with one meaning in every figure. They come from Okabe and Ito's and Paul Tol's sets, which readers
+//! with any common colour blindness can tell apart.
+
+use plotters::style::RGBColor;
+
+use crate::questions::clusters::posterior::PosteriorKind;
+use crate::tempering::Candidate;
+use crate::text::name_of;
+
+const fn rgb(hex: u32) -> RGBColor {
+    RGBColor((hex >> 16) as u8, (hex >> 8) as u8, hex as u8)
+}
+
+pub const INK: RGBColor = rgb(0x222222);
+pub const GUIDE: RGBColor = rgb(0x777777);
+
+pub fn cluster(index: usize) -> RGBColor {
+    const COLOURS: [u32; 12] = [
+        0x0072B2, 0xE69F00, 0x009E73, 0xCC79A7, 0xD55E00, 0x56B4E9, 0xF0E442, 0x663333, 0x225555, 0xAAAA00, 0xFFAABB,
+        0x666633,
+    ];
+    rgb(COLOURS[index % COLOURS.len()])
+}
+
+/// For the `index`-th of `count` ordered values, such as steps or orders: from pale to dark violet.
+pub fn ordered(index: usize, count: usize) -> RGBColor {
+    let share = if count > 1 { index as f64 / (count - 1) as f64 } else { 1.0 };
+    let mix = |pale: f64, dark: f64| (pale + share * (dark - pale)) as u8;
+    RGBColor(mix(205.0, 45.0), mix(180.0, 0.0), mix(225.0, 75.0))
+}
+
+/// The four steady states of the Fokker–Planck study.
+pub fn steady_state(index: usize) -> RGBColor {
+    [INK, rgb(0x44BB99), rgb(0x77AADD), rgb(0xEE8866)][index]
+}
+
+/// Where a distribution over clusters comes from.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Seeds(Candidate),
+    Posterior(PosteriorKind),
+}
+
+impl Source {
+    pub(super) fn colour(self) -> RGBColor {
+        rgb(match self {
+            Self::Seeds(Candidate::Sgd) => 0x999999,
+            Self::Seeds(Candidate::Reweighted) => 0xEE99AA,
+            Self::Seeds(Candidate::Density | Candidate::Mass | Candidate::MassN) => 0x882255,
+            Self::Posterior(PosteriorKind::Smc) => 0x332288,
+            Self::Posterior(PosteriorKind::Sgld) => 0xDDCC77,
+            Self::Posterior(PosteriorKind::SmcTempered) => 0x99DDFF,
+        })
+    }
+
+    pub fn css_colour(self) -> String {
+        let RGBColor(red, green, blue) = self.colour();
+        format!("rgb({red}, {green}, {blue})")
+    }
+
+    pub fn label(self) -> String {
+        match self {
+            Self::Seeds(Candidate::Sgd) => "untempered SGD".to_owned(),
+            Self::Seeds(Candidate::Reweighted) => "reweighted (control)".to_owned(),
+            Self::Seeds(rule) => format!("tempered SGD ({})", name_of(rule)),
+            Self::Posterior(PosteriorKind::Smc) => "posterior (smc)".to_owned(),
+            Self::Posterior(PosteriorKind::Sgld) => "paper's posterior (sgld)".to_owned(),
+            Self::Posterior(PosteriorKind::SmcTempered) => "tempered posterior".to_owned(),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The paper's Fig. 3 and Fig. 4, the clusters, and the tempered posterior.
+
+use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, zip};
+use super::palette::{self, GUIDE, INK, Source};
+use crate::cluster::{self, Space};
+use crate::questions::clusters::posterior::PosteriorKind;
+use crate::questions::clusters::sketch::Sketch;
+use crate::questions::paper::Paper;
+use crate::questions::paper::assessment::XiScan;
+use crate::questions::paper::ladder::Ladder;
+use crate::stats::{Histogram, Interval, extent};
+use crate::tempering::{Candidate, PAPER_XI};
+use crate::text::{name_of, number, percent};
+
+pub(super) fn cluster_axis(k: usize) -> Axis {
+    Axis::categories("cluster", (0..k).map(cluster::name))
+}
+
+/// KL spans decades, and an interval may reach zero.
+pub(super) fn kl_axis(label: &str) -> Axis {
+    Axis::log(label).within(1e-4, 1e4)
+}
+
+/// One source's masses, if it has any.
+pub(super) fn masses(paper: &Paper, source: Source) -> Option<Series> {
+    let (masses, intervals) = match source {
+        Source::Seeds(candidate) => (paper.masses.candidate(candidate), paper.mass_intervals.candidate(candidate)),
+        Source::Posterior(kind) => (paper.masses.posterior(kind)?, paper.mass_intervals.posterior(kind)?),
+    };
+    Some(Series { label: source.label(), colour: source.colour(), values: zip(masses, intervals) })
+}
+
+pub fn fig3(xi: &XiScan) -> Figure {
+    let least = xi.grid.iter().zip(&xi.kl).find(|(grid, _)| **grid == xi.best).map_or(f64::NAN, |(_, kl)| *kl);
+    let axes = (
+        Axis::log("length scale ξ").reaching(0.01).reaching(100.0),
+        Axis::log("KL(SGD ‖ theory), nats").within(1e-4, 1e3),
+    );
+    let panel = Panel::new(axes.0, axes.1).with([
+        Shape::Line(zip(&xi.grid, &xi.kl), Stroke::Solid).named(INK, "KL(p ‖ t)"),
+        Shape::Band(zip(&xi.grid, &xi.kl_interval)).named(INK, "95% band"),
+        Shape::Horizontal(xi.kl_uniform, Stroke::Dotted).named(GUIDE, "KL(p ‖ uniform)"),
+        Shape::Vertical(PAPER_XI, Stroke::Dashed).named(GUIDE, "the paper's ξ = 0.5"),
+        Shape::Points(vec![(xi.best, least)], Marker::Ring)
+            .named(INK, format!("minimum: ξ = {} {}", number(xi.best), xi.interval)),
+    ]);
+    let caption = "Fig. 3. How far SGD's cluster masses p are from the theory's t at each ξ, with a bootstrap band. \
+                   The theory explains something only where the curve falls clearly below the dotted line.";
+    Figure::new("fig3", caption, vec![panel])
+}
+
+pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
+    let mut floor = vec![0.0; histogram.edges.len()];
+    let stack = |(c, counts): (usize, &Vec<f64>)| {
+        let bin = |(bin, count): (usize, &f64)| {
+            floor[bin] += count;
+            [(histogram.edges[bin], floor[bin] - count), (histogram.edges[bin + 1], floor[bin])]
+        };
+        Shape::Boxes(counts.iter().enumerate().map(bin).collect()).named(palette::cluster(c), cluster::name(c))
+    };
+    let x = Axis::linear(format!("local learning coefficient λ, at γ = {localization}"));
+    let panel =
+        Panel::new(x, Axis::linear("solutions").reaching(0.0)).with(histogram.counts.iter().enumerate().map(stack));
+    Figure::new(
+        "fig4a",
+        "Fig. 4a. The solutions' LLCs, stacked by cluster. A lower value means a flatter, more degenerate solution.",
+        vec![panel],
+    )
+}
+
+pub fn fig4b(paper: &Paper) -> Figure {
+    let seeds = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(Source::Seeds);
+    let [smc, sgld, tempered] = PosteriorKind::ALL.map(|kind| masses(paper, Source::Posterior(kind)));
+    let tempered = tempered.zip(paper.tempered_posterior.as_ref()).map(|(series, ladder)| Series {
+        label: format!(
+            "{}, {} nβ = {}",
+            series.label,
+            if ladder.fitted { "fitted" } else { "chosen" },
+            number(ladder.nbeta)
+        ),
+        ..series
+    });
+    let series: Vec<Series> =
+        seeds.map(|source| masses(paper, source)).into_iter().chain([smc, sgld, tempered]).flatten().collect();
+    let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
+    let caption = "Fig. 4b. Each cluster's mass, with 95% intervals. The claim is that tempered SGD matches the posterior (smc). \
+                   Where the control matches it as well, the diffusion theory has added nothing.";
+    Figure::new("fig4b", caption, vec![panel])
+}
+
+pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space) -> Figure {
+    let of_cluster = |(c, paths): (usize, &Vec<Vec<(f64, f64)>>)| {
+        let row = &paper.clusters[c];
+        // Every panel reaches as far as any boundary does, so that all share one frame.
+        let frame = |label: &str, along: fn(&(f64, f64)) -> f64| {
+            let (low, high) =
+                extent(sketch.boundaries.iter().flatten().flatten().map(along)).unwrap_or((f64::NAN, f64::NAN));
+            Axis::linear(label).reaching(low).reaching(high)
+        };
+        Panel::new(frame(&sketch.axes[0], |point| point.0), frame(&sketch.axes[1], |point| point.1))
+            .titled(format!("{}: {} solutions, loss {}", row.name, row.count, number(row.loss)))
+            .with([
+                Shape::Points(sketch.classes[0].clone(), Marker::Speck)
+                    .named(plotters::style::RGBColor(185, 185, 185), "class 0"),
+                Shape::Points(sketch.classes[1].clone(), Marker::Cross).named(GUIDE, "class 1"),
+            ])
+            .with(paths.iter().map(|path| Shape::Line(path.clone(), Stroke::Thin).paint(palette::cluster(c))))
+    };
+    let [x, y] =
+        [0, 1].map(|axis| Axis::linear(format!("component {} ({})", axis + 1, percent(sketch.variance_shares[axis]))));
+    let scatter = |(c, points): (usize, &Vec<(f64, f64)>)| {
+        Shape::Points(points.clone(), Marker::Speck).named(palette::cluster(c), cluster::name(c))
+    };
+    let projection = Panel::new(x, y)
+        .titled(format!("solutions in the space “{}”", name_of(space)))
+        .with(sketch.solutions.iter().enumerate().map(scatter));
+    let caption = format!(
+        "The decision boundaries of up to twelve members of each cluster{}, and the solutions on their two leading principal components. \
+         Real clusters differ in their boundaries and stand apart in the projection.",
+        if sketch.sliced { ", on the plane that holds most of the data's variance" } else { " over the data" }
+    );
+    Figure::new("clusters", caption, sketch.boundaries.iter().enumerate().map(of_cluster).chain([projection]).collect())
+}
+
+pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, n: usize, inverse_d: f64) -> Figure {
+    let sizes: Vec<f64> = ladder.rungs.iter().map(|rung| rung.nbeta).collect();
+    let curve = |colour, label: &str, value: &dyn Fn(&crate::questions::paper::ladder::Rung) -> (f64, Interval)| {
+        let (values, intervals): (Vec<_>, Vec<_>) = ladder.rungs.iter().map(value).unzip();
+        [
+            Shape::Band(zip(&sizes, &intervals)).paint(colour),
+            Shape::Line(zip(&sizes, &values), Stroke::Solid).named(colour, label),
+        ]
+    };
+    let by_xi = 1.0 / paper.pooled(|c| libm::exp(paper.clusters[c].log_d_xi));
+    let sizes_marked = [
+        (n as f64, Stroke::Thin, INK, "n"),
+        (by_xi, Stroke::Dotted, Source::Seeds(Candidate::Density).colour(), "1/D_ξ"),
+        (inverse_d, Stroke::Dashed, INK, "measured 1/D"),
+        (
+            ladder.nbeta,
+            Stroke::Solid,
+            Source::Posterior(PosteriorKind::SmcTempered).colour(),
+            if ladder.fitted { "fitted nβ" } else { "chosen nβ" },
+        ),
+    ];
+    let panel = |y| {
+        let known = sizes_marked.iter().filter(|(size, ..)| size.is_finite());
+        let lines = known.map(|&(size, stroke, colour, name)| {
+            Shape::Vertical(size, stroke).named(colour, format!("{name} = {}", number(size)))
+        });
+        Panel::new(Axis::log("sample size nβ").within(1e-3, 1e9), y).with(lines)
+    };
+    let of_cluster = |c: usize| {
+        let posterior = curve(palette::cluster(c), &cluster::name(c), &|rung| (rung.masses[c], rung.mass_intervals[c]));
+        posterior.into_iter().chain([Shape::Horizontal(paper.masses.sgd[c], Stroke::Dotted).paint(palette::cluster(c))])
+    };
+    let panels = vec![
+        panel(Axis::share("mass (dotted: SGD)")).with((0..paper.clusters.len()).flat_map(of_cluster)),
+        panel(Axis::share("coverage")).with(curve(INK, "", &|rung| (rung.coverage, rung.coverage_interval))),
+        panel(kl_axis("KL(posterior at β ‖ SGD)")).with(curve(INK, "", &|rung| (rung.kl, rung.kl_interval))),
+    ];
+    let caption = "The tempered posterior at each sample size nβ: its cluster masses, its share of draws among SGD's solutions, and its distance \
+                   from untempered SGD. SGD is Bayesian at a size where KL is near zero and coverage is high; the theory says that size is 1/D.";
+    Figure::new("tempered_posterior", caption, panels)
+}

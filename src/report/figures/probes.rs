@@ -1,0 +1,92 @@
+//! The figures of the LLC's calibration and of the lemma's test.
+
+use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
+use super::palette::{self, GUIDE, Source};
+use crate::cluster;
+use crate::measure::calibration::{Calibration, Trial};
+use crate::measure::lemma::{LemmaTest, Losses};
+use crate::questions::clusters::posterior::PosteriorKind;
+use crate::stats::interval::Z;
+use crate::stats::{Interval, quantile};
+use crate::tempering::Candidate;
+
+/// `shown` is the localization whose traces are drawn.
+pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
+    let groups: Vec<&[Trial]> = calibration.trials.chunk_by(|a, b| a.localization == b.localization).collect();
+    // A chain on the edge of diverging must not set the scale.
+    let on_scale = |trials: &[Trial]| {
+        let sizes: Vec<f64> =
+            trials.iter().map(|trial| trial.check.llc.abs()).filter(|size| size.is_finite()).collect();
+        let most = 3.0 * quantile(&sizes, 0.5);
+        move |(_, trial): &(usize, &Trial)| trial.check.llc.abs() <= most
+    };
+    let estimates = |trials: &&[Trial]| {
+        let around = |value: f64, error: f64| Interval(value - Z * error, value + Z * error);
+        let exact = trials[0].check;
+        let left_out = match trials.len() - trials.iter().enumerate().filter(on_scale(trials)).count() {
+            0 => String::new(),
+            count => format!(" ({count} off the scale)"),
+        };
+        let steps = trials.iter().enumerate().filter(on_scale(trials)).flat_map(|(i, trial)| {
+            let (colour, check) = (palette::ordered(i, trials.len()), trial.check);
+            [
+                Shape::Errors(vec![(trial.step, around(check.llc, check.llc_se))]).paint(colour),
+                Shape::Points(vec![(trial.step, check.llc)], Marker::Dot)
+                    .named(colour, format!("ε = {:e}", trial.step)),
+            ]
+        });
+        Panel::new(Axis::log("step ε"), Axis::linear("mean LLC"))
+            .titled(format!("γ = {}{left_out}", trials[0].localization))
+            .with([
+                Shape::Band(trials.iter().map(|trial| (trial.step, around(exact.hmc, exact.hmc_se))).collect())
+                    .paint(GUIDE),
+                Shape::Horizontal(exact.hmc, Stroke::Dashed).named(GUIDE, "exact (hmc)"),
+            ])
+            .with(steps)
+    };
+    let traces = |trials: &&[Trial]| {
+        let trace = |(i, trial): (usize, &Trial)| {
+            let points = trial
+                .trace
+                .iter()
+                .enumerate()
+                .map(|(span, &value)| ((span as f64 + 0.5) / trial.trace.len() as f64, value));
+            Shape::Line(points.collect(), Stroke::Solid).paint(palette::ordered(i, trials.len()))
+        };
+        let exact = trials[0].check.hmc;
+        Panel::new(Axis::share("share of the chain, after burn-in"), Axis::linear("nβ·(L − L*)"))
+            .titled(format!("loss traces at γ = {shown}"))
+            .with(trials.iter().enumerate().filter(on_scale(trials)).map(trace))
+            .with([Shape::Horizontal(exact, Stroke::Dashed).paint(GUIDE)])
+    };
+    let panels =
+        groups.iter().map(estimates).chain(groups.iter().filter(|trials| trials[0].localization == shown).map(traces));
+    let caption = "Quick LLC estimates against exact ones. A good step lies on the dashed line and has a flat trace; a short one has not \
+                   spread out, and a long one overshoots.";
+    Figure::new("calibration", caption, panels.collect())
+}
+
+pub fn lemma(tests: &[Vec<LemmaTest>]) -> Figure {
+    let curve = |losses: &Losses| {
+        Shape::Line(
+            losses.percentiles.iter().enumerate().map(|(percent, &loss)| (loss, percent as f64 / 100.0)).collect(),
+            Stroke::Solid,
+        )
+    };
+    let panel = |cluster: usize, test: &LemmaTest| {
+        Panel::new(Axis::linear("loss"), Axis::share("share of draws below"))
+            .titled(format!("{}, seed {}", cluster::name(cluster), test.seed))
+            .with([
+                curve(&test.sgd).named(Source::Seeds(Candidate::Sgd).colour(), "SGD, carried on"),
+                curve(&test.hmc)
+                    .named(Source::Posterior(PosteriorKind::SmcTempered).colour(), "HMC at sample size 1/D"),
+            ])
+    };
+    let panels =
+        tests.iter().enumerate().flat_map(|(cluster, tests)| tests.iter().map(move |test| panel(cluster, test)));
+    Figure::new(
+        "lemma",
+        "The distribution of loss under SGD and under exp(−L/D), from the same solution. Where the lemma holds, the curves coincide.",
+        panels.take(12).collect(),
+    )
+}

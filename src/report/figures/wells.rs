@@ -1,0 +1,134 @@
+//! The figures of the Fokker–Planck study.
+
+use super::chart::{Axis, Figure, Panel, Series, Shape, Stroke, bars, zip};
+use super::palette::{self, GUIDE, INK, Source};
+use crate::questions::clusters::posterior::PosteriorKind;
+use crate::stats::{Interval, exps, mean, quantile};
+use crate::tempering::Candidate;
+use crate::text::name_of;
+use crate::wells::{Moment, State, Wells};
+
+/// So many of the landscape's cells make one point of a curve.
+const POOLED: usize = 60;
+/// Bars are drawn for at most so many basins.
+const MOST_BASINS: usize = 24;
+
+fn curve(wells: &Wells, values: &[f64]) -> Vec<(f64, f64)> {
+    wells.landscape.w.chunks(POOLED).map(mean).zip(values.chunks(POOLED).map(mean)).collect()
+}
+
+fn borders(wells: &Wells) -> impl Iterator<Item = super::chart::Mark> {
+    wells.basins[1..]
+        .iter()
+        .take(MOST_BASINS)
+        .map(|[left, _]| Shape::Vertical(*left, Stroke::Dotted).named(GUIDE, "between basins"))
+}
+
+fn basin_panel(wells: &Wells, series: impl Iterator<Item = (String, plotters::style::RGBColor, Vec<f64>)>) -> Panel {
+    let shown =
+        |masses: Vec<f64>| masses.into_iter().take(MOST_BASINS).map(|mass| (mass, Interval::UNDEFINED)).collect();
+    let series: Vec<Series> =
+        series.map(|(label, colour, masses)| Series { label, colour, values: shown(masses) }).collect();
+    let names = (1..=wells.basins.len().min(MOST_BASINS)).map(|basin| basin.to_string());
+    Panel::new(Axis::categories("basin, from the left", names), Axis::share("mass")).with(bars(&series))
+}
+
+pub fn landscape(wells: &Wells) -> Figure {
+    let (loss, diffusion) = (&wells.landscape.loss, &wells.landscape.diffusion);
+    // The walls would flatten the wells, so the axis stops a little above the highest barrier.
+    let barrier = wells.landscape.basins[1..].iter().map(|cells| loss[cells.start]).reduce(f64::max);
+    let top = barrier.map_or(f64::INFINITY, |barrier| barrier + 2.0 * (barrier - quantile(loss, 0.0)));
+    let inside: Vec<f64> = loss.iter().map(|&l| if l > top { f64::NAN } else { l }).collect();
+    let panel = |y, values| {
+        Panel::new(Axis::linear("w"), y)
+            .with(borders(wells))
+            .with([Shape::Line(curve(wells, values), Stroke::Solid).paint(INK)])
+    };
+    let panels = vec![
+        panel(Axis::linear("loss L"), &inside),
+        panel(Axis::linear("diffusion constant D").reaching(0.0), diffusion),
+    ];
+    Figure::new(
+        "landscape",
+        "The loss, without its high walls, and the diffusion constant. Basins meet at the maxima of L.",
+        panels,
+    )
+}
+
+pub fn densities(wells: &Wells) -> Figure {
+    let line = |state: State| {
+        let density: Vec<f64> =
+            exps(&wells.landscape.steady(state)).iter().map(|mass| mass / wells.landscape.spacing()).collect();
+        Shape::Line(curve(wells, &density), stroke(state)).named(palette::steady_state(state as usize), name_of(state))
+    };
+    let panel = Panel::new(Axis::linear("w"), Axis::linear("density").reaching(0.0))
+        .with(State::ALL.map(line))
+        .with(borders(wells));
+    let caption = "The four steady states. The lemma's (`local`) has the equation's own shape (`zero_flux`) wherever D is constant, but not its height.";
+    Figure::new("densities", caption, vec![panel])
+}
+
+fn stroke(state: State) -> Stroke {
+    if state == State::Local { Stroke::Dashed } else { Stroke::Solid }
+}
+
+pub fn masses(wells: &Wells) -> Figure {
+    let series = State::ALL
+        .map(|state| (name_of(state), palette::steady_state(state as usize), wells.masses_in(state).to_vec()));
+    let caption = "Each basin's mass in each steady state. Where `local` differs from `zero_flux`, the lemma fails between basins.";
+    Figure::new("basin_masses", caption, vec![basin_panel(wells, series.into_iter())])
+}
+
+pub fn relaxation(wells: &Wells) -> Figure {
+    let panel = |y, value: fn(&Moment) -> f64| {
+        let line = |(i, (order, moments)): (usize, &(f64, Vec<Moment>))| {
+            let points = moments[1..].iter().map(|moment| (moment.time, value(moment))).collect();
+            Shape::Line(points, Stroke::Solid)
+                .named(palette::ordered(i, wells.relaxation.len()), format!("order {order}"))
+        };
+        Panel::new(Axis::log("time"), y).with(wells.relaxation.iter().enumerate().map(line))
+    };
+    let steady = |value| [Shape::Horizontal(value, Stroke::Dashed).named(GUIDE, "steady state")];
+    let panels = vec![
+        panel(Axis::share("left basin's mass"), |moment| moment.basins[0])
+            .with(steady(wells.masses_in(State::ZeroFlux)[0])),
+        panel(Axis::linear("mean of w"), |moment| moment.mean).with(steady(wells.particles[0].steady_mean)),
+    ];
+    Figure::new(
+        "relaxation",
+        "Relaxation from one point. Every order tends to the dashed line; a lower order gets there far more slowly.",
+        panels,
+    )
+}
+
+pub fn by_step(wells: &Wells) -> Figure {
+    let (steps, masses): (Vec<f64>, Vec<[f64; 4]>) = wells.by_step.iter().copied().unzip();
+    let line = |state: State| {
+        Shape::Line(zip(&steps, &crate::stats::column(&masses, state as usize)), stroke(state))
+            .named(palette::steady_state(state as usize), name_of(state))
+    };
+    let panel =
+        Panel::new(Axis::linear("step in D: its largest value less its least"), Axis::share("left basin's mass"))
+            .with(State::ALL.map(line));
+    let caption = "D is flattened to a constant, on the left, and grows back to the one given, on the right. With no step the four states are one.";
+    Figure::new("diffusion_step", caption, vec![panel])
+}
+
+pub fn tempering(wells: &Wells) -> Figure {
+    let link = &wells.tempering;
+    let seeds = [
+        (Candidate::Sgd, "steady state"),
+        (Candidate::Density, "tempered (density)"),
+        (Candidate::Reweighted, "reweighted (control)"),
+    ];
+    let seeds = seeds.map(|(candidate, label)| {
+        (label.to_owned(), Source::Seeds(candidate).colour(), link.masses(candidate).to_vec())
+    });
+    let exact = (
+        format!("exact posterior, n = {}", link.n),
+        Source::Posterior(PosteriorKind::Smc).colour(),
+        link.posterior.clone(),
+    );
+    let caption = "Tempering applied to draws from the steady state. With a constant D it recovers the exact posterior; with a varying D it need not.";
+    Figure::new("tempering", caption, vec![basin_panel(wells, seeds.into_iter().chain([exact]))])
+}

@@ -1,0 +1,79 @@
+//! What the theory assumes of SGD's motion, measured.
+
+use serde_json::json;
+
+use super::{Section, keys};
+use crate::cluster;
+use crate::measure::steady_state::SteadyState;
+use crate::questions::diffusion::{ClusterDiffusion, Diffusion};
+use crate::questions::overview::Overview;
+use crate::questions::paper::Paper;
+use crate::report::advice::Place;
+use crate::report::figures::motion as figures;
+use crate::report::table::Cell::{Estimate, Number, Text};
+use crate::report::table::{Table, field};
+use crate::report::{Account, Block, heading};
+use crate::text::number;
+
+pub fn section(account: &Account, _: &Place) -> Section {
+    let Some(findings) = &account.findings else { return Section::default() };
+    let Some((diffusion, (census, paper))) = findings.survey.diffusion.as_ref().zip(findings.clustered()) else {
+        return Section { keys: keys(json!({ "diffusion": [], "steady_state": null })), ..Section::default() };
+    };
+    let (clusters, steady) = (&diffusion.clusters, &diffusion.steady_state);
+    let table = || Block::Table(table(diffusion, paper, &account.overview));
+    let mut page = vec![heading("Diffusion and the steady state"), Block::Figure(figures::fig1(clusters)), table()];
+    page.extend(diffusion.inverse_d.is_finite().then(|| Block::Figure(figures::diffusion_constant(clusters, paper))));
+    page.extend([Block::Text(settling(steady)), Block::Figure(figures::steady_state(steady, census.labels.len()))]);
+    Section {
+        keys: keys(json!({ "diffusion": clusters, "steady_state": steady })),
+        page,
+        lead: Vec::new(),
+        tables: vec![table(), Block::Text(settling(steady))],
+    }
+}
+
+fn settling(steady: &SteadyState) -> String {
+    let masses = match steady.masses_moving {
+        Some(true) => "The cluster masses are still moving",
+        Some(false) => "The cluster masses have stopped moving, within chance",
+        None => "Training is too short to tell whether the masses move",
+    };
+    let drift = match steady.drifting {
+        Some(true) => format!(
+            "displacement has a linear part of {} {} an epoch, so there is no steady state",
+            number(steady.drift),
+            steady.drift_interval
+        ),
+        Some(false) => "displacement shows no linear part".to_owned(),
+        None => "there are too few snapshots to measure a drift".to_owned(),
+    };
+    format!("{masses}; {drift}.")
+}
+
+fn table(diffusion: &Diffusion, paper: &Paper, overview: &Overview) -> Table {
+    let row = |(c, measured): (usize, &ClusterDiffusion)| {
+        vec![
+            field("cluster", "cluster", Text(cluster::name(c))),
+            field("alpha_early", "α, early", Number(measured.growth.alpha_early)),
+            field("alpha_late", "α, late", Number(measured.growth.alpha_late)),
+            field("r_squared", "power law's R-squared", Number(measured.growth.r_squared)),
+            field("d", "D, from gradient noise", Estimate(measured.d, measured.d_interval)),
+            field("replica_d", "D, from replicas", Estimate(measured.replica_d, measured.replica_d_interval)),
+            field("sample_size", format!("1/D (n = {})", overview.n), Number(measured.sample_size)),
+            field(
+                "participation_ratio",
+                format!("participation ratio (d = {})", overview.parameters),
+                Number(measured.participation_ratio),
+            ),
+            field("predicted_log_mass", "log mass that D predicts", Number(measured.predicted_log_mass)),
+            field("log_mass", "log mass observed", Number(paper.log_masses.sgd[c])),
+        ]
+    };
+    Table::new(
+        "What the theory assumes of SGD's motion, measured with no fitted scale.",
+        diffusion.clusters.iter().enumerate().map(row),
+    )
+    .saved_as("diffusion")
+    .turned()
+}

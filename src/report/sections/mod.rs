@@ -1,0 +1,31 @@
+//! A section for each question: its keys in summary.json, its part of the report, and its lines in the terminal.
+
+mod audit;
+mod diffusion;
+mod explorer;
+mod paper;
+pub mod stages;
+mod tables;
+
+use serde_json::Value;
+
+use super::advice::Place;
+use super::{Account, Block};
+
+#[derive(Default)]
+pub struct Section {
+    pub keys: Vec<(String, Value)>,
+    pub page: Vec<Block>,
+    /// For the terminal: the answer, and the tables behind it.
+    pub lead: Vec<Block>,
+    pub tables: Vec<Block>,
+}
+
+/// In the order of the report.
+pub const ALL: [fn(&Account, &Place) -> Section; 4] =
+    [paper::section, audit::section, diffusion::section, stages::section];
+
+/// The entries of a JSON object.
+fn keys(object: Value) -> Vec<(String, Value)> {
+    if let Value::Object(entries) = object { entries.into_iter().collect() } else { Vec::new() }
+}

@@ -1,0 +1,83 @@
+//! The paper's experiment: Fig. 3, Fig. 4, Table 2 and the verdict on the cluster masses.
+
+use serde_json::json;
+
+use super::{Section, audit, explorer, keys, tables};
+use crate::questions::paper::Paper;
+use crate::report::Block::{self, Figure, List, Numbers, Table, Text, Verdict};
+use crate::report::advice::Place;
+use crate::report::figures::paper as figures;
+use crate::report::{Account, doubts, heading};
+use crate::tempering::Candidate;
+use crate::text::{name_of, number, percent};
+
+pub fn section(account: &Account, place: &Place) -> Section {
+    let clustered = account.findings.as_ref().and_then(|findings| Some((findings, findings.clustered()?)));
+    let Some((findings, (census, paper))) = clustered else {
+        let absent = json!({ "clusters": [], "masses": null, "xi": null, "divergences": [] });
+        return Section { keys: keys(absent), ..Section::default() };
+    };
+    let (settings, localization) = (&place.settings, place.settings.llc.localization);
+    let table2 = || (!paper.divergences.is_empty()).then(|| Table(tables::table2(paper)));
+    let mut page = vec![Text(format!(
+        "{} networks with hidden layers {:?} are sorted into {} clusters. If the claim holds, tempering SGD's share of each cluster gives the posterior's. The data: {}.",
+        census.labels.len(),
+        settings.network.hidden,
+        paper.clusters.len(),
+        account.data
+    ))];
+    page.extend(verdict(paper, place));
+    page.extend([heading("The paper's experiment"), Figure(figures::fig3(&paper.xi))]);
+    page.extend(census.llc_histogram.iter().map(|histogram| Figure(figures::fig4a(histogram, localization))));
+    page.push(Figure(figures::fig4b(paper)));
+    if let Some(table2) = table2() {
+        page.extend([Table(tables::beside_the_paper(paper)), table2, heading("Try another ξ"), explorer::block(paper)]);
+    }
+    page.extend([heading("The clusters"), Figure(figures::clusters(paper, &census.sketch, settings.cluster.space))]);
+    page.push(Table(tables::clusters(paper, localization)));
+    if let Some(ladder) = &paper.tempered_posterior {
+        let inverse_d = findings.survey.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d);
+        let figure = figures::tempered_posterior(paper, ladder, account.overview.n, inverse_d);
+        page.extend([heading("The cluster masses at other sample sizes"), Figure(figure)]);
+    }
+    Section {
+        keys: keys(json!(paper)).into_iter().filter(|(key, _)| key != "explorer").collect(),
+        page,
+        lead: verdict(paper, place).into(),
+        tables: [Table(tables::clusters(paper, localization))].into_iter().chain(table2()).collect(),
+    }
+}
+
+fn verdict(paper: &Paper, place: &Place) -> [Block; 4] {
+    let verdict = &paper.audit.verdict;
+    let kl = |candidate, what: &str| {
+        let row = paper.headline(candidate)?;
+        Some((
+            format!("{} {}", number(row.kl), row.kl_interval),
+            format!("KL from `{}` to {what}", name_of(row.posterior)),
+        ))
+    };
+    let numbers = [
+        kl(Candidate::Sgd, "untempered SGD"),
+        kl(verdict.rule.into(), "tempered SGD"),
+        kl(Candidate::Reweighted, "the control, which uses no diffusion theory"),
+        paper.audit.coverage.as_ref().map(|overlap| {
+            (percent(overlap.coverage), "of the posterior's draws lie among SGD's solutions".to_owned())
+        }),
+    ];
+    let reason = |reason| {
+        let words = doubts::of_reason(reason);
+        format!("{} {}", words.finding, words.advice(doubts::remedy_of_reason(reason, place)))
+    };
+    let merit = paper.audit.holdout.as_ref().map(audit::merit).unwrap_or_default();
+    [
+        Verdict(format!(
+            "Verdict on tempered SGD (`{}`) against the posterior (`smc`): {}.",
+            name_of(verdict.rule),
+            name_of(verdict.outcome)
+        )),
+        Numbers(numbers.into_iter().flatten().collect()),
+        List(verdict.reasons.iter().map(reason).collect()),
+        Text(format!("What can be told: {merit} {}", audit::identification(paper))),
+    ]
+}

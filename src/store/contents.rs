@@ -1,0 +1,51 @@
+//! What a run knows of itself beyond its settings: where its solutions came from, and what was trimmed away.
+
+use serde::{Deserialize, Serialize};
+
+use super::folder::Folder;
+use super::origin::IMPORTED;
+use super::sheets;
+use super::shelf::Shelf;
+use crate::error::{Error, Result};
+use crate::measure::solution::Provenance;
+use crate::seeds::Seeds;
+
+const FILE: &str = "store/contents.json";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Contents {
+    pub provenance: Provenance,
+    /// Seeds in the store that are not part of the run.
+    pub hidden_seeds: Option<Seeds>,
+    /// Lengths of training in the store that the run has gone back from.
+    pub hidden_epochs: Vec<usize>,
+}
+
+impl Contents {
+    /// `solutions` are the run's shelves of solutions.
+    pub fn read(folder: &Folder, solutions: &[Shelf]) -> Result<Self> {
+        if let Some(bytes) = folder.read(FILE) {
+            let damaged =
+                |error| Error::Failed(format!("{} is damaged ({error}); delete it", folder.join(FILE).display()));
+            return serde_json::from_slice(&bytes).map_err(damaged);
+        }
+        // The first release kept no such file. If its chunks have gone, the table of solutions still tells.
+        let imported = solutions.iter().any(|shelf| shelf.origin.contains_key(IMPORTED))
+            || solutions.is_empty()
+                && folder.read(sheets::SOLUTIONS).is_some_and(|table| sheets::lists_imported(&table));
+        Ok(Self { provenance: if imported { Provenance::Imported } else { Provenance::Trained }, ..Self::default() })
+    }
+
+    pub(super) fn save(&self, folder: &Folder) -> Result<()> {
+        folder.write(FILE, sheets::json(self))
+    }
+
+    /// Makes these the hidden seeds.
+    pub fn hide(&mut self, seeds: impl Iterator<Item = u64>) {
+        self.hidden_seeds = Some(seeds.collect::<Seeds>()).filter(|seeds| !seeds.is_empty());
+    }
+
+    pub fn hides(&self, seed: u64) -> bool {
+        self.hidden_seeds.as_ref().is_some_and(|hidden| hidden.has(seed))
+    }
+}

@@ -1,0 +1,17 @@
+//! Folders on disk. Nothing else knows their layout.
+
+mod cache;
+mod contents;
+pub mod derived;
+pub mod folder;
+pub mod lock;
+pub mod origin;
+mod own_data;
+mod run;
+pub mod sheets;
+pub mod shelf;
+mod tensors;
+pub mod weights;
+
+pub use contents::Contents;
+pub use run::Run;

@@ -1,0 +1,81 @@
+//! What a result was computed from, and whether two such origins can stand in one run.
+
+use std::collections::BTreeMap;
+
+use crate::settings::Settings;
+
+/// Settings by their dotted names, and fingerprints.
+pub type Origin = BTreeMap<String, String>;
+
+/// The data's fingerprint.
+pub const DATA: &str = "data";
+pub const EPOCHS: &str = "sgd.epochs";
+pub const IMPORTED: &str = "imported";
+
+/// The settings of format 1, which every origin states. Never add to this list: any other setting is stated only
+/// where it is off its default, so adding one neither strands old results nor lets two kinds mix.
+const ALWAYS_STATED: &str = "data.source data.n data.noise data.seed data.standardize network.hidden sgd.seeds sgd.lr \
+    sgd.batch sgd.epochs sgd.optimizer sgd.momentum sgd.weight_decay sgd.sampling prior.sigma llc.sampler \
+    llc.localization llc.step llc.chains llc.steps llc.burn_in llc.batch sgld.start sgld.chains sgld.draws sgld.step \
+    sgld.burn_in sgld.thin sgld.batch smc.particles";
+
+pub fn fingerprint(bytes: &[u8]) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
+}
+
+pub fn fingerprint_of<'a>(vectors: impl IntoIterator<Item = &'a [f32]>) -> String {
+    fingerprint(
+        vectors.into_iter().map(|vector| fingerprint(bytemuck::cast_slice(vector))).collect::<String>().as_bytes(),
+    )
+}
+
+pub fn key(origin: &Origin) -> String {
+    fingerprint(serde_json::json!(origin).to_string().as_bytes())
+}
+
+/// The settings whose names start with one of `prefixes` and with none of `except`.
+pub fn pick(settings: &Settings, prefixes: &[&str], except: &[&str]) -> Origin {
+    let defaults = Settings::default().flat();
+    let stated = |(key, value): &(String, String)| {
+        let under = |prefixes: &[&str]| prefixes.iter().any(|prefix| key.starts_with(prefix));
+        let always = ALWAYS_STATED.split(' ').any(|name| name == key);
+        under(prefixes) && !under(except) && (always || defaults.get(key) != Some(value))
+    };
+    settings.flat().into_iter().filter(stated).collect()
+}
+
+pub fn epochs(origin: &Origin) -> usize {
+    origin.get(EPOCHS).and_then(|epochs| epochs.parse().ok()).unwrap_or(0)
+}
+
+/// In words, the first way in which `held` differs from `wanted`, other than in the keys `ignored`. A setting that
+/// only one side states is at its default on the other.
+pub fn difference(held: &Origin, wanted: &Origin, ignored: &[&str]) -> Option<String> {
+    let defaults = Settings::default().flat();
+    let differs = |key: &String| {
+        let [held, wanted] =
+            [held, wanted].map(|side| side.get(key).or(defaults.get(key)).map_or("none", |value| value));
+        (held != wanted).then(|| format!("{key} = {held}, not {wanted}"))
+    };
+    let keys = held.keys().chain(wanted.keys()).filter(|key| *key != DATA && !ignored.contains(&key.as_str()));
+    let other_data = || "other data than data.source and the other settings under [data] now give".to_owned();
+    keys.into_iter().find_map(differs).or_else(|| (held.get(DATA) != wanted.get(DATA)).then(other_data))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Change;
+
+    #[test]
+    fn a_later_setting_is_stated_only_off_its_default_and_then_conflicts_either_way() {
+        let mut settings = Settings::default();
+        let before = pick(&settings, &["smc."], &[]);
+        assert_eq!(before.keys().collect::<Vec<_>>(), ["smc.particles"]);
+        settings.apply(&[Change::new("smc.replicates", "9")]).unwrap();
+        let after = pick(&settings, &["smc."], &[]);
+        assert_eq!(difference(&before, &after, &[]).unwrap(), "smc.replicates = 4, not 9");
+        assert_eq!(difference(&after, &before, &[]).unwrap(), "smc.replicates = 9, not 4");
+        assert_eq!(difference(&after, &before, &["smc.replicates"]), None);
+    }
+}

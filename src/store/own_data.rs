@@ -1,0 +1,75 @@
+//! A run's own copy of a user's table, on which it lives from then on.
+
+use serde::{Deserialize, Serialize};
+
+use super::cache::{recall, remember};
+use super::folder::Folder;
+use super::origin::DATA;
+use super::sheets;
+use super::shelf::Shelf;
+use crate::error::Result;
+use crate::model::data::{Data, DataSettings};
+
+const COPY: &str = "store/data.msgpack";
+const SHEET: &str = "data.csv";
+
+#[derive(Serialize, Deserialize)]
+struct Copy {
+    settings: DataSettings,
+    data: Data,
+}
+
+fn copy(folder: &Folder) -> Option<Copy> {
+    recall(folder, COPY, DATA)
+}
+
+/// The data that `wanted` stands for. A table is read only if it is `named` outright or the run does not have it yet.
+/// `saved` are the settings on disk, and `shelves` the work done so far.
+pub fn load(
+    folder: &Folder,
+    wanted: &DataSettings,
+    named: bool,
+    saved: Option<&DataSettings>,
+    shelves: &[Shelf],
+) -> Result<Data> {
+    let Some(table) = wanted.file() else { return wanted.load() };
+    if saved != Some(wanted) {
+        return wanted.load();
+    }
+    let own = copy(folder).filter(|copy| copy.settings == *wanted).map(|copy| copy.data);
+    match (named && table.exists(), own) {
+        (true, _) => wanted.load(),
+        (false, Some(own)) => Ok(own),
+        (false, None) => recover(folder, wanted, shelves),
+    }
+}
+
+/// The first release kept only data.csv, which was either ours or the user's table itself. The work done tells which.
+fn recover(folder: &Folder, wanted: &DataSettings, shelves: &[Shelf]) -> Result<Data> {
+    let in_place = DataSettings { source: folder.join(SHEET).to_string_lossy().into_owned(), ..wanted.clone() };
+    let ours = folder.read(SHEET).and_then(|sheet| sheets::read_data(&sheet));
+    let (table, others) = (wanted.load(), [ours, in_place.load().ok()]);
+    let was_used = |data: &&Data| shelves.iter().any(|shelf| shelf.origin.get(DATA) == Some(&data.fingerprint()));
+    let mut candidates = table.iter().chain(others.iter().flatten());
+    candidates.clone().find(was_used).or(candidates.next()).cloned().map_or(table, Ok)
+}
+
+/// Keeps the copy, and writes data.csv unless the one that is there is not ours. `before` is what the run had.
+pub fn save(folder: &Folder, settings: &DataSettings, data: &Data, before: Option<&DataSettings>) -> Result<()> {
+    let had = match before {
+        Some(before) if before.file().is_none() => before.load().ok(),
+        _ => copy(folder).map(|copy| copy.data),
+    };
+    let is_source = |table: &std::path::Path| {
+        table.canonicalize().is_ok_and(|table| folder.join(SHEET).canonicalize().is_ok_and(|sheet| sheet == table))
+    };
+    let is_outdated = |had: &Data| had.train != data.train && folder.read(SHEET) == Some(sheets::data(&had.train));
+    if !folder.join(SHEET).exists() || had.as_ref().is_some_and(is_outdated) && !settings.file().is_some_and(is_source)
+    {
+        folder.write(SHEET, sheets::data(&data.train))?;
+    }
+    match settings.file() {
+        Some(_) => remember(folder, COPY, DATA, &Copy { settings: settings.clone(), data: data.clone() }),
+        None => Ok(()),
+    }
+}

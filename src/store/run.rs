@@ -1,0 +1,93 @@
+//! A run: its settings, its data and what it knows of itself.
+
+use std::path::Path;
+
+use super::folder::{Folder, Purpose};
+use super::lock::Lock;
+use super::origin::{self, DATA, Origin};
+use super::shelf::Shelf;
+use super::{Contents, own_data};
+use crate::error::Result;
+use crate::measure::solution::Provenance;
+use crate::model::data::Data;
+use crate::model::network::Network;
+use crate::settings::{Change, Settings};
+
+#[derive(Clone)]
+pub struct Run {
+    pub folder: Folder,
+    pub settings: Settings,
+    /// The settings that were on disk when the run was opened.
+    pub saved: Option<Settings>,
+    pub contents: Contents,
+    pub data: Data,
+    pub network: Network,
+    data_fingerprint: String,
+}
+
+impl Run {
+    /// The folder under `store/` of the solutions, which all else in a run must fit.
+    pub const SOLUTIONS: &str = "sgd";
+
+    /// Combines the defaults, the run's own settings and `changes`. Writes nothing.
+    pub fn open(path: &Path, changes: &[Change]) -> Result<Self> {
+        let folder = Folder::open(path, Purpose::Run)?;
+        let saved = folder.settings()?;
+        let mut settings = saved.clone().unwrap_or_default();
+        settings.apply(changes)?;
+        settings.validate()?;
+        settings.data.anchor()?;
+        let solutions = Shelf::all(path, Self::SOLUTIONS)?;
+        let named = changes.iter().any(|change| change.key == "data.source");
+        let data = own_data::load(&folder, &settings.data, named, saved.as_ref().map(|saved| &saved.data), &solutions)?;
+        Ok(Self {
+            network: Network::new(data.train.names.len(), &settings.network.hidden)?,
+            contents: Contents::read(&folder, &solutions)?,
+            data_fingerprint: data.fingerprint(),
+            folder,
+            settings,
+            saved,
+            data,
+        })
+    }
+
+    /// The same settings and data, for a new folder.
+    pub fn moved_to(&self, path: &Path) -> Result<Self> {
+        Ok(Self {
+            folder: Folder::open(path, Purpose::Run)?,
+            saved: None,
+            contents: Contents::default(),
+            ..self.clone()
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.contents.provenance == Provenance::Imported
+    }
+
+    /// The data, the network and the settings chosen as by [`origin::pick`]. A table counts by its values.
+    pub fn origin(&self, prefixes: &[&str], except: &[&str]) -> Origin {
+        self.origin_under(&self.settings, prefixes, except)
+    }
+
+    /// The same, had the run these other settings.
+    pub fn origin_under(&self, settings: &Settings, prefixes: &[&str], except: &[&str]) -> Origin {
+        let mut origin = origin::pick(settings, &[prefixes, &["network."]].concat(), &[except, &["data."]].concat());
+        if settings.data.source == "moons" {
+            origin.extend(origin::pick(settings, &["data."], &["data.label"]));
+        }
+        origin.insert(DATA.to_owned(), self.data_fingerprint.clone());
+        origin
+    }
+
+    /// Records `settings`, which are the run's own but for seeds that others may have added, and then the rest.
+    pub fn save(&self, lock: &Lock, settings: &Settings) -> Result<()> {
+        lock.folder.save_settings(&settings.to_toml())?;
+        self.contents.save(&self.folder)?;
+        own_data::save(&self.folder, &settings.data, &self.data, self.saved.as_ref().map(|saved| &saved.data))
+    }
+}

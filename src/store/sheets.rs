@@ -1,0 +1,94 @@
+//! CSV files. Numbers round-trip, what is unknown is empty, and text cannot become a spreadsheet's formula.
+
+use std::collections::BTreeMap;
+
+use crate::cluster;
+use crate::measure::llc::LlcEstimate;
+use crate::measure::solution::Solution;
+use crate::model::data::{Data, Dataset};
+
+pub const SOLUTIONS: &str = "solutions.csv";
+pub const SUMMARY: &str = "summary.json";
+
+pub fn json(value: &impl serde::Serialize) -> Vec<u8> {
+    format!("{:#}\n", serde_json::json!(value)).into_bytes()
+}
+
+pub fn csv(rows: impl IntoIterator<Item = Vec<String>>) -> Vec<u8> {
+    let mut writer = ::csv::Writer::from_writer(Vec::new());
+    rows.into_iter().for_each(|row| writer.write_record(row).expect("rows of one length, written to memory"));
+    writer.into_inner().expect("written to memory")
+}
+
+pub fn number(value: f64) -> String {
+    if value.is_nan() { String::new() } else { format!("{value:?}") }
+}
+
+pub fn text(text: &str) -> String {
+    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+    if formula { format!("'{text}") } else { text.to_owned() }
+}
+
+pub fn data(data: &Dataset) -> Vec<u8> {
+    // A header of bare numbers would be read back as a data point.
+    let name = |name: &String| if name.parse::<f64>().is_ok() { format!("x{name}") } else { text(name) };
+    let header = data.names.iter().map(name).chain(["label".to_owned()]).collect();
+    let rows = data.features.rows().into_iter().zip(&data.labels);
+    let rows =
+        rows.map(|(row, &label)| row.iter().map(|x| format!("{x:?}")).chain([u8::from(label).to_string()]).collect());
+    csv([header].into_iter().chain(rows))
+}
+
+/// Reads back what [`data`] wrote.
+pub(super) fn read_data(sheet: &[u8]) -> Option<Data> {
+    let mut reader = ::csv::Reader::from_reader(sheet);
+    let mut names: Vec<String> = reader.headers().ok()?.iter().map(str::to_owned).collect();
+    names.pop().filter(|last| last == "label")?;
+    let (mut values, mut labels) = (Vec::new(), Vec::new());
+    for row in reader.records() {
+        values.extend(row.ok()?.iter().map(|cell| cell.parse::<f32>().ok()).collect::<Option<Vec<_>>>()?);
+        labels.push(values.pop().filter(|label| [0.0, 1.0].contains(label))? == 1.0);
+    }
+    let features = ndarray::Array2::from_shape_vec((labels.len(), names.len()), values).ok()?;
+    Some(Data::new(Dataset { names, features, labels }, ["0", "1"]))
+}
+
+/// Whether a table of solutions is of imported networks, which alone have no displacement.
+pub(super) fn lists_imported(sheet: &[u8]) -> bool {
+    let mut rows = ::csv::Reader::from_reader(sheet).into_records().flatten();
+    rows.any(|row| row.get(1) == Some("ok") && row.get(5) == Some(""))
+}
+
+/// `labels` has a cluster for each solution that did not diverge, or is empty.
+pub fn solutions<'a>(
+    solutions: impl Iterator<Item = &'a Solution>,
+    llcs: &BTreeMap<u64, LlcEstimate>,
+    labels: &[usize],
+) -> Vec<u8> {
+    let header =
+        ["seed", "status", "loss", "accuracy", "test_loss", "displacement", "alpha", "llc", "llc_se", "cluster"];
+    let mut labels = labels.iter();
+    let row = |solution: &Solution| {
+        let mut row = vec![solution.seed().to_string(), if solution.diverged() { "diverged" } else { "ok" }.to_owned()];
+        if !solution.diverged() {
+            let (llc, error) =
+                llcs.get(&solution.seed()).map_or((f64::NAN, f64::NAN), |llc| (llc.llc, llc.standard_error));
+            row.extend(
+                [
+                    solution.loss,
+                    solution.accuracy,
+                    solution.test_loss,
+                    solution.displacement,
+                    solution.alpha,
+                    llc,
+                    error,
+                ]
+                .map(number),
+            );
+            row.extend(labels.next().map(|&label| cluster::name(label)));
+        }
+        row.resize(header.len(), String::new());
+        row
+    };
+    csv([header.map(str::to_owned).to_vec()].into_iter().chain(solutions.map(row)))
+}

@@ -1,0 +1,245 @@
+//! Finished work, kept as immutable chunks: `store/<stage>/<hash of its inputs>/<first id>-<hash of its bytes>`.
+//!
+//! A chunk is never changed, and its name says what it holds, so any number of commands may add to a store at once.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use safetensors::Dtype;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::folder::{entries, remove, write_streamed};
+use super::origin::{Origin, key};
+use super::tensors::{self, Reader, Rows};
+use crate::error::{Error, Result, require};
+
+const METADATA: &str = "moonbayes";
+const ID: &str = "id";
+
+/// What a chunk says of itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Label {
+    origin: Origin,
+    /// The engine and the stage's numerics revision, such as `simd/1`.
+    engine: String,
+    /// Into how many shards the work was split, if it was.
+    shards: Option<u64>,
+}
+
+/// One item's row of a tensor.
+pub enum Field<'a> {
+    Singles(&'a [f32]),
+    Doubles(Cow<'a, [f64]>),
+}
+
+/// Reads one item's rows back.
+pub struct Record<'a> {
+    reader: &'a RefCell<Reader>,
+    row: usize,
+    pub id: u64,
+}
+
+impl Record<'_> {
+    pub fn get<N: bytemuck::Pod>(&self, name: &str) -> Option<Vec<N>> {
+        self.reader.borrow_mut().row(name, self.row)
+    }
+
+    pub fn numbers<const N: usize>(&self, name: &str) -> Option<[f64; N]> {
+        self.get(name)?.try_into().ok()
+    }
+}
+
+/// A result that is stored under a number: a seed, a chain or a replicate. The names and orders are the format.
+pub trait Stored: Sized + Send {
+    /// Each field has one length for all items of one origin.
+    fn fields(&self) -> Vec<(&'static str, Field<'_>)>;
+    fn from_record(record: &Record) -> Option<Self>;
+}
+
+/// What was read from a shelf.
+pub struct Loaded<T> {
+    pub items: BTreeMap<u64, T>,
+    pub engine: Option<String>,
+    pub shards: Option<u64>,
+}
+
+/// One stage's chunks for one origin.
+pub struct Shelf {
+    stage: &'static str,
+    folder: PathBuf,
+    pub origin: Origin,
+}
+
+impl Shelf {
+    pub fn new(run: &Path, stage: &'static str, origin: Origin) -> Self {
+        Self { stage, folder: run.join("store").join(stage).join(key(&origin)), origin }
+    }
+
+    /// The stage's shelves for every origin that the run has seen.
+    pub fn all(run: &Path, stage: &'static str) -> Result<Vec<Self>> {
+        let mut shelves = Vec::new();
+        for folder in entries(&run.join("store").join(stage))?.iter().filter(|folder| folder.is_dir()) {
+            if let Some(chunk) = chunks(folder)?.first() {
+                shelves.push(Self::new(run, stage, open(chunk)?.0.origin));
+            }
+        }
+        Ok(shelves)
+    }
+
+    /// The same shelf in another run.
+    pub fn in_run(&self, run: &Path) -> Self {
+        Self::new(run, self.stage, self.origin.clone())
+    }
+
+    pub fn put<T: Stored>(&self, items: &[(u64, T)], engine: &str, shards: Option<u64>) -> Result<()> {
+        let mut tensors: BTreeMap<&str, Rows> = BTreeMap::new();
+        for (id, item) in items {
+            let fields = item.fields().into_iter().map(|(name, field)| match field {
+                Field::Singles(values) => (name, Dtype::F32, Cow::from(bytemuck::cast_slice(values))),
+                Field::Doubles(Cow::Borrowed(values)) => (name, Dtype::F64, bytemuck::cast_slice(values).into()),
+                Field::Doubles(values) => (name, Dtype::F64, bytemuck::cast_slice(&values).to_vec().into()),
+            });
+            for (name, kind, row) in fields.chain([(ID, Dtype::U64, id.to_le_bytes().to_vec().into())]) {
+                let shape = vec![row.len() * 8 / kind.bitsize()];
+                let new = || Rows { name: name.to_owned(), kind, shape, rows: Vec::new() };
+                tensors.entry(name).or_insert_with(new).rows.push(row);
+            }
+        }
+        let label = Label { origin: self.origin.clone(), engine: engine.to_owned(), shards };
+        self.write(items[0].0, tensors.into_values().collect(), &label)
+    }
+
+    fn write(&self, first: u64, tensors: Vec<Rows>, label: &Label) -> Result<()> {
+        write_streamed(&self.folder.join(first.to_string()), |file| {
+            let mut hashing = Hashing(Xxh3::new(), file);
+            tensors::write(&mut hashing, tensors, (METADATA, serde_json::json!(label).to_string()))?;
+            Ok(self.folder.join(format!("{first}-{}.safetensors", hashing.digest())))
+        })
+    }
+
+    /// The items that are `wanted`.
+    pub fn load<T: Stored>(&self, wanted: impl Fn(u64) -> bool) -> Result<Loaded<T>> {
+        self.load_as(wanted, T::from_record)
+    }
+
+    /// Only which items are there.
+    pub fn ids(&self) -> Result<Loaded<()>> {
+        self.load_as(|_| true, |_| Some(()))
+    }
+
+    fn load_as<T>(&self, wanted: impl Fn(u64) -> bool, unpack: impl Fn(&Record) -> Option<T>) -> Result<Loaded<T>> {
+        let mut loaded = Loaded { items: BTreeMap::new(), engine: None, shards: None };
+        for path in chunks(&self.folder)? {
+            let (label, reader, ids) = self.checked(&path)?;
+            let engine = loaded.engine.get_or_insert_with(|| label.engine.clone());
+            require!(
+                *engine == label.engine,
+                "{} mixes engines {engine} and {}; delete that folder to compute it again",
+                self.folder.display(),
+                label.engine
+            );
+            loaded.shards = loaded.shards.max(label.shards);
+            let reader = RefCell::new(reader);
+            for (row, id) in ids.into_iter().enumerate().filter(|&(_, id)| wanted(id)) {
+                // An item that two chunks hold is the same in both.
+                loaded.items.insert(id, unpack(&Record { reader: &reader, row, id }).ok_or_else(|| damaged(&path))?);
+            }
+        }
+        Ok(loaded)
+    }
+
+    /// Opens a chunk, makes sure that it is whole and belongs here, and lists its items.
+    fn checked(&self, path: &Path) -> Result<(Label, Reader, Vec<u64>)> {
+        let ((label, mut reader), mut hashing) = (open(path)?, Hashing(Xxh3::new(), &mut io::sink()));
+        reader.copy_to(&mut hashing).map_err(Error::at(path))?;
+        let whole = path.file_stem().is_some_and(|name| name.to_string_lossy().contains(&hashing.digest()));
+        let rows = reader.rows(ID).filter(|_| whole && label.origin == self.origin).ok_or_else(|| damaged(path))?;
+        let ids: Option<_> = (0..rows).map(|row| reader.row::<u64>(ID, row)?.pop()).collect();
+        Ok((label, reader, ids.ok_or_else(|| damaged(path))?))
+    }
+
+    /// Copies in the chunks that the same shelf has in another run, checking each.
+    pub fn adopt(&self, other: &Path) -> Result<()> {
+        for path in chunks(&self.in_run(other).folder)? {
+            let own = self.folder.join(path.file_name().unwrap_or_default());
+            if !own.exists() {
+                let (_, mut reader, _) = self.checked(&path)?;
+                write_streamed(&own, |file| reader.copy_to(file).map(|_| own.clone()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deletes every item that is not `kept`. A chunk's other items are written anew before it goes.
+    pub fn retain(&self, kept: impl Fn(u64) -> bool) -> Result<()> {
+        for path in chunks(&self.folder)? {
+            let (label, mut reader, ids) = self.checked(&path)?;
+            let rows: Vec<usize> = (0..ids.len()).filter(|&row| kept(ids[row])).collect();
+            if rows.len() == ids.len() {
+                continue;
+            }
+            if let Some(&first) = rows.first() {
+                let copy = |name: String| {
+                    let info = reader.header.info(&name)?.clone();
+                    let rows = rows.iter().map(|&row| reader.row::<u8>(&name, row).map(Cow::from));
+                    Some(Rows {
+                        rows: rows.collect::<Option<_>>()?,
+                        name,
+                        kind: info.dtype,
+                        shape: info.shape[1..].to_vec(),
+                    })
+                };
+                let names = open(&path)?.1.header.offset_keys();
+                let tensors = names.into_iter().map(copy).collect::<Option<_>>().ok_or_else(|| damaged(&path))?;
+                self.write(ids[first], tensors, &label)?;
+            }
+            remove(&path)?;
+        }
+        // This fails, as it should, unless the folder is now empty.
+        let _ = std::fs::remove_dir(&self.folder);
+        Ok(())
+    }
+}
+
+/// Hashes what passes through it.
+struct Hashing<'a>(Xxh3, &'a mut dyn Write);
+
+impl Hashing<'_> {
+    fn digest(&self) -> String {
+        format!("{:016x}", self.0.digest())
+    }
+}
+
+impl Write for Hashing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.1.write(bytes).inspect(|&written| self.0.update(&bytes[..written]))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.1.flush()
+    }
+}
+
+fn chunks(folder: &Path) -> Result<Vec<PathBuf>> {
+    Ok(entries(folder)?.into_iter().filter(|path| path.extension().is_some_and(|kind| kind == "safetensors")).collect())
+}
+
+fn damaged(path: &Path) -> Error {
+    Error::Failed(format!(
+        "{} is damaged: it is truncated or was altered. Delete it, and `study` will compute that part again",
+        path.display()
+    ))
+}
+
+fn open(path: &Path) -> Result<(Label, Reader)> {
+    let reader = Reader::open(path).map_err(|error| match error.kind() {
+        ErrorKind::InvalidData | ErrorKind::UnexpectedEof => damaged(path),
+        _ => Error::at(path)(error),
+    })?;
+    let label = reader.metadata(METADATA).and_then(|label| serde_json::from_str(label).ok());
+    Ok((label.ok_or_else(|| damaged(path))?, reader))
+}
