@@ -42,12 +42,29 @@ pub enum Doubt {
     },
     /// Each estimate is a mean and its standard error.
     LlcBiased {
-        cluster: usize,
+        cluster: Option<usize>,
         quick: [f64; 2],
         exact: [f64; 2],
     },
 
+    /// More than `most`, which is d/2.
+    LlcTooLarge {
+        count: usize,
+        of: usize,
+        most: f64,
+    },
+
     // The posteriors.
+    /// The chains' mean loss is above any that the posterior could have.
+    SgldOverheated {
+        loss: f64,
+        expected: f64,
+    },
+    SmcUnbalanced {
+        layer: usize,
+        found: f64,
+        exact: f64,
+    },
     SgldDiverged {
         chains: usize,
         of: usize,
@@ -74,6 +91,10 @@ pub enum Doubt {
 
     // The clusters and their tempering.
     NoClusters(Obstacle),
+    OneCluster,
+    MostlyAtChance {
+        share: f64,
+    },
     AlphaNotPositive(Clusters),
     XiNotIdentified {
         xi: f64,
@@ -127,6 +148,7 @@ pub enum Missing {
     Llc,
     Sgld,
     Smc,
+    Colder,
 }
 
 /// The clusters of which something holds, if there are any.

@@ -20,11 +20,14 @@ use crate::text;
 /// The newest format of a run folder that this release reads, and the one that it writes.
 pub const FORMAT: i64 = 1;
 
-const PRESETS: [(&str, &str); 2] =
-    [("paper", include_str!("../models/paper.toml")), ("quick", include_str!("../models/quick.toml"))];
+const PRESETS: [(&str, &str); 3] = [
+    ("langevin", include_str!("../models/langevin.toml")),
+    ("paper", include_str!("../models/paper.toml")),
+    ("quick", include_str!("../models/quick.toml")),
+];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 2] = ["data.label", "llc.nbeta"];
+const OPTIONAL: [&str; 3] = ["data.label", "llc.nbeta", "smc.coldest"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -72,7 +75,7 @@ impl Change {
         match PRESETS.iter().find(|(preset, _)| *preset == name) {
             Some((_, toml)) => Self::all_in(toml, Path::new(name)),
             None if !Path::new(name).exists() => {
-                Err(input!("--config {name} is neither a file nor a preset (paper, quick)"))
+                Err(input!("--config {name} is neither a file nor a preset (paper, quick, langevin)"))
             }
             None => Self::read(Path::new(name)),
         }
@@ -142,6 +145,7 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
     };
     Ok(Some(match (key, default) {
         (_, None) if text.is_empty() => return Ok(None),
+        ("smc.coldest", _) if word == "n" => return Ok(None),
         ("data.label", _) => text.into(),
         ("data.source", _) if DataSettings::is_file(text) => text.into(),
         ("tempering.xi" | "tempering.beta", _) if word != "fit" => float("\"fit\" or a number")?,

@@ -273,7 +273,7 @@ impl Args for SettingArgs {
         let set = "Change any setting; may repeat. The run's own config.toml comes first, then --config, then this, then the short flags";
         command
             .arg(
-                flag("config", "FILE", "A settings file, or a preset: paper, quick".to_owned())
+                flag("config", "FILE", "A settings file, or a preset: paper, quick, langevin".to_owned())
                     .value_hint(clap::ValueHint::FilePath),
             )
             .arg(

@@ -9,7 +9,7 @@ use super::terminal::{Output, aligned};
 use crate::dynamics::sgld::Start;
 use crate::error::{Error, Result};
 use crate::pipeline::slurm::{Job, Submission};
-use crate::pipeline::stages::{self, LLC, SGLD, SMC, Stage, TRAIN};
+use crate::pipeline::stages::{self, COLDER, LLC, SGLD, SMC, Stage, TRAIN};
 use crate::pipeline::sweep::Plan;
 use crate::pipeline::{self, Outcome, Study, Work};
 use crate::report::{self, Block, Page};
@@ -41,7 +41,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             let study = opened(&stage.run, Work { shard: stage.shard, ..work })?;
             let ranked = study.run.settings.sgld.start == Start::Best && stage.shard.is_none();
             let (sgld, smc) = (sampler != Some(Sampler::Smc), sampler != Some(Sampler::Sgld));
-            let wanted = [(&LLC, sgld && ranked), (&SGLD, sgld), (&SMC, smc)];
+            let wanted = [(&LLC, sgld && ranked), (&SGLD, sgld), (&SMC, smc), (&COLDER, smc)];
             staged(
                 study,
                 &wanted.into_iter().filter_map(|(stage, wanted)| wanted.then_some(stage)).collect::<Vec<_>>(),
@@ -152,7 +152,7 @@ fn compared(Outcome { account, failure }: Outcome, folder: &Path) -> Output {
 
 fn published(study: Study, folder: &Path) -> Result<Output> {
     let held = study.holdings()?;
-    Ok(of_stages(study.publish(held)?, folder))
+    Ok(of_stages(study.publish(held, None)?, folder))
 }
 
 fn of_stages(Outcome { account, failure }: Outcome, folder: &Path) -> Output {
@@ -168,7 +168,11 @@ fn staged(study: Study, stages: &[&Stage], args: &StageArgs) -> Result<Output> {
         Some(shard) => {
             Ok(Output { failure: stages::train::require(&study, &held, |_| false).err(), ..shard_done(shard) })
         }
-        None => Ok(of_stages(study.publish(held)?, &args.run.run)),
+        None => {
+            let doubt =
+                if stages.last().is_some_and(|last| last.name == LLC.name) { study.spot_check(&held)? } else { None };
+            Ok(of_stages(study.publish(held, doubt)?, &args.run.run))
+        }
     }
 }
 

@@ -45,6 +45,9 @@ fn plain(block: &Block) -> String {
     match block {
         Block::Heading(text) | Block::Code(text) => text.clone(),
         Block::Text(text) | Block::Verdict(text) => textwrap::fill(text, WIDTH),
+        Block::Answer(answer, reason) => {
+            textwrap::fill(&format!("{answer} {reason}"), textwrap::Options::new(WIDTH).subsequent_indent("  "))
+        }
         Block::List(items) => {
             let options = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("     ");
             items.iter().map(|item| textwrap::fill(item, &options)).collect::<Vec<_>>().join("\n")

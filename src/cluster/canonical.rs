@@ -1,6 +1,6 @@
 //! The network of least norm that computes the same function on the data.
 
-use crate::engine::vectorized;
+use crate::measure::anatomy::active;
 use crate::model::network::Network;
 
 /// Sweeping stops when no unit's two squared norms differ by more than this share.
@@ -9,11 +9,7 @@ const MOST_SWEEPS: usize = 2000;
 
 /// Zeroes the units that never fire on `columns`, and rescales the rest until their two sides have equal norms.
 pub fn least_norm(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f64> {
-    let mut active: Vec<Vec<bool>> = network.hidden().iter().map(|layer| vec![false; layer.outputs]).collect();
-    vectorized(
-        #[inline(always)]
-        || network.logits(weights, columns, |depth, unit| active[depth][unit] = true),
-    );
+    let active = active(network, weights, columns);
     let mut weights: Vec<f64> = weights.iter().map(|&w| w.into()).collect();
     let units = || {
         let pairs = network.layers().windows(2).enumerate();

@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::canonical::least_norm;
-use crate::engine::math::{exp_negative, sigmoid};
+use crate::engine::math::exp_negative;
 use crate::engine::vectorized;
+use crate::measure::prediction::probabilities;
 use crate::model::data::Dataset;
 use crate::model::network::{Network, squared_norm};
 use crate::random::Key;
@@ -56,8 +57,7 @@ impl<'a> Embedding<'a> {
                     (0..=network.inputs()).map(|axis| std::array::from_fn(|probe| probes[probe][axis])).collect();
             }
             Space::Function if data.len() > FUNCTION_POINTS => {
-                let points = Key::new("function points").stream().subset(data.len(), FUNCTION_POINTS);
-                embedding.columns = data.features.select(ndarray::Axis(0), &points).t().iter().copied().collect();
+                embedding.columns = data.sample("function points", FUNCTION_POINTS).columns();
             }
             Space::Function | Space::Raw => {}
         }
@@ -73,14 +73,7 @@ impl<'a> Embedding<'a> {
                 let length = squared_norm(&density).sqrt().max(f64::MIN_POSITIVE);
                 density.iter().map(|&x| (f64::from(x) / length) as f32).collect()
             }
-            Space::Function => vectorized(
-                #[inline(always)]
-                || {
-                    let mut logits = self.network.logits(weights, &self.columns, |_, _| ());
-                    logits.iter_mut().for_each(|logit| *logit = sigmoid(*logit));
-                    logits
-                },
-            ),
+            Space::Function => probabilities(self.network, weights, &self.columns),
         }
     }
 

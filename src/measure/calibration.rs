@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::llc::{self, LlcEstimate, LlcSampler, LlcSettings};
+use crate::doubt::Doubt;
 use crate::dynamics::Tick;
 use crate::engine::Engine;
 use crate::stats::{argmin, mean_of};
@@ -41,6 +42,14 @@ impl Check {
         let ((llc, llc_se), (hmc, hmc_se)) = (pooled(quick), pooled(exact));
         let gap = (llc - hmc).abs();
         Self { llc, llc_se, hmc, hmc_se, agrees: gap <= 0.1 * hmc.abs() || gap <= 3.0 * llc_se.hypot(hmc_se) }
+    }
+
+    pub fn doubt(&self, cluster: Option<usize>) -> Option<Doubt> {
+        (!self.agrees).then_some(Doubt::LlcBiased {
+            cluster,
+            quick: [self.llc, self.llc_se],
+            exact: [self.hmc, self.hmc_se],
+        })
     }
 }
 

@@ -41,9 +41,13 @@ impl GradientNoise {
         Self { variance: trace / engine.dim() as f64, participation_ratio: trace * trace / square_trace }
     }
 
-    /// D = lr·tr Σ / (2·batch·d), which holds for batches drawn with replacement.
+    /// D = T + lr·tr Σ / (2·batch·d), which holds for batches drawn with replacement.
     pub fn diffusion_constant(self, settings: &SgdSettings, n: usize) -> f64 {
-        if settings.is_plain() { settings.lr * self.variance / (2 * settings.batch.min(n)) as f64 } else { f64::NAN }
+        if settings.is_plain() {
+            settings.temperature + settings.lr * self.variance / (2 * settings.batch.min(n)) as f64
+        } else {
+            f64::NAN
+        }
     }
 }
 

@@ -129,6 +129,11 @@ impl Network {
         self.layers[0].inputs
     }
 
+    /// The number of logits.
+    pub fn outputs(&self) -> usize {
+        self.layers[self.layers.len() - 1].outputs
+    }
+
     /// The number of parameters, d.
     pub fn dim(&self) -> usize {
         self.layers[self.layers.len() - 1].biases().end

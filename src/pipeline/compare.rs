@@ -3,6 +3,7 @@
 use super::products::{self, REPORT, SHEETS};
 use super::stages::{Holdings, TRAIN, llc, train};
 use super::{Outcome, Study};
+use crate::doubt::Doubt;
 use crate::error::Result;
 use crate::measure::calibration::Check;
 use crate::measure::llc::LlcSampler;
@@ -41,8 +42,9 @@ impl Study<'_> {
         Ok(Outcome { account, failure: train::require(self, held, |_| true).err() })
     }
 
-    /// After a single stage: rebuilds solutions.csv and summary.json, and renews or removes the report.
-    pub fn publish(mut self, held: Holdings) -> Result<Outcome> {
+    /// After a single stage: rebuilds solutions.csv and summary.json, and renews or removes the report. `doubt`
+    /// stands in for those of a comparison, if there is none.
+    pub fn publish(mut self, held: Holdings, doubt: Option<Doubt>) -> Result<Outcome> {
         self.commit()?;
         let (folder, mut held) = (self.run.folder.clone(), held);
         let lock = folder.lock()?;
@@ -57,7 +59,8 @@ impl Study<'_> {
             drop(lock);
             return self.report(&held);
         }
-        let account = self.account(&held, findings);
+        let mut account = self.account(&held, findings);
+        account.doubts.extend(doubt.filter(|_| account.findings.is_none()));
         self.deliver_under(&lock, &[(&SHEETS, &sheets_of(&held, &account))])?;
         if account.findings.is_none() {
             self.deliver_under(&lock, &[(&REPORT, &[])])?;
@@ -113,18 +116,25 @@ impl Study<'_> {
 
     fn survey(&self, evidence: &Evidence, held: &Holdings) -> Result<Survey> {
         let clustered = Clustered::new(evidence);
-        let checks = clustered.as_ref().map_or(Ok(Vec::new()), |clustered| self.check_llcs(clustered, held))?;
-        Ok(self.work.timed("compare", Survey::TICKS, |tick| Survey::of(&clustered, checks, tick)))
+        let seeds = held.sound_seeds();
+        let chosen =
+            |clustered: &Clustered, c| clustered.members(c).take(CHECKED).map(|member| seeds[member]).collect();
+        let groups = clustered.iter().flat_map(|clustered| (0..clustered.k()).map(move |c| chosen(clustered, c)));
+        let checks = self.check_llcs(&groups.collect::<Vec<_>>(), held)?;
+        Ok(self.work.timed("compare", Survey::TICKS, |tick| Survey::of(evidence, &clustered, checks, tick)))
     }
 
-    fn check_llcs(&self, clustered: &Clustered, held: &Holdings) -> Result<Vec<Check>> {
+    /// Sets the LLC of a few solutions against HMC, for a command that makes no comparison.
+    pub fn spot_check(&self, held: &Holdings) -> Result<Option<Doubt>> {
+        let chosen = held.llcs.keys().copied().take(CHECKED).collect();
+        Ok(self.check_llcs(&[chosen], held)?.first().and_then(|check| check.doubt(None)))
+    }
+
+    /// Each group of seeds' mean LLC, against HMC.
+    fn check_llcs(&self, chosen: &[Vec<u64>], held: &Holdings) -> Result<Vec<Check>> {
         if held.llcs.is_empty() || self.run.settings.llc.sampler == LlcSampler::Hmc {
             return Ok(Vec::new());
         }
-        let seeds = held.sound_seeds();
-        let chosen: Vec<Vec<u64>> = (0..clustered.k())
-            .map(|c| clustered.members(c).take(CHECKED).map(|member| seeds[member]).collect())
-            .collect();
         let exact = llc::exact(self, held, chosen.iter().flatten().copied().collect::<Seeds>().to_vec())?;
         let check = |seeds: &Vec<u64>| {
             let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&held.llcs[seed], &exact[seed])).unzip();

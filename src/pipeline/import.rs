@@ -13,6 +13,7 @@ use crate::error::{Result, require};
 use crate::limits;
 use crate::measure::solution::{Provenance, Solution};
 use crate::settings::Change;
+use crate::store::folder::{Folder, Purpose};
 use crate::store::shelf::Shelf;
 use crate::store::weights;
 
@@ -22,32 +23,31 @@ type Arrival = (Option<u64>, Vec<f32>);
 impl<'a> Study<'a> {
     /// Adds the files' networks to the run's solutions, passing over those that it has. Returns how many were new.
     pub fn import(path: &Path, files: &[PathBuf], changes: &[Change], work: Work<'a>) -> Result<(Self, usize)> {
-        let mut study = Self::open(path, changes, work)?;
-        let mut arrivals = Vec::new();
-        for file in files {
-            arrivals.extend(weights::read(file, &study.run.network)?);
+        let prepare = || {
+            let (mut study, mut arrivals) = (Self::open(path, changes, work)?, Vec::new());
+            for file in files {
+                arrivals.extend(weights::read(file, &study.run.network)?);
+            }
+            study.number(&arrivals).map(|fresh| (study, fresh))
+        };
+        // What is wrong is refused before a new folder is made. The numbers are given with no other import at work.
+        let is_new = || !Purpose::Run.is_that_of(path);
+        if let Some(Err(refusal)) = is_new().then(prepare).filter(|_| is_new()) {
+            return Err(refusal);
         }
-        // Once to refuse what is wrong before the folder is touched, and again to number them with no other import at it.
-        study.number(&arrivals)?;
-        let folder = study.run.folder.clone();
+        let folder = Folder::open(path, Purpose::Run)?;
         let lock = folder.lock()?;
-        let (mut again, before) = (Self::open(path, changes, work)?, study.run.settings);
-        let fresh = again.number(&arrivals)?;
-        let mut settings = again.run.settings.clone();
-        settings.sgd.seeds = before.sgd.seeds.clone();
-        if let Some(setting) = settings.departures_from(&before).first() {
-            return Err(super::commit::in_use(&folder, setting));
-        }
-        again.commit_under(&lock)?;
+        let (study, fresh) = prepare()?;
+        study.commit_under(&lock)?;
         let score = |scorer: &crate::measure::solution::Scorer| {
             let scored = fresh.par_chunks(LANES).flat_map_iter(|block| scorer.score(block.to_vec()));
             scored.map(|solution| (solution.seed(), solution)).collect::<Vec<_>>()
         };
         // One chunk, so that an import happens whole or not at all.
         if !fresh.is_empty() {
-            train::shelf(&again.run).put(&train::scoring(&again, score), &TRAIN.signature(work.engine), None)?;
+            train::shelf(&study.run).put(&train::scoring(&study, score), &TRAIN.signature(work.engine), None)?;
         }
-        Ok((again, fresh.len()))
+        Ok((study, fresh.len()))
     }
 
     /// Gives each network that is new a seed, and makes the run one of imported networks with those seeds.

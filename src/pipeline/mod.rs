@@ -28,6 +28,7 @@ use crate::settings::{Change, Settings};
 use crate::store::folder::Purpose;
 use crate::store::lock::Presence;
 use crate::store::{Run, sheets};
+use crate::tempering::Choice;
 pub use export::Exported;
 use stages::{Holdings, Stage, train};
 pub use trim::Trim;
@@ -81,6 +82,7 @@ impl<'a> Study<'a> {
         train::check_fit(&run)?;
         run.settings.sgd.seeds = seeds_of(&run, changes)?;
         run.settings.validate()?;
+        check_ladder(&run)?;
         let chose_k = changes.iter().any(|change| change.key == "cluster.k" && change.is_typed());
         Ok(Self { chose_k, ..Self::on(run, work) })
     }
@@ -177,6 +179,17 @@ impl<'a> Study<'a> {
     pub fn complete(&self) -> Result<Outcome> {
         self.report(&self.compute(&stages::ALL)?)
     }
+}
+
+/// The settings that are measured against n.
+fn check_ladder(run: &Run) -> Result<()> {
+    let n = run.data.train.len() as f64;
+    let coldest = run.settings.smc.coldest.unwrap_or(n);
+    require!(coldest >= n, "smc.coldest must be at least n = {n}, not {coldest}");
+    if let Choice::Fixed(beta) = run.settings.tempering.beta {
+        require!(beta * n <= coldest, "tempering.beta must be at most smc.coldest/n = {}, not {beta}", coldest / n);
+    }
+    Ok(())
 }
 
 /// A run's seeds only grow. Those in the store count too, unless they were trimmed away.

@@ -61,8 +61,19 @@ impl Study<'_> {
         let mut all: Vec<Status> = held.tallies.iter().map(of_stage).collect::<Result<_>>()?;
         all.push(match self.recall(&held) {
             Some(findings) => {
+                let answers = findings.survey.direct.map(|direct| {
+                    format!(
+                        "posterior: {}; tempered: {}",
+                        name_of(direct.posterior.answer),
+                        name_of(direct.tempered.answer)
+                    )
+                });
                 let verdict = findings.paper.map(|paper| format!("verdict: {}", name_of(paper.audit.verdict.outcome)));
-                Status { stage: "compare", state: State::Done, detail: verdict.unwrap_or("no clusters".to_owned()) }
+                Status {
+                    stage: "compare",
+                    state: State::Done,
+                    detail: answers.into_iter().chain(verdict).collect::<Vec<_>>().join("; "),
+                }
             }
             None => Status::undone("compare", self.run.folder.remembers(), &study),
         });

@@ -1,12 +1,13 @@
 //! What a run has computed, as the questions see it.
 
 use crate::dynamics::sgld::Chain;
-use crate::dynamics::smc::{self, Replicate};
+use crate::dynamics::smc::{self, Cloud, Replicate};
 use crate::engine::Engine;
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::{Provenance, Solution};
 use crate::model::data::Data;
 use crate::model::network::Network;
+use crate::random::Key;
 use crate::settings::Settings;
 
 /// A stage that has not run is empty.
@@ -31,6 +32,16 @@ impl<'a> Evidence<'a> {
         self.data.train.len()
     }
 
+    pub fn losses(&self) -> Vec<f64> {
+        self.solutions.iter().map(|solution| solution.loss).collect()
+    }
+
+    /// How many solutions predict no better than the classes' shares alone, to within rounding.
+    pub fn at_chance(&self) -> usize {
+        let chance = 0.999 * self.data.train.entropy();
+        self.solutions.iter().filter(|solution| solution.loss >= chance).count()
+    }
+
     pub fn weights(&self) -> Vec<&'a [f32]> {
         self.solutions.iter().map(|solution| solution.weights()).collect()
     }
@@ -47,22 +58,44 @@ pub struct Reference<'a> {
 
 /// Equally weighted draws from one tempered posterior.
 pub struct Rung<'a> {
-    pub beta: f64,
+    pub nbeta: f64,
     /// By replicate. Draws within one share ancestors, and may be copies.
     pub particles: Vec<Vec<&'a [f32]>>,
-    pub losses: Vec<&'a [f64]>,
+    pub losses: Vec<Vec<f64>>,
+}
+
+impl Rung<'_> {
+    /// Draws at an nβ nearby: each replicate's are resampled with the weights exp(−Δ(nβ)·L).
+    pub fn reweighted(&self, nbeta: f64) -> Self {
+        let mut stream = Key::new("reweighted").stream();
+        let of_replicate = |(particles, losses): (&Vec<_>, &Vec<f64>)| {
+            let chosen = smc::resample(losses.iter().map(|loss| (self.nbeta - nbeta) * loss).collect(), &mut stream);
+            chosen.into_iter().map(|one| (particles[one], losses[one])).unzip()
+        };
+        let (particles, losses) = self.particles.iter().zip(&self.losses).map(of_replicate).unzip();
+        Self { nbeta, particles, losses }
+    }
 }
 
 impl<'a> Reference<'a> {
-    /// `None` without a replicate.
-    pub fn of(replicates: Vec<&'a Replicate>, n: usize) -> Option<Self> {
+    /// `None` without a replicate. `colder` has each nβ past the posterior's, with each replicate's particles there.
+    pub fn of(replicates: Vec<&'a Replicate>, colder: &'a [(f64, Vec<Cloud>)], n: usize) -> Option<Self> {
         let betas = smc::ladder(n);
         let rung = |(rung, &beta): (usize, &f64)| {
-            let (particles, losses) = replicates.iter().map(|replicate| replicate.rung(rung, betas.len())).unzip();
-            Rung { beta, particles, losses }
+            let (particles, losses) = replicates
+                .iter()
+                .map(|replicate| replicate.rung(rung, betas.len()))
+                .map(|(draws, losses)| (draws, losses.to_vec()))
+                .unzip();
+            Rung { nbeta: beta * n as f64, particles, losses }
         };
-        let rungs: Vec<Rung> = betas.iter().enumerate().map(rung).collect();
-        let posterior = rungs.iter().position(|rung| rung.beta == 1.0)?;
+        let cold = |(nbeta, clouds): &'a (f64, Vec<Cloud>)| {
+            let (particles, losses) =
+                clouds.iter().map(|cloud| (cloud.draws().collect(), cloud.losses.clone())).unzip();
+            Rung { nbeta: *nbeta, particles, losses }
+        };
+        let rungs: Vec<Rung> = betas.iter().enumerate().map(rung).chain(colder.iter().map(cold)).collect();
+        let posterior = rungs.iter().position(|rung| rung.nbeta == n as f64)?;
         (!replicates.is_empty()).then_some(Self { replicates, rungs, posterior })
     }
 

@@ -1,10 +1,14 @@
 //! A module for each question that is put to a run. Each goes from samples to numbers, and has no words.
 
+pub mod balance;
 pub mod clusters;
 pub mod diffusion;
+pub mod direct;
 mod evidence;
 pub mod overview;
 pub mod paper;
+pub mod predictive;
+pub mod spaces;
 pub mod sweep;
 
 use serde::{Deserialize, Serialize};
@@ -13,10 +17,13 @@ use crate::cluster::Obstacle;
 use crate::doubt::Doubt;
 use crate::dynamics::Tick;
 use crate::measure::calibration::Check;
+use balance::Balance;
 use clusters::{Census, Clustered};
 use diffusion::Diffusion;
+use direct::Direct;
 pub use evidence::{Evidence, Reference};
 use paper::Paper;
+use predictive::Predictive;
 
 /// Raised whenever a change alters a finding, so that cached ones are made again.
 pub const REVISION: u32 = 2;
@@ -25,22 +32,31 @@ pub const REVISION: u32 = 2;
 /// are kept while ξ and the rule change.
 #[derive(Serialize, Deserialize)]
 pub struct Survey {
+    pub direct: Option<Direct>,
+    pub balance: Vec<Balance>,
+    pub predictive: Option<Predictive>,
     pub clusters: Result<Census, Obstacle>,
     pub diffusion: Option<Diffusion>,
 }
 
 impl Survey {
     /// [`Self::of`] ticks this many times.
-    pub const TICKS: u64 = 2;
+    pub const TICKS: u64 = 5;
 
     /// `checks` sets each cluster's LLC against HMC, and is empty if that was not done.
-    pub fn of(clustered: &Result<Clustered, Obstacle>, checks: Vec<Check>, tick: Tick) -> Self {
+    pub fn of(evidence: &Evidence, clustered: &Result<Clustered, Obstacle>, checks: Vec<Check>, tick: Tick) -> Self {
         fn asked<T>(tick: Tick, answer: T) -> T {
             tick(1);
             answer
         }
         let census = clustered.as_ref().map(|clustered| Census::of(clustered, checks)).map_err(|obstacle| *obstacle);
-        Self { clusters: asked(tick, census), diffusion: asked(tick, clustered.as_ref().ok().and_then(Diffusion::of)) }
+        Self {
+            direct: asked(tick, Direct::of(evidence)),
+            balance: asked(tick, Balance::of(evidence)),
+            predictive: asked(tick, Predictive::of(evidence)),
+            clusters: asked(tick, census),
+            diffusion: asked(tick, clustered.as_ref().ok().and_then(Diffusion::of)),
+        }
     }
 }
 
@@ -59,6 +75,7 @@ impl Findings {
 
     pub fn doubts(&self, evidence: &Evidence) -> Vec<Doubt> {
         let mut doubts = overview::omissions(evidence);
+        doubts.extend(self.survey.balance.iter().find_map(Balance::doubt));
         doubts.extend(self.survey.clusters.as_ref().err().copied().map(Doubt::NoClusters));
         doubts.extend(self.clustered().into_iter().flat_map(|(census, paper)| paper.doubts(census, evidence)));
         doubts.extend(self.survey.diffusion.iter().flat_map(|diffusion| diffusion.doubts(&evidence.settings.sgd)));

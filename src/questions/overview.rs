@@ -4,13 +4,14 @@ use serde::Serialize;
 
 use super::{Evidence, Reference};
 use crate::doubt::{Doubt, Missing};
+use crate::engine::{Block, LANES};
 use crate::measure::llc::{self, LlcSampler};
 use crate::measure::solution::Provenance;
 use crate::model::data::Dataset;
 use crate::model::network::squared_norm;
 use crate::settings::FORMAT;
 use crate::stats::convergence::Convergence;
-use crate::stats::{Interval, log_sum_exp, mean, mean_of, standard_error};
+use crate::stats::{Interval, log_sum_exp, mean, mean_of, quantile, standard_error};
 
 #[derive(Debug, Serialize)]
 pub struct Overview {
@@ -98,18 +99,17 @@ impl Overview {
             doubts.push(Doubt::SeedsDiverged { count, of: seeds });
         }
         // Too high a rate often kills every unit, which leaves the weights finite.
-        if let count @ 1.. =
-            evidence.solutions.iter().filter(|solution| solution.loss >= std::f64::consts::LN_2).count()
-        {
+        if let count @ 1.. = evidence.at_chance() {
             doubts.push(Doubt::SeedsAtChance { count, of: evidence.solutions.len() });
         }
         if let Some(Sgld { chains: of, diverged: chains @ 1.., .. }) = self.sgld {
             doubts.push(Doubt::SgldDiverged { chains, of });
         }
+        doubts.extend(overheating(evidence));
         if let Some(smc) = self.smc.as_ref().filter(|smc| smc.log_evidence_se > 0.5 || smc.replicates < 2) {
             doubts.push(Doubt::SmcUncertain { error: smc.log_evidence_se });
         }
-        doubts.extend(llc::doubts(&evidence.llcs));
+        doubts.extend(llc::doubts(&evidence.llcs, self.parameters));
         doubts
     }
 }
@@ -124,12 +124,35 @@ pub fn doubts_of_data(data: &Dataset) -> Vec<Doubt> {
         .collect()
 }
 
+/// Chains whose step is too long settle, and pass every test of mixing, at a loss that the posterior does not have.
+pub fn overheating(evidence: &Evidence) -> Option<Doubt> {
+    let sound: Vec<_> = evidence.chains.iter().filter(|chain| !chain.diverged()).collect();
+    let losses: Vec<Vec<f64>> = sound.iter().map(|chain| chain.losses.clone()).collect();
+    let loss = mean(&losses.concat());
+    let highest = evidence.reference.as_ref().map(|reference| quantile(&reference.posterior().losses.concat(), 0.995));
+    if highest.is_some_and(|highest| loss <= highest) {
+        return None;
+    }
+    // Chains that are still coming down from a poor start are not overheated.
+    let starts: Vec<&[f32]> = sound.iter().map(|chain| &chain.start[..]).collect();
+    let at_start = starts.chunks(LANES).flat_map(|block| evidence.engine.loss(&Block::of(block)));
+    let ceiling = 2.0 * at_start.fold(evidence.data.train.entropy(), f64::max);
+    let settled = || highest.is_some() && Convergence::of(&losses).converged;
+    (loss > ceiling || settled()).then_some(Doubt::SgldOverheated { loss, expected: highest.unwrap_or(ceiling) })
+}
+
 /// What a comparison has to do without.
 pub fn omissions(evidence: &Evidence) -> Vec<Doubt> {
     let omissions = [
         (evidence.llcs.is_empty(), Doubt::StageMissing(Missing::Llc)),
         (evidence.chains.is_empty(), Doubt::StageMissing(Missing::Sgld)),
         (evidence.reference.is_none(), Doubt::StageMissing(Missing::Smc)),
+        (
+            evidence.reference.as_ref().is_some_and(|reference| {
+                evidence.settings.smc.coldest > reference.rungs().last().map(|rung| rung.nbeta)
+            }),
+            Doubt::StageMissing(Missing::Colder),
+        ),
         (evidence.provenance == Provenance::Imported, Doubt::Imported),
     ];
     omissions.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt)).collect()
@@ -140,7 +163,7 @@ impl Sgld {
         let losses: Vec<Vec<f64>> =
             evidence.chains.iter().filter(|chain| !chain.diverged()).map(|chain| chain.losses.clone()).collect();
         let (chains, mut loss) = (evidence.chains.len(), Convergence::of(&losses));
-        loss.converged &= losses.len() == chains;
+        loss.converged &= losses.len() == chains && overheating(evidence).is_none();
         Self { chains, diverged: chains - losses.len(), mean_loss: mean(&losses.concat()), loss }
     }
 }

@@ -18,6 +18,7 @@ pub struct Account {
     pub place: Place,
     /// What the data is, in words.
     pub data: String,
+    pub classes: usize,
     pub overview: Overview,
     /// Absent until there is a comparison that is up to date.
     pub findings: Option<Findings>,
@@ -26,11 +27,17 @@ pub struct Account {
 
 impl Account {
     /// `engine` is that of the solutions, if there are any.
-    pub fn new(evidence: &Evidence, engine: Option<String>, findings: Option<Findings>, place: Place) -> Self {
+    pub fn new(evidence: &Evidence, engine: Option<String>, findings: Option<Findings>, mut place: Place) -> Self {
+        place.solutions = evidence.solutions.len();
         let overview = Overview::of(evidence, engine);
         let mut doubts = overview.doubts(evidence);
         doubts.extend(findings.iter().flat_map(|findings| findings.doubts(evidence)));
-        Self { place, data: describe(evidence.data), overview, findings, doubts }
+        Self { place, data: describe(evidence.data), classes: evidence.data.classes.len(), overview, findings, doubts }
+    }
+
+    /// How many seeds did not diverge.
+    pub fn solutions(&self) -> usize {
+        self.place.solutions
     }
 
     fn sections(&self, place: &Place) -> impl Iterator<Item = Section> {

@@ -22,6 +22,8 @@ pub struct Place {
     /// As it is to be typed.
     folder: String,
     pub settings: Settings,
+    /// How many seeds did not diverge.
+    pub solutions: usize,
     pub imported: bool,
     /// Whether its solutions came from the `candle` engine, which must then go on.
     pub candle: bool,
@@ -32,7 +34,14 @@ pub struct Place {
 impl Place {
     /// The files in a folder call it `.`, so that they stay true wherever it is moved.
     pub fn new(settings: &Settings) -> Self {
-        Self { folder: ".".to_owned(), settings: settings.clone(), imported: false, candle: false, room: f64::INFINITY }
+        Self {
+            folder: ".".to_owned(),
+            settings: settings.clone(),
+            solutions: 0,
+            imported: false,
+            candle: false,
+            room: f64::INFINITY,
+        }
     }
 
     /// The same run, as seen from where the command was given.
@@ -80,11 +89,11 @@ impl Place {
     }
 
     pub fn more_seeds(&self) -> Option<String> {
-        self.seeds(MORE * self.settings.sgd.seeds.len())
+        self.with(&[self.adding_seeds(MORE * self.settings.sgd.seeds.len())?])
     }
 
-    /// A study with so many seeds in all.
-    pub fn seeds(&self, total: usize) -> Option<String> {
+    /// The change that gives so many seeds in all, if there can be.
+    pub fn adding_seeds(&self, total: usize) -> Option<(&'static str, String)> {
         let seeds = &self.settings.sgd.seeds;
         let (end, count) = (seeds.last()? + 1, seeds.len());
         let added = if end == count as u64 {
@@ -93,7 +102,7 @@ impl Place {
             format!("{end}..{}", end + total.checked_sub(count)? as u64)
         };
         let possible = !self.imported && total <= crate::limits::SEEDS && total as f64 <= self.room * count as f64;
-        self.with(&[("sgd.seeds", added)]).filter(|_| possible)
+        possible.then_some(("sgd.seeds", added))
     }
 
     /// The same study in a new folder beside this one, for a change that the solutions here rule out.

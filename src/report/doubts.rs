@@ -66,6 +66,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
                 Missing::Llc => "LLC",
                 Missing::Sgld => "SGLD posterior",
                 Missing::Smc => "SMC posterior",
+                Missing::Colder => "rung past the posterior",
             };
             words("stage_missing", format!("There is no {what} for the present settings and seeds."), "Compute it")
         }
@@ -89,10 +90,50 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             ),
             "Raise llc.burn_in and llc.steps",
         ),
+        LlcTooLarge { count, of, most } => words(
+            "llc_too_large",
+            format!(
+                "{count} of {of} LLC estimates are well above {most}, which is half the number of parameters and the most that an LLC can be."
+            ),
+            "Lower llc.step",
+        ),
+        SgldOverheated { loss, expected } => words(
+            "sgld_not_converged",
+            format!(
+                "The SGLD chains have a mean loss of {}, where the posterior's is below {}: the step is too long.",
+                number(*loss),
+                number(*expected)
+            ),
+            "Lower sgld.step",
+        ),
+        SmcUnbalanced { layer, found, exact } => words(
+            "smc_unbalanced",
+            format!(
+                "SMC's balance in hidden layer {layer} is {}, and must be {}, so its draws have not spread out.",
+                number(*found),
+                number(*exact)
+            ),
+            "Raise smc.particles",
+        ),
+        OneCluster => words(
+            "one_cluster",
+            "One cluster has over 90% of both sides, so equal masses say almost nothing.",
+            "No amount of computing mends that: go by the direct test",
+        ),
+        MostlyAtChance { share } => words(
+            "mostly_at_chance",
+            format!(
+                "{} of the solutions have learned nothing, so an agreement is not about training.",
+                percent(*share)
+            ),
+            "Go by the direct test",
+        ),
         LlcBiased { cluster, quick, exact } => {
             let [quick, exact] = [quick, exact].map(|&[llc, error]| format!("{} ± {}", number(llc), number(error)));
-            let finding =
-                format!("On members of {} the LLC is {quick}, but exact sampling gives {exact}.", names(&[*cluster]));
+            let finding = format!(
+                "On {} the LLC is {quick}, but exact sampling gives {exact}.",
+                cluster.map_or("a few solutions".to_owned(), |c| format!("members of {}", cluster::name(c)))
+            );
             words("llc_biased", finding, "Look for a better step")
         }
         SgldDiverged { chains, of } => words(
@@ -279,13 +320,13 @@ pub fn remedy(doubt: &Doubt, place: &Place) -> Option<String> {
         SeedsAtChance { .. } if place.settings.sgd.lr > 0.1 => place.anew("sgd.lr", place.lower_rate()),
         SeedsAtChance { .. } | MassesMoving | Drifting { .. } => place.more_epochs(),
         StageMissing(_) => Some(place.command("study")),
-        LlcDiverged { .. } => tenth("llc.step", llc.step),
+        LlcDiverged { .. } | LlcTooLarge { .. } => tenth("llc.step", llc.step),
         LlcNegative { .. } => place.with(&[("llc.localization", (MORE as f64 * llc.localization).to_string())]),
         LlcRising { .. } => place.with(&[("llc.burn_in", times(llc.burn_in)), ("llc.steps", times(llc.steps))]),
         LlcBiased { .. } => Some(place.command("llc --calibrate")),
-        SgldDiverged { .. } => tenth("sgld.step", place.settings.sgld.step),
+        SgldDiverged { .. } | SgldOverheated { .. } => tenth("sgld.step", place.settings.sgld.step),
         SmcUncertain { .. } if smc.replicates < MORE => place.more("smc.replicates", smc.replicates),
-        SmcUncertain { .. } => place.more("smc.particles", smc.particles),
+        SmcUncertain { .. } | SmcUnbalanced { .. } => place.more("smc.particles", smc.particles),
         FewSolutions(_) | BetaNotFitted | UnstableClusters { .. } | FewEffectiveSolutions { .. } => place.more_seeds(),
         NoClusters(Obstacle::TooFew { distinct, .. }) if *distinct == place.settings.sgd.seeds.len() => {
             place.more_seeds()
@@ -356,6 +397,6 @@ pub fn warnings(doubts: &[Doubt], place: Option<&Place>) -> Vec<Warning> {
 impl LlcEstimate {
     /// Doubts about this estimate, each with its likely cause.
     pub fn warnings(&self) -> Vec<Warning> {
-        warnings(&llc::doubts(&[self]), None)
+        warnings(&llc::doubts(&[self], self.parameters), None)
     }
 }

@@ -28,6 +28,8 @@ pub enum Block {
     Heading(String),
     Text(String),
     Verdict(String),
+    /// A question with its answer, and the reason.
+    Answer(String, String),
     /// The few numbers behind a verdict: each one's value and meaning.
     Numbers(Vec<(String, String)>),
     List(Vec<String>),

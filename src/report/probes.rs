@@ -10,11 +10,10 @@ use crate::measure::lemma::{AGREEMENT, LemmaTest};
 use crate::measure::llc::LlcSettings;
 use crate::report::figures::probes;
 use crate::stats::Interval;
-use crate::stats::interval::Z;
 use crate::text::{name_of, yes_or_no};
 
 pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
-    let around = |value: f64, error: f64| Estimate(value, Interval(value - Z * error, value + Z * error));
+    let around = |value: f64, error: f64| Estimate(value, Interval::around(value, error));
     let row = |trial: &Trial| {
         vec![
             field("localization", "γ", Number(trial.localization)),

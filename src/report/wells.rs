@@ -5,7 +5,6 @@ use super::table::{Table, field};
 use super::{Block, Page, command, doubts, heading};
 use crate::report::figures::wells as figures;
 use crate::stats::distance::total_variation;
-use crate::stats::interval::Z;
 use crate::stats::{Interval, logs};
 use crate::text::{name_of, number, yes_or_no};
 use crate::wells::{Ensemble, Moment, Reading, State, Wells, WellsSettings};
@@ -43,7 +42,7 @@ fn steady_states(wells: &Wells) -> Table {
 }
 
 fn particles(wells: &Wells) -> Table {
-    let around = |value: f64, error: f64| Estimate(value, Interval(value - Z * error, value + Z * error));
+    let around = |value: f64, error: f64| Estimate(value, Interval::around(value, error));
     let row = |ensemble: &Ensemble| {
         vec![
             field("state", "convention", Text(name_of(ensemble.state))),

@@ -36,6 +36,20 @@ impl Interval {
             .clamp(0.0, 1.0)
     }
 
+    /// For a normal estimate with this standard error.
+    pub fn around(value: f64, error: f64) -> Self {
+        Self(value - Z * error, value + Z * error)
+    }
+
+    /// Clopper and Pearson's exact interval for a share of `count` draws, with each end wrong a `tail` of the time.
+    pub fn exact(share: f64, count: f64, tail: f64) -> Self {
+        let low = |share: f64| {
+            let (hits, misses) = (share * count, (1.0 - share) * count);
+            if hits > 0.0 { solve(|p| incomplete_beta(hits, misses + 1.0, p), tail, 0.0, share) } else { 0.0 }
+        };
+        Self(low(share), 1.0 - low(1.0 - share))
+    }
+
     /// For a distance. Noise only adds to a distance near zero, so the percentile interval alone never reaches a
     /// true zero; the lower end is also mirrored about the estimate, and the wider of the two is kept.
     pub fn of_distance(estimate: f64, replicates: &[f64]) -> Self {
@@ -50,12 +64,18 @@ impl Interval {
     pub fn of_divergence(estimate: f64, replicates: &[f64]) -> Self {
         let roots: Vec<f64> = replicates.iter().map(|value| value.sqrt()).collect();
         let Self(low, high) = Self::of_distance(estimate.sqrt(), &roots);
-        Self(low * low, high * high)
+        // Squaring a root may leave the estimate just outside.
+        Self(low * low, high * high).including(estimate)
     }
 
     /// The least interval that holds both; an undefined end is passed over.
     pub fn hull(self, other: Self) -> Self {
         Self(self.0.min(other.0), self.1.max(other.1))
+    }
+
+    /// Widened to hold an estimate, as a percentile interval need not. One that is undefined stays so.
+    pub fn including(self, estimate: f64) -> Self {
+        if self.0.is_nan() { self } else { self.hull(Self(estimate, estimate)) }
     }
 
     pub fn clamp(self, low: f64, high: f64) -> Self {
@@ -72,6 +92,19 @@ impl fmt::Display for Interval {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "[{}, {}]", number(self.0), number(self.1))
     }
+}
+
+/// The regularised incomplete beta function, for x up to about a/(a + b), from its hypergeometric series.
+fn incomplete_beta(a: f64, b: f64, x: f64) -> f64 {
+    let log_front =
+        a * libm::log(x) + b * libm::log1p(-x) + libm::lgamma(a + b) - libm::lgamma(a + 1.0) - libm::lgamma(b);
+    let (mut term, mut sum, mut k) = (1.0, 0.0, 0.0);
+    while term > 1e-12 * sum && k < 1e6 {
+        sum += term;
+        term *= x * (a + b + k) / (a + 1.0 + k);
+        k += 1.0;
+    }
+    libm::exp(log_front) * sum
 }
 
 /// The 97.5% point of the normal distribution.
@@ -106,6 +139,20 @@ mod tests {
     fn students_t_matches_the_tables() {
         for (freedom, point) in [(1, 12.7062), (2, 4.3027), (3, 3.1824), (15, 2.1314), (200, 1.9719), (500, 1.9647)] {
             assert_near(student_t(freedom), point, 1e-4);
+        }
+    }
+
+    #[test]
+    fn the_exact_interval_matches_the_tables() {
+        for (hits, count, low, high) in [
+            (0.0, 10.0, 0.0, 0.3085),
+            (3.0, 20.0, 0.0321, 0.3789),
+            (500.0, 1000.0, 0.4685, 0.5315),
+            (50.0, 50.0, 0.9289, 1.0),
+        ] {
+            let found = Interval::exact(hits / count, count, 0.025);
+            assert_near(found.0, low, 1e-4);
+            assert_near(found.1, high, 1e-4);
         }
     }
 

@@ -1,6 +1,7 @@
 //! Statistics on plain slices. What is undefined comes back as NaN.
 
 pub mod convergence;
+pub mod discriminant;
 pub mod distance;
 mod histogram;
 pub mod interval;

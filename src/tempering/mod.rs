@@ -5,7 +5,7 @@ mod xi;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, require};
+use crate::error::Result;
 use crate::limits;
 pub use rules::{Candidate, Member, Population, Rule};
 pub use xi::{PAPER_XI, Profile, XI_GRID};
@@ -40,7 +40,7 @@ impl TemperingSettings {
             limits::positive("tempering.xi", xi)?;
         }
         if let Choice::Fixed(beta) = self.beta {
-            require!(beta > 0.0 && beta <= 1.0, "tempering.beta must be above 0 and at most 1, not {beta}");
+            limits::positive("tempering.beta", beta)?;
         }
         Ok(())
     }

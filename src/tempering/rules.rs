@@ -85,6 +85,13 @@ impl Population {
         member.log_prior - self.n * member.loss + member.objective * inverse_d
     }
 
+    /// The largest share of the weight that one member has, under `Density` or else under the control.
+    pub fn heaviest(&self, candidate: Candidate, log_d: &[f64]) -> f64 {
+        let inverse_d = |cluster: usize| if candidate == Candidate::Density { libm::exp(-log_d[cluster]) } else { 0.0 };
+        let weights = self.members.iter().map(|member| self.log_weight(member, inverse_d(member.cluster))).collect();
+        libm::exp(log_normalize(weights).into_iter().fold(f64::NEG_INFINITY, f64::max))
+    }
+
     /// Normalised log masses, given each cluster's log D. They are NaN if a cluster that matters has no D.
     pub fn log_masses(&self, candidate: Candidate, log_d: &[f64]) -> Vec<f64> {
         let weighted = |inverse_d: Vec<f64>| {

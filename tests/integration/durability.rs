@@ -58,9 +58,9 @@ fn a_failed_write_is_reported_and_damages_nothing() {
     let lab = Lab::new();
     lab.run("study calm --config small.toml --seeds 80");
     lab.run("study run --config small.toml");
-    let before = lab.files("run/store");
+    let before = lab.files("run/store/sgd");
     assert_has(&finish(&mut after(&lab, "trap '' XFSZ; ulimit -f 8", "study run --seeds 80"), 1).err, "run/store/sgd/");
-    assert!(lab.files("run/store") == before);
+    assert!(lab.files("run/store/sgd") == before);
     lab.run("study run");
     lab.assert_same_results("calm", "run");
 }

@@ -28,7 +28,7 @@ fn every_derived_file_is_current_or_gone_and_no_other_is_touched() {
     lab.run("compare run --set prior.sigma=0.5");
     assert_eq!(["table2", "choices", "calibration", "lemma"].map(present), [0, 0, 5, 0]);
     lab.run("llc run --set llc.localization=50 --shard 0/2");
-    assert_eq!(["calibration", "report", "summary", "fig"].map(present), [0; 4]);
+    assert_eq!(["calibration", "report", "summary", "plots/fig"].map(present), [0; 4]);
     assert!(theirs.iter().all(|name| lab.read(&format!("run/{name}")) == "mine"));
 }
 
@@ -126,7 +126,7 @@ fn only_the_memory_that_a_command_needs_can_refuse_it() {
     let lab = Lab::new();
     lab.run("train run --hidden 400,400 --seeds 1 --epochs 1");
     lab.run("status run");
-    lab.refuses(2, "study run", "lower sgld.draws");
+    lab.refuses(2, "study run", "the limit is 8 GB");
 }
 
 #[test]

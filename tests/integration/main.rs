@@ -1,5 +1,6 @@
 //! The command, run as a user would run it. One binary, so that it is linked once.
 
+mod answers;
 mod bad_input;
 #[cfg(unix)]
 mod durability;

@@ -23,6 +23,7 @@ fn losses_and_displacements_cannot_be_told_from_pytorchs_though_another_rate_can
 #[test]
 fn batches_of_seeds_add_up_at_any_thread_count() {
     let lab = Lab::new();
+    lab.write("small.toml", lab.read("small.toml").replace("lr =", "temperature = 0.001, lr ="));
     lab.run("train whole --config small.toml --seeds 50 --threads 1");
     lab.run("train parts --config small.toml --seeds 23..50 --threads 3");
     lab.run("train parts --seeds 0..30 --threads 2");
@@ -41,7 +42,7 @@ fn every_instruction_set_gives_the_same_bits() {
     assert!(sets.contains(&"portable"), "{refusal}");
     for hidden in ["8,8", "5,3,7", "13,11"] {
         for set in &sets {
-            let line = format!("study {set}{hidden} --config small.toml --hidden {hidden}");
+            let line = format!("study {set}{hidden} --config small.toml --hidden {hidden} --set sgd.temperature=0.001");
             finish(lab.command(&line).env("MOONBAYES_ISA", set), 0);
             let [first, own] = [sets[0], set].map(|set| lab.files(&format!("{set}{hidden}")));
             assert!(first == own, "{set} differs from {} on {hidden}", sets[0]);
@@ -52,7 +53,9 @@ fn every_instruction_set_gives_the_same_bits() {
 #[test]
 fn more_epochs_carry_a_run_on_to_the_same_bits() {
     let lab = Lab::new();
-    for (index, setting) in ["momentum=0", "momentum=0.5", "optimizer=adam", "sampling=replace"].iter().enumerate() {
+    for (index, setting) in
+        ["momentum=0", "momentum=0.5", "optimizer=adam", "sampling=replace", "temperature=0.01"].iter().enumerate()
+    {
         let flags = format!("--config small.toml --set sgd.{setting}");
         lab.run(&format!("train whole{index} {flags} --epochs 70"));
         lab.run(&format!("train parts{index} {flags} --epochs 13 --seeds 20"));

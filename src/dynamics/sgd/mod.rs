@@ -4,7 +4,7 @@ mod optimizer;
 mod settings;
 
 use super::Tick;
-use crate::engine::{Batch, Block, Engine, LANES, Lanes, Noise, lanes_of};
+use crate::engine::{Batch, Block, Engine, LANES, Lanes, Noise, lanes_of, vectorized};
 use crate::model::network::Network;
 use crate::random::Key;
 use optimizer::update;
@@ -35,17 +35,31 @@ impl<'a> Descent<'a> {
         }
     }
 
-    /// Runs one epoch on batches from `keys`, calling `after_step` with each step's number and weights.
+    /// Runs one epoch with batches and noise from `keys`, calling `after_step` with each step's number and weights.
     pub fn epoch(&mut self, keys: Lanes<Key>, mut after_step: impl FnMut(u64, &Block)) {
         let mut noise = Noise::new(keys);
         match self.settings.sampling {
             Sampling::Shuffle => noise.permutations(&mut self.order),
             Sampling::Replace => noise.indices(&mut self.order, self.engine.points()),
         }
+        let spread = (2.0 * self.settings.lr * self.settings.temperature).sqrt() as f32;
         for points in self.order.chunks(self.settings.batch) {
             self.step += 1;
             self.engine.gradient(&self.weights, Batch::Points(points), &mut self.gradient);
             update(self.settings, self.step, &mut self.weights, &mut self.gradient, &mut self.state);
+            if spread > 0.0 {
+                // The gradient is used up, so its block is free for the noise.
+                noise.gaussian(&mut self.gradient);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        self.weights
+                            .iter_mut()
+                            .zip(self.gradient.iter())
+                            .for_each(|(w, kick)| *w = spread.mul_add(*kick, *w))
+                    },
+                );
+            }
             after_step(self.step, &self.weights);
         }
     }
@@ -104,9 +118,27 @@ mod tests {
     use crate::testing;
 
     #[test]
+    fn langevin_training_has_the_closed_form_variance_on_a_quadratic() {
+        let settings =
+            SgdSettings { lr: 0.1, batch: 32, temperature: 0.02, weight_decay: 1.0, ..SgdSettings::default() };
+        let engine = testing::Isotropic(2);
+        let (mut descent, mut squares) = (Descent::new(&engine, &settings, Block::zeros(2)), [0.0; LANES]);
+        for epoch in 0..20_000 {
+            descent.epoch(std::array::from_fn(|lane| Key::new("test").with(lane as u64).with(epoch)), |_, _| ());
+            squares.iter_mut().zip(engine.loss(&descent.weights)).for_each(|(sum, square)| *sum += square / 20_000.0);
+        }
+        // With the stiffness h = 2, a step of lr gives T/(h·(1 − lr·h/2)).
+        testing::assert_near(
+            crate::stats::mean(&squares),
+            0.02 / 2.0 / 0.9,
+            4.0 * crate::stats::standard_error(&squares),
+        );
+    }
+
+    #[test]
     fn the_engines_train_alike_with_a_short_last_batch_and_a_part_block() {
         let (network, data) = (Network::new(2, &[5, 3, 7]).unwrap(), testing::dataset("tiny.csv"));
-        let settings = SgdSettings { epochs: 10, batch: 7, lr: 0.1, ..SgdSettings::default() };
+        let settings = SgdSettings { epochs: 10, batch: 7, lr: 0.1, temperature: 0.001, ..SgdSettings::default() };
         let [simd, candle] = [EngineKind::Simd, EngineKind::Candle].map(|kind| {
             let mut block: Vec<_> = (0..5).map(|seed| Trajectory::start(&network, &settings, seed)).collect();
             train(&*kind.build(&network, &data), &network, &settings, &mut block, &|_| ());

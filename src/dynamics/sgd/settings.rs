@@ -33,6 +33,8 @@ pub struct SgdSettings {
     pub momentum: f64,
     pub weight_decay: f64,
     pub sampling: Sampling,
+    /// T. Each step adds √(2·lr·T)·N(0, I), which makes it Langevin dynamics.
+    pub temperature: f64,
 }
 
 impl Default for SgdSettings {
@@ -46,6 +48,7 @@ impl Default for SgdSettings {
             momentum: 0.0,
             weight_decay: 0.0,
             sampling: Sampling::Shuffle,
+            temperature: 0.0,
         }
     }
 }
@@ -64,6 +67,11 @@ impl SgdSettings {
         require!(
             self.optimizer == Optimizer::Sgd || self.momentum == 0.0,
             "sgd.momentum does not apply to adam, which uses PyTorch's betas of 0.9 and 0.999; set it to 0"
+        );
+        limits::not_negative("sgd.temperature", self.temperature)?;
+        require!(
+            self.temperature == 0.0 || self.is_plain(),
+            "sgd.temperature gives a tempered posterior only with plain SGD; train without adam and sgd.momentum"
         );
         limits::not_negative("sgd.weight_decay", self.weight_decay)
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::hmc::{Hmc, METROPOLIS, Metropolis, tuned};
 use super::{Target, Tick};
 use crate::engine::{Block, Engine, LANES, Noise};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, require};
 use crate::limits;
 use crate::model::network::Prior;
 use crate::random::{Key, Stream};
@@ -26,17 +26,24 @@ pub const TICKS: u64 = 100;
 pub struct SmcSettings {
     pub particles: usize,
     pub replicates: usize,
+    /// The last rung's nβ; n if absent.
+    pub coldest: Option<f64>,
 }
 
 impl Default for SmcSettings {
     fn default() -> Self {
-        Self { particles: 256, replicates: 4 }
+        Self { particles: 256, replicates: 4, coldest: None }
     }
 }
 
 impl SmcSettings {
     pub fn validate(self) -> Result<()> {
         limits::within("smc.particles", self.particles, 8..=limits::SEEDS)?;
+        require!(
+            self.coldest.is_none_or(|coldest| (1.0..=1e7).contains(&coldest)),
+            "smc.coldest must be from n to 1e7, not {}",
+            self.coldest.unwrap_or_default()
+        );
         limits::within("smc.replicates", self.replicates, 1..=limits::CHAINS)
     }
 }
@@ -44,6 +51,26 @@ impl SmcSettings {
 /// The values of β at which particles are kept: a factor of √2 apart, from nβ near 1 up to β = 1.
 pub fn ladder(n: usize) -> Vec<f64> {
     (0..=2 * n.ilog2()).rev().map(|rung| libm::exp2(-f64::from(rung) / 2.0)).collect()
+}
+
+/// The values of nβ past n at which particles are kept: a factor of √2 apart, and last `coldest`.
+pub fn colder(n: usize, coldest: f64) -> Vec<f64> {
+    let steps = (1..).map(|rung| n as f64 * libm::exp2(f64::from(rung) / 2.0)).take_while(|&nbeta| nbeta < coldest);
+    steps.chain((coldest > n as f64).then_some(coldest)).collect()
+}
+
+/// One replicate's equally weighted particles at one rung.
+#[derive(Clone, Debug, Default)]
+pub struct Cloud {
+    /// End to end.
+    pub particles: Vec<f32>,
+    pub losses: Vec<f64>,
+}
+
+impl Cloud {
+    pub fn draws(&self) -> impl Iterator<Item = &[f32]> {
+        self.particles.chunks(self.particles.len() / self.losses.len())
+    }
 }
 
 /// One independent run of the sampler.
@@ -63,6 +90,13 @@ impl Replicate {
     pub fn rung(&self, rung: usize, rungs: usize) -> (Vec<&[f32]>, &[f64]) {
         let (count, dim) = (self.losses.len() / rungs, self.particles.len() / self.losses.len());
         (self.particles.chunks(dim).skip(rung * count).take(count).collect(), &self.losses[rung * count..][..count])
+    }
+
+    /// The particles at β = 1, for `n` points.
+    pub fn posterior(&self, n: usize) -> Cloud {
+        let rungs = ladder(n).len();
+        let (particles, losses) = self.rung(rungs - 1, rungs);
+        Cloud { particles: particles.concat(), losses: losses.to_vec() }
     }
 
     fn keep(&mut self, particles: &[Particle]) {
@@ -112,10 +146,10 @@ impl<'a> Smc<'a> {
             let mut stream = key.stream();
             // A rung inside this stage is nearer than `next`, so reweighting to it keeps at least as much.
             while let Some(rung) = rungs.next_if(|&rung| rung <= next) {
-                replicate.keep(&resample(&particles, log_weights(rung), &mut stream));
+                replicate.keep(&resampled(&particles, log_weights(rung), &mut stream));
             }
             replicate.log_evidence += log_sum_exp(&log_weights(next)) - libm::log(self.particles as f64);
-            particles = resample(&particles, log_weights(next), &mut stream);
+            particles = resampled(&particles, log_weights(next), &mut stream);
             beta = next;
             step = tuned(step, self.rejuvenate(&mut particles, beta * n, step, key), 1.5);
 
@@ -127,11 +161,37 @@ impl<'a> Smc<'a> {
         Ok(replicate)
     }
 
+    /// Carries one replicate's particles from one nβ on to a higher one.
+    pub fn cool(&self, index: u64, cloud: &Cloud, [mut nbeta, last]: [f64; 2]) -> Result<Cloud> {
+        let key = Key::new("colder").with(index).with(last.to_bits());
+        let mut particles: Vec<_> = cloud
+            .draws()
+            .zip(&cloud.losses)
+            .map(|(weights, &loss)| Particle { weights: weights.to_vec(), loss })
+            .collect();
+        // The step is found afresh, on copies, so that a rung depends on nothing but the particles before it.
+        let mut pilots = particles[..LANES.min(particles.len())].to_vec();
+        let tune = |step, round| tuned(step, self.rejuvenate(&mut pilots, nbeta, step, key.with(0).with(round)), 2.0);
+        let mut step = (0..8).fold(self.prior.sigma / nbeta.sqrt(), tune);
+        for stage in 1..=MOST_STAGES as u64 {
+            let log_weights =
+                |next: f64| particles.iter().map(|particle| (nbeta - next) * particle.loss).collect::<Vec<_>>();
+            let next = solve(|next| -effective_size(&log_weights(next)), -KEPT * self.particles as f64, nbeta, last);
+            (particles, nbeta) = (resampled(&particles, log_weights(next), &mut key.with(stage).stream()), next);
+            step = tuned(step, self.rejuvenate(&mut particles, nbeta, step, key.with(stage)), 1.5);
+            if nbeta == last {
+                let losses = particles.iter().map(|particle| particle.loss).collect();
+                return Ok(Cloud {
+                    particles: particles.into_iter().flat_map(|particle| particle.weights).collect(),
+                    losses,
+                });
+            }
+        }
+        Err(Error::Failed(format!("SMC stalled at nβ = {nbeta:.1e}; lower smc.coldest")))
+    }
+
     fn draw_from_prior(&self, key: Key) -> Vec<Particle> {
-        let draws: Vec<_> =
-            (0..self.particles as u64).map(|slot| self.prior.draw(self.engine.dim(), key.with(slot))).collect();
-        let losses: Vec<_> =
-            draws.par_chunks(LANES).flat_map_iter(|block| self.engine.loss(&Block::of(block))).collect();
+        let (draws, losses) = draw_from_prior(self.engine, self.prior, self.particles, key);
         draws.into_iter().zip(losses).map(|(weights, loss)| Particle { weights, loss }).collect()
     }
 
@@ -157,16 +217,30 @@ impl<'a> Smc<'a> {
     }
 }
 
-/// Systematic resampling: one uniform draw places evenly spaced pointers along the weights.
-fn resample(particles: &[Particle], log_weights: Vec<f64>, stream: &mut Stream) -> Vec<Particle> {
-    let (weights, offset, count) = (exps(&log_normalize(log_weights)), stream.uniform(), particles.len());
+/// So many networks from the prior, and their losses.
+pub fn draw_from_prior(engine: &dyn Engine, prior: Prior, count: usize, key: Key) -> (Vec<Vec<f32>>, Vec<f64>) {
+    let draws: Vec<_> = (0..count as u64).map(|slot| prior.draw(engine.dim(), key.with(slot))).collect();
+    let losses = draws
+        .par_chunks(LANES)
+        .flat_map_iter(|block| engine.loss(&Block::of(block)).into_iter().take(block.len()))
+        .collect();
+    (draws, losses)
+}
+
+fn resampled(particles: &[Particle], log_weights: Vec<f64>, stream: &mut Stream) -> Vec<Particle> {
+    resample(log_weights, stream).into_iter().map(|source| particles[source].clone()).collect()
+}
+
+/// Systematic resampling: one uniform draw places evenly spaced pointers along the weights. Returns where they fall.
+pub fn resample(log_weights: Vec<f64>, stream: &mut Stream) -> Vec<usize> {
+    let (count, offset, weights) = (log_weights.len(), stream.uniform(), exps(&log_normalize(log_weights)));
     let (mut source, mut passed) = (0, weights[0]);
     let pick = |slot: usize| {
         while passed < (slot as f64 + offset) / count as f64 && source + 1 < count {
             source += 1;
             passed += weights[source];
         }
-        particles[source].clone()
+        source
     };
     (0..count).map(pick).collect()
 }

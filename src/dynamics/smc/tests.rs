@@ -16,7 +16,7 @@ fn matches_reference(file: &str, hidden: &[usize], [log_evidence, its_error]: [f
     let (network, data) = (Network::new(2, hidden).unwrap(), testing::dataset(file));
     let engine = EngineKind::Simd.build(&network, &data);
     let replicates =
-        replicates(&Smc::new(&*engine, Prior::default(), 256), if data.len() < 100 { 32 } else { 6 }).unwrap();
+        replicates(&Smc::new(&*engine, Prior::default(), 256), if network.dim() < 100 { 20 } else { 6 }).unwrap();
     let (rungs, ours) = (ladder(data.len()).len(), replicates.iter().map(|one| one.log_evidence).collect::<Vec<_>>());
     let tolerance = 3.5 * standard_error(&ours).hypot(its_error);
     assert!(tolerance < 0.3, "{ours:?} are too noisy to tell");

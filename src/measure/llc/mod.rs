@@ -105,11 +105,13 @@ pub struct LlcEstimate {
     /// The trace's last third less its first, and the standard error of that.
     pub(crate) rise: [f64; 2],
     pub(crate) chains: usize,
+    /// Of the loss. It is not stored, and is 0 in an estimate that was read back.
+    pub(crate) parameters: usize,
 }
 
 impl LlcEstimate {
     /// From each chain's trace, which is not finite if the chain diverged.
-    fn from_chains(chains: &[Vec<f64>]) -> Self {
+    fn from_chains(chains: &[Vec<f64>], parameters: usize) -> Self {
         let traces: Vec<&Vec<f64>> =
             chains.iter().filter(|trace| trace.iter().all(|value| value.is_finite())).collect();
         let means: Vec<f64> = traces.iter().map(|trace| mean(trace)).collect();
@@ -122,18 +124,26 @@ impl LlcEstimate {
             trace: (0..chains[0].len()).map(|span| mean(&column(&traces, span))).collect(),
             rise: [mean(&rises), standard_error(&rises)],
             chains: chains.len(),
+            parameters,
         }
     }
 }
 
-/// Doubts about a set of estimates made with the same settings.
-pub fn doubts(estimates: &[&LlcEstimate]) -> Vec<Doubt> {
+/// Doubts about a set of estimates made with the same settings, of a loss with so many parameters.
+pub fn doubts(estimates: &[&LlcEstimate], parameters: usize) -> Vec<Doubt> {
     let (mut doubts, total) = (Vec::new(), estimates.len());
     let diverged: usize = estimates.iter().map(|estimate| estimate.diverged_chains).sum();
     let chains: usize = estimates.iter().map(|estimate| estimate.chains).sum();
     doubts.extend((diverged > 0).then_some(Doubt::LlcDiverged { chains: diverged, of: chains }));
     let negative = estimates.iter().filter(|estimate| estimate.llc < 0.0).count();
     doubts.extend((negative > 0).then_some(Doubt::LlcNegative { count: negative, of: total }));
+    // A regular minimum has d/2, and a singular one less.
+    let most = parameters as f64 / 2.0;
+    let count = estimates
+        .iter()
+        .filter(|estimate| estimate.llc > 1.2 * most + (3.0 * estimate.standard_error).max(0.0).min(most))
+        .count();
+    doubts.extend((count > 0).then_some(Doubt::LlcTooLarge { count, of: total, most }));
     // One estimate's rise is noisy, so the test is on their mean.
     let known: Vec<_> = estimates.iter().filter(|estimate| estimate.rise[1].is_finite()).collect();
     let (rise, size) = (mean_of(&known, |estimate| estimate.rise[0]), mean_of(&known, |estimate| estimate.llc.abs()));
@@ -178,7 +188,7 @@ pub fn estimate(
         traces.into_iter().take(block.len())
     };
     let traces: Vec<_> = chains.par_chunks(LANES).flat_map_iter(run_block).collect();
-    traces.chunks(settings.chains).map(LlcEstimate::from_chains).collect()
+    traces.chunks(settings.chains).map(|chains| LlcEstimate::from_chains(chains, engine.dim())).collect()
 }
 
 /// Runs one chain in each lane.

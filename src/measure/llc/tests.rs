@@ -42,7 +42,7 @@ fn the_default_is_within_eight_percent_of_exact_on_the_reference_networks() {
     let exact = testing::column(testing::NETWORK_VALUES, 1);
     let error = mean_of(estimates.iter().zip(&exact), |(ours, exact)| (ours.llc / exact - 1.0).abs());
     assert!(error < 0.08, "the mean error is {error}");
-    assert_eq!(doubts(&estimates.iter().collect::<Vec<_>>()), []);
+    assert_eq!(doubts(&estimates.iter().collect::<Vec<_>>(), 105), []);
 }
 
 #[test]
@@ -129,6 +129,7 @@ fn each_fault_gets_its_warning() {
     };
     assert!(codes(0.0, settings(LlcSampler::Sgld, 1e-3, 2000)).is_empty());
     assert_eq!(codes(1.0, settings(LlcSampler::Sgld, 1e-3, 2000)), ["llc_negative"]);
+    assert_eq!(codes(0.0, settings(LlcSampler::Sgld, 0.04, 2000)), ["llc_too_large"]);
     assert_eq!(codes(0.0, settings(LlcSampler::Sgld, 0.1, 2000)), ["llc_diverged"]);
     assert_eq!(codes(0.0, settings(LlcSampler::Sgld, 1e-6, 2000)), ["llc_rising"]);
 }

@@ -115,6 +115,23 @@ impl Dataset {
         self.labels.len()
     }
 
+    /// At most `most` of the points, chosen at random.
+    pub fn sample(&self, purpose: &str, most: usize) -> Self {
+        self.select(&Key::new(purpose).stream().subset(self.len(), most))
+    }
+
+    fn select(&self, rows: &[usize]) -> Self {
+        let labels = rows.iter().map(|&row| self.labels[row]).collect();
+        Self { names: self.names.clone(), features: self.features.select(ndarray::Axis(0), rows), labels }
+    }
+
+    /// The loss of the best prediction that ignores the features, in nats.
+    pub fn entropy(&self) -> f64 {
+        let labels: Vec<usize> = self.labels.iter().map(|&label| label.into()).collect();
+        let shares = crate::stats::shares(&labels, labels.iter().max().map_or(0, |last| last + 1));
+        shares.iter().filter(|&&share| share > 0.0).map(|&share| -share * libm::log(share)).sum()
+    }
+
     /// The features as `[feature][point]`.
     pub fn columns(&self) -> Vec<f32> {
         self.features.t().iter().copied().collect()

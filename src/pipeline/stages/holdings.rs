@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{LLC, Order, SGLD, SMC, Stage, TRAIN};
 use crate::dynamics::sgld::Chain;
-use crate::dynamics::smc::Replicate;
+use crate::dynamics::smc::{Cloud, Replicate};
 use crate::error::{Result, input};
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::Solution;
@@ -19,6 +19,8 @@ pub struct Holdings {
     pub llcs: BTreeMap<u64, LlcEstimate>,
     pub chains: BTreeMap<u64, Chain>,
     pub replicates: BTreeMap<u64, Replicate>,
+    /// Each nβ past the posterior's, with every replicate's particles there; empty unless all are there.
+    pub colder: Vec<(f64, Vec<Cloud>)>,
     /// One for each stage that has been read, in order.
     pub tallies: Vec<Tally>,
 }
@@ -90,7 +92,7 @@ impl Holdings {
             solutions,
             llcs: self.whole(&LLC, &self.llcs),
             chains: self.whole(&SGLD, &self.chains),
-            reference: Reference::of(self.whole(&SMC, &self.replicates), run.data.train.len()),
+            reference: Reference::of(self.whole(&SMC, &self.replicates), &self.colder, run.data.train.len()),
         }
     }
 }

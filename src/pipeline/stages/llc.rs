@@ -79,6 +79,7 @@ impl Stored for LlcEstimate {
             trace,
             rise: [rise, rise_error],
             chains: chains as usize,
+            parameters: 0,
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The stored stages, a file each, and the one way in which any of them is computed and read.
 
+mod colder;
 mod holdings;
 pub mod llc;
 mod sgld;
@@ -16,6 +17,7 @@ use crate::store::Run;
 use crate::store::origin::Origin;
 use crate::store::shelf::{Loaded, Shelf, Stored};
 use crate::text::name_of;
+pub use colder::COLDER;
 pub use holdings::{Holdings, Tally};
 pub use llc::LLC;
 pub use sgld::SGLD;
@@ -23,7 +25,7 @@ pub use smc::SMC;
 pub use train::TRAIN;
 
 /// In order: a stage may use any before it.
-pub const ALL: [&Stage; 4] = [&TRAIN, &LLC, &SGLD, &SMC];
+pub const ALL: [&Stage; 5] = [&TRAIN, &LLC, &SGLD, &SMC, &COLDER];
 
 /// In the origin of a stage that is computed from the solutions, [`train::identity`].
 pub const SOLUTIONS: &str = "solutions";

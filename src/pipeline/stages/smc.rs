@@ -30,8 +30,8 @@ pub const SMC: Stage = Stage {
     },
 };
 
-fn order(run: &Run) -> Order {
-    let origin = run.origin(&["smc.", "prior."], &["smc.replicates"]);
+pub(super) fn order(run: &Run) -> Order {
+    let origin = run.origin(&["smc.", "prior."], &["smc.replicates", "smc.coldest"]);
     Order { origin, ids: (0..run.settings.smc.replicates as u64).collect() }
 }
 

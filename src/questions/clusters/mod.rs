@@ -82,10 +82,11 @@ impl<'a> Clustered<'a> {
             assigned.iter().map(|chain| chain.iter().map(|draw| draw.cluster).collect()).collect();
         let starts = self.labels(&sound.iter().map(|chain| &chain.start[..]).collect::<Vec<_>>());
         let losses: Vec<_> = sound.iter().map(|chain| chain.losses.clone()).collect();
-        Some((
-            Posterior::new(PosteriorKind::Sgld, &assigned, self.k()),
-            Mixing::of(&starts, &clusters, &losses, self.k(), chains.len() - sound.len()),
-        ))
+        let mut mixing = Mixing::of(&starts, &clusters, &losses, self.k(), chains.len() - sound.len());
+        if super::overview::overheating(self.evidence).is_some() {
+            (mixing.converged, mixing.loss.converged) = (false, false);
+        }
+        Some((Posterior::new(PosteriorKind::Sgld, &assigned, self.k()), mixing))
     }
 
     fn at_rung(&self, rung: &Rung, kind: PosteriorKind) -> Posterior {
@@ -144,7 +145,9 @@ impl Census {
             llc_histogram: Histogram::of(&llcs),
             sgld: clustered.sgld(),
             smc: reference.map(|reference| clustered.at_rung(reference.posterior(), PosteriorKind::Smc)),
-            rungs: rungs.map(|rung| (rung.beta, clustered.at_rung(rung, PosteriorKind::SmcTempered))).collect(),
+            rungs: rungs
+                .map(|rung| (rung.nbeta / evidence.n() as f64, clustered.at_rung(rung, PosteriorKind::SmcTempered)))
+                .collect(),
             separation: robustness::separation(clustered.sample_points.view(), clustered.k()),
             sample: clustered.sample.clone(),
             partitions: reference

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::Axis;
 use serde::{Deserialize, Serialize};
 
 use super::Clustered;
 use crate::cluster::projection::principal_components;
 use crate::model::data::Dataset;
-use crate::random::Key;
 use crate::stats::extent;
 
 const MOST_POINTS: usize = 600;
@@ -64,9 +62,7 @@ impl Plane {
 impl Sketch {
     pub fn of(clustered: &Clustered) -> Self {
         let (network, data) = (clustered.evidence.network, &clustered.evidence.data.train);
-        let rows = Key::new("drawn points").stream().subset(data.len(), MOST_POINTS);
-        let labels = rows.iter().map(|&row| data.labels[row]).collect();
-        let shown = Dataset { names: data.names.clone(), features: data.features.select(Axis(0), &rows), labels };
+        let shown = data.sample("drawn points", MOST_POINTS);
         let plane = Plane::of(&shown);
         let points: Path = shown.features.rows().into_iter().map(|row| plane.project(row)).collect();
 

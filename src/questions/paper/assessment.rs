@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::questions::clusters::posterior::{Posterior, PosteriorKind, log_of_clipped};
+use crate::random::Stream;
 use crate::stats::distance::{jensen_shannon, kl, total_variation, wasserstein};
 use crate::stats::interval::Z;
-use crate::stats::{Interval, argmin, bootstrap, column, exps, extent, logs, quantile};
+use crate::stats::{Interval, argmin, bootstrap, column, exps, extent, log_normalize, log_sum_exp, logs, quantile};
 use crate::tempering::{Candidate, Choice, Population, Profile, XI_GRID};
 
 /// The scan of KL(p ‖ t) over ξ.
@@ -84,6 +85,17 @@ impl Fit {
         let log_masses = candidates.into_iter().chain([(None, profile.theory(&log_d))]).collect();
         Self { profile, scan, best, used, log_masses }
     }
+
+    /// Resampling cannot find a solution heavier than any that was seen, and with skewed weights there usually is one.
+    /// So some cluster gets one more, whose weight is the `heaviest` share that was seen over a uniform number, as the
+    /// next record of a heavy tail would be. With even weights that changes next to nothing.
+    fn allow_for_unseen(&mut self, candidate: Candidate, heaviest: f64, stream: &mut Stream) {
+        let Some(log_masses) = self.log_masses.get_mut(&Some(candidate)) else { return };
+        let (cluster, log_share) =
+            (stream.below(log_masses.len()), libm::log(heaviest * (1.0 / stream.uniform() - 1.0) / 2.0));
+        log_masses[cluster] = log_sum_exp(&[log_masses[cluster], log_share]);
+        *log_masses = log_normalize(std::mem::take(log_masses));
+    }
 }
 
 /// A distribution over the clusters.
@@ -109,9 +121,20 @@ pub struct Assessment {
 
 impl Assessment {
     pub fn of(population: &Population, xi: Choice, resamples: u64) -> Self {
-        let resamples =
-            bootstrap("seeds", resamples, |stream| Fit::of(&population.with(stream.resample(&population.members)), xi));
-        Self { seeds: population.members.len(), shares: population.shares(), fit: Fit::of(population, xi), resamples }
+        let fit = Fit::of(population, xi);
+        let heaviest = [Candidate::Reweighted, Candidate::Density]
+            .map(|candidate| (candidate, population.heaviest(candidate, &fit.profile.log_d(fit.used))));
+        let resampled = |stream: &mut Stream| {
+            let mut fit = Fit::of(&population.with(stream.resample(&population.members)), xi);
+            heaviest.iter().for_each(|&(candidate, share)| fit.allow_for_unseen(candidate, share, stream));
+            fit
+        };
+        Self {
+            seeds: population.members.len(),
+            shares: population.shares(),
+            fit,
+            resamples: bootstrap("seeds", resamples, resampled),
+        }
     }
 
     fn across(&self, value: impl Fn(&Fit) -> f64) -> Vec<f64> {
@@ -129,6 +152,7 @@ impl Assessment {
 
     pub fn alpha_interval(&self, cluster: usize) -> Interval {
         Interval::percentile(&self.across(|fit| fit.profile.alphas[cluster]))
+            .including(self.fit.profile.alphas[cluster])
     }
 
     pub fn xi(&self) -> XiScan {

@@ -45,25 +45,26 @@ impl Audit {
             coverage_interval: smc.coverage_interval(),
             effective_size: effective_solutions(seeds),
         });
-        let grounds = |overlap: &Overlap| {
+        let grounds = |candidate: Candidate| {
             let others = variants.iter().filter(|other| other.k == k && other.space != evidence.settings.cluster.space);
+            let distance = |other: &Variant| {
+                if candidate == Candidate::Sgd { other.untempered.tv_interval } else { other.tempered.tv_interval }
+            };
+            let both = seeds.assessment.estimate(Some(candidate)).masses.into_iter().zip(smc?.masses());
             Some(Grounds {
-                rule,
-                total_variation: Divergence::first(divergences, rule.into())?.tv_interval,
-                coverage: overlap.coverage,
+                candidate,
+                total_variation: Divergence::first(divergences, candidate)?.tv_interval,
+                coverage: smc?.coverage(),
                 split_half_ari: census.stability(),
-                effective_size: overlap.effective_size,
+                shared_mass: both.map(|(own, theirs)| if own < theirs { own } else { theirs }).fold(0.0, f64::max),
+                at_chance: evidence.at_chance() as f64 / evidence.solutions.len() as f64,
+                effective_size: coverage.as_ref()?.effective_size,
                 least_nd: least_nd(seeds.population.n, &seeds.assessment.log_d()),
-                other_spaces: others
-                    .map(|other| (other.space, other.split_half_ari, other.tempered.tv_interval))
-                    .collect(),
+                other_spaces: others.map(|other| (other.space, other.split_half_ari, distance(other))).collect(),
             })
         };
         Self {
-            verdict: coverage
-                .as_ref()
-                .and_then(grounds)
-                .map_or(Verdict::without_reference(rule), |on| Verdict::on(&on)),
+            verdict: Verdict::of(rule, grounds),
             uncertainty: (!floors.is_empty()).then_some(floors),
             xi_identified: Identification::of(xi, k),
             holdout: seeds.halves.as_ref().zip(smc).map(|(halves, smc)| Holdout::of(halves, rule, smc)),

@@ -8,16 +8,17 @@ use crate::measure::solution::Provenance;
 use crate::questions::Evidence;
 use crate::questions::clusters::Census;
 use crate::questions::clusters::posterior::Posterior;
+use crate::questions::overview::overheating;
 
 /// A mass that rests on fewer draws than this is flagged.
 const FEW_DRAWS: f64 = 10.0;
 
 impl Paper {
     pub fn doubts(&self, census: &Census, evidence: &Evidence) -> Vec<Doubt> {
-        [self.of_sampling(census), self.of_tempering(evidence)].concat()
+        [self.of_sampling(census, evidence), self.of_tempering(evidence)].concat()
     }
 
-    fn of_sampling(&self, census: &Census) -> Vec<Doubt> {
+    fn of_sampling(&self, census: &Census, evidence: &Evidence) -> Vec<Doubt> {
         let few = |posterior: &Posterior| {
             those(&posterior.masses(), |mass| (mass * posterior.draws as f64).round() < FEW_DRAWS)
         };
@@ -29,14 +30,10 @@ impl Paper {
         );
         doubts.extend(census.sgld.as_ref().and_then(|(sgld, _)| few(sgld)).map(Doubt::FewChainDraws));
         doubts.extend(rung.and_then(few).map(|clusters| Doubt::FewParticles { clusters, tempered: true }));
-        for (cluster, check) in census.llc_checks.iter().enumerate().filter(|(_, check)| !check.agrees) {
-            doubts.push(Doubt::LlcBiased {
-                cluster,
-                quick: [check.llc, check.llc_se],
-                exact: [check.hmc, check.hmc_se],
-            });
-        }
-        if let Some(mixing) = self.audit.sgld_starts.as_ref().filter(|mixing| !mixing.converged) {
+        doubts.extend(census.llc_checks.iter().enumerate().filter_map(|(cluster, check)| check.doubt(Some(cluster))));
+        if let Some(mixing) =
+            self.audit.sgld_starts.as_ref().filter(|mixing| !mixing.converged && overheating(evidence).is_none())
+        {
             doubts.push(Doubt::SgldNotConverged { r_hat: mixing.loss.r_hat, changed_cluster: mixing.changed_cluster });
         }
         match &self.tempered_posterior {

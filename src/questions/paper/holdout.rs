@@ -29,6 +29,10 @@ pub enum Rival {
     Reweighted,
 }
 
+/// A gain matters if it is so many nats, and this share of the control's KL.
+const LEAST_GAIN: f64 = 0.01;
+const LEAST_SHARE: f64 = 0.1;
+
 const RIVALS: [Rival; 5] = [Rival::Fitted, Rival::XiOne, Rival::XiPaper, Rival::ShuffledAlpha, Rival::Reweighted];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,7 +53,9 @@ pub struct Holdout {
     /// The control's KL less that of the fitted rule, both on the same seeds and posterior.
     pub gain: f64,
     pub gain_interval: Interval,
-    /// Whether the gain and its whole interval lie above zero.
+    /// KL(posterior ‖ untempered SGD) on the second half.
+    pub untempered_kl: f64,
+    /// Whether the gain is surely above zero and large enough to matter, and tempering is nearer than none.
     pub beats_control: bool,
 }
 
@@ -86,15 +92,17 @@ impl Holdout {
             kl_interval: Interval::of_divergence(kl, &column(&resampled, place)),
             theory_kl,
         };
-        // Where the rule and the control coincide, neither rounding nor the mass that a resample lends to a cluster
-        // with no draws may pass for a gain.
         let gain = gain(&kls.map(|[kl, _]| kl));
-        let beats_control = gain > 1e-9 && gain_interval.0 > 1e-9;
+        let ([[fitted, _], .., [control, _]], gain_interval) = (kls, gain_interval.including(gain));
+        let untempered_kl = kl(&logs(&posterior.masses()), &logs(&halves[1].shares()));
+        let matters = gain >= LEAST_GAIN.max(LEAST_SHARE * control);
+        let beats_control = matters && gain_interval.0 > 0.0 && fitted < untempered_kl;
         Self {
             xi,
             scores: RIVALS.into_iter().zip(kls).enumerate().map(score).collect(),
             gain,
             gain_interval,
+            untempered_kl,
             beats_control,
         }
     }

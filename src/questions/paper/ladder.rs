@@ -43,8 +43,12 @@ impl Ladder {
         };
         let resampled = |population: &Population| {
             bootstrap("ladder", RESAMPLES, |stream| {
-                let targets: Vec<_> = posteriors.iter().map(|posterior| posterior.perturbed(stream)).collect();
-                curve(&population.with(stream.resample(&population.members)), &targets)
+                // The colder rungs draw last, so that adding some leaves the others' intervals as they were.
+                let (warm, cold) = posteriors.split_at(betas.partition_point(|&beta| beta <= 1.0));
+                let mut targets: Vec<_> = warm.iter().map(|posterior| posterior.perturbed(stream)).collect();
+                let seeds = population.with(stream.resample(&population.members));
+                targets.extend(cold.iter().map(|posterior| posterior.perturbed(stream)));
+                curve(&seeds, &targets)
             })
         };
         let targets: Vec<_> = posteriors.iter().map(|posterior| logs(&posterior.masses())).collect();
@@ -57,6 +61,7 @@ impl Ladder {
             }
         };
         let (rung, kls, curves) = (rung.unwrap_or(betas.len() - 1), curve(all, &targets), resampled(all));
+        let nbeta_interval = nbeta_interval.including(betas[rung] * all.n);
         let describe = |(i, posterior): (usize, &Posterior)| Rung {
             beta: betas[i],
             nbeta: betas[i] * all.n,

@@ -2,9 +2,9 @@ use rayon::prelude::*;
 
 use super::assessment::Assessment;
 use super::audit::Identification;
-use super::holdout::{Holdout, halves};
+use super::holdout::{Holdout, Rival, halves};
 use super::ladder::Ladder;
-use super::verdict::{Grounds, Outcome, Verdict};
+use super::verdict::{Grounds, Outcome};
 use crate::cluster::{Assignment, Space};
 use crate::questions::clusters::chains::Mixing;
 use crate::questions::clusters::posterior::{Posterior, PosteriorKind};
@@ -125,7 +125,9 @@ fn grounds(sgd: &[f64], target: &[f64], count: usize) -> Grounds {
     let [row] = assessment.distances(&posterior(PosteriorKind::Smc, target, 8, 256, stream), [Candidate::Density]);
     let total_variation = row.tv_interval;
     Grounds {
-        rule: Rule::Density,
+        candidate: Candidate::Density,
+        shared_mass: 0.6,
+        at_chance: 0.0,
         total_variation,
         coverage: 0.9,
         split_half_ari: 0.95,
@@ -139,7 +141,7 @@ fn grounds(sgd: &[f64], target: &[f64], count: usize) -> Grounds {
 fn each_outcome_follows_from_a_case_built_to_have_it() {
     // Seeds from exp(−4L), tempered at n = 10, have the masses exp(−10L).
     let judge = |grounds: &Grounds| {
-        let verdict = Verdict::on(grounds);
+        let verdict = grounds.judge();
         (verdict.outcome, crate::report::doubts::of_reason(&verdict.reasons[0]).code.to_owned())
     };
     let (good, bad) = (grounds(&steady(4.0), &steady(10.0), 3000), grounds(&steady(4.0), &[0.1, 0.8, 0.1], 3000));
@@ -151,6 +153,8 @@ fn each_outcome_follows_from_a_case_built_to_have_it() {
         ("unstable_clusters", Grounds { split_half_ari: 0.79, ..bad.clone() }),
         ("unstable_clusters", Grounds { split_half_ari: f64::NAN, ..good.clone() }),
         ("few_effective_solutions", Grounds { effective_size: 29.0, ..good.clone() }),
+        ("one_cluster", Grounds { shared_mass: 0.91, ..good.clone() }),
+        ("mostly_at_chance", Grounds { at_chance: 0.3, ..good.clone() }),
         ("inverted_weights", Grounds { least_nd: 1.0, ..good.clone() }),
         (
             "spaces_disagree",
@@ -162,7 +166,14 @@ fn each_outcome_follows_from_a_case_built_to_have_it() {
     }
     let unmoved = vec![(Space::Raw, 0.2, bad.total_variation), (Space::Function, 0.9, Interval(0.0, 0.5))];
     assert_eq!(
-        judge(&Grounds { rule: Rule::Mass, effective_size: 2.0, least_nd: 0.1, other_spaces: unmoved, ..good }).0,
+        judge(&Grounds {
+            candidate: Candidate::Mass,
+            effective_size: 2.0,
+            least_nd: 0.1,
+            other_spaces: unmoved,
+            ..good
+        })
+        .0,
         Outcome::Agrees
     );
 }
@@ -179,11 +190,53 @@ fn the_theory_is_credited_only_where_it_beats_the_control() {
 }
 
 #[test]
+fn a_gain_that_is_slight_or_leaves_untempered_sgd_nearer_earns_no_credit() {
+    let stream = &mut Key::new("test").stream();
+    // Tempering gives exp(−nL), and the control exp(−(n + 4)L).
+    for (n, truth, slight) in [(10.0, 4.0, false), (100.0, 60.0, true)] {
+        let halves = halves(&seeds(&steady(4.0), 40_000, n, stream)).unwrap();
+        let holdout =
+            Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &steady(truth), 8, 8000, stream));
+        assert!(holdout.gain_interval.0 > 0.0 && !holdout.beats_control, "{holdout:?}");
+        assert_eq!(holdout.kl(Rival::Fitted) < holdout.untempered_kl, slight, "{holdout:?}");
+    }
+}
+
+#[test]
+fn the_density_interval_covers_known_masses_however_few_solutions_carry_the_weight() {
+    // Log weights are normal, so a cluster's true mass is p·exp(variance/2). The widths differ, as real clusters' do.
+    let p = [0.5, 0.3, 0.2];
+    let coverage = |width: f64| {
+        let widths = [0.7 * width, width, 0.85 * width];
+        let truth = exps(&log_normalize((0..3).map(|c| f64::ln(p[c]) + widths[c] * widths[c] / 2.0).collect()));
+        let simulate = |run: u64| {
+            let stream = &mut Key::new("weights").with(run).stream();
+            let mut population = seeds(&p, 500, 1.0, stream);
+            population
+                .members
+                .iter_mut()
+                .for_each(|member| member.log_prior = widths[member.cluster] * stream.normal());
+            let intervals =
+                Assessment::of(&population, Choice::Fixed(1.0), 200).estimate(Some(Candidate::Density)).intervals;
+            mean_of(0..3, |c| f64::from(intervals[c].contains(truth[c])))
+        };
+        crate::stats::mean(&(0..300).into_par_iter().map(simulate).collect::<Vec<_>>())
+    };
+    // The weights are worth about 400, 60, 20 and 8 solutions. A rate has an error of 0.013.
+    let rates = [0.5, 1.8, 2.5, 3.5].map(coverage);
+    println!("coverage: {rates:?}");
+    assert!(rates.iter().all(|&rate| rate > 0.95 - 3.0 * 0.013) && rates[0] < 0.98, "{rates:?}");
+}
+
+#[test]
 fn a_gain_only_in_clusters_that_the_posterior_never_visits_earns_no_credit() {
     let stream = &mut Key::new("test").stream();
     let halves = halves(&seeds(&steady(4.0), 4000, 1000.0, stream)).unwrap();
     let holdout = Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &[1.0, 0.0, 0.0], 4, 64, stream));
-    assert!(holdout.gain.abs() < 1e-12 && holdout.gain_interval.0 > 1e-9 && !holdout.beats_control, "{holdout:?}");
+    assert!(
+        holdout.gain.abs() < 1e-12 && holdout.gain_interval.contains(holdout.gain) && !holdout.beats_control,
+        "{holdout:?}"
+    );
 }
 
 #[test]

@@ -1,15 +1,18 @@
-//! The verdict on the configured rule against the reference posterior.
+//! The verdict on the configured rule, and on untempered SGD, against the reference posterior.
 
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Space;
 use crate::doubt::Doubt;
 use crate::stats::Interval;
-use crate::tempering::Rule;
+use crate::tempering::{Candidate, Rule};
 
 pub const LEAST_COVERAGE: f64 = 0.5;
 pub const LEAST_ARI: f64 = 0.8;
 pub const LEAST_EFFECTIVE_SIZE: f64 = 30.0;
+/// With more than this of both sides in one cluster, or of the solutions at chance, agreement is trivial.
+const MOST_SHARED: f64 = 0.9;
+const MOST_AT_CHANCE: f64 = 0.25;
 /// Two distributions agree if their total variation is surely below this.
 pub const AGREEMENT: f64 = 0.1;
 
@@ -41,20 +44,32 @@ pub enum Reason {
     Doubt(Doubt),
 }
 
+/// On tempered SGD, by `rule`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
     pub outcome: Outcome,
     pub rule: Rule,
     pub reasons: Vec<Reason>,
+    pub untempered: Judgement,
 }
 
-/// The figures that the verdict rests on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Judgement {
+    pub outcome: Outcome,
+    pub reasons: Vec<Reason>,
+}
+
+/// The figures that one candidate is judged on.
 #[derive(Clone, Debug)]
 pub struct Grounds {
-    pub rule: Rule,
+    pub candidate: Candidate,
     pub total_variation: Interval,
     pub coverage: f64,
     pub split_half_ari: f64,
+    /// The most that any cluster has of both the candidate and the posterior.
+    pub shared_mass: f64,
+    /// The share of the solutions that are at chance.
+    pub at_chance: f64,
     /// Of the `density` weights.
     pub effective_size: f64,
     /// The least n·D_c.
@@ -64,32 +79,52 @@ pub struct Grounds {
 }
 
 impl Verdict {
-    pub fn without_reference(rule: Rule) -> Self {
-        Self { outcome: Outcome::CannotTell, rule, reasons: vec![Reason::NoReference] }
+    /// `grounds` gives a candidate's, unless there is no reference to compare it with.
+    pub fn of(rule: Rule, grounds: impl Fn(Candidate) -> Option<Grounds>) -> Self {
+        let lacking = || Judgement { outcome: Outcome::CannotTell, reasons: vec![Reason::NoReference] };
+        let [Judgement { outcome, reasons }, untempered] = [rule.into(), Candidate::Sgd]
+            .map(|candidate| grounds(candidate).map_or_else(lacking, |grounds| grounds.judge()));
+        Self { outcome, rule, reasons, untempered }
     }
 
-    pub fn on(grounds: &Grounds) -> Self {
-        let (rule, outcome) = (grounds.rule, Outcome::of(grounds.total_variation));
-        let distance = Reason::Distance(outcome, grounds.total_variation);
-        let mut reasons: Vec<Reason> = grounds.doubts(outcome).into_iter().map(Reason::Doubt).collect();
-        if reasons.is_empty() {
-            return Self { outcome, rule, reasons: vec![distance] };
-        }
-        reasons.extend((outcome == Outcome::CannotTell).then_some(distance));
-        Self { outcome: Outcome::CannotTell, rule, reasons }
+    /// The reasons that are worth more computing: none, if one of them would stand whatever was done.
+    pub fn remediable(&self) -> impl Iterator<Item = &Reason> {
+        use Doubt::{LowCoverage, MostlyAtChance, OneCluster, SpacesDisagree};
+        let stands = |reason: &Reason| {
+            matches!(
+                reason,
+                Reason::Doubt(LowCoverage { .. } | SpacesDisagree { .. } | OneCluster | MostlyAtChance { .. })
+            )
+        };
+        let hopeless = self.reasons.iter().any(stands);
+        self.reasons.iter().filter(move |_| !hopeless)
     }
 }
 
 impl Grounds {
+    pub fn judge(&self) -> Judgement {
+        let outcome = Outcome::of(self.total_variation);
+        let distance = Reason::Distance(outcome, self.total_variation);
+        let mut reasons: Vec<Reason> = self.doubts(outcome).into_iter().map(Reason::Doubt).collect();
+        if reasons.is_empty() {
+            return Judgement { outcome, reasons: vec![distance] };
+        }
+        reasons.extend((outcome == Outcome::CannotTell).then_some(distance));
+        Judgement { outcome: Outcome::CannotTell, reasons }
+    }
+
     /// What stands in the way of this outcome.
     fn doubts(&self, outcome: Outcome) -> Vec<Doubt> {
         let &Self { coverage, split_half_ari: ari, effective_size: size, least_nd, .. } = self;
-        let weighted = self.rule == Rule::Density;
+        let weighted = self.candidate == Candidate::Density;
+        let may_agree = outcome != Outcome::DoesNotAgree;
         let doubts = [
             (coverage < LEAST_COVERAGE).then_some(Doubt::LowCoverage { coverage }),
             (ari < LEAST_ARI || ari.is_nan()).then_some(Doubt::UnstableClusters { ari }),
             (weighted && size < LEAST_EFFECTIVE_SIZE).then_some(Doubt::FewEffectiveSolutions { size }),
             (weighted && least_nd <= 1.0).then_some(Doubt::InvertedWeights { least_nd }),
+            (may_agree && self.shared_mass > MOST_SHARED).then_some(Doubt::OneCluster),
+            (may_agree && self.at_chance > MOST_AT_CHANCE).then_some(Doubt::MostlyAtChance { share: self.at_chance }),
         ];
         let opposed = |&(space, ari, total_variation): &(Space, f64, Interval)| {
             let other = Outcome::of(total_variation);

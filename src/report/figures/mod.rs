@@ -2,9 +2,11 @@
 
 pub mod audit;
 mod chart;
+pub mod direct;
 pub mod motion;
 mod palette;
 pub mod paper;
+pub mod predictive;
 pub mod probes;
 pub mod sweep;
 pub mod wells;

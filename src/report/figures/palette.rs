@@ -4,6 +4,7 @@
 use plotters::style::RGBColor;
 
 use crate::questions::clusters::posterior::PosteriorKind;
+use crate::questions::spaces::Aspect;
 use crate::tempering::Candidate;
 use crate::text::name_of;
 
@@ -29,6 +30,13 @@ pub fn ordered(index: usize, count: usize) -> RGBColor {
     RGBColor(mix(205.0, 45.0), mix(180.0, 0.0), mix(225.0, 75.0))
 }
 
+pub fn aspect(aspect: Aspect) -> RGBColor {
+    rgb(match aspect {
+        Aspect::Weights => 0xBB5566,
+        Aspect::Function => 0x117733,
+    })
+}
+
 /// The four steady states of the Fokker–Planck study.
 pub fn steady_state(index: usize) -> RGBColor {
     [INK, rgb(0x44BB99), rgb(0x77AADD), rgb(0xEE8866)][index]
@@ -49,7 +57,7 @@ impl Source {
             Self::Seeds(Candidate::Density | Candidate::Mass | Candidate::MassN) => 0x882255,
             Self::Posterior(PosteriorKind::Smc) => 0x332288,
             Self::Posterior(PosteriorKind::Sgld) => 0xDDCC77,
-            Self::Posterior(PosteriorKind::SmcTempered) => 0x99DDFF,
+            Self::Posterior(PosteriorKind::SmcTempered) => 0x66BBEE,
         })
     }
 

@@ -6,7 +6,6 @@ use crate::cluster;
 use crate::measure::calibration::{Calibration, Trial};
 use crate::measure::lemma::{LemmaTest, Losses};
 use crate::questions::clusters::posterior::PosteriorKind;
-use crate::stats::interval::Z;
 use crate::stats::{Interval, quantile};
 use crate::tempering::Candidate;
 
@@ -21,7 +20,6 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
         move |(_, trial): &(usize, &Trial)| trial.check.llc.abs() <= most
     };
     let estimates = |trials: &&[Trial]| {
-        let around = |value: f64, error: f64| Interval(value - Z * error, value + Z * error);
         let exact = trials[0].check;
         let left_out = match trials.len() - trials.iter().enumerate().filter(on_scale(trials)).count() {
             0 => String::new(),
@@ -30,7 +28,7 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
         let steps = trials.iter().enumerate().filter(on_scale(trials)).flat_map(|(i, trial)| {
             let (colour, check) = (palette::ordered(i, trials.len()), trial.check);
             [
-                Shape::Errors(vec![(trial.step, around(check.llc, check.llc_se))]).paint(colour),
+                Shape::Errors(vec![(trial.step, Interval::around(check.llc, check.llc_se))]).paint(colour),
                 Shape::Points(vec![(trial.step, check.llc)], Marker::Dot)
                     .named(colour, format!("ε = {:e}", trial.step)),
             ]
@@ -38,8 +36,10 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
         Panel::new(Axis::log("step ε"), Axis::linear("mean LLC"))
             .titled(format!("γ = {}{left_out}", trials[0].localization))
             .with([
-                Shape::Band(trials.iter().map(|trial| (trial.step, around(exact.hmc, exact.hmc_se))).collect())
-                    .paint(GUIDE),
+                Shape::Band(
+                    trials.iter().map(|trial| (trial.step, Interval::around(exact.hmc, exact.hmc_se))).collect(),
+                )
+                .paint(GUIDE),
                 Shape::Horizontal(exact.hmc, Stroke::Dashed).named(GUIDE, "exact (hmc)"),
             ])
             .with(steps)

@@ -83,10 +83,12 @@ pub fn section(account: &Account, place: &Place) -> Section {
         let words = doubts::of_reason(reason);
         json!({ "code": words.code, "finding": words.finding, "advice": words.advice(doubts::remedy_of_reason(reason, place)) })
     };
-    audit["verdict"]["reasons"] = paper.audit.verdict.reasons.iter().map(reason).collect();
+    let (verdict, untempered) = (&paper.audit.verdict, &paper.audit.verdict.untempered);
+    audit["verdict"]["reasons"] = verdict.reasons.iter().map(reason).collect();
+    audit["verdict"]["untempered"]["reasons"] = untempered.reasons.iter().map(reason).collect();
     let choices = paper.audit.choices.iter().map(|variants| Table(tables::choices(variants)));
     let tables = choices.chain([heading("Audit"), List(sentences)]).collect();
-    Section { keys: keys(json!({ "audit": audit })), page, tables, lead: Vec::new() }
+    Section { keys: keys(json!({ "audit": audit })), page, tables, ..Section::default() }
 }
 
 /// For the headline posterior.
@@ -115,10 +117,11 @@ pub fn identification(paper: &Paper) -> String {
 pub fn merit(holdout: &Holdout) -> String {
     let [fitted, control] = [Rival::Fitted, Rival::Reweighted].map(|rival| number(holdout.kl(rival)));
     format!(
-        "On held-out seeds tempering {} the control: KL {fitted} against {control}, a gain of {} {}.",
+        "On held-out seeds tempering {} the control: KL {fitted} against {control}, a gain of {} {}. Untempered SGD has {}.",
         if holdout.beats_control { "beats" } else { "does not beat" },
         number(holdout.gain),
-        holdout.gain_interval
+        holdout.gain_interval,
+        number(holdout.untempered_kl)
     )
 }
 

@@ -28,8 +28,8 @@ pub fn section(account: &Account, _: &Place) -> Section {
     Section {
         keys: keys(json!({ "diffusion": clusters, "steady_state": steady })),
         page,
-        lead: Vec::new(),
         tables: vec![table(), Block::Text(settling(steady))],
+        ..Section::default()
     }
 }
 

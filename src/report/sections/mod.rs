@@ -2,8 +2,10 @@
 
 mod audit;
 mod diffusion;
+mod direct;
 mod explorer;
 mod paper;
+mod predictive;
 pub mod stages;
 mod tables;
 
@@ -19,11 +21,20 @@ pub struct Section {
     /// For the terminal: the answer, and the tables behind it.
     pub lead: Vec<Block>,
     pub tables: Vec<Block>,
+    /// Commands that would settle what it leaves open, the most useful first.
+    pub next: Vec<String>,
 }
 
 /// In the order of the report.
-pub const ALL: [fn(&Account, &Place) -> Section; 4] =
-    [paper::section, audit::section, diffusion::section, stages::section];
+pub const ALL: [fn(&Account, &Place) -> Section; 7] = [
+    direct::answers,
+    direct::section,
+    predictive::section,
+    paper::section,
+    audit::section,
+    diffusion::section,
+    stages::section,
+];
 
 /// The entries of a JSON object.
 fn keys(object: Value) -> Vec<(String, Value)> {

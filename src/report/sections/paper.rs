@@ -45,6 +45,7 @@ pub fn section(account: &Account, place: &Place) -> Section {
         page,
         lead: verdict(paper, place).into(),
         tables: [Table(tables::clusters(paper, localization))].into_iter().chain(table2()).collect(),
+        next: paper.audit.verdict.remediable().filter_map(|reason| doubts::remedy_of_reason(reason, place)).collect(),
     }
 }
 
@@ -72,9 +73,10 @@ fn verdict(paper: &Paper, place: &Place) -> [Block; 4] {
     let merit = paper.audit.holdout.as_ref().map(audit::merit).unwrap_or_default();
     [
         Verdict(format!(
-            "Verdict on tempered SGD (`{}`) against the posterior (`smc`): {}.",
+            "Verdict of the paper's test, on cluster masses: {} for tempered SGD (`{}`), and {} for untempered.",
+            name_of(verdict.outcome),
             name_of(verdict.rule),
-            name_of(verdict.outcome)
+            name_of(verdict.untempered.outcome)
         )),
         Numbers(numbers.into_iter().flatten().collect()),
         List(verdict.reasons.iter().map(reason).collect()),

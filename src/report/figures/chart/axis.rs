@@ -18,11 +18,13 @@ pub struct Axis {
     scale: Scale,
     included: Vec<f64>,
     limits: (f64, f64),
+    /// Whether the axis ends at its limits, with no margin.
+    exact: bool,
 }
 
 impl Axis {
     pub fn linear(label: impl Into<String>) -> Self {
-        Self { label: label.into(), scale: Scale::Linear, included: Vec::new(), limits: (-1e300, 1e300) }
+        Self { label: label.into(), scale: Scale::Linear, included: Vec::new(), limits: (-1e300, 1e300), exact: false }
     }
 
     pub fn log(label: impl Into<String>) -> Self {
@@ -48,6 +50,10 @@ impl Axis {
         Self { limits: (low, high), ..self }
     }
 
+    pub(super) fn exactly(self, low: f64, high: f64) -> Self {
+        Self { exact: true, ..self.within(low, high) }
+    }
+
     pub(super) fn fit(&self, values: impl Iterator<Item = f64>) -> Fitted {
         let log = matches!(self.scale, Scale::Log);
         let warp = |value: f64| if log { value.log10() } else { value };
@@ -61,7 +67,7 @@ impl Axis {
         };
         // Bars and counts stand on the axis.
         let grounded = !log && low == 0.0 && (high > 0.0 || limits.0 == 0.0) && self.included.contains(&0.0);
-        let (low, high) = (if grounded { 0.0 } else { low - margin }, high + margin);
+        let (low, high) = if self.exact { limits } else { (if grounded { 0.0 } else { low - margin }, high + margin) };
         match &self.scale {
             Scale::Linear => Fitted { low, high, log, grid: true, ticks: linear_ticks(low, high) },
             Scale::Log => Fitted { low, high, log, grid: true, ticks: log_ticks(low, high) },

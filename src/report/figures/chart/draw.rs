@@ -7,7 +7,7 @@ use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Figure, Mark, Marker, Panel, Point, Shape, Stroke};
+use super::{Field, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
 use crate::error::{Error, Result};
 use crate::report::figures::palette::INK;
 
@@ -16,6 +16,8 @@ const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
 const TEXT: f64 = 15.0;
 const LEGEND_ROW: f64 = 22.0;
 const KEY: f64 = 26.0;
+/// The room beside a map for its scale.
+const SCALE: f64 = 62.0;
 
 type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 type Pixel = (i32, i32);
@@ -95,7 +97,7 @@ impl Figure {
     fn legend(&self) -> Vec<(&Mark, Point)> {
         let (mut entries, mut x, mut y) = (Vec::<(&Mark, Point)>::new(), 30.0, LEGEND_ROW / 2.0);
         for mark in self.panels.iter().flat_map(|panel| &panel.marks) {
-            if mark.label.is_empty() || entries.iter().any(|(known, _)| known.label == mark.label) {
+            if !mark.in_legend || entries.iter().any(|(known, _)| known.label == mark.label) {
                 continue;
             }
             let width = KEY + 6.0 + width_of(&mark.label);
@@ -157,7 +159,7 @@ impl Pen {
         let mut builder = ChartBuilder::on(area);
         builder
             .margin(self.px(10.0))
-            .margin_right(self.px(18.0))
+            .margin_right(self.px(if panel.field.is_some() { SCALE } else { 18.0 }))
             .x_label_area_size(self.px(44.0))
             .y_label_area_size(self.px(widest + 32.0));
         if !panel.title.is_empty() {
@@ -181,7 +183,37 @@ impl Pen {
             let place = (x.place(px), y.place(py));
             (!place.0.is_nan() && !place.1.is_nan()).then(|| chart.backend_coord(&place))
         };
-        panel.marks.iter().try_for_each(|mark| self.mark(root, mark, corners, &to_pixel))
+        let mut marks = panel.field.as_ref().map(Field::marks).unwrap_or_default();
+        marks.extend(panel.marks.iter().cloned());
+        marks.iter().try_for_each(|mark| self.mark(root, mark, corners, &to_pixel))?;
+        panel.field.iter().try_for_each(|field| self.scale(root, field, corners))
+    }
+
+    /// A map's colours, in a bar to the right of it.
+    fn scale<B: DrawingBackend>(
+        self,
+        area: &DrawingArea<B, Shift>,
+        field: &Field,
+        [low, high]: [Pixel; 2],
+    ) -> Drawn<B> {
+        let (colours, left) = (field.colours().collect::<Vec<_>>(), high.0 + self.px(6.0));
+        let height = |level: usize| low.1 + (high.1 - low.1) * level as i32 / colours.len() as i32;
+        for (level, colour) in colours.iter().enumerate() {
+            area.draw(&Rectangle::new(
+                [(left, height(level + 1)), (left + self.px(9.0), height(level))],
+                colour.filled(),
+            ))?;
+        }
+        let ([least, most], style) = (field.range, self.text().pos(Pos::new(HPos::Left, VPos::Center)));
+        [(least, low.1), (0.5 * (least + most), (low.1 + high.1) / 2), (most, high.1)].into_iter().try_for_each(
+            |(value, y)| {
+                area.draw_text(
+                    &((value * 100.0).round() / 100.0).to_string().replace('-', "−"),
+                    &style,
+                    (left + self.px(12.0), y),
+                )
+            },
+        )
     }
 
     /// A legend entry: the mark in small, and its label.
@@ -192,6 +224,7 @@ impl Pen {
                 Shape::Line(vec![(x, y), (x + KEY, y)], stroke)
             }
             Shape::Points(_, marker) => Shape::Points(vec![(x + KEY / 2.0, y)], marker),
+            Shape::Note(_, ref text) => Shape::Note((x + KEY / 2.0, y), text.clone()),
             Shape::Band(_) => Shape::Band(vec![(x, span), (x + KEY, span)]),
             Shape::Errors(_) => Shape::Errors(vec![(x + KEY / 2.0, span)]),
             Shape::Boxes(_) => Shape::Boxes(vec![[(x + 4.0, span.0), (x + KEY - 4.0, span.1)]]),
@@ -232,6 +265,9 @@ impl Pen {
                     Marker::Cross => area.draw(&Cross::new(at, self.px(2.0), self.line(colour, 0.75))),
                 })
             }
+            Shape::Note(point, text) => to_pixel(*point).map_or(Ok(()), |at| {
+                area.draw_text(&legible(text), &self.text().pos(Pos::new(HPos::Center, VPos::Center)), at)
+            }),
             Shape::Band(spans) => {
                 spans.iter().map(ends).collect::<Vec<_>>().split(Option::is_none).try_for_each(|run| {
                     let (lower, upper): (Vec<_>, Vec<_>) = run.iter().flatten().copied().unzip();

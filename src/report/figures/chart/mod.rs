@@ -2,11 +2,13 @@
 
 mod axis;
 mod draw;
+mod field;
 
 use plotters::style::RGBColor;
 
 use crate::stats::Interval;
 pub use axis::Axis;
+pub use field::{Field, Ramp};
 
 pub type Point = (f64, f64);
 
@@ -36,12 +38,20 @@ pub struct Panel {
     title: String,
     x: Axis,
     y: Axis,
+    /// Drawn under the marks, with its scale beside it.
+    field: Option<Field>,
     marks: Vec<Mark>,
 }
 
 impl Panel {
     pub fn new(x: Axis, y: Axis) -> Self {
-        Self { title: String::new(), x, y, marks: Vec::new() }
+        Self { title: String::new(), x, y, field: None, marks: Vec::new() }
+    }
+
+    pub fn map(x: Axis, y: Axis, field: Field) -> Self {
+        let [x, y] = [(x, &field.edges[0]), (y, &field.edges[1])]
+            .map(|(axis, edges)| axis.exactly(edges[0], edges[edges.len() - 1]));
+        Self { field: Some(field), ..Self::new(x, y) }
     }
 
     pub fn titled(self, title: impl Into<String>) -> Self {
@@ -81,14 +91,17 @@ pub enum Shape {
     Errors(Vec<(f64, Interval)>),
     /// Each by two opposite corners.
     Boxes(Vec<[Point; 2]>),
+    /// A few characters at a point.
+    Note(Point, String),
 }
 
 #[derive(Clone)]
 pub struct Mark {
     shape: Shape,
     colour: RGBColor,
-    /// Its entry in the legend, if not empty.
+    /// The series that it belongs to.
     label: String,
+    in_legend: bool,
 }
 
 impl Shape {
@@ -97,13 +110,20 @@ impl Shape {
     }
 
     pub fn named(self, colour: RGBColor, label: impl Into<String>) -> Mark {
-        Mark { shape: self, colour, label: label.into() }
+        let label = label.into();
+        Mark { shape: self, colour, in_legend: !label.is_empty(), label }
+    }
+
+    /// Part of a series that another mark shows in the legend.
+    pub fn of(self, colour: RGBColor, label: impl Into<String>) -> Mark {
+        Mark { in_legend: false, ..self.named(colour, label) }
     }
 
     /// The points that the axes should reach; a coordinate that asks nothing of its axis is NaN.
     fn reach(&self) -> Vec<Point> {
         match self {
             Self::Line(points, _) | Self::Points(points, _) => points.clone(),
+            Self::Note(point, _) => vec![*point],
             Self::Vertical(x, _) => vec![(*x, f64::NAN)],
             Self::Horizontal(y, _) => vec![(f64::NAN, *y)],
             Self::Band(spans) | Self::Errors(spans) => {
@@ -116,6 +136,14 @@ impl Shape {
 
 pub fn zip<T: Copy>(x: &[f64], y: &[T]) -> Vec<(f64, T)> {
     x.iter().copied().zip(y.iter().copied()).collect()
+}
+
+/// A histogram as a line over a pale fill, so that several can overlap and each keep its shape.
+pub fn outline(edges: &[f64], heights: &[f64], colour: RGBColor, label: &str) -> [Mark; 2] {
+    let top = edges.windows(2).zip(heights).flat_map(|(bin, &height)| [(bin[0], height), (bin[1], height)]);
+    let line: Vec<Point> = [(edges[0], 0.0)].into_iter().chain(top).chain([(edges[heights.len()], 0.0)]).collect();
+    let fill = line.iter().map(|&(x, y)| (x, Interval(0.0, y))).collect();
+    [Shape::Band(fill).of(colour, label), Shape::Line(line, Stroke::Solid).named(colour, label)]
 }
 
 /// One series among several that stand side by side on an axis of categories.
@@ -145,7 +173,7 @@ pub fn bars(all: &[Series]) -> Vec<Mark> {
             zip(&places, &values).into_iter().map(|(x, y)| [(x - 0.45 * width, 0.0), (x + 0.45 * width, y)]).collect();
         [
             Shape::Boxes(boxes).named(series.colour, &series.label),
-            Shape::Errors(zip(&places, &intervals)).paint(super::palette::INK),
+            Shape::Errors(zip(&places, &intervals)).of(super::palette::INK, &series.label),
         ]
     };
     all.iter().enumerate().flat_map(marks).collect()
@@ -156,7 +184,7 @@ pub fn dots(all: &[Series]) -> Vec<Mark> {
     let marks = |(index, series): (usize, &Series)| {
         let (places, (values, intervals)) = (series.places(index + 1, all.len() + 2).0, series.split());
         [
-            Shape::Errors(zip(&places, &intervals)).paint(series.colour),
+            Shape::Errors(zip(&places, &intervals)).of(series.colour, &series.label),
             Shape::Points(zip(&places, &values), Marker::Dot).named(series.colour, &series.label),
         ]
     };

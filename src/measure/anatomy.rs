@@ -1,0 +1,44 @@
+//! A network's build, in terms that do not depend on the order of its hidden units.
+
+use crate::engine::vectorized;
+use crate::model::network::{Layer, Network};
+
+/// The squared norms on the two sides of a hidden unit.
+#[derive(Clone, Copy)]
+pub struct Unit {
+    /// Its bias counts as incoming.
+    pub incoming: f64,
+    pub outgoing: f64,
+    pub bias: f64,
+}
+
+impl Unit {
+    /// Q, which rescaling a ReLU unit changes and gradient flow without decay does not.
+    pub fn balance(self) -> f64 {
+        self.incoming - self.outgoing
+    }
+}
+
+/// By hidden layer.
+pub fn units(network: &Network, weights: &[f32]) -> Vec<Vec<Unit>> {
+    let square = |i: usize| f64::from(weights[i]).powi(2);
+    let of_layer = |pair: &[Layer]| {
+        let unit = |unit| Unit {
+            incoming: pair[0].incoming(unit).map(square).sum(),
+            outgoing: pair[1].outgoing(unit).map(square).sum(),
+            bias: weights[pair[0].biases().start + unit].into(),
+        };
+        (0..pair[0].outputs).map(unit).collect()
+    };
+    network.layers().windows(2).map(of_layer).collect()
+}
+
+/// For each hidden layer and unit, whether it fires on any of the points, given as `[feature][point]`.
+pub fn active(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<Vec<bool>> {
+    let mut active: Vec<Vec<bool>> = network.hidden().iter().map(|layer| vec![false; layer.outputs]).collect();
+    vectorized(
+        #[inline(always)]
+        || network.logits(weights, columns, |depth, unit| active[depth][unit] = true),
+    );
+    active
+}

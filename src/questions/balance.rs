@@ -1,0 +1,58 @@
+//! The balance identity, which needs no sampler. Rescaling a ReLU unit leaves the loss as it is, so under every
+//! tempered posterior the unit has E[Q] = σ²·(parameters in − parameters out).
+
+use serde::{Deserialize, Serialize};
+
+use super::Evidence;
+use crate::doubt::Doubt;
+use crate::measure::anatomy::units;
+use crate::stats::{Interval, column, mean, mean_of, standard_error};
+
+/// Each Q is the mean over a hidden layer's units.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Balance {
+    /// From 1.
+    pub layer: usize,
+    pub exact: f64,
+    pub sgd: f64,
+    pub sgd_interval: Interval,
+    pub smc: f64,
+    pub smc_interval: Interval,
+}
+
+impl Balance {
+    pub fn of(evidence: &Evidence) -> Vec<Self> {
+        let network = evidence.network;
+        let by_layer = |networks: &[&[f32]]| -> Vec<Vec<f64>> {
+            let of_one = |weights: &&[f32]| {
+                units(network, weights).iter().map(|layer| mean_of(layer, |unit| unit.balance())).collect()
+            };
+            networks.iter().map(of_one).collect()
+        };
+        let solutions = by_layer(&evidence.weights());
+        let replicates = evidence.reference.iter().flat_map(|reference| &reference.posterior().particles);
+        let replicates: Vec<_> = replicates.map(|draws| by_layer(draws)).collect();
+        let of_layer = |depth: usize| {
+            let (own, draws) = (column(&solutions, depth), column(&replicates.concat(), depth));
+            let means: Vec<f64> = replicates.iter().map(|replicate| mean(&column(replicate, depth))).collect();
+            let (inward, outward) = (network.layers()[depth].inputs + 1, network.layers()[depth + 1].outputs);
+            // A few replicates can agree by luck, but never more closely than independent draws would.
+            let least = Interval::around(mean(&draws), standard_error(&draws));
+            Self {
+                layer: depth + 1,
+                exact: (inward as f64 - outward as f64) / evidence.settings.prior.precision(),
+                sgd: mean(&own),
+                sgd_interval: Interval::of_mean(&own),
+                smc: mean(&means),
+                smc_interval: Interval::of_mean(&means).hull(least),
+            }
+        };
+        (0..network.hidden().len()).map(of_layer).collect()
+    }
+
+    /// SMC fails this test if it is off by twice the reach of its interval.
+    pub fn doubt(&self) -> Option<Doubt> {
+        let off = (self.smc - self.exact).abs() > self.smc_interval.1 - self.smc_interval.0;
+        off.then_some(Doubt::SmcUnbalanced { layer: self.layer, found: self.smc, exact: self.exact })
+    }
+}

@@ -1,0 +1,69 @@
+//! The two spaces in which samples of networks are told apart, and in which twins are compared.
+
+use serde::{Deserialize, Serialize};
+
+use super::Evidence;
+use crate::measure::anatomy::{Unit, units};
+use crate::measure::prediction::probabilities;
+use crate::model::network::Network;
+
+/// `function` has about this many coordinates, and `weights` at most about as many.
+const COORDINATES: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Aspect {
+    /// Each layer's sorted norms, balances and biases. It ignores only what leaves the posterior unchanged, so unlike
+    /// the clusters' `units` it sees rescaling, as the prior does.
+    Weights,
+    /// Predicted probabilities on some of the training points.
+    Function,
+}
+
+impl Aspect {
+    pub const BOTH: [Self; 2] = [Self::Weights, Self::Function];
+}
+
+pub struct Spaces<'a> {
+    network: &'a Network,
+    /// The prior's width, which is the unit of a weight.
+    sigma: f64,
+    /// As `[feature][point]`.
+    columns: Vec<f32>,
+}
+
+impl<'a> Spaces<'a> {
+    pub fn of(evidence: &Evidence<'a>) -> Self {
+        let points = (COORDINATES / evidence.network.outputs()).max(16);
+        let columns = evidence.data.train.sample("spaces", points).columns();
+        Self { network: evidence.network, sigma: evidence.settings.prior.sigma, columns }
+    }
+
+    pub fn coordinates(&self, aspect: Aspect, weights: &[f32]) -> Vec<f32> {
+        match aspect {
+            Aspect::Weights => self.of_weights(weights),
+            Aspect::Function => probabilities(self.network, weights, &self.columns),
+        }
+    }
+
+    fn of_weights(&self, weights: &[f32]) -> Vec<f32> {
+        const TRAITS: [fn(&Unit) -> f64; 4] = [
+            |unit| unit.incoming.sqrt(),
+            |unit| unit.outgoing.sqrt(),
+            |unit| unit.incoming.sqrt() - unit.outgoing.sqrt(),
+            |unit| unit.bias,
+        ];
+        let (layers, mut values) = (units(self.network, weights), Vec::new());
+        for (layer, of_unit) in layers.iter().flat_map(|layer| TRAITS.map(|of_unit| (layer, of_unit))) {
+            let mut sorted: Vec<f64> = layer.iter().map(of_unit).collect();
+            sorted.sort_by(f64::total_cmp);
+            // A wide layer gives evenly spaced quantiles.
+            let count = sorted.len().min(COORDINATES / TRAITS.len() / layers.len());
+            values.extend((0..count).map(|i| sorted[(2 * i + 1) * sorted.len() / (2 * count)]));
+        }
+        let head = self.network.layers()[layers.len()];
+        values.extend(weights[head.biases()].iter().map(|&bias| f64::from(bias)));
+        // Large values are drawn in, so that a few wild networks cannot take over the projection.
+        values.into_iter().map(|value| value / self.sigma).map(|x| (x / (1.0 + x.abs() / 4.0)) as f32).collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! The direct test, and the features in which the solutions differ from the draws.
+
+use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke, outline, zip};
+use super::palette::{self, GUIDE, INK, Source};
+use crate::questions::clusters::posterior::PosteriorKind;
+use crate::questions::direct::{Direct, THRESHOLD};
+use crate::questions::spaces::Aspect;
+use crate::stats::Histogram;
+use crate::tempering::Candidate;
+use crate::text::{name_of, number};
+
+pub fn bound(direct: &Direct, n: usize) -> Figure {
+    // The prior has no place on a logarithmic axis, and is in the table.
+    let trials: Vec<_> = direct.trials.iter().filter(|trial| trial.nbeta > 0.0).collect();
+    let sizes: Vec<f64> = trials.iter().map(|trial| trial.nbeta).collect();
+    let of_space = |(i, space): (usize, Aspect)| {
+        let (bounds, intervals): (Vec<_>, Vec<_>) =
+            trials.iter().map(|trial| (trial.bounds[i].tv(), trial.bounds[i].interval())).unzip();
+        let (colour, label) = (palette::aspect(space), format!("in {}", name_of(space)));
+        [
+            Shape::Band(zip(&sizes, &intervals)).of(colour, &label),
+            Shape::Line(zip(&sizes, &bounds), Stroke::Solid).named(colour, label),
+        ]
+    };
+    let floor =
+        trials.iter().map(|trial| (trial.nbeta, trial.floor)).filter(|point| !point.1.is_nan()).collect::<Vec<_>>();
+    let matched = direct.matched.filter(|matched| matched.nbeta > 0.0).map(|matched| {
+        Shape::Vertical(matched.nbeta, Stroke::Solid)
+            .named(TEMPERED.colour(), format!("median losses match: nβ = {}", number(matched.nbeta)))
+    });
+    let panel =
+        Panel::new(Axis::log("sample size nβ of the tempered posterior"), Axis::share("total variation, at least"))
+            .with(matched)
+            .with([Shape::Vertical(n as f64, Stroke::Thin).named(INK, format!("the posterior: nβ = {n}"))])
+            .with(Aspect::BOTH.into_iter().enumerate().flat_map(of_space))
+            .with((!floor.is_empty()).then(|| Shape::Points(floor, Marker::Speck).named(GUIDE, "floor")))
+            .with([Shape::Horizontal(THRESHOLD, Stroke::Dashed).named(GUIDE, "threshold")]);
+    let caption = "How well a classifier tells SGD's solutions from each tempered posterior, with 95% bands: 0 is chance, and 1 is no overlap. \
+                   If SGD sampled one of them, both curves would dip to the floor there, which is what two halves of that posterior give.";
+    Figure::new("two_sample", caption, vec![panel])
+}
+
+const TEMPERED: Source = Source::Posterior(PosteriorKind::SmcTempered);
+
+fn samples(x: Axis, histogram: &Histogram, place: fn(f64) -> f64, direct: &Direct) -> Panel {
+    let edges: Vec<f64> = histogram.edges.iter().copied().map(place).collect();
+    let matched =
+        format!("{}, nβ = {}", TEMPERED.label(), number(direct.matched.map_or(f64::NAN, |matched| matched.nbeta)));
+    let [sgd, smc] = [Source::Seeds(Candidate::Sgd), Source::Posterior(PosteriorKind::Smc)];
+    let sources = [(sgd, "SGD's solutions".to_owned()), (smc, smc.label()), (TEMPERED, matched)];
+    let marks = histogram.counts.iter().zip(sources).flat_map(|(counts, (source, label))| {
+        let total: f64 = counts.iter().sum();
+        outline(&edges, &counts.iter().map(|count| count / total).collect::<Vec<_>>(), source.colour(), &label)
+    });
+    Panel::new(x, Axis::linear("share of networks").reaching(0.0)).with(marks)
+}
+
+pub fn losses(histogram: &Histogram, direct: &Direct) -> Figure {
+    let panel = samples(Axis::log("training loss"), histogram, |log| libm::pow(10.0, log), direct);
+    let caption = "The distribution of loss. Some nβ always matches the median; SGD is a tempered posterior only if the whole shape matches too.";
+    Figure::new("losses", caption, vec![panel])
+}
+
+pub fn differences(features: &[(String, &Histogram)], direct: &Direct) -> Figure {
+    let panels = features.iter().map(|(name, histogram)| samples(Axis::linear(name), histogram, |value| value, direct));
+    Figure::new(
+        "differences",
+        "Beside the loss, the features that part the solutions from the draws best.",
+        panels.collect(),
+    )
+}

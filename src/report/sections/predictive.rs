@@ -1,0 +1,57 @@
+//! The two ensembles' predictions.
+
+use serde_json::json;
+
+use super::{Section, keys};
+use crate::questions::predictive::{Predictive, Scores};
+use crate::report::advice::Place;
+use crate::report::figures::predictive as figures;
+use crate::report::table::Cell::{Estimate, Number, Text};
+use crate::report::table::{Table, field};
+use crate::report::{Account, Block, heading};
+use crate::text::{number, percent};
+
+pub fn section(account: &Account, _: &Place) -> Section {
+    let Some(found) = account.findings.as_ref().and_then(|findings| findings.survey.predictive.as_ref()) else {
+        return Section { keys: keys(json!({ "predictive": null })), ..Section::default() };
+    };
+    let sentence = || {
+        Block::Text(format!(
+            "In predictions the two ensembles agree on {} of the {} points; their probabilities are {} apart (floor {}), and the log loss is {} for SGD against {}.",
+            percent(found.agreement),
+            if found.held_out { "test" } else { "training" },
+            number(found.tv),
+            number(found.tv_floor),
+            number(found.sgd.log_loss),
+            number(found.smc.log_loss)
+        ))
+    };
+    let mut page = vec![heading("Is it Bayesian in its predictions?"), sentence(), Block::Table(table(found))];
+    page.extend(found.maps.iter().map(|maps| Block::Figure(figures::maps(maps, account.classes))));
+    let numbers: serde_json::Map<_, _> = keys(json!(found)).into_iter().filter(|(key, _)| key != "maps").collect();
+    Section {
+        keys: keys(json!({ "predictive": numbers })),
+        page,
+        lead: vec![sentence()],
+        tables: vec![Block::Table(table(found))],
+        ..Section::default()
+    }
+}
+
+fn table(found: &Predictive) -> Table {
+    let row = |(name, scores): (&str, &Scores)| {
+        vec![
+            field("ensemble", "ensemble", Text(name.to_owned())),
+            field("log_loss", "log loss", Estimate(scores.log_loss, scores.log_loss_interval)),
+            field("accuracy", "accuracy", Estimate(scores.accuracy, scores.accuracy_interval)),
+            field("calibration_error", "calibration error", Number(scores.calibration_error)),
+            field("spread", "spread", Estimate(scores.spread, scores.spread_interval)),
+        ]
+    };
+    let points = if found.held_out { "test points" } else { "training points, since there is no test set" };
+    let caption = format!(
+        "Each sample's mean prediction, scored on {} {points}. Spread is the standard deviation between its networks.",
+        found.points
+    );
+    Table::new(caption, [("sgd", &found.sgd), ("smc", &found.smc)].map(row)).saved_as("predictive")
+}
