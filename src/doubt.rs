@@ -26,6 +26,7 @@ pub enum Doubt {
     },
     Imported,
     StageMissing(Missing),
+    TwinsMissing,
 
     // The LLC.
     LlcDiverged {

@@ -10,6 +10,7 @@ use crate::cluster::ClusterSettings;
 use crate::dynamics::sgd::SgdSettings;
 use crate::dynamics::sgld::SgldSettings;
 use crate::dynamics::smc::SmcSettings;
+use crate::dynamics::twins::TwinSettings;
 use crate::error::{Result, input, require};
 use crate::measure::llc::LlcSettings;
 use crate::model::data::DataSettings;
@@ -38,6 +39,7 @@ pub struct Settings {
     pub llc: LlcSettings,
     pub sgld: SgldSettings,
     pub smc: SmcSettings,
+    pub twins: TwinSettings,
     pub cluster: ClusterSettings,
     pub tempering: TemperingSettings,
 }
@@ -227,6 +229,7 @@ impl Settings {
         self.llc.validate()?;
         self.sgld.validate()?;
         self.smc.validate()?;
+        self.twins.validate()?;
         self.cluster.validate()?;
         self.tempering.validate()
     }

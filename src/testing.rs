@@ -97,3 +97,24 @@ impl Engine for Isotropic {
 pub fn pytorch() -> serde_json::Value {
     serde_json::from_str(include_str!("../tests/reference/pytorch.json")).unwrap()
 }
+
+/// An engine that claims to have so many points, all alike.
+pub struct Repeated<E>(pub E, pub usize);
+
+impl<E: Engine> Engine for Repeated<E> {
+    fn dim(&self) -> usize {
+        self.0.dim()
+    }
+
+    fn points(&self) -> usize {
+        self.1
+    }
+
+    fn loss(&self, weights: &Block) -> Lanes<f64> {
+        self.0.loss(weights)
+    }
+
+    fn gradient(&self, weights: &Block, batch: Batch, gradient: &mut Block) {
+        self.0.gradient(weights, batch, gradient);
+    }
+}

@@ -6,7 +6,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::engine::EngineKind;
 use crate::error::Result;
-use crate::pipeline::{Exported, MOST_SHARDS, Shard, Trim};
+use crate::pipeline::{Export, MOST_SHARDS, Shard, Trim};
 use crate::settings::{Change, Settings};
 use crate::wells::WellsSettings;
 
@@ -71,6 +71,21 @@ pub enum Command {
         #[arg(long)]
         sampler: Option<Sampler>,
     },
+    /// Train some seeds again from the same start, with other noise and with none
+    #[command(after_help = "Example: moonbayes twins runs/moons --set twins.seeds=500")]
+    Twins(StageArgs),
+    /// Follow some seeds' loss, displacement and LLC over training: the paper's Fig. 2 and Table 1
+    #[command(after_help = "Example: moonbayes history runs/moons --checkpoints 24")]
+    History {
+        #[command(flatten)]
+        run: RunArgs,
+        /// Epochs at which to measure, evenly spaced in their logarithm
+        #[arg(long, value_name = "N", default_value_t = 16, value_parser = value_parser!(u32).range(1..=1000))]
+        checkpoints: u32,
+        /// Seeds to follow in each cluster
+        #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u32).range(1..=1000))]
+        seeds_per_cluster: u32,
+    },
     /// Cluster, temper and audit; write Table 2, the figures and the report
     #[command(after_help = "Example: moonbayes compare runs/moons -k 4 --xi 0.5")]
     Compare {
@@ -86,7 +101,7 @@ pub enum Command {
     /// Say which stages of a run are done, partial, stale or missing
     #[command(after_help = "Example: moonbayes status runs/moons")]
     Status(RunArgs),
-    /// Test Lemma 3.3 inside each cluster: SGD carried on, against HMC at sample size 1/D
+    /// Test Lemma 3.3 inside each cluster: SGD against HMC at sample size 1/D, both tethered to one solution
     #[command(after_help = "Example: moonbayes lemma runs/moons --members 3")]
     Lemma {
         #[command(flatten)]
@@ -105,9 +120,8 @@ pub enum Command {
         run: PathBuf,
         /// The file to write, ending in .safetensors; one that exists is replaced
         file: PathBuf,
-        /// Which networks
-        #[arg(long, default_value = "sgd")]
-        what: Exported,
+        #[command(flatten)]
+        export: Export,
     },
     /// Take networks trained in PyTorch as a run's solutions
     #[command(after_help = "Example: moonbayes import runs/mine nets/*.safetensors --data mine.csv --hidden 16,16")]

@@ -9,7 +9,7 @@ use super::terminal::{Output, aligned};
 use crate::dynamics::sgld::Start;
 use crate::error::{Error, Result};
 use crate::pipeline::slurm::{Job, Submission};
-use crate::pipeline::stages::{self, COLDER, LLC, SGLD, SMC, Stage, TRAIN};
+use crate::pipeline::stages::{self, COLDER, LLC, SGLD, SMC, Stage, TRAIN, TWINS};
 use crate::pipeline::sweep::Plan;
 use crate::pipeline::{self, Outcome, Study, Work};
 use crate::report::{self, Block, Page};
@@ -48,6 +48,16 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
                 &stage,
             )
         }
+        Command::Twins(args) => staged(existing(&args.run, Work { shard: args.shard, ..work })?, &[&TWINS], &args),
+        Command::History { run, checkpoints, seeds_per_cluster } => {
+            let (history, page) = existing(&run, work)?.history(checkpoints as usize, seeds_per_cluster as usize)?;
+            Ok(written(
+                page,
+                json!(history),
+                &run.run,
+                "history.csv, history.json, tables/table1.* and plots/history.*, fig2a.* and fig2b.*",
+            ))
+        }
         Command::Compare { run, strict } => Ok(compared(existing(&run, work)?.compare(strict)?, &run.run)),
         Command::Report(run) => {
             let (outcome, file) =
@@ -70,9 +80,9 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             let (tests, page) = existing(&run, work)?.test_lemma(members as usize, length as usize)?;
             Ok(written(page, json!(tests), &run.run, "lemma.json, plots/lemma.png"))
         }
-        Command::Export { run, file, what } => {
+        Command::Export { run, file, export } => {
             let replaced = file.exists();
-            let count = Study::open_existing(&run, &[], work)?.export(&file, what)?;
+            let count = Study::open_existing(&run, &[], work)?.export(&file, &export)?;
             let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
             Ok(said(text, json!({ "networks": count, "replaced": replaced })))
         }

@@ -5,6 +5,7 @@ pub mod langevin;
 pub mod sgd;
 pub mod sgld;
 pub mod smc;
+pub mod twins;
 
 use crate::engine::Block;
 

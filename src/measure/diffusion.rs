@@ -11,10 +11,10 @@ fn fitted_points(steps: &[u64], displacements: impl Iterator<Item = f64>) -> (Ve
     points.map(|(&step, displacement)| (libm::log(step as f64), libm::log(displacement))).unzip()
 }
 
-/// The least-squares slope of log R on log t.
-pub fn exponent(steps: &[u64], displacements: &[f32]) -> f64 {
+/// The least-squares line of log R on log t, whose slope is α.
+pub fn growth(steps: &[u64], displacements: &[f32]) -> Line {
     let (x, y) = fitted_points(steps, displacements.iter().map(|&r| r.into()));
-    Line::fit(&x, &y).slope
+    Line::fit(&x, &y)
 }
 
 /// How the mean displacement of some walks grows.
@@ -69,7 +69,7 @@ mod tests {
         let walks: Vec<Vec<f32>> =
             walks(&steps, drift, pull).iter().map(|walk| walk.iter().map(norm).collect()).collect();
         let growth = Growth::of(&steps, &walks.iter().map(Vec::as_slice).collect::<Vec<_>>());
-        (walks.iter().map(|walk| exponent(&steps, walk)).collect(), growth)
+        (walks.iter().map(|walk| super::growth(&steps, walk).slope).collect(), growth)
     }
 
     #[test]
@@ -91,7 +91,8 @@ mod tests {
     #[test]
     fn the_first_steps_count_only_in_a_short_run() {
         let steps = |last| SgdSettings { batch: 1, epochs: 1, ..SgdSettings::default() }.recorded_steps(last);
-        let alpha = |steps: Vec<u64>| exponent(&steps, &steps.iter().map(|&t| t.max(100) as f32).collect::<Vec<_>>());
+        let alpha =
+            |steps: Vec<u64>| growth(&steps, &steps.iter().map(|&t| t.max(100) as f32).collect::<Vec<_>>()).slope;
         assert_near(alpha(steps(2000)), 1.0, 1e-12);
         assert!(alpha(steps(1999)) < 0.6);
     }

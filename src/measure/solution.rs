@@ -73,7 +73,7 @@ impl Scorer<'_> {
                 accuracy: mean_of(logits.iter().zip(&self.data.labels), |(&z, &label)| f64::from((z > 0.0) == label)),
                 test_loss: test_losses.map_or(f64::NAN, |losses| losses[lane]),
                 displacement: steps.map_or(f64::NAN, |_| moved[lane].sqrt()),
-                alpha: steps.map_or(f64::NAN, |steps| super::diffusion::exponent(steps, &trajectory.displacements)),
+                alpha: steps.map_or(f64::NAN, |steps| super::diffusion::growth(steps, &trajectory.displacements).slope),
                 trajectory,
             }
         };

@@ -11,11 +11,13 @@ use crate::random::Key;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NetworkSettings {
     pub hidden: Vec<usize>,
+    /// Multiplies the starting weights.
+    pub init_scale: f64,
 }
 
 impl Default for NetworkSettings {
     fn default() -> Self {
-        Self { hidden: vec![8, 8] }
+        Self { hidden: vec![8, 8], init_scale: 1.0 }
     }
 }
 
@@ -25,7 +27,7 @@ impl NetworkSettings {
         for &width in &self.hidden {
             limits::within("each width in network.hidden", width, 1..=limits::WIDTH)?;
         }
-        Ok(())
+        limits::positive("network.init_scale", self.init_scale)
     }
 }
 
@@ -98,11 +100,18 @@ impl Layer {
 #[derive(Clone, Debug)]
 pub struct Network {
     layers: Vec<Layer>,
+    init_scale: f64,
 }
 
 impl Network {
+    /// With the default settings but for the widths.
+    #[cfg(test)]
     pub fn new(inputs: usize, hidden: &[usize]) -> Result<Self> {
-        let mut layers = Vec::new();
+        Self::of(&NetworkSettings { hidden: hidden.to_vec(), ..NetworkSettings::default() }, inputs)
+    }
+
+    pub fn of(settings: &NetworkSettings, inputs: usize) -> Result<Self> {
+        let (hidden, mut layers) = (&settings.hidden, Vec::new());
         let (mut width, mut offset) = (inputs, 0);
         for &outputs in hidden.iter().chain(&[1]) {
             let layer = Layer { inputs: width, outputs, offset };
@@ -114,7 +123,7 @@ impl Network {
             "network.hidden = {hidden:?} gives {offset} parameters, and the limit is {}",
             limits::PARAMETERS
         );
-        Ok(Self { layers })
+        Ok(Self { layers, init_scale: settings.init_scale })
     }
 
     pub fn layers(&self) -> &[Layer] {
@@ -139,12 +148,12 @@ impl Network {
         self.layers[self.layers.len() - 1].biases().end
     }
 
-    /// A seed's starting point: uniform on ±1/√fan_in, as in PyTorch.
+    /// A seed's starting point: uniform on ±1/√fan_in, as in PyTorch, times `init_scale`.
     pub fn start(&self, seed: u64) -> Vec<f32> {
         let mut stream = Key::new("start").with(seed).stream();
         let mut weights = Vec::with_capacity(self.dim());
         for layer in &self.layers {
-            let bound = 1.0 / (layer.inputs as f64).sqrt();
+            let bound = self.init_scale / (layer.inputs as f64).sqrt();
             weights.resize_with(layer.biases().end, || (bound * (2.0 * stream.uniform() - 1.0)) as f32);
         }
         weights

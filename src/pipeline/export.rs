@@ -8,10 +8,25 @@ use super::Study;
 use super::stages::{SGLD, SMC, train};
 use crate::dynamics::sgld::Chain;
 use crate::error::{Result, require};
+use crate::questions::Reference;
+use crate::stats::argmin;
 use crate::store::weights;
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum Exported {
+#[derive(clap::Args)]
+pub struct Export {
+    /// Which networks
+    #[arg(long, default_value = "sgd")]
+    what: Exported,
+    /// With sgd: the networks as they were after so many epochs; 0 is their start
+    #[arg(long, value_name = "E")]
+    epoch: Option<usize>,
+    /// With smc: the tempered posterior at this nβ. Between rungs it is resampled, so some draws repeat
+    #[arg(long, value_name = "X")]
+    nbeta: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+enum Exported {
     /// The solutions that did not diverge, in seed order
     Sgd,
     /// The draws of the chains that did not diverge, chain after chain
@@ -22,18 +37,25 @@ pub enum Exported {
 
 impl Study<'_> {
     /// Returns how many networks were written.
-    pub fn export(&self, file: &Path, what: Exported) -> Result<usize> {
+    pub fn export(&self, file: &Path, &Export { what, epoch, nbeta }: &Export) -> Result<usize> {
         require!(
             file.extension().is_some_and(|kind| kind == "safetensors"),
             "{} must end in .safetensors",
             file.display()
         );
+        require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");
+        require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
+        let earlier: Option<Vec<Vec<f32>>>;
         let (held, network) = (self.holdings()?, &self.run.network);
         let evidence = held.evidence(self);
         let (networks, metadata): (Vec<&[f32]>, _) = match what {
             Exported::Sgd => {
                 train::require(self, &held, |_| true)?;
-                (evidence.weights(), ("seeds", json!(held.sound_seeds())))
+                earlier = epoch.map(|epoch| self.weights_at(&held, epoch)).transpose()?;
+                (
+                    earlier.as_ref().map_or_else(|| evidence.weights(), |all| all.iter().map(Vec::as_slice).collect()),
+                    ("seeds", json!(held.sound_seeds())),
+                )
             }
             Exported::Sgld => {
                 held.tally(&SGLD).require(|_| true)?;
@@ -44,11 +66,26 @@ impl Study<'_> {
             }
             Exported::Smc => {
                 held.tally(&SMC).require(|_| true)?;
-                let draws = evidence.reference.iter().flat_map(|reference| reference.posterior().particles.concat());
-                (draws.collect(), ("chains", json!(held.replicates.keys().collect::<Vec<_>>())))
+                let reference = evidence.reference.as_ref().expect("every replicate is there");
+                (
+                    nbeta.map_or_else(|| Ok(reference.posterior().particles.concat()), |nbeta| at(reference, nbeta))?,
+                    ("chains", json!(held.replicates.keys().collect::<Vec<_>>())),
+                )
             }
         };
         weights::write(file, network, &networks, metadata)?;
         Ok(networks.len())
     }
+}
+
+/// Draws at any nβ on the ladder, from the nearest rung.
+fn at<'a>(reference: &Reference<'a>, nbeta: f64) -> Result<Vec<&'a [f32]>> {
+    let rungs = reference.rungs();
+    let (hottest, coldest) = (rungs[0].nbeta, rungs[rungs.len() - 1].nbeta);
+    require!(
+        (0.999 * hottest..=coldest).contains(&nbeta),
+        "--nbeta must be from {hottest:.3} to {coldest}, where the ladder ends; smc.coldest takes it further"
+    );
+    let nearest = argmin(rungs.iter().map(|rung| libm::log(rung.nbeta / nbeta).abs())).unwrap_or(0);
+    Ok(rungs[nearest].reweighted(nbeta).particles.concat())
 }

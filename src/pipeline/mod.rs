@@ -3,6 +3,7 @@
 mod commit;
 mod compare;
 mod export;
+mod history;
 mod import;
 mod merge;
 mod probes;
@@ -29,7 +30,7 @@ use crate::store::folder::Purpose;
 use crate::store::lock::Presence;
 use crate::store::{Run, sheets};
 use crate::tempering::Choice;
-pub use export::Exported;
+pub use export::Export;
 use stages::{Holdings, Stage, train};
 pub use trim::Trim;
 pub use work::{Event, MOST_SHARDS, Shard, Work};

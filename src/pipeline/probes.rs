@@ -10,7 +10,9 @@ use crate::error::{Error, Result, require};
 use crate::measure::calibration::{self, Calibration};
 use crate::measure::lemma::{self, LemmaTest};
 use crate::questions::clusters::Clustered;
+use crate::report::advice::MORE;
 use crate::report::{self, Page};
+use crate::store::derived::File;
 use crate::store::sheets;
 
 /// The calibration uses so many solutions, spread evenly from the lowest loss to the highest.
@@ -31,7 +33,7 @@ impl Study<'_> {
         let calibration =
             self.work.timed("calibrate", total, |tick| calibration::calibrate(&*self.engine, settings, &centres, tick));
         let page = report::probes::calibration(&calibration, settings);
-        self.deliver_probe(&CALIBRATION, &calibration, &page)?;
+        self.deliver_probe(&CALIBRATION, &calibration, &page, Vec::new())?;
         Ok((calibration, page))
     }
 
@@ -61,14 +63,27 @@ impl Study<'_> {
             };
             chosen.par_iter().map(|members| members.par_iter().map(test).collect()).collect()
         });
-        let page = report::probes::lemma(&tests, settings.sgd.sampling);
-        self.deliver_probe(&LEMMA, &tests, &page)?;
+        let page = report::probes::lemma(
+            &tests,
+            &settings.sgd,
+            &self
+                .place(&held)
+                .at(self.run.path())
+                .command(&format!("lemma --members {members} --length {}", MORE * length)),
+        );
+        self.deliver_probe(&LEMMA, &tests, &page, Vec::new())?;
         Ok((tests, page))
     }
 
     /// A check's settings do not become the run's, but its files are listed under them.
-    fn deliver_probe(&self, product: &Product, found: &impl serde::Serialize, page: &Page) -> Result<()> {
-        let mut files = products::draw(page, false, self.work)?;
+    pub(super) fn deliver_probe(
+        &self,
+        product: &Product,
+        found: &impl serde::Serialize,
+        page: &Page,
+        mut files: Vec<File>,
+    ) -> Result<()> {
+        files.extend(products::draw(page, false, self.work)?);
         files.push((format!("{}.json", product.name), sheets::json(found)));
         self.deliver_under(&self.run.folder.lock()?, &[(product, &files)])
     }

@@ -42,7 +42,10 @@ pub const LEMMA: Product = Product {
     format_one: ["lemma.json", "lemma", "lemma"],
 };
 
-const ALL: [&Product; 4] = [&SHEETS, &REPORT, &CALIBRATION, &LEMMA];
+pub const HISTORY: Product =
+    Product { name: "history", depends_on: &["sgd.", "llc.", "cluster."], format_one: [""; 3] };
+
+const ALL: [&Product; 5] = [&SHEETS, &REPORT, &CALIBRATION, &LEMMA, &HISTORY];
 
 impl Product {
     fn basis(&self, run: &Run, settings: &Settings) -> String {

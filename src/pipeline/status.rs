@@ -42,8 +42,8 @@ impl Study<'_> {
             // A stage's own command would be refused while one before it is lacking.
             let command = tally.command.as_ref().map(|own| if ready { own } else { &study });
             ready &= tally.is_done();
-            Ok(match (tally.check(true), command) {
-                (Ok(()), _) if tally.present > 0 || ready => {
+            Ok(match (tally.require(|_| true), command) {
+                (Ok(()), _) if tally.present > 0 || ready || tally.stage.optional => {
                     Status { stage, state: State::Done, detail: tally.in_words() }
                 }
                 (Err(lack), command) if tally.present > 0 || command.is_none() => Status {

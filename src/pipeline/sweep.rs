@@ -226,5 +226,5 @@ fn result_of(account: &Account) -> Option<CellResult> {
     let reasons = findings.paper.as_ref().map_or(vec!["no_clusters".to_owned()], |paper| {
         paper.audit.verdict.reasons.iter().map(|reason| doubts::of_reason(reason).code.to_owned()).collect()
     });
-    Some(CellResult::of(findings, account.place.settings.sgd.seeds.len(), reasons))
+    Some(CellResult::of(findings, account.place.settings.sgd.seeds.len(), reasons, account.reason()))
 }

@@ -95,15 +95,8 @@ fn of_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
 }
 
 fn steady_state(clustered: &Clustered) -> SteadyState {
-    let Evidence { settings, network, .. } = *clustered.evidence;
-    let mut epochs = settings.sgd.snapshot_epochs();
-    epochs.retain(|&epoch| epoch < settings.sgd.epochs);
-    let mut paths = Vec::new();
-    for solution in &clustered.evidence.solutions {
-        let earlier = solution.trajectory.snapshots.chunks(network.dim()).take(epochs.len());
-        paths.push(earlier.chain([solution.weights()]).collect::<Vec<_>>());
-    }
-    epochs.push(settings.sgd.epochs);
+    let epochs = clustered.evidence.settings.sgd.path_epochs();
+    let paths: Vec<_> = clustered.evidence.solutions.iter().map(|solution| solution.trajectory.path()).collect();
     let labels: Vec<_> = (0..epochs.len()).map(|time| clustered.labels(&column(&paths, time))).collect();
     SteadyState::of(epochs, &labels, clustered.k(), &paths)
 }

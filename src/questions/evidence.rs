@@ -2,6 +2,7 @@
 
 use crate::dynamics::sgld::Chain;
 use crate::dynamics::smc::{self, Cloud, Replicate};
+use crate::dynamics::twins::Pair;
 use crate::engine::Engine;
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::{Provenance, Solution};
@@ -23,6 +24,8 @@ pub struct Evidence<'a> {
     /// One for each solution.
     pub llcs: Vec<&'a LlcEstimate>,
     pub chains: Vec<&'a Chain>,
+    /// By rising seed.
+    pub twins: Vec<(u64, &'a Pair)>,
     pub reference: Option<Reference<'a>>,
 }
 

@@ -5,11 +5,13 @@ pub mod clusters;
 pub mod diffusion;
 pub mod direct;
 mod evidence;
+pub mod history;
 pub mod overview;
 pub mod paper;
 pub mod predictive;
 pub mod spaces;
 pub mod sweep;
+pub mod twins;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +26,7 @@ use direct::Direct;
 pub use evidence::{Evidence, Reference};
 use paper::Paper;
 use predictive::Predictive;
+use twins::{Absence, Twins};
 
 /// Raised whenever a change alters a finding, so that cached ones are made again.
 pub const REVISION: u32 = 2;
@@ -36,12 +39,13 @@ pub struct Survey {
     pub balance: Vec<Balance>,
     pub predictive: Option<Predictive>,
     pub clusters: Result<Census, Obstacle>,
+    pub twins: Twins,
     pub diffusion: Option<Diffusion>,
 }
 
 impl Survey {
     /// [`Self::of`] ticks this many times.
-    pub const TICKS: u64 = 5;
+    pub const TICKS: u64 = 6;
 
     /// `checks` sets each cluster's LLC against HMC, and is empty if that was not done.
     pub fn of(evidence: &Evidence, clustered: &Result<Clustered, Obstacle>, checks: Vec<Check>, tick: Tick) -> Self {
@@ -55,6 +59,7 @@ impl Survey {
             balance: asked(tick, Balance::of(evidence)),
             predictive: asked(tick, Predictive::of(evidence)),
             clusters: asked(tick, census),
+            twins: asked(tick, Twins::of(evidence, clustered.as_ref().ok())),
             diffusion: asked(tick, clustered.as_ref().ok().and_then(Diffusion::of)),
         }
     }
@@ -75,6 +80,7 @@ impl Findings {
 
     pub fn doubts(&self, evidence: &Evidence) -> Vec<Doubt> {
         let mut doubts = overview::omissions(evidence);
+        doubts.extend(matches!(self.survey.twins.reshuffled, Err(Absence::NotRun)).then_some(Doubt::TwinsMissing));
         doubts.extend(self.survey.balance.iter().find_map(Balance::doubt));
         doubts.extend(self.survey.clusters.as_ref().err().copied().map(Doubt::NoClusters));
         doubts.extend(self.clustered().into_iter().flat_map(|(census, paper)| paper.doubts(census, evidence)));

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Findings;
+use super::direct::{Answer, Finding};
 use crate::questions::paper::verdict::Outcome;
 use crate::questions::paper::{ClusterRow, Paper};
 use crate::stats::Interval;
@@ -43,11 +44,24 @@ pub struct CellResult {
     pub verdict: Outcome,
     /// The codes of the verdict's reasons.
     pub reasons: Vec<String>,
+    /// Is it the posterior? And the bound there.
+    pub posterior: Answer,
+    pub posterior_tv: (f64, Interval),
+    /// Is it some tempered posterior? And the bound that this rests on.
+    pub tempered: Answer,
+    pub tv: (f64, Interval),
+    pub matched_nbeta: (f64, Interval),
+    /// Of the reshuffled twins.
+    pub memory_weights: (f64, Interval),
+    pub memory_function: (f64, Interval),
+    pub same_cluster: (f64, Interval),
+    /// For the second answer, in words.
+    pub reason: String,
 }
 
 impl CellResult {
     /// `reasons` are the codes of the verdict's.
-    pub fn of(findings: &Findings, seeds: usize, reasons: Vec<String>) -> Self {
+    pub fn of(findings: &Findings, seeds: usize, reasons: Vec<String>, reason: String) -> Self {
         let (paper, unknown) = (findings.paper.as_ref(), (f64::NAN, Interval::UNDEFINED));
         let audit = paper.map(|paper| &paper.audit);
         let kl = |candidate: Option<Candidate>| {
@@ -61,7 +75,26 @@ impl CellResult {
         let xi =
             |Paper { xi, .. }: &Paper| (xi.used, if xi.used == xi.best { xi.interval } else { Interval::UNDEFINED });
         let ladder = paper.and_then(|paper| paper.tempered_posterior.as_ref());
+        let (direct, kin) = (findings.survey.direct.as_ref(), findings.survey.twins.reshuffled.as_ref().ok());
+        let answer = |finding: Option<&Finding>| {
+            finding.map_or((Answer::Undecided, unknown), |found| {
+                (found.answer, (found.trial.tv(), found.trial.interval()))
+            })
+        };
+        let ((posterior, posterior_tv), (tempered, tv)) =
+            (answer(direct.map(|direct| &direct.posterior)), answer(direct.map(|direct| &direct.tempered)));
         Self {
+            posterior,
+            posterior_tv,
+            tempered,
+            tv,
+            matched_nbeta: direct
+                .and_then(|direct| direct.matched)
+                .map_or(unknown, |matched| (matched.nbeta, matched.interval)),
+            memory_weights: kin.map_or(unknown, |kin| (kin.memory.weights, kin.memory.weights_interval)),
+            memory_function: kin.map_or(unknown, |kin| (kin.memory.function, kin.memory.function_interval)),
+            same_cluster: kin.map_or(unknown, |kin| (kin.same_cluster, kin.same_cluster_interval)),
+            reason,
             seeds,
             xi: paper.map_or(unknown, xi),
             alpha: pooled(|cluster| cluster.alpha),

@@ -40,6 +40,12 @@ impl Account {
         self.place.solutions
     }
 
+    /// The reason for the second answer.
+    pub fn reason(&self) -> String {
+        let direct = self.findings.as_ref().and_then(|findings| findings.survey.direct.as_ref());
+        direct.map(|direct| sections::direct::tempered(direct, self.solutions())).unwrap_or_default()
+    }
+
     fn sections(&self, place: &Place) -> impl Iterator<Item = Section> {
         sections::ALL.into_iter().map(move |section| section(self, place))
     }

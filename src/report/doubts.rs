@@ -70,6 +70,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             };
             words("stage_missing", format!("There is no {what} for the present settings and seeds."), "Compute it")
         }
+        TwinsMissing => words("twins_missing", "There are no twins for the present settings and seeds.", "Train them"),
         LlcDiverged { chains, of } => words(
             "llc_diverged",
             format!("{chains} of {of} LLC chains diverged and are left out: the step is too long for the curvature."),
@@ -319,7 +320,7 @@ pub fn remedy(doubt: &Doubt, place: &Place) -> Option<String> {
         SeedsDiverged { .. } | NoClusters(Obstacle::TooLarge) => place.anew("sgd.lr", place.lower_rate()),
         SeedsAtChance { .. } if place.settings.sgd.lr > 0.1 => place.anew("sgd.lr", place.lower_rate()),
         SeedsAtChance { .. } | MassesMoving | Drifting { .. } => place.more_epochs(),
-        StageMissing(_) => Some(place.command("study")),
+        StageMissing(_) | TwinsMissing => Some(place.command("study")),
         LlcDiverged { .. } | LlcTooLarge { .. } => tenth("llc.step", llc.step),
         LlcNegative { .. } => place.with(&[("llc.localization", (MORE as f64 * llc.localization).to_string())]),
         LlcRising { .. } => place.with(&[("llc.burn_in", times(llc.burn_in)), ("llc.steps", times(llc.steps))]),

@@ -5,6 +5,7 @@ mod account;
 pub mod advice;
 pub mod doubts;
 mod figures;
+pub mod history;
 pub mod probes;
 mod sections;
 pub mod sweep;

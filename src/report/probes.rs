@@ -4,7 +4,7 @@ use super::table::Cell::{Count, Estimate, Number, Text};
 use super::table::{Table, field};
 use super::{Block, Page};
 use crate::cluster;
-use crate::dynamics::sgd::Sampling;
+use crate::dynamics::sgd::{Sampling, SgdSettings};
 use crate::measure::calibration::{Calibration, Trial};
 use crate::measure::lemma::{AGREEMENT, LemmaTest};
 use crate::measure::llc::LlcSettings;
@@ -43,7 +43,8 @@ pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
     Page::new("Calibration of the LLC", blocks)
 }
 
-pub fn lemma(tests: &[Vec<LemmaTest>], sampling: Sampling) -> Page {
+/// `longer` is the command for a longer test.
+pub fn lemma(tests: &[Vec<LemmaTest>], settings: &SgdSettings, longer: &str) -> Page {
     let row = |cluster: usize, test: &LemmaTest| {
         vec![
             field("cluster", "cluster", Text(cluster::name(cluster))),
@@ -53,20 +54,34 @@ pub fn lemma(tests: &[Vec<LemmaTest>], sampling: Sampling) -> Page {
             field("hmc_loss", "loss under HMC", Estimate(test.hmc.mean, test.hmc.mean_interval)),
             field("distance", "KS distance", Number(test.distance)),
             field("noise", "by chance", Number(test.noise)),
-            field("agrees", "agrees", Text(yes_or_no(test.agrees))),
+            field(
+                "agrees",
+                "agrees",
+                Text(if test.settled { yes_or_no(test.agrees) } else { "not settled".to_owned() }),
+            ),
+            field("tether", "", Number(test.tether)),
         ]
     };
     let rows = tests.iter().enumerate().flat_map(|(cluster, tests)| tests.iter().map(move |test| row(cluster, test)));
     let caption = format!(
-        "SGD carried on from a solution, beside HMC at sample size 1/D. They agree if the Kolmogorov–Smirnov distance is at most {AGREEMENT}."
+        "SGD carried on from a solution, beside HMC at sample size 1/D, with the same spring to that solution on both. They agree if the Kolmogorov–Smirnov distance is at most {AGREEMENT}."
     );
     let (agreeing, all) = (tests.iter().flatten().filter(|test| test.agrees).count(), tests.iter().flatten().count());
+    let settled = tests.iter().flatten().filter(|test| test.settled).count();
     let mut blocks = vec![
         Block::Table(Table::new(caption, rows).saved_as("lemma")),
         Block::Figure(probes::lemma(tests)),
-        Block::Verdict(format!("The distributions of loss agree at {agreeing} of {all} solutions.")),
+        Block::Verdict(format!(
+            "The distributions of loss agree at {agreeing} of the {settled} solutions at which both have settled."
+        )),
     ];
-    if sampling == Sampling::Shuffle {
+    blocks.extend((settled < all).then(|| {
+        Block::Text(format!(
+            "{} of {all} have not settled, and are not judged. A longer test may settle them: `{longer}`.",
+            all - settled
+        ))
+    }));
+    if settings.sampling == Sampling::Shuffle && settings.temperature == 0.0 {
         let caveat = "D assumes batches drawn with replacement, and this run reshuffles. For the lemma's own case, train with --set sgd.sampling=replace.";
         blocks.push(Block::Text(caveat.to_owned()));
     }

@@ -1,77 +1,115 @@
 //! A sweep's table and report.
 
-use super::table::Cell::{Estimate, Number, Text};
-use super::table::{Table, field};
+use super::table::Cell::{Estimate, Link, Number, Text};
+use super::table::{Field, Table, chosen, field};
 use super::{Block, Page, command, heading};
-use crate::questions::paper::verdict::Outcome;
+use crate::questions::direct::Answer;
 use crate::questions::sweep::{Cell, CellResult, Sweep};
 use crate::report::figures;
 use crate::settings::Settings;
 use crate::stats::Interval;
 use crate::text::{name_of, yes_or_no};
 
-pub fn table(sweep: &Sweep) -> Table {
-    let row = |cell: &Cell| {
-        let result = cell.result.as_ref();
-        let number = |value: fn(&CellResult) -> f64| Number(result.map_or(f64::NAN, value));
-        let estimate = |value: fn(&CellResult) -> (f64, Interval)| {
-            let (value, interval) = result.map_or((f64::NAN, Interval::UNDEFINED), value);
-            Estimate(value, interval)
-        };
-        let settings = sweep.keys.iter().zip(&cell.values).map(|(key, value)| field(key, key, Text(value.clone())));
-        let results = [
-            field("xi", "ξ", estimate(|result| result.xi)),
-            field("alpha", "", number(|result| result.alpha)),
-            field("llc", "", number(|result| result.llc)),
-            field("inverse_d", "1/D", number(|result| result.inverse_d)),
-            field("nbeta", "fitted nβ", estimate(|result| result.nbeta)),
-            field("kl_untempered", "KL, untempered", estimate(|result| result.kl_untempered)),
-            field("kl_tempered", "KL, tempered", estimate(|result| result.kl_tempered)),
-            field("kl_control", "", estimate(|result| result.kl_control)),
-            field("coverage", "coverage", number(|result| result.coverage)),
-            field("split_half_ari", "", number(|result| result.split_half_ari)),
-            field(
-                "beats_control",
-                "beats control",
-                Text(result.and_then(|result| result.beats_control).map(yes_or_no).unwrap_or_default()),
-            ),
-            field("verdict", "verdict", Text(result.map_or("failed".to_owned(), |result| name_of(result.verdict)))),
-            field("reasons", "", Text(result.map(|result| result.reasons.join(" ")).unwrap_or_default())),
-            field("error", "", Text(cell.error.clone().unwrap_or_default())),
-            field("cell", "", Text(cell.name.clone())),
-            field("seeds", "", Text(result.map(|result| result.seeds.to_string()).unwrap_or_default())),
-        ];
-        settings.chain(results).collect()
+/// A cell's fields. Those with a heading are shown, and sweep.csv has them all in this order.
+fn fields(sweep: &Sweep, cell: &Cell) -> Vec<Field> {
+    let result = cell.result.as_ref();
+    let number = |value: fn(&CellResult) -> f64| Number(result.map_or(f64::NAN, value));
+    let text = |value: fn(&CellResult) -> String| Text(result.map(value).unwrap_or_default());
+    let outcome = |value: fn(&CellResult) -> String| Text(result.map_or("failed".to_owned(), value));
+    let estimate = |value: fn(&CellResult) -> (f64, Interval)| {
+        let (value, interval) = result.map_or((f64::NAN, Interval::UNDEFINED), value);
+        Estimate(value, interval)
     };
-    Table::new("A row for each cell, with 95% intervals. KL is from `smc`.", sweep.cells.iter().map(row))
+    let link = |value: &String| {
+        if result.is_some() {
+            Link(value.clone(), format!("cells/{}/report.html", cell.name))
+        } else {
+            Text(value.clone())
+        }
+    };
+    let settings = sweep.keys.iter().zip(&cell.values).map(|(key, value)| field(key, key, link(value)));
+    let results = [
+        field("xi", "ξ", estimate(|result| result.xi)),
+        field("alpha", "", number(|result| result.alpha)),
+        field("llc", "", number(|result| result.llc)),
+        field("inverse_d", "1/D", number(|result| result.inverse_d)),
+        field("nbeta", "", estimate(|result| result.nbeta)),
+        field("kl_untempered", "KL, untempered", estimate(|result| result.kl_untempered)),
+        field("kl_tempered", "KL, tempered", estimate(|result| result.kl_tempered)),
+        field("kl_control", "", estimate(|result| result.kl_control)),
+        field("coverage", "coverage", number(|result| result.coverage)),
+        field("split_half_ari", "", number(|result| result.split_half_ari)),
+        field("beats_control", "beats control", text(|result| result.beats_control.map(yes_or_no).unwrap_or_default())),
+        field("verdict", "verdict", outcome(|result| name_of(result.verdict))),
+        field("reasons", "reasons", text(|result| result.reasons.join(" "))),
+        field("error", "", Text(cell.error.clone().unwrap_or_default())),
+        field("cell", "", Text(cell.name.clone())),
+        field("seeds", "", text(|result| result.seeds.to_string())),
+        field("posterior", "", outcome(|result| name_of(result.posterior))),
+        field("posterior_tv", "", estimate(|result| result.posterior_tv)),
+        field("tempered", "tempered posterior?", outcome(|result| name_of(result.tempered))),
+        field("tv", "since the bound is", estimate(|result| result.tv)),
+        field("matched_nbeta", "matched nβ", estimate(|result| result.matched_nbeta)),
+        field("memory_weights", "memory: weights", estimate(|result| result.memory_weights)),
+        field("memory_function", "function", estimate(|result| result.memory_function)),
+        field("same_cluster", "", estimate(|result| result.same_cluster)),
+        field("reason", "", text(|result| result.reason.clone())),
+    ];
+    settings.chain(results).collect()
 }
 
-/// The tally of verdicts, the table, and why any cell failed.
+/// sweep.csv.
+pub fn table(sweep: &Sweep) -> Table {
+    Table::new("", sweep.cells.iter().map(|cell| fields(sweep, cell)))
+}
+
+/// The settings, and then these columns.
+fn excerpt(sweep: &Sweep, caption: &str, columns: &[&str]) -> Table {
+    let keys: Vec<&str> = sweep.keys.iter().map(String::as_str).chain(columns.iter().copied()).collect();
+    Table::new(caption, sweep.cells.iter().map(|cell| chosen(fields(sweep, cell), &keys)))
+}
+
+/// The tally of answers, the table, and why any cell has none.
 pub fn brief(sweep: &Sweep) -> Page {
-    let count = |holds: &dyn Fn(&CellResult) -> bool| {
-        sweep.cells.iter().filter_map(|cell| cell.result.as_ref()).filter(|result| holds(result)).count()
+    let tally = |answer: fn(&CellResult) -> Answer| {
+        let count = |wanted| sweep.cells.iter().filter(|cell| cell.result.as_ref().map(answer) == Some(wanted)).count();
+        [Answer::Yes, Answer::No, Answer::Undecided]
+            .map(|wanted| format!("{} {}", count(wanted), name_of(wanted)))
+            .join(", ")
     };
-    let tally = [Outcome::Agrees, Outcome::DoesNotAgree, Outcome::CannotTell]
-        .map(|outcome| format!("{}: {}", name_of(outcome), count(&|result| result.verdict == outcome)));
     let verdict = format!(
-        "Of {} cells, {}. Tempering beats the control in {}.",
+        "Is SGD some tempered posterior? Of {} cells: {}. Is it the posterior? {}.",
         sweep.cells.len(),
-        tally.join("; "),
-        count(&|result| result.beats_control == Some(true))
+        tally(|cell| cell.tempered),
+        tally(|cell| cell.posterior)
     );
-    let failures =
-        sweep.cells.iter().filter_map(|cell| Some(format!("{} failed: {}", cell.name, cell.error.as_ref()?)));
-    Page::new(
-        "Does the answer hold across settings?",
-        vec![Block::Verdict(verdict), Block::Table(table(sweep)), Block::List(failures.collect())],
-    )
+    let caption = "The bound is on the total variation between the solutions and the tempered posterior of the same median loss. The answer is no if it is surely above 0.2.";
+    let answers = excerpt(sweep, caption, &["tempered", "tv", "matched_nbeta", "memory_weights", "memory_function"])
+        .saved_as("answers");
+    let unanswered = |cell: &Cell| match &cell.result {
+        Some(result) => {
+            (result.tempered == Answer::Undecided).then(|| format!("{} is undecided. {}", cell.name, result.reason))
+        }
+        None => Some(format!("{} failed: {}", cell.name, cell.error.as_ref()?)),
+    };
+    let blocks = vec![
+        Block::Verdict(verdict),
+        Block::Table(answers),
+        Block::List(sweep.cells.iter().filter_map(unanswered).collect()),
+    ];
+    Page::new("Does the answer hold across settings?", blocks)
 }
 
 pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
     let mut page = brief(sweep);
-    page.blocks.push(Block::Text(
-        "Each cell has a full report in its own folder under `cells/`, and `sweep.csv` has more columns.".to_owned(),
-    ));
+    page.blocks
+        .push(Block::Text("A cell's settings link to its own report, and `sweep.csv` has more columns.".to_owned()));
+    page.blocks.extend(figures::sweep::maps(sweep).map(Block::Figure));
+    let columns =
+        ["verdict", "reasons", "kl_untempered", "kl_tempered", "beats_control", "coverage", "xi", "inverse_d"];
+    let masses = excerpt(sweep, "The paper's test in each cell, with 95% intervals. KL is from `smc`.", &columns)
+        .saved_as("verdicts");
+    page.blocks.extend([heading("The paper's test, on cluster masses"), Block::Table(masses)]);
     page.blocks.extend((0..sweep.keys.len()).map(|axis| Block::Figure(figures::sweep::against(sweep, axis))));
     let changes = base.departures().into_iter().flat_map(|change| ["--set".to_owned(), change]);
     let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned()).chain(changes);

@@ -6,6 +6,8 @@ use crate::text::number;
 
 pub enum Cell {
     Text(String),
+    /// Text, and the file beside the page that it leads to.
+    Link(String, String),
     Count(usize),
     Number(f64),
     /// A mass with no sampling error, which is worth four decimals.
@@ -17,7 +19,7 @@ pub enum Cell {
 impl Cell {
     fn shown(&self) -> String {
         match self {
-            Self::Text(text) => text.clone(),
+            Self::Text(text) | Self::Link(text, _) => text.clone(),
             Self::Count(count) => count.to_string(),
             Self::Estimate(value, interval) if !interval.0.is_nan() => format!("{} {interval}", number(*value)),
             Self::Exact(value) if *value >= 0.01 => format!("{value:.4}"),
@@ -35,6 +37,11 @@ pub struct Field {
 
 pub fn field(key: impl Into<String>, heading: impl Into<String>, cell: Cell) -> Field {
     Field { key: key.into(), heading: heading.into(), cell }
+}
+
+/// The fields that have these keys, in that order.
+pub fn chosen(mut fields: Vec<Field>, keys: &[&str]) -> Vec<Field> {
+    keys.iter().filter_map(|key| Some(fields.swap_remove(fields.iter().position(|field| field.key == *key)?))).collect()
 }
 
 pub struct Table {

@@ -41,7 +41,7 @@ impl Run {
         let named = changes.iter().any(|change| change.key == "data.source");
         let data = own_data::load(&folder, &settings.data, named, saved.as_ref().map(|saved| &saved.data), &solutions)?;
         Ok(Self {
-            network: Network::new(data.train.names.len(), &settings.network.hidden)?,
+            network: Network::of(&settings.network, data.train.names.len())?,
             contents: Contents::read(&folder, &solutions)?,
             data_fingerprint: data.fingerprint(),
             folder,

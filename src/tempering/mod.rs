@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::limits;
-pub use rules::{Candidate, Member, Population, Rule};
+pub use rules::{Candidate, Member, Population, Rule, Spectral};
 pub use xi::{PAPER_XI, Profile, XI_GRID};
 
 /// A quantity that is either fitted or given: written as `"fit"` or as a number.
@@ -22,6 +22,7 @@ pub enum Choice {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TemperingSettings {
     pub rule: Rule,
+    pub spectral: Spectral,
     /// The length scale ξ.
     pub xi: Choice,
     /// The inverse temperature β of the tempered posterior.
@@ -30,7 +31,7 @@ pub struct TemperingSettings {
 
 impl Default for TemperingSettings {
     fn default() -> Self {
-        Self { rule: Rule::Density, xi: Choice::Fit, beta: Choice::Fit }
+        Self { rule: Rule::Density, spectral: Spectral::Cluster, xi: Choice::Fit, beta: Choice::Fit }
     }
 }
 

@@ -12,6 +12,16 @@ pub enum Rule {
     MassN,
 }
 
+/// The two readings of the spectral dimension d_s in the paper's Eq. 13, D_ξ = ξ^(2 − 2λ/d_s).
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Spectral {
+    /// Each cluster has its own, 2λα, so that λ cancels.
+    Cluster,
+    /// One for all, the median over the seeds of 2λα, so that a cluster's λ sets its D_ξ.
+    Shared,
+}
+
 /// A distribution over clusters that is made from SGD's solutions and set against a posterior.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -51,6 +61,7 @@ pub struct Member {
     pub objective: f64,
     pub log_prior: f64,
     pub alpha: f64,
+    pub llc: f64,
 }
 
 /// Solutions in `k` clusters, to be compared with the posterior at sample size `n`.
@@ -59,13 +70,14 @@ pub struct Population {
     pub members: Vec<Member>,
     pub k: usize,
     pub n: f64,
+    pub spectral: Spectral,
 }
 
 impl Population {
     /// The same clusters with other members, such as a resample or a half.
     #[must_use]
     pub fn with(&self, members: Vec<Member>) -> Self {
-        Self { members, k: self.k, n: self.n }
+        Self { members, ..*self }
     }
 
     /// p_c.
@@ -120,8 +132,14 @@ mod tests {
     use crate::testing::assert_near;
 
     fn population(n: f64) -> Population {
-        let member = |cluster, loss, log_prior| Member { cluster, loss, objective: loss, log_prior, alpha: 0.25 };
-        Population { members: vec![member(0, 0.1, -1.0), member(0, 0.2, -2.0), member(1, 0.3, -0.5)], k: 2, n }
+        let member =
+            |cluster, loss, log_prior| Member { cluster, loss, objective: loss, log_prior, alpha: 0.25, llc: 1.0 };
+        Population {
+            members: vec![member(0, 0.1, -1.0), member(0, 0.2, -2.0), member(1, 0.3, -0.5)],
+            k: 2,
+            n,
+            spectral: Spectral::Cluster,
+        }
     }
 
     #[test]

@@ -1,10 +1,10 @@
-//! The diffusion constant D_ξ = ξ^(2 − 1/α) of the paper's Corollary 3.1, and the scan that fits ξ.
+//! The diffusion constant D_ξ = ξ^(2 − d_walk) of the paper's Eq. 13, and the scan that fits ξ.
 
 use std::sync::LazyLock;
 
-use super::{Choice, Population};
+use super::{Choice, Population, Spectral};
 use crate::stats::distance::kl;
-use crate::stats::{argmin, log_normalize, logs, mean, median};
+use crate::stats::{argmin, log_normalize, logs, mean, mean_of, median};
 
 /// The value that the paper fitted.
 pub const PAPER_XI: f64 = 0.5;
@@ -22,28 +22,47 @@ pub struct Profile {
     pub losses: Vec<f64>,
     /// α_c, the members' median.
     pub alphas: Vec<f64>,
+    /// The walk dimensions d_walk = 2λ_c/d_s.
+    pub walks: Vec<f64>,
+    /// d_s, if one is shared.
+    pub spectral_dimension: Option<f64>,
 }
 
 impl Profile {
     pub fn of(population: &Population) -> Self {
+        let alphas: Vec<f64> =
+            population.by_cluster(|member| member.alpha).iter().map(|alphas| median(alphas)).collect();
+        let shared = (population.spectral == Spectral::Shared).then(|| {
+            median(&population.members.iter().map(|member| 2.0 * member.llc * member.alpha).collect::<Vec<_>>())
+        });
+        let walk = |llcs: &Vec<f64>, d_s: f64| 2.0 * mean_of(llcs.iter().filter(|llc| !llc.is_nan()), |&llc| llc) / d_s;
         Self {
+            walks: match shared {
+                Some(d_s) => population
+                    .by_cluster(|member| member.llc)
+                    .iter()
+                    .map(|llcs| walk(llcs, if d_s > 0.0 { d_s } else { f64::NAN }))
+                    .collect(),
+                None => alphas.iter().map(|alpha| 1.0 / alpha).collect(),
+            },
+            spectral_dimension: shared,
             log_shares: logs(&population.shares()),
             losses: population.by_cluster(|member| member.loss).iter().map(|losses| mean(losses)).collect(),
-            alphas: population.by_cluster(|member| member.alpha).iter().map(|alphas| median(alphas)).collect(),
+            alphas,
         }
     }
 
-    /// Each cluster's log D_ξ: NaN where α is not positive or no float holds D, but 0 at ξ = 1 whatever α is.
+    /// Each cluster's log D_ξ: NaN where d_walk is not positive or no float holds D, but 0 at ξ = 1 whatever it is.
     pub fn log_d(&self, xi: f64) -> Vec<f64> {
-        let log_d = |&alpha: &f64| {
-            let log_d = (2.0 - 1.0 / alpha) * libm::log(xi);
+        let log_d = |&walk: &f64| {
+            let log_d = (2.0 - walk) * libm::log(xi);
             match () {
                 () if xi == 1.0 => 0.0,
-                () if alpha > 0.0 && log_d.abs() < 690.0 => log_d,
+                () if walk > 0.0 && log_d.abs() < 690.0 => log_d,
                 () => f64::NAN,
             }
         };
-        self.alphas.iter().map(log_d).collect()
+        self.walks.iter().map(log_d).collect()
     }
 
     /// The log masses that Lemma 3.3 gives SGD: t_c ∝ exp(−L_c/D_c). A cluster with no members has none.
@@ -81,15 +100,44 @@ mod tests {
     fn the_scan_recovers_the_xi_that_made_the_masses() {
         // At ξ = 10, α = 1/3 gives D = 0.1 and α = 1/4 gives D = 0.01.
         let log_shares = log_normalize(vec![-0.1 / 0.1, -0.02 / 0.01, -0.3 / 0.1]);
-        let profile = Profile { log_shares, losses: vec![0.1, 0.02, 0.3], alphas: vec![1.0 / 3.0, 0.25, 1.0 / 3.0] };
+        let profile = Profile {
+            log_shares,
+            losses: vec![0.1, 0.02, 0.3],
+            alphas: vec![],
+            walks: vec![3.0, 4.0, 3.0],
+            spectral_dimension: None,
+        };
         assert_near(profile.choose(Choice::Fit), 10.0, 1e-12);
         assert_near(profile.misfit(10.0), 0.0, 1e-14);
     }
 
     #[test]
+    fn a_clusters_llc_sets_its_d_only_if_the_spectral_dimension_is_shared() {
+        let member = |(cluster, llc, alpha)| crate::tempering::Member {
+            cluster,
+            loss: 0.1,
+            objective: 0.1,
+            log_prior: 0.0,
+            alpha,
+            llc,
+        };
+        let members = [(0, 1.0, 0.5), (0, 2.0, 0.5), (1, 4.0, 0.5)].map(member).to_vec();
+        let log_d = |spectral| {
+            Profile::of(&Population { members: members.clone(), k: 2, n: 9.0, spectral }).log_d(std::f64::consts::E)
+        };
+        // d_s is the median of 1, 2 and 4, so the walk dimensions are 2·1.5/2 and 2·4/2.
+        assert_eq!([Spectral::Cluster, Spectral::Shared].map(log_d), [[0.0, 0.0], [0.5, -2.0]]);
+    }
+
+    #[test]
     fn d_is_undefined_without_a_usable_alpha_except_at_one() {
-        let profile =
-            Profile { log_shares: logs(&[0.25; 4]), losses: vec![0.1; 4], alphas: vec![-0.2, f64::NAN, 1e-4, 0.25] };
+        let profile = Profile {
+            log_shares: logs(&[0.25; 4]),
+            losses: vec![0.1; 4],
+            alphas: vec![],
+            walks: vec![-5.0, f64::NAN, 1e4, 4.0],
+            spectral_dimension: None,
+        };
         assert_eq!(profile.log_d(1.0), [0.0; 4]);
         let log_d = profile.log_d(0.5);
         assert!(log_d[..3].iter().all(|value| value.is_nan()));

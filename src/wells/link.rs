@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::landscape::{Landscape, State, expectation};
 use crate::stats::distance::{kl, total_variation};
 use crate::stats::{exps, logs};
-use crate::tempering::{Candidate, Member, Population};
+use crate::tempering::{Candidate, Member, Population, Spectral};
 
 /// Draws are at evenly spaced quantiles, so a basin's share of them is off by at most one.
 pub const DRAWS: usize = 100_000;
@@ -47,10 +47,11 @@ impl Link {
                 objective: loss,
                 log_prior: log_prior(cell),
                 alpha: f64::NAN,
+                llc: f64::NAN,
             };
             members.resize((passed * DRAWS as f64).round() as usize, member);
         }
-        let population = Population { members, k: landscape.basins.len(), n };
+        let population = Population { members, k: landscape.basins.len(), n, spectral: Spectral::Cluster };
         let mean_d = |cells: &std::ops::Range<usize>| {
             expectation(&steady[cells.clone()], &landscape.diffusion[cells.clone()]) / landscape.gamma
         };

@@ -20,7 +20,7 @@ fn kills_all_through_every_stage_change_no_result() {
     let lab = Lab::new();
     let flags = "--config small.toml --seeds 200 --epochs 1000 --set llc.steps=1500 --set sgld.chains=64 --set sgld.thin=400 \
                  --set smc.replicates=6 --set smc.particles=64";
-    for command in ["train", "llc", "sample --sampler sgld", "sample --sampler smc", "compare"] {
+    for command in ["train", "llc", "sample --sampler sgld", "sample --sampler smc", "twins", "compare"] {
         let began = Instant::now();
         lab.run(&format!("{command} calm {flags}"));
         let (length, line) = (began.elapsed(), format!("{command} killed {flags}"));

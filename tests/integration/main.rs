@@ -7,6 +7,7 @@ mod durability;
 mod exchange;
 mod folder;
 mod formats;
+mod history;
 mod own_data;
 mod shards;
 #[cfg(unix)]
@@ -17,4 +18,5 @@ mod sweeps;
 mod terminal;
 mod training;
 mod trim;
+mod twins;
 mod wells;

@@ -5,7 +5,7 @@ fn shards_at_once_in_one_folder_equal_one_process() {
     let lab = Lab::new();
     lab.write("small.toml", lab.read("small.toml").replace("lr =", "temperature = 0.001, lr ="));
     lab.run("study one --config small.toml");
-    for command in ["train", "llc", "sample"] {
+    for command in ["train", "llc", "sample", "twins"] {
         lab.together((0..3).map(|index| format!("{command} many --config small.toml --shard {index}/3")));
     }
     assert!(lab.run("study many").computed().is_empty());

@@ -55,7 +55,7 @@ fn a_study_writes_every_promised_file_and_key() {
 fn a_change_redoes_only_what_depends_on_it() {
     let lab = Lab::new();
     assert_eq!(lab.run("study run --config small.toml").computed(), ["train", "llc", "sgld", "smc"]);
-    assert_eq!(lab.states("run --set prior.sigma=2"), "done done stale stale stale");
+    assert_eq!(lab.states("run --set prior.sigma=2"), "done done stale stale done stale");
     for (flags, redone) in [
         ("", &[][..]),
         ("-k 2 --xi 0.5", &[]),
@@ -69,7 +69,7 @@ fn a_change_redoes_only_what_depends_on_it() {
 
     assert_has(&lab.run("train run --seeds 50").err, "out of date");
     assert!(lab.column("run/solutions.csv", "cluster").concat().is_empty());
-    assert_eq!(lab.states("run"), "done partial stale done stale");
+    assert_eq!(lab.states("run"), "done partial stale done partial stale");
     lab.refuses(2, "compare run", "`llc` has not finished");
 }
 
@@ -79,10 +79,10 @@ fn the_stages_one_by_one_and_the_library_equal_a_study() {
     lab.run("study whole --config small.toml");
     let alone = lab.json("sample parts --sampler smc --config small.toml");
     assert!(alone["smc"]["log_evidence"].is_f64() && alone["masses"].is_null());
-    assert_eq!(lab.states("parts"), "missing missing missing done missing");
+    assert_eq!(lab.states("parts"), "missing missing missing done missing missing");
     lab.run("train parts");
     assert!(warns(&lab.json("compare parts"), "stage_missing"));
-    for command in ["llc", "sample", "compare", "report"] {
+    for command in ["llc", "sample", "compare --strict", "twins", "compare", "report"] {
         lab.run(&format!("{command} parts"));
     }
     lab.assert_same_results("whole", "parts");

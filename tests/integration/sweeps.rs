@@ -14,6 +14,13 @@ fn cells_share_the_posterior_and_equal_single_studies_whole_or_sharded() {
     lab.assert_same_results("single", &format!("whole/cells/{}", lab.column("whole/sweep.csv", "cell")[3]));
     assert_eq!(single["divergences"][0]["kl"], lab.numbers("whole/sweep.csv", "kl_untempered")[3]);
 
+    assert_eq!(single["answers"]["tempered"]["tv"], lab.numbers("whole/sweep.csv", "tv")[3]);
+    assert_eq!(
+        single["twins"]["reshuffled"]["memory"]["function"],
+        lab.numbers("whole/sweep.csv", "memory_function")[3]
+    );
+    assert!(lab.path("whole/plots/sweep_maps.png").exists());
+
     lab.together([0, 2].map(|index| format!("sweep parts {GRID} --shard {index}/3")));
     assert_has(&lab.exits(1, &format!("sweep parts {GRID} --gather")).err, "sgd.lr=0.03+network.hidden=3");
     lab.run(&format!("sweep parts {GRID} --shard 1/3"));

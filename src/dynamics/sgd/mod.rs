@@ -16,6 +16,8 @@ pub struct Descent<'a> {
     engine: &'a dyn Engine,
     settings: &'a SgdSettings,
     pub weights: Block,
+    /// A spring of this stiffness to a point, as a further term of what is descended.
+    pub tether: Option<(f32, &'a Block)>,
     state: Block,
     gradient: Block,
     order: Vec<Lanes<u32>>,
@@ -32,6 +34,7 @@ impl<'a> Descent<'a> {
             weights,
             order: vec![[0; LANES]; engine.points()],
             step: 0,
+            tether: None,
         }
     }
 
@@ -46,6 +49,10 @@ impl<'a> Descent<'a> {
         for points in self.order.chunks(self.settings.batch) {
             self.step += 1;
             self.engine.gradient(&self.weights, Batch::Points(points), &mut self.gradient);
+            if let Some((stiffness, centre)) = self.tether {
+                let pulls = self.weights.iter().zip(centre.iter());
+                self.gradient.iter_mut().zip(pulls).for_each(|(g, (w, centre))| *g += stiffness * (w - centre));
+            }
             update(self.settings, self.step, &mut self.weights, &mut self.gradient, &mut self.state);
             if spread > 0.0 {
                 // The gradient is used up, so its block is free for the noise.
@@ -79,6 +86,12 @@ pub struct Trajectory {
 }
 
 impl Trajectory {
+    /// The weights at each of [`SgdSettings::path_epochs`].
+    pub fn path(&self) -> Vec<&[f32]> {
+        let last = (!self.epochs.is_power_of_two()).then_some(&self.weights[..]);
+        self.snapshots.chunks(self.weights.len()).chain(last).collect()
+    }
+
     pub fn start(network: &Network, settings: &SgdSettings, seed: u64) -> Self {
         let optimizer_state = vec![0.0; settings.state_vectors() * network.dim()];
         Self { seed, weights: network.start(seed), optimizer_state, ..Self::default() }

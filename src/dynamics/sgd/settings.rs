@@ -99,8 +99,13 @@ impl SgdSettings {
         EARLY_STEPS.into_iter().chain((100..).step_by(100)).take_while(|&step| step <= last).collect()
     }
 
+    /// The epochs of a seed's path: those of the snapshots, and the last.
+    pub fn path_epochs(&self) -> Vec<usize> {
+        self.snapshot_epochs().into_iter().filter(|&epoch| epoch < self.epochs).chain([self.epochs]).collect()
+    }
+
     /// The epochs after which the weights are kept: the powers of two.
-    pub fn snapshot_epochs(&self) -> Vec<usize> {
+    fn snapshot_epochs(&self) -> Vec<usize> {
         (0..=self.epochs.ilog2()).map(|power| 1 << power).collect()
     }
 

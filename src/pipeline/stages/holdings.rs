@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{LLC, Order, SGLD, SMC, Stage, TRAIN};
+use super::{LLC, Order, SGLD, SMC, Stage, TRAIN, TWINS};
 use crate::dynamics::sgld::Chain;
 use crate::dynamics::smc::{Cloud, Replicate};
+use crate::dynamics::twins::Pair;
 use crate::error::{Result, input};
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::Solution;
@@ -21,6 +22,7 @@ pub struct Holdings {
     pub replicates: BTreeMap<u64, Replicate>,
     /// Each nβ past the posterior's, with every replicate's particles there; empty unless all are there.
     pub colder: Vec<(f64, Vec<Cloud>)>,
+    pub twins: BTreeMap<u64, Pair>,
     /// One for each stage that has been read, in order.
     pub tallies: Vec<Tally>,
 }
@@ -92,6 +94,7 @@ impl Holdings {
             solutions,
             llcs: self.whole(&LLC, &self.llcs),
             chains: self.whole(&SGLD, &self.chains),
+            twins: self.twins.keys().copied().zip(self.whole(&TWINS, &self.twins)).collect(),
             reference: Reference::of(self.whole(&SMC, &self.replicates), &self.colder, run.data.train.len()),
         }
     }
@@ -143,8 +146,10 @@ impl Tally {
         })
     }
 
-    /// A stage may be left out of a comparison, unless `strict`, but never half done.
+    /// A stage may be left out of a comparison, unless `strict`, but never half done. An optional one is
+    /// simply left out, unless the comparison is `strict` and one of its shards has failed.
     pub fn check(&self, strict: bool) -> Result<()> {
-        if strict || self.present > 0 { self.require(|_| true) } else { Ok(()) }
+        let needed = if self.stage.optional { strict && self.shards.is_some() } else { strict || self.present > 0 };
+        if needed { self.require(|_| true) } else { Ok(()) }
     }
 }

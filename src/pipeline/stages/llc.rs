@@ -21,6 +21,7 @@ pub const LLC: Stage = Stage {
     revision: 1,
     chunk: LANES,
     by_seed: true,
+    optional: false,
     size: |run| (50.0 * run.settings.sgd.seeds.len() as f64, "sgd.seeds"),
     compute: |study, held| {
         train::require(study, held, |seed| study.work.takes(seed))?;
@@ -37,7 +38,7 @@ pub const LLC: Stage = Stage {
 fn order(study: &Study, held: &Holdings, settings: &LlcSettings, ids: Vec<u64>) -> Order {
     let mut origin = origin::pick(&Settings { llc: settings.clone(), ..Settings::default() }, &["llc."], &[]);
     origin.insert(SOLUTIONS.to_owned(), train::identity(&study.run, held));
-    Order { origin, ids }
+    Order::new(origin, ids)
 }
 
 fn estimate(study: &Study, stage: &Stage, held: &Holdings, order: &Order, settings: &LlcSettings) -> Result<()> {

@@ -6,6 +6,7 @@ pub mod llc;
 mod sgld;
 mod smc;
 pub mod train;
+mod twins;
 
 use rayon::prelude::*;
 
@@ -23,12 +24,16 @@ pub use llc::LLC;
 pub use sgld::SGLD;
 pub use smc::SMC;
 pub use train::TRAIN;
+pub use twins::TWINS;
 
 /// In order: a stage may use any before it.
-pub const ALL: [&Stage; 5] = [&TRAIN, &LLC, &SGLD, &SMC, &COLDER];
+pub const ALL: [&Stage; 6] = [&TRAIN, &LLC, &SGLD, &SMC, &COLDER, &TWINS];
 
 /// In the origin of a stage that is computed from the solutions, [`train::identity`].
 pub const SOLUTIONS: &str = "solutions";
+
+/// The one setting of the network that matters only to training.
+const START: &str = "network.init_scale";
 
 pub struct Stage {
     /// As in `status`.
@@ -46,6 +51,8 @@ pub struct Stage {
     chunk: usize,
     /// Whether its items are numbered by seed.
     pub by_seed: bool,
+    /// Whether even a strict comparison can do without it.
+    pub optional: bool,
     /// How many `f32`s' worth of memory its results take, and the settings that decide it.
     pub size: fn(&Run) -> (f64, &'static str),
     /// Computes and stores what is missing, given the earlier stages.
@@ -59,9 +66,15 @@ pub struct Order {
     origin: Origin,
     /// In rising order.
     ids: Vec<u64>,
+    /// Whether results of an earlier revision will do.
+    may_be_old: bool,
 }
 
 impl Order {
+    fn new(origin: Origin, ids: Vec<u64>) -> Self {
+        Self { origin, ids, may_be_old: true }
+    }
+
     fn has(&self, id: u64) -> bool {
         self.ids.binary_search(&id).is_ok()
     }
@@ -98,7 +111,7 @@ impl Stage {
 
     /// The newest revision that has all of the order, or else today's.
     fn revision_for(&self, run: &Run, order: &Order) -> Result<u32> {
-        for revision in (1..=self.revision).rev().filter(|_| self.revision > 1) {
+        for revision in (1..=self.revision).rev().filter(|_| self.revision > 1 && order.may_be_old) {
             let held = self.shelf(run, &order.origin, revision).ids()?.items;
             if order.ids.iter().all(|id| held.contains_key(id)) {
                 return Ok(revision);

@@ -1,6 +1,6 @@
 //! The paper's posterior.
 
-use super::{Holdings, LLC, Order, Stage, train};
+use super::{Holdings, LLC, Order, START, Stage, train};
 use crate::dynamics::sgld::{self, Chain, Start};
 use crate::engine::LANES;
 use crate::error::Result;
@@ -18,6 +18,7 @@ pub const SGLD: Stage = Stage {
     revision: 1,
     chunk: LANES,
     by_seed: false,
+    optional: false,
     size: |run| {
         let sgld = &run.settings.sgld;
         (
@@ -34,9 +35,9 @@ pub const SGLD: Stage = Stage {
 };
 
 fn order(study: &Study, starts: &[Vec<f32>]) -> Order {
-    let mut origin = study.run.origin(&["sgld.", "prior."], &[]);
+    let mut origin = study.run.origin(&["sgld.", "prior."], &[START]);
     origin.insert("starts".to_owned(), fingerprint_of(starts.iter().map(Vec::as_slice)));
-    Order { origin, ids: (0..starts.len() as u64).collect() }
+    Order::new(origin, (0..starts.len() as u64).collect())
 }
 
 fn compute(study: &Study, held: &Holdings) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The reference posterior.
 
-use super::{Order, Stage};
+use super::{Order, START, Stage};
 use crate::dynamics::smc::{self, Replicate, Smc};
 use crate::store::Run;
 use crate::store::shelf::Field::{Doubles, Singles};
@@ -14,6 +14,7 @@ pub const SMC: Stage = Stage {
     revision: 1,
     chunk: 1,
     by_seed: false,
+    optional: false,
     size: |run| {
         let (settings, rungs) = (run.settings.smc, smc::ladder(run.data.train.len()).len());
         let draws = (settings.particles * settings.replicates * rungs) as f64;
@@ -31,8 +32,12 @@ pub const SMC: Stage = Stage {
 };
 
 pub(super) fn order(run: &Run) -> Order {
-    let origin = run.origin(&["smc.", "prior."], &["smc.replicates", "smc.coldest"]);
-    Order { origin, ids: (0..run.settings.smc.replicates as u64).collect() }
+    let origin = run.origin(&["smc.", "prior."], &["smc.replicates", "smc.coldest", START]);
+    // Colder rungs carry the replicates on, and must be by the same sampler.
+    Order {
+        may_be_old: super::colder::rungs(run).is_empty(),
+        ..Order::new(origin, (0..run.settings.smc.replicates as u64).collect())
+    }
 }
 
 impl Stored for Replicate {

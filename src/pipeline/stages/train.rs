@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Holdings, Order, Stage};
+use super::{Holdings, Order, START, Stage};
 use crate::dynamics::sgd::{self, Trajectory};
 use crate::engine::LANES;
 use crate::error::{Result, input, require};
@@ -22,6 +22,7 @@ pub const TRAIN: Stage = Stage {
     revision: 1,
     chunk: LANES,
     by_seed: true,
+    optional: false,
     size: |run| {
         let sgd = &run.settings.sgd;
         let each = if run.is_imported() {
@@ -39,9 +40,9 @@ pub const TRAIN: Stage = Stage {
 };
 
 fn order(run: &Run) -> Order {
-    let mut origin = if run.is_imported() { run.origin(&[], &[]) } else { run.origin(&["sgd."], &["sgd.seeds"]) };
+    let mut origin = if run.is_imported() { run.origin(&[], &[START]) } else { run.origin(&["sgd."], &["sgd.seeds"]) };
     origin.extend(run.is_imported().then(|| (IMPORTED.to_owned(), "true".to_owned())));
-    Order { origin, ids: run.settings.sgd.seeds.to_vec() }
+    Order::new(origin, run.settings.sgd.seeds.to_vec())
 }
 
 /// Where the solutions for the present settings lie.

@@ -14,6 +14,7 @@ use super::evidence::Rung;
 use crate::cluster::{Assignment, Clustering, Embedding, Obstacle};
 use crate::dynamics::sgld::Chain;
 use crate::measure::calibration::Check;
+use crate::measure::solution::Solution;
 use crate::model::network::squared_norm;
 use crate::random::Key;
 use crate::stats::{Histogram, Interval, mean};
@@ -97,15 +98,16 @@ impl<'a> Clustered<'a> {
 /// The solutions as tempering sees them, given each one's cluster.
 pub fn population(evidence: &Evidence, labels: &[usize]) -> Population {
     let settings = evidence.settings;
-    let member = |(solution, &cluster): (&&crate::measure::solution::Solution, &usize)| Member {
+    let member = |(place, (solution, &cluster)): (usize, (&&Solution, &usize))| Member {
         cluster,
         loss: solution.loss,
         objective: solution.loss + 0.5 * settings.sgd.weight_decay * squared_norm(solution.weights()),
         log_prior: settings.prior.log_density(solution.weights()),
         alpha: solution.alpha,
+        llc: evidence.llcs.get(place).map_or(f64::NAN, |estimate| estimate.llc),
     };
-    let members = evidence.solutions.iter().zip(labels).map(member).collect();
-    Population { members, k: settings.cluster.k, n: evidence.n() as f64 }
+    let members = evidence.solutions.iter().zip(labels).enumerate().map(member).collect();
+    Population { members, k: settings.cluster.k, n: evidence.n() as f64, spectral: settings.tempering.spectral }
 }
 
 /// Who is in which cluster. Lists are in cluster order.

@@ -9,6 +9,7 @@ use crate::questions::Evidence;
 use crate::questions::clusters::Census;
 use crate::questions::clusters::posterior::Posterior;
 use crate::questions::overview::overheating;
+use crate::tempering::Spectral;
 
 /// A mass that rests on fewer draws than this is flagged.
 const FEW_DRAWS: f64 = 10.0;
@@ -57,7 +58,8 @@ impl Paper {
                 at_edge: point.at_edge,
                 k: self.clusters.len(),
             };
-            let flat = those(&self.clusters, |cluster| cluster.alpha <= 0.0 || cluster.alpha.is_nan());
+            let flat = those(&self.clusters, |cluster| cluster.alpha <= 0.0 || cluster.alpha.is_nan())
+                .filter(|_| self.spectral == Spectral::Cluster);
             doubts.extend(flat.map(Doubt::AlphaNotPositive).or((!point.identified).then(unidentified)));
         }
         let undefined = those(&self.clusters, |cluster| cluster.log_d_xi.is_nan());

@@ -23,7 +23,7 @@ pub enum Rival {
     Fitted,
     XiOne,
     XiPaper,
-    /// ξ fitted with each cluster given another's α, averaged over the rotations.
+    /// ξ fitted with each cluster given another's walk dimension, averaged over the rotations.
     ShuffledAlpha,
     /// The control.
     Reweighted,
@@ -67,7 +67,7 @@ fn score([fitting, scoring]: &[Population; 2], rule: Rule, target: &[f64]) -> ([
     };
     let rotate = |by: usize| {
         let mut profile = known.clone();
-        profile.alphas.rotate_left(by);
+        profile.walks.rotate_left(by);
         with(profile.log_d(profile.choose(Choice::Fit)))
     };
     let rotated: Vec<[f64; 2]> = (1..fitting.k).map(rotate).collect();

@@ -20,8 +20,9 @@ use super::clusters::posterior::Posterior;
 use super::clusters::{self, Census};
 use crate::cluster;
 use crate::measure::calibration::Check;
+use crate::measure::solution::Provenance;
 use crate::stats::{Interval, RESAMPLES};
-use crate::tempering::{Candidate, Choice, Population, TemperingSettings};
+use crate::tempering::{Candidate, Choice, Population, Spectral, TemperingSettings};
 use crate::text::name_of;
 use assessment::{Assessment, Divergence, XiScan};
 use audit::Audit;
@@ -43,7 +44,39 @@ pub struct Paper {
     pub divergences: Vec<Divergence>,
     pub tempered_posterior: Option<Ladder>,
     pub audit: Audit,
+    /// The reading of Eq. 13 that all the above follows.
+    pub spectral: Spectral,
+    /// Absent without both the LLC and α.
+    pub other_reading: Option<Reading>,
     pub explorer: Explorer,
+}
+
+/// Fig. 3 and Table 2 under the reading that was not chosen.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reading {
+    pub spectral: Spectral,
+    pub d_s: Vec<f64>,
+    pub d_walk: Vec<f64>,
+    pub xi: XiScan,
+    /// In the order of the chosen reading's.
+    pub divergences: Vec<Divergence>,
+}
+
+impl Reading {
+    fn other(evidence: &Evidence, census: &Census) -> Option<Self> {
+        let spectral =
+            if evidence.settings.tempering.spectral == Spectral::Shared { Spectral::Cluster } else { Spectral::Shared };
+        let known = evidence.provenance == Provenance::Trained && !evidence.llcs.is_empty();
+        let seeds = known.then(|| Seeds::new(evidence, census, spectral))?;
+        let (d_s, d_walk) = seeds.cluster_rows().iter().map(|row| (row.d_s, row.d_walk)).unzip();
+        Some(Self {
+            spectral,
+            d_s,
+            d_walk,
+            xi: seeds.assessment.xi(),
+            divergences: seeds.divergences(seeds.tempered().as_ref()),
+        })
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,9 +91,9 @@ pub struct ClusterRow {
     pub llc_interval: Interval,
     /// A few members' LLC against HMC.
     pub llc_check: Option<Check>,
-    /// The spectral dimension, 2λα.
+    /// The spectral dimension: 2λα, or the one that is shared.
     pub d_s: f64,
-    /// The walk dimension, 1/α.
+    /// The walk dimension, 2λ/d_s.
     pub d_walk: f64,
     /// At the ξ that was used.
     pub log_d_xi: f64,
@@ -85,13 +118,11 @@ struct Tempered<'a> {
 
 impl Paper {
     pub fn of(evidence: &Evidence, census: &Census) -> Self {
-        let seeds = Seeds::new(evidence, census);
+        let seeds = Seeds::new(evidence, census, evidence.settings.tempering.spectral);
         let (sgld, tempered) = (census.sgld.as_ref().map(|(sgld, _)| sgld), seeds.tempered());
         let posteriors = [census.smc.as_ref(), sgld, tempered.as_ref().map(|tempered| tempered.posterior)];
         let estimates = Masses::of(&seeds.assessment, posteriors);
-        let at_n = census.smc.iter().chain(sgld).flat_map(|posterior| seeds.assessment.divergences(posterior));
-        let divergences: Vec<Divergence> =
-            at_n.chain(tempered.iter().flat_map(|rung| rung.divergences.clone())).collect();
+        let divergences = seeds.divergences(tempered.as_ref());
         let posteriors: Vec<&Posterior> = posteriors.into_iter().flatten().collect();
         let xi = seeds.assessment.xi();
         Self {
@@ -103,6 +134,8 @@ impl Paper {
             audit: Audit::of(&seeds, evidence, &xi, &divergences),
             explorer: Explorer::of(&seeds.population, seeds.assessment.profile(), xi.used, &posteriors),
             tempered_posterior: tempered.map(|tempered| tempered.ladder),
+            spectral: seeds.population.spectral,
+            other_reading: Reading::other(evidence, census),
             xi,
             divergences,
         }
@@ -120,10 +153,18 @@ impl Paper {
 }
 
 impl<'a> Seeds<'a> {
-    fn new(evidence: &Evidence, census: &'a Census) -> Self {
-        let (settings, population) = (evidence.settings.tempering, clusters::population(evidence, &census.labels));
+    fn new(evidence: &Evidence, census: &'a Census, spectral: Spectral) -> Self {
+        let (settings, population) =
+            (evidence.settings.tempering, Population { spectral, ..clusters::population(evidence, &census.labels) });
         let assessment = Assessment::of(&population, settings.xi, RESAMPLES);
         Self { census, settings, halves: holdout::halves(&population), population, assessment }
+    }
+
+    /// Table 2.
+    fn divergences(&self, tempered: Option<&Tempered>) -> Vec<Divergence> {
+        let posteriors = self.census.smc.iter().chain(self.census.sgld.iter().map(|(sgld, _)| sgld));
+        let at_n = posteriors.flat_map(|posterior| self.assessment.divergences(posterior));
+        at_n.chain(tempered.iter().flat_map(|rung| rung.divergences.clone())).collect()
     }
 
     fn cluster_rows(&self) -> Vec<ClusterRow> {
@@ -139,8 +180,8 @@ impl<'a> Seeds<'a> {
             llc,
             llc_interval,
             llc_check: self.census.llc_checks.get(c).copied(),
-            d_s: 2.0 * llc * profile.alphas[c],
-            d_walk: 1.0 / profile.alphas[c],
+            d_s: profile.spectral_dimension.unwrap_or(2.0 * llc * profile.alphas[c]),
+            d_walk: profile.walks[c],
             log_d_xi: log_d[c],
         };
         self.census.llcs.iter().enumerate().map(row).collect()

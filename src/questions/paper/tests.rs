@@ -11,7 +11,7 @@ use crate::questions::clusters::posterior::{Posterior, PosteriorKind};
 use crate::random::{Key, Stream};
 use crate::stats::distance::{jensen_shannon, kl, total_variation, wasserstein};
 use crate::stats::{Interval, exps, log_normalize, logs, mean_of};
-use crate::tempering::{Candidate, Choice, Member, Population, Rule};
+use crate::tempering::{Candidate, Choice, Member, Population, Rule, Spectral};
 
 const LOSSES: [f64; 3] = [0.1, 0.3, 0.2];
 
@@ -30,9 +30,16 @@ fn pick(masses: &[f64], stream: &mut Stream) -> usize {
 fn seeds(masses: &[f64], count: usize, n: f64, stream: &mut Stream) -> Population {
     let member = |_| {
         let cluster = pick(masses, stream);
-        Member { cluster, loss: LOSSES[cluster], objective: LOSSES[cluster], log_prior: 0.0, alpha: 1.0 / 3.0 }
+        Member {
+            cluster,
+            loss: LOSSES[cluster],
+            objective: LOSSES[cluster],
+            log_prior: 0.0,
+            alpha: 1.0 / 3.0,
+            llc: 1.0,
+        }
     };
-    Population { members: (0..count).map(member).collect(), k: masses.len(), n }
+    Population { members: (0..count).map(member).collect(), k: masses.len(), n, spectral: Spectral::Cluster }
 }
 
 /// Groups of `independent` draws, each repeated as resampling or a slow chain would repeat it.

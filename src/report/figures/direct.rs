@@ -1,6 +1,6 @@
 //! The direct test, and the features in which the solutions differ from the draws.
 
-use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke, outline, zip};
+use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve, outline};
 use super::palette::{self, GUIDE, INK, Source};
 use crate::questions::clusters::posterior::PosteriorKind;
 use crate::questions::direct::{Direct, THRESHOLD};
@@ -12,15 +12,9 @@ use crate::text::{name_of, number};
 pub fn bound(direct: &Direct, n: usize) -> Figure {
     // The prior has no place on a logarithmic axis, and is in the table.
     let trials: Vec<_> = direct.trials.iter().filter(|trial| trial.nbeta > 0.0).collect();
-    let sizes: Vec<f64> = trials.iter().map(|trial| trial.nbeta).collect();
     let of_space = |(i, space): (usize, Aspect)| {
-        let (bounds, intervals): (Vec<_>, Vec<_>) =
-            trials.iter().map(|trial| (trial.bounds[i].tv(), trial.bounds[i].interval())).unzip();
-        let (colour, label) = (palette::aspect(space), format!("in {}", name_of(space)));
-        [
-            Shape::Band(zip(&sizes, &intervals)).of(colour, &label),
-            Shape::Line(zip(&sizes, &bounds), Stroke::Solid).named(colour, label),
-        ]
+        let bounds = trials.iter().map(|trial| (trial.nbeta, (trial.bounds[i].tv(), trial.bounds[i].interval())));
+        curve(bounds, palette::aspect(space), &format!("in {}", name_of(space)))
     };
     let floor =
         trials.iter().map(|trial| (trial.nbeta, trial.floor)).filter(|point| !point.1.is_nan()).collect::<Vec<_>>();

@@ -3,12 +3,14 @@
 pub mod audit;
 mod chart;
 pub mod direct;
+pub mod history;
 pub mod motion;
 mod palette;
 pub mod paper;
 pub mod predictive;
 pub mod probes;
 pub mod sweep;
+pub mod twins;
 pub mod wells;
 
 pub use chart::Figure;

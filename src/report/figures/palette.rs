@@ -14,6 +14,7 @@ const fn rgb(hex: u32) -> RGBColor {
 
 pub const INK: RGBColor = rgb(0x222222);
 pub const GUIDE: RGBColor = rgb(0x777777);
+pub const OTHER_READING: RGBColor = rgb(0x44AA99);
 
 pub fn cluster(index: usize) -> RGBColor {
     const COLOURS: [u32; 12] = [

@@ -1,15 +1,15 @@
 //! The paper's Fig. 3 and Fig. 4, the clusters, and the tempered posterior.
 
-use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, zip};
+use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, curve, zip};
 use super::palette::{self, GUIDE, INK, Source};
 use crate::cluster::{self, Space};
 use crate::questions::clusters::posterior::PosteriorKind;
 use crate::questions::clusters::sketch::Sketch;
 use crate::questions::paper::Paper;
 use crate::questions::paper::assessment::XiScan;
-use crate::questions::paper::ladder::Ladder;
+use crate::questions::paper::ladder::{Ladder, Rung};
 use crate::stats::{Histogram, Interval, extent};
-use crate::tempering::{Candidate, PAPER_XI};
+use crate::tempering::{Candidate, PAPER_XI, Spectral};
 use crate::text::{name_of, number, percent};
 
 pub(super) fn cluster_axis(k: usize) -> Axis {
@@ -30,21 +30,37 @@ pub(super) fn masses(paper: &Paper, source: Source) -> Option<Series> {
     Some(Series { label: source.label(), colour: source.colour(), values: zip(masses, intervals) })
 }
 
-pub fn fig3(xi: &XiScan) -> Figure {
-    let least = xi.grid.iter().zip(&xi.kl).find(|(grid, _)| **grid == xi.best).map_or(f64::NAN, |(_, kl)| *kl);
-    let axes = (
+/// A reading of Eq. 13, in a few words.
+pub fn reading(spectral: Spectral) -> &'static str {
+    match spectral {
+        Spectral::Cluster => "d_s by cluster",
+        Spectral::Shared => "one shared d_s",
+    }
+}
+
+pub fn fig3(paper: &Paper) -> Figure {
+    let reading = |(spectral, xi): (Spectral, &XiScan)| {
+        let least = xi.grid.iter().zip(&xi.kl).find(|(grid, _)| **grid == xi.best).map_or(f64::NAN, |(_, kl)| *kl);
+        let colour = if spectral == paper.spectral { INK } else { palette::OTHER_READING };
+        let label = format!("{}: least at ξ = {} {}", reading(spectral), number(xi.best), xi.interval);
+        let points = (0..xi.grid.len()).map(|i| (xi.grid[i], (xi.kl[i], xi.kl_interval[i])));
+        curve(points, colour, &label)
+            .into_iter()
+            .chain([Shape::Points(vec![(xi.best, least)], Marker::Ring).of(colour, label)])
+    };
+    let readings = [(paper.spectral, &paper.xi)]
+        .into_iter()
+        .chain(paper.other_reading.iter().map(|other| (other.spectral, &other.xi)));
+    let panel = Panel::new(
         Axis::log("length scale ξ").reaching(0.01).reaching(100.0),
         Axis::log("KL(SGD ‖ theory), nats").within(1e-4, 1e3),
-    );
-    let panel = Panel::new(axes.0, axes.1).with([
-        Shape::Line(zip(&xi.grid, &xi.kl), Stroke::Solid).named(INK, "KL(p ‖ t)"),
-        Shape::Band(zip(&xi.grid, &xi.kl_interval)).named(INK, "95% band"),
-        Shape::Horizontal(xi.kl_uniform, Stroke::Dotted).named(GUIDE, "KL(p ‖ uniform)"),
+    )
+    .with(readings.flat_map(reading))
+    .with([
+        Shape::Horizontal(paper.xi.kl_uniform, Stroke::Dotted).named(GUIDE, "KL(SGD ‖ uniform)"),
         Shape::Vertical(PAPER_XI, Stroke::Dashed).named(GUIDE, "the paper's ξ = 0.5"),
-        Shape::Points(vec![(xi.best, least)], Marker::Ring)
-            .named(INK, format!("minimum: ξ = {} {}", number(xi.best), xi.interval)),
     ]);
-    let caption = "Fig. 3. How far SGD's cluster masses p are from the theory's t at each ξ, with a bootstrap band. \
+    let caption = "Fig. 3. How far SGD's cluster masses are from the theory's at each ξ, in both readings of the spectral dimension d_s, with 95% bands. \
                    The theory explains something only where the curve falls clearly below the dotted line.";
     Figure::new("fig3", caption, vec![panel])
 }
@@ -123,13 +139,8 @@ pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space) -> Figure {
 }
 
 pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, n: usize, inverse_d: f64) -> Figure {
-    let sizes: Vec<f64> = ladder.rungs.iter().map(|rung| rung.nbeta).collect();
-    let curve = |colour, label: &str, value: &dyn Fn(&crate::questions::paper::ladder::Rung) -> (f64, Interval)| {
-        let (values, intervals): (Vec<_>, Vec<_>) = ladder.rungs.iter().map(value).unzip();
-        [
-            Shape::Band(zip(&sizes, &intervals)).paint(colour),
-            Shape::Line(zip(&sizes, &values), Stroke::Solid).named(colour, label),
-        ]
+    let curve = |colour, label: &str, value: &dyn Fn(&Rung) -> (f64, Interval)| {
+        curve(ladder.rungs.iter().map(|rung| (rung.nbeta, value(rung))), colour, label)
     };
     let by_xi = 1.0 / paper.pooled(|c| libm::exp(paper.clusters[c].log_d_xi));
     let sizes_marked = [

@@ -1,14 +1,18 @@
-//! A sweep's results against one of its settings.
+//! A sweep's results against one of its settings, or as maps over two.
 
-use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
+use super::chart::{Axis, Field, Figure, Marker, Panel, Ramp, Shape, Stroke};
 use super::palette::{self, INK, Source};
 use super::paper::kl_axis;
 use crate::questions::sweep::{Cell, CellResult, Sweep};
 use crate::stats::{Interval, extent};
 use crate::tempering::Candidate;
+use crate::text::number;
 
 /// A legend has room for so many combinations of the other settings.
 const NAMED: usize = 12;
+
+/// A map has room for numbers in so many columns.
+const MOST_NOTED: usize = 6;
 
 /// Against the `axis`-th swept setting, with a line for each combination of the others.
 pub fn against(sweep: &Sweep, axis: usize) -> Figure {
@@ -52,6 +56,9 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
         [Candidate::Sgd, Candidate::Density, Candidate::Reweighted].map(|candidate| Source::Seeds(candidate).colour());
     let kl = |label| kl_axis(label).reaching(1e-3).reaching(1.0);
     let panels = vec![
+        panel(Axis::share("bound, nearest tempered"), INK, |cell| cell.tv),
+        panel(Axis::log("matched nβ"), INK, |cell| cell.matched_nbeta),
+        panel(Axis::linear("memory in function").reaching(0.0), INK, |cell| cell.memory_function),
         panel(kl("KL, untempered"), untempered, |cell| cell.kl_untempered),
         panel(kl("KL, tempered"), tempered, |cell| cell.kl_tempered),
         panel(kl("KL, control"), control, |cell| cell.kl_control),
@@ -67,4 +74,48 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
          the control's, and the fitted nβ follows 1/D."
     );
     Figure::new(&format!("sweep_{}", key.replace('.', "_")), caption, panels)
+}
+
+/// For a sweep over exactly two settings. The first runs along x.
+pub fn maps(sweep: &Sweep) -> Option<Figure> {
+    let [x, y]: &[String; 2] = sweep.keys[..].try_into().ok()?;
+    // The last setting varies fastest.
+    let down = sweep.cells.iter().take_while(|cell| cell.values[0] == sweep.cells[0].values[0]).count();
+    let across = sweep.cells.len() / down;
+    let cells = || {
+        (0..down).flat_map(|row| {
+            (0..across).map(move |column| (column, row, sweep.cells[column * down + row].result.as_ref()))
+        })
+    };
+    let name = |cell: &Cell, axis: usize| cell.values[axis].rsplit('/').next().unwrap_or_default().to_owned();
+    let panel = |title: &str, value: fn(&CellResult) -> f64, shade: fn(f64) -> f64, range| {
+        let values =
+            || cells().map(|(column, row, result)| ((column as f64, row as f64), result.map_or(f64::NAN, value)));
+        let edges = [across, down].map(|count| (0..=count).map(|edge| edge as f64 - 0.5).collect());
+        let field =
+            Field { edges, values: values().map(|(_, value)| shade(value)).collect(), ramp: Ramp::Rising, range };
+        let shown =
+            |value: f64| if value.abs() < 1.5 { format!("{value:.2}").replace("-0.00", "0.00") } else { number(value) };
+        let notes = values()
+            .filter(|_| across <= MOST_NOTED && down <= 2 * MOST_NOTED)
+            .map(|(at, value)| Shape::Note(at, shown(value)).paint(INK));
+        let x = Axis::categories(x, sweep.cells.iter().step_by(down).map(|cell| name(cell, 0)));
+        Panel::map(x, Axis::categories(y, sweep.cells[..down].iter().map(|cell| name(cell, 1))), field)
+            .titled(title)
+            .with(notes)
+    };
+    let log = |value: f64| value.log10();
+    let sizes = extent(cells().filter_map(|(.., result)| Some(log(result?.matched_nbeta.0)))).unwrap_or((0.0, 1.0));
+    let share = |title, value| panel(title, value, |value| value, [0.0, 1.0]);
+    let panels = vec![
+        share("bound from the posterior", |cell| cell.posterior_tv.0),
+        share("bound from the nearest tempered", |cell| cell.tv.0),
+        panel("matched nβ (shade: log₁₀)", |cell| cell.matched_nbeta.0, log, [sizes.0.floor(), sizes.1.floor() + 1.0]),
+        share("memory in weights", |cell| cell.memory_weights.0),
+        share("memory in function", |cell| cell.memory_function.0),
+        share("twins in their seed's cluster", |cell| cell.same_cluster.0),
+    ];
+    let caption = "Above: the lower bound on the total variation from the posterior, and from the tempered posterior of the same median loss. \
+                   Below: how much reshuffled twins remember of their start. SGD is a posterior only where a bound is pale, and can be in a steady state only where memory is.";
+    Some(Figure::new("sweep_maps", caption, panels))
 }

@@ -107,7 +107,7 @@ fn reason(finding: &Finding, draws: &str, solutions: usize) -> String {
     }
 }
 
-fn tempered(direct: &Direct, solutions: usize) -> String {
+pub fn tempered(direct: &Direct, solutions: usize) -> String {
     let (finding, (nbeta, interval)) = (&direct.tempered, direct.nbeta());
     if finding.need == Some(Need::Colder) {
         let coldest = direct.trials.last().map_or(f64::NAN, |trial| trial.nbeta);

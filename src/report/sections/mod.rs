@@ -2,12 +2,13 @@
 
 mod audit;
 mod diffusion;
-mod direct;
+pub mod direct;
 mod explorer;
 mod paper;
 mod predictive;
 pub mod stages;
 mod tables;
+mod twins;
 
 use serde_json::Value;
 
@@ -26,11 +27,13 @@ pub struct Section {
 }
 
 /// In the order of the report.
-pub const ALL: [fn(&Account, &Place) -> Section; 7] = [
+pub const ALL: [fn(&Account, &Place) -> Section; 9] = [
     direct::answers,
+    twins::answer,
     direct::section,
     predictive::section,
     paper::section,
+    twins::section,
     audit::section,
     diffusion::section,
     stages::section,

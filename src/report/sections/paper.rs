@@ -27,7 +27,7 @@ pub fn section(account: &Account, place: &Place) -> Section {
         account.data
     ))];
     page.extend(verdict(paper, place));
-    page.extend([heading("The paper's experiment"), Figure(figures::fig3(&paper.xi))]);
+    page.extend([heading("The paper's experiment"), Figure(figures::fig3(paper))]);
     page.extend(census.llc_histogram.iter().map(|histogram| Figure(figures::fig4a(histogram, localization))));
     page.push(Figure(figures::fig4b(paper)));
     if let Some(table2) = table2() {

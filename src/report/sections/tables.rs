@@ -4,6 +4,7 @@ use crate::questions::clusters::posterior::PosteriorKind;
 use crate::questions::paper::assessment::Divergence;
 use crate::questions::paper::audit::Variant;
 use crate::questions::paper::{ClusterRow, Paper};
+use crate::report::figures::paper::reading;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
 use crate::report::table::{Table, field};
 use crate::tempering::Candidate;
@@ -53,16 +54,29 @@ pub fn xi_used(paper: &Paper) -> String {
 }
 
 pub fn table2(paper: &Paper) -> Table {
-    let row = |row: &Divergence| {
-        vec![
+    let other = paper.other_reading.as_ref();
+    let row = |(i, row): (usize, &Divergence)| {
+        let mut fields = vec![
             field("posterior", "posterior", Text(name_of(row.posterior))),
             field("candidate", "candidate", Text(name_of(row.candidate))),
             field("kl", "KL", Estimate(row.kl, row.kl_interval)),
             field("js", "JS", Estimate(row.js, row.js_interval)),
             field("tv", "total variation", Estimate(row.tv, row.tv_interval)),
             field("wasserstein", "Wasserstein", Estimate(row.wasserstein, row.wasserstein_interval)),
-        ]
+        ];
+        if let Some((other, row)) = other.map(|other| (other.spectral, &other.divergences[i])) {
+            let key = |measure| format!("{measure}_{}", name_of(other));
+            fields.extend([
+                field(key("kl"), format!("KL, {}", reading(other)), Estimate(row.kl, row.kl_interval)),
+                field(key("js"), "", Estimate(row.js, row.js_interval)),
+                field(key("tv"), "", Estimate(row.tv, row.tv_interval)),
+                field(key("wasserstein"), "", Estimate(row.wasserstein, row.wasserstein_interval)),
+            ]);
+        }
+        fields
     };
+    let readings = other
+        .map(|other| format!(" The last column is for the other reading of Eq. 13, at ξ = {}.", number(other.xi.used)));
     let tempered = paper.tempered_posterior.as_ref().map(|ladder| match ladder.fitted {
         true => format!(
             " `smc_tempered` is fitted: nβ = {} {} from half of the seeds, scored on the rest.",
@@ -72,10 +86,11 @@ pub fn table2(paper: &Paper) -> Table {
         false => format!(" `smc_tempered` is at the chosen nβ = {}.", number(ladder.nbeta)),
     });
     let caption = format!(
-        "Table 2. Distances from each posterior, with 95% intervals; KL and JS in nats. `sgd` is untempered and `reweighted` is the control.{}",
-        tempered.unwrap_or_default()
+        "Table 2. Distances from each posterior, with 95% intervals; KL and JS in nats. `sgd` is untempered and `reweighted` is the control.{}{}",
+        tempered.unwrap_or_default(),
+        readings.unwrap_or_default()
     );
-    Table::new(caption, paper.divergences.iter().map(row)).saved_as("table2")
+    Table::new(caption, paper.divergences.iter().enumerate().map(row)).saved_as("table2")
 }
 
 /// The paper's own figures beside the nearest of ours.

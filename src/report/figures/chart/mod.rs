@@ -138,6 +138,12 @@ pub fn zip<T: Copy>(x: &[f64], y: &[T]) -> Vec<(f64, T)> {
     x.iter().copied().zip(y.iter().copied()).collect()
 }
 
+/// A line through estimates, over the band of their intervals.
+pub fn curve(points: impl IntoIterator<Item = (f64, (f64, Interval))>, colour: RGBColor, label: &str) -> [Mark; 2] {
+    let (line, band) = points.into_iter().map(|(x, (y, interval))| ((x, y), (x, interval))).unzip();
+    [Shape::Band(band).of(colour, label), Shape::Line(line, Stroke::Solid).named(colour, label)]
+}
+
 /// A histogram as a line over a pale fill, so that several can overlap and each keep its shape.
 pub fn outline(edges: &[f64], heights: &[f64], colour: RGBColor, label: &str) -> [Mark; 2] {
     let top = edges.windows(2).zip(heights).flat_map(|(bin, &height)| [(bin[0], height), (bin[1], height)]);

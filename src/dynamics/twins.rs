@@ -1,0 +1,174 @@
+//! Twins: a seed trained again from the same start, with other noise or with none.
+
+use serde::{Deserialize, Serialize};
+
+use super::Tick;
+use super::sgd::{Descent, SgdSettings};
+use crate::engine::{Batch, Block, Engine, LANES, Lanes, lanes_of, vectorized};
+use crate::error::Result;
+use crate::limits;
+use crate::model::network::Network;
+use crate::random::Key;
+
+/// A noiseless step stands for several of SGD's, up to this length.
+const LONGEST_STEP: f64 = 0.16;
+/// Each noiseless step costs what an epoch of SGD does, so past this many an epoch there are no noiseless twins.
+pub const MOST_STEPS: u64 = 256;
+/// Gradient flow never climbs. A twin whose objective rises by this share had too long a step.
+const CLIMB: f64 = 0.02;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TwinSettings {
+    /// How many of the run's seeds, from the first, get twins.
+    pub seeds: usize,
+}
+
+impl Default for TwinSettings {
+    fn default() -> Self {
+        Self { seeds: 128 }
+    }
+}
+
+impl TwinSettings {
+    pub fn validate(self) -> Result<()> {
+        limits::within("twins.seeds", self.seeds, 0..=limits::SEEDS)
+    }
+}
+
+/// One seed's twins: their weights at each of [`SgdSettings::path_epochs`], end to end.
+pub struct Pair {
+    pub reshuffled: Vec<f32>,
+    /// Empty where [`noiseless_steps`] gives none.
+    pub noiseless: Vec<f32>,
+}
+
+/// How many full-batch steps stand for an epoch: none with momentum or Adam, or where they would cost too much.
+pub fn noiseless_steps(settings: &SgdSettings, n: usize) -> Option<u64> {
+    let steps = settings.steps_per_epoch(n).div_ceil(((LONGEST_STEP / settings.lr) as u64).max(1));
+    (settings.is_plain() && steps <= MOST_STEPS).then_some(steps)
+}
+
+/// Trains the twins of up to sixteen seeds, ticking twice for each seed's epoch.
+pub fn train(engine: &dyn Engine, network: &Network, settings: &SgdSettings, seeds: &[u64], tick: Tick) -> Vec<Pair> {
+    let start = Block::of(&lanes_of(seeds, |&seed| network.start(seed)));
+    let epoch_done = || tick(seeds.len() as u64);
+    let mut descent = Descent::new(engine, settings, start.clone());
+    let keys = lanes_of(seeds, |&seed| Key::new("twin batches").with(seed));
+    let reshuffled = paths(settings, |epoch, keep| {
+        descent.epoch(keys.map(|key| key.with(epoch as u64)), |_, _| ());
+        epoch_done();
+        keep(&descent.weights);
+    });
+    let noiseless = match noiseless_steps(settings, engine.points()) {
+        Some(steps) => noiseless(engine, settings, &start, steps, &epoch_done),
+        None => Default::default(),
+    };
+    reshuffled
+        .into_iter()
+        .zip(noiseless)
+        .take(seeds.len())
+        .map(|(reshuffled, noiseless)| Pair { reshuffled, noiseless })
+        .collect()
+}
+
+/// Calls `run_epoch` for each epoch, which hands back the weights after it.
+fn paths(settings: &SgdSettings, mut run_epoch: impl FnMut(usize, &mut dyn FnMut(&Block))) -> Lanes<Vec<f32>> {
+    let (mut paths, kept): (Lanes<Vec<f32>>, _) = (Default::default(), settings.path_epochs());
+    for epoch in 1..=settings.epochs {
+        run_epoch(epoch, &mut |weights| {
+            if kept.contains(&epoch) {
+                paths.iter_mut().enumerate().for_each(|(lane, path)| path.extend(weights.lane(lane)));
+            }
+        });
+    }
+    paths
+}
+
+/// Gradient descent in so many `steps` an epoch. A lane that climbs is done again with half the step, down to SGD's own.
+pub fn noiseless(
+    engine: &dyn Engine,
+    settings: &SgdSettings,
+    start: &Block,
+    steps: u64,
+    epoch_done: &dyn Fn(),
+) -> Lanes<Vec<f32>> {
+    let own_steps = settings.steps_per_epoch(engine.points());
+    let (step, decay) = ((settings.lr * own_steps as f64 / steps as f64) as f32, settings.weight_decay as f32);
+    let (mut weights, mut gradient, zeros) = (start.clone(), Block::zeros(start.dim()), Block::zeros(start.dim()));
+    let (mut least, mut climbed) = ([f64::INFINITY; LANES], [false; LANES]);
+    let mut found = paths(settings, |_, keep| {
+        let (losses, squares) = (engine.loss_and_gradient(&weights, &mut gradient), weights.squared_distance(&zeros));
+        for lane in 0..LANES {
+            let objective = losses[lane] + 0.5 * settings.weight_decay * squares[lane];
+            climbed[lane] |= objective.is_nan() || objective > (1.0 + CLIMB) * least[lane];
+            least[lane] = least[lane].min(objective);
+        }
+        for done in 0..steps {
+            if done > 0 {
+                engine.gradient(&weights, Batch::Full, &mut gradient);
+            }
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (w, g) in weights.iter_mut().zip(gradient.iter()) {
+                        *w = crate::engine::math::flush((-step).mul_add(decay.mul_add(*w, *g), *w));
+                    }
+                },
+            );
+        }
+        epoch_done();
+        keep(&weights);
+    });
+    let finer = (2 * steps).min(own_steps).min(MOST_STEPS);
+    if finer > steps && climbed.contains(&true) {
+        let again = noiseless(engine, settings, start, finer, &|| ());
+        found
+            .iter_mut()
+            .zip(again)
+            .zip(climbed)
+            .filter(|(_, climbed)| *climbed)
+            .for_each(|((path, finer), _)| *path = finer);
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::{Clustering, Embedding, Space};
+    use crate::engine::{Custom, EngineKind};
+    use crate::testing::{self, assert_near, quadratic};
+
+    #[test]
+    fn at_the_default_rate_halving_the_noiseless_step_leaves_twins_in_their_clusters() {
+        let ((network, data), settings) = (testing::moons(), SgdSettings::default());
+        let (engine, steps) = (EngineKind::Simd.build(&network, &data), noiseless_steps(&settings, 512).unwrap());
+        let starts: Vec<_> = (0..256).map(|seed| network.start(seed)).collect();
+        let [long, short] = [steps, 2 * steps].map(|steps| {
+            let paths =
+                starts.chunks(LANES).flat_map(|block| noiseless(&*engine, &settings, &Block::of(block), steps, &|| ()));
+            paths.map(|path| path[path.len() - network.dim()..].to_vec()).collect::<Vec<_>>()
+        });
+        let embedding = Embedding::new(Space::Units, &network, &data, &[]);
+        let [long, short] =
+            [&long, &short].map(|ends| embedding.matrix(&ends.iter().map(Vec::as_slice).collect::<Vec<_>>()));
+        let clustering = Clustering::fit(long.view(), 3).unwrap();
+        let moved = clustering
+            .assign_all(short.view())
+            .iter()
+            .zip(&clustering.labels)
+            .filter(|(now, was)| now.cluster != **was)
+            .count();
+        assert!(steps < 64 && long != short && moved <= 256 / 50, "{moved} moved");
+    }
+
+    #[test]
+    fn a_step_that_is_unstable_is_halved_until_it_is_not() {
+        // At the curvature 40 a step must be under 0.05, so 0.16 and 0.08 climb and 0.04 does not.
+        let engine = Custom { loss: &quadratic(&[40.0, 0.1]), origin: &[0.0; 2] };
+        let settings = SgdSettings { lr: 0.01, batch: 1, epochs: 8, ..SgdSettings::default() };
+        let path = &noiseless(&testing::Repeated(engine, 16), &settings, &Block::of(&[[1.0, 1.0]]), 1, &|| ())[0];
+        assert_near(path[path.len() - 2].into(), 0.6f64.powi(32), 1e-9);
+        assert_near(path[path.len() - 1].into(), 0.996f64.powi(32), 1e-5);
+    }
+}

@@ -1,0 +1,212 @@
+//! What decides where a seed ends: its start, or the noise? A steady state forgets its start.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Evidence;
+use super::clusters::Clustered;
+use super::spaces::{Aspect, Spaces};
+use crate::dynamics::twins::{Pair, noiseless_steps};
+use crate::measure::solution::Provenance;
+use crate::stats::distance::total_variation;
+use crate::stats::interval::{Z, student_t};
+use crate::stats::{Interval, RESAMPLES, bootstrap, logs, mean_of, shares, standard_error};
+
+/// Memory above this is the start's doing, and below its complement the start is forgotten.
+const REMEMBERED: f64 = 0.8;
+
+#[derive(Serialize, Deserialize)]
+pub struct Twins {
+    pub noiseless: Result<Kinship, Absence>,
+    pub reshuffled: Result<Kinship, Absence>,
+}
+
+/// Why there are no twins of one kind.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Absence {
+    Imported,
+    NoneAsked,
+    NotRun,
+    NotPlainSgd,
+    TooCostly,
+    /// Fewer than three pairs have not diverged.
+    TooFew,
+}
+
+/// How like their seeds the twins of one kind are. The names are keys of summary.json.
+#[derive(Serialize, Deserialize)]
+pub struct Kinship {
+    /// Pairs in which neither diverged.
+    pub seeds: usize,
+    /// The share of twins in their seed's cluster, and the share that independent twins would have.
+    pub same_cluster: f64,
+    pub same_cluster_interval: Interval,
+    pub chance: f64,
+    /// The total variation between the twins' cluster masses and their seeds'.
+    pub mass_tv: f64,
+    pub mass_tv_interval: Interval,
+    /// At the end of training.
+    pub memory: Memory,
+    pub by_epoch: Vec<Memory>,
+}
+
+/// 1 if the start decides everything, and 0 in a steady state.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Memory {
+    pub epoch: usize,
+    pub weights: f64,
+    pub weights_interval: Interval,
+    pub function: f64,
+    pub function_interval: Interval,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decider {
+    Start,
+    Noise,
+    Both,
+}
+
+impl Memory {
+    pub fn decider(&self) -> Decider {
+        match self.weights_interval.hull(self.function_interval) {
+            Interval(low, _) if low > REMEMBERED => Decider::Start,
+            Interval(_, high) if high < 1.0 - REMEMBERED => Decider::Noise,
+            _ => Decider::Both,
+        }
+    }
+}
+
+impl Twins {
+    pub fn of(evidence: &Evidence, clustered: Option<&Clustered>) -> Self {
+        let sgd = &evidence.settings.sgd;
+        let lacking = match () {
+            () if evidence.provenance == Provenance::Imported => Some(Absence::Imported),
+            () if evidence.settings.twins.seeds == 0 => Some(Absence::NoneAsked),
+            () => evidence.twins.is_empty().then_some(Absence::NotRun),
+        };
+        let noisy = noiseless_steps(sgd, evidence.n()).is_none().then_some(if sgd.is_plain() {
+            Absence::TooCostly
+        } else {
+            Absence::NotPlainSgd
+        });
+        let of_kind =
+            |absence: Option<Absence>, path| absence.map_or_else(|| Kinship::of(evidence, clustered, path), Err);
+        Self {
+            noiseless: of_kind(lacking.or(noisy), |pair| &pair.noiseless),
+            reshuffled: of_kind(lacking, |pair| &pair.reshuffled),
+        }
+    }
+}
+
+impl Kinship {
+    fn of(evidence: &Evidence, clustered: Option<&Clustered>, path: fn(&Pair) -> &Vec<f32>) -> Result<Self, Absence> {
+        let (sgd, dim, spaces) = (&evidence.settings.sgd, evidence.network.dim(), Spaces::of(evidence));
+        let mut pairs: Vec<[Vec<&[f32]>; 2]> = Vec::new();
+        for (seed, twin) in evidence.twins.iter().map(|&(seed, pair)| (seed, path(pair))) {
+            if let Ok(place) = evidence.solutions.binary_search_by_key(&seed, |solution| solution.seed())
+                && twin.iter().all(|w| w.is_finite())
+            {
+                pairs.push([evidence.solutions[place].trajectory.path(), twin.chunks(dim).collect()]);
+            }
+        }
+        if pairs.len() < 3 {
+            return Err(Absence::TooFew);
+        }
+        let at = |time: usize| [0, 1].map(|side| pairs.iter().map(|pair| pair[side][time]).collect::<Vec<_>>());
+        let memory_at = |(time, epoch): (usize, usize)| {
+            let [(weights, weights_interval), (function, function_interval)] = Aspect::BOTH.map(|aspect| {
+                memory(&at(time).map(|side| side.iter().map(|weights| spaces.coordinates(aspect, weights)).collect()))
+            });
+            Memory { epoch, weights, weights_interval, function, function_interval }
+        };
+        let by_epoch: Vec<Memory> = sgd.path_epochs().into_par_iter().enumerate().map(memory_at).collect();
+        let mut kinship = Self {
+            seeds: pairs.len(),
+            same_cluster: f64::NAN,
+            same_cluster_interval: Interval::UNDEFINED,
+            chance: f64::NAN,
+            mass_tv: f64::NAN,
+            mass_tv_interval: Interval::UNDEFINED,
+            memory: by_epoch[by_epoch.len() - 1],
+            by_epoch,
+        };
+        if let Some(clustered) = clustered {
+            let [own, twins] = at(kinship.by_epoch.len() - 1).map(|side| clustered.labels(&side));
+            kinship.count(&own.into_iter().zip(twins).collect::<Vec<_>>(), clustered.k());
+        }
+        Ok(kinship)
+    }
+
+    /// From the clusters of each seed and its twin.
+    fn count(&mut self, labels: &[(usize, usize)], k: usize) {
+        let masses = |labels: &[(usize, usize)]| {
+            <[Vec<usize>; 2]>::from(labels.iter().copied().unzip()).map(|side| shares(&side, k))
+        };
+        let distance = |[own, twins]: [Vec<f64>; 2]| total_variation(&logs(&own), &logs(&twins));
+        let ([own, twins], count) = (masses(labels), labels.len() as f64);
+        self.same_cluster = mean_of(labels, |(own, twin)| f64::from(own == twin));
+        self.same_cluster_interval = Interval::of_share(self.same_cluster, count, Z);
+        self.chance = own.iter().zip(&twins).map(|(p, q)| p * q).sum();
+        self.mass_tv = distance([own, twins]);
+        let resampled = bootstrap("twins", RESAMPLES, |stream| distance(masses(&stream.resample(labels))));
+        // If no twin moved, every resample gives zero, though a share as large as this might move.
+        self.mass_tv_interval = Interval::of_distance(self.mass_tv, &resampled)
+            .hull(Interval(self.mass_tv, Interval::of_share(0.0, count, Z).1));
+    }
+}
+
+/// 1 − (a twin's mean squared distance from its own seed)/(that from the other seeds), with a jackknife interval.
+///
+/// The divisor is 2·Var x when twins and seeds have one distribution. Unlike that, it stays fair when they do not.
+fn memory([own, twins]: &[Vec<Vec<f32>>; 2]) -> (f64, Interval) {
+    let count = own.len() as f64;
+    let centre =
+        |side: &[Vec<f32>]| (0..side[0].len()).map(|i| mean_of(side, |point| point[i].into())).collect::<Vec<f64>>();
+    let square = |a: &[f32], b: &[f64]| a.iter().zip(b).map(|(&a, b)| (f64::from(a) - b).powi(2)).sum::<f64>();
+    // Each point's squared distances from all the points of the other side, summed.
+    let to_all = |side: &[Vec<f32>], other: &[Vec<f32>]| {
+        let centre = centre(other);
+        let scatter: f64 = other.iter().map(|point| square(point, &centre)).sum();
+        side.iter().map(|point| count * square(point, &centre) + scatter).collect::<Vec<_>>()
+    };
+    let paired: Vec<f64> =
+        own.iter().zip(twins).map(|(a, b)| square(a, &b.iter().map(|&b| b.into()).collect::<Vec<_>>())).collect();
+    let (rows, columns) = (to_all(own, twins), to_all(twins, own));
+    let (diagonal, all) = (paired.iter().sum::<f64>(), rows.iter().sum::<f64>());
+    let ratio = |diagonal: f64, all: f64, count: f64| 1.0 - diagonal * (count - 1.0) / (all - diagonal);
+    let without: Vec<f64> = (0..own.len())
+        .map(|i| ratio(diagonal - paired[i], all - rows[i] - columns[i] + paired[i], count - 1.0))
+        .collect();
+    let (estimate, margin) =
+        (ratio(diagonal, all, count), student_t(own.len() - 1) * (count - 1.0) * standard_error(&without));
+    (estimate, Interval(estimate - margin, estimate + margin).clamp(f64::NEG_INFINITY, 1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Key;
+
+    #[test]
+    fn memory_is_the_share_of_variance_that_twins_have_in_common_and_its_interval_covers_that() {
+        for (shared, shrink, truth) in [(0.0, 1.0, 0.0), (0.7, 1.0, 0.7), (0.0, 0.0, 0.0)] {
+            let covers = |run: u64| {
+                let mut stream = Key::new("test").with(run).stream();
+                let starts: Vec<[f64; 5]> =
+                    (0..100).map(|_| [(); 5].map(|()| stream.normal() * f64::sqrt(shared))).collect();
+                let mut side = |scale: f64| {
+                    let end = |start: &[f64; 5]| {
+                        start.map(|x| (x + scale * stream.normal() * f64::sqrt(1.0 - shared)) as f32).to_vec()
+                    };
+                    starts.iter().map(end).collect()
+                };
+                let Interval(low, high) = memory(&[side(1.0), side(shrink)]).1;
+                assert!(high - low < 0.3);
+                f64::from(low - 1e-9 <= truth && truth <= high + 1e-9)
+            };
+            assert!(mean_of(0..400, covers) > 0.95 - 3.0 * 0.011, "{shared} {shrink}");
+        }
+    }
+}

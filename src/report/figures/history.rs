@@ -1,0 +1,67 @@
+//! Seeds over their training, and the paper's Fig. 2.
+
+use super::chart::{Axis, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
+use super::palette::{self, GUIDE, INK};
+use crate::cluster;
+use crate::questions::history::{Checkpoint, History, Life};
+use crate::stats::extent;
+
+fn painted(shape: Shape, life: &Life) -> Mark {
+    shape.named(life.cluster.map_or(INK, palette::cluster), life.cluster.map(cluster::name).unwrap_or_default())
+}
+
+/// In cluster order, which the legend follows.
+fn lives(history: &History) -> Vec<&Life> {
+    let mut lives: Vec<&Life> = history.seeds.iter().collect();
+    lives.sort_by_key(|life| life.cluster);
+    lives
+}
+
+pub fn over_training(history: &History, localization: f64) -> Figure {
+    let panel = |y, value: fn(&Checkpoint) -> f64| {
+        let line = |life: &Life| {
+            painted(
+                Shape::Line(life.checkpoints.iter().map(|at| (at.step as f64, value(at))).collect(), Stroke::Thin),
+                life,
+            )
+        };
+        Panel::new(Axis::log("SGD steps"), y).with(lives(history).into_iter().map(line))
+    };
+    let negative = history.seeds.iter().flat_map(|life| &life.checkpoints).filter(|at| at.llc <= 0.0);
+    let negative: Vec<Point> = negative.map(|at| (at.step as f64, at.llc)).collect();
+    let llc =
+        panel(Axis::linear(format!("LLC at γ = {localization}")), |at| if at.llc > 0.0 { at.llc } else { f64::NAN })
+            .with([Shape::Horizontal(0.0, Stroke::Dotted).paint(GUIDE)])
+            .with((!negative.is_empty()).then(|| {
+                Shape::Points(negative, Marker::Cross).named(GUIDE, "not near a minimum: the LLC does not apply")
+            }));
+    let panels = vec![
+        llc,
+        panel(Axis::log("training loss"), |at| at.loss),
+        panel(Axis::log("displacement R"), |at| at.displacement),
+    ];
+    Figure::new("history", "Each followed seed's LLC, loss and distance from its start, over training.", panels)
+}
+
+fn scatter(history: &History, point: fn(&Life) -> Point) -> impl Iterator<Item = Mark> {
+    lives(history).into_iter().map(move |life| painted(Shape::Points(vec![point(life)], Marker::Dot), life))
+}
+
+pub fn fig2a(history: &History) -> Figure {
+    let (low, high) = extent(history.seeds.iter().map(|life| life.llc)).unwrap_or((0.0, 1.0));
+    let panel = Panel::new(Axis::linear("LLC λ at the end"), Axis::linear("spectral dimension d_s"))
+        .with(scatter(history, |life| (life.llc, life.d_s)))
+        .with([Shape::Line(vec![(low, low), (high, high)], Stroke::Dashed).named(GUIDE, "d_s = λ, which is α = ½")]);
+    Figure::new(
+        "fig2a",
+        "Fig. 2a. Each seed's spectral dimension against its LLC. Lemma 3.4 puts every point under the line.",
+        vec![panel],
+    )
+}
+
+pub fn fig2b(history: &History) -> Figure {
+    let point = |life: &Life| (life.checkpoints.last().map_or(f64::NAN, |end| end.displacement), life.mean_llc);
+    let panel = Panel::new(Axis::linear("total displacement"), Axis::linear("mean of λ over time"))
+        .with(scatter(history, point));
+    Figure::new("fig2b", "Fig. 2b. Each seed's mean LLC over training against how far it moved.", vec![panel])
+}

@@ -1,0 +1,77 @@
+//! The results of `history`: the paper's Fig. 2 and Table 1.
+
+use super::figures::history as figures;
+use super::table::Cell::{Count, Estimate, Number, Text};
+use super::table::{Table, field};
+use super::{Block, Page};
+use crate::cluster;
+use crate::questions::history::{Checkpoint, Group, History, Life};
+use crate::stats::Interval;
+use crate::text::percent;
+
+/// history.csv.
+pub fn sheet(history: &History) -> Table {
+    let row = |life: &Life, at: &Checkpoint| {
+        let place = [
+            ("seed", Count(life.seed as usize)),
+            ("cluster", Text(life.cluster.map(cluster::name).unwrap_or_default())),
+            ("epoch", Count(at.epoch)),
+            ("step", Count(at.step as usize)),
+        ];
+        let values = [
+            ("loss", at.loss),
+            ("test_loss", at.test_loss),
+            ("displacement", at.displacement),
+            ("llc", at.llc),
+            ("llc_se", at.llc_se),
+        ];
+        place
+            .into_iter()
+            .chain(values.map(|(key, value)| (key, Number(value))))
+            .map(|(key, cell)| field(key, "", cell))
+            .collect()
+    };
+    Table::new("", history.seeds.iter().flat_map(|life| life.checkpoints.iter().map(move |at| row(life, at))))
+}
+
+fn table1(history: &History, localization: f64) -> Table {
+    let row = |group: &Group| {
+        let estimate = |(value, interval)| Estimate(value, interval);
+        vec![
+            field("cluster", "cluster", Text(group.name.clone())),
+            field("seeds", "seeds", Count(group.seeds)),
+            field("not_at_a_minimum", "left out: λ < 0", Count(group.not_at_a_minimum)),
+            field("llc", "λ", estimate(group.llc)),
+            field("mean_llc", "λ over time", estimate(group.mean_llc)),
+            field("d_s", "d_s", estimate(group.d_s)),
+            field("alpha", "α", estimate(group.alpha)),
+            field("r_squared", "R-squared", Number(group.r_squared)),
+            field("lemma_3_4", "Lemma 3.4 holds", estimate(group.lemma_3_4)),
+            field("corollary_3_3", "Corollary 3.3 holds", estimate(group.corollary_3_3)),
+        ]
+    };
+    let caption = format!(
+        "Table 1. Means over seeds, with 95% intervals, at γ = {localization}. d_s is from the regression of Eq. 17, log R = d_s/(2λ)·log t + c."
+    );
+    Table::new(caption, history.clusters.iter().chain([&history.all]).map(row)).saved_as("table1").turned()
+}
+
+pub fn page(history: &History, localization: f64) -> Page {
+    let share = |(share, Interval(low, high)): (f64, Interval)| {
+        format!("{} [{}, {}]", percent(share), percent(low), percent(high))
+    };
+    let all = &history.all;
+    let verdict = match all.seeds {
+        0 => "No seed ends near a minimum, so neither inequality can be judged.".to_owned(),
+        seeds => format!(
+            "Of {seeds} seeds, Lemma 3.4 (d_s ≤ λ) holds for {}, and Corollary 3.3 (d_s ≤ the mean of λ over time) for {}. Since d_s = 2λα, the lemma says only that α ≤ ½.",
+            share(all.lemma_3_4),
+            share(all.corollary_3_3)
+        ),
+    };
+    let drawn = [figures::over_training(history, localization), figures::fig2a(history), figures::fig2b(history)];
+    let blocks = [Block::Table(table1(history, localization)), Block::Verdict(verdict)]
+        .into_iter()
+        .chain(drawn.map(Block::Figure));
+    Page::new("The LLC over training", blocks.collect())
+}
