@@ -16,6 +16,13 @@ pub enum Doubt {
         mean: f64,
         deviation: f64,
     },
+    /// Columns, each by its name or else its number.
+    RowCounter(Vec<String>),
+    LikelierLabel {
+        taken: String,
+        likelier: String,
+    },
+    LoneClass(String),
     SeedsDiverged {
         count: usize,
         of: usize,

@@ -29,6 +29,7 @@ mod dynamics;
 mod engine;
 mod error;
 mod limits;
+mod math;
 mod measure;
 mod model;
 mod pipeline;

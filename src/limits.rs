@@ -6,6 +6,9 @@ use crate::error::{Result, require};
 
 pub const ROWS: usize = 1_000_000;
 pub const FEATURES: usize = 1_000;
+/// Of a table, some of which may be dropped.
+pub const COLUMNS: usize = 10_000;
+pub const CLASSES: usize = 32;
 /// Rows times features.
 pub const CELLS: usize = 50_000_000;
 pub const WIDTH: usize = 4_096;

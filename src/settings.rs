@@ -28,7 +28,8 @@ const PRESETS: [(&str, &str); 3] = [
 ];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 3] = ["data.label", "llc.nbeta", "smc.coldest"];
+const OPTIONAL: [&str; 7] =
+    ["data.label", "data.drop", "data.header", "data.delimiter", "data.test", "llc.nbeta", "smc.coldest"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -55,7 +56,7 @@ pub struct Change {
 
 impl Change {
     pub fn new(key: &str, value: &str) -> Self {
-        Self { key: key.trim().to_lowercase().replace('-', "_"), value: value.trim().to_owned(), file: None }
+        Self { key: key.trim().to_lowercase().replace('-', "_"), value: spelled(value).to_owned(), file: None }
     }
 
     /// Whether it was typed on the command line, rather than found in a file or a preset.
@@ -69,7 +70,21 @@ impl Change {
             .split_once('=')
             .ok_or_else(|| input!("write a setting as KEY=VALUE, such as sgd.lr=0.03, not `{assignment}`"))?;
         let unquoted = ['"', '\''].into_iter().find_map(|quote| value.trim().strip_prefix(quote)?.strip_suffix(quote));
-        Ok(Self::new(key, unquoted.unwrap_or(value)))
+        Ok(Self::typed(key, unquoted.unwrap_or(value)))
+    }
+
+    /// From the command line, where a file that happens to be named as a later source is still that file.
+    pub fn typed(key: &str, value: &str) -> Self {
+        let mut change = Self::new(key, value);
+        let always_built_in = ["moons", "iris", "wine"].contains(&&*change.value.to_lowercase());
+        if change.key == "data.source"
+            && !always_built_in
+            && !DataSettings::is_file(&change.value)
+            && Path::new(&change.value).is_file()
+        {
+            change.value.insert_str(0, "./");
+        }
+        change
     }
 
     /// From a preset's name or a file's path.
@@ -103,12 +118,21 @@ impl Change {
         let change = |(key, value): (String, String)| {
             let mut change = Self { file: Some(path.display().to_string()), ..Self::new(&key, &value) };
             // A table is looked for beside the settings that name it.
-            if change.key == "data.source" && DataSettings::is_file(&change.value) && !change.value.is_empty() {
+            if DataSettings::is_path(&change.key, &change.value) {
                 change.value = path.with_file_name(&change.value).to_string_lossy().into_owned();
             }
             change
         };
         Ok(flatten(&table).into_iter().map(change).collect())
+    }
+}
+
+/// A lone space or tab is a delimiter, which trimming would lose.
+fn spelled(value: &str) -> &str {
+    match value {
+        "\t" => "tab",
+        " " => "space",
+        _ => value.trim(),
     }
 }
 
@@ -148,7 +172,8 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
     Ok(Some(match (key, default) {
         (_, None) if text.is_empty() => return Ok(None),
         ("smc.coldest", _) if word == "n" => return Ok(None),
-        ("data.label", _) => text.into(),
+        ("data.label" | "data.drop" | "data.delimiter" | "data.test", _) => text.into(),
+        ("data.header", _) => word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into(),
         ("data.source", _) if DataSettings::is_file(text) => text.into(),
         ("tempering.xi" | "tempering.beta", _) if word != "fit" => float("\"fit\" or a number")?,
         (_, None | Some(Value::Float(_))) => float("a number")?,

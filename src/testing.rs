@@ -118,3 +118,8 @@ impl<E: Engine> Engine for Repeated<E> {
         self.0.gradient(weights, batch, gradient);
     }
 }
+
+/// The twenty tiny points, with the labels 0, 1, 2, … in turn.
+pub fn with_classes(classes: usize) -> Dataset {
+    Dataset { labels: (0..20).map(|point| (point % classes) as u8).collect(), classes, ..dataset("tiny.csv") }
+}

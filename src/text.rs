@@ -5,8 +5,17 @@ use std::path::Path;
 
 use crate::error::{Result, input, require};
 
-/// Reads a file of at most `megabytes`; a byte-order mark chooses the encoding.
+/// Reads a text file of at most `megabytes`.
 pub fn read(path: &Path, megabytes: u64) -> Result<String> {
+    bytes(path, megabytes).map(|bytes| decoded(&bytes).into_owned())
+}
+
+/// A byte-order mark chooses the encoding.
+pub fn decoded(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+pub fn bytes(path: &Path, megabytes: u64) -> Result<Vec<u8>> {
     let unreadable = |error| input!("cannot read {}: {error}", path.display());
     let file = std::fs::File::open(path).map_err(unreadable)?;
     let limit = megabytes << 20;
@@ -16,7 +25,14 @@ pub fn read(path: &Path, megabytes: u64) -> Result<String> {
         file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     }
     require!(stated.max(bytes.len() as u64) <= limit, "{} is over the limit of {megabytes} MB", path.display());
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(bytes)
+}
+
+/// A word that a POSIX shell reads back as this text.
+pub fn shell_word(word: &str) -> String {
+    let plain =
+        !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=.,/+".contains(letter));
+    if plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
 }
 
 /// Three significant digits, or a dash for what is undefined.

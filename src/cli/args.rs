@@ -124,7 +124,7 @@ pub enum Command {
         export: Export,
     },
     /// Take networks trained in PyTorch as a run's solutions
-    #[command(after_help = "Example: moonbayes import runs/mine nets/*.safetensors --data mine.csv --hidden 16,16")]
+    #[command(after_help = "Example: moonbayes import runs/mine nets/*.safetensors --data mine.csv")]
     Import {
         /// The run's folder
         run: PathBuf,
@@ -133,6 +133,16 @@ pub enum Command {
         files: Vec<PathBuf>,
         #[command(flatten)]
         settings: SettingArgs,
+    },
+    /// Write each row's class probabilities under SGD's ensemble and under the posterior
+    #[command(after_help = "Example: moonbayes predict runs/moons points.csv predictions.csv")]
+    Predict {
+        /// The run's folder
+        run: PathBuf,
+        /// Points with the run's features, on their original scale
+        table: PathBuf,
+        /// The CSV to write; one that exists is replaced
+        out: PathBuf,
     },
     /// Bring in seeds that were trained in other folders
     #[command(after_help = "Example: moonbayes merge runs/all runs/laptop runs/server")]
@@ -234,7 +244,7 @@ pub struct SlurmArgs {
 /// Each short flag, the setting that it stands for, its value's name and its help.
 const SHORT: [(&str, &str, &str, &str); 9] = [
     ("seeds", "sgd.seeds", "N|A..B", "Seeds to add to the run; 500 means 0..500"),
-    ("data", "data.source", "SOURCE", "moons, iris, wine, or a two-class table"),
+    ("data", "data.source", "SOURCE", "A table, or moons, circles, spirals, xor, iris, iris3 or wine"),
     ("hidden", "network.hidden", "W,W", "The hidden layers' widths"),
     ("lr", "sgd.lr", "RATE", "The learning rate"),
     ("batch", "sgd.batch", "N", "Points in a batch"),
@@ -265,7 +275,7 @@ impl clap::FromArgMatches for SettingArgs {
             config: matches.get_one("config").cloned(),
             short: SHORT
                 .iter()
-                .filter_map(|(flag, key, ..)| Some(Change::new(key, matches.get_one::<String>(flag)?)))
+                .filter_map(|(flag, key, ..)| Some(Change::typed(key, matches.get_one::<String>(flag)?)))
                 .collect(),
             set: matches.get_many("set").into_iter().flatten().cloned().collect(),
         })

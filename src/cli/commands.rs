@@ -88,11 +88,17 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
         }
         Command::Import { run, files, settings } => {
             let (study, count) = Study::import(&run, &files, &settings.changes()?, work)?;
-            announce(&study, work);
-            work.note(&format!(
-                "Imported {count} new networks. They have no diffusion exponent α, so only ξ = 1 applies."
-            ));
-            published(study, &run)
+            study.announce();
+            let held = study.holdings()?;
+            let outcome = study.publish(held, None)?;
+            work.note(&report::imported(&outcome.account, count));
+            Ok(of_stages(outcome, &run))
+        }
+        Command::Predict { run, table, out } => {
+            let replaced = out.exists();
+            let rows = Study::open_existing(&run, &[], work)?.predict(&table, &out)?;
+            let text = format!("Wrote predictions for {rows} rows to {}{}", out.display(), replacing(replaced));
+            Ok(said(text, json!({ "rows": rows, "replaced": replaced })))
         }
         Command::Merge { run, others } => {
             let study = Study::merge(&run, &others, work)?;
@@ -127,15 +133,11 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
 }
 
 fn opened<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
-    Study::open(&args.run, &args.settings.changes()?, work).inspect(|study| announce(study, work))
+    Study::open(&args.run, &args.settings.changes()?, work).inspect(Study::announce)
 }
 
 fn existing<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
     Study::open_existing(&args.run, &args.settings.changes()?, work)
-}
-
-fn announce(study: &Study, work: Work) {
-    work.note(&format!("Data: {}.", report::describe(&study.run.data)));
 }
 
 fn replacing(replaced: bool) -> &'static str {

@@ -42,12 +42,12 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
 
     let progress = Progress::new(how.quiet);
     let wait = std::time::Duration::from_secs(how.wait.unwrap_or(0));
-    let output = commands::run(
+    let mut output = commands::run(
         command,
         &how,
         Work { engine: how.engine, shard: None, wait, progress: &|event| progress.show(event) },
     )?;
-    progress.finish(output.is_reported);
+    progress.finish(&mut output);
     terminal::print(&output, how.json)?;
     output.failure.map_or(Ok(()), Err)
 }

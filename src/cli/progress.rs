@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
-use super::terminal::tell;
+use super::terminal::{Output, tell, warn};
 use crate::pipeline::Event;
+use crate::report::Block;
 
 /// Without bars, a task's first line comes after this long. The gaps then double, up to the second.
 const GAPS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(120)];
@@ -23,6 +24,8 @@ struct State {
     task: Option<Task>,
     /// The command that would bring back a report that was removed.
     renewal: Option<String>,
+    /// The codes of the warnings that were given before the work.
+    warned: Vec<String>,
 }
 
 struct Task {
@@ -60,12 +63,16 @@ impl Progress {
     }
 
     pub fn show(&self, event: Event) {
-        if self.quiet {
+        if self.quiet && !matches!(event, Event::Warning(_)) {
             return;
         }
         let mut state = self.state.lock().expect("nothing panics while it holds the state");
         match event {
             Event::Note(note) => tell(note),
+            Event::Warning(warning) => {
+                warn(warning);
+                state.warned.push(warning.code.clone());
+            }
             Event::Outdated(command) => state.renewal = Some(command.to_owned()),
             Event::Begin { label, total } => {
                 let style = ProgressStyle::with_template("{prefix:>9} {wide_bar:.blue} {percent:>3}%  {eta} left ")
@@ -92,12 +99,18 @@ impl Progress {
         }
     }
 
-    /// Says that the report has gone, unless the command has made a new one.
-    pub fn finish(self, is_reported: bool) {
-        if let Some(command) = self.state.into_inner().ok().and_then(|state| state.renewal).filter(|_| !is_reported) {
+    /// Says that the report has gone, unless the command has made a new one, and takes out the warnings already given.
+    pub fn finish(self, output: &mut Output) {
+        let state = self.state.into_inner().unwrap_or_default();
+        if let Some(command) = state.renewal.filter(|_| !output.is_reported) {
             tell(&format!(
                 "The figures, tables and report were out of date and are removed; `{command}` makes them again."
             ));
+        }
+        for block in &mut output.blocks {
+            if let Block::Warnings(warnings) = block {
+                warnings.retain(|warning| !state.warned.contains(&warning.code));
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::report::{Block, Table};
+use crate::report::{Block, Table, Warning};
 
 /// Prose is wrapped to this many columns.
 const WIDTH: usize = 110;
@@ -25,10 +25,14 @@ pub fn tell(line: &str) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
+pub fn warn(warning: &Warning) {
+    tell(&format!("warning: {} [{}]", warning.message, warning.code));
+}
+
 pub fn print(output: &Output, as_json: bool) -> Result<()> {
     for block in &output.blocks {
         if let Block::Warnings(warnings) = block {
-            warnings.iter().for_each(|warning| tell(&format!("warning: {} [{}]", warning.message, warning.code)));
+            warnings.iter().for_each(warn);
         }
     }
     let text = match as_json {

@@ -1,16 +1,26 @@
 //! The network of least norm that computes the same function on the data.
 
 use crate::measure::anatomy::active;
-use crate::model::network::Network;
+use crate::model::network::{Activation, Network};
+use crate::stats::mean_of;
 
 /// Sweeping stops when no unit's two squared norms differ by more than this share.
 const TOLERANCE: f64 = 1e-6;
 const MOST_SWEEPS: usize = 2000;
 
-/// Zeroes the units that never fire on `columns`, and rescales the rest until their two sides have equal norms.
+/// Takes out the shift of all logits, which softmax ignores. With ReLU it then zeroes the units that never fire on
+/// `columns`, and rescales the rest until their two sides have equal norms.
 pub fn least_norm(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f64> {
-    let active = active(network, weights, columns);
+    let (original, head) = (weights, network.layers()[network.hidden().len()]);
     let mut weights: Vec<f64> = weights.iter().map(|&w| w.into()).collect();
+    for input in (0..head.inputs).filter(|_| head.outputs > 1) {
+        let shift = mean_of(head.outgoing(input), |i| weights[i]);
+        head.outgoing(input).for_each(|i| weights[i] -= shift);
+    }
+    if network.activation != Activation::Relu {
+        return weights;
+    }
+    let active = active(network, original, columns);
     let units = || {
         let pairs = network.layers().windows(2).enumerate();
         pairs.flat_map(|(depth, pair)| {

@@ -7,11 +7,11 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::canonical::least_norm;
-use crate::engine::math::exp_negative;
 use crate::engine::vectorized;
+use crate::math::exp_negative;
 use crate::measure::prediction::probabilities;
 use crate::model::data::Dataset;
-use crate::model::network::{Network, squared_norm};
+use crate::model::network::{Activation, Network, squared_norm};
 use crate::random::Key;
 
 const PROBES: usize = 200;
@@ -23,7 +23,7 @@ const FUNCTION_POINTS: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Space {
-    /// Where the first layer's units point and how much they weigh, whatever their order and scaling.
+    /// Where the first layer's units point and how much they weigh, whatever the symmetries have done to them.
     Units,
     /// `Units`, scaled to length 1.
     Directions,
@@ -88,15 +88,26 @@ impl<'a> Embedding<'a> {
         Array2::from_shape_vec((networks.len(), width), values).expect("every row has that width")
     }
 
-    /// The squared norm and the direction of each first-layer unit that does something.
+    /// The weight and the direction of each first-layer unit that does something.
     fn units(&self, weights: &[f32]) -> Vec<(f32, Vec<f32>)> {
-        let (weights, layer) = (least_norm(self.network, weights, &self.columns), self.network.layers()[0]);
-        let unit = |unit| {
-            let square: f64 = layer.incoming(unit).map(|i| weights[i] * weights[i]).sum();
-            (square > 0.0)
-                .then(|| (square as f32, layer.incoming(unit).map(|i| (weights[i] / square.sqrt()) as f32).collect()))
-        };
-        (0..layer.outputs).filter_map(unit).collect()
+        let (weights, layers) = (least_norm(self.network, weights, &self.columns), self.network.layers());
+        let mut units = Vec::new();
+        for unit in 0..layers[0].outputs {
+            let square: f64 = layers[0].incoming(unit).map(|i| weights[i] * weights[i]).sum();
+            // Rescaling has made a ReLU unit's two sides equal. Any other's differ, and both count.
+            let both = || 0.5 * (square + layers[1].outgoing(unit).map(|i| weights[i] * weights[i]).sum::<f64>());
+            let (weight, signs) = match self.network.activation {
+                Activation::Relu => (square, &[1.0][..]),
+                Activation::Gelu => (both(), &[1.0][..]),
+                // A tanh unit points both ways at once.
+                Activation::Tanh => (both() / 2.0, &[1.0, -1.0][..]),
+            };
+            let pointing = |sign: &f64| {
+                (weight as f32, layers[0].incoming(unit).map(|i| (sign * weights[i] / square.sqrt()) as f32).collect())
+            };
+            units.extend(signs.iter().filter(|_| square > 0.0).map(pointing));
+        }
+        units
     }
 
     /// Σ_j ‖v_j‖²·exp(8·(v_j·g/‖v_j‖ − 1)) at each probe g.
@@ -148,7 +159,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::network::Prior;
+    use crate::model::network::{NetworkSettings, Prior};
     use crate::testing::{self, assert_near, seeded};
 
     #[test]
@@ -166,24 +177,43 @@ mod tests {
         #![proptest_config(seeded(48))]
 
         #[test]
-        fn permuting_and_rescaling_units_moves_no_coordinate(hidden in prop::collection::vec(2usize..10, 1..=3), seed: u64) {
-            let (network, data) = (Network::new(2, &hidden).unwrap(), testing::dataset("tiny.csv"));
-            let original = Prior::default().draw(network.dim(), Key::new("test").with(seed));
-            let (mut changed, mut stream) = (original.clone(), Key::new("change").with(seed).stream());
-            for pair in network.layers().windows(2) {
-                let before = changed.clone();
-                for (to, from) in stream.permutation(pair[0].outputs).into_iter().enumerate() {
-                    let factor = stream.normal().exp() as f32;
-                    pair[0].incoming(to).zip(pair[0].incoming(from)).for_each(|(i, j)| changed[i] = before[j] * factor);
-                    pair[1].outgoing(to).zip(pair[1].outgoing(from)).for_each(|(i, j)| changed[i] = before[j] / factor);
+        fn an_activations_own_symmetries_move_no_coordinate_and_others_do(
+            hidden in prop::collection::vec(2usize..10, 1..=3),
+            activation in prop::sample::select(&[Activation::Relu, Activation::Tanh, Activation::Gelu][..]),
+            classes in 2usize..5,
+            seed: u64,
+        ) {
+            let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 1.0 }, 2, classes).unwrap();
+            let (data, original) = (testing::with_classes(classes), Prior::default().draw(network.dim(), Key::new("test").with(seed)));
+            // Permutes the units and shifts the logits, and then applies the symmetry of `like`.
+            let changed = |like: Activation| {
+                let (mut changed, mut stream) = (original.clone(), Key::new("change").with(seed).stream());
+                for pair in network.layers().windows(2) {
+                    let before = changed.clone();
+                    for (to, from) in stream.permutation(pair[0].outputs).into_iter().enumerate() {
+                        let factor = match like {
+                            Activation::Relu => stream.normal().exp() as f32,
+                            Activation::Tanh => [-1.0, 1.0][to % 2],
+                            Activation::Gelu => 1.0,
+                        };
+                        pair[0].incoming(to).zip(pair[0].incoming(from)).for_each(|(i, j)| changed[i] = before[j] * factor);
+                        pair[1].outgoing(to).zip(pair[1].outgoing(from)).for_each(|(i, j)| changed[i] = before[j] / factor);
+                    }
                 }
-            }
-            for space in [Space::Units, Space::Directions, Space::Function] {
+                let head = network.layers()[network.hidden().len()];
+                head.outgoing(1).chain(head.biases()).filter(|_| classes > 2).for_each(|i| changed[i] += 0.75);
+                changed
+            };
+            let moved = |space, like| {
                 let embedding = Embedding::new(space, &network, &data, &[]);
-                for (a, b) in embedding.coordinates(&original).iter().zip(embedding.coordinates(&changed)) {
-                    prop_assert!((a - b).abs() <= 1e-4 * (1.0 + a.abs()), "{space:?}: {a} became {b}");
-                }
+                let mut pairs = embedding.coordinates(&original).into_iter().zip(embedding.coordinates(&changed(like)));
+                pairs.any(|(a, b)| (a - b).abs() > 1e-4 * (1.0 + a.abs()))
+            };
+            for space in [Space::Units, Space::Directions, Space::Function] {
+                prop_assert!(!moved(space, activation), "{space:?}");
             }
+            prop_assert!(activation == Activation::Relu || moved(Space::Units, Activation::Relu));
+            prop_assert!(activation != Activation::Gelu || moved(Space::Units, Activation::Tanh));
         }
     }
 }

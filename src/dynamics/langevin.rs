@@ -83,7 +83,7 @@ impl<'a> Langevin<'a> {
             #[inline(always)]
             || {
                 for ((square, g), spread) in squares.iter_mut().zip(self.gradient.iter()).zip(self.spreads.iter_mut()) {
-                    *square = crate::engine::math::flush((1.0 - MEMORY).mul_add(g * g - *square, *square));
+                    *square = crate::math::flush((1.0 - MEMORY).mul_add(g * g - *square, *square));
                     *spread = (self.step / (square.sqrt() + STABILITY)).sqrt();
                 }
             },

@@ -111,7 +111,7 @@ pub fn noiseless(
                 #[inline(always)]
                 || {
                     for (w, g) in weights.iter_mut().zip(gradient.iter()) {
-                        *w = crate::engine::math::flush((-step).mul_add(decay.mul_add(*w, *g), *w));
+                        *w = crate::math::flush((-step).mul_add(decay.mul_add(*w, *g), *w));
                     }
                 },
             );

@@ -1,11 +1,10 @@
 //! The network in candle-nn with autograd, batched over lanes: the definition that `simd` is tested against.
 
-use candle_core::{Device, Module, Result, Tensor, Var};
-use candle_nn::Activation;
+use candle_core::{D, Device, Module, Result, Tensor, Var};
 
 use super::{Batch, Block, Engine, LANES, Lanes};
 use crate::model::data::Dataset;
-use crate::model::network::Network;
+use crate::model::network::{Activation, Network};
 
 const SHAPES: &str = "the network's shapes fit together";
 
@@ -16,19 +15,23 @@ pub struct Candle {
     network: Network,
     /// `[n, features]`
     features: Tensor,
-    /// `[n, 1]`: +1 for class 1 and −1 for class 0.
-    signs: Tensor,
+    /// `[n, outputs]`: for two classes −1 or +1, and for more a one among zeros.
+    targets: Tensor,
     all: Vec<Lanes<u32>>,
 }
 
 impl Candle {
     pub fn new(network: &Network, data: &Dataset) -> Self {
-        let n = data.len();
+        let (n, outputs) = (data.len(), network.outputs());
+        let row = |target: f32| {
+            (1..=outputs).map(move |class| if outputs == 1 { target } else { f32::from(target == class as f32) })
+        };
         let features = data.features.iter().copied().collect();
         Self {
             network: network.clone(),
             features: Tensor::from_vec(features, (n, network.inputs()), &Device::Cpu).expect(SHAPES),
-            signs: Tensor::from_vec(data.signs().collect(), (n, 1), &Device::Cpu).expect(SHAPES),
+            targets: Tensor::from_vec(data.targets().flat_map(row).collect(), (n, outputs), &Device::Cpu)
+                .expect(SHAPES),
             all: (0..n as u32).map(|point| [point; LANES]).collect(),
         }
     }
@@ -54,13 +57,22 @@ impl Candle {
         let mut x = pick(&self.features)?;
         for (depth, layer) in parameters.chunks(2).enumerate() {
             if depth > 0 {
-                // candle gives ReLU a slope of 1 at zero, where PyTorch gives 0.
-                x = (Activation::Relu.forward(&x)? * x.detach().gt(0f32)?.to_dtype(x.dtype())?)?;
+                x = match self.network.activation {
+                    // candle gives ReLU a slope of 1 at zero, where PyTorch gives 0.
+                    Activation::Relu => {
+                        (candle_nn::Activation::Relu.forward(&x)? * x.detach().gt(0f32)?.to_dtype(x.dtype())?)?
+                    }
+                    Activation::Tanh => x.tanh()?,
+                    Activation::Gelu => candle_nn::Activation::Gelu.forward(&x)?,
+                };
             }
             x = x.matmul(&layer[0].t()?)?.broadcast_add(&layer[1])?;
         }
+        if self.network.outputs() > 1 {
+            return (candle_nn::ops::log_softmax(&x, D::Minus1)? * pick(&self.targets)?)?.sum((1, 2))?.neg();
+        }
         // ln(1 + e⁻ᵐ) = s + ln(e⁻ˢ + e⁻ᵐ⁻ˢ) for any s. With s = max(−m, 0) no exponential overflows.
-        let wrongness = (x * pick(&self.signs)?)?.neg()?;
+        let wrongness = (x * pick(&self.targets)?)?.neg()?;
         let shift = wrongness.detach().relu()?;
         let losses = ((shift.neg()?.exp()? + (wrongness - &shift)?.exp()?)?.log()? + shift)?;
         losses.sum((1, 2))

@@ -3,7 +3,6 @@
 mod block;
 mod candle;
 mod custom;
-pub mod math;
 mod noise;
 mod simd;
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! One random stream for each lane, advanced together: Gaussian noise and batch indices.
 
-use super::math::{ln, sin_cos_pi};
 use super::{Block, LANES, Lanes, vectorized};
+use crate::math::{ln, sin_cos_pi};
 use crate::random::Key;
 
 /// Sixteen xoshiro128++ generators (Blackman and Vigna, 2021).

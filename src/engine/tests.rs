@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::model::network::{Activation, NetworkSettings};
 use crate::random::Key;
 use crate::testing::{self, seeded};
 
@@ -26,6 +27,45 @@ fn both_engines_match_pytorch() {
 }
 
 #[test]
+fn both_engines_match_pytorch_with_smooth_activations_and_many_classes() {
+    #[derive(serde::Deserialize)]
+    struct Case {
+        activation: Activation,
+        classes: usize,
+        weights: Vec<f32>,
+        loss: f64,
+        gradient: Vec<f32>,
+    }
+    let cases: Vec<Case> = serde_json::from_str(include_str!("../../tests/reference/activations.json")).unwrap();
+    assert_eq!(cases.len(), 6);
+    for (Case { activation, classes, weights, loss, gradient }, kind) in
+        cases.iter().flat_map(|case| ENGINES.map(|kind| (case, kind)))
+    {
+        let data = testing::with_classes(*classes);
+        let network =
+            Network::of(&NetworkSettings { hidden: vec![5, 4], activation: *activation, init_scale: 1.0 }, 2, *classes)
+                .unwrap();
+        let mut ours = Block::zeros(network.dim());
+        testing::assert_near(
+            kind.build(&network, &data).loss_and_gradient(&Block::of(&[weights]), &mut ours)[0],
+            *loss,
+            1e-5,
+        );
+        ours.lane(0)
+            .into_iter()
+            .zip(gradient)
+            .for_each(|(ours, &theirs)| testing::assert_near(ours.into(), theirs.into(), 1e-5));
+        // What the questions predict with is a third implementation.
+        let predicted = crate::measure::prediction::Ensemble::of(&network, &[weights], &data.columns()).mean;
+        testing::assert_near(
+            crate::stats::mean_of(0..20, |point| -predicted[point % classes][point].ln()),
+            *loss,
+            1e-4,
+        );
+    }
+}
+
+#[test]
 fn logits_of_a_thousand_give_the_exact_loss_and_gradient() {
     let (network, data) = testing::moons();
     let (mut high, mut low) = (vec![0.0; network.dim()], vec![0.0; network.dim()]);
@@ -42,23 +82,26 @@ fn logits_of_a_thousand_give_the_exact_loss_and_gradient() {
 }
 
 proptest! {
-    #![proptest_config(seeded(64))]
+    #![proptest_config(seeded(160))]
 
     #[test]
     fn the_engines_agree_on_any_shape(
-        inputs in 1usize..6,
+        inputs in prop_oneof![Just(2), 1usize..6],
         hidden in prop_oneof![prop::collection::vec(1usize..14, 1..=4), Just(vec![4, 4]), Just(vec![8, 8, 8])],
         n in 2usize..45,
         batch in 1usize..20,
         networks in 1u64..=16,
+        activation in prop::sample::select(&[Activation::Relu, Activation::Tanh, Activation::Gelu][..]),
+        classes in prop_oneof![Just(2), Just(2), 3usize..=17],
     ) {
         let mut stream = Key::new("shapes").with(n as u64).stream();
         let data = Dataset {
             names: vec![String::new(); inputs],
             features: ndarray::Array2::from_shape_simple_fn((n, inputs), || stream.normal() as f32),
-            labels: (0..n).map(|point| point % 3 == 0).collect(),
+            labels: (0..n).map(|point| (point * 7 % 23 % classes) as u8).collect(),
+            classes,
         };
-        let network = Network::new(inputs, &hidden).unwrap();
+        let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 2.0 }, inputs, classes).unwrap();
         let weights = Block::of(&(0..networks).map(|seed| network.start(seed)).collect::<Vec<_>>());
         let points: Vec<Lanes<u32>> = (0..batch).map(|_| std::array::from_fn(|_| stream.below(n) as u32)).collect();
         let [simd, candle] = ENGINES.map(|kind| {
@@ -69,7 +112,7 @@ proptest! {
             full.iter().chain(part.iter()).map(|&slope| f64::from(slope)).chain(losses).collect::<Vec<_>>()
         });
         for (a, b) in simd.iter().zip(&candle) {
-            prop_assert!((a - b).abs() < 1e-5, "{a} and {b}");
+            prop_assert!((a - b).abs() < 1e-5 * (1.0 + b.abs()), "{a} and {b}");
         }
     }
 }

@@ -33,7 +33,7 @@ pub fn units(network: &Network, weights: &[f32]) -> Vec<Vec<Unit>> {
     network.layers().windows(2).map(of_layer).collect()
 }
 
-/// For each hidden layer and unit, whether it fires on any of the points, given as `[feature][point]`.
+/// For each hidden layer and ReLU unit, whether it fires on any of the points, given as `[feature][point]`.
 pub fn active(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<Vec<bool>> {
     let mut active: Vec<Vec<bool>> = network.hidden().iter().map(|layer| vec![false; layer.outputs]).collect();
     vectorized(

@@ -4,7 +4,7 @@ use crate::dynamics::sgd::Trajectory;
 use crate::engine::{Block, Engine, lanes_of, vectorized};
 use crate::model::data::Dataset;
 use crate::model::network::Network;
-use crate::stats::mean_of;
+use crate::stats::{argmin, mean_of};
 
 /// Where a run's solutions came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -67,10 +67,17 @@ impl Scorer<'_> {
                 #[inline(always)]
                 || self.network.logits(&trajectory.weights, &columns, |_, _| ()),
             );
+            let choice = |point: usize| match self.network.outputs() {
+                1 => usize::from(logits[point] > 0.0),
+                _ => argmin(logits.iter().skip(point).step_by(self.data.len()).map(|&logit| -f64::from(logit)))
+                    .unwrap_or(0),
+            };
             let steps = self.steps.as_ref();
             Solution {
                 loss: losses[lane],
-                accuracy: mean_of(logits.iter().zip(&self.data.labels), |(&z, &label)| f64::from((z > 0.0) == label)),
+                accuracy: mean_of(self.data.labels.iter().enumerate(), |(point, &label)| {
+                    f64::from(choice(point) == usize::from(label))
+                }),
                 test_loss: test_losses.map_or(f64::NAN, |losses| losses[lane]),
                 displacement: steps.map_or(f64::NAN, |_| moved[lane].sqrt()),
                 alpha: steps.map_or(f64::NAN, |steps| super::diffusion::growth(steps, &trajectory.displacements).slope),

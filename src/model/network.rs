@@ -1,23 +1,61 @@
-//! The shape of a ReLU network with one logit, where its parameters lie, and how they start.
+//! The shape of a network, where its parameters lie, and how they start.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
-use crate::limits;
 use crate::random::Key;
+use crate::{limits, math};
+
+/// Every activation lets hidden units be permuted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activation {
+    /// A unit may also be rescaled.
+    Relu,
+    /// A unit's sign may also be flipped.
+    Tanh,
+    /// PyTorch's exact one.
+    Gelu,
+}
+
+impl Activation {
+    /// Replaces each sum by the unit's output, and writes the derivative there to `slopes`.
+    #[inline(always)]
+    pub fn apply(self, sums: &mut [f32], slopes: &mut [f32]) {
+        let both = sums.iter_mut().zip(slopes);
+        match self {
+            Self::Relu => {
+                for (sum, slope) in both {
+                    (*sum, *slope) = (if *sum < 0.0 { 0.0 } else { *sum }, f32::from(*sum > 0.0));
+                }
+            }
+            Self::Tanh => {
+                for (sum, slope) in both {
+                    (*sum, *slope) = math::tanh(*sum);
+                }
+            }
+            Self::Gelu => {
+                for (sum, slope) in both {
+                    (*sum, *slope) = math::gelu(*sum);
+                }
+            }
+        }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NetworkSettings {
     pub hidden: Vec<usize>,
+    pub activation: Activation,
     /// Multiplies the starting weights.
     pub init_scale: f64,
 }
 
 impl Default for NetworkSettings {
     fn default() -> Self {
-        Self { hidden: vec![8, 8], init_scale: 1.0 }
+        Self { hidden: vec![8, 8], activation: Activation::Relu, init_scale: 1.0 }
     }
 }
 
@@ -100,6 +138,7 @@ impl Layer {
 #[derive(Clone, Debug)]
 pub struct Network {
     layers: Vec<Layer>,
+    pub activation: Activation,
     init_scale: f64,
 }
 
@@ -107,13 +146,14 @@ impl Network {
     /// With the default settings but for the widths.
     #[cfg(test)]
     pub fn new(inputs: usize, hidden: &[usize]) -> Result<Self> {
-        Self::of(&NetworkSettings { hidden: hidden.to_vec(), ..NetworkSettings::default() }, inputs)
+        Self::of(&NetworkSettings { hidden: hidden.to_vec(), ..NetworkSettings::default() }, inputs, 2)
     }
 
-    pub fn of(settings: &NetworkSettings, inputs: usize) -> Result<Self> {
+    /// Two classes have one logit, and more have one each.
+    pub fn of(settings: &NetworkSettings, inputs: usize, classes: usize) -> Result<Self> {
         let (hidden, mut layers) = (&settings.hidden, Vec::new());
         let (mut width, mut offset) = (inputs, 0);
-        for &outputs in hidden.iter().chain(&[1]) {
+        for &outputs in hidden.iter().chain(&[if classes == 2 { 1 } else { classes }]) {
             let layer = Layer { inputs: width, outputs, offset };
             (width, offset) = (outputs, layer.biases().end);
             layers.push(layer);
@@ -123,7 +163,7 @@ impl Network {
             "network.hidden = {hidden:?} gives {offset} parameters, and the limit is {}",
             limits::PARAMETERS
         );
-        Ok(Self { layers, init_scale: settings.init_scale })
+        Ok(Self { layers, activation: settings.activation, init_scale: settings.init_scale })
     }
 
     pub fn layers(&self) -> &[Layer] {
@@ -159,17 +199,17 @@ impl Network {
         weights
     }
 
-    /// One network's logits on many points, given as `[feature][point]`.
+    /// One network's logits as `[output][point]`, on points given as `[feature][point]`.
     ///
-    /// `active` is told, for each run of points, which hidden units (by layer and number) fire on any of them.
+    /// `active` is told, for each run of points, which ReLU units (by layer and number) fire on any of them.
     /// It is inlined so that the caller's instruction set applies.
     #[inline(always)]
     pub fn logits(&self, weights: &[f32], columns: &[f32], mut active: impl FnMut(usize, usize)) -> Vec<f32> {
         const RUN: usize = 64;
         let points = columns.len() / self.inputs();
-        let widest = self.layers.iter().map(|layer| layer.inputs).max().unwrap_or(1);
+        let widest = self.layers.iter().map(|layer| layer.inputs).fold(self.outputs(), usize::max);
         let (mut below, mut above) = (vec![[0f32; RUN]; widest], vec![[0f32; RUN]; widest]);
-        let mut logits = Vec::with_capacity(points);
+        let mut logits = vec![0.0; self.outputs() * points];
         for first in (0..points).step_by(RUN) {
             let count = RUN.min(points - first);
             for (run, column) in below.iter_mut().zip(columns.chunks(points)) {
@@ -184,7 +224,9 @@ impl Network {
                     for (&weight, run) in row.iter().zip(&below) {
                         sums.iter_mut().zip(run).for_each(|(sum, x)| *sum += weight * x);
                     }
-                    if depth + 1 < self.layers.len() {
+                    if depth + 1 < self.layers.len() && self.activation != Activation::Relu {
+                        self.activation.apply(&mut sums, &mut [0.0; RUN]);
+                    } else if depth + 1 < self.layers.len() {
                         sums.iter_mut().for_each(|sum| *sum = if *sum > 0.0 { *sum } else { 0.0 });
                         if sums.iter().fold(0, |any, sum| any | sum.to_bits()) != 0 {
                             active(depth, unit);
@@ -194,7 +236,9 @@ impl Network {
                 }
                 std::mem::swap(&mut below, &mut above);
             }
-            logits.extend(&below[0][..count]);
+            for (output, run) in logits.chunks_mut(points).zip(&below) {
+                output[first..first + count].copy_from_slice(&run[..count]);
+            }
         }
         logits
     }

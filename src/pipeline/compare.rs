@@ -39,7 +39,10 @@ impl Study<'_> {
         let account = self.account(held, Some(self.findings(held)?));
         let report = products::draw(&account.page(), true, self.work)?;
         self.deliver(&[(&SHEETS, &sheets_of(held, &account)), (&REPORT, &report)])?;
-        Ok(Outcome { account, failure: train::require(self, held, |_| true).err() })
+        Ok(Outcome {
+            failure: train::require(self, held, |_| true).err().or_else(|| account.death(self.run.path())),
+            account,
+        })
     }
 
     /// After a single stage: rebuilds solutions.csv and summary.json, and renews or removes the report. `doubt`

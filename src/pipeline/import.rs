@@ -15,7 +15,9 @@ use crate::measure::solution::{Provenance, Solution};
 use crate::settings::Change;
 use crate::store::folder::{Folder, Purpose};
 use crate::store::shelf::Shelf;
-use crate::store::weights;
+use crate::store::state_dict::{self, Networks};
+
+const HIDDEN: &str = "network.hidden";
 
 /// A network's weights, and its seed if its file gives one.
 type Arrival = (Option<u64>, Vec<f32>);
@@ -24,10 +26,23 @@ impl<'a> Study<'a> {
     /// Adds the files' networks to the run's solutions, passing over those that it has. Returns how many were new.
     pub fn import(path: &Path, files: &[PathBuf], changes: &[Change], work: Work<'a>) -> Result<(Self, usize)> {
         let prepare = || {
-            let (mut study, mut arrivals) = (Self::open(path, changes, work)?, Vec::new());
+            let first = Self::open(path, changes, work)?;
+            let (train, mut arrivals) = (&first.run.data.train, Vec::new());
+            let given = changes.iter().any(|change| change.key == HIDDEN && change.is_typed());
+            let mut widths = given.then(|| first.run.settings.network.hidden.clone());
             for file in files {
-                arrivals.extend(weights::read(file, &study.run.network)?);
+                let Networks { hidden, members } = state_dict::read(file, train.names.len(), train.classes)?;
+                let expected = widths.get_or_insert_with(|| hidden.clone());
+                require!(
+                    hidden == *expected,
+                    "{} has the hidden widths {hidden:?}, where {} {expected:?}",
+                    file.display(),
+                    if given { "--hidden gives" } else { "the first file has" }
+                );
+                arrivals.extend(members);
             }
+            let widths = Change::new(HIDDEN, &format!("{:?}", widths.unwrap_or_default()));
+            let mut study = Self::open(path, &[changes, &[widths]].concat(), work)?;
             study.number(&arrivals).map(|fresh| (study, fresh))
         };
         // What is wrong is refused before a new folder is made. The numbers are given with no other import at work.

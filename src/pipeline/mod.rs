@@ -6,6 +6,7 @@ mod export;
 mod history;
 mod import;
 mod merge;
+mod predict;
 mod probes;
 mod products;
 pub mod slurm;
@@ -22,8 +23,9 @@ use std::sync::OnceLock;
 use crate::engine::Engine;
 use crate::error::{Error, Result, require};
 use crate::limits;
-use crate::report::Account;
+use crate::questions::overview::doubts_of_data;
 use crate::report::advice::Place;
+use crate::report::{self, Account};
 use crate::seeds::Seeds;
 use crate::settings::{Change, Settings};
 use crate::store::folder::Purpose;
@@ -110,6 +112,15 @@ impl<'a> Study<'a> {
         (place.imported, place.candle, place.room) =
             (self.run.is_imported(), held.on_candle(), limits::STORED_NUMBERS / size);
         place
+    }
+
+    /// Says how the data was read and what is doubtful about it, as is done before any work.
+    pub fn announce(&self) {
+        self.work.note(&format!("Data: {}.", report::describe(&self.run.data)));
+        let place = self.place(&Holdings::default()).at(self.run.path());
+        report::doubts::warnings(&doubts_of_data(&self.run.data), Some(&place))
+            .iter()
+            .for_each(|warning| self.work.warn(warning));
     }
 
     /// Reads all that the run holds.

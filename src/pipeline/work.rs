@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crate::dynamics::Tick;
 use crate::engine::EngineKind;
 use crate::error::{Error, Result, input};
+use crate::report::Warning;
 
 pub const MOST_SHARDS: u64 = 100_000;
 
@@ -37,6 +38,7 @@ pub enum Event<'a> {
     Advance(u64),
     End,
     Note(&'a str),
+    Warning(&'a Warning),
     /// The report has been removed, and this command would make it again.
     Outdated(&'a str),
 }
@@ -63,6 +65,10 @@ impl Work<'_> {
 
     pub fn note(&self, note: &str) {
         (self.progress)(Event::Note(note));
+    }
+
+    pub fn warn(&self, warning: &Warning) {
+        (self.progress)(Event::Warning(warning));
     }
 
     pub fn outdated(&self, command: &str) {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Evidence;
 use crate::doubt::Doubt;
 use crate::measure::anatomy::units;
+use crate::model::network::Activation;
 use crate::stats::{Interval, column, mean, mean_of, standard_error};
 
 /// Each Q is the mean over a hidden layer's units.
@@ -21,8 +22,12 @@ pub struct Balance {
 }
 
 impl Balance {
+    /// For each hidden layer; empty for another activation than ReLU.
     pub fn of(evidence: &Evidence) -> Vec<Self> {
         let network = evidence.network;
+        if network.activation != Activation::Relu {
+            return Vec::new();
+        }
         let by_layer = |networks: &[&[f32]]| -> Vec<Vec<f64>> {
             let of_one = |weights: &&[f32]| {
                 units(network, weights).iter().map(|layer| mean_of(layer, |unit| unit.balance())).collect()

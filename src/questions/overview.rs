@@ -7,7 +7,7 @@ use crate::doubt::{Doubt, Missing};
 use crate::engine::{Block, LANES};
 use crate::measure::llc::{self, LlcSampler};
 use crate::measure::solution::Provenance;
-use crate::model::data::Dataset;
+use crate::model::data::Data;
 use crate::model::network::squared_norm;
 use crate::settings::FORMAT;
 use crate::stats::convergence::Convergence;
@@ -94,7 +94,7 @@ impl Overview {
     }
 
     pub fn doubts(&self, evidence: &Evidence) -> Vec<Doubt> {
-        let mut doubts = doubts_of_data(&evidence.data.train);
+        let mut doubts = doubts_of_data(evidence.data);
         if let Some(Training { seeds, diverged: count @ 1.., .. }) = self.sgd {
             doubts.push(Doubt::SeedsDiverged { count, of: seeds });
         }
@@ -114,14 +114,29 @@ impl Overview {
     }
 }
 
-/// The starting weights, the rate and the prior all assume features of about unit size.
-pub fn doubts_of_data(data: &Dataset) -> Vec<Doubt> {
+/// What can be doubted before any work.
+pub fn doubts_of_data(data: &Data) -> Vec<Doubt> {
+    let (train, reading) = (&data.train, &data.reading);
+    // The starting weights, the rate and the prior all assume features of about unit size.
     let far = |&(mean, deviation): &(f64, f64)| mean.hypot(deviation) > 5.0 || (deviation > 0.0 && deviation < 0.1);
-    let found = data.names.iter().zip(data.scales()).find(|(_, scale)| far(scale));
-    found
-        .map(|(name, (mean, deviation))| Doubt::FeatureScale { feature: name.clone(), mean, deviation })
-        .into_iter()
-        .collect()
+    let farthest = train
+        .names
+        .iter()
+        .zip(train.scales())
+        .filter(|(_, scale)| far(scale))
+        .max_by(|(_, a), (_, b)| a.0.hypot(a.1).total_cmp(&b.0.hypot(b.1)));
+    let lone = train.sizes().iter().position(|&size| size == 1).filter(|_| train.classes > 2);
+    let doubts = [
+        farthest.map(|(name, (mean, deviation))| Doubt::FeatureScale { feature: name.clone(), mean, deviation }),
+        (!reading.counters.is_empty()).then(|| Doubt::RowCounter(reading.counters.clone())),
+        reading
+            .likelier_label
+            .clone()
+            .zip(reading.label.clone())
+            .map(|(likelier, taken)| Doubt::LikelierLabel { taken, likelier }),
+        lone.map(|class| Doubt::LoneClass(data.classes[class].clone())),
+    ];
+    doubts.into_iter().flatten().collect()
 }
 
 /// Chains whose step is too long settle, and pass every test of mixing, at a loss that the posterior does not have.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Evidence;
 use crate::measure::anatomy::{Unit, units};
 use crate::measure::prediction::probabilities;
-use crate::model::network::Network;
+use crate::model::network::{Activation, Network};
 
 /// `function` has about this many coordinates, and `weights` at most about as many.
 const COORDINATES: usize = 128;
@@ -55,7 +55,11 @@ impl<'a> Spaces<'a> {
         ];
         let (layers, mut values) = (units(self.network, weights), Vec::new());
         for (layer, of_unit) in layers.iter().flat_map(|layer| TRAITS.map(|of_unit| (layer, of_unit))) {
-            let mut sorted: Vec<f64> = layer.iter().map(of_unit).collect();
+            let unsigned = |unit: &Unit| Unit {
+                bias: if self.network.activation == Activation::Tanh { unit.bias.abs() } else { unit.bias },
+                ..*unit
+            };
+            let mut sorted: Vec<f64> = layer.iter().map(|unit| of_unit(&unsigned(unit))).collect();
             sorted.sort_by(f64::total_cmp);
             // A wide layer gives evenly spaced quantiles.
             let count = sorted.len().min(COORDINATES / TRAITS.len() / layers.len());

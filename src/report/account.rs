@@ -8,9 +8,11 @@ use super::advice::Place;
 use super::sections::{self, Section};
 use super::{Block, Page, doubts};
 use crate::doubt::Doubt;
+use crate::error::{Error, input};
 use crate::model::data::Data;
 use crate::questions::overview::Overview;
 use crate::questions::{Evidence, Findings};
+use crate::text::{name_of, number, percent};
 
 const QUESTION: &str = "Does SGD sample a tempered Bayesian posterior?";
 
@@ -38,6 +40,16 @@ impl Account {
     /// How many seeds did not diverge.
     pub fn solutions(&self) -> usize {
         self.place.solutions
+    }
+
+    /// An error if there are no clusters because the networks have died.
+    pub fn death(&self, folder: &Path) -> Option<Error> {
+        let dead = |doubt: &&Doubt| matches!(doubt, Doubt::SeedsAtChance { count, of } if 2 * count > *of);
+        let (dead, _) = (self.doubts.iter().find(dead)?, self.findings.as_ref()?.survey.clusters.as_ref().err()?);
+        // A feature's scale is the likelier cause, and then its advice is the one to follow.
+        let cause = self.doubts.iter().find(|doubt| matches!(doubt, Doubt::FeatureScale { .. })).unwrap_or(dead);
+        let advice = doubts::of_doubt(cause).advice(doubts::remedy(cause, &self.place.at(folder)));
+        Some(input!("the networks are dead, so they have no clusters. {} {advice}", doubts::of_doubt(dead).finding))
     }
 
     /// The reason for the second answer.
@@ -78,18 +90,38 @@ impl Account {
     }
 }
 
+/// What became of an import. A wrong activation shows as a poor fit.
+pub fn imported(account: &Account, count: usize) -> String {
+    let (network, fit) = (&account.place.settings.network, account.overview.sgd.as_ref());
+    format!(
+        "Imported {count} new networks with hidden layers {:?}. A state dict does not record its activation: with `{}` (network.activation) \
+         their mean loss is {} and their accuracy {}. They have no diffusion exponent α, so only ξ = 1 applies.",
+        network.hidden,
+        name_of(network.activation),
+        number(fit.map_or(f64::NAN, |fit| fit.loss)),
+        percent(fit.map_or(f64::NAN, |fit| fit.accuracy))
+    )
+}
+
 /// What a user should be told of how the data was read.
 pub fn describe(data: &Data) -> String {
-    let (train, mut names) = (&data.train, data.train.names.clone());
-    if names.len() > 12 {
-        names.splice(10..names.len() - 1, ["…".to_owned()]);
-    }
-    format!(
-        "{} rows, {} features ({}); class 1 is `{}` ({} rows)",
-        train.len(),
-        train.names.len(),
-        names.join(", "),
-        data.classes[1],
-        train.labels.iter().filter(|&&label| label).count()
-    )
+    let (train, reading) = (&data.train, &data.reading);
+    let list = |mut items: Vec<String>| {
+        if items.len() > 12 {
+            items.splice(10..items.len() - 1, ["…".to_owned()]);
+        }
+        items.join(", ")
+    };
+    let classes = data.classes.iter().zip(train.sizes()).map(|(class, size)| format!("`{class}` ({size})"));
+    let parts = [
+        Some(format!("{} rows, {} features ({})", train.len(), train.names.len(), list(train.names.clone()))),
+        reading.label.as_ref().map(|label| format!("the label is column `{label}`")),
+        Some(format!("classes from 0: {}", classes.collect::<Vec<_>>().join(", "))),
+        data.test.as_ref().map(|test| format!("{} test rows", test.len())),
+        (!reading.left_out.is_empty()).then(|| format!("columns left out: {}", list(reading.left_out.clone()))),
+        reading.header.map(|line| format!("the header is line {line}")),
+        (!reading.passed_over.is_empty())
+            .then(|| format!("lines passed over: {}", list(reading.passed_over.iter().map(u64::to_string).collect()))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
 }

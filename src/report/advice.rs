@@ -3,17 +3,14 @@
 //! Each only ever asks for more of something, or for a new folder, so that following one never leads back.
 
 use crate::settings::{Change, Settings};
+use crate::text::shell_word;
 
 /// How much more of anything is advised: enough to halve an error.
 pub const MORE: usize = 4;
 
 /// A command line that a POSIX shell reads back as these words.
 pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let quote = |word: &str| {
-        let plain = word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=.,/+".contains(letter));
-        if plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
-    };
-    format!("moonbayes {}", words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" "))
+    format!("moonbayes {}", words.into_iter().map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" "))
 }
 
 /// The run that advice is for.
@@ -107,7 +104,9 @@ impl Place {
 
     /// The same study in a new folder beside this one, for a change that the solutions here rule out.
     pub fn anew(&self, key: &str, value: String) -> Option<String> {
-        let name = format!("{}-{value}", key.rsplit('.').next()?);
+        let plain: String =
+            value.chars().filter(|&letter| letter.is_alphanumeric() || ".-".contains(letter)).take(24).collect();
+        let name = format!("{}-{plain}", key.rsplit('.').next()?);
         let folder = if self.folder == "." { format!("../{name}") } else { format!("{}-{name}", self.folder) };
         let config = ["--config".to_owned(), format!("{}/config.toml", self.folder)];
         Some(self.line(&folder, "study", [&config[..], &self.flags(&[(key, value)])?].concat()))

@@ -46,6 +46,26 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             ),
             "Set data.standardize in a new folder",
         ),
+        RowCounter(columns) => words(
+            "row_counter",
+            format!(
+                "The feature `{}` only counts the rows, and gives the label away if they are in any order.",
+                columns.join("`, `")
+            ),
+            "Leave it out with data.drop in a new folder",
+        ),
+        LikelierLabel { taken, likelier } => words(
+            "label_column",
+            format!(
+                "The last column, `{taken}`, was taken for the label, but the feature `{likelier}` looks more like one."
+            ),
+            "If it is, set data.label in a new folder",
+        ),
+        LoneClass(class) => words(
+            "lone_class",
+            format!("The class `{class}` has a single row."),
+            "If it is a slip of the pen, mend the table and use a new folder",
+        ),
         SeedsDiverged { count, of } => words(
             "seeds_diverged",
             format!("{count} of {of} seeds diverged and are left out of every result."),
@@ -316,6 +336,11 @@ pub fn remedy(doubt: &Doubt, place: &Place) -> Option<String> {
     let times = |count: usize| (MORE * count).to_string();
     match doubt {
         FeatureScale { .. } => place.anew("data.standardize", "true".to_owned()),
+        RowCounter(columns) => place.anew(
+            "data.drop",
+            place.settings.data.dropped().chain(columns.iter().map(String::as_str)).collect::<Vec<_>>().join(","),
+        ),
+        LikelierLabel { likelier, .. } => place.anew("data.label", likelier.clone()),
         SeedsDiverged { count, of } if count == of => place.with(&[("sgd.lr", place.lower_rate())]),
         SeedsDiverged { .. } | NoClusters(Obstacle::TooLarge) => place.anew("sgd.lr", place.lower_rate()),
         SeedsAtChance { .. } if place.settings.sgd.lr > 0.1 => place.anew("sgd.lr", place.lower_rate()),

@@ -19,7 +19,7 @@ use rayon::prelude::*;
 use crate::dynamics::Tick;
 use crate::error::{Error, Result};
 use crate::store::derived::{self, File};
-pub use account::{Account, describe};
+pub use account::{Account, describe, imported};
 use figures::Figure;
 pub use table::Table;
 pub use warning::Warning;

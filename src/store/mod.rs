@@ -10,6 +10,7 @@ mod own_data;
 mod run;
 pub mod sheets;
 pub mod shelf;
+pub mod state_dict;
 mod tensors;
 pub mod weights;
 

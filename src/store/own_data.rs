@@ -32,12 +32,11 @@ pub fn load(
     saved: Option<&DataSettings>,
     shelves: &[Shelf],
 ) -> Result<Data> {
-    let Some(table) = wanted.file() else { return wanted.load() };
-    if saved != Some(wanted) {
+    if wanted.files().next().is_none() || saved != Some(wanted) {
         return wanted.load();
     }
     let own = copy(folder).filter(|copy| copy.settings == *wanted).map(|copy| copy.data);
-    match (named && table.exists(), own) {
+    match (named && wanted.files().all(std::path::Path::exists), own) {
         (true, _) => wanted.load(),
         (false, Some(own)) => Ok(own),
         (false, None) => recover(folder, wanted, shelves),
@@ -57,7 +56,7 @@ fn recover(folder: &Folder, wanted: &DataSettings, shelves: &[Shelf]) -> Result<
 /// Keeps the copy, and writes data.csv unless the one that is there is not ours. `before` is what the run had.
 pub fn save(folder: &Folder, settings: &DataSettings, data: &Data, before: Option<&DataSettings>) -> Result<()> {
     let had = match before {
-        Some(before) if before.file().is_none() => before.load().ok(),
+        Some(before) if before.files().next().is_none() => before.load().ok(),
         _ => copy(folder).map(|copy| copy.data),
     };
     let is_source = |table: &std::path::Path| {
@@ -68,7 +67,7 @@ pub fn save(folder: &Folder, settings: &DataSettings, data: &Data, before: Optio
     {
         folder.write(SHEET, sheets::data(&data.train))?;
     }
-    match settings.file() {
+    match settings.files().next() {
         Some(_) => remember(folder, COPY, DATA, &Copy { settings: settings.clone(), data: data.clone() }),
         None => Ok(()),
     }

@@ -9,7 +9,7 @@ use super::shelf::Shelf;
 use super::{Contents, own_data};
 use crate::error::Result;
 use crate::measure::solution::Provenance;
-use crate::model::data::Data;
+use crate::model::data::{Data, DataSettings};
 use crate::model::network::Network;
 use crate::settings::{Change, Settings};
 
@@ -38,10 +38,10 @@ impl Run {
         settings.validate()?;
         settings.data.anchor()?;
         let solutions = Shelf::all(path, Self::SOLUTIONS)?;
-        let named = changes.iter().any(|change| change.key == "data.source");
+        let named = changes.iter().any(|change| DataSettings::is_path(&change.key, &change.value));
         let data = own_data::load(&folder, &settings.data, named, saved.as_ref().map(|saved| &saved.data), &solutions)?;
         Ok(Self {
-            network: Network::of(&settings.network, data.train.names.len())?,
+            network: Network::of(&settings.network, data.train.names.len(), data.train.classes)?,
             contents: Contents::read(&folder, &solutions)?,
             data_fingerprint: data.fingerprint(),
             folder,
@@ -77,8 +77,8 @@ impl Run {
     /// The same, had the run these other settings.
     pub fn origin_under(&self, settings: &Settings, prefixes: &[&str], except: &[&str]) -> Origin {
         let mut origin = origin::pick(settings, &[prefixes, &["network."]].concat(), &[except, &["data."]].concat());
-        if settings.data.source == "moons" {
-            origin.extend(origin::pick(settings, &["data."], &["data.label"]));
+        if settings.data.is_generated() {
+            origin.extend(origin::pick(settings, &["data."], &["data.label", "data.header", "data.delimiter"]));
         }
         origin.insert(DATA.to_owned(), self.data_fingerprint.clone());
         origin

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster;
 use crate::measure::llc::LlcEstimate;
+use crate::measure::prediction::Ensemble;
 use crate::measure::solution::Solution;
 use crate::model::data::{Data, Dataset};
+use crate::{cluster, limits};
 
 pub const SOLUTIONS: &str = "solutions.csv";
 pub const SUMMARY: &str = "summary.json";
@@ -34,8 +35,7 @@ pub fn data(data: &Dataset) -> Vec<u8> {
     let name = |name: &String| if name.parse::<f64>().is_ok() { format!("x{name}") } else { text(name) };
     let header = data.names.iter().map(name).chain(["label".to_owned()]).collect();
     let rows = data.features.rows().into_iter().zip(&data.labels);
-    let rows =
-        rows.map(|(row, &label)| row.iter().map(|x| format!("{x:?}")).chain([u8::from(label).to_string()]).collect());
+    let rows = rows.map(|(row, &label)| row.iter().map(|x| format!("{x:?}")).chain([label.to_string()]).collect());
     csv([header].into_iter().chain(rows))
 }
 
@@ -47,10 +47,13 @@ pub(super) fn read_data(sheet: &[u8]) -> Option<Data> {
     let (mut values, mut labels) = (Vec::new(), Vec::new());
     for row in reader.records() {
         values.extend(row.ok()?.iter().map(|cell| cell.parse::<f32>().ok()).collect::<Option<Vec<_>>>()?);
-        labels.push(values.pop().filter(|label| [0.0, 1.0].contains(label))? == 1.0);
+        labels.push(values.pop().filter(|&label| (0..limits::CLASSES).any(|class| class as f32 == label))? as u8);
     }
     let features = ndarray::Array2::from_shape_vec((labels.len(), names.len()), values).ok()?;
-    Some(Data::new(Dataset { names, features, labels }, ["0", "1"]))
+    let classes = usize::from(*labels.iter().max().filter(|&&last| last > 0)?) + 1;
+    let (train, classes) =
+        (Dataset { names, features, labels, classes }, (0..classes).map(|class| class.to_string()).collect());
+    Some(Data { train, test: None, classes, scales: None, reading: Default::default() })
 }
 
 /// Whether a table of solutions is of imported networks, which alone have no displacement.
@@ -91,4 +94,26 @@ pub fn solutions<'a>(
         row
     };
     csv([header.map(str::to_owned).to_vec()].into_iter().chain(solutions.map(row)))
+}
+
+/// A row a point: its features as given, and then for SGD and for the posterior each class's probability, the spread
+/// and the likeliest class.
+pub fn predictions<'a>(
+    data: &Data,
+    slices: impl Iterator<Item = (ndarray::ArrayView2<'a, f64>, [Ensemble; 2])>,
+) -> Vec<u8> {
+    let ends = || data.classes.iter().map(|class| format!("p_{class}")).chain(["spread", "class"].map(str::to_owned));
+    let sides = ["sgd", "smc"].into_iter().flat_map(|side| ends().map(move |end| format!("{side}_{end}")));
+    let header = data.train.names.iter().map(|name| text(name)).chain(sides).collect();
+    let rows = slices.flat_map(|(given, ensembles)| {
+        let row = move |point: usize| {
+            let of_side = |side: &Ensemble| {
+                let numbers = side.mean.iter().chain([&side.spread]).map(|values| number(values[point]));
+                numbers.chain([text(&data.classes[side.choice(point)])]).collect::<Vec<_>>()
+            };
+            given.row(point).iter().map(|&x| number(x)).chain(ensembles.iter().flat_map(of_side)).collect()
+        };
+        (0..given.nrows()).map(row)
+    });
+    csv([header].into_iter().chain(rows))
 }

@@ -52,8 +52,14 @@ fn wrong_shapes_and_non_finite_weights_are_refused_by_name() {
         "import run networks.safetensors nan.safetensors",
         "nan.safetensors: `2.bias` of network 0 holds a non-finite weight",
     );
-    lab.refuses(2, "import run networks.safetensors --hidden 8,4", "`2.weight` has shape [16, 8, 8]");
-    lab.refuses(2, "import run networks.safetensors --hidden 8,8,8", "no tensor `6.weight`");
+    lab.refuses(
+        2,
+        "import run networks.safetensors --hidden 8,4",
+        "has the hidden widths [8, 8], where --hidden gives [8, 4]",
+    );
+    lab.refuses(2, "import run networks.safetensors --data iris", "`0.weight` 2→8");
+    lab.write("net.pt", "PK\x03\x04");
+    lab.refuses(2, "import run net.pt", "python -c 'import sys, torch");
     lab.refuses(2, "import run moons.csv", "not a whole safetensors file");
 }
 
@@ -72,4 +78,77 @@ fn posterior_draws_are_exported_group_after_group() {
         lab.json("compare run")["smc"]["mean_loss"].as_f64().unwrap(),
         1e-6,
     );
+}
+
+/// Saves a state dict of these tensors, filled with numbers that every float type has exactly.
+fn state_dict(lab: &Lab, file: &str, kind: DType, tensors: &[(&str, &[usize])]) {
+    let filled = |(index, &(name, shape)): (usize, &(&str, &[usize]))| {
+        let values =
+            (0..shape.iter().product()).map(|i: usize| ((i * i + 5 * index) % 17) as f32 / 16.0 - 0.5).collect();
+        (name.to_owned(), Tensor::from_vec(values, shape, &Device::Cpu).unwrap().to_dtype(kind).unwrap())
+    };
+    safetensors::save(&tensors.iter().enumerate().map(filled).collect::<HashMap<_, _>>(), lab.path(file)).unwrap();
+}
+
+#[test]
+fn layers_are_found_whatever_they_are_called_and_however_they_are_stored() {
+    let lab = Lab::new();
+    let import = |run: &str, kind, names: [&str; 4]| {
+        let names = names.map(|name| format!("{name}.weight"));
+        state_dict(
+            &lab,
+            "net.safetensors",
+            kind,
+            &[(&names[0], &[3, 2]), (&names[1], &[3, 3]), (&names[2], &[3, 3]), (&names[3], &[1, 3])],
+        );
+        assert_has(
+            &lab.run(&format!("import {run} net.safetensors")).err,
+            "hidden layers [3, 3, 3]. A state dict does not record its activation: with `relu`",
+        );
+        lab.weights(run)
+    };
+    let plain = import("plain", DType::F32, ["0", "2", "4", "6"]);
+    assert!(
+        import(
+            "dropout",
+            DType::F16,
+            ["_orig_mod.module.net.0", "_orig_mod.module.net.9", "_orig_mod.module.net.12", "_orig_mod.module.net.15"]
+        ) == plain
+    );
+    assert!(import("named", DType::BF16, ["model.stem", "model.fc2", "model.fc10", "model.classifier"]) == plain);
+    assert!(load(&lab, "weights.safetensors")["2.bias"].flatten_all().unwrap().to_vec1::<f32>().unwrap() == [0.0; 3]);
+
+    for (extra, cause) in [
+        (&[("encoder.weight", &[3, 3][..]), ("decoder.weight", &[3, 3])][..], "neither shapes nor names"),
+        (&[("bn.weight", &[3]), ("bn.bias", &[3])], "`bn.weight`, of shape [3]"),
+        (&[("bn.running_mean", &[3])], "`bn.running_mean`"),
+        (&[("conv.weight", &[3, 3, 5]), ("conv.bias", &[3])], "`conv.weight`"),
+    ] {
+        state_dict(
+            &lab,
+            "net.safetensors",
+            DType::F32,
+            &[&[("in.weight", &[3, 2][..]), ("out.weight", &[1, 3])], extra].concat(),
+        );
+        lab.refuses(2, "import other net.safetensors", cause);
+    }
+}
+
+#[test]
+fn two_logits_come_in_as_their_difference() {
+    let lab = Lab::new();
+    state_dict(
+        &lab,
+        "net.safetensors",
+        DType::F64,
+        &[("fc1.weight", &[3, 2]), ("fc1.bias", &[3]), ("fc2.weight", &[2, 3]), ("fc2.bias", &[2])],
+    );
+    lab.run("import run net.safetensors");
+    lab.weights("run");
+    let values = |file, name: &str| {
+        load(&lab, file)[name].to_dtype(DType::F32).unwrap().flatten_all().unwrap().to_vec1::<f32>().unwrap()
+    };
+    let (weights, biases) = (values("net.safetensors", "fc2.weight"), values("net.safetensors", "fc2.bias"));
+    assert_eq!(values("weights.safetensors", "2.weight"), [0, 1, 2].map(|unit| weights[3 + unit] - weights[unit]));
+    assert_eq!(values("weights.safetensors", "2.bias"), [biases[1] - biases[0]]);
 }

@@ -1,4 +1,4 @@
-use crate::support::{Lab, assert_has, warns};
+use crate::support::{Lab, advice, assert_has, warns};
 
 #[test]
 fn the_built_in_tables_run_the_whole_study() {
@@ -54,4 +54,109 @@ fn a_columns_name_stays_text() {
         assert!(lab.read(file).contains("alert(1)") && !lab.read(file).contains("<script>alert"), "{file}");
     }
     assert_has(&lab.read("run/data.csv"), ",'=1+1,");
+}
+
+#[test]
+fn smooth_activations_and_many_classes_go_through_every_stage() {
+    let lab = Lab::new();
+    let row = |i: i32| {
+        format!("{},{},k{:02}\n", f64::from(i % 4) - 1.5 + 0.1 * f64::from(i).sin(), f64::from(i / 4 % 4) - 1.5, i % 16)
+    };
+    lab.write("sixteen.csv", "u,v,y\n".to_owned() + &(0..64).map(row).collect::<String>());
+    for (run, data, activation) in
+        [("a", "iris3", "tanh"), ("b", "xor", "gelu"), ("c", "sixteen.csv", "relu"), ("d", "circles", "tanh")]
+    {
+        let flags = format!("--config small.toml --data {data} --hidden 8 --set network.activation={activation}");
+        let summary = lab.json(&format!("study {run} {flags} --lr 0.2"));
+        assert!(
+            summary["sgd"]["accuracy"].as_f64() > Some(0.9)
+                && summary["predictive"]["sgd"]["accuracy"].as_f64() > Some(0.9),
+            "{data}"
+        );
+        assert!(
+            summary["divergences"][0]["kl"].is_f64() && summary["twins"]["noiseless"]["memory"]["function"].is_f64()
+        );
+        assert_eq!(summary["answers"]["posterior"]["answer"], "no", "{data}");
+        assert_eq!(lab.read(&format!("{run}/report.html")).contains("for ReLU only"), activation != "relu");
+        lab.run(&format!("export {run} out.safetensors"));
+        assert_eq!(lab.json(&format!("import {run}2 out.safetensors {flags}"))["sgd"], summary["sgd"]);
+    }
+    lab.refuses(2, "train e --data circle", "moons, circles, spirals, xor, iris, iris3, wine");
+}
+
+#[test]
+fn a_test_set_is_held_out_or_read_and_standardised_by_the_training_rows_alone() {
+    let lab = Lab::new();
+    let flags = "--config small.toml --set data.standardize=true";
+    let said = lab.run(&format!("train share {flags} --data moons.csv --set data.test=0.25"));
+    assert_has(&said.err, "384 rows, 2 features");
+    assert_has(&said.err, "`0` (192), `1` (192); 128 test rows");
+    let name = lab.read("share/data.csv").split(',').next().unwrap().to_owned();
+    assert!(lab.numbers("share/data.csv", &name).iter().sum::<f64>().abs() < 1e-3);
+
+    // Rows that are given twice over have the training loss, but only on the training rows' scale.
+    lab.write("a.csv", "u,v,y\n1,5,no\n2,3,yes\n9,4,yes\n");
+    lab.write("b.csv", "v,u,y\n5,1,NO\n3,2,yes\n4,9,yes\n5,1,no\n4,9,yes\n3,2,yes\n");
+    let sgd = lab.json(&format!("train second {flags} --data a.csv --set data.test=b.csv"))["sgd"].take();
+    crate::support::assert_near(&sgd["test_loss"], sgd["loss"].as_f64().unwrap(), 1e-6);
+    std::fs::remove_file(lab.path("b.csv")).unwrap();
+    lab.run("train second --seeds 41");
+    lab.write("b.csv", "u,v,y\n1,5,maybe\n");
+    lab.refuses(2, &format!("train third {flags} --data a.csv --set data.test=b.csv"), "the class `maybe`");
+}
+
+#[test]
+fn a_column_with_a_large_offset_survives_standardising_and_is_predicted_from() {
+    let lab = Lab::new();
+    let row = |i: i64| {
+        format!("{},{},{}\n", 1_700_000_000_000 + i * i, (i as f64).sin(), if i < 20 { "early" } else { "late" })
+    };
+    lab.write("times.csv", "t,u,y\n".to_owned() + &(0..40).map(row).collect::<String>());
+    lab.run("study run --config small.toml --data times.csv --set data.standardize=true");
+    let t = lab.numbers("run/data.csv", "t");
+    assert!((t.iter().map(|t| t * t).sum::<f64>() / 40.0 - 1.0).abs() < 1e-6 && t.is_sorted_by(|a, b| a < b));
+
+    lab.write("points.csv", "note;U;t\nfirst;0,5;1700000000001\nlast;0,5;1700000001500\n");
+    lab.run("predict run points.csv out.csv");
+    assert!(
+        lab.column("out.csv", "sgd_class") == ["early", "late"]
+            && lab.column("out.csv", "smc_class") == ["early", "late"]
+    );
+    // On the training rows the predictions give the log loss that the summary has.
+    lab.run("predict run times.csv out.csv");
+    let loss = |(row, late): (usize, f64)| -(if row < 20 { 1.0 - late } else { late }).ln() / 40.0;
+    let expected = lab.numbers("out.csv", "smc_p_late").into_iter().enumerate().map(loss).sum();
+    crate::support::assert_near(&lab.json("compare run")["predictive"]["smc"]["log_loss"], expected, 1e-9);
+    lab.write("points.csv", "t,w\n1,2\n");
+    lab.refuses(2, "predict run points.csv out.csv", "the run's features (t, u)");
+    lab.refuses(2, "predict run times.csv times.csv", "another file");
+}
+
+#[test]
+fn a_doubtful_column_is_warned_of_before_any_work_and_the_advice_clears_it() {
+    let lab = Lab::new();
+    let row = |i: i32| format!("{i},{},{},{}\n", i / 10, f64::from(i).sin(), i % 2);
+    lab.write("rows.csv", "rownames,target,u,flag\n".to_owned() + &(0..20).map(row).collect::<String>());
+    let said = lab.run("train run --config small.toml --data rows.csv --set data.standardize=true").err;
+    assert_has(&said, "the label is column `flag`; classes from 0: `0` (10), `1` (10)");
+    for (code, about) in [("row_counter", "only counts the rows"), ("label_column", "`target` looks more like")] {
+        assert!(said.find(code) < said.find("train ") && said.matches(code).count() == 1, "{said}");
+        assert!(!warns(&lab.json(&advice(&said, about)), code));
+    }
+
+    let row = |i: i64| format!("{},{},{}\n", 100_000_000 + i * i * 7919 % 800_000 * 1000, (i as f64).sin(), i % 2);
+    lab.write("ids.csv", "id,u,y\n".to_owned() + &(0..60).map(row).collect::<String>());
+    let said = lab.exits(2, "study ids --data ids.csv --seeds 16 --set smc.particles=8 --set sgld.draws=4").err;
+    assert!(said.find("feature_scale") < said.find("train "), "{said}");
+    assert_has(&said, "error: the networks are dead");
+}
+
+#[test]
+fn labels_that_differ_only_in_bytes_that_are_not_text_never_merge() {
+    let lab = Lab::new();
+    lab.write("merged.csv", b"a,y\n1,\xe4\xe0\n2,\xea\xe8\xf2\n3,\xea\xee\xf2\n");
+    lab.refuses(2, "train run --data merged.csv", "save it as UTF-8");
+    lab.write("apart.csv", b"a,y\n1,caf\xe9\n2,th\xe9\n3,th\xe9\n");
+    lab.run("train run --config small.toml --data apart.csv");
+    assert_eq!(lab.column("run/data.csv", "label"), ["0", "1", "1"]);
 }

@@ -40,11 +40,12 @@ fn every_instruction_set_gives_the_same_bits() {
     let refusal = finish(lab.command("status").env("MOONBAYES_ISA", "none"), 2).err;
     let sets: Vec<&str> = refusal.trim().rsplit_once(": ").unwrap().1.split(", ").collect();
     assert!(sets.contains(&"portable"), "{refusal}");
-    for hidden in ["8,8", "5,3,7", "13,11"] {
+    let smooth = ["8,8 --set network.activation=tanh", "5,3 --set network.activation=gelu --data iris3"];
+    for (case, hidden) in ["8,8", "5,3,7", "13,11"].iter().chain(&smooth).enumerate() {
         for set in &sets {
-            let line = format!("study {set}{hidden} --config small.toml --hidden {hidden} --set sgd.temperature=0.001");
+            let line = format!("study {set}{case} --config small.toml --hidden {hidden} --set sgd.temperature=0.001");
             finish(lab.command(&line).env("MOONBAYES_ISA", set), 0);
-            let [first, own] = [sets[0], set].map(|set| lab.files(&format!("{set}{hidden}")));
+            let [first, own] = [sets[0], set].map(|set| lab.files(&format!("{set}{case}")));
             assert!(first == own, "{set} differs from {} on {hidden}", sets[0]);
         }
     }

@@ -1,4 +1,4 @@
-"""Writes arviz.json and pytorch.json, the values that the tests take from those tools."""
+"""Writes arviz.json, pytorch.json and activations.json, the values that the tests take from those tools."""
 
 import json
 from pathlib import Path
@@ -66,6 +66,26 @@ def gradient_noise() -> dict[str, float]:
     return {"noise_trace": trace, "participation_ratio": trace**2 / float((covariance**2).sum())}
 
 
+def activation_cases() -> list[dict[str, Any]]:
+    """2-5-4 networks on tiny.csv, whose points take the labels 0, 1, 2, … in turn."""
+    nn, cases = torch.nn, []
+    x = torch.tensor(np.loadtxt(HERE / "tiny.csv", delimiter=",", skiprows=1)[:, :2])
+    torch.manual_seed(0)
+    for name, activation in [("relu", nn.ReLU), ("tanh", nn.Tanh), ("gelu", nn.GELU)]:
+        for classes in [16 if name == "relu" else 2, 3]:
+            head = nn.Linear(4, 1 if classes == 2 else classes)
+            network = nn.Sequential(nn.Linear(2, 5), activation(), nn.Linear(5, 4), activation(), head).double()
+            weights = torch.randn(sum(part.numel() for part in network.parameters())).double().round(decimals=3)
+            nn.utils.vector_to_parameters(weights, network.parameters())
+            logits, labels = network(x), torch.arange(len(x)) % classes
+            loss = nn.functional.cross_entropy(nn.functional.pad(logits, (int(classes == 2), 0)), labels)
+            gradient = nn.utils.parameters_to_vector(torch.autograd.grad(loss, list(network.parameters())))
+            found = {"weights": weights.tolist(), "loss": loss.item(), "gradient": gradient.round(decimals=8).tolist()}
+            cases.append({"activation": name, "classes": classes} | found)
+    return cases
+
+
 if __name__ == "__main__":
     (HERE / "arviz.json").write_text(json.dumps(convergence_cases()) + "\n")
     (HERE / "pytorch.json").write_text(json.dumps(optimiser_cases() | gradient_noise()) + "\n")
+    (HERE / "activations.json").write_text(json.dumps(activation_cases()) + "\n")

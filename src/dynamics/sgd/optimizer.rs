@@ -1,8 +1,8 @@
 //! One parameter update, as PyTorch's `SGD` and `Adam` define it.
 
 use super::settings::{Optimizer, SgdSettings};
-use crate::engine::math::flush;
 use crate::engine::{Block, vectorized};
+use crate::math::flush;
 
 /// PyTorch's defaults for Adam.
 const BETAS: (f64, f64) = (0.9, 0.999);

@@ -1,6 +1,6 @@
 use super::*;
 use crate::engine::{Custom, EngineKind, Loss};
-use crate::model::network::Network;
+use crate::model::network::{Activation, Network, NetworkSettings};
 use crate::stats::{mean_of, standard_error};
 use crate::testing::{self, assert_near};
 
@@ -53,6 +53,33 @@ fn every_rung_matches_importance_sampling_from_the_prior() {
         let ours: Vec<f64> = replicates.iter().map(|replicate| mean(replicate.rung(rung, ladder.len()).1)).collect();
         assert_near(mean(&ours), exact, 4.0 * standard_error(&ours));
     }
+}
+
+#[test]
+fn three_classes_with_tanh_match_brute_force() {
+    let settings = NetworkSettings { hidden: vec![2], activation: Activation::Tanh, init_scale: 1.0 };
+    let (network, data) = (Network::of(&settings, 2, 3).unwrap(), testing::with_classes(3).sample("test", 9));
+    let engine = EngineKind::Simd.build(&network, &data);
+    // The likelihood is worked out here in full, so that nothing is shared with the engine.
+    let likelihood = |draw: u64| {
+        let w: Vec<f64> = Prior::default().draw(15, Key::new("test").with(draw)).into_iter().map(f64::from).collect();
+        let of_point = |(x, &label): (ndarray::ArrayView1<f32>, &u8)| {
+            let [a, b] = [0, 1]
+                .map(|unit| (w[2 * unit] * f64::from(x[0]) + w[2 * unit + 1] * f64::from(x[1]) + w[4 + unit]).tanh());
+            let odds = [0, 1, 2].map(|class| (w[6 + 2 * class] * a + w[7 + 2 * class] * b + w[12 + class]).exp());
+            odds[usize::from(label)] / odds.iter().sum::<f64>()
+        };
+        data.features.rows().into_iter().zip(&data.labels).map(of_point).product::<f64>()
+    };
+    let brute: Vec<f64> = (0..400_000).into_par_iter().map(likelihood).collect();
+    let ours: Vec<f64> = replicates(&Smc::new(&*engine, Prior::default(), 256), 32)
+        .unwrap()
+        .iter()
+        .map(|one| one.log_evidence.exp())
+        .collect();
+    let tolerance = 4.0 * standard_error(&brute).hypot(standard_error(&ours));
+    assert!(tolerance < 0.1 * mean(&brute));
+    assert_near(mean(&ours), mean(&brute), tolerance);
 }
 
 /// Whether log Z and the mass above each cut are within four errors of quadrature, for a loss in one variable.

@@ -1,22 +1,22 @@
 //! The forward and backward pass, written once for every instruction set and shape.
 //!
-//! Points go through in groups of eight. Scratch holds, as `[unit][point]`, the labels' signs, the inputs and then
+//! Points go through in groups of eight. Scratch holds, as `[unit][point]`, the labels, the inputs and then
 //! each layer's outputs. The backward pass overwrites each output with the loss's derivative by it, which keeps a
-//! 2-8-8-1 network with its weights and gradient inside a 32 KB cache.
+//! 2-8-8-1 network with its weights and gradient inside a 32 KB cache. A ReLU network with one logit is *plain*, and
+//! its activation is part of the products. Any other keeps its activations' derivatives in a second half of scratch.
 
+use super::head::{GROUP, Unit, add_losses, softmax, to_slopes};
 use super::product::{Finish, Matrix, Product};
 use super::vector::{Quad, Vector};
-use crate::engine::math::{exp_negative, ln_1p, sigmoid};
 use crate::engine::{Batch, Block, LANES, Lanes};
-use crate::model::network::Network;
-
-const GROUP: usize = 8;
-
-/// One unit's values on a group of points.
-type Unit = [Lanes<f32>; GROUP];
+use crate::model::network::{Activation, Network};
 
 pub fn scratch_rows(network: &Network) -> usize {
-    GROUP * (2 + network.layers().iter().map(|layer| layer.inputs).sum::<usize>())
+    2 * GROUP * units(network)
+}
+
+fn units(network: &Network) -> usize {
+    1 + network.layers().iter().map(|layer| layer.inputs).sum::<usize>() + network.outputs()
 }
 
 /// Passes a network's widths through, or replaces them by equal constants.
@@ -57,7 +57,7 @@ impl<const INPUTS: usize, const HIDDEN: usize> Widths for FixedWidths<INPUTS, HI
 
 pub struct Pass<'a> {
     pub network: &'a Network,
-    /// The signs and the features, as `[four columns][point]`.
+    /// The labels, as `Dataset::targets` gives them, and the features, as `[four columns][point]`.
     pub table: &'a [Vec<Quad>],
     pub weights: &'a Block,
     pub batch: Batch<'a>,
@@ -70,10 +70,13 @@ impl Pass<'_> {
     /// # Safety
     /// The processor must have the features of `V`, as it must for every `unsafe` function below.
     #[inline(always)]
-    pub unsafe fn run<V: Vector, W: Widths>(mut self) -> Lanes<f64> {
+    pub unsafe fn run<V: Vector, W: Widths, const PLAIN: bool>(mut self) -> Lanes<f64> {
         let layers = self.network.layers();
         let (first, middle, head) = (layers[0], &layers[1..layers.len() - 1], layers[layers.len() - 1]);
         let inputs = W::inputs(first.inputs);
+        let outputs = if PLAIN { 1 } else { head.outputs };
+        assert!(outputs == head.outputs);
+        let smooth = (!PLAIN).then(|| (self.network.activation, GROUP * units(self.network)));
         let count = if let Batch::Points(points) = self.batch { points.len() } else { self.table[0].len() };
 
         let dim = self.network.dim();
@@ -88,27 +91,34 @@ impl Pass<'_> {
                 // SAFETY: the caller vouches for the features.
                 unsafe { fetch::<V>(&self.table[four], self.batch, start, size, columns) };
             }
-            let (signs, units) = units.split_first_mut().expect("scratch starts with the signs");
+            let (labels, units) = units.split_first_mut().expect("scratch starts with the labels");
 
-            let mut cursor = Cursor { weights, units: units.as_mut_ptr().cast(), adding: start > 0 };
+            let mut cursor = Cursor { weights, units: units.as_mut_ptr().cast(), adding: start > 0, smooth };
             // SAFETY: the cursor visits the network's layers in order, and the blocks' sizes were checked above.
             unsafe {
-                cursor.forward::<V>(inputs, W::hidden(first.outputs), Finish::Relu);
+                cursor.forward::<V>(inputs, W::hidden(first.outputs), true);
                 for layer in middle {
-                    cursor.forward::<V>(W::hidden(layer.inputs), W::hidden(layer.outputs), Finish::Relu);
+                    cursor.forward::<V>(W::hidden(layer.inputs), W::hidden(layer.outputs), true);
                 }
-                cursor.forward::<V>(W::hidden(head.inputs), 1, Finish::Keep);
+                cursor.forward::<V>(W::hidden(head.inputs), outputs, false);
             }
-            // SAFETY: the cursor now stands at the last unit of scratch, and nothing else borrows it.
-            let logits = unsafe { &mut *cursor.units.cast::<Unit>() };
-            if self.with_loss {
-                add_losses(&logits[..size], signs, &mut sums);
+            // SAFETY: the cursor now stands at the logits, and nothing else borrows them.
+            let logits = unsafe { std::slice::from_raw_parts_mut(cursor.units.cast::<Unit>(), outputs) };
+            match logits {
+                [logit] => {
+                    if self.with_loss {
+                        add_losses(&logit[..size], labels, &mut sums);
+                    }
+                    if gradient.is_some() {
+                        to_slopes(logit, labels, 1.0 / count as f32);
+                    }
+                }
+                _ => softmax(logits, labels, 1.0 / count as f32, self.with_loss.then_some(&mut sums)),
             }
             let Some(gradient) = gradient else { continue };
-            to_slopes(logits, signs, 1.0 / count as f32);
             // SAFETY: the cursor retraces the same layers, and the gradient has the weights' size.
             unsafe {
-                cursor.backward::<V>(W::hidden(head.inputs), 1, gradient.add(head.offset), true);
+                cursor.backward::<V>(W::hidden(head.inputs), outputs, gradient.add(head.offset), true);
                 for layer in middle.iter().rev() {
                     let (inputs, outputs) = (W::hidden(layer.inputs), W::hidden(layer.outputs));
                     cursor.backward::<V>(inputs, outputs, gradient.add(layer.offset), true);
@@ -120,7 +130,7 @@ impl Pass<'_> {
     }
 }
 
-/// Reads up to four columns for a group. A short group is padded with zeros, and a sign of zero has no slope.
+/// Reads up to four columns for a group. A short group is padded with zeros, and a label of zero has no slope.
 #[inline(always)]
 unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, columns: &mut [Unit]) {
     if size < GROUP {
@@ -147,29 +157,14 @@ unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usi
     }
 }
 
-/// Adds ln(1 + e⁻ᵐ) = max(−m, 0) + ln(1 + e^−|m|) over the margins m. The logarithms merge into one, of a product.
+/// All the numbers of so many units.
+///
+/// # Safety
+/// They must lie in scratch, and nothing else may borrow them while the slice is in use.
 #[inline(always)]
-fn add_losses(logits: &[Lanes<f32>], signs: &Unit, sums: &mut Lanes<f64>) {
-    let (mut hinges, mut product_less_one) = ([0f32; LANES], [0f32; LANES]);
-    for (logits, signs) in logits.iter().zip(signs) {
-        for lane in 0..LANES {
-            let wrongness = -logits[lane] * signs[lane];
-            hinges[lane] += if wrongness < 0.0 { 0.0 } else { wrongness };
-            let small = exp_negative(-logits[lane].abs());
-            product_less_one[lane] = product_less_one[lane].mul_add(small, product_less_one[lane] + small);
-        }
-    }
-    for lane in 0..LANES {
-        sums[lane] += f64::from(hinges[lane] + ln_1p(product_less_one[lane]));
-    }
-}
-
-/// Replaces each logit by the mean loss's derivative by it.
-#[inline(always)]
-fn to_slopes(logits: &mut Unit, signs: &Unit, share: f32) {
-    for (logit, &sign) in logits.as_flattened_mut().iter_mut().zip(signs.as_flattened()) {
-        *logit = sigmoid(-*logit * sign) * (sign * -share);
-    }
+unsafe fn values<'a>(first: *mut Lanes<f32>, units: usize) -> &'a mut [f32] {
+    // SAFETY: the caller vouches for them.
+    unsafe { std::slice::from_raw_parts_mut(first.cast(), units * GROUP * LANES) }
 }
 
 /// A place between two layers: the next layer's parameters, and its inputs in scratch.
@@ -178,6 +173,8 @@ struct Cursor {
     units: *mut Lanes<f32>,
     /// Whether the gradient holds earlier groups' sums; the first group overwrites it.
     adding: bool,
+    /// Unless the network is plain: its activation, and how many rows past an output its derivative lies.
+    smooth: Option<(Activation, usize)>,
 }
 
 impl Cursor {
@@ -186,7 +183,7 @@ impl Cursor {
     /// # Safety
     /// The next layer must have these widths, and scratch must have room for its outputs.
     #[inline(always)]
-    unsafe fn forward<V: Vector>(&mut self, inputs: usize, outputs: usize, finish: Finish) {
+    unsafe fn forward<V: Vector>(&mut self, inputs: usize, outputs: usize, hidden: bool) {
         // SAFETY: the caller vouches for the layer.
         unsafe {
             let (biases, above) = (self.weights.add(inputs * outputs), self.units.add(inputs * GROUP));
@@ -197,10 +194,13 @@ impl Cursor {
                 start: Some(Matrix::column(biases)),
                 left: Matrix::new(self.weights, inputs),
                 right: Matrix::new(self.units, GROUP),
-                finish,
+                finish: if hidden && self.smooth.is_none() { Finish::Relu } else { Finish::Keep },
                 output: Matrix::new(above, GROUP),
             }
             .run::<V>();
+            if let Some((activation, apart)) = self.smooth.filter(|_| hidden) {
+                activation.apply(values(above, outputs), values(above.add(apart), outputs));
+            }
             (self.weights, self.units) = (biases.add(outputs), above);
         }
     }
@@ -251,10 +251,17 @@ impl Cursor {
                     start: None,
                     left: Matrix::new(self.weights, inputs).transposed(),
                     right: slopes,
-                    finish: Finish::Gate,
+                    finish: if self.smooth.is_none() { Finish::Gate } else { Finish::Keep },
                     output: below,
                 }
                 .run::<V>();
+                if let Some((_, apart)) = self.smooth {
+                    for (slope, derivative) in
+                        values(self.units, inputs).iter_mut().zip(values(self.units.add(apart), inputs))
+                    {
+                        *slope *= *derivative;
+                    }
+                }
             }
         }
     }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod dispatch;
+mod head;
 mod kernel;
 mod product;
 mod vector;
@@ -12,7 +13,7 @@ use std::cell::RefCell;
 
 use super::{Batch, Block, Engine, Lanes};
 use crate::model::data::Dataset;
-use crate::model::network::Network;
+use crate::model::network::{Activation, Network};
 use dispatch::{Job, dispatch};
 pub use dispatch::{instruction_set, vectorized};
 use kernel::{AnyWidths, FixedWidths, Pass, Widths};
@@ -25,7 +26,7 @@ thread_local! {
 
 pub struct Simd {
     network: Network,
-    /// A column of +1 for class 1 and −1 for class 0, and then the features, as `[four columns][point]`.
+    /// The labels and then the features, as `[four columns][point]`.
     table: Vec<Vec<Quad>>,
     /// The width of every hidden layer, if they are all alike and there are two inputs.
     common_width: Option<usize>,
@@ -37,8 +38,8 @@ impl Simd {
         let width = network.hidden()[0].outputs;
         let alike = network.inputs() == 2 && network.hidden().iter().all(|layer| layer.outputs == width);
         let mut table = vec![vec![[0.0; 4]; data.len()]; (network.inputs() + 1).div_ceil(4)];
-        for (point, (sign, features)) in data.signs().zip(data.features.rows()).enumerate() {
-            for (column, value) in [sign].into_iter().chain(features.iter().copied()).enumerate() {
+        for (point, (label, features)) in data.targets().zip(data.features.rows()).enumerate() {
+            for (column, value) in [label].into_iter().chain(features.iter().copied()).enumerate() {
                 table[column / 4][point][column % 4] = value;
             }
         }
@@ -54,22 +55,28 @@ impl Simd {
             let pass =
                 Pass { network: &self.network, table: &self.table, weights, batch, gradient, with_loss, scratch };
             // Widths known at compile time unroll the loops; the sums, and so the bits, are the same.
-            match self.common_width {
-                Some(4) => dispatch((pass, FixedWidths::<2, 4>)),
-                Some(8) => dispatch((pass, FixedWidths::<2, 8>)),
-                _ => dispatch((pass, AnyWidths)),
+            let plain = self.network.activation == Activation::Relu && self.network.outputs() == 1;
+            match (self.common_width, plain) {
+                (Some(4), true) => dispatch((pass, FixedWidths::<2, 4>, Plain::<true>)),
+                (Some(8), true) => dispatch((pass, FixedWidths::<2, 8>, Plain::<true>)),
+                (Some(8), false) => dispatch((pass, FixedWidths::<2, 8>, Plain::<false>)),
+                (_, true) => dispatch((pass, AnyWidths, Plain::<true>)),
+                (_, false) => dispatch((pass, AnyWidths, Plain::<false>)),
             }
         })
     }
 }
 
-impl<W: Widths> Job for (Pass<'_>, W) {
+/// Whether the kernel may take the network for a plain one.
+struct Plain<const IS: bool>;
+
+impl<W: Widths, const PLAIN: bool> Job for (Pass<'_>, W, Plain<PLAIN>) {
     type Output = Lanes<f64>;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(self) -> Lanes<f64> {
         // SAFETY: the caller vouches for the features.
-        unsafe { self.0.run::<V, W>() }
+        unsafe { self.0.run::<V, W, PLAIN>() }
     }
 }
 

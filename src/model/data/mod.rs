@@ -1,103 +1,172 @@
-//! Two-class data sets: generated, built in, or read from a table.
+//! Labelled points: generated, built in, or read from a table.
 
 mod builtin;
+mod settings;
 mod table;
 
 use std::path::Path;
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView1, Axis};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
-use crate::limits;
 use crate::random::Key;
+pub use settings::DataSettings;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DataSettings {
-    /// `moons`, `iris`, `wine`, or a table's path.
-    pub source: String,
-    pub n: usize,
-    pub noise: f64,
-    pub seed: u64,
-    pub standardize: bool,
-    /// The label's column in a table; the last if absent.
-    pub label: Option<String>,
+/// Rounding to `f32` before standardising is harmless while it costs under this share of a column's deviation.
+const HARMLESS: f64 = 1e-4;
+
+/// Points as they were read, before they are rounded or standardised.
+#[derive(Debug)]
+struct Table {
+    names: Vec<String>,
+    /// `[point, feature]`
+    values: Array2<f64>,
+    labels: Vec<u8>,
+    classes: Vec<String>,
+    reading: Reading,
 }
 
-impl Default for DataSettings {
-    fn default() -> Self {
-        Self { source: "moons".to_owned(), n: 512, noise: 0.2, seed: 0, standardize: false, label: None }
+/// How a user's table was read. A column goes by its name, or else by its number from 1.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Reading {
+    pub header: Option<u64>,
+    /// The lines of titles and comments.
+    pub passed_over: Vec<u64>,
+    pub label: Option<String>,
+    pub left_out: Vec<String>,
+    /// Features that only number the rows.
+    pub counters: Vec<String>,
+    /// A feature that looks more like the label than the column that was taken for it.
+    pub likelier_label: Option<String>,
+}
+
+impl Table {
+    fn select(&self, rows: &[usize]) -> Self {
+        let labels = rows.iter().map(|&row| self.labels[row]).collect();
+        Self {
+            names: self.names.clone(),
+            values: self.values.select(Axis(0), rows),
+            labels,
+            classes: self.classes.clone(),
+            reading: self.reading.clone(),
+        }
+    }
+
+    /// The rows to train on and those held out, with the same share of each class.
+    fn split(&self, share: f64, key: Key) -> Result<(Self, Self)> {
+        let mut order = key.stream().permutation(self.labels.len());
+        order.sort_by_key(|&row| self.labels[row]);
+        let (mut train, mut test) = (Vec::new(), Vec::new());
+        for class in order.chunk_by(|&a, &b| self.labels[a] == self.labels[b]) {
+            let (held_out, kept) = class.split_at(((share * class.len() as f64).round() as usize).min(class.len() - 1));
+            train.extend(kept);
+            test.extend(held_out);
+        }
+        require!(!test.is_empty(), "data.test = {share} holds out none of the {} rows", order.len());
+        train.sort_unstable();
+        test.sort_unstable();
+        Ok((self.select(&train), self.select(&test)))
     }
 }
 
 impl DataSettings {
-    pub fn validate(&self) -> Result<()> {
-        require!(!self.source.is_empty(), "data.source must be moons, iris, wine or a file's path");
-        limits::within("data.n", self.n, 4..=limits::ROWS)?;
-        limits::not_negative("data.noise", self.noise)
-    }
-
-    pub fn is_file(source: &str) -> bool {
-        !["moons", "iris", "wine"].iter().any(|name| name.eq_ignore_ascii_case(source))
-    }
-
-    /// The table's path, unless the source is built in.
-    pub fn file(&self) -> Option<&Path> {
-        Self::is_file(&self.source).then(|| Path::new(&self.source))
-    }
-
-    /// Makes a table's path absolute, so that the settings hold from any working folder.
-    pub fn anchor(&mut self) -> Result<()> {
-        if let Some(file) = self.file().filter(|_| !self.source.is_empty()) {
-            self.source = std::path::absolute(file).map_err(crate::Error::at(file))?.to_string_lossy().into_owned();
-        }
-        Ok(())
-    }
-
     pub fn load(&self) -> Result<Data> {
-        let moons = |purpose| builtin::moons(self.n, self.noise, Key::new(purpose).with(self.seed));
-        let (mut data, standardize) = match self.source.as_str() {
-            "moons" => {
-                let data = Data::new(moons("training data"), ["the upper moon", "the lower moon"]);
-                (Data { test: Some(moons("test data")), ..data }, self.standardize)
+        let generate =
+            |purpose| builtin::generated(&self.source, self.n, self.noise, Key::new(purpose).with(self.seed));
+        let all = match self.file() {
+            Some(path) => {
+                require!(path.exists(), "{} is no file, nor one of the sources {}", path.display(), Self::sources());
+                table::read(path, self, None)?
             }
-            "iris" => (Data::new(builtin::iris(), ["versicolor", "virginica"]), true),
-            "wine" => (Data::new(builtin::wine(), ["quality under 6", "quality 6 and up"]), true),
-            path => (table::read(Path::new(path), self.label.as_deref())?, self.standardize),
+            None if self.is_generated() => generate("training data"),
+            None => builtin::published(&self.source),
         };
-        if standardize {
-            let scales = data.train.scales();
-            data.test.iter_mut().chain([&mut data.train]).for_each(|set| set.standardize(&scales));
-            data.scales = Some(scales);
-        }
-        Ok(data)
+        let (train, test) = match (self.test_file(), self.test_share()) {
+            (Some(path), _) => table::read(path, self, Some(&all)).map(|test| (all, Some(test)))?,
+            (_, Some(share)) => {
+                all.split(share, Key::new("held out").with(self.seed)).map(|(train, test)| (train, Some(test)))?
+            }
+            _ => (all, self.is_generated().then(|| generate("test data"))),
+        };
+        let standardize = self.standardize || self.file().is_none() && !self.is_generated();
+        let scales = standardize.then(|| train.values.columns().into_iter().map(Scale::of).collect::<Vec<_>>());
+        let (classes, reading) = (train.classes.clone(), train.reading.clone());
+        let round = |Table { names, values, labels, classes, .. }| Dataset {
+            names,
+            features: features(&values, scales.as_deref()),
+            labels,
+            classes: classes.len(),
+        };
+        Ok(Data { train: round(train), test: test.map(round), classes, scales, reading })
     }
 }
 
-/// The training set, the test set if the source has one, and how they were read.
+/// What standardises one feature.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Scale {
+    mean: f64,
+    deviation: f64,
+    /// Whether values are first rounded to `f32`, as the first release rounded them all.
+    rounded: bool,
+}
+
+fn mean_and_deviation(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f64, f64) {
+    let n = values.len() as f64;
+    let mean = values.clone().sum::<f64>() / n;
+    (mean, (values.map(|x| (x - mean).powi(2)).sum::<f64>() / n).sqrt())
+}
+
+impl Scale {
+    fn of(column: ArrayView1<f64>) -> Self {
+        let (_, exact) = mean_and_deviation(column.iter().copied());
+        let constant = column.iter().all(|&x| x == column[0]);
+        let rounded = constant || column.iter().all(|&x| (f64::from(x as f32) - x).abs() < HARMLESS * exact);
+        let (mean, deviation) =
+            mean_and_deviation(column.iter().map(|&x| if rounded { f64::from(x as f32) } else { x }));
+        Self { mean, deviation, rounded }
+    }
+
+    fn apply(self, x: f64) -> f32 {
+        let x = if self.rounded { f64::from(x as f32) } else { x };
+        if self.deviation > 0.0 { ((x - self.mean) / self.deviation) as f32 } else { 0.0 }
+    }
+}
+
+fn features(values: &Array2<f64>, scales: Option<&[Scale]>) -> Array2<f32> {
+    Array2::from_shape_fn(values.dim(), |at @ (_, feature)| {
+        scales.map_or(values[at] as f32, |scales| scales[feature].apply(values[at]))
+    })
+}
+
+/// The training set, the test set if there is one, and how they were read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Data {
     pub train: Dataset,
     pub test: Option<Dataset>,
     /// The classes' names.
     pub classes: Vec<String>,
-    /// If the features were standardised, the mean and the standard deviation that each had.
-    pub scales: Option<Vec<(f64, f64)>>,
+    /// Fitted on the training rows, if the features were standardised.
+    pub scales: Option<Vec<Scale>>,
+    pub reading: Reading,
 }
 
 impl Data {
-    pub fn new(train: Dataset, classes: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { train, test: None, classes: classes.into_iter().map(Into::into).collect(), scales: None }
-    }
-
     /// Changes with any value or label, but not with a column's name.
     pub fn fingerprint(&self) -> String {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
         for set in [&self.train].into_iter().chain(&self.test) {
             hasher.update(&(set.len() as u64).to_le_bytes());
-            set.features.iter().copied().chain(set.signs()).for_each(|value| hasher.update(&value.to_le_bytes()));
+            set.features.iter().copied().chain(set.targets()).for_each(|value| hasher.update(&value.to_le_bytes()));
         }
         format!("{:016x}", hasher.digest())
+    }
+
+    /// A table's points as `[point, feature]`: as they stand there, and as the networks are to see them.
+    pub fn read_points(&self, path: &Path) -> Result<(Array2<f64>, Array2<f32>)> {
+        let values = table::read_points(path, &self.train.names)?;
+        let seen = features(&values, self.scales.as_deref());
+        Ok((values, seen))
     }
 }
 
@@ -106,8 +175,9 @@ pub struct Dataset {
     pub names: Vec<String>,
     /// `[point, feature]`
     pub features: Array2<f32>,
-    /// True for class 1.
-    pub labels: Vec<bool>,
+    /// Each point's class, from 0.
+    pub labels: Vec<u8>,
+    pub classes: usize,
 }
 
 impl Dataset {
@@ -117,19 +187,27 @@ impl Dataset {
 
     /// At most `most` of the points, chosen at random.
     pub fn sample(&self, purpose: &str, most: usize) -> Self {
-        self.select(&Key::new(purpose).stream().subset(self.len(), most))
-    }
-
-    fn select(&self, rows: &[usize]) -> Self {
+        let rows = Key::new(purpose).stream().subset(self.len(), most);
         let labels = rows.iter().map(|&row| self.labels[row]).collect();
-        Self { names: self.names.clone(), features: self.features.select(ndarray::Axis(0), rows), labels }
+        Self {
+            names: self.names.clone(),
+            features: self.features.select(Axis(0), &rows),
+            labels,
+            classes: self.classes,
+        }
     }
 
     /// The loss of the best prediction that ignores the features, in nats.
     pub fn entropy(&self) -> f64 {
-        let labels: Vec<usize> = self.labels.iter().map(|&label| label.into()).collect();
-        let shares = crate::stats::shares(&labels, labels.iter().max().map_or(0, |last| last + 1));
-        shares.iter().filter(|&&share| share > 0.0).map(|&share| -share * libm::log(share)).sum()
+        let shares = self.sizes().into_iter().filter(|&size| size > 0).map(|size| size as f64 / self.len() as f64);
+        shares.map(|share| -share * libm::log(share)).sum()
+    }
+
+    /// How many points each class has.
+    pub fn sizes(&self) -> Vec<usize> {
+        (0..self.classes)
+            .map(|class| self.labels.iter().filter(|&&label| usize::from(label) == class).count())
+            .collect()
     }
 
     /// The features as `[feature][point]`.
@@ -137,24 +215,19 @@ impl Dataset {
         self.features.t().iter().copied().collect()
     }
 
-    /// +1 for class 1 and −1 for class 0.
-    pub fn signs(&self) -> impl Iterator<Item = f32> {
-        self.labels.iter().map(|&label| if label { 1.0 } else { -1.0 })
+    /// The labels as numbers, none of them zero: −1 and +1 for two classes, and otherwise from 1.
+    pub fn targets(&self) -> impl Iterator<Item = f32> {
+        self.labels
+            .iter()
+            .map(|&label| if self.classes == 2 { 2.0 * f32::from(label) - 1.0 } else { f32::from(label) + 1.0 })
     }
 
     /// Each feature's mean and standard deviation.
     pub fn scales(&self) -> Vec<(f64, f64)> {
-        let n = self.len() as f64;
-        let scale = |column: ndarray::ArrayView1<f32>| {
-            let mean = column.iter().map(|&x| f64::from(x)).sum::<f64>() / n;
-            (mean, (column.iter().map(|&x| (f64::from(x) - mean).powi(2)).sum::<f64>() / n).sqrt())
-        };
-        self.features.columns().into_iter().map(scale).collect()
-    }
-
-    fn standardize(&mut self, scales: &[(f64, f64)]) {
-        for (mut column, &(mean, deviation)) in self.features.columns_mut().into_iter().zip(scales) {
-            column.mapv_inplace(|x| if deviation > 0.0 { ((f64::from(x) - mean) / deviation) as f32 } else { 0.0 });
-        }
+        self.features
+            .columns()
+            .into_iter()
+            .map(|column| mean_and_deviation(column.iter().map(|&x| f64::from(x))))
+            .collect()
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Clustered;
 use crate::cluster::projection::principal_components;
+use crate::measure::prediction::margins;
 use crate::model::data::Dataset;
 use crate::stats::extent;
 
@@ -21,7 +22,7 @@ pub struct Sketch {
     /// Whether the plane is only a slice through more features.
     pub sliced: bool,
     /// Training points of each class.
-    pub classes: [Path; 2],
+    pub classes: Vec<Path>,
     /// For each cluster, the boundaries of a few members.
     pub boundaries: Vec<Vec<Path>>,
     /// For each cluster, its members on the two leading principal components of the cluster space.
@@ -80,7 +81,9 @@ impl Sketch {
         };
         let columns: Vec<f32> = (0..network.inputs()).flat_map(feature).collect();
         let boundary = |member: usize| {
-            contours(&grid, &network.logits(clustered.evidence.solutions[member].weights(), &columns, |_, _| ()))
+            let logits = network.logits(clustered.evidence.solutions[member].weights(), &columns, |_, _| ());
+            // Every border of the first class is also one of another's.
+            (1..data.classes).flat_map(|class| contours(&grid, &margins(network, &logits, class))).collect::<Vec<_>>()
         };
 
         let [first, second] = principal_components(clustered.sample_points.view());
@@ -90,14 +93,16 @@ impl Sketch {
         }
         Self {
             sliced: network.inputs() > 2,
-            classes: [false, true].map(|class| {
-                points
-                    .iter()
-                    .zip(&shown.labels)
-                    .filter(|(_, label)| **label == class)
-                    .map(|(&point, _)| point)
-                    .collect()
-            }),
+            classes: (0..data.classes as u8)
+                .map(|class| {
+                    points
+                        .iter()
+                        .zip(&shown.labels)
+                        .filter(|(_, label)| **label == class)
+                        .map(|(&point, _)| point)
+                        .collect()
+                })
+                .collect(),
             boundaries: (0..solutions.len())
                 .map(|c| clustered.members(c).take(BOUNDARIES).flat_map(boundary).collect())
                 .collect(),

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::measure::anatomy::{active, units};
-use crate::model::network::squared_norm;
+use crate::model::network::{Activation, squared_norm};
 use crate::questions::Evidence;
 use crate::questions::evidence::Rung;
 use crate::stats::{Histogram, column, kolmogorov_smirnov, mean_of, quantile};
@@ -71,7 +71,8 @@ impl Contrasts {
                 (1..).zip(units(network, weights).iter().zip(active(network, weights, &columns)))
             {
                 values.push((Feature::Balance(number), mean_of(units, |unit| unit.balance())));
-                values.push((Feature::DeadUnits(number), active.iter().filter(|&&fires| !fires).count() as f64));
+                let dead = active.iter().filter(|&&fires| !fires).count() as f64;
+                values.extend((network.activation == Activation::Relu).then_some((Feature::DeadUnits(number), dead)));
             }
             values
         };

@@ -31,6 +31,12 @@ pub fn ordered(index: usize, count: usize) -> RGBColor {
     RGBColor(mix(205.0, 45.0), mix(180.0, 0.0), mix(225.0, 75.0))
 }
 
+/// Greys, since the clusters have the colours.
+pub fn class(index: usize, count: usize) -> RGBColor {
+    let grey = (185 - if count == 2 { 66 } else { 165 } * index / (count - 1)) as u8;
+    RGBColor(grey, grey, grey)
+}
+
 pub fn aspect(aspect: Aspect) -> RGBColor {
     rgb(match aspect {
         Aspect::Weights => 0xBB5566,

@@ -115,11 +115,11 @@ pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space) -> Figure {
         };
         Panel::new(frame(&sketch.axes[0], |point| point.0), frame(&sketch.axes[1], |point| point.1))
             .titled(format!("{}: {} solutions, loss {}", row.name, row.count, number(row.loss)))
-            .with([
-                Shape::Points(sketch.classes[0].clone(), Marker::Speck)
-                    .named(plotters::style::RGBColor(185, 185, 185), "class 0"),
-                Shape::Points(sketch.classes[1].clone(), Marker::Cross).named(GUIDE, "class 1"),
-            ])
+            .with(sketch.classes.iter().enumerate().map(|(class, points)| {
+                let marker = [Marker::Speck, Marker::Cross][class % 2];
+                Shape::Points(points.clone(), marker)
+                    .named(palette::class(class, sketch.classes.len()), format!("class {class}"))
+            }))
             .with(paths.iter().map(|path| Shape::Line(path.clone(), Stroke::Thin).paint(palette::cluster(c))))
     };
     let [x, y] =

@@ -179,7 +179,12 @@ pub fn section(account: &Account, _: &Place) -> Section {
     let Some(survey) = account.findings.as_ref().map(|findings| &findings.survey) else {
         return Section { keys: keys(json!({ "differences": [], "balance": [] })), ..Section::default() };
     };
-    let balance = || (!survey.balance.is_empty()).then(|| Block::Table(balance(&survey.balance)));
+    let note = survey
+        .balance
+        .is_empty()
+        .then_some("The balance identity is for ReLU only, since no other unit can be rescaled.");
+    let balance =
+        || Some(note.map_or_else(|| Block::Table(balance(&survey.balance)), |note| Block::Text(note.to_owned())));
     let (mut page, mut tables) = (Vec::new(), Vec::new());
     if let Some(direct) = &survey.direct {
         let shown: Vec<_> = direct.contrasts.features.iter().zip(&direct.contrasts.histograms).collect();
@@ -196,7 +201,7 @@ pub fn section(account: &Account, _: &Place) -> Section {
     page.splice(..0, (!page.is_empty()).then(|| heading("How the two differ")));
     let differences = survey.direct.as_ref().map_or(&[][..], |direct| &direct.contrasts.features);
     Section {
-        keys: keys(json!({ "differences": differences, "balance": survey.balance })),
+        keys: keys(json!({ "differences": differences, "balance": survey.balance, "balance_note": note })),
         page,
         tables: tables.into_iter().chain(balance()).collect(),
         ..Section::default()

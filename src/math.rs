@@ -1,4 +1,4 @@
-//! exp, log, sine and cosine in branch-free form, so that a loop over them vectorises.
+//! exp, log, sine, cosine and the activations in branch-free form, so that a loop over them vectorises.
 //!
 //! They use only correctly rounded operations, so every instruction set gives the same bits.
 
@@ -47,6 +47,25 @@ pub fn ln_1p(x: f32) -> f32 {
     ln(sum) + (x - (sum - 1.0)) / sum
 }
 
+/// tanh x and its derivative. Near zero the series keeps the digits that 1 − e⁻²ˣ would lose.
+#[inline(always)]
+pub fn tanh(x: f32) -> (f32, f32) {
+    let small = exp_negative(-2.0 * x.abs());
+    let series = x * polynomial(x * x, [-17.0 / 315.0, 2.0 / 15.0, -1.0 / 3.0, 1.0]);
+    let value = if x.abs() >= 0.2 { ((1.0 - small) / (1.0 + small)).copysign(x) } else { series };
+    (value, (-value).mul_add(value, 1.0))
+}
+
+/// x·Φ(x) and its derivative, with Φ to 1e-7 by Abramowitz and Stegun's 26.2.17.
+#[inline(always)]
+pub fn gelu(x: f32) -> (f32, f32) {
+    let density = if x.abs() < 6.5 { 0.398_942_3 * exp_negative(-0.5 * x * x) } else { 0.0 };
+    let t = 1.0 / x.abs().mul_add(0.231_641_9, 1.0);
+    let tail = density * t * polynomial(t, [1.330_274_5, -1.821_255_9, 1.781_477_9, -0.356_563_78, 0.319_381_53]);
+    let below = if x > 0.0 { 1.0 - tail } else { tail };
+    (x * below, x.mul_add(density, below))
+}
+
 /// The sine and cosine of πx, for |x| ≤ ½.
 #[inline(always)]
 pub fn sin_cos_pi(x: f32) -> (f32, f32) {
@@ -78,6 +97,14 @@ mod tests {
             close(exp_negative(-x), exact, exact);
             for y in [exact as f32, x * 6.0] {
                 close(ln_1p(y), libm::log1p(y.into()), libm::log1p(y.into()));
+            }
+            for y in [x / 4.0, -x / 4.0, -x * 1e-6] {
+                let (exact, below) = (libm::tanh(y.into()), crate::stats::normal_cdf(y.into()));
+                let density = libm::exp(-0.5 * f64::from(y).powi(2)) / std::f64::consts::TAU.sqrt();
+                close(tanh(y).0, exact, exact.abs());
+                close(tanh(y).1, 1.0 - exact * exact, 1.0);
+                close(gelu(y).0, f64::from(y) * below, f64::from(y).abs());
+                close(gelu(y).1, below + f64::from(y) * density, 1.0);
             }
             let turn = i as f32 / 4000.0 - 0.5;
             let (sin, cos) = libm::sincos(std::f64::consts::PI * f64::from(turn));

@@ -1,0 +1,76 @@
+//! From a group's logits to its losses and their derivatives.
+
+use crate::engine::{LANES, Lanes};
+use crate::math::{exp_negative, ln, ln_1p, sigmoid};
+
+/// The points that go through together.
+pub const GROUP: usize = 8;
+
+/// One unit's values on a group of points.
+pub type Unit = [Lanes<f32>; GROUP];
+
+/// Adds ln(1 + e⁻ᵐ) = max(−m, 0) + ln(1 + e^−|m|) over the margins m. The logarithms merge into one, of a product.
+#[inline(always)]
+pub fn add_losses(logits: &[Lanes<f32>], signs: &Unit, sums: &mut Lanes<f64>) {
+    let (mut hinges, mut product_less_one) = ([0f32; LANES], [0f32; LANES]);
+    for (logits, signs) in logits.iter().zip(signs) {
+        for lane in 0..LANES {
+            let wrongness = -logits[lane] * signs[lane];
+            hinges[lane] += if wrongness < 0.0 { 0.0 } else { wrongness };
+            let small = exp_negative(-logits[lane].abs());
+            product_less_one[lane] = product_less_one[lane].mul_add(small, product_less_one[lane] + small);
+        }
+    }
+    for lane in 0..LANES {
+        sums[lane] += f64::from(hinges[lane] + ln_1p(product_less_one[lane]));
+    }
+}
+
+/// Replaces each logit by the mean loss's derivative by it.
+#[inline(always)]
+pub fn to_slopes(logits: &mut Unit, signs: &Unit, share: f32) {
+    for (logit, &sign) in logits.as_flattened_mut().iter_mut().zip(signs.as_flattened()) {
+        *logit = sigmoid(-*logit * sign) * (sign * -share);
+    }
+}
+
+/// The same two for three classes or more. `labels` count from 1, and a point with none adds nothing.
+#[inline(always)]
+pub fn softmax(logits: &mut [Unit], labels: &Unit, share: f32, sums: Option<&mut Lanes<f64>>) {
+    const ALL: usize = GROUP * LANES;
+    let labels = labels.as_flattened();
+    let (mut top, mut total, mut shortfall) = ([f32::NEG_INFINITY; ALL], [0f32; ALL], [0f32; ALL]);
+    for class in logits.iter() {
+        for (top, &logit) in top.iter_mut().zip(class.as_flattened()) {
+            *top = if logit > *top { logit } else { *top };
+        }
+    }
+    for (number, class) in (1..=u8::MAX).map(f32::from).zip(logits.iter_mut()) {
+        let class = &mut class.as_flattened_mut()[..ALL];
+        for i in 0..ALL {
+            // Multiplying rather than choosing lets a logit that is not finite spoil the loss.
+            shortfall[i] = (top[i] - class[i]).mul_add(f32::from(labels[i] == number), shortfall[i]);
+            class[i] = exp_negative(class[i] - top[i]);
+            total[i] += class[i];
+        }
+    }
+    if let Some(sums) = sums {
+        for i in 0..ALL {
+            shortfall[i] = if labels[i] > 0.0 { shortfall[i] + ln(total[i]) } else { 0.0 };
+        }
+        for point in shortfall.as_chunks::<LANES>().0 {
+            for lane in 0..LANES {
+                sums[lane] += f64::from(point[lane]);
+            }
+        }
+    }
+    for i in 0..ALL {
+        total[i] = if labels[i] > 0.0 { share / total[i] } else { 0.0 };
+    }
+    for (number, class) in (1..=u8::MAX).map(f32::from).zip(logits) {
+        let class = &mut class.as_flattened_mut()[..ALL];
+        for i in 0..ALL {
+            class[i] = class[i].mul_add(total[i], if labels[i] == number { -share } else { 0.0 });
+        }
+    }
+}
