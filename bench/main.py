@@ -12,20 +12,12 @@ from math import hypot, sqrt
 from pathlib import Path
 from statistics import mean, stdev
 
+import baseline
+from table import header, row
 from timing import MOONS, RELEASE, measure, ours, theirs
 
 Estimate = tuple[float, float]
 ON_MOONS = f"--data {MOONS.name}"
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def estimate(values: list[float]) -> Estimate:
@@ -76,6 +68,24 @@ def peers() -> None:
     versus("SMC, 2-4-4-1", "BlackJAX", (cost.cpu, time), own, estimate(evidences))
 
 
+def kinds() -> None:
+    """The default training with another activation, and with the lower moon's right half as a third class."""
+    heading, *lines = MOONS.read_text().splitlines()
+    split = [line[:-1] + "2" if line.endswith("1") and float(line.split(",")[0]) > 1 else line for line in lines]
+    Path("three.csv").write_text("\n".join([heading, *split]))
+    header("work", "peer", "ours", "theirs", "ratio", "our result", "theirs")
+    for work, data, activation in [
+        ("ReLU", MOONS.name, "relu"),
+        ("tanh", MOONS.name, "tanh"),
+        ("three classes", "three.csv", "relu"),
+    ]:
+        run = Path(f"{activation}-{Path(data).stem}")
+        cpu = ours("train", run, f"--data {data} --set network.activation={activation}", repeats=5).cpu
+        job = {"work": "sgd", "hidden": [8, 8], "batch": 8, "epochs": 200, "seeds": 500}
+        time, losses = theirs("jax", job | {"data": data, "activation": activation})
+        versus(work, "JAX", (cpu, time), column(run, "loss"), estimate(losses))
+
+
 def peak() -> None:
     """Full-batch gradients, through one block of SGLD chains that keep almost nothing."""
     most = float(measure([str(RELEASE / "peak")], 1).output)
@@ -124,7 +134,6 @@ def crossover() -> None:
     for width, epochs in [(32, 64), (128, 8), (512, 1), (1024, 1)]:
         for batch in (8, 512):
             flags = f"--seeds 16 --hidden {width},{width} --batch {batch} --epochs {epochs * (1 if batch == 8 else 4)}"
-            flags += " --set sgld.draws=1 --set smc.particles=8"
             simd, candle = (
                 ours("train", Path(f"{engine}-{width}-{batch}"), f"{flags} --engine {engine}").cpu
                 for engine in ("simd", "candle")
@@ -132,7 +141,8 @@ def crossover() -> None:
             row(f"{width}, {width}", batch, f"{simd:.2f} s", f"{candle:.2f} s", f"{candle / simd:.1f}×")
 
 
-SECTIONS: list[Callable[[], None]] = [peers, peak, threads, scale, memory, crossover]
+SECTIONS: list[Callable[[], None]] = [peers, kinds, peak, threads, scale, memory, crossover]
+SECTIONS += [baseline.study, baseline.sampler, baseline.build]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}

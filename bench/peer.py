@@ -14,14 +14,15 @@ Job = dict[str, Any]
 
 
 def table(job: Job) -> tuple[Floats, Floats]:
-    """The features, and the labels as 0 or 1."""
+    """The features, and the labels from 0."""
     rows = np.loadtxt(job["data"], delimiter=",", skiprows=1, dtype=np.float32)
     return rows[:, :-1].copy(), rows[:, -1].copy()
 
 
 def starts(job: Job, count: int) -> list[tuple[Floats, Floats]]:
     """Each layer's weights [seed, in, out] and biases [seed, 1, out], as PyTorch draws them."""
-    rng, widths = np.random.default_rng(0), [2, *job["hidden"], 1]
+    classes = int(table(job)[1].max()) + 1
+    rng, widths = np.random.default_rng(0), [2, *job["hidden"], classes if classes > 2 else 1]
 
     def draw(fan_in: int, *shape: int) -> Floats:
         return rng.uniform(-(fan_in**-0.5), fan_in**-0.5, (count, *shape)).astype(np.float32)

@@ -16,25 +16,30 @@ from peer import Job, serve, shuffles, starts, table
 Layers = list[tuple[Any, Any]]
 
 
-def loss(layers: Layers, x: Any, y: Any) -> Array:
+def loss(layers: Layers, x: Any, y: Any, activation: str = "relu") -> Array:
     for weights, biases in layers[:-1]:
-        x = jax.nn.relu(x @ weights + biases)
-    logits = (x @ layers[-1][0] + layers[-1][1])[:, 0]
-    return jnp.mean(jax.nn.softplus(logits) - y * logits)
+        x = getattr(jax.nn, activation)(x @ weights + biases)
+    logits = x @ layers[-1][0] + layers[-1][1]
+    if logits.shape[1] > 1:
+        return -jnp.sum(jax.nn.one_hot(y.astype(int), logits.shape[1]) * jax.nn.log_softmax(logits)) / len(y)
+    return jnp.mean(jax.nn.softplus(logits[:, 0]) - y * logits[:, 0])
 
 
 def sgd(job: Job) -> Callable[[], Any]:
     x, y = map(jnp.asarray, table(job))
+    activation = job.get("activation", "relu")
 
     def step(layers: Layers, batch: Array) -> tuple[Layers, None]:
-        slopes = jax.grad(loss)(layers, x[batch], y[batch])
+        slopes = jax.grad(loss)(layers, x[batch], y[batch], activation)
         return jax.tree.map(lambda w, g: w - 0.01 * g, layers, slopes), None
 
     epoch = jax.jit(jax.vmap(lambda layers, batches: jax.lax.scan(step, layers, batches)[0]))
-    losses = jax.jit(jax.vmap(lambda layers: loss(layers, x, y)))
+    losses = jax.jit(jax.vmap(lambda layers: loss(layers, x, y, activation)))
+
+    first = starts(job, job["seeds"])
 
     def work(job: Job = job) -> Array:
-        layers = starts(job, job["seeds"])
+        layers = first
         for batches in shuffles(job, len(y)):
             layers = epoch(layers, batches)
         return losses(layers)

@@ -15,6 +15,7 @@ from peer import Job
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target/release"
+PROGRAM = RELEASE / "moonbayes"
 MOONS = ROOT / "tests/reference/moons.csv"
 
 
@@ -45,7 +46,7 @@ def measure(command: list[str], cores: int) -> Cost:
         return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, output.read(), log.read())
 
 
-def ours(command: str, run: Path, flags: str = "", cores: int = 1, repeats: int = 1) -> Cost:
+def ours(command: str, run: Path, flags: str = "", cores: int = 1, repeats: int = 1, program: Path = PROGRAM) -> Cost:
     """The whole command. Each repeat starts from the folder as it was, and the median by wall time is kept."""
     costs, before = [], run.with_name(f"{run.name}.before")
     run.mkdir(exist_ok=True)
@@ -53,7 +54,7 @@ def ours(command: str, run: Path, flags: str = "", cores: int = 1, repeats: int 
     for _ in range(repeats):
         shutil.rmtree(run)
         shutil.copytree(before, run)
-        costs.append(measure([str(RELEASE / "moonbayes"), command, str(run), "--json", *flags.split()], cores))
+        costs.append(measure([str(program), command, str(run), "--json", *flags.split()], cores))
     shutil.rmtree(before)
     return sorted(costs, key=lambda cost: cost.wall)[repeats // 2]
 
@@ -61,5 +62,5 @@ def ours(command: str, run: Path, flags: str = "", cores: int = 1, repeats: int 
 def theirs(library: str, job: Job) -> tuple[float, list[float]]:
     """A peer's CPU time on one core without its compilation, and its results."""
     script = ROOT / f"bench/peer_{library}.py"
-    result = json.loads(measure([sys.executable, str(script), json.dumps(job | {"data": str(MOONS)})], 1).output)
+    result = json.loads(measure([sys.executable, str(script), json.dumps({"data": str(MOONS)} | job)], 1).output)
     return result["cpu"], result["values"]

@@ -1,6 +1,7 @@
 """Runs each command in docs/findings.md, rewrites the table under it, and renews plots/.
 
-The prose is left alone, so read it again wherever a table has changed. Finished runs are resumed, not repeated.
+A table's headings say what goes in it. The prose is left alone, so read it again wherever a table has changed. Finished
+runs are resumed, not repeated.
 """
 
 import json
@@ -14,10 +15,10 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/findings.md"
-PLOTS = ["fig1", "fig3", "fig4a", "fig4b", "clusters", "tempered_posterior", "steady_state"]
+PLOTS = {"default": ["two_sample", "predictions", "fig3", "fig4b"], "map": ["sweep_maps"]}
 
 Result = Any
-Rows = list[dict[str, str]]
+Row = dict[str, str]
 
 
 def number(value: float | None) -> str:
@@ -26,54 +27,70 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else "0" if abs(value) < 5e-4 else f"{value:#.3g}".rstrip(".")
 
 
-def mass(value: float | None) -> str:
-    return "–" if value is None else f"{value:.3f}" if value < 10 else f"{value:.0f}"
+def places(count: int) -> Callable[[float | None], str]:
+    return lambda value: "–" if value is None else f"{value:.{count}f}"
 
 
-def estimate(value: float | None, interval: list[float | None], show: Callable[[float | None], str] = mass) -> str:
+def estimate(value: float | None, interval: list[Any], show: Callable[[float | None], str] = places(2)) -> str:
     return show(value) if interval[0] is None else f"{show(value)} [{show(interval[0])}, {show(interval[1])}]"
 
 
-def of_study(summary: Result) -> Rows:
-    return [
-        {
-            "posterior": f"`{row['posterior']}`",
-            "candidate": f"`{row['candidate']}`",
-            "KL": estimate(row["kl"], row["kl_interval"]),
-            "total variation": estimate(row["tv"], row["tv_interval"]),
-        }
-        for row in summary["divergences"]
-        if row["posterior"] == "smc"
-        or row["candidate"] == "sgd"
-        or row["posterior"] + row["candidate"] == "sglddensity"
-    ]
+def named(result: Result, key: str, show: Callable[[float | None], str] = places(2)) -> str:
+    return estimate(result[key], result[f"{key}_interval"], show)
 
 
-def of_sweep(sweep: Result) -> Rows:
-    def row(values: list[str], result: Result) -> dict[str, str]:
+def of_study(run: str, summary: Result) -> list[Row]:
+    posterior, tempered, predictive = *map(summary["answers"].get, ("posterior", "tempered")), summary["predictive"]
+    alphas = [cluster["alpha"] for cluster in summary["clusters"]]
+
+    def kl(candidate: str, against: str = "smc") -> str:
+        rows = (row for row in summary["divergences"] if (row["posterior"], row["candidate"]) == (against, candidate))
+        return named(next(rows), "kl")
+
+    row = {
+        "run": run,
+        "the posterior?": f"**{posterior['answer']}**, {named(posterior, 'tv')}",
+        "a tempered one?": f"**{tempered['answer']}**, {named(tempered, 'tv')}",
+        "at nβ": named(tempered, "nbeta", number),
+        "α": f"{min(alphas):.2f} to {max(alphas):.2f}",
+        "1/D": number(summary["diffusion"]["sample_size"]),
+        "agreement": named(predictive, "agreement", places(3)),
+        "predictive TV": named(predictive, "tv", places(3)),
+        "log loss, SGD": named(predictive["sgd"], "log_loss", places(3)),
+        "log loss, posterior": named(predictive["smc"], "log_loss", places(3)),
+        "ξ": estimate(summary["xi"]["best"], summary["xi"]["interval"], number),
+        "KL untempered": kl("sgd"),
+        "KL tempered": kl("density"),
+        "KL control": kl("reweighted"),
+        "KL tempered, from SGLD": kl("density", "sgld"),
+        "coverage": f"{summary['coverage']['smc']:.0%}",
+    }
+    return [row]
+
+
+def of_sweep(_: str, sweep: Result) -> list[Row]:
+    def row(values: list[str], result: Result) -> Row:
         return dict(zip(sweep["keys"], values, strict=True)) | {
-            "ξ": estimate(result["xi"][0], result["xi"][1], number),
+            "a tempered posterior?": f"**{result['tempered']}**, {estimate(*result['tv'])}",
+            "at nβ": number(result["matched_nbeta"][0]),
             "1/D": number(result["inverse_d"]),
-            "fitted nβ": estimate(result["nbeta"][0], result["nbeta"][1], number),
-            "KL untempered": estimate(*result["kl_untempered"]),
-            "KL tempered": estimate(*result["kl_tempered"]),
-            "KL control": mass(result["kl_control"][0]),
-            "beats control": {True: "yes", False: "no", None: "–"}[result["beats_control"]],
-            "coverage": f"{result['coverage']:.0%}",
-            "verdict": f"{result['verdict']} ({', '.join(reason.split('_')[-1] for reason in result['reasons'])})",
+            "memory, weights": estimate(*result["memory_weights"]),
+            "memory, function": estimate(*result["memory_function"]),
         }
 
     return [row(cell["values"], cell["result"]) for cell in sweep["cells"]]
 
 
-def of_lemma(clusters: Result) -> Rows:
+def of_lemma(run: str, clusters: Result) -> list[Row]:
     return [
         {
+            "run": run,
             "cluster": f"C{index + 1}",
             "1/D": number(test["sample_size"]),
-            "loss under SGD": estimate(test["sgd"]["mean"], test["sgd"]["mean_interval"]),
-            "loss under HMC": estimate(test["hmc"]["mean"], test["hmc"]["mean_interval"]),
-            "KS distance": mass(test["distance"]),
+            "loss under SGD": named(test["sgd"], "mean", places(4)),
+            "loss under HMC": named(test["hmc"], "mean", places(4)),
+            "KS distance": places(2)(test["distance"]),
+            "result": "agrees" if test["agrees"] else "differs" if test["settled"] else "not settled",
         }
         for index, tests in enumerate(clusters)
         for test in tests
@@ -81,21 +98,26 @@ def of_lemma(clusters: Result) -> Rows:
 
 
 def renew(block: re.Match[str]) -> str:
-    """Runs a block's commands. The last one gives the table."""
+    rows: list[Row] = []
     for line in block["commands"].splitlines():
         print(line, flush=True)
-        words = shlex.split(line)[1:]
-        program = ["cargo", "run", "--release", "--quiet", "--", "--json", "--quiet"]
-        done = subprocess.run([*program, *words], cwd=ROOT, capture_output=True, text=True)
+        _, command, run, *flags = shlex.split(line)
+        program = [str(ROOT / "target/release/moonbayes"), "--json", "--quiet", command, run, *flags]
+        done = subprocess.run(program, cwd=ROOT, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(done.stderr)
-    rows = {"study": of_study, "sweep": of_sweep, "lemma": of_lemma}[words[0]](json.loads(done.stdout))
-    lines = [list(rows[0]), ["---"] * len(rows[0]), *(list(row.values()) for row in rows)]
+        if read := {"study": of_study, "sweep": of_sweep, "lemma": of_lemma}.get(command):
+            rows += read(Path(run).name, json.loads(done.stdout))
+    headings = block["headings"].split(" | ")
+    lines = [headings, ["---"] * len(headings), *([row[heading] for heading in headings] for row in rows)]
     return f"```sh\n{block['commands']}```\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(re.sub(r"```sh\n(?P<commands>(?:moonbayes .*\n)+)```\n\n(?:\|.*\n)+", renew, PAGE.read_text()))
-    for name in PLOTS:
-        for kind in ("png", "svg"):
-            shutil.copy(ROOT / f"runs/findings/default/plots/{name}.{kind}", ROOT / "plots")
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+    BLOCK = r"```sh\n(?P<commands>(?:moonbayes .*\n)+)```\n\n\| (?P<headings>.*) \|\n(?:\|.*\n)+"
+    PAGE.write_text(re.sub(BLOCK, renew, PAGE.read_text()))
+    for run, names in PLOTS.items():
+        for name in names:
+            for kind in ("png", "svg"):
+                shutil.copy(ROOT / f"runs/findings/{run}/plots/{name}.{kind}", ROOT / "plots")

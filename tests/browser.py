@@ -1,15 +1,18 @@
 """Opens each kind of report in headless Chromium. Usage: browser.py MOONBAYES SCREENSHOTS"""
 
 import json
+import math
 import shutil
 import subprocess
 import sys
 import tempfile
+from base64 import b64decode
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 MARKUP = "<script>alert(1)</script>"
+LONG = "花弁の長さ" * 30
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PHONE, PAPER = 375, 700
 
@@ -19,7 +22,7 @@ def make_reports(moonbayes, folder):
     table = folder / f"{MARKUP}.csv"
     table.parent.mkdir()
     rows = (Path(__file__).parent / "reference/moons.csv").read_text().splitlines()[1:129]
-    table.write_text("\n".join([f'{MARKUP},"<img src=x onerror=alert(2)>",label', *rows]))
+    table.write_text("\n".join([f'{MARKUP},"<img src=x onerror=alert(2)>{LONG}",label', *rows]))
     for words in [
         ["study", "study", "--config=quick", f"--data={table}"],
         ["sweep", "sweep", "--config=quick", "--set=smc.particles=16", f"--grid=data.source=iris,{table}"],
@@ -38,7 +41,7 @@ def visit(browser, file):
     return page, faults
 
 
-def check_slider(page, summary):
+def check_slider(page, summary, file):
     def bars():
         return page.eval_on_selector_all(".bar", "bars => bars.map(bar => parseFloat(bar.style.width) / 100)")
 
@@ -46,8 +49,17 @@ def check_slider(page, summary):
         expected = [mass for pair in zip(posterior, rule, strict=True) for mass in pair]
         return all(abs(shown - mass) < 1e-3 for shown, mass in zip(bars(), expected, strict=True))
 
+    def controls():
+        return [page.input_value(control) for control in ("#xi", "#rule", "#posterior")]
+
     masses = summary["masses"]
     assert shows(masses["smc"], masses["tempered"]["density"])
+    assert len(summary["divergences"]) == 15
+    for index, row in enumerate(summary["divergences"]):
+        page.select_option("#posterior", index=index // 5)
+        page.select_option("#rule", index=index % 5)
+        shown = page.inner_text("#kl")
+        assert math.isclose(float(shown), row["kl"], rel_tol=0.051 if "e" in shown else 0.0051), (shown, row)
     page.select_option("#rule", index=3)
     page.select_option("#posterior", index=1)
     assert shows(masses["sgld"], masses["tempered"]["mass"])
@@ -56,6 +68,48 @@ def check_slider(page, summary):
         page.fill("#xi", position)
         seen.append((bars(), page.inner_text("#kl")))
     assert seen[0][0] != seen[1][0] and seen[0][1] != seen[1][1], seen
+
+    # After Back the numbers are those of the controls, whatever has become of them.
+    page.goto("about:blank")
+    page.go_back()
+    page.wait_for_timeout(200)
+    assert page.url == file.as_uri()
+    found = controls(), bars(), page.inner_text("#kl"), page.inner_text("#xi-value")
+    page.dispatch_event("#xi", "input")
+    assert found == (controls(), bars(), page.inner_text("#kl"), page.inner_text("#xi-value"))
+
+
+def check_first_screen(page):
+    for part in page.locator("h1 ~ .verdict:has(span), nav, #two_sample svg").all():
+        box = part.bounding_box()
+        assert box["y"] + box["height"] <= 900, box
+    targets = page.eval_on_selector_all("nav a", "links => links.map(link => link.hash)")
+    assert [page.inner_text(target) for target in targets] == page.locator("h2").all_inner_texts()
+
+
+def check_downloads(browser, file, folder):
+    """From a copy of the page that has been sent on alone."""
+    assert file.stat().st_size < 5e6
+    page, _ = visit(browser, Path(shutil.copy(file, folder / "sent.html")))
+    for figure in page.locator("figure:not(#explorer)").all():
+        drawn = figure.locator("svg").count()
+        assert figure.locator("a[download]").all_inner_texts() == (["SVG", "PNG", "CSV"] if drawn else ["CSV", "LaTeX"])
+        for name, link in figure.locator("a[download]").evaluate_all("all => all.map(a => [a.download, a.href])"):
+            assert b64decode(link.split(",")[1]) == (file.parent / ("plots" if drawn else "tables") / name).read_bytes()
+    with page.expect_download() as saved:
+        page.click("a[download$='.png']")
+    assert (
+        Path(saved.value.path()).read_bytes() == (file.parent / "plots" / saved.value.suggested_filename).read_bytes()
+    )
+
+
+def check_links(browser, file):
+    page, _ = visit(browser, file)
+    for row in range(2):
+        page.locator("td a").nth(row).click()
+        assert "Is it the posterior?" in page.inner_text("main")
+        page.click("text=All the cells")
+        assert page.url == file.as_uri()
 
 
 def check_layout(page, shots, name):
@@ -84,17 +138,26 @@ def main(moonbayes, shots, folder):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
         for name in ("study", "sweep", "wells"):
-            page, faults = visit(browser, folder / name / "report.html")
+            file = folder / name / "report.html"
+            page, faults = visit(browser, file)
             assert name == "wells" or MARKUP in page.inner_text("main")
             if name == "study":
-                check_slider(page, json.loads((folder / "study/summary.json").read_text()))
+                check_first_screen(page)
+                check_slider(page, json.loads((folder / "study/summary.json").read_text()), file)
+            if name == "sweep":
+                check_links(browser, file)
+            check_downloads(browser, file, folder)
             check_layout(page, shots, name)
             assert not faults, faults
             print(f"browser: {name} report ... ok")
         for file in sorted(folder.glob("*/plots/*.svg")):
             page, faults = visit(browser, file)
             assert page.locator("parsererror, script, img").count() == 0 and not faults, (file, faults)
-            assert file.stem != "clusters" or MARKUP in "".join(page.locator("text").all_text_contents())
+            text = "".join(page.locator("text").all_text_contents())
+            assert file.stem != "clusters" or (MARKUP in text and "の長さ" in text and LONG not in text)
+            frame = page.locator("svg").bounding_box()
+            for box in page.eval_on_selector_all("text", "all => all.map(text => text.getBoundingClientRect())"):
+                assert -1 <= box["left"] and box["right"] <= frame["width"] + 1 and -1 <= box["top"], (file, box)
             page.close()
         print("browser: figures ... ok")
 

@@ -49,6 +49,9 @@ pub enum Command {
         run: RunArgs,
         #[command(flatten)]
         slurm: SlurmArgs,
+        /// Print every table and warning
+        #[arg(long)]
+        full: bool,
     },
     /// Train a batch of seeds, adding to those already there
     #[command(after_help = "Example: moonbayes train runs/moons --seeds 500..1000")]
@@ -86,7 +89,7 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u32).range(1..=1000))]
         seeds_per_cluster: u32,
     },
-    /// Cluster, temper and audit; write Table 2, the figures and the report
+    /// Answer the questions from what the run has; write the tables, the figures and the report
     #[command(after_help = "Example: moonbayes compare runs/moons -k 4 --xi 0.5")]
     Compare {
         #[command(flatten)]
@@ -94,6 +97,9 @@ pub enum Command {
         /// Fail if a stage has not run, instead of comparing without it
         #[arg(long)]
         strict: bool,
+        /// Print every table and warning
+        #[arg(long)]
+        full: bool,
     },
     /// Write report.html, comparing first if that is out of date
     #[command(after_help = "Example: moonbayes report runs/moons")]

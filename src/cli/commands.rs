@@ -20,10 +20,10 @@ const OF_A_COMPARISON: &str = "report.html, plots/, tables/, summary.json and so
 
 pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
     match command {
-        Command::Study { run, slurm } => {
+        Command::Study { run, slurm, full } => {
             let study = opened(&run, work)?;
             if slurm.slurm.is_none() {
-                return Ok(compared(study.complete()?, &run.run));
+                return Ok(compared(study.complete()?, &run.run, full));
             }
             study.check(&stages::ALL)?;
             let jobs = Job::of_a_study(&study.run.settings, study.run.saved.as_ref());
@@ -58,7 +58,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
                 "history.csv, history.json, tables/table1.* and plots/history.*, fig2a.* and fig2b.*",
             ))
         }
-        Command::Compare { run, strict } => Ok(compared(existing(&run, work)?.compare(strict)?, &run.run)),
+        Command::Compare { run, strict, full } => Ok(compared(existing(&run, work)?.compare(strict)?, &run.run, full)),
         Command::Report(run) => {
             let (outcome, file) =
                 (existing(&run, work)?.compare(false)?, run.run.join("report.html").display().to_string());
@@ -157,8 +157,12 @@ fn wrote(folder: &Path, files: &str) -> Block {
     Block::Code(format!("Wrote to {}: {files}", folder.display()))
 }
 
-fn compared(Outcome { account, failure }: Outcome, folder: &Path) -> Output {
-    let blocks = account.brief(folder).into_iter().chain([wrote(folder, OF_A_COMPARISON)]).collect();
+fn compared(Outcome { account, failure }: Outcome, folder: &Path, full: bool) -> Output {
+    let blocks = if full {
+        account.full(folder).into_iter().chain([wrote(folder, OF_A_COMPARISON)]).collect()
+    } else {
+        account.brief(folder)
+    };
     Output { blocks, json: account.json(), failure, is_reported: true }
 }
 

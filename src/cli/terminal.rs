@@ -3,6 +3,8 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use unicode_width::UnicodeWidthStr;
+
 use crate::error::{Error, Result};
 use crate::report::{Block, Table, Warning};
 
@@ -37,7 +39,7 @@ pub fn print(output: &Output, as_json: bool) -> Result<()> {
     }
     let text = match as_json {
         true => format!("{:#}", output.json),
-        false => output.blocks.iter().map(plain).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n"),
+        false => joined(&output.blocks),
     };
     match writeln!(std::io::stdout(), "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::at(Path::new("standard output"))(error)),
@@ -45,37 +47,59 @@ pub fn print(output: &Output, as_json: bool) -> Result<()> {
     }
 }
 
+/// A blank line parts the blocks, but for answers and commands in a row and a table from the sentences about it.
+fn joined(blocks: &[Block]) -> String {
+    let (mut text, mut before) = (String::new(), None);
+    for (block, shown) in blocks.iter().map(|block| (block, plain(block))).filter(|(_, shown)| !shown.is_empty()) {
+        text += match (before.replace(block), block) {
+            (None, _) => "",
+            (Some(Block::Answer(..)), Block::Answer(..)) | (Some(Block::Code(_)), Block::Code(_)) => "\n",
+            (Some(Block::Table(table)), _) | (_, Block::Table(table)) if table.caption.is_empty() => "\n",
+            _ => "\n\n",
+        };
+        text += &shown;
+    }
+    text
+}
+
+/// Wraps prose, but never a command, which has to be pasted whole.
+fn wrapped(text: &str, indents: [&str; 2]) -> String {
+    let options =
+        textwrap::Options::new(WIDTH).initial_indent(indents[0]).subsequent_indent(indents[1]).break_words(false);
+    let parts = text
+        .split('`')
+        .enumerate()
+        .map(|(i, part)| if i % 2 == 1 { part.replace(' ', "\u{a0}") } else { part.to_owned() });
+    textwrap::fill(&parts.collect::<Vec<_>>().join("`"), options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+        .replace('\u{a0}', " ")
+}
+
 fn plain(block: &Block) -> String {
     match block {
-        Block::Heading(text) | Block::Code(text) => text.clone(),
-        Block::Text(text) | Block::Verdict(text) => textwrap::fill(text, WIDTH),
-        Block::Answer(answer, reason) => {
-            textwrap::fill(&format!("{answer} {reason}"), textwrap::Options::new(WIDTH).subsequent_indent("  "))
-        }
-        Block::List(items) => {
-            let options = textwrap::Options::new(WIDTH).initial_indent("  ").subsequent_indent("     ");
-            items.iter().map(|item| textwrap::fill(item, &options)).collect::<Vec<_>>().join("\n")
-        }
+        Block::Heading(text) | Block::Subheading(text) | Block::Code(text) => text.clone(),
+        Block::Text(text) | Block::Verdict(text) | Block::Problem(text) => wrapped(text, ["", ""]),
+        Block::Answer(answer, reason) => wrapped(&format!("{answer} {reason}"), ["", "  "]),
+        Block::List(items) => items.iter().map(|item| wrapped(item, ["  ", "     "])).collect::<Vec<_>>().join("\n"),
         Block::Numbers(numbers) => {
             aligned(&numbers.iter().map(|(value, meaning)| vec![value.clone(), meaning.clone()]).collect::<Vec<_>>())
         }
         Block::Table(table) => captioned(table),
-        Block::Figure(_) | Block::Explorer(_) | Block::Warnings(_) => String::new(),
+        Block::Figure(_) | Block::Explorer(_) | Block::Warnings(_) | Block::Contents | Block::Link(..) => String::new(),
     }
 }
 
 fn captioned(table: &Table) -> String {
-    format!("{}\n{}", textwrap::fill(&table.caption, WIDTH), aligned(&table.grid()))
+    format!("{}\n{}", wrapped(&table.caption, ["", ""]), aligned(&table.grid())).trim_start_matches('\n').to_owned()
 }
 
 pub fn aligned(lines: &[Vec<String>]) -> String {
-    let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
+    let width = |column: usize| lines.iter().map(|line| line[column].width()).max().unwrap_or(0);
     let widths: Vec<usize> = (0..lines.first().map_or(0, Vec::len)).map(width).collect();
     let line = |cells: &Vec<String>| {
         cells
             .iter()
             .zip(&widths)
-            .map(|(cell, width)| format!("  {cell:width$}"))
+            .map(|(cell, width)| format!("  {cell}{}", " ".repeat(width - cell.width())))
             .collect::<String>()
             .trim_end()
             .to_owned()

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::canonical::least_norm;
+use crate::engine::probabilities;
 use crate::engine::vectorized;
 use crate::math::exp_negative;
-use crate::measure::prediction::probabilities;
 use crate::model::data::Dataset;
 use crate::model::network::{Activation, Network, squared_norm};
 use crate::random::Key;

@@ -16,9 +16,20 @@ pub fn tuned(step: f64, acceptance: f64, gain: f64) -> f64 {
     step * libm::exp(gain * (acceptance - ACCEPTANCE))
 }
 
+/// The true loss, and the gradient on the points of the force.
+fn evaluate(engine: &dyn Engine, weights: &Block, force: Batch, gradient: &mut Block) -> Lanes<f64> {
+    if let Batch::Full = force {
+        return engine.loss_and_gradient(weights, gradient);
+    }
+    engine.gradient(weights, force, gradient);
+    engine.loss(weights)
+}
+
 pub struct Hmc<'a> {
     engine: &'a dyn Engine,
     target: Target<'a>,
+    /// The points that the leapfrog's force comes from. The Metropolis test always uses all.
+    force: Batch<'a>,
     noise: Noise,
     pub metropolis: Metropolis,
     pub weights: Block,
@@ -34,12 +45,23 @@ pub struct Hmc<'a> {
 
 impl<'a> Hmc<'a> {
     pub fn new(engine: &'a dyn Engine, target: Target<'a>, weights: Block, noise: Noise) -> Self {
+        Self::with_force(engine, target, Batch::Full, weights, noise)
+    }
+
+    pub fn with_force(
+        engine: &'a dyn Engine,
+        target: Target<'a>,
+        force: Batch<'a>,
+        weights: Block,
+        noise: Noise,
+    ) -> Self {
         let zeros = Block::zeros(weights.dim());
         let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
-        let losses = engine.loss_and_gradient(&weights, &mut gradient);
+        let losses = evaluate(engine, &weights, force, &mut gradient);
         Self {
             engine,
             target,
+            force,
             noise,
             metropolis: METROPOLIS,
             weights,
@@ -67,10 +89,10 @@ impl<'a> Hmc<'a> {
 
         self.kick_and_drift(0.5, 1.0);
         for _ in 1..leapfrogs {
-            self.engine.gradient(&self.position, Batch::Full, &mut self.slope);
+            self.engine.gradient(&self.position, self.force, &mut self.slope);
             self.kick_and_drift(1.0, 1.0);
         }
-        let losses = self.engine.loss_and_gradient(&self.position, &mut self.slope);
+        let losses = evaluate(self.engine, &self.position, self.force, &mut self.slope);
         self.kick_and_drift(0.5, 0.0);
 
         let (after, draws) = (self.energy(losses), self.noise.uniform());

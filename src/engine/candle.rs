@@ -49,8 +49,8 @@ impl Candle {
         Ok(parameters)
     }
 
-    /// Each lane's log loss, summed over its points.
-    fn summed_loss(&self, parameters: &[Var], points: &[Lanes<u32>]) -> Result<Tensor> {
+    /// The log loss, as `[lane, point]`.
+    fn losses(&self, parameters: &[Var], points: &[Lanes<u32>]) -> Result<Tensor> {
         let by_lane = (0..LANES).flat_map(|lane| points.iter().map(move |row| row[lane]));
         let index = Tensor::from_iter(by_lane, &Device::Cpu)?;
         let pick = |table: &Tensor| table.index_select(&index, 0)?.reshape((LANES, points.len(), ()));
@@ -69,25 +69,31 @@ impl Candle {
             x = x.matmul(&layer[0].t()?)?.broadcast_add(&layer[1])?;
         }
         if self.network.outputs() > 1 {
-            return (candle_nn::ops::log_softmax(&x, D::Minus1)? * pick(&self.targets)?)?.sum((1, 2))?.neg();
+            return (candle_nn::ops::log_softmax(&x, D::Minus1)? * pick(&self.targets)?)?.sum(2)?.neg();
         }
         // ln(1 + e⁻ᵐ) = s + ln(e⁻ˢ + e⁻ᵐ⁻ˢ) for any s. With s = max(−m, 0) no exponential overflows.
         let wrongness = (x * pick(&self.targets)?)?.neg()?;
         let shift = wrongness.detach().relu()?;
         let losses = ((shift.neg()?.exp()? + (wrongness - &shift)?.exp()?)?.log()? + shift)?;
-        losses.sum((1, 2))
+        losses.sum(2)
     }
 
     fn evaluate(&self, weights: &Block, batch: Batch, mut gradient: Option<&mut Block>) -> Result<Lanes<f64>> {
-        let points = match batch {
-            Batch::Full => &self.all,
-            Batch::Points(points) => points,
+        let (points, factors): (Vec<Lanes<u32>>, Vec<f32>) = match batch {
+            Batch::Full => (self.all.clone(), Vec::new()),
+            Batch::Points(points) => (points.to_vec(), Vec::new()),
+            Batch::Weighted(points) => points.iter().map(|&(point, factor)| ([point; LANES], factor)).unzip(),
         };
+        let mut factors = factors.chunks(SLICE);
         let parameters = self.parameters(weights)?;
         let mut means = [0.0; LANES];
         gradient.iter_mut().for_each(|gradient| gradient.fill(0.0));
         for slice in points.chunks(SLICE) {
-            let losses = (self.summed_loss(&parameters, slice)? / points.len() as f64)?;
+            let mut losses = self.losses(&parameters, slice)?;
+            if let Some(factors) = factors.next() {
+                losses = losses.broadcast_mul(&Tensor::new(factors, &Device::Cpu)?)?;
+            }
+            let losses = (losses.sum(1)? / points.len() as f64)?;
             means.iter_mut().zip(losses.to_vec1::<f32>()?).for_each(|(mean, loss)| *mean += f64::from(loss));
             let Some(gradient) = &mut gradient else { continue };
             let slopes = losses.sum_all()?.backward()?;

@@ -41,12 +41,16 @@ impl Engine for Custom<'_> {
 
     fn loss_and_gradient(&self, weights: &Block, gradient: &mut Block) -> Lanes<f64> {
         let (mut point, mut slope) = (self.origin.to_vec(), self.origin.to_vec());
+        let mut loss = f64::NAN;
         std::array::from_fn(|lane| {
-            for ((w, origin), row) in point.iter_mut().zip(self.origin).zip(weights.rows()) {
-                *w = origin + f64::from(row[lane]);
+            // Spare lanes repeat the last one in use.
+            if lane == 0 || weights.rows().iter().any(|row| row[lane].to_bits() != row[lane - 1].to_bits()) {
+                for ((w, origin), row) in point.iter_mut().zip(self.origin).zip(weights.rows()) {
+                    *w = origin + f64::from(row[lane]);
+                }
+                slope.fill(0.0);
+                loss = self.loss.evaluate(&point, &mut slope);
             }
-            slope.fill(0.0);
-            let loss = self.loss.evaluate(&point, &mut slope);
             gradient.rows_mut().iter_mut().zip(&slope).for_each(|(row, &g)| row[lane] = g as f32);
             loss
         })

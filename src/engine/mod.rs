@@ -4,6 +4,7 @@ mod block;
 mod candle;
 mod custom;
 mod noise;
+mod probability;
 mod simd;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use crate::model::network::Network;
 pub use block::{Block, LANES, Lanes, lanes_of};
 pub use custom::{Custom, Loss};
 pub use noise::Noise;
+pub use probability::probabilities;
 pub use simd::{instruction_set, vectorized};
 
 /// The points that a loss is averaged over.
@@ -23,6 +25,8 @@ pub enum Batch<'a> {
     Full,
     /// Each lane's own points, by their rows in the data.
     Points(&'a [Lanes<u32>]),
+    /// The same points for every lane, each with the factor by which its loss counts. For gradients only.
+    Weighted(&'a [(u32, f32)]),
 }
 
 /// A mean loss L(w) over some points. No lane's result may depend on another lane.

@@ -109,7 +109,9 @@ proptest! {
             let (mut full, mut part) = (Block::zeros(network.dim()), Block::zeros(network.dim()));
             let losses = engine.loss_and_gradient(&weights, &mut full);
             engine.gradient(&weights, Batch::Points(&points), &mut part);
-            full.iter().chain(part.iter()).map(|&slope| f64::from(slope)).chain(losses).collect::<Vec<_>>()
+            let (weighted, mut shared) = (points.iter().map(|row| (row[0], row[1] as f32 / 20.0)).collect::<Vec<_>>(), part.clone());
+            engine.gradient(&weights, Batch::Weighted(&weighted), &mut shared);
+            full.iter().chain(part.iter()).chain(shared.iter()).map(|&slope| f64::from(slope)).chain(losses).collect::<Vec<_>>()
         });
         for (a, b) in simd.iter().zip(&candle) {
             prop_assert!((a - b).abs() < 1e-5 * (1.0 + b.abs()), "{a} and {b}");

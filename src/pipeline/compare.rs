@@ -37,7 +37,7 @@ impl Study<'_> {
     pub(super) fn report(&self, held: &Holdings) -> Result<Outcome> {
         self.commit()?;
         let account = self.account(held, Some(self.findings(held)?));
-        let report = products::draw(&account.page(), true, self.work)?;
+        let report = products::draw(&account.page(), &self.run.folder, true, self.work)?;
         self.deliver(&[(&SHEETS, &sheets_of(held, &account)), (&REPORT, &report)])?;
         Ok(Outcome {
             failure: train::require(self, held, |_| true).err().or_else(|| account.death(self.run.path())),
@@ -72,7 +72,8 @@ impl Study<'_> {
     }
 
     fn account(&self, held: &Holdings, findings: Option<Findings>) -> Account {
-        Account::new(&held.evidence(self), held.tally(&TRAIN).engine.clone(), findings, self.place(held))
+        let account = Account::new(&held.evidence(self), held.tally(&TRAIN).engine.clone(), findings, self.place(held));
+        Account { in_sweep: self.run.folder.is_cell(), ..account }
     }
 
     /// All that the survey, or else the paper's comparison, is made from.

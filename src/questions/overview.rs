@@ -16,6 +16,8 @@ use crate::stats::{Interval, log_sum_exp, mean, mean_of, quantile, standard_erro
 #[derive(Debug, Serialize)]
 pub struct Overview {
     pub format: i64,
+    /// The program's.
+    pub version: &'static str,
     pub n: usize,
     pub parameters: usize,
     pub sgd: Option<Training>,
@@ -71,6 +73,7 @@ impl Overview {
         let values: Vec<f64> = llcs.iter().map(|estimate| estimate.llc).filter(|llc| !llc.is_nan()).collect();
         Self {
             format: FORMAT,
+            version: env!("CARGO_PKG_VERSION"),
             n: evidence.n(),
             parameters: evidence.network.dim(),
             sgd: engine.map(|engine| Training {

@@ -14,7 +14,7 @@ const MOST_POINTS: usize = 8192;
 const MOST_MAPPED: usize = 512;
 const BINS: usize = 10;
 /// A map has so many cells a side, and reaches past the data on each side by this share of the data's range.
-const GRID: usize = 48;
+const GRID: usize = 40;
 const MARGIN: f64 = 0.75;
 
 /// Intervals are over the points. The names, but for the last, are keys of summary.json.
@@ -142,7 +142,7 @@ impl Maps {
                 .map(|ensemble| cells.clone().map(|cell| ensemble.mean[shown(cell)][cell]).collect()),
             spread: ensembles.map(|ensemble| ensemble.spread),
             data: train
-                .sample("drawn points", 120)
+                .sample("drawn points", 80)
                 .features
                 .rows()
                 .into_iter()

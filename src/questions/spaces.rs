@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Evidence;
+use crate::engine::probabilities;
 use crate::measure::anatomy::{Unit, units};
-use crate::measure::prediction::probabilities;
 use crate::model::network::{Activation, Network};
 
 /// `function` has about this many coordinates, and `weights` at most about as many.

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::Findings;
 use super::direct::{Answer, Finding};
+use crate::questions::paper::ClusterRow;
 use crate::questions::paper::verdict::Outcome;
-use crate::questions::paper::{ClusterRow, Paper};
 use crate::stats::Interval;
 use crate::tempering::Candidate;
 
@@ -72,8 +72,6 @@ impl CellResult {
         };
         let pooled =
             |value: fn(&ClusterRow) -> f64| paper.map_or(f64::NAN, |paper| paper.pooled(|c| value(&paper.clusters[c])));
-        let xi =
-            |Paper { xi, .. }: &Paper| (xi.used, if xi.used == xi.best { xi.interval } else { Interval::UNDEFINED });
         let ladder = paper.and_then(|paper| paper.tempered_posterior.as_ref());
         let (direct, kin) = (findings.survey.direct.as_ref(), findings.survey.twins.reshuffled.as_ref().ok());
         let answer = |finding: Option<&Finding>| {
@@ -96,7 +94,7 @@ impl CellResult {
             same_cluster: kin.map_or(unknown, |kin| (kin.same_cluster, kin.same_cluster_interval)),
             reason,
             seeds,
-            xi: paper.map_or(unknown, xi),
+            xi: paper.map_or(unknown, |paper| paper.xi.in_use()),
             alpha: pooled(|cluster| cluster.alpha),
             llc: pooled(|cluster| cluster.llc),
             inverse_d: findings.survey.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d),

@@ -12,8 +12,11 @@ use crate::error::{Error, input};
 use crate::model::data::Data;
 use crate::questions::overview::Overview;
 use crate::questions::{Evidence, Findings};
+use crate::store::derived::REPORT;
 use crate::text::{name_of, number, percent};
 
+/// The terminal gives no more warnings, and no more commands, than this.
+const MOST_ADVICE: usize = 3;
 const QUESTION: &str = "Does SGD sample a tempered Bayesian posterior?";
 
 pub struct Account {
@@ -24,7 +27,10 @@ pub struct Account {
     pub overview: Overview,
     /// Absent until there is a comparison that is up to date.
     pub findings: Option<Findings>,
+    /// Those of the stages first, and then those of the comparison.
     pub doubts: Vec<Doubt>,
+    /// Whether the run is a cell of a sweep.
+    pub in_sweep: bool,
 }
 
 impl Account {
@@ -34,7 +40,15 @@ impl Account {
         let overview = Overview::of(evidence, engine);
         let mut doubts = overview.doubts(evidence);
         doubts.extend(findings.iter().flat_map(|findings| findings.doubts(evidence)));
-        Self { place, data: describe(evidence.data), classes: evidence.data.classes.len(), overview, findings, doubts }
+        Self {
+            place,
+            data: describe(evidence.data),
+            classes: evidence.data.classes.len(),
+            overview,
+            findings,
+            doubts,
+            in_sweep: false,
+        }
     }
 
     /// How many seeds did not diverge.
@@ -78,15 +92,53 @@ impl Account {
 
     /// After one stage: a line for each that has run. `folder` is the run's, as it was typed.
     pub fn of_stages(&self, folder: &Path) -> Vec<Block> {
-        let warnings = doubts::warnings(&self.doubts, Some(&self.place.at(folder)));
-        vec![Block::Warnings(warnings), Block::List(sections::stages::lines(&self.overview))]
+        let shown: Vec<Doubt> =
+            self.doubts.iter().filter(|doubt| self.findings.is_none() || doubts::weight(doubt) > 0).cloned().collect();
+        vec![
+            Block::Warnings(doubts::warnings(&shown, Some(&self.place.at(folder)))),
+            Block::List(sections::stages::lines(&self.overview)),
+        ]
     }
 
-    /// After a comparison. It ends with the answers, since a terminal shows the end.
+    /// After a comparison: the answers, the few doubts that bear on them, and what to do next.
     pub fn brief(&self, folder: &Path) -> Vec<Block> {
+        let place = self.place.at(folder);
+        let mut shown: Vec<Doubt> = self.doubts.iter().filter(|doubt| doubts::weight(doubt) > 1).cloned().collect();
+        shown.sort_by_key(|doubt| std::cmp::Reverse(doubts::weight(doubt)));
+        shown.dedup_by_key(|doubt| doubts::of_doubt(doubt).code);
+        shown.truncate(if self.solutions() == 0 { 1 } else { MOST_ADVICE });
+        let (leads, next): (Vec<_>, Vec<_>) = self.sections(&place).map(|section| (section.lead, section.next)).unzip();
+        let mut commands: Vec<String> = shown.iter().filter_map(|doubt| doubts::remedy(doubt, &place)).collect();
+        let mut blocks = vec![Block::Warnings(doubts::warnings(&shown, Some(&place)))];
+        blocks.extend(leads.into_iter().flatten());
+        for command in next.into_iter().flatten().filter(|_| self.solutions() > 0) {
+            if commands.len() < MOST_ADVICE && !commands.contains(&command) {
+                blocks.push(Block::Code(format!("To settle more: {command}")));
+                commands.push(command);
+            }
+        }
+        let others = match self.doubts.len() - shown.len() {
+            0 => String::new(),
+            count => format!(", with {count} more warnings"),
+        };
+        blocks.push(Block::Code(format!(
+            "The report{others}: {} (--full prints every table)",
+            folder.join(REPORT).display()
+        )));
+        blocks
+    }
+
+    /// With every table and warning. It ends with the answers, since a terminal shows the end.
+    pub fn full(&self, folder: &Path) -> Vec<Block> {
+        let place = self.place.at(folder);
         let (tables, leads): (Vec<_>, Vec<_>) =
-            self.sections(&self.place.at(folder)).map(|section| (section.tables, section.lead)).unzip();
-        self.of_stages(folder).into_iter().chain(tables.into_iter().chain(leads).flatten()).collect()
+            self.sections(&place).map(|section| (section.tables, section.lead)).unzip();
+        let start = [
+            Block::Warnings(doubts::warnings(&self.doubts, Some(&place))),
+            Block::List(sections::stages::lines(&self.overview)),
+        ];
+        let answers = leads.into_iter().flatten().filter(|block| matches!(block, Block::Answer(..)));
+        start.into_iter().chain(tables.into_iter().flatten()).chain(answers).collect()
     }
 }
 

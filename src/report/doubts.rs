@@ -362,6 +362,24 @@ pub fn remedy(doubt: &Doubt, place: &Place) -> Option<String> {
     }
 }
 
+/// How much a doubt bears on the answers. From 2 it is printed after a comparison, and from 1 after a single stage.
+pub fn weight(doubt: &Doubt) -> u8 {
+    use Doubt::*;
+    match doubt {
+        SeedsDiverged { .. } => 5,
+        FeatureScale { .. }
+        | RowCounter(_)
+        | LikelierLabel { .. }
+        | LoneClass(_)
+        | SeedsAtChance { .. }
+        | StageMissing(_) => 4,
+        SmcUncertain { .. } | SmcUnbalanced { .. } | NoClusters(_) => 3,
+        SgldDiverged { .. } | SgldOverheated { .. } | LlcDiverged { .. } | LlcTooLarge { .. } | LlcBiased { .. } => 2,
+        LlcNegative { .. } | LlcRising { .. } => 1,
+        _ => 0,
+    }
+}
+
 pub fn unidentified(xi: f64, interval: Interval, at_edge: bool, k: usize) -> String {
     let span = interval.1 / interval.0;
     let faults = [

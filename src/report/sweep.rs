@@ -3,6 +3,7 @@
 use super::table::Cell::{Estimate, Link, Number, Text};
 use super::table::{Field, Table, chosen, field};
 use super::{Block, Page, command, heading};
+use crate::model::data::DataSettings;
 use crate::questions::direct::Answer;
 use crate::questions::sweep::{Cell, CellResult, Sweep};
 use crate::report::figures;
@@ -113,6 +114,15 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
     page.blocks.extend((0..sweep.keys.len()).map(|axis| Block::Figure(figures::sweep::against(sweep, axis))));
     let changes = base.departures().into_iter().flat_map(|change| ["--set".to_owned(), change]);
     let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned()).chain(changes);
-    page.blocks.extend([heading("To reproduce this"), command(words), Block::Code(base.to_toml())]);
+    let swept = sweep
+        .cells
+        .iter()
+        .flat_map(|cell| sweep.keys.iter().zip(&cell.values))
+        .any(|(key, value)| DataSettings::is_path(key, value));
+    let needs = (swept || base.data.files().next().is_some())
+        .then(|| Block::Text("It needs the tables that it names, as they were.".to_owned()));
+    page.blocks.extend(
+        [heading("To reproduce this"), command(words)].into_iter().chain(needs).chain([Block::Code(base.to_toml())]),
+    );
     page
 }

@@ -1,5 +1,6 @@
 //! A table, as text for people, as CSV and as LaTeX.
 
+use super::latex;
 use crate::stats::Interval;
 use crate::store::sheets;
 use crate::text::number;
@@ -45,21 +46,22 @@ pub fn chosen(mut fields: Vec<Field>, keys: &[&str]) -> Vec<Field> {
 }
 
 pub struct Table {
-    /// The name of its CSV and LaTeX files, if it has any.
-    pub file: Option<&'static str>,
+    /// The name of its CSV and LaTeX files.
+    pub file: &'static str,
     pub caption: String,
     /// All have the same fields.
     rows: Vec<Vec<Field>>,
+    sheet: Option<Vec<Vec<Field>>>,
     turned: bool,
 }
 
 impl Table {
     pub(super) fn new(caption: impl Into<String>, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
-        Self { file: None, caption: caption.into(), rows: rows.into_iter().collect(), turned: false }
+        Self { file: "table", sheet: None, caption: caption.into(), rows: rows.into_iter().collect(), turned: false }
     }
 
     pub(super) fn saved_as(self, file: &'static str) -> Self {
-        Self { file: Some(file), ..self }
+        Self { file, ..self }
     }
 
     /// Shown with a column for each row, which suits few rows of many fields. The CSV is not turned.
@@ -67,14 +69,27 @@ impl Table {
         Self { turned: true, ..self }
     }
 
+    /// Gives the CSV other rows than those that are shown.
+    pub(super) fn with_sheet(self, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
+        Self { sheet: Some(rows.into_iter().collect()), ..self }
+    }
+
     /// The lines of text that people see, the first being the headings.
     pub fn grid(&self) -> Vec<Vec<String>> {
-        let line = |row: &Vec<Field>, text: fn(&Field) -> String| {
-            row.iter().filter(|field| !field.heading.is_empty()).map(text).collect::<Vec<_>>()
+        self.linked_grid().into_iter().map(|line| line.into_iter().map(|(text, _)| text).collect()).collect()
+    }
+
+    /// The same, with where each cell leads.
+    pub fn linked_grid(&self) -> Vec<Vec<(String, Option<String>)>> {
+        let line = |row: &Vec<Field>, shown: fn(&Field) -> (String, Option<String>)| {
+            row.iter().filter(|field| !field.heading.is_empty()).map(shown).collect::<Vec<_>>()
         };
-        let headings = self.rows.first().map(|row| line(row, |field| field.heading.clone())).unwrap_or_default();
-        let lines: Vec<_> =
-            [headings].into_iter().chain(self.rows.iter().map(|row| line(row, |field| field.cell.shown()))).collect();
+        let cell = |field: &Field| {
+            (field.cell.shown(), if let Cell::Link(_, link) = &field.cell { Some(link.clone()) } else { None })
+        };
+        let headings =
+            self.rows.first().map(|row| line(row, |field| (field.heading.clone(), None))).unwrap_or_default();
+        let lines: Vec<_> = [headings].into_iter().chain(self.rows.iter().map(|row| line(row, cell))).collect();
         if self.turned {
             (0..lines[0].len()).map(|i| lines.iter().map(|line| line[i].clone()).collect()).collect()
         } else {
@@ -82,67 +97,41 @@ impl Table {
         }
     }
 
-    /// An estimate takes three columns: its name, and that with `_low` and `_high`.
+    /// A field that is an estimate in any row takes three columns: its name, and that with `_low` and `_high`.
     pub fn csv(&self) -> Vec<u8> {
-        let names = |field: &Field| match field.cell {
-            Cell::Estimate(..) => ["", "_low", "_high"].map(|end| format!("{}{end}", field.key)).to_vec(),
-            _ => vec![field.key.clone()],
+        let rows = self.sheet.as_ref().unwrap_or(&self.rows);
+        let width = |i: usize| if rows.iter().any(|row| matches!(row[i].cell, Cell::Estimate(..))) { 3 } else { 1 };
+        let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+        let line = |row: &Vec<Field>, cells: fn(&Field) -> [String; 3]| -> Vec<String> {
+            row.iter().zip(&widths).flat_map(|(field, &width)| cells(field).into_iter().take(width)).collect()
         };
+        let names = |field: &Field| ["", "_low", "_high"].map(|end| format!("{}{end}", field.key));
         let values = |field: &Field| match field.cell {
-            Cell::Estimate(value, Interval(low, high)) => [value, low, high].map(sheets::number).to_vec(),
-            Cell::Number(value) | Cell::Exact(value) => vec![sheets::number(value)],
-            _ => vec![sheets::text(&field.cell.shown())],
+            Cell::Estimate(value, Interval(low, high)) => [value, low, high].map(sheets::number),
+            Cell::Number(value) | Cell::Exact(value) => [value, f64::NAN, f64::NAN].map(sheets::number),
+            _ => [sheets::text(&field.cell.shown()), String::new(), String::new()],
         };
-        let header = self.rows.first().map(|row| row.iter().flat_map(names).collect());
-        sheets::csv(header.into_iter().chain(self.rows.iter().map(|row| row.iter().flat_map(values).collect())))
+        let header = rows.first().map(|row| line(row, names));
+        sheets::csv(header.into_iter().chain(rows.iter().map(|row| line(row, values))))
     }
 
-    /// A `tabular` that needs no package.
     pub fn latex(&self) -> String {
-        let grid = self.grid();
-        let line =
-            |cells: &Vec<String>| cells.iter().map(|cell| escaped(cell)).collect::<Vec<_>>().join(" & ") + " \\\\\n";
-        let (columns, body) = ("l".repeat(grid[0].len()), grid[1..].iter().map(line).collect::<String>());
-        format!(
-            "% {}\n\\begin{{tabular}}{{{columns}}}\n\\hline\n{}\\hline\n{body}\\hline\n\\end{{tabular}}\n",
-            self.caption,
-            line(&grid[0])
-        )
+        let leading = self.rows.first().map_or(0, |row| {
+            row.iter().take_while(|field| matches!(field.cell, Cell::Text(_) | Cell::Link(..))).count()
+        });
+        latex::tabular(&self.caption, &self.grid(), if self.turned { 1 } else { leading.clamp(1, 2) })
     }
 }
-
-fn escaped(text: &str) -> String {
-    let letter = |(at, letter): (usize, char)| match letter {
-        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{letter}"),
-        '<' | '>' | '|' => format!("${letter}$"),
-        // After a row's \\ these would be read as its options.
-        '[' | '*' if at == 0 => format!("{{{letter}}}"),
-        '^' | '~' => format!("\\{letter}{{}}"),
-        '\\' => "\\textbackslash{}".to_owned(),
-        '–' => "--".to_owned(),
-        _ => match SYMBOLS.iter().find(|symbol| symbol.0 == letter) {
-            Some((_, name)) => format!("$\\{name}$"),
-            None => letter.to_string(),
-        },
-    };
-    text.char_indices().map(letter).collect()
-}
-
-const SYMBOLS: [(char, &str); 9] = [
-    ('α', "alpha"),
-    ('β', "beta"),
-    ('γ', "gamma"),
-    ('ε', "epsilon"),
-    ('λ', "lambda"),
-    ('ξ', "xi"),
-    ('Σ', "Sigma"),
-    ('∞', "infty"),
-    ('±', "pm"),
-];
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_column_may_have_intervals_in_some_rows_only() {
+        let rows = [Cell::Number(0.5), Cell::Estimate(2.0, Interval(1.0, 3.0))].map(|cell| vec![field("x", "x", cell)]);
+        assert_eq!(Table::new("", rows).csv(), b"x,x_low,x_high\n0.5,,\n2.0,1.0,3.0\n");
+    }
 
     #[test]
     fn text_stays_text_in_every_format() {
@@ -157,7 +146,7 @@ mod tests {
             b"name,xi,xi_low,xi_high,unknown\n\"'=1+\\input{x}, 5%\",0.30000000000000004,0.25,inf,\n"
         );
         let lines =
-            "a\\_b & $\\xi$ \\\\\n\\hline\n=1+\\textbackslash{}input\\{x\\}, 5\\% & 0.300 [0.250, $\\infty$] \\\\\n";
+            "a\\_b & $\\xi$ \\\\\n\\midrule\n=1+\\textbackslash{}input\\{x\\}, 5\\% & 0.300 [0.250, $\\infty$] \\\\\n";
         assert!(table.latex().contains(lines), "{}", table.latex());
     }
 }

@@ -11,6 +11,7 @@ const TEMPORARY: &str = ".moonbayes-tmp-";
 /// What systems leave in a folder that is otherwise empty. So is every hidden name, such as `.ipynb_checkpoints`.
 const LITTER: [&str; 7] =
     ["lost+found", "Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"];
+const CELLS: &str = "cells";
 const LOGS: &str = "logs";
 
 /// Writes beside the target and renames, so that a reader sees the old file or the new one and never a part.
@@ -127,7 +128,12 @@ impl Folder {
 
     /// Where a sweep keeps the cell of this name.
     pub fn cell(&self, name: &str) -> PathBuf {
-        self.join("cells").join(name)
+        self.join(CELLS).join(name)
+    }
+
+    pub fn is_cell(&self) -> bool {
+        let cells = self.path.canonicalize().ok().and_then(|path| Some(path.parent()?.to_owned()));
+        cells.is_some_and(|cells| cells.ends_with(CELLS) && Purpose::Sweep.is_that_of(&cells.join("..")))
     }
 
     fn settings_file(&self) -> PathBuf {

@@ -24,9 +24,9 @@ fn every_derived_file_is_current_or_gone_and_no_other_is_touched() {
     theirs.iter().for_each(|name| lab.write(&format!("run/{name}"), "mine"));
     let present = |part: &str| lab.files("run").keys().filter(|name| name.contains(part)).count();
     lab.run("compare run --xi 0.5");
-    assert_eq!(["table2", "choices", "calibration", "lemma"].map(present), [2, 4, 5, 5]);
+    assert_eq!(["table2", "choices", "calibration", "lemma"].map(present), [2, 5, 6, 6]);
     lab.run("compare run --set prior.sigma=0.5");
-    assert_eq!(["table2", "choices", "calibration", "lemma"].map(present), [0, 0, 5, 0]);
+    assert_eq!(["table2", "choices", "calibration", "lemma"].map(present), [0, 0, 6, 0]);
     lab.run("llc run --set llc.localization=50 --shard 0/2");
     assert_eq!(["calibration", "report", "summary", "plots/fig"].map(present), [0; 4]);
     assert!(theirs.iter().all(|name| lab.read(&format!("run/{name}")) == "mine"));
@@ -134,7 +134,7 @@ fn the_advice_for_diverged_seeds_can_be_followed() {
     let lab = Lab::new();
     let some = lab.run("train some --config small.toml --lr 1e8").err;
     assert_eq!(lab.json(&advice(&some, "seeds diverged"))["sgd"]["diverged"], 0);
-    let all = lab.exits(2, "study all --config small.toml --lr 1e30 --set sgd.weight_decay=1").err;
+    let all = lab.exits(2, "study all --config small.toml --lr 1e30 --set sgd.weight_decay=0.001").err;
     assert_eq!(lab.json(&advice(&all, "error: all 40 seeds diverged"))["sgd"]["diverged"], 0);
 }
 

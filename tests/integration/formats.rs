@@ -74,6 +74,19 @@ fn each_stages_numerics_are_those_that_wrote_that_folder_or_a_known_revision() {
 }
 
 #[test]
+fn replicates_of_an_earlier_revision_are_never_mixed_with_new_ones() {
+    for more in ["smc.replicates=3", "smc.coldest=40"] {
+        let (lab, frozen) = thawed();
+        lab.write("fresh/config.toml", &frozen["config.toml"]);
+        let [said, fresh] = ["run", "fresh"].map(|run| lab.run(&format!("study {run} --set {more}")));
+        assert!(said.err.contains("earlier revision") && !fresh.err.contains("earlier revision"), "{}", said.err);
+        assert_eq!(lab.read("run/summary.json"), lab.read("fresh/summary.json"));
+        let files = lab.files("run");
+        assert!(frozen.iter().all(|(name, bytes)| !name.starts_with("store/smc") || files[name] == *bytes));
+    }
+}
+
+#[test]
 fn a_table_of_the_first_release_is_found_in_data_csv_and_its_old_files_are_known() {
     let lab = Lab::new();
     lab.run("study run --config small.toml --data tiny.csv --set data.standardize=true");

@@ -9,6 +9,7 @@ mod folder;
 mod formats;
 mod history;
 mod own_data;
+mod report;
 mod shards;
 #[cfg(unix)]
 mod slurm;

@@ -61,5 +61,5 @@ fn cells_have_the_same_seeds_and_an_old_grids_plots_go() {
     assert_eq!(lab.column("all/sweep.csv", "seeds"), ["40", "40"]);
     lab.run("sweep all --grid cluster.k=3");
     let plots: Vec<String> = lab.files("all/plots").into_keys().collect();
-    assert_eq!(plots, ["sweep_cluster_k.png", "sweep_cluster_k.svg", "sweep_mine.png"]);
+    assert_eq!(plots, ["sweep_cluster_k.csv", "sweep_cluster_k.png", "sweep_cluster_k.svg", "sweep_mine.png"]);
 }

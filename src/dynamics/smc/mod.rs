@@ -1,24 +1,23 @@
 //! The reference posterior: tempered sequential Monte Carlo from the prior, moved by HMC. It has nothing to tune.
 
+mod subset;
+mod swarm;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::hmc::{Hmc, METROPOLIS, Metropolis, tuned};
-use super::{Target, Tick};
-use crate::engine::{Block, Engine, LANES, Noise};
-use crate::error::{Error, Result, require};
+use super::Tick;
+use super::hmc::{METROPOLIS, Metropolis};
+use crate::engine::{Block, Engine, LANES};
+use crate::error::{Result, require};
 use crate::limits;
-use crate::model::network::Prior;
+use crate::model::data::Dataset;
+use crate::model::network::{Network, Prior};
 use crate::random::{Key, Stream};
-use crate::stats::{effective_size, exps, log_normalize, log_sum_exp, mean, solve};
+use crate::stats::{exps, log_normalize};
+use subset::Points;
+use swarm::Swarm;
 
-/// The share of the effective sample size that each rise in β keeps.
-const KEPT: f64 = 0.9;
-const MOVES: usize = 3;
-/// A move aims to travel this many prior widths, which loose directions need and more would only retrace.
-const TRAVEL: f64 = 2.0;
-const MOST_LEAPFROGS: usize = 48;
-const MOST_STAGES: usize = 2000;
 /// A replicate ticks this many times in all.
 pub const TICKS: u64 = 100;
 
@@ -98,122 +97,68 @@ impl Replicate {
         let (particles, losses) = self.rung(rungs - 1, rungs);
         Cloud { particles: particles.concat(), losses: losses.to_vec() }
     }
-
-    fn keep(&mut self, particles: &[Particle]) {
-        for particle in particles {
-            self.particles.extend(&particle.weights);
-            self.losses.push(particle.loss);
-        }
-    }
-}
-
-#[derive(Clone)]
-struct Particle {
-    weights: Vec<f32>,
-    loss: f64,
 }
 
 pub struct Smc<'a> {
     engine: &'a dyn Engine,
+    /// What the engine's loss is made of, if it is a network's.
+    points: Option<Points<'a>>,
     prior: Prior,
     particles: usize,
     metropolis: Metropolis,
 }
 
 impl<'a> Smc<'a> {
-    pub fn new(engine: &'a dyn Engine, prior: Prior, particles: usize) -> Self {
-        Self { engine, prior, particles, metropolis: METROPOLIS }
+    pub fn new(engine: &'a dyn Engine, of: Option<(&'a Network, &'a Dataset)>, prior: Prior, particles: usize) -> Self {
+        Self {
+            engine,
+            points: of.map(|(network, data)| Points::new(network, data)),
+            prior,
+            particles,
+            metropolis: METROPOLIS,
+        }
     }
 
-    pub fn run(&self, index: u64, tick: Tick) -> Result<Replicate> {
-        let (key, n) = (Key::new("smc").with(index), self.engine.points() as f64);
-        let mut rungs = ladder(self.engine.points()).into_iter().filter(|&rung| rung < 1.0).peekable();
-        let mut replicate = Replicate::default();
-        let mut particles = self.draw_from_prior(key.with(0));
-        let mut step = self.prior.sigma / (self.engine.dim() as f64).sqrt().sqrt();
-        let (mut beta, mut ticked) = (0.0, 0);
-        while beta < 1.0 {
+    /// Runs these replicates from the prior to the posterior.
+    ///
+    /// They go a stage at a time together. Were each left to itself, a thread that waited for one's last block would
+    /// take up another whole replicate, and the first would stand still until that had ended.
+    pub fn run(&self, indices: &[u64], tick: Tick) -> Result<Vec<Replicate>> {
+        let n = self.engine.points() as f64;
+        let rungs: Vec<f64> = ladder(self.engine.points()).iter().map(|beta| beta * n).collect();
+        let start = |&index: &u64| (Swarm::from_prior(self, Key::new("smc").with(index)), Replicate::default());
+        let mut all: Vec<_> = indices.iter().map(start).collect();
+        // Stages are about evenly spaced in log nβ.
+        let progress = |nbeta: f64| (TICKS as f64 * libm::log1p(nbeta) / libm::log1p(n)) as u64;
+        let advance = |(swarm, replicate): &mut (Swarm, Replicate)| {
+            let (before, kept) = (swarm.nbeta, replicate.losses.len() / self.particles);
+            replicate.log_evidence += swarm.advance(rungs[kept])?;
             replicate.stages += 1;
-            let key = key.with(replicate.stages as u64);
-            let log_weights =
-                |next: f64| particles.iter().map(|particle| -(next - beta) * n * particle.loss).collect::<Vec<_>>();
-            if replicate.stages > MOST_STAGES || !particles.iter().all(|particle| particle.loss.is_finite()) {
-                return Err(Error::Failed(format!(
-                    "SMC stalled at β = {beta:.1e}: the prior's networks have enormous losses. Set data.standardize=true, or lower prior.sigma"
-                )));
+            if swarm.nbeta == n {
+                swarm.settle();
             }
-            let next = solve(|next| -effective_size(&log_weights(next)), -KEPT * self.particles as f64, beta, 1.0);
-            let mut stream = key.stream();
-            // A rung inside this stage is nearer than `next`, so reweighting to it keeps at least as much.
-            while let Some(rung) = rungs.next_if(|&rung| rung <= next) {
-                replicate.keep(&resampled(&particles, log_weights(rung), &mut stream));
+            if swarm.nbeta == rungs[kept] {
+                let cloud = swarm.cloud();
+                replicate.particles.extend(cloud.particles);
+                replicate.losses.extend(cloud.losses);
             }
-            replicate.log_evidence += log_sum_exp(&log_weights(next)) - libm::log(self.particles as f64);
-            particles = resampled(&particles, log_weights(next), &mut stream);
-            beta = next;
-            step = tuned(step, self.rejuvenate(&mut particles, beta * n, step, key), 1.5);
-
-            // Stages are about evenly spaced in log nβ.
-            let done = (TICKS as f64 * libm::log1p(beta * n) / libm::log1p(n)) as u64;
-            tick(done - std::mem::replace(&mut ticked, done));
+            tick(progress(swarm.nbeta) - progress(before));
+            Ok(())
+        };
+        while all.iter().any(|(swarm, _)| swarm.nbeta < n) {
+            all.par_iter_mut().filter(|(swarm, _)| swarm.nbeta < n).try_for_each(advance)?;
         }
-        replicate.keep(&particles);
-        Ok(replicate)
+        Ok(all.into_iter().map(|(_, replicate)| replicate).collect())
     }
 
     /// Carries one replicate's particles from one nβ on to a higher one.
-    pub fn cool(&self, index: u64, cloud: &Cloud, [mut nbeta, last]: [f64; 2]) -> Result<Cloud> {
-        let key = Key::new("colder").with(index).with(last.to_bits());
-        let mut particles: Vec<_> = cloud
-            .draws()
-            .zip(&cloud.losses)
-            .map(|(weights, &loss)| Particle { weights: weights.to_vec(), loss })
-            .collect();
-        // The step is found afresh, on copies, so that a rung depends on nothing but the particles before it.
-        let mut pilots = particles[..LANES.min(particles.len())].to_vec();
-        let tune = |step, round| tuned(step, self.rejuvenate(&mut pilots, nbeta, step, key.with(0).with(round)), 2.0);
-        let mut step = (0..8).fold(self.prior.sigma / nbeta.sqrt(), tune);
-        for stage in 1..=MOST_STAGES as u64 {
-            let log_weights =
-                |next: f64| particles.iter().map(|particle| (nbeta - next) * particle.loss).collect::<Vec<_>>();
-            let next = solve(|next| -effective_size(&log_weights(next)), -KEPT * self.particles as f64, nbeta, last);
-            (particles, nbeta) = (resampled(&particles, log_weights(next), &mut key.with(stage).stream()), next);
-            step = tuned(step, self.rejuvenate(&mut particles, nbeta, step, key.with(stage)), 1.5);
-            if nbeta == last {
-                let losses = particles.iter().map(|particle| particle.loss).collect();
-                return Ok(Cloud {
-                    particles: particles.into_iter().flat_map(|particle| particle.weights).collect(),
-                    losses,
-                });
-            }
+    pub fn cool(&self, index: u64, cloud: &Cloud, [from, to]: [f64; 2]) -> Result<Cloud> {
+        let mut swarm = Swarm::resumed(self, cloud, from, Key::new("colder").with(index).with(to.to_bits()));
+        while swarm.nbeta < to {
+            swarm.advance(to)?;
         }
-        Err(Error::Failed(format!("SMC stalled at nβ = {nbeta:.1e}; lower smc.coldest")))
-    }
-
-    fn draw_from_prior(&self, key: Key) -> Vec<Particle> {
-        let (draws, losses) = draw_from_prior(self.engine, self.prior, self.particles, key);
-        draws.into_iter().zip(losses).map(|(weights, loss)| Particle { weights, loss }).collect()
-    }
-
-    /// Moves every particle under the tempered posterior at `nbeta`, and returns the mean acceptance.
-    fn rejuvenate(&self, particles: &mut [Particle], nbeta: f64, step: f64, key: Key) -> f64 {
-        let centre = Block::zeros(self.engine.dim());
-        let target = Target { nbeta, precision: self.prior.precision(), centre: &centre };
-        let leapfrogs = ((TRAVEL * self.prior.sigma / step).ceil() as usize).clamp(2, MOST_LEAPFROGS);
-        let move_block = |(block, particles): (usize, &mut [Particle])| {
-            let weights = Block::of(&particles.iter().map(|particle| &particle.weights).collect::<Vec<_>>());
-            let noise = Noise::new(std::array::from_fn(|lane| key.with((block * LANES + lane) as u64)));
-            let mut hmc = Hmc::new(self.engine, target, weights, noise);
-            hmc.metropolis = self.metropolis;
-            let moves =
-                (0..MOVES).flat_map(|_| hmc.advance([step; LANES], leapfrogs).into_iter().take(particles.len()));
-            let acceptances: Vec<f64> = moves.collect();
-            for (lane, particle) in particles.iter_mut().enumerate() {
-                *particle = Particle { weights: hmc.weights.lane(lane), loss: hmc.losses[lane] };
-            }
-            acceptances
-        };
-        mean(&particles.par_chunks_mut(LANES).enumerate().flat_map_iter(move_block).collect::<Vec<_>>())
+        swarm.settle();
+        Ok(swarm.cloud())
     }
 }
 
@@ -225,10 +170,6 @@ pub fn draw_from_prior(engine: &dyn Engine, prior: Prior, count: usize, key: Key
         .flat_map_iter(|block| engine.loss(&Block::of(block)).into_iter().take(block.len()))
         .collect();
     (draws, losses)
-}
-
-fn resampled(particles: &[Particle], log_weights: Vec<f64>, stream: &mut Stream) -> Vec<Particle> {
-    resample(log_weights, stream).into_iter().map(|source| particles[source].clone()).collect()
 }
 
 /// Systematic resampling: one uniform draw places evenly spaced pointers along the weights. Returns where they fall.

@@ -1,22 +1,25 @@
 use super::*;
 use crate::engine::{Custom, EngineKind, Loss};
 use crate::model::network::{Activation, Network, NetworkSettings};
-use crate::stats::{mean_of, standard_error};
+use crate::stats::{log_sum_exp, mean, mean_of, standard_error};
 use crate::testing::{self, assert_near};
 
 const TOO_LENIENT: Metropolis = |rise| -0.25 * rise;
 const SIGN_LOST: Metropolis = |rise| -rise.abs();
 
 fn replicates(smc: &Smc, count: u64) -> Result<Vec<Replicate>> {
-    (0..count).into_par_iter().map(|index| smc.run(index, &|_| ())).collect()
+    smc.run(&(0..count).collect::<Vec<_>>(), &|_| ())
 }
 
 /// The reference's log Z comes with its own standard error.
 fn matches_reference(file: &str, hidden: &[usize], [log_evidence, its_error]: [f64; 2], loss: f64) {
     let (network, data) = (Network::new(2, hidden).unwrap(), testing::dataset(file));
     let engine = EngineKind::Simd.build(&network, &data);
-    let replicates =
-        replicates(&Smc::new(&*engine, Prior::default(), 256), if network.dim() < 100 { 20 } else { 6 }).unwrap();
+    let replicates = replicates(
+        &Smc::new(&*engine, Some((&network, &data)), Prior::default(), 256),
+        if network.dim() < 100 { 20 } else { 6 },
+    )
+    .unwrap();
     let (rungs, ours) = (ladder(data.len()).len(), replicates.iter().map(|one| one.log_evidence).collect::<Vec<_>>());
     let tolerance = 3.5 * standard_error(&ours).hypot(its_error);
     assert!(tolerance < 0.3, "{ours:?} are too noisy to tell");
@@ -44,12 +47,12 @@ fn the_default_network_matches_the_reference() {
 fn every_rung_matches_importance_sampling_from_the_prior() {
     let (network, data) = (Network::new(2, &[3]).unwrap(), testing::dataset("tiny.csv"));
     let engine = EngineKind::Simd.build(&network, &data);
-    let draws = Smc::new(&*engine, Prior::default(), 400_000).draw_from_prior(Key::new("test"));
-    let replicates = replicates(&Smc::new(&*engine, Prior::default(), 100), 32).unwrap();
+    let (_, draws) = draw_from_prior(&*engine, Prior::default(), 400_000, Key::new("test"));
+    let replicates = replicates(&Smc::new(&*engine, Some((&network, &data)), Prior::default(), 100), 32).unwrap();
     let ladder = ladder(20);
     for (rung, beta) in ladder.iter().enumerate() {
-        let weights = exps(&log_normalize(draws.iter().map(|draw| -20.0 * beta * draw.loss).collect()));
-        let exact: f64 = draws.iter().zip(weights).map(|(draw, weight)| draw.loss * weight).sum();
+        let weights = exps(&log_normalize(draws.iter().map(|loss| -20.0 * beta * loss).collect()));
+        let exact: f64 = draws.iter().zip(weights).map(|(loss, weight)| loss * weight).sum();
         let ours: Vec<f64> = replicates.iter().map(|replicate| mean(replicate.rung(rung, ladder.len()).1)).collect();
         assert_near(mean(&ours), exact, 4.0 * standard_error(&ours));
     }
@@ -72,7 +75,7 @@ fn three_classes_with_tanh_match_brute_force() {
         data.features.rows().into_iter().zip(&data.labels).map(of_point).product::<f64>()
     };
     let brute: Vec<f64> = (0..400_000).into_par_iter().map(likelihood).collect();
-    let ours: Vec<f64> = replicates(&Smc::new(&*engine, Prior::default(), 256), 32)
+    let ours: Vec<f64> = replicates(&Smc::new(&*engine, Some((&network, &data)), Prior::default(), 256), 32)
         .unwrap()
         .iter()
         .map(|one| one.log_evidence.exp())
@@ -88,7 +91,7 @@ fn passes(loss: &impl Loss, cuts: &[f64], metropolis: Metropolis) -> bool {
     let density = |w: f64| (-0.5 * w * w - loss.evaluate(&[w], &mut [0.0])).exp() / std::f64::consts::TAU.sqrt();
     let above = |cut: f64| grid.clone().filter(|&w| w > cut).map(density).sum::<f64>() * 1e-4;
     let engine = Custom { loss, origin: &[0.0] };
-    let replicates = replicates(&Smc { metropolis, ..Smc::new(&engine, Prior::default(), 512) }, 24).unwrap();
+    let replicates = replicates(&Smc { metropolis, ..Smc::new(&engine, None, Prior::default(), 512) }, 24).unwrap();
     let agrees = |values: Vec<f64>, exact: f64| {
         let error = standard_error(&values);
         (mean(&values) - exact).abs() < 4.0 * error && error < 0.02
@@ -129,4 +132,34 @@ fn an_unequal_mixture_is_matched_and_a_broken_sampler_is_caught() {
         -total
     };
     only_the_right_sampler_passes(&loss, &[-1.1, -0.3, 1.4]);
+}
+
+#[test]
+fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
+    let (network, data) = (Network::new(2, &[4]).unwrap(), testing::dataset("moons.csv"));
+    let engine = EngineKind::Simd.build(&network, &data);
+    let smc = Smc::new(&*engine, Some((&network, &data)), Prior::default(), 128);
+    let clouds: Vec<Cloud> = replicates(&smc, 24).unwrap().iter().map(|one| one.posterior(512)).collect();
+
+    let draws: Vec<&[f32]> = clouds[0].draws().collect();
+    let pilots = std::array::from_fn(|pilot| draws[4 * pilot]);
+    let subset = Points::new(&network, &data).subset(pilots, 512.0, &mut Key::new("test").stream()).unwrap();
+    assert!(subset.len() < 200);
+
+    // Integrating by parts gives E[w·∇U] = d, for U = nL + ‖w‖²/2.
+    let virial = |weights: &[f32]| {
+        let mut gradient = Block::zeros(network.dim());
+        engine.loss_and_gradient(&Block::of(&[weights]), &mut gradient);
+        weights.iter().zip(gradient.lane(0)).map(|(w, g)| f64::from(w * (512.0 * g + w))).sum::<f64>()
+    };
+    // Each of the four units has three parameters in and one out.
+    let balance = |weights: &[f32]| {
+        let squares = |part: &[f32]| part.iter().map(|&w| f64::from(w * w)).sum::<f64>();
+        (squares(&weights[..12]) - squares(&weights[12..16])) / 4.0
+    };
+    for (statistic, exact) in [(&virial as &dyn Fn(&[f32]) -> f64, 17.0), (&balance, 2.0)] {
+        let means: Vec<f64> = clouds.iter().map(|cloud| mean_of(cloud.draws(), statistic)).collect();
+        assert!(standard_error(&means) < 0.05 * exact, "{means:?}");
+        assert_near(mean(&means), exact, 4.0 * standard_error(&means));
+    }
 }

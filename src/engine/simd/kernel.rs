@@ -77,7 +77,11 @@ impl Pass<'_> {
         let outputs = if PLAIN { 1 } else { head.outputs };
         assert!(outputs == head.outputs);
         let smooth = (!PLAIN).then(|| (self.network.activation, GROUP * units(self.network)));
-        let count = if let Batch::Points(points) = self.batch { points.len() } else { self.table[0].len() };
+        let count = match self.batch {
+            Batch::Full => self.table[0].len(),
+            Batch::Points(points) => points.len(),
+            Batch::Weighted(points) => points.len(),
+        };
 
         let dim = self.network.dim();
         assert!(self.weights.dim() == dim && self.gradient.as_ref().is_none_or(|gradient| gradient.dim() == dim));
@@ -116,6 +120,13 @@ impl Pass<'_> {
                 _ => softmax(logits, labels, 1.0 / count as f32, self.with_loss.then_some(&mut sums)),
             }
             let Some(gradient) = gradient else { continue };
+            if let Batch::Weighted(points) = self.batch {
+                for output in logits {
+                    for (slopes, &(_, weight)) in output.iter_mut().zip(&points[start..]) {
+                        *slopes = slopes.map(|slope| slope * weight);
+                    }
+                }
+            }
             // SAFETY: the cursor retraces the same layers, and the gradient has the weights' size.
             unsafe {
                 cursor.backward::<V>(W::hidden(head.inputs), outputs, gradient.add(head.offset), true);
@@ -137,8 +148,13 @@ unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usi
         columns.fill([[0.0; LANES]; GROUP]);
     }
     match batch {
-        Batch::Full => {
-            for (point, quad) in quads[start..start + size].iter().enumerate() {
+        Batch::Full | Batch::Weighted(_) => {
+            for point in 0..size {
+                let quad = &quads[if let Batch::Weighted(points) = batch {
+                    points[start + point].0 as usize
+                } else {
+                    start + point
+                }];
                 for (column, &value) in columns.iter_mut().zip(quad) {
                     for part in column[point].chunks_exact_mut(V::WIDTH) {
                         // SAFETY: the caller vouches for the features, and the part holds `V::WIDTH` numbers.

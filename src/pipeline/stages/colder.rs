@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::{Holdings, Order, SMC, Stage, smc as reference};
-use crate::dynamics::smc::{self, Cloud, Smc};
+use crate::dynamics::smc::{self, Cloud};
 use crate::error::Result;
 use crate::pipeline::Study;
 use crate::store::Run;
@@ -15,6 +15,7 @@ pub const COLDER: Stage = Stage {
     name: "colder",
     folder: "colder",
     items: "colder SMC replicates",
+    chunk: 1,
     size: |run| {
         let draws = run.settings.smc.particles * run.settings.smc.replicates * rungs(run).len();
         (draws as f64 * (run.network.dim() + 2) as f64, "smc.coldest, smc.particles, smc.replicates or network.hidden")
@@ -48,8 +49,7 @@ fn order(run: &Run, held: &Holdings, nbeta: f64) -> Order {
 }
 
 fn compute(study: &Study, held: &Holdings) -> Result<()> {
-    let (settings, n) = (&study.run.settings, study.run.data.train.len());
-    let smc = Smc::new(&*study.engine, settings.prior, settings.smc.particles);
+    let (smc, n) = (reference::sampler(study), study.run.data.train.len());
     let posterior = |(&index, replicate): (&u64, &smc::Replicate)| (index, replicate.posterior(n));
     let mut before: (f64, BTreeMap<u64, Cloud>) = (n as f64, held.replicates.iter().map(posterior).collect());
     for nbeta in rungs(&study.run) {

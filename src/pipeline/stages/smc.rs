@@ -2,6 +2,7 @@
 
 use super::{Order, START, Stage};
 use crate::dynamics::smc::{self, Replicate, Smc};
+use crate::pipeline::Study;
 use crate::store::Run;
 use crate::store::shelf::Field::{Doubles, Singles};
 use crate::store::shelf::{Field, Record, Stored};
@@ -11,8 +12,8 @@ pub const SMC: Stage = Stage {
     folder: "smc",
     items: "SMC replicates",
     command: "sample --sampler smc",
-    revision: 1,
-    chunk: 1,
+    revision: 2,
+    chunk: 4,
     by_seed: false,
     optional: false,
     size: |run| {
@@ -21,15 +22,19 @@ pub const SMC: Stage = Stage {
         (draws * (run.network.dim() + 2) as f64, "smc.particles, smc.replicates or network.hidden")
     },
     compute: |study, _| {
-        let settings = &study.run.settings;
-        let smc = Smc::new(&*study.engine, settings.prior, settings.smc.particles);
-        study.fill(&SMC, &order(&study.run), smc::TICKS, |index, tick| Ok(vec![smc.run(index[0], tick)?]))
+        let smc = sampler(study);
+        study.fill(&SMC, &order(&study.run), smc::TICKS, |indices, tick| smc.run(indices, tick))
     },
     load: |study, held| {
         held.replicates = held.take(study, &SMC, Some(order(&study.run)))?;
         Ok(())
     },
 };
+
+pub(super) fn sampler<'a>(study: &'a Study) -> Smc<'a> {
+    let Run { network, data, settings, .. } = &study.run;
+    Smc::new(&*study.engine, Some((network, &data.train)), settings.prior, settings.smc.particles)
+}
 
 pub(super) fn order(run: &Run) -> Order {
     let origin = run.origin(&["smc.", "prior."], &["smc.replicates", "smc.coldest", START]);

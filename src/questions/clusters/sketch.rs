@@ -10,8 +10,10 @@ use crate::measure::prediction::margins;
 use crate::model::data::Dataset;
 use crate::stats::extent;
 
-const MOST_POINTS: usize = 600;
-const BOUNDARIES: usize = 12;
+/// So many points and so many boundaries are shared out among the clusters' panels, which keeps the report small.
+const POINTS: usize = 900;
+const BOUNDARIES: usize = 30;
+const DRAWS: usize = 300;
 const GRID: usize = 72;
 
 type Path = Vec<(f64, f64)>;
@@ -27,6 +29,8 @@ pub struct Sketch {
     pub boundaries: Vec<Vec<Path>>,
     /// For each cluster, its members on the two leading principal components of the cluster space.
     pub solutions: Vec<Path>,
+    /// Some of the posterior's draws on the same components.
+    pub draws: Path,
     pub variance_shares: [f64; 2],
 }
 
@@ -63,7 +67,7 @@ impl Plane {
 impl Sketch {
     pub fn of(clustered: &Clustered) -> Self {
         let (network, data) = (clustered.evidence.network, &clustered.evidence.data.train);
-        let shown = data.sample("drawn points", MOST_POINTS);
+        let shown = data.sample("drawn points", POINTS / clustered.k());
         let plane = Plane::of(&shown);
         let points: Path = shown.features.rows().into_iter().map(|row| plane.project(row)).collect();
 
@@ -91,7 +95,18 @@ impl Sketch {
         for (i, &solution) in clustered.sample.iter().enumerate() {
             solutions[clustered.clustering.labels[solution]].push((first.scores[i], second.scores[i]));
         }
+        let draws: Vec<&[f32]> = clustered
+            .evidence
+            .reference
+            .iter()
+            .flat_map(|reference| reference.posterior().particles.concat())
+            .collect();
+        let place = |weights: &&[f32]| {
+            let point = clustered.embedding.coordinates(weights);
+            (first.score(&point), second.score(&point))
+        };
         Self {
+            draws: draws.iter().step_by(draws.len().div_ceil(DRAWS).max(1)).map(place).collect(),
             sliced: network.inputs() > 2,
             classes: (0..data.classes as u8)
                 .map(|class| {
@@ -104,7 +119,13 @@ impl Sketch {
                 })
                 .collect(),
             boundaries: (0..solutions.len())
-                .map(|c| clustered.members(c).take(BOUNDARIES).flat_map(boundary).collect())
+                .map(|c| {
+                    clustered
+                        .members(c)
+                        .take((BOUNDARIES / clustered.k() / (data.classes - 1)).max(1))
+                        .flat_map(boundary)
+                        .collect()
+                })
                 .collect(),
             solutions,
             variance_shares: [first.share, second.share],

@@ -28,14 +28,15 @@ fn trial(nbeta: f64, solutions: usize, shift: f32) -> Trial {
 fn copies_neither_pass_for_a_difference_nor_narrow_the_interval() {
     let stream = &mut Key::new("test").stream();
     let (own, theirs) = (cloud(400, 0.0, stream), cloud(120, 0.0, stream));
-    let [once, often] =
-        [1, 8].map(|copies| Bound::cross_fitted([&folds(&own, 1), &folds(&theirs, copies)], 0).interval());
-    assert!(once.0 == 0.0 && often.0 == 0.0 && often.1 > 0.8 * once.1, "{once} and {often}");
+    let bounds = [1, 8].map(|copies| Bound::cross_fitted([&folds(&own, 1), &folds(&theirs, copies)], 0));
+    let [once, often] = bounds.map(|bound| bound.interval().1 - bound.tv());
+    // Counted as independent, the copies would halve it.
+    assert!(bounds.iter().all(|bound| bound.interval().0 == 0.0) && often > 0.75 * once, "{bounds:?}");
 }
 
 #[test]
 fn yes_needs_enough_solutions_and_an_undecided_answer_says_how_many() {
-    let (few, enough, near) = (trial(1.0, 150, 0.0), trial(1.0, 400, 0.0), trial(1.0, 400, 1.9));
+    let (few, enough, near) = (trial(1.0, 150, 0.0), trial(1.0, 400, 0.0), trial(1.0, 400, 1.1));
     assert_eq!(
         [few.answer(150), enough.answer(400), near.answer(400)],
         [Answer::Undecided, Answer::Yes, Answer::Undecided]

@@ -27,6 +27,11 @@ pub struct XiScan {
 }
 
 impl XiScan {
+    /// The ξ that was used, with its interval if it is the fitted one.
+    pub fn in_use(&self) -> (f64, Interval) {
+        (self.used, if self.used == self.best { self.interval } else { Interval::UNDEFINED })
+    }
+
     /// The least and the greatest ξ at which the theory is defined.
     pub fn defined(&self) -> (f64, f64) {
         extent(self.grid.iter().zip(&self.kl).filter(|(_, kl)| !kl.is_nan()).map(|(&xi, _)| xi)).unwrap_or((1.0, 1.0))
@@ -88,11 +93,12 @@ impl Fit {
 
     /// Resampling cannot find a solution heavier than any that was seen, and with skewed weights there usually is one.
     /// So some cluster gets one more, whose weight is the `heaviest` share that was seen over a uniform number, as the
-    /// next record of a heavy tail would be. With even weights that changes next to nothing.
+    /// next record of a heavy tail would be. The more one solution carries, the heavier the tail is taken to be. With
+    /// even weights that changes next to nothing.
     fn allow_for_unseen(&mut self, candidate: Candidate, heaviest: f64, stream: &mut Stream) {
         let Some(log_masses) = self.log_masses.get_mut(&Some(candidate)) else { return };
-        let (cluster, log_share) =
-            (stream.below(log_masses.len()), libm::log(heaviest * (1.0 / stream.uniform() - 1.0) / 2.0));
+        let (cluster, record) = (stream.below(log_masses.len()), libm::pow(stream.uniform(), -1.0 - 2.0 * heaviest));
+        let log_share = libm::log(heaviest * (record - 1.0) / 2.0);
         log_masses[cluster] = log_sum_exp(&[log_masses[cluster], log_share]);
         *log_masses = log_normalize(std::mem::take(log_masses));
     }
@@ -143,6 +149,10 @@ impl Assessment {
 
     pub fn profile(&self) -> &Profile {
         &self.fit.profile
+    }
+
+    pub fn used(&self) -> f64 {
+        self.fit.used
     }
 
     /// Each cluster's log D_ξ, at the ξ in use.

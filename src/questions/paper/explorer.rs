@@ -7,37 +7,28 @@ use crate::stats::distance::kl;
 use crate::stats::{exps, logs};
 use crate::tempering::{Candidate, Population, Profile, XI_GRID};
 
+/// Against one posterior, on the seeds that its rows of Table 2 are scored on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Explorer {
+    pub posterior: PosteriorKind,
+    pub masses: Vec<f64>,
     /// The grid, with the ξ that was used.
     pub xi: Vec<f64>,
     pub used: usize,
-    pub posteriors: Vec<(PosteriorKind, Vec<f64>)>,
-    /// Each candidate, at each ξ.
-    pub candidates: Vec<(Candidate, Vec<Setting>)>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Setting {
-    pub masses: Vec<f64>,
-    /// From each posterior, on all the seeds.
-    pub kl: Vec<f64>,
+    /// For each of `Candidate::ALL`, at each ξ: the masses, and their KL from the posterior.
+    pub candidates: Vec<Vec<(Vec<f64>, f64)>>,
 }
 
 impl Explorer {
-    pub fn of(population: &Population, profile: &Profile, used: f64, posteriors: &[&Posterior]) -> Self {
+    pub fn of(population: &Population, used: f64, posterior: &Posterior) -> Self {
         let (below, above) = (XI_GRID.iter().filter(|&&xi| xi < used), XI_GRID.iter().filter(|&&xi| xi > used));
         let xi: Vec<f64> = below.clone().chain([&used]).chain(above).copied().collect();
-        let posteriors: Vec<_> = posteriors.iter().map(|posterior| (posterior.kind, posterior.masses())).collect();
-        let setting = |candidate, xi: f64| {
+        let (profile, masses) = (Profile::of(population), posterior.masses());
+        let at = |candidate, xi: f64| {
             let log_masses = population.log_masses(candidate, &profile.log_d(xi));
-            Setting {
-                masses: exps(&log_masses),
-                kl: posteriors.iter().map(|(_, masses)| kl(&logs(masses), &log_masses)).collect(),
-            }
+            (exps(&log_masses), kl(&logs(&masses), &log_masses))
         };
-        let candidates =
-            Candidate::ALL.map(|candidate| (candidate, xi.iter().map(|&xi| setting(candidate, xi)).collect())).to_vec();
-        Self { used: below.count(), xi, posteriors, candidates }
+        let candidates = Candidate::ALL.map(|candidate| xi.iter().map(|&xi| at(candidate, xi)).collect()).to_vec();
+        Self { posterior: posterior.kind, used: below.count(), xi, masses, candidates }
     }
 }

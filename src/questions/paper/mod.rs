@@ -48,7 +48,7 @@ pub struct Paper {
     pub spectral: Spectral,
     /// Absent without both the LLC and α.
     pub other_reading: Option<Reading>,
-    pub explorer: Explorer,
+    pub explorer: Vec<Explorer>,
 }
 
 /// Fig. 3 and Table 2 under the reading that was not chosen.
@@ -113,6 +113,9 @@ struct Seeds<'a> {
 struct Tempered<'a> {
     ladder: Ladder,
     posterior: &'a Posterior,
+    /// The seeds that the distances are of, and their ξ.
+    scored_on: &'a Population,
+    xi: f64,
     divergences: Vec<Divergence>,
 }
 
@@ -125,6 +128,11 @@ impl Paper {
         let divergences = seeds.divergences(tempered.as_ref());
         let posteriors: Vec<&Posterior> = posteriors.into_iter().flatten().collect();
         let xi = seeds.assessment.xi();
+        let explore =
+            |posterior: &&Posterior| match tempered.as_ref().filter(|rung| rung.posterior.kind == posterior.kind) {
+                Some(rung) => Explorer::of(rung.scored_on, rung.xi, posterior),
+                None => Explorer::of(&seeds.population, xi.used, posterior),
+            };
         Self {
             clusters: seeds.cluster_rows(),
             masses: estimates.map(|estimate| estimate.masses.clone()),
@@ -132,7 +140,7 @@ impl Paper {
             mass_intervals: estimates.map(|estimate| estimate.intervals.clone()),
             coverage: posteriors.iter().map(|posterior| (name_of(posterior.kind), posterior.coverage())).collect(),
             audit: Audit::of(&seeds, evidence, &xi, &divergences),
-            explorer: Explorer::of(&seeds.population, seeds.assessment.profile(), xi.used, &posteriors),
+            explorer: posteriors.iter().map(explore).collect(),
             tempered_posterior: tempered.map(|tempered| tempered.ladder),
             spectral: seeds.population.spectral,
             other_reading: Reading::other(evidence, census),
@@ -188,14 +196,21 @@ impl<'a> Seeds<'a> {
     }
 
     /// Chooses a rung. A fitted one is scored only on the seeds that the fit did not see.
-    fn tempered(&self) -> Option<Tempered<'a>> {
+    fn tempered(&self) -> Option<Tempered<'_>> {
         let rungs = Some(&self.census.rungs).filter(|rungs| !rungs.is_empty())?;
         let split = if self.settings.beta == Choice::Fit { Some(self.halves.as_ref()?) } else { None };
         let fitting = split.map_or(&self.population, |[fitting, _]| fitting);
         let ladder = Ladder::of(rungs, self.settings.beta, &self.population, fitting);
         let posterior = &rungs[ladder.rung].1;
         let held_out = split.map(|[_, scoring]| Assessment::of(scoring, self.settings.xi, RESAMPLES));
-        let divergences = held_out.as_ref().unwrap_or(&self.assessment).divergences(posterior);
-        Some(Tempered { ladder, posterior, divergences })
+        let (scored_on, assessment) =
+            (split.map_or(&self.population, |[_, scoring]| scoring), held_out.as_ref().unwrap_or(&self.assessment));
+        Some(Tempered {
+            ladder,
+            posterior,
+            scored_on,
+            xi: assessment.used(),
+            divergences: assessment.divergences(posterior),
+        })
     }
 }

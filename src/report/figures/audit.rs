@@ -46,9 +46,9 @@ pub fn holdout(holdout: &Holdout) -> Figure {
         [Series { label: String::new(), colour: INK, values: holdout.scores.iter().map(value).collect() }]
     };
     let panels = vec![
-        Panel::new(names(), kl_axis("KL(smc ‖ tempered SGD)"))
+        Panel::new(names(), kl_axis("KL(smc ‖ tempered SGD)").reaching(1e-3).reaching(1.0))
             .with(dots(&series(|score| (score.kl, score.kl_interval)))),
-        Panel::new(names(), kl_axis("KL(SGD ‖ theory)"))
+        Panel::new(names(), kl_axis("KL(SGD ‖ theory)").reaching(1e-3).reaching(1.0))
             .with(dots(&series(|score| (score.theory_kl, Interval::UNDEFINED)))),
     ];
     Figure::new(

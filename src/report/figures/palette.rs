@@ -33,7 +33,7 @@ pub fn ordered(index: usize, count: usize) -> RGBColor {
 
 /// Greys, since the clusters have the colours.
 pub fn class(index: usize, count: usize) -> RGBColor {
-    let grey = (185 - if count == 2 { 66 } else { 165 } * index / (count - 1)) as u8;
+    let grey = (200 - if count == 2 { 110 } else { 180 } * index / (count - 1)) as u8;
     RGBColor(grey, grey, grey)
 }
 

@@ -1,6 +1,6 @@
 //! The paper's Fig. 3 and Fig. 4, the clusters, and the tempered posterior.
 
-use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, curve, zip};
+use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, curve, outline, zip};
 use super::palette::{self, GUIDE, INK, Source};
 use crate::cluster::{self, Space};
 use crate::questions::clusters::posterior::PosteriorKind;
@@ -66,25 +66,29 @@ pub fn fig3(paper: &Paper) -> Figure {
 }
 
 pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
-    let mut floor = vec![0.0; histogram.edges.len()];
-    let stack = |(c, counts): (usize, &Vec<f64>)| {
-        let bin = |(bin, count): (usize, &f64)| {
-            floor[bin] += count;
-            [(histogram.edges[bin], floor[bin] - count), (histogram.edges[bin + 1], floor[bin])]
-        };
-        Shape::Boxes(counts.iter().enumerate().map(bin).collect()).named(palette::cluster(c), cluster::name(c))
-    };
+    let of_cluster =
+        |(c, counts): (usize, &Vec<f64>)| outline(&histogram.edges, counts, palette::cluster(c), &cluster::name(c));
     let x = Axis::linear(format!("local learning coefficient λ, at γ = {localization}"));
-    let panel =
-        Panel::new(x, Axis::linear("solutions").reaching(0.0)).with(histogram.counts.iter().enumerate().map(stack));
+    let panel = Panel::new(x, Axis::linear("solutions").reaching(0.0))
+        .with(histogram.counts.iter().enumerate().flat_map(of_cluster));
     Figure::new(
         "fig4a",
-        "Fig. 4a. The solutions' LLCs, stacked by cluster. A lower value means a flatter, more degenerate solution.",
+        "Fig. 4a. The solutions' LLCs, by cluster. A lower value means a flatter, more degenerate solution.",
         vec![panel],
     )
 }
 
 pub fn fig4b(paper: &Paper) -> Figure {
+    let posterior = paper.divergences.first().map(|row| Source::Posterior(row.posterior));
+    let sources =
+        [Some(Source::Seeds(Candidate::Sgd)), posterior, Some(Source::Seeds(paper.audit.verdict.rule.into()))];
+    let series: Vec<Series> = sources.into_iter().filter_map(|source| masses(paper, source?)).collect();
+    let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
+    let caption = "Fig. 4b. Each cluster's mass under SGD, the posterior and tempered SGD, with 95% intervals. The paper's claim is that the last two match.";
+    Figure::new("fig4b", caption, vec![panel])
+}
+
+pub fn all_masses(paper: &Paper) -> Figure {
     let seeds = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(Source::Seeds);
     let [smc, sgld, tempered] = PosteriorKind::ALL.map(|kind| masses(paper, Source::Posterior(kind)));
     let tempered = tempered.zip(paper.tempered_posterior.as_ref()).map(|(series, ladder)| Series {
@@ -99,39 +103,45 @@ pub fn fig4b(paper: &Paper) -> Figure {
     let series: Vec<Series> =
         seeds.map(|source| masses(paper, source)).into_iter().chain([smc, sgld, tempered]).flatten().collect();
     let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
-    let caption = "Fig. 4b. Each cluster's mass, with 95% intervals. The claim is that tempered SGD matches the posterior (smc). \
-                   Where the control matches it as well, the diffusion theory has added nothing.";
-    Figure::new("fig4b", caption, vec![panel])
+    let caption = "The same masses, with the control and the other posteriors. Where the control matches the posterior (smc) as well as \
+                   tempered SGD does, the diffusion theory has added nothing.";
+    Figure::new("masses", caption, vec![panel])
 }
 
 pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space) -> Figure {
     let of_cluster = |(c, paths): (usize, &Vec<Vec<(f64, f64)>>)| {
         let row = &paper.clusters[c];
         // Every panel reaches as far as any boundary does, so that all share one frame.
-        let frame = |label: &str, along: fn(&(f64, f64)) -> f64| {
+        let frame = |axis: usize, along: fn(&(f64, f64)) -> f64| {
             let (low, high) =
                 extent(sketch.boundaries.iter().flatten().flatten().map(along)).unwrap_or((f64::NAN, f64::NAN));
-            Axis::linear(label).reaching(low).reaching(high)
+            Axis::feature(&sketch.axes[axis], axis).reaching(low).reaching(high)
         };
-        Panel::new(frame(&sketch.axes[0], |point| point.0), frame(&sketch.axes[1], |point| point.1))
-            .titled(format!("{}: {} solutions, loss {}", row.name, row.count, number(row.loss)))
+        Panel::new(frame(0, |point| point.0), frame(1, |point| point.1))
+            .titled(format!("{}: loss {}", row.name, number(row.loss)))
             .with(sketch.classes.iter().enumerate().map(|(class, points)| {
-                let marker = [Marker::Speck, Marker::Cross][class % 2];
+                let marker =
+                    if sketch.classes.len() == 2 { Marker::Speck } else { [Marker::Speck, Marker::Cross][class % 2] };
                 Shape::Points(points.clone(), marker)
                     .named(palette::class(class, sketch.classes.len()), format!("class {class}"))
             }))
-            .with(paths.iter().map(|path| Shape::Line(path.clone(), Stroke::Thin).paint(palette::cluster(c))))
+            .with(paths.iter().map(|path| Shape::Line(path.clone(), Stroke::Thin).of(palette::cluster(c), &row.name)))
     };
     let [x, y] =
         [0, 1].map(|axis| Axis::linear(format!("component {} ({})", axis + 1, percent(sketch.variance_shares[axis]))));
     let scatter = |(c, points): (usize, &Vec<(f64, f64)>)| {
         Shape::Points(points.clone(), Marker::Speck).named(palette::cluster(c), cluster::name(c))
     };
+    let smc = Source::Posterior(PosteriorKind::Smc);
     let projection = Panel::new(x, y)
-        .titled(format!("solutions in the space “{}”", name_of(space)))
+        .titled(format!("the space “{}”", name_of(space)))
+        .with(
+            (!sketch.draws.is_empty())
+                .then(|| Shape::Points(sketch.draws.clone(), Marker::Speck).named(smc.colour(), smc.label())),
+        )
         .with(sketch.solutions.iter().enumerate().map(scatter));
     let caption = format!(
-        "The decision boundaries of up to twelve members of each cluster{}, and the solutions on their two leading principal components. \
+        "The decision boundaries of a few members of each cluster{}, and the solutions with the posterior's draws on the solutions' two leading principal components. \
          Real clusters differ in their boundaries and stand apart in the projection.",
         if sketch.sliced { ", on the plane that holds most of the data's variance" } else { " over the data" }
     );

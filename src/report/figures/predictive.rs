@@ -5,20 +5,19 @@ use super::palette::INK;
 use crate::questions::predictive::Maps;
 
 pub fn maps(maps: &Maps, classes: usize) -> Figure {
-    let panel =
-        |title: String, values: Vec<f64>, ramp, range| {
-            let field = Field { edges: maps.edges.clone(), values, ramp, range };
-            Panel::map(Axis::linear(&maps.axes[0]), Axis::linear(&maps.axes[1]), field)
-                .titled(title)
-                .with([Shape::Points(maps.data.clone(), Marker::Cross).named(INK, "training points")])
-        };
+    let panel = |title: String, values: Vec<f64>, ramp, range| {
+        let field = Field { edges: maps.edges.clone(), values, ramp, range };
+        Panel::map(Axis::feature(&maps.axes[0], 0), Axis::feature(&maps.axes[1], 1), field)
+            .titled(title)
+            .with([Shape::Points(maps.data.clone(), Marker::Speck).named(INK, "training points")])
+    };
     let row = |what: &str, [sgd, smc]: &[Vec<f64>; 2], ramp, top: f64| {
         let gaps: Vec<f64> = sgd.iter().zip(smc).map(|(sgd, smc)| sgd - smc).collect();
         let widest = (gaps.iter().fold(0.05, |widest, gap| gap.abs().max(widest)) * 20.0).ceil() / 20.0;
         [
             panel(format!("{what}: SGD"), sgd.clone(), ramp, [0.0, top]),
             panel(format!("{what}: posterior"), smc.clone(), ramp, [0.0, top]),
-            panel("SGD less posterior".to_owned(), gaps, Ramp::Diverging, [-widest, widest]),
+            panel(format!("{what}: SGD less posterior"), gaps, Ramp::Diverging, [-widest, widest]),
         ]
     };
     let panels =

@@ -13,7 +13,7 @@ use crate::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIV
 use crate::report::Block::{self, Figure, List, Table, Text};
 use crate::report::advice::Place;
 use crate::report::figures::audit as figures;
-use crate::report::{Account, doubts, heading};
+use crate::report::{Account, doubts, subheading};
 use crate::stats::distance::total_variation;
 use crate::stats::{extent, logs};
 use crate::tempering::Candidate;
@@ -73,7 +73,8 @@ pub fn section(account: &Account, place: &Place) -> Section {
     let Some((census, paper)) = account.findings.as_ref().and_then(|findings| findings.clustered()) else {
         return Section { keys: keys(json!({ "audit": null })), ..Section::default() };
     };
-    let (mut audit, mut sentences, mut page) = (json!(paper.audit), Vec::new(), vec![heading("The audit")]);
+    let (mut audit, mut sentences, mut page) =
+        (json!(paper.audit), Vec::new(), vec![subheading("The audit of the paper's test")]);
     for (index, Point { key, question, sentence, shown }) in (1..).zip(points(paper, census.labels.len())) {
         audit[key] = json!({ "sentence": sentence, "numbers": audit[key].take() });
         sentences.push(format!("{index}. {question} {sentence}"));
@@ -87,7 +88,7 @@ pub fn section(account: &Account, place: &Place) -> Section {
     audit["verdict"]["reasons"] = verdict.reasons.iter().map(reason).collect();
     audit["verdict"]["untempered"]["reasons"] = untempered.reasons.iter().map(reason).collect();
     let choices = paper.audit.choices.iter().map(|variants| Table(tables::choices(variants)));
-    let tables = choices.chain([heading("Audit"), List(sentences)]).collect();
+    let tables = choices.chain([subheading("Audit"), List(sentences)]).collect();
     Section { keys: keys(json!({ "audit": audit })), page, tables, ..Section::default() }
 }
 

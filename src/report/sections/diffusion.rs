@@ -12,7 +12,7 @@ use crate::report::advice::Place;
 use crate::report::figures::motion as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Account, Block, heading};
+use crate::report::{Account, Block, subheading};
 use crate::text::number;
 
 pub fn section(account: &Account, _: &Place) -> Section {
@@ -22,7 +22,7 @@ pub fn section(account: &Account, _: &Place) -> Section {
     };
     let (clusters, steady) = (&diffusion.clusters, &diffusion.steady_state);
     let table = || Block::Table(table(diffusion, paper, &account.overview));
-    let mut page = vec![heading("Diffusion and the steady state"), Block::Figure(figures::fig1(clusters)), table()];
+    let mut page = vec![subheading("Diffusion and the steady state"), Block::Figure(figures::fig1(clusters)), table()];
     page.extend(diffusion.inverse_d.is_finite().then(|| Block::Figure(figures::diffusion_constant(clusters, paper))));
     page.extend([Block::Text(settling(steady)), Block::Figure(figures::steady_state(steady, census.labels.len()))]);
     Section {

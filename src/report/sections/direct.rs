@@ -7,7 +7,7 @@ use crate::questions::balance::Balance;
 use crate::questions::direct::contrast::{Contrast, Feature, Spread};
 use crate::questions::direct::{Answer, Direct, Finding, LEAST_SOLUTIONS, Need, THRESHOLD, Trial};
 use crate::questions::spaces::Aspect;
-use crate::report::Block::{self, Figure, Verdict};
+use crate::report::Block::{self, Figure};
 use crate::report::advice::{MORE, Place};
 use crate::report::figures::direct as figures;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
@@ -28,7 +28,7 @@ pub fn answers(account: &Account, place: &Place) -> Section {
     let Some(direct) = &findings.survey.direct else {
         let reason = "There is nothing to test without both solutions and the SMC posterior.";
         let undecided = json!({ "answer": Answer::Undecided, "nbeta": null, "nbeta_interval": null, "tv": null, "tv_interval": null, "reason": reason });
-        let said = || vec![Verdict(format!("{} Undecided. {reason}", QUESTIONS.join(" ")))];
+        let said = || vec![Block::Answer(format!("{} Undecided.", QUESTIONS.join(" ")), reason.to_owned())];
         let keys = keys(json!({ "answers": { "posterior": undecided, "tempered": undecided }, "two_sample": [] }));
         return Section { keys, page: said(), lead: said(), ..Section::default() };
     };
@@ -58,9 +58,21 @@ pub fn answers(account: &Account, place: &Place) -> Section {
         keys: keys(
             json!({ "answers": { "posterior": posterior, "tempered": tempered }, "two_sample": rows.collect::<Value>() }),
         ),
-        page: said().into_iter().chain([Figure(figures::bound(direct, n))]).collect(),
-        lead: said().into_iter().chain(differences(direct).map(Block::Text)).collect(),
+        page: said(),
+        lead: said(),
         next: both.iter().filter_map(|finding| remedy(finding.need?, place, n)).collect(),
+        ..Section::default()
+    }
+}
+
+/// The end of the first screen.
+pub fn picture(account: &Account, _: &Place) -> Section {
+    let direct = account.findings.as_ref().and_then(|findings| findings.survey.direct.as_ref());
+    let page =
+        [Block::Contents].into_iter().chain(direct.map(|direct| Figure(figures::bound(direct, account.overview.n))));
+    Section {
+        page: page.collect(),
+        lead: direct.and_then(differences).map(Block::Text).into_iter().collect(),
         ..Section::default()
     }
 }
@@ -198,7 +210,7 @@ pub fn section(account: &Account, _: &Place) -> Section {
         tables.extend([Block::Table(trials(direct)), Block::Table(features(direct))]);
     }
     page.extend(balance().into_iter().chain(survey.direct.iter().map(|direct| Block::Table(trials(direct)))));
-    page.splice(..0, (!page.is_empty()).then(|| heading("How the two differ")));
+    page.splice(..0, (!page.is_empty()).then(|| heading("How SGD and the posterior differ")));
     let differences = survey.direct.as_ref().map_or(&[][..], |direct| &direct.contrasts.features);
     Section {
         keys: keys(json!({ "differences": differences, "balance": survey.balance, "balance_note": note })),

@@ -9,26 +9,26 @@ use crate::tempering::Candidate;
 use crate::text::number;
 
 pub fn block(paper: &Paper) -> Block {
-    let explorer = &paper.explorer;
-    let bars = |masses: &[f64]| masses.iter().map(|&mass| json!([mass, number(mass)])).collect::<Value>();
-    let posteriors = explorer.posteriors.iter().map(|(kind, masses)| {
-        let source = Source::Posterior(*kind);
-        json!({ "label": source.label(), "colour": source.css_colour(), "bars": bars(masses) })
-    });
-    let rules = explorer.candidates.iter().map(|(candidate, settings)| {
-        let source = Source::Seeds(*candidate);
-        let at = settings
-            .iter()
-            .map(|at| json!({ "bars": bars(&at.masses), "kl": at.kl.iter().map(|&kl| number(kl)).collect::<Value>() }));
-        json!({ "label": source.label(), "colour": source.css_colour(), "at": at.collect::<Value>() })
+    let bars = |masses: &[f64]| {
+        masses.iter().map(|&mass| json!([(mass * 1e4).round() / 1e4, number(mass)])).collect::<Value>()
+    };
+    let named = |source: Source| json!({ "label": source.label(), "colour": source.css_colour() });
+    let posteriors = paper.explorer.iter().map(|against| {
+        let rule = |by_xi: &Vec<(Vec<f64>, f64)>| {
+            by_xi.iter().map(|(masses, kl)| json!({ "bars": bars(masses), "kl": number(*kl) })).collect::<Value>()
+        };
+        let mut values = named(Source::Posterior(against.posterior));
+        (values["bars"], values["used"]) = (bars(&against.masses), against.used.into());
+        (values["xi"], values["rules"]) =
+            (against.xi.iter().map(|&xi| number(xi)).collect(), against.candidates.iter().map(rule).collect());
+        values
     });
     let values = json!({
         "clusters": paper.clusters.iter().map(|cluster| cluster.name.as_str()).collect::<Value>(),
-        "xi": explorer.xi.iter().map(|&xi| number(xi)).collect::<Value>(),
-        "used": explorer.used,
-        "rule": explorer.candidates.iter().position(|(candidate, _)| *candidate == Candidate::from(paper.audit.verdict.rule)),
+        "rule": Candidate::ALL.iter().position(|&candidate| candidate == paper.audit.verdict.rule.into()),
+        "rules": Candidate::ALL.map(Source::Seeds).map(named),
         "posteriors": posteriors.collect::<Value>(),
-        "rules": rules.collect::<Value>(),
     });
-    Block::Explorer(values.to_string())
+    // It goes between single quotes in the page, and has none of a user's text.
+    Block::Explorer(values.to_string().replace('\'', "&#39;"))
 }

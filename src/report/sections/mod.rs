@@ -19,24 +19,27 @@ use super::{Account, Block};
 pub struct Section {
     pub keys: Vec<(String, Value)>,
     pub page: Vec<Block>,
-    /// For the terminal: the answer, and the tables behind it.
+    /// For the terminal: its few lines, and the tables that `--full` adds.
     pub lead: Vec<Block>,
     pub tables: Vec<Block>,
     /// Commands that would settle what it leaves open, the most useful first.
     pub next: Vec<String>,
 }
 
-/// In the order of the report.
-pub const ALL: [fn(&Account, &Place) -> Section; 9] = [
+/// In the order of the report: the first screen, the paper's experiment, what decides SGD, and the checks.
+pub const ALL: [fn(&Account, &Place) -> Section; 12] = [
+    stages::problems,
     direct::answers,
     twins::answer,
-    direct::section,
-    predictive::section,
+    direct::picture,
     paper::section,
     twins::section,
-    audit::section,
     diffusion::section,
-    stages::section,
+    direct::section,
+    predictive::section,
+    stages::checks,
+    audit::section,
+    stages::reproduction,
 ];
 
 /// The entries of a JSON object.

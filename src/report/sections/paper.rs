@@ -7,7 +7,7 @@ use crate::questions::paper::Paper;
 use crate::report::Block::{self, Figure, List, Numbers, Table, Text, Verdict};
 use crate::report::advice::Place;
 use crate::report::figures::paper as figures;
-use crate::report::{Account, doubts, heading};
+use crate::report::{Account, doubts, heading, subheading};
 use crate::tempering::Candidate;
 use crate::text::{name_of, number, percent};
 
@@ -19,32 +19,43 @@ pub fn section(account: &Account, place: &Place) -> Section {
     };
     let (settings, localization) = (&place.settings, place.settings.llc.localization);
     let table2 = || (!paper.divergences.is_empty()).then(|| Table(tables::table2(paper)));
-    let mut page = vec![Text(format!(
-        "{} networks with hidden layers {:?} are sorted into {} clusters. If the claim holds, tempering SGD's share of each cluster gives the posterior's. The data: {}.",
-        census.labels.len(),
-        settings.network.hidden,
-        paper.clusters.len(),
-        account.data
-    ))];
+    let mut page = vec![
+        heading("The paper's experiment"),
+        Text(format!(
+            "{} networks with hidden layers {:?} are sorted into {} clusters. If the claim holds, tempering SGD's share of each cluster gives the posterior's.",
+            census.labels.len(),
+            settings.network.hidden,
+            paper.clusters.len()
+        )),
+    ];
     page.extend(verdict(paper, place));
-    page.extend([heading("The paper's experiment"), Figure(figures::fig3(paper))]);
+    page.push(Figure(figures::fig3(paper)));
     page.extend(census.llc_histogram.iter().map(|histogram| Figure(figures::fig4a(histogram, localization))));
-    page.push(Figure(figures::fig4b(paper)));
+    page.extend([figures::fig4b(paper), figures::all_masses(paper)].map(Figure));
     if let Some(table2) = table2() {
-        page.extend([Table(tables::beside_the_paper(paper)), table2, heading("Try another ξ"), explorer::block(paper)]);
+        page.extend([
+            Table(tables::beside_the_paper(paper)),
+            table2,
+            subheading("Try another ξ"),
+            explorer::block(paper),
+        ]);
     }
-    page.extend([heading("The clusters"), Figure(figures::clusters(paper, &census.sketch, settings.cluster.space))]);
+    page.extend([subheading("The clusters"), Figure(figures::clusters(paper, &census.sketch, settings.cluster.space))]);
     page.push(Table(tables::clusters(paper, localization)));
     if let Some(ladder) = &paper.tempered_posterior {
         let inverse_d = findings.survey.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d);
         let figure = figures::tempered_posterior(paper, ladder, account.overview.n, inverse_d);
-        page.extend([heading("The cluster masses at other sample sizes"), Figure(figure)]);
+        page.extend([subheading("The cluster masses at other sample sizes"), Figure(figure)]);
     }
     Section {
         keys: keys(json!(paper)).into_iter().filter(|(key, _)| key != "explorer").collect(),
         page,
-        lead: verdict(paper, place).into(),
-        tables: [Table(tables::clusters(paper, localization))].into_iter().chain(table2()).collect(),
+        lead: vec![Text(outcomes(paper)), Table(tables::masses(paper)), Text(reasons(paper))],
+        tables: [Table(tables::clusters(paper, localization))]
+            .into_iter()
+            .chain(table2())
+            .chain(verdict(paper, place))
+            .collect(),
         next: paper.audit.verdict.remediable().filter_map(|reason| doubts::remedy_of_reason(reason, place)).collect(),
     }
 }
@@ -72,14 +83,31 @@ fn verdict(paper: &Paper, place: &Place) -> [Block; 4] {
     };
     let merit = paper.audit.holdout.as_ref().map(audit::merit).unwrap_or_default();
     [
-        Verdict(format!(
-            "Verdict of the paper's test, on cluster masses: {} for tempered SGD (`{}`), and {} for untempered.",
-            name_of(verdict.outcome),
-            name_of(verdict.rule),
-            name_of(verdict.untempered.outcome)
-        )),
+        Verdict(outcomes(paper)),
         Numbers(numbers.into_iter().flatten().collect()),
         List(verdict.reasons.iter().map(reason).collect()),
         Text(format!("What can be told: {merit} {}", audit::identification(paper))),
     ]
+}
+
+fn outcomes(paper: &Paper) -> String {
+    let verdict = &paper.audit.verdict;
+    format!(
+        "Verdict of the paper's test, on cluster masses: {} for tempered SGD, {} for untempered.",
+        name_of(verdict.outcome),
+        name_of(verdict.untempered.outcome)
+    )
+}
+
+/// The verdict's first two reasons.
+fn reasons(paper: &Paper) -> String {
+    paper
+        .audit
+        .verdict
+        .reasons
+        .iter()
+        .take(2)
+        .map(|reason| doubts::of_reason(reason).finding)
+        .collect::<Vec<_>>()
+        .join(" ")
 }

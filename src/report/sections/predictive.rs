@@ -8,7 +8,7 @@ use crate::report::advice::Place;
 use crate::report::figures::predictive as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Account, Block, heading};
+use crate::report::{Account, Block, subheading};
 use crate::text::{number, percent};
 
 pub fn section(account: &Account, _: &Place) -> Section {
@@ -26,14 +26,14 @@ pub fn section(account: &Account, _: &Place) -> Section {
             number(found.smc.log_loss)
         ))
     };
-    let mut page = vec![heading("Is it Bayesian in its predictions?"), sentence(), Block::Table(table(found))];
+    let mut page = vec![subheading("Is it Bayesian in its predictions?"), sentence(), Block::Table(table(found))];
     page.extend(found.maps.iter().map(|maps| Block::Figure(figures::maps(maps, account.classes))));
     let numbers: serde_json::Map<_, _> = keys(json!(found)).into_iter().filter(|(key, _)| key != "maps").collect();
     Section {
         keys: keys(json!({ "predictive": numbers })),
         page,
-        lead: vec![sentence()],
-        tables: vec![Block::Table(table(found))],
+
+        tables: vec![sentence(), Block::Table(table(found))],
         ..Section::default()
     }
 }

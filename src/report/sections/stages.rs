@@ -1,19 +1,47 @@
 //! What each stage found, the warnings, and how to make the run again.
 
 use super::Section;
+use crate::doubt::Doubt;
 use crate::questions::overview::Overview;
-use crate::report::Block::{self, Code, List, Warnings};
-use crate::report::advice::Place;
-use crate::report::{Account, command, doubts, heading};
+use crate::report::Block::{Code, Link, List, Problem, Text, Warnings};
+use crate::report::advice::{Place, command_line};
+use crate::report::{Account, doubts, heading};
 use crate::text::{name_of, number, percent};
 
-pub fn section(account: &Account, place: &Place) -> Section {
-    let mut page = Vec::new();
+/// The top of the first screen: the way back to a sweep, and whatever left the run without its answers.
+pub fn problems(account: &Account, place: &Place) -> Section {
+    let barren = |doubt: &&Doubt| matches!(doubt, Doubt::SeedsDiverged { count, of } if count == of);
+    let missing = |doubt: &&Doubt| matches!(doubt, Doubt::StageMissing(_) | Doubt::TwinsMissing);
+    let found: Vec<&Doubt> = account
+        .doubts
+        .iter()
+        .find(barren)
+        .map_or_else(|| account.doubts.iter().filter(missing).collect(), |barren| vec![barren]);
+    let problem = found.first().map(|first| {
+        let findings: Vec<String> = found.iter().map(|doubt| doubts::of_doubt(doubt).finding).collect();
+        Problem(format!(
+            "{} In this page's folder, run `{}`.",
+            findings.join(" "),
+            doubts::remedy(first, place).unwrap_or_default()
+        ))
+    });
+    let back =
+        account.in_sweep.then(|| Link("← All the cells of this sweep".to_owned(), "../../report.html".to_owned()));
+    Section { page: back.into_iter().chain(problem).collect(), ..Section::default() }
+}
+
+pub fn checks(account: &Account, place: &Place) -> Section {
+    let mut page = vec![
+        heading("The checks"),
+        List([vec![format!("Data: {}.", account.data)], lines(&account.overview)].concat()),
+    ];
     if !account.doubts.is_empty() {
-        page.extend([heading("Warnings"), Warnings(doubts::warnings(&account.doubts, Some(place)))]);
+        let warnings = Warnings(doubts::warnings(&account.doubts, Some(place)));
+        page.extend([
+            Text("Each warning has a code. Any command in it is to be run in this page's folder.".to_owned()),
+            warnings,
+        ]);
     }
-    page.extend([heading("To reproduce this")].into_iter().chain(reproduction(place)));
-    page.extend([List(lines(&account.overview)), Code(place.settings.to_toml())]);
     Section { page, ..Section::default() }
 }
 
@@ -54,14 +82,41 @@ pub fn lines(overview: &Overview) -> Vec<String> {
     sgd.chain(llc).chain(sgld).chain(smc).collect()
 }
 
-fn reproduction(place: &Place) -> Vec<Block> {
-    let start = if place.imported { &["import", "RUN", "NETWORKS.safetensors"][..] } else { &["study", "RUN"] };
+pub fn reproduction(_: &Account, place: &Place) -> Section {
     let changes =
         place.settings.departures().into_iter().filter(|change| !(place.imported && change.starts_with("sgd.seeds=")));
-    let words = start
-        .iter()
-        .map(|&word| word.to_owned())
-        .chain(place.candle.then(|| "--engine=candle".to_owned()))
-        .chain(changes.flat_map(|change| ["--set".to_owned(), change]));
-    [command(words)].into_iter().chain(place.imported.then(|| command(["study", "RUN"].map(str::to_owned)))).collect()
+    let flags: Vec<String> = changes.flat_map(|change| ["--set".to_owned(), change]).collect();
+    let engine = place.candle.then_some("--engine=candle");
+    let line = |start: &[&str], flags: &[String]| {
+        command_line(start.iter().copied().chain(flags.iter().map(String::as_str)).chain(engine))
+    };
+    let (mut needs, lines) = match place.imported {
+        true => (
+            vec![
+                "The networks were trained elsewhere, so this needs the run's folder and is to be run in it."
+                    .to_owned(),
+            ],
+            vec![
+                line(&["export", ".", "networks.safetensors"], &[]),
+                line(&["import", "RUN", "networks.safetensors"], &flags),
+                line(&["study", "RUN"], &[]),
+            ],
+        ),
+        false => (Vec::new(), vec![line(&["study", "RUN"], &flags)]),
+    };
+    for table in place.settings.data.files() {
+        needs.push(format!(
+            "It needs the table `{}` as it was. Without that, only the run's own folder has the data.",
+            table.display()
+        ));
+    }
+    let text = format!(
+        "This makes the run again in a new folder, RUN, with moonbayes {}. {}",
+        env!("CARGO_PKG_VERSION"),
+        needs.join(" ")
+    );
+    Section {
+        page: vec![heading("To reproduce this"), Text(text), Code(lines.join("\n")), Code(place.settings.to_toml())],
+        ..Section::default()
+    }
 }

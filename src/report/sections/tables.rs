@@ -4,6 +4,7 @@ use crate::questions::clusters::posterior::PosteriorKind;
 use crate::questions::paper::assessment::Divergence;
 use crate::questions::paper::audit::Variant;
 use crate::questions::paper::{ClusterRow, Paper};
+use crate::report::figures::Source;
 use crate::report::figures::paper::reading;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
 use crate::report::table::{Table, field};
@@ -53,30 +54,40 @@ pub fn xi_used(paper: &Paper) -> String {
     }
 }
 
+/// The other reading of Eq. 13 is shown as more rows. In the CSV it is more columns, so that a row keeps its name.
 pub fn table2(paper: &Paper) -> Table {
-    let other = paper.other_reading.as_ref();
-    let row = |(i, row): (usize, &Divergence)| {
-        let mut fields = vec![
-            field("posterior", "posterior", Text(name_of(row.posterior))),
-            field("candidate", "candidate", Text(name_of(row.candidate))),
-            field("kl", "KL", Estimate(row.kl, row.kl_interval)),
-            field("js", "JS", Estimate(row.js, row.js_interval)),
-            field("tv", "total variation", Estimate(row.tv, row.tv_interval)),
-            field("wasserstein", "Wasserstein", Estimate(row.wasserstein, row.wasserstein_interval)),
-        ];
-        if let Some((other, row)) = other.map(|other| (other.spectral, &other.divergences[i])) {
-            let key = |measure| format!("{measure}_{}", name_of(other));
-            fields.extend([
-                field(key("kl"), format!("KL, {}", reading(other)), Estimate(row.kl, row.kl_interval)),
-                field(key("js"), "", Estimate(row.js, row.js_interval)),
-                field(key("tv"), "", Estimate(row.tv, row.tv_interval)),
-                field(key("wasserstein"), "", Estimate(row.wasserstein, row.wasserstein_interval)),
-            ]);
-        }
-        fields
+    let measures = |row: &Divergence, suffix: &str| {
+        [
+            ("kl", "KL", row.kl, row.kl_interval),
+            ("js", "JS", row.js, row.js_interval),
+            ("tv", "total variation", row.tv, row.tv_interval),
+            ("wasserstein", "Wasserstein", row.wasserstein, row.wasserstein_interval),
+        ]
+        .map(|(key, heading, value, interval)| field(format!("{key}{suffix}"), heading, Estimate(value, interval)))
     };
-    let readings = other
-        .map(|other| format!(" The last column is for the other reading of Eq. 13, at ξ = {}.", number(other.xi.used)));
+    let line = |row: &Divergence, mark: &str| {
+        let names = [("posterior", name_of(row.posterior)), ("candidate", name_of(row.candidate) + mark)];
+        names.into_iter().map(|(key, name)| field(key, key, Text(name))).chain(measures(row, "")).collect::<Vec<_>>()
+    };
+    let other = paper.other_reading.as_ref();
+    let (mut shown, mut sheet) = (Vec::new(), Vec::new());
+    for (i, row) in paper.divergences.iter().enumerate() {
+        let tempers = ![Candidate::Sgd, Candidate::Reweighted].contains(&row.candidate);
+        shown.extend(
+            [line(row, "")].into_iter().chain(other.filter(|_| tempers).map(|other| line(&other.divergences[i], "†"))),
+        );
+        let more = other
+            .into_iter()
+            .flat_map(|other| measures(&other.divergences[i], &format!("_{}", name_of(other.spectral))));
+        sheet.push(line(row, "").into_iter().chain(more).collect());
+    }
+    let readings = other.map(|other| {
+        format!(
+            " † is the other reading of Eq. 13, with {}, at ξ = {}.",
+            reading(other.spectral),
+            number(other.xi.used)
+        )
+    });
     let tempered = paper.tempered_posterior.as_ref().map(|ladder| match ladder.fitted {
         true => format!(
             " `smc_tempered` is fitted: nβ = {} {} from half of the seeds, scored on the rest.",
@@ -90,7 +101,32 @@ pub fn table2(paper: &Paper) -> Table {
         tempered.unwrap_or_default(),
         readings.unwrap_or_default()
     );
-    Table::new(caption, paper.divergences.iter().enumerate().map(row)).saved_as("table2")
+    Table::new(caption, shown).with_sheet(sheet).saved_as("table2")
+}
+
+/// The masses and their KL from the headline posterior, for the terminal.
+pub fn masses(paper: &Paper) -> Table {
+    let line = |name: String, masses: &[f64], kl| {
+        let masses = paper
+            .clusters
+            .iter()
+            .zip(masses)
+            .map(|(cluster, mass)| field(&cluster.name, &cluster.name, Text(format!("{mass:.3}"))));
+        [field("mass", "mass", Text(name))]
+            .into_iter()
+            .chain(masses)
+            .chain([field("kl", "KL from the posterior", kl)])
+            .collect()
+    };
+    let headline = paper.divergences.first().map(|row| row.posterior);
+    let posterior = headline.and_then(|kind| {
+        Some(line(Source::Posterior(kind).label(), paper.masses.posterior(kind)?, Text(String::new())))
+    });
+    let candidates = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(|candidate| {
+        let kl = paper.headline(candidate).map_or(Number(f64::NAN), |row| Estimate(row.kl, row.kl_interval));
+        line(Source::Seeds(candidate).label(), paper.masses.candidate(candidate), kl)
+    });
+    Table::new("", posterior.into_iter().chain(candidates))
 }
 
 /// The paper's own figures beside the nearest of ours.
@@ -98,7 +134,7 @@ pub fn beside_the_paper(paper: &Paper) -> Table {
     let line = |source: &str, [xi, kl, js, wasserstein]: [_; 4]| {
         vec![
             field("source", "source", Text(source.to_owned())),
-            field("xi", "best ξ", xi),
+            field("xi", "ξ", xi),
             field("kl", "KL", kl),
             field("js", "JS", js),
             field("wasserstein", "Wasserstein", wasserstein),
@@ -111,7 +147,7 @@ pub fn beside_the_paper(paper: &Paper) -> Table {
         .filter(|row| row.candidate == rule && row.posterior != PosteriorKind::SmcTempered)
         .map(|row| {
             let cells = [
-                (paper.xi.best, paper.xi.interval),
+                paper.xi.in_use(),
                 (row.kl, row.kl_interval),
                 (row.js, row.js_interval),
                 (row.wasserstein, row.wasserstein_interval),
@@ -126,6 +162,7 @@ pub fn beside_the_paper(paper: &Paper) -> Table {
         "Tempered SGD against the posterior, beside the paper's values. The paper's protocol is `sgld`.",
         [theirs].into_iter().chain(ours),
     )
+    .saved_as("beside_the_paper")
 }
 
 pub fn choices(variants: &[Variant]) -> Table {

@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn with(text: &str, changes: &str) -> Result<Table> {

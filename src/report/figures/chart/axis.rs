@@ -15,6 +15,8 @@ enum Scale {
 
 pub struct Axis {
     pub(super) label: String,
+    /// Used in a PNG whose font lacks the label's letters.
+    pub(super) stand_in: Option<&'static str>,
     scale: Scale,
     included: Vec<f64>,
     limits: (f64, f64),
@@ -24,7 +26,14 @@ pub struct Axis {
 
 impl Axis {
     pub fn linear(label: impl Into<String>) -> Self {
-        Self { label: label.into(), scale: Scale::Linear, included: Vec::new(), limits: (-1e300, 1e300), exact: false }
+        Self {
+            label: label.into(),
+            stand_in: None,
+            scale: Scale::Linear,
+            included: Vec::new(),
+            limits: (-1e300, 1e300),
+            exact: false,
+        }
     }
 
     pub fn log(label: impl Into<String>) -> Self {
@@ -38,6 +47,17 @@ impl Axis {
     /// From 0 to 1.
     pub fn share(label: impl Into<String>) -> Self {
         Self::linear(label).reaching(0.0).reaching(1.0).within(0.0, 1.0)
+    }
+
+    /// For the first or the second of the user's features.
+    pub fn feature(name: &str, axis: usize) -> Self {
+        Self { stand_in: Some(["first feature", "second feature"][axis]), ..Self::linear(name) }
+    }
+
+    /// The name of the category at a place, on an axis of categories.
+    pub(super) fn category(&self, place: f64) -> Option<&str> {
+        let Scale::Categories(names) = &self.scale else { return None };
+        names.get(place.round() as usize).filter(|_| !place.is_nan()).map(String::as_str)
     }
 
     pub fn reaching(mut self, value: f64) -> Self {
@@ -167,6 +187,6 @@ impl Ranged for Fitted {
 
 impl ValueFormatter<f64> for Fitted {
     fn format_ext(&self, value: &f64) -> String {
-        self.ticks.iter().find(|tick| tick.0 == *value).map(|tick| super::draw::legible(&tick.1)).unwrap_or_default()
+        self.ticks.iter().find(|tick| tick.0 == *value).map(|tick| tick.1.clone()).unwrap_or_default()
     }
 }

@@ -1,20 +1,19 @@
 //! Draws a figure with plotters, as SVG or PNG. Sizes are in points, which `Pen` turns into pixels.
 
-use std::sync::Once;
-
 use plotters::coord::Shift;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::{Field, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
+use super::label::{TEXT, fitted, font, is_wide, width_of};
+use super::{Axis, Field, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
 use crate::error::{Error, Result};
 use crate::report::figures::palette::INK;
 
-/// The embedded font is registered under a CSS list, so that an SVG viewer without it takes one of like width.
-const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
-const TEXT: f64 = 15.0;
 const LEGEND_ROW: f64 = 22.0;
+/// How every whole PNG file ends.
+const END: &[u8] = b"IEND\xAE\x42\x60\x82";
+const LONGEST_ENTRY: f64 = 560.0;
 const KEY: f64 = 26.0;
 /// The room beside a map for its scale.
 const SCALE: f64 = 62.0;
@@ -22,37 +21,31 @@ const SCALE: f64 = 62.0;
 type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 type Pixel = (i32, i32);
 
-/// Users' text, without the control characters that XML forbids and cut to what a figure has room for.
-pub(super) fn legible(text: &str) -> String {
-    let kept = text.chars().take(70).map(|letter| if letter.is_control() { ' ' } else { letter });
-    kept.chain(text.chars().nth(70).map(|_| '…')).collect()
-}
-
-fn font(size: f64) -> FontDesc<'static> {
-    static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| {
-        assert!(plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok())
-    });
-    (FONT, size).into_font()
-}
-
-fn width_of(text: &str) -> f64 {
-    font(TEXT).box_size(&legible(text)).map_or(0.0, |(width, _)| width.into())
-}
-
 impl Figure {
     pub fn svg(&self) -> Result<String> {
         let mut svg = String::new();
         // plotters rounds to whole units, so two to the point keep curves smooth.
-        self.draw(&SVGBackend::with_string(&mut svg, Pen(2.0).size(self.size())).into_drawing_area(), Pen(2.0))?;
-        Ok(svg)
+        let pen = Pen { scale: 2.0, raster: false };
+        self.draw(&SVGBackend::with_string(&mut svg, pen.size(self.size())).into_drawing_area(), pen)?;
+        Ok(svg
+            .replace(" opacity=\"1\"", "")
+            .replace(" stroke=\"none\"", "")
+            .replace("<rect ", "<rect shape-rendering=\"crispEdges\" "))
     }
 
-    /// Drawn at twice its size and averaged down, since plotters does not smooth wide lines.
-    pub fn png(&self) -> Result<Vec<u8>> {
-        let (width, height) = Pen(4.0).size(self.size());
+    /// Drawn at twice its size and averaged down, since plotters does not smooth wide lines. It records which
+    /// `svg` it goes with, and the `former` file is kept if that is the same.
+    pub fn png(&self, svg: &str, former: Option<Vec<u8>>) -> Result<Vec<u8>> {
+        let stamp = crate::store::origin::fingerprint(svg.as_bytes());
+        if let Some(same) = former.filter(|file| {
+            file.ends_with(END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())
+        }) {
+            return Ok(same);
+        }
+        let pen = Pen { scale: 4.0, raster: true };
+        let (width, height) = pen.size(self.size());
         let mut large = vec![0; width as usize * height as usize * 3];
-        self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), Pen(4.0))?;
+        self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), pen)?;
         let mut small = Vec::with_capacity(large.len() / 4);
         for rows in large.chunks_exact(6 * width as usize) {
             let (upper, lower) = rows.split_at(rows.len() / 2);
@@ -65,7 +58,9 @@ impl Figure {
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, width / 2, height / 2);
         encoder.set_color(png::ColorType::Rgb);
-        encoder.set_compression(png::Compression::Fast);
+        encoder.set_deflate_compression(png::DeflateCompression::Level(3));
+        encoder.set_filter(png::Filter::NoFilter);
+        encoder.add_text_chunk("Source".to_owned(), stamp).map_err(|error| self.failed(error))?;
         encoder
             .write_header()
             .and_then(|mut writer| writer.write_image_data(&small))
@@ -100,7 +95,7 @@ impl Figure {
             if !mark.in_legend || entries.iter().any(|(known, _)| known.label == mark.label) {
                 continue;
             }
-            let width = KEY + 6.0 + width_of(&mark.label);
+            let width = KEY + 6.0 + width_of(&fitted(&mark.label, LONGEST_ENTRY));
             if x + width > self.plot_size().0 - 15.0 && x > 30.0 {
                 (x, y) = (30.0, y + LEGEND_ROW);
             }
@@ -126,13 +121,17 @@ impl Figure {
     }
 }
 
-/// Pixels to the point.
 #[derive(Clone, Copy)]
-struct Pen(f64);
+struct Pen {
+    /// Pixels to the point.
+    scale: f64,
+    /// Whether it can use only the embedded font.
+    raster: bool,
+}
 
 impl Pen {
     fn px(self, points: f64) -> i32 {
-        (points * self.0).round() as i32
+        (points * self.scale).round() as i32
     }
 
     fn size(self, (width, height): Point) -> (u32, u32) {
@@ -140,7 +139,19 @@ impl Pen {
     }
 
     fn text(self) -> TextStyle<'static> {
-        font(TEXT * self.0).color(&INK)
+        font(TEXT * self.scale).color(&INK)
+    }
+
+    /// Text that fits in so many points.
+    fn label(self, text: &str, room: f64) -> String {
+        fitted(
+            &text.chars().map(|letter| if self.raster && is_wide(letter) { '?' } else { letter }).collect::<String>(),
+            room,
+        )
+    }
+
+    fn axis_label(self, axis: &Axis, room: f64) -> String {
+        self.label(axis.stand_in.filter(|_| self.raster && axis.label.contains(is_wide)).unwrap_or(&axis.label), room)
     }
 
     fn line(self, colour: impl Color, width: f64) -> ShapeStyle {
@@ -154,7 +165,13 @@ impl Pen {
         panel: &Panel,
     ) -> Drawn<B> {
         let reach: Vec<Point> = panel.marks.iter().flat_map(|mark| mark.shape.reach()).collect();
-        let (x, y) = (panel.x.fit(reach.iter().map(|point| point.0)), panel.y.fit(reach.iter().map(|point| point.1)));
+        let (mut x, mut y) =
+            (panel.x.fit(reach.iter().map(|point| point.0)), panel.y.fit(reach.iter().map(|point| point.1)));
+        let [across, down] = <[u32; 2]>::from(area.dim_in_pixel()).map(|pixels| f64::from(pixels) / self.scale);
+        // Only the names of categories can be long.
+        let each = ((across - 50.0) / x.ticks.len() as f64).max(60.0);
+        x.ticks.iter_mut().for_each(|tick| tick.1 = self.label(&tick.1, each));
+        y.ticks.iter_mut().for_each(|tick| tick.1 = self.label(&tick.1, across / 4.0));
         let widest = y.ticks.iter().map(|tick| width_of(&tick.1)).fold(30.0, f64::max);
         let mut builder = ChartBuilder::on(area);
         builder
@@ -163,7 +180,7 @@ impl Pen {
             .x_label_area_size(self.px(44.0))
             .y_label_area_size(self.px(widest + 32.0));
         if !panel.title.is_empty() {
-            builder.caption(legible(&panel.title), self.text());
+            builder.caption(self.label(&panel.title, across - 15.0), self.text());
         }
         let mut chart = builder.build_cartesian_2d(x.clone(), y.clone())?;
         let mut mesh = chart.configure_mesh();
@@ -174,8 +191,8 @@ impl Pen {
             .axis_style(self.line(INK, 0.75))
             .set_all_tick_mark_size(self.px(4.0))
             .label_style(self.text())
-            .x_desc(legible(&panel.x.label))
-            .y_desc(legible(&panel.y.label))
+            .x_desc(self.axis_label(&panel.x, across - widest - 30.0))
+            .y_desc(self.axis_label(&panel.y, down - 45.0))
             .draw()?;
 
         let corners = [(x.low, y.low), (x.high, y.high)].map(|corner| chart.backend_coord(&corner));
@@ -231,7 +248,7 @@ impl Pen {
         };
         self.mark(area, &shape.paint(mark.colour), [(0, 0); 2], &|(x, y)| Some((self.px(x), self.px(y))))?;
         area.draw_text(
-            &legible(&mark.label),
+            &self.label(&mark.label, LONGEST_ENTRY),
             &self.text().pos(Pos::new(HPos::Left, VPos::Center)),
             (self.px(x + KEY + 6.0), self.px(y)),
         )
@@ -265,9 +282,8 @@ impl Pen {
                     Marker::Cross => area.draw(&Cross::new(at, self.px(2.0), self.line(colour, 0.75))),
                 })
             }
-            Shape::Note(point, text) => to_pixel(*point).map_or(Ok(()), |at| {
-                area.draw_text(&legible(text), &self.text().pos(Pos::new(HPos::Center, VPos::Center)), at)
-            }),
+            Shape::Note(point, text) => to_pixel(*point)
+                .map_or(Ok(()), |at| area.draw_text(text, &self.text().pos(Pos::new(HPos::Center, VPos::Center)), at)),
             Shape::Band(spans) => {
                 spans.iter().map(ends).collect::<Vec<_>>().split(Option::is_none).try_for_each(|run| {
                     let (lower, upper): (Vec<_>, Vec<_>) = run.iter().flatten().copied().unzip();

@@ -3,6 +3,8 @@
 mod axis;
 mod draw;
 mod field;
+mod label;
+mod sheet;
 
 use plotters::style::RGBColor;
 
@@ -225,7 +227,7 @@ mod tests {
                     && !svg.contains(['\u{1}'])
                     && !svg.contains("<script")
             );
-            assert!(figure.png().unwrap().starts_with(b"\x89PNG"));
+            assert!(figure.png(&svg, None).unwrap().starts_with(b"\x89PNG"));
         }
     }
 }

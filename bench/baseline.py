@@ -1,0 +1,105 @@
+"""This tree beside the first release."""
+
+import json
+import os
+import subprocess
+import tempfile
+from functools import cache
+from math import exp, sqrt
+from pathlib import Path
+from statistics import mean
+
+from table import header, row
+from timing import PROGRAM, ROOT, Cost, measure, ours
+
+FIRST = "d4774de"
+
+
+def check_out(commit: str, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, capture_output=True).stdout
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
+
+
+@cache
+def first() -> Path:
+    folder = ROOT / "target" / FIRST
+    program = folder / "target/release/moonbayes"
+    if not program.exists():
+        check_out(FIRST, folder)
+        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=folder, check=True)
+    return program
+
+
+def both(command: str, name: str, flags: str = "", cores: int = 1, repeats: int = 1) -> tuple[Cost, Cost]:
+    old, new = (
+        ours(command, Path(f"{name}-{side}"), flags, cores, repeats, program)
+        for side, program in enumerate((first(), PROGRAM))
+    )
+    return old, new
+
+
+def beside(what: str, old: float, new: float, unit: str = "") -> None:
+    row(what, f"{old:.3g}{unit}", f"{new:.3g}{unit}", f"{new / old:.2f}")
+
+
+def study() -> None:
+    header("the default study", FIRST, "now", "ratio")
+    old, new = both("study", "default", repeats=3)
+    beside("CPU time", old.cpu, new.cpu, " s")
+    beside("peak memory", old.megabytes, new.megabytes, " MB")
+    for command, flags in [("compare", "--xi 0.5"), ("report", "--set tempering.rule=mass")]:
+        old, new = both(command, "default", flags, repeats=3)
+        beside(f"then `{command} {flags}`", old.cpu, new.cpu, " s")
+    old, new = both("train", "train", "--seeds 2000", repeats=5)
+    beside("`train --seeds 2000`", old.cpu, new.cpu, " s")
+
+    header("part of the study", "CPU time, 500 seeds", "5,000 seeds")
+    twins, answers = [], []
+    for seeds in (500, 5000):
+        alone, sampled = Path(f"alone-{seeds}"), Path(f"sampled-{seeds}")
+        for run in (alone, sampled):
+            ours("train", run, f"--seeds {seeds}")
+        ours("sample", sampled, "--sampler smc")
+        answers.append(ours("compare", sampled, repeats=3).cpu - ours("compare", alone, repeats=3).cpu)
+        twins.append(ours("twins", alone, repeats=3).cpu)
+    row("twins", *(f"{cpu:.2f} s" for cpu in twins))
+    row("all that SMC's draws add to `compare`, with figures", *(f"{cpu:.2f} s" for cpu in answers))
+
+
+def sampler() -> None:
+    """Time × variance is the cost of a given error. The masses' variance is read from their intervals."""
+    replicates = 64
+    header("data", "CPU time", "variance of log Z", "of the masses", "time × variance of log Z", "of the masses")
+    ours("train", Path("circles"), "--data circles --seeds 1")
+    tables = {"moons": "moons", "circles": "circles/data.csv", "iris": "iris"}
+    for name, source in tables.items():
+        both("train", f"smc-{name}", f"--data {source} --epochs 800 --set smc.particles=64")
+        costs = both("sample", f"smc-{name}", f"--sampler smc --set smc.replicates={replicates}", cores=2)
+        summaries = [json.loads(cost.output) for cost in both("compare", f"smc-{name}", cores=2)]
+        evidence = [summary["smc"]["log_evidence_se"] ** 2 for summary in summaries]
+        masses = [mean((high - low) ** 2 for low, high in summary["mass_intervals"]["smc"]) for summary in summaries]
+        time, variances = costs[1].cpu / costs[0].cpu, [new / old for old, new in (evidence, masses)]
+        row(name, *(f"{ratio:.2f}" for ratio in [time, *variances, *(time * ratio for ratio in variances)]))
+    print(f"\nA ratio of variances is known to a factor of {exp(2 * sqrt(4 / replicates)):.1f}.")
+    ours("export", Path("smc-moons-0"), "old.safetensors --what smc", program=first())
+    ours("import", Path("old-draws"), "old.safetensors")
+    ours("sample", Path("old-draws"), "--sampler smc --set smc.replicates=8", cores=2)
+    answer = json.loads(ours("compare", Path("old-draws"), cores=2).output)["answers"]["posterior"]
+    print(f"The old draws against the new: {answer['answer']}, tv {answer['tv']:.2f} in {answer['tv_interval']}.")
+    header("where subsets help little", FIRST, "now", "ratio")
+    for index, flags in enumerate(["--set data.n=16", "--set data.n=128 --set data.noise=3", "--data wine"]):
+        old, new = both("sample", f"hard-{index}", f"--sampler smc --set smc.particles=32 {flags}", cores=2)
+        beside(f"`{flags}`", old.cpu, new.cpu, " s")
+
+
+def build() -> None:
+    header("from nothing, CPU time", FIRST, "now", "ratio")
+    for command in ("build --release", "test"):
+        times = []
+        for commit in (FIRST, "HEAD"):
+            with tempfile.TemporaryDirectory() as folder:
+                check_out(commit, Path(folder))
+                cargo = ["cargo", *command.split(), "--locked", "--manifest-path", f"{folder}/Cargo.toml"]
+                times.append(measure(cargo, len(os.sched_getaffinity(0))).cpu)
+        beside(f"`cargo {command}`", times[0], times[1], " s")

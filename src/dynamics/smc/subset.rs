@@ -1,0 +1,152 @@
+//! A weighted subset of the points, from which a leapfrog can take its force.
+//!
+//! The Metropolis test uses the true energy, so any subset leaves the sampler exact. It costs only rejections, which
+//! come from how much the subset's loss misses the true one by from network to network. Most points lie far from the
+//! boundary and have the same loss under every network, and points that lie together vary together.
+
+use crate::engine::{probabilities, vectorized};
+use crate::math::ln;
+use crate::model::data::Dataset;
+use crate::model::network::Network;
+use crate::random::Stream;
+use crate::stats::variance;
+
+/// So many particles show how the points' losses vary.
+pub const PILOTS: usize = 32;
+/// A subset's size is a multiple of this, which is the kernel's group.
+const GROUP: usize = 8;
+/// The variance, in nats squared, by which a subset may miss the energy. More is paid for in rejections.
+const MISS: f64 = 0.25;
+/// Every point has at least this share of the mean chance, since the pilots do not show all that the others do.
+const FLOOR: f64 = 0.1;
+
+type Profile = [f32; PILOTS];
+
+pub struct Points<'a> {
+    network: &'a Network,
+    labels: &'a [u8],
+    /// As `[feature][point]`.
+    columns: Vec<f32>,
+}
+
+impl<'a> Points<'a> {
+    pub fn new(network: &'a Network, data: &'a Dataset) -> Self {
+        Self { network, labels: &data.labels, columns: data.columns() }
+    }
+
+    /// The smallest subset that misses the energy nβ·L by little, or `None` if that would save too little.
+    pub fn subset(&self, pilots: [&[f32]; PILOTS], nbeta: f64, stream: &mut Stream) -> Option<Vec<(u32, f32)>> {
+        let (n, profiles) = (self.labels.len(), self.profiles(pilots));
+        let spreads: Vec<f32> = profiles.iter().map(|profile| dot(profile, profile).sqrt()).collect();
+        let mut order: Vec<u32> = (0..n as u32).collect();
+        arrange(&mut order, &profiles, &spreads, stream);
+        let floor = FLOOR * spreads.iter().map(|&spread| f64::from(spread)).sum::<f64>() / n as f64;
+        let needs: Vec<f64> = order.iter().map(|&point| f64::from(spreads[point as usize]) + floor).collect();
+        let total = sum(profiles.iter().map(|profile| (profile, 1.0)));
+        let sizes = std::iter::successors(Some(GROUP), |size| Some((size + size / 4).next_multiple_of(GROUP)));
+        sizes.take_while(|&size| 4 * size <= 3 * n).find_map(|size| {
+            let chosen = systematic(&order, &needs, size, stream.uniform())?;
+            let found = sum(chosen.iter().map(|&(point, weight)| (&profiles[point as usize], weight.into())));
+            let misses: [f64; PILOTS] = std::array::from_fn(|pilot| (found[pilot] - total[pilot]) * nbeta / n as f64);
+            let scale = chosen.len() as f32 / n as f32;
+            (variance(&misses) <= MISS)
+                .then(|| chosen.into_iter().map(|(point, weight)| (point, weight * scale)).collect())
+        })
+    }
+
+    /// Each point's loss under each pilot, less its mean over them.
+    fn profiles(&self, pilots: [&[f32]; PILOTS]) -> Vec<Profile> {
+        let (n, outputs) = (self.labels.len(), self.network.outputs());
+        let mut profiles = vec![[0.0; PILOTS]; n];
+        for (pilot, weights) in pilots.into_iter().enumerate() {
+            let found = probabilities(self.network, weights, &self.columns);
+            for (point, (profile, &label)) in profiles.iter_mut().zip(self.labels).enumerate() {
+                profile[pilot] = if outputs > 1 {
+                    found[usize::from(label) * n + point]
+                } else if label == 1 {
+                    found[point]
+                } else {
+                    1.0 - found[point]
+                };
+            }
+        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for probability in profiles.as_flattened_mut() {
+                    *probability = -ln(*probability + 1e-20);
+                }
+            },
+        );
+        for profile in &mut profiles {
+            let mean = dot(profile, &[1.0 / PILOTS as f32; PILOTS]);
+            profile.iter_mut().for_each(|loss| *loss -= mean);
+        }
+        profiles
+    }
+}
+
+/// Eight running sums, so that the loop vectorises.
+fn dot(a: &Profile, b: &Profile) -> f32 {
+    let mut sums = [0.0; 8];
+    for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
+        (0..8).for_each(|i| sums[i] += a[i] * b[i]);
+    }
+    sums.iter().sum()
+}
+
+fn sum<'a>(terms: impl Iterator<Item = (&'a Profile, f64)>) -> [f64; PILOTS] {
+    let mut sums = [0.0; PILOTS];
+    for (profile, weight) in terms {
+        sums.iter_mut().zip(profile).for_each(|(sum, &loss)| *sum += weight * f64::from(loss));
+    }
+    sums
+}
+
+/// Puts points whose losses vary together side by side, by halving them again and again along their widest direction.
+fn arrange(points: &mut [u32], profiles: &[Profile], spreads: &[f32], stream: &mut Stream) {
+    if points.len() <= 2 {
+        return;
+    }
+    let along = |axis: &Profile, point: u32| dot(axis, &profiles[point as usize]) / (spreads[point as usize] + 1e-20);
+    let least_like = |point: u32| {
+        let likeness = points.iter().map(|&other| f64::from(along(&profiles[point as usize], other)));
+        points[crate::stats::argmin(likeness).unwrap_or(0)]
+    };
+    let one_end = least_like(points[stream.below(points.len())]);
+    let [a, b] = [one_end, least_like(one_end)]
+        .map(|end| profiles[end as usize].map(|loss| loss / (spreads[end as usize] + 1e-20)));
+    let axis = std::array::from_fn(|pilot| a[pilot] - b[pilot]);
+    let mut placed: Vec<(f32, u32)> = points.iter().map(|&point| (along(&axis, point), point)).collect();
+    placed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    points.iter_mut().zip(&placed).for_each(|(point, placed)| *point = placed.1);
+    let middle = 0.5 * (placed[0].0 + placed[placed.len() - 1].0);
+    let cut = placed.partition_point(|placed| placed.0 < middle).clamp(placed.len().div_ceil(4), placed.len() * 3 / 4);
+    let (low, high) = points.split_at_mut(cut);
+    arrange(low, profiles, spreads, stream);
+    arrange(high, profiles, spreads, stream);
+}
+
+/// `size` of the points at evenly spaced places along their needs, each weighted by the inverse of its chance.
+fn systematic(order: &[u32], needs: &[f64], size: usize, offset: f64) -> Option<Vec<(u32, f32)>> {
+    // Chances are in proportion to the needs, but at most 1, and add up to the size.
+    let mut scale = size as f64 / needs.iter().sum::<f64>();
+    for _ in 0..4 {
+        let (sure, rest) =
+            needs.iter().fold(
+                (0, 0.0),
+                |(sure, rest), need| if scale * need >= 1.0 { (sure + 1, rest) } else { (sure, rest + need) },
+            );
+        scale = size.saturating_sub(sure) as f64 / rest;
+    }
+    let (mut passed, mut chosen) = (offset, Vec::new());
+    for (&point, need) in order.iter().zip(needs) {
+        let chance = (scale * need).min(1.0);
+        passed += chance;
+        if passed >= 1.0 {
+            passed -= 1.0;
+            chosen.push((point, (1.0 / chance) as f32));
+        }
+    }
+    (scale.is_normal() && !chosen.is_empty()).then_some(chosen)
+}

@@ -1,0 +1,58 @@
+//! Text in a figure: its font, its width, and how a user's is cut to fit.
+
+use std::sync::Once;
+
+use plotters::prelude::*;
+use unicode_width::UnicodeWidthChar;
+
+/// The embedded font is registered under a CSS list, so that an SVG viewer without it takes one of like width.
+const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
+pub const TEXT: f64 = 15.0;
+
+pub fn font(size: f64) -> FontDesc<'static> {
+    static REGISTERED: Once = Once::new();
+    REGISTERED.call_once(|| {
+        assert!(plotters::style::register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok())
+    });
+    (FONT, size).into_font()
+}
+
+/// Chinese, Japanese and Korean. The embedded font lacks them, but whatever shows an SVG finds a font that has them.
+pub fn is_wide(letter: char) -> bool {
+    letter.width() == Some(2)
+}
+
+pub fn width_of(text: &str) -> f64 {
+    let (wide, narrow): (String, String) = text.chars().partition(|&letter| is_wide(letter));
+    font(TEXT).box_size(&narrow).map_or(0.0, |(width, _)| width.into()) + TEXT * wide.chars().count() as f64
+}
+
+/// Without the control characters that XML forbids, and with its middle cut out if it is wider than `room`.
+pub fn fitted(text: &str, room: f64) -> String {
+    let letters: Vec<char> = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
+    let cut = |kept: usize| {
+        letters[..kept - kept / 3].iter().chain(&['…']).chain(&letters[letters.len() - kept / 3..]).collect()
+    };
+    let whole = (letters.len() <= 200).then(|| letters.iter().collect());
+    whole
+        .into_iter()
+        .chain((1..letters.len().min(120)).rev().map(cut))
+        .find(|text: &String| width_of(text) <= room)
+        .unwrap_or("…".to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_name_keeps_both_ends_and_fits() {
+        assert_eq!(fitted("petal length", 200.0), "petal length");
+        assert_eq!(fitted(&"花弁の長さ".repeat(9), 7.0 * TEXT), "花弁の長…長さ");
+        let cut = fitted(&format!("mean_{}_2020", "w".repeat(300)), 200.0);
+        assert!(
+            cut.starts_with("mean_") && cut.ends_with("2020") && (170.0..=200.0).contains(&width_of(&cut)),
+            "{cut}"
+        );
+    }
+}

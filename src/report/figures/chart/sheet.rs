@@ -1,0 +1,60 @@
+//! A figure's data as CSV: a row for each thing that is drawn.
+
+use super::{Axis, Figure, Marker, Panel, Shape, Stroke};
+use crate::store::sheets;
+
+impl Figure {
+    /// On an axis of categories a place is given by its category's name.
+    pub fn csv(&self) -> Vec<u8> {
+        let header = ["panel", "series", "mark", "x", "y", "y_low", "y_high", "value"].map(str::to_owned).to_vec();
+        sheets::csv([header].into_iter().chain(self.panels.iter().flat_map(Panel::rows)))
+    }
+}
+
+impl Panel {
+    fn rows(&self) -> Vec<Vec<String>> {
+        const NONE: f64 = f64::NAN;
+        let name = sheets::text(&if self.title.is_empty() {
+            format!("{} by {}", self.y.label, self.x.label)
+        } else {
+            self.title.clone()
+        });
+        let mut rows = Vec::new();
+        // What is dense is only there to be seen, and keeps the digits of an `f32`.
+        let mut add = |series: &str, mark: &str, dense: bool, [x, y, rest @ ..]: [f64; 5]| {
+            let number =
+                |value: f64| if dense && !value.is_nan() { (value as f32).to_string() } else { sheets::number(value) };
+            let place = |axis: &Axis, value| axis.category(value).map_or_else(|| number(value), sheets::text);
+            let start = [name.clone(), sheets::text(series), mark.to_owned(), place(&self.x, x), place(&self.y, y)];
+            rows.push(start.into_iter().chain(rest.map(number)).collect());
+        };
+        for ((x, y), value) in self.field.iter().flat_map(|field| field.cells()) {
+            add("", "cell", true, [x, y, NONE, NONE, value]);
+        }
+        for (index, mark) in self.marks.iter().enumerate() {
+            let mut at = |kind: &str, dense, x, y, low, high| add(&mark.label, kind, dense, [x, y, low, high, NONE]);
+            match &mark.shape {
+                Shape::Line(points, stroke) => {
+                    points
+                        .iter()
+                        .for_each(|&(x, y)| at(&format!("line {index}"), *stroke == Stroke::Thin, x, y, NONE, NONE));
+                }
+                Shape::Points(points, marker) => {
+                    points.iter().for_each(|&(x, y)| {
+                        at("point", matches!(marker, Marker::Speck | Marker::Cross), x, y, NONE, NONE)
+                    });
+                }
+                Shape::Vertical(x, _) => at("rule", false, *x, NONE, NONE, NONE),
+                Shape::Horizontal(y, _) => at("rule", false, NONE, *y, NONE, NONE),
+                Shape::Band(spans) | Shape::Errors(spans) => {
+                    spans.iter().for_each(|&(x, span)| at("interval", false, x, NONE, span.0, span.1))
+                }
+                Shape::Boxes(boxes) => boxes
+                    .iter()
+                    .for_each(|&[(left, _), (right, top)]| at("bar", false, 0.5 * (left + right), top, NONE, NONE)),
+                Shape::Note(..) => (),
+            }
+        }
+        rows
+    }
+}

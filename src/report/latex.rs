@@ -1,0 +1,131 @@
+//! A table as LaTeX that needs only booktabs, and fits the 345 points of a standard page.
+
+const PAGE: f64 = 345.0;
+/// `\tabcolsep`, on each side of a column.
+const GAP: f64 = 3.0;
+/// Words are wrapped to so many letters in a heading, and in a cell.
+const WRAPS: [usize; 2] = [15, 24];
+
+/// Each with a little more than its digits' width, and whether intervals go under their estimates.
+const STYLES: [(&str, f64, bool); 4] = [
+    ("\\small", 4.7, false),
+    ("\\footnotesize", 4.3, false),
+    ("\\footnotesize", 4.3, true),
+    ("\\scriptsize", 4.05, true),
+];
+
+/// A cell's lines.
+type Cell = Vec<String>;
+
+/// `grid` starts with the headings. The first `keys` columns are repeated if it has to be set in several parts.
+pub fn tabular(caption: &str, grid: &[Vec<String>], keys: usize) -> String {
+    let set = |(size, digit, stacked): (&'static str, f64, bool)| {
+        let row = |(i, cells): (usize, &Vec<String>)| cells.iter().map(|text| lines(text, i == 0, stacked)).collect();
+        let rows: Vec<Vec<Cell>> = grid.iter().enumerate().map(row).collect();
+        let width = |column: usize| {
+            rows.iter().flat_map(|row| &row[column]).map(|line| digit * digits(line)).fold(0.0, f64::max) + 2.0 * GAP
+        };
+        let mut parts: Vec<Vec<usize>> = vec![(0..keys).collect()];
+        for column in keys..grid[0].len() {
+            let last = &parts[parts.len() - 1];
+            if last.len() > keys
+                && last.iter().chain([&column]).map(|&column| width(column)).sum::<f64>() > PAGE + 2.0 * GAP
+            {
+                parts.push((0..keys).collect());
+            }
+            parts.last_mut().expect("there is a part").push(column);
+        }
+        (size, rows, parts)
+    };
+    let (size, rows, parts) =
+        STYLES.into_iter().map(set).min_by_key(|(.., parts)| parts.len()).expect("there is a style");
+    let part = |columns: &Vec<usize>| {
+        let row = |cells: &Vec<Cell>| {
+            let line = |i: usize| {
+                columns
+                    .iter()
+                    .map(|&column| cells[column].get(i).map_or(String::new(), |text| escaped(text)))
+                    .collect::<Vec<_>>()
+                    .join(" & ")
+                    + " \\\\\n"
+            };
+            (0..columns.iter().map(|&column| cells[column].len()).max().unwrap_or(0)).map(line).collect::<String>()
+        };
+        let between = if rows[1..].iter().flatten().any(|cell| cell.len() > 1) { "\\addlinespace[2pt]\n" } else { "" };
+        let body = rows[1..].iter().map(row).collect::<Vec<_>>().join(between);
+        format!(
+            "\\noindent\\begin{{tabular}}{{@{{}}{}@{{}}}}\n\\toprule\n{}\\midrule\n{body}\\bottomrule\n\\end{{tabular}}",
+            "l".repeat(columns.len()),
+            row(&rows[0])
+        )
+    };
+    let parts = parts.iter().map(part).collect::<Vec<_>>().join("\\par\\medskip\n");
+    format!(
+        "% {caption}\n% Needs \\usepackage{{booktabs}}.\n{{{size}\\setlength{{\\tabcolsep}}{{{GAP}pt}}%\n{parts}}}\n"
+    )
+}
+
+fn lines(text: &str, heading: bool, stacked: bool) -> Cell {
+    match text.split_once(" [").filter(|_| text.ends_with(']')) {
+        Some((estimate, interval)) if stacked => vec![estimate.to_owned(), format!("[{interval}")],
+        Some(_) => vec![text.to_owned()],
+        None => textwrap::wrap(text, WRAPS[usize::from(!(heading && stacked))]).into_iter().map(Into::into).collect(),
+    }
+}
+
+/// A line's width in Computer Modern, in digits.
+fn digits(line: &str) -> f64 {
+    let width = |letter: char| match letter {
+        '[' | ']' | '.' | ',' | ':' | '\'' | 'i' | 'l' => 0.58,
+        ' ' | '-' | '(' | ')' | 'f' | 'j' | 'r' | 's' | 't' => 0.8,
+        '0'..='9' | 'a' | 'c' | 'e' | 'g' | 'o' | 'z' | '_' => 1.0,
+        'm' | 'w' | '%' | 'M' | 'W' | '∞' | '#' | '&' | '@' => 2.0,
+        'a'..='z' => 1.12,
+        _ => 1.6,
+    };
+    line.chars().map(width).sum()
+}
+
+fn escaped(text: &str) -> String {
+    let letter = |(at, letter): (usize, char)| match letter {
+        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{letter}"),
+        '<' | '>' | '|' => format!("${letter}$"),
+        // After a row's \\ these would be read as its options.
+        '[' | '*' if at == 0 => format!("{{{letter}}}"),
+        '^' | '~' => format!("\\{letter}{{}}"),
+        '\\' => "\\textbackslash{}".to_owned(),
+        '–' => "--".to_owned(),
+        ' '..='~' => letter.to_string(),
+        // pdfLaTeX stops at a letter that it has no font for.
+        _ => SYMBOLS.iter().find(|symbol| symbol.0 == letter).map_or("?".to_owned(), |(_, name)| format!("$\\{name}$")),
+    };
+    text.char_indices().map(letter).collect()
+}
+
+const SYMBOLS: [(char, &str); 10] = [
+    ('α', "alpha"),
+    ('β', "beta"),
+    ('γ', "gamma"),
+    ('ε', "epsilon"),
+    ('λ', "lambda"),
+    ('ξ', "xi"),
+    ('Σ', "Sigma"),
+    ('∞', "infty"),
+    ('±', "pm"),
+    ('†', "dagger"),
+];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_is_set_smaller_then_stacked_then_in_parts() {
+        let of = |columns: usize| {
+            let row = |first: &str, rest: &str| [vec![first.to_owned()], vec![rest.to_owned(); columns]].concat();
+            let text = tabular("", &[row("name", "KL"), row("density", "0.123 [0.0456, 0.789]")], 1);
+            (text.contains("\\small"), text.contains("0.123 ["), text.matches("density").count())
+        };
+        assert_eq!([2, 5, 12].map(of), [(true, true, 1), (false, false, 1), (false, false, 3)]);
+    }
+}

@@ -1,0 +1,126 @@
+//! A page of blocks, and the files that it becomes.
+
+use askama::Template;
+use base64::Engine;
+use rayon::prelude::*;
+
+use super::figures::Figure;
+use super::{Table, Warning};
+use crate::dynamics::Tick;
+use crate::error::{Error, Result};
+use crate::store::derived::{self, File};
+use crate::store::folder::Folder;
+
+/// Text may mark `code` with backticks.
+pub enum Block {
+    /// Listed in the table of contents.
+    Heading(String),
+    Subheading(String),
+    /// The table of contents, which stands beside the figure that follows it.
+    Contents,
+    Text(String),
+    Verdict(String),
+    /// A question with its answer, and the reason.
+    Answer(String, String),
+    /// What stands in the way of an answer.
+    Problem(String),
+    /// The few numbers behind a verdict: each one's value and meaning.
+    Numbers(Vec<(String, String)>),
+    List(Vec<String>),
+    Table(Table),
+    Figure(Figure),
+    Warnings(Vec<Warning>),
+    Code(String),
+    /// Text, and the page that it leads to.
+    Link(String, String),
+    /// The slider's values, as JSON.
+    Explorer(String),
+}
+
+pub struct Page {
+    pub title: String,
+    pub blocks: Vec<Block>,
+}
+
+/// One way to save a figure or a table. The link carries the file, so it works wherever the page is sent.
+struct Download {
+    label: &'static str,
+    name: String,
+    link: String,
+}
+
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Html<'a> {
+    title: &'a str,
+    /// Each heading, after its place among the blocks.
+    contents: Vec<(usize, &'a str)>,
+    /// Each block, with its drawing if it is a figure, and its files.
+    blocks: Vec<(&'a Block, String, Vec<Download>)>,
+}
+
+impl Page {
+    pub(super) fn new(title: &str, blocks: Vec<Block>) -> Self {
+        Self { title: title.to_owned(), blocks }
+    }
+
+    pub fn figures(&self) -> usize {
+        self.blocks.iter().filter(|block| matches!(block, Block::Figure(_))).count()
+    }
+
+    /// The files of the figures and the tables and, if `as_report`, of the page itself. A picture that `folder` already
+    /// has is not drawn again. Ticks once for each figure.
+    pub fn files(&self, folder: &Folder, as_report: bool, tick: Tick) -> Result<Vec<File>> {
+        let of_block = |block: &Block| -> Result<Vec<File>> {
+            Ok(match block {
+                Block::Figure(figure) => {
+                    let (svg, name) = (figure.svg()?, |kind| derived::plot(&figure.name, kind));
+                    let png = figure.png(&svg, folder.read(&name("png")))?;
+                    tick(1);
+                    vec![(name("svg"), svg.into()), (name("png"), png), (name("csv"), figure.csv())]
+                }
+                Block::Table(table) => {
+                    vec![
+                        (derived::table(table.file, "csv"), table.csv()),
+                        (derived::table(table.file, "tex"), table.latex().into()),
+                    ]
+                }
+                _ => Vec::new(),
+            })
+        };
+        let by_block: Vec<Vec<File>> = self.blocks.par_iter().with_max_len(1).map(of_block).collect::<Result<_>>()?;
+        let report = as_report.then(|| self.html(&by_block)).transpose()?;
+        Ok(by_block.into_iter().flatten().chain(report.map(|html| (derived::REPORT.to_owned(), html.into()))).collect())
+    }
+
+    fn html(&self, by_block: &[Vec<File>]) -> Result<String> {
+        let download = |(path, bytes): &File| {
+            let (label, kind) = match path.rsplit('.').next() {
+                Some("svg") => ("SVG", "image/svg+xml"),
+                Some("png") => ("PNG", "image/png"),
+                Some("csv") => ("CSV", "text/csv"),
+                _ => ("LaTeX", "application/x-tex"),
+            };
+            let link = format!("data:{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes));
+            Download { label, name: path.rsplit('/').next().unwrap_or(path).to_owned(), link }
+        };
+        let drawing = |files: &[File]| {
+            files
+                .iter()
+                .filter(|(path, _)| path.ends_with(".svg"))
+                .map(|(_, svg)| String::from_utf8_lossy(svg))
+                .collect()
+        };
+        let blocks = self
+            .blocks
+            .iter()
+            .zip(by_block)
+            .map(|(block, files)| (block, drawing(files), files.iter().map(download).collect()));
+        let headings = self.blocks.iter().enumerate();
+        let contents = headings
+            .filter_map(|(place, block)| if let Block::Heading(text) = block { Some((place, &**text)) } else { None });
+        Html { title: &self.title, contents: contents.collect(), blocks: blocks.collect() }
+            .render()
+            .map_err(|error| Error::Failed(format!("cannot write the report: {error}")))
+    }
+}

@@ -1,0 +1,55 @@
+use crate::support::{Lab, assert_has, finish};
+
+/// The page up to its first heading.
+fn first_screen(lab: &Lab, run: &str) -> String {
+    lab.read(&format!("{run}/report.html")).split_once("<main>").unwrap().1.split("<h2").next().unwrap().to_owned()
+}
+
+#[test]
+fn the_first_screen_says_what_is_lacking_and_gives_the_command() {
+    let lab = Lab::new();
+    lab.exits(2, "study lost --config small.toml --lr 1e30 --set sgd.weight_decay=1");
+    assert_has(&first_screen(&lab, "lost"), "40 of 40 seeds diverged");
+    assert_has(&first_screen(&lab, "lost"), "<code>moonbayes study . --lr 1e-1</code>");
+    lab.run("train part --config small.toml");
+    lab.run("report part");
+    assert_has(&first_screen(&lab, "part"), "There is no SMC posterior");
+    finish(lab.command("study .").current_dir(lab.path("part")), 0);
+    assert!(!first_screen(&lab, "part").contains("There is no"));
+}
+
+#[test]
+fn the_line_beside_the_paper_has_the_xi_that_its_kl_is_at() {
+    let lab = Lab::new();
+    let summary = lab.json("study run --config small.toml --xi 0.5");
+    assert!(summary["xi"]["best"] != 0.5 && summary["version"] == env!("CARGO_PKG_VERSION"));
+    let [xi, kl] = ["xi", "kl"].map(|name| lab.numbers("run/tables/beside_the_paper.csv", name));
+    assert!(xi == [0.5; 3] && summary["divergences"][2]["kl"] == kl[1]);
+    // A figure's data is that of the summary, and Fig. 4b has three bars for each cluster.
+    let bars = lab.column("run/plots/fig4b.csv", "mark").into_iter().zip(lab.column("run/plots/fig4b.csv", "y"));
+    let heights: Vec<f64> = bars.filter(|(mark, _)| mark == "bar").map(|(_, y)| y.parse().unwrap()).collect();
+    let masses = ["/masses/sgd", "/masses/smc", "/masses/tempered/density"]
+        .map(|path| summary.pointer(path).unwrap().as_array().unwrap().clone());
+    assert_eq!(masses.concat(), heights);
+}
+
+#[test]
+fn the_command_to_reproduce_a_run_does_so_for_every_kind_of_run() {
+    let lab = Lab::new();
+    lab.run("study table --config small.toml --data tiny.csv --set data.standardize=true --set data.test=0.2");
+    lab.run("import imported networks.safetensors --config small.toml --data moons.csv --set smc.particles=8");
+    lab.run("train a --config small.toml --seeds 5..20");
+    lab.run("train b --config small.toml --seeds 30..50");
+    lab.run("merge merged a b");
+    lab.run("sweep all --config small.toml --grid network.hidden=[3]");
+    for run in ["table", "imported", "merged", "all/cells/network.hidden=3"] {
+        lab.run(&format!("study {run}"));
+        let page = lab.read(&format!("{run}/report.html"));
+        for line in page.split_once("<pre>").unwrap().1.split_once("</pre>").unwrap().0.replace("&#39;", "'").lines() {
+            finish(lab.command(line.strip_prefix("moonbayes ").unwrap()).current_dir(lab.path(run)), 0);
+        }
+        lab.assert_same_results(run, &format!("{run}/RUN"));
+        assert_eq!(page.contains("../../report.html"), run.starts_with("all"));
+    }
+    assert_has(&lab.read("table/report.html"), "It needs the table");
+}
