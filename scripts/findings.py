@@ -31,11 +31,14 @@ def places(count: int) -> Callable[[float | None], str]:
     return lambda value: "–" if value is None else f"{value:.{count}f}"
 
 
-def estimate(value: float | None, interval: list[Any], show: Callable[[float | None], str] = places(2)) -> str:
+TWO, THREE, FOUR = map(places, (2, 3, 4))
+
+
+def estimate(value: float | None, interval: list[Any], show: Callable[[float | None], str] = TWO) -> str:
     return show(value) if interval[0] is None else f"{show(value)} [{show(interval[0])}, {show(interval[1])}]"
 
 
-def named(result: Result, key: str, show: Callable[[float | None], str] = places(2)) -> str:
+def named(result: Result, key: str, show: Callable[[float | None], str] = TWO) -> str:
     return estimate(result[key], result[f"{key}_interval"], show)
 
 
@@ -54,10 +57,10 @@ def of_study(run: str, summary: Result) -> list[Row]:
         "at nβ": named(tempered, "nbeta", number),
         "α": f"{min(alphas):.2f} to {max(alphas):.2f}",
         "1/D": number(summary["diffusion"]["sample_size"]),
-        "agreement": named(predictive, "agreement", places(3)),
-        "predictive TV": named(predictive, "tv", places(3)),
-        "log loss, SGD": named(predictive["sgd"], "log_loss", places(3)),
-        "log loss, posterior": named(predictive["smc"], "log_loss", places(3)),
+        "agreement": named(predictive, "agreement", THREE),
+        "predictive TV": named(predictive, "tv", THREE),
+        "log loss, SGD": named(predictive["sgd"], "log_loss", THREE),
+        "log loss, posterior": named(predictive["smc"], "log_loss", THREE),
         "ξ": estimate(summary["xi"]["best"], summary["xi"]["interval"], number),
         "KL untempered": kl("sgd"),
         "KL tempered": kl("density"),
@@ -87,9 +90,9 @@ def of_lemma(run: str, clusters: Result) -> list[Row]:
             "run": run,
             "cluster": f"C{index + 1}",
             "1/D": number(test["sample_size"]),
-            "loss under SGD": named(test["sgd"], "mean", places(4)),
-            "loss under HMC": named(test["hmc"], "mean", places(4)),
-            "KS distance": places(2)(test["distance"]),
+            "loss under SGD": named(test["sgd"], "mean", FOUR),
+            "loss under HMC": named(test["hmc"], "mean", FOUR),
+            "KS distance": TWO(test["distance"]),
             "result": "agrees" if test["agrees"] else "differs" if test["settled"] else "not settled",
         }
         for index, tests in enumerate(clusters)

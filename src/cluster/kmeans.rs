@@ -15,9 +15,9 @@ use crate::stats::{argmin, quantile, shares};
 /// Why k-means cannot run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Obstacle {
-    TooFew { distinct: usize, k: usize },
-    TooAlike { k: usize },
-    TooLarge,
+    FewSolutions { distinct: usize, k: usize },
+    AllAlike { k: usize },
+    HugeWeights,
 }
 
 #[derive(Clone, Debug)]
@@ -82,24 +82,24 @@ impl Clustering {
         let mut distinct = HashSet::new();
         rows(&points).any(|row| distinct.insert(bytemuck::cast_slice::<f32, u32>(row)) && distinct.len() == k);
         if distinct.len() < k {
-            return Err(Obstacle::TooFew { distinct: distinct.len(), k });
+            return Err(Obstacle::FewSolutions { distinct: distinct.len(), k });
         }
         let size = points.fold(0f32, |largest, x| if x.is_nan() { f32::INFINITY } else { largest.max(x.abs()) });
         if size >= 1e15 {
-            return Err(Obstacle::TooLarge);
+            return Err(Obstacle::HugeWeights);
         }
         let model = KMeans::params_with(k, Key::new("k-means").stream(), Euclidean)
             .init_method(KMeansInit::KMeansPlusPlus)
             .n_runs(10)
             .tolerance((1e-4 * size).max(f32::MIN_POSITIVE))
             .fit(&DatasetBase::from(points))
-            .map_err(|_| Obstacle::TooAlike { k })?;
+            .map_err(|_| Obstacle::AllAlike { k })?;
 
         let mut clustering = Self { centres: model.centroids().clone(), reach: 0.0, labels: Vec::new() };
         let (labels, distances): (Vec<_>, Vec<_>) = rows(&points).map(|row| clustering.nearest(row)).unzip();
         let sizes = shares(&labels, k);
         if sizes.contains(&0.0) {
-            return Err(Obstacle::TooAlike { k });
+            return Err(Obstacle::AllAlike { k });
         }
         let mut order: Vec<usize> = (0..k).collect();
         order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
@@ -141,6 +141,6 @@ mod tests {
     #[test]
     fn repeated_points_count_once() {
         let error = Clustering::fit(ndarray::array![[1.0], [1.0], [2.0], [2.0]].view(), 3).unwrap_err();
-        assert_eq!(error, Obstacle::TooFew { distinct: 2, k: 3 });
+        assert_eq!(error, Obstacle::FewSolutions { distinct: 2, k: 3 });
     }
 }

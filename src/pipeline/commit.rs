@@ -5,6 +5,7 @@ use super::products;
 use super::stages::train;
 use crate::error::{Result, input};
 use crate::settings::Settings;
+use crate::store::derived::File;
 use crate::store::folder::Folder;
 use crate::store::lock::Lock;
 use crate::store::shelf::Shelf;
@@ -35,6 +36,11 @@ impl Study<'_> {
         if self.presence.get().is_some() { Ok(()) } else { self.commit_under(&self.run.folder.lock()?) }
     }
 
+    /// The pictures that the folder had before the commit. Many outlive a change of settings, and drawing is slow.
+    pub(super) fn pictures(&self) -> &[File] {
+        self.pictures.get_or_init(|| self.run.folder.pictures())
+    }
+
     pub(super) fn commit_under(&self, lock: &Lock) -> Result<()> {
         let run = &self.run;
         let (settings, shared) = reconcile(&run.folder, lock, run.saved.as_ref(), &run.settings)?;
@@ -45,6 +51,7 @@ impl Study<'_> {
             return Err(in_use(&run.folder, if run.is_imported() { "trained solutions" } else { "imported networks" }));
         }
         train::check_fit(run)?;
+        self.pictures();
         if run.saved.is_some() && products::retire_stale(run, lock, &settings)? {
             let renew = crate::report::advice::Place::new(&settings).at(run.path()).command("study");
             self.work.outdated(&renew);

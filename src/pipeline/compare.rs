@@ -37,7 +37,7 @@ impl Study<'_> {
     pub(super) fn report(&self, held: &Holdings) -> Result<Outcome> {
         self.commit()?;
         let account = self.account(held, Some(self.findings(held)?));
-        let report = products::draw(&account.page(), &self.run.folder, true, self.work)?;
+        let report = products::draw(&account.page(), self.pictures(), true, self.work)?;
         self.deliver(&[(&SHEETS, &sheets_of(held, &account)), (&REPORT, &report)])?;
         Ok(Outcome {
             failure: train::require(self, held, |_| true).err().or_else(|| account.death(self.run.path())),

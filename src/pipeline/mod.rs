@@ -62,6 +62,7 @@ pub struct Study<'a> {
     neighbours: &'a [PathBuf],
     /// Set once the settings are on disk.
     presence: OnceLock<Presence>,
+    pictures: OnceLock<Vec<crate::store::derived::File>>,
     /// Whether this command chose the number of clusters.
     chose_k: bool,
 }
@@ -92,7 +93,15 @@ impl<'a> Study<'a> {
 
     fn on(run: Run, work: Work<'a>) -> Self {
         let engine = work.engine.build(&run.network, &run.data.train);
-        Self { engine, run, work, neighbours: &[], presence: OnceLock::new(), chose_k: false }
+        Self {
+            engine,
+            run,
+            work,
+            neighbours: &[],
+            presence: OnceLock::new(),
+            pictures: OnceLock::new(),
+            chose_k: false,
+        }
     }
 
     /// As [`Self::open`], for commands that make no sense on a new folder.

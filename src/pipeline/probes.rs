@@ -83,7 +83,7 @@ impl Study<'_> {
         page: &Page,
         mut files: Vec<File>,
     ) -> Result<()> {
-        files.extend(products::draw(page, &self.run.folder, false, self.work)?);
+        files.extend(products::draw(page, &[], false, self.work)?);
         files.push((format!("{}.json", product.name), sheets::json(found)));
         self.deliver_under(&self.run.folder.lock()?, &[(product, &files)])
     }

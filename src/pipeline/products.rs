@@ -5,7 +5,6 @@ use crate::error::Result;
 use crate::report::Page;
 use crate::settings::Settings;
 use crate::store::derived::{Derived, File, Group};
-use crate::store::folder::Folder;
 use crate::store::lock::Lock;
 use crate::store::{Run, origin, sheets};
 
@@ -79,8 +78,8 @@ pub fn retire_stale(run: &Run, lock: &Lock, settings: &Settings) -> Result<bool>
 }
 
 /// The files of a page's figures and tables and, if `as_report`, of the page itself.
-pub fn draw(page: &Page, folder: &Folder, as_report: bool, work: Work) -> Result<Vec<File>> {
-    work.timed("figures", page.figures() as u64, |tick| page.files(folder, as_report, tick))
+pub fn draw(page: &Page, former: &[File], as_report: bool, work: Work) -> Result<Vec<File>> {
+    work.timed("figures", page.figures() as u64, |tick| page.files(former, as_report, tick))
 }
 
 impl Study<'_> {

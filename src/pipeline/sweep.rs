@@ -215,8 +215,7 @@ impl Plan {
 
     /// Writes sweep.csv, the figures and the report.
     pub fn publish(&self, sweep: &Sweep, work: Work) -> Result<()> {
-        let mut files =
-            products::draw(&report::sweep::page(sweep, &self.base, &self.arguments()), &self.folder, true, work)?;
+        let mut files = products::draw(&report::sweep::page(sweep, &self.base, &self.arguments()), &[], true, work)?;
         files.push(("sweep.csv".to_owned(), report::sweep::table(sweep).csv()));
         self.derived(&self.folder.lock()?).replace(FILES, &self.basis(), &files)
     }

@@ -155,7 +155,7 @@ pub fn overheating(evidence: &Evidence) -> Option<Doubt> {
     let starts: Vec<&[f32]> = sound.iter().map(|chain| &chain.start[..]).collect();
     let at_start = starts.chunks(LANES).flat_map(|block| evidence.engine.loss(&Block::of(block)));
     let ceiling = 2.0 * at_start.fold(evidence.data.train.entropy(), f64::max);
-    let settled = || highest.is_some() && Convergence::of(&losses).converged;
+    let settled = || highest.is_some() && Convergence::of(&losses).r_hat < 1.1;
     (loss > ceiling || settled()).then_some(Doubt::SgldOverheated { loss, expected: highest.unwrap_or(ceiling) })
 }
 

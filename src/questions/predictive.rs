@@ -14,7 +14,7 @@ const MOST_POINTS: usize = 8192;
 const MOST_MAPPED: usize = 512;
 const BINS: usize = 10;
 /// A map has so many cells a side, and reaches past the data on each side by this share of the data's range.
-const GRID: usize = 40;
+const GRID: usize = 32;
 const MARGIN: f64 = 0.75;
 
 /// Intervals are over the points. The names, but for the last, are keys of summary.json.

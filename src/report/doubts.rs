@@ -209,14 +209,14 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
         ),
         NoClusters(obstacle) => {
             let (why, advice) = match obstacle {
-                Obstacle::TooFew { distinct, k } => (
+                Obstacle::FewSolutions { distinct, k } => (
                     format!("cluster.k = {k} is more than the {distinct} distinct solutions"),
                     "More solutions would help",
                 ),
-                Obstacle::TooAlike { k } => {
+                Obstacle::AllAlike { k } => {
                     (format!("the solutions are too alike to fill {k} clusters"), "No setting will part them")
                 }
-                Obstacle::TooLarge => {
+                Obstacle::HugeWeights => {
                     ("the weights are so large that training has all but diverged".to_owned(), "Try a lower sgd.lr")
                 }
             };
@@ -342,7 +342,7 @@ pub fn remedy(doubt: &Doubt, place: &Place) -> Option<String> {
         ),
         LikelierLabel { likelier, .. } => place.anew("data.label", likelier.clone()),
         SeedsDiverged { count, of } if count == of => place.with(&[("sgd.lr", place.lower_rate())]),
-        SeedsDiverged { .. } | NoClusters(Obstacle::TooLarge) => place.anew("sgd.lr", place.lower_rate()),
+        SeedsDiverged { .. } | NoClusters(Obstacle::HugeWeights) => place.anew("sgd.lr", place.lower_rate()),
         SeedsAtChance { .. } if place.settings.sgd.lr > 0.1 => place.anew("sgd.lr", place.lower_rate()),
         SeedsAtChance { .. } | MassesMoving | Drifting { .. } => place.more_epochs(),
         StageMissing(_) | TwinsMissing => Some(place.command("study")),
@@ -354,7 +354,7 @@ pub fn remedy(doubt: &Doubt, place: &Place) -> Option<String> {
         SmcUncertain { .. } if smc.replicates < MORE => place.more("smc.replicates", smc.replicates),
         SmcUncertain { .. } | SmcUnbalanced { .. } => place.more("smc.particles", smc.particles),
         FewSolutions(_) | BetaNotFitted | UnstableClusters { .. } | FewEffectiveSolutions { .. } => place.more_seeds(),
-        NoClusters(Obstacle::TooFew { distinct, .. }) if *distinct == place.settings.sgd.seeds.len() => {
+        NoClusters(Obstacle::FewSolutions { distinct, .. }) if *distinct == place.settings.sgd.seeds.len() => {
             place.more_seeds()
         }
         DUndefined { .. } | InvertedWeights { .. } => place.with(&[("tempering.xi", "1".to_owned())]),

@@ -9,7 +9,6 @@ use super::{Table, Warning};
 use crate::dynamics::Tick;
 use crate::error::{Error, Result};
 use crate::store::derived::{self, File};
-use crate::store::folder::Folder;
 
 /// Text may mark `code` with backticks.
 pub enum Block {
@@ -68,14 +67,15 @@ impl Page {
         self.blocks.iter().filter(|block| matches!(block, Block::Figure(_))).count()
     }
 
-    /// The files of the figures and the tables and, if `as_report`, of the page itself. A picture that `folder` already
-    /// has is not drawn again. Ticks once for each figure.
-    pub fn files(&self, folder: &Folder, as_report: bool, tick: Tick) -> Result<Vec<File>> {
+    /// The files of the figures and the tables and, if `as_report`, of the page itself. A picture that is among the `former`
+    /// ones is not drawn again. Ticks once for each figure.
+    pub fn files(&self, former: &[File], as_report: bool, tick: Tick) -> Result<Vec<File>> {
         let of_block = |block: &Block| -> Result<Vec<File>> {
             Ok(match block {
                 Block::Figure(figure) => {
                     let (svg, name) = (figure.svg()?, |kind| derived::plot(&figure.name, kind));
-                    let png = figure.png(&svg, folder.read(&name("png")))?;
+                    let png =
+                        figure.png(&svg, former.iter().find(|file| file.0 == name("png")).map(|file| &file.1[..]))?;
                     tick(1);
                     vec![(name("svg"), svg.into()), (name("png"), png), (name("csv"), figure.csv())]
                 }

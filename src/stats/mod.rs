@@ -76,7 +76,9 @@ pub fn argmin(values: impl IntoIterator<Item = f64>) -> Option<usize> {
 pub fn log_sum_exp(values: &[f64]) -> f64 {
     let top = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     let shift = if top.is_finite() { top } else { 0.0 };
-    shift + libm::log(values.iter().map(|value| libm::exp(value - shift)).sum())
+    // A term this far below the largest is lost in rounding.
+    let term = |value: &f64| if value - shift < -50.0 { 0.0 } else { libm::exp(value - shift) };
+    shift + libm::log(values.iter().map(term).sum())
 }
 
 /// Shifts log masses so that the masses sum to 1.

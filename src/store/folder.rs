@@ -161,6 +161,15 @@ impl Folder {
     pub fn read(&self, name: &str) -> Option<Vec<u8>> {
         fs::read(self.join(name)).ok()
     }
+
+    /// The PNG files under `plots/`, by name.
+    pub fn pictures(&self) -> Vec<(String, Vec<u8>)> {
+        let picture = |path: &std::path::PathBuf| {
+            let name = format!("plots/{}", path.file_name()?.to_str().filter(|name| name.ends_with(".png"))?);
+            self.read(&name).map(|bytes| (name, bytes))
+        };
+        entries(&self.join("plots")).unwrap_or_default().iter().filter_map(picture).collect()
+    }
 }
 
 /// Makes a client of NFS forget what it has cached of a run's folders, by changing each of them.

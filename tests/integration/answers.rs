@@ -15,13 +15,13 @@ type Net = [Vec<f32>; 4];
 const TENSORS: [(&str, &[usize]); 4] =
     [("0.weight", &[4, 2]), ("0.bias", &[4]), ("2.weight", &[1, 4]), ("2.bias", &[1])];
 
-/// Draws from the posterior. Replicates from the fifth on are independent of the four that a run is compared with.
+/// Draws from the posterior. Replicates past the twelfth are independent of those that a run is compared with.
 fn independent_draws(lab: &Lab, replicates: usize) -> Vec<Net> {
-    lab.run(&format!("sample source --sampler smc {SETTINGS} --set smc.replicates={}", 4 + replicates));
+    lab.run(&format!("sample source --sampler smc {SETTINGS} --set smc.replicates={}", 12 + replicates));
     lab.run("export source draws.safetensors --what smc");
     let file = safetensors::load(lab.path("draws.safetensors"), &Device::Cpu).unwrap();
     let stacks = TENSORS.map(|(name, _)| file[name].flatten_from(1).unwrap().to_vec2::<f32>().unwrap());
-    (4 * 128..stacks[0].len()).map(|net| stacks.each_ref().map(|stack| stack[net].clone())).collect()
+    (12 * 128..stacks[0].len()).map(|net| stacks.each_ref().map(|stack| stack[net].clone())).collect()
 }
 
 fn compared(lab: &Lab, run: &str, nets: &[Net], flags: &str) -> Value {
@@ -132,10 +132,10 @@ fn the_posteriors_own_draws_are_the_posterior_however_their_units_are_ordered_an
 #[test]
 fn spoiled_random_or_few_networks_are_never_taken_for_the_posterior() {
     let lab = Lab::new();
-    let draws = independent_draws(&lab, 6);
+    let draws = independent_draws(&lab, 12);
     let spoiled =
         |kept: usize| (0..draws.len()).map(|i| if i < kept { draws[i].clone() } else { random(i) }).collect::<Vec<_>>();
-    let third = compared(&lab, "third", &spoiled(512), "");
+    let third = compared(&lab, "third", &spoiled(1024), "--set smc.replicates=12");
     assert_eq!(answers(&third)[0], "no");
     assert!(third["answers"]["posterior"]["tv_interval"][0].as_f64() < Some(1.0 / 3.0));
 

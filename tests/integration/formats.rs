@@ -1,4 +1,4 @@
-//! tests/format1 is frozen: never write it again. A change that is meant goes into one of the two lists below.
+//! tests/format1 is frozen: never write it again. A change that is meant goes into `is_corrected` or `REVISED`.
 
 use std::collections::BTreeMap;
 
@@ -7,15 +7,22 @@ use serde_json::Value;
 use crate::support::{Lab, files_under, in_tests};
 
 /// Places in summary.json whose value has since been corrected. They must still be there.
-const CORRECTED: [&str; 0] = [];
+fn is_corrected(path: &str) -> bool {
+    // The intervals of `density` and of the control were too narrow, and one of JS could end just short of its estimate.
+    let widened = [1, 2, 6, 7, 11, 12].iter().any(|row| path.starts_with(&format!(".divergences[{row}]")))
+        || path.starts_with(".audit.choices") && !path.contains("untempered");
+    widened && path.ends_with("_interval")
+        || [".mass_intervals.reweighted", ".mass_intervals.tempered.density"].contains(&path)
+        || [".divergences[8].js_interval", ".divergences[9].js_interval"].contains(&path)
+}
 
 /// Stages whose numerics have since been revised, each with the chunks that it now writes for that folder.
-const REVISED: [(&str, &[&str]); 0] = [];
+const REVISED: [(&str, &[&str]); 1] = [("smc", &["9b5715f0ba9bff0b/0-bca0f4ac26eceae7.safetensors"])];
 
 /// Every key of `old` is in `new`, with the same value.
 fn assert_kept(old: &Value, new: &Value, path: &str) {
     match old {
-        _ if CORRECTED.contains(&path) => assert!(!new.is_null() || old.is_null(), "{path}"),
+        _ if is_corrected(path) => assert!(!new.is_null() || old.is_null(), "{path}"),
         // Warnings may be added.
         Value::Array(warnings) if path == ".warnings" => {
             let is_kept = |old: &Value| new.as_array().unwrap().iter().any(|new| new["code"] == old["code"]);

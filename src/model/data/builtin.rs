@@ -53,9 +53,12 @@ pub fn generated(source: &str, n: usize, noise: f64, key: Key) -> Table {
     )
 }
 
+/// A row's class, from its target; none if the row is left out.
+type ClassOf = fn(usize) -> Option<usize>;
+
 /// Fisher's irises, all three species or the two that overlap, or the red wines of Cortez et al. (2009).
 pub fn published(source: &str) -> Table {
-    let (set, classes, class): (_, &[&str], fn(usize) -> Option<usize>) = match source {
+    let (set, classes, class): (_, &[&str], ClassOf) = match source {
         "iris3" => (linfa_datasets::iris(), &["setosa", "versicolor", "virginica"], Some),
         "iris" => (linfa_datasets::iris(), &["versicolor", "virginica"], |species| species.checked_sub(1)),
         _ => (linfa_datasets::winequality(), &["quality under 6", "quality 6 and up"], |quality| {
@@ -86,7 +89,8 @@ mod tests {
 
     #[test]
     fn each_shape_tells_its_classes() {
-        let class_one: [(&str, fn(f64, f64) -> bool); 3] = [
+        type Side = fn(f64, f64) -> bool;
+        let class_one: [(&str, Side); 3] = [
             ("circles", |x, y| x.hypot(y) < 1.0),
             ("xor", |x, y| x * y < 0.0),
             ("spirals", |x, y| (y.atan2(x) - 2.5 * PI * (x.hypot(y) - 0.3) / 2.2).cos() < 0.0),

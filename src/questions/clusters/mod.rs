@@ -38,7 +38,7 @@ impl<'a> Clustered<'a> {
     pub fn new(evidence: &'a Evidence<'a>) -> Result<Self, Obstacle> {
         let (weights, settings) = (evidence.weights(), evidence.settings.cluster);
         if weights.is_empty() {
-            return Err(Obstacle::TooFew { distinct: 0, k: settings.k });
+            return Err(Obstacle::FewSolutions { distinct: 0, k: settings.k });
         }
         let embedding = Embedding::new(settings.space, evidence.network, &evidence.data.train, &weights);
         let points = embedding.matrix(&weights);

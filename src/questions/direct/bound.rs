@@ -48,10 +48,13 @@ pub struct Bound {
     worth: [f64; 2],
     /// The standard error that the scatter between folds shows.
     scatter: f64,
+    /// It follows from the rest, but takes long to find.
+    interval: Interval,
 }
 
 impl Bound {
-    pub const UNKNOWN: Self = Self { rates: [f64::NAN; 2], worth: [f64::NAN; 2], scatter: f64::NAN };
+    pub const UNKNOWN: Self =
+        Self { rates: [f64::NAN; 2], worth: [f64::NAN; 2], scatter: f64::NAN, interval: Interval::UNDEFINED };
 
     /// Holds out each pair of folds in turn. `kept` is as for [`Discriminant::fit`].
     pub fn cross_fitted(samples: [&[Fold]; 2], kept: usize) -> Self {
@@ -77,7 +80,16 @@ impl Bound {
         // The folds count alike, so the smallest weighs most in the error.
         let worth =
             samples.map(|sample| (folds * folds) as f64 / sample.iter().map(|fold| 1.0 / fold.worth).sum::<f64>());
-        Self { rates: [mean(&hits), mean(&false_alarms)], worth, scatter: standard_error(&gaps) }
+        Self::new([mean(&hits), mean(&false_alarms)], worth, standard_error(&gaps))
+    }
+
+    fn new(rates: [f64; 2], worth: [f64; 2], scatter: f64) -> Self {
+        let bound = Self { rates, worth, scatter, ..Self::UNKNOWN };
+        Self { interval: bound.newcombe(), ..bound }
+    }
+
+    pub fn interval(&self) -> Interval {
+        self.interval
     }
 
     /// The true-positive rate less the false-positive rate, and not below zero.
@@ -87,7 +99,7 @@ impl Bound {
 
     /// Two exact binomial intervals, joined as Newcombe does. Every point both trains and scores, which at worst
     /// doubles the variance, so each counts as half. Folds that scatter by more than that widen it further.
-    pub fn interval(&self) -> Interval {
+    fn newcombe(&self) -> Interval {
         if self.tv().is_nan() {
             return Interval::UNDEFINED;
         }
@@ -103,6 +115,6 @@ impl Bound {
     pub fn grown(&self, factors: [f64; 2]) -> Self {
         let spread = |worth: [f64; 2]| (1.0 / worth[0] + 1.0 / worth[1]).sqrt();
         let worth = [0, 1].map(|side| self.worth[side] * factors[side]);
-        Self { worth, scatter: self.scatter * spread(worth) / spread(self.worth), ..*self }
+        Self::new(self.rates, worth, self.scatter * spread(worth) / spread(self.worth))
     }
 }

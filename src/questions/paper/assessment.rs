@@ -97,7 +97,10 @@ impl Fit {
     /// even weights that changes next to nothing.
     fn allow_for_unseen(&mut self, candidate: Candidate, heaviest: f64, stream: &mut Stream) {
         let Some(log_masses) = self.log_masses.get_mut(&Some(candidate)) else { return };
-        let (cluster, record) = (stream.below(log_masses.len()), libm::pow(stream.uniform(), -1.0 - 2.0 * heaviest));
+        // It is likelier where there is weight already. The root gives light clusters more than their share.
+        let waits: Vec<f64> =
+            log_masses.iter().map(|log_mass| libm::log(-libm::log(stream.uniform())) - 0.5 * log_mass).collect();
+        let (cluster, record) = (argmin(waits).unwrap_or(0), libm::pow(stream.uniform(), -1.0 - 2.0 * heaviest));
         let log_share = libm::log(heaviest * (record - 1.0) / 2.0);
         log_masses[cluster] = log_sum_exp(&[log_masses[cluster], log_share]);
         *log_masses = log_normalize(std::mem::take(log_masses));

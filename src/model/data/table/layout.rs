@@ -46,9 +46,8 @@ fn uncommented(row: &Row) -> Row {
 impl Layout {
     pub fn find(lines: &Lines, hints: &Hints) -> Result<Self> {
         let mut rows: Vec<Row> = lines.rows().take(LOOKED_AT).collect();
-        let is_comment = |row: &Row| row.cell(0).starts_with('#') && !is_missing(row.cell(0));
         let mut widths: Vec<usize> =
-            rows.iter().filter(|row| row.has_value() && !is_comment(row)).map(Row::width).collect();
+            rows.iter().filter(|row| row.has_value() && !row.is_comment()).map(Row::width).collect();
         widths.sort_unstable();
         let Some(&usual) = widths.get(widths.len() / 2) else {
             let first = rows
@@ -75,7 +74,7 @@ impl Layout {
             };
             let missing = row.cells[..row.width()].iter().filter(|cell| is_missing(cell)).count();
             match (row.width() == width, row.has_value()) {
-                _ if is_comment(row) && !rows[i + 1..].last().is_some_and(is_comment) => true,
+                _ if row.is_comment() && !rows[i + 1..].last().is_some_and(Row::is_comment) => true,
                 (true, valued) => !valued && missing < 2 && !(0..width).any(recurs),
                 (false, valued) => {
                     !valued
@@ -99,10 +98,9 @@ impl Layout {
             }
             (row.width() == width).then_some(row)
         };
-        let mut header =
-            rows.iter().rev().find_map(as_header).filter(|header| {
-                !header.has_value() || !rows.iter().any(|row| row.line == header.line && is_comment(row))
-            });
+        let mut header = rows.iter().rev().find_map(as_header).filter(|header| {
+            !header.has_value() || !rows.iter().any(|row| row.line == header.line && row.is_comment())
+        });
         match (&header, hints.header) {
             (Some(words), Some(false)) => {
                 return Err(input!(
@@ -118,7 +116,7 @@ impl Layout {
         }
         if let (None, None, Some(short)) = (&header, hints.header, rows.last()) {
             require!(
-                short.width() + 1 != width || width < 3 || is_comment(short),
+                short.width() + 1 != width || width < 3 || short.is_comment(),
                 "line {} has {width} cells, but the header above it has {}; name every column, or say --set data.header=false",
                 top[0].line,
                 short.width()

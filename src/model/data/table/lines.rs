@@ -20,6 +20,13 @@ impl Row {
         self.cells.get(column).map_or("", String::as_str)
     }
 
+    /// A spreadsheet's errors, such as `#DIV/0!`, `#NAME?` and `#####`, start as a comment does but stand for data.
+    pub fn is_comment(&self) -> bool {
+        let first = self.cell(0);
+        let is_error = first.len() > 2 && first.ends_with(['!', '?', '#']) && !first.contains(' ') && self.has_value();
+        first.starts_with('#') && !is_missing(first) && !is_error
+    }
+
     pub fn has_value(&self) -> bool {
         self.cells.iter().any(|cell| value(cell).is_some())
     }
@@ -91,8 +98,7 @@ impl Lines {
                 delimiter == b' ' && (cell.ends_with(',') || cell.contains(',') && number(cell).is_none())
             };
             let clean = |row: &&Row| row.cells.len() >= 2 && row.has_value() && !row.cells.iter().any(split_wrongly);
-            let sample: Vec<Row> =
-                self.split(delimiter).filter(|row| !row.cell(0).starts_with('#')).take(100).collect();
+            let sample: Vec<Row> = self.split(delimiter).filter(|row| !row.is_comment()).take(100).collect();
             (sample.iter().filter(clean).count() * 4 / sample.len().max(1)).min(2)
         };
         [b',', b' ', b'|', b'\t', b';'].into_iter().max_by_key(score).filter(|best| score(best) > 0).unwrap_or(b',')

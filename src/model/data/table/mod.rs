@@ -162,10 +162,7 @@ fn body(
         );
         if line < layout.top[0].line {
             continue;
-        } else if row.cell(0).starts_with('#')
-            && !is_missing(row.cell(0))
-            && features.iter().any(|&column| value(row.cell(column)).is_none())
-        {
+        } else if row.is_comment() && features.iter().any(|&column| value(row.cell(column)).is_none()) {
             reading.passed_over.push(line);
             continue;
         }

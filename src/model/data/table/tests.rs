@@ -46,6 +46,9 @@ fn tables_as_people_save_them_read_like_a_clean_one() {
 #[test]
 fn a_bad_table_is_refused_with_its_line() {
     for (text, cause) in [
+        ("a,b,y\n#DIV/0!,2,0\n3,1,0\n4,5,1\n", "line 2"),
+        ("a,b,y\n1,2,0\n#NAME?,1,0\n4,5,1\n", "line 3"),
+        ("a,b,y\n1,2,0\n4,5,1\n#####,1,0\n", "line 4"),
         ("a,b,y\n1,2,0\n\n\n3,1\n4,5,1\n", "line 5 has 2 cells"),
         ("a,b,y\r\n1,2,0\r\n3,4,5,1\r\n4,5,1\r\n", "line 3 has 4 cells"),
         ("a,b,y\n1,,0\n3,4,1\n", "line 2: the value of `b` is missing"),

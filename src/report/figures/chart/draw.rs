@@ -35,12 +35,12 @@ impl Figure {
 
     /// Drawn at twice its size and averaged down, since plotters does not smooth wide lines. It records which
     /// `svg` it goes with, and the `former` file is kept if that is the same.
-    pub fn png(&self, svg: &str, former: Option<Vec<u8>>) -> Result<Vec<u8>> {
+    pub fn png(&self, svg: &str, former: Option<&[u8]>) -> Result<Vec<u8>> {
         let stamp = crate::store::origin::fingerprint(svg.as_bytes());
         if let Some(same) = former.filter(|file| {
             file.ends_with(END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())
         }) {
-            return Ok(same);
+            return Ok(same.to_vec());
         }
         let pen = Pen { scale: 4.0, raster: true };
         let (width, height) = pen.size(self.size());

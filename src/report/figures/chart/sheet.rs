@@ -20,10 +20,9 @@ impl Panel {
             self.title.clone()
         });
         let mut rows = Vec::new();
-        // What is dense is only there to be seen, and keeps the digits of an `f32`.
+        // What is dense is only there to be seen, and keeps few digits.
         let mut add = |series: &str, mark: &str, dense: bool, [x, y, rest @ ..]: [f64; 5]| {
-            let number =
-                |value: f64| if dense && !value.is_nan() { (value as f32).to_string() } else { sheets::number(value) };
+            let number = |value: f64| sheets::number(if dense { rounded(value) } else { value });
             let place = |axis: &Axis, value| axis.category(value).map_or_else(|| number(value), sheets::text);
             let start = [name.clone(), sheets::text(series), mark.to_owned(), place(&self.x, x), place(&self.y, y)];
             rows.push(start.into_iter().chain(rest.map(number)).collect());
@@ -46,6 +45,10 @@ impl Panel {
                 }
                 Shape::Vertical(x, _) => at("rule", false, *x, NONE, NONE, NONE),
                 Shape::Horizontal(y, _) => at("rule", false, NONE, *y, NONE, NONE),
+                // A histogram's filling only repeats its outline.
+                Shape::Band(spans)
+                    if spans.iter().all(|(_, span)| span.0 == 0.0)
+                        && spans.windows(2).any(|pair| pair[0].0 == pair[1].0) => {}
                 Shape::Band(spans) | Shape::Errors(spans) => {
                     spans.iter().for_each(|&(x, span)| at("interval", false, x, NONE, span.0, span.1))
                 }
@@ -57,4 +60,8 @@ impl Panel {
         }
         rows
     }
+}
+
+fn rounded(value: f64) -> f64 {
+    format!("{value:.3e}").parse().unwrap_or(value)
 }
