@@ -49,10 +49,10 @@ fn fields(sweep: &Sweep, cell: &Cell) -> Vec<Field> {
         field("posterior", "", outcome(|result| name_of(result.posterior))),
         field("posterior_tv", "", estimate(|result| result.posterior_tv)),
         field("tempered", "tempered posterior?", outcome(|result| name_of(result.tempered))),
-        field("tv", "since the bound is", estimate(|result| result.tv)),
+        field("tv", "bound", estimate(|result| result.tv)),
         field("matched_nbeta", "matched nβ", estimate(|result| result.matched_nbeta)),
         field("memory_weights", "memory: weights", estimate(|result| result.memory_weights)),
-        field("memory_function", "function", estimate(|result| result.memory_function)),
+        field("memory_function", "memory: function", estimate(|result| result.memory_function)),
         field("same_cluster", "", estimate(|result| result.same_cluster)),
         field("reason", "", text(|result| result.reason.clone())),
     ];

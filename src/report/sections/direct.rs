@@ -48,6 +48,9 @@ pub fn answers(account: &Account, place: &Place) -> Section {
         let next = need.and_then(|need| remedy(need, place, n));
         json!({ "answer": answer, "tv": trial.tv(), "tv_interval": trial.interval(), "reason": reasons[i], "next": next })
     });
+    let mut next: Vec<String> = both.iter().filter_map(|finding| remedy(finding.need?, place, n)).collect();
+    next.dedup();
+    let settle = next.iter().map(|command| Block::Text(format!("To settle it, run `{command}` in the run's folder.")));
     let (nbeta, interval) = direct.nbeta();
     (tempered["nbeta"], tempered["nbeta_interval"]) = (json!(nbeta), json!(interval));
     let rows = direct.trials.iter().flat_map(|trial| {
@@ -58,9 +61,9 @@ pub fn answers(account: &Account, place: &Place) -> Section {
         keys: keys(
             json!({ "answers": { "posterior": posterior, "tempered": tempered }, "two_sample": rows.collect::<Value>() }),
         ),
-        page: said(),
+        page: said().into_iter().chain(settle).collect(),
         lead: said(),
-        next: both.iter().filter_map(|finding| remedy(finding.need?, place, n)).collect(),
+        next,
         ..Section::default()
     }
 }

@@ -282,8 +282,12 @@ impl Pen {
                     Marker::Cross => area.draw(&Cross::new(at, self.px(2.0), self.line(colour, 0.75))),
                 })
             }
-            Shape::Note(point, text) => to_pixel(*point)
-                .map_or(Ok(()), |at| area.draw_text(text, &self.text().pos(Pos::new(HPos::Center, VPos::Center)), at)),
+            Shape::Note(point, text) => to_pixel(*point).map_or(Ok(()), |(x, y)| {
+                // On a pale patch, so that it can be read over any shade.
+                let (across, up) = (self.px(3.0 + 3.5 * text.chars().count() as f64), self.px(8.0));
+                area.draw(&Rectangle::new([(x - across, y - up), (x + across, y + up)], WHITE.mix(0.7).filled()))?;
+                area.draw_text(text, &self.text().pos(Pos::new(HPos::Center, VPos::Center)), (x, y))
+            }),
             Shape::Band(spans) => {
                 spans.iter().map(ends).collect::<Vec<_>>().split(Option::is_none).try_for_each(|run| {
                     let (lower, upper): (Vec<_>, Vec<_>) = run.iter().flatten().copied().unzip();
