@@ -15,7 +15,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/findings.md"
-PLOTS = {"default": ["two_sample", "predictions", "fig3", "fig4b"], "map": ["sweep_maps"]}
+PLOTS = ["two_sample", "predictions", "fig3", "fig4a", "fig4b"]
 
 Result = Any
 Row = dict[str, str]
@@ -45,6 +45,7 @@ def named(result: Result, key: str, show: Callable[[float | None], str] = TWO) -
 def of_study(run: str, summary: Result) -> list[Row]:
     posterior, tempered, predictive = *map(summary["answers"].get, ("posterior", "tempered")), summary["predictive"]
     alphas = [cluster["alpha"] for cluster in summary["clusters"]]
+    sizes = [cluster["sample_size"] for cluster in summary["diffusion"]]
 
     def kl(candidate: str, against: str = "smc") -> str:
         rows = (row for row in summary["divergences"] if (row["posterior"], row["candidate"]) == (against, candidate))
@@ -56,7 +57,7 @@ def of_study(run: str, summary: Result) -> list[Row]:
         "a tempered one?": f"**{tempered['answer']}**, {named(tempered, 'tv')}",
         "at nβ": named(tempered, "nbeta", number),
         "α": f"{min(alphas):.2f} to {max(alphas):.2f}",
-        "1/D": number(summary["diffusion"]["sample_size"]),
+        "1/D": f"{number(min(sizes))} to {number(max(sizes))}",
         "agreement": named(predictive, "agreement", THREE),
         "predictive TV": named(predictive, "tv", THREE),
         "log loss, SGD": named(predictive["sgd"], "log_loss", THREE),
@@ -120,7 +121,6 @@ if __name__ == "__main__":
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     BLOCK = r"```sh\n(?P<commands>(?:moonbayes .*\n)+)```\n\n\| (?P<headings>.*) \|\n(?:\|.*\n)+"
     PAGE.write_text(re.sub(BLOCK, renew, PAGE.read_text()))
-    for run, names in PLOTS.items():
-        for name in names:
-            for kind in ("png", "svg"):
-                shutil.copy(ROOT / f"runs/findings/{run}/plots/{name}.{kind}", ROOT / "plots")
+    for name in PLOTS:
+        for kind in ("png", "svg"):
+            shutil.copy(ROOT / f"runs/findings/default/plots/{name}.{kind}", ROOT / "plots")
