@@ -45,7 +45,7 @@ def beside(what: str, old: float, new: float, unit: str = "") -> None:
 
 def study() -> None:
     header("the default study", FIRST, "now", "ratio")
-    old, new = both("study", "default", repeats=3)
+    old, new = both("study", "default", cores=2, repeats=3)
     beside("CPU time", old.cpu, new.cpu, " s")
     beside("peak memory", old.megabytes, new.megabytes, " MB")
     for command, flags in [("compare", "--xi 0.5"), ("report", "--set tempering.rule=mass")]:

@@ -9,6 +9,7 @@ use crate::support::{Lab, assert_has, finish};
 /// The command under a shell that first runs `setup`.
 fn after(lab: &Lab, setup: &str, line: &str) -> Command {
     let mut shell = Command::new("sh");
+    shell.env("MOONBAYES_DRAFT", "1");
     shell
         .args(["-c", &format!("{setup}; exec \"$0\" {line}"), env!("CARGO_BIN_EXE_moonbayes")])
         .current_dir(lab.path(""));

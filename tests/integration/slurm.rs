@@ -23,7 +23,10 @@ fn cluster(sbatch: &str) -> (Lab, String) {
 }
 
 fn shell(lab: &Lab, path: &str, script: &str, code: i32) -> Said {
-    finish(Command::new("sh").args(["-c", script]).env("PATH", path).current_dir(lab.path("")), code)
+    finish(
+        Command::new("sh").args(["-c", script]).env("PATH", path).env("MOONBAYES_DRAFT", "1").current_dir(lab.path("")),
+        code,
+    )
 }
 
 #[test]

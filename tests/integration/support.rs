@@ -42,6 +42,7 @@ impl Lab {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_moonbayes"));
         command.args(shlex::split(line).unwrap()).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env("MOONBAYES_DRAFT", "1");
         command
     }
 

@@ -16,7 +16,7 @@ fn piped_output_is_plain_and_results_are_apart_from_progress() {
 fn a_study_prints_about_forty_lines_with_the_answers_first_and_advice_for_its_own_folder() {
     let lab = Lab::new();
     for (run, flags) in
-        [("'my run'", ""), ("b", "--lr 1e8"), ("c", "--seeds 3 --set smc.replicates=1 --set llc.step=1e6")]
+        [("'my run'", ""), ("b", "--lr 3"), ("c", "--seeds 3 --set smc.replicates=1 --set llc.step=1e6")]
     {
         let said = lab.run(&format!("study {run} --config small.toml {flags}"));
         let all = said.err + &said.out;

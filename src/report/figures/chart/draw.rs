@@ -10,6 +10,8 @@ use super::{Axis, Field, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
 use crate::error::{Error, Result};
 use crate::report::figures::palette::INK;
 
+/// Set, it makes the PNGs thumbnails. Tests run hundreds of studies, and half of a small one's time is its pictures.
+const DRAFT: &str = "MOONBAYES_DRAFT";
 const LEGEND_ROW: f64 = 22.0;
 /// How every whole PNG file ends.
 const END: &[u8] = b"IEND\xAE\x42\x60\x82";
@@ -36,14 +38,15 @@ impl Figure {
     /// Drawn at twice its size and averaged down, since plotters does not smooth wide lines. It records which
     /// `svg` it goes with, and the `former` file is kept if that is the same.
     pub fn png(&self, svg: &str, former: Option<&[u8]>) -> Result<Vec<u8>> {
-        let stamp = crate::store::origin::fingerprint(svg.as_bytes());
+        let pen = Pen { scale: if std::env::var_os(DRAFT).is_some() { 1.0 } else { 4.0 }, raster: true };
+        let stamp = crate::store::origin::fingerprint(format!("{}{svg}", pen.scale).as_bytes());
         if let Some(same) = former.filter(|file| {
             file.ends_with(END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())
         }) {
             return Ok(same.to_vec());
         }
-        let pen = Pen { scale: 4.0, raster: true };
         let (width, height) = pen.size(self.size());
+        let (width, height) = (width.next_multiple_of(2), height.next_multiple_of(2));
         let mut large = vec![0; width as usize * height as usize * 3];
         self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), pen)?;
         let mut small = Vec::with_capacity(large.len() / 4);
