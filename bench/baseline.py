@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 from functools import cache
@@ -60,9 +61,9 @@ def study() -> None:
         alone, sampled = Path(f"alone-{seeds}"), Path(f"sampled-{seeds}")
         for run in (alone, sampled):
             ours("train", run, f"--seeds {seeds}")
+        twins.append(ours("twins", Path(shutil.copytree(alone, f"twins-{seeds}")), repeats=3).cpu)
         ours("sample", sampled, "--sampler smc")
         answers.append(ours("compare", sampled, repeats=3).cpu - ours("compare", alone, repeats=3).cpu)
-        twins.append(ours("twins", alone, repeats=3).cpu)
     row("twins", *(f"{cpu:.2f} s" for cpu in twins))
     row("all that SMC's draws add to `compare`, with figures", *(f"{cpu:.2f} s" for cpu in answers))
 

@@ -43,10 +43,12 @@ fn every_instruction_set_gives_the_same_bits() {
     let smooth = ["8,8 --set network.activation=tanh", "5,3 --set network.activation=gelu --data iris3"];
     for (case, hidden) in ["8,8", "5,3,7", "13,11"].iter().chain(&smooth).enumerate() {
         for set in &sets {
-            let line = format!("study {set}{case} --config small.toml --hidden {hidden} --set sgd.temperature=0.001");
-            // Without a fused multiply-add in the processor's baseline, the portable code is very slow.
-            let line = line + " --seeds 20 --epochs 30 --set llc.steps=32 --set smc.particles=8 --set data.n=33";
-            finish(lab.command(&line).env("MOONBAYES_ISA", set), 0);
+            // The portable code is very slow on x86, so only one case goes on to the comparison.
+            for command in if case == 0 { &["study"][..] } else { &["train", "llc", "sample", "twins"] } {
+                let flags = "--config small.toml --set sgd.temperature=0.001 --seeds 20 --set smc.particles=8";
+                let line = format!("{command} {set}{case} {flags} --hidden {hidden}");
+                finish(lab.command(&line).env("MOONBAYES_ISA", set), 0);
+            }
             let [first, own] = [sets[0], set].map(|set| lab.files(&format!("{set}{case}")));
             assert!(first == own, "{set} differs from {} on {hidden}", sets[0]);
         }
