@@ -45,7 +45,7 @@ slurmd -D -N node 2>slurmd.log &
 daemons+=($!)
 
 await() {
-    for _ in $(seq 300); do
+    for _ in $(seq 600); do
         eval "$1" && return
         sleep 1
     done
@@ -58,7 +58,8 @@ await '[ "$(sinfo --noheader --format=%t 2>/dev/null)" = idle ]'
 run="it's \"100%j\" \$(done)"
 "$moonbayes" study local --config quick >/dev/null 2>&1
 
-# With the partition down nothing starts, so the task is surely cancelled before it runs.
+# With the partition down nothing starts, so the task is surely cancelled before it runs. The jobs after it each wait
+# for its files before they give up, which takes minutes.
 scontrol update PartitionName=all State=DOWN
 "$moonbayes" study "$run" --config quick --slurm 3 --sbatch=--time=5
 scancel "$(squeue --noheader --name=moonbayes-train --format=%F --sort=i | head -1)_1"
