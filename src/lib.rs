@@ -32,6 +32,7 @@ mod limits;
 mod math;
 mod measure;
 mod model;
+mod parallel;
 mod pipeline;
 mod questions;
 mod random;

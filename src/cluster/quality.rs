@@ -1,10 +1,10 @@
 //! Whether clusters are separate, and whether they repeat.
 
 use ndarray::{ArrayView2, Axis};
-use rayon::prelude::*;
 
 use super::Clustering;
 use super::kmeans::{rows, squared_distance};
+use crate::parallel;
 use crate::random::Key;
 use crate::stats::mean;
 
@@ -36,7 +36,7 @@ pub fn split_half_ari(points: ArrayView2<f32>, k: usize) -> f64 {
         let (first, second) = order.split_at(order.len() / 2);
         labels(first).zip(labels(second)).map_or(f64::NAN, |(a, b)| adjusted_rand_index(&a, &b))
     };
-    mean(&(0..SPLITS).into_par_iter().map(split).collect::<Vec<_>>())
+    mean(&parallel::map(0..SPLITS, split))
 }
 
 /// Rousseeuw's mean silhouette. Its cost is quadratic in the points, so give it a sample.
@@ -52,7 +52,7 @@ pub fn silhouette(points: ArrayView2<f32>, labels: &[usize], k: usize) -> f64 {
         let between = (0..k).filter(|&c| c != own).map(|c| sums[c] / counts[c]).fold(f64::INFINITY, f64::min);
         if counts[own] > 1.0 { (between - within) / between.max(within) } else { 0.0 }
     };
-    mean(&rows.par_iter().zip(labels).map(one).collect::<Vec<_>>())
+    mean(&parallel::map(rows.iter().zip(labels), one))
 }
 
 #[cfg(test)]

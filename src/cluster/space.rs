@@ -3,7 +3,6 @@
 use std::f64::consts::PI;
 
 use ndarray::Array2;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::canonical::least_norm;
@@ -12,6 +11,7 @@ use crate::engine::vectorized;
 use crate::math::exp_negative;
 use crate::model::data::Dataset;
 use crate::model::network::{Activation, Network, squared_norm};
+use crate::parallel;
 use crate::random::Key;
 
 const PROBES: usize = 200;
@@ -81,10 +81,9 @@ impl<'a> Embedding<'a> {
     pub fn matrix(&self, networks: &[&[f32]]) -> Array2<f32> {
         let width = self.coordinates(networks[0]).len();
         let mut values = vec![0.0; networks.len() * width];
-        values
-            .par_chunks_mut(width)
-            .zip(networks)
-            .for_each(|(row, weights)| row.copy_from_slice(&self.coordinates(weights)));
+        parallel::map(values.chunks_mut(width).zip(networks), |(row, weights)| {
+            row.copy_from_slice(&self.coordinates(weights))
+        });
         Array2::from_shape_vec((networks.len(), width), values).expect("every row has that width")
     }
 
@@ -135,7 +134,7 @@ impl<'a> Embedding<'a> {
     fn own_directions(&self, solutions: &[&[f32]]) -> Vec<Vec<f32>> {
         let mut stream = Key::new("probes").stream();
         let chosen = stream.subset(solutions.len(), PROBES);
-        let units: Vec<_> = chosen.par_iter().flat_map_iter(|&solution| self.units(solutions[solution])).collect();
+        let units = parallel::flat_map(chosen, |solution| self.units(solutions[solution]));
         let order = stream.permutation(units.len());
         let mut probes: Vec<_> = order.iter().cycle().take(PROBES).map(|&unit| units[unit].1.clone()).collect();
         probes.resize(PROBES, vec![0.0; self.network.inputs() + 1]);

@@ -8,6 +8,7 @@ use crate::engine::{Batch, Block, Engine, LANES, Lanes, lanes_of, vectorized};
 use crate::error::Result;
 use crate::limits;
 use crate::model::network::Network;
+use crate::parallel;
 use crate::random::Key;
 
 /// A noiseless step stands for several of SGD's, up to this length.
@@ -48,27 +49,24 @@ pub fn noiseless_steps(settings: &SgdSettings, n: usize) -> Option<u64> {
     (settings.is_plain() && steps <= MOST_STEPS).then_some(steps)
 }
 
-/// Trains the twins of up to sixteen seeds, ticking twice for each seed's epoch.
+/// Trains the seeds' twins, ticking twice for each seed's epoch.
 pub fn train(engine: &dyn Engine, network: &Network, settings: &SgdSettings, seeds: &[u64], tick: Tick) -> Vec<Pair> {
-    let start = Block::of(&lanes_of(seeds, |&seed| network.start(seed)));
-    let epoch_done = || tick(seeds.len() as u64);
-    let mut descent = Descent::new(engine, settings, start.clone());
-    let keys = lanes_of(seeds, |&seed| Key::new("twin batches").with(seed));
-    let reshuffled = paths(settings, |epoch, keep| {
-        descent.epoch(keys.map(|key| key.with(epoch as u64)), |_, _| ());
-        epoch_done();
-        keep(&descent.weights);
+    let starts: Vec<Vec<f32>> = seeds.iter().map(|&seed| network.start(seed)).collect();
+    let reshuffled = parallel::flat_map(seeds.chunks(LANES).zip(starts.chunks(LANES)), |(seeds, starts)| {
+        let mut descent = Descent::new(engine, settings, Block::of(starts));
+        let keys = lanes_of(seeds, |&seed| Key::new("twin batches").with(seed));
+        let found = paths(settings, |epoch, keep| {
+            descent.epoch(keys.map(|key| key.with(epoch as u64)), |_, _| ());
+            tick(seeds.len() as u64);
+            keep(&descent.weights);
+        });
+        found.into_iter().take(seeds.len())
     });
     let noiseless = match noiseless_steps(settings, engine.points()) {
-        Some(steps) => noiseless(engine, settings, &start, steps, &epoch_done),
-        None => Default::default(),
+        Some(steps) => noiseless(engine, settings, &starts, steps, tick),
+        None => vec![Vec::new(); seeds.len()],
     };
-    reshuffled
-        .into_iter()
-        .zip(noiseless)
-        .take(seeds.len())
-        .map(|(reshuffled, noiseless)| Pair { reshuffled, noiseless })
-        .collect()
+    reshuffled.into_iter().zip(noiseless).map(|(reshuffled, noiseless)| Pair { reshuffled, noiseless }).collect()
 }
 
 /// Calls `run_epoch` for each epoch, which hands back the weights after it.
@@ -84,19 +82,42 @@ fn paths(settings: &SgdSettings, mut run_epoch: impl FnMut(usize, &mut dyn FnMut
     paths
 }
 
-/// Gradient descent in so many `steps` an epoch. A lane that climbs is done again with half the step, down to SGD's own.
-pub fn noiseless(
+/// Gradient descent in so many `steps` an epoch. The starts that climb are done again with half the step, down to SGD's
+/// own. They are few, so they are gathered into blocks of their own.
+fn noiseless(
+    engine: &dyn Engine,
+    settings: &SgdSettings,
+    starts: &[Vec<f32>],
+    steps: u64,
+    tick: Tick,
+) -> Vec<Vec<f32>> {
+    let of_block = |starts: &[Vec<f32>]| {
+        let (found, climbed) = descend(engine, settings, &Block::of(starts), steps, &|| tick(starts.len() as u64));
+        found.into_iter().zip(climbed).take(starts.len())
+    };
+    let (mut found, climbed): (Vec<_>, Vec<_>) = parallel::flat_map(starts.chunks(LANES), of_block).into_iter().unzip();
+    let finer = (2 * steps).min(settings.steps_per_epoch(engine.points())).min(MOST_STEPS);
+    let (places, again): (Vec<usize>, Vec<_>) = starts.iter().cloned().enumerate().filter(|(i, _)| climbed[*i]).unzip();
+    if finer > steps && !again.is_empty() {
+        let paths = noiseless(engine, settings, &again, finer, &|_| ());
+        places.into_iter().zip(paths).for_each(|(place, path)| found[place] = path);
+    }
+    found
+}
+
+/// Each lane's path, and whether it climbed.
+fn descend(
     engine: &dyn Engine,
     settings: &SgdSettings,
     start: &Block,
     steps: u64,
     epoch_done: &dyn Fn(),
-) -> Lanes<Vec<f32>> {
+) -> (Lanes<Vec<f32>>, Lanes<bool>) {
     let own_steps = settings.steps_per_epoch(engine.points());
     let (step, decay) = ((settings.lr * own_steps as f64 / steps as f64) as f32, settings.weight_decay as f32);
     let (mut weights, mut gradient, zeros) = (start.clone(), Block::zeros(start.dim()), Block::zeros(start.dim()));
     let (mut least, mut climbed) = ([f64::INFINITY; LANES], [false; LANES]);
-    let mut found = paths(settings, |_, keep| {
+    let found = paths(settings, |_, keep| {
         let (losses, squares) = (engine.loss_and_gradient(&weights, &mut gradient), weights.squared_distance(&zeros));
         for lane in 0..LANES {
             let objective = losses[lane] + 0.5 * settings.weight_decay * squares[lane];
@@ -119,17 +140,7 @@ pub fn noiseless(
         epoch_done();
         keep(&weights);
     });
-    let finer = (2 * steps).min(own_steps).min(MOST_STEPS);
-    if finer > steps && climbed.contains(&true) {
-        let again = noiseless(engine, settings, start, finer, &|| ());
-        found
-            .iter_mut()
-            .zip(again)
-            .zip(climbed)
-            .filter(|(_, climbed)| *climbed)
-            .for_each(|((path, finer), _)| *path = finer);
-    }
-    found
+    (found, climbed)
 }
 
 #[cfg(test)]
@@ -145,8 +156,7 @@ mod tests {
         let (engine, steps) = (EngineKind::Simd.build(&network, &data), noiseless_steps(&settings, 512).unwrap());
         let starts: Vec<_> = (0..256).map(|seed| network.start(seed)).collect();
         let [long, short] = [steps, 2 * steps].map(|steps| {
-            let paths =
-                starts.chunks(LANES).flat_map(|block| noiseless(&*engine, &settings, &Block::of(block), steps, &|| ()));
+            let paths = noiseless(&*engine, &settings, &starts, steps, &|_| ()).into_iter();
             paths.map(|path| path[path.len() - network.dim()..].to_vec()).collect::<Vec<_>>()
         });
         let embedding = Embedding::new(Space::Units, &network, &data, &[]);
@@ -167,7 +177,9 @@ mod tests {
         // At the curvature 40 a step must be under 0.05, so 0.16 and 0.08 climb and 0.04 does not.
         let engine = Custom { loss: &quadratic(&[40.0, 0.1]), origin: &[0.0; 2] };
         let settings = SgdSettings { lr: 0.01, batch: 1, epochs: 8, ..SgdSettings::default() };
-        let path = &noiseless(&testing::Repeated(engine, 16), &settings, &Block::of(&[[1.0, 1.0]]), 1, &|| ())[0];
+        let paths = noiseless(&testing::Repeated(engine, 16), &settings, &[vec![0.0, 1.0], vec![1.0, 1.0]], 1, &|_| ());
+        let (calm, path) = (&paths[0], &paths[1]);
+        assert_near(calm[calm.len() - 1].into(), 0.984f64.powi(8), 1e-5);
         assert_near(path[path.len() - 2].into(), 0.6f64.powi(32), 1e-9);
         assert_near(path[path.len() - 1].into(), 0.996f64.powi(32), 1e-5);
     }

@@ -1,9 +1,8 @@
 //! What networks predict, singly and on average.
 
-use rayon::prelude::*;
-
 use crate::engine::probabilities;
 use crate::model::network::Network;
+use crate::parallel;
 
 /// At each point, how far a class's logit is above every other's; at most one class has it positive.
 pub fn margins(network: &Network, logits: &[f32], class: usize) -> Vec<f32> {
@@ -42,7 +41,7 @@ impl Ensemble {
             }
             sums
         };
-        let parts: Vec<_> = networks.par_chunks(networks.len().div_ceil(16)).map(sum).collect();
+        let parts = parallel::map(networks.chunks(networks.len().div_ceil(16)), sum);
         let moment =
             |i: usize, power: usize| parts.iter().map(|part| part[i][power]).sum::<f64>() / networks.len() as f64;
         let of_output = |output| (0..points).map(|point| moment(output * points + point, 0)).collect();

@@ -51,8 +51,7 @@ impl Study<'_> {
             return Err(in_use(&run.folder, if run.is_imported() { "trained solutions" } else { "imported networks" }));
         }
         train::check_fit(run)?;
-        self.pictures();
-        if run.saved.is_some() && products::retire_stale(run, lock, &settings)? {
+        if run.saved.is_some() && products::retire_stale(run, lock, &settings, || _ = self.pictures())? {
             let renew = crate::report::advice::Place::new(&settings).at(run.path()).command("study");
             self.work.outdated(&renew);
         }

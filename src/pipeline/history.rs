@@ -1,7 +1,5 @@
 //! Seeds trained again to the same bits, and stopped on the way.
 
-use rayon::prelude::*;
-
 use super::products::HISTORY;
 use super::stages::{Holdings, TRAIN, train};
 use super::{Study, Work};
@@ -12,6 +10,7 @@ use crate::error::{Error, Result, require};
 use crate::limits;
 use crate::measure::solution::Solution;
 use crate::measure::{diffusion, llc};
+use crate::parallel;
 use crate::questions::clusters::Clustered;
 use crate::questions::history::{self, Checkpoint, History, Life};
 use crate::report::{self, Page};
@@ -49,8 +48,8 @@ impl Study<'_> {
         let (study, seeds, last) = (self.as_trained(held)?, held.sound_seeds(), self.run.settings.sgd.epochs);
         require!(epoch <= last, "--epoch must be at most the run's {last}, not {epoch}");
         Ok(self.work.timed("train", (seeds.len() * epoch) as u64, |tick| {
-            let blocks = seeds.par_chunks(LANES).flat_map_iter(|seeds| study.replay(seeds, &[epoch], tick).remove(0));
-            blocks.map(|trajectory| trajectory.weights).collect()
+            let blocks = parallel::flat_map(seeds.chunks(LANES), |seeds| study.replay(seeds, &[epoch], tick).remove(0));
+            blocks.into_iter().map(|trajectory| trajectory.weights).collect()
         }))
     }
 
@@ -73,7 +72,9 @@ impl Study<'_> {
         limits::storable(in_flight, "--checkpoints")?;
         let total = (chosen.len() * epochs.len() * settings.llc.chains) as u64;
         let lives = self.work.timed("history", total, |tick| {
-            chosen.par_chunks(LANES).map(|block| study.lives(block, &epochs, tick)).collect::<Result<Vec<_>>>()
+            parallel::map(chosen.chunks(LANES), |block| study.lives(block, &epochs, tick))
+                .into_iter()
+                .collect::<Result<Vec<_>>>()
         })?;
         let history = History::of(lives.into_iter().flatten().collect());
         let page = report::history::page(&history, settings.llc.localization);

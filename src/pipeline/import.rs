@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
-
 use super::stages::{TRAIN, train};
 use super::{Study, Work};
 use crate::dynamics::sgd::Trajectory;
@@ -12,6 +10,7 @@ use crate::engine::LANES;
 use crate::error::{Result, require};
 use crate::limits;
 use crate::measure::solution::{Provenance, Solution};
+use crate::parallel;
 use crate::settings::Change;
 use crate::store::folder::{Folder, Purpose};
 use crate::store::shelf::Shelf;
@@ -55,8 +54,8 @@ impl<'a> Study<'a> {
         let (study, fresh) = prepare()?;
         study.commit_under(&lock)?;
         let score = |scorer: &crate::measure::solution::Scorer| {
-            let scored = fresh.par_chunks(LANES).flat_map_iter(|block| scorer.score(block.to_vec()));
-            scored.map(|solution| (solution.seed(), solution)).collect::<Vec<_>>()
+            let scored = parallel::flat_map(fresh.chunks(LANES), |block| scorer.score(block.to_vec()));
+            scored.into_iter().map(|solution| (solution.seed(), solution)).collect::<Vec<_>>()
         };
         // One chunk, so that an import happens whole or not at all.
         if !fresh.is_empty() {

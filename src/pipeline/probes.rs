@@ -1,7 +1,5 @@
 //! Checks that are made on request: the LLC's calibration, and the test of Lemma 3.3.
 
-use rayon::prelude::*;
-
 use super::Study;
 use super::products::{self, CALIBRATION, LEMMA, Product};
 use super::stages::train;
@@ -9,6 +7,7 @@ use crate::doubt::Doubt;
 use crate::error::{Error, Result, require};
 use crate::measure::calibration::{self, Calibration};
 use crate::measure::lemma::{self, LemmaTest};
+use crate::parallel;
 use crate::questions::clusters::Clustered;
 use crate::report::advice::MORE;
 use crate::report::{self, Page};
@@ -61,7 +60,7 @@ impl Study<'_> {
                 tick(1);
                 test
             };
-            chosen.par_iter().map(|members| members.par_iter().map(test).collect()).collect()
+            parallel::map(&chosen, |members| parallel::map(members, test))
         });
         let page = report::probes::lemma(
             &tests,

@@ -68,13 +68,17 @@ pub fn derived<'a>(run: &Run, lock: &'a Lock) -> Derived<'a> {
     })
 }
 
-/// Removes every file that was not made under `settings`. Returns whether the report was among them.
-pub fn retire_stale(run: &Run, lock: &Lock, settings: &Settings) -> Result<bool> {
+/// Removes every file that was not made under `settings`. Returns whether the report was among them, and if so calls
+/// `salvage` while it is still there.
+pub fn retire_stale(run: &Run, lock: &Lock, settings: &Settings, salvage: impl FnOnce()) -> Result<bool> {
     let mut derived = derived(run, lock);
-    let had_report = derived.has(REPORT.name);
-    ALL.iter().try_for_each(|product| derived.retire(product.name, Some(&product.basis(run, settings))).map(drop))?;
+    let loses_report = derived.is_stale(REPORT.name, &REPORT.basis(run, settings));
+    if loses_report {
+        salvage();
+    }
+    ALL.iter().try_for_each(|product| derived.retire(product.name, &product.basis(run, settings)))?;
     derived.save()?;
-    Ok(had_report && !derived.has(REPORT.name))
+    Ok(loses_report)
 }
 
 /// The files of a page's figures and tables and, if `as_report`, of the page itself.

@@ -27,8 +27,11 @@ pub struct Status {
 
 impl Status {
     fn undone(stage: &'static str, stale: bool, command: &str) -> Self {
-        let (state, why) =
-            if stale { (State::Stale, "made under other settings or seeds; ") } else { (State::Missing, "") };
+        let (state, why) = if stale {
+            (State::Stale, "made under other settings or seeds, or by an earlier release; ")
+        } else {
+            (State::Missing, "")
+        };
         Self { stage, state, detail: format!("{why}run `{command}`") }
     }
 }

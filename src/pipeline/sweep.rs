@@ -119,7 +119,7 @@ impl Plan {
         if base != self.base {
             return Err(commit::in_use(&self.folder, "other seeds"));
         }
-        self.derived(&lock).retire(FILES, Some(&self.basis()))?;
+        self.derived(&lock).retire(FILES, &self.basis())?;
         self.folder.save_settings(&base.to_toml())?;
         lock.enter()
     }

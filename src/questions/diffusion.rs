@@ -1,6 +1,5 @@
 //! Does SGD move as the theory assumes: by one power law, with one D, to a steady state?
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Evidence;
@@ -11,6 +10,7 @@ use crate::measure::diffusion::Growth;
 use crate::measure::gradient_noise::{GradientNoise, replica_diffusion};
 use crate::measure::solution::{Provenance, Solution};
 use crate::measure::steady_state::SteadyState;
+use crate::parallel;
 use crate::stats::{Interval, column, logs, mean};
 use crate::tempering::Profile;
 
@@ -19,7 +19,6 @@ const MEMBERS: usize = 24;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClusterDiffusion {
-    #[serde(flatten)]
     pub growth: Growth,
     /// D = lr·tr Σ / (2·batch·d); undefined with momentum or Adam.
     pub d: f64,
@@ -51,7 +50,7 @@ impl Diffusion {
         }
         let mut clusters: Vec<_> = (0..clustered.k()).map(|cluster| of_cluster(clustered, cluster)).collect();
         let (population, d) = (clustered.population(), clusters.iter().map(|cluster| cluster.d).collect::<Vec<_>>());
-        let predicted = Profile::of(&population).theory(&logs(&d));
+        let predicted = Profile::of(&population).theory(logs(&d));
         clusters.iter_mut().zip(predicted).for_each(|(cluster, log_mass)| cluster.predicted_log_mass = log_mass);
         let inverse_d = 1.0 / population.shares().iter().zip(&d).map(|(share, d)| share * d).sum::<f64>();
         Some(Self { clusters, inverse_d, steady_state: steady_state(clustered) })
@@ -79,7 +78,7 @@ fn of_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
             if sgd.is_plain() { replica_diffusion(engine, sgd, member.seed(), member.weights()) } else { f64::NAN };
         [noise.diffusion_constant(sgd, n), replicas, noise.participation_ratio]
     };
-    let measured: Vec<_> = members.par_iter().take(MEMBERS).map(measure).collect();
+    let measured: Vec<_> = parallel::map(members.iter().take(MEMBERS), measure);
     let [d, replica_d, ratios] = [0, 1, 2].map(|quantity| column(&measured, quantity));
     let walks: Vec<&[f32]> = members.iter().map(|member| &member.trajectory.displacements[..]).collect();
     ClusterDiffusion {

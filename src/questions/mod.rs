@@ -17,10 +17,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::Obstacle;
 use crate::doubt::Doubt;
-use crate::dynamics::Tick;
-use crate::measure::calibration::Check;
 use balance::Balance;
-use clusters::{Census, Clustered};
+use clusters::Census;
 use diffusion::Diffusion;
 use direct::Direct;
 pub use evidence::{Evidence, Reference};
@@ -28,7 +26,7 @@ use paper::Paper;
 use predictive::Predictive;
 use twins::{Absence, Twins};
 
-/// Raised whenever a change alters a finding, so that cached ones are made again.
+/// Raised whenever a change alters a finding or its type, so that cached ones are made again.
 pub const REVISION: u32 = 2;
 
 /// The answers to every question that does not depend on the settings under `tempering`. They cost the most, so they
@@ -41,28 +39,6 @@ pub struct Survey {
     pub clusters: Result<Census, Obstacle>,
     pub twins: Twins,
     pub diffusion: Option<Diffusion>,
-}
-
-impl Survey {
-    /// [`Self::of`] ticks this many times.
-    pub const TICKS: u64 = 6;
-
-    /// `checks` sets each cluster's LLC against HMC, and is empty if that was not done.
-    pub fn of(evidence: &Evidence, clustered: &Result<Clustered, Obstacle>, checks: Vec<Check>, tick: Tick) -> Self {
-        fn asked<T>(tick: Tick, answer: T) -> T {
-            tick(1);
-            answer
-        }
-        let census = clustered.as_ref().map(|clustered| Census::of(clustered, checks)).map_err(|obstacle| *obstacle);
-        Self {
-            direct: asked(tick, Direct::of(evidence)),
-            balance: asked(tick, Balance::of(evidence)),
-            predictive: asked(tick, Predictive::of(evidence)),
-            clusters: asked(tick, census),
-            twins: asked(tick, Twins::of(evidence, clustered.as_ref().ok())),
-            diffusion: asked(tick, clustered.as_ref().ok().and_then(Diffusion::of)),
-        }
-    }
 }
 
 /// All that a comparison finds.

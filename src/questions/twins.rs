@@ -1,6 +1,5 @@
 //! What decides where a seed ends: its start, or the noise? A steady state forgets its start.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Evidence;
@@ -8,6 +7,7 @@ use super::clusters::Clustered;
 use super::spaces::{Aspect, Spaces};
 use crate::dynamics::twins::{Pair, noiseless_steps};
 use crate::measure::solution::Provenance;
+use crate::parallel;
 use crate::stats::distance::total_variation;
 use crate::stats::interval::{Z, student_t};
 use crate::stats::{Interval, RESAMPLES, bootstrap, logs, mean_of, shares, standard_error};
@@ -121,7 +121,7 @@ impl Kinship {
             });
             Memory { epoch, weights, weights_interval, function, function_interval }
         };
-        let by_epoch: Vec<Memory> = sgd.path_epochs().into_par_iter().enumerate().map(memory_at).collect();
+        let by_epoch = parallel::map(sgd.path_epochs().into_iter().enumerate(), memory_at);
         let mut kinship = Self {
             seeds: pairs.len(),
             same_cluster: f64::NAN,

@@ -2,12 +2,12 @@
 
 use askama::Template;
 use base64::Engine;
-use rayon::prelude::*;
 
 use super::figures::Figure;
 use super::{Table, Warning};
 use crate::dynamics::Tick;
 use crate::error::{Error, Result};
+use crate::parallel;
 use crate::store::derived::{self, File};
 
 /// Text may mark `code` with backticks.
@@ -88,7 +88,7 @@ impl Page {
                 _ => Vec::new(),
             })
         };
-        let by_block: Vec<Vec<File>> = self.blocks.par_iter().with_max_len(1).map(of_block).collect::<Result<_>>()?;
+        let by_block: Vec<Vec<File>> = parallel::map(&self.blocks, of_block).into_iter().collect::<Result<_>>()?;
         let report = as_report.then(|| self.html(&by_block)).transpose()?;
         Ok(by_block.into_iter().flatten().chain(report.map(|html| (derived::REPORT.to_owned(), html.into()))).collect())
     }

@@ -6,8 +6,13 @@ use super::log_sum_exp;
 
 /// KL(b ‖ q) in nats, with 0·log 0 = 0 and no smoothing.
 pub fn kl(b: &[f64], q: &[f64]) -> f64 {
-    let term = |(&b, &q): (&f64, &f64)| if exp(b) == 0.0 && !q.is_nan() { 0.0 } else { exp(b) * (b - q) };
-    let sum: f64 = b.iter().zip(q).map(term).sum();
+    kl_given(b.iter().map(|&b| exp(b)), b, q)
+}
+
+/// The same, where b's `masses` are at hand.
+pub fn kl_given(masses: impl Iterator<Item = f64>, b: &[f64], q: &[f64]) -> f64 {
+    let term = |(mass, (&b, &q)): (f64, (&f64, &f64))| if mass == 0.0 && !q.is_nan() { 0.0 } else { mass * (b - q) };
+    let sum: f64 = masses.zip(b.iter().zip(q)).map(term).sum();
     // Rounding can leave nearly equal distributions just below zero.
     if sum < 0.0 { 0.0 } else { sum }
 }

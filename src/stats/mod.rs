@@ -1,13 +1,11 @@
 //! Statistics on plain slices. What is undefined comes back as NaN.
 
 pub mod convergence;
-pub mod discriminant;
 pub mod distance;
 mod histogram;
 pub mod interval;
 
-use rayon::prelude::*;
-
+use crate::parallel;
 use crate::random::{Key, Stream};
 pub use histogram::Histogram;
 pub use interval::Interval;
@@ -16,7 +14,7 @@ pub const RESAMPLES: u64 = 1000;
 
 /// Repeats a resampling, each time with a stream of its own.
 pub fn bootstrap<T: Send>(purpose: &str, count: u64, once: impl Fn(&mut Stream) -> T + Sync) -> Vec<T> {
-    (0..count).into_par_iter().map(|resample| once(&mut Key::new(purpose).with(resample).stream())).collect()
+    parallel::map(0..count, |resample| once(&mut Key::new(purpose).with(resample).stream()))
 }
 
 pub fn mean(values: &[f64]) -> f64 {
@@ -87,7 +85,8 @@ pub fn log_normalize(mut logs: Vec<f64>) -> Vec<f64> {
     let top = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
     logs.iter_mut().for_each(|log| *log -= top);
     let total = log_sum_exp(&logs);
-    logs.iter().map(|log| log - total).collect()
+    logs.iter_mut().for_each(|log| *log -= total);
+    logs
 }
 
 pub fn logs(values: &[f64]) -> Vec<f64> {
@@ -105,9 +104,9 @@ pub fn effective_size(log_weights: &[f64]) -> f64 {
 
 /// The share of `labels` that each of `0..k` has.
 pub fn shares(labels: &[usize], k: usize) -> Vec<f64> {
-    let mut counts = vec![0.0; k];
-    labels.iter().for_each(|&label| counts[label] += 1.0);
-    counts.iter().map(|count| count / labels.len() as f64).collect()
+    let mut counts = vec![0usize; k];
+    labels.iter().for_each(|&label| counts[label] += 1);
+    counts.iter().map(|&count| count as f64 / labels.len() as f64).collect()
 }
 
 /// One entry of each row.

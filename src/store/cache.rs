@@ -1,40 +1,34 @@
-//! Values kept as MessagePack, which unlike JSON has NaN and infinity, under a seal that says what they were made from.
+//! Findings, kept so that they need not be worked out again.
+//!
+//! They are in postcard's format, which unlike JSON has NaN and infinity, and for so many types compiles far sooner
+//! than one that names its fields. So a type that is kept here can have no `flatten`, `tag` or `untagged`.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::folder::{Folder, remove};
-use super::origin::{Origin, fingerprint, key};
+use super::origin::{Origin, key};
+use super::seal;
 use crate::error::{Error, Result};
 
 /// The first release's cache.
 const FORMER: &str = "store/comparison.toml";
 
-fn seal(basis: &str, body: &[u8]) -> String {
-    format!("{basis} {}\n", fingerprint(body))
-}
-
-/// The value, if it is whole and was made from `basis`.
-pub(super) fn recall<T: DeserializeOwned>(folder: &Folder, file: &str, basis: &str) -> Option<T> {
-    let bytes = folder.read(file)?;
-    let (head, body) = bytes.split_at_checked(seal(basis, &[]).len())?;
-    (head == seal(basis, body).as_bytes()).then(|| rmp_serde::from_slice(body).ok())?
-}
-
-pub(super) fn remember(folder: &Folder, file: &str, basis: &str, value: &impl Serialize) -> Result<()> {
-    let body = rmp_serde::to_vec_named(value).map_err(|error| Error::Failed(error.to_string()))?;
-    folder.write(file, [seal(basis, &body).as_bytes(), &body].concat())
+fn file(name: &str, extension: &str) -> String {
+    format!("store/cache/{name}.{extension}")
 }
 
 impl Folder {
     /// A finding that was worked out from `origin`, unless it has to be worked out again.
     pub fn recall<T: DeserializeOwned>(&self, name: &str, origin: &Origin) -> Option<T> {
-        recall(self, &format!("store/cache/{name}.msgpack"), &key(origin))
+        postcard::from_bytes(&seal::read(self, &file(name, "postcard"), &key(origin))?).ok()
     }
 
+    /// Also removes what an earlier release kept in its place.
     pub fn remember(&self, name: &str, origin: &Origin, value: &impl Serialize) -> Result<()> {
-        remember(self, &format!("store/cache/{name}.msgpack"), &key(origin), value)?;
-        remove(&self.join(FORMER))
+        let body = postcard::to_allocvec(value).map_err(|error| Error::Failed(error.to_string()))?;
+        seal::write(self, &file(name, "postcard"), &key(origin), &body)?;
+        [FORMER, &file(name, "msgpack")].iter().try_for_each(|former| remove(&self.join(former)))
     }
 
     /// Whether anything was ever found, under any settings.

@@ -67,13 +67,14 @@ impl<'a> Derived<'a> {
         self.groups.contains_key(group)
     }
 
-    /// Removes a group's files unless they were made from `basis`. Returns whether there were any.
-    pub fn retire(&mut self, group: &str, basis: Option<&str>) -> Result<bool> {
-        let stale = self.groups.get(group).is_some_and(|group| Some(&*group.basis) != basis);
-        if stale {
-            self.replace(group, "", &[])?;
-        }
-        Ok(stale)
+    /// Whether a group has files that were not made from `basis`.
+    pub fn is_stale(&self, group: &str, basis: &str) -> bool {
+        self.groups.get(group).is_some_and(|group| group.basis != basis)
+    }
+
+    /// Removes a group's files unless they were made from `basis`.
+    pub fn retire(&mut self, group: &str, basis: &str) -> Result<()> {
+        if self.is_stale(group, basis) { self.replace(group, "", &[]) } else { Ok(()) }
     }
 
     /// Makes `files` the whole of a group.

@@ -8,6 +8,7 @@ pub mod lock;
 pub mod origin;
 mod own_data;
 mod run;
+mod seal;
 pub mod sheets;
 pub mod shelf;
 pub mod state_dict;

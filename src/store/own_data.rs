@@ -2,12 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cache::{recall, remember};
 use super::folder::Folder;
 use super::origin::DATA;
-use super::sheets;
 use super::shelf::Shelf;
-use crate::error::Result;
+use super::{seal, sheets};
+use crate::error::{Error, Result};
 use crate::model::data::{Data, DataSettings};
 
 const COPY: &str = "store/data.msgpack";
@@ -20,7 +19,7 @@ struct Copy {
 }
 
 fn copy(folder: &Folder) -> Option<Copy> {
-    recall(folder, COPY, DATA)
+    rmp_serde::from_slice(&seal::read(folder, COPY, DATA)?).ok()
 }
 
 /// The data that `wanted` stands for. A table is read only if it is `named` outright or the run does not have it yet.
@@ -67,8 +66,9 @@ pub fn save(folder: &Folder, settings: &DataSettings, data: &Data, before: Optio
     {
         folder.write(SHEET, sheets::data(&data.train))?;
     }
-    match settings.files().next() {
-        Some(_) => remember(folder, COPY, DATA, &Copy { settings: settings.clone(), data: data.clone() }),
-        None => Ok(()),
+    if settings.files().next().is_none() {
+        return Ok(());
     }
+    let copy = rmp_serde::to_vec_named(&Copy { settings: settings.clone(), data: data.clone() });
+    seal::write(folder, COPY, DATA, &copy.map_err(|error| Error::Failed(error.to_string()))?)
 }

@@ -87,7 +87,7 @@ impl Population {
 
     /// One quantity of the members, gathered by cluster.
     pub fn by_cluster(&self, value: impl Fn(&Member) -> f64) -> Vec<Vec<f64>> {
-        let mut groups = vec![Vec::new(); self.k];
+        let mut groups = (0..self.k).map(|_| Vec::with_capacity(2 * self.members.len() / self.k)).collect::<Vec<_>>();
         self.members.iter().for_each(|member| groups[member.cluster].push(value(member)));
         groups
     }

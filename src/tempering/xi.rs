@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use super::{Choice, Population, Spectral};
-use crate::stats::distance::kl;
-use crate::stats::{argmin, log_normalize, logs, mean, mean_of, median};
+use crate::stats::distance::kl_given;
+use crate::stats::{argmin, exps, log_normalize, logs, mean, mean_of, median};
 
 /// The value that the paper fitted.
 pub const PAPER_XI: f64 = 0.5;
@@ -54,32 +54,33 @@ impl Profile {
 
     /// Each cluster's log D_ξ: NaN where d_walk is not positive or no float holds D, but 0 at ξ = 1 whatever it is.
     pub fn log_d(&self, xi: f64) -> Vec<f64> {
-        let log_d = |&walk: &f64| {
-            let log_d = (2.0 - walk) * libm::log(xi);
-            match () {
-                () if xi == 1.0 => 0.0,
-                () if walk > 0.0 && log_d.abs() < 690.0 => log_d,
-                () => f64::NAN,
-            }
-        };
-        self.walks.iter().map(log_d).collect()
+        self.log_d_at(libm::log(xi)).collect()
+    }
+
+    fn log_d_at(&self, log_xi: f64) -> impl Iterator<Item = f64> {
+        self.walks.iter().map(move |&walk| match (2.0 - walk) * log_xi {
+            _ if log_xi == 0.0 => 0.0,
+            log_d if walk > 0.0 && log_d.abs() < 690.0 => log_d,
+            _ => f64::NAN,
+        })
     }
 
     /// The log masses that Lemma 3.3 gives SGD: t_c ∝ exp(−L_c/D_c). A cluster with no members has none.
-    pub fn theory(&self, log_d: &[f64]) -> Vec<f64> {
-        let term =
-            |c: usize| if self.losses[c].is_nan() { f64::NEG_INFINITY } else { -self.losses[c] * libm::exp(-log_d[c]) };
-        log_normalize((0..log_d.len()).map(term).collect())
-    }
-
-    /// KL(p ‖ t) at one ξ.
-    pub fn misfit(&self, xi: f64) -> f64 {
-        kl(&self.log_shares, &self.theory(&self.log_d(xi)))
+    pub fn theory(&self, mut log_d: Vec<f64>) -> Vec<f64> {
+        for (value, loss) in log_d.iter_mut().zip(&self.losses) {
+            *value = if loss.is_nan() { f64::NEG_INFINITY } else { -loss * libm::exp(-*value) };
+        }
+        log_normalize(log_d)
     }
 
     /// KL(p ‖ t) over the grid: the paper's Fig. 3.
     pub fn scan(&self) -> Vec<f64> {
-        XI_GRID.iter().map(|&xi| self.misfit(xi)).collect()
+        static LOG_GRID: LazyLock<Vec<f64>> = LazyLock::new(|| logs(&XI_GRID));
+        let shares = exps(&self.log_shares);
+        let misfit = |&log_xi: &f64| {
+            kl_given(shares.iter().copied(), &self.log_shares, &self.theory(self.log_d_at(log_xi).collect()))
+        };
+        LOG_GRID.iter().map(misfit).collect()
     }
 
     /// The given ξ, or the grid's best.
@@ -108,7 +109,7 @@ mod tests {
             spectral_dimension: None,
         };
         assert_near(profile.choose(Choice::Fit), 10.0, 1e-12);
-        assert_near(profile.misfit(10.0), 0.0, 1e-14);
+        assert_near(profile.scan()[60], 0.0, 1e-14);
     }
 
     #[test]

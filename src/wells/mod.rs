@@ -11,11 +11,11 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::doubt::Doubt;
 use crate::error::Result;
+use crate::parallel;
 use crate::stats::distance::total_variation;
 use crate::stats::{argmin, exps, extent, log_normalize, logs};
 use crate::tempering::Candidate;
@@ -66,7 +66,7 @@ impl Wells {
         let burn_in = particles::burn_in(&landscape).min(1e30);
         let (evolution, particles) = rayon::join(
             || Evolution::solve(&landscape, start, settings.time, burn_in),
-            || State::ALL.par_iter().filter_map(|&state| particles::simulate(&landscape, state, start)).collect(),
+            || parallel::flat_map(State::ALL, |state| particles::simulate(&landscape, state, start)),
         );
         let [zero_flux, local] = [State::ZeroFlux, State::Local].map(|state| landscape.steady(state));
         let shape = |cells: &std::ops::Range<usize>| {
@@ -90,14 +90,8 @@ impl Wells {
             particles_settled: total_variation(&logs(&after_burn_in.basins), &landscape.by_basin(&zero_flux)) < 0.01,
             tempering: Link::of(&landscape, settings.n),
             doubts: Vec::new(),
-            relaxation: orders
-                .par_iter()
-                .map(|&order| (order, evolution.moments(order, &times(settings.time))))
-                .collect(),
-            by_step: (0..=12)
-                .into_par_iter()
-                .map(|share| with_step(&landscape.with_step(f64::from(share) / 12.0)))
-                .collect(),
+            relaxation: parallel::map(orders, |order| (order, evolution.moments(order, &times(settings.time)))),
+            by_step: parallel::map(0..=12, |share| with_step(&landscape.with_step(f64::from(share) / 12.0))),
             landscape,
         };
         wells.doubts = wells.doubts(&exps(&zero_flux));

@@ -1,10 +1,10 @@
 //! An independent check: Langevin particles under each convention should land on its own steady state.
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use super::landscape::{CELLS, Landscape, State, expectation};
 use crate::engine::{Block, LANES, Noise};
+use crate::parallel;
 use crate::random::Key;
 use crate::stats::{column, exps, mean, standard_error};
 
@@ -86,7 +86,7 @@ pub fn simulate(landscape: &Landscape, state: State, start: f64) -> Option<Ensem
         }
         averages
     };
-    let averages: Vec<Vec<f64>> = (0..BLOCKS).into_par_iter().flat_map_iter(run_block).collect();
+    let averages: Vec<Vec<f64>> = parallel::flat_map(0..BLOCKS, run_block);
     let (mut masses, mut masses_se): (Vec<_>, Vec<_>) =
         (0..averages[0].len()).map(|i| column(&averages, i)).map(|all| (mean(&all), standard_error(&all))).unzip();
     let (mean, mean_se) = (masses.remove(0), masses_se.remove(0));

@@ -1,6 +1,7 @@
 //! The instrument says yes where the truth is yes, and no where it is no.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use candle_core::{Device, Tensor, safetensors};
 use serde_json::Value;
@@ -15,13 +16,13 @@ type Net = [Vec<f32>; 4];
 const TENSORS: [(&str, &[usize]); 4] =
     [("0.weight", &[4, 2]), ("0.bias", &[4]), ("2.weight", &[1, 4]), ("2.bias", &[1])];
 
-/// Draws from the posterior. Replicates past the twelfth are independent of those that a run is compared with.
-fn independent_draws(lab: &Lab, replicates: usize) -> Vec<Net> {
-    lab.run(&format!("sample source --sampler smc {SETTINGS} --set smc.replicates={}", 12 + replicates));
+/// Draws from the posterior. They are independent of a run's, if it has only replicates before these.
+fn independent_draws(lab: &Lab, replicates: Range<usize>, flags: &str) -> Vec<Net> {
+    lab.run(&format!("sample source --sampler smc {SETTINGS} --set smc.replicates={} {flags}", replicates.end));
     lab.run("export source draws.safetensors --what smc");
     let file = safetensors::load(lab.path("draws.safetensors"), &Device::Cpu).unwrap();
     let stacks = TENSORS.map(|(name, _)| file[name].flatten_from(1).unwrap().to_vec2::<f32>().unwrap());
-    (12 * 128..stacks[0].len()).map(|net| stacks.each_ref().map(|stack| stack[net].clone())).collect()
+    (replicates.start * 128..stacks[0].len()).map(|net| stacks.each_ref().map(|stack| stack[net].clone())).collect()
 }
 
 fn compared(lab: &Lab, run: &str, nets: &[Net], flags: &str) -> Value {
@@ -89,7 +90,7 @@ fn langevin_between_two_rungs_is_a_tempered_posterior_at_one_over_t_and_not_the_
 #[test]
 fn the_posteriors_own_draws_are_the_posterior_however_their_units_are_ordered_and_not_if_rescaled() {
     let lab = Lab::new();
-    let draws = independent_draws(&lab, 4);
+    let draws = independent_draws(&lab, 12..16, "");
     let summary = compared(&lab, "same", &draws, "");
     assert_eq!(answers(&summary), ["yes", "yes"]);
     assert!(
@@ -132,7 +133,7 @@ fn the_posteriors_own_draws_are_the_posterior_however_their_units_are_ordered_an
 #[test]
 fn spoiled_random_or_few_networks_are_never_taken_for_the_posterior() {
     let lab = Lab::new();
-    let draws = independent_draws(&lab, 12);
+    let draws = independent_draws(&lab, 12..24, "");
     let spoiled =
         |kept: usize| (0..draws.len()).map(|i| if i < kept { draws[i].clone() } else { random(i) }).collect::<Vec<_>>();
     let third = compared(&lab, "third", &spoiled(1024), "--set smc.replicates=12");
@@ -154,8 +155,7 @@ fn spoiled_random_or_few_networks_are_never_taken_for_the_posterior() {
 fn over_two_hundred_null_comparisons_the_interval_leaves_zero_at_most_one_time_in_twenty() {
     let alarm = |seed: &usize| {
         let (lab, flags) = (Lab::new(), format!("--set data.seed={seed}"));
-        lab.run(&format!("sample source --sampler smc {SETTINGS} {flags}"));
-        let summary = compared(&lab, "run", &independent_draws(&lab, 3), &flags);
+        let summary = compared(&lab, "run", &independent_draws(&lab, 4..7, &flags), &flags);
         summary["answers"]["posterior"]["tv_interval"][0].as_f64().unwrap() > 0.0
     };
     let alarms = (0..200).filter(alarm).count();

@@ -3,7 +3,6 @@
 mod subset;
 mod swarm;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Tick;
@@ -13,6 +12,7 @@ use crate::error::{Result, require};
 use crate::limits;
 use crate::model::data::Dataset;
 use crate::model::network::{Network, Prior};
+use crate::parallel;
 use crate::random::{Key, Stream};
 use crate::stats::{exps, log_normalize};
 use subset::Points;
@@ -146,7 +146,8 @@ impl<'a> Smc<'a> {
             Ok(())
         };
         while all.iter().any(|(swarm, _)| swarm.nbeta < n) {
-            all.par_iter_mut().filter(|(swarm, _)| swarm.nbeta < n).try_for_each(advance)?;
+            let unfinished = all.iter_mut().filter(|(swarm, _)| swarm.nbeta < n);
+            parallel::map(unfinished, advance).into_iter().collect::<Result<()>>()?;
         }
         Ok(all.into_iter().map(|(_, replicate)| replicate).collect())
     }
@@ -165,10 +166,8 @@ impl<'a> Smc<'a> {
 /// So many networks from the prior, and their losses.
 pub fn draw_from_prior(engine: &dyn Engine, prior: Prior, count: usize, key: Key) -> (Vec<Vec<f32>>, Vec<f64>) {
     let draws: Vec<_> = (0..count as u64).map(|slot| prior.draw(engine.dim(), key.with(slot))).collect();
-    let losses = draws
-        .par_chunks(LANES)
-        .flat_map_iter(|block| engine.loss(&Block::of(block)).into_iter().take(block.len()))
-        .collect();
+    let losses =
+        parallel::flat_map(draws.chunks(LANES), |block| engine.loss(&Block::of(block)).into_iter().take(block.len()));
     (draws, losses)
 }
 

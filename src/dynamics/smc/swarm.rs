@@ -1,13 +1,12 @@
 //! One replicate's particles on their way down the temperatures: reweighted, resampled and moved.
 
-use rayon::prelude::*;
-
 use super::subset::PILOTS;
 use super::{Cloud, Smc, draw_from_prior, resample};
 use crate::dynamics::Target;
 use crate::dynamics::hmc::{Hmc, tuned};
 use crate::engine::{Batch, Block, LANES, Noise};
 use crate::error::{Error, Result};
+use crate::parallel;
 use crate::random::Key;
 use crate::stats::{effective_size, log_sum_exp, mean, solve};
 
@@ -104,8 +103,8 @@ impl<'a> Swarm<'a> {
             }
             acceptances
         };
-        let blocks = self.particles.par_chunks_mut(LANES).zip(self.losses.par_chunks_mut(LANES)).enumerate();
-        let acceptance = mean(&blocks.with_max_len(1).flat_map_iter(move_block).collect::<Vec<_>>());
+        let blocks = self.particles.chunks_mut(LANES).zip(self.losses.chunks_mut(LANES)).enumerate();
+        let acceptance = mean(&parallel::flat_map(blocks, move_block));
         self.step = tuned(step, acceptance, 1.5);
     }
 }

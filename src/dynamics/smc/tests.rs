@@ -74,7 +74,7 @@ fn three_classes_with_tanh_match_brute_force() {
         };
         data.features.rows().into_iter().zip(&data.labels).map(of_point).product::<f64>()
     };
-    let brute: Vec<f64> = (0..400_000).into_par_iter().map(likelihood).collect();
+    let brute: Vec<f64> = parallel::map(0..400_000, likelihood);
     let ours: Vec<f64> = replicates(&Smc::new(&*engine, Some((&network, &data)), Prior::default(), 256), 32)
         .unwrap()
         .iter()

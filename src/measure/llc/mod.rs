@@ -1,6 +1,5 @@
 //! The local learning coefficient λ = nβ·(E[L] − L(w*)) of Lau et al., with E over the local posterior at w*.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::doubt::Doubt;
@@ -10,6 +9,7 @@ use crate::dynamics::{Target, Tick};
 use crate::engine::{Block, Custom, Engine, LANES, Lanes, Loss, Noise, lanes_of};
 use crate::error::{Result, input, require};
 use crate::limits;
+use crate::parallel;
 use crate::random::Key;
 use crate::stats::interval::student_t;
 use crate::stats::{column, mean, mean_of, standard_error};
@@ -187,7 +187,7 @@ pub fn estimate(
         tick(block.len() as u64);
         traces.into_iter().take(block.len())
     };
-    let traces: Vec<_> = chains.par_chunks(LANES).flat_map_iter(run_block).collect();
+    let traces = parallel::flat_map(chains.chunks(LANES), run_block);
     traces.chunks(settings.chains).map(|chains| LlcEstimate::from_chains(chains, engine.dim())).collect()
 }
 

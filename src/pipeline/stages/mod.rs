@@ -8,12 +8,11 @@ mod smc;
 pub mod train;
 mod twins;
 
-use rayon::prelude::*;
-
 use super::Study;
 use crate::dynamics::Tick;
 use crate::engine::EngineKind;
 use crate::error::{Result, require};
+use crate::parallel;
 use crate::store::Run;
 use crate::store::origin::Origin;
 use crate::store::shelf::{Loaded, Shelf, Stored};
@@ -166,7 +165,9 @@ impl Study<'_> {
             ));
         }
         self.work.timed(stage.name, ids.len() as u64 * ticks_each, |tick| {
-            ids.par_chunks(stage.chunk).with_max_len(1).try_for_each(|ids| {
+            let chunks: Vec<&[u64]> = ids.chunks(stage.chunk).collect();
+            parallel::try_each(chunks.len(), &|chunk| {
+                let ids = chunks[chunk];
                 let items: Vec<_> = ids.iter().copied().zip(compute(ids, tick)?).collect();
                 shelf.put(&items, &signature, self.work.shard.map(|shard| shard.count))
             })

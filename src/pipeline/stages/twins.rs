@@ -13,7 +13,8 @@ pub const TWINS: Stage = Stage {
     items: "pairs of twins",
     command: "twins",
     revision: 1,
-    chunk: LANES,
+    // Large enough that the few noiseless twins which need a shorter step share a block.
+    chunk: 8 * LANES,
     by_seed: true,
     optional: true,
     size: |run| {

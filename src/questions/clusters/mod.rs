@@ -6,7 +6,6 @@ pub mod robustness;
 pub mod sketch;
 
 use ndarray::{Array2, Axis};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Evidence;
@@ -16,6 +15,7 @@ use crate::dynamics::sgld::Chain;
 use crate::measure::calibration::Check;
 use crate::measure::solution::Solution;
 use crate::model::network::squared_norm;
+use crate::parallel;
 use crate::random::Key;
 use crate::stats::{Histogram, Interval, mean};
 use crate::tempering::{Member, Population};
@@ -64,7 +64,7 @@ impl<'a> Clustered<'a> {
     }
 
     fn assign(&self, networks: &[&[f32]]) -> Vec<Assignment> {
-        networks.par_iter().map(|weights| self.clustering.assign(&self.embedding.coordinates(weights))).collect()
+        parallel::map(networks, |weights| self.clustering.assign(&self.embedding.coordinates(weights)))
     }
 
     /// The nearest cluster of each network.

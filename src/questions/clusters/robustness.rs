@@ -1,13 +1,13 @@
 //! Do the clusters exist, and how else might the solutions be divided?
 
 use ndarray::ArrayView2;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Clustered;
 use super::posterior::{Posterior, PosteriorKind};
 use crate::cluster::quality::{silhouette, split_half_ari};
 use crate::cluster::{Clustering, Embedding, Space};
+use crate::parallel;
 use crate::questions::evidence::Rung;
 
 /// These checks refit k-means a hundred times and the silhouette is quadratic, so they see at most this many seeds.
@@ -41,7 +41,7 @@ pub fn separation(points: ArrayView2<f32>, own_k: usize) -> Vec<Separation> {
         let labels = Clustering::fit(points, k).ok()?.labels;
         Some(Separation { k, silhouette: silhouette(points, &labels, k), split_half_ari: split_half_ari(points, k) })
     };
-    counts(8, own_k).into_par_iter().filter_map(one).collect()
+    parallel::flat_map(counts(8, own_k), one)
 }
 
 /// In every space, for k from 2 to 5.
@@ -65,7 +65,7 @@ pub fn partitions(clustered: &Clustered, posterior: &Rung) -> Vec<Partition> {
                 posterior,
             })
         };
-        counts(5, clustered.k()).into_par_iter().filter_map(one).collect::<Vec<_>>()
+        parallel::flat_map(counts(5, clustered.k()), one)
     };
-    Space::ALL.into_par_iter().flat_map_iter(in_space).collect()
+    parallel::flat_map(Space::ALL, in_space)
 }

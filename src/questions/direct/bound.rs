@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::vectorized;
-use crate::stats::discriminant::{Discriminant, Moments};
+use super::discriminant::{Discriminant, Moments};
 use crate::stats::{Interval, mean, standard_error};
 
 /// Each end of an interval is wrong this often. It is half of the usual, since the larger of two bounds is taken.
@@ -27,11 +26,7 @@ impl<'a> Fold<'a> {
         let mut copies = BTreeMap::new();
         points.iter().for_each(|point| *copies.entry(identity(point)).or_insert(0.0) += 1.0);
         let worth = (points.len() as f64).powi(2) / copies.values().map(|count: &f64| count * count).sum::<f64>();
-        let moments = vectorized(
-            #[inline(always)]
-            || Moments::of(&points, points[0].len()),
-        );
-        Self { points, moments, worth }
+        Self { moments: Moments::of(&points, points[0].len()), points, worth }
     }
 }
 
@@ -67,13 +62,8 @@ impl Bound {
                 Moments::pooled((0..folds).filter(|&other| other != fold).map(|other| &sample[other].moments))
             };
             let [first, second] = samples.map(rest);
-            vectorized(
-                #[inline(always)]
-                || {
-                    let fitted = Discriminant::fit([&first, &second], kept);
-                    (fitted.share_of_first(&samples[0][fold].points), fitted.share_of_first(&samples[1][fold].points))
-                },
-            )
+            let fitted = Discriminant::fit([&first, &second], kept);
+            (fitted.share_of_first(&samples[0][fold].points), fitted.share_of_first(&samples[1][fold].points))
         };
         let (hits, false_alarms): (Vec<f64>, Vec<f64>) = (0..folds).map(held_out).unzip();
         let gaps: Vec<f64> = hits.iter().zip(&false_alarms).map(|(hit, false_alarm)| hit - false_alarm).collect();

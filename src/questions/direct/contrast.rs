@@ -1,10 +1,10 @@
 //! How do the solutions differ from the draws? One plain feature at a time.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::measure::anatomy::{active, units};
 use crate::model::network::{Activation, squared_norm};
+use crate::parallel;
 use crate::questions::Evidence;
 use crate::questions::evidence::Rung;
 use crate::stats::{Histogram, column, kolmogorov_smirnov, mean_of, quantile};
@@ -14,7 +14,6 @@ const POINTS: usize = 1024;
 
 /// Layers count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", tag = "feature", content = "layer")]
 pub enum Feature {
     Loss,
     Norm(usize),
@@ -36,7 +35,6 @@ pub struct Spread {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Contrast {
-    #[serde(flatten)]
     pub feature: Feature,
     pub sgd: Spread,
     pub smc: Spread,
@@ -79,7 +77,7 @@ impl Contrasts {
         let draws = [posterior].into_iter().chain(matched).map(|rung| (rung.particles.concat(), rung.losses.concat()));
         let samples = [(evidence.weights(), evidence.losses())].into_iter().chain(draws);
         let samples: Vec<Vec<_>> =
-            samples.map(|(networks, losses)| networks.par_iter().zip(&losses).map(measure).collect()).collect();
+            samples.map(|(networks, losses)| parallel::map(networks.iter().zip(&losses), measure)).collect();
         let contrast = |(i, &(feature, _)): (usize, &(Feature, f64))| {
             let values: Vec<Vec<f64>> =
                 samples.iter().map(|sample| column(sample, i).iter().map(|found| found.1).collect()).collect();

@@ -2,16 +2,18 @@
 
 mod bound;
 pub mod contrast;
+mod discriminant;
 mod matching;
+mod matrix;
 #[cfg(test)]
 mod tests;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Evidence;
 use super::evidence::Rung;
 use super::spaces::{Aspect, Spaces};
+use crate::parallel;
 use crate::stats::{Interval, argmin};
 pub use bound::Bound;
 use bound::{Fold, identity};
@@ -199,7 +201,7 @@ fn trials(spaces: &Spaces, solutions: &[&[f32]], losses: &[f64], rungs: &[&Rung]
     let in_space = |aspect| {
         let kept = usize::from(aspect == Aspect::Function);
         let points: Vec<Vec<f32>> =
-            solutions.par_iter().zip(losses).map(|(weights, &loss)| coordinates(aspect, weights, loss)).collect();
+            parallel::map(solutions.iter().zip(losses), |(weights, &loss)| coordinates(aspect, weights, loss));
         let fold = |fold| {
             families
                 .iter()
@@ -208,7 +210,7 @@ fn trials(spaces: &Spaces, solutions: &[&[f32]], losses: &[f64], rungs: &[&Rung]
                 .flat_map(|family| family.iter().map(|&one| &points[one][..]))
                 .collect()
         };
-        let own: Vec<Fold> = (0..count).map(fold).map(Fold::new).collect();
+        let own: Vec<Fold> = parallel::map((0..count).map(fold), Fold::new);
         let against = |rung: &&Rung| {
             let of_replicate = |(draws, losses): (&Vec<&[f32]>, &Vec<f64>)| {
                 draws.iter().zip(losses).map(|(weights, &loss)| coordinates(aspect, weights, loss)).collect::<Vec<_>>()
@@ -220,7 +222,7 @@ fn trials(spaces: &Spaces, solutions: &[&[f32]], losses: &[f64], rungs: &[&Rung]
             let floor = Bound::cross_fitted(theirs.split_at(count / 2).into(), kept);
             (Bound::cross_fitted([&own, &theirs], kept), floor.tv())
         };
-        rungs.par_iter().with_max_len(1).map(against).collect::<Vec<_>>()
+        parallel::map(rungs, against)
     };
     let [weights, function] = Aspect::BOTH.map(in_space);
     let trial = |(i, rung): (usize, &&Rung)| Trial {

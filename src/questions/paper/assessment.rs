@@ -1,9 +1,11 @@
 //! Fig. 3 and Table 2 with their intervals. Each resample of the seeds refits ξ, but keeps the clusters.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use crate::parallel;
 use crate::questions::clusters::posterior::{Posterior, PosteriorKind, log_of_clipped};
 use crate::random::Stream;
 use crate::stats::distance::{jensen_shannon, kl, total_variation, wasserstein};
@@ -72,8 +74,8 @@ pub struct NoiseFloor {
 /// All that follows from one set of seeds.
 struct Fit {
     profile: Profile,
-    scan: Vec<f64>,
-    best: f64,
+    /// It takes long, and with a given ξ only Fig. 3 needs it.
+    scan: OnceLock<Vec<f64>>,
     used: f64,
     /// The log masses of each candidate and, under `None`, of the theory itself.
     log_masses: BTreeMap<Option<Candidate>, Vec<f64>>,
@@ -81,14 +83,23 @@ struct Fit {
 
 impl Fit {
     fn of(population: &Population, xi: Choice) -> Self {
-        let profile = Profile::of(population);
-        let scan = profile.scan();
-        let best = argmin(scan.iter().copied()).map_or(1.0, |best| XI_GRID[best]);
-        let used = if let Choice::Fixed(xi) = xi { xi } else { best };
-        let log_d = profile.log_d(used);
-        let candidates = Candidate::ALL.map(|candidate| (Some(candidate), population.log_masses(candidate, &log_d)));
-        let log_masses = candidates.into_iter().chain([(None, profile.theory(&log_d))]).collect();
-        Self { profile, scan, best, used, log_masses }
+        let mut fit =
+            Self { profile: Profile::of(population), scan: OnceLock::new(), used: 1.0, log_masses: BTreeMap::new() };
+        fit.used = if let Choice::Fixed(xi) = xi { xi } else { fit.best() };
+        let log_d = fit.profile.log_d(fit.used);
+        for candidate in Candidate::ALL {
+            fit.log_masses.insert(Some(candidate), population.log_masses(candidate, &log_d));
+        }
+        fit.log_masses.insert(None, fit.profile.theory(log_d));
+        fit
+    }
+
+    fn scan(&self) -> &[f64] {
+        self.scan.get_or_init(|| self.profile.scan())
+    }
+
+    fn best(&self) -> f64 {
+        argmin(self.scan().iter().copied()).map_or(1.0, |best| XI_GRID[best])
     }
 
     /// Resampling cannot find a solution heavier than any that was seen, and with skewed weights there usually is one.
@@ -169,16 +180,16 @@ impl Assessment {
     }
 
     pub fn xi(&self) -> XiScan {
-        let Fit { best, used, profile: Profile { ref log_shares, .. }, .. } = self.fit;
+        let (best, Fit { used, profile: Profile { log_shares, .. }, .. }) = (self.fit.best(), &self.fit);
         XiScan {
-            used,
+            used: *used,
             best,
-            interval: Interval::percentile(&self.across(|fit| fit.best)).hull(Interval(best, best)),
+            interval: Interval::percentile(&parallel::map(&self.resamples, Fit::best)).hull(Interval(best, best)),
             grid: XI_GRID.clone(),
-            kl: self.fit.scan.clone(),
-            kl_interval: (0..XI_GRID.len())
-                .map(|i| Interval::of_divergence(self.fit.scan[i], &self.across(|fit| fit.scan[i])))
-                .collect(),
+            kl: self.fit.scan().to_vec(),
+            kl_interval: parallel::map(0..XI_GRID.len(), |i| {
+                Interval::of_divergence(self.fit.scan()[i], &self.across(|fit| fit.scan()[i]))
+            }),
             kl_uniform: kl(log_shares, &logs(&vec![1.0 / log_shares.len() as f64; log_shares.len()])),
         }
     }

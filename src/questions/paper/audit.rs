@@ -1,6 +1,5 @@
 //! The audit's seven points, and the verdict that rests on them.
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Seeds;
@@ -8,6 +7,7 @@ use super::assessment::{Assessment, Divergence, NoiseFloor, XiScan};
 use super::holdout::Holdout;
 use super::verdict::{Grounds, Verdict};
 use crate::cluster::Space;
+use crate::parallel;
 use crate::questions::Evidence;
 use crate::questions::clusters::chains::Mixing;
 use crate::questions::clusters::robustness::{Partition, Separation};
@@ -39,7 +39,7 @@ impl Audit {
             .chain(sgld.map(|(sgld, _)| sgld))
             .map(|posterior| seeds.assessment.noise_floor(posterior))
             .collect();
-        let variants: Vec<_> = census.partitions.par_iter().map(|partition| Variant::of(seeds, partition)).collect();
+        let variants = parallel::map(&census.partitions, |partition| Variant::of(seeds, partition));
         let coverage = smc.map(|smc| Overlap {
             coverage: smc.coverage(),
             coverage_interval: smc.coverage_interval(),

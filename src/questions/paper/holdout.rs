@@ -63,7 +63,7 @@ pub struct Holdout {
 fn score([fitting, scoring]: &[Population; 2], rule: Rule, target: &[f64]) -> ([[f64; 2]; 5], f64) {
     let (known, unseen) = (Profile::of(fitting), Profile::of(scoring));
     let with = |log_d: Vec<f64>| {
-        [kl(target, &scoring.log_masses(rule.into(), &log_d)), kl(&unseen.log_shares, &unseen.theory(&log_d))]
+        [kl(target, &scoring.log_masses(rule.into(), &log_d)), kl(&unseen.log_shares, &unseen.theory(log_d))]
     };
     let rotate = |by: usize| {
         let mut profile = known.clone();

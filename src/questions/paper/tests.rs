@@ -1,5 +1,3 @@
-use rayon::prelude::*;
-
 use super::assessment::Assessment;
 use super::audit::Identification;
 use super::holdout::{Holdout, Rival, halves};
@@ -87,7 +85,7 @@ fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
         }
         covered
     };
-    let runs: Vec<_> = (0..1000).into_par_iter().map(simulate).collect();
+    let runs: Vec<_> = crate::parallel::map(0..1000, simulate);
     let rates: Vec<_> =
         (0..runs[0].len()).map(|i| (&runs[0][i].0, mean_of(&runs, |run| f64::from(run[i].1)))).collect();
     assert!(rates.iter().all(|(_, rate)| *rate >= 0.92), "{rates:?}");
@@ -227,7 +225,7 @@ fn the_density_interval_covers_known_masses_however_few_solutions_carry_the_weig
                 Assessment::of(&population, Choice::Fixed(1.0), 200).estimate(Some(Candidate::Density)).intervals;
             mean_of(0..3, |c| f64::from(intervals[c].contains(truth[c])))
         };
-        crate::stats::mean(&(0..300).into_par_iter().map(simulate).collect::<Vec<_>>())
+        crate::stats::mean(&crate::parallel::map(0..300, simulate))
     };
     // The weights are worth about 400, 60, 20 and 8 solutions. A rate has an error of 0.013.
     let rates = [0.5, 1.8, 2.5, 3.5].map(coverage);

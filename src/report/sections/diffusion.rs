@@ -1,6 +1,6 @@
 //! What the theory assumes of SGD's motion, measured.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Section, keys};
 use crate::cluster;
@@ -26,7 +26,7 @@ pub fn section(account: &Account, _: &Place) -> Section {
     page.extend(diffusion.inverse_d.is_finite().then(|| Block::Figure(figures::diffusion_constant(clusters, paper))));
     page.extend([Block::Text(settling(steady)), Block::Figure(figures::steady_state(steady, census.labels.len()))]);
     Section {
-        keys: keys(json!({ "diffusion": clusters, "steady_state": steady })),
+        keys: keys(json!({ "diffusion": clusters.iter().map(flattened).collect::<Value>(), "steady_state": steady })),
         page,
         tables: vec![table(), Block::Text(settling(steady))],
         ..Section::default()
@@ -49,6 +49,11 @@ fn settling(steady: &SteadyState) -> String {
         None => "there are too few snapshots to measure a drift".to_owned(),
     };
     format!("{masses}; {drift}.")
+}
+
+/// A cluster's keys, with those of its growth among them.
+fn flattened(cluster: &ClusterDiffusion) -> Value {
+    keys(json!(cluster.growth)).into_iter().chain(keys(json!(cluster))).filter(|(key, _)| key != "growth").collect()
 }
 
 fn table(diffusion: &Diffusion, paper: &Paper, overview: &Overview) -> Table {

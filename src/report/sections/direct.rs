@@ -43,12 +43,12 @@ pub fn answers(account: &Account, place: &Place) -> Section {
             .map(|i| Block::Answer(format!("{} {}.", QUESTIONS[i], capital(both[i].answer)), reasons[i].clone()))
             .collect::<Vec<_>>()
     };
+    let remedies = both.map(|finding| remedy(finding.need?, place, n));
     let [posterior, mut tempered] = [0, 1].map(|i| {
-        let Finding { answer, trial, need } = both[i];
-        let next = need.and_then(|need| remedy(need, place, n));
+        let (Finding { answer, trial, .. }, next) = (both[i], &remedies[i]);
         json!({ "answer": answer, "tv": trial.tv(), "tv_interval": trial.interval(), "reason": reasons[i], "next": next })
     });
-    let mut next: Vec<String> = both.iter().filter_map(|finding| remedy(finding.need?, place, n)).collect();
+    let mut next: Vec<String> = remedies.into_iter().flatten().collect();
     next.dedup();
     let settle = next.iter().map(|command| Block::Text(format!("To settle it, run `{command}` in the run's folder.")));
     let (nbeta, interval) = direct.nbeta();
@@ -216,11 +216,24 @@ pub fn section(account: &Account, _: &Place) -> Section {
     page.splice(..0, (!page.is_empty()).then(|| heading("How SGD and the posterior differ")));
     let differences = survey.direct.as_ref().map_or(&[][..], |direct| &direct.contrasts.features);
     Section {
-        keys: keys(json!({ "differences": differences, "balance": survey.balance, "balance_note": note })),
+        keys: keys(
+            json!({ "differences": differences.iter().map(contrast).collect::<Value>(), "balance": survey.balance, "balance_note": note }),
+        ),
         page,
         tables: tables.into_iter().chain(balance()).collect(),
         ..Section::default()
     }
+}
+
+fn contrast(contrast: &Contrast) -> Value {
+    let mut all = keys(match contrast.feature {
+        Feature::Loss => json!({ "feature": "loss" }),
+        Feature::Norm(layer) => json!({ "feature": "norm", "layer": layer }),
+        Feature::DeadUnits(layer) => json!({ "feature": "dead_units", "layer": layer }),
+        Feature::Balance(layer) => json!({ "feature": "balance", "layer": layer }),
+    });
+    all.extend(keys(json!({ "sgd": contrast.sgd, "smc": contrast.smc, "tempered": contrast.tempered })));
+    all.into_iter().collect()
 }
 
 fn trials(direct: &Direct) -> Table {

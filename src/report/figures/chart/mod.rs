@@ -104,6 +104,8 @@ pub struct Mark {
     /// The series that it belongs to.
     label: String,
     in_legend: bool,
+    /// Whether the figure's CSV lists it: a histogram's filling would only repeat its outline.
+    in_sheet: bool,
 }
 
 impl Shape {
@@ -113,7 +115,7 @@ impl Shape {
 
     pub fn named(self, colour: RGBColor, label: impl Into<String>) -> Mark {
         let label = label.into();
-        Mark { shape: self, colour, in_legend: !label.is_empty(), label }
+        Mark { shape: self, colour, in_legend: !label.is_empty(), in_sheet: true, label }
     }
 
     /// Part of a series that another mark shows in the legend.
@@ -151,7 +153,10 @@ pub fn outline(edges: &[f64], heights: &[f64], colour: RGBColor, label: &str) ->
     let top = edges.windows(2).zip(heights).flat_map(|(bin, &height)| [(bin[0], height), (bin[1], height)]);
     let line: Vec<Point> = [(edges[0], 0.0)].into_iter().chain(top).chain([(edges[heights.len()], 0.0)]).collect();
     let fill = line.iter().map(|&(x, y)| (x, Interval(0.0, y))).collect();
-    [Shape::Band(fill).of(colour, label), Shape::Line(line, Stroke::Solid).named(colour, label)]
+    [
+        Mark { in_sheet: false, ..Shape::Band(fill).of(colour, label) },
+        Shape::Line(line, Stroke::Solid).named(colour, label),
+    ]
 }
 
 /// One series among several that stand side by side on an axis of categories.

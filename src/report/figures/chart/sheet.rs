@@ -30,7 +30,7 @@ impl Panel {
         for ((x, y), value) in self.field.iter().flat_map(|field| field.cells()) {
             add("", "cell", true, [x, y, NONE, NONE, value]);
         }
-        for (index, mark) in self.marks.iter().enumerate() {
+        for (index, mark) in self.marks.iter().enumerate().filter(|(_, mark)| mark.in_sheet) {
             let mut at = |kind: &str, dense, x, y, low, high| add(&mark.label, kind, dense, [x, y, low, high, NONE]);
             match &mark.shape {
                 Shape::Line(points, stroke) => {
@@ -45,10 +45,6 @@ impl Panel {
                 }
                 Shape::Vertical(x, _) => at("rule", false, *x, NONE, NONE, NONE),
                 Shape::Horizontal(y, _) => at("rule", false, NONE, *y, NONE, NONE),
-                // A histogram's filling only repeats its outline.
-                Shape::Band(spans)
-                    if spans.iter().all(|(_, span)| span.0 == 0.0)
-                        && spans.windows(2).any(|pair| pair[0].0 == pair[1].0) => {}
                 Shape::Band(spans) | Shape::Errors(spans) => {
                     spans.iter().for_each(|&(x, span)| at("interval", false, x, NONE, span.0, span.1))
                 }

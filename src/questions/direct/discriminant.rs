@@ -1,8 +1,8 @@
 //! A quadratic discriminant on the leading principal components of two samples.
 //!
-//! It is fitted from sums, so that the folds of a cross-fit share one pass over the points. Every sum runs in a fixed
-//! order, so the result is the same on every processor.
+//! It is fitted from sums, so that the folds of a cross-fit share one pass over the points.
 
+use super::matrix::{Matrix, add_scaled, dot, product, transposed};
 use crate::random::Key;
 
 const MOST_COMPONENTS: usize = 24;
@@ -11,42 +11,12 @@ const ROUNDS: usize = 4;
 /// Each class's covariance is drawn toward the pooled one, as if by so many more points.
 const SHRINKAGE: f64 = 2.0;
 
-/// A square or oblong matrix, row after row.
-type Matrix = Vec<Vec<f64>>;
+/// So many points are worked on together.
+const BATCH: usize = 256;
 
-#[inline(always)]
-fn add_scaled(sum: &mut [f64], factor: f64, row: &[f64]) {
-    sum.iter_mut().zip(row).for_each(|(sum, x)| *sum += factor * x);
-}
-
-/// Σ factors[i]·rows[i], four rows at a time to spare the memory.
-#[inline(always)]
-fn combine(sum: &mut [f64], factors: &[f64], rows: &[Vec<f64>]) {
-    let ((fours, last), (rows, last_rows)) = (factors.as_chunks::<4>(), rows[..factors.len()].as_chunks::<4>());
-    for (&[p, q, r, s], [a, b, c, d]) in fours.iter().zip(rows) {
-        for ((((sum, a), b), c), d) in sum.iter_mut().zip(a).zip(b).zip(c).zip(d) {
-            *sum += (p * a + q * b) + (r * c + s * d);
-        }
-    }
-    last.iter().zip(last_rows).for_each(|(&factor, row)| add_scaled(sum, factor, row));
-}
-
-#[inline(always)]
-fn product(left: &[Vec<f64>], right: &[Vec<f64>]) -> Matrix {
-    let mut rows = vec![vec![0.0; right[0].len()]; left.len()];
-    for (row, factors) in rows.iter_mut().zip(left) {
-        combine(row, factors, right);
-    }
-    rows
-}
-
-fn transposed(rows: &[Vec<f64>]) -> Matrix {
-    (0..rows[0].len()).map(|column| super::column(rows, column)).collect()
-}
-
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+/// As `[coordinate][point]`.
+fn columns(points: &[&[f32]]) -> Matrix {
+    (0..points[0].len()).map(|i| points.iter().map(|point| point[i].into()).collect()).collect()
 }
 
 /// The count, the sum and the sum of products of some points.
@@ -54,24 +24,16 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 pub struct Moments {
     count: f64,
     sum: Vec<f64>,
-    /// The lower triangle.
     products: Matrix,
 }
 
 impl Moments {
-    /// Inlined, so that the caller's instruction set applies.
-    #[inline(always)]
     pub fn of(points: &[&[f32]], width: usize) -> Self {
-        let (mut sum, mut products) =
-            (vec![0.0; width], (1..=width).map(|length| vec![0.0; length]).collect::<Matrix>());
-        for some in points.chunks(16) {
+        let (mut sum, mut products) = (vec![0.0; width], vec![vec![0.0; width]; width]);
+        for some in points.chunks(BATCH) {
             let rows: Matrix = some.iter().map(|point| point.iter().map(|&x| f64::from(x)).collect()).collect();
-            let mut factors = vec![1.0; rows.len()];
-            combine(&mut sum, &factors, &rows);
-            for (i, products) in products.iter_mut().enumerate() {
-                factors.iter_mut().zip(&rows).for_each(|(factor, row)| *factor = row[i]);
-                combine(products, &factors, &rows);
-            }
+            rows.iter().for_each(|row| add_scaled(&mut sum, 1.0, row));
+            products.iter_mut().zip(product(&columns(some), &rows)).for_each(|(all, part)| add_scaled(all, 1.0, &part));
         }
         Self { count: points.len() as f64, sum, products }
     }
@@ -88,11 +50,12 @@ impl Moments {
     }
 
     fn mean_and_covariance(&self) -> (Vec<f64>, Matrix) {
-        let (share, width) = (1.0 / self.count, self.sum.len());
+        let share = 1.0 / self.count;
         let mean: Vec<f64> = self.sum.iter().map(|sum| sum * share).collect();
-        let row =
-            |i: usize| (0..width).map(|j| self.products[i.max(j)][i.min(j)] * share - mean[i] * mean[j]).collect();
-        let covariance = (0..width).map(row).collect();
+        let row = |(products, own): (&Vec<f64>, &f64)| {
+            products.iter().zip(&mean).map(|(product, other)| product * share - own * other).collect()
+        };
+        let covariance = self.products.iter().zip(&mean).map(row).collect();
         (mean, covariance)
     }
 }
@@ -100,7 +63,7 @@ impl Moments {
 /// A normal distribution over the components.
 struct Gaussian {
     mean: Vec<f64>,
-    /// The inverse of the covariance's Cholesky factor, transposed.
+    /// The inverse of the covariance's Cholesky factor.
     whitening: Matrix,
     log_determinant: f64,
 }
@@ -120,28 +83,28 @@ impl Gaussian {
             inverse.push(undone);
         }
         let log_determinant = factor.iter().enumerate().map(|(i, row)| 2.0 * libm::log(row[i])).sum();
-        Self { mean, whitening: transposed(&inverse), log_determinant }
+        Self { mean, whitening: inverse, log_determinant }
     }
 
-    /// −2·log density, less its constant.
-    #[inline(always)]
-    fn misfit(&self, point: &[f64]) -> f64 {
-        let (mut gap, mut white, width) = ([0.0; MOST_COMPONENTS], [0.0; MOST_COMPONENTS], point.len());
-        gap.iter_mut().zip(point.iter().zip(&self.mean)).for_each(|(gap, (x, mean))| *gap = x - mean);
-        combine(&mut white[..width], &gap[..width], &self.whitening);
-        self.log_determinant + dot(&white, &white)
+    /// Each point's −2·log density, less its constant, from its `scores` as `[component][point]`.
+    fn misfits(&self, scores: &Matrix) -> Vec<f64> {
+        let gap = |(row, mean): (&Vec<f64>, &f64)| row.iter().map(|score| score - mean).collect();
+        let mut misfits = vec![self.log_determinant; scores[0].len()];
+        for white in product(&self.whitening, &scores.iter().zip(&self.mean).map(gap).collect::<Matrix>()) {
+            misfits.iter_mut().zip(white).for_each(|(misfit, white)| *misfit += white * white);
+        }
+        misfits
     }
 }
 
 pub struct Discriminant {
-    /// As `[coordinate][component]`.
-    projection: Matrix,
+    /// As `[component][coordinate]`.
+    components: Matrix,
     classes: [Gaussian; 2],
 }
 
 impl Discriminant {
     /// The two classes count alike, whatever their sizes. The first `kept` coordinates are components as they stand.
-    #[inline(always)]
     pub fn fit(classes: [&Moments; 2], kept: usize) -> Self {
         let [(first, within_first), (second, within_second)] = classes.map(Moments::mean_and_covariance);
         let gap: Vec<f64> = first.iter().zip(&second).map(|(a, b)| a - b).collect();
@@ -167,25 +130,21 @@ impl Discriminant {
             class(classes[0].count, &first, within_first.clone()),
             class(classes[1].count, &second, within_second.clone()),
         ];
-        Self { projection, classes }
+        Self { components, classes }
     }
 
     /// The share of the points that it puts in the first class.
-    #[inline(always)]
     pub fn share_of_first(&self, points: &[&[f32]]) -> f64 {
-        let (mut wide, mut count) = (vec![0.0; self.projection.len()], 0);
-        for point in points {
-            wide.iter_mut().zip(*point).for_each(|(wide, &x)| *wide = x.into());
-            let scores = &mut [0.0; MOST_COMPONENTS][..self.projection[0].len()];
-            combine(scores, &wide, &self.projection);
-            count += usize::from(self.classes[0].misfit(scores) < self.classes[1].misfit(scores));
-        }
-        count as f64 / points.len() as f64
+        let count = |some: &[&[f32]]| {
+            let scores = product(&self.components, &columns(some));
+            let [first, second] = self.classes.each_ref().map(|class| class.misfits(&scores));
+            first.iter().zip(&second).filter(|(first, second)| first < second).count()
+        };
+        points.chunks(BATCH).map(count).sum::<usize>() as f64 / points.len() as f64
     }
 }
 
 /// Orthonormal rows: the first `kept` axes, and then about the leading eigenvectors of the rest of the matrix.
-#[inline(always)]
 fn leading(matrix: &Matrix, kept: usize, count: usize) -> Matrix {
     let mut stream = Key::new("components").stream();
     let mut rows: Matrix = (0..count).map(|_| matrix.iter().map(|_| stream.uniform() - 0.5).collect()).collect();

@@ -1,0 +1,20 @@
+//! Bytes kept under a seal, which says what they were made from and shows whether they are whole.
+
+use super::folder::Folder;
+use super::origin::fingerprint;
+use crate::error::Result;
+
+fn seal(basis: &str, body: &[u8]) -> String {
+    format!("{basis} {}\n", fingerprint(body))
+}
+
+/// The bytes, if they are whole and were made from `basis`.
+pub fn read(folder: &Folder, file: &str, basis: &str) -> Option<Vec<u8>> {
+    let bytes = folder.read(file)?;
+    let (head, body) = bytes.split_at_checked(seal(basis, &[]).len())?;
+    (head == seal(basis, body).as_bytes()).then(|| body.to_vec())
+}
+
+pub fn write(folder: &Folder, file: &str, basis: &str, body: &[u8]) -> Result<()> {
+    folder.write(file, [seal(basis, body).as_bytes(), body].concat())
+}
