@@ -55,17 +55,24 @@ def study() -> None:
     old, new = both("train", "train", "--seeds 2000", repeats=5)
     beside("`train --seeds 2000`", old.cpu, new.cpu, " s")
 
+
+def parts() -> None:
+    """What the first release did not have. On one core a stage's time, as moonbayes prints it, is its CPU time."""
     header("part of the study", "CPU time, 500 seeds", "5,000 seeds")
-    twins, answers = [], []
+    columns = []
     for seeds in (500, 5000):
-        alone, sampled = Path(f"alone-{seeds}"), Path(f"sampled-{seeds}")
-        for run in (alone, sampled):
-            ours("train", run, f"--seeds {seeds}")
-        twins.append(ours("twins", Path(shutil.copytree(alone, f"twins-{seeds}")), repeats=3).cpu)
-        ours("sample", sampled, "--sampler smc")
-        answers.append(ours("compare", sampled, repeats=3).cpu - ours("compare", alone, repeats=3).cpu)
-    row("twins", *(f"{cpu:.2f} s" for cpu in twins))
-    row("all that SMC's draws add to `compare`, with figures", *(f"{cpu:.2f} s" for cpu in answers))
+        run = Path(f"parts-{seeds}")
+        ours("train", run, f"--seeds {seeds}", cores=2)
+        twins = ours("twins", run, repeats=9).stage("twins")
+        ours("sample", run, "--sampler smc", cores=2)
+        answers = ours("compare", run, repeats=3).stage("answers")
+        # A picture that is there is not drawn again.
+        none = ours("report", run, repeats=5).stage("figures")
+        for name in ("two_sample", "losses", "differences", "predictions"):
+            (run / f"plots/{name}.png").unlink()
+        columns.append((twins, answers, ours("report", run, repeats=5).stage("figures") - none))
+    for name, *times in zip(("twins", "the direct test and the predictions", "their pictures"), *columns, strict=True):
+        row(name, *(f"{time:.2f} s" for time in times))
 
 
 def sampler() -> None:

@@ -142,7 +142,7 @@ def crossover() -> None:
 
 
 SECTIONS: list[Callable[[], None]] = [peers, kinds, peak, threads, scale, memory, crossover]
-SECTIONS += [baseline.study, baseline.sampler, baseline.build]
+SECTIONS += [baseline.study, baseline.parts, baseline.sampler, baseline.build]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}
