@@ -13,12 +13,15 @@ arm=(--locked --release --target aarch64-unknown-linux-gnu)
 emulated=$CARGO_TARGET_DIR/aarch64-unknown-linux-gnu/release/moonbayes
 
 cargo build "${arm[@]}"
-# The kernel has no code of its own for Arm, so see that its multiply-adds take four lanes at once.
+# Under an emulator no timing can show it, so see that the kernel's multiply-adds take four lanes at once.
 aarch64-linux-gnu-objdump --disassemble --demangle "$emulated" |
-    awk '/>:$/ { kernel = /engine::simd/ } kernel && /fmla\tv[0-9]+\.4s/ { wide++ } kernel && /fmadd\ts/ { narrow++ }
+    awk '/>:$/ { kernel = /dispatch::neon/ } kernel && /fmla\tv[0-9]+\.4s/ { wide++ } kernel && /fmadd\ts/ { narrow++ }
         END { print wide + 0, "vector and", narrow + 0, "scalar multiply-adds in the kernel"; exit !(wide > 100 && wide > 10 * narrow) }'
 
-for flags in "--set smc.coldest=100" "--data iris3 --set network.activation=tanh" "--set network.activation=gelu --set sgd.temperature=0.01"; do
+# An LLC by HMC needs no check against HMC, which is most of an emulated study.
+hmc="--set llc.sampler=hmc --set llc.steps=64 --set llc.burn_in=32"
+for flags in "--set smc.coldest=100" "$hmc --data iris3 --set network.activation=tanh" \
+    "$hmc --set network.activation=gelu --set sgd.temperature=0.01"; do
     study="--config quick --seeds 20 --epochs 20 --set data.n=48 --set smc.particles=16 --set llc.chains=2 $flags"
     "$native" study "$scratch/x86" $study >/dev/null 2>&1
     qemu-aarch64 "$emulated" study "$scratch/arm" $study >/dev/null 2>&1
@@ -28,5 +31,5 @@ for flags in "--set smc.coldest=100" "--data iris3 --set network.activation=tanh
 done
 cargo test "${arm[@]}" --lib engine::
 
-cargo check --locked --target aarch64-apple-darwin --target x86_64-pc-windows-msvc
+cargo clippy --locked --target aarch64-apple-darwin --target x86_64-pc-windows-msvc -- -D warnings
 echo "Arm gave the same bits as x86-64."

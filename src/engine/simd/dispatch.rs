@@ -14,6 +14,8 @@ enum Set {
     Avx512,
     #[cfg(target_arch = "x86_64")]
     Avx2,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
     Portable,
 }
 
@@ -27,11 +29,11 @@ fn available() -> Vec<(&'static str, Set)> {
         }
         sets.push(("avx2", Set::Avx2));
     }
-    // NEON is part of every 64-bit Arm, so the portable vector compiles to it with no check.
-    if cfg!(target_arch = "aarch64") {
-        sets.push(("neon", Set::Portable));
-    }
-    sets.push(("portable", Set::Portable));
+    sets.extend([
+        #[cfg(target_arch = "aarch64")]
+        ("neon", Set::Neon),
+        ("portable", Set::Portable),
+    ]);
     sets
 }
 
@@ -71,6 +73,12 @@ pub fn dispatch<J: Job>(job: J) -> J::Output {
         // SAFETY: this function runs only with those features.
         unsafe { job.run::<super::x86::Avx2>() }
     }
+    #[cfg(target_arch = "aarch64")]
+    #[inline(never)]
+    fn neon<J: Job>(job: J) -> J::Output {
+        // SAFETY: every 64-bit Arm has NEON.
+        unsafe { job.run::<super::arm::Neon>() }
+    }
     match CHOSEN.map_or(Set::Portable, |(_, set)| set) {
         // SAFETY: `available` lists this set only where it detected these features.
         #[cfg(target_arch = "x86_64")]
@@ -78,6 +86,8 @@ pub fn dispatch<J: Job>(job: J) -> J::Output {
         // SAFETY: as above.
         #[cfg(target_arch = "x86_64")]
         Set::Avx2 => unsafe { avx2(job) },
+        #[cfg(target_arch = "aarch64")]
+        Set::Neon => neon(job),
         // SAFETY: the portable vector needs no feature.
         Set::Portable => unsafe { job.run::<Portable>() },
     }

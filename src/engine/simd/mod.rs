@@ -1,6 +1,8 @@
 //! The default engine: one network in each vector lane, with the instruction set chosen at run time.
 #![allow(unsafe_code)]
 
+#[cfg(target_arch = "aarch64")]
+mod arm;
 mod dispatch;
 mod head;
 mod kernel;

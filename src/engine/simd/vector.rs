@@ -38,8 +38,8 @@ pub trait Vector: Copy {
     /// `WIDTH` numbers must be writable at `to`.
     unsafe fn store(self, to: *mut f32);
 
-    /// Looks each lane's point up, and returns the four columns. On x86, whole quads and a transposition are several
-    /// times quicker than the gather instruction.
+    /// Looks each lane's point up, and returns the four columns. Whole quads and a transposition are several
+    /// times quicker than x86's gather instruction.
     ///
     /// # Safety
     /// The processor must have the type's features.
@@ -49,13 +49,13 @@ pub trait Vector: Copy {
     }
 }
 
-/// Plain arithmetic on four lanes: NEON on 64-bit Arm, and the fallback everywhere else.
+/// Plain arithmetic on four lanes, for any other processor.
 #[derive(Clone, Copy)]
 pub struct Portable([f32; 4]);
 
 impl Vector for Portable {
     const WIDTH: usize = 4;
-    const ROOMY: bool = cfg!(target_arch = "aarch64");
+    const ROOMY: bool = false;
 
     #[inline(always)]
     unsafe fn splat(value: f32) -> Self {
