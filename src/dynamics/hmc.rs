@@ -45,19 +45,21 @@ pub struct Hmc<'a> {
 
 impl<'a> Hmc<'a> {
     pub fn new(engine: &'a dyn Engine, target: Target<'a>, weights: Block, noise: Noise) -> Self {
-        Self::with_force(engine, target, Batch::Full, weights, noise)
+        let losses = engine.loss(&weights);
+        Self::with_force(engine, target, Batch::Full, (weights, losses), noise)
     }
 
+    /// From weights whose losses are known.
     pub fn with_force(
         engine: &'a dyn Engine,
         target: Target<'a>,
         force: Batch<'a>,
-        weights: Block,
+        (weights, losses): (Block, Lanes<f64>),
         noise: Noise,
     ) -> Self {
         let zeros = Block::zeros(weights.dim());
         let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
-        let losses = evaluate(engine, &weights, force, &mut gradient);
+        engine.gradient(&weights, force, &mut gradient);
         Self {
             engine,
             target,

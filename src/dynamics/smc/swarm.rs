@@ -4,11 +4,11 @@ use super::subset::PILOTS;
 use super::{Cloud, Smc, draw_from_prior, resample};
 use crate::dynamics::Target;
 use crate::dynamics::hmc::{Hmc, tuned};
-use crate::engine::{Batch, Block, LANES, Noise};
+use crate::engine::{Batch, Block, LANES, Noise, lanes_of};
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::random::Key;
-use crate::stats::{effective_size, log_sum_exp, mean, solve};
+use crate::stats::{effective_size, log_sum_exp, mean};
 
 /// The share of the particles' worth that a stage keeps. Many short stages of one move each give a smaller error than
 /// the same moves in a few long ones.
@@ -60,9 +60,18 @@ impl<'a> Swarm<'a> {
         }
         let count = self.losses.len() as f64;
         let log_weights = |next: f64| self.losses.iter().map(|loss| (self.nbeta - next) * loss).collect::<Vec<_>>();
-        let farthest = solve(|next| -effective_size(&log_weights(next)), -KEPT * count, self.nbeta, 4.0 * most);
         // The stages that are left before `most` are made equal, so that none is wasted on a sliver.
-        let left = ((most - self.nbeta) / (farthest - self.nbeta) - 0.25).ceil();
+        let left_after = |farthest: f64| ((most - self.nbeta) / (farthest - self.nbeta) - 0.25).ceil().max(1.0);
+        // Only their number matters, so the search for the farthest step ends once that is known.
+        let (mut near, mut far) = (self.nbeta, 4.0 * most);
+        for _ in 0..f64::MANTISSA_DIGITS - 1 {
+            if left_after(near) == left_after(far) {
+                break;
+            }
+            let middle = 0.5 * (near + far);
+            *(if effective_size(&log_weights(middle)) > KEPT * count { &mut near } else { &mut far }) = middle;
+        }
+        let left = left_after(far);
         let next = if left > 1.0 { self.nbeta + (most - self.nbeta) / left } else { most };
         let log_weights = log_weights(next);
         let gain = log_sum_exp(&log_weights) - libm::log(count);
@@ -93,7 +102,8 @@ impl<'a> Swarm<'a> {
         let move_block = |(block, (particles, losses)): (usize, (&mut [Vec<f32>], &mut [f64]))| {
             let noise = Noise::new(std::array::from_fn(|lane| key.with((block * LANES + lane) as u64)));
             let force = subset.as_deref().map_or(Batch::Full, Batch::Weighted);
-            let mut hmc = Hmc::with_force(smc.engine, target, force, Block::of(particles), noise);
+            let state = (Block::of(particles), lanes_of(losses, |&loss| loss));
+            let mut hmc = Hmc::with_force(smc.engine, target, force, state, noise);
             hmc.metropolis = smc.metropolis;
             let acceptances: Vec<f64> = (0..moves)
                 .flat_map(|_| hmc.advance([step; LANES], leapfrogs).into_iter().take(particles.len()))
