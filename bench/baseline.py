@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import mean
 
 from table import header, row
-from timing import PROGRAM, ROOT, Cost, measure, ours
+from timing import PROGRAM, ROOT, Cost, measure, once, ours
 
 FIRST = "d4774de"
 
@@ -33,11 +33,13 @@ def first() -> Path:
 
 
 def both(command: str, name: str, flags: str = "", cores: int = 1, repeats: int = 1) -> tuple[Cost, Cost]:
-    old, new = (
-        ours(command, Path(f"{name}-{side}"), flags, cores, repeats, program)
-        for side, program in enumerate((first(), PROGRAM))
-    )
-    return old, new
+    """The two take turns, since the machine's speed drifts, and the pair with the median ratio is kept."""
+    pairs, sides = [], list(enumerate((first(), PROGRAM)))
+    for repeat in range(repeats):
+        keep = repeat == repeats - 1
+        old, new = (once(command, Path(f"{name}-{side}"), flags, cores, program, keep) for side, program in sides)
+        pairs.append((old, new))
+    return sorted(pairs, key=lambda pair: pair[1].cpu / pair[0].cpu)[repeats // 2]
 
 
 def beside(what: str, old: float, new: float, unit: str = "") -> None:
@@ -79,8 +81,10 @@ def sampler() -> None:
     """Time × variance is the cost of a given error. The masses' variance is read from their intervals."""
     replicates = 64
     header("data", "CPU time", "variance of log Z", "of the masses", "time × variance of log Z", "of the masses")
-    ours("train", Path("circles"), "--data circles --seeds 1")
-    tables = {"moons": "moons", "circles": "circles/data.csv", "iris": "iris"}
+    tables = {"moons": "moons", "iris": "iris"}
+    for name in ("circles", "xor", "spirals"):
+        ours("train", Path(name), f"--data {name} --seeds 1")
+        tables[name] = f"{name}/data.csv"
     for name, source in tables.items():
         both("train", f"smc-{name}", f"--data {source} --epochs 800 --set smc.particles=64")
         costs = both("sample", f"smc-{name}", f"--sampler smc --set smc.replicates={replicates}", cores=2)
@@ -96,8 +100,9 @@ def sampler() -> None:
     answer = json.loads(ours("compare", Path("old-draws"), cores=2).output)["answers"]["posterior"]
     print(f"The old draws against the new: {answer['answer']}, tv {answer['tv']:.2f} in {answer['tv_interval']}.")
     header("where subsets help little", FIRST, "now", "ratio")
-    for index, flags in enumerate(["--set data.n=16", "--set data.n=128 --set data.noise=3", "--data wine"]):
-        old, new = both("sample", f"hard-{index}", f"--sampler smc --set smc.particles=32 {flags}", cores=2)
+    wine = "--data wine --set smc.particles=32 --set smc.replicates=1"
+    for index, flags in enumerate(["--set data.n=16", "--data iris", "--set data.n=128 --set data.noise=3", wine]):
+        old, new = both("sample", f"hard-{index}", f"--sampler smc {flags}", repeats=5)
         beside(f"`{flags}`", old.cpu, new.cpu, " s")
 
 

@@ -100,14 +100,26 @@ def peak() -> None:
 
 
 def threads() -> None:
-    header("stage", "one thread", "two", "ratio")
-    stages = [("train", "--seeds 4000", "train"), ("llc", "", "llc"), ("sample", "--sampler smc", "smc")]
-    stages += [("sample", "--sampler sgld --set sgld.chains=64 --set sgld.thin=20", "sgld")]
-    for command, flags, name in stages:
-        one, two = (ours(command, Path(f"threads-{cores}"), flags, cores, 3).wall for cores in (1, 2))
-        row(f"`{name}`", f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}×")
-    one, two = (ours("study", Path(f"study-{cores}"), "", cores, 3).wall for cores in (1, 2))
-    row("the default `study`", f"{one:.2f} s", f"{two:.2f} s", f"{one / two:.2f}×")
+    """The machine's speed drifts, so each two-thread run is set beside the one-thread run just before it."""
+    header("work", "one thread", "two", "ratio", "its range", "cores kept busy")
+    for work, command, flags in [
+        ("train", "train", "--seeds 2000"),
+        ("llc", "llc", ""),
+        ("smc", "sample", "--sampler smc"),
+        ("study", "study", ""),
+    ]:
+        pairs = []
+        for repeat in range(5):
+            runs = {cores: Path(f"threads-{work}-{repeat}-{cores}") for cores in (1, 2)}
+            if work == "llc":
+                ours("train", runs[1], cores=2)
+                shutil.copytree(runs[1], runs[2])
+            pairs.append([ours(command, run, flags, cores) for cores, run in runs.items()])
+        pairs.sort(key=lambda pair: pair[0].wall / pair[1].wall)
+        least, *_, most = (one.wall / two.wall for one, two in pairs)
+        one, two = pairs[len(pairs) // 2]
+        ratios = f"{one.wall / two.wall:.2f}×", f"{least:.2f} to {most:.2f}", f"{two.cpu / two.wall:.2f}"
+        row(f"`{work}`", f"{one.wall:.2f} s", f"{two.wall:.2f} s", *ratios)
 
 
 def scale() -> None:

@@ -46,16 +46,22 @@ def measure(command: list[str], cores: int) -> Cost:
         return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss / 1024, output.read(), log.read())
 
 
-def ours(command: str, run: Path, flags: str = "", cores: int = 1, repeats: int = 1, program: Path = PROGRAM) -> Cost:
-    """The whole command. Each repeat starts from the folder as it was, and the median by wall time is kept."""
-    costs, before = [], run.with_name(f"{run.name}.before")
+def once(command: str, run: Path, flags: str, cores: int, program: Path, keep: bool) -> Cost:
+    """The whole command. Unless its results are to be kept, the folder is put back as it was."""
+    before = run.with_name(f"{run.name}.before")
     run.mkdir(exist_ok=True)
-    shutil.copytree(run, before)
-    for _ in range(repeats):
+    if not keep:
+        shutil.copytree(run, before)
+    cost = measure([str(program), command, str(run), "--json", *flags.split()], cores)
+    if not keep:
         shutil.rmtree(run)
-        shutil.copytree(before, run)
-        costs.append(measure([str(program), command, str(run), "--json", *flags.split()], cores))
-    shutil.rmtree(before)
+        before.rename(run)
+    return cost
+
+
+def ours(command: str, run: Path, flags: str = "", cores: int = 1, repeats: int = 1, program: Path = PROGRAM) -> Cost:
+    """The median by wall time, of repeats that each start from the folder as it was."""
+    costs = [once(command, run, flags, cores, program, repeat == repeats - 1) for repeat in range(repeats)]
     return sorted(costs, key=lambda cost: cost.wall)[repeats // 2]
 
 
