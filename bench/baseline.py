@@ -100,7 +100,7 @@ def sampler() -> None:
     print(f"The old draws against the new: {answer['answer']}, tv {answer['tv']:.2f} in {answer['tv_interval']}.")
     header("where subsets help little", FIRST, "now", "ratio")
     wine = "--data wine --set smc.particles=32 --set smc.replicates=1"
-    for index, flags in enumerate(["--set data.n=16", "--data iris", "--set data.n=128 --set data.noise=3", wine]):
+    for index, flags in enumerate(["--set data.n=16", "--set data.n=128 --set data.noise=3", wine]):
         old, new = both("sample", f"hard-{index}", f"--sampler smc {flags}", repeats=5)
         beside(f"`{flags}`", old.cpu, new.cpu, " s")
 
