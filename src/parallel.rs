@@ -1,7 +1,7 @@
 //! Work spread over rayon's threads.
 //!
-//! rayon's own adaptors are compiled afresh for every closure, and were an eighth of this crate's code. Here all work
-//! goes through one.
+//! rayon's own adaptors are compiled afresh for every closure, which lengthens the build. Here all work goes
+//! through one.
 
 use std::sync::Mutex;
 

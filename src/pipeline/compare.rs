@@ -7,13 +7,8 @@ use crate::doubt::Doubt;
 use crate::error::Result;
 use crate::measure::calibration::Check;
 use crate::measure::llc::LlcSampler;
-use crate::questions::balance::Balance;
-use crate::questions::clusters::{Census, Clustered};
-use crate::questions::diffusion::Diffusion;
-use crate::questions::direct::Direct;
+use crate::questions::clusters::Clustered;
 use crate::questions::paper::Paper;
-use crate::questions::predictive::Predictive;
-use crate::questions::twins::Twins;
 use crate::questions::{self, Evidence, Findings, Survey};
 use crate::report::Account;
 use crate::seeds::Seeds;
@@ -130,15 +125,8 @@ impl Study<'_> {
             |clustered: &Clustered, c| clustered.members(c).take(CHECKED).map(|member| seeds[member]).collect();
         let groups = clustered.iter().flat_map(|clustered| (0..clustered.k()).map(move |c| chosen(clustered, c)));
         let checks = self.check_llcs(&groups.collect::<Vec<_>>(), held)?;
-        let (direct, balance, predictive) =
-            self.work.timed("answers", 1, |_| (Direct::of(evidence), Balance::of(evidence), Predictive::of(evidence)));
-        Ok(self.work.timed("compare", 2, |tick| {
-            let clusters = clustered.as_ref().map(|clustered| Census::of(clustered, checks)).map_err(|why| *why);
-            tick(1);
-            let clustered = clustered.as_ref().ok();
-            let (twins, diffusion) = (Twins::of(evidence, clustered), clustered.and_then(Diffusion::of));
-            Survey { direct, balance, predictive, clusters, twins, diffusion }
-        }))
+        let answers = self.work.timed("answers", 1, |_| Survey::answers(evidence));
+        Ok(self.work.timed("compare", Survey::TICKS, |tick| Survey::of(evidence, answers, &clustered, checks, tick)))
     }
 
     /// Sets the LLC of a few solutions against HMC, for a command that makes no comparison.

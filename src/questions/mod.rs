@@ -17,8 +17,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::Obstacle;
 use crate::doubt::Doubt;
+use crate::dynamics::Tick;
+use crate::measure::calibration::Check;
 use balance::Balance;
-use clusters::Census;
+use clusters::{Census, Clustered};
 use diffusion::Diffusion;
 use direct::Direct;
 pub use evidence::{Evidence, Reference};
@@ -39,6 +41,33 @@ pub struct Survey {
     pub clusters: Result<Census, Obstacle>,
     pub twins: Twins,
     pub diffusion: Option<Diffusion>,
+}
+
+/// The part of a survey that needs no clusters. It is timed by itself.
+type Answers = (Option<Direct>, Vec<Balance>, Option<Predictive>);
+
+impl Survey {
+    /// [`Self::of`] ticks this many times.
+    pub const TICKS: u64 = 2;
+
+    pub fn answers(evidence: &Evidence) -> Answers {
+        (Direct::of(evidence), Balance::of(evidence), Predictive::of(evidence))
+    }
+
+    /// `checks` sets each cluster's LLC against HMC, and is empty if that was not done.
+    pub fn of(
+        evidence: &Evidence,
+        (direct, balance, predictive): Answers,
+        clustered: &Result<Clustered, Obstacle>,
+        checks: Vec<Check>,
+        tick: Tick,
+    ) -> Self {
+        let clusters = clustered.as_ref().map(|clustered| Census::of(clustered, checks)).map_err(|obstacle| *obstacle);
+        tick(1);
+        let clustered = clustered.as_ref().ok();
+        let (twins, diffusion) = (Twins::of(evidence, clustered), clustered.and_then(Diffusion::of));
+        Self { direct, balance, predictive, clusters, twins, diffusion }
+    }
 }
 
 /// All that a comparison finds.

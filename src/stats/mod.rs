@@ -143,8 +143,21 @@ pub fn normal_cdf(z: f64) -> f64 {
 }
 
 /// Where a rising function passes `target` between `low` and `high`, by bisection.
-pub fn solve(rising: impl Fn(f64) -> f64, target: f64, mut low: f64, mut high: f64) -> f64 {
+pub fn solve(rising: impl Fn(f64) -> f64, target: f64, low: f64, high: f64) -> f64 {
+    solve_until(rising, target, [low, high], |_, _| false)
+}
+
+/// The same, but it ends as soon as the two ends are `alike`.
+pub fn solve_until(
+    rising: impl Fn(f64) -> f64,
+    target: f64,
+    [mut low, mut high]: [f64; 2],
+    alike: impl Fn(f64, f64) -> bool,
+) -> f64 {
     for _ in 0..52 {
+        if alike(low, high) {
+            break;
+        }
         let middle = 0.5 * (low + high);
         *(if rising(middle) < target { &mut low } else { &mut high }) = middle;
     }

@@ -8,7 +8,7 @@ use crate::engine::{Batch, Block, LANES, Noise, lanes_of};
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::random::Key;
-use crate::stats::{effective_size, log_sum_exp, mean};
+use crate::stats::{effective_size, log_sum_exp, mean, solve_until};
 
 /// The share of the particles' worth that a stage keeps. Many short stages of one move each give a smaller error than
 /// the same moves in a few long ones.
@@ -63,15 +63,13 @@ impl<'a> Swarm<'a> {
         // The stages that are left before `most` are made equal, so that none is wasted on a sliver.
         let left_after = |farthest: f64| ((most - self.nbeta) / (farthest - self.nbeta) - 0.25).ceil().max(1.0);
         // Only their number matters, so the search for the farthest step ends once that is known.
-        let (mut near, mut far) = (self.nbeta, 4.0 * most);
-        for _ in 0..f64::MANTISSA_DIGITS - 1 {
-            if left_after(near) == left_after(far) {
-                break;
-            }
-            let middle = 0.5 * (near + far);
-            *(if effective_size(&log_weights(middle)) > KEPT * count { &mut near } else { &mut far }) = middle;
-        }
-        let left = left_after(far);
+        let farthest = solve_until(
+            |next| -effective_size(&log_weights(next)),
+            -KEPT * count,
+            [self.nbeta, 4.0 * most],
+            |near, far| left_after(near) == left_after(far),
+        );
+        let left = left_after(farthest);
         let next = if left > 1.0 { self.nbeta + (most - self.nbeta) / left } else { most };
         let log_weights = log_weights(next);
         let gain = log_sum_exp(&log_weights) - libm::log(count);

@@ -73,6 +73,7 @@ pub fn dispatch<J: Job>(job: J) -> J::Output {
         // SAFETY: this function runs only with those features.
         unsafe { job.run::<super::x86::Avx2>() }
     }
+    // Kept apart from the portable code, so that tests/arm.sh can find its instructions.
     #[cfg(target_arch = "aarch64")]
     #[inline(never)]
     fn neon<J: Job>(job: J) -> J::Output {
