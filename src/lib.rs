@@ -22,12 +22,17 @@
 //! # Ok::<(), moonbayes::Error>(())
 //! ```
 
+// Much of the pipeline is reached from the command alone.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "cli")]
 mod cli;
 mod cluster;
 mod doubt;
 mod dynamics;
 mod engine;
 mod error;
+mod input;
 mod limits;
 mod math;
 mod measure;
@@ -47,6 +52,7 @@ mod testing;
 mod text;
 mod wells;
 
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main;
 pub use engine::Loss;

@@ -12,8 +12,8 @@ use crate::dynamics::sgld::SgldSettings;
 use crate::dynamics::smc::SmcSettings;
 use crate::dynamics::twins::TwinSettings;
 use crate::error::{Result, input, require};
+use crate::input::DataSettings;
 use crate::measure::llc::LlcSettings;
-use crate::model::data::DataSettings;
 use crate::model::network::{NetworkSettings, Prior};
 use crate::tempering::TemperingSettings;
 use crate::text;
@@ -28,8 +28,16 @@ const PRESETS: [(&str, &str); 3] = [
 ];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 7] =
-    ["data.label", "data.drop", "data.header", "data.delimiter", "data.test", "llc.nbeta", "smc.coldest"];
+const OPTIONAL: [&str; 8] = [
+    "data.classes",
+    "data.label",
+    "data.drop",
+    "data.header",
+    "data.delimiter",
+    "data.test",
+    "llc.nbeta",
+    "smc.coldest",
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -172,7 +180,7 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
     Ok(Some(match (key, default) {
         (_, None) if text.is_empty() => return Ok(None),
         ("smc.coldest", _) if word == "n" => return Ok(None),
-        ("data.label" | "data.drop" | "data.delimiter" | "data.test", _) => text.into(),
+        ("data.classes" | "data.label" | "data.drop" | "data.delimiter" | "data.test", _) => text.into(),
         ("data.header", _) => word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into(),
         ("data.source", _) if DataSettings::is_file(text) => text.into(),
         ("tempering.xi" | "tempering.beta", _) if word != "fit" => float("\"fit\" or a number")?,

@@ -3,7 +3,8 @@
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::engine::{Batch, Block, Engine, Lanes};
-use crate::model::data::{DataSettings, Dataset};
+use crate::input::DataSettings;
+use crate::model::data::Dataset;
 use crate::model::network::Network;
 use crate::random::Key;
 

@@ -137,6 +137,9 @@ pub enum Command {
         /// Stacks of networks, or single state dicts
         #[arg(required = true)]
         files: Vec<PathBuf>,
+        /// The layers by name, from input to output, where the file does not settle their order
+        #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
+        layers: Vec<String>,
         #[command(flatten)]
         settings: SettingArgs,
     },
@@ -149,6 +152,9 @@ pub enum Command {
         table: PathBuf,
         /// The CSV to write; one that exists is replaced
         out: PathBuf,
+        /// Take the table's columns in their order, whatever they are called
+        #[arg(long)]
+        by_position: bool,
     },
     /// Bring in seeds that were trained in other folders
     #[command(after_help = "Example: moonbayes merge runs/all runs/laptop runs/server")]

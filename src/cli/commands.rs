@@ -8,11 +8,11 @@ use super::args::{self, Command, How, RunArgs, Sampler, SlurmArgs, StageArgs, Sw
 use super::terminal::{Output, aligned};
 use crate::dynamics::sgld::Start;
 use crate::error::{Error, Result};
-use crate::pipeline::slurm::{Job, Submission};
+use crate::pipeline::slurm::{SlurmJob, Submission};
 use crate::pipeline::stages::{self, COLDER, LLC, SGLD, SMC, Stage, TRAIN, TWINS};
 use crate::pipeline::sweep::Plan;
-use crate::pipeline::{self, Outcome, Study, Work};
-use crate::report::{self, Block, Page};
+use crate::pipeline::{self, Completion, Study, Work};
+use crate::report::{self, Element, Page};
 use crate::store::folder::Folder;
 use crate::text::name_of;
 
@@ -26,7 +26,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
                 return Ok(compared(study.complete()?, &run.run, full));
             }
             study.check(&stages::ALL)?;
-            let jobs = Job::of_a_study(&study.run.settings, study.run.saved.as_ref());
+            let jobs = SlurmJob::of_a_study(&study.run.settings, study.run.saved.as_ref());
             submit(&study.run.folder, &jobs, &slurm, how, work, || study.commit())
         }
         Command::Train(args) => staged(opened(&args.run, Work { shard: args.shard, ..work })?, &[&TRAIN], &args),
@@ -86,17 +86,17 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
             Ok(said(text, json!({ "networks": count, "replaced": replaced })))
         }
-        Command::Import { run, files, settings } => {
-            let (study, count) = Study::import(&run, &files, &settings.changes()?, work)?;
+        Command::Import { run, files, layers, settings } => {
+            let (study, count) = Study::import(&run, &files, &layers, &settings.changes()?, work)?;
             study.announce();
             let held = study.holdings()?;
             let outcome = study.publish(held, None)?;
             work.note(&report::imported(&outcome.account, count));
             Ok(of_stages(outcome, &run))
         }
-        Command::Predict { run, table, out } => {
+        Command::Predict { run, table, out, by_position } => {
             let replaced = out.exists();
-            let rows = Study::open_existing(&run, &[], work)?.predict(&table, &out)?;
+            let rows = Study::open_existing(&run, &[], work)?.predict(&table, &out, by_position)?;
             let text = format!("Wrote predictions for {rows} rows to {}{}", out.display(), replacing(replaced));
             Ok(said(text, json!({ "rows": rows, "replaced": replaced })))
         }
@@ -145,25 +145,25 @@ fn replacing(replaced: bool) -> &'static str {
 }
 
 fn said(text: String, json: serde_json::Value) -> Output {
-    Output { blocks: vec![Block::Code(text)], json, ..Output::default() }
+    Output { elements: vec![Element::Code(text)], json, ..Output::default() }
 }
 
 fn written(page: Page, json: serde_json::Value, folder: &Path, files: &str) -> Output {
-    let blocks = page.blocks.into_iter().chain([wrote(folder, files)]).collect();
-    Output { blocks, json, is_reported: true, failure: None }
+    let elements = page.elements.into_iter().chain([wrote(folder, files)]).collect();
+    Output { elements, json, is_reported: true, failure: None }
 }
 
-fn wrote(folder: &Path, files: &str) -> Block {
-    Block::Code(format!("Wrote to {}: {files}", folder.display()))
+fn wrote(folder: &Path, files: &str) -> Element {
+    Element::Code(format!("Wrote to {}: {files}", folder.display()))
 }
 
-fn compared(Outcome { account, failure }: Outcome, folder: &Path, full: bool) -> Output {
-    let blocks = if full {
+fn compared(Completion { account, failure }: Completion, folder: &Path, full: bool) -> Output {
+    let elements = if full {
         account.full(folder).into_iter().chain([wrote(folder, OF_A_COMPARISON)]).collect()
     } else {
         account.brief(folder)
     };
-    Output { blocks, json: account.json(), failure, is_reported: true }
+    Output { elements, json: account.json(), failure, is_reported: true }
 }
 
 fn published(study: Study, folder: &Path) -> Result<Output> {
@@ -171,10 +171,10 @@ fn published(study: Study, folder: &Path) -> Result<Output> {
     Ok(of_stages(study.publish(held, None)?, folder))
 }
 
-fn of_stages(Outcome { account, failure }: Outcome, folder: &Path) -> Output {
-    let blocks =
+fn of_stages(Completion { account, failure }: Completion, folder: &Path) -> Output {
+    let elements =
         account.of_stages(folder).into_iter().chain([wrote(folder, "summary.json and solutions.csv")]).collect();
-    Output { blocks, json: account.json(), failure, is_reported: account.findings.is_some() }
+    Output { elements, json: account.json(), failure, is_reported: account.findings.is_some() }
 }
 
 /// A shard leaves the tables alone, since the others may still be at work.
@@ -203,7 +203,7 @@ fn shard_done(shard: pipeline::Shard) -> Output {
 fn sweep(args: &SweepArgs, how: &How, work: Work) -> Result<Output> {
     let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid, work)?;
     if args.slurm.slurm.is_some() {
-        let jobs = Job::of_a_sweep(plan.arguments(), &plan.base, plan.saved.as_ref());
+        let jobs = SlurmJob::of_a_sweep(plan.arguments(), &plan.base, plan.saved.as_ref());
         return submit(&plan.folder, &jobs, &args.slurm, how, work, || plan.commit().map(drop));
     }
     let _presence = plan.commit()?;
@@ -225,7 +225,7 @@ fn sweep(args: &SweepArgs, how: &How, work: Work) -> Result<Output> {
 /// The settings are committed only once every job is queued.
 fn submit(
     folder: &Folder,
-    jobs: &[Job],
+    jobs: &[SlurmJob],
     args: &SlurmArgs,
     how: &How,
     work: Work,

@@ -8,7 +8,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use super::terminal::{Output, tell, warn};
 use crate::pipeline::Event;
-use crate::report::Block;
+use crate::report::Element;
 
 /// Without bars, a task's first line comes after this long. The gaps then double, up to the second.
 const GAPS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(120)];
@@ -107,8 +107,8 @@ impl Progress {
                 "The figures, tables and report were out of date and are removed; `{command}` makes them again."
             ));
         }
-        for block in &mut output.blocks {
-            if let Block::Warnings(warnings) = block {
+        for element in &mut output.elements {
+            if let Element::Warnings(warnings) = element {
                 warnings.retain(|warning| !state.warned.contains(&warning.code));
             }
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use unicode_width::UnicodeWidthStr;
 
 use crate::error::{Error, Result};
-use crate::report::{Block, Table, Warning};
+use crate::report::{Element, Table, Warning};
 
 /// Prose is wrapped to this many columns.
 const WIDTH: usize = 110;
@@ -14,7 +14,7 @@ const WIDTH: usize = 110;
 /// A command's result, for people and for `--json`.
 #[derive(Default)]
 pub struct Output {
-    pub blocks: Vec<Block>,
+    pub elements: Vec<Element>,
     pub json: serde_json::Value,
     /// What went wrong, where there are results to show all the same.
     pub failure: Option<Error>,
@@ -32,14 +32,14 @@ pub fn warn(warning: &Warning) {
 }
 
 pub fn print(output: &Output, as_json: bool) -> Result<()> {
-    for block in &output.blocks {
-        if let Block::Warnings(warnings) = block {
+    for element in &output.elements {
+        if let Element::Warnings(warnings) = element {
             warnings.iter().for_each(warn);
         }
     }
     let text = match as_json {
         true => format!("{:#}", output.json),
-        false => joined(&output.blocks),
+        false => joined(&output.elements),
     };
     match writeln!(std::io::stdout(), "{text}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::at(Path::new("standard output"))(error)),
@@ -47,14 +47,16 @@ pub fn print(output: &Output, as_json: bool) -> Result<()> {
     }
 }
 
-/// A blank line parts the blocks, but for answers and commands in a row and a table from the sentences about it.
-fn joined(blocks: &[Block]) -> String {
+/// A blank line parts the elements, but for answers and commands in a row and a table from the sentences about it.
+fn joined(elements: &[Element]) -> String {
     let (mut text, mut before) = (String::new(), None);
-    for (block, shown) in blocks.iter().map(|block| (block, plain(block))).filter(|(_, shown)| !shown.is_empty()) {
-        text += match (before.replace(block), block) {
+    for (element, shown) in
+        elements.iter().map(|element| (element, plain(element))).filter(|(_, shown)| !shown.is_empty())
+    {
+        text += match (before.replace(element), element) {
             (None, _) => "",
-            (Some(Block::Answer(..)), Block::Answer(..)) | (Some(Block::Code(_)), Block::Code(_)) => "\n",
-            (Some(Block::Table(table)), _) | (_, Block::Table(table)) if table.caption.is_empty() => "\n",
+            (Some(Element::Answer(..)), Element::Answer(..)) | (Some(Element::Code(_)), Element::Code(_)) => "\n",
+            (Some(Element::Table(table)), _) | (_, Element::Table(table)) if table.caption.is_empty() => "\n",
             _ => "\n\n",
         };
         text += &shown;
@@ -74,17 +76,19 @@ fn wrapped(text: &str, indents: [&str; 2]) -> String {
         .replace('\u{a0}', " ")
 }
 
-fn plain(block: &Block) -> String {
-    match block {
-        Block::Heading(text) | Block::Subheading(text) | Block::Code(text) => text.clone(),
-        Block::Text(text) | Block::Verdict(text) | Block::Problem(text) => wrapped(text, ["", ""]),
-        Block::Answer(answer, reason) => wrapped(&format!("{answer} {reason}"), ["", "  "]),
-        Block::List(items) => items.iter().map(|item| wrapped(item, ["  ", "     "])).collect::<Vec<_>>().join("\n"),
-        Block::Numbers(numbers) => {
+fn plain(element: &Element) -> String {
+    match element {
+        Element::Heading(text) | Element::Subheading(text) | Element::Code(text) => text.clone(),
+        Element::Text(text) | Element::Verdict(text) | Element::Problem(text) => wrapped(text, ["", ""]),
+        Element::Answer(answer, reason) => wrapped(&format!("{answer} {reason}"), ["", "  "]),
+        Element::List(items) => items.iter().map(|item| wrapped(item, ["  ", "     "])).collect::<Vec<_>>().join("\n"),
+        Element::Numbers(numbers) => {
             aligned(&numbers.iter().map(|(value, meaning)| vec![value.clone(), meaning.clone()]).collect::<Vec<_>>())
         }
-        Block::Table(table) => captioned(table),
-        Block::Figure(_) | Block::Explorer(_) | Block::Warnings(_) | Block::Contents | Block::Link(..) => String::new(),
+        Element::Table(table) => captioned(table),
+        Element::Figure(_) | Element::Explorer(_) | Element::Warnings(_) | Element::Contents | Element::Link(..) => {
+            String::new()
+        }
     }
 }
 

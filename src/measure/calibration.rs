@@ -55,7 +55,7 @@ impl Check {
 
 /// One pair of settings in the scan.
 #[derive(Clone, Debug, Serialize)]
-pub struct Trial {
+pub struct GridPoint {
     pub localization: f64,
     pub step: f64,
     #[serde(flatten)]
@@ -74,9 +74,9 @@ pub struct Calibration {
     /// The sampler that was scanned.
     pub sampler: LlcSampler,
     pub seeds: Vec<u64>,
-    pub trials: Vec<Trial>,
+    pub trials: Vec<GridPoint>,
     /// The best trial, if any agrees with HMC.
-    pub recommended: Option<Trial>,
+    pub recommended: Option<GridPoint>,
 }
 
 fn with_own(grid: &[f64], own: f64) -> Vec<f64> {
@@ -100,7 +100,7 @@ pub fn calibrate(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &
         let exact = llc::estimate(engine, &exact_settings(&settings), centres, tick);
         for step in with_own(&STEPS, settings.step) {
             let quick = llc::estimate(engine, &LlcSettings { step, ..settings.clone() }, centres, tick);
-            trials.push(Trial {
+            trials.push(GridPoint {
                 localization,
                 step,
                 check: Check::of(&quick.iter().collect::<Vec<_>>(), &exact.iter().collect::<Vec<_>>()),
@@ -112,7 +112,7 @@ pub fn calibrate(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &
         }
     }
     // γ defines the quantity, so the user's own is kept unless no step works there or it gives negative values.
-    let mut sound: Vec<&Trial> =
+    let mut sound: Vec<&GridPoint> =
         trials.iter().filter(|trial| trial.check.agrees && trial.diverged_chains + trial.negative == 0).collect();
     let nearest = argmin(sound.iter().map(|trial| libm::log(trial.localization / settings.localization).abs()));
     let localization = nearest.map(|nearest| sound[nearest].localization);

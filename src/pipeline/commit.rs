@@ -5,10 +5,10 @@ use super::products;
 use super::stages::train;
 use crate::error::{Result, input};
 use crate::settings::Settings;
+use crate::store::chunks::ChunkDir;
 use crate::store::derived::File;
 use crate::store::folder::Folder;
 use crate::store::lock::Lock;
-use crate::store::shelf::Shelf;
 use crate::store::{Contents, Run};
 
 /// The settings to save in a folder that held `opened` when this command read it. If another command has changed them
@@ -45,14 +45,14 @@ impl Study<'_> {
         let run = &self.run;
         let (settings, shared) = reconcile(&run.folder, lock, run.saved.as_ref(), &run.settings)?;
         if shared
-            && Contents::read(&run.folder, &Shelf::all(run.path(), Run::SOLUTIONS)?)?.provenance
+            && Contents::read(&run.folder, &ChunkDir::all(run.path(), Run::SOLUTIONS)?)?.provenance
                 != run.contents.provenance
         {
             return Err(in_use(&run.folder, if run.is_imported() { "trained solutions" } else { "imported networks" }));
         }
         train::check_fit(run)?;
         if run.saved.is_some() && products::retire_stale(run, lock, &settings, || _ = self.pictures())? {
-            let renew = crate::report::advice::Place::new(&settings).at(run.path()).command("study");
+            let renew = crate::report::advice::Advisor::new(&settings).at(run.path()).command("study");
             self.work.outdated(&renew);
         }
         run.save(lock, &settings)?;

@@ -12,20 +12,21 @@ use crate::questions::Reference;
 use crate::stats::argmin;
 use crate::store::weights;
 
-#[derive(clap::Args)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Export {
     /// Which networks
-    #[arg(long, default_value = "sgd")]
+    #[cfg_attr(feature = "cli", arg(long, default_value = "sgd"))]
     what: Exported,
     /// With sgd: the networks as they were after so many epochs; 0 is their start
-    #[arg(long, value_name = "E")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "E"))]
     epoch: Option<usize>,
     /// With smc: the tempered posterior at this nβ. Between rungs it is resampled, so some draws repeat
-    #[arg(long, value_name = "X")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "X"))]
     nbeta: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 enum Exported {
     /// The solutions that did not diverge, in seed order
     Sgd,
@@ -47,13 +48,15 @@ impl Study<'_> {
         require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
         let earlier: Option<Vec<Vec<f32>>>;
         let (held, network) = (self.holdings()?, &self.run.network);
-        let evidence = held.evidence(self);
+        let experiment = held.experiment(self);
         let (networks, metadata): (Vec<&[f32]>, _) = match what {
             Exported::Sgd => {
                 train::require(self, &held, |_| true)?;
                 earlier = epoch.map(|epoch| self.weights_at(&held, epoch)).transpose()?;
                 (
-                    earlier.as_ref().map_or_else(|| evidence.weights(), |all| all.iter().map(Vec::as_slice).collect()),
+                    earlier
+                        .as_ref()
+                        .map_or_else(|| experiment.weights(), |all| all.iter().map(Vec::as_slice).collect()),
                     ("seeds", json!(held.sound_seeds())),
                 )
             }
@@ -66,7 +69,7 @@ impl Study<'_> {
             }
             Exported::Smc => {
                 held.tally(&SMC).require(|_| true)?;
-                let reference = evidence.reference.as_ref().expect("every replicate is there");
+                let reference = experiment.reference.as_ref().expect("every replicate is there");
                 (
                     nbeta.map_or_else(|| Ok(reference.posterior().particles.concat()), |nbeta| at(reference, nbeta))?,
                     ("chains", json!(held.replicates.keys().collect::<Vec<_>>())),

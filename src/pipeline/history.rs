@@ -1,7 +1,7 @@
 //! Seeds trained again to the same bits, and stopped on the way.
 
 use super::products::HISTORY;
-use super::stages::{Holdings, TRAIN, train};
+use super::stages::{Results, TRAIN, train};
 use super::{Study, Work};
 use crate::dynamics::Tick;
 use crate::dynamics::sgd::{self, SgdSettings, Trajectory};
@@ -12,12 +12,12 @@ use crate::measure::solution::Solution;
 use crate::measure::{diffusion, llc};
 use crate::parallel;
 use crate::questions::clusters::Clustered;
-use crate::questions::history::{self, Checkpoint, History, Life};
+use crate::questions::history::{self, Checkpoint, History, SeedHistory};
 use crate::report::{self, Page};
 
 impl Study<'_> {
     /// The run on the engine that trained it, which alone gives the same bits.
-    fn as_trained(&self, held: &Holdings) -> Result<Self> {
+    fn as_trained(&self, held: &Results) -> Result<Self> {
         require!(!self.run.is_imported(), "imported networks have no training to go through again");
         let candle = held.tally(&TRAIN).engine == Some(TRAIN.signature(EngineKind::Candle));
         Ok(Self::on(
@@ -44,7 +44,7 @@ impl Study<'_> {
     }
 
     /// The weights that the solutions had after so many epochs.
-    pub(super) fn weights_at(&self, held: &Holdings, epoch: usize) -> Result<Vec<Vec<f32>>> {
+    pub(super) fn weights_at(&self, held: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
         let (study, seeds, last) = (self.as_trained(held)?, held.sound_seeds(), self.run.settings.sgd.epochs);
         require!(epoch <= last, "--epoch must be at most the run's {last}, not {epoch}");
         Ok(self.work.timed("train", (seeds.len() * epoch) as u64, |tick| {
@@ -56,27 +56,27 @@ impl Study<'_> {
     /// Follows so many seeds of each cluster, or of all if there are no clusters, through so many checkpoints.
     pub fn history(&self, checkpoints: usize, each: usize) -> Result<(History, Page)> {
         let held = self.holdings_with(|held| train::require(self, held, |_| true))?;
-        let (study, evidence, settings) = (self.as_trained(&held)?, held.evidence(self), &self.run.settings);
-        let mut chosen: Vec<(&Solution, Option<usize>)> = match &Clustered::new(&evidence) {
+        let (study, experiment, settings) = (self.as_trained(&held)?, held.experiment(self), &self.run.settings);
+        let mut chosen: Vec<(&Solution, Option<usize>)> = match &Clustered::new(&experiment) {
             Ok(clustered) => {
                 let members =
                     (0..clustered.k()).flat_map(|c| clustered.members(c).take(each).map(move |member| (member, c)));
-                members.map(|(member, c)| (evidence.solutions[member], Some(c))).collect()
+                members.map(|(member, c)| (experiment.solutions[member], Some(c))).collect()
             }
-            Err(_) => evidence.solutions.iter().take(each).map(|&solution| (solution, None)).collect(),
+            Err(_) => experiment.solutions.iter().take(each).map(|&solution| (solution, None)).collect(),
         };
         chosen.sort_by_key(|(solution, _)| solution.seed());
         let epochs = history::checkpoints(settings.sgd.epochs, checkpoints);
         let in_flight =
-            (LANES * epochs.len()) as f64 * settings.sgd.trajectory_size(evidence.n(), evidence.network.dim());
+            (LANES * epochs.len()) as f64 * settings.sgd.trajectory_size(experiment.n(), experiment.network.dim());
         limits::storable(in_flight, "--checkpoints")?;
         let total = (chosen.len() * epochs.len() * settings.llc.chains) as u64;
-        let lives = self.work.timed("history", total, |tick| {
-            parallel::map(chosen.chunks(LANES), |block| study.lives(block, &epochs, tick))
+        let histories = self.work.timed("history", total, |tick| {
+            parallel::map(chosen.chunks(LANES), |block| study.histories(block, &epochs, tick))
                 .into_iter()
                 .collect::<Result<Vec<_>>>()
         })?;
-        let history = History::of(lives.into_iter().flatten().collect());
+        let history = History::of(histories.into_iter().flatten().collect());
         let page = report::history::page(&history, settings.llc.localization);
         self.deliver_probe(
             &HISTORY,
@@ -88,7 +88,12 @@ impl Study<'_> {
     }
 
     /// Ticks once for each chain of an LLC.
-    fn lives(&self, block: &[(&Solution, Option<usize>)], epochs: &[usize], tick: Tick) -> Result<Vec<Life>> {
+    fn histories(
+        &self,
+        block: &[(&Solution, Option<usize>)],
+        epochs: &[usize],
+        tick: Tick,
+    ) -> Result<Vec<SeedHistory>> {
         let (settings, n) = (&self.run.settings, self.engine.points());
         let seeds: Vec<u64> = block.iter().map(|(solution, _)| solution.seed()).collect();
         let stops = self.replay(&seeds, epochs, &|_| ());
@@ -110,10 +115,10 @@ impl Study<'_> {
             scored.iter().zip(llc::estimate(&*self.engine, &settings.llc, &centres, tick)).map(at).collect::<Vec<_>>()
         };
         let measured: Vec<Vec<Checkpoint>> = stops.into_iter().map(measure).collect();
-        let life = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {
+        let followed = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {
             let growth = diffusion::growth(&settings.sgd.recorded_steps(n), &solution.trajectory.displacements);
-            Life::new(solution.seed(), cluster, crate::stats::column(&measured, i), growth)
+            SeedHistory::new(solution.seed(), cluster, crate::stats::column(&measured, i), growth)
         };
-        Ok(block.iter().enumerate().map(life).collect())
+        Ok(block.iter().enumerate().map(followed).collect())
     }
 }

@@ -8,13 +8,13 @@ use super::{Study, Work};
 use crate::dynamics::sgd::Trajectory;
 use crate::engine::LANES;
 use crate::error::{Result, require};
+use crate::input::state_dict::{self, Networks};
 use crate::limits;
 use crate::measure::solution::{Provenance, Solution};
 use crate::parallel;
 use crate::settings::Change;
+use crate::store::chunks::ChunkDir;
 use crate::store::folder::{Folder, Purpose};
-use crate::store::shelf::Shelf;
-use crate::store::state_dict::{self, Networks};
 
 const HIDDEN: &str = "network.hidden";
 
@@ -23,14 +23,25 @@ type Arrival = (Option<u64>, Vec<f32>);
 
 impl<'a> Study<'a> {
     /// Adds the files' networks to the run's solutions, passing over those that it has. Returns how many were new.
-    pub fn import(path: &Path, files: &[PathBuf], changes: &[Change], work: Work<'a>) -> Result<(Self, usize)> {
+    pub fn import(
+        path: &Path,
+        files: &[PathBuf],
+        layers: &[String],
+        changes: &[Change],
+        work: Work<'a>,
+    ) -> Result<(Self, usize)> {
         let prepare = || {
             let first = Self::open(path, changes, work)?;
             let (train, mut arrivals) = (&first.run.data.train, Vec::new());
             let given = changes.iter().any(|change| change.key == HIDDEN && change.is_typed());
             let mut widths = given.then(|| first.run.settings.network.hidden.clone());
             for file in files {
-                let Networks { hidden, members } = state_dict::read(file, train.names.len(), train.classes)?;
+                let Networks { hidden, members, order, left_out } =
+                    state_dict::read(file, train.names.len(), train.classes, layers)?;
+                work.note(&format!("Layers: {}.", order.join(" → ")));
+                if !left_out.is_empty() {
+                    work.note(&format!("Left out: {}.", left_out.join(", ")));
+                }
                 let expected = widths.get_or_insert_with(|| hidden.clone());
                 require!(
                     hidden == *expected,
@@ -59,7 +70,7 @@ impl<'a> Study<'a> {
         };
         // One chunk, so that an import happens whole or not at all.
         if !fresh.is_empty() {
-            train::shelf(&study.run).put(&train::scoring(&study, score), &TRAIN.signature(work.engine), None)?;
+            train::dir(&study.run).put(&train::scoring(&study, score), &TRAIN.signature(work.engine), None)?;
         }
         Ok((study, fresh.len()))
     }
@@ -68,13 +79,13 @@ impl<'a> Study<'a> {
     fn number(&mut self, arrivals: &[Arrival]) -> Result<Vec<Trajectory>> {
         let run = &mut self.run;
         require!(
-            run.is_imported() || Shelf::all(run.path(), TRAIN.folder)?.is_empty(),
+            run.is_imported() || ChunkDir::all(run.path(), TRAIN.folder)?.is_empty(),
             "{} holds solutions that were trained here; import into a new folder",
             run.path().display()
         );
         let mut seeds: BTreeSet<u64> = run.settings.sgd.seeds.iter().copied().filter(|_| run.is_imported()).collect();
         run.contents.provenance = Provenance::Imported;
-        let held = train::shelf(run).load::<Solution>(|_| true)?;
+        let held = train::dir(run).load::<Solution>(|_| true)?;
         TRAIN.admit(held.engine.as_deref(), self.work.engine)?;
         let bits = bytemuck::cast_slice::<f32, u32>;
         let arriving: HashSet<_> = arrivals.iter().map(|(_, weights)| bits(weights)).collect();

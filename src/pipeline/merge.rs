@@ -6,9 +6,9 @@ use super::stages::{self, TRAIN, train};
 use super::{Study, Work};
 use crate::error::{Result, input, require};
 use crate::seeds::Seeds;
+use crate::store::chunks::ChunkDir;
 use crate::store::folder::Purpose;
 use crate::store::origin;
-use crate::store::shelf::Shelf;
 
 impl<'a> Study<'a> {
     /// Brings the other runs' work into the run at `path`, which if new takes the first one's settings.
@@ -20,15 +20,15 @@ impl<'a> Study<'a> {
             true => Study::open(path, &[], work)?,
             false => Study::on(others[0].run.moved_to(path)?, work),
         };
-        let (shelf, mut engine) = (train::shelf(&study.run), None);
+        let (dir, mut engine) = (train::dir(&study.run), None);
         let (mut seeds, mut hidden) = (Seeds::default(), Seeds::default());
         for run in [&study.run].into_iter().chain(others.iter().map(|other| &other.run)) {
-            let (name, theirs) = (run.path().display(), train::shelf(run));
+            let (name, theirs) = (run.path().display(), train::dir(run));
             require!(
                 !run.is_imported(),
                 "{name} holds imported networks; export them and import the files together instead"
             );
-            if let Some(difference) = origin::difference(&theirs.origin, &shelf.origin, &[]) {
+            if let Some(difference) = origin::difference(&theirs.origin, &dir.origin, &[]) {
                 return Err(input!(
                     "{name} was trained with {difference}; only runs that differ in their seeds alone can be merged"
                 ));
@@ -49,10 +49,10 @@ impl<'a> Study<'a> {
         study.check_size(&[&TRAIN])?;
         study.commit()?;
         for other in others.iter().map(|other| other.run.path()) {
-            shelf.adopt(other)?;
+            dir.adopt(other)?;
             for stage in stages::ALL.iter().filter(|stage| stage.name != TRAIN.name) {
                 // Later stages come along too, unless that would mix engines; then they are simply computed again.
-                for theirs in Shelf::all(other, stage.folder)? {
+                for theirs in ChunkDir::all(other, stage.folder)? {
                     let (own, made_by) = (theirs.in_run(path), theirs.ids()?.engine);
                     if own.ids()?.engine.is_none_or(|engine| Some(engine) == made_by) {
                         own.adopt(other)?;

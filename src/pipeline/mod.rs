@@ -24,7 +24,7 @@ use crate::engine::Engine;
 use crate::error::{Error, Result, require};
 use crate::limits;
 use crate::questions::overview::doubts_of_data;
-use crate::report::advice::Place;
+use crate::report::advice::Advisor;
 use crate::report::{self, Account};
 use crate::seeds::Seeds;
 use crate::settings::{Change, Settings};
@@ -33,7 +33,7 @@ use crate::store::lock::Presence;
 use crate::store::{Run, sheets};
 use crate::tempering::Choice;
 pub use export::Export;
-use stages::{Holdings, Stage, train};
+use stages::{Results, Stage, train};
 pub use trim::Trim;
 pub use work::{Event, MOST_SHARDS, Shard, Work};
 
@@ -68,12 +68,12 @@ pub struct Study<'a> {
 }
 
 /// What a command leaves behind, and what went wrong where there are results to show all the same.
-pub struct Outcome {
+pub struct Completion {
     pub account: Account,
     pub failure: Option<Error>,
 }
 
-impl Outcome {
+impl Completion {
     fn or_failure(self) -> Result<Account> {
         self.failure.map_or(Ok(self.account), Err)
     }
@@ -106,7 +106,7 @@ impl<'a> Study<'a> {
 
     /// As [`Self::open`], for commands that make no sense on a new folder.
     pub fn open_existing(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Self> {
-        let start = Place::new(&Settings::default()).at(path).command("study");
+        let start = Advisor::new(&Settings::default()).at(path).command("study");
         work.patiently(path, || {
             require!(Purpose::Run.is_that_of(path), "{} holds no run; start one with `{start}`", path.display());
             Ok(())
@@ -115,32 +115,32 @@ impl<'a> Study<'a> {
     }
 
     /// The run, for advice.
-    fn place(&self, held: &Holdings) -> Place {
-        let mut place = Place::new(&self.run.settings);
+    fn advisor(&self, held: &Results) -> Advisor {
+        let mut advisor = Advisor::new(&self.run.settings);
         let size: f64 = stages::ALL.iter().map(|stage| (stage.size)(&self.run).0).sum();
-        (place.imported, place.candle, place.room) =
+        (advisor.imported, advisor.candle, advisor.room) =
             (self.run.is_imported(), held.on_candle(), limits::STORED_NUMBERS / size);
-        place
+        advisor
     }
 
     /// Says how the data was read and what is doubtful about it, as is done before any work.
     pub fn announce(&self) {
         self.work.note(&format!("Data: {}.", report::describe(&self.run.data)));
-        let place = self.place(&Holdings::default()).at(self.run.path());
-        report::doubts::warnings(&doubts_of_data(&self.run.data), Some(&place))
+        let advisor = self.advisor(&Results::default()).at(self.run.path());
+        report::doubts::warnings(&doubts_of_data(&self.run.data), Some(&advisor))
             .iter()
             .for_each(|warning| self.work.warn(warning));
     }
 
     /// Reads all that the run holds.
-    pub fn holdings(&self) -> Result<Holdings> {
-        let mut held = Holdings::default();
+    pub fn holdings(&self) -> Result<Results> {
+        let mut held = Results::default();
         stages::ALL.iter().try_for_each(|stage| (stage.load)(self, &mut held))?;
         Ok(held)
     }
 
     /// Reads the run once `needs` are met, which under `--wait` may take a while.
-    fn holdings_with(&self, needs: impl Fn(&Holdings) -> Result<()>) -> Result<Holdings> {
+    fn holdings_with(&self, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
         self.work.patiently(self.run.path(), || self.holdings().and_then(|held| needs(&held).map(|()| held)))
     }
 
@@ -179,10 +179,10 @@ impl<'a> Study<'a> {
     }
 
     /// Computes what these stages lack, and returns all that the run then holds.
-    pub fn compute(&self, wanted: &[&Stage]) -> Result<Holdings> {
+    pub fn compute(&self, wanted: &[&Stage]) -> Result<Results> {
         self.check(wanted)?;
         self.work.patiently(self.run.path(), || {
-            let mut held = Holdings::default();
+            let mut held = Results::default();
             for stage in stages::ALL {
                 // Where every seed diverged there is nothing more to compute, and something to report.
                 let barren =
@@ -197,7 +197,7 @@ impl<'a> Study<'a> {
     }
 
     /// Every stage that is missing or out of date, then the figures, the tables and the report.
-    pub fn complete(&self) -> Result<Outcome> {
+    pub fn complete(&self) -> Result<Completion> {
         self.report(&self.compute(&stages::ALL)?)
     }
 }
@@ -216,8 +216,8 @@ fn check_ladder(run: &Run) -> Result<()> {
 /// A run's seeds only grow. Those in the store count too, unless they were trimmed away.
 fn seeds_of(run: &Run, changes: &[Change]) -> Result<Seeds> {
     let mut stored = Vec::new();
-    for shelf in train::family(run)? {
-        stored.extend(shelf.ids()?.items.into_keys());
+    for dir in train::family(run)? {
+        stored.extend(dir.ids()?.items.into_keys());
     }
     let (asked, defaults) = (&run.settings.sgd.seeds, Settings::default().sgd.seeds);
     let mut asking = changes.iter().filter(|change| change.key == "sgd.seeds");

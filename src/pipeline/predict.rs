@@ -14,14 +14,15 @@ const SLICE: usize = 4096;
 
 impl Study<'_> {
     /// Returns how many rows were written.
-    pub fn predict(&self, table: &Path, out: &Path) -> Result<usize> {
+    pub fn predict(&self, table: &Path, out: &Path, by_position: bool) -> Result<usize> {
         let (data, network) = (&self.run.data, &self.run.network);
         require!(
             data.scales.is_some() || !self.run.settings.data.standardize,
             "this run does not have the scales that standardised its table; put {} back as it was",
             self.run.settings.data.source
         );
-        let (given, points) = data.read_points(table)?;
+        let given = crate::input::table::read_points(table, data, &self.run.settings.data, by_position)?.values;
+        let points = crate::model::data::features(&given, data.scales.as_deref());
         let is_out =
             |other: &Path| out.canonicalize().is_ok_and(|out| other.canonicalize().is_ok_and(|other| other == out));
         require!(
@@ -32,10 +33,10 @@ impl Study<'_> {
         let held = self.holdings_with(|held| {
             train::require(self, held, |_| true).and_then(|()| held.tally(&SMC).require(|_| true))
         })?;
-        let evidence = held.evidence(self);
+        let experiment = held.experiment(self);
         let samples = [
-            evidence.weights(),
-            evidence.reference.iter().flat_map(|reference| reference.posterior().particles.concat()).collect(),
+            experiment.weights(),
+            experiment.reference.iter().flat_map(|reference| reference.posterior().particles.concat()).collect(),
         ];
         let slices =
             points.axis_chunks_iter(ndarray::Axis(0), SLICE).zip(given.axis_chunks_iter(ndarray::Axis(0), SLICE));

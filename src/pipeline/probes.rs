@@ -48,8 +48,8 @@ impl Study<'_> {
             "the lemma's D is defined for plain SGD only; train a run without sgd.momentum or Adam"
         );
         let held = self.holdings_with(|held| train::require(self, held, |_| true))?;
-        let (evidence, sound) = (held.evidence(self), held.sound());
-        let clustered = Clustered::new(&evidence)
+        let (experiment, sound) = (held.experiment(self), held.sound());
+        let clustered = Clustered::new(&experiment)
             .map_err(|why| Error::Input(report::doubts::of_doubt(&Doubt::NoClusters(why)).finding))?;
         let chosen: Vec<Vec<usize>> =
             (0..settings.cluster.k).map(|c| clustered.members(c).take(members).collect()).collect();
@@ -66,7 +66,7 @@ impl Study<'_> {
             &tests,
             &settings.sgd,
             &self
-                .place(&held)
+                .advisor(&held)
                 .at(self.run.path())
                 .command(&format!("lemma --members {members} --length {}", MORE * length)),
         );

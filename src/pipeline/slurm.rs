@@ -16,13 +16,13 @@ const DEFAULT_MAX_ARRAY_SIZE: u64 = 1001;
 const WAIT_SECONDS: u64 = 70;
 
 /// A command that runs once, or as one task for each shard.
-pub struct Job {
+pub struct SlurmJob {
     command: &'static str,
     flags: Vec<String>,
     sharded: bool,
 }
 
-impl Job {
+impl SlurmJob {
     /// Each job carries the settings that are not on disk, so that nothing need be saved for it.
     pub fn of_a_study(settings: &Settings, saved: Option<&Settings>) -> Vec<Self> {
         let (mut commands, flags) = (stages::ALL.map(|stage| stage.verb()).to_vec(), flags(settings, saved));
@@ -111,7 +111,7 @@ impl Submission {
     /// `options` are the user's own for `sbatch`.
     pub fn new(
         folder: &Folder,
-        jobs: &[Job],
+        jobs: &[SlurmJob],
         shards: u64,
         work: Work,
         wait: Option<u64>,

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::Study;
-use super::stages::Tally;
+use super::stages::StageStatus;
 use crate::error::Result;
-use crate::store::shelf::Shelf;
+use crate::store::chunks::ChunkDir;
 use crate::text::name_of;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -39,8 +39,8 @@ impl Status {
 impl Study<'_> {
     pub fn status(&self) -> Result<Vec<Status>> {
         let held = self.holdings()?;
-        let (study, mut ready) = (self.place(&held).at(self.run.path()).command("study"), true);
-        let of_stage = |tally: &Tally| {
+        let (study, mut ready) = (self.advisor(&held).at(self.run.path()).command("study"), true);
+        let of_stage = |tally: &StageStatus| {
             let stage = tally.stage.name;
             // A stage's own command would be refused while one before it is lacking.
             let command = tally.command.as_ref().map(|own| if ready { own } else { &study });
@@ -56,7 +56,7 @@ impl Study<'_> {
                 },
                 (_, command) => Status::undone(
                     stage,
-                    !Shelf::all(self.run.path(), tally.stage.folder)?.is_empty(),
+                    !ChunkDir::all(self.run.path(), tally.stage.folder)?.is_empty(),
                     command.unwrap_or(&study),
                 ),
             })
@@ -64,7 +64,7 @@ impl Study<'_> {
         let mut all: Vec<Status> = held.tallies.iter().map(of_stage).collect::<Result<_>>()?;
         all.push(match self.recall(&held) {
             Some(findings) => {
-                let answers = findings.survey.direct.map(|direct| {
+                let answers = findings.analysis.direct.map(|direct| {
                     format!(
                         "posterior: {}; tempered: {}",
                         name_of(direct.posterior.answer),

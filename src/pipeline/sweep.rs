@@ -7,7 +7,7 @@ use super::stages::{self, SMC};
 use super::{Study, Work, commit, products};
 use crate::error::{Error, Result, input, require};
 use crate::limits;
-use crate::questions::sweep::{Cell, CellResult, Sweep};
+use crate::questions::sweep::{CellResult, Sweep, SweepCell};
 use crate::report::{self, Account, doubts};
 use crate::settings::{Change, Settings};
 use crate::store::derived::{Derived, Group};
@@ -198,17 +198,17 @@ impl Plan {
         let (mut cells, began) = (Vec::new(), std::time::Instant::now());
         for index in own {
             let name = self.name(&self.cells[index]);
-            work.note(&format!("Cell {} of {}: {name}", index + 1, self.cells.len()));
+            work.note(&format!("SweepCell {} of {}: {name}", index + 1, self.cells.len()));
             let work = Work { shard: None, wait: work.wait.saturating_sub(began.elapsed()), ..work };
             let outcome =
                 open(index, work).and_then(|study| if gather_only { study.compare(true) } else { study.complete() });
-            let (result, error) = match outcome.and_then(super::Outcome::or_failure) {
+            let (result, error) = match outcome.and_then(super::Completion::or_failure) {
                 Ok(account) => (result_of(&account), None),
                 // A full disk would fail every cell alike.
                 Err(error @ Error::Io { .. }) => return Err(error),
                 Err(error) => (None, Some(error.to_string())),
             };
-            cells.push(Cell { index, name, values: self.cells[index].clone(), result, error });
+            cells.push(SweepCell { index, name, values: self.cells[index].clone(), result, error });
         }
         Ok(Sweep { keys: self.keys.clone(), cells })
     }
@@ -226,5 +226,5 @@ fn result_of(account: &Account) -> Option<CellResult> {
     let reasons = findings.paper.as_ref().map_or(vec!["no_clusters".to_owned()], |paper| {
         paper.audit.verdict.reasons.iter().map(|reason| doubts::of_reason(reason).code.to_owned()).collect()
     });
-    Some(CellResult::of(findings, account.place.settings.sgd.seeds.len(), reasons, account.reason()))
+    Some(CellResult::of(findings, account.advisor.settings.sgd.seeds.len(), reasons, account.reason()))
 }

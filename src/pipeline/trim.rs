@@ -4,20 +4,20 @@ use super::Study;
 use super::stages::{self, SOLUTIONS, TRAIN, train};
 use crate::error::{Result, require};
 use crate::seeds::Seeds;
+use crate::store::chunks::ChunkDir;
 use crate::store::origin;
-use crate::store::shelf::Shelf;
 
 /// What is to be kept. With neither seeds nor epochs, that is the training that has finished.
-#[derive(clap::Args)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Trim {
     /// The seeds to keep; 9 means 0..9
-    #[arg(long, value_name = "N|A..B")]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N|A..B"))]
     seeds: Option<Seeds>,
     /// The epochs to go back to
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..)))]
     epochs: Option<u32>,
     /// Delete the finished work that is left out, instead of hiding it
-    #[arg(long)]
+    #[cfg_attr(feature = "cli", arg(long))]
     pub delete: bool,
 }
 
@@ -25,16 +25,16 @@ pub struct Trim {
 struct Length {
     epochs: usize,
     seeds: Seeds,
-    shelf: Shelf,
+    dir: ChunkDir,
 }
 
 impl Study<'_> {
     /// Narrows the run's seeds and epochs. Returns how many stored solutions are now left out.
     pub fn trim(&mut self, trim: &Trim) -> Result<usize> {
-        let length = |shelf: Shelf| {
+        let length = |dir: ChunkDir| {
             let epochs =
-                if self.run.is_imported() { self.run.settings.sgd.epochs } else { origin::epochs(&shelf.origin) };
-            Ok(Length { epochs, seeds: shelf.ids()?.items.into_keys().collect(), shelf })
+                if self.run.is_imported() { self.run.settings.sgd.epochs } else { origin::epochs(&dir.origin) };
+            Ok(Length { epochs, seeds: dir.ids()?.items.into_keys().collect(), dir })
         };
         let lengths: Vec<Length> = train::family(&self.run)?.into_iter().map(length).collect::<Result<_>>()?;
         let (seeds, epochs) = self.narrowed(trim, &lengths)?;
@@ -55,7 +55,7 @@ impl Study<'_> {
         if trim.delete {
             lengths
                 .iter()
-                .try_for_each(|length| self.delete(&length.shelf, |seed| length.epochs <= epochs && seeds.has(seed)))?;
+                .try_for_each(|length| self.delete(&length.dir, |seed| length.epochs <= epochs && seeds.has(seed)))?;
             (self.run.contents.hidden_seeds, self.run.contents.hidden_epochs) = (None, Vec::new());
             self.run.save(&lock, &self.run.settings)?;
         }
@@ -96,14 +96,14 @@ impl Study<'_> {
         Ok((seeds, epochs))
     }
 
-    /// Deletes the solutions on a shelf that are not `kept`, and before them what was computed for each.
-    fn delete(&self, solutions: &Shelf, kept: impl Fn(u64) -> bool) -> Result<()> {
+    /// Deletes the solutions on a dir that are not `kept`, and before them what was computed for each.
+    fn delete(&self, solutions: &ChunkDir, kept: impl Fn(u64) -> bool) -> Result<()> {
         let key = origin::key(&solutions.origin);
         for stage in stages::ALL.iter().filter(|stage| stage.by_seed && stage.name != TRAIN.name) {
-            let shelves = Shelf::all(self.run.path(), stage.folder)?;
+            let dirs = ChunkDir::all(self.run.path(), stage.folder)?;
             let mut dependent =
-                shelves.iter().filter(|shelf| shelf.origin.get(SOLUTIONS).is_some_and(|of| of.starts_with(&key)));
-            dependent.try_for_each(|shelf| shelf.retain(&kept))?;
+                dirs.iter().filter(|dir| dir.origin.get(SOLUTIONS).is_some_and(|of| of.starts_with(&key)));
+            dependent.try_for_each(|dir| dir.retain(&kept))?;
         }
         solutions.retain(kept)
     }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
+use super::Experiment;
 use crate::doubt::Doubt;
 use crate::measure::anatomy::units;
 use crate::model::network::Activation;
@@ -23,8 +23,8 @@ pub struct Balance {
 
 impl Balance {
     /// For each hidden layer; empty for another activation than ReLU.
-    pub fn of(evidence: &Evidence) -> Vec<Self> {
-        let network = evidence.network;
+    pub fn of(experiment: &Experiment) -> Vec<Self> {
+        let network = experiment.network;
         if network.activation != Activation::Relu {
             return Vec::new();
         }
@@ -34,8 +34,8 @@ impl Balance {
             };
             networks.iter().map(of_one).collect()
         };
-        let solutions = by_layer(&evidence.weights());
-        let replicates = evidence.reference.iter().flat_map(|reference| &reference.posterior().particles);
+        let solutions = by_layer(&experiment.weights());
+        let replicates = experiment.reference.iter().flat_map(|reference| &reference.posterior().particles);
         let replicates: Vec<_> = replicates.map(|draws| by_layer(draws)).collect();
         let of_layer = |depth: usize| {
             let (own, draws) = (column(&solutions, depth), column(&replicates.concat(), depth));
@@ -45,7 +45,7 @@ impl Balance {
             let least = Interval::around(mean(&draws), standard_error(&draws));
             Self {
                 layer: depth + 1,
-                exact: (inward as f64 - outward as f64) / evidence.settings.prior.precision(),
+                exact: (inward as f64 - outward as f64) / experiment.settings.prior.precision(),
                 sgd: mean(&own),
                 sgd_interval: Interval::of_mean(&own),
                 smc: mean(&means),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
+use super::Experiment;
 use super::clusters::Clustered;
 use crate::doubt::{Doubt, those};
 use crate::dynamics::sgd::SgdSettings;
@@ -45,7 +45,7 @@ pub struct Diffusion {
 impl Diffusion {
     /// Nothing is known of imported networks.
     pub fn of(clustered: &Clustered) -> Option<Self> {
-        if clustered.evidence.provenance == Provenance::Imported {
+        if clustered.experiment.provenance == Provenance::Imported {
             return None;
         }
         let mut clusters: Vec<_> = (0..clustered.k()).map(|cluster| of_cluster(clustered, cluster)).collect();
@@ -69,9 +69,9 @@ impl Diffusion {
 }
 
 fn of_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
-    let Evidence { settings, engine, .. } = *clustered.evidence;
+    let Experiment { settings, engine, .. } = *clustered.experiment;
     let (sgd, n) = (&settings.sgd, engine.points());
-    let members: Vec<_> = clustered.members(cluster).map(|member| clustered.evidence.solutions[member]).collect();
+    let members: Vec<_> = clustered.members(cluster).map(|member| clustered.experiment.solutions[member]).collect();
     let measure = |member: &&Solution| {
         let noise = GradientNoise::at(engine, member.weights());
         let replicas =
@@ -94,8 +94,8 @@ fn of_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
 }
 
 fn steady_state(clustered: &Clustered) -> SteadyState {
-    let epochs = clustered.evidence.settings.sgd.path_epochs();
-    let paths: Vec<_> = clustered.evidence.solutions.iter().map(|solution| solution.trajectory.path()).collect();
+    let epochs = clustered.experiment.settings.sgd.path_epochs();
+    let paths: Vec<_> = clustered.experiment.solutions.iter().map(|solution| solution.trajectory.path()).collect();
     let labels: Vec<_> = (0..epochs.len()).map(|time| clustered.labels(&column(&paths, time))).collect();
     SteadyState::of(epochs, &labels, clustered.k(), &paths)
 }

@@ -19,7 +19,7 @@ pub struct Checkpoint {
 
 /// One seed's training.
 #[derive(Serialize)]
-pub struct Life {
+pub struct SeedHistory {
     pub seed: u64,
     /// From 0.
     #[serde(skip)]
@@ -35,7 +35,7 @@ pub struct Life {
     pub checkpoints: Vec<Checkpoint>,
 }
 
-impl Life {
+impl SeedHistory {
     /// `growth` is the line of log R on log t.
     pub fn new(seed: u64, cluster: Option<usize>, checkpoints: Vec<Checkpoint>, growth: Line) -> Self {
         // A checkpoint stands for the steps since the one before it.
@@ -62,7 +62,7 @@ impl Life {
 
 /// A row of the paper's Table 1: means over the seeds whose final LLC applies, each with its interval.
 #[derive(Serialize)]
-pub struct Group {
+pub struct ClusterHistory {
     pub name: String,
     pub seeds: usize,
     /// Those that are left out.
@@ -78,28 +78,28 @@ pub struct Group {
     pub corollary_3_3: (f64, Interval),
 }
 
-impl Group {
-    fn of<'a>(name: String, lives: impl Iterator<Item = &'a Life>) -> Self {
-        let (lives, left_out): (Vec<&Life>, Vec<_>) = lives.partition(|life| !life.d_s.is_nan());
-        let estimate = |value: fn(&Life) -> f64| {
-            let values: Vec<f64> = lives.iter().map(|life| value(life)).collect();
+impl ClusterHistory {
+    fn of<'a>(name: String, histories: impl Iterator<Item = &'a SeedHistory>) -> Self {
+        let (histories, left_out): (Vec<&SeedHistory>, Vec<_>) = histories.partition(|followed| !followed.d_s.is_nan());
+        let estimate = |value: fn(&SeedHistory) -> f64| {
+            let values: Vec<f64> = histories.iter().map(|followed| value(followed)).collect();
             (mean(&values), Interval::of_mean(&values))
         };
-        let share = |holds: fn(&Life) -> bool| {
-            let share = mean_of(&lives, |life| f64::from(holds(life)));
-            (share, Interval::of_share(share, lives.len() as f64, Z))
+        let share = |holds: fn(&SeedHistory) -> bool| {
+            let share = mean_of(&histories, |followed| f64::from(holds(followed)));
+            (share, Interval::of_share(share, histories.len() as f64, Z))
         };
         Self {
             name,
-            seeds: lives.len(),
+            seeds: histories.len(),
             not_at_a_minimum: left_out.len(),
-            llc: estimate(|life| life.llc),
-            mean_llc: estimate(|life| life.mean_llc),
-            d_s: estimate(|life| life.d_s),
-            alpha: estimate(|life| life.alpha),
-            r_squared: mean_of(&lives, |life| life.r_squared),
-            lemma_3_4: share(|life| life.d_s <= life.llc),
-            corollary_3_3: share(|life| life.d_s <= life.mean_llc),
+            llc: estimate(|followed| followed.llc),
+            mean_llc: estimate(|followed| followed.mean_llc),
+            d_s: estimate(|followed| followed.d_s),
+            alpha: estimate(|followed| followed.alpha),
+            r_squared: mean_of(&histories, |followed| followed.r_squared),
+            lemma_3_4: share(|followed| followed.d_s <= followed.llc),
+            corollary_3_3: share(|followed| followed.d_s <= followed.mean_llc),
         }
     }
 }
@@ -107,17 +107,23 @@ impl Group {
 #[derive(Serialize)]
 pub struct History {
     /// Each cluster.
-    pub clusters: Vec<Group>,
+    pub clusters: Vec<ClusterHistory>,
     /// All the seeds that were followed, which are as many from each cluster.
-    pub all: Group,
-    pub seeds: Vec<Life>,
+    pub all: ClusterHistory,
+    pub seeds: Vec<SeedHistory>,
 }
 
 impl History {
-    pub fn of(seeds: Vec<Life>) -> Self {
-        let k = seeds.iter().filter_map(|life| life.cluster).max().map_or(0, |last| last + 1);
-        let of_cluster = |c| Group::of(crate::cluster::name(c), seeds.iter().filter(|life| life.cluster == Some(c)));
-        Self { clusters: (0..k).map(of_cluster).collect(), all: Group::of("all".to_owned(), seeds.iter()), seeds }
+    pub fn of(seeds: Vec<SeedHistory>) -> Self {
+        let k = seeds.iter().filter_map(|followed| followed.cluster).max().map_or(0, |last| last + 1);
+        let of_cluster = |c| {
+            ClusterHistory::of(crate::cluster::name(c), seeds.iter().filter(|followed| followed.cluster == Some(c)))
+        };
+        Self {
+            clusters: (0..k).map(of_cluster).collect(),
+            all: ClusterHistory::of("all".to_owned(), seeds.iter()),
+            seeds,
+        }
     }
 }
 
@@ -147,7 +153,7 @@ mod tests {
 
     #[test]
     fn the_mean_llc_is_over_time_and_leaves_out_what_is_negative() {
-        let life = |slope, llcs: [f64; 3]| {
+        let followed = |slope, llcs: [f64; 3]| {
             let at = |(step, llc)| Checkpoint {
                 epoch: 0,
                 step,
@@ -157,11 +163,16 @@ mod tests {
                 llc,
                 llc_se: 0.0,
             };
-            Life::new(0, Some(0), [10, 20, 50].into_iter().zip(llcs).map(at).collect(), Line { slope, r_squared: 1.0 })
+            SeedHistory::new(
+                0,
+                Some(0),
+                [10, 20, 50].into_iter().zip(llcs).map(at).collect(),
+                Line { slope, r_squared: 1.0 },
+            )
         };
-        let lives = [0.4, 0.45, 0.6].map(|slope| life(slope, [-6.0, 1.0, 2.0]));
-        assert_eq!((lives[0].mean_llc, lives[0].d_s), (1.75, 1.6));
-        let all = History::of(lives.into_iter().chain([life(0.1, [1.0, 1.0, -1.0])]).collect()).all;
+        let histories = [0.4, 0.45, 0.6].map(|slope| followed(slope, [-6.0, 1.0, 2.0]));
+        assert_eq!((histories[0].mean_llc, histories[0].d_s), (1.75, 1.6));
+        let all = History::of(histories.into_iter().chain([followed(0.1, [1.0, 1.0, -1.0])]).collect()).all;
         assert_eq!(
             (all.seeds, all.not_at_a_minimum, all.lemma_3_4.0, all.corollary_3_3.0),
             (3, 1, 2.0 / 3.0, 1.0 / 3.0)

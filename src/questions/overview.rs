@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Evidence, Reference};
+use super::{Experiment, Reference};
 use crate::doubt::{Doubt, Missing};
 use crate::engine::{Block, LANES};
 use crate::measure::llc::{self, LlcSampler};
@@ -20,15 +20,15 @@ pub struct Overview {
     pub version: &'static str,
     pub n: usize,
     pub parameters: usize,
-    pub sgd: Option<Training>,
-    pub llc: Option<Llc>,
-    pub sgld: Option<Sgld>,
-    pub smc: Option<Smc>,
+    pub sgd: Option<SgdOverview>,
+    pub llc: Option<LlcOverview>,
+    pub sgld: Option<SgldOverview>,
+    pub smc: Option<SmcOverview>,
 }
 
 /// Means are over the seeds that did not diverge.
 #[derive(Debug, Serialize)]
-pub struct Training {
+pub struct SgdOverview {
     pub engine: String,
     pub seeds: usize,
     pub diverged: usize,
@@ -38,7 +38,7 @@ pub struct Training {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Llc {
+pub struct LlcOverview {
     pub sampler: LlcSampler,
     pub localization: f64,
     pub nbeta: f64,
@@ -47,7 +47,7 @@ pub struct Llc {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Sgld {
+pub struct SgldOverview {
     pub chains: usize,
     pub diverged: usize,
     pub mean_loss: f64,
@@ -55,7 +55,7 @@ pub struct Sgld {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Smc {
+pub struct SmcOverview {
     pub replicates: usize,
     pub particles: usize,
     pub stages: f64,
@@ -68,15 +68,15 @@ pub struct Smc {
 }
 
 impl Overview {
-    pub fn of(evidence: &Evidence, engine: Option<String>) -> Self {
-        let Evidence { settings, solutions, diverged, llcs, .. } = evidence;
+    pub fn of(experiment: &Experiment, engine: Option<String>) -> Self {
+        let Experiment { settings, solutions, diverged, llcs, .. } = experiment;
         let values: Vec<f64> = llcs.iter().map(|estimate| estimate.llc).filter(|llc| !llc.is_nan()).collect();
         Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION"),
-            n: evidence.n(),
-            parameters: evidence.network.dim(),
-            sgd: engine.map(|engine| Training {
+            n: experiment.n(),
+            parameters: experiment.network.dim(),
+            sgd: engine.map(|engine| SgdOverview {
                 engine,
                 seeds: solutions.len() + diverged,
                 diverged: *diverged,
@@ -84,42 +84,42 @@ impl Overview {
                 accuracy: mean_of(solutions, |solution| solution.accuracy),
                 test_loss: mean_of(solutions, |solution| solution.test_loss),
             }),
-            llc: llcs.first().map(|_| Llc {
+            llc: llcs.first().map(|_| LlcOverview {
                 sampler: settings.llc.sampler,
                 localization: settings.llc.localization,
-                nbeta: settings.llc.nbeta_for(evidence.n()),
+                nbeta: settings.llc.nbeta_for(experiment.n()),
                 mean: mean(&values),
                 interval: Interval::of_mean(&values),
             }),
-            sgld: evidence.chains.first().map(|_| Sgld::of(evidence)),
-            smc: evidence.reference.as_ref().map(Smc::of),
+            sgld: experiment.chains.first().map(|_| SgldOverview::of(experiment)),
+            smc: experiment.reference.as_ref().map(SmcOverview::of),
         }
     }
 
-    pub fn doubts(&self, evidence: &Evidence) -> Vec<Doubt> {
-        let mut doubts = doubts_of_data(evidence.data);
-        if let Some(Training { seeds, diverged: count @ 1.., .. }) = self.sgd {
+    pub fn doubts(&self, experiment: &Experiment) -> Vec<Doubt> {
+        let mut doubts = doubts_of_data(experiment.data);
+        if let Some(SgdOverview { seeds, diverged: count @ 1.., .. }) = self.sgd {
             doubts.push(Doubt::SeedsDiverged { count, of: seeds });
         }
         // Too high a rate often kills every unit, which leaves the weights finite.
-        if let count @ 1.. = evidence.at_chance() {
-            doubts.push(Doubt::SeedsAtChance { count, of: evidence.solutions.len() });
+        if let count @ 1.. = experiment.at_chance() {
+            doubts.push(Doubt::SeedsAtChance { count, of: experiment.solutions.len() });
         }
-        if let Some(Sgld { chains: of, diverged: chains @ 1.., .. }) = self.sgld {
+        if let Some(SgldOverview { chains: of, diverged: chains @ 1.., .. }) = self.sgld {
             doubts.push(Doubt::SgldDiverged { chains, of });
         }
-        doubts.extend(overheating(evidence));
+        doubts.extend(overheating(experiment));
         if let Some(smc) = self.smc.as_ref().filter(|smc| smc.log_evidence_se > 0.5 || smc.replicates < 2) {
             doubts.push(Doubt::SmcUncertain { error: smc.log_evidence_se });
         }
-        doubts.extend(llc::doubts(&evidence.llcs, self.parameters));
+        doubts.extend(llc::doubts(&experiment.llcs, self.parameters));
         doubts
     }
 }
 
 /// What can be doubted before any work.
 pub fn doubts_of_data(data: &Data) -> Vec<Doubt> {
-    let (train, reading) = (&data.train, &data.reading);
+    let (train, notes) = (&data.train, &data.notes);
     // The starting weights, the rate and the prior all assume features of about unit size.
     let far = |&(mean, deviation): &(f64, f64)| mean.hypot(deviation) > 5.0 || (deviation > 0.0 && deviation < 0.1);
     let farthest = train
@@ -131,11 +131,11 @@ pub fn doubts_of_data(data: &Data) -> Vec<Doubt> {
     let lone = train.sizes().iter().position(|&size| size == 1).filter(|_| train.classes > 2);
     let doubts = [
         farthest.map(|(name, (mean, deviation))| Doubt::FeatureScale { feature: name.clone(), mean, deviation }),
-        (!reading.counters.is_empty()).then(|| Doubt::RowCounter(reading.counters.clone())),
-        reading
+        (!notes.counters.is_empty()).then(|| Doubt::RowCounter(notes.counters.clone())),
+        notes
             .likelier_label
             .clone()
-            .zip(reading.label.clone())
+            .zip(notes.label.clone())
             .map(|(likelier, taken)| Doubt::LikelierLabel { taken, likelier }),
         lone.map(|class| Doubt::LoneClass(data.classes[class].clone())),
     ];
@@ -143,50 +143,51 @@ pub fn doubts_of_data(data: &Data) -> Vec<Doubt> {
 }
 
 /// Chains whose step is too long settle, and pass every test of mixing, at a loss that the posterior does not have.
-pub fn overheating(evidence: &Evidence) -> Option<Doubt> {
-    let sound: Vec<_> = evidence.chains.iter().filter(|chain| !chain.diverged()).collect();
+pub fn overheating(experiment: &Experiment) -> Option<Doubt> {
+    let sound: Vec<_> = experiment.chains.iter().filter(|chain| !chain.diverged()).collect();
     let losses: Vec<Vec<f64>> = sound.iter().map(|chain| chain.losses.clone()).collect();
     let loss = mean(&losses.concat());
-    let highest = evidence.reference.as_ref().map(|reference| quantile(&reference.posterior().losses.concat(), 0.995));
+    let highest =
+        experiment.reference.as_ref().map(|reference| quantile(&reference.posterior().losses.concat(), 0.995));
     if highest.is_some_and(|highest| loss <= highest) {
         return None;
     }
     // Chains that are still coming down from a poor start are not overheated.
     let starts: Vec<&[f32]> = sound.iter().map(|chain| &chain.start[..]).collect();
-    let at_start = starts.chunks(LANES).flat_map(|block| evidence.engine.loss(&Block::of(block)));
-    let ceiling = 2.0 * at_start.fold(evidence.data.train.entropy(), f64::max);
+    let at_start = starts.chunks(LANES).flat_map(|block| experiment.engine.loss(&Block::of(block)));
+    let ceiling = 2.0 * at_start.fold(experiment.data.train.entropy(), f64::max);
     let settled = || highest.is_some() && Convergence::of(&losses).r_hat < 1.1;
     (loss > ceiling || settled()).then_some(Doubt::SgldOverheated { loss, expected: highest.unwrap_or(ceiling) })
 }
 
 /// What a comparison has to do without.
-pub fn omissions(evidence: &Evidence) -> Vec<Doubt> {
+pub fn omissions(experiment: &Experiment) -> Vec<Doubt> {
     let omissions = [
-        (evidence.llcs.is_empty(), Doubt::StageMissing(Missing::Llc)),
-        (evidence.chains.is_empty(), Doubt::StageMissing(Missing::Sgld)),
-        (evidence.reference.is_none(), Doubt::StageMissing(Missing::Smc)),
+        (experiment.llcs.is_empty(), Doubt::StageMissing(Missing::Llc)),
+        (experiment.chains.is_empty(), Doubt::StageMissing(Missing::Sgld)),
+        (experiment.reference.is_none(), Doubt::StageMissing(Missing::Smc)),
         (
-            evidence.reference.as_ref().is_some_and(|reference| {
-                evidence.settings.smc.coldest > reference.rungs().last().map(|rung| rung.nbeta)
+            experiment.reference.as_ref().is_some_and(|reference| {
+                experiment.settings.smc.coldest > reference.rungs().last().map(|rung| rung.nbeta)
             }),
             Doubt::StageMissing(Missing::Colder),
         ),
-        (evidence.provenance == Provenance::Imported, Doubt::Imported),
+        (experiment.provenance == Provenance::Imported, Doubt::Imported),
     ];
     omissions.into_iter().filter_map(|(holds, doubt)| holds.then_some(doubt)).collect()
 }
 
-impl Sgld {
-    fn of(evidence: &Evidence) -> Self {
+impl SgldOverview {
+    fn of(experiment: &Experiment) -> Self {
         let losses: Vec<Vec<f64>> =
-            evidence.chains.iter().filter(|chain| !chain.diverged()).map(|chain| chain.losses.clone()).collect();
-        let (chains, mut loss) = (evidence.chains.len(), Convergence::of(&losses));
-        loss.converged &= losses.len() == chains && overheating(evidence).is_none();
+            experiment.chains.iter().filter(|chain| !chain.diverged()).map(|chain| chain.losses.clone()).collect();
+        let (chains, mut loss) = (experiment.chains.len(), Convergence::of(&losses));
+        loss.converged &= losses.len() == chains && overheating(experiment).is_none();
         Self { chains, diverged: chains - losses.len(), mean_loss: mean(&losses.concat()), loss }
     }
 }
 
-impl Smc {
+impl SmcOverview {
     fn of(reference: &Reference) -> Self {
         let (replicates, posterior) = (&reference.replicates, reference.posterior());
         let evidences: Vec<f64> = replicates.iter().map(|replicate| replicate.log_evidence).collect();

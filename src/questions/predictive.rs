@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
+use super::Experiment;
 use crate::measure::prediction::Ensemble;
 use crate::model::data::Dataset;
 use crate::random::Key;
@@ -63,18 +63,19 @@ pub struct Maps {
 
 impl Predictive {
     /// `None` without solutions or without SMC.
-    pub fn of(evidence: &Evidence) -> Option<Self> {
-        let posterior = evidence.reference.as_ref().filter(|_| !evidence.solutions.is_empty())?.posterior();
-        let samples = [evidence.weights(), posterior.particles.concat()];
-        let points = evidence.data.test.as_ref().unwrap_or(&evidence.data.train).sample("scored points", MOST_POINTS);
+    pub fn of(experiment: &Experiment) -> Option<Self> {
+        let posterior = experiment.reference.as_ref().filter(|_| !experiment.solutions.is_empty())?.posterior();
+        let samples = [experiment.weights(), posterior.particles.concat()];
+        let points =
+            experiment.data.test.as_ref().unwrap_or(&experiment.data.train).sample("scored points", MOST_POINTS);
         let columns = points.columns();
-        let of = |networks: &[&[f32]]| Ensemble::of(evidence.network, networks, &columns);
+        let of = |networks: &[&[f32]]| Ensemble::of(experiment.network, networks, &columns);
         let [sgd, smc] = samples.each_ref().map(|networks| of(networks));
         let (first, second) = posterior.particles.split_at(posterior.particles.len() / 2);
         let agreement = mean_of(0..points.len(), |point| f64::from(sgd.choice(point) == smc.choice(point)));
         let distances = sgd.distances(&smc);
         Some(Self {
-            held_out: evidence.data.test.is_some(),
+            held_out: experiment.data.test.is_some(),
             points: points.len(),
             agreement,
             agreement_interval: Interval::of_share(agreement, points.len() as f64, Z),
@@ -87,7 +88,7 @@ impl Predictive {
             },
             sgd: Scores::of(&sgd, &points),
             smc: Scores::of(&smc, &points),
-            maps: Maps::of(evidence, &samples),
+            maps: Maps::of(experiment, &samples),
         })
     }
 }
@@ -115,8 +116,8 @@ impl Scores {
 }
 
 impl Maps {
-    fn of(evidence: &Evidence, samples: &[Vec<&[f32]>; 2]) -> Option<Self> {
-        let train = &evidence.data.train;
+    fn of(experiment: &Experiment, samples: &[Vec<&[f32]>; 2]) -> Option<Self> {
+        let train = &experiment.data.train;
         let axes: [String; 2] = train.names.clone().try_into().ok()?;
         let edges = [0, 1].map(|axis| {
             let found = extent(train.features.column(axis).iter().map(|&x| f64::from(x)));
@@ -133,7 +134,7 @@ impl Maps {
             .collect();
         let ensembles = samples.each_ref().map(|networks| {
             let chosen = Key::new("mapped").stream().subset(networks.len(), MOST_MAPPED);
-            Ensemble::of(evidence.network, &chosen.iter().map(|&one| networks[one]).collect::<Vec<_>>(), &columns)
+            Ensemble::of(experiment.network, &chosen.iter().map(|&one| networks[one]).collect::<Vec<_>>(), &columns)
         });
         let shown = |cell| if ensembles[1].mean.len() == 2 { 1 } else { ensembles[1].choice(cell) };
         Some(Self {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
+use super::Experiment;
 use crate::engine::probabilities;
 use crate::measure::anatomy::{Unit, units};
 use crate::model::network::{Activation, Network};
@@ -33,10 +33,10 @@ pub struct Spaces<'a> {
 }
 
 impl<'a> Spaces<'a> {
-    pub fn of(evidence: &Evidence<'a>) -> Self {
-        let points = (COORDINATES / evidence.network.outputs()).max(16);
-        let columns = evidence.data.train.sample("spaces", points).columns();
-        Self { network: evidence.network, sigma: evidence.settings.prior.sigma, columns }
+    pub fn of(experiment: &Experiment<'a>) -> Self {
+        let points = (COORDINATES / experiment.network.outputs()).max(16);
+        let columns = experiment.data.train.sample("spaces", points).columns();
+        Self { network: experiment.network, sigma: experiment.settings.prior.sigma, columns }
     }
 
     pub fn coordinates(&self, aspect: Aspect, weights: &[f32]) -> Vec<f32> {

@@ -13,11 +13,11 @@ use crate::tempering::Candidate;
 pub struct Sweep {
     /// The swept settings.
     pub keys: Vec<String>,
-    pub cells: Vec<Cell>,
+    pub cells: Vec<SweepCell>,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Cell {
+pub struct SweepCell {
     pub index: usize,
     /// The cell's folder, under `cells/`.
     pub name: String,
@@ -73,7 +73,7 @@ impl CellResult {
         let pooled =
             |value: fn(&ClusterRow) -> f64| paper.map_or(f64::NAN, |paper| paper.pooled(|c| value(&paper.clusters[c])));
         let ladder = paper.and_then(|paper| paper.tempered_posterior.as_ref());
-        let (direct, kin) = (findings.survey.direct.as_ref(), findings.survey.twins.reshuffled.as_ref().ok());
+        let (direct, twins) = (findings.analysis.direct.as_ref(), findings.analysis.twins.reshuffled.as_ref().ok());
         let answer = |finding: Option<&Finding>| {
             finding.map_or((Answer::Undecided, unknown), |found| {
                 (found.answer, (found.trial.tv(), found.trial.interval()))
@@ -89,21 +89,21 @@ impl CellResult {
             matched_nbeta: direct
                 .and_then(|direct| direct.matched)
                 .map_or(unknown, |matched| (matched.nbeta, matched.interval)),
-            memory_weights: kin.map_or(unknown, |kin| (kin.memory.weights, kin.memory.weights_interval)),
-            memory_function: kin.map_or(unknown, |kin| (kin.memory.function, kin.memory.function_interval)),
-            same_cluster: kin.map_or(unknown, |kin| (kin.same_cluster, kin.same_cluster_interval)),
+            memory_weights: twins.map_or(unknown, |twins| (twins.memory.weights, twins.memory.weights_interval)),
+            memory_function: twins.map_or(unknown, |twins| (twins.memory.function, twins.memory.function_interval)),
+            same_cluster: twins.map_or(unknown, |twins| (twins.same_cluster, twins.same_cluster_interval)),
             reason,
             seeds,
             xi: paper.map_or(unknown, |paper| paper.xi.in_use()),
             alpha: pooled(|cluster| cluster.alpha),
             llc: pooled(|cluster| cluster.llc),
-            inverse_d: findings.survey.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d),
+            inverse_d: findings.analysis.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d),
             nbeta: ladder.map_or(unknown, |ladder| (ladder.nbeta, ladder.nbeta_interval)),
             kl_untempered: kl(Some(Candidate::Sgd)),
             kl_tempered: kl(audit.map(|audit| audit.verdict.rule.into())),
             kl_control: kl(Some(Candidate::Reweighted)),
             coverage: audit.and_then(|audit| audit.coverage.as_ref()).map_or(f64::NAN, |overlap| overlap.coverage),
-            split_half_ari: findings.survey.clusters.as_ref().map_or(f64::NAN, |census| census.stability()),
+            split_half_ari: findings.analysis.clusters.as_ref().map_or(f64::NAN, |grouped| grouped.stability()),
             beats_control: audit.and_then(|audit| audit.holdout.as_ref()).map(|holdout| holdout.beats_control),
             verdict: audit.map_or(Outcome::CannotTell, |audit| audit.verdict.outcome),
             reasons,

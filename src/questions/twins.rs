@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
+use super::Experiment;
 use super::clusters::Clustered;
 use super::spaces::{Aspect, Spaces};
 use crate::dynamics::twins::{Pair, noiseless_steps};
@@ -17,8 +17,8 @@ const REMEMBERED: f64 = 0.8;
 
 #[derive(Serialize, Deserialize)]
 pub struct Twins {
-    pub noiseless: Result<Kinship, Absence>,
-    pub reshuffled: Result<Kinship, Absence>,
+    pub noiseless: Result<TwinAgreement, Absence>,
+    pub reshuffled: Result<TwinAgreement, Absence>,
 }
 
 /// Why there are no twins of one kind.
@@ -35,7 +35,7 @@ pub enum Absence {
 
 /// How like their seeds the twins of one kind are. The names are keys of summary.json.
 #[derive(Serialize, Deserialize)]
-pub struct Kinship {
+pub struct TwinAgreement {
     /// Pairs in which neither diverged.
     pub seeds: usize,
     /// The share of twins in their seed's cluster, and the share that independent twins would have.
@@ -79,20 +79,21 @@ impl Memory {
 }
 
 impl Twins {
-    pub fn of(evidence: &Evidence, clustered: Option<&Clustered>) -> Self {
-        let sgd = &evidence.settings.sgd;
+    pub fn of(experiment: &Experiment, clustered: Option<&Clustered>) -> Self {
+        let sgd = &experiment.settings.sgd;
         let lacking = match () {
-            () if evidence.provenance == Provenance::Imported => Some(Absence::Imported),
-            () if evidence.settings.twins.seeds == 0 => Some(Absence::NoneAsked),
-            () => evidence.twins.is_empty().then_some(Absence::NotRun),
+            () if experiment.provenance == Provenance::Imported => Some(Absence::Imported),
+            () if experiment.settings.twins.seeds == 0 => Some(Absence::NoneAsked),
+            () => experiment.twins.is_empty().then_some(Absence::NotRun),
         };
-        let noisy = noiseless_steps(sgd, evidence.n()).is_none().then_some(if sgd.is_plain() {
+        let noisy = noiseless_steps(sgd, experiment.n()).is_none().then_some(if sgd.is_plain() {
             Absence::TooCostly
         } else {
             Absence::NotPlainSgd
         });
-        let of_kind =
-            |absence: Option<Absence>, path| absence.map_or_else(|| Kinship::of(evidence, clustered, path), Err);
+        let of_kind = |absence: Option<Absence>, path| {
+            absence.map_or_else(|| TwinAgreement::of(experiment, clustered, path), Err)
+        };
         Self {
             noiseless: of_kind(lacking.or(noisy), |pair| &pair.noiseless),
             reshuffled: of_kind(lacking, |pair| &pair.reshuffled),
@@ -100,15 +101,19 @@ impl Twins {
     }
 }
 
-impl Kinship {
-    fn of(evidence: &Evidence, clustered: Option<&Clustered>, path: fn(&Pair) -> &Vec<f32>) -> Result<Self, Absence> {
-        let (sgd, dim, spaces) = (&evidence.settings.sgd, evidence.network.dim(), Spaces::of(evidence));
+impl TwinAgreement {
+    fn of(
+        experiment: &Experiment,
+        clustered: Option<&Clustered>,
+        path: fn(&Pair) -> &Vec<f32>,
+    ) -> Result<Self, Absence> {
+        let (sgd, dim, spaces) = (&experiment.settings.sgd, experiment.network.dim(), Spaces::of(experiment));
         let mut pairs: Vec<[Vec<&[f32]>; 2]> = Vec::new();
-        for (seed, twin) in evidence.twins.iter().map(|&(seed, pair)| (seed, path(pair))) {
-            if let Ok(place) = evidence.solutions.binary_search_by_key(&seed, |solution| solution.seed())
+        for (seed, twin) in experiment.twins.iter().map(|&(seed, pair)| (seed, path(pair))) {
+            if let Ok(place) = experiment.solutions.binary_search_by_key(&seed, |solution| solution.seed())
                 && twin.iter().all(|w| w.is_finite())
             {
-                pairs.push([evidence.solutions[place].trajectory.path(), twin.chunks(dim).collect()]);
+                pairs.push([experiment.solutions[place].trajectory.path(), twin.chunks(dim).collect()]);
             }
         }
         if pairs.len() < 3 {
@@ -122,7 +127,7 @@ impl Kinship {
             Memory { epoch, weights, weights_interval, function, function_interval }
         };
         let by_epoch = parallel::map(sgd.path_epochs().into_iter().enumerate(), memory_at);
-        let mut kinship = Self {
+        let mut agreement = Self {
             seeds: pairs.len(),
             same_cluster: f64::NAN,
             same_cluster_interval: Interval::UNDEFINED,
@@ -133,10 +138,10 @@ impl Kinship {
             by_epoch,
         };
         if let Some(clustered) = clustered {
-            let [own, twins] = at(kinship.by_epoch.len() - 1).map(|side| clustered.labels(&side));
-            kinship.count(&own.into_iter().zip(twins).collect::<Vec<_>>(), clustered.k());
+            let [own, twins] = at(agreement.by_epoch.len() - 1).map(|side| clustered.labels(&side));
+            agreement.count(&own.into_iter().zip(twins).collect::<Vec<_>>(), clustered.k());
         }
-        Ok(kinship)
+        Ok(agreement)
     }
 
     /// From the clusters of each seed and its twin.

@@ -15,7 +15,7 @@ pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String 
 
 /// The run that advice is for.
 #[derive(Clone)]
-pub struct Place {
+pub struct Advisor {
     /// As it is to be typed.
     folder: String,
     pub settings: Settings,
@@ -28,7 +28,7 @@ pub struct Place {
     pub room: f64,
 }
 
-impl Place {
+impl Advisor {
     /// The files in a folder call it `.`, so that they stay true wherever it is moved.
     pub fn new(settings: &Settings) -> Self {
         Self {

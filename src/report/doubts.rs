@@ -1,7 +1,7 @@
 //! The code and the words of every doubt, and the command that would settle it.
 
 use super::Warning;
-use super::advice::{MORE, Place};
+use super::advice::{Advisor, MORE};
 use crate::cluster::{self, Obstacle};
 use crate::doubt::{Doubt, Missing};
 use crate::measure::llc::{self, LlcEstimate};
@@ -329,35 +329,37 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
 }
 
 /// The command that would settle a doubt, if any would.
-pub fn remedy(doubt: &Doubt, place: &Place) -> Option<String> {
+pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
     use Doubt::*;
-    let (llc, smc) = (&place.settings.llc, place.settings.smc);
-    let tenth = |key, step: f64| place.with(&[(key, format!("{:.1e}", step / 10.0))]);
+    let (llc, smc) = (&advisor.settings.llc, advisor.settings.smc);
+    let tenth = |key, step: f64| advisor.with(&[(key, format!("{:.1e}", step / 10.0))]);
     let times = |count: usize| (MORE * count).to_string();
     match doubt {
-        FeatureScale { .. } => place.anew("data.standardize", "true".to_owned()),
-        RowCounter(columns) => place.anew(
+        FeatureScale { .. } => advisor.anew("data.standardize", "true".to_owned()),
+        RowCounter(columns) => advisor.anew(
             "data.drop",
-            place.settings.data.dropped().chain(columns.iter().map(String::as_str)).collect::<Vec<_>>().join(","),
+            advisor.settings.data.dropped().chain(columns.iter().map(String::as_str)).collect::<Vec<_>>().join(","),
         ),
-        LikelierLabel { likelier, .. } => place.anew("data.label", likelier.clone()),
-        SeedsDiverged { count, of } if count == of => place.with(&[("sgd.lr", place.lower_rate())]),
-        SeedsDiverged { .. } | NoClusters(Obstacle::HugeWeights) => place.anew("sgd.lr", place.lower_rate()),
-        SeedsAtChance { .. } if place.settings.sgd.lr > 0.1 => place.anew("sgd.lr", place.lower_rate()),
-        SeedsAtChance { .. } | MassesMoving | Drifting { .. } => place.more_epochs(),
-        StageMissing(_) | TwinsMissing => Some(place.command("study")),
+        LikelierLabel { likelier, .. } => advisor.anew("data.label", likelier.clone()),
+        SeedsDiverged { count, of } if count == of => advisor.with(&[("sgd.lr", advisor.lower_rate())]),
+        SeedsDiverged { .. } | NoClusters(Obstacle::HugeWeights) => advisor.anew("sgd.lr", advisor.lower_rate()),
+        SeedsAtChance { .. } if advisor.settings.sgd.lr > 0.1 => advisor.anew("sgd.lr", advisor.lower_rate()),
+        SeedsAtChance { .. } | MassesMoving | Drifting { .. } => advisor.more_epochs(),
+        StageMissing(_) | TwinsMissing => Some(advisor.command("study")),
         LlcDiverged { .. } | LlcTooLarge { .. } => tenth("llc.step", llc.step),
-        LlcNegative { .. } => place.with(&[("llc.localization", (MORE as f64 * llc.localization).to_string())]),
-        LlcRising { .. } => place.with(&[("llc.burn_in", times(llc.burn_in)), ("llc.steps", times(llc.steps))]),
-        LlcBiased { .. } => Some(place.command("llc --calibrate")),
-        SgldDiverged { .. } | SgldOverheated { .. } => tenth("sgld.step", place.settings.sgld.step),
-        SmcUncertain { .. } if smc.replicates < MORE => place.more("smc.replicates", smc.replicates),
-        SmcUncertain { .. } | SmcUnbalanced { .. } => place.more("smc.particles", smc.particles),
-        FewSolutions(_) | BetaNotFitted | UnstableClusters { .. } | FewEffectiveSolutions { .. } => place.more_seeds(),
-        NoClusters(Obstacle::FewSolutions { distinct, .. }) if *distinct == place.settings.sgd.seeds.len() => {
-            place.more_seeds()
+        LlcNegative { .. } => advisor.with(&[("llc.localization", (MORE as f64 * llc.localization).to_string())]),
+        LlcRising { .. } => advisor.with(&[("llc.burn_in", times(llc.burn_in)), ("llc.steps", times(llc.steps))]),
+        LlcBiased { .. } => Some(advisor.command("llc --calibrate")),
+        SgldDiverged { .. } | SgldOverheated { .. } => tenth("sgld.step", advisor.settings.sgld.step),
+        SmcUncertain { .. } if smc.replicates < MORE => advisor.more("smc.replicates", smc.replicates),
+        SmcUncertain { .. } | SmcUnbalanced { .. } => advisor.more("smc.particles", smc.particles),
+        FewSolutions(_) | BetaNotFitted | UnstableClusters { .. } | FewEffectiveSolutions { .. } => {
+            advisor.more_seeds()
         }
-        DUndefined { .. } | InvertedWeights { .. } => place.with(&[("tempering.xi", "1".to_owned())]),
+        NoClusters(Obstacle::FewSolutions { distinct, .. }) if *distinct == advisor.settings.sgd.seeds.len() => {
+            advisor.more_seeds()
+        }
+        DUndefined { .. } | InvertedWeights { .. } => advisor.with(&[("tempering.xi", "1".to_owned())]),
         _ => None,
     }
 }
@@ -417,22 +419,22 @@ pub fn of_reason(reason: &Reason) -> Words {
     }
 }
 
-pub fn remedy_of_reason(reason: &Reason, place: &Place) -> Option<String> {
-    let replicates = place.settings.smc.replicates;
+pub fn remedy_of_reason(reason: &Reason, advisor: &Advisor) -> Option<String> {
+    let replicates = advisor.settings.smc.replicates;
     match reason {
-        Reason::Doubt(doubt) => remedy(doubt, place),
-        Reason::NoReference => Some(place.command("study")),
-        Reason::Distance(Outcome::CannotTell, _) if replicates < 2 => place.more("smc.replicates", replicates),
-        Reason::Distance(Outcome::CannotTell, interval) if !interval.0.is_nan() => place.more_seeds(),
+        Reason::Doubt(doubt) => remedy(doubt, advisor),
+        Reason::NoReference => Some(advisor.command("study")),
+        Reason::Distance(Outcome::CannotTell, _) if replicates < 2 => advisor.more("smc.replicates", replicates),
+        Reason::Distance(Outcome::CannotTell, interval) if !interval.0.is_nan() => advisor.more_seeds(),
         Reason::Distance(..) => None,
     }
 }
 
-/// With no `place` there is no run to give a command for.
-pub fn warnings(doubts: &[Doubt], place: Option<&Place>) -> Vec<Warning> {
+/// With no `advisor` there is no run to give a command for.
+pub fn warnings(doubts: &[Doubt], advisor: Option<&Advisor>) -> Vec<Warning> {
     let warning = |doubt| {
         let words = of_doubt(doubt);
-        let message = format!("{} {}", words.finding, words.advice(place.and_then(|place| remedy(doubt, place))));
+        let message = format!("{} {}", words.finding, words.advice(advisor.and_then(|advisor| remedy(doubt, advisor))));
         Warning { code: words.code.to_owned(), message }
     };
     doubts.iter().map(warning).collect()

@@ -3,18 +3,18 @@
 use super::figures::history as figures;
 use super::table::Cell::{Count, Estimate, Number, Text};
 use super::table::{Table, field};
-use super::{Block, Page};
+use super::{Element, Page};
 use crate::cluster;
-use crate::questions::history::{Checkpoint, Group, History, Life};
+use crate::questions::history::{Checkpoint, ClusterHistory, History, SeedHistory};
 use crate::stats::Interval;
 use crate::text::percent;
 
 /// history.csv.
 pub fn sheet(history: &History) -> Table {
-    let row = |life: &Life, at: &Checkpoint| {
+    let row = |followed: &SeedHistory, at: &Checkpoint| {
         let place = [
-            ("seed", Count(life.seed as usize)),
-            ("cluster", Text(life.cluster.map(cluster::name).unwrap_or_default())),
+            ("seed", Count(followed.seed as usize)),
+            ("cluster", Text(followed.cluster.map(cluster::name).unwrap_or_default())),
             ("epoch", Count(at.epoch)),
             ("step", Count(at.step as usize)),
         ];
@@ -31,11 +31,14 @@ pub fn sheet(history: &History) -> Table {
             .map(|(key, cell)| field(key, "", cell))
             .collect()
     };
-    Table::new("", history.seeds.iter().flat_map(|life| life.checkpoints.iter().map(move |at| row(life, at))))
+    Table::new(
+        "",
+        history.seeds.iter().flat_map(|followed| followed.checkpoints.iter().map(move |at| row(followed, at))),
+    )
 }
 
 fn table1(history: &History, localization: f64) -> Table {
-    let row = |group: &Group| {
+    let row = |group: &ClusterHistory| {
         let estimate = |(value, interval)| Estimate(value, interval);
         vec![
             field("cluster", "cluster", Text(group.name.clone())),
@@ -70,8 +73,8 @@ pub fn page(history: &History, localization: f64) -> Page {
         ),
     };
     let drawn = [figures::over_training(history, localization), figures::fig2a(history), figures::fig2b(history)];
-    let blocks = [Block::Table(table1(history, localization)), Block::Verdict(verdict)]
+    let elements = [Element::Table(table1(history, localization)), Element::Verdict(verdict)]
         .into_iter()
-        .chain(drawn.map(Block::Figure));
-    Page::new("The LLC over training", blocks.collect())
+        .chain(drawn.map(Element::Figure));
+    Page::new("The LLC over training", elements.collect())
 }

@@ -1,4 +1,4 @@
-//! Every sentence, table and figure. Results become a page of blocks, which is written as report.html or printed.
+//! Every sentence, table and figure. Results become a page of elements, which is written as report.html or printed.
 
 mod account;
 pub mod advice;
@@ -15,18 +15,18 @@ mod warning;
 pub mod wells;
 
 pub use account::{Account, describe, imported};
-pub use page::{Block, Page};
+pub use page::{Element, Page};
 pub use table::Table;
 pub use warning::Warning;
 
-fn heading(text: &str) -> Block {
-    Block::Heading(text.to_owned())
+fn heading(text: &str) -> Element {
+    Element::Heading(text.to_owned())
 }
 
-fn subheading(text: &str) -> Block {
-    Block::Subheading(text.to_owned())
+fn subheading(text: &str) -> Element {
+    Element::Subheading(text.to_owned())
 }
 
-fn command(words: impl IntoIterator<Item = String>) -> Block {
-    Block::Code(advice::command_line(words))
+fn command(words: impl IntoIterator<Item = String>) -> Element {
+    Element::Code(advice::command_line(words))
 }

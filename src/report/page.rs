@@ -1,4 +1,4 @@
-//! A page of blocks, and the files that it becomes.
+//! A page of elements, and the files that it becomes.
 
 use askama::Template;
 use base64::Engine;
@@ -11,7 +11,7 @@ use crate::parallel;
 use crate::store::derived::{self, File};
 
 /// Text may mark `code` with backticks.
-pub enum Block {
+pub enum Element {
     /// Listed in the table of contents.
     Heading(String),
     Subheading(String),
@@ -38,7 +38,7 @@ pub enum Block {
 
 pub struct Page {
     pub title: String,
-    pub blocks: Vec<Block>,
+    pub elements: Vec<Element>,
 }
 
 /// One way to save a figure or a table. The link carries the file, so it works wherever the page is sent.
@@ -52,34 +52,34 @@ struct Download {
 #[template(path = "page.html")]
 struct Html<'a> {
     title: &'a str,
-    /// Each heading, after its place among the blocks.
+    /// Each heading, after its place among the elements.
     contents: Vec<(usize, &'a str)>,
-    /// Each block, with its drawing if it is a figure, and its files.
-    blocks: Vec<(&'a Block, String, Vec<Download>)>,
+    /// Each element, with its drawing if it is a figure, and its files.
+    elements: Vec<(&'a Element, String, Vec<Download>)>,
 }
 
 impl Page {
-    pub(super) fn new(title: &str, blocks: Vec<Block>) -> Self {
-        Self { title: title.to_owned(), blocks }
+    pub(super) fn new(title: &str, elements: Vec<Element>) -> Self {
+        Self { title: title.to_owned(), elements }
     }
 
     pub fn figures(&self) -> usize {
-        self.blocks.iter().filter(|block| matches!(block, Block::Figure(_))).count()
+        self.elements.iter().filter(|element| matches!(element, Element::Figure(_))).count()
     }
 
     /// The files of the figures and the tables and, if `as_report`, of the page itself. A picture that is among the `former`
     /// ones is not drawn again. Ticks once for each figure.
     pub fn files(&self, former: &[File], as_report: bool, tick: Tick) -> Result<Vec<File>> {
-        let of_block = |block: &Block| -> Result<Vec<File>> {
-            Ok(match block {
-                Block::Figure(figure) => {
+        let of_element = |element: &Element| -> Result<Vec<File>> {
+            Ok(match element {
+                Element::Figure(figure) => {
                     let (svg, name) = (figure.svg()?, |kind| derived::plot(&figure.name, kind));
                     let png =
                         figure.png(&svg, former.iter().find(|file| file.0 == name("png")).map(|file| &file.1[..]))?;
                     tick(1);
                     vec![(name("svg"), svg.into()), (name("png"), png), (name("csv"), figure.csv())]
                 }
-                Block::Table(table) => {
+                Element::Table(table) => {
                     vec![
                         (derived::table(table.file, "csv"), table.csv()),
                         (derived::table(table.file, "tex"), table.latex().into()),
@@ -88,12 +88,17 @@ impl Page {
                 _ => Vec::new(),
             })
         };
-        let by_block: Vec<Vec<File>> = parallel::map(&self.blocks, of_block).into_iter().collect::<Result<_>>()?;
-        let report = as_report.then(|| self.html(&by_block)).transpose()?;
-        Ok(by_block.into_iter().flatten().chain(report.map(|html| (derived::REPORT.to_owned(), html.into()))).collect())
+        let by_element: Vec<Vec<File>> =
+            parallel::map(&self.elements, of_element).into_iter().collect::<Result<_>>()?;
+        let report = as_report.then(|| self.html(&by_element)).transpose()?;
+        Ok(by_element
+            .into_iter()
+            .flatten()
+            .chain(report.map(|html| (derived::REPORT.to_owned(), html.into())))
+            .collect())
     }
 
-    fn html(&self, by_block: &[Vec<File>]) -> Result<String> {
+    fn html(&self, by_element: &[Vec<File>]) -> Result<String> {
         let download = |(path, bytes): &File| {
             let (label, kind) = match path.rsplit('.').next() {
                 Some("svg") => ("SVG", "image/svg+xml"),
@@ -111,15 +116,17 @@ impl Page {
                 .map(|(_, svg)| String::from_utf8_lossy(svg))
                 .collect()
         };
-        let blocks = self
-            .blocks
+        let elements = self
+            .elements
             .iter()
-            .zip(by_block)
-            .map(|(block, files)| (block, drawing(files), files.iter().map(download).collect()));
-        let headings = self.blocks.iter().enumerate();
-        let contents = headings
-            .filter_map(|(place, block)| if let Block::Heading(text) = block { Some((place, &**text)) } else { None });
-        Html { title: &self.title, contents: contents.collect(), blocks: blocks.collect() }
+            .zip(by_element)
+            .map(|(element, files)| (element, drawing(files), files.iter().map(download).collect()));
+        let headings = self.elements.iter().enumerate();
+        let contents =
+            headings.filter_map(
+                |(place, element)| if let Element::Heading(text) = element { Some((place, &**text)) } else { None },
+            );
+        Html { title: &self.title, contents: contents.collect(), elements: elements.collect() }
             .render()
             .map_err(|error| Error::Failed(format!("cannot write the report: {error}")))
     }

@@ -2,10 +2,10 @@
 
 use super::table::Cell::{Count, Estimate, Number, Text};
 use super::table::{Table, field};
-use super::{Block, Page};
+use super::{Element, Page};
 use crate::cluster;
 use crate::dynamics::sgd::{Sampling, SgdSettings};
-use crate::measure::calibration::{Calibration, Trial};
+use crate::measure::calibration::{Calibration, GridPoint};
 use crate::measure::lemma::{AGREEMENT, LemmaTest};
 use crate::measure::llc::LlcSettings;
 use crate::report::figures::probes;
@@ -14,7 +14,7 @@ use crate::text::{name_of, yes_or_no};
 
 pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
     let around = |value: f64, error: f64| Estimate(value, Interval::around(value, error));
-    let row = |trial: &Trial| {
+    let row = |trial: &GridPoint| {
         vec![
             field("localization", "γ", Number(trial.localization)),
             field("step", "ε", Number(trial.step)),
@@ -35,12 +35,12 @@ pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
             .to_owned(),
         |best| format!("Recommended: --set llc.localization={} --set llc.step={:e}", best.localization, best.step),
     );
-    let blocks = vec![
-        Block::Table(Table::new(caption, calibration.trials.iter().map(row)).saved_as("calibration")),
-        Block::Figure(probes::calibration(calibration, settings.localization)),
-        Block::Verdict(advice),
+    let elements = vec![
+        Element::Table(Table::new(caption, calibration.trials.iter().map(row)).saved_as("calibration")),
+        Element::Figure(probes::calibration(calibration, settings.localization)),
+        Element::Verdict(advice),
     ];
-    Page::new("Calibration of the LLC", blocks)
+    Page::new("Calibration of the LLC", elements)
 }
 
 /// `longer` is the command for a longer test.
@@ -68,22 +68,22 @@ pub fn lemma(tests: &[Vec<LemmaTest>], settings: &SgdSettings, longer: &str) -> 
     );
     let (agreeing, all) = (tests.iter().flatten().filter(|test| test.agrees).count(), tests.iter().flatten().count());
     let settled = tests.iter().flatten().filter(|test| test.settled).count();
-    let mut blocks = vec![
-        Block::Table(Table::new(caption, rows).saved_as("lemma")),
-        Block::Figure(probes::lemma(tests)),
-        Block::Verdict(format!(
+    let mut elements = vec![
+        Element::Table(Table::new(caption, rows).saved_as("lemma")),
+        Element::Figure(probes::lemma(tests)),
+        Element::Verdict(format!(
             "The distributions of loss agree at {agreeing} of the {settled} solutions at which both have settled."
         )),
     ];
-    blocks.extend((settled < all).then(|| {
-        Block::Text(format!(
+    elements.extend((settled < all).then(|| {
+        Element::Text(format!(
             "{} of {all} have not settled, and are not judged. A longer test may settle them: `{longer}`.",
             all - settled
         ))
     }));
     if settings.sampling == Sampling::Shuffle && settings.temperature == 0.0 {
         let caveat = "D assumes batches drawn with replacement, and this run reshuffles. For the lemma's own case, train with --set sgd.sampling=replace.";
-        blocks.push(Block::Text(caveat.to_owned()));
+        elements.push(Element::Text(caveat.to_owned()));
     }
-    Page::new("Lemma 3.3 inside a cluster", blocks)
+    Page::new("Lemma 3.3 inside a cluster", elements)
 }

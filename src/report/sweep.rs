@@ -2,17 +2,17 @@
 
 use super::table::Cell::{Estimate, Link, Number, Text};
 use super::table::{Field, Table, chosen, field};
-use super::{Block, Page, command, heading};
-use crate::model::data::DataSettings;
+use super::{Element, Page, command, heading};
+use crate::input::DataSettings;
 use crate::questions::direct::Answer;
-use crate::questions::sweep::{Cell, CellResult, Sweep};
+use crate::questions::sweep::{CellResult, Sweep, SweepCell};
 use crate::report::figures;
 use crate::settings::Settings;
 use crate::stats::Interval;
 use crate::text::{name_of, yes_or_no};
 
 /// A cell's fields. Those with a heading are shown, and sweep.csv has them all in this order.
-fn fields(sweep: &Sweep, cell: &Cell) -> Vec<Field> {
+fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
     let result = cell.result.as_ref();
     let number = |value: fn(&CellResult) -> f64| Number(result.map_or(f64::NAN, value));
     let text = |value: fn(&CellResult) -> String| Text(result.map(value).unwrap_or_default());
@@ -87,31 +87,31 @@ pub fn brief(sweep: &Sweep) -> Page {
     let caption = "The bound is on the total variation between the solutions and the tempered posterior of the same median loss. The answer is no if it is surely above 0.2.";
     let answers = excerpt(sweep, caption, &["tempered", "tv", "matched_nbeta", "memory_weights", "memory_function"])
         .saved_as("answers");
-    let unanswered = |cell: &Cell| match &cell.result {
+    let unanswered = |cell: &SweepCell| match &cell.result {
         Some(result) => {
             (result.tempered == Answer::Undecided).then(|| format!("{} is undecided. {}", cell.name, result.reason))
         }
         None => Some(format!("{} failed: {}", cell.name, cell.error.as_ref()?)),
     };
-    let blocks = vec![
-        Block::Verdict(verdict),
-        Block::Table(answers),
-        Block::List(sweep.cells.iter().filter_map(unanswered).collect()),
+    let elements = vec![
+        Element::Verdict(verdict),
+        Element::Table(answers),
+        Element::List(sweep.cells.iter().filter_map(unanswered).collect()),
     ];
-    Page::new("Does the answer hold across settings?", blocks)
+    Page::new("Does the answer hold across settings?", elements)
 }
 
 pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
     let mut page = brief(sweep);
-    page.blocks
-        .push(Block::Text("A cell's settings link to its own report, and `sweep.csv` has more columns.".to_owned()));
-    page.blocks.extend(figures::sweep::maps(sweep).map(Block::Figure));
+    page.elements
+        .push(Element::Text("A cell's settings link to its own report, and `sweep.csv` has more columns.".to_owned()));
+    page.elements.extend(figures::sweep::maps(sweep).map(Element::Figure));
     let columns =
         ["verdict", "reasons", "kl_untempered", "kl_tempered", "beats_control", "coverage", "xi", "inverse_d"];
     let masses = excerpt(sweep, "The paper's test in each cell, with 95% intervals. KL is from `smc`.", &columns)
         .saved_as("verdicts");
-    page.blocks.extend([heading("The paper's test, on cluster masses"), Block::Table(masses)]);
-    page.blocks.extend((0..sweep.keys.len()).map(|axis| Block::Figure(figures::sweep::against(sweep, axis))));
+    page.elements.extend([heading("The paper's test, on cluster masses"), Element::Table(masses)]);
+    page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::sweep::against(sweep, axis))));
     let changes = base.departures().into_iter().flat_map(|change| ["--set".to_owned(), change]);
     let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned()).chain(changes);
     let swept = sweep
@@ -120,9 +120,9 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
         .flat_map(|cell| sweep.keys.iter().zip(&cell.values))
         .any(|(key, value)| DataSettings::is_path(key, value));
     let needs = (swept || base.data.files().next().is_some())
-        .then(|| Block::Text("It needs the tables that it names, as they were.".to_owned()));
-    page.blocks.extend(
-        [heading("To reproduce this"), command(words)].into_iter().chain(needs).chain([Block::Code(base.to_toml())]),
+        .then(|| Element::Text("It needs the tables that it names, as they were.".to_owned()));
+    page.elements.extend(
+        [heading("To reproduce this"), command(words)].into_iter().chain(needs).chain([Element::Code(base.to_toml())]),
     );
     page
 }

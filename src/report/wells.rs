@@ -2,12 +2,12 @@
 
 use super::table::Cell::{Count, Estimate, Exact, Number, Text};
 use super::table::{Table, field};
-use super::{Block, Page, command, doubts, heading};
+use super::{Element, Page, command, doubts, heading};
 use crate::report::figures::wells as figures;
 use crate::stats::distance::total_variation;
 use crate::stats::{Interval, logs};
 use crate::text::{name_of, number, yes_or_no};
-use crate::wells::{Ensemble, Moment, Reading, State, Wells, WellsSettings};
+use crate::wells::{CandidateMasses, Convention, Moment, Simulation, Wells, WellsSettings};
 
 /// summary.json.
 pub fn json(wells: &Wells) -> serde_json::Value {
@@ -34,7 +34,7 @@ fn steady_states(wells: &Wells) -> Table {
             field("to", "to", Number(to)),
         ];
         let masses =
-            State::ALL.map(|state| field(name_of(state), name_of(state), Exact(wells.masses_in(state)[basin])));
+            Convention::ALL.map(|state| field(name_of(state), name_of(state), Exact(wells.masses_in(state)[basin])));
         place.into_iter().chain(masses).chain([field("shape_tv", "shape TV", Number(wells.shape_tv[basin]))]).collect()
     };
     let caption = "Each basin's mass in the four steady states, and the total variation (TV) between the shapes of `local` and `zero_flux` inside it.";
@@ -43,7 +43,7 @@ fn steady_states(wells: &Wells) -> Table {
 
 fn particles(wells: &Wells) -> Table {
     let around = |value: f64, error: f64| Estimate(value, Interval::around(value, error));
-    let row = |ensemble: &Ensemble| {
+    let row = |ensemble: &Simulation| {
         vec![
             field("state", "convention", Text(name_of(ensemble.state))),
             field("left_mass", "left basin's mass", around(ensemble.masses[0], ensemble.masses_se[0])),
@@ -79,7 +79,7 @@ fn tempering(wells: &Wells) -> Table {
         .tempering
         .candidates
         .iter()
-        .map(|Reading { candidate, masses, kl, tv }| line(name_of(candidate), masses, *kl, *tv));
+        .map(|CandidateMasses { candidate, masses, kl, tv }| line(name_of(candidate), masses, *kl, *tv));
     let caption = format!(
         "Each rule on draws from `zero_flux`, against the exact posterior at n = {}. `sgd` is the draws as they are.",
         wells.tempering.n
@@ -89,27 +89,28 @@ fn tempering(wells: &Wells) -> Table {
 
 /// The finding and the tables.
 pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
-    let between = total_variation(&logs(wells.masses_in(State::ZeroFlux)), &logs(wells.masses_in(State::Local)));
+    let between =
+        total_variation(&logs(wells.masses_in(Convention::ZeroFlux)), &logs(wells.masses_in(Convention::Local)));
     let inside = wells.shape_tv.iter().copied().fold(0.0, f64::max);
     let end = wells.at_order(settings.order).last().map(|end| {
         let [start, mean, variance, left] = [wells.start, end.mean, end.variance, end.basins[0]].map(number);
         format!("From w = {start} at order {}, time {} has mean {mean}, variance {variance} and {left} of the mass in the left basin.", settings.order, number(end.time))
     });
-    let blocks = vec![
-        Block::Text(format!(
+    let elements = vec![
+        Element::Text(format!(
             "L = `{}` and D = `{}` on {}, with γ = {}.",
             settings.loss, settings.diffusion, settings.domain, settings.gamma
         )),
-        Block::Verdict(format!(
+        Element::Verdict(format!(
             "In total variation the lemma is off by at most {inside:.4} inside a basin, and by {between:.4} between basins."
         )),
-        Block::Warnings(doubts::warnings(&wells.doubts, None)),
-        Block::Table(steady_states(wells)),
-        Block::Table(particles(wells)),
-        Block::Table(tempering(wells)),
-        Block::Text(end.unwrap_or_default()),
+        Element::Warnings(doubts::warnings(&wells.doubts, None)),
+        Element::Table(steady_states(wells)),
+        Element::Table(particles(wells)),
+        Element::Table(tempering(wells)),
+        Element::Text(end.unwrap_or_default()),
     ];
-    Page::new("Where does the steady state exp(−L/D) hold?", blocks)
+    Page::new("Where does the steady state exp(−L/D) hold?", elements)
 }
 
 pub fn page(wells: &Wells, settings: &WellsSettings) -> Page {
@@ -122,7 +123,7 @@ pub fn page(wells: &Wells, settings: &WellsSettings) -> Page {
         figures::relaxation,
         figures::tempering,
     ];
-    page.blocks.extend([heading("Figures")].into_iter().chain(drawn.map(|figure| Block::Figure(figure(wells)))));
+    page.elements.extend([heading("Figures")].into_iter().chain(drawn.map(|figure| Element::Figure(figure(wells)))));
     let WellsSettings { loss, diffusion, domain, gamma, order, start, time, n } = settings;
     let formulas =
         [("loss", loss), ("diffusion", diffusion), ("domain", domain)].map(|(flag, text)| format!("--{flag}={text}"));
@@ -134,6 +135,6 @@ pub fn page(wells: &Wells, settings: &WellsSettings) -> Page {
         .into_iter()
         .chain(formulas)
         .chain(numbers.map(|(flag, value)| format!("--{flag}={value}")));
-    page.blocks.extend([heading("To reproduce this"), command(words)]);
+    page.elements.extend([heading("To reproduce this"), command(words)]);
     page
 }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::chunks::ChunkDir;
 use super::folder::Folder;
 use super::origin::IMPORTED;
 use super::sheets;
-use super::shelf::Shelf;
 use crate::error::{Error, Result};
 use crate::measure::solution::Provenance;
 use crate::seeds::Seeds;
@@ -22,15 +22,15 @@ pub struct Contents {
 }
 
 impl Contents {
-    /// `solutions` are the run's shelves of solutions.
-    pub fn read(folder: &Folder, solutions: &[Shelf]) -> Result<Self> {
+    /// `solutions` are the run's dirs of solutions.
+    pub fn read(folder: &Folder, solutions: &[ChunkDir]) -> Result<Self> {
         if let Some(bytes) = folder.read(FILE) {
             let damaged =
                 |error| Error::Failed(format!("{} is damaged ({error}); delete it", folder.join(FILE).display()));
             return serde_json::from_slice(&bytes).map_err(damaged);
         }
         // The first release kept no such file. If its chunks have gone, the table of solutions still tells.
-        let imported = solutions.iter().any(|shelf| shelf.origin.contains_key(IMPORTED))
+        let imported = solutions.iter().any(|dir| dir.origin.contains_key(IMPORTED))
             || solutions.is_empty()
                 && folder.read(sheets::SOLUTIONS).is_some_and(|table| sheets::lists_imported(&table));
         Ok(Self { provenance: if imported { Provenance::Imported } else { Provenance::Trained }, ..Self::default() })

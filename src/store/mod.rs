@@ -1,6 +1,7 @@
 //! Folders on disk. Nothing else knows their layout.
 
 mod cache;
+pub mod chunks;
 mod contents;
 pub mod derived;
 pub mod folder;
@@ -10,8 +11,7 @@ mod own_data;
 mod run;
 mod seal;
 pub mod sheets;
-pub mod shelf;
-pub mod state_dict;
+
 mod tensors;
 pub mod weights;
 

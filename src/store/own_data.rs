@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::chunks::ChunkDir;
 use super::folder::Folder;
 use super::origin::DATA;
-use super::shelf::Shelf;
 use super::{seal, sheets};
 use crate::error::{Error, Result};
-use crate::model::data::{Data, DataSettings};
+use crate::input::DataSettings;
+use crate::model::data::Data;
 
 const COPY: &str = "store/data.msgpack";
 const SHEET: &str = "data.csv";
@@ -23,13 +24,13 @@ fn copy(folder: &Folder) -> Option<Copy> {
 }
 
 /// The data that `wanted` stands for. A table is read only if it is `named` outright or the run does not have it yet.
-/// `saved` are the settings on disk, and `shelves` the work done so far.
+/// `saved` are the settings on disk, and `dirs` the work done so far.
 pub fn load(
     folder: &Folder,
     wanted: &DataSettings,
     named: bool,
     saved: Option<&DataSettings>,
-    shelves: &[Shelf],
+    dirs: &[ChunkDir],
 ) -> Result<Data> {
     if wanted.files().next().is_none() || saved != Some(wanted) {
         return wanted.load();
@@ -38,16 +39,16 @@ pub fn load(
     match (named && wanted.files().all(std::path::Path::exists), own) {
         (true, _) => wanted.load(),
         (false, Some(own)) => Ok(own),
-        (false, None) => recover(folder, wanted, shelves),
+        (false, None) => recover(folder, wanted, dirs),
     }
 }
 
 /// The first release kept only data.csv, which was either ours or the user's table itself. The work done tells which.
-fn recover(folder: &Folder, wanted: &DataSettings, shelves: &[Shelf]) -> Result<Data> {
+fn recover(folder: &Folder, wanted: &DataSettings, dirs: &[ChunkDir]) -> Result<Data> {
     let in_place = DataSettings { source: folder.join(SHEET).to_string_lossy().into_owned(), ..wanted.clone() };
     let ours = folder.read(SHEET).and_then(|sheet| sheets::read_data(&sheet));
     let (table, others) = (wanted.load(), [ours, in_place.load().ok()]);
-    let was_used = |data: &&Data| shelves.iter().any(|shelf| shelf.origin.get(DATA) == Some(&data.fingerprint()));
+    let was_used = |data: &&Data| dirs.iter().any(|dir| dir.origin.get(DATA) == Some(&data.fingerprint()));
     let mut candidates = table.iter().chain(others.iter().flatten());
     candidates.clone().find(was_used).or(candidates.next()).cloned().map_or(table, Ok)
 }

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
+use super::chunks::ChunkDir;
 use super::folder::{Folder, Purpose};
 use super::lock::Lock;
 use super::origin::{self, DATA, Origin};
-use super::shelf::Shelf;
 use super::{Contents, own_data};
 use crate::error::Result;
+use crate::input::DataSettings;
 use crate::measure::solution::Provenance;
-use crate::model::data::{Data, DataSettings};
+use crate::model::data::Data;
 use crate::model::network::Network;
 use crate::settings::{Change, Settings};
 
@@ -37,7 +38,7 @@ impl Run {
         settings.apply(changes)?;
         settings.validate()?;
         settings.data.anchor()?;
-        let solutions = Shelf::all(path, Self::SOLUTIONS)?;
+        let solutions = ChunkDir::all(path, Self::SOLUTIONS)?;
         let named = changes.iter().any(|change| DataSettings::is_path(&change.key, &change.value));
         let data = own_data::load(&folder, &settings.data, named, saved.as_ref().map(|saved| &saved.data), &solutions)?;
         Ok(Self {

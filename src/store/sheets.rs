@@ -53,7 +53,7 @@ pub(super) fn read_data(sheet: &[u8]) -> Option<Data> {
     let classes = usize::from(*labels.iter().max().filter(|&&last| last > 0)?) + 1;
     let (train, classes) =
         (Dataset { names, features, labels, classes }, (0..classes).map(|class| class.to_string()).collect());
-    Some(Data { train, test: None, classes, scales: None, reading: Default::default() })
+    Some(Data { train, test: None, classes, scales: None, notes: Default::default() })
 }
 
 /// Whether a table of solutions is of imported networks, which alone have no displacement.

@@ -1,6 +1,6 @@
 //! The equation in time, at any Caputo order.
 //!
-//! Order 1 is solved once, by implicit steps that grow with time. Order a is that solution read at a random time
+//! Request 1 is solved once, by implicit steps that grow with time. Request a is that solution read at a random time
 //! t^a·X, with X Mittag-Leffler distributed (subordination; Meerschaert and Scheffler, 2004). So every order is an
 //! average of positive densities of mass 1, and ten times the time adds a fixed amount of work.
 
@@ -29,13 +29,13 @@ pub struct Moment {
 }
 
 /// Jump rates between neighbouring cells, by the Scharfetter–Gummel flux, whose steady state is exactly e^−Φ.
-struct Chain {
+struct JumpProcess {
     left: Vec<f64>,
     right: Vec<f64>,
     inverse_pivots: Vec<f64>,
 }
 
-impl Chain {
+impl JumpProcess {
     fn of(landscape: &Landscape) -> Self {
         let (cells, width) = (CELLS / MERGED, landscape.spacing() * MERGED as f64);
         let potential = landscape.potential();
@@ -90,7 +90,7 @@ pub struct Evolution {
 impl Evolution {
     /// Serves every order up to `time`, and order 1 up to `horizon` as well.
     pub fn solve(landscape: &Landscape, start: f64, time: f64, horizon: f64) -> Self {
-        let mut chain = Chain::of(landscape);
+        let mut chain = JumpProcess::of(landscape);
         let centres: Vec<usize> = (MERGED / 2..CELLS).step_by(MERGED).collect();
         let sums = |masses: &[f64]| {
             let mut sums = vec![0.0; 3 + landscape.basins.len()];

@@ -12,7 +12,7 @@ pub const CELLS: usize = 60_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum Convention {
     /// e^−Φ with Φ = ∫ γL′/D dw: the equation's own.
     ZeroFlux,
     /// e^−Φ/√D.
@@ -23,7 +23,7 @@ pub enum State {
     Local,
 }
 
-impl State {
+impl Convention {
     pub const ALL: [Self; 4] = [Self::ZeroFlux, Self::Stratonovich, Self::Ito, Self::Local];
 
     /// The power of D that divides e^−Φ; `Local` has no such form.
@@ -101,7 +101,7 @@ impl Landscape {
     }
 
     /// Each cell's log mass.
-    pub fn steady(&self, state: State) -> Vec<f64> {
+    pub fn steady(&self, state: Convention) -> Vec<f64> {
         log_normalize(match state.power() {
             Some(power) => {
                 self.potential().iter().zip(&self.diffusion).map(|(phi, &d)| -phi - power * libm::log(d)).collect()

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use super::landscape::{Landscape, State, expectation};
+use super::landscape::{Convention, Landscape, expectation};
 use crate::stats::distance::{kl, total_variation};
 use crate::stats::{exps, logs};
 use crate::tempering::{Candidate, Member, Population, Spectral};
@@ -18,11 +18,11 @@ pub struct Link {
     pub d: Vec<f64>,
     /// The basins' masses under N(0, 1)·exp(−nL).
     pub posterior: Vec<f64>,
-    pub candidates: Vec<Reading>,
+    pub candidates: Vec<CandidateMasses>,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Reading {
+pub struct CandidateMasses {
     pub candidate: Candidate,
     pub masses: Vec<f64>,
     pub kl: f64,
@@ -35,7 +35,7 @@ impl Link {
     }
 
     pub fn of(landscape: &Landscape, n: f64) -> Self {
-        let steady = landscape.steady(State::ZeroFlux);
+        let steady = landscape.steady(Convention::ZeroFlux);
         let log_prior = |cell: usize| -0.5 * landscape.w[cell].powi(2);
         let (mut members, mut passed) = (Vec::new(), 0.0);
         for (cell, mass) in exps(&steady).into_iter().enumerate() {
@@ -61,7 +61,7 @@ impl Link {
         );
         let reading = |candidate| {
             let masses = population.log_masses(candidate, &logs(&d));
-            Reading {
+            CandidateMasses {
                 candidate,
                 kl: kl(&posterior, &masses),
                 tv: total_variation(&posterior, &masses),

@@ -22,9 +22,9 @@ use crate::tempering::Candidate;
 use crate::text::name_of;
 pub use evolution::Moment;
 use evolution::{Evolution, MERGED};
-pub use landscape::{Landscape, State};
-pub use link::{Link, Reading};
-pub use particles::Ensemble;
+pub use landscape::{Convention, Landscape};
+pub use link::{CandidateMasses, Link};
+pub use particles::Simulation;
 pub use settings::WellsSettings;
 
 /// Relaxation is drawn for these orders, and the user's own.
@@ -40,7 +40,7 @@ pub struct Wells {
     /// The total variation between `local` and `zero_flux`, each normalised inside the basin.
     pub shape_tv: Vec<f64>,
     pub start: f64,
-    pub particles: Vec<Ensemble>,
+    pub particles: Vec<Simulation>,
     /// Whether, by the equation, the particles had time to forget their start.
     pub particles_settled: bool,
     pub tempering: Link,
@@ -66,9 +66,9 @@ impl Wells {
         let burn_in = particles::burn_in(&landscape).min(1e30);
         let (evolution, particles) = rayon::join(
             || Evolution::solve(&landscape, start, settings.time, burn_in),
-            || parallel::flat_map(State::ALL, |state| particles::simulate(&landscape, state, start)),
+            || parallel::flat_map(Convention::ALL, |state| particles::simulate(&landscape, state, start)),
         );
-        let [zero_flux, local] = [State::ZeroFlux, State::Local].map(|state| landscape.steady(state));
+        let [zero_flux, local] = [Convention::ZeroFlux, Convention::Local].map(|state| landscape.steady(state));
         let shape = |cells: &std::ops::Range<usize>| {
             let [a, b] = [&zero_flux, &local].map(|state| log_normalize(state[cells.clone()].to_vec()));
             total_variation(&a, &b)
@@ -83,7 +83,7 @@ impl Wells {
                 .iter()
                 .map(|cells| [cells.start, cells.end].map(|edge| landscape.edge(edge)))
                 .collect(),
-            masses: State::ALL.map(|state| (name_of(state), masses(&landscape, state))).into(),
+            masses: Convention::ALL.map(|state| (name_of(state), masses(&landscape, state))).into(),
             shape_tv: landscape.basins.iter().map(shape).collect(),
             start,
             particles,
@@ -98,7 +98,7 @@ impl Wells {
         Ok(wells)
     }
 
-    pub fn masses_in(&self, state: State) -> &[f64] {
+    pub fn masses_in(&self, state: Convention) -> &[f64] {
         &self.masses[&name_of(state)]
     }
 
@@ -110,8 +110,12 @@ impl Wells {
     fn doubts(&self, steady: &[f64]) -> Vec<Doubt> {
         // No cell may hold a large part of its basin, or the grid does not see that basin's shape.
         let coarse = |merged: usize| {
-            let mut basins =
-                self.landscape.basins.iter().zip(self.masses_in(State::ZeroFlux)).filter(|(_, mass)| **mass > 1e-4);
+            let mut basins = self
+                .landscape
+                .basins
+                .iter()
+                .zip(self.masses_in(Convention::ZeroFlux))
+                .filter(|(_, mass)| **mass > 1e-4);
             basins.any(|(cells, mass)| {
                 steady[cells.clone()].chunks(merged).any(|cell| cell.iter().sum::<f64>() > 0.15 * mass)
             })
@@ -137,13 +141,13 @@ impl Wells {
     }
 }
 
-fn masses(landscape: &Landscape, state: State) -> Vec<f64> {
+fn masses(landscape: &Landscape, state: Convention) -> Vec<f64> {
     exps(&landscape.by_basin(&landscape.steady(state)))
 }
 
 fn with_step(landscape: &Landscape) -> (f64, [f64; 4]) {
     let range = extent(landscape.diffusion.iter().copied()).map_or(0.0, |(low, high)| high - low);
-    (range, State::ALL.map(|state| masses(landscape, state)[0]))
+    (range, Convention::ALL.map(|state| masses(landscape, state)[0]))
 }
 
 /// Zero, then 25 to a decade, ending at `last`.

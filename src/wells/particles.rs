@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::landscape::{CELLS, Landscape, State, expectation};
+use super::landscape::{CELLS, Convention, Landscape, expectation};
 use crate::engine::{Block, LANES, Noise};
 use crate::parallel;
 use crate::random::Key;
@@ -17,8 +17,8 @@ const STEP: f64 = 0.03;
 
 /// Each particle's averages over time count as one independent value.
 #[derive(Clone, Debug, Serialize)]
-pub struct Ensemble {
-    pub state: State,
+pub struct Simulation {
+    pub state: Convention,
     pub masses: Vec<f64>,
     pub masses_se: Vec<f64>,
     pub mean: f64,
@@ -43,7 +43,7 @@ fn time_step(landscape: &Landscape) -> f64 {
         ((landscape.gamma * by_loss[i]).powi(2) + by_diffusion[i].powi(2)) / d + d * across * across
     };
     STEP / expectation(
-        &landscape.steady(State::ZeroFlux),
+        &landscape.steady(Convention::ZeroFlux),
         &landscape.diffusion.iter().enumerate().map(rate).collect::<Vec<_>>(),
     )
 }
@@ -54,7 +54,7 @@ pub fn burn_in(landscape: &Landscape) -> f64 {
 }
 
 /// Itô steps of dw = (−γL′ + (1 − power)·D′) dt + √(2D) dW, for a state with a power of D.
-pub fn simulate(landscape: &Landscape, state: State, start: f64) -> Option<Ensemble> {
+pub fn simulate(landscape: &Landscape, state: Convention, start: f64) -> Option<Simulation> {
     let (power, dt, spacing) = (state.power()?, time_step(landscape), landscape.spacing());
     let (by_loss, by_diffusion) = (slopes(landscape, &landscape.loss), slopes(landscape, &landscape.diffusion));
     // Drift and spread in cells. On a steep wall the drift is capped, or a step would overshoot the well.
@@ -98,5 +98,5 @@ pub fn simulate(landscape: &Landscape, state: State, start: f64) -> Option<Ensem
     let near = |((mass, error), exact): ((&f64, &f64), f64)| (mass - exact).abs() <= 4.0 * error + STEP / 10.0;
     let agrees = masses.iter().zip(&masses_se).zip(exps(&landscape.by_basin(&steady))).all(near)
         && (mean - steady_mean).abs() <= 4.0 * mean_se + deviation * STEP / 3.0;
-    Some(Ensemble { state, masses, masses_se, mean, mean_se, steady_mean, agrees })
+    Some(Simulation { state, masses, masses_se, mean, mean_se, steady_mean, agrees })
 }

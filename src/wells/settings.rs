@@ -7,32 +7,42 @@ use super::landscape::Landscape;
 use crate::error::{Result, input, require};
 use crate::limits;
 
-#[derive(Clone, Debug, Serialize, clap::Args)]
-#[command(allow_negative_numbers = true)]
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+#[cfg_attr(feature = "cli", command(allow_negative_numbers = true))]
 pub struct WellsSettings {
     /// The loss L, as a formula in w
-    #[arg(long, value_name = "EXPR", default_value = "(w^2-1)^2", allow_hyphen_values = true)]
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "EXPR", default_value = "(w^2-1)^2", allow_hyphen_values = true)
+    )]
     pub loss: String,
     /// The diffusion constant D, as a formula in w
-    #[arg(long, value_name = "EXPR", default_value = "0.3+0.1*tanh(5*w)", allow_hyphen_values = true)]
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "EXPR", default_value = "0.3+0.1*tanh(5*w)", allow_hyphen_values = true)
+    )]
     pub diffusion: String,
     /// Where the reflecting walls stand
-    #[arg(long, value_name = "LOW..HIGH", default_value = "-3..3", allow_hyphen_values = true)]
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "LOW..HIGH", default_value = "-3..3", allow_hyphen_values = true)
+    )]
     pub domain: String,
     /// γ, which scales the drift
-    #[arg(long, default_value_t = 1.0)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 1.0))]
     pub gamma: f64,
     /// The order of the Caputo derivative in time, above 0 and at most 1
-    #[arg(long, default_value_t = 1.0)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 1.0))]
     pub order: f64,
     /// All mass starts at this w [default: the bottom of the rightmost basin]
-    #[arg(long, value_name = "W", allow_hyphen_values = true)]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "W", allow_hyphen_values = true))]
     pub start: Option<f64>,
     /// When the evolution ends
-    #[arg(long, default_value_t = 100.0)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 100.0))]
     pub time: f64,
     /// The sample size of the posterior that tempering is compared with
-    #[arg(long, default_value_t = 5.0)]
+    #[cfg_attr(feature = "cli", arg(long, default_value_t = 5.0))]
     pub n: f64,
 }
 

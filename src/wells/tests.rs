@@ -13,7 +13,7 @@ fn landscape(loss: &str, diffusion: &str, domain: &str) -> Result<Landscape> {
 #[test]
 fn the_double_well_has_the_masses_of_quadrature_and_particles_land_on_them() {
     let well = landscape(DOUBLE_WELL, STEPPED, "-3..3").unwrap();
-    for (state, left) in State::ALL.into_iter().zip([0.8729, 0.9063, 0.9316, 0.4063]) {
+    for (state, left) in Convention::ALL.into_iter().zip([0.8729, 0.9063, 0.9316, 0.4063]) {
         assert_near(masses(&well, state)[0], left, 1e-4);
         if let Some(ensemble) = particles::simulate(&well, state, 1.0) {
             // The conventions lie 0.025 apart, so this error tells them from one another.
@@ -27,7 +27,7 @@ fn the_double_well_has_the_masses_of_quadrature_and_particles_land_on_them() {
 fn a_small_d_gives_the_masses_of_laplaces_method() {
     // The wells are equally deep, and the right one has four times the curvature.
     let well = landscape("min((w+1)^2, 4*(w-1)^2)", "1e-4", "-3..3").unwrap();
-    State::ALL.into_iter().for_each(|state| assert_near(masses(&well, state)[0], 2.0 / 3.0, 1e-6));
+    Convention::ALL.into_iter().for_each(|state| assert_near(masses(&well, state)[0], 2.0 / 3.0, 1e-6));
 }
 
 #[test]

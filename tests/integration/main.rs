@@ -14,8 +14,10 @@ mod shards;
 #[cfg(unix)]
 mod slurm;
 mod stages;
+mod state_dicts;
 mod support;
 mod sweeps;
+mod tables;
 mod terminal;
 mod training;
 mod trim;

@@ -1,7 +1,7 @@
 //! The reference posterior: tempered sequential Monte Carlo from the prior, moved by HMC. It has nothing to tune.
 
 mod subset;
-mod swarm;
+mod system;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ use crate::parallel;
 use crate::random::{Key, Stream};
 use crate::stats::{exps, log_normalize};
 use subset::Points;
-use swarm::Swarm;
+use system::ParticleSystem;
 
 /// A replicate ticks this many times in all.
 pub const TICKS: u64 = 100;
@@ -60,13 +60,13 @@ pub fn colder(n: usize, coldest: f64) -> Vec<f64> {
 
 /// One replicate's equally weighted particles at one rung.
 #[derive(Clone, Debug, Default)]
-pub struct Cloud {
+pub struct Particles {
     /// End to end.
     pub particles: Vec<f32>,
     pub losses: Vec<f64>,
 }
 
-impl Cloud {
+impl Particles {
     pub fn draws(&self) -> impl Iterator<Item = &[f32]> {
         self.particles.chunks(self.particles.len() / self.losses.len())
     }
@@ -92,10 +92,10 @@ impl Replicate {
     }
 
     /// The particles at β = 1, for `n` points.
-    pub fn posterior(&self, n: usize) -> Cloud {
+    pub fn posterior(&self, n: usize) -> Particles {
         let rungs = ladder(n).len();
         let (particles, losses) = self.rung(rungs - 1, rungs);
-        Cloud { particles: particles.concat(), losses: losses.to_vec() }
+        Particles { particles: particles.concat(), losses: losses.to_vec() }
     }
 }
 
@@ -126,40 +126,41 @@ impl<'a> Smc<'a> {
     pub fn run(&self, indices: &[u64], tick: Tick) -> Result<Vec<Replicate>> {
         let n = self.engine.points() as f64;
         let rungs: Vec<f64> = ladder(self.engine.points()).iter().map(|beta| beta * n).collect();
-        let start = |&index: &u64| (Swarm::from_prior(self, Key::new("smc").with(index)), Replicate::default());
+        let start =
+            |&index: &u64| (ParticleSystem::from_prior(self, Key::new("smc").with(index)), Replicate::default());
         let mut all: Vec<_> = indices.iter().map(start).collect();
         // Stages are about evenly spaced in log nβ.
         let progress = |nbeta: f64| (TICKS as f64 * libm::log1p(nbeta) / libm::log1p(n)) as u64;
-        let advance = |(swarm, replicate): &mut (Swarm, Replicate)| {
-            let (before, kept) = (swarm.nbeta, replicate.losses.len() / self.particles);
-            replicate.log_evidence += swarm.advance(rungs[kept])?;
+        let advance = |(system, replicate): &mut (ParticleSystem, Replicate)| {
+            let (before, kept) = (system.nbeta, replicate.losses.len() / self.particles);
+            replicate.log_evidence += system.advance(rungs[kept])?;
             replicate.stages += 1;
-            if swarm.nbeta == n {
-                swarm.settle();
+            if system.nbeta == n {
+                system.settle();
             }
-            if swarm.nbeta == rungs[kept] {
-                let cloud = swarm.cloud();
+            if system.nbeta == rungs[kept] {
+                let cloud = system.cloud();
                 replicate.particles.extend(cloud.particles);
                 replicate.losses.extend(cloud.losses);
             }
-            tick(progress(swarm.nbeta) - progress(before));
+            tick(progress(system.nbeta) - progress(before));
             Ok(())
         };
-        while all.iter().any(|(swarm, _)| swarm.nbeta < n) {
-            let unfinished = all.iter_mut().filter(|(swarm, _)| swarm.nbeta < n);
+        while all.iter().any(|(system, _)| system.nbeta < n) {
+            let unfinished = all.iter_mut().filter(|(system, _)| system.nbeta < n);
             parallel::map(unfinished, advance).into_iter().collect::<Result<()>>()?;
         }
         Ok(all.into_iter().map(|(_, replicate)| replicate).collect())
     }
 
     /// Carries one replicate's particles from one nβ on to a higher one.
-    pub fn cool(&self, index: u64, cloud: &Cloud, [from, to]: [f64; 2]) -> Result<Cloud> {
-        let mut swarm = Swarm::resumed(self, cloud, from, Key::new("colder").with(index).with(to.to_bits()));
-        while swarm.nbeta < to {
-            swarm.advance(to)?;
+    pub fn cool(&self, index: u64, cloud: &Particles, [from, to]: [f64; 2]) -> Result<Particles> {
+        let mut system = ParticleSystem::resumed(self, cloud, from, Key::new("colder").with(index).with(to.to_bits()));
+        while system.nbeta < to {
+            system.advance(to)?;
         }
-        swarm.settle();
-        Ok(swarm.cloud())
+        system.settle();
+        Ok(system.cloud())
     }
 }
 

@@ -20,7 +20,7 @@ const MISS: f64 = 0.25;
 /// Every point has at least this share of the mean chance, since the pilots do not show all that the others do.
 const FLOOR: f64 = 0.1;
 
-type Profile = [f32; PILOTS];
+type PilotLosses = [f32; PILOTS];
 
 pub struct Points<'a> {
     network: &'a Network,
@@ -55,7 +55,7 @@ impl<'a> Points<'a> {
     }
 
     /// Each point's loss under each pilot, less its mean over them.
-    fn profiles(&self, pilots: [&[f32]; PILOTS]) -> Vec<Profile> {
+    fn profiles(&self, pilots: [&[f32]; PILOTS]) -> Vec<PilotLosses> {
         let (n, outputs) = (self.labels.len(), self.network.outputs());
         let mut profiles = vec![[0.0; PILOTS]; n];
         for (pilot, weights) in pilots.into_iter().enumerate() {
@@ -87,7 +87,7 @@ impl<'a> Points<'a> {
 }
 
 /// Eight running sums, so that the loop vectorises.
-fn dot(a: &Profile, b: &Profile) -> f32 {
+fn dot(a: &PilotLosses, b: &PilotLosses) -> f32 {
     let mut sums = [0.0; 8];
     for (a, b) in a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0) {
         (0..8).for_each(|i| sums[i] += a[i] * b[i]);
@@ -95,7 +95,7 @@ fn dot(a: &Profile, b: &Profile) -> f32 {
     sums.iter().sum()
 }
 
-fn sum<'a>(terms: impl Iterator<Item = (&'a Profile, f64)>) -> [f64; PILOTS] {
+fn sum<'a>(terms: impl Iterator<Item = (&'a PilotLosses, f64)>) -> [f64; PILOTS] {
     let mut sums = [0.0; PILOTS];
     for (profile, weight) in terms {
         sums.iter_mut().zip(profile).for_each(|(sum, &loss)| *sum += weight * f64::from(loss));
@@ -104,11 +104,12 @@ fn sum<'a>(terms: impl Iterator<Item = (&'a Profile, f64)>) -> [f64; PILOTS] {
 }
 
 /// Puts points whose losses vary together side by side, by halving them again and again along their widest direction.
-fn arrange(points: &mut [u32], profiles: &[Profile], spreads: &[f32], stream: &mut Stream) {
+fn arrange(points: &mut [u32], profiles: &[PilotLosses], spreads: &[f32], stream: &mut Stream) {
     if points.len() <= 2 {
         return;
     }
-    let along = |axis: &Profile, point: u32| dot(axis, &profiles[point as usize]) / (spreads[point as usize] + 1e-20);
+    let along =
+        |axis: &PilotLosses, point: u32| dot(axis, &profiles[point as usize]) / (spreads[point as usize] + 1e-20);
     let least_like = |point: u32| {
         let likeness = points.iter().map(|&other| f64::from(along(&profiles[point as usize], other)));
         points[crate::stats::argmin(likeness).unwrap_or(0)]

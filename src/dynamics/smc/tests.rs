@@ -139,7 +139,7 @@ fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
     let (network, data) = (Network::new(2, &[4]).unwrap(), testing::dataset("moons.csv"));
     let engine = EngineKind::Simd.build(&network, &data);
     let smc = Smc::new(&*engine, Some((&network, &data)), Prior::default(), 128);
-    let clouds: Vec<Cloud> = replicates(&smc, 24).unwrap().iter().map(|one| one.posterior(512)).collect();
+    let clouds: Vec<Particles> = replicates(&smc, 24).unwrap().iter().map(|one| one.posterior(512)).collect();
 
     let draws: Vec<&[f32]> = clouds[0].draws().collect();
     let pilots = std::array::from_fn(|pilot| draws[4 * pilot]);

@@ -7,11 +7,11 @@ use crate::math::{exp_negative, ln, ln_1p, sigmoid};
 pub const GROUP: usize = 8;
 
 /// One unit's values on a group of points.
-pub type Unit = [Lanes<f32>; GROUP];
+pub type Activations = [Lanes<f32>; GROUP];
 
 /// Adds ln(1 + e⁻ᵐ) = max(−m, 0) + ln(1 + e^−|m|) over the margins m. The logarithms merge into one, of a product.
 #[inline(always)]
-pub fn add_losses(logits: &[Lanes<f32>], signs: &Unit, sums: &mut Lanes<f64>) {
+pub fn add_losses(logits: &[Lanes<f32>], signs: &Activations, sums: &mut Lanes<f64>) {
     let (mut hinges, mut product_less_one) = ([0f32; LANES], [0f32; LANES]);
     for (logits, signs) in logits.iter().zip(signs) {
         for lane in 0..LANES {
@@ -28,7 +28,7 @@ pub fn add_losses(logits: &[Lanes<f32>], signs: &Unit, sums: &mut Lanes<f64>) {
 
 /// Replaces each logit by the mean loss's derivative by it.
 #[inline(always)]
-pub fn to_slopes(logits: &mut Unit, signs: &Unit, share: f32) {
+pub fn to_slopes(logits: &mut Activations, signs: &Activations, share: f32) {
     for (logit, &sign) in logits.as_flattened_mut().iter_mut().zip(signs.as_flattened()) {
         *logit = sigmoid(-*logit * sign) * (sign * -share);
     }
@@ -36,7 +36,7 @@ pub fn to_slopes(logits: &mut Unit, signs: &Unit, share: f32) {
 
 /// The same two for three classes or more. `labels` count from 1, and a point with none adds nothing.
 #[inline(always)]
-pub fn softmax(logits: &mut [Unit], labels: &Unit, share: f32, sums: Option<&mut Lanes<f64>>) {
+pub fn softmax(logits: &mut [Activations], labels: &Activations, share: f32, sums: Option<&mut Lanes<f64>>) {
     const ALL: usize = GROUP * LANES;
     let labels = labels.as_flattened();
     let (mut top, mut total, mut shortfall) = ([f32::NEG_INFINITY; ALL], [0f32; ALL], [0f32; ALL]);

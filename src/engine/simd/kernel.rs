@@ -5,8 +5,8 @@
 //! 2-8-8-1 network with its weights and gradient inside a 32 KB cache. A ReLU network with one logit is *plain*, and
 //! its activation is part of the products. Any other keeps its activations' derivatives in a second half of scratch.
 
-use super::head::{GROUP, Unit, add_losses, softmax, to_slopes};
-use super::product::{Finish, Matrix, Product};
+use super::head::{Activations, GROUP, add_losses, softmax, to_slopes};
+use super::product::{Finish, Matrix, MatrixProduct};
 use super::vector::{Quad, Vector};
 use crate::engine::{Batch, Block, LANES, Lanes};
 use crate::model::network::{Activation, Network};
@@ -87,7 +87,7 @@ impl Pass<'_> {
         assert!(self.weights.dim() == dim && self.gradient.as_ref().is_none_or(|gradient| gradient.dim() == dim));
         let weights = self.weights.rows().as_ptr().cast_mut();
         let gradient = self.gradient.as_mut().map(|gradient| gradient.rows_mut().as_mut_ptr());
-        let units: &mut [Unit] = self.scratch.rows_mut()[..scratch_rows(self.network)].as_chunks_mut().0;
+        let units: &mut [Activations] = self.scratch.rows_mut()[..scratch_rows(self.network)].as_chunks_mut().0;
         let mut sums = [0.0; LANES];
         for start in (0..count).step_by(GROUP) {
             let size = GROUP.min(count - start);
@@ -107,7 +107,7 @@ impl Pass<'_> {
                 cursor.forward::<V>(W::hidden(head.inputs), outputs, false);
             }
             // SAFETY: the cursor now stands at the logits, and nothing else borrows them.
-            let logits = unsafe { std::slice::from_raw_parts_mut(cursor.units.cast::<Unit>(), outputs) };
+            let logits = unsafe { std::slice::from_raw_parts_mut(cursor.units.cast::<Activations>(), outputs) };
             match logits {
                 [logit] => {
                     if self.with_loss {
@@ -143,7 +143,7 @@ impl Pass<'_> {
 
 /// Reads up to four columns for a group. A short group is padded with zeros, and a label of zero has no slope.
 #[inline(always)]
-unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, columns: &mut [Unit]) {
+unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, columns: &mut [Activations]) {
     if size < GROUP {
         columns.fill([[0.0; LANES]; GROUP]);
     }
@@ -203,7 +203,7 @@ impl Cursor {
         // SAFETY: the caller vouches for the layer.
         unsafe {
             let (biases, above) = (self.weights.add(inputs * outputs), self.units.add(inputs * GROUP));
-            Product {
+            MatrixProduct {
                 rows: outputs,
                 columns: GROUP,
                 depth: inputs,
@@ -238,7 +238,7 @@ impl Cursor {
             let slopes = Matrix::new(self.units, GROUP);
             (self.weights, self.units) = (self.weights.sub((inputs + 1) * outputs), self.units.sub(inputs * GROUP));
             let (below, by_weight) = (Matrix::new(self.units, GROUP), Matrix::new(gradient, inputs));
-            Product {
+            MatrixProduct {
                 rows: outputs,
                 columns: inputs,
                 depth: GROUP,
@@ -260,7 +260,7 @@ impl Cursor {
                 }
             }
             if propagate {
-                Product {
+                MatrixProduct {
                     rows: inputs,
                     columns: GROUP,
                     depth: outputs,

@@ -50,7 +50,7 @@ pub enum Finish {
 ///
 /// Every sum runs over the depth in order, so its bits do not depend on the tiling.
 #[derive(Clone, Copy)]
-pub struct Product {
+pub struct MatrixProduct {
     pub rows: usize,
     pub columns: usize,
     pub depth: usize,
@@ -61,7 +61,7 @@ pub struct Product {
     pub output: Matrix,
 }
 
-impl Product {
+impl MatrixProduct {
     /// # Safety
     /// The processor must have the features of `V`.
     /// Each matrix must lie, at the stated size, in live memory, which for `output` is writable.

@@ -3,13 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Holdings, Order, SMC, Stage, smc as reference};
-use crate::dynamics::smc::{self, Cloud};
+use super::{Request, Results, SMC, Stage, smc as reference};
+use crate::dynamics::smc::{self, Particles};
 use crate::error::Result;
 use crate::pipeline::Study;
 use crate::store::Run;
-use crate::store::shelf::Field::{Doubles, Singles};
-use crate::store::shelf::{Field, Record, Stored};
+use crate::store::chunks::Values::{Doubles, Singles};
+use crate::store::chunks::{Record, Stored, Values};
 
 pub const COLDER: Stage = Stage {
     name: "colder",
@@ -41,17 +41,17 @@ pub fn rungs(run: &Run) -> Vec<f64> {
     run.settings.smc.coldest.map_or_else(Vec::new, |coldest| smc::colder(run.data.train.len(), coldest))
 }
 
-fn order(run: &Run, held: &Holdings, nbeta: f64) -> Order {
+fn order(run: &Run, held: &Results, nbeta: f64) -> Request {
     let mut order = reference::order(run);
     let made_by = held.tally(&SMC).engine.clone().unwrap_or_default();
     order.origin.extend([("nbeta".to_owned(), format!("{nbeta:?}")), ("replicates".to_owned(), made_by)]);
     order
 }
 
-fn compute(study: &Study, held: &Holdings) -> Result<()> {
+fn compute(study: &Study, held: &Results) -> Result<()> {
     let (smc, n) = (reference::sampler(study), study.run.data.train.len());
     let posterior = |(&index, replicate): (&u64, &smc::Replicate)| (index, replicate.posterior(n));
-    let mut before: (f64, BTreeMap<u64, Cloud>) = (n as f64, held.replicates.iter().map(posterior).collect());
+    let mut before: (f64, BTreeMap<u64, Particles>) = (n as f64, held.replicates.iter().map(posterior).collect());
     for nbeta in rungs(&study.run) {
         let order = order(&study.run, held, nbeta);
         study.fill(&COLDER, &order, 1, |index, tick| {
@@ -64,8 +64,8 @@ fn compute(study: &Study, held: &Holdings) -> Result<()> {
     Ok(())
 }
 
-impl Stored for Cloud {
-    fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
+impl Stored for Particles {
+    fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         vec![("particles", Singles(&self.particles)), ("losses", Doubles((&self.losses).into()))]
     }
 

@@ -2,33 +2,33 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{LLC, Order, SGLD, SMC, Stage, TRAIN, TWINS};
+use super::{LLC, Request, SGLD, SMC, Stage, TRAIN, TWINS};
 use crate::dynamics::sgld::Chain;
-use crate::dynamics::smc::{Cloud, Replicate};
+use crate::dynamics::smc::{Particles, Replicate};
 use crate::dynamics::twins::Pair;
 use crate::error::{Result, input};
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::Solution;
 use crate::pipeline::Study;
-use crate::questions::{Evidence, Reference};
+use crate::questions::{Experiment, Reference};
 use crate::seeds::Seeds;
-use crate::store::shelf::{Loaded, Stored};
+use crate::store::chunks::{Loaded, Stored};
 
 #[derive(Default)]
-pub struct Holdings {
+pub struct Results {
     pub solutions: BTreeMap<u64, Solution>,
     pub llcs: BTreeMap<u64, LlcEstimate>,
     pub chains: BTreeMap<u64, Chain>,
     pub replicates: BTreeMap<u64, Replicate>,
     /// Each nβ past the posterior's, with every replicate's particles there; empty unless all are there.
-    pub colder: Vec<(f64, Vec<Cloud>)>,
+    pub colder: Vec<(f64, Vec<Particles>)>,
     pub twins: BTreeMap<u64, Pair>,
     /// One for each stage that has been read, in order.
-    pub tallies: Vec<Tally>,
+    pub tallies: Vec<StageStatus>,
 }
 
 /// How far one stage has got.
-pub struct Tally {
+pub struct StageStatus {
     pub stage: &'static Stage,
     pub present: usize,
     pub engine: Option<String>,
@@ -39,27 +39,27 @@ pub struct Tally {
     pub command: Option<String>,
 }
 
-impl Holdings {
+impl Results {
     /// Reads a stage's items, and keeps the tally of them.
     pub(super) fn take<T: Stored>(
         &mut self,
         study: &Study,
         stage: &'static Stage,
-        order: Option<Order>,
+        order: Option<Request>,
     ) -> Result<BTreeMap<u64, T>> {
         let nothing = Ok(Loaded { items: BTreeMap::new(), engine: None, shards: None });
         let Loaded { items, engine, shards } = order.as_ref().map_or(nothing, |order| stage.read(&study.run, order))?;
         let missing = order.map(|order| order.ids.into_iter().filter(|id| !items.contains_key(id)).collect());
-        let mut place = study.place(self);
-        place.candle |= engine.as_deref().is_some_and(is_candle);
+        let mut advisor = study.advisor(self);
+        advisor.candle |= engine.as_deref().is_some_and(is_candle);
         let gone = stage.name == TRAIN.name && study.run.is_imported();
-        let command = (!gone).then(|| place.at(study.run.path()).command(stage.command));
+        let command = (!gone).then(|| advisor.at(study.run.path()).command(stage.command));
         self.tallies.retain(|tally| tally.stage.name != stage.name);
-        self.tallies.push(Tally { stage, present: items.len(), engine, missing, shards, command });
+        self.tallies.push(StageStatus { stage, present: items.len(), engine, missing, shards, command });
         Ok(items)
     }
 
-    pub fn tally(&self, stage: &Stage) -> &Tally {
+    pub fn tally(&self, stage: &Stage) -> &StageStatus {
         self.tallies.iter().find(|tally| tally.stage.name == stage.name).expect("stages are read in order")
     }
 
@@ -82,9 +82,9 @@ impl Holdings {
         items.values().filter(|_| self.tally(stage).is_done()).collect()
     }
 
-    pub fn evidence<'h>(&'h self, study: &'h Study) -> Evidence<'h> {
+    pub fn experiment<'h>(&'h self, study: &'h Study) -> Experiment<'h> {
         let (run, solutions) = (&study.run, self.sound());
-        Evidence {
+        Experiment {
             settings: &run.settings,
             network: &run.network,
             data: &run.data,
@@ -104,7 +104,7 @@ fn is_candle(signature: &str) -> bool {
     signature.starts_with("candle")
 }
 
-impl Tally {
+impl StageStatus {
     pub fn in_words(&self) -> String {
         format!("{} {}", self.present, self.stage.items)
     }

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::{Holdings, Order, SOLUTIONS, Stage, train};
+use super::{Request, Results, SOLUTIONS, Stage, train};
 use crate::engine::LANES;
 use crate::error::Result;
 use crate::measure::calibration::exact_settings;
 use crate::measure::llc::{self, LlcEstimate, LlcSettings};
 use crate::pipeline::Study;
 use crate::settings::Settings;
+use crate::store::chunks::Values::Doubles;
+use crate::store::chunks::{Record, Stored, Values};
 use crate::store::origin;
-use crate::store::shelf::Field::Doubles;
-use crate::store::shelf::{Field, Record, Stored};
 
 pub const LLC: Stage = Stage {
     name: "llc",
@@ -35,13 +35,13 @@ pub const LLC: Stage = Stage {
     },
 };
 
-fn order(study: &Study, held: &Holdings, settings: &LlcSettings, ids: Vec<u64>) -> Order {
+fn order(study: &Study, held: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
     let mut origin = origin::pick(&Settings { llc: settings.clone(), ..Settings::default() }, &["llc."], &[]);
     origin.insert(SOLUTIONS.to_owned(), train::identity(&study.run, held));
-    Order::new(origin, ids)
+    Request::new(origin, ids)
 }
 
-fn estimate(study: &Study, stage: &Stage, held: &Holdings, order: &Order, settings: &LlcSettings) -> Result<()> {
+fn estimate(study: &Study, stage: &Stage, held: &Results, order: &Request, settings: &LlcSettings) -> Result<()> {
     study.fill(stage, order, settings.chains as u64, |seeds, tick| {
         let centres: Vec<_> = seeds.iter().map(|seed| (*seed, held.solutions[seed].weights())).collect();
         Ok(llc::estimate(&*study.engine, settings, &centres, tick))
@@ -49,7 +49,7 @@ fn estimate(study: &Study, stage: &Stage, held: &Holdings, order: &Order, settin
 }
 
 /// The LLCs of a few seeds, given in order, by the exact sampler.
-pub fn exact(study: &Study, held: &Holdings, seeds: Vec<u64>) -> Result<BTreeMap<u64, LlcEstimate>> {
+pub fn exact(study: &Study, held: &Results, seeds: Vec<u64>) -> Result<BTreeMap<u64, LlcEstimate>> {
     const CHECK: Stage = Stage { name: "llc check", ..LLC };
     let settings = exact_settings(&study.run.settings.llc);
     let order = order(study, held, &settings, seeds);
@@ -58,7 +58,7 @@ pub fn exact(study: &Study, held: &Holdings, seeds: Vec<u64>) -> Result<BTreeMap
 }
 
 impl Stored for LlcEstimate {
-    fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
+    fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         let estimate = vec![
             self.llc,
             self.standard_error,

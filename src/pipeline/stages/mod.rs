@@ -14,11 +14,11 @@ use crate::engine::EngineKind;
 use crate::error::{Result, require};
 use crate::parallel;
 use crate::store::Run;
+use crate::store::chunks::{ChunkDir, Loaded, Stored};
 use crate::store::origin::Origin;
-use crate::store::shelf::{Loaded, Shelf, Stored};
 use crate::text::name_of;
 pub use colder::COLDER;
-pub use holdings::{Holdings, Tally};
+pub use holdings::{Results, StageStatus};
 pub use llc::LLC;
 pub use sgld::SGLD;
 pub use smc::SMC;
@@ -55,13 +55,13 @@ pub struct Stage {
     /// How many `f32`s' worth of memory its results take, and the settings that decide it.
     pub size: fn(&Run) -> (f64, &'static str),
     /// Computes and stores what is missing, given the earlier stages.
-    pub compute: fn(&Study, &Holdings) -> Result<()>,
+    pub compute: fn(&Study, &Results) -> Result<()>,
     /// Reads what is there into the holdings, given the earlier stages.
-    pub load: fn(&Study, &mut Holdings) -> Result<()>,
+    pub load: fn(&Study, &mut Results) -> Result<()>,
 }
 
 /// What the present settings ask of a stage.
-pub struct Order {
+pub struct Request {
     origin: Origin,
     /// In rising order.
     ids: Vec<u64>,
@@ -69,7 +69,7 @@ pub struct Order {
     may_be_old: bool,
 }
 
-impl Order {
+impl Request {
     fn new(origin: Origin, ids: Vec<u64>) -> Self {
         Self { origin, ids, may_be_old: true }
     }
@@ -102,16 +102,16 @@ impl Stage {
         Ok(())
     }
 
-    fn shelf(&self, run: &Run, origin: &Origin, revision: u32) -> Shelf {
+    fn dir(&self, run: &Run, origin: &Origin, revision: u32) -> ChunkDir {
         let mut origin = origin.clone();
         origin.extend((revision > 1).then(|| ("revision".to_owned(), revision.to_string())));
-        Shelf::new(run.path(), self.folder, origin)
+        ChunkDir::new(run.path(), self.folder, origin)
     }
 
     /// The newest revision that has all of the order, or else today's.
-    fn revision_for(&self, run: &Run, order: &Order) -> Result<u32> {
+    fn revision_for(&self, run: &Run, order: &Request) -> Result<u32> {
         for revision in (1..=self.revision).rev().filter(|_| self.revision > 1 && order.may_be_old) {
-            let held = self.shelf(run, &order.origin, revision).ids()?.items;
+            let held = self.dir(run, &order.origin, revision).ids()?.items;
             if order.ids.iter().all(|id| held.contains_key(id)) {
                 return Ok(revision);
             }
@@ -120,8 +120,8 @@ impl Stage {
     }
 
     /// As much of the order as is there.
-    fn read<T: Stored>(&self, run: &Run, order: &Order) -> Result<Loaded<T>> {
-        self.shelf(run, &order.origin, self.revision_for(run, order)?).load(|id| order.has(id))
+    fn read<T: Stored>(&self, run: &Run, order: &Request) -> Result<Loaded<T>> {
+        self.dir(run, &order.origin, self.revision_for(run, order)?).load(|id| order.has(id))
     }
 }
 
@@ -130,13 +130,13 @@ impl Study<'_> {
     fn fill<T: Stored>(
         &self,
         stage: &Stage,
-        order: &Order,
+        order: &Request,
         ticks_each: u64,
         compute: impl Fn(&[u64], Tick) -> Result<Vec<T>> + Sync,
     ) -> Result<()> {
-        let shelf = stage.shelf(&self.run, &order.origin, stage.revision_for(&self.run, order)?);
+        let dir = stage.dir(&self.run, &order.origin, stage.revision_for(&self.run, order)?);
         let missing = || -> Result<Vec<u64>> {
-            let held = shelf.ids()?;
+            let held = dir.ids()?;
             let ids: Vec<u64> =
                 order.ids.iter().copied().filter(|&id| self.work.takes(id) && !held.items.contains_key(&id)).collect();
             stage.admit(held.engine.as_deref().filter(|_| !ids.is_empty()), self.work.engine).map(|()| ids)
@@ -148,8 +148,8 @@ impl Study<'_> {
             let fits = |theirs: Loaded<()>| {
                 theirs.engine.as_ref() == Some(&signature) && theirs.items.keys().all(|&id| order.has(id))
             };
-            if !ids.is_empty() && shelf.in_run(neighbour).ids().is_ok_and(fits) {
-                shelf.adopt(neighbour)?;
+            if !ids.is_empty() && dir.in_run(neighbour).ids().is_ok_and(fits) {
+                dir.adopt(neighbour)?;
                 ids = missing()?;
             }
         }
@@ -157,7 +157,7 @@ impl Study<'_> {
             return Ok(());
         }
         let is_there =
-            |revision| stage.shelf(&self.run, &order.origin, revision).ids().is_ok_and(|held| !held.items.is_empty());
+            |revision| stage.dir(&self.run, &order.origin, revision).ids().is_ok_and(|held| !held.items.is_empty());
         if (1..stage.revision).any(is_there) && !is_there(stage.revision) {
             self.work.note(&format!(
                 "The {} here are from an earlier revision of the method. The two are never mixed, so all are computed again.",
@@ -169,7 +169,7 @@ impl Study<'_> {
             parallel::try_each(chunks.len(), &|chunk| {
                 let ids = chunks[chunk];
                 let items: Vec<_> = ids.iter().copied().zip(compute(ids, tick)?).collect();
-                shelf.put(&items, &signature, self.work.shard.map(|shard| shard.count))
+                dir.put(&items, &signature, self.work.shard.map(|shard| shard.count))
             })
         })
     }

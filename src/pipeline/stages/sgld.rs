@@ -1,14 +1,14 @@
 //! The paper's posterior.
 
-use super::{Holdings, LLC, Order, START, Stage, train};
+use super::{LLC, Request, Results, START, Stage, train};
 use crate::dynamics::sgld::{self, Chain, Start};
 use crate::engine::LANES;
 use crate::error::Result;
 use crate::pipeline::Study;
 use crate::random::Key;
+use crate::store::chunks::Values::{Doubles, Singles};
+use crate::store::chunks::{Record, Stored, Values};
 use crate::store::origin::fingerprint_of;
-use crate::store::shelf::Field::{Doubles, Singles};
-use crate::store::shelf::{Field, Record, Stored};
 
 pub const SGLD: Stage = Stage {
     name: "sgld",
@@ -34,13 +34,13 @@ pub const SGLD: Stage = Stage {
     },
 };
 
-fn order(study: &Study, starts: &[Vec<f32>]) -> Order {
+fn order(study: &Study, starts: &[Vec<f32>]) -> Request {
     let mut origin = study.run.origin(&["sgld.", "prior."], &[START]);
     origin.insert("starts".to_owned(), fingerprint_of(starts.iter().map(Vec::as_slice)));
-    Order::new(origin, (0..starts.len() as u64).collect())
+    Request::new(origin, (0..starts.len() as u64).collect())
 }
 
-fn compute(study: &Study, held: &Holdings) -> Result<()> {
+fn compute(study: &Study, held: &Results) -> Result<()> {
     let (settings, starts) = (&study.run.settings, starts(study, held)?);
     study.fill(&SGLD, &order(study, &starts), settings.sgld.steps(), |indices, tick| {
         let chain = |&index: &u64| Chain { index, start: starts[index as usize].clone(), ..Chain::default() };
@@ -51,7 +51,7 @@ fn compute(study: &Study, held: &Holdings) -> Result<()> {
 }
 
 /// Where each chain starts. With fewer solutions than chains, the solutions are used again in turn.
-fn starts(study: &Study, held: &Holdings) -> Result<Vec<Vec<f32>>> {
+fn starts(study: &Study, held: &Results) -> Result<Vec<Vec<f32>>> {
     let (settings, key) = (&study.run.settings, Key::new("sgld starts"));
     if settings.sgld.start == Start::Prior {
         let draw = |chain| settings.prior.draw(study.run.network.dim(), key.with(chain));
@@ -70,7 +70,7 @@ fn starts(study: &Study, held: &Holdings) -> Result<Vec<Vec<f32>>> {
 }
 
 impl Stored for Chain {
-    fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
+    fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         vec![
             ("start", Singles(&self.start)),
             ("draws", Singles(&self.draws)),

@@ -1,11 +1,11 @@
 //! The reference posterior.
 
-use super::{Order, START, Stage};
+use super::{Request, START, Stage};
 use crate::dynamics::smc::{self, Replicate, Smc};
 use crate::pipeline::Study;
 use crate::store::Run;
-use crate::store::shelf::Field::{Doubles, Singles};
-use crate::store::shelf::{Field, Record, Stored};
+use crate::store::chunks::Values::{Doubles, Singles};
+use crate::store::chunks::{Record, Stored, Values};
 
 pub const SMC: Stage = Stage {
     name: "smc",
@@ -36,17 +36,17 @@ pub(super) fn sampler<'a>(study: &'a Study) -> Smc<'a> {
     Smc::new(&*study.engine, Some((network, &data.train)), settings.prior, settings.smc.particles)
 }
 
-pub(super) fn order(run: &Run) -> Order {
+pub(super) fn order(run: &Run) -> Request {
     let origin = run.origin(&["smc.", "prior."], &["smc.replicates", "smc.coldest", START]);
     // Colder rungs carry the replicates on, and must be by the same sampler.
-    Order {
+    Request {
         may_be_old: super::colder::rungs(run).is_empty(),
-        ..Order::new(origin, (0..run.settings.smc.replicates as u64).collect())
+        ..Request::new(origin, (0..run.settings.smc.replicates as u64).collect())
     }
 }
 
 impl Stored for Replicate {
-    fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
+    fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         let evidence = Doubles(vec![self.log_evidence, self.stages as f64].into());
         vec![
             ("particles", Singles(&self.particles)),

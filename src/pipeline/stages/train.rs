@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::{Holdings, Order, START, Stage};
+use super::{Request, Results, START, Stage};
 use crate::dynamics::sgd::{self, Trajectory};
 use crate::engine::LANES;
 use crate::error::{Result, input, require};
 use crate::measure::solution::{Scorer, Solution};
 use crate::pipeline::Study;
 use crate::store::Run;
+use crate::store::chunks::ChunkDir;
+use crate::store::chunks::Values::{Doubles, Singles};
+use crate::store::chunks::{Record, Stored, Values};
 use crate::store::origin::{self, EPOCHS, IMPORTED, Origin};
-use crate::store::shelf::Field::{Doubles, Singles};
-use crate::store::shelf::Shelf;
-use crate::store::shelf::{Field, Record, Stored};
 
 pub const TRAIN: Stage = Stage {
     name: "train",
@@ -39,34 +39,34 @@ pub const TRAIN: Stage = Stage {
     },
 };
 
-fn order(run: &Run) -> Order {
+fn order(run: &Run) -> Request {
     let mut origin = if run.is_imported() { run.origin(&[], &[START]) } else { run.origin(&["sgd."], &["sgd.seeds"]) };
     origin.extend(run.is_imported().then(|| (IMPORTED.to_owned(), "true".to_owned())));
-    Order::new(origin, run.settings.sgd.seeds.to_vec())
+    Request::new(origin, run.settings.sgd.seeds.to_vec())
 }
 
 /// Where the solutions for the present settings lie.
-pub fn shelf(run: &Run) -> Shelf {
-    TRAIN.shelf(run, &order(run).origin, TRAIN.revision)
+pub fn dir(run: &Run) -> ChunkDir {
+    TRAIN.dir(run, &order(run).origin, TRAIN.revision)
 }
 
 /// The solutions that were trained in this run's way, for any number of epochs, longest first.
-pub fn family(run: &Run) -> Result<Vec<Shelf>> {
-    let (mut shelves, own) = (Shelf::all(run.path(), TRAIN.folder)?, shelf(run).origin);
-    shelves.retain(|shelf| origin::difference(&shelf.origin, &own, &[EPOCHS]).is_none());
-    shelves.sort_by_key(|shelf| std::cmp::Reverse(origin::epochs(&shelf.origin)));
-    Ok(shelves)
+pub fn family(run: &Run) -> Result<Vec<ChunkDir>> {
+    let (mut dirs, own) = (ChunkDir::all(run.path(), TRAIN.folder)?, dir(run).origin);
+    dirs.retain(|dir| origin::difference(&dir.origin, &own, &[EPOCHS]).is_none());
+    dirs.sort_by_key(|dir| std::cmp::Reverse(origin::epochs(&dir.origin)));
+    Ok(dirs)
 }
 
 /// Refuses settings under which the stored solutions would not have been trained. More epochs are no obstacle.
 pub fn check_fit(run: &Run) -> Result<()> {
-    let own = shelf(run);
+    let own = dir(run);
     let conflict = |other: &Origin| {
         let longer = origin::epochs(other) > origin::epochs(&own.origin)
             && !run.contents.hidden_epochs.contains(&origin::epochs(other));
         origin::difference(other, &own.origin, if longer { &[] } else { &[EPOCHS] })
     };
-    for other in Shelf::all(run.path(), TRAIN.folder)? {
+    for other in ChunkDir::all(run.path(), TRAIN.folder)? {
         let Some(conflict) = conflict(&other.origin) else { continue };
         // Seeds that all diverged are no solutions, and must not stand in the way of a lower rate.
         let binding = conflict.starts_with(EPOCHS) || own.ids()?.items.is_empty();
@@ -82,13 +82,13 @@ pub fn check_fit(run: &Run) -> Result<()> {
 }
 
 /// Trains the seeds that are missing, carrying on any that were trained for fewer epochs.
-fn compute(study: &Study, _: &Holdings) -> Result<()> {
+fn compute(study: &Study, _: &Results) -> Result<()> {
     if study.run.is_imported() {
         return Ok(());
     }
     let (network, settings) = (&study.run.network, &study.run.settings.sgd);
-    let (done, mut earlier) = (shelf(&study.run).ids()?.items, BTreeMap::new());
-    for shorter in family(&study.run)?.iter().filter(|shelf| origin::epochs(&shelf.origin) < settings.epochs) {
+    let (done, mut earlier) = (dir(&study.run).ids()?.items, BTreeMap::new());
+    for shorter in family(&study.run)?.iter().filter(|dir| origin::epochs(&dir.origin) < settings.epochs) {
         let wanted = |seed| {
             settings.seeds.has(seed)
                 && study.work.takes(seed)
@@ -127,30 +127,30 @@ pub fn scoring<R>(study: &Study, work: impl FnOnce(&Scorer) -> R) -> R {
 }
 
 /// Fails if a `needed` seed is not trained, or if all are and none is a solution.
-pub fn require(study: &Study, held: &Holdings, needed: impl Fn(u64) -> bool) -> Result<()> {
+pub fn require(study: &Study, held: &Results, needed: impl Fn(u64) -> bool) -> Result<()> {
     held.tally(&TRAIN).require(needed)?;
-    let place = study.place(held).at(study.run.path());
+    let advisor = study.advisor(held).at(study.run.path());
     require!(
         !(held.tally(&TRAIN).is_done() && held.sound().is_empty()),
         "all {} seeds diverged at sgd.lr = {:?}; try a lower rate: `{}`",
         held.solutions.len(),
         study.run.settings.sgd.lr,
-        place.with(&[("sgd.lr", place.lower_rate())]).unwrap_or_default()
+        advisor.with(&[("sgd.lr", advisor.lower_rate())]).unwrap_or_default()
     );
     Ok(())
 }
 
 /// What stands for the solutions in later stages: their origin and engine, or for imported ones the weights.
-pub fn identity(run: &Run, held: &Holdings) -> String {
+pub fn identity(run: &Run, held: &Results) -> String {
     let made_by = match run.is_imported() {
         true => origin::fingerprint_of(held.solutions.values().map(Solution::weights)),
         false => held.tally(&TRAIN).engine.clone().unwrap_or_default(),
     };
-    format!("{} {made_by}", origin::key(&shelf(run).origin))
+    format!("{} {made_by}", origin::key(&dir(run).origin))
 }
 
 impl Stored for Solution {
-    fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
+    fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         let run = &self.trajectory;
         vec![
             ("weights", Singles(&run.weights)),

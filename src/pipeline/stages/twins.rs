@@ -1,10 +1,10 @@
 //! Some seeds trained again from the same start.
 
-use super::{Order, SOLUTIONS, Stage, train};
+use super::{Request, SOLUTIONS, Stage, train};
 use crate::dynamics::twins::{self, Pair};
 use crate::engine::LANES;
-use crate::store::shelf::Field::Singles;
-use crate::store::shelf::{Field, Record, Stored};
+use crate::store::chunks::Values::Singles;
+use crate::store::chunks::{Record, Stored, Values};
 use crate::store::{Run, origin};
 
 pub const TWINS: Stage = Stage {
@@ -37,13 +37,13 @@ pub const TWINS: Stage = Stage {
 };
 
 /// Imported networks have no start to go back to.
-fn order(run: &Run) -> Order {
+fn order(run: &Run) -> Request {
     let ids = run.settings.sgd.seeds.iter().copied().take(if run.is_imported() { 0 } else { run.settings.twins.seeds });
-    Order::new([(SOLUTIONS.to_owned(), origin::key(&train::shelf(run).origin))].into(), ids.collect())
+    Request::new([(SOLUTIONS.to_owned(), origin::key(&train::dir(run).origin))].into(), ids.collect())
 }
 
 impl Stored for Pair {
-    fn fields(&self) -> Vec<(&'static str, Field<'_>)> {
+    fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         vec![("reshuffled", Singles(&self.reshuffled)), ("noiseless", Singles(&self.noiseless))]
     }
 

@@ -8,8 +8,8 @@ pub mod sketch;
 use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
-use super::evidence::Rung;
+use super::Experiment;
+use super::experiment::Rung;
 use crate::cluster::{Assignment, Clustering, Embedding, Obstacle};
 use crate::dynamics::sgld::Chain;
 use crate::measure::calibration::Check;
@@ -24,9 +24,9 @@ use posterior::{Posterior, PosteriorKind};
 use robustness::{Partition, Separation};
 use sketch::Sketch;
 
-/// The evidence with its solutions clustered.
+/// The experiment with its solutions clustered.
 pub struct Clustered<'a> {
-    pub evidence: &'a Evidence<'a>,
+    pub experiment: &'a Experiment<'a>,
     embedding: Embedding<'a>,
     clustering: Clustering,
     /// A random sample of the solutions, for the checks whose cost must not grow with the seeds, and its coordinates.
@@ -35,26 +35,26 @@ pub struct Clustered<'a> {
 }
 
 impl<'a> Clustered<'a> {
-    pub fn new(evidence: &'a Evidence<'a>) -> Result<Self, Obstacle> {
-        let (weights, settings) = (evidence.weights(), evidence.settings.cluster);
+    pub fn new(experiment: &'a Experiment<'a>) -> Result<Self, Obstacle> {
+        let (weights, settings) = (experiment.weights(), experiment.settings.cluster);
         if weights.is_empty() {
             return Err(Obstacle::FewSolutions { distinct: 0, k: settings.k });
         }
-        let embedding = Embedding::new(settings.space, evidence.network, &evidence.data.train, &weights);
+        let embedding = Embedding::new(settings.space, experiment.network, &experiment.data.train, &weights);
         let points = embedding.matrix(&weights);
         let clustering = Clustering::fit(points.view(), settings.k)?;
         let mut sample = Key::new("sample").stream().subset(weights.len(), robustness::MOST_SEEDS);
         sample.sort_unstable();
         let sample_points = points.select(Axis(0), &sample);
-        Ok(Self { evidence, embedding, clustering, sample, sample_points })
+        Ok(Self { experiment, embedding, clustering, sample, sample_points })
     }
 
     pub fn k(&self) -> usize {
-        self.evidence.settings.cluster.k
+        self.experiment.settings.cluster.k
     }
 
     pub fn population(&self) -> Population {
-        population(self.evidence, &self.clustering.labels)
+        population(self.experiment, &self.clustering.labels)
     }
 
     /// A cluster's members, as places among the solutions, in a fixed random order.
@@ -74,7 +74,7 @@ impl<'a> Clustered<'a> {
 
     /// The paper's posterior, from the chains that did not diverge.
     fn sgld(&self) -> Option<(Posterior, Mixing)> {
-        let chains = &self.evidence.chains;
+        let chains = &self.experiment.chains;
         let sound: Vec<&Chain> = chains.iter().copied().filter(|chain| !chain.diverged()).collect();
         let dim = sound.first()?.start.len();
         let assigned: Vec<_> =
@@ -84,7 +84,7 @@ impl<'a> Clustered<'a> {
         let starts = self.labels(&sound.iter().map(|chain| &chain.start[..]).collect::<Vec<_>>());
         let losses: Vec<_> = sound.iter().map(|chain| chain.losses.clone()).collect();
         let mut mixing = Mixing::of(&starts, &clusters, &losses, self.k(), chains.len() - sound.len());
-        if super::overview::overheating(self.evidence).is_some() {
+        if super::overview::overheating(self.experiment).is_some() {
             (mixing.converged, mixing.loss.converged) = (false, false);
         }
         Some((Posterior::new(PosteriorKind::Sgld, &assigned, self.k()), mixing))
@@ -96,23 +96,23 @@ impl<'a> Clustered<'a> {
 }
 
 /// The solutions as tempering sees them, given each one's cluster.
-pub fn population(evidence: &Evidence, labels: &[usize]) -> Population {
-    let settings = evidence.settings;
+pub fn population(experiment: &Experiment, labels: &[usize]) -> Population {
+    let settings = experiment.settings;
     let member = |(place, (solution, &cluster)): (usize, (&&Solution, &usize))| Member {
         cluster,
         loss: solution.loss,
         objective: solution.loss + 0.5 * settings.sgd.weight_decay * squared_norm(solution.weights()),
         log_prior: settings.prior.log_density(solution.weights()),
         alpha: solution.alpha,
-        llc: evidence.llcs.get(place).map_or(f64::NAN, |estimate| estimate.llc),
+        llc: experiment.llcs.get(place).map_or(f64::NAN, |estimate| estimate.llc),
     };
-    let members = evidence.solutions.iter().zip(labels).enumerate().map(member).collect();
-    Population { members, k: settings.cluster.k, n: evidence.n() as f64, spectral: settings.tempering.spectral }
+    let members = experiment.solutions.iter().zip(labels).enumerate().map(member).collect();
+    Population { members, k: settings.cluster.k, n: experiment.n() as f64, spectral: settings.tempering.spectral }
 }
 
 /// Who is in which cluster. Lists are in cluster order.
 #[derive(Serialize, Deserialize)]
-pub struct Census {
+pub struct ClusterAnalysis {
     /// Each solution's cluster.
     pub labels: Vec<usize>,
     /// The members' mean LLC.
@@ -133,10 +133,10 @@ pub struct Census {
     pub sketch: Sketch,
 }
 
-impl Census {
+impl ClusterAnalysis {
     pub fn of(clustered: &Clustered, llc_checks: Vec<Check>) -> Self {
-        let (evidence, reference) = (clustered.evidence, clustered.evidence.reference.as_ref());
-        let known = |member: usize| Some(evidence.llcs.get(member)?.llc).filter(|llc| !llc.is_nan());
+        let (experiment, reference) = (clustered.experiment, clustered.experiment.reference.as_ref());
+        let known = |member: usize| Some(experiment.llcs.get(member)?.llc).filter(|llc| !llc.is_nan());
         let llcs: Vec<Vec<f64>> =
             (0..clustered.k()).map(|c| clustered.members(c).filter_map(known).collect()).collect();
         let rungs = reference.iter().flat_map(|reference| reference.rungs());
@@ -148,7 +148,7 @@ impl Census {
             sgld: clustered.sgld(),
             smc: reference.map(|reference| clustered.at_rung(reference.posterior(), PosteriorKind::Smc)),
             rungs: rungs
-                .map(|rung| (rung.nbeta / evidence.n() as f64, clustered.at_rung(rung, PosteriorKind::SmcTempered)))
+                .map(|rung| (rung.nbeta / experiment.n() as f64, clustered.at_rung(rung, PosteriorKind::SmcTempered)))
                 .collect(),
             separation: robustness::separation(clustered.sample_points.view(), clustered.k()),
             sample: clustered.sample.clone(),

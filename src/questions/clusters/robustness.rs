@@ -8,7 +8,7 @@ use super::posterior::{Posterior, PosteriorKind};
 use crate::cluster::quality::{silhouette, split_half_ari};
 use crate::cluster::{Clustering, Embedding, Space};
 use crate::parallel;
-use crate::questions::evidence::Rung;
+use crate::questions::experiment::Rung;
 
 /// These checks refit k-means a hundred times and the silhouette is quadratic, so they see at most this many seeds.
 pub const MOST_SEEDS: usize = 1000;
@@ -46,11 +46,11 @@ pub fn separation(points: ArrayView2<f32>, own_k: usize) -> Vec<Separation> {
 
 /// In every space, for k from 2 to 5.
 pub fn partitions(clustered: &Clustered, posterior: &Rung) -> Vec<Partition> {
-    let evidence = clustered.evidence;
+    let experiment = clustered.experiment;
     let weights: Vec<&[f32]> =
-        clustered.sample.iter().map(|&solution| evidence.solutions[solution].weights()).collect();
+        clustered.sample.iter().map(|&solution| experiment.solutions[solution].weights()).collect();
     let in_space = |space| {
-        let embedding = Embedding::new(space, evidence.network, &evidence.data.train, &weights);
+        let embedding = Embedding::new(space, experiment.network, &experiment.data.train, &weights);
         let points = embedding.matrix(&weights);
         let draws: Vec<_> = posterior.particles.iter().map(|draws| embedding.matrix(draws)).collect();
         let one = |k: usize| {

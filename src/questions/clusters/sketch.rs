@@ -66,7 +66,7 @@ impl Plane {
 
 impl Sketch {
     pub fn of(clustered: &Clustered) -> Self {
-        let (network, data) = (clustered.evidence.network, &clustered.evidence.data.train);
+        let (network, data) = (clustered.experiment.network, &clustered.experiment.data.train);
         let shown = data.sample("drawn points", POINTS / clustered.k());
         let plane = Plane::of(&shown);
         let points: Path = shown.features.rows().into_iter().map(|row| plane.project(row)).collect();
@@ -85,7 +85,7 @@ impl Sketch {
         };
         let columns: Vec<f32> = (0..network.inputs()).flat_map(feature).collect();
         let boundary = |member: usize| {
-            let logits = network.logits(clustered.evidence.solutions[member].weights(), &columns, |_, _| ());
+            let logits = network.logits(clustered.experiment.solutions[member].weights(), &columns, |_, _| ());
             // Every border of the first class is also one of another's.
             (1..data.classes).flat_map(|class| contours(&grid, &margins(network, &logits, class))).collect::<Vec<_>>()
         };
@@ -96,7 +96,7 @@ impl Sketch {
             solutions[clustered.clustering.labels[solution]].push((first.scores[i], second.scores[i]));
         }
         let draws: Vec<&[f32]> = clustered
-            .evidence
+            .experiment
             .reference
             .iter()
             .flat_map(|reference| reference.posterior().particles.concat())

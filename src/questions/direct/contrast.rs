@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::measure::anatomy::{active, units};
 use crate::model::network::{Activation, squared_norm};
 use crate::parallel;
-use crate::questions::Evidence;
-use crate::questions::evidence::Rung;
+use crate::questions::Experiment;
+use crate::questions::experiment::Rung;
 use crate::stats::{Histogram, column, kolmogorov_smirnov, mean_of, quantile};
 
 /// A unit is dead if it fires on none of at most so many training points.
@@ -58,8 +58,8 @@ pub struct Contrasts {
 }
 
 impl Contrasts {
-    pub fn of(evidence: &Evidence, posterior: &Rung, matched: Option<&Rung>) -> Self {
-        let (network, columns) = (evidence.network, evidence.data.train.sample("contrast", POINTS).columns());
+    pub fn of(experiment: &Experiment, posterior: &Rung, matched: Option<&Rung>) -> Self {
+        let (network, columns) = (experiment.network, experiment.data.train.sample("contrast", POINTS).columns());
         let measure = |(weights, &loss): (&&[f32], &f64)| {
             let mut values = vec![(Feature::Loss, loss)];
             for (number, layer) in (1..).zip(network.layers()) {
@@ -75,7 +75,7 @@ impl Contrasts {
             values
         };
         let draws = [posterior].into_iter().chain(matched).map(|rung| (rung.particles.concat(), rung.losses.concat()));
-        let samples = [(evidence.weights(), evidence.losses())].into_iter().chain(draws);
+        let samples = [(experiment.weights(), experiment.losses())].into_iter().chain(draws);
         let samples: Vec<Vec<_>> =
             samples.map(|(networks, losses)| parallel::map(networks.iter().zip(&losses), measure)).collect();
         let contrast = |(i, &(feature, _)): (usize, &(Feature, f64))| {

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::dynamics::smc::draw_from_prior;
-use crate::questions::Evidence;
-use crate::questions::evidence::Rung;
+use crate::questions::Experiment;
+use crate::questions::experiment::Rung;
 use crate::random::Key;
 use crate::stats::interval::{Z, student_t};
 use crate::stats::{Interval, exps, log_normalize, median, quantile, solve, standard_error};
@@ -23,9 +23,14 @@ pub struct Match {
 pub struct Prior(Vec<(Vec<Vec<f32>>, Vec<f64>)>);
 
 impl Prior {
-    pub fn draw(evidence: &Evidence, like: &Rung) -> Self {
+    pub fn draw(experiment: &Experiment, like: &Rung) -> Self {
         let group = |(index, draws): (u64, &Vec<&[f32]>)| {
-            draw_from_prior(evidence.engine, evidence.settings.prior, draws.len(), Key::new("prior rung").with(index))
+            draw_from_prior(
+                experiment.engine,
+                experiment.settings.prior,
+                draws.len(),
+                Key::new("prior rung").with(index),
+            )
         };
         Self((0..).zip(&like.particles).map(group).collect())
     }

@@ -10,8 +10,8 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
-use super::evidence::Rung;
+use super::Experiment;
+use super::experiment::Rung;
 use super::spaces::{Aspect, Spaces};
 use crate::parallel;
 use crate::stats::{Interval, argmin};
@@ -48,7 +48,7 @@ pub enum Need {
 
 /// The solutions against one tempered posterior.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Trial {
+pub struct TwoSample {
     pub nbeta: f64,
     /// In each of [`Aspect::BOTH`].
     pub bounds: [Bound; 2],
@@ -56,7 +56,7 @@ pub struct Trial {
     pub floor: f64,
 }
 
-impl Trial {
+impl TwoSample {
     /// The larger bound counts.
     pub fn tv(&self) -> f64 {
         self.bounds[0].tv().max(self.bounds[1].tv())
@@ -100,7 +100,7 @@ impl Trial {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub answer: Answer,
-    pub trial: Trial,
+    pub trial: TwoSample,
     pub need: Option<Need>,
 }
 
@@ -113,26 +113,26 @@ pub struct Direct {
     /// The nβ whose median loss is the solutions'; none if theirs is below the coldest rung's.
     pub matched: Option<Match>,
     /// By rising nβ: the prior, every rung and the match.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<TwoSample>,
     pub contrasts: Contrasts,
 }
 
 impl Direct {
     /// `None` without solutions or without SMC.
-    pub fn of(evidence: &Evidence) -> Option<Self> {
-        let reference = evidence.reference.as_ref().filter(|_| !evidence.solutions.is_empty())?;
-        let (weights, losses) = (evidence.weights(), evidence.losses());
-        let prior = matching::Prior::draw(evidence, reference.posterior());
+    pub fn of(experiment: &Experiment) -> Option<Self> {
+        let reference = experiment.reference.as_ref().filter(|_| !experiment.solutions.is_empty())?;
+        let (weights, losses) = (experiment.weights(), experiment.losses());
+        let prior = matching::Prior::draw(experiment, reference.posterior());
         let hottest = prior.rung();
         let ladder: Vec<&Rung> = [&hottest].into_iter().chain(reference.rungs()).collect();
         let (matched, draws) = matching::find(&ladder, &losses).unzip();
         let rungs: Vec<&Rung> = ladder.iter().copied().chain(&draws).collect();
-        let mut trials = trials(&Spaces::of(evidence), &weights, &losses, &rungs);
+        let mut trials = trials(&Spaces::of(experiment), &weights, &losses, &rungs);
         let at_match = matched.and(trials.last().cloned());
         let at_n = trials.iter().find(|trial| trial.nbeta == reference.posterior().nbeta)?.clone();
         trials.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
         let (posterior, tempered) = judge(at_n, at_match, &trials, weights.len(), reference.replicates.len());
-        let contrasts = Contrasts::of(evidence, reference.posterior(), draws.as_ref());
+        let contrasts = Contrasts::of(experiment, reference.posterior(), draws.as_ref());
         Some(Self { posterior, tempered, matched, trials, contrasts })
     }
 
@@ -152,13 +152,13 @@ impl Direct {
 }
 
 fn judge(
-    at_n: Trial,
-    at_match: Option<Trial>,
-    all: &[Trial],
+    at_n: TwoSample,
+    at_match: Option<TwoSample>,
+    all: &[TwoSample],
     solutions: usize,
     replicates: usize,
 ) -> (Finding, Finding) {
-    let on = |trial: &Trial| {
+    let on = |trial: &TwoSample| {
         let answer = trial.answer(solutions);
         Finding {
             answer,
@@ -167,7 +167,7 @@ fn judge(
         }
     };
     let (posterior, matched) = (on(&at_n), at_match.as_ref().map(on));
-    let nearest = on(argmin(all.iter().map(Trial::tv)).map_or(&at_n, |nearest| &all[nearest]));
+    let nearest = on(argmin(all.iter().map(TwoSample::tv)).map_or(&at_n, |nearest| &all[nearest]));
     let yes = matched
         .iter()
         .chain([&posterior, &nearest])
@@ -185,7 +185,7 @@ fn judge(
 }
 
 /// The solutions, given with their losses, against each rung.
-fn trials(spaces: &Spaces, solutions: &[&[f32]], losses: &[f64], rungs: &[&Rung]) -> Vec<Trial> {
+fn trials(spaces: &Spaces, solutions: &[&[f32]], losses: &[f64], rungs: &[&Rung]) -> Vec<TwoSample> {
     // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
     let coordinates = |aspect, weights: &[f32], loss: f64| {
         let level = (aspect == Aspect::Function).then(|| libm::log(loss.max(1e-30)) as f32);
@@ -225,7 +225,7 @@ fn trials(spaces: &Spaces, solutions: &[&[f32]], losses: &[f64], rungs: &[&Rung]
         parallel::map(rungs, against)
     };
     let [weights, function] = Aspect::BOTH.map(in_space);
-    let trial = |(i, rung): (usize, &&Rung)| Trial {
+    let trial = |(i, rung): (usize, &&Rung)| TwoSample {
         nbeta: rung.nbeta,
         bounds: [weights[i].0, function[i].0],
         floor: weights[i].1.max(function[i].1),

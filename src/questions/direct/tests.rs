@@ -18,10 +18,10 @@ fn folds(points: &[Vec<f32>], copies: usize) -> Vec<Fold<'_>> {
     (0..FOLDS).map(fold).collect()
 }
 
-fn trial(nbeta: f64, solutions: usize, shift: f32) -> Trial {
+fn trial(nbeta: f64, solutions: usize, shift: f32) -> TwoSample {
     let stream = &mut Key::new("test").stream();
     let (own, theirs) = (cloud(solutions, shift, stream), cloud(1000, 0.0, stream));
-    Trial { nbeta, bounds: [Bound::cross_fitted([&folds(&own, 1), &folds(&theirs, 1)], 0); 2], floor: f64::NAN }
+    TwoSample { nbeta, bounds: [Bound::cross_fitted([&folds(&own, 1), &folds(&theirs, 1)], 0); 2], floor: f64::NAN }
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn yes_needs_enough_solutions_and_an_undecided_answer_says_how_many() {
 #[test]
 fn tempered_is_no_only_at_a_match_and_with_no_rung_near() {
     let (far, same, unsure) = (trial(1.0, 400, 9.0), trial(2.0, 400, 0.0), trial(3.0, 100, 0.0));
-    let tempered = |matched: Option<&Trial>, other: &Trial| {
+    let tempered = |matched: Option<&TwoSample>, other: &TwoSample| {
         let found = judge(far.clone(), matched.cloned(), &[far.clone(), other.clone()], 400, 4).1;
         (found.answer, found.trial.nbeta, found.need == Some(Need::Colder))
     };

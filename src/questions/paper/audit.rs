@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Seeds;
+use super::SgdMasses;
 use super::assessment::{Assessment, Divergence, NoiseFloor, XiScan};
 use super::holdout::Holdout;
 use super::verdict::{Grounds, Verdict};
 use crate::cluster::Space;
 use crate::parallel;
-use crate::questions::Evidence;
+use crate::questions::Experiment;
 use crate::questions::clusters::chains::Mixing;
 use crate::questions::clusters::robustness::{Partition, Separation};
 use crate::stats::{Interval, effective_size, exps, extent};
@@ -31,22 +31,23 @@ pub struct Audit {
 }
 
 impl Audit {
-    pub(super) fn of(seeds: &Seeds, evidence: &Evidence, xi: &XiScan, divergences: &[Divergence]) -> Self {
-        let (census, rule, k) = (seeds.census, seeds.settings.rule, seeds.population.k);
-        let (smc, sgld) = (census.smc.as_ref(), census.sgld.as_ref());
+    pub(super) fn of(seeds: &SgdMasses, experiment: &Experiment, xi: &XiScan, divergences: &[Divergence]) -> Self {
+        let (grouped, rule, k) = (seeds.grouped, seeds.settings.rule, seeds.population.k);
+        let (smc, sgld) = (grouped.smc.as_ref(), grouped.sgld.as_ref());
         let floors: Vec<_> = smc
             .into_iter()
             .chain(sgld.map(|(sgld, _)| sgld))
             .map(|posterior| seeds.assessment.noise_floor(posterior))
             .collect();
-        let variants = parallel::map(&census.partitions, |partition| Variant::of(seeds, partition));
+        let variants = parallel::map(&grouped.partitions, |partition| Variant::of(seeds, partition));
         let coverage = smc.map(|smc| Overlap {
             coverage: smc.coverage(),
             coverage_interval: smc.coverage_interval(),
             effective_size: effective_solutions(seeds),
         });
         let grounds = |candidate: Candidate| {
-            let others = variants.iter().filter(|other| other.k == k && other.space != evidence.settings.cluster.space);
+            let others =
+                variants.iter().filter(|other| other.k == k && other.space != experiment.settings.cluster.space);
             let distance = |other: &Variant| {
                 if candidate == Candidate::Sgd { other.untempered.tv_interval } else { other.tempered.tv_interval }
             };
@@ -55,9 +56,9 @@ impl Audit {
                 candidate,
                 total_variation: Divergence::first(divergences, candidate)?.tv_interval,
                 coverage: smc?.coverage(),
-                split_half_ari: census.stability(),
+                split_half_ari: grouped.stability(),
                 shared_mass: both.map(|(own, theirs)| if own < theirs { own } else { theirs }).fold(0.0, f64::max),
-                at_chance: evidence.at_chance() as f64 / evidence.solutions.len() as f64,
+                at_chance: experiment.at_chance() as f64 / experiment.solutions.len() as f64,
                 effective_size: coverage.as_ref()?.effective_size,
                 least_nd: least_nd(seeds.population.n, &seeds.assessment.log_d()),
                 other_spaces: others.map(|other| (other.space, other.split_half_ari, distance(other))).collect(),
@@ -69,7 +70,7 @@ impl Audit {
             xi_identified: Identification::of(xi, k),
             holdout: seeds.halves.as_ref().zip(smc).map(|(halves, smc)| Holdout::of(halves, rule, smc)),
             sgld_starts: sgld.map(|(_, mixing)| mixing.clone()),
-            clusters: census.separation.iter().any(|row| row.k == k).then(|| census.separation.clone()),
+            clusters: grouped.separation.iter().any(|row| row.k == k).then(|| grouped.separation.clone()),
             coverage,
             choices: extent(variants.iter().map(|variant| variant.tempered.kl)).map(|_| variants),
         }
@@ -82,7 +83,7 @@ pub(super) fn least_nd(n: f64, log_d: &[f64]) -> f64 {
 }
 
 /// How many solutions the `density` weights are worth.
-fn effective_solutions(seeds: &Seeds) -> f64 {
+fn effective_solutions(seeds: &SgdMasses) -> f64 {
     let (population, log_d) = (&seeds.population, seeds.assessment.log_d());
     let weight = |member: &Member| population.log_weight(member, libm::exp(-log_d[member.cluster]));
     effective_size(&population.members.iter().map(weight).collect::<Vec<_>>())
@@ -132,11 +133,11 @@ pub struct Variant {
 }
 
 impl Variant {
-    fn of(seeds: &Seeds, partition: &Partition) -> Self {
+    fn of(seeds: &SgdMasses, partition: &Partition) -> Self {
         let &Partition { space, k, split_half_ari, ref labels, ref posterior } = partition;
         let member = |(&solution, &cluster): (&usize, &usize)| Member { cluster, ..seeds.population.members[solution] };
         let population =
-            Population { k, ..seeds.population.with(seeds.census.sample.iter().zip(labels).map(member).collect()) };
+            Population { k, ..seeds.population.with(seeds.grouped.sample.iter().zip(labels).map(member).collect()) };
         let assessment = Assessment::of(&population, seeds.settings.xi, RESAMPLES);
         let [untempered, tempered, control] =
             assessment.distances(posterior, [Candidate::Sgd, seeds.settings.rule.into(), Candidate::Reweighted]);

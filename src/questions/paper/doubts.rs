@@ -5,8 +5,8 @@ use super::audit::least_nd;
 use super::verdict::Reason;
 use crate::doubt::{Doubt, those};
 use crate::measure::solution::Provenance;
-use crate::questions::Evidence;
-use crate::questions::clusters::Census;
+use crate::questions::Experiment;
+use crate::questions::clusters::ClusterAnalysis;
 use crate::questions::clusters::posterior::Posterior;
 use crate::questions::overview::overheating;
 use crate::tempering::Spectral;
@@ -15,25 +15,25 @@ use crate::tempering::Spectral;
 const FEW_DRAWS: f64 = 10.0;
 
 impl Paper {
-    pub fn doubts(&self, census: &Census, evidence: &Evidence) -> Vec<Doubt> {
-        [self.of_sampling(census, evidence), self.of_tempering(evidence)].concat()
+    pub fn doubts(&self, grouped: &ClusterAnalysis, experiment: &Experiment) -> Vec<Doubt> {
+        [self.of_sampling(grouped, experiment), self.of_tempering(experiment)].concat()
     }
 
-    fn of_sampling(&self, census: &Census, evidence: &Evidence) -> Vec<Doubt> {
+    fn of_sampling(&self, grouped: &ClusterAnalysis, experiment: &Experiment) -> Vec<Doubt> {
         let few = |posterior: &Posterior| {
             those(&posterior.masses(), |mass| (mass * posterior.draws as f64).round() < FEW_DRAWS)
         };
-        let rung = self.tempered_posterior.as_ref().map(|ladder| &census.rungs[ladder.rung].1);
+        let rung = self.tempered_posterior.as_ref().map(|ladder| &grouped.rungs[ladder.rung].1);
         let mut doubts = Vec::new();
         doubts.extend(those(&self.clusters, |cluster| (cluster.count as f64) < FEW_DRAWS).map(Doubt::FewSolutions));
         doubts.extend(
-            census.smc.as_ref().and_then(few).map(|clusters| Doubt::FewParticles { clusters, tempered: false }),
+            grouped.smc.as_ref().and_then(few).map(|clusters| Doubt::FewParticles { clusters, tempered: false }),
         );
-        doubts.extend(census.sgld.as_ref().and_then(|(sgld, _)| few(sgld)).map(Doubt::FewChainDraws));
+        doubts.extend(grouped.sgld.as_ref().and_then(|(sgld, _)| few(sgld)).map(Doubt::FewChainDraws));
         doubts.extend(rung.and_then(few).map(|clusters| Doubt::FewParticles { clusters, tempered: true }));
-        doubts.extend(census.llc_checks.iter().enumerate().filter_map(|(cluster, check)| check.doubt(Some(cluster))));
+        doubts.extend(grouped.llc_checks.iter().enumerate().filter_map(|(cluster, check)| check.doubt(Some(cluster))));
         if let Some(mixing) =
-            self.audit.sgld_starts.as_ref().filter(|mixing| !mixing.converged && overheating(evidence).is_none())
+            self.audit.sgld_starts.as_ref().filter(|mixing| !mixing.converged && overheating(experiment).is_none())
         {
             doubts.push(Doubt::SgldNotConverged { r_hat: mixing.loss.r_hat, changed_cluster: mixing.changed_cluster });
         }
@@ -43,15 +43,15 @@ impl Paper {
             {
                 doubts.push(Doubt::BetaNotIdentified { nbeta: ladder.nbeta, interval: ladder.nbeta_interval });
             }
-            None if census.smc.is_some() => doubts.push(Doubt::BetaNotFitted),
+            None if grouped.smc.is_some() => doubts.push(Doubt::BetaNotFitted),
             _ => (),
         }
         doubts
     }
 
-    fn of_tempering(&self, evidence: &Evidence) -> Vec<Doubt> {
+    fn of_tempering(&self, experiment: &Experiment) -> Vec<Doubt> {
         let (xi, point, mut doubts) = (&self.xi, &self.audit.xi_identified, Vec::new());
-        if evidence.provenance == Provenance::Trained {
+        if experiment.provenance == Provenance::Trained {
             let unidentified = || Doubt::XiNotIdentified {
                 xi: xi.best,
                 interval: xi.interval,
@@ -65,7 +65,7 @@ impl Paper {
         let undefined = those(&self.clusters, |cluster| cluster.log_d_xi.is_nan());
         doubts.extend(undefined.map(|clusters| Doubt::DUndefined { clusters, xi: xi.used }));
         let least_nd =
-            least_nd(evidence.n() as f64, &self.clusters.iter().map(|cluster| cluster.log_d_xi).collect::<Vec<_>>());
+            least_nd(experiment.n() as f64, &self.clusters.iter().map(|cluster| cluster.log_d_xi).collect::<Vec<_>>());
         doubts.extend((least_nd <= 1.0).then_some(Doubt::InvertedWeights { least_nd }));
         // The verdict's doubts are warnings too, for scripts that read only these.
         for reason in &self.audit.verdict.reasons {

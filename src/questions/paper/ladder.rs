@@ -8,7 +8,7 @@ use crate::stats::{Interval, RESAMPLES, argmin, bootstrap, column, logs};
 use crate::tempering::{Choice, Population};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Rung {
+pub struct RungMasses {
     pub beta: f64,
     pub nbeta: f64,
     pub masses: Vec<f64>,
@@ -30,7 +30,7 @@ pub struct Ladder {
     pub nbeta: f64,
     /// Of a fitted nβ.
     pub nbeta_interval: Interval,
-    pub rungs: Vec<Rung>,
+    pub rungs: Vec<RungMasses>,
 }
 
 impl Ladder {
@@ -62,7 +62,7 @@ impl Ladder {
         };
         let (rung, kls, curves) = (rung.unwrap_or(betas.len() - 1), curve(all, &targets), resampled(all));
         let nbeta_interval = nbeta_interval.including(betas[rung] * all.n);
-        let describe = |(i, posterior): (usize, &Posterior)| Rung {
+        let describe = |(i, posterior): (usize, &Posterior)| RungMasses {
             beta: betas[i],
             nbeta: betas[i] * all.n,
             masses: posterior.masses(),

@@ -15,9 +15,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
+use super::Experiment;
 use super::clusters::posterior::Posterior;
-use super::clusters::{self, Census};
+use super::clusters::{self, ClusterAnalysis};
 use crate::cluster;
 use crate::measure::calibration::Check;
 use crate::measure::solution::Provenance;
@@ -47,13 +47,13 @@ pub struct Paper {
     /// The reading of Eq. 13 that all the above follows.
     pub spectral: Spectral,
     /// Absent without both the LLC and α.
-    pub other_reading: Option<Reading>,
+    pub other_reading: Option<OtherSpectral>,
     pub explorer: Vec<Explorer>,
 }
 
 /// Fig. 3 and Table 2 under the reading that was not chosen.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Reading {
+pub struct OtherSpectral {
     pub spectral: Spectral,
     pub d_s: Vec<f64>,
     pub d_walk: Vec<f64>,
@@ -62,12 +62,15 @@ pub struct Reading {
     pub divergences: Vec<Divergence>,
 }
 
-impl Reading {
-    fn other(evidence: &Evidence, census: &Census) -> Option<Self> {
-        let spectral =
-            if evidence.settings.tempering.spectral == Spectral::Shared { Spectral::Cluster } else { Spectral::Shared };
-        let known = evidence.provenance == Provenance::Trained && !evidence.llcs.is_empty();
-        let seeds = known.then(|| Seeds::new(evidence, census, spectral))?;
+impl OtherSpectral {
+    fn other(experiment: &Experiment, grouped: &ClusterAnalysis) -> Option<Self> {
+        let spectral = if experiment.settings.tempering.spectral == Spectral::Shared {
+            Spectral::Cluster
+        } else {
+            Spectral::Shared
+        };
+        let known = experiment.provenance == Provenance::Trained && !experiment.llcs.is_empty();
+        let seeds = known.then(|| SgdMasses::new(experiment, grouped, spectral))?;
         let (d_s, d_walk) = seeds.cluster_rows().iter().map(|row| (row.d_s, row.d_walk)).unzip();
         Some(Self {
             spectral,
@@ -100,8 +103,8 @@ pub struct ClusterRow {
 }
 
 /// The seeds and what tempering makes of them: the start of every part of the comparison.
-struct Seeds<'a> {
-    census: &'a Census,
+struct SgdMasses<'a> {
+    grouped: &'a ClusterAnalysis,
     settings: TemperingSettings,
     population: Population,
     /// Those for fitting and those for scoring, if every cluster is in both.
@@ -110,7 +113,7 @@ struct Seeds<'a> {
 }
 
 /// The chosen rung, and SGD's distances from it.
-struct Tempered<'a> {
+struct ChosenRung<'a> {
     ladder: Ladder,
     posterior: &'a Posterior,
     /// The seeds that the distances are of, and their ξ.
@@ -120,10 +123,10 @@ struct Tempered<'a> {
 }
 
 impl Paper {
-    pub fn of(evidence: &Evidence, census: &Census) -> Self {
-        let seeds = Seeds::new(evidence, census, evidence.settings.tempering.spectral);
-        let (sgld, tempered) = (census.sgld.as_ref().map(|(sgld, _)| sgld), seeds.tempered());
-        let posteriors = [census.smc.as_ref(), sgld, tempered.as_ref().map(|tempered| tempered.posterior)];
+    pub fn of(experiment: &Experiment, grouped: &ClusterAnalysis) -> Self {
+        let seeds = SgdMasses::new(experiment, grouped, experiment.settings.tempering.spectral);
+        let (sgld, tempered) = (grouped.sgld.as_ref().map(|(sgld, _)| sgld), seeds.tempered());
+        let posteriors = [grouped.smc.as_ref(), sgld, tempered.as_ref().map(|tempered| tempered.posterior)];
         let estimates = Masses::of(&seeds.assessment, posteriors);
         let divergences = seeds.divergences(tempered.as_ref());
         let posteriors: Vec<&Posterior> = posteriors.into_iter().flatten().collect();
@@ -139,11 +142,11 @@ impl Paper {
             log_masses: estimates.map(|estimate| estimate.log_masses.clone()),
             mass_intervals: estimates.map(|estimate| estimate.intervals.clone()),
             coverage: posteriors.iter().map(|posterior| (name_of(posterior.kind), posterior.coverage())).collect(),
-            audit: Audit::of(&seeds, evidence, &xi, &divergences),
+            audit: Audit::of(&seeds, experiment, &xi, &divergences),
             explorer: posteriors.iter().map(explore).collect(),
             tempered_posterior: tempered.map(|tempered| tempered.ladder),
             spectral: seeds.population.spectral,
-            other_reading: Reading::other(evidence, census),
+            other_reading: OtherSpectral::other(experiment, grouped),
             xi,
             divergences,
         }
@@ -160,17 +163,19 @@ impl Paper {
     }
 }
 
-impl<'a> Seeds<'a> {
-    fn new(evidence: &Evidence, census: &'a Census, spectral: Spectral) -> Self {
-        let (settings, population) =
-            (evidence.settings.tempering, Population { spectral, ..clusters::population(evidence, &census.labels) });
+impl<'a> SgdMasses<'a> {
+    fn new(experiment: &Experiment, grouped: &'a ClusterAnalysis, spectral: Spectral) -> Self {
+        let (settings, population) = (
+            experiment.settings.tempering,
+            Population { spectral, ..clusters::population(experiment, &grouped.labels) },
+        );
         let assessment = Assessment::of(&population, settings.xi, RESAMPLES);
-        Self { census, settings, halves: holdout::halves(&population), population, assessment }
+        Self { grouped, settings, halves: holdout::halves(&population), population, assessment }
     }
 
     /// Table 2.
-    fn divergences(&self, tempered: Option<&Tempered>) -> Vec<Divergence> {
-        let posteriors = self.census.smc.iter().chain(self.census.sgld.iter().map(|(sgld, _)| sgld));
+    fn divergences(&self, tempered: Option<&ChosenRung>) -> Vec<Divergence> {
+        let posteriors = self.grouped.smc.iter().chain(self.grouped.sgld.iter().map(|(sgld, _)| sgld));
         let at_n = posteriors.flat_map(|posterior| self.assessment.divergences(posterior));
         at_n.chain(tempered.iter().flat_map(|rung| rung.divergences.clone())).collect()
     }
@@ -187,17 +192,17 @@ impl<'a> Seeds<'a> {
             alpha_interval: self.assessment.alpha_interval(c),
             llc,
             llc_interval,
-            llc_check: self.census.llc_checks.get(c).copied(),
+            llc_check: self.grouped.llc_checks.get(c).copied(),
             d_s: profile.spectral_dimension.unwrap_or(2.0 * llc * profile.alphas[c]),
             d_walk: profile.walks[c],
             log_d_xi: log_d[c],
         };
-        self.census.llcs.iter().enumerate().map(row).collect()
+        self.grouped.llcs.iter().enumerate().map(row).collect()
     }
 
     /// Chooses a rung. A fitted one is scored only on the seeds that the fit did not see.
-    fn tempered(&self) -> Option<Tempered<'_>> {
-        let rungs = Some(&self.census.rungs).filter(|rungs| !rungs.is_empty())?;
+    fn tempered(&self) -> Option<ChosenRung<'_>> {
+        let rungs = Some(&self.grouped.rungs).filter(|rungs| !rungs.is_empty())?;
         let split = if self.settings.beta == Choice::Fit { Some(self.halves.as_ref()?) } else { None };
         let fitting = split.map_or(&self.population, |[fitting, _]| fitting);
         let ladder = Ladder::of(rungs, self.settings.beta, &self.population, fitting);
@@ -205,7 +210,7 @@ impl<'a> Seeds<'a> {
         let held_out = split.map(|[_, scoring]| Assessment::of(scoring, self.settings.xi, RESAMPLES));
         let (scored_on, assessment) =
             (split.map_or(&self.population, |[_, scoring]| scoring), held_out.as_ref().unwrap_or(&self.assessment));
-        Some(Tempered {
+        Some(ChosenRung {
             ladder,
             posterior,
             scored_on,

@@ -109,8 +109,8 @@ pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
             Axis::linear("effective number of solutions").reaching(0.0),
         )
         .with([
-            bar(0, solutions as f64, Source::Seeds(Candidate::Sgd)),
-            bar(1, overlap.effective_size, Source::Seeds(Candidate::Density)),
+            bar(0, solutions as f64, Source::Sgd(Candidate::Sgd)),
+            bar(1, overlap.effective_size, Source::Sgd(Candidate::Density)),
         ])
         .with(needed(LEAST_EFFECTIVE_SIZE)),
     ];
@@ -122,7 +122,7 @@ pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
 pub fn choices(variants: &[Variant]) -> Figure {
     let of_space = |variants: &[Variant]| {
         let series = |row: fn(&Variant) -> &Divergence| {
-            kl_series(Source::Seeds(row(&variants[0]).candidate), variants.iter().map(row))
+            kl_series(Source::Sgd(row(&variants[0]).candidate), variants.iter().map(row))
         };
         let x = Axis::categories("number of clusters k", variants.iter().map(|variant| variant.k.to_string()));
         Panel::new(x, kl_axis("KL from smc").reaching(1e-4).reaching(10.0)).titled(name_of(variants[0].space)).with(

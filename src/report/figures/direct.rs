@@ -40,7 +40,7 @@ fn samples(x: Axis, histogram: &Histogram, place: fn(f64) -> f64, direct: &Direc
     let edges: Vec<f64> = histogram.edges.iter().copied().map(place).collect();
     let matched =
         format!("{}, nβ = {}", TEMPERED.label(), number(direct.matched.map_or(f64::NAN, |matched| matched.nbeta)));
-    let [sgd, smc] = [Source::Seeds(Candidate::Sgd), Source::Posterior(PosteriorKind::Smc)];
+    let [sgd, smc] = [Source::Sgd(Candidate::Sgd), Source::Posterior(PosteriorKind::Smc)];
     let sources = [(sgd, "SGD's solutions".to_owned()), (smc, smc.label()), (TEMPERED, matched)];
     let marks = histogram.counts.iter().zip(sources).flat_map(|(counts, (source, label))| {
         let total: f64 = counts.iter().sum();

@@ -3,31 +3,31 @@
 use super::chart::{Axis, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
 use super::palette::{self, GUIDE, INK};
 use crate::cluster;
-use crate::questions::history::{Checkpoint, History, Life};
+use crate::questions::history::{Checkpoint, History, SeedHistory};
 use crate::stats::extent;
 
-fn painted(shape: Shape, life: &Life) -> Mark {
-    shape.named(life.cluster.map_or(INK, palette::cluster), life.cluster.map(cluster::name).unwrap_or_default())
+fn painted(shape: Shape, followed: &SeedHistory) -> Mark {
+    shape.named(followed.cluster.map_or(INK, palette::cluster), followed.cluster.map(cluster::name).unwrap_or_default())
 }
 
 /// In cluster order, which the legend follows.
-fn lives(history: &History) -> Vec<&Life> {
-    let mut lives: Vec<&Life> = history.seeds.iter().collect();
-    lives.sort_by_key(|life| life.cluster);
-    lives
+fn histories(history: &History) -> Vec<&SeedHistory> {
+    let mut histories: Vec<&SeedHistory> = history.seeds.iter().collect();
+    histories.sort_by_key(|followed| followed.cluster);
+    histories
 }
 
 pub fn over_training(history: &History, localization: f64) -> Figure {
     let panel = |y, value: fn(&Checkpoint) -> f64| {
-        let line = |life: &Life| {
+        let line = |followed: &SeedHistory| {
             painted(
-                Shape::Line(life.checkpoints.iter().map(|at| (at.step as f64, value(at))).collect(), Stroke::Thin),
-                life,
+                Shape::Line(followed.checkpoints.iter().map(|at| (at.step as f64, value(at))).collect(), Stroke::Thin),
+                followed,
             )
         };
-        Panel::new(Axis::log("SGD steps"), y).with(lives(history).into_iter().map(line))
+        Panel::new(Axis::log("SGD steps"), y).with(histories(history).into_iter().map(line))
     };
-    let negative = history.seeds.iter().flat_map(|life| &life.checkpoints).filter(|at| at.llc <= 0.0);
+    let negative = history.seeds.iter().flat_map(|followed| &followed.checkpoints).filter(|at| at.llc <= 0.0);
     let negative: Vec<Point> = negative.map(|at| (at.step as f64, at.llc)).collect();
     let llc =
         panel(Axis::linear(format!("LLC at γ = {localization}")), |at| if at.llc > 0.0 { at.llc } else { f64::NAN })
@@ -43,14 +43,16 @@ pub fn over_training(history: &History, localization: f64) -> Figure {
     Figure::new("history", "Each followed seed's LLC, loss and distance from its start, over training.", panels)
 }
 
-fn scatter(history: &History, point: fn(&Life) -> Point) -> impl Iterator<Item = Mark> {
-    lives(history).into_iter().map(move |life| painted(Shape::Points(vec![point(life)], Marker::Dot), life))
+fn scatter(history: &History, point: fn(&SeedHistory) -> Point) -> impl Iterator<Item = Mark> {
+    histories(history)
+        .into_iter()
+        .map(move |followed| painted(Shape::Points(vec![point(followed)], Marker::Dot), followed))
 }
 
 pub fn fig2a(history: &History) -> Figure {
-    let (low, high) = extent(history.seeds.iter().map(|life| life.llc)).unwrap_or((0.0, 1.0));
+    let (low, high) = extent(history.seeds.iter().map(|followed| followed.llc)).unwrap_or((0.0, 1.0));
     let panel = Panel::new(Axis::linear("LLC λ at the end"), Axis::linear("spectral dimension d_s"))
-        .with(scatter(history, |life| (life.llc, life.d_s)))
+        .with(scatter(history, |followed| (followed.llc, followed.d_s)))
         .with([Shape::Line(vec![(low, low), (high, high)], Stroke::Dashed).named(GUIDE, "d_s = λ, which is α = ½")]);
     Figure::new(
         "fig2a",
@@ -60,7 +62,9 @@ pub fn fig2a(history: &History) -> Figure {
 }
 
 pub fn fig2b(history: &History) -> Figure {
-    let point = |life: &Life| (life.checkpoints.last().map_or(f64::NAN, |end| end.displacement), life.mean_llc);
+    let point = |followed: &SeedHistory| {
+        (followed.checkpoints.last().map_or(f64::NAN, |end| end.displacement), followed.mean_llc)
+    };
     let panel = Panel::new(Axis::linear("total displacement"), Axis::linear("mean of λ over time"))
         .with(scatter(history, point));
     Figure::new("fig2b", "Fig. 2b. Each seed's mean LLC over training against how far it moved.", vec![panel])

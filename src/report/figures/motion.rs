@@ -36,7 +36,7 @@ pub fn fig1(clusters: &[ClusterDiffusion]) -> Figure {
 }
 
 pub fn diffusion_constant(clusters: &[ClusterDiffusion], paper: &Paper) -> Figure {
-    let sgd = Source::Seeds(Candidate::Sgd);
+    let sgd = Source::Sgd(Candidate::Sgd);
     let series = |label: &str, colour, value: &dyn Fn(usize) -> (f64, Interval)| Series {
         label: label.to_owned(),
         colour,

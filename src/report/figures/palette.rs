@@ -52,16 +52,16 @@ pub fn steady_state(index: usize) -> RGBColor {
 /// Where a distribution over clusters comes from.
 #[derive(Clone, Copy)]
 pub enum Source {
-    Seeds(Candidate),
+    Sgd(Candidate),
     Posterior(PosteriorKind),
 }
 
 impl Source {
     pub(super) fn colour(self) -> RGBColor {
         rgb(match self {
-            Self::Seeds(Candidate::Sgd) => 0x999999,
-            Self::Seeds(Candidate::Reweighted) => 0xEE99AA,
-            Self::Seeds(Candidate::Density | Candidate::Mass | Candidate::MassN) => 0x882255,
+            Self::Sgd(Candidate::Sgd) => 0x999999,
+            Self::Sgd(Candidate::Reweighted) => 0xEE99AA,
+            Self::Sgd(Candidate::Density | Candidate::Mass | Candidate::MassN) => 0x882255,
             Self::Posterior(PosteriorKind::Smc) => 0x332288,
             Self::Posterior(PosteriorKind::Sgld) => 0xDDCC77,
             Self::Posterior(PosteriorKind::SmcTempered) => 0x66BBEE,
@@ -75,9 +75,9 @@ impl Source {
 
     pub fn label(self) -> String {
         match self {
-            Self::Seeds(Candidate::Sgd) => "untempered SGD".to_owned(),
-            Self::Seeds(Candidate::Reweighted) => "reweighted (control)".to_owned(),
-            Self::Seeds(rule) => format!("tempered SGD ({})", name_of(rule)),
+            Self::Sgd(Candidate::Sgd) => "untempered SGD".to_owned(),
+            Self::Sgd(Candidate::Reweighted) => "reweighted (control)".to_owned(),
+            Self::Sgd(rule) => format!("tempered SGD ({})", name_of(rule)),
             Self::Posterior(PosteriorKind::Smc) => "posterior (smc)".to_owned(),
             Self::Posterior(PosteriorKind::Sgld) => "paper's posterior (sgld)".to_owned(),
             Self::Posterior(PosteriorKind::SmcTempered) => "tempered posterior".to_owned(),

@@ -7,7 +7,7 @@ use crate::questions::clusters::posterior::PosteriorKind;
 use crate::questions::clusters::sketch::Sketch;
 use crate::questions::paper::Paper;
 use crate::questions::paper::assessment::XiScan;
-use crate::questions::paper::ladder::{Ladder, Rung};
+use crate::questions::paper::ladder::{Ladder, RungMasses};
 use crate::stats::{Histogram, Interval, extent};
 use crate::tempering::{Candidate, PAPER_XI, Spectral};
 use crate::text::{name_of, number, percent};
@@ -24,7 +24,7 @@ pub(super) fn kl_axis(label: &str) -> Axis {
 /// One source's masses, if it has any.
 pub(super) fn masses(paper: &Paper, source: Source) -> Option<Series> {
     let (masses, intervals) = match source {
-        Source::Seeds(candidate) => (paper.masses.candidate(candidate), paper.mass_intervals.candidate(candidate)),
+        Source::Sgd(candidate) => (paper.masses.candidate(candidate), paper.mass_intervals.candidate(candidate)),
         Source::Posterior(kind) => (paper.masses.posterior(kind)?, paper.mass_intervals.posterior(kind)?),
     };
     Some(Series { label: source.label(), colour: source.colour(), values: zip(masses, intervals) })
@@ -80,8 +80,7 @@ pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
 
 pub fn fig4b(paper: &Paper) -> Figure {
     let posterior = paper.divergences.first().map(|row| Source::Posterior(row.posterior));
-    let sources =
-        [Some(Source::Seeds(Candidate::Sgd)), posterior, Some(Source::Seeds(paper.audit.verdict.rule.into()))];
+    let sources = [Some(Source::Sgd(Candidate::Sgd)), posterior, Some(Source::Sgd(paper.audit.verdict.rule.into()))];
     let series: Vec<Series> = sources.into_iter().filter_map(|source| masses(paper, source?)).collect();
     let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
     let caption = "Fig. 4b. Each cluster's mass under SGD, the posterior and tempered SGD, with 95% intervals. The paper's claim is that the last two match.";
@@ -89,7 +88,7 @@ pub fn fig4b(paper: &Paper) -> Figure {
 }
 
 pub fn all_masses(paper: &Paper) -> Figure {
-    let seeds = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(Source::Seeds);
+    let seeds = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(Source::Sgd);
     let [smc, sgld, tempered] = PosteriorKind::ALL.map(|kind| masses(paper, Source::Posterior(kind)));
     let tempered = tempered.zip(paper.tempered_posterior.as_ref()).map(|(series, ladder)| Series {
         label: format!(
@@ -149,13 +148,13 @@ pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space) -> Figure {
 }
 
 pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, n: usize, inverse_d: f64) -> Figure {
-    let curve = |colour, label: &str, value: &dyn Fn(&Rung) -> (f64, Interval)| {
+    let curve = |colour, label: &str, value: &dyn Fn(&RungMasses) -> (f64, Interval)| {
         curve(ladder.rungs.iter().map(|rung| (rung.nbeta, value(rung))), colour, label)
     };
     let by_xi = 1.0 / paper.pooled(|c| libm::exp(paper.clusters[c].log_d_xi));
     let sizes_marked = [
         (n as f64, Stroke::Thin, INK, "n"),
-        (by_xi, Stroke::Dotted, Source::Seeds(Candidate::Density).colour(), "1/D_ξ"),
+        (by_xi, Stroke::Dotted, Source::Sgd(Candidate::Density).colour(), "1/D_ξ"),
         (inverse_d, Stroke::Dashed, INK, "measured 1/D"),
         (
             ladder.nbeta,

@@ -1,12 +1,12 @@
 //! Maps of the two ensembles' predictions.
 
-use super::chart::{Axis, Field, Figure, Marker, Panel, Ramp, Shape};
+use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape};
 use super::palette::INK;
 use crate::questions::predictive::Maps;
 
 pub fn maps(maps: &Maps, classes: usize) -> Figure {
     let panel = |title: String, values: Vec<f64>, ramp, range| {
-        let field = Field { edges: maps.edges.clone(), values, ramp, range };
+        let field = Heatmap { edges: maps.edges.clone(), values, ramp, range };
         Panel::map(Axis::feature(&maps.axes[0], 0), Axis::feature(&maps.axes[1], 1), field)
             .titled(title)
             .with([Shape::Points(maps.data.clone(), Marker::Speck).named(INK, "training points")])

@@ -3,7 +3,7 @@
 use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
 use super::palette::{self, GUIDE, Source};
 use crate::cluster;
-use crate::measure::calibration::{Calibration, Trial};
+use crate::measure::calibration::{Calibration, GridPoint};
 use crate::measure::lemma::{LemmaTest, Losses};
 use crate::questions::clusters::posterior::PosteriorKind;
 use crate::stats::{Interval, quantile};
@@ -11,15 +11,15 @@ use crate::tempering::Candidate;
 
 /// `shown` is the localization whose traces are drawn.
 pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
-    let groups: Vec<&[Trial]> = calibration.trials.chunk_by(|a, b| a.localization == b.localization).collect();
+    let groups: Vec<&[GridPoint]> = calibration.trials.chunk_by(|a, b| a.localization == b.localization).collect();
     // A chain on the edge of diverging must not set the scale.
-    let on_scale = |trials: &[Trial]| {
+    let on_scale = |trials: &[GridPoint]| {
         let sizes: Vec<f64> =
             trials.iter().map(|trial| trial.check.llc.abs()).filter(|size| size.is_finite()).collect();
         let most = 3.0 * quantile(&sizes, 0.5);
-        move |(_, trial): &(usize, &Trial)| trial.check.llc.abs() <= most
+        move |(_, trial): &(usize, &GridPoint)| trial.check.llc.abs() <= most
     };
-    let estimates = |trials: &&[Trial]| {
+    let estimates = |trials: &&[GridPoint]| {
         let exact = trials[0].check;
         let left_out = match trials.len() - trials.iter().enumerate().filter(on_scale(trials)).count() {
             0 => String::new(),
@@ -44,8 +44,8 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
             ])
             .with(steps)
     };
-    let traces = |trials: &&[Trial]| {
-        let trace = |(i, trial): (usize, &Trial)| {
+    let traces = |trials: &&[GridPoint]| {
+        let trace = |(i, trial): (usize, &GridPoint)| {
             let points = trial
                 .trace
                 .iter()
@@ -77,7 +77,7 @@ pub fn lemma(tests: &[Vec<LemmaTest>]) -> Figure {
         Panel::new(Axis::linear("loss"), Axis::share("share of draws below"))
             .titled(format!("{}, seed {}", cluster::name(cluster), test.seed))
             .with([
-                curve(&test.sgd).named(Source::Seeds(Candidate::Sgd).colour(), "SGD, carried on"),
+                curve(&test.sgd).named(Source::Sgd(Candidate::Sgd).colour(), "SGD, carried on"),
                 curve(&test.hmc)
                     .named(Source::Posterior(PosteriorKind::SmcTempered).colour(), "HMC at sample size 1/D"),
             ])

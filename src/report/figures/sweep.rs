@@ -1,9 +1,9 @@
 //! A sweep's results against one of its settings, or as maps over two.
 
-use super::chart::{Axis, Field, Figure, Marker, Panel, Ramp, Shape, Stroke};
+use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape, Stroke};
 use super::palette::{self, INK, Source};
 use super::paper::kl_axis;
-use crate::questions::sweep::{Cell, CellResult, Sweep};
+use crate::questions::sweep::{CellResult, Sweep, SweepCell};
 use crate::stats::{Interval, extent};
 use crate::tempering::Candidate;
 use crate::text::number;
@@ -17,7 +17,7 @@ const MOST_NOTED: usize = 6;
 /// Against the `axis`-th swept setting, with a line for each combination of the others.
 pub fn against(sweep: &Sweep, axis: usize) -> Figure {
     let key = &sweep.keys[axis];
-    let (mut values, mut lines): (Vec<&String>, Vec<(String, Vec<&Cell>)>) = (Vec::new(), Vec::new());
+    let (mut values, mut lines): (Vec<&String>, Vec<(String, Vec<&SweepCell>)>) = (Vec::new(), Vec::new());
     for cell in &sweep.cells {
         values.extend((!values.contains(&&cell.values[axis])).then_some(&cell.values[axis]));
         let others = sweep.keys.iter().zip(&cell.values).filter(|(other, _)| *other != key);
@@ -33,7 +33,7 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
         Some(_) => Axis::linear(key),
         None => Axis::categories(key, values.iter().map(|value| value.rsplit('/').next().unwrap_or(value).to_owned())),
     };
-    let place = |cell: &Cell| {
+    let place = |cell: &SweepCell| {
         let index = values.iter().position(|value| **value == cell.values[axis]).unwrap_or(0);
         numbers.as_ref().map_or(index as f64, |numbers| numbers[index])
     };
@@ -53,7 +53,7 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
         Panel::new(x(), y).with(marks)
     };
     let [untempered, tempered, control] =
-        [Candidate::Sgd, Candidate::Density, Candidate::Reweighted].map(|candidate| Source::Seeds(candidate).colour());
+        [Candidate::Sgd, Candidate::Density, Candidate::Reweighted].map(|candidate| Source::Sgd(candidate).colour());
     let kl = |label| kl_axis(label).reaching(1e-3).reaching(1.0);
     let panels = vec![
         panel(Axis::share("bound, nearest tempered"), INK, |cell| cell.tv),
@@ -87,13 +87,13 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
             (0..across).map(move |column| (column, row, sweep.cells[column * down + row].result.as_ref()))
         })
     };
-    let name = |cell: &Cell, axis: usize| cell.values[axis].rsplit('/').next().unwrap_or_default().to_owned();
+    let name = |cell: &SweepCell, axis: usize| cell.values[axis].rsplit('/').next().unwrap_or_default().to_owned();
     let panel = |title: &str, value: fn(&CellResult) -> f64, shade: fn(f64) -> f64, range| {
         let values =
             || cells().map(|(column, row, result)| ((column as f64, row as f64), result.map_or(f64::NAN, value)));
         let edges = [across, down].map(|count| (0..=count).map(|edge| edge as f64 - 0.5).collect());
         let field =
-            Field { edges, values: values().map(|(_, value)| shade(value)).collect(), ramp: Ramp::Rising, range };
+            Heatmap { edges, values: values().map(|(_, value)| shade(value)).collect(), ramp: Ramp::Rising, range };
         let shown =
             |value: f64| if value.abs() < 1.5 { format!("{value:.2}").replace("-0.00", "0.00") } else { number(value) };
         let notes = values()

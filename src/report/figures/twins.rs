@@ -3,13 +3,13 @@
 use super::chart::{Axis, Figure, Panel, curve};
 use super::palette;
 use crate::questions::spaces::Aspect;
-use crate::questions::twins::{Kinship, Memory};
+use crate::questions::twins::{Memory, TwinAgreement};
 use crate::stats::Interval;
 
-pub fn memory(kinds: &[(&str, &Kinship)]) -> Figure {
-    let panel = |&(name, kin): &(&str, &Kinship)| {
+pub fn memory(kinds: &[(&str, &TwinAgreement)]) -> Figure {
+    let panel = |&(name, twins): &(&str, &TwinAgreement)| {
         let line = |aspect, label, value: fn(&Memory) -> (f64, Interval)| {
-            curve(kin.by_epoch.iter().map(|at| (at.epoch as f64, value(at))), palette::aspect(aspect), label)
+            curve(twins.by_epoch.iter().map(|at| (at.epoch as f64, value(at))), palette::aspect(aspect), label)
         };
         Panel::new(Axis::log("epochs"), Axis::linear("memory").reaching(0.0).reaching(1.0).within(-0.5, 1.0))
             .titled(format!("{name} twins"))

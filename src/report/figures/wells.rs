@@ -6,7 +6,7 @@ use crate::questions::clusters::posterior::PosteriorKind;
 use crate::stats::{Interval, exps, mean, quantile};
 use crate::tempering::Candidate;
 use crate::text::name_of;
-use crate::wells::{Moment, State, Wells};
+use crate::wells::{Convention, Moment, Wells};
 
 /// So many of the landscape's cells make one point of a curve.
 const POOLED: usize = 60;
@@ -56,24 +56,24 @@ pub fn landscape(wells: &Wells) -> Figure {
 }
 
 pub fn densities(wells: &Wells) -> Figure {
-    let line = |state: State| {
+    let line = |state: Convention| {
         let density: Vec<f64> =
             exps(&wells.landscape.steady(state)).iter().map(|mass| mass / wells.landscape.spacing()).collect();
         Shape::Line(curve(wells, &density), stroke(state)).named(palette::steady_state(state as usize), name_of(state))
     };
     let panel = Panel::new(Axis::linear("w"), Axis::linear("density").reaching(0.0))
-        .with(State::ALL.map(line))
+        .with(Convention::ALL.map(line))
         .with(borders(wells));
     let caption = "The four steady states. The lemma's (`local`) has the equation's own shape (`zero_flux`) wherever D is constant, but not its height.";
     Figure::new("densities", caption, vec![panel])
 }
 
-fn stroke(state: State) -> Stroke {
-    if state == State::Local { Stroke::Dashed } else { Stroke::Solid }
+fn stroke(state: Convention) -> Stroke {
+    if state == Convention::Local { Stroke::Dashed } else { Stroke::Solid }
 }
 
 pub fn masses(wells: &Wells) -> Figure {
-    let series = State::ALL
+    let series = Convention::ALL
         .map(|state| (name_of(state), palette::steady_state(state as usize), wells.masses_in(state).to_vec()));
     let caption = "Each basin's mass in each steady state. Where `local` differs from `zero_flux`, the lemma fails between basins.";
     Figure::new("basin_masses", caption, vec![basin_panel(wells, series.into_iter())])
@@ -91,7 +91,7 @@ pub fn relaxation(wells: &Wells) -> Figure {
     let steady = |value| [Shape::Horizontal(value, Stroke::Dashed).named(GUIDE, "steady state")];
     let panels = vec![
         panel(Axis::share("left basin's mass"), |moment| moment.basins[0])
-            .with(steady(wells.masses_in(State::ZeroFlux)[0])),
+            .with(steady(wells.masses_in(Convention::ZeroFlux)[0])),
         panel(Axis::linear("mean of w"), |moment| moment.mean).with(steady(wells.particles[0].steady_mean)),
     ];
     Figure::new(
@@ -103,13 +103,13 @@ pub fn relaxation(wells: &Wells) -> Figure {
 
 pub fn by_step(wells: &Wells) -> Figure {
     let (steps, masses): (Vec<f64>, Vec<[f64; 4]>) = wells.by_step.iter().copied().unzip();
-    let line = |state: State| {
+    let line = |state: Convention| {
         Shape::Line(zip(&steps, &crate::stats::column(&masses, state as usize)), stroke(state))
             .named(palette::steady_state(state as usize), name_of(state))
     };
     let panel =
         Panel::new(Axis::linear("step in D: its largest value less its least"), Axis::share("left basin's mass"))
-            .with(State::ALL.map(line));
+            .with(Convention::ALL.map(line));
     let caption = "D is flattened to a constant, on the left, and grows back to the one given, on the right. With no step the four states are one.";
     Figure::new("diffusion_step", caption, vec![panel])
 }
@@ -121,9 +121,8 @@ pub fn tempering(wells: &Wells) -> Figure {
         (Candidate::Density, "tempered (density)"),
         (Candidate::Reweighted, "reweighted (control)"),
     ];
-    let seeds = seeds.map(|(candidate, label)| {
-        (label.to_owned(), Source::Seeds(candidate).colour(), link.masses(candidate).to_vec())
-    });
+    let seeds = seeds
+        .map(|(candidate, label)| (label.to_owned(), Source::Sgd(candidate).colour(), link.masses(candidate).to_vec()));
     let exact = (
         format!("exact posterior, n = {}", link.n),
         Source::Posterior(PosteriorKind::Smc).colour(),

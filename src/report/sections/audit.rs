@@ -10,8 +10,8 @@ use crate::questions::paper::assessment::NoiseFloor;
 use crate::questions::paper::audit::{Overlap, Variant};
 use crate::questions::paper::holdout::{Holdout, Rival};
 use crate::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
-use crate::report::Block::{self, Figure, List, Table, Text};
-use crate::report::advice::Place;
+use crate::report::Element::{self, Figure, List, Table, Text};
+use crate::report::advice::Advisor;
 use crate::report::figures::audit as figures;
 use crate::report::{Account, doubts, subheading};
 use crate::stats::distance::total_variation;
@@ -19,24 +19,24 @@ use crate::stats::{extent, logs};
 use crate::tempering::Candidate;
 use crate::text::{name_of, number, percent};
 
-struct Point {
+struct AuditPoint {
     key: &'static str,
     question: &'static str,
     sentence: String,
-    shown: Vec<Block>,
+    shown: Vec<Element>,
 }
 
 /// `needs` says what is lacking if there are no numbers.
 fn point<T>(
     [key, question, needs]: [&'static str; 3],
     numbers: Option<&T>,
-    said: impl FnOnce(&T) -> (String, Vec<Block>),
-) -> Point {
+    said: impl FnOnce(&T) -> (String, Vec<Element>),
+) -> AuditPoint {
     let (sentence, shown) = numbers.map_or((format!("Not known without {needs}."), Vec::new()), said);
-    Point { key, question, sentence, shown }
+    AuditPoint { key, question, sentence, shown }
 }
 
-fn points(paper: &Paper, solutions: usize) -> [Point; 7] {
+fn points(paper: &Paper, solutions: usize) -> [AuditPoint; 7] {
     const SMC: &str = "the `smc` posterior";
     let (audit, k) = (&paper.audit, paper.clusters.len());
     let halves = if paper.masses.smc.is_some() { "enough seeds for every cluster to be in both halves" } else { SMC };
@@ -69,20 +69,20 @@ fn points(paper: &Paper, solutions: usize) -> [Point; 7] {
     ]
 }
 
-pub fn section(account: &Account, place: &Place) -> Section {
-    let Some((census, paper)) = account.findings.as_ref().and_then(|findings| findings.clustered()) else {
+pub fn section(account: &Account, advisor: &Advisor) -> Section {
+    let Some((grouped, paper)) = account.findings.as_ref().and_then(|findings| findings.clustered()) else {
         return Section { keys: keys(json!({ "audit": null })), ..Section::default() };
     };
     let (mut audit, mut sentences, mut page) =
         (json!(paper.audit), Vec::new(), vec![subheading("The audit of the paper's test")]);
-    for (index, Point { key, question, sentence, shown }) in (1..).zip(points(paper, census.labels.len())) {
+    for (index, AuditPoint { key, question, sentence, shown }) in (1..).zip(points(paper, grouped.labels.len())) {
         audit[key] = json!({ "sentence": sentence, "numbers": audit[key].take() });
         sentences.push(format!("{index}. {question} {sentence}"));
         page.extend(sentences.last().cloned().map(Text).into_iter().chain(shown));
     }
     let reason = |reason| {
         let words = doubts::of_reason(reason);
-        json!({ "code": words.code, "finding": words.finding, "advice": words.advice(doubts::remedy_of_reason(reason, place)) })
+        json!({ "code": words.code, "finding": words.finding, "advice": words.advice(doubts::remedy_of_reason(reason, advisor)) })
     };
     let (verdict, untempered) = (&paper.audit.verdict, &paper.audit.verdict.untempered);
     audit["verdict"]["reasons"] = verdict.reasons.iter().map(reason).collect();

@@ -8,27 +8,31 @@ use crate::measure::steady_state::SteadyState;
 use crate::questions::diffusion::{ClusterDiffusion, Diffusion};
 use crate::questions::overview::Overview;
 use crate::questions::paper::Paper;
-use crate::report::advice::Place;
+use crate::report::advice::Advisor;
 use crate::report::figures::motion as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Account, Block, subheading};
+use crate::report::{Account, Element, subheading};
 use crate::text::number;
 
-pub fn section(account: &Account, _: &Place) -> Section {
+pub fn section(account: &Account, _: &Advisor) -> Section {
     let Some(findings) = &account.findings else { return Section::default() };
-    let Some((diffusion, (census, paper))) = findings.survey.diffusion.as_ref().zip(findings.clustered()) else {
+    let Some((diffusion, (grouped, paper))) = findings.analysis.diffusion.as_ref().zip(findings.clustered()) else {
         return Section { keys: keys(json!({ "diffusion": [], "steady_state": null })), ..Section::default() };
     };
     let (clusters, steady) = (&diffusion.clusters, &diffusion.steady_state);
-    let table = || Block::Table(table(diffusion, paper, &account.overview));
-    let mut page = vec![subheading("Diffusion and the steady state"), Block::Figure(figures::fig1(clusters)), table()];
-    page.extend(diffusion.inverse_d.is_finite().then(|| Block::Figure(figures::diffusion_constant(clusters, paper))));
-    page.extend([Block::Text(settling(steady)), Block::Figure(figures::steady_state(steady, census.labels.len()))]);
+    let table = || Element::Table(table(diffusion, paper, &account.overview));
+    let mut page =
+        vec![subheading("Diffusion and the steady state"), Element::Figure(figures::fig1(clusters)), table()];
+    page.extend(diffusion.inverse_d.is_finite().then(|| Element::Figure(figures::diffusion_constant(clusters, paper))));
+    page.extend([
+        Element::Text(settling(steady)),
+        Element::Figure(figures::steady_state(steady, grouped.labels.len())),
+    ]);
     Section {
         keys: keys(json!({ "diffusion": clusters.iter().map(flattened).collect::<Value>(), "steady_state": steady })),
         page,
-        tables: vec![table(), Block::Text(settling(steady))],
+        tables: vec![table(), Element::Text(settling(steady))],
         ..Section::default()
     }
 }

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::{Section, keys};
 use crate::questions::balance::Balance;
 use crate::questions::direct::contrast::{Contrast, Feature, Spread};
-use crate::questions::direct::{Answer, Direct, Finding, LEAST_SOLUTIONS, Need, THRESHOLD, Trial};
+use crate::questions::direct::{Answer, Direct, Finding, LEAST_SOLUTIONS, Need, THRESHOLD, TwoSample};
 use crate::questions::spaces::Aspect;
-use crate::report::Block::{self, Figure};
-use crate::report::advice::{MORE, Place};
+use crate::report::Element::{self, Figure};
+use crate::report::advice::{Advisor, MORE};
 use crate::report::figures::direct as figures;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
 use crate::report::table::{Table, field};
@@ -21,14 +21,14 @@ const NAMED: usize = 3;
 const QUESTIONS: [&str; 2] = ["Is it the posterior?", "Is it some tempered posterior?"];
 
 /// The first screen.
-pub fn answers(account: &Account, place: &Place) -> Section {
+pub fn answers(account: &Account, advisor: &Advisor) -> Section {
     let Some(findings) = &account.findings else {
         return Section { keys: keys(json!({ "answers": null, "two_sample": [] })), ..Section::default() };
     };
-    let Some(direct) = &findings.survey.direct else {
+    let Some(direct) = &findings.analysis.direct else {
         let reason = "There is nothing to test without both solutions and the SMC posterior.";
         let undecided = json!({ "answer": Answer::Undecided, "nbeta": null, "nbeta_interval": null, "tv": null, "tv_interval": null, "reason": reason });
-        let said = || vec![Block::Answer(format!("{} Undecided.", QUESTIONS.join(" ")), reason.to_owned())];
+        let said = || vec![Element::Answer(format!("{} Undecided.", QUESTIONS.join(" ")), reason.to_owned())];
         let keys = keys(json!({ "answers": { "posterior": undecided, "tempered": undecided }, "two_sample": [] }));
         return Section { keys, page: said(), lead: said(), ..Section::default() };
     };
@@ -40,17 +40,18 @@ pub fn answers(account: &Account, place: &Place) -> Section {
     ];
     let said = || {
         (0..2)
-            .map(|i| Block::Answer(format!("{} {}.", QUESTIONS[i], capital(both[i].answer)), reasons[i].clone()))
+            .map(|i| Element::Answer(format!("{} {}.", QUESTIONS[i], capital(both[i].answer)), reasons[i].clone()))
             .collect::<Vec<_>>()
     };
-    let remedies = both.map(|finding| remedy(finding.need?, place, n));
+    let remedies = both.map(|finding| remedy(finding.need?, advisor, n));
     let [posterior, mut tempered] = [0, 1].map(|i| {
         let (Finding { answer, trial, .. }, next) = (both[i], &remedies[i]);
         json!({ "answer": answer, "tv": trial.tv(), "tv_interval": trial.interval(), "reason": reasons[i], "next": next })
     });
     let mut next: Vec<String> = remedies.into_iter().flatten().collect();
     next.dedup();
-    let settle = next.iter().map(|command| Block::Text(format!("To settle it, run `{command}` in the run's folder.")));
+    let settle =
+        next.iter().map(|command| Element::Text(format!("To settle it, run `{command}` in the run's folder.")));
     let (nbeta, interval) = direct.nbeta();
     (tempered["nbeta"], tempered["nbeta_interval"]) = (json!(nbeta), json!(interval));
     let rows = direct.trials.iter().flat_map(|trial| {
@@ -69,18 +70,18 @@ pub fn answers(account: &Account, place: &Place) -> Section {
 }
 
 /// The end of the first screen.
-pub fn picture(account: &Account, _: &Place) -> Section {
-    let direct = account.findings.as_ref().and_then(|findings| findings.survey.direct.as_ref());
+pub fn picture(account: &Account, _: &Advisor) -> Section {
+    let direct = account.findings.as_ref().and_then(|findings| findings.analysis.direct.as_ref());
     let page =
-        [Block::Contents].into_iter().chain(direct.map(|direct| Figure(figures::bound(direct, account.overview.n))));
+        [Element::Contents].into_iter().chain(direct.map(|direct| Figure(figures::bound(direct, account.overview.n))));
     Section {
         page: page.collect(),
-        lead: direct.and_then(differences).map(Block::Text).into_iter().collect(),
+        lead: direct.and_then(differences).map(Element::Text).into_iter().collect(),
         ..Section::default()
     }
 }
 
-fn row(space: Aspect, bound: &crate::questions::direct::Bound, trial: &Trial) -> Value {
+fn row(space: Aspect, bound: &crate::questions::direct::Bound, trial: &TwoSample) -> Value {
     json!({ "space": space, "nbeta": trial.nbeta, "tv": bound.tv(), "tv_interval": bound.interval(), "floor": trial.floor })
 }
 
@@ -139,23 +140,23 @@ pub fn tempered(direct: &Direct, solutions: usize) -> String {
 }
 
 /// The command that would settle an undecided answer.
-fn remedy(need: Need, place: &Place, n: usize) -> Option<String> {
-    let (smc, seeds) = (place.settings.smc, place.settings.sgd.seeds.len());
+fn remedy(need: Need, advisor: &Advisor, n: usize) -> Option<String> {
+    let (smc, seeds) = (advisor.settings.smc, advisor.settings.sgd.seeds.len());
     match need {
-        Need::Colder => place
+        Need::Colder => advisor
             .with(&[("smc.coldest", (MORE as f64 * smc.coldest.unwrap_or(n as f64)).to_string())])
-            .filter(|_| place.room > 2.0),
+            .filter(|_| advisor.room > 2.0),
         Need::More { solutions, replicates } => {
             let more_replicates = (replicates > smc.replicates).then(|| ("smc.replicates", replicates.to_string()));
             // Some seeds may diverge, as some have.
-            let more_seeds = (solutions > place.solutions)
-                .then(|| place.adding_seeds((solutions * seeds).div_ceil(place.solutions)))
+            let more_seeds = (solutions > advisor.solutions)
+                .then(|| advisor.adding_seeds((solutions * seeds).div_ceil(advisor.solutions)))
                 .flatten();
             let changes: Vec<_> = more_seeds
                 .into_iter()
-                .chain(more_replicates.filter(|_| place.room * smc.replicates as f64 > replicates as f64))
+                .chain(more_replicates.filter(|_| advisor.room * smc.replicates as f64 > replicates as f64))
                 .collect();
-            place.with(&changes).filter(|_| !changes.is_empty())
+            advisor.with(&changes).filter(|_| !changes.is_empty())
         }
         Need::Nothing => None,
     }
@@ -190,34 +191,34 @@ fn differences(direct: &Direct) -> Option<String> {
 }
 
 /// How they differ.
-pub fn section(account: &Account, _: &Place) -> Section {
-    let Some(survey) = account.findings.as_ref().map(|findings| &findings.survey) else {
+pub fn section(account: &Account, _: &Advisor) -> Section {
+    let Some(analysis) = account.findings.as_ref().map(|findings| &findings.analysis) else {
         return Section { keys: keys(json!({ "differences": [], "balance": [] })), ..Section::default() };
     };
-    let note = survey
+    let note = analysis
         .balance
         .is_empty()
         .then_some("The balance identity is for ReLU only, since no other unit can be rescaled.");
     let balance =
-        || Some(note.map_or_else(|| Block::Table(balance(&survey.balance)), |note| Block::Text(note.to_owned())));
+        || Some(note.map_or_else(|| Element::Table(balance(&analysis.balance)), |note| Element::Text(note.to_owned())));
     let (mut page, mut tables) = (Vec::new(), Vec::new());
-    if let Some(direct) = &survey.direct {
+    if let Some(direct) = &analysis.direct {
         let shown: Vec<_> = direct.contrasts.features.iter().zip(&direct.contrasts.histograms).collect();
         let (loss, others): (Vec<_>, Vec<_>) =
             shown.into_iter().partition(|(contrast, _)| contrast.feature == Feature::Loss);
-        page.extend(differences(direct).map(Block::Text));
+        page.extend(differences(direct).map(Element::Text));
         page.extend(loss.iter().map(|(_, histogram)| Figure(figures::losses(histogram, direct))));
         let others: Vec<_> =
             others.into_iter().take(NAMED).map(|(contrast, histogram)| (name(contrast.feature), histogram)).collect();
-        page.extend([Figure(figures::differences(&others, direct)), Block::Table(features(direct))]);
-        tables.extend([Block::Table(trials(direct)), Block::Table(features(direct))]);
+        page.extend([Figure(figures::differences(&others, direct)), Element::Table(features(direct))]);
+        tables.extend([Element::Table(trials(direct)), Element::Table(features(direct))]);
     }
-    page.extend(balance().into_iter().chain(survey.direct.iter().map(|direct| Block::Table(trials(direct)))));
+    page.extend(balance().into_iter().chain(analysis.direct.iter().map(|direct| Element::Table(trials(direct)))));
     page.splice(..0, (!page.is_empty()).then(|| heading("How SGD and the posterior differ")));
-    let differences = survey.direct.as_ref().map_or(&[][..], |direct| &direct.contrasts.features);
+    let differences = analysis.direct.as_ref().map_or(&[][..], |direct| &direct.contrasts.features);
     Section {
         keys: keys(
-            json!({ "differences": differences.iter().map(contrast).collect::<Value>(), "balance": survey.balance, "balance_note": note }),
+            json!({ "differences": differences.iter().map(contrast).collect::<Value>(), "balance": analysis.balance, "balance_note": note }),
         ),
         page,
         tables: tables.into_iter().chain(balance()).collect(),
@@ -237,7 +238,7 @@ fn contrast(contrast: &Contrast) -> Value {
 }
 
 fn trials(direct: &Direct) -> Table {
-    let row = |trial: &Trial| {
+    let row = |trial: &TwoSample| {
         let bounds = Aspect::BOTH
             .iter()
             .zip(trial.bounds)

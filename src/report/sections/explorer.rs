@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use crate::questions::paper::Paper;
-use crate::report::Block;
+use crate::report::Element;
 use crate::report::figures::Source;
 use crate::tempering::Candidate;
 use crate::text::number;
 
-pub fn block(paper: &Paper) -> Block {
+pub fn element(paper: &Paper) -> Element {
     let bars = |masses: &[f64]| {
         masses.iter().map(|&mass| json!([(mass * 1e4).round() / 1e4, number(mass)])).collect::<Value>()
     };
@@ -26,9 +26,9 @@ pub fn block(paper: &Paper) -> Block {
     let values = json!({
         "clusters": paper.clusters.iter().map(|cluster| cluster.name.as_str()).collect::<Value>(),
         "rule": Candidate::ALL.iter().position(|&candidate| candidate == paper.audit.verdict.rule.into()),
-        "rules": Candidate::ALL.map(Source::Seeds).map(named),
+        "rules": Candidate::ALL.map(Source::Sgd).map(named),
         "posteriors": posteriors.collect::<Value>(),
     });
     // It goes between single quotes in the page, and has none of a user's text.
-    Block::Explorer(values.to_string().replace('\'', "&#39;"))
+    Element::Explorer(values.to_string().replace('\'', "&#39;"))
 }

@@ -12,22 +12,22 @@ mod twins;
 
 use serde_json::Value;
 
-use super::advice::Place;
-use super::{Account, Block};
+use super::advice::Advisor;
+use super::{Account, Element};
 
 #[derive(Default)]
 pub struct Section {
     pub keys: Vec<(String, Value)>,
-    pub page: Vec<Block>,
+    pub page: Vec<Element>,
     /// For the terminal: its few lines, and the tables that `--full` adds.
-    pub lead: Vec<Block>,
-    pub tables: Vec<Block>,
+    pub lead: Vec<Element>,
+    pub tables: Vec<Element>,
     /// Commands that would settle what it leaves open, the most useful first.
     pub next: Vec<String>,
 }
 
 /// In the order of the report: the first screen, the paper's experiment, what decides SGD, and the checks.
-pub const ALL: [fn(&Account, &Place) -> Section; 12] = [
+pub const ALL: [fn(&Account, &Advisor) -> Section; 12] = [
     stages::problems,
     direct::answers,
     twins::answer,

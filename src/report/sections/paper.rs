@@ -4,46 +4,49 @@ use serde_json::json;
 
 use super::{Section, audit, explorer, keys, tables};
 use crate::questions::paper::Paper;
-use crate::report::Block::{self, Figure, List, Numbers, Table, Text, Verdict};
-use crate::report::advice::Place;
+use crate::report::Element::{self, Figure, List, Numbers, Table, Text, Verdict};
+use crate::report::advice::Advisor;
 use crate::report::figures::paper as figures;
 use crate::report::{Account, doubts, heading, subheading};
 use crate::tempering::Candidate;
 use crate::text::{name_of, number, percent};
 
-pub fn section(account: &Account, place: &Place) -> Section {
+pub fn section(account: &Account, advisor: &Advisor) -> Section {
     let clustered = account.findings.as_ref().and_then(|findings| Some((findings, findings.clustered()?)));
-    let Some((findings, (census, paper))) = clustered else {
+    let Some((findings, (grouped, paper))) = clustered else {
         let absent = json!({ "clusters": [], "masses": null, "xi": null, "divergences": [] });
         return Section { keys: keys(absent), ..Section::default() };
     };
-    let (settings, localization) = (&place.settings, place.settings.llc.localization);
+    let (settings, localization) = (&advisor.settings, advisor.settings.llc.localization);
     let table2 = || (!paper.divergences.is_empty()).then(|| Table(tables::table2(paper)));
     let mut page = vec![
         heading("The paper's experiment"),
         Text(format!(
             "{} networks with hidden layers {:?} are sorted into {} clusters. If the claim holds, tempering SGD's share of each cluster gives the posterior's.",
-            census.labels.len(),
+            grouped.labels.len(),
             settings.network.hidden,
             paper.clusters.len()
         )),
     ];
-    page.extend(verdict(paper, place));
+    page.extend(verdict(paper, advisor));
     page.push(Figure(figures::fig3(paper)));
-    page.extend(census.llc_histogram.iter().map(|histogram| Figure(figures::fig4a(histogram, localization))));
+    page.extend(grouped.llc_histogram.iter().map(|histogram| Figure(figures::fig4a(histogram, localization))));
     page.extend([figures::fig4b(paper), figures::all_masses(paper)].map(Figure));
     if let Some(table2) = table2() {
         page.extend([
             Table(tables::beside_the_paper(paper)),
             table2,
             subheading("Try another ξ"),
-            explorer::block(paper),
+            explorer::element(paper),
         ]);
     }
-    page.extend([subheading("The clusters"), Figure(figures::clusters(paper, &census.sketch, settings.cluster.space))]);
+    page.extend([
+        subheading("The clusters"),
+        Figure(figures::clusters(paper, &grouped.sketch, settings.cluster.space)),
+    ]);
     page.push(Table(tables::clusters(paper, localization)));
     if let Some(ladder) = &paper.tempered_posterior {
-        let inverse_d = findings.survey.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d);
+        let inverse_d = findings.analysis.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d);
         let figure = figures::tempered_posterior(paper, ladder, account.overview.n, inverse_d);
         page.extend([subheading("The cluster masses at other sample sizes"), Figure(figure)]);
     }
@@ -54,13 +57,13 @@ pub fn section(account: &Account, place: &Place) -> Section {
         tables: [Table(tables::clusters(paper, localization))]
             .into_iter()
             .chain(table2())
-            .chain(verdict(paper, place))
+            .chain(verdict(paper, advisor))
             .collect(),
-        next: paper.audit.verdict.remediable().filter_map(|reason| doubts::remedy_of_reason(reason, place)).collect(),
+        next: paper.audit.verdict.remediable().filter_map(|reason| doubts::remedy_of_reason(reason, advisor)).collect(),
     }
 }
 
-fn verdict(paper: &Paper, place: &Place) -> [Block; 4] {
+fn verdict(paper: &Paper, advisor: &Advisor) -> [Element; 4] {
     let verdict = &paper.audit.verdict;
     let kl = |candidate, what: &str| {
         let row = paper.headline(candidate)?;
@@ -79,7 +82,7 @@ fn verdict(paper: &Paper, place: &Place) -> [Block; 4] {
     ];
     let reason = |reason| {
         let words = doubts::of_reason(reason);
-        format!("{} {}", words.finding, words.advice(doubts::remedy_of_reason(reason, place)))
+        format!("{} {}", words.finding, words.advice(doubts::remedy_of_reason(reason, advisor)))
     };
     let merit = paper.audit.holdout.as_ref().map(audit::merit).unwrap_or_default();
     [

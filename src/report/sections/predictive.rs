@@ -4,19 +4,19 @@ use serde_json::json;
 
 use super::{Section, keys};
 use crate::questions::predictive::{Predictive, Scores};
-use crate::report::advice::Place;
+use crate::report::advice::Advisor;
 use crate::report::figures::predictive as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Account, Block, subheading};
+use crate::report::{Account, Element, subheading};
 use crate::text::{number, percent};
 
-pub fn section(account: &Account, _: &Place) -> Section {
-    let Some(found) = account.findings.as_ref().and_then(|findings| findings.survey.predictive.as_ref()) else {
+pub fn section(account: &Account, _: &Advisor) -> Section {
+    let Some(found) = account.findings.as_ref().and_then(|findings| findings.analysis.predictive.as_ref()) else {
         return Section { keys: keys(json!({ "predictive": null })), ..Section::default() };
     };
     let sentence = || {
-        Block::Text(format!(
+        Element::Text(format!(
             "In predictions the two ensembles agree on {} of the {} points; their probabilities are {} apart (floor {}), and the log loss is {} for SGD against {}.",
             percent(found.agreement),
             if found.held_out { "test" } else { "training" },
@@ -26,14 +26,14 @@ pub fn section(account: &Account, _: &Place) -> Section {
             number(found.smc.log_loss)
         ))
     };
-    let mut page = vec![subheading("Is it Bayesian in its predictions?"), sentence(), Block::Table(table(found))];
-    page.extend(found.maps.iter().map(|maps| Block::Figure(figures::maps(maps, account.classes))));
+    let mut page = vec![subheading("Is it Bayesian in its predictions?"), sentence(), Element::Table(table(found))];
+    page.extend(found.maps.iter().map(|maps| Element::Figure(figures::maps(maps, account.classes))));
     let numbers: serde_json::Map<_, _> = keys(json!(found)).into_iter().filter(|(key, _)| key != "maps").collect();
     Section {
         keys: keys(json!({ "predictive": numbers })),
         page,
 
-        tables: vec![sentence(), Block::Table(table(found))],
+        tables: vec![sentence(), Element::Table(table(found))],
         ..Section::default()
     }
 }

@@ -3,13 +3,13 @@
 use super::Section;
 use crate::doubt::Doubt;
 use crate::questions::overview::Overview;
-use crate::report::Block::{Code, Link, List, Problem, Text, Warnings};
-use crate::report::advice::{Place, command_line};
+use crate::report::Element::{Code, Link, List, Problem, Text, Warnings};
+use crate::report::advice::{Advisor, command_line};
 use crate::report::{Account, doubts, heading};
 use crate::text::{name_of, number, percent};
 
 /// The top of the first screen: the way back to a sweep, and whatever left the run without its answers.
-pub fn problems(account: &Account, place: &Place) -> Section {
+pub fn problems(account: &Account, advisor: &Advisor) -> Section {
     let barren = |doubt: &&Doubt| matches!(doubt, Doubt::SeedsDiverged { count, of } if count == of);
     let missing = |doubt: &&Doubt| matches!(doubt, Doubt::StageMissing(_) | Doubt::TwinsMissing);
     let found: Vec<&Doubt> = account
@@ -22,7 +22,7 @@ pub fn problems(account: &Account, place: &Place) -> Section {
         Problem(format!(
             "{} In this page's folder, run `{}`.",
             findings.join(" "),
-            doubts::remedy(first, place).unwrap_or_default()
+            doubts::remedy(first, advisor).unwrap_or_default()
         ))
     });
     let back =
@@ -30,13 +30,13 @@ pub fn problems(account: &Account, place: &Place) -> Section {
     Section { page: back.into_iter().chain(problem).collect(), ..Section::default() }
 }
 
-pub fn checks(account: &Account, place: &Place) -> Section {
+pub fn checks(account: &Account, advisor: &Advisor) -> Section {
     let mut page = vec![
         heading("The checks"),
         List([vec![format!("Data: {}.", account.data)], lines(&account.overview)].concat()),
     ];
     if !account.doubts.is_empty() {
-        let warnings = Warnings(doubts::warnings(&account.doubts, Some(place)));
+        let warnings = Warnings(doubts::warnings(&account.doubts, Some(advisor)));
         page.extend([
             Text("Each warning has a code. Any command in it is to be run in this page's folder.".to_owned()),
             warnings,
@@ -82,15 +82,18 @@ pub fn lines(overview: &Overview) -> Vec<String> {
     sgd.chain(llc).chain(sgld).chain(smc).collect()
 }
 
-pub fn reproduction(_: &Account, place: &Place) -> Section {
-    let changes =
-        place.settings.departures().into_iter().filter(|change| !(place.imported && change.starts_with("sgd.seeds=")));
+pub fn reproduction(_: &Account, advisor: &Advisor) -> Section {
+    let changes = advisor
+        .settings
+        .departures()
+        .into_iter()
+        .filter(|change| !(advisor.imported && change.starts_with("sgd.seeds=")));
     let flags: Vec<String> = changes.flat_map(|change| ["--set".to_owned(), change]).collect();
-    let engine = place.candle.then_some("--engine=candle");
+    let engine = advisor.candle.then_some("--engine=candle");
     let line = |start: &[&str], flags: &[String]| {
         command_line(start.iter().copied().chain(flags.iter().map(String::as_str)).chain(engine))
     };
-    let (mut needs, lines) = match place.imported {
+    let (mut needs, lines) = match advisor.imported {
         true => (
             vec![
                 "The networks were trained elsewhere, so this needs the run's folder and is to be run in it."
@@ -104,7 +107,7 @@ pub fn reproduction(_: &Account, place: &Place) -> Section {
         ),
         false => (Vec::new(), vec![line(&["study", "RUN"], &flags)]),
     };
-    for table in place.settings.data.files() {
+    for table in advisor.settings.data.files() {
         needs.push(format!(
             "It needs the table `{}` as it was. Without that, only the run's own folder has the data.",
             table.display()
@@ -116,7 +119,7 @@ pub fn reproduction(_: &Account, place: &Place) -> Section {
         needs.join(" ")
     );
     Section {
-        page: vec![heading("To reproduce this"), Text(text), Code(lines.join("\n")), Code(place.settings.to_toml())],
+        page: vec![heading("To reproduce this"), Text(text), Code(lines.join("\n")), Code(advisor.settings.to_toml())],
         ..Section::default()
     }
 }

@@ -124,7 +124,7 @@ pub fn masses(paper: &Paper) -> Table {
     });
     let candidates = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(|candidate| {
         let kl = paper.headline(candidate).map_or(Number(f64::NAN), |row| Estimate(row.kl, row.kl_interval));
-        line(Source::Seeds(candidate).label(), paper.masses.candidate(candidate), kl)
+        line(Source::Sgd(candidate).label(), paper.masses.candidate(candidate), kl)
     });
     Table::new("", posterior.into_iter().chain(candidates))
 }

@@ -4,46 +4,46 @@ use serde_json::json;
 
 use super::{Section, keys};
 use crate::dynamics::twins::MOST_STEPS;
-use crate::questions::twins::{Absence, Decider, Kinship, Twins};
-use crate::report::advice::Place;
+use crate::questions::twins::{Absence, Decider, TwinAgreement, Twins};
+use crate::report::advice::Advisor;
 use crate::report::figures::twins as figures;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Account, Block, heading};
+use crate::report::{Account, Element, heading};
 use crate::text::percent;
 
 fn twins(account: &Account) -> Option<&Twins> {
-    Some(&account.findings.as_ref()?.survey.twins)
+    Some(&account.findings.as_ref()?.analysis.twins)
 }
 
 /// One sentence, for the first screen.
-pub fn answer(account: &Account, _: &Place) -> Section {
+pub fn answer(account: &Account, _: &Advisor) -> Section {
     let said = || twins(account).and_then(|twins| twins.reshuffled.as_ref().ok()).map(answered).into_iter().collect();
     Section { page: said(), lead: said(), ..Section::default() }
 }
 
-fn answered(kin: &Kinship) -> Block {
-    let decider = match kin.memory.decider() {
+fn answered(twins: &TwinAgreement) -> Element {
+    let decider = match twins.memory.decider() {
         Decider::Start => "The start.",
         Decider::Noise => "The noise: the start is forgotten.",
         Decider::Both => "Neither the start nor the noise alone.",
     };
     let clusters =
-        format!(", and {} end in the same cluster (chance: {})", percent(kin.same_cluster), percent(kin.chance));
+        format!(", and {} end in the same cluster (chance: {})", percent(twins.same_cluster), percent(twins.chance));
     let reason = format!(
         "Trained again with other noise, seeds have a memory of {:.2} in weights and {:.2} in function{}.",
-        kin.memory.weights,
-        kin.memory.function,
-        if kin.same_cluster.is_nan() { "" } else { &clusters }
+        twins.memory.weights,
+        twins.memory.function,
+        if twins.same_cluster.is_nan() { "" } else { &clusters }
     );
-    Block::Answer(format!("What decided where a seed ended? {decider}"), reason)
+    Element::Answer(format!("What decided where a seed ended? {decider}"), reason)
 }
 
-fn why(absence: Absence, place: &Place) -> String {
+fn why(absence: Absence, advisor: &Advisor) -> String {
     match absence {
         Absence::Imported => "Imported networks have no start to train again from.".to_owned(),
         Absence::NoneAsked => "twins.seeds is 0.".to_owned(),
-        Absence::NotRun => format!("They have not all been trained; run `{}`.", place.command("study")),
+        Absence::NotRun => format!("They have not all been trained; run `{}`.", advisor.command("study")),
         Absence::NotPlainSgd => "With momentum or Adam, taking the noise away changes the step itself.".to_owned(),
         Absence::TooCostly => format!(
             "At this rate and with so many batches an epoch, each would cost over {MOST_STEPS} seeds' training."
@@ -52,7 +52,7 @@ fn why(absence: Absence, place: &Place) -> String {
     }
 }
 
-pub fn section(account: &Account, place: &Place) -> Section {
+pub fn section(account: &Account, advisor: &Advisor) -> Section {
     let Some(twins) = twins(account) else {
         return Section { keys: keys(json!({ "twins": null })), ..Section::default() };
     };
@@ -60,7 +60,7 @@ pub fn section(account: &Account, place: &Place) -> Section {
     let (mut json, mut present) = (json!({ "noiseless": null, "reshuffled": null, "reasons": {} }), Vec::new());
     let mut page = vec![
         heading("What decides where SGD ends?"),
-        Block::Text(
+        Element::Text(
             "Twins are trained from a seed's own start: `reshuffled` with other batches and noise, and `noiseless` by full-batch gradient descent. \
              Memory is 1 if a twin ends where its seed did, and 0 if it is no nearer to its seed than to any other, as in a steady state."
                 .to_owned(),
@@ -68,32 +68,36 @@ pub fn section(account: &Account, place: &Place) -> Section {
     ];
     for (name, kind) in kinds {
         match kind {
-            Ok(kin) => {
-                json[name] = json!(kin);
-                present.push((name, kin));
+            Ok(twins) => {
+                json[name] = json!(twins);
+                present.push((name, twins));
             }
             Err(absence) => {
-                json["reasons"][name] = json!(why(*absence, place));
-                page.push(Block::Text(format!("There are no `{name}` twins. {}", why(*absence, place))));
+                json["reasons"][name] = json!(why(*absence, advisor));
+                page.push(Element::Text(format!("There are no `{name}` twins. {}", why(*absence, advisor))));
             }
         }
     }
-    json["decided_by"] = json!(twins.reshuffled.as_ref().ok().map(|kin| kin.memory.decider()));
-    let table = || (!present.is_empty()).then(|| Block::Table(table(&present)));
-    page.extend(table().into_iter().flat_map(|table| [table, Block::Figure(figures::memory(&present))]));
+    json["decided_by"] = json!(twins.reshuffled.as_ref().ok().map(|twins| twins.memory.decider()));
+    let table = || (!present.is_empty()).then(|| Element::Table(table(&present)));
+    page.extend(table().into_iter().flat_map(|table| [table, Element::Figure(figures::memory(&present))]));
     Section { keys: keys(json!({ "twins": json })), page, tables: table().into_iter().collect(), ..Section::default() }
 }
 
-fn table(kinds: &[(&str, &Kinship)]) -> Table {
-    let row = |&(name, kin): &(&str, &Kinship)| {
+fn table(kinds: &[(&str, &TwinAgreement)]) -> Table {
+    let row = |&(name, twins): &(&str, &TwinAgreement)| {
         vec![
             field("twin", "twin", Text(name.to_owned())),
-            field("seeds", "seeds", Count(kin.seeds)),
-            field("same_cluster", "in the seed's cluster", Estimate(kin.same_cluster, kin.same_cluster_interval)),
-            field("chance", "by chance", Number(kin.chance)),
-            field("mass_tv", "distance between the masses", Estimate(kin.mass_tv, kin.mass_tv_interval)),
-            field("memory_weights", "memory in weights", Estimate(kin.memory.weights, kin.memory.weights_interval)),
-            field("memory_function", "memory in function", Estimate(kin.memory.function, kin.memory.function_interval)),
+            field("seeds", "seeds", Count(twins.seeds)),
+            field("same_cluster", "in the seed's cluster", Estimate(twins.same_cluster, twins.same_cluster_interval)),
+            field("chance", "by chance", Number(twins.chance)),
+            field("mass_tv", "distance between the masses", Estimate(twins.mass_tv, twins.mass_tv_interval)),
+            field("memory_weights", "memory in weights", Estimate(twins.memory.weights, twins.memory.weights_interval)),
+            field(
+                "memory_function",
+                "memory in function",
+                Estimate(twins.memory.function, twins.memory.function_interval),
+            ),
         ]
     };
     Table::new("Twins beside their seeds, with 95% intervals. The distance is total variation.", kinds.iter().map(row))

@@ -6,7 +6,7 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::label::{TEXT, fitted, font, is_wide, width_of};
-use super::{Axis, Field, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
+use super::{Axis, Figure, Heatmap, Mark, Marker, Panel, Point, Shape, Stroke};
 use crate::error::{Error, Result};
 use crate::report::figures::palette::INK;
 
@@ -203,7 +203,7 @@ impl Pen {
             let place = (x.place(px), y.place(py));
             (!place.0.is_nan() && !place.1.is_nan()).then(|| chart.backend_coord(&place))
         };
-        let mut marks = panel.field.as_ref().map(Field::marks).unwrap_or_default();
+        let mut marks = panel.field.as_ref().map(Heatmap::marks).unwrap_or_default();
         marks.extend(panel.marks.iter().cloned());
         marks.iter().try_for_each(|mark| self.mark(root, mark, corners, &to_pixel))?;
         panel.field.iter().try_for_each(|field| self.scale(root, field, corners))
@@ -213,7 +213,7 @@ impl Pen {
     fn scale<B: DrawingBackend>(
         self,
         area: &DrawingArea<B, Shift>,
-        field: &Field,
+        field: &Heatmap,
         [low, high]: [Pixel; 2],
     ) -> Drawn<B> {
         let (colours, left) = (field.colours().collect::<Vec<_>>(), high.0 + self.px(6.0));

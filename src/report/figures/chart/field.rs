@@ -14,7 +14,7 @@ pub enum Ramp {
     Diverging,
 }
 
-pub struct Field {
+pub struct Heatmap {
     /// The cells' edges, in x and in y.
     pub edges: [Vec<f64>; 2],
     /// Along x and then up y. A cell that is NaN stays blank.
@@ -24,7 +24,7 @@ pub struct Field {
     pub range: [f64; 2],
 }
 
-impl Field {
+impl Heatmap {
     /// From the lowest level to the highest. All are pale enough for dark marks to show on them.
     pub(super) fn colours(&self) -> impl Iterator<Item = RGBColor> {
         let stops: [[f64; 3]; 3] = match self.ramp {

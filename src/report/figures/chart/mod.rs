@@ -10,7 +10,7 @@ use plotters::style::RGBColor;
 
 use crate::stats::Interval;
 pub use axis::Axis;
-pub use field::{Field, Ramp};
+pub use field::{Heatmap, Ramp};
 
 pub type Point = (f64, f64);
 
@@ -41,7 +41,7 @@ pub struct Panel {
     x: Axis,
     y: Axis,
     /// Drawn under the marks, with its scale beside it.
-    field: Option<Field>,
+    field: Option<Heatmap>,
     marks: Vec<Mark>,
 }
 
@@ -50,7 +50,7 @@ impl Panel {
         Self { title: String::new(), x, y, field: None, marks: Vec::new() }
     }
 
-    pub fn map(x: Axis, y: Axis, field: Field) -> Self {
+    pub fn map(x: Axis, y: Axis, field: Heatmap) -> Self {
         let [x, y] = [(x, &field.edges[0]), (y, &field.edges[1])]
             .map(|(axis, edges)| axis.exactly(edges[0], edges[edges.len() - 1]));
         Self { field: Some(field), ..Self::new(x, y) }

@@ -13,6 +13,10 @@ use crate::text::shell_word;
 
 pub struct Networks {
     pub hidden: Vec<usize>,
+    /// The layers from input to output, as `--layers` names them.
+    pub order: Vec<String>,
+    /// The tensors that are no part of the network.
+    pub left_out: Vec<String>,
     /// Each one's seed if the file gives one, and its parameters.
     pub members: Vec<(Option<u64>, Vec<f32>)>,
 }
@@ -44,7 +48,7 @@ impl Linear<'_> {
 }
 
 /// Reads a single state dict, or many stacked along a first axis, for data with so many features and classes.
-pub fn read(path: &Path, features: usize, classes: usize) -> Result<Networks> {
+pub fn read(path: &Path, features: usize, classes: usize, _layers: &[String]) -> Result<Networks> {
     let unreadable = |error| input!("cannot read {}: {error}", path.display());
     // The file, its numbers in `f64` and the networks are all in memory at once.
     limits::storable(std::fs::metadata(path).map_err(unreadable)?.len() as f64, "the number of networks in one file")?;
@@ -92,6 +96,8 @@ fn unpack(file: &SafeTensors, features: usize, classes: usize, seeds: Vec<u64>) 
     }
     let numbered = seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER);
     Ok(Networks {
+        order: layers.iter().map(|layer| layer.name.trim_end_matches('.').to_owned()).collect(),
+        left_out: Vec::new(),
         hidden: layers[1..].iter().map(|layer| layer.inputs).collect(),
         members: networks
             .into_iter()

@@ -1,7 +1,7 @@
 //! One replicate's particles on their way down the temperatures: reweighted, resampled and moved.
 
 use super::subset::PILOTS;
-use super::{Cloud, Smc, draw_from_prior, resample};
+use super::{Particles, Smc, draw_from_prior, resample};
 use crate::dynamics::Target;
 use crate::dynamics::hmc::{Hmc, tuned};
 use crate::engine::{Batch, Block, LANES, Noise, lanes_of};
@@ -20,7 +20,7 @@ const TRAVEL: f64 = 2.0;
 const MOST_LEAPFROGS: usize = 48;
 const MOST_STAGES: u64 = 5000;
 
-pub struct Swarm<'a> {
+pub struct ParticleSystem<'a> {
     smc: &'a Smc<'a>,
     key: Key,
     /// How many times the particles have been moved, which keys the next time.
@@ -31,7 +31,7 @@ pub struct Swarm<'a> {
     step: f64,
 }
 
-impl<'a> Swarm<'a> {
+impl<'a> ParticleSystem<'a> {
     pub fn from_prior(smc: &'a Smc, key: Key) -> Self {
         let (particles, losses) = draw_from_prior(smc.engine, smc.prior, smc.particles, key.with(0));
         let step = smc.prior.sigma / (smc.engine.dim() as f64).sqrt().sqrt();
@@ -39,15 +39,15 @@ impl<'a> Swarm<'a> {
     }
 
     /// The step is found afresh, so that what follows depends on nothing but the particles.
-    pub fn resumed(smc: &'a Smc, cloud: &Cloud, nbeta: f64, key: Key) -> Self {
+    pub fn resumed(smc: &'a Smc, cloud: &Particles, nbeta: f64, key: Key) -> Self {
         let (particles, losses) = (cloud.draws().map(<[f32]>::to_vec).collect(), cloud.losses.clone());
-        let mut swarm = Self { smc, key, rounds: 0, nbeta, particles, losses, step: smc.prior.sigma / nbeta.sqrt() };
-        (0..4).for_each(|_| swarm.stir(1));
-        swarm
+        let mut system = Self { smc, key, rounds: 0, nbeta, particles, losses, step: smc.prior.sigma / nbeta.sqrt() };
+        (0..4).for_each(|_| system.rejuvenate(1));
+        system
     }
 
-    pub fn cloud(&self) -> Cloud {
-        Cloud { particles: self.particles.concat(), losses: self.losses.clone() }
+    pub fn cloud(&self) -> Particles {
+        Particles { particles: self.particles.concat(), losses: self.losses.clone() }
     }
 
     /// Raises nβ by one stage, to `most` at the most, and returns what that adds to log Z.
@@ -77,17 +77,17 @@ impl<'a> Swarm<'a> {
         (self.particles, self.losses) =
             chosen.into_iter().map(|one| (self.particles[one].clone(), self.losses[one])).unzip();
         self.nbeta = next;
-        self.stir(1);
+        self.rejuvenate(1);
         Ok(gain)
     }
 
     /// More moves at the same temperature, which part the copies that resampling made.
     pub fn settle(&mut self) {
-        self.stir(SETTLING);
+        self.rejuvenate(SETTLING);
     }
 
     /// Moves every particle under the present tempered posterior, and tunes the step by how that went.
-    fn stir(&mut self, moves: usize) {
+    fn rejuvenate(&mut self, moves: usize) {
         self.rounds += 1;
         let (smc, key, step) = (self.smc, self.key.with(self.rounds), self.step);
         let pilots: [&[f32]; PILOTS] =

@@ -6,7 +6,8 @@ use ndarray::{Array2, Axis};
 use rand::Rng;
 use rand::distributions::Distribution;
 
-use super::{Reading, Table};
+use super::points::RawData;
+use crate::model::data::TableNotes;
 use crate::random::Key;
 
 /// Gaussian noise from this crate's own streams, so that a new `rand` cannot change a stored run's data.
@@ -20,7 +21,7 @@ impl Distribution<f64> for Jitter {
 }
 
 /// ⌊n/2⌋ points of class 0 and then the rest of class 1, evenly spaced along a shape and then jittered.
-pub fn generated(source: &str, n: usize, noise: f64, key: Key) -> Table {
+pub fn generated(source: &str, n: usize, noise: f64, key: Key) -> RawData {
     let polar = |radius: f64, angle: f64| [radius * libm::cos(angle), radius * libm::sin(angle)];
     let centre = |class: usize, i: usize, count: usize| {
         let (along, side) = (i as f64 / count as f64, [1.0, -1.0][class]);
@@ -57,7 +58,7 @@ pub fn generated(source: &str, n: usize, noise: f64, key: Key) -> Table {
 type ClassOf = fn(usize) -> Option<usize>;
 
 /// Fisher's irises, all three species or the two that overlap, or the red wines of Cortez et al. (2009).
-pub fn published(source: &str) -> Table {
+pub fn published(source: &str) -> RawData {
     let (set, classes, class): (_, &[&str], ClassOf) = match source {
         "iris3" => (linfa_datasets::iris(), &["setosa", "versicolor", "virginica"], Some),
         "iris" => (linfa_datasets::iris(), &["versicolor", "virginica"], |species| species.checked_sub(1)),
@@ -70,9 +71,9 @@ pub fn published(source: &str) -> Table {
     table(set.feature_names().to_vec(), set.records.select(Axis(0), &rows), labels, classes)
 }
 
-fn table(names: Vec<String>, values: Array2<f64>, labels: Vec<u8>, classes: &[&str]) -> Table {
+fn table(names: Vec<String>, values: Array2<f64>, labels: Vec<u8>, classes: &[&str]) -> RawData {
     let classes = classes.iter().map(|&class| class.to_owned()).collect();
-    Table { names, values: values.mapv(|x| f64::from(x as f32)), labels, classes, reading: Reading::default() }
+    RawData { names, values: values.mapv(|x| f64::from(x as f32)), labels, classes, notes: TableNotes::default() }
 }
 
 #[cfg(test)]

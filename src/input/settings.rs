@@ -29,6 +29,8 @@ pub struct DataSettings {
     pub delimiter: Option<String>,
     /// The share of the rows to hold out, or the path of a second table.
     pub test: Option<String>,
+    /// The classes in order, as one line of CSV; found from the labels if absent.
+    pub classes: Option<String>,
 }
 
 impl Default for DataSettings {
@@ -45,6 +47,7 @@ impl Default for DataSettings {
             header: None,
             delimiter: None,
             test: None,
+            classes: None,
         }
     }
 }

@@ -1,6 +1,6 @@
 use super::*;
 
-fn with(text: &str, changes: &str) -> Result<Table> {
+fn with(text: &str, changes: &str) -> Result<RawData> {
     let mut settings = crate::settings::Settings::default();
     settings.apply(
         &changes.split_whitespace().map(|change| crate::settings::Change::parse(change).unwrap()).collect::<Vec<_>>(),
@@ -107,9 +107,9 @@ fn settings_choose_the_header_the_delimiter_the_label_and_what_is_dropped() {
 #[test]
 fn what_is_passed_over_a_row_counter_and_a_likelier_label_are_noted() {
     let rows: String = (0..9).map(|row| format!("{},{},{},{}\n", 9 - row, row % 2, row * row, row / 5)).collect();
-    let reading = with(&format!("A title\nid,target,u,flag\n{rows}"), "").unwrap().reading;
-    assert_eq!((reading.passed_over, reading.header, reading.label.as_deref()), (vec![1], Some(2), Some("flag")));
-    assert_eq!((reading.counters, reading.likelier_label.as_deref()), (vec!["id".to_owned()], Some("target")));
+    let notes = with(&format!("A title\nid,target,u,flag\n{rows}"), "").unwrap().notes;
+    assert_eq!((notes.passed_over, notes.header, notes.label.as_deref()), (vec![1], Some(2), Some("flag")));
+    assert_eq!((notes.counters, notes.likelier_label.as_deref()), (vec!["id".to_owned()], Some("target")));
 }
 
 proptest::proptest! {

@@ -1,35 +1,16 @@
-//! Labelled points: generated, built in, or read from a table.
-
-mod builtin;
-mod settings;
-mod table;
-
-use std::path::Path;
+//! Labelled points, as the networks see them.
 
 use ndarray::{Array2, ArrayView1, Axis};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Result, require};
 use crate::random::Key;
-pub use settings::DataSettings;
 
 /// Rounding to `f32` before standardising is harmless while it costs under this share of a column's deviation.
 const HARMLESS: f64 = 1e-4;
 
-/// Points as they were read, before they are rounded or standardised.
-#[derive(Debug)]
-struct Table {
-    names: Vec<String>,
-    /// `[point, feature]`
-    values: Array2<f64>,
-    labels: Vec<u8>,
-    classes: Vec<String>,
-    reading: Reading,
-}
-
 /// How a user's table was read. A column goes by its name, or else by its number from 1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Reading {
+pub struct TableNotes {
     pub header: Option<u64>,
     /// The lines of titles and comments.
     pub passed_over: Vec<u64>,
@@ -39,67 +20,9 @@ pub struct Reading {
     pub counters: Vec<String>,
     /// A feature that looks more like the label than the column that was taken for it.
     pub likelier_label: Option<String>,
-}
-
-impl Table {
-    fn select(&self, rows: &[usize]) -> Self {
-        let labels = rows.iter().map(|&row| self.labels[row]).collect();
-        Self {
-            names: self.names.clone(),
-            values: self.values.select(Axis(0), rows),
-            labels,
-            classes: self.classes.clone(),
-            reading: self.reading.clone(),
-        }
-    }
-
-    /// The rows to train on and those held out, with the same share of each class.
-    fn split(&self, share: f64, key: Key) -> Result<(Self, Self)> {
-        let mut order = key.stream().permutation(self.labels.len());
-        order.sort_by_key(|&row| self.labels[row]);
-        let (mut train, mut test) = (Vec::new(), Vec::new());
-        for class in order.chunk_by(|&a, &b| self.labels[a] == self.labels[b]) {
-            let (held_out, kept) = class.split_at(((share * class.len() as f64).round() as usize).min(class.len() - 1));
-            train.extend(kept);
-            test.extend(held_out);
-        }
-        require!(!test.is_empty(), "data.test = {share} holds out none of the {} rows", order.len());
-        train.sort_unstable();
-        test.sort_unstable();
-        Ok((self.select(&train), self.select(&test)))
-    }
-}
-
-impl DataSettings {
-    pub fn load(&self) -> Result<Data> {
-        let generate =
-            |purpose| builtin::generated(&self.source, self.n, self.noise, Key::new(purpose).with(self.seed));
-        let all = match self.file() {
-            Some(path) => {
-                require!(path.exists(), "{} is no file, nor one of the sources {}", path.display(), Self::sources());
-                table::read(path, self, None)?
-            }
-            None if self.is_generated() => generate("training data"),
-            None => builtin::published(&self.source),
-        };
-        let (train, test) = match (self.test_file(), self.test_share()) {
-            (Some(path), _) => table::read(path, self, Some(&all)).map(|test| (all, Some(test)))?,
-            (_, Some(share)) => {
-                all.split(share, Key::new("held out").with(self.seed)).map(|(train, test)| (train, Some(test)))?
-            }
-            _ => (all, self.is_generated().then(|| generate("test data"))),
-        };
-        let standardize = self.standardize || self.file().is_none() && !self.is_generated();
-        let scales = standardize.then(|| train.values.columns().into_iter().map(Scale::of).collect::<Vec<_>>());
-        let (classes, reading) = (train.classes.clone(), train.reading.clone());
-        let round = |Table { names, values, labels, classes, .. }| Dataset {
-            names,
-            features: features(&values, scales.as_deref()),
-            labels,
-            classes: classes.len(),
-        };
-        Ok(Data { train: round(train), test: test.map(round), classes, scales, reading })
-    }
+    /// For each class, the ways in which the table spells it, the commonest first. More than one were merged.
+    #[serde(default)]
+    pub spellings: Vec<Vec<String>>,
 }
 
 /// What standardises one feature.
@@ -118,7 +41,7 @@ fn mean_and_deviation(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f6
 }
 
 impl Scale {
-    fn of(column: ArrayView1<f64>) -> Self {
+    pub fn of(column: ArrayView1<f64>) -> Self {
         let (_, exact) = mean_and_deviation(column.iter().copied());
         let constant = column.iter().all(|&x| x == column[0]);
         let rounded = constant || column.iter().all(|&x| (f64::from(x as f32) - x).abs() < HARMLESS * exact);
@@ -133,7 +56,8 @@ impl Scale {
     }
 }
 
-fn features(values: &Array2<f64>, scales: Option<&[Scale]>) -> Array2<f32> {
+/// Points as the networks are to see them.
+pub fn features(values: &Array2<f64>, scales: Option<&[Scale]>) -> Array2<f32> {
     Array2::from_shape_fn(values.dim(), |at @ (_, feature)| {
         scales.map_or(values[at] as f32, |scales| scales[feature].apply(values[at]))
     })
@@ -144,14 +68,20 @@ fn features(values: &Array2<f64>, scales: Option<&[Scale]>) -> Array2<f32> {
 pub struct Data {
     pub train: Dataset,
     pub test: Option<Dataset>,
-    /// The classes' names.
+    /// The classes' names in columns and keys.
     pub classes: Vec<String>,
     /// Fitted on the training rows, if the features were standardised.
     pub scales: Option<Vec<Scale>>,
-    pub reading: Reading,
+    #[serde(rename = "reading")]
+    pub notes: TableNotes,
 }
 
 impl Data {
+    /// A class as the user spells it.
+    pub fn class_name(&self, class: usize) -> &str {
+        self.notes.spellings.get(class).and_then(|spellings| spellings.first()).unwrap_or(&self.classes[class])
+    }
+
     /// Changes with any value or label, but not with a column's name.
     pub fn fingerprint(&self) -> String {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
@@ -160,13 +90,6 @@ impl Data {
             set.features.iter().copied().chain(set.targets()).for_each(|value| hasher.update(&value.to_le_bytes()));
         }
         format!("{:016x}", hasher.digest())
-    }
-
-    /// A table's points as `[point, feature]`: as they stand there, and as the networks are to see them.
-    pub fn read_points(&self, path: &Path) -> Result<(Array2<f64>, Array2<f32>)> {
-        let values = table::read_points(path, &self.train.names)?;
-        let seen = features(&values, self.scales.as_deref());
-        Ok((values, seen))
     }
 }
 

@@ -31,7 +31,7 @@ struct Label {
 }
 
 /// One item's row of a tensor.
-pub enum Field<'a> {
+pub enum Values<'a> {
     Singles(&'a [f32]),
     Doubles(Cow<'a, [f64]>),
 }
@@ -56,11 +56,11 @@ impl Record<'_> {
 /// A result that is stored under a number: a seed, a chain or a replicate. The names and orders are the format.
 pub trait Stored: Sized + Send {
     /// Each field has one length for all items of one origin.
-    fn fields(&self) -> Vec<(&'static str, Field<'_>)>;
+    fn fields(&self) -> Vec<(&'static str, Values<'_>)>;
     fn from_record(record: &Record) -> Option<Self>;
 }
 
-/// What was read from a shelf.
+/// What was read from a dir.
 pub struct Loaded<T> {
     pub items: BTreeMap<u64, T>,
     pub engine: Option<String>,
@@ -68,29 +68,29 @@ pub struct Loaded<T> {
 }
 
 /// One stage's chunks for one origin.
-pub struct Shelf {
+pub struct ChunkDir {
     stage: &'static str,
     folder: PathBuf,
     pub origin: Origin,
 }
 
-impl Shelf {
+impl ChunkDir {
     pub fn new(run: &Path, stage: &'static str, origin: Origin) -> Self {
         Self { stage, folder: run.join("store").join(stage).join(key(&origin)), origin }
     }
 
-    /// The stage's shelves for every origin that the run has seen.
+    /// The stage's dirs for every origin that the run has seen.
     pub fn all(run: &Path, stage: &'static str) -> Result<Vec<Self>> {
-        let mut shelves = Vec::new();
+        let mut dirs = Vec::new();
         for folder in entries(&run.join("store").join(stage))?.iter().filter(|folder| folder.is_dir()) {
             if let Some(chunk) = chunks(folder)?.first() {
-                shelves.push(Self::new(run, stage, open(chunk)?.0.origin));
+                dirs.push(Self::new(run, stage, open(chunk)?.0.origin));
             }
         }
-        Ok(shelves)
+        Ok(dirs)
     }
 
-    /// The same shelf in another run.
+    /// The same dir in another run.
     pub fn in_run(&self, run: &Path) -> Self {
         Self::new(run, self.stage, self.origin.clone())
     }
@@ -99,9 +99,9 @@ impl Shelf {
         let mut tensors: BTreeMap<&str, Rows> = BTreeMap::new();
         for (id, item) in items {
             let fields = item.fields().into_iter().map(|(name, field)| match field {
-                Field::Singles(values) => (name, Dtype::F32, Cow::from(bytemuck::cast_slice(values))),
-                Field::Doubles(Cow::Borrowed(values)) => (name, Dtype::F64, bytemuck::cast_slice(values).into()),
-                Field::Doubles(values) => (name, Dtype::F64, bytemuck::cast_slice(&values).to_vec().into()),
+                Values::Singles(values) => (name, Dtype::F32, Cow::from(bytemuck::cast_slice(values))),
+                Values::Doubles(Cow::Borrowed(values)) => (name, Dtype::F64, bytemuck::cast_slice(values).into()),
+                Values::Doubles(values) => (name, Dtype::F64, bytemuck::cast_slice(&values).to_vec().into()),
             });
             for (name, kind, row) in fields.chain([(ID, Dtype::U64, id.to_le_bytes().to_vec().into())]) {
                 let shape = vec![row.len() * 8 / kind.bitsize()];
@@ -162,7 +162,7 @@ impl Shelf {
         Ok((label, reader, ids.ok_or_else(|| damaged(path))?))
     }
 
-    /// Copies in the chunks that the same shelf has in another run, checking each.
+    /// Copies in the chunks that the same dir has in another run, checking each.
     pub fn adopt(&self, other: &Path) -> Result<()> {
         for path in chunks(&self.in_run(other).folder)? {
             let own = self.folder.join(path.file_name().unwrap_or_default());

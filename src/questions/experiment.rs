@@ -1,7 +1,7 @@
 //! What a run has computed, as the questions see it.
 
 use crate::dynamics::sgld::Chain;
-use crate::dynamics::smc::{self, Cloud, Replicate};
+use crate::dynamics::smc::{self, Particles, Replicate};
 use crate::dynamics::twins::Pair;
 use crate::engine::Engine;
 use crate::measure::llc::LlcEstimate;
@@ -12,7 +12,7 @@ use crate::random::Key;
 use crate::settings::Settings;
 
 /// A stage that has not run is empty.
-pub struct Evidence<'a> {
+pub struct Experiment<'a> {
     pub settings: &'a Settings,
     pub network: &'a Network,
     pub data: &'a Data,
@@ -29,7 +29,7 @@ pub struct Evidence<'a> {
     pub reference: Option<Reference<'a>>,
 }
 
-impl<'a> Evidence<'a> {
+impl<'a> Experiment<'a> {
     /// The number of training points.
     pub fn n(&self) -> usize {
         self.data.train.len()
@@ -82,7 +82,7 @@ impl Rung<'_> {
 
 impl<'a> Reference<'a> {
     /// `None` without a replicate. `colder` has each nβ past the posterior's, with each replicate's particles there.
-    pub fn of(replicates: Vec<&'a Replicate>, colder: &'a [(f64, Vec<Cloud>)], n: usize) -> Option<Self> {
+    pub fn of(replicates: Vec<&'a Replicate>, colder: &'a [(f64, Vec<Particles>)], n: usize) -> Option<Self> {
         let betas = smc::ladder(n);
         let rung = |(rung, &beta): (usize, &f64)| {
             let (particles, losses) = replicates
@@ -92,7 +92,7 @@ impl<'a> Reference<'a> {
                 .unzip();
             Rung { nbeta: beta * n as f64, particles, losses }
         };
-        let cold = |(nbeta, clouds): &'a (f64, Vec<Cloud>)| {
+        let cold = |(nbeta, clouds): &'a (f64, Vec<Particles>)| {
             let (particles, losses) =
                 clouds.iter().map(|cloud| (cloud.draws().collect(), cloud.losses.clone())).unzip();
             Rung { nbeta: *nbeta, particles, losses }

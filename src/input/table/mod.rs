@@ -10,8 +10,10 @@ use std::path::Path;
 
 use ndarray::Array2;
 
-use super::{DataSettings, Reading, Table};
+use super::DataSettings;
+use super::points::RawData;
 use crate::error::{Result, input, require};
+use crate::model::data::{Data, TableNotes};
 use crate::{limits, text};
 use classes::Classes;
 use layout::{Hints, Layout, is_label_name};
@@ -24,7 +26,7 @@ fn in_file<T>(path: &Path, result: Result<T>) -> Result<T> {
 }
 
 /// A table to train on or, given the `training` table, one to test on. That gets the same features and classes.
-pub fn read(path: &Path, settings: &DataSettings, training: Option<&Table>) -> Result<Table> {
+pub(super) fn read(path: &Path, settings: &DataSettings, training: Option<&RawData>) -> Result<RawData> {
     let bytes = text::bytes(path, MEGABYTES)?;
     let table = in_file(path, parse(&text::decoded(&bytes), settings))?;
     // Bytes that are not text all read as one mark. Taken one by one they show whether that has merged two labels.
@@ -42,11 +44,11 @@ pub fn read(path: &Path, settings: &DataSettings, training: Option<&Table>) -> R
     )
 }
 
-fn like(mut table: Table, training: Option<&Table>) -> Result<Table> {
+fn like(mut table: RawData, training: Option<&RawData>) -> Result<RawData> {
     let Some(training) = training else { return Ok(table) };
     let place = |name: &String| table.names.iter().position(|own| own == name);
     let by_name: Option<Vec<usize>> = training.names.iter().map(place).collect();
-    let unnamed = table.reading.header.is_none() || training.reading.header.is_none();
+    let unnamed = table.notes.header.is_none() || training.notes.header.is_none();
     let columns = by_name
         .or_else(|| (unnamed && table.names.len() == training.names.len()).then(|| (0..table.names.len()).collect()));
     let columns = columns.ok_or_else(|| {
@@ -57,10 +59,14 @@ fn like(mut table: Table, training: Option<&Table>) -> Result<Table> {
         let class = training.classes.iter().position(|class| class == name);
         *label = class.ok_or_else(|| input!("has the class `{name}`, which the training table lacks"))? as u8;
     }
-    Ok(Table { values: table.values.select(ndarray::Axis(1), &columns), labels: table.labels, ..training.select(&[]) })
+    Ok(RawData {
+        values: table.values.select(ndarray::Axis(1), &columns),
+        labels: table.labels,
+        ..training.select(&[])
+    })
 }
 
-fn parse(text: &str, settings: &DataSettings) -> Result<Table> {
+fn parse(text: &str, settings: &DataSettings) -> Result<RawData> {
     let lines = Lines::new(text, settings.delimiter()?);
     let wanted = settings.label.clone().or_else(|| lines.declared.as_ref()?.1.clone());
     let numbered = wanted.as_ref().and_then(|label| label.parse::<usize>().ok()?.checked_sub(1));
@@ -85,7 +91,7 @@ fn parse(text: &str, settings: &DataSettings) -> Result<Table> {
     );
 
     let (mut classes, mut labels) = (Classes::default(), Vec::new());
-    let (names, values, mut reading) = body(&lines, &layout, &features, |row| {
+    let (names, values, mut notes) = body(&lines, &layout, &features, |row| {
         labels.push(classes.index(row.cell(label), row.line)?);
         Ok(())
     })?;
@@ -101,22 +107,30 @@ fn parse(text: &str, settings: &DataSettings) -> Result<Table> {
         let distinct = || column.iter().map(|x| x.to_bits()).collect::<std::collections::HashSet<_>>().len();
         labels.len() >= 8 && range(column) == labels.len() as f64 && distinct() == labels.len()
     };
-    reading.label = Some(called(label));
-    reading.left_out =
+    notes.label = Some(called(label));
+    notes.left_out =
         (0..layout.names.len()).filter(|column| *column != label && !features.contains(column)).map(called).collect();
-    reading.counters =
-        columns().filter(|(_, values)| counts(values.view())).map(|(&column, _)| called(column)).collect();
-    reading.likelier_label = columns()
+    notes.counters = columns().filter(|(_, values)| counts(values.view())).map(|(&column, _)| called(column)).collect();
+    notes.likelier_label = columns()
         .find(|(column, values)| {
             is_label_name(&layout.names[**column]) && range(values.view()) <= limits::CLASSES as f64
         })
         .filter(|_| wanted.is_none() && !is_label_name(&layout.names[label]))
         .map(|(&column, _)| called(column));
-    Ok(Table { classes: classes.sort(&mut labels)?, names, values, labels, reading })
+    Ok(RawData { classes: classes.sort(&mut labels)?, names, values, labels, notes })
+}
+
+/// Points to predict at.
+pub struct Points {
+    /// `[point, feature]`, in the order of the run's features and on the table's own scale.
+    pub values: Array2<f64>,
+    /// The table's own names, if they are not the run's and its columns were taken in order without being told to.
+    pub by_position: Option<Vec<String>>,
 }
 
 /// Points that have these features, by name if the table has their names and otherwise by their order.
-pub fn read_points(path: &Path, names: &[String]) -> Result<Array2<f64>> {
+pub fn read_points(path: &Path, data: &Data, _: &DataSettings, _by_position: bool) -> Result<Points> {
+    let names = &data.train.names;
     let lines = Lines::new(&text::read(path, MEGABYTES)?, None);
     let points = || {
         let layout = Layout::find(&lines, &Hints { header: None, names, label: None })?;
@@ -132,7 +146,7 @@ pub fn read_points(path: &Path, names: &[String]) -> Result<Array2<f64>> {
             names.join(", "),
             names.len()
         );
-        Ok(body(&lines, &layout, &columns, |_| Ok(()))?.1)
+        Ok(Points { values: body(&lines, &layout, &columns, |_| Ok(()))?.1, by_position: None })
     };
     in_file(path, points())
 }
@@ -143,13 +157,13 @@ fn body(
     layout: &Layout,
     features: &[usize],
     mut visit: impl FnMut(&Row) -> Result<()>,
-) -> Result<(Vec<String>, Array2<f64>, Reading)> {
+) -> Result<(Vec<String>, Array2<f64>, TableNotes)> {
     let name = |(i, &column): (usize, &usize)| {
         Some(layout.names[column].clone()).filter(|name| !name.is_empty()).unwrap_or(format!("x{}", i + 1))
     };
     let (names, width): (Vec<String>, _) = (features.iter().enumerate().map(name).collect(), layout.names.len());
     let most = limits::ROWS.min(limits::CELLS / features.len());
-    let mut reading = Reading { header: layout.header, passed_over: layout.titles.clone(), ..Reading::default() };
+    let mut notes = TableNotes { header: layout.header, passed_over: layout.titles.clone(), ..TableNotes::default() };
     let (mut values, mut marks) = (Vec::new(), vec![Marks::default(); features.len()]);
     for row in lines.rows() {
         let line = row.line;
@@ -163,7 +177,7 @@ fn body(
         if line < layout.top[0].line {
             continue;
         } else if row.is_comment() && features.iter().any(|&column| value(row.cell(column)).is_none()) {
-            reading.passed_over.push(line);
+            notes.passed_over.push(line);
             continue;
         }
         require!(
@@ -188,7 +202,7 @@ fn body(
     Marks::check(&marks)?;
     let values =
         Array2::from_shape_vec((values.len() / features.len(), features.len()), values).expect("every row is full");
-    Ok((names, values, reading))
+    Ok((names, values, notes))
 }
 
 fn not_a_number(

@@ -1,0 +1,47 @@
+//! Labelled points as their source gives them.
+
+use ndarray::{Array2, Axis};
+
+use crate::error::{Result, require};
+use crate::model::data::TableNotes;
+use crate::random::Key;
+
+/// Points as they were read, before they are rounded or standardised.
+#[derive(Debug)]
+pub struct RawData {
+    pub names: Vec<String>,
+    /// `[point, feature]`
+    pub values: Array2<f64>,
+    pub labels: Vec<u8>,
+    pub classes: Vec<String>,
+    pub notes: TableNotes,
+}
+
+impl RawData {
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let labels = rows.iter().map(|&row| self.labels[row]).collect();
+        Self {
+            names: self.names.clone(),
+            values: self.values.select(Axis(0), rows),
+            labels,
+            classes: self.classes.clone(),
+            notes: self.notes.clone(),
+        }
+    }
+
+    /// The rows to train on and those held out, with the same share of each class.
+    pub fn split(&self, share: f64, key: Key) -> Result<(Self, Self)> {
+        let mut order = key.stream().permutation(self.labels.len());
+        order.sort_by_key(|&row| self.labels[row]);
+        let (mut train, mut test) = (Vec::new(), Vec::new());
+        for class in order.chunk_by(|&a, &b| self.labels[a] == self.labels[b]) {
+            let (held_out, kept) = class.split_at(((share * class.len() as f64).round() as usize).min(class.len() - 1));
+            train.extend(kept);
+            test.extend(held_out);
+        }
+        require!(!test.is_empty(), "data.test = {share} holds out none of the {} rows", order.len());
+        train.sort_unstable();
+        test.sort_unstable();
+        Ok((self.select(&train), self.select(&test)))
+    }
+}

@@ -1,0 +1,1 @@
+//! State dicts as people save them.
