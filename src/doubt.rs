@@ -23,13 +23,22 @@ pub enum Doubt {
         likelier: String,
     },
     LoneClass(String),
+    /// Every class's spellings, of which some class has several.
+    MergedLabels(Vec<Vec<String>>),
+    /// Imported networks' accuracy, as a mean over the classes, as they are ordered and in this order.
+    ClassOrder {
+        classes: Vec<String>,
+        accuracy: [f64; 2],
+    },
     SeedsDiverged {
         count: usize,
         of: usize,
+        cause: Cause,
     },
     SeedsAtChance {
         count: usize,
         of: usize,
+        cause: Cause,
     },
     Imported,
     StageMissing(Missing),
@@ -98,7 +107,7 @@ pub enum Doubt {
     BetaNotFitted,
 
     // The clusters and their tempering.
-    NoClusters(Obstacle),
+    NoClusters(Obstacle, Cause),
     OneCluster,
     MostlyAtChance {
         share: f64,
@@ -139,6 +148,11 @@ pub enum Doubt {
         speed: f64,
     },
 
+    // Predictions at a user's points.
+    /// The table's names, and the run's.
+    ColumnsByPosition([Vec<String>; 2]),
+    /// Rows, from 1, at which the networks overflow.
+    Overflow(Vec<usize>),
     // The Fokker–Planck study.
     GridTooCoarse,
     EvolutionTooCoarse,
@@ -150,9 +164,22 @@ pub enum Doubt {
     BasinUnvisited,
 }
 
+/// What has likely spoilt training.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Cause {
+    Rate,
+    Epochs,
+    InitScale,
+    Temperature,
+    WeightDecay,
+    /// The networks were imported.
+    Elsewhere,
+}
+
 /// A stage that a comparison went without.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Missing {
+    Solutions,
     Llc,
     Sgld,
     Smc,

@@ -14,7 +14,8 @@ use crate::dynamics::twins::TwinSettings;
 use crate::error::{Result, input, require};
 use crate::input::DataSettings;
 use crate::measure::llc::LlcSettings;
-use crate::model::network::{NetworkSettings, Prior};
+use crate::model::network::NetworkSettings;
+use crate::model::prior::PriorSettings;
 use crate::tempering::TemperingSettings;
 use crate::text;
 
@@ -44,7 +45,7 @@ pub struct Settings {
     pub data: DataSettings,
     pub network: NetworkSettings,
     pub sgd: SgdSettings,
-    pub prior: Prior,
+    pub prior: PriorSettings,
     pub llc: LlcSettings,
     pub sgld: SgldSettings,
     pub smc: SmcSettings,
@@ -77,7 +78,10 @@ impl Change {
         let (key, value) = assignment
             .split_once('=')
             .ok_or_else(|| input!("write a setting as KEY=VALUE, such as sgd.lr=0.03, not `{assignment}`"))?;
-        let unquoted = ['"', '\''].into_iter().find_map(|quote| value.trim().strip_prefix(quote)?.strip_suffix(quote));
+        let inside = |quote| {
+            value.trim().strip_prefix(quote)?.strip_suffix(quote).filter(|inside: &&str| !inside.contains(quote))
+        };
+        let unquoted = ['"', '\''].into_iter().find_map(inside);
         Ok(Self::typed(key, unquoted.unwrap_or(value)))
     }
 
@@ -148,7 +152,12 @@ fn spelled(value: &str) -> &str {
 fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(","),
+        Value::Array(items) => {
+            let quoted = |item: String| {
+                if item.contains([',', '"']) { format!("\"{}\"", item.replace('"', "\"\"")) } else { item }
+            };
+            items.iter().map(plain).map(quoted).collect::<Vec<_>>().join(",")
+        }
         Value::Float(number) => format!("{number:?}").trim_end_matches(".0").to_owned(),
         other => other.to_string(),
     }

@@ -32,7 +32,15 @@ pub fn bytes(path: &Path, megabytes: u64) -> Result<Vec<u8>> {
 pub fn shell_word(word: &str) -> String {
     let plain =
         !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=.,/+".contains(letter));
-    if plain { word.to_owned() } else { shlex::try_quote(word).unwrap_or_default().into_owned() }
+    match word.char_indices().find(|(_, letter)| letter.is_control() && *letter != '\n') {
+        // What is printed has no control characters, so the shell has to make them.
+        Some((at, letter)) => {
+            let octal: String = letter.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect();
+            format!("{}\"$(printf '{octal}')\"{}", shell_word(&word[..at]), shell_word(&word[at + letter.len_utf8()..]))
+        }
+        None if plain => word.to_owned(),
+        None => shlex::try_quote(word).unwrap_or_default().into_owned(),
+    }
 }
 
 /// Three significant digits, or a dash for what is undefined.
@@ -55,6 +63,15 @@ pub fn number(value: f64) -> String {
 pub fn percent(share: f64) -> String {
     let tiny = share > 0.0 && share < 0.0995;
     if share.is_nan() { number(share) } else { format!("{:.*}%", usize::from(tiny), 100.0 * share) }
+}
+
+/// Parted by commas, with the middle of a long list left out.
+pub fn listed(items: &[impl ToString]) -> String {
+    let mut items: Vec<String> = items.iter().map(ToString::to_string).collect();
+    if items.len() > 12 {
+        items.splice(10..items.len() - 1, ["…".to_owned()]);
+    }
+    items.join(", ")
 }
 
 pub fn yes_or_no(holds: bool) -> String {

@@ -6,7 +6,9 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::engine::EngineKind;
 use crate::error::Result;
-use crate::pipeline::{Export, MOST_SHARDS, Shard, Trim};
+use crate::pipeline::export::Export;
+use crate::pipeline::trim::Trim;
+use crate::pipeline::{MOST_SHARDS, Shard};
 use crate::settings::{Change, Settings};
 use crate::wells::WellsSettings;
 
@@ -134,7 +136,7 @@ pub enum Command {
     Import {
         /// The run's folder
         run: PathBuf,
-        /// Stacks of networks, or single state dicts
+        /// Stacks of networks, single state dicts, or the folders of other runs
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// The layers by name, from input to output, where the file does not settle their order

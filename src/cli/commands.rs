@@ -8,10 +8,11 @@ use super::args::{self, Command, How, RunArgs, Sampler, SlurmArgs, StageArgs, Sw
 use super::terminal::{Output, aligned};
 use crate::dynamics::sgld::Start;
 use crate::error::{Error, Result};
+use crate::pipeline::compare::{self, Completion};
 use crate::pipeline::slurm::{SlurmJob, Submission};
-use crate::pipeline::stages::{self, COLDER, LLC, SGLD, SMC, Stage, TRAIN, TWINS};
+use crate::pipeline::stages::{self, Stage};
 use crate::pipeline::sweep::Plan;
-use crate::pipeline::{self, Completion, Study, Work};
+use crate::pipeline::{self, Study, Work, history, import, merge, open, predict, probes, status};
 use crate::report::{self, Element, Page};
 use crate::store::folder::Folder;
 use crate::text::name_of;
@@ -23,34 +24,37 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
         Command::Study { run, slurm, full } => {
             let study = opened(&run, work)?;
             if slurm.slurm.is_none() {
-                return Ok(compared(study.complete()?, &run.run, full));
+                return Ok(compared(compare::complete(&study)?, &run.run, full));
             }
-            study.check(&stages::ALL)?;
+            stages::check(&study, &stages::ALL)?;
             let jobs = SlurmJob::of_a_study(&study.run.settings, study.run.saved.as_ref());
             submit(&study.run.folder, &jobs, &slurm, how, work, || study.commit())
         }
-        Command::Train(args) => staged(opened(&args.run, Work { shard: args.shard, ..work })?, &[&TRAIN], &args),
+        Command::Train(args) => staged(opened(&args.run, Work { shard: args.shard, ..work })?, &[Stage::Train], &args),
         Command::Llc { stage, calibrate: true } => {
-            let (calibration, page) = existing(&stage.run, work)?.calibrate()?;
+            let (calibration, page) = probes::calibrate(&existing(&stage.run, work)?)?;
             Ok(written(page, json!(calibration), &stage.run.run, "calibration.json, plots/calibration.png"))
         }
         Command::Llc { stage, .. } => {
-            staged(existing(&stage.run, Work { shard: stage.shard, ..work })?, &[&LLC], &stage)
+            staged(existing(&stage.run, Work { shard: stage.shard, ..work })?, &[Stage::Llc], &stage)
         }
         Command::Sample { stage, sampler } => {
             let study = opened(&stage.run, Work { shard: stage.shard, ..work })?;
             let ranked = study.run.settings.sgld.start == Start::Best && stage.shard.is_none();
             let (sgld, smc) = (sampler != Some(Sampler::Smc), sampler != Some(Sampler::Sgld));
-            let wanted = [(&LLC, sgld && ranked), (&SGLD, sgld), (&SMC, smc), (&COLDER, smc)];
+            let wanted = [(Stage::Llc, sgld && ranked), (Stage::Sgld, sgld), (Stage::Smc, smc), (Stage::Colder, smc)];
             staged(
                 study,
                 &wanted.into_iter().filter_map(|(stage, wanted)| wanted.then_some(stage)).collect::<Vec<_>>(),
                 &stage,
             )
         }
-        Command::Twins(args) => staged(existing(&args.run, Work { shard: args.shard, ..work })?, &[&TWINS], &args),
+        Command::Twins(args) => {
+            staged(existing(&args.run, Work { shard: args.shard, ..work })?, &[Stage::Twins], &args)
+        }
         Command::History { run, checkpoints, seeds_per_cluster } => {
-            let (history, page) = existing(&run, work)?.history(checkpoints as usize, seeds_per_cluster as usize)?;
+            let (history, page) =
+                history::history(&existing(&run, work)?, checkpoints as usize, seeds_per_cluster as usize)?;
             Ok(written(
                 page,
                 json!(history),
@@ -58,10 +62,12 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
                 "history.csv, history.json, tables/table1.* and plots/history.*, fig2a.* and fig2b.*",
             ))
         }
-        Command::Compare { run, strict, full } => Ok(compared(existing(&run, work)?.compare(strict)?, &run.run, full)),
+        Command::Compare { run, strict, full } => {
+            Ok(compared(compare::compare(&existing(&run, work)?, strict)?, &run.run, full))
+        }
         Command::Report(run) => {
             let (outcome, file) =
-                (existing(&run, work)?.compare(false)?, run.run.join("report.html").display().to_string());
+                (compare::compare(&existing(&run, work)?, false)?, run.run.join("report.html").display().to_string());
             Ok(Output {
                 failure: outcome.failure,
                 is_reported: true,
@@ -69,7 +75,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             })
         }
         Command::Status(run) => {
-            let stages = existing(&run, work)?.status()?;
+            let stages = status::status(&existing(&run, work)?)?;
             let lines: Vec<_> = stages
                 .iter()
                 .map(|status| vec![status.stage.to_owned(), name_of(status.state), status.detail.clone()])
@@ -77,37 +83,37 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             Ok(said(aligned(&lines), json!({ "stages": stages })))
         }
         Command::Lemma { run, members, length } => {
-            let (tests, page) = existing(&run, work)?.test_lemma(members as usize, length as usize)?;
+            let (tests, page) = probes::test_lemma(&existing(&run, work)?, members as usize, length as usize)?;
             Ok(written(page, json!(tests), &run.run, "lemma.json, plots/lemma.png"))
         }
         Command::Export { run, file, export } => {
             let replaced = file.exists();
-            let count = Study::open_existing(&run, &[], work)?.export(&file, &export)?;
+            let count = pipeline::export::export(&open::existing(&run, &[], work)?, &file, &export)?;
             let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
             Ok(said(text, json!({ "networks": count, "replaced": replaced })))
         }
         Command::Import { run, files, layers, settings } => {
-            let (study, count) = Study::import(&run, &files, &layers, &settings.changes()?, work)?;
-            study.announce();
-            let held = study.holdings()?;
-            let outcome = study.publish(held, None)?;
-            work.note(&report::imported(&outcome.account, count));
+            let (study, count) = import::import(&run, &files, &layers, &settings.changes()?, work)?;
+            compare::announce(&study);
+            let held = stages::read(&study)?;
+            let outcome = compare::publish(study, held, None)?;
+            work.note(&report::imported(&outcome.summary, &outcome.advisor, count));
             Ok(of_stages(outcome, &run))
         }
         Command::Predict { run, table, out, by_position } => {
             let replaced = out.exists();
-            let rows = Study::open_existing(&run, &[], work)?.predict(&table, &out, by_position)?;
+            let rows = predict::predict(&open::existing(&run, &[], work)?, &table, &out, by_position)?;
             let text = format!("Wrote predictions for {rows} rows to {}{}", out.display(), replacing(replaced));
             Ok(said(text, json!({ "rows": rows, "replaced": replaced })))
         }
         Command::Merge { run, others } => {
-            let study = Study::merge(&run, &others, work)?;
-            let lacking = study.holdings()?.tally(&TRAIN).require(|_| true).err();
+            let study = merge::merge(&run, &others, work)?;
+            let lacking = stages::read(&study)?.status(Stage::Train).require(|_| true).err();
             published(study, &run).map(|output| Output { failure: lacking.or(output.failure), ..output })
         }
         Command::Trim { run, trim } => {
-            let mut study = Study::open_existing(&run, &[], work)?;
-            let (count, sgd) = (study.trim(&trim)?, &study.run.settings.sgd);
+            let mut study = open::existing(&run, &[], work)?;
+            let (count, sgd) = (pipeline::trim::trim(&mut study, &trim)?, &study.run.settings.sgd);
             let fate = if trim.delete {
                 "deleted"
             } else {
@@ -133,11 +139,11 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
 }
 
 fn opened<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
-    Study::open(&args.run, &args.settings.changes()?, work).inspect(Study::announce)
+    open::open(&args.run, &args.settings.changes()?, work).inspect(compare::announce)
 }
 
 fn existing<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
-    Study::open_existing(&args.run, &args.settings.changes()?, work)
+    open::existing(&args.run, &args.settings.changes()?, work)
 }
 
 fn replacing(replaced: bool) -> &'static str {
@@ -157,37 +163,38 @@ fn wrote(folder: &Path, files: &str) -> Element {
     Element::Code(format!("Wrote to {}: {files}", folder.display()))
 }
 
-fn compared(Completion { account, failure }: Completion, folder: &Path, full: bool) -> Output {
+fn compared(Completion { summary, advisor, failure }: Completion, folder: &Path, full: bool) -> Output {
     let elements = if full {
-        account.full(folder).into_iter().chain([wrote(folder, OF_A_COMPARISON)]).collect()
+        report::terminal::full(&summary, &advisor).into_iter().chain([wrote(folder, OF_A_COMPARISON)]).collect()
     } else {
-        account.brief(folder)
+        report::terminal::brief(&summary, &advisor, folder)
     };
-    Output { elements, json: account.json(), failure, is_reported: true }
+    Output { elements, json: json!(report::json(&summary, &advisor)), failure, is_reported: true }
 }
 
 fn published(study: Study, folder: &Path) -> Result<Output> {
-    let held = study.holdings()?;
-    Ok(of_stages(study.publish(held, None)?, folder))
+    let held = stages::read(&study)?;
+    Ok(of_stages(compare::publish(study, held, None)?, folder))
 }
 
-fn of_stages(Completion { account, failure }: Completion, folder: &Path) -> Output {
-    let elements =
-        account.of_stages(folder).into_iter().chain([wrote(folder, "summary.json and solutions.csv")]).collect();
-    Output { elements, json: account.json(), failure, is_reported: account.findings.is_some() }
+fn of_stages(Completion { summary, advisor, failure }: Completion, folder: &Path) -> Output {
+    let elements = report::terminal::of_stages(&summary, &advisor)
+        .into_iter()
+        .chain([wrote(folder, "summary.json and solutions.csv")])
+        .collect();
+    Output { elements, json: json!(report::json(&summary, &advisor)), failure, is_reported: summary.analysis.is_some() }
 }
 
 /// A shard leaves the tables alone, since the others may still be at work.
-fn staged(study: Study, stages: &[&Stage], args: &StageArgs) -> Result<Output> {
-    let held = study.compute(stages)?;
+fn staged(study: Study, stages: &[Stage], args: &StageArgs) -> Result<Output> {
+    let held = stages::compute(&study, stages)?;
     match args.shard {
         Some(shard) => {
             Ok(Output { failure: stages::train::require(&study, &held, |_| false).err(), ..shard_done(shard) })
         }
         None => {
-            let doubt =
-                if stages.last().is_some_and(|last| last.name == LLC.name) { study.spot_check(&held)? } else { None };
-            Ok(of_stages(study.publish(held, doubt)?, &args.run.run))
+            let doubt = if stages.last() == Some(&Stage::Llc) { compare::spot_check(&study, &held)? } else { None };
+            Ok(of_stages(compare::publish(study, held, doubt)?, &args.run.run))
         }
     }
 }

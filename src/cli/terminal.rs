@@ -22,9 +22,17 @@ pub struct Output {
     pub is_reported: bool,
 }
 
+/// A name from a user's file must not steer the terminal. The escape is JSON's, so JSON stays what it was.
+fn harmless(text: &str) -> String {
+    let steers = |letter: char| letter.is_control() && !"\n\t".contains(letter);
+    text.chars()
+        .map(|letter| if steers(letter) { format!("\\u{:04x}", letter as u32) } else { letter.into() })
+        .collect()
+}
+
 /// Writes a line to standard error, where a failure has nowhere to be reported.
 pub fn tell(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{line}");
+    let _ = writeln!(std::io::stderr(), "{}", harmless(line));
 }
 
 pub fn warn(warning: &Warning) {
@@ -41,7 +49,7 @@ pub fn print(output: &Output, as_json: bool) -> Result<()> {
         true => format!("{:#}", output.json),
         false => joined(&output.elements),
     };
-    match writeln!(std::io::stdout(), "{text}") {
+    match writeln!(std::io::stdout(), "{}", harmless(&text)) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::at(Path::new("standard output"))(error)),
         _ => Ok(()),
     }

@@ -1,6 +1,6 @@
 //! The network of least norm that computes the same function on the data.
 
-use crate::measure::anatomy::active;
+use crate::engine::active;
 use crate::model::network::{Activation, Network};
 use crate::stats::mean_of;
 
@@ -11,9 +11,9 @@ const MOST_SWEEPS: usize = 2000;
 /// Takes out the shift of all logits, which softmax ignores. With ReLU it then zeroes the units that never fire on
 /// `columns`, and rescales the rest until their two sides have equal norms.
 pub fn least_norm(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f64> {
-    let (original, head) = (weights, network.layers()[network.hidden().len()]);
+    let (original, head) = (weights, network.head());
     let mut weights: Vec<f64> = weights.iter().map(|&w| w.into()).collect();
-    for input in (0..head.inputs).filter(|_| head.outputs > 1) {
+    for input in (0..head.inputs).filter(|_| network.likelihood.ignores_shifts()) {
         let shift = mean_of(head.outgoing(input), |i| weights[i]);
         head.outgoing(input).for_each(|i| weights[i] -= shift);
     }

@@ -1,8 +1,9 @@
 //! The two leading principal components of a set of points, for drawing.
 
-use ndarray::{Array1, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 
 use crate::random::Key;
+use crate::stats::leading_subspace;
 
 pub struct Component {
     /// A unit vector.
@@ -22,23 +23,17 @@ impl Component {
     }
 }
 
-/// By power iteration.
 pub fn principal_components(points: ArrayView2<f32>) -> [Component; 2] {
-    let mut rest = points.mapv(f64::from);
-    let centre = rest.sum_axis(Axis(0)) / points.nrows() as f64;
-    rest -= &centre;
-    let total: f64 = rest.iter().map(|x| x * x).sum();
-    let mut stream = Key::new("projection").stream();
-    [(); 2].map(|()| {
-        let mut axis = Array1::from_shape_simple_fn(rest.ncols(), || stream.normal());
-        for _ in 0..100 {
-            let scores = rest.dot(&axis);
-            axis.fill(0.0);
-            rest.rows().into_iter().zip(&scores).for_each(|(row, &score)| axis.scaled_add(score, &row));
-            axis /= axis.dot(&axis).sqrt().max(f64::MIN_POSITIVE);
-        }
-        let scores = rest.dot(&axis);
-        rest.rows_mut().into_iter().zip(&scores).for_each(|(mut row, &score)| row.scaled_add(-score, &axis));
+    let mut centred = points.mapv(f64::from);
+    let centre = centred.sum_axis(Axis(0)) / points.nrows() as f64;
+    centred -= &centre;
+    let (total, mut stream) = (centred.iter().map(|x| x * x).sum::<f64>(), Key::new("projection").stream());
+    let start = Array2::from_shape_simple_fn((points.ncols().min(2), points.ncols()), || stream.normal());
+    let axes = leading_subspace(start.reversed_axes(), 100, |axes| centred.t().dot(&centred.dot(axes)));
+    [0, 1].map(|index| {
+        // A single coordinate has no second component.
+        let axis = axes.columns().into_iter().nth(index).map_or(Array1::zeros(1), |axis| axis.to_owned());
+        let scores = centred.dot(&axis);
         Component {
             offset: axis.dot(&centre),
             axis: axis.to_vec(),

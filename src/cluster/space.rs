@@ -6,7 +6,7 @@ use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 use super::canonical::least_norm;
-use crate::engine::probabilities;
+use crate::engine::predictions;
 use crate::engine::vectorized;
 use crate::math::exp_negative;
 use crate::model::data::Dataset;
@@ -73,7 +73,7 @@ impl<'a> Embedding<'a> {
                 let length = squared_norm(&density).sqrt().max(f64::MIN_POSITIVE);
                 density.iter().map(|&x| (f64::from(x) / length) as f32).collect()
             }
-            Space::Function => probabilities(self.network, weights, &self.columns),
+            Space::Function => predictions(self.network, weights, &self.columns),
         }
     }
 
@@ -158,7 +158,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::model::network::{NetworkSettings, Prior};
+    use crate::model::network::NetworkSettings;
+    use crate::model::prior::Prior;
     use crate::testing::{self, assert_near, seeded};
 
     #[test]
@@ -183,7 +184,7 @@ mod tests {
             seed: u64,
         ) {
             let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 1.0 }, 2, classes).unwrap();
-            let (data, original) = (testing::with_classes(classes), Prior::default().draw(network.dim(), Key::new("test").with(seed)));
+            let (data, original) = (testing::with_classes(classes), Prior::isotropic(1.0, network.dim()).draw( Key::new("test").with(seed)));
             // Permutes the units and shifts the logits, and then applies the symmetry of `like`.
             let changed = |like: Activation| {
                 let (mut changed, mut stream) = (original.clone(), Key::new("change").with(seed).stream());

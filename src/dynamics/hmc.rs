@@ -27,7 +27,7 @@ fn evaluate(engine: &dyn Engine, weights: &Block, force: Batch, gradient: &mut B
 
 pub struct Hmc<'a> {
     engine: &'a dyn Engine,
-    target: Target<'a>,
+    target: &'a Target,
     /// The points that the leapfrog's force comes from. The Metropolis test always uses all.
     force: Batch<'a>,
     noise: Noise,
@@ -39,12 +39,12 @@ pub struct Hmc<'a> {
     position: Block,
     momentum: Block,
     slope: Block,
-    steps: Block,
+    steps: Lanes<f32>,
     zeros: Block,
 }
 
 impl<'a> Hmc<'a> {
-    pub fn new(engine: &'a dyn Engine, target: Target<'a>, weights: Block, noise: Noise) -> Self {
+    pub fn new(engine: &'a dyn Engine, target: &'a Target, weights: Block, noise: Noise) -> Self {
         let losses = engine.loss(&weights);
         Self::with_force(engine, target, Batch::Full, (weights, losses), noise)
     }
@@ -52,13 +52,13 @@ impl<'a> Hmc<'a> {
     /// From weights whose losses are known.
     pub fn with_force(
         engine: &'a dyn Engine,
-        target: Target<'a>,
+        target: &'a Target,
         force: Batch<'a>,
         (weights, losses): (Block, Lanes<f64>),
         noise: Noise,
     ) -> Self {
         let zeros = Block::zeros(weights.dim());
-        let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
+        let [mut gradient, position, momentum, slope] = std::array::from_fn(|_| zeros.clone());
         engine.gradient(&weights, force, &mut gradient);
         Self {
             engine,
@@ -72,7 +72,7 @@ impl<'a> Hmc<'a> {
             position,
             momentum,
             slope,
-            steps,
+            steps: [0.0; LANES],
             zeros,
         }
     }
@@ -83,7 +83,7 @@ impl<'a> Hmc<'a> {
     /// of a singular loss, which a narrower jitter left out (4% of the LLC of w₁²w₂²).
     pub fn advance(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Lanes<f64> {
         let jitter = self.noise.uniform();
-        self.steps.rows_mut().fill(std::array::from_fn(|lane| (steps[lane] * 2.0 * jitter[lane]) as f32));
+        self.steps = std::array::from_fn(|lane| (steps[lane] * 2.0 * jitter[lane]) as f32);
         self.noise.gaussian(&mut self.momentum);
         self.position.copy_from_slice(&self.weights);
         self.slope.copy_from_slice(&self.gradient);
@@ -123,24 +123,30 @@ impl<'a> Hmc<'a> {
     }
 
     fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {
-        let (distance, speed) =
-            (self.position.squared_distance(self.target.centre), self.momentum.squared_distance(&self.zeros));
-        std::array::from_fn(|lane| {
-            self.target.nbeta * losses[lane] + 0.5 * (self.target.precision * distance[lane] + speed[lane])
-        })
+        let (stretch, speed) = (self.target.stretch(&self.position), self.momentum.squared_distance(&self.zeros));
+        std::array::from_fn(|lane| self.target.nbeta * losses[lane] + 0.5 * (stretch[lane] + speed[lane]))
     }
 
     /// Moves the momentum by `kick` steps of the force, then the position by `drift` steps of the momentum.
+    /// A parameter's step is in proportion to its width, which is what a diagonal mass matrix does.
     fn kick_and_drift(&mut self, kick: f32, drift: f32) {
-        let (nbeta, precision) = (self.target.nbeta as f32, self.target.precision as f32);
+        let (target, nbeta, steps) = (self.target, self.target.nbeta as f32, self.steps);
         vectorized(
             #[inline(always)]
             || {
-                let state = self.position.iter_mut().zip(self.momentum.iter_mut());
-                let pulls = self.slope.iter().zip(self.target.centre.iter());
-                for (((w, p), (g, centre)), step) in state.zip(pulls).zip(self.steps.iter()) {
-                    *p = (-kick * step).mul_add(nbeta.mul_add(*g, precision * (*w - centre)), *p);
-                    *w = (drift * step).mul_add(*p, *w);
+                let state = self.position.rows_mut().iter_mut().zip(self.momentum.rows_mut());
+                let pulls = self.slope.rows().iter().zip(target.centre.rows());
+                for (((w, p), (g, centre)), (&stiffness, &width)) in
+                    state.zip(pulls).zip(target.stiffness.iter().zip(&target.widths))
+                {
+                    let (mut position, mut momentum) = (*w, *p);
+                    for lane in 0..LANES {
+                        let (step, force) =
+                            (steps[lane] * width, nbeta.mul_add(g[lane], stiffness * (position[lane] - centre[lane])));
+                        momentum[lane] = (-kick * step).mul_add(force, momentum[lane]);
+                        position[lane] = (drift * step).mul_add(momentum[lane], position[lane]);
+                    }
+                    (*w, *p) = (position, momentum);
                 }
             },
         );

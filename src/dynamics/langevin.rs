@@ -10,7 +10,7 @@ const STABILITY: f32 = 0.1;
 
 pub struct Langevin<'a> {
     engine: &'a dyn Engine,
-    target: Target<'a>,
+    target: &'a Target,
     step: f32,
     noise: Noise,
     pub weights: Block,
@@ -28,7 +28,7 @@ impl<'a> Langevin<'a> {
     /// Batches are drawn with replacement; a `batch` of 0, or of n or more, is the full data.
     pub fn new(
         engine: &'a dyn Engine,
-        target: Target<'a>,
+        target: &'a Target,
         step: f64,
         batch: usize,
         weights: Block,
@@ -63,15 +63,22 @@ impl<'a> Langevin<'a> {
             self.precondition();
         }
         self.noise.gaussian(&mut self.kicks);
-        let (nbeta, precision) = (self.target.nbeta as f32, self.target.precision as f32);
+        let (target, nbeta) = (self.target, self.target.nbeta as f32);
         vectorized(
             #[inline(always)]
             || {
-                let pulls = self.gradient.iter().zip(self.target.centre.iter());
-                let kicks = self.kicks.iter().zip(self.spreads.iter());
-                for ((w, (g, centre)), (kick, spread)) in self.weights.iter_mut().zip(pulls).zip(kicks) {
-                    let force = nbeta.mul_add(*g, precision * (*w - centre));
-                    *w = spread.mul_add((-0.5 * spread).mul_add(force, *kick), *w);
+                let pulls = self.gradient.rows().iter().zip(target.centre.rows()).zip(&target.stiffness);
+                let kicks = self.kicks.rows().iter().zip(self.spreads.rows());
+                for ((w, ((g, centre), &stiffness)), (kick, spread)) in
+                    self.weights.rows_mut().iter_mut().zip(pulls).zip(kicks)
+                {
+                    let mut moved = *w;
+                    for lane in 0..LANES {
+                        let force = nbeta.mul_add(g[lane], stiffness * (moved[lane] - centre[lane]));
+                        moved[lane] =
+                            spread[lane].mul_add((-0.5 * spread[lane]).mul_add(force, kick[lane]), moved[lane]);
+                    }
+                    *w = moved;
                 }
             },
         );
@@ -105,8 +112,8 @@ mod tests {
         let engine = Custom { loss: &quadratic(&curvatures), origin: &[0.0; 3] };
         let centre = Block::zeros(3);
         let noise = Noise::new(std::array::from_fn(|lane| Key::new("test").with(lane as u64)));
-        let mut chain =
-            Langevin::new(&engine, Target { nbeta, precision, centre: &centre }, step, 0, centre.clone(), noise);
+        let target = Target::local(nbeta, precision, &centre);
+        let mut chain = Langevin::new(&engine, &target, step, 0, centre, noise);
         (0..500).for_each(|_| chain.advance(false));
         let mut variances = [[0.0; LANES]; 3];
         for _ in 0..20_000 {

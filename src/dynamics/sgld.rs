@@ -7,7 +7,7 @@ use super::{Target, Tick};
 use crate::engine::{Block, Engine, Noise, lanes_of};
 use crate::error::Result;
 use crate::limits;
-use crate::model::network::Prior;
+use crate::model::prior::Prior;
 use crate::random::Key;
 use crate::stats::ranks;
 
@@ -83,12 +83,11 @@ pub fn best_first(losses: &[f64], llcs: &[f64]) -> Vec<usize> {
 }
 
 /// Fills in the draws of up to sixteen chains, ticking once for each chain's step.
-pub fn sample(engine: &dyn Engine, prior: Prior, settings: &SgldSettings, chains: &mut [Chain], tick: Tick) {
-    let centre = Block::zeros(engine.dim());
-    let target = Target { nbeta: engine.points() as f64, precision: prior.precision(), centre: &centre };
+pub fn sample(engine: &dyn Engine, prior: &Prior, settings: &SgldSettings, chains: &mut [Chain], tick: Tick) {
+    let target = Target::tempered(engine.points() as f64, prior);
     let starts = Block::of(&lanes_of(chains, |chain| &chain.start));
     let noise = Noise::new(lanes_of(chains, |chain| Key::new("sgld").with(chain.index)));
-    let mut langevin = Langevin::new(engine, target, settings.step, settings.batch, starts, noise);
+    let mut langevin = Langevin::new(engine, &target, settings.step, settings.batch, starts, noise);
     chains.iter_mut().for_each(|chain| chain.draws.reserve_exact(settings.draws * engine.dim()));
     for step in 1..=settings.steps() {
         langevin.advance(false);
@@ -113,7 +112,7 @@ mod tests {
     fn chains(settings: &SgldSettings) -> Vec<Chain> {
         let mut chains: Vec<Chain> =
             (0..LANES as u64).map(|index| Chain { index, start: vec![3.0; 2], ..Chain::default() }).collect();
-        sample(&Isotropic(2), Prior { sigma: 0.25 }, settings, &mut chains, &|_| ());
+        sample(&Isotropic(2), &Prior::isotropic(0.25, 2), settings, &mut chains, &|_| ());
         chains
     }
 

@@ -2,13 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Tick;
 use super::sgd::{Descent, SgdSettings};
 use crate::engine::{Batch, Block, Engine, LANES, Lanes, lanes_of, vectorized};
 use crate::error::Result;
 use crate::limits;
 use crate::model::network::Network;
-use crate::parallel;
+
 use crate::random::Key;
 
 /// A noiseless step stands for several of SGD's, up to this length.
@@ -49,24 +48,37 @@ pub fn noiseless_steps(settings: &SgdSettings, n: usize) -> Option<u64> {
     (settings.is_plain() && steps <= MOST_STEPS).then_some(steps)
 }
 
-/// Trains the seeds' twins, ticking twice for each seed's epoch.
-pub fn train(engine: &dyn Engine, network: &Network, settings: &SgdSettings, seeds: &[u64], tick: Tick) -> Vec<Pair> {
-    let starts: Vec<Vec<f32>> = seeds.iter().map(|&seed| network.start(seed)).collect();
-    let reshuffled = parallel::flat_map(seeds.chunks(LANES).zip(starts.chunks(LANES)), |(seeds, starts)| {
-        let mut descent = Descent::new(engine, settings, Block::of(starts));
-        let keys = lanes_of(seeds, |&seed| Key::new("twin batches").with(seed));
-        let found = paths(settings, |epoch, keep| {
-            descent.epoch(keys.map(|key| key.with(epoch as u64)), |_, _| ());
-            tick(seeds.len() as u64);
-            keep(&descent.weights);
-        });
-        found.into_iter().take(seeds.len())
+/// The steps an epoch to try in turn: each twice the last, down to SGD's own length. Never empty.
+pub fn refinements(settings: &SgdSettings, n: usize) -> Vec<Option<u64>> {
+    let finest = settings.steps_per_epoch(n).min(MOST_STEPS);
+    let finer = |steps: &Option<u64>| steps.filter(|&steps| steps < finest).map(|steps| Some((2 * steps).min(finest)));
+    std::iter::successors(Some(noiseless_steps(settings, n)), finer).collect()
+}
+
+/// The twins of up to sixteen seeds, at one of the [`refinements`]. A seed whose noiseless twin climbs gets none, unless
+/// no finer one is left.
+pub fn train(
+    engine: &dyn Engine,
+    network: &Network,
+    settings: &SgdSettings,
+    seeds: &[u64],
+    pass: usize,
+) -> Vec<Option<Pair>> {
+    let (starts, passes) =
+        (Block::of(&lanes_of(seeds, |&seed| network.start(seed))), refinements(settings, engine.points()));
+    let (noiseless, climbed) = passes[pass].map(|steps| descend(engine, settings, &starts, steps)).unwrap_or_default();
+    let (mut descent, keys) =
+        (Descent::new(engine, settings, starts), lanes_of(seeds, |&seed| Key::new("twin batches").with(seed)));
+    let reshuffled = paths(settings, |epoch, keep| {
+        descent.epoch(keys.map(|key| key.with(epoch as u64)), |_, _| ());
+        keep(&descent.weights);
     });
-    let noiseless = match noiseless_steps(settings, engine.points()) {
-        Some(steps) => noiseless(engine, settings, &starts, steps, tick),
-        None => vec![Vec::new(); seeds.len()],
-    };
-    reshuffled.into_iter().zip(noiseless).map(|(reshuffled, noiseless)| Pair { reshuffled, noiseless }).collect()
+    let pairs = reshuffled.into_iter().zip(noiseless).map(|(reshuffled, noiseless)| Pair { reshuffled, noiseless });
+    pairs
+        .zip(climbed)
+        .take(seeds.len())
+        .map(|(pair, climbed)| (!climbed || pass + 1 == passes.len()).then_some(pair))
+        .collect()
 }
 
 /// Calls `run_epoch` for each epoch, which hands back the weights after it.
@@ -82,37 +94,8 @@ fn paths(settings: &SgdSettings, mut run_epoch: impl FnMut(usize, &mut dyn FnMut
     paths
 }
 
-/// Gradient descent in so many `steps` an epoch. The starts that climb are done again with half the step, down to SGD's
-/// own. They are few, so they are gathered into blocks of their own.
-fn noiseless(
-    engine: &dyn Engine,
-    settings: &SgdSettings,
-    starts: &[Vec<f32>],
-    steps: u64,
-    tick: Tick,
-) -> Vec<Vec<f32>> {
-    let of_block = |starts: &[Vec<f32>]| {
-        let (found, climbed) = descend(engine, settings, &Block::of(starts), steps, &|| tick(starts.len() as u64));
-        found.into_iter().zip(climbed).take(starts.len())
-    };
-    let (mut found, climbed): (Vec<_>, Vec<_>) = parallel::flat_map(starts.chunks(LANES), of_block).into_iter().unzip();
-    let finer = (2 * steps).min(settings.steps_per_epoch(engine.points())).min(MOST_STEPS);
-    let (places, again): (Vec<usize>, Vec<_>) = starts.iter().cloned().enumerate().filter(|(i, _)| climbed[*i]).unzip();
-    if finer > steps && !again.is_empty() {
-        let paths = noiseless(engine, settings, &again, finer, &|_| ());
-        places.into_iter().zip(paths).for_each(|(place, path)| found[place] = path);
-    }
-    found
-}
-
-/// Each lane's path, and whether it climbed.
-fn descend(
-    engine: &dyn Engine,
-    settings: &SgdSettings,
-    start: &Block,
-    steps: u64,
-    epoch_done: &dyn Fn(),
-) -> (Lanes<Vec<f32>>, Lanes<bool>) {
+/// Gradient descent in so many `steps` an epoch: each lane's path, and whether it climbed.
+fn descend(engine: &dyn Engine, settings: &SgdSettings, start: &Block, steps: u64) -> (Lanes<Vec<f32>>, Lanes<bool>) {
     let own_steps = settings.steps_per_epoch(engine.points());
     let (step, decay) = ((settings.lr * own_steps as f64 / steps as f64) as f32, settings.weight_decay as f32);
     let (mut weights, mut gradient, zeros) = (start.clone(), Block::zeros(start.dim()), Block::zeros(start.dim()));
@@ -137,7 +120,7 @@ fn descend(
                 },
             );
         }
-        epoch_done();
+
         keep(&weights);
     });
     (found, climbed)
@@ -156,7 +139,8 @@ mod tests {
         let (engine, steps) = (EngineKind::Simd.build(&network, &data), noiseless_steps(&settings, 512).unwrap());
         let starts: Vec<_> = (0..256).map(|seed| network.start(seed)).collect();
         let [long, short] = [steps, 2 * steps].map(|steps| {
-            let paths = noiseless(&*engine, &settings, &starts, steps, &|_| ()).into_iter();
+            let paths =
+                starts.chunks(LANES).flat_map(|starts| descend(&*engine, &settings, &Block::of(starts), steps).0);
             paths.map(|path| path[path.len() - network.dim()..].to_vec()).collect::<Vec<_>>()
         });
         let embedding = Embedding::new(Space::Units, &network, &data, &[]);
@@ -177,8 +161,14 @@ mod tests {
         // At the curvature 40 a step must be under 0.05, so 0.16 and 0.08 climb and 0.04 does not.
         let engine = Custom { loss: &quadratic(&[40.0, 0.1]), origin: &[0.0; 2] };
         let settings = SgdSettings { lr: 0.01, batch: 1, epochs: 8, ..SgdSettings::default() };
-        let paths = noiseless(&testing::Repeated(engine, 16), &settings, &[vec![0.0, 1.0], vec![1.0, 1.0]], 1, &|_| ());
-        let (calm, path) = (&paths[0], &paths[1]);
+        let (engine, starts) = (testing::Repeated(engine, 16), Block::of(&[[0.0, 1.0], [1.0, 1.0]]));
+        let tries: Vec<_> = refinements(&settings, 16)
+            .iter()
+            .map(|steps| descend(&engine, &settings, &starts, steps.unwrap()))
+            .collect();
+        let climbed: Vec<_> = tries.iter().map(|(_, climbed)| [climbed[0], climbed[1]]).collect();
+        assert_eq!(climbed, [[false, true], [false, true], [false; 2], [false; 2], [false; 2]]);
+        let (calm, path) = (&tries[0].0[0], &tries[2].0[1]);
         assert_near(calm[calm.len() - 1].into(), 0.984f64.powi(8), 1e-5);
         assert_near(path[path.len() - 2].into(), 0.6f64.powi(32), 1e-9);
         assert_near(path[path.len() - 1].into(), 0.996f64.powi(32), 1e-5);

@@ -4,6 +4,7 @@ use candle_core::{D, Device, Module, Result, Tensor, Var};
 
 use super::{Batch, Block, Engine, LANES, Lanes};
 use crate::model::data::Dataset;
+use crate::model::likelihood::Likelihood;
 use crate::model::network::{Activation, Network};
 
 const SHAPES: &str = "the network's shapes fit together";
@@ -15,23 +16,24 @@ pub struct Candle {
     network: Network,
     /// `[n, features]`
     features: Tensor,
-    /// `[n, outputs]`: for two classes −1 or +1, and for more a one among zeros.
+    /// `[n, 1]`, as the likelihood codes them.
     targets: Tensor,
     all: Vec<Lanes<u32>>,
 }
 
 impl Candle {
     pub fn new(network: &Network, data: &Dataset) -> Self {
-        let (n, outputs) = (data.len(), network.outputs());
-        let row = |target: f32| {
-            (1..=outputs).map(move |class| if outputs == 1 { target } else { f32::from(target == class as f32) })
-        };
+        let n = data.len();
         let features = data.features.iter().copied().collect();
         Self {
             network: network.clone(),
             features: Tensor::from_vec(features, (n, network.inputs()), &Device::Cpu).expect(SHAPES),
-            targets: Tensor::from_vec(data.targets().flat_map(row).collect(), (n, outputs), &Device::Cpu)
-                .expect(SHAPES),
+            targets: Tensor::from_vec(
+                data.labels.iter().map(|&label| network.likelihood.target(label)).collect(),
+                (n, 1),
+                &Device::Cpu,
+            )
+            .expect(SHAPES),
             all: (0..n as u32).map(|point| [point; LANES]).collect(),
         }
     }
@@ -68,14 +70,7 @@ impl Candle {
             }
             x = x.matmul(&layer[0].t()?)?.broadcast_add(&layer[1])?;
         }
-        if self.network.outputs() > 1 {
-            return (candle_nn::ops::log_softmax(&x, D::Minus1)? * pick(&self.targets)?)?.sum(2)?.neg();
-        }
-        // ln(1 + e⁻ᵐ) = s + ln(e⁻ˢ + e⁻ᵐ⁻ˢ) for any s. With s = max(−m, 0) no exponential overflows.
-        let wrongness = (x * pick(&self.targets)?)?.neg()?;
-        let shift = wrongness.detach().relu()?;
-        let losses = ((shift.neg()?.exp()? + (wrongness - &shift)?.exp()?)?.log()? + shift)?;
-        losses.sum(2)
+        head(self.network.likelihood, &x, &pick(&self.targets)?)?.sum(2)
     }
 
     fn evaluate(&self, weights: &Block, batch: Batch, mut gradient: Option<&mut Block>) -> Result<Lanes<f64>> {
@@ -108,6 +103,22 @@ impl Candle {
             }
         }
         Ok(means)
+    }
+}
+
+/// The loss from logits and targets, as `[lane, point, _]`, to be summed over the last axis.
+fn head(likelihood: Likelihood, logits: &Tensor, targets: &Tensor) -> Result<Tensor> {
+    match likelihood {
+        Likelihood::Bernoulli => {
+            // ln(1 + e⁻ᵐ) = s + ln(e⁻ˢ + e⁻ᵐ⁻ˢ) for any s. With s = max(−m, 0) no exponential overflows.
+            let wrongness = (logits * targets)?.neg()?;
+            let shift = wrongness.detach().relu()?;
+            (shift.neg()?.exp()? + (wrongness - &shift)?.exp()?)?.log()? + shift
+        }
+        Likelihood::Categorical(classes) => {
+            let is_label = targets.broadcast_eq(&Tensor::arange(1f32, classes as f32 + 1.0, &Device::Cpu)?)?;
+            (candle_nn::ops::log_softmax(logits, D::Minus1)? * is_label.to_dtype(logits.dtype())?)?.neg()
+        }
     }
 }
 

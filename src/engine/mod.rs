@@ -3,8 +3,8 @@
 mod block;
 mod candle;
 mod custom;
+mod forward;
 mod noise;
-mod probability;
 mod simd;
 #[cfg(test)]
 mod tests;
@@ -15,8 +15,8 @@ use crate::model::data::Dataset;
 use crate::model::network::Network;
 pub use block::{Block, LANES, Lanes, lanes_of};
 pub use custom::{Custom, Loss};
+pub use forward::{active, logits, predictions};
 pub use noise::Noise;
-pub use probability::probabilities;
 pub use simd::{instruction_set, vectorized};
 
 /// The points that a loss is averaged over.

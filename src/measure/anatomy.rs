@@ -1,6 +1,5 @@
 //! A network's build, in terms that do not depend on the order of its hidden units.
 
-use crate::engine::vectorized;
 use crate::model::network::{Layer, Network};
 
 /// The squared norms on the two sides of a hidden unit.
@@ -31,14 +30,4 @@ pub fn units(network: &Network, weights: &[f32]) -> Vec<Vec<Unit>> {
         (0..pair[0].outputs).map(unit).collect()
     };
     network.layers().windows(2).map(of_layer).collect()
-}
-
-/// For each hidden layer and ReLU unit, whether it fires on any of the points, given as `[feature][point]`.
-pub fn active(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<Vec<bool>> {
-    let mut active: Vec<Vec<bool>> = network.hidden().iter().map(|layer| vec![false; layer.outputs]).collect();
-    vectorized(
-        #[inline(always)]
-        || network.logits(weights, columns, |depth, unit| active[depth][unit] = true),
-    );
-    active
 }

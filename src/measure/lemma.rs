@@ -90,8 +90,8 @@ pub fn test(engine: &dyn Engine, settings: &SgdSettings, seed: u64, weights: &[f
     let (sample_size, stiffness) = (1.0 / mean_of(0..MEASURED, d), tether + settings.weight_decay);
     // The spring and the weight decay add up to one spring, to a point between the solution and zero.
     let centre = Block::of(&[weights.iter().map(|w| w * (tether / stiffness) as f32).collect::<Vec<_>>()]);
-    let target = Target { nbeta: sample_size, precision: stiffness * sample_size, centre: &centre };
-    let mut hmc = Hmc::new(engine, target, descent.weights, Noise::new(keys("lemma hmc")));
+    let target = Target::local(sample_size, stiffness * sample_size, &centre);
+    let mut hmc = Hmc::new(engine, &target, descent.weights, Noise::new(keys("lemma hmc")));
     let steps = hmc.warm_up(0.5 / sample_size.sqrt(), length / 2, LEAPFROGS);
     let draw = |_| {
         hmc.advance(steps, LEAPFROGS);

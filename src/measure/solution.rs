@@ -1,10 +1,10 @@
 //! A trained network and how well it fits.
 
 use crate::dynamics::sgd::Trajectory;
-use crate::engine::{Block, Engine, lanes_of, vectorized};
+use crate::engine::{Block, Engine, lanes_of, logits};
 use crate::model::data::Dataset;
 use crate::model::network::Network;
-use crate::stats::{argmin, mean_of};
+use crate::stats::mean_of;
 
 /// Where a run's solutions came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -63,20 +63,12 @@ impl Scorer<'_> {
         let moved = weights.squared_distance(&Block::of(&lanes_of(&block, |run| self.network.start(run.seed))));
         let columns = self.data.columns();
         let solution = |(lane, trajectory): (usize, Trajectory)| {
-            let logits = vectorized(
-                #[inline(always)]
-                || self.network.logits(&trajectory.weights, &columns, |_, _| ()),
-            );
-            let choice = |point: usize| match self.network.outputs() {
-                1 => usize::from(logits[point] > 0.0),
-                _ => argmin(logits.iter().skip(point).step_by(self.data.len()).map(|&logit| -f64::from(logit)))
-                    .unwrap_or(0),
-            };
+            let logits = logits(self.network, &trajectory.weights, &columns);
             let steps = self.steps.as_ref();
             Solution {
                 loss: losses[lane],
                 accuracy: mean_of(self.data.labels.iter().enumerate(), |(point, &label)| {
-                    f64::from(choice(point) == usize::from(label))
+                    f64::from(self.network.likelihood.choice(&logits, point) == usize::from(label))
                 }),
                 test_loss: test_losses.map_or(f64::NAN, |losses| losses[lane]),
                 displacement: steps.map_or(f64::NAN, |_| moved[lane].sqrt()),

@@ -3,6 +3,7 @@
 use ndarray::{Array2, ArrayView1, Axis};
 use serde::{Deserialize, Serialize};
 
+use super::likelihood::Likelihood;
 use crate::random::Key;
 
 /// Rounding to `f32` before standardising is harmless while it costs under this share of a column's deviation.
@@ -87,7 +88,8 @@ impl Data {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
         for set in [&self.train].into_iter().chain(&self.test) {
             hasher.update(&(set.len() as u64).to_le_bytes());
-            set.features.iter().copied().chain(set.targets()).for_each(|value| hasher.update(&value.to_le_bytes()));
+            let targets = set.labels.iter().map(|&label| Likelihood::of(set.classes).target(label));
+            set.features.iter().copied().chain(targets).for_each(|value| hasher.update(&value.to_le_bytes()));
         }
         format!("{:016x}", hasher.digest())
     }
@@ -136,13 +138,6 @@ impl Dataset {
     /// The features as `[feature][point]`.
     pub fn columns(&self) -> Vec<f32> {
         self.features.t().iter().copied().collect()
-    }
-
-    /// The labels as numbers, none of them zero: −1 and +1 for two classes, and otherwise from 1.
-    pub fn targets(&self) -> impl Iterator<Item = f32> {
-        self.labels
-            .iter()
-            .map(|&label| if self.classes == 2 { 2.0 * f32::from(label) - 1.0 } else { f32::from(label) + 1.0 })
     }
 
     /// Each feature's mean and standard deviation.

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::likelihood::Likelihood;
 use crate::error::{Result, require};
 use crate::random::Key;
 use crate::{limits, math};
@@ -69,39 +70,6 @@ impl NetworkSettings {
     }
 }
 
-/// The prior ρ: N(0, σ²) on every parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Prior {
-    pub sigma: f64,
-}
-
-impl Default for Prior {
-    fn default() -> Self {
-        Self { sigma: 1.0 }
-    }
-}
-
-impl Prior {
-    pub fn validate(self) -> Result<()> {
-        require!((1e-6..=1e6).contains(&self.sigma), "prior.sigma must be from 1e-6 to 1e6, not {}", self.sigma);
-        Ok(())
-    }
-
-    pub fn precision(self) -> f64 {
-        1.0 / (self.sigma * self.sigma)
-    }
-
-    /// log ρ(w), less its constant.
-    pub fn log_density(self, weights: &[f32]) -> f64 {
-        -0.5 * self.precision() * squared_norm(weights)
-    }
-
-    pub fn draw(self, dim: usize, key: Key) -> Vec<f32> {
-        let mut stream = key.stream();
-        (0..dim).map(|_| (self.sigma * stream.normal()) as f32).collect()
-    }
-}
-
 pub fn squared_norm(weights: &[f32]) -> f64 {
     weights.iter().map(|&w| f64::from(w) * f64::from(w)).sum()
 }
@@ -139,6 +107,7 @@ impl Layer {
 pub struct Network {
     layers: Vec<Layer>,
     pub activation: Activation,
+    pub likelihood: Likelihood,
     init_scale: f64,
 }
 
@@ -149,11 +118,10 @@ impl Network {
         Self::of(&NetworkSettings { hidden: hidden.to_vec(), ..NetworkSettings::default() }, inputs, 2)
     }
 
-    /// Two classes have one logit, and more have one each.
     pub fn of(settings: &NetworkSettings, inputs: usize, classes: usize) -> Result<Self> {
-        let (hidden, mut layers) = (&settings.hidden, Vec::new());
+        let (hidden, likelihood, mut layers) = (&settings.hidden, Likelihood::of(classes), Vec::new());
         let (mut width, mut offset) = (inputs, 0);
-        for &outputs in hidden.iter().chain(&[if classes == 2 { 1 } else { classes }]) {
+        for &outputs in hidden.iter().chain(&[likelihood.outputs()]) {
             let layer = Layer { inputs: width, outputs, offset };
             (width, offset) = (outputs, layer.biases().end);
             layers.push(layer);
@@ -163,7 +131,7 @@ impl Network {
             "network.hidden = {hidden:?} gives {offset} parameters, and the limit is {}",
             limits::PARAMETERS
         );
-        Ok(Self { layers, activation: settings.activation, init_scale: settings.init_scale })
+        Ok(Self { layers, likelihood, activation: settings.activation, init_scale: settings.init_scale })
     }
 
     pub fn layers(&self) -> &[Layer] {
@@ -178,14 +146,14 @@ impl Network {
         self.layers[0].inputs
     }
 
-    /// The number of logits.
-    pub fn outputs(&self) -> usize {
-        self.layers[self.layers.len() - 1].outputs
+    /// The last layer.
+    pub fn head(&self) -> Layer {
+        self.layers[self.layers.len() - 1]
     }
 
     /// The number of parameters, d.
     pub fn dim(&self) -> usize {
-        self.layers[self.layers.len() - 1].biases().end
+        self.head().biases().end
     }
 
     /// A seed's starting point: uniform on ±1/√fan_in, as in PyTorch, times `init_scale`.
@@ -207,9 +175,9 @@ impl Network {
     pub fn logits(&self, weights: &[f32], columns: &[f32], mut active: impl FnMut(usize, usize)) -> Vec<f32> {
         const RUN: usize = 64;
         let points = columns.len() / self.inputs();
-        let widest = self.layers.iter().map(|layer| layer.inputs).fold(self.outputs(), usize::max);
+        let widest = self.layers.iter().map(|layer| layer.inputs).fold(self.head().outputs, usize::max);
         let (mut below, mut above) = (vec![[0f32; RUN]; widest], vec![[0f32; RUN]; widest]);
-        let mut logits = vec![0.0; self.outputs() * points];
+        let mut logits = vec![0.0; self.head().outputs * points];
         for first in (0..points).step_by(RUN) {
             let count = RUN.min(points - first);
             for (run, column) in below.iter_mut().zip(columns.chunks(points)) {
@@ -227,7 +195,7 @@ impl Network {
                     if depth + 1 < self.layers.len() && self.activation != Activation::Relu {
                         self.activation.apply(&mut sums, &mut [0.0; RUN]);
                     } else if depth + 1 < self.layers.len() {
-                        sums.iter_mut().for_each(|sum| *sum = if *sum > 0.0 { *sum } else { 0.0 });
+                        sums.iter_mut().for_each(|sum| *sum = if *sum <= 0.0 { 0.0 } else { *sum });
                         if sums.iter().fold(0, |any, sum| any | sum.to_bits()) != 0 {
                             active(depth, unit);
                         }

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::Study;
-use super::stages::{SGLD, SMC, train};
-use crate::dynamics::sgld::Chain;
+use super::history::weights_at;
+use super::stages::{self, Stage, train};
+use super::study::Study;
+
 use crate::error::{Result, require};
-use crate::questions::Reference;
+use crate::questions::reference::Reference;
 use crate::stats::argmin;
-use crate::store::weights;
+use crate::store::{folder, weights};
 
 #[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Export {
@@ -36,59 +37,53 @@ enum Exported {
     Smc,
 }
 
-impl Study<'_> {
-    /// Returns how many networks were written.
-    pub fn export(&self, file: &Path, &Export { what, epoch, nbeta }: &Export) -> Result<usize> {
-        require!(
-            file.extension().is_some_and(|kind| kind == "safetensors"),
-            "{} must end in .safetensors",
-            file.display()
-        );
-        require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");
-        require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
-        let earlier: Option<Vec<Vec<f32>>>;
-        let (held, network) = (self.holdings()?, &self.run.network);
-        let experiment = held.experiment(self);
-        let (networks, metadata): (Vec<&[f32]>, _) = match what {
-            Exported::Sgd => {
-                train::require(self, &held, |_| true)?;
-                earlier = epoch.map(|epoch| self.weights_at(&held, epoch)).transpose()?;
-                (
-                    earlier
-                        .as_ref()
-                        .map_or_else(|| experiment.weights(), |all| all.iter().map(Vec::as_slice).collect()),
-                    ("seeds", json!(held.sound_seeds())),
-                )
-            }
-            Exported::Sgld => {
-                held.tally(&SGLD).require(|_| true)?;
-                let sound: Vec<&Chain> = held.chains.values().filter(|chain| !chain.diverged()).collect();
-                require!(!sound.is_empty(), "every SGLD chain diverged; lower sgld.step");
-                let indices: Vec<u64> = sound.iter().map(|chain| chain.index).collect();
-                (sound.iter().flat_map(|chain| chain.draws.chunks(network.dim())).collect(), ("chains", json!(indices)))
-            }
-            Exported::Smc => {
-                held.tally(&SMC).require(|_| true)?;
-                let reference = experiment.reference.as_ref().expect("every replicate is there");
-                (
-                    nbeta.map_or_else(|| Ok(reference.posterior().particles.concat()), |nbeta| at(reference, nbeta))?,
-                    ("chains", json!(held.replicates.keys().collect::<Vec<_>>())),
-                )
-            }
-        };
-        weights::write(file, network, &networks, metadata)?;
-        Ok(networks.len())
-    }
+/// Returns how many networks were written.
+pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta }: &Export) -> Result<usize> {
+    require!(file.extension().is_some_and(|kind| kind == "safetensors"), "{} must end in .safetensors", file.display());
+    folder::check_free(file, &study.run.folder)?;
+    require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");
+    require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
+    let earlier: Option<Vec<Vec<f32>>>;
+    let (held, network) = (stages::read(study)?, &study.run.problem.network);
+    let experiment = held.experiment(study);
+    let (networks, metadata): (Vec<&[f32]>, _) = match what {
+        Exported::Sgd => {
+            train::require(study, &held, |_| true)?;
+            earlier = epoch.map(|epoch| weights_at(study, &held, epoch)).transpose()?;
+            (
+                earlier
+                    .as_ref()
+                    .map_or_else(|| experiment.sgd.networks.clone(), |all| all.iter().map(Vec::as_slice).collect()),
+                ("seeds", json!(held.sound_seeds())),
+            )
+        }
+        Exported::Sgld => {
+            held.status(Stage::Sgld).require(|_| true)?;
+            require!(!experiment.chains.is_empty(), "every SGLD chain diverged; lower sgld.step");
+            let indices: Vec<u64> = experiment.chains.iter().map(|chain| chain.index).collect();
+            (experiment.sgld.networks.clone(), ("chains", json!(indices)))
+        }
+        Exported::Smc => {
+            held.status(Stage::Smc).require(|_| true)?;
+            let reference = experiment.reference.as_ref().expect("every replicate is there");
+            (
+                nbeta.map_or_else(|| Ok(reference.posterior().draws.networks.clone()), |nbeta| at(reference, nbeta))?,
+                ("chains", json!(held.replicates.keys().collect::<Vec<_>>())),
+            )
+        }
+    };
+    weights::write(file, network, &networks, metadata)?;
+    Ok(networks.len())
 }
 
 /// Draws at any nβ on the ladder, from the nearest rung.
 fn at<'a>(reference: &Reference<'a>, nbeta: f64) -> Result<Vec<&'a [f32]>> {
-    let rungs = reference.rungs();
+    let rungs = &reference.rungs;
     let (hottest, coldest) = (rungs[0].nbeta, rungs[rungs.len() - 1].nbeta);
     require!(
         (0.999 * hottest..=coldest).contains(&nbeta),
         "--nbeta must be from {hottest:.3} to {coldest}, where the ladder ends; smc.coldest takes it further"
     );
     let nearest = argmin(rungs.iter().map(|rung| libm::log(rung.nbeta / nbeta).abs())).unwrap_or(0);
-    Ok(rungs[nearest].reweighted(nbeta).particles.concat())
+    Ok(rungs[nearest].reweighted(nbeta).draws.networks)
 }

@@ -1,11 +1,12 @@
 //! Seeds trained again to the same bits, and stopped on the way.
 
 use super::products::HISTORY;
-use super::stages::{Results, TRAIN, train};
-use super::{Study, Work};
+use super::stages::{self, Results, Stage, train};
+use super::study::Study;
+use super::work::Work;
 use crate::dynamics::Tick;
 use crate::dynamics::sgd::{self, SgdSettings, Trajectory};
-use crate::engine::{EngineKind, LANES};
+use crate::engine::LANES;
 use crate::error::{Error, Result, require};
 use crate::limits;
 use crate::measure::solution::Solution;
@@ -15,110 +16,112 @@ use crate::questions::clusters::Clustered;
 use crate::questions::history::{self, Checkpoint, History, SeedHistory};
 use crate::report::{self, Page};
 
-impl Study<'_> {
-    /// The run on the engine that trained it, which alone gives the same bits.
-    fn as_trained(&self, held: &Results) -> Result<Self> {
-        require!(!self.run.is_imported(), "imported networks have no training to go through again");
-        let candle = held.tally(&TRAIN).engine == Some(TRAIN.signature(EngineKind::Candle));
-        Ok(Self::on(
-            self.run.clone(),
-            Work { engine: if candle { EngineKind::Candle } else { EngineKind::Simd }, ..self.work },
-        ))
-    }
+/// The run on the engine that trained it, which alone gives the same bits.
+fn as_trained<'a>(study: &Study<'a>, held: &Results) -> Result<Study<'a>> {
+    require!(!study.run.is_imported(), "imported networks have no training to go through again");
+    let made_by = held.status(Stage::Train).signature.expect("there are solutions");
+    require!(
+        made_by.revision == study.run.revision,
+        "these seeds were trained by an earlier revision of the method, which cannot be gone through again; train them in a new folder"
+    );
+    Ok(Study::new(study.run.clone(), Work { engine: made_by.engine, ..study.work }))
+}
 
-    /// Up to sixteen seeds at each of these rising epochs.
-    fn replay(&self, seeds: &[u64], epochs: &[usize], tick: Tick) -> Vec<Vec<Trajectory>> {
-        let (network, settings) = (&self.run.network, &self.run.settings.sgd);
-        let mut block: Vec<_> = seeds.iter().map(|&seed| Trajectory::start(network, settings, seed)).collect();
-        let stop = |&epochs: &usize| {
-            sgd::train(
-                &*self.engine,
-                network,
-                &SgdSettings { epochs, seeds: Default::default(), ..*settings },
-                &mut block,
-                tick,
-            );
-            block.clone()
-        };
-        epochs.iter().map(stop).collect()
-    }
+/// Up to sixteen seeds at each of these rising epochs.
+fn replay(study: &Study, seeds: &[u64], epochs: &[usize], tick: Tick) -> Vec<Vec<Trajectory>> {
+    let (network, settings) = (&study.run.problem.network, &study.run.settings.sgd);
+    let mut block: Vec<_> = seeds.iter().map(|&seed| Trajectory::start(network, settings, seed)).collect();
+    let stop = |&epochs: &usize| {
+        sgd::train(
+            &*study.engine,
+            network,
+            &SgdSettings { epochs, seeds: Default::default(), ..*settings },
+            &mut block,
+            tick,
+        );
+        block.clone()
+    };
+    epochs.iter().map(stop).collect()
+}
 
-    /// The weights that the solutions had after so many epochs.
-    pub(super) fn weights_at(&self, held: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
-        let (study, seeds, last) = (self.as_trained(held)?, held.sound_seeds(), self.run.settings.sgd.epochs);
-        require!(epoch <= last, "--epoch must be at most the run's {last}, not {epoch}");
-        Ok(self.work.timed("train", (seeds.len() * epoch) as u64, |tick| {
-            let blocks = parallel::flat_map(seeds.chunks(LANES), |seeds| study.replay(seeds, &[epoch], tick).remove(0));
-            blocks.into_iter().map(|trajectory| trajectory.weights).collect()
-        }))
-    }
+/// The weights that the solutions had after so many epochs.
+pub(super) fn weights_at(study: &Study, held: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
+    let (study, seeds, last) = (as_trained(study, held)?, held.sound_seeds(), study.run.settings.sgd.epochs);
+    require!(epoch <= last, "--epoch must be at most the run's {last}, not {epoch}");
+    Ok(study.work.timed("train", (seeds.len() * epoch) as u64, |tick| {
+        let blocks = parallel::flat_map(seeds.chunks(LANES), |seeds| replay(&study, seeds, &[epoch], tick).remove(0));
+        blocks.into_iter().map(|trajectory| trajectory.weights).collect()
+    }))
+}
 
-    /// Follows so many seeds of each cluster, or of all if there are no clusters, through so many checkpoints.
-    pub fn history(&self, checkpoints: usize, each: usize) -> Result<(History, Page)> {
-        let held = self.holdings_with(|held| train::require(self, held, |_| true))?;
-        let (study, experiment, settings) = (self.as_trained(&held)?, held.experiment(self), &self.run.settings);
-        let mut chosen: Vec<(&Solution, Option<usize>)> = match &Clustered::new(&experiment) {
-            Ok(clustered) => {
-                let members =
-                    (0..clustered.k()).flat_map(|c| clustered.members(c).take(each).map(move |member| (member, c)));
-                members.map(|(member, c)| (experiment.solutions[member], Some(c))).collect()
-            }
-            Err(_) => experiment.solutions.iter().take(each).map(|&solution| (solution, None)).collect(),
-        };
-        chosen.sort_by_key(|(solution, _)| solution.seed());
-        let epochs = history::checkpoints(settings.sgd.epochs, checkpoints);
-        let in_flight =
-            (LANES * epochs.len()) as f64 * settings.sgd.trajectory_size(experiment.n(), experiment.network.dim());
-        limits::storable(in_flight, "--checkpoints")?;
-        let total = (chosen.len() * epochs.len() * settings.llc.chains) as u64;
-        let histories = self.work.timed("history", total, |tick| {
-            parallel::map(chosen.chunks(LANES), |block| study.histories(block, &epochs, tick))
-                .into_iter()
-                .collect::<Result<Vec<_>>>()
-        })?;
-        let history = History::of(histories.into_iter().flatten().collect());
-        let page = report::history::page(&history, settings.llc.localization);
-        self.deliver_probe(
-            &HISTORY,
-            &history,
-            &page,
-            vec![("history.csv".to_owned(), report::history::sheet(&history).csv())],
-        )?;
-        Ok((history, page))
-    }
-
-    /// Ticks once for each chain of an LLC.
-    fn histories(
-        &self,
-        block: &[(&Solution, Option<usize>)],
-        epochs: &[usize],
-        tick: Tick,
-    ) -> Result<Vec<SeedHistory>> {
-        let (settings, n) = (&self.run.settings, self.engine.points());
-        let seeds: Vec<u64> = block.iter().map(|(solution, _)| solution.seed()).collect();
-        let stops = self.replay(&seeds, epochs, &|_| ());
-        if stops[stops.len() - 1].iter().zip(block).any(|(again, (stored, _))| again.weights != stored.weights()) {
-            return Err(Error::Failed("training again does not give the stored solutions; `candle` does so only on the machine that made them".to_owned()));
+/// Follows so many seeds of each cluster, or of all if there are no clusters, through so many checkpoints.
+pub fn history(study: &Study, checkpoints: usize, each: usize) -> Result<(History, Page)> {
+    let held = stages::read_trained(study)?;
+    let (study, experiment, settings) = (as_trained(study, &held)?, held.experiment(study), &study.run.settings);
+    let mut chosen: Vec<(&Solution, Option<usize>)> = match &Clustered::new(&experiment) {
+        Ok(clustered) => {
+            let members =
+                (0..clustered.k()).flat_map(|c| clustered.members(c).take(each).map(move |member| (member, c)));
+            members.map(|(member, c)| (experiment.solutions[member], Some(c))).collect()
         }
-        let measure = |stop: Vec<Trajectory>| {
-            let scored = train::scoring(self, |scorer| scorer.score(stop));
-            let centres: Vec<_> = scored.iter().map(|one| (one.seed(), one.weights())).collect();
-            let at = |(one, estimate): (&Solution, llc::LlcEstimate)| Checkpoint {
-                epoch: one.trajectory.epochs,
-                step: one.trajectory.epochs as u64 * settings.sgd.steps_per_epoch(n),
-                loss: one.loss,
-                test_loss: one.test_loss,
-                displacement: one.displacement,
-                llc: estimate.llc,
-                llc_se: estimate.standard_error,
-            };
-            scored.iter().zip(llc::estimate(&*self.engine, &settings.llc, &centres, tick)).map(at).collect::<Vec<_>>()
-        };
-        let measured: Vec<Vec<Checkpoint>> = stops.into_iter().map(measure).collect();
-        let followed = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {
-            let growth = diffusion::growth(&settings.sgd.recorded_steps(n), &solution.trajectory.displacements);
-            SeedHistory::new(solution.seed(), cluster, crate::stats::column(&measured, i), growth)
-        };
-        Ok(block.iter().enumerate().map(followed).collect())
+        Err(_) => experiment.solutions.iter().take(each).map(|&solution| (solution, None)).collect(),
+    };
+    chosen.sort_by_key(|(solution, _)| solution.seed());
+    let epochs = history::checkpoints(settings.sgd.epochs, checkpoints);
+    let in_flight = (LANES * epochs.len()) as f64
+        * settings.sgd.trajectory_size(experiment.problem.n(), experiment.problem.network.dim());
+    limits::storable(in_flight, "--checkpoints")?;
+    let total = (chosen.len() * epochs.len() * settings.llc.chains) as u64;
+    let histories = study.work.timed("history", total, |tick| {
+        parallel::map(chosen.chunks(LANES), |block| histories(&study, block, &epochs, tick))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()
+    })?;
+    let history = History::of(histories.into_iter().flatten().collect());
+    let page = report::history::page(&history, settings.llc.localization);
+    study.deliver_probe(
+        &HISTORY,
+        &history,
+        &page,
+        vec![("history.csv".to_owned(), report::history::sheet(&history).csv())],
+    )?;
+    Ok((history, page))
+}
+
+/// Ticks once for each chain of an LLC.
+fn histories(
+    study: &Study,
+    block: &[(&Solution, Option<usize>)],
+    epochs: &[usize],
+    tick: Tick,
+) -> Result<Vec<SeedHistory>> {
+    let (settings, n) = (&study.run.settings, study.engine.points());
+    let seeds: Vec<u64> = block.iter().map(|(solution, _)| solution.seed()).collect();
+    let stops = replay(study, &seeds, epochs, &|_| ());
+    if stops[stops.len() - 1].iter().zip(block).any(|(again, (stored, _))| again.weights != stored.weights()) {
+        return Err(Error::Failed(
+            "training again does not give the stored solutions; `candle` does so only on the machine that made them"
+                .to_owned(),
+        ));
     }
+    let measure = |stop: Vec<Trajectory>| {
+        let scored = train::scoring(study, |scorer| scorer.score(stop));
+        let centres: Vec<_> = scored.iter().map(|one| (one.seed(), one.weights())).collect();
+        let at = |(one, estimate): (&Solution, llc::LlcEstimate)| Checkpoint {
+            epoch: one.trajectory.epochs,
+            step: one.trajectory.epochs as u64 * settings.sgd.steps_per_epoch(n),
+            loss: one.loss,
+            test_loss: one.test_loss,
+            displacement: one.displacement,
+            llc: estimate.llc,
+            llc_se: estimate.standard_error,
+        };
+        scored.iter().zip(llc::estimate(&*study.engine, &settings.llc, &centres, tick)).map(at).collect::<Vec<_>>()
+    };
+    let measured: Vec<Vec<Checkpoint>> = stops.into_iter().map(measure).collect();
+    let followed = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {
+        let growth = diffusion::growth(&settings.sgd.recorded_steps(n), &solution.trajectory.displacements);
+        SeedHistory::new(solution.seed(), cluster, crate::stats::column(&measured, i), growth)
+    };
+    Ok(block.iter().enumerate().map(followed).collect())
 }

@@ -1,50 +1,67 @@
-//! Both ensembles' predictions for a user's own points.
+//! The ensembles' predictions for a user's own points.
 
 use std::path::Path;
 
-use super::Study;
-use super::stages::{SMC, train};
+use ndarray::Axis;
+
+use super::stages::{self, Stage, train};
+use super::study::Study;
+use crate::doubt::Doubt;
 use crate::error::{Result, require};
+use crate::input::table;
 use crate::measure::prediction::Ensemble;
-use crate::store::folder::write_whole;
+use crate::model::Problem;
+use crate::model::data::features;
+use crate::report::doubts;
+use crate::store::folder::{check_free, resolved, write_whole};
 use crate::store::sheets;
 
 /// So many points go through the networks at once.
 const SLICE: usize = 4096;
 
-impl Study<'_> {
-    /// Returns how many rows were written.
-    pub fn predict(&self, table: &Path, out: &Path, by_position: bool) -> Result<usize> {
-        let (data, network) = (&self.run.data, &self.run.network);
-        require!(
-            data.scales.is_some() || !self.run.settings.data.standardize,
-            "this run does not have the scales that standardised its table; put {} back as it was",
-            self.run.settings.data.source
-        );
-        let given = crate::input::table::read_points(table, data, &self.run.settings.data, by_position)?.values;
-        let points = crate::model::data::features(&given, data.scales.as_deref());
-        let is_out =
-            |other: &Path| out.canonicalize().is_ok_and(|out| other.canonicalize().is_ok_and(|other| other == out));
-        require!(
-            !is_out(table) && !self.run.settings.data.files().any(is_out),
-            "{} is a table of yours; write the predictions to another file",
-            out.display()
-        );
-        let held = self.holdings_with(|held| {
-            train::require(self, held, |_| true).and_then(|()| held.tally(&SMC).require(|_| true))
-        })?;
-        let experiment = held.experiment(self);
-        let samples = [
-            experiment.weights(),
-            experiment.reference.iter().flat_map(|reference| reference.posterior().particles.concat()).collect(),
-        ];
-        let slices =
-            points.axis_chunks_iter(ndarray::Axis(0), SLICE).zip(given.axis_chunks_iter(ndarray::Axis(0), SLICE));
-        let predicted = slices.map(|(points, given)| {
-            let columns: Vec<f32> = points.t().iter().copied().collect();
-            (given, samples.each_ref().map(|networks| Ensemble::of(network, networks, &columns)))
-        });
-        write_whole(out, &sheets::predictions(data, predicted))?;
-        Ok(points.nrows())
+/// Returns how many rows were written.
+pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Result<usize> {
+    let (Problem { data, network, .. }, settings) = (&study.run.problem, &study.run.settings.data);
+    require!(
+        data.scales.is_some() || !settings.standardize,
+        "this run does not have the scales that standardised its table; put {} back as it was",
+        settings.source
+    );
+    let given = table::read_points(table, data, settings, by_position)?;
+    require!(
+        settings.files().chain([table]).all(|file| resolved(file) != resolved(out)),
+        "{} is a table of yours; write the predictions to another file",
+        out.display()
+    );
+    check_free(out, &study.run.folder)?;
+    let held = stages::read_once(study, |held| {
+        let (solutions, smc) = (held.status(Stage::Train), held.status(Stage::Smc));
+        smc.check(false)?;
+        if smc.is_done() { solutions.check(false) } else { train::require(study, held, |_| true) }
+    })?;
+    let experiment = held.experiment(study);
+    let sides = [("sgd", Some(&experiment.sgd).filter(|draws| !draws.is_empty())), ("smc", experiment.posterior())];
+    let (names, samples): (Vec<&str>, Vec<_>) =
+        sides.into_iter().filter_map(|(name, draws)| Some((name, draws?))).unzip();
+    if let [name] = names[..] {
+        study.work.note(&format!(
+            "Only the columns of `{name}` are written; `{}` computes the other side.",
+            held.advisor(study).command("study")
+        ));
     }
+    let (points, mut overflows) = (features(&given.values, data.scales.as_deref()), Vec::new());
+    let slices = points.axis_chunks_iter(Axis(0), SLICE).zip(given.values.axis_chunks_iter(Axis(0), SLICE));
+    let predicted = slices.enumerate().map(|(slice, (points, given))| {
+        let columns: Vec<f32> = points.t().iter().copied().collect();
+        let sides: Vec<_> = samples.iter().map(|draws| Ensemble::of(network, &draws.networks, &columns)).collect();
+        let undefined = (0..given.nrows()).filter(|&row| !sides.iter().all(|side| side.is_defined(row)));
+        overflows.extend(undefined.map(|row| slice * SLICE + row + 1));
+        (given, sides)
+    });
+    write_whole(out, &sheets::predictions(data, &names, predicted))?;
+    let by_position = given.by_position.map(|theirs| Doubt::ColumnsByPosition([theirs, data.train.names.clone()]));
+    let found: Vec<Doubt> =
+        by_position.into_iter().chain((!overflows.is_empty()).then_some(Doubt::Overflow(overflows))).collect();
+    doubts::warnings(&found, None).iter().for_each(|warning| study.work.warn(warning));
+    Ok(points.nrows())
 }

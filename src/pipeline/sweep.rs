@@ -1,17 +1,22 @@
 //! One study for each cell of a grid of settings.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::stages::{self, SMC};
-use super::{Study, Work, commit, products};
+use super::compare::{self, Completion};
+use super::stages::{self, Stage};
+use super::study::Study;
+use super::work::Work;
+use super::{open, products, sharing};
 use crate::error::{Error, Result, input, require};
+use crate::input::DataSettings;
 use crate::limits;
+use crate::questions::summary::Summary;
 use crate::questions::sweep::{CellResult, Sweep, SweepCell};
-use crate::report::{self, Account, doubts};
+use crate::report::{self, doubts};
 use crate::settings::{Change, Settings};
-use crate::store::derived::{Derived, Group};
+use crate::store::derived::Derived;
 use crate::store::folder::{Folder, Purpose};
+use crate::store::legacy;
 use crate::store::lock::{Lock, Presence};
 use crate::store::origin::fingerprint;
 
@@ -79,25 +84,29 @@ impl Plan {
 
     /// Opens every cell. Unless the seeds are swept, all cells get the seeds that any has.
     fn check_cells(&mut self, work: Work) -> Result<()> {
-        let (mut seeds, mut tables) = (self.base.sgd.seeds.clone(), BTreeMap::new());
+        let (mut seeds, mut tables) = (self.base.sgd.seeds.clone(), Vec::<(String, DataSettings, String)>::new());
         for cell in &self.cells {
             let (name, path) = (self.name(cell), self.path(cell));
-            let checked = self.open(cell, work).and_then(|study| study.check(&stages::ALL).map(|()| study.run));
+            let checked =
+                self.open(cell, work).and_then(|study| stages::check(&study, &stages::ALL).map(|()| study.run));
             let run = match checked {
                 Err(Error::Input(cause)) => return Err(input!("the cell {name}: {cause}")),
                 // Damage fails that cell alone, when its turn comes.
                 Err(_) => continue,
                 Ok(run) => run,
             };
-            let data = format!("{:?}", run.settings.data);
-            let (first, values) = tables.entry(data).or_insert_with(|| (name.clone(), run.data.fingerprint()));
-            require!(
-                *values == run.data.fingerprint(),
-                "the cells {first} and {name} would have different data, since the table has changed; use a new folder"
-            );
+            let fingerprint = run.problem.data.fingerprint();
+            if let Some((first, ..)) =
+                tables.iter().find(|(_, data, values)| *data == run.settings.data && *values != fingerprint)
+            {
+                return Err(input!(
+                    "the cells {first} and {name} would have different data, since the table has changed; use a new folder"
+                ));
+            }
+            tables.push((name.clone(), run.settings.data.clone(), fingerprint));
             match self.keys.iter().position(|key| key == SEEDS) {
                 Some(axis) => require!(
-                    run.settings.sgd.seeds.to_string() == cell[axis],
+                    run.settings.sgd.seeds == cell[axis].parse()?,
                     "the cell {name} has gained other seeds; run `{}`",
                     report::advice::command_line(["trim", &path.to_string_lossy(), "--seeds", &cell[axis]])
                 ),
@@ -115,9 +124,9 @@ impl Plan {
     /// Records the settings, and removes the files of any other sweep.
     pub fn commit(&self) -> Result<Presence> {
         let lock = self.folder.lock()?;
-        let (base, _) = commit::reconcile(&self.folder, &lock, self.saved.as_ref(), &self.base)?;
+        let (base, _) = sharing::reconcile(&self.folder, &lock, self.saved.as_ref(), &self.base)?;
         if base != self.base {
-            return Err(commit::in_use(&self.folder, "other seeds"));
+            return Err(sharing::in_use(&self.folder, "other seeds"));
         }
         self.derived(&lock).retire(FILES, &self.basis())?;
         self.folder.save_settings(&base.to_toml())?;
@@ -129,11 +138,7 @@ impl Plan {
     }
 
     fn derived<'a>(&self, lock: &'a Lock) -> Derived<'a> {
-        let keys = self.base.flat().into_keys().chain(["llc.nbeta", "data.label"].map(str::to_owned));
-        let plots: String = keys.map(|key| format!("sweep_{} ", key.replace('.', "_"))).collect();
-        Derived::read(lock, || {
-            vec![(FILES, Group::of_format_one(String::new(), ["report.html sweep.csv", &plots, ""]))]
-        })
+        Derived::read(lock, || vec![(FILES, legacy::group(&self.folder, FILES, String::new()))])
     }
 
     /// The `--grid` flags that give this plan again, from any working folder.
@@ -164,7 +169,7 @@ impl Plan {
         let unset = own.keys().filter(|key| !settings.contains_key(*key)).map(|key| Change::new(key, ""));
         let changes: Vec<Change> =
             settings.iter().filter(is_new).map(|(key, value)| Change::new(key, value)).chain(unset).collect();
-        Ok(Study { chose_k: false, ..Study::open(&path, &changes, work)? })
+        Ok(Study::new(open::open(&path, &changes, work)?.run, work))
     }
 
     /// A cell's folder is named by its values; any that a file system might not take are replaced by a hash.
@@ -186,13 +191,13 @@ impl Plan {
     /// that a cell that some shard left undone is reported.
     pub fn run(&self, work: Work, gather_only: bool) -> Result<Sweep> {
         let paths: Vec<PathBuf> = self.cells.iter().map(|cell| self.path(cell)).collect();
-        let open = |index: usize, work| Ok(Study { neighbours: &paths, ..self.open(&self.cells[index], work)? });
+        let open = |index: usize, work| self.open(&self.cells[index], work).map(|study| study.among(&paths));
         let own: Vec<usize> = (0..self.cells.len()).filter(|&index| work.takes(index as u64)).collect();
         if work.shard.is_some() {
             // Each shard first makes its part of the SMC replicates, so that the others find them instead of
             // repeating them. A failure here is met again, and recorded, below.
             for &index in &own {
-                let _ = open(index, work).and_then(|study: Study| study.compute(&[&SMC]));
+                let _ = open(index, work).and_then(|study: Study| stages::compute(&study, &[Stage::Smc]));
             }
         }
         let (mut cells, began) = (Vec::new(), std::time::Instant::now());
@@ -200,10 +205,10 @@ impl Plan {
             let name = self.name(&self.cells[index]);
             work.note(&format!("SweepCell {} of {}: {name}", index + 1, self.cells.len()));
             let work = Work { shard: None, wait: work.wait.saturating_sub(began.elapsed()), ..work };
-            let outcome =
-                open(index, work).and_then(|study| if gather_only { study.compare(true) } else { study.complete() });
-            let (result, error) = match outcome.and_then(super::Completion::or_failure) {
-                Ok(account) => (result_of(&account), None),
+            let outcome = open(index, work)
+                .and_then(|study| if gather_only { compare::compare(&study, true) } else { compare::complete(&study) });
+            let (result, error) = match outcome.and_then(Completion::or_failure) {
+                Ok(done) => (Some(result_of(&done.summary)), None),
                 // A full disk would fail every cell alike.
                 Err(error @ Error::Io { .. }) => return Err(error),
                 Err(error) => (None, Some(error.to_string())),
@@ -221,10 +226,9 @@ impl Plan {
     }
 }
 
-fn result_of(account: &Account) -> Option<CellResult> {
-    let findings = account.findings.as_ref()?;
-    let reasons = findings.paper.as_ref().map_or(vec!["no_clusters".to_owned()], |paper| {
+fn result_of(summary: &Summary) -> CellResult {
+    let reasons = summary.paper.as_ref().map_or(vec!["no_clusters".to_owned()], |paper| {
         paper.audit.verdict.reasons.iter().map(|reason| doubts::of_reason(reason).code.to_owned()).collect()
     });
-    Some(CellResult::of(findings, account.advisor.settings.sgd.seeds.len(), reasons, account.reason()))
+    CellResult::of(summary, reasons, report::tempered_reason(summary))
 }

@@ -1,11 +1,12 @@
 //! The way back from asking a run for too much.
 
-use super::Study;
-use super::stages::{self, SOLUTIONS, TRAIN, train};
+use super::stages::train;
+use super::study::Study;
 use crate::error::{Result, require};
 use crate::seeds::Seeds;
 use crate::store::chunks::ChunkDir;
 use crate::store::origin;
+use crate::store::solutions;
 
 /// What is to be kept. With neither seeds nor epochs, that is the training that has finished.
 #[cfg_attr(feature = "cli", derive(clap::Args))]
@@ -28,83 +29,69 @@ struct Length {
     dir: ChunkDir,
 }
 
-impl Study<'_> {
-    /// Narrows the run's seeds and epochs. Returns how many stored solutions are now left out.
-    pub fn trim(&mut self, trim: &Trim) -> Result<usize> {
-        let length = |dir: ChunkDir| {
-            let epochs =
-                if self.run.is_imported() { self.run.settings.sgd.epochs } else { origin::epochs(&dir.origin) };
-            Ok(Length { epochs, seeds: dir.ids()?.items.into_keys().collect(), dir })
-        };
-        let lengths: Vec<Length> = train::family(&self.run)?.into_iter().map(length).collect::<Result<_>>()?;
-        let (seeds, epochs) = self.narrowed(trim, &lengths)?;
-        let left_out =
-            |length: &Length| length.seeds.iter().filter(|&&seed| length.epochs > epochs || !seeds.has(seed)).count();
-        let count = lengths.iter().map(left_out).sum();
+/// Narrows the run's seeds and epochs. Returns how many stored solutions are now left out.
+pub fn trim(study: &mut Study, trim: &Trim) -> Result<usize> {
+    let length = |dir: ChunkDir| {
+        let epochs = if study.run.is_imported() { study.run.settings.sgd.epochs } else { origin::epochs(&dir.origin) };
+        Ok(Length { epochs, seeds: dir.ids()?.items.into_keys().collect(), dir })
+    };
+    let lengths: Vec<Length> = solutions::family(&study.run)?.into_iter().map(length).collect::<Result<_>>()?;
+    let (seeds, epochs) = narrowed(study, trim, &lengths)?;
+    let left_out =
+        |length: &Length| length.seeds.iter().filter(|&&seed| length.epochs > epochs || !seeds.has(seed)).count();
+    let count = lengths.iter().map(left_out).sum();
 
-        let folder = self.run.folder.clone();
-        let lock = folder.lock()?;
-        if lock.is_busy()? || folder.settings()? != self.run.saved {
-            return Err(super::commit::in_use(&folder, "the seeds and epochs that it has"));
-        }
-        let contents = &mut self.run.contents;
-        contents.hide(lengths.iter().flat_map(|length| length.seeds.iter().copied()).filter(|&seed| !seeds.has(seed)));
-        contents.hidden_epochs = lengths.iter().map(|length| length.epochs).filter(|&longer| longer > epochs).collect();
-        (self.run.settings.sgd.seeds, self.run.settings.sgd.epochs) = (seeds.clone(), epochs);
-        self.commit_under(&lock)?;
-        if trim.delete {
-            lengths
-                .iter()
-                .try_for_each(|length| self.delete(&length.dir, |seed| length.epochs <= epochs && seeds.has(seed)))?;
-            (self.run.contents.hidden_seeds, self.run.contents.hidden_epochs) = (None, Vec::new());
-            self.run.save(&lock, &self.run.settings)?;
-        }
-        Ok(count)
+    let folder = study.run.folder.clone();
+    let lock = folder.lock()?;
+    if lock.is_busy()? || folder.settings()? != study.run.saved {
+        return Err(super::sharing::in_use(&folder, "the seeds and epochs that it has"));
     }
-
-    /// `lengths` are the longest first.
-    fn narrowed(&self, trim: &Trim, lengths: &[Length]) -> Result<(Seeds, usize)> {
-        let (now, name) = (&self.run.settings.sgd, self.run.path().display());
-        let among = |seeds: &Seeds| now.seeds.iter().copied().filter(|&seed| seeds.has(seed)).collect::<Seeds>();
-        if trim.seeds.is_none() && trim.epochs.is_none() {
-            let finished = lengths.iter().rev().filter(|length| length.epochs <= now.epochs);
-            let fullest =
-                finished.map(|length| (among(&length.seeds), length.epochs)).max_by_key(|(seeds, _)| seeds.len());
-            let fullest = fullest.filter(|(seeds, _)| !seeds.is_empty());
-            return fullest.ok_or_else(|| {
-                crate::error::input!("{name} has no finished training; say what to keep with --seeds or --epochs")
-            });
+    let contents = &mut study.run.contents;
+    contents.hide(lengths.iter().flat_map(|length| length.seeds.iter().copied()).filter(|&seed| !seeds.has(seed)));
+    contents.hidden_epochs = lengths.iter().map(|length| length.epochs).filter(|&longer| longer > epochs).collect();
+    (study.run.settings.sgd.seeds, study.run.settings.sgd.epochs) = (seeds.clone(), epochs);
+    study.commit_under(&lock)?;
+    if trim.delete {
+        for length in &lengths {
+            let kept = |seed| length.epochs <= epochs && seeds.has(seed);
+            train::forget(&study.run, &length.dir, kept)?;
+            length.dir.retain(kept)?;
         }
-        let (seeds, epochs) = (
-            trim.seeds.as_ref().map_or(now.seeds.clone(), among),
-            trim.epochs.map_or(now.epochs, |epochs| epochs as usize),
-        );
-        require!(!seeds.is_empty(), "{name} has the seeds {}, and none of those to keep", now.seeds);
+        (study.run.contents.hidden_seeds, study.run.contents.hidden_epochs) = (None, Vec::new());
+        study.run.save(&lock, &study.run.settings)?;
+    }
+    Ok(count)
+}
+
+/// `lengths` are the longest first.
+fn narrowed(study: &Study, trim: &Trim, lengths: &[Length]) -> Result<(Seeds, usize)> {
+    let (now, name) = (&study.run.settings.sgd, study.run.path().display());
+    let among = |seeds: &Seeds| now.seeds.iter().copied().filter(|&seed| seeds.has(seed)).collect::<Seeds>();
+    if trim.seeds.is_none() && trim.epochs.is_none() {
+        let finished = lengths.iter().rev().filter(|length| length.epochs <= now.epochs);
+        let fullest = finished.map(|length| (among(&length.seeds), length.epochs)).max_by_key(|(seeds, _)| seeds.len());
+        let fullest = fullest.filter(|(seeds, _)| !seeds.is_empty());
+        return fullest.ok_or_else(|| {
+            crate::error::input!("{name} has no finished training; say what to keep with --seeds or --epochs")
+        });
+    }
+    let (seeds, epochs) = (
+        trim.seeds.as_ref().map_or(now.seeds.clone(), among),
+        trim.epochs.map_or(now.epochs, |epochs| epochs as usize),
+    );
+    require!(!seeds.is_empty(), "{name} has the seeds {}, and none of those to keep", now.seeds);
+    require!(
+        epochs <= now.epochs,
+        "{name} has {} epochs, and `trim` only goes back; use `train --epochs {epochs}`",
+        now.epochs
+    );
+    // Training cannot be undone. Only one that never finished may be given up whole.
+    if let Some(shortest) = lengths.last().filter(|shortest| shortest.epochs > epochs) {
         require!(
-            epochs <= now.epochs,
-            "{name} has {} epochs, and `trim` only goes back; use `train --epochs {epochs}`",
-            now.epochs
+            lengths.len() == 1 && !seeds.iter().all(|&seed| shortest.seeds.has(seed)),
+            "{name} can give back {} epochs at the least, not {epochs}; train those in a new folder",
+            shortest.epochs
         );
-        // Training cannot be undone. Only one that never finished may be given up whole.
-        if let Some(shortest) = lengths.last().filter(|shortest| shortest.epochs > epochs) {
-            require!(
-                lengths.len() == 1 && !seeds.iter().all(|&seed| shortest.seeds.has(seed)),
-                "{name} can give back {} epochs at the least, not {epochs}; train those in a new folder",
-                shortest.epochs
-            );
-        }
-        Ok((seeds, epochs))
     }
-
-    /// Deletes the solutions on a dir that are not `kept`, and before them what was computed for each.
-    fn delete(&self, solutions: &ChunkDir, kept: impl Fn(u64) -> bool) -> Result<()> {
-        let key = origin::key(&solutions.origin);
-        for stage in stages::ALL.iter().filter(|stage| stage.by_seed && stage.name != TRAIN.name) {
-            let dirs = ChunkDir::all(self.run.path(), stage.folder)?;
-            let mut dependent =
-                dirs.iter().filter(|dir| dir.origin.get(SOLUTIONS).is_some_and(|of| of.starts_with(&key)));
-            dependent.try_for_each(|dir| dir.retain(&kept))?;
-        }
-        solutions.retain(kept)
-    }
+    Ok((seeds, epochs))
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Work, products};
+use super::products;
+use super::work::Work;
 use crate::error::Result;
 use crate::report;
 use crate::settings::FORMAT;

@@ -3,9 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Experiment;
 use crate::doubt::Doubt;
 use crate::measure::anatomy::units;
+use crate::model::Problem;
+use crate::model::draws::Draws;
 use crate::model::network::Activation;
 use crate::stats::{Interval, column, mean, mean_of, standard_error};
 
@@ -23,20 +24,21 @@ pub struct Balance {
 
 impl Balance {
     /// For each hidden layer; empty for another activation than ReLU.
-    pub fn of(experiment: &Experiment) -> Vec<Self> {
-        let network = experiment.network;
+    pub fn of(Problem { network, prior, .. }: &Problem, own: &Draws, posterior: Option<&Draws>) -> Vec<Self> {
         if network.activation != Activation::Relu {
             return Vec::new();
         }
         let by_layer = |networks: &[&[f32]]| -> Vec<Vec<f64>> {
             let of_one = |weights: &&[f32]| {
-                units(network, weights).iter().map(|layer| mean_of(layer, |unit| unit.balance())).collect()
+                units(network, &prior.evened(weights))
+                    .iter()
+                    .map(|layer| mean_of(layer, |unit| unit.balance()))
+                    .collect()
             };
             networks.iter().map(of_one).collect()
         };
-        let solutions = by_layer(&experiment.weights());
-        let replicates = experiment.reference.iter().flat_map(|reference| &reference.posterior().particles);
-        let replicates: Vec<_> = replicates.map(|draws| by_layer(draws)).collect();
+        let solutions = by_layer(&own.networks);
+        let replicates = posterior.map_or_else(Vec::new, |draws| draws.by_group(&by_layer(&draws.networks)));
         let of_layer = |depth: usize| {
             let (own, draws) = (column(&solutions, depth), column(&replicates.concat(), depth));
             let means: Vec<f64> = replicates.iter().map(|replicate| mean(&column(replicate, depth))).collect();
@@ -45,7 +47,7 @@ impl Balance {
             let least = Interval::around(mean(&draws), standard_error(&draws));
             Self {
                 layer: depth + 1,
-                exact: (inward as f64 - outward as f64) / experiment.settings.prior.precision(),
+                exact: (inward as f64 - outward as f64) / prior.precision(),
                 sgd: mean(&own),
                 sgd_interval: Interval::of_mean(&own),
                 smc: mean(&means),

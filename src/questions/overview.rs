@@ -2,12 +2,15 @@
 
 use serde::Serialize;
 
-use super::{Experiment, Reference};
-use crate::doubt::{Doubt, Missing};
+use super::experiment::Experiment;
+use super::reference::Reference;
+use super::suspects;
+use crate::doubt::{Cause, Doubt, Missing};
 use crate::engine::{Block, LANES};
 use crate::measure::llc::{self, LlcSampler};
 use crate::measure::solution::Provenance;
-use crate::model::data::Data;
+
+use crate::model::data::{Data, TableNotes};
 use crate::model::network::squared_norm;
 use crate::settings::FORMAT;
 use crate::stats::convergence::Convergence;
@@ -24,6 +27,30 @@ pub struct Overview {
     pub llc: Option<LlcOverview>,
     pub sgld: Option<SgldOverview>,
     pub smc: Option<SmcOverview>,
+}
+
+/// The data, less its points.
+pub struct DataOverview {
+    pub features: Vec<String>,
+    /// Each as the user spells it, with its training rows.
+    pub classes: Vec<(String, usize)>,
+    pub test_rows: Option<usize>,
+    pub notes: TableNotes,
+}
+
+impl From<&Data> for DataOverview {
+    fn from(data: &Data) -> Self {
+        Self {
+            features: data.train.names.clone(),
+            classes: (0..)
+                .map(|class| data.class_name(class).to_owned())
+                .take(data.classes.len())
+                .zip(data.train.sizes())
+                .collect(),
+            test_rows: data.test.as_ref().map(|test| test.len()),
+            notes: data.notes.clone(),
+        }
+    }
 }
 
 /// Means are over the seeds that did not diverge.
@@ -74,8 +101,8 @@ impl Overview {
         Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION"),
-            n: experiment.n(),
-            parameters: experiment.network.dim(),
+            n: experiment.problem.n(),
+            parameters: experiment.problem.network.dim(),
             sgd: engine.map(|engine| SgdOverview {
                 engine,
                 seeds: solutions.len() + diverged,
@@ -87,23 +114,32 @@ impl Overview {
             llc: llcs.first().map(|_| LlcOverview {
                 sampler: settings.llc.sampler,
                 localization: settings.llc.localization,
-                nbeta: settings.llc.nbeta_for(experiment.n()),
+                nbeta: settings.llc.nbeta_for(experiment.problem.n()),
                 mean: mean(&values),
                 interval: Interval::of_mean(&values),
             }),
-            sgld: experiment.chains.first().map(|_| SgldOverview::of(experiment)),
+            sgld: Some(SgldOverview::of(experiment)).filter(|sgld| sgld.chains > 0),
             smc: experiment.reference.as_ref().map(SmcOverview::of),
         }
     }
 
     pub fn doubts(&self, experiment: &Experiment) -> Vec<Doubt> {
-        let mut doubts = doubts_of_data(experiment.data);
+        let mut doubts = suspects::of_data(&experiment.problem.data);
+        doubts.extend(suspects::class_order(experiment));
         if let Some(SgdOverview { seeds, diverged: count @ 1.., .. }) = self.sgd {
-            doubts.push(Doubt::SeedsDiverged { count, of: seeds });
+            doubts.push(Doubt::SeedsDiverged {
+                count,
+                of: seeds,
+                cause: suspects::cause(experiment.settings, experiment.provenance, Cause::Rate),
+            });
         }
         // Too high a rate often kills every unit, which leaves the weights finite.
         if let count @ 1.. = experiment.at_chance() {
-            doubts.push(Doubt::SeedsAtChance { count, of: experiment.solutions.len() });
+            doubts.push(Doubt::SeedsAtChance {
+                count,
+                of: experiment.solutions.len(),
+                cause: suspects::cause(experiment.settings, experiment.provenance, Cause::Epochs),
+            });
         }
         if let Some(SgldOverview { chains: of, diverged: chains @ 1.., .. }) = self.sgld {
             doubts.push(Doubt::SgldDiverged { chains, of });
@@ -117,45 +153,17 @@ impl Overview {
     }
 }
 
-/// What can be doubted before any work.
-pub fn doubts_of_data(data: &Data) -> Vec<Doubt> {
-    let (train, notes) = (&data.train, &data.notes);
-    // The starting weights, the rate and the prior all assume features of about unit size.
-    let far = |&(mean, deviation): &(f64, f64)| mean.hypot(deviation) > 5.0 || (deviation > 0.0 && deviation < 0.1);
-    let farthest = train
-        .names
-        .iter()
-        .zip(train.scales())
-        .filter(|(_, scale)| far(scale))
-        .max_by(|(_, a), (_, b)| a.0.hypot(a.1).total_cmp(&b.0.hypot(b.1)));
-    let lone = train.sizes().iter().position(|&size| size == 1).filter(|_| train.classes > 2);
-    let doubts = [
-        farthest.map(|(name, (mean, deviation))| Doubt::FeatureScale { feature: name.clone(), mean, deviation }),
-        (!notes.counters.is_empty()).then(|| Doubt::RowCounter(notes.counters.clone())),
-        notes
-            .likelier_label
-            .clone()
-            .zip(notes.label.clone())
-            .map(|(likelier, taken)| Doubt::LikelierLabel { taken, likelier }),
-        lone.map(|class| Doubt::LoneClass(data.classes[class].clone())),
-    ];
-    doubts.into_iter().flatten().collect()
-}
-
 /// Chains whose step is too long settle, and pass every test of mixing, at a loss that the posterior does not have.
 pub fn overheating(experiment: &Experiment) -> Option<Doubt> {
-    let sound: Vec<_> = experiment.chains.iter().filter(|chain| !chain.diverged()).collect();
-    let losses: Vec<Vec<f64>> = sound.iter().map(|chain| chain.losses.clone()).collect();
-    let loss = mean(&losses.concat());
-    let highest =
-        experiment.reference.as_ref().map(|reference| quantile(&reference.posterior().losses.concat(), 0.995));
+    let (losses, loss) = (experiment.sgld.by_group(&experiment.sgld.losses), mean(&experiment.sgld.losses));
+    let highest = experiment.posterior().map(|draws| quantile(&draws.losses, 0.995));
     if highest.is_some_and(|highest| loss <= highest) {
         return None;
     }
     // Chains that are still coming down from a poor start are not overheated.
-    let starts: Vec<&[f32]> = sound.iter().map(|chain| &chain.start[..]).collect();
+    let starts: Vec<&[f32]> = experiment.chains.iter().map(|chain| &chain.start[..]).collect();
     let at_start = starts.chunks(LANES).flat_map(|block| experiment.engine.loss(&Block::of(block)));
-    let ceiling = 2.0 * at_start.fold(experiment.data.train.entropy(), f64::max);
+    let ceiling = 2.0 * at_start.fold(experiment.problem.data.train.entropy(), f64::max);
     let settled = || highest.is_some() && Convergence::of(&losses).r_hat < 1.1;
     (loss > ceiling || settled()).then_some(Doubt::SgldOverheated { loss, expected: highest.unwrap_or(ceiling) })
 }
@@ -163,12 +171,13 @@ pub fn overheating(experiment: &Experiment) -> Option<Doubt> {
 /// What a comparison has to do without.
 pub fn omissions(experiment: &Experiment) -> Vec<Doubt> {
     let omissions = [
+        (experiment.solutions.len() + experiment.diverged == 0, Doubt::StageMissing(Missing::Solutions)),
         (experiment.llcs.is_empty(), Doubt::StageMissing(Missing::Llc)),
-        (experiment.chains.is_empty(), Doubt::StageMissing(Missing::Sgld)),
+        (experiment.chains.len() + experiment.diverged_chains == 0, Doubt::StageMissing(Missing::Sgld)),
         (experiment.reference.is_none(), Doubt::StageMissing(Missing::Smc)),
         (
             experiment.reference.as_ref().is_some_and(|reference| {
-                experiment.settings.smc.coldest > reference.rungs().last().map(|rung| rung.nbeta)
+                experiment.settings.smc.coldest > reference.rungs.last().map(|rung| rung.nbeta)
             }),
             Doubt::StageMissing(Missing::Colder),
         ),
@@ -179,28 +188,27 @@ pub fn omissions(experiment: &Experiment) -> Vec<Doubt> {
 
 impl SgldOverview {
     fn of(experiment: &Experiment) -> Self {
-        let losses: Vec<Vec<f64>> =
-            experiment.chains.iter().filter(|chain| !chain.diverged()).map(|chain| chain.losses.clone()).collect();
-        let (chains, mut loss) = (experiment.chains.len(), Convergence::of(&losses));
-        loss.converged &= losses.len() == chains && overheating(experiment).is_none();
-        Self { chains, diverged: chains - losses.len(), mean_loss: mean(&losses.concat()), loss }
+        let (draws, diverged) = (&experiment.sgld, experiment.diverged_chains);
+        let mut loss = Convergence::of(&draws.by_group(&draws.losses));
+        loss.converged &= diverged == 0 && overheating(experiment).is_none();
+        Self { chains: draws.groups() + diverged, diverged, mean_loss: mean(&draws.losses), loss }
     }
 }
 
 impl SmcOverview {
     fn of(reference: &Reference) -> Self {
-        let (replicates, posterior) = (&reference.replicates, reference.posterior());
+        let (replicates, posterior) = (&reference.replicates, &reference.posterior().draws);
         let evidences: Vec<f64> = replicates.iter().map(|replicate| replicate.log_evidence).collect();
-        let losses: Vec<f64> = posterior.losses.iter().map(|losses| mean(losses)).collect();
+        let losses: Vec<f64> = posterior.by_group(&posterior.losses).iter().map(|losses| mean(losses)).collect();
         Self {
             replicates: replicates.len(),
-            particles: posterior.losses[0].len(),
+            particles: reference.particles(),
             stages: mean_of(replicates, |replicate| replicate.stages as f64),
             log_evidence: log_sum_exp(&evidences) - libm::log(evidences.len() as f64),
             log_evidence_se: standard_error(&evidences),
             mean_loss: mean(&losses),
             mean_loss_se: standard_error(&losses),
-            mean_squared_norm: mean_of(posterior.particles.iter().flatten(), |weights| squared_norm(weights)),
+            mean_squared_norm: mean_of(&posterior.networks, |weights| squared_norm(weights)),
         }
     }
 }

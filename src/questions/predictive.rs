@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Experiment;
 use crate::measure::prediction::Ensemble;
+use crate::model::Problem;
 use crate::model::data::Dataset;
+use crate::model::draws::Draws;
 use crate::random::Key;
 use crate::stats::interval::Z;
 use crate::stats::{Interval, extent, mean, mean_of};
@@ -62,34 +63,28 @@ pub struct Maps {
 }
 
 impl Predictive {
-    /// `None` without solutions or without SMC.
-    pub fn of(experiment: &Experiment) -> Option<Self> {
-        let posterior = experiment.reference.as_ref().filter(|_| !experiment.solutions.is_empty())?.posterior();
-        let samples = [experiment.weights(), posterior.particles.concat()];
-        let points =
-            experiment.data.test.as_ref().unwrap_or(&experiment.data.train).sample("scored points", MOST_POINTS);
+    /// At least one draw of each.
+    pub fn of(problem: &Problem, own: &Draws, posterior: &Draws) -> Self {
+        let samples = [&own.networks[..], &posterior.networks];
+        let points = problem.data.test.as_ref().unwrap_or(&problem.data.train).sample("scored points", MOST_POINTS);
         let columns = points.columns();
-        let of = |networks: &[&[f32]]| Ensemble::of(experiment.network, networks, &columns);
-        let [sgd, smc] = samples.each_ref().map(|networks| of(networks));
-        let (first, second) = posterior.particles.split_at(posterior.particles.len() / 2);
+        let of = |networks: &[&[f32]]| Ensemble::of(&problem.network, networks, &columns);
+        let [sgd, smc] = samples.map(of);
+
         let agreement = mean_of(0..points.len(), |point| f64::from(sgd.choice(point) == smc.choice(point)));
         let distances = sgd.distances(&smc);
-        Some(Self {
-            held_out: experiment.data.test.is_some(),
+        Self {
+            held_out: problem.data.test.is_some(),
             points: points.len(),
             agreement,
             agreement_interval: Interval::of_share(agreement, points.len() as f64, Z),
             tv: mean(&distances),
             tv_interval: Interval::of_mean(&distances).clamp(0.0, 1.0),
-            tv_floor: if first.is_empty() {
-                f64::NAN
-            } else {
-                mean(&of(&first.concat()).distances(&of(&second.concat())))
-            },
+            tv_floor: posterior.halves().map_or(f64::NAN, |[first, second]| mean(&of(first).distances(&of(second)))),
             sgd: Scores::of(&sgd, &points),
             smc: Scores::of(&smc, &points),
-            maps: Maps::of(experiment, &samples),
-        })
+            maps: Maps::of(problem, samples),
+        }
     }
 }
 
@@ -116,8 +111,8 @@ impl Scores {
 }
 
 impl Maps {
-    fn of(experiment: &Experiment, samples: &[Vec<&[f32]>; 2]) -> Option<Self> {
-        let train = &experiment.data.train;
+    fn of(problem: &Problem, samples: [&[&[f32]]; 2]) -> Option<Self> {
+        let train = &problem.data.train;
         let axes: [String; 2] = train.names.clone().try_into().ok()?;
         let edges = [0, 1].map(|axis| {
             let found = extent(train.features.column(axis).iter().map(|&x| f64::from(x)));
@@ -132,9 +127,9 @@ impl Maps {
             .map(|cell| middle(0, cell % GRID))
             .chain(cells.clone().map(|cell| middle(1, cell / GRID)))
             .collect();
-        let ensembles = samples.each_ref().map(|networks| {
+        let ensembles = samples.map(|networks| {
             let chosen = Key::new("mapped").stream().subset(networks.len(), MOST_MAPPED);
-            Ensemble::of(experiment.network, &chosen.iter().map(|&one| networks[one]).collect::<Vec<_>>(), &columns)
+            Ensemble::of(&problem.network, &chosen.iter().map(|&one| networks[one]).collect::<Vec<_>>(), &columns)
         });
         let shown = |cell| if ensembles[1].mean.len() == 2 { 1 } else { ensembles[1].choice(cell) };
         Some(Self {

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Experiment;
-use crate::engine::probabilities;
+use crate::engine::predictions;
 use crate::measure::anatomy::{Unit, units};
+use crate::model::Problem;
 use crate::model::network::{Activation, Network};
+use crate::model::prior::Prior;
 
 /// `function` has about this many coordinates, and `weights` at most about as many.
 const COORDINATES: usize = 128;
@@ -26,23 +27,22 @@ impl Aspect {
 
 pub struct Spaces<'a> {
     network: &'a Network,
-    /// The prior's width, which is the unit of a weight.
-    sigma: f64,
+    /// Its σ is the unit of a weight.
+    prior: &'a Prior,
     /// As `[feature][point]`.
     columns: Vec<f32>,
 }
 
 impl<'a> Spaces<'a> {
-    pub fn of(experiment: &Experiment<'a>) -> Self {
-        let points = (COORDINATES / experiment.network.outputs()).max(16);
-        let columns = experiment.data.train.sample("spaces", points).columns();
-        Self { network: experiment.network, sigma: experiment.settings.prior.sigma, columns }
+    pub fn of(Problem { network, prior, data }: &'a Problem) -> Self {
+        let points = (COORDINATES / network.likelihood.outputs()).max(16);
+        Self { network, prior, columns: data.train.sample("spaces", points).columns() }
     }
 
     pub fn coordinates(&self, aspect: Aspect, weights: &[f32]) -> Vec<f32> {
         match aspect {
-            Aspect::Weights => self.of_weights(weights),
-            Aspect::Function => probabilities(self.network, weights, &self.columns),
+            Aspect::Weights => self.of_weights(&self.prior.evened(weights)),
+            Aspect::Function => predictions(self.network, weights, &self.columns),
         }
     }
 
@@ -65,9 +65,8 @@ impl<'a> Spaces<'a> {
             let count = sorted.len().min(COORDINATES / TRAITS.len() / layers.len());
             values.extend((0..count).map(|i| sorted[(2 * i + 1) * sorted.len() / (2 * count)]));
         }
-        let head = self.network.layers()[layers.len()];
-        values.extend(weights[head.biases()].iter().map(|&bias| f64::from(bias)));
+        values.extend(weights[self.network.head().biases()].iter().map(|&bias| f64::from(bias)));
         // Large values are drawn in, so that a few wild networks cannot take over the projection.
-        values.into_iter().map(|value| value / self.sigma).map(|x| (x / (1.0 + x.abs() / 4.0)) as f32).collect()
+        values.into_iter().map(|value| value / self.prior.scale).map(|x| (x / (1.0 + x.abs() / 4.0)) as f32).collect()
     }
 }

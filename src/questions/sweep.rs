@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::Findings;
 use super::direct::{Answer, Finding};
+use super::summary::Summary;
 use crate::questions::paper::ClusterRow;
 use crate::questions::paper::verdict::Outcome;
 use crate::stats::Interval;
@@ -61,8 +61,8 @@ pub struct CellResult {
 
 impl CellResult {
     /// `reasons` are the codes of the verdict's.
-    pub fn of(findings: &Findings, seeds: usize, reasons: Vec<String>, reason: String) -> Self {
-        let (paper, unknown) = (findings.paper.as_ref(), (f64::NAN, Interval::UNDEFINED));
+    pub fn of(summary: &Summary, reasons: Vec<String>, reason: String) -> Self {
+        let (paper, unknown) = (summary.paper.as_ref(), (f64::NAN, Interval::UNDEFINED));
         let audit = paper.map(|paper| &paper.audit);
         let kl = |candidate: Option<Candidate>| {
             paper
@@ -73,11 +73,10 @@ impl CellResult {
         let pooled =
             |value: fn(&ClusterRow) -> f64| paper.map_or(f64::NAN, |paper| paper.pooled(|c| value(&paper.clusters[c])));
         let ladder = paper.and_then(|paper| paper.tempered_posterior.as_ref());
-        let (direct, twins) = (findings.analysis.direct.as_ref(), findings.analysis.twins.reshuffled.as_ref().ok());
+        let (direct, twins) = (summary.direct(), summary.twins().and_then(|twins| twins.reshuffled.as_ref().ok()));
         let answer = |finding: Option<&Finding>| {
-            finding.map_or((Answer::Undecided, unknown), |found| {
-                (found.answer, (found.trial.tv(), found.trial.interval()))
-            })
+            finding
+                .map_or((Answer::Undecided, unknown), |found| (found.answer, (found.test.tv(), found.test.interval())))
         };
         let ((posterior, posterior_tv), (tempered, tv)) =
             (answer(direct.map(|direct| &direct.posterior)), answer(direct.map(|direct| &direct.tempered)));
@@ -93,17 +92,17 @@ impl CellResult {
             memory_function: twins.map_or(unknown, |twins| (twins.memory.function, twins.memory.function_interval)),
             same_cluster: twins.map_or(unknown, |twins| (twins.same_cluster, twins.same_cluster_interval)),
             reason,
-            seeds,
+            seeds: summary.overview.sgd.as_ref().map_or(0, |sgd| sgd.seeds),
             xi: paper.map_or(unknown, |paper| paper.xi.in_use()),
             alpha: pooled(|cluster| cluster.alpha),
             llc: pooled(|cluster| cluster.llc),
-            inverse_d: findings.analysis.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d),
+            inverse_d: summary.diffusion().map_or(f64::NAN, |diffusion| diffusion.inverse_d),
             nbeta: ladder.map_or(unknown, |ladder| (ladder.nbeta, ladder.nbeta_interval)),
             kl_untempered: kl(Some(Candidate::Sgd)),
             kl_tempered: kl(audit.map(|audit| audit.verdict.rule.into())),
             kl_control: kl(Some(Candidate::Reweighted)),
             coverage: audit.and_then(|audit| audit.coverage.as_ref()).map_or(f64::NAN, |overlap| overlap.coverage),
-            split_half_ari: findings.analysis.clusters.as_ref().map_or(f64::NAN, |grouped| grouped.stability()),
+            split_half_ari: summary.clustered().map_or(f64::NAN, |(grouped, _)| grouped.stability()),
             beats_control: audit.and_then(|audit| audit.holdout.as_ref()).map(|holdout| holdout.beats_control),
             verdict: audit.map_or(Outcome::CannotTell, |audit| audit.verdict.outcome),
             reasons,

@@ -86,7 +86,7 @@ impl Twins {
             () if experiment.settings.twins.seeds == 0 => Some(Absence::NoneAsked),
             () => experiment.twins.is_empty().then_some(Absence::NotRun),
         };
-        let noisy = noiseless_steps(sgd, experiment.n()).is_none().then_some(if sgd.is_plain() {
+        let noisy = noiseless_steps(sgd, experiment.problem.n()).is_none().then_some(if sgd.is_plain() {
             Absence::TooCostly
         } else {
             Absence::NotPlainSgd
@@ -107,7 +107,8 @@ impl TwinAgreement {
         clustered: Option<&Clustered>,
         path: fn(&Pair) -> &Vec<f32>,
     ) -> Result<Self, Absence> {
-        let (sgd, dim, spaces) = (&experiment.settings.sgd, experiment.network.dim(), Spaces::of(experiment));
+        let (sgd, dim, spaces) =
+            (&experiment.settings.sgd, experiment.problem.network.dim(), Spaces::of(experiment.problem));
         let mut pairs: Vec<[Vec<&[f32]>; 2]> = Vec::new();
         for (seed, twin) in experiment.twins.iter().map(|&(seed, pair)| (seed, path(pair))) {
             if let Ok(place) = experiment.solutions.binary_search_by_key(&seed, |solution| solution.seed())

@@ -2,6 +2,7 @@
 //!
 //! Each only ever asks for more of something, or for a new folder, so that following one never leads back.
 
+use crate::doubt::Cause;
 use crate::settings::{Change, Settings};
 use crate::text::shell_word;
 
@@ -19,6 +20,8 @@ pub struct Advisor {
     /// As it is to be typed.
     folder: String,
     pub settings: Settings,
+    /// The training points.
+    pub n: usize,
     /// How many seeds did not diverge.
     pub solutions: usize,
     pub imported: bool,
@@ -34,11 +37,17 @@ impl Advisor {
         Self {
             folder: ".".to_owned(),
             settings: settings.clone(),
+            n: 0,
             solutions: 0,
             imported: false,
             candle: false,
             room: f64::INFINITY,
         }
+    }
+
+    /// The same run, as seen from its own folder.
+    pub fn inside(&self) -> Self {
+        self.at(".".as_ref())
     }
 
     /// The same run, as seen from where the command was given.
@@ -108,13 +117,23 @@ impl Advisor {
             value.chars().filter(|&letter| letter.is_alphanumeric() || ".-".contains(letter)).take(24).collect();
         let name = format!("{}-{plain}", key.rsplit('.').next()?);
         let folder = if self.folder == "." { format!("../{name}") } else { format!("{}-{name}", self.folder) };
-        let config = ["--config".to_owned(), format!("{}/config.toml", self.folder)];
-        Some(self.line(&folder, "study", [&config[..], &self.flags(&[(key, value)])?].concat()))
-            .filter(|_| !self.imported)
+        let source = self.imported.then(|| self.folder.clone());
+        let flags = source
+            .into_iter()
+            .chain(["--config".to_owned(), format!("{}/config.toml", self.folder)])
+            .chain(self.flags(&[(key, value)])?);
+        Some(self.line(&folder, if self.imported { "import" } else { "study" }, flags.collect()))
     }
 
-    /// A rate for seeds that diverged.
-    pub fn lower_rate(&self) -> String {
-        format!("{:.0e}", (self.settings.sgd.lr / 10.0).min(0.1))
+    /// The setting that has spoilt training, and a value that would not.
+    pub fn gentler(&self, cause: Cause) -> Option<(&'static str, String)> {
+        let (sgd, size) = (&self.settings.sgd, |value: f64| format!("{value:.0e}"));
+        match cause {
+            Cause::Rate => Some(("sgd.lr", size((sgd.lr / 10.0).min(0.1)))),
+            Cause::InitScale => Some(("network.init_scale", "1".to_owned())),
+            Cause::Temperature => Some(("sgd.temperature", size((1.0 / self.n as f64).min(0.01)))),
+            Cause::WeightDecay => Some(("sgd.weight_decay", size((1.0 / self.n as f64).min(0.01)))),
+            Cause::Epochs | Cause::Elsewhere => None,
+        }
     }
 }

@@ -3,12 +3,13 @@
 use super::Warning;
 use super::advice::{Advisor, MORE};
 use crate::cluster::{self, Obstacle};
-use crate::doubt::{Doubt, Missing};
+use crate::doubt::{Cause, Doubt, Missing};
+use crate::input::DataSettings;
 use crate::measure::llc::{self, LlcEstimate};
 use crate::questions::paper::audit::Identification;
 use crate::questions::paper::verdict::{AGREEMENT, Outcome, Reason};
 use crate::stats::Interval;
-use crate::text::{name_of, number, percent};
+use crate::text::{listed, name_of, number, percent};
 
 /// What is said of a doubt, or of one of the verdict's reasons.
 pub struct Words {
@@ -32,6 +33,43 @@ impl Words {
 
 fn names(clusters: &[usize]) -> String {
     clusters.iter().map(|&c| cluster::name(c)).collect::<Vec<_>>().join(", ")
+}
+
+fn blame(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Rate => "Try a lower sgd.lr",
+        Cause::Epochs => "Too short a training teaches nothing",
+        Cause::InitScale => "network.init_scale is far from 1, and is the likely cause",
+        Cause::Temperature => "At this sgd.temperature the noise drowns the gradient",
+        Cause::WeightDecay => "At this sgd.weight_decay the decay drowns the gradient",
+        Cause::Elsewhere => {
+            "Check that the data, its scaling and network.activation are those that the networks were trained with"
+        }
+    }
+}
+
+pub fn all_diverged(seeds: usize, cause: Cause, advisor: &Advisor) -> String {
+    let doubt = Doubt::SeedsDiverged { count: seeds, of: seeds, cause };
+    format!(
+        "all {seeds} seeds diverged at sgd.lr = {:?}. {}",
+        advisor.settings.sgd.lr,
+        of_doubt(&doubt).advice(remedy(&doubt, advisor))
+    )
+}
+
+/// The networks of the prior have enormous losses, since the features or the prior's σ are enormous.
+pub fn stalled(error: crate::Error, advisor: &Advisor) -> String {
+    let is_raw = advisor.settings.data.file().is_some() && !advisor.settings.data.standardize;
+    let command = if is_raw {
+        advisor.anew("data.standardize", "true".to_owned())
+    } else {
+        advisor.with(&[("prior.sigma", "1".to_owned())])
+    };
+    format!(
+        "{error}. {}: `{}`",
+        if is_raw { "Standardise the features" } else { "Lower prior.sigma" },
+        command.unwrap_or_default()
+    )
 }
 
 pub fn of_doubt(doubt: &Doubt) -> Words {
@@ -66,15 +104,55 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             format!("The class `{class}` has a single row."),
             "If it is a slip of the pen, mend the table and use a new folder",
         ),
-        SeedsDiverged { count, of } => words(
+        MergedLabels(merged) => words(
+            "merged_labels",
+            format!(
+                "Labels that differ only in spelling were merged: `{}`.",
+                merged
+                    .iter()
+                    .filter(|spellings| spellings.len() > 1)
+                    .map(|spellings| spellings.join("` with `"))
+                    .collect::<Vec<_>>()
+                    .join("`; `")
+            ),
+            "If they are different classes, list them in data.classes in a new folder",
+        ),
+        ClassOrder { classes, accuracy: [given, better] } => words(
+            "class_order",
+            format!(
+                "The networks' accuracy is {}, but {} if their classes are in the order {}.",
+                percent(*given),
+                percent(*better),
+                classes.join(", ")
+            ),
+            "If they were trained with that order, set data.classes in a new folder",
+        ),
+        ColumnsByPosition([theirs, ours]) => words(
+            "columns_by_position",
+            format!(
+                "The columns {} are not named as the run's, and were taken in order for {}.",
+                listed(theirs),
+                listed(ours)
+            ),
+            "If that is right, --by-position says so",
+        ),
+        Overflow(rows) => words(
+            "overflow",
+            format!(
+                "The networks overflow at these rows of points, whose predictions are left empty: {}.",
+                listed(rows)
+            ),
+            "Look there for a value far outside the data",
+        ),
+        SeedsDiverged { count, of, cause } => words(
             "seeds_diverged",
             format!("{count} of {of} seeds diverged and are left out of every result."),
-            "Try a lower sgd.lr",
+            blame(*cause),
         ),
-        SeedsAtChance { count, of } => words(
+        SeedsAtChance { count, of, cause } => words(
             "seeds_at_chance",
             format!("{count} of {of} solutions predict no better than the classes' shares alone, and are kept."),
-            "Too high a rate kills units, and too short a training teaches nothing",
+            blame(*cause),
         ),
         Imported => words(
             "imported",
@@ -83,6 +161,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
         ),
         StageMissing(stage) => {
             let what = match stage {
+                Missing::Solutions => "set of solutions",
                 Missing::Llc => "LLC",
                 Missing::Sgld => "SGLD posterior",
                 Missing::Smc => "SMC posterior",
@@ -207,7 +286,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             "There are too few seeds to fit β on one half and score it on the other.",
             "More solutions would help",
         ),
-        NoClusters(obstacle) => {
+        NoClusters(obstacle, cause) => {
             let (why, advice) = match obstacle {
                 Obstacle::FewSolutions { distinct, k } => (
                     format!("cluster.k = {k} is more than the {distinct} distinct solutions"),
@@ -217,7 +296,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
                     (format!("the solutions are too alike to fill {k} clusters"), "No setting will part them")
                 }
                 Obstacle::HugeWeights => {
-                    ("the weights are so large that training has all but diverged".to_owned(), "Try a lower sgd.lr")
+                    ("the weights are so large that training has all but diverged".to_owned(), blame(*cause))
                 }
             };
             words("no_clusters", format!("There are no clusters, and so no comparison of their masses: {why}."), advice)
@@ -333,18 +412,22 @@ pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
     use Doubt::*;
     let (llc, smc) = (&advisor.settings.llc, advisor.settings.smc);
     let tenth = |key, step: f64| advisor.with(&[(key, format!("{:.1e}", step / 10.0))]);
+    let with_classes = |names: &[String]| advisor.anew("data.classes", names.join(",") /* CV */);
     let times = |count: usize| (MORE * count).to_string();
     match doubt {
         FeatureScale { .. } => advisor.anew("data.standardize", "true".to_owned()),
-        RowCounter(columns) => advisor.anew(
+        MergedLabels(spellings) if !advisor.imported => with_classes(&spellings.concat()),
+        ClassOrder { classes, .. } => with_classes(classes),
+        RowCounter(columns) if !advisor.imported => advisor.anew(
             "data.drop",
             advisor.settings.data.dropped().chain(columns.iter().map(String::as_str)).collect::<Vec<_>>().join(","),
         ),
         LikelierLabel { likelier, .. } => advisor.anew("data.label", likelier.clone()),
-        SeedsDiverged { count, of } if count == of => advisor.with(&[("sgd.lr", advisor.lower_rate())]),
-        SeedsDiverged { .. } | NoClusters(Obstacle::HugeWeights) => advisor.anew("sgd.lr", advisor.lower_rate()),
-        SeedsAtChance { .. } if advisor.settings.sgd.lr > 0.1 => advisor.anew("sgd.lr", advisor.lower_rate()),
-        SeedsAtChance { .. } | MassesMoving | Drifting { .. } => advisor.more_epochs(),
+        SeedsDiverged { count, of, cause } if count == of => advisor.with(&[advisor.gentler(*cause)?]),
+        SeedsAtChance { cause: Cause::Epochs, .. } | MassesMoving | Drifting { .. } => advisor.more_epochs(),
+        SeedsDiverged { cause, .. } | SeedsAtChance { cause, .. } | NoClusters(Obstacle::HugeWeights, cause) => {
+            advisor.gentler(*cause).and_then(|(key, value)| advisor.anew(key, value))
+        }
         StageMissing(_) | TwinsMissing => Some(advisor.command("study")),
         LlcDiverged { .. } | LlcTooLarge { .. } => tenth("llc.step", llc.step),
         LlcNegative { .. } => advisor.with(&[("llc.localization", (MORE as f64 * llc.localization).to_string())]),
@@ -356,7 +439,7 @@ pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
         FewSolutions(_) | BetaNotFitted | UnstableClusters { .. } | FewEffectiveSolutions { .. } => {
             advisor.more_seeds()
         }
-        NoClusters(Obstacle::FewSolutions { distinct, .. }) if *distinct == advisor.settings.sgd.seeds.len() => {
+        NoClusters(Obstacle::FewSolutions { distinct, .. }, _) if *distinct == advisor.settings.sgd.seeds.len() => {
             advisor.more_seeds()
         }
         DUndefined { .. } | InvertedWeights { .. } => advisor.with(&[("tempering.xi", "1".to_owned())]),
@@ -373,9 +456,11 @@ pub fn weight(doubt: &Doubt) -> u8 {
         | RowCounter(_)
         | LikelierLabel { .. }
         | LoneClass(_)
+        | MergedLabels(_)
+        | ClassOrder { .. }
         | SeedsAtChance { .. }
         | StageMissing(_) => 4,
-        SmcUncertain { .. } | SmcUnbalanced { .. } | NoClusters(_) => 3,
+        SmcUncertain { .. } | SmcUnbalanced { .. } | NoClusters(..) => 3,
         SgldDiverged { .. } | SgldOverheated { .. } | LlcDiverged { .. } | LlcTooLarge { .. } | LlcBiased { .. } => 2,
         LlcNegative { .. } | LlcRising { .. } => 1,
         _ => 0,

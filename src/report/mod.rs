@@ -1,21 +1,26 @@
 //! Every sentence, table and figure. Results become a page of elements, which is written as report.html or printed.
 
-mod account;
 pub mod advice;
 pub mod doubts;
 mod figures;
 pub mod history;
+mod json;
 mod latex;
+mod notes;
 mod page;
 pub mod probes;
 mod sections;
 pub mod sweep;
 mod table;
+pub mod terminal;
 mod warning;
 pub mod wells;
 
-pub use account::{Account, describe, imported};
+pub use json::json;
+pub use notes::{death, describe, imported};
 pub use page::{Element, Page};
+pub use sections::direct::tempered_reason;
+pub use sections::page;
 pub use table::Table;
 pub use warning::Warning;
 

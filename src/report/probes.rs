@@ -1,10 +1,11 @@
 //! The results of the LLC's calibration and of the lemma's test.
 
+use super::advice::{Advisor, MORE};
 use super::table::Cell::{Count, Estimate, Number, Text};
 use super::table::{Table, field};
 use super::{Element, Page};
 use crate::cluster;
-use crate::dynamics::sgd::{Sampling, SgdSettings};
+use crate::dynamics::sgd::Sampling;
 use crate::measure::calibration::{Calibration, GridPoint};
 use crate::measure::lemma::{AGREEMENT, LemmaTest};
 use crate::measure::llc::LlcSettings;
@@ -43,8 +44,10 @@ pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
     Page::new("Calibration of the LLC", elements)
 }
 
-/// `longer` is the command for a longer test.
-pub fn lemma(tests: &[Vec<LemmaTest>], settings: &SgdSettings, longer: &str) -> Page {
+/// Of so many `members` of each cluster, for so long.
+pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length: usize) -> Page {
+    let (settings, longer) =
+        (&advisor.settings.sgd, advisor.command(&format!("lemma --members {members} --length {}", MORE * length)));
     let row = |cluster: usize, test: &LemmaTest| {
         vec![
             field("cluster", "cluster", Text(cluster::name(cluster))),
@@ -82,8 +85,8 @@ pub fn lemma(tests: &[Vec<LemmaTest>], settings: &SgdSettings, longer: &str) -> 
         ))
     }));
     if settings.sampling == Sampling::Shuffle && settings.temperature == 0.0 {
-        let caveat = "D assumes batches drawn with replacement, and this run reshuffles. For the lemma's own case, train with --set sgd.sampling=replace.";
-        elements.push(Element::Text(caveat.to_owned()));
+        let command = advisor.anew("sgd.sampling", "replace".to_owned()).unwrap_or_default();
+        elements.push(Element::Text(format!("D assumes batches drawn with replacement, and this run reshuffles. For the lemma's own case, train with `{command}`.")));
     }
     Page::new("Lemma 3.3 inside a cluster", elements)
 }

@@ -4,11 +4,13 @@ pub mod convergence;
 pub mod distance;
 mod histogram;
 pub mod interval;
+mod subspace;
 
 use crate::parallel;
 use crate::random::{Key, Stream};
 pub use histogram::Histogram;
 pub use interval::Interval;
+pub use subspace::leading_subspace;
 
 pub const RESAMPLES: u64 = 1000;
 
@@ -100,6 +102,20 @@ pub fn exps(values: &[f64]) -> Vec<f64> {
 /// Kish's effective sample size (Σw)²/Σw² of importance weights given as logarithms.
 pub fn effective_size(log_weights: &[f64]) -> f64 {
     1.0 / exps(&log_normalize(log_weights.to_vec())).iter().map(|weight| weight * weight).sum::<f64>()
+}
+
+/// Systematic resampling: one uniform draw places evenly spaced pointers along the weights. Returns where they fall.
+pub fn resample(log_weights: Vec<f64>, stream: &mut Stream) -> Vec<usize> {
+    let (count, offset, weights) = (log_weights.len(), stream.uniform(), exps(&log_normalize(log_weights)));
+    let (mut source, mut passed) = (0, weights[0]);
+    let pick = |slot: usize| {
+        while passed < (slot as f64 + offset) / count as f64 && source + 1 < count {
+            source += 1;
+            passed += weights[source];
+        }
+        source
+    };
+    (0..count).map(pick).collect()
 }
 
 /// The share of `labels` that each of `0..k` has.

@@ -8,31 +8,28 @@ use serde::de::DeserializeOwned;
 
 use super::folder::{Folder, remove};
 use super::origin::{Origin, key};
-use super::seal;
+use super::{legacy, seal};
 use crate::error::{Error, Result};
 
-/// The first release's cache.
-const FORMER: &str = "store/comparison.toml";
-
-fn file(name: &str, extension: &str) -> String {
-    format!("store/cache/{name}.{extension}")
+fn file(name: &str) -> String {
+    format!("store/cache/{name}.postcard")
 }
 
 impl Folder {
     /// A finding that was worked out from `origin`, unless it has to be worked out again.
     pub fn recall<T: DeserializeOwned>(&self, name: &str, origin: &Origin) -> Option<T> {
-        postcard::from_bytes(&seal::read(self, &file(name, "postcard"), &key(origin))?).ok()
+        postcard::from_bytes(&seal::read(self, &file(name), &key(origin))?).ok()
     }
 
     /// Also removes what an earlier release kept in its place.
     pub fn remember(&self, name: &str, origin: &Origin, value: &impl Serialize) -> Result<()> {
         let body = postcard::to_allocvec(value).map_err(|error| Error::Failed(error.to_string()))?;
-        seal::write(self, &file(name, "postcard"), &key(origin), &body)?;
-        [FORMER, &file(name, "msgpack")].iter().try_for_each(|former| remove(&self.join(former)))
+        seal::write(self, &file(name), &key(origin), &body)?;
+        legacy::caches().try_for_each(|former| remove(&self.join(former)))
     }
 
     /// Whether anything was ever found, under any settings.
     pub fn remembers(&self) -> bool {
-        self.join("store/cache").exists() || self.join(FORMER).exists()
+        self.join("store/cache").exists() || legacy::caches().any(|former| self.join(former).exists())
     }
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::folder::{entries, remove, write_streamed};
-use super::origin::{Origin, key};
+use super::origin::{Origin, Signature, key};
 use super::tensors::{self, Reader, Rows};
 use crate::error::{Error, Result, require};
 
@@ -24,8 +24,7 @@ const ID: &str = "id";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Label {
     origin: Origin,
-    /// The engine and the stage's numerics revision, such as `simd/1`.
-    engine: String,
+    engine: Signature,
     /// Into how many shards the work was split, if it was.
     shards: Option<u64>,
 }
@@ -60,10 +59,10 @@ pub trait Stored: Sized + Send {
     fn from_record(record: &Record) -> Option<Self>;
 }
 
-/// What was read from a dir.
+/// What was read from a folder of chunks.
 pub struct Loaded<T> {
     pub items: BTreeMap<u64, T>,
-    pub engine: Option<String>,
+    pub signature: Option<Signature>,
     pub shards: Option<u64>,
 }
 
@@ -79,7 +78,7 @@ impl ChunkDir {
         Self { stage, folder: run.join("store").join(stage).join(key(&origin)), origin }
     }
 
-    /// The stage's dirs for every origin that the run has seen.
+    /// The stage's folders for every origin that the run has seen.
     pub fn all(run: &Path, stage: &'static str) -> Result<Vec<Self>> {
         let mut dirs = Vec::new();
         for folder in entries(&run.join("store").join(stage))?.iter().filter(|folder| folder.is_dir()) {
@@ -90,12 +89,12 @@ impl ChunkDir {
         Ok(dirs)
     }
 
-    /// The same dir in another run.
+    /// The same folder in another run.
     pub fn in_run(&self, run: &Path) -> Self {
         Self::new(run, self.stage, self.origin.clone())
     }
 
-    pub fn put<T: Stored>(&self, items: &[(u64, T)], engine: &str, shards: Option<u64>) -> Result<()> {
+    pub fn put<T: Stored>(&self, items: &[(u64, T)], engine: Signature, shards: Option<u64>) -> Result<()> {
         let mut tensors: BTreeMap<&str, Rows> = BTreeMap::new();
         for (id, item) in items {
             let fields = item.fields().into_iter().map(|(name, field)| match field {
@@ -109,8 +108,8 @@ impl ChunkDir {
                 tensors.entry(name).or_insert_with(new).rows.push(row);
             }
         }
-        let label = Label { origin: self.origin.clone(), engine: engine.to_owned(), shards };
-        self.write(items[0].0, tensors.into_values().collect(), &label)
+        let label = Label { origin: self.origin.clone(), engine, shards };
+        items.first().map_or(Ok(()), |first| self.write(first.0, tensors.into_values().collect(), &label))
     }
 
     fn write(&self, first: u64, tensors: Vec<Rows>, label: &Label) -> Result<()> {
@@ -132,15 +131,16 @@ impl ChunkDir {
     }
 
     fn load_as<T>(&self, wanted: impl Fn(u64) -> bool, unpack: impl Fn(&Record) -> Option<T>) -> Result<Loaded<T>> {
-        let mut loaded = Loaded { items: BTreeMap::new(), engine: None, shards: None };
+        let mut loaded = Loaded { items: BTreeMap::new(), signature: None, shards: None };
         for path in chunks(&self.folder)? {
             let (label, reader, ids) = self.checked(&path)?;
-            let engine = loaded.engine.get_or_insert_with(|| label.engine.clone());
+            let engine = *loaded.signature.get_or_insert(label.engine);
             require!(
-                *engine == label.engine,
-                "{} mixes engines {engine} and {}; delete that folder to compute it again",
+                engine == label.engine,
+                "{} mixes engines {} and {}; delete that folder to compute it again",
                 self.folder.display(),
-                label.engine
+                String::from(engine),
+                String::from(label.engine)
             );
             loaded.shards = loaded.shards.max(label.shards);
             let reader = RefCell::new(reader);
@@ -162,7 +162,7 @@ impl ChunkDir {
         Ok((label, reader, ids.ok_or_else(|| damaged(path))?))
     }
 
-    /// Copies in the chunks that the same dir has in another run, checking each.
+    /// Copies in the chunks that the same folder has in another run, checking each.
     pub fn adopt(&self, other: &Path) -> Result<()> {
         for path in chunks(&self.in_run(other).folder)? {
             let own = self.folder.join(path.file_name().unwrap_or_default());

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chunks::ChunkDir;
 use super::folder::Folder;
-use super::origin::IMPORTED;
+use super::legacy;
 use super::sheets;
 use crate::error::{Error, Result};
 use crate::measure::solution::Provenance;
@@ -19,21 +19,23 @@ pub struct Contents {
     pub hidden_seeds: Option<Seeds>,
     /// Lengths of training in the store that the run has gone back from.
     pub hidden_epochs: Vec<usize>,
+    /// What stands for imported networks in the origins of later stages. It stays as more come, so that their work does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub import_key: Option<String>,
 }
 
 impl Contents {
-    /// `solutions` are the run's dirs of solutions.
+    /// `solutions` are the run's folders of solutions.
     pub fn read(folder: &Folder, solutions: &[ChunkDir]) -> Result<Self> {
         if let Some(bytes) = folder.read(FILE) {
             let damaged =
                 |error| Error::Failed(format!("{} is damaged ({error}); delete it", folder.join(FILE).display()));
             return serde_json::from_slice(&bytes).map_err(damaged);
         }
-        // The first release kept no such file. If its chunks have gone, the table of solutions still tells.
-        let imported = solutions.iter().any(|dir| dir.origin.contains_key(IMPORTED))
-            || solutions.is_empty()
-                && folder.read(sheets::SOLUTIONS).is_some_and(|table| sheets::lists_imported(&table));
-        Ok(Self { provenance: if imported { Provenance::Imported } else { Provenance::Trained }, ..Self::default() })
+        Ok(Self {
+            provenance: if legacy::is_imported(folder, solutions) { Provenance::Imported } else { Provenance::Trained },
+            ..Self::default()
+        })
     }
 
     pub(super) fn save(&self, folder: &Folder) -> Result<()> {

@@ -28,17 +28,8 @@ pub fn table(name: &str, extension: &str) -> String {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     /// A hash of what they were made from.
-    basis: String,
-    files: BTreeSet<String>,
-}
-
-impl Group {
-    /// What the first release, which kept no list, may have written. Each list is of names parted by spaces.
-    pub fn of_format_one(basis: String, [files, plots, tables]: [&str; 3]) -> Self {
-        let plots = plots.split_whitespace().flat_map(|name| ["svg", "png"].map(|kind| plot(name, kind)));
-        let tables = tables.split_whitespace().flat_map(|name| ["csv", "tex"].map(|kind| table(name, kind)));
-        Self { basis, files: files.split_whitespace().map(str::to_owned).chain(plots).chain(tables).collect() }
-    }
+    pub(super) basis: String,
+    pub(super) files: BTreeSet<String>,
 }
 
 pub struct Derived<'a> {

@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::io::{BufWriter, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use crate::error::{Error, Result, input};
+use crate::error::{Error, Result, input, require};
 use crate::settings::{Change, Settings};
 
 const TEMPORARY: &str = ".moonbayes-tmp-";
@@ -80,6 +80,46 @@ impl Purpose {
     pub fn is_that_of(self, path: &Path) -> bool {
         path.join(self.marker()).exists()
     }
+}
+
+/// What the program writes, or may write later, in a folder of its own.
+const OWN: &str = "store plots tables logs config.toml sweep.toml wells.toml data.csv solutions.csv summary.json report.html \
+                   sweep.csv evolution.csv history.csv history.json lemma.json calibration.json .moonbayes-lock .moonbayes-busy";
+
+/// Where a path leads, though its end may not exist yet.
+pub fn resolved(path: &Path) -> PathBuf {
+    let step = |mut so_far: PathBuf, part| {
+        if part == Component::ParentDir {
+            so_far.pop();
+        } else {
+            so_far.push(part);
+        }
+        so_far.canonicalize().unwrap_or(so_far)
+    };
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components().fold(PathBuf::new(), step)
+}
+
+/// Refuses to let a user's output go where this folder, or any other of the program's, keeps its own files.
+pub fn check_free(file: &Path, folder: &Folder) -> Result<()> {
+    let real = resolved(file);
+    let is_own = |path: &Path| {
+        let is_named =
+            OWN.split_whitespace().any(|own| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(own)));
+        let is_ours = |parent| {
+            [Purpose::Run, Purpose::Sweep, Purpose::Wells]
+                .iter()
+                .any(|&purpose| purpose.is_that_of(parent) && Folder::open(parent, purpose).is_ok())
+        };
+        is_named && path.parent().is_some_and(is_ours)
+    };
+    // A run's store may be a link to another disk.
+    let is_linked = OWN.split_whitespace().any(|own| real.starts_with(resolved(&folder.join(own))));
+    require!(
+        !is_linked && !real.ancestors().any(is_own),
+        "{} is where a run keeps its own files; write to another path",
+        file.display()
+    );
+    Ok(())
 }
 
 #[derive(Clone, Debug)]

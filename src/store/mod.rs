@@ -5,6 +5,7 @@ pub mod chunks;
 mod contents;
 pub mod derived;
 pub mod folder;
+pub mod legacy;
 pub mod lock;
 pub mod origin;
 mod own_data;
@@ -12,6 +13,7 @@ mod run;
 mod seal;
 pub mod sheets;
 
+pub mod solutions;
 mod tensors;
 pub mod weights;
 

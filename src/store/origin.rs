@@ -1,8 +1,13 @@
 //! What a result was computed from, and whether two such origins can stand in one run.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
+use crate::engine::EngineKind;
 use crate::settings::Settings;
+use crate::text::name_of;
 
 /// Settings by their dotted names, and fingerprints.
 pub type Origin = BTreeMap<String, String>;
@@ -11,6 +16,10 @@ pub type Origin = BTreeMap<String, String>;
 pub const DATA: &str = "data";
 pub const EPOCHS: &str = "sgd.epochs";
 pub const IMPORTED: &str = "imported";
+/// Stated from the second on.
+pub const REVISION: &str = "revision";
+/// What a stage that is computed seed by seed was computed from: the solutions' key, and perhaps a word more.
+pub const SOLUTIONS: &str = "solutions";
 
 /// The settings of format 1, which every origin states. Never add to this list: any other setting is stated only
 /// where it is off its default, so adding one neither strands old results nor lets two kinds mix.
@@ -18,6 +27,31 @@ const ALWAYS_STATED: &str = "data.source data.n data.noise data.seed data.standa
     sgd.batch sgd.epochs sgd.optimizer sgd.momentum sgd.weight_decay sgd.sampling prior.sigma llc.sampler \
     llc.localization llc.step llc.chains llc.steps llc.burn_in llc.batch sgld.start sgld.chains sgld.draws sgld.step \
     sgld.burn_in sgld.thin sgld.batch smc.particles";
+
+/// How a result was computed. It is written as `simd/1`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Signature {
+    pub engine: EngineKind,
+    pub revision: u32,
+}
+
+impl From<Signature> for String {
+    fn from(signature: Signature) -> Self {
+        format!("{}/{}", name_of(signature.engine), signature.revision)
+    }
+}
+
+impl TryFrom<String> for Signature {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let parse = |(engine, revision): (&str, &str)| {
+            Some(Self { engine: serde_json::from_value(engine.into()).ok()?, revision: revision.parse().ok()? })
+        };
+        text.split_once('/').and_then(parse).ok_or(text)
+    }
+}
 
 pub fn fingerprint(bytes: &[u8]) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
@@ -48,18 +82,39 @@ pub fn epochs(origin: &Origin) -> usize {
     origin.get(EPOCHS).and_then(|epochs| epochs.parse().ok()).unwrap_or(0)
 }
 
-/// In words, the first way in which `held` differs from `wanted`, other than in the keys `ignored`. A setting that
-/// only one side states is at its default on the other.
-pub fn difference(held: &Origin, wanted: &Origin, ignored: &[&str]) -> Option<String> {
+#[derive(Debug, PartialEq)]
+pub enum Difference {
+    Setting { key: String, held: String, wanted: String },
+    Data,
+}
+
+impl Difference {
+    pub fn is_in(&self, setting: &str) -> bool {
+        matches!(self, Self::Setting { key, .. } if key == setting)
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Setting { key, held, wanted } => write!(out, "{key} = {held}, not {wanted}"),
+            Self::Data => out.write_str("other data than data.source and the other settings under [data] now give"),
+        }
+    }
+}
+
+/// The first way in which `held` differs from `wanted`, other than in the revision or the keys `ignored`. A setting
+/// that only one side states is at its default on the other.
+pub fn difference(held: &Origin, wanted: &Origin, ignored: &[&str]) -> Option<Difference> {
     let defaults = Settings::default().flat();
     let differs = |key: &String| {
         let [held, wanted] =
-            [held, wanted].map(|side| side.get(key).or(defaults.get(key)).map_or("none", |value| value));
-        (held != wanted).then(|| format!("{key} = {held}, not {wanted}"))
+            [held, wanted].map(|side| side.get(key).or(defaults.get(key)).map_or("none", |value| value).to_owned());
+        (held != wanted).then(|| Difference::Setting { key: key.clone(), held, wanted })
     };
-    let keys = held.keys().chain(wanted.keys()).filter(|key| *key != DATA && !ignored.contains(&key.as_str()));
-    let other_data = || "other data than data.source and the other settings under [data] now give".to_owned();
-    keys.into_iter().find_map(differs).or_else(|| (held.get(DATA) != wanted.get(DATA)).then(other_data))
+    let mut keys =
+        held.keys().chain(wanted.keys()).filter(|key| ![ignored, &[DATA, REVISION]].concat().contains(&key.as_str()));
+    keys.find_map(differs).or((held.get(DATA) != wanted.get(DATA)).then_some(Difference::Data))
 }
 
 #[cfg(test)]
@@ -74,8 +129,8 @@ mod tests {
         assert_eq!(before.keys().collect::<Vec<_>>(), ["smc.particles"]);
         settings.apply(&[Change::new("smc.replicates", "9")]).unwrap();
         let after = pick(&settings, &["smc."], &[]);
-        assert_eq!(difference(&before, &after, &[]).unwrap(), "smc.replicates = 4, not 9");
-        assert_eq!(difference(&after, &before, &[]).unwrap(), "smc.replicates = 9, not 4");
+        assert_eq!(difference(&before, &after, &[]).unwrap().to_string(), "smc.replicates = 4, not 9");
+        assert_eq!(difference(&after, &before, &[]).unwrap().to_string(), "smc.replicates = 9, not 4");
         assert_eq!(difference(&after, &before, &["smc.replicates"]), None);
     }
 }

@@ -5,13 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::chunks::ChunkDir;
 use super::folder::Folder;
 use super::origin::DATA;
-use super::{seal, sheets};
+use super::{legacy, seal, sheets};
 use crate::error::{Error, Result};
 use crate::input::DataSettings;
 use crate::model::data::Data;
 
 const COPY: &str = "store/data.msgpack";
-const SHEET: &str = "data.csv";
 
 #[derive(Serialize, Deserialize)]
 struct Copy {
@@ -39,18 +38,8 @@ pub fn load(
     match (named && wanted.files().all(std::path::Path::exists), own) {
         (true, _) => wanted.load(),
         (false, Some(own)) => Ok(own),
-        (false, None) => recover(folder, wanted, dirs),
+        (false, None) => legacy::data(folder, wanted, dirs),
     }
-}
-
-/// The first release kept only data.csv, which was either ours or the user's table itself. The work done tells which.
-fn recover(folder: &Folder, wanted: &DataSettings, dirs: &[ChunkDir]) -> Result<Data> {
-    let in_place = DataSettings { source: folder.join(SHEET).to_string_lossy().into_owned(), ..wanted.clone() };
-    let ours = folder.read(SHEET).and_then(|sheet| sheets::read_data(&sheet));
-    let (table, others) = (wanted.load(), [ours, in_place.load().ok()]);
-    let was_used = |data: &&Data| dirs.iter().any(|dir| dir.origin.get(DATA) == Some(&data.fingerprint()));
-    let mut candidates = table.iter().chain(others.iter().flatten());
-    candidates.clone().find(was_used).or(candidates.next()).cloned().map_or(table, Ok)
 }
 
 /// Keeps the copy, and writes data.csv unless the one that is there is not ours. `before` is what the run had.
@@ -60,12 +49,16 @@ pub fn save(folder: &Folder, settings: &DataSettings, data: &Data, before: Optio
         _ => copy(folder).map(|copy| copy.data),
     };
     let is_source = |table: &std::path::Path| {
-        table.canonicalize().is_ok_and(|table| folder.join(SHEET).canonicalize().is_ok_and(|sheet| sheet == table))
+        table
+            .canonicalize()
+            .is_ok_and(|table| folder.join(sheets::DATA).canonicalize().is_ok_and(|sheet| sheet == table))
     };
-    let is_outdated = |had: &Data| had.train != data.train && folder.read(SHEET) == Some(sheets::data(&had.train));
-    if !folder.join(SHEET).exists() || had.as_ref().is_some_and(is_outdated) && !settings.file().is_some_and(is_source)
+    let is_outdated =
+        |had: &Data| had.train != data.train && folder.read(sheets::DATA) == Some(sheets::data(&had.train));
+    if !folder.join(sheets::DATA).exists()
+        || had.as_ref().is_some_and(is_outdated) && !settings.file().is_some_and(is_source)
     {
-        folder.write(SHEET, sheets::data(&data.train))?;
+        folder.write(sheets::DATA, sheets::data(&data.train))?;
     }
     if settings.files().next().is_none() {
         return Ok(());

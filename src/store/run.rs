@@ -10,8 +10,9 @@ use super::{Contents, own_data};
 use crate::error::Result;
 use crate::input::DataSettings;
 use crate::measure::solution::Provenance;
-use crate::model::data::Data;
+use crate::model::Problem;
 use crate::model::network::Network;
+use crate::model::prior::Prior;
 use crate::settings::{Change, Settings};
 
 #[derive(Clone)]
@@ -21,14 +22,17 @@ pub struct Run {
     /// The settings that were on disk when the run was opened.
     pub saved: Option<Settings>,
     pub contents: Contents,
-    pub data: Data,
-    pub network: Network,
+    pub problem: Problem,
+    /// That of training's numerics.
+    pub revision: u32,
     data_fingerprint: String,
 }
 
 impl Run {
     /// The folder under `store/` of the solutions, which all else in a run must fit.
     pub const SOLUTIONS: &str = "sgd";
+    /// Raised whenever a change alters the bits of training.
+    const REVISION: u32 = 1;
 
     /// Combines the defaults, the run's own settings and `changes`. Writes nothing.
     pub fn open(path: &Path, changes: &[Change]) -> Result<Self> {
@@ -41,14 +45,15 @@ impl Run {
         let solutions = ChunkDir::all(path, Self::SOLUTIONS)?;
         let named = changes.iter().any(|change| DataSettings::is_path(&change.key, &change.value));
         let data = own_data::load(&folder, &settings.data, named, saved.as_ref().map(|saved| &saved.data), &solutions)?;
+        let network = Network::of(&settings.network, data.train.names.len(), data.train.classes)?;
         Ok(Self {
-            network: Network::of(&settings.network, data.train.names.len(), data.train.classes)?,
+            revision: Self::REVISION,
             contents: Contents::read(&folder, &solutions)?,
             data_fingerprint: data.fingerprint(),
+            problem: Problem { prior: Prior::of(&settings.prior, &network), network, data },
             folder,
             settings,
             saved,
-            data,
         })
     }
 
@@ -79,7 +84,11 @@ impl Run {
     pub fn origin_under(&self, settings: &Settings, prefixes: &[&str], except: &[&str]) -> Origin {
         let mut origin = origin::pick(settings, &[prefixes, &["network."]].concat(), &[except, &["data."]].concat());
         if settings.data.is_generated() {
-            origin.extend(origin::pick(settings, &["data."], &["data.label", "data.header", "data.delimiter"]));
+            origin.extend(origin::pick(
+                settings,
+                &["data."],
+                &["data.classes", "data.label", "data.header", "data.delimiter"],
+            ));
         }
         origin.insert(DATA.to_owned(), self.data_fingerprint.clone());
         origin
@@ -89,6 +98,6 @@ impl Run {
     pub fn save(&self, lock: &Lock, settings: &Settings) -> Result<()> {
         lock.folder.save_settings(&settings.to_toml())?;
         self.contents.save(&self.folder)?;
-        own_data::save(&self.folder, &settings.data, &self.data, self.saved.as_ref().map(|saved| &saved.data))
+        own_data::save(&self.folder, &settings.data, &self.problem.data, self.saved.as_ref().map(|saved| &saved.data))
     }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use crate::cluster;
 use crate::measure::llc::LlcEstimate;
 use crate::measure::prediction::Ensemble;
 use crate::measure::solution::Solution;
 use crate::model::data::{Data, Dataset};
-use crate::{cluster, limits};
 
 pub const SOLUTIONS: &str = "solutions.csv";
+pub const DATA: &str = "data.csv";
 pub const SUMMARY: &str = "summary.json";
 
 pub fn json(value: &impl serde::Serialize) -> Vec<u8> {
@@ -37,29 +38,6 @@ pub fn data(data: &Dataset) -> Vec<u8> {
     let rows = data.features.rows().into_iter().zip(&data.labels);
     let rows = rows.map(|(row, &label)| row.iter().map(|x| format!("{x:?}")).chain([label.to_string()]).collect());
     csv([header].into_iter().chain(rows))
-}
-
-/// Reads back what [`data`] wrote.
-pub(super) fn read_data(sheet: &[u8]) -> Option<Data> {
-    let mut reader = ::csv::Reader::from_reader(sheet);
-    let mut names: Vec<String> = reader.headers().ok()?.iter().map(str::to_owned).collect();
-    names.pop().filter(|last| last == "label")?;
-    let (mut values, mut labels) = (Vec::new(), Vec::new());
-    for row in reader.records() {
-        values.extend(row.ok()?.iter().map(|cell| cell.parse::<f32>().ok()).collect::<Option<Vec<_>>>()?);
-        labels.push(values.pop().filter(|&label| (0..limits::CLASSES).any(|class| class as f32 == label))? as u8);
-    }
-    let features = ndarray::Array2::from_shape_vec((labels.len(), names.len()), values).ok()?;
-    let classes = usize::from(*labels.iter().max().filter(|&&last| last > 0)?) + 1;
-    let (train, classes) =
-        (Dataset { names, features, labels, classes }, (0..classes).map(|class| class.to_string()).collect());
-    Some(Data { train, test: None, classes, scales: None, notes: Default::default() })
-}
-
-/// Whether a table of solutions is of imported networks, which alone have no displacement.
-pub(super) fn lists_imported(sheet: &[u8]) -> bool {
-    let mut rows = ::csv::Reader::from_reader(sheet).into_records().flatten();
-    rows.any(|row| row.get(1) == Some("ok") && row.get(5) == Some(""))
 }
 
 /// `labels` has a cluster for each solution that did not diverge, or is empty.
@@ -96,20 +74,23 @@ pub fn solutions<'a>(
     csv([header.map(str::to_owned).to_vec()].into_iter().chain(solutions.map(row)))
 }
 
-/// A row a point: its features as given, and then for SGD and for the posterior each class's probability, the spread
-/// and the likeliest class.
+/// A row a point: its features as given, and then for each of the `sides` each class's probability, the spread and the
+/// likeliest class.
 pub fn predictions<'a>(
     data: &Data,
-    slices: impl Iterator<Item = (ndarray::ArrayView2<'a, f64>, [Ensemble; 2])>,
+    sides: &[&str],
+    slices: impl Iterator<Item = (ndarray::ArrayView2<'a, f64>, Vec<Ensemble>)>,
 ) -> Vec<u8> {
     let ends = || data.classes.iter().map(|class| format!("p_{class}")).chain(["spread", "class"].map(str::to_owned));
-    let sides = ["sgd", "smc"].into_iter().flat_map(|side| ends().map(move |end| format!("{side}_{end}")));
+    let sides = sides.iter().flat_map(|side| ends().map(move |end| format!("{side}_{end}")));
     let header = data.train.names.iter().map(|name| text(name)).chain(sides).collect();
     let rows = slices.flat_map(|(given, ensembles)| {
         let row = move |point: usize| {
             let of_side = |side: &Ensemble| {
                 let numbers = side.mean.iter().chain([&side.spread]).map(|values| number(values[point]));
-                numbers.chain([text(&data.classes[side.choice(point)])]).collect::<Vec<_>>()
+                let class =
+                    if side.is_defined(point) { text(&data.classes[side.choice(point)]) } else { String::new() };
+                numbers.chain([class]).collect::<Vec<_>>()
             };
             given.row(point).iter().map(|&x| number(x)).chain(ensembles.iter().flat_map(of_side)).collect()
         };

@@ -20,6 +20,8 @@ pub struct Profile {
     pub log_shares: Vec<f64>,
     /// L_c, the members' mean.
     pub losses: Vec<f64>,
+    /// The same with the penalty of any weight decay, which is what SGD descended.
+    pub objectives: Vec<f64>,
     /// α_c, the members' median.
     pub alphas: Vec<f64>,
     /// The walk dimensions d_walk = 2λ_c/d_s.
@@ -48,6 +50,7 @@ impl Profile {
             spectral_dimension: shared,
             log_shares: logs(&population.shares()),
             losses: population.by_cluster(|member| member.loss).iter().map(|losses| mean(losses)).collect(),
+            objectives: population.by_cluster(|member| member.objective).iter().map(|values| mean(values)).collect(),
             alphas,
         }
     }
@@ -67,7 +70,7 @@ impl Profile {
 
     /// The log masses that Lemma 3.3 gives SGD: t_c ∝ exp(−L_c/D_c). A cluster with no members has none.
     pub fn theory(&self, mut log_d: Vec<f64>) -> Vec<f64> {
-        for (value, loss) in log_d.iter_mut().zip(&self.losses) {
+        for (value, loss) in log_d.iter_mut().zip(&self.objectives) {
             *value = if loss.is_nan() { f64::NEG_INFINITY } else { -loss * libm::exp(-*value) };
         }
         log_normalize(log_d)
@@ -103,13 +106,30 @@ mod tests {
         let log_shares = log_normalize(vec![-0.1 / 0.1, -0.02 / 0.01, -0.3 / 0.1]);
         let profile = Profile {
             log_shares,
-            losses: vec![0.1, 0.02, 0.3],
+            losses: vec![],
+            objectives: vec![0.1, 0.02, 0.3],
             alphas: vec![],
             walks: vec![3.0, 4.0, 3.0],
             spectral_dimension: None,
         };
         assert_near(profile.choose(Choice::Fit), 10.0, 1e-12);
         assert_near(profile.scan()[60], 0.0, 1e-14);
+    }
+
+    #[test]
+    fn with_weight_decay_xi_is_fitted_on_the_loss_with_its_penalty() {
+        // With α = 1/3, D = 1/ξ, and the odds of 2 between the clusters are exp(ξ·(the gap in the objective)).
+        let member = |(cluster, objective)| crate::tempering::Member {
+            cluster,
+            loss: 0.1,
+            objective,
+            log_prior: 0.0,
+            alpha: 1.0 / 3.0,
+            llc: 1.0,
+        };
+        let members = [(0, 0.2), (0, 0.2), (1, 0.2 + 2f64.ln() / 10.0)].map(member).to_vec();
+        let profile = Profile::of(&Population { members, k: 2, n: 9.0, spectral: Spectral::Cluster });
+        assert_near(profile.choose(Choice::Fit), 10.0, 1e-12);
     }
 
     #[test]
@@ -134,7 +154,8 @@ mod tests {
     fn d_is_undefined_without_a_usable_alpha_except_at_one() {
         let profile = Profile {
             log_shares: logs(&[0.25; 4]),
-            losses: vec![0.1; 4],
+            losses: vec![],
+            objectives: vec![0.1; 4],
             alphas: vec![],
             walks: vec![-5.0, f64::NAN, 1e4, 4.0],
             spectral_dimension: None,

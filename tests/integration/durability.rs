@@ -1,8 +1,9 @@
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::support::{Lab, assert_has, finish};
 
@@ -20,11 +21,37 @@ fn after(lab: &Lab, setup: &str, line: &str) -> Command {
 fn kills_all_through_every_stage_change_no_result() {
     let lab = Lab::new();
     let flags = "--config small.toml --seeds 200 --epochs 1000 --set llc.steps=1500 --set sgld.chains=64 --set sgld.thin=400 \
-                 --set smc.replicates=6 --set smc.particles=64";
-    for command in ["train", "llc", "sample --sampler sgld", "sample --sampler smc", "twins", "compare"] {
+                 --set smc.replicates=12 --set smc.particles=32";
+    let stages = [
+        ("train", "sgd"),
+        ("llc", "llc"),
+        ("sample --sampler sgld", "sgld"),
+        ("sample --sampler smc", "smc"),
+        ("twins", "twins"),
+        ("compare", "cache"),
+    ];
+    for (command, folder) in stages {
         let began = Instant::now();
         lab.run(&format!("{command} calm {flags}"));
         let (length, line) = (began.elapsed(), format!("{command} killed {flags}"));
+        // The first kill comes when some of the work is stored, and must find the rest undone.
+        let stored = |run: &str| {
+            let (dirs, list) = (vec![lab.path(&format!("{run}/store/{folder}"))], |dir: &PathBuf| {
+                std::fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path())
+            });
+            let dirs: Vec<_> = dirs.iter().flat_map(list).chain(dirs.clone()).collect();
+            dirs.iter()
+                .flat_map(list)
+                .filter(|file| file.extension().is_some_and(|kind| kind == "safetensors" || kind == "postcard"))
+                .count()
+        };
+        let mut child = lab.command(&format!("{line} --threads 1")).spawn().unwrap();
+        while stored("killed") == 0 && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        child.kill().unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(9), "{command}");
+        assert!((1..stored("calm")).contains(&stored("killed")), "{command}");
         // Each try may live longer than the last, so the kills spread over the stage however fast the machine is.
         let killed = |&attempt: &u32| {
             let mut child = lab.command(&line).spawn().unwrap();
@@ -34,7 +61,7 @@ fn kills_all_through_every_stage_change_no_result() {
             assert!(matches!(output.status.code(), None | Some(0)), "{}", String::from_utf8_lossy(&output.stderr));
             !output.status.success()
         };
-        assert!((0..).take_while(killed).count() > 0);
+        (0..).take_while(killed).for_each(drop);
         lab.assert_same_results("calm", "killed");
     }
 }

@@ -1,4 +1,5 @@
-//! tests/format1 is frozen: never write it again. A change that is meant goes into `is_corrected` or `REVISED`.
+//! The folders in tests/frozen were written by releases: never write them again.
+//! A change that is meant goes into `is_corrected` or `REVISED`.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +7,13 @@ use serde_json::Value;
 
 use crate::support::{Lab, files_under, in_tests};
 
-/// Places in summary.json whose value has since been corrected. They must still be there.
+const FIRST: &str = "d4774de";
+const TRAINED: &str = "044fd94-trained";
+const IMPORTED: &str = "044fd94-imported";
+
+/// Places in a summary.json of d4774de whose value has since been corrected. They must still be there.
 fn is_corrected(path: &str) -> bool {
+    let Some(path) = path.strip_prefix(FIRST) else { return false };
     // The intervals of `density` and of the control were too narrow, and one of JS could end just short of its estimate.
     let widened = [1, 2, 6, 7, 11, 12].iter().any(|row| path.starts_with(&format!(".divergences[{row}]")))
         || path.starts_with(".audit.choices") && !path.contains("untempered");
@@ -24,7 +30,7 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
     match old {
         _ if is_corrected(path) => assert!(!new.is_null() || old.is_null(), "{path}"),
         // Warnings may be added.
-        Value::Array(warnings) if path == ".warnings" => {
+        Value::Array(warnings) if path.ends_with(".warnings") => {
             let is_kept = |old: &Value| new.as_array().unwrap().iter().any(|new| new["code"] == old["code"]);
             assert!(warnings.iter().all(is_kept), "{new}");
         }
@@ -39,27 +45,65 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
 }
 
 /// A lab with the frozen folder as `run`, and that folder's files.
-fn thawed() -> (Lab, BTreeMap<String, Vec<u8>>) {
-    let (lab, frozen) = (Lab::new(), files_under(&in_tests("format1")));
+fn thawed(name: &str) -> (Lab, BTreeMap<String, Vec<u8>>) {
+    let (lab, frozen) = (Lab::new(), files_under(&in_tests("frozen").join(name)));
     frozen.iter().for_each(|(name, bytes)| lab.write(&format!("run/{name}"), bytes));
     (lab, frozen)
 }
 
 #[test]
-fn a_folder_of_format_one_opens_whole() {
-    let (lab, frozen) = thawed();
-    assert!(lab.run("study run").computed().is_empty());
-    let files = lab.files("run");
-    assert!(
-        frozen.iter().all(|(name, bytes)| ["config.toml", "summary.json"].contains(&&**name) || files[name] == *bytes)
-    );
-    let [old, new] = [&frozen, &files].map(|files| serde_json::from_slice(&files["summary.json"]).unwrap());
-    assert_kept(&old, &new, "");
+fn the_folders_of_every_release_open_whole() {
+    for name in [FIRST, TRAINED, IMPORTED] {
+        let (lab, frozen) = thawed(name);
+        lab.run("study run");
+        let files = lab.files("run");
+        let is_made_again = |file: &str| {
+            ["config.toml", "summary.json", "store/derived.json"].contains(&file) || file.contains("cache")
+        };
+        assert!(frozen.iter().all(|(file, bytes)| is_made_again(file) || files[file] == *bytes), "{name}");
+        // The first release had no twins.
+        let is_new_work = |file: &&String| file.ends_with(".safetensors") && !frozen.contains_key(*file);
+        assert!(files.keys().filter(is_new_work).all(|file| name == FIRST && file.contains("twins")), "{name}");
+        let [old, new] = [&frozen, &files].map(|files| serde_json::from_slice(&files["summary.json"]).unwrap());
+        assert_kept(&old, &new, name);
+    }
+}
+
+#[test]
+fn one_more_imported_network_costs_one_more_llc() {
+    let (lab, _) = thawed(IMPORTED);
+    lab.run("train other --config run/config.toml --seeds 26 --lr 0.3 --epochs 20");
+    lab.run("import new run --config run/config.toml");
+    lab.run("llc new");
+    for (run, seeds) in [("run", "24..25"), ("new", "24..25"), ("new", "25..26")] {
+        let (before, one) = (lab.files(&format!("{run}/store/llc")), format!("one-{run}-{seeds}"));
+        lab.run(&format!("merge {one} other"));
+        lab.run(&format!("trim {one} --seeds {seeds}"));
+        lab.run(&format!("import {run} {one}"));
+        assert!(lab.states(run).starts_with("done partial"));
+        lab.run(&format!("llc {run}"));
+        let added = lab.files(&format!("{run}/store/llc")).into_keys().filter(|file| !before.contains_key(file));
+        assert_eq!(added.filter(|file| file.contains(&format!("/{}-", &seeds[..2]))).count(), 1);
+    }
+    // A number that is given to another network does not keep its LLC.
+    let chunk = lab.files("new/store/sgd").into_keys().find(|file| file.contains("/25-")).unwrap();
+    std::fs::remove_file(lab.path("new/store/sgd").join(chunk)).unwrap();
+    lab.run("trim other --seeds 1");
+    lab.run("import new other");
+    assert_eq!(lab.column("new/solutions.csv", "llc").iter().filter(|llc| llc.is_empty()).count(), 1);
+}
+
+#[test]
+fn twins_have_the_bits_that_they_had() {
+    let (lab, frozen) = thawed(TRAINED);
+    lab.write("fresh/config.toml", &frozen["config.toml"]);
+    let [old, new] = ["run", "fresh"].map(|run| lab.json(&format!("study {run}"))["twins"].take());
+    assert!(old == new && old["noiseless"]["seeds"] == 24);
 }
 
 #[test]
 fn its_seeds_carry_on_to_the_same_bits() {
-    let (lab, frozen) = thawed();
+    let (lab, frozen) = thawed(FIRST);
     lab.write("fresh/config.toml", &frozen["config.toml"]);
     ["run", "fresh"].iter().for_each(|run| drop(lab.run(&format!("train {run} --epochs 90 --seeds 25"))));
     assert!(lab.weights("run") == lab.weights("fresh"));
@@ -68,7 +112,7 @@ fn its_seeds_carry_on_to_the_same_bits() {
 /// If this fails, that stage's stored results can no longer be added to: raise its revision, and list it above.
 #[test]
 fn each_stages_numerics_are_those_that_wrote_that_folder_or_a_known_revision() {
-    let (lab, frozen) = (Lab::new(), files_under(&in_tests("format1")));
+    let (lab, frozen) = (Lab::new(), files_under(&in_tests("frozen").join(FIRST)));
     lab.write("run/config.toml", &frozen["config.toml"]);
     lab.run("study run");
     for stage in ["sgd", "llc", "sgld", "smc"] {
@@ -83,7 +127,7 @@ fn each_stages_numerics_are_those_that_wrote_that_folder_or_a_known_revision() {
 #[test]
 fn replicates_of_an_earlier_revision_are_never_mixed_with_new_ones() {
     for more in ["smc.replicates=3", "smc.coldest=40"] {
-        let (lab, frozen) = thawed();
+        let (lab, frozen) = thawed(FIRST);
         lab.write("fresh/config.toml", &frozen["config.toml"]);
         let [said, fresh] = ["run", "fresh"].map(|run| lab.run(&format!("study {run} --set {more}")));
         assert!(said.err.contains("earlier revision") && !fresh.err.contains("earlier revision"), "{}", said.err);

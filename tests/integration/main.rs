@@ -1,5 +1,6 @@
 //! The command, run as a user would run it. One binary, so that it is linked once.
 
+mod advice;
 mod answers;
 mod bad_input;
 #[cfg(unix)]
@@ -8,6 +9,7 @@ mod exchange;
 mod folder;
 mod formats;
 mod history;
+mod outputs;
 mod own_data;
 mod report;
 mod shards;

@@ -104,7 +104,7 @@ fn diverged_seeds_are_counted_and_shown() {
 fn if_all_seeds_diverge_a_lower_rate_is_suggested_and_then_accepted() {
     let lab = Lab::new();
     let said = lab.exits(2, "study run --config small.toml --lr 1e30 --set sgd.weight_decay=1");
-    assert_has(&said.err, "all 40 seeds diverged at sgd.lr = 1e30; try a lower rate");
+    assert_has(&said.err, "all 40 seeds diverged at sgd.lr = 1e30. Try a lower sgd.lr");
     assert_eq!(lab.json("train run --lr 0.01")["sgd"]["diverged"], 0);
 }
 

@@ -11,10 +11,11 @@ use crate::engine::{Block, Engine, LANES};
 use crate::error::{Result, require};
 use crate::limits;
 use crate::model::data::Dataset;
-use crate::model::network::{Network, Prior};
+use crate::model::network::Network;
+use crate::model::prior::Prior;
 use crate::parallel;
-use crate::random::{Key, Stream};
-use crate::stats::{exps, log_normalize};
+use crate::random::Key;
+
 use subset::Points;
 use system::ParticleSystem;
 
@@ -36,6 +37,13 @@ impl Default for SmcSettings {
 }
 
 impl SmcSettings {
+    /// The values of nβ past n at which particles are kept: a factor of √2 apart, and last `coldest`.
+    pub fn colder(self, n: usize) -> Vec<f64> {
+        let (n, coldest) = (n as f64, self.coldest.unwrap_or(0.0));
+        let steps = (1..).map(|rung| n * libm::exp2(f64::from(rung) / 2.0)).take_while(|&nbeta| nbeta < coldest);
+        steps.chain((coldest > n).then_some(coldest)).collect()
+    }
+
     pub fn validate(self) -> Result<()> {
         limits::within("smc.particles", self.particles, 8..=limits::SEEDS)?;
         require!(
@@ -50,12 +58,6 @@ impl SmcSettings {
 /// The values of β at which particles are kept: a factor of √2 apart, from nβ near 1 up to β = 1.
 pub fn ladder(n: usize) -> Vec<f64> {
     (0..=2 * n.ilog2()).rev().map(|rung| libm::exp2(-f64::from(rung) / 2.0)).collect()
-}
-
-/// The values of nβ past n at which particles are kept: a factor of √2 apart, and last `coldest`.
-pub fn colder(n: usize, coldest: f64) -> Vec<f64> {
-    let steps = (1..).map(|rung| n as f64 * libm::exp2(f64::from(rung) / 2.0)).take_while(|&nbeta| nbeta < coldest);
-    steps.chain((coldest > n as f64).then_some(coldest)).collect()
 }
 
 /// One replicate's equally weighted particles at one rung.
@@ -86,16 +88,16 @@ pub struct Replicate {
 
 impl Replicate {
     /// The particles and their losses at one of `rungs` rungs; the last is the posterior itself.
-    pub fn rung(&self, rung: usize, rungs: usize) -> (Vec<&[f32]>, &[f64]) {
-        let (count, dim) = (self.losses.len() / rungs, self.particles.len() / self.losses.len());
-        (self.particles.chunks(dim).skip(rung * count).take(count).collect(), &self.losses[rung * count..][..count])
+    pub fn rung(&self, rung: usize, rungs: usize) -> (&[f32], &[f64]) {
+        let (width, count) = (self.particles.len() / rungs, self.losses.len() / rungs);
+        (&self.particles[rung * width..][..width], &self.losses[rung * count..][..count])
     }
 
     /// The particles at β = 1, for `n` points.
     pub fn posterior(&self, n: usize) -> Particles {
         let rungs = ladder(n).len();
         let (particles, losses) = self.rung(rungs - 1, rungs);
-        Particles { particles: particles.concat(), losses: losses.to_vec() }
+        Particles { particles: particles.to_vec(), losses: losses.to_vec() }
     }
 }
 
@@ -103,13 +105,18 @@ pub struct Smc<'a> {
     engine: &'a dyn Engine,
     /// What the engine's loss is made of, if it is a network's.
     points: Option<Points<'a>>,
-    prior: Prior,
+    prior: &'a Prior,
     particles: usize,
     metropolis: Metropolis,
 }
 
 impl<'a> Smc<'a> {
-    pub fn new(engine: &'a dyn Engine, of: Option<(&'a Network, &'a Dataset)>, prior: Prior, particles: usize) -> Self {
+    pub fn new(
+        engine: &'a dyn Engine,
+        of: Option<(&'a Network, &'a Dataset)>,
+        prior: &'a Prior,
+        particles: usize,
+    ) -> Self {
         Self {
             engine,
             points: of.map(|(network, data)| Points::new(network, data)),
@@ -139,9 +146,9 @@ impl<'a> Smc<'a> {
                 system.settle();
             }
             if system.nbeta == rungs[kept] {
-                let cloud = system.cloud();
-                replicate.particles.extend(cloud.particles);
-                replicate.losses.extend(cloud.losses);
+                let kept = system.particles();
+                replicate.particles.extend(kept.particles);
+                replicate.losses.extend(kept.losses);
             }
             tick(progress(system.nbeta) - progress(before));
             Ok(())
@@ -154,36 +161,22 @@ impl<'a> Smc<'a> {
     }
 
     /// Carries one replicate's particles from one nβ on to a higher one.
-    pub fn cool(&self, index: u64, cloud: &Particles, [from, to]: [f64; 2]) -> Result<Particles> {
-        let mut system = ParticleSystem::resumed(self, cloud, from, Key::new("colder").with(index).with(to.to_bits()));
+    pub fn cool(&self, index: u64, kept: &Particles, [from, to]: [f64; 2]) -> Result<Particles> {
+        let mut system = ParticleSystem::resumed(self, kept, from, Key::new("colder").with(index).with(to.to_bits()));
         while system.nbeta < to {
             system.advance(to)?;
         }
         system.settle();
-        Ok(system.cloud())
+        Ok(system.particles())
     }
 }
 
 /// So many networks from the prior, and their losses.
-pub fn draw_from_prior(engine: &dyn Engine, prior: Prior, count: usize, key: Key) -> (Vec<Vec<f32>>, Vec<f64>) {
-    let draws: Vec<_> = (0..count as u64).map(|slot| prior.draw(engine.dim(), key.with(slot))).collect();
+pub fn draw_from_prior(engine: &dyn Engine, prior: &Prior, count: usize, key: Key) -> Particles {
+    let draws: Vec<_> = (0..count as u64).map(|slot| prior.draw(key.with(slot))).collect();
     let losses =
         parallel::flat_map(draws.chunks(LANES), |block| engine.loss(&Block::of(block)).into_iter().take(block.len()));
-    (draws, losses)
-}
-
-/// Systematic resampling: one uniform draw places evenly spaced pointers along the weights. Returns where they fall.
-pub fn resample(log_weights: Vec<f64>, stream: &mut Stream) -> Vec<usize> {
-    let (count, offset, weights) = (log_weights.len(), stream.uniform(), exps(&log_normalize(log_weights)));
-    let (mut source, mut passed) = (0, weights[0]);
-    let pick = |slot: usize| {
-        while passed < (slot as f64 + offset) / count as f64 && source + 1 < count {
-            source += 1;
-            passed += weights[source];
-        }
-        source
-    };
-    (0..count).map(pick).collect()
+    Particles { particles: draws.concat(), losses }
 }
 
 #[cfg(test)]

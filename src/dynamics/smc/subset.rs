@@ -4,7 +4,7 @@
 //! come from how much the subset's loss misses the true one by from network to network. Most points lie far from the
 //! boundary and have the same loss under every network, and points that lie together vary together.
 
-use crate::engine::{probabilities, vectorized};
+use crate::engine::{predictions, vectorized};
 use crate::math::ln;
 use crate::model::data::Dataset;
 use crate::model::network::Network;
@@ -56,19 +56,12 @@ impl<'a> Points<'a> {
 
     /// Each point's loss under each pilot, less its mean over them.
     fn profiles(&self, pilots: [&[f32]; PILOTS]) -> Vec<PilotLosses> {
-        let (n, outputs) = (self.labels.len(), self.network.outputs());
+        let n = self.labels.len();
         let mut profiles = vec![[0.0; PILOTS]; n];
         for (pilot, weights) in pilots.into_iter().enumerate() {
-            let found = probabilities(self.network, weights, &self.columns);
-            for (point, (profile, &label)) in profiles.iter_mut().zip(self.labels).enumerate() {
-                profile[pilot] = if outputs > 1 {
-                    found[usize::from(label) * n + point]
-                } else if label == 1 {
-                    found[point]
-                } else {
-                    1.0 - found[point]
-                };
-            }
+            let found = predictions(self.network, weights, &self.columns);
+            let likelihoods = self.network.likelihood.of_labels(&found, self.labels);
+            profiles.iter_mut().zip(likelihoods).for_each(|(profile, likelihood)| profile[pilot] = likelihood);
         }
         vectorized(
             #[inline(always)]

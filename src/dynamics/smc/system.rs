@@ -1,14 +1,14 @@
 //! One replicate's particles on their way down the temperatures: reweighted, resampled and moved.
 
 use super::subset::PILOTS;
-use super::{Particles, Smc, draw_from_prior, resample};
+use super::{Particles, Smc, draw_from_prior};
 use crate::dynamics::Target;
 use crate::dynamics::hmc::{Hmc, tuned};
 use crate::engine::{Batch, Block, LANES, Noise, lanes_of};
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::random::Key;
-use crate::stats::{effective_size, log_sum_exp, mean, solve_until};
+use crate::stats::{effective_size, log_sum_exp, mean, resample, solve_until};
 
 /// The share of the particles' worth that a stage keeps. Many short stages of one move each give a smaller error than
 /// the same moves in a few long ones.
@@ -33,20 +33,21 @@ pub struct ParticleSystem<'a> {
 
 impl<'a> ParticleSystem<'a> {
     pub fn from_prior(smc: &'a Smc, key: Key) -> Self {
-        let (particles, losses) = draw_from_prior(smc.engine, smc.prior, smc.particles, key.with(0));
-        let step = smc.prior.sigma / (smc.engine.dim() as f64).sqrt().sqrt();
+        let drawn = draw_from_prior(smc.engine, smc.prior, smc.particles, key.with(0));
+        let (particles, losses) = (drawn.draws().map(Vec::from).collect(), drawn.losses);
+        let step = smc.prior.scale / (smc.engine.dim() as f64).sqrt().sqrt();
         Self { smc, key, rounds: 0, nbeta: 0.0, particles, losses, step }
     }
 
     /// The step is found afresh, so that what follows depends on nothing but the particles.
-    pub fn resumed(smc: &'a Smc, cloud: &Particles, nbeta: f64, key: Key) -> Self {
-        let (particles, losses) = (cloud.draws().map(<[f32]>::to_vec).collect(), cloud.losses.clone());
-        let mut system = Self { smc, key, rounds: 0, nbeta, particles, losses, step: smc.prior.sigma / nbeta.sqrt() };
+    pub fn resumed(smc: &'a Smc, kept: &Particles, nbeta: f64, key: Key) -> Self {
+        let (particles, losses) = (kept.draws().map(<[f32]>::to_vec).collect(), kept.losses.clone());
+        let mut system = Self { smc, key, rounds: 0, nbeta, particles, losses, step: smc.prior.scale / nbeta.sqrt() };
         (0..4).for_each(|_| system.rejuvenate(1));
         system
     }
 
-    pub fn cloud(&self) -> Particles {
+    pub fn particles(&self) -> Particles {
         Particles { particles: self.particles.concat(), losses: self.losses.clone() }
     }
 
@@ -54,7 +55,7 @@ impl<'a> ParticleSystem<'a> {
     pub fn advance(&mut self, most: f64) -> Result<f64> {
         if self.rounds > MOST_STAGES || !self.losses.iter().all(|loss| loss.is_finite()) {
             return Err(Error::Failed(format!(
-                "SMC stalled at nβ = {:.1e}: the networks have enormous losses. Set data.standardize=true, or lower prior.sigma",
+                "SMC stalled at nβ = {:.1e}: the networks have enormous losses",
                 self.nbeta
             )));
         }
@@ -94,14 +95,13 @@ impl<'a> ParticleSystem<'a> {
             std::array::from_fn(|pilot| &self.particles[pilot * self.particles.len() / PILOTS][..]);
         let subset =
             smc.points.as_ref().and_then(|points| points.subset(pilots, self.nbeta, &mut key.with(u64::MAX).stream()));
-        let centre = Block::zeros(smc.engine.dim());
-        let target = Target { nbeta: self.nbeta, precision: smc.prior.precision(), centre: &centre };
-        let leapfrogs = ((TRAVEL * smc.prior.sigma / step).ceil() as usize).clamp(2, MOST_LEAPFROGS);
+        let target = Target::tempered(self.nbeta, smc.prior);
+        let leapfrogs = ((TRAVEL * smc.prior.scale / step).ceil() as usize).clamp(2, MOST_LEAPFROGS);
         let move_block = |(block, (particles, losses)): (usize, (&mut [Vec<f32>], &mut [f64]))| {
             let noise = Noise::new(std::array::from_fn(|lane| key.with((block * LANES + lane) as u64)));
             let force = subset.as_deref().map_or(Batch::Full, Batch::Weighted);
             let state = (Block::of(particles), lanes_of(losses, |&loss| loss));
-            let mut hmc = Hmc::with_force(smc.engine, target, force, state, noise);
+            let mut hmc = Hmc::with_force(smc.engine, &target, force, state, noise);
             hmc.metropolis = smc.metropolis;
             let acceptances: Vec<f64> = (0..moves)
                 .flat_map(|_| hmc.advance([step; LANES], leapfrogs).into_iter().take(particles.len()))

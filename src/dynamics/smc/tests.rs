@@ -1,7 +1,7 @@
 use super::*;
 use crate::engine::{Custom, EngineKind, Loss};
 use crate::model::network::{Activation, Network, NetworkSettings};
-use crate::stats::{log_sum_exp, mean, mean_of, standard_error};
+use crate::stats::{exps, log_normalize, log_sum_exp, mean, mean_of, standard_error};
 use crate::testing::{self, assert_near};
 
 const TOO_LENIENT: Metropolis = |rise| -0.25 * rise;
@@ -16,7 +16,7 @@ fn matches_reference(file: &str, hidden: &[usize], [log_evidence, its_error]: [f
     let (network, data) = (Network::new(2, hidden).unwrap(), testing::dataset(file));
     let engine = EngineKind::Simd.build(&network, &data);
     let replicates = replicates(
-        &Smc::new(&*engine, Some((&network, &data)), Prior::default(), 256),
+        &Smc::new(&*engine, Some((&network, &data)), &Prior::isotropic(1.0, engine.dim()), 256),
         if network.dim() < 100 { 20 } else { 6 },
     )
     .unwrap();
@@ -47,8 +47,10 @@ fn the_default_network_matches_the_reference() {
 fn every_rung_matches_importance_sampling_from_the_prior() {
     let (network, data) = (Network::new(2, &[3]).unwrap(), testing::dataset("tiny.csv"));
     let engine = EngineKind::Simd.build(&network, &data);
-    let (_, draws) = draw_from_prior(&*engine, Prior::default(), 400_000, Key::new("test"));
-    let replicates = replicates(&Smc::new(&*engine, Some((&network, &data)), Prior::default(), 100), 32).unwrap();
+    let draws = draw_from_prior(&*engine, &Prior::isotropic(1.0, engine.dim()), 400_000, Key::new("test")).losses;
+    let replicates =
+        replicates(&Smc::new(&*engine, Some((&network, &data)), &Prior::isotropic(1.0, engine.dim()), 100), 32)
+            .unwrap();
     let ladder = ladder(20);
     for (rung, beta) in ladder.iter().enumerate() {
         let weights = exps(&log_normalize(draws.iter().map(|loss| -20.0 * beta * loss).collect()));
@@ -65,7 +67,8 @@ fn three_classes_with_tanh_match_brute_force() {
     let engine = EngineKind::Simd.build(&network, &data);
     // The likelihood is worked out here in full, so that nothing is shared with the engine.
     let likelihood = |draw: u64| {
-        let w: Vec<f64> = Prior::default().draw(15, Key::new("test").with(draw)).into_iter().map(f64::from).collect();
+        let w: Vec<f64> =
+            Prior::isotropic(1.0, 15).draw(Key::new("test").with(draw)).into_iter().map(f64::from).collect();
         let of_point = |(x, &label): (ndarray::ArrayView1<f32>, &u8)| {
             let [a, b] = [0, 1]
                 .map(|unit| (w[2 * unit] * f64::from(x[0]) + w[2 * unit + 1] * f64::from(x[1]) + w[4 + unit]).tanh());
@@ -75,11 +78,12 @@ fn three_classes_with_tanh_match_brute_force() {
         data.features.rows().into_iter().zip(&data.labels).map(of_point).product::<f64>()
     };
     let brute: Vec<f64> = parallel::map(0..400_000, likelihood);
-    let ours: Vec<f64> = replicates(&Smc::new(&*engine, Some((&network, &data)), Prior::default(), 256), 32)
-        .unwrap()
-        .iter()
-        .map(|one| one.log_evidence.exp())
-        .collect();
+    let ours: Vec<f64> =
+        replicates(&Smc::new(&*engine, Some((&network, &data)), &Prior::isotropic(1.0, engine.dim()), 256), 32)
+            .unwrap()
+            .iter()
+            .map(|one| one.log_evidence.exp())
+            .collect();
     let tolerance = 4.0 * standard_error(&brute).hypot(standard_error(&ours));
     assert!(tolerance < 0.1 * mean(&brute));
     assert_near(mean(&ours), mean(&brute), tolerance);
@@ -91,7 +95,9 @@ fn passes(loss: &impl Loss, cuts: &[f64], metropolis: Metropolis) -> bool {
     let density = |w: f64| (-0.5 * w * w - loss.evaluate(&[w], &mut [0.0])).exp() / std::f64::consts::TAU.sqrt();
     let above = |cut: f64| grid.clone().filter(|&w| w > cut).map(density).sum::<f64>() * 1e-4;
     let engine = Custom { loss, origin: &[0.0] };
-    let replicates = replicates(&Smc { metropolis, ..Smc::new(&engine, None, Prior::default(), 512) }, 24).unwrap();
+    let replicates =
+        replicates(&Smc { metropolis, ..Smc::new(&engine, None, &Prior::isotropic(1.0, engine.dim()), 512) }, 24)
+            .unwrap();
     let agrees = |values: Vec<f64>, exact: f64| {
         let error = standard_error(&values);
         (mean(&values) - exact).abs() < 4.0 * error && error < 0.02
@@ -138,10 +144,11 @@ fn an_unequal_mixture_is_matched_and_a_broken_sampler_is_caught() {
 fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
     let (network, data) = (Network::new(2, &[4]).unwrap(), testing::dataset("moons.csv"));
     let engine = EngineKind::Simd.build(&network, &data);
-    let smc = Smc::new(&*engine, Some((&network, &data)), Prior::default(), 128);
-    let clouds: Vec<Particles> = replicates(&smc, 24).unwrap().iter().map(|one| one.posterior(512)).collect();
+    let prior = Prior::isotropic(1.0, engine.dim());
+    let smc = Smc::new(&*engine, Some((&network, &data)), &prior, 128);
+    let ends: Vec<Particles> = replicates(&smc, 24).unwrap().iter().map(|one| one.posterior(512)).collect();
 
-    let draws: Vec<&[f32]> = clouds[0].draws().collect();
+    let draws: Vec<&[f32]> = ends[0].draws().collect();
     let pilots = std::array::from_fn(|pilot| draws[4 * pilot]);
     let subset = Points::new(&network, &data).subset(pilots, 512.0, &mut Key::new("test").stream()).unwrap();
     assert!(subset.len() < 200);
@@ -158,7 +165,7 @@ fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
         (squares(&weights[..12]) - squares(&weights[12..16])) / 4.0
     };
     for (statistic, exact) in [(&virial as &dyn Fn(&[f32]) -> f64, 17.0), (&balance, 2.0)] {
-        let means: Vec<f64> = clouds.iter().map(|cloud| mean_of(cloud.draws(), statistic)).collect();
+        let means: Vec<f64> = ends.iter().map(|kept| mean_of(kept.draws(), statistic)).collect();
         assert!(standard_error(&means) < 0.05 * exact, "{means:?}");
         assert_near(mean(&means), exact, 4.0 * standard_error(&means));
     }

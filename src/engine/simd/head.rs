@@ -2,6 +2,7 @@
 
 use crate::engine::{LANES, Lanes};
 use crate::math::{exp_negative, ln, ln_1p, sigmoid};
+use crate::model::likelihood::Likelihood;
 
 /// The points that go through together.
 pub const GROUP: usize = 8;
@@ -9,9 +10,33 @@ pub const GROUP: usize = 8;
 /// One unit's values on a group of points.
 pub type Activations = [Lanes<f32>; GROUP];
 
+/// Adds the losses of the first `size` points to `sums`. Given each point's `share` of the mean loss, it replaces
+/// each logit by that mean's derivative by it.
+#[inline(always)]
+pub fn evaluate(
+    likelihood: Likelihood,
+    logits: &mut [Activations],
+    targets: &Activations,
+    size: usize,
+    sums: Option<&mut Lanes<f64>>,
+    share: Option<f32>,
+) {
+    match likelihood {
+        Likelihood::Bernoulli => {
+            if let Some(sums) = sums {
+                add_losses(&logits[0][..size], targets, sums);
+            }
+            if let Some(share) = share {
+                to_slopes(&mut logits[0], targets, share);
+            }
+        }
+        Likelihood::Categorical(_) => softmax(logits, targets, share.unwrap_or(0.0), sums),
+    }
+}
+
 /// Adds ln(1 + e⁻ᵐ) = max(−m, 0) + ln(1 + e^−|m|) over the margins m. The logarithms merge into one, of a product.
 #[inline(always)]
-pub fn add_losses(logits: &[Lanes<f32>], signs: &Activations, sums: &mut Lanes<f64>) {
+fn add_losses(logits: &[Lanes<f32>], signs: &Activations, sums: &mut Lanes<f64>) {
     let (mut hinges, mut product_less_one) = ([0f32; LANES], [0f32; LANES]);
     for (logits, signs) in logits.iter().zip(signs) {
         for lane in 0..LANES {
@@ -26,17 +51,16 @@ pub fn add_losses(logits: &[Lanes<f32>], signs: &Activations, sums: &mut Lanes<f
     }
 }
 
-/// Replaces each logit by the mean loss's derivative by it.
 #[inline(always)]
-pub fn to_slopes(logits: &mut Activations, signs: &Activations, share: f32) {
+fn to_slopes(logits: &mut Activations, signs: &Activations, share: f32) {
     for (logit, &sign) in logits.as_flattened_mut().iter_mut().zip(signs.as_flattened()) {
         *logit = sigmoid(-*logit * sign) * (sign * -share);
     }
 }
 
-/// The same two for three classes or more. `labels` count from 1, and a point with none adds nothing.
+///  `labels` count from 1, and a point with none adds nothing.
 #[inline(always)]
-pub fn softmax(logits: &mut [Activations], labels: &Activations, share: f32, sums: Option<&mut Lanes<f64>>) {
+fn softmax(logits: &mut [Activations], labels: &Activations, share: f32, sums: Option<&mut Lanes<f64>>) {
     const ALL: usize = GROUP * LANES;
     let labels = labels.as_flattened();
     let (mut top, mut total, mut shortfall) = ([f32::NEG_INFINITY; ALL], [0f32; ALL], [0f32; ALL]);

@@ -5,10 +5,11 @@
 //! 2-8-8-1 network with its weights and gradient inside a 32 KB cache. A ReLU network with one logit is *plain*, and
 //! its activation is part of the products. Any other keeps its activations' derivatives in a second half of scratch.
 
-use super::head::{Activations, GROUP, add_losses, softmax, to_slopes};
+use super::head::{Activations, GROUP, evaluate};
 use super::product::{Finish, Matrix, MatrixProduct};
 use super::vector::{Quad, Vector};
 use crate::engine::{Batch, Block, LANES, Lanes};
+use crate::model::likelihood::Likelihood;
 use crate::model::network::{Activation, Network};
 
 pub fn scratch_rows(network: &Network) -> usize {
@@ -16,7 +17,7 @@ pub fn scratch_rows(network: &Network) -> usize {
 }
 
 fn units(network: &Network) -> usize {
-    1 + network.layers().iter().map(|layer| layer.inputs).sum::<usize>() + network.outputs()
+    1 + network.layers().iter().map(|layer| layer.inputs).sum::<usize>() + network.head().outputs
 }
 
 /// Passes a network's widths through, or replaces them by equal constants.
@@ -57,7 +58,7 @@ impl<const INPUTS: usize, const HIDDEN: usize> Widths for FixedWidths<INPUTS, HI
 
 pub struct Pass<'a> {
     pub network: &'a Network,
-    /// The labels, as `Dataset::targets` gives them, and the features, as `[four columns][point]`.
+    /// The labels, as `Likelihood::target` gives them, and the features, as `[four columns][point]`.
     pub table: &'a [Vec<Quad>],
     pub weights: &'a Block,
     pub batch: Batch<'a>,
@@ -74,7 +75,8 @@ impl Pass<'_> {
         let layers = self.network.layers();
         let (first, middle, head) = (layers[0], &layers[1..layers.len() - 1], layers[layers.len() - 1]);
         let inputs = W::inputs(first.inputs);
-        let outputs = if PLAIN { 1 } else { head.outputs };
+        let likelihood = if PLAIN { Likelihood::Bernoulli } else { self.network.likelihood };
+        let outputs = likelihood.outputs();
         assert!(outputs == head.outputs);
         let smooth = (!PLAIN).then(|| (self.network.activation, GROUP * units(self.network)));
         let count = match self.batch {
@@ -108,17 +110,14 @@ impl Pass<'_> {
             }
             // SAFETY: the cursor now stands at the logits, and nothing else borrows them.
             let logits = unsafe { std::slice::from_raw_parts_mut(cursor.units.cast::<Activations>(), outputs) };
-            match logits {
-                [logit] => {
-                    if self.with_loss {
-                        add_losses(&logit[..size], labels, &mut sums);
-                    }
-                    if gradient.is_some() {
-                        to_slopes(logit, labels, 1.0 / count as f32);
-                    }
-                }
-                _ => softmax(logits, labels, 1.0 / count as f32, self.with_loss.then_some(&mut sums)),
-            }
+            evaluate(
+                likelihood,
+                logits,
+                labels,
+                size,
+                self.with_loss.then_some(&mut sums),
+                gradient.map(|_| 1.0 / count as f32),
+            );
             let Some(gradient) = gradient else { continue };
             if let Batch::Weighted(points) = self.batch {
                 for output in logits {

@@ -15,6 +15,7 @@ use std::cell::RefCell;
 
 use super::{Batch, Block, Engine, Lanes};
 use crate::model::data::Dataset;
+use crate::model::likelihood::Likelihood;
 use crate::model::network::{Activation, Network};
 use dispatch::{Job, dispatch};
 pub use dispatch::{instruction_set, vectorized};
@@ -40,8 +41,10 @@ impl Simd {
         let width = network.hidden()[0].outputs;
         let alike = network.inputs() == 2 && network.hidden().iter().all(|layer| layer.outputs == width);
         let mut table = vec![vec![[0.0; 4]; data.len()]; (network.inputs() + 1).div_ceil(4)];
-        for (point, (label, features)) in data.targets().zip(data.features.rows()).enumerate() {
-            for (column, value) in [label].into_iter().chain(features.iter().copied()).enumerate() {
+        for (point, (&label, features)) in data.labels.iter().zip(data.features.rows()).enumerate() {
+            for (column, value) in
+                [network.likelihood.target(label)].into_iter().chain(features.iter().copied()).enumerate()
+            {
                 table[column / 4][point][column % 4] = value;
             }
         }
@@ -57,7 +60,7 @@ impl Simd {
             let pass =
                 Pass { network: &self.network, table: &self.table, weights, batch, gradient, with_loss, scratch };
             // Widths known at compile time unroll the loops; the sums, and so the bits, are the same.
-            let plain = self.network.activation == Activation::Relu && self.network.outputs() == 1;
+            let plain = self.network.activation == Activation::Relu && self.network.likelihood == Likelihood::Bernoulli;
             match (self.common_width, plain) {
                 (Some(4), true) => dispatch((pass, FixedWidths::<2, 4>, Plain::<true>)),
                 (Some(8), true) => dispatch((pass, FixedWidths::<2, 8>, Plain::<true>)),

@@ -14,9 +14,8 @@ use crate::random::Key;
 use crate::stats::interval::student_t;
 use crate::stats::{column, mean, mean_of, standard_error};
 
-/// Langevin chains measure the full loss this many steps apart; closer draws would tell little more.
+/// A chain's draws are at most so many gradients apart; closer ones would tell little more.
 const STRIDE: usize = 16;
-const LEAPFROGS: usize = 16;
 /// A trace is the mean over chains in this many equal spans of the time after burn-in.
 const SPANS: usize = 12;
 
@@ -79,10 +78,16 @@ impl LlcSettings {
         limits::within("llc.burn_in", self.burn_in, 0..=limits::STEPS)?;
         limits::within("llc.batch", self.batch, 0..=limits::ROWS)?;
         require!(
-            self.sampler == LlcSampler::Sgld || self.burn_in >= LEAPFROGS,
-            "llc.burn_in must be at least {LEAPFROGS} for a sampler that tunes itself during burn-in"
+            self.sampler == LlcSampler::Sgld || self.burn_in >= STRIDE,
+            "llc.burn_in must be at least {STRIDE} for a sampler that tunes itself during burn-in"
         );
         self.nbeta.map_or(Ok(()), |nbeta| limits::positive("llc.nbeta", nbeta))
+    }
+
+    /// Whether every draw is a whole stride after the last.
+    pub(crate) fn has_whole_strides(&self) -> bool {
+        let (spans, each) = layout(self.steps);
+        self.steps == STRIDE * spans * each
     }
 
     pub(crate) fn nbeta_for(&self, n: usize) -> f64 {
@@ -194,20 +199,20 @@ pub fn estimate(
 /// Runs one chain in each lane.
 fn traces(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: Noise) -> Lanes<Vec<f64>> {
     let nbeta = settings.nbeta_for(engine.points());
-    let target = Target { nbeta, precision: settings.localization, centre };
+    let target = Target::local(nbeta, settings.localization, centre);
     let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
-        let mut hmc = Hmc::new(engine, target, centre.clone(), noise);
-        let steps = hmc.warm_up(0.5 / (nbeta + settings.localization).sqrt(), settings.burn_in / LEAPFROGS, LEAPFROGS);
-        let spans = span_means(settings.steps.div_ceil(LEAPFROGS), || {
-            hmc.advance(steps, LEAPFROGS);
+        let mut hmc = Hmc::new(engine, &target, centre.clone(), noise);
+        let steps = hmc.warm_up(0.5 / (nbeta + settings.localization).sqrt(), settings.burn_in / STRIDE, STRIDE);
+        let spans = span_means(settings.steps, |leapfrogs| {
+            hmc.advance(steps, leapfrogs);
             hmc.losses
         });
         (spans, hmc.weights)
     } else {
-        let mut langevin = Langevin::new(engine, target, settings.step, settings.batch, centre.clone(), noise);
+        let mut langevin = Langevin::new(engine, &target, settings.step, settings.batch, centre.clone(), noise);
         (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
-        let spans = span_means(settings.steps.div_ceil(STRIDE), || {
-            (0..STRIDE).for_each(|_| langevin.advance(false));
+        let spans = span_means(settings.steps, |stride| {
+            (0..stride).for_each(|_| langevin.advance(false));
             engine.loss(&langevin.weights)
         });
         (spans, langevin.weights)
@@ -219,14 +224,20 @@ fn traces(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: No
     })
 }
 
-/// Takes at least `draws` draws, and averages them within equal spans.
-fn span_means(draws: usize, mut draw: impl FnMut() -> Lanes<f64>) -> Vec<Lanes<f64>> {
-    let spans = SPANS.min(draws);
-    let each = draws.div_ceil(spans);
-    let span = |_| {
+/// How many spans a chain of so many steps has, and how many draws are in each.
+fn layout(steps: usize) -> (usize, usize) {
+    let spans = SPANS.min(steps.div_ceil(STRIDE));
+    (spans, steps.div_ceil(STRIDE * spans))
+}
+
+/// Shares the steps out evenly among the draws, and averages those within equal spans.
+fn span_means(steps: usize, mut draw: impl FnMut(usize) -> Lanes<f64>) -> Vec<Lanes<f64>> {
+    let (spans, each) = layout(steps);
+    let before = |draw: usize| steps * draw / (spans * each);
+    let span = |span: usize| {
         let mut means = [0.0; LANES];
-        for _ in 0..each {
-            means.iter_mut().zip(draw()).for_each(|(mean, loss)| *mean += loss / each as f64);
+        for i in span * each..(span + 1) * each {
+            means.iter_mut().zip(draw(before(i + 1) - before(i))).for_each(|(mean, loss)| *mean += loss / each as f64);
         }
         means
     };

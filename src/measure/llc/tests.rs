@@ -137,16 +137,17 @@ fn each_fault_gets_its_warning() {
 #[test]
 fn a_loss_is_evaluated_once_a_step_for_each_chain() {
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-    for chains in [1, 8, 19] {
+    for (chains, steps) in [(1, 192), (8, 200), (19, 5), (2, 1000)] {
         let calls = AtomicUsize::new(0);
         let loss = |w: &[f64], gradient: &mut [f64]| {
             calls.fetch_add(1, Relaxed);
             gradient[0] = w[0];
             0.5 * w[0] * w[0]
         };
-        let settings = LlcSettings { chains, steps: 192, burn_in: 0, nbeta: Some(10.0), ..LlcSettings::default() };
+        let settings = LlcSettings { chains, steps, burn_in: 0, nbeta: Some(10.0), ..LlcSettings::default() };
         estimate_llc(&loss, &[0.0], &settings, 0).unwrap();
-        // The loss is also measured twelve times.
-        assert!((192 * chains..=204 * chains + 3).contains(&calls.into_inner()), "{chains}");
+        // The loss is also measured at each draw.
+        let (spans, each) = layout(steps);
+        assert!((steps * chains..=(steps + spans * each) * chains + 3).contains(&calls.into_inner()), "{steps}");
     }
 }

@@ -2,47 +2,41 @@
 
 use std::collections::BTreeMap;
 
-use super::{Request, Results, SOLUTIONS, Stage, train};
-use crate::engine::LANES;
+use super::Steps;
+use super::results::Results;
+use super::stage::{Request, Stage};
+use super::train;
 use crate::error::Result;
 use crate::measure::calibration::exact_settings;
 use crate::measure::llc::{self, LlcEstimate, LlcSettings};
-use crate::pipeline::Study;
+use crate::pipeline::study::Study;
 use crate::settings::Settings;
 use crate::store::chunks::Values::Doubles;
 use crate::store::chunks::{Record, Stored, Values};
-use crate::store::origin;
+use crate::store::origin::{self, SOLUTIONS};
 
-pub const LLC: Stage = Stage {
-    name: "llc",
-    folder: "llc",
-    items: "seeds",
-    command: "llc",
-    revision: 1,
-    chunk: LANES,
-    by_seed: true,
-    optional: false,
+pub(super) const STEPS: Steps = Steps {
     size: |run| (50.0 * run.settings.sgd.seeds.len() as f64, "sgd.seeds"),
     compute: |study, held| {
         train::require(study, held, |seed| study.work.takes(seed))?;
         let settings = &study.run.settings.llc;
-        estimate(study, &LLC, held, &order(study, held, settings, held.sound_seeds()), settings)
+        estimate(study, held, &request(study, held, settings, held.sound_seeds()), settings)
     },
     load: |study, held| {
-        let order = order(study, held, &study.run.settings.llc, held.sound_seeds());
-        held.llcs = held.take(study, &LLC, Some(order))?;
-        Ok(())
+        let request = request(study, held, &study.run.settings.llc, held.sound_seeds());
+        held.take(study, Stage::Llc, Some(request)).map(|items| held.llcs = items)
     },
 };
 
-fn order(study: &Study, held: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
+fn request(study: &Study, held: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
     let mut origin = origin::pick(&Settings { llc: settings.clone(), ..Settings::default() }, &["llc."], &[]);
     origin.insert(SOLUTIONS.to_owned(), train::identity(&study.run, held));
-    Request::new(origin, ids)
+    // Revision 1 rounds a chain up to whole strides, and is otherwise the same.
+    Stage::Llc.request(if settings.has_whole_strides() { 1 } else { 2 }, origin, ids)
 }
 
-fn estimate(study: &Study, stage: &Stage, held: &Results, order: &Request, settings: &LlcSettings) -> Result<()> {
-    study.fill(stage, order, settings.chains as u64, |seeds, tick| {
+fn estimate(study: &Study, held: &Results, request: &Request, settings: &LlcSettings) -> Result<()> {
+    request.fill(study, settings.chains as u64, |seeds, tick| {
         let centres: Vec<_> = seeds.iter().map(|seed| (*seed, held.solutions[seed].weights())).collect();
         Ok(llc::estimate(&*study.engine, settings, &centres, tick))
     })
@@ -50,11 +44,11 @@ fn estimate(study: &Study, stage: &Stage, held: &Results, order: &Request, setti
 
 /// The LLCs of a few seeds, given in order, by the exact sampler.
 pub fn exact(study: &Study, held: &Results, seeds: Vec<u64>) -> Result<BTreeMap<u64, LlcEstimate>> {
-    const CHECK: Stage = Stage { name: "llc check", ..LLC };
     let settings = exact_settings(&study.run.settings.llc);
-    let order = order(study, held, &settings, seeds);
-    estimate(study, &CHECK, held, &order, &settings)?;
-    Ok(CHECK.read(&study.run, &order)?.items)
+    let mut request = request(study, held, &settings, seeds);
+    request.label = "llc check";
+    estimate(study, held, &request, &settings)?;
+    Ok(request.read(&study.run)?.items)
 }
 
 impl Stored for LlcEstimate {

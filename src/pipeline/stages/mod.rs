@@ -1,176 +1,112 @@
-//! The stored stages, a file each, and the one way in which any of them is computed and read.
+//! The stored stages, a file each, computed and read in order.
 
-mod colder;
-mod holdings;
 pub mod llc;
+mod results;
 mod sgld;
 mod smc;
+mod stage;
 pub mod train;
 mod twins;
 
-use super::Study;
-use crate::dynamics::Tick;
-use crate::engine::EngineKind;
+use super::study::Study;
 use crate::error::{Result, require};
-use crate::parallel;
+use crate::limits;
+use crate::report::advice::Advisor;
 use crate::store::Run;
-use crate::store::chunks::{ChunkDir, Loaded, Stored};
-use crate::store::origin::Origin;
-use crate::text::name_of;
-pub use colder::COLDER;
-pub use holdings::{Results, StageStatus};
-pub use llc::LLC;
-pub use sgld::SGLD;
-pub use smc::SMC;
-pub use train::TRAIN;
-pub use twins::TWINS;
+pub use results::{Results, StageStatus};
+pub use stage::{ALL, Stage};
 
-/// In order: a stage may use any before it.
-pub const ALL: [&Stage; 6] = [&TRAIN, &LLC, &SGLD, &SMC, &COLDER, &TWINS];
-
-/// In the origin of a stage that is computed from the solutions, [`train::identity`].
-pub const SOLUTIONS: &str = "solutions";
-
-/// The one setting of the network that matters only to training.
-const START: &str = "network.init_scale";
-
-pub struct Stage {
-    /// As in `status`.
-    pub name: &'static str,
-    /// Under `store/`.
-    pub folder: &'static str,
-    /// What its numbers count, for messages.
-    items: &'static str,
-    /// The command that computes it.
-    pub command: &'static str,
-    /// Raised whenever a change alters the bits of this stage's results. Those of an earlier revision are still read
-    /// where they are all that is asked for, and are never added to.
-    revision: u32,
-    /// Items in one chunk: the most that a kill can lose for each thread.
-    chunk: usize,
-    /// Whether its items are numbered by seed.
-    pub by_seed: bool,
-    /// Whether even a strict comparison can do without it.
-    pub optional: bool,
+/// What each stage's file provides.
+struct Steps {
     /// How many `f32`s' worth of memory its results take, and the settings that decide it.
-    pub size: fn(&Run) -> (f64, &'static str),
+    size: fn(&Run) -> (f64, &'static str),
     /// Computes and stores what is missing, given the earlier stages.
-    pub compute: fn(&Study, &Results) -> Result<()>,
-    /// Reads what is there into the holdings, given the earlier stages.
-    pub load: fn(&Study, &mut Results) -> Result<()>,
+    compute: fn(&Study, &Results) -> Result<()>,
+    /// Reads what is there into the results, given the earlier stages.
+    load: fn(&Study, &mut Results) -> Result<()>,
 }
 
-/// What the present settings ask of a stage.
-pub struct Request {
-    origin: Origin,
-    /// In rising order.
-    ids: Vec<u64>,
-    /// Whether results of an earlier revision will do.
-    may_be_old: bool,
-}
-
-impl Request {
-    fn new(origin: Origin, ids: Vec<u64>) -> Self {
-        Self { origin, ids, may_be_old: true }
-    }
-
-    fn has(&self, id: u64) -> bool {
-        self.ids.binary_search(&id).is_ok()
+fn steps(stage: Stage) -> Steps {
+    match stage {
+        Stage::Train => train::STEPS,
+        Stage::Llc => llc::STEPS,
+        Stage::Sgld => sgld::STEPS,
+        Stage::Smc => smc::STEPS,
+        Stage::Colder => smc::COLDER,
+        Stage::Twins => twins::STEPS,
     }
 }
 
-impl Stage {
-    /// The command's name, without its flags.
-    pub fn verb(&self) -> &'static str {
-        self.command.split(' ').next().unwrap_or(self.command)
-    }
+/// Reads all that the run holds.
+pub fn read(study: &Study) -> Result<Results> {
+    let mut held = Results::default();
+    ALL.into_iter().try_for_each(|stage| (steps(stage).load)(study, &mut held)).map(|()| held)
+}
 
-    /// What a stored result records of how it was computed, such as `simd/1`.
-    pub fn signature(&self, engine: EngineKind) -> String {
-        format!("{}/{}", name_of(engine), self.revision)
-    }
+/// Reads the run once `needs` are met, which under `--wait` may take a while.
+pub fn read_once(study: &Study, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
+    study.work.patiently(study.run.path(), || read(study).and_then(|held| needs(&held).map(|()| held)))
+}
 
-    /// The engines differ by rounding, so one stage's results must all come from one. `held` made those so far.
-    pub fn admit(&self, held: Option<&str>, engine: EngineKind) -> Result<()> {
-        let wanted = self.signature(engine);
-        let held = held.unwrap_or(&wanted);
-        require!(
-            held == wanted,
-            "the results of `{}` here come from engine {held}, and cannot be mixed with those of {wanted}; use the same --engine, or a new folder",
-            self.name
-        );
-        Ok(())
-    }
+/// Reads the run once it has all its solutions.
+pub fn read_trained(study: &Study) -> Result<Results> {
+    read_once(study, |held| train::require(study, held, |_| true))
+}
 
-    fn dir(&self, run: &Run, origin: &Origin, revision: u32) -> ChunkDir {
-        let mut origin = origin.clone();
-        origin.extend((revision > 1).then(|| ("revision".to_owned(), revision.to_string())));
-        ChunkDir::new(run.path(), self.folder, origin)
-    }
+/// For advice that may ask for more work.
+pub fn advisor(study: &Study, held: &Results) -> Advisor {
+    let (mut advisor, size) = (held.advisor(study), ALL.map(|stage| (steps(stage).size)(&study.run).0));
+    advisor.room = limits::STORED_NUMBERS / size.iter().sum::<f64>();
+    advisor
+}
 
-    /// The newest revision that has all of the order, or else today's.
-    fn revision_for(&self, run: &Run, order: &Request) -> Result<u32> {
-        for revision in (1..=self.revision).rev().filter(|_| self.revision > 1 && order.may_be_old) {
-            let held = self.dir(run, &order.origin, revision).ids()?.items;
-            if order.ids.iter().all(|id| held.contains_key(id)) {
-                return Ok(revision);
+/// Refuses, before any work, stages whose results would not fit in memory together.
+pub fn check_size(run: &Run, stages: &[Stage]) -> Result<()> {
+    let sizes = stages.iter().map(|&stage| (steps(stage).size)(run));
+    let largest = sizes.clone().max_by(|a, b| a.0.total_cmp(&b.0)).map_or("", |(_, settings)| settings);
+    limits::storable(sizes.map(|(numbers, _)| numbers).sum(), largest)
+}
+
+/// Refuses, before any work, a number of clusters that was asked for outright and cannot be.
+pub fn check_k(study: &Study) -> Result<()> {
+    let (k, seeds) = (study.run.settings.cluster.k, study.run.settings.sgd.seeds.len());
+    require!(
+        k <= seeds || !study.chose_k,
+        "cluster.k = {k} is more than the {seeds} distinct solutions that there can be; lower k or train more seeds"
+    );
+    Ok(())
+}
+
+/// Refuses, before any work, whatever would stop these stages part of the way.
+pub fn check(study: &Study, wanted: &[Stage]) -> Result<()> {
+    check_k(study)?;
+    check_size(&study.run, wanted)?;
+    let mut growing = false;
+    for status in read(study)?.statuses.iter().filter(|status| wanted.contains(&status.stage)) {
+        if status.command.is_none() {
+            status.require(|_| true)?;
+        }
+        // More solutions will need more of whatever is computed from them.
+        let lacking = !status.is_done() || growing && status.stage.is_by_seed();
+        growing |= lacking && status.stage == Stage::Train;
+        status.stage.admit(status.signature.filter(|_| lacking), study.work.engine)?;
+    }
+    Ok(())
+}
+
+/// Computes what these stages lack, and returns all that the run then holds.
+pub fn compute(study: &Study, wanted: &[Stage]) -> Result<Results> {
+    check(study, wanted)?;
+    study.work.patiently(study.run.path(), || {
+        let mut held = Results::default();
+        for stage in ALL {
+            // Where every seed diverged there is nothing more to compute, and something to report.
+            let barren = wanted[0] == Stage::Train && stage != Stage::Train && held.sound().is_empty();
+            if wanted.contains(&stage) && !barren {
+                (steps(stage).compute)(study, &held)?;
             }
+            (steps(stage).load)(study, &mut held)?;
         }
-        Ok(self.revision)
-    }
-
-    /// As much of the order as is there.
-    fn read<T: Stored>(&self, run: &Run, order: &Request) -> Result<Loaded<T>> {
-        self.dir(run, &order.origin, self.revision_for(run, order)?).load(|id| order.has(id))
-    }
-}
-
-impl Study<'_> {
-    /// Records the settings, then computes and stores this shard's part of what the order lacks.
-    fn fill<T: Stored>(
-        &self,
-        stage: &Stage,
-        order: &Request,
-        ticks_each: u64,
-        compute: impl Fn(&[u64], Tick) -> Result<Vec<T>> + Sync,
-    ) -> Result<()> {
-        let dir = stage.dir(&self.run, &order.origin, stage.revision_for(&self.run, order)?);
-        let missing = || -> Result<Vec<u64>> {
-            let held = dir.ids()?;
-            let ids: Vec<u64> =
-                order.ids.iter().copied().filter(|&id| self.work.takes(id) && !held.items.contains_key(&id)).collect();
-            stage.admit(held.engine.as_deref().filter(|_| !ids.is_empty()), self.work.engine).map(|()| ids)
-        };
-        let (mut ids, signature) = (missing()?, stage.signature(self.work.engine));
-        self.commit()?;
-        for neighbour in self.neighbours {
-            // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
-            let fits = |theirs: Loaded<()>| {
-                theirs.engine.as_ref() == Some(&signature) && theirs.items.keys().all(|&id| order.has(id))
-            };
-            if !ids.is_empty() && dir.in_run(neighbour).ids().is_ok_and(fits) {
-                dir.adopt(neighbour)?;
-                ids = missing()?;
-            }
-        }
-        if ids.is_empty() {
-            return Ok(());
-        }
-        let is_there =
-            |revision| stage.dir(&self.run, &order.origin, revision).ids().is_ok_and(|held| !held.items.is_empty());
-        if (1..stage.revision).any(is_there) && !is_there(stage.revision) {
-            self.work.note(&format!(
-                "The {} here are from an earlier revision of the method. The two are never mixed, so all are computed again.",
-                stage.items
-            ));
-        }
-        self.work.timed(stage.name, ids.len() as u64 * ticks_each, |tick| {
-            let chunks: Vec<&[u64]> = ids.chunks(stage.chunk).collect();
-            parallel::try_each(chunks.len(), &|chunk| {
-                let ids = chunks[chunk];
-                let items: Vec<_> = ids.iter().copied().zip(compute(ids, tick)?).collect();
-                dir.put(&items, &signature, self.work.shard.map(|shard| shard.count))
-            })
-        })
-    }
+        study.commit().map(|()| held)
+    })
 }

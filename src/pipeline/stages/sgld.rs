@@ -1,51 +1,46 @@
 //! The paper's posterior.
 
-use super::{LLC, Request, Results, START, Stage, train};
+use super::results::Results;
+use super::stage::{Request, Stage};
+use super::{Steps, train};
 use crate::dynamics::sgld::{self, Chain, Start};
-use crate::engine::LANES;
+use crate::store::solutions::START;
+
 use crate::error::Result;
-use crate::pipeline::Study;
+use crate::pipeline::study::Study;
 use crate::random::Key;
 use crate::store::chunks::Values::{Doubles, Singles};
 use crate::store::chunks::{Record, Stored, Values};
 use crate::store::origin::fingerprint_of;
 
-pub const SGLD: Stage = Stage {
-    name: "sgld",
-    folder: "sgld",
-    items: "SGLD chains",
-    command: "sample --sampler sgld",
-    revision: 1,
-    chunk: LANES,
-    by_seed: false,
-    optional: false,
+pub(super) const STEPS: Steps = Steps {
     size: |run| {
         let sgld = &run.settings.sgld;
         (
-            sgld.chains as f64 * sgld.draws as f64 * (run.network.dim() + 2) as f64,
+            sgld.chains as f64 * sgld.draws as f64 * (run.problem.network.dim() + 2) as f64,
             "sgld.draws, sgld.chains or network.hidden",
         )
     },
     compute,
     load: |study, held| {
-        let order = starts(study, held).ok().map(|starts| order(study, &starts));
-        held.chains = held.take(study, &SGLD, order)?;
+        let request = starts(study, held).ok().map(|starts| request(study, &starts));
+        held.chains = held.take(study, Stage::Sgld, request)?;
         Ok(())
     },
 };
 
-fn order(study: &Study, starts: &[Vec<f32>]) -> Request {
+fn request(study: &Study, starts: &[Vec<f32>]) -> Request {
     let mut origin = study.run.origin(&["sgld.", "prior."], &[START]);
     origin.insert("starts".to_owned(), fingerprint_of(starts.iter().map(Vec::as_slice)));
-    Request::new(origin, (0..starts.len() as u64).collect())
+    Stage::Sgld.request(1, origin, (0..starts.len() as u64).collect())
 }
 
 fn compute(study: &Study, held: &Results) -> Result<()> {
     let (settings, starts) = (&study.run.settings, starts(study, held)?);
-    study.fill(&SGLD, &order(study, &starts), settings.sgld.steps(), |indices, tick| {
+    request(study, &starts).fill(study, settings.sgld.steps(), |indices, tick| {
         let chain = |&index: &u64| Chain { index, start: starts[index as usize].clone(), ..Chain::default() };
         let mut chains: Vec<Chain> = indices.iter().map(chain).collect();
-        sgld::sample(&*study.engine, settings.prior, &settings.sgld, &mut chains, tick);
+        sgld::sample(&*study.engine, &study.run.problem.prior, &settings.sgld, &mut chains, tick);
         Ok(chains)
     })
 }
@@ -54,19 +49,19 @@ fn compute(study: &Study, held: &Results) -> Result<()> {
 fn starts(study: &Study, held: &Results) -> Result<Vec<Vec<f32>>> {
     let (settings, key) = (&study.run.settings, Key::new("sgld starts"));
     if settings.sgld.start == Start::Prior {
-        let draw = |chain| settings.prior.draw(study.run.network.dim(), key.with(chain));
+        let draw = |chain| study.run.problem.prior.draw(key.with(chain));
         return Ok((0..settings.sgld.chains as u64).map(draw).collect());
     }
     train::require(study, held, |_| true)?;
     let sound = held.sound();
-    let order = if settings.sgld.start == Start::Best {
-        held.tally(&LLC).require(|_| true)?;
+    let ranked = if settings.sgld.start == Start::Best {
+        held.status(Stage::Llc).require(|_| true)?;
         let (losses, llcs): (Vec<_>, Vec<_>) = sound.iter().map(|one| (one.loss, held.llcs[&one.seed()].llc)).unzip();
         sgld::best_first(&losses, &llcs)
     } else {
         key.stream().permutation(sound.len())
     };
-    Ok(order.iter().cycle().take(settings.sgld.chains).map(|&solution| sound[solution].weights().to_vec()).collect())
+    Ok(ranked.iter().cycle().take(settings.sgld.chains).map(|&solution| sound[solution].weights().to_vec()).collect())
 }
 
 impl Stored for Chain {

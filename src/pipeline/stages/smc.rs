@@ -1,48 +1,93 @@
-//! The reference posterior.
+//! The reference posterior, and the ladder past it. Each colder rung is stored by itself and made from the one before,
+//! so that going further later gives the same bits as asking at once.
 
-use super::{Request, START, Stage};
-use crate::dynamics::smc::{self, Replicate, Smc};
-use crate::pipeline::Study;
+use std::collections::BTreeMap;
+
+use super::Steps;
+use super::results::Results;
+use super::stage::{Request, Stage};
+use crate::dynamics::smc::{self, Particles, Replicate, Smc};
+use crate::error::{Error, Result};
+use crate::model::Problem;
+use crate::pipeline::study::Study;
 use crate::store::Run;
 use crate::store::chunks::Values::{Doubles, Singles};
 use crate::store::chunks::{Record, Stored, Values};
+use crate::store::solutions::START;
 
-pub const SMC: Stage = Stage {
-    name: "smc",
-    folder: "smc",
-    items: "SMC replicates",
-    command: "sample --sampler smc",
-    revision: 2,
-    chunk: 4,
-    by_seed: false,
-    optional: false,
-    size: |run| {
-        let (settings, rungs) = (run.settings.smc, smc::ladder(run.data.train.len()).len());
-        let draws = (settings.particles * settings.replicates * rungs) as f64;
-        (draws * (run.network.dim() + 2) as f64, "smc.particles, smc.replicates or network.hidden")
-    },
-    compute: |study, _| {
+const REVISION: u32 = 2;
+
+pub(super) const STEPS: Steps = Steps {
+    size: |run| (size(run, smc::ladder(run.problem.n()).len()), "smc.particles, smc.replicates or network.hidden"),
+    compute: |study, held| {
         let smc = sampler(study);
-        study.fill(&SMC, &order(&study.run), smc::TICKS, |indices, tick| smc.run(indices, tick))
+        let stalled = |error| Error::Failed(crate::report::doubts::stalled(error, &held.advisor(study)));
+        request(&study.run, Stage::Smc).fill(study, smc::TICKS, |indices, tick| smc.run(indices, tick).map_err(stalled))
     },
     load: |study, held| {
-        held.replicates = held.take(study, &SMC, Some(order(&study.run)))?;
+        held.take(study, Stage::Smc, Some(request(&study.run, Stage::Smc))).map(|items| held.replicates = items)
+    },
+};
+
+pub(super) const COLDER: Steps = Steps {
+    size: |run| (size(run, colder(run).len()), "smc.coldest, smc.particles, smc.replicates or network.hidden"),
+    compute: cool,
+    load: |study, held| {
+        for nbeta in colder(&study.run) {
+            let request = held.status(Stage::Smc).is_done().then(|| at_rung(&study.run, held, nbeta));
+            let replicates = held.take(study, Stage::Colder, request)?;
+            if !held.status(Stage::Colder).is_done() {
+                held.colder.clear();
+                break;
+            }
+            held.colder.push((nbeta, replicates.into_values().collect()));
+        }
         Ok(())
     },
 };
 
-pub(super) fn sampler<'a>(study: &'a Study) -> Smc<'a> {
-    let Run { network, data, settings, .. } = &study.run;
-    Smc::new(&*study.engine, Some((network, &data.train)), settings.prior, settings.smc.particles)
+fn size(run: &Run, rungs: usize) -> f64 {
+    (run.settings.smc.particles * run.settings.smc.replicates * rungs) as f64 * (run.problem.network.dim() + 2) as f64
 }
 
-pub(super) fn order(run: &Run) -> Request {
+fn colder(run: &Run) -> Vec<f64> {
+    run.settings.smc.colder(run.problem.n())
+}
+
+fn sampler<'a>(study: &'a Study) -> Smc<'a> {
+    let Problem { network, prior, data } = &study.run.problem;
+    Smc::new(&*study.engine, Some((network, &data.train)), prior, study.run.settings.smc.particles)
+}
+
+fn request(run: &Run, stage: Stage) -> Request {
     let origin = run.origin(&["smc.", "prior."], &["smc.replicates", "smc.coldest", START]);
+    let mut request = stage.request(REVISION, origin, (0..run.settings.smc.replicates as u64).collect());
     // Colder rungs carry the replicates on, and must be by the same sampler.
-    Request {
-        may_be_old: super::colder::rungs(run).is_empty(),
-        ..Request::new(origin, (0..run.settings.smc.replicates as u64).collect())
+    request.oldest = if colder(run).is_empty() { 1 } else { REVISION };
+    request
+}
+
+fn at_rung(run: &Run, held: &Results, nbeta: f64) -> Request {
+    let (mut request, made_by) = (request(run, Stage::Colder), held.status(Stage::Smc).signature);
+    let made_by = made_by.map(String::from).unwrap_or_default();
+    request.origin.extend([("nbeta".to_owned(), format!("{nbeta:?}")), ("replicates".to_owned(), made_by)]);
+    request
+}
+
+fn cool(study: &Study, held: &Results) -> Result<()> {
+    let (smc, n) = (sampler(study), study.run.problem.n());
+    let posterior = |(&index, replicate): (&u64, &Replicate)| (index, replicate.posterior(n));
+    let mut before: (f64, BTreeMap<u64, Particles>) = (n as f64, held.replicates.iter().map(posterior).collect());
+    for nbeta in colder(&study.run) {
+        let request = at_rung(&study.run, held, nbeta);
+        request.fill(study, 1, |index, tick| {
+            let particles = smc.cool(index[0], &before.1[&index[0]], [before.0, nbeta]);
+            tick(1);
+            Ok(vec![particles?])
+        })?;
+        before = (nbeta, request.read(&study.run)?.items);
     }
+    Ok(())
 }
 
 impl Stored for Replicate {
@@ -63,5 +108,15 @@ impl Stored for Replicate {
             particles: record.get("particles")?,
             losses: record.get("losses")?,
         })
+    }
+}
+
+impl Stored for Particles {
+    fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
+        vec![("particles", Singles(&self.particles)), ("losses", Doubles((&self.losses).into()))]
+    }
+
+    fn from_record(record: &Record) -> Option<Self> {
+        Some(Self { particles: record.get("particles")?, losses: record.get("losses")? })
     }
 }

@@ -1,45 +1,37 @@
 //! Some seeds trained again from the same start.
 
-use super::{Request, SOLUTIONS, Stage, train};
+use super::Steps;
+use super::results::Results;
+use super::stage::{Request, Stage};
 use crate::dynamics::twins::{self, Pair};
-use crate::engine::LANES;
+use crate::store::Run;
 use crate::store::chunks::Values::Singles;
 use crate::store::chunks::{Record, Stored, Values};
-use crate::store::{Run, origin};
+use crate::store::origin::SOLUTIONS;
 
-pub const TWINS: Stage = Stage {
-    name: "twins",
-    folder: "twins",
-    items: "pairs of twins",
-    command: "twins",
-    revision: 1,
-    // Large enough that the few noiseless twins which need a shorter step share a block.
-    chunk: 8 * LANES,
-    by_seed: true,
-    optional: true,
+pub(super) const STEPS: Steps = Steps {
     size: |run| {
-        let each = 2 * run.settings.sgd.path_epochs().len() * run.network.dim();
+        let (sgd, dim) = (&run.settings.sgd, run.problem.network.dim());
         (
-            run.settings.twins.seeds.min(run.settings.sgd.seeds.len()) as f64 * each as f64,
+            run.settings.twins.seeds.min(sgd.seeds.len()) as f64 * (2 * sgd.path_epochs().len() * dim) as f64,
             "twins.seeds or network.hidden",
         )
     },
-    compute: |study, _| {
-        let Run { network, settings, .. } = &study.run;
-        study.fill(&TWINS, &order(&study.run), 2 * settings.sgd.epochs as u64, |seeds, tick| {
-            Ok(twins::train(&*study.engine, network, &settings.sgd, seeds, tick))
+    // The few noiseless twins that need a shorter step are put off, so that they share blocks.
+    compute: |study, held| {
+        request(&study.run, held).fill_in_passes(study, 1, |seeds, pass, tick| {
+            let pairs = twins::train(&*study.engine, &study.run.problem.network, &study.run.settings.sgd, seeds, pass);
+            tick(pairs.iter().flatten().count() as u64);
+            Ok(pairs)
         })
     },
-    load: |study, held| {
-        held.twins = held.take(study, &TWINS, Some(order(&study.run)))?;
-        Ok(())
-    },
+    load: |study, held| held.take(study, Stage::Twins, Some(request(&study.run, held))).map(|items| held.twins = items),
 };
 
 /// Imported networks have no start to go back to.
-fn order(run: &Run) -> Request {
+fn request(run: &Run, held: &Results) -> Request {
     let ids = run.settings.sgd.seeds.iter().copied().take(if run.is_imported() { 0 } else { run.settings.twins.seeds });
-    Request::new([(SOLUTIONS.to_owned(), origin::key(&train::dir(run).origin))].into(), ids.collect())
+    Stage::Twins.request(1, [(SOLUTIONS.to_owned(), held.status(Stage::Train).key.clone())].into(), ids.collect())
 }
 
 impl Stored for Pair {

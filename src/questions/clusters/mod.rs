@@ -9,9 +9,9 @@ use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::Experiment;
-use super::experiment::Rung;
 use crate::cluster::{Assignment, Clustering, Embedding, Obstacle};
-use crate::dynamics::sgld::Chain;
+use crate::model::draws::Draws;
+
 use crate::measure::calibration::Check;
 use crate::measure::solution::Solution;
 use crate::model::network::squared_norm;
@@ -36,12 +36,13 @@ pub struct Clustered<'a> {
 
 impl<'a> Clustered<'a> {
     pub fn new(experiment: &'a Experiment<'a>) -> Result<Self, Obstacle> {
-        let (weights, settings) = (experiment.weights(), experiment.settings.cluster);
+        let (weights, settings) = (&experiment.sgd.networks, experiment.settings.cluster);
         if weights.is_empty() {
             return Err(Obstacle::FewSolutions { distinct: 0, k: settings.k });
         }
-        let embedding = Embedding::new(settings.space, experiment.network, &experiment.data.train, &weights);
-        let points = embedding.matrix(&weights);
+        let embedding =
+            Embedding::new(settings.space, &experiment.problem.network, &experiment.problem.data.train, weights);
+        let points = embedding.matrix(weights);
         let clustering = Clustering::fit(points.view(), settings.k)?;
         let mut sample = Key::new("sample").stream().subset(weights.len(), robustness::MOST_SEEDS);
         sample.sort_unstable();
@@ -74,24 +75,20 @@ impl<'a> Clustered<'a> {
 
     /// The paper's posterior, from the chains that did not diverge.
     fn sgld(&self) -> Option<(Posterior, Mixing)> {
-        let chains = &self.experiment.chains;
-        let sound: Vec<&Chain> = chains.iter().copied().filter(|chain| !chain.diverged()).collect();
-        let dim = sound.first()?.start.len();
-        let assigned: Vec<_> =
-            sound.iter().map(|chain| self.assign(&chain.draws.chunks(dim).collect::<Vec<_>>())).collect();
+        let Experiment { chains, sgld, diverged_chains, .. } = self.experiment;
+        let assigned = Some(sgld.by_group(&self.assign(&sgld.networks))).filter(|chains| !chains.is_empty())?;
         let clusters: Vec<Vec<usize>> =
             assigned.iter().map(|chain| chain.iter().map(|draw| draw.cluster).collect()).collect();
-        let starts = self.labels(&sound.iter().map(|chain| &chain.start[..]).collect::<Vec<_>>());
-        let losses: Vec<_> = sound.iter().map(|chain| chain.losses.clone()).collect();
-        let mut mixing = Mixing::of(&starts, &clusters, &losses, self.k(), chains.len() - sound.len());
+        let starts = self.labels(&chains.iter().map(|chain| &chain.start[..]).collect::<Vec<_>>());
+        let mut mixing = Mixing::of(&starts, &clusters, &sgld.by_group(&sgld.losses), self.k(), *diverged_chains);
         if super::overview::overheating(self.experiment).is_some() {
             (mixing.converged, mixing.loss.converged) = (false, false);
         }
         Some((Posterior::new(PosteriorKind::Sgld, &assigned, self.k()), mixing))
     }
 
-    fn at_rung(&self, rung: &Rung, kind: PosteriorKind) -> Posterior {
-        Posterior::new(kind, &rung.particles.iter().map(|draws| self.assign(draws)).collect::<Vec<_>>(), self.k())
+    fn masses(&self, draws: &Draws, kind: PosteriorKind) -> Posterior {
+        Posterior::new(kind, &draws.by_group(&self.assign(&draws.networks)), self.k())
     }
 }
 
@@ -102,12 +99,17 @@ pub fn population(experiment: &Experiment, labels: &[usize]) -> Population {
         cluster,
         loss: solution.loss,
         objective: solution.loss + 0.5 * settings.sgd.weight_decay * squared_norm(solution.weights()),
-        log_prior: settings.prior.log_density(solution.weights()),
+        log_prior: experiment.problem.prior.log_density(solution.weights()),
         alpha: solution.alpha,
         llc: experiment.llcs.get(place).map_or(f64::NAN, |estimate| estimate.llc),
     };
     let members = experiment.solutions.iter().zip(labels).enumerate().map(member).collect();
-    Population { members, k: settings.cluster.k, n: experiment.n() as f64, spectral: settings.tempering.spectral }
+    Population {
+        members,
+        k: settings.cluster.k,
+        n: experiment.problem.n() as f64,
+        spectral: settings.tempering.spectral,
+    }
 }
 
 /// Who is in which cluster. Lists are in cluster order.
@@ -139,21 +141,25 @@ impl ClusterAnalysis {
         let known = |member: usize| Some(experiment.llcs.get(member)?.llc).filter(|llc| !llc.is_nan());
         let llcs: Vec<Vec<f64>> =
             (0..clustered.k()).map(|c| clustered.members(c).filter_map(known).collect()).collect();
-        let rungs = reference.iter().flat_map(|reference| reference.rungs());
+        let rungs = reference.iter().flat_map(|reference| &reference.rungs);
         Self {
             labels: clustered.clustering.labels.clone(),
             llcs: llcs.iter().map(|llcs| (mean(llcs), Interval::of_mean(llcs))).collect(),
             llc_checks,
             llc_histogram: Histogram::of(&llcs),
             sgld: clustered.sgld(),
-            smc: reference.map(|reference| clustered.at_rung(reference.posterior(), PosteriorKind::Smc)),
+            smc: experiment.posterior().map(|draws| clustered.masses(draws, PosteriorKind::Smc)),
             rungs: rungs
-                .map(|rung| (rung.nbeta / experiment.n() as f64, clustered.at_rung(rung, PosteriorKind::SmcTempered)))
+                .map(|rung| {
+                    (
+                        rung.nbeta / experiment.problem.n() as f64,
+                        clustered.masses(&rung.draws, PosteriorKind::SmcTempered),
+                    )
+                })
                 .collect(),
             separation: robustness::separation(clustered.sample_points.view(), clustered.k()),
             sample: clustered.sample.clone(),
-            partitions: reference
-                .map_or_else(Vec::new, |reference| robustness::partitions(clustered, reference.posterior())),
+            partitions: experiment.posterior().map_or_else(Vec::new, |draws| robustness::partitions(clustered, draws)),
             sketch: Sketch::of(clustered),
         }
     }

@@ -7,8 +7,8 @@ use super::Clustered;
 use super::posterior::{Posterior, PosteriorKind};
 use crate::cluster::quality::{silhouette, split_half_ari};
 use crate::cluster::{Clustering, Embedding, Space};
+use crate::model::draws::Draws;
 use crate::parallel;
-use crate::questions::experiment::Rung;
 
 /// These checks refit k-means a hundred times and the silhouette is quadratic, so they see at most this many seeds.
 pub const MOST_SEEDS: usize = 1000;
@@ -45,17 +45,17 @@ pub fn separation(points: ArrayView2<f32>, own_k: usize) -> Vec<Separation> {
 }
 
 /// In every space, for k from 2 to 5.
-pub fn partitions(clustered: &Clustered, posterior: &Rung) -> Vec<Partition> {
+pub fn partitions(clustered: &Clustered, posterior: &Draws) -> Vec<Partition> {
     let experiment = clustered.experiment;
     let weights: Vec<&[f32]> =
         clustered.sample.iter().map(|&solution| experiment.solutions[solution].weights()).collect();
     let in_space = |space| {
-        let embedding = Embedding::new(space, experiment.network, &experiment.data.train, &weights);
+        let embedding = Embedding::new(space, &experiment.problem.network, &experiment.problem.data.train, &weights);
         let points = embedding.matrix(&weights);
-        let draws: Vec<_> = posterior.particles.iter().map(|draws| embedding.matrix(draws)).collect();
+        let draws = embedding.matrix(&posterior.networks);
         let one = |k: usize| {
             let clustering = Clustering::fit(points.view(), k).ok()?;
-            let assigned: Vec<_> = draws.iter().map(|draws| clustering.assign_all(draws.view())).collect();
+            let assigned = posterior.by_group(&clustering.assign_all(draws.view()));
             let posterior = Posterior::new(PosteriorKind::Smc, &assigned, k);
             Some(Partition {
                 space,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Clustered;
 use crate::cluster::projection::principal_components;
-use crate::measure::prediction::margins;
+use crate::engine::logits;
 use crate::model::data::Dataset;
 use crate::stats::extent;
 
@@ -66,7 +66,7 @@ impl Plane {
 
 impl Sketch {
     pub fn of(clustered: &Clustered) -> Self {
-        let (network, data) = (clustered.experiment.network, &clustered.experiment.data.train);
+        let (network, data) = (&clustered.experiment.problem.network, &clustered.experiment.problem.data.train);
         let shown = data.sample("drawn points", POINTS / clustered.k());
         let plane = Plane::of(&shown);
         let points: Path = shown.features.rows().into_iter().map(|row| plane.project(row)).collect();
@@ -85,9 +85,11 @@ impl Sketch {
         };
         let columns: Vec<f32> = (0..network.inputs()).flat_map(feature).collect();
         let boundary = |member: usize| {
-            let logits = network.logits(clustered.experiment.solutions[member].weights(), &columns, |_, _| ());
+            let logits = logits(network, clustered.experiment.sgd.networks[member], &columns);
             // Every border of the first class is also one of another's.
-            (1..data.classes).flat_map(|class| contours(&grid, &margins(network, &logits, class))).collect::<Vec<_>>()
+            (1..data.classes)
+                .flat_map(|class| contours(&grid, &network.likelihood.margins(&logits, class)))
+                .collect::<Vec<_>>()
         };
 
         let [first, second] = principal_components(clustered.sample_points.view());
@@ -99,7 +101,7 @@ impl Sketch {
             .experiment
             .reference
             .iter()
-            .flat_map(|reference| reference.posterior().particles.concat())
+            .flat_map(|reference| reference.posterior().draws.networks.clone())
             .collect();
         let place = |weights: &&[f32]| {
             let point = clustered.embedding.coordinates(weights);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::discriminant::{Discriminant, Moments};
+use super::discriminant::{Discriminant, Moments, matrix};
+use crate::model::draws::identity;
 use crate::stats::{Interval, mean, standard_error};
 
 /// Each end of an interval is wrong this often. It is half of the usual, since the larger of two bounds is taken.
@@ -13,26 +14,22 @@ const TAIL: f64 = 0.0125;
 const Z: f64 = 2.241_402_727_604_947;
 
 /// One fold of one sample.
-pub struct Fold<'a> {
-    points: Vec<&'a [f32]>,
+pub struct Fold {
+    points: ndarray::Array2<f64>,
     moments: Moments,
     /// How many independent points they are worth, given that some are copies.
     worth: f64,
 }
 
-impl<'a> Fold<'a> {
+impl Fold {
     /// From at least one point.
-    pub fn new(points: Vec<&'a [f32]>) -> Self {
+    pub fn new(points: Vec<&[f32]>) -> Self {
         let mut copies = BTreeMap::new();
         points.iter().for_each(|point| *copies.entry(identity(point)).or_insert(0.0) += 1.0);
         let worth = (points.len() as f64).powi(2) / copies.values().map(|count: &f64| count * count).sum::<f64>();
-        Self { moments: Moments::of(&points, points[0].len()), points, worth }
+        let points = matrix(&points);
+        Self { moments: Moments::of(&points), points, worth }
     }
-}
-
-/// The same for copies, and otherwise as good as random.
-pub fn identity(values: &[f32]) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(values))
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -57,13 +54,15 @@ impl Bound {
         if folds < 2 || samples[1].len() != folds {
             return Self::UNKNOWN;
         }
-        let held_out = |fold: usize| {
+        let held_out = |fold: usize| -> (f64, f64) {
             let rest = |sample: &[Fold]| {
                 Moments::pooled((0..folds).filter(|&other| other != fold).map(|other| &sample[other].moments))
             };
             let [first, second] = samples.map(rest);
             let fitted = Discriminant::fit([&first, &second], kept);
-            (fitted.share_of_first(&samples[0][fold].points), fitted.share_of_first(&samples[1][fold].points))
+            samples
+                .map(|sample| fitted.as_ref().map_or(f64::NAN, |fitted| fitted.share_of_first(&sample[fold].points)))
+                .into()
         };
         let (hits, false_alarms): (Vec<f64>, Vec<f64>) = (0..folds).map(held_out).unzip();
         let gaps: Vec<f64> = hits.iter().zip(&false_alarms).map(|(hit, false_alarm)| hit - false_alarm).collect();

@@ -2,11 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::measure::anatomy::{active, units};
+use crate::engine::active;
+use crate::measure::anatomy::units;
+use crate::model::Problem;
+use crate::model::draws::Draws;
 use crate::model::network::{Activation, squared_norm};
 use crate::parallel;
-use crate::questions::Experiment;
-use crate::questions::experiment::Rung;
+
 use crate::stats::{Histogram, column, kolmogorov_smirnov, mean_of, quantile};
 
 /// A unit is dead if it fires on none of at most so many training points.
@@ -58,8 +60,8 @@ pub struct Contrasts {
 }
 
 impl Contrasts {
-    pub fn of(experiment: &Experiment, posterior: &Rung, matched: Option<&Rung>) -> Self {
-        let (network, columns) = (experiment.network, experiment.data.train.sample("contrast", POINTS).columns());
+    pub fn of(problem: &Problem, own: &Draws, posterior: &Draws, matched: Option<&Draws>) -> Self {
+        let (network, columns) = (&problem.network, problem.data.train.sample("contrast", POINTS).columns());
         let measure = |(weights, &loss): (&&[f32], &f64)| {
             let mut values = vec![(Feature::Loss, loss)];
             for (number, layer) in (1..).zip(network.layers()) {
@@ -74,10 +76,9 @@ impl Contrasts {
             }
             values
         };
-        let draws = [posterior].into_iter().chain(matched).map(|rung| (rung.particles.concat(), rung.losses.concat()));
-        let samples = [(experiment.weights(), experiment.losses())].into_iter().chain(draws);
+        let samples = [own, posterior].into_iter().chain(matched);
         let samples: Vec<Vec<_>> =
-            samples.map(|(networks, losses)| parallel::map(networks.iter().zip(&losses), measure)).collect();
+            samples.map(|draws| parallel::map(draws.networks.iter().zip(&draws.losses), measure)).collect();
         let contrast = |(i, &(feature, _)): (usize, &(Feature, f64))| {
             let values: Vec<Vec<f64>> =
                 samples.iter().map(|sample| column(sample, i).iter().map(|found| found.1).collect()).collect();

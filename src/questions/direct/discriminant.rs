@@ -2,8 +2,12 @@
 //!
 //! It is fitted from sums, so that the folds of a cross-fit share one pass over the points.
 
-use super::matrix::{Matrix, add_scaled, dot, product, transposed};
+use linfa_linalg::cholesky::Cholesky;
+use linfa_linalg::triangular::{SolveTriangular, UPLO};
+use ndarray::{Array1, Array2, Axis, s};
+
 use crate::random::Key;
+use crate::stats::leading_subspace;
 
 const MOST_COMPONENTS: usize = 24;
 /// Rounds of subspace iteration. Any projection gives a valid test, so it need not have converged.
@@ -11,165 +15,112 @@ const ROUNDS: usize = 4;
 /// Each class's covariance is drawn toward the pooled one, as if by so many more points.
 const SHRINKAGE: f64 = 2.0;
 
-/// So many points are worked on together.
-const BATCH: usize = 256;
+/// A row for each of at least one point.
+pub fn matrix(points: &[&[f32]]) -> Array2<f64> {
+    let values = points.iter().flat_map(|point| point.iter().map(|&x| f64::from(x))).collect();
+    Array2::from_shape_vec((points.len(), points[0].len()), values).expect("points of one length")
+}
 
-/// As `[coordinate][point]`.
-fn columns(points: &[&[f32]]) -> Matrix {
-    (0..points[0].len()).map(|i| points.iter().map(|point| point[i].into()).collect()).collect()
+fn outer(vector: &Array1<f64>) -> Array2<f64> {
+    &vector.view().insert_axis(Axis(1)) * vector
 }
 
 /// The count, the sum and the sum of products of some points.
 #[derive(Clone)]
 pub struct Moments {
     count: f64,
-    sum: Vec<f64>,
-    products: Matrix,
+    sum: Array1<f64>,
+    products: Array2<f64>,
 }
 
 impl Moments {
-    pub fn of(points: &[&[f32]], width: usize) -> Self {
-        let (mut sum, mut products) = (vec![0.0; width], vec![vec![0.0; width]; width]);
-        for some in points.chunks(BATCH) {
-            let rows: Matrix = some.iter().map(|point| point.iter().map(|&x| f64::from(x)).collect()).collect();
-            rows.iter().for_each(|row| add_scaled(&mut sum, 1.0, row));
-            products.iter_mut().zip(product(&columns(some), &rows)).for_each(|(all, part)| add_scaled(all, 1.0, &part));
-        }
-        Self { count: points.len() as f64, sum, products }
+    pub fn of(points: &Array2<f64>) -> Self {
+        Self { count: points.nrows() as f64, sum: points.sum_axis(Axis(0)), products: points.t().dot(points) }
     }
 
     /// Of all the points of at least one part.
     pub fn pooled<'a>(mut parts: impl Iterator<Item = &'a Self>) -> Self {
-        let mut all = parts.next().expect("at least one part").clone();
-        for part in parts {
-            all.count += part.count;
-            add_scaled(&mut all.sum, 1.0, &part.sum);
-            all.products.iter_mut().zip(&part.products).for_each(|(all, part)| add_scaled(all, 1.0, part));
-        }
-        all
+        let first = parts.next().expect("at least one part").clone();
+        parts.fold(first, |all, part| Self {
+            count: all.count + part.count,
+            sum: all.sum + &part.sum,
+            products: all.products + &part.products,
+        })
     }
 
-    fn mean_and_covariance(&self) -> (Vec<f64>, Matrix) {
-        let share = 1.0 / self.count;
-        let mean: Vec<f64> = self.sum.iter().map(|sum| sum * share).collect();
-        let row = |(products, own): (&Vec<f64>, &f64)| {
-            products.iter().zip(&mean).map(|(product, other)| product * share - own * other).collect()
-        };
-        let covariance = self.products.iter().zip(&mean).map(row).collect();
+    fn mean_and_covariance(&self) -> (Array1<f64>, Array2<f64>) {
+        let mean = &self.sum / self.count;
+        let covariance = &self.products / self.count - outer(&mean);
         (mean, covariance)
     }
 }
 
 /// A normal distribution over the components.
 struct Gaussian {
-    mean: Vec<f64>,
+    mean: Array1<f64>,
     /// The inverse of the covariance's Cholesky factor.
-    whitening: Matrix,
+    whitening: Array2<f64>,
     log_determinant: f64,
 }
 
 impl Gaussian {
-    fn new(mean: Vec<f64>, covariance: &Matrix) -> Self {
-        let (mut factor, mut inverse): (Matrix, Matrix) = (Vec::new(), Vec::new());
-        for (i, row) in covariance.iter().enumerate() {
-            let mut own: Vec<f64> = Vec::new();
-            (0..i).for_each(|j| own.push((row[j] - dot(&own, &factor[j])) / factor[j][j]));
-            let pivot = (row[i] - dot(&own, &own)).max(1e-9 * row[i]).sqrt();
-            let mut undone = vec![0.0; mean.len()];
-            undone[i] = 1.0 / pivot;
-            own.iter().zip(&inverse).for_each(|(entry, earlier)| add_scaled(&mut undone, -entry / pivot, earlier));
-            own.push(pivot);
-            factor.push(own);
-            inverse.push(undone);
-        }
-        let log_determinant = factor.iter().enumerate().map(|(i, row)| 2.0 * libm::log(row[i])).sum();
-        Self { mean, whitening: inverse, log_determinant }
+    fn new(mean: Array1<f64>, covariance: &Array2<f64>) -> Option<Self> {
+        let factor = covariance.cholesky().ok()?;
+        Some(Self {
+            whitening: factor.solve_triangular(&Array2::eye(mean.len()), UPLO::Lower).ok()?,
+            log_determinant: factor.diag().iter().map(|&pivot| 2.0 * libm::log(pivot)).sum(),
+            mean,
+        })
     }
 
-    /// Each point's −2·log density, less its constant, from its `scores` as `[component][point]`.
-    fn misfits(&self, scores: &Matrix) -> Vec<f64> {
-        let gap = |(row, mean): (&Vec<f64>, &f64)| row.iter().map(|score| score - mean).collect();
-        let mut misfits = vec![self.log_determinant; scores[0].len()];
-        for white in product(&self.whitening, &scores.iter().zip(&self.mean).map(gap).collect::<Matrix>()) {
-            misfits.iter_mut().zip(white).for_each(|(misfit, white)| *misfit += white * white);
-        }
-        misfits
+    /// Each point's −2·log density, less its constant.
+    fn misfits(&self, scores: &Array2<f64>) -> Array1<f64> {
+        (scores - &self.mean).dot(&self.whitening.t()).map_axis(Axis(1), |white| white.dot(&white))
+            + self.log_determinant
     }
 }
 
 pub struct Discriminant {
-    /// As `[component][coordinate]`.
-    components: Matrix,
+    /// As `[coordinate, component]`.
+    components: Array2<f64>,
     classes: [Gaussian; 2],
 }
 
 impl Discriminant {
     /// The two classes count alike, whatever their sizes. The first `kept` coordinates are components as they stand.
-    pub fn fit(classes: [&Moments; 2], kept: usize) -> Self {
+    /// `None` if rounding has left a covariance that is not one.
+    pub fn fit(classes: [&Moments; 2], kept: usize) -> Option<Self> {
         let [(first, within_first), (second, within_second)] = classes.map(Moments::mean_and_covariance);
-        let gap: Vec<f64> = first.iter().zip(&second).map(|(a, b)| a - b).collect();
-        let mut pooled = within_first.clone();
-        for (i, row) in pooled.iter_mut().enumerate() {
-            add_scaled(row, 1.0, &within_second[i]);
-            add_scaled(row, gap[i] / 2.0, &gap);
-        }
-        let count = (classes[0].count.min(classes[1].count) as usize / 4).clamp(2, MOST_COMPONENTS);
-        let components = leading(&pooled, kept, count.min(gap.len()));
-        let projection = transposed(&components);
-        let [within_first, within_second] =
-            [within_first, within_second].map(|within| product(&product(&components, &within), &projection));
-        let class = |count: f64, mean: &[f64], mut own: Matrix| {
-            for (i, row) in own.iter_mut().enumerate() {
-                // The last term is what rounding to `f32` alone would give, so that no variance is zero.
-                let floor = (within_first[i][i] + within_second[i][i]) * SHRINKAGE / (2.0 * count) + 1e-12;
-                row[i] = row[i].max(0.0) + floor.max(1e-12);
-            }
-            Gaussian::new(components.iter().map(|component| dot(component, mean)).collect(), &own)
+        let pooled = &within_first + &within_second + outer(&(&first - &second)) / 2.0;
+        let count = (classes[0].count.min(classes[1].count) as usize / 4).clamp(2, MOST_COMPONENTS).min(first.len());
+        let keeping = |mut columns: Array2<f64>| {
+            columns.slice_mut(s![.., ..kept]).indexed_iter_mut().for_each(|((i, j), x)| *x = f64::from(i == j));
+            columns
         };
-        let classes = [
-            class(classes[0].count, &first, within_first.clone()),
-            class(classes[1].count, &second, within_second.clone()),
-        ];
-        Self { components, classes }
+        let mut stream = Key::new("components").stream();
+        let start = Array2::from_shape_simple_fn((count, first.len()), || stream.uniform() - 0.5).reversed_axes();
+        // The matrix is symmetric, and this way round each column of the product lies in one piece.
+        let components =
+            leading_subspace(keeping(start), ROUNDS, |columns| keeping(columns.t().dot(&pooled).reversed_axes()));
+        let within = [within_first, within_second].map(|within| components.t().dot(&within).dot(&components));
+        let class = |side: usize, mean: &Array1<f64>| {
+            let mut own = within[side].clone();
+            for (i, variance) in own.diag_mut().iter_mut().enumerate() {
+                // The last term is what rounding to `f32` alone would give, so that no variance is zero.
+                let floor = (within[0][[i, i]] + within[1][[i, i]]) * SHRINKAGE / (2.0 * classes[side].count) + 1e-12;
+                *variance = variance.max(0.0) + floor.max(1e-12);
+            }
+            Gaussian::new(mean.dot(&components), &own)
+        };
+        Some(Self { classes: [class(0, &first)?, class(1, &second)?], components })
     }
 
     /// The share of the points that it puts in the first class.
-    pub fn share_of_first(&self, points: &[&[f32]]) -> f64 {
-        let count = |some: &[&[f32]]| {
-            let scores = product(&self.components, &columns(some));
-            let [first, second] = self.classes.each_ref().map(|class| class.misfits(&scores));
-            first.iter().zip(&second).filter(|(first, second)| first < second).count()
-        };
-        points.chunks(BATCH).map(count).sum::<usize>() as f64 / points.len() as f64
+    pub fn share_of_first(&self, points: &Array2<f64>) -> f64 {
+        let scores = points.dot(&self.components);
+        let [first, second] = self.classes.each_ref().map(|class| class.misfits(&scores));
+        first.iter().zip(&second).filter(|(first, second)| first < second).count() as f64 / points.nrows() as f64
     }
-}
-
-/// Orthonormal rows: the first `kept` axes, and then about the leading eigenvectors of the rest of the matrix.
-fn leading(matrix: &Matrix, kept: usize, count: usize) -> Matrix {
-    let mut stream = Key::new("components").stream();
-    let mut rows: Matrix = (0..count).map(|_| matrix.iter().map(|_| stream.uniform() - 0.5).collect()).collect();
-    for round in 0..=ROUNDS {
-        let mut next = if round == 0 { rows.clone() } else { product(&rows, matrix) };
-        for i in 0..count {
-            let (done, rest) = next.split_at_mut(i);
-            let row = &mut rest[0];
-            if i < kept {
-                row.fill(0.0);
-                row[i] = 1.0;
-            }
-            let before = dot(row, row);
-            for earlier in done.iter() {
-                let along = dot(row, earlier);
-                add_scaled(row, -along, earlier);
-            }
-            // Where the matrix has no more rank, what is left is rounding, and the row is dropped.
-            let square = dot(row, row);
-            let scale = if square > 1e-20 * before { 1.0 / square.sqrt() } else { 0.0 };
-            row.iter_mut().for_each(|x| *x *= scale);
-        }
-        rows = next;
-    }
-    rows
 }
 
 #[cfg(test)]
@@ -188,8 +139,8 @@ mod tests {
         };
         let samples = [true, false, true, false].map(&mut sample);
         let [a, b, fresh_a, fresh_b] =
-            samples.each_ref().map(|points| points.iter().map(Vec::as_slice).collect::<Vec<_>>());
-        let fitted = Discriminant::fit([&Moments::of(&a, 40), &Moments::of(&b, 40)], 1);
+            samples.each_ref().map(|points| matrix(&points.iter().map(Vec::as_slice).collect::<Vec<_>>()));
+        let fitted = Discriminant::fit([&Moments::of(&a), &Moments::of(&b)], 1).unwrap();
         fitted.share_of_first(&fresh_a) - fitted.share_of_first(&fresh_b)
     }
 

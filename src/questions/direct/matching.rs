@@ -2,10 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::dynamics::smc::draw_from_prior;
-use crate::questions::Experiment;
-use crate::questions::experiment::Rung;
-use crate::random::Key;
+use crate::questions::reference::Rung;
+
 use crate::stats::interval::{Z, student_t};
 use crate::stats::{Interval, exps, log_normalize, median, quantile, solve, standard_error};
 
@@ -17,29 +15,6 @@ pub struct Match {
     pub nbeta: f64,
     /// Its upper end is infinite where it passes the coldest rung.
     pub interval: Interval,
-}
-
-/// Draws from the prior, which is the rung at nβ = 0, with their losses. They are grouped as SMC's are.
-pub struct Prior(Vec<(Vec<Vec<f32>>, Vec<f64>)>);
-
-impl Prior {
-    pub fn draw(experiment: &Experiment, like: &Rung) -> Self {
-        let group = |(index, draws): (u64, &Vec<&[f32]>)| {
-            draw_from_prior(
-                experiment.engine,
-                experiment.settings.prior,
-                draws.len(),
-                Key::new("prior rung").with(index),
-            )
-        };
-        Self((0..).zip(&like.particles).map(group).collect())
-    }
-
-    pub fn rung(&self) -> Rung<'_> {
-        let (particles, losses) =
-            self.0.iter().map(|(draws, losses)| (draws.iter().map(Vec::as_slice).collect(), losses.clone())).unzip();
-        Rung { nbeta: 0.0, particles, losses }
-    }
 }
 
 /// The median loss at `nbeta`, weighting each of a rung's sorted losses by exp(−Δ(nβ)·L).
@@ -64,7 +39,7 @@ fn invert(ladder: &[&Rung], medians: &[f64], loss: f64) -> (f64, usize) {
         Some(colder) => (colder, ladder[colder - 1].nbeta, ladder[colder].nbeta),
         None => (last, ladder[last].nbeta, REACH * ladder[last].nbeta),
     };
-    let mut sorted = ladder[from].losses.concat();
+    let mut sorted = ladder[from].draws.losses.clone();
     sorted.sort_by(f64::total_cmp);
     let at = |nbeta: f64| median_at(&sorted, nbeta - ladder[from].nbeta);
     if high > ladder[last].nbeta && at(high) > loss {
@@ -76,12 +51,13 @@ fn invert(ladder: &[&Rung], medians: &[f64], loss: f64) -> (f64, usize) {
 
 /// The match and draws from it, unless the solutions' median loss is below the coldest rung's by more than its error.
 pub fn find<'a>(ladder: &[&Rung<'a>], losses: &[f64]) -> Option<(Match, Rung<'a>)> {
-    let medians: Vec<f64> = ladder.iter().map(|rung| median(&rung.losses.concat())).collect();
+    let medians: Vec<f64> = ladder.iter().map(|rung| median(&rung.draws.losses)).collect();
     let (loss, coldest) = (median(losses), ladder.len() - 1);
     let (nbeta, from) = invert(ladder, &medians, loss);
     // The order statistics bound the solutions' median, and the replicates' scatter the rung's.
     let reach = (0.5 * Z / (losses.len() as f64).sqrt()).min(0.5);
-    let by_replicate: Vec<f64> = ladder[from].losses.iter().map(|losses| median(losses)).collect();
+    let theirs = &ladder[from].draws;
+    let by_replicate: Vec<f64> = theirs.by_group(&theirs.losses).iter().map(|losses| median(losses)).collect();
     let theirs = (student_t(by_replicate.len() - 1) * standard_error(&by_replicate)).max(0.0);
     let [below, above] = [-reach, reach].map(|step| libm::hypot(quantile(losses, 0.5 + step) - loss, theirs));
     if loss + above < medians[coldest] {

@@ -4,19 +4,20 @@ mod bound;
 pub mod contrast;
 mod discriminant;
 mod matching;
-mod matrix;
+
 #[cfg(test)]
 mod tests;
 
 use serde::{Deserialize, Serialize};
 
-use super::Experiment;
-use super::experiment::Rung;
+use super::reference::{Reference, Rung};
 use super::spaces::{Aspect, Spaces};
+use crate::model::Problem;
+use crate::model::draws::Draws;
 use crate::parallel;
 use crate::stats::{Interval, argmin};
 pub use bound::Bound;
-use bound::{Fold, identity};
+use bound::Fold;
 use contrast::Contrasts;
 pub use matching::Match;
 
@@ -96,11 +97,11 @@ impl TwoSample {
     }
 }
 
-/// One of the two answers, with the trial that it rests on.
+/// One of the two answers, with the test that it rests on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
     pub answer: Answer,
-    pub trial: TwoSample,
+    pub test: TwoSample,
     pub need: Option<Need>,
 }
 
@@ -113,32 +114,28 @@ pub struct Direct {
     /// The nβ whose median loss is the solutions'; none if theirs is below the coldest rung's.
     pub matched: Option<Match>,
     /// By rising nβ: the prior, every rung and the match.
-    pub trials: Vec<TwoSample>,
+    pub by_rung: Vec<TwoSample>,
     pub contrasts: Contrasts,
 }
 
 impl Direct {
-    /// `None` without solutions or without SMC.
-    pub fn of(experiment: &Experiment) -> Option<Self> {
-        let reference = experiment.reference.as_ref().filter(|_| !experiment.solutions.is_empty())?;
-        let (weights, losses) = (experiment.weights(), experiment.losses());
-        let prior = matching::Prior::draw(experiment, reference.posterior());
-        let hottest = prior.rung();
-        let ladder: Vec<&Rung> = [&hottest].into_iter().chain(reference.rungs()).collect();
-        let (matched, draws) = matching::find(&ladder, &losses).unzip();
-        let rungs: Vec<&Rung> = ladder.iter().copied().chain(&draws).collect();
-        let mut trials = trials(&Spaces::of(experiment), &weights, &losses, &rungs);
-        let at_match = matched.and(trials.last().cloned());
-        let at_n = trials.iter().find(|trial| trial.nbeta == reference.posterior().nbeta)?.clone();
-        trials.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
-        let (posterior, tempered) = judge(at_n, at_match, &trials, weights.len(), reference.replicates.len());
-        let contrasts = Contrasts::of(experiment, reference.posterior(), draws.as_ref());
-        Some(Self { posterior, tempered, matched, trials, contrasts })
+    /// At least one draw, against the reference and the `prior`.
+    pub fn of(problem: &Problem, own: &Draws, reference: &Reference, prior: &Rung) -> Self {
+        let ladder: Vec<&Rung> = [prior].into_iter().chain(&reference.rungs).collect();
+        let (matched, at_match) = matching::find(&ladder, &own.losses).unzip();
+        let rungs: Vec<&Rung> = ladder.iter().copied().chain(&at_match).collect();
+        let (mut by_rung, at_n) = (by_rung(&Spaces::of(problem), own, &rungs), reference.posterior());
+        let contrasts = Contrasts::of(problem, own, &at_n.draws, at_match.as_ref().map(|rung| &rung.draws));
+        let at_n = by_rung.iter().find(|test| test.nbeta == at_n.nbeta).expect("the posterior is a rung").clone();
+        let at_match = matched.and(by_rung.last().cloned());
+        by_rung.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
+        let (posterior, tempered) = judge(at_n, at_match, &by_rung, own.len(), reference.replicates.len());
+        Self { posterior, tempered, matched, by_rung, contrasts }
     }
 
-    /// Whether the second answer rests on the trial at the match, and not on a rung's.
+    /// Whether the second answer rests on the test at the match, and not on a rung's.
     pub fn is_at_match(&self) -> bool {
-        self.matched.is_some_and(|matched| matched.nbeta == self.tempered.trial.nbeta)
+        self.matched.is_some_and(|matched| matched.nbeta == self.tempered.test.nbeta)
     }
 
     /// The nβ of the second answer. A rung has no interval, and a ladder that ends too soon gives no nβ.
@@ -146,7 +143,7 @@ impl Direct {
         match self.matched {
             Some(matched) if self.is_at_match() => (matched.nbeta, matched.interval),
             _ if self.tempered.need == Some(Need::Colder) => (f64::NAN, Interval::UNDEFINED),
-            _ => (self.tempered.trial.nbeta, Interval::UNDEFINED),
+            _ => (self.tempered.test.nbeta, Interval::UNDEFINED),
         }
     }
 }
@@ -158,12 +155,12 @@ fn judge(
     solutions: usize,
     replicates: usize,
 ) -> (Finding, Finding) {
-    let on = |trial: &TwoSample| {
-        let answer = trial.answer(solutions);
+    let on = |test: &TwoSample| {
+        let answer = test.answer(solutions);
         Finding {
             answer,
-            trial: trial.clone(),
-            need: (answer == Answer::Undecided).then(|| trial.need(solutions, replicates)),
+            test: test.clone(),
+            need: (answer == Answer::Undecided).then(|| test.need(solutions, replicates)),
         }
     };
     let (posterior, matched) = (on(&at_n), at_match.as_ref().map(on));
@@ -178,57 +175,41 @@ fn judge(
         (Some(yes), _) => yes,
         (None, None) => Finding { answer: Answer::Undecided, need: Some(Need::Colder), ..nearest },
         // A rung that does better than the threshold stands in the way of a "no".
-        (None, Some(matched)) if matched.answer == Answer::No && nearest.trial.tv() < THRESHOLD => nearest,
+        (None, Some(matched)) if matched.answer == Answer::No && nearest.test.tv() < THRESHOLD => nearest,
         (None, Some(matched)) => matched,
     };
     (posterior, tempered)
 }
 
-/// The solutions, given with their losses, against each rung.
-fn trials(spaces: &Spaces, solutions: &[&[f32]], losses: &[f64], rungs: &[&Rung]) -> Vec<TwoSample> {
-    // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
-    let coordinates = |aspect, weights: &[f32], loss: f64| {
-        let level = (aspect == Aspect::Function).then(|| libm::log(loss.max(1e-30)) as f32);
-        level.into_iter().chain(spaces.coordinates(aspect, weights)).collect::<Vec<f32>>()
-    };
-    // Copies get one fold, and so stay on one side of every split.
-    let identities: Vec<u64> = solutions.iter().map(|weights| identity(weights)).collect();
-    let mut order: Vec<usize> = (0..solutions.len()).collect();
-    order.sort_by_key(|&solution| identities[solution]);
-    let families: Vec<&[usize]> = order.chunk_by(|&a, &b| identities[a] == identities[b]).collect();
-    let count = FOLDS.min(rungs[0].particles.len()).min(families.len());
-
-    let in_space = |aspect| {
-        let kept = usize::from(aspect == Aspect::Function);
-        let points: Vec<Vec<f32>> =
-            parallel::map(solutions.iter().zip(losses), |(weights, &loss)| coordinates(aspect, weights, loss));
-        let fold = |fold| {
-            families
-                .iter()
-                .skip(fold)
-                .step_by(count)
-                .flat_map(|family| family.iter().map(|&one| &points[one][..]))
-                .collect()
+/// One sample against each rung.
+fn by_rung(spaces: &Spaces, own: &Draws, rungs: &[&Rung]) -> Vec<TwoSample> {
+    let count = FOLDS.min(rungs[0].draws.groups()).min(own.units().len());
+    let folds = |aspect, draws: &Draws| -> Vec<Fold> {
+        // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
+        let coordinates = |&draw: &usize| {
+            let level = (aspect == Aspect::Function).then(|| libm::log(draws.losses[draw].max(1e-30)) as f32);
+            level.into_iter().chain(spaces.coordinates(aspect, draws.networks[draw])).collect::<Vec<f32>>()
         };
-        let own: Vec<Fold> = parallel::map((0..count).map(fold), Fold::new);
+        let units = draws.units();
+        parallel::map(0..count, |fold| {
+            let points: Vec<_> = units.iter().skip(fold).step_by(count).flatten().map(coordinates).collect();
+            Fold::new(points.iter().map(Vec::as_slice).collect())
+        })
+    };
+    let in_space = |aspect| {
+        let (kept, own) = (usize::from(aspect == Aspect::Function), folds(aspect, own));
         let against = |rung: &&Rung| {
-            let of_replicate = |(draws, losses): (&Vec<&[f32]>, &Vec<f64>)| {
-                draws.iter().zip(losses).map(|(weights, &loss)| coordinates(aspect, weights, loss)).collect::<Vec<_>>()
-            };
-            // A replicate's particles share ancestors, so it is never split.
-            let draws: Vec<_> = rung.particles.iter().zip(&rung.losses).map(of_replicate).collect();
-            let fold = |fold| Fold::new(draws.iter().skip(fold).step_by(count).flatten().map(Vec::as_slice).collect());
-            let theirs: Vec<Fold> = (0..count).map(fold).collect();
+            let theirs = folds(aspect, &rung.draws);
             let floor = Bound::cross_fitted(theirs.split_at(count / 2).into(), kept);
             (Bound::cross_fitted([&own, &theirs], kept), floor.tv())
         };
         parallel::map(rungs, against)
     };
     let [weights, function] = Aspect::BOTH.map(in_space);
-    let trial = |(i, rung): (usize, &&Rung)| TwoSample {
+    let test = |(i, rung): (usize, &&Rung)| TwoSample {
         nbeta: rung.nbeta,
         bounds: [weights[i].0, function[i].0],
         floor: weights[i].1.max(function[i].1),
     };
-    rungs.iter().enumerate().map(trial).collect()
+    rungs.iter().enumerate().map(test).collect()
 }

@@ -11,13 +11,13 @@ use crate::text::{name_of, number};
 
 pub fn bound(direct: &Direct, n: usize) -> Figure {
     // The prior has no place on a logarithmic axis, and is in the table.
-    let trials: Vec<_> = direct.trials.iter().filter(|trial| trial.nbeta > 0.0).collect();
+    let by_rung: Vec<_> = direct.by_rung.iter().filter(|test| test.nbeta > 0.0).collect();
     let of_space = |(i, space): (usize, Aspect)| {
-        let bounds = trials.iter().map(|trial| (trial.nbeta, (trial.bounds[i].tv(), trial.bounds[i].interval())));
+        let bounds = by_rung.iter().map(|test| (test.nbeta, (test.bounds[i].tv(), test.bounds[i].interval())));
         curve(bounds, palette::aspect(space), &format!("in {}", name_of(space)))
     };
     let floor =
-        trials.iter().map(|trial| (trial.nbeta, trial.floor)).filter(|point| !point.1.is_nan()).collect::<Vec<_>>();
+        by_rung.iter().map(|test| (test.nbeta, test.floor)).filter(|point| !point.1.is_nan()).collect::<Vec<_>>();
     let matched = direct.matched.filter(|matched| matched.nbeta > 0.0).map(|matched| {
         Shape::Vertical(matched.nbeta, Stroke::Solid)
             .named(TEMPERED.colour(), format!("median losses match: nβ = {}", number(matched.nbeta)))

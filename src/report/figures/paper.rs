@@ -107,7 +107,7 @@ pub fn all_masses(paper: &Paper) -> Figure {
     Figure::new("masses", caption, vec![panel])
 }
 
-pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space) -> Figure {
+pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space, classes: &[(String, usize)]) -> Figure {
     let of_cluster = |(c, paths): (usize, &Vec<Vec<(f64, f64)>>)| {
         let row = &paper.clusters[c];
         // Every panel reaches as far as any boundary does, so that all share one frame.
@@ -122,7 +122,7 @@ pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space) -> Figure {
                 let marker =
                     if sketch.classes.len() == 2 { Marker::Speck } else { [Marker::Speck, Marker::Cross][class % 2] };
                 Shape::Points(points.clone(), marker)
-                    .named(palette::class(class, sketch.classes.len()), format!("class {class}"))
+                    .named(palette::class(class, sketch.classes.len()), format!("class {}", classes[class].0))
             }))
             .with(paths.iter().map(|path| Shape::Line(path.clone(), Stroke::Thin).of(palette::cluster(c), &row.name)))
     };

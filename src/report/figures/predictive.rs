@@ -4,7 +4,7 @@ use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape};
 use super::palette::INK;
 use crate::questions::predictive::Maps;
 
-pub fn maps(maps: &Maps, classes: usize) -> Figure {
+pub fn maps(maps: &Maps, classes: &[(String, usize)]) -> Figure {
     let panel = |title: String, values: Vec<f64>, ramp, range| {
         let field = Heatmap { edges: maps.edges.clone(), values, ramp, range };
         Panel::map(Axis::feature(&maps.axes[0], 0), Axis::feature(&maps.axes[1], 1), field)
@@ -25,7 +25,11 @@ pub fn maps(maps: &Maps, classes: usize) -> Figure {
     let caption = format!(
         "Above: the mean probability of {}. Below: its standard deviation between networks. The maps reach well past the data, \
          where a posterior is unsure and an ensemble need not be.",
-        if classes == 2 { "class 1" } else { "the class that the posterior favours" }
+        if let [_, (second, _)] = classes {
+            format!("the class {second}")
+        } else {
+            "the class that the posterior favours".to_owned()
+        }
     );
     Figure::new("predictions", caption, panels.collect())
 }

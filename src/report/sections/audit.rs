@@ -1,8 +1,6 @@
 //! The audit of the paper's comparison: seven points, each with one sentence derived from its numbers.
 
-use serde_json::json;
-
-use super::{Section, keys, tables};
+use super::{Section, tables};
 use crate::questions::clusters::chains::Mixing;
 use crate::questions::clusters::robustness::Separation;
 use crate::questions::paper::Paper;
@@ -10,86 +8,64 @@ use crate::questions::paper::assessment::NoiseFloor;
 use crate::questions::paper::audit::{Overlap, Variant};
 use crate::questions::paper::holdout::{Holdout, Rival};
 use crate::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
-use crate::report::Element::{self, Figure, List, Table, Text};
+use crate::questions::summary::Summary;
+use crate::report::Element::{Figure, List, Table, Text};
 use crate::report::advice::Advisor;
 use crate::report::figures::audit as figures;
-use crate::report::{Account, doubts, subheading};
+use crate::report::{doubts, subheading};
 use crate::stats::distance::total_variation;
 use crate::stats::{extent, logs};
 use crate::tempering::Candidate;
 use crate::text::{name_of, number, percent};
 
-struct AuditPoint {
-    key: &'static str,
-    question: &'static str,
-    sentence: String,
-    shown: Vec<Element>,
-}
+/// In the order of the audit's fields.
+const QUESTIONS: [&str; 7] = [
+    "How uncertain is it?",
+    "Is ξ identified (Fig. 3)?",
+    "Does ξ earn its place?",
+    "Does SGLD only repeat its starts?",
+    "Do the clusters exist?",
+    "Is the posterior where the solutions are?",
+    "Does the answer survive other choices?",
+];
 
-/// `needs` says what is lacking if there are no numbers.
-fn point<T>(
-    [key, question, needs]: [&'static str; 3],
-    numbers: Option<&T>,
-    said: impl FnOnce(&T) -> (String, Vec<Element>),
-) -> AuditPoint {
-    let (sentence, shown) = numbers.map_or((format!("Not known without {needs}."), Vec::new()), said);
-    AuditPoint { key, question, sentence, shown }
-}
-
-fn points(paper: &Paper, solutions: usize) -> [AuditPoint; 7] {
+/// One for each of the questions.
+pub fn sentences(paper: &Paper, solutions: usize) -> [String; 7] {
     const SMC: &str = "the `smc` posterior";
     let (audit, k) = (&paper.audit, paper.clusters.len());
     let halves = if paper.masses.smc.is_some() { "enough seeds for every cluster to be in both halves" } else { SMC };
     [
-        point(["uncertainty", "How uncertain is it?", "a posterior"], audit.uncertainty.as_ref(), |floors| {
-            (uncertainty(paper, &floors[0]), vec![Figure(figures::uncertainty(paper, floors))])
-        }),
-        point(["xi_identified", "Is ξ identified (Fig. 3)?", ""], Some(paper), |paper| {
-            (identification(paper), Vec::new())
-        }),
-        point(["holdout", "Does ξ earn its place?", halves], audit.holdout.as_ref(), |holdout| {
-            (merit(holdout), vec![Figure(figures::holdout(holdout))])
-        }),
-        point(
-            ["sgld_starts", "Does SGLD only repeat its starts?", "the `sgld` posterior"],
-            audit.sgld_starts.as_ref(),
-            |mixing| (starts(paper, mixing), vec![Figure(figures::starts(paper, mixing))]),
-        ),
-        point(["clusters", "Do the clusters exist?", "more distinct solutions"], audit.clusters.as_ref(), |by_k| {
-            (existence(by_k, k), vec![Figure(figures::separation(by_k))])
-        }),
-        point(["coverage", "Is the posterior where the solutions are?", SMC], audit.coverage.as_ref(), |found| {
-            (overlap(found, solutions), vec![Figure(figures::coverage(paper, found, solutions))])
-        }),
-        point(
-            ["choices", "Does the answer survive other choices?", "the `smc` posterior and a defined D_ξ"],
-            audit.choices.as_ref(),
-            |variants| (choices(variants), vec![Figure(figures::choices(variants)), Table(tables::choices(variants))]),
-        ),
+        (audit.uncertainty.as_ref().map(|floors| uncertainty(paper, &floors[0])), "a posterior"),
+        (Some(identification(paper)), ""),
+        (audit.holdout.as_ref().map(merit), halves),
+        (audit.sgld_starts.as_ref().map(|mixing| starts(paper, mixing)), "the `sgld` posterior"),
+        (audit.clusters.as_ref().map(|by_k| existence(by_k, k)), "more distinct solutions"),
+        (audit.coverage.as_ref().map(|found| overlap(found, solutions)), SMC),
+        (audit.choices.as_deref().map(choices), "the `smc` posterior and a defined D_ξ"),
     ]
+    .map(|(sentence, needs)| sentence.unwrap_or_else(|| format!("Not known without {needs}.")))
 }
 
-pub fn section(account: &Account, advisor: &Advisor) -> Section {
-    let Some((grouped, paper)) = account.findings.as_ref().and_then(|findings| findings.clustered()) else {
-        return Section { keys: keys(json!({ "audit": null })), ..Section::default() };
-    };
-    let (mut audit, mut sentences, mut page) =
-        (json!(paper.audit), Vec::new(), vec![subheading("The audit of the paper's test")]);
-    for (index, AuditPoint { key, question, sentence, shown }) in (1..).zip(points(paper, grouped.labels.len())) {
-        audit[key] = json!({ "sentence": sentence, "numbers": audit[key].take() });
-        sentences.push(format!("{index}. {question} {sentence}"));
-        page.extend(sentences.last().cloned().map(Text).into_iter().chain(shown));
-    }
-    let reason = |reason| {
-        let words = doubts::of_reason(reason);
-        json!({ "code": words.code, "finding": words.finding, "advice": words.advice(doubts::remedy_of_reason(reason, advisor)) })
-    };
-    let (verdict, untempered) = (&paper.audit.verdict, &paper.audit.verdict.untempered);
-    audit["verdict"]["reasons"] = verdict.reasons.iter().map(reason).collect();
-    audit["verdict"]["untempered"]["reasons"] = untempered.reasons.iter().map(reason).collect();
-    let choices = paper.audit.choices.iter().map(|variants| Table(tables::choices(variants)));
-    let tables = choices.chain([subheading("Audit"), List(sentences)]).collect();
-    Section { keys: keys(json!({ "audit": audit })), page, tables, ..Section::default() }
+pub fn section(summary: &Summary, _: &Advisor) -> Section {
+    let Some(paper) = &summary.paper else { return Section::default() };
+    let (audit, solutions) = (&paper.audit, summary.solutions());
+    let shown = [
+        audit.uncertainty.as_ref().map(|floors| figures::uncertainty(paper, floors)),
+        None,
+        audit.holdout.as_ref().map(figures::holdout),
+        audit.sgld_starts.as_ref().map(|mixing| figures::starts(paper, mixing)),
+        audit.clusters.as_deref().map(figures::separation),
+        audit.coverage.as_ref().map(|found| figures::coverage(paper, found, solutions)),
+        audit.choices.as_deref().map(figures::choices),
+    ];
+    let said = (1..).zip(QUESTIONS).zip(sentences(paper, solutions));
+    let lines: Vec<String> =
+        said.map(|((index, question), sentence)| format!("{index}. {question} {sentence}")).collect();
+    let points =
+        lines.iter().zip(shown).flat_map(|(line, figure)| [Some(Text(line.clone())), figure.map(Figure)]).flatten();
+    let choices = || audit.choices.iter().map(|variants| Table(tables::choices(variants)));
+    let page = [subheading("The audit of the paper's test")].into_iter().chain(points).chain(choices()).collect();
+    Section { page, tables: choices().chain([subheading("Audit"), List(lines)]).collect(), ..Section::default() }
 }
 
 /// For the headline posterior.

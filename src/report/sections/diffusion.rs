@@ -1,27 +1,25 @@
 //! What the theory assumes of SGD's motion, measured.
 
-use serde_json::{Value, json};
-
-use super::{Section, keys};
+use super::Section;
 use crate::cluster;
 use crate::measure::steady_state::SteadyState;
 use crate::questions::diffusion::{ClusterDiffusion, Diffusion};
 use crate::questions::overview::Overview;
 use crate::questions::paper::Paper;
+use crate::questions::summary::Summary;
 use crate::report::advice::Advisor;
 use crate::report::figures::motion as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Account, Element, subheading};
+use crate::report::{Element, subheading};
 use crate::text::number;
 
-pub fn section(account: &Account, _: &Advisor) -> Section {
-    let Some(findings) = &account.findings else { return Section::default() };
-    let Some((diffusion, (grouped, paper))) = findings.analysis.diffusion.as_ref().zip(findings.clustered()) else {
-        return Section { keys: keys(json!({ "diffusion": [], "steady_state": null })), ..Section::default() };
+pub fn section(summary: &Summary, _: &Advisor) -> Section {
+    let Some((diffusion, (grouped, paper))) = summary.diffusion().zip(summary.clustered()) else {
+        return Section::default();
     };
     let (clusters, steady) = (&diffusion.clusters, &diffusion.steady_state);
-    let table = || Element::Table(table(diffusion, paper, &account.overview));
+    let table = || Element::Table(table(diffusion, paper, &summary.overview));
     let mut page =
         vec![subheading("Diffusion and the steady state"), Element::Figure(figures::fig1(clusters)), table()];
     page.extend(diffusion.inverse_d.is_finite().then(|| Element::Figure(figures::diffusion_constant(clusters, paper))));
@@ -29,12 +27,7 @@ pub fn section(account: &Account, _: &Advisor) -> Section {
         Element::Text(settling(steady)),
         Element::Figure(figures::steady_state(steady, grouped.labels.len())),
     ]);
-    Section {
-        keys: keys(json!({ "diffusion": clusters.iter().map(flattened).collect::<Value>(), "steady_state": steady })),
-        page,
-        tables: vec![table(), Element::Text(settling(steady))],
-        ..Section::default()
-    }
+    Section { page, tables: vec![table(), Element::Text(settling(steady))], ..Section::default() }
 }
 
 fn settling(steady: &SteadyState) -> String {
@@ -53,11 +46,6 @@ fn settling(steady: &SteadyState) -> String {
         None => "there are too few snapshots to measure a drift".to_owned(),
     };
     format!("{masses}; {drift}.")
-}
-
-/// A cluster's keys, with those of its growth among them.
-fn flattened(cluster: &ClusterDiffusion) -> Value {
-    keys(json!(cluster.growth)).into_iter().chain(keys(json!(cluster))).filter(|(key, _)| key != "growth").collect()
 }
 
 fn table(diffusion: &Diffusion, paper: &Paper, overview: &Overview) -> Table {

@@ -1,18 +1,17 @@
 //! The two answers, and how the solutions differ from the posterior's draws.
 
-use serde_json::{Value, json};
-
-use super::{Section, keys};
+use super::Section;
 use crate::questions::balance::Balance;
 use crate::questions::direct::contrast::{Contrast, Feature, Spread};
 use crate::questions::direct::{Answer, Direct, Finding, LEAST_SOLUTIONS, Need, THRESHOLD, TwoSample};
 use crate::questions::spaces::Aspect;
+use crate::questions::summary::Summary;
 use crate::report::Element::{self, Figure};
 use crate::report::advice::{Advisor, MORE};
 use crate::report::figures::direct as figures;
+use crate::report::heading;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Account, heading};
 use crate::stats::Interval;
 use crate::text::{name_of, number};
 
@@ -20,69 +19,45 @@ use crate::text::{name_of, number};
 const NAMED: usize = 3;
 const QUESTIONS: [&str; 2] = ["Is it the posterior?", "Is it some tempered posterior?"];
 
+pub const NO_BALANCE: &str = "The balance identity is for ReLU only, since no other unit can be rescaled.";
+pub const UNTESTED: &str = "There is nothing to test without both solutions and the SMC posterior.";
+
+/// For each of the two answers, its reason and the command that would settle it.
+pub fn explained(direct: &Direct, summary: &Summary, advisor: &Advisor) -> [(String, Option<String>); 2] {
+    let n = summary.overview.n;
+    let posterior = reason(&direct.posterior, &format!("the posterior's draws (nβ = n = {n})"), summary.solutions());
+    [(posterior, &direct.posterior), (tempered_reason(summary), &direct.tempered)]
+        .map(|(reason, finding)| (reason, finding.need.and_then(|need| remedy(need, advisor, n))))
+}
+
 /// The first screen.
-pub fn answers(account: &Account, advisor: &Advisor) -> Section {
-    let Some(findings) = &account.findings else {
-        return Section { keys: keys(json!({ "answers": null, "two_sample": [] })), ..Section::default() };
+pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
+    let Some(direct) = summary.direct() else {
+        let said = || vec![Element::Answer(format!("{} Undecided.", QUESTIONS.join(" ")), UNTESTED.to_owned())];
+        return Section { page: said(), lead: said(), ..Section::default() };
     };
-    let Some(direct) = &findings.analysis.direct else {
-        let reason = "There is nothing to test without both solutions and the SMC posterior.";
-        let undecided = json!({ "answer": Answer::Undecided, "nbeta": null, "nbeta_interval": null, "tv": null, "tv_interval": null, "reason": reason });
-        let said = || vec![Element::Answer(format!("{} Undecided.", QUESTIONS.join(" ")), reason.to_owned())];
-        let keys = keys(json!({ "answers": { "posterior": undecided, "tempered": undecided }, "two_sample": [] }));
-        return Section { keys, page: said(), lead: said(), ..Section::default() };
-    };
-    let (n, solutions) = (account.overview.n, account.solutions());
-    let both = [&direct.posterior, &direct.tempered];
-    let reasons = [
-        reason(&direct.posterior, &format!("the posterior's draws (nβ = n = {n})"), solutions),
-        tempered(direct, solutions),
-    ];
+    let (both, explained) = ([&direct.posterior, &direct.tempered], explained(direct, summary, advisor));
     let said = || {
         (0..2)
-            .map(|i| Element::Answer(format!("{} {}.", QUESTIONS[i], capital(both[i].answer)), reasons[i].clone()))
-            .collect::<Vec<_>>()
+            .map(|i| Element::Answer(format!("{} {}.", QUESTIONS[i], capital(both[i].answer)), explained[i].0.clone()))
     };
-    let remedies = both.map(|finding| remedy(finding.need?, advisor, n));
-    let [posterior, mut tempered] = [0, 1].map(|i| {
-        let (Finding { answer, trial, .. }, next) = (both[i], &remedies[i]);
-        json!({ "answer": answer, "tv": trial.tv(), "tv_interval": trial.interval(), "reason": reasons[i], "next": next })
-    });
-    let mut next: Vec<String> = remedies.into_iter().flatten().collect();
+    let mut next: Vec<String> = explained.iter().filter_map(|(_, command)| command.clone()).collect();
     next.dedup();
     let settle =
         next.iter().map(|command| Element::Text(format!("To settle it, run `{command}` in the run's folder.")));
-    let (nbeta, interval) = direct.nbeta();
-    (tempered["nbeta"], tempered["nbeta_interval"]) = (json!(nbeta), json!(interval));
-    let rows = direct.trials.iter().flat_map(|trial| {
-        let row = |(space, bound): (Aspect, &_)| row(space, bound, trial);
-        Aspect::BOTH.into_iter().zip(&trial.bounds).map(row).collect::<Vec<_>>()
-    });
-    Section {
-        keys: keys(
-            json!({ "answers": { "posterior": posterior, "tempered": tempered }, "two_sample": rows.collect::<Value>() }),
-        ),
-        page: said().into_iter().chain(settle).collect(),
-        lead: said(),
-        next,
-        ..Section::default()
-    }
+    Section { page: said().chain(settle).collect(), lead: said().collect(), next, ..Section::default() }
 }
 
 /// The end of the first screen.
-pub fn picture(account: &Account, _: &Advisor) -> Section {
-    let direct = account.findings.as_ref().and_then(|findings| findings.analysis.direct.as_ref());
+pub fn picture(summary: &Summary, _: &Advisor) -> Section {
+    let direct = summary.direct();
     let page =
-        [Element::Contents].into_iter().chain(direct.map(|direct| Figure(figures::bound(direct, account.overview.n))));
+        [Element::Contents].into_iter().chain(direct.map(|direct| Figure(figures::bound(direct, summary.overview.n))));
     Section {
         page: page.collect(),
         lead: direct.and_then(differences).map(Element::Text).into_iter().collect(),
         ..Section::default()
     }
-}
-
-fn row(space: Aspect, bound: &crate::questions::direct::Bound, trial: &TwoSample) -> Value {
-    json!({ "space": space, "nbeta": trial.nbeta, "tv": bound.tv(), "tv_interval": bound.interval(), "floor": trial.floor })
 }
 
 fn capital(answer: Answer) -> &'static str {
@@ -94,7 +69,7 @@ fn capital(answer: Answer) -> &'static str {
 }
 
 fn reason(finding: &Finding, draws: &str, solutions: usize) -> String {
-    let (tv, Interval(low, high)) = (finding.trial.tv(), finding.trial.interval());
+    let (tv, Interval(low, high)) = (finding.test.tv(), finding.test.interval());
     let bound = format!("{tv:.2} [{low:.2}, {high:.2}]");
     match (finding.answer, finding.need) {
         _ if tv.is_nan() => "The test needs two solutions and two SMC replicates.".to_owned(),
@@ -123,10 +98,11 @@ fn reason(finding: &Finding, draws: &str, solutions: usize) -> String {
     }
 }
 
-pub fn tempered(direct: &Direct, solutions: usize) -> String {
+pub fn tempered_reason(summary: &Summary) -> String {
+    let Some(direct) = summary.direct() else { return String::new() };
     let (finding, (nbeta, interval)) = (&direct.tempered, direct.nbeta());
     if finding.need == Some(Need::Colder) {
-        let coldest = direct.trials.last().map_or(f64::NAN, |trial| trial.nbeta);
+        let coldest = direct.by_rung.last().map_or(f64::NAN, |test| test.nbeta);
         return format!(
             "The solutions' median loss is below that of the coldest rung, nβ = {}, so the one that could match is not sampled.",
             number(coldest)
@@ -136,7 +112,7 @@ pub fn tempered(direct: &Direct, solutions: usize) -> String {
         true => format!("draws at nβ = {} {interval}, where the median losses match", number(nbeta)),
         false => format!("draws at nβ = {}", number(nbeta)),
     };
-    reason(finding, &draws, solutions)
+    reason(finding, &draws, summary.solutions())
 }
 
 /// The command that would settle an undecided answer.
@@ -191,18 +167,14 @@ fn differences(direct: &Direct) -> Option<String> {
 }
 
 /// How they differ.
-pub fn section(account: &Account, _: &Advisor) -> Section {
-    let Some(analysis) = account.findings.as_ref().map(|findings| &findings.analysis) else {
-        return Section { keys: keys(json!({ "differences": [], "balance": [] })), ..Section::default() };
+pub fn section(summary: &Summary, _: &Advisor) -> Section {
+    let Some(comparison) = summary.comparison() else { return Section::default() };
+    let note = comparison.balance.is_empty().then_some(NO_BALANCE);
+    let balance = || {
+        Some(note.map_or_else(|| Element::Table(balance(&comparison.balance)), |note| Element::Text(note.to_owned())))
     };
-    let note = analysis
-        .balance
-        .is_empty()
-        .then_some("The balance identity is for ReLU only, since no other unit can be rescaled.");
-    let balance =
-        || Some(note.map_or_else(|| Element::Table(balance(&analysis.balance)), |note| Element::Text(note.to_owned())));
     let (mut page, mut tables) = (Vec::new(), Vec::new());
-    if let Some(direct) = &analysis.direct {
+    if let Some(direct) = &comparison.direct {
         let shown: Vec<_> = direct.contrasts.features.iter().zip(&direct.contrasts.histograms).collect();
         let (loss, others): (Vec<_>, Vec<_>) =
             shown.into_iter().partition(|(contrast, _)| contrast.feature == Feature::Loss);
@@ -211,46 +183,27 @@ pub fn section(account: &Account, _: &Advisor) -> Section {
         let others: Vec<_> =
             others.into_iter().take(NAMED).map(|(contrast, histogram)| (name(contrast.feature), histogram)).collect();
         page.extend([Figure(figures::differences(&others, direct)), Element::Table(features(direct))]);
-        tables.extend([Element::Table(trials(direct)), Element::Table(features(direct))]);
+        tables.extend([Element::Table(by_rung(direct)), Element::Table(features(direct))]);
     }
-    page.extend(balance().into_iter().chain(analysis.direct.iter().map(|direct| Element::Table(trials(direct)))));
+    page.extend(balance().into_iter().chain(comparison.direct.iter().map(|direct| Element::Table(by_rung(direct)))));
     page.splice(..0, (!page.is_empty()).then(|| heading("How SGD and the posterior differ")));
-    let differences = analysis.direct.as_ref().map_or(&[][..], |direct| &direct.contrasts.features);
-    Section {
-        keys: keys(
-            json!({ "differences": differences.iter().map(contrast).collect::<Value>(), "balance": analysis.balance, "balance_note": note }),
-        ),
-        page,
-        tables: tables.into_iter().chain(balance()).collect(),
-        ..Section::default()
-    }
+    Section { page, tables: tables.into_iter().chain(balance()).collect(), ..Section::default() }
 }
 
-fn contrast(contrast: &Contrast) -> Value {
-    let mut all = keys(match contrast.feature {
-        Feature::Loss => json!({ "feature": "loss" }),
-        Feature::Norm(layer) => json!({ "feature": "norm", "layer": layer }),
-        Feature::DeadUnits(layer) => json!({ "feature": "dead_units", "layer": layer }),
-        Feature::Balance(layer) => json!({ "feature": "balance", "layer": layer }),
-    });
-    all.extend(keys(json!({ "sgd": contrast.sgd, "smc": contrast.smc, "tempered": contrast.tempered })));
-    all.into_iter().collect()
-}
-
-fn trials(direct: &Direct) -> Table {
-    let row = |trial: &TwoSample| {
+fn by_rung(direct: &Direct) -> Table {
+    let row = |test: &TwoSample| {
         let bounds = Aspect::BOTH
             .iter()
-            .zip(trial.bounds)
+            .zip(test.bounds)
             .map(|(space, bound)| field(name_of(space), name_of(space), Estimate(bound.tv(), bound.interval())));
-        [field("nbeta", "nβ", Number(trial.nbeta))]
+        [field("nbeta", "nβ", Number(test.nbeta))]
             .into_iter()
             .chain(bounds)
-            .chain([field("floor", "floor", Number(trial.floor))])
+            .chain([field("floor", "floor", Number(test.floor))])
             .collect()
     };
     let caption = "The lower bound on the total variation between the solutions and each tempered posterior, in two spaces. The floor is the bound between halves of that posterior.";
-    Table::new(caption, direct.trials.iter().map(row)).saved_as("two_sample")
+    Table::new(caption, direct.by_rung.iter().map(row)).saved_as("two_sample")
 }
 
 fn features(direct: &Direct) -> Table {

@@ -1,6 +1,6 @@
-//! A section for each question: its keys in summary.json, its part of the report, and its lines in the terminal.
+//! A section for each question: its part of the report, and its lines in the terminal.
 
-mod audit;
+pub mod audit;
 mod diffusion;
 pub mod direct;
 mod explorer;
@@ -8,16 +8,14 @@ mod paper;
 mod predictive;
 pub mod stages;
 mod tables;
-mod twins;
-
-use serde_json::Value;
+pub mod twins;
 
 use super::advice::Advisor;
-use super::{Account, Element};
+use super::page::{Element, Page};
+use crate::questions::summary::Summary;
 
 #[derive(Default)]
 pub struct Section {
-    pub keys: Vec<(String, Value)>,
     pub page: Vec<Element>,
     /// For the terminal: its few lines, and the tables that `--full` adds.
     pub lead: Vec<Element>,
@@ -27,7 +25,7 @@ pub struct Section {
 }
 
 /// In the order of the report: the first screen, the paper's experiment, what decides SGD, and the checks.
-pub const ALL: [fn(&Account, &Advisor) -> Section; 12] = [
+const ALL: [fn(&Summary, &Advisor) -> Section; 12] = [
     stages::problems,
     direct::answers,
     twins::answer,
@@ -42,7 +40,13 @@ pub const ALL: [fn(&Account, &Advisor) -> Section; 12] = [
     stages::reproduction,
 ];
 
-/// The entries of a JSON object.
-fn keys(object: Value) -> Vec<(String, Value)> {
-    if let Value::Object(entries) = object { entries.into_iter().collect() } else { Vec::new() }
+pub fn all(summary: &Summary, advisor: &Advisor) -> impl Iterator<Item = Section> {
+    ALL.into_iter().map(move |section| section(summary, advisor))
+}
+
+pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool) -> Page {
+    let back =
+        in_sweep.then(|| Element::Link("← All the cells of this sweep".to_owned(), "../../report.html".to_owned()));
+    let elements = back.into_iter().chain(all(summary, &advisor.inside()).flat_map(|section| section.page)).collect();
+    Page::new("Does SGD sample a tempered Bayesian posterior?", elements)
 }

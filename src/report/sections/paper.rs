@@ -1,22 +1,17 @@
 //! The paper's experiment: Fig. 3, Fig. 4, Table 2 and the verdict on the cluster masses.
 
-use serde_json::json;
-
-use super::{Section, audit, explorer, keys, tables};
+use super::{Section, audit, explorer, tables};
 use crate::questions::paper::Paper;
+use crate::questions::summary::Summary;
 use crate::report::Element::{self, Figure, List, Numbers, Table, Text, Verdict};
 use crate::report::advice::Advisor;
 use crate::report::figures::paper as figures;
-use crate::report::{Account, doubts, heading, subheading};
+use crate::report::{doubts, heading, subheading};
 use crate::tempering::Candidate;
 use crate::text::{name_of, number, percent};
 
-pub fn section(account: &Account, advisor: &Advisor) -> Section {
-    let clustered = account.findings.as_ref().and_then(|findings| Some((findings, findings.clustered()?)));
-    let Some((findings, (grouped, paper))) = clustered else {
-        let absent = json!({ "clusters": [], "masses": null, "xi": null, "divergences": [] });
-        return Section { keys: keys(absent), ..Section::default() };
-    };
+pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
+    let Some((grouped, paper)) = summary.clustered() else { return Section::default() };
     let (settings, localization) = (&advisor.settings, advisor.settings.llc.localization);
     let table2 = || (!paper.divergences.is_empty()).then(|| Table(tables::table2(paper)));
     let mut page = vec![
@@ -42,16 +37,15 @@ pub fn section(account: &Account, advisor: &Advisor) -> Section {
     }
     page.extend([
         subheading("The clusters"),
-        Figure(figures::clusters(paper, &grouped.sketch, settings.cluster.space)),
+        Figure(figures::clusters(paper, &grouped.sketch, settings.cluster.space, &summary.data.classes)),
     ]);
     page.push(Table(tables::clusters(paper, localization)));
     if let Some(ladder) = &paper.tempered_posterior {
-        let inverse_d = findings.analysis.diffusion.as_ref().map_or(f64::NAN, |diffusion| diffusion.inverse_d);
-        let figure = figures::tempered_posterior(paper, ladder, account.overview.n, inverse_d);
+        let inverse_d = summary.diffusion().map_or(f64::NAN, |diffusion| diffusion.inverse_d);
+        let figure = figures::tempered_posterior(paper, ladder, summary.overview.n, inverse_d);
         page.extend([subheading("The cluster masses at other sample sizes"), Figure(figure)]);
     }
     Section {
-        keys: keys(json!(paper)).into_iter().filter(|(key, _)| key != "explorer").collect(),
         page,
         lead: vec![Text(outcomes(paper)), Table(tables::masses(paper)), Text(reasons(paper))],
         tables: [Table(tables::clusters(paper, localization))]

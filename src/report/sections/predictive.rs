@@ -1,19 +1,18 @@
 //! The two ensembles' predictions.
 
-use serde_json::json;
-
-use super::{Section, keys};
+use super::Section;
 use crate::questions::predictive::{Predictive, Scores};
+use crate::questions::summary::Summary;
 use crate::report::advice::Advisor;
 use crate::report::figures::predictive as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Account, Element, subheading};
+use crate::report::{Element, subheading};
 use crate::text::{number, percent};
 
-pub fn section(account: &Account, _: &Advisor) -> Section {
-    let Some(found) = account.findings.as_ref().and_then(|findings| findings.analysis.predictive.as_ref()) else {
-        return Section { keys: keys(json!({ "predictive": null })), ..Section::default() };
+pub fn section(summary: &Summary, _: &Advisor) -> Section {
+    let Some(found) = summary.comparison().and_then(|comparison| comparison.predictive.as_ref()) else {
+        return Section::default();
     };
     let sentence = || {
         Element::Text(format!(
@@ -27,15 +26,8 @@ pub fn section(account: &Account, _: &Advisor) -> Section {
         ))
     };
     let mut page = vec![subheading("Is it Bayesian in its predictions?"), sentence(), Element::Table(table(found))];
-    page.extend(found.maps.iter().map(|maps| Element::Figure(figures::maps(maps, account.classes))));
-    let numbers: serde_json::Map<_, _> = keys(json!(found)).into_iter().filter(|(key, _)| key != "maps").collect();
-    Section {
-        keys: keys(json!({ "predictive": numbers })),
-        page,
-
-        tables: vec![sentence(), Element::Table(table(found))],
-        ..Section::default()
-    }
+    page.extend(found.maps.iter().map(|maps| Element::Figure(figures::maps(maps, &summary.data.classes))));
+    Section { page, tables: vec![sentence(), Element::Table(table(found))], ..Section::default() }
 }
 
 fn table(found: &Predictive) -> Table {

@@ -3,20 +3,21 @@
 use super::Section;
 use crate::doubt::Doubt;
 use crate::questions::overview::Overview;
-use crate::report::Element::{Code, Link, List, Problem, Text, Warnings};
+use crate::questions::summary::Summary;
+use crate::report::Element::{Code, List, Problem, Text, Warnings};
 use crate::report::advice::{Advisor, command_line};
-use crate::report::{Account, doubts, heading};
+use crate::report::{describe, doubts, heading};
 use crate::text::{name_of, number, percent};
 
-/// The top of the first screen: the way back to a sweep, and whatever left the run without its answers.
-pub fn problems(account: &Account, advisor: &Advisor) -> Section {
-    let barren = |doubt: &&Doubt| matches!(doubt, Doubt::SeedsDiverged { count, of } if count == of);
+/// The top of the first screen: whatever left the run without its answers.
+pub fn problems(summary: &Summary, advisor: &Advisor) -> Section {
+    let barren = |doubt: &&Doubt| matches!(doubt, Doubt::SeedsDiverged { count, of, .. } if count == of);
     let missing = |doubt: &&Doubt| matches!(doubt, Doubt::StageMissing(_) | Doubt::TwinsMissing);
-    let found: Vec<&Doubt> = account
+    let found: Vec<&Doubt> = summary
         .doubts
         .iter()
         .find(barren)
-        .map_or_else(|| account.doubts.iter().filter(missing).collect(), |barren| vec![barren]);
+        .map_or_else(|| summary.doubts.iter().filter(missing).collect(), |barren| vec![barren]);
     let problem = found.first().map(|first| {
         let findings: Vec<String> = found.iter().map(|doubt| doubts::of_doubt(doubt).finding).collect();
         Problem(format!(
@@ -25,18 +26,16 @@ pub fn problems(account: &Account, advisor: &Advisor) -> Section {
             doubts::remedy(first, advisor).unwrap_or_default()
         ))
     });
-    let back =
-        account.in_sweep.then(|| Link("← All the cells of this sweep".to_owned(), "../../report.html".to_owned()));
-    Section { page: back.into_iter().chain(problem).collect(), ..Section::default() }
+    Section { page: problem.into_iter().collect(), ..Section::default() }
 }
 
-pub fn checks(account: &Account, advisor: &Advisor) -> Section {
+pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
     let mut page = vec![
         heading("The checks"),
-        List([vec![format!("Data: {}.", account.data)], lines(&account.overview)].concat()),
+        List([vec![format!("Data: {}.", describe(&summary.data))], lines(&summary.overview)].concat()),
     ];
-    if !account.doubts.is_empty() {
-        let warnings = Warnings(doubts::warnings(&account.doubts, Some(advisor)));
+    if !summary.doubts.is_empty() {
+        let warnings = Warnings(doubts::warnings(&summary.doubts, Some(advisor)));
         page.extend([
             Text("Each warning has a code. Any command in it is to be run in this page's folder.".to_owned()),
             warnings,
@@ -82,7 +81,7 @@ pub fn lines(overview: &Overview) -> Vec<String> {
     sgd.chain(llc).chain(sgld).chain(smc).collect()
 }
 
-pub fn reproduction(_: &Account, advisor: &Advisor) -> Section {
+pub fn reproduction(_: &Summary, advisor: &Advisor) -> Section {
     let changes = advisor
         .settings
         .departures()
@@ -99,11 +98,7 @@ pub fn reproduction(_: &Account, advisor: &Advisor) -> Section {
                 "The networks were trained elsewhere, so this needs the run's folder and is to be run in it."
                     .to_owned(),
             ],
-            vec![
-                line(&["export", ".", "networks.safetensors"], &[]),
-                line(&["import", "RUN", "networks.safetensors"], &flags),
-                line(&["study", "RUN"], &[]),
-            ],
+            vec![line(&["import", "RUN", "."], &flags), line(&["study", "RUN"], &[])],
         ),
         false => (Vec::new(), vec![line(&["study", "RUN"], &flags)]),
     };

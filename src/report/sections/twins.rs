@@ -1,24 +1,19 @@
 //! What decided where the seeds ended.
 
-use serde_json::json;
-
-use super::{Section, keys};
+use super::Section;
 use crate::dynamics::twins::MOST_STEPS;
-use crate::questions::twins::{Absence, Decider, TwinAgreement, Twins};
+use crate::questions::summary::Summary;
+use crate::questions::twins::{Absence, Decider, TwinAgreement};
 use crate::report::advice::Advisor;
 use crate::report::figures::twins as figures;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Account, Element, heading};
+use crate::report::{Element, heading};
 use crate::text::percent;
 
-fn twins(account: &Account) -> Option<&Twins> {
-    Some(&account.findings.as_ref()?.analysis.twins)
-}
-
 /// One sentence, for the first screen.
-pub fn answer(account: &Account, _: &Advisor) -> Section {
-    let said = || twins(account).and_then(|twins| twins.reshuffled.as_ref().ok()).map(answered).into_iter().collect();
+pub fn answer(summary: &Summary, _: &Advisor) -> Section {
+    let said = || summary.twins().and_then(|twins| twins.reshuffled.as_ref().ok()).map(answered).into_iter().collect();
     Section { page: said(), lead: said(), ..Section::default() }
 }
 
@@ -39,7 +34,7 @@ fn answered(twins: &TwinAgreement) -> Element {
     Element::Answer(format!("What decided where a seed ended? {decider}"), reason)
 }
 
-fn why(absence: Absence, advisor: &Advisor) -> String {
+pub fn why(absence: Absence, advisor: &Advisor) -> String {
     match absence {
         Absence::Imported => "Imported networks have no start to train again from.".to_owned(),
         Absence::NoneAsked => "twins.seeds is 0.".to_owned(),
@@ -52,12 +47,12 @@ fn why(absence: Absence, advisor: &Advisor) -> String {
     }
 }
 
-pub fn section(account: &Account, advisor: &Advisor) -> Section {
-    let Some(twins) = twins(account) else {
-        return Section { keys: keys(json!({ "twins": null })), ..Section::default() };
+pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
+    let Some(twins) = summary.twins() else {
+        return Section::default();
     };
     let kinds = [("noiseless", &twins.noiseless), ("reshuffled", &twins.reshuffled)];
-    let (mut json, mut present) = (json!({ "noiseless": null, "reshuffled": null, "reasons": {} }), Vec::new());
+    let mut present = Vec::new();
     let mut page = vec![
         heading("What decides where SGD ends?"),
         Element::Text(
@@ -68,20 +63,16 @@ pub fn section(account: &Account, advisor: &Advisor) -> Section {
     ];
     for (name, kind) in kinds {
         match kind {
-            Ok(twins) => {
-                json[name] = json!(twins);
-                present.push((name, twins));
-            }
+            Ok(twins) => present.push((name, twins)),
             Err(absence) => {
-                json["reasons"][name] = json!(why(*absence, advisor));
                 page.push(Element::Text(format!("There are no `{name}` twins. {}", why(*absence, advisor))));
             }
         }
     }
-    json["decided_by"] = json!(twins.reshuffled.as_ref().ok().map(|twins| twins.memory.decider()));
+
     let table = || (!present.is_empty()).then(|| Element::Table(table(&present)));
     page.extend(table().into_iter().flat_map(|table| [table, Element::Figure(figures::memory(&present))]));
-    Section { keys: keys(json!({ "twins": json })), page, tables: table().into_iter().collect(), ..Section::default() }
+    Section { page, tables: table().into_iter().collect(), ..Section::default() }
 }
 
 fn table(kinds: &[(&str, &TwinAgreement)]) -> Table {

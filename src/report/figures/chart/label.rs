@@ -27,9 +27,12 @@ pub fn width_of(text: &str) -> f64 {
     font(TEXT).box_size(&narrow).map_or(0.0, |(width, _)| width.into()) + TEXT * wide.chars().count() as f64
 }
 
-/// Without the control characters that XML forbids, and with its middle cut out if it is wider than `room`.
+/// Without the characters that XML forbids, and with its middle cut out if it is wider than `room`.
 pub fn fitted(text: &str, room: f64) -> String {
-    let letters: Vec<char> = text.chars().map(|letter| if letter.is_control() { ' ' } else { letter }).collect();
+    let letters: Vec<char> = text
+        .chars()
+        .map(|letter| if letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}') { ' ' } else { letter })
+        .collect();
     let cut = |kept: usize| {
         letters[..kept - kept / 3].iter().chain(&['…']).chain(&letters[letters.len() - kept / 3..]).collect()
     };

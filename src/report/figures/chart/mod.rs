@@ -221,7 +221,7 @@ mod tests {
         ] {
             let spans: Vec<_> = values.iter().map(|&value| (value, Interval(0.0, value))).collect();
             let marks = [
-                Shape::Line(zip(&values, &values), Stroke::Dashed).named(colour, "<script>\u{1}"),
+                Shape::Line(zip(&values, &values), Stroke::Dashed).named(colour, "<script>\u{1}\u{ffff}"),
                 Shape::Band(spans).paint(colour),
             ];
             let figure = Figure::new("test", "", vec![Panel::new(Axis::log("a & b"), Axis::linear("y")).with(marks)]);
@@ -229,7 +229,7 @@ mod tests {
             assert!(
                 svg.contains("&lt;script&gt;")
                     && svg.contains("a &amp; b")
-                    && !svg.contains(['\u{1}'])
+                    && !svg.contains(['\u{1}', '\u{ffff}'])
                     && !svg.contains("<script")
             );
             assert!(figure.png(&svg, None).unwrap().starts_with(b"\x89PNG"));

@@ -2,17 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{LLC, Request, SGLD, SMC, Stage, TRAIN, TWINS};
+use super::stage::{Request, Stage};
 use crate::dynamics::sgld::Chain;
 use crate::dynamics::smc::{Particles, Replicate};
 use crate::dynamics::twins::Pair;
+use crate::engine::EngineKind;
 use crate::error::{Result, input};
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::Solution;
-use crate::pipeline::Study;
-use crate::questions::{Experiment, Reference};
+use crate::model::draws::{Dependence, Draws};
+use crate::pipeline::study::Study;
+use crate::questions::Experiment;
+use crate::questions::reference::Reference;
+use crate::report::advice::Advisor;
 use crate::seeds::Seeds;
 use crate::store::chunks::{Loaded, Stored};
+use crate::store::origin::{self, Signature};
 
 #[derive(Default)]
 pub struct Results {
@@ -24,14 +29,16 @@ pub struct Results {
     pub colder: Vec<(f64, Vec<Particles>)>,
     pub twins: BTreeMap<u64, Pair>,
     /// One for each stage that has been read, in order.
-    pub tallies: Vec<StageStatus>,
+    pub statuses: Vec<StageStatus>,
 }
 
 /// How far one stage has got.
 pub struct StageStatus {
-    pub stage: &'static Stage,
+    pub stage: Stage,
     pub present: usize,
-    pub engine: Option<String>,
+    pub signature: Option<Signature>,
+    /// Of the origin of what was read.
+    pub(super) key: String,
     /// `None` while the stage's inputs are not there, so that nothing can be asked of it.
     missing: Option<Seeds>,
     shards: Option<u64>,
@@ -40,32 +47,39 @@ pub struct StageStatus {
 }
 
 impl Results {
-    /// Reads a stage's items, and keeps the tally of them.
+    /// Reads a stage's items, and keeps the count of them.
     pub(super) fn take<T: Stored>(
         &mut self,
         study: &Study,
-        stage: &'static Stage,
-        order: Option<Request>,
+        stage: Stage,
+        request: Option<Request>,
     ) -> Result<BTreeMap<u64, T>> {
-        let nothing = Ok(Loaded { items: BTreeMap::new(), engine: None, shards: None });
-        let Loaded { items, engine, shards } = order.as_ref().map_or(nothing, |order| stage.read(&study.run, order))?;
-        let missing = order.map(|order| order.ids.into_iter().filter(|id| !items.contains_key(id)).collect());
-        let mut advisor = study.advisor(self);
-        advisor.candle |= engine.as_deref().is_some_and(is_candle);
-        let gone = stage.name == TRAIN.name && study.run.is_imported();
-        let command = (!gone).then(|| advisor.at(study.run.path()).command(stage.command));
-        self.tallies.retain(|tally| tally.stage.name != stage.name);
-        self.tallies.push(StageStatus { stage, present: items.len(), engine, missing, shards, command });
+        let (mut loaded, mut key, mut missing) =
+            (Loaded { items: BTreeMap::new(), signature: None, shards: None }, String::new(), None);
+        if let Some(request) = request {
+            let dir = request.dir(&study.run)?;
+            (loaded, key) = (dir.load(|id| request.has(id))?, origin::key(&dir.origin));
+            missing = Some(request.ids.into_iter().filter(|id| !loaded.items.contains_key(id)).collect());
+        }
+        let Loaded { items, signature, shards } = loaded;
+        let mut advisor = self.advisor(study);
+        advisor.candle |= signature.is_some_and(is_candle);
+        let gone = stage == Stage::Train && study.run.is_imported();
+        let command = (!gone).then(|| advisor.command(stage.about().command));
+        self.statuses.retain(|status| status.stage != stage);
+        self.statuses.push(StageStatus { stage, present: items.len(), signature, key, missing, shards, command });
         Ok(items)
     }
 
-    pub fn tally(&self, stage: &Stage) -> &StageStatus {
-        self.tallies.iter().find(|tally| tally.stage.name == stage.name).expect("stages are read in order")
+    pub fn status(&self, stage: Stage) -> &StageStatus {
+        self.statuses.iter().find(|status| status.stage == stage).expect("stages are read in order")
     }
 
-    /// Whether any stage came from the `candle` engine.
-    pub fn on_candle(&self) -> bool {
-        self.tallies.iter().any(|tally| tally.engine.as_deref().is_some_and(is_candle))
+    pub fn advisor(&self, study: &Study) -> Advisor {
+        let mut advisor = study.advisor();
+        advisor.candle = self.statuses.iter().any(|status| status.signature.is_some_and(is_candle));
+        advisor.solutions = self.sound().len();
+        advisor
     }
 
     /// The solutions that did not diverge.
@@ -73,40 +87,49 @@ impl Results {
         self.solutions.values().filter(|solution| !solution.diverged()).collect()
     }
 
+    /// Changes with any solution's weights.
+    pub fn fingerprint(&self) -> String {
+        origin::fingerprint_of(self.solutions.values().map(Solution::weights))
+    }
+
     pub fn sound_seeds(&self) -> Vec<u64> {
         self.sound().iter().map(|solution| solution.seed()).collect()
     }
 
     /// A stage's items in order if none is missing, and otherwise none.
-    fn whole<'h, T>(&self, stage: &Stage, items: &'h BTreeMap<u64, T>) -> Vec<&'h T> {
-        items.values().filter(|_| self.tally(stage).is_done()).collect()
+    fn whole<'h, T>(&self, stage: Stage, items: &'h BTreeMap<u64, T>) -> Vec<&'h T> {
+        items.values().filter(|_| self.status(stage).is_done()).collect()
     }
 
     pub fn experiment<'h>(&'h self, study: &'h Study) -> Experiment<'h> {
         let (run, solutions) = (&study.run, self.sound());
+        let (all, losses) = (self.whole(Stage::Sgld, &self.chains), std::slice::from_ref);
+        let chains: Vec<&Chain> = all.iter().copied().filter(|chain| !chain.diverged()).collect();
         Experiment {
             settings: &run.settings,
-            network: &run.network,
-            data: &run.data,
+            problem: &run.problem,
             engine: &*study.engine,
+            sgd: Draws::of(Dependence::Independent, solutions.iter().map(|one| (one.weights(), losses(&one.loss)))),
+            sgld: Draws::of(Dependence::Chains, chains.iter().map(|chain| (&chain.draws[..], &chain.losses[..]))),
+            diverged_chains: all.len() - chains.len(),
             provenance: run.contents.provenance,
             diverged: self.solutions.len() - solutions.len(),
             solutions,
-            llcs: self.whole(&LLC, &self.llcs),
-            chains: self.whole(&SGLD, &self.chains),
-            twins: self.twins.keys().copied().zip(self.whole(&TWINS, &self.twins)).collect(),
-            reference: Reference::of(self.whole(&SMC, &self.replicates), &self.colder, run.data.train.len()),
+            llcs: self.whole(Stage::Llc, &self.llcs),
+            chains,
+            twins: self.twins.keys().copied().zip(self.whole(Stage::Twins, &self.twins)).collect(),
+            reference: Reference::of(self.whole(Stage::Smc, &self.replicates), &self.colder, run.problem.n()),
         }
     }
 }
 
-fn is_candle(signature: &str) -> bool {
-    signature.starts_with("candle")
+fn is_candle(signature: Signature) -> bool {
+    signature.engine == EngineKind::Candle
 }
 
 impl StageStatus {
     pub fn in_words(&self) -> String {
-        format!("{} {}", self.present, self.stage.items)
+        format!("{} {}", self.present, self.stage.about().items)
     }
 
     pub fn is_done(&self) -> bool {
@@ -115,7 +138,7 @@ impl StageStatus {
 
     /// Fails, naming the items and their shards, if any that is `needed` is missing.
     pub fn require(&self, needed: impl Fn(u64) -> bool) -> Result<()> {
-        let (verb, items) = (self.stage.verb(), self.stage.items);
+        let (verb, items) = (self.stage.verb(), self.stage.about().items);
         let command = self.command.as_deref().unwrap_or_default();
         let Some(missing) = &self.missing else {
             return Err(input!("`{verb}` has not run: there are no {items}. Run `{command}`"));
@@ -149,7 +172,8 @@ impl StageStatus {
     /// A stage may be left out of a comparison, unless `strict`, but never half done. An optional one is
     /// simply left out, unless the comparison is `strict` and one of its shards has failed.
     pub fn check(&self, strict: bool) -> Result<()> {
-        let needed = if self.stage.optional { strict && self.shards.is_some() } else { strict || self.present > 0 };
+        let needed =
+            if self.stage.is_optional() { strict && self.shards.is_some() } else { strict || self.present > 0 };
         if needed { self.require(|_| true) } else { Ok(()) }
     }
 }

@@ -1,0 +1,99 @@
+//! What a network's outputs mean: what they predict, and the loss that scores them. Each engine has a head that
+//! computes that loss and its gradient at the outputs.
+//!
+//! Logits and predictions lie as `[output][point]`.
+
+use crate::math::{exp_negative, sigmoid};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Likelihood {
+    /// One logit for two classes. It predicts the probability of class 1.
+    Bernoulli,
+    /// A logit for each of so many classes. Their softmax is the prediction.
+    Categorical(usize),
+}
+
+impl Likelihood {
+    pub fn of(classes: usize) -> Self {
+        if classes == 2 { Self::Bernoulli } else { Self::Categorical(classes) }
+    }
+
+    pub fn outputs(self) -> usize {
+        match self {
+            Self::Bernoulli => 1,
+            Self::Categorical(classes) => classes,
+        }
+    }
+
+    /// Whether adding one number to every logit changes nothing.
+    pub fn ignores_shifts(self) -> bool {
+        matches!(self, Self::Categorical(_))
+    }
+
+    /// A label as the engines take it: a sign, or a class counted from 1. Zero is kept for no point at all.
+    pub fn target(self, label: u8) -> f32 {
+        match self {
+            Self::Bernoulli => 2.0 * f32::from(label) - 1.0,
+            Self::Categorical(_) => f32::from(label) + 1.0,
+        }
+    }
+
+    /// Turns logits into predictions. It is inlined so that the caller's instruction set applies.
+    #[inline(always)]
+    pub fn predict(self, logits: &mut [f32]) {
+        let Self::Categorical(classes) = self else {
+            return logits.iter_mut().for_each(|logit| *logit = if logit.is_nan() { *logit } else { sigmoid(*logit) });
+        };
+        let points = logits.len() / classes;
+        let (mut top, mut total) = (vec![f32::NEG_INFINITY; points], vec![0.0; points]);
+        for class in logits.chunks(points) {
+            top.iter_mut().zip(class).for_each(|(top, &logit)| *top = if logit > *top { logit } else { *top });
+        }
+        for class in logits.chunks_mut(points) {
+            for ((logit, top), total) in class.iter_mut().zip(&top).zip(&mut total) {
+                *logit = if (*logit - top).is_nan() { f32::NAN } else { exp_negative(*logit - top) };
+                *total += *logit;
+            }
+        }
+        for class in logits.chunks_mut(points) {
+            class.iter_mut().zip(&total).for_each(|(odds, total)| *odds /= total);
+        }
+    }
+
+    /// The probability that predictions give to each point's label.
+    pub fn of_labels<'a>(self, predictions: &'a [f32], labels: &'a [u8]) -> impl Iterator<Item = f32> + 'a {
+        labels.iter().enumerate().map(move |(point, &label)| match self {
+            Self::Bernoulli if label == 1 => predictions[point],
+            Self::Bernoulli => 1.0 - predictions[point],
+            Self::Categorical(_) => predictions[usize::from(label) * labels.len() + point],
+        })
+    }
+
+    /// Every class's probability, as `[class][point]`.
+    pub fn probabilities(self, predictions: &[f64]) -> Vec<Vec<f64>> {
+        match self {
+            Self::Bernoulli => vec![predictions.iter().map(|p| 1.0 - p).collect(), predictions.to_vec()],
+            Self::Categorical(classes) => predictions.chunks(predictions.len() / classes).map(Vec::from).collect(),
+        }
+    }
+
+    /// ½·Σ over the classes of the variance of their probabilities, from the sum over the outputs.
+    pub fn half_variance(self, of_outputs: f64) -> f64 {
+        if self == Self::Bernoulli { of_outputs } else { of_outputs / 2.0 }
+    }
+
+    /// The class that logits choose at a point; the first, if several tie.
+    pub fn choice(self, logits: &[f32], point: usize) -> usize {
+        let Self::Categorical(classes) = self else { return usize::from(logits[point] > 0.0) };
+        let of_point = logits.iter().skip(point).step_by(logits.len() / classes);
+        crate::stats::argmin(of_point.map(|&logit| -f64::from(logit))).unwrap_or(0)
+    }
+
+    /// At each point, how far the logit of a class from 1 on is above every other's.
+    pub fn margins(self, logits: &[f32], class: usize) -> Vec<f32> {
+        let Self::Categorical(classes) = self else { return logits.to_vec() };
+        let points = logits.len() / classes;
+        let rivals = |point| (0..classes).filter(move |&other| other != class).map(move |c| logits[c * points + point]);
+        (0..points).map(|point| logits[class * points + point] - rivals(point).fold(f32::MIN, f32::max)).collect()
+    }
+}

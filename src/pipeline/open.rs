@@ -1,0 +1,70 @@
+//! Applies a command's settings to a run, and checks them against what it holds. Nothing here writes.
+
+use std::path::Path;
+
+use super::study::Study;
+use super::work::Work;
+use crate::error::{Result, require};
+use crate::report::advice::Advisor;
+use crate::seeds::Seeds;
+use crate::settings::{Change, Settings};
+use crate::store::folder::Purpose;
+use crate::store::{Run, solutions};
+use crate::tempering::Choice;
+
+pub fn open<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study<'a>> {
+    let mut run = Run::open(path, changes)?;
+    solutions::check_fit(&run)?;
+    run.settings.sgd.seeds = seeds_of(&run, changes)?;
+    run.settings.validate()?;
+    check_ladder(&run)?;
+    let mut study = Study::new(run, work);
+    study.chose_k = changes.iter().any(|change| change.key == "cluster.k" && change.is_typed());
+    Ok(study)
+}
+
+/// For commands that make no sense on a new folder.
+pub fn existing<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study<'a>> {
+    let start = Advisor::new(&Settings::default()).at(path).command("study");
+    work.patiently(path, || {
+        require!(Purpose::Run.is_that_of(path), "{} holds no run; start one with `{start}`", path.display());
+        Ok(())
+    })?;
+    open(path, changes, work)
+}
+
+/// The settings that are measured against n.
+fn check_ladder(run: &Run) -> Result<()> {
+    let n = run.problem.n() as f64;
+    let coldest = run.settings.smc.coldest.unwrap_or(n);
+    require!(coldest >= n, "smc.coldest must be at least n = {n}, not {coldest}");
+    if let Choice::Fixed(beta) = run.settings.tempering.beta {
+        require!(beta * n <= coldest, "tempering.beta must be at most smc.coldest/n = {}, not {beta}", coldest / n);
+    }
+    Ok(())
+}
+
+/// A run's seeds only grow. Those in the store count too, unless they were trimmed away.
+fn seeds_of(run: &Run, changes: &[Change]) -> Result<Seeds> {
+    let mut stored = Vec::new();
+    for dir in solutions::family(run)? {
+        stored.extend(dir.ids()?.items.into_keys());
+    }
+    let (asked, defaults) = (&run.settings.sgd.seeds, Settings::default().sgd.seeds);
+    let mut asking = changes.iter().filter(|change| change.key == "sgd.seeds");
+    // The default is a mere placeholder until the first seed is trained.
+    let saved = run.saved.as_ref().map(|saved| &saved.sgd.seeds);
+    let placeholder = !run.is_imported() && stored.is_empty() && saved == Some(&defaults);
+    stored.retain(|&seed| !run.contents.hides(seed));
+    let own = saved.filter(|_| !placeholder).map_or(Seeds::default(), Seeds::clone).union(&stored);
+    if !run.is_imported() {
+        return Ok(own.union(asked));
+    }
+    // A preset's seeds are for training, and say nothing of imported networks.
+    require!(
+        !asking.any(Change::is_typed) || asked.iter().all(|&seed| own.has(seed)),
+        "{} holds imported networks, and seeds cannot be trained beside them; use a new folder",
+        run.path().display()
+    );
+    Ok(own)
+}

@@ -1,0 +1,25 @@
+//! Two commands in one folder.
+
+use crate::error::{Result, input};
+use crate::settings::Settings;
+use crate::store::folder::Folder;
+use crate::store::lock::Lock;
+
+/// The settings to save in a folder that held `opened` when this command read it. If another command has changed them
+/// since, or is at work under them, only the seeds may differ, and the folder gets the seeds of both.
+pub fn reconcile(folder: &Folder, lock: &Lock, opened: Option<&Settings>, own: &Settings) -> Result<(Settings, bool)> {
+    let (busy, mut own) = (lock.is_busy()?, own.clone());
+    let Some(mut theirs) = folder.settings()?.filter(|now| busy || Some(now) != opened) else {
+        return Ok((own, false));
+    };
+    own.sgd.seeds = own.sgd.seeds.union(&theirs.sgd.seeds);
+    theirs.sgd.seeds = own.sgd.seeds.clone();
+    match theirs.departures_from(&own).first() {
+        Some(setting) => Err(in_use(folder, setting)),
+        None => Ok((own, true)),
+    }
+}
+
+pub fn in_use(folder: &Folder, with: &str) -> crate::Error {
+    input!("another command is using {} with {with}; wait for it to end, or use a new folder", folder.path().display())
+}

@@ -1,0 +1,194 @@
+//! The stored stages, and the one way in which any of them is computed and read.
+
+use crate::dynamics::Tick;
+use crate::engine::{EngineKind, LANES};
+use crate::error::{Result, require};
+use crate::parallel;
+use crate::pipeline::study::Study;
+use crate::store::Run;
+use crate::store::chunks::{ChunkDir, Loaded, Stored};
+use crate::store::origin::{Origin, REVISION, Signature};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    Train,
+    Llc,
+    Sgld,
+    Smc,
+    Colder,
+    Twins,
+}
+
+/// In order: a stage may use any before it.
+pub const ALL: [Stage; 6] = [Stage::Train, Stage::Llc, Stage::Sgld, Stage::Smc, Stage::Colder, Stage::Twins];
+
+pub struct About {
+    /// As in `status`.
+    pub name: &'static str,
+    /// Under `store/`.
+    pub folder: &'static str,
+    /// What its numbers count, for messages.
+    pub items: &'static str,
+    /// The command that computes it.
+    pub command: &'static str,
+    /// Items in one chunk: the most that a kill can lose for each thread.
+    chunk: usize,
+}
+
+impl Stage {
+    pub fn about(self) -> About {
+        let (name, folder, items, command, chunk) = match self {
+            Self::Train => ("train", Run::SOLUTIONS, "seeds", "train", LANES),
+            Self::Llc => ("llc", "llc", "seeds", "llc", LANES),
+            Self::Sgld => ("sgld", "sgld", "SGLD chains", "sample --sampler sgld", LANES),
+            Self::Smc => ("smc", "smc", "SMC replicates", "sample --sampler smc", 4),
+            Self::Colder => ("colder", "colder", "colder SMC replicates", "sample --sampler smc", 1),
+            Self::Twins => ("twins", "twins", "pairs of twins", "twins", LANES),
+        };
+        About { name, folder, items, command, chunk }
+    }
+
+    /// The command's name, without its flags.
+    pub fn verb(self) -> &'static str {
+        self.about().command.split(' ').next().unwrap_or_default()
+    }
+
+    /// Whether its items are numbered by seed.
+    pub fn is_by_seed(self) -> bool {
+        matches!(self, Self::Train | Self::Llc | Self::Twins)
+    }
+
+    /// Whether even a strict comparison can do without it.
+    pub fn is_optional(self) -> bool {
+        self == Self::Twins
+    }
+
+    /// The engines differ by rounding, so one stage's results must all come from one. `held` made those so far.
+    pub fn admit(self, held: Option<Signature>, engine: EngineKind) -> Result<()> {
+        let Some(held) = held else { return Ok(()) };
+        require!(
+            held.engine == engine,
+            "the results of `{}` here come from engine {}, and cannot be mixed with those of {}; use the same --engine, or a new folder",
+            self.about().name,
+            String::from(held),
+            String::from(Signature { engine, ..held })
+        );
+        Ok(())
+    }
+
+    /// `ids` are in rising order.
+    pub(super) fn request(self, revision: u32, origin: Origin, ids: Vec<u64>) -> Request {
+        Request { stage: self, label: self.about().name, origin, ids, revision, oldest: 1 }
+    }
+}
+
+/// What the present settings ask of a stage.
+pub struct Request {
+    stage: Stage,
+    /// For the progress bar.
+    pub(super) label: &'static str,
+    pub(super) origin: Origin,
+    pub(super) ids: Vec<u64>,
+    /// Raised whenever a change alters the bits of the stage's results. Those of an earlier one, back to the `oldest`,
+    /// are still read where they are all that is asked for, and are never added to.
+    pub revision: u32,
+    pub(super) oldest: u32,
+}
+
+impl Request {
+    pub(super) fn has(&self, id: u64) -> bool {
+        self.ids.binary_search(&id).is_ok()
+    }
+
+    fn dir_at(&self, run: &Run, revision: u32) -> ChunkDir {
+        let mut origin = self.origin.clone();
+        origin.extend((revision > 1).then(|| (REVISION.to_owned(), revision.to_string())));
+        ChunkDir::new(run.path(), self.stage.about().folder, origin)
+    }
+
+    /// That of the newest revision that has all the items, or else today's.
+    pub fn dir(&self, run: &Run) -> Result<ChunkDir> {
+        for revision in (self.oldest..=self.revision).rev().filter(|_| self.oldest < self.revision) {
+            let held = self.dir_at(run, revision).ids()?.items;
+            if self.ids.iter().all(|id| held.contains_key(id)) {
+                return Ok(self.dir_at(run, revision));
+            }
+        }
+        Ok(self.dir_at(run, self.revision))
+    }
+
+    /// As many of the items as are there.
+    pub(super) fn read<T: Stored>(&self, run: &Run) -> Result<Loaded<T>> {
+        self.dir(run)?.load(|id| self.has(id))
+    }
+
+    /// Records the settings, then computes and stores this shard's part of what is lacking.
+    pub(super) fn fill<T: Stored>(
+        &self,
+        study: &Study,
+        ticks_each: u64,
+        compute: impl Fn(&[u64], Tick) -> Result<Vec<T>> + Sync,
+    ) -> Result<()> {
+        self.fill_in_passes(study, ticks_each, |ids, _, tick| Ok(compute(ids, tick)?.into_iter().map(Some).collect()))
+    }
+
+    /// The same, where an item may be put off to the next pass. Those that are, are gathered into new chunks.
+    pub(super) fn fill_in_passes<T: Stored>(
+        &self,
+        study: &Study,
+        ticks_each: u64,
+        compute: impl Fn(&[u64], usize, Tick) -> Result<Vec<Option<T>>> + Sync,
+    ) -> Result<()> {
+        let (run, work, about) = (&study.run, study.work, self.stage.about());
+        let (dir, signature) = (self.dir(run)?, Signature { engine: work.engine, revision: self.revision });
+        let missing = || -> Result<Vec<u64>> {
+            let held = dir.ids()?;
+            let ids: Vec<u64> =
+                self.ids.iter().copied().filter(|&id| work.takes(id) && !held.items.contains_key(&id)).collect();
+            self.stage.admit(held.signature.filter(|_| !ids.is_empty()), work.engine).map(|()| ids)
+        };
+        let mut ids = missing()?;
+        study.commit()?;
+        for neighbour in study.neighbours {
+            // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
+            let fits =
+                |theirs: Loaded<()>| theirs.signature == Some(signature) && theirs.items.keys().all(|&id| self.has(id));
+            if !ids.is_empty() && dir.in_run(neighbour).ids().is_ok_and(fits) {
+                dir.adopt(neighbour)?;
+                ids = missing()?;
+            }
+        }
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let is_there = |revision| self.dir_at(run, revision).ids().is_ok_and(|held| !held.items.is_empty());
+        if (1..self.revision).any(is_there) && !is_there(self.revision) {
+            work.note(&format!(
+                "The {} here are from an earlier revision of the method. The two are never mixed, so all are computed again.",
+                about.items
+            ));
+        }
+        work.timed(self.label, ids.len() as u64 * ticks_each, |tick| {
+            for pass in 0.. {
+                let (chunks, put_off) =
+                    (ids.chunks(about.chunk).collect::<Vec<_>>(), std::sync::Mutex::new(Vec::new()));
+                parallel::try_each(chunks.len(), &|chunk| {
+                    let mut items = Vec::new();
+                    for (&id, item) in chunks[chunk].iter().zip(compute(chunks[chunk], pass, tick)?) {
+                        match item {
+                            Some(item) => items.push((id, item)),
+                            None => put_off.lock().expect("pushing does not panic").push(id),
+                        }
+                    }
+                    dir.put(&items, signature, work.shard.map(|shard| shard.count))
+                })?;
+                ids = put_off.into_inner().unwrap_or_default();
+                ids.sort_unstable();
+                if ids.is_empty() {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+}

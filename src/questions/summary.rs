@@ -1,0 +1,131 @@
+//! Every number that is reported of a run, and the doubts about them.
+
+use serde::{Deserialize, Serialize};
+
+use super::balance::Balance;
+use super::clusters::{ClusterAnalysis, Clustered};
+use super::diffusion::Diffusion;
+use super::direct::Direct;
+use super::overview::{self, DataOverview, Overview};
+use super::paper::Paper;
+use super::predictive::Predictive;
+use super::reference::Rung;
+use super::twins::{Absence, Twins};
+use super::{Experiment, suspects};
+use crate::cluster::Obstacle;
+use crate::doubt::{Cause, Doubt};
+use crate::measure::calibration::Check;
+
+/// The solutions against the reference.
+#[derive(Serialize, Deserialize)]
+pub struct Comparison {
+    /// Absent without solutions or without SMC, as are the predictions.
+    pub direct: Option<Direct>,
+    pub predictive: Option<Predictive>,
+    pub balance: Vec<Balance>,
+}
+
+impl Comparison {
+    pub fn of(experiment: &Experiment) -> Self {
+        let (problem, own) = (experiment.problem, &experiment.sgd);
+        let reference = experiment.reference.as_ref().filter(|_| !own.is_empty());
+        Self {
+            direct: reference.map(|reference| {
+                let prior = reference.draw_prior(experiment.engine, &problem.prior);
+                Direct::of(problem, own, reference, &Rung::of(0.0, &prior))
+            }),
+            predictive: reference.map(|reference| Predictive::of(problem, own, &reference.posterior().draws)),
+            balance: Balance::of(problem, own, experiment.posterior()),
+        }
+    }
+}
+
+/// All that does not depend on the settings under `tempering`. It costs the most, so it is kept while ξ and the rule
+/// change.
+#[derive(Serialize, Deserialize)]
+pub struct Analysis {
+    pub comparison: Comparison,
+    pub clusters: Result<ClusterAnalysis, Obstacle>,
+    pub twins: Twins,
+    pub diffusion: Option<Diffusion>,
+}
+
+impl Analysis {
+    /// `checks` sets each cluster's LLC against HMC, and is empty if that was not done.
+    pub fn of(
+        experiment: &Experiment,
+        comparison: Comparison,
+        clustered: &Result<Clustered, Obstacle>,
+        checks: Vec<Check>,
+    ) -> Self {
+        let clusters = clustered.as_ref().map(|clustered| ClusterAnalysis::of(clustered, checks)).map_err(|why| *why);
+        let clustered = clustered.as_ref().ok();
+        Self {
+            comparison,
+            clusters,
+            twins: Twins::of(experiment, clustered),
+            diffusion: clustered.and_then(Diffusion::of),
+        }
+    }
+}
+
+/// summary.json, the report and the terminal are all made from this.
+pub struct Summary {
+    pub data: DataOverview,
+    pub overview: Overview,
+    /// Absent until there is a comparison that is up to date.
+    pub analysis: Option<Analysis>,
+    /// The paper's comparison, if there are clusters to compare.
+    pub paper: Option<Paper>,
+    /// Those of the stages first, and then those of the comparison.
+    pub doubts: Vec<Doubt>,
+}
+
+impl Summary {
+    /// `engine` is that of the solutions, if there are any.
+    pub fn of(experiment: &Experiment, engine: Option<String>, findings: Option<(Analysis, Option<Paper>)>) -> Self {
+        let (overview, (analysis, paper)) = (Overview::of(experiment, engine), findings.unzip());
+        let (mut doubts, paper) = (overview.doubts(experiment), paper.flatten());
+        if let Some(Analysis { comparison, clusters, twins, diffusion }) = &analysis {
+            doubts.extend(overview::omissions(experiment));
+            doubts.extend(matches!(twins.reshuffled, Err(Absence::NotRun)).then_some(Doubt::TwinsMissing));
+            doubts.extend(comparison.balance.iter().find_map(Balance::doubt));
+            match (clusters, &paper) {
+                (Ok(clusters), Some(paper)) => doubts.extend(paper.doubts(clusters, experiment)),
+                (Err(why), _) if overview.sgd.is_some() => doubts.push(Doubt::NoClusters(
+                    *why,
+                    suspects::cause(experiment.settings, experiment.provenance, Cause::Rate),
+                )),
+                _ => (),
+            }
+            doubts.extend(diffusion.iter().flat_map(|diffusion| diffusion.doubts(&experiment.settings.sgd)));
+        }
+        Self { data: (&experiment.problem.data).into(), overview, analysis, paper, doubts }
+    }
+
+    /// How many seeds did not diverge.
+    pub fn solutions(&self) -> usize {
+        self.overview.sgd.as_ref().map_or(0, |sgd| sgd.seeds - sgd.diverged)
+    }
+
+    pub fn comparison(&self) -> Option<&Comparison> {
+        Some(&self.analysis.as_ref()?.comparison)
+    }
+
+    pub fn direct(&self) -> Option<&Direct> {
+        self.comparison()?.direct.as_ref()
+    }
+
+    pub fn twins(&self) -> Option<&Twins> {
+        Some(&self.analysis.as_ref()?.twins)
+    }
+
+    pub fn diffusion(&self) -> Option<&Diffusion> {
+        self.analysis.as_ref()?.diffusion.as_ref()
+    }
+
+    /// The clusters and what the paper's comparison makes of them.
+    pub fn clustered(&self) -> Option<(&ClusterAnalysis, &Paper)> {
+        self.analysis.as_ref()?.clusters.as_ref().ok().zip(self.paper.as_ref())
+    }
+}

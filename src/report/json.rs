@@ -1,0 +1,190 @@
+//! summary.json: the summary's numbers, and the few sentences that go with them. Every key is public.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::advice::Advisor;
+use super::sections::{audit, direct, twins};
+use super::{Warning, doubts};
+use crate::questions::balance::Balance;
+use crate::questions::direct::contrast::{Contrast, Feature};
+use crate::questions::direct::{Answer, Direct, TwoSample};
+use crate::questions::overview::Overview;
+use crate::questions::paper::Paper;
+use crate::questions::paper::verdict::Reason;
+use crate::questions::spaces::Aspect;
+use crate::questions::summary::Summary;
+use crate::questions::twins::{Decider, TwinAgreement, Twins};
+use crate::stats::Interval;
+
+type Keys = Map<String, Value>;
+
+#[derive(Serialize)]
+pub struct SummaryFile<'a> {
+    #[serde(flatten)]
+    overview: &'a Overview,
+    warnings: Vec<Warning>,
+    answers: Option<Answers>,
+    two_sample: Vec<BoundRow>,
+    #[serde(flatten)]
+    paper: Keys,
+    twins: Option<TwinKeys<'a>>,
+    #[serde(flatten)]
+    motion: Option<Keys>,
+    differences: Vec<Keys>,
+    balance: &'a [Balance],
+    balance_note: Option<&'static str>,
+    predictive: Option<Keys>,
+    audit: Option<Keys>,
+}
+
+#[derive(Serialize)]
+struct Answers {
+    posterior: AnswerKeys,
+    tempered: AnswerKeys,
+}
+
+#[derive(Clone, Serialize)]
+struct AnswerKeys {
+    answer: Answer,
+    tv: f64,
+    tv_interval: Option<Interval>,
+    reason: String,
+    next: Option<String>,
+    nbeta: f64,
+    nbeta_interval: Option<Interval>,
+}
+
+#[derive(Serialize)]
+struct BoundRow {
+    space: Aspect,
+    nbeta: f64,
+    tv: f64,
+    tv_interval: Interval,
+    floor: f64,
+}
+
+#[derive(Serialize)]
+struct TwinKeys<'a> {
+    noiseless: Option<&'a TwinAgreement>,
+    reshuffled: Option<&'a TwinAgreement>,
+    /// For each kind that is absent.
+    reasons: BTreeMap<&'static str, String>,
+    decided_by: Option<Decider>,
+}
+
+/// A value's fields, but for those that only figures need.
+fn keys(value: impl Serialize, except: &[&str]) -> Keys {
+    let Value::Object(mut keys) = json!(value) else { return Keys::new() };
+    keys.retain(|key, _| !except.contains(&key.as_str()));
+    keys
+}
+
+pub fn json<'a>(summary: &'a Summary, advisor: &Advisor) -> SummaryFile<'a> {
+    let (advisor, comparison, direct) = (&advisor.inside(), summary.comparison(), summary.direct());
+    let no_paper = || keys(json!({ "clusters": [], "masses": null, "xi": null, "divergences": [] }), &[]);
+    let motion = |_| {
+        let clusters = summary
+            .diffusion()
+            .iter()
+            .flat_map(|diffusion| &diffusion.clusters)
+            .map(|cluster| keys(&cluster.growth, &[]).into_iter().chain(keys(cluster, &["growth"])).collect())
+            .collect::<Vec<Keys>>();
+        keys(
+            json!({ "diffusion": clusters, "steady_state": summary.diffusion().map(|found| &found.steady_state) }),
+            &[],
+        )
+    };
+    SummaryFile {
+        overview: &summary.overview,
+        warnings: doubts::warnings(&summary.doubts, Some(advisor)),
+        answers: comparison.map(|_| answers(direct, summary, advisor)),
+        two_sample: direct.iter().flat_map(|direct| &direct.by_rung).flat_map(bounds).collect(),
+        paper: summary.paper.as_ref().map_or_else(no_paper, |paper| keys(paper, &["explorer", "audit"])),
+        twins: summary.twins().map(|found| twin_keys(found, advisor)),
+        motion: comparison.map(motion),
+        differences: direct.iter().flat_map(|direct| &direct.contrasts.features).map(contrast).collect(),
+        balance: comparison.map_or(&[], |comparison| &comparison.balance),
+        balance_note: comparison.filter(|comparison| comparison.balance.is_empty()).map(|_| direct::NO_BALANCE),
+        predictive: comparison
+            .and_then(|comparison| comparison.predictive.as_ref())
+            .map(|found| keys(found, &["maps"])),
+        audit: summary.paper.as_ref().map(|paper| audit_keys(paper, summary.solutions(), advisor)),
+    }
+}
+
+fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Answers {
+    let untested = AnswerKeys {
+        answer: Answer::Undecided,
+        tv: f64::NAN,
+        tv_interval: None,
+        reason: direct::UNTESTED.to_owned(),
+        next: None,
+        nbeta: f64::NAN,
+        nbeta_interval: None,
+    };
+    let Some(direct) = direct else { return Answers { posterior: untested.clone(), tempered: untested } };
+    let [first, second] = direct::explained(direct, summary, advisor);
+    let at_n = (direct.posterior.test.nbeta, Interval::UNDEFINED);
+    let [posterior, tempered] = [(&direct.posterior, first, at_n), (&direct.tempered, second, direct.nbeta())].map(
+        |(finding, (reason, next), (nbeta, interval))| AnswerKeys {
+            answer: finding.answer,
+            tv: finding.test.tv(),
+            tv_interval: Some(finding.test.interval()),
+            reason,
+            next,
+            nbeta,
+            nbeta_interval: Some(interval),
+        },
+    );
+    Answers { posterior, tempered }
+}
+
+fn bounds(test: &TwoSample) -> impl Iterator<Item = BoundRow> {
+    Aspect::BOTH.into_iter().zip(test.bounds).map(|(space, bound)| BoundRow {
+        space,
+        nbeta: test.nbeta,
+        tv: bound.tv(),
+        tv_interval: bound.interval(),
+        floor: test.floor,
+    })
+}
+
+fn twin_keys<'a>(Twins { noiseless, reshuffled }: &'a Twins, advisor: &Advisor) -> TwinKeys<'a> {
+    let absent = [("noiseless", noiseless), ("reshuffled", reshuffled)].into_iter();
+    TwinKeys {
+        noiseless: noiseless.as_ref().ok(),
+        reshuffled: reshuffled.as_ref().ok(),
+        reasons: absent.filter_map(|(name, kind)| Some((name, twins::why(*kind.as_ref().err()?, advisor)))).collect(),
+        decided_by: reshuffled.as_ref().ok().map(|twins| twins.memory.decider()),
+    }
+}
+
+fn contrast(contrast: &Contrast) -> Keys {
+    let name = match contrast.feature {
+        Feature::Loss => json!({ "feature": "loss" }),
+        Feature::Norm(layer) => json!({ "feature": "norm", "layer": layer }),
+        Feature::DeadUnits(layer) => json!({ "feature": "dead_units", "layer": layer }),
+        Feature::Balance(layer) => json!({ "feature": "balance", "layer": layer }),
+    };
+    keys(name, &[]).into_iter().chain(keys(contrast, &["feature"])).collect()
+}
+
+/// Each point's numbers with its sentence, and the verdict with its reasons in words.
+fn audit_keys(paper: &Paper, solutions: usize, advisor: &Advisor) -> Keys {
+    let in_words = |reasons: &[Reason]| {
+        let said = |reason| {
+            let words = doubts::of_reason(reason);
+            json!({ "code": words.code, "finding": words.finding, "advice": words.advice(doubts::remedy_of_reason(reason, advisor)) })
+        };
+        reasons.iter().map(said).collect::<Value>()
+    };
+    let (own, mut verdict) = (&paper.audit.verdict, json!(paper.audit.verdict));
+    (verdict["reasons"], verdict["untempered"]["reasons"]) =
+        (in_words(&own.reasons), in_words(&own.untempered.reasons));
+    let points = keys(&paper.audit, &["verdict"]).into_iter().zip(audit::sentences(paper, solutions));
+    let points = points.map(|((key, numbers), sentence)| (key, json!({ "sentence": sentence, "numbers": numbers })));
+    points.chain([("verdict".to_owned(), verdict)]).collect()
+}

@@ -1,0 +1,51 @@
+//! Single sentences about a run: its data, an import, and a failure.
+
+use super::advice::Advisor;
+use super::doubts;
+use crate::doubt::Doubt;
+use crate::error::{Error, input};
+use crate::model::network::Activation;
+use crate::questions::overview::DataOverview;
+use crate::questions::summary::Summary;
+use crate::text::{listed, name_of, number, percent};
+
+/// An error if there are no clusters because the networks have died.
+pub fn death(summary: &Summary, advisor: &Advisor) -> Option<Error> {
+    let dead = |doubt: &&Doubt| matches!(doubt, Doubt::SeedsAtChance { count, of, .. } if 2 * count > *of);
+    let (dead, _) = (summary.doubts.iter().find(dead)?, summary.analysis.as_ref()?.clusters.as_ref().err()?);
+    // A feature's scale is the likelier cause, and then its advice is the one to follow.
+    let cause = summary.doubts.iter().find(|doubt| matches!(doubt, Doubt::FeatureScale { .. })).unwrap_or(dead);
+    let advice = doubts::of_doubt(cause).advice(doubts::remedy(cause, advisor));
+    Some(input!("the networks are dead, so they have no clusters. {} {advice}", doubts::of_doubt(dead).finding))
+}
+
+/// What became of an import. A wrong activation shows as a poor fit.
+pub fn imported(summary: &Summary, advisor: &Advisor, count: usize) -> String {
+    let (network, fit) = (&advisor.settings.network, summary.overview.sgd.as_ref());
+    let other = name_of(if network.activation == Activation::Relu { Activation::Tanh } else { Activation::Relu });
+    format!(
+        "Imported {count} new networks with hidden layers {:?}. A state dict does not record its activation: with `{}` their mean loss is {} \
+         and their accuracy {}. For another, such as `{other}`: `{}`. They have no diffusion exponent α, so only ξ = 1 applies.",
+        network.hidden,
+        name_of(network.activation),
+        number(fit.map_or(f64::NAN, |fit| fit.loss)),
+        percent(fit.map_or(f64::NAN, |fit| fit.accuracy)),
+        advisor.anew("network.activation", other.clone()).unwrap_or_default()
+    )
+}
+
+/// What a user should be told of how the data was read.
+pub fn describe(DataOverview { features, classes, test_rows, notes }: &DataOverview) -> String {
+    let rows: usize = classes.iter().map(|(_, size)| size).sum();
+    let classes: Vec<_> = classes.iter().map(|(class, size)| format!("`{class}` ({size})")).collect();
+    let parts = [
+        Some(format!("{rows} rows, {} features ({})", features.len(), listed(features))),
+        notes.label.as_ref().map(|label| format!("the label is column `{label}`")),
+        Some(format!("classes from 0: {}", classes.join(", "))),
+        test_rows.map(|rows| format!("{rows} test rows")),
+        (!notes.left_out.is_empty()).then(|| format!("columns left out: {}", listed(&notes.left_out))),
+        notes.header.map(|line| format!("the header is line {line}")),
+        (!notes.passed_over.is_empty()).then(|| format!("lines passed over: {}", listed(&notes.passed_over))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
