@@ -75,7 +75,9 @@ cmp local/summary.json "$run/summary.json"
 
 grid=(--config quick --grid sgd.lr=0.01,0.02,0.03)
 "$moonbayes" sweep here "${grid[@]}" >/dev/null 2>&1
-"$moonbayes" sweep there "${grid[@]}" --slurm 2 --print-scripts | sh
-await "$drained"
+# Three shards make two arrays here, and the node has room for two tasks. No task could start with the inherited count.
+"$moonbayes" sweep there "${grid[@]}" --slurm 3 --sbatch=--array=%1 --print-scripts | SLURM_CPUS_PER_TASK=9999 sh
+await 'squeue --noheader --states=running | wc -l >>running; '"$drained"
+test "$(sort -n running | tail -1)" -le 1
 cmp here/sweep.csv there/sweep.csv
 echo "Slurm gave the same study and the same sweep as a local run."

@@ -15,6 +15,21 @@ const DEFAULT_MAX_ARRAY_SIZE: u64 = 1001;
 /// Unless told otherwise a job waits this long for its inputs: NFS caches a folder's listing for up to a minute.
 const WAIT_SECONDS: u64 = 70;
 
+/// Slurm sets this only for a job that asks for it. Any other job would inherit the value of the submitting shell.
+const CPUS_PER_TASK: &str = "SLURM_CPUS_PER_TASK";
+
+/// The start of a printed script. Its `note` reads sbatch's answer as [`job_id`] does.
+const PREAMBLE: &str = r#"#!/bin/sh
+set -e
+queued= jobs=
+trap '[ $? = 0 -o -z "$queued" ] || echo "To cancel the jobs already queued: scancel$queued" >&2' EXIT
+note() {
+    job=$(printf '%s\n' "$said" | sed -nE 's/^[[:space:]]*([0-9]+)(;[^[:space:]]*)?[[:space:]]*$/\1/p' | tail -n 1)
+    [ -n "$job" ] || { printf 'sbatch gave no job id, so look in squeue for the job. It said: %s\n' "$said" >&2; exit 1; }
+    jobs=$jobs:$job queued="$queued $job"
+}
+"#;
+
 /// A command that runs once, or as one task for each shard.
 pub struct SlurmJob {
     command: &'static str,
@@ -85,8 +100,10 @@ impl Options {
 
 pub struct Submission {
     logs: PathBuf,
-    /// For each job, the arguments of one or more calls of `sbatch`, less the dependency.
+    /// Rounds of jobs that may run together. A job is the arguments of a call of `sbatch`, less the dependency.
     calls: Vec<Vec<Vec<String>>>,
+    /// Whether a round waits for all earlier rounds, so that cancelling one cannot make its neighbours overlap.
+    throttled: bool,
 }
 
 fn quoted<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<String> {
@@ -105,6 +122,12 @@ fn array_limit(config: &str) -> u64 {
     };
     let size = value("MaxArraySize").unwrap_or(DEFAULT_MAX_ARRAY_SIZE);
     size.min(value("max_array_tasks").unwrap_or(size))
+}
+
+/// `--parsable` answers with a line `id` or `id;cluster`, around which a site may print a banner.
+fn job_id(answer: &str) -> Option<&str> {
+    let words = answer.lines().map(str::trim).filter(|line| !line.contains(char::is_whitespace));
+    words.filter_map(|word| word.split(';').next()).rfind(|id| !id.is_empty() && id.bytes().all(|b| b.is_ascii_digit()))
 }
 
 impl Submission {
@@ -136,10 +159,13 @@ impl Submission {
         );
         let (engine, wait, mut calls) = (name_of(work.engine), wait.unwrap_or(WAIT_SECONDS).to_string(), Vec::new());
         let throttle = options.throttle.map(|most| format!("%{most}")).unwrap_or_default();
+        // Slurm throttles each array by itself, so only as many arrays may run together as stay within the limit.
+        let most = options.throttle.filter(|&most| most > 0);
+        let together = most.filter(|&most| most < shards).map_or(usize::MAX, |most| (most / limit).max(1) as usize);
         for job in jobs {
             let words = [as_text(&program)?, job.command, as_text(&folder)?, "--engine", &engine, "--wait", &wait];
             let line = format!(
-                "exec {} --threads \"${{SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}}\"",
+                "exec {} --threads \"${{{CPUS_PER_TASK}:-$SLURM_CPUS_ON_NODE}}\"",
                 quoted(words.into_iter().chain(job.flags.iter().map(String::as_str)))?
             );
             let call = |array: Option<(u64, u64)>| -> Result<Vec<String>> {
@@ -159,28 +185,24 @@ impl Submission {
             // Shards past the cluster's limit go into further arrays.
             let arrays =
                 (0..shards).step_by(limit as usize).map(|first| call(Some((first, limit.min(shards - first)))));
-            calls.push(if job.sharded { arrays.collect::<Result<_>>()? } else { vec![call(None)?] });
+            let all = if job.sharded { arrays.collect::<Result<_>>()? } else { vec![call(None)?] };
+            calls.extend(all.chunks(together).map(<[_]>::to_vec));
         }
-        Ok(Self { logs: log_folder, calls })
+        Ok(Self { logs: log_folder, calls, throttled: most.is_some() })
     }
 
     /// A shell script that does what [`Self::submit`] does.
     pub fn script(&self) -> Result<String> {
-        let mut script = format!(
-            "#!/bin/sh\nset -e\nqueued=\ntrap '[ $? = 0 -o -z \"$queued\" ] || echo \"To cancel the jobs already queued: scancel$queued\" >&2' EXIT\nmkdir -p {}\n",
-            quoted([as_text(&self.logs)?])?
-        );
-        for (stage, calls) in self.calls.iter().enumerate() {
-            script += if stage == 0 { "\njobs=\n" } else { "\nbefore=$jobs jobs=\n" };
+        let mut script = format!("{PREAMBLE}unset {CPUS_PER_TASK}\nmkdir -p {}\n", quoted([as_text(&self.logs)?])?);
+        let next_round = if self.throttled { "\nbefore=$jobs\n" } else { "\nbefore=$jobs jobs=\n" };
+        for (round, calls) in self.calls.iter().enumerate() {
+            script += if round == 0 { "\n" } else { next_round };
             for call in calls {
-                let dependency = if stage == 0 { "" } else { " --dependency=afterany$before" };
-                script += &format!(
-                    "job=$(sbatch {}{dependency})\njobs=$jobs:${{job%%;*}} queued=\"$queued ${{job%%;*}}\"\n",
-                    quoted(call.iter().map(String::as_str))?
-                );
+                let dependency = if round == 0 { "" } else { " --dependency=afterany$before" };
+                script += &format!("said=$(sbatch {}{dependency})\nnote\n", quoted(call.iter().map(String::as_str))?);
             }
         }
-        Ok(script + "echo \"The last job is ${job%%;*}.\"\n")
+        Ok(script + "echo \"The last job is $job.\"\n")
     }
 
     /// Returns the jobs' ids. If none could be queued, no folder is left that was not there before.
@@ -206,17 +228,19 @@ impl Submission {
         let mut before = 0..0;
         for calls in &self.calls {
             let dependency = (!before.is_empty()).then(|| format!("--dependency=afterany:{}", ids[before].join(":")));
-            before = ids.len()..ids.len() + calls.len();
+            before = if self.throttled { 0 } else { ids.len() }..ids.len() + calls.len();
             for call in calls {
-                let output = Command::new("sbatch").args(call).args(&dependency).output();
+                let output = Command::new("sbatch").args(call).args(&dependency).env_remove(CPUS_PER_TASK).output();
                 let output = output.map_err(|error| {
                     format!("cannot run sbatch ({error}); use a Slurm login node, or add --print-scripts")
                 })?;
-                // `--parsable` answers `id` or `id;cluster`.
-                let answer = String::from_utf8_lossy(&output.stdout);
-                let id = answer.lines().last().and_then(|line| line.split(';').next()?.trim().parse::<u64>().ok());
-                let refusal = || format!("sbatch refused a job: {}", String::from_utf8_lossy(&output.stderr).trim());
-                ids.push(id.filter(|_| output.status.success()).ok_or_else(refusal)?.to_string());
+                let [answer, complaint] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
+                if !output.status.success() {
+                    return Err(format!("sbatch refused a job: {}", complaint.trim()));
+                }
+                let no_id =
+                    || format!("sbatch gave no job id, so look in squeue for the job. It said: {}", answer.trim());
+                ids.push(job_id(&answer).ok_or_else(no_id)?.to_owned());
             }
         }
         Ok(())

@@ -86,3 +86,62 @@ fn a_submission_that_fails_part_way_gives_the_line_that_cancels_it() {
     lab.write("calls", "");
     assert_has(&shell(&lab, &path, &lab.run("study run --slurm 2 --print-scripts").out, 1).err, "scancel 101 102");
 }
+
+/// The log of a direct submission, which the printed script must repeat.
+fn both_ways(lab: &Lab, path: &str, line: &str) -> String {
+    lab.write("calls", "");
+    let script = finish(lab.command(&format!("{line} --print-scripts")).env("PATH", path), 0).out;
+    shell(lab, path, &format!("export SLURM_CPUS_PER_TASK=64\n{script}"), 0);
+    let calls = lab.read("calls");
+    lab.write("calls", "");
+    finish(lab.command(line).env("PATH", path).env("SLURM_CPUS_PER_TASK", "64"), 0);
+    assert_eq!(lab.read("calls"), calls);
+    calls
+}
+
+#[test]
+fn a_throttle_limits_the_whole_submission() {
+    for (shards, throttle, expected) in [(8, 4, 4), (8, 5, 4), (7, 3, 2), (3, 1, 1), (5, 5, 5)] {
+        let (lab, path) = cluster("grep -c . calls");
+        let calls = both_ways(&lab, &path, &format!("study run --slurm {shards} --sbatch=--array=0-7%{throttle}"));
+        let tasks = |call: &str| {
+            let last = call.split_once("--array=0-").map_or("0", |(_, rest)| rest.split('%').next().unwrap());
+            throttle.min(last.parse::<usize>().unwrap() + 1)
+        };
+        // A job can run beside any earlier one for which it does not itself wait, since those between may be cancelled.
+        let beside = |(index, call): (usize, &str)| {
+            let awaited: Vec<&str> = call.split_once("afterany:").map_or(vec![], |(_, ids)| ids.split(':').collect());
+            let free = calls.lines().zip(1..=index + 1).filter(|(_, id)| !awaited.contains(&&*id.to_string()));
+            free.map(|(call, _)| tasks(call)).sum::<usize>()
+        };
+        assert_eq!(calls.lines().enumerate().map(beside).max(), Some(expected), "{calls}");
+    }
+}
+
+#[test]
+fn a_task_uses_the_cpus_of_its_own_allocation() {
+    let (lab, path) = cluster(
+        r#"for word; do case $word in
+            --cpus-per-task=*) export SLURM_CPUS_PER_TASK=${word#*=};; --wrap=*) line=${word#--wrap=exec};;
+        esac; done
+        SLURM_CPUS_ON_NODE=4 SLURM_ARRAY_TASK_ID=0 sh -c "echo $line" >> tasks; echo 1"#,
+    );
+    for (run, threads) in [("one", "--threads 4"), ("other --sbatch=--cpus-per-task=3", "--threads 3")] {
+        lab.write("tasks", "");
+        both_ways(&lab, &path, &format!("study {run} --slurm 1"));
+        assert_has(&lab.read("tasks"), threads);
+        assert!(lab.read("tasks").lines().all(|task| task.contains(threads)));
+    }
+}
+
+#[test]
+fn a_banner_is_not_taken_for_a_jobs_id() {
+    let banner = "echo '*** Welcome ***'; echo '12; days to the upgrade'; echo '300 hours left'; echo";
+    let (lab, path) = cluster(&format!("{banner}; echo \"10$(grep -c . calls);north\"; {banner}"));
+    let calls = both_ways(&lab, &path, "study run --slurm 3");
+    assert!(calls.lines().nth(2).unwrap().ends_with("--dependency=afterany:101:102"), "{calls}");
+
+    let (lab, path) = cluster(banner);
+    assert_has(&finish(lab.command("study run --slurm 2").env("PATH", &path), 1).err, "gave no job id");
+    assert_has(&shell(&lab, &path, &lab.run("study run --slurm 2 --print-scripts").out, 1).err, "gave no job id");
+}
