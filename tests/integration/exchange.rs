@@ -50,14 +50,14 @@ fn wrong_shapes_and_non_finite_weights_are_refused_by_name() {
     lab.refuses(
         2,
         "import run networks.safetensors nan.safetensors",
-        "nan.safetensors: `2.bias` of network 0 holds a non-finite weight",
+        "nan.safetensors: `2.bias` of network 0 contains a non-finite weight",
     );
     lab.refuses(
         2,
         "import run networks.safetensors --hidden 8,4",
         "has the hidden widths [8, 8], where --hidden gives [8, 4]",
     );
-    lab.refuses(2, "import run networks.safetensors --data iris", "`0.weight` 2→8");
+    lab.refuses(2, "import run networks.safetensors --data iris", "`0` 2→8");
     lab.write("net.pt", "PK\x03\x04");
     lab.refuses(2, "import run net.pt", "python -c 'import sys, torch");
     lab.refuses(2, "import run moons.csv", "not a whole safetensors file");

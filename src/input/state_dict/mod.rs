@@ -1,0 +1,121 @@
+//! Reads the MLPs in a safetensors file, whatever their layers are called.
+
+mod extras;
+mod layer;
+mod order;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use safetensors::SafeTensors;
+
+use self::layer::{Linear, Tensors};
+use crate::error::{Result, input, require};
+use crate::limits;
+use crate::text::shell_word;
+
+/// Flattens a checkpoint, less its optimizers. The copies are there because safetensors refuses shared storage.
+const CONVERT: &str = "import sys, torch, safetensors.torch as s; \
+    f = lambda d, p: [(p[1:], d.detach().clone().contiguous())] if torch.is_tensor(d) \
+    else [t for k in d for t in f(d[k], f\"{p}.{k}\")] if isinstance(d, dict) and \"param_groups\" not in d else []; \
+    s.save_file(dict(f(torch.load(sys.argv[1], map_location=\"cpu\"), \"\")), sys.argv[2])";
+
+pub struct Networks {
+    pub hidden: Vec<usize>,
+    /// The layers from input to output, as `--layers` names them.
+    pub order: Vec<String>,
+    /// The tensors that are no part of the network.
+    pub left_out: Vec<String>,
+    /// Each one's seed if the file gives one, and its parameters.
+    pub members: Vec<(Option<u64>, Vec<f32>)>,
+}
+
+/// Reads a single state dict, or many stacked along a first axis, for data with so many features and classes.
+/// `layers` names the layers from input to output, or is empty.
+pub fn read(path: &Path, features: usize, classes: usize, layers: &[String]) -> Result<Networks> {
+    let unreadable = |error| input!("cannot read {}: {error}", path.display());
+    // The file, its numbers in `f64` and the networks are all in memory at once.
+    limits::storable(std::fs::metadata(path).map_err(unreadable)?.len() as f64, "the number of networks in one file")?;
+    let bytes = std::fs::read(path).map_err(unreadable)?;
+    let file = SafeTensors::deserialize(&bytes).map_err(|error| {
+        if !bytes.starts_with(b"PK") && !bytes.starts_with(b"\x80") {
+            return input!(
+                "{}: is not a whole safetensors file ({error}); save it with safetensors.torch.save_file",
+                path.display()
+            );
+        }
+        let [from, to] =
+            [path, &path.with_extension("converted.safetensors")].map(|path| shell_word(&path.to_string_lossy()));
+        input!("{} is in PyTorch's own format; convert it with\npython -c '{CONVERT}' {from} {to}", path.display())
+    })?;
+    let metadata = SafeTensors::read_metadata(&bytes).ok().and_then(|(_, header)| header.metadata().clone());
+    unpack(&file, &metadata.unwrap_or_default(), order::Ends { features, classes }, layers)
+        .map_err(|error| input!("{}: {error}", path.display()))
+}
+
+fn unpack(
+    file: &SafeTensors,
+    metadata: &HashMap<String, String>,
+    ends: order::Ends,
+    named: &[String],
+) -> Result<Networks> {
+    let tensors = layer::tensors(file, metadata);
+    let layers = layer::all(&tensors, named);
+    if named.is_empty() || named.iter().any(|name| layers.iter().all(|layer| layer.name != name)) {
+        extras::refuse_reparametrized(&tensors)?;
+    }
+    let chain = if named.is_empty() { unaided(&tensors, &layers, ends)? } else { order::given(&layers, named, ends)? };
+    let count = chain[0].count();
+    limits::within("the number of networks", count, 1..=limits::SEEDS)?;
+    let seeds = metadata.get("seeds").and_then(|seeds| serde_json::from_str::<Vec<u64>>(seeds).ok());
+    let seeds = seeds.filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER));
+    let mut members: Vec<_> = (0..count).map(|index| (seeds.as_ref().map(|seeds| seeds[index]), Vec::new())).collect();
+    for (depth, layer) in chain.iter().enumerate() {
+        let merges_logits = depth + 1 == chain.len() && ends.classes == 2 && layer.outputs == 2;
+        for (name, values) in layer.values()? {
+            for (index, ((_, weights), values)) in
+                members.iter_mut().zip(values.chunks(values.len() / count)).enumerate()
+            {
+                let before = weights.len();
+                if merges_logits {
+                    // Softmax over two logits is the logistic function of their difference.
+                    let (first, second) = values.split_at(values.len() / 2);
+                    weights.extend(first.iter().zip(second).map(|(first, second)| (second - first) as f32));
+                } else {
+                    weights.extend(values.iter().map(|&w| w as f32));
+                }
+                require!(
+                    weights[before..].iter().all(|w| w.is_finite()),
+                    "`{name}` of network {index} contains a non-finite weight; leave that network out"
+                );
+            }
+        }
+    }
+    Ok(Networks {
+        hidden: chain[1..].iter().map(|layer| layer.inputs).collect(),
+        order: chain.iter().map(|layer| layer.name.to_owned()).collect(),
+        left_out: tensors
+            .keys()
+            .filter(|name| !chain.iter().any(|layer| layer.owns(name)))
+            .map(|&name| name.into())
+            .collect(),
+        members,
+    })
+}
+
+/// The layers in order, if the file leaves no doubt that they are the whole network.
+fn unaided<'a>(tensors: &Tensors, layers: &'a [Linear<'a>], ends: order::Ends) -> Result<Vec<&'a Linear<'a>>> {
+    let (layers, foreign) = extras::sort_out(tensors, layers);
+    let foreign = foreign.map(|names| format!("it contains more than an MLP's Linear layers: {names}"));
+    let (chain, doubt) = order::find(&layers, ends).map_err(|error| match &foreign {
+        Some(cause) => input!("{cause}; only MLPs can be imported"),
+        None => error,
+    })?;
+    let foreign = foreign.map(|cause| cause + ". Without the rest it may be another function");
+    let Some(cause) = foreign.or(doubt) else { return Ok(chain) };
+    Err(input!(
+        "{cause}. Its layers are {}. Name those to import, from input to output, as in --layers {}",
+        order::listed(&layers),
+        shell_word(&chain.iter().map(|layer| layer.name).collect::<Vec<_>>().join(","))
+    ))
+}

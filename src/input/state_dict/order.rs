@@ -1,0 +1,204 @@
+//! Puts layers in order, from their shapes and the numbers in their names.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::layer::{Linear, SEPARATORS, mentions, split};
+use crate::error::{Result, input, require};
+use crate::limits;
+
+type Chain<'a> = Vec<&'a Linear<'a>>;
+
+/// What the data asks of the first layer and of the last.
+#[derive(Clone, Copy)]
+pub struct Ends {
+    pub features: usize,
+    pub classes: usize,
+}
+
+impl Ends {
+    fn can_end(self, width: usize) -> bool {
+        width == self.classes || (width, self.classes) == (1, 2)
+    }
+
+    fn way(self) -> String {
+        format!("from the data's {} features to its {} classes", self.features, self.classes)
+    }
+}
+
+pub fn listed(layers: &[&Linear]) -> String {
+    let each: Vec<_> =
+        layers.iter().map(|layer| format!("`{}` {}→{}", layer.name, layer.inputs, layer.outputs)).collect();
+    if each.is_empty() { "none".to_owned() } else { each.join(", ") }
+}
+
+fn check_depth(layers: usize) -> Result<()> {
+    limits::within("the number of Linear layers", layers, 2..=limits::DEPTH + 1)
+}
+
+/// The layers that `--layers` names.
+pub fn given<'a>(layers: &'a [Linear<'a>], names: &[String], ends: Ends) -> Result<Chain<'a>> {
+    let find = |name: &String| {
+        layers.iter().find(|layer| layer.name == name).ok_or_else(|| {
+            let known = listed(&layers.iter().collect::<Chain>());
+            input!("--layers names `{name}`, which is not one of its Linear layers: {known}")
+        })
+    };
+    let chain = names.iter().map(find).collect::<Result<Chain>>()?;
+    check_depth(chain.len())?;
+    require!(
+        chain[0].inputs == ends.features
+            && chain.windows(2).all(|pair| pair[0].outputs == pair[1].inputs)
+            && ends.can_end(chain[chain.len() - 1].outputs),
+        "in the order of --layers, its layers ({}) do not lead {}",
+        listed(&chain),
+        ends.way()
+    );
+    Ok(chain)
+}
+
+/// An order that fits the data and, unless it is the only one, the reason to doubt it.
+pub fn find<'a>(layers: &[&'a Linear<'a>], ends: Ends) -> Result<(Chain<'a>, Option<String>)> {
+    let copies: Option<Vec<_>> = modules(layers)
+        .iter()
+        .map(|module| arrange(module, ends).ok().filter(|found| found.0.len() == module.len()))
+        .collect();
+    if let Some(mut copies) = copies.filter(|copies| copies.len() > 1) {
+        copies.sort_by_key(|(_, doubt)| doubt.is_some());
+        let (chain, doubt) = copies.remove(0);
+        let agree = |same: fn(&Linear, &Linear) -> bool| {
+            copies
+                .iter()
+                .all(|(other, _)| other.len() == chain.len() && other.iter().zip(&chain).all(|(a, b)| same(a, b)))
+        };
+        // Equal copies are one network under several names, unless they could be one block that is applied repeatedly.
+        if agree(|a, b| a.equals(b)) && chain[chain.len() - 1].outputs != ends.features {
+            return Ok((chain, doubt));
+        }
+        if agree(|a, b| split(a.name).1 == split(b.name).1) {
+            return Ok((chain, Some(format!("it contains {} whole networks", copies.len() + 1))));
+        }
+    }
+    // A layer that can only be the first or the last is applied once, however many names it has.
+    let is_second_name = |index: usize, layer: &Linear| {
+        (layers.iter().all(|other| other.outputs != layer.inputs)
+            || layers.iter().all(|other| other.inputs != layer.outputs))
+            && layers[..index].iter().any(|other| other.equals(layer))
+    };
+    let distinct = layers.iter().enumerate().filter(|(index, layer)| !is_second_name(*index, layer));
+    arrange(&distinct.map(|(_, &layer)| layer).collect::<Chain>(), ends)
+}
+
+/// The layers, grouped by the outermost modules in which they differ, if those could be networks of their own.
+fn modules<'a>(layers: &[&'a Linear<'a>]) -> Vec<Chain<'a>> {
+    let at = |depth: usize| {
+        let mut groups = BTreeMap::<_, Chain>::new();
+        for &layer in layers {
+            groups.entry(split(layer.name).0.split(SEPARATORS).nth(depth).unwrap_or("")).or_default().push(layer);
+        }
+        groups
+    };
+    let depth = layers.first().map_or(0, |layer| layer.name.split(SEPARATORS).count());
+    let groups = (0..depth).map(at).find(|groups| groups.len() > 1).unwrap_or_default();
+    // A numbered module beside bare layers is a step of their Sequential.
+    let is_nested = groups.contains_key("") && groups.keys().any(|module| module.parse::<u64>().is_ok());
+    groups.into_values().filter(|_| !is_nested).collect()
+}
+
+/// A name as runs, each of text or a number.
+fn numbering(layer: &Linear) -> Vec<(String, Option<u64>)> {
+    // Keras and Haiku count `dense`, `dense_1`, and so on. Elsewhere a name with no number may as well be the last.
+    let is_zeroth = |part: &str| part == "dense" || (part == "linear" && layer.weight.0.ends_with('w'));
+    let parts = layer.name.split(SEPARATORS).map(|part| format!("{part}{}.", if is_zeroth(part) { "_0" } else { "" }));
+    let name: String = parts.collect();
+    let run = |run: &[u8]| {
+        let text = String::from_utf8_lossy(run);
+        text.parse().map_or((text.to_string(), None), |number| (String::new(), Some(number)))
+    };
+    name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(run).collect()
+}
+
+fn arrange<'a>(layers: &[&'a Linear<'a>], ends: Ends) -> Result<(Chain<'a>, Option<String>)> {
+    check_depth(layers.len())?;
+    // Words never settle an order. They only make the example that we offer more likely to be right.
+    let mut layers = layers.to_vec();
+    layers.sort_by_cached_key(|layer| {
+        let early = mentions(layer.name, "i in inp input first stem enc encoder");
+        (mentions(layer.name, "o out output last final head classifier dec decoder"), !early, numbering(layer))
+    });
+    // One layer comes before another if the first thing in which their names differ is a number.
+    let names: Vec<_> = layers.iter().map(|layer| numbering(layer)).collect();
+    let precedes = |one: usize, other: usize| {
+        let difference = names[one].iter().zip(&names[other]).find(|(one, other)| one != other);
+        matches!(difference, Some(((_, Some(one)), (_, Some(other)))) if one < other)
+    };
+    let search = |by_name: bool| {
+        let earlier =
+            |layer| (0..layers.len()).filter(|&other| by_name && precedes(other, layer)).map(|other| 1 << other).sum();
+        let earlier = (0..layers.len()).map(earlier).collect();
+        let mut search =
+            Search { layers: &layers, ends, earlier, longest: Vec::new(), whole: 0, dead_ends: HashSet::new() };
+        search.extend(&mut Vec::new(), 0, ends.features);
+        (search.longest, search.whole)
+    };
+    let (mut chain, whole) = Some(search(true)).filter(|&(_, whole)| whole > 0).unwrap_or_else(|| search(false));
+    require!(chain.len() > 1, "its layers ({}) do not lead {}; give the data with --data", listed(&layers), ends.way());
+    layers.retain(|layer| !chain.iter().any(|used| used.name == layer.name));
+    let doubt = match whole {
+        0 => Some(format!("no path {} uses every layer: the longest leaves out {}", ends.way(), listed(&layers))),
+        1 => intruder(&chain).map(|place| {
+            format!("`{}` fits only inside a Sequential to which it does not belong", chain.remove(place).name)
+        }),
+        _ => Some("neither shapes nor names settle the order of its layers".to_owned()),
+    };
+    Ok((chain, doubt))
+}
+
+/// A spare square layer fits anywhere that its width does, so its shape is no proof that it is used.
+fn intruder(chain: &Chain) -> Option<usize> {
+    let sequential = |layer: &Linear| {
+        let parts: Vec<&str> = layer.name.split(SEPARATORS).collect();
+        Some(parts[..parts.iter().position(|part| part.parse::<u64>().is_ok())?].join("."))
+    };
+    (1..chain.len() - 1).find(|&place| {
+        let [before, own, after] = [place - 1, place, place + 1].map(|place| sequential(chain[place]));
+        chain[place].inputs == chain[place].outputs && own.is_none() && before.is_some() && before == after
+    })
+}
+
+/// Looks for orders in which each layer takes what the last one gives. A set of layers is a mask of bits.
+struct Search<'a, 'b> {
+    layers: &'b [&'a Linear<'a>],
+    ends: Ends,
+    /// For each layer, those that must come before it.
+    earlier: Vec<u32>,
+    longest: Chain<'a>,
+    /// How many orders use every layer, counted up to two.
+    whole: usize,
+    /// Sets of layers after which the rest cannot all be used.
+    dead_ends: HashSet<u32>,
+}
+
+impl<'a> Search<'a, '_> {
+    fn extend(&mut self, chain: &mut Chain<'a>, used: u32, width: usize) {
+        if self.whole > 1 || self.dead_ends.contains(&used) {
+            return;
+        }
+        let before = self.whole;
+        if self.ends.can_end(width) {
+            self.whole += usize::from(chain.len() == self.layers.len());
+            if chain.len() > self.longest.len() {
+                self.longest.clone_from(chain);
+            }
+        }
+        for (next, &layer) in self.layers.iter().enumerate() {
+            if used & (1 << next) == 0 && self.earlier[next] & !used == 0 && layer.inputs == width {
+                chain.push(layer);
+                self.extend(chain, used | (1 << next), layer.outputs);
+                chain.pop();
+            }
+        }
+        if self.whole == before {
+            self.dead_ends.insert(used);
+        }
+    }
+}
