@@ -8,22 +8,27 @@ use crate::random::Key;
 
 impl DataSettings {
     pub fn load(&self) -> Result<Data> {
-        let generate =
-            |purpose| builtin::generated(&self.source, self.n, self.noise, Key::new(purpose).with(self.seed));
+        let classes = self.class_names()?;
+        let generate = |purpose| {
+            table::reorder(
+                builtin::generated(&self.source, self.n, self.noise, Key::new(purpose).with(self.seed)),
+                &classes,
+            )
+        };
         let all = match self.file() {
             Some(path) => {
                 require!(path.exists(), "{} is no file, nor one of the sources {}", path.display(), Self::sources());
                 table::read(path, self, None)?
             }
-            None if self.is_generated() => generate("training data"),
-            None => builtin::published(&self.source),
+            None if self.is_generated() => generate("training data")?,
+            None => table::reorder(builtin::published(&self.source), &classes)?,
         };
         let (train, test) = match (self.test_file(), self.test_share()) {
             (Some(path), _) => table::read(path, self, Some(&all)).map(|test| (all, Some(test)))?,
             (_, Some(share)) => {
                 all.split(share, Key::new("held out").with(self.seed)).map(|(train, test)| (train, Some(test)))?
             }
-            _ => (all, self.is_generated().then(|| generate("test data"))),
+            _ => (all, self.is_generated().then(|| generate("test data")).transpose()?),
         };
         let standardize = self.standardize || self.file().is_none() && !self.is_generated();
         let scales = standardize.then(|| train.values.columns().into_iter().map(Scale::of).collect::<Vec<_>>());

@@ -76,6 +76,7 @@ impl DataSettings {
             "data.test must be a share between 0 and 1, or a table's path"
         );
         self.delimiter()?;
+        self.class_names()?;
         limits::not_negative("data.noise", self.noise)
     }
 
@@ -116,8 +117,36 @@ impl DataSettings {
         self.drop
             .iter()
             .flat_map(|list| list.split(','))
-            .map(|name| name.trim_matches([' ', '[', ']', '"', '\'']))
-            .filter(|name| !name.is_empty())
+            .map(|name| name.trim_matches([' ', '[', ']']))
+            .filter(|name| !name.trim_matches(['"', '\'']).is_empty())
+    }
+
+    /// What `data.classes` lists; nothing if it is absent.
+    pub(super) fn class_names(&self) -> Result<Vec<String>> {
+        let Some(list) = self.classes.as_deref().map(str::trim) else { return Ok(Vec::new()) };
+        let bracketed = list.strip_prefix('[').and_then(|list| list.strip_suffix(']'));
+        let (mut rest, mut names) = (bracketed.filter(|inner| !inner.contains("],")).unwrap_or(list), Vec::new());
+        while !rest.is_empty() {
+            let (name, after) = first_name(rest.trim_start());
+            require!(!names.contains(&name), "data.classes lists `{name}` twice");
+            names.extend(Some(name).filter(|name| !name.is_empty()));
+            rest = after;
+        }
+        let (count, most) = (names.len(), limits::CLASSES);
+        require!(
+            (2..=most).contains(&count),
+            "data.classes must list from 2 to {most} classes, parted by commas, not {count}"
+        );
+        Ok(names)
+    }
+
+    /// The value of `data.classes` that lists these names.
+    pub fn classes_value(names: &[&str]) -> String {
+        let written = |name: &&str| {
+            let plain = !name.contains([',', '"', '\n']) && !name.starts_with(['\'', '[']) && name.trim() == *name;
+            if plain { (*name).to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+        };
+        names.iter().map(written).collect::<Vec<_>>().join(",")
     }
 
     pub(super) fn delimiter(&self) -> Result<Option<u8>> {
@@ -144,4 +173,18 @@ impl DataSettings {
         }
         Ok(())
     }
+}
+
+/// A list's first name, and the rest of the list. Unlike CSV, this allows single quotes, and spaces around quotes.
+fn first_name(list: &str) -> (String, &str) {
+    let mut ends = list.match_indices(',').map(|(end, _)| end).chain([list.len()]);
+    let rest = |end: usize| list.get(end + 1..).unwrap_or_default();
+    let quoted = list.get(..1).filter(|mark| ["\"", "'"].contains(mark)).and_then(|quote| {
+        ends.clone().find_map(|end| {
+            let inner = list[1..end].trim_end().strip_suffix(quote)?;
+            let closed = inner.matches(quote).count().is_multiple_of(2);
+            closed.then(|| (inner.replace(&quote.repeat(2), quote), rest(end)))
+        })
+    });
+    quoted.or_else(|| ends.next().map(|end| (list[..end].trim().to_owned(), rest(end)))).unwrap_or_default()
 }

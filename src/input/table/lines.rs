@@ -1,13 +1,27 @@
 //! A file's lines as rows of cells, and cells as numbers.
 
+use std::path::Path;
+
+use crate::error::{Result, input};
+
+pub const MEGABYTES: u64 = 1024;
+/// The later are preferred. The comma is first, since it may be a decimal mark.
+pub const DELIMITERS: [u8; 5] = [b',', b' ', b'|', b'\t', b';'];
+pub const QUOTES: [char; 2] = ['"', '\''];
 /// What spreadsheets, R and pandas write for a missing value.
 const MISSING: [&str; 11] = ["", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "?", "-", "."];
+
+pub fn in_file<T>(path: &Path, result: Result<T>) -> Result<T> {
+    result.map_err(|error| input!("{}: {error}", path.display()))
+}
 
 /// A row that is not empty, with its line in the file.
 #[derive(Clone)]
 pub struct Row {
     pub line: u64,
     pub cells: Vec<String>,
+    /// Whether a cell runs over several lines for want of its closing quote.
+    pub unclosed: bool,
 }
 
 impl Row {
@@ -37,13 +51,23 @@ pub fn number(cell: &str) -> Option<f64> {
     cell.parse().or_else(|_| cell.replace('−', "-").replace(',', ".").parse()).ok()
 }
 
-/// A feature's value: a number, or true or false.
+/// A feature's value: a number, perhaps of feet or inches, or true or false.
 pub fn value(cell: &str) -> Option<f64> {
+    let cell = cell.trim_matches(QUOTES).trim();
     number(cell).or_else(|| cell.to_ascii_lowercase().parse::<bool>().ok().map(f64::from))
 }
 
 pub fn is_missing(cell: &str) -> bool {
-    MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
+    MISSING.iter().any(|word| cell.trim_matches(QUOTES).eq_ignore_ascii_case(word))
+}
+
+/// Takes off the quotes around a cell, and the apostrophe with which a spreadsheet keeps a formula or number as text.
+fn unquoted(cell: &str) -> String {
+    let cell = cell.trim();
+    let paired = QUOTES.iter().find_map(|&quote| cell.strip_prefix(quote)?.strip_suffix(quote));
+    let marked =
+        || cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@']) || number(rest).is_some());
+    paired.or_else(marked).map_or_else(|| cell.to_owned(), |inner| inner.trim().replace("\"\"", "\""))
 }
 
 /// A table's text, cut into cells.
@@ -55,10 +79,15 @@ pub struct Lines {
 }
 
 impl Lines {
-    pub fn new(text: &str, delimiter: Option<u8>) -> Self {
+    /// Cuts at the likeliest of the `delimiters`, or of the usual ones if there are none.
+    pub fn new(text: &str, delimiters: &[u8]) -> Self {
         let mut lines = Self { text: text.replace("\r\n", "\n").replace('\r', "\n"), delimiter: b',', declared: None };
         lines.take_declarations();
-        lines.delimiter = delimiter.unwrap_or_else(|| lines.likeliest_delimiter());
+        lines.delimiter = match delimiters {
+            [] => lines.likeliest_delimiter(&DELIMITERS),
+            [only] => *only,
+            _ => lines.likeliest_delimiter(delimiters),
+        };
         lines
     }
 
@@ -89,9 +118,8 @@ impl Lines {
         self.text = kept.collect::<Vec<_>>().join("\n");
     }
 
-    /// The one under which most of the first rows have a value among several cells. The comma is last, since it may
-    /// be a decimal mark.
-    fn likeliest_delimiter(&self) -> u8 {
+    /// The one under which most of the first rows have a value among several cells.
+    fn likeliest_delimiter(&self, delimiters: &[u8]) -> u8 {
         let score = |&delimiter: &u8| {
             // "1, 2, 3" is not "1," and "2," between spaces, nor is "1,a b" a number and a word.
             let split_wrongly = |cell: &String| {
@@ -101,7 +129,7 @@ impl Lines {
             let sample: Vec<Row> = self.split(delimiter).filter(|row| !row.is_comment()).take(100).collect();
             (sample.iter().filter(clean).count() * 4 / sample.len().max(1)).min(2)
         };
-        [b',', b' ', b'|', b'\t', b';'].into_iter().max_by_key(score).filter(|best| score(best) > 0).unwrap_or(b',')
+        delimiters.iter().copied().max_by_key(score).filter(|best| score(best) > 0).unwrap_or(b',')
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row> {
@@ -116,17 +144,27 @@ impl Lines {
         reader.into_records().flatten().filter_map(move |record| {
             let position = record.position()?;
             // A record's position is where the last one ended, before any blank lines.
-            let skipped = bytes[position.byte() as usize..].iter().take_while(|&&byte| byte == b'\n').count();
+            let rest = self.text.get(position.byte() as usize..).unwrap_or_default();
+            let skipped = rest.bytes().take_while(|&byte| byte == b'\n').count();
+            // The reader lets a quote run to the next one or to the end, so see that the cell was written in full.
+            let unclosed = record.iter().map(str::trim_end).filter(|cell| cell.contains('\n')).any(|cell| {
+                let written = rest.split_once(&format!("\"{}", cell.replace('"', "\"\"")));
+                !written.is_some_and(|(_, after)| after.trim_start().starts_with('"'))
+            });
             let cells = record.iter().filter(|cell| delimiter != b' ' || !cell.is_empty());
-            let cells: Vec<_> = cells.map(|cell| cell.trim().trim_matches(['"', '\'']).trim().to_owned()).collect();
+            let cells: Vec<_> = cells.map(unquoted).collect();
             let blank = cells.iter().all(String::is_empty);
-            (!blank).then_some(Row { line: position.line() + skipped as u64, cells })
+            (!blank).then_some(Row { line: position.line() + skipped as u64, cells, unclosed })
         })
+    }
+
+    pub fn line(&self, line: u64) -> &str {
+        self.text.lines().nth(line as usize - 1).unwrap_or_default().trim()
     }
 
     /// The start of a line, for messages.
     pub fn quote(&self, line: u64) -> String {
-        let mut letters = self.text.lines().nth(line as usize - 1).unwrap_or_default().trim().chars();
+        let mut letters = self.line(line).chars();
         letters
             .by_ref()
             .take(60)

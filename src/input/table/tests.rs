@@ -1,11 +1,21 @@
 use super::*;
 
-fn with(text: &str, changes: &str) -> Result<RawData> {
+fn settings(changes: &str) -> Result<DataSettings> {
     let mut settings = crate::settings::Settings::default();
     settings.apply(
         &changes.split_whitespace().map(|change| crate::settings::Change::parse(change).unwrap()).collect::<Vec<_>>(),
     )?;
-    super::parse(text, &settings.data).and_then(|table| classes::require_two(&table.classes).map(|()| table))
+    Ok(settings.data)
+}
+
+fn file(text: &str) -> tempfile::NamedTempFile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, text).unwrap();
+    file
+}
+
+fn with(text: &str, changes: &str) -> Result<RawData> {
+    read(file(text).path(), &settings(changes)?, None)
 }
 
 #[test]
@@ -112,8 +122,222 @@ fn what_is_passed_over_a_row_counter_and_a_likelier_label_are_noted() {
     assert_eq!((notes.counters, notes.likelier_label.as_deref()), (vec!["id".to_owned()], Some("target")));
 }
 
+/// The points in `table`, and the names to warn of, for a run that was trained on `training`.
+fn points(training: &str, changes: &str, table: &str, by_position: bool) -> Result<(Vec<f64>, Option<String>)> {
+    let training = file(training);
+    let settings = DataSettings { source: training.path().display().to_string(), ..settings(changes)? };
+    let points = read_points(file(table).path(), &settings.load().unwrap(), &settings, by_position)?;
+    Ok((points.values.into_iter().collect(), points.by_position.map(|names| names.join(","))))
+}
+
+fn headed(header: &str) -> String {
+    format!("{header}\n0.5,7,0\n1.5,8,1\n")
+}
+
+#[test]
+fn points_are_matched_by_name_whatever_else_their_table_contains() {
+    for (header, table) in [
+        ("width,depth,y", "Depth (mm),WIDTH [cm]\n2,1\n4,3\n"),
+        ("width,depth,y", "depth,width,notes\n2,1,\n4,3,\n"),
+        ("width,depth,y", "depth,width,notes\n2,1\n4,3\n"),
+        ("width,depth,y", "depth width notes\n2 1\n4 3\n"),
+        ("width,depth,y", "id,depth,width,notes\nA,2,1,\nB,4,3,odd\n"),
+        ("width,depth,y", "depth,width\nmm,cm\n2,1\n4,3\n"),
+        ("width,depth,y", "A title,May\ndepth,width,y\n(fathoms),(ells),\n2,1,\n4,3,\n"),
+        ("width,depth,y", "depth (mm),depth,width\n9,2,1\n9,4,3\n"),
+        ("width,depth,y", "1,2\n3,4\n"),
+        ("sepal length (cm),sepal width (cm),y", "Sepal.Width,sepal_length\n2,1\n4,3\n"),
+        ("T,t,y", "t,T\n2,1\n4,3\n"),
+        ("T,t,y", "t (s),T (K)\n2,1\n4,3\n"),
+        ("v,v,y", "id,v,v\n9,1,2\n9,3,4\n"),
+        ("v,v,v", "id,v,v,v\n9,1,2,0\n9,3,4,1\n"),
+        ("5\",students',y", "students',5\"\n2,1\n4,3\n"),
+    ] {
+        let found = points(&headed(header), "", table, false).unwrap_or_else(|error| panic!("{table:?}: {error}"));
+        assert_eq!(found, (vec![1.0, 2.0, 3.0, 4.0], None), "{table:?}");
+    }
+}
+
+#[test]
+fn names_that_suggest_no_other_order_are_read_in_order_with_a_warning() {
+    for (header, names) in [
+        ("x1,x2,label", "x,y"),
+        ("x1,x2,label", "f0,f1"),
+        ("width,depth,y", "x,y"),
+        ("density,mass,y", "x,y"),
+        ("width,depth,y", "w,d"),
+        ("width,depth,y", "my_width,my_depth"),
+        ("width (cm),depth (cm),y", "width (mm),depth (mm)"),
+    ] {
+        let found = points(&headed(header), "", &format!("{names}\n1,2\n"), false);
+        assert_eq!(found.unwrap(), (vec![1.0, 2.0], Some(names.to_owned())));
+    }
+}
+
+#[test]
+fn doubtful_names_are_refused_unless_the_columns_are_wanted_by_position() {
+    for (header, names) in [
+        ("width,depth,y", "dpeth,widht"),
+        ("width,depth,y", "meas_depth,meas_width"),
+        ("width,depth,y", "depth_mm,size"),
+        ("width,depth,y", "d,w"),
+        ("width,depth,y", "width,height"),
+        ("width,depth,y", "width,width"),
+        ("width,depth,kind", "size,kind"),
+        ("x,y,label", "posY,posX"),
+        ("x1,x2,label", "feature 2,feature 1"),
+        ("Ab,aB,y", "ab,AB"),
+        ("width (cm),depth (cm),y", "depth (mm),width (mm)"),
+    ] {
+        let (training, table) = (headed(header), format!("{names}\n1,2\n"));
+        let message = points(&training, "", &table, false).expect_err(names).to_string();
+        for part in [names, header.rsplit_once(',').unwrap().0, "--by-position"] {
+            assert!(message.contains(&part.replace(',', ", ")), "{message}");
+        }
+        assert_eq!(points(&training, "", &table, true).unwrap(), (vec![1.0, 2.0], None));
+    }
+    let training = "id,a,b,y\n5,0.5,7,0\n6,1.5,8,1\n";
+    for table in ["id,b,a,y\n9,1,2,0\n", "y,note,q,p\n0,odd,1,2\n", "1,2,1\n"] {
+        assert_eq!(points(training, "data.drop=id", table, true).unwrap().0, [1.0, 2.0], "{table}");
+    }
+    assert!(points(training, "data.drop=id", "p,q,r\n1,2,3\n", true).is_err());
+}
+
+#[test]
+fn a_runs_own_table_and_its_data_sheet_give_its_features() {
+    for (text, changes) in [
+        ("v,v,y\n0.5,7,0\n1.5,8,1\n", ""),
+        ("v,v,v\n0,0.5,7\n1,1.5,8\n", "data.label=1"),
+        ("v,v,v,y\n0.5,3,7,0\n1.5,3,8,1\n", "data.drop=2"),
+        ("label,label,label\n0,0.5,7\n1,1.5,8\n", "data.label=1"),
+        ("a:b:y\n0,5:7:0\n1,5:8:1\n", "data.delimiter=:"),
+        ("1,0,2\n0.5,7,0\n1.5,8,1\n", "data.header=true"),
+        ("no,A,0.5,7\nyes,B,1.5,8\n", "data.label=1 data.drop=2"),
+        ("0.5,7,0\n1.5,8,1\n", ""),
+        ("=a,,y\n0.5,7,0\n1.5,8,1\n", ""),
+        ("a,b,y,notes\nmm,cm,,\n0.5,7,0,\n1.5,8,1,\n", "data.label=y"),
+    ] {
+        let own = file(text);
+        let data = DataSettings { source: own.path().display().to_string(), ..settings(changes).unwrap() }.load();
+        let sheet = String::from_utf8(crate::store::sheets::data(&data.unwrap().train)).unwrap();
+        for (table, by_position) in [(text, false), (text, true), (&*sheet, false), (&*sheet, true)] {
+            let found = points(text, changes, table, by_position).unwrap_or_else(|error| panic!("{table:?}: {error}"));
+            assert_eq!(found, (vec![0.5, 7.0, 1.5, 8.0], None), "{table:?}");
+        }
+    }
+}
+
+#[test]
+fn bad_points_are_refused_without_advising_a_setting() {
+    for (table, cause) in [
+        ("a;b\n", "no rows of numbers"),
+        ("0,1\n0.5,2\n", "may be a header or a point"),
+        ("a,b\n1,low\n2,high\n", "line 2"),
+        ("a,b\nlow,high\n1,2\n", "line 2"),
+        ("a,b\n5,2,3\n", "name every column"),
+        ("b;a\n1,2\n3,4\n5,6\n", "another order"),
+        ("7,1,0\n8,2,1\n", "differ in number"),
+    ] {
+        let message = points(&headed("a,b,y"), "", table, false).expect_err(table).to_string();
+        assert!(message.contains(cause) && !message.contains("--set"), "{message}");
+    }
+}
+
+#[test]
+fn a_test_table_is_matched_as_points_are() {
+    let test = |header, table| parse_test(table, &DataSettings::default(), &with(&headed(header), "").unwrap());
+    for (header, table) in [
+        ("v,v,y", "v,v,y\n1,2,1\n"),
+        ("T,t,y", "t,T,y\n2,1,1.0\n"),
+        ("width,depth,y", "Y,Depth (mm),note,Width\n1,2,odd,1\n"),
+        ("width,depth,y", "depth,width,y,notes\nmm,cm,class,\n2,1,1,\n"),
+        ("width,depth,y", "1,2,1\n"),
+    ] {
+        let found = test(header, table).unwrap_or_else(|error| panic!("{table:?}: {error}"));
+        assert_eq!((found.values, found.labels), (ndarray::array![[1.0, 2.0]], vec![1]), "{table:?}");
+    }
+    assert!(test("width,depth,y", "p,q,y\n1,2,1\n").unwrap_err().to_string().contains("(width, depth)"));
+}
+
+#[test]
+fn the_header_is_told_from_units_and_titles_and_may_name_an_empty_column() {
+    for (text, changes, passed_over) in [
+        ("a,b,y\nmm,cm,class\n1,2,0\n3,4,1\n", "", &[2][..]),
+        ("a,b,kind\n[ell],kg/m3,text\n1,2,0\n3,4,1\n", "data.header=true", &[2]),
+        ("Survey,north,spring\na,b,y\n1,2,0\n3,4,1\n", "", &[1]),
+        ("a,b,y,notes\n1,2,0,\n3,4,1,\n", "", &[]),
+        ("a,b,y,notes\n1,2,0,\n3,4,1,\n", "data.label=y", &[]),
+        ("id,a,b,y,notes\nA,1,2,0,\nB,3,4,1,odd\n", "data.drop=id,notes", &[]),
+    ] {
+        let table = with(text, changes).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+        assert_eq!((table.names.join(","), &table.notes.passed_over[..]), ("a,b".to_owned(), passed_over), "{text:?}");
+        assert_eq!((table.values, table.labels), (ndarray::array![[1.0, 2.0], [3.0, 4.0]], vec![0, 1]));
+    }
+    for text in ["a,b,kind\nells,rods,text\n1,2,0\n3,4,1\n", "a,b,y\n1,2,\n3,4,\n"] {
+        assert!(with(text, "").unwrap_err().to_string().contains("line 2"), "{text:?}");
+    }
+}
+
+/// The classes, their spellings and the rows' labels, for labels parted by `|`.
+fn classes_of(labels: &str, classes: Option<&str>) -> Result<(String, String, Vec<u8>)> {
+    let rows: String = labels.split('|').map(|label| format!("0.5,{label}\n")).collect();
+    let settings = DataSettings { classes: classes.map(str::to_owned), ..DataSettings::default() };
+    let table = parse(&format!("a,y\n{rows}"), &settings)?;
+    let spellings: Vec<String> = table.notes.spellings.iter().map(|class| class.join("=")).collect();
+    Ok((table.classes.join("|"), spellings.join("|"), table.labels))
+}
+
+#[test]
+fn labels_keep_their_spellings_and_data_classes_gives_them_outright() {
+    for (labels, given, classes, spellings, numbers) in [
+        ("Co|CO|CO|Al|al", None, "al|co", "Al=al|CO=Co", &[1, 1, 1, 0, 0][..]),
+        ("1.0|0|+1", None, "0|1", "0|1", &[1, 0, 1]),
+        ("10\"|5\"|5", None, "5|5\"|10\"", "5|5\"|10\"", &[2, 1, 0]),
+        ("pipe 5\"|'rod'|\"pipe 5\"\"\"", None, "pipe 5\"|rod", "pipe 5\"|rod", &[0, 1, 0]),
+        ("\"a\nb, c\"|d", None, "a\nb, c|d", "a\nb, c|d", &[0, 1]),
+        ("CO|Co", Some("Co,CO"), "Co|CO", "Co|CO", &[1, 0]),
+        ("b|m|m", Some("[M, b]"), "M|b", "M=m|b", &[1, 0, 0]),
+        ("0|1.0", Some("['1','0']"), "1|0", "1=1.0|0", &[1, 0]),
+        ("NA|\"a, b\"", Some("NA, \"a, b\""), "NA|a, b", "NA|a, b", &[0, 1]),
+    ] {
+        assert_eq!(classes_of(labels, given).unwrap(), (classes.to_owned(), spellings.to_owned(), numbers.to_vec()));
+    }
+    for (labels, given, cause) in [
+        ("Co|CO|co", Some("Co,CO"), "line 4 has the class `co`"),
+        ("a|b|c", Some("a,b"), "line 4 has the class `c`"),
+        ("a|b", Some("a,b,c"), "no row has the class `c`"),
+        ("a|b", Some("a,b,a"), "`a` twice"),
+        ("a|b", Some("a"), "from 2 to 32"),
+        ("a|\"b\nc", None, "line 3: a quote is never closed"),
+        ("a|\"b|\"a\"|b", None, "line 3: a quote is never closed"),
+        ("a|\"b|5\"|b", None, "line 3: a quote is never closed"),
+    ] {
+        let message = classes_of(labels, given).expect_err(labels).to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}
+
+#[test]
+fn data_classes_reorders_a_built_in_source() {
+    let moons =
+        |classes: Option<&str>| DataSettings { classes: classes.map(str::to_owned), ..DataSettings::default() }.load();
+    let (usual, turned) = (moons(None).unwrap(), moons(Some("Lower moon,upper moon")).unwrap());
+    assert_eq!(turned.classes, ["Lower moon", "upper moon"]);
+    for (usual, turned) in [(usual.train, turned.train), (usual.test.unwrap(), turned.test.unwrap())] {
+        assert!(usual.labels.iter().zip(turned.labels).all(|(usual, turned)| usual + turned == 1));
+    }
+    assert!(moons(Some("a,b")).unwrap_err().to_string().contains("upper moon,lower moon"));
+}
+
 proptest::proptest! {
     #![proptest_config(crate::testing::seeded(3000))]
+
+    #[test]
+    fn a_list_of_classes_reads_back(names in proptest::collection::btree_set("[aé,\"' \\[\\]\n]{1,5}", 2..4)) {
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        let settings = DataSettings { classes: Some(DataSettings::classes_value(&names)), ..DataSettings::default() };
+        proptest::prop_assert_eq!(settings.class_names().unwrap(), names);
+    }
 
     #[test]
     fn any_text_gives_two_classes_or_an_error(text in "([012a.,;\t \"-]{0,8}\n){0,6}") {
