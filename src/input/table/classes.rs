@@ -137,5 +137,5 @@ impl Classes {
 }
 
 fn missing(line: u64) -> String {
-    format!("line {line}: the label is missing; fill it in or remove the row")
+    format!("line {line}: the label is missing; fill it in, remove the row or, {HINT}")
 }

@@ -164,8 +164,10 @@ impl Layout {
             as_header(row).or_else(|| as_wider(row)).filter(|header| !header.has_value() || !row.is_comment())
         });
         let mut header = Self::likeliest_header(lines, &rows, candidates.collect(), hints)?;
-        // Words under the header are a row at fault, unless they are units or too few for a row.
-        let is_row = |row: &Row| row.width() >= width && !row.is_comment() && !is_units(row);
+        // Words under the header are a row at fault, unless they are units or too few for a row. Nothing tells what
+        // was passed over among points to predict at, so there empty cells count too.
+        let size = |row: &Row| if hints.label.is_some() { row.width() } else { row.cells.len() };
+        let is_row = |row: &Row| size(row) >= width && !row.is_comment() && !is_units(row);
         if let Some(first) =
             rows.iter().position(|row| header.as_ref().is_some_and(|h| h.line < row.line) && is_row(row))
         {

@@ -234,6 +234,7 @@ fn bad_points_are_refused_without_advising_a_setting() {
         ("0,1\n0.5,2\n", "may be a header or a point"),
         ("a,b\n1,low\n2,high\n", "line 2"),
         ("a,b\nlow,high\n1,2\n", "line 2"),
+        ("id,a,b\nfirst,,\nsecond,1,2\n", "line 2: the value of `a` is missing"),
         ("a,b\n5,2,3\n", "name every column"),
         ("b;a\n1,2\n3,4\n5,6\n", "another order"),
         ("7,1,0\n8,2,1\n", "differ in number"),
