@@ -153,10 +153,8 @@ fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Array(items) => {
-            let quoted = |item: String| {
-                if item.contains([',', '"']) { format!("\"{}\"", item.replace('"', "\"\"")) } else { item }
-            };
-            items.iter().map(plain).map(quoted).collect::<Vec<_>>().join(",")
+            let items: Vec<String> = items.iter().map(plain).collect();
+            DataSettings::classes_value(&items.iter().map(String::as_str).collect::<Vec<_>>())
         }
         Value::Float(number) => format!("{number:?}").trim_end_matches(".0").to_owned(),
         other => other.to_string(),

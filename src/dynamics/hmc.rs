@@ -39,7 +39,7 @@ pub struct Hmc<'a> {
     position: Block,
     momentum: Block,
     slope: Block,
-    steps: Lanes<f32>,
+    steps: Block,
     zeros: Block,
 }
 
@@ -58,7 +58,7 @@ impl<'a> Hmc<'a> {
         noise: Noise,
     ) -> Self {
         let zeros = Block::zeros(weights.dim());
-        let [mut gradient, position, momentum, slope] = std::array::from_fn(|_| zeros.clone());
+        let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
         engine.gradient(&weights, force, &mut gradient);
         Self {
             engine,
@@ -72,7 +72,7 @@ impl<'a> Hmc<'a> {
             position,
             momentum,
             slope,
-            steps: [0.0; LANES],
+            steps,
             zeros,
         }
     }
@@ -83,7 +83,13 @@ impl<'a> Hmc<'a> {
     /// of a singular loss, which a narrower jitter left out (4% of the LLC of w₁²w₂²).
     pub fn advance(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Lanes<f64> {
         let jitter = self.noise.uniform();
-        self.steps = std::array::from_fn(|lane| (steps[lane] * 2.0 * jitter[lane]) as f32);
+        let steps: Lanes<f32> = std::array::from_fn(|lane| (steps[lane] * 2.0 * jitter[lane]) as f32);
+        // A parameter's step is in proportion to its width, which is what a diagonal mass matrix does.
+        self.steps
+            .rows_mut()
+            .iter_mut()
+            .zip(&self.target.widths)
+            .for_each(|(row, width)| *row = steps.map(|step| step * width));
         self.noise.gaussian(&mut self.momentum);
         self.position.copy_from_slice(&self.weights);
         self.slope.copy_from_slice(&self.gradient);
@@ -128,25 +134,16 @@ impl<'a> Hmc<'a> {
     }
 
     /// Moves the momentum by `kick` steps of the force, then the position by `drift` steps of the momentum.
-    /// A parameter's step is in proportion to its width, which is what a diagonal mass matrix does.
     fn kick_and_drift(&mut self, kick: f32, drift: f32) {
-        let (target, nbeta, steps) = (self.target, self.target.nbeta as f32, self.steps);
+        let (target, nbeta) = (self.target, self.target.nbeta as f32);
         vectorized(
             #[inline(always)]
             || {
-                let state = self.position.rows_mut().iter_mut().zip(self.momentum.rows_mut());
-                let pulls = self.slope.rows().iter().zip(target.centre.rows());
-                for (((w, p), (g, centre)), (&stiffness, &width)) in
-                    state.zip(pulls).zip(target.stiffness.iter().zip(&target.widths))
-                {
-                    let (mut position, mut momentum) = (*w, *p);
-                    for lane in 0..LANES {
-                        let (step, force) =
-                            (steps[lane] * width, nbeta.mul_add(g[lane], stiffness * (position[lane] - centre[lane])));
-                        momentum[lane] = (-kick * step).mul_add(force, momentum[lane]);
-                        position[lane] = (drift * step).mul_add(momentum[lane], position[lane]);
-                    }
-                    (*w, *p) = (position, momentum);
+                let state = self.position.iter_mut().zip(self.momentum.iter_mut());
+                let pulls = self.slope.iter().zip(target.centre.iter()).zip(target.stiffness.iter());
+                for (((w, p), ((g, centre), stiffness)), step) in state.zip(pulls).zip(self.steps.iter()) {
+                    *p = (-kick * step).mul_add(nbeta.mul_add(*g, stiffness * (*w - centre)), *p);
+                    *w = (drift * step).mul_add(*p, *w);
                 }
             },
         );

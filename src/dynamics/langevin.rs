@@ -67,18 +67,11 @@ impl<'a> Langevin<'a> {
         vectorized(
             #[inline(always)]
             || {
-                let pulls = self.gradient.rows().iter().zip(target.centre.rows()).zip(&target.stiffness);
-                let kicks = self.kicks.rows().iter().zip(self.spreads.rows());
-                for ((w, ((g, centre), &stiffness)), (kick, spread)) in
-                    self.weights.rows_mut().iter_mut().zip(pulls).zip(kicks)
-                {
-                    let mut moved = *w;
-                    for lane in 0..LANES {
-                        let force = nbeta.mul_add(g[lane], stiffness * (moved[lane] - centre[lane]));
-                        moved[lane] =
-                            spread[lane].mul_add((-0.5 * spread[lane]).mul_add(force, kick[lane]), moved[lane]);
-                    }
-                    *w = moved;
+                let pulls = self.gradient.iter().zip(target.centre.iter()).zip(target.stiffness.iter());
+                let kicks = self.kicks.iter().zip(self.spreads.iter());
+                for ((w, ((g, centre), stiffness)), (kick, spread)) in self.weights.iter_mut().zip(pulls).zip(kicks) {
+                    let force = nbeta.mul_add(*g, stiffness * (*w - centre));
+                    *w = spread.mul_add((-0.5 * spread).mul_add(force, *kick), *w);
                 }
             },
         );

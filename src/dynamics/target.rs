@@ -12,12 +12,12 @@ pub struct Target {
     pub(super) widths: Vec<f32>,
     pub(super) centre: Block,
     /// γ/width², by which each parameter is pulled to the centre.
-    pub(super) stiffness: Vec<f32>,
+    pub(super) stiffness: Block,
 }
 
 impl Target {
     fn new(nbeta: f64, precision: f64, widths: Vec<f32>, centre: Block) -> Self {
-        let stiffness = widths.iter().map(|width| precision as f32 / (width * width)).collect();
+        let stiffness = Block::of(&[widths.iter().map(|width| precision as f32 / (width * width)).collect::<Vec<_>>()]);
         Self { nbeta, precision, widths, centre, stiffness }
     }
 

@@ -4,8 +4,6 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::vectorized;
-
 pub const LANES: usize = 16;
 
 /// One value for each lane.
@@ -50,23 +48,6 @@ impl Block {
 
     pub fn lane(&self, lane: usize) -> Vec<f32> {
         self.rows().iter().map(|row| row[lane]).collect()
-    }
-
-    /// ‖self − other‖² in each lane, summed in f64 in index order.
-    pub fn squared_distance(&self, other: &Self) -> Lanes<f64> {
-        vectorized(
-            #[inline(always)]
-            || {
-                let mut sums = [0.0; LANES];
-                for (a, b) in self.rows().iter().zip(other.rows()) {
-                    for lane in 0..LANES {
-                        let gap = f64::from(a[lane] - b[lane]);
-                        sums[lane] += gap * gap;
-                    }
-                }
-                sums
-            },
-        )
     }
 }
 

@@ -29,6 +29,25 @@ pub enum Batch<'a> {
     Weighted(&'a [(u32, f32)]),
 }
 
+impl Block {
+    /// ‖self − other‖² in each lane, summed in f64 in index order.
+    pub fn squared_distance(&self, other: &Self) -> Lanes<f64> {
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut sums = [0.0; LANES];
+                for (a, b) in self.rows().iter().zip(other.rows()) {
+                    for lane in 0..LANES {
+                        let gap = f64::from(a[lane] - b[lane]);
+                        sums[lane] += gap * gap;
+                    }
+                }
+                sums
+            },
+        )
+    }
+}
+
 /// A mean loss L(w) over some points. No lane's result may depend on another lane.
 pub trait Engine: Sync {
     fn dim(&self) -> usize;

@@ -49,7 +49,9 @@ pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Re
             held.advisor(study).command("study")
         ));
     }
-    let (points, mut overflows) = (features(&given.values, data.scales.as_deref()), Vec::new());
+    // The run's own data.csv is standardised already.
+    let is_own = features(&given.values, None) == data.train.features;
+    let (points, mut overflows) = (features(&given.values, data.scales.as_deref().filter(|_| !is_own)), Vec::new());
     let slices = points.axis_chunks_iter(Axis(0), SLICE).zip(given.values.axis_chunks_iter(Axis(0), SLICE));
     let predicted = slices.enumerate().map(|(slice, (points, given))| {
         let columns: Vec<f32> = points.t().iter().copied().collect();

@@ -412,7 +412,9 @@ pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
     use Doubt::*;
     let (llc, smc) = (&advisor.settings.llc, advisor.settings.smc);
     let tenth = |key, step: f64| advisor.with(&[(key, format!("{:.1e}", step / 10.0))]);
-    let with_classes = |names: &[String]| advisor.anew("data.classes", names.join(",") /* CV */);
+    let with_classes = |names: &[String]| {
+        advisor.anew("data.classes", DataSettings::classes_value(&names.iter().map(String::as_str).collect::<Vec<_>>()))
+    };
     let times = |count: usize| (MORE * count).to_string();
     match doubt {
         FeatureScale { .. } => advisor.anew("data.standardize", "true".to_owned()),
