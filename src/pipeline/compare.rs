@@ -55,11 +55,11 @@ pub fn complete(study: &Study) -> Result<Completion> {
 /// Compares what the run holds. With `strict`, a stage that has not run is an error and not just a warning.
 pub fn compare(study: &Study, strict: bool) -> Result<Completion> {
     stages::check_k(study)?;
-    write_report(study, &stages::read_once(study, |held| comparable(held, strict))?)
+    write_report(study, &stages::read_once(study, |held| comparable(study, held, strict))?)
 }
 
-fn comparable(held: &Results, strict: bool) -> Result<()> {
-    held.status(Stage::Train).check(strict || !held.status(Stage::Smc).is_done())?;
+fn comparable(study: &Study, held: &Results, strict: bool) -> Result<()> {
+    held.status(Stage::Train).check(strict || !train::is_posterior_alone(study, held)?)?;
     held.statuses.iter().try_for_each(|status| status.check(strict && !held.sound().is_empty()))
 }
 
@@ -86,7 +86,7 @@ pub fn publish(mut study: Study, mut held: Results, doubt: Option<Doubt>) -> Res
         held = stages::read(&study)?;
     }
     let (findings, reported) = (recall(&study, &held), products::derived(&study.run, &lock).has(REPORT.name));
-    if reported != findings.is_some() && comparable(&held, false).is_ok() {
+    if reported != findings.is_some() && comparable(&study, &held, false).is_ok() {
         drop(lock);
         return write_report(&study, &held);
     }

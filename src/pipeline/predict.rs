@@ -35,9 +35,8 @@ pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Re
     );
     check_free(out, &study.run.folder)?;
     let held = stages::read_once(study, |held| {
-        let (solutions, smc) = (held.status(Stage::Train), held.status(Stage::Smc));
-        smc.check(false)?;
-        if smc.is_done() { solutions.check(false) } else { train::require(study, held, |_| true) }
+        held.status(Stage::Smc).check(false)?;
+        if train::is_posterior_alone(study, held)? { Ok(()) } else { train::require(study, held, |_| true) }
     })?;
     let experiment = held.experiment(study);
     let sides = [("sgd", Some(&experiment.sgd).filter(|draws| !draws.is_empty())), ("smc", experiment.posterior())];

@@ -42,6 +42,7 @@ pub fn of_data(data: &Data) -> Vec<Doubt> {
 pub fn cause(Settings { network, sgd, .. }: &Settings, provenance: Provenance, usual: Cause) -> Cause {
     let suspects = [
         (provenance == Provenance::Imported, Cause::Elsewhere),
+        (sgd.lr > 2.0, Cause::Rate),
         (!(0.02..5.0).contains(&network.init_scale), Cause::InitScale),
         (sgd.temperature >= 0.1, Cause::Temperature),
         (sgd.weight_decay >= 0.1, Cause::WeightDecay),

@@ -93,6 +93,11 @@ pub fn require(study: &Study, held: &Results, needed: impl Fn(u64) -> bool) -> R
     Err(input!("{}", doubts::all_diverged(held.solutions.len(), cause, &held.advisor(study))))
 }
 
+/// Whether the run has SMC, and has never had solutions.
+pub fn is_posterior_alone(study: &Study, held: &Results) -> Result<bool> {
+    Ok(held.status(Stage::Smc).is_done() && !study.run.is_imported() && solutions::family(&study.run)?.is_empty())
+}
+
 /// What stands for the solutions in later stages: their origin, and their engine or the key of their import.
 pub fn identity(run: &Run, held: &Results) -> String {
     let status = held.status(Stage::Train);
