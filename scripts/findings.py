@@ -15,7 +15,9 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/findings.md"
-PLOTS = ["two_sample", "predictions", "fig3", "fig4a", "fig4b"]
+PLOTS = ["two_sample", "distance", "predictions", "fig3", "fig4a", "fig4b"]
+
+ANSWER = ["answer", "tv", "tv_interval", "floor"]
 
 Result = Any
 Row = dict[str, str]
@@ -42,8 +44,13 @@ def named(result: Result, key: str, show: Callable[[float | None], str] = TWO) -
     return estimate(result[key], result[f"{key}_interval"], show)
 
 
+def answer(word: str, tv: float, interval: list[Any], floor: float | None) -> str:
+    return f"**{word}**, {estimate(tv, interval)} (floor {TWO(floor)})"
+
+
 def of_study(run: str, summary: Result) -> list[Row]:
     posterior, tempered, predictive = *map(summary["answers"].get, ("posterior", "tempered")), summary["predictive"]
+    distance, matched = summary["distance"]["posterior"], summary["distance"]["tempered"]
     alphas = [cluster["alpha"] for cluster in summary["clusters"]]
     sizes = [cluster["sample_size"] for cluster in summary["diffusion"]]
 
@@ -53,8 +60,15 @@ def of_study(run: str, summary: Result) -> list[Row]:
 
     row = {
         "run": run,
-        "the posterior?": f"**{posterior['answer']}**, {named(posterior, 'tv')}",
-        "a tempered one?": f"**{tempered['answer']}**, {named(tempered, 'tv')}",
+        "the posterior?": answer(*map(posterior.get, ANSWER)),
+        "a tempered one?": answer(*map(tempered.get, ANSWER)),
+        "distance": estimate(distance["value"], distance["interval"]),
+        "its floor": TWO(distance["floor"]),
+        "the prior's": TWO(distance["prior"]),
+        "spread ratio": named(distance, "spread_ratio"),
+        "in labels": named(distance, "labels"),
+        "distance there": estimate(matched["value"], matched["interval"]) if matched else "–",
+        "balance": ", ".join(TWO(layer["sgd"]) for layer in summary["balance"] or summary["scaled_balance"]),
         "at nβ": named(tempered, "nbeta", number),
         "α": f"{min(alphas):.2f} to {max(alphas):.2f}",
         "1/D": f"{number(min(sizes))} to {number(max(sizes))}",
@@ -75,7 +89,13 @@ def of_study(run: str, summary: Result) -> list[Row]:
 def of_sweep(_: str, sweep: Result) -> list[Row]:
     def row(values: list[str], result: Result) -> Row:
         return dict(zip(sweep["keys"], values, strict=True)) | {
-            "a tempered posterior?": f"**{result['tempered']}**, {estimate(*result['tv'])}",
+            "a tempered posterior?": answer(result["tempered"], result["tv"][0], result["tv"][1], result["tv_floor"]),
+            "the posterior?": answer(
+                result["posterior"], result["posterior_tv"][0], result["posterior_tv"][1], result["posterior_tv_floor"]
+            ),
+            "distance": estimate(*result["distance"]),
+            "spread ratio": TWO(result["spread_ratio"][0]),
+            "distance there": TWO(result["tempered_distance"][0]),
             "at nβ": number(result["matched_nbeta"][0]),
             "1/D": number(result["inverse_d"]),
             "memory, weights": estimate(*result["memory_weights"]),

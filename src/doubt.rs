@@ -41,6 +41,17 @@ pub enum Doubt {
         cause: Cause,
     },
     Imported,
+    /// Imported networks had two logits, or no biases in some layers or in all, and the run's model has not.
+    OtherModel {
+        logits: bool,
+        biases: Option<Lacking>,
+    },
+    /// Imported chains are worth far fewer draws than they have, or disagree.
+    ChainsUnmixed {
+        r_hat: f64,
+        ess: f64,
+        draws: usize,
+    },
     StageMissing(Missing),
     TwinsMissing,
 
@@ -72,6 +83,12 @@ pub enum Doubt {
     },
 
     // The posteriors.
+    /// So many checks failed, and this is the coldest that matters.
+    ReferenceUnsound {
+        check: RungCheck,
+        failed: usize,
+        of: usize,
+    },
     /// The chains' mean loss is above any that the posterior could have.
     SgldOverheated {
         loss: f64,
@@ -164,6 +181,12 @@ pub enum Doubt {
     BasinUnvisited,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Lacking {
+    Some,
+    All,
+}
+
 /// What has likely spoilt training.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Cause {
@@ -189,4 +212,27 @@ pub enum Missing {
 /// The clusters of which something holds, if there are any.
 pub fn those<T>(clusters: &[T], holds: impl Fn(&T) -> bool) -> Option<Clusters> {
     Some((0..clusters.len()).filter(|&c| holds(&clusters[c])).collect()).filter(|found: &Clusters| !found.is_empty())
+}
+
+/// What a check of the reference looks at.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Quantity {
+    /// Σ w·∂U/∂w over a layer, from 1. Its mean is the layer's number of parameters.
+    Virial(usize),
+    /// The mean before long moves, which should be the mean after them.
+    RelaxedLoss,
+    RelaxedNorm,
+    /// The direct test's bound between halves of the replicates.
+    Agreement,
+}
+
+/// One check of the reference, at one rung.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RungCheck {
+    pub quantity: Quantity,
+    pub nbeta: f64,
+    pub value: f64,
+    pub expected: f64,
+    pub se: f64,
+    pub passed: bool,
 }

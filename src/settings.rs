@@ -22,14 +22,16 @@ use crate::text;
 /// The newest format of a run folder that this release reads, and the one that it writes.
 pub const FORMAT: i64 = 1;
 
-const PRESETS: [(&str, &str); 3] = [
+const PRESETS: [(&str, &str); 4] = [
     ("langevin", include_str!("../models/langevin.toml")),
+    ("matched", include_str!("../models/matched.toml")),
     ("paper", include_str!("../models/paper.toml")),
     ("quick", include_str!("../models/quick.toml")),
 ];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 8] = [
+const OPTIONAL: [&str; 9] = [
+    "prior.bias_sigma",
     "data.classes",
     "data.label",
     "data.drop",
@@ -104,7 +106,7 @@ impl Change {
         match PRESETS.iter().find(|(preset, _)| *preset == name) {
             Some((_, toml)) => Self::all_in(toml, Path::new(name)),
             None if !Path::new(name).exists() => {
-                Err(input!("--config {name} is neither a file nor a preset (paper, quick, langevin)"))
+                Err(input!("--config {name} is neither a file nor a preset (paper, quick, langevin, matched)"))
             }
             None => Self::read(Path::new(name)),
         }
@@ -175,7 +177,7 @@ fn flatten(table: &Table) -> Vec<(String, String)> {
 fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>> {
     let word = text.to_lowercase();
     let number = |text: &str| text.replace('_', "").parse::<f64>().ok();
-    let float = |expected| {
+    let float = |text: &str, expected| {
         number(text).map(Value::Float).ok_or_else(|| input!("expected {expected}, with a point for decimals"))
     };
     let whole = |text: &str| {
@@ -184,19 +186,24 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
             .map(|number| Value::Integer(number as i64))
             .ok_or_else(|| input!("expected a whole number from 0 to 9e15, not `{text}`"))
     };
+    let items = || text.split([',', ' ', '[', ']']).filter(|item| !item.is_empty());
     Ok(Some(match (key, default) {
         (_, None) if text.is_empty() => return Ok(None),
         ("smc.coldest", _) if word == "n" => return Ok(None),
         ("data.classes" | "data.label" | "data.drop" | "data.delimiter" | "data.test", _) => text.into(),
         ("data.header", _) => word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into(),
+        ("prior.sigma" | "prior.bias_sigma", _) => {
+            match items().map(|item| float(item, "a number, or one for each layer")).collect::<Result<Vec<_>>>()? {
+                one if one.len() == 1 => one[0].clone(),
+                several => Value::Array(several),
+            }
+        }
         ("data.source", _) if DataSettings::is_file(text) => text.into(),
-        ("tempering.xi" | "tempering.beta", _) if word != "fit" => float("\"fit\" or a number")?,
-        (_, None | Some(Value::Float(_))) => float("a number")?,
+        ("tempering.xi" | "tempering.beta", _) if word != "fit" => float(text, "\"fit\" or a number")?,
+        (_, None | Some(Value::Float(_))) => float(text, "a number")?,
         (_, Some(Value::Integer(_))) => whole(text)?,
         (_, Some(Value::Boolean(_))) => word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into(),
-        (_, Some(Value::Array(_))) => Value::Array(
-            text.split([',', ' ', '[', ']']).filter(|item| !item.is_empty()).map(whole).collect::<Result<_>>()?,
-        ),
+        (_, Some(Value::Array(_))) => Value::Array(items().map(whole).collect::<Result<_>>()?),
         _ => word.into(),
     }))
 }
@@ -265,7 +272,7 @@ impl Settings {
         self.data.validate()?;
         self.network.validate()?;
         self.sgd.validate()?;
-        self.prior.validate()?;
+        self.prior.by_layer(self.network.hidden.len() + 1)?;
         self.llc.validate()?;
         self.sgld.validate()?;
         self.smc.validate()?;

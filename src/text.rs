@@ -60,6 +60,10 @@ pub fn number(value: f64) -> String {
     }
 }
 
+pub fn two_places(value: f64) -> String {
+    if value.abs() < 100.0 { format!("{value:.2}") } else { number(value) }
+}
+
 pub fn percent(share: f64) -> String {
     let tiny = share > 0.0 && share < 0.0995;
     if share.is_nan() { number(share) } else { format!("{:.*}%", usize::from(tiny), 100.0 * share) }

@@ -142,6 +142,9 @@ pub enum Command {
         /// The layers by name, from input to output, where the file does not settle their order
         #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
         layers: Vec<String>,
+        /// Take each file for one Markov chain, in order, and keep its repeats
+        #[arg(long)]
+        chains: bool,
         #[command(flatten)]
         settings: SettingArgs,
     },
@@ -311,7 +314,7 @@ impl Args for SettingArgs {
         let set = "Change any setting; may repeat. The run's own config.toml comes first, then --config, then this, then the short flags";
         command
             .arg(
-                flag("config", "FILE", "A settings file, or a preset: paper, quick, langevin".to_owned())
+                flag("config", "FILE", "A settings file, or a preset: paper, quick, langevin, matched".to_owned())
                     .value_hint(clap::ValueHint::FilePath),
             )
             .arg(

@@ -92,8 +92,9 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
             Ok(said(text, json!({ "networks": count, "replaced": replaced })))
         }
-        Command::Import { run, files, layers, settings } => {
-            let (study, count) = import::import(&run, &files, &layers, &settings.changes()?, work)?;
+        Command::Import { run, files, layers, chains, settings } => {
+            let (study, count) =
+                import::import(&run, &import::Sources { files, layers, chains }, &settings.changes()?, work)?;
             compare::announce(&study);
             let held = stages::read(&study)?;
             let outcome = compare::publish(study, held, None)?;

@@ -8,7 +8,7 @@ use linfa_clustering::{KMeans, KMeansInit};
 use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::vectorized;
+use crate::engine::squared_distance;
 use crate::random::Key;
 use crate::stats::{argmin, quantile, shares};
 
@@ -34,28 +34,6 @@ pub struct Assignment {
     pub cluster: usize,
     /// Whether the point is as near to its centre as 99% of the solutions are to theirs.
     pub covered: bool,
-}
-
-/// Sixteen running sums, so that the loop vectorises.
-pub(super) fn squared_distance(a: &[f32], b: &[f32]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = vectorized(
-        #[inline(always)]
-        || {
-            let mut sums = [0f32; 16];
-            for (a, b) in a.iter().zip(b) {
-                for i in 0..16 {
-                    sums[i] += (a[i] - b[i]) * (a[i] - b[i]);
-                }
-            }
-            sums
-        },
-    );
-    for half in [8, 4] {
-        (0..half).for_each(|i| sums[i] += sums[i + half]);
-    }
-    let rest = a_rest.iter().zip(b_rest).map(|(a, b)| (a - b) * (a - b));
-    f64::from(sums[..4].iter().sum::<f32>() + rest.sum::<f32>())
 }
 
 pub(super) fn rows<'a>(points: &ArrayView2<'a, f32>) -> std::slice::Chunks<'a, f32> {

@@ -3,7 +3,8 @@
 use ndarray::{ArrayView2, Axis};
 
 use super::Clustering;
-use super::kmeans::{rows, squared_distance};
+use super::kmeans::rows;
+use crate::engine::squared_distance;
 use crate::parallel;
 use crate::random::Key;
 use crate::stats::mean;
@@ -84,7 +85,7 @@ mod tests {
 
     #[test]
     fn clusters_of_two_disjoint_batches_of_default_seeds_agree() {
-        let ((network, data), settings) = (crate::testing::moons(), SgdSettings::default());
+        let ((network, data), settings) = (crate::testing::moons(), SgdSettings::default().uniform());
         let engine = EngineKind::Simd.build(&network, &data);
         let mut runs: Vec<_> = (0..1000).map(|seed| Trajectory::start(&network, &settings, seed)).collect();
         runs.chunks_mut(LANES).for_each(|block| train(&*engine, &network, &settings, block, &|_| ()));

@@ -102,7 +102,8 @@ impl<'a> Embedding<'a> {
                 Activation::Tanh => (both() / 2.0, &[1.0, -1.0][..]),
             };
             let pointing = |sign: &f64| {
-                (weight as f32, layers[0].incoming(unit).map(|i| (sign * weights[i] / square.sqrt()) as f32).collect())
+                let direction = layers[0].incoming(unit).map(|i| (sign * weights[i] / square.sqrt()) as f32);
+                (weight as f32, direction.chain((!layers[0].biased).then_some(0.0)).collect())
             };
             units.extend(signs.iter().filter(|_| square > 0.0).map(pointing));
         }
@@ -183,7 +184,7 @@ mod tests {
             classes in 2usize..5,
             seed: u64,
         ) {
-            let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 1.0 }, 2, classes).unwrap();
+            let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 1.0, ..NetworkSettings::default() }, 2, classes).unwrap();
             let (data, original) = (testing::with_classes(classes), Prior::isotropic(1.0, network.dim()).draw( Key::new("test").with(seed)));
             // Permutes the units and shifts the logits, and then applies the symmetry of `like`.
             let changed = |like: Activation| {

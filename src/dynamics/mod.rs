@@ -2,6 +2,7 @@
 
 pub mod hmc;
 pub mod langevin;
+pub mod relaxation;
 pub mod sgd;
 pub mod sgld;
 pub mod smc;

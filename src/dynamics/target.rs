@@ -16,7 +16,7 @@ pub struct Target {
 }
 
 impl Target {
-    fn new(nbeta: f64, precision: f64, widths: Vec<f32>, centre: Block) -> Self {
+    pub fn new(nbeta: f64, precision: f64, widths: Vec<f32>, centre: Block) -> Self {
         let stiffness = Block::of(&[widths.iter().map(|width| precision as f32 / (width * width)).collect::<Vec<_>>()]);
         Self { nbeta, precision, widths, centre, stiffness }
     }

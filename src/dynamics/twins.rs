@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::sgd::{Descent, SgdSettings};
+use super::sgd::{Descent, Sgd, SgdSettings};
 use crate::engine::{Batch, Block, Engine, LANES, Lanes, lanes_of, vectorized};
 use crate::error::Result;
 use crate::limits;
@@ -57,13 +57,7 @@ pub fn refinements(settings: &SgdSettings, n: usize) -> Vec<Option<u64>> {
 
 /// The twins of up to sixteen seeds, at one of the [`refinements`]. A seed whose noiseless twin climbs gets none, unless
 /// no finer one is left.
-pub fn train(
-    engine: &dyn Engine,
-    network: &Network,
-    settings: &SgdSettings,
-    seeds: &[u64],
-    pass: usize,
-) -> Vec<Option<Pair>> {
+pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, seeds: &[u64], pass: usize) -> Vec<Option<Pair>> {
     let (starts, passes) =
         (Block::of(&lanes_of(seeds, |&seed| network.start(seed))), refinements(settings, engine.points()));
     let (noiseless, climbed) = passes[pass].map(|steps| descend(engine, settings, &starts, steps)).unwrap_or_default();
@@ -95,15 +89,15 @@ fn paths(settings: &SgdSettings, mut run_epoch: impl FnMut(usize, &mut dyn FnMut
 }
 
 /// Gradient descent in so many `steps` an epoch: each lane's path, and whether it climbed.
-fn descend(engine: &dyn Engine, settings: &SgdSettings, start: &Block, steps: u64) -> (Lanes<Vec<f32>>, Lanes<bool>) {
+fn descend(engine: &dyn Engine, settings: &Sgd, start: &Block, steps: u64) -> (Lanes<Vec<f32>>, Lanes<bool>) {
     let own_steps = settings.steps_per_epoch(engine.points());
-    let (step, decay) = ((settings.lr * own_steps as f64 / steps as f64) as f32, settings.weight_decay as f32);
-    let (mut weights, mut gradient, zeros) = (start.clone(), Block::zeros(start.dim()), Block::zeros(start.dim()));
+    let (step, mut gradient) = ((settings.lr * own_steps as f64 / steps as f64) as f32, Block::zeros(start.dim()));
+    let Descent { mut weights, decays, .. } = Descent::new(engine, settings, start.clone());
     let (mut least, mut climbed) = ([f64::INFINITY; LANES], [false; LANES]);
     let found = paths(settings, |_, keep| {
-        let (losses, squares) = (engine.loss_and_gradient(&weights, &mut gradient), weights.squared_distance(&zeros));
+        let losses = engine.loss_and_gradient(&weights, &mut gradient);
         for lane in 0..LANES {
-            let objective = losses[lane] + 0.5 * settings.weight_decay * squares[lane];
+            let objective = losses[lane] + settings.penalty(&weights.lane(lane));
             climbed[lane] |= objective.is_nan() || objective > (1.0 + CLIMB) * least[lane];
             least[lane] = least[lane].min(objective);
         }
@@ -114,7 +108,7 @@ fn descend(engine: &dyn Engine, settings: &SgdSettings, start: &Block, steps: u6
             vectorized(
                 #[inline(always)]
                 || {
-                    for (w, g) in weights.iter_mut().zip(gradient.iter()) {
+                    for ((w, g), decay) in weights.iter_mut().zip(gradient.iter()).zip(decays.iter()) {
                         *w = crate::math::flush((-step).mul_add(decay.mul_add(*w, *g), *w));
                     }
                 },
@@ -135,7 +129,7 @@ mod tests {
 
     #[test]
     fn at_the_default_rate_halving_the_noiseless_step_leaves_twins_in_their_clusters() {
-        let ((network, data), settings) = (testing::moons(), SgdSettings::default());
+        let ((network, data), settings) = (testing::moons(), SgdSettings::default().uniform());
         let (engine, steps) = (EngineKind::Simd.build(&network, &data), noiseless_steps(&settings, 512).unwrap());
         let starts: Vec<_> = (0..256).map(|seed| network.start(seed)).collect();
         let [long, short] = [steps, 2 * steps].map(|steps| {
@@ -160,7 +154,7 @@ mod tests {
     fn a_step_that_is_unstable_is_halved_until_it_is_not() {
         // At the curvature 40 a step must be under 0.05, so 0.16 and 0.08 climb and 0.04 does not.
         let engine = Custom { loss: &quadratic(&[40.0, 0.1]), origin: &[0.0; 2] };
-        let settings = SgdSettings { lr: 0.01, batch: 1, epochs: 8, ..SgdSettings::default() };
+        let settings = SgdSettings { lr: 0.01, batch: 1, epochs: 8, ..SgdSettings::default() }.uniform();
         let (engine, starts) = (testing::Repeated(engine, 16), Block::of(&[[0.0, 1.0], [1.0, 1.0]]));
         let tries: Vec<_> = refinements(&settings, 16)
             .iter()

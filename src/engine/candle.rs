@@ -38,11 +38,14 @@ impl Candle {
         }
     }
 
-    /// Each layer's weights as `[lane, out, in]`, then its biases as `[lane, 1, out]`.
+    /// Each layer's weights as `[lane, out, in]`, then any biases as `[lane, 1, out]`.
     fn parameters(&self, weights: &Block) -> Result<Vec<Var>> {
         let mut parameters = Vec::new();
         for layer in self.network.layers() {
-            for (range, rows) in [(layer.weights(), layer.outputs), (layer.biases(), 1)] {
+            for (range, rows) in [(layer.weights(), layer.outputs), (layer.biases(), 1)]
+                .into_iter()
+                .filter(|(range, _)| !range.is_empty())
+            {
                 let part = &weights.rows()[range];
                 let by_lane = (0..LANES).flat_map(|lane| part.iter().map(move |row| row[lane])).collect();
                 parameters.push(Var::from_vec(by_lane, (LANES, rows, part.len() / rows), &Device::Cpu)?);
@@ -57,7 +60,7 @@ impl Candle {
         let index = Tensor::from_iter(by_lane, &Device::Cpu)?;
         let pick = |table: &Tensor| table.index_select(&index, 0)?.reshape((LANES, points.len(), ()));
         let mut x = pick(&self.features)?;
-        for (depth, layer) in parameters.chunks(2).enumerate() {
+        for (depth, layer) in parameters.chunks(1 + usize::from(self.network.head().biased)).enumerate() {
             if depth > 0 {
                 x = match self.network.activation {
                     // candle gives ReLU a slope of 1 at zero, where PyTorch gives 0.
@@ -68,7 +71,7 @@ impl Candle {
                     Activation::Gelu => candle_nn::Activation::Gelu.forward(&x)?,
                 };
             }
-            x = x.matmul(&layer[0].t()?)?.broadcast_add(&layer[1])?;
+            x = layer[1..].iter().try_fold(x.matmul(&layer[0].t()?)?, |x, biases| x.broadcast_add(biases))?;
         }
         head(self.network.likelihood, &x, &pick(&self.targets)?)?.sum(2)
     }

@@ -48,6 +48,28 @@ impl Block {
     }
 }
 
+/// ‖a − b‖², in sixteen running sums so that the loop vectorises.
+pub fn squared_distance(a: &[f32], b: &[f32]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = vectorized(
+        #[inline(always)]
+        || {
+            let mut sums = [0f32; 16];
+            for (a, b) in a.iter().zip(b) {
+                for i in 0..16 {
+                    sums[i] += (a[i] - b[i]) * (a[i] - b[i]);
+                }
+            }
+            sums
+        },
+    );
+    for half in [8, 4] {
+        (0..half).for_each(|i| sums[i] += sums[i + half]);
+    }
+    let rest = a_rest.iter().zip(b_rest).map(|(a, b)| (a - b) * (a - b));
+    f64::from(sums[..4].iter().sum::<f32>() + rest.sum::<f32>())
+}
+
 /// A mean loss L(w) over some points. No lane's result may depend on another lane.
 pub trait Engine: Sync {
     fn dim(&self) -> usize;

@@ -42,9 +42,17 @@ fn both_engines_match_pytorch_with_smooth_activations_and_many_classes() {
         cases.iter().flat_map(|case| ENGINES.map(|kind| (case, kind)))
     {
         let data = testing::with_classes(*classes);
-        let network =
-            Network::of(&NetworkSettings { hidden: vec![5, 4], activation: *activation, init_scale: 1.0 }, 2, *classes)
-                .unwrap();
+        let network = Network::of(
+            &NetworkSettings {
+                hidden: vec![5, 4],
+                activation: *activation,
+                init_scale: 1.0,
+                ..NetworkSettings::default()
+            },
+            2,
+            *classes,
+        )
+        .unwrap();
         let mut ours = Block::zeros(network.dim());
         testing::assert_near(
             kind.build(&network, &data).loss_and_gradient(&Block::of(&[weights]), &mut ours)[0],
@@ -93,6 +101,8 @@ proptest! {
         networks in 1u64..=16,
         activation in prop::sample::select(&[Activation::Relu, Activation::Tanh, Activation::Gelu][..]),
         classes in prop_oneof![Just(2), Just(2), 3usize..=17],
+        bias in prop::bool::weighted(0.7),
+        two_logits in prop::bool::weighted(0.3),
     ) {
         let mut stream = Key::new("shapes").with(n as u64).stream();
         let data = Dataset {
@@ -101,7 +111,7 @@ proptest! {
             labels: (0..n).map(|point| (point * 7 % 23 % classes) as u8).collect(),
             classes,
         };
-        let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 2.0 }, inputs, classes).unwrap();
+        let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 2.0, bias, logits: 1 + usize::from(two_logits && classes == 2), ..NetworkSettings::default() }, inputs, classes).unwrap();
         let weights = Block::of(&(0..networks).map(|seed| network.start(seed)).collect::<Vec<_>>());
         let points: Vec<Lanes<u32>> = (0..batch).map(|_| std::array::from_fn(|_| stream.below(n) as u32)).collect();
         let [simd, candle] = ENGINES.map(|kind| {

@@ -25,7 +25,7 @@ pub fn units(network: &Network, weights: &[f32]) -> Vec<Vec<Unit>> {
         let unit = |unit| Unit {
             incoming: pair[0].incoming(unit).map(square).sum(),
             outgoing: pair[1].outgoing(unit).map(square).sum(),
-            bias: weights[pair[0].biases().start + unit].into(),
+            bias: pair[0].biases().nth(unit).map_or(0.0, |i| weights[i].into()),
         };
         (0..pair[0].outputs).map(unit).collect()
     };

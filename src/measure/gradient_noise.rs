@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, Axis};
 
-use crate::dynamics::sgd::{Descent, SgdSettings};
+use crate::dynamics::sgd::{Descent, Sgd, SgdSettings};
 use crate::engine::{Batch, Block, Engine, LANES, lanes_of};
 use crate::random::Key;
 use crate::stats::{mean_of, variance};
@@ -52,7 +52,7 @@ impl GradientNoise {
 }
 
 /// The D that free diffusion would need to spread replicas of one solution as far as one epoch of SGD does.
-pub fn replica_diffusion(engine: &dyn Engine, settings: &SgdSettings, seed: u64, weights: &[f32]) -> f64 {
+pub fn replica_diffusion(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32]) -> f64 {
     let mut descent = Descent::new(engine, settings, Block::of(&[weights]));
     descent.epoch(std::array::from_fn(|replica| Key::new("replicas").with(seed).with(replica as u64)), |_, _| ());
     let time = settings.lr * settings.steps_per_epoch(engine.points()) as f64;
@@ -76,7 +76,9 @@ mod tests {
         assert!(noise.diffusion_constant(&SgdSettings { momentum: 0.9, ..settings.clone() }, 160).is_nan());
 
         let spread = |settings: &SgdSettings| {
-            (0..30).map(|seed| replica_diffusion(&engine, settings, seed, &weights)).collect::<Vec<_>>()
+            (0..30)
+                .map(|seed| replica_diffusion(&engine, &settings.clone().uniform(), seed, &weights))
+                .collect::<Vec<_>>()
         };
         assert_near(mean(&spread(&settings)), 1e-4 / 16.0, 4.0 * standard_error(&spread(&settings)));
         // A shuffled epoch sees every point once, so its noise all but cancels.

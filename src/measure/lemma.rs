@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::gradient_noise::GradientNoise;
 use crate::dynamics::Target;
 use crate::dynamics::hmc::Hmc;
-use crate::dynamics::sgd::{Descent, SgdSettings};
+use crate::dynamics::sgd::{Descent, Sgd};
 use crate::engine::{Block, Engine, LANES, Lanes, Noise};
 use crate::random::Key;
 use crate::stats::{Interval, column, kolmogorov_smirnov, mean, mean_of, quantile, variance};
@@ -74,7 +74,7 @@ pub struct LemmaTest {
 }
 
 /// Runs sixteen SGD replicas for `length` epochs and sixteen HMC chains for `length` moves, keeping the second halves.
-pub fn test(engine: &dyn Engine, settings: &SgdSettings, seed: u64, weights: &[f32], length: usize) -> LemmaTest {
+pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], length: usize) -> LemmaTest {
     let keys = |purpose| std::array::from_fn(|lane| Key::new(purpose).with(seed).with(lane as u64));
     let solution = Block::of(&[weights]);
     let tether = 1.0 / (settings.lr * (RELAXATION * settings.steps_per_epoch(engine.points())).max(100) as f64);
@@ -87,10 +87,18 @@ pub fn test(engine: &dyn Engine, settings: &SgdSettings, seed: u64, weights: &[f
     let by_sgd: Vec<_> = (0..length).map(epoch).collect::<Vec<_>>().split_off(length / 2);
 
     let d = |lane| GradientNoise::at(engine, &descent.weights.lane(lane)).diffusion_constant(settings, engine.points());
-    let (sample_size, stiffness) = (1.0 / mean_of(0..MEASURED, d), tether + settings.weight_decay);
+    let sample_size = 1.0 / mean_of(0..MEASURED, d);
+    let springs: Vec<f64> = settings.decays(weights.len()).iter().map(|decay| tether + decay).collect();
+    let softest = springs.iter().copied().fold(f64::INFINITY, f64::min);
     // The spring and the weight decay add up to one spring, to a point between the solution and zero.
-    let centre = Block::of(&[weights.iter().map(|w| w * (tether / stiffness) as f32).collect::<Vec<_>>()]);
-    let target = Target::local(sample_size, stiffness * sample_size, &centre);
+    let centre =
+        Block::of(&[weights.iter().zip(&springs).map(|(w, spring)| w * (tether / spring) as f32).collect::<Vec<_>>()]);
+    let target = Target::new(
+        sample_size,
+        softest * sample_size,
+        springs.iter().map(|spring| (softest / spring).sqrt() as f32).collect(),
+        centre,
+    );
     let mut hmc = Hmc::new(engine, &target, descent.weights, Noise::new(keys("lemma hmc")));
     let steps = hmc.warm_up(0.5 / sample_size.sqrt(), length / 2, LEAPFROGS);
     let draw = |_| {
@@ -118,7 +126,7 @@ pub fn test(engine: &dyn Engine, settings: &SgdSettings, seed: u64, weights: &[f
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::dynamics::sgd::Sampling;
+    use crate::dynamics::sgd::{Sampling, SgdSettings};
     use crate::testing::{Isotropic, assert_near};
 
     #[test]
@@ -126,7 +134,7 @@ mod tests {
         let run = |sampling| {
             test(
                 &Isotropic(6),
-                &SgdSettings { lr: 0.02, batch: 2, sampling, ..SgdSettings::default() },
+                &SgdSettings { lr: 0.02, batch: 2, sampling, ..SgdSettings::default() }.uniform(),
                 0,
                 &[0.1; 6],
                 800,

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::likelihood::Likelihood;
 use crate::random::Key;
 
+/// Networks are compared at so many points.
+const SCORED: usize = 512;
+
 /// Rounding to `f32` before standardising is harmless while it costs under this share of a column's deviation.
 const HARMLESS: f64 = 1e-4;
 
@@ -78,6 +81,20 @@ pub struct Data {
 }
 
 impl Data {
+    /// The test set as it is written out. One that is not all scored is shuffled, since it may be in order of class.
+    pub fn listed_test(&self) -> Option<Dataset> {
+        self.test
+            .as_ref()
+            .map(|test| if test.len() > SCORED { test.sample("listed", test.len()) } else { test.clone() })
+    }
+
+    /// The first rows of that or, without a test set, of the training set.
+    pub fn scoring_points(&self) -> Dataset {
+        let listed = self.listed_test();
+        let set = listed.as_ref().unwrap_or(&self.train);
+        set.select(&(0..set.len().min(SCORED)).collect::<Vec<_>>())
+    }
+
     /// A class as the user spells it.
     pub fn class_name(&self, class: usize) -> &str {
         self.notes.spellings.get(class).and_then(|spellings| spellings.first()).unwrap_or(&self.classes[class])
@@ -112,14 +129,12 @@ impl Dataset {
 
     /// At most `most` of the points, chosen at random.
     pub fn sample(&self, purpose: &str, most: usize) -> Self {
-        let rows = Key::new(purpose).stream().subset(self.len(), most);
+        self.select(&Key::new(purpose).stream().subset(self.len(), most))
+    }
+
+    fn select(&self, rows: &[usize]) -> Self {
         let labels = rows.iter().map(|&row| self.labels[row]).collect();
-        Self {
-            names: self.names.clone(),
-            features: self.features.select(Axis(0), &rows),
-            labels,
-            classes: self.classes,
-        }
+        Self { names: self.names.clone(), features: self.features.select(Axis(0), rows), labels, classes: self.classes }
     }
 
     /// The loss of the best prediction that ignores the features, in nats.

@@ -43,6 +43,48 @@ impl<'a> Draws<'a> {
         all
     }
 
+    /// The same draws as chains, given the number of each one's, which never falls.
+    pub fn in_chains(self, chains: impl Iterator<Item = usize>) -> Self {
+        let chains: Vec<usize> = chains.collect();
+        let starts = (0..chains.len()).filter(|&draw| draw == 0 || chains[draw - 1] != chains[draw]);
+        let groups = starts.map(|start| start..chains.partition_point(|&chain| chain <= chains[start])).collect();
+        Self { dependence: Dependence::Chains, groups, ..self }
+    }
+
+    /// Some of the draws, given group by group.
+    fn select(&self, groups: impl Iterator<Item = Vec<usize>>) -> Self {
+        let mut some = Self::of(self.dependence, []);
+        for group in groups.filter(|group| !group.is_empty()) {
+            some.groups.push(some.len()..some.len() + group.len());
+            some.networks.extend(group.iter().map(|&draw| self.networks[draw]));
+            some.losses.extend(group.iter().map(|&draw| self.losses[draw]));
+        }
+        some
+    }
+
+    /// Evenly spaced draws, about so many at the most.
+    pub fn thinned(&self, most: usize) -> Self {
+        let stride = self.len().div_ceil(most).max(1);
+        self.select(self.groups.iter().map(|group| group.clone().filter(|draw| draw % stride == 0).collect()))
+    }
+
+    /// Each group cut into so many runs, which become the groups.
+    pub fn in_blocks(&self, each: usize) -> Self {
+        let blocks = |group: &Range<usize>| {
+            let (start, length) = (group.start, group.len());
+            (0..each).map(move |block| (start + length * block / each..start + length * (block + 1) / each).collect())
+        };
+        self.select(self.groups.iter().flat_map(blocks))
+    }
+
+    /// The sets of exact copies.
+    pub fn families(&self) -> Vec<Vec<usize>> {
+        let (mut all, identities): (Vec<usize>, Vec<u64>) =
+            self.networks.iter().map(|weights| identity(weights)).enumerate().unzip();
+        all.sort_by_key(|&draw| identities[draw]);
+        all.chunk_by(|&a, &b| identities[a] == identities[b]).map(Vec::from).collect()
+    }
+
     pub fn len(&self) -> usize {
         self.losses.len()
     }
@@ -61,32 +103,29 @@ impl<'a> Draws<'a> {
         self.groups.iter().map(|group| values[group.clone()].to_vec()).collect()
     }
 
-    /// The sets of draws that are independent of each other, and so must never be split.
+    /// The sets of draws that are independent of each other, and so must never be split. Four long blocks
+    /// of a lone chain are taken to be so.
     pub fn units(&self) -> Vec<Vec<usize>> {
-        let mut all: Vec<usize> = (0..self.len()).collect();
-        if self.dependence != Dependence::Independent {
-            return self.by_group(&all);
+        let all: Vec<usize> = (0..self.len()).collect();
+        match self.dependence {
+            Dependence::Independent => self.families(),
+            Dependence::Chains if self.groups() == 1 => self.in_blocks(4).by_group(&all),
+            _ => self.by_group(&all),
         }
-        let identities: Vec<u64> = self.networks.iter().map(|weights| identity(weights)).collect();
-        all.sort_by_key(|&draw| identities[draw]);
-        all.chunk_by(|&a, &b| identities[a] == identities[b]).map(Vec::from).collect()
     }
 
-    /// The networks of the first half of the groups and of the rest; `None` with a single group.
-    pub fn halves(&self) -> Option<[&[&'a [f32]]; 2]> {
-        (self.groups() > 1).then(|| self.networks.split_at(self.groups[self.groups() / 2].start).into())
+    /// The first half of the groups, and the rest; `None` with a single group.
+    pub fn halves(&self) -> Option<[Self; 2]> {
+        let halves = <[_; 2]>::from(self.groups.split_at(self.groups() / 2));
+        (self.groups() > 1).then(|| halves.map(|half| self.select(half.iter().map(|group| group.clone().collect()))))
     }
 
     /// The draws at an nβ that is higher by `change`: each group is resampled with the weights exp(−change·L).
     pub fn reweighted(&self, change: f64) -> Self {
-        let (mut stream, mut all) = (Key::new("reweighted").stream(), self.clone());
-        for group in &self.groups {
+        let mut stream = Key::new("reweighted").stream();
+        self.select(self.groups.iter().map(|group| {
             let chosen = resample(self.losses[group.clone()].iter().map(|loss| -change * loss).collect(), &mut stream);
-            for (to, from) in group.clone().zip(chosen) {
-                (all.networks[to], all.losses[to]) =
-                    (self.networks[group.start + from], self.losses[group.start + from]);
-            }
-        }
-        all
+            chosen.into_iter().map(|draw| group.start + draw).collect()
+        }))
     }
 }

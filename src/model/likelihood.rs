@@ -89,6 +89,14 @@ impl Likelihood {
         crate::stats::argmin(of_point.map(|&logit| -f64::from(logit))).unwrap_or(0)
     }
 
+    /// Predictions with all of each point's probability on its likeliest class.
+    pub fn hardened(self, predictions: &[f32]) -> Vec<f32> {
+        let Self::Categorical(classes) = self else { return predictions.iter().map(|&p| f32::from(p > 0.5)).collect() };
+        let (points, mut hard) = (predictions.len() / classes, vec![0.0; predictions.len()]);
+        (0..points).for_each(|point| hard[self.choice(predictions, point) * points + point] = 1.0);
+        hard
+    }
+
     /// At each point, how far the logit of a class from 1 on is above every other's.
     pub fn margins(self, logits: &[f32], class: usize) -> Vec<f32> {
         let Self::Categorical(classes) = self else { return logits.to_vec() };

@@ -6,6 +6,8 @@ pub mod likelihood;
 pub mod network;
 pub mod prior;
 
+use crate::error::Result;
+
 /// All that defines a posterior.
 #[derive(Clone)]
 pub struct Problem {
@@ -15,6 +17,13 @@ pub struct Problem {
 }
 
 impl Problem {
+    pub fn new(settings: &network::NetworkSettings, prior: &prior::PriorSettings, data: data::Data) -> Result<Self> {
+        let mut network = network::Network::of(settings, data.train.names.len(), data.train.classes)?;
+        let prior = prior::Prior::of(prior, &network)?;
+        network.start_sigmas = (settings.init == network::Init::Prior).then(|| prior.sigmas().collect());
+        Ok(Self { network, prior, data })
+    }
+
     /// The number of training points.
     pub fn n(&self) -> usize {
         self.data.train.len()

@@ -46,17 +46,38 @@ impl Activation {
     }
 }
 
+/// Where a seed starts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Init {
+    /// Uniform on ±1/√fan_in.
+    Pytorch,
+    /// At a draw of the prior.
+    Prior,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NetworkSettings {
     pub hidden: Vec<usize>,
     pub activation: Activation,
+    pub bias: bool,
+    /// For two classes: 1, or 2 for a softmax.
+    pub logits: usize,
+    pub init: Init,
     /// Multiplies the starting weights.
     pub init_scale: f64,
 }
 
 impl Default for NetworkSettings {
     fn default() -> Self {
-        Self { hidden: vec![8, 8], activation: Activation::Relu, init_scale: 1.0 }
+        Self {
+            hidden: vec![8, 8],
+            activation: Activation::Relu,
+            bias: true,
+            logits: 1,
+            init: Init::Pytorch,
+            init_scale: 1.0,
+        }
     }
 }
 
@@ -66,6 +87,7 @@ impl NetworkSettings {
         for &width in &self.hidden {
             limits::within("each width in network.hidden", width, 1..=limits::WIDTH)?;
         }
+        limits::within("network.logits", self.logits, 1..=2)?;
         limits::positive("network.init_scale", self.init_scale)
     }
 }
@@ -74,12 +96,13 @@ pub fn squared_norm(weights: &[f32]) -> f64 {
     weights.iter().map(|&w| f64::from(w) * f64::from(w)).sum()
 }
 
-/// One affine layer. Its weights lie as `[outputs][inputs]` from `offset`, and its biases follow, as in PyTorch.
+/// One affine layer. Its weights lie as `[outputs][inputs]` from `offset`, and any biases follow, as in PyTorch.
 #[derive(Clone, Copy, Debug)]
 pub struct Layer {
     pub inputs: usize,
     pub outputs: usize,
     pub offset: usize,
+    pub biased: bool,
 }
 
 impl Layer {
@@ -88,13 +111,17 @@ impl Layer {
     }
 
     pub fn biases(self) -> Range<usize> {
-        self.weights().end..self.weights().end + self.outputs
+        self.weights().end..self.weights().end + if self.biased { self.outputs } else { 0 }
     }
 
-    /// Where a unit's incoming weights lie, and last its bias.
+    /// Where a unit's incoming weights lie, and last any bias.
     pub fn incoming(self, unit: usize) -> impl Iterator<Item = usize> + Clone {
         let first = self.offset + unit * self.inputs;
-        (first..first + self.inputs).chain([self.biases().start + unit])
+        (first..first + self.inputs).chain(self.biases().nth(unit))
+    }
+
+    pub fn parameters(self) -> Range<usize> {
+        self.offset..self.biases().end
     }
 
     /// Where the weights lie that read one input of this layer.
@@ -109,6 +136,8 @@ pub struct Network {
     pub activation: Activation,
     pub likelihood: Likelihood,
     init_scale: f64,
+    /// Each parameter's σ, if seeds start at a draw of the prior.
+    pub(super) start_sigmas: Option<Vec<f64>>,
 }
 
 impl Network {
@@ -119,10 +148,15 @@ impl Network {
     }
 
     pub fn of(settings: &NetworkSettings, inputs: usize, classes: usize) -> Result<Self> {
-        let (hidden, likelihood, mut layers) = (&settings.hidden, Likelihood::of(classes), Vec::new());
+        require!(
+            settings.logits == 1 || classes == 2,
+            "network.logits is for two classes; these {classes} have a logit each"
+        );
+        let likelihood = if settings.logits == 2 { Likelihood::Categorical(2) } else { Likelihood::of(classes) };
+        let (hidden, mut layers) = (&settings.hidden, Vec::new());
         let (mut width, mut offset) = (inputs, 0);
         for &outputs in hidden.iter().chain(&[likelihood.outputs()]) {
-            let layer = Layer { inputs: width, outputs, offset };
+            let layer = Layer { inputs: width, outputs, offset, biased: settings.bias };
             (width, offset) = (outputs, layer.biases().end);
             layers.push(layer);
         }
@@ -131,7 +165,13 @@ impl Network {
             "network.hidden = {hidden:?} gives {offset} parameters, and the limit is {}",
             limits::PARAMETERS
         );
-        Ok(Self { layers, likelihood, activation: settings.activation, init_scale: settings.init_scale })
+        Ok(Self {
+            layers,
+            likelihood,
+            activation: settings.activation,
+            init_scale: settings.init_scale,
+            start_sigmas: None,
+        })
     }
 
     pub fn layers(&self) -> &[Layer] {
@@ -156,9 +196,12 @@ impl Network {
         self.head().biases().end
     }
 
-    /// A seed's starting point: uniform on ±1/√fan_in, as in PyTorch, times `init_scale`.
+    /// A seed's starting point, as [`Init`] says, times `init_scale`.
     pub fn start(&self, seed: u64) -> Vec<f32> {
         let mut stream = Key::new("start").with(seed).stream();
+        if let Some(sigmas) = &self.start_sigmas {
+            return sigmas.iter().map(|sigma| (self.init_scale * sigma * stream.normal()) as f32).collect();
+        }
         let mut weights = Vec::with_capacity(self.dim());
         for layer in &self.layers {
             let bound = self.init_scale / (layer.inputs as f64).sqrt();
@@ -186,9 +229,8 @@ impl Network {
                 run[count..].fill(column[first]);
             }
             for (depth, layer) in self.layers.iter().enumerate() {
-                let rows = weights[layer.weights()].chunks(layer.inputs);
-                for (unit, (row, &bias)) in rows.zip(&weights[layer.biases()]).enumerate() {
-                    let mut sums = [bias; RUN];
+                for (unit, row) in weights[layer.weights()].chunks(layer.inputs).enumerate() {
+                    let mut sums = [weights[layer.biases()].get(unit).copied().unwrap_or(0.0); RUN];
                     for (&weight, run) in row.iter().zip(&below) {
                         sums.iter_mut().zip(run).for_each(|(sum, x)| *sum += weight * x);
                     }

@@ -1,6 +1,7 @@
 //! The last step: putting the questions to what a run holds, and writing the answers.
 
 use super::products::{self, REPORT, SHEETS};
+use super::reference;
 use super::stages::{self, Results, Stage, llc, train};
 use super::study::Study;
 use crate::doubt::Doubt;
@@ -23,7 +24,7 @@ const CHECKED: usize = 4;
 /// Each part of the findings that is cached, and the settings that it does not depend on.
 type Part = (&'static str, &'static [&'static str]);
 const ANALYSIS: Part = ("analysis", &["tempering."]);
-const PAPER: Part = ("paper", &[]);
+pub(super) const PAPER: Part = ("paper", &[]);
 
 /// What a command leaves behind, and what went wrong where there are results to show all the same.
 pub struct Completion {
@@ -65,7 +66,7 @@ fn comparable(study: &Study, held: &Results, strict: bool) -> Result<()> {
 
 fn write_report(study: &Study, held: &Results) -> Result<Completion> {
     study.commit()?;
-    let (summary, advisor) = (summary(study, held, Some(findings(study, held)?)), stages::advisor(study, held));
+    let (summary, advisor) = summary(study, held, Some(findings(study, held)?));
     let page = report::page(&summary, &advisor, study.run.folder.is_cell());
     let files = products::draw(&page, study.pictures(), true, study.work)?;
     study.deliver(&[(&SHEETS, &sheets_of(held, &summary, &advisor)), (&REPORT, &files)])?;
@@ -90,7 +91,7 @@ pub fn publish(mut study: Study, mut held: Results, doubt: Option<Doubt>) -> Res
         drop(lock);
         return write_report(&study, &held);
     }
-    let (mut summary, advisor) = (summary(&study, &held, findings), stages::advisor(&study, &held));
+    let (mut summary, advisor) = summary(&study, &held, findings);
     summary.doubts.extend(doubt.filter(|_| summary.analysis.is_none()));
     study.deliver_under(&lock, &[(&SHEETS, &sheets_of(&held, &summary, &advisor))])?;
     if summary.analysis.is_none() {
@@ -99,8 +100,13 @@ pub fn publish(mut study: Study, mut held: Results, doubt: Option<Doubt>) -> Res
     Ok(Completion { summary, advisor, failure: train::require(&study, &held, |_| false).err() })
 }
 
-fn summary(study: &Study, held: &Results, findings: Option<(Analysis, Option<Paper>)>) -> Summary {
-    Summary::of(&held.experiment(study), held.status(Stage::Train).signature.map(String::from), findings)
+fn summary(study: &Study, held: &Results, findings: Option<(Analysis, Option<Paper>)>) -> (Summary, Advisor) {
+    let experiment = held.experiment(study);
+    let soundness = findings.is_none().then(|| reference::soundness(study, held, &experiment)).flatten();
+    let summary = Summary::of(&experiment, held.status(Stage::Train).signature.map(String::from), soundness, findings);
+    let mut advisor = stages::advisor(study, held);
+    advisor.is_unsound = summary.is_unsound();
+    (summary, advisor)
 }
 
 /// All that a part of the findings is made from.
@@ -112,6 +118,7 @@ fn origin_of(study: &Study, held: &Results, (_, unused): Part) -> Origin {
         .map(|status| (status.stage.about().name, format!("{} {:?}", status.present, status.signature)));
     let others = [
         ("solutions", held.fingerprint()),
+        ("chains", format!("{:?}", study.run.contents.chains)),
         ("features", study.run.problem.data.train.names.join(",")),
         ("revision", format!("{:?}", questions::REVISION)),
     ];
@@ -129,11 +136,17 @@ pub(super) fn findings(study: &Study, held: &Results) -> Result<(Analysis, Optio
     let experiment = held.experiment(study);
     let analysis = cached(study, held, ANALYSIS, || analyse(study, held, &experiment))?;
     let paper = cached(study, held, PAPER, || {
-        Ok(analysis
-            .clusters
-            .as_ref()
-            .ok()
-            .map(|clusters| study.work.timed("temper", 1, |_| Paper::of(&experiment, clusters))))
+        let compare = |clusters| {
+            let mut paper = study.work.timed("temper", 1, |_| Paper::of(&experiment, clusters));
+            let unsound = analysis
+                .comparison
+                .soundness
+                .iter()
+                .find_map(|checks| checks.doubt(|nbeta| nbeta == experiment.problem.n() as f64));
+            unsound.into_iter().for_each(|doubt| paper.audit.verdict.withdraw(doubt));
+            paper
+        };
+        Ok(analysis.clusters.as_ref().ok().map(compare))
     })?;
     Ok((analysis, paper))
 }
@@ -152,7 +165,8 @@ fn analyse(study: &Study, held: &Results, experiment: &Experiment) -> Result<Ana
     let chosen = |clustered: &Clustered, c| clustered.members(c).take(CHECKED).map(|member| seeds[member]).collect();
     let groups = clustered.iter().flat_map(|clustered| (0..clustered.k()).map(move |c| chosen(clustered, c)));
     let checks = check_llcs(study, held, &groups.collect::<Vec<_>>())?;
-    let comparison = study.work.timed("answers", 1, |_| Comparison::of(experiment));
+    let soundness = reference::soundness(study, held, experiment);
+    let comparison = study.work.timed("answers", 1, |_| Comparison::of(experiment, soundness));
     Ok(study.work.timed("compare", 1, |_| Analysis::of(experiment, comparison, &clustered, checks)))
 }
 

@@ -5,7 +5,7 @@ use super::stages::{self, Results, Stage, train};
 use super::study::Study;
 use super::work::Work;
 use crate::dynamics::Tick;
-use crate::dynamics::sgd::{self, SgdSettings, Trajectory};
+use crate::dynamics::sgd::{self, Sgd, SgdSettings, Trajectory};
 use crate::engine::LANES;
 use crate::error::{Error, Result, require};
 use crate::limits;
@@ -35,7 +35,7 @@ fn replay(study: &Study, seeds: &[u64], epochs: &[usize], tick: Tick) -> Vec<Vec
         sgd::train(
             &*study.engine,
             network,
-            &SgdSettings { epochs, seeds: Default::default(), ..*settings },
+            &Sgd::new(SgdSettings { epochs, seeds: Default::default(), ..*settings }, &study.run.problem.prior),
             &mut block,
             tick,
         );

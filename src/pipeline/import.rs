@@ -9,15 +9,16 @@ use super::study::Study;
 use super::work::Work;
 use crate::dynamics::sgd::Trajectory;
 use crate::engine::LANES;
-use crate::error::{Result, require};
+use crate::error::{Result, input, require};
 use crate::input::state_dict::{self, Networks};
 use crate::limits;
 use crate::measure::solution::{Provenance, Solution};
+use crate::model::draws::Dependence;
 use crate::parallel;
 use crate::settings::Change;
 use crate::store::Run;
 use crate::store::chunks::ChunkDir;
-use crate::store::folder::{Folder, Purpose};
+use crate::store::folder::{Folder, Purpose, resolved};
 use crate::store::origin::{self, Signature};
 
 const HIDDEN: &str = "network.hidden";
@@ -25,21 +26,38 @@ const HIDDEN: &str = "network.hidden";
 /// A network's weights, and its seed if its file gives one.
 type Arrival = (Option<u64>, Vec<f32>);
 
+/// The files to import, and how to read them.
+pub struct Sources {
+    pub files: Vec<PathBuf>,
+    pub layers: Vec<String>,
+    /// Whether each file is a chain.
+    pub chains: bool,
+}
+
+impl Sources {
+    /// As words of a command that works from any folder.
+    fn words(&self) -> impl Iterator<Item = String> {
+        let layers = (!self.layers.is_empty()).then(|| format!("--layers={}", self.layers.join(",")));
+        self.files
+            .iter()
+            .map(|file| resolved(file).to_string_lossy().into_owned())
+            .chain(layers)
+            .chain(self.chains.then(|| "--chains".to_owned()))
+    }
+}
+
 /// Adds the files' networks to the run's solutions, passing over those that it has. Returns how many were new.
-pub fn import<'a>(
-    path: &Path,
-    files: &[PathBuf],
-    layers: &[String],
-    changes: &[Change],
-    work: Work<'a>,
-) -> Result<(Study<'a>, usize)> {
+pub fn import<'a>(path: &Path, sources: &Sources, changes: &[Change], work: Work<'a>) -> Result<(Study<'a>, usize)> {
     let prepare = || {
-        let first = open(path, changes, work)?;
-        let (mut arrivals, mut notes) = (Vec::new(), Vec::new());
+        // A prior by layer cannot be checked until the files have given the layers.
+        let any_prior = [Change::new("prior.sigma", "1"), Change::new("prior.bias_sigma", "")];
+        let first = open(path, &[changes, &any_prior].concat(), work)?;
+        let (mut singles, mut chains, mut notes, mut merged) = (Vec::new(), Vec::new(), Vec::new(), false);
         let given = changes.iter().any(|change| change.key == HIDDEN && change.is_typed());
         let mut widths = given.then(|| first.run.settings.network.hidden.clone());
-        for file in files {
-            let Networks { hidden, members, order, left_out } = read(file, &first, layers)?;
+        for file in &sources.files {
+            let (networks, lengths) = read(file, &first, sources)?;
+            let Networks { hidden, members, order, left_out, merged_logits, .. } = networks;
             let found = [("Layers", order.join(" → ")), ("Left out", left_out.join(", "))];
             for note in
                 found.iter().filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {names}."))
@@ -53,11 +71,18 @@ pub fn import<'a>(
                 file.display(),
                 if given { "--hidden gives" } else { "the first file has" }
             );
-            arrivals.extend(members);
+            let mut members = members.into_iter();
+            chains.extend(
+                lengths.iter().map(|&length| members.by_ref().take(length).map(|(_, weights)| weights).collect()),
+            );
+            singles.extend(members);
+            merged |= merged_logits;
         }
         let widths = Change::new(HIDDEN, &format!("{:?}", widths.unwrap_or_default()));
         let mut study = open(path, &[changes, &[widths]].concat(), work)?;
-        number(&mut study, &arrivals).map(|fresh| (study, fresh, notes))
+        let known = &mut study.run.contents.merged_logits;
+        known.extend(sources.words().filter(|word| merged && !known.contains(word)).collect::<Vec<_>>());
+        number(&mut study, &singles, &chains).map(|fresh| (study, fresh, notes))
     };
     // What is wrong is refused before a new folder is made. The numbers are given with no other import at work.
     let is_new = || !Purpose::Run.is_that_of(path);
@@ -81,25 +106,47 @@ pub fn import<'a>(
     Ok((study, fresh.len()))
 }
 
-/// The networks in a file, or the solutions of another run.
-fn read(file: &Path, into: &Study, layers: &[String]) -> Result<Networks> {
-    let (own, train) = (&into.run.problem.network, &into.run.problem.data.train);
+/// The networks in a file, or the solutions of another run, and the lengths of any chains that they make.
+fn read(file: &Path, into: &Study, sources: &Sources) -> Result<(Networks, Vec<usize>)> {
     if !file.is_dir() {
-        return state_dict::read(file, train.names.len(), train.classes, layers);
+        let networks = state_dict::read(file, &into.run.problem, &sources.layers)?;
+        let chains = networks.chains.or(sources.chains.then_some(networks.listed_chains.unwrap_or(1)));
+        let lengths = chains.map_or_else(Vec::new, |chains| vec![networks.members.len() / chains; chains]);
+        return Ok((networks, lengths));
     }
     let other = open::existing(file, &[], into.work)?;
-    let (held, theirs) = (stages::read_trained(&other)?, &other.run.problem.network);
+    let shape = |study: &Study| {
+        let network = &study.run.problem.network;
+        (network.inputs(), network.likelihood, network.head().biased)
+    };
+    let ((inputs, likelihood, biased), own) = (shape(&other), shape(into));
     require!(
-        (theirs.inputs(), theirs.likelihood) == (own.inputs(), own.likelihood),
-        "the networks of {} have other features or classes than the data",
+        (inputs, likelihood) == (own.0, own.1),
+        "the networks of {} have other features, classes or logits than are asked for",
         file.display()
     );
-    let members = held.sound().iter().map(|one| (Some(one.seed()), one.weights().to_vec())).collect();
-    Ok(Networks { hidden: other.run.settings.network.hidden, members, order: Vec::new(), left_out: Vec::new() })
+    let (held, network) = (stages::read_trained(&other)?, &other.run.problem.network);
+    let draws = held.experiment(&other).sgd;
+    // A bias that is zero may be left out.
+    let kept = |weights: &[f32]| -> Option<Vec<f32>> {
+        let layers = network.layers().iter();
+        let is_zero = || layers.clone().all(|layer| weights[layer.biases()].iter().all(|&bias| bias == 0.0));
+        if biased == own.2 {
+            Some(weights.to_vec())
+        } else {
+            (biased && is_zero()).then(|| layers.clone().flat_map(|layer| &weights[layer.weights()]).copied().collect())
+        }
+    };
+    let members = held.sound().iter().map(|one| Some((Some(one.seed()), kept(one.weights())?))).collect::<Option<_>>();
+    let members =
+        members.ok_or_else(|| input!("the networks of {} do not fit network.bias = {}", file.display(), own.2))?;
+    let lengths =
+        draws.by_group(&draws.losses).iter().filter(|_| draws.dependence == Dependence::Chains).map(Vec::len).collect();
+    Ok((Networks { hidden: other.run.settings.network.hidden.clone(), members, ..Networks::default() }, lengths))
 }
 
 /// Gives each network that is new a seed, and makes the run one of imported networks with those seeds.
-fn number(study: &mut Study, arrivals: &[Arrival]) -> Result<Vec<Trajectory>> {
+fn number(study: &mut Study, singles: &[Arrival], chains: &[Vec<Vec<f32>>]) -> Result<Vec<Trajectory>> {
     let run = &mut study.run;
     require!(
         run.is_imported() || ChunkDir::all(run.path(), Run::SOLUTIONS)?.is_empty(),
@@ -110,33 +157,78 @@ fn number(study: &mut Study, arrivals: &[Arrival]) -> Result<Vec<Trajectory>> {
     run.contents.provenance = Provenance::Imported;
     let held = train::request(run).dir(run)?.load::<Solution>(|_| true)?;
     Stage::Train.admit(held.signature, study.work.engine)?;
-    let bits = bytemuck::cast_slice::<f32, u32>;
-    let arriving: HashSet<_> = arrivals.iter().map(|(_, weights)| bits(weights)).collect();
-    let mut known: HashSet<_> = held.items.values().map(|solution| bits(solution.weights())).collect();
-    // Importing a network that was trimmed away brings it back.
-    seeds.extend(held.items.values().filter(|one| arriving.contains(bits(one.weights()))).map(Solution::seed));
-    // The numbers of networks that have gone are used first, so that importing them again makes the run whole.
-    let mut gone: BTreeSet<u64> = seeds.iter().copied().filter(|seed| !held.items.contains_key(seed)).collect();
-    let mut next = seeds.iter().chain(held.items.keys()).max().map_or(0, |last| last + 1);
-    let mut fresh = BTreeMap::new();
-    for (seed, weights) in arrivals.iter().filter(|(_, weights)| known.insert(bits(weights))) {
-        let is_free = |seed: &u64| {
-            !held.items.contains_key(seed) && !fresh.contains_key(seed) && (gone.is_empty() || gone.contains(seed))
-        };
-        let seed = seed.filter(is_free).or(gone.first().copied()).unwrap_or(next);
-        require!(seed < limits::SEED_NUMBER, "no seed numbers are left below {}", limits::SEED_NUMBER);
-        gone.remove(&seed);
-        seeds.insert(seed);
-        next = next.max(seed + 1);
-        fresh.insert(seed, Trajectory { seed, weights: weights.clone(), ..Trajectory::default() });
-    }
+    let had_chains = !run.contents.chains.is_empty();
+    require!(
+        if chains.is_empty() { !had_chains } else { singles.is_empty() && (had_chains || seeds.is_empty()) },
+        "chains and independent networks cannot be in one run; give --chains for all the files, or use a folder for each kind"
+    );
+    let fresh = match chains {
+        [] => number_singles(singles, &held.items, &mut seeds),
+        _ => number_chains(chains, &held.items, &mut seeds, &mut run.contents.chains),
+    };
+    require!(
+        seeds.last().is_some_and(|&last| last < limits::SEED_NUMBER),
+        "no seed numbers are left below {}",
+        limits::SEED_NUMBER
+    );
     limits::within("the number of imported networks", seeds.len(), 1..=limits::SEEDS)?;
     // A folder that has no key yet has its later stages under the fingerprint of the networks that it had.
     let had = held.items.values().filter(|one| run.settings.sgd.seeds.has(one.seed())).map(Solution::weights);
     let first: Vec<&[f32]> =
-        if held.items.is_empty() { fresh.values().map(|one| &one.weights[..]).collect() } else { had.collect() };
+        if held.items.is_empty() { fresh.values().map(Vec::as_slice).collect() } else { had.collect() };
     run.contents.import_key.get_or_insert_with(|| origin::fingerprint_of(first));
     run.settings.sgd.seeds = seeds.into_iter().collect();
     stages::check_size(run, &[Stage::Train])?;
-    Ok(fresh.into_values().collect())
+    Ok(fresh.into_iter().map(|(seed, weights)| Trajectory { seed, weights, ..Trajectory::default() }).collect())
+}
+
+/// Networks by their seeds.
+type Numbered = BTreeMap<u64, Vec<f32>>;
+
+/// A network is counted once. `seeds` are the run's, and gain those of the arrivals.
+fn number_singles(arrivals: &[Arrival], held: &BTreeMap<u64, Solution>, seeds: &mut BTreeSet<u64>) -> Numbered {
+    let bits = bytemuck::cast_slice::<f32, u32>;
+    let arriving: HashSet<_> = arrivals.iter().map(|(_, weights)| bits(weights)).collect();
+    let mut known: HashSet<_> = held.values().map(|solution| bits(solution.weights())).collect();
+    // Importing a network that was trimmed away brings it back.
+    seeds.extend(held.values().filter(|one| arriving.contains(bits(one.weights()))).map(Solution::seed));
+    // The numbers of networks that have gone are used first, so that importing them again makes the run whole.
+    let mut gone: BTreeSet<u64> = seeds.iter().copied().filter(|seed| !held.contains_key(seed)).collect();
+    let (mut next, mut fresh) = (seeds.iter().chain(held.keys()).max().map_or(0, |last| last + 1), Numbered::new());
+    for (seed, weights) in arrivals.iter().filter(|(_, weights)| known.insert(bits(weights))) {
+        let is_free = |seed: &u64| {
+            !held.contains_key(seed) && !fresh.contains_key(seed) && (gone.is_empty() || gone.contains(seed))
+        };
+        let seed = seed.filter(is_free).or(gone.first().copied()).unwrap_or(next);
+        gone.remove(&seed);
+        seeds.insert(seed);
+        next = next.max(seed + 1);
+        fresh.insert(seed, weights.clone());
+    }
+    fresh
+}
+
+/// A chain is counted once, and keeps its repeats. It takes the numbers of a chain of its length that nothing stored
+/// tells from it, or else new ones.
+fn number_chains(
+    arrivals: &[Vec<Vec<f32>>],
+    held: &BTreeMap<u64, Solution>,
+    seeds: &mut BTreeSet<u64>,
+    chains: &mut Vec<(u64, u64)>,
+) -> Numbered {
+    let mut fresh = Numbered::new();
+    for chain in arrivals {
+        let fits = |&(first, end): &(u64, u64)| {
+            let agrees = |(seed, weights): (u64, &Vec<f32>)| {
+                held.get(&seed).map(|one| &one.trajectory.weights).or(fresh.get(&seed)).is_none_or(|own| own == weights)
+            };
+            end - first == chain.len() as u64 && (first..).zip(chain).all(agrees)
+        };
+        let next = chains.last().map_or(0, |last| last.1);
+        let (first, end) = chains.iter().copied().find(fits).unwrap_or((next, next + chain.len() as u64));
+        chains.extend((first == next).then_some((first, end)));
+        seeds.extend(first..end);
+        fresh.extend((first..).zip(chain.iter().cloned()).filter(|(seed, _)| !held.contains_key(seed)));
+    }
+    fresh
 }

@@ -9,6 +9,7 @@ pub mod open;
 pub mod predict;
 pub mod probes;
 mod products;
+mod reference;
 mod sharing;
 pub mod slurm;
 pub mod stages;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use ndarray::Axis;
 
+use super::reference;
 use super::stages::{self, Stage, train};
 use super::study::Study;
 use crate::doubt::Doubt;
@@ -39,6 +40,7 @@ pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Re
         if train::is_posterior_alone(study, held)? { Ok(()) } else { train::require(study, held, |_| true) }
     })?;
     let experiment = held.experiment(study);
+    reference::warn(study, &held, &experiment, study.run.problem.n() as f64);
     let sides = [("sgd", Some(&experiment.sgd).filter(|draws| !draws.is_empty())), ("smc", experiment.posterior())];
     let (names, samples): (Vec<&str>, Vec<_>) =
         sides.into_iter().filter_map(|(name, draws)| Some((name, draws?))).unzip();
@@ -48,8 +50,9 @@ pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Re
             held.advisor(study).command("study")
         ));
     }
-    // The run's own data.csv is standardised already.
-    let is_own = features(&given.values, None) == data.train.features;
+    // The run's own data.csv and test.csv are standardised already.
+    let as_given = features(&given.values, None);
+    let is_own = as_given == data.train.features || data.listed_test().is_some_and(|test| test.features == as_given);
     let (points, mut overflows) = (features(&given.values, data.scales.as_deref().filter(|_| !is_own)), Vec::new());
     let slices = points.axis_chunks_iter(Axis(0), SLICE).zip(given.values.axis_chunks_iter(Axis(0), SLICE));
     let predicted = slices.enumerate().map(|(slice, (points, given))| {

@@ -53,7 +53,7 @@ pub fn test_lemma(study: &Study, members: usize, length: usize) -> Result<(Vec<V
     let tests: Vec<Vec<LemmaTest>> = study.work.timed("lemma", chosen.concat().len() as u64, |tick| {
         let test = |&member: &usize| {
             let test =
-                lemma::test(&*study.engine, &settings.sgd, sound[member].seed(), sound[member].weights(), length);
+                lemma::test(&*study.engine, &study.run.sgd(), sound[member].seed(), sound[member].weights(), length);
             tick(1);
             test
         };

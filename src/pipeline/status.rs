@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::compare::recall;
+use super::compare::{PAPER, recall};
 use super::stages::{self, StageStatus};
 use super::study::Study;
 use crate::error::Result;
@@ -78,7 +78,7 @@ pub fn status(study: &Study) -> Result<Vec<StatusLine>> {
                 detail: answers.into_iter().chain(verdict).collect::<Vec<_>>().join("; "),
             }
         }
-        None => StatusLine::undone("compare", study.run.folder.remembers(), &whole),
+        None => StatusLine::undone("compare", study.run.folder.remembers(PAPER.0), &whole),
     });
     Ok(all)
 }

@@ -146,7 +146,11 @@ impl Plan {
         let flag = |(axis, key): (usize, &String)| {
             let mut values: Vec<String> = Vec::new();
             for value in self.cells.iter().map(|cell| &cell[axis]) {
-                let value = if key == "network.hidden" { format!("[{value}]") } else { value.clone() };
+                let value = if key == "network.hidden" || value.contains(',') && key.starts_with("prior.") {
+                    format!("[{value}]")
+                } else {
+                    value.clone()
+                };
                 values.extend((!values.contains(&value)).then_some(value));
             }
             format!("--grid={key}={}", values.join(","))

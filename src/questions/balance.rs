@@ -1,12 +1,13 @@
 //! The balance identity, which needs no sampler. Rescaling a ReLU unit leaves the loss as it is, so under every
-//! tempered posterior the unit has E[Q] = σ²·(parameters in − parameters out).
+//! tempered posterior the unit has E[Q] = σ²·(parameters in − parameters out). With several σ the same holds
+//! of the parameters over their σ.
 
 use serde::{Deserialize, Serialize};
 
 use crate::doubt::Doubt;
 use crate::measure::anatomy::units;
 use crate::model::Problem;
-use crate::model::draws::Draws;
+use crate::model::draws::{Dependence, Draws};
 use crate::model::network::Activation;
 use crate::stats::{Interval, column, mean, mean_of, standard_error};
 
@@ -30,26 +31,32 @@ impl Balance {
         }
         let by_layer = |networks: &[&[f32]]| -> Vec<Vec<f64>> {
             let of_one = |weights: &&[f32]| {
-                units(network, &prior.evened(weights))
+                units(network, &prior.for_balance(weights))
                     .iter()
                     .map(|layer| mean_of(layer, |unit| unit.balance()))
                     .collect()
             };
             networks.iter().map(of_one).collect()
         };
+        let is_chains = own.dependence == Dependence::Chains;
         let solutions = by_layer(&own.networks);
         let replicates = posterior.map_or_else(Vec::new, |draws| draws.by_group(&by_layer(&draws.networks)));
         let of_layer = |depth: usize| {
-            let (own, draws) = (column(&solutions, depth), column(&replicates.concat(), depth));
+            let (units, own, draws) = (own.units(), column(&solutions, depth), column(&replicates.concat(), depth));
             let means: Vec<f64> = replicates.iter().map(|replicate| mean(&column(replicate, depth))).collect();
-            let (inward, outward) = (network.layers()[depth].inputs + 1, network.layers()[depth + 1].outputs);
+            let (inward, outward) = (network.layers()[depth].incoming(0).count(), network.layers()[depth + 1].outputs);
             // A few replicates can agree by luck, but never more closely than independent draws would.
             let least = Interval::around(mean(&draws), standard_error(&draws));
             Self {
                 layer: depth + 1,
-                exact: (inward as f64 - outward as f64) / prior.precision(),
+                exact: (inward as f64 - outward as f64) * prior.common_variance().unwrap_or(1.0),
                 sgd: mean(&own),
-                sgd_interval: Interval::of_mean(&own),
+                sgd_interval: Interval::of_mean(&if is_chains {
+                    units.iter().map(|unit| mean_of(unit, |&draw| own[draw])).collect()
+                } else {
+                    own.clone()
+                })
+                .including(mean(&own)),
                 smc: mean(&means),
                 smc_interval: Interval::of_mean(&means).hull(least),
             }

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Experiment;
 use super::clusters::Clustered;
 use crate::doubt::{Doubt, those};
 use crate::dynamics::sgd::SgdSettings;
@@ -69,8 +68,8 @@ impl Diffusion {
 }
 
 fn of_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
-    let Experiment { settings, engine, .. } = *clustered.experiment;
-    let (sgd, n) = (&settings.sgd, engine.points());
+    let engine = clustered.experiment.engine;
+    let (sgd, n) = (&clustered.experiment.training(), engine.points());
     let members: Vec<_> = clustered.members(cluster).map(|member| clustered.experiment.solutions[member]).collect();
     let measure = |member: &&Solution| {
         let noise = GradientNoise::at(engine, member.weights());

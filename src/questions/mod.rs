@@ -2,14 +2,17 @@
 
 pub mod balance;
 pub mod clusters;
+pub mod convergence;
 pub mod diffusion;
 pub mod direct;
+pub mod distance;
 mod experiment;
 pub mod history;
 pub mod overview;
 pub mod paper;
 pub mod predictive;
 pub mod reference;
+pub mod soundness;
 pub mod spaces;
 pub mod summary;
 pub mod suspects;

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::convergence::ChainDiagnostics;
 use super::experiment::Experiment;
 use super::reference::Reference;
 use super::suspects;
@@ -24,6 +25,8 @@ pub struct Overview {
     pub n: usize,
     pub parameters: usize,
     pub sgd: Option<SgdOverview>,
+    /// Of imported chains.
+    pub chains: Option<ChainDiagnostics>,
     pub llc: Option<LlcOverview>,
     pub sgld: Option<SgldOverview>,
     pub smc: Option<SmcOverview>,
@@ -111,6 +114,7 @@ impl Overview {
                 accuracy: mean_of(solutions, |solution| solution.accuracy),
                 test_loss: mean_of(solutions, |solution| solution.test_loss),
             }),
+            chains: ChainDiagnostics::of(experiment.problem, &experiment.sgd),
             llc: llcs.first().map(|_| LlcOverview {
                 sampler: settings.llc.sampler,
                 localization: settings.llc.localization,
@@ -125,7 +129,12 @@ impl Overview {
 
     pub fn doubts(&self, experiment: &Experiment) -> Vec<Doubt> {
         let mut doubts = suspects::of_data(&experiment.problem.data);
-        doubts.extend(suspects::class_order(experiment));
+        doubts.extend([suspects::class_order(experiment), suspects::other_model(experiment)].into_iter().flatten());
+        if let Some(ChainDiagnostics { r_hat, ess, draws, .. }) =
+            self.chains.filter(|chains| chains.r_hat > 1.05 || 2 * chains.effective() < chains.draws)
+        {
+            doubts.push(Doubt::ChainsUnmixed { r_hat, ess, draws });
+        }
         if let Some(SgdOverview { seeds, diverged: count @ 1.., .. }) = self.sgd {
             doubts.push(Doubt::SeedsDiverged {
                 count,

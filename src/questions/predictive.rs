@@ -80,7 +80,9 @@ impl Predictive {
             agreement_interval: Interval::of_share(agreement, points.len() as f64, Z),
             tv: mean(&distances),
             tv_interval: Interval::of_mean(&distances).clamp(0.0, 1.0),
-            tv_floor: posterior.halves().map_or(f64::NAN, |[first, second]| mean(&of(first).distances(&of(second)))),
+            tv_floor: posterior
+                .halves()
+                .map_or(f64::NAN, |[first, second]| mean(&of(&first.networks).distances(&of(&second.networks)))),
             sgd: Scores::of(&sgd, &points),
             smc: Scores::of(&smc, &points),
             maps: Maps::of(problem, samples),

@@ -54,7 +54,8 @@ impl<'a> Spaces<'a> {
             |unit| unit.bias,
         ];
         let (layers, mut values) = (units(self.network, weights), Vec::new());
-        for (layer, of_unit) in layers.iter().flat_map(|layer| TRAITS.map(|of_unit| (layer, of_unit))) {
+        let traits = &TRAITS[..3 + usize::from(self.network.head().biased)];
+        for (layer, of_unit) in layers.iter().flat_map(|layer| traits.iter().map(move |of_unit| (layer, of_unit))) {
             let unsigned = |unit: &Unit| Unit {
                 bias: if self.network.activation == Activation::Tanh { unit.bias.abs() } else { unit.bias },
                 ..*unit

@@ -4,12 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use super::balance::Balance;
 use super::clusters::{ClusterAnalysis, Clustered};
+use super::convergence::ChainDiagnostics;
 use super::diffusion::Diffusion;
 use super::direct::Direct;
+use super::distance::Distances;
 use super::overview::{self, DataOverview, Overview};
 use super::paper::Paper;
 use super::predictive::Predictive;
 use super::reference::Rung;
+use super::soundness::Soundness;
 use super::twins::{Absence, Twins};
 use super::{Experiment, suspects};
 use crate::cluster::Obstacle;
@@ -19,23 +22,45 @@ use crate::measure::calibration::Check;
 /// The solutions against the reference.
 #[derive(Serialize, Deserialize)]
 pub struct Comparison {
-    /// Absent without solutions or without SMC, as are the predictions.
+    /// Absent without solutions or without SMC, as are the predictions and the distances.
     pub direct: Option<Direct>,
     pub predictive: Option<Predictive>,
+    pub distances: Option<Distances>,
     pub balance: Vec<Balance>,
+    /// Whether the balance is of the parameters over their σ, as it is if they have several.
+    pub is_scaled: bool,
+    /// With the rung that the second answer rests on covered too.
+    pub soundness: Option<Soundness>,
 }
 
 impl Comparison {
-    pub fn of(experiment: &Experiment) -> Self {
+    pub fn of(experiment: &Experiment, mut soundness: Option<Soundness>) -> Self {
         let (problem, own) = (experiment.problem, &experiment.sgd);
-        let reference = experiment.reference.as_ref().filter(|_| !own.is_empty());
+        let (balance, is_scaled) =
+            (Balance::of(problem, own, experiment.posterior()), problem.prior.common_variance().is_none());
+        let (Some(reference), Some(checks), false) = (&experiment.reference, &mut soundness, own.is_empty()) else {
+            return Self { direct: None, predictive: None, distances: None, balance, is_scaled, soundness };
+        };
+        let drawn = reference.draw_prior(experiment.engine, &problem.prior);
+        let (prior, effective) =
+            (Rung::of(0.0, &drawn), ChainDiagnostics::of(problem, own).map_or(own.len(), |chains| chains.effective()));
+        let (mut direct, matched) = Direct::of(problem, own, effective, reference, &prior);
+        checks.cover(problem, reference, direct.source());
+        direct.withdraw(|used| checks.failure(|nbeta| nbeta == used).is_some());
         Self {
-            direct: reference.map(|reference| {
-                let prior = reference.draw_prior(experiment.engine, &problem.prior);
-                Direct::of(problem, own, reference, &Rung::of(0.0, &prior))
-            }),
-            predictive: reference.map(|reference| Predictive::of(problem, own, &reference.posterior().draws)),
-            balance: Balance::of(problem, own, experiment.posterior()),
+            direct: Some(direct),
+            predictive: Some(Predictive::of(problem, own, &reference.posterior().draws)),
+            distances: Some(Distances::of(
+                problem,
+                own,
+                &experiment.snapshots(),
+                reference,
+                &prior.draws,
+                matched.as_ref(),
+            )),
+            balance,
+            is_scaled,
+            soundness,
         }
     }
 }
@@ -73,6 +98,8 @@ impl Analysis {
 pub struct Summary {
     pub data: DataOverview,
     pub overview: Overview,
+    /// The checks of SMC, if it has run.
+    pub soundness: Option<Soundness>,
     /// Absent until there is a comparison that is up to date.
     pub analysis: Option<Analysis>,
     /// The paper's comparison, if there are clusters to compare.
@@ -83,9 +110,16 @@ pub struct Summary {
 
 impl Summary {
     /// `engine` is that of the solutions, if there are any.
-    pub fn of(experiment: &Experiment, engine: Option<String>, findings: Option<(Analysis, Option<Paper>)>) -> Self {
+    pub fn of(
+        experiment: &Experiment,
+        engine: Option<String>,
+        soundness: Option<Soundness>,
+        findings: Option<(Analysis, Option<Paper>)>,
+    ) -> Self {
         let (overview, (analysis, paper)) = (Overview::of(experiment, engine), findings.unzip());
         let (mut doubts, paper) = (overview.doubts(experiment), paper.flatten());
+        let soundness = analysis.as_ref().map_or(soundness, |analysis| analysis.comparison.soundness.clone());
+        doubts.splice(..0, soundness.iter().find_map(|checks| checks.doubt(|_| true)));
         if let Some(Analysis { comparison, clusters, twins, diffusion }) = &analysis {
             doubts.extend(overview::omissions(experiment));
             doubts.extend(matches!(twins.reshuffled, Err(Absence::NotRun)).then_some(Doubt::TwinsMissing));
@@ -100,7 +134,7 @@ impl Summary {
             }
             doubts.extend(diffusion.iter().flat_map(|diffusion| diffusion.doubts(&experiment.settings.sgd)));
         }
-        Self { data: (&experiment.problem.data).into(), overview, analysis, paper, doubts }
+        Self { data: (&experiment.problem.data).into(), overview, soundness, analysis, paper, doubts }
     }
 
     /// How many seeds did not diverge.
@@ -114,6 +148,14 @@ impl Summary {
 
     pub fn direct(&self) -> Option<&Direct> {
         self.comparison()?.direct.as_ref()
+    }
+
+    pub fn distances(&self) -> Option<&Distances> {
+        self.comparison()?.distances.as_ref()
+    }
+
+    pub fn is_unsound(&self) -> bool {
+        self.soundness.as_ref().is_some_and(|checks| !checks.is_sound())
     }
 
     pub fn twins(&self) -> Option<&Twins> {

@@ -1,10 +1,11 @@
 //! What in the data or the settings may be other than the user meant.
 
 use super::experiment::Experiment;
-use crate::doubt::{Cause, Doubt};
+use crate::doubt::{Cause, Doubt, Lacking};
 use crate::measure::prediction::Ensemble;
 use crate::measure::solution::Provenance;
 use crate::model::data::Data;
+use crate::model::network::Layer;
 use crate::settings::Settings;
 use crate::stats::argmin;
 
@@ -83,4 +84,19 @@ pub fn class_order(experiment: &Experiment) -> Option<Doubt> {
     let is_far = better - given > (0.6 / k as f64).min(0.3).max(luck) && better > 1.0 / k as f64 + 0.15;
     let classes = order.iter().map(|&class| data.class_name(class).to_owned()).collect();
     is_far.then_some(Doubt::ClassOrder { classes, accuracy: [given, better] })
+}
+
+/// Whether imported networks were changed to fit the run's model, whose posterior is then not theirs.
+pub fn other_model(experiment: &Experiment) -> Option<Doubt> {
+    let (networks, layers) = (&experiment.sgd.networks, experiment.problem.network.layers());
+    let is_bare = |layer: &&Layer| {
+        layer.biased && networks.iter().all(|weights| weights[layer.biases()].iter().all(|&bias| bias == 0.0))
+    };
+    let bare = if experiment.provenance == Provenance::Imported && !networks.is_empty() {
+        layers.iter().filter(is_bare).count()
+    } else {
+        0
+    };
+    let biases = (bare > 0).then_some(if bare == layers.len() { Lacking::All } else { Lacking::Some });
+    (experiment.merged_logits || bare > 0).then_some(Doubt::OtherModel { logits: experiment.merged_logits, biases })
 }

@@ -57,6 +57,16 @@ pub struct CellResult {
     pub same_cluster: (f64, Interval),
     /// For the second answer, in words.
     pub reason: String,
+    /// The floors of the two bounds.
+    pub posterior_tv_floor: f64,
+    pub tv_floor: f64,
+    /// From the posterior.
+    pub distance: (f64, Interval),
+    pub distance_floor: f64,
+    pub prior_distance: f64,
+    pub spread_ratio: (f64, Interval),
+    pub tempered_distance: (f64, Interval),
+    pub reference_sound: Option<bool>,
 }
 
 impl CellResult {
@@ -80,7 +90,19 @@ impl CellResult {
         };
         let ((posterior, posterior_tv), (tempered, tv)) =
             (answer(direct.map(|direct| &direct.posterior)), answer(direct.map(|direct| &direct.tempered)));
+        let (from, matched) = (
+            summary.distances().map(|found| &found.posterior),
+            summary.distances().and_then(|found| found.tempered.as_ref()),
+        );
         Self {
+            posterior_tv_floor: direct.map_or(f64::NAN, |direct| direct.posterior.test.floor),
+            tv_floor: direct.map_or(f64::NAN, |direct| direct.tempered.test.floor),
+            distance: from.map_or(unknown, |from| (from.value, from.interval)),
+            distance_floor: from.map_or(f64::NAN, |from| from.floor),
+            prior_distance: from.map_or(f64::NAN, |from| from.prior),
+            spread_ratio: from.map_or(unknown, |from| (from.spread_ratio, from.spread_ratio_interval)),
+            tempered_distance: matched.map_or(unknown, |from| (from.value, from.interval)),
+            reference_sound: summary.soundness.as_ref().map(|checks| checks.is_sound()),
             posterior,
             posterior_tv,
             tempered,

@@ -3,6 +3,7 @@
 //! Each only ever asks for more of something, or for a new folder, so that following one never leads back.
 
 use crate::doubt::Cause;
+use crate::dynamics::smc::SmcSettings;
 use crate::settings::{Change, Settings};
 use crate::text::shell_word;
 
@@ -25,6 +26,11 @@ pub struct Advisor {
     /// How many seeds did not diverge.
     pub solutions: usize,
     pub imported: bool,
+    /// The files and flags from which two logits were merged.
+    pub sources: Vec<String>,
+    /// Whether its SMC is of an earlier revision, and whether it failed a check.
+    pub is_old_smc: bool,
+    pub is_unsound: bool,
     /// Whether its solutions came from the `candle` engine, which must then go on.
     pub candle: bool,
     /// By what factor its results may grow before they pass the limit.
@@ -40,6 +46,9 @@ impl Advisor {
             n: 0,
             solutions: 0,
             imported: false,
+            sources: Vec::new(),
+            is_old_smc: false,
+            is_unsound: false,
             candle: false,
             room: f64::INFINITY,
         }
@@ -90,6 +99,21 @@ impl Advisor {
         self.with(&[(key, (MORE * now).to_string())]).filter(|_| self.room >= MORE as f64)
     }
 
+    /// SMC again, with moves enough. Any new effort replaces an earlier revision's sampler, which had none to spare.
+    pub fn sounder(&self) -> Option<String> {
+        let (smc, usual) = (self.settings.smc, SmcSettings::default());
+        let effort = match smc.effort {
+            effort if effort < usual.effort => usual.effort,
+            effort if self.is_old_smc => 1.1 * effort,
+            effort => MORE as f64 * effort,
+        };
+        let particles =
+            (smc.particles < usual.particles / MORE).then(|| ("smc.particles", usual.particles.to_string()));
+        let flags =
+            self.flags(&[("smc.effort", effort.to_string())].into_iter().chain(particles).collect::<Vec<_>>())?;
+        Some(self.line(&self.folder, if self.solutions > 0 { "study" } else { "sample --sampler smc" }, flags))
+    }
+
     pub fn more_epochs(&self) -> Option<String> {
         self.more("sgd.epochs", self.settings.sgd.epochs).filter(|_| !self.imported)
     }
@@ -113,16 +137,23 @@ impl Advisor {
 
     /// The same study in a new folder beside this one, for a change that the solutions here rule out.
     pub fn anew(&self, key: &str, value: String) -> Option<String> {
+        self.anew_from(self.imported.then(|| self.folder.clone()).as_slice(), &[(key, value)])
+    }
+
+    /// The same, importing these `sources` if there are any.
+    pub fn anew_from(&self, sources: &[String], changes: &[(&str, String)]) -> Option<String> {
+        let (key, value) = changes.first()?;
         let plain: String =
             value.chars().filter(|&letter| letter.is_alphanumeric() || ".-".contains(letter)).take(24).collect();
         let name = format!("{}-{plain}", key.rsplit('.').next()?);
         let folder = if self.folder == "." { format!("../{name}") } else { format!("{}-{name}", self.folder) };
-        let source = self.imported.then(|| self.folder.clone());
-        let flags = source
-            .into_iter()
+
+        let flags = sources
+            .iter()
+            .cloned()
             .chain(["--config".to_owned(), format!("{}/config.toml", self.folder)])
-            .chain(self.flags(&[(key, value)])?);
-        Some(self.line(&folder, if self.imported { "import" } else { "study" }, flags.collect()))
+            .chain(self.flags(changes)?);
+        Some(self.line(&folder, if sources.is_empty() { "study" } else { "import" }, flags.collect()))
     }
 
     /// The setting that has spoilt training, and a value that would not.

@@ -3,7 +3,7 @@
 use super::Warning;
 use super::advice::{Advisor, MORE};
 use crate::cluster::{self, Obstacle};
-use crate::doubt::{Cause, Doubt, Missing};
+use crate::doubt::{Cause, Doubt, Lacking, Missing, Quantity};
 use crate::input::DataSettings;
 use crate::measure::llc::{self, LlcEstimate};
 use crate::questions::paper::audit::Identification;
@@ -159,6 +159,57 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             "Imported networks have no diffusion exponent α, so only ξ = 1 applies.",
             "Only networks that are trained here have one",
         ),
+        OtherModel { logits, biases } => {
+            let biases =
+                biases.map(|lacking| if lacking == Lacking::All { "no biases" } else { "no biases in some layers" });
+            let had: Vec<&str> = logits.then_some("two logits").into_iter().chain(biases).collect();
+            words(
+                "other_model",
+                format!(
+                    "The imported networks have {}, unlike the run's, so the posterior is of another model than theirs.",
+                    had.join(" and ")
+                ),
+                match (logits, biases) {
+                    (true, Some("no biases")) => {
+                        "Import them into a new folder with network.logits=2 and network.bias=false"
+                    }
+                    (true, _) => "Import them into a new folder with network.logits=2",
+                    (_, Some("no biases")) => "Import them into a new folder with network.bias=false",
+                    _ => "network.bias is for all layers or none, so no setting gives their model",
+                },
+            )
+        }
+        ChainsUnmixed { r_hat, ess, draws } => words(
+            "chains_unmixed",
+            format!(
+                "The chains' {draws} draws are worth about {} independent ones (R-hat {}). The answers allow for that, but the intervals of the clusters do not.",
+                number(*ess),
+                number(*r_hat)
+            ),
+            "Run more chains, or longer ones, and thin them",
+        ),
+        ReferenceUnsound { check, failed, of } => {
+            let [nbeta, value, expected, se] = [check.nbeta, check.value, check.expected, check.se].map(number);
+            let found = match check.quantity {
+                Quantity::Virial(layer) => {
+                    format!("the virial of layer {layer} is {value} ± {se}, and must be {expected}")
+                }
+                Quantity::RelaxedLoss => format!("longer moves take the mean loss from {value} to {expected}"),
+                Quantity::RelaxedNorm => {
+                    format!("longer moves take the squared norm, in units of σ, from {value} to {expected}")
+                }
+                Quantity::Agreement => {
+                    format!("a classifier tells the replicates apart, with a total variation of {value}")
+                }
+            };
+            words(
+                "reference_unsound",
+                format!(
+                    "The reference failed {failed} of its {of} checks, so do not trust its draws or log Z: at nβ = {nbeta} {found}."
+                ),
+                "Sample it again with longer moves",
+            )
+        }
         StageMissing(stage) => {
             let what = match stage {
                 Missing::Solutions => "set of solutions",
@@ -213,7 +264,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
                 number(*found),
                 number(*exact)
             ),
-            "Raise smc.particles",
+            "Raise smc.effort",
         ),
         OneCluster => words(
             "one_cluster",
@@ -256,7 +307,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
                 "SMC's replicates do not pin log Z down (standard error {}), so its draws are doubtful too.",
                 number(*error)
             ),
-            "Raise smc.particles and smc.replicates",
+            "More sampling would mend that",
         ),
         FewSolutions(clusters) => words(
             "few_draws",
@@ -436,8 +487,23 @@ pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
         LlcRising { .. } => advisor.with(&[("llc.burn_in", times(llc.burn_in)), ("llc.steps", times(llc.steps))]),
         LlcBiased { .. } => Some(advisor.command("llc --calibrate")),
         SgldDiverged { .. } | SgldOverheated { .. } => tenth("sgld.step", advisor.settings.sgld.step),
+        OtherModel { logits, biases } => {
+            let changes = logits
+                .then(|| ("network.logits", "2".to_owned()))
+                .into_iter()
+                .chain((*biases == Some(Lacking::All)).then(|| ("network.bias", "false".to_owned())));
+            let changes: Vec<_> = changes.collect();
+            // Only the files still have the second logit, and a list of hundreds would be no advice.
+            if *logits {
+                advisor.anew_from(&advisor.sources, &changes).filter(|_| advisor.sources.len() <= 32)
+            } else {
+                changes.first().and_then(|(key, value)| advisor.anew(key, value.clone()))
+            }
+        }
+        ReferenceUnsound { .. } | SmcUnbalanced { .. } => advisor.sounder(),
+        SmcUncertain { .. } if advisor.is_unsound => advisor.sounder(),
         SmcUncertain { .. } if smc.replicates < MORE => advisor.more("smc.replicates", smc.replicates),
-        SmcUncertain { .. } | SmcUnbalanced { .. } => advisor.more("smc.particles", smc.particles),
+        SmcUncertain { .. } => advisor.more("smc.particles", smc.particles),
         FewSolutions(_) | BetaNotFitted | UnstableClusters { .. } | FewEffectiveSolutions { .. } => {
             advisor.more_seeds()
         }
@@ -453,7 +519,7 @@ pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
 pub fn weight(doubt: &Doubt) -> u8 {
     use Doubt::*;
     match doubt {
-        SeedsDiverged { .. } => 5,
+        SeedsDiverged { .. } | ReferenceUnsound { .. } | OtherModel { .. } => 5,
         FeatureScale { .. }
         | RowCounter(_)
         | LikelierLabel { .. }
@@ -462,7 +528,7 @@ pub fn weight(doubt: &Doubt) -> u8 {
         | ClassOrder { .. }
         | SeedsAtChance { .. }
         | StageMissing(_) => 4,
-        SmcUncertain { .. } | SmcUnbalanced { .. } | NoClusters(..) => 3,
+        SmcUncertain { .. } | SmcUnbalanced { .. } | NoClusters(..) | ChainsUnmixed { .. } => 3,
         SgldDiverged { .. } | SgldOverheated { .. } | LlcDiverged { .. } | LlcTooLarge { .. } | LlcBiased { .. } => 2,
         LlcNegative { .. } | LlcRising { .. } => 1,
         _ => 0,

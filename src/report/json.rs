@@ -6,11 +6,13 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::advice::Advisor;
-use super::sections::{audit, direct, twins};
+use super::sections::{audit, direct, reference, twins};
 use super::{Warning, doubts};
+use crate::doubt::RungCheck;
 use crate::questions::balance::Balance;
 use crate::questions::direct::contrast::{Contrast, Feature};
-use crate::questions::direct::{Answer, Direct, TwoSample};
+use crate::questions::direct::{Answer, Direct, Need, TwoSample};
+use crate::questions::distance::Distances;
 use crate::questions::overview::Overview;
 use crate::questions::paper::Paper;
 use crate::questions::paper::verdict::Reason;
@@ -26,7 +28,9 @@ pub struct SummaryFile<'a> {
     #[serde(flatten)]
     overview: &'a Overview,
     warnings: Vec<Warning>,
+    reference: Option<ReferenceKeys>,
     answers: Option<Answers>,
+    distance: Option<&'a Distances>,
     two_sample: Vec<BoundRow>,
     #[serde(flatten)]
     paper: Keys,
@@ -35,9 +39,16 @@ pub struct SummaryFile<'a> {
     motion: Option<Keys>,
     differences: Vec<Keys>,
     balance: &'a [Balance],
+    scaled_balance: &'a [Balance],
     balance_note: Option<&'static str>,
     predictive: Option<Keys>,
     audit: Option<Keys>,
+}
+
+#[derive(Serialize)]
+struct ReferenceKeys {
+    sound: bool,
+    checks: Vec<Keys>,
 }
 
 #[derive(Serialize)]
@@ -51,6 +62,8 @@ struct AnswerKeys {
     answer: Answer,
     tv: f64,
     tv_interval: Option<Interval>,
+    floor: f64,
+    /// A sentence, or else the code `reference_unsound`.
     reason: String,
     next: Option<String>,
     nbeta: f64,
@@ -97,17 +110,32 @@ pub fn json<'a>(summary: &'a Summary, advisor: &Advisor) -> SummaryFile<'a> {
             &[],
         )
     };
+    let balance =
+        |is_scaled| comparison.filter(|found| found.is_scaled == is_scaled).map_or(&[][..], |found| &found.balance);
     SummaryFile {
         overview: &summary.overview,
         warnings: doubts::warnings(&summary.doubts, Some(advisor)),
+        reference: summary.soundness.as_ref().map(|soundness| {
+            let named = |check: &RungCheck| {
+                [("name".to_owned(), reference::name(check.quantity).into())]
+                    .into_iter()
+                    .chain(keys(check, &["quantity"]))
+                    .collect()
+            };
+            ReferenceKeys { sound: soundness.is_sound(), checks: soundness.checks.iter().map(named).collect() }
+        }),
+        distance: summary.distances(),
         answers: comparison.map(|_| answers(direct, summary, advisor)),
         two_sample: direct.iter().flat_map(|direct| &direct.by_rung).flat_map(bounds).collect(),
         paper: summary.paper.as_ref().map_or_else(no_paper, |paper| keys(paper, &["explorer", "audit"])),
         twins: summary.twins().map(|found| twin_keys(found, advisor)),
         motion: comparison.map(motion),
         differences: direct.iter().flat_map(|direct| &direct.contrasts.features).map(contrast).collect(),
-        balance: comparison.map_or(&[], |comparison| &comparison.balance),
-        balance_note: comparison.filter(|comparison| comparison.balance.is_empty()).map(|_| direct::NO_BALANCE),
+        balance: balance(false),
+        scaled_balance: balance(true),
+        balance_note: comparison
+            .filter(|_| balance(false).is_empty())
+            .map(|_| if balance(true).is_empty() { direct::NO_BALANCE } else { direct::SCALED }),
         predictive: comparison
             .and_then(|comparison| comparison.predictive.as_ref())
             .map(|found| keys(found, &["maps"])),
@@ -120,6 +148,7 @@ fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Ans
         answer: Answer::Undecided,
         tv: f64::NAN,
         tv_interval: None,
+        floor: f64::NAN,
         reason: direct::UNTESTED.to_owned(),
         next: None,
         nbeta: f64::NAN,
@@ -133,7 +162,8 @@ fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Ans
             answer: finding.answer,
             tv: finding.test.tv(),
             tv_interval: Some(finding.test.interval()),
-            reason,
+            floor: finding.test.floor,
+            reason: if finding.need == Some(Need::SoundReference) { "reference_unsound".to_owned() } else { reason },
             next,
             nbeta,
             nbeta_interval: Some(interval),

@@ -55,6 +55,14 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
         field("memory_function", "memory: function", estimate(|result| result.memory_function)),
         field("same_cluster", "", estimate(|result| result.same_cluster)),
         field("reason", "", text(|result| result.reason.clone())),
+        field("posterior_tv_floor", "", number(|result| result.posterior_tv_floor)),
+        field("tv_floor", "floor", number(|result| result.tv_floor)),
+        field("distance", "distance", estimate(|result| result.distance)),
+        field("distance_floor", "its floor", number(|result| result.distance_floor)),
+        field("prior_distance", "", number(|result| result.prior_distance)),
+        field("spread_ratio", "", estimate(|result| result.spread_ratio)),
+        field("tempered_distance", "", estimate(|result| result.tempered_distance)),
+        field("reference_sound", "", text(|result| result.reference_sound.map(yes_or_no).unwrap_or_default())),
     ];
     settings.chain(results).collect()
 }
@@ -84,9 +92,22 @@ pub fn brief(sweep: &Sweep) -> Page {
         tally(|cell| cell.tempered),
         tally(|cell| cell.posterior)
     );
-    let caption = "The bound is on the total variation between the solutions and the tempered posterior of the same median loss. The answer is no if it is surely above 0.2.";
-    let answers = excerpt(sweep, caption, &["tempered", "tv", "matched_nbeta", "memory_weights", "memory_function"])
-        .saved_as("answers");
+    let caption = "The bound is on the total variation between the solutions and the tempered posterior of the same median loss. The answer is no if it is surely above 0.2. The distance is from the posterior itself, and a floor is what its halves give.";
+    let answers = excerpt(
+        sweep,
+        caption,
+        &[
+            "tempered",
+            "tv",
+            "tv_floor",
+            "matched_nbeta",
+            "distance",
+            "distance_floor",
+            "memory_weights",
+            "memory_function",
+        ],
+    )
+    .saved_as("answers");
     let unanswered = |cell: &SweepCell| match &cell.result {
         Some(result) => {
             (result.tempered == Answer::Undecided).then(|| format!("{} is undecided. {}", cell.name, result.reason))

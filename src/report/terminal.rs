@@ -20,10 +20,7 @@ pub fn of_stages(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
         .filter(|doubt| summary.analysis.is_none() || doubts::weight(doubt) > 0)
         .cloned()
         .collect();
-    vec![
-        Element::Warnings(doubts::warnings(&shown, Some(advisor))),
-        Element::List(sections::stages::lines(&summary.overview)),
-    ]
+    vec![Element::Warnings(doubts::warnings(&shown, Some(advisor))), Element::List(sections::stages::lines(summary))]
 }
 
 /// After a comparison: the answers, the few doubts that bear on them, and what to do next.
@@ -31,7 +28,7 @@ pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element
     let mut shown: Vec<Doubt> = summary.doubts.iter().filter(|doubt| doubts::weight(doubt) > 1).cloned().collect();
     shown.sort_by_key(|doubt| std::cmp::Reverse(doubts::weight(doubt)));
     shown.dedup_by_key(|doubt| doubts::of_doubt(doubt).code);
-    shown.truncate(if summary.solutions() == 0 { 1 } else { MOST_ADVICE });
+    shown.truncate(if summary.solutions() == 0 && summary.soundness.is_none() { 1 } else { MOST_ADVICE });
     let (leads, next): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.lead, section.next)).unzip();
     let mut commands: Vec<String> = shown.iter().filter_map(|doubt| doubts::remedy(doubt, advisor)).collect();
@@ -60,7 +57,7 @@ pub fn full(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
         sections::all(summary, advisor).map(|section| (section.tables, section.lead)).unzip();
     let start = [
         Element::Warnings(doubts::warnings(&summary.doubts, Some(advisor))),
-        Element::List(sections::stages::lines(&summary.overview)),
+        Element::List(sections::stages::lines(summary)),
     ];
     let answers = leads.into_iter().flatten().filter(|element| matches!(element, Element::Answer(..)));
     start.into_iter().chain(tables.into_iter().flatten()).chain(answers).collect()

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{mean, mean_of, median, normal_cdf, ranks, variance};
+use super::{mean, mean_of, median, normal_quantile, ranks, variance};
 
 /// Longer chains are thinned to this, because the autocorrelation's cost is quadratic at worst.
 const MOST_DRAWS: usize = 10_000;
@@ -41,17 +41,6 @@ impl Convergence {
 
 fn normal_scores(draws: &[f64]) -> Vec<f64> {
     ranks(draws).iter().map(|rank| normal_quantile((rank - 0.375) / (draws.len() as f64 + 0.25))).collect()
-}
-
-/// Newton's method on log Φ, which is concave, so that it closes in from below.
-fn normal_quantile(p: f64) -> f64 {
-    let tail = p.min(1.0 - p);
-    let mut z = -(-2.0 * libm::log(tail)).sqrt();
-    for _ in 0..6 {
-        let cdf = normal_cdf(z);
-        z -= libm::log(cdf / tail) * cdf * std::f64::consts::TAU.sqrt() * libm::exp(0.5 * z * z);
-    }
-    if p == 0.5 { 0.0 } else { z.copysign(p - 0.5) }
 }
 
 /// The mean variance within chains, and the estimate of the variance that also counts the spread between them.

@@ -110,13 +110,18 @@ fn incomplete_beta(a: f64, b: f64, x: f64) -> f64 {
 /// The 97.5% point of the normal distribution.
 pub const Z: f64 = 1.959_963_984_540_054;
 
+/// About the point of Student's t that has the tail of the normal's `z`, by Fisher's expansion.
+pub fn student_like(z: f64, nu: f64) -> f64 {
+    z + (z.powi(3) + z) / (4.0 * nu) + (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / (96.0 * nu * nu)
+}
+
 /// The 97.5% point of Student's t.
 pub fn student_t(freedom: usize) -> f64 {
     let nu = freedom as f64;
     if freedom == 0 {
         return f64::NAN;
     } else if freedom > 200 {
-        return Z + (Z.powi(3) + Z) / (4.0 * nu) + (5.0 * Z.powi(5) + 16.0 * Z.powi(3) + 3.0 * Z) / (96.0 * nu * nu);
+        return student_like(Z, nu);
     }
     // With t = √ν·tan θ the density is proportional to cos^(ν−1) θ, which integrates by the reduction formula.
     let integral = |angle: f64| {

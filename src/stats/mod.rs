@@ -158,6 +158,17 @@ pub fn normal_cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z / std::f64::consts::SQRT_2)
 }
 
+/// Newton's method on log Φ, which is concave, so that it closes in from below.
+pub fn normal_quantile(p: f64) -> f64 {
+    let tail = p.min(1.0 - p);
+    let mut z = -(-2.0 * libm::log(tail)).sqrt();
+    for _ in 0..6 {
+        let cdf = normal_cdf(z);
+        z -= libm::log(cdf / tail) * cdf * std::f64::consts::TAU.sqrt() * libm::exp(0.5 * z * z);
+    }
+    if p == 0.5 { 0.0 } else { z.copysign(p - 0.5) }
+}
+
 /// Where a rising function passes `target` between `low` and `high`, by bisection.
 pub fn solve(rising: impl Fn(f64) -> f64, target: f64, low: f64, high: f64) -> f64 {
     solve_until(rising, target, [low, high], |_, _| false)

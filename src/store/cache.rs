@@ -28,8 +28,8 @@ impl Folder {
         legacy::caches().try_for_each(|former| remove(&self.join(former)))
     }
 
-    /// Whether anything was ever found, under any settings.
-    pub fn remembers(&self) -> bool {
-        self.join("store/cache").exists() || legacy::caches().any(|former| self.join(former).exists())
+    /// Whether this was ever found, under any settings.
+    pub fn remembers(&self, name: &str) -> bool {
+        self.join(&file(name)).exists() || legacy::caches().any(|former| self.join(former).exists())
     }
 }

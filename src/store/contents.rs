@@ -22,6 +22,12 @@ pub struct Contents {
     /// What stands for imported networks in the origins of later stages. It stays as more come, so that their work does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub import_key: Option<String>,
+    /// Each imported chain's first seed, and the one after its last.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chains: Vec<(u64, u64)>,
+    /// The files whose two logits became one, and the flags that they were imported with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub merged_logits: Vec<String>,
 }
 
 impl Contents {

@@ -83,8 +83,8 @@ impl Purpose {
 }
 
 /// What the program writes, or may write later, in a folder of its own.
-const OWN: &str = "store plots tables logs config.toml sweep.toml wells.toml data.csv solutions.csv summary.json report.html \
-                   sweep.csv evolution.csv history.csv history.json lemma.json calibration.json .moonbayes-lock .moonbayes-busy";
+const OWN: &str = "store plots tables logs config.toml sweep.toml wells.toml data.csv test.csv solutions.csv \
+                   summary.json report.html sweep.csv evolution.csv history.csv history.json lemma.json calibration.json .moonbayes-lock .moonbayes-busy";
 
 /// Where a path leads, though its end may not exist yet.
 pub fn resolved(path: &Path) -> PathBuf {

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::chunks::ChunkDir;
-use super::folder::Folder;
+use super::folder::{Folder, remove, resolved};
 use super::origin::DATA;
 use super::{legacy, seal, sheets};
 use crate::error::{Error, Result};
 use crate::input::DataSettings;
-use crate::model::data::Data;
+use crate::model::data::{Data, Dataset};
 
 const COPY: &str = "store/data.msgpack";
 
@@ -42,23 +42,20 @@ pub fn load(
     }
 }
 
-/// Keeps the copy, and writes data.csv unless the one that is there is not ours. `before` is what the run had.
+/// Keeps the copy, and writes data.csv and test.csv, but not over one that is not ours. `before` is what the run had.
 pub fn save(folder: &Folder, settings: &DataSettings, data: &Data, before: Option<&DataSettings>) -> Result<()> {
     let had = match before {
         Some(before) if before.files().next().is_none() => before.load().ok(),
         _ => copy(folder).map(|copy| copy.data),
     };
-    let is_source = |table: &std::path::Path| {
-        table
-            .canonicalize()
-            .is_ok_and(|table| folder.join(sheets::DATA).canonicalize().is_ok_and(|sheet| sheet == table))
-    };
-    let is_outdated =
-        |had: &Data| had.train != data.train && folder.read(sheets::DATA) == Some(sheets::data(&had.train));
-    if !folder.join(sheets::DATA).exists()
-        || had.as_ref().is_some_and(is_outdated) && !settings.file().is_some_and(is_source)
-    {
-        folder.write(sheets::DATA, sheets::data(&data.train))?;
+    let listed = |data: &Data| [Some(data.train.clone()), data.listed_test()];
+    let before = had.as_ref().map(listed).unwrap_or_default();
+    for ((name, set), before) in [sheets::DATA, sheets::TEST].into_iter().zip(listed(data)).zip(before) {
+        let (path, is_ours) = (folder.join(name), |before: &Dataset| folder.read(name) == Some(sheets::data(before)));
+        let is_source = settings.files().any(|table| resolved(table) == resolved(&path));
+        if !path.exists() || before != set && before.as_ref().is_some_and(is_ours) && !is_source {
+            set.map_or_else(|| remove(&path), |set| folder.write(name, sheets::data(&set)))?;
+        }
     }
     if settings.files().next().is_none() {
         return Ok(());

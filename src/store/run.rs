@@ -7,12 +7,12 @@ use super::folder::{Folder, Purpose};
 use super::lock::Lock;
 use super::origin::{self, DATA, Origin};
 use super::{Contents, own_data};
+use crate::dynamics::sgd::Sgd;
 use crate::error::Result;
 use crate::input::DataSettings;
 use crate::measure::solution::Provenance;
 use crate::model::Problem;
-use crate::model::network::Network;
-use crate::model::prior::Prior;
+
 use crate::settings::{Change, Settings};
 
 #[derive(Clone)]
@@ -45,12 +45,12 @@ impl Run {
         let solutions = ChunkDir::all(path, Self::SOLUTIONS)?;
         let named = changes.iter().any(|change| DataSettings::is_path(&change.key, &change.value));
         let data = own_data::load(&folder, &settings.data, named, saved.as_ref().map(|saved| &saved.data), &solutions)?;
-        let network = Network::of(&settings.network, data.train.names.len(), data.train.classes)?;
+
         Ok(Self {
             revision: Self::REVISION,
             contents: Contents::read(&folder, &solutions)?,
             data_fingerprint: data.fingerprint(),
-            problem: Problem { prior: Prior::of(&settings.prior, &network), network, data },
+            problem: Problem::new(&settings.network, &settings.prior, data)?,
             folder,
             settings,
             saved,
@@ -69,6 +69,11 @@ impl Run {
 
     pub fn path(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// How seeds are trained.
+    pub fn sgd(&self) -> Sgd {
+        Sgd::new(self.settings.sgd.clone(), &self.problem.prior)
     }
 
     pub fn is_imported(&self) -> bool {

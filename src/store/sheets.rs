@@ -10,6 +10,7 @@ use crate::model::data::{Data, Dataset};
 
 pub const SOLUTIONS: &str = "solutions.csv";
 pub const DATA: &str = "data.csv";
+pub const TEST: &str = "test.csv";
 pub const SUMMARY: &str = "summary.json";
 
 pub fn json(value: &impl serde::Serialize) -> Vec<u8> {

@@ -3,17 +3,20 @@
 use super::Run;
 use super::chunks::{ChunkDir, Record, Stored, Values};
 use super::origin::{self, EPOCHS, IMPORTED, Origin};
-use crate::dynamics::sgd::Trajectory;
+use crate::dynamics::sgd::{Decay, Trajectory};
 use crate::error::{Result, input};
 use crate::measure::solution::Solution;
+use crate::model::network::Init;
 use Values::{Doubles, Singles};
 
-/// The settings of the network that matter only to training.
+/// What the names begin with of the network's settings that matter only to training.
 pub const START: &str = "network.init";
 
 /// At any revision.
 pub fn origin(run: &Run) -> Origin {
-    let mut origin = if run.is_imported() { run.origin(&[], &[START]) } else { run.origin(&["sgd."], &["sgd.seeds"]) };
+    let uses_prior = run.settings.network.init == Init::Prior || run.settings.sgd.decay == Decay::Prior;
+    let trained = if uses_prior { &["sgd.", "prior."][..] } else { &["sgd."] };
+    let mut origin = if run.is_imported() { run.origin(&[], &[START]) } else { run.origin(trained, &["sgd.seeds"]) };
     origin.extend(run.is_imported().then(|| (IMPORTED.to_owned(), "true".to_owned())));
     origin
 }

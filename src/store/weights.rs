@@ -16,7 +16,7 @@ fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
             (format!("{}.bias", 2 * depth), vec![layer.outputs], layer.biases()),
         ]
     };
-    network.layers().iter().enumerate().flat_map(of_layer).collect()
+    network.layers().iter().enumerate().flat_map(of_layer).filter(|(.., place)| !place.is_empty()).collect()
 }
 
 /// `metadata` is one key and its JSON value.

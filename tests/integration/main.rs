@@ -11,6 +11,8 @@ mod formats;
 mod history;
 mod outputs;
 mod own_data;
+mod own_model;
+mod reference;
 mod report;
 mod shards;
 #[cfg(unix)]

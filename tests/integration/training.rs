@@ -41,13 +41,15 @@ fn every_instruction_set_gives_the_same_bits() {
     let sets: Vec<&str> = refusal.trim().rsplit_once(": ").unwrap().1.split(", ").collect();
     assert!(sets.contains(&"portable"), "{refusal}");
     let smooth = ["8,8 --set network.activation=tanh", "5,3 --set network.activation=gelu --data iris3"];
-    for (case, hidden) in ["8,8", "5,3,7", "13,11"].iter().chain(&smooth).enumerate() {
+    for (case, hidden) in ["8,8", "5,3,7", "13,11 --set network.bias=false"].iter().chain(&smooth).enumerate() {
         for set in &sets {
-            // The portable code is very slow on x86, so only one case goes on to the comparison. Its LLC is by HMC, and
-            // so needs no long check against HMC.
-            for command in
-                if case == 0 { &["study --set llc.sampler=hmc"][..] } else { &["train", "llc", "sample", "twins"] }
-            {
+            // The portable code is very slow on x86, so only one case goes on to the checks and the comparison. Its LLC
+            // is by HMC, and so needs no long check against HMC.
+            for command in if case == 0 {
+                &["study --set llc.sampler=hmc"][..]
+            } else {
+                &["train", "llc", "twins", "sample --shard 0/1"]
+            } {
                 let flags = "--config small.toml --set sgd.temperature=0.001 --seeds 20 --set smc.particles=8";
                 let line = format!("{command} {set}{case} {flags} --hidden {hidden}");
                 finish(lab.command(&line).env("MOONBAYES_ISA", set), 0);

@@ -9,7 +9,7 @@ use crate::model::network::Network;
 use crate::random::Key;
 use optimizer::update;
 use settings::EARLY_STEPS;
-pub use settings::{Sampling, SgdSettings};
+pub use settings::{Decay, Sampling, Sgd, SgdSettings};
 
 /// SGD on a block, an epoch at a time.
 pub struct Descent<'a> {
@@ -18,6 +18,7 @@ pub struct Descent<'a> {
     pub weights: Block,
     /// A spring of this stiffness to a point, as a further term of what is descended.
     pub tether: Option<(f32, &'a Block)>,
+    pub(super) decays: Block,
     state: Block,
     gradient: Block,
     order: Vec<Lanes<u32>>,
@@ -25,12 +26,13 @@ pub struct Descent<'a> {
 }
 
 impl<'a> Descent<'a> {
-    pub fn new(engine: &'a dyn Engine, settings: &'a SgdSettings, weights: Block) -> Self {
+    pub fn new(engine: &'a dyn Engine, settings: &'a Sgd, weights: Block) -> Self {
         Self {
             engine,
             settings,
             state: Block::zeros(settings.state_vectors() * weights.dim()),
             gradient: Block::zeros(weights.dim()),
+            decays: Block::of(&[settings.decays(weights.dim()).iter().map(|&decay| decay as f32).collect::<Vec<_>>()]),
             weights,
             order: vec![[0; LANES]; engine.points()],
             step: 0,
@@ -53,7 +55,7 @@ impl<'a> Descent<'a> {
                 let pulls = self.weights.iter().zip(centre.iter());
                 self.gradient.iter_mut().zip(pulls).for_each(|(g, (w, centre))| *g += stiffness * (w - centre));
             }
-            update(self.settings, self.step, &mut self.weights, &mut self.gradient, &mut self.state);
+            update(self.settings, self.step, &self.decays, &mut self.weights, &mut self.gradient, &mut self.state);
             if spread > 0.0 {
                 // The gradient is used up, so its block is free for the noise.
                 noise.gaussian(&mut self.gradient);
@@ -99,7 +101,7 @@ impl Trajectory {
 }
 
 /// Carries up to sixteen trajectories of equal length on to `settings.epochs`, ticking once for each seed's epoch.
-pub fn train(engine: &dyn Engine, network: &Network, settings: &SgdSettings, block: &mut [Trajectory], tick: Tick) {
+pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, block: &mut [Trajectory], tick: Tick) {
     let origin = Block::of(&lanes_of(block, |run| network.start(run.seed)));
     let keys = lanes_of(block, |run| Key::new("batches").with(run.seed));
     let mut descent = Descent::new(engine, settings, Block::of(&lanes_of(block, |run| &run.weights)));
@@ -133,7 +135,8 @@ mod tests {
     #[test]
     fn langevin_training_has_the_closed_form_variance_on_a_quadratic() {
         let settings =
-            SgdSettings { lr: 0.1, batch: 32, temperature: 0.02, weight_decay: 1.0, ..SgdSettings::default() };
+            SgdSettings { lr: 0.1, batch: 32, temperature: 0.02, weight_decay: 1.0, ..SgdSettings::default() }
+                .uniform();
         let engine = testing::Isotropic(2);
         let (mut descent, mut squares) = (Descent::new(&engine, &settings, Block::zeros(2)), [0.0; LANES]);
         for epoch in 0..20_000 {
@@ -151,7 +154,8 @@ mod tests {
     #[test]
     fn the_engines_train_alike_with_a_short_last_batch_and_a_part_block() {
         let (network, data) = (Network::new(2, &[5, 3, 7]).unwrap(), testing::dataset("tiny.csv"));
-        let settings = SgdSettings { epochs: 10, batch: 7, lr: 0.1, temperature: 0.001, ..SgdSettings::default() };
+        let settings =
+            SgdSettings { epochs: 10, batch: 7, lr: 0.1, temperature: 0.001, ..SgdSettings::default() }.uniform();
         let [simd, candle] = [EngineKind::Simd, EngineKind::Candle].map(|kind| {
             let mut block: Vec<_> = (0..5).map(|seed| Trajectory::start(&network, &settings, seed)).collect();
             train(&*kind.build(&network, &data), &network, &settings, &mut block, &|_| ());

@@ -9,13 +9,20 @@ const BETAS: (f64, f64) = (0.9, 0.999);
 const EPSILON: f32 = 1e-8;
 
 /// Takes step number `step`, counted from 1. `state` starts at zero, and `gradient` is used up.
-pub fn update(settings: &SgdSettings, step: u64, weights: &mut Block, gradient: &mut Block, state: &mut Block) {
-    let (lr, momentum, decay) = (settings.lr as f32, settings.momentum as f32, settings.weight_decay as f32);
+pub fn update(
+    settings: &SgdSettings,
+    step: u64,
+    decays: &Block,
+    weights: &mut Block,
+    gradient: &mut Block,
+    state: &mut Block,
+) {
+    let (lr, momentum) = (settings.lr as f32, settings.momentum as f32);
     vectorized(
         #[inline(always)]
         || {
-            if decay > 0.0 {
-                for (g, w) in gradient.iter_mut().zip(weights.iter_mut()) {
+            if settings.weight_decay as f32 > 0.0 {
+                for ((g, w), decay) in gradient.iter_mut().zip(weights.iter_mut()).zip(decays.iter()) {
                     *w = flush(*w);
                     *g = decay.mul_add(*w, *g);
                 }
@@ -65,7 +72,8 @@ mod tests {
             let mut weights = Block::of(&[vector(&reference["start"])]);
             let mut state = Block::zeros(settings.state_vectors() * weights.dim());
             for (step, gradient) in (1..).zip(reference["gradients"].as_array().unwrap()) {
-                update(&settings, step, &mut weights, &mut Block::of(&[vector(gradient)]), &mut state);
+                let decays = Block::of(&[vec![settings.weight_decay as f32; weights.dim()]]);
+                update(&settings, step, &decays, &mut weights, &mut Block::of(&[vector(gradient)]), &mut state);
             }
             for (ours, theirs) in weights.lane(0).into_iter().zip(vector(&case["end"])) {
                 assert_near(ours.into(), theirs.into(), 1e-6);

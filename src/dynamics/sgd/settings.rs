@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Result, require};
 use crate::limits;
+use crate::model::prior::Prior;
 use crate::seeds::Seeds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -11,6 +12,15 @@ use crate::seeds::Seeds;
 pub enum Optimizer {
     Sgd,
     Adam,
+}
+
+/// How the weight decay is shared among the parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decay {
+    Uniform,
+    /// Each has the decay over its σ², so that the penalty is −log ρ times the decay.
+    Prior,
 }
 
 /// How an epoch's points are chosen.
@@ -32,6 +42,7 @@ pub struct SgdSettings {
     pub optimizer: Optimizer,
     pub momentum: f64,
     pub weight_decay: f64,
+    pub decay: Decay,
     pub sampling: Sampling,
     /// T. Each step adds √(2·lr·T)·N(0, I), which makes it Langevin dynamics.
     pub temperature: f64,
@@ -47,6 +58,7 @@ impl Default for SgdSettings {
             optimizer: Optimizer::Sgd,
             momentum: 0.0,
             weight_decay: 0.0,
+            decay: Decay::Uniform,
             sampling: Sampling::Shuffle,
             temperature: 0.0,
         }
@@ -72,6 +84,10 @@ impl SgdSettings {
         require!(
             self.temperature == 0.0 || self.is_plain(),
             "sgd.temperature gives a tempered posterior only with plain SGD; train without adam and sgd.momentum"
+        );
+        require!(
+            self.decay == Decay::Uniform || self.weight_decay > 0.0,
+            "sgd.decay = prior shares out sgd.weight_decay, which is 0; for Langevin training set that to sgd.temperature"
         );
         limits::not_negative("sgd.weight_decay", self.weight_decay)
     }
@@ -113,6 +129,51 @@ impl SgdSettings {
     pub fn trajectory_size(&self, n: usize, dim: usize) -> f64 {
         let vectors = 1 + self.state_vectors() + self.snapshot_epochs().len();
         (vectors * dim) as f64 + self.steps_per_epoch(n) as f64 * self.epochs as f64 / 100.0
+    }
+}
+
+/// The settings, with what they make of the prior.
+#[derive(Clone)]
+pub struct Sgd {
+    pub settings: SgdSettings,
+    /// What multiplies each parameter's decay; empty if it is uniform.
+    factors: Vec<f64>,
+}
+
+impl std::ops::Deref for Sgd {
+    type Target = SgdSettings;
+
+    fn deref(&self) -> &SgdSettings {
+        &self.settings
+    }
+}
+
+impl Sgd {
+    pub fn new(settings: SgdSettings, prior: &Prior) -> Self {
+        let factors = prior.sigmas().filter(|_| settings.decay == Decay::Prior).map(|sigma| 1.0 / (sigma * sigma));
+        Self { factors: factors.collect(), settings }
+    }
+
+    fn factors(&self) -> impl Iterator<Item = f64> {
+        self.factors.iter().copied().chain(std::iter::repeat(1.0))
+    }
+
+    /// Each of so many parameters' weight decay.
+    pub fn decays(&self, dim: usize) -> Vec<f64> {
+        self.factors().take(dim).map(|factor| self.weight_decay * factor).collect()
+    }
+
+    /// What the decay adds to the loss.
+    pub fn penalty(&self, weights: &[f32]) -> f64 {
+        0.5 * self.weight_decay
+            * weights.iter().zip(self.factors()).map(|(&w, factor)| factor * f64::from(w) * f64::from(w)).sum::<f64>()
+    }
+}
+
+#[cfg(test)]
+impl SgdSettings {
+    pub fn uniform(self) -> Sgd {
+        Sgd { settings: self, factors: Vec::new() }
     }
 }
 

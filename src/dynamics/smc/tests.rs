@@ -62,7 +62,12 @@ fn every_rung_matches_importance_sampling_from_the_prior() {
 
 #[test]
 fn three_classes_with_tanh_match_brute_force() {
-    let settings = NetworkSettings { hidden: vec![2], activation: Activation::Tanh, init_scale: 1.0 };
+    let settings = NetworkSettings {
+        hidden: vec![2],
+        activation: Activation::Tanh,
+        init_scale: 1.0,
+        ..NetworkSettings::default()
+    };
     let (network, data) = (Network::of(&settings, 2, 3).unwrap(), testing::with_classes(3).sample("test", 9));
     let engine = EngineKind::Simd.build(&network, &data);
     // The likelihood is worked out here in full, so that nothing is shared with the engine.

@@ -2,7 +2,7 @@
 //!
 //! Points go through in groups of eight. Scratch holds, as `[unit][point]`, the labels, the inputs and then
 //! each layer's outputs. The backward pass overwrites each output with the loss's derivative by it, which keeps a
-//! 2-8-8-1 network with its weights and gradient inside a 32 KB cache. A ReLU network with one logit is *plain*, and
+//! 2-8-8-1 network with its weights and gradient inside a 32 KB cache. A ReLU network with biases and one logit is *plain*, and
 //! its activation is part of the products. Any other keeps its activations' derivatives in a second half of scratch.
 
 use super::head::{Activations, GROUP, evaluate};
@@ -77,7 +77,8 @@ impl Pass<'_> {
         let inputs = W::inputs(first.inputs);
         let likelihood = if PLAIN { Likelihood::Bernoulli } else { self.network.likelihood };
         let outputs = likelihood.outputs();
-        assert!(outputs == head.outputs);
+        let biased = PLAIN || head.biased;
+        assert!(outputs == head.outputs && biased == head.biased);
         let smooth = (!PLAIN).then(|| (self.network.activation, GROUP * units(self.network)));
         let count = match self.batch {
             Batch::Full => self.table[0].len(),
@@ -99,7 +100,7 @@ impl Pass<'_> {
             }
             let (labels, units) = units.split_first_mut().expect("scratch starts with the labels");
 
-            let mut cursor = Cursor { weights, units: units.as_mut_ptr().cast(), adding: start > 0, smooth };
+            let mut cursor = Cursor { weights, units: units.as_mut_ptr().cast(), adding: start > 0, biased, smooth };
             // SAFETY: the cursor visits the network's layers in order, and the blocks' sizes were checked above.
             unsafe {
                 cursor.forward::<V>(inputs, W::hidden(first.outputs), true);
@@ -188,6 +189,7 @@ struct Cursor {
     units: *mut Lanes<f32>,
     /// Whether the gradient holds earlier groups' sums; the first group overwrites it.
     adding: bool,
+    biased: bool,
     /// Unless the network is plain: its activation, and how many rows past an output its derivative lies.
     smooth: Option<(Activation, usize)>,
 }
@@ -206,7 +208,7 @@ impl Cursor {
                 rows: outputs,
                 columns: GROUP,
                 depth: inputs,
-                start: Some(Matrix::column(biases)),
+                start: self.biased.then_some(Matrix::column(biases)),
                 left: Matrix::new(self.weights, inputs),
                 right: Matrix::new(self.units, GROUP),
                 finish: if hidden && self.smooth.is_none() { Finish::Relu } else { Finish::Keep },
@@ -216,7 +218,7 @@ impl Cursor {
             if let Some((activation, apart)) = self.smooth.filter(|_| hidden) {
                 activation.apply(values(above, outputs), values(above.add(apart), outputs));
             }
-            (self.weights, self.units) = (biases.add(outputs), above);
+            (self.weights, self.units) = (biases.add(usize::from(self.biased) * outputs), above);
         }
     }
 
@@ -235,7 +237,8 @@ impl Cursor {
         // SAFETY: the caller vouches for the layer.
         unsafe {
             let slopes = Matrix::new(self.units, GROUP);
-            (self.weights, self.units) = (self.weights.sub((inputs + 1) * outputs), self.units.sub(inputs * GROUP));
+            (self.weights, self.units) =
+                (self.weights.sub((inputs + usize::from(self.biased)) * outputs), self.units.sub(inputs * GROUP));
             let (below, by_weight) = (Matrix::new(self.units, GROUP), Matrix::new(gradient, inputs));
             MatrixProduct {
                 rows: outputs,
@@ -249,7 +252,7 @@ impl Cursor {
             }
             .run::<V>();
             let by_bias = Matrix::column(gradient.add(inputs * outputs));
-            for unit in 0..outputs {
+            for unit in 0..usize::from(self.biased) * outputs {
                 for lane in (0..LANES).step_by(V::WIDTH) {
                     let mut sum = if self.adding { V::load(by_bias.at(unit, 0, lane)) } else { V::splat(0.0) };
                     for point in 0..GROUP {

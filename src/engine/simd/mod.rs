@@ -60,7 +60,9 @@ impl Simd {
             let pass =
                 Pass { network: &self.network, table: &self.table, weights, batch, gradient, with_loss, scratch };
             // Widths known at compile time unroll the loops; the sums, and so the bits, are the same.
-            let plain = self.network.activation == Activation::Relu && self.network.likelihood == Likelihood::Bernoulli;
+            let plain = self.network.activation == Activation::Relu
+                && self.network.likelihood == Likelihood::Bernoulli
+                && self.network.head().biased;
             match (self.common_width, plain) {
                 (Some(4), true) => dispatch((pass, FixedWidths::<2, 4>, Plain::<true>)),
                 (Some(8), true) => dispatch((pass, FixedWidths::<2, 8>, Plain::<true>)),

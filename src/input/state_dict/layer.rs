@@ -77,7 +77,7 @@ impl<'a> Linear<'a> {
         // Outside Haiku, a `w` may be stored either way round.
         let known = part != "w" || weight.0.contains('/') || mentions(name, "linear");
         let fits = bias.is_none_or(|(_, bias)| bias.shape() == [stack, &[outputs]].concat());
-        (known && fits && stack.len() <= 1).then_some(Self { name, inputs, outputs, weight, bias, transposed, stack })
+        (known && fits && stack.len() <= 2).then_some(Self { name, inputs, outputs, weight, bias, transposed, stack })
     }
 
     pub fn parts(&self) -> impl Iterator<Item = Named<'a>> {
@@ -90,6 +90,10 @@ impl<'a> Linear<'a> {
 
     pub fn equals(&self, other: &Self) -> bool {
         self.parts().map(|part| part.1).eq(other.parts().map(|part| part.1))
+    }
+
+    pub fn chains(&self) -> Option<usize> {
+        (self.stack.len() == 2).then(|| self.stack[0])
     }
 
     /// How many networks are stacked.

@@ -12,6 +12,7 @@ use safetensors::SafeTensors;
 use self::layer::{Linear, Tensors};
 use crate::error::{Result, input, require};
 use crate::limits;
+use crate::model::Problem;
 use crate::text::shell_word;
 
 /// Flattens a checkpoint, less its optimizers. The copies are there because safetensors refuses shared storage.
@@ -20,6 +21,7 @@ const CONVERT: &str = "import sys, torch, safetensors.torch as s; \
     else [t for k in d for t in f(d[k], f\"{p}.{k}\")] if isinstance(d, dict) and \"param_groups\" not in d else []; \
     s.save_file(dict(f(torch.load(sys.argv[1], map_location=\"cpu\"), \"\")), sys.argv[2])";
 
+#[derive(Default)]
 pub struct Networks {
     pub hidden: Vec<usize>,
     /// The layers from input to output, as `--layers` names them.
@@ -28,11 +30,17 @@ pub struct Networks {
     pub left_out: Vec<String>,
     /// Each one's seed if the file gives one, and its parameters.
     pub members: Vec<(Option<u64>, Vec<f32>)>,
+    /// How many chains of equal length they are, if the file has the axes (chain, draw).
+    pub chains: Option<usize>,
+    /// The same, as the metadata of `export` says it.
+    pub listed_chains: Option<usize>,
+    /// Whether two logits became one.
+    pub merged_logits: bool,
 }
 
-/// Reads a single state dict, or many stacked along a first axis, for data with so many features and classes.
+/// Reads a single state dict, or many stacked along one or two leading axes, for a problem's data and likelihood.
 /// `layers` names the layers from input to output, or is empty.
-pub fn read(path: &Path, features: usize, classes: usize, layers: &[String]) -> Result<Networks> {
+pub fn read(path: &Path, problem: &Problem, layers: &[String]) -> Result<Networks> {
     let unreadable = |error| input!("cannot read {}: {error}", path.display());
     // The file, its numbers in `f64` and the networks are all in memory at once.
     limits::storable(std::fs::metadata(path).map_err(unreadable)?.len() as f64, "the number of networks in one file")?;
@@ -49,16 +57,16 @@ pub fn read(path: &Path, features: usize, classes: usize, layers: &[String]) -> 
         input!("{} is in PyTorch's own format; convert it with\npython -c '{CONVERT}' {from} {to}", path.display())
     })?;
     let metadata = SafeTensors::read_metadata(&bytes).ok().and_then(|(_, header)| header.metadata().clone());
-    unpack(&file, &metadata.unwrap_or_default(), order::Ends { features, classes }, layers)
-        .map_err(|error| input!("{}: {error}", path.display()))
+    unpack(&file, &metadata.unwrap_or_default(), problem, layers).map_err(|error| input!("{}: {error}", path.display()))
 }
 
 fn unpack(
     file: &SafeTensors,
     metadata: &HashMap<String, String>,
-    ends: order::Ends,
+    Problem { network, data, .. }: &Problem,
     named: &[String],
 ) -> Result<Networks> {
+    let ends = order::Ends { features: network.inputs(), classes: data.train.classes };
     let tensors = layer::tensors(file, metadata);
     let layers = layer::all(&tensors, named);
     if named.is_empty() || named.iter().any(|name| layers.iter().all(|layer| layer.name != name)) {
@@ -70,9 +78,17 @@ fn unpack(
     let seeds = metadata.get("seeds").and_then(|seeds| serde_json::from_str::<Vec<u64>>(seeds).ok());
     let seeds = seeds.filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER));
     let mut members: Vec<_> = (0..count).map(|index| (seeds.as_ref().map(|seeds| seeds[index]), Vec::new())).collect();
+    let (head, wanted) = (chain[chain.len() - 1], network.head());
+    require!(head.outputs >= wanted.outputs, "`{}` has one logit, and network.logits is 2", head.name);
+    let merged_logits = head.outputs > wanted.outputs;
     for (depth, layer) in chain.iter().enumerate() {
-        let merges_logits = depth + 1 == chain.len() && ends.classes == 2 && layer.outputs == 2;
-        for (name, values) in layer.values()? {
+        let (merges_logits, [weights, biases]) = (merged_logits && depth + 1 == chain.len(), layer.values()?);
+        require!(
+            wanted.biased || biases.1.iter().all(|&bias| bias == 0.0),
+            "`{}` is not zero, and network.bias is false",
+            biases.0
+        );
+        for (name, values) in [weights].into_iter().chain(wanted.biased.then_some(biases)) {
             for (index, ((_, weights), values)) in
                 members.iter_mut().zip(values.chunks(values.len() / count)).enumerate()
             {
@@ -100,6 +116,12 @@ fn unpack(
             .map(|&name| name.into())
             .collect(),
         members,
+        merged_logits,
+        chains: head.chains(),
+        listed_chains: metadata
+            .get("chains")
+            .and_then(|list| Some(serde_json::from_str::<Vec<u64>>(list).ok()?.len()))
+            .filter(|&chains| count.is_multiple_of(chains)),
     })
 }
 

@@ -38,7 +38,9 @@ pub struct StageStatus {
     pub present: usize,
     pub signature: Option<Signature>,
     /// Of the origin of what was read.
-    pub(super) key: String,
+    pub key: String,
+    /// Whether that is of an earlier revision.
+    is_old: bool,
     /// `None` while the stage's inputs are not there, so that nothing can be asked of it.
     missing: Option<Seeds>,
     shards: Option<u64>,
@@ -56,6 +58,7 @@ impl Results {
     ) -> Result<BTreeMap<u64, T>> {
         let (mut loaded, mut key, mut missing) =
             (Loaded { items: BTreeMap::new(), signature: None, shards: None }, String::new(), None);
+        let revision = request.as_ref().map(|request| request.revision);
         if let Some(request) = request {
             let dir = request.dir(&study.run)?;
             (loaded, key) = (dir.load(|id| request.has(id))?, origin::key(&dir.origin));
@@ -67,7 +70,16 @@ impl Results {
         let gone = stage == Stage::Train && study.run.is_imported();
         let command = (!gone).then(|| advisor.command(stage.about().command));
         self.statuses.retain(|status| status.stage != stage);
-        self.statuses.push(StageStatus { stage, present: items.len(), signature, key, missing, shards, command });
+        self.statuses.push(StageStatus {
+            stage,
+            present: items.len(),
+            signature,
+            is_old: signature.is_some_and(|held| Some(held.revision) < revision),
+            key,
+            missing,
+            shards,
+            command,
+        });
         Ok(items)
     }
 
@@ -78,6 +90,7 @@ impl Results {
     pub fn advisor(&self, study: &Study) -> Advisor {
         let mut advisor = study.advisor();
         advisor.candle = self.statuses.iter().any(|status| status.signature.is_some_and(is_candle));
+        advisor.is_old_smc = self.statuses.iter().any(|status| status.stage == Stage::Smc && status.is_old);
         advisor.solutions = self.sound().len();
         advisor
     }
@@ -103,13 +116,19 @@ impl Results {
 
     pub fn experiment<'h>(&'h self, study: &'h Study) -> Experiment<'h> {
         let (run, solutions) = (&study.run, self.sound());
-        let (all, losses) = (self.whole(Stage::Sgld, &self.chains), std::slice::from_ref);
+        let (all, imported) = (self.whole(Stage::Sgld, &self.chains), &run.contents.chains);
+        let singly = Draws::of(
+            Dependence::Independent,
+            solutions.iter().map(|one| (one.weights(), std::slice::from_ref(&one.loss))),
+        );
+        let chain = |one: &&Solution| imported.partition_point(|chain| chain.1 <= one.seed());
         let chains: Vec<&Chain> = all.iter().copied().filter(|chain| !chain.diverged()).collect();
         Experiment {
             settings: &run.settings,
             problem: &run.problem,
             engine: &*study.engine,
-            sgd: Draws::of(Dependence::Independent, solutions.iter().map(|one| (one.weights(), losses(&one.loss)))),
+            sgd: if imported.is_empty() { singly } else { singly.in_chains(solutions.iter().map(chain)) },
+            merged_logits: !run.contents.merged_logits.is_empty(),
             sgld: Draws::of(Dependence::Chains, chains.iter().map(|chain| (&chain.draws[..], &chain.losses[..]))),
             diverged_chains: all.len() - chains.len(),
             provenance: run.contents.provenance,

@@ -7,26 +7,26 @@ use super::Steps;
 use super::results::Results;
 use super::stage::{Request, Stage};
 use crate::dynamics::smc::{self, Particles, Replicate, Smc};
+use crate::engine::EngineKind;
 use crate::error::{Error, Result};
 use crate::model::Problem;
 use crate::pipeline::study::Study;
 use crate::store::Run;
 use crate::store::chunks::Values::{Doubles, Singles};
 use crate::store::chunks::{Record, Stored, Values};
+use crate::store::origin::Signature;
 use crate::store::solutions::START;
 
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 
 pub(super) const STEPS: Steps = Steps {
     size: |run| (size(run, smc::ladder(run.problem.n()).len()), "smc.particles, smc.replicates or network.hidden"),
     compute: |study, held| {
         let smc = sampler(study);
         let stalled = |error| Error::Failed(crate::report::doubts::stalled(error, &held.advisor(study)));
-        request(&study.run, Stage::Smc).fill(study, smc::TICKS, |indices, tick| smc.run(indices, tick).map_err(stalled))
+        request(&study.run)?.fill(study, smc::TICKS, |indices, tick| smc.run(indices, tick).map_err(stalled))
     },
-    load: |study, held| {
-        held.take(study, Stage::Smc, Some(request(&study.run, Stage::Smc))).map(|items| held.replicates = items)
-    },
+    load: |study, held| held.take(study, Stage::Smc, Some(request(&study.run)?)).map(|items| held.replicates = items),
 };
 
 pub(super) const COLDER: Steps = Steps {
@@ -34,7 +34,12 @@ pub(super) const COLDER: Steps = Steps {
     compute: cool,
     load: |study, held| {
         for nbeta in colder(&study.run) {
-            let request = held.status(Stage::Smc).is_done().then(|| at_rung(&study.run, held, nbeta));
+            let request = held
+                .status(Stage::Smc)
+                .is_done()
+                .then(|| held.status(Stage::Smc).signature)
+                .flatten()
+                .map(|made_by| at_rung(&study.run, made_by, nbeta));
             let replicates = held.take(study, Stage::Colder, request)?;
             if !held.status(Stage::Colder).is_done() {
                 held.colder.clear();
@@ -57,29 +62,45 @@ fn colder(run: &Run) -> Vec<f64> {
 fn sampler<'a>(study: &'a Study) -> Smc<'a> {
     let Problem { network, prior, data } = &study.run.problem;
     Smc::new(&*study.engine, Some((network, &data.train)), prior, study.run.settings.smc.particles)
+        .with_effort(study.run.settings.smc.effort)
 }
 
-fn request(run: &Run, stage: Stage) -> Request {
+fn replicates(run: &Run, stage: Stage, revision: u32) -> Request {
     let origin = run.origin(&["smc.", "prior."], &["smc.replicates", "smc.coldest", START]);
-    let mut request = stage.request(REVISION, origin, (0..run.settings.smc.replicates as u64).collect());
-    // Colder rungs carry the replicates on, and must be by the same sampler.
-    request.oldest = if colder(run).is_empty() { 1 } else { REVISION };
-    request
+    stage.request(revision, origin, (0..run.settings.smc.replicates as u64).collect())
 }
 
-fn at_rung(run: &Run, held: &Results, nbeta: f64) -> Request {
-    let (mut request, made_by) = (request(run, Stage::Colder), held.status(Stage::Smc).signature);
-    let made_by = made_by.map(String::from).unwrap_or_default();
-    request.origin.extend([("nbeta".to_owned(), format!("{nbeta:?}")), ("replicates".to_owned(), made_by)]);
+/// Colder rungs carry the replicates on and must be by the same sampler, so an older one will do only if it has them.
+fn request(run: &Run) -> Result<Request> {
+    let mut request = replicates(run, Stage::Smc, REVISION);
+    for revision in std::mem::take(&mut request.older) {
+        let has_rungs = |engine| {
+            colder(run)
+                .into_iter()
+                .map(|nbeta| at_rung(run, Signature { engine, revision }, nbeta).is_whole(run, revision))
+                .collect::<Result<Vec<_>>>()
+                .map(|rungs| rungs.iter().all(|&is_whole| is_whole))
+        };
+        request.older.extend((has_rungs(EngineKind::Simd)? || has_rungs(EngineKind::Candle)?).then_some(revision));
+    }
+    Ok(request)
+}
+
+fn at_rung(run: &Run, made_by: Signature, nbeta: f64) -> Request {
+    let mut request = replicates(run, Stage::Colder, made_by.revision);
+    request.origin.extend([("nbeta".to_owned(), format!("{nbeta:?}")), ("replicates".to_owned(), made_by.into())]);
+    request.older.clear();
     request
 }
 
 fn cool(study: &Study, held: &Results) -> Result<()> {
     let (smc, n) = (sampler(study), study.run.problem.n());
+    // A shard may have no replicate.
+    let Some(made_by) = held.status(Stage::Smc).signature else { return Ok(()) };
     let posterior = |(&index, replicate): (&u64, &Replicate)| (index, replicate.posterior(n));
     let mut before: (f64, BTreeMap<u64, Particles>) = (n as f64, held.replicates.iter().map(posterior).collect());
     for nbeta in colder(&study.run) {
-        let request = at_rung(&study.run, held, nbeta);
+        let request = at_rung(&study.run, made_by, nbeta);
         request.fill(study, 1, |index, tick| {
             let particles = smc.cool(index[0], &before.1[&index[0]], [before.0, nbeta]);
             tick(1);

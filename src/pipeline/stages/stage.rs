@@ -78,7 +78,7 @@ impl Stage {
 
     /// `ids` are in rising order.
     pub(super) fn request(self, revision: u32, origin: Origin, ids: Vec<u64>) -> Request {
-        Request { stage: self, label: self.about().name, origin, ids, revision, oldest: 1 }
+        Request { stage: self, label: self.about().name, origin, ids, revision, older: (1..revision).collect() }
     }
 }
 
@@ -89,10 +89,10 @@ pub struct Request {
     pub(super) label: &'static str,
     pub(super) origin: Origin,
     pub(super) ids: Vec<u64>,
-    /// Raised whenever a change alters the bits of the stage's results. Those of an earlier one, back to the `oldest`,
+    /// Raised whenever a change alters the bits of the stage's results. Those of an `older` one
     /// are still read where they are all that is asked for, and are never added to.
     pub revision: u32,
-    pub(super) oldest: u32,
+    pub(super) older: Vec<u32>,
 }
 
 impl Request {
@@ -108,13 +108,16 @@ impl Request {
 
     /// That of the newest revision that has all the items, or else today's.
     pub fn dir(&self, run: &Run) -> Result<ChunkDir> {
-        for revision in (self.oldest..=self.revision).rev().filter(|_| self.oldest < self.revision) {
-            let held = self.dir_at(run, revision).ids()?.items;
-            if self.ids.iter().all(|id| held.contains_key(id)) {
+        for &revision in self.older.iter().chain([&self.revision]).rev().filter(|_| !self.older.is_empty()) {
+            if self.is_whole(run, revision)? {
                 return Ok(self.dir_at(run, revision));
             }
         }
         Ok(self.dir_at(run, self.revision))
+    }
+
+    pub(super) fn is_whole(&self, run: &Run, revision: u32) -> Result<bool> {
+        self.dir_at(run, revision).ids().map(|held| self.ids.iter().all(|id| held.items.contains_key(id)))
     }
 
     /// As many of the items as are there.

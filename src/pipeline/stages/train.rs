@@ -38,7 +38,7 @@ pub fn request(run: &Run) -> Request {
 
 /// Trains the seeds that are missing, carrying on any that were trained for fewer epochs at this revision.
 fn compute(study: &Study, _: &Results) -> Result<()> {
-    let (run, network, settings) = (&study.run, &study.run.problem.network, &study.run.settings.sgd);
+    let (run, network, settings) = (&study.run, &study.run.problem.network, &study.run.sgd());
     if run.is_imported() {
         return Ok(());
     }

@@ -19,8 +19,9 @@ pub(super) const STEPS: Steps = Steps {
     },
     // The few noiseless twins that need a shorter step are put off, so that they share blocks.
     compute: |study, held| {
+        let sgd = study.run.sgd();
         request(&study.run, held).fill_in_passes(study, 1, |seeds, pass, tick| {
-            let pairs = twins::train(&*study.engine, &study.run.problem.network, &study.run.settings.sgd, seeds, pass);
+            let pairs = twins::train(&*study.engine, &study.run.problem.network, &sgd, seeds, pass);
             tick(pairs.iter().flatten().count() as u64);
             Ok(pairs)
         })

@@ -14,7 +14,7 @@ use crate::model::draws::Draws;
 
 use crate::measure::calibration::Check;
 use crate::measure::solution::Solution;
-use crate::model::network::squared_norm;
+
 use crate::parallel;
 use crate::random::Key;
 use crate::stats::{Histogram, Interval, mean};
@@ -94,11 +94,11 @@ impl<'a> Clustered<'a> {
 
 /// The solutions as tempering sees them, given each one's cluster.
 pub fn population(experiment: &Experiment, labels: &[usize]) -> Population {
-    let settings = experiment.settings;
+    let (settings, training) = (experiment.settings, experiment.training());
     let member = |(place, (solution, &cluster)): (usize, (&&Solution, &usize))| Member {
         cluster,
         loss: solution.loss,
-        objective: solution.loss + 0.5 * settings.sgd.weight_decay * squared_norm(solution.weights()),
+        objective: solution.loss + training.penalty(solution.weights()),
         log_prior: experiment.problem.prior.log_density(solution.weights()),
         alpha: solution.alpha,
         llc: experiment.llcs.get(place).map_or(f64::NAN, |estimate| estimate.llc),

@@ -22,11 +22,12 @@ pub struct Fold {
 }
 
 impl Fold {
-    /// From at least one point.
-    pub fn new(points: Vec<&[f32]>) -> Self {
+    /// From at least one point, of a sample that is worth this `share` of its size.
+    pub fn new(points: Vec<&[f32]>, share: f64) -> Self {
         let mut copies = BTreeMap::new();
         points.iter().for_each(|point| *copies.entry(identity(point)).or_insert(0.0) += 1.0);
         let worth = (points.len() as f64).powi(2) / copies.values().map(|count: &f64| count * count).sum::<f64>();
+        let worth = worth.min(share * points.len() as f64);
         let points = matrix(&points);
         Self { moments: Moments::of(&points), points, worth }
     }

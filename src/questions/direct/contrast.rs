@@ -65,10 +65,10 @@ impl Contrasts {
         let measure = |(weights, &loss): (&&[f32], &f64)| {
             let mut values = vec![(Feature::Loss, loss)];
             for (number, layer) in (1..).zip(network.layers()) {
-                values.push((Feature::Norm(number), squared_norm(&weights[layer.offset..layer.biases().end]).sqrt()));
+                values.push((Feature::Norm(number), squared_norm(&weights[layer.parameters()]).sqrt()));
             }
-            for (number, (units, active)) in
-                (1..).zip(units(network, weights).iter().zip(active(network, weights, &columns)))
+            for (number, (units, active)) in (1..)
+                .zip(units(network, &problem.prior.for_balance(weights)).iter().zip(active(network, weights, &columns)))
             {
                 values.push((Feature::Balance(number), mean_of(units, |unit| unit.balance())));
                 let dead = active.iter().filter(|&&fires| !fires).count() as f64;

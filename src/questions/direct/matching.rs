@@ -15,6 +15,8 @@ pub struct Match {
     pub nbeta: f64,
     /// Its upper end is infinite where it passes the coldest rung.
     pub interval: Interval,
+    /// That of the rung whose draws are reweighted to it.
+    pub source: f64,
 }
 
 /// The median loss at `nbeta`, weighting each of a rung's sorted losses by exp(−Δ(nβ)·L).
@@ -50,12 +52,12 @@ fn invert(ladder: &[&Rung], medians: &[f64], loss: f64) -> (f64, usize) {
 }
 
 /// The match and draws from it, unless the solutions' median loss is below the coldest rung's by more than its error.
-pub fn find<'a>(ladder: &[&Rung<'a>], losses: &[f64]) -> Option<(Match, Rung<'a>)> {
+pub fn find<'a>(ladder: &[&Rung<'a>], losses: &[f64], effective: usize) -> Option<(Match, Rung<'a>)> {
     let medians: Vec<f64> = ladder.iter().map(|rung| median(&rung.draws.losses)).collect();
     let (loss, coldest) = (median(losses), ladder.len() - 1);
     let (nbeta, from) = invert(ladder, &medians, loss);
     // The order statistics bound the solutions' median, and the replicates' scatter the rung's.
-    let reach = (0.5 * Z / (losses.len() as f64).sqrt()).min(0.5);
+    let reach = (0.5 * Z / (effective as f64).sqrt()).min(0.5);
     let theirs = &ladder[from].draws;
     let by_replicate: Vec<f64> = theirs.by_group(&theirs.losses).iter().map(|losses| median(losses)).collect();
     let theirs = (student_t(by_replicate.len() - 1) * standard_error(&by_replicate)).max(0.0);
@@ -65,5 +67,8 @@ pub fn find<'a>(ladder: &[&Rung<'a>], losses: &[f64]) -> Option<(Match, Rung<'a>
     }
     let nbeta = nbeta.min(REACH * ladder[coldest].nbeta);
     let [low, high] = [loss + above, loss - below].map(|loss| invert(ladder, &medians, loss).0);
-    Some((Match { nbeta, interval: Interval(low, high).hull(Interval(nbeta, nbeta)) }, ladder[from].reweighted(nbeta)))
+    Some((
+        Match { nbeta, source: ladder[from].nbeta, interval: Interval(low, high).hull(Interval(nbeta, nbeta)) },
+        ladder[from].reweighted(nbeta),
+    ))
 }

@@ -45,6 +45,8 @@ pub enum Need {
     Colder,
     /// The bound lies so near the threshold, or the rungs so disagree, that no sample within reach would settle it.
     Nothing,
+    /// The reference failed a check at a rung that the answer uses.
+    SoundReference,
 }
 
 /// The solutions against one tempered posterior.
@@ -53,7 +55,7 @@ pub struct TwoSample {
     pub nbeta: f64,
     /// In each of [`Aspect::BOTH`].
     pub bounds: [Bound; 2],
-    /// The larger bound between two halves of the draws, where there is no difference to find. It needs four replicates.
+    /// The larger bound between two halves of the draws, where there is no difference to find.  It needs two replicates.
     pub floor: f64,
 }
 
@@ -116,21 +118,44 @@ pub struct Direct {
     /// By rising nβ: the prior, every rung and the match.
     pub by_rung: Vec<TwoSample>,
     pub contrasts: Contrasts,
+    /// How many independent draws the sample is worth.
+    pub effective: usize,
 }
 
 impl Direct {
-    /// At least one draw, against the reference and the `prior`.
-    pub fn of(problem: &Problem, own: &Draws, reference: &Reference, prior: &Rung) -> Self {
+    /// At least one draw, worth so many independent ones, against the reference and the `prior`. Also returns the
+    /// draws at the match.
+    pub fn of<'a>(
+        problem: &Problem,
+        own: &Draws,
+        effective: usize,
+        reference: &Reference<'a>,
+        prior: &Rung<'a>,
+    ) -> (Self, Option<Rung<'a>>) {
         let ladder: Vec<&Rung> = [prior].into_iter().chain(&reference.rungs).collect();
-        let (matched, at_match) = matching::find(&ladder, &own.losses).unzip();
-        let rungs: Vec<&Rung> = ladder.iter().copied().chain(&at_match).collect();
-        let (mut by_rung, at_n) = (by_rung(&Spaces::of(problem), own, &rungs), reference.posterior());
-        let contrasts = Contrasts::of(problem, own, &at_n.draws, at_match.as_ref().map(|rung| &rung.draws));
+        let (matched, draws) = matching::find(&ladder, &own.losses, effective).unzip();
+        let rungs: Vec<&Rung> = ladder.iter().copied().chain(&draws).collect();
+        let (mut by_rung, at_n) = (by_rung(problem, own, effective, &rungs), reference.posterior());
+        let contrasts = Contrasts::of(problem, own, &at_n.draws, draws.as_ref().map(|rung| &rung.draws));
         let at_n = by_rung.iter().find(|test| test.nbeta == at_n.nbeta).expect("the posterior is a rung").clone();
         let at_match = matched.and(by_rung.last().cloned());
         by_rung.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
-        let (posterior, tempered) = judge(at_n, at_match, &by_rung, own.len(), reference.replicates.len());
-        Self { posterior, tempered, matched, by_rung, contrasts }
+        let (posterior, tempered) = judge(at_n, at_match, &by_rung, effective, reference.replicates.len());
+        (Self { posterior, tempered, matched, by_rung, contrasts, effective }, draws)
+    }
+
+    /// The nβ of the rung whose draws the second answer rests on.
+    pub fn source(&self) -> f64 {
+        self.matched.filter(|_| self.is_at_match()).map_or(self.tempered.test.nbeta, |matched| matched.source)
+    }
+
+    /// Leaves undecided any answer that uses a rung which `fails`. Only a yes to the second does without the others.
+    pub fn withdraw(&mut self, fails: impl Fn(f64) -> bool) {
+        let others = self.tempered.answer != Answer::Yes && self.by_rung.iter().any(|test| fails(test.nbeta));
+        let withdrawn = [fails(self.posterior.test.nbeta), fails(self.source()) || others];
+        for (finding, _) in [&mut self.posterior, &mut self.tempered].into_iter().zip(withdrawn).filter(|(_, is)| *is) {
+            (finding.answer, finding.need) = (Answer::Undecided, Some(Need::SoundReference));
+        }
     }
 
     /// Whether the second answer rests on the test at the match, and not on a rung's.
@@ -181,27 +206,50 @@ fn judge(
     (posterior, tempered)
 }
 
-/// One sample against each rung.
-fn by_rung(spaces: &Spaces, own: &Draws, rungs: &[&Rung]) -> Vec<TwoSample> {
-    let count = FOLDS.min(rungs[0].draws.groups()).min(own.units().len());
-    let folds = |aspect, draws: &Draws| -> Vec<Fold> {
-        // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
-        let coordinates = |&draw: &usize| {
-            let level = (aspect == Aspect::Function).then(|| libm::log(draws.losses[draw].max(1e-30)) as f32);
-            level.into_iter().chain(spaces.coordinates(aspect, draws.networks[draw])).collect::<Vec<f32>>()
-        };
-        let units = draws.units();
-        parallel::map(0..count, |fold| {
-            let points: Vec<_> = units.iter().skip(fold).step_by(count).flatten().map(coordinates).collect();
-            Fold::new(points.iter().map(Vec::as_slice).collect())
-        })
+/// Whole units, dealt out in turn. The draws are worth this `share` of their number.
+fn folds(spaces: &Spaces, aspect: Aspect, draws: &Draws, count: usize, share: f64) -> Vec<Fold> {
+    // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
+    let coordinates = |&draw: &usize| {
+        let level = (aspect == Aspect::Function).then(|| libm::log(draws.losses[draw].max(1e-30)) as f32);
+        level.into_iter().chain(spaces.coordinates(aspect, draws.networks[draw])).collect::<Vec<f32>>()
     };
+    let units = draws.units();
+    parallel::map(0..count, |fold| {
+        let points: Vec<_> = units.iter().skip(fold).step_by(count).flatten().map(coordinates).collect();
+        Fold::new(points.iter().map(Vec::as_slice).collect(), share)
+    })
+}
+
+/// How many coordinates the classifier takes as they stand.
+fn kept(aspect: Aspect) -> usize {
+    usize::from(aspect == Aspect::Function)
+}
+
+/// The surer bound between two halves of the replicates, if there are two. Every fold has a block of every replicate, so
+/// that what sets one replicate apart can be learned.
+pub fn between_halves(problem: &Problem, draws: &Draws) -> Option<Bound> {
+    let (spaces, halves) = (Spaces::of(problem), draws.halves()?.map(|half| half.in_blocks(FOLDS)));
+    let bounds = Aspect::BOTH.map(|aspect| {
+        let [first, second] = halves.each_ref().map(|half| folds(&spaces, aspect, half, FOLDS, 1.0));
+        Bound::cross_fitted([&first, &second], kept(aspect))
+    });
+    let sureness = |bound: &Bound| (bound.interval().0, bound.tv());
+    bounds
+        .into_iter()
+        .filter(|bound| !bound.tv().is_nan())
+        .reduce(|a, b| if sureness(&b) > sureness(&a) { b } else { a })
+}
+
+/// One sample against each rung.
+fn by_rung(problem: &Problem, own: &Draws, effective: usize, rungs: &[&Rung]) -> Vec<TwoSample> {
+    let (spaces, replicates) = (Spaces::of(problem), rungs[0].draws.groups());
+    let count = FOLDS.min(replicates).min(own.units().len());
     let in_space = |aspect| {
-        let (kept, own) = (usize::from(aspect == Aspect::Function), folds(aspect, own));
+        let own = folds(&spaces, aspect, own, count, effective as f64 / own.len() as f64);
         let against = |rung: &&Rung| {
-            let theirs = folds(aspect, &rung.draws);
-            let floor = Bound::cross_fitted(theirs.split_at(count / 2).into(), kept);
-            (Bound::cross_fitted([&own, &theirs], kept), floor.tv())
+            let theirs = folds(&spaces, aspect, &rung.draws, count, 1.0);
+            let floor = Bound::cross_fitted(theirs.split_at(count / 2).into(), kept(aspect));
+            (Bound::cross_fitted([&own, &theirs], kept(aspect)), floor.tv())
         };
         parallel::map(rungs, against)
     };
@@ -209,7 +257,11 @@ fn by_rung(spaces: &Spaces, own: &Draws, rungs: &[&Rung]) -> Vec<TwoSample> {
     let test = |(i, rung): (usize, &&Rung)| TwoSample {
         nbeta: rung.nbeta,
         bounds: [weights[i].0, function[i].0],
-        floor: weights[i].1.max(function[i].1),
+        floor: if count == FOLDS {
+            weights[i].1.max(function[i].1)
+        } else {
+            between_halves(problem, &rung.draws).map_or(f64::NAN, |bound| bound.tv())
+        },
     };
     rungs.iter().enumerate().map(test).collect()
 }

@@ -13,8 +13,9 @@ fn cloud(count: usize, shift: f32, stream: &mut Stream) -> Vec<Vec<f32>> {
 
 /// Four folds, with each point there `copies` times.
 fn folds(points: &[Vec<f32>], copies: usize) -> Vec<Fold> {
-    let fold =
-        |part| Fold::new(points.iter().skip(part).step_by(FOLDS).flat_map(|point| vec![&point[..]; copies]).collect());
+    let fold = |part| {
+        Fold::new(points.iter().skip(part).step_by(FOLDS).flat_map(|point| vec![&point[..]; copies]).collect(), 1.0)
+    };
     (0..FOLDS).map(fold).collect()
 }
 

@@ -73,6 +73,7 @@ impl Paper {
         for reason in &self.audit.verdict.reasons {
             if let Reason::Doubt(doubt) = reason
                 && !doubts.contains(doubt)
+                && !matches!(doubt, Doubt::ReferenceUnsound { .. })
             {
                 doubts.push(doubt.clone());
             }

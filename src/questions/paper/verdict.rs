@@ -87,6 +87,12 @@ impl Verdict {
         Self { outcome, rule, reasons, untempered }
     }
 
+    /// Leaves nothing decided while the reference is in doubt.
+    pub fn withdraw(&mut self, doubt: Doubt) {
+        let undecided = Judgement { outcome: Outcome::CannotTell, reasons: vec![Reason::Doubt(doubt)] };
+        (self.outcome, self.reasons, self.untempered) = (undecided.outcome, undecided.reasons.clone(), undecided);
+    }
+
     /// The reasons that are worth more computing: none, if one of them would stand whatever was done.
     pub fn remediable(&self) -> impl Iterator<Item = &Reason> {
         use Doubt::{LowCoverage, MostlyAtChance, OneCluster, SpacesDisagree};

@@ -3,6 +3,7 @@
 pub mod audit;
 mod chart;
 pub mod direct;
+pub mod distance;
 pub mod history;
 pub mod motion;
 mod palette;

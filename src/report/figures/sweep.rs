@@ -1,7 +1,7 @@
 //! A sweep's results against one of its settings, or as maps over two.
 
 use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape, Stroke};
-use super::palette::{self, INK, Source};
+use super::palette::{self, GUIDE, INK, Source};
 use super::paper::kl_axis;
 use crate::questions::sweep::{CellResult, Sweep, SweepCell};
 use crate::stats::{Interval, extent};
@@ -54,9 +54,14 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
     };
     let [untempered, tempered, control] =
         [Candidate::Sgd, Candidate::Density, Candidate::Reweighted].map(|candidate| Source::Sgd(candidate).colour());
+    let floors = sweep.cells.iter().filter_map(|cell| Some((place(cell), cell.result.as_ref()?.tv_floor)));
     let kl = |label| kl_axis(label).reaching(1e-3).reaching(1.0);
     let panels = vec![
-        panel(Axis::share("bound, nearest tempered"), INK, |cell| cell.tv),
+        panel(Axis::linear("distance from the posterior").reaching(0.0), INK, |cell| cell.distance),
+        panel(Axis::linear("spread ratio").reaching(0.0), INK, |cell| cell.spread_ratio),
+        panel(Axis::linear("distance from the match").reaching(0.0), INK, |cell| cell.tempered_distance),
+        panel(Axis::share("bound, nearest tempered"), INK, |cell| cell.tv)
+            .with(floors.map(|(x, floor)| Shape::Points(vec![(x, floor)], Marker::Speck).named(GUIDE, "floor"))),
         panel(Axis::log("matched nβ"), INK, |cell| cell.matched_nbeta),
         panel(Axis::linear("memory in function").reaching(0.0), INK, |cell| cell.memory_function),
         panel(kl("KL, untempered"), untempered, |cell| cell.kl_untempered),
@@ -114,8 +119,12 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
         share("memory in weights", |cell| cell.memory_weights.0),
         share("memory in function", |cell| cell.memory_function.0),
         share("twins in their seed's cluster", |cell| cell.same_cluster.0),
+        share("distance from the posterior", |cell| cell.distance.0),
+        share("distance from the match", |cell| cell.tempered_distance.0),
+        share("the larger floor of the bounds", |cell| cell.tv_floor.max(cell.posterior_tv_floor)),
     ];
     let caption = "Above: the lower bound on the total variation from the posterior, and from the tempered posterior of the same median loss. \
-                   Below: how much reshuffled twins remember of their start. SGD is a posterior only where a bound is pale, and can be in a steady state only where memory is.";
+                   In the middle: how much reshuffled twins remember of their start. SGD is a posterior only where a bound is pale, and can be in a steady state only where memory is. \
+        Below: the distances, and what the bounds are between halves of a posterior.";
     Some(Figure::new("sweep_maps", caption, panels))
 }

@@ -1,9 +1,10 @@
 //! The two answers, and how the solutions differ from the posterior's draws.
 
-use super::Section;
+use super::{Section, distance};
 use crate::questions::balance::Balance;
 use crate::questions::direct::contrast::{Contrast, Feature, Spread};
 use crate::questions::direct::{Answer, Direct, Finding, LEAST_SOLUTIONS, Need, THRESHOLD, TwoSample};
+use crate::questions::distance::Distance;
 use crate::questions::spaces::Aspect;
 use crate::questions::summary::Summary;
 use crate::report::Element::{self, Figure};
@@ -13,19 +14,25 @@ use crate::report::heading;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
 use crate::report::table::{Table, field};
 use crate::stats::Interval;
-use crate::text::{name_of, number};
+use crate::text::{name_of, number, two_places};
 
 /// So many features are named and drawn.
 const NAMED: usize = 3;
 const QUESTIONS: [&str; 2] = ["Is it the posterior?", "Is it some tempered posterior?"];
 
 pub const NO_BALANCE: &str = "The balance identity is for ReLU only, since no other unit can be rescaled.";
+pub const SCALED: &str = "With several σ the identity holds of the parameters over their σ: see scaled_balance.";
 pub const UNTESTED: &str = "There is nothing to test without both solutions and the SMC posterior.";
 
 /// For each of the two answers, its reason and the command that would settle it.
 pub fn explained(direct: &Direct, summary: &Summary, advisor: &Advisor) -> [(String, Option<String>); 2] {
     let n = summary.overview.n;
-    let posterior = reason(&direct.posterior, &format!("the posterior's draws (nβ = n = {n})"), summary.solutions());
+    let posterior = reason(
+        &direct.posterior,
+        &format!("the posterior's draws (nβ = n = {n})"),
+        summary,
+        summary.distances().map(|found| &found.posterior),
+    );
     [(posterior, &direct.posterior), (tempered_reason(summary), &direct.tempered)]
         .map(|(reason, finding)| (reason, finding.need.and_then(|need| remedy(need, advisor, n))))
 }
@@ -43,8 +50,10 @@ pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
     };
     let mut next: Vec<String> = explained.iter().filter_map(|(_, command)| command.clone()).collect();
     next.dedup();
-    let settle =
-        next.iter().map(|command| Element::Text(format!("To settle it, run `{command}` in the run's folder.")));
+    let settle = next
+        .iter()
+        .filter(|_| !summary.is_unsound())
+        .map(|command| Element::Text(format!("To settle it, run `{command}` in the run's folder.")));
     Section { page: said().chain(settle).collect(), lead: said().collect(), next, ..Section::default() }
 }
 
@@ -68,9 +77,19 @@ fn capital(answer: Answer) -> &'static str {
     }
 }
 
-fn reason(finding: &Finding, draws: &str, solutions: usize) -> String {
+/// The distance is left out where the reference cannot be trusted.
+fn reason(finding: &Finding, draws: &str, summary: &Summary, distance: Option<&Distance>) -> String {
+    if finding.need == Some(Need::SoundReference) {
+        return "The reference failed its checks at a rung that this answer uses.".to_owned();
+    }
+    let distance = distance.map(|distance| format!(" {}", distance::sentence(distance))).unwrap_or_default();
+    let counted = if summary.overview.chains.is_some() { "effective draws" } else { "solutions" };
+    bound(finding, draws, summary.direct().map_or(0, |direct| direct.effective), counted) + &distance
+}
+
+fn bound(finding: &Finding, draws: &str, solutions: usize, counted: &str) -> String {
     let (tv, Interval(low, high)) = (finding.test.tv(), finding.test.interval());
-    let bound = format!("{tv:.2} [{low:.2}, {high:.2}]");
+    let bound = format!("{tv:.2} [{low:.2}, {high:.2}] (floor {})", two_places(finding.test.floor));
     match (finding.answer, finding.need) {
         _ if tv.is_nan() => "The test needs two solutions and two SMC replicates.".to_owned(),
         (Answer::No, _) => {
@@ -81,13 +100,13 @@ fn reason(finding: &Finding, draws: &str, solutions: usize) -> String {
         }
         _ if solutions < LEAST_SOLUTIONS => {
             format!(
-                "Against {draws} the bound on the total variation is {bound}, and a yes needs {LEAST_SOLUTIONS} solutions, not {solutions}."
+                "Against {draws} the bound on the total variation is {bound}, and a yes needs {LEAST_SOLUTIONS} {counted}, not {solutions}."
             )
         }
         (_, need) => {
             let settle = match need {
                 Some(Need::More { solutions, replicates }) => {
-                    format!("About {solutions} solutions and {replicates} SMC replicates would settle it")
+                    format!("About {solutions} {counted} and {replicates} SMC replicates would settle it")
                 }
                 _ => "No sample within reach would settle it".to_owned(),
             };
@@ -108,11 +127,20 @@ pub fn tempered_reason(summary: &Summary) -> String {
             number(coldest)
         );
     }
-    let draws = match direct.is_at_match() {
-        true => format!("draws at nβ = {} {interval}, where the median losses match", number(nbeta)),
-        false => format!("draws at nβ = {}", number(nbeta)),
-    };
-    reason(finding, &draws, summary.solutions())
+    let distance = summary.distances().and_then(|found| found.tempered.as_ref()).filter(|_| direct.is_at_match());
+    match direct.is_at_match() {
+        true if nbeta == 0.0 => format!(
+            "The solutions fit worse than the prior's draws, so no nβ matches their median loss. {}",
+            reason(finding, "the prior's draws", summary, None)
+        ),
+        true => reason(
+            finding,
+            &format!("draws at nβ = {} {interval}, where the median losses match", number(nbeta)),
+            summary,
+            distance,
+        ),
+        false => reason(finding, &format!("draws at nβ = {}", number(nbeta)), summary, None),
+    }
 }
 
 /// The command that would settle an undecided answer.
@@ -134,6 +162,7 @@ fn remedy(need: Need, advisor: &Advisor, n: usize) -> Option<String> {
                 .collect();
             advisor.with(&changes).filter(|_| !changes.is_empty())
         }
+        Need::SoundReference => advisor.sounder(),
         Need::Nothing => None,
     }
 }
@@ -160,9 +189,13 @@ fn differences(direct: &Direct) -> Option<String> {
     };
     let (told, whose) = (
         telling.map(told).collect::<Vec<_>>(),
-        if direct.matched.is_some() { "matched draws" } else { "posterior's draws" },
+        match direct.matched {
+            Some(matched) if matched.nbeta == 0.0 => "prior's draws",
+            Some(_) => "matched draws",
+            None => "posterior's draws",
+        },
     );
-    (direct.tempered.answer != Answer::Yes && !told.is_empty())
+    (direct.tempered.answer != Answer::Yes && direct.tempered.need != Some(Need::SoundReference) && !told.is_empty())
         .then(|| format!("In medians, the solutions differ most from the {whose} in {}.", told.join(", ")))
 }
 
@@ -171,7 +204,10 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let Some(comparison) = summary.comparison() else { return Section::default() };
     let note = comparison.balance.is_empty().then_some(NO_BALANCE);
     let balance = || {
-        Some(note.map_or_else(|| Element::Table(balance(&comparison.balance)), |note| Element::Text(note.to_owned())))
+        Some(note.map_or_else(
+            || Element::Table(balance(&comparison.balance, comparison.is_scaled)),
+            |note| Element::Text(note.to_owned()),
+        ))
     };
     let (mut page, mut tables) = (Vec::new(), Vec::new());
     if let Some(direct) = &comparison.direct {
@@ -223,7 +259,7 @@ fn features(direct: &Direct) -> Table {
     Table::new(caption, direct.contrasts.features.iter().map(row)).saved_as("differences")
 }
 
-fn balance(layers: &[Balance]) -> Table {
+fn balance(layers: &[Balance], is_scaled: bool) -> Table {
     let row = |layer: &Balance| {
         vec![
             field("layer", "hidden layer", Count(layer.layer)),
@@ -233,5 +269,7 @@ fn balance(layers: &[Balance]) -> Table {
         ]
     };
     let caption = "Balance: a ReLU unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, which is proportional to σ². So it checks SMC, and a wrong sign under SGD rules out every σ and β.";
-    Table::new(caption, layers.iter().map(row)).saved_as("balance")
+    let scaled = "Scaled balance: with each parameter over its σ, a ReLU unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, so it checks SMC.";
+    let (caption, file) = if is_scaled { (scaled, "scaled_balance") } else { (caption, "balance") };
+    Table::new(caption, layers.iter().map(row)).saved_as(file)
 }

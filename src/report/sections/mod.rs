@@ -3,9 +3,11 @@
 pub mod audit;
 mod diffusion;
 pub mod direct;
+pub mod distance;
 mod explorer;
 mod paper;
 mod predictive;
+pub mod reference;
 pub mod stages;
 mod tables;
 pub mod twins;
@@ -25,17 +27,20 @@ pub struct Section {
 }
 
 /// In the order of the report: the first screen, the paper's experiment, what decides SGD, and the checks.
-const ALL: [fn(&Summary, &Advisor) -> Section; 12] = [
+const ALL: [fn(&Summary, &Advisor) -> Section; 15] = [
     stages::problems,
     direct::answers,
+    reference::line,
     twins::answer,
     direct::picture,
+    distance::section,
     paper::section,
     twins::section,
     diffusion::section,
     direct::section,
     predictive::section,
     stages::checks,
+    reference::section,
     audit::section,
     stages::reproduction,
 ];

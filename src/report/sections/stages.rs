@@ -1,8 +1,8 @@
 //! What each stage found, the warnings, and how to make the run again.
 
-use super::Section;
+use super::{Section, reference};
 use crate::doubt::Doubt;
-use crate::questions::overview::Overview;
+
 use crate::questions::summary::Summary;
 use crate::report::Element::{Code, List, Problem, Text, Warnings};
 use crate::report::advice::{Advisor, command_line};
@@ -18,21 +18,24 @@ pub fn problems(summary: &Summary, advisor: &Advisor) -> Section {
         .iter()
         .find(barren)
         .map_or_else(|| summary.doubts.iter().filter(missing).collect(), |barren| vec![barren]);
-    let problem = found.first().map(|first| {
+    let undermines = |doubt: &&Doubt| matches!(doubt, Doubt::ReferenceUnsound { .. } | Doubt::OtherModel { .. });
+    let problem = |found: Vec<&Doubt>| {
         let findings: Vec<String> = found.iter().map(|doubt| doubts::of_doubt(doubt).finding).collect();
-        Problem(format!(
-            "{} In this page's folder, run `{}`.",
-            findings.join(" "),
-            doubts::remedy(first, advisor).unwrap_or_default()
-        ))
-    });
-    Section { page: problem.into_iter().collect(), ..Section::default() }
+        let first = found.first()?;
+        let advice = doubts::remedy(first, advisor).map_or_else(
+            || doubts::of_doubt(first).advice(None),
+            |command| format!("In this page's folder, run `{command}`."),
+        );
+        Some(Problem(format!("{} {advice}", findings.join(" "))))
+    };
+    let all = [found].into_iter().chain(summary.doubts.iter().filter(undermines).map(|doubt| vec![doubt]));
+    Section { page: all.filter_map(problem).collect(), ..Section::default() }
 }
 
 pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
     let mut page = vec![
         heading("The checks"),
-        List([vec![format!("Data: {}.", describe(&summary.data))], lines(&summary.overview)].concat()),
+        List([vec![format!("Data: {}.", describe(&summary.data))], lines(summary)].concat()),
     ];
     if !summary.doubts.is_empty() {
         let warnings = Warnings(doubts::warnings(&summary.doubts, Some(advisor)));
@@ -45,7 +48,8 @@ pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
 }
 
 /// A line for each stage that has run.
-pub fn lines(overview: &Overview) -> Vec<String> {
+pub fn lines(summary: &Summary) -> Vec<String> {
+    let overview = &summary.overview;
     let sgd = overview.sgd.iter().map(|sgd| {
         format!(
             "Solutions: {} seeds, {} diverged; mean loss {}, accuracy {}.",
@@ -74,11 +78,23 @@ pub fn lines(overview: &Overview) -> Vec<String> {
     let smc = overview.smc.iter().map(|smc| {
         let [error, loss, loss_error] = [smc.log_evidence_se, smc.mean_loss, smc.mean_loss_se].map(number);
         format!(
-            "SMC: {} replicates of {} particles; log Z {:.2} ± {error}, mean loss {loss} ± {loss_error}.",
-            smc.replicates, smc.particles, smc.log_evidence
+            "SMC: {} replicates of {} particles; log Z {:.2} ± {error}, mean loss {loss} ± {loss_error}.{}",
+            smc.replicates,
+            smc.particles,
+            smc.log_evidence,
+            summary.soundness.as_ref().map(|checks| format!(" {}", reference::sentence(checks))).unwrap_or_default()
         )
     });
-    sgd.chain(llc).chain(sgld).chain(smc).collect()
+    let chains = overview.chains.iter().map(|found| {
+        format!(
+            "Chains: {} with {} draws in all; R-hat {} and ESS {}, the worst of the loss and the predictions.",
+            found.chains,
+            found.draws,
+            number(found.r_hat),
+            number(found.ess)
+        )
+    });
+    sgd.chain(chains).chain(llc).chain(sgld).chain(smc).collect()
 }
 
 pub fn reproduction(_: &Summary, advisor: &Advisor) -> Section {

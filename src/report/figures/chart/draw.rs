@@ -61,7 +61,7 @@ impl Figure {
         let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, width / 2, height / 2);
         encoder.set_color(png::ColorType::Rgb);
-        encoder.set_deflate_compression(png::DeflateCompression::Level(3));
+        encoder.set_deflate_compression(png::DeflateCompression::Level(6));
         encoder.set_filter(png::Filter::NoFilter);
         encoder.add_text_chunk("Source".to_owned(), stamp).map_err(|error| self.failed(error))?;
         encoder

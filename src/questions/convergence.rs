@@ -1,0 +1,53 @@
+//! What are a sample's chains worth? A network's weights never mix, so it is judged by its loss and its predictions.
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::predictions;
+use crate::model::Problem;
+use crate::model::draws::{Dependence, Draws};
+use crate::parallel;
+use crate::stats::convergence::Convergence;
+use crate::stats::{column, variance};
+
+/// So many of the predictions are judged: those that vary most.
+const JUDGED: usize = 8;
+
+/// The names are keys of summary.json.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChainDiagnostics {
+    pub chains: usize,
+    pub draws: usize,
+    /// The worst, over the loss and the predictions.
+    pub r_hat: f64,
+    pub ess: f64,
+}
+
+impl ChainDiagnostics {
+    /// `None` unless the draws are chains.
+    pub fn of(problem: &Problem, draws: &Draws) -> Option<Self> {
+        if draws.dependence != Dependence::Chains || draws.is_empty() {
+            return None;
+        }
+        let columns = problem.data.scoring_points().sample("judged points", 64).columns();
+        let predicted = parallel::map(&draws.networks, |weights| predictions(&problem.network, weights, &columns));
+        let series = |i| column(&predicted, i).into_iter().map(f64::from).collect::<Vec<_>>();
+        let mut all: Vec<(f64, Vec<f64>)> =
+            (0..predicted[0].len()).map(series).map(|values| (variance(&values), values)).collect();
+        all.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let judge = |values: &Vec<f64>| {
+            // Chains of unequal length are judged by their ends.
+            let chains = draws.by_group(values);
+            let length = chains.iter().map(Vec::len).min().unwrap_or(0);
+            Convergence::of(&chains.iter().map(|chain| chain[chain.len() - length..].to_vec()).collect::<Vec<_>>())
+        };
+        let found = parallel::map(all.iter().take(JUDGED).map(|(_, values)| values).chain([&draws.losses]), judge);
+        let (r_hat, ess) =
+            found.iter().fold((f64::NAN, f64::NAN), |(r_hat, ess), one| (one.r_hat.max(r_hat), one.ess_bulk.min(ess)));
+        Some(Self { chains: draws.groups(), draws: draws.len(), r_hat, ess })
+    }
+
+    /// How many independent draws they are worth. A chain that shows nothing to judge it by is worth one.
+    pub fn effective(&self) -> usize {
+        (self.ess as usize).clamp(self.chains, self.draws)
+    }
+}

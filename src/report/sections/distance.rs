@@ -1,0 +1,53 @@
+//! How far the solutions are from the posterior.
+
+use super::Section;
+use crate::questions::distance::Distance;
+use crate::questions::summary::Summary;
+use crate::report::advice::Advisor;
+use crate::report::figures::distance as figures;
+use crate::report::table::Cell::{Estimate, Number, Text};
+use crate::report::table::{Table, field};
+use crate::report::{Element, heading};
+use crate::text::two_places;
+
+/// For an answer.
+pub fn sentence(distance: &Distance) -> String {
+    let [value, low, high, floor, prior, spread] = [
+        distance.value,
+        distance.interval.0,
+        distance.interval.1,
+        distance.floor,
+        distance.prior,
+        distance.spread_ratio,
+    ]
+    .map(two_places);
+    format!(
+        "Distance {value} [{low}, {high}], where the floor is {floor} and the prior is at {prior}; spread ratio {spread}."
+    )
+}
+
+pub fn section(summary: &Summary, _: &Advisor) -> Section {
+    let Some(distances) = summary.distances() else { return Section::default() };
+    let row = |(name, distance): (&str, &Distance)| {
+        vec![
+            field("from", "from", Text(name.to_owned())),
+            field("nbeta", "nβ", Number(distance.nbeta)),
+            field("distance", "distance", Estimate(distance.value, distance.interval)),
+            field("floor", "floor", Number(distance.floor)),
+            field("prior", "the prior's", Number(distance.prior)),
+            field("spread_ratio", "spread ratio", Estimate(distance.spread_ratio, distance.spread_ratio_interval)),
+            field("labels", "distance in labels", Estimate(distance.labels, distance.labels_interval)),
+        ]
+    };
+    let rows = || {
+        [("posterior", &distances.posterior)]
+            .into_iter()
+            .chain(distances.tempered.iter().map(|found| ("matched", found)))
+            .map(row)
+    };
+    let caption = "The energy distance between the solutions' predictions and a posterior's, in units of that posterior's spread: 0 only if they are \
+                   equal, and about 0.65 for one network at its very centre. The floor is the distance between its halves. A spread ratio under 1 is overconfident.";
+    let table = || Element::Table(Table::new(caption, rows()).saved_as("distance"));
+    let page = vec![heading("How far is it?"), table(), Element::Figure(figures::curves(distances))];
+    Section { page, tables: vec![table()], ..Section::default() }
+}
