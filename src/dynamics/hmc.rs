@@ -34,6 +34,10 @@ pub struct Hmc<'a> {
     pub metropolis: Metropolis,
     pub weights: Block,
     pub losses: Lanes<f64>,
+    /// How much the energy rose along the last trajectory, accepted or not.
+    rises: Lanes<f64>,
+    /// The loss at that trajectory's end.
+    end_losses: Lanes<f64>,
     gradient: Block,
     // The proposal, kept here so that a move allocates nothing.
     position: Block,
@@ -68,6 +72,8 @@ impl<'a> Hmc<'a> {
             metropolis: METROPOLIS,
             weights,
             losses,
+            rises: [0.0; LANES],
+            end_losses: losses,
             gradient,
             position,
             momentum,
@@ -104,9 +110,9 @@ impl<'a> Hmc<'a> {
         self.kick_and_drift(0.5, 0.0);
 
         let (after, draws) = (self.energy(losses), self.noise.uniform());
+        (self.rises, self.end_losses) = (std::array::from_fn(|lane| after[lane] - before[lane]), losses);
         std::array::from_fn(|lane| {
-            let rise = after[lane] - before[lane];
-            let acceptance = if rise.is_finite() { libm::exp((self.metropolis)(rise).min(0.0)) } else { 0.0 };
+            let acceptance = self.acceptance(self.rises[lane]);
             if draws[lane] < acceptance {
                 self.losses[lane] = losses[lane];
                 for (to, from) in [(&mut self.weights, &self.position), (&mut self.gradient, &self.slope)] {
@@ -115,6 +121,12 @@ impl<'a> Hmc<'a> {
             }
             acceptance
         })
+    }
+
+    /// The probability with which a lane's last trajectory, from `start`, would have been accepted under another loss.
+    pub fn acceptance_under(&self, lane: usize, loss: impl Fn(&[f32]) -> f64, start: &[f32], start_loss: f64) -> f64 {
+        let miss = (self.end_losses[lane] - start_loss) - (loss(&self.position.lane(lane)) - loss(start));
+        self.acceptance(self.rises[lane] - self.target.nbeta * miss)
     }
 
     /// Runs `moves` moves while each lane tunes its own step from `first_step`, and returns the steps.
@@ -126,6 +138,10 @@ impl<'a> Hmc<'a> {
             steps = std::array::from_fn(|lane| tuned(steps[lane], acceptance[lane], gain));
         }
         steps
+    }
+
+    fn acceptance(&self, rise: f64) -> f64 {
+        if rise.is_finite() { libm::exp((self.metropolis)(rise).min(0.0)) } else { 0.0 }
     }
 
     fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {

@@ -1,7 +1,9 @@
-//! The reference posterior: tempered sequential Monte Carlo from the prior, moved by HMC. It has nothing to tune.
+//! The reference posterior: tempered sequential Monte Carlo from the prior, moved by HMC. It tunes itself.
 
+mod mixing;
 mod subset;
 mod system;
+mod tuning;
 
 use serde::{Deserialize, Serialize};
 
@@ -28,11 +30,13 @@ pub struct SmcSettings {
     pub replicates: usize,
     /// The last rung's nβ; n if absent.
     pub coldest: Option<f64>,
+    /// Multiplies the moves that the sampler finds that it needs.
+    pub effort: f64,
 }
 
 impl Default for SmcSettings {
     fn default() -> Self {
-        Self { particles: 256, replicates: 4, coldest: None }
+        Self { particles: 256, replicates: 4, coldest: None, effort: 1.0 }
     }
 }
 
@@ -51,6 +55,7 @@ impl SmcSettings {
             "smc.coldest must be from n to 1e7, not {}",
             self.coldest.unwrap_or_default()
         );
+        require!((0.001..=1000.0).contains(&self.effort), "smc.effort must be from 0.001 to 1000, not {}", self.effort);
         limits::within("smc.replicates", self.replicates, 1..=limits::CHAINS)
     }
 }
@@ -107,6 +112,7 @@ pub struct Smc<'a> {
     points: Option<Points<'a>>,
     prior: &'a Prior,
     particles: usize,
+    effort: f64,
     metropolis: Metropolis,
 }
 
@@ -122,8 +128,14 @@ impl<'a> Smc<'a> {
             points: of.map(|(network, data)| Points::new(network, data)),
             prior,
             particles,
+            effort: 1.0,
             metropolis: METROPOLIS,
         }
+    }
+
+    /// Multiplies the work of every stage. Below 1 the particles lag behind the temperature.
+    pub fn with_effort(self, effort: f64) -> Self {
+        Self { effort, ..self }
     }
 
     /// Runs these replicates from the prior to the posterior.

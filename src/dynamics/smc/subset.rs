@@ -3,20 +3,21 @@
 //! The Metropolis test uses the true energy, so any subset leaves the sampler exact. It costs only rejections, which
 //! come from how much the subset's loss misses the true one by from network to network. Most points lie far from the
 //! boundary and have the same loss under every network, and points that lie together vary together.
+//!
+//! The pilots choose the points but cannot say how many are enough: a trajectory goes where no pilot has been, and
+//! through the very points that were left out. The size comes from the rejections that were really paid.
 
-use crate::engine::{predictions, vectorized};
-use crate::math::ln;
+use crate::engine::{logits, vectorized};
+use crate::math::{exp_negative, ln};
 use crate::model::data::Dataset;
+use crate::model::likelihood::Likelihood;
 use crate::model::network::Network;
 use crate::random::Stream;
-use crate::stats::variance;
 
 /// So many particles show how the points' losses vary.
 pub const PILOTS: usize = 32;
 /// A subset's size is a multiple of this, which is the kernel's group.
-const GROUP: usize = 8;
-/// The variance, in nats squared, by which a subset may miss the energy. More is paid for in rejections.
-const MISS: f64 = 0.25;
+pub const GROUP: usize = 8;
 /// Every point has at least this share of the mean chance, since the pilots do not show all that the others do.
 const FLOOR: f64 = 0.1;
 
@@ -24,53 +25,86 @@ type PilotLosses = [f32; PILOTS];
 
 pub struct Points<'a> {
     network: &'a Network,
-    labels: &'a [u8],
+    labels: Vec<u8>,
     /// As `[feature][point]`.
     columns: Vec<f32>,
 }
 
+pub struct Subset<'a> {
+    points: Points<'a>,
+    /// Each point's row in the data, and the factor by which its loss counts.
+    pub rows: Vec<(u32, f32)>,
+}
+
+impl Subset<'_> {
+    /// The loss whose gradient is this subset's force.
+    pub fn loss(&self, weights: &[f32]) -> f64 {
+        let terms = self.points.losses(weights).into_iter().zip(&self.rows);
+        terms.map(|(loss, &(_, factor))| f64::from(loss * factor)).sum::<f64>() / self.rows.len() as f64
+    }
+}
+
 impl<'a> Points<'a> {
     pub fn new(network: &'a Network, data: &'a Dataset) -> Self {
-        Self { network, labels: &data.labels, columns: data.columns() }
+        Self { network, labels: data.labels.clone(), columns: data.columns() }
     }
 
-    /// The smallest subset that misses the energy nβ·L by little, or `None` if that would save too little.
-    pub fn subset(&self, pilots: [&[f32]; PILOTS], nbeta: f64, stream: &mut Stream) -> Option<Vec<(u32, f32)>> {
-        let (n, profiles) = (self.labels.len(), self.profiles(pilots));
+    /// About `size` of the points, or `None` if that would save too little.
+    pub fn subset(&self, pilots: [&[f32]; PILOTS], size: usize, stream: &mut Stream) -> Option<Subset<'a>> {
+        let (n, size) = (self.labels.len(), size.next_multiple_of(GROUP));
+        if 2 * size > n {
+            return None;
+        }
+        let profiles = self.profiles(pilots);
         let spreads: Vec<f32> = profiles.iter().map(|profile| dot(profile, profile).sqrt()).collect();
         let mut order: Vec<u32> = (0..n as u32).collect();
         arrange(&mut order, &profiles, &spreads, stream);
         let floor = FLOOR * spreads.iter().map(|&spread| f64::from(spread)).sum::<f64>() / n as f64;
         let needs: Vec<f64> = order.iter().map(|&point| f64::from(spreads[point as usize]) + floor).collect();
-        let total = sum(profiles.iter().map(|profile| (profile, 1.0)));
-        let sizes = std::iter::successors(Some(GROUP), |size| Some((size + size / 4).next_multiple_of(GROUP)));
-        sizes.take_while(|&size| 4 * size <= 3 * n).find_map(|size| {
-            let chosen = systematic(&order, &needs, size, stream.uniform())?;
-            let found = sum(chosen.iter().map(|&(point, weight)| (&profiles[point as usize], weight.into())));
-            let misses: [f64; PILOTS] = std::array::from_fn(|pilot| (found[pilot] - total[pilot]) * nbeta / n as f64);
-            let scale = chosen.len() as f32 / n as f32;
-            (variance(&misses) <= MISS)
-                .then(|| chosen.into_iter().map(|(point, weight)| (point, weight * scale)).collect())
-        })
+        let mut rows = systematic(&order, &needs, size, stream.uniform())?;
+        let scale = rows.len() as f32 / n as f32;
+        rows.iter_mut().for_each(|(_, factor)| *factor *= scale);
+        let chosen = || rows.iter().map(|&(row, _)| row as usize);
+        let labels = chosen().map(|row| self.labels[row]).collect();
+        let columns = self.columns.chunks(n).flat_map(|column| chosen().map(|row| column[row])).collect();
+        Some(Subset { points: Points { network: self.network, labels, columns }, rows })
+    }
+
+    /// Each point's loss, from the logits: a probability would round off the large losses of the prior's networks.
+    fn losses(&self, weights: &[f32]) -> Vec<f32> {
+        let n = self.labels.len();
+        let mut logits = logits(self.network, weights, &self.columns);
+        match self.network.likelihood {
+            // The one logit is class 1's, against zero for class 0.
+            Likelihood::Bernoulli => drop(logits.splice(..0, std::iter::repeat_n(0.0, n))),
+            Likelihood::Categorical(_) => {}
+        }
+        let (mut tops, mut totals) = (logits[..n].to_vec(), vec![0.0; n]);
+        vectorized(
+            #[inline(always)]
+            || {
+                for class in logits.chunks(n) {
+                    tops.iter_mut().zip(class).for_each(|(top, &logit)| *top = top.max(logit));
+                }
+                for class in logits.chunks(n) {
+                    for ((total, top), logit) in totals.iter_mut().zip(&tops).zip(class) {
+                        *total += exp_negative(logit - top);
+                    }
+                }
+                for total in &mut totals {
+                    *total = ln(*total);
+                }
+            },
+        );
+        (0..n).map(|point| tops[point] - logits[usize::from(self.labels[point]) * n + point] + totals[point]).collect()
     }
 
     /// Each point's loss under each pilot, less its mean over them.
     fn profiles(&self, pilots: [&[f32]; PILOTS]) -> Vec<PilotLosses> {
-        let n = self.labels.len();
-        let mut profiles = vec![[0.0; PILOTS]; n];
+        let mut profiles = vec![[0.0; PILOTS]; self.labels.len()];
         for (pilot, weights) in pilots.into_iter().enumerate() {
-            let found = predictions(self.network, weights, &self.columns);
-            let likelihoods = self.network.likelihood.of_labels(&found, self.labels);
-            profiles.iter_mut().zip(likelihoods).for_each(|(profile, likelihood)| profile[pilot] = likelihood);
+            profiles.iter_mut().zip(self.losses(weights)).for_each(|(profile, loss)| profile[pilot] = loss);
         }
-        vectorized(
-            #[inline(always)]
-            || {
-                for probability in profiles.as_flattened_mut() {
-                    *probability = -ln(*probability + 1e-20);
-                }
-            },
-        );
         for profile in &mut profiles {
             let mean = dot(profile, &[1.0 / PILOTS as f32; PILOTS]);
             profile.iter_mut().for_each(|loss| *loss -= mean);
@@ -86,14 +120,6 @@ fn dot(a: &PilotLosses, b: &PilotLosses) -> f32 {
         (0..8).for_each(|i| sums[i] += a[i] * b[i]);
     }
     sums.iter().sum()
-}
-
-fn sum<'a>(terms: impl Iterator<Item = (&'a PilotLosses, f64)>) -> [f64; PILOTS] {
-    let mut sums = [0.0; PILOTS];
-    for (profile, weight) in terms {
-        sums.iter_mut().zip(profile).for_each(|(sum, &loss)| *sum += weight * f64::from(loss));
-    }
-    sums
 }
 
 /// Puts points whose losses vary together side by side, by halving them again and again along their widest direction.

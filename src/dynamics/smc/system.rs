@@ -1,49 +1,58 @@
 //! One replicate's particles on their way down the temperatures: reweighted, resampled and moved.
 
-use super::subset::PILOTS;
+use super::mixing::{Memory, jump};
+use super::subset::{PILOTS, Subset};
+use super::tuning::{Outcome, Tuning};
 use super::{Particles, Smc, draw_from_prior};
 use crate::dynamics::Target;
-use crate::dynamics::hmc::{Hmc, tuned};
+use crate::dynamics::hmc::Hmc;
 use crate::engine::{Batch, Block, LANES, Noise, lanes_of};
 use crate::error::{Error, Result};
 use crate::parallel;
 use crate::random::Key;
 use crate::stats::{effective_size, log_sum_exp, mean, resample, solve_until};
 
-/// The share of the particles' worth that a stage keeps. Many short stages of one move each give a smaller error than
+/// The share of the particles' worth that a stage keeps. Many short stages of few moves each give a smaller error than
 /// the same moves in a few long ones.
 const KEPT: f64 = 0.988;
-/// Moves after the last stage.
+/// After the last stage the particles are moved as much as in so many stages.
 const SETTLING: usize = 4;
-/// A move aims to travel this many prior widths, which loose directions need and more would only retrace.
-const TRAVEL: f64 = 2.0;
-const MOST_LEAPFROGS: usize = 48;
+/// So many moves tune a system that is resumed.
+const WARM_UP: usize = 12;
+/// So many blocks of particles measure what the subset costs.
+const JUDGES: usize = 4;
 const MOST_STAGES: u64 = 5000;
 
 pub struct ParticleSystem<'a> {
     smc: &'a Smc<'a>,
     key: Key,
+    stages: u64,
     /// How many times the particles have been moved, which keys the next time.
-    rounds: u64,
+    moves: u64,
     pub nbeta: f64,
     particles: Vec<Vec<f32>>,
     losses: Vec<f64>,
-    step: f64,
+    memory: Memory,
+    tuning: Tuning,
 }
 
 impl<'a> ParticleSystem<'a> {
-    pub fn from_prior(smc: &'a Smc, key: Key) -> Self {
-        let drawn = draw_from_prior(smc.engine, smc.prior, smc.particles, key.with(0));
-        let (particles, losses) = (drawn.draws().map(Vec::from).collect(), drawn.losses);
-        let step = smc.prior.scale / (smc.engine.dim() as f64).sqrt().sqrt();
-        Self { smc, key, rounds: 0, nbeta: 0.0, particles, losses, step }
+    fn new(smc: &'a Smc, key: Key, start: &Particles, nbeta: f64, tuning: Tuning) -> Self {
+        let (particles, losses) = (start.draws().map(Vec::from).collect(), start.losses.clone());
+        Self { smc, key, stages: 0, moves: 0, nbeta, particles, memory: Memory::new(losses.len()), losses, tuning }
     }
 
-    /// The step is found afresh, so that what follows depends on nothing but the particles.
+    pub fn from_prior(smc: &'a Smc, key: Key) -> Self {
+        let drawn = draw_from_prior(smc.engine, smc.prior, smc.particles, key.with(0));
+        let step = smc.prior.scale / (smc.engine.dim() as f64).sqrt().sqrt();
+        Self::new(smc, key, &drawn, 0.0, Tuning::new(step, 0))
+    }
+
+    /// The moves are tuned afresh, so that what follows depends on nothing but the particles.
     pub fn resumed(smc: &'a Smc, kept: &Particles, nbeta: f64, key: Key) -> Self {
-        let (particles, losses) = (kept.draws().map(<[f32]>::to_vec).collect(), kept.losses.clone());
-        let mut system = Self { smc, key, rounds: 0, nbeta, particles, losses, step: smc.prior.scale / nbeta.sqrt() };
-        (0..4).for_each(|_| system.rejuvenate(1));
+        let tuning = Tuning::new(smc.prior.scale / nbeta.sqrt(), smc.engine.points() / 4);
+        let mut system = Self::new(smc, key, kept, nbeta, tuning);
+        (0..WARM_UP).for_each(|_| system.move_all(smc.effort.min(1.0)));
         system
     }
 
@@ -53,7 +62,7 @@ impl<'a> ParticleSystem<'a> {
 
     /// Raises nβ by one stage, to `most` at the most, and returns what that adds to log Z.
     pub fn advance(&mut self, most: f64) -> Result<f64> {
-        if self.rounds > MOST_STAGES || !self.losses.iter().all(|loss| loss.is_finite()) {
+        if self.stages > MOST_STAGES || !self.losses.iter().all(|loss| loss.is_finite()) {
             return Err(Error::Failed(format!(
                 "SMC stalled at nβ = {:.1e}: the networks have enormous losses",
                 self.nbeta
@@ -74,45 +83,67 @@ impl<'a> ParticleSystem<'a> {
         let next = if left > 1.0 { self.nbeta + (most - self.nbeta) / left } else { most };
         let log_weights = log_weights(next);
         let gain = log_sum_exp(&log_weights) - libm::log(count);
-        let chosen = resample(log_weights, &mut self.key.with(self.rounds + 1).stream());
+        let chosen = resample(log_weights, &mut self.key.with(self.moves + 1).stream());
+        self.memory.inherit(&chosen);
         (self.particles, self.losses) =
             chosen.into_iter().map(|one| (self.particles[one].clone(), self.losses[one])).unzip();
-        self.nbeta = next;
-        self.rejuvenate(1);
+        (self.nbeta, self.stages) = (next, self.stages + 1);
+        self.rejuvenate();
         Ok(gain)
     }
 
     /// More moves at the same temperature, which part the copies that resampling made.
     pub fn settle(&mut self) {
-        self.rejuvenate(SETTLING);
+        (0..SETTLING).for_each(|_| self.rejuvenate());
     }
 
-    /// Moves every particle under the present tempered posterior, and tunes the step by how that went.
-    fn rejuvenate(&mut self, moves: usize) {
-        self.rounds += 1;
-        let (smc, key, step) = (self.smc, self.key.with(self.rounds), self.step);
-        let pilots: [&[f32]; PILOTS] =
-            std::array::from_fn(|pilot| &self.particles[pilot * self.particles.len() / PILOTS][..]);
-        let subset =
-            smc.points.as_ref().and_then(|points| points.subset(pilots, self.nbeta, &mut key.with(u64::MAX).stream()));
-        let target = Target::tempered(self.nbeta, smc.prior);
-        let leapfrogs = ((TRAVEL * smc.prior.scale / step).ceil() as usize).clamp(2, MOST_LEAPFROGS);
+    /// One stage's moves. A fraction of a move is left to chance, or is a shorter move if it is all that there is.
+    fn rejuvenate(&mut self) {
+        let moves = self.smc.effort * self.tuning.moves;
+        let chance = self.key.with(self.moves + 1).with(u64::MAX - 1).stream().uniform();
+        (0..((moves + chance) as usize).max(1)).for_each(|_| self.move_all(moves.min(1.0)));
+    }
+
+    /// Moves every particle by `share` of a move's length, and tunes the next move by how that went.
+    fn move_all(&mut self, share: f64) {
+        self.moves += 1;
+        let (smc, key) = (self.smc, self.key.with(self.moves));
+        let pilots = std::array::from_fn(|pilot| &self.particles[pilot * self.particles.len() / PILOTS][..]);
+        let (size, mut stream) = (self.tuning.subset_size as usize, key.with(u64::MAX).stream());
+        let subset = smc.points.as_ref().and_then(|points| points.subset(pilots, size, &mut stream));
+        let (before, losses_before) = (self.particles.clone(), self.losses.clone());
+        let (acceptance, toll) = self.propose(key, subset.as_ref(), share * self.tuning.leapfrogs);
+        // Both are scaled up to a whole move, or else the tuning would make up for a low effort.
+        let jump = jump(&before, &self.particles, &smc.prior.widths) / (share * share);
+        self.memory.record(&losses_before, &self.losses, share);
+        let outcome = Outcome { acceptance, toll, jump, memory: self.memory.time() };
+        self.tuning.adapt(&outcome, smc.engine.points(), smc.prior.scale);
+    }
+
+    /// One HMC trajectory of `length` steps for each particle. Returns the mean acceptance, and how much higher it
+    /// would have been if the subset's loss were the true one.
+    fn propose(&mut self, key: Key, subset: Option<&Subset>, length: f64) -> (f64, Option<f64>) {
+        let (smc, target) = (self.smc, Target::tempered(self.nbeta, self.smc.prior));
+        let force = subset.map_or(Batch::Full, |subset| Batch::Weighted(&subset.rows));
+        let (step, leapfrogs) = (self.tuning.step * length.min(1.0), length.ceil() as usize);
         let move_block = |(block, (particles, losses)): (usize, (&mut [Vec<f32>], &mut [f64]))| {
             let noise = Noise::new(std::array::from_fn(|lane| key.with((block * LANES + lane) as u64)));
-            let force = subset.as_deref().map_or(Batch::Full, Batch::Weighted);
             let state = (Block::of(particles), lanes_of(losses, |&loss| loss));
             let mut hmc = Hmc::with_force(smc.engine, &target, force, state, noise);
             hmc.metropolis = smc.metropolis;
-            let acceptances: Vec<f64> = (0..moves)
-                .flat_map(|_| hmc.advance([step; LANES], leapfrogs).into_iter().take(particles.len()))
-                .collect();
+            let acceptances = hmc.advance([step; LANES], leapfrogs);
+            let mut found = Vec::new();
             for (lane, (particle, loss)) in particles.iter_mut().zip(losses).enumerate() {
+                let toll = subset.filter(|_| block < JUDGES).map(|subset| {
+                    hmc.acceptance_under(lane, |weights| subset.loss(weights), particle, *loss) - acceptances[lane]
+                });
+                found.push((acceptances[lane], toll));
                 (*particle, *loss) = (hmc.weights.lane(lane), hmc.losses[lane]);
             }
-            acceptances
+            found
         };
         let blocks = self.particles.chunks_mut(LANES).zip(self.losses.chunks_mut(LANES)).enumerate();
-        let acceptance = mean(&parallel::flat_map(blocks, move_block));
-        self.step = tuned(step, acceptance, 1.5);
+        let (acceptances, tolls): (Vec<_>, Vec<_>) = parallel::flat_map(blocks, move_block).into_iter().unzip();
+        (mean(&acceptances), subset.map(|_| mean(&tolls.into_iter().flatten().collect::<Vec<_>>())))
     }
 }

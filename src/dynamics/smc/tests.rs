@@ -1,7 +1,7 @@
 use super::*;
 use crate::engine::{Custom, EngineKind, Loss};
 use crate::model::network::{Activation, Network, NetworkSettings};
-use crate::stats::{exps, log_normalize, log_sum_exp, mean, mean_of, standard_error};
+use crate::stats::{exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};
 use crate::testing::{self, assert_near};
 
 const TOO_LENIENT: Metropolis = |rise| -0.25 * rise;
@@ -150,8 +150,9 @@ fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
 
     let draws: Vec<&[f32]> = ends[0].draws().collect();
     let pilots = std::array::from_fn(|pilot| draws[4 * pilot]);
-    let subset = Points::new(&network, &data).subset(pilots, 512.0, &mut Key::new("test").stream()).unwrap();
-    assert!(subset.len() < 200);
+    let subset = Points::new(&network, &data).subset(pilots, 160, &mut Key::new("test").stream()).unwrap();
+    let misses: Vec<f64> = draws.iter().zip(&ends[0].losses).map(|(w, loss)| 512.0 * (subset.loss(w) - loss)).collect();
+    assert!(variance(&misses) < 0.5, "{}", variance(&misses));
 
     // Integrating by parts gives E[w·∇U] = d, for U = nL + ‖w‖²/2.
     let virial = |weights: &[f32]| {
@@ -169,4 +170,35 @@ fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
         assert!(standard_error(&means) < 0.05 * exact, "{means:?}");
         assert_near(mean(&means), exact, 4.0 * standard_error(&means));
     }
+}
+
+/// The errors of log Z, and of the mean loss in its standard deviations, for L = ½·Σ hᵢ(wᵢ − 2)² with h from 1 to 10⁴.
+fn errors_on_a_badly_conditioned_gaussian(effort: f64) -> [f64; 2] {
+    let curvatures: Vec<f64> = (0..13).map(|i| 10f64.powf(f64::from(i) / 3.0)).collect();
+    let (loss, prior) = (testing::quadratic(&curvatures), Prior::isotropic(1.0, 13));
+    let engine = Custom { loss: &loss, origin: &[-2.0; 13] };
+    let ours = replicates(&Smc::new(&engine, None, &prior, 64).with_effort(effort), 4).unwrap();
+    let sum = |term: fn(f64) -> f64| curvatures.iter().map(|&h| term(h)).sum::<f64>();
+    // Under the posterior w − 2 has the variance 1/(1 + h) and the mean −2/(1 + h).
+    let log_evidence = sum(|h| -0.5 * h.ln_1p() - 2.0 * h / (1.0 + h));
+    let mean_loss = sum(|h| 0.5 * h / (1.0 + h) + 2.0 * h / (1.0 + h).powi(2));
+    let deviation = sum(|h| 0.5 * (h / (1.0 + h)).powi(2) + 4.0 * h * h / (1.0 + h).powi(3)).sqrt();
+    [
+        mean_of(&ours, |one| one.log_evidence) - log_evidence,
+        (mean_of(&ours, |one| mean(&one.losses)) - mean_loss) / deviation,
+    ]
+}
+
+#[test]
+fn a_badly_conditioned_gaussian_is_matched_but_not_at_a_low_effort() {
+    let [evidence, loss] = errors_on_a_badly_conditioned_gaussian(1.0);
+    assert!(evidence.abs() < 0.6 && loss.abs() < 0.25, "{evidence} {loss}");
+    let [evidence, loss] = errors_on_a_badly_conditioned_gaussian(0.01);
+    assert!(evidence < -3.0 && loss > 0.5, "{evidence} {loss}");
+}
+
+#[test]
+fn effort_has_limits() {
+    let valid = |effort| SmcSettings { effort, ..SmcSettings::default() }.validate().is_ok();
+    assert_eq!([0.0, 0.001, 1000.0, 1001.0, f64::NAN].map(valid), [false, true, true, false, false]);
 }

@@ -1,0 +1,55 @@
+//! How well the moves mix, as the particles themselves show it.
+
+use crate::stats::{mean, mean_of, variance};
+
+/// The weight of a lag falls by this factor with each move, so that only about the last 32 count.
+const FADE: f64 = 1.0 - 1.0 / 32.0;
+/// The share that the latest move has in the estimate.
+const SMOOTHING: f64 = 0.25;
+
+/// The loss's autocorrelation along each particle's line of ancestors.
+///
+/// One move is not enough to show it: fresh momenta halve the correlation even where the slow part stands still.
+pub struct Memory {
+    /// For each particle, its ancestors' standardised losses, summed with weights that fade.
+    pasts: Vec<f64>,
+    time: f64,
+}
+
+impl Memory {
+    pub fn new(particles: usize) -> Self {
+        Self { pasts: vec![0.0; particles], time: 0.0 }
+    }
+
+    /// The sum of the autocorrelations at all lags from one move on.
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+
+    pub fn inherit(&mut self, parents: &[usize]) {
+        self.pasts = parents.iter().map(|&parent| self.pasts[parent]).collect();
+    }
+
+    /// Takes in the losses before and after a move that was cut to `share` of its length.
+    pub fn record(&mut self, before: &[f64], after: &[f64], share: f64) {
+        self.pasts.iter_mut().zip(standardised(before)).for_each(|(past, loss)| *past = FADE * *past + share * loss);
+        let time = mean_of(self.pasts.iter().zip(standardised(after)), |(past, loss)| past * loss);
+        self.time += SMOOTHING * (time - self.time);
+    }
+}
+
+fn standardised(values: &[f64]) -> impl Iterator<Item = f64> {
+    let (centre, deviation) = (mean(values), variance(values).sqrt());
+    values.iter().map(move |value| if deviation > 0.0 { (value - centre) / deviation } else { 0.0 })
+}
+
+/// The particles' mean squared jump, as a share of that between independent draws.
+pub fn jump(before: &[Vec<f32>], after: &[Vec<f32>], widths: &[f32]) -> f64 {
+    let apart = |a: &[f32], b: &[f32]| -> f64 {
+        a.iter().zip(b).zip(widths).map(|((a, b), width)| f64::from((a - b) / width)).map(|gap| gap * gap).sum()
+    };
+    // Resampling leaves kin side by side, so those half the list apart are the least related.
+    let strangers = after.iter().cycle().skip(after.len() / 2);
+    let spread = mean_of(after.iter().zip(strangers), |(a, b)| apart(a, b));
+    if spread > 0.0 { mean_of(before.iter().zip(after), |(a, b)| apart(a, b)) / spread } else { 0.0 }
+}
