@@ -41,22 +41,11 @@ impl Likelihood {
     /// Turns logits into predictions. It is inlined so that the caller's instruction set applies.
     #[inline(always)]
     pub fn predict(self, logits: &mut [f32]) {
-        let Self::Categorical(classes) = self else {
-            return logits.iter_mut().for_each(|logit| *logit = if logit.is_nan() { *logit } else { sigmoid(*logit) });
-        };
-        let points = logits.len() / classes;
-        let (mut top, mut total) = (vec![f32::NEG_INFINITY; points], vec![0.0; points]);
-        for class in logits.chunks(points) {
-            top.iter_mut().zip(class).for_each(|(top, &logit)| *top = if logit > *top { logit } else { *top });
-        }
-        for class in logits.chunks_mut(points) {
-            for ((logit, top), total) in class.iter_mut().zip(&top).zip(&mut total) {
-                *logit = if (*logit - top).is_nan() { f32::NAN } else { exp_negative(*logit - top) };
-                *total += *logit;
+        match self {
+            Self::Bernoulli => {
+                logits.iter_mut().for_each(|logit| *logit = if logit.is_nan() { *logit } else { sigmoid(*logit) })
             }
-        }
-        for class in logits.chunks_mut(points) {
-            class.iter_mut().zip(&total).for_each(|(odds, total)| *odds /= total);
+            Self::Categorical(classes) => softmax(logits, classes),
         }
     }
 
@@ -79,29 +68,63 @@ impl Likelihood {
 
     /// ½·Σ over the classes of the variance of their probabilities, from the sum over the outputs.
     pub fn half_variance(self, of_outputs: f64) -> f64 {
-        if self == Self::Bernoulli { of_outputs } else { of_outputs / 2.0 }
+        match self {
+            Self::Bernoulli => of_outputs,
+            Self::Categorical(_) => of_outputs / 2.0,
+        }
     }
 
     /// The class that logits choose at a point; the first, if several tie.
     pub fn choice(self, logits: &[f32], point: usize) -> usize {
-        let Self::Categorical(classes) = self else { return usize::from(logits[point] > 0.0) };
-        let of_point = logits.iter().skip(point).step_by(logits.len() / classes);
-        crate::stats::argmin(of_point.map(|&logit| -f64::from(logit))).unwrap_or(0)
+        match self {
+            Self::Bernoulli => usize::from(logits[point] > 0.0),
+            Self::Categorical(classes) => {
+                let of_point = logits.iter().skip(point).step_by(logits.len() / classes);
+                crate::stats::argmin(of_point.map(|&logit| -f64::from(logit))).unwrap_or(0)
+            }
+        }
     }
 
     /// Predictions with all of each point's probability on its likeliest class.
     pub fn hardened(self, predictions: &[f32]) -> Vec<f32> {
-        let Self::Categorical(classes) = self else { return predictions.iter().map(|&p| f32::from(p > 0.5)).collect() };
-        let (points, mut hard) = (predictions.len() / classes, vec![0.0; predictions.len()]);
-        (0..points).for_each(|point| hard[self.choice(predictions, point) * points + point] = 1.0);
-        hard
+        match self {
+            Self::Bernoulli => predictions.iter().map(|&p| f32::from(p > 0.5)).collect(),
+            Self::Categorical(classes) => {
+                let (points, mut hard) = (predictions.len() / classes, vec![0.0; predictions.len()]);
+                (0..points).for_each(|point| hard[self.choice(predictions, point) * points + point] = 1.0);
+                hard
+            }
+        }
     }
 
     /// At each point, how far the logit of a class from 1 on is above every other's.
     pub fn margins(self, logits: &[f32], class: usize) -> Vec<f32> {
-        let Self::Categorical(classes) = self else { return logits.to_vec() };
-        let points = logits.len() / classes;
-        let rivals = |point| (0..classes).filter(move |&other| other != class).map(move |c| logits[c * points + point]);
-        (0..points).map(|point| logits[class * points + point] - rivals(point).fold(f32::MIN, f32::max)).collect()
+        let points = logits.len() / self.outputs();
+        let lead = |point: usize| match self {
+            Self::Bernoulli => logits[point],
+            Self::Categorical(classes) => {
+                let rivals = (0..classes).filter(|&other| other != class).map(|other| logits[other * points + point]);
+                logits[class * points + point] - rivals.fold(f32::MIN, f32::max)
+            }
+        };
+        (0..points).map(lead).collect()
+    }
+}
+
+#[inline(always)]
+fn softmax(logits: &mut [f32], classes: usize) {
+    let points = logits.len() / classes;
+    let (mut top, mut total) = (vec![f32::NEG_INFINITY; points], vec![0.0; points]);
+    for class in logits.chunks(points) {
+        top.iter_mut().zip(class).for_each(|(top, &logit)| *top = if logit > *top { logit } else { *top });
+    }
+    for class in logits.chunks_mut(points) {
+        for ((logit, top), total) in class.iter_mut().zip(&top).zip(&mut total) {
+            *logit = if (*logit - top).is_nan() { f32::NAN } else { exp_negative(*logit - top) };
+            *total += *logit;
+        }
+    }
+    for class in logits.chunks_mut(points) {
+        class.iter_mut().zip(&total).for_each(|(odds, total)| *odds /= total);
     }
 }
