@@ -5,6 +5,7 @@ pub mod export;
 pub mod history;
 pub mod import;
 pub mod merge;
+mod numbering;
 pub mod open;
 pub mod predict;
 pub mod probes;

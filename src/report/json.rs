@@ -19,6 +19,7 @@ use crate::questions::paper::verdict::Reason;
 use crate::questions::spaces::Aspect;
 use crate::questions::summary::Summary;
 use crate::questions::twins::{Decider, TwinAgreement, Twins};
+use crate::report::remedies;
 use crate::stats::Interval;
 
 type Keys = Map<String, Value>;
@@ -207,7 +208,7 @@ fn audit_keys(paper: &Paper, solutions: usize, advisor: &Advisor) -> Keys {
     let in_words = |reasons: &[Reason]| {
         let said = |reason| {
             let words = doubts::of_reason(reason);
-            json!({ "code": words.code, "finding": words.finding, "advice": words.advice(doubts::remedy_of_reason(reason, advisor)) })
+            json!({ "code": words.code, "finding": words.finding, "advice": words.advice(remedies::remedy_of_reason(reason, advisor)) })
         };
         reasons.iter().map(said).collect::<Value>()
     };

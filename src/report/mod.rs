@@ -9,6 +9,7 @@ mod latex;
 mod notes;
 mod page;
 pub mod probes;
+mod remedies;
 mod sections;
 pub mod sweep;
 mod table;

@@ -7,6 +7,7 @@ use crate::error::{Error, input};
 use crate::model::network::Activation;
 use crate::questions::overview::DataOverview;
 use crate::questions::summary::Summary;
+use crate::report::remedies;
 use crate::text::{listed, name_of, number, percent};
 
 /// An error if there are no clusters because the networks have died.
@@ -15,7 +16,7 @@ pub fn death(summary: &Summary, advisor: &Advisor) -> Option<Error> {
     let (dead, _) = (summary.doubts.iter().find(dead)?, summary.analysis.as_ref()?.clusters.as_ref().err()?);
     // A feature's scale is the likelier cause, and then its advice is the one to follow.
     let cause = summary.doubts.iter().find(|doubt| matches!(doubt, Doubt::FeatureScale { .. })).unwrap_or(dead);
-    let advice = doubts::of_doubt(cause).advice(doubts::remedy(cause, advisor));
+    let advice = doubts::of_doubt(cause).advice(remedies::remedy(cause, advisor));
     Some(input!("the networks are dead, so they have no clusters. {} {advice}", doubts::of_doubt(dead).finding))
 }
 

@@ -7,6 +7,7 @@ use super::page::Element;
 use super::{doubts, sections};
 use crate::doubt::Doubt;
 use crate::questions::summary::Summary;
+use crate::report::remedies;
 use crate::store::derived::REPORT;
 
 /// The terminal gives no more warnings, and no more commands, than this.
@@ -31,7 +32,7 @@ pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element
     shown.truncate(if summary.solutions() == 0 && summary.soundness.is_none() { 1 } else { MOST_ADVICE });
     let (leads, next): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.lead, section.next)).unzip();
-    let mut commands: Vec<String> = shown.iter().filter_map(|doubt| doubts::remedy(doubt, advisor)).collect();
+    let mut commands: Vec<String> = shown.iter().filter_map(|doubt| remedies::remedy(doubt, advisor)).collect();
     let mut elements = vec![Element::Warnings(doubts::warnings(&shown, Some(advisor)))];
     elements.extend(leads.into_iter().flatten());
     for command in next.into_iter().flatten().filter(|_| summary.solutions() > 0) {

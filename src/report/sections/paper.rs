@@ -6,6 +6,7 @@ use crate::questions::summary::Summary;
 use crate::report::Element::{self, Figure, List, Numbers, Table, Text, Verdict};
 use crate::report::advice::Advisor;
 use crate::report::figures::paper as figures;
+use crate::report::remedies;
 use crate::report::{doubts, heading, subheading};
 use crate::tempering::Candidate;
 use crate::text::{name_of, number, percent};
@@ -53,7 +54,12 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
             .chain(table2())
             .chain(verdict(paper, advisor))
             .collect(),
-        next: paper.audit.verdict.remediable().filter_map(|reason| doubts::remedy_of_reason(reason, advisor)).collect(),
+        next: paper
+            .audit
+            .verdict
+            .remediable()
+            .filter_map(|reason| remedies::remedy_of_reason(reason, advisor))
+            .collect(),
     }
 }
 
@@ -76,7 +82,7 @@ fn verdict(paper: &Paper, advisor: &Advisor) -> [Element; 4] {
     ];
     let reason = |reason| {
         let words = doubts::of_reason(reason);
-        format!("{} {}", words.finding, words.advice(doubts::remedy_of_reason(reason, advisor)))
+        format!("{} {}", words.finding, words.advice(remedies::remedy_of_reason(reason, advisor)))
     };
     let merit = paper.audit.holdout.as_ref().map(audit::merit).unwrap_or_default();
     [

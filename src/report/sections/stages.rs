@@ -2,6 +2,7 @@
 
 use super::{Section, reference};
 use crate::doubt::Doubt;
+use crate::report::remedies;
 
 use crate::questions::summary::Summary;
 use crate::report::Element::{Code, List, Problem, Text, Warnings};
@@ -22,7 +23,7 @@ pub fn problems(summary: &Summary, advisor: &Advisor) -> Section {
     let problem = |found: Vec<&Doubt>| {
         let findings: Vec<String> = found.iter().map(|doubt| doubts::of_doubt(doubt).finding).collect();
         let first = found.first()?;
-        let advice = doubts::remedy(first, advisor).map_or_else(
+        let advice = remedies::remedy(first, advisor).map_or_else(
             || doubts::of_doubt(first).advice(None),
             |command| format!("In this page's folder, run `{command}`."),
         );

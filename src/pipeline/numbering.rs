@@ -1,0 +1,58 @@
+//! Which seed an imported network goes by.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use crate::measure::solution::Solution;
+
+/// A network's weights, and its seed if its file gives one.
+pub type Arrival = (Option<u64>, Vec<f32>);
+/// Networks by their seeds.
+type Numbered = BTreeMap<u64, Vec<f32>>;
+
+/// A network is counted once. `seeds` are the run's, and gain those of the arrivals.
+pub fn number_singles(arrivals: &[Arrival], held: &BTreeMap<u64, Solution>, seeds: &mut BTreeSet<u64>) -> Numbered {
+    let bits = bytemuck::cast_slice::<f32, u32>;
+    let arriving: HashSet<_> = arrivals.iter().map(|(_, weights)| bits(weights)).collect();
+    let mut known: HashSet<_> = held.values().map(|solution| bits(solution.weights())).collect();
+    // Importing a network that was trimmed away brings it back.
+    seeds.extend(held.values().filter(|one| arriving.contains(bits(one.weights()))).map(Solution::seed));
+    // The numbers of networks that have gone are used first, so that importing them again makes the run whole.
+    let mut gone: BTreeSet<u64> = seeds.iter().copied().filter(|seed| !held.contains_key(seed)).collect();
+    let (mut next, mut fresh) = (seeds.iter().chain(held.keys()).max().map_or(0, |last| last + 1), Numbered::new());
+    for (seed, weights) in arrivals.iter().filter(|(_, weights)| known.insert(bits(weights))) {
+        let is_free = |seed: &u64| {
+            !held.contains_key(seed) && !fresh.contains_key(seed) && (gone.is_empty() || gone.contains(seed))
+        };
+        let seed = seed.filter(is_free).or(gone.first().copied()).unwrap_or(next);
+        gone.remove(&seed);
+        seeds.insert(seed);
+        next = next.max(seed + 1);
+        fresh.insert(seed, weights.clone());
+    }
+    fresh
+}
+
+/// A chain is counted once, and keeps its repeats. It takes the numbers of a chain of its length that nothing stored
+/// tells from it, or else new ones.
+pub fn number_chains(
+    arrivals: &[Vec<Vec<f32>>],
+    held: &BTreeMap<u64, Solution>,
+    seeds: &mut BTreeSet<u64>,
+    chains: &mut Vec<(u64, u64)>,
+) -> Numbered {
+    let mut fresh = Numbered::new();
+    for chain in arrivals {
+        let fits = |&(first, end): &(u64, u64)| {
+            let agrees = |(seed, weights): (u64, &Vec<f32>)| {
+                held.get(&seed).map(|one| &one.trajectory.weights).or(fresh.get(&seed)).is_none_or(|own| own == weights)
+            };
+            end - first == chain.len() as u64 && (first..).zip(chain).all(agrees)
+        };
+        let next = chains.last().map_or(0, |last| last.1);
+        let (first, end) = chains.iter().copied().find(fits).unwrap_or((next, next + chain.len() as u64));
+        chains.extend((first == next).then_some((first, end)));
+        seeds.extend(first..end);
+        fresh.extend((first..).zip(chain.iter().cloned()).filter(|(seed, _)| !held.contains_key(seed)));
+    }
+    fresh
+}

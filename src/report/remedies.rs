@@ -1,0 +1,75 @@
+//! The command that would settle each doubt.
+
+use super::advice::{Advisor, MORE};
+use crate::cluster::Obstacle;
+use crate::doubt::{Cause, Doubt, Lacking};
+use crate::input::DataSettings;
+use crate::questions::paper::verdict::{Outcome, Reason};
+
+/// `None` if no command would.
+pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
+    use Doubt::*;
+    let (llc, smc) = (&advisor.settings.llc, advisor.settings.smc);
+    let tenth = |key, step: f64| advisor.with(&[(key, format!("{:.1e}", step / 10.0))]);
+    let with_classes = |names: &[String]| {
+        advisor.anew("data.classes", DataSettings::classes_value(&names.iter().map(String::as_str).collect::<Vec<_>>()))
+    };
+    let times = |count: usize| (MORE * count).to_string();
+    match doubt {
+        FeatureScale { .. } => advisor.anew("data.standardize", "true".to_owned()),
+        MergedLabels(spellings) if !advisor.imported => with_classes(&spellings.concat()),
+        ClassOrder { classes, .. } => with_classes(classes),
+        RowCounter(columns) if !advisor.imported => advisor.anew(
+            "data.drop",
+            advisor.settings.data.dropped().chain(columns.iter().map(String::as_str)).collect::<Vec<_>>().join(","),
+        ),
+        LikelierLabel { likelier, .. } => advisor.anew("data.label", likelier.clone()),
+        SeedsDiverged { count, of, cause } if count == of => advisor.with(&[advisor.gentler(*cause)?]),
+        SeedsAtChance { cause: Cause::Epochs, .. } | MassesMoving | Drifting { .. } => advisor.more_epochs(),
+        SeedsDiverged { cause, .. } | SeedsAtChance { cause, .. } | NoClusters(Obstacle::HugeWeights, cause) => {
+            advisor.gentler(*cause).and_then(|(key, value)| advisor.anew(key, value))
+        }
+        StageMissing(_) | TwinsMissing => Some(advisor.command("study")),
+        LlcDiverged { .. } | LlcTooLarge { .. } => tenth("llc.step", llc.step),
+        LlcNegative { .. } => advisor.with(&[("llc.localization", (MORE as f64 * llc.localization).to_string())]),
+        LlcRising { .. } => advisor.with(&[("llc.burn_in", times(llc.burn_in)), ("llc.steps", times(llc.steps))]),
+        LlcBiased { .. } => Some(advisor.command("llc --calibrate")),
+        SgldDiverged { .. } | SgldOverheated { .. } => tenth("sgld.step", advisor.settings.sgld.step),
+        OtherModel { logits, biases } => {
+            let changes = logits
+                .then(|| ("network.logits", "2".to_owned()))
+                .into_iter()
+                .chain((*biases == Some(Lacking::All)).then(|| ("network.bias", "false".to_owned())));
+            let changes: Vec<_> = changes.collect();
+            // Only the files still have the second logit, and a list of hundreds would be no advice.
+            if *logits {
+                advisor.anew_from(&advisor.sources, &changes).filter(|_| advisor.sources.len() <= 32)
+            } else {
+                changes.first().and_then(|(key, value)| advisor.anew(key, value.clone()))
+            }
+        }
+        ReferenceUnsound { .. } | SmcUnbalanced { .. } => advisor.sounder(),
+        SmcUncertain { .. } if advisor.is_unsound => advisor.sounder(),
+        SmcUncertain { .. } if smc.replicates < MORE => advisor.more("smc.replicates", smc.replicates),
+        SmcUncertain { .. } => advisor.more("smc.particles", smc.particles),
+        FewSolutions(_) | BetaNotFitted | UnstableClusters { .. } | FewEffectiveSolutions { .. } => {
+            advisor.more_seeds()
+        }
+        NoClusters(Obstacle::FewSolutions { distinct, .. }, _) if *distinct == advisor.settings.sgd.seeds.len() => {
+            advisor.more_seeds()
+        }
+        DUndefined { .. } | InvertedWeights { .. } => advisor.with(&[("tempering.xi", "1".to_owned())]),
+        _ => None,
+    }
+}
+
+pub fn remedy_of_reason(reason: &Reason, advisor: &Advisor) -> Option<String> {
+    let replicates = advisor.settings.smc.replicates;
+    match reason {
+        Reason::Doubt(doubt) => remedy(doubt, advisor),
+        Reason::NoReference => Some(advisor.command("study")),
+        Reason::Distance(Outcome::CannotTell, _) if replicates < 2 => advisor.more("smc.replicates", replicates),
+        Reason::Distance(Outcome::CannotTell, interval) if !interval.0.is_nan() => advisor.more_seeds(),
+        Reason::Distance(..) => None,
+    }
+}
