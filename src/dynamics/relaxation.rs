@@ -6,11 +6,14 @@ use crate::engine::{Block, Engine, LANES, Noise};
 use crate::model::prior::Prior;
 use crate::parallel;
 use crate::random::Key;
-use crate::stats::mean;
+use crate::stats::{Line, mean};
 
 /// Short moves find the step, and long ones then travel so many prior widths each.
 const SHORT: [usize; 6] = [2, 2, 4, 4, 8, 16];
-const LONG: usize = 3;
+/// Long moves go on until the losses have forgotten where they began: a reference lags just where mixing is slow.
+const LONG: std::ops::Range<usize> = 3..32;
+/// The correlation that counts as forgotten, beyond two of its errors.
+const FORGOTTEN: f64 = 0.2;
 const TRAVEL: f64 = 3.0;
 const MOST_LEAPFROGS: usize = 2048;
 
@@ -22,20 +25,31 @@ pub fn relax(engine: &dyn Engine, prior: &Prior, nbeta: f64, networks: &[&[f32]]
         Hmc::new(engine, &target, Block::of(networks), noise)
     };
     let mut chains = parallel::map(networks.chunks(LANES).enumerate(), start);
-    let mut advance =
-        |step: f64, leapfrogs| mean(&parallel::flat_map(&mut chains, |hmc| hmc.advance([step; LANES], leapfrogs)));
+    let losses = |chains: &[Hmc]| chains.iter().flat_map(|hmc| hmc.losses).take(networks.len()).collect::<Vec<_>>();
+    let advance = |chains: &mut [Hmc], step: f64, leapfrogs| {
+        mean(&parallel::flat_map(chains, |hmc| hmc.advance([step; LANES], leapfrogs)))
+    };
+    let before = losses(&chains);
     let mut step = 0.5 * prior.scale / (1.0 + nbeta).sqrt();
     // The first guess may be wrong by any factor.
-    let is_too_long = advance(step, 1) < 0.8;
+    let is_too_long = advance(&mut chains, step, 1) < 0.8;
     for _ in 0..20 {
-        if (advance(step, 1) < 0.8) != is_too_long {
+        if (advance(&mut chains, step, 1) < 0.8) != is_too_long {
             break;
         }
         step *= if is_too_long { 0.5 } else { 2.0 };
     }
-    for leapfrogs in SHORT.map(Some).into_iter().chain([None; LONG]) {
-        let long = ((TRAVEL * prior.scale / step).ceil() as usize).clamp(16, MOST_LEAPFROGS);
-        step = tuned(step, advance(step, leapfrogs.unwrap_or(long)), 1.5);
+    for leapfrogs in SHORT {
+        step = tuned(step, advance(&mut chains, step, leapfrogs), 1.5);
+    }
+    for done in 1..=LONG.end {
+        let leapfrogs = ((TRAVEL * prior.scale / step).ceil() as usize).clamp(16, MOST_LEAPFROGS);
+        step = tuned(step, advance(&mut chains, step, leapfrogs), 1.0);
+        let remembers =
+            Line::fit(&before, &losses(&chains)).r_squared.sqrt() > FORGOTTEN + 2.0 / (networks.len() as f64).sqrt();
+        if done >= LONG.start && !remembers {
+            break;
+        }
     }
     let ends = chains.iter().flat_map(|hmc| (0..LANES).map(|lane| (hmc.weights.lane(lane), hmc.losses[lane])));
     ends.take(networks.len()).collect()

@@ -3,7 +3,7 @@
 //!
 //! Logits and predictions lie as `[output][point]`.
 
-use crate::math::{exp_negative, sigmoid};
+use crate::math::{exp_negative, ln, sigmoid};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Likelihood {
@@ -49,13 +49,28 @@ impl Likelihood {
         }
     }
 
-    /// The probability that predictions give to each point's label.
-    pub fn of_labels<'a>(self, predictions: &'a [f32], labels: &'a [u8]) -> impl Iterator<Item = f32> + 'a {
-        labels.iter().enumerate().map(move |(point, &label)| match self {
-            Self::Bernoulli if label == 1 => predictions[point],
-            Self::Bernoulli => 1.0 - predictions[point],
-            Self::Categorical(_) => predictions[usize::from(label) * labels.len() + point],
-        })
+    /// Each point's loss. It is taken from the logits, since a probability would round a large one off.
+    #[inline(always)]
+    pub fn losses(self, mut logits: Vec<f32>, labels: &[u8]) -> Vec<f32> {
+        let n = labels.len();
+        match self {
+            // The one logit is class 1's, against zero for class 0.
+            Self::Bernoulli => drop(logits.splice(..0, std::iter::repeat_n(0.0, n))),
+            Self::Categorical(_) => {}
+        }
+        let (mut tops, mut totals) = (logits[..n].to_vec(), vec![0.0; n]);
+        for class in logits.chunks(n) {
+            tops.iter_mut().zip(class).for_each(|(top, &logit)| *top = top.max(logit));
+        }
+        for class in logits.chunks(n) {
+            for ((total, top), logit) in totals.iter_mut().zip(&tops).zip(class) {
+                *total += exp_negative(logit - top);
+            }
+        }
+        for total in &mut totals {
+            *total = ln(*total);
+        }
+        (0..n).map(|point| tops[point] - logits[usize::from(labels[point]) * n + point] + totals[point]).collect()
     }
 
     /// Every class's probability, as `[class][point]`.

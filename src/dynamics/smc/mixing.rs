@@ -10,13 +10,13 @@ const SMOOTHING: f64 = 0.25;
 /// The loss's autocorrelation along each particle's line of ancestors.
 ///
 /// One move is not enough to show it: fresh momenta halve the correlation even where the slow part stands still.
-pub struct Memory {
+pub struct Autocorrelation {
     /// For each particle, its ancestors' standardised losses, summed with weights that fade.
     pasts: Vec<f64>,
     time: f64,
 }
 
-impl Memory {
+impl Autocorrelation {
     pub fn new(particles: usize) -> Self {
         Self { pasts: vec![0.0; particles], time: 0.0 }
     }

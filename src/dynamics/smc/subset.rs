@@ -8,9 +8,9 @@
 //! through the very points that were left out. The size comes from the rejections that were really paid.
 
 use crate::engine::{logits, vectorized};
-use crate::math::{exp_negative, ln};
+
 use crate::model::data::Dataset;
-use crate::model::likelihood::Likelihood;
+
 use crate::model::network::Network;
 use crate::random::Stream;
 
@@ -70,33 +70,12 @@ impl<'a> Points<'a> {
         Some(Subset { points: Points { network: self.network, labels, columns }, rows })
     }
 
-    /// Each point's loss, from the logits: a probability would round off the large losses of the prior's networks.
     fn losses(&self, weights: &[f32]) -> Vec<f32> {
-        let n = self.labels.len();
-        let mut logits = logits(self.network, weights, &self.columns);
-        match self.network.likelihood {
-            // The one logit is class 1's, against zero for class 0.
-            Likelihood::Bernoulli => drop(logits.splice(..0, std::iter::repeat_n(0.0, n))),
-            Likelihood::Categorical(_) => {}
-        }
-        let (mut tops, mut totals) = (logits[..n].to_vec(), vec![0.0; n]);
+        let logits = logits(self.network, weights, &self.columns);
         vectorized(
             #[inline(always)]
-            || {
-                for class in logits.chunks(n) {
-                    tops.iter_mut().zip(class).for_each(|(top, &logit)| *top = top.max(logit));
-                }
-                for class in logits.chunks(n) {
-                    for ((total, top), logit) in totals.iter_mut().zip(&tops).zip(class) {
-                        *total += exp_negative(logit - top);
-                    }
-                }
-                for total in &mut totals {
-                    *total = ln(*total);
-                }
-            },
-        );
-        (0..n).map(|point| tops[point] - logits[usize::from(self.labels[point]) * n + point] + totals[point]).collect()
+            || self.network.likelihood.losses(logits, &self.labels),
+        )
     }
 
     /// Each point's loss under each pilot, less its mean over them.

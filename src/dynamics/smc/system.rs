@@ -1,8 +1,8 @@
 //! One replicate's particles on their way down the temperatures: reweighted, resampled and moved.
 
-use super::mixing::{Memory, jump};
+use super::mixing::{Autocorrelation, jump};
 use super::subset::{PILOTS, Subset};
-use super::tuning::{Outcome, Tuning};
+use super::tuning::{MoveStats, Tuning};
 use super::{Particles, Smc, draw_from_prior};
 use crate::dynamics::Target;
 use crate::dynamics::hmc::Hmc;
@@ -32,14 +32,24 @@ pub struct ParticleSystem<'a> {
     pub nbeta: f64,
     particles: Vec<Vec<f32>>,
     losses: Vec<f64>,
-    memory: Memory,
+    memory: Autocorrelation,
     tuning: Tuning,
 }
 
 impl<'a> ParticleSystem<'a> {
     fn new(smc: &'a Smc, key: Key, start: &Particles, nbeta: f64, tuning: Tuning) -> Self {
         let (particles, losses) = (start.draws().map(Vec::from).collect(), start.losses.clone());
-        Self { smc, key, stages: 0, moves: 0, nbeta, particles, memory: Memory::new(losses.len()), losses, tuning }
+        Self {
+            smc,
+            key,
+            stages: 0,
+            moves: 0,
+            nbeta,
+            particles,
+            memory: Autocorrelation::new(losses.len()),
+            losses,
+            tuning,
+        }
     }
 
     pub fn from_prior(smc: &'a Smc, key: Key) -> Self {
@@ -116,8 +126,8 @@ impl<'a> ParticleSystem<'a> {
         // Both are scaled up to a whole move, or else the tuning would make up for a low effort.
         let jump = jump(&before, &self.particles, &smc.prior.widths) / (share * share);
         self.memory.record(&losses_before, &self.losses, share);
-        let outcome = Outcome { acceptance, toll, jump, memory: self.memory.time() };
-        self.tuning.adapt(&outcome, smc.engine.points(), smc.prior.scale);
+        let stats = MoveStats { acceptance, toll, jump, memory: self.memory.time() };
+        self.tuning.adapt(&stats, smc.engine.points(), smc.prior.scale);
     }
 
     /// One HMC trajectory of `length` steps for each particle. Returns the mean acceptance, and how much higher it

@@ -20,7 +20,7 @@ const MOST_LEAPFROGS: f64 = 512.0;
 const MOST_MOVES: f64 = 10.0;
 
 /// How one move of all the particles went.
-pub struct Outcome {
+pub struct MoveStats {
     pub acceptance: f64,
     /// The acceptance that was lost because the force came from a subset, if it did.
     pub toll: Option<f64>,
@@ -43,15 +43,15 @@ impl Tuning {
     }
 
     /// For `n` points, and a prior whose largest σ is `scale`.
-    pub fn adapt(&mut self, outcome: &Outcome, n: usize, scale: f64) {
+    pub fn adapt(&mut self, stats: &MoveStats, n: usize, scale: f64) {
         // The step answers only for the leapfrog's own error. No step mends a poor subset, and trying would shrink it
         // until the particles stood still.
-        self.step = tuned(self.step, outcome.acceptance + outcome.toll.unwrap_or(0.0), 1.0).min(TRAVEL * scale);
-        let larger = outcome.toll.map_or(RETRY, |toll| libm::exp(2.0 * (toll - TOLL)));
+        self.step = tuned(self.step, stats.acceptance + stats.toll.unwrap_or(0.0), 1.0).min(TRAVEL * scale);
+        let larger = stats.toll.map_or(RETRY, |toll| libm::exp(2.0 * (toll - TOLL)));
         self.subset_size = (self.subset_size * larger).min(n as f64).max(GROUP as f64);
-        self.moves = (outcome.memory / MEMORY).clamp(1.0, MOST_MOVES);
+        self.moves = (stats.memory / MEMORY).clamp(1.0, MOST_MOVES);
         // The square root would make good the whole shortfall at once, and with it all the noise.
-        let longer = (JUMP * self.moves / outcome.jump).clamp(0.25, 4.0).sqrt().sqrt();
+        let longer = (JUMP * self.moves / stats.jump).clamp(0.25, 4.0).sqrt().sqrt();
         let longest = (TRAVEL * scale / self.step).clamp(2.0, MOST_LEAPFROGS);
         self.leapfrogs = (self.leapfrogs * longer).max(FEWEST_LEAPFROGS).min(longest);
     }

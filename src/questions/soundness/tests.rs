@@ -100,8 +100,8 @@ fn the_truths_rank_among_the_draws_is_uniform() {
             chances.iter().map(|&chance| u8::from(stream.uniform() < f64::from(chance))).collect();
         let statistics = |weights: &[f32]| {
             let (network, labels) = (&problem.network, &problem.data.train.labels);
-            let predicted = predictions(network, weights, &columns);
-            let fit: f64 = network.likelihood.of_labels(&predicted, labels).map(|chance| f64::from(chance).ln()).sum();
+            let fit: f64 =
+                network.likelihood.losses(logits(network, weights, &columns), labels).into_iter().map(f64::from).sum();
             [
                 fit,
                 problem.prior.log_density(weights),
