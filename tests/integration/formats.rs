@@ -23,7 +23,7 @@ fn is_corrected(path: &str) -> bool {
 }
 
 /// Stages whose numerics have since been revised, each with the chunks that it now writes for that folder.
-const REVISED: [(&str, &[&str]); 1] = [("smc", &["9b5715f0ba9bff0b/0-bca0f4ac26eceae7.safetensors"])];
+const REVISED: [(&str, &[&str]); 1] = [("smc", &["960b3f29cf4085e2/0-1ddcbbda491fe5d1.safetensors"])];
 
 /// Every key of `old` is in `new`, with the same value.
 fn assert_kept(old: &Value, new: &Value, path: &str) {

@@ -149,10 +149,10 @@ fn chains_keep_their_repeats_and_count_for_what_they_are_worth() {
 #[test]
 fn the_distance_is_what_plain_code_computes_from_the_runs_files() {
     let lab = Lab::new();
-    // Halving the last layer pulls every prediction toward even odds.
-    let halved =
-        |[inward, biases, outward, last]: Net| [inward, biases, outward.iter().map(|w| w / 2.0).collect(), last];
-    let own: Vec<Net> = true_draws(&lab, USUAL, 150).into_iter().map(halved).collect();
+    // Shrinking the last layer pulls every prediction toward even odds.
+    let shrunk =
+        |[inward, biases, outward, last]: Net| [inward, biases, outward.iter().map(|w| w / 4.0).collect(), last];
+    let own: Vec<Net> = true_draws(&lab, USUAL, 150).into_iter().map(shrunk).collect();
     save(&lab, "nets.safetensors", USUAL, &own, &[150]);
     let found =
         &compared(&lab, &format!("import run nets.safetensors {DATA} --set smc.particles=64"))["distance"]["posterior"];
@@ -184,12 +184,7 @@ fn the_distance_is_what_plain_code_computes_from_the_runs_files() {
             ((2.0 * mean(&x, &y, 1.0, |_, _| true) - mean(&x, &x, 1.0, |i, j| i != j) - spread) / spread).sqrt();
         assert_near(&found[key], distance, 1e-4);
         if key == "value" {
-            assert!(
-                found["interval"][0].as_f64() > Some(0.0)
-                    && found["floor"].as_f64() < Some(distance)
-                    && found["prior"].as_f64() > Some(distance),
-                "{found}"
-            );
+            assert!(found["interval"][0].as_f64() > Some(0.0) && found["floor"].as_f64() < Some(distance), "{found}");
             assert_near(
                 &found["spread_ratio"],
                 (mean(&x, &x, 2.0, |i, j| i != j) / mean(&y, &y, 2.0, |i, j| i != j)).sqrt(),

@@ -148,8 +148,8 @@ impl<'a> Smc<'a> {
         let start =
             |&index: &u64| (ParticleSystem::from_prior(self, Key::new("smc").with(index)), Replicate::default());
         let mut all: Vec<_> = indices.iter().map(start).collect();
-        // Stages are about evenly spaced in log nβ.
-        let progress = |nbeta: f64| (TICKS as f64 * libm::log1p(nbeta) / libm::log1p(n)) as u64;
+        // Stages are about evenly spaced in log nβ, but the colder ones need longer moves.
+        let progress = |nbeta: f64| (TICKS as f64 * (nbeta / n).sqrt()) as u64;
         let advance = |(system, replicate): &mut (ParticleSystem, Replicate)| {
             let (before, kept) = (system.nbeta, replicate.losses.len() / self.particles);
             replicate.log_evidence += system.advance(rungs[kept])?;

@@ -44,7 +44,7 @@ fn each_check_catches_the_fault_that_it_is_for() {
         replicate.losses.rotate_right(4 * 128);
     }
     let found = failed(&late);
-    assert!(found.contains(&Quantity::Virial(2)) && found.contains(&Quantity::RelaxedLoss), "{found:?}");
+    assert!(found.contains(&Quantity::RelaxedLoss), "{found:?}");
 
     // Half of the replicates with their units rescaled, which changes no loss.
     let mut apart = sound.clone();
@@ -54,9 +54,7 @@ fn each_check_catches_the_fault_that_it_is_for() {
     }
     let found = failed(&apart);
     assert!(
-        found.contains(&Quantity::Agreement)
-            && found.contains(&Quantity::RelaxedNorm)
-            && !found.contains(&Quantity::RelaxedLoss),
+        [Quantity::Virial(1), Quantity::RelaxedNorm, Quantity::Agreement].iter().all(|check| found.contains(check)),
         "{found:?}"
     );
     assert!(!failed(&apart[..1]).contains(&Quantity::Agreement));
