@@ -86,6 +86,17 @@ def kinds() -> None:
         versus(work, "JAX", (cpu, time), column(run, "loss"), estimate(losses))
 
 
+def regression() -> None:
+    """The moons' labels, read as classes and as a number. The pairs alternate, since the machine's speed drifts."""
+    header("network", "classes", "regression", "ratio")
+    for index, shape in enumerate(["--hidden 8,8", "--hidden 8,8 --set network.activation=tanh", "--hidden 32,32"]):
+        tasks = ["classification", "regression"]
+        flags = [f"{ON_MOONS} {shape} --set data.task={task} --seeds 256" for task in tasks]
+        pairs = [[ours("train", Path(f"task-{index}-{turn}-{i}"), flags[i]).cpu for i in (0, 1)] for turn in range(5)]
+        classes, number = sorted(pairs, key=lambda pair: pair[1] / pair[0])[2]
+        row(f"`{shape}`", f"{classes:.2f} s", f"{number:.2f} s", f"{number / classes:.2f}")
+
+
 def peak() -> None:
     """Full-batch gradients, through one block of SGLD chains that keep almost nothing."""
     most = float(measure([str(RELEASE / "peak")], 1).output)
@@ -153,7 +164,7 @@ def crossover() -> None:
             row(f"{width}, {width}", batch, f"{simd:.2f} s", f"{candle:.2f} s", f"{candle / simd:.1f}×")
 
 
-SECTIONS: list[Callable[[], None]] = [peers, kinds, peak, threads, scale, memory, crossover]
+SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, scale, memory, crossover]
 SECTIONS += [baseline.study, baseline.parts, baseline.sampler, baseline.build]
 
 if __name__ == "__main__":

@@ -16,6 +16,11 @@ pub enum Doubt {
         mean: f64,
         deviation: f64,
     },
+    TargetScale {
+        target: String,
+        mean: f64,
+        deviation: f64,
+    },
     /// Columns, each by its name or else its number.
     RowCounter(Vec<String>),
     LikelierLabel {
@@ -109,6 +114,14 @@ pub enum Doubt {
     },
     SmcUncertain {
         error: f64,
+    },
+    /// The evidence is still rising at the coldest rung, which stands for this noise.
+    EvidenceRising {
+        noise: f64,
+    },
+    /// So many points have a log likelihood whose variance is too large for WAIC.
+    WaicUnreliable {
+        points: usize,
     },
     FewSolutions(Clusters),
     FewChainDraws(Clusters),

@@ -9,6 +9,10 @@ pub const FEATURES: usize = 1_000;
 /// Of a table, some of which may be dropped.
 pub const COLUMNS: usize = 10_000;
 pub const CLASSES: usize = 32;
+/// Of a regression.
+pub const TARGETS: usize = 32;
+/// Past this, rounding a loss to `f32` changes the density too much.
+pub const NBETA: f64 = 1e9;
 /// Rows times features.
 pub const CELLS: usize = 50_000_000;
 pub const WIDTH: usize = 4_096;

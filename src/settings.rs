@@ -14,6 +14,7 @@ use crate::dynamics::twins::TwinSettings;
 use crate::error::{Result, input, require};
 use crate::input::DataSettings;
 use crate::measure::llc::LlcSettings;
+use crate::model::likelihood::LikelihoodSettings;
 use crate::model::network::NetworkSettings;
 use crate::model::prior::PriorSettings;
 use crate::tempering::TemperingSettings;
@@ -22,15 +23,19 @@ use crate::text;
 /// The newest format of a run folder that this release reads, and the one that it writes.
 pub const FORMAT: i64 = 1;
 
-const PRESETS: [(&str, &str); 4] = [
+const PRESETS: [(&str, &str); 5] = [
     ("langevin", include_str!("../models/langevin.toml")),
+    ("mandt", include_str!("../models/mandt.toml")),
     ("matched", include_str!("../models/matched.toml")),
     ("paper", include_str!("../models/paper.toml")),
     ("quick", include_str!("../models/quick.toml")),
 ];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 9] = [
+const OPTIONAL: [&str; 12] = [
+    "likelihood.noise",
+    "data.task",
+    "data.stretch",
     "prior.bias_sigma",
     "data.classes",
     "data.label",
@@ -48,6 +53,7 @@ pub struct Settings {
     pub network: NetworkSettings,
     pub sgd: SgdSettings,
     pub prior: PriorSettings,
+    pub likelihood: LikelihoodSettings,
     pub llc: LlcSettings,
     pub sgld: SgldSettings,
     pub smc: SmcSettings,
@@ -106,7 +112,7 @@ impl Change {
         match PRESETS.iter().find(|(preset, _)| *preset == name) {
             Some((_, toml)) => Self::all_in(toml, Path::new(name)),
             None if !Path::new(name).exists() => {
-                Err(input!("--config {name} is neither a file nor a preset (paper, quick, langevin, matched)"))
+                Err(input!("--config {name} is neither a file nor a preset (paper, quick, langevin, matched, mandt)"))
             }
             None => Self::read(Path::new(name)),
         }
@@ -168,6 +174,7 @@ fn flatten(table: &Table) -> Vec<(String, String)> {
         Value::Table(inner) => {
             flatten(inner).into_iter().map(|(key, value)| (format!("{name}.{key}"), value)).collect()
         }
+        Value::Array(widths) if name == "hidden" && widths.is_empty() => vec![(name.clone(), "none".to_owned())],
         _ => vec![(name.clone(), plain(value))],
     };
     table.iter().flat_map(entry).collect()
@@ -191,6 +198,11 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
         (_, None) if text.is_empty() => return Ok(None),
         ("smc.coldest", _) if word == "n" => return Ok(None),
         ("data.classes" | "data.label" | "data.drop" | "data.delimiter" | "data.test", _) => text.into(),
+        ("data.task", _) => word.into(),
+        ("network.hidden", _) if word == "none" => Value::Array(Vec::new()),
+        ("network.hidden", _) if items().next().is_none() && !text.starts_with('[') => {
+            return Err(input!("expected widths, or `none` for no hidden layer"));
+        }
         ("data.header", _) => word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into(),
         ("prior.sigma" | "prior.bias_sigma", _) => {
             match items().map(|item| float(item, "a number, or one for each layer")).collect::<Result<Vec<_>>>()? {

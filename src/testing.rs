@@ -4,9 +4,11 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::engine::{Batch, Block, Engine, Lanes};
 use crate::input::DataSettings;
+use crate::model::Problem;
 use crate::model::data::Dataset;
 use crate::model::network::Network;
 use crate::random::Key;
+use crate::settings::{Change, Settings};
 
 pub const NETWORKS: &[u8] = include_bytes!("../tests/reference/networks.safetensors");
 pub const GRADIENTS: &[u8] = include_bytes!("../tests/reference/gradients.safetensors");
@@ -123,4 +125,17 @@ impl<E: Engine> Engine for Repeated<E> {
 /// The twenty tiny points, with the labels 0, 1, 2, … in turn.
 pub fn with_classes(classes: usize) -> Dataset {
     Dataset { labels: (0..20).map(|point| (point % classes) as u8).collect(), classes, ..dataset("tiny.csv") }
+}
+
+/// From the default settings and these changes, parted by spaces.
+pub fn problem(changes: &str) -> Problem {
+    let mut settings = Settings::default();
+    settings.apply(&changes.split(' ').map(|change| Change::parse(change).unwrap()).collect::<Vec<_>>()).unwrap();
+    Problem::new(&settings.network, &settings.prior, settings.likelihood.noise, settings.data.load().unwrap()).unwrap()
+}
+
+/// The twenty tiny points, with so many targets: point i has sin(i + target).
+pub fn with_targets(count: usize) -> Dataset {
+    let targets = ndarray::Array2::from_shape_fn((20, count), |(point, target)| ((point + target) as f32).sin());
+    Dataset { labels: Vec::new(), classes: 0, targets, target_names: vec![String::new(); count], ..dataset("tiny.csv") }
 }

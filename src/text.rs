@@ -60,6 +60,11 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// A sample size: as it is if it is whole, and otherwise as [`number`] gives it.
+pub fn size(nbeta: f64) -> String {
+    if nbeta.fract() == 0.0 { nbeta.to_string() } else { number(nbeta) }
+}
+
 pub fn two_places(value: f64) -> String {
     if value.abs() < 100.0 { format!("{value:.2}") } else { number(value) }
 }

@@ -148,7 +148,7 @@ pub enum Command {
         #[command(flatten)]
         settings: SettingArgs,
     },
-    /// Write each row's class probabilities under SGD's ensemble and under the posterior
+    /// Write each row's prediction under SGD's ensemble and under the posterior
     #[command(after_help = "Example: moonbayes predict runs/moons points.csv predictions.csv")]
     Predict {
         /// The run's folder
@@ -233,6 +233,9 @@ pub struct SweepArgs {
     /// A setting and its values; may repeat. Put lists in brackets: network.hidden=[8,8],[16,16]
     #[arg(long, required = true, value_name = "KEY=V1,V2")]
     pub grid: Vec<String>,
+    /// Sample only the posterior of each cell, and rank the cells by their evidence
+    #[arg(long, value_name = "STAGE", value_parser = ["smc"])]
+    pub only: Option<String>,
     /// Do only part I of N of the cells, counting from 0
     #[arg(long, value_name = "I/N", conflicts_with = "slurm")]
     pub shard: Option<Shard>,
@@ -261,8 +264,13 @@ pub struct SlurmArgs {
 /// Each short flag, the setting that it stands for, its value's name and its help.
 const SHORT: [(&str, &str, &str, &str); 9] = [
     ("seeds", "sgd.seeds", "N|A..B", "Seeds to add to the run; 500 means 0..500"),
-    ("data", "data.source", "SOURCE", "A table, or moons, circles, spirals, xor, iris, iris3 or wine"),
-    ("hidden", "network.hidden", "W,W", "The hidden layers' widths"),
+    (
+        "data",
+        "data.source",
+        "SOURCE",
+        "A table, or moons, circles, spirals, xor, iris, iris3, wine, sine, linear or diabetes",
+    ),
+    ("hidden", "network.hidden", "W,W", "The hidden layers' widths, or none"),
     ("lr", "sgd.lr", "RATE", "The learning rate"),
     ("batch", "sgd.batch", "N", "Points in a batch"),
     ("epochs", "sgd.epochs", "N", "Epochs; more than the run has carries it on"),
@@ -314,8 +322,12 @@ impl Args for SettingArgs {
         let set = "Change any setting; may repeat. The run's own config.toml comes first, then --config, then this, then the short flags";
         command
             .arg(
-                flag("config", "FILE", "A settings file, or a preset: paper, quick, langevin, matched".to_owned())
-                    .value_hint(clap::ValueHint::FilePath),
+                flag(
+                    "config",
+                    "FILE",
+                    "A settings file, or a preset: paper, quick, langevin, matched, mandt".to_owned(),
+                )
+                .value_hint(clap::ValueHint::FilePath),
             )
             .arg(
                 flag("set", "KEY=VALUE", set.to_owned())

@@ -209,7 +209,7 @@ fn shard_done(shard: pipeline::Shard) -> Output {
 }
 
 fn sweep(args: &SweepArgs, how: &How, work: Work) -> Result<Output> {
-    let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid, work)?;
+    let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid, args.only.is_some(), work)?;
     if args.slurm.slurm.is_some() {
         let jobs = SlurmJob::of_a_sweep(plan.arguments(), &plan.base, plan.saved.as_ref());
         return submit(&plan.folder, &jobs, &args.slurm, how, work, || plan.commit().map(drop));

@@ -29,7 +29,7 @@ pub enum Space {
     Directions,
     /// The weights as trained.
     Raw,
-    /// Predicted probabilities on the training data.
+    /// Predictions on the training data.
     Function,
 }
 
@@ -49,6 +49,10 @@ pub struct Embedding<'a> {
 
 impl<'a> Embedding<'a> {
     pub fn new(space: Space, network: &'a Network, data: &Dataset, solutions: &[&[f32]]) -> Self {
+        // A linear network's units can be rotated at will, if it has any, so only its function says what it is.
+        let space = if network.is_linear() && space != Space::Raw { Space::Function } else { space };
+        // A few points for each feature fix a linear function.
+        let most = if network.is_linear() { FUNCTION_POINTS.min(8 * (network.inputs() + 1)) } else { FUNCTION_POINTS };
         let mut embedding = Self { space, network, columns: data.columns(), probes: Vec::new() };
         match space {
             Space::Units | Space::Directions => {
@@ -56,8 +60,8 @@ impl<'a> Embedding<'a> {
                 embedding.probes =
                     (0..=network.inputs()).map(|axis| std::array::from_fn(|probe| probes[probe][axis])).collect();
             }
-            Space::Function if data.len() > FUNCTION_POINTS => {
-                embedding.columns = data.sample("function points", FUNCTION_POINTS).columns();
+            Space::Function if data.len() > most => {
+                embedding.columns = data.sample("function points", most).columns();
             }
             Space::Function | Space::Raw => {}
         }
@@ -97,7 +101,7 @@ impl<'a> Embedding<'a> {
             let both = || 0.5 * (square + layers[1].outgoing(unit).map(|i| weights[i] * weights[i]).sum::<f64>());
             let (weight, signs) = match self.network.activation {
                 Activation::Relu => (square, &[1.0][..]),
-                Activation::Gelu => (both(), &[1.0][..]),
+                Activation::Gelu | Activation::Linear => (both(), &[1.0][..]),
                 // A tanh unit points both ways at once.
                 Activation::Tanh => (both() / 2.0, &[1.0, -1.0][..]),
             };
@@ -184,7 +188,7 @@ mod tests {
             classes in 2usize..5,
             seed: u64,
         ) {
-            let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 1.0, ..NetworkSettings::default() }, 2, classes).unwrap();
+            let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 1.0, ..NetworkSettings::default() }, 2, crate::model::likelihood::Likelihood::of_classes(classes)).unwrap();
             let (data, original) = (testing::with_classes(classes), Prior::isotropic(1.0, network.dim()).draw( Key::new("test").with(seed)));
             // Permutes the units and shifts the logits, and then applies the symmetry of `like`.
             let changed = |like: Activation| {
@@ -195,7 +199,7 @@ mod tests {
                         let factor = match like {
                             Activation::Relu => stream.normal().exp() as f32,
                             Activation::Tanh => [-1.0, 1.0][to % 2],
-                            Activation::Gelu => 1.0,
+                            Activation::Gelu | Activation::Linear => 1.0,
                         };
                         pair[0].incoming(to).zip(pair[0].incoming(from)).for_each(|(i, j)| changed[i] = before[j] * factor);
                         pair[1].outgoing(to).zip(pair[1].outgoing(from)).for_each(|(i, j)| changed[i] = before[j] / factor);

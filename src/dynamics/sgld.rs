@@ -1,10 +1,10 @@
-//! The paper's posterior: SGLD chains on ρ(w)·exp(−nL(w)).
+//! The paper's posterior: SGLD chains on ρ(w)·exp(−nβ·L(w)), at the posterior's nβ.
 
 use serde::{Deserialize, Serialize};
 
 use super::langevin::Langevin;
 use super::{Target, Tick};
-use crate::engine::{Block, Engine, Noise, lanes_of};
+use crate::engine::{Block, Engine, Noise, lanes_of, step_factor};
 use crate::error::Result;
 use crate::limits;
 use crate::model::prior::Prior;
@@ -84,10 +84,11 @@ pub fn best_first(losses: &[f64], llcs: &[f64]) -> Vec<usize> {
 
 /// Fills in the draws of up to sixteen chains, ticking once for each chain's step.
 pub fn sample(engine: &dyn Engine, prior: &Prior, settings: &SgldSettings, chains: &mut [Chain], tick: Tick) {
-    let target = Target::tempered(engine.points() as f64, prior);
+    let target = Target::tempered(engine.nbeta(), prior);
     let starts = Block::of(&lanes_of(chains, |chain| &chain.start));
     let noise = Noise::new(lanes_of(chains, |chain| Key::new("sgld").with(chain.index)));
-    let mut langevin = Langevin::new(engine, &target, settings.step, settings.batch, starts, noise);
+    let mut langevin =
+        Langevin::new(engine, &target, settings.step * step_factor(engine), settings.batch, starts, noise);
     chains.iter_mut().for_each(|chain| chain.draws.reserve_exact(settings.draws * engine.dim()));
     for step in 1..=settings.steps() {
         langevin.advance(false);

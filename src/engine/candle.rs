@@ -16,7 +16,7 @@ pub struct Candle {
     network: Network,
     /// `[n, features]`
     features: Tensor,
-    /// `[n, 1]`, as the likelihood codes them.
+    /// `[n, columns]`, as the likelihood codes them.
     targets: Tensor,
     all: Vec<Lanes<u32>>,
 }
@@ -29,10 +29,11 @@ impl Candle {
             network: network.clone(),
             features: Tensor::from_vec(features, (n, network.inputs()), &Device::Cpu).expect(SHAPES),
             targets: Tensor::from_vec(
-                data.labels.iter().map(|&label| network.likelihood.target(label)).collect(),
-                (n, 1),
+                network.likelihood.targets(data),
+                (network.likelihood.target_columns(), n),
                 &Device::Cpu,
             )
+            .and_then(|columns| columns.t()?.contiguous())
             .expect(SHAPES),
             all: (0..n as u32).map(|point| [point; LANES]).collect(),
         }
@@ -54,7 +55,7 @@ impl Candle {
         Ok(parameters)
     }
 
-    /// The log loss, as `[lane, point]`.
+    /// The loss, as `[lane, point]`.
     fn losses(&self, parameters: &[Var], points: &[Lanes<u32>]) -> Result<Tensor> {
         let by_lane = (0..LANES).flat_map(|lane| points.iter().map(move |row| row[lane]));
         let index = Tensor::from_iter(by_lane, &Device::Cpu)?;
@@ -68,6 +69,7 @@ impl Candle {
                         (candle_nn::Activation::Relu.forward(&x)? * x.detach().gt(0f32)?.to_dtype(x.dtype())?)?
                     }
                     Activation::Tanh => x.tanh()?,
+                    Activation::Linear => x,
                     Activation::Gelu => candle_nn::Activation::Gelu.forward(&x)?,
                 };
             }
@@ -118,6 +120,7 @@ fn head(likelihood: Likelihood, logits: &Tensor, targets: &Tensor) -> Result<Ten
             let shift = wrongness.detach().relu()?;
             (shift.neg()?.exp()? + (wrongness - &shift)?.exp()?)?.log()? + shift
         }
+        Likelihood::Gaussian { .. } => (logits - targets)?.sqr()? * 0.5,
         Likelihood::Categorical(classes) => {
             let is_label = targets.broadcast_eq(&Tensor::arange(1f32, classes as f32 + 1.0, &Device::Cpu)?)?;
             (candle_nn::ops::log_softmax(logits, D::Minus1)? * is_label.to_dtype(logits.dtype())?)?.neg()
@@ -132,6 +135,10 @@ impl Engine for Candle {
 
     fn points(&self) -> usize {
         self.all.len()
+    }
+
+    fn nbeta(&self) -> f64 {
+        self.network.likelihood.nbeta(self.points())
     }
 
     fn loss(&self, weights: &Block) -> Lanes<f64> {

@@ -77,6 +77,11 @@ pub trait Engine: Sync {
     /// The number of data points, n.
     fn points(&self) -> usize;
 
+    /// The posterior's nβ.
+    fn nbeta(&self) -> f64 {
+        self.points() as f64
+    }
+
     /// L on all the points.
     fn loss(&self, weights: &Block) -> Lanes<f64>;
 
@@ -88,6 +93,12 @@ pub trait Engine: Sync {
         self.gradient(weights, Batch::Full, gradient);
         self.loss(weights)
     }
+}
+
+/// What multiplies a Langevin step: s², if a regression's noise s is under 1. The force grows as 1/s², and a step that
+/// suits a log loss would blow up.
+pub fn step_factor(engine: &dyn Engine) -> f64 {
+    (engine.points() as f64 / engine.nbeta()).min(1.0)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::model::likelihood::Likelihood;
 use crate::model::network::{Activation, NetworkSettings};
 use crate::random::Key;
 use crate::testing::{self, seeded};
@@ -50,7 +51,7 @@ fn both_engines_match_pytorch_with_smooth_activations_and_many_classes() {
                 ..NetworkSettings::default()
             },
             2,
-            *classes,
+            Likelihood::of_classes(*classes),
         )
         .unwrap();
         let mut ours = Block::zeros(network.dim());
@@ -74,6 +75,40 @@ fn both_engines_match_pytorch_with_smooth_activations_and_many_classes() {
 }
 
 #[test]
+fn both_engines_match_pytorchs_squared_error() {
+    #[derive(serde::Deserialize)]
+    struct Case {
+        activation: Activation,
+        hidden: Vec<usize>,
+        outputs: usize,
+        weights: Vec<f32>,
+        loss: f64,
+        gradient: Vec<f32>,
+    }
+    let cases: Vec<Case> = serde_json::from_str(include_str!("../../tests/reference/regressions.json")).unwrap();
+    assert_eq!(cases.len(), 8);
+    for Case { activation, hidden, outputs, weights, loss, gradient } in cases {
+        let (data, likelihood) = (testing::with_targets(outputs), Likelihood::Gaussian { outputs, noise: 0.3 });
+        let network =
+            Network::of(&NetworkSettings { hidden, activation, ..NetworkSettings::default() }, 2, likelihood).unwrap();
+        for kind in ENGINES {
+            let mut ours = Block::zeros(network.dim());
+            testing::assert_near(
+                kind.build(&network, &data).loss_and_gradient(&Block::of(&[&weights]), &mut ours)[0] / loss,
+                1.0,
+                1e-5,
+            );
+            ours.lane(0)
+                .into_iter()
+                .zip(&gradient)
+                .for_each(|(ours, &theirs)| testing::assert_near(ours.into(), theirs.into(), 1e-5 * (1.0 + loss)));
+        }
+        let by_point = likelihood.losses(logits(&network, &weights, &data.columns()), &likelihood.targets(&data));
+        testing::assert_near(crate::stats::mean_of(by_point, f64::from) / loss, 1.0, 1e-5);
+    }
+}
+
+#[test]
 fn logits_of_a_thousand_give_the_exact_loss_and_gradient() {
     let (network, data) = testing::moons();
     let (mut high, mut low) = (vec![0.0; network.dim()], vec![0.0; network.dim()]);
@@ -90,17 +125,18 @@ fn logits_of_a_thousand_give_the_exact_loss_and_gradient() {
 }
 
 proptest! {
-    #![proptest_config(seeded(160))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn the_engines_agree_on_any_shape(
         inputs in prop_oneof![Just(2), 1usize..6],
-        hidden in prop_oneof![prop::collection::vec(1usize..14, 1..=4), Just(vec![4, 4]), Just(vec![8, 8, 8])],
+        hidden in prop_oneof![prop::collection::vec(1usize..14, 0..=4), Just(vec![4, 4]), Just(vec![8, 8, 8])],
         n in 2usize..45,
         batch in 1usize..20,
         networks in 1u64..=16,
-        activation in prop::sample::select(&[Activation::Relu, Activation::Tanh, Activation::Gelu][..]),
+        activation in prop::sample::select(&[Activation::Relu, Activation::Tanh, Activation::Gelu, Activation::Linear][..]),
         classes in prop_oneof![Just(2), Just(2), 3usize..=17],
+        targets in prop_oneof![3 => Just(0usize), 1 => Just(1), 1 => 2usize..7],
         bias in prop::bool::weighted(0.7),
         two_logits in prop::bool::weighted(0.3),
     ) {
@@ -110,8 +146,12 @@ proptest! {
             features: ndarray::Array2::from_shape_simple_fn((n, inputs), || stream.normal() as f32),
             labels: (0..n).map(|point| (point * 7 % 23 % classes) as u8).collect(),
             classes,
+            targets: ndarray::Array2::from_shape_simple_fn((n, targets), || stream.normal() as f32),
+            target_names: vec![String::new(); targets],
         };
-        let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 2.0, bias, logits: 1 + usize::from(two_logits && classes == 2), ..NetworkSettings::default() }, inputs, classes).unwrap();
+        let logits = 1 + usize::from(two_logits && classes == 2 && targets == 0);
+        let likelihood = Likelihood::of(&data, logits, (targets > 0).then_some(0.5)).unwrap();
+        let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 2.0, bias, ..NetworkSettings::default() }, inputs, likelihood).unwrap();
         let weights = Block::of(&(0..networks).map(|seed| network.start(seed)).collect::<Vec<_>>());
         let points: Vec<Lanes<u32>> = (0..batch).map(|_| std::array::from_fn(|_| stream.below(n) as u32)).collect();
         let [simd, candle] = ENGINES.map(|kind| {

@@ -2,13 +2,14 @@
 
 use std::f64::consts::PI;
 
-use ndarray::{Array2, Axis};
+use ndarray::{Array1, Array2, Axis};
 use rand::Rng;
 use rand::distributions::Distribution;
 
+use super::DataSettings;
 use super::points::RawData;
-use crate::model::data::TableNotes;
 use crate::random::Key;
+use crate::stats::Basis;
 
 /// Gaussian noise from this crate's own streams, so that a new `rand` cannot change a stored run's data.
 #[derive(Clone)]
@@ -20,8 +21,41 @@ impl Distribution<f64> for Jitter {
     }
 }
 
+pub fn generated(settings: &DataSettings, key: Key) -> RawData {
+    let &DataSettings { n, noise, .. } = settings;
+    let mut stream = key.with(0).stream();
+    let (features, means): (Array2<f64>, Vec<f64>) = match &*settings.source {
+        // Uniform, with variance 1.
+        "sine" => {
+            let x = Array2::from_shape_simple_fn((n, 1), || 3f64.sqrt() * (2.0 * stream.uniform() - 1.0));
+            let means = x.iter().map(|x| libm::sin(2.0 * x)).collect();
+            (x, means)
+        }
+        "linear" => {
+            let Basis(white) = Basis::of(n, (0..4).map(|_| (0..n).map(|_| stream.normal()).collect()));
+            let stretch = settings.stretch.unwrap_or(1.0);
+            let scales = [1.0, 1.0, stretch, 1.0 / stretch].map(|scale| scale * (n as f64).sqrt());
+            // Four points leave no room for a fourth white feature.
+            let x = Array2::from_shape_fn((n, 4), |(i, j)| white.get(j + 1).map_or(0.0, |white| scales[j] * white[i]));
+            let means = x.rows().into_iter().map(|x| 0.6 * x[0] - 0.4 * x[1] + 0.3 * x[2] + 0.5 * x[3] + 0.2).collect();
+            (x, means)
+        }
+        shape => return two_classes(shape, n, noise, key),
+    };
+    let names = (1..=features.ncols()).map(|i| format!("x{i}")).collect();
+    regression(names, features, "y", means.iter().map(|mean| mean + noise * stream.normal()).collect())
+}
+
+fn regression(names: Vec<String>, values: Array2<f64>, target: &str, targets: Array1<f64>) -> RawData {
+    RawData {
+        targets: targets.insert_axis(Axis(1)),
+        target_names: vec![target.to_owned()],
+        ..table(names, values, Vec::new(), &[])
+    }
+}
+
 /// ⌊n/2⌋ points of class 0 and then the rest of class 1, evenly spaced along a shape and then jittered.
-pub fn generated(source: &str, n: usize, noise: f64, key: Key) -> RawData {
+fn two_classes(source: &str, n: usize, noise: f64, key: Key) -> RawData {
     let polar = |radius: f64, angle: f64| [radius * libm::cos(angle), radius * libm::sin(angle)];
     let centre = |class: usize, i: usize, count: usize| {
         let (along, side) = (i as f64 / count as f64, [1.0, -1.0][class]);
@@ -57,8 +91,14 @@ pub fn generated(source: &str, n: usize, noise: f64, key: Key) -> RawData {
 /// A row's class, from its target; none if the row is left out.
 type ClassOf = fn(usize) -> Option<usize>;
 
-/// Fisher's irises, all three species or the two that overlap, or the red wines of Cortez et al. (2009).
+/// Fisher's irises, all three species or the two that overlap, the red wines of Cortez et al. (2009), or the
+/// diabetes patients of Efron et al. (2004).
 pub fn published(source: &str) -> RawData {
+    if source == "diabetes" {
+        // These are the paper's names; linfa-datasets spells some of them out wrongly.
+        let (set, names) = (linfa_datasets::diabetes(), "age sex bmi bp s1 s2 s3 s4 s5 s6".split(' '));
+        return regression(names.map(str::to_owned).collect(), set.records, "progression", set.targets);
+    }
     let (set, classes, class): (_, &[&str], ClassOf) = match source {
         "iris3" => (linfa_datasets::iris(), &["setosa", "versicolor", "virginica"], Some),
         "iris" => (linfa_datasets::iris(), &["versicolor", "virginica"], |species| species.checked_sub(1)),
@@ -73,7 +113,7 @@ pub fn published(source: &str) -> RawData {
 
 fn table(names: Vec<String>, values: Array2<f64>, labels: Vec<u8>, classes: &[&str]) -> RawData {
     let classes = classes.iter().map(|&class| class.to_owned()).collect();
-    RawData { names, values: values.mapv(|x| f64::from(x as f32)), labels, classes, notes: TableNotes::default() }
+    RawData { names, values: values.mapv(|x| f64::from(x as f32)), labels, classes, ..RawData::default() }
 }
 
 #[cfg(test)]
@@ -82,7 +122,7 @@ mod tests {
 
     #[test]
     fn an_odd_n_gives_the_extra_point_to_class_one() {
-        let data = generated("moons", 5, 0.0, Key::new("test"));
+        let data = two_classes("moons", 5, 0.0, Key::new("test"));
         assert_eq!(data.labels, [0, 0, 1, 1, 1]);
         let expected = ndarray::array![[1.0, 0.0], [-1.0, 0.0], [0.0, 0.5], [1.0, -0.5], [2.0, 0.5]];
         assert!((data.values - expected).iter().all(|gap| gap.abs() < 1e-6));
@@ -97,7 +137,7 @@ mod tests {
             ("spirals", |x, y| (y.atan2(x) - 2.5 * PI * (x.hypot(y) - 0.3) / 2.2).cos() < 0.0),
         ];
         for (source, rule) in class_one {
-            let data = generated(source, 101, 0.0, Key::new("test"));
+            let data = two_classes(source, 101, 0.0, Key::new("test"));
             assert!(
                 data.values
                     .rows()
@@ -111,9 +151,17 @@ mod tests {
 
     #[test]
     fn the_noise_has_the_stated_size() {
-        let [clean, noisy] = [0.0, 0.2].map(|noise| generated("moons", 5000, noise, Key::new("test")).values);
+        let [clean, noisy] = [0.0, 0.2].map(|noise| two_classes("moons", 5000, noise, Key::new("test")).values);
         let deviation = (noisy - clean).std(0.0);
         assert!((deviation / 0.2 - 1.0).abs() < 4.0 / 20_000f64.sqrt());
+    }
+
+    #[test]
+    fn the_linear_features_are_exactly_white_until_they_are_stretched() {
+        let settings = DataSettings { source: "linear".to_owned(), stretch: Some(2.0), ..DataSettings::default() };
+        let x = generated(&settings, Key::new("test")).values;
+        let gaps = x.t().dot(&x) / 512.0 - Array2::from_diag(&ndarray::array![1.0, 1.0, 4.0, 0.25]);
+        assert!(gaps.iter().chain(&x.mean_axis(Axis(0)).unwrap()).all(|gap| gap.abs() < 1e-6));
     }
 
     #[test]

@@ -3,24 +3,29 @@
 use ndarray::{Array2, Axis};
 
 use crate::error::{Result, require};
-use crate::model::data::TableNotes;
+use crate::model::data::{TableNotes, labels_of};
 use crate::random::Key;
 
 /// Points as they were read, before they are rounded or standardised.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct RawData {
     pub names: Vec<String>,
     /// `[point, feature]`
     pub values: Array2<f64>,
     pub labels: Vec<u8>,
     pub classes: Vec<String>,
+    /// For regression, in place of those two: `[point, target]`, and the names.
+    pub targets: Array2<f64>,
+    pub target_names: Vec<String>,
     pub notes: TableNotes,
 }
 
 impl RawData {
     pub fn select(&self, rows: &[usize]) -> Self {
-        let labels = rows.iter().map(|&row| self.labels[row]).collect();
+        let (labels, targets) = labels_of(rows, &self.labels, &self.targets);
         Self {
+            targets,
+            target_names: self.target_names.clone(),
             names: self.names.clone(),
             values: self.values.select(Axis(0), rows),
             labels,
@@ -31,10 +36,10 @@ impl RawData {
 
     /// The rows to train on and those held out, with the same share of each class.
     pub fn split(&self, share: f64, key: Key) -> Result<(Self, Self)> {
-        let mut order = key.stream().permutation(self.labels.len());
-        order.sort_by_key(|&row| self.labels[row]);
+        let mut order = key.stream().permutation(self.values.nrows());
+        order.sort_by_key(|&row| self.labels.get(row));
         let (mut train, mut test) = (Vec::new(), Vec::new());
-        for class in order.chunk_by(|&a, &b| self.labels[a] == self.labels[b]) {
+        for class in order.chunk_by(|&a, &b| self.labels.get(a) == self.labels.get(b)) {
             let (held_out, kept) = class.split_at(((share * class.len() as f64).round() as usize).min(class.len() - 1));
             train.extend(kept);
             test.extend(held_out);

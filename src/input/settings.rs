@@ -8,8 +8,15 @@ use crate::error::{Result, input, require};
 use crate::limits;
 
 /// Drawn afresh from `data.n`, `data.noise` and `data.seed`, with a test set of the same size.
-const GENERATED: [&str; 4] = ["moons", "circles", "spirals", "xor"];
-const PUBLISHED: [&str; 3] = ["iris", "iris3", "wine"];
+const GENERATED: [&str; 6] = ["moons", "circles", "spirals", "xor", "sine", "linear"];
+const PUBLISHED: [&str; 4] = ["iris", "iris3", "wine", "diabetes"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    Classification,
+    Regression,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DataSettings {
@@ -19,7 +26,7 @@ pub struct DataSettings {
     pub noise: f64,
     pub seed: u64,
     pub standardize: bool,
-    /// The label's column in a table, by name or by number from 1; the last if absent.
+    /// The label's column in a table, by name or by number from 1; the last if absent. A regression may list several.
     pub label: Option<String>,
     /// Columns to leave out, likewise, parted by commas.
     pub drop: Option<String>,
@@ -31,6 +38,10 @@ pub struct DataSettings {
     pub test: Option<String>,
     /// The classes in order, as one line of CSV; found from the labels if absent.
     pub classes: Option<String>,
+    /// Found from the labels if absent.
+    pub task: Option<Task>,
+    /// For `linear`: its third feature is multiplied by this, and its fourth divided.
+    pub stretch: Option<f64>,
 }
 
 impl Default for DataSettings {
@@ -48,6 +59,8 @@ impl Default for DataSettings {
             delimiter: None,
             test: None,
             classes: None,
+            task: None,
+            stretch: None,
         }
     }
 }
@@ -74,6 +87,15 @@ impl DataSettings {
         require!(
             self.test_share().is_none_or(|share| share > 0.0 && share < 1.0),
             "data.test must be a share between 0 and 1, or a table's path"
+        );
+        require!(
+            self.classes.is_none() || self.task != Some(Task::Regression),
+            "data.classes is for classes, and data.task is regression"
+        );
+        require!(self.stretch.is_none() || self.source == "linear", "data.stretch is for the source `linear`");
+        require!(
+            self.stretch.is_none_or(|stretch| (1e-3..=1e3).contains(&stretch)),
+            "data.stretch must be from 0.001 to 1000"
         );
         self.delimiter()?;
         self.class_names()?;
@@ -114,11 +136,7 @@ impl DataSettings {
     }
 
     pub fn dropped(&self) -> impl Iterator<Item = &str> {
-        self.drop
-            .iter()
-            .flat_map(|list| list.split(','))
-            .map(|name| name.trim_matches([' ', '[', ']']))
-            .filter(|name| !name.trim_matches(['"', '\'']).is_empty())
+        self.drop.iter().flat_map(|list| columns_in(list))
     }
 
     /// What `data.classes` lists; nothing if it is absent.
@@ -173,6 +191,13 @@ impl DataSettings {
         }
         Ok(())
     }
+}
+
+/// The names or numbers in a list of columns.
+pub(super) fn columns_in(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',')
+        .map(|name| name.trim_matches([' ', '[', ']']))
+        .filter(|name| !name.trim_matches(['"', '\'']).is_empty())
 }
 
 /// A list's first name, and the rest of the list. Unlike CSV, this allows single quotes, and spaces around quotes.

@@ -67,6 +67,7 @@ impl Scorer<'_> {
             let steps = self.steps.as_ref();
             Solution {
                 loss: losses[lane],
+                // A regression has no labels, and so no accuracy.
                 accuracy: mean_of(self.data.labels.iter().enumerate(), |(point, &label)| {
                     f64::from(self.network.likelihood.choice(&logits, point) == usize::from(label))
                 }),

@@ -29,7 +29,7 @@ pub struct TableNotes {
     pub spellings: Vec<Vec<String>>,
 }
 
-/// What standardises one feature.
+/// What standardises one column.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Scale {
     mean: f64,
@@ -45,6 +45,8 @@ fn mean_and_deviation(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f6
 }
 
 impl Scale {
+    const NONE: Self = Self { mean: 0.0, deviation: 1.0, rounded: false };
+
     pub fn of(column: ArrayView1<f64>) -> Self {
         let (_, exact) = mean_and_deviation(column.iter().copied());
         let constant = column.iter().all(|&x| x == column[0]);
@@ -52,6 +54,15 @@ impl Scale {
         let (mean, deviation) =
             mean_and_deviation(column.iter().map(|&x| if rounded { f64::from(x as f32) } else { x }));
         Self { mean, deviation, rounded }
+    }
+
+    /// A standardised value, in its own units again.
+    pub fn restore(self, x: f64) -> f64 {
+        self.mean + self.deviation * x
+    }
+
+    pub fn deviation(self) -> f64 {
+        self.deviation
     }
 
     fn apply(self, x: f64) -> f32 {
@@ -76,6 +87,9 @@ pub struct Data {
     pub classes: Vec<String>,
     /// Fitted on the training rows, if the features were standardised.
     pub scales: Option<Vec<Scale>>,
+    /// The same for the targets of a regression.
+    #[serde(default)]
+    pub target_scales: Option<Vec<Scale>>,
     #[serde(rename = "reading")]
     pub notes: TableNotes,
 }
@@ -95,6 +109,11 @@ impl Data {
         set.select(&(0..set.len().min(SCORED)).collect::<Vec<_>>())
     }
 
+    /// What takes a target back to the label's own units.
+    pub fn target_scale(&self, target: usize) -> Scale {
+        self.target_scales.as_ref().map_or(Scale::NONE, |scales| scales[target])
+    }
+
     /// A class as the user spells it.
     pub fn class_name(&self, class: usize) -> &str {
         self.notes.spellings.get(class).and_then(|spellings| spellings.first()).unwrap_or(&self.classes[class])
@@ -105,14 +124,22 @@ impl Data {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
         for set in [&self.train].into_iter().chain(&self.test) {
             hasher.update(&(set.len() as u64).to_le_bytes());
-            let targets = set.labels.iter().map(|&label| Likelihood::of(set.classes).target(label));
+            let likelihood = if set.is_regression() {
+                // Targets that happen to be the codes of classes are still other data.
+                hasher.update(format!("{} targets", set.targets.ncols()).as_bytes());
+                Likelihood::Gaussian { outputs: set.targets.ncols(), noise: 1.0 }
+            } else {
+                Likelihood::of_classes(set.classes)
+            };
+            let targets = likelihood.targets(set);
             set.features.iter().copied().chain(targets).for_each(|value| hasher.update(&value.to_le_bytes()));
         }
         format!("{:016x}", hasher.digest())
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// It has either classes and labels, or targets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dataset {
     pub names: Vec<String>,
     /// `[point, feature]`
@@ -120,11 +147,20 @@ pub struct Dataset {
     /// Each point's class, from 0.
     pub labels: Vec<u8>,
     pub classes: usize,
+    /// `[point, target]`
+    #[serde(default)]
+    pub targets: Array2<f32>,
+    #[serde(default)]
+    pub target_names: Vec<String>,
 }
 
 impl Dataset {
     pub fn len(&self) -> usize {
-        self.labels.len()
+        self.features.nrows()
+    }
+
+    pub fn is_regression(&self) -> bool {
+        !self.target_names.is_empty()
     }
 
     /// At most `most` of the points, chosen at random.
@@ -132,13 +168,23 @@ impl Dataset {
         self.select(&Key::new(purpose).stream().subset(self.len(), most))
     }
 
-    fn select(&self, rows: &[usize]) -> Self {
-        let labels = rows.iter().map(|&row| self.labels[row]).collect();
-        Self { names: self.names.clone(), features: self.features.select(Axis(0), rows), labels, classes: self.classes }
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let (labels, targets) = labels_of(rows, &self.labels, &self.targets);
+        Self {
+            names: self.names.clone(),
+            features: self.features.select(Axis(0), rows),
+            labels,
+            classes: self.classes,
+            targets,
+            target_names: self.target_names.clone(),
+        }
     }
 
-    /// The loss of the best prediction that ignores the features, in nats.
-    pub fn entropy(&self) -> f64 {
+    /// The loss of the best prediction that ignores the features.
+    pub fn chance_loss(&self) -> f64 {
+        if self.is_regression() {
+            return moments(&self.targets).iter().map(|(_, deviation)| 0.5 * deviation * deviation).sum();
+        }
         let shares = self.sizes().into_iter().filter(|&size| size > 0).map(|size| size as f64 / self.len() as f64);
         shares.map(|share| -share * libm::log(share)).sum()
     }
@@ -154,13 +200,18 @@ impl Dataset {
     pub fn columns(&self) -> Vec<f32> {
         self.features.t().iter().copied().collect()
     }
+}
 
-    /// Each feature's mean and standard deviation.
-    pub fn scales(&self) -> Vec<(f64, f64)> {
-        self.features
-            .columns()
-            .into_iter()
-            .map(|column| mean_and_deviation(column.iter().map(|&x| f64::from(x))))
-            .collect()
+/// Each column's mean and standard deviation.
+pub fn moments(values: &Array2<f32>) -> Vec<(f64, f64)> {
+    values.columns().into_iter().map(|column| mean_and_deviation(column.iter().map(|&x| f64::from(x)))).collect()
+}
+
+/// Some rows of whichever there are: labels or targets.
+pub fn labels_of<T: Clone + Default>(rows: &[usize], labels: &[u8], targets: &Array2<T>) -> (Vec<u8>, Array2<T>) {
+    if targets.ncols() == 0 {
+        (rows.iter().map(|&row| labels[row]).collect(), Array2::default((0, 0)))
+    } else {
+        (Vec::new(), targets.select(Axis(0), rows))
     }
 }

@@ -17,8 +17,16 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(settings: &network::NetworkSettings, prior: &prior::PriorSettings, data: data::Data) -> Result<Self> {
-        let mut network = network::Network::of(settings, data.train.names.len(), data.train.classes)?;
+    /// A regression with no `noise` gets what a linear fit leaves.
+
+    pub fn new(
+        settings: &network::NetworkSettings,
+        prior: &prior::PriorSettings,
+        noise: Option<f64>,
+        data: data::Data,
+    ) -> Result<Self> {
+        let likelihood = likelihood::Likelihood::of(&data.train, settings.logits, noise)?;
+        let mut network = network::Network::of(settings, data.train.names.len(), likelihood)?;
         let prior = prior::Prior::of(prior, &network)?;
         network.start_sigmas = (settings.init == network::Init::Prior).then(|| prior.sigmas().collect());
         Ok(Self { network, prior, data })
@@ -27,5 +35,10 @@ impl Problem {
     /// The number of training points.
     pub fn n(&self) -> usize {
         self.data.train.len()
+    }
+
+    /// The posterior's nβ.
+    pub fn nbeta(&self) -> f64 {
+        self.network.likelihood.nbeta(self.n())
     }
 }

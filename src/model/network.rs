@@ -19,6 +19,8 @@ pub enum Activation {
     Tanh,
     /// PyTorch's exact one.
     Gelu,
+    /// None at all. The units may also be rotated among themselves.
+    Linear,
 }
 
 impl Activation {
@@ -37,6 +39,7 @@ impl Activation {
                     (*sum, *slope) = math::tanh(*sum);
                 }
             }
+            Self::Linear => both.for_each(|(_, slope)| *slope = 1.0),
             Self::Gelu => {
                 for (sum, slope) in both {
                     (*sum, *slope) = math::gelu(*sum);
@@ -83,7 +86,7 @@ impl Default for NetworkSettings {
 
 impl NetworkSettings {
     pub fn validate(&self) -> Result<()> {
-        limits::within("the number of layers in network.hidden", self.hidden.len(), 1..=limits::DEPTH)?;
+        limits::within("the number of layers in network.hidden", self.hidden.len(), 0..=limits::DEPTH)?;
         for &width in &self.hidden {
             limits::within("each width in network.hidden", width, 1..=limits::WIDTH)?;
         }
@@ -144,15 +147,14 @@ impl Network {
     /// With the default settings but for the widths.
     #[cfg(test)]
     pub fn new(inputs: usize, hidden: &[usize]) -> Result<Self> {
-        Self::of(&NetworkSettings { hidden: hidden.to_vec(), ..NetworkSettings::default() }, inputs, 2)
+        Self::of(
+            &NetworkSettings { hidden: hidden.to_vec(), ..NetworkSettings::default() },
+            inputs,
+            Likelihood::Bernoulli,
+        )
     }
 
-    pub fn of(settings: &NetworkSettings, inputs: usize, classes: usize) -> Result<Self> {
-        require!(
-            settings.logits == 1 || classes == 2,
-            "network.logits is for two classes; these {classes} have a logit each"
-        );
-        let likelihood = if settings.logits == 2 { Likelihood::Categorical(2) } else { Likelihood::of(classes) };
+    pub fn of(settings: &NetworkSettings, inputs: usize, likelihood: Likelihood) -> Result<Self> {
         let (hidden, mut layers) = (&settings.hidden, Vec::new());
         let (mut width, mut offset) = (inputs, 0);
         for &outputs in hidden.iter().chain(&[likelihood.outputs()]) {
@@ -180,6 +182,11 @@ impl Network {
 
     pub fn hidden(&self) -> &[Layer] {
         &self.layers[..self.layers.len() - 1]
+    }
+
+    /// Whether the outputs are an affine function of the features.
+    pub fn is_linear(&self) -> bool {
+        self.activation == Activation::Linear || self.hidden().is_empty()
     }
 
     pub fn inputs(&self) -> usize {

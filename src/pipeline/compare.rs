@@ -41,8 +41,8 @@ impl Completion {
 
 /// Says how the data was read and what is doubtful about it, as is done before any work.
 pub fn announce(study: &Study) {
-    let data = &study.run.problem.data;
-    study.work.note(&format!("Data: {}.", report::describe(&data.into())));
+    let (problem, data) = (&study.run.problem, &study.run.problem.data);
+    study.work.note(&format!("Data: {}.", report::describe(&problem.into())));
     doubts::warnings(&suspects::of_data(data), Some(&study.advisor()))
         .iter()
         .for_each(|warning| study.work.warn(warning));
@@ -57,6 +57,19 @@ pub fn complete(study: &Study) -> Result<Completion> {
 pub fn compare(study: &Study, strict: bool) -> Result<Completion> {
     stages::check_k(study)?;
     write_report(study, &stages::read_once(study, |held| comparable(study, held, strict))?)
+}
+
+/// The posterior, computed unless it is only to be gathered. Where the run has nothing else, it gets a report.
+pub(super) fn of_the_posterior(study: Study, gather_only: bool) -> Result<Completion> {
+    let is_there = |held: &Results| {
+        held.statuses
+            .iter()
+            .filter(|status| stages::POSTERIOR.contains(&status.stage))
+            .try_for_each(|status| status.require(|_| true))
+    };
+    let held =
+        if gather_only { stages::read_once(&study, is_there)? } else { stages::compute(&study, &stages::POSTERIOR)? };
+    if train::is_posterior_alone(&study, &held)? { write_report(&study, &held) } else { publish(study, held, None) }
 }
 
 fn comparable(study: &Study, held: &Results, strict: bool) -> Result<()> {
@@ -142,7 +155,7 @@ pub(super) fn findings(study: &Study, held: &Results) -> Result<(Analysis, Optio
                 .comparison
                 .soundness
                 .iter()
-                .find_map(|checks| checks.doubt(|nbeta| nbeta == experiment.problem.n() as f64));
+                .find_map(|checks| checks.doubt(|nbeta| nbeta == experiment.problem.nbeta()));
             unsound.into_iter().for_each(|doubt| paper.audit.verdict.withdraw(doubt));
             paper
         };

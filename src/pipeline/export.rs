@@ -73,7 +73,7 @@ pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta }: &Expor
         }
     };
     if what == Exported::Smc {
-        super::reference::warn(study, &held, &experiment, nbeta.unwrap_or(study.run.problem.n() as f64));
+        super::reference::warn(study, &held, &experiment, nbeta.unwrap_or(study.run.problem.nbeta()));
     }
     weights::write(file, network, &networks, metadata)?;
     Ok(networks.len())

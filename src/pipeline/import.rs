@@ -115,12 +115,12 @@ fn read(file: &Path, into: &Study, sources: &Sources) -> Result<(Networks, Vec<u
     let other = open::existing(file, &[], into.work)?;
     let shape = |study: &Study| {
         let network = &study.run.problem.network;
-        (network.inputs(), network.likelihood, network.head().biased)
+        (network.inputs(), (network.head().outputs, network.likelihood.noise().is_some()), network.head().biased)
     };
-    let ((inputs, likelihood, biased), own) = (shape(&other), shape(into));
+    let ((inputs, outputs, biased), own) = (shape(&other), shape(into));
     require!(
-        (inputs, likelihood) == (own.0, own.1),
-        "the networks of {} have other features, classes or logits than are asked for",
+        (inputs, outputs) == (own.0, own.1),
+        "the networks of {} have other features, classes, logits or targets than are asked for",
         file.display()
     );
     let (held, network) = (stages::read_trained(&other)?, &other.run.problem.network);

@@ -33,13 +33,18 @@ pub fn existing<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<S
     open(path, changes, work)
 }
 
-/// The settings that are measured against n.
+/// The settings that are measured against the posterior's nβ.
 fn check_ladder(run: &Run) -> Result<()> {
-    let n = run.problem.n() as f64;
+    let n = run.problem.nbeta();
+    let name = if run.problem.data.train.is_regression() { "n/s²" } else { "n" };
     let coldest = run.settings.smc.coldest.unwrap_or(n);
-    require!(coldest >= n, "smc.coldest must be at least n = {n}, not {coldest}");
+    require!(coldest >= n, "smc.coldest must be at least {name} = {n}, not {coldest}");
     if let Choice::Fixed(beta) = run.settings.tempering.beta {
-        require!(beta * n <= coldest, "tempering.beta must be at most smc.coldest/n = {}, not {beta}", coldest / n);
+        require!(
+            beta * n <= coldest,
+            "tempering.beta must be at most {}, where smc.coldest ends the ladder, not {beta}",
+            coldest / n
+        );
     }
     Ok(())
 }

@@ -40,7 +40,7 @@ pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Re
         if train::is_posterior_alone(study, held)? { Ok(()) } else { train::require(study, held, |_| true) }
     })?;
     let experiment = held.experiment(study);
-    reference::warn(study, &held, &experiment, study.run.problem.n() as f64);
+    reference::warn(study, &held, &experiment, study.run.problem.nbeta());
     let sides = [("sgd", Some(&experiment.sgd).filter(|draws| !draws.is_empty())), ("smc", experiment.posterior())];
     let (names, samples): (Vec<&str>, Vec<_>) =
         sides.into_iter().filter_map(|(name, draws)| Some((name, draws?))).unzip();
@@ -62,7 +62,7 @@ pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Re
         overflows.extend(undefined.map(|row| slice * SLICE + row + 1));
         (given, sides)
     });
-    write_whole(out, &sheets::predictions(data, &names, predicted))?;
+    write_whole(out, &sheets::predictions(&study.run.problem, &names, predicted))?;
     let by_position = given.by_position.map(|theirs| Doubt::ColumnsByPosition([theirs, data.train.names.clone()]));
     let found: Vec<Doubt> =
         by_position.into_iter().chain((!overflows.is_empty()).then_some(Doubt::Overflow(overflows))).collect();

@@ -16,9 +16,9 @@ pub struct Product {
 
 pub const SHEETS: Product = Product { name: "sheets", depends_on: &[""] };
 pub const REPORT: Product = Product { name: "report", depends_on: &[""] };
-pub const CALIBRATION: Product = Product { name: "calibration", depends_on: &["sgd.", "llc."] };
+pub const CALIBRATION: Product = Product { name: "calibration", depends_on: &["sgd.", "llc.", "likelihood."] };
 pub const LEMMA: Product = Product { name: "lemma", depends_on: &["sgd.", "cluster.", "prior."] };
-pub const HISTORY: Product = Product { name: "history", depends_on: &["sgd.", "llc.", "cluster."] };
+pub const HISTORY: Product = Product { name: "history", depends_on: &["sgd.", "llc.", "likelihood.", "cluster."] };
 const ALL: [&Product; 5] = [&SHEETS, &REPORT, &CALIBRATION, &LEMMA, &HISTORY];
 
 impl Product {

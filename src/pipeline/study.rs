@@ -51,7 +51,7 @@ impl<'a> Study<'a> {
     pub(super) fn advisor(&self) -> Advisor {
         let mut advisor = Advisor::new(&self.run.settings).at(self.run.path());
         advisor.sources.clone_from(&self.run.contents.merged_logits);
-        (advisor.imported, advisor.n) = (self.run.is_imported(), self.run.problem.n());
+        (advisor.imported, advisor.nbeta) = (self.run.is_imported(), self.run.problem.nbeta());
         advisor
     }
 

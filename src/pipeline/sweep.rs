@@ -31,6 +31,8 @@ pub struct Plan {
     pub saved: Option<Settings>,
     /// Whether this command named the data outright.
     names_data: bool,
+    /// Whether only the posteriors are asked for.
+    only_smc: bool,
     keys: Vec<String>,
     /// Each cell's value for each key, the last key varying fastest.
     cells: Vec<Vec<String>>,
@@ -48,13 +50,13 @@ fn split_values(text: &str) -> Vec<&str> {
 
 impl Plan {
     /// Each of `grid` is `KEY=V1,V2,…`. Refuses what any cell would refuse, and writes nothing.
-    pub fn new(path: &Path, changes: &[Change], grid: &[String], work: Work) -> Result<Self> {
+    pub fn new(path: &Path, changes: &[Change], grid: &[String], only_smc: bool, work: Work) -> Result<Self> {
         let folder = Folder::open(path, Purpose::Sweep)?;
         let (saved, names_data) = (folder.settings()?, changes.iter().any(|change| change.key == "data.source"));
         let mut base = saved.clone().unwrap_or_default();
         base.apply(changes)?;
         base.data.anchor()?;
-        let mut plan = Self { folder, base, saved, names_data, keys: Vec::new(), cells: vec![Vec::new()] };
+        let mut plan = Self { folder, base, saved, names_data, only_smc, keys: Vec::new(), cells: vec![Vec::new()] };
         for axis in grid {
             let (key, values) = axis.split_once('=').ok_or_else(|| input!("write --grid KEY=V1,V2, not `{axis}`"))?;
             let (key, given) = (Change::new(key, "").key, split_values(values));
@@ -87,8 +89,9 @@ impl Plan {
         let (mut seeds, mut tables) = (self.base.sgd.seeds.clone(), Vec::<(String, DataSettings, String)>::new());
         for cell in &self.cells {
             let (name, path) = (self.name(cell), self.path(cell));
-            let checked =
-                self.open(cell, work).and_then(|study| stages::check(&study, &stages::ALL).map(|()| study.run));
+            let checked = self.open(cell, work).and_then(|study| {
+                stages::check(&study, if self.only_smc { &stages::POSTERIOR } else { &stages::ALL }).map(|()| study.run)
+            });
             let run = match checked {
                 Err(Error::Input(cause)) => return Err(input!("the cell {name}: {cause}")),
                 // Damage fails that cell alone, when its turn comes.
@@ -141,21 +144,22 @@ impl Plan {
         Derived::read(lock, || vec![(FILES, legacy::group(&self.folder, FILES, String::new()))])
     }
 
-    /// The `--grid` flags that give this plan again, from any working folder.
+    /// The flags that give this plan again, from any working folder.
     pub fn arguments(&self) -> Vec<String> {
         let flag = |(axis, key): (usize, &String)| {
             let mut values: Vec<String> = Vec::new();
             for value in self.cells.iter().map(|cell| &cell[axis]) {
-                let value = if key == "network.hidden" || value.contains(',') && key.starts_with("prior.") {
-                    format!("[{value}]")
-                } else {
-                    value.clone()
-                };
+                let value =
+                    if key == "network.hidden" && value != "none" || value.contains(',') && key.starts_with("prior.") {
+                        format!("[{value}]")
+                    } else {
+                        value.clone()
+                    };
                 values.extend((!values.contains(&value)).then_some(value));
             }
             format!("--grid={key}={}", values.join(","))
         };
-        self.keys.iter().enumerate().map(flag).collect()
+        self.keys.iter().enumerate().map(flag).chain(self.only_smc.then(|| "--only=smc".to_owned())).collect()
     }
 
     fn path(&self, cell: &[String]) -> PathBuf {
@@ -207,10 +211,13 @@ impl Plan {
         let (mut cells, began) = (Vec::new(), std::time::Instant::now());
         for index in own {
             let name = self.name(&self.cells[index]);
-            work.note(&format!("SweepCell {} of {}: {name}", index + 1, self.cells.len()));
+            work.note(&format!("Cell {} of {}: {name}", index + 1, self.cells.len()));
             let work = Work { shard: None, wait: work.wait.saturating_sub(began.elapsed()), ..work };
-            let outcome = open(index, work)
-                .and_then(|study| if gather_only { compare::compare(&study, true) } else { compare::complete(&study) });
+            let outcome = open(index, work).and_then(|study| match (self.only_smc, gather_only) {
+                (true, _) => compare::of_the_posterior(study, gather_only),
+                (false, true) => compare::compare(&study, true),
+                (false, false) => compare::complete(&study),
+            });
             let (result, error) = match outcome.and_then(Completion::or_failure) {
                 Ok(done) => (Some(result_of(&done.summary)), None),
                 // A full disk would fail every cell alike.
@@ -219,7 +226,7 @@ impl Plan {
             };
             cells.push(SweepCell { index, name, values: self.cells[index].clone(), result, error });
         }
-        Ok(Sweep { keys: self.keys.clone(), cells })
+        Ok(Sweep { keys: self.keys.clone(), only_smc: self.only_smc, cells })
     }
 
     /// Writes sweep.csv, the figures and the report.

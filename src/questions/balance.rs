@@ -1,4 +1,4 @@
-//! The balance identity, which needs no sampler. Rescaling a ReLU unit leaves the loss as it is, so under every
+//! The balance identity, which needs no sampler. Rescaling a ReLU or linear unit leaves the loss as it is, so under every
 //! tempered posterior the unit has E[Q] = σ²·(parameters in − parameters out). With several σ the same holds
 //! of the parameters over their σ.
 
@@ -24,9 +24,9 @@ pub struct Balance {
 }
 
 impl Balance {
-    /// For each hidden layer; empty for another activation than ReLU.
+    /// For each hidden layer; empty unless its units can be rescaled.
     pub fn of(Problem { network, prior, .. }: &Problem, own: &Draws, posterior: Option<&Draws>) -> Vec<Self> {
-        if network.activation != Activation::Relu {
+        if ![Activation::Relu, Activation::Linear].contains(&network.activation) {
             return Vec::new();
         }
         let by_layer = |networks: &[&[f32]]| -> Vec<Vec<f64>> {

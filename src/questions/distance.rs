@@ -132,7 +132,7 @@ pub struct Distance {
     /// √(Σ Var x / Σ Var y): under 1 is overconfident.
     pub spread_ratio: f64,
     pub spread_ratio_interval: Interval,
-    /// With each prediction replaced by its class.
+    /// With each prediction replaced by its class; undefined for regression.
     pub labels: f64,
     pub labels_interval: Interval,
 }
@@ -175,11 +175,13 @@ impl Distances {
         let columns = problem.data.scoring_points().columns();
         let sample = |draws: &Draws, most| Sample::of(problem, &columns, draws, most);
         let (x, few, prior) = (sample(own, MOST), sample(own, MOST_ON_A_CURVE), sample(prior, MOST_ON_A_CURVE));
-        let labels = x.in_labels(problem);
+        let labels = (!problem.data.train.is_regression()).then(|| x.in_labels(problem));
         let from = |rung: &Rung| {
             let y = sample(&rung.draws, MOST);
-            let ([(value, interval), (spread_ratio, spread_ratio_interval)], [(labels, labels_interval), _]) =
-                (between(&x, &y), between(&labels, &y.in_labels(problem)));
+            let [(value, interval), (spread_ratio, spread_ratio_interval)] = between(&x, &y);
+            let (labels, labels_interval) = labels
+                .as_ref()
+                .map_or((f64::NAN, Interval::UNDEFINED), |labels| between(labels, &y.in_labels(problem))[0]);
             let floor =
                 rung.draws.halves().map_or(f64::NAN, |[a, b]| between(&sample(&a, MOST), &sample(&b, MOST))[0].0);
             Distance {

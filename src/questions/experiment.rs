@@ -39,9 +39,9 @@ impl Experiment<'_> {
         Sgd::new(self.settings.sgd.clone(), &self.problem.prior)
     }
 
-    /// How many solutions predict no better than the classes' shares alone, to within rounding.
+    /// How many solutions predict no better than a constant, to within rounding.
     pub fn at_chance(&self) -> usize {
-        let chance = 0.999 * self.problem.data.train.entropy();
+        let chance = 0.999 * self.problem.data.train.chance_loss();
         self.sgd.losses.iter().filter(|&&loss| loss >= chance).count()
     }
 

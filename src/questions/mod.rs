@@ -7,6 +7,7 @@ pub mod diffusion;
 pub mod direct;
 pub mod distance;
 mod experiment;
+pub mod free_energy;
 pub mod history;
 pub mod overview;
 pub mod paper;

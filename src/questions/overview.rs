@@ -11,7 +11,8 @@ use crate::engine::{Block, LANES};
 use crate::measure::llc::{self, LlcSampler};
 use crate::measure::solution::Provenance;
 
-use crate::model::data::{Data, TableNotes};
+use crate::model::Problem;
+use crate::model::data::TableNotes;
 use crate::model::network::squared_norm;
 use crate::settings::FORMAT;
 use crate::stats::convergence::Convergence;
@@ -23,6 +24,8 @@ pub struct Overview {
     /// The program's.
     pub version: &'static str,
     pub n: usize,
+    /// The posterior's.
+    pub nbeta: f64,
     pub parameters: usize,
     pub sgd: Option<SgdOverview>,
     /// Of imported chains.
@@ -37,13 +40,20 @@ pub struct DataOverview {
     pub features: Vec<String>,
     /// Each as the user spells it, with its training rows.
     pub classes: Vec<(String, usize)>,
+    /// A regression's, and its noise s.
+    pub targets: Vec<String>,
+    pub noise: Option<f64>,
+    pub rows: usize,
     pub test_rows: Option<usize>,
     pub notes: TableNotes,
 }
 
-impl From<&Data> for DataOverview {
-    fn from(data: &Data) -> Self {
+impl From<&Problem> for DataOverview {
+    fn from(Problem { data, network, .. }: &Problem) -> Self {
         Self {
+            targets: data.train.target_names.clone(),
+            noise: network.likelihood.noise(),
+            rows: data.train.len(),
             features: data.train.names.clone(),
             classes: (0..)
                 .map(|class| data.class_name(class).to_owned())
@@ -89,7 +99,7 @@ pub struct SmcOverview {
     pub replicates: usize,
     pub particles: usize,
     pub stages: f64,
-    /// The log of the replicates' mean Z, which is the unbiased one.
+    /// The log of the replicates' mean Z, which is the unbiased one, with the likelihood's constant.
     pub log_evidence: f64,
     pub log_evidence_se: f64,
     pub mean_loss: f64,
@@ -105,6 +115,7 @@ impl Overview {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION"),
             n: experiment.problem.n(),
+            nbeta: experiment.problem.nbeta(),
             parameters: experiment.problem.network.dim(),
             sgd: engine.map(|engine| SgdOverview {
                 engine,
@@ -118,12 +129,12 @@ impl Overview {
             llc: llcs.first().map(|_| LlcOverview {
                 sampler: settings.llc.sampler,
                 localization: settings.llc.localization,
-                nbeta: settings.llc.nbeta_for(experiment.problem.n()),
+                nbeta: settings.llc.nbeta_for(experiment.engine),
                 mean: mean(&values),
                 interval: Interval::of_mean(&values),
             }),
             sgld: Some(SgldOverview::of(experiment)).filter(|sgld| sgld.chains > 0),
-            smc: experiment.reference.as_ref().map(SmcOverview::of),
+            smc: experiment.reference.as_ref().map(|reference| SmcOverview::of(experiment.problem, reference)),
         }
     }
 
@@ -172,7 +183,7 @@ pub fn overheating(experiment: &Experiment) -> Option<Doubt> {
     // Chains that are still coming down from a poor start are not overheated.
     let starts: Vec<&[f32]> = experiment.chains.iter().map(|chain| &chain.start[..]).collect();
     let at_start = starts.chunks(LANES).flat_map(|block| experiment.engine.loss(&Block::of(block)));
-    let ceiling = 2.0 * at_start.fold(experiment.problem.data.train.entropy(), f64::max);
+    let ceiling = 2.0 * at_start.fold(experiment.problem.data.train.chance_loss(), f64::max);
     let settled = || highest.is_some() && Convergence::of(&losses).r_hat < 1.1;
     (loss > ceiling || settled()).then_some(Doubt::SgldOverheated { loss, expected: highest.unwrap_or(ceiling) })
 }
@@ -205,9 +216,12 @@ impl SgldOverview {
 }
 
 impl SmcOverview {
-    fn of(reference: &Reference) -> Self {
+    fn of(problem: &Problem, reference: &Reference) -> Self {
         let (replicates, posterior) = (&reference.replicates, &reference.posterior().draws);
-        let evidences: Vec<f64> = replicates.iter().map(|replicate| replicate.log_evidence).collect();
+        let evidences: Vec<f64> = replicates
+            .iter()
+            .map(|replicate| replicate.log_evidence + problem.n() as f64 * problem.network.likelihood.log_constant())
+            .collect();
         let losses: Vec<f64> = posterior.by_group(&posterior.losses).iter().map(|losses| mean(losses)).collect();
         Self {
             replicates: replicates.len(),

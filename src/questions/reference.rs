@@ -2,6 +2,7 @@
 
 use crate::dynamics::smc::{self, Particles, Replicate};
 use crate::engine::Engine;
+use crate::model::Problem;
 use crate::model::draws::{Dependence, Draws};
 use crate::model::prior::Prior;
 use crate::random::Key;
@@ -29,20 +30,20 @@ pub struct Reference<'a> {
     /// By rising β.
     pub rungs: Vec<Rung<'a>>,
     /// Which of them has β = 1.
-    posterior: usize,
+    pub posterior: usize,
 }
 
 impl<'a> Reference<'a> {
     /// `None` without a replicate. `colder` has each nβ past the posterior's, with each replicate's particles there.
-    pub fn of(replicates: Vec<&'a Replicate>, colder: &'a [(f64, Vec<Particles>)], n: usize) -> Option<Self> {
-        let betas = smc::ladder(n);
-        let rung = |(rung, &beta): (usize, &f64)| {
-            let groups = replicates.iter().map(|replicate| replicate.rung(rung, betas.len()));
-            Rung { nbeta: beta * n as f64, draws: Draws::of(Dependence::Replicates, groups) }
+    pub fn of(replicates: Vec<&'a Replicate>, colder: &'a [(f64, Vec<Particles>)], problem: &Problem) -> Option<Self> {
+        let ladder = smc::ladder(problem.n(), problem.nbeta());
+        let rung = |(rung, &nbeta): (usize, &f64)| {
+            let groups = replicates.iter().map(|replicate| replicate.rung(rung, ladder.len()));
+            Rung { nbeta, draws: Draws::of(Dependence::Replicates, groups) }
         };
         let colder = colder.iter().map(|(nbeta, replicates)| Rung::of(*nbeta, replicates));
-        let rungs = betas.iter().enumerate().map(rung).chain(colder).collect();
-        (!replicates.is_empty()).then_some(Self { replicates, rungs, posterior: betas.len() - 1 })
+        let rungs = ladder.iter().enumerate().map(rung).chain(colder).collect();
+        (!replicates.is_empty()).then_some(Self { replicates, rungs, posterior: ladder.len() - 1 })
     }
 
     pub fn posterior(&self) -> &Rung<'a> {

@@ -14,10 +14,11 @@ const COORDINATES: usize = 128;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Aspect {
-    /// Each layer's sorted norms, balances and biases. It ignores only what leaves the posterior unchanged, so unlike
+    /// Each layer's sorted norms, balances and biases, and a linear network's slopes.
+    /// It ignores only what leaves the posterior unchanged, so unlike
     /// the clusters' `units` it sees rescaling, as the prior does.
     Weights,
-    /// Predicted probabilities on some of the training points.
+    /// Predictions on some of the training points.
     Function,
 }
 
@@ -46,6 +47,19 @@ impl<'a> Spaces<'a> {
         }
     }
 
+    /// Evenly spaced entries of the product of a linear network's weights, which with no hidden layer are the weights.
+    fn slopes(&self, weights: &[f32]) -> Vec<f64> {
+        let (inputs, outputs) = (self.network.inputs(), self.network.head().outputs);
+        let column = |input: usize| {
+            let unit: Vec<f64> = (0..inputs).map(|i| f64::from(i == input)).collect();
+            self.network.layers().iter().fold(unit, |below, layer| {
+                let rows = weights[layer.weights()].chunks(layer.inputs);
+                rows.map(|row| row.iter().zip(&below).map(|(&w, x)| f64::from(w) * x).sum()).collect()
+            })
+        };
+        (0..inputs).step_by((inputs * outputs).div_ceil(COORDINATES)).flat_map(column).collect()
+    }
+
     fn of_weights(&self, weights: &[f32]) -> Vec<f32> {
         const TRAITS: [fn(&Unit) -> f64; 4] = [
             |unit| unit.incoming.sqrt(),
@@ -57,7 +71,11 @@ impl<'a> Spaces<'a> {
         let traits = &TRAITS[..3 + usize::from(self.network.head().biased)];
         for (layer, of_unit) in layers.iter().flat_map(|layer| traits.iter().map(move |of_unit| (layer, of_unit))) {
             let unsigned = |unit: &Unit| Unit {
-                bias: if self.network.activation == Activation::Tanh { unit.bias.abs() } else { unit.bias },
+                bias: if [Activation::Tanh, Activation::Linear].contains(&self.network.activation) {
+                    unit.bias.abs()
+                } else {
+                    unit.bias
+                },
                 ..*unit
             };
             let mut sorted: Vec<f64> = layer.iter().map(|unit| of_unit(&unsigned(unit))).collect();
@@ -65,6 +83,9 @@ impl<'a> Spaces<'a> {
             // A wide layer gives evenly spaced quantiles.
             let count = sorted.len().min(COORDINATES / TRAITS.len() / layers.len());
             values.extend((0..count).map(|i| sorted[(2 * i + 1) * sorted.len() / (2 * count)]));
+        }
+        if self.network.is_linear() {
+            values.extend(self.slopes(weights));
         }
         values.extend(weights[self.network.head().biases()].iter().map(|&bias| f64::from(bias)));
         // Large values are drawn in, so that a few wild networks cannot take over the projection.

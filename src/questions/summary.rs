@@ -8,6 +8,7 @@ use super::convergence::ChainDiagnostics;
 use super::diffusion::Diffusion;
 use super::direct::Direct;
 use super::distance::Distances;
+use super::free_energy::FreeEnergy;
 use super::overview::{self, DataOverview, Overview};
 use super::paper::Paper;
 use super::predictive::Predictive;
@@ -22,7 +23,7 @@ use crate::measure::calibration::Check;
 /// The solutions against the reference.
 #[derive(Serialize, Deserialize)]
 pub struct Comparison {
-    /// Absent without solutions or without SMC, as are the predictions and the distances.
+    /// Absent without solutions or without SMC, as are the distances.
     pub direct: Option<Direct>,
     pub predictive: Option<Predictive>,
     pub distances: Option<Distances>,
@@ -38,8 +39,11 @@ impl Comparison {
         let (problem, own) = (experiment.problem, &experiment.sgd);
         let (balance, is_scaled) =
             (Balance::of(problem, own, experiment.posterior()), problem.prior.common_variance().is_none());
+        let predictive = experiment
+            .posterior()
+            .map(|posterior| Predictive::of(problem, Some(own).filter(|own| !own.is_empty()), posterior));
         let (Some(reference), Some(checks), false) = (&experiment.reference, &mut soundness, own.is_empty()) else {
-            return Self { direct: None, predictive: None, distances: None, balance, is_scaled, soundness };
+            return Self { direct: None, predictive, distances: None, balance, is_scaled, soundness };
         };
         let drawn = reference.draw_prior(experiment.engine, &problem.prior);
         let (prior, effective) =
@@ -49,7 +53,7 @@ impl Comparison {
         direct.withdraw(|used| checks.failure(|nbeta| nbeta == used).is_some());
         Self {
             direct: Some(direct),
-            predictive: Some(Predictive::of(problem, own, &reference.posterior().draws)),
+            predictive,
             distances: Some(Distances::of(
                 problem,
                 own,
@@ -100,6 +104,7 @@ pub struct Summary {
     pub overview: Overview,
     /// The checks of SMC, if it has run.
     pub soundness: Option<Soundness>,
+    pub free_energy: Option<FreeEnergy>,
     /// Absent until there is a comparison that is up to date.
     pub analysis: Option<Analysis>,
     /// The paper's comparison, if there are clusters to compare.
@@ -120,6 +125,8 @@ impl Summary {
         let (mut doubts, paper) = (overview.doubts(experiment), paper.flatten());
         let soundness = analysis.as_ref().map_or(soundness, |analysis| analysis.comparison.soundness.clone());
         doubts.splice(..0, soundness.iter().find_map(|checks| checks.doubt(|_| true)));
+        let free_energy = experiment.reference.as_ref().map(|reference| FreeEnergy::of(experiment.problem, reference));
+        doubts.extend(free_energy.iter().flat_map(FreeEnergy::doubts));
         if let Some(Analysis { comparison, clusters, twins, diffusion }) = &analysis {
             doubts.extend(overview::omissions(experiment));
             doubts.extend(matches!(twins.reshuffled, Err(Absence::NotRun)).then_some(Doubt::TwinsMissing));
@@ -134,7 +141,7 @@ impl Summary {
             }
             doubts.extend(diffusion.iter().flat_map(|diffusion| diffusion.doubts(&experiment.settings.sgd)));
         }
-        Self { data: (&experiment.problem.data).into(), overview, soundness, analysis, paper, doubts }
+        Self { data: experiment.problem.into(), overview, free_energy, soundness, analysis, paper, doubts }
     }
 
     /// How many seeds did not diverge.

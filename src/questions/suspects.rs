@@ -4,7 +4,7 @@ use super::experiment::Experiment;
 use crate::doubt::{Cause, Doubt, Lacking};
 use crate::measure::prediction::Ensemble;
 use crate::measure::solution::Provenance;
-use crate::model::data::Data;
+use crate::model::data::{Data, moments};
 use crate::model::network::Layer;
 use crate::settings::Settings;
 use crate::stats::argmin;
@@ -12,17 +12,24 @@ use crate::stats::argmin;
 /// What can be doubted before any work.
 pub fn of_data(data: &Data) -> Vec<Doubt> {
     let (train, notes) = (&data.train, &data.notes);
-    // The starting weights, the rate and the prior all assume features of about unit size.
+    // The starting weights, the rate and the prior all assume features and targets of about unit size.
     let far = |&(mean, deviation): &(f64, f64)| mean.hypot(deviation) > 5.0 || (deviation > 0.0 && deviation < 0.1);
-    let farthest = train
-        .names
-        .iter()
-        .zip(train.scales())
-        .filter(|(_, scale)| far(scale))
-        .max_by(|(_, a), (_, b)| a.0.hypot(a.1).total_cmp(&b.0.hypot(b.1)));
+    let farthest = |names: &[String], values| {
+        let found = names.iter().cloned().zip(moments(values)).filter(|(_, scale)| far(scale));
+        found.max_by(|(_, a), (_, b)| a.0.hypot(a.1).total_cmp(&b.0.hypot(b.1)))
+    };
     let lone = train.sizes().iter().position(|&size| size == 1).filter(|_| train.classes > 2);
     let doubts = [
-        farthest.map(|(name, (mean, deviation))| Doubt::FeatureScale { feature: name.clone(), mean, deviation }),
+        farthest(&train.names, &train.features).map(|(feature, (mean, deviation))| Doubt::FeatureScale {
+            feature,
+            mean,
+            deviation,
+        }),
+        farthest(&train.target_names, &train.targets).map(|(target, (mean, deviation))| Doubt::TargetScale {
+            target,
+            mean,
+            deviation,
+        }),
         (!notes.counters.is_empty()).then(|| Doubt::RowCounter(notes.counters.clone())),
         notes
             .likelier_label
@@ -54,8 +61,11 @@ pub fn cause(Settings { network, sgd, .. }: &Settings, provenance: Provenance, u
 
 /// Whether imported networks fit far better if their outputs stand for the classes in another order.
 pub fn class_order(experiment: &Experiment) -> Option<Doubt> {
-    let networks = Some(&experiment.sgd.networks)
-        .filter(|all| experiment.provenance == Provenance::Imported && !all.is_empty())?;
+    let networks = Some(&experiment.sgd.networks).filter(|all| {
+        experiment.provenance == Provenance::Imported
+            && !all.is_empty()
+            && !experiment.problem.data.train.is_regression()
+    })?;
     let (data, points) = (&experiment.problem.data, experiment.problem.data.train.sample("class order", 2048));
     let ensemble = Ensemble::of(&experiment.problem.network, &networks[..networks.len().min(64)], &points.columns());
     // As `[output][class]`, the share of the points of that class that get that output.

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::direct::{Answer, Finding};
+use super::free_energy::Criteria;
 use super::summary::Summary;
 use crate::questions::paper::ClusterRow;
 use crate::questions::paper::verdict::Outcome;
@@ -13,7 +14,40 @@ use crate::tempering::Candidate;
 pub struct Sweep {
     /// The swept settings.
     pub keys: Vec<String>,
+    /// Whether only the posteriors were asked for.
+    pub only_smc: bool,
     pub cells: Vec<SweepCell>,
+}
+
+impl Sweep {
+    /// Evidence compares models of the same data only.
+    pub fn has_one_data_set(&self) -> bool {
+        !self.keys.iter().any(|key| key.starts_with("data."))
+    }
+
+    /// By falling evidence. Each has a rank, one more than the number of cells whose evidence is surely higher, unless
+    /// its own cannot be trusted or compared.
+    pub fn ranked(&self) -> Vec<(&SweepCell, Option<usize>)> {
+        let trusted = |cell: &SweepCell| {
+            let result =
+                cell.result.as_ref().filter(|result| result.reference_sound == Some(true) && self.has_one_data_set());
+            result.map(|result| result.log_evidence).filter(|(_, interval)| !interval.0.is_nan())
+        };
+        let rank = |(own, reach): (f64, Interval)| {
+            let is_higher =
+                |&(other, interval): &(f64, Interval)| other - own > libm::hypot(reach.1 - own, other - interval.0);
+            1 + self.cells.iter().filter_map(trusted).filter(is_higher).count()
+        };
+        let mut cells: Vec<_> = self.cells.iter().map(|cell| (cell, trusted(cell).map(rank))).collect();
+        let energy = |cell: &SweepCell| {
+            cell.result
+                .as_ref()
+                .filter(|_| self.has_one_data_set())
+                .map_or(f64::INFINITY, |result| -result.log_evidence.0)
+        };
+        cells.sort_by(|a, b| a.1.is_none().cmp(&b.1.is_none()).then(energy(a.0).total_cmp(&energy(b.0))));
+        cells
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -67,6 +101,13 @@ pub struct CellResult {
     pub spread_ratio: (f64, Interval),
     pub tempered_distance: (f64, Interval),
     pub reference_sound: Option<bool>,
+    pub parameters: usize,
+    pub log_evidence: (f64, Interval),
+    pub wbic: (f64, Interval),
+    pub waic: (f64, Interval),
+    /// λ(n).
+    pub lambda: (f64, Interval),
+    pub best_noise: (f64, Interval),
 }
 
 impl CellResult {
@@ -94,7 +135,19 @@ impl CellResult {
             summary.distances().map(|found| &found.posterior),
             summary.distances().and_then(|found| found.tempered.as_ref()),
         );
+        let criterion = |pick: fn(&Criteria) -> (f64, f64)| {
+            summary.free_energy.as_ref().map_or(unknown, |found| {
+                let (value, error) = pick(&found.criteria);
+                found.estimate(value, error)
+            })
+        };
         Self {
+            parameters: summary.overview.parameters,
+            log_evidence: criterion(|found| (found.log_evidence, found.log_evidence_se)),
+            wbic: criterion(|found| (found.wbic, found.wbic_se)),
+            waic: criterion(|found| (found.waic, found.waic_se)),
+            lambda: criterion(|found| (found.lambda, found.lambda_se)),
+            best_noise: criterion(|found| (found.best_noise, found.best_noise_se)),
             posterior_tv_floor: direct.map_or(f64::NAN, |direct| direct.posterior.test.floor),
             tv_floor: direct.map_or(f64::NAN, |direct| direct.tempered.test.floor),
             distance: from.map_or(unknown, |from| (from.value, from.interval)),

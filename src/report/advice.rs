@@ -5,7 +5,7 @@
 use crate::doubt::Cause;
 use crate::dynamics::smc::SmcSettings;
 use crate::settings::{Change, Settings};
-use crate::text::shell_word;
+use crate::text::{number, shell_word};
 
 /// How much more of anything is advised: enough to halve an error.
 pub const MORE: usize = 4;
@@ -21,8 +21,8 @@ pub struct Advisor {
     /// As it is to be typed.
     folder: String,
     pub settings: Settings,
-    /// The training points.
-    pub n: usize,
+    /// The posterior's.
+    pub nbeta: f64,
     /// How many seeds did not diverge.
     pub solutions: usize,
     pub imported: bool,
@@ -43,7 +43,7 @@ impl Advisor {
         Self {
             folder: ".".to_owned(),
             settings: settings.clone(),
-            n: 0,
+            nbeta: 0.0,
             solutions: 0,
             imported: false,
             sources: Vec::new(),
@@ -111,7 +111,34 @@ impl Advisor {
             (smc.particles < usual.particles / MORE).then(|| ("smc.particles", usual.particles.to_string()));
         let flags =
             self.flags(&[("smc.effort", effort.to_string())].into_iter().chain(particles).collect::<Vec<_>>())?;
-        Some(self.line(&self.folder, if self.solutions > 0 { "study" } else { "sample --sampler smc" }, flags))
+        Some(self.resampling(flags))
+    }
+
+    /// A run with no solutions is not asked to train any.
+    fn resampling(&self, flags: Vec<String>) -> String {
+        self.line(&self.folder, if self.solutions > 0 { "study" } else { "sample --sampler smc" }, flags)
+    }
+
+    /// The ladder carried further.
+    pub fn colder(&self) -> Option<String> {
+        let coldest = (MORE as f64 * self.settings.smc.coldest.unwrap_or(self.nbeta)).ceil();
+        self.flags(&[("smc.coldest", coldest.to_string())])
+            .filter(|_| self.room > 2.0)
+            .map(|flags| self.resampling(flags))
+    }
+
+    /// The posterior at another noise, whose nβ may lie past the present ladder's end.
+    pub fn at_noise(&self, noise: f64) -> Option<String> {
+        let ladder = self.settings.smc.coldest.map(|_| ("smc.coldest", "n".to_owned()));
+        self.flags(&[("likelihood.noise", number(noise))].into_iter().chain(ladder).collect::<Vec<_>>())
+            .map(|flags| self.resampling(flags))
+    }
+
+    /// A new folder with the data standardised, and without the settings that were in the old units.
+    pub fn standardised(&self) -> Option<String> {
+        let stale = [("likelihood.noise", self.settings.likelihood.noise), ("smc.coldest", self.settings.smc.coldest)];
+        let stale = stale.into_iter().filter_map(|(key, value)| value.map(|_| (key, String::new())));
+        self.anew_with(&[("data.standardize", "true".to_owned())].into_iter().chain(stale).collect::<Vec<_>>())
     }
 
     pub fn more_epochs(&self) -> Option<String> {
@@ -137,7 +164,11 @@ impl Advisor {
 
     /// The same study in a new folder beside this one, for a change that the solutions here rule out.
     pub fn anew(&self, key: &str, value: String) -> Option<String> {
-        self.anew_from(self.imported.then(|| self.folder.clone()).as_slice(), &[(key, value)])
+        self.anew_with(&[(key, value)])
+    }
+
+    fn anew_with(&self, changes: &[(&str, String)]) -> Option<String> {
+        self.anew_from(self.imported.then(|| self.folder.clone()).as_slice(), changes)
     }
 
     /// The same, importing these `sources` if there are any.
@@ -162,8 +193,8 @@ impl Advisor {
         match cause {
             Cause::Rate => Some(("sgd.lr", size((sgd.lr / 10.0).min(0.1)))),
             Cause::InitScale => Some(("network.init_scale", "1".to_owned())),
-            Cause::Temperature => Some(("sgd.temperature", size((1.0 / self.n as f64).min(0.01)))),
-            Cause::WeightDecay => Some(("sgd.weight_decay", size((1.0 / self.n as f64).min(0.01)))),
+            Cause::Temperature => Some(("sgd.temperature", size((1.0 / self.nbeta).min(0.01)))),
+            Cause::WeightDecay => Some(("sgd.weight_decay", size((1.0 / self.nbeta).min(0.01)))),
             Cause::Epochs | Cause::Elsewhere => None,
         }
     }

@@ -61,14 +61,10 @@ pub fn all_diverged(seeds: usize, cause: Cause, advisor: &Advisor) -> String {
 /// The networks of the prior have enormous losses, since the features or the prior's σ are enormous.
 pub fn stalled(error: crate::Error, advisor: &Advisor) -> String {
     let is_raw = advisor.settings.data.file().is_some() && !advisor.settings.data.standardize;
-    let command = if is_raw {
-        advisor.anew("data.standardize", "true".to_owned())
-    } else {
-        advisor.with(&[("prior.sigma", "1".to_owned())])
-    };
+    let command = if is_raw { advisor.standardised() } else { advisor.with(&[("prior.sigma", "1".to_owned())]) };
     format!(
         "{error}. {}: `{}`",
-        if is_raw { "Standardise the features" } else { "Lower prior.sigma" },
+        if is_raw { "Standardise the table" } else { "Lower prior.sigma" },
         command.unwrap_or_default()
     )
 }
@@ -84,6 +80,25 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
                 number(*deviation)
             ),
             "Set data.standardize in a new folder",
+        ),
+        TargetScale { target, mean, deviation } => words(
+            "target_scale",
+            format!(
+                "The target `{target}` has mean {} and standard deviation {}, far from the unit scale that the rate and the prior assume.",
+                number(*mean),
+                number(*deviation)
+            ),
+            "Set data.standardize in a new folder",
+        ),
+        EvidenceRising { noise } => words(
+            "evidence_rising",
+            format!("The evidence still rises at the coldest rung, so the best noise is below {}.", number(*noise)),
+            "Carry the ladder further",
+        ),
+        WaicUnreliable { points } => words(
+            "waic_unreliable",
+            format!("At {points} points the log likelihood has a posterior variance over 0.4, so WAIC may be too low."),
+            "Go by the log loss on test points, or by the evidence",
         ),
         RowCounter(columns) => words(
             "row_counter",
@@ -152,7 +167,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
         ),
         SeedsAtChance { count, of, cause } => words(
             "seeds_at_chance",
-            format!("{count} of {of} solutions predict no better than the classes' shares alone, and are kept."),
+            format!("{count} of {of} solutions predict no better than a constant, and are kept."),
             blame(*cause),
         ),
         Imported => words(
@@ -465,6 +480,7 @@ pub fn weight(doubt: &Doubt) -> u8 {
     match doubt {
         SeedsDiverged { .. } | ReferenceUnsound { .. } | OtherModel { .. } => 5,
         FeatureScale { .. }
+        | TargetScale { .. }
         | RowCounter(_)
         | LikelierLabel { .. }
         | LoneClass(_)
@@ -473,7 +489,12 @@ pub fn weight(doubt: &Doubt) -> u8 {
         | SeedsAtChance { .. }
         | StageMissing(_) => 4,
         SmcUncertain { .. } | SmcUnbalanced { .. } | NoClusters(..) | ChainsUnmixed { .. } => 3,
-        SgldDiverged { .. } | SgldOverheated { .. } | LlcDiverged { .. } | LlcTooLarge { .. } | LlcBiased { .. } => 2,
+        EvidenceRising { .. }
+        | SgldDiverged { .. }
+        | SgldOverheated { .. }
+        | LlcDiverged { .. }
+        | LlcTooLarge { .. }
+        | LlcBiased { .. } => 2,
         LlcNegative { .. } | LlcRising { .. } => 1,
         _ => 0,
     }

@@ -13,6 +13,7 @@ use crate::questions::balance::Balance;
 use crate::questions::direct::contrast::{Contrast, Feature};
 use crate::questions::direct::{Answer, Direct, Need, TwoSample};
 use crate::questions::distance::Distances;
+use crate::questions::free_energy::{Criteria, LadderRow};
 use crate::questions::overview::Overview;
 use crate::questions::paper::Paper;
 use crate::questions::paper::verdict::Reason;
@@ -30,6 +31,8 @@ pub struct SummaryFile<'a> {
     overview: &'a Overview,
     warnings: Vec<Warning>,
     reference: Option<ReferenceKeys>,
+    ladder: &'a [LadderRow],
+    criteria: Option<&'a Criteria>,
     answers: Option<Answers>,
     distance: Option<&'a Distances>,
     two_sample: Vec<BoundRow>,
@@ -125,6 +128,8 @@ pub fn json<'a>(summary: &'a Summary, advisor: &Advisor) -> SummaryFile<'a> {
             };
             ReferenceKeys { sound: soundness.is_sound(), checks: soundness.checks.iter().map(named).collect() }
         }),
+        ladder: summary.free_energy.as_ref().map_or(&[], |found| &found.ladder),
+        criteria: summary.free_energy.as_ref().map(|found| &found.criteria),
         distance: summary.distances(),
         answers: comparison.map(|_| answers(direct, summary, advisor)),
         two_sample: direct.iter().flat_map(|direct| &direct.by_rung).flat_map(bounds).collect(),
@@ -139,7 +144,7 @@ pub fn json<'a>(summary: &'a Summary, advisor: &Advisor) -> SummaryFile<'a> {
             .map(|_| if balance(true).is_empty() { direct::NO_BALANCE } else { direct::SCALED }),
         predictive: comparison
             .and_then(|comparison| comparison.predictive.as_ref())
-            .map(|found| keys(found, &["maps"])),
+            .map(|found| keys(found, &["maps", "fits"])),
         audit: summary.paper.as_ref().map(|paper| audit_keys(paper, summary.solutions(), advisor)),
     }
 }

@@ -15,7 +15,11 @@ pub fn death(summary: &Summary, advisor: &Advisor) -> Option<Error> {
     let dead = |doubt: &&Doubt| matches!(doubt, Doubt::SeedsAtChance { count, of, .. } if 2 * count > *of);
     let (dead, _) = (summary.doubts.iter().find(dead)?, summary.analysis.as_ref()?.clusters.as_ref().err()?);
     // A feature's scale is the likelier cause, and then its advice is the one to follow.
-    let cause = summary.doubts.iter().find(|doubt| matches!(doubt, Doubt::FeatureScale { .. })).unwrap_or(dead);
+    let cause = summary
+        .doubts
+        .iter()
+        .find(|doubt| matches!(doubt, Doubt::FeatureScale { .. } | Doubt::TargetScale { .. }))
+        .unwrap_or(dead);
     let advice = doubts::of_doubt(cause).advice(remedies::remedy(cause, advisor));
     Some(input!("the networks are dead, so they have no clusters. {} {advice}", doubts::of_doubt(dead).finding))
 }
@@ -25,24 +29,28 @@ pub fn imported(summary: &Summary, advisor: &Advisor, count: usize) -> String {
     let (network, fit) = (&advisor.settings.network, summary.overview.sgd.as_ref());
     let other = name_of(if network.activation == Activation::Relu { Activation::Tanh } else { Activation::Relu });
     format!(
-        "Imported {count} new networks with hidden layers {:?}. A state dict does not record its activation: with `{}` their mean loss is {} \
-         and their accuracy {}. For another, such as `{other}`: `{}`. They have no diffusion exponent α, so only ξ = 1 applies.",
+        "Imported {count} new networks with hidden layers {:?}. A state dict does not record its activation: with `{}` their mean loss is {}{}. \
+         For another, such as `{other}`: `{}`. They have no diffusion exponent α, so only ξ = 1 applies.",
         network.hidden,
         name_of(network.activation),
         number(fit.map_or(f64::NAN, |fit| fit.loss)),
-        percent(fit.map_or(f64::NAN, |fit| fit.accuracy)),
+        fit.filter(|fit| !fit.accuracy.is_nan())
+            .map(|fit| format!(" and their accuracy {}", percent(fit.accuracy)))
+            .unwrap_or_default(),
         advisor.anew("network.activation", other.clone()).unwrap_or_default()
     )
 }
 
 /// What a user should be told of how the data was read.
-pub fn describe(DataOverview { features, classes, test_rows, notes }: &DataOverview) -> String {
-    let rows: usize = classes.iter().map(|(_, size)| size).sum();
+pub fn describe(DataOverview { features, classes, targets, noise, rows, test_rows, notes }: &DataOverview) -> String {
     let classes: Vec<_> = classes.iter().map(|(class, size)| format!("`{class}` ({size})")).collect();
     let parts = [
         Some(format!("{rows} rows, {} features ({})", features.len(), listed(features))),
         notes.label.as_ref().map(|label| format!("the label is column `{label}`")),
-        Some(format!("classes from 0: {}", classes.join(", "))),
+        Some(noise.map_or_else(
+            || format!("classes from 0: {}", classes.join(", ")),
+            |noise| format!("a regression on `{}`, with noise {}", targets.join("`, `"), number(noise)),
+        )),
         test_rows.map(|rows| format!("{rows} test rows")),
         (!notes.left_out.is_empty()).then(|| format!("columns left out: {}", listed(&notes.left_out))),
         notes.header.map(|line| format!("the header is line {line}")),

@@ -16,7 +16,8 @@ pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
     };
     let times = |count: usize| (MORE * count).to_string();
     match doubt {
-        FeatureScale { .. } => advisor.anew("data.standardize", "true".to_owned()),
+        FeatureScale { .. } | TargetScale { .. } => advisor.standardised(),
+        EvidenceRising { .. } => advisor.colder(),
         MergedLabels(spellings) if !advisor.imported => with_classes(&spellings.concat()),
         ClassOrder { classes, .. } => with_classes(classes),
         RowCounter(columns) if !advisor.imported => advisor.anew(

@@ -1,6 +1,6 @@
 //! A sweep's table and report.
 
-use super::table::Cell::{Estimate, Link, Number, Text};
+use super::table::Cell::{Estimate, Link, Nats, Number, Text};
 use super::table::{Field, Table, chosen, field};
 use super::{Element, Page, command, heading};
 use crate::input::DataSettings;
@@ -20,6 +20,10 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
     let estimate = |value: fn(&CellResult) -> (f64, Interval)| {
         let (value, interval) = result.map_or((f64::NAN, Interval::UNDEFINED), value);
         Estimate(value, interval)
+    };
+    let nats = |value: fn(&CellResult) -> (f64, Interval)| {
+        let (value, interval) = result.map_or((f64::NAN, Interval::UNDEFINED), value);
+        Nats(value, interval)
     };
     let link = |value: &String| {
         if result.is_some() {
@@ -62,13 +66,26 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
         field("prior_distance", "", number(|result| result.prior_distance)),
         field("spread_ratio", "", estimate(|result| result.spread_ratio)),
         field("tempered_distance", "", estimate(|result| result.tempered_distance)),
-        field("reference_sound", "", text(|result| result.reference_sound.map(yes_or_no).unwrap_or_default())),
+        field(
+            "reference_sound",
+            "reference sound",
+            text(|result| result.reference_sound.map(yes_or_no).unwrap_or_default()),
+        ),
+        field("log_evidence", "log evidence", nats(|result| result.log_evidence)),
+        field("wbic", "WBIC", nats(|result| result.wbic)),
+        field("waic", "WAIC", nats(|result| result.waic)),
+        field("lambda", "λ(n)", estimate(|result| result.lambda)),
+        field("best_noise", "", estimate(|result| result.best_noise)),
+        field("parameters", "parameters", text(|result| result.parameters.to_string())),
     ];
     settings.chain(results).collect()
 }
 
 /// sweep.csv.
 pub fn table(sweep: &Sweep) -> Table {
+    if sweep.only_smc {
+        return ranking(sweep, &["best_noise", "reference_sound", "error", "cell"]);
+    }
     Table::new("", sweep.cells.iter().map(|cell| fields(sweep, cell)))
 }
 
@@ -78,8 +95,51 @@ fn excerpt(sweep: &Sweep, caption: &str, columns: &[&str]) -> Table {
     Table::new(caption, sweep.cells.iter().map(|cell| chosen(fields(sweep, cell), &keys)))
 }
 
+/// The cells by falling evidence, with `more` columns.
+fn ranking(sweep: &Sweep, more: &[&str]) -> Table {
+    let criteria = ["rank", "parameters", "log_evidence", "wbic", "waic", "lambda"];
+    let keys: Vec<&str> = sweep.keys.iter().map(String::as_str).chain(criteria).chain(more.iter().copied()).collect();
+    let row = |(cell, rank): (&SweepCell, Option<usize>)| {
+        let rank = field("rank", "rank", Text(rank.map(|rank| rank.to_string()).unwrap_or_default()));
+        chosen(fields(sweep, cell).into_iter().chain([rank]).collect(), &keys)
+    };
+    let caption = "Each model's criteria in nats, with 95% intervals for the Monte Carlo error. Higher evidence is better, and lower WBIC and WAIC. A rank is one more than the number of models whose evidence is surely higher.";
+    Table::new(caption, sweep.ranked().into_iter().map(row)).saved_as("evidence")
+}
+
+/// For a sweep of posteriors alone: the best model, the table, and why any cell has no rank.
+fn models(sweep: &Sweep) -> Page {
+    let best: Vec<&str> =
+        sweep.ranked().iter().filter(|(_, rank)| *rank == Some(1)).map(|(cell, _)| &*cell.name).collect();
+    let verdict = match best[..] {
+        _ if !sweep.has_one_data_set() => {
+            "The cells have different data, so their evidence cannot be ranked.".to_owned()
+        }
+        [] => "No cell can be ranked: that needs a sound reference with two replicates.".to_owned(),
+        [best] => format!("The evidence is highest for `{best}`."),
+        _ => {
+            format!("The evidence is highest for one of `{}`; more smc.replicates would tell which.", best.join("`, `"))
+        }
+    };
+    let unranked = |cell: &SweepCell| match &cell.result {
+        Some(result) => (result.reference_sound == Some(false)).then(|| {
+            format!("{} has no rank, since its reference is unsound. A higher smc.effort would mend that.", cell.name)
+        }),
+        None => Some(format!("{} failed: {}", cell.name, cell.error.as_ref()?)),
+    };
+    let elements = vec![
+        Element::Verdict(verdict),
+        Element::Table(ranking(sweep, &[])),
+        Element::List(sweep.cells.iter().filter_map(unranked).collect()),
+    ];
+    Page::new("Which model do the data favour?", elements)
+}
+
 /// The tally of answers, the table, and why any cell has none.
 pub fn brief(sweep: &Sweep) -> Page {
+    if sweep.only_smc {
+        return models(sweep);
+    }
     let tally = |answer: fn(&CellResult) -> Answer| {
         let count = |wanted| sweep.cells.iter().filter(|cell| cell.result.as_ref().map(answer) == Some(wanted)).count();
         [Answer::Yes, Answer::No, Answer::Undecided]
@@ -126,13 +186,17 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
     let mut page = brief(sweep);
     page.elements
         .push(Element::Text("A cell's settings link to its own report, and `sweep.csv` has more columns.".to_owned()));
-    page.elements.extend(figures::sweep::maps(sweep).map(Element::Figure));
-    let columns =
-        ["verdict", "reasons", "kl_untempered", "kl_tempered", "beats_control", "coverage", "xi", "inverse_d"];
-    let masses = excerpt(sweep, "The paper's test in each cell, with 95% intervals. KL is from `smc`.", &columns)
-        .saved_as("verdicts");
-    page.elements.extend([heading("The paper's test, on cluster masses"), Element::Table(masses)]);
-    page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::sweep::against(sweep, axis))));
+    if sweep.only_smc {
+        page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::sweep::evidence(sweep, axis))));
+    } else {
+        page.elements.extend(figures::sweep::maps(sweep).map(Element::Figure));
+        let columns =
+            ["verdict", "reasons", "kl_untempered", "kl_tempered", "beats_control", "coverage", "xi", "inverse_d"];
+        let masses = excerpt(sweep, "The paper's test in each cell, with 95% intervals. KL is from `smc`.", &columns)
+            .saved_as("verdicts");
+        page.elements.extend([heading("The paper's test, on cluster masses"), Element::Table(masses)]);
+        page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::sweep::against(sweep, axis))));
+    }
     let changes = base.departures().into_iter().flat_map(|change| ["--set".to_owned(), change]);
     let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned()).chain(changes);
     let swept = sweep

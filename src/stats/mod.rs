@@ -4,12 +4,14 @@ pub mod convergence;
 pub mod distance;
 mod histogram;
 pub mod interval;
+mod least_squares;
 mod subspace;
 
 use crate::parallel;
 use crate::random::{Key, Stream};
 pub use histogram::Histogram;
 pub use interval::Interval;
+pub use least_squares::{Basis, residual_deviation};
 pub use subspace::leading_subspace;
 
 pub const RESAMPLES: u64 = 1000;
@@ -156,6 +158,16 @@ impl Line {
 
 pub fn normal_cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z / std::f64::consts::SQRT_2)
+}
+
+/// The total variation between two normal distributions, each a mean and a standard deviation.
+pub fn between_normals((mean, deviation): (f64, f64), other: (f64, f64)) -> f64 {
+    // In the first one's units the densities cross where a·z² + b·z + c = 0.
+    let (shift, ratio) = ((other.0 - mean) / deviation, other.1 / deviation);
+    let (a, b, c) = (ratio * ratio - 1.0, 2.0 * shift, -shift * shift - 2.0 * ratio * ratio * libm::log(ratio));
+    let half = -0.5 * (b + (b * b - 4.0 * a * c).sqrt().copysign(b));
+    let gap = |z: f64| normal_cdf(z) - normal_cdf((z - shift) / ratio);
+    if half == 0.0 { 0.0 } else { (gap(half / a) - gap(c / half)).abs() }
 }
 
 /// Newton's method on log Φ, which is concave, so that it closes in from below.

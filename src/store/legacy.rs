@@ -76,7 +76,9 @@ fn read_data(sheet: &[u8]) -> Option<Data> {
     }
     let features = ndarray::Array2::from_shape_vec((labels.len(), names.len()), values).ok()?;
     let classes = usize::from(*labels.iter().max().filter(|&&last| last > 0)?) + 1;
-    let (train, classes) =
-        (Dataset { names, features, labels, classes }, (0..classes).map(|class| class.to_string()).collect());
-    Some(Data { train, test: None, classes, scales: None, notes: Default::default() })
+    let (train, classes) = (
+        Dataset { names, features, labels, classes, ..Dataset::default() },
+        (0..classes).map(|class| class.to_string()).collect(),
+    );
+    Some(Data { train, test: None, classes, scales: None, target_scales: None, notes: Default::default() })
 }

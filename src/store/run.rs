@@ -50,7 +50,12 @@ impl Run {
             revision: Self::REVISION,
             contents: Contents::read(&folder, &solutions)?,
             data_fingerprint: data.fingerprint(),
-            problem: Problem::new(&settings.network, &settings.prior, data)?,
+            problem: Problem::new(
+                &settings.network,
+                &settings.prior,
+                settings.likelihood.noise.or(settings.data.known_noise(&data)),
+                data,
+            )?,
             folder,
             settings,
             saved,
@@ -92,7 +97,7 @@ impl Run {
             origin.extend(origin::pick(
                 settings,
                 &["data."],
-                &["data.classes", "data.label", "data.header", "data.delimiter"],
+                &["data.classes", "data.task", "data.label", "data.header", "data.delimiter"],
             ));
         }
         origin.insert(DATA.to_owned(), self.data_fingerprint.clone());

@@ -6,7 +6,8 @@ use crate::cluster;
 use crate::measure::llc::LlcEstimate;
 use crate::measure::prediction::Ensemble;
 use crate::measure::solution::Solution;
-use crate::model::data::{Data, Dataset};
+use crate::model::Problem;
+use crate::model::data::Dataset;
 
 pub const SOLUTIONS: &str = "solutions.csv";
 pub const DATA: &str = "data.csv";
@@ -35,9 +36,16 @@ pub fn text(text: &str) -> String {
 pub fn data(data: &Dataset) -> Vec<u8> {
     // A header of bare numbers would be read back as a data point.
     let name = |name: &String| if name.parse::<f64>().is_ok() { format!("x{name}") } else { text(name) };
-    let header = data.names.iter().map(name).chain(["label".to_owned()]).collect();
-    let rows = data.features.rows().into_iter().zip(&data.labels);
-    let rows = rows.map(|(row, &label)| row.iter().map(|x| format!("{x:?}")).chain([label.to_string()]).collect());
+    let label = (!data.is_regression()).then(|| "label".to_owned());
+    let header = data.names.iter().chain(&data.target_names).map(name).chain(label).collect();
+    let rows = data.features.rows().into_iter().enumerate().map(|(point, row)| {
+        let targets = (0..data.targets.ncols()).map(|target| &data.targets[[point, target]]);
+        row.into_iter()
+            .chain(targets)
+            .map(|x| format!("{x:?}"))
+            .chain(data.labels.get(point).map(u8::to_string))
+            .collect()
+    });
     csv([header].into_iter().chain(rows))
 }
 
@@ -76,18 +84,44 @@ pub fn solutions<'a>(
 }
 
 /// A row a point: its features as given, and then for each of the `sides` each class's probability, the spread and the
-/// likeliest class.
+/// likeliest class. A regression has each target's mean, its spread, and that with the noise, all in the label's units.
 pub fn predictions<'a>(
-    data: &Data,
+    Problem { data, network, .. }: &Problem,
     sides: &[&str],
     slices: impl Iterator<Item = (ndarray::ArrayView2<'a, f64>, Vec<Ensemble>)>,
 ) -> Vec<u8> {
-    let ends = || data.classes.iter().map(|class| format!("p_{class}")).chain(["spread", "class"].map(str::to_owned));
-    let sides = sides.iter().flat_map(|side| ends().map(move |end| format!("{side}_{end}")));
+    let noise = network.likelihood.noise();
+    let ends: Vec<String> = match noise {
+        Some(_) => data
+            .train
+            .target_names
+            .iter()
+            .flat_map(|name| ["mean", "spread", "sd"].map(|kind| format!("{kind}_{name}")))
+            .collect(),
+        None => data
+            .classes
+            .iter()
+            .map(|class| format!("p_{class}"))
+            .chain(["spread", "class"].map(str::to_owned))
+            .collect(),
+    };
+    let sides = sides.iter().flat_map(|side| ends.iter().map(move |end| format!("{side}_{end}")));
     let header = data.train.names.iter().map(|name| text(name)).chain(sides).collect();
     let rows = slices.flat_map(|(given, ensembles)| {
         let row = move |point: usize| {
             let of_side = |side: &Ensemble| {
+                if let Some(noise) = noise {
+                    let of_target = |target: usize| {
+                        let (scale, spread) = (data.target_scale(target), side.deviations[target][point]);
+                        let values = [
+                            scale.restore(side.mean[target][point]),
+                            scale.deviation() * spread,
+                            scale.deviation() * libm::hypot(spread, noise),
+                        ];
+                        values.map(|value| if side.is_defined(point) { number(value) } else { String::new() })
+                    };
+                    return (0..side.mean.len()).flat_map(of_target).collect();
+                }
                 let numbers = side.mean.iter().chain([&side.spread]).map(|values| number(values[point]));
                 let class =
                     if side.is_defined(point) { text(&data.classes[side.choice(point)]) } else { String::new() };

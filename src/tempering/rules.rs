@@ -69,6 +69,7 @@ pub struct Member {
 pub struct Population {
     pub members: Vec<Member>,
     pub k: usize,
+    /// The posterior's nβ.
     pub n: f64,
     pub spectral: Spectral,
 }

@@ -13,6 +13,7 @@ mod outputs;
 mod own_data;
 mod own_model;
 mod reference;
+mod regression;
 mod report;
 mod shards;
 #[cfg(unix)]

@@ -40,7 +40,12 @@ fn every_instruction_set_gives_the_same_bits() {
     let refusal = finish(lab.command("status").env("MOONBAYES_ISA", "none"), 2).err;
     let sets: Vec<&str> = refusal.trim().rsplit_once(": ").unwrap().1.split(", ").collect();
     assert!(sets.contains(&"portable"), "{refusal}");
-    let smooth = ["8,8 --set network.activation=tanh", "5,3 --set network.activation=gelu --data iris3"];
+    let smooth = [
+        "8,8 --set network.activation=tanh",
+        "5,3 --set network.activation=gelu --data iris3",
+        "8,8 --data sine --set data.noise=1",
+        "none --data linear",
+    ];
     for (case, hidden) in ["8,8", "5,3,7", "13,11 --set network.bias=false"].iter().chain(&smooth).enumerate() {
         for set in &sets {
             // The portable code is very slow on x86, so only one case goes on to the checks and the comparison. Its LLC

@@ -1,6 +1,7 @@
-"""Writes arviz.json, pytorch.json and activations.json, the values that the tests take from those tools."""
+"""Writes arviz.json, pytorch.json, activations.json and regressions.json: what the tests take from those tools."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,29 @@ def activation_cases() -> list[dict[str, Any]]:
     return cases
 
 
+def regression_cases() -> list[dict[str, Any]]:
+    """Networks on tiny.csv, whose point i has the targets sin(i), sin(i + 1), …. Our loss is k/2 of `MSELoss`."""
+    nn, cases = torch.nn, []
+    x = torch.tensor(np.loadtxt(HERE / "tiny.csv", delimiter=",", skiprows=1)[:, :2])
+    torch.manual_seed(0)
+    kinds = [("relu", nn.ReLU, [5, 4]), ("tanh", nn.Tanh, [5]), ("linear", nn.Identity, [3, 2]), ("relu", nn.ReLU, [])]
+    for name, activation, hidden in kinds:
+        for outputs in [1, 5]:
+            widths = [2, *hidden, outputs]
+            steps = [step for pair in pairwise(widths) for step in (nn.Linear(*pair), activation())]
+            network = nn.Sequential(*steps[:-1]).double()
+            weights = torch.randn(sum(part.numel() for part in network.parameters())).double().round(decimals=3)
+            nn.utils.vector_to_parameters(weights, network.parameters())
+            targets = (torch.arange(len(x))[:, None] + torch.arange(outputs)).double().sin()
+            loss = nn.functional.mse_loss(network(x), targets) * outputs / 2
+            gradient = nn.utils.parameters_to_vector(torch.autograd.grad(loss, list(network.parameters())))
+            found = {"weights": weights.tolist(), "loss": loss.item(), "gradient": gradient.round(decimals=8).tolist()}
+            cases.append({"activation": name, "hidden": hidden, "outputs": outputs} | found)
+    return cases
+
+
 if __name__ == "__main__":
     (HERE / "arviz.json").write_text(json.dumps(convergence_cases()) + "\n")
     (HERE / "pytorch.json").write_text(json.dumps(optimiser_cases() | gradient_noise()) + "\n")
     (HERE / "activations.json").write_text(json.dumps(activation_cases()) + "\n")
+    (HERE / "regressions.json").write_text(json.dumps(regression_cases()) + "\n")

@@ -28,7 +28,7 @@ pub const TICKS: u64 = 100;
 pub struct SmcSettings {
     pub particles: usize,
     pub replicates: usize,
-    /// The last rung's nβ; n if absent.
+    /// The last rung's nβ; the posterior's if absent.
     pub coldest: Option<f64>,
     /// Multiplies the moves that the sampler finds that it needs.
     pub effort: f64,
@@ -41,18 +41,20 @@ impl Default for SmcSettings {
 }
 
 impl SmcSettings {
-    /// The values of nβ past n at which particles are kept: a factor of √2 apart, and last `coldest`.
-    pub fn colder(self, n: usize) -> Vec<f64> {
-        let (n, coldest) = (n as f64, self.coldest.unwrap_or(0.0));
-        let steps = (1..).map(|rung| n * libm::exp2(f64::from(rung) / 2.0)).take_while(|&nbeta| nbeta < coldest);
-        steps.chain((coldest > n).then_some(coldest)).collect()
+    /// The values of nβ past the posterior's at which particles are kept: a factor of √2 apart, and last `coldest`.
+    pub fn colder(self, posterior: f64) -> Vec<f64> {
+        let coldest = self.coldest.unwrap_or(0.0);
+        let steps =
+            (1..).map(|rung| posterior * libm::exp2(f64::from(rung) / 2.0)).take_while(|&nbeta| nbeta < coldest);
+        steps.chain((coldest > posterior).then_some(coldest)).collect()
     }
 
     pub fn validate(self) -> Result<()> {
         limits::within("smc.particles", self.particles, 8..=limits::SEEDS)?;
         require!(
-            self.coldest.is_none_or(|coldest| (1.0..=1e7).contains(&coldest)),
-            "smc.coldest must be from n to 1e7, not {}",
+            self.coldest.is_none_or(|coldest| coldest > 0.0 && coldest <= limits::NBETA),
+            "smc.coldest must be from the posterior's nβ to {:e}, not {}",
+            limits::NBETA,
             self.coldest.unwrap_or_default()
         );
         require!((0.001..=1000.0).contains(&self.effort), "smc.effort must be from 0.001 to 1000, not {}", self.effort);
@@ -60,9 +62,12 @@ impl SmcSettings {
     }
 }
 
-/// The values of β at which particles are kept: a factor of √2 apart, from nβ near 1 up to β = 1.
-pub fn ladder(n: usize) -> Vec<f64> {
-    (0..=2 * n.ilog2()).rev().map(|rung| libm::exp2(-f64::from(rung) / 2.0)).collect()
+/// The values of nβ at which particles are kept: a factor of √2 apart, from near 1 or below up to the posterior's.
+pub fn ladder(n: usize, posterior: f64) -> Vec<f64> {
+    (0..=2 * n.max(posterior as usize).ilog2())
+        .rev()
+        .map(|rung| libm::exp2(-f64::from(rung) / 2.0) * posterior)
+        .collect()
 }
 
 /// One replicate's equally weighted particles at one rung.
@@ -82,7 +87,7 @@ impl Particles {
 /// One independent run of the sampler.
 #[derive(Clone, Debug, Default)]
 pub struct Replicate {
-    /// log Z = log ∫ ρ(w)·exp(−nL(w)) dw.
+    /// log Z = log ∫ ρ(w)·exp(−nβ·L(w)) dw, at the posterior's nβ.
     pub log_evidence: f64,
     pub stages: usize,
     /// Equally weighted particles, as `[rung][particle][parameter]`.
@@ -98,9 +103,8 @@ impl Replicate {
         (&self.particles[rung * width..][..width], &self.losses[rung * count..][..count])
     }
 
-    /// The particles at β = 1, for `n` points.
-    pub fn posterior(&self, n: usize) -> Particles {
-        let rungs = ladder(n).len();
+    /// The particles at the last of so many rungs.
+    pub fn posterior(&self, rungs: usize) -> Particles {
         let (particles, losses) = self.rung(rungs - 1, rungs);
         Particles { particles: particles.to_vec(), losses: losses.to_vec() }
     }
@@ -143,18 +147,17 @@ impl<'a> Smc<'a> {
     /// They go a stage at a time together. Were each left to itself, a thread that waited for one's last block would
     /// take up another whole replicate, and the first would stand still until that had ended.
     pub fn run(&self, indices: &[u64], tick: Tick) -> Result<Vec<Replicate>> {
-        let n = self.engine.points() as f64;
-        let rungs: Vec<f64> = ladder(self.engine.points()).iter().map(|beta| beta * n).collect();
+        let (posterior, rungs) = (self.engine.nbeta(), ladder(self.engine.points(), self.engine.nbeta()));
         let start =
             |&index: &u64| (ParticleSystem::from_prior(self, Key::new("smc").with(index)), Replicate::default());
         let mut all: Vec<_> = indices.iter().map(start).collect();
         // Stages are about evenly spaced in log nβ, but the colder ones need longer moves.
-        let progress = |nbeta: f64| (TICKS as f64 * (nbeta / n).sqrt()) as u64;
+        let progress = |nbeta: f64| (TICKS as f64 * (nbeta / posterior).sqrt()) as u64;
         let advance = |(system, replicate): &mut (ParticleSystem, Replicate)| {
             let (before, kept) = (system.nbeta, replicate.losses.len() / self.particles);
             replicate.log_evidence += system.advance(rungs[kept])?;
             replicate.stages += 1;
-            if system.nbeta == n {
+            if system.nbeta == posterior {
                 system.settle();
             }
             if system.nbeta == rungs[kept] {
@@ -165,8 +168,8 @@ impl<'a> Smc<'a> {
             tick(progress(system.nbeta) - progress(before));
             Ok(())
         };
-        while all.iter().any(|(system, _)| system.nbeta < n) {
-            let unfinished = all.iter_mut().filter(|(system, _)| system.nbeta < n);
+        while all.iter().any(|(system, _)| system.nbeta < posterior) {
+            let unfinished = all.iter_mut().filter(|(system, _)| system.nbeta < posterior);
             parallel::map(unfinished, advance).into_iter().collect::<Result<()>>()?;
         }
         Ok(all.into_iter().map(|(_, replicate)| replicate).collect())

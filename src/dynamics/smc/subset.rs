@@ -25,7 +25,8 @@ type PilotLosses = [f32; PILOTS];
 
 pub struct Points<'a> {
     network: &'a Network,
-    labels: Vec<u8>,
+    /// As `Likelihood::targets` gives them.
+    targets: Vec<f32>,
     /// As `[feature][point]`.
     columns: Vec<f32>,
 }
@@ -46,12 +47,16 @@ impl Subset<'_> {
 
 impl<'a> Points<'a> {
     pub fn new(network: &'a Network, data: &'a Dataset) -> Self {
-        Self { network, labels: data.labels.clone(), columns: data.columns() }
+        Self { network, targets: network.likelihood.targets(data), columns: data.columns() }
+    }
+
+    fn len(&self) -> usize {
+        self.columns.len() / self.network.inputs()
     }
 
     /// About `size` of the points, or `None` if that would save too little.
     pub fn subset(&self, pilots: [&[f32]; PILOTS], size: usize, stream: &mut Stream) -> Option<Subset<'a>> {
-        let (n, size) = (self.labels.len(), size.next_multiple_of(GROUP));
+        let (n, size) = (self.len(), size.next_multiple_of(GROUP));
         if 2 * size > n {
             return None;
         }
@@ -65,22 +70,22 @@ impl<'a> Points<'a> {
         let scale = rows.len() as f32 / n as f32;
         rows.iter_mut().for_each(|(_, factor)| *factor *= scale);
         let chosen = || rows.iter().map(|&(row, _)| row as usize);
-        let labels = chosen().map(|row| self.labels[row]).collect();
-        let columns = self.columns.chunks(n).flat_map(|column| chosen().map(|row| column[row])).collect();
-        Some(Subset { points: Points { network: self.network, labels, columns }, rows })
+        let [targets, columns] = [&self.targets, &self.columns]
+            .map(|all| all.chunks(n).flat_map(|column| chosen().map(|row| column[row])).collect());
+        Some(Subset { points: Points { network: self.network, targets, columns }, rows })
     }
 
     fn losses(&self, weights: &[f32]) -> Vec<f32> {
         let logits = logits(self.network, weights, &self.columns);
         vectorized(
             #[inline(always)]
-            || self.network.likelihood.losses(logits, &self.labels),
+            || self.network.likelihood.losses(logits, &self.targets),
         )
     }
 
     /// Each point's loss under each pilot, less its mean over them.
     fn profiles(&self, pilots: [&[f32]; PILOTS]) -> Vec<PilotLosses> {
-        let mut profiles = vec![[0.0; PILOTS]; self.labels.len()];
+        let mut profiles = vec![[0.0; PILOTS]; self.len()];
         for (pilot, weights) in pilots.into_iter().enumerate() {
             profiles.iter_mut().zip(self.losses(weights)).for_each(|(profile, loss)| profile[pilot] = loss);
         }

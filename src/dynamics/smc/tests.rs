@@ -20,7 +20,8 @@ fn matches_reference(file: &str, hidden: &[usize], [log_evidence, its_error]: [f
         if network.dim() < 100 { 20 } else { 6 },
     )
     .unwrap();
-    let (rungs, ours) = (ladder(data.len()).len(), replicates.iter().map(|one| one.log_evidence).collect::<Vec<_>>());
+    let (rungs, ours) =
+        (ladder(data.len(), engine.nbeta()).len(), replicates.iter().map(|one| one.log_evidence).collect::<Vec<_>>());
     let tolerance = 3.5 * standard_error(&ours).hypot(its_error);
     assert!(tolerance < 0.3, "{ours:?} are too noisy to tell");
     assert_near(log_sum_exp(&ours) - (ours.len() as f64).ln(), log_evidence, tolerance);
@@ -51,9 +52,9 @@ fn every_rung_matches_importance_sampling_from_the_prior() {
     let replicates =
         replicates(&Smc::new(&*engine, Some((&network, &data)), &Prior::isotropic(1.0, engine.dim()), 100), 32)
             .unwrap();
-    let ladder = ladder(20);
-    for (rung, beta) in ladder.iter().enumerate() {
-        let weights = exps(&log_normalize(draws.iter().map(|loss| -20.0 * beta * loss).collect()));
+    let ladder = ladder(20, 20.0);
+    for (rung, nbeta) in ladder.iter().enumerate() {
+        let weights = exps(&log_normalize(draws.iter().map(|loss| -nbeta * loss).collect()));
         let exact: f64 = draws.iter().zip(weights).map(|(loss, weight)| loss * weight).sum();
         let ours: Vec<f64> = replicates.iter().map(|replicate| mean(replicate.rung(rung, ladder.len()).1)).collect();
         assert_near(mean(&ours), exact, 4.0 * standard_error(&ours));
@@ -68,7 +69,10 @@ fn three_classes_with_tanh_match_brute_force() {
         init_scale: 1.0,
         ..NetworkSettings::default()
     };
-    let (network, data) = (Network::of(&settings, 2, 3).unwrap(), testing::with_classes(3).sample("test", 9));
+    let (network, data) = (
+        Network::of(&settings, 2, crate::model::likelihood::Likelihood::Categorical(3)).unwrap(),
+        testing::with_classes(3).sample("test", 9),
+    );
     let engine = EngineKind::Simd.build(&network, &data);
     // The likelihood is worked out here in full, so that nothing is shared with the engine.
     let likelihood = |draw: u64| {

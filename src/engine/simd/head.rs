@@ -16,7 +16,7 @@ pub type Activations = [Lanes<f32>; GROUP];
 pub fn evaluate(
     likelihood: Likelihood,
     logits: &mut [Activations],
-    targets: &Activations,
+    targets: &[Activations],
     size: usize,
     sums: Option<&mut Lanes<f64>>,
     share: Option<f32>,
@@ -24,13 +24,40 @@ pub fn evaluate(
     match likelihood {
         Likelihood::Bernoulli => {
             if let Some(sums) = sums {
-                add_losses(&logits[0][..size], targets, sums);
+                add_losses(&logits[0][..size], &targets[0], sums);
             }
             if let Some(share) = share {
-                to_slopes(&mut logits[0], targets, share);
+                to_slopes(&mut logits[0], &targets[0], share);
             }
         }
-        Likelihood::Categorical(_) => softmax(logits, targets, share.unwrap_or(0.0), sums),
+        Likelihood::Categorical(_) => softmax(logits, &targets[0], share.unwrap_or(0.0), sums),
+        Likelihood::Gaussian { .. } => squared_error(logits, targets, size, share.unwrap_or(0.0), sums),
+    }
+}
+
+#[inline(always)]
+fn squared_error(
+    outputs: &mut [Activations],
+    targets: &[Activations],
+    size: usize,
+    share: f32,
+    sums: Option<&mut Lanes<f64>>,
+) {
+    let mut squares = [0f32; LANES];
+    for (output, target) in outputs.iter_mut().zip(targets) {
+        for (output, target) in output.iter_mut().zip(target).take(size) {
+            for lane in 0..LANES {
+                let residual = output[lane] - target[lane];
+                squares[lane] = residual.mul_add(residual, squares[lane]);
+                output[lane] = residual * share;
+            }
+        }
+        output[size..].fill([0.0; LANES]);
+    }
+    if let Some(sums) = sums {
+        for lane in 0..LANES {
+            sums[lane] += 0.5 * f64::from(squares[lane]);
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Points go through in groups of eight. Scratch holds, as `[unit][point]`, the labels, the inputs and then
 //! each layer's outputs. The backward pass overwrites each output with the loss's derivative by it, which keeps a
-//! 2-8-8-1 network with its weights and gradient inside a 32 KB cache. A ReLU network with biases and one logit is *plain*, and
+//! 2-8-8-1 network with its weights and gradient inside a 32 KB cache. A ReLU network with biases, hidden units and one output is *plain*, and
 //! its activation is part of the products. Any other keeps its activations' derivatives in a second half of scratch.
 
 use super::head::{Activations, GROUP, evaluate};
@@ -17,7 +17,9 @@ pub fn scratch_rows(network: &Network) -> usize {
 }
 
 fn units(network: &Network) -> usize {
-    1 + network.layers().iter().map(|layer| layer.inputs).sum::<usize>() + network.head().outputs
+    network.likelihood.target_columns()
+        + network.layers().iter().map(|layer| layer.inputs).sum::<usize>()
+        + network.head().outputs
 }
 
 /// Passes a network's widths through, or replaces them by equal constants.
@@ -58,7 +60,7 @@ impl<const INPUTS: usize, const HIDDEN: usize> Widths for FixedWidths<INPUTS, HI
 
 pub struct Pass<'a> {
     pub network: &'a Network,
-    /// The labels, as `Likelihood::target` gives them, and the features, as `[four columns][point]`.
+    /// The labels, as `Likelihood::targets` gives them, and the features, as `[four columns][point]`.
     pub table: &'a [Vec<Quad>],
     pub weights: &'a Block,
     pub batch: Batch<'a>,
@@ -73,10 +75,18 @@ impl Pass<'_> {
     #[inline(always)]
     pub unsafe fn run<V: Vector, W: Widths, const PLAIN: bool>(mut self) -> Lanes<f64> {
         let layers = self.network.layers();
-        let (first, middle, head) = (layers[0], &layers[1..layers.len() - 1], layers[layers.len() - 1]);
+        let (first, middle, head) =
+            (layers[0], layers.get(1..layers.len() - 1).unwrap_or_default(), layers[layers.len() - 1]);
+        let has_hidden = PLAIN || layers.len() > 1;
+        assert!(has_hidden == (layers.len() > 1));
         let inputs = W::inputs(first.inputs);
-        let likelihood = if PLAIN { Likelihood::Bernoulli } else { self.network.likelihood };
-        let outputs = likelihood.outputs();
+        // Spelled out, so that a plain network's one output is known at compile time.
+        let likelihood = match self.network.likelihood {
+            Likelihood::Gaussian { noise, .. } if PLAIN => Likelihood::Gaussian { outputs: 1, noise },
+            _ if PLAIN => Likelihood::Bernoulli,
+            any => any,
+        };
+        let (outputs, targets) = if PLAIN { (1, 1) } else { (likelihood.outputs(), likelihood.target_columns()) };
         let biased = PLAIN || head.biased;
         assert!(outputs == head.outputs && biased == head.biased);
         let smooth = (!PLAIN).then(|| (self.network.activation, GROUP * units(self.network)));
@@ -94,16 +104,18 @@ impl Pass<'_> {
         let mut sums = [0.0; LANES];
         for start in (0..count).step_by(GROUP) {
             let size = GROUP.min(count - start);
-            for (four, columns) in units[..=inputs].chunks_mut(4).enumerate() {
+            for (four, columns) in units[..targets + inputs].chunks_mut(4).enumerate() {
                 // SAFETY: the caller vouches for the features.
                 unsafe { fetch::<V>(&self.table[four], self.batch, start, size, columns) };
             }
-            let (labels, units) = units.split_first_mut().expect("scratch starts with the labels");
+            let (labels, units) = units.split_at_mut(targets);
 
             let mut cursor = Cursor { weights, units: units.as_mut_ptr().cast(), adding: start > 0, biased, smooth };
             // SAFETY: the cursor visits the network's layers in order, and the blocks' sizes were checked above.
             unsafe {
-                cursor.forward::<V>(inputs, W::hidden(first.outputs), true);
+                if has_hidden {
+                    cursor.forward::<V>(inputs, W::hidden(first.outputs), true);
+                }
                 for layer in middle {
                     cursor.forward::<V>(W::hidden(layer.inputs), W::hidden(layer.outputs), true);
                 }
@@ -129,19 +141,21 @@ impl Pass<'_> {
             }
             // SAFETY: the cursor retraces the same layers, and the gradient has the weights' size.
             unsafe {
-                cursor.backward::<V>(W::hidden(head.inputs), outputs, gradient.add(head.offset), true);
+                cursor.backward::<V>(W::hidden(head.inputs), outputs, gradient.add(head.offset), has_hidden);
                 for layer in middle.iter().rev() {
                     let (inputs, outputs) = (W::hidden(layer.inputs), W::hidden(layer.outputs));
                     cursor.backward::<V>(inputs, outputs, gradient.add(layer.offset), true);
                 }
-                cursor.backward::<V>(inputs, W::hidden(first.outputs), gradient, false);
+                if has_hidden {
+                    cursor.backward::<V>(inputs, W::hidden(first.outputs), gradient, false);
+                }
             }
         }
         sums.map(|sum| sum / count as f64)
     }
 }
 
-/// Reads up to four columns for a group. A short group is padded with zeros, and a label of zero has no slope.
+/// Reads up to four columns for a group. A short group is padded with zeros, to which the head gives no slope.
 #[inline(always)]
 unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, columns: &mut [Activations]) {
     if size < GROUP {

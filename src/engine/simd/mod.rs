@@ -15,7 +15,7 @@ use std::cell::RefCell;
 
 use super::{Batch, Block, Engine, Lanes};
 use crate::model::data::Dataset;
-use crate::model::likelihood::Likelihood;
+
 use crate::model::network::{Activation, Network};
 use dispatch::{Job, dispatch};
 pub use dispatch::{instruction_set, vectorized};
@@ -38,17 +38,18 @@ pub struct Simd {
 impl Simd {
     pub fn new(network: &Network, data: &Dataset) -> Self {
         assert_eq!(network.inputs(), data.features.ncols());
-        let width = network.hidden()[0].outputs;
-        let alike = network.inputs() == 2 && network.hidden().iter().all(|layer| layer.outputs == width);
-        let mut table = vec![vec![[0.0; 4]; data.len()]; (network.inputs() + 1).div_ceil(4)];
-        for (point, (&label, features)) in data.labels.iter().zip(data.features.rows()).enumerate() {
-            for (column, value) in
-                [network.likelihood.target(label)].into_iter().chain(features.iter().copied()).enumerate()
-            {
-                table[column / 4][point][column % 4] = value;
-            }
+        let alike =
+            |&width: &usize| network.inputs() == 2 && network.hidden().iter().all(|layer| layer.outputs == width);
+        let columns = [network.likelihood.targets(data), data.columns()].concat();
+        let mut table = vec![vec![[0.0; 4]; data.len()]; (columns.len() / data.len()).div_ceil(4)];
+        for (column, values) in columns.chunks(data.len()).enumerate() {
+            table[column / 4].iter_mut().zip(values).for_each(|(quad, &value)| quad[column % 4] = value);
         }
-        Self { network: network.clone(), table, common_width: alike.then_some(width) }
+        Self {
+            network: network.clone(),
+            table,
+            common_width: network.hidden().first().map(|layer| layer.outputs).filter(alike),
+        }
     }
 
     fn evaluate(&self, weights: &Block, batch: Batch, gradient: Option<&mut Block>, with_loss: bool) -> Lanes<f64> {
@@ -61,7 +62,8 @@ impl Simd {
                 Pass { network: &self.network, table: &self.table, weights, batch, gradient, with_loss, scratch };
             // Widths known at compile time unroll the loops; the sums, and so the bits, are the same.
             let plain = self.network.activation == Activation::Relu
-                && self.network.likelihood == Likelihood::Bernoulli
+                && self.network.head().outputs == 1
+                && !self.network.is_linear()
                 && self.network.head().biased;
             match (self.common_width, plain) {
                 (Some(4), true) => dispatch((pass, FixedWidths::<2, 4>, Plain::<true>)),
@@ -94,6 +96,10 @@ impl Engine for Simd {
 
     fn points(&self) -> usize {
         self.table[0].len()
+    }
+
+    fn nbeta(&self) -> f64 {
+        self.network.likelihood.nbeta(self.points())
     }
 
     fn loss(&self, weights: &Block) -> Lanes<f64> {

@@ -66,7 +66,11 @@ fn unpack(
     Problem { network, data, .. }: &Problem,
     named: &[String],
 ) -> Result<Networks> {
-    let ends = order::Ends { features: network.inputs(), classes: data.train.classes };
+    let ends = order::Ends {
+        features: network.inputs(),
+        outputs: data.train.classes.max(data.train.target_names.len()),
+        is_regression: data.train.is_regression(),
+    };
     let tensors = layer::tensors(file, metadata);
     let layers = layer::all(&tensors, named);
     if named.is_empty() || named.iter().any(|name| layers.iter().all(|layer| layer.name != name)) {

@@ -12,16 +12,23 @@ type Chain<'a> = Vec<&'a Linear<'a>>;
 #[derive(Clone, Copy)]
 pub struct Ends {
     pub features: usize,
-    pub classes: usize,
+    /// Of a regression, its targets.
+    pub outputs: usize,
+    pub is_regression: bool,
 }
 
 impl Ends {
     fn can_end(self, width: usize) -> bool {
-        width == self.classes || (width, self.classes) == (1, 2)
+        width == self.outputs || (width, self.outputs, self.is_regression) == (1, 2, false)
     }
 
     fn way(self) -> String {
-        format!("from the data's {} features to its {} classes", self.features, self.classes)
+        format!(
+            "from the data's {} features to its {} {}",
+            self.features,
+            self.outputs,
+            if self.is_regression { "targets" } else { "classes" }
+        )
     }
 }
 
@@ -32,7 +39,7 @@ pub fn listed(layers: &[&Linear]) -> String {
 }
 
 fn check_depth(layers: usize) -> Result<()> {
-    limits::within("the number of Linear layers", layers, 2..=limits::DEPTH + 1)
+    limits::within("the number of Linear layers", layers, 1..=limits::DEPTH + 1)
 }
 
 /// The layers that `--layers` names.
@@ -60,7 +67,7 @@ pub fn given<'a>(layers: &'a [Linear<'a>], names: &[String], ends: Ends) -> Resu
 pub fn find<'a>(layers: &[&'a Linear<'a>], ends: Ends) -> Result<(Chain<'a>, Option<String>)> {
     let copies: Option<Vec<_>> = modules(layers)
         .iter()
-        .map(|module| arrange(module, ends).ok().filter(|found| found.0.len() == module.len()))
+        .map(|module| arrange(module, ends).ok().filter(|found| found.0.len() == module.len() && module.len() > 1))
         .collect();
     if let Some(mut copies) = copies.filter(|copies| copies.len() > 1) {
         copies.sort_by_key(|(_, doubt)| doubt.is_some());
@@ -141,7 +148,12 @@ fn arrange<'a>(layers: &[&'a Linear<'a>], ends: Ends) -> Result<(Chain<'a>, Opti
         (search.longest, search.whole)
     };
     let (mut chain, whole) = Some(search(true)).filter(|&(_, whole)| whole > 0).unwrap_or_else(|| search(false));
-    require!(chain.len() > 1, "its layers ({}) do not lead {}; give the data with --data", listed(&layers), ends.way());
+    require!(
+        chain.len() >= layers.len().min(2),
+        "its layers ({}) do not lead {}; give the data with --data",
+        listed(&layers),
+        ends.way()
+    );
     layers.retain(|layer| !chain.iter().any(|used| used.name == layer.name));
     let doubt = match whole {
         0 => Some(format!("no path {} uses every layer: the longest leaves out {}", ends.way(), listed(&layers))),

@@ -1,7 +1,7 @@
 //! A table's labels as classes.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::lines::{QUOTES, is_missing, number};
 use crate::error::{Result, input, require};
@@ -27,6 +27,7 @@ pub fn find(classes: &[String], label: &str) -> Option<usize> {
 /// Gives a built-in source's classes the order and spelling of the `given` ones, if there are any.
 pub fn reorder(mut data: RawData, given: &[String]) -> Result<RawData> {
     if !given.is_empty() {
+        require!(data.target_names.is_empty(), "data.classes is for classes, and this source is a regression");
         let places: Vec<usize> = data.classes.iter().filter_map(|class| find(given, class)).collect();
         require!(
             places.len() == data.classes.len() && places.len() == given.len(),
@@ -37,6 +38,16 @@ pub fn reorder(mut data: RawData, given: &[String]) -> Result<RawData> {
         data.classes = given.to_vec();
     }
     Ok(data)
+}
+
+/// Whether the numbers among these labels are too many or too fine to be classes. It reads no further than it must.
+pub fn are_measurements(labels: impl Iterator<Item = impl AsRef<str>>) -> bool {
+    let (mut seen, mut has_fraction) = (HashSet::new(), false);
+    labels.filter_map(|label| number(label.as_ref())).any(|value| {
+        seen.insert((value + 0.0).to_bits());
+        has_fraction |= value.fract() != 0.0;
+        seen.len() > if has_fraction { 2 } else { limits::CLASSES }
+    })
 }
 
 /// One way of writing a label.

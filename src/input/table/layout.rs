@@ -2,10 +2,12 @@
 //!
 //! A line that could be data is data. Where the first one could as well be a header, the table is refused.
 
+use super::classes::are_measurements;
 use super::lines::{Lines, QUOTES, Row, is_missing, number, value};
 use super::names::{plain, stem};
 use crate::error::{Result, input, require};
 use crate::input::DataSettings;
+use crate::input::settings::columns_in;
 use crate::limits;
 
 /// So many rows are looked at to find the layout.
@@ -80,7 +82,12 @@ impl Layout {
     pub fn of_training(lines: &Lines, settings: &DataSettings) -> Result<Self> {
         let wanted = settings.label.as_ref();
         let numbered = wanted.and_then(|label| label.parse::<usize>().ok()?.checked_sub(1));
-        let names: Vec<String> = wanted.into_iter().filter(|name| value(name).is_none()).cloned().collect();
+        let names: Vec<String> = wanted
+            .into_iter()
+            .flat_map(|label| columns_in(label))
+            .filter(|name| value(name).is_none())
+            .map(str::to_owned)
+            .collect();
         Self::find(lines, &Hints { header: settings.header, names: &names, label: Some(numbered) })
     }
 
@@ -277,6 +284,7 @@ impl Layout {
             let others: std::collections::HashSet<_> =
                 below.iter().map(|row| row.cell(column).to_lowercase()).collect();
             numbers
+                && !(number(first.cell(column)).is_some() && are_measurements(others.iter()))
                 && (2..=limits::CLASSES).contains(&others.len())
                 && labels(column).any(|other| !same(&other, below[0].cell(column)))
         });

@@ -23,6 +23,7 @@ pub fn stem(name: &str) -> &str {
 /// Whether the training table had a column of this name that is no feature.
 pub fn is_unused(name: &str, notes: &TableNotes) -> bool {
     notes.label.iter().chain(&notes.left_out).any(|unused| unused == name)
+        || notes.label.as_ref().is_some_and(|labels| labels.split(',').any(|label| label == name))
 }
 
 /// The column of each of the `features`, or none if the `header` says nothing against taking the columns `in_order`.

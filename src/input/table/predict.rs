@@ -5,12 +5,12 @@ use std::path::Path;
 use ndarray::Array2;
 
 use super::layout::{Hints, Layout};
-use super::lines::{DELIMITERS, Lines, MEGABYTES, in_file};
+use super::lines::{DELIMITERS, Lines, MEGABYTES, in_file, value};
 use super::roles::Roles;
 use super::{classes, names, values};
 use crate::error::{Result, input, require};
 use crate::input::DataSettings;
-use crate::model::data::Data;
+use crate::model::data::{Data, Dataset};
 use crate::text;
 
 /// Points to predict at.
@@ -32,10 +32,12 @@ fn parse(text: &str, data: &Data, settings: &DataSettings, by_position: bool) ->
         Ok(Points { values: values::read(lines, layout, columns, false, |_| Ok(()))?.0, by_position })
     };
     let has_labels = |layout: &Layout, column: usize| {
-        let is_class = |cell: &str| {
-            classes::find(&data.classes, cell).is_some() || cell.parse().is_ok_and(|i: usize| i < data.classes.len())
+        let is_label = |cell: &str| {
+            data.train.is_regression() && value(cell).is_some()
+                || classes::find(&data.classes, cell).is_some()
+                || cell.parse().is_ok_and(|i: usize| i < data.classes.len())
         };
-        layout.top.iter().all(|row| row.is_comment() || is_class(row.cell(column)))
+        layout.top.iter().all(|row| row.is_comment() || is_label(row.cell(column)))
     };
 
     // A table that is laid out as the training table was is read as that was.
@@ -43,8 +45,8 @@ fn parse(text: &str, data: &Data, settings: &DataSettings, by_position: bool) ->
     if let Ok(layout) = Layout::of_training(&lines, settings)
         && let Ok(roles) = Roles::of(&layout, settings, None)
         && (layout.features(&roles.features), &roles.left_out(&layout)) == (features.clone(), &notes.left_out)
-        && notes.label == Some(layout.called(roles.label))
-        && has_labels(&layout, roles.label)
+        && notes.label == Some(roles.label_name(&layout))
+        && has_labels(&layout, roles.labels[0])
     {
         return read(&lines, &layout, &roles.features, None);
     }
@@ -52,7 +54,7 @@ fn parse(text: &str, data: &Data, settings: &DataSettings, by_position: bool) ->
     drop(lines);
     let lines = Lines::new(text, &[settings.delimiter()?.as_slice(), &DELIMITERS].concat());
     let layout = Layout::find(&lines, &Hints { header: None, names: features, label: None })?;
-    if is_data_sheet(&layout.names, features) {
+    if is_data_sheet(&layout.names, &data.train) {
         return read(&lines, &layout, &Vec::from_iter(0..features.len()), None);
     }
     let all: Vec<usize> = (0..layout.names.len()).filter(|&column| !layout.is_index(column)).collect();
@@ -71,7 +73,7 @@ fn parse(text: &str, data: &Data, settings: &DataSettings, by_position: bool) ->
     if named || by_position {
         let numbers: Vec<usize> = all.iter().copied().filter(|&column| !layout.is_text(column)).collect();
         choices.extend([numbers.clone(), numbers.into_iter().filter(|column| !unused(column)).collect()]);
-        choices.extend(roles.filter(|roles| has_labels(&layout, roles.label)).map(|roles| roles.features));
+        choices.extend(roles.filter(|roles| has_labels(&layout, roles.labels[0])).map(|roles| roles.features));
     }
     let in_order = choices.into_iter().find(|columns| columns.len() == features.len()).unwrap_or(all);
     let called = |columns: &[usize]| columns.iter().map(|&column| layout.called(column)).collect::<Vec<_>>();
@@ -106,9 +108,11 @@ fn parse(text: &str, data: &Data, settings: &DataSettings, by_position: bool) ->
 }
 
 /// Whether this is the header of a run's data.csv, which puts an `x` before a name that is a number.
-fn is_data_sheet(header: &[String], features: &[String]) -> bool {
+fn is_data_sheet(header: &[String], data: &Dataset) -> bool {
     let same = |(own, name): (&String, &String)| {
         own == name || name.parse::<f64>().is_ok() && own.strip_prefix('x') == Some(name)
     };
-    header.get(features.len()..).is_some_and(|rest| rest == ["label"]) && header.iter().zip(features).all(same)
+    let (label, targets) = (["label".to_owned()], &data.target_names[..]);
+    let names = [&data.names[..], if data.is_regression() { targets } else { &label }].concat();
+    header.len() == names.len() && header.iter().zip(&names).all(same)
 }

@@ -66,7 +66,6 @@ fn a_bad_table_is_refused_with_its_line() {
         ("a,b,y\nNA,NA,no\n3,4,yes\n5,6,no\n", "line 2: the value of `a` is missing"),
         ("1,,0\n3,4,1\n5,6,0\n", "line 1: the value of `x2` is missing"),
         ("a,b,y\n1,2,0\n3,4,\n5,6,1\n", "line 3: the label is missing"),
-        ("a,b,y\n1,2,0\n3,4,1\n5,6,2.5\n", "line 4: the label `2.5` looks like a measurement"),
         ("a,b,y\n1,2,no\n3,4,-\n5,6,yes\n", "line 3: the label is missing"),
         ("a,b,y\n<0.01,1,no\n<0.01,2,yes\n1,2,no\n2,1,yes\n", "line 2 (`<0.01,1,no`): `<0.01` in column `a`"),
         ("a,b,y\nlow,low,no\n1,2,no\n2,1,yes\n", "line 2 (`low,low,no`): `low`"),

@@ -6,7 +6,7 @@ use crate::doubt::Doubt;
 use crate::dynamics::hmc::Hmc;
 use crate::dynamics::langevin::Langevin;
 use crate::dynamics::{Target, Tick};
-use crate::engine::{Block, Custom, Engine, LANES, Lanes, Loss, Noise, lanes_of};
+use crate::engine::{Block, Custom, Engine, LANES, Lanes, Loss, Noise, lanes_of, step_factor};
 use crate::error::{Result, input, require};
 use crate::limits;
 use crate::parallel;
@@ -50,7 +50,7 @@ pub struct LlcSettings {
     pub burn_in: usize,
     /// Points in a minibatch; 0 is the full data. `Hmc` and a [`Loss`] of your own ignore it.
     pub batch: usize,
-    /// The effective sample size nβ. In a study it defaults to n/ln n; [`estimate_llc`] needs it set.
+    /// The effective sample size nβ. In a study it defaults to the posterior's over ln n; [`estimate_llc`] needs it set.
     pub nbeta: Option<f64>,
 }
 
@@ -90,8 +90,8 @@ impl LlcSettings {
         self.steps == STRIDE * spans * each
     }
 
-    pub(crate) fn nbeta_for(&self, n: usize) -> f64 {
-        self.nbeta.unwrap_or_else(|| n as f64 / libm::log(n as f64))
+    pub(crate) fn nbeta_for(&self, engine: &dyn Engine) -> f64 {
+        self.nbeta.unwrap_or_else(|| engine.nbeta() / libm::log(engine.points() as f64))
     }
 }
 
@@ -198,7 +198,7 @@ pub fn estimate(
 
 /// Runs one chain in each lane.
 fn traces(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: Noise) -> Lanes<Vec<f64>> {
-    let nbeta = settings.nbeta_for(engine.points());
+    let nbeta = settings.nbeta_for(engine);
     let target = Target::local(nbeta, settings.localization, centre);
     let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
         let mut hmc = Hmc::new(engine, &target, centre.clone(), noise);
@@ -209,7 +209,8 @@ fn traces(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: No
         });
         (spans, hmc.weights)
     } else {
-        let mut langevin = Langevin::new(engine, &target, settings.step, settings.batch, centre.clone(), noise);
+        let mut langevin =
+            Langevin::new(engine, &target, settings.step * step_factor(engine), settings.batch, centre.clone(), noise);
         (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
         let spans = span_means(settings.steps, |stride| {
             (0..stride).for_each(|_| langevin.advance(false));

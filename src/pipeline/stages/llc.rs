@@ -29,7 +29,11 @@ pub(super) const STEPS: Steps = Steps {
 };
 
 fn request(study: &Study, held: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
-    let mut origin = origin::pick(&Settings { llc: settings.clone(), ..Settings::default() }, &["llc."], &[]);
+    let mut origin = origin::pick(
+        &Settings { llc: settings.clone(), likelihood: study.run.settings.likelihood, ..Settings::default() },
+        &["llc.", "likelihood."],
+        &[],
+    );
     origin.insert(SOLUTIONS.to_owned(), train::identity(&study.run, held));
     // Revision 1 rounds a chain up to whole strides, and is otherwise the same.
     Stage::Llc.request(if settings.has_whole_strides() { 1 } else { 2 }, origin, ids)

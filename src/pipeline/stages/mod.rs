@@ -16,6 +16,9 @@ use crate::store::Run;
 pub use results::{Results, StageStatus};
 pub use stage::{ALL, Stage};
 
+/// The stages that need no solutions.
+pub const POSTERIOR: [Stage; 2] = [Stage::Smc, Stage::Colder];
+
 /// What each stage's file provides.
 struct Steps {
     /// How many `f32`s' worth of memory its results take, and the settings that decide it.

@@ -137,7 +137,7 @@ impl Results {
             llcs: self.whole(Stage::Llc, &self.llcs),
             chains,
             twins: self.twins.keys().copied().zip(self.whole(Stage::Twins, &self.twins)).collect(),
-            reference: Reference::of(self.whole(Stage::Smc, &self.replicates), &self.colder, run.problem.n()),
+            reference: Reference::of(self.whole(Stage::Smc, &self.replicates), &self.colder, &run.problem),
         }
     }
 }

@@ -30,7 +30,7 @@ pub(super) const STEPS: Steps = Steps {
 };
 
 fn request(study: &Study, starts: &[Vec<f32>]) -> Request {
-    let mut origin = study.run.origin(&["sgld.", "prior."], &[START]);
+    let mut origin = study.run.origin(&["sgld.", "prior.", "likelihood."], &[START]);
     origin.insert("starts".to_owned(), fingerprint_of(starts.iter().map(Vec::as_slice)));
     Stage::Sgld.request(1, origin, (0..starts.len() as u64).collect())
 }

@@ -20,7 +20,7 @@ use crate::store::solutions::START;
 const REVISION: u32 = 3;
 
 pub(super) const STEPS: Steps = Steps {
-    size: |run| (size(run, smc::ladder(run.problem.n()).len()), "smc.particles, smc.replicates or network.hidden"),
+    size: |run| (size(run, rungs(run)), "smc.particles, smc.replicates or network.hidden"),
     compute: |study, held| {
         let smc = sampler(study);
         let stalled = |error| Error::Failed(crate::report::doubts::stalled(error, &held.advisor(study)));
@@ -56,7 +56,12 @@ fn size(run: &Run, rungs: usize) -> f64 {
 }
 
 fn colder(run: &Run) -> Vec<f64> {
-    run.settings.smc.colder(run.problem.n())
+    run.settings.smc.colder(run.problem.nbeta())
+}
+
+/// How many rungs a replicate has.
+fn rungs(run: &Run) -> usize {
+    smc::ladder(run.problem.n(), run.problem.nbeta()).len()
 }
 
 fn sampler<'a>(study: &'a Study) -> Smc<'a> {
@@ -66,7 +71,7 @@ fn sampler<'a>(study: &'a Study) -> Smc<'a> {
 }
 
 fn replicates(run: &Run, stage: Stage, revision: u32) -> Request {
-    let origin = run.origin(&["smc.", "prior."], &["smc.replicates", "smc.coldest", START]);
+    let origin = run.origin(&["smc.", "prior.", "likelihood."], &["smc.replicates", "smc.coldest", START]);
     stage.request(revision, origin, (0..run.settings.smc.replicates as u64).collect())
 }
 
@@ -94,11 +99,12 @@ fn at_rung(run: &Run, made_by: Signature, nbeta: f64) -> Request {
 }
 
 fn cool(study: &Study, held: &Results) -> Result<()> {
-    let (smc, n) = (sampler(study), study.run.problem.n());
+    let smc = sampler(study);
     // A shard may have no replicate.
     let Some(made_by) = held.status(Stage::Smc).signature else { return Ok(()) };
-    let posterior = |(&index, replicate): (&u64, &Replicate)| (index, replicate.posterior(n));
-    let mut before: (f64, BTreeMap<u64, Particles>) = (n as f64, held.replicates.iter().map(posterior).collect());
+    let posterior = |(&index, replicate): (&u64, &Replicate)| (index, replicate.posterior(rungs(&study.run)));
+    let mut before: (f64, BTreeMap<u64, Particles>) =
+        (study.run.problem.nbeta(), held.replicates.iter().map(posterior).collect());
     for nbeta in colder(&study.run) {
         let request = at_rung(&study.run, made_by, nbeta);
         request.fill(study, 1, |index, tick| {

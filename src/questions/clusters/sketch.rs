@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Clustered;
 use crate::cluster::projection::principal_components;
 use crate::engine::logits;
-use crate::model::data::Dataset;
+use crate::model::data::{Dataset, moments};
 use crate::stats::extent;
 
 /// So many points and so many boundaries are shared out among the clusters' panels, which keeps the report small.
@@ -18,12 +18,23 @@ const GRID: usize = 72;
 
 type Path = Vec<(f64, f64)>;
 
+/// What is drawn of a network.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Curves {
+    Boundaries,
+    /// The first output against the one feature.
+    Function,
+    /// Where the first output has this value, the target's mean.
+    Contours(f64),
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Sketch {
     pub axes: [String; 2],
     /// Whether the plane is only a slice through more features.
     pub sliced: bool,
-    /// Training points of each class.
+    pub curves: Curves,
+    /// Training points of each class, or on each side of a contour.
     pub classes: Vec<Path>,
     /// For each cluster, the boundaries of a few members.
     pub boundaries: Vec<Vec<Path>>,
@@ -44,13 +55,17 @@ struct Plane {
 impl Plane {
     fn of(data: &Dataset) -> Self {
         match &data.names[..] {
-            [x] => Self { names: [x.clone(), String::new()], origin: vec![0.0], axes: [vec![1.0], vec![0.0]] },
+            [x] => Self {
+                names: [x.clone(), data.target_names.first().cloned().unwrap_or_default()],
+                origin: vec![0.0],
+                axes: [vec![1.0], vec![0.0]],
+            },
             [x, y] => {
                 Self { names: [x.clone(), y.clone()], origin: vec![0.0; 2], axes: [vec![1.0, 0.0], vec![0.0, 1.0]] }
             }
             _ => Self {
                 names: [1, 2].map(|axis| format!("principal component {axis} of the data")),
-                origin: data.scales().iter().map(|&(mean, _)| mean).collect(),
+                origin: moments(&data.features).iter().map(|&(mean, _)| mean).collect(),
                 axes: principal_components(data.features.view()).map(|component| component.axis),
             },
         }
@@ -69,7 +84,22 @@ impl Sketch {
         let (network, data) = (&clustered.experiment.problem.network, &clustered.experiment.problem.data.train);
         let shown = data.sample("drawn points", POINTS / clustered.k());
         let plane = Plane::of(&shown);
-        let points: Path = shown.features.rows().into_iter().map(|row| plane.project(row)).collect();
+        let curves = match moments(&data.targets).first() {
+            None => Curves::Boundaries,
+            Some(_) if network.inputs() == 1 => Curves::Function,
+            Some(&(mean, _)) => Curves::Contours(mean),
+        };
+        let (mut points, mut classes) =
+            (Path::new(), vec![Path::new(); if curves == Curves::Function { 1 } else { data.classes.max(2) }]);
+        for (i, row) in shown.features.rows().into_iter().enumerate() {
+            let (class, point) = match curves {
+                Curves::Boundaries => (shown.labels[i].into(), plane.project(row)),
+                Curves::Function => (0, (row[0].into(), shown.targets[[i, 0]].into())),
+                Curves::Contours(level) => (usize::from(f64::from(shown.targets[[i, 0]]) > level), plane.project(row)),
+            };
+            points.push(point);
+            classes[class].push(point);
+        }
 
         let side = |values: Vec<f64>| {
             let (low, high) = extent(values).filter(|(low, high)| low < high).unwrap_or((-1.0, 1.0));
@@ -86,10 +116,16 @@ impl Sketch {
         let columns: Vec<f32> = (0..network.inputs()).flat_map(feature).collect();
         let boundary = |member: usize| {
             let logits = logits(network, clustered.experiment.sgd.networks[member], &columns);
-            // Every border of the first class is also one of another's.
-            (1..data.classes)
-                .flat_map(|class| contours(&grid, &network.likelihood.margins(&logits, class)))
-                .collect::<Vec<_>>()
+            match curves {
+                // Every border of the first class is also one of another's.
+                Curves::Boundaries => (1..data.classes)
+                    .flat_map(|class| contours(&grid, &network.likelihood.margins(&logits, class)))
+                    .collect(),
+                Curves::Function => vec![(0..GRID).map(|i| (grid[i].0, logits[i].into())).collect()],
+                Curves::Contours(level) => {
+                    contours(&grid, &logits.iter().map(|output| output - level as f32).collect::<Vec<_>>())
+                }
+            }
         };
 
         let [first, second] = principal_components(clustered.sample_points.view());
@@ -110,21 +146,13 @@ impl Sketch {
         Self {
             draws: draws.iter().step_by(draws.len().div_ceil(DRAWS).max(1)).map(place).collect(),
             sliced: network.inputs() > 2,
-            classes: (0..data.classes as u8)
-                .map(|class| {
-                    points
-                        .iter()
-                        .zip(&shown.labels)
-                        .filter(|(_, label)| **label == class)
-                        .map(|(&point, _)| point)
-                        .collect()
-                })
-                .collect(),
+            curves,
+            classes,
             boundaries: (0..solutions.len())
                 .map(|c| {
                     clustered
                         .members(c)
-                        .take((BOUNDARIES / clustered.k() / (data.classes - 1)).max(1))
+                        .take((BOUNDARIES / clustered.k() / (data.classes.max(2) - 1)).max(1))
                         .flat_map(boundary)
                         .collect()
                 })

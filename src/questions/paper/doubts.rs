@@ -65,7 +65,7 @@ impl Paper {
         let undefined = those(&self.clusters, |cluster| cluster.log_d_xi.is_nan());
         doubts.extend(undefined.map(|clusters| Doubt::DUndefined { clusters, xi: xi.used }));
         let least_nd = least_nd(
-            experiment.problem.n() as f64,
+            experiment.problem.nbeta(),
             &self.clusters.iter().map(|cluster| cluster.log_d_xi).collect::<Vec<_>>(),
         );
         doubts.extend((least_nd <= 1.0).then_some(Doubt::InvertedWeights { least_nd }));

@@ -40,8 +40,7 @@ struct Checker<'a> {
 
 impl Soundness {
     pub fn of(problem: &Problem, reference: &Reference) -> Self {
-        let (checker, rungs, n) = (Checker::new(problem, reference), &reference.rungs, reference.posterior().nbeta);
-        let at_n = rungs.partition_point(|rung| rung.nbeta < n);
+        let (checker, rungs, at_n) = (Checker::new(problem, reference), &reference.rungs, reference.posterior);
         let check = |(i, rung): (usize, &Rung)| {
             let relaxed = if i == at_n || i + 1 == rungs.len() {
                 Some(RELAXED[0])
@@ -82,8 +81,7 @@ impl Soundness {
 impl<'a> Checker<'a> {
     fn new(problem: &'a Problem, reference: &Reference) -> Self {
         // Counted from the posterior's rung down, so that colder ones change no verdict.
-        let rungs = reference.rungs.partition_point(|rung| rung.nbeta <= reference.posterior().nbeta);
-        let count = rungs * (problem.network.layers().len() + 1);
+        let count = (reference.posterior + 1) * (problem.network.layers().len() + 1);
         let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
         Self { problem, engine, z: -normal_quantile(FALSE_ALARMS / (2 * count) as f64) }
     }

@@ -3,13 +3,7 @@ use crate::dynamics::smc::{Replicate, Smc, ladder};
 use crate::engine::{logits, predictions};
 use crate::questions::distance::Distances;
 use crate::random::Key;
-use crate::settings::{Change, Settings};
-
-fn problem(changes: &str) -> Problem {
-    let mut settings = Settings::default();
-    settings.apply(&changes.split(' ').map(|change| Change::parse(change).unwrap()).collect::<Vec<_>>()).unwrap();
-    Problem::new(&settings.network, &settings.prior, settings.data.load().unwrap()).unwrap()
-}
+use crate::testing::problem;
 
 fn replicates(problem: &Problem, particles: usize, indices: std::ops::Range<u64>) -> Vec<Replicate> {
     let Problem { network, prior, data } = problem;
@@ -20,7 +14,7 @@ fn replicates(problem: &Problem, particles: usize, indices: std::ops::Range<u64>
 }
 
 fn reference<'a>(problem: &Problem, replicates: &'a [Replicate]) -> Reference<'a> {
-    Reference::of(replicates.iter().collect(), &[], problem.n()).unwrap()
+    Reference::of(replicates.iter().collect(), &[], problem).unwrap()
 }
 
 #[test]
@@ -38,7 +32,7 @@ fn each_check_catches_the_fault_that_it_is_for() {
     assert!(Soundness::of(&problem, &reference(&problem, &sound)).is_sound());
 
     // Particles that lag four rungs behind the temperature.
-    let (mut late, rungs) = (sound.clone(), ladder(64).len());
+    let (mut late, rungs) = (sound.clone(), ladder(64, 64.0).len());
     for replicate in &mut late {
         replicate.particles.rotate_right(4 * 128 * problem.network.dim());
         replicate.losses.rotate_right(4 * 128);
@@ -97,7 +91,7 @@ fn the_truths_rank_among_the_draws_is_uniform() {
         problem.data.train.labels =
             chances.iter().map(|&chance| u8::from(stream.uniform() < f64::from(chance))).collect();
         let statistics = |weights: &[f32]| {
-            let (network, labels) = (&problem.network, &problem.data.train.labels);
+            let (network, labels) = (&problem.network, &problem.network.likelihood.targets(&problem.data.train));
             let fit: f64 =
                 network.likelihood.losses(logits(network, weights, &columns), labels).into_iter().map(f64::from).sum();
             [

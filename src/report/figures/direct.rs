@@ -7,9 +7,9 @@ use crate::questions::direct::{Direct, THRESHOLD};
 use crate::questions::spaces::Aspect;
 use crate::stats::Histogram;
 use crate::tempering::Candidate;
-use crate::text::{name_of, number};
+use crate::text::{name_of, number, size};
 
-pub fn bound(direct: &Direct, n: usize) -> Figure {
+pub fn bound(direct: &Direct, posterior: f64) -> Figure {
     // The prior has no place on a logarithmic axis, and is in the table.
     let by_rung: Vec<_> = direct.by_rung.iter().filter(|test| test.nbeta > 0.0).collect();
     let of_space = |(i, space): (usize, Aspect)| {
@@ -25,7 +25,9 @@ pub fn bound(direct: &Direct, n: usize) -> Figure {
     let panel =
         Panel::new(Axis::log("sample size nβ of the tempered posterior"), Axis::share("total variation, at least"))
             .with(matched)
-            .with([Shape::Vertical(n as f64, Stroke::Thin).named(INK, format!("the posterior: nβ = {n}"))])
+            .with([
+                Shape::Vertical(posterior, Stroke::Thin).named(INK, format!("the posterior: nβ = {}", size(posterior)))
+            ])
             .with(Aspect::BOTH.into_iter().enumerate().flat_map(of_space))
             .with((!floor.is_empty()).then(|| Shape::Points(floor, Marker::Speck).named(GUIDE, "floor")))
             .with([Shape::Horizontal(THRESHOLD, Stroke::Dashed).named(GUIDE, "threshold")]);

@@ -4,6 +4,7 @@ use super::chart::{Axis, Figure, Panel, Shape, Stroke, curve};
 use super::palette::{self, GUIDE, INK};
 use crate::questions::distance::Distances;
 use crate::questions::spaces::Aspect;
+use crate::text::size;
 
 pub fn curves(distances: &Distances) -> Figure {
     let (posterior, colour) = (&distances.posterior, palette::aspect(Aspect::Function));
@@ -16,7 +17,7 @@ pub fn curves(distances: &Distances) -> Figure {
     };
     let by_nbeta = panel("sample size nβ", "distance from the tempered posterior")
         .with([Shape::Vertical(posterior.nbeta, Stroke::Thin)
-            .named(INK, format!("the posterior: nβ = {}", posterior.nbeta))])
+            .named(INK, format!("the posterior: nβ = {}", size(posterior.nbeta)))])
         .with(curve(distances.by_nbeta.iter().map(|at| (at.nbeta, (at.value, at.interval))), colour, "the solutions"));
     let by_epoch = (!distances.by_epoch.is_empty()).then(|| {
         panel("epochs", "distance from the posterior")

@@ -4,6 +4,7 @@ pub mod audit;
 mod chart;
 pub mod direct;
 pub mod distance;
+pub mod free_energy;
 pub mod history;
 pub mod motion;
 mod palette;

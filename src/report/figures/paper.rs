@@ -4,7 +4,7 @@ use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, cur
 use super::palette::{self, GUIDE, INK, Source};
 use crate::cluster::{self, Space};
 use crate::questions::clusters::posterior::PosteriorKind;
-use crate::questions::clusters::sketch::Sketch;
+use crate::questions::clusters::sketch::{Curves, Sketch};
 use crate::questions::paper::Paper;
 use crate::questions::paper::assessment::XiScan;
 use crate::questions::paper::ladder::{Ladder, RungMasses};
@@ -108,6 +108,16 @@ pub fn all_masses(paper: &Paper) -> Figure {
 }
 
 pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space, classes: &[(String, usize)]) -> Figure {
+    let name = |class: usize| match sketch.curves {
+        Curves::Boundaries => format!("class {}", classes[class].0),
+        Curves::Function => "training points".to_owned(),
+        Curves::Contours(level) => format!("target {} {}", ["under", "over"][class], number(level)),
+    };
+    let drawn = match sketch.curves {
+        Curves::Boundaries => "decision boundaries",
+        Curves::Function => "functions",
+        Curves::Contours(_) => "contours, at the target's mean,",
+    };
     let of_cluster = |(c, paths): (usize, &Vec<Vec<(f64, f64)>>)| {
         let row = &paper.clusters[c];
         // Every panel reaches as far as any boundary does, so that all share one frame.
@@ -120,9 +130,9 @@ pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space, classes: &[(String
             .titled(format!("{}: loss {}", row.name, number(row.loss)))
             .with(sketch.classes.iter().enumerate().map(|(class, points)| {
                 let marker =
-                    if sketch.classes.len() == 2 { Marker::Speck } else { [Marker::Speck, Marker::Cross][class % 2] };
+                    if sketch.classes.len() <= 2 { Marker::Speck } else { [Marker::Speck, Marker::Cross][class % 2] };
                 Shape::Points(points.clone(), marker)
-                    .named(palette::class(class, sketch.classes.len()), format!("class {}", classes[class].0))
+                    .named(palette::class(class, sketch.classes.len().max(2)), name(class))
             }))
             .with(paths.iter().map(|path| Shape::Line(path.clone(), Stroke::Thin).of(palette::cluster(c), &row.name)))
     };
@@ -140,20 +150,20 @@ pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space, classes: &[(String
         )
         .with(sketch.solutions.iter().enumerate().map(scatter));
     let caption = format!(
-        "The decision boundaries of a few members of each cluster{}, and the solutions with the posterior's draws on the solutions' two leading principal components. \
-         Real clusters differ in their boundaries and stand apart in the projection.",
+        "The {drawn} of a few members of each cluster{}, and the solutions with the posterior's draws on the solutions' two leading principal components. \
+         Real clusters differ in those curves and stand apart in the projection.",
         if sketch.sliced { ", on the plane that holds most of the data's variance" } else { " over the data" }
     );
     Figure::new("clusters", caption, sketch.boundaries.iter().enumerate().map(of_cluster).chain([projection]).collect())
 }
 
-pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, n: usize, inverse_d: f64) -> Figure {
+pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, inverse_d: f64) -> Figure {
     let curve = |colour, label: &str, value: &dyn Fn(&RungMasses) -> (f64, Interval)| {
         curve(ladder.rungs.iter().map(|rung| (rung.nbeta, value(rung))), colour, label)
     };
     let by_xi = 1.0 / paper.pooled(|c| libm::exp(paper.clusters[c].log_d_xi));
     let sizes_marked = [
-        (n as f64, Stroke::Thin, INK, "n"),
+        (posterior, Stroke::Thin, INK, "the posterior's nβ"),
         (by_xi, Stroke::Dotted, Source::Sgd(Candidate::Density).colour(), "1/D_ξ"),
         (inverse_d, Stroke::Dashed, INK, "measured 1/D"),
         (

@@ -1,8 +1,12 @@
-//! Maps of the two ensembles' predictions.
+//! The two ensembles' predictions: maps of classes, and a regression's fit.
 
-use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape};
-use super::palette::INK;
-use crate::questions::predictive::Maps;
+use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape, Stroke};
+use super::palette::{GUIDE, INK, Source};
+use crate::questions::clusters::posterior::PosteriorKind;
+use crate::questions::predictive::fit::{Fit, Predicted};
+use crate::questions::predictive::maps::Maps;
+use crate::stats::{Interval, extent};
+use crate::tempering::Candidate;
 
 pub fn maps(maps: &Maps, classes: &[(String, usize)]) -> Figure {
     let panel = |title: String, values: Vec<f64>, ramp, range| {
@@ -32,4 +36,48 @@ pub fn maps(maps: &Maps, classes: &[(String, usize)]) -> Figure {
         }
     );
     Figure::new("predictions", caption, panels.collect())
+}
+
+/// From at least one.
+pub fn fits(fits: &[Fit]) -> Figure {
+    let sources = [(Source::Posterior(PosteriorKind::Smc), "posterior"), (Source::Sgd(Candidate::Sgd), "SGD")];
+    let panel = |fit: &Fit, side: &[Predicted], (source, name): (Source, &str)| {
+        let (colour, means) = (source.colour(), side.iter().map(|one| (one.at, one.mean)).collect());
+        let spans = |span: fn(&Predicted) -> Interval| side.iter().map(|one| (one.at, span(one))).collect::<Vec<_>>();
+        // The sides share a frame.
+        let (low, high) =
+            extent(fit.sides.iter().flatten().flat_map(|one| [one.points.0, one.points.1])).unwrap_or_default();
+        let y = |label: String| Axis::linear(label).reaching(low).reaching(high);
+        let Some((feature, data)) = &fit.feature else {
+            let (least, most) = extent(side.iter().map(|one| one.at)).unwrap_or_default();
+            return Panel::new(Axis::linear(format!("observed {}", fit.target)), y("predicted".to_owned()))
+                .titled(name)
+                .with([
+                    Shape::Line(vec![(least, least), (most, most)], Stroke::Dashed).named(GUIDE, "no error"),
+                    Shape::Points(means, Marker::Speck).named(colour, name),
+                ]);
+        };
+        let edge = |end: fn(Interval) -> f64| {
+            Shape::Line(side.iter().map(|one| (one.at, end(one.points))).collect(), Stroke::Dashed)
+        };
+        Panel::new(Axis::linear(feature), y(fit.target.clone())).titled(name).with([
+            Shape::Points(data.clone(), Marker::Speck).named(GUIDE, "training points"),
+            Shape::Band(spans(|one| one.networks)).of(colour, name),
+            Shape::Line(means, Stroke::Solid).named(colour, name),
+            edge(|span| span.0).named(INK, "90% of new points"),
+            edge(|span| span.1).of(INK, "90% of new points"),
+        ])
+    };
+    let panels =
+        fits.iter().flat_map(|fit| fit.sides.iter().zip(sources).map(|(side, source)| panel(fit, side, source)));
+    let caption = match fits[0].feature {
+        Some(_) => {
+            "Each ensemble's mean, with a band for 90% of its networks. The dashed lines add the noise, and should contain 90% of new points."
+        }
+        None => "Each ensemble's mean prediction against the observed target, at some of the scored points.",
+    };
+    let mut figure =
+        Figure::new("predictions", format!("{caption} The units are those that the network sees."), panels.collect());
+    figure.columns = fits[0].sides.len();
+    figure
 }

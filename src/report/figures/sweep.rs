@@ -1,5 +1,7 @@
 //! A sweep's results against one of its settings, or as maps over two.
 
+use plotters::style::RGBColor;
+
 use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape, Stroke};
 use super::palette::{self, GUIDE, INK, Source};
 use super::paper::kl_axis;
@@ -14,8 +16,15 @@ const NAMED: usize = 12;
 /// A map has room for numbers in so many columns.
 const MOST_NOTED: usize = 6;
 
-/// Against the `axis`-th swept setting, with a line for each combination of the others.
-pub fn against(sweep: &Sweep, axis: usize) -> Figure {
+/// One result against the `axis`-th swept setting, with a line for each combination of the others. Any `floor` is marked.
+fn panel(
+    sweep: &Sweep,
+    axis: usize,
+    y: Axis,
+    colour: RGBColor,
+    value: fn(&CellResult) -> (f64, Interval),
+    floor: Option<fn(&CellResult) -> f64>,
+) -> Panel {
     let key = &sweep.keys[axis];
     let (mut values, mut lines): (Vec<&String>, Vec<(String, Vec<&SweepCell>)>) = (Vec::new(), Vec::new());
     for cell in &sweep.cells {
@@ -28,7 +37,7 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
         }
     }
     let numbers: Option<Vec<f64>> = values.iter().map(|value| value.parse().ok()).collect();
-    let x = || match numbers.clone().and_then(extent) {
+    let x = match numbers.clone().and_then(extent) {
         Some((low, high)) if low > 0.0 && high >= 4.0 * low => Axis::log(key),
         Some(_) => Axis::linear(key),
         None => Axis::categories(key, values.iter().map(|value| value.rsplit('/').next().unwrap_or(value).to_owned())),
@@ -37,31 +46,53 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
         let index = values.iter().position(|value| **value == cell.values[axis]).unwrap_or(0);
         numbers.as_ref().map_or(index as f64, |numbers| numbers[index])
     };
-    let panel = |y: Axis, colour, value: fn(&CellResult) -> (f64, Interval)| {
-        let marks = lines.iter().enumerate().flat_map(|(line, (name, cells))| {
-            let mut known: Vec<_> =
-                cells.iter().filter_map(|cell| Some((place(cell), value(cell.result.as_ref()?)))).collect();
-            known.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let points: Vec<_> = known.iter().map(|&(x, (y, _))| (x, y)).collect();
-            let colour = if lines.len() > 1 { palette::ordered(line, lines.len()) } else { colour };
-            [
-                Shape::Errors(known.iter().map(|&(x, (_, interval))| (x, interval)).collect()).paint(colour),
-                Shape::Line(points.clone(), Stroke::Thin).paint(colour),
-                Shape::Points(points, Marker::Dot).named(colour, if lines.len() <= NAMED { name } else { "" }),
-            ]
-        });
-        Panel::new(x(), y).with(marks)
-    };
+    let marks = lines.iter().enumerate().flat_map(|(line, (name, cells))| {
+        let mut known: Vec<_> =
+            cells.iter().filter_map(|cell| Some((place(cell), value(cell.result.as_ref()?)))).collect();
+        known.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let points: Vec<_> = known.iter().map(|&(x, (y, _))| (x, y)).collect();
+        let colour = if lines.len() > 1 { palette::ordered(line, lines.len()) } else { colour };
+        [
+            Shape::Errors(known.iter().map(|&(x, (_, interval))| (x, interval)).collect()).paint(colour),
+            Shape::Line(points.clone(), Stroke::Thin).paint(colour),
+            Shape::Points(points, Marker::Dot).named(colour, if lines.len() <= NAMED { name } else { "" }),
+        ]
+    });
+    let floors = sweep.cells.iter().filter_map(|cell| Some((place(cell), floor?(cell.result.as_ref()?))));
+    Panel::new(x, y)
+        .with(marks)
+        .with(floors.map(|floor| Shape::Points(vec![floor], Marker::Speck).named(GUIDE, "floor")))
+}
+
+/// The criteria against the `axis`-th swept setting.
+pub fn evidence(sweep: &Sweep, axis: usize) -> Figure {
+    let (key, panel) =
+        (&sweep.keys[axis], |label: &str, value| panel(sweep, axis, Axis::linear(label), INK, value, None));
+    let panels = vec![
+        panel("log evidence", |cell| cell.log_evidence),
+        panel("WAIC", |cell| cell.waic),
+        panel("λ(n)", |cell| cell.lambda),
+    ];
+    let caption = format!(
+        "Each model's evidence, WAIC and learning coefficient against {key}, with 95% intervals. The data favour a high evidence and a low WAIC."
+    );
+    Figure::new(&format!("evidence_{}", key.replace('.', "_")), caption, panels)
+}
+
+/// The answers against the `axis`-th swept setting.
+pub fn against(sweep: &Sweep, axis: usize) -> Figure {
+    let bound =
+        panel(sweep, axis, Axis::share("bound, nearest tempered"), INK, |cell| cell.tv, Some(|cell| cell.tv_floor));
+    let (key, panel) = (&sweep.keys[axis], |y, colour, value| panel(sweep, axis, y, colour, value, None));
     let [untempered, tempered, control] =
         [Candidate::Sgd, Candidate::Density, Candidate::Reweighted].map(|candidate| Source::Sgd(candidate).colour());
-    let floors = sweep.cells.iter().filter_map(|cell| Some((place(cell), cell.result.as_ref()?.tv_floor)));
+
     let kl = |label| kl_axis(label).reaching(1e-3).reaching(1.0);
     let panels = vec![
         panel(Axis::linear("distance from the posterior").reaching(0.0), INK, |cell| cell.distance),
         panel(Axis::linear("spread ratio").reaching(0.0), INK, |cell| cell.spread_ratio),
         panel(Axis::linear("distance from the match").reaching(0.0), INK, |cell| cell.tempered_distance),
-        panel(Axis::share("bound, nearest tempered"), INK, |cell| cell.tv)
-            .with(floors.map(|(x, floor)| Shape::Points(vec![(x, floor)], Marker::Speck).named(GUIDE, "floor"))),
+        bound,
         panel(Axis::log("matched nβ"), INK, |cell| cell.matched_nbeta),
         panel(Axis::linear("memory in function").reaching(0.0), INK, |cell| cell.memory_function),
         panel(kl("KL, untempered"), untempered, |cell| cell.kl_untempered),

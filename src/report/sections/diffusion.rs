@@ -12,7 +12,7 @@ use crate::report::figures::motion as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
 use crate::report::{Element, subheading};
-use crate::text::number;
+use crate::text::{number, size};
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let Some((diffusion, (grouped, paper))) = summary.diffusion().zip(summary.clustered()) else {
@@ -57,7 +57,7 @@ fn table(diffusion: &Diffusion, paper: &Paper, overview: &Overview) -> Table {
             field("r_squared", "power law's R-squared", Number(measured.growth.r_squared)),
             field("d", "D, from gradient noise", Estimate(measured.d, measured.d_interval)),
             field("replica_d", "D, from replicas", Estimate(measured.replica_d, measured.replica_d_interval)),
-            field("sample_size", format!("1/D (n = {})", overview.n), Number(measured.sample_size)),
+            field("sample_size", format!("1/D (posterior: {})", size(overview.nbeta)), Number(measured.sample_size)),
             field(
                 "participation_ratio",
                 format!("participation ratio (d = {})", overview.parameters),

@@ -8,33 +8,34 @@ use crate::questions::distance::Distance;
 use crate::questions::spaces::Aspect;
 use crate::questions::summary::Summary;
 use crate::report::Element::{self, Figure};
-use crate::report::advice::{Advisor, MORE};
+use crate::report::advice::Advisor;
 use crate::report::figures::direct as figures;
 use crate::report::heading;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
 use crate::report::table::{Table, field};
 use crate::stats::Interval;
-use crate::text::{name_of, number, two_places};
+use crate::text::{name_of, number, size, two_places};
 
 /// So many features are named and drawn.
 const NAMED: usize = 3;
 const QUESTIONS: [&str; 2] = ["Is it the posterior?", "Is it some tempered posterior?"];
 
-pub const NO_BALANCE: &str = "The balance identity is for ReLU only, since no other unit can be rescaled.";
+pub const NO_BALANCE: &str =
+    "The balance identity is for hidden ReLU or linear units only, since no others can be rescaled.";
 pub const SCALED: &str = "With several σ the identity holds of the parameters over their σ: see scaled_balance.";
 pub const UNTESTED: &str = "There is nothing to test without both solutions and the SMC posterior.";
 
 /// For each of the two answers, its reason and the command that would settle it.
 pub fn explained(direct: &Direct, summary: &Summary, advisor: &Advisor) -> [(String, Option<String>); 2] {
-    let n = summary.overview.n;
+    let formula = if summary.data.noise.is_some() { "n/s²" } else { "n" };
     let posterior = reason(
         &direct.posterior,
-        &format!("the posterior's draws (nβ = n = {n})"),
+        &format!("the posterior's draws (nβ = {formula} = {})", size(summary.overview.nbeta)),
         summary,
         summary.distances().map(|found| &found.posterior),
     );
     [(posterior, &direct.posterior), (tempered_reason(summary), &direct.tempered)]
-        .map(|(reason, finding)| (reason, finding.need.and_then(|need| remedy(need, advisor, n))))
+        .map(|(reason, finding)| (reason, finding.need.and_then(|need| remedy(need, advisor))))
 }
 
 /// The first screen.
@@ -60,8 +61,9 @@ pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
 /// The end of the first screen.
 pub fn picture(summary: &Summary, _: &Advisor) -> Section {
     let direct = summary.direct();
-    let page =
-        [Element::Contents].into_iter().chain(direct.map(|direct| Figure(figures::bound(direct, summary.overview.n))));
+    let page = [Element::Contents]
+        .into_iter()
+        .chain(direct.map(|direct| Figure(figures::bound(direct, summary.overview.nbeta))));
     Section {
         page: page.collect(),
         lead: direct.and_then(differences).map(Element::Text).into_iter().collect(),
@@ -144,12 +146,10 @@ pub fn tempered_reason(summary: &Summary) -> String {
 }
 
 /// The command that would settle an undecided answer.
-fn remedy(need: Need, advisor: &Advisor, n: usize) -> Option<String> {
+fn remedy(need: Need, advisor: &Advisor) -> Option<String> {
     let (smc, seeds) = (advisor.settings.smc, advisor.settings.sgd.seeds.len());
     match need {
-        Need::Colder => advisor
-            .with(&[("smc.coldest", (MORE as f64 * smc.coldest.unwrap_or(n as f64)).to_string())])
-            .filter(|_| advisor.room > 2.0),
+        Need::Colder => advisor.colder(),
         Need::More { solutions, replicates } => {
             let more_replicates = (replicates > smc.replicates).then(|| ("smc.replicates", replicates.to_string()));
             // Some seeds may diverge, as some have.
@@ -268,8 +268,8 @@ fn balance(layers: &[Balance], is_scaled: bool) -> Table {
             field("sgd", "SGD", Estimate(layer.sgd, layer.sgd_interval)),
         ]
     };
-    let caption = "Balance: a ReLU unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, which is proportional to σ². So it checks SMC, and a wrong sign under SGD rules out every σ and β.";
-    let scaled = "Scaled balance: with each parameter over its σ, a ReLU unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, so it checks SMC.";
+    let caption = "Balance: a unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, which is proportional to σ². So it checks SMC, and a wrong sign under SGD rules out every σ and β.";
+    let scaled = "Scaled balance: with each parameter over its σ, a unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, so it checks SMC.";
     let (caption, file) = if is_scaled { (scaled, "scaled_balance") } else { (caption, "balance") };
     Table::new(caption, layers.iter().map(row)).saved_as(file)
 }

@@ -36,7 +36,11 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
             field("floor", "floor", Number(distance.floor)),
             field("prior", "the prior's", Number(distance.prior)),
             field("spread_ratio", "spread ratio", Estimate(distance.spread_ratio, distance.spread_ratio_interval)),
-            field("labels", "distance in labels", Estimate(distance.labels, distance.labels_interval)),
+            field(
+                "labels",
+                if summary.data.noise.is_some() { "" } else { "distance in labels" },
+                Estimate(distance.labels, distance.labels_interval),
+            ),
         ]
     };
     let rows = || {

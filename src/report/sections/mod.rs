@@ -5,6 +5,7 @@ mod diffusion;
 pub mod direct;
 pub mod distance;
 mod explorer;
+mod free_energy;
 mod paper;
 mod predictive;
 pub mod reference;
@@ -27,13 +28,14 @@ pub struct Section {
 }
 
 /// In the order of the report: the first screen, the paper's experiment, what decides SGD, and the checks.
-const ALL: [fn(&Summary, &Advisor) -> Section; 15] = [
+const ALL: [fn(&Summary, &Advisor) -> Section; 16] = [
     stages::problems,
     direct::answers,
     reference::line,
     twins::answer,
     direct::picture,
     distance::section,
+    free_energy::section,
     paper::section,
     twins::section,
     diffusion::section,

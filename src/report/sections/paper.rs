@@ -43,7 +43,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     page.push(Table(tables::clusters(paper, localization)));
     if let Some(ladder) = &paper.tempered_posterior {
         let inverse_d = summary.diffusion().map_or(f64::NAN, |diffusion| diffusion.inverse_d);
-        let figure = figures::tempered_posterior(paper, ladder, summary.overview.n, inverse_d);
+        let figure = figures::tempered_posterior(paper, ladder, summary.overview.nbeta, inverse_d);
         page.extend([subheading("The cluster masses at other sample sizes"), Figure(figure)]);
     }
     Section {

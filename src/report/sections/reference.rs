@@ -54,10 +54,8 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
             .chain([field("passed", "passed", Text(yes_or_no(check.passed)))])
             .collect()
     };
-    let failures =
-        soundness.checks.iter().rev().filter(|check| !check.passed && check.nbeta != summary.overview.n as f64);
-    let shown =
-        soundness.checks.iter().filter(|check| check.nbeta == summary.overview.n as f64).chain(failures.take(6));
+    let failures = soundness.checks.iter().rev().filter(|check| !check.passed && check.nbeta != summary.overview.nbeta);
+    let shown = soundness.checks.iter().filter(|check| check.nbeta == summary.overview.nbeta).chain(failures.take(6));
     let caption = "The checks at the posterior, and the coldest others that failed; the CSV has all. A layer's virial must be its number of parameters, \
                    longer moves must leave the loss and the norm as they are, and a classifier must not tell the replicates apart.";
     let table = || {

@@ -1,6 +1,6 @@
 //! What each stage found, the warnings, and how to make the run again.
 
-use super::{Section, reference};
+use super::{Section, free_energy, reference};
 use crate::doubt::Doubt;
 use crate::report::remedies;
 
@@ -53,11 +53,11 @@ pub fn lines(summary: &Summary) -> Vec<String> {
     let overview = &summary.overview;
     let sgd = overview.sgd.iter().map(|sgd| {
         format!(
-            "Solutions: {} seeds, {} diverged; mean loss {}, accuracy {}.",
+            "Solutions: {} seeds, {} diverged; mean loss {}{}.",
             sgd.seeds,
             sgd.diverged,
             number(sgd.loss),
-            percent(sgd.accuracy)
+            if summary.data.noise.is_some() { String::new() } else { format!(", accuracy {}", percent(sgd.accuracy)) }
         )
     });
     let llc = overview.llc.iter().map(|llc| {
@@ -79,7 +79,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
     let smc = overview.smc.iter().map(|smc| {
         let [error, loss, loss_error] = [smc.log_evidence_se, smc.mean_loss, smc.mean_loss_se].map(number);
         format!(
-            "SMC: {} replicates of {} particles; log Z {:.2} ± {error}, mean loss {loss} ± {loss_error}.{}",
+            "SMC: {} replicates of {} particles; log evidence {:.2} ± {error}, mean loss {loss} ± {loss_error}.{}",
             smc.replicates,
             smc.particles,
             smc.log_evidence,
@@ -95,7 +95,12 @@ pub fn lines(summary: &Summary) -> Vec<String> {
             number(found.ess)
         )
     });
-    sgd.chain(chains).chain(llc).chain(sgld).chain(smc).collect()
+    sgd.chain(chains)
+        .chain(llc)
+        .chain(sgld)
+        .chain(smc)
+        .chain(summary.free_energy.iter().map(free_energy::line))
+        .collect()
 }
 
 pub fn reproduction(_: &Summary, advisor: &Advisor) -> Section {

@@ -1,0 +1,160 @@
+//! How well an ensemble predicts labelled points.
+
+use serde::{Deserialize, Serialize};
+
+use crate::measure::prediction::Ensemble;
+use crate::model::Problem;
+use crate::model::data::Dataset;
+use crate::parallel;
+use crate::stats::interval::Z;
+use crate::stats::{Interval, log_sum_exp, mean, mean_of, normal_cdf};
+
+const BINS: usize = 10;
+/// A regression's predictive distribution is the mixture of at most so many members.
+const MOST_MIXED: usize = 1024;
+/// The share of new points that a predictive interval should contain.
+pub const LEVEL: f64 = 0.9;
+
+/// What is not of this task is NaN. Intervals are over the points, and the names are keys of summary.json.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Scores {
+    /// For regression, minus the log density, in the units that the network sees.
+    pub log_loss: f64,
+    pub log_loss_interval: Interval,
+    pub accuracy: f64,
+    pub accuracy_interval: Interval,
+    /// The gap between confidence and accuracy, averaged over ten equal bins of confidence.
+    pub calibration_error: f64,
+    pub spread: f64,
+    pub spread_interval: Interval,
+    /// Over the points and the targets, in the label's own units.
+    pub rmse: f64,
+    pub rmse_interval: Interval,
+    /// The share of the targets that lie in the central 90% of the predictive distribution.
+    pub interval_coverage: f64,
+    pub interval_coverage_interval: Interval,
+}
+
+impl Scores {
+    /// `ensemble` pools what the `members` predict at the `points`.
+    pub fn of<T: Sync>(
+        problem: &Problem,
+        points: &Dataset,
+        ensemble: &Ensemble,
+        members: &[T],
+        predict: impl Fn(&T) -> Vec<f32> + Sync,
+    ) -> Self {
+        let Some(noise) = problem.network.likelihood.noise() else { return Self::of_classes(ensemble, points) };
+        let (likelihood, count, outputs) = (problem.network.likelihood, points.len(), points.targets.ncols());
+        let mixed = parallel::map(members.iter().step_by(members.len().div_ceil(MOST_MIXED)), predict);
+        let of_point = |point: usize| {
+            let target = |target: usize| f64::from(points.targets[[point, target]]);
+            let residual =
+                |member: &Vec<f32>, output: usize| (target(output) - f64::from(member[output * count + point])) / noise;
+            let log_density = |member| {
+                likelihood.log_constant()
+                    - 0.5 * (0..outputs).map(|output| residual(member, output).powi(2)).sum::<f64>()
+            };
+            let is_inside =
+                |output| (mean_of(&mixed, |member| normal_cdf(residual(member, output))) - 0.5).abs() <= LEVEL / 2.0;
+            let error = |output| {
+                (target(output) - ensemble.mean[output][point]) * problem.data.target_scale(output).deviation()
+            };
+            [
+                libm::log(mixed.len() as f64) - log_sum_exp(&mixed.iter().map(log_density).collect::<Vec<_>>()),
+                mean_of(0..outputs, |output| error(output).powi(2)),
+                mean_of(0..outputs, |output| f64::from(is_inside(output))),
+            ]
+        };
+        let found = parallel::map(0..count, of_point);
+        let [losses, squares, inside] = [0, 1, 2].map(|score| crate::stats::column(&found, score));
+        let Interval(low, high) = Interval::of_mean(&squares).clamp(0.0, f64::INFINITY);
+        Self {
+            rmse: mean(&squares).sqrt(),
+            rmse_interval: Interval(low.sqrt(), high.sqrt()),
+            interval_coverage: mean(&inside),
+            interval_coverage_interval: Interval::of_share(mean(&inside), count as f64, Z),
+            ..Self::of_any(ensemble, &losses, Interval(f64::NEG_INFINITY, f64::INFINITY))
+        }
+    }
+
+    fn of_classes(ensemble: &Ensemble, points: &Dataset) -> Self {
+        let (mut losses, mut right, mut gaps) = (Vec::new(), Vec::new(), [0.0; BINS]);
+        for (point, label) in points.labels.iter().map(|&label| usize::from(label)).enumerate() {
+            // A probability in `f32` cannot come nearer to 1 than this.
+            losses.push(-libm::log(ensemble.mean[label][point].max(6e-8)));
+            right.push(f64::from(ensemble.choice(point) == label));
+            let confidence = ensemble.mean[ensemble.choice(point)][point];
+            gaps[((confidence * BINS as f64) as usize).min(BINS - 1)] += confidence - right[point];
+        }
+        Self {
+            accuracy: mean(&right),
+            accuracy_interval: Interval::of_share(mean(&right), points.len() as f64, Z),
+            calibration_error: gaps.iter().map(|gap: &f64| gap.abs()).sum::<f64>() / points.len() as f64,
+            ..Self::of_any(ensemble, &losses, Interval(0.0, f64::INFINITY))
+        }
+    }
+
+    /// A loss can lie anywhere in `range`.
+    fn of_any(ensemble: &Ensemble, losses: &[f64], range: Interval) -> Self {
+        let (unknown, no_interval) = (f64::NAN, Interval::UNDEFINED);
+        Self {
+            log_loss: mean(losses),
+            log_loss_interval: Interval::of_mean(losses).clamp(range.0, range.1),
+            spread: mean(&ensemble.spread),
+            spread_interval: Interval::of_mean(&ensemble.spread).clamp(0.0, f64::INFINITY),
+            accuracy: unknown,
+            accuracy_interval: no_interval,
+            calibration_error: unknown,
+            rmse: unknown,
+            rmse_interval: no_interval,
+            interval_coverage: unknown,
+            interval_coverage_interval: no_interval,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::network::Network;
+    use crate::testing::assert_near;
+
+    #[test]
+    fn scores_match_a_worked_example() {
+        // Two constant networks, which give class 1 the probabilities 1/2 and 3/4.
+        let (network, points) = (Network::new(2, &[1]).unwrap(), crate::testing::dataset("tiny.csv"));
+        let (even, leaning) = ([0.0; 5], [0.0, 0.0, 0.0, 0.0, 3f32.ln()]);
+        let both = Ensemble::of(&network, &[&even, &leaning], &points.columns());
+        let (scores, ones) = (Scores::of_classes(&both, &points), mean_of(&points.labels, |&label| f64::from(label)));
+        assert_near(scores.log_loss, -ones * 0.625f64.ln() - (1.0 - ones) * 0.375f64.ln(), 1e-6);
+        assert_near(scores.accuracy, ones, 1e-12);
+        assert_near(scores.calibration_error, (0.625 - ones).abs(), 1e-6);
+        assert_near(scores.spread, 0.125, 1e-6);
+        assert_near(both.distances(&Ensemble::of(&network, &[&even], &points.columns()))[3], 0.125, 1e-6);
+    }
+
+    #[test]
+    fn a_regressions_scores_are_those_of_its_mixture() {
+        // Two constant networks at ±1, with noise ½.
+        let problem = crate::testing::problem("data.source=sine network.hidden=none likelihood.noise=0.5");
+        let (points, networks) = (&problem.data.train, [&[0.0, 1.0][..], &[0.0, -1.0]]);
+        let both = Ensemble::of(&problem.network, &networks, &points.columns());
+        let scores = Scores::of(&problem, points, &both, &networks, |weights| vec![weights[1]; points.len()]);
+        let density =
+            |y: f64| mean_of([1.0, -1.0], |at| (-2.0 * (y - at).powi(2)).exp()) / (std::f64::consts::PI / 2.0).sqrt();
+        assert_near(scores.log_loss, mean_of(&points.targets, |&y| -density(y.into()).ln()), 1e-9);
+        assert_near(scores.rmse, mean_of(&points.targets, |&y| f64::from(y).powi(2)).sqrt(), 1e-9);
+        // The outer tenth of each normal lies past 1 + ½·1.2816.
+        assert_near(scores.interval_coverage, mean_of(&points.targets, |y| f64::from(y.abs() < 1.6408)), 1e-12);
+        // N(0, 1.25) against N(1, 0.25), by quadrature.
+        let normal = |y: f64, at: f64, variance: f64| {
+            (-(y - at).powi(2) / (2.0 * variance)).exp() / (std::f64::consts::TAU * variance).sqrt()
+        };
+        let apart = 10.0
+            * mean_of(-10_000..10_000, |i| {
+                (normal(f64::from(i) / 1e3, 0.0, 1.25) - normal(f64::from(i) / 1e3, 1.0, 0.25)).abs()
+            });
+        assert_near(both.distances(&Ensemble::of(&problem.network, &networks[..1], &points.columns()))[0], apart, 1e-5);
+    }
+}

@@ -1,0 +1,140 @@
+//! The evidence and the learning coefficient, and how that differs from the LLC.
+
+use super::Section;
+use crate::questions::free_energy::{FreeEnergy, LadderRow};
+use crate::questions::summary::Summary;
+use crate::report::Element::{Figure, Numbers, Text};
+use crate::report::advice::Advisor;
+use crate::report::figures::free_energy as figures;
+use crate::report::table::Cell::{self, Estimate, Number};
+use crate::report::table::{Table, field};
+use crate::report::{Element, heading};
+use crate::text::{number, size};
+
+/// The noise in use is said to be off if the best one differs by this share.
+const OFF: f64 = 0.05;
+
+/// Nats are compared by their differences, so they keep two decimals however large they are.
+fn with_error(value: f64, error: f64) -> String {
+    if error.is_nan() { format!("{value:.2}") } else { format!("{value:.2} ± {error:.2}") }
+}
+
+/// For the list of stages.
+pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
+    let best = Some(criteria.best_noise).filter(|noise| noise.is_finite());
+    format!(
+        "Free energy: λ(n) {}, WBIC {}, WAIC {}{}.",
+        with_error(criteria.lambda, criteria.lambda_se),
+        with_error(criteria.wbic, criteria.wbic_se),
+        with_error(criteria.waic, criteria.waic_se),
+        best.map(|noise| format!("; the evidence is highest at noise {}", number(noise))).unwrap_or_default()
+    )
+}
+
+pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
+    let Some(found) = &summary.free_energy else { return Section::default() };
+    let (criteria, llc) = (&found.criteria, summary.overview.llc.as_ref());
+    let numbers = [
+        (criteria.log_evidence, criteria.log_evidence_se, "log evidence: higher is better"),
+        (criteria.lambda, criteria.lambda_se, "λ(n), the learning coefficient at the posterior"),
+        (criteria.wbic, criteria.wbic_se, "WBIC, a rough −log evidence"),
+        (criteria.waic, criteria.waic_se, "WAIC, the log loss to expect on n new points"),
+    ];
+    let numbers = || {
+        Numbers(numbers.iter().map(|&(value, error, meaning)| (with_error(value, error), meaning.to_owned())).collect())
+    };
+    let table = || Element::Table(coefficients(summary, found));
+    let mut page = vec![
+        heading("The evidence and the learning coefficient"),
+        numbers(),
+        Text(conclusions(summary, found, advisor)),
+    ];
+    page.push(Figure(figures::ladder(
+        found,
+        summary.overview.nbeta,
+        llc.map(|llc| ((llc.nbeta, llc.mean), llc.localization)),
+    )));
+    page.extend(llc.map(|_| table()).into_iter().chain([Element::Table(ladder(found, summary.overview.nbeta))]));
+    Section { page, tables: [numbers()].into_iter().chain(llc.map(|_| table())).collect(), ..Section::default() }
+}
+
+/// What a reader may conclude.
+fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> String {
+    if summary.is_unsound() {
+        return "The reference failed its checks, so conclude nothing from these numbers.".to_owned();
+    }
+    let criteria = &found.criteria;
+    let mut said = format!(
+        "Each ± is a Monte Carlo error. On the same data, prefer the model whose evidence is higher by several errors. λ(n) counts half of the \
+         directions that the data pin down, and a regular model with these {} parameters would have {}. It belongs to this n and this prior, and only \
+         tends to the theory's coefficient as n grows.",
+        summary.overview.parameters,
+        summary.overview.parameters as f64 / 2.0
+    );
+    if found.wild_points > 0 {
+        said += &format!(" WAIC may be too low, since {} points vary too much for it.", found.wild_points);
+    }
+    let (finding, command) = match criteria.best_noise {
+        _ if criteria.noise.is_nan() => return said,
+        best if best.is_nan() && found.is_rising() => {
+            ("The evidence still rises at the coldest rung. To go further".to_owned(), advisor.colder())
+        }
+        best if best.is_nan() => ("The evidence is highest at a larger noise than the ladder reaches".to_owned(), None),
+        best => {
+            let finding = format!(
+                "The evidence is highest at a noise of {} ± {}, and {} is in use",
+                number(best),
+                number(criteria.best_noise_se),
+                number(criteria.noise)
+            );
+            if (best / criteria.noise - 1.0).abs() > OFF {
+                (finding + ". To change to it", advisor.at_noise(best))
+            } else {
+                (finding, None)
+            }
+        }
+    };
+    format!("{said} {finding}{}.", command.map(|command| format!(": `{command}`")).unwrap_or_default())
+}
+
+/// λ(n) beside each cluster's LLC, or else beside the mean LLC.
+fn coefficients(summary: &Summary, found: &FreeEnergy) -> Table {
+    let row = |name: String, (value, interval), nbeta, localization| {
+        vec![
+            field("quantity", "quantity", Cell::Text(name)),
+            field("value", "value", Estimate(value, interval)),
+            field("nbeta", "nβ", Number(nbeta)),
+            field("localization", "γ", Number(localization)),
+        ]
+    };
+    let global = found.estimate(found.criteria.lambda, found.criteria.lambda_se);
+    let mut rows = vec![row("λ(n), of the whole posterior".to_owned(), global, summary.overview.nbeta, f64::NAN)];
+    if let Some(llc) = &summary.overview.llc {
+        let clusters = summary.paper.iter().flat_map(|paper| &paper.clusters);
+        let local = clusters.map(|cluster| (cluster.name.as_str(), (cluster.llc, cluster.llc_interval)));
+        let local = local.chain([("all solutions", (llc.mean, llc.interval))]);
+        rows.extend(local.map(|(name, value)| row(format!("LLC of {name}"), value, llc.nbeta, llc.localization)));
+    }
+    let caption = "λ(n) and the local learning coefficient (LLC) are different quantities: never quote one for the other. The LLC ties a chain to one solution \
+        by a spring of strength γ, at a smaller nβ. So it counts only the directions that are stiffer than that spring, and falls as γ rises.";
+    Table::new(caption, rows).saved_as("learning_coefficients")
+}
+
+fn ladder(found: &FreeEnergy, posterior: f64) -> Table {
+    let row = |rung: &LadderRow| {
+        let estimate = |value, error| Estimate(value, found.estimate(value, error).1);
+        vec![
+            field("nbeta", "nβ", Number(rung.nbeta)),
+            field("log_z", "log Z", Cell::Nats(rung.log_z, found.estimate(rung.log_z, rung.log_z_se).1)),
+            field("mean_loss", "mean loss", estimate(rung.mean_loss, rung.mean_loss_se)),
+            field("lambda", "λ(nβ)", estimate(rung.lambda, rung.lambda_se)),
+        ]
+    };
+    let at_n = found.ladder.partition_point(|rung| rung.nbeta < posterior);
+    let shown = found.ladder.iter().skip(at_n % 4).step_by(4);
+    let caption = format!(
+        "Every fourth rung, with 95% intervals; the CSV has all. The posterior is at nβ = {}.",
+        size(posterior)
+    );
+    Table::new(caption, shown.map(row)).with_sheet(found.ladder.iter().map(row)).saved_as("ladder")
+}
