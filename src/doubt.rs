@@ -57,6 +57,16 @@ pub enum Doubt {
         ess: f64,
         draws: usize,
     },
+    /// A judged method's networks fit no better than a constant.
+    MethodAtChance {
+        method: String,
+        loss: f64,
+    },
+    MethodUnmixed {
+        method: String,
+        r_hat: f64,
+        ess: f64,
+    },
     StageMissing(Missing),
     TwinsMissing,
 
@@ -215,7 +225,6 @@ pub enum Cause {
 /// A stage that a comparison went without.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Missing {
-    Solutions,
     Llc,
     Sgld,
     Smc,

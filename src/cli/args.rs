@@ -148,6 +148,28 @@ pub enum Command {
         #[command(flatten)]
         settings: SettingArgs,
     },
+    /// Rank inference methods by their distance from the posterior, which is sampled if the run lacks it
+    #[command(
+        after_help = "Example: moonbayes judge runs/mine ensemble=a.safetensors,b.safetensors nuts=chains.safetensors --data mine.csv"
+    )]
+    Judge {
+        /// The run's folder
+        run: PathBuf,
+        /// Files of networks, or of a tensor `predictions` at the rows of the run's test.csv. A bare file joins the method before it
+        #[arg(value_name = "NAME=FILE[,FILE...]")]
+        methods: Vec<String>,
+        /// Take each file of this method for one Markov chain; may repeat
+        #[arg(long, value_name = "NAME")]
+        chains: Vec<String>,
+        /// Drop a method that the run remembers; may repeat
+        #[arg(long, value_name = "NAME")]
+        forget: Vec<String>,
+        /// The layers by name, from input to output, where a file does not settle their order
+        #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
+        layers: Vec<String>,
+        #[command(flatten)]
+        settings: SettingArgs,
+    },
     /// Write each row's prediction under SGD's ensemble and under the posterior
     #[command(after_help = "Example: moonbayes predict runs/moons points.csv predictions.csv")]
     Predict {

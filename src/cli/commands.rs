@@ -8,11 +8,12 @@ use super::args::{self, Command, How, RunArgs, Sampler, SlurmArgs, StageArgs, Sw
 use super::terminal::{Output, aligned};
 use crate::dynamics::sgld::Start;
 use crate::error::{Error, Result};
+use crate::input::method::Entry;
 use crate::pipeline::compare::{self, Completion};
 use crate::pipeline::slurm::{SlurmJob, Submission};
 use crate::pipeline::stages::{self, Stage};
 use crate::pipeline::sweep::Plan;
-use crate::pipeline::{self, Study, Work, history, import, merge, open, predict, probes, status};
+use crate::pipeline::{self, Study, Work, history, import, judge, merge, open, predict, probes, status};
 use crate::report::{self, Element, Page};
 use crate::store::folder::Folder;
 use crate::text::name_of;
@@ -100,6 +101,12 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             let outcome = compare::publish(study, held, None)?;
             work.note(&report::imported(&outcome.summary, &outcome.advisor, count));
             Ok(of_stages(outcome, &run))
+        }
+        Command::Judge { run, methods, chains, forget, layers, settings } => {
+            let Completion { summary, advisor, failure } =
+                judge::judge(&run, &Entry::parse(&methods, &chains)?, &forget, &layers, &settings.changes()?, work)?;
+            let elements = report::terminal::judged(&summary, &advisor, &run);
+            Ok(Output { elements, json: json!(report::json(&summary, &advisor)), failure, is_reported: true })
         }
         Command::Predict { run, table, out, by_position } => {
             let replaced = out.exists();

@@ -95,6 +95,13 @@ pub trait Engine: Sync {
     }
 }
 
+/// Each network's L on all the points.
+pub fn losses(engine: &dyn Engine, networks: &[impl AsRef<[f32]> + Sync]) -> Vec<f64> {
+    crate::parallel::flat_map(networks.chunks(LANES), |block| {
+        engine.loss(&Block::of(block)).into_iter().take(block.len())
+    })
+}
+
 /// What multiplies a Langevin step: s², if a regression's noise s is under 1. The force grows as 1/s², and a step that
 /// suits a log loss would blow up.
 pub fn step_factor(engine: &dyn Engine) -> f64 {

@@ -2,9 +2,11 @@
 
 mod builtin;
 mod data;
+pub mod method;
 mod points;
 mod settings;
 pub mod state_dict;
 pub mod table;
+mod tensor_file;
 
 pub use settings::DataSettings;

@@ -7,7 +7,9 @@ use super::likelihood::Likelihood;
 use crate::random::Key;
 
 /// Networks are compared at so many points.
-const SCORED: usize = 512;
+pub const SCORED: usize = 512;
+/// A method's predictions are kept and scored at so many.
+const JUDGED: usize = 8192;
 
 /// Rounding to `f32` before standardising is harmless while it costs under this share of a column's deviation.
 const HARMLESS: f64 = 1e-4;
@@ -102,11 +104,19 @@ impl Data {
             .map(|test| if test.len() > SCORED { test.sample("listed", test.len()) } else { test.clone() })
     }
 
-    /// The first rows of that or, without a test set, of the training set.
+    /// All of that or, without a test set, of the training set.
+    pub fn listed_points(&self) -> Dataset {
+        self.listed_test().unwrap_or_else(|| self.train.clone())
+    }
+
+    /// The first of those, at which a method's log loss is taken.
+    pub fn judged_points(&self) -> Dataset {
+        self.listed_points().first(JUDGED)
+    }
+
+    /// The first of those in turn, at which distances are taken.
     pub fn scoring_points(&self) -> Dataset {
-        let listed = self.listed_test();
-        let set = listed.as_ref().unwrap_or(&self.train);
-        set.select(&(0..set.len().min(SCORED)).collect::<Vec<_>>())
+        self.listed_points().first(SCORED)
     }
 
     /// What takes a target back to the label's own units.
@@ -166,6 +176,10 @@ impl Dataset {
     /// At most `most` of the points, chosen at random.
     pub fn sample(&self, purpose: &str, most: usize) -> Self {
         self.select(&Key::new(purpose).stream().subset(self.len(), most))
+    }
+
+    pub fn first(&self, most: usize) -> Self {
+        self.select(&Vec::from_iter(0..self.len().min(most)))
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {

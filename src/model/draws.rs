@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::method::Method;
 use crate::random::Key;
 use crate::stats::resample;
 
@@ -26,6 +27,9 @@ pub struct Draws<'a> {
     groups: Vec<Range<usize>>,
 }
 
+/// What a draw predicts at some points, as `[output][point]`.
+pub type Predict<'a> = &'a (dyn Fn(&[f32]) -> Vec<f32> + Sync);
+
 /// The same for copies, and otherwise as good as random.
 pub fn identity(values: &[f32]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(values))
@@ -41,6 +45,13 @@ impl<'a> Draws<'a> {
             all.losses.extend(losses);
         }
         all
+    }
+
+    /// A method's draws, given their losses.
+    pub fn of_method(method: &'a Method, losses: &[f64]) -> Self {
+        let singly = Self::of(Dependence::Independent, method.members().zip(losses.chunks(1)));
+        let chains = method.chains.iter().enumerate().flat_map(|(chain, &length)| std::iter::repeat_n(chain, length));
+        if method.chains.is_empty() { singly } else { singly.in_chains(chains) }
     }
 
     /// The same draws as chains, given the number of each one's, which never falls.

@@ -3,6 +3,7 @@
 pub mod data;
 pub mod draws;
 pub mod likelihood;
+pub mod method;
 pub mod network;
 pub mod prior;
 

@@ -1,9 +1,9 @@
 //! The last step: putting the questions to what a run holds, and writing the answers.
 
 use super::products::{self, REPORT, SHEETS};
-use super::reference;
 use super::stages::{self, Results, Stage, llc, train};
 use super::study::Study;
+use super::{reference, scoreboard};
 use crate::doubt::Doubt;
 use crate::error::{Error, Result};
 use crate::measure::calibration::Check;
@@ -59,8 +59,8 @@ pub fn compare(study: &Study, strict: bool) -> Result<Completion> {
     write_report(study, &stages::read_once(study, |held| comparable(study, held, strict))?)
 }
 
-/// The posterior, computed unless it is only to be gathered. Where the run has nothing else, it gets a report.
-pub(super) fn of_the_posterior(study: Study, gather_only: bool) -> Result<Completion> {
+/// The posterior, computed unless it is only to be gathered. The report shows any comparison that the run has, but none is made for it.
+pub(super) fn of_the_posterior(study: &Study, gather_only: bool) -> Result<Completion> {
     let is_there = |held: &Results| {
         held.statuses
             .iter()
@@ -68,8 +68,11 @@ pub(super) fn of_the_posterior(study: Study, gather_only: bool) -> Result<Comple
             .try_for_each(|status| status.require(|_| true))
     };
     let held =
-        if gather_only { stages::read_once(&study, is_there)? } else { stages::compute(&study, &stages::POSTERIOR)? };
-    if train::is_posterior_alone(&study, &held)? { write_report(&study, &held) } else { publish(study, held, None) }
+        if gather_only { stages::read_once(study, is_there)? } else { stages::compute(study, &stages::POSTERIOR)? };
+    study.commit()?;
+    let found =
+        if train::is_posterior_alone(study, &held)? { Some(findings(study, &held)?) } else { recall(study, &held) };
+    report_on(study, &held, found)
 }
 
 fn comparable(study: &Study, held: &Results, strict: bool) -> Result<()> {
@@ -79,7 +82,11 @@ fn comparable(study: &Study, held: &Results, strict: bool) -> Result<()> {
 
 fn write_report(study: &Study, held: &Results) -> Result<Completion> {
     study.commit()?;
-    let (summary, advisor) = summary(study, held, Some(findings(study, held)?));
+    report_on(study, held, Some(findings(study, held)?))
+}
+
+fn report_on(study: &Study, held: &Results, findings: Option<(Analysis, Option<Paper>)>) -> Result<Completion> {
+    let (summary, advisor) = summary(study, held, findings)?;
     let page = report::page(&summary, &advisor, study.run.folder.is_cell());
     let files = products::draw(&page, study.pictures(), true, study.work)?;
     study.deliver(&[(&SHEETS, &sheets_of(held, &summary, &advisor)), (&REPORT, &files)])?;
@@ -104,7 +111,7 @@ pub fn publish(mut study: Study, mut held: Results, doubt: Option<Doubt>) -> Res
         drop(lock);
         return write_report(&study, &held);
     }
-    let (mut summary, advisor) = summary(&study, &held, findings);
+    let (mut summary, advisor) = summary(&study, &held, findings)?;
     summary.doubts.extend(doubt.filter(|_| summary.analysis.is_none()));
     study.deliver_under(&lock, &[(&SHEETS, &sheets_of(&held, &summary, &advisor))])?;
     if summary.analysis.is_none() {
@@ -113,13 +120,19 @@ pub fn publish(mut study: Study, mut held: Results, doubt: Option<Doubt>) -> Res
     Ok(Completion { summary, advisor, failure: train::require(&study, &held, |_| false).err() })
 }
 
-fn summary(study: &Study, held: &Results, findings: Option<(Analysis, Option<Paper>)>) -> (Summary, Advisor) {
+fn summary(study: &Study, held: &Results, findings: Option<(Analysis, Option<Paper>)>) -> Result<(Summary, Advisor)> {
     let experiment = held.experiment(study);
     let soundness = findings.is_none().then(|| reference::soundness(study, held, &experiment)).flatten();
-    let summary = Summary::of(&experiment, held.status(Stage::Train).signature.map(String::from), soundness, findings);
+    let summary = Summary::of(
+        &experiment,
+        held.status(Stage::Train).signature.map(String::from),
+        soundness,
+        findings,
+        scoreboard::rows(study, held, &experiment)?,
+    );
     let mut advisor = stages::advisor(study, held);
     advisor.is_unsound = summary.is_unsound();
-    (summary, advisor)
+    Ok((summary, advisor))
 }
 
 /// All that a part of the findings is made from.

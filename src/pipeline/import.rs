@@ -47,9 +47,7 @@ impl Sources {
 /// Adds the files' networks to the run's solutions, passing over those that it has. Returns how many were new.
 pub fn import<'a>(path: &Path, sources: &Sources, changes: &[Change], work: Work<'a>) -> Result<(Study<'a>, usize)> {
     let prepare = || {
-        // A prior by layer cannot be checked until the files have given the layers.
-        let any_prior = [Change::new("prior.sigma", "1"), Change::new("prior.bias_sigma", "")];
-        let first = open(path, &[changes, &any_prior].concat(), work)?;
+        let first = open::before_the_layers(path, changes, work)?;
         let (mut singles, mut chains, mut notes, mut merged) = (Vec::new(), Vec::new(), Vec::new(), false);
         let given = changes.iter().any(|change| change.key == HIDDEN && change.is_typed());
         let mut widths = given.then(|| first.run.settings.network.hidden.clone());

@@ -9,18 +9,27 @@ use crate::report::advice::Advisor;
 use crate::seeds::Seeds;
 use crate::settings::{Change, Settings};
 use crate::store::folder::Purpose;
-use crate::store::{Run, solutions};
+use crate::store::{Run, methods, solutions};
 use crate::tempering::Choice;
 
 pub fn open<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study<'a>> {
     let mut run = Run::open(path, changes)?;
     solutions::check_fit(&run)?;
+    if !changes.is_empty() {
+        methods::all(&run)?;
+    }
     run.settings.sgd.seeds = seeds_of(&run, changes)?;
     run.settings.validate()?;
     check_ladder(&run)?;
     let mut study = Study::new(run, work);
     study.chose_k = changes.iter().any(|change| change.key == "cluster.k" && change.is_typed());
     Ok(study)
+}
+
+/// For a command whose files will say what the layers are. Until they have, a prior by layer cannot be checked.
+pub(super) fn before_the_layers<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study<'a>> {
+    let any_prior = [Change::new("prior.sigma", "1"), Change::new("prior.bias_sigma", "")];
+    open(path, &[changes, &any_prior].concat(), work)
 }
 
 /// For commands that make no sense on a new folder.

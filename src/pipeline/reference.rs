@@ -2,6 +2,7 @@
 
 use super::stages::{self, Results, Stage};
 use super::study::Study;
+use crate::questions::reference::Reference;
 use crate::questions::soundness::Soundness;
 use crate::questions::{self, Experiment};
 use crate::report::doubts;
@@ -10,12 +11,17 @@ use crate::store::origin::Origin;
 
 const CACHE: &str = "reference";
 
+/// What stands for the reference in the origin of anything that is found from it.
+pub(super) fn origin(held: &Results, reference: &Reference) -> Origin {
+    let (smc, rungs): (_, Vec<f64>) =
+        (held.status(Stage::Smc), reference.rungs.iter().map(|rung| rung.nbeta).collect());
+    Origin::from([(smc.key.clone(), format!("{:?}", (smc.present, smc.signature, rungs, questions::REVISION)))])
+}
+
 /// `None` without SMC.
 pub fn soundness(study: &Study, held: &Results, experiment: &Experiment) -> Option<Soundness> {
-    let (reference, smc) = (experiment.reference.as_ref()?, held.status(Stage::Smc));
-    let rungs: Vec<f64> = reference.rungs.iter().map(|rung| rung.nbeta).collect();
-    let origin =
-        Origin::from([(smc.key.clone(), format!("{:?}", (smc.present, smc.signature, rungs, questions::REVISION)))]);
+    let reference = experiment.reference.as_ref()?;
+    let origin = origin(held, reference);
     study.run.folder.recall(CACHE, &origin).or_else(|| {
         let shared =
             study.neighbours.iter().find_map(|path| Folder::open(path, Purpose::Run).ok()?.recall(CACHE, &origin));

@@ -214,7 +214,7 @@ impl Plan {
             work.note(&format!("Cell {} of {}: {name}", index + 1, self.cells.len()));
             let work = Work { shard: None, wait: work.wait.saturating_sub(began.elapsed()), ..work };
             let outcome = open(index, work).and_then(|study| match (self.only_smc, gather_only) {
-                (true, _) => compare::of_the_posterior(study, gather_only),
+                (true, _) => compare::of_the_posterior(&study, gather_only),
                 (false, true) => compare::compare(&study, true),
                 (false, false) => compare::complete(&study),
             });

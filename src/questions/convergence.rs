@@ -4,13 +4,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::predictions;
 use crate::model::Problem;
-use crate::model::draws::{Dependence, Draws};
+use crate::model::draws::{Dependence, Draws, Predict};
 use crate::parallel;
 use crate::stats::convergence::Convergence;
 use crate::stats::{column, variance};
 
 /// So many of the predictions are judged: those that vary most.
 const JUDGED: usize = 8;
+/// They are chosen among those at so many points.
+pub const POINTS: usize = 64;
 
 /// The names are keys of summary.json.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,11 +27,16 @@ pub struct ChainDiagnostics {
 impl ChainDiagnostics {
     /// `None` unless the draws are chains.
     pub fn of(problem: &Problem, draws: &Draws) -> Option<Self> {
+        let columns = problem.data.scoring_points().sample("judged points", POINTS).columns();
+        Self::in_predictions(draws, &|weights| predictions(&problem.network, weights, &columns))
+    }
+
+    /// The same, given what a draw predicts at some points. Losses that are not known are passed over.
+    pub fn in_predictions(draws: &Draws, predict: Predict) -> Option<Self> {
         if draws.dependence != Dependence::Chains || draws.is_empty() {
             return None;
         }
-        let columns = problem.data.scoring_points().sample("judged points", 64).columns();
-        let predicted = parallel::map(&draws.networks, |weights| predictions(&problem.network, weights, &columns));
+        let predicted = parallel::map(&draws.networks, |draw| predict(draw));
         let series = |i| column(&predicted, i).into_iter().map(f64::from).collect::<Vec<_>>();
         let mut all: Vec<(f64, Vec<f64>)> =
             (0..predicted[0].len()).map(series).map(|values| (variance(&values), values)).collect();

@@ -6,20 +6,20 @@ use serde::{Deserialize, Serialize};
 use super::reference::{Reference, Rung};
 use crate::engine::{predictions, squared_distance};
 use crate::model::Problem;
-use crate::model::draws::{Dependence, Draws};
+use crate::model::draws::{Dependence, Draws, Predict};
 use crate::parallel;
 use crate::stats::interval::student_t;
 use crate::stats::{Interval, mean_of, standard_error};
 
 /// The cost is quadratic, so a side is thinned to so many draws, and to fewer for the points of a curve.
-const MOST: usize = 2048;
-const MOST_ON_A_CURVE: usize = 256;
+pub(super) const MOST: usize = 2048;
+pub(super) const MOST_ON_A_CURVE: usize = 256;
 
 /// One sample's predictions.
-struct Sample {
+pub(super) struct Sample {
     points: Vec<Vec<f32>>,
-    /// Each draw's unit. Only draws of two units make a pair.
-    units: Vec<usize>,
+    /// The draws of each unit. Only draws of two units make a pair.
+    sets: Vec<Vec<usize>>,
     /// What the jackknife leaves out in turn: the units, or halves of them where there are only two.
     blocks: Vec<Vec<usize>>,
     /// Each draw's summed distances from those that it pairs with, and how many they are.
@@ -29,18 +29,18 @@ struct Sample {
 }
 
 impl Sample {
-    fn of(problem: &Problem, columns: &[f32], draws: &Draws, most: usize) -> Self {
+    pub(super) fn of(draws: &Draws, most: usize, predict: Predict) -> Self {
         let draws = draws.thinned(most);
         let is_lone = draws.dependence == Dependence::Replicates && draws.groups() == 1;
         let units = if is_lone { draws.in_blocks(4).units() } else { draws.units() };
-        Self::new(parallel::map(&draws.networks, |weights| predictions(&problem.network, weights, columns)), units)
+        Self::new(parallel::map(&draws.networks, |draw| predict(draw)), units)
     }
 
     fn new(points: Vec<Vec<f32>>, sets: Vec<Vec<usize>>) -> Self {
         let mut units = vec![0; points.len()];
         sets.iter().enumerate().for_each(|(unit, set)| set.iter().for_each(|&draw| units[draw] = unit));
         let halves = |set: &Vec<usize>| set.chunks(set.len().div_ceil(2)).map(Vec::from).collect::<Vec<_>>();
-        let blocks = if sets.len() == 2 { sets.iter().flat_map(halves).collect() } else { sets };
+        let blocks = if sets.len() == 2 { sets.iter().flat_map(halves).collect() } else { sets.clone() };
         let earlier = |i: usize| {
             (0..i).map(|j| if units[i] == units[j] { f32::NAN } else { gap(&points[i], &points[j]) }).collect()
         };
@@ -57,7 +57,7 @@ impl Sample {
         Self {
             squares: points.iter().map(|point| squared_distance(point, &centre)).collect(),
             points,
-            units,
+            sets,
             blocks,
             within,
         }
@@ -65,9 +65,34 @@ impl Sample {
 
     /// The same draws, with each prediction replaced by its class.
     fn in_labels(&self, problem: &Problem) -> Self {
-        let mut sets = vec![Vec::new(); self.units.iter().max().map_or(0, |last| last + 1)];
-        self.units.iter().enumerate().for_each(|(draw, &unit)| sets[unit].push(draw));
-        Self::new(self.points.iter().map(|point| problem.network.likelihood.hardened(point)).collect(), sets)
+        Self::new(
+            self.points.iter().map(|point| problem.network.likelihood.hardened(point)).collect(),
+            self.sets.clone(),
+        )
+    }
+
+    /// How far the mean lies from that of `y`, in units of y's spread. Only products across two units count, since one
+    /// unit's own scatter would pass for an offset. The interval is the jackknife's over the units.
+    pub(super) fn offset(&self, y: &Self) -> (f64, Interval) {
+        let centre: Vec<f64> = (0..y.points[0].len()).map(|i| mean_of(&y.points, |point| point[i].into())).collect();
+        let dot = |a: &[f64], b: &[f64]| {
+            a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() / mean_of(&y.squares, |&square| square)
+        };
+        let gap = |set: &Vec<usize>| {
+            centre
+                .iter()
+                .enumerate()
+                .map(|(i, centre)| mean_of(set, |&draw| self.points[draw][i].into()) - centre)
+                .collect()
+        };
+        let gaps: Vec<Vec<f64>> = parallel::map(&self.sets, gap);
+        let (count, total) =
+            (gaps.len() as f64, (0..centre.len()).map(|i| gaps.iter().map(|gap| gap[i]).sum()).collect::<Vec<f64>>());
+        let across: Vec<f64> = gaps.iter().map(|gap| dot(gap, &total) - dot(gap, gap)).collect();
+        let all = across.iter().sum::<f64>();
+        let square = if gaps.len() == 1 { dot(&total, &total) } else { all / (count * (count - 1.0)) };
+        let without: Vec<f64> = across.iter().map(|own| (all - 2.0 * own) / ((count - 1.0) * (count - 2.0))).collect();
+        rooted(square, if gaps.len() == 2 { f64::NAN } else { margin(&without) })
     }
 
     /// With none left out, and then without each block: E‖x − y‖ from each draw's mean of it, E‖x − x′‖ and Σ Var x.
@@ -89,12 +114,25 @@ impl Sample {
     }
 }
 
+/// How far a 95% interval reaches, from the estimates that each leave one unit out. A single unit shows no error.
+fn margin(left_out: &[f64]) -> f64 {
+    let freedom = left_out.len().saturating_sub(1);
+    if freedom == 0 { 0.0 } else { student_t(freedom) * freedom as f64 * standard_error(left_out) }
+}
+
+/// An estimate and its interval, from those of its square.
+fn rooted(square: f64, margin: f64) -> (f64, Interval) {
+    let [value, low, high] =
+        [square, square - margin, square + margin].map(|square| square.clamp(0.0, f64::INFINITY).sqrt());
+    (value, Interval(low, high))
+}
+
 fn gap(a: &[f32], b: &[f32]) -> f32 {
     squared_distance(a, b).sqrt() as f32
 }
 
 /// The distance and the spread ratio of `x` from `y`. The intervals are the jackknife's for their squares, cut at 0.
-fn between(x: &Sample, y: &Sample) -> [(f64, Interval); 2] {
+pub(super) fn between(x: &Sample, y: &Sample) -> [(f64, Interval); 2] {
     let gaps: Vec<Vec<f32>> = parallel::map(&x.points, |a| y.points.iter().map(|b| gap(a, b)).collect());
     let (mut rows, mut columns) = (Vec::new(), vec![0.0; y.points.len()]);
     for row in &gaps {
@@ -108,15 +146,8 @@ fn between(x: &Sample, y: &Sample) -> [(f64, Interval); 2] {
         ys[1..].iter().map(|&y| squares(y[0], xs[0], y)).collect(),
     ];
     [0, 1].map(|which| {
-        let margin = |left_out: &Vec<[f64; 2]>| match left_out.len() {
-            0 => 0.0,
-            count => student_t(count - 1) * (count - 1) as f64 * standard_error(&crate::stats::column(left_out, which)),
-        };
-        let (square, margin) =
-            (squares(xs[0][0], xs[0], ys[0])[which], libm::hypot(margin(&sides[0]), margin(&sides[1])));
-        let [value, low, high] =
-            [square, square - margin, square + margin].map(|square| square.clamp(0.0, f64::INFINITY).sqrt());
-        (value, Interval(low, high))
+        let [own, theirs] = sides.each_ref().map(|left_out| margin(&crate::stats::column(left_out, which)));
+        rooted(squares(xs[0][0], xs[0], ys[0])[which], libm::hypot(own, theirs))
     })
 }
 
@@ -173,7 +204,8 @@ impl Distances {
         matched: Option<&Rung>,
     ) -> Self {
         let columns = problem.data.scoring_points().columns();
-        let sample = |draws: &Draws, most| Sample::of(problem, &columns, draws, most);
+        let sample =
+            |draws: &Draws, most| Sample::of(draws, most, &|weights| predictions(&problem.network, weights, &columns));
         let (x, few, prior) = (sample(own, MOST), sample(own, MOST_ON_A_CURVE), sample(prior, MOST_ON_A_CURVE));
         let labels = (!problem.data.train.is_regression()).then(|| x.in_labels(problem));
         let from = |rung: &Rung| {

@@ -13,6 +13,7 @@ pub mod overview;
 pub mod paper;
 pub mod predictive;
 pub mod reference;
+pub mod scoreboard;
 pub mod soundness;
 pub mod spaces;
 pub mod summary;

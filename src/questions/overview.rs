@@ -7,7 +7,7 @@ use super::experiment::Experiment;
 use super::reference::Reference;
 use super::suspects;
 use crate::doubt::{Cause, Doubt, Missing};
-use crate::engine::{Block, LANES};
+use crate::engine;
 use crate::measure::llc::{self, LlcSampler};
 use crate::measure::solution::Provenance;
 
@@ -182,7 +182,7 @@ pub fn overheating(experiment: &Experiment) -> Option<Doubt> {
     }
     // Chains that are still coming down from a poor start are not overheated.
     let starts: Vec<&[f32]> = experiment.chains.iter().map(|chain| &chain.start[..]).collect();
-    let at_start = starts.chunks(LANES).flat_map(|block| experiment.engine.loss(&Block::of(block)));
+    let at_start = engine::losses(experiment.engine, &starts).into_iter();
     let ceiling = 2.0 * at_start.fold(experiment.problem.data.train.chance_loss(), f64::max);
     let settled = || highest.is_some() && Convergence::of(&losses).r_hat < 1.1;
     (loss > ceiling || settled()).then_some(Doubt::SgldOverheated { loss, expected: highest.unwrap_or(ceiling) })
@@ -190,10 +190,11 @@ pub fn overheating(experiment: &Experiment) -> Option<Doubt> {
 
 /// What a comparison has to do without.
 pub fn omissions(experiment: &Experiment) -> Vec<Doubt> {
+    // A posterior by itself is a whole result, and lacks only what it was asked for.
+    let is_alone = experiment.reference.is_some() && experiment.solutions.len() + experiment.diverged == 0;
     let omissions = [
-        (experiment.solutions.len() + experiment.diverged == 0, Doubt::StageMissing(Missing::Solutions)),
-        (experiment.llcs.is_empty(), Doubt::StageMissing(Missing::Llc)),
-        (experiment.chains.len() + experiment.diverged_chains == 0, Doubt::StageMissing(Missing::Sgld)),
+        (!is_alone && experiment.llcs.is_empty(), Doubt::StageMissing(Missing::Llc)),
+        (!is_alone && experiment.chains.len() + experiment.diverged_chains == 0, Doubt::StageMissing(Missing::Sgld)),
         (experiment.reference.is_none(), Doubt::StageMissing(Missing::Smc)),
         (
             experiment.reference.as_ref().is_some_and(|reference| {

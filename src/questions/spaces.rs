@@ -35,8 +35,13 @@ pub struct Spaces<'a> {
 }
 
 impl<'a> Spaces<'a> {
+    /// At how many points `function` looks.
+    pub fn points(network: &Network) -> usize {
+        (COORDINATES / network.likelihood.outputs()).max(16)
+    }
+
     pub fn of(Problem { network, prior, data }: &'a Problem) -> Self {
-        let points = (COORDINATES / network.likelihood.outputs()).max(16);
+        let points = Self::points(network);
         Self { network, prior, columns: data.train.sample("spaces", points).columns() }
     }
 

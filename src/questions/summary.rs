@@ -13,6 +13,7 @@ use super::overview::{self, DataOverview, Overview};
 use super::paper::Paper;
 use super::predictive::Predictive;
 use super::reference::Rung;
+use super::scoreboard::{self, Row};
 use super::soundness::Soundness;
 use super::twins::{Absence, Twins};
 use super::{Experiment, suspects};
@@ -105,6 +106,8 @@ pub struct Summary {
     /// The checks of SMC, if it has run.
     pub soundness: Option<Soundness>,
     pub free_energy: Option<FreeEnergy>,
+    /// Nearest first; empty unless the run has been asked to judge.
+    pub scoreboard: Vec<Row>,
     /// Absent until there is a comparison that is up to date.
     pub analysis: Option<Analysis>,
     /// The paper's comparison, if there are clusters to compare.
@@ -120,16 +123,24 @@ impl Summary {
         engine: Option<String>,
         soundness: Option<Soundness>,
         findings: Option<(Analysis, Option<Paper>)>,
+        rows: Vec<Row>,
     ) -> Self {
         let (overview, (analysis, paper)) = (Overview::of(experiment, engine), findings.unzip());
         let (mut doubts, paper) = (overview.doubts(experiment), paper.flatten());
         let soundness = analysis.as_ref().map_or(soundness, |analysis| analysis.comparison.soundness.clone());
         doubts.splice(..0, soundness.iter().find_map(|checks| checks.doubt(|_| true)));
+        let is_sound =
+            soundness.as_ref().is_some_and(|checks| checks.failure(|nbeta| nbeta == overview.nbeta).is_none());
+        let scoreboard = scoreboard::ranked(rows, is_sound);
+        doubts.extend(scoreboard.iter().flat_map(|row| row.doubts(experiment.problem)));
         let free_energy = experiment.reference.as_ref().map(|reference| FreeEnergy::of(experiment.problem, reference));
         doubts.extend(free_energy.iter().flat_map(FreeEnergy::doubts));
         if let Some(Analysis { comparison, clusters, twins, diffusion }) = &analysis {
             doubts.extend(overview::omissions(experiment));
-            doubts.extend(matches!(twins.reshuffled, Err(Absence::NotRun)).then_some(Doubt::TwinsMissing));
+            doubts.extend(
+                (overview.sgd.is_some() && matches!(twins.reshuffled, Err(Absence::NotRun)))
+                    .then_some(Doubt::TwinsMissing),
+            );
             doubts.extend(comparison.balance.iter().find_map(Balance::doubt));
             match (clusters, &paper) {
                 (Ok(clusters), Some(paper)) => doubts.extend(paper.doubts(clusters, experiment)),
@@ -141,7 +152,7 @@ impl Summary {
             }
             doubts.extend(diffusion.iter().flat_map(|diffusion| diffusion.doubts(&experiment.settings.sgd)));
         }
-        Self { data: experiment.problem.into(), overview, free_energy, soundness, analysis, paper, doubts }
+        Self { data: experiment.problem.into(), overview, free_energy, scoreboard, soundness, analysis, paper, doubts }
     }
 
     /// How many seeds did not diverge.

@@ -226,9 +226,25 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
                 "Sample it again with longer moves",
             )
         }
+        MethodAtChance { method, loss } => words(
+            "method_at_chance",
+            format!(
+                "The networks of `{method}` have a mean training loss of {}, no better than a constant.",
+                number(*loss)
+            ),
+            "Check that the data, its scaling, the order of its classes and network.activation are those that they were made with",
+        ),
+        MethodUnmixed { method, r_hat, ess } => words(
+            "method_unmixed",
+            format!(
+                "The chains of `{method}` disagree (R-hat {}, ESS {}), so its row says as much about their length as about the method.",
+                number(*r_hat),
+                number(*ess)
+            ),
+            "Run more chains, or longer ones",
+        ),
         StageMissing(stage) => {
             let what = match stage {
-                Missing::Solutions => "set of solutions",
                 Missing::Llc => "LLC",
                 Missing::Sgld => "SGLD posterior",
                 Missing::Smc => "SMC posterior",
@@ -487,8 +503,9 @@ pub fn weight(doubt: &Doubt) -> u8 {
         | MergedLabels(_)
         | ClassOrder { .. }
         | SeedsAtChance { .. }
+        | MethodAtChance { .. }
         | StageMissing(_) => 4,
-        SmcUncertain { .. } | SmcUnbalanced { .. } | NoClusters(..) | ChainsUnmixed { .. } => 3,
+        SmcUncertain { .. } | SmcUnbalanced { .. } | NoClusters(..) | ChainsUnmixed { .. } | MethodUnmixed { .. } => 3,
         EvidenceRising { .. }
         | SgldDiverged { .. }
         | SgldOverheated { .. }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::advice::Advisor;
-use super::sections::{audit, direct, reference, twins};
+use super::sections::{audit, direct, reference, scoreboard, twins};
 use super::{Warning, doubts};
 use crate::doubt::RungCheck;
 use crate::questions::balance::Balance;
@@ -33,6 +33,7 @@ pub struct SummaryFile<'a> {
     reference: Option<ReferenceKeys>,
     ladder: &'a [LadderRow],
     criteria: Option<&'a Criteria>,
+    scoreboard: Vec<Keys>,
     answers: Option<Answers>,
     distance: Option<&'a Distances>,
     two_sample: Vec<BoundRow>,
@@ -130,6 +131,13 @@ pub fn json<'a>(summary: &'a Summary, advisor: &Advisor) -> SummaryFile<'a> {
         }),
         ladder: summary.free_energy.as_ref().map_or(&[], |found| &found.ladder),
         criteria: summary.free_energy.as_ref().map(|found| &found.criteria),
+        scoreboard: summary
+            .scoreboard
+            .iter()
+            .map(|row| {
+                keys(row, &[]).into_iter().chain([("finding".to_owned(), scoreboard::finding(row).into())]).collect()
+            })
+            .collect(),
         distance: summary.distances(),
         answers: comparison.map(|_| answers(direct, summary, advisor)),
         two_sample: direct.iter().flat_map(|direct| &direct.by_rung).flat_map(bounds).collect(),

@@ -18,7 +18,7 @@ mod warning;
 pub mod wells;
 
 pub use json::json;
-pub use notes::{death, describe, imported};
+pub use notes::{arrived, death, describe, imported};
 pub use page::{Element, Page};
 pub use sections::direct::tempered_reason;
 pub use sections::page;

@@ -4,6 +4,7 @@ use super::advice::Advisor;
 use super::doubts;
 use crate::doubt::Doubt;
 use crate::error::{Error, input};
+use crate::model::method::{Form, Method};
 use crate::model::network::Activation;
 use crate::questions::overview::DataOverview;
 use crate::questions::summary::Summary;
@@ -41,11 +42,32 @@ pub fn imported(summary: &Summary, advisor: &Advisor, count: usize) -> String {
     )
 }
 
+/// What became of a method's files.
+pub fn arrived(method: &Method, replaces: bool) -> String {
+    let what = match (method.form, method.given) {
+        (Form::Weights, 1) => "network",
+        (Form::Weights, _) => "networks",
+        (Form::Predictions, _) => "draws of predictions",
+    };
+    let parts = [
+        Some(format!("`{}`: {} {what}", method.name, method.given)),
+        (!method.chains.is_empty()).then(|| format!("chains: {}", method.chains.len())),
+        (method.draws < method.given).then(|| format!("thinned to {}", method.draws)),
+        replaces.then(|| "it replaces the method of that name".to_owned()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ") + "."
+}
+
 /// What a user should be told of how the data was read.
 pub fn describe(DataOverview { features, classes, targets, noise, rows, test_rows, notes }: &DataOverview) -> String {
     let classes: Vec<_> = classes.iter().map(|(class, size)| format!("`{class}` ({size})")).collect();
     let parts = [
-        Some(format!("{rows} rows, {} features ({})", features.len(), listed(features))),
+        Some(format!(
+            "{rows} rows, {} feature{} ({})",
+            features.len(),
+            if features.len() == 1 { "" } else { "s" },
+            listed(features)
+        )),
         notes.label.as_ref().map(|label| format!("the label is column `{label}`")),
         Some(noise.map_or_else(
             || format!("classes from 0: {}", classes.join(", ")),

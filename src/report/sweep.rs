@@ -1,6 +1,6 @@
 //! A sweep's table and report.
 
-use super::table::Cell::{Estimate, Link, Nats, Number, Text};
+use super::table::Cell::{Estimate, Link, Number, Rounded, Text};
 use super::table::{Field, Table, chosen, field};
 use super::{Element, Page, command, heading};
 use crate::input::DataSettings;
@@ -23,7 +23,7 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
     };
     let nats = |value: fn(&CellResult) -> (f64, Interval)| {
         let (value, interval) = result.map_or((f64::NAN, Interval::UNDEFINED), value);
-        Nats(value, interval)
+        Rounded(value, interval)
     };
     let link = |value: &String| {
         if result.is_some() {

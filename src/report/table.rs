@@ -15,8 +15,8 @@ pub enum Cell {
     Exact(f64),
     /// With its 95% interval.
     Estimate(f64, Interval),
-    /// The same for a total in nats, which keeps two decimals however large it is.
-    Nats(f64, Interval),
+    /// The same, to two decimals however large or small it is.
+    Rounded(f64, Interval),
 }
 
 impl Cell {
@@ -25,10 +25,10 @@ impl Cell {
             Self::Text(text) | Self::Link(text, _) => text.clone(),
             Self::Count(count) => count.to_string(),
             Self::Estimate(value, interval) if !interval.0.is_nan() => format!("{} {interval}", number(*value)),
-            Self::Nats(value, Interval(low, high)) if !low.is_nan() => format!("{value:.2} [{low:.2}, {high:.2}]"),
-            Self::Nats(value, _) if !value.is_nan() => format!("{value:.2}"),
+            Self::Rounded(value, Interval(low, high)) if !low.is_nan() => format!("{value:.2} [{low:.2}, {high:.2}]"),
+            Self::Rounded(value, _) if !value.is_nan() => format!("{value:.2}"),
             Self::Exact(value) if *value >= 0.01 => format!("{value:.4}"),
-            Self::Number(value) | Self::Exact(value) | Self::Estimate(value, _) | Self::Nats(value, _) => {
+            Self::Number(value) | Self::Exact(value) | Self::Estimate(value, _) | Self::Rounded(value, _) => {
                 number(*value)
             }
         }
@@ -107,7 +107,7 @@ impl Table {
     pub fn csv(&self) -> Vec<u8> {
         let rows = self.sheet.as_ref().unwrap_or(&self.rows);
         let width = |i: usize| {
-            if rows.iter().any(|row| matches!(row[i].cell, Cell::Estimate(..) | Cell::Nats(..))) { 3 } else { 1 }
+            if rows.iter().any(|row| matches!(row[i].cell, Cell::Estimate(..) | Cell::Rounded(..))) { 3 } else { 1 }
         };
         let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
         let line = |row: &Vec<Field>, cells: fn(&Field) -> [String; 3]| -> Vec<String> {
@@ -115,7 +115,7 @@ impl Table {
         };
         let names = |field: &Field| ["", "_low", "_high"].map(|end| format!("{}{end}", field.key));
         let values = |field: &Field| match field.cell {
-            Cell::Estimate(value, Interval(low, high)) | Cell::Nats(value, Interval(low, high)) => {
+            Cell::Estimate(value, Interval(low, high)) | Cell::Rounded(value, Interval(low, high)) => {
                 [value, low, high].map(sheets::number)
             }
             Cell::Number(value) | Cell::Exact(value) => [value, f64::NAN, f64::NAN].map(sheets::number),

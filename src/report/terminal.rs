@@ -24,12 +24,31 @@ pub fn of_stages(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     vec![Element::Warnings(doubts::warnings(&shown, Some(advisor))), Element::List(sections::stages::lines(summary))]
 }
 
-/// After a comparison: the answers, the few doubts that bear on them, and what to do next.
-pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
+/// The few doubts that bear most on the answers.
+fn weightiest(summary: &Summary) -> Vec<Doubt> {
     let mut shown: Vec<Doubt> = summary.doubts.iter().filter(|doubt| doubts::weight(doubt) > 1).cloned().collect();
     shown.sort_by_key(|doubt| std::cmp::Reverse(doubts::weight(doubt)));
     shown.dedup_by_key(|doubt| doubts::of_doubt(doubt).code);
     shown.truncate(if summary.solutions() == 0 && summary.soundness.is_none() { 1 } else { MOST_ADVICE });
+    shown
+}
+
+/// After `judge`: the scoreboard, and the checks of the reference.
+pub fn judged(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
+    let (board, warnings) =
+        (sections::scoreboard::answer(summary, advisor), doubts::warnings(&weightiest(summary), Some(advisor)));
+    let report = Element::Code(format!(
+        "The report: {}; the table: {}",
+        folder.join(REPORT).display(),
+        folder.join("tables/scoreboard.csv").display()
+    ));
+    let said = board.lead.into_iter().chain(board.tables).chain(sections::reference::line(summary, advisor).lead);
+    [Element::Warnings(warnings)].into_iter().chain(said).chain([report]).collect()
+}
+
+/// After a comparison: the answers, the few doubts that bear on them, and what to do next.
+pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
+    let shown = weightiest(summary);
     let (leads, next): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.lead, section.next)).unzip();
     let mut commands: Vec<String> = shown.iter().filter_map(|doubt| remedies::remedy(doubt, advisor)).collect();

@@ -28,6 +28,10 @@ impl Folder {
         legacy::caches().try_for_each(|former| remove(&self.join(former)))
     }
 
+    pub fn forget(&self, name: &str) -> Result<()> {
+        remove(&self.join(&file(name)))
+    }
+
     /// Whether this was ever found, under any settings.
     pub fn remembers(&self, name: &str) -> bool {
         self.join(&file(name)).exists() || legacy::caches().any(|former| self.join(former).exists())

@@ -28,6 +28,9 @@ pub struct Contents {
     /// The files whose two logits became one, and the flags that they were imported with.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub merged_logits: Vec<String>,
+    /// Whether the run keeps a scoreboard.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub judged: bool,
 }
 
 impl Contents {

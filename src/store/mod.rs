@@ -7,6 +7,7 @@ pub mod derived;
 pub mod folder;
 pub mod legacy;
 pub mod lock;
+pub mod methods;
 pub mod origin;
 mod own_data;
 mod run;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Tick;
 use super::hmc::{METROPOLIS, Metropolis};
-use crate::engine::{Block, Engine, LANES};
+use crate::engine::{Engine, losses};
 use crate::error::{Result, require};
 use crate::limits;
 use crate::model::data::Dataset;
@@ -189,9 +189,7 @@ impl<'a> Smc<'a> {
 /// So many networks from the prior, and their losses.
 pub fn draw_from_prior(engine: &dyn Engine, prior: &Prior, count: usize, key: Key) -> Particles {
     let draws: Vec<_> = (0..count as u64).map(|slot| prior.draw(key.with(slot))).collect();
-    let losses =
-        parallel::flat_map(draws.chunks(LANES), |block| engine.loss(&Block::of(block)).into_iter().take(block.len()));
-    Particles { particles: draws.concat(), losses }
+    Particles { particles: draws.concat(), losses: losses(engine, &draws) }
 }
 
 #[cfg(test)]

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use candle_core::safetensors::Load;
-use candle_core::{DType, Device};
 use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
 
-use crate::error::{Result, input, require};
+use crate::error::Result;
+use crate::input::tensor_file::numbers;
 
 pub type Tensors<'a> = BTreeMap<&'a str, TensorView<'a>>;
 type Named<'a> = (&'a str, &'a TensorView<'a>);
@@ -103,13 +102,7 @@ impl<'a> Linear<'a> {
 
     /// The weights as [network, output, input], and the biases, each with its name. A missing bias is zero.
     pub fn values(&self) -> Result<[(&'a str, Vec<f64>); 2]> {
-        let load = |(name, view): Named<'a>, transposed: bool| {
-            let is_float = DType::try_from(view.dtype()).is_ok_and(|kind| kind.is_float());
-            require!(is_float, "`{name}` contains {}, not floating-point numbers", view.dtype());
-            let tensor = view.load(&Device::Cpu).and_then(|tensor| if transposed { tensor.t() } else { Ok(tensor) });
-            let values = tensor.and_then(|tensor| tensor.to_dtype(DType::F64)?.flatten_all()?.to_vec1());
-            Ok((name, values.map_err(|error| input!("cannot read `{name}`: {error}"))?))
-        };
+        let load = |(name, view): Named<'a>, transposed| numbers(name, view, transposed).map(|values| (name, values));
         let zeros = || Ok((self.name, vec![0.0; self.count() * self.outputs]));
         Ok([load(self.weight, self.transposed)?, self.bias.map_or_else(zeros, |bias| load(bias, false))?])
     }

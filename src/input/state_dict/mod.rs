@@ -4,22 +4,26 @@ mod extras;
 mod layer;
 mod order;
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use safetensors::SafeTensors;
 
 use self::layer::{Linear, Tensors};
+use super::tensor_file::{self, Metadata};
 use crate::error::{Result, input, require};
 use crate::limits;
 use crate::model::Problem;
 use crate::text::shell_word;
 
-/// Flattens a checkpoint, less its optimizers. The copies are there because safetensors refuses shared storage.
-const CONVERT: &str = "import sys, torch, safetensors.torch as s; \
-    f = lambda d, p: [(p[1:], d.detach().clone().contiguous())] if torch.is_tensor(d) \
-    else [t for k in d for t in f(d[k], f\"{p}.{k}\")] if isinstance(d, dict) and \"param_groups\" not in d else []; \
-    s.save_file(dict(f(torch.load(sys.argv[1], map_location=\"cpu\"), \"\")), sys.argv[2])";
+/// A tensor of what the networks themselves gave at the first rows of data.csv, as (network, point, output).
+const OUTPUTS: &str = "moonbayes_outputs";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Shape {
+    /// Two logits are merged and biases filled in or left out, where that makes the networks the run's.
+    Fitted,
+    AsGiven,
+}
 
 #[derive(Default)]
 pub struct Networks {
@@ -36,42 +40,34 @@ pub struct Networks {
     pub listed_chains: Option<usize>,
     /// Whether two logits became one.
     pub merged_logits: bool,
+    /// The last layer's width, and whether there are biases.
+    pub outputs: usize,
+    pub biased: bool,
+    /// What the file says of itself, if it does: its activation, and the tensor `moonbayes_outputs`.
+    pub activation: Option<String>,
+    pub own_outputs: Vec<f64>,
 }
 
 /// Reads a single state dict, or many stacked along one or two leading axes, for a problem's data and likelihood.
 /// `layers` names the layers from input to output, or is empty.
 pub fn read(path: &Path, problem: &Problem, layers: &[String]) -> Result<Networks> {
-    let unreadable = |error| input!("cannot read {}: {error}", path.display());
-    // The file, its numbers in `f64` and the networks are all in memory at once.
-    limits::storable(std::fs::metadata(path).map_err(unreadable)?.len() as f64, "the number of networks in one file")?;
-    let bytes = std::fs::read(path).map_err(unreadable)?;
-    let file = SafeTensors::deserialize(&bytes).map_err(|error| {
-        if !bytes.starts_with(b"PK") && !bytes.starts_with(b"\x80") {
-            return input!(
-                "{}: is not a whole safetensors file ({error}); save it with safetensors.torch.save_file",
-                path.display()
-            );
-        }
-        let [from, to] =
-            [path, &path.with_extension("converted.safetensors")].map(|path| shell_word(&path.to_string_lossy()));
-        input!("{} is in PyTorch's own format; convert it with\npython -c '{CONVERT}' {from} {to}", path.display())
-    })?;
-    let metadata = SafeTensors::read_metadata(&bytes).ok().and_then(|(_, header)| header.metadata().clone());
-    unpack(&file, &metadata.unwrap_or_default(), problem, layers).map_err(|error| input!("{}: {error}", path.display()))
+    tensor_file::read(path, |file, metadata| unpack(file, metadata, problem, layers, Shape::Fitted))
 }
 
-fn unpack(
+pub(super) fn unpack(
     file: &SafeTensors,
-    metadata: &HashMap<String, String>,
+    metadata: &Metadata,
     Problem { network, data, .. }: &Problem,
     named: &[String],
+    shape: Shape,
 ) -> Result<Networks> {
     let ends = order::Ends {
         features: network.inputs(),
         outputs: data.train.classes.max(data.train.target_names.len()),
         is_regression: data.train.is_regression(),
     };
-    let tensors = layer::tensors(file, metadata);
+    let mut tensors = layer::tensors(file, metadata);
+    let own_outputs = tensors.remove(OUTPUTS).map(|view| tensor_file::numbers(OUTPUTS, &view, false)).transpose()?;
     let layers = layer::all(&tensors, named);
     if named.is_empty() || named.iter().any(|name| layers.iter().all(|layer| layer.name != name)) {
         extras::refuse_reparametrized(&tensors)?;
@@ -82,17 +78,23 @@ fn unpack(
     let seeds = metadata.get("seeds").and_then(|seeds| serde_json::from_str::<Vec<u64>>(seeds).ok());
     let seeds = seeds.filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER));
     let mut members: Vec<_> = (0..count).map(|index| (seeds.as_ref().map(|seeds| seeds[index]), Vec::new())).collect();
-    let (head, wanted) = (chain[chain.len() - 1], network.head());
-    require!(head.outputs >= wanted.outputs, "`{}` has one logit, and network.logits is 2", head.name);
-    let merged_logits = head.outputs > wanted.outputs;
+    let (head, run) = (chain[chain.len() - 1], network.head());
+    let (outputs, biased) =
+        if shape == Shape::Fitted { (run.outputs, run.biased) } else { (head.outputs, head.bias.is_some()) };
+    require!(
+        shape == Shape::Fitted || chain.iter().all(|layer| layer.bias.is_some() == biased),
+        "only some of its layers have biases, and a run's have them in all or none; judge its predictions instead"
+    );
+    require!(head.outputs >= outputs, "`{}` has one logit, and network.logits is 2", head.name);
+    let merged_logits = head.outputs > outputs;
     for (depth, layer) in chain.iter().enumerate() {
         let (merges_logits, [weights, biases]) = (merged_logits && depth + 1 == chain.len(), layer.values()?);
         require!(
-            wanted.biased || biases.1.iter().all(|&bias| bias == 0.0),
+            biased || biases.1.iter().all(|&bias| bias == 0.0),
             "`{}` is not zero, and network.bias is false",
             biases.0
         );
-        for (name, values) in [weights].into_iter().chain(wanted.biased.then_some(biases)) {
+        for (name, values) in [weights].into_iter().chain(biased.then_some(biases)) {
             for (index, ((_, weights), values)) in
                 members.iter_mut().zip(values.chunks(values.len() / count)).enumerate()
             {
@@ -121,6 +123,10 @@ fn unpack(
             .collect(),
         members,
         merged_logits,
+        outputs,
+        biased,
+        activation: metadata.get("activation").cloned(),
+        own_outputs: own_outputs.unwrap_or_default(),
         chains: head.chains(),
         listed_chains: metadata
             .get("chains")

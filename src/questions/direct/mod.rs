@@ -3,7 +3,7 @@
 mod bound;
 pub mod contrast;
 mod discriminant;
-mod matching;
+pub mod matching;
 
 #[cfg(test)]
 mod tests;
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::reference::{Reference, Rung};
 use super::spaces::{Aspect, Spaces};
 use crate::model::Problem;
-use crate::model::draws::Draws;
+use crate::model::draws::{Draws, Predict};
 use crate::parallel;
 use crate::stats::{Interval, argmin};
 pub use bound::Bound;
@@ -25,7 +25,7 @@ pub use matching::Match;
 pub const THRESHOLD: f64 = 0.2;
 /// A classifier with less than this to learn from finds nothing, so its silence is no "yes".
 pub const LEAST_SOLUTIONS: usize = 200;
-const FOLDS: usize = 4;
+pub const FOLDS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -70,7 +70,7 @@ impl TwoSample {
         Interval(a.0.max(b.0), a.1.max(b.1))
     }
 
-    fn answer(&self, solutions: usize) -> Answer {
+    pub fn answer(&self, solutions: usize) -> Answer {
         match self.interval() {
             Interval(low, _) if low > THRESHOLD => Answer::No,
             Interval(_, high) if high < THRESHOLD && solutions >= LEAST_SOLUTIONS => Answer::Yes,
@@ -206,14 +206,20 @@ fn judge(
     (posterior, tempered)
 }
 
+/// What the classifier sees of a draw, given its loss.
+type View<'a> = &'a (dyn Fn(&[f32], f64) -> Vec<f32> + Sync);
+
+fn view(spaces: &Spaces, aspect: Aspect) -> impl Fn(&[f32], f64) -> Vec<f32> + Sync {
+    move |weights, loss| {
+        // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
+        let level = (aspect == Aspect::Function).then(|| libm::log(loss.max(1e-30)) as f32);
+        level.into_iter().chain(spaces.coordinates(aspect, weights)).collect()
+    }
+}
+
 /// Whole units, dealt out in turn. The draws are worth this `share` of their number.
-fn folds(spaces: &Spaces, aspect: Aspect, draws: &Draws, count: usize, share: f64) -> Vec<Fold> {
-    // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
-    let coordinates = |&draw: &usize| {
-        let level = (aspect == Aspect::Function).then(|| libm::log(draws.losses[draw].max(1e-30)) as f32);
-        level.into_iter().chain(spaces.coordinates(aspect, draws.networks[draw])).collect::<Vec<f32>>()
-    };
-    let units = draws.units();
+fn folds(view: View, draws: &Draws, count: usize, share: f64) -> Vec<Fold> {
+    let (units, coordinates) = (draws.units(), |&draw: &usize| view(draws.networks[draw], draws.losses[draw]));
     parallel::map(0..count, |fold| {
         let points: Vec<_> = units.iter().skip(fold).step_by(count).flatten().map(coordinates).collect();
         Fold::new(points.iter().map(Vec::as_slice).collect(), share)
@@ -230,7 +236,7 @@ fn kept(aspect: Aspect) -> usize {
 pub fn between_halves(problem: &Problem, draws: &Draws) -> Option<Bound> {
     let (spaces, halves) = (Spaces::of(problem), draws.halves()?.map(|half| half.in_blocks(FOLDS)));
     let bounds = Aspect::BOTH.map(|aspect| {
-        let [first, second] = halves.each_ref().map(|half| folds(&spaces, aspect, half, FOLDS, 1.0));
+        let [first, second] = halves.each_ref().map(|half| folds(&view(&spaces, aspect), half, FOLDS, 1.0));
         Bound::cross_fitted([&first, &second], kept(aspect))
     });
     let sureness = |bound: &Bound| (bound.interval().0, bound.tv());
@@ -240,14 +246,38 @@ pub fn between_halves(problem: &Problem, draws: &Draws) -> Option<Bound> {
         .reduce(|a, b| if sureness(&b) > sureness(&a) { b } else { a })
 }
 
+impl TwoSample {
+    /// Networks that are worth so many independent ones, against one rung. It has no floor.
+    pub fn of_networks(problem: &Problem, own: &Draws, effective: usize, rung: &Rung) -> Self {
+        let spaces = Spaces::of(problem);
+        let bounds = Aspect::BOTH.map(|aspect| {
+            let view = view(&spaces, aspect);
+            bound([(own, &view), (&rung.draws, &view)], effective, kept(aspect))
+        });
+        Self { nbeta: rung.nbeta, bounds, floor: f64::NAN }
+    }
+
+    /// The same where only predictions are known. Each side says what its draws predict, at the same points.
+    pub fn of_predictions(own: (&Draws, Predict), effective: usize, rung: (&Rung, Predict)) -> Self {
+        let bound = bound([(own.0, &|draw, _| own.1(draw)), (&rung.0.draws, &|draw, _| rung.1(draw))], effective, 0);
+        Self { nbeta: rung.0.nbeta, bounds: [Bound::UNKNOWN, bound], floor: f64::NAN }
+    }
+}
+
+fn bound([own, theirs]: [(&Draws, View); 2], effective: usize, kept: usize) -> Bound {
+    let count = FOLDS.min(theirs.0.groups()).min(own.0.units().len());
+    let own = folds(own.1, own.0, count, effective as f64 / own.0.len() as f64);
+    Bound::cross_fitted([&own, &folds(theirs.1, theirs.0, count, 1.0)], kept)
+}
+
 /// One sample against each rung.
 fn by_rung(problem: &Problem, own: &Draws, effective: usize, rungs: &[&Rung]) -> Vec<TwoSample> {
     let (spaces, replicates) = (Spaces::of(problem), rungs[0].draws.groups());
     let count = FOLDS.min(replicates).min(own.units().len());
     let in_space = |aspect| {
-        let own = folds(&spaces, aspect, own, count, effective as f64 / own.len() as f64);
+        let own = folds(&view(&spaces, aspect), own, count, effective as f64 / own.len() as f64);
         let against = |rung: &&Rung| {
-            let theirs = folds(&spaces, aspect, &rung.draws, count, 1.0);
+            let theirs = folds(&view(&spaces, aspect), &rung.draws, count, 1.0);
             let floor = Bound::cross_fitted(theirs.split_at(count / 2).into(), kept(aspect));
             (Bound::cross_fitted([&own, &theirs], kept(aspect)), floor.tv())
         };

@@ -11,6 +11,7 @@ mod palette;
 pub mod paper;
 pub mod predictive;
 pub mod probes;
+pub mod scoreboard;
 pub mod sweep;
 pub mod twins;
 pub mod wells;

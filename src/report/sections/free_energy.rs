@@ -14,7 +14,7 @@ use crate::text::{number, size};
 /// The noise in use is said to be off if the best one differs by this share.
 const OFF: f64 = 0.05;
 
-/// Nats are compared by their differences, so they keep two decimals however large they are.
+/// Rounded are compared by their differences, so they keep two decimals however large they are.
 fn with_error(value: f64, error: f64) -> String {
     if error.is_nan() { format!("{value:.2}") } else { format!("{value:.2} ± {error:.2}") }
 }
@@ -125,7 +125,7 @@ fn ladder(found: &FreeEnergy, posterior: f64) -> Table {
         let estimate = |value, error| Estimate(value, found.estimate(value, error).1);
         vec![
             field("nbeta", "nβ", Number(rung.nbeta)),
-            field("log_z", "log Z", Cell::Nats(rung.log_z, found.estimate(rung.log_z, rung.log_z_se).1)),
+            field("log_z", "log Z", Cell::Rounded(rung.log_z, found.estimate(rung.log_z, rung.log_z_se).1)),
             field("mean_loss", "mean loss", estimate(rung.mean_loss, rung.mean_loss_se)),
             field("lambda", "λ(nβ)", estimate(rung.lambda, rung.lambda_se)),
         ]

@@ -9,6 +9,7 @@ mod free_energy;
 mod paper;
 mod predictive;
 pub mod reference;
+pub mod scoreboard;
 pub mod stages;
 mod tables;
 pub mod twins;
@@ -28,12 +29,14 @@ pub struct Section {
 }
 
 /// In the order of the report: the first screen, the paper's experiment, what decides SGD, and the checks.
-const ALL: [fn(&Summary, &Advisor) -> Section; 16] = [
+const ALL: [fn(&Summary, &Advisor) -> Section; 18] = [
     stages::problems,
+    scoreboard::answer,
     direct::answers,
     reference::line,
     twins::answer,
     direct::picture,
+    scoreboard::section,
     distance::section,
     free_energy::section,
     paper::section,

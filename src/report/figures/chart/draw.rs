@@ -83,7 +83,7 @@ impl Figure {
     fn plot_size(&self) -> Point {
         let (rows, columns) = self.grid();
         let height = if rows == 1 { [400.0, 360.0, 330.0][columns - 1] } else { 290.0 * rows as f64 };
-        ([680.0, 880.0, 1020.0][columns - 1], height)
+        ([680.0, 880.0, 1020.0][columns - 1], self.height.unwrap_or(height))
     }
 
     fn size(&self) -> Point {

@@ -22,12 +22,18 @@ pub struct Figure {
     panels: Vec<Panel>,
     /// Panels side by side.
     pub columns: usize,
+    /// Of all the panels together, in points, if it is not the usual one.
+    height: Option<f64>,
 }
 
 impl Figure {
     pub(super) fn new(name: &str, caption: impl Into<String>, panels: Vec<Panel>) -> Self {
         let columns = if panels.len() == 4 { 2 } else { panels.len().min(3) };
-        Self { name: name.to_owned(), caption: caption.into(), panels, columns }
+        Self { name: name.to_owned(), caption: caption.into(), panels, columns, height: None }
+    }
+
+    pub(super) fn of_height(self, height: f64) -> Self {
+        Self { height: Some(height), ..self }
     }
 
     /// One panel under another.

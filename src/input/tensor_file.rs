@@ -1,0 +1,51 @@
+//! Opens a user's safetensors file.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use candle_core::safetensors::Load;
+use candle_core::{DType, Device};
+use safetensors::SafeTensors;
+use safetensors::tensor::TensorView;
+
+use crate::error::{Result, input, require};
+use crate::limits;
+use crate::text::shell_word;
+
+pub type Metadata = HashMap<String, String>;
+
+/// Flattens a checkpoint, less its optimizers. The copies are there because safetensors refuses shared storage.
+const CONVERT: &str = "import sys, torch, safetensors.torch as s; \
+    f = lambda d, p: [(p[1:], d.detach().clone().contiguous())] if torch.is_tensor(d) \
+    else [t for k in d for t in f(d[k], f\"{p}.{k}\")] if isinstance(d, dict) and \"param_groups\" not in d else []; \
+    s.save_file(dict(f(torch.load(sys.argv[1], map_location=\"cpu\"), \"\")), sys.argv[2])";
+
+/// Lends the file's tensors and its metadata to `unpack`, whose errors get the file's name.
+pub fn read<T>(path: &Path, unpack: impl FnOnce(&SafeTensors, &Metadata) -> Result<T>) -> Result<T> {
+    let unreadable = |error| input!("cannot read {}: {error}", path.display());
+    // The file, its numbers in `f64` and the networks are all in memory at once.
+    limits::storable(std::fs::metadata(path).map_err(unreadable)?.len() as f64, "the number of networks in one file")?;
+    let bytes = std::fs::read(path).map_err(unreadable)?;
+    let file = SafeTensors::deserialize(&bytes).map_err(|error| {
+        if !bytes.starts_with(b"PK") && !bytes.starts_with(b"\x80") {
+            return input!(
+                "{}: is not a whole safetensors file ({error}); save it with safetensors.torch.save_file",
+                path.display()
+            );
+        }
+        let [from, to] =
+            [path, &path.with_extension("converted.safetensors")].map(|path| shell_word(&path.to_string_lossy()));
+        input!("{} is in PyTorch's own format; convert it with\npython -c '{CONVERT}' {from} {to}", path.display())
+    })?;
+    let metadata = SafeTensors::read_metadata(&bytes).ok().and_then(|(_, header)| header.metadata().clone());
+    unpack(&file, &metadata.unwrap_or_default()).map_err(|error| input!("{}: {error}", path.display()))
+}
+
+/// A tensor's numbers in order, with its last two axes swapped if it is `transposed`.
+pub fn numbers(name: &str, view: &TensorView, transposed: bool) -> Result<Vec<f64>> {
+    let is_float = DType::try_from(view.dtype()).is_ok_and(|kind| kind.is_float());
+    require!(is_float, "`{name}` contains {}, not floating-point numbers", view.dtype());
+    let tensor = view.load(&Device::Cpu).and_then(|tensor| if transposed { tensor.t() } else { Ok(tensor) });
+    let values = tensor.and_then(|tensor| tensor.to_dtype(DType::F64)?.flatten_all()?.to_vec1());
+    values.map_err(|error| input!("cannot read `{name}`: {error}"))
+}

@@ -1,0 +1,53 @@
+//! What an inference method has produced, to be judged against the posterior.
+
+use serde::{Deserialize, Serialize};
+
+/// A method keeps at most so many draws.
+pub const MOST_DRAWS: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Form {
+    /// Each draw is a network's parameters.
+    Weights,
+    /// Each draw is what the likelihood predicts at [`Data::judged_points`](super::data::Data::judged_points), as
+    /// `[output][point]`.
+    Predictions,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Method {
+    pub name: String,
+    pub form: Form,
+    /// How many draws it had before any were thinned away, and how many it has.
+    pub given: usize,
+    pub draws: usize,
+    /// The lengths of its chains; empty if the draws are independent.
+    pub chains: Vec<usize>,
+    /// The draws, end to end.
+    #[serde(skip)]
+    pub values: Vec<f32>,
+}
+
+impl Method {
+    /// From chains or, unless `is_chains`, from batches of independent draws. They are thinned evenly to [`MOST_DRAWS`],
+    /// but every chain keeps a draw.
+    pub fn thinned(name: &str, form: Form, groups: Vec<Vec<Vec<f32>>>, is_chains: bool) -> Self {
+        let given = groups.iter().map(Vec::len).sum::<usize>();
+        let groups = if is_chains { groups } else { vec![groups.into_iter().flatten().collect()] };
+        let stride = given.div_ceil(MOST_DRAWS);
+        let lengths: Vec<usize> = groups.iter().map(|group| group.len().div_ceil(stride)).collect();
+        Self {
+            name: name.to_owned(),
+            form,
+            given,
+            draws: lengths.iter().sum(),
+            chains: if is_chains { lengths } else { Vec::new() },
+            values: groups.iter().flat_map(|group| group.iter().step_by(stride)).flatten().copied().collect(),
+        }
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &[f32]> {
+        self.values.chunks(self.values.len() / self.draws)
+    }
+}

@@ -1,0 +1,30 @@
+//! Each method's distance from the posterior, and its spread.
+
+use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
+use super::palette::{GUIDE, INK};
+use crate::questions::scoreboard::{Kind, Row};
+use crate::stats::Interval;
+
+pub fn distances(rows: &[Row]) -> Figure {
+    // The nearest is at the top.
+    let rows: Vec<&Row> = rows.iter().rev().collect();
+    let panel = |x: Axis, value: fn(&Row) -> (f64, Interval)| {
+        let marks = rows.iter().enumerate().flat_map(|(place, row)| {
+            let ((value, Interval(low, high)), y) = (value(row), place as f64);
+            let (colour, marker) =
+                if [Kind::Floor, Kind::Prior].contains(&row.kind) { (GUIDE, Marker::Ring) } else { (INK, Marker::Dot) };
+            [Shape::Line(vec![(low, y), (high, y)], Stroke::Solid), Shape::Points(vec![(value, y)], marker)]
+                .map(|shape| shape.of(colour, &row.name))
+        });
+        Panel::new(x, Axis::categories("", rows.iter().map(|row| row.name.clone()))).with(marks)
+    };
+    let panels = vec![
+        panel(Axis::linear("distance from the posterior").reaching(0.0), |row| (row.distance, row.distance_interval)),
+        panel(Axis::log("spread ratio").within(0.05, 1e3).reaching(0.5).reaching(2.0), |row| {
+            (row.spread_ratio, row.spread_ratio_interval)
+        })
+        .with([Shape::Vertical(1.0, Stroke::Dashed).paint(GUIDE)]),
+    ];
+    let caption = "Each method's distance from the posterior and its spread, with 95% intervals. Left of the dashed line a method is overconfident; a ratio under 0.05 is drawn there.";
+    Figure::new("scoreboard", caption, panels).of_height(80.0 + 20.0 * rows.len() as f64)
+}
