@@ -168,6 +168,7 @@ pub enum Doubt {
     },
     LowCoverage {
         coverage: f64,
+        space: Space,
     },
     UnstableClusters {
         ari: f64,

@@ -66,7 +66,7 @@ pub fn size(nbeta: f64) -> String {
 }
 
 pub fn two_places(value: f64) -> String {
-    if value.abs() < 100.0 { format!("{value:.2}") } else { number(value) }
+    if value.abs() < 100.0 { format!("{value:.2}").replace("-0.00", "0.00") } else { number(value) }
 }
 
 pub fn percent(share: f64) -> String {

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-SIZE, RANK, ROWS, NOISE = 6, 3, 4096, 0.5
+# The theory sees the rows and the noise only through n/s², which is 16,384. Few rows are quicker.
+SIZE, RANK, ROWS, NOISE = 6, 3, 256, 0.125
 WIDTHS = [3, 4, 5, 6]
 # The theory holds well above nβ = 1, and well below n/s², past which the noise in the data is fitted at full rank.
 HOTTEST, COLDEST = 400, 2500
@@ -34,7 +35,7 @@ def write_table(path):
 
 def ladder(folder, table, targets, width):
     # A rung is the same whatever the noise is said to be, so this one ends the ladder at the last rung that is needed.
-    settings = [f"data.label={targets}", "network.activation=linear", "network.bias=false", "likelihood.noise=1.28"]
+    settings = [f"data.label={targets}", "network.activation=linear", "network.bias=false", "likelihood.noise=0.32"]
     words = ["sample", folder / f"h{width}", "--sampler=smc", "--data", table, "--hidden", width, "--json", "--quiet"]
     words += [f"--set={setting}" for setting in settings]
     summary = json.loads(subprocess.run([sys.argv[1], *map(str, words)], stdout=subprocess.PIPE, check=True).stdout)

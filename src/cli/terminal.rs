@@ -86,17 +86,22 @@ fn wrapped(text: &str, indents: [&str; 2]) -> String {
 
 fn plain(element: &Element) -> String {
     match element {
-        Element::Heading(text) | Element::Subheading(text) | Element::Code(text) => text.clone(),
-        Element::Text(text) | Element::Verdict(text) | Element::Problem(text) => wrapped(text, ["", ""]),
+        Element::Heading(text) | Element::Subheading(text) | Element::Fold(text) | Element::Code(text) => text.clone(),
+        Element::Text(text) | Element::Verdict(text) => wrapped(text, ["", ""]),
         Element::Answer(answer, reason) => wrapped(&format!("{answer} {reason}"), ["", "  "]),
-        Element::List(items) => items.iter().map(|item| wrapped(item, ["  ", "     "])).collect::<Vec<_>>().join("\n"),
+        Element::List(items) | Element::Problems(items) => {
+            items.iter().map(|item| wrapped(item, ["  ", "     "])).collect::<Vec<_>>().join("\n")
+        }
         Element::Numbers(numbers) => {
             aligned(&numbers.iter().map(|(value, meaning)| vec![value.clone(), meaning.clone()]).collect::<Vec<_>>())
         }
         Element::Table(table) => captioned(table),
-        Element::Figure(_) | Element::Explorer(_) | Element::Warnings(_) | Element::Contents | Element::Link(..) => {
-            String::new()
-        }
+        Element::Figure(_)
+        | Element::Explorer(..)
+        | Element::Part(_)
+        | Element::Warnings(_)
+        | Element::Contents
+        | Element::Link(..) => String::new(),
     }
 }
 

@@ -3,7 +3,7 @@
 use super::products::{self, REPORT, SHEETS};
 use super::stages::{self, Results, Stage, llc, train};
 use super::study::Study;
-use super::{reference, scoreboard};
+use super::{open, reference, scoreboard};
 use crate::doubt::Doubt;
 use crate::error::{Error, Result};
 use crate::measure::calibration::Check;
@@ -75,6 +75,16 @@ pub(super) fn of_the_posterior(study: &Study, gather_only: bool) -> Result<Compl
     report_on(study, &held, found)
 }
 
+/// Puts a check that has just been made on request into the run's report, if it has one.
+pub(super) fn renew_report(probed: &Study) -> Result<()> {
+    let study = open::existing(probed.run.path(), &[], probed.work)?;
+    if !products::derived(&study.run, &study.run.folder.lock()?).has(REPORT.name) {
+        return Ok(());
+    }
+    let held = stages::read(&study)?;
+    report_on(&study, &held, recall(&study, &held)).map(drop)
+}
+
 fn comparable(study: &Study, held: &Results, strict: bool) -> Result<()> {
     held.status(Stage::Train).check(strict || !train::is_posterior_alone(study, held)?)?;
     held.statuses.iter().try_for_each(|status| status.check(strict && !held.sound().is_empty()))
@@ -87,8 +97,8 @@ fn write_report(study: &Study, held: &Results) -> Result<Completion> {
 
 fn report_on(study: &Study, held: &Results, findings: Option<(Analysis, Option<Paper>)>) -> Result<Completion> {
     let (summary, advisor) = summary(study, held, findings)?;
-    let page = report::page(&summary, &advisor, study.run.folder.is_cell());
-    let files = products::draw(&page, study.pictures(), true, study.work)?;
+    let page = report::page(&summary, &advisor, study.run.folder.is_cell(), products::probes(&study.run)?);
+    let files = products::draw(&page, study.pictures(), report::Layout::Report, study.work)?;
     study.deliver(&[(&SHEETS, &sheets_of(held, &summary, &advisor)), (&REPORT, &files)])?;
     let failure = train::require(study, held, |_| false).err().or_else(|| report::death(&summary, &advisor));
     Ok(Completion { summary, advisor, failure })

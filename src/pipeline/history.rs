@@ -1,5 +1,6 @@
 //! Seeds trained again to the same bits, and stopped on the way.
 
+use super::compare;
 use super::products::HISTORY;
 use super::stages::{self, Results, Stage, train};
 use super::study::Study;
@@ -85,6 +86,7 @@ pub fn history(study: &Study, checkpoints: usize, each: usize) -> Result<(Histor
         &page,
         vec![("history.csv".to_owned(), report::history::sheet(&history).csv())],
     )?;
+    compare::renew_report(&study)?;
     Ok((history, page))
 }
 

@@ -1,8 +1,8 @@
 //! Checks that are made on request: the LLC's calibration, and the test of Lemma 3.3.
 
 use super::products::{CALIBRATION, LEMMA};
-use super::stages;
 use super::study::Study;
+use super::{compare, stages};
 use crate::doubt::{Cause, Doubt};
 use crate::error::{Error, Result, require};
 use crate::measure::calibration::{self, Calibration};
@@ -30,6 +30,7 @@ pub fn calibrate(study: &Study) -> Result<(Calibration, Page)> {
         study.work.timed("calibrate", total, |tick| calibration::calibrate(&*study.engine, settings, &centres, tick));
     let page = report::probes::calibration(&calibration, settings);
     study.deliver_probe(&CALIBRATION, &calibration, &page, Vec::new())?;
+    compare::renew_report(study)?;
     Ok((calibration, page))
 }
 
@@ -59,7 +60,9 @@ pub fn test_lemma(study: &Study, members: usize, length: usize) -> Result<(Vec<V
         };
         parallel::map(&chosen, |members| parallel::map(members, test))
     });
-    let page = report::probes::lemma(&tests, &held.advisor(study), members, length);
-    study.deliver_probe(&LEMMA, &tests, &page, Vec::new())?;
+    let (advisor, page) = (held.advisor(study), |advisor: &_| report::probes::lemma(&tests, advisor, members, length));
+    study.deliver_probe(&LEMMA, &tests, &page(&advisor.inside()), Vec::new())?;
+    compare::renew_report(study)?;
+    let page = page(&advisor);
     Ok((tests, page))
 }

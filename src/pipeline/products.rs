@@ -2,9 +2,9 @@
 
 use super::work::Work;
 use crate::error::Result;
-use crate::report::Page;
+use crate::report::{Layout, Page};
 use crate::settings::Settings;
-use crate::store::derived::{Derived, File};
+use crate::store::derived::{Derived, File, part};
 use crate::store::lock::Lock;
 use crate::store::{Run, legacy, origin};
 
@@ -25,6 +25,19 @@ impl Product {
     pub fn basis(&self, run: &Run, settings: &Settings) -> String {
         origin::key(&run.origin_under(settings, self.depends_on, &[]))
     }
+}
+
+/// The checks that are made on request and that the run has under its present settings: each one's name and its part of
+/// the report.
+pub fn probes(run: &Run) -> Result<Vec<(&'static str, String)>> {
+    let lock = run.folder.lock()?;
+    let derived = derived(run, &lock);
+    let current = [&HISTORY, &LEMMA, &CALIBRATION]
+        .into_iter()
+        .filter(|probe| derived.has(probe.name) && !derived.is_stale(probe.name, &probe.basis(run, &run.settings)));
+    Ok(current
+        .filter_map(|probe| Some((probe.name, String::from_utf8(run.folder.read(&part(probe.name))?).ok()?)))
+        .collect())
 }
 
 pub fn derived<'a>(run: &Run, lock: &'a Lock) -> Derived<'a> {
@@ -49,7 +62,7 @@ pub fn retire_stale(run: &Run, lock: &Lock, settings: &Settings, salvage: impl F
     Ok(loses_report)
 }
 
-/// The files of a page's figures and tables and, if `as_report`, of the page itself.
-pub fn draw(page: &Page, former: &[File], as_report: bool, work: Work) -> Result<Vec<File>> {
-    work.timed("figures", page.figures() as u64, |tick| page.files(former, as_report, tick))
+/// The files of a page's figures and tables and of the page itself.
+pub fn draw(page: &Page, former: &[File], layout: Layout, work: Work) -> Result<Vec<File>> {
+    work.timed("figures", page.figures() as u64, |tick| page.files(former, layout, tick))
 }

@@ -9,10 +9,10 @@ use super::sharing::{in_use, reconcile};
 use super::work::Work;
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::report::Page;
 use crate::report::advice::Advisor;
+use crate::report::{Layout, Page};
 use crate::store::chunks::ChunkDir;
-use crate::store::derived::File;
+use crate::store::derived::{File, part};
 use crate::store::lock::{Lock, Presence};
 use crate::store::{Contents, Run, sheets, solutions};
 
@@ -50,6 +50,13 @@ impl<'a> Study<'a> {
     /// For advice that needs no results, as seen from where the command was given.
     pub(super) fn advisor(&self) -> Advisor {
         let mut advisor = Advisor::new(&self.run.settings).at(self.run.path());
+        advisor.cell = self
+            .run
+            .contents
+            .cell
+            .as_ref()
+            .filter(|_| self.run.folder.is_cell())
+            .map(|cell| (cell.name.clone(), cell.keys.clone()));
         advisor.sources.clone_from(&self.run.contents.merged_logits);
         (advisor.imported, advisor.nbeta) = (self.run.is_imported(), self.run.problem.nbeta());
         advisor
@@ -108,7 +115,7 @@ impl<'a> Study<'a> {
         page: &Page,
         mut files: Vec<File>,
     ) -> Result<()> {
-        files.extend(products::draw(page, &[], false, self.work)?);
+        files.extend(products::draw(page, &[], Layout::Part(part(product.name)), self.work)?);
         files.push((format!("{}.json", product.name), sheets::json(found)));
         self.deliver_under(&self.run.folder.lock()?, &[(product, &files)])
     }

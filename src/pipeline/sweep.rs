@@ -10,15 +10,15 @@ use super::{open, products, sharing};
 use crate::error::{Error, Result, input, require};
 use crate::input::DataSettings;
 use crate::limits;
-use crate::questions::summary::Summary;
+
 use crate::questions::sweep::{CellResult, Sweep, SweepCell};
 use crate::report::{self, doubts};
 use crate::settings::{Change, Settings};
 use crate::store::derived::Derived;
 use crate::store::folder::{Folder, Purpose};
-use crate::store::legacy;
 use crate::store::lock::{Lock, Presence};
 use crate::store::origin::fingerprint;
+use crate::store::{Cell, Contents, legacy};
 
 const FILES: &str = "sweep";
 const SEEDS: &str = "sgd.seeds";
@@ -167,17 +167,36 @@ impl Plan {
     }
 
     fn open<'a>(&self, cell: &[String], work: Work<'a>) -> Result<Study<'a>> {
-        let (path, mut settings) = (self.path(cell), self.base.flat());
-        settings.extend(self.keys.iter().cloned().zip(cell.iter().cloned()));
-        let own = Folder::open(&path, Purpose::Run)?.settings()?.map(|own| own.flat()).unwrap_or_default();
-        // Only what the cell does not have yet is a change, so that it goes on with its own copy of a table.
-        let is_new = |(key, value): &(&String, &String)| {
-            own.get(*key) != Some(value) || self.names_data && *key == "data.source"
+        let (path, given) = (self.path(cell), self.settings(cell)?);
+        let folder = Folder::open(&path, Purpose::Run)?;
+        let (own, before) = (folder.settings()?, Contents::read(&folder, &[])?.cell);
+        let parsed = |changes: Vec<String>| {
+            changes
+                .iter()
+                .filter_map(|change| change.split_once('='))
+                .map(|(key, value)| Change::new(key, value))
+                .collect::<Vec<_>>()
         };
-        let unset = own.keys().filter(|key| !settings.contains_key(*key)).map(|key| Change::new(key, ""));
-        let changes: Vec<Change> =
-            settings.iter().filter(is_new).map(|(key, value)| Change::new(key, value)).chain(unset).collect();
-        Ok(Study::new(open::open(&path, &changes, work)?.run, work))
+        let mut earlier = Settings::default();
+        earlier.apply(&parsed(before.as_ref().map(|cell| cell.given.clone()).unwrap_or_default()))?;
+        let (now, earlier) = (given.flat(), earlier.flat());
+        // A setting that a user changed in the cell stays, unless the sweep varies it or has a new value for it.
+        let is_ours = |key: &String| before.is_none() || self.keys.contains(key) || now.get(key) != earlier.get(key);
+        // Only what the cell does not have yet is a change, so that it goes on with its own copy of a table.
+        let mut changes = parsed(given.departures_from(&own.unwrap_or_default()));
+        changes.retain(|change| is_ours(&change.key));
+        changes.extend(self.names_data.then(|| Change::new("data.source", &given.data.source)));
+        changes.push(Change::new(SEEDS, &given.sgd.seeds.to_string()));
+        let mut run = open::open(&path, &changes, work)?.run;
+        run.contents.cell = Some(Cell { name: self.name(cell), keys: self.keys.clone(), given: given.departures() });
+        Ok(Study::new(run, work))
+    }
+
+    /// What the sweep asks of a cell.
+    fn settings(&self, cell: &[String]) -> Result<Settings> {
+        let mut settings = self.base.clone();
+        settings.apply(&self.keys.iter().zip(cell).map(|(key, value)| Change::new(key, value)).collect::<Vec<_>>())?;
+        Ok(settings)
     }
 
     /// A cell's folder is named by its values; any that a file system might not take are replaced by a hash.
@@ -219,7 +238,7 @@ impl Plan {
                 (false, false) => compare::complete(&study),
             });
             let (result, error) = match outcome.and_then(Completion::or_failure) {
-                Ok(done) => (Some(result_of(&done.summary)), None),
+                Ok(done) => (Some(result_of(&done, &self.settings(&self.cells[index])?)), None),
                 // A full disk would fail every cell alike.
                 Err(error @ Error::Io { .. }) => return Err(error),
                 Err(error) => (None, Some(error.to_string())),
@@ -231,15 +250,34 @@ impl Plan {
 
     /// Writes sweep.csv, the figures and the report.
     pub fn publish(&self, sweep: &Sweep, work: Work) -> Result<()> {
-        let mut files = products::draw(&report::sweep::page(sweep, &self.base, &self.arguments()), &[], true, work)?;
+        // The files' commands are to be run in their own folder, wherever that is moved.
+        let (mut sweep, cells) =
+            (sweep.clone(), self.folder.cell("").components().as_path().to_string_lossy().into_owned());
+        let said = sweep
+            .cells
+            .iter_mut()
+            .flat_map(|cell| cell.error.iter_mut().chain(cell.result.iter_mut().flat_map(|result| &mut result.next)));
+        said.for_each(|text| *text = text.replace(&format!("{cells}/"), "cells/"));
+        let sweep = &sweep;
+        let mut files = products::draw(
+            &report::sweep::page(sweep, &self.base, &self.arguments()),
+            &[],
+            report::Layout::Report,
+            work,
+        )?;
         files.push(("sweep.csv".to_owned(), report::sweep::table(sweep).csv()));
         self.derived(&self.folder.lock()?).replace(FILES, &self.basis(), &files)
     }
 }
 
-fn result_of(summary: &Summary) -> CellResult {
+/// `asked` is what the sweep asks of the cell.
+fn result_of(Completion { summary, advisor, .. }: &Completion, asked: &Settings) -> CellResult {
     let reasons = summary.paper.as_ref().map_or(vec!["no_clusters".to_owned()], |paper| {
         paper.audit.verdict.reasons.iter().map(|reason| doubts::of_reason(reason).code.to_owned()).collect()
     });
-    CellResult::of(summary, reasons, report::tempered_reason(summary))
+    CellResult {
+        next: report::next_for_a_cell(summary, advisor),
+        own_settings: advisor.settings.departures_from(asked),
+        ..CellResult::of(summary, reasons, report::tempered_reason(summary))
+    }
 }

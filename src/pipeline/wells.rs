@@ -15,7 +15,7 @@ use crate::wells::{Wells, WellsSettings};
 pub fn run(path: &Path, settings: &WellsSettings, work: Work) -> Result<Wells> {
     let folder = Folder::open(path, Purpose::Wells)?;
     let wells = Wells::solve(settings)?;
-    let mut files = products::draw(&report::wells::page(&wells, settings), &[], true, work)?;
+    let mut files = products::draw(&report::wells::page(&wells, settings), &[], report::Layout::Report, work)?;
     files.push((sheets::SUMMARY.to_owned(), sheets::json(&report::wells::json(&wells))));
     files.push(("evolution.csv".to_owned(), report::wells::evolution(wells.at_order(settings.order)).csv()));
     let lock = folder.lock()?;

@@ -237,12 +237,21 @@ impl Distances {
             let [(value, interval), (spread_ratio, _)] = between(&sample(draws, MOST_ON_A_CURVE), &posterior);
             AtEpoch { epoch: *epoch, value, interval, spread_ratio }
         };
-        Self {
+        let mut found = Self {
             posterior: from(reference.posterior()),
             tempered: matched.map(from),
             by_nbeta: reference.rungs.iter().map(at_rung).collect(),
             by_epoch: earlier.iter().map(at_epoch).collect(),
-        }
+        };
+        // Both curves pass through the distance itself, which is known from more draws.
+        let Distance { nbeta, value, interval, spread_ratio, .. } = found.posterior;
+        found.by_nbeta[reference.posterior] = AtRung { nbeta, value, interval };
+        found
+            .by_epoch
+            .last_mut()
+            .into_iter()
+            .for_each(|end| *end = AtEpoch { epoch: end.epoch, value, interval, spread_ratio });
+        found
     }
 }
 

@@ -10,7 +10,7 @@ use crate::questions::paper::verdict::Outcome;
 use crate::stats::Interval;
 use crate::tempering::Candidate;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Sweep {
     /// The swept settings.
     pub keys: Vec<String>,
@@ -50,7 +50,7 @@ impl Sweep {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct SweepCell {
     pub index: usize,
     /// The cell's folder, under `cells/`.
@@ -61,7 +61,7 @@ pub struct SweepCell {
 }
 
 /// α, the LLC and D are means over the seeds; each KL is from `smc`.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct CellResult {
     pub seeds: usize,
     pub xi: (f64, Interval),
@@ -108,6 +108,10 @@ pub struct CellResult {
     /// λ(n).
     pub lambda: (f64, Interval),
     pub best_noise: (f64, Interval),
+    /// The command that would settle the second answer, or mend the reference.
+    pub next: Option<String>,
+    /// Where the cell's settings are not the sweep's, as `KEY=VALUE`.
+    pub own_settings: Vec<String>,
 }
 
 impl CellResult {
@@ -142,6 +146,8 @@ impl CellResult {
             })
         };
         Self {
+            next: None,
+            own_settings: Vec::new(),
             parameters: summary.overview.parameters,
             log_evidence: criterion(|found| (found.log_evidence, found.log_evidence_se)),
             wbic: criterion(|found| (found.wbic, found.wbic_se)),

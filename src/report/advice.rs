@@ -33,6 +33,8 @@ pub struct Advisor {
     pub is_unsound: bool,
     /// Whether its solutions came from the `candle` engine, which must then go on.
     pub candle: bool,
+    /// If it is a cell of a sweep: its name, and the settings that the sweep varies, which it cannot change.
+    pub cell: Option<(String, Vec<String>)>,
     /// By what factor its results may grow before they pass the limit.
     pub room: f64,
 }
@@ -50,6 +52,7 @@ impl Advisor {
             is_old_smc: false,
             is_unsound: false,
             candle: false,
+            cell: None,
             room: f64::INFINITY,
         }
     }
@@ -91,7 +94,14 @@ impl Advisor {
     }
 
     pub fn with(&self, changes: &[(&str, String)]) -> Option<String> {
+        if self.is_swept(changes) {
+            return self.anew_with(changes);
+        }
         Some(self.line(&self.folder, "study", self.flags(changes)?))
+    }
+
+    fn is_swept(&self, changes: &[(&str, String)]) -> bool {
+        self.cell.iter().flat_map(|(_, keys)| keys).any(|swept| changes.iter().any(|(key, _)| key == swept))
     }
 
     /// A study with [`MORE`] times as much of what a setting counts.
@@ -109,29 +119,27 @@ impl Advisor {
         };
         let particles =
             (smc.particles < usual.particles / MORE).then(|| ("smc.particles", usual.particles.to_string()));
-        let flags =
-            self.flags(&[("smc.effort", effort.to_string())].into_iter().chain(particles).collect::<Vec<_>>())?;
-        Some(self.resampling(flags))
+        self.resampling(&[("smc.effort", effort.to_string())].into_iter().chain(particles).collect::<Vec<_>>())
     }
 
     /// A run with no solutions is not asked to train any.
-    fn resampling(&self, flags: Vec<String>) -> String {
-        self.line(&self.folder, if self.solutions > 0 { "study" } else { "sample --sampler smc" }, flags)
+    fn resampling(&self, changes: &[(&str, String)]) -> Option<String> {
+        if self.solutions > 0 || self.is_swept(changes) {
+            return self.with(changes);
+        }
+        Some(self.line(&self.folder, "sample --sampler smc", self.flags(changes)?))
     }
 
     /// The ladder carried further.
     pub fn colder(&self) -> Option<String> {
         let coldest = (MORE as f64 * self.settings.smc.coldest.unwrap_or(self.nbeta)).ceil();
-        self.flags(&[("smc.coldest", coldest.to_string())])
-            .filter(|_| self.room > 2.0)
-            .map(|flags| self.resampling(flags))
+        self.resampling(&[("smc.coldest", coldest.to_string())]).filter(|_| self.room > 2.0)
     }
 
     /// The posterior at another noise, whose nβ may lie past the present ladder's end.
     pub fn at_noise(&self, noise: f64) -> Option<String> {
         let ladder = self.settings.smc.coldest.map(|_| ("smc.coldest", "n".to_owned()));
-        self.flags(&[("likelihood.noise", number(noise))].into_iter().chain(ladder).collect::<Vec<_>>())
-            .map(|flags| self.resampling(flags))
+        self.resampling(&[("likelihood.noise", number(noise))].into_iter().chain(ladder).collect::<Vec<_>>())
     }
 
     /// A new folder with the data standardised, and without the settings that were in the old units.
@@ -177,7 +185,12 @@ impl Advisor {
         let plain: String =
             value.chars().filter(|&letter| letter.is_alphanumeric() || ".-".contains(letter)).take(24).collect();
         let name = format!("{}-{plain}", key.rsplit('.').next()?);
-        let folder = if self.folder == "." { format!("../{name}") } else { format!("{}-{name}", self.folder) };
+        let folder = match &self.cell {
+            // Beside the sweep's cells, and not among them.
+            Some((cell, _)) => format!("{}/../../{cell}-{name}", self.folder),
+            None if self.folder == "." => format!("../{name}"),
+            None => format!("{}-{name}", self.folder),
+        };
 
         let flags = sources
             .iter()

@@ -301,7 +301,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
         OneCluster => words(
             "one_cluster",
             "One cluster has over 90% of both sides, so equal masses say almost nothing.",
-            "No amount of computing mends that: go by the direct test",
+            "More seeds will not mend that: go by the direct test",
         ),
         MostlyAtChance { share } => words(
             "mostly_at_chance",
@@ -359,7 +359,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
         BetaNotIdentified { nbeta, interval } => words(
             "beta_not_identified",
             format!(
-                "The nβ fitted to the cluster masses, {} {interval}, is at the ladder's foot or spans over a factor of ten.",
+                "The mass-fitted posterior's nβ, {} {interval}, is at the ladder's foot or spans over a factor of ten.",
                 number(*nbeta)
             ),
             "Do not quote it",
@@ -402,13 +402,14 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             format!("A cluster has n·D = {}, so `density` favours its networks of higher loss.", number(*least_nd)),
             "That cannot happen at ξ = 1",
         ),
-        LowCoverage { coverage } => words(
+        LowCoverage { coverage, space } => words(
             "low_coverage",
             format!(
-                "Only {} of the posterior's draws lie among SGD's solutions, so its masses are those of other networks.",
+                "In the space `{}`, only {} of the posterior's draws lie among SGD's solutions, so its masses are those of other networks.",
+                name_of(space),
                 percent(*coverage)
             ),
-            "No amount of computing mends that: the two lie in different places",
+            "Another cluster.space may cover more, and so may longer training",
         ),
         UnstableClusters { ari } => words(
             "unstable_clusters",
@@ -426,7 +427,7 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
                 "The space `{}` is stable too and gives the opposite answer (total variation in {total_variation}).",
                 name_of(space)
             ),
-            "No amount of computing mends that: say which space the claim is about, and report both",
+            "Say which space the claim is about, and report both",
         ),
         NoPowerLaw(clusters) => words(
             "no_power_law",

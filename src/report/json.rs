@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::advice::Advisor;
-use super::sections::{audit, direct, reference, scoreboard, twins};
+use super::sections::{self, audit, direct, reference, scoreboard, twins};
 use super::{Warning, doubts};
 use crate::doubt::RungCheck;
 use crate::questions::balance::Balance;
@@ -147,9 +147,9 @@ pub fn json<'a>(summary: &'a Summary, advisor: &Advisor) -> SummaryFile<'a> {
         differences: direct.iter().flat_map(|direct| &direct.contrasts.features).map(contrast).collect(),
         balance: balance(false),
         scaled_balance: balance(true),
-        balance_note: comparison
-            .filter(|_| balance(false).is_empty())
-            .map(|_| if balance(true).is_empty() { direct::NO_BALANCE } else { direct::SCALED }),
+        balance_note: comparison.filter(|_| balance(false).is_empty()).map(|_| {
+            if balance(true).is_empty() { sections::contrast::NO_BALANCE } else { sections::contrast::SCALED }
+        }),
         predictive: comparison
             .and_then(|comparison| comparison.predictive.as_ref())
             .map(|found| keys(found, &["maps", "fits"])),

@@ -1,6 +1,8 @@
 //! A table as LaTeX that needs only booktabs, and fits the 345 points of a standard page.
 
 const PAGE: f64 = 345.0;
+/// The height that a float has for it, beside a caption.
+const FLOAT: f64 = 480.0;
 /// `\tabcolsep`, on each side of a column.
 const GAP: f64 = 3.0;
 /// Words are wrapped to so many letters in a heading, and in a cell.
@@ -37,8 +39,18 @@ pub fn tabular(caption: &str, grid: &[Vec<String>], keys: usize) -> String {
         }
         (size, rows, parts)
     };
-    let (size, rows, parts) =
-        STYLES.into_iter().map(set).min_by_key(|(.., parts)| parts.len()).expect("there is a style");
+    let height = |rows: &[Vec<Cell>]| {
+        rows.iter().map(|row| row.iter().map(Vec::len).max().unwrap_or(1) as f64 + 0.2).sum::<f64>() + 2.0
+    };
+    let cost = |(size, rows, parts): &(&str, Vec<Vec<Cell>>, Vec<_>)| {
+        let line = match *size {
+            "\\small" => 11.0,
+            "\\footnotesize" => 9.5,
+            _ => 8.0,
+        };
+        ((line * height(rows) * parts.len() as f64 - FLOAT).max(0.0) as usize, parts.len())
+    };
+    let (size, rows, parts) = STYLES.into_iter().map(set).min_by_key(cost).expect("there is a style");
     let part = |columns: &Vec<usize>| {
         let row = |cells: &Vec<Cell>| {
             let line = |i: usize| {
@@ -102,7 +114,7 @@ fn escaped(text: &str) -> String {
     text.char_indices().map(letter).collect()
 }
 
-const SYMBOLS: [(char, &str); 10] = [
+const SYMBOLS: [(char, &str); 9] = [
     ('α', "alpha"),
     ('β', "beta"),
     ('γ', "gamma"),
@@ -112,7 +124,6 @@ const SYMBOLS: [(char, &str); 10] = [
     ('Σ', "Sigma"),
     ('∞', "infty"),
     ('±', "pm"),
-    ('†', "dagger"),
 ];
 
 #[cfg(test)]

@@ -3,12 +3,14 @@
 pub mod advice;
 pub mod doubts;
 mod figures;
+mod glossary;
 pub mod history;
 mod json;
 mod latex;
 mod notes;
 mod page;
 pub mod probes;
+mod prose;
 mod remedies;
 mod sections;
 pub mod sweep;
@@ -19,8 +21,8 @@ pub mod wells;
 
 pub use json::json;
 pub use notes::{arrived, death, describe, imported};
-pub use page::{Element, Page};
-pub use sections::direct::tempered_reason;
+pub use page::{Element, Layout, Page};
+pub use sections::direct::{next_for_a_cell, tempered_reason};
 pub use sections::page;
 pub use table::Table;
 pub use warning::Warning;
@@ -31,6 +33,10 @@ fn heading(text: &str) -> Element {
 
 fn subheading(text: &str) -> Element {
     Element::Subheading(text.to_owned())
+}
+
+fn fold(text: &str) -> Element {
+    Element::Fold(text.to_owned())
 }
 
 fn command(words: impl IntoIterator<Item = String>) -> Element {

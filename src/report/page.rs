@@ -4,6 +4,8 @@ use askama::Template;
 use base64::Engine;
 
 use super::figures::Figure;
+use super::glossary::{self, Term};
+use super::prose::Prose;
 use super::{Table, Warning};
 use crate::dynamics::Tick;
 use crate::error::{Error, Result};
@@ -15,14 +17,16 @@ pub enum Element {
     /// Listed in the table of contents.
     Heading(String),
     Subheading(String),
+    /// Folds away what follows, up to the next heading or fold. It is listed under its heading.
+    Fold(String),
     /// The table of contents, which stands beside the figure that follows it.
     Contents,
     Text(String),
     Verdict(String),
     /// A question with its answer, and the reason.
     Answer(String, String),
-    /// What stands in the way of an answer.
-    Problem(String),
+    /// What undermines the answers, or stands in their way.
+    Problems(Vec<String>),
     /// The few numbers behind a verdict: each one's value and meaning.
     Numbers(Vec<(String, String)>),
     List(Vec<String>),
@@ -32,8 +36,18 @@ pub enum Element {
     Code(String),
     /// Text, and the page that it leads to.
     Link(String, String),
-    /// The slider's values, as JSON.
-    Explorer(String),
+    /// The slider's values, as JSON and as a table.
+    Explorer(String, Table),
+    /// Another page's elements, as [`Layout::Part`] wrote them.
+    Part(String),
+}
+
+/// What a page's elements are written into, beside the files of its figures and tables.
+pub enum Layout {
+    /// report.html
+    Report,
+    /// This file, for a report to take in later.
+    Part(String),
 }
 
 pub struct Page {
@@ -48,14 +62,31 @@ struct Download {
     link: String,
 }
 
+/// An element, ready to be written.
+struct Placed<'a> {
+    element: &'a Element,
+    svg: String,
+    downloads: Vec<Download>,
+    /// Whether an open fold ends before it.
+    unfolds: bool,
+}
+
+#[derive(Template)]
+#[template(path = "elements.html")]
+struct Elements<'a> {
+    elements: Vec<Placed<'a>>,
+    ends_folded: bool,
+    /// Each heading, with the sections under it.
+    contents: Vec<(&'a str, Vec<&'a str>)>,
+    prose: Prose,
+}
+
 #[derive(Template)]
 #[template(path = "page.html")]
-struct Html<'a> {
+struct Whole<'a> {
     title: &'a str,
-    /// Each heading, after its place among the elements.
-    contents: Vec<(usize, &'a str)>,
-    /// Each element, with its drawing if it is a figure, and its files.
-    elements: Vec<(&'a Element, String, Vec<Download>)>,
+    body: &'a str,
+    glossary: Vec<&'static Term>,
 }
 
 impl Page {
@@ -67,9 +98,9 @@ impl Page {
         self.elements.iter().filter(|element| matches!(element, Element::Figure(_))).count()
     }
 
-    /// The files of the figures and the tables and, if `as_report`, of the page itself. A picture that is among the `former`
+    /// The files of the figures and the tables and of the page itself. A picture that is among the `former`
     /// ones is not drawn again. Ticks once for each figure.
-    pub fn files(&self, former: &[File], as_report: bool, tick: Tick) -> Result<Vec<File>> {
+    pub fn files(&self, former: &[File], layout: Layout, tick: Tick) -> Result<Vec<File>> {
         let of_element = |element: &Element| -> Result<Vec<File>> {
             Ok(match element {
                 Element::Figure(figure) => {
@@ -79,6 +110,7 @@ impl Page {
                     tick(1);
                     vec![(name("svg"), svg.into()), (name("png"), png), (name("csv"), figure.csv())]
                 }
+                Element::Explorer(_, table) => vec![(derived::table(table.file, "csv"), table.csv())],
                 Element::Table(table) => {
                     vec![
                         (derived::table(table.file, "csv"), table.csv()),
@@ -90,15 +122,21 @@ impl Page {
         };
         let by_element: Vec<Vec<File>> =
             parallel::map(&self.elements, of_element).into_iter().collect::<Result<_>>()?;
-        let report = as_report.then(|| self.html(&by_element)).transpose()?;
-        Ok(by_element
-            .into_iter()
-            .flatten()
-            .chain(report.map(|html| (derived::REPORT.to_owned(), html.into())))
-            .collect())
+        let unwritten = |error| Error::Failed(format!("cannot write the report: {error}"));
+        let body = self.arranged(&by_element).render().map_err(unwritten)?;
+        let (name, html) = match layout {
+            Layout::Part(name) => (name, body),
+            Layout::Report => (
+                derived::REPORT.to_owned(),
+                Whole { title: &self.title, glossary: glossary::used_in(&body), body: &body }
+                    .render()
+                    .map_err(unwritten)?,
+            ),
+        };
+        Ok(by_element.into_iter().flatten().chain([(name, html.into())]).collect())
     }
 
-    fn html(&self, by_element: &[Vec<File>]) -> Result<String> {
+    fn arranged(&self, by_element: &[Vec<File>]) -> Elements<'_> {
         let download = |(path, bytes): &File| {
             let (label, kind) = match path.rsplit('.').next() {
                 Some("svg") => ("SVG", "image/svg+xml"),
@@ -107,7 +145,8 @@ impl Page {
                 _ => ("LaTeX", "application/x-tex"),
             };
             let link = format!("data:{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes));
-            Download { label, name: path.rsplit('/').next().unwrap_or(path).to_owned(), link }
+            // A figure and a table may have one name.
+            Download { label, name: path.replace('/', "_"), link }
         };
         let drawing = |files: &[File]| {
             files
@@ -116,18 +155,26 @@ impl Page {
                 .map(|(_, svg)| String::from_utf8_lossy(svg))
                 .collect()
         };
-        let elements = self
-            .elements
-            .iter()
-            .zip(by_element)
-            .map(|(element, files)| (element, drawing(files), files.iter().map(download).collect()));
-        let headings = self.elements.iter().enumerate();
-        let contents =
-            headings.filter_map(
-                |(place, element)| if let Element::Heading(text) = element { Some((place, &**text)) } else { None },
-            );
-        Html { title: &self.title, contents: contents.collect(), elements: elements.collect() }
-            .render()
-            .map_err(|error| Error::Failed(format!("cannot write the report: {error}")))
+        let mut page =
+            Elements { elements: Vec::new(), ends_folded: false, contents: Vec::new(), prose: Prose::default() };
+        for (element, files) in self.elements.iter().zip(by_element) {
+            let was_folded = page.ends_folded;
+            match element {
+                Element::Heading(text) => page.contents.push((text, Vec::new())),
+                Element::Subheading(text) | Element::Fold(text) => {
+                    page.contents.last_mut().into_iter().for_each(|(_, parts)| parts.push(text))
+                }
+                _ => (),
+            }
+            let begins = matches!(element, Element::Heading(_) | Element::Subheading(_) | Element::Fold(_));
+            page.ends_folded = matches!(element, Element::Fold(_)) || was_folded && !begins;
+            page.elements.push(Placed {
+                element,
+                svg: drawing(files),
+                downloads: files.iter().map(download).collect(),
+                unfolds: was_folded && begins,
+            });
+        }
+        page
     }
 }

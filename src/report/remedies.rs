@@ -26,7 +26,9 @@ pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
         ),
         LikelierLabel { likelier, .. } => advisor.anew("data.label", likelier.clone()),
         SeedsDiverged { count, of, cause } if count == of => advisor.with(&[advisor.gentler(*cause)?]),
-        SeedsAtChance { cause: Cause::Epochs, .. } | MassesMoving | Drifting { .. } => advisor.more_epochs(),
+        SeedsAtChance { cause: Cause::Epochs, .. } | LowCoverage { .. } | MassesMoving | Drifting { .. } => {
+            advisor.more_epochs()
+        }
         SeedsDiverged { cause, .. } | SeedsAtChance { cause, .. } | NoClusters(Obstacle::HugeWeights, cause) => {
             advisor.gentler(*cause).and_then(|(key, value)| advisor.anew(key, value))
         }

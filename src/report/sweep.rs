@@ -1,8 +1,9 @@
 //! A sweep's table and report.
 
+use super::glossary::anchor;
 use super::table::Cell::{Estimate, Link, Number, Rounded, Text};
 use super::table::{Field, Table, chosen, field};
-use super::{Element, Page, command, heading};
+use super::{Element, Page, command, fold, heading};
 use crate::input::DataSettings;
 use crate::questions::direct::Answer;
 use crate::questions::sweep::{CellResult, Sweep, SweepCell};
@@ -11,12 +12,57 @@ use crate::settings::Settings;
 use crate::stats::Interval;
 use crate::text::{name_of, yes_or_no};
 
+const OPEN: &str = "Cells that need attention";
+
+/// One of the verdict's reasons, from its code.
+fn in_words(code: &str) -> String {
+    match code {
+        "tv_below" => "the masses are near",
+        "tv_above" => "the masses differ",
+        "tv_straddles" | "tv_undefined" => "the masses are too uncertain",
+        "low_coverage" => "the posterior lies elsewhere",
+        "unstable_clusters" => "the clusters do not repeat",
+        "few_effective_solutions" => "a few solutions carry the masses",
+        "inverted_weights" => "the rule favours high losses",
+        "one_cluster" => "one cluster has nearly all",
+        "mostly_at_chance" => "many seeds learned nothing",
+        "spaces_disagree" => "another space disagrees",
+        "reference_unsound" => "the reference is unsound",
+        "no_clusters" => "there are no clusters",
+        _ => "there is no reference",
+    }
+    .to_owned()
+}
+
+/// Why any cell has no answer or is unlike the rest, with what to do.
+fn attention(sweep: &Sweep) -> Vec<Element> {
+    let said = |cell: &SweepCell| {
+        let Some(result) = &cell.result else {
+            return vec![format!("{} failed: {}", cell.name, cell.error.as_deref().unwrap_or_default())];
+        };
+        let next = result.next.as_ref().map(|command| format!(" To settle it: `{command}`.")).unwrap_or_default();
+        let lines = [
+            (sweep.only_smc && result.reference_sound == Some(false))
+                .then(|| format!("has no rank, since its reference is unsound.{next}")),
+            (!sweep.only_smc && result.tempered == Answer::Undecided)
+                .then(|| format!("is undecided. {}{next}", result.reason)),
+            (!result.own_settings.is_empty())
+                .then(|| format!("has settings of its own: `{}`.", result.own_settings.join(" "))),
+        ];
+        lines.into_iter().flatten().map(|line| format!("{} {line}", cell.name)).collect()
+    };
+    let lines: Vec<String> = sweep.cells.iter().flat_map(said).collect();
+    if lines.is_empty() { Vec::new() } else { vec![heading(OPEN), Element::List(lines)] }
+}
+
 /// A cell's fields. Those with a heading are shown, and sweep.csv has them all in this order.
 fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
     let result = cell.result.as_ref();
     let number = |value: fn(&CellResult) -> f64| Number(result.map_or(f64::NAN, value));
     let text = |value: fn(&CellResult) -> String| Text(result.map(value).unwrap_or_default());
-    let outcome = |value: fn(&CellResult) -> String| Text(result.map_or("failed".to_owned(), value));
+    let outcome = |value: fn(&CellResult) -> String| {
+        result.map_or(Link("failed".to_owned(), format!("#{}", anchor(OPEN))), |result| Text(value(result)))
+    };
     let estimate = |value: fn(&CellResult) -> (f64, Interval)| {
         let (value, interval) = result.map_or((f64::NAN, Interval::UNDEFINED), value);
         Estimate(value, interval)
@@ -46,7 +92,7 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
         field("split_half_ari", "", number(|result| result.split_half_ari)),
         field("beats_control", "beats control", text(|result| result.beats_control.map(yes_or_no).unwrap_or_default())),
         field("verdict", "verdict", outcome(|result| name_of(result.verdict))),
-        field("reasons", "reasons", text(|result| result.reasons.join(" "))),
+        field("reasons", "", text(|result| result.reasons.join(" "))),
         field("error", "", Text(cell.error.clone().unwrap_or_default())),
         field("cell", "", Text(cell.name.clone())),
         field("seeds", "", text(|result| result.seeds.to_string())),
@@ -71,6 +117,12 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
             "reference sound",
             text(|result| result.reference_sound.map(yes_or_no).unwrap_or_default()),
         ),
+        field(
+            "why",
+            "why",
+            text(|result| result.reasons.iter().map(|code| in_words(code)).collect::<Vec<_>>().join("; ")),
+        ),
+        field("own_settings", "", text(|result| result.own_settings.join(" "))),
         field("log_evidence", "log evidence", nats(|result| result.log_evidence)),
         field("wbic", "WBIC", nats(|result| result.wbic)),
         field("waic", "WAIC", nats(|result| result.waic)),
@@ -79,6 +131,13 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
         field("parameters", "parameters", text(|result| result.parameters.to_string())),
     ];
     settings.chain(results).collect()
+}
+
+fn failures(sweep: &Sweep) -> String {
+    match sweep.cells.iter().filter(|cell| cell.result.is_none()).count() {
+        0 => String::new(),
+        count => format!(" {count} of the {} cells failed.", sweep.cells.len()),
+    }
 }
 
 /// sweep.csv.
@@ -121,17 +180,10 @@ fn models(sweep: &Sweep) -> Page {
             format!("The evidence is highest for one of `{}`; more smc.replicates would tell which.", best.join("`, `"))
         }
     };
-    let unranked = |cell: &SweepCell| match &cell.result {
-        Some(result) => (result.reference_sound == Some(false)).then(|| {
-            format!("{} has no rank, since its reference is unsound. A higher smc.effort would mend that.", cell.name)
-        }),
-        None => Some(format!("{} failed: {}", cell.name, cell.error.as_ref()?)),
-    };
-    let elements = vec![
-        Element::Verdict(verdict),
-        Element::Table(ranking(sweep, &[])),
-        Element::List(sweep.cells.iter().filter_map(unranked).collect()),
-    ];
+    let elements = [Element::Verdict(verdict + &failures(sweep)), Element::Table(ranking(sweep, &[]))]
+        .into_iter()
+        .chain(attention(sweep))
+        .collect();
     Page::new("Which model do the data favour?", elements)
 }
 
@@ -168,30 +220,24 @@ pub fn brief(sweep: &Sweep) -> Page {
         ],
     )
     .saved_as("answers");
-    let unanswered = |cell: &SweepCell| match &cell.result {
-        Some(result) => {
-            (result.tempered == Answer::Undecided).then(|| format!("{} is undecided. {}", cell.name, result.reason))
-        }
-        None => Some(format!("{} failed: {}", cell.name, cell.error.as_ref()?)),
-    };
-    let elements = vec![
-        Element::Verdict(verdict),
-        Element::Table(answers),
-        Element::List(sweep.cells.iter().filter_map(unanswered).collect()),
-    ];
+    let elements = [Element::Verdict(verdict + &failures(sweep)), Element::Table(answers)]
+        .into_iter()
+        .chain(attention(sweep))
+        .collect();
     Page::new("Does the answer hold across settings?", elements)
 }
 
 pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
     let mut page = brief(sweep);
-    page.elements
-        .push(Element::Text("A cell's settings link to its own report, and `sweep.csv` has more columns.".to_owned()));
+    let guide = "A cell's settings link to its own report, and `sweep.csv` has more columns. Run any command in this page's folder; what it changes in a cell stays when the sweep is run again.";
+    page.elements.insert(2, Element::Text(guide.to_owned()));
+    page.elements.extend((sweep.only_smc || sweep.keys.len() == 2).then(|| heading("Figures")));
     if sweep.only_smc {
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::sweep::evidence(sweep, axis))));
     } else {
         page.elements.extend(figures::sweep::maps(sweep).map(Element::Figure));
         let columns =
-            ["verdict", "reasons", "kl_untempered", "kl_tempered", "beats_control", "coverage", "xi", "inverse_d"];
+            ["verdict", "why", "kl_untempered", "kl_tempered", "beats_control", "coverage", "xi", "inverse_d"];
         let masses = excerpt(sweep, "The paper's test in each cell, with 95% intervals. KL is from `smc`.", &columns)
             .saved_as("verdicts");
         page.elements.extend([heading("The paper's test, on cluster masses"), Element::Table(masses)]);
@@ -207,7 +253,10 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
     let needs = (swept || base.data.files().next().is_some())
         .then(|| Element::Text("It needs the tables that it names, as they were.".to_owned()));
     page.elements.extend(
-        [heading("To reproduce this"), command(words)].into_iter().chain(needs).chain([Element::Code(base.to_toml())]),
+        [heading("To reproduce this"), command(words)]
+            .into_iter()
+            .chain(needs)
+            .chain([fold("Every setting"), Element::Code(base.to_toml())]),
     );
     page
 }

@@ -25,8 +25,10 @@ impl Cell {
             Self::Text(text) | Self::Link(text, _) => text.clone(),
             Self::Count(count) => count.to_string(),
             Self::Estimate(value, interval) if !interval.0.is_nan() => format!("{} {interval}", number(*value)),
-            Self::Rounded(value, Interval(low, high)) if !low.is_nan() => format!("{value:.2} [{low:.2}, {high:.2}]"),
-            Self::Rounded(value, _) if !value.is_nan() => format!("{value:.2}"),
+            Self::Rounded(value, Interval(low, high)) if !low.is_nan() => {
+                format!("{value:.2} [{low:.2}, {high:.2}]").replace("-0.00", "0.00")
+            }
+            Self::Rounded(value, _) if !value.is_nan() => format!("{value:.2}").replace("-0.00", "0.00"),
             Self::Exact(value) if *value >= 0.01 => format!("{value:.4}"),
             Self::Number(value) | Self::Exact(value) | Self::Estimate(value, _) | Self::Rounded(value, _) => {
                 number(*value)

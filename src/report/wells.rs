@@ -9,6 +9,9 @@ use crate::stats::{Interval, logs};
 use crate::text::{name_of, number, yes_or_no};
 use crate::wells::{CandidateMasses, Convention, Moment, Simulation, Wells, WellsSettings};
 
+/// The total variation up to which the lemma is said to hold.
+const CLOSE: f64 = 0.02;
+
 /// summary.json.
 pub fn json(wells: &Wells) -> serde_json::Value {
     let mut all = serde_json::json!(wells);
@@ -81,7 +84,7 @@ fn tempering(wells: &Wells) -> Table {
         .iter()
         .map(|CandidateMasses { candidate, masses, kl, tv }| line(name_of(candidate), masses, *kl, *tv));
     let caption = format!(
-        "Each rule on draws from `zero_flux`, against the exact posterior at n = {}. `sgd` is the draws as they are.",
+        "Each rule on draws from `zero_flux`, against the exact posterior at n = {}. `sgd` is the draws as they are, `reweighted` is the control, and the rest are the rules of tempering.",
         wells.tempering.n
     );
     Table::new(caption, [exact].into_iter().chain(readings)).saved_as("tempering")
@@ -98,12 +101,19 @@ pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
     });
     let elements = vec![
         Element::Text(format!(
-            "L = `{}` and D = `{}` on {}, with γ = {}.",
-            settings.loss, settings.diffusion, settings.domain, settings.gamma
-        )),
-        Element::Verdict(format!(
-            "In total variation the lemma is off by at most {inside:.4} inside a basin, and by {between:.4} between basins."
-        )),
+            "A point w diffuses on {} over the loss L = `{}`, with the diffusion constant D = `{}` and the drift −γ·L′, where γ = {}.",
+            settings.domain, settings.loss, settings.diffusion, settings.gamma )),
+        Element::Answer(
+    match [inside, between].map(|gap| gap <= CLOSE) {
+        [true, true] => "The steady state is exp(−γL/D), as the paper's Lemma 3.3 says.",
+        [true, false] => "The steady state has the shape exp(−γL/D) inside each basin, but that gives the basins the wrong masses.",
+        [false, true] => "exp(−γL/D) gives the basins the right masses, but the wrong shape inside one.",
+        [false, false] => "The steady state is not exp(−γL/D), either inside the basins or between them.",
+    }.to_owned(),
+    format!("In total variation the lemma is off by at most {inside:.4} inside a basin, and by {between:.4} between basins; up to {CLOSE} counts as right."),
+),
+Element::Text("`zero_flux` is the steady state of the paper's Fokker–Planck equation, and `local` is the lemma's exp(−γL/D). `ito` and `stratonovich` are those of particles \
+    whose noise is read in Itô's or in Stratonovich's way. All four agree where D is constant. The order is that of the derivative in time: 1 is ordinary diffusion, and less is slower.".to_owned()),
         Element::Warnings(doubts::warnings(&wells.doubts, None)),
         Element::Table(steady_states(wells)),
         Element::Table(particles(wells)),

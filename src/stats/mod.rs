@@ -1,5 +1,6 @@
 //! Statistics on plain slices. What is undefined comes back as NaN.
 
+mod contours;
 pub mod convergence;
 pub mod distance;
 mod histogram;
@@ -9,6 +10,7 @@ mod subspace;
 
 use crate::parallel;
 use crate::random::{Key, Stream};
+pub use contours::contours;
 pub use histogram::Histogram;
 pub use interval::Interval;
 pub use least_squares::{Basis, residual_deviation};

@@ -31,6 +31,18 @@ pub struct Contents {
     /// Whether the run keeps a scoreboard.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub judged: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cell: Option<Cell>,
+}
+
+/// What makes a run a cell of a sweep.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cell {
+    pub name: String,
+    /// The swept settings.
+    pub keys: Vec<String>,
+    /// The settings that the sweep last gave it, as changes from the defaults. Where its own differ, a user changed them.
+    pub given: Vec<String>,
 }
 
 impl Contents {

@@ -24,6 +24,11 @@ pub fn table(name: &str, extension: &str) -> String {
     format!("tables/{name}.{extension}")
 }
 
+/// Where a part of the report is kept.
+pub fn part(name: &str) -> String {
+    format!("store/parts/{name}.html")
+}
+
 /// Files that are made together.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Group {

@@ -18,5 +18,5 @@ pub mod solutions;
 mod tensors;
 pub mod weights;
 
-pub use contents::Contents;
+pub use contents::{Cell, Contents};
 pub use run::Run;

@@ -1,4 +1,5 @@
-use super::*; use crate::engine::Block;
+use super::*;
+use crate::engine::Block;
 use crate::engine::{Custom, EngineKind, Loss};
 use crate::model::network::{Activation, Network, NetworkSettings};
 use crate::stats::{exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};

@@ -53,6 +53,9 @@ pub struct Divergence {
     pub js_interval: Interval,
     pub tv_interval: Interval,
     pub wasserstein_interval: Interval,
+    /// The ξ of the seeds that it is scored on, and the candidate's masses on them.
+    pub xi: f64,
+    pub masses: Vec<f64>,
 }
 
 impl Divergence {
@@ -229,6 +232,8 @@ impl Assessment {
             let [kl, js, tv, wasserstein] = distances(&target, &self.fit);
             let resampled: Vec<_> = perturbed.iter().zip(&self.resamples).map(|(b, fit)| distances(b, fit)).collect();
             Divergence {
+                xi: self.fit.used,
+                masses: exps(&self.fit.log_masses[&Some(candidate)]),
                 posterior: posterior.kind,
                 candidate,
                 kl,

@@ -39,21 +39,32 @@ impl Audit {
             .chain(sgld.map(|(sgld, _)| sgld))
             .map(|posterior| seeds.assessment.noise_floor(posterior))
             .collect();
-        let variants = parallel::map(&grouped.partitions, |partition| Variant::of(seeds, partition));
+        let (space, mut variants) = (
+            experiment.settings.cluster.space,
+            parallel::map(&grouped.partitions, |partition| Variant::of(seeds, partition)),
+        );
+        // The run's own choice is in Table 2 already, from more resamples.
+        for own in variants.iter_mut().filter(|variant| (variant.space, variant.k) == (space, k)) {
+            for row in [&mut own.untempered, &mut own.tempered, &mut own.control] {
+                *row = Divergence::first(divergences, row.candidate).unwrap_or(row).clone();
+            }
+            own.coverage = smc.map_or(own.coverage, |smc| smc.coverage());
+        }
         let coverage = smc.map(|smc| Overlap {
+            space,
             coverage: smc.coverage(),
             coverage_interval: smc.coverage_interval(),
             effective_size: effective_solutions(seeds),
         });
         let grounds = |candidate: Candidate| {
-            let others =
-                variants.iter().filter(|other| other.k == k && other.space != experiment.settings.cluster.space);
+            let others = variants.iter().filter(|other| other.k == k && other.space != space);
             let distance = |other: &Variant| {
                 if candidate == Candidate::Sgd { other.untempered.tv_interval } else { other.tempered.tv_interval }
             };
             let both = seeds.assessment.estimate(Some(candidate)).masses.into_iter().zip(smc?.masses());
             Some(Grounds {
                 candidate,
+                space,
                 total_variation: Divergence::first(divergences, candidate)?.tv_interval,
                 coverage: smc?.coverage(),
                 split_half_ari: grouped.stability(),
@@ -112,6 +123,7 @@ impl Identification {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Overlap {
+    pub space: Space,
     /// Of `smc`.
     pub coverage: f64,
     pub coverage_interval: Interval,

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::assessment::Divergence;
 use crate::questions::clusters::posterior::Posterior;
 use crate::stats::distance::kl;
 use crate::stats::{Interval, RESAMPLES, argmin, bootstrap, column, logs};
-use crate::tempering::{Choice, Population};
+use crate::tempering::{Candidate, Choice, Population};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RungMasses {
@@ -34,6 +35,16 @@ pub struct Ladder {
 }
 
 impl Ladder {
+    /// The posterior's rung is a row of Table 2, and takes its interval from there.
+    pub fn agreeing_with(mut self, table: &[Divergence]) -> Self {
+        if let Some((rung, row)) =
+            self.rungs.iter_mut().find(|rung| rung.beta == 1.0).zip(Divergence::first(table, Candidate::Sgd))
+        {
+            rung.kl_interval = row.kl_interval;
+        }
+        self
+    }
+
     /// A given β picks its nearest rung; otherwise the rung nearest in KL to the `fitting` seeds is chosen.
     pub fn of(rungs: &[(f64, Posterior)], beta: Choice, all: &Population, fitting: &Population) -> Self {
         let (betas, posteriors): (Vec<f64>, Vec<&Posterior>) = rungs.iter().map(|(beta, draws)| (*beta, draws)).unzip();

@@ -144,7 +144,7 @@ impl Paper {
             coverage: posteriors.iter().map(|posterior| (name_of(posterior.kind), posterior.coverage())).collect(),
             audit: Audit::of(&seeds, experiment, &xi, &divergences),
             explorer: posteriors.iter().map(explore).collect(),
-            tempered_posterior: tempered.map(|tempered| tempered.ladder),
+            tempered_posterior: tempered.map(|tempered| tempered.ladder.agreeing_with(&divergences)),
             spectral: seeds.population.spectral,
             other_reading: OtherSpectral::other(experiment, grouped),
             xi,

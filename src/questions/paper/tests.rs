@@ -135,6 +135,7 @@ fn grounds(sgd: &[f64], target: &[f64], count: usize) -> Grounds {
         at_chance: 0.0,
         total_variation,
         coverage: 0.9,
+        space: Space::Units,
         split_half_ari: 0.95,
         effective_size: 200.0,
         least_nd: 2.0,

@@ -65,6 +65,8 @@ pub struct Grounds {
     pub candidate: Candidate,
     pub total_variation: Interval,
     pub coverage: f64,
+    /// That of the clusters.
+    pub space: Space,
     pub split_half_ari: f64,
     /// The most that any cluster has of both the candidate and the posterior.
     pub shared_mass: f64,
@@ -93,7 +95,7 @@ impl Verdict {
         (self.outcome, self.reasons, self.untempered) = (undecided.outcome, undecided.reasons.clone(), undecided);
     }
 
-    /// The reasons that are worth more computing: none, if one of them would stand whatever was done.
+    /// The reasons that are worth more computing: none, if one of them would stand however many seeds and draws there were.
     pub fn remediable(&self) -> impl Iterator<Item = &Reason> {
         use Doubt::{LowCoverage, MostlyAtChance, OneCluster, SpacesDisagree};
         let stands = |reason: &Reason| {
@@ -125,7 +127,7 @@ impl Grounds {
         let weighted = self.candidate == Candidate::Density;
         let may_agree = outcome != Outcome::DoesNotAgree;
         let doubts = [
-            (coverage < LEAST_COVERAGE).then_some(Doubt::LowCoverage { coverage }),
+            (coverage < LEAST_COVERAGE).then_some(Doubt::LowCoverage { coverage, space: self.space }),
             (ari < LEAST_ARI || ari.is_nan()).then_some(Doubt::UnstableClusters { ari }),
             (weighted && size < LEAST_EFFECTIVE_SIZE).then_some(Doubt::FewEffectiveSolutions { size }),
             (weighted && least_nd <= 1.0).then_some(Doubt::InvertedWeights { least_nd }),

@@ -22,8 +22,8 @@ pub struct Maps {
     /// For SGD and then the posterior: the probability of class 1 or, past two classes, of the posterior's choice.
     pub mean: [Vec<f64>; 2],
     pub spread: [Vec<f64>; 2],
-    /// Some training points.
-    pub data: Vec<(f64, f64)>,
+    /// Some training points of each class.
+    pub data: Vec<Vec<(f64, f64)>>,
 }
 
 impl Maps {
@@ -47,19 +47,20 @@ impl Maps {
             let chosen = Key::new("mapped").stream().subset(networks.len(), MOST_MAPPED);
             Ensemble::of(&problem.network, &chosen.iter().map(|&one| networks[one]).collect::<Vec<_>>(), &columns)
         });
+        let (drawn, mut data) = (train.sample("drawn points", 80), vec![Vec::new(); train.classes]);
+        drawn
+            .features
+            .rows()
+            .into_iter()
+            .zip(&drawn.labels)
+            .for_each(|(row, &class)| data[usize::from(class)].push((row[0].into(), row[1].into())));
         let shown = |cell| if ensembles[1].mean.len() == 2 { 1 } else { ensembles[1].choice(cell) };
         Some(Self {
             mean: ensembles
                 .each_ref()
                 .map(|ensemble| cells.clone().map(|cell| ensemble.mean[shown(cell)][cell]).collect()),
             spread: ensembles.map(|ensemble| ensemble.spread),
-            data: train
-                .sample("drawn points", 80)
-                .features
-                .rows()
-                .into_iter()
-                .map(|row| (row[0].into(), row[1].into()))
-                .collect(),
+            data,
             axes,
             edges,
         })

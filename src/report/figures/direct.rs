@@ -1,12 +1,12 @@
 //! The direct test, and the features in which the solutions differ from the draws.
 
 use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve, outline};
-use super::palette::{self, GUIDE, INK, Source};
+use super::palette::{self, GUIDE, INK, MATCHED, Source};
 use crate::questions::clusters::posterior::PosteriorKind;
 use crate::questions::direct::{Direct, THRESHOLD};
 use crate::questions::spaces::Aspect;
 use crate::stats::Histogram;
-use crate::tempering::Candidate;
+
 use crate::text::{name_of, number, size};
 
 pub fn bound(direct: &Direct, posterior: f64) -> Figure {
@@ -20,7 +20,7 @@ pub fn bound(direct: &Direct, posterior: f64) -> Figure {
         by_rung.iter().map(|test| (test.nbeta, test.floor)).filter(|point| !point.1.is_nan()).collect::<Vec<_>>();
     let matched = direct.matched.filter(|matched| matched.nbeta > 0.0).map(|matched| {
         Shape::Vertical(matched.nbeta, Stroke::Solid)
-            .named(TEMPERED.colour(), format!("median losses match: nβ = {}", number(matched.nbeta)))
+            .named(MATCHED, format!("matched posterior: nβ = {}", number(matched.nbeta)))
     });
     let panel =
         Panel::new(Axis::log("sample size nβ of the tempered posterior"), Axis::share("total variation, at least"))
@@ -36,17 +36,15 @@ pub fn bound(direct: &Direct, posterior: f64) -> Figure {
     Figure::new("two_sample", caption, vec![panel])
 }
 
-const TEMPERED: Source = Source::Posterior(PosteriorKind::SmcTempered);
-
 fn samples(x: Axis, histogram: &Histogram, place: fn(f64) -> f64, direct: &Direct) -> Panel {
     let edges: Vec<f64> = histogram.edges.iter().copied().map(place).collect();
     let matched =
-        format!("{}, nβ = {}", TEMPERED.label(), number(direct.matched.map_or(f64::NAN, |matched| matched.nbeta)));
-    let [sgd, smc] = [Source::Sgd(Candidate::Sgd), Source::Posterior(PosteriorKind::Smc)];
-    let sources = [(sgd, "SGD's solutions".to_owned()), (smc, smc.label()), (TEMPERED, matched)];
-    let marks = histogram.counts.iter().zip(sources).flat_map(|(counts, (source, label))| {
+        format!("matched posterior: nβ = {}", number(direct.matched.map_or(f64::NAN, |matched| matched.nbeta)));
+    let smc = Source::Posterior(PosteriorKind::Smc);
+    let sources = [(INK, "the solutions".to_owned()), (smc.colour(), smc.label()), (MATCHED, matched)];
+    let marks = histogram.counts.iter().zip(sources).flat_map(|(counts, (colour, label))| {
         let total: f64 = counts.iter().sum();
-        outline(&edges, &counts.iter().map(|count| count / total).collect::<Vec<_>>(), source.colour(), &label)
+        outline(&edges, &counts.iter().map(|count| count / total).collect::<Vec<_>>(), colour, Stroke::Solid, &label)
     });
     Panel::new(x, Axis::linear("share of networks").reaching(0.0)).with(marks)
 }

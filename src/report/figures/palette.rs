@@ -16,6 +16,9 @@ pub const INK: RGBColor = rgb(0x222222);
 pub const GUIDE: RGBColor = rgb(0x777777);
 pub const OTHER_READING: RGBColor = rgb(0x44AA99);
 
+/// The tempered posterior of the solutions' median loss.
+pub const MATCHED: RGBColor = rgb(0x66BBEE);
+
 pub fn cluster(index: usize) -> RGBColor {
     const COLOURS: [u32; 12] = [
         0x0072B2, 0xE69F00, 0x009E73, 0xCC79A7, 0xD55E00, 0x56B4E9, 0xF0E442, 0x663333, 0x225555, 0xAAAA00, 0xFFAABB,
@@ -39,14 +42,14 @@ pub fn class(index: usize, count: usize) -> RGBColor {
 
 pub fn aspect(aspect: Aspect) -> RGBColor {
     rgb(match aspect {
-        Aspect::Weights => 0xBB5566,
-        Aspect::Function => 0x117733,
+        Aspect::Weights => 0xDDAA33,
+        Aspect::Function => 0x004488,
     })
 }
 
 /// The four steady states of the Fokker–Planck study.
 pub fn steady_state(index: usize) -> RGBColor {
-    [INK, rgb(0x44BB99), rgb(0x77AADD), rgb(0xEE8866)][index]
+    [INK, rgb(0xDDCC77), rgb(0x77AADD), rgb(0xAA4499)][index]
 }
 
 /// Where a distribution over clusters comes from.
@@ -57,14 +60,15 @@ pub enum Source {
 }
 
 impl Source {
+    /// The three of Fig. 4b are light, middling and dark, so that they differ in greyscale too.
     pub(super) fn colour(self) -> RGBColor {
         rgb(match self {
-            Self::Sgd(Candidate::Sgd) => 0x999999,
-            Self::Sgd(Candidate::Reweighted) => 0xEE99AA,
-            Self::Sgd(Candidate::Density | Candidate::Mass | Candidate::MassN) => 0x882255,
+            Self::Sgd(Candidate::Sgd) => 0xBBBBBB,
+            Self::Sgd(Candidate::Reweighted) => 0x8C510A,
+            Self::Sgd(Candidate::Density | Candidate::Mass | Candidate::MassN) => 0xCC6677,
             Self::Posterior(PosteriorKind::Smc) => 0x332288,
             Self::Posterior(PosteriorKind::Sgld) => 0xDDCC77,
-            Self::Posterior(PosteriorKind::SmcTempered) => 0x66BBEE,
+            Self::Posterior(PosteriorKind::SmcTempered) => 0xAA4499,
         })
     }
 
@@ -80,7 +84,7 @@ impl Source {
             Self::Sgd(rule) => format!("tempered SGD ({})", name_of(rule)),
             Self::Posterior(PosteriorKind::Smc) => "posterior (smc)".to_owned(),
             Self::Posterior(PosteriorKind::Sgld) => "paper's posterior (sgld)".to_owned(),
-            Self::Posterior(PosteriorKind::SmcTempered) => "tempered posterior".to_owned(),
+            Self::Posterior(PosteriorKind::SmcTempered) => "mass-fitted posterior".to_owned(),
         }
     }
 }

@@ -41,12 +41,15 @@ pub fn reading(spectral: Spectral) -> &'static str {
 pub fn fig3(paper: &Paper) -> Figure {
     let reading = |(spectral, xi): (Spectral, &XiScan)| {
         let least = xi.grid.iter().zip(&xi.kl).find(|(grid, _)| **grid == xi.best).map_or(f64::NAN, |(_, kl)| *kl);
-        let colour = if spectral == paper.spectral { INK } else { palette::OTHER_READING };
+        let (colour, stroke) =
+            if spectral == paper.spectral { (INK, Stroke::Solid) } else { (palette::OTHER_READING, Stroke::Dashed) };
         let label = format!("{}: least at ξ = {} {}", reading(spectral), number(xi.best), xi.interval);
         let points = (0..xi.grid.len()).map(|i| (xi.grid[i], (xi.kl[i], xi.kl_interval[i])));
-        curve(points, colour, &label)
-            .into_iter()
-            .chain([Shape::Points(vec![(xi.best, least)], Marker::Ring).of(colour, label)])
+        curve(points, colour, &label).map(|mark| mark.stroked(stroke)).into_iter().chain([Shape::Points(
+            vec![(xi.best, least)],
+            Marker::Ring,
+        )
+        .of(colour, label)])
     };
     let readings = [(paper.spectral, &paper.xi)]
         .into_iter()
@@ -58,17 +61,24 @@ pub fn fig3(paper: &Paper) -> Figure {
     .with(readings.flat_map(reading))
     .with([
         Shape::Horizontal(paper.xi.kl_uniform, Stroke::Dotted).named(GUIDE, "KL(SGD ‖ uniform)"),
-        Shape::Vertical(PAPER_XI, Stroke::Dashed).named(GUIDE, "the paper's ξ = 0.5"),
+        Shape::Vertical(PAPER_XI, Stroke::Thin).named(GUIDE, "the paper's ξ = 0.5"),
     ]);
     let caption = "Fig. 3. How far SGD's cluster masses are from the theory's at each ξ, in both readings of the spectral dimension d_s, with 95% bands. \
                    The theory explains something only where the curve falls clearly below the dotted line.";
-    Figure::new("fig3", caption, vec![panel])
+    Figure::new("fig3", caption, vec![panel]).for_a_column()
 }
 
 pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
-    let of_cluster =
-        |(c, counts): (usize, &Vec<f64>)| outline(&histogram.edges, counts, palette::cluster(c), &cluster::name(c));
-    let x = Axis::linear(format!("local learning coefficient λ, at γ = {localization}"));
+    let of_cluster = |(c, counts): (usize, &Vec<f64>)| {
+        outline(
+            &histogram.edges,
+            counts,
+            palette::cluster(c),
+            [Stroke::Solid, Stroke::Dashed, Stroke::Dotted][c % 3],
+            &cluster::name(c),
+        )
+    };
+    let x = Axis::linear(format!("local learning coefficient, at γ = {localization}"));
     let panel = Panel::new(x, Axis::linear("solutions").reaching(0.0))
         .with(histogram.counts.iter().enumerate().flat_map(of_cluster));
     Figure::new(
@@ -76,6 +86,7 @@ pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
         "Fig. 4a. The solutions' LLCs, by cluster. A lower value means a flatter, more degenerate solution.",
         vec![panel],
     )
+    .for_a_column()
 }
 
 pub fn fig4b(paper: &Paper) -> Figure {
@@ -84,7 +95,7 @@ pub fn fig4b(paper: &Paper) -> Figure {
     let series: Vec<Series> = sources.into_iter().filter_map(|source| masses(paper, source?)).collect();
     let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
     let caption = "Fig. 4b. Each cluster's mass under SGD, the posterior and tempered SGD, with 95% intervals. The paper's claim is that the last two match.";
-    Figure::new("fig4b", caption, vec![panel])
+    Figure::new("fig4b", caption, vec![panel]).for_a_column()
 }
 
 pub fn all_masses(paper: &Paper) -> Figure {
@@ -92,9 +103,8 @@ pub fn all_masses(paper: &Paper) -> Figure {
     let [smc, sgld, tempered] = PosteriorKind::ALL.map(|kind| masses(paper, Source::Posterior(kind)));
     let tempered = tempered.zip(paper.tempered_posterior.as_ref()).map(|(series, ladder)| Series {
         label: format!(
-            "{}, {} nβ = {}",
-            series.label,
-            if ladder.fitted { "fitted" } else { "chosen" },
+            "{}: nβ = {}",
+            if ladder.fitted { &series.label } else { "chosen posterior" },
             number(ladder.nbeta)
         ),
         ..series
@@ -170,7 +180,7 @@ pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, invers
             ladder.nbeta,
             Stroke::Solid,
             Source::Posterior(PosteriorKind::SmcTempered).colour(),
-            if ladder.fitted { "fitted nβ" } else { "chosen nβ" },
+            if ladder.fitted { "mass-fitted nβ" } else { "chosen nβ" },
         ),
     ];
     let panel = |y| {
@@ -189,7 +199,7 @@ pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, invers
         panel(Axis::share("coverage")).with(curve(INK, "", &|rung| (rung.coverage, rung.coverage_interval))),
         panel(kl_axis("KL(posterior at β ‖ SGD)")).with(curve(INK, "", &|rung| (rung.kl, rung.kl_interval))),
     ];
-    let caption = "The tempered posterior at each sample size nβ: its cluster masses, its share of draws among SGD's solutions, and its distance \
-                   from untempered SGD. SGD is Bayesian at a size where KL is near zero and coverage is high; the theory says that size is 1/D.";
+    let caption = "The tempered posterior at each sample size nβ: its cluster masses, its share of draws among SGD's solutions, and its KL \
+        from untempered SGD. A few masses can agree where the distributions do not, so go by the matched posterior of the first screen, not by the least KL here.";
     Figure::new("tempered_posterior", caption, panels)
 }

@@ -1,19 +1,24 @@
 //! The two ensembles' predictions: maps of classes, and a regression's fit.
 
+use plotters::style::RGBColor;
+
 use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape, Stroke};
-use super::palette::{GUIDE, INK, Source};
+use super::palette::{self, GUIDE, INK, Source};
 use crate::questions::clusters::posterior::PosteriorKind;
 use crate::questions::predictive::fit::{Fit, Predicted};
 use crate::questions::predictive::maps::Maps;
 use crate::stats::{Interval, extent};
-use crate::tempering::Candidate;
 
 pub fn maps(maps: &Maps, classes: &[(String, usize)]) -> Figure {
     let panel = |title: String, values: Vec<f64>, ramp, range| {
-        let field = Heatmap { edges: maps.edges.clone(), values, ramp, range };
-        Panel::map(Axis::feature(&maps.axes[0], 0), Axis::feature(&maps.axes[1], 1), field)
-            .titled(title)
-            .with([Shape::Points(maps.data.clone(), Marker::Speck).named(INK, "training points")])
+        let field = Heatmap { edges: maps.edges.clone(), values, ramp, range, is_smooth: true };
+        Panel::map(Axis::feature(&maps.axes[0], 0), Axis::feature(&maps.axes[1], 1), field).titled(title).with(
+            maps.data.iter().zip(classes).enumerate().map(|(class, (points, (name, _)))| {
+                let colour = if classes.len() == 2 { INK } else { palette::class(class, classes.len()) };
+                Shape::Points(points.clone(), [Marker::Speck, Marker::Cross][class % 2])
+                    .named(colour, format!("class {name}"))
+            }),
+        )
     };
     let row = |what: &str, [sgd, smc]: &[Vec<f64>; 2], ramp, top: f64| {
         let gaps: Vec<f64> = sgd.iter().zip(smc).map(|(sgd, smc)| sgd - smc).collect();
@@ -40,9 +45,9 @@ pub fn maps(maps: &Maps, classes: &[(String, usize)]) -> Figure {
 
 /// From at least one.
 pub fn fits(fits: &[Fit]) -> Figure {
-    let sources = [(Source::Posterior(PosteriorKind::Smc), "posterior"), (Source::Sgd(Candidate::Sgd), "SGD")];
-    let panel = |fit: &Fit, side: &[Predicted], (source, name): (Source, &str)| {
-        let (colour, means) = (source.colour(), side.iter().map(|one| (one.at, one.mean)).collect());
+    let sources = [(Source::Posterior(PosteriorKind::Smc).colour(), "posterior"), (INK, "SGD")];
+    let panel = |fit: &Fit, side: &[Predicted], (colour, name): (RGBColor, &str)| {
+        let means = side.iter().map(|one| (one.at, one.mean)).collect();
         let spans = |span: fn(&Predicted) -> Interval| side.iter().map(|one| (one.at, span(one))).collect::<Vec<_>>();
         // The sides share a frame.
         let (low, high) =

@@ -78,8 +78,7 @@ pub fn lemma(tests: &[Vec<LemmaTest>]) -> Figure {
             .titled(format!("{}, seed {}", cluster::name(cluster), test.seed))
             .with([
                 curve(&test.sgd).named(Source::Sgd(Candidate::Sgd).colour(), "SGD, carried on"),
-                curve(&test.hmc)
-                    .named(Source::Posterior(PosteriorKind::SmcTempered).colour(), "HMC at sample size 1/D"),
+                curve(&test.hmc).named(Source::Posterior(PosteriorKind::Smc).colour(), "HMC at sample size 1/D"),
             ])
     };
     let panels =

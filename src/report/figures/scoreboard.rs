@@ -26,5 +26,5 @@ pub fn distances(rows: &[Row]) -> Figure {
         .with([Shape::Vertical(1.0, Stroke::Dashed).paint(GUIDE)]),
     ];
     let caption = "Each method's distance from the posterior and its spread, with 95% intervals. Left of the dashed line a method is overconfident; a ratio under 0.05 is drawn there.";
-    Figure::new("scoreboard", caption, panels).of_height(80.0 + 20.0 * rows.len() as f64)
+    Figure::new("scoreboard", caption, panels).of_size((880.0, 80.0 + 20.0 * rows.len() as f64))
 }

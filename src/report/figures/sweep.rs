@@ -8,7 +8,7 @@ use super::paper::kl_axis;
 use crate::questions::sweep::{CellResult, Sweep, SweepCell};
 use crate::stats::{Interval, extent};
 use crate::tempering::Candidate;
-use crate::text::number;
+use crate::text::{number, two_places};
 
 /// A legend has room for so many combinations of the other settings.
 const NAMED: usize = 12;
@@ -102,12 +102,12 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
         panel(Axis::linear("α"), INK, |cell| (cell.alpha, Interval::UNDEFINED)),
         panel(Axis::linear("LLC"), INK, |cell| (cell.llc, Interval::UNDEFINED)),
         panel(Axis::log("measured 1/D"), INK, |cell| (cell.inverse_d, Interval::UNDEFINED)),
-        panel(Axis::log("fitted nβ"), INK, |cell| cell.nbeta),
+        panel(Axis::log("mass-fitted nβ"), INK, |cell| cell.nbeta),
         panel(Axis::share("coverage"), INK, |cell| (cell.coverage, Interval::UNDEFINED)),
     ];
     let caption = format!(
         "Each cell's results against {key}, with 95% intervals; KL is from the posterior (smc). If the theory holds, tempered KL stays below \
-         the control's, and the fitted nβ follows 1/D."
+         the control's, and the matched nβ follows 1/D."
     );
     Figure::new(&format!("sweep_{}", key.replace('.', "_")), caption, panels)
 }
@@ -128,17 +128,25 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
         let values =
             || cells().map(|(column, row, result)| ((column as f64, row as f64), result.map_or(f64::NAN, value)));
         let edges = [across, down].map(|count| (0..=count).map(|edge| edge as f64 - 0.5).collect());
-        let field =
-            Heatmap { edges, values: values().map(|(_, value)| shade(value)).collect(), ramp: Ramp::Rising, range };
-        let shown =
-            |value: f64| if value.abs() < 1.5 { format!("{value:.2}").replace("-0.00", "0.00") } else { number(value) };
+        let field = Heatmap {
+            edges,
+            values: values().map(|(_, value)| shade(value)).collect(),
+            ramp: Ramp::Rising,
+            range,
+            is_smooth: false,
+        };
+        let shown = |value: f64| if value.abs() < 1.5 { two_places(value) } else { number(value) };
+        let failed = cells().filter(|cell| cell.2.is_none()).map(|(column, row, _)| (column as f64, row as f64));
+        let failed: Vec<_> = failed.collect();
         let notes = values()
             .filter(|_| across <= MOST_NOTED && down <= 2 * MOST_NOTED)
+            .filter(|(at, _)| !failed.contains(at))
             .map(|(at, value)| Shape::Note(at, shown(value)).paint(INK));
         let x = Axis::categories(x, sweep.cells.iter().step_by(down).map(|cell| name(cell, 0)));
         Panel::map(x, Axis::categories(y, sweep.cells[..down].iter().map(|cell| name(cell, 1))), field)
             .titled(title)
             .with(notes)
+            .with(failed.iter().map(|&at| Shape::Note(at, "×".to_owned()).named(INK, "the cell failed")))
     };
     let log = |value: f64| value.log10();
     let sizes = extent(cells().filter_map(|(.., result)| Some(log(result?.matched_nbeta.0)))).unwrap_or((0.0, 1.0));

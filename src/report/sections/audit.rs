@@ -12,7 +12,7 @@ use crate::questions::summary::Summary;
 use crate::report::Element::{Figure, List, Table, Text};
 use crate::report::advice::Advisor;
 use crate::report::figures::audit as figures;
-use crate::report::{doubts, subheading};
+use crate::report::{doubts, fold, subheading};
 use crate::stats::distance::total_variation;
 use crate::stats::{extent, logs};
 use crate::tempering::Candidate;
@@ -40,7 +40,13 @@ pub fn sentences(paper: &Paper, solutions: usize) -> [String; 7] {
         (audit.holdout.as_ref().map(merit), halves),
         (audit.sgld_starts.as_ref().map(|mixing| starts(paper, mixing)), "the `sgld` posterior"),
         (audit.clusters.as_ref().map(|by_k| existence(by_k, k)), "more distinct solutions"),
-        (audit.coverage.as_ref().map(|found| overlap(found, solutions)), SMC),
+        (
+            audit
+                .coverage
+                .as_ref()
+                .map(|found| overlap(found, audit.choices.as_deref().unwrap_or_default(), k, solutions)),
+            SMC,
+        ),
         (audit.choices.as_deref().map(choices), "the `smc` posterior and a defined D_ξ"),
     ]
     .map(|(sentence, needs)| sentence.unwrap_or_else(|| format!("Not known without {needs}.")))
@@ -64,7 +70,14 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let points =
         lines.iter().zip(shown).flat_map(|(line, figure)| [Some(Text(line.clone())), figure.map(Figure)]).flatten();
     let choices = || audit.choices.iter().map(|variants| Table(tables::choices(variants)));
-    let page = [subheading("The audit of the paper's test")].into_iter().chain(points).chain(choices()).collect();
+    let page = [
+        fold("The audit"),
+        Text("The audit asks, in seven questions, whether the comparison of masses above can be believed.".to_owned()),
+    ]
+    .into_iter()
+    .chain(points)
+    .chain(choices())
+    .collect();
     Section { page, tables: choices().chain([subheading("Audit"), List(lines)]).collect(), ..Section::default() }
 }
 
@@ -137,9 +150,14 @@ fn existence(by_k: &[Separation], k: usize) -> String {
     by_k.iter().find(|row| row.k == k).map(sentence).unwrap_or_default()
 }
 
-fn overlap(overlap: &Overlap, solutions: usize) -> String {
+fn overlap(overlap: &Overlap, variants: &[Variant], k: usize, solutions: usize) -> String {
+    let others = variants.iter().filter(|other| other.k == k && other.space != overlap.space);
+    let others: Vec<String> =
+        others.map(|other| format!("{} in `{}`", percent(other.coverage), name_of(other.space))).collect();
+    let others = if others.is_empty() { String::new() } else { format!(" The coverage is {}.", others.join(", ")) };
     format!(
-        "The posterior is {}where the solutions are: {} of its draws lie among them, and the `density` weights are worth {}{} of the {solutions} solutions.",
+        "In the space `{}` the posterior is {}where the solutions are: {} of its draws lie among them, and the `density` weights are worth {}{} of the {solutions} solutions.{others}",
+        name_of(overlap.space),
         if overlap.coverage < LEAST_COVERAGE { "not " } else { "" },
         percent(overlap.coverage),
         if overlap.effective_size < LEAST_EFFECTIVE_SIZE { "only " } else { "" },

@@ -11,7 +11,7 @@ use crate::report::advice::Advisor;
 use crate::report::figures::motion as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Element, subheading};
+use crate::report::{Element, fold};
 use crate::text::{number, size};
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
@@ -20,8 +20,7 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     };
     let (clusters, steady) = (&diffusion.clusters, &diffusion.steady_state);
     let table = || Element::Table(table(diffusion, paper, &summary.overview));
-    let mut page =
-        vec![subheading("Diffusion and the steady state"), Element::Figure(figures::fig1(clusters)), table()];
+    let mut page = vec![fold("Diffusion and the steady state"), Element::Figure(figures::fig1(clusters)), table()];
     page.extend(diffusion.inverse_d.is_finite().then(|| Element::Figure(figures::diffusion_constant(clusters, paper))));
     page.extend([
         Element::Text(settling(steady)),

@@ -1,13 +1,14 @@
 //! How far the solutions are from the posterior.
 
 use super::Section;
+use super::contrast::differences;
 use crate::questions::distance::Distance;
 use crate::questions::summary::Summary;
 use crate::report::advice::Advisor;
 use crate::report::figures::distance as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Element, heading};
+use crate::report::{Element, fold, heading};
 use crate::text::two_places;
 
 /// For an answer.
@@ -52,6 +53,8 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let caption = "The energy distance between the solutions' predictions and a posterior's, in units of that posterior's spread: 0 only if they are \
                    equal, and about 0.65 for one network at its very centre. The floor is the distance between its halves. A spread ratio under 1 is overconfident.";
     let table = || Element::Table(Table::new(caption, rows()).saved_as("distance"));
-    let page = vec![heading("How far is it?"), table(), Element::Figure(figures::curves(distances))];
+    let mut page = vec![heading("How far is it?"), table()];
+    page.extend(summary.direct().and_then(differences).map(Element::Text));
+    page.extend([fold("At other sample sizes and epochs"), Element::Figure(figures::curves(distances))]);
     Section { page, tables: vec![table()], ..Section::default() }
 }

@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 use crate::questions::paper::Paper;
 use crate::report::Element;
 use crate::report::figures::Source;
+use crate::report::table::Cell::{Number, Text};
+use crate::report::table::{Table, field};
 use crate::tempering::Candidate;
-use crate::text::number;
+use crate::text::{name_of, number};
 
 pub fn element(paper: &Paper) -> Element {
     let bars = |masses: &[f64]| {
@@ -30,5 +32,29 @@ pub fn element(paper: &Paper) -> Element {
         "posteriors": posteriors.collect::<Value>(),
     });
     // It goes between single quotes in the page, and has none of a user's text.
-    Element::Explorer(values.to_string().replace('\'', "&#39;"))
+    Element::Explorer(values.to_string().replace('\'', "&#39;"), sheet(paper))
+}
+
+/// Every number that the slider can show.
+fn sheet(paper: &Paper) -> Table {
+    let mut rows = Vec::new();
+    for against in &paper.explorer {
+        for (candidate, by_xi) in Candidate::ALL.into_iter().zip(&against.candidates) {
+            rows.extend(against.xi.iter().zip(by_xi).map(|(&xi, (masses, kl))| {
+                let names = [("posterior", name_of(against.posterior)), ("candidate", name_of(candidate))]
+                    .map(|(key, name)| field(key, "", Text(name)));
+                let masses = paper
+                    .clusters
+                    .iter()
+                    .zip(masses)
+                    .map(|(cluster, &mass)| field(format!("mass_{}", cluster.name), "", Number(mass)));
+                names
+                    .into_iter()
+                    .chain([field("xi", "", Number(xi)), field("kl", "", Number(*kl))])
+                    .chain(masses)
+                    .collect()
+            }));
+        }
+    }
+    Table::new("", rows).saved_as("slider")
 }

@@ -8,7 +8,7 @@ use crate::report::advice::Advisor;
 use crate::report::figures::free_energy as figures;
 use crate::report::table::Cell::{self, Estimate, Number};
 use crate::report::table::{Table, field};
-use crate::report::{Element, heading};
+use crate::report::{Element, fold, heading};
 use crate::text::{number, size};
 
 /// The noise in use is said to be off if the best one differs by this share.
@@ -29,6 +29,28 @@ pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
         with_error(criteria.waic, criteria.waic_se),
         best.map(|noise| format!("; the evidence is highest at noise {}", number(noise))).unwrap_or_default()
     )
+}
+
+/// The first screen of a run that has only the posterior.
+pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
+    let is_alone = summary.overview.sgd.is_none() && summary.scoreboard.is_empty();
+    let Some(FreeEnergy { criteria, .. }) = summary.free_energy.as_ref().filter(|_| is_alone) else {
+        return Section::default();
+    };
+    let said = || {
+        let evidence = format!(
+            "What is the model's log evidence? {}.",
+            with_error(criteria.log_evidence, criteria.log_evidence_se)
+        );
+        vec![
+            Element::Answer(
+                evidence,
+                format!("Its learning coefficient λ(n) is {}.", with_error(criteria.lambda, criteria.lambda_se)),
+            ),
+            Text(format!("To ask whether SGD samples this posterior, run `{}`.", advisor.command("study"))),
+        ]
+    };
+    Section { page: said(), lead: said(), ..Section::default() }
 }
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
@@ -54,7 +76,11 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
         summary.overview.nbeta,
         llc.map(|llc| ((llc.nbeta, llc.mean), llc.localization)),
     )));
-    page.extend(llc.map(|_| table()).into_iter().chain([Element::Table(ladder(found, summary.overview.nbeta))]));
+    page.extend(
+        llc.map(|_| table())
+            .into_iter()
+            .chain([fold("The ladder"), Element::Table(ladder(found, summary.overview.nbeta))]),
+    );
     Section { page, tables: [numbers()].into_iter().chain(llc.map(|_| table())).collect(), ..Section::default() }
 }
 

@@ -1,11 +1,13 @@
 //! A section for each question: its part of the report, and its lines in the terminal.
 
 pub mod audit;
+pub mod contrast;
 mod diffusion;
 pub mod direct;
 pub mod distance;
 mod explorer;
 mod free_energy;
+mod opening;
 mod paper;
 mod predictive;
 pub mod reference;
@@ -16,6 +18,7 @@ pub mod twins;
 
 use super::advice::Advisor;
 use super::page::{Element, Page};
+use super::{fold, heading};
 use crate::questions::summary::Summary;
 
 #[derive(Default)]
@@ -28,35 +31,51 @@ pub struct Section {
     pub next: Vec<String>,
 }
 
-/// In the order of the report: the first screen, the paper's experiment, what decides SGD, and the checks.
-const ALL: [fn(&Summary, &Advisor) -> Section; 18] = [
-    stages::problems,
+type Maker = fn(&Summary, &Advisor) -> Section;
+
+/// In the order of the report: the first screen, and then each result with its detail folded away under it.
+const RESULTS: [Maker; 17] = [
+    opening::subject,
+    opening::problems,
     scoreboard::answer,
     direct::answers,
+    free_energy::answer,
     reference::line,
     twins::answer,
     direct::picture,
     scoreboard::section,
-    distance::section,
-    free_energy::section,
     paper::section,
+    audit::section,
+    distance::section,
+    contrast::section,
+    predictive::section,
     twins::section,
     diffusion::section,
-    direct::section,
-    predictive::section,
-    stages::checks,
-    reference::section,
-    audit::section,
-    stages::reproduction,
+    free_energy::section,
 ];
+/// These come after any checks that were made on request.
+const RECORD: [Maker; 3] = [stages::checks, reference::section, stages::reproduction];
 
 pub fn all(summary: &Summary, advisor: &Advisor) -> impl Iterator<Item = Section> {
-    ALL.into_iter().map(move |section| section(summary, advisor))
+    RESULTS.into_iter().chain(RECORD).map(move |section| section(summary, advisor))
 }
 
-pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool) -> Page {
+/// `probes` are the checks that were made on request, each with its name.
+pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, probes: Vec<(&str, String)>) -> Page {
     let back =
         in_sweep.then(|| Element::Link("← All the cells of this sweep".to_owned(), "../../report.html".to_owned()));
-    let elements = back.into_iter().chain(all(summary, &advisor.inside()).flat_map(|section| section.page)).collect();
-    Page::new("Does SGD sample a tempered Bayesian posterior?", elements)
+    let (advisor, mut elements) = (advisor.inside(), Vec::from_iter(back));
+    let made = |makers: &[Maker]| makers.iter().flat_map(|section| section(summary, &advisor).page).collect::<Vec<_>>();
+    elements.extend(made(&RESULTS));
+    elements.extend((!probes.is_empty()).then(|| heading("Checks made on request")));
+    for (name, html) in probes {
+        let title = match name {
+            "history" => "The LLC over training",
+            "lemma" => "Lemma 3.3 inside a cluster",
+            _ => "Calibration of the LLC",
+        };
+        elements.extend([fold(title), Element::Part(html)]);
+    }
+    elements.extend(made(&RECORD));
+    Page::new(opening::title(summary), elements)
 }

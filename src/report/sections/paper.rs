@@ -7,51 +7,51 @@ use crate::report::Element::{self, Figure, List, Numbers, Table, Text, Verdict};
 use crate::report::advice::Advisor;
 use crate::report::figures::paper as figures;
 use crate::report::remedies;
-use crate::report::{doubts, heading, subheading};
+use crate::report::{doubts, fold, heading};
 use crate::tempering::Candidate;
 use crate::text::{name_of, number, percent};
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some((grouped, paper)) = summary.clustered() else { return Section::default() };
     let (settings, localization) = (&advisor.settings, advisor.settings.llc.localization);
-    let table2 = || (!paper.divergences.is_empty()).then(|| Table(tables::table2(paper)));
+    let table2 = || {
+        (!paper.divergences.is_empty())
+            .then(|| [Some(tables::table2(paper)), tables::other_reading(paper)].into_iter().flatten().map(Table))
+    };
     let mut page = vec![
         heading("The paper's experiment"),
         Text(format!(
-            "{} networks with hidden layers {:?} are sorted into {} clusters. If the claim holds, tempering SGD's share of each cluster gives the posterior's.",
+            "Hennick and De Baerdemacker claim that tempering SGD's share of each cluster gives the posterior's. The numbers of figures, tables and equations, such as Fig. 3 and Table 2, are their paper's; \
+             what is in them is this run's. Here {} solutions are sorted into {} clusters.",
             grouped.labels.len(),
-            settings.network.hidden,
             paper.clusters.len()
         )),
     ];
     page.extend(verdict(paper, advisor));
     page.push(Figure(figures::fig3(paper)));
     page.extend(grouped.llc_histogram.iter().map(|histogram| Figure(figures::fig4a(histogram, localization))));
-    page.extend([figures::fig4b(paper), figures::all_masses(paper)].map(Figure));
+    page.push(Figure(figures::fig4b(paper)));
     if let Some(table2) = table2() {
-        page.extend([
-            Table(tables::beside_the_paper(paper)),
-            table2,
-            subheading("Try another ξ"),
-            explorer::element(paper),
-        ]);
+        page.extend([fold("Table 2"), Table(tables::beside_the_paper(paper))].into_iter().chain(table2));
+        page.extend([fold("Try another ξ"), explorer::element(paper)]);
     }
     page.extend([
-        subheading("The clusters"),
+        fold("The clusters"),
+        Figure(figures::all_masses(paper)),
         Figure(figures::clusters(paper, &grouped.sketch, settings.cluster.space, &summary.data.classes)),
     ]);
     page.push(Table(tables::clusters(paper, localization)));
     if let Some(ladder) = &paper.tempered_posterior {
         let inverse_d = summary.diffusion().map_or(f64::NAN, |diffusion| diffusion.inverse_d);
         let figure = figures::tempered_posterior(paper, ladder, summary.overview.nbeta, inverse_d);
-        page.extend([subheading("The cluster masses at other sample sizes"), Figure(figure)]);
+        page.extend([fold("Masses at other sample sizes"), Figure(figure)]);
     }
     Section {
         page,
         lead: vec![Text(outcomes(paper)), Table(tables::masses(paper)), Text(reasons(paper))],
         tables: [Table(tables::clusters(paper, localization))]
             .into_iter()
-            .chain(table2())
+            .chain(table2().into_iter().flatten())
             .chain(verdict(paper, advisor))
             .collect(),
         next: paper
@@ -77,7 +77,13 @@ fn verdict(paper: &Paper, advisor: &Advisor) -> [Element; 4] {
         kl(verdict.rule.into(), "tempered SGD"),
         kl(Candidate::Reweighted, "the control, which uses no diffusion theory"),
         paper.audit.coverage.as_ref().map(|overlap| {
-            (percent(overlap.coverage), "of the posterior's draws lie among SGD's solutions".to_owned())
+            (
+                percent(overlap.coverage),
+                format!(
+                    "of the posterior's draws lie among SGD's solutions, in the space `{}`",
+                    name_of(overlap.space)
+                ),
+            )
         }),
     ];
     let reason = |reason| {

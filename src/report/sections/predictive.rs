@@ -8,7 +8,7 @@ use crate::report::advice::Advisor;
 use crate::report::figures::predictive as figures;
 use crate::report::table::Cell::{Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Element, subheading};
+use crate::report::{Element, fold, heading};
 use crate::stats::Interval;
 use crate::text::{number, percent};
 
@@ -24,11 +24,8 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
             .map(|sgd| Element::Text(sentence(found, sgd, is_regression)))
             .chain([Element::Table(table(found, is_regression))])
     };
-    let mut page = vec![subheading(if found.sgd.is_some() {
-        "Is it Bayesian in its predictions?"
-    } else {
-        "The posterior's predictions"
-    })];
+    let mut page =
+        vec![if found.sgd.is_some() && !is_regression { fold("The predictions") } else { heading("The predictions") }];
     page.extend(said());
     page.extend((!found.fits.is_empty()).then(|| Element::Figure(figures::fits(&found.fits))));
     page.extend(found.maps.iter().map(|maps| Element::Figure(figures::maps(maps, &summary.data.classes))));

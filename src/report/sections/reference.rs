@@ -7,7 +7,7 @@ use crate::questions::summary::Summary;
 use crate::report::advice::Advisor;
 use crate::report::table::Cell::{Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Element, subheading};
+use crate::report::{Element, fold};
 use crate::text::yes_or_no;
 
 /// In summary.json and the table.
@@ -65,5 +65,5 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
                 .saved_as("reference"),
         )
     };
-    Section { page: vec![subheading("Is the reference sound?"), table()], tables: vec![table()], ..Section::default() }
+    Section { page: vec![fold("Is the reference sound?"), table()], tables: vec![table()], ..Section::default() }
 }

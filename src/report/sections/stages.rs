@@ -1,37 +1,12 @@
 //! What each stage found, the warnings, and how to make the run again.
 
 use super::{Section, free_energy, reference};
-use crate::doubt::Doubt;
-use crate::report::remedies;
 
 use crate::questions::summary::Summary;
-use crate::report::Element::{Code, List, Problem, Text, Warnings};
+use crate::report::Element::{Code, List, Text, Warnings};
 use crate::report::advice::{Advisor, command_line};
-use crate::report::{describe, doubts, heading};
+use crate::report::{describe, doubts, fold, heading};
 use crate::text::{name_of, number, percent};
-
-/// The top of the first screen: whatever left the run without its answers.
-pub fn problems(summary: &Summary, advisor: &Advisor) -> Section {
-    let barren = |doubt: &&Doubt| matches!(doubt, Doubt::SeedsDiverged { count, of, .. } if count == of);
-    let missing = |doubt: &&Doubt| matches!(doubt, Doubt::StageMissing(_) | Doubt::TwinsMissing);
-    let found: Vec<&Doubt> = summary
-        .doubts
-        .iter()
-        .find(barren)
-        .map_or_else(|| summary.doubts.iter().filter(missing).collect(), |barren| vec![barren]);
-    let undermines = |doubt: &&Doubt| matches!(doubt, Doubt::ReferenceUnsound { .. } | Doubt::OtherModel { .. });
-    let problem = |found: Vec<&Doubt>| {
-        let findings: Vec<String> = found.iter().map(|doubt| doubts::of_doubt(doubt).finding).collect();
-        let first = found.first()?;
-        let advice = remedies::remedy(first, advisor).map_or_else(
-            || doubts::of_doubt(first).advice(None),
-            |command| format!("In this page's folder, run `{command}`."),
-        );
-        Some(Problem(format!("{} {advice}", findings.join(" "))))
-    };
-    let all = [found].into_iter().chain(summary.doubts.iter().filter(undermines).map(|doubt| vec![doubt]));
-    Section { page: all.filter_map(problem).collect(), ..Section::default() }
-}
 
 pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
     let mut page = vec![
@@ -41,7 +16,11 @@ pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
     if !summary.doubts.is_empty() {
         let warnings = Warnings(doubts::warnings(&summary.doubts, Some(advisor)));
         page.extend([
-            Text("Each warning has a code. Any command in it is to be run in this page's folder.".to_owned()),
+            fold("Every warning"),
+            Text(
+                "Run any command in this page's folder. The code in brackets is the warning's name in `summary.json`."
+                    .to_owned(),
+            ),
             warnings,
         ]);
     }
@@ -103,7 +82,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
         .collect()
 }
 
-pub fn reproduction(_: &Summary, advisor: &Advisor) -> Section {
+pub fn reproduction(summary: &Summary, advisor: &Advisor) -> Section {
     let changes = advisor
         .settings
         .departures()
@@ -122,8 +101,18 @@ pub fn reproduction(_: &Summary, advisor: &Advisor) -> Section {
             ],
             vec![line(&["import", "RUN", "."], &flags), line(&["study", "RUN"], &[])],
         ),
+        false if summary.overview.sgd.is_none() => {
+            (Vec::new(), vec![line(&["sample", "RUN", "--sampler=smc"], &flags), line(&["report", "RUN"], &[])])
+        }
         false => (Vec::new(), vec![line(&["study", "RUN"], &flags)]),
     };
+    needs.extend(
+        summary
+            .scoreboard
+            .iter()
+            .any(|row| row.is_brought())
+            .then(|| "The methods must then be judged again, from their own files.".to_owned()),
+    );
     for table in advisor.settings.data.files() {
         needs.push(format!(
             "It needs the table `{}` as it was. Without that, only the run's own folder has the data.",
@@ -136,7 +125,13 @@ pub fn reproduction(_: &Summary, advisor: &Advisor) -> Section {
         needs.join(" ")
     );
     Section {
-        page: vec![heading("To reproduce this"), Text(text), Code(lines.join("\n")), Code(advisor.settings.to_toml())],
+        page: vec![
+            heading("To reproduce this"),
+            Text(text),
+            Code(lines.join("\n")),
+            fold("Every setting"),
+            Code(advisor.settings.to_toml()),
+        ],
         ..Section::default()
     }
 }

@@ -7,7 +7,7 @@ use crate::questions::paper::{ClusterRow, Paper};
 use crate::report::figures::Source;
 use crate::report::figures::paper::reading;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
-use crate::report::table::{Table, field};
+use crate::report::table::{Field, Table, field};
 use crate::tempering::Candidate;
 use crate::text::{name_of, number};
 
@@ -54,54 +54,70 @@ pub fn xi_used(paper: &Paper) -> String {
     }
 }
 
-/// The other reading of Eq. 13 is shown as more rows. In the CSV it is more columns, so that a row keeps its name.
-pub fn table2(paper: &Paper) -> Table {
-    let measures = |row: &Divergence, suffix: &str| {
-        [
-            ("kl", "KL", row.kl, row.kl_interval),
-            ("js", "JS", row.js, row.js_interval),
-            ("tv", "total variation", row.tv, row.tv_interval),
-            ("wasserstein", "Wasserstein", row.wasserstein, row.wasserstein_interval),
-        ]
-        .map(|(key, heading, value, interval)| field(format!("{key}{suffix}"), heading, Estimate(value, interval)))
-    };
-    let line = |row: &Divergence, mark: &str| {
-        let names = [("posterior", name_of(row.posterior)), ("candidate", name_of(row.candidate) + mark)];
-        names.into_iter().map(|(key, name)| field(key, key, Text(name))).chain(measures(row, "")).collect::<Vec<_>>()
-    };
-    let other = paper.other_reading.as_ref();
-    let (mut shown, mut sheet) = (Vec::new(), Vec::new());
-    for (i, row) in paper.divergences.iter().enumerate() {
-        let tempers = ![Candidate::Sgd, Candidate::Reweighted].contains(&row.candidate);
-        shown.extend(
-            [line(row, "")].into_iter().chain(other.filter(|_| tempers).map(|other| line(&other.divergences[i], "†"))),
-        );
-        let more = other
-            .into_iter()
-            .flat_map(|other| measures(&other.divergences[i], &format!("_{}", name_of(other.spectral))));
-        sheet.push(line(row, "").into_iter().chain(more).collect());
-    }
-    let readings = other.map(|other| {
-        format!(
-            " † is the other reading of Eq. 13, with {}, at ξ = {}.",
-            reading(other.spectral),
-            number(other.xi.used)
-        )
-    });
-    let tempered = paper.tempered_posterior.as_ref().map(|ladder| match ladder.fitted {
-        true => format!(
-            " `smc_tempered` is fitted: nβ = {} {} from half of the seeds, scored on the rest.",
-            number(ladder.nbeta),
-            ladder.nbeta_interval
-        ),
+fn measures(row: &Divergence, suffix: &str) -> [Field; 5] {
+    let [kl, js, tv, wasserstein] = [
+        ("kl", "KL", row.kl, row.kl_interval),
+        ("js", "JS", row.js, row.js_interval),
+        ("tv", "total variation", row.tv, row.tv_interval),
+        ("wasserstein", "Wasserstein", row.wasserstein, row.wasserstein_interval),
+    ]
+    .map(|(key, heading, value, interval)| field(format!("{key}{suffix}"), heading, Estimate(value, interval)));
+    [kl, js, tv, wasserstein, field(format!("xi{suffix}"), "", Number(row.xi))]
+}
+
+fn names(row: &Divergence) -> [Field; 2] {
+    [("posterior", name_of(row.posterior)), ("candidate", name_of(row.candidate))]
+        .map(|(key, name)| field(key, key, Text(name)))
+}
+
+/// Which ξ the tempered rows are at.
+fn scales(paper: &Paper, rows: &[Divergence]) -> String {
+    let held_out =
+        rows.iter().find(|row| row.posterior == PosteriorKind::SmcTempered).zip(paper.tempered_posterior.as_ref());
+    let held_out = held_out.map(|(row, ladder)| match ladder.fitted {
+        true => format!(" `smc_tempered` is the mass-fitted posterior, at nβ = {} {} from half of the seeds. Its rows are scored on the other half, at that half's ξ = {}.", number(ladder.nbeta), ladder.nbeta_interval, number(row.xi)),
         false => format!(" `smc_tempered` is at the chosen nβ = {}.", number(ladder.nbeta)),
     });
+    format!(
+        "The rules temper at ξ = {}.{}",
+        number(rows.first().map_or(f64::NAN, |row| row.xi)),
+        held_out.unwrap_or_default()
+    )
+}
+
+/// The CSV has the other reading of Eq. 13 too, as more columns.
+pub fn table2(paper: &Paper) -> Table {
+    let row = |(i, row): (usize, &Divergence)| {
+        let other = paper
+            .other_reading
+            .iter()
+            .map(|other| measures(&other.divergences[i], &format!("_{}", name_of(other.spectral))));
+        // The columns of ξ come last.
+        let (scales, rest): (Vec<_>, Vec<_>) =
+            [measures(row, "")].into_iter().chain(other).map(|[rest @ .., xi]| (xi, rest)).unzip();
+        names(row).into_iter().chain(rest.into_iter().flatten()).chain(scales).collect()
+    };
     let caption = format!(
-        "Table 2. Distances from each posterior, with 95% intervals; KL and JS in nats. `sgd` is untempered and `reweighted` is the control.{}{}",
-        tempered.unwrap_or_default(),
-        readings.unwrap_or_default()
+        "Table 2. Divergences from each posterior, with 95% intervals; KL and JS in nats. `sgd` is untempered and `reweighted` is the control. {}",
+        scales(paper, &paper.divergences)
     );
-    Table::new(caption, shown).with_sheet(sheet).saved_as("table2")
+    let shown = paper.divergences.iter().map(|row| names(row).into_iter().chain(measures(row, "")).collect());
+    Table::new(caption, shown).with_sheet(paper.divergences.iter().enumerate().map(row)).saved_as("table2")
+}
+
+/// The rows of Table 2 that the reading of Eq. 13 changes.
+pub fn other_reading(paper: &Paper) -> Option<Table> {
+    let other = paper.other_reading.as_ref()?;
+    let rows = other.divergences.iter().filter(|row| ![Candidate::Sgd, Candidate::Reweighted].contains(&row.candidate));
+    let caption = format!(
+        "The tempered rows of Table 2 under the other reading of Eq. 13, with {}. {}",
+        reading(other.spectral),
+        scales(paper, &other.divergences)
+    );
+    Some(
+        Table::new(caption, rows.map(|row| names(row).into_iter().chain(measures(row, "")).collect()))
+            .saved_as("table2_other_reading"),
+    )
 }
 
 /// The masses and their KL from the headline posterior, for the terminal.

@@ -8,8 +8,8 @@ use crate::report::advice::Advisor;
 use crate::report::figures::twins as figures;
 use crate::report::table::Cell::{Count, Estimate, Number, Text};
 use crate::report::table::{Table, field};
-use crate::report::{Element, heading};
-use crate::text::percent;
+use crate::report::{Element, fold, heading};
+use crate::text::{percent, two_places};
 
 /// One sentence, for the first screen.
 pub fn answer(summary: &Summary, _: &Advisor) -> Section {
@@ -26,9 +26,9 @@ fn answered(twins: &TwinAgreement) -> Element {
     let clusters =
         format!(", and {} end in the same cluster (chance: {})", percent(twins.same_cluster), percent(twins.chance));
     let reason = format!(
-        "Trained again with other noise, seeds have a memory of {:.2} in weights and {:.2} in function{}.",
-        twins.memory.weights,
-        twins.memory.function,
+        "Trained again with other noise, seeds have a memory of {} in weights and {} in function{}.",
+        two_places(twins.memory.weights),
+        two_places(twins.memory.function),
         if twins.same_cluster.is_nan() { "" } else { &clusters }
     );
     Element::Answer(format!("What decided where a seed ended? {decider}"), reason)
@@ -48,13 +48,12 @@ pub fn why(absence: Absence, advisor: &Advisor) -> String {
 }
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
-    let Some(twins) = summary.twins() else {
+    let Some(twins) = summary.twins().filter(|_| summary.overview.sgd.is_some()) else {
         return Section::default();
     };
     let kinds = [("noiseless", &twins.noiseless), ("reshuffled", &twins.reshuffled)];
     let mut present = Vec::new();
-    let mut page = vec![
-        heading("What decides where SGD ends?"),
+    let mut page = vec![ heading("What decides where SGD ends?"),
         Element::Text(
             "Twins are trained from a seed's own start: `reshuffled` with other batches and noise, and `noiseless` by full-batch gradient descent. \
              Memory is 1 if a twin ends where its seed did, and 0 if it is no nearer to its seed than to any other, as in a steady state."
@@ -71,7 +70,9 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     }
 
     let table = || (!present.is_empty()).then(|| Element::Table(table(&present)));
-    page.extend(table().into_iter().flat_map(|table| [table, Element::Figure(figures::memory(&present))]));
+    page.extend(
+        table().into_iter().flat_map(|table| [fold("The twins"), table, Element::Figure(figures::memory(&present))]),
+    );
     Section { page, tables: table().into_iter().collect(), ..Section::default() }
 }
 

@@ -44,6 +44,10 @@ rule.selectedIndex = values.rule;
 xi.max = target.xi.length - 1;
 xi.value = target.used;
 byId("explorer").addEventListener("input", draw);
+byId("fitted").addEventListener("click", () => {
+  xi.value = target.used;
+  draw();
+});
 // The controls ask not to be restored after Back. Should a browser do so anyway, the numbers follow.
 addEventListener("pageshow", () => setTimeout(draw));
 draw();

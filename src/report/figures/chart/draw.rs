@@ -83,7 +83,7 @@ impl Figure {
     fn plot_size(&self) -> Point {
         let (rows, columns) = self.grid();
         let height = if rows == 1 { [400.0, 360.0, 330.0][columns - 1] } else { 290.0 * rows as f64 };
-        ([680.0, 880.0, 1020.0][columns - 1], self.height.unwrap_or(height))
+        self.size.unwrap_or(([680.0, 880.0, 1020.0][columns - 1], height))
     }
 
     fn size(&self) -> Point {
@@ -247,7 +247,7 @@ impl Pen {
             Shape::Note(_, ref text) => Shape::Note((x + KEY / 2.0, y), text.clone()),
             Shape::Band(_) => Shape::Band(vec![(x, span), (x + KEY, span)]),
             Shape::Errors(_) => Shape::Errors(vec![(x + KEY / 2.0, span)]),
-            Shape::Boxes(_) => Shape::Boxes(vec![[(x + 4.0, span.0), (x + KEY - 4.0, span.1)]]),
+            Shape::Boxes(_) | Shape::Polygon(_) => Shape::Boxes(vec![[(x + 4.0, span.0), (x + KEY - 4.0, span.1)]]),
         };
         self.mark(area, &shape.paint(mark.colour), [(0, 0); 2], &|(x, y)| Some((self.px(x), self.px(y))))?;
         area.draw_text(
@@ -306,6 +306,11 @@ impl Pen {
                     .into_iter()
                     .try_for_each(|path| area.draw(&PathElement::new(path, self.line(colour, 1.0))))
             }),
+            Shape::Polygon(outline) => {
+                let mut pixels: Vec<_> = outline.iter().filter_map(|&point| to_pixel(point)).collect();
+                pixels.dedup();
+                area.draw(&Polygon::new(pixels, colour.filled()))
+            }
             Shape::Boxes(boxes) => {
                 let corners =
                     boxes.iter().filter_map(|&[a, b]| to_pixel(a).zip(to_pixel(b))).filter(|(a, b)| a.1 != b.1);

@@ -3,6 +3,7 @@
 use plotters::style::RGBColor;
 
 use super::{Mark, Point, Shape};
+use crate::stats::contours;
 
 /// Odd, so that a diverging scale has a level for zero.
 const LEVELS: usize = 11;
@@ -22,6 +23,8 @@ pub struct Heatmap {
     pub ramp: Ramp,
     /// The values at the two ends of the ramp.
     pub range: [f64; 2],
+    /// Whether the cells, which must then be as many across as up, are samples of a continuous function.
+    pub is_smooth: bool,
 }
 
 impl Heatmap {
@@ -49,8 +52,45 @@ impl Heatmap {
         self.values.iter().enumerate().map(cell)
     }
 
-    /// Boxes for each level. Neighbours in a row share one, which keeps the SVG small.
     pub(super) fn marks(&self) -> Vec<Mark> {
+        if self.is_smooth && self.values.iter().all(|value| value.is_finite()) { self.regions() } else { self.boxes() }
+    }
+
+    /// The inside of every contour, the largest first, in the colour that lies just inside it.
+    fn regions(&self) -> Vec<Mark> {
+        let ([low, high], cells, colours) = (self.range, self.edges[0].len() - 1, self.colours().collect::<Vec<_>>());
+        // The outer cells are repeated past the frame, and a rim below every level then closes each contour.
+        let side = cells + 4;
+        let place = |axis: usize, i: usize| {
+            self.edges[axis][0] + (i as f64 - 1.5) * (self.edges[axis][1] - self.edges[axis][0])
+        };
+        let nodes: Vec<Point> = (0..side * side).map(|node| (place(0, node % side), place(1, node / side))).collect();
+        let value = |node: usize| {
+            let [column, row] = [node % side, node / side];
+            let is_rim = [column, row].iter().any(|&i| i == 0 || i == side - 1);
+            if is_rim {
+                2.0 * low - high
+            } else {
+                self.values[(row.clamp(2, cells + 1) - 2) * cells + column.clamp(2, cells + 1) - 2]
+            }
+        };
+        let mut regions =
+            vec![([0, side - 1, side * side - 1, side * (side - 1)].map(|corner| nodes[corner]).to_vec(), 0)];
+        for level in 1..LEVELS {
+            let threshold = low + (high - low) * level as f64 / LEVELS as f64;
+            let loops =
+                contours(&nodes, &(0..nodes.len()).map(|node| (value(node) - threshold) as f32).collect::<Vec<_>>());
+            let is_hole = |own: usize| {
+                (0..loops.len()).filter(|&other| other != own && encloses(&loops[other], loops[own][0])).count() % 2
+            };
+            regions.extend((0..loops.len()).map(|own| (loops[own].clone(), level - is_hole(own))));
+        }
+        regions.sort_by(|a, b| area(&b.0).total_cmp(&area(&a.0)));
+        regions.into_iter().map(|(outline, level)| Shape::Polygon(outline).paint(colours[level])).collect()
+    }
+
+    /// Boxes for each level. Neighbours in a row share one, which keeps the SVG small.
+    fn boxes(&self) -> Vec<Mark> {
         let ([xs, ys], [low, high]) = (&self.edges, self.range);
         let level = |value: &f64| {
             (!value.is_nan()).then(|| (((value - low) / (high - low) * LEVELS as f64) as usize).min(LEVELS - 1))
@@ -66,5 +106,42 @@ impl Heatmap {
             }
         }
         boxes.into_iter().zip(self.colours()).map(|(boxes, colour)| Shape::Boxes(boxes).paint(colour)).collect()
+    }
+}
+
+fn sides(outline: &[Point]) -> impl Iterator<Item = (Point, Point)> {
+    outline.iter().copied().zip(outline.iter().copied().cycle().skip(1))
+}
+
+fn area(outline: &[Point]) -> f64 {
+    let (x, y) = outline[0];
+    0.5 * sides(outline).map(|(a, b)| (a.0 - x) * (b.1 - y) - (b.0 - x) * (a.1 - y)).sum::<f64>().abs()
+}
+
+/// Whether a ray to the right of the point crosses the outline an odd number of times.
+fn encloses(outline: &[Point], (x, y): Point) -> bool {
+    sides(outline).filter(|(a, b)| (a.1 > y) != (b.1 > y) && x < a.0 + (y - a.1) / (b.1 - a.1) * (b.0 - a.0)).count()
+        % 2
+        == 1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_region_over_a_cell_has_the_colour_of_its_value() {
+        // Hills and hollows, so that some contours are holes in others.
+        let values = (0..400)
+            .map(|cell| (0.5 * f64::from(cell % 20)).sin() * (0.4 * f64::from(cell / 20)).cos() * 0.999 + 1e-4)
+            .collect();
+        let edges = [0.0, 5.0].map(|start| (0..=20).map(|edge| start + f64::from(edge)).collect());
+        let field = Heatmap { edges, values, ramp: Ramp::Rising, range: [-1.0, 1.0], is_smooth: true };
+        let (marks, colours) = (field.marks(), field.colours().collect::<Vec<_>>());
+        for (at, value) in field.cells() {
+            let top =
+                marks.iter().rfind(|mark| matches!(&mark.shape, Shape::Polygon(outline) if encloses(outline, at)));
+            assert!(top.unwrap().colour == colours[((value + 1.0) / 2.0 * LEVELS as f64) as usize], "{at:?}");
+        }
     }
 }

@@ -23,17 +23,22 @@ pub struct Figure {
     /// Panels side by side.
     pub columns: usize,
     /// Of all the panels together, in points, if it is not the usual one.
-    height: Option<f64>,
+    size: Option<Point>,
 }
 
 impl Figure {
     pub(super) fn new(name: &str, caption: impl Into<String>, panels: Vec<Panel>) -> Self {
         let columns = if panels.len() == 4 { 2 } else { panels.len().min(3) };
-        Self { name: name.to_owned(), caption: caption.into(), panels, columns, height: None }
+        Self { name: name.to_owned(), caption: caption.into(), panels, columns, size: None }
     }
 
-    pub(super) fn of_height(self, height: f64) -> Self {
-        Self { height: Some(height), ..self }
+    pub(super) fn of_size(self, size: Point) -> Self {
+        Self { size: Some(size), ..self }
+    }
+
+    /// So small that its text is over 7 points high in one column of a paper.
+    pub(super) fn for_a_column(self) -> Self {
+        self.of_size((460.0, 300.0))
     }
 
     /// One panel under another.
@@ -99,6 +104,7 @@ pub enum Shape {
     Errors(Vec<(f64, Interval)>),
     /// Each by two opposite corners.
     Boxes(Vec<[Point; 2]>),
+    Polygon(Vec<Point>),
     /// A few characters at a point.
     Note(Point, String),
 }
@@ -132,7 +138,7 @@ impl Shape {
     /// The points that the axes should reach; a coordinate that asks nothing of its axis is NaN.
     fn reach(&self) -> Vec<Point> {
         match self {
-            Self::Line(points, _) | Self::Points(points, _) => points.clone(),
+            Self::Line(points, _) | Self::Points(points, _) | Self::Polygon(points) => points.clone(),
             Self::Note(point, _) => vec![*point],
             Self::Vertical(x, _) => vec![(*x, f64::NAN)],
             Self::Horizontal(y, _) => vec![(f64::NAN, *y)],
@@ -154,15 +160,19 @@ pub fn curve(points: impl IntoIterator<Item = (f64, (f64, Interval))>, colour: R
     [Shape::Band(band).of(colour, label), Shape::Line(line, Stroke::Solid).named(colour, label)]
 }
 
+impl Mark {
+    /// Its line, if it is one, drawn in another way.
+    pub fn stroked(self, stroke: Stroke) -> Self {
+        if let Shape::Line(points, _) = self.shape { Self { shape: Shape::Line(points, stroke), ..self } } else { self }
+    }
+}
+
 /// A histogram as a line over a pale fill, so that several can overlap and each keep its shape.
-pub fn outline(edges: &[f64], heights: &[f64], colour: RGBColor, label: &str) -> [Mark; 2] {
+pub fn outline(edges: &[f64], heights: &[f64], colour: RGBColor, stroke: Stroke, label: &str) -> [Mark; 2] {
     let top = edges.windows(2).zip(heights).flat_map(|(bin, &height)| [(bin[0], height), (bin[1], height)]);
     let line: Vec<Point> = [(edges[0], 0.0)].into_iter().chain(top).chain([(edges[heights.len()], 0.0)]).collect();
     let fill = line.iter().map(|&(x, y)| (x, Interval(0.0, y))).collect();
-    [
-        Mark { in_sheet: false, ..Shape::Band(fill).of(colour, label) },
-        Shape::Line(line, Stroke::Solid).named(colour, label),
-    ]
+    [Mark { in_sheet: false, ..Shape::Band(fill).of(colour, label) }, Shape::Line(line, stroke).named(colour, label)]
 }
 
 /// One series among several that stand side by side on an axis of categories.

@@ -51,7 +51,7 @@ impl Panel {
                 Shape::Boxes(boxes) => boxes
                     .iter()
                     .for_each(|&[(left, _), (right, top)]| at("bar", false, 0.5 * (left + right), top, NONE, NONE)),
-                Shape::Note(..) => (),
+                Shape::Note(..) | Shape::Polygon(_) => (),
             }
         }
         rows

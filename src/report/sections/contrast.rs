@@ -1,0 +1,138 @@
+//! How the solutions differ from the posterior's draws.
+
+use super::Section;
+use crate::questions::balance::Balance;
+use crate::questions::direct::contrast::{Contrast, Feature, Spread};
+use crate::questions::direct::{Answer, Direct, Need, THRESHOLD, TwoSample};
+use crate::questions::spaces::Aspect;
+use crate::questions::summary::Summary;
+use crate::report::Element::{self, Figure};
+use crate::report::advice::Advisor;
+use crate::report::figures::direct as figures;
+use crate::report::table::Cell::{Count, Estimate, Number, Text};
+use crate::report::table::{Table, field};
+use crate::report::{fold, heading};
+use crate::stats::Interval;
+use crate::text::{name_of, number};
+
+/// So many features are named and drawn.
+const NAMED: usize = 3;
+pub const NO_BALANCE: &str =
+    "The balance identity is for hidden ReLU or linear units only, since no others can be rescaled.";
+pub const SCALED: &str = "With several σ the identity holds of the parameters over their σ: see scaled_balance.";
+
+pub fn name(feature: Feature) -> String {
+    match feature {
+        Feature::Loss => "loss".to_owned(),
+        Feature::Norm(layer) => format!("norm of layer {layer}"),
+        Feature::DeadUnits(layer) => format!("dead units in layer {layer}"),
+        Feature::Balance(layer) => format!("balance of layer {layer}"),
+    }
+}
+
+/// The features that part the solutions best from the nearest candidate, unless the test found no difference.
+pub fn differences(direct: &Direct) -> Option<String> {
+    let telling = direct.contrasts.features.iter().take(NAMED).filter(|contrast| contrast.separation() > THRESHOLD);
+    let told = |contrast: &Contrast| {
+        format!(
+            "{} ({} against {})",
+            name(contrast.feature),
+            number(contrast.sgd.median),
+            number(contrast.tempered.unwrap_or(contrast.smc).median)
+        )
+    };
+    let (told, whose) = (
+        telling.map(told).collect::<Vec<_>>(),
+        match direct.matched {
+            Some(matched) if matched.nbeta == 0.0 => "prior's draws",
+            Some(_) => "matched draws",
+            None => "posterior's draws",
+        },
+    );
+    (direct.tempered.answer != Answer::Yes && direct.tempered.need != Some(Need::SoundReference) && !told.is_empty())
+        .then(|| format!("In medians, the solutions differ most from the {whose} in {}.", told.join(", ")))
+}
+
+pub fn section(summary: &Summary, _: &Advisor) -> Section {
+    let Some(comparison) = summary.comparison().filter(|_| summary.solutions() > 0) else { return Section::default() };
+    let note = comparison.balance.is_empty().then_some(NO_BALANCE);
+    let balance = || {
+        Some(note.map_or_else(
+            || Element::Table(balance(&comparison.balance, comparison.is_scaled)),
+            |note| Element::Text(note.to_owned()),
+        ))
+    };
+    let (mut page, mut tables) = (Vec::new(), Vec::new());
+    if let Some(direct) = &comparison.direct {
+        let shown: Vec<_> = direct.contrasts.features.iter().zip(&direct.contrasts.histograms).collect();
+        let (loss, others): (Vec<_>, Vec<_>) =
+            shown.into_iter().partition(|(contrast, _)| contrast.feature == Feature::Loss);
+
+        page.extend(loss.iter().map(|(_, histogram)| Figure(figures::losses(histogram, direct))));
+        let others: Vec<_> =
+            others.into_iter().take(NAMED).map(|(contrast, histogram)| (name(contrast.feature), histogram)).collect();
+        page.extend([Figure(figures::differences(&others, direct)), Element::Table(features(direct))]);
+        tables.extend([Element::Table(by_rung(direct)), Element::Table(features(direct))]);
+    }
+    if comparison.direct.is_none() && note.is_some() {
+        return Section::default();
+    }
+    page.extend(balance().into_iter().chain(comparison.direct.iter().map(|direct| Element::Table(by_rung(direct)))));
+    page.insert(
+        0,
+        if comparison.direct.is_some() {
+            fold("How the two differ")
+        } else {
+            heading("The balance of the hidden units")
+        },
+    );
+    Section { page, tables: tables.into_iter().chain(balance()).collect(), ..Section::default() }
+}
+
+fn by_rung(direct: &Direct) -> Table {
+    let row = |test: &TwoSample| {
+        let bounds = Aspect::BOTH
+            .iter()
+            .zip(test.bounds)
+            .map(|(space, bound)| field(name_of(space), name_of(space), Estimate(bound.tv(), bound.interval())));
+        [field("nbeta", "nβ", Number(test.nbeta))]
+            .into_iter()
+            .chain(bounds)
+            .chain([field("floor", "floor", Number(test.floor))])
+            .collect()
+    };
+    let caption = "The lower bound on the total variation between the solutions and each tempered posterior, in two spaces. The floor is the bound between halves of that posterior.";
+    Table::new(caption, direct.by_rung.iter().map(row)).saved_as("two_sample")
+}
+
+fn features(direct: &Direct) -> Table {
+    let row = |contrast: &Contrast| {
+        let unknown = Spread { median: f64::NAN, range: [f64::NAN; 2], separation: f64::NAN };
+        let spread = |spread: Spread| Estimate(spread.median, Interval(spread.range[0], spread.range[1]));
+        vec![
+            field("feature", "feature", Text(name(contrast.feature))),
+            field("sgd", "SGD", spread(contrast.sgd)),
+            field("smc", "posterior", spread(contrast.smc)),
+            field("smc_separation", "KS", Number(contrast.smc.separation)),
+            field("tempered", "matched posterior", spread(contrast.tempered.unwrap_or(unknown))),
+            field("tempered_separation", "KS", Number(contrast.tempered.unwrap_or(unknown).separation)),
+        ]
+    };
+    let caption = "Each feature's median and middle 90%. KS is its Kolmogorov–Smirnov distance from SGD's: 0 if alike, and 1 with no overlap.";
+    Table::new(caption, direct.contrasts.features.iter().map(row)).saved_as("differences")
+}
+
+fn balance(layers: &[Balance], is_scaled: bool) -> Table {
+    let row = |layer: &Balance| {
+        vec![
+            field("layer", "hidden layer", Count(layer.layer)),
+            field("exact", "exact", Number(layer.exact)),
+            field("smc", "posterior (smc)", Estimate(layer.smc, layer.smc_interval)),
+            field("sgd", "SGD", Estimate(layer.sgd, layer.sgd_interval)),
+        ]
+    };
+    let caption = "Balance: a unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, which is proportional to σ². So it checks SMC, and a wrong sign under SGD rules out every σ and β.";
+    let scaled = "Scaled balance: with each parameter over its σ, a unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, so it checks SMC.";
+    let (caption, file) = if is_scaled { (scaled, "scaled_balance") } else { (caption, "balance") };
+    Table::new(caption, layers.iter().map(row)).saved_as(file)
+}

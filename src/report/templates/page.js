@@ -1,0 +1,13 @@
+// A link into a fold opens it.
+function reveal(hash) {
+  const fold = document.getElementById(decodeURIComponent(hash.slice(1)))?.closest("details");
+  if (fold) fold.open = true;
+}
+addEventListener("click", (event) => reveal(event.target.closest("a[href^='#']")?.hash ?? ""));
+reveal(location.hash);
+
+// Whatever is wider than its frame says so.
+const frames = new ResizeObserver((changes) => {
+  for (const { target } of changes) target.parentElement.classList.toggle("wide", target.scrollWidth > target.clientWidth + 1);
+});
+document.querySelectorAll(".scroll").forEach((frame) => frames.observe(frame));
