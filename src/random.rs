@@ -12,7 +12,7 @@ fn mix(mut z: u64) -> u64 {
 }
 
 /// The name of a stream: a purpose, narrowed by numbers such as a seed and an epoch.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Key(u64);
 
 impl Key {

@@ -25,6 +25,9 @@ def make_reports(moonbayes, folder):
     table.write_text("\n".join([f'{MARKUP},"<img src=x onerror=alert(2)>{LONG}",label', *rows]))
     for words in [
         ["study", "study", "--config=quick", f"--data={table}"],
+        ["history", "study", "--checkpoints=2", "--seeds-per-cluster=1"],
+        ["export", "study", "nets.safetensors"],
+        ["judge", "judged", f"{MARKUP}=nets.safetensors", "--config=quick"],
         ["sweep", "sweep", "--config=quick", "--set=smc.particles=16", f"--grid=data.source=iris,{table}"],
         ["wells", "wells"],
     ]:
@@ -41,6 +44,10 @@ def visit(browser, file):
     return page, faults
 
 
+def unfold(page):
+    page.eval_on_selector_all("details", "all => all.forEach(fold => fold.open = true)")
+
+
 def check_slider(page, summary, file):
     def bars():
         return page.eval_on_selector_all(".bar", "bars => bars.map(bar => parseFloat(bar.style.width) / 100)")
@@ -53,6 +60,7 @@ def check_slider(page, summary, file):
         return [page.input_value(control) for control in ("#xi", "#rule", "#posterior")]
 
     masses = summary["masses"]
+    page.click("nav >> text=Try another ξ")
     assert shows(masses["smc"], masses["tempered"]["density"])
     assert len(summary["divergences"]) == 15
     for index, row in enumerate(summary["divergences"]):
@@ -60,6 +68,8 @@ def check_slider(page, summary, file):
         page.select_option("#rule", index=index % 5)
         shown = page.inner_text("#kl")
         assert math.isclose(float(shown), row["kl"], rel_tol=0.051 if "e" in shown else 0.0051), (shown, row)
+        assert shows(masses[row["posterior"]], row["masses"])
+        assert math.isclose(float(page.inner_text("#xi-value")), row["xi"], rel_tol=0.0051)
     page.select_option("#rule", index=3)
     page.select_option("#posterior", index=1)
     assert shows(masses["sgld"], masses["tempered"]["mass"])
@@ -68,45 +78,62 @@ def check_slider(page, summary, file):
         page.fill("#xi", position)
         seen.append((bars(), page.inner_text("#kl")))
     assert seen[0][0] != seen[1][0] and seen[0][1] != seen[1][1], seen
+    page.click("#fitted")
+    assert shows(masses["sgld"], masses["tempered"]["mass"])
+    page.fill("#xi", "30")
 
     # After Back the numbers are those of the controls, whatever has become of them.
     page.goto("about:blank")
     page.go_back()
     page.wait_for_timeout(200)
-    assert page.url == file.as_uri()
+    assert page.url.startswith(file.as_uri())
+    unfold(page)
     found = controls(), bars(), page.inner_text("#kl"), page.inner_text("#xi-value")
     page.dispatch_event("#xi", "input")
     assert found == (controls(), bars(), page.inner_text("#kl"), page.inner_text("#xi-value"))
 
 
 def check_first_screen(page):
-    for part in page.locator("h1 ~ .verdict:has(span), nav, #two_sample svg").all():
+    for part in page.locator("h1 ~ .verdict:has(span), .problem").all():
         box = part.bounding_box()
         assert box["y"] + box["height"] <= 900, box
-    targets = page.eval_on_selector_all("nav a", "links => links.map(link => link.hash)")
-    assert [page.inner_text(target) for target in targets] == page.locator("h2").all_inner_texts()
+    targets = page.eval_on_selector_all("nav a", "links => links.map(link => decodeURIComponent(link.hash))")
+    sections = page.eval_on_selector_all("h2, h3, summary[id]", "all => all.map(section => '#' + section.id)")
+    assert targets == sections
+
+
+def check_anchors(page):
+    """Every link within the page leads to one place, and a term's link opens the glossary."""
+    ids = page.eval_on_selector_all("[id]", "all => all.map(one => '#' + one.id)")
+    links = page.eval_on_selector_all("a[href^='#']", "links => links.map(link => decodeURIComponent(link.hash))")
+    assert len(ids) == len(set(ids)) and set(links) <= set(ids), set(links) - set(ids)
+    names = page.eval_on_selector_all("a[download]", "all => all.map(link => link.download)")
+    assert len(names) == len(set(names))
+    assert not page.locator(".glossary").is_visible()
+    page.locator("a.term").first.click()
+    assert page.locator("dt:target").is_visible()
 
 
 def check_downloads(browser, file, folder):
     """From a copy of the page that has been sent on alone."""
     assert file.stat().st_size < 5e6
     page, _ = visit(browser, Path(shutil.copy(file, folder / "sent.html")))
+    unfold(page)
     for figure in page.locator("figure:not(#explorer)").all():
         drawn = figure.locator("svg").count()
         assert figure.locator("a[download]").all_inner_texts() == (["SVG", "PNG", "CSV"] if drawn else ["CSV", "LaTeX"])
         for name, link in figure.locator("a[download]").evaluate_all("all => all.map(a => [a.download, a.href])"):
-            assert b64decode(link.split(",")[1]) == (file.parent / ("plots" if drawn else "tables") / name).read_bytes()
+            assert b64decode(link.split(",")[1]) == (file.parent / name.replace("_", "/", 1)).read_bytes()
     with page.expect_download() as saved:
         page.click("a[download$='.png']")
-    assert (
-        Path(saved.value.path()).read_bytes() == (file.parent / "plots" / saved.value.suggested_filename).read_bytes()
-    )
+    own = file.parent / saved.value.suggested_filename.replace("_", "/", 1)
+    assert Path(saved.value.path()).read_bytes() == own.read_bytes()
 
 
 def check_links(browser, file):
     page, _ = visit(browser, file)
     for row in range(2):
-        page.locator("td a").nth(row).click()
+        page.locator("td a[href^=cells]").nth(row).click()
         assert "Is it the posterior?" in page.inner_text("main")
         page.click("text=All the cells")
         assert page.url == file.as_uri()
@@ -117,6 +144,7 @@ def check_layout(page, shots, name):
         heights = "texts => texts.map(text => text.getBoundingClientRect()).map(box => box.height).filter(Boolean)"
         return min(page.eval_on_selector_all("svg text:not([transform]), td, p", heights))
 
+    unfold(page)
     assert all(caption.strip() for caption in page.locator("figcaption").all_inner_texts())
     assert page.locator("figcaption").count() == page.locator("figure").count() > 0
     page.screenshot(path=shots / f"{name}.png", full_page=True)
@@ -124,6 +152,7 @@ def check_layout(page, shots, name):
     page.set_viewport_size({"width": PHONE, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     assert smallest_text() >= 10, smallest_text()
+    page.wait_for_function("() => document.querySelector('figure.wide table')")
     page.screenshot(path=shots / f"{name}-phone.png", full_page=True)
 
     # Paper does not scroll, so everything must fit.
@@ -137,7 +166,7 @@ def main(moonbayes, shots, folder):
     make_reports(moonbayes, folder)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        for name in ("study", "sweep", "wells"):
+        for name in ("study", "judged", "sweep", "wells"):
             file = folder / name / "report.html"
             page, faults = visit(browser, file)
             assert name == "wells" or MARKUP in page.inner_text("main")
@@ -146,6 +175,7 @@ def main(moonbayes, shots, folder):
                 check_slider(page, json.loads((folder / "study/summary.json").read_text()), file)
             if name == "sweep":
                 check_links(browser, file)
+            check_anchors(visit(browser, file)[0])
             check_downloads(browser, file, folder)
             check_layout(page, shots, name)
             assert not faults, faults

@@ -1,6 +1,6 @@
 #!/bin/bash
-# Compiles every table that the program writes on a page of the class `article`, and makes a PDF of every figure. Needs
-# pdflatex with booktabs, and rsvg-convert. Usage: latex.sh MOONBAYES
+# Compiles every table that the program writes in a float of the class `article`, and makes a PDF of every figure.
+# Needs pdflatex with booktabs, and rsvg-convert. Usage: latex.sh MOONBAYES
 set -euo pipefail
 moonbayes=$(realpath "$1")
 scratch=$(mktemp -d)
@@ -11,6 +11,10 @@ cd "$scratch"
     "$moonbayes" study run
     "$moonbayes" history run
     "$moonbayes" lemma run --members 1 --length 50
+    "$moonbayes" llc run --calibrate
+    "$moonbayes" export run nets.safetensors
+    "$moonbayes" judge run {one,two,three,a_long_name}=nets.safetensors
+    "$moonbayes" sweep models --only smc --data linear --set data.n=64 --grid network.hidden=none,2
     "$moonbayes" study wide --config quick --data iris3 -k 7 --set tempering.spectral=shared
     "$moonbayes" sweep grid --config quick --grid sgd.lr=0.01,0.03 --grid 'network.hidden=[4],[4,4]'
     "$moonbayes" wells wells
@@ -19,8 +23,8 @@ cd "$scratch"
 mapfile -t tables < <(find . -name '*.tex' -not -path '*/cells/*')
 test "${#tables[@]}" -ge 10
 for table in "${tables[@]}"; do
-    printf '\\documentclass{article}\\usepackage{booktabs,graphicx}\\begin{document}\\noindent\\input{%s}\\end{document}\n' "$table" >page.tex
-    if ! pdflatex -halt-on-error -interaction=nonstopmode page.tex >page.out || grep Overfull page.out; then
+    printf '\\documentclass{article}\\usepackage{booktabs,graphicx}\\begin{document}\\begin{table}\\caption{A line.}\\input{%s}\\end{table}\\end{document}\n' "$table" >page.tex
+    if ! pdflatex -halt-on-error -interaction=nonstopmode page.tex >page.out || grep -E 'Overfull|Float too large' page.out; then
         tail page.out
         echo "$table does not compile, or does not fit" && false
     fi

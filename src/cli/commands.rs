@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::args::{self, Command, How, RunArgs, Sampler, SlurmArgs, StageArgs, SweepArgs};
-use super::terminal::{Output, aligned};
+use super::terminal::{Output, aligned, print};
 use crate::dynamics::sgld::Start;
 use crate::error::{Error, Result};
 use crate::input::method::Entry;
@@ -25,7 +25,18 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
         Command::Study { run, slurm, full } => {
             let study = opened(&run, work)?;
             if slurm.slurm.is_none() {
-                return Ok(compared(compare::complete(&study)?, &run.run, full));
+                let mut told = 0;
+                let done = compare::complete_answers_first(&study, |elements| {
+                    // Whatever else is printed goes in its own order, and a closed pipe will show at the end.
+                    if !full && !how.json && !study.run.contents.judged {
+                        told = elements.len();
+                        let _ = print(&Output { elements, ..Output::default() }, false);
+                    }
+                })?;
+                let mut output = compared(done, &run.run, full);
+                // The warnings stand first, and then the answers.
+                output.elements.drain(1..1 + told);
+                return Ok(output);
             }
             stages::check(&study, &stages::ALL)?;
             let jobs = SlurmJob::of_a_study(&study.run.settings, study.run.saved.as_ref());

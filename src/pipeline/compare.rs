@@ -9,11 +9,12 @@ use crate::error::{Error, Result};
 use crate::measure::calibration::Check;
 use crate::measure::llc::LlcSampler;
 use crate::questions::clusters::Clustered;
+use crate::questions::overview::Overview;
 use crate::questions::paper::Paper;
 use crate::questions::summary::{Analysis, Comparison, Summary};
 use crate::questions::{self, Experiment, suspects};
 use crate::report::advice::Advisor;
-use crate::report::{self, doubts};
+use crate::report::{self, Element, doubts};
 use crate::seeds::Seeds;
 use crate::store::derived::File;
 use crate::store::origin::Origin;
@@ -23,6 +24,7 @@ use crate::store::sheets;
 const CHECKED: usize = 4;
 /// Each part of the findings that is cached, and the settings that it does not depend on.
 type Part = (&'static str, &'static [&'static str]);
+const ANSWERS: Part = ("answers", &["tempering.", "cluster.", "llc.", "sgld.", "twins."]);
 const ANALYSIS: Part = ("analysis", &["tempering."]);
 pub(super) const PAPER: Part = ("paper", &[]);
 
@@ -51,6 +53,19 @@ pub fn announce(study: &Study) {
 /// Every stage that is missing or out of date, then the figures, the tables and the report.
 pub fn complete(study: &Study) -> Result<Completion> {
     write_report(study, &stages::compute(study, &stages::ALL)?)
+}
+
+/// The same, but what the two answers need comes first, and `tell` gets them before the rest is begun.
+pub fn complete_answers_first(study: &Study, tell: impl FnOnce(Vec<Element>)) -> Result<Completion> {
+    stages::check(study, &stages::ALL)?;
+    let held = stages::compute(study, &[Stage::Train, Stage::Smc, Stage::Colder])?;
+    if !held.sound().is_empty() {
+        let experiment = held.experiment(study);
+        let comparison = answers(study, &held, &experiment)?;
+        tell(report::answers(&comparison, &Overview::of(&experiment, None), &stages::advisor(study, &held)));
+    }
+    drop(held);
+    complete(study)
 }
 
 /// Compares what the run holds. With `strict`, a stage that has not run is an error and not just a warning.
@@ -148,9 +163,11 @@ fn summary(study: &Study, held: &Results, findings: Option<(Analysis, Option<Pap
 /// All that a part of the findings is made from.
 fn origin_of(study: &Study, held: &Results, (_, unused): Part) -> Origin {
     let mut origin = study.run.origin(&[""], unused);
+    let is_used = |stage: Stage| !unused.iter().any(|prefix| prefix.strip_suffix('.') == Some(stage.about().name));
     let stages = held
         .statuses
         .iter()
+        .filter(|status| is_used(status.stage))
         .map(|status| (status.stage.about().name, format!("{} {:?}", status.present, status.signature)));
     let others = [
         ("solutions", held.fingerprint()),
@@ -196,13 +213,19 @@ where
     folder.recall(part.0, &origin).map_or_else(anew, Ok)
 }
 
+fn answers(study: &Study, held: &Results, experiment: &Experiment) -> Result<Comparison> {
+    cached(study, held, ANSWERS, || {
+        let soundness = reference::soundness(study, held, experiment);
+        Ok(study.work.timed("answers", 1, |_| Comparison::of(experiment, soundness)))
+    })
+}
+
 fn analyse(study: &Study, held: &Results, experiment: &Experiment) -> Result<Analysis> {
     let (clustered, seeds) = (Clustered::new(experiment), held.sound_seeds());
     let chosen = |clustered: &Clustered, c| clustered.members(c).take(CHECKED).map(|member| seeds[member]).collect();
     let groups = clustered.iter().flat_map(|clustered| (0..clustered.k()).map(move |c| chosen(clustered, c)));
     let checks = check_llcs(study, held, &groups.collect::<Vec<_>>())?;
-    let soundness = reference::soundness(study, held, experiment);
-    let comparison = study.work.timed("answers", 1, |_| Comparison::of(experiment, soundness));
+    let comparison = answers(study, held, experiment)?;
     Ok(study.work.timed("compare", 1, |_| Analysis::of(experiment, comparison, &clustered, checks)))
 }
 

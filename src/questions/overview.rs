@@ -24,6 +24,7 @@ pub struct Overview {
     /// The program's.
     pub version: &'static str,
     pub n: usize,
+    pub features: usize,
     /// The posterior's.
     pub nbeta: f64,
     pub parameters: usize,
@@ -115,6 +116,7 @@ impl Overview {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION"),
             n: experiment.problem.n(),
+            features: experiment.problem.network.inputs(),
             nbeta: experiment.problem.nbeta(),
             parameters: experiment.problem.network.dim(),
             sgd: engine.map(|engine| SgdOverview {

@@ -169,7 +169,7 @@ fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Ans
         nbeta_interval: None,
     };
     let Some(direct) = direct else { return Answers { posterior: untested.clone(), tempered: untested } };
-    let [first, second] = direct::explained(direct, summary, advisor);
+    let [first, second] = direct::explained(direct, summary.distances(), &summary.overview, advisor);
     let at_n = (direct.posterior.test.nbeta, Interval::UNDEFINED);
     let [posterior, tempered] = [(&direct.posterior, first, at_n), (&direct.tempered, second, direct.nbeta())].map(
         |(finding, (reason, next), (nbeta, interval))| AnswerKeys {

@@ -22,7 +22,7 @@ pub mod wells;
 pub use json::json;
 pub use notes::{arrived, death, describe, imported};
 pub use page::{Element, Layout, Page};
-pub use sections::direct::{next_for_a_cell, tempered_reason};
+pub use sections::direct::{both as answers, next_for_a_cell, tempered_reason};
 pub use sections::page;
 pub use table::Table;
 pub use warning::Warning;

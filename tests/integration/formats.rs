@@ -11,8 +11,14 @@ const FIRST: &str = "d4774de";
 const TRAINED: &str = "044fd94-trained";
 const IMPORTED: &str = "044fd94-imported";
 
-/// Places in a summary.json of d4774de whose value has since been corrected. They must still be there.
+/// Places in a release's summary.json whose value has since been corrected. They must still be there.
 fn is_corrected(path: &str) -> bool {
+    // The run's own choice of clusters, and the posterior's rung, had other intervals than Table 2 gives them.
+    let is_repeated = path.contains(".audit.choices.numbers[1].")
+        || path.contains(".tempered_posterior.rungs[") && path.ends_with(".kl_interval");
+    if is_repeated && path.ends_with("_interval") {
+        return true;
+    }
     let Some(path) = path.strip_prefix(FIRST) else { return false };
     // The intervals of `density` and of the control were too narrow, and one of JS could end just short of its estimate.
     let widened = [1, 2, 6, 7, 11, 12].iter().any(|row| path.starts_with(&format!(".divergences[{row}]")))

@@ -9,6 +9,7 @@ mod exchange;
 mod folder;
 mod formats;
 mod history;
+mod judge;
 mod outputs;
 mod own_data;
 mod own_model;

@@ -1,8 +1,61 @@
 use crate::support::{Lab, assert_has, finish};
 
-/// The page up to its first heading.
+/// The page up to its first heading, without its links.
 fn first_screen(lab: &Lab, run: &str) -> String {
-    lab.read(&format!("{run}/report.html")).split_once("<main>").unwrap().1.split("<h2").next().unwrap().to_owned()
+    let page = lab.read(&format!("{run}/report.html")).replace("</a>", "");
+    let top = page.split_once("<main>").unwrap().1.split("<h2").next().unwrap();
+    top.split("<a ").enumerate().map(|(i, part)| if i == 0 { part } else { part.split_once('>').unwrap().1 }).collect()
+}
+
+#[test]
+fn what_was_run_and_what_undermines_it_stand_above_the_answers() {
+    let lab = Lab::new();
+    lab.write(
+        "large.csv",
+        (0..40).map(|i| format!("{},{}\n", 50.0 + 9.0 * f64::from(i).sin(), i % 2)).collect::<String>(),
+    );
+    for (run, flags, said) in [
+        ("dead", "--lr 1000", "no better than a constant"),
+        ("large", "--data large.csv --lr 0.001", "far from the unit scale"),
+        (
+            "warm",
+            "--set sgd.temperature=0.01",
+            "Network: 2-4-4-1 relu, 37 parameters. Prior: normal, σ = 1. Method: Langevin",
+        ),
+    ] {
+        lab.command(&format!("study {run} --config small.toml {flags}")).output().unwrap();
+        assert_has(first_screen(&lab, run).split_once("Is it the posterior?").unwrap().0, said);
+    }
+}
+
+#[test]
+fn checks_made_on_request_are_in_the_report_for_as_long_as_they_hold() {
+    let lab = Lab::new();
+    lab.run("study run --config small.toml");
+    lab.run("history run --checkpoints 2 --seeds-per-cluster 1");
+    lab.run("lemma run --members 1 --length 20");
+    let has = || ["id=\"fig2a\"", "id=\"lemma\""].map(|part| lab.read("run/report.html").contains(part));
+    assert_eq!(has(), [true, true]);
+    lab.run("study run --set llc.localization=50");
+    assert_eq!(has(), [false, true]);
+}
+
+#[test]
+fn a_quantity_has_one_interval_and_each_row_of_table_2_its_own_xi() {
+    let lab = Lab::new();
+    let summary = lab.json("study run --config small.toml");
+    let (rows, choices) = (&summary["divergences"], &summary["audit"]["choices"]["numbers"][1]);
+    assert_eq!([&choices["untempered"], &choices["tempered"]], [&rows[0], &rows[2]]);
+    assert_eq!(
+        summary["tempered_posterior"]["rungs"].as_array().unwrap().last().unwrap()["kl_interval"],
+        rows[0]["kl_interval"]
+    );
+    assert_eq!(
+        summary["distance"]["by_epoch"].as_array().unwrap().last().unwrap()["interval"],
+        summary["distance"]["posterior"]["interval"]
+    );
+    assert!(rows[2]["xi"] == summary["xi"]["used"] && rows[12]["xi"] != rows[2]["xi"]);
+    assert_eq!(rows[12]["xi"], lab.numbers("run/tables/table2.csv", "xi")[12]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-use crate::support::{Lab, assert_has};
+use crate::support::{Lab, assert_has, finish};
 
 const GRID: &str = "--config small.toml --grid sgd.lr=0.03,0.1 --grid network.hidden=[4,4],[3]";
 
@@ -62,4 +62,24 @@ fn cells_have_the_same_seeds_and_an_old_grids_plots_go() {
     lab.run("sweep all --grid cluster.k=3");
     let plots: Vec<String> = lab.files("all/plots").into_keys().collect();
     assert_eq!(plots, ["sweep_cluster_k.csv", "sweep_cluster_k.png", "sweep_cluster_k.svg", "sweep_mine.png"]);
+}
+
+#[test]
+fn the_command_offered_for_a_cell_works_and_outlasts_the_sweep() {
+    let lab = Lab::new();
+    let sweep =
+        "sweep all --config small.toml --set sgd.weight_decay=0.001 --grid sgd.lr=1e30,0.3 --grid sgd.epochs=400";
+    assert_has(&lab.exits(1, sweep).out, "1 of the 2 cells failed");
+    let page = lab.read("all/report.html");
+    assert!(page.contains("href=\"#cells-that-need-attention\">failed") && page.contains("the cell failed"));
+    let commands: Vec<&str> =
+        page.split("<code>moonbayes ").skip(1).map(|rest| rest.split("</code>").next().unwrap()).collect();
+    assert!(commands.len() == 2 && commands[1].contains("smc.coldest=260"), "{commands:?}");
+    for command in commands {
+        finish(lab.command(&command.replace("&#39;", "'")).current_dir(lab.path("all")), 0);
+    }
+    let said = lab.exits(1, sweep);
+    assert!(said.computed().is_empty() && said.out.contains("settings of its own: `smc.coldest=260`"), "{}", said.out);
+    // A new value from the sweep itself does reach the cell.
+    assert!(!lab.exits(1, &format!("{sweep} --set smc.coldest=70")).out.contains("of its own"));
 }

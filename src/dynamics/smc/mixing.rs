@@ -1,5 +1,7 @@
 //! How well the moves mix, as the particles themselves show it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::stats::{mean, mean_of, variance};
 
 /// The weight of a lag falls by this factor with each move, so that only about the last 32 count.
@@ -10,6 +12,7 @@ const SMOOTHING: f64 = 0.25;
 /// The loss's autocorrelation along each particle's line of ancestors.
 ///
 /// One move is not enough to show it: fresh momenta halve the correlation even where the slow part stands still.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Autocorrelation {
     /// For each particle, its ancestors' standardised losses, summed with weights that fade.
     pasts: Vec<f64>,

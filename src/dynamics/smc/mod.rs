@@ -85,7 +85,7 @@ impl Particles {
 }
 
 /// One independent run of the sampler.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Replicate {
     /// log Z = log ∫ ρ(w)·exp(−nβ·L(w)) dw, at the posterior's nβ.
     pub log_evidence: f64,
@@ -108,6 +108,26 @@ impl Replicate {
         let (particles, losses) = self.rung(rungs - 1, rungs);
         Particles { particles: particles.to_vec(), losses: losses.to_vec() }
     }
+}
+
+/// Some replicates on their way, each with what it has found so far.
+#[derive(Serialize, Deserialize)]
+pub struct Underway(Vec<(ParticleSystem, Replicate)>);
+
+/// Where work that is under way may be kept. Carrying on from there gives the same bits as never stopping.
+pub trait Checkpoint {
+    fn resume(&self) -> Option<Underway>;
+    /// Called after every stage.
+    fn offer(&self, underway: &Underway);
+}
+
+/// Keeps nothing.
+#[cfg(test)]
+impl Checkpoint for () {
+    fn resume(&self) -> Option<Underway> {
+        None
+    }
+    fn offer(&self, _: &Underway) {}
 }
 
 pub struct Smc<'a> {
@@ -146,19 +166,20 @@ impl<'a> Smc<'a> {
     ///
     /// They go a stage at a time together. Were each left to itself, a thread that waited for one's last block would
     /// take up another whole replicate, and the first would stand still until that had ended.
-    pub fn run(&self, indices: &[u64], tick: Tick) -> Result<Vec<Replicate>> {
+    pub fn run(&self, indices: &[u64], checkpoint: &dyn Checkpoint, tick: Tick) -> Result<Vec<Replicate>> {
         let (posterior, rungs) = (self.engine.nbeta(), ladder(self.engine.points(), self.engine.nbeta()));
         let start =
             |&index: &u64| (ParticleSystem::from_prior(self, Key::new("smc").with(index)), Replicate::default());
-        let mut all: Vec<_> = indices.iter().map(start).collect();
+        let mut all = checkpoint.resume().unwrap_or_else(|| Underway(indices.iter().map(start).collect()));
         // Stages are about evenly spaced in log nβ, but the colder ones need longer moves.
         let progress = |nbeta: f64| (TICKS as f64 * (nbeta / posterior).sqrt()) as u64;
+        tick(all.0.iter().map(|(system, _)| progress(system.nbeta)).sum());
         let advance = |(system, replicate): &mut (ParticleSystem, Replicate)| {
             let (before, kept) = (system.nbeta, replicate.losses.len() / self.particles);
-            replicate.log_evidence += system.advance(rungs[kept])?;
+            replicate.log_evidence += system.advance(self, rungs[kept])?;
             replicate.stages += 1;
             if system.nbeta == posterior {
-                system.settle();
+                system.settle(self);
             }
             if system.nbeta == rungs[kept] {
                 let kept = system.particles();
@@ -168,20 +189,30 @@ impl<'a> Smc<'a> {
             tick(progress(system.nbeta) - progress(before));
             Ok(())
         };
-        while all.iter().any(|(system, _)| system.nbeta < posterior) {
-            let unfinished = all.iter_mut().filter(|(system, _)| system.nbeta < posterior);
+        while all.0.iter().any(|(system, _)| system.nbeta < posterior) {
+            let unfinished = all.0.iter_mut().filter(|(system, _)| system.nbeta < posterior);
             parallel::map(unfinished, advance).into_iter().collect::<Result<()>>()?;
+            checkpoint.offer(&all);
         }
-        Ok(all.into_iter().map(|(_, replicate)| replicate).collect())
+        Ok(all.0.into_iter().map(|(_, replicate)| replicate).collect())
     }
 
     /// Carries one replicate's particles from one nβ on to a higher one.
-    pub fn cool(&self, index: u64, kept: &Particles, [from, to]: [f64; 2]) -> Result<Particles> {
-        let mut system = ParticleSystem::resumed(self, kept, from, Key::new("colder").with(index).with(to.to_bits()));
-        while system.nbeta < to {
-            system.advance(to)?;
+    pub fn cool(
+        &self,
+        index: u64,
+        kept: &Particles,
+        [from, to]: [f64; 2],
+        checkpoint: &dyn Checkpoint,
+    ) -> Result<Particles> {
+        let start = || ParticleSystem::resumed(self, kept, from, Key::new("colder").with(index).with(to.to_bits()));
+        let mut one = checkpoint.resume().unwrap_or_else(|| Underway(vec![(start(), Replicate::default())]));
+        while one.0[0].0.nbeta < to {
+            one.0[0].0.advance(self, to)?;
+            checkpoint.offer(&one);
         }
-        system.settle();
+        let (system, _) = &mut one.0[0];
+        system.settle(self);
         Ok(system.particles())
     }
 }

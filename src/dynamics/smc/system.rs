@@ -1,5 +1,7 @@
 //! One replicate's particles on their way down the temperatures: reweighted, resampled and moved.
 
+use serde::{Deserialize, Serialize};
+
 use super::mixing::{Autocorrelation, jump};
 use super::subset::{PILOTS, Subset};
 use super::tuning::{MoveStats, Tuning};
@@ -23,8 +25,9 @@ const WARM_UP: usize = 12;
 const JUDGES: usize = 4;
 const MOST_STAGES: u64 = 5000;
 
-pub struct ParticleSystem<'a> {
-    smc: &'a Smc<'a>,
+/// All that the rest of its way depends on, beside the sampler's own settings.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ParticleSystem {
     key: Key,
     stages: u64,
     /// How many times the particles have been moved, which keys the next time.
@@ -36,33 +39,23 @@ pub struct ParticleSystem<'a> {
     tuning: Tuning,
 }
 
-impl<'a> ParticleSystem<'a> {
-    fn new(smc: &'a Smc, key: Key, start: &Particles, nbeta: f64, tuning: Tuning) -> Self {
+impl ParticleSystem {
+    fn new(key: Key, start: &Particles, nbeta: f64, tuning: Tuning) -> Self {
         let (particles, losses) = (start.draws().map(Vec::from).collect(), start.losses.clone());
-        Self {
-            smc,
-            key,
-            stages: 0,
-            moves: 0,
-            nbeta,
-            particles,
-            memory: Autocorrelation::new(losses.len()),
-            losses,
-            tuning,
-        }
+        Self { key, stages: 0, moves: 0, nbeta, particles, memory: Autocorrelation::new(losses.len()), losses, tuning }
     }
 
-    pub fn from_prior(smc: &'a Smc, key: Key) -> Self {
+    pub fn from_prior(smc: &Smc, key: Key) -> Self {
         let drawn = draw_from_prior(smc.engine, smc.prior, smc.particles, key.with(0));
         let step = smc.prior.scale / (smc.engine.dim() as f64).sqrt().sqrt();
-        Self::new(smc, key, &drawn, 0.0, Tuning::new(step, 0))
+        Self::new(key, &drawn, 0.0, Tuning::new(step, 0))
     }
 
     /// The moves are tuned afresh, so that what follows depends on nothing but the particles.
-    pub fn resumed(smc: &'a Smc, kept: &Particles, nbeta: f64, key: Key) -> Self {
+    pub fn resumed(smc: &Smc, kept: &Particles, nbeta: f64, key: Key) -> Self {
         let tuning = Tuning::new(smc.prior.scale / nbeta.sqrt(), smc.engine.points() / 4);
-        let mut system = Self::new(smc, key, kept, nbeta, tuning);
-        (0..WARM_UP).for_each(|_| system.move_all(smc.effort.min(1.0)));
+        let mut system = Self::new(key, kept, nbeta, tuning);
+        (0..WARM_UP).for_each(|_| system.move_all(smc, smc.effort.min(1.0)));
         system
     }
 
@@ -71,7 +64,7 @@ impl<'a> ParticleSystem<'a> {
     }
 
     /// Raises nβ by one stage, to `most` at the most, and returns what that adds to log Z.
-    pub fn advance(&mut self, most: f64) -> Result<f64> {
+    pub fn advance(&mut self, smc: &Smc, most: f64) -> Result<f64> {
         if self.stages > MOST_STAGES || !self.losses.iter().all(|loss| loss.is_finite()) {
             return Err(Error::Failed(format!(
                 "SMC stalled at nβ = {:.1e}: the networks have enormous losses",
@@ -98,31 +91,31 @@ impl<'a> ParticleSystem<'a> {
         (self.particles, self.losses) =
             chosen.into_iter().map(|one| (self.particles[one].clone(), self.losses[one])).unzip();
         (self.nbeta, self.stages) = (next, self.stages + 1);
-        self.rejuvenate();
+        self.rejuvenate(smc);
         Ok(gain)
     }
 
     /// More moves at the same temperature, which part the copies that resampling made.
-    pub fn settle(&mut self) {
-        (0..SETTLING).for_each(|_| self.rejuvenate());
+    pub fn settle(&mut self, smc: &Smc) {
+        (0..SETTLING).for_each(|_| self.rejuvenate(smc));
     }
 
     /// One stage's moves. A fraction of a move is left to chance, or is a shorter move if it is all that there is.
-    fn rejuvenate(&mut self) {
-        let moves = self.smc.effort * self.tuning.moves;
+    fn rejuvenate(&mut self, smc: &Smc) {
+        let moves = smc.effort * self.tuning.moves;
         let chance = self.key.with(self.moves + 1).with(u64::MAX - 1).stream().uniform();
-        (0..((moves + chance) as usize).max(1)).for_each(|_| self.move_all(moves.min(1.0)));
+        (0..((moves + chance) as usize).max(1)).for_each(|_| self.move_all(smc, moves.min(1.0)));
     }
 
     /// Moves every particle by `share` of a move's length, and tunes the next move by how that went.
-    fn move_all(&mut self, share: f64) {
+    fn move_all(&mut self, smc: &Smc, share: f64) {
         self.moves += 1;
-        let (smc, key) = (self.smc, self.key.with(self.moves));
+        let key = self.key.with(self.moves);
         let pilots = std::array::from_fn(|pilot| &self.particles[pilot * self.particles.len() / PILOTS][..]);
         let (size, mut stream) = (self.tuning.subset_size as usize, key.with(u64::MAX).stream());
         let subset = smc.points.as_ref().and_then(|points| points.subset(pilots, size, &mut stream));
         let (before, losses_before) = (self.particles.clone(), self.losses.clone());
-        let (acceptance, toll) = self.propose(key, subset.as_ref(), share * self.tuning.leapfrogs);
+        let (acceptance, toll) = self.propose(smc, key, subset.as_ref(), share * self.tuning.leapfrogs);
         // Both are scaled up to a whole move, or else the tuning would make up for a low effort.
         let jump = jump(&before, &self.particles, &smc.prior.widths) / (share * share);
         self.memory.record(&losses_before, &self.losses, share);
@@ -132,8 +125,8 @@ impl<'a> ParticleSystem<'a> {
 
     /// One HMC trajectory of `length` steps for each particle. Returns the mean acceptance, and how much higher it
     /// would have been if the subset's loss were the true one.
-    fn propose(&mut self, key: Key, subset: Option<&Subset>, length: f64) -> (f64, Option<f64>) {
-        let (smc, target) = (self.smc, Target::tempered(self.nbeta, self.smc.prior));
+    fn propose(&mut self, smc: &Smc, key: Key, subset: Option<&Subset>, length: f64) -> (f64, Option<f64>) {
+        let target = Target::tempered(self.nbeta, smc.prior);
         let force = subset.map_or(Batch::Full, |subset| Batch::Weighted(&subset.rows));
         let (step, leapfrogs) = (self.tuning.step * length.min(1.0), length.ceil() as usize);
         let move_block = |(block, (particles, losses)): (usize, (&mut [Vec<f32>], &mut [f64]))| {

@@ -9,7 +9,7 @@ const TOO_LENIENT: Metropolis = |rise| -0.25 * rise;
 const SIGN_LOST: Metropolis = |rise| -rise.abs();
 
 fn replicates(smc: &Smc, count: u64) -> Result<Vec<Replicate>> {
-    smc.run(&(0..count).collect::<Vec<_>>(), &|_| ())
+    smc.run(&(0..count).collect::<Vec<_>>(), &(), &|_| ())
 }
 
 /// The reference's log Z comes with its own standard error.
@@ -211,4 +211,33 @@ fn a_badly_conditioned_gaussian_is_matched_but_not_at_a_low_effort() {
 fn effort_has_limits() {
     let valid = |effort| SmcSettings { effort, ..SmcSettings::default() }.validate().is_ok();
     assert_eq!([0.0, 0.001, 1000.0, 1001.0, f64::NAN].map(valid), [false, true, true, false, false]);
+}
+
+#[test]
+fn carrying_on_from_any_stage_gives_the_same_bits() {
+    /// Resumes from its one checkpoint, and collects them all.
+    struct Kept(Option<Vec<u8>>, std::cell::RefCell<Vec<Vec<u8>>>);
+    impl Checkpoint for Kept {
+        fn resume(&self) -> Option<Underway> {
+            self.0.as_ref().map(|bytes| postcard::from_bytes(bytes).unwrap())
+        }
+        fn offer(&self, underway: &Underway) {
+            self.1.borrow_mut().push(postcard::to_allocvec(underway).unwrap());
+        }
+    }
+    let problem = testing::problem("data.n=40 network.hidden=3");
+    let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
+    let smc = Smc::new(&*engine, Some((&problem.network, &problem.data.train)), &problem.prior, 16);
+    let start = smc.run(&[0], &(), &|_| ()).unwrap()[0].posterior(ladder(40, 40.0).len());
+    let works: [&dyn Fn(&Kept) -> String; 2] = [&|kept| format!("{:?}", smc.run(&[0, 5], kept, &|_| ())), &|kept| {
+        format!("{:?}", smc.cool(0, &start, [40.0, 80.0], kept))
+    }];
+    for work in works {
+        let whole = Kept(None, Default::default());
+        let (expected, stages) = (work(&whole), whole.1.take());
+        for done in [1, stages.len() / 2, stages.len()] {
+            let resumed = Kept(Some(stages[done - 1].clone()), Default::default());
+            assert!(work(&resumed) == expected && resumed.1.take().len() == stages.len() - done);
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! The step, the length and the number of the moves, and the size of their subset, each steered by the last moves.
 
+use serde::{Deserialize, Serialize};
+
 use super::subset::GROUP;
 use crate::dynamics::hmc::tuned;
 
@@ -29,6 +31,7 @@ pub struct MoveStats {
     pub memory: f64,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Tuning {
     pub step: f64,
     pub leapfrogs: f64,

@@ -1,5 +1,6 @@
 //! The stored stages, a file each, computed and read in order.
 
+mod checkpoint;
 pub mod llc;
 mod results;
 mod sgld;

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::Steps;
+use super::checkpoint::Cached;
 use super::results::Results;
 use super::stage::{Request, Stage};
 use crate::dynamics::smc::{self, Particles, Replicate, Smc};
@@ -24,7 +25,11 @@ pub(super) const STEPS: Steps = Steps {
     compute: |study, held| {
         let smc = sampler(study);
         let stalled = |error| Error::Failed(crate::report::doubts::stalled(error, &held.advisor(study)));
-        request(&study.run)?.fill(study, smc::TICKS, |indices, tick| smc.run(indices, tick).map_err(stalled))
+        let request = request(&study.run)?;
+        request.fill(study, smc::TICKS, |indices, tick| {
+            smc.run(indices, &Cached::of(study, &request, indices), tick).map_err(stalled)
+        })?;
+        Cached::clear(study, &request)
     },
     load: |study, held| held.take(study, Stage::Smc, Some(request(&study.run)?)).map(|items| held.replicates = items),
 };
@@ -108,11 +113,13 @@ fn cool(study: &Study, held: &Results) -> Result<()> {
     for nbeta in colder(&study.run) {
         let request = at_rung(&study.run, made_by, nbeta);
         request.fill(study, 1, |index, tick| {
-            let particles = smc.cool(index[0], &before.1[&index[0]], [before.0, nbeta]);
+            let particles =
+                smc.cool(index[0], &before.1[&index[0]], [before.0, nbeta], &Cached::of(study, &request, index));
             tick(1);
             Ok(vec![particles?])
         })?;
         before = (nbeta, request.read(&study.run)?.items);
+        Cached::clear(study, &request)?;
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ fn replicates(problem: &Problem, particles: usize, indices: std::ops::Range<u64>
     let Problem { network, prior, data } = problem;
     let engine = EngineKind::Simd.build(network, &data.train);
     Smc::new(&*engine, Some((network, &data.train)), prior, particles)
-        .run(&indices.collect::<Vec<_>>(), &|_| ())
+        .run(&indices.collect::<Vec<_>>(), &(), &|_| ())
         .unwrap()
 }
 

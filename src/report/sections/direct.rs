@@ -3,8 +3,9 @@
 use super::contrast::differences;
 use super::{Section, distance};
 use crate::questions::direct::{Answer, Direct, Finding, LEAST_SOLUTIONS, Need, THRESHOLD};
-use crate::questions::distance::Distance;
-use crate::questions::summary::Summary;
+use crate::questions::distance::{Distance, Distances};
+use crate::questions::overview::Overview;
+use crate::questions::summary::{Comparison, Summary};
 use crate::report::Element::{self, Figure};
 use crate::report::advice::Advisor;
 use crate::report::figures::direct as figures;
@@ -16,16 +17,28 @@ const QUESTIONS: [&str; 2] = ["Is it the posterior?", "Is it some tempered poste
 pub const UNTESTED: &str = "There is nothing to test without both solutions and the SMC posterior.";
 
 /// For each of the two answers, its reason and the command that would settle it.
-pub fn explained(direct: &Direct, summary: &Summary, advisor: &Advisor) -> [(String, Option<String>); 2] {
-    let formula = if summary.data.noise.is_some() { "n/s²" } else { "n" };
-    let posterior = reason(
-        &direct.posterior,
-        &format!("the posterior's draws (nβ = {formula} = {})", size(summary.overview.nbeta)),
-        summary,
-        summary.distances().map(|found| &found.posterior),
-    );
-    [(posterior, &direct.posterior), (tempered_reason(summary), &direct.tempered)]
+pub fn explained(
+    direct: &Direct,
+    distances: Option<&Distances>,
+    overview: &Overview,
+    advisor: &Advisor,
+) -> [(String, Option<String>); 2] {
+    let formula = if overview.nbeta == overview.n as f64 { "n" } else { "n/s²" };
+    let draws = format!("the posterior's draws (nβ = {formula} = {})", size(overview.nbeta));
+    let posterior = reason(&direct.posterior, &draws, direct, overview, distances.map(|found| &found.posterior));
+    [(posterior, &direct.posterior), (tempered(direct, distances, overview), &direct.tempered)]
         .map(|(reason, finding)| (reason, finding.need.and_then(|need| remedy(need, advisor))))
+}
+
+/// The two questions with their answers, which need nothing of a run but this comparison.
+pub fn both(comparison: &Comparison, overview: &Overview, advisor: &Advisor) -> Vec<Element> {
+    let Some(direct) = &comparison.direct else { return Vec::new() };
+    let reasons = explained(direct, comparison.distances.as_ref(), overview, advisor);
+    let said = QUESTIONS.iter().zip([&direct.posterior, &direct.tempered]).zip(reasons);
+    said.map(|((question, finding), (reason, _))| {
+        Element::Answer(format!("{question} {}.", capital(finding.answer)), reason)
+    })
+    .collect()
 }
 
 /// The first screen.
@@ -37,11 +50,8 @@ pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
         let said = || vec![Element::Answer(format!("{} Undecided.", QUESTIONS.join(" ")), UNTESTED.to_owned())];
         return Section { page: said(), lead: said(), ..Section::default() };
     };
-    let (both, explained) = ([&direct.posterior, &direct.tempered], explained(direct, summary, advisor));
-    let said = || {
-        (0..2)
-            .map(|i| Element::Answer(format!("{} {}.", QUESTIONS[i], capital(both[i].answer)), explained[i].0.clone()))
-    };
+    let explained = explained(direct, summary.distances(), &summary.overview, advisor);
+    let said = || summary.comparison().into_iter().flat_map(|comparison| both(comparison, &summary.overview, advisor));
     let mut next: Vec<String> = explained.iter().filter_map(|(_, command)| command.clone()).collect();
     next.dedup();
     let settle = next
@@ -73,13 +83,13 @@ fn capital(answer: Answer) -> &'static str {
 }
 
 /// The distance is left out where the reference cannot be trusted.
-fn reason(finding: &Finding, draws: &str, summary: &Summary, distance: Option<&Distance>) -> String {
+fn reason(finding: &Finding, draws: &str, direct: &Direct, overview: &Overview, distance: Option<&Distance>) -> String {
     if finding.need == Some(Need::SoundReference) {
         return "The reference failed its checks at a rung that this answer uses.".to_owned();
     }
     let distance = distance.map(|distance| format!(" {}", distance::sentence(distance))).unwrap_or_default();
-    let counted = if summary.overview.chains.is_some() { "effective draws" } else { "solutions" };
-    bound(finding, draws, summary.direct().map_or(0, |direct| direct.effective), counted) + &distance
+    let counted = if overview.chains.is_some() { "effective draws" } else { "solutions" };
+    bound(finding, draws, direct.effective, counted) + &distance
 }
 
 fn bound(finding: &Finding, draws: &str, solutions: usize, counted: &str) -> String {
@@ -113,7 +123,10 @@ fn bound(finding: &Finding, draws: &str, solutions: usize, counted: &str) -> Str
 }
 
 pub fn tempered_reason(summary: &Summary) -> String {
-    let Some(direct) = summary.direct() else { return String::new() };
+    summary.direct().map(|direct| tempered(direct, summary.distances(), &summary.overview)).unwrap_or_default()
+}
+
+fn tempered(direct: &Direct, distances: Option<&Distances>, overview: &Overview) -> String {
     let (finding, (nbeta, interval)) = (&direct.tempered, direct.nbeta());
     if finding.need == Some(Need::Colder) {
         let coldest = direct.by_rung.last().map_or(f64::NAN, |test| test.nbeta);
@@ -122,19 +135,20 @@ pub fn tempered_reason(summary: &Summary) -> String {
             number(coldest)
         );
     }
-    let distance = summary.distances().and_then(|found| found.tempered.as_ref()).filter(|_| direct.is_at_match());
+    let distance = distances.and_then(|found| found.tempered.as_ref()).filter(|_| direct.is_at_match());
     match direct.is_at_match() {
         true if nbeta == 0.0 => format!(
             "The solutions fit worse than the prior's draws, so no nβ matches their median loss. {}",
-            reason(finding, "the prior's draws", summary, None)
+            reason(finding, "the prior's draws", direct, overview, None)
         ),
         true => reason(
             finding,
             &format!("draws at nβ = {} {interval}, where the median losses match", number(nbeta)),
-            summary,
+            direct,
+            overview,
             distance,
         ),
-        false => reason(finding, &format!("draws at nβ = {}", number(nbeta)), summary, None),
+        false => reason(finding, &format!("draws at nβ = {}", number(nbeta)), direct, overview, None),
     }
 }
 

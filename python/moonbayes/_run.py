@@ -1,0 +1,187 @@
+"""A run's folder, and the calls that make one."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+
+from . import _methods, _tables
+from ._command import InputError, call
+from ._scoreboard import Scoreboard, as_html, as_text, shown
+from ._settings import StrPath, prepare
+
+Task = Literal["classification", "regression"]
+Sample = Literal["smc", "sgld", "sgd"]
+
+# A module's own outputs are checked at so many training points.
+CHECKED = 64
+
+
+class Run:
+    """A run's folder. Everything is read from there when it is asked for, so the command may work on it too."""
+
+    def __init__(self, path: StrPath, progress: bool = True) -> None:
+        self.path = Path(path).absolute()
+        self.progress = progress
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """summary.json."""
+        try:
+            return dict(json.loads((self.path / "summary.json").read_bytes()))
+        except FileNotFoundError:
+            raise InputError(f"{self.path} has no results yet; make the call that began it again") from None
+
+    @property
+    def scoreboard(self) -> Scoreboard:
+        return Scoreboard(self.summary.get("scoreboard", []))
+
+    @property
+    def training_data(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The features and the labels as the network sees them, each with a row a point. Classes count from 0."""
+        return self._sheet("data.csv")
+
+    @property
+    def test_points(self) -> NDArray[np.float32]:
+        """Where `Predictions` are due, as the network sees them: the test set, or else the training set."""
+        return self._sheet("test.csv" if (self.path / "test.csv").exists() else "data.csv")[0]
+
+    def _sheet(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        values = np.column_stack([_tables.numbers(cells) for _, cells in _tables.read(self.path / name)])
+        # Summaries of earlier releases lack the key, and have one column of labels.
+        end = self.summary.get("features", -1)
+        return values[:, :end].astype(np.float32), values[:, end:].astype(np.float32)
+
+    def draws(self, what: Sample = "smc", nbeta: float | None = None) -> dict[str, NDArray[np.float32]]:
+        """Arrays with the axes (chain, draw, …), named as by `nn.Sequential`. SGD's solutions are one chain."""
+        with tempfile.TemporaryDirectory() as scratch:
+            file, tempered = f"{scratch}/draws.safetensors", [] if nbeta is None else [f"--nbeta={nbeta}"]
+            call("export", str(self.path), file, f"--what={what}", *tempered)
+            with safe_open(file, "numpy") as opened:  # type: ignore[no-untyped-call,unused-ignore]
+                chains = len(json.loads(opened.metadata().get("chains", "[0]")))
+                stacks = {name: opened.get_tensor(name) for name in opened.keys()}
+        return {name: stack.reshape(chains, -1, *stack.shape[1:]) for name, stack in stacks.items()}
+
+    def predict(self, X: Any) -> dict[str, NDArray[Any]]:
+        """The columns of `moonbayes predict`, at points on their original scale. A data frame is matched by name."""
+        with tempfile.TemporaryDirectory() as scratch:
+            points, out, named = Path(scratch, "points.csv"), Path(scratch, "out.csv"), hasattr(X, "columns")
+            points.write_text(_tables.text(_tables.columns(X, "x"), header=named), encoding="utf-8")
+            call("predict", str(self.path), str(points), str(out), *([] if named else ["--by-position"]))
+            table = _tables.read(out)[self.summary.get("features", 0) :]
+        classes = ("sgd_class", "smc_class")
+        return {name: np.array(cells) if name in classes else _tables.numbers(cells) for name, cells in table}
+
+    def judge(
+        self, methods: Mapping[str, Any] | None = None, /, *, forget: Iterable[str] = (), **named: Any
+    ) -> Scoreboard:
+        """Ranks these methods, and those that the run remembers, by their distance from the posterior.
+
+        A method is a PyTorch module, a state dict or a list of either; a dict of arrays with the leading axes
+        (chain, draw) or (draw); `Weights`; `Predictions`; or the paths of safetensors files.
+        """
+        words = [f"--forget={name}" for name in ([forget] if isinstance(forget, str) else forget)] + ["--"]
+        points = self.training_data[0][:CHECKED]
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                for index, (name, method) in enumerate({**(methods or {}), **named}.items()):
+                    if "=" in name:
+                        raise InputError(f"a method's name cannot contain `=`, as `{name}` does")
+                    words += [f"{name}=", *_methods.files(method, points, Path(scratch, f"{index}.safetensors"))]
+                return Scoreboard(call("judge", str(self.path), *words, progress=self.progress)["scoreboard"])
+            except InputError as error:
+                message = str(error)
+                for index, name in enumerate({**(methods or {}), **named}):
+                    message = message.replace(str(Path(scratch, f"{index}.safetensors")), f"`{name}`")
+                raise InputError(message) from None
+
+    def to_arviz(self, what: Sample = "smc", nbeta: float | None = None) -> Any:
+        """The draws as ArviZ's posterior group. Replicates are not chains in time, so its ESS overstates them."""
+        import arviz
+
+        draws = self.draws(what, nbeta)
+        return (
+            arviz.from_dict(posterior=draws)
+            if arviz.__version__.startswith("0.")
+            else arviz.from_dict({"posterior": draws})
+        )
+
+    def _lines(self) -> list[list[str]]:
+        summary = self.summary
+        lines = [["run", str(self.path)], ["model", f"{summary['parameters']} parameters, {summary['n']} points"]]
+        if reference := summary.get("reference"):
+            lines.append(["reference", "passed its checks" if reference["sound"] else "UNSOUND: do not trust it"])
+        if criteria := summary.get("criteria"):
+            for name, key in [("log evidence", "log_evidence"), ("λ(n)", "lambda"), ("WAIC", "waic")]:
+                lines.append([name, f"{shown(criteria[key])} ± {shown(criteria[key + '_se'])}"])
+        if summary["sgd"] and (answers := summary.get("answers")):
+            lines.append(["is it the posterior?", answers["posterior"]["answer"]])
+            lines.append(["a tempered one?", answers["tempered"]["answer"]])
+        codes = ", ".join(dict.fromkeys(warning["code"] for warning in summary["warnings"]))
+        return [*lines, ["warnings", codes or "none"]]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(as_text(lines) for lines in self._shown())
+
+    def _repr_html_(self) -> str:
+        return "".join(map(as_html, self._shown()))
+
+    def _shown(self) -> list[list[list[str]]]:
+        if not (self.path / "summary.json").exists():
+            return [[["run", str(self.path)], ["results", "none yet"]]]
+        return [self._lines(), *([self.scoreboard.lines()] if self.scoreboard else [])]
+
+
+def posterior(
+    X: Any = None,
+    y: Any = None,
+    *,
+    hidden: Sequence[int] | None = None,
+    like: Any = None,
+    task: Task | None = None,
+    test: Any = None,
+    path: StrPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Run:
+    """Samples the posterior and checks it. The same call again only opens what is there.
+
+    `X` is an array or a data frame, with its labels in `y`; or a built-in source's name; or a table's path.
+    `like` is a PyTorch module whose widths, activation, biases and logits the network takes.
+    `test` is a share of the rows to hold out, or a pair (X, y).
+    `settings` are those of `--set`, and its key "config" is `--config`.
+    `path` is by default a folder under `runs/` that is named after all of these.
+    """
+    folder, flags = prepare(X, y, test, like, {"network.hidden": hidden, "data.task": task}, settings, path)
+    call("sample", str(folder), "--sampler=smc", *flags, progress=progress)
+    return Run(folder, progress)
+
+
+def study(
+    X: Any = None,
+    y: Any = None,
+    *,
+    hidden: Sequence[int] | None = None,
+    like: Any = None,
+    task: Task | None = None,
+    test: Any = None,
+    path: StrPath | None = None,
+    settings: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Run:
+    """Runs the whole study of whether SGD samples the posterior. It takes what `posterior` takes."""
+    folder, flags = prepare(X, y, test, like, {"network.hidden": hidden, "data.task": task}, settings, path)
+    call("study", str(folder), *flags, progress=progress)
+    return Run(folder, progress)
+
+
+def open(path: StrPath, progress: bool = True) -> Run:
+    """A run that the command or an earlier call has made."""
+    run = Run(path, progress)
+    call("status", str(run.path))
+    return run

@@ -1,0 +1,63 @@
+//! SMC's work under way, kept among the run's caches so that an interruption loses only seconds.
+
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use super::stage::Request;
+use crate::dynamics::smc::{Checkpoint, Underway};
+use crate::error::Result;
+use crate::pipeline::study::Study;
+use crate::store::folder::Folder;
+use crate::store::origin::{Origin, key};
+
+/// It is written this often, unless the writing would then take over a twentieth of the time.
+const EVERY: Duration = Duration::from_secs(5);
+
+pub(super) struct Cached<'a> {
+    folder: &'a Folder,
+    name: String,
+    origin: Origin,
+    due: Cell<Instant>,
+}
+
+fn name(request: &Request, first: u64) -> String {
+    format!("{}-underway-{}-{first}", request.label, key(&request.origin))
+}
+
+impl<'a> Cached<'a> {
+    /// For the replicates of one chunk.
+    pub fn of(study: &'a Study, request: &Request, indices: &[u64]) -> Self {
+        let mut origin = request.origin.clone();
+        origin.insert("underway".to_owned(), format!("{:?}", (indices, study.work.engine, request.revision)));
+        Self {
+            folder: &study.run.folder,
+            name: name(request, indices[0]),
+            origin,
+            due: Cell::new(Instant::now() + EVERY),
+        }
+    }
+
+    /// Once this shard's part of the request is in the store.
+    pub fn clear(study: &Study, request: &Request) -> Result<()> {
+        request
+            .ids
+            .iter()
+            .filter(|&&id| study.work.takes(id))
+            .try_for_each(|&id| study.run.folder.forget(&name(request, id)))
+    }
+}
+
+impl Checkpoint for Cached<'_> {
+    fn resume(&self) -> Option<Underway> {
+        self.folder.recall(&self.name, &self.origin)
+    }
+
+    fn offer(&self, underway: &Underway) {
+        let began = Instant::now();
+        if began >= self.due.get() {
+            // Sampling can go on without it, and a full disk will show when the result is stored.
+            let _ = self.folder.remember(&self.name, &self.origin, underway);
+            self.due.set(Instant::now() + EVERY.max(20 * began.elapsed()));
+        }
+    }
+}

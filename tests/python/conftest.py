@@ -1,0 +1,19 @@
+"""The tests use the installed package if there is one, and otherwise this checkout's, as `cargo test` builds it."""
+
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+if importlib.util.find_spec("moonbayes") is None:
+    ROOT = Path(__file__).parents[2]
+    sys.path.insert(0, str(ROOT / "python"))
+    os.environ.setdefault("MOONBAYES_COMMAND", str(ROOT / "target/debug/moonbayes"))
+os.environ["MOONBAYES_DRAFT"] = "1"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -1,0 +1,131 @@
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import moonbayes
+
+pytestmark = pytest.mark.filterwarnings("ignore::moonbayes.MoonbayesWarning")
+SMALL = {"smc.particles": 32, "smc.replicates": 2}
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(60, 2))
+Y = X @ [0.8, -0.5] + 0.4 * RNG.normal(size=60)
+
+
+def exact(count):
+    """Draws of the linear model's posterior at noise 0.4, with the bias last; and its log evidence."""
+    design = np.column_stack([X, np.ones(len(X))])
+    covariance = np.linalg.inv(design.T @ design / 0.16 + np.eye(3))
+    marginal = design @ design.T + 0.16 * np.eye(len(X))
+    evidence = -0.5 * (Y @ np.linalg.solve(marginal, Y) + np.linalg.slogdet(2 * np.pi * marginal)[1])
+    return np.random.default_rng(1).multivariate_normal(covariance @ design.T @ Y / 0.16, covariance, count), evidence
+
+
+def test_exact_draws_get_a_yes_in_every_form_and_narrow_ones_a_no():
+    run = moonbayes.posterior(X, Y, hidden=[], settings={"likelihood.noise": 0.4, "smc.replicates": 8})
+    draws, evidence = exact(1000)
+    assert abs(run.summary["criteria"]["log_evidence"] - evidence) < 4 * run.summary["criteria"]["log_evidence_se"]
+    assert run.draws()["0.weight"].shape == (8, 256, 1, 2)
+    chains, outputs = draws.reshape(4, 250, 3), draws[:, :2] @ run.test_points.T + draws[:, 2:]
+    board = run.judge(
+        {"<flax>": {"params": {"Dense_0": {"kernel": chains[..., :2, None], "bias": chains[..., 2:]}}}},
+        dicts=[{"weight": draw[None, :2], "bias": draw[2:]} for draw in draws],
+        named=moonbayes.Weights({"w": chains[..., :2, None], "b": chains[..., 2:], "other": chains}, [("w", "b")]),
+        outputs=moonbayes.Predictions(outputs),
+        narrow=moonbayes.Predictions(0.5 * (outputs + outputs.mean(0))),
+    )
+    assert [board[name]["answer"] for name in ("<flax>", "dicts", "named", "outputs", "narrow")] == ["yes"] * 4 + ["no"]
+    assert board["narrow"]["errs"] == ["too_narrow"] and board["named"]["rhat"] < 1.02 and list(board)[-1] == "prior"
+    assert "too narrow" in repr(board) and "&lt;flax&gt;" in board._repr_html_() and "&lt;flax&gt;" in run._repr_html_()
+    assert "narrow" not in moonbayes.open(run.path).judge(forget="narrow")
+    assert np.allclose(run.predict([[1, 2]])["smc_mean_y"], (draws @ [1, 2, 1]).mean(), atol=0.03)
+
+
+def test_a_data_frame_keeps_its_names_and_numpys_order_of_classes():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"width, cm": X[:, 0], "is deep": X[:, 1] > 0}, index=range(100, 160))
+    labels = pandas.Series(np.where(X[:, 0] > 0, "Wide", "narrow"), name="kind")
+    run = moonbayes.posterior(frame, labels, hidden=[3], test=(frame[:7], labels[:7]), settings=SMALL)
+    assert run.test_points.shape == (7, 2) and (run.training_data[1][:, 0] == (labels == "narrow")).all()
+    predicted = run.predict(frame[["is deep", "width, cm"]])
+    assert (predicted["smc_class"] == labels).mean() > 0.9
+    assert np.array_equal(predicted["smc_p_Wide"], run.predict(frame.to_numpy(float))["smc_p_Wide"])
+
+
+def test_several_targets_and_a_whole_study():
+    settings = SMALL | {"sgd.seeds": 20, "sgd.epochs": 20, "llc.sampler": "hmc", "llc.steps": 64, "llc.burn_in": 64}
+    run = moonbayes.study(X, np.column_stack([Y, -Y]), hidden=[2], settings=settings, path="runs/two")
+    assert run.training_data[1].shape == (60, 2) and run.draws("sgd")["2.weight"].shape == (1, 20, 2, 2)
+    assert "is it the posterior?" in repr(run) and "sgd" in run.judge()
+
+
+def test_errors_doubts_and_progress_are_pythons(capsys):
+    with pytest.raises(ValueError, match="the nearest is `prior.sigma`"):
+        moonbayes.posterior(X, Y, settings={"prior.sigm": 1})
+    with pytest.raises(moonbayes.InputError, match="different numbers of rows"):
+        moonbayes.posterior(X, Y[1:])
+    with pytest.raises(moonbayes.InputError, match="the value of `y` is missing"):
+        moonbayes.posterior(X, np.where(X[:, 0] > 1, np.nan, Y))
+    with pytest.raises(moonbayes.InputError, match="holds no run"):
+        moonbayes.open("nowhere")
+    with pytest.warns(moonbayes.MoonbayesWarning) as caught:
+        run = moonbayes.posterior(X, Y + 8, hidden=[], settings=SMALL)
+    assert caught[0].message.code == "target_scale" and caught[0].filename == __file__
+    assert "a regression on `y`" in capsys.readouterr().err
+    with pytest.raises(moonbayes.InputError, match="`short`: .* 59 points"):
+        run.judge(short=moonbayes.Predictions(np.zeros((5, 59))))
+    with pytest.raises(moonbayes.InputError, match="Predictions"):
+        run.judge(bare=np.zeros((5, 60)))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
+def test_an_interrupt_of_python_alone_stops_the_command_and_keeps_its_work():
+    code = f"import sys; sys.path[:0] = {sys.path!r}; import moonbayes; moonbayes.study(path='run', settings=%r)"
+    python = subprocess.Popen([sys.executable, "-c", code % {"sgd.seeds": 100_000}], stderr=subprocess.PIPE, text=True)
+    while not list(Path("run").glob("store/sgd/*/*.safetensors")):
+        assert python.poll() is None
+        time.sleep(0.05)
+    python.send_signal(signal.SIGINT)
+    assert "KeyboardInterrupt" in python.communicate()[1]
+    kept = sorted(Path("run").glob("store/sgd/*/*.safetensors"))
+    time.sleep(0.5)
+    assert kept == sorted(Path("run").glob("store/sgd/*/*.safetensors")) and "none yet" in repr(moonbayes.open("run"))
+
+
+def test_arviz_gets_the_replicates_as_chains():
+    pytest.importorskip("arviz")
+    posterior = moonbayes.posterior(X, Y, hidden=[], settings=SMALL).to_arviz().posterior
+    assert (posterior.sizes["chain"], posterior.sizes["draw"]) == (2, 32)
+
+
+def test_a_module_gives_its_order_and_activation_and_is_held_to_its_own_outputs():
+    torch = pytest.importorskip("torch")
+
+    class Net(torch.nn.Module):
+        def __init__(self, activation=torch.tanh, skip=0.0):
+            super().__init__()
+            self.z, self.b, self.a, self.first = (torch.nn.Linear(*shape) for shape in [(3, 2), (3, 3), (3, 3), (2, 3)])
+            self.dropout, self.activation, self.skip = torch.nn.Dropout(), activation, skip
+
+        def forward(self, x):
+            for layer in (self.first, self.b, self.a):
+                x = self.dropout(self.activation(layer(x)))
+            return self.z(x) + self.skip
+
+    torch.manual_seed(0)
+    nets, labels = [Net() for _ in range(5)], X[:, 0] > 0
+    run = moonbayes.posterior(torch.tensor(X), labels, like=nets[0], settings=SMALL)
+    board = run.judge(
+        five=nets, one=nets[0], dicts=moonbayes.Weights([n.state_dict() for n in nets], ["first", "b", "a", "z"])
+    )
+    assert nets[0].training and board["five"]["distance"] == board["dicts"]["distance"]
+    own = torch.nn.functional.cross_entropy(nets[0].eval()(torch.tensor(X).float()), torch.tensor(labels).long())
+    assert abs(board["one"]["mean_loss"] - own.item()) < 1e-5
+    with pytest.raises(moonbayes.InputError, match="2-3-3-3-2 relu with biases, and the run's are 2-3-3-3-2 tanh"):
+        run.judge(other=Net(torch.nn.ReLU()))
+    with pytest.raises(moonbayes.InputError, match="It computes something else"):
+        run.judge(other=Net(skip=0.1))

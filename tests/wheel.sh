@@ -1,0 +1,23 @@
+#!/bin/bash
+# Builds the wheel and installs it where there is no Rust. Then, outside the checkout, it runs the Python tests, the
+# example and the code of docs/python.md. Usage: wheel.sh PYTHON, where that has pytest, PyTorch, NumPyro and ArviZ.
+set -euo pipefail
+checkout=$(realpath "$(dirname "$0")/..")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+"$1" -m pip wheel --quiet --no-deps --wheel-dir "$scratch" "$checkout"
+"$1" -m venv --system-site-packages "$scratch/env"
+cd "$scratch"
+export PATH=$scratch/env/bin:/usr/bin:/bin
+pip install --quiet moonbayes-*.whl
+
+python -m pytest --quiet -p no:cacheprovider "$checkout/tests/python"
+python "$checkout/examples/judge_methods.py"
+python - <<'END'
+import moonbayes
+
+for source in ("moons", "sine"):
+    board = moonbayes.open(f"runs/judged-{source}").scoreboard
+    assert board["NUTS"]["answer"] == "yes" and list(board)[-1] == "prior", board
+END
+"$checkout/tests/manual.sh"
