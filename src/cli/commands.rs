@@ -87,7 +87,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             })
         }
         Command::Status(run) => {
-            let stages = status::status(&existing(&run, work)?)?;
+            let stages = status::status(&run.run, &run.settings.changes()?, work)?;
             let lines: Vec<_> = stages
                 .iter()
                 .map(|status| vec![status.stage.to_owned(), name_of(status.state), status.detail.clone()])

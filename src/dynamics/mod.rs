@@ -1,5 +1,6 @@
 //! How parameters move: each method is written once, over the engine trait.
 
+pub mod corrected;
 pub mod hmc;
 pub mod langevin;
 pub mod relaxation;

@@ -14,6 +14,8 @@ use crate::random::Key;
 const LONGEST_STEP: f64 = 0.16;
 /// Each noiseless step costs what an epoch of SGD does, so past this many an epoch there are no noiseless twins.
 pub const MOST_STEPS: u64 = 256;
+/// A noiseless twin costs the square of the rows. So past this many, fewer seeds get one, down to an eighth of them.
+const ROWS: usize = 512;
 /// Gradient flow never climbs. A twin whose objective rises by this share had too long a step.
 const CLIMB: f64 = 0.02;
 
@@ -38,7 +40,7 @@ impl TwinSettings {
 /// One seed's twins: their weights at each of [`SgdSettings::path_epochs`], end to end.
 pub struct Pair {
     pub reshuffled: Vec<f32>,
-    /// Empty where [`noiseless_steps`] gives none.
+    /// Empty where [`noiseless_steps`] gives none, and NaN for a seed that [`sparsity`] leaves out.
     pub noiseless: Vec<f32>,
 }
 
@@ -46,6 +48,11 @@ pub struct Pair {
 pub fn noiseless_steps(settings: &SgdSettings, n: usize) -> Option<u64> {
     let steps = settings.steps_per_epoch(n).div_ceil(((LONGEST_STEP / settings.lr) as u64).max(1));
     (settings.is_plain() && steps <= MOST_STEPS).then_some(steps)
+}
+
+/// One run of sixteen seeds in so many gets noiseless twins.
+pub fn sparsity(n: usize) -> usize {
+    (n / ROWS).clamp(1, 8)
 }
 
 /// The steps an epoch to try in turn: each twice the last, down to SGD's own length. Never empty.
@@ -60,7 +67,14 @@ pub fn refinements(settings: &SgdSettings, n: usize) -> Vec<Option<u64>> {
 pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, seeds: &[u64], pass: usize) -> Vec<Option<Pair>> {
     let (starts, passes) =
         (Block::of(&lanes_of(seeds, |&seed| network.start(seed))), refinements(settings, engine.points()));
-    let (noiseless, climbed) = passes[pass].map(|steps| descend(engine, settings, &starts, steps)).unwrap_or_default();
+    let is_chosen = lanes_of(seeds, |seed| (seed / LANES as u64).is_multiple_of(sparsity(engine.points()) as u64));
+    let (mut noiseless, mut climbed) = passes[pass]
+        .filter(|_| is_chosen.contains(&true))
+        .map(|steps| descend(engine, settings, &starts, steps))
+        .unwrap_or_default();
+    for lane in (0..LANES).filter(|&lane| passes[pass].is_some() && !is_chosen[lane]) {
+        (noiseless[lane], climbed[lane]) = (vec![f32::NAN; settings.path_epochs().len() * starts.dim()], false);
+    }
     let (mut descent, keys) =
         (Descent::new(engine, settings, starts), lanes_of(seeds, |&seed| Key::new("twin batches").with(seed)));
     let reshuffled = paths(settings, |epoch, keep| {

@@ -22,6 +22,11 @@ pub fn exact_settings(settings: &LlcSettings) -> LlcSettings {
     }
 }
 
+/// A fifth of that work, which is enough to show that a quick estimate [is close](Check::is_close).
+pub fn brief_settings(settings: &LlcSettings) -> LlcSettings {
+    LlcSettings { chains: 4, burn_in: 512, steps: 768, ..exact_settings(settings) }
+}
+
 /// The mean LLC of a few solutions, by a quick sampler and by HMC.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Check {
@@ -40,8 +45,12 @@ impl Check {
             (mean_of(estimates, |estimate| estimate.llc), variance.sqrt())
         };
         let ((llc, llc_se), (hmc, hmc_se)) = (pooled(quick), pooled(exact));
-        let gap = (llc - hmc).abs();
-        Self { llc, llc_se, hmc, hmc_se, agrees: gap <= 0.1 * hmc.abs() || gap <= 3.0 * llc_se.hypot(hmc_se) }
+        let check = Self { llc, llc_se, hmc, hmc_se, agrees: true };
+        Self { agrees: check.is_close() || (llc - hmc).abs() <= 3.0 * llc_se.hypot(hmc_se), ..check }
+    }
+
+    pub fn is_close(&self) -> bool {
+        (self.llc - self.hmc).abs() <= 0.1 * self.hmc.abs()
     }
 
     pub fn doubt(&self, cluster: Option<usize>) -> Option<Doubt> {

@@ -62,6 +62,20 @@ impl<'a> Draws<'a> {
         Self { dependence: Dependence::Chains, groups, ..self }
     }
 
+    /// Each draw followed by those that it led to. A group of `later` has rounds as long as the same group here.
+    pub fn followed_by(&self, later: &Self) -> Self {
+        let (networks, losses) =
+            ([&self.networks[..], &later.networks].concat(), [&self.losses[..], &later.losses].concat());
+        let lines = |(own, theirs): (&Range<usize>, &Range<usize>)| {
+            let line = |draw: usize| {
+                std::iter::once(own.start + draw)
+                    .chain(theirs.clone().skip(draw).step_by(own.len()).map(|next| self.len() + next))
+            };
+            (0..own.len()).flat_map(line).collect()
+        };
+        Self { networks, losses, ..self.clone() }.select(self.groups.iter().zip(&later.groups).map(lines))
+    }
+
     /// Some of the draws, given group by group.
     fn select(&self, groups: impl Iterator<Item = Vec<usize>>) -> Self {
         let mut some = Self::of(self.dependence, []);

@@ -19,7 +19,6 @@ pub struct Problem {
 
 impl Problem {
     /// A regression with no `noise` gets what a linear fit leaves.
-
     pub fn new(
         settings: &network::NetworkSettings,
         prior: &prior::PriorSettings,

@@ -1,13 +1,14 @@
 //! The last step: putting the questions to what a run holds, and writing the answers.
 
+use super::inventory::Inventory;
 use super::products::{self, REPORT, SHEETS};
 use super::stages::{self, Results, Stage, llc, train};
 use super::study::Study;
 use super::{open, reference, scoreboard};
 use crate::doubt::Doubt;
 use crate::error::{Error, Result};
-use crate::measure::calibration::Check;
-use crate::measure::llc::LlcSampler;
+use crate::measure::calibration::{Check, brief_settings, exact_settings};
+use crate::measure::llc::{LlcSampler, LlcSettings};
 use crate::questions::clusters::Clustered;
 use crate::questions::overview::Overview;
 use crate::questions::paper::Paper;
@@ -146,6 +147,7 @@ pub fn publish(mut study: Study, mut held: Results, doubt: Option<Doubt>) -> Res
 }
 
 fn summary(study: &Study, held: &Results, findings: Option<(Analysis, Option<Paper>)>) -> Result<(Summary, Advisor)> {
+    Inventory::of(held, findings.as_ref()).remember(&study.run);
     let experiment = held.experiment(study);
     let soundness = findings.is_none().then(|| reference::soundness(study, held, &experiment)).flatten();
     let summary = Summary::of(
@@ -240,12 +242,29 @@ fn check_llcs(study: &Study, held: &Results, chosen: &[Vec<u64>]) -> Result<Vec<
     if held.llcs.is_empty() || study.run.settings.llc.sampler == LlcSampler::Hmc {
         return Ok(Vec::new());
     }
-    let exact = llc::exact(study, held, chosen.iter().flatten().copied().collect::<Seeds>().to_vec())?;
-    let check = |seeds: &Vec<u64>| {
-        let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&held.llcs[seed], &exact[seed])).unzip();
-        Check::of(&quick, &exact)
+    let against = |settings: LlcSettings, groups: Vec<&Vec<u64>>| -> Result<Vec<Check>> {
+        let exact = llc::for_a_check(
+            study,
+            held,
+            &settings,
+            groups.iter().copied().flatten().copied().collect::<Seeds>().to_vec(),
+        )?;
+        let check = |seeds: &Vec<u64>| {
+            let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&held.llcs[seed], &exact[seed])).unzip();
+            Check::of(&quick, &exact)
+        };
+        Ok(groups.into_iter().map(check).collect())
     };
-    Ok(chosen.iter().map(check).collect())
+    let settings = &study.run.settings.llc;
+    if settings.sampler != LlcSampler::Corrected {
+        return against(exact_settings(settings), chosen.iter().collect());
+    }
+    // This sampler is seldom far off, so a group gets the whole check only if a brief one leaves a doubt.
+    let mut checks = against(brief_settings(settings), chosen.iter().collect())?;
+    let doubtful: Vec<usize> = (0..chosen.len()).filter(|&group| !checks[group].is_close()).collect();
+    let whole = against(exact_settings(settings), doubtful.iter().map(|&group| &chosen[group]).collect())?;
+    doubtful.into_iter().zip(whole).for_each(|(group, check)| checks[group] = check);
+    Ok(checks)
 }
 
 fn sheets_of(held: &Results, summary: &Summary, advisor: &Advisor) -> [File; 2] {

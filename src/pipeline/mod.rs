@@ -4,6 +4,7 @@ pub mod compare;
 pub mod export;
 pub mod history;
 pub mod import;
+mod inventory;
 pub mod judge;
 pub mod merge;
 mod numbering;

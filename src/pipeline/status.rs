@@ -1,11 +1,17 @@
 //! Each stage's state. Nothing here writes.
 
+use std::path::Path;
+
 use serde::Serialize;
 
 use super::compare::{PAPER, recall};
-use super::stages::{self, StageStatus};
+use super::inventory::{Compared, Inventory};
+use super::stages::{self, Results, StageStatus};
 use super::study::Study;
+use super::{Work, open};
 use crate::error::Result;
+use crate::settings::Change;
+use crate::store::Run;
 use crate::store::chunks::ChunkDir;
 use crate::text::name_of;
 
@@ -37,8 +43,21 @@ impl StatusLine {
     }
 }
 
-pub fn status(study: &Study) -> Result<Vec<StatusLine>> {
-    let held = stages::read(study)?;
+/// The store is read only if it, or the settings, have changed since a command last read it.
+pub fn status(path: &Path, changes: &[Change], work: Work) -> Result<Vec<StatusLine>> {
+    if let Ok(run) = Run::open(path, changes)
+        && let Some(inventory) = Inventory::recall(&run)
+    {
+        return lines(&Study::new(run, work), inventory);
+    }
+    let study = open::existing(path, changes, work)?;
+    let held = stages::read(&study)?;
+    lines(&study, Inventory::of(&held, recall(&study, &held).as_ref()))
+}
+
+fn lines(study: &Study, inventory: Inventory) -> Result<Vec<StatusLine>> {
+    let mut held = Results::default();
+    inventory.statuses.into_iter().for_each(|status| held.set_status(study, status));
     let (whole, mut ready) = (held.advisor(study).command("study"), true);
     let of_stage = |status: &StageStatus| {
         let stage = status.stage.about().name;
@@ -62,16 +81,12 @@ pub fn status(study: &Study) -> Result<Vec<StatusLine>> {
         })
     };
     let mut all: Vec<StatusLine> = held.statuses.iter().map(of_stage).collect::<Result<_>>()?;
-    all.push(match recall(study, &held) {
-        Some((analysis, paper)) => {
-            let answers = analysis.comparison.direct.map(|direct| {
-                format!(
-                    "posterior: {}; tempered: {}",
-                    name_of(direct.posterior.answer),
-                    name_of(direct.tempered.answer)
-                )
+    all.push(match inventory.compared {
+        Some(Compared { answers, verdict }) => {
+            let answers = answers.map(|[posterior, tempered]| {
+                format!("posterior: {}; tempered: {}", name_of(posterior), name_of(tempered))
             });
-            let verdict = paper.map(|paper| format!("verdict: {}", name_of(paper.audit.verdict.outcome)));
+            let verdict = verdict.map(|outcome| format!("verdict: {}", name_of(outcome)));
             StatusLine {
                 stage: "compare",
                 state: State::Done,

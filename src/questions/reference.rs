@@ -42,7 +42,13 @@ impl<'a> Reference<'a> {
             Rung { nbeta, draws: Draws::of(Dependence::Replicates, groups) }
         };
         let colder = colder.iter().map(|(nbeta, replicates)| Rung::of(*nbeta, replicates));
-        let rungs = ladder.iter().enumerate().map(rung).chain(colder).collect();
+        let mut rungs: Vec<Rung> = ladder.iter().enumerate().map(rung).chain(colder).collect();
+        if replicates.iter().any(|replicate| !replicate.later.losses.is_empty()) {
+            let later =
+                replicates.iter().map(|replicate| (&replicate.later.particles[..], &replicate.later.losses[..]));
+            let posterior = &mut rungs[ladder.len() - 1].draws;
+            *posterior = posterior.followed_by(&Draws::of(Dependence::Replicates, later));
+        }
         (!replicates.is_empty()).then_some(Self { replicates, rungs, posterior: ladder.len() - 1 })
     }
 
@@ -52,7 +58,7 @@ impl<'a> Reference<'a> {
 
     /// How many particles a replicate has.
     pub fn particles(&self) -> usize {
-        self.posterior().draws.len() / self.replicates.len()
+        self.rungs[0].draws.len() / self.replicates.len()
     }
 
     /// As many draws from the prior, which is the rung at nβ = 0.

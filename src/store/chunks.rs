@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::folder::{entries, remove, write_streamed};
-use super::origin::{Origin, Signature, key};
+use super::origin::{Origin, Signature, fingerprint, key};
 use super::tensors::{self, Reader, Rows};
 use crate::error::{Error, Result, require};
 
@@ -28,6 +28,9 @@ struct Label {
     /// Into how many shards the work was split, if it was.
     shards: Option<u64>,
 }
+
+/// A chunk, and the numbers of its items.
+type Opened = (Label, Reader, Vec<u64>);
 
 /// One item's row of a tensor.
 pub enum Values<'a> {
@@ -64,6 +67,36 @@ pub struct Loaded<T> {
     pub items: BTreeMap<u64, T>,
     pub signature: Option<Signature>,
     pub shards: Option<u64>,
+}
+
+/// The names and sizes of the chunks in one folder. A name is a hash of the contents, so equal listings mean equal work.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listing {
+    stage: String,
+    key: String,
+    fingerprint: String,
+}
+
+impl Listing {
+    fn of(folder: &Path, stage: &str, key: String) -> Result<Self> {
+        let line = |path: &PathBuf| {
+            format!(
+                "{} {}\n",
+                path.file_name().unwrap_or_default().display(),
+                path.metadata().map_or(0, |file| file.len())
+            )
+        };
+        Ok(Self {
+            stage: stage.to_owned(),
+            key,
+            fingerprint: fingerprint(chunks(folder)?.iter().map(line).collect::<String>().as_bytes()),
+        })
+    }
+
+    pub fn still_holds(&self, run: &Path) -> bool {
+        Self::of(&run.join("store").join(&self.stage).join(&self.key), &self.stage, self.key.clone())
+            .is_ok_and(|now| now.fingerprint == self.fingerprint)
+    }
 }
 
 /// One stage's chunks for one origin.
@@ -122,18 +155,27 @@ impl ChunkDir {
 
     /// The items that are `wanted`.
     pub fn load<T: Stored>(&self, wanted: impl Fn(u64) -> bool) -> Result<Loaded<T>> {
-        self.load_as(wanted, T::from_record)
+        self.load_as(wanted, Self::checked, T::from_record)
     }
 
-    /// Only which items are there.
+    pub fn listing(&self) -> Result<Listing> {
+        Listing::of(&self.folder, self.stage, key(&self.origin))
+    }
+
+    /// Only which items are there. Damage to their values shows when they are loaded.
     pub fn ids(&self) -> Result<Loaded<()>> {
-        self.load_as(|_| true, |_| Some(()))
+        self.load_as(|_| true, Self::listed, |_| Some(()))
     }
 
-    fn load_as<T>(&self, wanted: impl Fn(u64) -> bool, unpack: impl Fn(&Record) -> Option<T>) -> Result<Loaded<T>> {
+    fn load_as<T>(
+        &self,
+        wanted: impl Fn(u64) -> bool,
+        open: fn(&Self, &Path) -> Result<Opened>,
+        unpack: impl Fn(&Record) -> Option<T>,
+    ) -> Result<Loaded<T>> {
         let mut loaded = Loaded { items: BTreeMap::new(), signature: None, shards: None };
         for path in chunks(&self.folder)? {
-            let (label, reader, ids) = self.checked(&path)?;
+            let (label, reader, ids) = open(self, &path)?;
             let engine = *loaded.signature.get_or_insert(label.engine);
             require!(
                 engine == label.engine,
@@ -152,12 +194,18 @@ impl ChunkDir {
         Ok(loaded)
     }
 
-    /// Opens a chunk, makes sure that it is whole and belongs here, and lists its items.
-    fn checked(&self, path: &Path) -> Result<(Label, Reader, Vec<u64>)> {
-        let ((label, mut reader), mut hashing) = (open(path)?, Hashing(Xxh3::new(), &mut io::sink()));
-        reader.copy_to(&mut hashing).map_err(Error::at(path))?;
-        let whole = path.file_stem().is_some_and(|name| name.to_string_lossy().contains(&hashing.digest()));
-        let rows = reader.rows(ID).filter(|_| whole && label.origin == self.origin).ok_or_else(|| damaged(path))?;
+    /// As [`Self::listed`], having made sure that the chunk is whole.
+    fn checked(&self, path: &Path) -> Result<Opened> {
+        let (mut opened, mut hashing) = (self.listed(path)?, Hashing(Xxh3::new(), &mut io::sink()));
+        opened.1.copy_to(&mut hashing).map_err(Error::at(path))?;
+        let is_whole = path.file_stem().is_some_and(|name| name.to_string_lossy().contains(&hashing.digest()));
+        if is_whole { Ok(opened) } else { Err(damaged(path)) }
+    }
+
+    /// Opens a chunk, makes sure that it belongs here, and lists its items.
+    fn listed(&self, path: &Path) -> Result<Opened> {
+        let (label, mut reader) = open(path)?;
+        let rows = reader.rows(ID).filter(|_| label.origin == self.origin).ok_or_else(|| damaged(path))?;
         let ids: Option<_> = (0..rows).map(|row| reader.row::<u64>(ID, row)?.pop()).collect();
         Ok((label, reader, ids.ok_or_else(|| damaged(path))?))
     }

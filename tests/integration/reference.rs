@@ -121,3 +121,17 @@ fn the_test_set_is_written_renewed_and_never_put_over_a_users_own() {
         (200..312).contains(&lab.column("large/test.csv", "label")[..512].iter().filter(|label| *label == "1").count())
     );
 }
+
+#[test]
+fn more_draws_from_each_particle_leave_the_ladder_alone_and_are_the_posteriors() {
+    let lab = Lab::new();
+    let [one, four] =
+        [1, 4].map(|draws| lab.json(&format!("sample {draws} --sampler smc {SETTINGS} --set smc.draws={draws}")));
+    assert!(one["smc"]["log_evidence"] == four["smc"]["log_evidence"] && four["smc"]["particles"] == 128);
+    assert_eq!(lab.json("export 4 draws.safetensors --what smc")["networks"], 4 * 4 * 128);
+    lab.run("sample other --sampler smc --config small.toml --set data.n=128 --set smc.particles=200 --set smc.replicates=4");
+    let board = lab.json("judge other later=draws.safetensors")["scoreboard"].take();
+    let row = board.as_array().unwrap().iter().find(|row| row["name"] == "later").unwrap();
+    assert!(four["reference"]["sound"] == true && row["answer"] == "yes", "{row}");
+    assert!(row["effective_draws"].as_u64() > Some(3 * 4 * 128), "{row}");
+}

@@ -54,12 +54,12 @@ fn a_study_writes_every_promised_file_and_key() {
 #[test]
 fn a_change_redoes_only_what_depends_on_it() {
     let lab = Lab::new();
-    assert_eq!(lab.run("study run --config small.toml").computed(), ["train", "llc", "sgld", "smc"]);
+    assert_eq!(lab.run("study run --config small.toml").computed(), ["train", "smc", "llc", "sgld"]);
     assert_eq!(lab.states("run --set prior.sigma=2"), "done done stale stale done stale");
     for (flags, redone) in [
         ("", &[][..]),
         ("-k 2 --xi 0.5", &[]),
-        ("--set prior.sigma=2", &["sgld", "smc"]),
+        ("--set prior.sigma=2", &["smc", "sgld"]),
         ("--set smc.replicates=3", &["smc"]),
     ] {
         assert_eq!(lab.run(&format!("study run {flags}")).computed(), redone, "{flags}");
@@ -123,4 +123,21 @@ fn the_calibration_and_the_lemma_run_on_request() {
     assert_has(&lab.run("llc run --calibrate").out, "llc.step=");
     assert_eq!(lab.json("lemma run --members 1 --length 20").as_array().unwrap().len(), 3);
     assert!(["plots/calibration.png", "plots/lemma.png"].iter().all(|file| lab.files("run").contains_key(*file)));
+}
+
+#[test]
+fn status_reads_no_chunk_until_the_store_changes() {
+    let lab = Lab::new();
+    lab.run("study run --config small.toml");
+    let (name, mut bytes) = lab.files("run/store/sgd").pop_last().unwrap();
+    let (chunk, said) = (format!("run/store/sgd/{name}"), lab.run("status run").out);
+    bytes.fill(0);
+    lab.write(&chunk, bytes);
+    assert_eq!(lab.run("status run").out, said);
+    lab.refuses(1, "study run", "is damaged");
+    std::fs::remove_file(lab.path(&chunk)).unwrap();
+    assert!(lab.states("run").starts_with("partial"));
+    lab.run("study run");
+    std::fs::remove_file(lab.path("run/store/cache/inventory.postcard")).unwrap();
+    assert_eq!(lab.run("status run").out, said);
 }

@@ -70,3 +70,11 @@ fn the_scale_of_the_start_moves_the_start_and_not_the_posterior() {
     assert_eq!(start(1).iter().map(|w| 2.0 * w).collect::<Vec<_>>(), start(2));
     lab.refuses(2, "train all/cells/network.init_scale=1 --set network.init_scale=2", "network.init_scale = 1, not 2");
 }
+
+#[test]
+fn a_long_table_has_fewer_noiseless_twins_and_says_so() {
+    let lab = Lab::new();
+    let twins = twins(&lab, "--set data.n=1100 --epochs 5");
+    assert!(twins["noiseless"]["seeds"] == 24 && twins["reshuffled"]["seeds"] == 40, "{twins}");
+    assert_has(&lab.read("run/report.html"), "Only 24 of the 40 seeds");
+}

@@ -32,11 +32,13 @@ pub struct SmcSettings {
     pub coldest: Option<f64>,
     /// Multiplies the moves that the sampler finds that it needs.
     pub effort: f64,
+    /// How many draws of the posterior each particle gives.
+    pub draws: usize,
 }
 
 impl Default for SmcSettings {
     fn default() -> Self {
-        Self { particles: 256, replicates: 4, coldest: None, effort: 1.0 }
+        Self { particles: 256, replicates: 4, coldest: None, effort: 1.0, draws: 1 }
     }
 }
 
@@ -58,6 +60,7 @@ impl SmcSettings {
             self.coldest.unwrap_or_default()
         );
         require!((0.001..=1000.0).contains(&self.effort), "smc.effort must be from 0.001 to 1000, not {}", self.effort);
+        limits::within("smc.draws", self.draws, 1..=limits::CHAINS)?;
         limits::within("smc.replicates", self.replicates, 1..=limits::CHAINS)
     }
 }
@@ -71,7 +74,7 @@ pub fn ladder(n: usize, posterior: f64) -> Vec<f64> {
 }
 
 /// One replicate's equally weighted particles at one rung.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Particles {
     /// End to end.
     pub particles: Vec<f32>,
@@ -94,6 +97,8 @@ pub struct Replicate {
     pub particles: Vec<f32>,
     /// As `[rung][particle]`.
     pub losses: Vec<f64>,
+    /// The posterior's particles after more moves, again and again, as `[draw][particle]`.
+    pub later: Particles,
 }
 
 impl Replicate {
@@ -137,6 +142,7 @@ pub struct Smc<'a> {
     prior: &'a Prior,
     particles: usize,
     effort: f64,
+    draws: usize,
     metropolis: Metropolis,
 }
 
@@ -153,6 +159,7 @@ impl<'a> Smc<'a> {
             prior,
             particles,
             effort: 1.0,
+            draws: 1,
             metropolis: METROPOLIS,
         }
     }
@@ -160,6 +167,11 @@ impl<'a> Smc<'a> {
     /// Multiplies the work of every stage. Below 1 the particles lag behind the temperature.
     pub fn with_effort(self, effort: f64) -> Self {
         Self { effort, ..self }
+    }
+
+    /// So many draws of the posterior from each particle. The ladder is walked only once for them all.
+    pub fn with_draws(self, draws: usize) -> Self {
+        Self { draws, ..self }
     }
 
     /// Runs these replicates from the prior to the posterior.
@@ -192,6 +204,15 @@ impl<'a> Smc<'a> {
         while all.0.iter().any(|(system, _)| system.nbeta < posterior) {
             let unfinished = all.0.iter_mut().filter(|(system, _)| system.nbeta < posterior);
             parallel::map(unfinished, advance).into_iter().collect::<Result<()>>()?;
+            checkpoint.offer(&all);
+        }
+        while all.0.iter().any(|(_, replicate)| replicate.later.losses.len() < (self.draws - 1) * self.particles) {
+            parallel::map(&mut all.0, |(system, Replicate { later, .. })| {
+                system.settle(self);
+                let drawn = system.particles();
+                later.particles.extend(drawn.particles);
+                later.losses.extend(drawn.losses);
+            });
             checkpoint.offer(&all);
         }
         Ok(all.0.into_iter().map(|(_, replicate)| replicate).collect())

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::doubt::Doubt;
+use crate::dynamics::corrected::{BatchNoise, Corrected};
 use crate::dynamics::hmc::Hmc;
 use crate::dynamics::langevin::Langevin;
 use crate::dynamics::{Target, Tick};
@@ -18,6 +19,8 @@ use crate::stats::{column, mean, mean_of, standard_error};
 const STRIDE: usize = 16;
 /// A trace is the mean over chains in this many equal spans of the time after burn-in.
 const SPANS: usize = 12;
+/// A corrected step stands for so many of SGLD's.
+const AT_ONCE: usize = 3;
 
 /// How the local posterior is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +33,9 @@ pub enum LlcSampler {
     Rmsprop,
     /// Metropolis-adjusted Hamiltonian Monte Carlo on the full data. It tunes its own step and has no step bias.
     Hmc,
+    /// `Sgld` three steps at a time, with the biases of the step and of the minibatch corrected. Where such steps
+    /// diverge, or would be the more biased, it is `Sgld`. A study uses this unless told otherwise.
+    Corrected,
 }
 
 /// Settings of an LLC estimate. Start from `default()` and assign the fields to change.
@@ -44,7 +50,7 @@ pub struct LlcSettings {
     pub step: f64,
     /// Independent chains, whose scatter gives the standard error.
     pub chains: usize,
-    /// Gradient evaluations in each chain after burn-in.
+    /// Gradient evaluations in each chain after burn-in. `Corrected` needs only a third of these and of the next.
     pub steps: usize,
     /// Gradient evaluations in each chain that are left out.
     pub burn_in: usize,
@@ -78,7 +84,7 @@ impl LlcSettings {
         limits::within("llc.burn_in", self.burn_in, 0..=limits::STEPS)?;
         limits::within("llc.batch", self.batch, 0..=limits::ROWS)?;
         require!(
-            self.sampler == LlcSampler::Sgld || self.burn_in >= STRIDE,
+            matches!(self.sampler, LlcSampler::Sgld | LlcSampler::Corrected) || self.burn_in >= STRIDE,
             "llc.burn_in must be at least {STRIDE} for a sampler that tunes itself during burn-in"
         );
         self.nbeta.map_or(Ok(()), |nbeta| limits::positive("llc.nbeta", nbeta))
@@ -115,10 +121,12 @@ pub struct LlcEstimate {
 }
 
 impl LlcEstimate {
-    /// From each chain's trace, which is not finite if the chain diverged.
-    fn from_chains(chains: &[Vec<f64>], parameters: usize) -> Self {
-        let traces: Vec<&Vec<f64>> =
-            chains.iter().filter(|trace| trace.iter().all(|value| value.is_finite())).collect();
+    fn from_chains(chains: &[Chain], parameters: usize) -> Self {
+        let traces: Vec<&Vec<f64>> = chains
+            .iter()
+            .map(|chain| &chain.trace)
+            .filter(|trace| trace.iter().all(|value| value.is_finite()))
+            .collect();
         let means: Vec<f64> = traces.iter().map(|trace| mean(trace)).collect();
         let rise = |trace: &&Vec<f64>| mean(&trace[trace.len() - trace.len() / 3..]) - mean(&trace[..trace.len() / 3]);
         let rises: Vec<f64> = traces.iter().map(rise).collect();
@@ -126,7 +134,7 @@ impl LlcEstimate {
             llc: mean(&means),
             standard_error: standard_error(&means),
             diverged_chains: chains.len() - traces.len(),
-            trace: (0..chains[0].len()).map(|span| mean(&column(&traces, span))).collect(),
+            trace: (0..chains[0].trace.len()).map(|span| mean(&column(&traces, span))).collect(),
             rise: [mean(&rises), standard_error(&rises)],
             chains: chains.len(),
             parameters,
@@ -180,6 +188,32 @@ pub fn estimate(
     centres: &[(u64, &[f32])],
     tick: Tick,
 ) -> Vec<LlcEstimate> {
+    let mut chains = run_chains(engine, settings, centres, tick);
+    if settings.sampler == LlcSampler::Corrected {
+        let strained: Vec<usize> = (0..centres.len()).filter(|&centre| is_strained(&chains[centre])).collect();
+        let plain = LlcSettings { sampler: LlcSampler::Sgld, ..settings.clone() };
+        let again =
+            run_chains(engine, &plain, &strained.iter().map(|&centre| centres[centre]).collect::<Vec<_>>(), &|_| ());
+        strained.into_iter().zip(again).for_each(|(centre, again)| chains[centre] = again);
+    }
+    chains.iter().map(|chains| LlcEstimate::from_chains(chains, engine.dim())).collect()
+}
+
+#[derive(Clone)]
+struct Chain {
+    /// Not finite if it diverged.
+    trace: Vec<f64>,
+    batch_noise: BatchNoise,
+}
+
+/// Whether a corrected chain diverged, or they left more of the batches' noise than SGLD's shorter steps would have.
+fn is_strained(chains: &[Chain]) -> bool {
+    let excess = |chain: &Chain| AT_ONCE as f64 * chain.batch_noise.left - chain.batch_noise.brought;
+    chains.iter().any(|chain| !mean(&chain.trace).is_finite()) || mean_of(chains, excess) > 0.0
+}
+
+/// Each centre's chains.
+fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f32])], tick: Tick) -> Vec<Vec<Chain>> {
     let chains: Vec<(Key, &[f32])> = centres
         .iter()
         .flat_map(|&(seed, centre)| {
@@ -188,16 +222,16 @@ pub fn estimate(
         .collect();
     let run_block = |block: &[(Key, &[f32])]| {
         let centre = Block::of(&lanes_of(block, |chain| chain.1));
-        let traces = traces(engine, settings, &centre, Noise::new(lanes_of(block, |chain| chain.0)));
+        let chains = run_lanes(engine, settings, &centre, Noise::new(lanes_of(block, |chain| chain.0)));
         tick(block.len() as u64);
-        traces.into_iter().take(block.len())
+        chains.into_iter().take(block.len())
     };
-    let traces = parallel::flat_map(chains.chunks(LANES), run_block);
-    traces.chunks(settings.chains).map(|chains| LlcEstimate::from_chains(chains, engine.dim())).collect()
+    parallel::flat_map(chains.chunks(LANES), run_block).chunks(settings.chains).map(Vec::from).collect()
 }
 
 /// Runs one chain in each lane.
-fn traces(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: Noise) -> Lanes<Vec<f64>> {
+fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: Noise) -> Lanes<Chain> {
+    let (step, mut batch_noise) = (settings.step * step_factor(engine), Lanes::default());
     let nbeta = settings.nbeta_for(engine);
     let target = Target::local(nbeta, settings.localization, centre);
     let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
@@ -208,9 +242,18 @@ fn traces(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: No
             hmc.losses
         });
         (spans, hmc.weights)
-    } else {
+    } else if settings.sampler == LlcSampler::Corrected {
         let mut langevin =
-            Langevin::new(engine, &target, settings.step * step_factor(engine), settings.batch, centre.clone(), noise);
+            Corrected::new(engine, &target, AT_ONCE as f64 * step, settings.batch, centre.clone(), noise);
+        (0..settings.burn_in.div_ceil(AT_ONCE)).for_each(|_| langevin.advance());
+        let spans = span_means(settings.steps.div_ceil(AT_ONCE), |stride| {
+            (0..stride).for_each(|_| langevin.advance());
+            engine.loss(&langevin.weights)
+        });
+        batch_noise = langevin.batch_noise;
+        (spans, langevin.weights)
+    } else {
+        let mut langevin = Langevin::new(engine, &target, step, settings.batch, centre.clone(), noise);
         (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
         let spans = span_means(settings.steps, |stride| {
             (0..stride).for_each(|_| langevin.advance(false));
@@ -221,7 +264,8 @@ fn traces(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: No
     let at_centre = engine.loss(centre);
     std::array::from_fn(|lane| {
         let finite = weights.lane(lane).iter().all(|w| w.is_finite());
-        spans.iter().map(|losses| if finite { nbeta * (losses[lane] - at_centre[lane]) } else { f64::NAN }).collect()
+        let trace = spans.iter().map(|losses| if finite { nbeta * (losses[lane] - at_centre[lane]) } else { f64::NAN });
+        Chain { trace: trace.collect(), batch_noise: batch_noise[lane] }
     })
 }
 

@@ -151,3 +151,33 @@ fn a_loss_is_evaluated_once_a_step_for_each_chain() {
         assert!((steps * chains..=(steps + spans * each) * chains + 3).contains(&calls.into_inner()), "{steps}");
     }
 }
+
+#[test]
+fn corrected_steps_are_exact_on_a_quadratic_where_plain_ones_are_not() {
+    let curvatures = [0.3, 1.0, 2.0, 4.0];
+    let run = |sampler| estimate_llc(&quadratic(&curvatures), &[0.0; 4], &settings(sampler, 3e-3, 30_000), 0).unwrap();
+    let (corrected, exact) = (run(LlcSampler::Corrected), exact_for_quadratic(&curvatures));
+    assert_near(corrected.llc, exact, 4.0 * corrected.standard_error);
+    assert!(run(LlcSampler::Sgld).llc > exact + 12.0 * corrected.standard_error);
+}
+
+#[test]
+fn corrected_steps_are_within_five_percent_of_exact_on_the_reference_networks() {
+    let settings = LlcSettings { sampler: LlcSampler::Corrected, chains: 64, ..LlcSettings::default() };
+    let (estimates, exact) = (reference_estimates(&settings, 0), mean(&testing::column(testing::NETWORK_VALUES, 1)));
+    let error = (mean_of(&estimates, |estimate| estimate.standard_error.powi(2)) / 16.0).sqrt();
+    assert_near(mean_of(&estimates, |estimate| estimate.llc), exact, 0.05 * exact - 2.0 * error);
+}
+
+#[test]
+fn where_corrected_steps_would_diverge_or_be_the_more_biased_they_are_plain_ones() {
+    let both = |settings: LlcSettings| {
+        [LlcSampler::Corrected, LlcSampler::Sgld].map(|sampler| LlcSettings { sampler, ..settings.clone() })
+    };
+    let [corrected, plain] = both(settings(LlcSampler::Sgld, 0.03, 3000))
+        .map(|settings| estimate_llc(&quadratic(&[1.0]), &[0.0], &settings, 0).unwrap());
+    assert!(corrected == plain && plain.diverged_chains == 0);
+    let [corrected, plain] =
+        both(LlcSettings { batch: 2, ..LlcSettings::default() }).map(|settings| reference_estimates(&settings, 0));
+    assert!(corrected.iter().zip(&plain).filter(|(a, b)| a == b).count() > 8);
+}

@@ -7,7 +7,7 @@ use super::results::Results;
 use super::stage::{Request, Stage};
 use super::train;
 use crate::error::Result;
-use crate::measure::calibration::exact_settings;
+
 use crate::measure::llc::{self, LlcEstimate, LlcSettings};
 use crate::pipeline::study::Study;
 use crate::settings::Settings;
@@ -46,12 +46,16 @@ fn estimate(study: &Study, held: &Results, request: &Request, settings: &LlcSett
     })
 }
 
-/// The LLCs of a few seeds, given in order, by the exact sampler.
-pub fn exact(study: &Study, held: &Results, seeds: Vec<u64>) -> Result<BTreeMap<u64, LlcEstimate>> {
-    let settings = exact_settings(&study.run.settings.llc);
-    let mut request = request(study, held, &settings, seeds);
+/// The LLCs of a few seeds, given in order, under other settings than the run's.
+pub fn for_a_check(
+    study: &Study,
+    held: &Results,
+    settings: &LlcSettings,
+    seeds: Vec<u64>,
+) -> Result<BTreeMap<u64, LlcEstimate>> {
+    let mut request = request(study, held, settings, seeds);
     request.label = "llc check";
-    estimate(study, held, &request, &settings)?;
+    estimate(study, held, &request, settings)?;
     Ok(request.read(&study.run)?.items)
 }
 

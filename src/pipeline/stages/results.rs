@@ -16,7 +16,7 @@ use crate::questions::Experiment;
 use crate::questions::reference::Reference;
 use crate::report::advice::Advisor;
 use crate::seeds::Seeds;
-use crate::store::chunks::{Loaded, Stored};
+use crate::store::chunks::{Listing, Loaded, Stored};
 use crate::store::origin::{self, Signature};
 
 #[derive(Default)]
@@ -30,9 +30,12 @@ pub struct Results {
     pub twins: BTreeMap<u64, Pair>,
     /// One for each stage that has been read, in order.
     pub statuses: Vec<StageStatus>,
+    /// Of every folder, as it was just before it was read.
+    pub listings: Vec<Listing>,
 }
 
 /// How far one stage has got.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub struct StageStatus {
     pub stage: Stage,
     pub present: usize,
@@ -42,9 +45,10 @@ pub struct StageStatus {
     /// Whether that is of an earlier revision.
     is_old: bool,
     /// `None` while the stage's inputs are not there, so that nothing can be asked of it.
-    missing: Option<Seeds>,
+    missing: Option<Vec<u64>>,
     shards: Option<u64>,
     /// The command that would compute what is missing; imported networks have none.
+    #[serde(skip)]
     pub command: Option<String>,
 }
 
@@ -61,26 +65,27 @@ impl Results {
         let revision = request.as_ref().map(|request| request.revision);
         if let Some(request) = request {
             let dir = request.dir(&study.run)?;
+            self.listings.push(dir.listing()?);
             (loaded, key) = (dir.load(|id| request.has(id))?, origin::key(&dir.origin));
             missing = Some(request.ids.into_iter().filter(|id| !loaded.items.contains_key(id)).collect());
         }
         let Loaded { items, signature, shards } = loaded;
-        let mut advisor = self.advisor(study);
-        advisor.candle |= signature.is_some_and(is_candle);
-        let gone = stage == Stage::Train && study.run.is_imported();
-        let command = (!gone).then(|| advisor.command(stage.about().command));
-        self.statuses.retain(|status| status.stage != stage);
-        self.statuses.push(StageStatus {
-            stage,
-            present: items.len(),
-            signature,
-            is_old: signature.is_some_and(|held| Some(held.revision) < revision),
-            key,
-            missing,
-            shards,
-            command,
-        });
+        let is_old = signature.is_some_and(|held| Some(held.revision) < revision);
+        self.set_status(
+            study,
+            StageStatus { stage, present: items.len(), signature, is_old, key, missing, shards, command: None },
+        );
         Ok(items)
+    }
+
+    /// Also gives it its command.
+    pub fn set_status(&mut self, study: &Study, status: StageStatus) {
+        let mut advisor = self.advisor(study);
+        advisor.candle |= status.signature.is_some_and(is_candle);
+        let gone = status.stage == Stage::Train && study.run.is_imported();
+        let command = (!gone).then(|| advisor.command(status.stage.about().command));
+        self.statuses.retain(|other| other.stage != status.stage);
+        self.statuses.push(StageStatus { command, ..status });
     }
 
     pub fn status(&self, stage: Stage) -> &StageStatus {

@@ -21,7 +21,12 @@ use crate::store::solutions::START;
 const REVISION: u32 = 3;
 
 pub(super) const STEPS: Steps = Steps {
-    size: |run| (size(run, rungs(run)), "smc.particles, smc.replicates or network.hidden"),
+    size: |run| {
+        (
+            size(run, rungs(run) + run.settings.smc.draws - 1),
+            "smc.particles, smc.replicates, smc.draws or network.hidden",
+        )
+    },
     compute: |study, held| {
         let smc = sampler(study);
         let stalled = |error| Error::Failed(crate::report::doubts::stalled(error, &held.advisor(study)));
@@ -73,6 +78,7 @@ fn sampler<'a>(study: &'a Study) -> Smc<'a> {
     let Problem { network, prior, data } = &study.run.problem;
     Smc::new(&*study.engine, Some((network, &data.train)), prior, study.run.settings.smc.particles)
         .with_effort(study.run.settings.smc.effort)
+        .with_draws(study.run.settings.smc.draws)
 }
 
 fn replicates(run: &Run, stage: Stage, revision: u32) -> Request {
@@ -127,11 +133,18 @@ fn cool(study: &Study, held: &Results) -> Result<()> {
 impl Stored for Replicate {
     fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         let evidence = Doubles(vec![self.log_evidence, self.stages as f64].into());
-        vec![
+        let mut fields = vec![
             ("particles", Singles(&self.particles)),
             ("losses", Doubles((&self.losses).into())),
             ("evidence", evidence),
-        ]
+        ];
+        if !self.later.losses.is_empty() {
+            fields.extend([
+                ("draws", Singles(&self.later.particles)),
+                ("draw_losses", Doubles((&self.later.losses).into())),
+            ]);
+        }
+        fields
     }
 
     fn from_record(record: &Record) -> Option<Self> {
@@ -141,6 +154,10 @@ impl Stored for Replicate {
             stages: stages as usize,
             particles: record.get("particles")?,
             losses: record.get("losses")?,
+            later: Particles {
+                particles: record.get("draws").unwrap_or_default(),
+                losses: record.get("draw_losses").unwrap_or_default(),
+            },
         })
     }
 }

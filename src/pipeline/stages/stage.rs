@@ -9,7 +9,7 @@ use crate::store::Run;
 use crate::store::chunks::{ChunkDir, Loaded, Stored};
 use crate::store::origin::{Origin, REVISION, Signature};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Stage {
     Train,
     Llc,

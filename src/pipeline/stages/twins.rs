@@ -32,7 +32,13 @@ pub(super) const STEPS: Steps = Steps {
 /// Imported networks have no start to go back to.
 fn request(run: &Run, held: &Results) -> Request {
     let ids = run.settings.sgd.seeds.iter().copied().take(if run.is_imported() { 0 } else { run.settings.twins.seeds });
-    Stage::Twins.request(1, [(SOLUTIONS.to_owned(), held.status(Stage::Train).key.clone())].into(), ids.collect())
+    // Revision 1 gives every seed a noiseless twin, and is otherwise the same.
+    let revision = if twins::sparsity(run.problem.n()) > 1 { 2 } else { 1 };
+    Stage::Twins.request(
+        revision,
+        [(SOLUTIONS.to_owned(), held.status(Stage::Train).key.clone())].into(),
+        ids.collect(),
+    )
 }
 
 impl Stored for Pair {

@@ -1,7 +1,7 @@
 //! What decided where the seeds ended.
 
 use super::Section;
-use crate::dynamics::twins::MOST_STEPS;
+use crate::dynamics::twins::{MOST_STEPS, sparsity};
 use crate::questions::summary::Summary;
 use crate::questions::twins::{Absence, Decider, TwinAgreement};
 use crate::report::advice::Advisor;
@@ -69,6 +69,15 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
         }
     }
 
+    if let (Ok(some), Ok(all)) = (&twins.noiseless, &twins.reshuffled)
+        && sparsity(summary.overview.n) > 1
+        && some.seeds < all.seeds
+    {
+        page.push(Element::Text(format!(
+            "Only {} of the {} seeds have a `noiseless` twin, since its cost grows with the square of the rows.",
+            some.seeds, all.seeds
+        )));
+    }
     let table = || (!present.is_empty()).then(|| Element::Table(table(&present)));
     page.extend(
         table().into_iter().flat_map(|table| [fold("The twins"), table, Element::Figure(figures::memory(&present))]),
