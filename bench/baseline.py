@@ -1,18 +1,17 @@
-"""This tree beside the first release."""
+"""This tree beside an earlier release."""
 
-import json
 import os
 import subprocess
 import tempfile
 from functools import cache
-from math import exp, sqrt
+from math import sqrt
 from pathlib import Path
-from statistics import mean
+from statistics import mean, stdev
 
 from table import header, row
-from timing import PROGRAM, ROOT, Cost, measure, once, ours
+from timing import PROGRAM, ROOT, Cost, column, measure, once, ours
 
-FIRST = "d4774de"
+EARLIER = "044fd94"
 
 
 def check_out(commit: str, folder: Path) -> None:
@@ -22,18 +21,18 @@ def check_out(commit: str, folder: Path) -> None:
 
 
 @cache
-def first() -> Path:
-    folder = ROOT / "target" / FIRST
+def earlier() -> Path:
+    folder = ROOT / "target" / EARLIER
     program = folder / "target/release/moonbayes"
     if not program.exists():
-        check_out(FIRST, folder)
+        check_out(EARLIER, folder)
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=folder, check=True)
     return program
 
 
 def both(command: str, name: str, flags: str = "", cores: int = 1, repeats: int = 1) -> tuple[Cost, Cost]:
     """The two take turns, since the machine's speed drifts, and the pair with the median ratio is kept."""
-    pairs, sides = [], list(enumerate((first(), PROGRAM)))
+    pairs, sides = [], list(enumerate((earlier(), PROGRAM)))
     for repeat in range(repeats):
         keep = repeat == repeats - 1
         old, new = (once(command, Path(f"{name}-{side}"), flags, cores, program, keep) for side, program in sides)
@@ -46,9 +45,10 @@ def beside(what: str, old: float, new: float, unit: str = "") -> None:
 
 
 def study() -> None:
-    header("the default study", FIRST, "now", "ratio")
+    header("the default study", EARLIER, "now", "ratio")
     old, new = both("study", "default", cores=2, repeats=3)
     beside("CPU time", old.cpu, new.cpu, " s")
+    beside("wall time on two cores", old.wall, new.wall, " s")
     beside("peak memory", old.megabytes, new.megabytes, " MB")
     for command, flags in [("compare", "--xi 0.5"), ("report", "--set tempering.rule=mass")]:
         old, new = both(command, "default", flags, repeats=3)
@@ -57,59 +57,28 @@ def study() -> None:
     beside("`train --seeds 2000`", old.cpu, new.cpu, " s")
 
 
-def parts() -> None:
-    """What the first release did not have. On one core a stage's time, as moonbayes prints it, is its CPU time."""
-    header("part of the study", "CPU time, 500 seeds", "5,000 seeds")
-    columns = []
-    for seeds in (500, 5000):
-        run = Path(f"parts-{seeds}")
-        ours("train", run, f"--seeds {seeds}", cores=2)
-        twins = ours("twins", run, repeats=9).stage("twins")
-        ours("sample", run, "--sampler smc", cores=2)
-        answers = ours("compare", run, repeats=3).stage("answers")
-        # A picture that is there is not drawn again.
-        none = ours("report", run, repeats=5).stage("figures")
-        for name in ("two_sample", "losses", "differences", "predictions"):
-            (run / f"plots/{name}.png").unlink()
-        columns.append((twins, answers, ours("report", run, repeats=5).stage("figures") - none))
-    for name, *times in zip(("twins", "the direct test and the predictions", "their pictures"), *columns, strict=True):
-        row(name, *(f"{time:.2f} s" for time in times))
-
-
-def sampler() -> None:
-    """Time × variance is the cost of a given error. The masses' variance is read from their intervals."""
-    replicates = 64
-    header("data", "CPU time", "variance of log Z", "of the masses", "time × variance of log Z", "of the masses")
-    tables = {"moons": "moons", "iris": "iris"}
-    for name in ("circles", "xor", "spirals"):
-        ours("train", Path(name), f"--data {name} --seeds 1")
-        tables[name] = f"{name}/data.csv"
-    for name, source in tables.items():
-        both("train", f"smc-{name}", f"--data {source} --epochs 800 --set smc.particles=64")
-        costs = both("sample", f"smc-{name}", f"--sampler smc --set smc.replicates={replicates}", cores=2)
-        summaries = [json.loads(cost.output) for cost in both("compare", f"smc-{name}", cores=2)]
-        evidence = [summary["smc"]["log_evidence_se"] ** 2 for summary in summaries]
-        masses = [mean((high - low) ** 2 for low, high in summary["mass_intervals"]["smc"]) for summary in summaries]
-        time, variances = costs[1].cpu / costs[0].cpu, [new / old for old, new in (evidence, masses)]
-        row(name, *(f"{ratio:.2f}" for ratio in [time, *variances, *(time * ratio for ratio in variances)]))
-    print(f"\nA ratio of variances is known to a factor of {exp(2 * sqrt(4 / replicates)):.1f}.")
-    ours("export", Path("smc-moons-0"), "old.safetensors --what smc", program=first())
-    ours("import", Path("old-draws"), "old.safetensors")
-    ours("sample", Path("old-draws"), "--sampler smc --set smc.replicates=8", cores=2)
-    answer = json.loads(ours("compare", Path("old-draws"), cores=2).output)["answers"]["posterior"]
-    print(f"The old draws against the new: {answer['answer']}, tv {answer['tv']:.2f} in {answer['tv_interval']}.")
-    header("where subsets help little", FIRST, "now", "ratio")
-    wine = "--data wine --set smc.particles=32 --set smc.replicates=1"
-    for index, flags in enumerate(["--set data.n=16", "--set data.n=128 --set data.noise=3", wine]):
-        old, new = both("sample", f"hard-{index}", f"--sampler smc {flags}", repeats=5)
-        beside(f"`{flags}`", old.cpu, new.cpu, " s")
+def llc() -> None:
+    """Time × variance is the cost of a given error. On one core the time that a stage prints is its CPU time."""
+    header("the LLC of 500 solutions", EARLIER, "now", "ratio")
+    both("train", "llc", cores=2)
+    times = [cost.stage("llc") for cost in both("llc", "llc", repeats=3)]
+    runs = [Path(f"llc-{side}") for side in (0, 1)]
+    variances = [mean(error**2 for error in column(run, "llc_se")) for run in runs]
+    beside("CPU time", times[0], times[1], " s")
+    beside("variance", variances[0], variances[1])
+    beside("time × variance", times[0] * variances[0], times[1] * variances[1])
+    ours("train", Path("exact"), cores=2)
+    ours("llc", Path("exact"), "--set llc.sampler=hmc", cores=2)
+    exact = column(Path("exact"), "llc")
+    gaps = [[(own - true) / mean(exact) for own, true in zip(column(run, "llc"), exact, strict=True)] for run in runs]
+    row("bias against HMC", *(f"{mean(gap):.1%} ± {stdev(gap) / sqrt(len(gap)):.1%}" for gap in gaps), "")
 
 
 def build() -> None:
-    header("from nothing, CPU time", FIRST, "now", "ratio")
+    header("from nothing, CPU time", EARLIER, "now", "ratio")
     for command in ("build --release", "test"):
         times = []
-        for commit in (FIRST, "HEAD"):
+        for commit in (EARLIER, "HEAD"):
             with tempfile.TemporaryDirectory() as folder:
                 check_out(commit, Path(folder))
                 cargo = ["cargo", *command.split(), "--locked", "--manifest-path", f"{folder}/Cargo.toml"]

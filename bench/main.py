@@ -1,10 +1,10 @@
 """Prints the tables of docs/performance.md. Arguments name the sections to run; the default is all."""
 
-import csv
 import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -13,8 +13,9 @@ from pathlib import Path
 from statistics import mean, stdev
 
 import baseline
+import reference
 from table import header, row
-from timing import MOONS, RELEASE, measure, ours, theirs
+from timing import MOONS, RELEASE, ROOT, column, measure, ours, theirs
 
 Estimate = tuple[float, float]
 ON_MOONS = f"--data {MOONS.name}"
@@ -24,9 +25,8 @@ def estimate(values: list[float]) -> Estimate:
     return mean(values), stdev(values) / sqrt(len(values))
 
 
-def column(run: Path, name: str) -> Estimate:
-    with open(run / "solutions.csv") as file:
-        return estimate([float(line[name]) for line in csv.DictReader(file)])
+def mean_of(run: Path, name: str) -> Estimate:
+    return estimate(column(run, name))
 
 
 def versus(work: str, peer: str, times: tuple[float, float], own: Estimate, other: Estimate) -> None:
@@ -42,24 +42,23 @@ def peers() -> None:
     for width, batch in [(8, 8), (8, 32), (32, 32)]:
         run, work = Path(f"sgd-{width}-{batch}"), f"500 seeds, 2-{width}-{width}-1, batch {batch}"
         cpu = ours("train", run, f"{ON_MOONS} --hidden {width},{width} --batch {batch}", repeats=5).cpu
-        job, loss = {"hidden": [width, width], "batch": batch, "epochs": 200}, column(run, "loss")
+        job, loss = {"hidden": [width, width], "batch": batch, "epochs": 200}, mean_of(run, "loss")
         rivals = [("JAX", "jax", "sgd", 500)]
         if batch == 8:
             rivals += [
                 ("PyTorch, batched", "torch", "batched", 500),
                 ("PyTorch, a loop (from 16)", "torch", "loop", 16),
             ]
-            slow = ours("train", Path("candle"), f"{ON_MOONS} --engine candle --seeds 32").cpu * 500 / 32
-            versus(work, "our `candle` engine (from 32)", (cpu, slow), loss, column(Path("candle"), "loss"))
+
         for name, library, kind, seeds in rivals:
             time, losses = theirs(library, job | {"work": kind, "seeds": seeds})
             versus(work, name, (cpu, time * 500 / seeds), loss, estimate(losses))
 
     run = Path("sgd-8-8")
     ours("export", run, "weights.safetensors")
-    cpu = ours("llc", run, repeats=3).cpu
+    cpu = ours("llc", run, "--set llc.sampler=sgld", repeats=3).cpu
     time, llcs = theirs("jax", {"work": "llc", "weights": "weights.safetensors"})
-    versus("LLC of 500 solutions", "JAX", (cpu, time), column(run, "llc"), estimate(llcs))
+    versus("LLC of 500 solutions", "JAX", (cpu, time), mean_of(run, "llc"), estimate(llcs))
 
     cost = ours("sample", Path("smc"), f"{ON_MOONS} --sampler smc --hidden 4,4", repeats=3)
     time, evidences = theirs("jax", {"work": "smc", "hidden": [4, 4], "replicates": 4})
@@ -83,7 +82,7 @@ def kinds() -> None:
         cpu = ours("train", run, f"--data {data} --set network.activation={activation}", repeats=5).cpu
         job = {"work": "sgd", "hidden": [8, 8], "batch": 8, "epochs": 200, "seeds": 500}
         time, losses = theirs("jax", job | {"data": data, "activation": activation})
-        versus(work, "JAX", (cpu, time), column(run, "loss"), estimate(losses))
+        versus(work, "JAX", (cpu, time), mean_of(run, "loss"), estimate(losses))
 
 
 def regression() -> None:
@@ -145,6 +144,33 @@ def scale() -> None:
         row(f"`{stage}`" + ", per stage of β" * (stage == "smc"), f"{costs['base'].stage(stage):.2f} s", *ratios)
 
 
+def growth() -> None:
+    """What should not grow faster than its input, or not at all."""
+    header("work", "small", "large", "ratio")
+
+    def pair(work: str, small: float, large: float) -> None:
+        row(work, f"{small:.3f} s", f"{large:.3f} s", f"{large / small:.1f}×")
+
+    def after_training(name: str, flags: str, command: str, repeats: int) -> float:
+        ours("train", Path(name), flags, cores=2)
+        return ours(command, Path(name), repeats=repeats).cpu
+
+    pair(
+        "`twins`, 512 and 5,120 rows", *(after_training(f"n{n}", f"--set data.n={n}", "twins", 3) for n in (512, 5120))
+    )
+    pair(
+        "`status`, 500 and 50,000 seeds", *(after_training(f"s{n}", f"--seeds {n}", "status", 5) for n in (500, 50000))
+    )
+    ours("export", Path("s500"), "first.safetensors")
+    ours("judge", Path("judged"), "first=first.safetensors", cores=2)
+    times = []
+    for seeds in (1000, 10000):
+        ours("train", Path("method"), f"--seeds {seeds}", cores=2)
+        ours("export", Path("method"), "more.safetensors")
+        times.append(ours("judge", Path("judged"), "more=more.safetensors", repeats=3).cpu)
+    pair("`judge` of one more method, 1,000 and 10,000 draws", *times)
+
+
 def memory() -> None:
     header("command", "wall time on two cores", "peak memory")
     for index, (command, flags) in enumerate([("study", ""), ("study", "--seeds 50000"), ("wells", "")]):
@@ -152,20 +178,32 @@ def memory() -> None:
         row(f"`{f'{command} {flags}'.strip()}`", f"{cost.wall:.1f} s", f"{cost.megabytes:.0f} MB")
 
 
-def crossover() -> None:
+def optimised() -> Path:
+    subprocess.run(["cargo", "build", "--quiet", "--locked", "--profile", "optimised"], cwd=ROOT, check=True)
+    return ROOT / "target/optimised/moonbayes"
+
+
+def engines() -> None:
+    """The default training, scaled up from fewer seeds."""
+    header("engine", "CPU time for 500 seeds", "over `simd`'s")
+    simd = ours("train", Path("simd"), repeats=5).cpu
+    row("`simd`", f"{simd:.2f} s", "")
+    for name, program in [("release", RELEASE / "moonbayes"), ("optimised", optimised())]:
+        cpu = ours("train", Path(f"candle-{name}"), "--engine candle --seeds 32", program=program).cpu * 500 / 32
+        row(f"`candle`, in the profile `{name}`", f"{cpu:.0f} s", f"{cpu / simd:.0f}×")
     header("hidden widths", "batch", "`simd`", "`candle`", "ratio")
     for width, epochs in [(32, 64), (128, 8), (512, 1), (1024, 1)]:
         for batch in (8, 512):
             flags = f"--seeds 16 --hidden {width},{width} --batch {batch} --epochs {epochs * (1 if batch == 8 else 4)}"
             simd, candle = (
-                ours("train", Path(f"{engine}-{width}-{batch}"), f"{flags} --engine {engine}").cpu
+                ours("train", Path(f"{engine}-{width}-{batch}"), f"{flags} --engine {engine}", program=optimised()).cpu
                 for engine in ("simd", "candle")
             )
             row(f"{width}, {width}", batch, f"{simd:.2f} s", f"{candle:.2f} s", f"{candle / simd:.1f}×")
 
 
-SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, scale, memory, crossover]
-SECTIONS += [baseline.study, baseline.parts, baseline.sampler, baseline.build]
+SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, scale, growth, memory, engines]
+SECTIONS += [*reference.SECTIONS, baseline.study, baseline.llc, baseline.build]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}

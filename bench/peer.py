@@ -37,6 +37,18 @@ def shuffles(job: Job, n: int) -> Iterator[NDArray[np.int64]]:
         yield rng.permuted(order, axis=1).reshape(job["seeds"], -1, job["batch"])
 
 
+def outputs(net: dict[str, Any], x: Any, library: Any = np) -> Any:
+    """Of ReLU networks with one output, named as `export` names them and with any leading axes, as (…, point)."""
+    for depth in range(0, len(net), 2):
+        x = library.maximum(x, 0) if depth else x
+        x = x @ net[f"{depth}.weight"].mT + net[f"{depth}.bias"][..., None, :]
+    return x[..., 0]
+
+
+def mean_loss(found: Any, y: Any, is_regression: bool, library: Any = np) -> Any:
+    return library.mean((found - y) ** 2 / 2 if is_regression else library.logaddexp(0, found) - y * found, axis=-1)
+
+
 def serve(works: dict[str, Callable[[Job], Callable[[], Any]]]) -> None:
     """Prepares and compiles the job on the command line, then times the work alone."""
     job = json.loads(sys.argv[1])

@@ -1,5 +1,6 @@
 """Runs moonbayes and the peers on chosen cores, and measures them."""
 
+import csv
 import json
 import os
 import re
@@ -63,6 +64,11 @@ def ours(command: str, run: Path, flags: str = "", cores: int = 1, repeats: int 
     """The median by wall time, of repeats that each start from the folder as it was."""
     costs = [once(command, run, flags, cores, program, repeat == repeats - 1) for repeat in range(repeats)]
     return sorted(costs, key=lambda cost: cost.wall)[repeats // 2]
+
+
+def column(run: Path, name: str) -> list[float]:
+    with open(run / "solutions.csv") as file:
+        return [float(line[name]) for line in csv.DictReader(file)]
 
 
 def theirs(library: str, job: Job) -> tuple[float, list[float]]:

@@ -1,7 +1,7 @@
 """Runs each command in docs/findings.md, rewrites the table under it, and renews plots/.
 
 A table's headings say what goes in it. The prose is left alone, so read it again wherever a table has changed. Finished
-runs are resumed, not repeated.
+runs are resumed, not repeated. Arguments keep it to the blocks of commands that contain one of them, such as `shared`.
 """
 
 import json
@@ -9,13 +9,14 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/findings.md"
-PLOTS = ["two_sample", "distance", "predictions", "fig3", "fig4a", "fig4b"]
+PLOTS = ["two_sample", "distance", "predictions", "fig3", "fig4a", "fig4b", "free_energy"]
 
 ANSWER = ["answer", "tv", "tv_interval", "floor"]
 
@@ -122,6 +123,8 @@ def of_lemma(run: str, clusters: Result) -> list[Row]:
 
 
 def renew(block: re.Match[str]) -> str:
+    if sys.argv[1:] and not any(word in block["commands"] for word in sys.argv[1:]):
+        return block[0]
     rows: list[Row] = []
     for line in block["commands"].splitlines():
         print(line, flush=True)
@@ -141,6 +144,6 @@ if __name__ == "__main__":
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     BLOCK = r"```sh\n(?P<commands>(?:moonbayes .*\n)+)```\n\n\| (?P<headings>.*) \|\n(?:\|.*\n)+"
     PAGE.write_text(re.sub(BLOCK, renew, PAGE.read_text()))
-    for name in PLOTS:
+    for name in PLOTS if (ROOT / "runs/findings/default").exists() else []:
         for kind in ("png", "svg"):
             shutil.copy(ROOT / f"runs/findings/default/plots/{name}.{kind}", ROOT / "plots")

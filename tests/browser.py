@@ -8,6 +8,8 @@ import sys
 import tempfile
 from base64 import b64decode
 from pathlib import Path
+from urllib.parse import unquote
+from xml.etree.ElementTree import canonicalize
 
 from playwright.sync_api import sync_playwright
 
@@ -123,7 +125,11 @@ def check_downloads(browser, file, folder):
         drawn = figure.locator("svg").count()
         assert figure.locator("a[download]").all_inner_texts() == (["SVG", "PNG", "CSV"] if drawn else ["CSV", "LaTeX"])
         for name, link in figure.locator("a[download]").evaluate_all("all => all.map(a => [a.download, a.href])"):
-            assert b64decode(link.split(",")[1]) == (file.parent / name.replace("_", "/", 1)).read_bytes()
+            content, own = link.split(",")[1], (file.parent / name.replace("_", "/", 1)).read_bytes()
+            if name.endswith(".svg"):
+                assert canonicalize(unquote(content)) == canonicalize(own.decode())
+            else:
+                assert b64decode(content) == own
     with page.expect_download() as saved:
         page.click("a[download$='.png']")
     own = file.parent / saved.value.suggested_filename.replace("_", "/", 1)

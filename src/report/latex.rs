@@ -9,11 +9,13 @@ const GAP: f64 = 3.0;
 const WRAPS: [usize; 2] = [15, 24];
 
 /// Each with a little more than its digits' width, and whether intervals go under their estimates.
-const STYLES: [(&str, f64, bool); 4] = [
+const STYLES: [(&str, f64, bool); 6] = [
     ("\\small", 4.7, false),
     ("\\footnotesize", 4.3, false),
     ("\\footnotesize", 4.3, true),
     ("\\scriptsize", 4.05, true),
+    ("\\scriptsize", 4.05, false),
+    ("\\tiny", 3.5, false),
 ];
 
 /// A cell's lines.
@@ -40,15 +42,17 @@ pub fn tabular(caption: &str, grid: &[Vec<String>], keys: usize) -> String {
         (size, rows, parts)
     };
     let height = |rows: &[Vec<Cell>]| {
-        rows.iter().map(|row| row.iter().map(Vec::len).max().unwrap_or(1) as f64 + 0.2).sum::<f64>() + 2.0
+        let gap = if rows[1..].iter().flatten().any(|cell| cell.len() > 1) { 0.25 } else { 0.0 };
+        rows.iter().map(|row| row.iter().map(Vec::len).max().unwrap_or(1) as f64 + gap).sum::<f64>() + 2.5
     };
     let cost = |(size, rows, parts): &(&str, Vec<Vec<Cell>>, Vec<_>)| {
         let line = match *size {
             "\\small" => 11.0,
             "\\footnotesize" => 9.5,
-            _ => 8.0,
+            "\\scriptsize" => 8.0,
+            _ => 6.5,
         };
-        ((line * height(rows) * parts.len() as f64 - FLOAT).max(0.0) as usize, parts.len())
+        ((line * height(rows) * parts.len() as f64 - FLOAT).max(0.0) as usize, *size == "\\tiny", parts.len())
     };
     let (size, rows, parts) = STYLES.into_iter().map(set).min_by_key(cost).expect("there is a style");
     let part = |columns: &Vec<usize>| {

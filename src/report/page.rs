@@ -55,11 +55,12 @@ pub struct Page {
     pub elements: Vec<Element>,
 }
 
-/// One way to save a figure or a table. The link carries the file, so it works wherever the page is sent.
+/// One way to save a figure or a table. The link carries the file, so it works wherever the page is sent. An SVG is
+/// on the page already, so page.js makes its link.
 struct Download {
     label: &'static str,
     name: String,
-    link: String,
+    link: Option<String>,
 }
 
 /// An element, ready to be written.
@@ -139,12 +140,13 @@ impl Page {
     fn arranged(&self, by_element: &[Vec<File>]) -> Elements<'_> {
         let download = |(path, bytes): &File| {
             let (label, kind) = match path.rsplit('.').next() {
-                Some("svg") => ("SVG", "image/svg+xml"),
-                Some("png") => ("PNG", "image/png"),
-                Some("csv") => ("CSV", "text/csv"),
-                _ => ("LaTeX", "application/x-tex"),
+                Some("svg") => ("SVG", None),
+                Some("png") => ("PNG", Some("image/png")),
+                Some("csv") => ("CSV", Some("text/csv")),
+                _ => ("LaTeX", Some("application/x-tex")),
             };
-            let link = format!("data:{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes));
+            let link = kind
+                .map(|kind| format!("data:{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes)));
             // A figure and a table may have one name.
             Download { label, name: path.replace('/', "_"), link }
         };

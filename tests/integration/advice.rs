@@ -65,6 +65,6 @@ fn a_name_cannot_steer_the_terminal_and_advice_about_it_still_works() {
     let line = format!("\"$0\" {} >/dev/null", advice(&said.err, "[row_counter]"));
     shell.args(["-c", &line, env!("CARGO_BIN_EXE_moonbayes")]).current_dir(lab.path("")).env("MOONBAYES_DRAFT", "1");
     if cfg!(unix) {
-        assert_has(&crate::support::finish(&mut shell, 0).err, "1 features");
+        assert_has(&crate::support::finish(&mut shell, 0).err, "1 feature (");
     }
 }

@@ -158,5 +158,5 @@ fn without_clusters_all_else_is_still_reported() {
     let lab = Lab::new();
     let summary = lab.json("study run --config small.toml --seeds 2");
     assert!(warns(&summary, "no_clusters") && summary["masses"].is_null() && summary["smc"]["log_evidence"].is_f64());
-    assert_has(&lab.read("run/report.html"), "more than the 2 distinct solutions");
+    assert_has(&lab.read("run/report.html"), "more than the 2 distinct ");
 }

@@ -77,11 +77,11 @@ fn smooth_activations_and_many_classes_go_through_every_stage() {
             summary["divergences"][0]["kl"].is_f64() && summary["twins"]["noiseless"]["memory"]["function"].is_f64()
         );
         assert_eq!(summary["answers"]["posterior"]["answer"], "no", "{data}");
-        assert_eq!(lab.read(&format!("{run}/report.html")).contains("for ReLU only"), activation != "relu");
+        assert_eq!(lab.read(&format!("{run}/report.html")).contains("units only, since"), activation != "relu");
         lab.run(&format!("export {run} out.safetensors"));
         assert_eq!(lab.json(&format!("import {run}2 out.safetensors {flags}"))["sgd"], summary["sgd"]);
     }
-    lab.refuses(2, "train e --data circle", "moons, circles, spirals, xor, iris, iris3, wine");
+    lab.refuses(2, "train e --data circle", "moons, circles, spirals, xor, sine, linear, iris, iris3, wine");
 }
 
 #[test]

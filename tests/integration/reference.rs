@@ -16,7 +16,10 @@ fn crippled_smc_is_unsound_everywhere_that_it_is_used_and_the_advice_mends_it() 
     for answer in ["posterior", "tempered"].map(|question| &summary["answers"][question]) {
         assert!(answer["answer"] == "undecided" && answer["reason"] == "reference_unsound", "{answer}");
     }
-    assert_has(&lab.read("run/report.html"), "<p class=\"problem\">The reference failed");
+    assert_has(
+        lab.read("run/report.html").split_once("<div class=\"problem\">").unwrap().1.split("</p>").next().unwrap(),
+        "checks, so do not trust",
+    );
     lab.write("points.csv", "0,1\n");
     for line in ["predict run points.csv out.csv", "export run out.safetensors --what smc", "sample run --sampler smc"]
     {

@@ -142,7 +142,7 @@ fn given_layers_are_checked_and_may_repeat() {
         ("a,c,b", "(`a` 2→4, `c` 4→1, `b` 4→4) do not lead"),
         ("b,c", "from the data's 2 features"),
         ("a,b", "to its 2 classes"),
-        ("a", "must be from 2"),
+        ("a", "(`a` 2→4) do not lead"),
     ] {
         lab.refuses(2, &format!("{IMPORT} --layers {layers}"), cause);
     }

@@ -68,7 +68,7 @@ fn cells_have_the_same_seeds_and_an_old_grids_plots_go() {
 fn the_command_offered_for_a_cell_works_and_outlasts_the_sweep() {
     let lab = Lab::new();
     let sweep =
-        "sweep all --config small.toml --set sgd.weight_decay=0.001 --grid sgd.lr=1e30,0.3 --grid sgd.epochs=400";
+        "sweep all --config small.toml --set sgd.weight_decay=1e-9 --grid sgd.lr=1e30,0.05 --grid sgd.epochs=3000";
     assert_has(&lab.exits(1, sweep).out, "1 of the 2 cells failed");
     let page = lab.read("all/report.html");
     assert!(page.contains("href=\"#cells-that-need-attention\">failed") && page.contains("the cell failed"));

@@ -156,7 +156,8 @@ fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
     let engine = EngineKind::Simd.build(&network, &data);
     let prior = Prior::isotropic(1.0, engine.dim());
     let smc = Smc::new(&*engine, Some((&network, &data)), &prior, 128);
-    let ends: Vec<Particles> = replicates(&smc, 24).unwrap().iter().map(|one| one.posterior(512)).collect();
+    let ends: Vec<Particles> =
+        replicates(&smc, 24).unwrap().iter().map(|one| one.posterior(ladder(512, 512.0).len())).collect();
 
     let draws: Vec<&[f32]> = ends[0].draws().collect();
     let pilots = std::array::from_fn(|pilot| draws[4 * pilot]);

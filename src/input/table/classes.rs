@@ -95,7 +95,7 @@ impl Classes {
         }
         require!(
             self.names.len() < limits::CLASSES,
-            "line {line}: the label `{cell}` is one more than the limit of {} classes; {HINT}",
+            "line {line}: the label `{cell}` is one more than the limit of {} classes; write a measurement as a plain number or, {HINT}",
             limits::CLASSES
         );
         self.names.push(name);

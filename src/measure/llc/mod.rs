@@ -237,7 +237,7 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise:
     let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
         let mut hmc = Hmc::new(engine, &target, centre.clone(), noise);
         let steps = hmc.warm_up(0.5 / (nbeta + settings.localization).sqrt(), settings.burn_in / STRIDE, STRIDE);
-        let spans = span_means(settings.steps, |leapfrogs| {
+        let spans = span_means(settings.steps, 1, |leapfrogs| {
             hmc.advance(steps, leapfrogs);
             hmc.losses
         });
@@ -246,7 +246,7 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise:
         let mut langevin =
             Corrected::new(engine, &target, AT_ONCE as f64 * step, settings.batch, centre.clone(), noise);
         (0..settings.burn_in.div_ceil(AT_ONCE)).for_each(|_| langevin.advance());
-        let spans = span_means(settings.steps.div_ceil(AT_ONCE), |stride| {
+        let spans = span_means(settings.steps, AT_ONCE, |stride| {
             (0..stride).for_each(|_| langevin.advance());
             engine.loss(&langevin.weights)
         });
@@ -255,7 +255,7 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise:
     } else {
         let mut langevin = Langevin::new(engine, &target, step, settings.batch, centre.clone(), noise);
         (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
-        let spans = span_means(settings.steps, |stride| {
+        let spans = span_means(settings.steps, 1, |stride| {
             (0..stride).for_each(|_| langevin.advance(false));
             engine.loss(&langevin.weights)
         });
@@ -275,9 +275,11 @@ fn layout(steps: usize) -> (usize, usize) {
     (spans, steps.div_ceil(STRIDE * spans))
 }
 
-/// Shares the steps out evenly among the draws, and averages those within equal spans.
-fn span_means(steps: usize, mut draw: impl FnMut(usize) -> Lanes<f64>) -> Vec<Lanes<f64>> {
-    let (spans, each) = layout(steps);
+/// Shares the steps out evenly among the draws, and averages those within equal spans. Taking several steps `at_once`
+/// leaves the spans as they are.
+fn span_means(steps: usize, at_once: usize, mut draw: impl FnMut(usize) -> Lanes<f64>) -> Vec<Lanes<f64>> {
+    let (spans, steps) = (layout(steps).0, steps.div_ceil(at_once));
+    let each = steps.div_ceil(STRIDE * spans);
     let before = |draw: usize| steps * draw / (spans * each);
     let span = |span: usize| {
         let mut means = [0.0; LANES];

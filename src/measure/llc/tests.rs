@@ -181,3 +181,16 @@ fn where_corrected_steps_would_diverge_or_be_the_more_biased_they_are_plain_ones
         both(LlcSettings { batch: 2, ..LlcSettings::default() }).map(|settings| reference_estimates(&settings, 0));
     assert!(corrected.iter().zip(&plain).filter(|(a, b)| a == b).count() > 8);
 }
+
+#[test]
+fn every_sampler_gives_a_trace_of_the_same_length() {
+    for steps in [1, 17, 96, 200, 1000] {
+        let length = |sampler| {
+            estimate_llc(&quadratic(&[1.0]), &[0.0], &LlcSettings { burn_in: 16, ..settings(sampler, 1e-3, steps) }, 0)
+                .unwrap()
+                .trace
+                .len()
+        };
+        assert!([LlcSampler::Corrected, LlcSampler::Hmc].map(length) == [length(LlcSampler::Sgld); 2], "{steps}");
+    }
+}

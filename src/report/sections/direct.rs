@@ -105,7 +105,7 @@ fn bound(finding: &Finding, draws: &str, solutions: usize, counted: &str) -> Str
         }
         _ if solutions < LEAST_SOLUTIONS => {
             format!(
-                "Against {draws} the bound on the total variation is {bound}, and a yes needs {LEAST_SOLUTIONS} {counted}, not {solutions}."
+                "Against {draws}, the bound on the total variation is {bound}, and a yes needs {LEAST_SOLUTIONS} {counted}, not {solutions}."
             )
         }
         (_, need) => {
@@ -116,7 +116,7 @@ fn bound(finding: &Finding, draws: &str, solutions: usize, counted: &str) -> Str
                 _ => "No sample within reach would settle it".to_owned(),
             };
             format!(
-                "Against {draws} the bound on the total variation is {bound}, which contains {THRESHOLD}. {settle}."
+                "Against {draws}, the bound on the total variation is {bound}, which contains {THRESHOLD}. {settle}."
             )
         }
     }

@@ -72,8 +72,10 @@ fn method(summary: &Summary, advisor: &Advisor) -> String {
     });
     let judged: Vec<String> =
         summary.scoreboard.iter().filter(|row| row.is_brought()).map(|row| format!("`{}`", row.name)).collect();
-    let parts: Vec<String> =
-        solutions.into_iter().chain((!judged.is_empty()).then(|| format!("judged: {}", listed(&judged)))).collect();
+    let parts: Vec<String> = solutions
+        .into_iter()
+        .chain((!judged.is_empty()).then(|| format!("{}, judged from files", listed(&judged))))
+        .collect();
     if parts.is_empty() { "the posterior alone".to_owned() } else { parts.join("; ") }
 }
 

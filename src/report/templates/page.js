@@ -11,3 +11,8 @@ const frames = new ResizeObserver((changes) => {
   for (const { target } of changes) target.parentElement.classList.toggle("wide", target.scrollWidth > target.clientWidth + 1);
 });
 document.querySelectorAll(".scroll").forEach((frame) => frames.observe(frame));
+
+for (const link of document.querySelectorAll("a[download$='.svg']")) {
+  const drawing = new XMLSerializer().serializeToString(link.closest("figure").querySelector("svg"));
+  link.href = "data:image/svg+xml," + encodeURIComponent(drawing);
+}
