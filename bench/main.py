@@ -203,7 +203,8 @@ def engines() -> None:
 
 
 SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, scale, growth, memory, engines]
-SECTIONS += [*reference.SECTIONS, baseline.study, baseline.llc, baseline.build]
+# A child's peak memory starts at this process's, so the sections that import large libraries come last.
+SECTIONS += [baseline.study, baseline.llc, baseline.build, *reference.SECTIONS]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}

@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpyro.diagnostics import effective_sample_size
 from safetensors.numpy import load_file
-from sklearn.datasets import load_breast_cancer
 
 from peer import mean_loss, outputs, table
 from table import header, row
@@ -37,6 +35,8 @@ def worth(sizes: Any) -> float:
 
 
 def against_nuts(name: str, flags: str) -> None:
+    from numpyro.diagnostics import effective_sample_size
+
     run, sample = Path(f"many-{name}"), f"--sampler smc {flags} --set smc.draws="
     summary = json.loads(ours("sample", run, f"{sample}{DRAWS} --set smc.replicates={REPLICATES}", cores=2).output)
     is_regression = summary["criteria"]["noise"] is not None
@@ -68,6 +68,8 @@ def against_nuts(name: str, flags: str) -> None:
 
 def section(name: str, flags: str) -> Callable[[], None]:
     def run() -> None:
+        from sklearn.datasets import load_breast_cancer
+
         np.savetxt("cancer.csv", np.column_stack(load_breast_cancer(return_X_y=True)), delimiter=",", fmt="%.10g")
         header("data", "sampler", "CPU time", "effective draws", "NUTS's time for as many, over ours", "per draw")
         against_nuts(name, flags)

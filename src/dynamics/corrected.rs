@@ -93,11 +93,11 @@ impl<'a> Corrected<'a> {
     /// The multiple of the halves' gap to take from each lane's kicks. Half of that gap has the covariance of the
     /// whole batch's gradient, so along it the kick gives up the variance that the batch adds, as far as it can.
     fn shrinks(&mut self) -> Lanes<f32> {
-        let (mut squares, mut overlaps) = ([0f32; LANES], [0f32; LANES]);
         let scale = self.step * (self.target.nbeta as f32 / 4.0).powi(2);
         vectorized(
             #[inline(always)]
             || {
+                let (mut squares, mut overlaps) = ([0f32; LANES], [0f32; LANES]);
                 for ((a, b), kicks) in self.halves[0].rows().iter().zip(self.halves[1].rows()).zip(self.kicks.rows()) {
                     for lane in 0..LANES {
                         let gap = a[lane] - b[lane];
