@@ -193,6 +193,9 @@ def main(moonbayes, shots, folder):
             assert file.stem != "clusters" or (MARKUP in text and "の長さ" in text and LONG not in text)
             frame = page.locator("svg").bounding_box()
             for box in page.eval_on_selector_all("text", "all => all.map(text => text.getBoundingClientRect())"):
+                # An axis with no label still has an empty text.
+                if box["width"] == 0:
+                    continue
                 assert -1 <= box["left"] and box["right"] <= frame["width"] + 1 and -1 <= box["top"], (file, box)
             page.close()
         print("browser: figures ... ok")
