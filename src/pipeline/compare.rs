@@ -63,7 +63,19 @@ pub fn complete_answers_first(study: &Study, tell: impl FnOnce(Vec<Element>)) ->
     if !held.sound().is_empty() {
         let experiment = held.experiment(study);
         let comparison = answers(study, &held, &experiment)?;
-        tell(report::answers(&comparison, &Overview::of(&experiment, None), &stages::advisor(study, &held)));
+        let (overview, advisor) = (
+            Overview::of(&experiment, held.status(Stage::Train).signature.map(String::from)),
+            stages::advisor(study, &held),
+        );
+        // What undermines the answers comes before them. The data's doubts have been announced already.
+        let (unsound, announced) = (
+            comparison.soundness.iter().find_map(|checks| checks.doubt(|_| true)),
+            suspects::of_data(&experiment.problem.data),
+        );
+        let mut grave: Vec<Doubt> = unsound.into_iter().chain(overview.doubts(&experiment)).collect();
+        grave.retain(|doubt| doubts::weight(doubt) >= 4 && !announced.contains(doubt));
+        doubts::warnings(&grave, Some(&advisor)).iter().for_each(|warning| study.work.warn(warning));
+        tell(report::answers(&comparison, &overview, &advisor));
     }
     drop(held);
     complete(study)

@@ -8,6 +8,9 @@ const SETTINGS: &str = "--config small.toml --set data.n=128 --set smc.particles
 fn crippled_smc_is_unsound_everywhere_that_it_is_used_and_the_advice_mends_it() {
     let lab = Lab::new();
     let said = lab.run(&format!("study run {SETTINGS} --set smc.effort=0.01"));
+    // The answers are printed before the LLC is begun, and so must their warning be.
+    assert_has(said.err.split_once(" llc ").unwrap().0, "[reference_unsound]");
+    assert_eq!(said.err.matches("[reference_unsound]").count(), 1);
     let summary = lab.json("compare run");
     assert!(
         summary["reference"]["sound"] == false

@@ -74,7 +74,9 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     page.push(Figure(figures::ladder(
         found,
         summary.overview.nbeta,
-        llc.map(|llc| ((llc.nbeta, llc.mean), llc.localization)),
+        // No true LLC is this large, and drawing one would flatten the curve.
+        llc.filter(|llc| llc.mean.abs() < summary.overview.parameters as f64)
+            .map(|llc| ((llc.nbeta, llc.mean), llc.localization)),
     )));
     page.extend(
         llc.map(|_| table())
