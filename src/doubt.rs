@@ -133,6 +133,11 @@ pub enum Doubt {
     WaicUnreliable {
         points: usize,
     },
+    /// λ(n) is surely above half the number of parameters.
+    LambdaTooLarge {
+        lambda: f64,
+        most: f64,
+    },
     FewSolutions(Clusters),
     FewChainDraws(Clusters),
     /// At the posterior, or at the chosen rung if `tempered`.

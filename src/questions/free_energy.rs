@@ -16,6 +16,8 @@ use crate::stats::{Interval, argmin, column, exps, log_normalize, log_sum_exp, m
 const REACH: f64 = 1.19;
 /// WAIC is not to be trusted where a point's log likelihood has a larger variance (Vehtari, Gelman and Gabry, 2017).
 const MOST_VARIANCE: f64 = 0.4;
+/// λ(n) is doubted if it is surely past d/2 by this factor.
+const EXCESS: f64 = 1.1;
 /// So many points have their likelihoods in memory at once.
 const SLICE: usize = 512;
 
@@ -66,6 +68,8 @@ pub struct FreeEnergy {
     reach: f64,
     /// How many points WAIC cannot be trusted at.
     pub wild_points: usize,
+    /// d/2, which no learning coefficient exceeds.
+    regular: f64,
 }
 
 impl FreeEnergy {
@@ -110,7 +114,13 @@ impl FreeEnergy {
             best_noise_se,
         };
         let wild_points = waic.variances.iter().filter(|&&variance| variance > MOST_VARIANCE).count();
-        Self { ladder, criteria, reach: student_t(by_replicate.len() - 1), wild_points }
+        Self {
+            ladder,
+            criteria,
+            reach: student_t(by_replicate.len() - 1),
+            wild_points,
+            regular: problem.network.dim() as f64 / 2.0,
+        }
     }
 
     /// One of the figures above, with the interval that its error gives.
@@ -124,6 +134,11 @@ impl FreeEnergy {
             && self.criteria.best_noise.is_nan()
     }
 
+    /// Whether λ(n) is too large to be near its limit.
+    pub fn is_lambda_too_large(&self) -> bool {
+        self.criteria.lambda - 3.0 * self.criteria.lambda_se > EXCESS * self.regular
+    }
+
     pub fn doubts(&self) -> Vec<Doubt> {
         let rising = self
             .ladder
@@ -133,6 +148,10 @@ impl FreeEnergy {
         rising
             .into_iter()
             .chain((self.wild_points > 0).then_some(Doubt::WaicUnreliable { points: self.wild_points }))
+            .chain(
+                self.is_lambda_too_large()
+                    .then_some(Doubt::LambdaTooLarge { lambda: self.criteria.lambda, most: self.regular }),
+            )
             .collect()
     }
 }

@@ -100,6 +100,14 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             format!("At {points} points the log likelihood has a posterior variance over 0.4, so WAIC may be too low."),
             "Go by the log loss on test points, or by the evidence",
         ),
+        LambdaTooLarge { lambda, most } => words(
+            "lambda_too_large",
+            format!(
+                "λ(n) = {} is above {most}, which is half the number of parameters and the most that a learning coefficient can be. The prior still holds the fit back, or a change of phase is near.",
+                number(*lambda)
+            ),
+            "Do not quote it as the model's coefficient; more rows or a wider prior would bring it nearer",
+        ),
         RowCounter(columns) => words(
             "row_counter",
             format!(
@@ -508,6 +516,7 @@ pub fn weight(doubt: &Doubt) -> u8 {
         | StageMissing(_) => 4,
         SmcUncertain { .. } | SmcUnbalanced { .. } | NoClusters(..) | ChainsUnmixed { .. } | MethodUnmixed { .. } => 3,
         EvidenceRising { .. }
+        | LambdaTooLarge { .. }
         | SgldDiverged { .. }
         | SgldOverheated { .. }
         | LlcDiverged { .. }

@@ -162,7 +162,7 @@ fn ranking(sweep: &Sweep, more: &[&str]) -> Table {
         let rank = field("rank", "rank", Text(rank.map(|rank| rank.to_string()).unwrap_or_default()));
         chosen(fields(sweep, cell).into_iter().chain([rank]).collect(), &keys)
     };
-    let caption = "Each model's criteria in nats, with 95% intervals for the Monte Carlo error. Higher evidence is better, and lower WBIC and WAIC. A rank is one more than the number of models whose evidence is surely higher.";
+    let caption = "Each model's criteria in nats, with 95% intervals for the Monte Carlo error. Higher evidence is better, and lower WBIC and WAIC. A rank is one more than the number of models whose evidence is surely higher. A λ(n) above half the parameters is far from its limit.";
     Table::new(caption, sweep.ranked().into_iter().map(row)).saved_as("evidence")
 }
 

@@ -300,3 +300,12 @@ fn a_sweep_of_posteriors_trains_nothing_and_favours_the_true_model() {
     assert_has(&lab.read("sine/cells/network.hidden=4/report.html"), "90% of new points");
     assert_has(&lab.run("sweep sine --only smc --grid data.n=32,64 --hidden none").out, "different data");
 }
+
+#[test]
+fn a_lambda_above_half_the_parameters_is_doubted() {
+    let lab = Lab::new();
+    for (sigma, is_doubted) in [(1.0, false), (0.05, true)] {
+        let summary = lab.json(&format!("sample run --sampler smc --config mandt --set prior.sigma={sigma}"));
+        assert_eq!(warns(&summary, "lambda_too_large"), is_doubted, "{}", summary["criteria"]);
+    }
+}

@@ -14,7 +14,7 @@ use crate::text::{number, size};
 /// The noise in use is said to be off if the best one differs by this share.
 const OFF: f64 = 0.05;
 
-/// Rounded are compared by their differences, so they keep two decimals however large they are.
+/// Criteria are compared by their differences, so they keep two decimals however large they are.
 fn with_error(value: f64, error: f64) -> String {
     if error.is_nan() { format!("{value:.2}") } else { format!("{value:.2} ± {error:.2}") }
 }
@@ -34,7 +34,7 @@ pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
 /// The first screen of a run that has only the posterior.
 pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     let is_alone = summary.overview.sgd.is_none() && summary.scoreboard.is_empty();
-    let Some(FreeEnergy { criteria, .. }) = summary.free_energy.as_ref().filter(|_| is_alone) else {
+    let Some(found @ FreeEnergy { criteria, .. }) = summary.free_energy.as_ref().filter(|_| is_alone) else {
         return Section::default();
     };
     let said = || {
@@ -45,7 +45,15 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
         vec![
             Element::Answer(
                 evidence,
-                format!("Its learning coefficient λ(n) is {}.", with_error(criteria.lambda, criteria.lambda_se)),
+                format!(
+                    "Its learning coefficient λ(n) is {}{}.",
+                    with_error(criteria.lambda, criteria.lambda_se),
+                    if found.is_lambda_too_large() {
+                        ", which is above half its parameters, and so far from its limit"
+                    } else {
+                        ""
+                    }
+                ),
             ),
             Text(format!("To ask whether SGD samples this posterior, run `{}`.", advisor.command("study"))),
         ]
@@ -99,6 +107,9 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
         summary.overview.parameters,
         summary.overview.parameters as f64 / 2.0
     );
+    if found.is_lambda_too_large() {
+        said += " Here it is above even that, so it is far from its limit: do not quote it as the model's coefficient.";
+    }
     if found.wild_points > 0 {
         said += &format!(" WAIC may be too low, since {} points vary too much for it.", found.wild_points);
     }
