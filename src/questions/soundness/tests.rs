@@ -101,7 +101,7 @@ fn the_truths_rank_among_the_draws_is_uniform() {
                 weights[weights.len() - 1].into(),
             ]
         };
-        let found = replicates(&problem, 128, run..run + 1)[0].posterior(48);
+        let found = replicates(&problem, 128, run..run + 1)[0].posterior(crate::dynamics::smc::ladder(48, 48.0).len());
         let (own, draws): (_, Vec<_>) =
             (statistics(&truth), found.draws().step_by(14).take(9).map(statistics).collect());
         [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < own[which]).count())
