@@ -4,9 +4,10 @@ This package drives the `moonbayes` command and reads its files. It computes not
 """
 
 from ._command import Error, InputError, MoonbayesWarning
-from ._methods import Predictions, Weights
+from ._methods import Predictions
 from ._run import Run, open, posterior, study
 from ._scoreboard import Scoreboard
+from ._weights import Weights
 
 __all__ = [
     "Error",

@@ -2,15 +2,26 @@
 
 import json
 import os
-import re
+import queue
 import shutil
 import signal
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import threading
 import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
+
+# A refusal may advise one of the command's flags. This is what to write in Python instead.
+ADVICE = {
+    "--axes": "give `judge` the argument axes=",
+    "--by-position": "give an array, such as X.to_numpy(), to take the columns in order",
+    "--label-units": 'write Predictions(values, units="label")',
+    "--layers": "name the layers with Weights(networks, layers)",
+}
 
 
 class Error(RuntimeError):
@@ -31,44 +42,94 @@ class MoonbayesWarning(UserWarning):
 
 def program() -> str:
     """The command that was installed with this package, unless MOONBAYES_COMMAND names another."""
+    if named := os.environ.get("MOONBAYES_COMMAND"):
+        if not shutil.which(named):
+            raise Error(f"MOONBAYES_COMMAND is {named}, which is not a program")
+        return named
+    # `pip install --target` puts the command beside the package, and `--prefix` above its site-packages.
+    site = Path(__file__).parents[1]
+    nearby = [site / "bin", site / "Scripts"]
+    if site.name == "site-packages":
+        nearby.append(site.parent.parent.parent / "bin")
     schemes = [sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")]
-    folders = [*(sysconfig.get_path("scripts", scheme) for scheme in schemes), os.environ.get("PATH", "")]
-    found = os.environ.get("MOONBAYES_COMMAND") or shutil.which("moonbayes", path=os.pathsep.join(folders))
+    folders = [*nearby, *(sysconfig.get_path("scripts", scheme) for scheme in schemes), os.environ.get("PATH", "")]
+    found = shutil.which("moonbayes", path=os.pathsep.join(map(str, folders)))
     if not found:
         raise Error("the moonbayes command is not installed; install this package with pip")
     return found
 
 
-def call(*words: str, progress: bool = False) -> Any:
-    """Returns the command's JSON. Call it straight from a public function, whose caller the warnings then point to."""
-    doubts: list[MoonbayesWarning] = []
-    failure = ""
-    line = [program(), "--json", *([] if progress else ["--quiet"]), *words]
-    with (
-        tempfile.TemporaryFile() as result,
-        subprocess.Popen(line, stdout=result, stderr=subprocess.PIPE, encoding="utf-8") as child,
-    ):
+def interruptible(stream: Iterable[str]) -> Iterator[str]:
+    """The stream's lines. A thread reads them, since `_thread.interrupt_main()` cannot end a read that is waiting."""
+    lines: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+
+    def read() -> None:
         try:
-            for said in child.stderr or []:
+            for line in stream:
+                lines.put(line)
+        finally:
+            lines.put(None)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        try:
+            line = lines.get(timeout=0.1)
+        except queue.Empty:
+            continue
+        if line is None:
+            return
+        yield line
+
+
+def execute(line: list[str]) -> tuple[int, bytes, str]:
+    """Shows the command's progress, and returns its exit status, its standard output and its error message."""
+    failure = ""
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(
+            line,
+            # The command stops when its standard input closes, which also happens if Python is killed.
+            env=os.environ | {"MOONBAYES_WATCH_STDIN": "1"},
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+        ) as child,
+    ):
+        assert child.stdin and child.stderr
+        try:
+            for said in interruptible(child.stderr):
                 if failure or said.startswith("error: "):
                     failure += said
-                elif doubt := re.fullmatch(r"warning: (.*) \[(\w+)\]\n", said):
-                    doubts.append(MoonbayesWarning(doubt[1], doubt[2]))
-                else:
+                elif not said.startswith("warning: "):
                     print(said, end="", file=sys.stderr, flush=True)
-            child.wait()
         except BaseException:
-            # A notebook may interrupt Python alone. Every file is written whole, so the work so far is kept.
-            child.send_signal(signal.SIGINT if os.name == "posix" else signal.SIGTERM)
-            child.wait()
+            # Every file is written whole, so the work so far is kept.
+            child.stdin.close()
             raise
-        result.seek(0)
-        output = result.read()
-    for warning in doubts:
-        warnings.warn(warning, stacklevel=3)
-    if child.returncode == -signal.SIGINT:
+        finally:
+            child.wait()
+        output.seek(0)
+        return child.returncode, output.read(), failure.removeprefix("error: ").strip()
+
+
+def call(*words: str, progress: bool = False, aliases: Mapping[Path, str] | None = None) -> Any:
+    """Returns the command's JSON. Call it straight from a public function, whose caller the warnings then point to.
+
+    `aliases` says what an error message should call each file that Python wrote for the command.
+    """
+    status, output, failure = execute([program(), "--json", *([] if progress else ["--quiet"]), *words])
+    if status == -signal.SIGINT:
         raise KeyboardInterrupt
-    if child.returncode:
-        message = failure.removeprefix("error: ").strip() or f"moonbayes ended with status {child.returncode}"
-        raise (InputError if child.returncode == 2 else Error)(message)
-    return json.loads(output)
+    # A command that fails may still have results, and doubts about them.
+    result = json.loads(output) if output and status in (0, 1) else {}
+    for warning in result.get("warnings", []):
+        warnings.warn(MoonbayesWarning(warning["message"], warning["code"]), stacklevel=3)
+    if status == 0:
+        return result
+    for file, alias in (aliases or {}).items():
+        failure = failure.replace(str(file), alias)
+    if status == 2:
+        raise InputError(failure + "".join(f"\nIn Python, {how}" for flag, how in ADVICE.items() if flag in failure))
+    raise Error(failure or f"moonbayes ended with status {status}")

@@ -1,69 +1,233 @@
-"""Reads a PyTorch module as a plain MLP, by watching one forward pass."""
+"""Reads a PyTorch module as a plain MLP, by watching forward passes. Only copies of the module are run."""
 
 import copy
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arrays import array
 from ._command import InputError
-from ._tables import array
 
-ACTIVATIONS = {"relu", "tanh", "gelu"}
+ACTIVATIONS = ("linear", "relu", "tanh", "gelu")
+# The absolute and relative error that is put down to rounding, as in `moonbayes judge`.
+TOLERANCE = 1e-3
+PROBE_ROWS = 256
+PLAIN = "a plain MLP is Linear layers with one of relu, tanh and gelu between them, and returns one tensor"
+
+
+@dataclass
+class Gap:
+    """What a module did before its first Linear layer, between two, or after its last."""
+
+    start: Any
+    end: Any = None
+    functions: list[str] = field(default_factory=list)
+
+    def agreement(self, activation: str) -> float:
+        """The share of the values at its end that are the activation of those at its start."""
+        import torch
+
+        expected = self.start if activation == "linear" else getattr(torch.nn.functional, activation)(self.start)
+        if expected.numel() != self.end.numel():
+            return 0.0
+        close = torch.isclose(
+            self.end.flatten().float(), expected.flatten().float(), TOLERANCE, TOLERANCE, equal_nan=True
+        )
+        return int(close.sum()) / close.numel()
+
+
+@dataclass
+class Pass:
+    """One forward pass, which has one gap more than it has layers."""
+
+    layers: list[dict[str, NDArray[Any]]]
+    """Each Linear layer's weight and any bias, in the order in which they were used."""
+    gaps: list[Gap]
+
+    def activation(self) -> str:
+        """The one that best explains the gaps between the layers."""
+        return max(ACTIVATIONS, key=lambda name: sum(gap.agreement(name) for gap in self.gaps[1:-1]))
+
+    def check(self, activation: str, advice: str) -> None:
+        """Refuses a pass that did anything but apply its layers, with this activation between them."""
+        last = len(self.layers)
+        for depth, gap in enumerate(self.gaps):
+            if gap.agreement(activation if 0 < depth < last else "linear") < 1:
+                place = f"after Linear layer {depth} of {last}" if depth else "before its first Linear layer"
+                functions = f" ({', '.join(dict.fromkeys(gap.functions))})" if gap.functions else ""
+                raise InputError(f"{PLAIN}. It computes something else {place}{functions}; {advice}")
 
 
 def is_module(value: Any) -> bool:
     return hasattr(value, "state_dict") and hasattr(value, "forward")
 
 
-@dataclass
+def intercepting(handler: Callable[[Callable[..., Any], Any, Any], Any]) -> Any:
+    """A context in which each of PyTorch's calls goes to `handler(function, args, kwargs)`."""
+    import torch
+
+    class Mode(torch.overrides.TorchFunctionMode):  # type: ignore[misc,unused-ignore]
+        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            return handler(function, args, kwargs or {})
+
+    return Mode()
+
+
+def copy_of(module: Any) -> Any:
+    import torch
+
+    def copy_tensor(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        # PyTorch refuses to copy a tensor that was computed from parameters, as a pruned weight is.
+        if function is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return function(*args, **kwargs)
+
+    try:
+        with intercepting(copy_tensor):
+            twin = copy.deepcopy(module)
+        return twin.cpu().float()
+    except Exception as error:
+        raise InputError(f"the module cannot be copied: {error}") from error
+
+
+def forward(twin: Any, inputs: Any) -> Any:
+    import torch
+
+    try:
+        with torch.no_grad():
+            outputs = twin(inputs)
+    except Exception as error:
+        raise InputError(f"the module cannot take the run's {inputs.shape[1]} features: {error}") from error
+    if not torch.is_tensor(outputs):
+        raise InputError(f"{PLAIN}, not a {type(outputs).__name__}; judge any other by its Predictions")
+    return outputs
+
+
+def watch(twin: Any, points: NDArray[Any], substitute: Callable[[Any], Any] = lambda result: result) -> Pass:
+    """Runs the module at the points. Each Linear layer's result goes through `substitute`."""
+    import torch
+
+    inputs = torch.tensor(points, dtype=torch.float32)
+    # Values are cloned because an activation may work in place.
+    seen = Pass([], [Gap(inputs.clone())])
+
+    def record(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        name = getattr(function, "__name__", "").strip("_")
+        if name == "linear":
+            given = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
+            parts = [part for part in ("weight", "bias") if given.get(part) is not None]
+            seen.layers.append({part: array(given[part], part).copy() for part in parts})
+            seen.gaps[-1].end = given["input"].clone()
+            result = substitute(result)
+            seen.gaps.append(Gap(result.clone()))
+        elif torch.is_tensor(result):
+            seen.gaps[-1].functions.append(name)
+        return result
+
+    with intercepting(record):
+        outputs = forward(twin, inputs)
+    seen.gaps[-1].end = outputs
+    if not seen.layers:
+        raise InputError(f"the module calls no Linear layer, and {PLAIN}; judge any other by its Predictions")
+    return seen
+
+
+def probe(twin: Any, features: int) -> Pass:
+    """A pass in which the inputs and each layer's results are replaced by numbers of all sizes.
+
+    It shows what lies between the layers whatever the weights are. A real pass may not: an untrained network's
+    outputs are so small that a last tanh hardly changes them.
+    """
+    rng = np.random.default_rng(0)
+
+    def scattered(shape: Sequence[int]) -> NDArray[np.float64]:
+        return rng.normal(size=shape) * 10 ** rng.uniform(-1, 4, size=shape)
+
+    return watch(twin, scattered((PROBE_ROWS, features)), lambda result: result.new_tensor(scattered(result.shape)))
+
+
+@dataclass(frozen=True)
+class Shape:
+    hidden: list[int]
+    outputs: int
+    activation: str
+    bias: bool
+
+
+def shape_of(module: Any, features: int) -> Shape:
+    """For `like`, whose module must be a plain MLP in evaluation mode whatever values its parameters take."""
+    import torch
+
+    if not is_module(module):
+        raise InputError(f"`like` must be a PyTorch module, not a {type(module).__name__}")
+    twin = copy_of(module).eval()
+    with torch.random.fork_rng(devices=[]), torch.no_grad():
+        # A lazy module makes its parameters in its first pass.
+        forward(twin, torch.zeros(2, features))
+        # A BatchNorm, a temperature or a gate starts out as the identity, so move it from there.
+        statistics = [buffer for name, buffer in twin.named_buffers() if "running_" in name]
+        for tensor in [*twin.parameters(), *statistics]:
+            tensor.copy_(torch.rand(tensor.shape) + 1.5)
+        seen = probe(twin, features)
+    activation = seen.activation()
+    seen.check(activation, "in place of `like` give `hidden`, and judge the module by its Predictions")
+    has_bias = {"bias" in layer for layer in seen.layers}
+    if len(has_bias) > 1:
+        raise InputError("only some layers of `like` have biases, and a run has them in all layers or in none")
+    *hidden, outputs = (len(layer["weight"]) for layer in seen.layers)
+    return Shape(hidden, outputs, activation, has_bias.pop())
+
+
+@dataclass(frozen=True)
 class Trace:
     tensors: dict[str, NDArray[Any]]
-    """Named as an `nn.Sequential` would name them, in the order in which they were used."""
+    """Named as an `nn.Sequential` would name them."""
     activation: str
     outputs: NDArray[Any]
     """The module's own, as (point, output). The command holds its own against them."""
 
-    def settings(self) -> dict[str, Any]:
-        widths = [len(tensor) for name, tensor in self.tensors.items() if name.endswith("weight")]
-        return {
-            "network.hidden": widths[:-1],
-            "network.activation": self.activation,
-            "network.bias": "0.bias" in self.tensors,
-        }
-
 
 def trace(module: Any, points: NDArray[Any]) -> Trace:
-    """The module itself is left as it is: a copy is run, in evaluation mode."""
+    """The network that the module is in evaluation mode, which must be a plain MLP at these points."""
+    twin = copy_of(module).eval()
+    seen = watch(twin, points)
+    activation = probe(twin, points.shape[1]).activation()
+    seen.check(activation, "judge its Predictions instead")
+    tensors = {f"{2 * depth}.{part}": layer[part] for depth, layer in enumerate(seen.layers) for part in layer}
+    return Trace(tensors, activation, array(seen.gaps[-1].end, "the module's output").reshape(len(points), -1))
+
+
+def is_random(module: Any, points: NDArray[Any]) -> bool:
+    """Whether the module draws random numbers, in the mode that it was left in."""
     import torch
 
-    tensors: dict[str, NDArray[Any]] = {}
-    activations: set[str] = set()
+    twin = copy_of(module)
+    buffers = [buffer.clone() for buffer in twin.buffers()]
+    with torch.random.fork_rng(devices=[]):
+        state = torch.get_rng_state()
+        first = forward(twin, torch.tensor(points))
+        if not torch.equal(state, torch.get_rng_state()):
+            return True
+        # It may use another generator. Spectral normalization also changes from pass to pass, but through its buffers.
+        for buffer, saved in zip(twin.buffers(), buffers, strict=False):
+            buffer.copy_(saved)
+        return not torch.allclose(first, forward(twin, torch.tensor(points)), equal_nan=True)
 
-    class Watcher(torch.overrides.TorchFunctionMode):  # type: ignore[misc,unused-ignore]
-        layers = 0
 
-        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-            name = getattr(function, "__name__", "").rstrip("_")
-            if name == "linear":
-                given = dict(zip(("input", "weight", "bias"), args, strict=False)) | (kwargs or {})
-                parts = {part: given[part] for part in ("weight", "bias") if given.get(part) is not None}
-                tensors.update({f"{2 * self.layers}.{part}": array(value) for part, value in parts.items()})
-                self.layers += 1
-            elif name in ACTIVATIONS:
-                activations.add(name)
-            return function(*args, **(kwargs or {}))
-
-    twin = copy.deepcopy(module).eval().cpu().float()
-    try:
-        with torch.no_grad(), Watcher():
-            outputs = twin(torch.tensor(points, dtype=torch.float32))
-    except RuntimeError as error:
-        raise InputError(f"the module cannot take the run's {points.shape[1]} features: {error}") from error
-    if not tensors or len(activations) > 1 or not torch.is_tensor(outputs):
+def trace_all(modules: Sequence[Any], points: NDArray[Any]) -> list[Trace]:
+    """Each module is one network. A random one that is listed again was meant to be sampled, and is refused."""
+    traces = [trace(module, points) for module in modules]
+    weights = [b"".join(tensor.tobytes() for tensor in one.tensors.values()) for one in traces]
+    counts = Counter(weights)
+    repeated = {id(module): module for module, own in zip(modules, weights, strict=True) if counts[own] > 1}
+    if any(is_random(module, points) for module in repeated.values()):
         raise InputError(
-            "a module must be Linear layers with one of relu, tanh and gelu between them, and return one tensor; "
-            "judge any other by its Predictions"
+            "the same network is listed more than once, and its forward pass is random, as with dropout in training "
+            "mode. Its weights do not show that, so judge Predictions of its outputs at run.test_points"
         )
-    return Trace(tensors, activations.pop() if activations else "linear", np.reshape(array(outputs), (len(points), -1)))
+    return traces

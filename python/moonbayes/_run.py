@@ -10,13 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from . import _methods, _tables
+from . import _csv, _methods
 from ._command import InputError, call
+from ._data import points_text
 from ._scoreboard import Scoreboard, as_html, as_text, shown
 from ._settings import StrPath, prepare
+from ._staging import staged
+from ._tables import Table
 
 Task = Literal["classification", "regression"]
 Sample = Literal["smc", "sgld", "sgd"]
+Axes = Literal["chain,draw", "draw,chain"]
 
 # A module's own outputs are checked at so many training points.
 CHECKED = 64
@@ -44,17 +48,24 @@ class Run:
     @property
     def training_data(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The features and the labels as the network sees them, each with a row a point. Classes count from 0."""
-        return self._sheet("data.csv")
+        features, labels = self._sheet("data.csv")
+        if len(features) != self.summary["n"]:
+            raise InputError(f"{self.path / 'data.csv'} is damaged: it has {len(features)} of {self.summary['n']} rows")
+        return features, labels
 
     @property
     def test_points(self) -> NDArray[np.float32]:
         """Where `Predictions` are due, as the network sees them: the test set, or else the training set."""
-        return self._sheet("test.csv" if (self.path / "test.csv").exists() else "data.csv")[0]
+        return (self._sheet("test.csv") if (self.path / "test.csv").exists() else self.training_data)[0]
+
+    def _features(self) -> list[str]:
+        # Summaries of earlier releases lack the key, and have one column of labels.
+        count = self.summary.get("features", -1)
+        return _csv.header(self.path / "data.csv")[:count]
 
     def _sheet(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        values = np.column_stack([_tables.numbers(cells) for _, cells in _tables.read(self.path / name)])
-        # Summaries of earlier releases lack the key, and have one column of labels.
-        end = self.summary.get("features", -1)
+        end = len(self._features())
+        values = np.column_stack([_csv.numbers(cells) for _, cells in _csv.read(self.path / name)])
         return values[:, :end].astype(np.float32), values[:, end:].astype(np.float32)
 
     def draws(self, what: Sample = "smc", nbeta: float | None = None) -> dict[str, NDArray[np.float32]]:
@@ -69,36 +80,58 @@ class Run:
 
     def predict(self, X: Any) -> dict[str, NDArray[Any]]:
         """The columns of `moonbayes predict`, at points on their original scale. A data frame is matched by name."""
+        points = Table.of(X, "X")
+        features = self._features()
+        text, by_position = points_text(points, features)
         with tempfile.TemporaryDirectory() as scratch:
-            points, out, named = Path(scratch, "points.csv"), Path(scratch, "out.csv"), hasattr(X, "columns")
-            points.write_text(_tables.text(_tables.columns(X, "x"), header=named), encoding="utf-8")
-            call("predict", str(self.path), str(points), str(out), *([] if named else ["--by-position"]))
-            table = _tables.read(out)[self.summary.get("features", 0) :]
+            given, out = Path(scratch, "points.csv"), Path(scratch, "out.csv")
+            given.write_bytes(text.encode())
+            flags = ["--by-position"] if by_position else []
+            call("predict", str(self.path), str(given), str(out), *flags, aliases={given: "X"})
+            columns = dict(_csv.read(out)[len(features) :])
+        if any(len(cells) != points.rows for cells in columns.values()):
+            raise InputError(f"X must have the run's features ({', '.join(features)}) by name, and no missing value")
         classes = ("sgd_class", "smc_class")
-        return {name: np.array(cells) if name in classes else _tables.numbers(cells) for name, cells in table}
+        return {
+            name: np.array([_csv.unescaped(cell) for cell in cells]) if name in classes else _csv.numbers(cells)
+            for name, cells in columns.items()
+        }
 
     def judge(
-        self, methods: Mapping[str, Any] | None = None, /, *, forget: Iterable[str] = (), **named: Any
+        self,
+        methods: Mapping[str, Any] | None = None,
+        /,
+        *,
+        forget: Iterable[str] = (),
+        axes: Axes | None = None,
+        **named: Any,
     ) -> Scoreboard:
         """Ranks these methods, and those that the run remembers, by their distance from the posterior.
 
         A method is a PyTorch module, a state dict or a list of either; a dict of arrays with the leading axes
         (chain, draw) or (draw); `Weights`; `Predictions`; or the paths of safetensors files.
+        `axes` is the order of the two leading axes, for every method of this call that has two.
         """
-        words = [f"--forget={name}" for name in ([forget] if isinstance(forget, str) else forget)] + ["--"]
+        flags = [f"--forget={name}" for name in ([forget] if isinstance(forget, str) else forget)]
+        if axes is not None:
+            flags.append(f"--axes={axes}")
         points = self.training_data[0][:CHECKED]
+        words: list[str] = []
+        aliases: dict[Path, str] = {}
         with tempfile.TemporaryDirectory() as scratch:
-            try:
-                for index, (name, method) in enumerate({**(methods or {}), **named}.items()):
-                    if "=" in name:
-                        raise InputError(f"a method's name cannot contain `=`, as `{name}` does")
-                    words += [f"{name}=", *_methods.files(method, points, Path(scratch, f"{index}.safetensors"))]
-                return Scoreboard(call("judge", str(self.path), *words, progress=self.progress)["scoreboard"])
-            except InputError as error:
-                message = str(error)
-                for index, name in enumerate({**(methods or {}), **named}):
-                    message = message.replace(str(Path(scratch, f"{index}.safetensors")), f"`{name}`")
-                raise InputError(message) from None
+            for index, (name, method) in enumerate({**(methods or {}), **named}.items()):
+                if "=" in name:
+                    raise InputError(f"a method's name cannot contain `=`, as `{name}` does")
+                if isinstance(method, _methods.Predictions) and method.units == "label":
+                    flags.append(f"--label-units={name}")
+                file = Path(scratch, f"{index}.safetensors")
+                aliases[file] = f"`{name}`"
+                try:
+                    words += [f"{name}=", *_methods.files(method, points, file)]
+                except InputError as error:
+                    raise InputError(f"`{name}`: {error}") from error.__cause__
+            summary = call("judge", str(self.path), *flags, "--", *words, progress=self.progress, aliases=aliases)
+        return Scoreboard(summary["scoreboard"])
 
     def to_arviz(self, what: Sample = "smc", nbeta: float | None = None) -> Any:
         """The draws as ArviZ's posterior group. Replicates are not chains in time, so its ESS overstates them."""
@@ -152,14 +185,15 @@ def posterior(
     """Samples the posterior and checks it. The same call again only opens what is there.
 
     `X` is an array or a data frame, with its labels in `y`; or a built-in source's name; or a table's path.
-    `like` is a PyTorch module whose widths, activation, biases and logits the network takes.
+    `like` is a PyTorch module whose widths, activation, biases and logits the network takes. It must be a plain MLP.
     `test` is a share of the rows to hold out, or a pair (X, y).
     `settings` are those of `--set`, and its key "config" is `--config`.
     `path` is by default a folder under `runs/` that is named after all of these.
     """
-    folder, flags = prepare(X, y, test, like, {"network.hidden": hidden, "data.task": task}, settings, path)
-    call("sample", str(folder), "--sampler=smc", *flags, progress=progress)
-    return Run(folder, progress)
+    request = prepare(X, y, test, like, {"network.hidden": hidden, "data.task": task}, settings, path)
+    with staged(request):
+        call("sample", str(request.folder), "--sampler=smc", *request.flags, progress=progress, aliases=request.aliases)
+    return Run(request.folder, progress)
 
 
 def study(
@@ -175,9 +209,10 @@ def study(
     progress: bool = True,
 ) -> Run:
     """Runs the whole study of whether SGD samples the posterior. It takes what `posterior` takes."""
-    folder, flags = prepare(X, y, test, like, {"network.hidden": hidden, "data.task": task}, settings, path)
-    call("study", str(folder), *flags, progress=progress)
-    return Run(folder, progress)
+    request = prepare(X, y, test, like, {"network.hidden": hidden, "data.task": task}, settings, path)
+    with staged(request):
+        call("study", str(request.folder), *request.flags, progress=progress, aliases=request.aliases)
+    return Run(request.folder, progress)
 
 
 def open(path: StrPath, progress: bool = True) -> Run:

@@ -1,10 +1,14 @@
 """The ranking of a run's methods."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from html import escape
 from typing import Any
 
 Row = dict[str, Any]
+
+# Plain text may go to a console or a file that is not UTF-8, as on Windows.
+IN_ASCII = {"λ(n)": "lambda(n)", "nβ": "nbeta", "±": "+/-", "–": "-"}
 
 
 def shown(value: float | None, interval: list[float | None] | None = None, digits: str = ".2f") -> str:
@@ -14,7 +18,16 @@ def shown(value: float | None, interval: list[float | None] | None = None, digit
     return f"{value:{digits}}{ends}"
 
 
+def printable(cell: str) -> str:
+    """Our own symbols in ASCII, and escapes for any letter of a name that standard output cannot encode."""
+    for symbol, spelling in IN_ASCII.items():
+        cell = cell.replace(symbol, spelling)
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return cell.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def as_text(lines: list[list[str]]) -> str:
+    lines = [[printable(cell) for cell in line] for line in lines]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 

@@ -3,30 +3,72 @@
 import csv
 import hashlib
 import io
+import numbers
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import _tables
 from ._command import InputError
-from ._modules import trace
+from ._data import Data
+from ._labels import classes_of, task_for
+from ._modules import shape_of
+from ._tables import Table
 
 StrPath = str | os.PathLike[str]
+
+# What error messages call the table of each setting.
+ALIASES = {"data.source": "X and y", "data.test": "the test set"}
+
+
+@dataclass(frozen=True)
+class Request:
+    folder: Path
+    flags: list[str]
+    tables: dict[Path, str]
+    """The text of each file that the flags name and that Python must write."""
+    aliases: dict[Path, str]
 
 
 def spelled(value: Any) -> str:
     if isinstance(value, list | tuple | np.ndarray):
         line = io.StringIO()
-        csv.writer(line, lineterminator="").writerow(value)
-        return f"[{line.getvalue()}]"
+        csv.writer(line).writerow(value)
+        return "[" + line.getvalue().removesuffix("\r\n") + "]"
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def as_flags(settings: Mapping[str, Any]) -> list[str]:
+    return [f"--set={key}={spelled(value)}" for key, value in settings.items()]
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def settings_of(data: Data, like: Any, task: str | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings that tell this problem from others on the same table, and those that follow from them.
+
+    The second kind is stated all the same, so that the command neither guesses nor keeps what the folder had.
+    """
+    found: dict[str, Any] = {"data.header": True, "data.delimiter": "comma"}
+    implied: dict[str, Any] = {}
+    has_one_label = len(data.labels.columns) == 1
+    (implied if has_one_label else found)["data.label"] = data.label_setting()
+    if classes := classes_of(data.labels, task):
+        found["data.classes"] = classes
+    if like is not None:
+        shape = shape_of(like, len(data.used))
+        found |= {"network.hidden": shape.hidden, "network.activation": shape.activation, "network.bias": shape.bias}
+        implied["data.task"] = task_for(shape.outputs, data.labels, task)
+        if has_one_label and shape.outputs == 2:
+            found["network.logits"] = 2
+        else:
+            implied["network.logits"] = 1
+    return found, {key: value for key, value in implied.items() if value is not None}
 
 
 def prepare(
@@ -37,45 +79,42 @@ def prepare(
     named: Mapping[str, Any],
     settings: Mapping[str, Any] | None,
     path: StrPath | None,
-) -> tuple[Path, list[str]]:
-    """The run's folder, with any arrays written into it, and the flags. Of the `named` settings None is left out."""
+) -> Request:
+    """Checks a call, and writes nothing. Of the `named` settings None is left out."""
+    stated = {key: value for key, value in named.items() if value is not None} | dict(settings or {})
+    config = stated.pop("config", None)
     found: dict[str, Any] = {}
+    implied: dict[str, Any] = {}
     tables: dict[str, str] = {}
+    training = None
     if isinstance(X, str | os.PathLike):
         if y is not None:
             found["data.label"] = y
         found["data.source"] = os.fspath(X)
+    elif (X is None) != (y is None):
+        raise InputError("give the features as X and the labels as y")
     elif X is not None:
-        if y is None:
-            raise InputError("give the labels as y")
-        features, labels = _tables.columns(X, "x"), _tables.columns(y, "y")
-        tables["data.source"] = _tables.text(features + labels)
-        found |= {"data.header": True, "data.delimiter": "comma"}
-        if len(labels) > 1:
-            found["data.label"] = ",".join(str(len(features) + i + 1) for i in range(len(labels)))
-        elif all(isinstance(label, str) for label in labels[0][1]):
-            # NumPy's order, which is the one that scikit-learn's encoders give.
-            found["data.classes"] = np.unique(labels[0][1])
-        if like is not None:
-            traced = trace(like, np.zeros((2, len(features))))
-            found |= traced.settings()
-            if len(labels) == 1 and traced.outputs.shape[1] == 2:
-                found["network.logits"] = 2
-    if like is not None and not tables:
+        training = Data.of(Table.of(X, "X"), Table.of(y, "y"), stated)
+        tables["data.source"] = training.text(training.header())
+        found, implied = settings_of(training, like, stated.get("data.task"))
+    if like is not None and training is None:
         raise InputError("`like` needs the data as arrays; otherwise give `hidden` and `settings`")
-    if isinstance(test, tuple | list):
-        tables["data.test"] = _tables.text(_tables.columns(test[0], "x") + _tables.columns(test[1], "y"))
-    elif test is not None:
-        found["data.test"] = test
-    found |= {key: value for key, value in named.items() if value is not None} | dict(settings or {})
-    config = found.pop("config", None)
-    flags = [f"--config={config}"] * bool(config) + [f"--set={key}={spelled(value)}" for key, value in found.items()]
 
+    if isinstance(test, tuple | list):
+        held_out = Data.of_test(test, training, stated)
+        tables["data.test"] = held_out.text((training or held_out).header())
+    elif isinstance(test, str | os.PathLike | numbers.Real):
+        found["data.test"] = test
+    elif test is not None:
+        raise InputError(f"`test` must be a share of the rows, a path or a pair (X, y), not a {type(test).__name__}")
+
+    flags = ([f"--config={config}"] if config else []) + as_flags(found | stated)
     folder = Path(path or f"runs/{digest(repr([flags, tables]))}").absolute()
-    for key, table in tables.items():
-        # A table is named by what it contains, so a call that is refused leaves the run's own as it was.
-        file = folder / ".tables" / f"{digest(table)}.csv"
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(table, encoding="utf-8")
-        flags.append(f"--set={key}={file}")
-    return folder, flags
+    # A table is named by what it contains, so it never replaces one that the run has.
+    files = {key: folder / ".tables" / f"{digest(table)}.csv" for key, table in tables.items()}
+    return Request(
+        folder,
+        flags=as_flags(implied) + flags + as_flags(files),
+        tables={file: tables[key] for key, file in files.items()},
+        aliases={file: ALIASES[key] for key, file in files.items()},
+    )

@@ -1,59 +1,133 @@
-"""Arrays and data frames as the CSV that the command reads, and its CSV as arrays."""
+"""An array, a Series or a data frame as columns, and the checks of their cells."""
 
-import csv
-import io
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arrays import array, numeric
 from ._command import InputError
 
-Columns = list[tuple[str, NDArray[Any]]]
 
+@dataclass(frozen=True)
+class Table:
+    what: str
+    """What error messages call it."""
+    columns: dict[Hashable, NDArray[Any]]
+    """Under a frame's own keys, or else under 0, 1, …. A lone column is under its name, which may be None."""
+    kind: Literal["frame", "matrix", "column"]
+    index: Any = None
+    """pandas's labels of the rows."""
+    categories: list[Any] | None = None
+    """In their order, if the table is one categorical column."""
 
-def array(values: Any) -> NDArray[Any]:
-    """From NumPy, JAX, pandas or PyTorch, on any device."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        # NumPy has no bfloat16.
-        values = values.float() if values.is_floating_point() and values.element_size() < 4 else values
-    return np.asarray(values)
+    @classmethod
+    def of(cls, given: Any, what: str) -> "Table":
+        index = given.index if hasattr(given, "iloc") else None
+        if hasattr(given, "columns"):
+            keys = list(given.columns)
+            if len(set(keys)) < len(keys):
+                raise InputError(f"{what} repeats a column's name: {listed(keys)}")
+            if not keys or len(given) == 0:
+                raise InputError(f"{what} is empty")
+            series = [given[key] if index is None else given.iloc[:, place] for place, key in enumerate(keys)]
+            columns = {key: array(column, what) for key, column in zip(keys, series, strict=True)}
+            return cls(what, columns, "frame", index, categories_of(series[0]) if len(keys) == 1 else None)
+        values = array(given, what)
+        if values.ndim not in (1, 2) or values.size == 0:
+            raise InputError(f"{what} must have a row for each point and one or two axes, not the shape {values.shape}")
+        if values.ndim == 1:
+            return cls(what, {getattr(given, "name", None): values}, "column", index, categories_of(given))
+        return cls(what, dict(enumerate(values.T)), "matrix")
 
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values())))
 
-def columns(table: Any, stem: str) -> Columns:
-    """A data frame's columns under their own names, or an array's as `stem`1, `stem`2, …"""
-    if hasattr(table, "columns"):
-        names = [name if isinstance(name, str) and name else f"{stem}{i + 1}" for i, name in enumerate(table.columns)]
+    def goes_by_position(self, is_known: bool) -> bool:
+        """An array does. So does a frame with pandas's default keys, unless the run knows columns by those keys."""
+        return self.kind != "frame" or (not is_known and list(self.columns) == list(range(len(self.columns))))
+
+    def arranged_as(self, model: "Table") -> "Table":
+        """The columns that the `model` has, in its order."""
+        keys = list(model.columns)
+        if self.goes_by_position(is_known=any(key in self.columns for key in keys)):
+            if len(self.columns) != len(keys):
+                raise InputError(f"{self.what} has {len(self.columns)} columns, and {model.what} has {len(keys)}")
+            return replace(self, columns=dict(zip(keys, self.columns.values(), strict=True)))
+        if any(key not in self.columns for key in keys):
+            raise InputError(
+                f"{self.what} has the columns {listed(self.columns)}, and {model.what} has {listed(keys)}; "
+                "name them alike, or give an array to take them in order"
+            )
+        return replace(self, columns={key: self.columns[key] for key in keys})
+
+    def feature_names(self) -> list[str]:
+        names = [feature_name(key) for key in self.columns]
         if len(set(names)) < len(names):
-            raise InputError(f"the data frame repeats a column's name: {', '.join(names)}")
-        return [(name, array(table[column])) for name, column in zip(names, table.columns, strict=True)]
-    values = array(table)
-    if values.ndim not in (1, 2) or values.size == 0:
-        raise InputError(f"`{stem}` must have a row for each point and one or two axes, not the shape {values.shape}")
-    if values.ndim == 1:
-        name = getattr(table, "name", None)
-        return [(name if isinstance(name, str) and name else stem, values)]
-    return [(f"{stem}{i + 1}", column) for i, column in enumerate(values.T)]
+            raise InputError(f"two columns of {self.what} would have one name ({listed(names)}); rename one")
+        return names
+
+    def label_names(self) -> list[str]:
+        unnamed = ["y"] if self.kind == "column" else [f"y{place + 1}" for place in range(len(self.columns))]
+        return [key if isinstance(key, str) and key else name for key, name in zip(self.columns, unnamed, strict=True)]
+
+    def check_features(self, used: Collection[str]) -> None:
+        """The columns of these names must be finite numbers."""
+        for name, values in zip(self.feature_names(), self.columns.values(), strict=True):
+            if name in used:
+                self.check_cells(name, values)
+                is_finite = np.isfinite(numeric(values, f"the column `{name}` of {self.what}"))
+                self.refuse_any(~is_finite, name, "is not a finite number")
+
+    def check_labels(self) -> None:
+        for name, values in zip(self.label_names(), self.columns.values(), strict=True):
+            self.check_cells(name, values)
+
+    def check_cells(self, name: str, values: NDArray[Any]) -> None:
+        """The command cannot be left to do this: to it, a row of missing values is an empty line of a file."""
+        if values.dtype.kind in "OU":
+            self.refuse_any([isinstance(cell, list | tuple | np.ndarray) for cell in values], name, "is a sequence")
+            self.refuse_any([is_missing(cell) for cell in values], name, "is missing")
+        else:
+            self.refuse_any(values != values, name, "is missing")
+        if values.dtype.kind in "cmM":
+            raise InputError(f"the column `{name}` of {self.what} is {values.dtype}; convert it to real numbers")
+
+    def refuse_any(self, is_wrong: Sequence[bool] | NDArray[np.bool_], name: str, fault: str) -> None:
+        if np.any(is_wrong):
+            row = np.argmax(is_wrong)
+            raise InputError(f"{self.what}, row {row} from 0: the value of `{name}` {fault}; fix or remove the row")
 
 
-def text(table: Columns, header: bool = True) -> str:
-    if len({len(values) for _, values in table}) > 1:
-        lengths = ", ".join(f"{name} {len(values)}" for name, values in (table[0], table[-1]))
-        raise InputError(f"the features and the labels have different numbers of rows: {lengths}")
-    out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerows([[name for name, _ in table]] if header else [])
-    cells = [(values.astype(int) if values.dtype == bool else values).tolist() for _, values in table]
-    writer.writerows(zip(*cells, strict=True))
-    return out.getvalue()
+def listed(keys: Collection[Hashable]) -> str:
+    return ", ".join(map(repr, keys))
 
 
-def read(path: Path) -> list[tuple[str, list[str]]]:
-    with path.open(newline="", encoding="utf-8") as file:
-        return [(name, cells) for name, *cells in zip(*csv.reader(file), strict=True)]
+def feature_name(key: Hashable) -> str:
+    """Text that depends on the key alone, so that a column is found again wherever it stands."""
+    if key is None:
+        return "x"
+    if isinstance(key, str) and key:
+        return key
+    if isinstance(key, int | np.integer) and key >= 0:
+        return f"x{key + 1}"
+    return f"column {key}".strip()
 
 
-def numbers(cells: list[str]) -> NDArray[np.float64]:
-    return np.array([cell or "nan" for cell in cells], dtype=np.float64)
+def categories_of(column: Any) -> list[Any] | None:
+    """Those of pandas's Categorical or polars's Enum."""
+    categories = getattr(getattr(column, "dtype", None), "categories", None)
+    return list(categories.to_list()) if categories is not None and hasattr(categories, "to_list") else None
+
+
+def is_missing(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell.strip()
+    try:
+        return cell is None or bool(cell != cell)
+    except TypeError:
+        # pandas.NA is neither equal nor unequal to itself.
+        return True

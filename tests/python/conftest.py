@@ -17,3 +17,18 @@ os.environ["MOONBAYES_DRAFT"] = "1"
 @pytest.fixture(autouse=True)
 def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """`posterior` with few particles and no hidden layer unless one is asked for, in a new folder."""
+    from problem import SMALL
+
+    import moonbayes
+
+    def sample(*data, settings=None, **arguments):
+        shape = {} if "like" in arguments else {"hidden": []}
+        path = tmp_path_factory.mktemp("run")
+        return moonbayes.posterior(*data, **shape | arguments, settings=SMALL | (settings or {}), path=path)
+
+    return sample

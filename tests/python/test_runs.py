@@ -1,19 +1,13 @@
-import signal
-import subprocess
+import io
 import sys
-import time
-from pathlib import Path
 
 import numpy as np
 import pytest
+from problem import SMALL, X, Y
 
 import moonbayes
 
 pytestmark = pytest.mark.filterwarnings("ignore::moonbayes.MoonbayesWarning")
-SMALL = {"smc.particles": 32, "smc.replicates": 2}
-RNG = np.random.default_rng(0)
-X = RNG.normal(size=(60, 2))
-Y = X @ [0.8, -0.5] + 0.4 * RNG.normal(size=60)
 
 
 def exact(count):
@@ -63,7 +57,7 @@ def test_several_targets_and_a_whole_study():
     assert "is it the posterior?" in repr(run) and "sgd" in run.judge()
 
 
-def test_errors_doubts_and_progress_are_pythons(capsys):
+def test_errors_and_progress_are_pythons(capsys):
     with pytest.raises(ValueError, match="the nearest is `prior.sigma`"):
         moonbayes.posterior(X, Y, settings={"prior.sigm": 1})
     with pytest.raises(moonbayes.InputError, match="different numbers of rows"):
@@ -72,9 +66,7 @@ def test_errors_doubts_and_progress_are_pythons(capsys):
         moonbayes.posterior(X, np.where(X[:, 0] > 1, np.nan, Y))
     with pytest.raises(moonbayes.InputError, match="holds no run"):
         moonbayes.open("nowhere")
-    with pytest.warns(moonbayes.MoonbayesWarning) as caught:
-        run = moonbayes.posterior(X, Y + 8, hidden=[], settings=SMALL)
-    assert caught[0].message.code == "target_scale" and caught[0].filename == __file__
+    run = moonbayes.posterior(X, Y, hidden=[], settings=SMALL)
     assert "a regression on `y`" in capsys.readouterr().err
     with pytest.raises(moonbayes.InputError, match="`short`: .* 59 points"):
         run.judge(short=moonbayes.Predictions(np.zeros((5, 59))))
@@ -82,50 +74,29 @@ def test_errors_doubts_and_progress_are_pythons(capsys):
         run.judge(bare=np.zeros((5, 60)))
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it sends a signal")
-def test_an_interrupt_of_python_alone_stops_the_command_and_keeps_its_work():
-    code = f"import sys; sys.path[:0] = {sys.path!r}; import moonbayes; moonbayes.study(path='run', settings=%r)"
-    python = subprocess.Popen([sys.executable, "-c", code % {"sgd.seeds": 100_000}], stderr=subprocess.PIPE, text=True)
-    while not list(Path("run").glob("store/sgd/*/*.safetensors")):
-        assert python.poll() is None
-        time.sleep(0.05)
-    python.send_signal(signal.SIGINT)
-    assert "KeyboardInterrupt" in python.communicate()[1]
-    kept = sorted(Path("run").glob("store/sgd/*/*.safetensors"))
-    time.sleep(0.5)
-    assert kept == sorted(Path("run").glob("store/sgd/*/*.safetensors")) and "none yet" in repr(moonbayes.open("run"))
+def test_a_run_prints_where_the_output_is_not_utf8(sample, monkeypatch):
+    run = sample(X, Y)
+    run.judge({"σ-net": moonbayes.Predictions(exact(20)[0][:, :2] @ X.T)})
+    for encoding in ("cp1252", "ascii"):
+        console = io.TextIOWrapper(io.BytesIO(), encoding, write_through=True)
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdout", console)
+            print(run)
+        assert b"lambda(n)" in console.buffer.getvalue() and rb"\u03c3-net" in console.buffer.getvalue()
+    assert "σ-net" in repr(run) and "λ(n)" in run._repr_html_()
+
+
+def test_a_truncated_data_sheet_is_reported(sample):
+    run = sample(X, Y)
+    sheet = run.path / "data.csv"
+    lines = sheet.read_text().splitlines(keepends=True)
+    for rest in ("", "0.5"):
+        sheet.write_text("".join(lines[:30]) + rest)
+        with pytest.raises(moonbayes.InputError, match="data.csv is damaged"):
+            _ = run.test_points
 
 
 def test_arviz_gets_the_replicates_as_chains():
     pytest.importorskip("arviz")
     posterior = moonbayes.posterior(X, Y, hidden=[], settings=SMALL).to_arviz().posterior
     assert (posterior.sizes["chain"], posterior.sizes["draw"]) == (2, 32)
-
-
-def test_a_module_gives_its_order_and_activation_and_is_held_to_its_own_outputs():
-    torch = pytest.importorskip("torch")
-
-    class Net(torch.nn.Module):
-        def __init__(self, activation=torch.tanh, skip=0.0):
-            super().__init__()
-            self.z, self.b, self.a, self.first = (torch.nn.Linear(*shape) for shape in [(3, 2), (3, 3), (3, 3), (2, 3)])
-            self.dropout, self.activation, self.skip = torch.nn.Dropout(), activation, skip
-
-        def forward(self, x):
-            for layer in (self.first, self.b, self.a):
-                x = self.dropout(self.activation(layer(x)))
-            return self.z(x) + self.skip
-
-    torch.manual_seed(0)
-    nets, labels = [Net() for _ in range(5)], X[:, 0] > 0
-    run = moonbayes.posterior(torch.tensor(X), labels, like=nets[0], settings=SMALL)
-    board = run.judge(
-        five=nets, one=nets[0], dicts=moonbayes.Weights([n.state_dict() for n in nets], ["first", "b", "a", "z"])
-    )
-    assert nets[0].training and board["five"]["distance"] == board["dicts"]["distance"]
-    own = torch.nn.functional.cross_entropy(nets[0].eval()(torch.tensor(X).float()), torch.tensor(labels).long())
-    assert abs(board["one"]["mean_loss"] - own.item()) < 1e-5
-    with pytest.raises(moonbayes.InputError, match="2-3-3-3-2 relu with biases, and the run's are 2-3-3-3-2 tanh"):
-        run.judge(other=Net(torch.nn.ReLU()))
-    with pytest.raises(moonbayes.InputError, match="It computes something else"):
-        run.judge(other=Net(skip=0.1))

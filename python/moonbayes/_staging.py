@@ -1,0 +1,45 @@
+"""Puts a call's tables in the run's folder, and takes them away again unless the run has come to use them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ._command import InputError
+from ._settings import Request
+
+
+@contextmanager
+def staged(request: Request) -> Iterator[None]:
+    """If the block is refused or interrupted before the command has saved its settings, nothing new is left."""
+    folder = request.folder
+    new_tables = [file for file in request.tables if not file.exists()]
+    new_folders = [path for path in (folder / ".tables", folder, *folder.parents) if not path.exists()]
+    try:
+        for file, text in request.tables.items():
+            write(file, text.encode())
+        yield
+    except BaseException:
+        config = folder / "config.toml"
+        saved = config.read_bytes() if config.is_file() else b""
+        litter = [file for file in new_tables if file.name.encode() not in saved]
+        if folder in new_folders and not saved:
+            # The command takes its lock before it saves anything.
+            litter += folder.glob(".moonbayes-*")
+        for file in litter:
+            with suppress(OSError):
+                file.unlink()
+        for path in new_folders:
+            # This fails, as it should, for a folder that has anything in it.
+            with suppress(OSError):
+                path.rmdir()
+        raise
+
+
+def write(file: Path, content: bytes) -> None:
+    if file.is_file() and file.read_bytes() == content:
+        return
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"cannot keep a run in {file.parents[1]}: {error.strerror}") from None
+    file.write_bytes(content)
