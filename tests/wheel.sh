@@ -9,8 +9,12 @@ trap 'rm -rf "$scratch"' EXIT
 "$1" -m venv --system-site-packages "$scratch/env"
 cd "$scratch"
 export PATH=$scratch/env/bin:/usr/bin:/bin
-pip install --quiet moonbayes-*.whl
 
+# The package must find its command where `--target` puts it, which is on no PATH.
+pip install --quiet --no-deps --target "$scratch/target" moonbayes-*.whl
+PYTHONPATH=$scratch/target python -c 'import moonbayes; moonbayes.posterior("linear", hidden=[], progress=False)'
+
+pip install --quiet moonbayes-*.whl
 python -m pytest --quiet -p no:cacheprovider "$checkout/tests/python"
 python "$checkout/examples/judge_methods.py"
 python - <<'END'
