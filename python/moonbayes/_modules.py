@@ -37,7 +37,7 @@ class Gap:
         close = torch.isclose(
             self.end.flatten().float(), expected.flatten().float(), TOLERANCE, TOLERANCE, equal_nan=True
         )
-        return int(close.sum()) / close.numel()
+        return float(close.double().mean())
 
 
 @dataclass
