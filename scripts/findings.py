@@ -69,7 +69,7 @@ def of_study(run: str, summary: Result) -> list[Row]:
         "spread ratio": named(distance, "spread_ratio"),
         "in labels": named(distance, "labels"),
         "distance there": estimate(matched["value"], matched["interval"]) if matched else "–",
-        "balance": ", ".join(TWO(layer["sgd"]) for layer in summary["balance"] or summary["scaled_balance"]),
+        "balance": ", ".join(TWO(layer["sgd"]) for layer in summary["balance"]),
         "at nβ": named(tempered, "nbeta", number),
         "α": f"{min(alphas):.2f} to {max(alphas):.2f}",
         "1/D": f"{number(min(sizes))} to {number(max(sizes))}",

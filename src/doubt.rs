@@ -53,7 +53,7 @@ pub enum Doubt {
     },
     /// Imported chains are worth far fewer draws than they have, or disagree.
     ChainsUnmixed {
-        r_hat: f64,
+        rhat: f64,
         ess: f64,
         draws: usize,
     },
@@ -64,7 +64,7 @@ pub enum Doubt {
     },
     MethodUnmixed {
         method: String,
-        r_hat: f64,
+        rhat: f64,
         ess: f64,
     },
     StageMissing(Missing),
@@ -119,7 +119,7 @@ pub enum Doubt {
         of: usize,
     },
     SgldNotConverged {
-        r_hat: f64,
+        rhat: f64,
         changed_cluster: f64,
     },
     SmcUncertain {

@@ -13,7 +13,7 @@ use crate::dynamics::smc::SmcSettings;
 use crate::dynamics::twins::TwinSettings;
 use crate::error::{Result, input, require};
 use crate::input::DataSettings;
-use crate::measure::llc::{LlcSampler, LlcSettings};
+use crate::measure::llc::LlcSettings;
 use crate::model::likelihood::LikelihoodSettings;
 use crate::model::network::NetworkSettings;
 use crate::model::prior::PriorSettings;
@@ -47,7 +47,7 @@ const OPTIONAL: [&str; 12] = [
     "smc.coldest",
 ];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub data: DataSettings,
     pub network: NetworkSettings,
@@ -60,25 +60,6 @@ pub struct Settings {
     pub twins: TwinSettings,
     pub cluster: ClusterSettings,
     pub tempering: TemperingSettings,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            data: Default::default(),
-            network: Default::default(),
-            sgd: Default::default(),
-            prior: Default::default(),
-            likelihood: Default::default(),
-            // The library's own default stays, since programs that call it count on its evaluations.
-            llc: LlcSettings { sampler: LlcSampler::Corrected, ..LlcSettings::default() },
-            sgld: Default::default(),
-            smc: Default::default(),
-            twins: Default::default(),
-            cluster: Default::default(),
-            tempering: Default::default(),
-        }
-    }
 }
 
 /// One setting's new value, as a person wrote it.
@@ -214,7 +195,7 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
     };
     let items = || text.split([',', ' ', '[', ']']).filter(|item| !item.is_empty());
     Ok(Some(match (key, default) {
-        (_, None) if text.is_empty() => return Ok(None),
+        _ if text.is_empty() && OPTIONAL.contains(&key) => return Ok(None),
         ("smc.coldest", _) if word == "n" => return Ok(None),
         ("data.classes" | "data.label" | "data.drop" | "data.delimiter" | "data.test", _) => text.into(),
         ("data.task", _) => word.into(),

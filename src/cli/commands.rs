@@ -102,7 +102,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             let replaced = file.exists();
             let count = pipeline::export::export(&open::existing(&run, &[], work)?, &file, &export)?;
             let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
-            Ok(said(text, json!({ "networks": count, "replaced": replaced })))
+            Ok(said(text, json!({ "networks": count, "replaced": replaced, "warnings": [] })))
         }
         Command::Import { run, files, layers, chains, settings } => {
             let (study, count) =
@@ -123,7 +123,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             let replaced = out.exists();
             let rows = predict::predict(&open::existing(&run, &[], work)?, &table, &out, by_position)?;
             let text = format!("Wrote predictions for {rows} rows to {}{}", out.display(), replacing(replaced));
-            Ok(said(text, json!({ "rows": rows, "replaced": replaced })))
+            Ok(said(text, json!({ "rows": rows, "replaced": replaced, "warnings": [] })))
         }
         Command::Merge { run, others } => {
             let study = merge::merge(&run, &others, work)?;

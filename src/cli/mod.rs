@@ -39,6 +39,13 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
         std::process::exit(130);
     };
     ctrlc::set_handler(interrupted).map_err(|error| Error::Failed(error.to_string()))?;
+    // The Python package holds standard input open for as long as it lives, so that the command ends with it.
+    if std::env::var_os("MOONBAYES_WATCH_STDIN").is_some() {
+        std::thread::spawn(move || {
+            let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            interrupted();
+        });
+    }
 
     let progress = Progress::new(how.quiet);
     let wait = std::time::Duration::from_secs(how.wait.unwrap_or(0));

@@ -5,10 +5,11 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use serde_json::json;
 
 use super::terminal::{Output, tell, warn};
 use crate::pipeline::Event;
-use crate::report::Element;
+use crate::report::{Element, Warning};
 
 /// Without bars, a task's first line comes after this long. The gaps then double, up to the second.
 const GAPS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(120)];
@@ -24,8 +25,8 @@ struct State {
     task: Option<Task>,
     /// The command that would bring back a report that was removed.
     renewal: Option<String>,
-    /// The codes of the warnings that were given before the work.
-    warned: Vec<String>,
+    /// The warnings that were given on the way.
+    warned: Vec<Warning>,
 }
 
 struct Task {
@@ -71,7 +72,7 @@ impl Progress {
             Event::Note(note) => tell(note),
             Event::Warning(warning) => {
                 warn(warning);
-                state.warned.push(warning.code.clone());
+                state.warned.push(warning.clone());
             }
             Event::Outdated(command) => state.renewal = Some(command.to_owned()),
             Event::Begin { label, total } => {
@@ -99,7 +100,8 @@ impl Progress {
         }
     }
 
-    /// Says that the report has gone, unless the command has made a new one, and takes out the warnings already given.
+    /// Says that the report has gone, unless the command has made a new one. The warnings that were already given
+    /// are not printed again, and the JSON gains those that it lacks.
     pub fn finish(self, output: &mut Output) {
         let state = self.state.into_inner().unwrap_or_default();
         if let Some(command) = state.renewal.filter(|_| !output.is_reported) {
@@ -109,7 +111,15 @@ impl Progress {
         }
         for element in &mut output.elements {
             if let Element::Warnings(warnings) = element {
-                warnings.retain(|warning| !state.warned.contains(&warning.code));
+                warnings.retain(|warning| state.warned.iter().all(|given| given.code != warning.code));
+            }
+        }
+        let Some(keys) = output.json.as_object_mut() else { return };
+        for warning in &state.warned {
+            if let Some(listed) = keys.entry("warnings").or_insert(json!([])).as_array_mut()
+                && listed.iter().all(|other| other["code"] != *warning.code)
+            {
+                listed.push(json!(warning));
             }
         }
     }

@@ -140,7 +140,8 @@ mod tests {
     fn the_recommended_step_is_stable_and_the_bad_ones_are_flagged() {
         // The stiffness is 1,030, so a step of 0.003 is biased several times over and one of 0.01 diverges.
         let engine = Custom { loss: &quadratic(&[10.0; 12]), origin: &[0.0; 12] };
-        let settings = LlcSettings { nbeta: Some(100.0), step: 3e-3, ..LlcSettings::default() };
+        let settings =
+            LlcSettings { sampler: LlcSampler::Sgld, nbeta: Some(100.0), step: 3e-3, ..LlcSettings::default() };
         let calibration = calibrate(&engine, &settings, &[(0, &[0.0; 12]), (1, &[0.0; 12])], &|_| ());
         let best = calibration.recommended.unwrap();
         assert!(best.localization == 30.0 && best.step <= 3e-4, "{best:?}");

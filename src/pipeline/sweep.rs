@@ -17,7 +17,7 @@ use crate::settings::{Change, Settings};
 use crate::store::derived::Derived;
 use crate::store::folder::{Folder, Purpose};
 use crate::store::lock::{Lock, Presence};
-use crate::store::origin::fingerprint;
+use crate::store::origin::{fingerprint, unstated_settings};
 use crate::store::{Cell, Contents, legacy};
 
 const FILES: &str = "sweep";
@@ -177,7 +177,7 @@ impl Plan {
                 .map(|(key, value)| Change::new(key, value))
                 .collect::<Vec<_>>()
         };
-        let mut earlier = Settings::default();
+        let mut earlier = unstated_settings();
         earlier.apply(&parsed(before.as_ref().map(|cell| cell.given.clone()).unwrap_or_default()))?;
         let (now, earlier) = (given.flat(), earlier.flat());
         // A setting that a user changed in the cell stays, unless the sweep varies it or has a new value for it.
@@ -188,7 +188,8 @@ impl Plan {
         changes.extend(self.names_data.then(|| Change::new("data.source", &given.data.source)));
         changes.push(Change::new(SEEDS, &given.sgd.seeds.to_string()));
         let mut run = open::open(&path, &changes, work)?.run;
-        run.contents.cell = Some(Cell { name: self.name(cell), keys: self.keys.clone(), given: given.departures() });
+        let given = given.departures_from(&unstated_settings());
+        run.contents.cell = Some(Cell { name: self.name(cell), keys: self.keys.clone(), given });
         Ok(Study::new(run, work))
     }
 

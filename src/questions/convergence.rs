@@ -20,7 +20,7 @@ pub struct ChainDiagnostics {
     pub chains: usize,
     pub draws: usize,
     /// The worst, over the loss and the predictions.
-    pub r_hat: f64,
+    pub rhat: f64,
     pub ess: f64,
 }
 
@@ -48,9 +48,9 @@ impl ChainDiagnostics {
             Convergence::of(&chains.iter().map(|chain| chain[chain.len() - length..].to_vec()).collect::<Vec<_>>())
         };
         let found = parallel::map(all.iter().take(JUDGED).map(|(_, values)| values).chain([&draws.losses]), judge);
-        let (r_hat, ess) =
-            found.iter().fold((f64::NAN, f64::NAN), |(r_hat, ess), one| (one.r_hat.max(r_hat), one.ess_bulk.min(ess)));
-        Some(Self { chains: draws.groups(), draws: draws.len(), r_hat, ess })
+        let (rhat, ess) =
+            found.iter().fold((f64::NAN, f64::NAN), |(rhat, ess), one| (one.rhat.max(rhat), one.ess_bulk.min(ess)));
+        Some(Self { chains: draws.groups(), draws: draws.len(), rhat, ess })
     }
 
     /// How many independent draws they are worth. A chain that shows nothing to judge it by is worth one.

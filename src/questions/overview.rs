@@ -143,10 +143,10 @@ impl Overview {
     pub fn doubts(&self, experiment: &Experiment) -> Vec<Doubt> {
         let mut doubts = suspects::of_data(&experiment.problem.data);
         doubts.extend([suspects::class_order(experiment), suspects::other_model(experiment)].into_iter().flatten());
-        if let Some(ChainDiagnostics { r_hat, ess, draws, .. }) =
-            self.chains.filter(|chains| chains.r_hat > 1.05 || 2 * chains.effective() < chains.draws)
+        if let Some(ChainDiagnostics { rhat, ess, draws, .. }) =
+            self.chains.filter(|chains| chains.rhat > 1.05 || 2 * chains.effective() < chains.draws)
         {
-            doubts.push(Doubt::ChainsUnmixed { r_hat, ess, draws });
+            doubts.push(Doubt::ChainsUnmixed { rhat, ess, draws });
         }
         if let Some(SgdOverview { seeds, diverged: count @ 1.., .. }) = self.sgd {
             doubts.push(Doubt::SeedsDiverged {
@@ -186,7 +186,7 @@ pub fn overheating(experiment: &Experiment) -> Option<Doubt> {
     let starts: Vec<&[f32]> = experiment.chains.iter().map(|chain| &chain.start[..]).collect();
     let at_start = engine::losses(experiment.engine, &starts).into_iter();
     let ceiling = 2.0 * at_start.fold(experiment.problem.data.train.chance_loss(), f64::max);
-    let settled = || highest.is_some() && Convergence::of(&losses).r_hat < 1.1;
+    let settled = || highest.is_some() && Convergence::of(&losses).rhat < 1.1;
     (loss > ceiling || settled()).then_some(Doubt::SgldOverheated { loss, expected: highest.unwrap_or(ceiling) })
 }
 

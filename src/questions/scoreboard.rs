@@ -211,7 +211,7 @@ impl<'a> Yardstick<'a> {
             mean_loss: mean(&draws.losses),
             matched_nbeta: f64::NAN,
             matched_nbeta_interval: Interval::UNDEFINED,
-            rhat: chains.map_or(f64::NAN, |chains| chains.r_hat),
+            rhat: chains.map_or(f64::NAN, |chains| chains.rhat),
             ess: chains.map_or(f64::NAN, |chains| chains.ess),
         }
     }
@@ -228,7 +228,7 @@ impl Row {
         let doubts = [
             (self.mean_loss >= problem.data.train.chance_loss())
                 .then(|| Doubt::MethodAtChance { method: method(), loss: self.mean_loss }),
-            (self.rhat > 1.05).then(|| Doubt::MethodUnmixed { method: method(), r_hat: self.rhat, ess: self.ess }),
+            (self.rhat > 1.05).then(|| Doubt::MethodUnmixed { method: method(), rhat: self.rhat, ess: self.ess }),
         ];
         doubts.into_iter().flatten().filter(move |_| is_brought)
     }

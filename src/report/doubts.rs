@@ -203,12 +203,12 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
                 },
             )
         }
-        ChainsUnmixed { r_hat, ess, draws } => words(
+        ChainsUnmixed { rhat, ess, draws } => words(
             "chains_unmixed",
             format!(
                 "The chains' {draws} draws are worth about {} independent ones (R-hat {}). The answers allow for that, but the intervals of the clusters do not.",
                 number(*ess),
-                number(*r_hat)
+                number(*rhat)
             ),
             "Run more chains, or longer ones, and thin them",
         ),
@@ -242,11 +242,11 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             ),
             "Check that the data, its scaling, the order of its classes and network.activation are those that they were made with",
         ),
-        MethodUnmixed { method, r_hat, ess } => words(
+        MethodUnmixed { method, rhat, ess } => words(
             "method_unmixed",
             format!(
                 "The chains of `{method}` disagree (R-hat {}, ESS {}), so its row says as much about their length as about the method.",
-                number(*r_hat),
+                number(*rhat),
                 number(*ess)
             ),
             "Run more chains, or longer ones",
@@ -332,11 +332,11 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             format!("{chains} of {of} SGLD chains diverged and are left out."),
             "Lower sgld.step",
         ),
-        SgldNotConverged { r_hat, changed_cluster } => words(
+        SgldNotConverged { rhat, changed_cluster } => words(
             "sgld_not_converged",
             format!(
                 "The SGLD chains have not converged (R-hat of the loss {}; {} ever change cluster).",
-                number(*r_hat),
+                number(*rhat),
                 percent(*changed_cluster)
             ),
             "That is usual for the paper's protocol, and no answer rests on them",

@@ -11,7 +11,7 @@ use super::{Warning, doubts};
 use crate::doubt::RungCheck;
 use crate::questions::balance::Balance;
 use crate::questions::direct::contrast::{Contrast, Feature};
-use crate::questions::direct::{Answer, Direct, Need, TwoSample};
+use crate::questions::direct::{Answer, Direct, TwoSample};
 use crate::questions::distance::Distances;
 use crate::questions::free_energy::{Criteria, LadderRow};
 use crate::questions::overview::Overview;
@@ -44,7 +44,6 @@ pub struct SummaryFile<'a> {
     motion: Option<Keys>,
     differences: Vec<Keys>,
     balance: &'a [Balance],
-    scaled_balance: &'a [Balance],
     balance_note: Option<&'static str>,
     predictive: Option<Keys>,
     audit: Option<Keys>,
@@ -68,7 +67,6 @@ struct AnswerKeys {
     tv: f64,
     tv_interval: Option<Interval>,
     floor: f64,
-    /// A sentence, or else the code `reference_unsound`.
     reason: String,
     next: Option<String>,
     nbeta: f64,
@@ -115,8 +113,6 @@ pub fn json<'a>(summary: &'a Summary, advisor: &Advisor) -> SummaryFile<'a> {
             &[],
         )
     };
-    let balance =
-        |is_scaled| comparison.filter(|found| found.is_scaled == is_scaled).map_or(&[][..], |found| &found.balance);
     SummaryFile {
         overview: &summary.overview,
         warnings: doubts::warnings(&summary.doubts, Some(advisor)),
@@ -145,11 +141,8 @@ pub fn json<'a>(summary: &'a Summary, advisor: &Advisor) -> SummaryFile<'a> {
         twins: summary.twins().map(|found| twin_keys(found, advisor)),
         motion: comparison.map(motion),
         differences: direct.iter().flat_map(|direct| &direct.contrasts.features).map(contrast).collect(),
-        balance: balance(false),
-        scaled_balance: balance(true),
-        balance_note: comparison.filter(|_| balance(false).is_empty()).map(|_| {
-            if balance(true).is_empty() { sections::contrast::NO_BALANCE } else { sections::contrast::SCALED }
-        }),
+        balance: comparison.map_or(&[], |found| &found.balance),
+        balance_note: comparison.and_then(sections::contrast::balance_note),
         predictive: comparison
             .and_then(|comparison| comparison.predictive.as_ref())
             .map(|found| keys(found, &["maps", "fits"])),
@@ -177,7 +170,7 @@ fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Ans
             tv: finding.test.tv(),
             tv_interval: Some(finding.test.interval()),
             floor: finding.test.floor,
-            reason: if finding.need == Some(Need::SoundReference) { "reference_unsound".to_owned() } else { reason },
+            reason,
             next,
             nbeta,
             nbeta_interval: Some(interval),

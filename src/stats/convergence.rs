@@ -9,7 +9,7 @@ const MOST_DRAWS: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Convergence {
-    pub r_hat: f64,
+    pub rhat: f64,
     pub ess_bulk: f64,
     /// R-hat under 1.01, ESS of 400 or more, and no chain constant.
     pub converged: bool,
@@ -21,7 +21,7 @@ impl Convergence {
         let constant = |chain: &Vec<f64>| chain.iter().all(|&draw| draw == chain[0]);
         let usable = chains.iter().all(|chain| chain.len() >= 4 && chain.iter().all(|draw| draw.is_finite()));
         if !usable || chains.iter().flatten().all(|&draw| draw == chains[0][0]) {
-            return Self { r_hat: f64::NAN, ess_bulk: f64::NAN, converged: false };
+            return Self { rhat: f64::NAN, ess_bulk: f64::NAN, converged: false };
         }
         let stride = chains[0].len().div_ceil(MOST_DRAWS);
         let half = chains[0].len().div_ceil(stride) / 2;
@@ -33,9 +33,9 @@ impl Convergence {
         let centre = median(&halves);
         let folded: Vec<f64> = halves.iter().map(|draw| (draw - centre).abs()).collect();
         let bulk = normal_scores(&halves);
-        let r_hat = r_hat(&bulk, half).max(r_hat(&normal_scores(&folded), half));
+        let rhat = rhat(&bulk, half).max(rhat(&normal_scores(&folded), half));
         let ess_bulk = effective_sample_size(&bulk, half);
-        Self { r_hat, ess_bulk, converged: r_hat < 1.01 && ess_bulk >= 400.0 && !chains.iter().any(constant) }
+        Self { rhat, ess_bulk, converged: rhat < 1.01 && ess_bulk >= 400.0 && !chains.iter().any(constant) }
     }
 }
 
@@ -51,7 +51,7 @@ fn variances(draws: &[f64], length: usize) -> (f64, f64) {
     (within, within * (length - 1) as f64 / length as f64 + between)
 }
 
-fn r_hat(draws: &[f64], length: usize) -> f64 {
+fn rhat(draws: &[f64], length: usize) -> f64 {
     let (within, pooled) = variances(draws, length);
     (pooled / within).sqrt()
 }
@@ -93,14 +93,15 @@ mod tests {
         #[derive(Deserialize)]
         struct Case {
             chains: Vec<Vec<f64>>,
-            r_hat: f64,
+            #[serde(rename = "r_hat")]
+            rhat: f64,
             ess_bulk: f64,
         }
         let cases: Vec<Case> = serde_json::from_str(include_str!("../../tests/reference/arviz.json")).unwrap();
         assert_eq!(cases.len(), 5);
         for case in cases {
             let ours = Convergence::of(&case.chains);
-            assert_near(ours.r_hat, case.r_hat, 1e-9);
+            assert_near(ours.rhat, case.rhat, 1e-9);
             assert_near(ours.ess_bulk, case.ess_bulk, 1e-6);
         }
     }

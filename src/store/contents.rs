@@ -41,7 +41,7 @@ pub struct Cell {
     pub name: String,
     /// The swept settings.
     pub keys: Vec<String>,
-    /// The settings that the sweep last gave it, as changes from the defaults. Where its own differ, a user changed them.
+    /// The settings that the sweep last gave it, as changes from the unstated ones. Where its own differ, a user changed them.
     pub given: Vec<String>,
 }
 

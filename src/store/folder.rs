@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
+use super::origin::unstated_settings;
 use crate::error::{Error, Result, input, require};
 use crate::settings::{Change, Settings};
 
@@ -141,9 +142,7 @@ impl Folder {
             *entry == marker || *entry == folder.logs() && entries(entry).is_ok_and(|logs| logs.iter().all(is_log))
         };
         let Some(other) = entries(path)?.into_iter().find(|entry| !is_ours(entry)) else { return Ok(folder) };
-        let states_format =
-            |text: String| text.lines().any(|line| line.split('=').next().is_some_and(|key| key.trim() == "format"));
-        if marker.exists() && states_format(crate::text::read(&marker, 32)?) {
+        if folder.states_format()? {
             return Ok(folder);
         }
         Err(input!(
@@ -180,10 +179,22 @@ impl Folder {
         self.join(self.purpose.marker())
     }
 
+    /// Whether there is a settings file that the program wrote.
+    fn states_format(&self) -> Result<bool> {
+        let is_format = |line: &str| line.split('=').next().is_some_and(|key| key.trim() == "format");
+        let file = self.settings_file();
+        Ok(file.exists() && crate::text::read(&file, 32)?.lines().any(is_format))
+    }
+
     /// The settings of a run or a sweep as they stand on disk, if they do.
     pub fn settings(&self) -> Result<Option<Settings>> {
-        let (file, mut settings) = (self.settings_file(), Settings::default());
-        file.exists().then(|| settings.apply(&Change::read(&file)?).map(|()| settings)).transpose()
+        let file = self.settings_file();
+        if !file.exists() {
+            return Ok(None);
+        }
+        let mut settings = if self.states_format()? { unstated_settings() } else { Settings::default() };
+        settings.apply(&Change::read(&file)?)?;
+        Ok(Some(settings))
     }
 
     pub fn save_settings(&self, toml: &str) -> Result<()> {

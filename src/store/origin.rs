@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::EngineKind;
-use crate::settings::Settings;
+use crate::settings::{Change, Settings};
 use crate::text::name_of;
 
 /// Settings by their dotted names, and fingerprints.
@@ -21,12 +21,46 @@ pub const REVISION: &str = "revision";
 /// What a stage that is computed seed by seed was computed from: the solutions' key, and perhaps a word more.
 pub const SOLUTIONS: &str = "solutions";
 
-/// The settings of format 1, which every origin states. Never add to this list: any other setting is stated only
-/// where it is off its default, so adding one neither strands old results nor lets two kinds mix.
-const ALWAYS_STATED: &str = "data.source data.n data.noise data.seed data.standardize network.hidden sgd.seeds sgd.lr \
-    sgd.batch sgd.epochs sgd.optimizer sgd.momentum sgd.weight_decay sgd.sampling prior.sigma llc.sampler \
-    llc.localization llc.step llc.chains llc.steps llc.burn_in llc.batch sgld.start sgld.chains sgld.draws sgld.step \
-    sgld.burn_in sgld.thin sgld.batch smc.particles";
+/// What a setting means where an origin or a folder's settings leave it out. An empty value is a setting that is unset.
+///
+/// These are part of the format, and have nothing to do with today's defaults: never change one. A new setting joins
+/// them with the value that does what the program did before it.
+const UNSTATED: [(&str, &str); 23] = [
+    ("cluster.k", "3"),
+    ("cluster.space", "units"),
+    ("data.task", ""),
+    ("likelihood.noise", ""),
+    ("llc.nbeta", ""),
+    ("network.activation", "relu"),
+    ("network.bias", "true"),
+    ("network.init", "pytorch"),
+    ("network.init_scale", "1"),
+    ("network.logits", "1"),
+    ("prior.bias_sigma", ""),
+    ("prior.fan_in", "false"),
+    ("sgd.decay", "uniform"),
+    ("sgd.temperature", "0"),
+    ("smc.coldest", ""),
+    ("smc.draws", "1"),
+    ("smc.effort", "1"),
+    ("smc.replicates", "4"),
+    ("tempering.beta", "fit"),
+    ("tempering.rule", "density"),
+    ("tempering.spectral", "cluster"),
+    ("tempering.xi", "fit"),
+    ("twins.seeds", "128"),
+];
+
+fn unstated(key: &str) -> Option<&'static str> {
+    UNSTATED.iter().find(|(name, _)| *name == key).map(|&(_, value)| value).filter(|value| !value.is_empty())
+}
+
+/// What stored settings are changes from, so that a new default leaves an old folder its own model.
+pub fn unstated_settings() -> Settings {
+    let mut settings = Settings::default();
+    settings.apply(&UNSTATED.map(|(key, value)| Change::new(key, value))).expect("valid settings");
+    settings
+}
 
 /// How a result was computed. It is written as `simd/1`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,11 +103,9 @@ pub fn key(origin: &Origin) -> String {
 
 /// The settings whose names start with one of `prefixes` and with none of `except`.
 pub fn pick(settings: &Settings, prefixes: &[&str], except: &[&str]) -> Origin {
-    let defaults = Settings::default().flat();
     let stated = |(key, value): &(String, String)| {
         let under = |prefixes: &[&str]| prefixes.iter().any(|prefix| key.starts_with(prefix));
-        let always = ALWAYS_STATED.split(' ').any(|name| name == key);
-        under(prefixes) && !under(except) && (always || defaults.get(key) != Some(value))
+        under(prefixes) && !under(except) && unstated(key) != Some(value)
     };
     settings.flat().into_iter().filter(stated).collect()
 }
@@ -103,13 +135,11 @@ impl fmt::Display for Difference {
     }
 }
 
-/// The first way in which `held` differs from `wanted`, other than in the revision or the keys `ignored`. A setting
-/// that only one side states is at its default on the other.
+/// The first way in which `held` differs from `wanted`, other than in the revision or the keys `ignored`.
 pub fn difference(held: &Origin, wanted: &Origin, ignored: &[&str]) -> Option<Difference> {
-    let defaults = Settings::default().flat();
     let differs = |key: &String| {
         let [held, wanted] =
-            [held, wanted].map(|side| side.get(key).or(defaults.get(key)).map_or("none", |value| value).to_owned());
+            [held, wanted].map(|side| side.get(key).map(String::as_str).or(unstated(key)).unwrap_or("none").to_owned());
         (held != wanted).then(|| Difference::Setting { key: key.clone(), held, wanted })
     };
     let mut keys =
@@ -120,11 +150,22 @@ pub fn difference(held: &Origin, wanted: &Origin, ignored: &[&str]) -> Option<Di
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::settings::Change;
 
     #[test]
-    fn a_later_setting_is_stated_only_off_its_default_and_then_conflicts_either_way() {
-        let mut settings = Settings::default();
+    fn every_setting_that_the_first_release_lacked_has_a_meaning_where_it_is_unstated() {
+        let first = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/frozen/d4774de/config.toml");
+        let first = Change::read(first.as_ref()).unwrap();
+        for key in Settings::default().flat().into_keys() {
+            assert!(
+                first.iter().any(|change| change.key == key) || UNSTATED.iter().any(|(name, _)| *name == key),
+                "{key}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_later_setting_is_stated_only_off_its_unstated_value_and_then_conflicts_either_way() {
+        let mut settings = unstated_settings();
         let before = pick(&settings, &["smc."], &[]);
         assert_eq!(before.keys().collect::<Vec<_>>(), ["smc.particles"]);
         settings.apply(&[Change::new("smc.replicates", "9")]).unwrap();

@@ -10,6 +10,10 @@ use crate::support::{Lab, files_under, in_tests};
 const FIRST: &str = "d4774de";
 const TRAINED: &str = "044fd94-trained";
 const IMPORTED: &str = "044fd94-imported";
+/// A table far from unit scale with 520 test rows, `smc.draws = 3`, and judged networks and predictions.
+const REGRESSION: &str = "b93c88e-regression";
+/// A table with a row counter and labels in two spellings, and imported networks whose two logits were merged.
+const CLASSES: &str = "b93c88e-classes";
 
 /// Places in a release's summary.json whose value has since been corrected. They must still be there.
 fn is_corrected(path: &str) -> bool {
@@ -40,12 +44,17 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
             let is_kept = |old: &Value| new.as_array().unwrap().iter().any(|new| new["code"] == old["code"]);
             assert!(warnings.iter().all(is_kept), "{new}");
         }
-        Value::Object(keys) => keys.iter().for_each(|(key, old)| assert_kept(old, &new[key], &format!("{path}.{key}"))),
+        Value::Object(keys) => {
+            for (key, old) in keys.iter().filter(|(key, _)| *key != "scaled_balance") {
+                let key = if key == "r_hat" { "rhat" } else { key };
+                assert_kept(old, &new[key], &format!("{path}.{key}"));
+            }
+        }
         Value::Array(items) => {
             items.iter().enumerate().for_each(|(i, old)| assert_kept(old, &new[i], &format!("{path}[{i}]")))
         }
         // Sentences may be reworded.
-        Value::String(text) if text.ends_with('.') => assert!(new.is_string(), "{path}"),
+        Value::String(text) if text.ends_with('.') || path.ends_with(".reason") => assert!(new.is_string(), "{path}"),
         _ => assert_eq!(old, new, "{path}"),
     }
 }
@@ -59,7 +68,7 @@ fn thawed(name: &str) -> (Lab, BTreeMap<String, Vec<u8>>) {
 
 #[test]
 fn the_folders_of_every_release_open_whole() {
-    for name in [FIRST, TRAINED, IMPORTED] {
+    for name in [FIRST, TRAINED, IMPORTED, REGRESSION, CLASSES] {
         let (lab, frozen) = thawed(name);
         lab.run("study run");
         let files = lab.files("run");

@@ -119,7 +119,7 @@ fn chains_keep_their_repeats_and_count_for_what_they_are_worth() {
     save(&lab, "four.safetensors", USUAL, &draws, &[4, 200]);
     let four = compared(&lab, &format!("import four four.safetensors {DATA}"));
     assert!(
-        answer(&four) == "yes" && four["chains"]["chains"] == 4 && four["chains"]["r_hat"].as_f64() < Some(1.02),
+        answer(&four) == "yes" && four["chains"]["chains"] == 4 && four["chains"]["rhat"].as_f64() < Some(1.02),
         "{}",
         four["chains"]
     );

@@ -17,7 +17,8 @@ fn crippled_smc_is_unsound_everywhere_that_it_is_used_and_the_advice_mends_it() 
             && summary["audit"]["verdict"]["reasons"][0]["code"] == "reference_unsound"
     );
     for answer in ["posterior", "tempered"].map(|question| &summary["answers"][question]) {
-        assert!(answer["answer"] == "undecided" && answer["reason"] == "reference_unsound", "{answer}");
+        assert_eq!(answer["answer"], "undecided");
+        assert_has(answer["reason"].as_str().unwrap(), "The reference failed its checks");
     }
     assert_has(
         lab.read("run/report.html").split_once("<div class=\"problem\">").unwrap().1.split("</p>").next().unwrap(),
@@ -102,7 +103,7 @@ fn langevin_is_a_tempered_posterior_of_a_prior_by_layer_only_with_the_decay_that
     // A unit has three parameters in and one out. Q has a variance of about 12, and there are 2,400 units or more.
     ["sgd", "smc"]
         .iter()
-        .for_each(|side| assert_near(&matching["scaled_balance"][0][side], 2.0, 4.0 * (12.0f64 / 2400.0).sqrt()));
+        .for_each(|side| assert_near(&matching["balance"][0][side], 2.0, 4.0 * (12.0f64 / 2400.0).sqrt()));
     assert!(
         matching["balance"] == serde_json::json!([])
             && matching["distance"]["by_epoch"].as_array().unwrap().len() == 12

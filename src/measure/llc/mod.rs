@@ -34,7 +34,7 @@ pub enum LlcSampler {
     /// Metropolis-adjusted Hamiltonian Monte Carlo on the full data. It tunes its own step and has no step bias.
     Hmc,
     /// `Sgld` three steps at a time, with the biases of the step and of the minibatch corrected. Where such steps
-    /// diverge, or would be the more biased, it is `Sgld`. A study uses this unless told otherwise.
+    /// diverge, or would be the more biased, it is `Sgld`. This is the default.
     Corrected,
 }
 
@@ -63,7 +63,7 @@ pub struct LlcSettings {
 impl Default for LlcSettings {
     fn default() -> Self {
         Self {
-            sampler: LlcSampler::Sgld,
+            sampler: LlcSampler::Corrected,
             localization: 30.0,
             step: 2e-4,
             chains: 8,

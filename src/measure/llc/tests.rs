@@ -37,8 +37,8 @@ fn reference_estimates(settings: &LlcSettings, first_seed: u64) -> Vec<LlcEstima
 }
 
 #[test]
-fn the_default_is_within_eight_percent_of_exact_on_the_reference_networks() {
-    let estimates = reference_estimates(&LlcSettings::default(), 0);
+fn sgld_is_within_eight_percent_of_exact_on_the_reference_networks() {
+    let estimates = reference_estimates(&LlcSettings { sampler: LlcSampler::Sgld, ..LlcSettings::default() }, 0);
     let exact = testing::column(testing::NETWORK_VALUES, 1);
     let error = mean_of(estimates.iter().zip(&exact), |(ours, exact)| (ours.llc / exact - 1.0).abs());
     assert!(error < 0.08, "the mean error is {error}");
@@ -144,7 +144,14 @@ fn a_loss_is_evaluated_once_a_step_for_each_chain() {
             gradient[0] = w[0];
             0.5 * w[0] * w[0]
         };
-        let settings = LlcSettings { chains, steps, burn_in: 0, nbeta: Some(10.0), ..LlcSettings::default() };
+        let settings = LlcSettings {
+            sampler: LlcSampler::Sgld,
+            chains,
+            steps,
+            burn_in: 0,
+            nbeta: Some(10.0),
+            ..LlcSettings::default()
+        };
         estimate_llc(&loss, &[0.0], &settings, 0).unwrap();
         // The loss is also measured at each draw.
         let (spans, each) = layout(steps);
@@ -163,7 +170,7 @@ fn corrected_steps_are_exact_on_a_quadratic_where_plain_ones_are_not() {
 
 #[test]
 fn corrected_steps_are_within_five_percent_of_exact_on_the_reference_networks() {
-    let settings = LlcSettings { sampler: LlcSampler::Corrected, chains: 64, ..LlcSettings::default() };
+    let settings = LlcSettings { chains: 64, ..LlcSettings::default() };
     let (estimates, exact) = (reference_estimates(&settings, 0), mean(&testing::column(testing::NETWORK_VALUES, 1)));
     let error = (mean_of(&estimates, |estimate| estimate.standard_error.powi(2)) / 16.0).sqrt();
     assert_near(mean_of(&estimates, |estimate| estimate.llc), exact, 0.05 * exact - 2.0 * error);

@@ -35,7 +35,7 @@ impl Paper {
         if let Some(mixing) =
             self.audit.sgld_starts.as_ref().filter(|mixing| !mixing.converged && overheating(experiment).is_none())
         {
-            doubts.push(Doubt::SgldNotConverged { r_hat: mixing.loss.r_hat, changed_cluster: mixing.changed_cluster });
+            doubts.push(Doubt::SgldNotConverged { rhat: mixing.loss.rhat, changed_cluster: mixing.changed_cluster });
         }
         match &self.tempered_posterior {
             Some(ladder)

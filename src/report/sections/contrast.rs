@@ -5,7 +5,7 @@ use crate::questions::balance::Balance;
 use crate::questions::direct::contrast::{Contrast, Feature, Spread};
 use crate::questions::direct::{Answer, Direct, Need, THRESHOLD, TwoSample};
 use crate::questions::spaces::Aspect;
-use crate::questions::summary::Summary;
+use crate::questions::summary::{Comparison, Summary};
 use crate::report::Element::{self, Figure};
 use crate::report::advice::Advisor;
 use crate::report::figures::direct as figures;
@@ -17,9 +17,16 @@ use crate::text::{name_of, number};
 
 /// So many features are named and drawn.
 const NAMED: usize = 3;
-pub const NO_BALANCE: &str =
+const NO_BALANCE: &str =
     "The balance identity is for hidden ReLU or linear units only, since no others can be rescaled.";
-pub const SCALED: &str = "With several σ the identity holds of the parameters over their σ: see scaled_balance.";
+
+/// Why there is no balance, or what it is of if not the parameters themselves.
+pub fn balance_note(comparison: &Comparison) -> Option<&'static str> {
+    if comparison.balance.is_empty() {
+        return Some(NO_BALANCE);
+    }
+    comparison.is_scaled.then_some("The prior has several σ, so this is the balance of the parameters over their σ.")
+}
 
 pub fn name(feature: Feature) -> String {
     match feature {
@@ -133,6 +140,5 @@ fn balance(layers: &[Balance], is_scaled: bool) -> Table {
     };
     let caption = "Balance: a unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, which is proportional to σ². So it checks SMC, and a wrong sign under SGD rules out every σ and β.";
     let scaled = "Scaled balance: with each parameter over its σ, a unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, so it checks SMC.";
-    let (caption, file) = if is_scaled { (scaled, "scaled_balance") } else { (caption, "balance") };
-    Table::new(caption, layers.iter().map(row)).saved_as(file)
+    Table::new(if is_scaled { scaled } else { caption }, layers.iter().map(row)).saved_as("balance")
 }

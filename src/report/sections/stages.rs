@@ -49,9 +49,9 @@ pub fn lines(summary: &Summary) -> Vec<String> {
         )
     });
     let sgld = overview.sgld.iter().map(|sgld| {
-        let (loss, r_hat, ess) = (number(sgld.mean_loss), number(sgld.loss.r_hat), number(sgld.loss.ess_bulk));
+        let (loss, rhat, ess) = (number(sgld.mean_loss), number(sgld.loss.rhat), number(sgld.loss.ess_bulk));
         format!(
-            "SGLD: {} chains, {} diverged; mean loss {loss}, with R-hat {r_hat} and ESS {ess}.",
+            "SGLD: {} chains, {} diverged; mean loss {loss}, with R-hat {rhat} and ESS {ess}.",
             sgld.chains, sgld.diverged
         )
     });
@@ -70,7 +70,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
             "Chains: {} with {} draws in all; R-hat {} and ESS {}, the worst of the loss and the predictions.",
             found.chains,
             found.draws,
-            number(found.r_hat),
+            number(found.rhat),
             number(found.ess)
         )
     });
