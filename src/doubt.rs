@@ -21,20 +21,16 @@ pub enum Doubt {
         mean: f64,
         deviation: f64,
     },
-    /// Columns, each by its name or else its number.
-    RowCounter(Vec<String>),
-    LikelierLabel {
-        taken: String,
-        likelier: String,
-    },
     LoneClass(String),
-    /// Every class's spellings, of which some class has several.
-    MergedLabels(Vec<Vec<String>>),
-    /// Imported networks' accuracy, as a mean over the classes, as they are ordered and in this order.
-    ClassOrder {
-        classes: Vec<String>,
-        accuracy: [f64; 2],
+    /// The run's data.csv or test.csv is not what the run uses.
+    DataFileAltered {
+        name: String,
+        is_truncated: bool,
     },
+    /// An earlier release took these for features, though they look like a row counter or the label.
+    EarlierColumns(Vec<String>),
+    /// An earlier release changed imported networks to fit the run's model.
+    EarlierImport,
     SeedsDiverged {
         count: usize,
         of: usize,
@@ -46,11 +42,6 @@ pub enum Doubt {
         cause: Cause,
     },
     Imported,
-    /// Imported networks had two logits, or no biases in some layers or in all, and the run's model has not.
-    OtherModel {
-        logits: bool,
-        biases: Option<Lacking>,
-    },
     /// Imported chains are worth far fewer draws than they have, or disagree.
     ChainsUnmixed {
         rhat: f64,
@@ -195,8 +186,6 @@ pub enum Doubt {
     },
 
     // Predictions at a user's points.
-    /// The table's names, and the run's.
-    ColumnsByPosition([Vec<String>; 2]),
     /// Rows, from 1, at which the networks overflow.
     Overflow(Vec<usize>),
     // The Fokker–Planck study.
@@ -208,12 +197,6 @@ pub enum Doubt {
         least_nd: f64,
     },
     BasinUnvisited,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Lacking {
-    Some,
-    All,
 }
 
 /// What has likely spoilt training.

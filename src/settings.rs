@@ -12,8 +12,9 @@ use crate::dynamics::sgld::SgldSettings;
 use crate::dynamics::smc::SmcSettings;
 use crate::dynamics::twins::TwinSettings;
 use crate::error::{Result, input, require};
-use crate::input::DataSettings;
+use crate::input::{DataSettings, list};
 use crate::measure::llc::LlcSettings;
+use crate::model::data::Data;
 use crate::model::likelihood::LikelihoodSettings;
 use crate::model::network::NetworkSettings;
 use crate::model::prior::PriorSettings;
@@ -32,8 +33,11 @@ const PRESETS: [(&str, &str); 5] = [
 ];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 12] = [
+const OPTIONAL: [&str; 15] = [
     "likelihood.noise",
+    "report.points",
+    "data.standardize",
+    "data.keep",
     "data.task",
     "data.stretch",
     "prior.bias_sigma",
@@ -60,6 +64,19 @@ pub struct Settings {
     pub twins: TwinSettings,
     pub cluster: ClusterSettings,
     pub tempering: TemperingSettings,
+    pub report: ReportSettings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ReportSettings {
+    /// Whether figures show individual rows. If absent, they do so only for the built-in data.
+    pub points: Option<bool>,
+}
+
+/// Whether the posterior depends on this setting.
+pub fn is_of_the_model(key: &str) -> bool {
+    ["data.", "network.", "prior.", "likelihood."].iter().any(|section| key.starts_with(section))
+        && !key.starts_with("network.init")
 }
 
 /// One setting's new value, as a person wrote it.
@@ -69,11 +86,23 @@ pub struct Change {
     pub value: String,
     /// The file that it came from, for messages.
     file: Option<String>,
+    /// Whether a run's settings file has it as what the program chose for that run's table.
+    pub is_chosen: bool,
 }
 
 impl Change {
     pub fn new(key: &str, value: &str) -> Self {
-        Self { key: key.trim().to_lowercase().replace('-', "_"), value: spelled(value).to_owned(), file: None }
+        Self {
+            key: key.trim().to_lowercase().replace('-', "_"),
+            value: spelled(value).to_owned(),
+            file: None,
+            is_chosen: false,
+        }
+    }
+
+    /// One that was found in this file.
+    pub fn from_file(key: &str, value: &str, file: &Path) -> Self {
+        Self { file: Some(file.display().to_string()), ..Self::new(key, value) }
     }
 
     /// Whether it was typed on the command line, rather than found in a file or a preset.
@@ -136,7 +165,9 @@ impl Change {
             );
         }
         let change = |(key, value): (String, String)| {
-            let mut change = Self { file: Some(path.display().to_string()), ..Self::new(&key, &value) };
+            let chosen = key.strip_prefix("chosen.");
+            let mut change =
+                Self { is_chosen: chosen.is_some(), ..Self::from_file(chosen.unwrap_or(&key), &value, path) };
             // A table is looked for beside the settings that name it.
             if DataSettings::is_path(&change.key, &change.value) {
                 change.value = path.with_file_name(&change.value).to_string_lossy().into_owned();
@@ -160,10 +191,7 @@ fn spelled(value: &str) -> &str {
 fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
-        Value::Array(items) => {
-            let items: Vec<String> = items.iter().map(plain).collect();
-            DataSettings::classes_value(&items.iter().map(String::as_str).collect::<Vec<_>>())
-        }
+        Value::Array(items) => list::written(&items.iter().map(plain).collect::<Vec<_>>()),
         Value::Float(number) => format!("{number:?}").trim_end_matches(".0").to_owned(),
         other => other.to_string(),
     }
@@ -197,13 +225,15 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
     Ok(Some(match (key, default) {
         _ if text.is_empty() && OPTIONAL.contains(&key) => return Ok(None),
         ("smc.coldest", _) if word == "n" => return Ok(None),
-        ("data.classes" | "data.label" | "data.drop" | "data.delimiter" | "data.test", _) => text.into(),
+        ("data.classes" | "data.label" | "data.drop" | "data.keep" | "data.delimiter" | "data.test", _) => text.into(),
         ("data.task", _) => word.into(),
         ("network.hidden", _) if word == "none" => Value::Array(Vec::new()),
         ("network.hidden", _) if items().next().is_none() && !text.starts_with('[') => {
             return Err(input!("expected widths, or `none` for no hidden layer"));
         }
-        ("data.header", _) => word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into(),
+        ("data.header" | "data.standardize" | "report.points", _) | (_, Some(Value::Boolean(_))) => {
+            word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into()
+        }
         ("prior.sigma" | "prior.bias_sigma", _) => {
             match items().map(|item| float(item, "a number, or one for each layer")).collect::<Result<Vec<_>>>()? {
                 one if one.len() == 1 => one[0].clone(),
@@ -214,7 +244,6 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
         ("tempering.xi" | "tempering.beta", _) if word != "fit" => float(text, "\"fit\" or a number")?,
         (_, None | Some(Value::Float(_))) => float(text, "a number")?,
         (_, Some(Value::Integer(_))) => whole(text)?,
-        (_, Some(Value::Boolean(_))) => word.parse::<bool>().map_err(|_| input!("expected true or false"))?.into(),
         (_, Some(Value::Array(_))) => Value::Array(items().map(whole).collect::<Result<_>>()?),
         _ => word.into(),
     }))
@@ -247,8 +276,28 @@ impl Settings {
         format!("format = {FORMAT}\n\n{}", self.table())
     }
 
+    /// The same for a run that has this `data`. What the program chose in reading it stands apart from what was stated.
+    pub fn to_toml_with_choices(&self, data: &Data) -> String {
+        let [stated, mut chosen] = [self.data.clone(), self.data.with_choices(data)]
+            .map(|data| Table::try_from(data).expect("settings are plain values"));
+        chosen.retain(|key, _| !stated.contains_key(key));
+        if chosen.is_empty() { self.to_toml() } else { format!("{}\n[chosen.data]\n{chosen}", self.to_toml()) }
+    }
+
+    /// The same with only the names of the tables' files, for whatever may be sent on.
+    pub fn without_folders(&self) -> Self {
+        Self { data: self.data.without_folders(), ..self.clone() }
+    }
+
+    pub fn shows_points(&self) -> bool {
+        self.report.points.unwrap_or(self.data.files().next().is_none())
+    }
+
     pub fn apply(&mut self, changes: &[Change]) -> Result<()> {
-        changes.iter().try_for_each(|change| {
+        // What was chosen for one table and label says nothing about another.
+        let is_other_problem =
+            changes.iter().any(|change| change.is_typed() && ["data.source", "data.label"].contains(&&*change.key));
+        changes.iter().filter(|change| !(change.is_chosen && is_other_problem)).try_for_each(|change| {
             self.set(&change.key, &change.value).map_err(|error| {
                 input!("{}{error}", change.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default())
             })

@@ -3,7 +3,7 @@
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::engine::{Batch, Block, Engine, Lanes};
-use crate::input::DataSettings;
+use crate::input::{DataSettings, FarScale};
 use crate::model::Problem;
 use crate::model::data::Dataset;
 use crate::model::network::Network;
@@ -26,7 +26,7 @@ pub fn assert_near(value: f64, expected: f64, tolerance: f64) {
 
 pub fn dataset(file: &str) -> Dataset {
     let source = format!("{}/tests/reference/{file}", env!("CARGO_MANIFEST_DIR"));
-    DataSettings { source, ..DataSettings::default() }.load().unwrap().train
+    DataSettings { source, ..DataSettings::default() }.load(FarScale::Leave).unwrap().train
 }
 
 /// The 2-8-8-1 network and scikit-learn's moons.
@@ -131,7 +131,13 @@ pub fn with_classes(classes: usize) -> Dataset {
 pub fn problem(changes: &str) -> Problem {
     let mut settings = Settings::default();
     settings.apply(&changes.split(' ').map(|change| Change::parse(change).unwrap()).collect::<Vec<_>>()).unwrap();
-    Problem::new(&settings.network, &settings.prior, settings.likelihood.noise, settings.data.load().unwrap()).unwrap()
+    Problem::new(
+        &settings.network,
+        &settings.prior,
+        settings.likelihood.noise,
+        settings.data.load(FarScale::Leave).unwrap(),
+    )
+    .unwrap()
 }
 
 /// The twenty tiny points, with so many targets: point i has sin(i + target).

@@ -20,6 +20,7 @@ ADVICE = {
     "--axes": "give `judge` the argument axes=",
     "--by-position": "give an array, such as X.to_numpy(), to take the columns in order",
     "--label-units": 'write Predictions(values, units="label")',
+    "--units": 'give `predict` the argument units="original" or units="standardized"',
     "--layers": "name the layers with Weights(networks, layers)",
 }
 
@@ -114,7 +115,7 @@ def execute(line: list[str]) -> tuple[int, bytes, str]:
         return child.returncode, output.read(), failure.removeprefix("error: ").strip()
 
 
-def call(*words: str, progress: bool = False, aliases: Mapping[Path, str] | None = None) -> Any:
+def call(*words: str, progress: bool = False, warns: bool = True, aliases: Mapping[Path, str] | None = None) -> Any:
     """Returns the command's JSON. Call it straight from a public function, whose caller the warnings then point to.
 
     `aliases` says what an error message should call each file that Python wrote for the command.
@@ -124,7 +125,7 @@ def call(*words: str, progress: bool = False, aliases: Mapping[Path, str] | None
         raise KeyboardInterrupt
     # A command that fails may still have results, and doubts about them.
     result = json.loads(output) if output and status in (0, 1) else {}
-    for warning in result.get("warnings", []):
+    for warning in result.get("warnings", []) if warns else []:
         warnings.warn(MoonbayesWarning(warning["message"], warning["code"]), stacklevel=3)
     if status == 0:
         return result

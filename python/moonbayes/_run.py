@@ -48,15 +48,12 @@ class Run:
     @property
     def training_data(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The features and the labels as the network sees them, each with a row a point. Classes count from 0."""
-        features, labels = self._sheet("data.csv")
-        if len(features) != self.summary["n"]:
-            raise InputError(f"{self.path / 'data.csv'} is damaged: it has {len(features)} of {self.summary['n']} rows")
-        return features, labels
+        return self._sheet("data.csv")
 
     @property
     def test_points(self) -> NDArray[np.float32]:
         """Where `Predictions` are due, as the network sees them: the test set, or else the training set."""
-        return (self._sheet("test.csv") if (self.path / "test.csv").exists() else self.training_data)[0]
+        return self._sheet("test.csv" if (self.path / "test.csv").exists() else "data.csv")[0]
 
     def _features(self) -> list[str]:
         # Summaries of earlier releases lack the key, and have one column of labels.
@@ -64,6 +61,10 @@ class Run:
         return _csv.header(self.path / "data.csv")[:count]
 
     def _sheet(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        # Only the command knows what the two files should contain.
+        for warning in call("status", str(self.path), warns=False).get("warnings", []):
+            if warning["code"] == "data_file_altered":
+                raise InputError(warning["message"])
         end = len(self._features())
         values = np.column_stack([_csv.numbers(cells) for _, cells in _csv.read(self.path / name)])
         return values[:, :end].astype(np.float32), values[:, end:].astype(np.float32)
@@ -78,15 +79,19 @@ class Run:
                 stacks = {name: opened.get_tensor(name) for name in opened.keys()}
         return {name: stack.reshape(chains, -1, *stack.shape[1:]) for name, stack in stacks.items()}
 
-    def predict(self, X: Any) -> dict[str, NDArray[Any]]:
-        """The columns of `moonbayes predict`, at points on their original scale. A data frame is matched by name."""
+    def predict(self, X: Any, units: Literal["original", "standardized"] | None = None) -> dict[str, NDArray[Any]]:
+        """The columns of `moonbayes predict`. A data frame is matched by name.
+
+        The points are on their original scale, unless they are rows of `training_data` or `test_points`.
+        `units` states their scale.
+        """
         points = Table.of(X, "X")
         features = self._features()
         text, by_position = points_text(points, features)
         with tempfile.TemporaryDirectory() as scratch:
             given, out = Path(scratch, "points.csv"), Path(scratch, "out.csv")
             given.write_bytes(text.encode())
-            flags = ["--by-position"] if by_position else []
+            flags = (["--by-position"] if by_position else []) + ([f"--units={units}"] if units else [])
             call("predict", str(self.path), str(given), str(out), *flags, aliases={given: "X"})
             columns = dict(_csv.read(out)[len(features) :])
         if any(len(cells) != points.rows for cells in columns.values()):

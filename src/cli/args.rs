@@ -6,7 +6,9 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 
 use crate::engine::EngineKind;
 use crate::error::Result;
+use crate::input::chains::Axes;
 use crate::pipeline::export::Export;
+use crate::pipeline::predict::Predict;
 use crate::pipeline::trim::Trim;
 use crate::pipeline::{MOST_SHARDS, Shard};
 use crate::settings::{Change, Settings};
@@ -126,7 +128,7 @@ pub enum Command {
     Export {
         /// The run's folder
         run: PathBuf,
-        /// The file to write, ending in .safetensors; one that exists is replaced
+        /// The file to write, ending in .safetensors; an earlier export there is replaced
         file: PathBuf,
         #[command(flatten)]
         export: Export,
@@ -145,6 +147,9 @@ pub enum Command {
         /// Take each file for one Markov chain, in order, and keep its repeats
         #[arg(long)]
         chains: bool,
+        /// The order of two leading axes [default: chain,draw, unless the draws' autocorrelation shows otherwise]
+        #[arg(long, value_name = "ORDER")]
+        axes: Option<Axes>,
         #[command(flatten)]
         settings: SettingArgs,
     },
@@ -155,12 +160,18 @@ pub enum Command {
     Judge {
         /// The run's folder
         run: PathBuf,
-        /// Files of networks, or of a tensor `predictions` at the rows of the run's test.csv. A bare file joins the method before it
+        /// Run folders, or files of networks or of a tensor `predictions` at the rows of the run's test.csv. A bare file joins the method before it
         #[arg(value_name = "NAME=FILE[,FILE...]")]
         methods: Vec<String>,
         /// Take each file of this method for one Markov chain; may repeat
         #[arg(long, value_name = "NAME")]
         chains: Vec<String>,
+        /// The order of two leading axes [default: chain,draw, unless the draws' autocorrelation shows otherwise]
+        #[arg(long, value_name = "ORDER")]
+        axes: Option<Axes>,
+        /// This method's predictions are in the label's own units, and not standardized; may repeat
+        #[arg(long, value_name = "NAME")]
+        label_units: Vec<String>,
         /// Drop a method that the run remembers; may repeat
         #[arg(long, value_name = "NAME")]
         forget: Vec<String>,
@@ -175,13 +186,12 @@ pub enum Command {
     Predict {
         /// The run's folder
         run: PathBuf,
-        /// Points with the run's features, on their original scale
+        /// Points with the run's features
         table: PathBuf,
-        /// The CSV to write; one that exists is replaced
+        /// The CSV to write; earlier predictions there are replaced
         out: PathBuf,
-        /// Take the table's columns in their order, whatever they are called
-        #[arg(long)]
-        by_position: bool,
+        #[command(flatten)]
+        predict: Predict,
     },
     /// Bring in seeds that were trained in other folders
     #[command(after_help = "Example: moonbayes merge runs/all runs/laptop runs/server")]

@@ -9,6 +9,7 @@ use super::terminal::{Output, aligned, print};
 use crate::dynamics::sgld::Start;
 use crate::error::{Error, Result};
 use crate::input::method::Entry;
+use crate::pipeline::arrivals::Sources;
 use crate::pipeline::compare::{self, Completion};
 use crate::pipeline::slurm::{SlurmJob, Submission};
 use crate::pipeline::stages::{self, Stage};
@@ -104,24 +105,33 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
             Ok(said(text, json!({ "networks": count, "replaced": replaced, "warnings": [] })))
         }
-        Command::Import { run, files, layers, chains, settings } => {
-            let (study, count) =
-                import::import(&run, &import::Sources { files, layers, chains }, &settings.changes()?, work)?;
+        Command::Import { run, files, layers, chains, axes, settings } => {
+            let sources = Sources {
+                files: &files,
+                layers: &layers,
+                axes,
+                each_is_a_chain: chains,
+                in_label_units: false,
+                method: None,
+            };
+            let import::Imported { study, count, knows_activation } =
+                import::import(&run, &sources, &settings.changes()?, work)?;
             compare::announce(&study);
             let held = stages::read(&study)?;
             let outcome = compare::publish(study, held, None)?;
-            work.note(&report::imported(&outcome.summary, &outcome.advisor, count));
+            work.note(&report::imported(&outcome.summary, &outcome.advisor, count, knows_activation));
             Ok(of_stages(outcome, &run))
         }
-        Command::Judge { run, methods, chains, forget, layers, settings } => {
-            let Completion { summary, advisor, failure } =
-                judge::judge(&run, &Entry::parse(&methods, &chains)?, &forget, &layers, &settings.changes()?, work)?;
+        Command::Judge { run, methods, chains, axes, label_units, forget, layers, settings } => {
+            let judging =
+                judge::Judging { entries: Entry::parse(&methods, &chains, &label_units)?, forget, layers, axes };
+            let Completion { summary, advisor, failure } = judge::judge(&run, &judging, &settings.changes()?, work)?;
             let elements = report::terminal::judged(&summary, &advisor, &run);
             Ok(Output { elements, json: json!(report::json(&summary, &advisor)), failure, is_reported: true })
         }
-        Command::Predict { run, table, out, by_position } => {
+        Command::Predict { run, table, out, predict } => {
             let replaced = out.exists();
-            let rows = predict::predict(&open::existing(&run, &[], work)?, &table, &out, by_position)?;
+            let rows = predict::predict(&open::existing(&run, &[], work)?, &table, &out, &predict)?;
             let text = format!("Wrote predictions for {rows} rows to {}{}", out.display(), replacing(replaced));
             Ok(said(text, json!({ "rows": rows, "replaced": replaced, "warnings": [] })))
         }

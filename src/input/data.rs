@@ -3,38 +3,24 @@
 use super::points::RawData;
 use super::settings::Task;
 use super::{DataSettings, builtin, table};
-use crate::error::{Result, require};
-use crate::model::data::{Data, Dataset, Scale, features};
+use crate::error::{Result, input, require};
+use crate::model::data::{Data, Dataset, Scale, far_from_unit_scale, features};
 use crate::random::Key;
-use crate::text::name_of;
+use crate::text::{name_of, number};
+
+/// What becomes of a table that is far from unit scale, where `data.standardize` does not say.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FarScale {
+    Standardize,
+    /// Networks come with it, which were made for some scale already.
+    Leave,
+    /// The user has stated a prior or a noise, which could be meant for either scale.
+    Ask,
+}
 
 impl DataSettings {
-    pub fn load(&self) -> Result<Data> {
-        let classes = self.class_names()?;
-        let generate = |purpose| table::reorder(builtin::generated(self, Key::new(purpose).with(self.seed)), &classes);
-        let all = match self.file() {
-            Some(path) => {
-                require!(path.exists(), "{} is no file, nor one of the sources {}", path.display(), Self::sources());
-                table::read(path, self, None)?
-            }
-            None if self.is_generated() => generate("training data")?,
-            None => table::reorder(builtin::published(&self.source), &classes)?,
-        };
-        let task = if all.target_names.is_empty() { Task::Classification } else { Task::Regression };
-        require!(
-            self.task.is_none_or(|wanted| wanted == task),
-            "`{}` is a {}; leave data.task out",
-            self.source,
-            name_of(task)
-        );
-        let (train, test) = match (self.test_file(), self.test_share()) {
-            (Some(path), _) => table::read(path, self, Some(&all)).map(|test| (all, Some(test)))?,
-            (_, Some(share)) => {
-                all.split(share, Key::new("held out").with(self.seed)).map(|(train, test)| (train, Some(test)))?
-            }
-            _ => (all, self.is_generated().then(|| generate("test data")).transpose()?),
-        };
-        let standardize = self.standardize || self.file().is_none() && !self.is_generated();
+    pub fn load(&self, far_scale: FarScale) -> Result<Data> {
+        let (train, test) = self.points()?;
         for (name, target) in train.target_names.iter().zip(train.targets.columns()) {
             require!(
                 target.iter().any(|&y| y != target[0]),
@@ -42,10 +28,15 @@ impl DataSettings {
                 target[0]
             );
         }
+        let (classes, mut notes) = (train.classes.clone(), train.notes.clone());
+        if self.standardize.is_none() && self.file().is_some() {
+            notes.standardized_for = reason_to_standardize(&train, far_scale)?;
+        }
+        let is_published = self.file().is_none() && !self.is_generated();
+        let standardize = is_published || self.standardize == Some(true) || notes.standardized_for.is_some();
         let [scales, target_scales] = [&train.values, &train.targets].map(|values| {
             (standardize && !values.is_empty()).then(|| values.columns().into_iter().map(Scale::of).collect::<Vec<_>>())
         });
-        let (classes, notes) = (train.classes.clone(), train.notes.clone());
         let round = |RawData { names, values, labels, classes, targets, target_names, .. }| Dataset {
             targets: features(&targets, target_scales.as_deref()),
             target_names,
@@ -54,11 +45,72 @@ impl DataSettings {
             labels,
             classes: classes.len(),
         };
-        Ok(Data { train: round(train), test: test.map(round), classes, scales, target_scales, notes })
+        let (train, test) = (round(train), test.map(round));
+        Ok(Data { train, test, classes, scales, target_scales, notes, is_listed_shuffled: false })
+    }
+
+    /// Those to train on, and any to test on.
+    fn points(&self) -> Result<(RawData, Option<RawData>)> {
+        let classes = self.class_names()?;
+        let generate =
+            |purpose| reordered(builtin::generated(self, Key::new(purpose).with(self.seed)), classes.as_deref());
+        let all = match self.file() {
+            Some(path) => {
+                require!(path.exists(), "{} is no file, nor one of the sources {}", path.display(), Self::sources());
+                table::read(path, self, None)?
+            }
+            None if self.is_generated() => generate("training data")?,
+            None => reordered(builtin::published(&self.source), classes.as_deref())?,
+        };
+        let task = if all.target_names.is_empty() { Task::Classification } else { Task::Regression };
+        require!(
+            self.task.is_none_or(|wanted| wanted == task),
+            "`{}` is a {}; leave data.task out",
+            self.source,
+            name_of(task)
+        );
+        match (self.test_file(), self.test_share()) {
+            (Some(path), _) => table::read(path, self, Some(&all)).map(|test| (all, Some(test))),
+            (_, Some(share)) => {
+                all.split(share, Key::new("held out").with(self.seed)).map(|(train, test)| (train, Some(test)))
+            }
+            _ => Ok((all, self.is_generated().then(|| generate("test data")).transpose()?)),
+        }
     }
 
     /// The noise that a generated regression was made with, in the units of `data`.
     pub fn known_noise(&self, data: &Data) -> Option<f64> {
         (self.is_generated() && data.train.is_regression()).then(|| self.noise / data.target_scale(0).deviation())
     }
+}
+
+/// The column for whose sake a table is to be standardized.
+fn reason_to_standardize(train: &RawData, far_scale: FarScale) -> Result<Option<String>> {
+    let far = |names, values| far_from_unit_scale(names, &features(values, None));
+    match (far(&train.target_names, &train.targets).or_else(|| far(&train.names, &train.values)), far_scale) {
+        (None, _) | (_, FarScale::Leave) => Ok(None),
+        (Some(column), FarScale::Standardize) => Ok(Some(column.name)),
+        (Some(column), FarScale::Ask) => Err(input!(
+            "column `{}` has mean {} and standard deviation {}, so this table would be standardized, which changes what your prior or noise means. \
+             Say --set data.standardize=true if that is for the standardized table, or --set data.standardize=false if it is for the table as it is",
+            column.name,
+            number(column.mean),
+            number(column.deviation)
+        )),
+    }
+}
+
+/// Gives a built-in source's classes the order and spelling of any that are `given`.
+fn reordered(mut data: RawData, given: Option<&[String]>) -> Result<RawData> {
+    let Some(given) = given else { return Ok(data) };
+    require!(data.target_names.is_empty(), "data.classes is for classes, and this source is a regression");
+    let places: Vec<usize> = data.classes.iter().filter_map(|class| table::find_class(given, class)).collect();
+    require!(
+        places.len() == data.classes.len() && places.len() == given.len(),
+        "data.classes must list this source's classes, in any order: {}",
+        data.classes.join(",")
+    );
+    data.labels.iter_mut().for_each(|label| *label = places[usize::from(*label)] as u8);
+    data.classes = given.to_vec();
+    Ok(data)
 }

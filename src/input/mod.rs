@@ -1,12 +1,19 @@
-//! What users bring: tables and state dicts, and the data sets that need no file.
+//! What users bring: tables, networks and predictions, and the data sets that need no file.
 
+pub mod batch;
 mod builtin;
+pub mod chains;
 mod data;
+pub mod list;
 pub mod method;
 mod points;
+pub mod predictions;
 mod settings;
 pub mod state_dict;
 pub mod table;
 mod tensor_file;
+pub mod units;
 
+pub use data::FarScale;
 pub use settings::DataSettings;
+pub use tensor_file::read as read_tensors;

@@ -4,8 +4,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::list;
 use crate::error::{Result, input, require};
 use crate::limits;
+use crate::model::data::{Columns, Data};
 
 /// Drawn afresh from `data.n`, `data.noise` and `data.seed`, with a test set of the same size.
 const GENERATED: [&str; 6] = ["moons", "circles", "spirals", "xor", "sine", "linear"];
@@ -25,11 +27,14 @@ pub struct DataSettings {
     pub n: usize,
     pub noise: f64,
     pub seed: u64,
-    pub standardize: bool,
-    /// The label's column in a table, by name or by number from 1; the last if absent. A regression may list several.
+    /// If absent, a table is standardized if it is far from unit scale.
+    pub standardize: Option<bool>,
+    /// The label's column in a table, by name or by number from 1. A regression may list several.
     pub label: Option<String>,
-    /// Columns to leave out, likewise, parted by commas.
+    /// Columns to leave out, likewise.
     pub drop: Option<String>,
+    /// Columns that are features even if they look like identifiers.
+    pub keep: Option<String>,
     /// Whether the table's first row is a header; found from the file if absent.
     pub header: Option<bool>,
     /// One character, `tab` or `space`; found from the file if absent.
@@ -52,9 +57,10 @@ impl Default for DataSettings {
             n: 512,
             noise: 0.2,
             seed: 0,
-            standardize: false,
+            standardize: None,
             label: None,
             drop: None,
+            keep: None,
             header: None,
             delimiter: None,
             test: None,
@@ -80,8 +86,8 @@ impl DataSettings {
             self.source
         );
         require!(
-            self.drop.is_none() || self.file().is_some(),
-            "data.drop is for a table of your own, not `{}`",
+            self.drop.is_none() && self.keep.is_none() || self.file().is_some(),
+            "data.drop and data.keep are for a table of your own, not `{}`",
             self.source
         );
         require!(
@@ -135,36 +141,52 @@ impl DataSettings {
         test.strip_suffix('%').map_or(test.parse().ok(), |percent| Some(percent.parse::<f64>().ok()? / 100.0))
     }
 
-    pub fn dropped(&self) -> impl Iterator<Item = &str> {
-        self.drop.iter().flat_map(|list| columns_in(list))
-    }
-
-    /// What `data.classes` lists; nothing if it is absent.
-    pub(super) fn class_names(&self) -> Result<Vec<String>> {
-        let Some(list) = self.classes.as_deref().map(str::trim) else { return Ok(Vec::new()) };
-        let bracketed = list.strip_prefix('[').and_then(|list| list.strip_suffix(']'));
-        let (mut rest, mut names) = (bracketed.filter(|inner| !inner.contains("],")).unwrap_or(list), Vec::new());
-        while !rest.is_empty() {
-            let (name, after) = first_name(rest.trim_start());
-            require!(!names.contains(&name), "data.classes lists `{name}` twice");
-            names.extend(Some(name).filter(|name| !name.is_empty()));
-            rest = after;
+    /// What `data.classes` lists.
+    pub(super) fn class_names(&self) -> Result<Option<Vec<String>>> {
+        let Some(names) = self.classes.as_deref().map(list::parsed) else { return Ok(None) };
+        if let Some(twice) = (0..names.len()).find(|&i| names[..i].contains(&names[i])) {
+            return Err(input!("data.classes lists `{}` twice", names[twice]));
         }
-        let (count, most) = (names.len(), limits::CLASSES);
-        require!(
-            (2..=most).contains(&count),
-            "data.classes must list from 2 to {most} classes, parted by commas, not {count}"
-        );
-        Ok(names)
+        limits::within("the number of comma-separated names in data.classes", names.len(), 2..=limits::CLASSES)?;
+        Ok(Some(names))
     }
 
-    /// The value of `data.classes` that lists these names.
-    pub fn classes_value(names: &[&str]) -> String {
-        let written = |name: &&str| {
-            let plain = !name.contains([',', '"', '\n']) && !name.starts_with(['\'', '[']) && name.trim() == *name;
-            if plain { (*name).to_owned() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
+    /// These settings, with what was chosen in reading a table as this `data` stated too.
+    pub fn with_choices(&self, data: &Data) -> Self {
+        if self.file().is_none() {
+            return self.clone();
+        }
+        let task = if data.train.is_regression() { Task::Regression } else { Task::Classification };
+        Self {
+            standardize: self.standardize.or(Some(data.scales.is_some())),
+            label: self.label.clone().or_else(|| data.notes.label.clone()),
+            task: self.task.or(self.classes.is_none().then_some(task)),
+            ..self.clone()
+        }
+    }
+
+    /// The settings under which the same table would give this `data` again, whatever would be chosen now.
+    pub fn reading_as(&self, data: &Data) -> Self {
+        // A feature without a name of its own goes by its number.
+        let Columns { names, features, .. } = &data.notes.columns;
+        let called = |(i, name): (usize, &String)| match features.get(i) {
+            Some(&column) if names[column].is_empty() => (column + 1).to_string(),
+            _ => name.clone(),
         };
-        names.iter().map(written).collect::<Vec<_>>().join(",")
+        let keep = list::written(&data.train.names.iter().enumerate().map(called).collect::<Vec<_>>());
+        Self { keep: Some(keep), ..self.with_choices(data) }
+    }
+
+    /// The same with only the names of the tables' files, for whatever may be sent on.
+    pub fn without_folders(&self) -> Self {
+        let test = self.test.as_ref().map(|test| Self::without_folder("data.test", test));
+        Self { source: Self::without_folder("data.source", &self.source), test, ..self.clone() }
+    }
+
+    /// A setting's value, of which only the file's name is left if it is a path.
+    pub fn without_folder(key: &str, value: &str) -> String {
+        let name = Path::new(value).file_name().filter(|_| Self::is_path(key, value));
+        name.map_or_else(|| value.to_owned(), |name| name.to_string_lossy().into_owned())
     }
 
     pub(super) fn delimiter(&self) -> Result<Option<u8>> {
@@ -191,25 +213,4 @@ impl DataSettings {
         }
         Ok(())
     }
-}
-
-/// The names or numbers in a list of columns.
-pub(super) fn columns_in(list: &str) -> impl Iterator<Item = &str> {
-    list.split(',')
-        .map(|name| name.trim_matches([' ', '[', ']']))
-        .filter(|name| !name.trim_matches(['"', '\'']).is_empty())
-}
-
-/// A list's first name, and the rest of the list. Unlike CSV, this allows single quotes, and spaces around quotes.
-fn first_name(list: &str) -> (String, &str) {
-    let mut ends = list.match_indices(',').map(|(end, _)| end).chain([list.len()]);
-    let rest = |end: usize| list.get(end + 1..).unwrap_or_default();
-    let quoted = list.get(..1).filter(|mark| ["\"", "'"].contains(mark)).and_then(|quote| {
-        ends.clone().find_map(|end| {
-            let inner = list[1..end].trim_end().strip_suffix(quote)?;
-            let closed = inner.matches(quote).count().is_multiple_of(2);
-            closed.then(|| (inner.replace(&quote.repeat(2), quote), rest(end)))
-        })
-    });
-    quoted.or_else(|| ends.next().map(|end| (list[..end].trim().to_owned(), rest(end)))).unwrap_or_default()
 }

@@ -20,15 +20,29 @@ pub struct TableNotes {
     pub header: Option<u64>,
     /// The lines of titles and comments.
     pub passed_over: Vec<u64>,
+    /// As `data.label` would give it.
     pub label: Option<String>,
     pub left_out: Vec<String>,
-    /// Features that only number the rows.
-    pub counters: Vec<String>,
-    /// A feature that looks more like the label than the column that was taken for it.
-    pub likelier_label: Option<String>,
-    /// For each class, the ways in which the table spells it, the commonest first. More than one were merged.
+    /// Each spelling of a label that was merged with another, and that other.
     #[serde(default)]
-    pub spellings: Vec<Vec<String>>,
+    pub merged: Vec<[String; 2]>,
+    #[serde(default)]
+    pub columns: Columns,
+    /// The column that is so far from unit scale that the table was standardized unasked.
+    #[serde(default)]
+    pub standardized_for: Option<String>,
+    /// Features that an earlier release took without asking, though they look like a row counter or the label.
+    #[serde(default)]
+    pub doubtful: Vec<String>,
+}
+
+/// A table's header, whose names are empty if it has none, and which columns are what.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Columns {
+    pub names: Vec<String>,
+    pub features: Vec<usize>,
+    /// One, unless a regression has several targets.
+    pub labels: Vec<usize>,
 }
 
 /// What standardises one column.
@@ -63,13 +77,17 @@ impl Scale {
         self.mean + self.deviation * x
     }
 
+    /// The inverse of that.
+    pub fn standardize(self, x: f64) -> f64 {
+        if self.deviation > 0.0 { (x - self.mean) / self.deviation } else { 0.0 }
+    }
+
     pub fn deviation(self) -> f64 {
         self.deviation
     }
 
     fn apply(self, x: f64) -> f32 {
-        let x = if self.rounded { f64::from(x as f32) } else { x };
-        if self.deviation > 0.0 { ((x - self.mean) / self.deviation) as f32 } else { 0.0 }
+        self.standardize(if self.rounded { f64::from(x as f32) } else { x }) as f32
     }
 }
 
@@ -85,7 +103,7 @@ pub fn features(values: &Array2<f64>, scales: Option<&[Scale]>) -> Array2<f32> {
 pub struct Data {
     pub train: Dataset,
     pub test: Option<Dataset>,
-    /// The classes' names in columns and keys.
+    /// As the user spells them.
     pub classes: Vec<String>,
     /// Fitted on the training rows, if the features were standardised.
     pub scales: Option<Vec<Scale>>,
@@ -94,39 +112,42 @@ pub struct Data {
     pub target_scales: Option<Vec<Scale>>,
     #[serde(rename = "reading")]
     pub notes: TableNotes,
+    /// Whether the run's folder is of a release that shuffled a long test.csv and scored the first rows.
+    #[serde(skip)]
+    pub is_listed_shuffled: bool,
 }
 
 impl Data {
-    /// The test set as it is written out. One that is not all scored is shuffled, since it may be in order of class.
+    /// The test set as it is written out.
     pub fn listed_test(&self) -> Option<Dataset> {
+        let shuffled = |test: &Dataset| test.sample("listed", test.len());
         self.test
             .as_ref()
-            .map(|test| if test.len() > SCORED { test.sample("listed", test.len()) } else { test.clone() })
+            .map(|test| if self.is_listed_shuffled && test.len() > SCORED { shuffled(test) } else { test.clone() })
     }
 
-    /// All of that or, without a test set, of the training set.
-    pub fn listed_points(&self) -> Dataset {
-        self.listed_test().unwrap_or_else(|| self.train.clone())
+    /// The rows of that, or without a test set of the training set, at which a method's log loss is taken. Where they are
+    /// more than are [`SCORED`] they come in a random order, since a table may be sorted.
+    pub fn judged_rows(&self) -> Vec<usize> {
+        let rows = self.test.as_ref().unwrap_or(&self.train).len();
+        if self.is_listed_shuffled || rows <= SCORED {
+            return (0..rows.min(JUDGED)).collect();
+        }
+        Key::new("listed").stream().subset(rows, JUDGED)
     }
 
-    /// The first of those, at which a method's log loss is taken.
     pub fn judged_points(&self) -> Dataset {
-        self.listed_points().first(JUDGED)
+        self.listed_test().as_ref().unwrap_or(&self.train).select(&self.judged_rows())
     }
 
-    /// The first of those in turn, at which distances are taken.
+    /// The first of those, at which distances are taken.
     pub fn scoring_points(&self) -> Dataset {
-        self.listed_points().first(SCORED)
+        self.judged_points().first(SCORED)
     }
 
     /// What takes a target back to the label's own units.
     pub fn target_scale(&self, target: usize) -> Scale {
         self.target_scales.as_ref().map_or(Scale::NONE, |scales| scales[target])
-    }
-
-    /// A class as the user spells it.
-    pub fn class_name(&self, class: usize) -> &str {
-        self.notes.spellings.get(class).and_then(|spellings| spellings.first()).unwrap_or(&self.classes[class])
     }
 
     /// Changes with any value or label, but not with a column's name.
@@ -221,11 +242,40 @@ pub fn moments(values: &Array2<f32>) -> Vec<(f64, f64)> {
     values.columns().into_iter().map(|column| mean_and_deviation(column.iter().map(|&x| f64::from(x)))).collect()
 }
 
+pub struct FarColumn {
+    pub name: String,
+    pub mean: f64,
+    pub deviation: f64,
+}
+
+/// The largest of the columns that are far from the unit size which the starting weights, the learning rate and the
+/// prior all assume.
+pub fn far_from_unit_scale(names: &[String], values: &Array2<f32>) -> Option<FarColumn> {
+    let columns =
+        names.iter().cloned().zip(moments(values)).map(|(name, (mean, deviation))| FarColumn { name, mean, deviation });
+    let size = |column: &FarColumn| column.mean.hypot(column.deviation);
+    let is_far = |column: &FarColumn| size(column) > 5.0 || (column.deviation > 0.0 && column.deviation < 0.1);
+    columns.filter(is_far).max_by(|a, b| size(a).total_cmp(&size(b)))
+}
+
 /// Some rows of whichever there are: labels or targets.
 pub fn labels_of<T: Clone + Default>(rows: &[usize], labels: &[u8], targets: &Array2<T>) -> (Vec<u8>, Array2<T>) {
     if targets.ncols() == 0 {
         (rows.iter().map(|&row| labels[row]).collect(), Array2::default((0, 0)))
     } else {
         (Vec::new(), targets.select(Axis(0), rows))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_scoring_points_of_a_sorted_table_have_every_class() {
+        let mut data = crate::testing::problem("data.n=2000").data;
+        assert_eq!(data.listed_test(), data.test);
+        for test in [data.test.clone(), None] {
+            data.test = test;
+            assert!(data.train.labels.is_sorted() && (200..312).contains(&data.scoring_points().sizes()[1]));
+        }
     }
 }

@@ -24,17 +24,19 @@ pub struct Method {
     pub draws: usize,
     /// The lengths of its chains; empty if the draws are independent.
     pub chains: Vec<usize>,
+    /// The step to which its predictions were rounded, or 0.
+    #[serde(default)]
+    pub rounding: f64,
     /// The draws, end to end.
     #[serde(skip)]
     pub values: Vec<f32>,
 }
 
 impl Method {
-    /// From chains or, unless `is_chains`, from batches of independent draws. They are thinned evenly to [`MOST_DRAWS`],
+    /// From chains or, unless `is_chains`, from one group of independent draws. They are thinned evenly to [`MOST_DRAWS`],
     /// but every chain keeps a draw.
-    pub fn thinned(name: &str, form: Form, groups: Vec<Vec<Vec<f32>>>, is_chains: bool) -> Self {
+    pub fn thinned(name: &str, form: Form, groups: &[Vec<&[f32]>], is_chains: bool) -> Self {
         let given = groups.iter().map(Vec::len).sum::<usize>();
-        let groups = if is_chains { groups } else { vec![groups.into_iter().flatten().collect()] };
         let stride = given.div_ceil(MOST_DRAWS);
         let lengths: Vec<usize> = groups.iter().map(|group| group.len().div_ceil(stride)).collect();
         Self {
@@ -43,7 +45,8 @@ impl Method {
             given,
             draws: lengths.iter().sum(),
             chains: if is_chains { lengths } else { Vec::new() },
-            values: groups.iter().flat_map(|group| group.iter().step_by(stride)).flatten().copied().collect(),
+            rounding: 0.0,
+            values: groups.iter().flat_map(|group| group.iter().step_by(stride)).copied().flatten().copied().collect(),
         }
     }
 

@@ -25,9 +25,9 @@ use crate::store::sheets;
 const CHECKED: usize = 4;
 /// Each part of the findings that is cached, and the settings that it does not depend on.
 type Part = (&'static str, &'static [&'static str]);
-const ANSWERS: Part = ("answers", &["tempering.", "cluster.", "llc.", "sgld.", "twins."]);
-const ANALYSIS: Part = ("analysis", &["tempering."]);
-pub(super) const PAPER: Part = ("paper", &[]);
+const ANSWERS: Part = ("answers", &["tempering.", "cluster.", "llc.", "sgld.", "twins.", "report."]);
+const ANALYSIS: Part = ("analysis", &["tempering.", "report."]);
+pub(super) const PAPER: Part = ("paper", &["report."]);
 
 /// What a command leaves behind, and what went wrong where there are results to show all the same.
 pub struct Completion {
@@ -46,9 +46,7 @@ impl Completion {
 pub fn announce(study: &Study) {
     let (problem, data) = (&study.run.problem, &study.run.problem.data);
     study.work.note(&format!("Data: {}.", report::describe(&problem.into())));
-    doubts::warnings(&suspects::of_data(data), Some(&study.advisor()))
-        .iter()
-        .for_each(|warning| study.work.warn(warning));
+    study.warn(&suspects::of_data(data));
 }
 
 /// Every stage that is missing or out of date, then the figures, the tables and the report.

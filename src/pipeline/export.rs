@@ -7,11 +7,13 @@ use serde_json::json;
 use super::history::weights_at;
 use super::stages::{self, Stage, train};
 use super::study::Study;
-
 use crate::error::{Result, require};
+use crate::input::DataSettings;
+use crate::model::draws::Dependence;
 use crate::questions::reference::Reference;
 use crate::stats::argmin;
-use crate::store::{folder, weights};
+use crate::store::{outputs, weights};
+use crate::text::name_of;
 
 #[cfg_attr(feature = "cli", derive(clap::Args))]
 pub struct Export {
@@ -24,6 +26,9 @@ pub struct Export {
     /// With smc: the tempered posterior at this nβ. Between rungs it is resampled, so some draws repeat
     #[cfg_attr(feature = "cli", arg(long, value_name = "X"))]
     nbeta: Option<f64>,
+    /// Replace a file that `export` did not write
+    #[cfg_attr(feature = "cli", arg(long))]
+    force: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,15 +43,15 @@ enum Exported {
 }
 
 /// Returns how many networks were written.
-pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta }: &Export) -> Result<usize> {
+pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta, force }: &Export) -> Result<usize> {
     require!(file.extension().is_some_and(|kind| kind == "safetensors"), "{} must end in .safetensors", file.display());
-    folder::check_free(file, &study.run.folder)?;
+    outputs::check(file, &study.run.folder, "export", weights::is_ours, force)?;
     require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");
     require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
     let earlier: Option<Vec<Vec<f32>>>;
     let (held, network) = (stages::read(study)?, &study.run.problem.network);
     let experiment = held.experiment(study);
-    let (networks, metadata): (Vec<&[f32]>, _) = match what {
+    let (networks, (key, list)): (Vec<&[f32]>, _) = match what {
         Exported::Sgd => {
             train::require(study, &held, |_| true)?;
             earlier = epoch.map(|epoch| weights_at(study, &held, epoch)).transpose()?;
@@ -75,8 +80,21 @@ pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta }: &Expor
     if what == Exported::Smc {
         super::reference::warn(study, &held, &experiment, nbeta.unwrap_or(study.run.problem.nbeta()));
     }
+    let mut metadata =
+        vec![(key, list.to_string()), ("activation", name_of(network.activation)), ("model", model(study))];
+    if what == Exported::Sgd && experiment.sgd.dependence == Dependence::Chains {
+        let lengths: Vec<usize> = experiment.sgd.by_group(&experiment.sgd.losses).iter().map(Vec::len).collect();
+        metadata.push(("chain_lengths", json!(lengths).to_string()));
+    }
     weights::write(file, network, &networks, metadata)?;
     Ok(networks.len())
+}
+
+/// The settings that define the run's posterior, as JSON. A table goes by its file's name alone.
+fn model(study: &Study) -> String {
+    let mut model = study.run.model();
+    model.iter_mut().for_each(|(key, value)| *value = DataSettings::without_folder(key, value));
+    json!(model).to_string()
 }
 
 /// Draws at any nβ on the ladder, from the nearest rung.

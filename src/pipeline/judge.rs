@@ -2,41 +2,57 @@
 
 use std::path::Path;
 
+use super::arrivals::{self, Sample, Sources};
 use super::compare::{self, Completion};
-use super::open::{self, open};
+use super::open::open;
 use super::products::REPORT;
 use super::work::Work;
 use super::{scoreboard, stages};
 use crate::error::{Result, require};
-use crate::input::method::{Arrival, Entry};
-use crate::input::state_dict::Networks;
-use crate::model::Problem;
+use crate::input::chains::Axes;
+use crate::input::method::Entry;
+use crate::model::method::Method;
 use crate::report;
 use crate::settings::Change;
 use crate::store::folder::Purpose;
 use crate::store::methods;
 
-/// Adds or replaces the `entries`, drops the methods to `forget`, and computes the posterior if it is missing.
+/// What `judge` is asked to do.
+pub struct Judging {
+    /// The methods to add or replace, and those to drop.
+    pub entries: Vec<Entry>,
+    pub forget: Vec<String>,
+    pub layers: Vec<String>,
+    pub axes: Option<Axes>,
+}
+
+/// Also computes the posterior if it is missing.
 pub fn judge(
     path: &Path,
-    entries: &[Entry],
-    forget: &[String],
-    layers: &[String],
+    Judging { entries, forget, layers, axes }: &Judging,
     changes: &[Change],
     work: Work,
 ) -> Result<Completion> {
-    let read = |problem: &Problem| entries.iter().map(|entry| entry.read(problem, layers)).collect::<Result<Vec<_>>>();
-    let mut changes = changes.to_vec();
-    if !Purpose::Run.is_that_of(path) {
-        let unshaped = open::before_the_layers(path, &changes, work)?.run.problem;
-        let shape = read(&unshaped)?.iter().find_map(Arrival::networks).map(|networks| shape_of(networks, &unshaped));
-        // The files win over a preset, and what was typed wins over them.
-        let typed: Vec<Change> = changes.iter().filter(|change| change.is_typed()).cloned().collect();
-        changes.extend(shape.into_iter().flatten().chain(typed));
+    let mut study = if Purpose::Run.is_that_of(path) {
+        open(path, changes, work)?
+    } else {
+        let files: Vec<_> = entries.iter().flat_map(|entry| entry.files.clone()).collect();
+        arrivals::open_as_theirs(path, &files, layers, changes, work)?
+    };
+    let mut arrived = Vec::new();
+    for Entry { name, files, chains, in_label_units } in entries {
+        let sources = Sources {
+            files,
+            layers,
+            axes: *axes,
+            each_is_a_chain: *chains,
+            in_label_units: *in_label_units,
+            method: Some(name),
+        };
+        // Predictions may have been made at the rows of a test.csv that is damaged.
+        let sample = arrivals::read(&study, &sources, changes).inspect_err(|_| study.warn_of_data_files())?;
+        arrived.push((method_of(name, &sample), sample.notes()));
     }
-    let mut study = open(path, &changes, work)?;
-    let arrivals = read(&study.run.problem)?.into_iter().map(|arrival| arrival.method(&study.run.problem));
-    let arrivals = arrivals.collect::<Result<Vec<_>>>()?;
     for name in forget {
         require!(entries.iter().all(|entry| entry.name != *name), "`{name}` is both given and to be forgotten");
         require!(methods::has(&study.run, name), "{} has no method `{name}` to forget", path.display());
@@ -54,22 +70,22 @@ pub fn judge(
         methods::forget(&lock, name).and_then(|()| study.run.folder.forget(&scoreboard::cache_of(name)))?;
         work.note(&format!("Forgot `{name}`."));
     }
-    for method in arrivals {
+    for (method, notes) in arrived {
         let replaces = methods::has(&study.run, &method.name);
         methods::put(&lock, &study.run, &method)?;
-        work.note(&report::arrived(&method, replaces));
+        work.note(&[vec![report::arrived(&method, replaces)], notes].concat().join(" "));
     }
     drop(lock);
     compare::of_the_posterior(&study, false)
 }
 
-fn shape_of(networks: &Networks, problem: &Problem) -> Vec<Change> {
-    let logits = if problem.data.train.classes == 2 { networks.outputs } else { 1 };
-    let shape = [
-        ("hidden", format!("{:?}", networks.hidden)),
-        ("logits", logits.to_string()),
-        ("bias", networks.biased.to_string()),
-    ];
-    let shape = shape.into_iter().chain(networks.activation.clone().map(|activation| ("activation", activation)));
-    shape.map(|(name, value)| Change::new(&format!("network.{name}"), &value)).collect()
+fn method_of(name: &str, sample: &Sample) -> Method {
+    let mut groups: Vec<Vec<&[f32]>> =
+        sample.chains().iter().map(|chain| chain.iter().map(Vec::as_slice).collect()).collect();
+    let is_chains = !groups.is_empty();
+    if !is_chains {
+        groups.push(sample.batches.iter().flat_map(|batch| &batch.members).map(Vec::as_slice).collect());
+    }
+    let rounding = sample.batches.iter().map(|batch| batch.rounding).fold(0.0, f64::max);
+    Method { rounding, ..Method::thinned(name, sample.form, &groups, is_chains) }
 }

@@ -1,5 +1,6 @@
 //! What each command does to a folder. The stages come in order, each computing only what the store lacks.
 
+pub mod arrivals;
 pub mod compare;
 pub mod export;
 pub mod history;

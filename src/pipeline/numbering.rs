@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use crate::measure::solution::Solution;
 
 /// A network's weights, and its seed if its file gives one.
-pub type Arrival = (Option<u64>, Vec<f32>);
+pub type Arrival<'a> = (Option<u64>, &'a [f32]);
 /// Networks by their seeds.
 type Numbered = BTreeMap<u64, Vec<f32>>;
 
@@ -27,7 +27,7 @@ pub fn number_singles(arrivals: &[Arrival], held: &BTreeMap<u64, Solution>, seed
         gone.remove(&seed);
         seeds.insert(seed);
         next = next.max(seed + 1);
-        fresh.insert(seed, weights.clone());
+        fresh.insert(seed, weights.to_vec());
     }
     fresh
 }
@@ -35,13 +35,13 @@ pub fn number_singles(arrivals: &[Arrival], held: &BTreeMap<u64, Solution>, seed
 /// A chain is counted once, and keeps its repeats. It takes the numbers of a chain of its length that nothing stored
 /// tells from it, or else new ones.
 pub fn number_chains(
-    arrivals: &[Vec<Vec<f32>>],
+    arrivals: &[&[Vec<f32>]],
     held: &BTreeMap<u64, Solution>,
     seeds: &mut BTreeSet<u64>,
     chains: &mut Vec<(u64, u64)>,
 ) -> Numbered {
     let mut fresh = Numbered::new();
-    for chain in arrivals {
+    for &chain in arrivals {
         let fits = |&(first, end): &(u64, u64)| {
             let agrees = |(seed, weights): (u64, &Vec<f32>)| {
                 held.get(&seed).map(|one| &one.trajectory.weights).or(fresh.get(&seed)).is_none_or(|own| own == weights)

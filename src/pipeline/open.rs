@@ -9,11 +9,15 @@ use crate::report::advice::Advisor;
 use crate::seeds::Seeds;
 use crate::settings::{Change, Settings};
 use crate::store::folder::Purpose;
-use crate::store::{Run, methods, solutions};
+use crate::store::{Arriving, Run, methods, solutions};
 use crate::tempering::Choice;
 
 pub fn open<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study<'a>> {
-    let mut run = Run::open(path, changes)?;
+    open_for(path, changes, Arriving::Nothing, work)
+}
+
+pub(super) fn open_for<'a>(path: &Path, changes: &[Change], arriving: Arriving, work: Work<'a>) -> Result<Study<'a>> {
+    let mut run = Run::open(path, changes, arriving)?;
     solutions::check_fit(&run)?;
     if !changes.is_empty() {
         methods::all(&run)?;
@@ -24,12 +28,6 @@ pub fn open<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study
     let mut study = Study::new(run, work);
     study.chose_k = changes.iter().any(|change| change.key == "cluster.k" && change.is_typed());
     Ok(study)
-}
-
-/// For a command whose files will say what the layers are. Until they have, a prior by layer cannot be checked.
-pub(super) fn before_the_layers<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study<'a>> {
-    let any_prior = [Change::new("prior.sigma", "1"), Change::new("prior.bias_sigma", "")];
-    open(path, &[changes, &any_prior].concat(), work)
 }
 
 /// For commands that make no sense on a new folder.

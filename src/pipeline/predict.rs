@@ -10,31 +10,47 @@ use super::study::Study;
 use crate::doubt::Doubt;
 use crate::error::{Result, require};
 use crate::input::table;
+use crate::input::units::{self, Units};
 use crate::measure::prediction::Ensemble;
 use crate::model::Problem;
 use crate::model::data::features;
 use crate::report::doubts;
-use crate::store::folder::{check_free, resolved, write_whole};
-use crate::store::sheets;
+use crate::store::folder::{resolved, write_whole};
+use crate::store::{outputs, sheets};
 
 /// So many points go through the networks at once.
 const SLICE: usize = 4096;
 
+#[cfg_attr(feature = "cli", derive(clap::Args))]
+pub struct Predict {
+    /// Take the table's columns in their order, whatever they are called
+    #[cfg_attr(feature = "cli", arg(long))]
+    by_position: bool,
+    /// The scale of the points, if the run standardizes its data [default: found from the points]
+    #[cfg_attr(feature = "cli", arg(long))]
+    units: Option<Units>,
+    /// Replace a file that `predict` did not write
+    #[cfg_attr(feature = "cli", arg(long))]
+    force: bool,
+}
+
 /// Returns how many rows were written.
-pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Result<usize> {
+pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result<usize> {
     let (Problem { data, network, .. }, settings) = (&study.run.problem, &study.run.settings.data);
     require!(
-        data.scales.is_some() || !settings.standardize,
-        "this run does not have the scales that standardised its table; put {} back as it was",
+        data.scales.is_some() || settings.standardize != Some(true),
+        "this run does not have the scales that standardized its table; put {} back as it was",
         settings.source
     );
-    let given = table::read_points(table, data, settings, by_position)?;
+    study.warn_of_data_files();
+    let given = table::read_points(table, data, settings, how.by_position)?;
+    let units = how.units.map_or_else(|| units::of_points(&given, data), Ok)?;
     require!(
         settings.files().chain([table]).all(|file| resolved(file) != resolved(out)),
         "{} is a table of yours; write the predictions to another file",
         out.display()
     );
-    check_free(out, &study.run.folder)?;
+    outputs::check(out, &study.run.folder, "predict", sheets::are_predictions, how.force)?;
     let held = stages::read_once(study, |held| {
         held.status(Stage::Smc).check(false)?;
         if train::is_posterior_alone(study, held)? { Ok(()) } else { train::require(study, held, |_| true) }
@@ -50,11 +66,12 @@ pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Re
             held.advisor(study).command("study")
         ));
     }
-    // The run's own data.csv and test.csv are standardised already.
-    let as_given = features(&given.values, None);
-    let is_own = as_given == data.train.features || data.listed_test().is_some_and(|test| test.features == as_given);
-    let (points, mut overflows) = (features(&given.values, data.scales.as_deref().filter(|_| !is_own)), Vec::new());
-    let slices = points.axis_chunks_iter(Axis(0), SLICE).zip(given.values.axis_chunks_iter(Axis(0), SLICE));
+    if units == Units::Standardized && how.units.is_none() {
+        study.work.note("The points are rows of the run's own data, and so are taken as standardized already.");
+    }
+    let points = features(&given, data.scales.as_deref().filter(|_| units == Units::Original));
+    let mut overflows = Vec::new();
+    let slices = points.axis_chunks_iter(Axis(0), SLICE).zip(given.axis_chunks_iter(Axis(0), SLICE));
     let predicted = slices.enumerate().map(|(slice, (points, given))| {
         let columns: Vec<f32> = points.t().iter().copied().collect();
         let sides: Vec<_> = samples.iter().map(|draws| Ensemble::of(network, &draws.networks, &columns)).collect();
@@ -63,9 +80,8 @@ pub fn predict(study: &Study, table: &Path, out: &Path, by_position: bool) -> Re
         (given, sides)
     });
     write_whole(out, &sheets::predictions(&study.run.problem, &names, predicted))?;
-    let by_position = given.by_position.map(|theirs| Doubt::ColumnsByPosition([theirs, data.train.names.clone()]));
-    let found: Vec<Doubt> =
-        by_position.into_iter().chain((!overflows.is_empty()).then_some(Doubt::Overflow(overflows))).collect();
-    doubts::warnings(&found, None).iter().for_each(|warning| study.work.warn(warning));
+    if !overflows.is_empty() {
+        study.work.warn(&doubts::warnings(&[Doubt::Overflow(overflows)], None)[0]);
+    }
     Ok(points.nrows())
 }

@@ -11,8 +11,8 @@ use super::study::Study;
 use super::{Work, open};
 use crate::error::Result;
 use crate::settings::Change;
-use crate::store::Run;
 use crate::store::chunks::ChunkDir;
+use crate::store::{Arriving, Run};
 use crate::text::name_of;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -45,7 +45,7 @@ impl StatusLine {
 
 /// The store is read only if it, or the settings, have changed since a command last read it.
 pub fn status(path: &Path, changes: &[Change], work: Work) -> Result<Vec<StatusLine>> {
-    if let Ok(run) = Run::open(path, changes)
+    if let Ok(run) = Run::open(path, changes, Arriving::Nothing)
         && let Some(inventory) = Inventory::recall(&run)
     {
         return lines(&Study::new(run, work), inventory);
@@ -56,6 +56,7 @@ pub fn status(path: &Path, changes: &[Change], work: Work) -> Result<Vec<StatusL
 }
 
 fn lines(study: &Study, inventory: Inventory) -> Result<Vec<StatusLine>> {
+    study.warn_of_data_files();
     let mut held = Results::default();
     inventory.statuses.into_iter().for_each(|status| held.set_status(study, status));
     let (whole, mut ready) = (held.advisor(study).command("study"), true);

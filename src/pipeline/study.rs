@@ -7,10 +7,11 @@ use std::sync::OnceLock;
 use super::products::{self, Product};
 use super::sharing::{in_use, reconcile};
 use super::work::Work;
+use crate::doubt::Doubt;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::report::advice::Advisor;
-use crate::report::{Layout, Page};
+use crate::report::{Layout, Page, doubts};
 use crate::store::chunks::ChunkDir;
 use crate::store::derived::{File, part};
 use crate::store::lock::{Lock, Presence};
@@ -57,9 +58,17 @@ impl<'a> Study<'a> {
             .as_ref()
             .filter(|_| self.run.folder.is_cell())
             .map(|cell| (cell.name.clone(), cell.keys.clone()));
-        advisor.sources.clone_from(&self.run.contents.merged_logits);
         (advisor.imported, advisor.nbeta) = (self.run.is_imported(), self.run.problem.nbeta());
         advisor
+    }
+
+    pub(super) fn warn(&self, doubts: &[Doubt]) {
+        doubts::warnings(doubts, Some(&self.advisor())).iter().for_each(|warning| self.work.warn(warning));
+    }
+
+    /// For a command that does not commit, and so restores nothing.
+    pub(super) fn warn_of_data_files(&self) {
+        self.warn(&self.run.data_file_faults());
     }
 
     /// Creates the folder if need be, records the settings and the data, and removes what they put out of date.
@@ -85,7 +94,14 @@ impl<'a> Study<'a> {
         if run.saved.is_some() && products::retire_stale(run, lock, &settings, || _ = self.pictures())? {
             self.work.outdated(&self.advisor().command("study"));
         }
-        run.save(lock, &settings)?;
+        for fault in run.save(lock, &settings)? {
+            match fault {
+                Doubt::DataFileAltered { name, is_truncated: true } => {
+                    self.work.note(&format!("The run's {name} was truncated, and is restored."))
+                }
+                fault => self.warn(&[fault]),
+            }
+        }
         let presence = lock.enter()?;
         self.presence.get_or_init(|| presence);
         Ok(())

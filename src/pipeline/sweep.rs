@@ -249,23 +249,36 @@ impl Plan {
         Ok(Sweep { keys: self.keys.clone(), only_smc: self.only_smc, cells })
     }
 
+    /// Text for the sweep's files, which may be sent on or moved: a cell's path starts at their own folder, and a table has
+    /// only its name.
+    fn without_folders(&self, text: &str) -> String {
+        let mut text = text.replace(&format!("{}/", self.folder.cell("").components().as_path().display()), "cells/");
+        let swept = self
+            .cells
+            .iter()
+            .flat_map(|cell| self.keys.iter().zip(cell))
+            .filter(|(key, value)| DataSettings::is_path(key, value));
+        for table in self.base.data.files().chain(swept.map(|(_, value)| Path::new(value))) {
+            text = text.replace(&*table.to_string_lossy(), &table.file_name().unwrap_or_default().to_string_lossy());
+        }
+        text
+    }
+
     /// Writes sweep.csv, the figures and the report.
     pub fn publish(&self, sweep: &Sweep, work: Work) -> Result<()> {
-        // The files' commands are to be run in their own folder, wherever that is moved.
-        let (mut sweep, cells) =
-            (sweep.clone(), self.folder.cell("").components().as_path().to_string_lossy().into_owned());
-        let said = sweep
-            .cells
-            .iter_mut()
-            .flat_map(|cell| cell.error.iter_mut().chain(cell.result.iter_mut().flat_map(|result| &mut result.next)));
-        said.for_each(|text| *text = text.replace(&format!("{cells}/"), "cells/"));
+        let mut sweep = sweep.clone();
+        for cell in &mut sweep.cells {
+            let results = cell.result.iter_mut().flat_map(|result| &mut result.next);
+            cell.values
+                .iter_mut()
+                .chain(&mut cell.error)
+                .chain(results)
+                .for_each(|text| *text = self.without_folders(text));
+        }
         let sweep = &sweep;
-        let mut files = products::draw(
-            &report::sweep::page(sweep, &self.base, &self.arguments()),
-            &[],
-            report::Layout::Report,
-            work,
-        )?;
+        let arguments: Vec<String> = self.arguments().iter().map(|flag| self.without_folders(flag)).collect();
+        let mut files =
+            products::draw(&report::sweep::page(sweep, &self.base, &arguments), &[], report::Layout::Report, work)?;
         files.push(("sweep.csv".to_owned(), report::sweep::table(sweep).csv()));
         self.derived(&self.folder.lock()?).replace(FILES, &self.basis(), &files)
     }
@@ -278,7 +291,7 @@ fn result_of(Completion { summary, advisor, .. }: &Completion, asked: &Settings)
     });
     CellResult {
         next: report::next_for_a_cell(summary, advisor),
-        own_settings: advisor.settings.departures_from(asked),
+        own_settings: advisor.settings.without_folders().departures_from(&asked.without_folders()),
         ..CellResult::of(summary, reasons, report::tempered_reason(summary))
     }
 }

@@ -21,8 +21,8 @@ pub struct Experiment<'a> {
     pub solutions: Vec<&'a Solution>,
     pub sgd: Draws<'a>,
     pub diverged: usize,
-    /// Whether imported networks had two logits, which became one.
-    pub merged_logits: bool,
+    /// Whether an earlier release changed the imported networks to fit the run's model.
+    pub is_other_model: bool,
     /// One for each solution.
     pub llcs: Vec<&'a LlcEstimate>,
     /// The chains that did not diverge, and their draws.

@@ -12,6 +12,7 @@ pub mod history;
 pub mod overview;
 pub mod paper;
 pub mod predictive;
+pub mod reading;
 pub mod reference;
 pub mod scoreboard;
 pub mod soundness;
@@ -25,4 +26,4 @@ pub use experiment::Experiment;
 
 /// Findings are cached under this. It is the hash of what they are for a frozen run, and a test says when that has
 /// changed. Raise the count for a change which that run does not show.
-pub const REVISION: (u32, &str) = (4, "35e48bd425a2c762");
+pub const REVISION: (u32, &str) = (5, "7f509fbe5d46267a");

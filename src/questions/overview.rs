@@ -46,6 +46,7 @@ pub struct DataOverview {
     pub noise: Option<f64>,
     pub rows: usize,
     pub test_rows: Option<usize>,
+    pub is_standardized: bool,
     pub notes: TableNotes,
 }
 
@@ -56,11 +57,8 @@ impl From<&Problem> for DataOverview {
             noise: network.likelihood.noise(),
             rows: data.train.len(),
             features: data.train.names.clone(),
-            classes: (0..)
-                .map(|class| data.class_name(class).to_owned())
-                .take(data.classes.len())
-                .zip(data.train.sizes())
-                .collect(),
+            classes: data.classes.iter().cloned().zip(data.train.sizes()).collect(),
+            is_standardized: data.scales.is_some(),
             test_rows: data.test.as_ref().map(|test| test.len()),
             notes: data.notes.clone(),
         }
@@ -142,7 +140,7 @@ impl Overview {
 
     pub fn doubts(&self, experiment: &Experiment) -> Vec<Doubt> {
         let mut doubts = suspects::of_data(&experiment.problem.data);
-        doubts.extend([suspects::class_order(experiment), suspects::other_model(experiment)].into_iter().flatten());
+        doubts.extend(experiment.is_other_model.then_some(Doubt::EarlierImport));
         if let Some(ChainDiagnostics { rhat, ess, draws, .. }) =
             self.chains.filter(|chains| chains.rhat > 1.05 || 2 * chains.effective() < chains.draws)
         {

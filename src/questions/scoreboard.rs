@@ -14,7 +14,7 @@ use crate::engine::{Engine, losses, predictions};
 use crate::measure::prediction::Ensemble;
 use crate::model::Problem;
 use crate::model::data::{Dataset, SCORED};
-use crate::model::draws::Draws;
+use crate::model::draws::{Draws, identity};
 use crate::model::method::{Form, Method};
 use crate::random::Key;
 use crate::stats::{Interval, mean};
@@ -98,6 +98,14 @@ fn predictor(problem: &Problem, points: &Dataset, form: Form, rows: Vec<usize>) 
     }
 }
 
+/// Copies of a draw get the same noise.
+fn with_noise(predict: impl Fn(&[f32]) -> Vec<f32> + Sync, deviation: f64) -> impl Fn(&[f32]) -> Vec<f32> + Sync {
+    move |draw| {
+        let mut stream = Key::new("rounding").with(identity(draw)).stream();
+        predict(draw).into_iter().map(|value| value + (deviation * stream.normal()) as f32).collect()
+    }
+}
+
 fn sample_and_ensemble(problem: &Problem, points: &Dataset, draws: &Draws, form: Form) -> (Sample, Ensemble) {
     let [scored, all] =
         [SCORED, usize::MAX].map(|most| predictor(problem, points, form, (0..points.len().min(most)).collect()));
@@ -124,7 +132,10 @@ impl<'a> Yardstick<'a> {
             Form::Weights => (Kind::Weights, losses(self.engine, &method.members().collect::<Vec<_>>())),
             Form::Predictions => (Kind::Predictions, vec![f64::NAN; method.draws]),
         };
-        Row { given_draws: method.given, ..self.of(&method.name, kind, &Draws::of_method(method, &losses)) }
+        Row {
+            given_draws: method.given,
+            ..self.of_rounded(&method.name, kind, &Draws::of_method(method, &losses), method.rounding)
+        }
     }
 
     /// The prior's row and, with two replicates, the floor's.
@@ -142,17 +153,26 @@ impl<'a> Yardstick<'a> {
     }
 
     pub fn of(&self, name: &str, kind: Kind, draws: &Draws) -> Row {
-        let posterior = self.reference.posterior();
+        self.of_rounded(name, kind, draws, 0.0)
+    }
+
+    /// A classifier can tell predictions from the posterior's by their `rounding` alone. So both sides get noise that
+    /// drowns it, which can only hide differences.
+    fn of_rounded(&self, name: &str, kind: Kind, draws: &Draws, rounding: f64) -> Row {
+        let (posterior, noise) = (self.reference.posterior(), 2.0 * rounding);
         let test = |effective| {
             if kind != Kind::Predictions {
                 return TwoSample::of_networks(self.problem, draws, effective, posterior);
             }
             let rows = Key::new("spaces").stream().subset(self.points.len(), Spaces::points(&self.problem.network));
             let [own, theirs] = [Form::Predictions, Form::Weights]
-                .map(|form| predictor(self.problem, &self.points, form, rows.clone()));
+                .map(|form| with_noise(predictor(self.problem, &self.points, form, rows.clone()), noise));
             TwoSample::of_predictions((draws, &own), effective, (posterior, &theirs))
         };
         let mut row = self.row(name, kind, draws, (&self.sample, &self.ensemble), test);
+        if row.answer == Answer::Yes && noise > mean(&self.ensemble.spread) {
+            row.answer = Answer::Undecided;
+        }
         if [Kind::Weights, Kind::Run].contains(&kind) && row.mean_loss.is_finite() {
             let prior = Rung::of(0.0, &self.prior);
             let ladder: Vec<&Rung> = [&prior].into_iter().chain(&self.reference.rungs).collect();

@@ -4,6 +4,7 @@
 
 use crate::doubt::Cause;
 use crate::dynamics::smc::SmcSettings;
+use crate::input::DataSettings;
 use crate::settings::{Change, Settings};
 use crate::text::{number, shell_word};
 
@@ -13,6 +14,25 @@ pub const MORE: usize = 4;
 /// A command line that a POSIX shell reads back as these words.
 pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     format!("moonbayes {}", words.into_iter().map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" "))
+}
+
+/// The flags for these `KEY=VALUE`s, for a page that may be sent on. It has no paths, so any tables come from the
+/// `settings_file` beside it.
+pub fn flags_without_paths(changes: Vec<String>, settings_file: &str) -> Vec<String> {
+    let is_path =
+        |change: &String| change.split_once('=').is_some_and(|(key, value)| DataSettings::is_path(key, value));
+    let (paths, others): (Vec<String>, Vec<String>) = changes.into_iter().partition(is_path);
+    let config = paths.first().map(|_| ["--config".to_owned(), settings_file.to_owned()]);
+    config.into_iter().chain(others.into_iter().map(|change| ["--set".to_owned(), change])).flatten().collect()
+}
+
+/// What such a page says of the tables, if there are any.
+pub fn tables_needed(settings: &Settings, settings_file: &str) -> Option<String> {
+    let data = settings.data.without_folders();
+    let names: Vec<String> = data.files().map(|file| format!("`{}`", file.display())).collect();
+    (!names.is_empty()).then(|| {
+        format!("It needs the table {} as it was, and is to be run in this page's folder, where `{settings_file}` says where that is.", names.join(" and "))
+    })
 }
 
 /// The run that advice is for.
@@ -26,8 +46,6 @@ pub struct Advisor {
     /// How many seeds did not diverge.
     pub solutions: usize,
     pub imported: bool,
-    /// The files and flags from which two logits were merged.
-    pub sources: Vec<String>,
     /// Whether its SMC is of an earlier revision, and whether it failed a check.
     pub is_old_smc: bool,
     pub is_unsound: bool,
@@ -48,7 +66,6 @@ impl Advisor {
             nbeta: 0.0,
             solutions: 0,
             imported: false,
-            sources: Vec::new(),
             is_old_smc: false,
             is_unsound: false,
             candle: false,
@@ -176,11 +193,6 @@ impl Advisor {
     }
 
     fn anew_with(&self, changes: &[(&str, String)]) -> Option<String> {
-        self.anew_from(self.imported.then(|| self.folder.clone()).as_slice(), changes)
-    }
-
-    /// The same, importing these `sources` if there are any.
-    pub fn anew_from(&self, sources: &[String], changes: &[(&str, String)]) -> Option<String> {
         let (key, value) = changes.first()?;
         let plain: String =
             value.chars().filter(|&letter| letter.is_alphanumeric() || ".-".contains(letter)).take(24).collect();
@@ -191,13 +203,10 @@ impl Advisor {
             None if self.folder == "." => format!("../{name}"),
             None => format!("{}-{name}", self.folder),
         };
-
-        let flags = sources
-            .iter()
-            .cloned()
-            .chain(["--config".to_owned(), format!("{}/config.toml", self.folder)])
-            .chain(self.flags(changes)?);
-        Some(self.line(&folder, if sources.is_empty() { "study" } else { "import" }, flags.collect()))
+        let mut flags = Vec::from_iter(self.imported.then(|| self.folder.clone()));
+        flags.extend(["--config".to_owned(), format!("{}/config.toml", self.folder)]);
+        flags.extend(self.flags(changes)?);
+        Some(self.line(&folder, if self.imported { "import" } else { "study" }, flags))
     }
 
     /// The setting that has spoilt training, and a value that would not.

@@ -4,7 +4,7 @@ use super::Warning;
 use super::advice::Advisor;
 use super::remedies::remedy;
 use crate::cluster::{self, Obstacle};
-use crate::doubt::{Cause, Doubt, Lacking, Missing, Quantity};
+use crate::doubt::{Cause, Doubt, Missing, Quantity};
 
 use crate::measure::llc::{self, LlcEstimate};
 use crate::questions::paper::audit::Identification;
@@ -59,8 +59,8 @@ pub fn all_diverged(seeds: usize, cause: Cause, advisor: &Advisor) -> String {
 }
 
 /// The networks of the prior have enormous losses, since the features or the prior's σ are enormous.
-pub fn stalled(error: crate::Error, advisor: &Advisor) -> String {
-    let is_raw = advisor.settings.data.file().is_some() && !advisor.settings.data.standardize;
+pub fn stalled(error: crate::Error, is_standardized: bool, advisor: &Advisor) -> String {
+    let is_raw = advisor.settings.data.file().is_some() && !is_standardized;
     let command = if is_raw { advisor.standardised() } else { advisor.with(&[("prior.sigma", "1".to_owned())]) };
     format!(
         "{error}. {}: `{}`",
@@ -108,57 +108,33 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             ),
             "Do not quote it as the model's coefficient; more rows or a wider prior would bring it nearer",
         ),
-        RowCounter(columns) => words(
-            "row_counter",
+        EarlierColumns(columns) => words(
+            "earlier_reading",
             format!(
-                "The feature `{}` only counts the rows, and gives the label away if they are in any order.",
+                "An earlier release made this run, and took `{}` for a feature, though it looks like a row counter or the label.",
                 columns.join("`, `")
             ),
-            "Leave it out with data.drop in a new folder",
+            "If it is one, read the table again in a new folder",
         ),
-        LikelierLabel { taken, likelier } => words(
-            "label_column",
-            format!(
-                "The last column, `{taken}`, was taken for the label, but the feature `{likelier}` looks more like one."
-            ),
-            "If it is, set data.label in a new folder",
+        EarlierImport => words(
+            "earlier_reading",
+            "An earlier release merged these networks' two logits or filled in their biases, so the posterior is of another model than theirs.",
+            "Import their files into a new folder",
+        ),
+        DataFileAltered { name, is_truncated: true } => words(
+            "data_file_altered",
+            format!("The run's {name} is truncated or missing. The run itself has all its data."),
+            "Restore it",
+        ),
+        DataFileAltered { name, .. } => words(
+            "data_file_altered",
+            format!("The run's {name} has been changed, and is not the data that the run uses."),
+            "Move it away, and the next command that computes will write it again",
         ),
         LoneClass(class) => words(
             "lone_class",
             format!("The class `{class}` has a single row."),
             "If it is a slip of the pen, mend the table and use a new folder",
-        ),
-        MergedLabels(merged) => words(
-            "merged_labels",
-            format!(
-                "Labels that differ only in spelling were merged: `{}`.",
-                merged
-                    .iter()
-                    .filter(|spellings| spellings.len() > 1)
-                    .map(|spellings| spellings.join("` with `"))
-                    .collect::<Vec<_>>()
-                    .join("`; `")
-            ),
-            "If they are different classes, list them in data.classes in a new folder",
-        ),
-        ClassOrder { classes, accuracy: [given, better] } => words(
-            "class_order",
-            format!(
-                "The networks' accuracy is {}, but {} if their classes are in the order {}.",
-                percent(*given),
-                percent(*better),
-                classes.join(", ")
-            ),
-            "If they were trained with that order, set data.classes in a new folder",
-        ),
-        ColumnsByPosition([theirs, ours]) => words(
-            "columns_by_position",
-            format!(
-                "The columns {} are not named as the run's, and were taken in order for {}.",
-                listed(theirs),
-                listed(ours)
-            ),
-            "If that is right, --by-position says so",
         ),
         Overflow(rows) => words(
             "overflow",
@@ -183,26 +159,6 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
             "Imported networks have no diffusion exponent α, so only ξ = 1 applies.",
             "Only networks that are trained here have one",
         ),
-        OtherModel { logits, biases } => {
-            let biases =
-                biases.map(|lacking| if lacking == Lacking::All { "no biases" } else { "no biases in some layers" });
-            let had: Vec<&str> = logits.then_some("two logits").into_iter().chain(biases).collect();
-            words(
-                "other_model",
-                format!(
-                    "The imported networks have {}, unlike the run's, so the posterior is of another model than theirs.",
-                    had.join(" and ")
-                ),
-                match (logits, biases) {
-                    (true, Some("no biases")) => {
-                        "Import them into a new folder with network.logits=2 and network.bias=false"
-                    }
-                    (true, _) => "Import them into a new folder with network.logits=2",
-                    (_, Some("no biases")) => "Import them into a new folder with network.bias=false",
-                    _ => "network.bias is for all layers or none, so no setting gives their model",
-                },
-            )
-        }
         ChainsUnmixed { rhat, ess, draws } => words(
             "chains_unmixed",
             format!(
@@ -503,14 +459,11 @@ pub fn of_doubt(doubt: &Doubt) -> Words {
 pub fn weight(doubt: &Doubt) -> u8 {
     use Doubt::*;
     match doubt {
-        SeedsDiverged { .. } | ReferenceUnsound { .. } | OtherModel { .. } => 5,
+        SeedsDiverged { .. } | ReferenceUnsound { .. } | EarlierImport => 5,
         FeatureScale { .. }
         | TargetScale { .. }
-        | RowCounter(_)
-        | LikelierLabel { .. }
+        | EarlierColumns(_)
         | LoneClass(_)
-        | MergedLabels(_)
-        | ClassOrder { .. }
         | SeedsAtChance { .. }
         | MethodAtChance { .. }
         | StageMissing(_) => 4,

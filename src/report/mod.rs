@@ -7,6 +7,7 @@ mod glossary;
 pub mod history;
 mod json;
 mod latex;
+pub mod misreading;
 mod notes;
 mod page;
 pub mod probes;

@@ -25,20 +25,26 @@ pub fn death(summary: &Summary, advisor: &Advisor) -> Option<Error> {
     Some(input!("the networks are dead, so they have no clusters. {} {advice}", doubts::of_doubt(dead).finding))
 }
 
-/// What became of an import. A wrong activation shows as a poor fit.
-pub fn imported(summary: &Summary, advisor: &Advisor, count: usize) -> String {
+/// What became of an import of so many networks.
+pub fn imported(summary: &Summary, advisor: &Advisor, count: usize, knows_activation: bool) -> String {
     let (network, fit) = (&advisor.settings.network, summary.overview.sgd.as_ref());
-    let other = name_of(if network.activation == Activation::Relu { Activation::Tanh } else { Activation::Relu });
-    format!(
-        "Imported {count} new networks with hidden layers {:?}. A state dict does not record its activation: with `{}` their mean loss is {}{}. \
-         For another, such as `{other}`: `{}`. They have no diffusion exponent α, so only ξ = 1 applies.",
-        network.hidden,
+    let accuracy = fit.map(|fit| fit.accuracy).filter(|accuracy| !accuracy.is_nan());
+    let accuracy = accuracy.map(|accuracy| format!(" and their accuracy {}", percent(accuracy))).unwrap_or_default();
+    let fit = format!(
+        "`{}` their mean loss is {}{accuracy}",
         name_of(network.activation),
-        number(fit.map_or(f64::NAN, |fit| fit.loss)),
-        fit.filter(|fit| !fit.accuracy.is_nan())
-            .map(|fit| format!(" and their accuracy {}", percent(fit.accuracy)))
-            .unwrap_or_default(),
-        advisor.anew("network.activation", other.clone()).unwrap_or_default()
+        number(fit.map_or(f64::NAN, |fit| fit.loss))
+    );
+    let fit = if knows_activation {
+        format!("With {fit}")
+    } else {
+        let other = name_of(if network.activation == Activation::Relu { Activation::Tanh } else { Activation::Relu });
+        let command = advisor.anew("network.activation", other.clone()).unwrap_or_default();
+        format!("A state dict does not record its activation: with {fit}. For another, such as `{other}`: `{command}`")
+    };
+    format!(
+        "Imported {count} new networks with hidden layers {:?}. {fit}. They have no diffusion exponent α, so only ξ = 1 applies.",
+        network.hidden
     )
 }
 
@@ -59,7 +65,9 @@ pub fn arrived(method: &Method, replaces: bool) -> String {
 }
 
 /// What a user should be told of how the data was read.
-pub fn describe(DataOverview { features, classes, targets, noise, rows, test_rows, notes }: &DataOverview) -> String {
+pub fn describe(data: &DataOverview) -> String {
+    let DataOverview { features, classes, targets, noise, rows, test_rows, is_standardized, notes } = data;
+    let merged: Vec<String> = notes.merged.iter().map(|[other, usual]| format!("`{other}` with `{usual}`")).collect();
     let classes: Vec<_> = classes.iter().map(|(class, size)| format!("`{class}` ({size})")).collect();
     let parts = [
         Some(format!(
@@ -74,6 +82,11 @@ pub fn describe(DataOverview { features, classes, targets, noise, rows, test_row
             |noise| format!("a regression on `{}`, with noise {}", targets.join("`, `"), number(noise)),
         )),
         test_rows.map(|rows| format!("{rows} test rows")),
+        (!merged.is_empty()).then(|| format!("labels merged: {}", listed(&merged))),
+        match &notes.standardized_for {
+            Some(column) => Some(format!("standardized, since `{column}` is far from unit scale")),
+            None => is_standardized.then(|| "standardized".to_owned()),
+        },
         (!notes.left_out.is_empty()).then(|| format!("columns left out: {}", listed(&notes.left_out))),
         notes.header.map(|line| format!("the header is line {line}")),
         (!notes.passed_over.is_empty()).then(|| format!("lines passed over: {}", listed(&notes.passed_over))),

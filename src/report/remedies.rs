@@ -2,8 +2,7 @@
 
 use super::advice::{Advisor, MORE};
 use crate::cluster::Obstacle;
-use crate::doubt::{Cause, Doubt, Lacking};
-use crate::input::DataSettings;
+use crate::doubt::{Cause, Doubt};
 use crate::questions::paper::verdict::{Outcome, Reason};
 
 /// `None` if no command would.
@@ -11,20 +10,11 @@ pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
     use Doubt::*;
     let (llc, smc) = (&advisor.settings.llc, advisor.settings.smc);
     let tenth = |key, step: f64| advisor.with(&[(key, format!("{:.1e}", step / 10.0))]);
-    let with_classes = |names: &[String]| {
-        advisor.anew("data.classes", DataSettings::classes_value(&names.iter().map(String::as_str).collect::<Vec<_>>()))
-    };
     let times = |count: usize| (MORE * count).to_string();
     match doubt {
         FeatureScale { .. } | TargetScale { .. } => advisor.standardised(),
         EvidenceRising { .. } => advisor.colder(),
-        MergedLabels(spellings) if !advisor.imported => with_classes(&spellings.concat()),
-        ClassOrder { classes, .. } => with_classes(classes),
-        RowCounter(columns) if !advisor.imported => advisor.anew(
-            "data.drop",
-            advisor.settings.data.dropped().chain(columns.iter().map(String::as_str)).collect::<Vec<_>>().join(","),
-        ),
-        LikelierLabel { likelier, .. } => advisor.anew("data.label", likelier.clone()),
+        DataFileAltered { is_truncated: true, .. } => Some(advisor.command("report")),
         SeedsDiverged { count, of, cause } if count == of => advisor.with(&[advisor.gentler(*cause)?]),
         SeedsAtChance { cause: Cause::Epochs, .. } | LowCoverage { .. } | MassesMoving | Drifting { .. } => {
             advisor.more_epochs()
@@ -38,19 +28,6 @@ pub fn remedy(doubt: &Doubt, advisor: &Advisor) -> Option<String> {
         LlcRising { .. } => advisor.with(&[("llc.burn_in", times(llc.burn_in)), ("llc.steps", times(llc.steps))]),
         LlcBiased { .. } => Some(advisor.command("llc --calibrate")),
         SgldDiverged { .. } | SgldOverheated { .. } => tenth("sgld.step", advisor.settings.sgld.step),
-        OtherModel { logits, biases } => {
-            let changes = logits
-                .then(|| ("network.logits", "2".to_owned()))
-                .into_iter()
-                .chain((*biases == Some(Lacking::All)).then(|| ("network.bias", "false".to_owned())));
-            let changes: Vec<_> = changes.collect();
-            // Only the files still have the second logit, and a list of hundreds would be no advice.
-            if *logits {
-                advisor.anew_from(&advisor.sources, &changes).filter(|_| advisor.sources.len() <= 32)
-            } else {
-                changes.first().and_then(|(key, value)| advisor.anew(key, value.clone()))
-            }
-        }
         ReferenceUnsound { .. } | SmcUnbalanced { .. } => advisor.sounder(),
         SmcUncertain { .. } if advisor.is_unsound => advisor.sounder(),
         SmcUncertain { .. } if smc.replicates < MORE => advisor.more("smc.replicates", smc.replicates),

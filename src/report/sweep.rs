@@ -1,5 +1,6 @@
 //! A sweep's table and report.
 
+use super::advice::{flags_without_paths, tables_needed};
 use super::glossary::anchor;
 use super::table::Cell::{Estimate, Link, Number, Rounded, Text};
 use super::table::{Field, Table, chosen, field};
@@ -243,20 +244,18 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
         page.elements.extend([heading("The paper's test, on cluster masses"), Element::Table(masses)]);
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::sweep::against(sweep, axis))));
     }
-    let changes = base.departures().into_iter().flat_map(|change| ["--set".to_owned(), change]);
-    let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned()).chain(changes);
-    let swept = sweep
-        .cells
-        .iter()
-        .flat_map(|cell| sweep.keys.iter().zip(&cell.values))
-        .any(|(key, value)| DataSettings::is_path(key, value));
-    let needs = (swept || base.data.files().next().is_some())
-        .then(|| Element::Text("It needs the tables that it names, as they were.".to_owned()));
+    let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned());
+    let words = words.chain(flags_without_paths(base.departures(), "sweep.toml"));
+    let is_swept =
+        |cell: &SweepCell| sweep.keys.iter().zip(&cell.values).any(|(key, value)| DataSettings::is_path(key, value));
+    let swept =
+        sweep.cells.iter().any(is_swept).then(|| "In --grid, give each table's path in place of its name.".to_owned());
+    let needs = tables_needed(base, "sweep.toml").into_iter().chain(swept).map(Element::Text);
     page.elements.extend(
         [heading("To reproduce this"), command(words)]
             .into_iter()
             .chain(needs)
-            .chain([fold("Every setting"), Element::Code(base.to_toml())]),
+            .chain([fold("Every setting"), Element::Code(base.without_folders().to_toml())]),
     );
     page
 }

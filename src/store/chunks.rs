@@ -148,7 +148,7 @@ impl ChunkDir {
     fn write(&self, first: u64, tensors: Vec<Rows>, label: &Label) -> Result<()> {
         write_streamed(&self.folder.join(first.to_string()), |file| {
             let mut hashing = Hashing(Xxh3::new(), file);
-            tensors::write(&mut hashing, tensors, (METADATA, serde_json::json!(label).to_string()))?;
+            tensors::write(&mut hashing, tensors, &[(METADATA, serde_json::json!(label).to_string())])?;
             Ok(self.folder.join(format!("{first}-{}.safetensors", hashing.digest())))
         })
     }
@@ -254,10 +254,10 @@ impl ChunkDir {
 }
 
 /// Hashes what passes through it.
-struct Hashing<'a>(Xxh3, &'a mut dyn Write);
+pub(super) struct Hashing<'a>(pub Xxh3, pub &'a mut dyn Write);
 
 impl Hashing<'_> {
-    fn digest(&self) -> String {
+    pub fn digest(&self) -> String {
         format!("{:016x}", self.0.digest())
     }
 }

@@ -25,9 +25,12 @@ pub struct Contents {
     /// Each imported chain's first seed, and the one after its last.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chains: Vec<(u64, u64)>,
-    /// The files whose two logits became one, and the flags that they were imported with.
+    /// The files whose two logits an earlier release made one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub merged_logits: Vec<String>,
+    /// Whether test.csv has the rows in their own order. Folders of earlier releases lack it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_row_order: bool,
     /// Whether the run keeps a scoreboard.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub judged: bool,
@@ -55,6 +58,7 @@ impl Contents {
         }
         Ok(Self {
             provenance: if legacy::is_imported(folder, solutions) { Provenance::Imported } else { Provenance::Trained },
+            keeps_row_order: !legacy::has_work(folder),
             ..Self::default()
         })
     }

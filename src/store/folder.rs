@@ -5,7 +5,7 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
 use super::origin::unstated_settings;
-use crate::error::{Error, Result, input, require};
+use crate::error::{Error, Result, input};
 use crate::settings::{Change, Settings};
 
 const TEMPORARY: &str = ".moonbayes-tmp-";
@@ -83,10 +83,6 @@ impl Purpose {
     }
 }
 
-/// What the program writes, or may write later, in a folder of its own.
-const OWN: &str = "store plots tables logs config.toml sweep.toml wells.toml data.csv test.csv solutions.csv \
-                   summary.json report.html sweep.csv evolution.csv history.csv history.json lemma.json calibration.json .moonbayes-lock .moonbayes-busy";
-
 /// Where a path leads, though its end may not exist yet.
 pub fn resolved(path: &Path) -> PathBuf {
     let step = |mut so_far: PathBuf, part| {
@@ -98,29 +94,6 @@ pub fn resolved(path: &Path) -> PathBuf {
         so_far.canonicalize().unwrap_or(so_far)
     };
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components().fold(PathBuf::new(), step)
-}
-
-/// Refuses to let a user's output go where this folder, or any other of the program's, keeps its own files.
-pub fn check_free(file: &Path, folder: &Folder) -> Result<()> {
-    let real = resolved(file);
-    let is_own = |path: &Path| {
-        let is_named =
-            OWN.split_whitespace().any(|own| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(own)));
-        let is_ours = |parent| {
-            [Purpose::Run, Purpose::Sweep, Purpose::Wells]
-                .iter()
-                .any(|&purpose| purpose.is_that_of(parent) && Folder::open(parent, purpose).is_ok())
-        };
-        is_named && path.parent().is_some_and(is_ours)
-    };
-    // A run's store may be a link to another disk.
-    let is_linked = OWN.split_whitespace().any(|own| real.starts_with(resolved(&folder.join(own))));
-    require!(
-        !is_linked && !real.ancestors().any(is_own),
-        "{} is where a run keeps its own files; write to another path",
-        file.display()
-    );
-    Ok(())
 }
 
 #[derive(Clone, Debug)]
@@ -188,12 +161,21 @@ impl Folder {
 
     /// The settings of a run or a sweep as they stand on disk, if they do.
     pub fn settings(&self) -> Result<Option<Settings>> {
+        self.read_settings(|change| !change.is_chosen)
+    }
+
+    /// The same, with what the program chose stated too.
+    pub fn settings_with_choices(&self) -> Result<Option<Settings>> {
+        self.read_settings(|_| true)
+    }
+
+    fn read_settings(&self, is_wanted: impl Fn(&Change) -> bool) -> Result<Option<Settings>> {
         let file = self.settings_file();
         if !file.exists() {
             return Ok(None);
         }
         let mut settings = if self.states_format()? { unstated_settings() } else { Settings::default() };
-        settings.apply(&Change::read(&file)?)?;
+        settings.apply(&Change::read(&file)?.into_iter().filter(is_wanted).collect::<Vec<_>>())?;
         Ok(Some(settings))
     }
 

@@ -1,14 +1,17 @@
 //! What folders of earlier releases lack, worked out from what they have.
 
+use serde::Deserialize;
+
 use super::chunks::ChunkDir;
 use super::derived::{Group, plot, table};
 use super::folder::Folder;
 use super::origin::{DATA, IMPORTED};
 use super::sheets;
-use crate::error::Result;
-use crate::input::DataSettings;
+use crate::error::{Result, input};
+use crate::input::{DataSettings, FarScale, list};
 use crate::limits;
-use crate::model::data::{Data, Dataset};
+use crate::model::data::{Columns, Data, Dataset};
+use crate::model::network::{Layer, Network};
 use crate::settings::Settings;
 
 /// Where findings used to be kept.
@@ -18,7 +21,10 @@ pub(super) fn caches() -> impl Iterator<Item = &'static str> {
 
 /// With no list of its derived files, what a folder may have of this group. `basis` is what its settings give.
 pub fn group(folder: &Folder, name: &str, basis: String) -> Group {
-    let swept = Settings::default().flat().into_keys().chain(["llc.nbeta", "data.label"].map(str::to_owned));
+    let swept = Settings::default()
+        .flat()
+        .into_keys()
+        .chain(["llc.nbeta", "data.label", "data.standardize"].map(str::to_owned));
     let swept: String = swept.map(|key| format!("sweep_{} ", key.replace('.', "_"))).collect();
     let [files, plots, tables] = match name {
         "sheets" => ["solutions.csv summary.json", "", ""],
@@ -54,14 +60,86 @@ pub(super) fn is_imported(folder: &Folder, solutions: &[ChunkDir]) -> bool {
         || solutions.is_empty() && folder.read(sheets::SOLUTIONS).is_some_and(lists_one)
 }
 
-/// With no copy of its table a folder has only data.csv, which is either ours or the user's table itself. The work done tells which.
-pub(super) fn data(folder: &Folder, wanted: &DataSettings, dirs: &[ChunkDir]) -> Result<Data> {
+/// Whether a folder that does not list its contents has any, as one of the first release does.
+pub(super) fn has_work(folder: &Folder) -> bool {
+    ["store/sgd", "store/smc"].iter().any(|stage| folder.join(stage).exists())
+}
+
+/// With no copy of its table a folder has only data.csv, which is either ours or the user's table itself. The work done
+/// tells which.
+pub(super) fn data(folder: &Folder, wanted: &DataSettings) -> Result<Data> {
     let in_place = DataSettings { source: folder.join(sheets::DATA).to_string_lossy().into_owned(), ..wanted.clone() };
     let ours = folder.read(sheets::DATA).and_then(|sheet| read_data(&sheet));
-    let (table, others) = (wanted.load(), [ours, in_place.load().ok()]);
-    let was_used = |data: &&Data| dirs.iter().any(|dir| dir.origin.get(DATA) == Some(&data.fingerprint()));
-    let mut candidates = table.iter().chain(others.iter().flatten());
-    candidates.clone().find(was_used).or(candidates.next()).cloned().map_or(table, Ok)
+    let (table, in_place) = (wanted.load(FarScale::Leave), in_place.load(FarScale::Leave).ok());
+    let mut used = Vec::new();
+    for stage in ["sgd", "smc"] {
+        used.extend(ChunkDir::all(folder.path(), stage)?.into_iter().filter_map(|mut dir| dir.origin.remove(DATA)));
+    }
+    if used.is_empty() {
+        return table.or_else(|error| ours.or(in_place).ok_or(error));
+    }
+    table.ok().into_iter().chain(ours).chain(in_place).find(|data| used.contains(&data.fingerprint())).ok_or_else(|| {
+        input!(
+            "neither {} nor the run's data.csv has the data that {} was computed from; put the table back as it was",
+            wanted.source,
+            folder.path().display()
+        )
+    })
+}
+
+/// Brings up to date the `data` of an earlier release's `copy` of a table. That had its classes in lower case beside
+/// their spellings, only noted doubtful features, and did not list the columns.
+pub(super) fn upgrade(copy: &[u8], data: &mut Data) {
+    #[derive(Deserialize)]
+    struct Copy {
+        data: Read,
+    }
+    #[derive(Deserialize)]
+    struct Read {
+        reading: Notes,
+    }
+    #[derive(Deserialize)]
+    struct Notes {
+        counters: Vec<String>,
+        likelier_label: Option<String>,
+        #[serde(default)]
+        spellings: Vec<Vec<String>>,
+    }
+    if !data.notes.columns.names.is_empty() {
+        return;
+    }
+    let Ok(Copy { data: Read { reading: old } }) = rmp_serde::from_slice(copy) else { return };
+    for (class, spellings) in data.classes.iter_mut().zip(&old.spellings) {
+        if let [usual, others @ ..] = &spellings[..] {
+            class.clone_from(usual);
+            data.notes.merged.extend(others.iter().map(|other| [other.clone(), usual.clone()]));
+        }
+    }
+    data.notes.doubtful = old.counters.into_iter().chain(old.likelier_label).collect();
+    // Without a header the other columns went by their numbers. With one, all are found by name.
+    let numbers = |names: Vec<String>| {
+        names.iter().map(|name| name.parse::<usize>().ok()?.checked_sub(1)).collect::<Option<Vec<_>>>()
+    };
+    let labels = numbers(list::parsed(data.notes.label.as_deref().unwrap_or_default()));
+    if let (None, Some(labels), Some(left_out)) = (data.notes.header, labels, numbers(data.notes.left_out.clone())) {
+        let width = data.train.names.len() + labels.len() + left_out.len();
+        let features = (0..width).filter(|column| !labels.contains(column) && !left_out.contains(column)).collect();
+        data.notes.columns = Columns { names: vec![String::new(); width], features, labels };
+    }
+}
+
+/// Whether an earlier release changed imported `networks` to fit the run's model: by merging two logits, or by filling
+/// in biases. A folder that `keeps_row_order` is of a later one.
+pub fn changed_networks(
+    keeps_row_order: bool,
+    merged_logits: &[String],
+    network: &Network,
+    networks: &[&[f32]],
+) -> bool {
+    let is_filled_in = |layer: &Layer| {
+        layer.biased && networks.iter().all(|weights| weights[layer.biases()].iter().all(|&bias| bias == 0.0))
+    };
+    !merged_logits.is_empty() || !keeps_row_order && !networks.is_empty() && network.layers().iter().any(is_filled_in)
 }
 
 /// Reads back what [`sheets::data`] wrote.
@@ -80,5 +158,13 @@ fn read_data(sheet: &[u8]) -> Option<Data> {
         Dataset { names, features, labels, classes, ..Dataset::default() },
         (0..classes).map(|class| class.to_string()).collect(),
     );
-    Some(Data { train, test: None, classes, scales: None, target_scales: None, notes: Default::default() })
+    Some(Data {
+        train,
+        test: None,
+        classes,
+        scales: None,
+        target_scales: None,
+        notes: Default::default(),
+        is_listed_shuffled: false,
+    })
 }

@@ -9,6 +9,7 @@ pub mod legacy;
 pub mod lock;
 pub mod methods;
 pub mod origin;
+pub mod outputs;
 mod own_data;
 mod run;
 mod seal;
@@ -19,4 +20,4 @@ mod tensors;
 pub mod weights;
 
 pub use contents::{Cell, Contents};
-pub use run::Run;
+pub use run::{Arriving, Run};

@@ -1,14 +1,14 @@
-//! A run's own copy of a user's table, on which it lives from then on.
+//! A run's own copy of a user's table, on which it lives from then on, and the data.csv and test.csv that show it.
 
 use serde::{Deserialize, Serialize};
 
-use super::chunks::ChunkDir;
 use super::folder::{Folder, remove, resolved};
 use super::origin::DATA;
 use super::{legacy, seal, sheets};
+use crate::doubt::Doubt;
 use crate::error::{Error, Result};
-use crate::input::DataSettings;
-use crate::model::data::{Data, Dataset};
+use crate::input::{DataSettings, FarScale};
+use crate::model::data::Data;
 
 const COPY: &str = "store/data.msgpack";
 
@@ -18,48 +18,110 @@ struct Copy {
     data: Data,
 }
 
-fn copy(folder: &Folder) -> Option<Copy> {
-    rmp_serde::from_slice(&seal::read(folder, COPY, DATA)?).ok()
+impl Copy {
+    fn read(folder: &Folder) -> Option<Self> {
+        let bytes = seal::read(folder, COPY, DATA)?;
+        let mut copy: Self = rmp_serde::from_slice(&bytes).ok()?;
+        legacy::upgrade(&bytes, &mut copy.data);
+        Some(copy)
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>> {
+        rmp_serde::to_vec_named(self).map_err(|error| Error::Failed(error.to_string()))
+    }
 }
 
 /// The data that `wanted` stands for. A table is read only if it is `named` outright or the run does not have it yet.
-/// `saved` are the settings on disk, and `dirs` the work done so far.
+/// `saved` are the settings on disk.
 pub fn load(
     folder: &Folder,
-    wanted: &DataSettings,
+    wanted: &mut DataSettings,
     named: bool,
     saved: Option<&DataSettings>,
-    dirs: &[ChunkDir],
+    far_scale: FarScale,
 ) -> Result<Data> {
-    if wanted.files().next().is_none() || saved != Some(wanted) {
-        return wanted.load();
+    if wanted.files().next().is_none() {
+        return wanted.load(far_scale);
     }
-    let own = copy(folder).filter(|copy| copy.settings == *wanted).map(|copy| copy.data);
-    match (named && wanted.files().all(std::path::Path::exists), own) {
-        (true, _) => wanted.load(),
-        (false, Some(own)) => Ok(own),
-        (false, None) => legacy::data(folder, wanted, dirs),
+    let is_unchanged = saved == Some(wanted) && !(named && wanted.files().all(std::path::Path::exists));
+    match Copy::read(folder) {
+        Some(own) if is_unchanged && own.settings == *wanted => Ok(own.data),
+        _ if is_unchanged => {
+            // Only the settings file now says what was chosen, and data.csv cannot show it.
+            *wanted = folder.settings_with_choices()?.map_or(wanted.clone(), |settings| settings.data);
+            legacy::data(folder, wanted)
+        }
+        // What was chosen for a run holds for as long as the table gives the same data.
+        Some(Copy { data: own, .. }) => match wanted.reading_as(&own).load(far_scale) {
+            Ok(mut same) if same.fingerprint() == own.fingerprint() => {
+                same.notes.standardized_for = own.notes.standardized_for;
+                same.notes.doubtful = own.notes.doubtful;
+                Ok(same)
+            }
+            _ => wanted.load(far_scale),
+        },
+        None => wanted.load(far_scale),
     }
 }
 
-/// Keeps the copy, and writes data.csv and test.csv, but not over one that is not ours. `before` is what the run had.
-pub fn save(folder: &Folder, settings: &DataSettings, data: &Data, before: Option<&DataSettings>) -> Result<()> {
-    let had = match before {
-        Some(before) if before.files().next().is_none() => before.load().ok(),
-        _ => copy(folder).map(|copy| copy.data),
+/// Each sheet's name and what it should contain, if the data has such a sheet.
+fn sheets_of(data: &Data) -> [(&'static str, Option<Vec<u8>>); 2] {
+    [(sheets::DATA, Some(sheets::data(&data.train))), (sheets::TEST, data.listed_test().as_ref().map(sheets::data))]
+}
+
+/// Whether a sheet's place is taken by the user's own table.
+fn is_source(folder: &Folder, settings: &DataSettings, name: &str) -> bool {
+    settings.files().any(|table| resolved(table) == resolved(&folder.join(name)))
+}
+
+fn fault(name: &str, found: &[u8], right: &[u8]) -> Option<Doubt> {
+    (found != right).then(|| Doubt::DataFileAltered { name: name.to_owned(), is_truncated: right.starts_with(found) })
+}
+
+/// Where data.csv or test.csv is not what the run uses. Only a folder of an earlier release may lack one.
+pub fn faults(folder: &Folder, settings: &DataSettings, data: &Data) -> Vec<Doubt> {
+    let of_sheet = |(name, right): (&str, Option<Vec<u8>>)| {
+        let found = folder.read(name).or((!data.is_listed_shuffled).then(Vec::new))?;
+        fault(name, &found, &right?).filter(|_| !is_source(folder, settings, name))
     };
-    let listed = |data: &Data| [Some(data.train.clone()), data.listed_test()];
-    let before = had.as_ref().map(listed).unwrap_or_default();
-    for ((name, set), before) in [sheets::DATA, sheets::TEST].into_iter().zip(listed(data)).zip(before) {
-        let (path, is_ours) = (folder.join(name), |before: &Dataset| folder.read(name) == Some(sheets::data(before)));
-        let is_source = settings.files().any(|table| resolved(table) == resolved(&path));
-        if !path.exists() || before != set && before.as_ref().is_some_and(is_ours) && !is_source {
-            set.map_or_else(|| remove(&path), |set| folder.write(name, sheets::data(&set)))?;
+    sheets_of(data).into_iter().filter_map(of_sheet).collect()
+}
+
+/// Keeps the copy, and writes data.csv and test.csv, but not over anything that we did not write. `before` are the
+/// settings that the run had. Returns what was wrong with the two: one that was truncated is now restored.
+pub fn save(
+    folder: &Folder,
+    settings: &DataSettings,
+    data: &Data,
+    before: Option<&DataSettings>,
+) -> Result<Vec<Doubt>> {
+    let kept = Copy::read(folder);
+    let earlier_sheets = std::cell::LazyCell::new(|| {
+        let had = match before {
+            Some(before) if before.files().next().is_none() => before.load(FarScale::Leave).ok(),
+            _ => kept.as_ref().map(|copy| copy.data.clone()),
+        };
+        had.map(|had| sheets_of(&Data { is_listed_shuffled: data.is_listed_shuffled, ..had }))
+    });
+    let mut faults = Vec::new();
+    for (sheet, (name, right)) in sheets_of(data).into_iter().enumerate() {
+        let found = folder.read(name);
+        if found == right || is_source(folder, settings, name) {
+            continue;
+        }
+        let is_due = found.is_none() || earlier_sheets.as_ref().is_some_and(|earlier| earlier[sheet].1 == found);
+        let fault =
+            if is_due { None } else { found.zip(right.as_ref()).and_then(|(found, right)| fault(name, &found, right)) };
+        if is_due || matches!(fault, Some(Doubt::DataFileAltered { is_truncated: true, .. })) {
+            right.map_or_else(|| remove(&folder.join(name)), |right| folder.write(name, right))?;
+        }
+        faults.extend(fault);
+    }
+    if settings.files().next().is_some() {
+        let copy = Copy { settings: settings.clone(), data: data.clone() }.bytes()?;
+        if kept.as_ref().map(Copy::bytes).transpose()?.as_ref() != Some(&copy) {
+            seal::write(folder, COPY, DATA, &copy)?;
         }
     }
-    if settings.files().next().is_none() {
-        return Ok(());
-    }
-    let copy = rmp_serde::to_vec_named(&Copy { settings: settings.clone(), data: data.clone() });
-    seal::write(folder, COPY, DATA, &copy.map_err(|error| Error::Failed(error.to_string()))?)
+    Ok(faults)
 }

@@ -7,13 +7,14 @@ use super::folder::{Folder, Purpose};
 use super::lock::Lock;
 use super::origin::{self, DATA, Origin};
 use super::{Contents, own_data};
+use crate::doubt::Doubt;
 use crate::dynamics::sgd::Sgd;
 use crate::error::Result;
-use crate::input::DataSettings;
+use crate::input::{DataSettings, FarScale};
 use crate::measure::solution::Provenance;
 use crate::model::Problem;
-
-use crate::settings::{Change, Settings};
+use crate::model::prior::PriorSettings;
+use crate::settings::{Change, Settings, is_of_the_model};
 
 #[derive(Clone)]
 pub struct Run {
@@ -28,6 +29,25 @@ pub struct Run {
     data_fingerprint: String,
 }
 
+/// What a command brings to a run, beside its settings.
+#[derive(Clone, Copy)]
+pub enum Arriving<'a> {
+    Nothing,
+    Networks,
+    /// The networks of this other run, whose copy of the data a new run shares.
+    Run(&'a Run),
+}
+
+fn far_scale(settings: &Settings, changes: &[Change], arriving: Arriving) -> FarScale {
+    let states_a_prior = settings.prior != PriorSettings::default()
+        || changes.iter().any(|change| change.is_typed() && change.key.starts_with("prior."));
+    match arriving {
+        Arriving::Networks | Arriving::Run(_) => FarScale::Leave,
+        Arriving::Nothing if states_a_prior || settings.likelihood.noise.is_some() => FarScale::Ask,
+        Arriving::Nothing => FarScale::Standardize,
+    }
+}
+
 impl Run {
     /// The folder under `store/` of the solutions, which all else in a run must fit.
     pub const SOLUTIONS: &str = "sgd";
@@ -35,27 +55,33 @@ impl Run {
     const REVISION: u32 = 1;
 
     /// Combines the defaults, the run's own settings and `changes`. Writes nothing.
-    pub fn open(path: &Path, changes: &[Change]) -> Result<Self> {
+    pub fn open(path: &Path, changes: &[Change], arriving: Arriving) -> Result<Self> {
         let folder = Folder::open(path, Purpose::Run)?;
         let saved = folder.settings()?;
         let mut settings = saved.clone().unwrap_or_default();
         settings.apply(changes)?;
         settings.validate()?;
         settings.data.anchor()?;
-        let solutions = ChunkDir::all(path, Self::SOLUTIONS)?;
-        let named = changes.iter().any(|change| DataSettings::is_path(&change.key, &change.value));
-        let data = own_data::load(&folder, &settings.data, named, saved.as_ref().map(|saved| &saved.data), &solutions)?;
-
+        let contents = Contents::read(&folder, &ChunkDir::all(path, Self::SOLUTIONS)?)?;
+        let mut data = match arriving {
+            Arriving::Run(other)
+                if saved.is_none() && other.settings.data.with_choices(&other.problem.data) == settings.data =>
+            {
+                other.problem.data.clone()
+            }
+            _ => {
+                let named = changes.iter().any(|change| DataSettings::is_path(&change.key, &change.value));
+                let far_scale = far_scale(&settings, changes, arriving);
+                own_data::load(&folder, &mut settings.data, named, saved.as_ref().map(|saved| &saved.data), far_scale)?
+            }
+        };
+        data.is_listed_shuffled = !contents.keeps_row_order;
+        let noise = settings.likelihood.noise.or(settings.data.known_noise(&data));
         Ok(Self {
             revision: Self::REVISION,
-            contents: Contents::read(&folder, &solutions)?,
+            contents,
             data_fingerprint: data.fingerprint(),
-            problem: Problem::new(
-                &settings.network,
-                &settings.prior,
-                settings.likelihood.noise.or(settings.data.known_noise(&data)),
-                data,
-            )?,
+            problem: Problem::new(&settings.network, &settings.prior, noise, data)?,
             folder,
             settings,
             saved,
@@ -67,7 +93,7 @@ impl Run {
         Ok(Self {
             folder: Folder::open(path, Purpose::Run)?,
             saved: None,
-            contents: Contents::default(),
+            contents: Contents { keeps_row_order: self.contents.keeps_row_order, ..Contents::default() },
             ..self.clone()
         })
     }
@@ -99,14 +125,32 @@ impl Run {
                 &["data."],
                 &["data.classes", "data.task", "data.label", "data.header", "data.delimiter"],
             ));
+            origin.insert("data.standardize".to_owned(), (settings.data.standardize == Some(true)).to_string());
         }
         origin.insert(DATA.to_owned(), self.data_fingerprint.clone());
         origin
     }
 
-    /// Records `settings`, which are the run's own but for seeds that others may have added, and then the rest.
-    pub fn save(&self, lock: &Lock, settings: &Settings) -> Result<()> {
-        lock.folder.save_settings(&settings.to_toml())?;
+    /// The settings that define its posterior, with those that were chosen.
+    pub fn model(&self) -> Origin {
+        let mut settings = self.settings.clone();
+        settings.data = settings.data.with_choices(&self.problem.data);
+        settings.likelihood.noise = self.problem.network.likelihood.noise();
+        let mut model = settings.flat();
+        model.retain(|key, _| is_of_the_model(key));
+        model
+    }
+
+    /// Where data.csv or test.csv is not what the run uses.
+    pub fn data_file_faults(&self) -> Vec<Doubt> {
+        let is_as_saved = self.saved.as_ref().is_some_and(|saved| saved.data == self.settings.data);
+        if is_as_saved { own_data::faults(&self.folder, &self.settings.data, &self.problem.data) } else { Vec::new() }
+    }
+
+    /// Records `settings`, which are the run's own but for seeds that others may have added, and then the rest. Returns
+    /// what was wrong with data.csv or test.csv.
+    pub fn save(&self, lock: &Lock, settings: &Settings) -> Result<Vec<Doubt>> {
+        lock.folder.save_settings(&settings.to_toml_with_choices(&self.problem.data))?;
         self.contents.save(&self.folder)?;
         own_data::save(&self.folder, &settings.data, &self.problem.data, self.saved.as_ref().map(|saved| &saved.data))
     }

@@ -1,13 +1,13 @@
 //! safetensors files, written and read a row at a time so that no second copy of the results is ever in memory.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use safetensors::Dtype;
 use safetensors::tensor::{Metadata, TensorInfo};
+use serde_json::{Map, Value, json};
 
 /// A smaller file is read in one call, which is quicker than a call for each row.
 const SMALL: u64 = 1 << 24;
@@ -21,8 +21,8 @@ pub struct Rows<'a> {
     pub rows: Vec<Cow<'a, [u8]>>,
 }
 
-/// Writes the same bytes as `safetensors::serialize`. With more than one key of metadata they would vary.
-pub fn write(out: &mut dyn Write, mut tensors: Vec<Rows>, (key, value): (&str, String)) -> io::Result<()> {
+/// Writes the same bytes as `safetensors::serialize`, but with the metadata in a fixed order.
+pub fn write(out: &mut dyn Write, mut tensors: Vec<Rows>, metadata: &[(&str, String)]) -> io::Result<()> {
     tensors.sort_by(|a, b| b.kind.cmp(&a.kind).then(a.name.cmp(&b.name)));
     let mut end = 0;
     let describe = |tensor: &Rows| {
@@ -30,8 +30,11 @@ pub fn write(out: &mut dyn Write, mut tensors: Vec<Rows>, (key, value): (&str, S
         end += tensor.rows.iter().map(|row| row.len()).sum::<usize>();
         (tensor.name.clone(), TensorInfo { dtype: tensor.kind, shape, data_offsets: (start, end) })
     };
-    let header = Metadata::new(Some(HashMap::from([(key.to_owned(), value)])), tensors.iter().map(describe).collect());
-    let mut header = serde_json::to_vec(&header.expect("rows of one length"))?;
+    let described = Metadata::new(None, tensors.iter().map(describe).collect()).expect("rows of one length");
+    let metadata: Map<String, Value> = metadata.iter().map(|(key, value)| ((*key).to_owned(), json!(value))).collect();
+    let mut header = Map::from_iter([("__metadata__".to_owned(), metadata.into())]);
+    header.extend(json!(described).as_object().cloned().unwrap_or_default());
+    let mut header = serde_json::to_vec(&header)?;
     header.resize(header.len().next_multiple_of(8), b' ');
     out.write_all(&(header.len() as u64).to_le_bytes())?;
     out.write_all(&header)?;
@@ -70,6 +73,12 @@ impl Reader {
     /// Passes the whole file on.
     pub fn copy_to(&mut self, out: &mut dyn Write) -> io::Result<u64> {
         self.source.rewind()?;
+        io::copy(&mut self.source, out)
+    }
+
+    /// Passes on all that follows the header.
+    pub fn copy_tensors_to(&mut self, out: &mut dyn Write) -> io::Result<u64> {
+        self.source.seek(SeekFrom::Start(self.start))?;
         io::copy(&mut self.source, out)
     }
 

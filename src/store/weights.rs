@@ -1,12 +1,19 @@
 //! Writes networks to safetensors files, named as a PyTorch `nn.Sequential` names them and stacked along a first axis.
 
+use std::io;
 use std::ops::Range;
 use std::path::Path;
 
+use xxhash_rust::xxh3::Xxh3;
+
+use super::chunks::Hashing;
 use super::folder::write_streamed;
-use super::tensors::Rows;
+use super::tensors::{Reader, Rows};
 use crate::error::Result;
 use crate::model::network::Network;
+
+/// The key, in the metadata, of a hash of the tensors' bytes.
+const CHECKSUM: &str = "moonbayes_checksum";
 
 /// Each tensor's name, its shape in one network, and its place in the parameter vector.
 fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
@@ -19,14 +26,24 @@ fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
     network.layers().iter().enumerate().flat_map(of_layer).filter(|(.., place)| !place.is_empty()).collect()
 }
 
-/// `metadata` is one key and its JSON value.
-pub fn write(path: &Path, network: &Network, networks: &[&[f32]], metadata: (&str, serde_json::Value)) -> Result<()> {
+pub fn write(path: &Path, network: &Network, networks: &[&[f32]], mut metadata: Vec<(&str, String)>) -> Result<()> {
     let stack = |(name, shape, place): (String, Vec<usize>, Range<usize>)| {
         let rows = networks.iter().map(|weights| bytemuck::cast_slice(&weights[place.clone()]).into()).collect();
         Rows { name, kind: safetensors::Dtype::F32, shape, rows }
     };
-    let stacks = tensors(network).into_iter().map(stack).collect();
-    write_streamed(path, |file| {
-        super::tensors::write(file, stacks, (metadata.0, metadata.1.to_string())).map(|()| path.to_owned())
-    })
+    let mut stacks: Vec<Rows> = tensors(network).into_iter().map(stack).collect();
+    // This is their order in the file.
+    stacks.sort_by(|a, b| a.name.cmp(&b.name));
+    let mut hasher = Xxh3::new();
+    stacks.iter().flat_map(|stack| &stack.rows).for_each(|row| hasher.update(row));
+    metadata.push((CHECKSUM, Hashing(hasher, &mut io::sink()).digest()));
+    write_streamed(path, |file| super::tensors::write(file, stacks, &metadata).map(|()| path.to_owned()))
+}
+
+/// Whether a file is as [`write`] left it.
+pub fn is_ours(path: &Path) -> bool {
+    let Ok(mut reader) = Reader::open(path) else { return false };
+    let Some(checksum) = reader.metadata(CHECKSUM).map(str::to_owned) else { return false };
+    let mut hashing = Hashing(Xxh3::new(), &mut io::sink());
+    reader.copy_tensors_to(&mut hashing).is_ok() && hashing.digest() == checksum
 }

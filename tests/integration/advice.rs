@@ -1,6 +1,6 @@
 //! A warning names the right cause, and its command works.
 
-use crate::support::{Lab, advice, assert_has, warns};
+use crate::support::{Lab, advice, assert_has, flags_in};
 
 #[test]
 fn spoilt_training_is_blamed_on_the_setting_that_spoilt_it() {
@@ -18,51 +18,28 @@ fn spoilt_training_is_blamed_on_the_setting_that_spoilt_it() {
     }
 }
 
-/// Two classes that a threshold parts, with these labels in turn.
-fn table(lab: &Lab, labels: &[&str]) {
-    let row = |i: usize| {
-        format!("{},{},{}\n", (i % 2) as f64 * 2.0 - 1.0 + i as f64 / 100.0, i as f64 / 40.0, labels[i % labels.len()])
-    };
-    lab.write("table.csv", format!("a,b,y\n{}", (0..40).map(row).collect::<String>()));
-}
-
 #[test]
-fn an_import_with_its_classes_in_another_order_is_told_the_order() {
+fn an_import_says_how_to_read_it_with_another_activation() {
     let lab = Lab::new();
-    table(&lab, &["benign", "Malignant"]);
-    lab.run("train theirs --config small.toml --data table.csv --set data.classes=Malignant,benign");
-    lab.run("export theirs nets.safetensors");
-    let said = lab.run("import run nets.safetensors --config small.toml --data table.csv").err;
-    assert_has(&said, "`benign` (20), `Malignant` (20)");
-    let mended = lab.json(&advice(&said, "[class_order]"));
-    assert!(mended["sgd"]["accuracy"].as_f64() > Some(0.95) && !warns(&mended, "class_order"));
-    assert_eq!(lab.json(&advice(&said, "its activation"))["sgd"]["seeds"], 40);
-    lab.run("study run");
-    assert_has(&lab.read("run/plots/clusters.svg"), "Malignant");
-}
-
-#[test]
-fn labels_that_were_merged_are_named_and_can_be_parted() {
-    let lab = Lab::new();
-    table(&lab, &["Co", "Ni", "CO", "Ni"]);
-    let said = lab.run("train run --config small.toml --data table.csv").err;
-    assert_has(&said, "merged: `Co` with `CO`");
-    assert_has(&lab.run(&advice(&said, "[merged_labels]")).err, "`Co` (10), `CO` (10), `Ni` (20)");
+    let said = lab.run("import run networks.safetensors --data moons.csv").err;
+    assert_eq!(lab.json(&advice(&said, "its activation"))["sgd"]["seeds"], 16);
+    assert_has(&lab.read("run-activation-tanh/config.toml"), "tanh");
 }
 
 #[test]
 fn a_name_cannot_steer_the_terminal_and_advice_about_it_still_works() {
     let lab = Lab::new();
     let rows: String = (0..12).map(|i| format!("{i},{},{}\n", i * i % 7, i % 2)).collect();
-    lab.write("table.csv", format!("i\u{1b}[2Jd,b\u{ffff},y\n{rows}"));
-    let said = lab.run("study run --config small.toml --data table.csv");
+    lab.write("table.csv", format!("i\u{1b}[2J,b\u{ffff},y\n{rows}"));
+    let asked = lab.refuses(2, "study run --data table.csv", "may only number the rows");
+    let said = lab.run("study run --config small.toml --data table.csv --set data.keep=1");
     assert!(
-        !said.err.contains('\u{1b}')
+        !(asked.clone() + &said.err).contains('\u{1b}')
             && !said.out.contains('\u{1b}')
             && !lab.read("run/plots/clusters.svg").contains(['\u{1b}', '\u{ffff}'])
     );
     let mut shell = std::process::Command::new("sh");
-    let line = format!("\"$0\" {} >/dev/null", advice(&said.err, "[row_counter]"));
+    let line = format!("\"$0\" train other --seeds 1 --data table.csv {}", flags_in(&asked, "leave it out with"));
     shell.args(["-c", &line, env!("CARGO_BIN_EXE_moonbayes")]).current_dir(lab.path("")).env("MOONBAYES_DRAFT", "1");
     if cfg!(unix) {
         assert_has(&crate::support::finish(&mut shell, 0).err, "1 feature (");

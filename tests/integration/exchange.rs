@@ -55,7 +55,7 @@ fn wrong_shapes_and_non_finite_weights_are_refused_by_name() {
     lab.refuses(
         2,
         "import run networks.safetensors --hidden 8,4",
-        "has the hidden widths [8, 8], where --hidden gives [8, 4]",
+        "its networks are 2-8-8-1 relu with biases, and the run's are 2-8-4-1",
     );
     lab.refuses(2, "import run networks.safetensors --data iris", "`0` 2→8");
     lab.write("net.pt", "PK\x03\x04");
@@ -116,11 +116,12 @@ fn layers_are_found_whatever_they_are_called_and_however_they_are_stored() {
         ) == plain
     );
     assert!(import("named", DType::BF16, ["model.stem", "model.fc2", "model.fc10", "model.classifier"]) == plain);
-    assert!(load(&lab, "weights.safetensors")["2.bias"].flatten_all().unwrap().to_vec1::<f32>().unwrap() == [0.0; 3]);
+    assert!(!load(&lab, "weights.safetensors").contains_key("2.bias"));
 
     for (extra, cause) in [
         (&[("encoder.weight", &[3, 3][..]), ("decoder.weight", &[3, 3])][..], "neither shapes nor names"),
         (&[("bn.weight", &[3]), ("bn.bias", &[3])], "`bn.weight`, of shape [3]"),
+        (&[("in.bias", &[3])], "only some of its layers have biases"),
         (&[("bn.running_mean", &[3])], "`bn.running_mean`"),
         (&[("conv.weight", &[3, 3, 5]), ("conv.bias", &[3])], "`conv.weight`"),
     ] {
@@ -132,23 +133,4 @@ fn layers_are_found_whatever_they_are_called_and_however_they_are_stored() {
         );
         lab.refuses(2, "import other net.safetensors", cause);
     }
-}
-
-#[test]
-fn two_logits_come_in_as_their_difference() {
-    let lab = Lab::new();
-    state_dict(
-        &lab,
-        "net.safetensors",
-        DType::F64,
-        &[("fc1.weight", &[3, 2]), ("fc1.bias", &[3]), ("fc2.weight", &[2, 3]), ("fc2.bias", &[2])],
-    );
-    lab.run("import run net.safetensors");
-    lab.weights("run");
-    let values = |file, name: &str| {
-        load(&lab, file)[name].to_dtype(DType::F32).unwrap().flatten_all().unwrap().to_vec1::<f32>().unwrap()
-    };
-    let (weights, biases) = (values("net.safetensors", "fc2.weight"), values("net.safetensors", "fc2.bias"));
-    assert_eq!(values("weights.safetensors", "2.weight"), [0, 1, 2].map(|unit| weights[3 + unit] - weights[unit]));
-    assert_eq!(values("weights.safetensors", "2.bias"), [biases[1] - biases[0]]);
 }

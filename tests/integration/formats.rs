@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::support::{Lab, files_under, in_tests};
+use crate::support::{Lab, assert_has, files_under, in_tests, row};
 
 const FIRST: &str = "d4774de";
 const TRAINED: &str = "044fd94-trained";
@@ -39,9 +39,12 @@ const REVISED: [(&str, &[&str]); 1] = [("smc", &["960b3f29cf4085e2/0-1ddcbbda491
 fn assert_kept(old: &Value, new: &Value, path: &str) {
     match old {
         _ if is_corrected(path) => assert!(!new.is_null() || old.is_null(), "{path}"),
-        // Warnings may be added.
+        // Warnings may be added, and those about guesses that are no longer made have gone.
         Value::Array(warnings) if path.ends_with(".warnings") => {
-            let is_kept = |old: &Value| new.as_array().unwrap().iter().any(|new| new["code"] == old["code"]);
+            let is_gone =
+                |old: &Value| ["row_counter", "merged_labels", "other_model"].iter().any(|code| old["code"] == *code);
+            let is_kept =
+                |old: &Value| is_gone(old) || new.as_array().unwrap().iter().any(|new| new["code"] == old["code"]);
             assert!(warnings.iter().all(is_kept), "{new}");
         }
         Value::Object(keys) => {
@@ -81,6 +84,32 @@ fn the_folders_of_every_release_open_whole() {
         assert!(files.keys().filter(is_new_work).all(|file| name == FIRST && file.contains("twins")), "{name}");
         let [old, new] = [&frozen, &files].map(|files| serde_json::from_slice(&files["summary.json"]).unwrap());
         assert_kept(&old, &new, name);
+    }
+}
+
+#[test]
+fn an_old_folder_keeps_its_scale_and_the_order_of_its_test_rows() {
+    let (lab, frozen) = thawed(REGRESSION);
+    let line = |age: &f64| (0.8 + 0.06 * age) as f32;
+    let predictions: Vec<f32> = lab.numbers("run/test.csv", "age").iter().map(line).collect();
+    let predictions = candle_core::Tensor::from_vec(predictions, (1, 520, 1), &candle_core::Device::Cpu).unwrap();
+    predictions.save_safetensors("predictions", lab.path("line.safetensors")).unwrap();
+    let summary = lab.json("judge run line=line.safetensors");
+    assert!(row(&summary, "line")["log_loss"].as_f64() < Some(-1.4));
+    assert!(lab.files("run")["test.csv"] == frozen["test.csv"]);
+}
+
+#[test]
+fn an_old_folder_keeps_its_reading_of_a_table_and_says_what_is_doubtful() {
+    let (lab, frozen) = thawed(CLASSES);
+    let table = String::from_utf8_lossy(&frozen["data.csv"]).replace(",0\n", ",Cat\n").replace(",1\n", ",Dog\n");
+    lab.write("kinds.csv", table.replace("label", "kind"));
+    for line in ["study run", "study run --data kinds.csv"] {
+        let said = lab.run(line);
+        assert!(said.computed().is_empty());
+        assert_has(&said.err, "2 features (id, a); the label is column `kind`; classes from 0: `Cat` (8), `Dog` (8)");
+        assert_has(&said.err, "took `id` for a feature");
+        assert_has(&lab.read("run/summary.json"), "merged these networks' two logits");
     }
 }
 
@@ -166,6 +195,10 @@ fn a_table_of_the_first_release_is_found_in_data_csv_and_its_old_files_are_known
     assert_eq!(lab.read("run/solutions.csv"), before);
     lab.run("train run --seeds 41");
     assert!(!lab.path("run/lemma.json").exists() && !lab.path("run/tables/table2.tex").exists());
+
+    std::fs::remove_file(lab.path("run/store/data.msgpack")).unwrap();
+    lab.write("run/data.csv", lab.read("run/data.csv").lines().take(12).collect::<Vec<_>>().join("\n"));
+    lab.refuses(2, "study run", "nor the run's data.csv has the data");
 }
 
 #[test]

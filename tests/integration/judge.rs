@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use candle_core::{Device, Tensor, safetensors};
 use serde_json::Value;
 
-use crate::support::{Lab, assert_has, assert_near, warns};
+use crate::support::{Lab, assert_has, assert_near, row, warns};
 
 const MODEL: &str = "--set data.n=64 --hidden 4";
 
@@ -38,10 +38,6 @@ fn outputs(lab: &Lab, run: &str, features: &[&str], networks: &Tensors) -> Tenso
             .broadcast_add(&networks[&format!("{name}.bias")].unsqueeze(1)?)
     };
     layer(layer(points.unwrap(), "0").unwrap().relu().unwrap(), "2").unwrap()
-}
-
-fn row<'a>(summary: &'a Value, name: &str) -> &'a Value {
-    summary["scoreboard"].as_array().unwrap().iter().find(|row| row["name"] == name).expect(name)
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod advice;
 mod answers;
+mod arrivals;
 mod bad_input;
 #[cfg(unix)]
 mod durability;
@@ -13,6 +14,7 @@ mod judge;
 mod outputs;
 mod own_data;
 mod own_model;
+mod privacy;
 mod reference;
 mod regression;
 mod report;

@@ -31,6 +31,30 @@ fn no_output_goes_over_a_runs_own_files() {
 }
 
 #[test]
+fn only_what_the_same_command_wrote_is_replaced_unless_it_is_forced() {
+    let lab = Lab::new();
+    lab.run("train run --config small.toml");
+    lab.write("points.csv", "x1,x2\n0,0\n");
+    for (command, file) in [("export run", "networks.safetensors"), ("predict run points.csv", "moons.csv")] {
+        let line = format!("{command} {file}");
+        lab.refuses(2, &line, "give --force");
+        lab.run(&format!("{line} --force"));
+        assert_eq!(lab.json(&line)["replaced"], true);
+    }
+    // What the user has changed since is theirs.
+    let mut bytes = std::fs::read(lab.path("networks.safetensors")).unwrap();
+    *bytes.last_mut().unwrap() ^= 1;
+    lab.write("networks.safetensors", bytes);
+    lab.refuses(2, "export run networks.safetensors", "give --force");
+    let predictions = lab.read("moons.csv");
+    for edited in [predictions.replace('\n', ",checked\n"), predictions.clone() + "my remarks\n"] {
+        lab.write("moons.csv", edited);
+        lab.refuses(2, "predict run points.csv moons.csv", "give --force");
+    }
+    lab.refuses(2, "predict run points.csv run/data.csv --force", "a run keeps its own files");
+}
+
+#[test]
 fn a_run_with_one_side_gives_what_there_is() {
     let lab = Lab::new();
     lab.write("points.csv", "x1,x2\n0,1\n1,-0.5\n");

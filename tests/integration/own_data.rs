@@ -1,4 +1,4 @@
-use crate::support::{Lab, advice, assert_has, warns};
+use crate::support::{Lab, assert_has, assert_near, flags_in, table, warns, wobble};
 
 #[test]
 fn the_built_in_tables_run_the_whole_study() {
@@ -34,14 +34,91 @@ fn a_spreadsheets_export_gives_the_same_run_as_a_clean_table() {
     }
 }
 
+fn patients(lab: &Lab) {
+    let row = |i: u32| {
+        let (age, salary) = (wobble(i), wobble(100 + i));
+        format!(
+            "Person{i},{},{},{}",
+            50.0 + 12.0 * age,
+            40_000.0 + 9000.0 * salary,
+            ["neg", "pos"][usize::from(age + wobble(200 + i) > 0.0)]
+        )
+    };
+    lab.write("patients.csv", table("name,age,salary,hiv", 40, row));
+}
+
 #[test]
-fn features_far_from_unit_scale_get_a_warning_that_standardizing_clears() {
+fn a_table_far_from_unit_scale_is_standardized_and_stays_so() {
     let lab = Lab::new();
-    lab.write("large.csv", "price,age,sold\n1000,2,0\n3000,1,1\n2500,3,1\n900,2,0\n");
-    let raw = lab.json("train raw --config small.toml --data large.csv --lr 1e-8");
-    assert_has(&raw["warnings"].to_string(), "data.standardize");
-    let code = raw["warnings"][0]["code"].as_str().unwrap();
-    assert!(!warns(&lab.json("train scaled --config small.toml --data large.csv --set data.standardize=true"), code));
+    patients(&lab);
+    let flags = "--sampler smc --config small.toml --data patients.csv --set data.drop=name";
+    assert_has(&lab.run(&format!("sample run {flags}")).err, "standardized, since `salary` is far from unit scale");
+    lab.run(&format!("sample stated {flags} --set data.standardize=true"));
+    lab.assert_same_results("run", "stated");
+    assert_has(
+        &lab.read("run/config.toml"),
+        "[chosen.data]\nstandardize = true\nlabel = \"hiv\"\ntask = \"classification\"",
+    );
+    assert!(!lab.read("stated/config.toml").contains("[chosen.data]\nstandardize"));
+
+    // A prior could be meant for either scale, until the run has one.
+    for stated in ["prior.sigma=2", "prior.sigma=1"] {
+        lab.refuses(2, &format!("sample new {flags} --set {stated}"), "--set data.standardize=true if");
+    }
+    lab.run(&format!("sample run {flags} --set prior.sigma=2"));
+    lab.run("sample copy --sampler smc --config run/config.toml");
+    lab.assert_same_results("run", "copy");
+    assert_eq!(lab.read("run/data.csv"), lab.read("stated/data.csv"));
+    // Another table is another choice.
+    for line in [
+        "sample run --sampler smc",
+        "sample tiny --sampler smc --config copy/config.toml --set data.standardize= --set data.task=",
+    ] {
+        let said = lab.run(&format!("{line} --data tiny.csv --set data.drop= --set data.label=")).err;
+        assert!(!said.contains("standardized"), "{said}");
+    }
+    let raw = lab.json("train raw --config small.toml --data patients.csv --set data.drop=name --set data.standardize=false --lr 1e-12");
+    assert!(warns(&raw, "feature_scale"));
+}
+
+#[test]
+fn the_runs_own_rows_are_not_standardized_twice() {
+    let lab = Lab::new();
+    patients(&lab);
+    lab.run("sample run --sampler smc --config small.toml --data patients.csv --set data.drop=name");
+    lab.run("predict run patients.csv out.csv");
+    let right = lab.numbers("out.csv", "smc_p_pos");
+    lab.write("three.csv", lab.read("run/data.csv").lines().take(4).collect::<Vec<_>>().join("\n"));
+    lab.run("predict run three.csv out.csv");
+    assert_eq!(lab.numbers("out.csv", "smc_p_pos"), right[..3]);
+
+    let [age, salary] = ["age", "salary"].map(|name| lab.numbers("three.csv", name)[0]);
+    lab.write("rounded.csv", format!("age,salary\n{age:.3},{salary:.3}\n"));
+    lab.refuses(2, "predict run rounded.csv out.csv", "--units standardized");
+    lab.run("predict run rounded.csv out.csv --units standardized");
+    assert_near(&lab.numbers("out.csv", "smc_p_pos")[0].into(), right[0], 1e-2);
+    lab.write("far.csv", "age,salary\n150,900000\n");
+    lab.run("predict run far.csv out.csv");
+}
+
+#[test]
+fn a_truncated_data_file_is_reported_and_restored_and_an_edited_one_is_left() {
+    let lab = Lab::new();
+    for (run, data) in [("own", "tiny.csv --set data.test=0.2"), ("moons", "moons")] {
+        lab.run(&format!("train {run} --config small.toml --data {data}"));
+        for file in [format!("{run}/data.csv"), format!("{run}/test.csv")] {
+            let whole = lab.read(&file);
+            lab.write(&file, &whole[..whole.len() / 2]);
+            assert!(warns(&lab.json(&format!("status {run}")), "data_file_altered"));
+            assert_has(&lab.run(&format!("train {run}")).err, "was truncated, and is restored");
+            assert_eq!(lab.read(&file), whole);
+            lab.write(&file, "my own notes");
+            assert!(
+                warns(&lab.json(&format!("train {run}")), "data_file_altered") && lab.read(&file) == "my own notes"
+            );
+            lab.write(&file, whole);
+        }
+    }
 }
 
 #[test]
@@ -98,7 +175,7 @@ fn a_test_set_is_held_out_or_read_and_standardised_by_the_training_rows_alone() 
     lab.write("a.csv", "u,v,y\n1,5,no\n2,3,yes\n9,4,yes\n");
     lab.write("b.csv", "v,u,y\n5,1,NO\n3,2,yes\n4,9,yes\n5,1,no\n4,9,yes\n3,2,yes\n");
     let sgd = lab.json(&format!("train second {flags} --data a.csv --set data.test=b.csv"))["sgd"].take();
-    crate::support::assert_near(&sgd["test_loss"], sgd["loss"].as_f64().unwrap(), 1e-6);
+    assert_near(&sgd["test_loss"], sgd["loss"].as_f64().unwrap(), 1e-6);
     std::fs::remove_file(lab.path("b.csv")).unwrap();
     lab.run("train second --seeds 41");
     lab.write("b.csv", "u,v,y\n1,5,maybe\n");
@@ -126,37 +203,41 @@ fn a_column_with_a_large_offset_survives_standardising_and_is_predicted_from() {
     lab.run("predict run times.csv out.csv");
     let loss = |(row, late): (usize, f64)| -(if row < 20 { 1.0 - late } else { late }).ln() / 40.0;
     let expected = lab.numbers("out.csv", "smc_p_late").into_iter().enumerate().map(loss).sum();
-    crate::support::assert_near(&lab.json("compare run")["predictive"]["smc"]["log_loss"], expected, 1e-9);
+    assert_near(&lab.json("compare run")["predictive"]["smc"]["log_loss"], expected, 1e-9);
     lab.write("points.csv", "t,w\n1,2\n");
     lab.refuses(2, "predict run points.csv out.csv", "the run's features (t, u)");
     lab.refuses(2, "predict run times.csv times.csv", "another file");
 }
 
 #[test]
-fn a_doubtful_column_is_warned_of_before_any_work_and_the_advice_clears_it() {
+fn nothing_is_learned_from_a_row_counter() {
     let lab = Lab::new();
-    let row = |i: i32| format!("{i},{},{},{}\n", i / 10, f64::from(i).sin(), i % 2);
-    lab.write("rows.csv", "rownames,target,u,flag\n".to_owned() + &(0..20).map(row).collect::<String>());
-    let said = lab.run("train run --config small.toml --data rows.csv --set data.standardize=true").err;
-    assert_has(&said, "the label is column `flag`; classes from 0: `0` (10), `1` (10)");
-    for (code, about) in [("row_counter", "only counts the rows"), ("label_column", "`target` looks more like")] {
-        assert!(said.find(code) < said.find("train ") && said.matches(code).count() == 1, "{said}");
-        assert!(!warns(&lab.json(&advice(&said, about)), code));
-    }
+    let rows = |header| table(header, 60, |i| format!("{i},{},{},{}", wobble(i), wobble(100 + i), i / 30));
+    let flags = "--config small.toml --data rows.csv --set data.test=0.33 --hidden 4";
+    lab.write("rows.csv", rows("id,a,b,sick"));
+    assert_has(&lab.run(&format!("sample named --sampler smc {flags}")).err, "columns left out: id");
+    assert!(lab.json("compare named")["predictive"]["smc"]["log_loss"].as_f64() > Some(0.6));
+    lab.write("rows.csv", rows("n,a,b,sick"));
+    let said = lab.refuses(2, &format!("train run {flags}"), "column `n` may only number the rows");
+    assert_has(&lab.run(&format!("train run {flags} {}", flags_in(&said, "leave it out with"))).err, "2 features");
+}
 
+#[test]
+fn networks_that_a_raw_scale_has_killed_are_said_to_be_dead() {
+    let lab = Lab::new();
     let row = |i: i64| format!("{},{},{}\n", 100_000_000 + i * i * 7919 % 800_000 * 1000, (i as f64).sin(), i % 2);
-    lab.write("ids.csv", "id,u,y\n".to_owned() + &(0..60).map(row).collect::<String>());
-    let said = lab.exits(2, "study ids --data ids.csv --seeds 16 --set smc.particles=8 --set sgld.draws=4").err;
+    lab.write("large.csv", "size,u,y\n".to_owned() + &(0..60).map(row).collect::<String>());
+    let flags = "--seeds 16 --set smc.particles=8 --set sgld.draws=4 --set data.standardize=false";
+    let said = lab.exits(2, &format!("study run --data large.csv {flags}")).err;
     assert!(said.find("feature_scale") < said.find("train "), "{said}");
     assert_has(&said, "error: the networks are dead");
 }
 
 #[test]
-fn labels_that_differ_only_in_bytes_that_are_not_text_never_merge() {
+fn bytes_that_are_not_text_are_refused_in_a_label_and_harmless_in_a_name() {
     let lab = Lab::new();
-    lab.write("merged.csv", b"a,y\n1,\xe4\xe0\n2,\xea\xe8\xf2\n3,\xea\xee\xf2\n");
-    lab.refuses(2, "train run --data merged.csv", "save it as UTF-8");
-    lab.write("apart.csv", b"a,y\n1,caf\xe9\n2,th\xe9\n3,th\xe9\n");
-    lab.run("train run --config small.toml --data apart.csv");
-    assert_eq!(lab.column("run/data.csv", "label"), ["0", "1", "1"]);
+    lab.write("labels.csv", b"a,y\n1,\xe4\xe0\n2,\xea\xe8\xf2\n3,\xea\xee\xf2\n");
+    lab.refuses(2, "train run --data labels.csv", "save it as UTF-8");
+    lab.write("name.csv", b"caf\xe9,y\n1,no\n2,yes\n3,yes\n");
+    lab.run("train run --config small.toml --data name.csv");
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use candle_core::{Device, Tensor, safetensors};
 use serde_json::Value;
 
-use crate::support::{Lab, advice, assert_has, assert_near, warns};
+use crate::support::{Lab, assert_has, assert_near, warns};
 
 const HIDDEN: usize = 3;
 const DATA: &str = "--set data.n=10";
@@ -85,20 +85,17 @@ fn answer(summary: &Value) -> &str {
 }
 
 #[test]
-fn true_draws_get_a_yes_from_their_own_model_and_none_from_another() {
+fn true_draws_get_a_yes_from_their_own_model_and_none_from_another_prior() {
     let models = [Model { logits: 2, ..USUAL }, Model { bias: false, ..USUAL }, Model { sigmas: [0.4, 2.5], ..USUAL }];
     for model in models {
         let lab = Lab::new();
         save(&lab, "nets.safetensors", model, &true_draws(&lab, model, 600), &[600]);
-        let other = compared(&lab, &format!("import other nets.safetensors {DATA}"));
-        let is_by_layer = model.sigmas != USUAL.sigmas;
-        assert!(answer(&other) != "yes" && warns(&other, "other_model") != is_by_layer, "{}", other["answers"]);
-        let own = match is_by_layer {
-            true => format!("import own nets.safetensors {DATA} --set prior.sigma=0.4,2.5"),
-            false => advice(&lab.run("compare other").err, "[other_model]"),
-        };
-        let own = compared(&lab, &own);
-        assert!(answer(&own) == "yes" && !warns(&own, "other_model"), "{}", own["answers"]);
+        let mut own = compared(&lab, &format!("import plain nets.safetensors {DATA}"));
+        if model.sigmas != USUAL.sigmas {
+            assert_ne!(answer(&own), "yes");
+            own = compared(&lab, &format!("import own nets.safetensors {DATA} --set prior.sigma=0.4,2.5"));
+        }
+        assert_eq!(answer(&own), "yes", "{}", own["answers"]);
         assert!(own["distance"]["posterior"]["value"].as_f64() < Some(0.1));
     }
 }
@@ -107,8 +104,8 @@ fn true_draws_get_a_yes_from_their_own_model_and_none_from_another() {
 fn a_file_of_another_model_than_the_one_asked_for_is_refused() {
     let lab = Lab::new();
     save(&lab, "nets.safetensors", USUAL, &true_draws(&lab, USUAL, 2), &[2]);
-    lab.refuses(2, "import run nets.safetensors --set network.logits=2", "`2` has one logit");
-    lab.refuses(2, "import run nets.safetensors --set network.bias=false", "`0.bias` is not zero");
+    lab.refuses(2, "import run nets.safetensors --set network.logits=2", "the run's are 2-3-2 relu");
+    lab.refuses(2, "import run nets.safetensors --set network.bias=false", "the run's are 2-3-1 relu without biases");
     lab.refuses(2, "train run --data iris3 --set network.logits=2", "is for two classes");
 }
 

@@ -181,7 +181,7 @@ fn every_command_works_on_several_targets_and_predicts_in_their_own_units() {
     let lab = Lab::new();
     lab.write("table.csv", table(60));
     let flags = "--config small.toml --data table.csv --set data.label=price,rate --set data.test=0.2 --lr 1e-7";
-    let said = lab.run(&format!("train raw {flags} --set likelihood.noise=20"));
+    let said = lab.run(&format!("train raw {flags} --set likelihood.noise=20 --set data.standardize=false"));
     let standardised = advice(&said.err, "target_scale").replace("raw-standardize-true", "run");
     let summary = lab.json(&format!("{standardised} --lr 0.05"));
     assert!(
@@ -221,7 +221,7 @@ fn the_task_follows_the_labels_unless_it_is_said() {
         (0..40).map(|i| format!("{},{}\n", f64::from(i).sin(), label(i))).collect::<String>()
     };
     let [few, many, fine]: [fn(u32) -> String; 3] =
-        [|i| (i % 5).to_string(), |i| (i * 7 % 41).to_string(), |i| format!("{}.5", i % 3)];
+        [|i| (i % 5).to_string(), |i| (i * 7 % 41).to_string(), |i| format!("{}.5", i % 4)];
     for (case, (label, flags, read)) in [
         (few, "", "classes from 0"),
         (few, "--set data.task=regression", "a regression"),
@@ -234,7 +234,8 @@ fn the_task_follows_the_labels_unless_it_is_said() {
         lab.write("table.csv", rows(label));
         assert_has(&lab.run(&format!("train run{case} --data table.csv --seeds 1 --epochs 1 {flags}")).err, read);
     }
-    lab.refuses(2, "train run --data table.csv --set data.task=classification", "looks like a measurement");
+    lab.write("table.csv", rows(|i| (3 + i % 6).to_string()));
+    lab.refuses(2, "train run --data table.csv", "--set data.task=classification or --set data.task=regression");
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn what_was_run_and_what_undermines_it_stand_above_the_answers() {
     );
     for (run, flags, said) in [
         ("dead", "--lr 1000", "no better than a constant"),
-        ("large", "--data large.csv --lr 0.001", "far from the unit scale"),
+        ("large", "--data large.csv --lr 0.001 --set data.standardize=false", "far from the unit scale"),
         (
             "warm",
             "--set sgd.temperature=0.01",

@@ -61,12 +61,14 @@ impl Lab {
         serde_json::from_str(&self.run(&format!("{line} --json")).out).unwrap()
     }
 
-    /// The command must exit with `code`, name `cause` and leave every file as it was.
+    /// The command must exit with `code`, name `cause` and leave every file as it was. Returns what it said.
     #[track_caller]
-    pub fn refuses(&self, code: i32, line: &str, cause: &str) {
+    pub fn refuses(&self, code: i32, line: &str, cause: &str) -> String {
         let before = self.files("");
-        assert_has(&self.exits(code, line).err, cause);
+        let said = self.exits(code, line).err;
+        assert_has(&said, cause);
         assert!(self.files("") == before, "`{line}` changed a file");
+        said
     }
 
     /// Starts all the commands before waiting for any.
@@ -181,4 +183,26 @@ pub fn column(file: &Path, name: &str) -> Vec<String> {
 pub fn advice(said: &str, about: &str) -> String {
     let line = said.lines().find(|line| line.contains(about)).unwrap_or_else(|| panic!("no `{about}` in:\n{said}"));
     line.rsplit_once("`moonbayes ").expect(line).1.split('`').next().unwrap().to_owned()
+}
+
+/// The flags that follow these words in a refusal, up to the end of their clause.
+#[track_caller]
+pub fn flags_in(said: &str, after: &str) -> String {
+    let rest = said.split_once(after).unwrap_or_else(|| panic!("no `{after}` in:\n{said}")).1.trim_end();
+    [". ", ", ", " or "].iter().fold(rest, |rest, end| rest.split(end).next().unwrap()).trim_end_matches('.').to_owned()
+}
+
+/// A method's row of the scoreboard.
+pub fn row<'a>(summary: &'a Value, name: &str) -> &'a Value {
+    summary["scoreboard"].as_array().unwrap().iter().find(|row| row["name"] == name).expect(name)
+}
+
+/// A table with this header and so many rows.
+pub fn table(header: &str, rows: u32, row: impl Fn(u32) -> String) -> String {
+    (0..rows).fold(format!("{header}\n"), |table, i| table + &row(i) + "\n")
+}
+
+/// Numbers of three decimals that look random, with a mean of 0 and a variance of 1.
+pub fn wobble(i: u32) -> f64 {
+    (1414.0 * f64::from(i * i + 1).sin()).round() / 1000.0
 }

@@ -86,14 +86,22 @@ def test_a_run_prints_where_the_output_is_not_utf8(sample, monkeypatch):
     assert "σ-net" in repr(run) and "λ(n)" in run._repr_html_()
 
 
-def test_a_truncated_data_sheet_is_reported(sample):
-    run = sample(X, Y)
-    sheet = run.path / "data.csv"
-    lines = sheet.read_text().splitlines(keepends=True)
-    for rest in ("", "0.5"):
-        sheet.write_text("".join(lines[:30]) + rest)
-        with pytest.raises(moonbayes.InputError, match="data.csv is damaged"):
-            _ = run.test_points
+@pytest.mark.parametrize("name", ["data.csv", "test.csv"])
+def test_a_truncated_data_file_is_reported(sample, name):
+    run = sample(X, Y, test=0.5)
+    lines = (run.path / name).read_text().splitlines(keepends=True)
+    (run.path / name).write_text("".join(lines[:10]))
+    with pytest.raises(moonbayes.InputError, match=f"{name} is truncated"):
+        _ = run.test_points
+
+
+def test_points_that_look_standardized_need_their_units(sample):
+    run = sample(100 + 10 * X, Y)
+    right = run.predict(100 + 10 * X[:3])["smc_mean_y"]
+    assert np.allclose(run.predict(run.test_points[:3])["smc_mean_y"], right)
+    with pytest.raises(moonbayes.InputError, match='units="standardized"'):
+        run.predict(run.test_points[:3] + 1e-4)
+    assert np.allclose(run.predict(run.test_points[:3] + 1e-4, units="standardized")["smc_mean_y"], right, atol=1e-3)
 
 
 def test_arviz_gets_the_replicates_as_chains():

@@ -91,7 +91,7 @@ impl<'a> Linear<'a> {
         self.parts().map(|part| part.1).eq(other.parts().map(|part| part.1))
     }
 
-    pub fn chains(&self) -> Option<usize> {
+    pub fn first_of_two_axes(&self) -> Option<usize> {
         (self.stack.len() == 2).then(|| self.stack[0])
     }
 
@@ -100,10 +100,9 @@ impl<'a> Linear<'a> {
         self.stack.iter().product()
     }
 
-    /// The weights as [network, output, input], and the biases, each with its name. A missing bias is zero.
-    pub fn values(&self) -> Result<[(&'a str, Vec<f64>); 2]> {
-        let load = |(name, view): Named<'a>, transposed| numbers(name, view, transposed).map(|values| (name, values));
-        let zeros = || Ok((self.name, vec![0.0; self.count() * self.outputs]));
-        Ok([load(self.weight, self.transposed)?, self.bias.map_or_else(zeros, |bias| load(bias, false))?])
+    /// The weights as [network, output, input], and then any biases, each with its name.
+    pub fn values(&self) -> Result<Vec<(&'a str, Vec<f64>)>> {
+        let load = |((name, view), transposed): (Named<'a>, bool)| Ok((name, numbers(name, view, transposed)?));
+        self.parts().zip([self.transposed, false]).map(load).collect()
     }
 }

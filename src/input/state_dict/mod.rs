@@ -4,67 +4,29 @@ mod extras;
 mod layer;
 mod order;
 
-use std::path::Path;
+use std::collections::BTreeMap;
 
 use safetensors::SafeTensors;
+use serde::de::DeserializeOwned;
 
 use self::layer::{Linear, Tensors};
+use super::batch::{Batch, Shape, Stack};
 use super::tensor_file::{self, Metadata};
 use crate::error::{Result, input, require};
 use crate::limits;
-use crate::model::Problem;
+use crate::model::data::Dataset;
 use crate::text::shell_word;
 
 /// A tensor of what the networks themselves gave at the first rows of data.csv, as (network, point, output).
 const OUTPUTS: &str = "moonbayes_outputs";
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Shape {
-    /// Two logits are merged and biases filled in or left out, where that makes the networks the run's.
-    Fitted,
-    AsGiven,
-}
-
-#[derive(Default)]
-pub struct Networks {
-    pub hidden: Vec<usize>,
-    /// The layers from input to output, as `--layers` names them.
-    pub order: Vec<String>,
-    /// The tensors that are no part of the network.
-    pub left_out: Vec<String>,
-    /// Each one's seed if the file gives one, and its parameters.
-    pub members: Vec<(Option<u64>, Vec<f32>)>,
-    /// How many chains of equal length they are, if the file has the axes (chain, draw).
-    pub chains: Option<usize>,
-    /// The same, as the metadata of `export` says it.
-    pub listed_chains: Option<usize>,
-    /// Whether two logits became one.
-    pub merged_logits: bool,
-    /// The last layer's width, and whether there are biases.
-    pub outputs: usize,
-    pub biased: bool,
-    /// What the file says of itself, if it does: its activation, and the tensor `moonbayes_outputs`.
-    pub activation: Option<String>,
-    pub own_outputs: Vec<f64>,
-}
-
-/// Reads a single state dict, or many stacked along one or two leading axes, for a problem's data and likelihood.
-/// `layers` names the layers from input to output, or is empty.
-pub fn read(path: &Path, problem: &Problem, layers: &[String]) -> Result<Networks> {
-    tensor_file::read(path, |file, metadata| unpack(file, metadata, problem, layers, Shape::Fitted))
-}
-
-pub(super) fn unpack(
-    file: &SafeTensors,
-    metadata: &Metadata,
-    Problem { network, data, .. }: &Problem,
-    named: &[String],
-    shape: Shape,
-) -> Result<Networks> {
+/// Reads a single state dict, or many stacked along one or two leading axes, whose networks are for this `data`.
+/// `named` are the layers from input to output, if the user has named them.
+pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[String]) -> Result<Batch> {
     let ends = order::Ends {
-        features: network.inputs(),
-        outputs: data.train.classes.max(data.train.target_names.len()),
-        is_regression: data.train.is_regression(),
+        features: data.names.len(),
+        outputs: data.classes.max(data.target_names.len()),
+        is_regression: data.is_regression(),
     };
     let mut tensors = layer::tensors(file, metadata);
     let own_outputs = tensors.remove(OUTPUTS).map(|view| tensor_file::numbers(OUTPUTS, &view, false)).transpose()?;
@@ -75,64 +37,64 @@ pub(super) fn unpack(
     let chain = if named.is_empty() { unaided(&tensors, &layers, ends)? } else { order::given(&layers, named, ends)? };
     let count = chain[0].count();
     limits::within("the number of networks", count, 1..=limits::SEEDS)?;
-    let seeds = metadata.get("seeds").and_then(|seeds| serde_json::from_str::<Vec<u64>>(seeds).ok());
-    let seeds = seeds.filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER));
-    let mut members: Vec<_> = (0..count).map(|index| (seeds.as_ref().map(|seeds| seeds[index]), Vec::new())).collect();
-    let (head, run) = (chain[chain.len() - 1], network.head());
-    let (outputs, biased) =
-        if shape == Shape::Fitted { (run.outputs, run.biased) } else { (head.outputs, head.bias.is_some()) };
+    let head = chain[chain.len() - 1];
+    let biased = head.bias.is_some();
     require!(
-        shape == Shape::Fitted || chain.iter().all(|layer| layer.bias.is_some() == biased),
+        chain.iter().all(|layer| layer.bias.is_some() == biased),
         "only some of its layers have biases, and a run's have them in all or none; judge its predictions instead"
     );
-    require!(head.outputs >= outputs, "`{}` has one logit, and network.logits is 2", head.name);
-    let merged_logits = head.outputs > outputs;
-    for (depth, layer) in chain.iter().enumerate() {
-        let (merges_logits, [weights, biases]) = (merged_logits && depth + 1 == chain.len(), layer.values()?);
-        require!(
-            biased || biases.1.iter().all(|&bias| bias == 0.0),
-            "`{}` is not zero, and network.bias is false",
-            biases.0
-        );
-        for (name, values) in [weights].into_iter().chain(biased.then_some(biases)) {
-            for (index, ((_, weights), values)) in
-                members.iter_mut().zip(values.chunks(values.len() / count)).enumerate()
-            {
-                let before = weights.len();
-                if merges_logits {
-                    // Softmax over two logits is the logistic function of their difference.
-                    let (first, second) = values.split_at(values.len() / 2);
-                    weights.extend(first.iter().zip(second).map(|(first, second)| (second - first) as f32));
-                } else {
-                    weights.extend(values.iter().map(|&w| w as f32));
-                }
+    let mut members = vec![Vec::new(); count];
+    for part in chain.iter().map(|layer| layer.values()) {
+        for (name, values) in part? {
+            for (index, (member, values)) in members.iter_mut().zip(values.chunks(values.len() / count)).enumerate() {
                 require!(
-                    weights[before..].iter().all(|w| w.is_finite()),
+                    values.iter().all(|&w| (w as f32).is_finite()),
                     "`{name}` of network {index} contains a non-finite weight; leave that network out"
                 );
+                member.extend(values.iter().map(|&w| w as f32));
             }
         }
     }
-    Ok(Networks {
-        hidden: chain[1..].iter().map(|layer| layer.inputs).collect(),
-        order: chain.iter().map(|layer| layer.name.to_owned()).collect(),
-        left_out: tensors
-            .keys()
-            .filter(|name| !chain.iter().any(|layer| layer.owns(name)))
-            .map(|&name| name.into())
-            .collect(),
+    let order: Vec<&str> = chain.iter().map(|layer| layer.name).collect();
+    let left_out: Vec<&str> =
+        tensors.keys().copied().filter(|name| !chain.iter().any(|layer| layer.owns(name))).collect();
+    let mut notes = vec![format!("Layers: {}.", order.join(" → "))];
+    notes.extend((!left_out.is_empty()).then(|| format!("Left out: {}.", left_out.join(", "))));
+    let seeds = listed::<Vec<u64>>(metadata, "seeds")
+        .filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER));
+    let stack = match (head.first_of_two_axes(), chain_lengths(metadata, count)) {
+        (Some(first), _) => Stack::TwoAxes(first),
+        (None, Some(lengths)) => Stack::Chains(lengths),
+        (None, None) if seeds.is_some() => Stack::Independent,
+        (None, None) => Stack::Unknown,
+    };
+    let hidden = chain[1..].iter().map(|layer| layer.inputs).collect();
+    Ok(Batch {
         members,
-        merged_logits,
-        outputs,
-        biased,
-        activation: metadata.get("activation").cloned(),
+        seeds,
+        stack,
+        shape: Some(Shape { hidden, outputs: head.outputs, biased, activation: metadata.get("activation").cloned() }),
         own_outputs: own_outputs.unwrap_or_default(),
-        chains: head.chains(),
-        listed_chains: metadata
-            .get("chains")
-            .and_then(|list| Some(serde_json::from_str::<Vec<u64>>(list).ok()?.len()))
-            .filter(|&chains| count.is_multiple_of(chains)),
+        notes,
+        ..Batch::default()
     })
+}
+
+/// The settings that `export` has recorded.
+pub fn recorded_model(metadata: &Metadata) -> BTreeMap<String, String> {
+    listed(metadata, "model").unwrap_or_default()
+}
+
+fn listed<T: DeserializeOwned>(metadata: &Metadata, key: &str) -> Option<T> {
+    serde_json::from_str(metadata.get(key)?).ok()
+}
+
+/// As `export` gives them, if they add up to the `count` of networks. Those that it lists as `chains` are equally long.
+fn chain_lengths(metadata: &Metadata, count: usize) -> Option<Vec<usize>> {
+    let equal = || listed::<Vec<u64>>(metadata, "chains").map(|chains| vec![count / chains.len().max(1); chains.len()]);
+    let lengths: Vec<usize> = listed(metadata, "chain_lengths").or_else(equal)?;
+    (lengths.iter().all(|length| (1..=count).contains(length)) && lengths.iter().sum::<usize>() == count)
+        .then_some(lengths)
 }
 
 /// The layers in order, if the file leaves no doubt that they are the whole network.

@@ -1,4 +1,5 @@
 use super::*;
+use crate::input::FarScale;
 
 fn settings(changes: &str) -> Result<DataSettings> {
     let mut settings = crate::settings::Settings::default();
@@ -42,6 +43,13 @@ fn tables_as_people_save_them_read_like_a_clean_one() {
         "% batch 3, 2020\n@RELATION toy\n@attribute a numeric\n@attribute 'b c' real\n@attribute y {0,1}\n\n@DATA\n0.5,-1.25,0\n% 1,2,3\n2,3.5,1\n-0.75,1,1\n",
         "@attribute y {0, 1}\n@attribute a real [-3.0, 3.0]\n@attribute b real\n@outputs y\n@data\n0, 0.5, -1.25\n1, 2, 3.5\n1, -0.75, TRUE\n",
         "\"a\nin mm\"|b|y\n0.5|-1.25|0\n2|3.5|1\n-0.75|1|1\n",
+        "a,b,y\n-,-,$\n0.5,-1.25,0\n2,3.5,1\n-0.75,1,1\n",
+        "0.5  -1.25\t\"a b\"\n2   3.5\t\"c d\"\n-0.75 1\t\"c d\"\n",
+        "0.5  -1.25\t0\n2   3.5\t1\n-0.75 1\t1\n",
+        "label,a,b\n0,0.5,-1.25\n1,2,3.5\n1,-0.75,1\n",
+        "Target,x,y\n0,0.5,-1.25\n1,2,3.5\n1,-0.75,1\n",
+        "x,y,z\n0.5,-1.25,0\n2,3.5,1\n-0.75,1,1\n",
+        "PatientID,a,b,sick,record_id,notes\n17,0.5,-1.25,0,3,\n4,2,3.5,1,5,\n90,-0.75,1,1,9,\n",
         "0,1,label\n0.5,-1.25,0\n2,3.5,1\n-0.75,1,1\n",
         "\"a\" \"b\" \"y\"\n\"1\" 0.5 -1.25 0\n\"2\" 2 3.5 1\n\"3\" -0.75 1 1\n",
     ] {
@@ -74,7 +82,7 @@ fn a_bad_table_is_refused_with_its_line() {
         ("a,\"b,y\n1,2,no\n2,\"1,yes\n3,1,no\n4,1,yes\n", "line 1: a quote is never closed"),
         (
             "0,1,0\n-2.5,-0.5,0\n1.1,-1.4,1\n",
-            "line 1: `0,1,0` may be a header or a point; say which with --set data.header",
+            "line 1 (`0,1,0`) may be a header or a point; say which with --set data.header",
         ),
         ("1,2,3\n-2.5,-0.5,0\n1.1,-1.4,1\n", "data.header"),
         ("m;u;y\n950;-2,52;0\n1.004;1,15;1\n", "line 3: the point in `1.004`"),
@@ -84,6 +92,21 @@ fn a_bad_table_is_refused_with_its_line() {
         ("a,b,y\n1,2,0\n3,inf,1\n", "line 3 (`3,inf,1`): `inf` in column `b` is not a finite number"),
         ("a,b,y\n1,2,1\n3,4,1.0\n", "one class only"),
         ("a;b;y\n1,234;2;0\n3;4;1\n", "line 2: the comma in `1,234`"),
+        ("area,rooms,price\n1.5,2,\n2.5,3,\n", "or `price`, which is empty; say which with --set data.label=rooms or"),
+        ("a,type,y\n1,2,\n3,4,\n", "or `y`, which is empty"),
+        ("y,x,depth\n1.5,2,0\n3.5,4,1\n", "--set data.label=depth or --set data.label=y"),
+        ("class,a,b\n1,0.5,2.5\n2,1.5,3.5\n", "--set data.label=b or --set data.label=class"),
+        ("label,a,target\n1,0.5,0\n0,1.5,1\n", "--set data.label=target or --set data.label=label"),
+        (
+            "site_id,a,y\n1,0.5,0\n1,1.5,1\n2,2.5,1\n",
+            "--set data.drop=site_id, or keep it as a feature with --set data.keep=site_id",
+        ),
+        ("a,y\n1,$1.50\n2,$2.25\n3,$4.00\n4,$7.10\n", "do not look like classes"),
+        (
+            "a,y\n1,01\n2,001\n3,2\n",
+            "apart with --set data.classes=001,01,2, or merge them with --set data.classes=01,2",
+        ),
+        ("a,y\n1,caf\u{fffd}\n2,tea\n", "save it as UTF-8"),
         ("a,b,y\n", "no rows of numbers"),
         ("", "no rows of numbers"),
     ] {
@@ -113,20 +136,108 @@ fn settings_choose_the_header_the_delimiter_the_label_and_what_is_dropped() {
     assert_eq!((many.labels, many.classes), (vec![2, 1, 0, 1], ["-1", "9", "10"].map(str::to_owned).to_vec()));
 }
 
-#[test]
-fn what_is_passed_over_a_row_counter_and_a_likelier_label_are_noted() {
-    let rows: String = (0..9).map(|row| format!("{},{},{},{}\n", 9 - row, row % 2, row * row, row / 5)).collect();
-    let notes = with(&format!("A title\nid,target,u,flag\n{rows}"), "").unwrap().notes;
-    assert_eq!((notes.passed_over, notes.header, notes.label.as_deref()), (vec![1], Some(2), Some("flag")));
-    assert_eq!((notes.counters, notes.likelier_label.as_deref()), (vec!["id".to_owned()], Some("target")));
+/// A table with this header and so many rows.
+fn made(header: &str, rows: u32, row: impl Fn(u32) -> String) -> String {
+    (0..rows).fold(format!("{header}\n"), |table, i| table + &row(i) + "\n")
 }
 
-/// The points in `table`, and the names to warn of, for a run that was trained on `training`.
-fn points(training: &str, changes: &str, table: &str, by_position: bool) -> Result<(Vec<f64>, Option<String>)> {
+fn wobble(i: u32) -> String {
+    format!("{:.2}", f64::from(i).sin())
+}
+
+#[test]
+fn a_column_that_numbers_the_rows_is_left_out_kept_or_asked_about_as_its_name_suggests() {
+    let read = |name: &str, changes| {
+        let table = made(&format!("A title\n{name},u,y"), 12, |i| format!("{},{},{}", i * 5 % 12, wobble(i), i % 2));
+        with(&table, changes).map(|data| (data.names.join(","), data.notes.passed_over))
+    };
+    for (name, changes, features) in [
+        ("id", "", "u"),
+        ("No.", "", "u"),
+        ("rownames", "", "u"),
+        ("year", "", "year,u"),
+        ("id", "data.keep=id", "id,u"),
+        ("n", "data.keep=1", "n,u"),
+    ] {
+        assert_eq!(read(name, changes).unwrap(), (features.to_owned(), vec![1]), "{name}");
+    }
+    for name in ["n", "X"] {
+        assert!(read(name, "").unwrap_err().to_string().contains("data.keep"), "{name}");
+    }
+}
+
+#[test]
+fn classes_that_come_first_in_a_table_with_no_header_are_asked_about() {
+    let table = made("", 40, |i| format!("{},{},{}", 1 + i / 20, wobble(i), 500 + i * i));
+    assert!(with(&table, "").unwrap_err().to_string().contains("--set data.label=3 or --set data.label=1"));
+    assert_eq!(with(&table, "data.label=1").unwrap().classes, ["1", "2"]);
+}
+
+#[test]
+fn whole_numbers_are_classes_or_a_quantity_only_where_that_is_plain() {
+    type Label = fn(u32) -> u32;
+    let cases: [(u32, Label, Option<bool>); 9] = [
+        (100, |i| i % 10, Some(false)),
+        (100, |i| 1 + i % 30, Some(false)),
+        (100, |i| [7, 20, 500][i as usize % 3], Some(false)),
+        (100, |i| i % 33, Some(true)),
+        (30, |i| 60 + i * i % 41, Some(true)),
+        (200, |i| (i % 12).pow(2), Some(true)),
+        (100, |i| 3 + i % 6, None),
+        (100, |i| 10 * (i % 4), None),
+        (20, |i| 1 + i, None),
+    ];
+    for (case, (rows, label, is_regression)) in cases.into_iter().enumerate() {
+        let table = made("a,kg", rows, |i| format!("{},{}", wobble(i), label(i)));
+        match with(&table, "") {
+            Ok(data) => assert_eq!(Some(data.classes.is_empty()), is_regression, "case {case}"),
+            Err(error) => {
+                assert!(is_regression.is_none() && error.to_string().contains("data.task"), "{case}: {error}")
+            }
+        }
+        assert!(with(&table, "data.task=regression").unwrap().classes.is_empty());
+    }
+}
+
+#[test]
+fn thousands_marks_are_read_where_the_column_shows_them() {
+    for cells in [
+        ["5,262.54", "1,200", "987.5", "-1,234,567"],
+        ["5.262,54", "1.200", "987,5", "-1.234.567"],
+        ["5'262.54", "1'200", "987.5", "-1'234'567"],
+        ["5\u{a0}262,54", "1\u{a0}200", "987,5", "−1\u{a0}234\u{a0}567"],
+    ] {
+        let data = with(&made("a;price", 4, |i| format!("{0};{0}", cells[i as usize])), "").unwrap();
+        let expected = ndarray::array![[5262.54], [1200.0], [987.5], [-1_234_567.0]];
+        assert_eq!([data.values, data.targets], [expected.clone(), expected], "{cells:?}");
+    }
+}
+
+#[test]
+fn a_total_is_refused_with_its_line_and_a_word_alone_is_no_total() {
+    let rows =
+        made("name,a,y", 10, |i| format!("{},{},{}.5", ["Total", "Average", "Shell"][i as usize % 3], i * i, 2 * i));
+    assert_eq!(with(&rows, "data.drop=name").unwrap().values.nrows(), 10);
+    let rows = made("name,a,y", 10, |i| format!("house,{},{}.5", i * i, 2 * i));
+    for last in [
+        "Total,285,95",
+        "Grand total,285,9.5",
+        "Mean,28.5,9.5",
+        ",285,95",
+        "Subtotal,285,95\nx,1,2\nx,1,3\nx,2,4\nx,5,1\nx,9,9",
+    ] {
+        let message = with(&format!("{rows}{last}\n"), "data.drop=name").expect_err(last).to_string();
+        assert!(message.contains("line 12") && message.contains("looks like a total"), "{message}");
+    }
+}
+
+/// The points in `table`, for a run that was trained on `training`.
+fn points(training: &str, changes: &str, table: &str, by_position: bool) -> Result<Vec<f64>> {
     let training = file(training);
     let settings = DataSettings { source: training.path().display().to_string(), ..settings(changes)? };
-    let points = read_points(file(table).path(), &settings.load().unwrap(), &settings, by_position)?;
-    Ok((points.values.into_iter().collect(), points.by_position.map(|names| names.join(","))))
+    Ok(read_points(file(table).path(), &settings.load(FarScale::Leave).unwrap(), &settings, by_position)?
+        .into_iter()
+        .collect())
 }
 
 fn headed(header: &str) -> String {
@@ -148,34 +259,20 @@ fn points_are_matched_by_name_whatever_else_their_table_contains() {
         ("sepal length (cm),sepal width (cm),y", "Sepal.Width,sepal_length\n2,1\n4,3\n"),
         ("T,t,y", "t,T\n2,1\n4,3\n"),
         ("T,t,y", "t (s),T (K)\n2,1\n4,3\n"),
-        ("v,v,y", "id,v,v\n9,1,2\n9,3,4\n"),
-        ("v,v,v", "id,v,v,v\n9,1,2,0\n9,3,4,1\n"),
+        ("v,v,y", "v,v,id\n1,2,9\n3,4,9\n"),
         ("5\",students',y", "students',5\"\n2,1\n4,3\n"),
     ] {
         let found = points(&headed(header), "", table, false).unwrap_or_else(|error| panic!("{table:?}: {error}"));
-        assert_eq!(found, (vec![1.0, 2.0, 3.0, 4.0], None), "{table:?}");
-    }
-}
-
-#[test]
-fn names_that_suggest_no_other_order_are_read_in_order_with_a_warning() {
-    for (header, names) in [
-        ("x1,x2,label", "x,y"),
-        ("x1,x2,label", "f0,f1"),
-        ("width,depth,y", "x,y"),
-        ("density,mass,y", "x,y"),
-        ("width,depth,y", "w,d"),
-        ("width,depth,y", "my_width,my_depth"),
-        ("width (cm),depth (cm),y", "width (mm),depth (mm)"),
-    ] {
-        let found = points(&headed(header), "", &format!("{names}\n1,2\n"), false);
-        assert_eq!(found.unwrap(), (vec![1.0, 2.0], Some(names.to_owned())));
+        assert_eq!(found, [1.0, 2.0, 3.0, 4.0], "{table:?}");
     }
 }
 
 #[test]
 fn doubtful_names_are_refused_unless_the_columns_are_wanted_by_position() {
     for (header, names) in [
+        ("x1,x2,label", "x,y"),
+        ("area,rooms,price", "beds,sqm"),
+        ("width (cm),depth (cm),y", "width (mm),depth (mm)"),
         ("width,depth,y", "dpeth,widht"),
         ("width,depth,y", "meas_depth,meas_width"),
         ("width,depth,y", "depth_mm,size"),
@@ -190,14 +287,14 @@ fn doubtful_names_are_refused_unless_the_columns_are_wanted_by_position() {
     ] {
         let (training, table) = (headed(header), format!("{names}\n1,2\n"));
         let message = points(&training, "", &table, false).expect_err(names).to_string();
-        for part in [names, header.rsplit_once(',').unwrap().0, "--by-position"] {
+        for part in [names.split(',').next().unwrap(), header.rsplit_once(',').unwrap().0, "--by-position"] {
             assert!(message.contains(&part.replace(',', ", ")), "{message}");
         }
-        assert_eq!(points(&training, "", &table, true).unwrap(), (vec![1.0, 2.0], None));
+        assert_eq!(points(&training, "", &table, true).unwrap(), [1.0, 2.0]);
     }
     let training = "id,a,b,y\n5,0.5,7,0\n6,1.5,8,1\n";
-    for table in ["id,b,a,y\n9,1,2,0\n", "y,note,q,p\n0,odd,1,2\n", "1,2,1\n"] {
-        assert_eq!(points(training, "data.drop=id", table, true).unwrap().0, [1.0, 2.0], "{table}");
+    for table in ["id,b,a,y\n9,1,2,0\n", "y,note,q,p\n0,odd,1,2\n", "9,1,2,1\n"] {
+        assert_eq!(points(training, "data.drop=id", table, true).unwrap(), [1.0, 2.0], "{table}");
     }
     assert!(points(training, "data.drop=id", "p,q,r\n1,2,3\n", true).is_err());
 }
@@ -217,11 +314,12 @@ fn a_runs_own_table_and_its_data_sheet_give_its_features() {
         ("a,b,y,notes\nmm,cm,,\n0.5,7,0,\n1.5,8,1,\n", "data.label=y"),
     ] {
         let own = file(text);
-        let data = DataSettings { source: own.path().display().to_string(), ..settings(changes).unwrap() }.load();
+        let data = DataSettings { source: own.path().display().to_string(), ..settings(changes).unwrap() }
+            .load(FarScale::Leave);
         let sheet = String::from_utf8(crate::store::sheets::data(&data.unwrap().train)).unwrap();
         for (table, by_position) in [(text, false), (text, true), (&*sheet, false), (&*sheet, true)] {
             let found = points(text, changes, table, by_position).unwrap_or_else(|error| panic!("{table:?}: {error}"));
-            assert_eq!(found, (vec![0.5, 7.0, 1.5, 8.0], None), "{table:?}");
+            assert_eq!(found, [0.5, 7.0, 1.5, 8.0], "{table:?}");
         }
     }
 }
@@ -235,7 +333,7 @@ fn bad_points_are_refused_without_advising_a_setting() {
         ("a,b\nlow,high\n1,2\n", "line 2"),
         ("id,a,b\nfirst,,\nsecond,1,2\n", "line 2: the value of `a` is missing"),
         ("a,b\n5,2,3\n", "name every column"),
-        ("b;a\n1,2\n3,4\n5,6\n", "another order"),
+        ("b;a\n1,2\n3,4\n5,6\n", "line 1 (`b;a`) is no header"),
         ("7,1,0\n8,2,1\n", "differ in number"),
     ] {
         let message = points(&headed("a,b,y"), "", table, false).expect_err(table).to_string();
@@ -245,18 +343,26 @@ fn bad_points_are_refused_without_advising_a_setting() {
 
 #[test]
 fn a_test_table_is_matched_as_points_are() {
-    let test = |header, table| parse_test(table, &DataSettings::default(), &with(&headed(header), "").unwrap());
+    let test =
+        |header, table| read(file(table).path(), &DataSettings::default(), Some(&with(&headed(header), "").unwrap()));
     for (header, table) in [
         ("v,v,y", "v,v,y\n1,2,1\n"),
         ("T,t,y", "t,T,y\n2,1,1.0\n"),
         ("width,depth,y", "Y,Depth (mm),note,Width\n1,2,odd,1\n"),
         ("width,depth,y", "depth,width,y,notes\nmm,cm,class,\n2,1,1,\n"),
         ("width,depth,y", "1,2,1\n"),
+        ("width,depth,y", "kind,width,depth\n1,1,2\n"),
     ] {
         let found = test(header, table).unwrap_or_else(|error| panic!("{table:?}: {error}"));
         assert_eq!((found.values, found.labels), (ndarray::array![[1.0, 2.0]], vec![1]), "{table:?}");
     }
     assert!(test("width,depth,y", "p,q,y\n1,2,1\n").unwrap_err().to_string().contains("(width, depth)"));
+
+    let two = settings("data.label=3,4").unwrap();
+    let training = read(file("a,b,u,v\n1,2,3,4\n5,6,7,9\n").path(), &two, None).unwrap();
+    let test = |table| read(file(table).path(), &two, Some(&training));
+    assert_eq!(test("a,b,v,u\n1,2,4,3\n").unwrap().targets, ndarray::array![[3.0, 4.0]]);
+    assert!(test("a,b,p,q\n1,2,4,3\n").unwrap_err().to_string().contains("no column `u`, `v`"));
 }
 
 #[test]
@@ -273,36 +379,38 @@ fn the_header_is_told_from_units_and_titles_and_may_name_an_empty_column() {
         assert_eq!((table.names.join(","), &table.notes.passed_over[..]), ("a,b".to_owned(), passed_over), "{text:?}");
         assert_eq!((table.values, table.labels), (ndarray::array![[1.0, 2.0], [3.0, 4.0]], vec![0, 1]));
     }
-    for text in ["a,b,kind\nells,rods,text\n1,2,0\n3,4,1\n", "a,b,y\n1,2,\n3,4,\n"] {
-        assert!(with(text, "").unwrap_err().to_string().contains("line 2"), "{text:?}");
-    }
+    assert!(with("a,b,kind\nells,rods,text\n1,2,0\n3,4,1\n", "").unwrap_err().to_string().contains("line 2"));
 }
 
-/// The classes, their spellings and the rows' labels, for labels parted by `|`.
+/// The classes, the spellings that were merged and the rows' labels, for labels separated by `|`.
 fn classes_of(labels: &str, classes: Option<&str>) -> Result<(String, String, Vec<u8>)> {
     let rows: String = labels.split('|').map(|label| format!("0.5,{label}\n")).collect();
     let settings = DataSettings { classes: classes.map(str::to_owned), ..DataSettings::default() };
-    let table = parse(&format!("a,y\n{rows}"), &settings)?;
-    let spellings: Vec<String> = table.notes.spellings.iter().map(|class| class.join("=")).collect();
+    let table = read(file(&format!("a,y\n{rows}")).path(), &settings, None)?;
+    let spellings: Vec<String> = table.notes.merged.iter().map(|class| class.join("=")).collect();
     Ok((table.classes.join("|"), spellings.join("|"), table.labels))
 }
 
 #[test]
 fn labels_keep_their_spellings_and_data_classes_gives_them_outright() {
     for (labels, given, classes, spellings, numbers) in [
-        ("Co|CO|CO|Al|al", None, "al|co", "Al=al|CO=Co", &[1, 1, 1, 0, 0][..]),
-        ("1.0|0|+1", None, "0|1", "0|1", &[1, 0, 1]),
-        ("10\"|5\"|5", None, "5|5\"|10\"", "5|5\"|10\"", &[2, 1, 0]),
-        ("pipe 5\"|'rod'|\"pipe 5\"\"\"", None, "pipe 5\"|rod", "pipe 5\"|rod", &[0, 1, 0]),
-        ("\"a\nb, c\"|d", None, "a\nb, c|d", "a\nb, c|d", &[0, 1]),
-        ("CO|Co", Some("Co,CO"), "Co|CO", "Co|CO", &[1, 0]),
-        ("b|m|m", Some("[M, b]"), "M|b", "M=m|b", &[1, 0, 0]),
-        ("0|1.0", Some("['1','0']"), "1|0", "1=1.0|0", &[1, 0]),
-        ("NA|\"a, b\"", Some("NA, \"a, b\""), "NA|a, b", "NA|a, b", &[0, 1]),
+        ("Co|CO|CO|al|al|al|al", None, "al|CO", "Co=CO", &[1, 1, 1, 0, 0, 0, 0][..]),
+        ("Yes|YES|Yes|YES|no|no|no", None, "no|Yes", "YES=Yes", &[1, 1, 1, 1, 0, 0, 0]),
+        ("1.0|0|+1", None, "0|1", "", &[1, 0, 1]),
+        ("10|01|10", None, "01|10", "", &[1, 0, 1]),
+        ("10\"|5\"|5", None, "5|5\"|10\"", "", &[2, 1, 0]),
+        ("pipe 5\"|'rod'|\"pipe 5\"\"\"", None, "pipe 5\"|rod", "", &[0, 1, 0]),
+        ("\"a\nb, c\"|d", None, "a\nb, c|d", "", &[0, 1]),
+        ("CO|Co", Some("Co,CO"), "Co|CO", "", &[1, 0]),
+        ("01|001|2", Some("01,2"), "01|2", "001=01", &[0, 0, 1]),
+        ("b|m|m", Some("[M, b]"), "M|b", "m=M", &[1, 0, 0]),
+        ("0|1.0", Some("['1','0']"), "1|0", "", &[1, 0]),
+        ("NA|\"a, b\"", Some("NA,\"a, b\""), "NA|a, b", "", &[0, 1]),
     ] {
         assert_eq!(classes_of(labels, given).unwrap(), (classes.to_owned(), spellings.to_owned(), numbers.to_vec()));
     }
     for (labels, given, cause) in [
+        ("Co|CO|Co|CO|Ni", None, "--set data.classes=Co,CO,Ni, or merge them with --set data.classes=Co,Ni"),
         ("Co|CO|co", Some("Co,CO"), "line 4 has the class `co`"),
         ("a|b|c", Some("a,b"), "line 4 has the class `c`"),
         ("a|b", Some("a,b,c"), "no row has the class `c`"),
@@ -319,8 +427,9 @@ fn labels_keep_their_spellings_and_data_classes_gives_them_outright() {
 
 #[test]
 fn data_classes_reorders_a_built_in_source() {
-    let moons =
-        |classes: Option<&str>| DataSettings { classes: classes.map(str::to_owned), ..DataSettings::default() }.load();
+    let moons = |classes: Option<&str>| {
+        DataSettings { classes: classes.map(str::to_owned), ..DataSettings::default() }.load(FarScale::Leave)
+    };
     let (usual, turned) = (moons(None).unwrap(), moons(Some("Lower moon,upper moon")).unwrap());
     assert_eq!(turned.classes, ["Lower moon", "upper moon"]);
     for (usual, turned) in [(usual.train, turned.train), (usual.test.unwrap(), turned.test.unwrap())] {
@@ -333,16 +442,9 @@ proptest::proptest! {
     #![proptest_config(crate::testing::seeded(3000))]
 
     #[test]
-    fn a_list_of_classes_reads_back(names in proptest::collection::btree_set("[aé,\"' \\[\\]\n]{1,5}", 2..4)) {
-        let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        let settings = DataSettings { classes: Some(DataSettings::classes_value(&names)), ..DataSettings::default() };
-        proptest::prop_assert_eq!(settings.class_names().unwrap(), names);
-    }
-
-    #[test]
-    fn any_text_gives_two_classes_or_an_error(text in "([012a.,;\t \"-]{0,8}\n){0,6}") {
+    fn any_text_gives_two_classes_a_regression_or_an_error(text in "([012a.,;\t \"-]{0,8}\n){0,6}") {
         if let Ok(data) = with(&text, "") {
-            proptest::prop_assert!(data.labels.contains(&0) && data.labels.contains(&1));
+            proptest::prop_assert!(data.labels.contains(&0) && data.labels.contains(&1) || data.targets.nrows() > 2);
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::questions::reference::Reference;
 use crate::report::advice::Advisor;
 use crate::seeds::Seeds;
 use crate::store::chunks::{Listing, Loaded, Stored};
+use crate::store::legacy;
 use crate::store::origin::{self, Signature};
 
 #[derive(Default)]
@@ -126,6 +127,13 @@ impl Results {
             Dependence::Independent,
             solutions.iter().map(|one| (one.weights(), std::slice::from_ref(&one.loss))),
         );
+        let is_other_model = run.is_imported()
+            && legacy::changed_networks(
+                run.contents.keeps_row_order,
+                &run.contents.merged_logits,
+                &run.problem.network,
+                &singly.networks,
+            );
         let chain = |one: &&Solution| imported.partition_point(|chain| chain.1 <= one.seed());
         let chains: Vec<&Chain> = all.iter().copied().filter(|chain| !chain.diverged()).collect();
         Experiment {
@@ -133,7 +141,7 @@ impl Results {
             problem: &run.problem,
             engine: &*study.engine,
             sgd: if imported.is_empty() { singly } else { singly.in_chains(solutions.iter().map(chain)) },
-            merged_logits: !run.contents.merged_logits.is_empty(),
+            is_other_model,
             sgld: Draws::of(Dependence::Chains, chains.iter().map(|chain| (&chain.draws[..], &chain.losses[..]))),
             diverged_chains: all.len() - chains.len(),
             provenance: run.contents.provenance,

@@ -29,7 +29,13 @@ pub(super) const STEPS: Steps = Steps {
     },
     compute: |study, held| {
         let smc = sampler(study);
-        let stalled = |error| Error::Failed(crate::report::doubts::stalled(error, &held.advisor(study)));
+        let stalled = |error| {
+            Error::Failed(crate::report::doubts::stalled(
+                error,
+                study.run.problem.data.scales.is_some(),
+                &held.advisor(study),
+            ))
+        };
         let request = request(&study.run)?;
         request.fill(study, smc::TICKS, |indices, tick| {
             smc.run(indices, &Cached::of(study, &request, indices), tick).map_err(stalled)

@@ -117,7 +117,13 @@ pub fn all_masses(paper: &Paper) -> Figure {
     Figure::new("masses", caption, vec![panel])
 }
 
-pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space, classes: &[(String, usize)]) -> Figure {
+pub fn clusters(
+    paper: &Paper,
+    sketch: &Sketch,
+    space: Space,
+    classes: &[(String, usize)],
+    shows_points: bool,
+) -> Figure {
     let name = |class: usize| match sketch.curves {
         Curves::Boundaries => format!("class {}", classes[class].0),
         Curves::Function => "training points".to_owned(),
@@ -138,7 +144,7 @@ pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space, classes: &[(String
         };
         Panel::new(frame(0, |point| point.0), frame(1, |point| point.1))
             .titled(format!("{}: loss {}", row.name, number(row.loss)))
-            .with(sketch.classes.iter().enumerate().map(|(class, points)| {
+            .with(sketch.classes.iter().filter(|_| shows_points).enumerate().map(|(class, points)| {
                 let marker =
                     if sketch.classes.len() <= 2 { Marker::Speck } else { [Marker::Speck, Marker::Cross][class % 2] };
                 Shape::Points(points.clone(), marker)
@@ -162,7 +168,13 @@ pub fn clusters(paper: &Paper, sketch: &Sketch, space: Space, classes: &[(String
     let caption = format!(
         "The {drawn} of a few members of each cluster{}, and the solutions with the posterior's draws on the solutions' two leading principal components. \
          Real clusters differ in those curves and stand apart in the projection.",
-        if sketch.sliced { ", on the plane that holds most of the data's variance" } else { " over the data" }
+        if sketch.sliced {
+            ", on the plane that holds most of the data's variance"
+        } else if shows_points {
+            " over the data"
+        } else {
+            ""
+        }
     );
     Figure::new("clusters", caption, sketch.boundaries.iter().enumerate().map(of_cluster).chain([projection]).collect())
 }

@@ -7,13 +7,13 @@ use super::palette::{self, GUIDE, INK, Source};
 use crate::questions::clusters::posterior::PosteriorKind;
 use crate::questions::predictive::fit::{Fit, Predicted};
 use crate::questions::predictive::maps::Maps;
-use crate::stats::{Interval, extent};
+use crate::stats::{Interval, extent, mean_of};
 
-pub fn maps(maps: &Maps, classes: &[(String, usize)]) -> Figure {
+pub fn maps(maps: &Maps, classes: &[(String, usize)], shows_points: bool) -> Figure {
     let panel = |title: String, values: Vec<f64>, ramp, range| {
         let field = Heatmap { edges: maps.edges.clone(), values, ramp, range, is_smooth: true };
         Panel::map(Axis::feature(&maps.axes[0], 0), Axis::feature(&maps.axes[1], 1), field).titled(title).with(
-            maps.data.iter().zip(classes).enumerate().map(|(class, (points, (name, _)))| {
+            maps.data.iter().filter(|_| shows_points).zip(classes).enumerate().map(|(class, (points, (name, _)))| {
                 let colour = if classes.len() == 2 { INK } else { palette::class(class, classes.len()) };
                 Shape::Points(points.clone(), [Marker::Speck, Marker::Cross][class % 2])
                     .named(colour, format!("class {name}"))
@@ -43,18 +43,32 @@ pub fn maps(maps: &Maps, classes: &[(String, usize)]) -> Figure {
     Figure::new("predictions", caption, panels.collect())
 }
 
+/// Where individual rows are not to be shown, a mark is the mean of at least so many.
+const GROUP: usize = 5;
+
+/// The means of points that are neighbours in their predictions.
+fn grouped(mut points: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
+    points.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let groups = points.len() / GROUP;
+    let members = |group: usize| &points[group * points.len() / groups..(group + 1) * points.len() / groups];
+    (0..groups)
+        .map(|group| (mean_of(members(group), |point| point.0), mean_of(members(group), |point| point.1)))
+        .collect()
+}
+
 /// From at least one.
-pub fn fits(fits: &[Fit]) -> Figure {
+pub fn fits(fits: &[Fit], shows_points: bool) -> Figure {
     let sources = [(Source::Posterior(PosteriorKind::Smc).colour(), "posterior"), (INK, "SGD")];
     let panel = |fit: &Fit, side: &[Predicted], (colour, name): (RGBColor, &str)| {
-        let means = side.iter().map(|one| (one.at, one.mean)).collect();
+        let means: Vec<(f64, f64)> = side.iter().map(|one| (one.at, one.mean)).collect();
         let spans = |span: fn(&Predicted) -> Interval| side.iter().map(|one| (one.at, span(one))).collect::<Vec<_>>();
         // The sides share a frame.
         let (low, high) =
             extent(fit.sides.iter().flatten().flat_map(|one| [one.points.0, one.points.1])).unwrap_or_default();
         let y = |label: String| Axis::linear(label).reaching(low).reaching(high);
         let Some((feature, data)) = &fit.feature else {
-            let (least, most) = extent(side.iter().map(|one| one.at)).unwrap_or_default();
+            let means = if shows_points { means } else { grouped(means) };
+            let (least, most) = extent(means.iter().map(|point| point.0)).unwrap_or_default();
             return Panel::new(Axis::linear(format!("observed {}", fit.target)), y("predicted".to_owned()))
                 .titled(name)
                 .with([
@@ -65,13 +79,15 @@ pub fn fits(fits: &[Fit]) -> Figure {
         let edge = |end: fn(Interval) -> f64| {
             Shape::Line(side.iter().map(|one| (one.at, end(one.points))).collect(), Stroke::Dashed)
         };
-        Panel::new(Axis::linear(feature), y(fit.target.clone())).titled(name).with([
-            Shape::Points(data.clone(), Marker::Speck).named(GUIDE, "training points"),
-            Shape::Band(spans(|one| one.networks)).of(colour, name),
-            Shape::Line(means, Stroke::Solid).named(colour, name),
-            edge(|span| span.0).named(INK, "90% of new points"),
-            edge(|span| span.1).of(INK, "90% of new points"),
-        ])
+        Panel::new(Axis::linear(feature), y(fit.target.clone()))
+            .titled(name)
+            .with(shows_points.then(|| Shape::Points(data.clone(), Marker::Speck).named(GUIDE, "training points")))
+            .with([
+                Shape::Band(spans(|one| one.networks)).of(colour, name),
+                Shape::Line(means, Stroke::Solid).named(colour, name),
+                edge(|span| span.0).named(INK, "90% of new points"),
+                edge(|span| span.1).of(INK, "90% of new points"),
+            ])
     };
     let panels =
         fits.iter().flat_map(|fit| fit.sides.iter().zip(sources).map(|(side, source)| panel(fit, side, source)));
@@ -79,7 +95,12 @@ pub fn fits(fits: &[Fit]) -> Figure {
         Some(_) => {
             "Each ensemble's mean, with a band for 90% of its networks. The dashed lines add the noise, and should contain 90% of new points."
         }
-        None => "Each ensemble's mean prediction against the observed target, at some of the scored points.",
+        None if shows_points => {
+            "Each ensemble's mean prediction against the observed target, at some of the scored points."
+        }
+        None => {
+            "Each ensemble's mean prediction against the observed target. A mark is the mean of five or more scored points with similar predictions."
+        }
     };
     let mut figure =
         Figure::new("predictions", format!("{caption} The units are those that the network sees."), panels.collect());

@@ -85,7 +85,7 @@ fn undermines(doubt: &Doubt) -> bool {
     match doubt {
         SeedsDiverged { count, of, .. } | SeedsAtChance { count, of, .. } => 10 * count > *of,
         MassesMoving => true,
-        MergedLabels(_) | LoneClass(_) | NoClusters(..) | StageMissing(_) => false,
+        LoneClass(_) | NoClusters(..) | StageMissing(_) => false,
         _ => doubts::weight(doubt) >= 3,
     }
 }

@@ -38,7 +38,13 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     page.extend([
         fold("The clusters"),
         Figure(figures::all_masses(paper)),
-        Figure(figures::clusters(paper, &grouped.sketch, settings.cluster.space, &summary.data.classes)),
+        Figure(figures::clusters(
+            paper,
+            &grouped.sketch,
+            settings.cluster.space,
+            &summary.data.classes,
+            settings.shows_points(),
+        )),
     ]);
     page.push(Table(tables::clusters(paper, localization)));
     if let Some(ladder) = &paper.tempered_posterior {

@@ -12,10 +12,11 @@ use crate::report::{Element, fold, heading};
 use crate::stats::Interval;
 use crate::text::{number, percent};
 
-pub fn section(summary: &Summary, _: &Advisor) -> Section {
+pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some(found) = summary.comparison().and_then(|comparison| comparison.predictive.as_ref()) else {
         return Section::default();
     };
+    let shows_points = advisor.settings.shows_points();
     let is_regression = summary.data.noise.is_some();
     let said = || {
         found
@@ -27,8 +28,10 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let mut page =
         vec![if found.sgd.is_some() && !is_regression { fold("The predictions") } else { heading("The predictions") }];
     page.extend(said());
-    page.extend((!found.fits.is_empty()).then(|| Element::Figure(figures::fits(&found.fits))));
-    page.extend(found.maps.iter().map(|maps| Element::Figure(figures::maps(maps, &summary.data.classes))));
+    page.extend((!found.fits.is_empty()).then(|| Element::Figure(figures::fits(&found.fits, shows_points))));
+    page.extend(
+        found.maps.iter().map(|maps| Element::Figure(figures::maps(maps, &summary.data.classes, shows_points))),
+    );
     Section { page, tables: said().collect(), ..Section::default() }
 }
 

@@ -1,7 +1,7 @@
 //! The methods that were judged, nearest first.
 
 use super::Section;
-use crate::questions::direct::{Answer, LEAST_SOLUTIONS};
+use crate::questions::direct::{Answer, LEAST_SOLUTIONS, THRESHOLD};
 use crate::questions::scoreboard::{Fault, Kind, Row};
 use crate::questions::summary::Summary;
 use crate::report::advice::Advisor;
@@ -84,6 +84,10 @@ fn notes(summary: &Summary, advisor: &Advisor) -> Vec<String> {
             }
             few if few < LEAST_SOLUTIONS => {
                 format!("is worth {few} independent draws, and a yes needs {LEAST_SOLUTIONS}; go by its distance")
+            }
+            _ if row.tv_interval.1 < THRESHOLD => {
+                "is rounded so coarsely that a difference could be hidden; save its predictions with more digits"
+                    .to_owned()
             }
             _ => format!(
                 "has a bound of {}, too near the threshold; more draws or smc.replicates may settle it",

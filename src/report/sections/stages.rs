@@ -4,7 +4,7 @@ use super::{Section, free_energy, reference};
 
 use crate::questions::summary::Summary;
 use crate::report::Element::{Code, List, Text, Warnings};
-use crate::report::advice::{Advisor, command_line};
+use crate::report::advice::{Advisor, command_line, flags_without_paths, tables_needed};
 use crate::report::{describe, doubts, fold, heading};
 use crate::text::{name_of, number, percent};
 
@@ -83,12 +83,9 @@ pub fn lines(summary: &Summary) -> Vec<String> {
 }
 
 pub fn reproduction(summary: &Summary, advisor: &Advisor) -> Section {
-    let changes = advisor
-        .settings
-        .departures()
-        .into_iter()
-        .filter(|change| !(advisor.imported && change.starts_with("sgd.seeds=")));
-    let flags: Vec<String> = changes.flat_map(|change| ["--set".to_owned(), change]).collect();
+    let mut changes = advisor.settings.departures();
+    changes.retain(|change| !(advisor.imported && change.starts_with("sgd.seeds=")));
+    let flags = flags_without_paths(changes, "config.toml");
     let engine = advisor.candle.then_some("--engine=candle");
     let line = |start: &[&str], flags: &[String]| {
         command_line(start.iter().copied().chain(flags.iter().map(String::as_str)).chain(engine))
@@ -113,12 +110,7 @@ pub fn reproduction(summary: &Summary, advisor: &Advisor) -> Section {
             .any(|row| row.is_brought())
             .then(|| "The methods must then be judged again, from their own files.".to_owned()),
     );
-    for table in advisor.settings.data.files() {
-        needs.push(format!(
-            "It needs the table `{}` as it was. Without that, only the run's own folder has the data.",
-            table.display()
-        ));
-    }
+    needs.extend(tables_needed(&advisor.settings, "config.toml"));
     let text = format!(
         "This makes the run again in a new folder, RUN, with moonbayes {}. {}",
         env!("CARGO_PKG_VERSION"),
@@ -130,7 +122,7 @@ pub fn reproduction(summary: &Summary, advisor: &Advisor) -> Section {
             Text(text),
             Code(lines.join("\n")),
             fold("Every setting"),
-            Code(advisor.settings.to_toml()),
+            Code(advisor.settings.without_folders().to_toml()),
         ],
         ..Section::default()
     }

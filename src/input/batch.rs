@@ -1,0 +1,65 @@
+//! The draws that one file or run folder brings, and what it says of them.
+
+use crate::model::network::Network;
+use crate::text::name_of;
+
+#[derive(Default)]
+pub struct Batch {
+    /// Each draw's parameters, or its predictions.
+    pub members: Vec<Vec<f32>>,
+    /// One for each member, if they are known.
+    pub seeds: Option<Vec<u64>>,
+    pub stack: Stack,
+    /// Absent for predictions.
+    pub shape: Option<Shape>,
+    /// What the networks themselves gave at the first rows of data.csv, as (network, point, output).
+    pub own_outputs: Vec<f64>,
+    /// The step to which predictions were rounded, or 0 if that is too fine to matter.
+    pub rounding: f64,
+    /// What the user is to be told of how they were read.
+    pub notes: Vec<String>,
+}
+
+/// What is known of how the members follow each other.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Stack {
+    #[default]
+    Unknown,
+    Independent,
+    /// They lie along two axes, of which the first is so long.
+    TwoAxes(usize),
+    /// The lengths of the chains, which lie end to end.
+    Chains(Vec<usize>),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Shape {
+    pub hidden: Vec<usize>,
+    /// The last layer's width.
+    pub outputs: usize,
+    pub biased: bool,
+    /// A state dict does not record it.
+    pub activation: Option<String>,
+}
+
+impl Shape {
+    pub fn of(network: &Network) -> Self {
+        Self {
+            hidden: network.hidden().iter().map(|layer| layer.outputs).collect(),
+            outputs: network.head().outputs,
+            biased: network.head().biased,
+            activation: Some(name_of(network.activation)),
+        }
+    }
+
+    /// As in `2-8-1 relu with biases`. Networks are of one model if these words are the same.
+    pub fn in_words(&self, inputs: usize, assumed_activation: &str) -> String {
+        let widths: Vec<String> =
+            [inputs].iter().chain(&self.hidden).chain([&self.outputs]).map(usize::to_string).collect();
+        let activation = match self.hidden[..] {
+            [] => String::new(),
+            _ => format!(" {}", self.activation.as_deref().unwrap_or(assumed_activation)),
+        };
+        format!("{}{activation} {} biases", widths.join("-"), if self.biased { "with" } else { "without" })
+    }
+}

@@ -1,0 +1,143 @@
+//! Which of a training table's columns are the label, and which are features.
+
+use std::collections::HashSet;
+
+use ndarray::{Array2, ArrayView1};
+
+use super::layout::Table;
+use super::numbers::number;
+use super::words::{LABELS, LIKELY_LABELS, is_among, words};
+use crate::error::{Result, input, require};
+use crate::input::{DataSettings, list};
+use crate::limits;
+use crate::model::data::Columns;
+use crate::stats::extent;
+
+/// A column of such a name is an identifier if its numbers do not repeat.
+const COUNTERS: &str =
+    "# index idx row rowid rownames rownum no no. nr nr. n° num number obs case sample record serial";
+/// A column of such a name is a feature even if it goes up by one from row to row.
+const MEASURES: &str = "x t time year month week day hour minute second age step epoch dose depth";
+const NOTES: &str = "note notes comment comments remark remarks";
+
+fn named(table: &Table, setting: &str, value: Option<&String>) -> Result<Vec<usize>> {
+    let Some(value) = value else { return Ok(Vec::new()) };
+    // One name may itself have a comma.
+    let each = || list::parsed(value).iter().map(|name| table.column(setting, name)).collect();
+    table.column(setting, value).map(|column| vec![column]).or_else(|_| each())
+}
+
+/// How many different values a column's first cells have, and how many cells those are, if all are whole numbers.
+fn whole_numbers(table: &Table, column: usize) -> Option<(usize, usize)> {
+    let whole = |cell| number(cell).filter(|x| x.fract() == 0.0).map(|x| x as i64);
+    let values: Vec<i64> = table.sample(column).map(whole).collect::<Option<_>>()?;
+    Some((values.iter().collect::<HashSet<_>>().len(), values.len()))
+}
+
+fn is_called_id(name: &str) -> bool {
+    words(name).last().is_some_and(|word| is_among(word, "id"))
+}
+
+fn is_identifier(table: &Table, column: usize) -> bool {
+    let Some((distinct, rows)) = whole_numbers(table, column) else { return false };
+    let name = &table.names[column];
+    is_called_id(name) && 10 * distinct >= 9 * rows || is_among(name, COUNTERS) && distinct == rows && rows >= 8
+}
+
+/// Among the `candidates`, the column that is called the label, or else the last. If another is as likely, it asks.
+fn label(table: &Table, candidates: &[usize], dropped: &[usize]) -> Result<usize> {
+    let names = &table.names;
+    let last = *candidates.last().ok_or_else(|| input!("has no column left for the label"))?;
+    let has_x = names.iter().any(|name| is_among(name, "x"));
+    let is_coordinate = |column: usize| is_among(&names[column], "y") && has_x && candidates.len() > 2;
+    let is_sure = |column: &usize| is_among(&names[*column], LABELS) && !is_coordinate(*column);
+    let has_classes = |column| {
+        table.is_text(column) || whole_numbers(table, column).is_some_and(|(distinct, _)| distinct <= limits::CLASSES)
+    };
+    let is_likely = |&column: &usize| {
+        let name = &names[column];
+        let is_called_so =
+            is_among(name, LIKELY_LABELS) || words(name).iter().any(|word| is_among(word, "label target"));
+        let is_lone_y = is_coordinate(column) && (column == 0 || !is_among(&names[column - 1], "x"));
+        is_lone_y || is_among(name, "outcome response") || is_called_so && has_classes(column)
+    };
+    let ask = |other: usize, why: &str| {
+        let [one, another] = [last, other].map(|column| table.flag("data.label", &[column]));
+        let names = format!("`{}` or `{}`, {why}", table.called(last), table.called(other));
+        Err(input!("the label could be {names}; say which with {one} or {another}"))
+    };
+    let sure: Vec<usize> = candidates.iter().copied().filter(is_sure).collect();
+    match sure[..] {
+        [only] if only == last || !is_likely(&last) => return Ok(only),
+        [first, ..] => return ask(first, "going by its name"),
+        [] => (),
+    }
+    let is_empty_label =
+        |column: &usize| !names[*column].is_empty() && !is_among(&names[*column], NOTES) && !dropped.contains(column);
+    let after_the_values = table.filled_columns().last().map_or(0, |last| last + 1);
+    if let Some(empty) = (after_the_values..names.len()).find(is_empty_label) {
+        return ask(empty, "which is empty");
+    }
+    if let Some(likely) = candidates.iter().copied().find(is_likely).filter(|_| !is_likely(&last)) {
+        return ask(likely, "going by its name");
+    }
+    // Many tables without a header put their classes first.
+    let looks_like_classes =
+        |column: &&usize| whole_numbers(table, **column).is_some_and(|(distinct, rows)| rows >= 20 && distinct <= 10);
+    if !table.has_names() && !has_classes(last) && candidates.iter().filter(looks_like_classes).eq([&candidates[0]]) {
+        return ask(candidates[0], "which alone looks like classes");
+    }
+    Ok(last)
+}
+
+/// Goes by the settings, and then by the columns' names. Identifiers are left out.
+pub fn of(table: &Table, settings: &DataSettings) -> Result<Columns> {
+    let dropped = named(table, "data.drop", settings.drop.as_ref())?;
+    let kept = named(table, "data.keep", settings.keep.as_ref())?;
+    let mut features = table.filled_columns();
+    features.retain(|column| !dropped.contains(column) && (kept.contains(column) || !is_identifier(table, *column)));
+    let declared = table.cells.declared.as_ref().and_then(|declared| declared.label.as_ref());
+    let labels = match settings.label.as_ref().or(declared) {
+        None => vec![label(table, &features, &dropped)?],
+        stated => named(table, "data.label", stated)?,
+    };
+    require!(!labels.iter().any(|label| dropped.contains(label)), "data.drop names the label's column");
+    limits::within("the number of columns in data.label", labels.len(), 1..=limits::TARGETS)?;
+    require!((0..labels.len()).all(|i| !labels[..i].contains(&labels[i])), "data.label names a column twice");
+    features.retain(|column| !labels.contains(column));
+    require!(
+        !features.is_empty(),
+        "has no feature columns beside the label; if its cells were not separated rightly, give --set data.delimiter=…"
+    );
+    limits::within("the number of features", features.len(), 1..=limits::FEATURES)?;
+    Ok(Columns { names: table.names.clone(), features, labels })
+}
+
+/// Whether the values are consecutive whole numbers, each once, in any order.
+fn counts_rows(values: ArrayView1<f64>) -> bool {
+    let span = extent(values.iter().copied()).map_or(0.0, |(low, high)| high - low + 1.0);
+    let whole = values.iter().filter(|x| x.fract() == 0.0).map(|&x| x as i64);
+    values.len() >= 8 && span == values.len() as f64 && whole.collect::<HashSet<_>>().len() == values.len()
+}
+
+/// Asks about features that may only identify the rows: a network would learn the rows' order from them.
+pub fn refuse_counters(table: &Table, settings: &DataSettings, features: &[usize], values: &Array2<f64>) -> Result<()> {
+    let dropped = named(table, "data.drop", settings.drop.as_ref())?;
+    let kept = named(table, "data.keep", settings.keep.as_ref())?;
+    let is_doubtful = |&(&column, values): &(&usize, ArrayView1<f64>)| {
+        let name = &table.names[column];
+        let is_measure = features.len() == 1 || words(name).iter().any(|word| is_among(word, MEASURES)) && name != "X";
+        !kept.contains(&column)
+            && (is_called_id(name) && whole_numbers(table, column).is_some() || !is_measure && counts_rows(values))
+    };
+    let doubtful: Vec<usize> =
+        features.iter().zip(values.columns()).filter(is_doubtful).map(|(&column, _)| column).collect();
+    require!(
+        doubtful.is_empty(),
+        "column `{}` may only number the rows or identify them, and would then give the label away; leave it out with {}, or keep it as a feature with {}",
+        table.listed(&doubtful),
+        table.flag("data.drop", &[&dropped[..], &doubtful].concat()),
+        table.flag("data.keep", &[&kept[..], &doubtful].concat())
+    );
+    Ok(())
+}

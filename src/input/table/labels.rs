@@ -1,0 +1,185 @@
+//! Whether a table's labels are classes or measurements, and which classes.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use super::cells::Row;
+use super::numbers::{QUOTES, is_missing, number};
+use super::words::is_among;
+use crate::error::{Result, input, require};
+use crate::input::list;
+use crate::input::settings::Task;
+use crate::{limits, text};
+
+pub const HINT: &str = "if the label is another column, name it with --set data.label=NAME";
+
+/// What is the same for labels that are the same number, or the same word in any case.
+fn folded(label: &str) -> String {
+    number(label).map_or_else(|| label.to_lowercase(), |value| (value + 0.0).to_string())
+}
+
+/// Whether it is written as `01` is, which a code is and a quantity is not.
+fn is_code(label: &str) -> bool {
+    label.len() > 1 && label.starts_with('0') && label.bytes().all(|digit| digit.is_ascii_digit())
+}
+
+/// The class that is spelled as this label, or else the only one that differs from it in spelling alone.
+pub fn find(classes: &[String], label: &str) -> Option<usize> {
+    classes.iter().position(|class| class == label).or_else(|| {
+        let label = folded(label);
+        let mut alike = (0..classes.len()).filter(|&class| folded(&classes[class]) == label);
+        alike.next().filter(|_| alike.next().is_none())
+    })
+}
+
+/// One way of writing a label, with the line where it was first met.
+struct Spelling {
+    text: String,
+    rows: usize,
+    line: u64,
+}
+
+/// A column's different cells, in the order met. It stops where they are far too many to be classes.
+pub struct Labels(Vec<Spelling>);
+
+impl Labels {
+    pub fn of(points: impl Iterator<Item = Row>, column: usize) -> Self {
+        let mut spellings = Vec::<Spelling>::new();
+        for row in points {
+            if let Some(known) = spellings.iter_mut().find(|known| known.text == row.cell(column)) {
+                known.rows += 1;
+            } else if spellings.len() < 8 * limits::CLASSES {
+                spellings.push(Spelling { text: row.cell(column).to_owned(), rows: 1, line: row.line });
+            } else {
+                break;
+            }
+        }
+        Self(spellings)
+    }
+
+    /// What the labels are, where that is plain. `name` is their column's.
+    pub fn task(&self, name: &str) -> Result<Task> {
+        let texts = || self.0.iter().map(|spelling| &*spelling.text);
+        let rows: usize = self.0.iter().map(|spelling| spelling.rows).sum();
+        let mut values: Vec<f64> = texts().filter_map(number).filter(|x| x.is_finite()).collect();
+        values.sort_by(f64::total_cmp);
+        values.dedup();
+        let (count, has_fraction) = (values.len(), values.iter().any(|x| x.fract() != 0.0));
+        let seldom_repeat = self.0.len() > 3 && 2 * self.0.len() >= rows;
+        if has_fraction && (count > 3 || count == 3 && rows == 3) {
+            return Ok(Task::Regression);
+        }
+        if count > 3 && !texts().any(is_code) {
+            let (first, last) = (values[0], values[count - 1]);
+            let span = last - first + 1.0;
+            let is_numbering = span == count as f64 && (first == 0.0 || first == 1.0);
+            let is_scattered = seldom_repeat || count >= 10 && span >= 2.0 * count as f64;
+            if count > limits::CLASSES || !is_numbering && is_scattered {
+                return Ok(Task::Regression);
+            }
+            require!(
+                is_numbering && !seldom_repeat,
+                "the label `{name}` has {count} whole numbers from {first} to {last}, which could be classes or a quantity; say which with --set data.task=classification or --set data.task=regression"
+            );
+            return Ok(Task::Classification);
+        }
+        let is_amount =
+            |text: &&str| number(text).is_none() && number(&text.replace(['$', '€', '£', '¥', '%', ' '], "")).is_some();
+        let amount = texts().find(is_amount).filter(|_| texts().filter(is_amount).count() > 3);
+        require!(
+            amount.is_none() && !(seldom_repeat && self.0.len() <= limits::CLASSES),
+            "the label `{name}` has {} different values, such as `{}`, which do not look like classes. Write a quantity as a plain number; if they are classes, say --set data.task=classification; {HINT}",
+            self.0.len(),
+            amount.unwrap_or(&self.0[0].text)
+        );
+        Ok(Task::Classification)
+    }
+
+    fn refuse_unreadable(&self, known: &[String]) -> Result<()> {
+        let has_plus = self.0.iter().any(|spelling| spelling.text == "+");
+        for Spelling { text, line, .. } in &self.0 {
+            let is_class = find(known, text).is_some() || is_among(text, "none") || text == "-" && has_plus;
+            require!(
+                is_class || !is_missing(text),
+                "line {line}: the label is missing; fill it in, remove the row or, {HINT}"
+            );
+            // Such letters all read as one mark, so labels that differ in them would be merged.
+            require!(
+                !text.contains(char::REPLACEMENT_CHARACTER),
+                "line {line}: the label `{text}` has letters that are not UTF-8; save it as UTF-8"
+            );
+        }
+        Ok(())
+    }
+
+    /// The classes in order, each under its commonest spelling.
+    pub fn classes(&self) -> Result<Vec<String>> {
+        self.refuse_unreadable(&[])?;
+        let mut by_count: Vec<&Spelling> = self.0.iter().collect();
+        by_count.sort_by_key(|spelling| Reverse(spelling.rows));
+        let (mut usual, mut rivals) = (Vec::<&Spelling>::new(), Vec::new());
+        for spelling in by_count {
+            match usual.iter().find(|other| folded(&other.text) == folded(&spelling.text)) {
+                Some(&other) => rivals.extend((!is_slip(spelling, other)).then_some([other, spelling])),
+                None => usual.push(spelling),
+            }
+        }
+        if let Some(Spelling { text, line, .. }) = usual.get(limits::CLASSES) {
+            return Err(input!(
+                "line {line}: the label `{text}` is one more than the limit of {} classes; write a quantity as a plain number or, {HINT}",
+                limits::CLASSES
+            ));
+        }
+        let name = |Spelling { text, .. }: &&Spelling| {
+            if number(text).is_some() && !is_code(text) { folded(text) } else { text.clone() }
+        };
+        let classes = in_order(usual.iter().map(name).collect());
+        let Some([one, other]) = rivals.first() else { return Ok(classes) };
+        let apart =
+            in_order(classes.iter().cloned().chain(rivals.iter().map(|[_, rival]| rival.text.clone())).collect());
+        let [apart, merged] =
+            [apart, classes].map(|names| text::shell_word(&format!("data.classes={}", list::written(&names))));
+        Err(input!(
+            "the labels `{}` ({} rows) and `{}` ({} rows) may be two classes or one; keep them apart with --set {apart}, or merge them with --set {merged}",
+            one.text,
+            one.rows,
+            other.text,
+            other.rows
+        ))
+    }
+
+    /// Each spelling's place among the `classes`.
+    pub fn numbered(&self, classes: &[String]) -> Result<HashMap<String, u8>> {
+        self.refuse_unreadable(classes)?;
+        let place = |Spelling { text, line, .. }: &Spelling| {
+            let unknown = || input!("line {line} has the class `{text}`, which is not one of {}", classes.join(", "));
+            Ok((text.clone(), find(classes, text).ok_or_else(unknown)? as u8))
+        };
+        self.0.iter().map(place).collect()
+    }
+
+    /// Each spelling that is merged with another, and that other. Plain numbers are not counted.
+    pub fn merged(&self, classes: &[String]) -> Vec<[String; 2]> {
+        let others = self.0.iter().map(|spelling| &spelling.text).filter(|text| !classes.contains(text));
+        let words = others.filter(|text| number(text).is_none() || is_code(text));
+        words.filter_map(|text| Some([text.clone(), classes[find(classes, text)?].clone()])).collect()
+    }
+}
+
+/// Whether a `rare` spelling surely means the same as the `usual` one.
+fn is_slip(rare: &Spelling, usual: &Spelling) -> bool {
+    if number(&rare.text).is_some() {
+        return !is_code(&rare.text) && !is_code(&usual.text);
+    }
+    rare.rows <= (usual.rows / 10).max(1) || is_among(&rare.text, "yes no true false")
+}
+
+/// By rising value, or else by the alphabet in any case, with `+` last. The quote in `5"` only breaks a tie.
+fn in_order(mut names: Vec<String>) -> Vec<String> {
+    let bare = |name: &String| name.trim_matches(QUOTES).trim().to_lowercase();
+    names.sort_by_key(|name| (name == "+", bare(name), name.to_lowercase()));
+    if names.iter().all(|name| number(&bare(name)).is_some()) {
+        names.sort_by(|a, b| number(&bare(a)).unwrap_or(0.0).total_cmp(&number(&bare(b)).unwrap_or(0.0)));
+    }
+    names
+}

@@ -1,0 +1,245 @@
+//! Networks or predictions that come to a run, for `import` or `judge`: which model they bring, and whether they are
+//! what the run takes them for.
+
+use std::path::{Path, PathBuf};
+
+use super::open::{self, open_for};
+use super::stages;
+use super::study::Study;
+use super::work::Work;
+use crate::error::{Result, input, require};
+use crate::input::batch::{Batch, Shape, Stack};
+use crate::input::chains::{self, Axes};
+use crate::input::{DataSettings, predictions, read_tensors, state_dict};
+use crate::model::Problem;
+use crate::model::draws::Dependence;
+use crate::model::method::Form;
+use crate::questions::reading::{self, Arrival};
+use crate::report::misreading::refusal;
+use crate::settings::{Change, is_of_the_model};
+use crate::store::folder::Purpose;
+use crate::store::origin::Origin;
+use crate::store::{Arriving, Run};
+use crate::text::{name_of, number};
+
+/// The files and run folders of one sample, and how to read them.
+pub struct Sources<'a> {
+    pub files: &'a [PathBuf],
+    /// The layers from input to output, if the user has named them.
+    pub layers: &'a [String],
+    pub axes: Option<Axes>,
+    pub each_is_a_chain: bool,
+    pub in_label_units: bool,
+    /// The method's name, if it is to be judged.
+    pub method: Option<&'a str>,
+}
+
+/// One sample that fits the run. Either all its batches are chains, or none is.
+pub struct Sample {
+    pub form: Form,
+    pub batches: Vec<Batch>,
+}
+
+/// Opens the run at `path` with the shape of the first networks among the `files`, if there are any. A new run also takes
+/// the rest of the model that they record.
+pub fn open_as_theirs<'a>(
+    path: &Path,
+    files: &[PathBuf],
+    layers: &[String],
+    changes: &[Change],
+    work: Work<'a>,
+) -> Result<Study<'a>> {
+    for file in files {
+        let other = file.is_dir().then(|| open::existing(file, &[], work)).transpose()?;
+        let recorded = match &other {
+            Some(other) => Some(other.run.model()),
+            None => read_tensors(file, |tensors, metadata| {
+                Ok(tensors.tensor(predictions::TENSOR).is_err().then(|| state_dict::recorded_model(metadata)))
+            })?,
+        };
+        let Some(recorded) = recorded else { continue };
+        let arriving = other.as_ref().map_or(Arriving::Networks, |other| Arriving::Run(&other.run));
+        let mut all = if Purpose::Run.is_that_of(path) { Vec::new() } else { inherited(file, recorded, changes)? };
+        all.extend_from_slice(changes);
+
+        // Until the layers are known, a prior by layer cannot be checked.
+        let any_prior = [Change::new("prior.sigma", "1"), Change::new("prior.bias_sigma", "")];
+        let unshaped = Run::open(path, &[&all[..], &any_prior].concat(), arriving)?.problem;
+        let shape = read_one(file, &unshaped, layers, false, work)?.shape;
+        // The files win over a preset, and what was typed wins over them.
+        all.extend(shape.iter().flat_map(|shape| settings_of(shape, &unshaped, file)));
+        all.extend(changes.iter().filter(|change| change.is_typed()).cloned());
+        return open_for(path, &all, arriving, work);
+    }
+    open::open(path, changes, work)
+}
+
+/// What a new run takes of the model that is `recorded` in a file or folder. How the data was read applies only to the
+/// same data.
+fn inherited(file: &Path, mut recorded: Origin, changes: &[Change]) -> Result<Vec<Change>> {
+    let stated = |key: &str| changes.iter().rfind(|change| change.key == key).map(|change| &change.value);
+    let name = |source: &String| DataSettings::without_folder("data.source", source).to_lowercase();
+    let is_same_data = match (stated("data.source"), recorded.get("data.source")) {
+        (Some(ours), theirs) => theirs.is_some_and(|theirs| name(ours) == name(theirs)),
+        (None, Some(table)) if !file.is_dir() && DataSettings::is_file(table) => {
+            return Err(input!(
+                "the networks of {} were made for the table `{table}`; give its path with --data",
+                file.display()
+            ));
+        }
+        (None, _) => true,
+    };
+    let has_other_units =
+        stated("data.noise").or(stated("data.standardize")).is_some_and(|_| recorded.contains_key("likelihood.noise"));
+    recorded.retain(|key, value| match key.as_str() {
+        // An export has only the names of its tables.
+        _ if !is_of_the_model(key) || !file.is_dir() && DataSettings::is_path(key, value) => false,
+        "data.standardize" => true,
+        "likelihood.noise" => !has_other_units,
+        _ => is_same_data || !key.starts_with("data."),
+    });
+    Ok(recorded.iter().map(|(key, value)| Change::from_file(key, value, file)).collect())
+}
+
+fn settings_of(shape: &Shape, problem: &Problem, file: &Path) -> Vec<Change> {
+    let logits = if problem.data.train.classes == 2 { shape.outputs } else { 1 };
+    let known = [
+        ("network.hidden", Some(format!("{:?}", shape.hidden))),
+        ("network.logits", Some(logits.to_string())),
+        ("network.bias", Some(shape.biased.to_string())),
+        ("network.activation", shape.activation.clone()),
+    ];
+    known.into_iter().filter_map(|(key, value)| Some(Change::from_file(key, &value?, file))).collect()
+}
+
+fn read_one(file: &Path, problem: &Problem, layers: &[String], in_label_units: bool, work: Work) -> Result<Batch> {
+    if file.is_dir() {
+        return solutions_of(&open::existing(file, &[], work)?, problem);
+    }
+    read_tensors(file, |tensors, metadata| match tensors.tensor(predictions::TENSOR) {
+        Ok(view) => predictions::unpack(&view, problem, in_label_units),
+        Err(_) => state_dict::unpack(tensors, metadata, &problem.data.train, layers),
+    })
+}
+
+/// The solutions of another run.
+fn solutions_of(other: &Study, problem: &Problem) -> Result<Batch> {
+    let ends =
+        |Problem { data, .. }: &Problem| (data.train.names.len(), data.train.classes, data.train.target_names.len());
+    require!(
+        ends(&other.run.problem) == ends(problem),
+        "the networks of {} have other features, classes or targets than this run's data",
+        other.run.path().display()
+    );
+    let held = stages::read_trained(other)?;
+    let draws = held.experiment(other).sgd;
+    let mut shape = Shape::of(&other.run.problem.network);
+    if other.run.is_imported() {
+        // That run may only have assumed it.
+        shape.activation = None;
+    }
+    let lengths = || draws.by_group(&draws.losses).iter().map(Vec::len).collect();
+    Ok(Batch {
+        members: draws.networks.iter().map(|weights| weights.to_vec()).collect(),
+        seeds: Some(held.sound_seeds()),
+        stack: if draws.dependence == Dependence::Chains { Stack::Chains(lengths()) } else { Stack::Independent },
+        shape: Some(shape),
+        ..Batch::default()
+    })
+}
+
+/// Reads a sample, and refuses it unless it is of the run's model. `changes` are the user's own.
+pub fn read(study: &Study, sources: &Sources, changes: &[Change]) -> Result<Sample> {
+    let problem = &study.run.problem;
+    let read = |file: &PathBuf| read_one(file, problem, sources.layers, sources.in_label_units, study.work);
+    let batches = sources.files.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let form = if batches[0].shape.is_some() { Form::Weights } else { Form::Predictions };
+    require!(
+        batches.iter().all(|batch| batch.shape.is_some() == (form == Form::Weights)),
+        "`{}` has both networks and predictions; judge them under two names",
+        sources.method.unwrap_or("import")
+    );
+    require!(
+        form == Form::Predictions || !sources.in_label_units,
+        "--label-units is for predictions, not for networks"
+    );
+    for (file, batch) in sources.files.iter().zip(&batches) {
+        check_networks(batch, problem).map_err(|error| input!("{}: {error}", file.display()))?;
+    }
+
+    let is_typed = |key: &str| changes.iter().any(|change| change.key == key && change.is_typed());
+    let records_activation =
+        batches.iter().all(|batch| batch.shape.as_ref().is_some_and(|shape| shape.activation.is_some()));
+    let arrival = Arrival {
+        form,
+        members: batches.iter().flat_map(|batch| &batch.members).map(Vec::as_slice).collect(),
+        states_activation: records_activation || is_typed("network.activation"),
+        states_order: is_typed(if problem.data.train.is_regression() { "data.label" } else { "data.classes" }),
+        in_label_units: sources.in_label_units,
+    };
+    if let Some(found) = reading::misreading(problem, &arrival) {
+        return Err(refusal(&found, &arrival, sources.method, problem, &study.run.settings));
+    }
+    Ok(Sample { form, batches: chains::joined(batches, sources.each_is_a_chain, sources.axes)? })
+}
+
+/// Refuses networks that are not the problem's own, since its posterior would not be theirs.
+fn check_networks(given: &Batch, Problem { network, data, .. }: &Problem) -> Result<()> {
+    let Some(shape) = &given.shape else { return Ok(()) };
+    let [own, theirs] =
+        [&Shape::of(network), shape].map(|shape| shape.in_words(network.inputs(), &name_of(network.activation)));
+    require!(
+        own == theirs,
+        "its networks are {theirs}, and the run's are {own}. Give them a folder and settings of their own, or judge their predictions"
+    );
+
+    let each = given.own_outputs.len() / given.members.len();
+    if each == 0 {
+        return Ok(());
+    }
+    let points = data.train.first(each / shape.outputs);
+    require!(
+        each == points.len() * shape.outputs,
+        "`moonbayes_outputs` must be (network, point, output), at the first rows of data.csv"
+    );
+    for (index, (weights, theirs)) in given.members.iter().zip(given.own_outputs.chunks(each)).enumerate() {
+        let ours = network.logits(weights, &points.columns(), |_, _| ());
+        let size = theirs.iter().fold(1.0, |most, x| x.abs().max(most));
+        for (place, &theirs) in theirs.iter().enumerate() {
+            let (row, output) = (place / shape.outputs, place % shape.outputs);
+            let ours = f64::from(ours[output * points.len() + row]);
+            require!(
+                (ours - theirs).abs() <= 1e-3 * size,
+                "network {index} gives {} at row {} of data.csv, but its layers give {} as a plain {own}. It computes something else, so judge its predictions instead",
+                number(theirs),
+                row + 1,
+                number(ours)
+            );
+        }
+    }
+    Ok(())
+}
+
+impl Sample {
+    /// What the user is to be told of how it was read, each thing once.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        for note in self.batches.iter().flat_map(|batch| &batch.notes) {
+            if !notes.contains(note) {
+                notes.push(note.clone());
+            }
+        }
+        notes
+    }
+
+    /// Its chains; none if its draws are independent.
+    pub fn chains(&self) -> Vec<&[Vec<f32>]> {
+        let mut chains = Vec::new();
+        for batch in &self.batches {
+            let Stack::Chains(lengths) = &batch.stack else { continue };
+            let mut rest = &batch.members[..];
+            chains.extend(lengths.iter().filter_map(|&length| rest.split_off(..length)));
+        }
+        chains
+    }
+}

@@ -1,0 +1,103 @@
+//! Why networks or predictions are refused when another reading of them fits far better, and what to do.
+
+use crate::error::{Error, input};
+use crate::input::list;
+use crate::model::Problem;
+use crate::model::method::Form;
+use crate::questions::reading::{Arrival, Misreading};
+use crate::settings::Settings;
+use crate::text::{name_of, number, shell_word};
+
+fn flag(key: &str, value: &str) -> String {
+    format!("--set {}", shell_word(&format!("{key}={value}")))
+}
+
+/// `method` is its name, if it is being judged.
+pub fn refusal(
+    found: &Misreading,
+    arrival: &Arrival,
+    method: Option<&str>,
+    problem: &Problem,
+    settings: &Settings,
+) -> Error {
+    let (better, data) = (&found.better, &problem.data);
+    // What would have to be so, the settings that say it, those that deny it, and whatever else there is to do.
+    let (mut causes, mut flags, mut denials, mut steps) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    if let Some(activation) = better.activation.map(name_of) {
+        causes.push(format!("their activation is {activation}"));
+        flags.push(flag("network.activation", &activation));
+        denials.push(flag("network.activation", &name_of(problem.network.activation)));
+    }
+    if let Some(order) = &better.order {
+        let (key, what, own) = if data.train.is_regression() {
+            ("data.label", "targets", &data.train.target_names)
+        } else {
+            ("data.classes", "classes", &data.classes)
+        };
+        let theirs: Vec<String> = order.iter().map(|&place| own[place].clone()).collect();
+        causes.push(format!("their {what} are in the order {}", theirs.join(", ")));
+        flags.push(flag(key, &list::written(&theirs)));
+        denials.push(flag(key, &list::written(own)));
+    }
+    if better.is_transposed {
+        causes.push("their first two axes are (point, draw)".to_owned());
+        steps.push("swap those axes".to_owned());
+    }
+    let is_standardized = data.scales.is_some();
+    let scale = if is_standardized {
+        "on their original scale, where the run standardizes them"
+    } else {
+        "standardized, where the run does not standardize them"
+    };
+    let label_units = format!("--label-units {}", shell_word(method.unwrap_or("NAME")));
+    let can_be_set = settings.data.file().is_some() || settings.data.is_generated();
+    match (better.rescales_features, better.rescales_targets) {
+        (false, false) => (),
+        _ if arrival.form == Form::Predictions && is_standardized => {
+            let (units, verb) = if arrival.in_label_units {
+                ("standardized", "leave out")
+            } else {
+                ("in the label's own units", "give")
+            };
+            causes.push(format!("they are {units}"));
+            steps.push(format!("{verb} {label_units}"));
+        }
+        (features, targets)
+            if can_be_set
+                && (arrival.form == Form::Predictions || features && targets == data.train.is_regression()) =>
+        {
+            causes.push(format!("they were made for data {scale}"));
+            flags.push(flag("data.standardize", &(!is_standardized).to_string()));
+        }
+        (features, targets) => {
+            let what = if features && targets {
+                "data"
+            } else if features {
+                "features"
+            } else {
+                "targets"
+            };
+            causes.push(format!("they were made for {what} {scale}"));
+            steps.push(format!(
+                "give --data a table that is scaled as theirs was, with {}",
+                flag("data.standardize", "false")
+            ));
+        }
+    }
+    steps.extend((!flags.is_empty()).then(|| format!("use a new folder with {}", flags.join(" "))));
+    let or_else = if denials.len() == causes.len() {
+        format!(" If they are as they were read, say so with {}.", denials.join(" "))
+    } else {
+        String::new()
+    };
+    input!(
+        "the {}{} fit the data far better if {}: their {} is then {}, and not {}. If that is so, {}.{or_else}",
+        if arrival.form == Form::Weights { "networks" } else { "predictions" },
+        method.map(|name| format!(" of `{name}`")).unwrap_or_default(),
+        causes.join(" and "),
+        if data.train.is_regression() { "mean squared error" } else { "Brier score" },
+        number(found.error),
+        number(found.assumed_error),
+        steps.join(", and ")
+    )
+}
