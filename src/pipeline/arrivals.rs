@@ -19,7 +19,7 @@ use crate::report::misreading::refusal;
 use crate::settings::{Change, is_of_the_model};
 use crate::store::folder::Purpose;
 use crate::store::origin::Origin;
-use crate::store::{Arriving, Run};
+use crate::store::{Arriving, Run, sheets};
 use crate::text::{name_of, number};
 
 /// The files and run folders of one sample, and how to read them.
@@ -80,6 +80,13 @@ fn inherited(file: &Path, mut recorded: Origin, changes: &[Change]) -> Result<Ve
     let stated = |key: &str| changes.iter().rfind(|change| change.key == key).map(|change| &change.value);
     let name = |source: &String| DataSettings::without_folder("data.source", source).to_lowercase();
     let is_same_data = match (stated("data.source"), recorded.get("data.source")) {
+        // A run's data.csv has been read once already, whatever its table was called.
+        (Some(ours), _)
+            if Path::new(ours).ends_with(sheets::DATA)
+                && Purpose::Run.is_that_of(&Path::new(ours).with_file_name("")) =>
+        {
+            false
+        }
         (Some(ours), theirs) => theirs.is_some_and(|theirs| name(ours) == name(theirs)),
         (None, Some(table)) if !file.is_dir() && DataSettings::is_file(table) => {
             return Err(input!(
@@ -89,13 +96,15 @@ fn inherited(file: &Path, mut recorded: Origin, changes: &[Change]) -> Result<Ve
         }
         (None, _) => true,
     };
-    let has_other_units =
-        stated("data.noise").or(stated("data.standardize")).is_some_and(|_| recorded.contains_key("likelihood.noise"));
+    let is_changed = |key: &str| {
+        stated(key).is_some_and(|ours| !recorded.get(key).is_some_and(|theirs| theirs.eq_ignore_ascii_case(ours)))
+    };
+    let has_other_noise = is_changed("data.noise") || is_changed("data.standardize");
     recorded.retain(|key, value| match key.as_str() {
         // An export has only the names of its tables.
         _ if !is_of_the_model(key) || !file.is_dir() && DataSettings::is_path(key, value) => false,
         "data.standardize" => true,
-        "likelihood.noise" => !has_other_units,
+        "likelihood.noise" => !has_other_noise,
         _ => is_same_data || !key.starts_with("data."),
     });
     Ok(recorded.iter().map(|(key, value)| Change::from_file(key, value, file)).collect())

@@ -229,11 +229,18 @@ impl Plan {
             }
         }
         let (mut cells, began) = (Vec::new(), std::time::Instant::now());
+        let mut announced = None;
         for index in own {
             let name = self.name(&self.cells[index]);
             work.note(&format!("Cell {} of {}: {name}", index + 1, self.cells.len()));
             let work = Work { shard: None, wait: work.wait.saturating_sub(began.elapsed()), ..work };
-            let outcome = open(index, work).and_then(|study| match (self.only_smc, gather_only) {
+            let study = open(index, work).inspect(|study| {
+                let data = &study.run.settings.data;
+                if data.file().is_some() && announced.replace(data.clone()).as_ref() != Some(data) {
+                    compare::announce(study);
+                }
+            });
+            let outcome = study.and_then(|study| match (self.only_smc, gather_only) {
                 (true, _) => compare::of_the_posterior(&study, gather_only),
                 (false, true) => compare::compare(&study, true),
                 (false, false) => compare::complete(&study),

@@ -67,10 +67,10 @@ pub(super) fn has_work(folder: &Folder) -> bool {
 
 /// With no copy of its table a folder has only data.csv, which is either ours or the user's table itself. The work done
 /// tells which.
-pub(super) fn data(folder: &Folder, wanted: &DataSettings) -> Result<Data> {
+pub(super) fn data(folder: &Folder, wanted: &DataSettings, far_scale: FarScale) -> Result<Data> {
     let in_place = DataSettings { source: folder.join(sheets::DATA).to_string_lossy().into_owned(), ..wanted.clone() };
     let ours = folder.read(sheets::DATA).and_then(|sheet| read_data(&sheet));
-    let (table, in_place) = (wanted.load(FarScale::Leave), in_place.load(FarScale::Leave).ok());
+    let (table, in_place) = (wanted.load(far_scale), in_place.load(far_scale).ok());
     let mut used = Vec::new();
     for stage in ["sgd", "smc"] {
         used.extend(ChunkDir::all(folder.path(), stage)?.into_iter().filter_map(|mut dir| dir.origin.remove(DATA)));

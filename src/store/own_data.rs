@@ -49,7 +49,7 @@ pub fn load(
         _ if is_unchanged => {
             // Only the settings file now says what was chosen, and data.csv cannot show it.
             *wanted = folder.settings_with_choices()?.map_or(wanted.clone(), |settings| settings.data);
-            legacy::data(folder, wanted)
+            legacy::data(folder, wanted, far_scale)
         }
         // What was chosen for a run holds for as long as the table gives the same data.
         Some(Copy { data: own, .. }) => match wanted.reading_as(&own).load(far_scale) {

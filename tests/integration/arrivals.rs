@@ -83,6 +83,19 @@ fn an_export_and_a_folder_bring_their_model_and_a_bare_state_dict_is_asked_about
 }
 
 #[test]
+fn an_export_brings_its_noise_and_a_runs_data_file_is_not_split_again() {
+    let lab = Lab::new();
+    line(&lab, "data.csv", 40, [500.0, 100.0]);
+    let flags = "--data data.csv --set data.standardize=true";
+    lab.run(&format!("train run {flags} --seeds 4 --set likelihood.noise=0.2 --set data.test=0.2"));
+    lab.run("export run nets.safetensors");
+    for (run, flags) in [("a", flags), ("b", "--data run/data.csv")] {
+        let summary = lab.json(&format!("import {run} nets.safetensors {flags}"));
+        assert_near(&summary["nbeta"], 32.0 / 0.04, 1e-9);
+    }
+}
+
+#[test]
 fn untrained_and_half_trained_networks_are_accepted() {
     let lab = Lab::new();
     for (source, init) in [("moons", "pytorch"), ("moons", "prior"), ("iris3", "pytorch"), ("sine", "pytorch")] {

@@ -77,6 +77,11 @@ fn a_table_far_from_unit_scale_is_standardized_and_stays_so() {
         let said = lab.run(&format!("{line} --data tiny.csv --set data.drop= --set data.label=")).err;
         assert!(!said.contains("standardized"), "{said}");
     }
+    lab.write("typed/config.toml", format!("data = {{ source = {:?}, drop = \"name\" }}", lab.path("patients.csv")));
+    let sweep = "sweep all --only smc --grid network.hidden=none --data patients.csv --set data.drop=name";
+    for line in ["train typed --seeds 1", sweep] {
+        assert_has(&lab.run(line).err, "; standardized, since");
+    }
     let raw = lab.json("train raw --config small.toml --data patients.csv --set data.drop=name --set data.standardize=false --lr 1e-12");
     assert!(warns(&raw, "feature_scale"));
 }

@@ -221,7 +221,7 @@ fn the_task_follows_the_labels_unless_it_is_said() {
         (0..40).map(|i| format!("{},{}\n", f64::from(i).sin(), label(i))).collect::<String>()
     };
     let [few, many, fine]: [fn(u32) -> String; 3] =
-        [|i| (i % 5).to_string(), |i| (i * 7 % 41).to_string(), |i| format!("{}.5", i % 4)];
+        [|i| (i % 5).to_string(), |i| (i * 7 % 41).to_string(), |i| format!("{}.5", i % 3)];
     for (case, (label, flags, read)) in [
         (few, "", "classes from 0"),
         (few, "--set data.task=regression", "a regression"),

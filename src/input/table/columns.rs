@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView1};
 
 use super::layout::Table;
 use super::numbers::number;
-use super::words::{LABELS, LIKELY_LABELS, is_among, words};
+use super::words::{is_among, is_label_name, words};
 use crate::error::{Result, input, require};
 use crate::input::{DataSettings, list};
 use crate::limits;
@@ -18,7 +18,7 @@ const COUNTERS: &str =
     "# index idx row rowid rownames rownum no no. nr nr. n° num number obs case sample record serial";
 /// A column of such a name is a feature even if it goes up by one from row to row.
 const MEASURES: &str = "x t time year month week day hour minute second age step epoch dose depth";
-const NOTES: &str = "note notes comment comments remark remarks";
+const NOTES: &str = "notes comment comments remark remarks";
 
 fn named(table: &Table, setting: &str, value: Option<&String>) -> Result<Vec<usize>> {
     let Some(value) = value else { return Ok(Vec::new()) };
@@ -38,9 +38,12 @@ fn is_called_id(name: &str) -> bool {
     words(name).last().is_some_and(|word| is_among(word, "id"))
 }
 
-fn is_identifier(table: &Table, column: usize) -> bool {
-    let Some((distinct, rows)) = whole_numbers(table, column) else { return false };
+/// Whether a column only identifies the rows, or has notes on them.
+fn is_bookkeeping(table: &Table, column: usize) -> bool {
     let name = &table.names[column];
+    let Some((distinct, rows)) = whole_numbers(table, column) else {
+        return is_among(name, NOTES) && table.is_text(column);
+    };
     is_called_id(name) && 10 * distinct >= 9 * rows || is_among(name, COUNTERS) && distinct == rows && rows >= 8
 }
 
@@ -48,18 +51,23 @@ fn is_identifier(table: &Table, column: usize) -> bool {
 fn label(table: &Table, candidates: &[usize], dropped: &[usize]) -> Result<usize> {
     let names = &table.names;
     let last = *candidates.last().ok_or_else(|| input!("has no column left for the label"))?;
-    let has_x = names.iter().any(|name| is_among(name, "x"));
-    let is_coordinate = |column: usize| is_among(&names[column], "y") && has_x && candidates.len() > 2;
-    let is_sure = |column: &usize| is_among(&names[*column], LABELS) && !is_coordinate(*column);
+    // A `y` may be a coordinate, and in the middle of a table it or a `target` may be just another variable.
+    let is_y = |column: usize| is_among(&names[column], "y");
+    let has_coordinates = candidates.len() > 2 && names.iter().any(|name| is_among(name, "x"));
+    let is_sure = |&column: &usize| {
+        let is_at_an_end = column == candidates[0] || column == last;
+        let is_usual = is_among(&names[column], "target") || is_y(column) && !has_coordinates;
+        is_among(&names[column], "label labels") || is_at_an_end && is_usual
+    };
     let has_classes = |column| {
         table.is_text(column) || whole_numbers(table, column).is_some_and(|(distinct, _)| distinct <= limits::CLASSES)
     };
     let is_likely = |&column: &usize| {
         let name = &names[column];
         let is_called_so =
-            is_among(name, LIKELY_LABELS) || words(name).iter().any(|word| is_among(word, "label target"));
-        let is_lone_y = is_coordinate(column) && (column == 0 || !is_among(&names[column - 1], "x"));
-        is_lone_y || is_among(name, "outcome response") || is_called_so && has_classes(column)
+            is_label_name(name) && !is_y(column) || words(name).iter().any(|word| is_among(word, "label target"));
+        let follows_x = column > 0 && is_among(&names[column - 1], "x");
+        is_y(column) && !follows_x || is_among(name, "target outcome response") || is_called_so && has_classes(column)
     };
     let ask = |other: usize, why: &str| {
         let [one, another] = [last, other].map(|column| table.flag("data.label", &[column]));
@@ -90,12 +98,12 @@ fn label(table: &Table, candidates: &[usize], dropped: &[usize]) -> Result<usize
     Ok(last)
 }
 
-/// Goes by the settings, and then by the columns' names. Identifiers are left out.
+/// Goes by the settings, and then by the columns' names.
 pub fn of(table: &Table, settings: &DataSettings) -> Result<Columns> {
     let dropped = named(table, "data.drop", settings.drop.as_ref())?;
     let kept = named(table, "data.keep", settings.keep.as_ref())?;
     let mut features = table.filled_columns();
-    features.retain(|column| !dropped.contains(column) && (kept.contains(column) || !is_identifier(table, *column)));
+    features.retain(|column| !dropped.contains(column) && (kept.contains(column) || !is_bookkeeping(table, *column)));
     let declared = table.cells.declared.as_ref().and_then(|declared| declared.label.as_ref());
     let labels = match settings.label.as_ref().or(declared) {
         None => vec![label(table, &features, &dropped)?],

@@ -66,14 +66,16 @@ impl Labels {
         values.dedup();
         let (count, has_fraction) = (values.len(), values.iter().any(|x| x.fract() != 0.0));
         let seldom_repeat = self.0.len() > 3 && 2 * self.0.len() >= rows;
-        if has_fraction && (count > 3 || count == 3 && rows == 3) {
+        if has_fraction && count > 2 {
             return Ok(Task::Regression);
         }
         if count > 3 && !texts().any(is_code) {
             let (first, last) = (values[0], values[count - 1]);
             let span = last - first + 1.0;
             let is_numbering = span == count as f64 && (first == 0.0 || first == 1.0);
-            let is_scattered = seldom_repeat || count >= 10 && span >= 2.0 * count as f64;
+            // Codes are scattered too, but each has many rows.
+            let has_rare_value = self.0.iter().any(|spelling| spelling.rows == 1);
+            let is_scattered = seldom_repeat || count >= 10 && span >= 2.0 * count as f64 && has_rare_value;
             if count > limits::CLASSES || !is_numbering && is_scattered {
                 return Ok(Task::Regression);
             }
@@ -134,11 +136,19 @@ impl Labels {
             if number(text).is_some() && !is_code(text) { folded(text) } else { text.clone() }
         };
         let classes = in_order(usual.iter().map(name).collect());
+        let flag = |names: &[String]| text::shell_word(&format!("data.classes={}", list::written(names)));
+        // A single row among classes that are all common is likely a typing error.
+        let (lone, common): (Vec<&Spelling>, Vec<_>) = usual.iter().partition(|spelling| spelling.rows == 1);
+        if let (Some(Spelling { text, line, .. }), [_, .., Spelling { rows: 5.., .. }]) = (lone.first(), &common[..]) {
+            let flag = flag(&classes);
+            return Err(input!(
+                "line {line} alone has the label `{text}`; correct it or, if it is a class, say --set {flag}"
+            ));
+        }
         let Some([one, other]) = rivals.first() else { return Ok(classes) };
         let apart =
             in_order(classes.iter().cloned().chain(rivals.iter().map(|[_, rival]| rival.text.clone())).collect());
-        let [apart, merged] =
-            [apart, classes].map(|names| text::shell_word(&format!("data.classes={}", list::written(&names))));
+        let [apart, merged] = [flag(&apart), flag(&classes)];
         Err(input!(
             "the labels `{}` ({} rows) and `{}` ({} rows) may be two classes or one; keep them apart with --set {apart}, or merge them with --set {merged}",
             one.text,

@@ -47,6 +47,9 @@ fn tables_as_people_save_them_read_like_a_clean_one() {
         "0.5  -1.25\t\"a b\"\n2   3.5\t\"c d\"\n-0.75 1\t\"c d\"\n",
         "0.5  -1.25\t0\n2   3.5\t1\n-0.75 1\t1\n",
         "label,a,b\n0,0.5,-1.25\n1,2,3.5\n1,-0.75,1\n",
+        "a,b,kind,Remarks\n0.5,-1.25,0,new\n2,3.5,1,new\n-0.75,1,1,checked\n",
+        "y,a,b\n0,0.5,-1.25\n1,2,3.5\n1,-0.75,1\n",
+        "a,label,b\n0.5,0,-1.25\n2,1,3.5\n-0.75,1,1\n",
         "Target,x,y\n0,0.5,-1.25\n1,2,3.5\n1,-0.75,1\n",
         "x,y,z\n0.5,-1.25,0\n2,3.5,1\n-0.75,1,1\n",
         "PatientID,a,b,sick,record_id,notes\n17,0.5,-1.25,0,3,\n4,2,3.5,1,5,\n90,-0.75,1,1,9,\n",
@@ -95,6 +98,7 @@ fn a_bad_table_is_refused_with_its_line() {
         ("area,rooms,price\n1.5,2,\n2.5,3,\n", "or `price`, which is empty; say which with --set data.label=rooms or"),
         ("a,type,y\n1,2,\n3,4,\n", "or `y`, which is empty"),
         ("y,x,depth\n1.5,2,0\n3.5,4,1\n", "--set data.label=depth or --set data.label=y"),
+        ("age,Y,time\n1.5,2,0\n3.5,4,1\n", "--set data.label=time or --set data.label=Y"),
         ("class,a,b\n1,0.5,2.5\n2,1.5,3.5\n", "--set data.label=b or --set data.label=class"),
         ("label,a,target\n1,0.5,0\n0,1.5,1\n", "--set data.label=target or --set data.label=label"),
         (
@@ -176,13 +180,14 @@ fn classes_that_come_first_in_a_table_with_no_header_are_asked_about() {
 #[test]
 fn whole_numbers_are_classes_or_a_quantity_only_where_that_is_plain() {
     type Label = fn(u32) -> u32;
-    let cases: [(u32, Label, Option<bool>); 9] = [
+    let cases: [(u32, Label, Option<bool>); 10] = [
         (100, |i| i % 10, Some(false)),
         (100, |i| 1 + i % 30, Some(false)),
         (100, |i| [7, 20, 500][i as usize % 3], Some(false)),
         (100, |i| i % 33, Some(true)),
         (30, |i| 60 + i * i % 41, Some(true)),
-        (200, |i| (i % 12).pow(2), Some(true)),
+        (200, |i| (200 / (i + 1)).pow(2), Some(true)),
+        (200, |i| 300 + 7 * (i % 18), None),
         (100, |i| 3 + i % 6, None),
         (100, |i| 10 * (i % 4), None),
         (20, |i| 1 + i, None),
@@ -411,6 +416,7 @@ fn labels_keep_their_spellings_and_data_classes_gives_them_outright() {
     }
     for (labels, given, cause) in [
         ("Co|CO|Co|CO|Ni", None, "--set data.classes=Co,CO,Ni, or merge them with --set data.classes=Co,Ni"),
+        ("a|a|a|a|a|b|b|b|b|b|b.", None, "line 12 alone has the label `b.`; correct it or, if it is a class, say"),
         ("Co|CO|co", Some("Co,CO"), "line 4 has the class `co`"),
         ("a|b|c", Some("a,b"), "line 4 has the class `c`"),
         ("a|b", Some("a,b,c"), "no row has the class `c`"),

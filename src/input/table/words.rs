@@ -32,13 +32,8 @@ pub fn plain(name: &str) -> String {
     squeezed(stem(name)).to_lowercase()
 }
 
-/// Names that a label has, and a feature does not.
-pub const LABELS: &str = "y label labels target";
-/// Names that a label often has, but a feature may have too.
-pub const LIKELY_LABELS: &str = "class classes outcome response category species type diagnosis group";
-
 pub fn is_label_name(name: &str) -> bool {
-    is_among(name, LABELS) || is_among(name, LIKELY_LABELS)
+    is_among(name, "y label labels target class classes outcome response category species type diagnosis group")
 }
 
 pub fn is_unit(cell: &str) -> bool {

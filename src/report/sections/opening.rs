@@ -38,8 +38,9 @@ pub fn subject(summary: &Summary, advisor: &Advisor) -> Section {
         if settings.network.hidden.is_empty() { "linear".to_owned() } else { name_of(settings.network.activation) };
     let biases = flat.get("prior.bias_sigma").map(|sigma| format!(" ({sigma} for biases)")).unwrap_or_default();
     let text = format!(
-        "Data: `{source}`, {} rows, {task}. Network: {} {activation}{}, {} parameters. Prior: normal, σ = {}{biases}{}. Method: {}.",
+        "Data: `{source}`, {} rows{}, {task}. Network: {} {activation}{}, {} parameters. Prior: normal, σ = {}{biases}{}. Method: {}.",
         data.rows,
+        if data.is_standardized { ", standardized" } else { "" },
         widths.join("-"),
         if settings.network.bias { "" } else { " without biases" },
         summary.overview.parameters,
