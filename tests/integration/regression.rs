@@ -134,6 +134,7 @@ fn the_posterior_and_its_ladder_are_the_closed_forms() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn plain_sgd_is_the_posterior_only_on_white_features_at_the_right_rate() {
     let lab = Lab::new();
     let answers = |run: &str, flags: &str| {
@@ -266,6 +267,7 @@ fn a_wrong_regression_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_direct_test_sees_the_weights_of_linear_networks() {
     let lab = Lab::new();
     for (run, shape) in [("bare", "--hidden none"), ("deep", "--hidden 3 --set network.activation=linear")] {

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -12,6 +13,8 @@ if importlib.util.find_spec("moonbayes") is None:
     sys.path.insert(0, str(ROOT / "python"))
     os.environ.setdefault("MOONBAYES_COMMAND", str(ROOT / "target/debug/moonbayes"))
 os.environ["MOONBAYES_DRAFT"] = "1"
+# A shell starts a background job with SIGINT ignored, and a test that interrupts would then wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
