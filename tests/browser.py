@@ -29,7 +29,7 @@ def make_reports(moonbayes, folder):
         ["study", "study", "--config=quick", f"--data={table}"],
         ["history", "study", "--checkpoints=2", "--seeds-per-cluster=1"],
         ["export", "study", "nets.safetensors"],
-        ["judge", "judged", f"{MARKUP}=nets.safetensors", "--config=quick"],
+        ["judge", "judged", f"{MARKUP}=nets.safetensors", "--config=quick", f"--data={table}"],
         ["sweep", "sweep", "--config=quick", "--set=smc.particles=16", f"--grid=data.source=iris,{table}"],
         ["wells", "wells"],
     ]:
