@@ -14,15 +14,14 @@ from xml.etree.ElementTree import canonicalize
 from playwright.sync_api import sync_playwright
 
 MARKUP = "<script>alert(1)</script>"
+TABLE = "<img src=x onerror=alert(3)>.csv"
 LONG = "花弁の長さ" * 30
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PHONE, PAPER = 375, 700
 
 
 def make_reports(moonbayes, folder):
-    # The slash makes this a file in a folder, and the path as a whole is the markup.
-    table = folder / f"{MARKUP}.csv"
-    table.parent.mkdir()
+    table = folder / TABLE
     rows = (Path(__file__).parent / "reference/moons.csv").read_text().splitlines()[1:129]
     table.write_text("\n".join([f'{MARKUP},"<img src=x onerror=alert(2)>{LONG}",label', *rows]))
     for words in [
@@ -175,7 +174,8 @@ def main(moonbayes, shots, folder):
         for name in ("study", "judged", "sweep", "wells"):
             file = folder / name / "report.html"
             page, faults = visit(browser, file)
-            assert name == "wells" or MARKUP in page.inner_text("main")
+            assert name == "wells" or TABLE in page.inner_text("main")
+            assert name in ("sweep", "wells") or MARKUP in page.inner_text("main")
             if name == "study":
                 check_first_screen(page)
                 check_slider(page, json.loads((folder / "study/summary.json").read_text()), file)
