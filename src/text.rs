@@ -28,6 +28,11 @@ pub fn bytes(path: &Path, megabytes: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The flag that gives a setting this value, ready to be pasted.
+pub fn set_flag(key: &str, value: &str) -> String {
+    format!("--set {}", shell_word(&format!("{key}={value}")))
+}
+
 /// A word that a POSIX shell reads back as this text.
 pub fn shell_word(word: &str) -> String {
     let plain =

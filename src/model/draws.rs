@@ -123,6 +123,11 @@ impl<'a> Draws<'a> {
         self.groups.len()
     }
 
+    /// How many draws each group has.
+    pub fn group_sizes(&self) -> Vec<usize> {
+        self.groups.iter().map(|group| group.len()).collect()
+    }
+
     /// Cuts one value for each draw into the groups.
     pub fn by_group<T: Clone>(&self, values: &[T]) -> Vec<Vec<T>> {
         self.groups.iter().map(|group| values[group.clone()].to_vec()).collect()

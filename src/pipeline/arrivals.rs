@@ -147,11 +147,14 @@ fn solutions_of(other: &Study, problem: &Problem) -> Result<Batch> {
         // That run may only have assumed it.
         shape.activation = None;
     }
-    let lengths = || draws.by_group(&draws.losses).iter().map(Vec::len).collect();
     Ok(Batch {
         members: draws.networks.iter().map(|weights| weights.to_vec()).collect(),
         seeds: Some(held.sound_seeds()),
-        stack: if draws.dependence == Dependence::Chains { Stack::Chains(lengths()) } else { Stack::Independent },
+        stack: if draws.dependence == Dependence::Chains {
+            Stack::Chains(draws.group_sizes())
+        } else {
+            Stack::Independent
+        },
         shape: Some(shape),
         ..Batch::default()
     })

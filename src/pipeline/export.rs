@@ -83,8 +83,7 @@ pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta, force }:
     let mut metadata =
         vec![(key, list.to_string()), ("activation", name_of(network.activation)), ("model", model(study))];
     if what == Exported::Sgd && experiment.sgd.dependence == Dependence::Chains {
-        let lengths: Vec<usize> = experiment.sgd.by_group(&experiment.sgd.losses).iter().map(Vec::len).collect();
-        metadata.push(("chain_lengths", json!(lengths).to_string()));
+        metadata.push(("chain_lengths", json!(experiment.sgd.group_sizes()).to_string()));
     }
     weights::write(file, network, &networks, metadata)?;
     Ok(networks.len())

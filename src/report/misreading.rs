@@ -6,11 +6,7 @@ use crate::model::Problem;
 use crate::model::method::Form;
 use crate::questions::reading::{Arrival, Misreading};
 use crate::settings::Settings;
-use crate::text::{name_of, number, shell_word};
-
-fn flag(key: &str, value: &str) -> String {
-    format!("--set {}", shell_word(&format!("{key}={value}")))
-}
+use crate::text::{name_of, number, set_flag, shell_word};
 
 /// `method` is its name, if it is being judged.
 pub fn refusal(
@@ -25,8 +21,8 @@ pub fn refusal(
     let (mut causes, mut flags, mut denials, mut steps) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     if let Some(activation) = better.activation.map(name_of) {
         causes.push(format!("their activation is {activation}"));
-        flags.push(flag("network.activation", &activation));
-        denials.push(flag("network.activation", &name_of(problem.network.activation)));
+        flags.push(set_flag("network.activation", &activation));
+        denials.push(set_flag("network.activation", &name_of(problem.network.activation)));
     }
     if let Some(order) = &better.order {
         let (key, what, own) = if data.train.is_regression() {
@@ -36,8 +32,8 @@ pub fn refusal(
         };
         let theirs: Vec<String> = order.iter().map(|&place| own[place].clone()).collect();
         causes.push(format!("their {what} are in the order {}", theirs.join(", ")));
-        flags.push(flag(key, &list::written(&theirs)));
-        denials.push(flag(key, &list::written(own)));
+        flags.push(set_flag(key, &list::written(&theirs)));
+        denials.push(set_flag(key, &list::written(own)));
     }
     if better.is_transposed {
         causes.push("their first two axes are (point, draw)".to_owned());
@@ -67,7 +63,7 @@ pub fn refusal(
                 && (arrival.form == Form::Predictions || features && targets == data.train.is_regression()) =>
         {
             causes.push(format!("they were made for data {scale}"));
-            flags.push(flag("data.standardize", &(!is_standardized).to_string()));
+            flags.push(set_flag("data.standardize", &(!is_standardized).to_string()));
         }
         (features, targets) => {
             let what = if features && targets {
@@ -80,7 +76,7 @@ pub fn refusal(
             causes.push(format!("they were made for {what} {scale}"));
             steps.push(format!(
                 "give --data a table that is scaled as theirs was, with {}",
-                flag("data.standardize", "false")
+                set_flag("data.standardize", "false")
             ));
         }
     }

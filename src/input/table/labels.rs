@@ -136,13 +136,13 @@ impl Labels {
             if number(text).is_some() && !is_code(text) { folded(text) } else { text.clone() }
         };
         let classes = in_order(usual.iter().map(name).collect());
-        let flag = |names: &[String]| text::shell_word(&format!("data.classes={}", list::written(names)));
+        let flag = |names: &[String]| text::set_flag("data.classes", &list::written(names));
         // A single row among classes that are all common is likely a typing error.
         let (lone, common): (Vec<&Spelling>, Vec<_>) = usual.iter().partition(|spelling| spelling.rows == 1);
         if let (Some(Spelling { text, line, .. }), [_, .., Spelling { rows: 5.., .. }]) = (lone.first(), &common[..]) {
             let flag = flag(&classes);
             return Err(input!(
-                "line {line} alone has the label `{text}`; correct it or, if it is a class, say --set {flag}"
+                "line {line} alone has the label `{text}`; correct it or, if it is a class, say {flag}"
             ));
         }
         let Some([one, other]) = rivals.first() else { return Ok(classes) };
@@ -150,7 +150,7 @@ impl Labels {
             in_order(classes.iter().cloned().chain(rivals.iter().map(|[_, rival]| rival.text.clone())).collect());
         let [apart, merged] = [flag(&apart), flag(&classes)];
         Err(input!(
-            "the labels `{}` ({} rows) and `{}` ({} rows) may be two classes or one; keep them apart with --set {apart}, or merge them with --set {merged}",
+            "the labels `{}` ({} rows) and `{}` ({} rows) may be two classes or one; keep them apart with {apart}, or merge them with {merged}",
             one.text,
             one.rows,
             other.text,

@@ -78,7 +78,7 @@ impl Table {
 
     /// The flag that gives a setting these columns, ready to be pasted.
     pub fn flag(&self, setting: &str, columns: &[usize]) -> String {
-        format!("--set {}", text::shell_word(&format!("{setting}={}", self.listed(columns))))
+        text::set_flag(setting, &self.listed(columns))
     }
 
     /// The names of these columns. One that has none is called `stem` and its place among them.
