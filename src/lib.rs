@@ -1,62 +1,70 @@
-//! Does SGD sample a tempered Bayesian posterior?
-//!
-//! [`study`] runs the whole experiment as the `moonbayes` command does. [`estimate_llc`] estimates the local learning
-//! coefficient of a loss of your own:
+//! Does SGD sample a tempered Bayesian posterior? This crate samples a small network's exact posterior, and compares SGD
+//! or any other method with it. The `moonbayes` command is built on it.
 //!
 //! ```
-//! use moonbayes::{LlcSampler, LlcSettings, estimate_llc};
+//! use moonbayes::ndarray::Array2;
+//! use moonbayes::{Problem, Sample, SgdSettings, SmcSettings};
 //!
-//! // L = ½‖w‖² is regular, so in four dimensions its LLC is 4/2.
-//! let loss = |w: &[f64], gradient: &mut [f64]| {
-//!     gradient.copy_from_slice(w);
-//!     0.5 * w.iter().map(|w| w * w).sum::<f64>()
-//! };
-//! let mut settings = LlcSettings::default();
-//! settings.sampler = LlcSampler::Hmc;
-//! settings.nbeta = Some(1000.0);
-//! settings.localization = 1.0;
+//! // Forty points on a line, of which the middle ones are class 1.
+//! let features = Array2::from_shape_fn((40, 1), |(row, _)| row as f64 / 10.0 - 2.0);
+//! let labels: Vec<usize> = features.iter().map(|x| usize::from(x.abs() < 1.0)).collect();
 //!
-//! let estimate = estimate_llc(&loss, &[0.0; 4], &settings, 0)?;
-//! assert!((estimate.llc - 2.0).abs() < 4.0 * estimate.standard_error);
-//! assert!(estimate.warnings().is_empty());
+//! let problem = Problem::classification(features.view(), &labels).hidden(&[4]).build()?;
+//! let posterior = problem.sample(&SmcSettings::default())?;
+//! println!("log evidence {}, learning coefficient {}", posterior.log_evidence(), posterior.lambda());
+//!
+//! let solutions = moonbayes::train(&problem, &SgdSettings::default())?;
+//! let comparison = posterior.compare(&Sample::of_solutions(&problem, &solutions)?)?;
+//! println!("Does SGD follow the posterior? {:?}, at a distance of {}", comparison.answer, comparison.distance);
+//! # assert_eq!(comparison.answer, moonbayes::Answer::No);
 //! # Ok::<(), moonbayes::Error>(())
 //! ```
+//!
+//! | to | use |
+//! |---|---|
+//! | define a model from arrays | [`Problem::classification`], [`Problem::regression`] |
+//! | sample its posterior, and read the evidence, λ, the checks and predictions | [`Problem::sample`], [`Posterior`] |
+//! | compare networks or predictions with it | [`Sample`], [`Posterior::compare`] |
+//! | sample the posterior of a loss of your own | [`LossProblem`] |
+//! | train seeds, and estimate local learning coefficients | [`train`], [`estimate_llcs`], [`estimate_llc`] |
+//! | run the whole study in a folder, as the command does | [`study`] |
 
+#![warn(missing_docs)]
 // Much of the pipeline is reached from the command alone.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 mod cli;
-mod cluster;
-mod doubt;
-mod dynamics;
-mod engine;
-mod error;
 mod input;
-mod limits;
-mod math;
-mod measure;
-mod model;
-mod parallel;
+mod library;
 mod pipeline;
-mod questions;
-mod random;
 mod report;
-mod seeds;
 mod settings;
-mod stats;
 mod store;
-mod tempering;
-#[cfg(test)]
-mod testing;
+mod summary;
 mod text;
-mod wells;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main;
-pub use engine::Loss;
-pub use error::Error;
-pub use measure::llc::{LlcEstimate, LlcSampler, LlcSettings, estimate_llc};
-pub use pipeline::study;
+pub use library::{LlcEstimate, Sample, estimate_llc, estimate_llcs, study, train};
+pub use moonbayes_core::checks::{Check, Checks, Quantity};
+pub use moonbayes_core::comparison::convergence::ChainDiagnostics;
+pub use moonbayes_core::comparison::scores::Scores;
+pub use moonbayes_core::comparison::{Comparison, Fault};
+pub use moonbayes_core::engine::Loss;
+pub use moonbayes_core::error::Error;
+pub use moonbayes_core::model::network::Activation;
+pub use moonbayes_core::model::{Problem, ProblemBuilder};
+pub use moonbayes_core::posterior::{LossProblem, Model, Networks, Posterior, Predictions};
+pub use moonbayes_core::smc::SmcSettings;
+pub use moonbayes_core::stats::{Estimate, Interval};
+pub use moonbayes_core::two_sample::Answer;
+pub use moonbayes_paper::dynamics::sgd::{Decay, Optimizer, Sampling, SgdSettings};
+pub use moonbayes_paper::measure::llc::{LlcSampler, LlcSettings};
+pub use moonbayes_paper::measure::solution::Solution;
+pub use moonbayes_paper::seeds::Seeds;
+/// The version of `ndarray` whose arrays this crate takes and gives.
+#[doc(no_inline)]
+pub use ndarray;
 pub use report::Warning;

@@ -3,22 +3,22 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::model::data::Data;
+use moonbayes_core::model::likelihood::LikelihoodSettings;
+use moonbayes_core::model::network::NetworkSettings;
+use moonbayes_core::model::prior::PriorSettings;
+use moonbayes_core::smc::SmcSettings;
+use moonbayes_paper::cluster::ClusterSettings;
+use moonbayes_paper::dynamics::sgd::SgdSettings;
+use moonbayes_paper::dynamics::sgld::SgldSettings;
+use moonbayes_paper::dynamics::twins::TwinSettings;
+use moonbayes_paper::measure::llc::LlcSettings;
+use moonbayes_paper::tempering::TemperingSettings;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use crate::cluster::ClusterSettings;
-use crate::dynamics::sgd::SgdSettings;
-use crate::dynamics::sgld::SgldSettings;
-use crate::dynamics::smc::SmcSettings;
-use crate::dynamics::twins::TwinSettings;
-use crate::error::{Result, input, require};
 use crate::input::{DataSettings, list};
-use crate::measure::llc::LlcSettings;
-use crate::model::data::Data;
-use crate::model::likelihood::LikelihoodSettings;
-use crate::model::network::NetworkSettings;
-use crate::model::prior::PriorSettings;
-use crate::tempering::TemperingSettings;
 use crate::text;
 
 /// The newest format of a run folder that this release reads, and the one that it writes.

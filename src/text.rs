@@ -3,7 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::error::{Result, input, require};
+use moonbayes_core::error::{Result, input, require};
+pub use moonbayes_core::stats::number;
 
 /// Reads a text file of at most `megabytes`.
 pub fn read(path: &Path, megabytes: u64) -> Result<String> {
@@ -48,23 +49,6 @@ pub fn shell_word(word: &str) -> String {
     }
 }
 
-/// Three significant digits, or a dash for what is undefined.
-pub fn number(value: f64) -> String {
-    let size = value.abs();
-    if value.is_nan() {
-        "–".to_owned()
-    } else if size.is_infinite() {
-        if value > 0.0 { "∞" } else { "-∞" }.to_owned()
-    } else if size == 0.0 {
-        "0".to_owned()
-    } else if (1e-3..1e6).contains(&size) {
-        let decimals = (2.0 - (size * 1.0005).log10().floor()).max(0.0) as usize;
-        format!("{value:.decimals$}")
-    } else {
-        format!("{value:.1e}")
-    }
-}
-
 /// A sample size: as it is if it is whole, and otherwise as [`number`] gives it.
 pub fn size(nbeta: f64) -> String {
     if nbeta.fract() == 0.0 { nbeta.to_string() } else { number(nbeta) }
@@ -95,15 +79,4 @@ pub fn yes_or_no(holds: bool) -> String {
 /// The name by which a setting's choice is written.
 pub fn name_of(choice: impl serde::Serialize) -> String {
     serde_json::json!(choice).as_str().unwrap_or_default().to_owned()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn numbers_keep_three_digits() {
-        let shown = [0.012345, 0.99999, 27_123.4, -1.5e-7, 0.0, f64::NAN].map(number);
-        assert_eq!(shown, ["0.0123", "1.00", "27123", "-1.5e-7", "0", "–"]);
-    }
 }

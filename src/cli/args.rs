@@ -3,16 +3,15 @@
 use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
+use moonbayes_core::error::Result;
 
-use crate::engine::EngineKind;
-use crate::error::Result;
+use super::values::{Engine, WellsArgs};
 use crate::input::chains::Axes;
 use crate::pipeline::export::Export;
 use crate::pipeline::predict::Predict;
 use crate::pipeline::trim::Trim;
 use crate::pipeline::{MOST_SHARDS, Shard};
 use crate::settings::{Change, Settings};
-use crate::wells::WellsSettings;
 
 /// Does SGD sample a tempered Bayesian posterior?
 #[derive(Parser)]
@@ -29,7 +28,7 @@ pub struct Cli {
 pub struct How {
     /// What computes losses and gradients
     #[arg(long, global = true, value_enum, default_value_t)]
-    pub engine: EngineKind,
+    pub engine: Engine,
     /// Threads to use; results do not depend on it [default: all cores]
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
@@ -220,7 +219,7 @@ pub enum Command {
         #[arg(default_value = "runs/wells")]
         dir: PathBuf,
         #[command(flatten)]
-        settings: WellsSettings,
+        settings: WellsArgs,
     },
     /// Print a shell's completion script
     #[command(

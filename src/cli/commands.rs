@@ -2,19 +2,21 @@
 
 use std::path::Path;
 
+use moonbayes_core::error::{Error, Result};
+use moonbayes_paper::dynamics::sgld::Start;
 use serde_json::json;
 
 use super::args::{self, Command, How, RunArgs, Sampler, SlurmArgs, StageArgs, SweepArgs};
 use super::terminal::{Output, aligned, print};
-use crate::dynamics::sgld::Start;
-use crate::error::{Error, Result};
 use crate::input::method::Entry;
 use crate::pipeline::arrivals::Sources;
-use crate::pipeline::compare::{self, Completion};
+use crate::pipeline::publish::{self, Completion};
 use crate::pipeline::slurm::{SlurmJob, Submission};
 use crate::pipeline::stages::{self, Stage};
 use crate::pipeline::sweep::Plan;
-use crate::pipeline::{self, Study, Work, history, import, judge, merge, open, predict, probes, status};
+use crate::pipeline::{
+    self, Probe, Study, Work, compare, history, import, judge, llc_check, merge, open, predict, probes, status,
+};
 use crate::report::{self, Element, Page};
 use crate::store::folder::Folder;
 use crate::text::name_of;
@@ -45,8 +47,8 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
         }
         Command::Train(args) => staged(opened(&args.run, Work { shard: args.shard, ..work })?, &[Stage::Train], &args),
         Command::Llc { stage, calibrate: true } => {
-            let (calibration, page) = probes::calibrate(&existing(&stage.run, work)?)?;
-            Ok(written(page, json!(calibration), &stage.run.run, "calibration.json, plots/calibration.png"))
+            let Probe { json, page } = probes::calibrate(&existing(&stage.run, work)?)?;
+            Ok(written(page, json, &stage.run.run, "calibration.json, plots/calibration.png"))
         }
         Command::Llc { stage, .. } => {
             staged(existing(&stage.run, Work { shard: stage.shard, ..work })?, &[Stage::Llc], &stage)
@@ -66,11 +68,11 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             staged(existing(&args.run, Work { shard: args.shard, ..work })?, &[Stage::Twins], &args)
         }
         Command::History { run, checkpoints, seeds_per_cluster } => {
-            let (history, page) =
+            let Probe { json, page } =
                 history::history(&existing(&run, work)?, checkpoints as usize, seeds_per_cluster as usize)?;
             Ok(written(
                 page,
-                json!(history),
+                json,
                 &run.run,
                 "history.csv, history.json, tables/table1.* and plots/history.*, fig2a.* and fig2b.*",
             ))
@@ -96,8 +98,8 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             Ok(said(aligned(&lines), json!({ "stages": stages })))
         }
         Command::Lemma { run, members, length } => {
-            let (tests, page) = probes::test_lemma(&existing(&run, work)?, members as usize, length as usize)?;
-            Ok(written(page, json!(tests), &run.run, "lemma.json, plots/lemma.png"))
+            let Probe { json, page } = probes::test_lemma(&existing(&run, work)?, members as usize, length as usize)?;
+            Ok(written(page, json, &run.run, "lemma.json, plots/lemma.png"))
         }
         Command::Export { run, file, export } => {
             let replaced = file.exists();
@@ -116,9 +118,9 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             };
             let import::Imported { study, count, knows_activation } =
                 import::import(&run, &sources, &settings.changes()?, work)?;
-            compare::announce(&study);
-            let held = stages::read(&study)?;
-            let outcome = compare::publish(study, held, None)?;
+            study.announce();
+            let stored = stages::read(&study)?;
+            let outcome = publish::after_a_stage(study, stored, None)?;
             work.note(&report::imported(&outcome.summary, &outcome.advisor, count, knows_activation));
             Ok(of_stages(outcome, &run))
         }
@@ -127,7 +129,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
                 judge::Judging { entries: Entry::parse(&methods, &chains, &label_units)?, forget, layers, axes };
             let Completion { summary, advisor, failure } = judge::judge(&run, &judging, &settings.changes()?, work)?;
             let elements = report::terminal::judged(&summary, &advisor, &run);
-            Ok(Output { elements, json: json!(report::json(&summary, &advisor)), failure, is_reported: true })
+            Ok(Output { elements, json: report::json(&summary, &advisor), failure, is_reported: true })
         }
         Command::Predict { run, table, out, predict } => {
             let replaced = out.exists();
@@ -157,6 +159,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
         }
         Command::Sweep(args) => sweep(&args, how, work),
         Command::Wells { dir, settings } => {
+            let settings = settings.into();
             let wells = pipeline::wells::run(&dir, &settings, work)?;
             let files = "report.html, plots/, tables/, summary.json and evolution.csv";
             Ok(written(report::wells::brief(&wells, &settings), report::wells::json(&wells), &dir, files))
@@ -168,7 +171,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
 }
 
 fn opened<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
-    open::open(&args.run, &args.settings.changes()?, work).inspect(compare::announce)
+    open::open(&args.run, &args.settings.changes()?, work).inspect(Study::announce)
 }
 
 fn existing<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
@@ -198,12 +201,12 @@ fn compared(Completion { summary, advisor, failure }: Completion, folder: &Path,
     } else {
         report::terminal::brief(&summary, &advisor, folder)
     };
-    Output { elements, json: json!(report::json(&summary, &advisor)), failure, is_reported: true }
+    Output { elements, json: report::json(&summary, &advisor), failure, is_reported: true }
 }
 
 fn published(study: Study, folder: &Path) -> Result<Output> {
-    let held = stages::read(&study)?;
-    Ok(of_stages(compare::publish(study, held, None)?, folder))
+    let stored = stages::read(&study)?;
+    Ok(of_stages(publish::after_a_stage(study, stored, None)?, folder))
 }
 
 fn of_stages(Completion { summary, advisor, failure }: Completion, folder: &Path) -> Output {
@@ -211,19 +214,19 @@ fn of_stages(Completion { summary, advisor, failure }: Completion, folder: &Path
         .into_iter()
         .chain([wrote(folder, "summary.json and solutions.csv")])
         .collect();
-    Output { elements, json: json!(report::json(&summary, &advisor)), failure, is_reported: summary.analysis.is_some() }
+    Output { elements, json: report::json(&summary, &advisor), failure, is_reported: summary.analysis.is_some() }
 }
 
 /// A shard leaves the tables alone, since the others may still be at work.
 fn staged(study: Study, stages: &[Stage], args: &StageArgs) -> Result<Output> {
-    let held = stages::compute(&study, stages)?;
+    let stored = stages::compute(&study, stages)?;
     match args.shard {
         Some(shard) => {
-            Ok(Output { failure: stages::train::require(&study, &held, |_| false).err(), ..shard_done(shard) })
+            Ok(Output { failure: stages::train::require(&study, &stored, |_| false).err(), ..shard_done(shard) })
         }
         None => {
-            let doubt = if stages.last() == Some(&Stage::Llc) { compare::spot_check(&study, &held)? } else { None };
-            Ok(of_stages(compare::publish(study, held, doubt)?, &args.run.run))
+            let check = if stages.last() == Some(&Stage::Llc) { llc_check::spot_check(&study, &stored)? } else { None };
+            Ok(of_stages(publish::after_a_stage(study, stored, check)?, &args.run.run))
         }
     }
 }
@@ -254,7 +257,7 @@ fn sweep(args: &SweepArgs, how: &How, work: Work) -> Result<Output> {
     plan.publish(&sweep, work)?;
     Ok(Output {
         failure,
-        ..written(report::sweep::brief(&sweep), json!(sweep), &args.dir, "report.html, sweep.csv, plots/ and cells/")
+        ..written(report::sweep::brief(&sweep), sweep.json(), &args.dir, "report.html, sweep.csv, plots/ and cells/")
     })
 }
 

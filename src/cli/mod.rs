@@ -4,12 +4,13 @@ mod args;
 mod commands;
 mod progress;
 mod terminal;
+mod values;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use moonbayes_core::error::{Error, Result};
 
-use crate::error::{Error, Result};
 use crate::pipeline::Work;
 use args::Cli;
 use progress::Progress;
@@ -26,7 +27,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(Cli { command, how }: Cli) -> Result<()> {
-    crate::engine::instruction_set()?;
+    moonbayes_core::engine::instruction_set()?;
     let threads = rayon::ThreadPoolBuilder::new().num_threads(how.threads.map_or(0, usize::from));
     threads
         .build_global()
@@ -52,7 +53,7 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
     let mut output = commands::run(
         command,
         &how,
-        Work { engine: how.engine, shard: None, wait, progress: &|event| progress.show(event) },
+        Work { engine: how.engine.into(), shard: None, wait, progress: &|event| progress.show(event) },
     )?;
     progress.finish(&mut output);
     terminal::print(&output, how.json)?;

@@ -3,9 +3,8 @@
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
-use unicode_width::UnicodeWidthStr;
+use moonbayes_core::error::{Error, Result};
 
-use crate::error::{Error, Result};
 use crate::report::{Element, Table, Warning};
 
 /// Prose is wrapped to this many columns.
@@ -110,16 +109,10 @@ fn captioned(table: &Table) -> String {
 }
 
 pub fn aligned(lines: &[Vec<String>]) -> String {
-    let width = |column: usize| lines.iter().map(|line| line[column].width()).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..lines.first().map_or(0, Vec::len)).map(width).collect();
-    let line = |cells: &Vec<String>| {
-        cells
-            .iter()
-            .zip(&widths)
-            .map(|(cell, width)| format!("  {cell}{}", " ".repeat(width - cell.width())))
-            .collect::<String>()
-            .trim_end()
-            .to_owned()
-    };
-    lines.iter().map(line).collect::<Vec<_>>().join("\n")
+    let mut table = comfy_table::Table::new();
+    table.load_style(comfy_table::presets::NOTHING).add_rows(lines);
+    for column in table.column_iter_mut() {
+        column.set_padding((2, 0));
+    }
+    table.trim_fmt()
 }

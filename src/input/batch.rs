@@ -1,6 +1,8 @@
 //! The draws that one file or run folder brings, and what it says of them.
 
-use crate::model::network::Network;
+use moonbayes_core::model::method::{Form, Method};
+use moonbayes_core::model::network::Network;
+
 use crate::text::name_of;
 
 #[derive(Default)]
@@ -61,5 +63,47 @@ impl Shape {
             _ => format!(" {}", self.activation.as_deref().unwrap_or(assumed_activation)),
         };
         format!("{}{activation} {} biases", widths.join("-"), if self.biased { "with" } else { "without" })
+    }
+}
+
+/// One sample that fits the run. Either all its batches are chains, or none is.
+pub struct Incoming {
+    pub form: Form,
+    pub batches: Vec<Batch>,
+}
+
+impl Incoming {
+    /// What the user is to be told of how it was read, each thing once.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        for note in self.batches.iter().flat_map(|batch| &batch.notes) {
+            if !notes.contains(note) {
+                notes.push(note.clone());
+            }
+        }
+        notes
+    }
+
+    /// Its chains; none if its draws are independent.
+    pub fn chains(&self) -> Vec<&[Vec<f32>]> {
+        let mut chains = Vec::new();
+        for batch in &self.batches {
+            let Stack::Chains(lengths) = &batch.stack else { continue };
+            let mut rest = &batch.members[..];
+            chains.extend(lengths.iter().filter_map(|&length| rest.split_off(..length)));
+        }
+        chains
+    }
+
+    /// As a method of this name, thinned if it has too many draws.
+    pub fn method(&self, name: &str) -> Method {
+        let mut groups: Vec<Vec<&[f32]>> =
+            self.chains().iter().map(|chain| chain.iter().map(Vec::as_slice).collect()).collect();
+        let is_chains = !groups.is_empty();
+        if !is_chains {
+            groups.push(self.batches.iter().flat_map(|batch| &batch.members).map(Vec::as_slice).collect());
+        }
+        let rounding = self.batches.iter().map(|batch| batch.rounding).fold(0.0, f64::max);
+        Method { rounding, ..Method::thinned(name, self.form, &groups, is_chains) }
     }
 }

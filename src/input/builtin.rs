@@ -2,14 +2,14 @@
 
 use std::f64::consts::PI;
 
+use moonbayes_core::random::Key;
+use moonbayes_core::stats::Basis;
 use ndarray::{Array1, Array2, Axis};
 use rand::Rng;
 use rand::distributions::Distribution;
 
 use super::DataSettings;
 use super::points::RawData;
-use crate::random::Key;
-use crate::stats::Basis;
 
 /// Gaussian noise from this crate's own streams, so that a new `rand` cannot change a stored run's data.
 #[derive(Clone)]

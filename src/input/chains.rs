@@ -1,8 +1,9 @@
 //! Whether draws are independent or Markov chains, and which. Where nothing says, their autocorrelation does.
 
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::stats::{mean_of, variance};
+
 use super::batch::{Batch, Stack};
-use crate::error::{Result, require};
-use crate::stats::{mean_of, variance};
 
 /// So many of a draw's numbers are looked at, and chains that take turns are looked for up to so many.
 const COORDINATES: usize = 64;
@@ -117,8 +118,9 @@ pub fn joined(mut batches: Vec<Batch>, each_is_a_chain: bool, axes: Option<Axes>
 
 #[cfg(test)]
 mod tests {
+    use moonbayes_core::random::Key;
+
     use super::*;
-    use crate::random::Key;
 
     /// So many chains of two coordinates with this autocorrelation, taking turns.
     fn batch(seed: u64, draws: usize, chains: usize, correlation: f32, stack: Stack) -> Batch {

@@ -1,11 +1,12 @@
 //! From the settings under `data` to a training set and a test set.
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::model::data::{Data, Dataset, Scale, far_from_unit_scale, features};
+use moonbayes_core::random::Key;
+
 use super::points::RawData;
 use super::settings::Task;
 use super::{DataSettings, builtin, table};
-use crate::error::{Result, input, require};
-use crate::model::data::{Data, Dataset, Scale, far_from_unit_scale, features};
-use crate::random::Key;
 use crate::text::{name_of, number};
 
 /// What becomes of a table that is far from unit scale, where `data.standardize` does not say.
@@ -34,9 +35,8 @@ impl DataSettings {
         }
         let is_published = self.file().is_none() && !self.is_generated();
         let standardize = is_published || self.standardize == Some(true) || notes.standardized_for.is_some();
-        let [scales, target_scales] = [&train.values, &train.targets].map(|values| {
-            (standardize && !values.is_empty()).then(|| values.columns().into_iter().map(Scale::of).collect::<Vec<_>>())
-        });
+        let [scales, target_scales] = [&train.values, &train.targets]
+            .map(|values| (standardize && !values.is_empty()).then(|| Scale::of_columns(values)));
         let round = |RawData { names, values, labels, classes, targets, target_names, .. }| Dataset {
             targets: features(&targets, target_scales.as_deref()),
             target_names,

@@ -23,7 +23,7 @@ pub fn written(names: &[String]) -> String {
 
 #[cfg(test)]
 proptest::proptest! {
-    #![proptest_config(crate::testing::seeded(3000))]
+    #![proptest_config(moonbayes_core::testing::seeded(3000))]
 
     #[test]
     fn a_list_reads_back(names in proptest::collection::vec("[aé,\\[\\]]([aé,\"' \\[\\]\n]{0,3}[aé,\"'\\[\\]])?", 1..4)) {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::{Result, input, require};
+use moonbayes_core::error::{Result, input, require};
 
 const LONGEST_NAME: usize = 40;
 

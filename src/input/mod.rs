@@ -8,6 +8,7 @@ pub mod list;
 pub mod method;
 mod points;
 pub mod predictions;
+pub mod reading;
 mod settings;
 pub mod state_dict;
 pub mod table;

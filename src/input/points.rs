@@ -1,10 +1,9 @@
 //! Labelled points as their source gives them.
 
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::model::data::{TableNotes, labels_of};
+use moonbayes_core::random::Key;
 use ndarray::{Array2, Axis};
-
-use crate::error::{Result, require};
-use crate::model::data::{TableNotes, labels_of};
-use crate::random::Key;
 
 /// Points as they were read, before they are rounded or standardised.
 #[derive(Debug, Default)]

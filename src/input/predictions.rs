@@ -1,11 +1,11 @@
 //! Reads a method's predictions at a run's test points.
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::model::Problem;
 use safetensors::tensor::TensorView;
 
 use super::batch::{Batch, Stack};
 use super::tensor_file;
-use crate::error::{Result, input, require};
-use crate::model::Problem;
 use crate::text::{listed, number};
 
 pub const TENSOR: &str = "predictions";
@@ -14,11 +14,22 @@ const LEEWAY: f64 = 0.02;
 /// Rounding to a finer step than this is as good as none, beside that of `f32` itself.
 const FINEST: f64 = 2e-6;
 
-/// Each draw, as [`Form::Predictions`](crate::model::method::Form) has it.
+/// Each draw, as [`Form::Predictions`](moonbayes_core::model::method::Form) has it.
 pub fn unpack(view: &TensorView, problem: &Problem, in_label_units: bool) -> Result<Batch> {
+    let file = if problem.data.test.is_some() { "test.csv" } else { "data.csv" };
+    batch(tensor_file::numbers(TENSOR, view, false)?, view.shape(), problem, file, in_label_units)
+}
+
+/// The same from the numbers themselves. `file` is what the points that they were made at are called.
+pub fn batch(
+    mut values: Vec<f64>,
+    shape: &[usize],
+    problem: &Problem,
+    file: &str,
+    in_label_units: bool,
+) -> Result<Batch> {
     let (data, wanted) = (&problem.data, problem.network.likelihood.outputs());
-    let (file, rows) = data.test.as_ref().map_or(("data.csv", data.train.len()), |test| ("test.csv", test.len()));
-    let shape = view.shape();
+    let rows = data.test.as_ref().unwrap_or(&data.train).len();
     let (stack, points, outputs) = match *shape {
         [(1..), points, outputs] => (Stack::Unknown, points, outputs),
         [first @ (1..), (1..), points, outputs] => (Stack::TwoAxes(first), points, outputs),
@@ -40,7 +51,6 @@ pub fn unpack(view: &TensorView, problem: &Problem, in_label_units: bool) -> Res
     );
     require!(classes == 0 || !in_label_units, "--label-units is for a regression, and these labels are classes");
 
-    let mut values = tensor_file::numbers(TENSOR, view, false)?;
     for (place, point) in values.chunks(outputs).enumerate() {
         let at = || format!("in draw {} at row {} of {file}", place / points, place % points + 1);
         require!(point.iter().all(|&x| (x as f32).is_finite()), "`{TENSOR}` has a NaN or an infinity {}", at());

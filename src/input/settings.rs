@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
+use moonbayes_core::model::data::{Columns, Data};
 use serde::{Deserialize, Serialize};
 
 use super::list;
-use crate::error::{Result, input, require};
-use crate::limits;
-use crate::model::data::{Columns, Data};
 
 /// Drawn afresh from `data.n`, `data.noise` and `data.seed`, with a test set of the same size.
 const GENERATED: [&str; 6] = ["moons", "circles", "spirals", "xor", "sine", "linear"];
@@ -206,7 +206,7 @@ impl DataSettings {
         for (key, value) in [("data.source", Some(&mut self.source)), ("data.test", self.test.as_mut())] {
             if let Some(file) = value.filter(|value| Self::is_path(key, value)) {
                 *file = std::path::absolute(&file)
-                    .map_err(crate::Error::at(Path::new(file)))?
+                    .map_err(moonbayes_core::error::Error::at(Path::new(file)))?
                     .to_string_lossy()
                     .into_owned();
             }

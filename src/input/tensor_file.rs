@@ -5,11 +5,11 @@ use std::path::Path;
 
 use candle_core::safetensors::Load;
 use candle_core::{DType, Device};
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
 use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
 
-use crate::error::{Result, input, require};
-use crate::limits;
 use crate::text::shell_word;
 
 pub type Metadata = HashMap<String, String>;

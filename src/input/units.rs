@@ -2,11 +2,10 @@
 
 use std::collections::HashSet;
 
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::model::data::{Data, features};
+use moonbayes_core::stats::extent;
 use ndarray::{Array2, ArrayView1};
-
-use crate::error::{Result, require};
-use crate::model::data::{Data, features};
-use crate::stats::extent;
 
 /// A value is outside the data if it is past their range by so many standard deviations.
 const MARGIN: f64 = 0.5;

@@ -3,18 +3,19 @@
 
 use std::path::{Path, PathBuf};
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::model::Problem;
+use moonbayes_core::model::draws::Dependence;
+use moonbayes_core::model::method::Form;
+
 use super::open::{self, open_for};
 use super::stages;
 use super::study::Study;
 use super::work::Work;
-use crate::error::{Result, input, require};
-use crate::input::batch::{Batch, Shape, Stack};
+use crate::input::batch::{Batch, Incoming, Shape, Stack};
 use crate::input::chains::{self, Axes};
+use crate::input::reading::{self, Arrival};
 use crate::input::{DataSettings, predictions, read_tensors, state_dict};
-use crate::model::Problem;
-use crate::model::draws::Dependence;
-use crate::model::method::Form;
-use crate::questions::reading::{self, Arrival};
 use crate::report::misreading::refusal;
 use crate::settings::{Change, is_of_the_model};
 use crate::store::folder::Purpose;
@@ -32,12 +33,6 @@ pub struct Sources<'a> {
     pub in_label_units: bool,
     /// The method's name, if it is to be judged.
     pub method: Option<&'a str>,
-}
-
-/// One sample that fits the run. Either all its batches are chains, or none is.
-pub struct Sample {
-    pub form: Form,
-    pub batches: Vec<Batch>,
 }
 
 /// Opens the run at `path` with the shape of the first networks among the `files`, if there are any. A new run also takes
@@ -140,8 +135,8 @@ fn solutions_of(other: &Study, problem: &Problem) -> Result<Batch> {
         "the networks of {} have other features, classes or targets than this run's data",
         other.run.path().display()
     );
-    let held = stages::read_trained(other)?;
-    let draws = held.experiment(other).sgd;
+    let stored = stages::read_trained(other)?;
+    let draws = stored.experiment(other).sgd;
     let mut shape = Shape::of(&other.run.problem.network);
     if other.run.is_imported() {
         // That run may only have assumed it.
@@ -149,7 +144,7 @@ fn solutions_of(other: &Study, problem: &Problem) -> Result<Batch> {
     }
     Ok(Batch {
         members: draws.networks.iter().map(|weights| weights.to_vec()).collect(),
-        seeds: Some(held.sound_seeds()),
+        seeds: Some(stored.sound_seeds()),
         stack: if draws.dependence == Dependence::Chains {
             Stack::Chains(draws.group_sizes())
         } else {
@@ -161,7 +156,7 @@ fn solutions_of(other: &Study, problem: &Problem) -> Result<Batch> {
 }
 
 /// Reads a sample, and refuses it unless it is of the run's model. `changes` are the user's own.
-pub fn read(study: &Study, sources: &Sources, changes: &[Change]) -> Result<Sample> {
+pub fn read(study: &Study, sources: &Sources, changes: &[Change]) -> Result<Incoming> {
     let problem = &study.run.problem;
     let read = |file: &PathBuf| read_one(file, problem, sources.layers, sources.in_label_units, study.work);
     let batches = sources.files.iter().map(read).collect::<Result<Vec<_>>>()?;
@@ -192,7 +187,7 @@ pub fn read(study: &Study, sources: &Sources, changes: &[Change]) -> Result<Samp
     if let Some(found) = reading::misreading(problem, &arrival) {
         return Err(refusal(&found, &arrival, sources.method, problem, &study.run.settings));
     }
-    Ok(Sample { form, batches: chains::joined(batches, sources.each_is_a_chain, sources.axes)? })
+    Ok(Incoming { form, batches: chains::joined(batches, sources.each_is_a_chain, sources.axes)? })
 }
 
 /// Refuses networks that are not the problem's own, since its posterior would not be theirs.
@@ -230,28 +225,4 @@ fn check_networks(given: &Batch, Problem { network, data, .. }: &Problem) -> Res
         }
     }
     Ok(())
-}
-
-impl Sample {
-    /// What the user is to be told of how it was read, each thing once.
-    pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
-        for note in self.batches.iter().flat_map(|batch| &batch.notes) {
-            if !notes.contains(note) {
-                notes.push(note.clone());
-            }
-        }
-        notes
-    }
-
-    /// Its chains; none if its draws are independent.
-    pub fn chains(&self) -> Vec<&[Vec<f32>]> {
-        let mut chains = Vec::new();
-        for batch in &self.batches {
-            let Stack::Chains(lengths) = &batch.stack else { continue };
-            let mut rest = &batch.members[..];
-            chains.extend(lengths.iter().filter_map(|&length| rest.split_off(..length)));
-        }
-        chains
-    }
 }

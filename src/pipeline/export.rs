@@ -2,16 +2,14 @@
 
 use std::path::Path;
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::model::draws::Dependence;
 use serde_json::json;
 
 use super::history::weights_at;
 use super::stages::{self, Stage, train};
 use super::study::Study;
-use crate::error::{Result, require};
 use crate::input::DataSettings;
-use crate::model::draws::Dependence;
-use crate::questions::reference::Reference;
-use crate::stats::argmin;
 use crate::store::{outputs, weights};
 use crate::text::name_of;
 
@@ -49,36 +47,38 @@ pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta, force }:
     require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");
     require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
     let earlier: Option<Vec<Vec<f32>>>;
-    let (held, network) = (stages::read(study)?, &study.run.problem.network);
-    let experiment = held.experiment(study);
+    let (stored, network) = (stages::read(study)?, &study.run.problem.network);
+    let experiment = stored.experiment(study);
     let (networks, (key, list)): (Vec<&[f32]>, _) = match what {
         Exported::Sgd => {
-            train::require(study, &held, |_| true)?;
-            earlier = epoch.map(|epoch| weights_at(study, &held, epoch)).transpose()?;
+            train::require(study, &stored, |_| true)?;
+            earlier = epoch.map(|epoch| weights_at(study, &stored, epoch)).transpose()?;
             (
                 earlier
                     .as_ref()
                     .map_or_else(|| experiment.sgd.networks.clone(), |all| all.iter().map(Vec::as_slice).collect()),
-                ("seeds", json!(held.sound_seeds())),
+                ("seeds", json!(stored.sound_seeds())),
             )
         }
         Exported::Sgld => {
-            held.status(Stage::Sgld).require(|_| true)?;
+            stored.status(Stage::Sgld).require(|_| true)?;
             require!(!experiment.chains.is_empty(), "every SGLD chain diverged; lower sgld.step");
             let indices: Vec<u64> = experiment.chains.iter().map(|chain| chain.index).collect();
             (experiment.sgld.networks.clone(), ("chains", json!(indices)))
         }
         Exported::Smc => {
-            held.status(Stage::Smc).require(|_| true)?;
-            let reference = experiment.reference.as_ref().expect("every replicate is there");
-            (
-                nbeta.map_or_else(|| Ok(reference.posterior().draws.networks.clone()), |nbeta| at(reference, nbeta))?,
-                ("chains", json!(held.replicates.keys().collect::<Vec<_>>())),
-            )
+            stored.status(Stage::Smc).require(|_| true)?;
+            let posterior = stored.posterior.as_ref().expect("every replicate is there");
+            let draws = match nbeta {
+                Some(nbeta) => posterior.rung_at(nbeta).map_err(|error| input!("--{error}"))?.draws,
+                None => posterior.reference().posterior().draws.clone(),
+            };
+            let replicates = json!(Vec::from_iter(0..draws.groups()));
+            (draws.networks, ("chains", replicates))
         }
     };
     if what == Exported::Smc {
-        super::reference::warn(study, &held, &experiment, nbeta.unwrap_or(study.run.problem.nbeta()));
+        super::reference::warn(study, &stored, nbeta.unwrap_or(study.run.problem.nbeta()));
     }
     let mut metadata =
         vec![(key, list.to_string()), ("activation", name_of(network.activation)), ("model", model(study))];
@@ -94,16 +94,4 @@ fn model(study: &Study) -> String {
     let mut model = study.run.model();
     model.iter_mut().for_each(|(key, value)| *value = DataSettings::without_folder(key, value));
     json!(model).to_string()
-}
-
-/// Draws at any nβ on the ladder, from the nearest rung.
-fn at<'a>(reference: &Reference<'a>, nbeta: f64) -> Result<Vec<&'a [f32]>> {
-    let rungs = &reference.rungs;
-    let (hottest, coldest) = (rungs[0].nbeta, rungs[rungs.len() - 1].nbeta);
-    require!(
-        (0.999 * hottest..=coldest).contains(&nbeta),
-        "--nbeta must be from {hottest:.3} to {coldest}, where the ladder ends; smc.coldest takes it further"
-    );
-    let nearest = argmin(rungs.iter().map(|rung| libm::log(rung.nbeta / nbeta).abs())).unwrap_or(0);
-    Ok(rungs[nearest].reweighted(nbeta).draws.networks)
 }

@@ -1,26 +1,28 @@
 //! Seeds trained again to the same bits, and stopped on the way.
 
-use super::compare;
+use moonbayes_core::error::{Error, Result, require};
+use moonbayes_core::limits;
+use moonbayes_core::parallel::{self, Tick};
+use moonbayes_paper::dynamics::sgd::{self, Trajectory};
+use moonbayes_paper::measure::solution::Solution;
+use moonbayes_paper::measure::{diffusion, llc};
+use moonbayes_paper::questions::clusters::Clustered;
+use moonbayes_paper::questions::history::{self, Checkpoint, History, SeedHistory};
+
 use super::products::HISTORY;
+use super::publish;
 use super::stages::{self, Results, Stage, train};
-use super::study::Study;
+use super::study::{Probe, Study};
 use super::work::Work;
-use crate::dynamics::Tick;
-use crate::dynamics::sgd::{self, Sgd, SgdSettings, Trajectory};
-use crate::engine::LANES;
-use crate::error::{Error, Result, require};
-use crate::limits;
-use crate::measure::solution::Solution;
-use crate::measure::{diffusion, llc};
-use crate::parallel;
-use crate::questions::clusters::Clustered;
-use crate::questions::history::{self, Checkpoint, History, SeedHistory};
-use crate::report::{self, Page};
+use crate::report;
+
+/// So many seeds have all their checkpoints in memory at once, on each thread.
+const AT_ONCE: usize = 16;
 
 /// The run on the engine that trained it, which alone gives the same bits.
-fn as_trained<'a>(study: &Study<'a>, held: &Results) -> Result<Study<'a>> {
+fn as_trained<'a>(study: &Study<'a>, stored: &Results) -> Result<Study<'a>> {
     require!(!study.run.is_imported(), "imported networks have no training to go through again");
-    let made_by = held.status(Stage::Train).signature.expect("there are solutions");
+    let made_by = stored.status(Stage::Train).signature.expect("there are solutions");
     require!(
         made_by.revision == study.run.revision,
         "these seeds were trained by an earlier revision of the method, which cannot be gone through again; train them in a new folder"
@@ -28,37 +30,32 @@ fn as_trained<'a>(study: &Study<'a>, held: &Results) -> Result<Study<'a>> {
     Ok(Study::new(study.run.clone(), Work { engine: made_by.engine, ..study.work }))
 }
 
-/// Up to sixteen seeds at each of these rising epochs.
+/// The seeds at each of these rising epochs.
 fn replay(study: &Study, seeds: &[u64], epochs: &[usize], tick: Tick) -> Vec<Vec<Trajectory>> {
-    let (network, settings) = (&study.run.problem.network, &study.run.settings.sgd);
-    let mut block: Vec<_> = seeds.iter().map(|&seed| Trajectory::start(network, settings, seed)).collect();
-    let stop = |&epochs: &usize| {
-        sgd::train(
-            &*study.engine,
-            network,
-            &Sgd::new(SgdSettings { epochs, seeds: Default::default(), ..*settings }, &study.run.problem.prior),
-            &mut block,
-            tick,
-        );
-        block.clone()
+    let network = &study.run.problem.network;
+    let mut training = study.run.sgd();
+    let mut trajectories: Vec<_> = seeds.iter().map(|&seed| Trajectory::start(network, &training, seed)).collect();
+    let stop_at = |&epoch: &usize| {
+        training.settings.epochs = epoch;
+        sgd::train(&*study.engine, network, &training, &mut trajectories, tick);
+        trajectories.clone()
     };
-    epochs.iter().map(stop).collect()
+    epochs.iter().map(stop_at).collect()
 }
 
 /// The weights that the solutions had after so many epochs.
-pub(super) fn weights_at(study: &Study, held: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
-    let (study, seeds, last) = (as_trained(study, held)?, held.sound_seeds(), study.run.settings.sgd.epochs);
+pub(super) fn weights_at(study: &Study, stored: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
+    let (study, seeds, last) = (as_trained(study, stored)?, stored.sound_seeds(), study.run.settings.sgd.epochs);
     require!(epoch <= last, "--epoch must be at most the run's {last}, not {epoch}");
     Ok(study.work.timed("train", (seeds.len() * epoch) as u64, |tick| {
-        let blocks = parallel::flat_map(seeds.chunks(LANES), |seeds| replay(&study, seeds, &[epoch], tick).remove(0));
-        blocks.into_iter().map(|trajectory| trajectory.weights).collect()
+        replay(&study, &seeds, &[epoch], tick).remove(0).into_iter().map(|trajectory| trajectory.weights).collect()
     }))
 }
 
 /// Follows so many seeds of each cluster, or of all if there are no clusters, through so many checkpoints.
-pub fn history(study: &Study, checkpoints: usize, each: usize) -> Result<(History, Page)> {
-    let held = stages::read_trained(study)?;
-    let (study, experiment, settings) = (as_trained(study, &held)?, held.experiment(study), &study.run.settings);
+pub fn history(study: &Study, checkpoints: usize, each: usize) -> Result<Probe> {
+    let stored = stages::read_trained(study)?;
+    let (study, experiment, settings) = (as_trained(study, &stored)?, stored.experiment(study), &study.run.settings);
     let mut chosen: Vec<(&Solution, Option<usize>)> = match &Clustered::new(&experiment) {
         Ok(clustered) => {
             let members =
@@ -69,25 +66,21 @@ pub fn history(study: &Study, checkpoints: usize, each: usize) -> Result<(Histor
     };
     chosen.sort_by_key(|(solution, _)| solution.seed());
     let epochs = history::checkpoints(settings.sgd.epochs, checkpoints);
-    let in_flight = (LANES * epochs.len()) as f64
+    let in_flight = (AT_ONCE * epochs.len()) as f64
         * settings.sgd.trajectory_size(experiment.problem.n(), experiment.problem.network.dim());
     limits::storable(in_flight, "--checkpoints")?;
     let total = (chosen.len() * epochs.len() * settings.llc.chains) as u64;
     let histories = study.work.timed("history", total, |tick| {
-        parallel::map(chosen.chunks(LANES), |block| histories(&study, block, &epochs, tick))
+        parallel::map(chosen.chunks(AT_ONCE), |block| histories(&study, block, &epochs, tick))
             .into_iter()
             .collect::<Result<Vec<_>>>()
     })?;
     let history = History::of(histories.into_iter().flatten().collect());
-    let page = report::history::page(&history, settings.llc.localization);
-    study.deliver_probe(
-        &HISTORY,
-        &history,
-        &page,
-        vec![("history.csv".to_owned(), report::history::sheet(&history).csv())],
-    )?;
-    compare::renew_report(&study)?;
-    Ok((history, page))
+    let probe =
+        Probe { json: report::paired(&history), page: report::history::page(&history, settings.llc.localization) };
+    study.deliver_probe(&HISTORY, &probe, vec![("history.csv".to_owned(), report::history::sheet(&history).csv())])?;
+    publish::renew_report(&study)?;
+    Ok(probe)
 }
 
 /// Ticks once for each chain of an LLC.
@@ -107,7 +100,7 @@ fn histories(
         ));
     }
     let measure = |stop: Vec<Trajectory>| {
-        let scored = train::scoring(study, |scorer| scorer.score(stop));
+        let scored = train::scorer(study).score(stop);
         let centres: Vec<_> = scored.iter().map(|one| (one.seed(), one.weights())).collect();
         let at = |(one, estimate): (&Solution, llc::LlcEstimate)| Checkpoint {
             epoch: one.trajectory.epochs,
@@ -123,7 +116,7 @@ fn histories(
     let measured: Vec<Vec<Checkpoint>> = stops.into_iter().map(measure).collect();
     let followed = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {
         let growth = diffusion::growth(&settings.sgd.recorded_steps(n), &solution.trajectory.displacements);
-        SeedHistory::new(solution.seed(), cluster, crate::stats::column(&measured, i), growth)
+        SeedHistory::new(solution.seed(), cluster, moonbayes_core::stats::column(&measured, i), growth)
     };
     Ok(block.iter().enumerate().map(followed).collect())
 }

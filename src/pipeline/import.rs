@@ -1,21 +1,20 @@
 //! Networks coming in as a run's solutions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use super::arrivals::{self, Sample, Sources};
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::limits;
+use moonbayes_core::model::method::Form;
+use moonbayes_paper::dynamics::sgd::Trajectory;
+use moonbayes_paper::measure::solution::{Provenance, Solution};
+
+use super::arrivals::{self, Sources};
 use super::numbering::{Arrival, number_chains, number_singles};
 use super::stages::{self, Stage, train};
 use super::study::Study;
 use super::work::Work;
-use crate::dynamics::sgd::Trajectory;
-use crate::engine::LANES;
-use crate::error::{Result, require};
-use crate::input::batch::Batch;
-use crate::limits;
-use crate::measure::solution::{Provenance, Solution};
-use crate::model::method::Form;
-use crate::parallel;
+use crate::input::batch::{Batch, Incoming};
 use crate::settings::Change;
 use crate::store::Run;
 use crate::store::chunks::ChunkDir;
@@ -31,44 +30,96 @@ pub struct Imported<'a> {
     pub knows_activation: bool,
 }
 
+/// An import that has been checked, and of which nothing is written yet.
+struct Plan<'a> {
+    /// The run as it will be.
+    study: Study<'a>,
+    incoming: Incoming,
+    /// The networks that the run does not have yet, by the seeds that they are given.
+    new_networks: BTreeMap<u64, Vec<f32>>,
+}
+
 /// Adds the files' networks to the run's solutions, passing over those that it has.
 pub fn import<'a>(path: &Path, sources: &Sources, changes: &[Change], work: Work<'a>) -> Result<Imported<'a>> {
-    let prepare = || {
-        let mut study = arrivals::open_as_theirs(path, sources.files, sources.layers, changes, work)?;
-        let sample = arrivals::read(&study, sources, changes)?;
-        require!(sample.form == Form::Weights, "only networks can be imported; give predictions to `judge`");
-        let fresh = number(&mut study, &sample)?;
-        Ok((study, sample, fresh))
-    };
-    // What is wrong is refused before a new folder is made, unless another import has just made it.
-    let is_new = || !Purpose::Run.is_that_of(path);
-    if is_new()
-        && let Err(refusal) = prepare()
-        && is_new()
+    // Taking the lock makes the folder, so for a new one a dry run comes first, and a refusal leaves nothing behind.
+    if !Purpose::Run.is_that_of(path)
+        && let Err(refusal) = Plan::new(path, sources, changes, work)
     {
-        return Err(refusal);
+        // If another import has just made the folder, the dry run may have seen it half made.
+        if !Purpose::Run.is_that_of(path) {
+            return Err(refusal);
+        }
     }
-    // The numbers are given with no other import at work.
+    // Seeds are given out with no other import at work.
     let folder = Folder::open(path, Purpose::Run)?;
     let lock = folder.lock()?;
-    let (study, sample, fresh) = prepare()?;
+    let Plan { study, incoming, new_networks } = Plan::new(path, sources, changes, work)?;
     study.commit_under(&lock)?;
-    sample.notes().iter().for_each(|note| work.note(note));
-    // A number that is given again must not inherit the work done for the network that had it.
-    let dir = train::request(&study.run).dir(&study.run)?;
-    train::forget(&study.run, &dir, |seed| fresh.binary_search_by_key(&seed, |one| one.seed).is_err())?;
-    let score = |scorer: &crate::measure::solution::Scorer| {
-        let scored = parallel::flat_map(fresh.chunks(LANES), |block| scorer.score(block.to_vec()));
-        scored.into_iter().map(|solution| (solution.seed(), solution)).collect::<Vec<_>>()
+    for note in incoming.notes() {
+        work.note(&note);
+    }
+    let count = new_networks.len();
+    store(&study, new_networks)?;
+    let mut shapes = incoming.batches.iter().flat_map(|batch| &batch.shape);
+    let knows_activation = shapes.all(|shape| shape.activation.is_some() || shape.hidden.is_empty());
+    Ok(Imported { study, count, knows_activation })
+}
+
+impl<'a> Plan<'a> {
+    fn new(path: &Path, sources: &Sources, changes: &[Change], work: Work<'a>) -> Result<Self> {
+        let mut study = arrivals::open_as_theirs(path, sources.files, sources.layers, changes, work)?;
+        let incoming = arrivals::read(&study, sources, changes)?;
+        require!(incoming.form == Form::Weights, "only networks can be imported; give predictions to `judge`");
+
+        let run = &mut study.run;
+        require!(
+            run.is_imported() || ChunkDir::all(run.path(), Run::SOLUTIONS)?.is_empty(),
+            "{} holds solutions that were trained here; import into a new folder",
+            run.path().display()
+        );
+        // The seeds of a run that has no networks yet are only the default for training.
+        let own_seeds =
+            if run.is_imported() { run.settings.sgd.seeds.iter().copied().collect() } else { BTreeSet::new() };
+        run.contents.provenance = Provenance::Imported;
+        let stored = train::request(run).dir(run)?.load::<Solution>(|_| true)?;
+        Stage::Train.admit(stored.signature, work.engine)?;
+
+        let mut seeds = own_seeds;
+        let new_networks = number(run, &incoming, &stored.items, &mut seeds)?;
+        if run.contents.import_key.is_none() {
+            run.contents.import_key = Some(import_key(run, &stored.items, &new_networks));
+        }
+        run.settings.sgd.seeds = seeds.into_iter().collect();
+        stages::check_size(run, &[Stage::Train])?;
+        Ok(Self { study, incoming, new_networks })
+    }
+}
+
+/// Gives a seed to each network that is not among the `stored` ones, and adds it to the run's `seeds`.
+fn number(
+    run: &mut Run,
+    incoming: &Incoming,
+    stored: &BTreeMap<u64, Solution>,
+    seeds: &mut BTreeSet<u64>,
+) -> Result<BTreeMap<u64, Vec<f32>>> {
+    let chains = incoming.chains();
+    let has_chains = !run.contents.chains.is_empty();
+    let has_independent_networks = !has_chains && !seeds.is_empty();
+    let would_mix = if chains.is_empty() { has_chains } else { has_independent_networks };
+    require!(
+        !would_mix,
+        "chains and independent networks cannot be in one run; give --chains for all the files, or use a folder for each kind"
+    );
+    let new_networks = if chains.is_empty() {
+        let arrivals: Vec<Arrival> = incoming.batches.iter().flat_map(with_seeds).collect();
+        number_singles(&arrivals, stored, seeds)
+    } else {
+        number_chains(&chains, stored, seeds, &mut run.contents.chains)
     };
-    // One chunk, so that an import happens whole or not at all.
-    dir.put(&train::scoring(&study, score), Signature { engine: work.engine, revision: 1 }, None)?;
-    let knows_activation = sample
-        .batches
-        .iter()
-        .flat_map(|batch| &batch.shape)
-        .all(|shape| shape.activation.is_some() || shape.hidden.is_empty());
-    Ok(Imported { study, count: fresh.len(), knows_activation })
+    let fits = seeds.last().is_some_and(|&last| last < limits::SEED_NUMBER);
+    require!(fits, "no seed numbers are left below {}", limits::SEED_NUMBER);
+    limits::within("the number of imported networks", seeds.len(), 1..=limits::SEEDS)?;
+    Ok(new_networks)
 }
 
 fn with_seeds(batch: &Batch) -> impl Iterator<Item = Arrival<'_>> {
@@ -76,39 +127,24 @@ fn with_seeds(batch: &Batch) -> impl Iterator<Item = Arrival<'_>> {
     batch.members.iter().enumerate().map(move |(index, weights)| (seed(index), &weights[..]))
 }
 
-/// Gives each network that is new a seed, and makes the run one of imported networks with those seeds.
-fn number(study: &mut Study, sample: &Sample) -> Result<Vec<Trajectory>> {
-    let (run, chains) = (&mut study.run, sample.chains());
-    require!(
-        run.is_imported() || ChunkDir::all(run.path(), Run::SOLUTIONS)?.is_empty(),
-        "{} holds solutions that were trained here; import into a new folder",
-        run.path().display()
-    );
-    let mut seeds: BTreeSet<u64> = run.settings.sgd.seeds.iter().copied().filter(|_| run.is_imported()).collect();
-    run.contents.provenance = Provenance::Imported;
-    let held = train::request(run).dir(run)?.load::<Solution>(|_| true)?;
-    Stage::Train.admit(held.signature, study.work.engine)?;
-    let had_chains = !run.contents.chains.is_empty();
-    require!(
-        if chains.is_empty() { !had_chains } else { had_chains || seeds.is_empty() },
-        "chains and independent networks cannot be in one run; give --chains for all the files, or use a folder for each kind"
-    );
-    let fresh = match chains[..] {
-        [] => number_singles(&sample.batches.iter().flat_map(with_seeds).collect::<Vec<_>>(), &held.items, &mut seeds),
-        _ => number_chains(&chains, &held.items, &mut seeds, &mut run.contents.chains),
-    };
-    require!(
-        seeds.last().is_some_and(|&last| last < limits::SEED_NUMBER),
-        "no seed numbers are left below {}",
-        limits::SEED_NUMBER
-    );
-    limits::within("the number of imported networks", seeds.len(), 1..=limits::SEEDS)?;
-    // A folder that has no key yet has its later stages under the fingerprint of the networks that it had.
-    let had = held.items.values().filter(|one| run.settings.sgd.seeds.has(one.seed())).map(Solution::weights);
-    let first: Vec<&[f32]> =
-        if held.items.is_empty() { fresh.values().map(Vec::as_slice).collect() } else { had.collect() };
-    run.contents.import_key.get_or_insert_with(|| origin::fingerprint_of(first));
-    run.settings.sgd.seeds = seeds.into_iter().collect();
-    stages::check_size(run, &[Stage::Train])?;
-    Ok(fresh.into_iter().map(|(seed, weights)| Trajectory { seed, weights, ..Trajectory::default() }).collect())
+/// What the later stages know the imported networks by. It is fixed by the first of them, so that adding more keeps the
+/// work done. A folder of an earlier release has its later stages under the fingerprint of the networks that it had.
+fn import_key(run: &Run, stored: &BTreeMap<u64, Solution>, new_networks: &BTreeMap<u64, Vec<f32>>) -> String {
+    if stored.is_empty() {
+        return origin::fingerprint_of(new_networks.values().map(Vec::as_slice));
+    }
+    let visible = stored.values().filter(|solution| run.settings.sgd.seeds.has(solution.seed()));
+    origin::fingerprint_of(visible.map(Solution::weights))
+}
+
+/// Scores the networks and writes them as one chunk, so that an import happens whole or not at all.
+fn store(study: &Study, networks: BTreeMap<u64, Vec<f32>>) -> Result<()> {
+    let dir = train::request(&study.run).dir(&study.run)?;
+    // A seed that is given again must not inherit the work done for the network that had it.
+    train::forget(&study.run, &dir, |seed| !networks.contains_key(&seed))?;
+    let trajectories =
+        networks.into_iter().map(|(seed, weights)| Trajectory { seed, weights, ..Trajectory::default() });
+    let solutions = train::scorer(study).score(trajectories.collect());
+    let by_seed: Vec<(u64, Solution)> = solutions.into_iter().map(|solution| (solution.seed(), solution)).collect();
+    dir.put(&by_seed, Signature { engine: study.work.engine, revision: 1 }, None)
 }

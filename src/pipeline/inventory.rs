@@ -1,12 +1,11 @@
 //! What a run held when a command last read it all, kept so that `status` need not read it again.
 
+use moonbayes_core::two_sample::Answer;
+use moonbayes_paper::questions::paper::verdict::Outcome;
 use serde::{Deserialize, Serialize};
 
+use super::findings::Findings;
 use super::stages::{Results, StageStatus};
-use crate::questions::direct::Answer;
-use crate::questions::paper::Paper;
-use crate::questions::paper::verdict::Outcome;
-use crate::questions::summary::Analysis;
 use crate::store::Run;
 use crate::store::chunks::Listing;
 use crate::store::origin::Origin;
@@ -30,35 +29,27 @@ pub struct Compared {
 
 fn origin(run: &Run) -> Origin {
     let mut origin = run.origin(&[""], &[]);
-    let release = (env!("CARGO_PKG_VERSION"), crate::questions::REVISION);
-    origin.insert(
-        "contents".to_owned(),
-        format!("{:?}", (release, run.is_imported(), &run.contents.import_key, &run.contents.chains)),
-    );
+    let contents = (run.is_imported(), &run.contents.import_key, &run.contents.chains);
+    origin.insert("contents".to_owned(), format!("{contents:?}"));
     origin
 }
 
 impl Inventory {
-    pub fn of(held: &Results, findings: Option<&(Analysis, Option<Paper>)>) -> Self {
-        let compared = findings.map(|(analysis, paper)| Compared {
-            answers: analysis
-                .comparison
-                .direct
-                .as_ref()
-                .map(|direct| [direct.posterior.answer, direct.tempered.answer]),
+    pub fn of(stored: &Results, findings: Option<&Findings>) -> Self {
+        let compared = findings.map(|Findings { analysis, paper }| Compared {
+            answers: analysis.answers.direct.as_ref().map(|direct| [direct.posterior.answer, direct.tempered.answer]),
             verdict: paper.as_ref().map(|paper| paper.audit.verdict.outcome),
         });
-        Self { statuses: held.statuses.clone(), compared, listings: held.listings.clone() }
+        Self { statuses: stored.statuses.clone(), compared, listings: stored.listings.clone() }
     }
 
-    /// Nothing is lost without it, so a failure to write is none.
     pub fn remember(&self, run: &Run) {
-        let _ = run.folder.remember(CACHE, &origin(run), self);
+        run.folder.cache(CACHE, &origin(run)).write(self);
     }
 
     /// `None` if the settings or the stored work have changed since.
     pub fn recall(run: &Run) -> Option<Self> {
-        let kept: Self = run.folder.recall(CACHE, &origin(run))?;
+        let kept: Self = run.folder.cache(CACHE, &origin(run)).read()?;
         kept.listings.iter().all(|listing| listing.still_holds(run.path())).then_some(kept)
     }
 }

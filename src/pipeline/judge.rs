@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use super::arrivals::{self, Sample, Sources};
-use super::compare::{self, Completion};
+use moonbayes_core::error::{Result, require};
+
+use super::arrivals::{self, Sources};
 use super::open::open;
 use super::products::REPORT;
+use super::publish::Completion;
 use super::work::Work;
-use super::{scoreboard, stages};
-use crate::error::{Result, require};
+use super::{compare, scoreboard, stages};
 use crate::input::chains::Axes;
 use crate::input::method::Entry;
-use crate::model::method::Method;
 use crate::report;
 use crate::settings::Change;
 use crate::store::folder::Purpose;
@@ -51,14 +51,14 @@ pub fn judge(
         };
         // Predictions may have been made at the rows of a test.csv that is damaged.
         let sample = arrivals::read(&study, &sources, changes).inspect_err(|_| study.warn_of_data_files())?;
-        arrived.push((method_of(name, &sample), sample.notes()));
+        arrived.push((sample.method(name), sample.notes()));
     }
     for name in forget {
         require!(entries.iter().all(|entry| entry.name != *name), "`{name}` is both given and to be forgotten");
         require!(methods::has(&study.run, name), "{} has no method `{name}` to forget", path.display());
     }
     stages::check(&study, &stages::POSTERIOR)?;
-    compare::announce(&study);
+    study.announce();
 
     study.run.contents.judged = true;
     let lock = study.run.folder.lock()?;
@@ -77,15 +77,4 @@ pub fn judge(
     }
     drop(lock);
     compare::of_the_posterior(&study, false)
-}
-
-fn method_of(name: &str, sample: &Sample) -> Method {
-    let mut groups: Vec<Vec<&[f32]>> =
-        sample.chains().iter().map(|chain| chain.iter().map(Vec::as_slice).collect()).collect();
-    let is_chains = !groups.is_empty();
-    if !is_chains {
-        groups.push(sample.batches.iter().flat_map(|batch| &batch.members).map(Vec::as_slice).collect());
-    }
-    let rounding = sample.batches.iter().map(|batch| batch.rounding).fold(0.0, f64::max);
-    Method { rounding, ..Method::thinned(name, sample.form, &groups, is_chains) }
 }

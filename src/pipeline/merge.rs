@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_paper::seeds::Seeds;
+
 use super::open;
 use super::stages::{self, Stage};
 use super::study::Study;
 use super::work::Work;
-use crate::error::{Result, input, require};
-use crate::seeds::Seeds;
 use crate::store::chunks::ChunkDir;
 use crate::store::folder::Purpose;
 use crate::store::{origin, solutions};

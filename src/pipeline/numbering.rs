@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use crate::measure::solution::Solution;
+use moonbayes_paper::measure::solution::Solution;
 
 /// A network's weights, and its seed if its file gives one.
 pub type Arrival<'a> = (Option<u64>, &'a [f32]);
@@ -10,18 +10,18 @@ pub type Arrival<'a> = (Option<u64>, &'a [f32]);
 type Numbered = BTreeMap<u64, Vec<f32>>;
 
 /// A network is counted once. `seeds` are the run's, and gain those of the arrivals.
-pub fn number_singles(arrivals: &[Arrival], held: &BTreeMap<u64, Solution>, seeds: &mut BTreeSet<u64>) -> Numbered {
+pub fn number_singles(arrivals: &[Arrival], stored: &BTreeMap<u64, Solution>, seeds: &mut BTreeSet<u64>) -> Numbered {
     let bits = bytemuck::cast_slice::<f32, u32>;
     let arriving: HashSet<_> = arrivals.iter().map(|(_, weights)| bits(weights)).collect();
-    let mut known: HashSet<_> = held.values().map(|solution| bits(solution.weights())).collect();
+    let mut known: HashSet<_> = stored.values().map(|solution| bits(solution.weights())).collect();
     // Importing a network that was trimmed away brings it back.
-    seeds.extend(held.values().filter(|one| arriving.contains(bits(one.weights()))).map(Solution::seed));
+    seeds.extend(stored.values().filter(|one| arriving.contains(bits(one.weights()))).map(Solution::seed));
     // The numbers of networks that have gone are used first, so that importing them again makes the run whole.
-    let mut gone: BTreeSet<u64> = seeds.iter().copied().filter(|seed| !held.contains_key(seed)).collect();
-    let (mut next, mut fresh) = (seeds.iter().chain(held.keys()).max().map_or(0, |last| last + 1), Numbered::new());
+    let mut gone: BTreeSet<u64> = seeds.iter().copied().filter(|seed| !stored.contains_key(seed)).collect();
+    let (mut next, mut fresh) = (seeds.iter().chain(stored.keys()).max().map_or(0, |last| last + 1), Numbered::new());
     for (seed, weights) in arrivals.iter().filter(|(_, weights)| known.insert(bits(weights))) {
         let is_free = |seed: &u64| {
-            !held.contains_key(seed) && !fresh.contains_key(seed) && (gone.is_empty() || gone.contains(seed))
+            !stored.contains_key(seed) && !fresh.contains_key(seed) && (gone.is_empty() || gone.contains(seed))
         };
         let seed = seed.filter(is_free).or(gone.first().copied()).unwrap_or(next);
         gone.remove(&seed);
@@ -36,7 +36,7 @@ pub fn number_singles(arrivals: &[Arrival], held: &BTreeMap<u64, Solution>, seed
 /// tells from it, or else new ones.
 pub fn number_chains(
     arrivals: &[&[Vec<f32>]],
-    held: &BTreeMap<u64, Solution>,
+    stored: &BTreeMap<u64, Solution>,
     seeds: &mut BTreeSet<u64>,
     chains: &mut Vec<(u64, u64)>,
 ) -> Numbered {
@@ -44,7 +44,11 @@ pub fn number_chains(
     for &chain in arrivals {
         let fits = |&(first, end): &(u64, u64)| {
             let agrees = |(seed, weights): (u64, &Vec<f32>)| {
-                held.get(&seed).map(|one| &one.trajectory.weights).or(fresh.get(&seed)).is_none_or(|own| own == weights)
+                stored
+                    .get(&seed)
+                    .map(|one| &one.trajectory.weights)
+                    .or(fresh.get(&seed))
+                    .is_none_or(|own| own == weights)
             };
             end - first == chain.len() as u64 && (first..).zip(chain).all(agrees)
         };
@@ -52,7 +56,7 @@ pub fn number_chains(
         let (first, end) = chains.iter().copied().find(fits).unwrap_or((next, next + chain.len() as u64));
         chains.extend((first == next).then_some((first, end)));
         seeds.extend(first..end);
-        fresh.extend((first..).zip(chain.iter().cloned()).filter(|(seed, _)| !held.contains_key(seed)));
+        fresh.extend((first..).zip(chain.iter().cloned()).filter(|(seed, _)| !stored.contains_key(seed)));
     }
     fresh
 }

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use moonbayes_core::error::{Result, require};
+use moonbayes_paper::seeds::Seeds;
+use moonbayes_paper::tempering::Choice;
+
 use super::study::Study;
 use super::work::Work;
-use crate::error::{Result, require};
 use crate::report::advice::Advisor;
-use crate::seeds::Seeds;
 use crate::settings::{Change, Settings};
 use crate::store::folder::Purpose;
 use crate::store::{Arriving, Run, methods, solutions};
-use crate::tempering::Choice;
 
 pub fn open<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study<'a>> {
     open_for(path, changes, Arriving::Nothing, work)

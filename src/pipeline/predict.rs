@@ -2,18 +2,17 @@
 
 use std::path::Path;
 
+use moonbayes_core::ensemble::Ensemble;
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::model::Problem;
+use moonbayes_core::model::data::features;
 use ndarray::Axis;
 
 use super::reference;
 use super::stages::{self, Stage, train};
 use super::study::Study;
-use crate::doubt::Doubt;
-use crate::error::{Result, require};
 use crate::input::table;
 use crate::input::units::{self, Units};
-use crate::measure::prediction::Ensemble;
-use crate::model::Problem;
-use crate::model::data::features;
 use crate::report::doubts;
 use crate::store::folder::{resolved, write_whole};
 use crate::store::{outputs, sheets};
@@ -36,7 +35,7 @@ pub struct Predict {
 
 /// Returns how many rows were written.
 pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result<usize> {
-    let (Problem { data, network, .. }, settings) = (&study.run.problem, &study.run.settings.data);
+    let (Problem { data, network, .. }, settings) = (&*study.run.problem, &study.run.settings.data);
     require!(
         data.scales.is_some() || settings.standardize != Some(true),
         "this run does not have the scales that standardized its table; put {} back as it was",
@@ -51,19 +50,20 @@ pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result
         out.display()
     );
     outputs::check(out, &study.run.folder, "predict", sheets::are_predictions, how.force)?;
-    let held = stages::read_once(study, |held| {
-        held.status(Stage::Smc).check(false)?;
-        if train::is_posterior_alone(study, held)? { Ok(()) } else { train::require(study, held, |_| true) }
+    let stored = stages::read_once(study, |stored| {
+        stored.status(Stage::Smc).check(false)?;
+        if train::is_posterior_alone(study, stored)? { Ok(()) } else { train::require(study, stored, |_| true) }
     })?;
-    let experiment = held.experiment(study);
-    reference::warn(study, &held, &experiment, study.run.problem.nbeta());
-    let sides = [("sgd", Some(&experiment.sgd).filter(|draws| !draws.is_empty())), ("smc", experiment.posterior())];
+    let experiment = stored.experiment(study);
+    reference::warn(study, &stored, study.run.problem.nbeta());
+    let sides =
+        [("sgd", Some(&experiment.sgd).filter(|draws| !draws.is_empty())), ("smc", experiment.posterior_draws())];
     let (names, samples): (Vec<&str>, Vec<_>) =
         sides.into_iter().filter_map(|(name, draws)| Some((name, draws?))).unzip();
     if let [name] = names[..] {
         study.work.note(&format!(
             "Only the columns of `{name}` are written; `{}` computes the other side.",
-            held.advisor(study).command("study")
+            stored.advisor(study).command("study")
         ));
     }
     if units == Units::Standardized && how.units.is_none() {
@@ -81,7 +81,7 @@ pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result
     });
     write_whole(out, &sheets::predictions(&study.run.problem, &names, predicted))?;
     if !overflows.is_empty() {
-        study.work.warn(&doubts::warnings(&[Doubt::Overflow(overflows)], None)[0]);
+        study.warn(&doubts::overflow(&overflows));
     }
     Ok(points.nrows())
 }

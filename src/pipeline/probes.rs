@@ -1,23 +1,22 @@
 //! Checks that are made on request: the LLC's calibration, and the test of Lemma 3.3.
 
-use super::products::{CALIBRATION, LEMMA};
-use super::study::Study;
-use super::{compare, stages};
-use crate::doubt::{Cause, Doubt};
-use crate::error::{Error, Result, require};
-use crate::measure::calibration::{self, Calibration};
-use crate::measure::lemma::{self, LemmaTest};
-use crate::parallel;
-use crate::questions::clusters::Clustered;
+use moonbayes_core::error::{Error, Result, require};
+use moonbayes_core::parallel;
+use moonbayes_paper::measure::calibration;
+use moonbayes_paper::measure::lemma::{self, LemmaTest};
+use moonbayes_paper::questions::clusters::Clustered;
 
-use crate::report::{self, Page};
+use super::products::{CALIBRATION, LEMMA};
+use super::study::{Probe, Study};
+use super::{publish, stages};
+use crate::report::{self, doubts, flattened};
 
 /// The calibration uses so many solutions, spread evenly from the lowest loss to the highest.
 const CALIBRATED: usize = 6;
 
-pub fn calibrate(study: &Study) -> Result<(Calibration, Page)> {
-    let held = stages::read_trained(study)?;
-    let mut sound = held.sound();
+pub fn calibrate(study: &Study) -> Result<Probe> {
+    let stored = stages::read_trained(study)?;
+    let mut sound = stored.sound();
     sound.sort_by(|a, b| a.loss.total_cmp(&b.loss));
     let count = CALIBRATED.min(sound.len());
     let centres: Vec<_> = (0..count)
@@ -28,14 +27,14 @@ pub fn calibrate(study: &Study) -> Result<(Calibration, Page)> {
     let total = count as u64 * calibration::ticks(settings);
     let calibration =
         study.work.timed("calibrate", total, |tick| calibration::calibrate(&*study.engine, settings, &centres, tick));
-    let page = report::probes::calibration(&calibration, settings);
-    study.deliver_probe(&CALIBRATION, &calibration, &page, Vec::new())?;
-    compare::renew_report(study)?;
-    Ok((calibration, page))
+    let probe = Probe { json: flattened(&calibration), page: report::probes::calibration(&calibration, settings) };
+    study.deliver_probe(&CALIBRATION, &probe, Vec::new())?;
+    publish::renew_report(study)?;
+    Ok(probe)
 }
 
 /// Tests so many `members` of each cluster, for `length` epochs of SGD and as many moves of HMC.
-pub fn test_lemma(study: &Study, members: usize, length: usize) -> Result<(Vec<Vec<LemmaTest>>, Page)> {
+pub fn test_lemma(study: &Study, members: usize, length: usize) -> Result<Probe> {
     let settings = &study.run.settings;
     require!(
         !study.run.is_imported(),
@@ -45,10 +44,10 @@ pub fn test_lemma(study: &Study, members: usize, length: usize) -> Result<(Vec<V
         settings.sgd.is_plain(),
         "the lemma's D is defined for plain SGD only; train a run without sgd.momentum or Adam"
     );
-    let held = stages::read_trained(study)?;
-    let (experiment, sound) = (held.experiment(study), held.sound());
-    let clustered = Clustered::new(&experiment)
-        .map_err(|why| Error::Input(report::doubts::of_doubt(&Doubt::NoClusters(why, Cause::Rate)).finding))?;
+    let stored = stages::read_trained(study)?;
+    let (experiment, sound) = (stored.experiment(study), stored.sound());
+    let clustered =
+        Clustered::new(&experiment).map_err(|why| Error::Input(doubts::no_clusters(why, &study.advisor()).finding))?;
     let chosen: Vec<Vec<usize>> =
         (0..settings.cluster.k).map(|c| clustered.members(c).take(members).collect()).collect();
     let tests: Vec<Vec<LemmaTest>> = study.work.timed("lemma", chosen.concat().len() as u64, |tick| {
@@ -60,9 +59,10 @@ pub fn test_lemma(study: &Study, members: usize, length: usize) -> Result<(Vec<V
         };
         parallel::map(&chosen, |members| parallel::map(members, test))
     });
-    let (advisor, page) = (held.advisor(study), |advisor: &_| report::probes::lemma(&tests, advisor, members, length));
-    study.deliver_probe(&LEMMA, &tests, &page(&advisor.inside()), Vec::new())?;
-    compare::renew_report(study)?;
-    let page = page(&advisor);
-    Ok((tests, page))
+    let advisor = stored.advisor(study);
+    let probe =
+        |advisor: &_| Probe { json: flattened(&tests), page: report::probes::lemma(&tests, advisor, members, length) };
+    study.deliver_probe(&LEMMA, &probe(&advisor.inside()), Vec::new())?;
+    publish::renew_report(study)?;
+    Ok(probe(&advisor))
 }

@@ -1,7 +1,8 @@
 //! The files that are made from a run's store, in groups, each with the settings that it depends on.
 
+use moonbayes_core::error::Result;
+
 use super::work::Work;
-use crate::error::Result;
 use crate::report::{Layout, Page};
 use crate::settings::Settings;
 use crate::store::derived::{Derived, File, part};

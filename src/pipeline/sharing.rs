@@ -1,6 +1,7 @@
 //! Two commands in one folder.
 
-use crate::error::{Result, input};
+use moonbayes_core::error::{Result, input};
+
 use crate::settings::Settings;
 use crate::store::folder::Folder;
 use crate::store::lock::Lock;
@@ -20,6 +21,6 @@ pub fn reconcile(folder: &Folder, lock: &Lock, opened: Option<&Settings>, own: &
     }
 }
 
-pub fn in_use(folder: &Folder, with: &str) -> crate::Error {
+pub fn in_use(folder: &Folder, with: &str) -> moonbayes_core::error::Error {
     input!("another command is using {} with {with}; wait for it to end, or use a new folder", folder.path().display())
 }

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use moonbayes_core::error::{Error, Result, input, require};
+
 use super::{Work, stages};
-use crate::error::{Error, Result, input, require};
 use crate::settings::Settings;
 use crate::store::folder::Folder;
 use crate::text::name_of;

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
+use moonbayes_core::error::Result;
 use serde::Serialize;
 
-use super::compare::{PAPER, recall};
 use super::inventory::{Compared, Inventory};
 use super::stages::{self, Results, StageStatus};
 use super::study::Study;
-use super::{Work, open};
-use crate::error::Result;
+use super::{Work, findings, open};
 use crate::settings::Change;
 use crate::store::chunks::ChunkDir;
 use crate::store::{Arriving, Run};
@@ -51,15 +50,15 @@ pub fn status(path: &Path, changes: &[Change], work: Work) -> Result<Vec<StatusL
         return lines(&Study::new(run, work), inventory);
     }
     let study = open::existing(path, changes, work)?;
-    let held = stages::read(&study)?;
-    lines(&study, Inventory::of(&held, recall(&study, &held).as_ref()))
+    let stored = stages::read(&study)?;
+    lines(&study, Inventory::of(&stored, findings::recall(&study, &stored).as_ref()))
 }
 
 fn lines(study: &Study, inventory: Inventory) -> Result<Vec<StatusLine>> {
     study.warn_of_data_files();
-    let mut held = Results::default();
-    inventory.statuses.into_iter().for_each(|status| held.set_status(study, status));
-    let (whole, mut ready) = (held.advisor(study).command("study"), true);
+    let mut stored = Results::default();
+    inventory.statuses.into_iter().for_each(|status| stored.set_status(study, status));
+    let (whole, mut ready) = (stored.advisor(study).command("study"), true);
     let of_stage = |status: &StageStatus| {
         let stage = status.stage.about().name;
         // A stage's own command would be refused while one before it is lacking.
@@ -81,7 +80,7 @@ fn lines(study: &Study, inventory: Inventory) -> Result<Vec<StatusLine>> {
             ),
         })
     };
-    let mut all: Vec<StatusLine> = held.statuses.iter().map(of_stage).collect::<Result<_>>()?;
+    let mut all: Vec<StatusLine> = stored.statuses.iter().map(of_stage).collect::<Result<_>>()?;
     all.push(match inventory.compared {
         Some(Compared { answers, verdict }) => {
             let answers = answers.map(|[posterior, tempered]| {
@@ -94,7 +93,7 @@ fn lines(study: &Study, inventory: Inventory) -> Result<Vec<StatusLine>> {
                 detail: answers.into_iter().chain(verdict).collect::<Vec<_>>().join("; "),
             }
         }
-        None => StatusLine::undone("compare", study.run.folder.remembers(PAPER.0), &whole),
+        None => StatusLine::undone("compare", findings::were_ever_made(study), &whole),
     });
     Ok(all)
 }

@@ -4,18 +4,26 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use moonbayes_core::engine::Engine;
+use moonbayes_core::error::Result;
+
 use super::products::{self, Product};
 use super::sharing::{in_use, reconcile};
 use super::work::Work;
-use crate::doubt::Doubt;
-use crate::engine::Engine;
-use crate::error::Result;
 use crate::report::advice::Advisor;
-use crate::report::{Layout, Page, doubts};
+use crate::report::doubts::{self, Doubt};
+use crate::report::{Layout, Page, describe};
 use crate::store::chunks::ChunkDir;
 use crate::store::derived::{File, part};
 use crate::store::lock::{Lock, Presence};
 use crate::store::{Contents, Run, sheets, solutions};
+use crate::summary::overview::DataOverview;
+
+/// A check that was made on request: its numbers, and its part of the report.
+pub struct Probe {
+    pub json: serde_json::Value,
+    pub page: Page,
+}
 
 pub struct Study<'a> {
     pub run: Run,
@@ -62,13 +70,20 @@ impl<'a> Study<'a> {
         advisor
     }
 
-    pub(super) fn warn(&self, doubts: &[Doubt]) {
-        doubts::warnings(doubts, Some(&self.advisor())).iter().for_each(|warning| self.work.warn(warning));
+    pub(super) fn warn(&self, doubt: &Doubt) {
+        self.work.warn(&doubt.warning());
+    }
+
+    /// Says how the data was read and what is doubtful about it, as is done before any work.
+    pub fn announce(&self) {
+        let data = DataOverview::of(&self.run.problem);
+        self.work.note(&format!("Data: {}.", describe(&data)));
+        doubts::of_data(&data, &self.advisor()).iter().for_each(|doubt| self.warn(doubt));
     }
 
     /// For a command that does not commit, and so restores nothing.
     pub(super) fn warn_of_data_files(&self) {
-        self.warn(&self.run.data_file_faults());
+        self.run.data_file_faults().iter().for_each(|file| self.warn(&doubts::of_data_file(file, &self.advisor())));
     }
 
     /// Creates the folder if need be, records the settings and the data, and removes what they put out of date.
@@ -94,12 +109,11 @@ impl<'a> Study<'a> {
         if run.saved.is_some() && products::retire_stale(run, lock, &settings, || _ = self.pictures())? {
             self.work.outdated(&self.advisor().command("study"));
         }
-        for fault in run.save(lock, &settings)? {
-            match fault {
-                Doubt::DataFileAltered { name, is_truncated: true } => {
-                    self.work.note(&format!("The run's {name} was truncated, and is restored."))
-                }
-                fault => self.warn(&[fault]),
+        for file in run.save(lock, &settings)? {
+            if file.is_truncated {
+                self.work.note(&format!("The run's {} was truncated, and is restored.", file.name));
+            } else {
+                self.warn(&doubts::of_data_file(&file, &self.advisor()));
             }
         }
         let presence = lock.enter()?;
@@ -127,12 +141,11 @@ impl<'a> Study<'a> {
     pub(super) fn deliver_probe(
         &self,
         product: &Product,
-        found: &impl serde::Serialize,
-        page: &Page,
+        Probe { json, page }: &Probe,
         mut files: Vec<File>,
     ) -> Result<()> {
         files.extend(products::draw(page, &[], Layout::Part(part(product.name)), self.work)?);
-        files.push((format!("{}.json", product.name), sheets::json(found)));
+        files.push((format!("{}.json", product.name), sheets::json(json)));
         self.deliver_under(&self.run.folder.lock()?, &[(product, &files)])
     }
 }

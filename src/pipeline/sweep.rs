@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::compare::{self, Completion};
+use moonbayes_core::error::{Error, Result, input, require};
+use moonbayes_core::limits;
+
+use super::publish::Completion;
 use super::stages::{self, Stage};
 use super::study::Study;
 use super::work::Work;
-use super::{open, products, sharing};
-use crate::error::{Error, Result, input, require};
+use super::{compare, open, products, sharing};
 use crate::input::DataSettings;
-use crate::limits;
-
-use crate::questions::sweep::{CellResult, Sweep, SweepCell};
-use crate::report::{self, doubts};
+use crate::report;
+use crate::report::sweep::cells::{CellResult, Sweep, SweepCell};
 use crate::settings::{Change, Settings};
 use crate::store::derived::Derived;
 use crate::store::folder::{Folder, Purpose};
@@ -237,7 +237,7 @@ impl Plan {
             let study = open(index, work).inspect(|study| {
                 let data = &study.run.settings.data;
                 if data.file().is_some() && announced.replace(data.clone()).as_ref() != Some(data) {
-                    compare::announce(study);
+                    study.announce();
                 }
             });
             let outcome = study.and_then(|study| match (self.only_smc, gather_only) {
@@ -246,7 +246,9 @@ impl Plan {
                 (false, false) => compare::complete(&study),
             });
             let (result, error) = match outcome.and_then(Completion::or_failure) {
-                Ok(done) => (Some(result_of(&done, &self.settings(&self.cells[index])?)), None),
+                Ok(done) => {
+                    (Some(CellResult::of(&done.summary, &done.advisor, &self.settings(&self.cells[index])?)), None)
+                }
                 // A full disk would fail every cell alike.
                 Err(error @ Error::Io { .. }) => return Err(error),
                 Err(error) => (None, Some(error.to_string())),
@@ -288,17 +290,5 @@ impl Plan {
             products::draw(&report::sweep::page(sweep, &self.base, &arguments), &[], report::Layout::Report, work)?;
         files.push(("sweep.csv".to_owned(), report::sweep::table(sweep).csv()));
         self.derived(&self.folder.lock()?).replace(FILES, &self.basis(), &files)
-    }
-}
-
-/// `asked` is what the sweep asks of the cell.
-fn result_of(Completion { summary, advisor, .. }: &Completion, asked: &Settings) -> CellResult {
-    let reasons = summary.paper.as_ref().map_or(vec!["no_clusters".to_owned()], |paper| {
-        paper.audit.verdict.reasons.iter().map(|reason| doubts::of_reason(reason).code.to_owned()).collect()
-    });
-    CellResult {
-        next: report::next_for_a_cell(summary, advisor),
-        own_settings: advisor.settings.without_folders().departures_from(&asked.without_folders()),
-        ..CellResult::of(summary, reasons, report::tempered_reason(summary))
     }
 }

@@ -1,11 +1,8 @@
 use std::path::Path;
 
-use serde_json::Value;
-
 use super::stages::{self, Stage};
-use super::{Study, Work, compare, history, open};
+use super::{Study, Work, history, open};
 use crate::settings::Change;
-use crate::store::origin::fingerprint;
 
 fn copy(from: &Path, to: &Path) {
     std::fs::create_dir_all(to).unwrap();
@@ -25,29 +22,6 @@ fn thawed() -> tempfile::TempDir {
     folder
 }
 
-/// To six decimals, which no processor's rounding reaches.
-fn rounded(value: &Value) -> String {
-    match value {
-        Value::Number(number) => format!("{:.6} ", number.as_f64().unwrap().clamp(-1e6, 1e6) + 1e-9),
-        Value::Array(items) => items.iter().map(rounded).collect(),
-        Value::Object(keys) => keys.iter().map(|(key, value)| format!("{key} {}", rounded(value))).collect(),
-        other => other.to_string(),
-    }
-}
-
-#[test]
-fn the_questions_revision_is_the_hash_of_what_they_find() {
-    let folder = thawed();
-    let study = open::open(folder.path(), &[], Work::default()).unwrap();
-    let found = compare::findings(&study, &stages::read(&study).unwrap()).unwrap();
-    let hash = fingerprint(rounded(&serde_json::json!(found)).as_bytes());
-    assert_eq!(
-        crate::questions::REVISION.1,
-        hash,
-        "the findings have changed; if that is meant, put the new hash into questions::REVISION"
-    );
-}
-
 #[test]
 fn a_later_revision_of_training_reads_the_seeds_that_are_there_and_never_mixes_with_them() {
     let folder = thawed();
@@ -58,9 +32,9 @@ fn a_later_revision_of_training_reads_the_seeds_that_are_there_and_never_mixes_w
         study
     };
     let trained = |changes: &[&str]| {
-        let held = stages::compute(&opened(changes), &[Stage::Train]).unwrap();
-        let done = [Stage::Llc, Stage::Twins].map(|stage| held.status(stage).is_done());
-        (held.status(Stage::Train).signature.unwrap().revision, held.solutions.len(), done)
+        let stored = stages::compute(&opened(changes), &[Stage::Train]).unwrap();
+        let done = [Stage::Llc, Stage::Twins].map(|stage| stored.status(stage).is_done());
+        (stored.status(Stage::Train).signature.unwrap().revision, stored.solutions.len(), done)
     };
     assert_eq!(trained(&[]), (1, 24, [true; 2]));
     assert!(history::history(&opened(&[]), 2, 1).is_err_and(|error| error.to_string().contains("earlier revision")));

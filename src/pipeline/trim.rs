@@ -1,12 +1,12 @@
 //! The way back from asking a run for too much.
 
+use moonbayes_core::error::{Result, require};
+use moonbayes_paper::seeds::Seeds;
+
 use super::stages::train;
 use super::study::Study;
-use crate::error::{Result, require};
-use crate::seeds::Seeds;
 use crate::store::chunks::ChunkDir;
-use crate::store::origin;
-use crate::store::solutions;
+use crate::store::{origin, solutions};
 
 /// What is to be kept. With neither seeds nor epochs, that is the training that has finished.
 #[cfg_attr(feature = "cli", derive(clap::Args))]
@@ -72,7 +72,7 @@ fn narrowed(study: &Study, trim: &Trim, lengths: &[Length]) -> Result<(Seeds, us
         let fullest = finished.map(|length| (among(&length.seeds), length.epochs)).max_by_key(|(seeds, _)| seeds.len());
         let fullest = fullest.filter(|(seeds, _)| !seeds.is_empty());
         return fullest.ok_or_else(|| {
-            crate::error::input!("{name} has no finished training; say what to keep with --seeds or --epochs")
+            moonbayes_core::error::input!("{name} has no finished training; say what to keep with --seeds or --epochs")
         });
     }
     let (seeds, epochs) = (

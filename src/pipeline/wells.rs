@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use moonbayes_core::error::Result;
+use moonbayes_paper::wells::{Wells, WellsSettings};
+
 use super::products;
 use super::work::Work;
-use crate::error::Result;
 use crate::report;
 use crate::settings::FORMAT;
 use crate::store::derived::Derived;
 use crate::store::folder::{Folder, Purpose};
 use crate::store::sheets;
-use crate::wells::{Wells, WellsSettings};
 
 pub fn run(path: &Path, settings: &WellsSettings, work: Work) -> Result<Wells> {
     let folder = Folder::open(path, Purpose::Wells)?;

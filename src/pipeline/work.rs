@@ -4,9 +4,10 @@ use std::path::Path;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use crate::dynamics::Tick;
-use crate::engine::EngineKind;
-use crate::error::{Error, Result, input};
+use moonbayes_core::engine::EngineKind;
+use moonbayes_core::error::{Error, Result, input};
+use moonbayes_core::parallel::Tick;
+
 use crate::report::Warning;
 
 pub const MOST_SHARDS: u64 = 100_000;

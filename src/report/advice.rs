@@ -2,8 +2,8 @@
 //!
 //! Each only ever asks for more of something, or for a new folder, so that following one never leads back.
 
-use crate::doubt::Cause;
-use crate::dynamics::smc::SmcSettings;
+use moonbayes_core::smc::SmcSettings;
+
 use crate::input::DataSettings;
 use crate::settings::{Change, Settings};
 use crate::text::{number, shell_word};
@@ -33,6 +33,33 @@ pub fn tables_needed(settings: &Settings, settings_file: &str) -> Option<String>
     (!names.is_empty()).then(|| {
         format!("It needs the table {} as it was, and is to be run in this page's folder, where `{settings_file}` says where that is.", names.join(" and "))
     })
+}
+
+/// What has likely spoilt training.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    Rate,
+    Epochs,
+    InitScale,
+    Temperature,
+    WeightDecay,
+    /// The networks were imported.
+    Elsewhere,
+}
+
+impl Cause {
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Rate => "Try a lower sgd.lr",
+            Self::Epochs => "Too short a training teaches nothing",
+            Self::InitScale => "network.init_scale is far from 1, and is the likely cause",
+            Self::Temperature => "At this sgd.temperature the noise drowns the gradient",
+            Self::WeightDecay => "At this sgd.weight_decay the decay drowns the gradient",
+            Self::Elsewhere => {
+                "Check that the data, its scaling and network.activation are those that the networks were trained with"
+            }
+        }
+    }
 }
 
 /// The run that advice is for.
@@ -126,6 +153,11 @@ impl Advisor {
         self.with(&[(key, (MORE * now).to_string())]).filter(|_| self.room >= MORE as f64)
     }
 
+    /// A study with a tenth of this step.
+    pub fn tenth(&self, key: &str, step: f64) -> Option<String> {
+        self.with(&[(key, format!("{:.1e}", step / 10.0))])
+    }
+
     /// SMC again, with moves enough. Any new effort replaces an earlier revision's sampler, which had none to spare.
     pub fn sounder(&self) -> Option<String> {
         let (smc, usual) = (self.settings.smc, SmcSettings::default());
@@ -183,7 +215,8 @@ impl Advisor {
         } else {
             format!("{end}..{}", end + total.checked_sub(count)? as u64)
         };
-        let possible = !self.imported && total <= crate::limits::SEEDS && total as f64 <= self.room * count as f64;
+        let possible =
+            !self.imported && total <= moonbayes_core::limits::SEEDS && total as f64 <= self.room * count as f64;
         possible.then_some(("sgd.seeds", added))
     }
 
@@ -207,6 +240,25 @@ impl Advisor {
         flags.extend(["--config".to_owned(), format!("{}/config.toml", self.folder)]);
         flags.extend(self.flags(changes)?);
         Some(self.line(&folder, if self.imported { "import" } else { "study" }, flags))
+    }
+
+    /// The setting that is likeliest to have spoilt training: one that is far out of the ordinary, or else the `usual` one.
+    pub fn likely_cause(&self, usual: Cause) -> Cause {
+        let Settings { network, sgd, .. } = &self.settings;
+        let suspects = [
+            (self.imported, Cause::Elsewhere),
+            (sgd.lr > 2.0, Cause::Rate),
+            (!(0.02..5.0).contains(&network.init_scale), Cause::InitScale),
+            (sgd.temperature >= 0.1, Cause::Temperature),
+            (sgd.weight_decay >= 0.1, Cause::WeightDecay),
+            (sgd.lr > 0.1, Cause::Rate),
+        ];
+        suspects.into_iter().find(|(is_unusual, _)| *is_unusual).map_or(usual, |(_, cause)| cause)
+    }
+
+    /// The study in a new folder, without what has spoilt training.
+    pub fn retrained(&self, cause: Cause) -> Option<String> {
+        self.gentler(cause).and_then(|(key, value)| self.anew(key, value))
     }
 
     /// The setting that has spoilt training, and a value that would not.

@@ -1,12 +1,13 @@
 //! The results of `history`: the paper's Fig. 2 and Table 1.
 
+use moonbayes_core::stats::Estimate;
+use moonbayes_paper::cluster;
+use moonbayes_paper::questions::history::{Checkpoint, ClusterHistory, History, SeedHistory};
+
 use super::figures::history as figures;
-use super::table::Cell::{Count, Estimate, Number, Text};
+use super::table::Cell::{Count, Estimated, Number, Text};
 use super::table::{Table, field};
 use super::{Element, Page};
-use crate::cluster;
-use crate::questions::history::{Checkpoint, ClusterHistory, History, SeedHistory};
-use crate::stats::Interval;
 use crate::text::percent;
 
 /// history.csv.
@@ -39,18 +40,17 @@ pub fn sheet(history: &History) -> Table {
 
 fn table1(history: &History, localization: f64) -> Table {
     let row = |group: &ClusterHistory| {
-        let estimate = |(value, interval)| Estimate(value, interval);
         vec![
             field("cluster", "cluster", Text(group.name.clone())),
             field("seeds", "seeds", Count(group.seeds)),
             field("not_at_a_minimum", "left out: λ < 0", Count(group.not_at_a_minimum)),
-            field("llc", "λ", estimate(group.llc)),
-            field("mean_llc", "λ over time", estimate(group.mean_llc)),
-            field("d_s", "d_s", estimate(group.d_s)),
-            field("alpha", "α", estimate(group.alpha)),
+            field("llc", "λ", Estimated(group.llc)),
+            field("mean_llc", "λ over time", Estimated(group.mean_llc)),
+            field("d_s", "d_s", Estimated(group.d_s)),
+            field("alpha", "α", Estimated(group.alpha)),
             field("r_squared", "R-squared", Number(group.r_squared)),
-            field("lemma_3_4", "Lemma 3.4 holds", estimate(group.lemma_3_4)),
-            field("corollary_3_3", "Corollary 3.3 holds", estimate(group.corollary_3_3)),
+            field("lemma_3_4", "Lemma 3.4 holds", Estimated(group.lemma_3_4)),
+            field("corollary_3_3", "Corollary 3.3 holds", Estimated(group.corollary_3_3)),
         ]
     };
     let caption = format!(
@@ -60,9 +60,8 @@ fn table1(history: &History, localization: f64) -> Table {
 }
 
 pub fn page(history: &History, localization: f64) -> Page {
-    let share = |(share, Interval(low, high)): (f64, Interval)| {
-        format!("{} [{}, {}]", percent(share), percent(low), percent(high))
-    };
+    let share =
+        |share: Estimate| format!("{} [{}, {}]", percent(share.value), percent(share.low()), percent(share.high()));
     let all = &history.all;
     let verdict = match all.seeds {
         0 => "No seed ends near a minimum, so neither inequality can be judged.".to_owned(),

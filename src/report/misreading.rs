@@ -1,10 +1,11 @@
 //! Why networks or predictions are refused when another reading of them fits far better, and what to do.
 
-use crate::error::{Error, input};
+use moonbayes_core::error::{Error, input};
+use moonbayes_core::model::Problem;
+use moonbayes_core::model::method::Form;
+
 use crate::input::list;
-use crate::model::Problem;
-use crate::model::method::Form;
-use crate::questions::reading::{Arrival, Misreading};
+use crate::input::reading::{Arrival, Misreading};
 use crate::settings::Settings;
 use crate::text::{name_of, number, set_flag, shell_word};
 

@@ -12,21 +12,19 @@ mod notes;
 mod page;
 pub mod probes;
 mod prose;
-mod remedies;
 mod sections;
 pub mod sweep;
 mod table;
 pub mod terminal;
-mod warning;
 pub mod wells;
 
-pub use json::json;
-pub use notes::{arrived, death, describe, imported};
+pub use doubts::Warning;
+pub use json::{flattened, json, paired};
+pub use notes::{arrived, describe, imported};
 pub use page::{Element, Layout, Page};
-pub use sections::direct::{both as answers, next_for_a_cell, tempered_reason};
+pub use sections::direct::both as answers;
 pub use sections::page;
 pub use table::Table;
-pub use warning::Warning;
 
 fn heading(text: &str) -> Element {
     Element::Heading(text.to_owned())

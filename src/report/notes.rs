@@ -1,29 +1,12 @@
-//! Single sentences about a run: its data, an import, and a failure.
+//! Single sentences about a run: its data, and what was brought to it.
+
+use moonbayes_core::model::method::{Form, Method};
+use moonbayes_core::model::network::Activation;
 
 use super::advice::Advisor;
-use super::doubts;
-use crate::doubt::Doubt;
-use crate::error::{Error, input};
-use crate::model::method::{Form, Method};
-use crate::model::network::Activation;
-use crate::questions::overview::DataOverview;
-use crate::questions::summary::Summary;
-use crate::report::remedies;
+use crate::summary::Summary;
+use crate::summary::overview::DataOverview;
 use crate::text::{listed, name_of, number, percent};
-
-/// An error if there are no clusters because the networks have died.
-pub fn death(summary: &Summary, advisor: &Advisor) -> Option<Error> {
-    let dead = |doubt: &&Doubt| matches!(doubt, Doubt::SeedsAtChance { count, of, .. } if 2 * count > *of);
-    let (dead, _) = (summary.doubts.iter().find(dead)?, summary.analysis.as_ref()?.clusters.as_ref().err()?);
-    // A feature's scale is the likelier cause, and then its advice is the one to follow.
-    let cause = summary
-        .doubts
-        .iter()
-        .find(|doubt| matches!(doubt, Doubt::FeatureScale { .. } | Doubt::TargetScale { .. }))
-        .unwrap_or(dead);
-    let advice = doubts::of_doubt(cause).advice(remedies::remedy(cause, advisor));
-    Some(input!("the networks are dead, so they have no clusters. {} {advice}", doubts::of_doubt(dead).finding))
-}
 
 /// What became of an import of so many networks.
 pub fn imported(summary: &Summary, advisor: &Advisor, count: usize, knows_activation: bool) -> String {
@@ -66,7 +49,7 @@ pub fn arrived(method: &Method, replaces: bool) -> String {
 
 /// What a user should be told of how the data was read.
 pub fn describe(data: &DataOverview) -> String {
-    let DataOverview { features, classes, targets, noise, rows, test_rows, is_standardized, notes } = data;
+    let DataOverview { features, classes, targets, noise, rows, test_rows, is_standardized, notes, .. } = data;
     let merged: Vec<String> = notes.merged.iter().map(|[other, usual]| format!("`{other}` with `{usual}`")).collect();
     let classes: Vec<_> = classes.iter().map(|(class, size)| format!("`{class}` ({size})")).collect();
     let parts = [

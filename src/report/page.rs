@@ -2,14 +2,13 @@
 
 use askama::Template;
 use base64::Engine;
+use moonbayes_core::error::{Error, Result};
+use moonbayes_core::parallel::{self, Tick};
 
 use super::figures::Figure;
 use super::glossary::{self, Term};
 use super::prose::Prose;
 use super::{Table, Warning};
-use crate::dynamics::Tick;
-use crate::error::{Error, Result};
-use crate::parallel;
 use crate::store::derived::{self, File};
 
 /// Text may mark `code` with backticks.

@@ -1,26 +1,25 @@
 //! The results of the LLC's calibration and of the lemma's test.
 
+use moonbayes_paper::cluster;
+use moonbayes_paper::dynamics::sgd::Sampling;
+use moonbayes_paper::measure::calibration::{Calibration, GridPoint};
+use moonbayes_paper::measure::lemma::{AGREEMENT, LemmaTest};
+use moonbayes_paper::measure::llc::LlcSettings;
+
 use super::advice::{Advisor, MORE};
-use super::table::Cell::{Count, Estimate, Number, Text};
+use super::table::Cell::{Count, Estimated, Number, Text};
 use super::table::{Table, field};
 use super::{Element, Page};
-use crate::cluster;
-use crate::dynamics::sgd::Sampling;
-use crate::measure::calibration::{Calibration, GridPoint};
-use crate::measure::lemma::{AGREEMENT, LemmaTest};
-use crate::measure::llc::LlcSettings;
 use crate::report::figures::probes;
-use crate::stats::Interval;
 use crate::text::{name_of, yes_or_no};
 
 pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
-    let around = |value: f64, error: f64| Estimate(value, Interval::around(value, error));
     let row = |trial: &GridPoint| {
         vec![
             field("localization", "γ", Number(trial.localization)),
             field("step", "ε", Number(trial.step)),
-            field("llc", name_of(calibration.sampler), around(trial.check.llc, trial.check.llc_se)),
-            field("hmc", "exact (hmc)", around(trial.check.hmc, trial.check.hmc_se)),
+            field("llc", name_of(calibration.sampler), Estimated(trial.check.llc)),
+            field("hmc", "exact (hmc)", Estimated(trial.check.hmc)),
             field("error", "RMS gap", Number(trial.error)),
             field("diverged_chains", "diverged", Count(trial.diverged_chains)),
             field("negative", "negative", Count(trial.negative)),
@@ -53,8 +52,8 @@ pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length
             field("cluster", "cluster", Text(cluster::name(cluster))),
             field("seed", "seed", Count(test.seed as usize)),
             field("sample_size", "1/D", Number(test.sample_size)),
-            field("sgd_loss", "loss under SGD", Estimate(test.sgd.mean, test.sgd.mean_interval)),
-            field("hmc_loss", "loss under HMC", Estimate(test.hmc.mean, test.hmc.mean_interval)),
+            field("sgd_loss", "loss under SGD", Estimated(test.sgd.mean)),
+            field("hmc_loss", "loss under HMC", Estimated(test.hmc.mean)),
             field("distance", "KS distance", Number(test.distance)),
             field("noise", "by chance", Number(test.noise)),
             field(

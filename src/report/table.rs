@@ -1,51 +1,98 @@
-//! A table, as text for people, as CSV and as LaTeX.
+//! A table, as text for people, as CSV, as JSON and as LaTeX.
+
+use moonbayes_core::stats::{Estimate, Interval};
+use serde_json::{Value, json};
 
 use super::latex;
-use crate::stats::Interval;
 use crate::store::sheets;
-use crate::text::number;
+use crate::text::{number, yes_or_no};
 
+#[derive(Clone)]
 pub enum Cell {
     Text(String),
     /// Text, and the file beside the page that it leads to.
     Link(String, String),
+    /// Text, and what JSON has in its place.
+    Worded(String, Value),
     Count(usize),
     Number(f64),
     /// A mass with no sampling error, which is worth four decimals.
     Exact(f64),
     /// With its 95% interval.
-    Estimate(f64, Interval),
+    Estimated(Estimate),
     /// The same, to two decimals however large or small it is.
-    Rounded(f64, Interval),
+    Rounded(Estimate),
+    /// The same, but people are shown only the value.
+    Brief(Estimate),
 }
 
 impl Cell {
-    fn shown(&self) -> String {
+    /// Yes, no, or empty if it is not known.
+    pub fn flag(holds: Option<bool>) -> Self {
+        Self::Worded(holds.map(yes_or_no).unwrap_or_default(), json!(holds))
+    }
+
+    pub fn list(items: Vec<String>) -> Self {
+        Self::Worded(items.join(" "), json!(items))
+    }
+
+    pub fn shown(&self) -> String {
         match self {
-            Self::Text(text) | Self::Link(text, _) => text.clone(),
+            Self::Text(text) | Self::Link(text, _) | Self::Worded(text, _) => text.clone(),
             Self::Count(count) => count.to_string(),
-            Self::Estimate(value, interval) if !interval.0.is_nan() => format!("{} {interval}", number(*value)),
-            Self::Rounded(value, Interval(low, high)) if !low.is_nan() => {
-                format!("{value:.2} [{low:.2}, {high:.2}]").replace("-0.00", "0.00")
-            }
-            Self::Rounded(value, _) if !value.is_nan() => format!("{value:.2}").replace("-0.00", "0.00"),
             Self::Exact(value) if *value >= 0.01 => format!("{value:.4}"),
-            Self::Number(value) | Self::Exact(value) | Self::Estimate(value, _) | Self::Rounded(value, _) => {
-                number(*value)
+            Self::Number(value) | Self::Exact(value) | Self::Brief(Estimate { value, .. }) => number(*value),
+            Self::Rounded(Estimate { value, interval: Interval(low, high), .. }) if !value.is_nan() => {
+                let interval = if low.is_nan() { String::new() } else { format!(" [{low:.2}, {high:.2}]") };
+                format!("{value:.2}{interval}").replace("-0.00", "0.00")
             }
+            Self::Estimated(estimate) | Self::Rounded(estimate) => estimate.to_string(),
         }
+    }
+
+    /// Its number, with any interval. Text is undefined.
+    pub fn estimate(&self) -> Estimate {
+        match *self {
+            Self::Estimated(estimate) | Self::Rounded(estimate) | Self::Brief(estimate) => estimate,
+            Self::Number(value) | Self::Exact(value) => Estimate::without_interval(value),
+            Self::Count(count) => Estimate::without_interval(count as f64),
+            Self::Text(_) | Self::Link(..) | Self::Worded(..) => Estimate::UNDEFINED,
+        }
+    }
+
+    pub fn json(&self) -> Value {
+        match self {
+            Self::Text(text) | Self::Link(text, _) => json!(text),
+            Self::Worded(_, value) => value.clone(),
+            Self::Count(count) => json!(count),
+            Self::Number(value) | Self::Exact(value) => json!(value),
+            Self::Estimated(estimate) | Self::Rounded(estimate) | Self::Brief(estimate) => json!(estimate),
+        }
+    }
+
+    fn has_interval(&self) -> bool {
+        matches!(self, Self::Estimated(_) | Self::Rounded(_) | Self::Brief(_))
+    }
+
+    fn is_text(&self) -> bool {
+        matches!(self, Self::Text(_) | Self::Link(..) | Self::Worded(..))
     }
 }
 
-/// A cell under its column's name in CSV and its heading for people; with no heading, it is in the CSV only.
+/// A cell under its key in CSV and JSON, and its heading for people and LaTeX. With no heading it is not shown.
+#[derive(Clone)]
 pub struct Field {
-    key: String,
+    pub key: String,
     heading: String,
-    cell: Cell,
+    pub cell: Cell,
 }
 
 pub fn field(key: impl Into<String>, heading: impl Into<String>, cell: Cell) -> Field {
     Field { key: key.into(), heading: heading.into(), cell }
+}
+
+pub fn json_object(fields: &[Field]) -> Value {
+    fields.iter().map(|field| (field.key.clone(), field.cell.json())).collect()
 }
 
 /// The fields that have these keys, in that order.
@@ -109,28 +156,26 @@ impl Table {
     pub fn csv(&self) -> Vec<u8> {
         let rows = self.sheet.as_ref().unwrap_or(&self.rows);
         let width = |i: usize| {
-            if rows.iter().any(|row| matches!(row[i].cell, Cell::Estimate(..) | Cell::Rounded(..))) { 3 } else { 1 }
+            if rows.iter().any(|row| row[i].cell.has_interval()) { 3 } else { 1 }
         };
         let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
         let line = |row: &Vec<Field>, cells: fn(&Field) -> [String; 3]| -> Vec<String> {
             row.iter().zip(&widths).flat_map(|(field, &width)| cells(field).into_iter().take(width)).collect()
         };
         let names = |field: &Field| ["", "_low", "_high"].map(|end| format!("{}{end}", field.key));
-        let values = |field: &Field| match field.cell {
-            Cell::Estimate(value, Interval(low, high)) | Cell::Rounded(value, Interval(low, high)) => {
-                [value, low, high].map(sheets::number)
+        let values = |Field { cell, .. }: &Field| {
+            if cell.is_text() || matches!(cell, Cell::Count(_)) {
+                return [sheets::text(&cell.shown()), String::new(), String::new()];
             }
-            Cell::Number(value) | Cell::Exact(value) => [value, f64::NAN, f64::NAN].map(sheets::number),
-            _ => [sheets::text(&field.cell.shown()), String::new(), String::new()],
+            let estimate = cell.estimate();
+            [estimate.value, estimate.low(), estimate.high()].map(sheets::number)
         };
         let header = rows.first().map(|row| line(row, names));
         sheets::csv(header.into_iter().chain(rows.iter().map(|row| line(row, values))))
     }
 
     pub fn latex(&self) -> String {
-        let leading = self.rows.first().map_or(0, |row| {
-            row.iter().take_while(|field| matches!(field.cell, Cell::Text(_) | Cell::Link(..))).count()
-        });
+        let leading = self.rows.first().map_or(0, |row| row.iter().take_while(|field| field.cell.is_text()).count());
         latex::tabular(&self.caption, &self.grid(), if self.turned { 1 } else { leading.clamp(1, 2) })
     }
 }
@@ -141,7 +186,8 @@ mod tests {
 
     #[test]
     fn a_column_may_have_intervals_in_some_rows_only() {
-        let rows = [Cell::Number(0.5), Cell::Estimate(2.0, Interval(1.0, 3.0))].map(|cell| vec![field("x", "x", cell)]);
+        let rows = [Cell::Number(0.5), Cell::Estimated(Estimate::new(2.0, Interval(1.0, 3.0)))]
+            .map(|cell| vec![field("x", "x", cell)]);
         assert_eq!(Table::new("", rows).csv(), b"x,x_low,x_high\n0.5,,\n2.0,1.0,3.0\n");
     }
 
@@ -149,7 +195,7 @@ mod tests {
     fn text_stays_text_in_every_format() {
         let row = vec![
             field("name", "a_b", Cell::Text("=1+\\input{x}, 5%".to_owned())),
-            field("xi", "ξ", Cell::Estimate(0.1 + 0.2, Interval(0.25, f64::INFINITY))),
+            field("xi", "ξ", Cell::Estimated(Estimate::new(0.1 + 0.2, Interval(0.25, f64::INFINITY)))),
             field("unknown", "", Cell::Number(f64::NAN)),
         ];
         let table = Table::new("", [row]);

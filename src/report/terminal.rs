@@ -3,40 +3,35 @@
 use std::path::Path;
 
 use super::advice::Advisor;
+use super::doubts::{self, Doubt, Severity};
 use super::page::Element;
-use super::{doubts, sections};
-use crate::doubt::Doubt;
-use crate::questions::summary::Summary;
-use crate::report::remedies;
+use super::sections;
 use crate::store::derived::REPORT;
+use crate::summary::Summary;
 
 /// The terminal gives no more warnings, and no more commands, than this.
 const MOST_ADVICE: usize = 3;
 
 /// After one stage: a line for each that has run.
 pub fn of_stages(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
-    let shown: Vec<Doubt> = summary
-        .doubts
-        .iter()
-        .filter(|doubt| summary.analysis.is_none() || doubts::weight(doubt) > 0)
-        .cloned()
-        .collect();
-    vec![Element::Warnings(doubts::warnings(&shown, Some(advisor))), Element::List(sections::stages::lines(summary))]
+    let mut shown = doubts::all(summary, advisor);
+    shown.retain(|doubt| summary.analysis.is_none() || doubt.severity >= Severity::Minor);
+    vec![Element::Warnings(doubts::warnings(&shown)), Element::List(sections::stages::lines(summary))]
 }
 
-/// The few doubts that bear most on the answers.
-fn weightiest(summary: &Summary) -> Vec<Doubt> {
-    let mut shown: Vec<Doubt> = summary.doubts.iter().filter(|doubt| doubts::weight(doubt) > 1).cloned().collect();
-    shown.sort_by_key(|doubt| std::cmp::Reverse(doubts::weight(doubt)));
-    shown.dedup_by_key(|doubt| doubts::of_doubt(doubt).code);
-    shown.truncate(if summary.solutions() == 0 && summary.soundness.is_none() { 1 } else { MOST_ADVICE });
-    shown
+/// The few of a run's `doubts` that bear most on the answers.
+fn gravest(summary: &Summary, mut doubts: Vec<Doubt>) -> Vec<Doubt> {
+    doubts.retain(|doubt| doubt.severity >= Severity::Moderate);
+    doubts.sort_by_key(|doubt| std::cmp::Reverse(doubt.severity));
+    doubts.dedup_by_key(|doubt| doubt.code);
+    doubts.truncate(if summary.solutions() == 0 && summary.checks.is_none() { 1 } else { MOST_ADVICE });
+    doubts
 }
 
 /// After `judge`: the scoreboard, and the checks of the reference.
 pub fn judged(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
-    let (board, warnings) =
-        (sections::scoreboard::answer(summary, advisor), doubts::warnings(&weightiest(summary), Some(advisor)));
+    let board = sections::scoreboard::answer(summary, advisor);
+    let warnings = doubts::warnings(&gravest(summary, doubts::all(summary, advisor)));
     let report = Element::Code(format!(
         "The report: {}; the table: {}",
         folder.join(REPORT).display(),
@@ -48,11 +43,13 @@ pub fn judged(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Elemen
 
 /// After a comparison: the answers, the few doubts that bear on them, and what to do next.
 pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
-    let shown = weightiest(summary);
+    let all = doubts::all(summary, advisor);
+    let count = all.len();
+    let shown = gravest(summary, all);
     let (leads, next): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.lead, section.next)).unzip();
-    let mut commands: Vec<String> = shown.iter().filter_map(|doubt| remedies::remedy(doubt, advisor)).collect();
-    let mut elements = vec![Element::Warnings(doubts::warnings(&shown, Some(advisor)))];
+    let mut commands: Vec<String> = shown.iter().filter_map(|doubt| doubt.command.clone()).collect();
+    let mut elements = vec![Element::Warnings(doubts::warnings(&shown))];
     elements.extend(leads.into_iter().flatten());
     for command in next.into_iter().flatten().filter(|_| summary.solutions() > 0) {
         if commands.len() < MOST_ADVICE && !commands.contains(&command) {
@@ -60,7 +57,7 @@ pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element
             commands.push(command);
         }
     }
-    let others = match summary.doubts.len() - shown.len() {
+    let others = match count - shown.len() {
         0 => String::new(),
         count => format!(", with {count} more warnings"),
     };
@@ -76,7 +73,7 @@ pub fn full(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     let (tables, leads): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.tables, section.lead)).unzip();
     let start = [
-        Element::Warnings(doubts::warnings(&summary.doubts, Some(advisor))),
+        Element::Warnings(doubts::warnings(&doubts::all(summary, advisor))),
         Element::List(sections::stages::lines(summary)),
     ];
     let answers = leads.into_iter().flatten().filter(|element| matches!(element, Element::Answer(..)));

@@ -1,13 +1,14 @@
 //! The report of the Fokker–Planck study.
 
-use super::table::Cell::{Count, Estimate, Exact, Number, Text};
+use moonbayes_core::stats::distance::total_variation;
+use moonbayes_core::stats::{Estimate, logs};
+use moonbayes_paper::wells::{CandidateMasses, Convention, Moment, Simulation, Wells, WellsSettings};
+
+use super::table::Cell::{Count, Estimated, Exact, Number, Text};
 use super::table::{Table, field};
 use super::{Element, Page, command, doubts, heading};
 use crate::report::figures::wells as figures;
-use crate::stats::distance::total_variation;
-use crate::stats::{Interval, logs};
 use crate::text::{name_of, number, yes_or_no};
-use crate::wells::{CandidateMasses, Convention, Moment, Simulation, Wells, WellsSettings};
 
 /// The total variation up to which the lemma is said to hold.
 const CLOSE: f64 = 0.02;
@@ -15,7 +16,7 @@ const CLOSE: f64 = 0.02;
 /// summary.json.
 pub fn json(wells: &Wells) -> serde_json::Value {
     let mut all = serde_json::json!(wells);
-    all["warnings"] = serde_json::json!(doubts::warnings(&wells.doubts, None));
+    all["warnings"] = serde_json::json!(doubts::warnings(&doubts::of_wells(wells)));
     all
 }
 
@@ -45,7 +46,7 @@ fn steady_states(wells: &Wells) -> Table {
 }
 
 fn particles(wells: &Wells) -> Table {
-    let around = |value: f64, error: f64| Estimate(value, Interval::around(value, error));
+    let around = |value: f64, error: f64| Estimated(Estimate::normal(value, error));
     let row = |ensemble: &Simulation| {
         vec![
             field("state", "convention", Text(name_of(ensemble.state))),
@@ -114,7 +115,7 @@ pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
 ),
 Element::Text("`zero_flux` is the steady state of the paper's Fokker–Planck equation, and `local` is the lemma's exp(−γL/D). `ito` and `stratonovich` are those of particles \
     whose noise is read in Itô's or in Stratonovich's way. All four agree where D is constant. The order is that of the derivative in time: 1 is ordinary diffusion, and less is slower.".to_owned()),
-        Element::Warnings(doubts::warnings(&wells.doubts, None)),
+        Element::Warnings(doubts::warnings(&doubts::of_wells(wells))),
         Element::Table(steady_states(wells)),
         Element::Table(particles(wells)),
         Element::Table(tempering(wells)),

@@ -1,31 +1,35 @@
 //! Findings, kept so that they need not be worked out again.
 //!
-//! They are in postcard's format, which unlike JSON has NaN and infinity, and for so many types compiles far sooner
+//! Each is kept under what it was made from and under the build that made it, so no change to the code can meet a stale
+//! one. They are in postcard's format, which unlike JSON has NaN and infinity, and for so many types compiles far sooner
 //! than one that names its fields. So a type that is kept here can have no `flatten`, `tag` or `untagged`.
 
+use moonbayes_core::error::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::folder::{Folder, remove};
 use super::origin::{Origin, key};
 use super::{legacy, seal};
-use crate::error::{Error, Result};
+
+/// A fingerprint of the source, from build.rs.
+const BUILD: &str = env!("MOONBAYES_BUILD");
 
 fn file(name: &str) -> String {
     format!("store/cache/{name}.postcard")
 }
 
-impl Folder {
-    /// A finding that was worked out from `origin`, unless it has to be worked out again.
-    pub fn recall<T: DeserializeOwned>(&self, name: &str, origin: &Origin) -> Option<T> {
-        postcard::from_bytes(&seal::read(self, &file(name), &key(origin))?).ok()
-    }
+/// The place of one finding in a folder.
+pub struct Cache<'a> {
+    folder: &'a Folder,
+    file: String,
+    key: String,
+}
 
-    /// Also removes what an earlier release kept in its place.
-    pub fn remember(&self, name: &str, origin: &Origin, value: &impl Serialize) -> Result<()> {
-        let body = postcard::to_allocvec(value).map_err(|error| Error::Failed(error.to_string()))?;
-        seal::write(self, &file(name), &key(origin), &body)?;
-        legacy::caches().try_for_each(|former| remove(&self.join(former)))
+impl Folder {
+    /// `origin` has all that the finding of this name depends on.
+    pub fn cache(&self, name: &str, origin: &Origin) -> Cache<'_> {
+        Cache { folder: self, file: file(name), key: format!("{BUILD}-{}", key(origin)) }
     }
 
     pub fn forget(&self, name: &str) -> Result<()> {
@@ -35,5 +39,28 @@ impl Folder {
     /// Whether this was ever found, under any settings.
     pub fn remembers(&self, name: &str) -> bool {
         self.join(&file(name)).exists() || legacy::caches().any(|former| self.join(former).exists())
+    }
+}
+
+impl Cache<'_> {
+    /// The finding, unless it has to be worked out again.
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        postcard::from_bytes(&seal::read(self.folder, &self.file, &self.key)?).ok()
+    }
+
+    /// Also removes what an earlier release kept in its place. Nothing is lost without a cache, so a failure to write is
+    /// no error: a folder that cannot be written may still be read, and a full disk will show when a result is stored.
+    pub fn write(&self, finding: &impl Serialize) {
+        let body = postcard::to_allocvec(finding).expect("a cached type has a fixed layout");
+        let _ = seal::write(self.folder, &self.file, &self.key, &body)
+            .and_then(|()| legacy::caches().try_for_each(|former| remove(&self.folder.join(former))));
+    }
+
+    pub fn get_or<T: Serialize + DeserializeOwned>(&self, work_out: impl FnOnce() -> T) -> T {
+        self.read().unwrap_or_else(|| {
+            let finding = work_out();
+            self.write(&finding);
+            finding
+        })
     }
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use moonbayes_core::error::{Error, Result, require};
 use safetensors::Dtype;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
@@ -15,7 +16,6 @@ use xxhash_rust::xxh3::Xxh3;
 use super::folder::{entries, remove, write_streamed};
 use super::origin::{Origin, Signature, fingerprint, key};
 use super::tensors::{self, Reader, Rows};
-use crate::error::{Error, Result, require};
 
 const METADATA: &str = "moonbayes";
 const ID: &str = "id";

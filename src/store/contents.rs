@@ -1,14 +1,13 @@
 //! What a run knows of itself beyond its settings: where its solutions came from, and what was trimmed away.
 
+use moonbayes_core::error::{Error, Result};
+use moonbayes_paper::measure::solution::Provenance;
+use moonbayes_paper::seeds::Seeds;
 use serde::{Deserialize, Serialize};
 
 use super::chunks::ChunkDir;
 use super::folder::Folder;
-use super::legacy;
-use super::sheets;
-use crate::error::{Error, Result};
-use crate::measure::solution::Provenance;
-use crate::seeds::Seeds;
+use super::{legacy, sheets};
 
 const FILE: &str = "store/contents.json";
 

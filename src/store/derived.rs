@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use moonbayes_core::error::Result;
 use serde::{Deserialize, Serialize};
 
 use super::folder::remove;
 use super::lock::Lock;
 use super::sheets;
-use crate::error::Result;
 
 const LIST: &str = "store/derived.json";
 pub const REPORT: &str = "report.html";

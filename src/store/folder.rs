@@ -4,8 +4,9 @@ use std::fs;
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
+use moonbayes_core::error::{Error, Result, input};
+
 use super::origin::unstated_settings;
-use crate::error::{Error, Result, input};
 use crate::settings::{Change, Settings};
 
 const TEMPORARY: &str = ".moonbayes-tmp-";

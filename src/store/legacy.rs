@@ -1,22 +1,42 @@
 //! What folders of earlier releases lack, worked out from what they have.
 
+use std::path::Path;
+
+use moonbayes_core::error::{Result, input};
+use moonbayes_core::limits;
+use moonbayes_core::model::data::{Columns, Data, Dataset};
+use moonbayes_core::model::method::Method;
+use moonbayes_core::model::network::{Layer, Network};
 use serde::Deserialize;
 
 use super::chunks::ChunkDir;
 use super::derived::{Group, plot, table};
 use super::folder::Folder;
-use super::origin::{DATA, IMPORTED};
-use super::sheets;
-use crate::error::{Result, input};
+use super::origin::{DATA, IMPORTED, Origin};
+use super::{seal, sheets};
 use crate::input::{DataSettings, FarScale, list};
-use crate::limits;
-use crate::model::data::{Columns, Data, Dataset};
-use crate::model::network::{Layer, Network};
 use crate::settings::Settings;
 
 /// Where findings used to be kept.
 pub(super) fn caches() -> impl Iterator<Item = &'static str> {
     "store/comparison.toml store/cache/survey.msgpack store/cache/paper.msgpack store/cache/survey.postcard".split(' ')
+}
+
+/// Where judged methods used to be kept.
+pub(super) const METHODS: &str = "store/methods";
+
+/// A method's file there, unless it is damaged. It has a line of JSON, and then the draws as little-endian `f32`.
+pub(super) fn method(folder: &Folder, path: &Path) -> Option<(Origin, Method)> {
+    #[derive(Deserialize)]
+    struct Header {
+        origin: Origin,
+        method: Method,
+    }
+    let body = seal::read(folder, &format!("{METHODS}/{}", path.file_name()?.display()), "method")?;
+    let end = body.iter().position(|&byte| byte == b'\n')?;
+    let Header { origin, mut method } = serde_json::from_slice(&body[..end]).ok()?;
+    method.values = body[end + 1..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+    Some((origin, method))
 }
 
 /// With no list of its derived files, what a folder may have of this group. `basis` is what its settings give.
@@ -158,13 +178,5 @@ fn read_data(sheet: &[u8]) -> Option<Data> {
         Dataset { names, features, labels, classes, ..Dataset::default() },
         (0..classes).map(|class| class.to_string()).collect(),
     );
-    Some(Data {
-        train,
-        test: None,
-        classes,
-        scales: None,
-        target_scales: None,
-        notes: Default::default(),
-        is_listed_shuffled: false,
-    })
+    Some(Data { train, classes, ..Data::default() })
 }

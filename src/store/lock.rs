@@ -5,8 +5,9 @@
 
 use std::fs::{self, File, TryLockError};
 
+use moonbayes_core::error::{Error, Result};
+
 use super::folder::Folder;
-use crate::error::{Error, Result};
 
 /// Held briefly, by one command at a time, to read and then change the folder's settings or derived files.
 pub struct Lock<'a> {

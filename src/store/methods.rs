@@ -1,32 +1,32 @@
-//! The methods that a run has been given to judge. Each is one file, which a rename replaces whole.
+//! The methods that a run has been given to judge. Each is one safetensors file, which a rename replaces whole.
 
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::Path;
 
-use super::folder::{entries, remove};
+use moonbayes_core::error::{Error, Result, input};
+use moonbayes_core::model::method::{Form, Method};
+use safetensors::Dtype;
+use serde_json::json;
+
+use super::folder::{entries, remove, write_streamed};
 use super::lock::Lock;
 use super::origin::{self, DATA, Origin, fingerprint};
 use super::solutions::START;
-use super::{Run, seal};
-use crate::error::{Error, Result, input};
-use crate::model::method::{Form, Method};
+use super::tensors::{self, Reader, Rows};
+use super::{Run, legacy};
 
-const FOLDER: &str = "store/methods";
-const SEAL: &str = "method";
-
-/// The first line of a file. The draws follow, as little-endian `f32`.
-#[derive(Serialize, Deserialize)]
-struct Header<M> {
-    origin: Origin,
-    method: M,
-}
+const FOLDER: &str = "store/judged";
+/// The file's one tensor, with a row for each draw.
+const TENSOR: &str = "draws";
 
 /// What names a method's files.
 pub fn key(name: &str) -> String {
     fingerprint(name.as_bytes())
 }
 
-fn file(name: &str) -> String {
-    format!("{FOLDER}/{}", key(name))
+/// Its file, and the one that an earlier release would have made.
+fn files(name: &str) -> [String; 2] {
+    [format!("{FOLDER}/{}.safetensors", key(name)), format!("{}/{}", legacy::METHODS, key(name))]
 }
 
 /// What its draws would mean nothing without. Predictions need no network, but are laid out by its outputs.
@@ -36,51 +36,73 @@ fn origin(run: &Run, form: Form) -> Origin {
     origin
 }
 
+/// Changes with anything about the method.
+pub fn checksum(method: &Method) -> String {
+    fingerprint(format!("{}{}", json!(method), fingerprint(bytemuck::cast_slice(&method.values))).as_bytes())
+}
+
 pub fn has(run: &Run, name: &str) -> bool {
-    run.folder.join(&file(name)).exists()
+    files(name).iter().any(|file| run.folder.join(file).exists())
 }
 
 pub fn put(lock: &Lock, run: &Run, method: &Method) -> Result<()> {
-    let header = serde_json::json!(Header { origin: origin(run, method.form), method });
-    let body = [format!("{header}\n").as_bytes(), bytemuck::cast_slice(&method.values)].concat();
-    seal::write(lock.folder, &file(&method.name), SEAL, &body)
+    let [file, former] = files(&method.name).map(|file| lock.folder.join(&file));
+    let draws = Rows {
+        name: TENSOR.to_owned(),
+        kind: Dtype::F32,
+        shape: vec![method.values.len() / method.draws],
+        rows: method.members().map(|draw| bytemuck::cast_slice(draw).into()).collect(),
+    };
+    let metadata = [
+        ("origin", json!(origin(run, method.form)).to_string()),
+        ("method", json!(method).to_string()),
+        ("checksum", checksum(method)),
+    ];
+    write_streamed(&file, |out| tensors::write(out, vec![draws], &metadata).map(|()| file.clone()))?;
+    remove(&former)
 }
 
 pub fn forget(lock: &Lock, name: &str) -> Result<()> {
-    remove(&lock.folder.join(&file(name)))
+    files(name).iter().try_for_each(|file| remove(&lock.folder.join(file)))
+}
+
+/// The method and its origin, unless the file is damaged.
+fn read(path: &Path) -> Option<(Origin, Method)> {
+    let mut file = Reader::open(path).ok()?;
+    let origin = serde_json::from_str(file.metadata("origin")?).ok()?;
+    let mut method: Method = serde_json::from_str(file.metadata("method")?).ok()?;
+    for draw in 0..method.draws {
+        method.values.extend(file.row::<f32>(TENSOR, draw)?);
+    }
+    (file.metadata("checksum")? == checksum(&method)).then_some((origin, method))
 }
 
 /// By name. Refuses settings under which they would be other methods.
 pub fn all(run: &Run) -> Result<Vec<Method>> {
-    let read = |path: &std::path::PathBuf| {
-        let unpack = |body: Vec<u8>| {
-            let end = body.iter().position(|&byte| byte == b'\n')?;
-            let Header::<Method> { origin, method } = serde_json::from_slice(&body[..end]).ok()?;
-            Some((
-                origin,
-                Method {
-                    values: body[end + 1..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
-                    ..method
-                },
-            ))
-        };
-        let name = format!("{FOLDER}/{}", path.file_name().unwrap_or_default().display());
-        let (held, method) = seal::read(&run.folder, &name, SEAL).and_then(unpack).ok_or_else(|| {
-            Error::Failed(format!(
+    let mut found = Vec::new();
+    for path in entries(&run.folder.join(FOLDER))? {
+        found.push((read(&path), path));
+    }
+    // `put` removes a method's former file, so where there are both, an earlier release wrote the newer.
+    for path in entries(&run.folder.join(legacy::METHODS))? {
+        found.push((legacy::method(&run.folder, &path), path));
+    }
+    let mut methods = BTreeMap::new();
+    for (contents, path) in found {
+        let Some((stored, method)) = contents else {
+            return Err(Error::Failed(format!(
                 "{} is damaged: it is truncated or was altered. Delete it, and judge that method again",
                 path.display()
-            ))
-        })?;
-        match origin::difference(&held, &origin(run, method.form), &[]) {
-            Some(conflict) => Err(input!(
+            )));
+        };
+        if let Some(conflict) = origin::difference(&stored, &origin(run, method.form), &[]) {
+            return Err(input!(
                 "{} has the method `{}`, which was judged with {conflict}; keep that, or use a new folder",
                 run.path().display(),
                 method.name
-            )),
-            None => Ok(method),
+            ));
         }
-    };
-    let mut methods = entries(&run.folder.join(FOLDER))?.iter().map(read).collect::<Result<Vec<_>>>()?;
-    methods.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(methods)
+        methods.insert(method.name.clone(), method);
+    }
+    Ok(methods.into_values().collect())
 }

@@ -19,5 +19,7 @@ pub mod solutions;
 mod tensors;
 pub mod weights;
 
+pub use cache::Cache;
 pub use contents::{Cell, Contents};
+pub use own_data::AlteredFile;
 pub use run::{Arriving, Run};

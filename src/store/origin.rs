@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use moonbayes_core::engine::EngineKind;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::EngineKind;
 use crate::settings::{Change, Settings};
 use crate::text::name_of;
 

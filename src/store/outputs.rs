@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use moonbayes_core::error::{Result, require};
+
 use super::folder::{Folder, Purpose, resolved};
-use crate::error::{Result, require};
 
 /// What the program writes, or may write later, in a folder of its own.
 const OWN: &str = "store plots tables logs config.toml sweep.toml wells.toml data.csv test.csv solutions.csv \

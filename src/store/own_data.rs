@@ -1,14 +1,13 @@
 //! A run's own copy of a user's table, on which it lives from then on, and the data.csv and test.csv that show it.
 
+use moonbayes_core::error::{Error, Result};
+use moonbayes_core::model::data::Data;
 use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, remove, resolved};
 use super::origin::DATA;
 use super::{legacy, seal, sheets};
-use crate::doubt::Doubt;
-use crate::error::{Error, Result};
 use crate::input::{DataSettings, FarScale};
-use crate::model::data::Data;
 
 const COPY: &str = "store/data.msgpack";
 
@@ -74,12 +73,18 @@ fn is_source(folder: &Folder, settings: &DataSettings, name: &str) -> bool {
     settings.files().any(|table| resolved(table) == resolved(&folder.join(name)))
 }
 
-fn fault(name: &str, found: &[u8], right: &[u8]) -> Option<Doubt> {
-    (found != right).then(|| Doubt::DataFileAltered { name: name.to_owned(), is_truncated: right.starts_with(found) })
+/// data.csv or test.csv, where it is not what the run uses.
+pub struct AlteredFile {
+    pub name: String,
+    pub is_truncated: bool,
+}
+
+fn fault(name: &str, found: &[u8], right: &[u8]) -> Option<AlteredFile> {
+    (found != right).then(|| AlteredFile { name: name.to_owned(), is_truncated: right.starts_with(found) })
 }
 
 /// Where data.csv or test.csv is not what the run uses. Only a folder of an earlier release may lack one.
-pub fn faults(folder: &Folder, settings: &DataSettings, data: &Data) -> Vec<Doubt> {
+pub fn faults(folder: &Folder, settings: &DataSettings, data: &Data) -> Vec<AlteredFile> {
     let of_sheet = |(name, right): (&str, Option<Vec<u8>>)| {
         let found = folder.read(name).or((!data.is_listed_shuffled).then(Vec::new))?;
         fault(name, &found, &right?).filter(|_| !is_source(folder, settings, name))
@@ -94,7 +99,7 @@ pub fn save(
     settings: &DataSettings,
     data: &Data,
     before: Option<&DataSettings>,
-) -> Result<Vec<Doubt>> {
+) -> Result<Vec<AlteredFile>> {
     let kept = Copy::read(folder);
     let earlier_sheets = std::cell::LazyCell::new(|| {
         let had = match before {
@@ -112,7 +117,7 @@ pub fn save(
         let is_due = found.is_none() || earlier_sheets.as_ref().is_some_and(|earlier| earlier[sheet].1 == found);
         let fault =
             if is_due { None } else { found.zip(right.as_ref()).and_then(|(found, right)| fault(name, &found, right)) };
-        if is_due || matches!(fault, Some(Doubt::DataFileAltered { is_truncated: true, .. })) {
+        if is_due || fault.as_ref().is_some_and(|fault| fault.is_truncated) {
             right.map_or_else(|| remove(&folder.join(name)), |right| folder.write(name, right))?;
         }
         faults.extend(fault);

@@ -1,19 +1,21 @@
 //! A run: its settings, its data and what it knows of itself.
 
 use std::path::Path;
+use std::sync::Arc;
 
+use moonbayes_core::error::Result;
+use moonbayes_core::model::Problem;
+use moonbayes_core::model::prior::PriorSettings;
+use moonbayes_paper::dynamics::sgd::Sgd;
+use moonbayes_paper::measure::solution::Provenance;
+
+use super::Contents;
 use super::chunks::ChunkDir;
 use super::folder::{Folder, Purpose};
 use super::lock::Lock;
 use super::origin::{self, DATA, Origin};
-use super::{Contents, own_data};
-use crate::doubt::Doubt;
-use crate::dynamics::sgd::Sgd;
-use crate::error::Result;
+use super::own_data::{self, AlteredFile};
 use crate::input::{DataSettings, FarScale};
-use crate::measure::solution::Provenance;
-use crate::model::Problem;
-use crate::model::prior::PriorSettings;
 use crate::settings::{Change, Settings, is_of_the_model};
 
 #[derive(Clone)]
@@ -23,7 +25,7 @@ pub struct Run {
     /// The settings that were on disk when the run was opened.
     pub saved: Option<Settings>,
     pub contents: Contents,
-    pub problem: Problem,
+    pub problem: Arc<Problem>,
     /// That of training's numerics.
     pub revision: u32,
     data_fingerprint: String,
@@ -81,7 +83,7 @@ impl Run {
             revision: Self::REVISION,
             contents,
             data_fingerprint: data.fingerprint(),
-            problem: Problem::new(&settings.network, &settings.prior, noise, data)?,
+            problem: Problem::new(&settings.network, &settings.prior, noise, data)?.into(),
             folder,
             settings,
             saved,
@@ -142,14 +144,14 @@ impl Run {
     }
 
     /// Where data.csv or test.csv is not what the run uses.
-    pub fn data_file_faults(&self) -> Vec<Doubt> {
+    pub fn data_file_faults(&self) -> Vec<AlteredFile> {
         let is_as_saved = self.saved.as_ref().is_some_and(|saved| saved.data == self.settings.data);
         if is_as_saved { own_data::faults(&self.folder, &self.settings.data, &self.problem.data) } else { Vec::new() }
     }
 
     /// Records `settings`, which are the run's own but for seeds that others may have added, and then the rest. Returns
     /// what was wrong with data.csv or test.csv.
-    pub fn save(&self, lock: &Lock, settings: &Settings) -> Result<Vec<Doubt>> {
+    pub fn save(&self, lock: &Lock, settings: &Settings) -> Result<Vec<AlteredFile>> {
         lock.folder.save_settings(&settings.to_toml_with_choices(&self.problem.data))?;
         self.contents.save(&self.folder)?;
         own_data::save(&self.folder, &settings.data, &self.problem.data, self.saved.as_ref().map(|saved| &saved.data))

@@ -1,8 +1,9 @@
 //! Bytes kept under a seal, which says what they were made from and shows whether they are whole.
 
+use moonbayes_core::error::Result;
+
 use super::folder::Folder;
 use super::origin::fingerprint;
-use crate::error::Result;
 
 fn seal(basis: &str, body: &[u8]) -> String {
     format!("{basis} {}\n", fingerprint(body))

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::cluster;
-use crate::measure::llc::LlcEstimate;
-use crate::measure::prediction::Ensemble;
-use crate::measure::solution::Solution;
-use crate::model::Problem;
-use crate::model::data::Dataset;
+use moonbayes_core::ensemble::Ensemble;
+use moonbayes_core::model::Problem;
+use moonbayes_core::model::data::Dataset;
+use moonbayes_core::posterior::Predictions;
+use moonbayes_paper::cluster;
+use moonbayes_paper::measure::llc::LlcEstimate;
+use moonbayes_paper::measure::solution::Solution;
 
 pub const SOLUTIONS: &str = "solutions.csv";
 pub const DATA: &str = "data.csv";
@@ -86,12 +87,12 @@ pub fn solutions<'a>(
 /// A row a point: its features as given, and then for each of the `sides` each class's probability, the spread and the
 /// likeliest class. A regression has each target's mean, its spread, and that with the noise, all in the label's units.
 pub fn predictions<'a>(
-    Problem { data, network, .. }: &Problem,
+    problem: &Problem,
     sides: &[&str],
     slices: impl Iterator<Item = (ndarray::ArrayView2<'a, f64>, Vec<Ensemble>)>,
 ) -> Vec<u8> {
-    let noise = network.likelihood.noise();
-    let ends: Vec<String> = match noise {
+    let data = &problem.data;
+    let ends: Vec<String> = match problem.network.likelihood.noise() {
         Some(_) => data
             .train
             .target_names
@@ -108,26 +109,22 @@ pub fn predictions<'a>(
     let sides = sides.iter().flat_map(|side| ends.iter().map(move |end| format!("{side}_{end}")));
     let header = data.train.names.iter().map(|name| text(name)).chain(sides).collect();
     let rows = slices.flat_map(|(given, ensembles)| {
+        let sides: Vec<_> =
+            ensembles.into_iter().map(|ensemble| (Predictions::of(problem, &ensemble), ensemble)).collect();
         let row = move |point: usize| {
-            let of_side = |side: &Ensemble| {
-                if let Some(noise) = noise {
-                    let of_target = |target: usize| {
-                        let (scale, spread) = (data.target_scale(target), side.deviations[target][point]);
-                        let values = [
-                            scale.restore(side.mean[target][point]),
-                            scale.deviation() * spread,
-                            scale.deviation() * libm::hypot(spread, noise),
-                        ];
-                        values.map(|value| if side.is_defined(point) { number(value) } else { String::new() })
-                    };
-                    return (0..side.mean.len()).flat_map(of_target).collect();
+            let of_side = |(predicted, ensemble): &(Predictions, Ensemble)| -> Vec<String> {
+                let is_defined = ensemble.is_defined(point);
+                if let Some(with_noise) = &predicted.standard_deviation {
+                    let of_target =
+                        |target| [&predicted.mean, &predicted.spread, with_noise].map(|all| all[[point, target]]);
+                    let values = (0..with_noise.ncols()).flat_map(of_target);
+                    return values.map(|value| if is_defined { number(value) } else { String::new() }).collect();
                 }
-                let numbers = side.mean.iter().chain([&side.spread]).map(|values| number(values[point]));
-                let class =
-                    if side.is_defined(point) { text(&data.classes[side.choice(point)]) } else { String::new() };
-                numbers.chain([class]).collect::<Vec<_>>()
+                let numbers = predicted.mean.row(point).into_iter().chain([&ensemble.spread[point]]);
+                let class = if is_defined { text(&data.classes[ensemble.choice(point)]) } else { String::new() };
+                numbers.map(|&value| number(value)).chain([class]).collect()
             };
-            given.row(point).iter().map(|&x| number(x)).chain(ensembles.iter().flat_map(of_side)).collect()
+            given.row(point).iter().map(|&x| number(x)).chain(sides.iter().flat_map(of_side)).collect()
         };
         (0..given.nrows()).map(row)
     });

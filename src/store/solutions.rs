@@ -1,13 +1,14 @@
 //! Where a run's solutions lie, and which settings they rule out.
 
+use Values::{Doubles, Singles};
+use moonbayes_core::error::{Result, input};
+use moonbayes_core::model::network::Init;
+use moonbayes_paper::dynamics::sgd::{Decay, Trajectory};
+use moonbayes_paper::measure::solution::Solution;
+
 use super::Run;
 use super::chunks::{ChunkDir, Record, Stored, Values};
 use super::origin::{self, EPOCHS, IMPORTED, Origin};
-use crate::dynamics::sgd::{Decay, Trajectory};
-use crate::error::{Result, input};
-use crate::measure::solution::Solution;
-use crate::model::network::Init;
-use Values::{Doubles, Singles};
 
 /// What the names begin with of the network's settings that matter only to training.
 pub const START: &str = "network.init";

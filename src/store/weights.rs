@@ -4,20 +4,20 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 
+use moonbayes_core::error::Result;
+use moonbayes_core::model::network::Network;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::chunks::Hashing;
 use super::folder::write_streamed;
 use super::tensors::{Reader, Rows};
-use crate::error::Result;
-use crate::model::network::Network;
 
 /// The key, in the metadata, of a hash of the tensors' bytes.
 const CHECKSUM: &str = "moonbayes_checksum";
 
 /// Each tensor's name, its shape in one network, and its place in the parameter vector.
 fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
-    let of_layer = |(depth, layer): (usize, &crate::model::network::Layer)| {
+    let of_layer = |(depth, layer): (usize, &moonbayes_core::model::network::Layer)| {
         [
             (format!("{}.weight", 2 * depth), vec![layer.outputs, layer.inputs], layer.weights()),
             (format!("{}.bias", 2 * depth), vec![layer.outputs], layer.biases()),

@@ -1,10 +1,10 @@
 //! Tells the tensors that a network can do without from those that may change its function.
 
 use candle_core::DType;
+use moonbayes_core::error::{Result, input};
 use safetensors::tensor::TensorView;
 
 use super::layer::{Linear, Tensors, mentions, split, words};
-use crate::error::{Result, input};
 
 /// The end of a tensor's name, what leaves such a tensor in place of a weight, and the call that undoes it.
 const REPARAMETRIZED: [(&str, &str, &str); 5] = [

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use moonbayes_core::error::Result;
 use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
 
-use crate::error::Result;
 use crate::input::tensor_file::numbers;
 
 pub type Tensors<'a> = BTreeMap<&'a str, TensorView<'a>>;

@@ -6,15 +6,15 @@ mod order;
 
 use std::collections::BTreeMap;
 
+use self::layer::{Linear, Tensors};
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
+use moonbayes_core::model::data::Dataset;
 use safetensors::SafeTensors;
 use serde::de::DeserializeOwned;
 
-use self::layer::{Linear, Tensors};
 use super::batch::{Batch, Shape, Stack};
 use super::tensor_file::{self, Metadata};
-use crate::error::{Result, input, require};
-use crate::limits;
-use crate::model::data::Dataset;
 use crate::text::shell_word;
 
 /// A tensor of what the networks themselves gave at the first rows of data.csv, as (network, point, output).

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
+
 use super::layer::{Linear, SEPARATORS, mentions, split};
-use crate::error::{Result, input, require};
-use crate::limits;
 
 type Chain<'a> = Vec<&'a Linear<'a>>;
 

@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
+use moonbayes_core::model::data::Columns;
+use moonbayes_core::stats::extent;
 use ndarray::{Array2, ArrayView1};
 
 use super::layout::Table;
 use super::numbers::number;
 use super::words::{is_among, is_label_name, words};
-use crate::error::{Result, input, require};
 use crate::input::{DataSettings, list};
-use crate::limits;
-use crate::model::data::Columns;
-use crate::stats::extent;
 
 /// A column of such a name is an identifier if its numbers do not repeat.
 const COUNTERS: &str =

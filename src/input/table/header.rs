@@ -2,11 +2,12 @@
 //!
 //! A line that could be data is data. Where the first one could as well be a header, the table is refused.
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
+
 use super::cells::{Cells, Row};
 use super::numbers::{is_missing, number, value};
 use super::words::{is_label_name, is_unit, plain};
-use crate::error::{Result, input, require};
-use crate::limits;
 
 /// What helps to tell a header from data.
 pub struct Hints<'a> {

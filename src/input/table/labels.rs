@@ -3,13 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
+
 use super::cells::Row;
 use super::numbers::{QUOTES, is_missing, number};
 use super::words::is_among;
-use crate::error::{Result, input, require};
 use crate::input::list;
 use crate::input::settings::Task;
-use crate::{limits, text};
+use crate::text;
 
 pub const HINT: &str = "if the label is another column, name it with --set data.label=NAME";
 

@@ -1,12 +1,13 @@
 //! Which columns of a later table, to test on or to predict at, are those that a run was trained on.
 
+use moonbayes_core::error::{Result, input};
+use moonbayes_core::model::data::{Columns, Data};
+
 use super::labels;
 use super::layout::Table;
 use super::numbers::value;
 use super::words::{plain, squeezed, stem};
-use crate::error::{Result, input};
 use crate::input::points::RawData;
-use crate::model::data::{Columns, Data};
 
 const AMBIGUOUS: &str = "match in more than one way";
 

@@ -1,14 +1,15 @@
 //! A table: named columns over rows, which can be read as numbers.
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
 use ndarray::Array2;
 
 use super::cells::{Cells, Row};
 use super::header::{self, Hints};
 use super::numbers::{Column, QUOTES, is_missing, value};
-use crate::error::{Result, input, require};
 use crate::input::list;
 use crate::input::points::RawData;
-use crate::{limits, text};
+use crate::text;
 
 /// So many rows are looked at to find the layout.
 const LOOKED_AT: usize = 100;

@@ -17,13 +17,13 @@ mod words;
 
 use std::path::Path;
 
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::model::data::{Columns, Data};
 use ndarray::{Array2, Axis};
 
 use super::points::RawData;
 use super::settings::Task;
 use super::{DataSettings, list};
-use crate::error::{Result, input, require};
-use crate::model::data::{Columns, Data};
 use crate::text;
 use cells::{Cells, DELIMITERS};
 use header::Hints;

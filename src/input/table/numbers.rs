@@ -1,6 +1,6 @@
 //! Cells as numbers, with either decimal mark and with or without thousands marks.
 
-use crate::error::{Result, input};
+use moonbayes_core::error::{Result, input};
 
 pub const QUOTES: [char; 2] = ['"', '\''];
 /// What spreadsheets, R and pandas write for a missing value.

@@ -445,7 +445,7 @@ fn data_classes_reorders_a_built_in_source() {
 }
 
 proptest::proptest! {
-    #![proptest_config(crate::testing::seeded(3000))]
+    #![proptest_config(moonbayes_core::testing::seeded(3000))]
 
     #[test]
     fn any_text_gives_two_classes_a_regression_or_an_error(text in "([012a.,;\t \"-]{0,8}\n){0,6}") {

@@ -3,20 +3,19 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
+use moonbayes_core::error::Result;
+use moonbayes_core::smc::{Checkpoint, Underway};
+
 use super::stage::Request;
-use crate::dynamics::smc::{Checkpoint, Underway};
-use crate::error::Result;
 use crate::pipeline::study::Study;
-use crate::store::folder::Folder;
-use crate::store::origin::{Origin, key};
+use crate::store::Cache;
+use crate::store::origin::key;
 
 /// It is written this often, unless the writing would then take over a twentieth of the time.
 const EVERY: Duration = Duration::from_secs(5);
 
 pub(super) struct Cached<'a> {
-    folder: &'a Folder,
-    name: String,
-    origin: Origin,
+    cache: Cache<'a>,
     due: Cell<Instant>,
 }
 
@@ -30,9 +29,7 @@ impl<'a> Cached<'a> {
         let mut origin = request.origin.clone();
         origin.insert("underway".to_owned(), format!("{:?}", (indices, study.work.engine, request.revision)));
         Self {
-            folder: &study.run.folder,
-            name: name(request, indices[0]),
-            origin,
+            cache: study.run.folder.cache(&name(request, indices[0]), &origin),
             due: Cell::new(Instant::now() + EVERY),
         }
     }
@@ -49,14 +46,13 @@ impl<'a> Cached<'a> {
 
 impl Checkpoint for Cached<'_> {
     fn resume(&self) -> Option<Underway> {
-        self.folder.recall(&self.name, &self.origin)
+        self.cache.read()
     }
 
     fn offer(&self, underway: &Underway) {
         let began = Instant::now();
         if began >= self.due.get() {
-            // Sampling can go on without it, and a full disk will show when the result is stored.
-            let _ = self.folder.remember(&self.name, &self.origin, underway);
+            self.cache.write(underway);
             self.due.set(Instant::now() + EVERY.max(20 * began.elapsed()));
         }
     }

@@ -9,9 +9,10 @@ mod stage;
 pub mod train;
 mod twins;
 
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::limits;
+
 use super::study::Study;
-use crate::error::{Result, require};
-use crate::limits;
 use crate::report::advice::Advisor;
 use crate::store::Run;
 pub use results::{Results, StageStatus};
@@ -43,23 +44,23 @@ fn steps(stage: Stage) -> Steps {
 
 /// Reads all that the run holds.
 pub fn read(study: &Study) -> Result<Results> {
-    let mut held = Results::default();
-    ALL.into_iter().try_for_each(|stage| (steps(stage).load)(study, &mut held)).map(|()| held)
+    let mut stored = Results::default();
+    ALL.into_iter().try_for_each(|stage| (steps(stage).load)(study, &mut stored)).map(|()| stored)
 }
 
 /// Reads the run once `needs` are met, which under `--wait` may take a while.
 pub fn read_once(study: &Study, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
-    study.work.patiently(study.run.path(), || read(study).and_then(|held| needs(&held).map(|()| held)))
+    study.work.patiently(study.run.path(), || read(study).and_then(|stored| needs(&stored).map(|()| stored)))
 }
 
 /// Reads the run once it has all its solutions.
 pub fn read_trained(study: &Study) -> Result<Results> {
-    read_once(study, |held| train::require(study, held, |_| true))
+    read_once(study, |stored| train::require(study, stored, |_| true))
 }
 
 /// For advice that may ask for more work.
-pub fn advisor(study: &Study, held: &Results) -> Advisor {
-    let (mut advisor, size) = (held.advisor(study), ALL.map(|stage| (steps(stage).size)(&study.run).0));
+pub fn advisor(study: &Study, stored: &Results) -> Advisor {
+    let (mut advisor, size) = (stored.advisor(study), ALL.map(|stage| (steps(stage).size)(&study.run).0));
     advisor.room = limits::STORED_NUMBERS / size.iter().sum::<f64>();
     advisor
 }
@@ -98,19 +99,25 @@ pub fn check(study: &Study, wanted: &[Stage]) -> Result<()> {
     Ok(())
 }
 
+/// Refuses to compare without solutions, or with a stage half done. With `strict`, no stage may be missing.
+pub fn check_comparable(study: &Study, stored: &Results, strict: bool) -> Result<()> {
+    stored.status(Stage::Train).check(strict || !train::is_posterior_alone(study, stored)?)?;
+    stored.statuses.iter().try_for_each(|status| status.check(strict && !stored.sound().is_empty()))
+}
+
 /// Computes what these stages lack, and returns all that the run then holds.
 pub fn compute(study: &Study, wanted: &[Stage]) -> Result<Results> {
     check(study, wanted)?;
     study.work.patiently(study.run.path(), || {
-        let mut held = Results::default();
+        let mut stored = Results::default();
         for stage in ALL {
             // Where every seed diverged there is nothing more to compute, and something to report.
-            let barren = wanted[0] == Stage::Train && stage != Stage::Train && held.sound().is_empty();
+            let barren = wanted[0] == Stage::Train && stage != Stage::Train && stored.sound().is_empty();
             if wanted.contains(&stage) && !barren {
-                (steps(stage).compute)(study, &held)?;
+                (steps(stage).compute)(study, &stored)?;
             }
-            (steps(stage).load)(study, &mut held)?;
+            (steps(stage).load)(study, &mut stored)?;
         }
-        study.commit().map(|()| held)
+        study.commit().map(|()| stored)
     })
 }

@@ -2,32 +2,35 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use moonbayes_core::engine::EngineKind;
+use moonbayes_core::error::{Result, input};
+use moonbayes_core::model::draws::{Dependence, Draws};
+use moonbayes_core::posterior::Posterior;
+use moonbayes_core::smc::Replicate;
+use moonbayes_paper::dynamics::sgld::Chain;
+use moonbayes_paper::dynamics::twins::Pair;
+use moonbayes_paper::measure::llc::LlcEstimate;
+use moonbayes_paper::measure::solution::Solution;
+use moonbayes_paper::questions::{Experiment, StudySettings};
+use moonbayes_paper::seeds::Seeds;
+
 use super::stage::{Request, Stage};
-use crate::dynamics::sgld::Chain;
-use crate::dynamics::smc::{Particles, Replicate};
-use crate::dynamics::twins::Pair;
-use crate::engine::EngineKind;
-use crate::error::{Result, input};
-use crate::measure::llc::LlcEstimate;
-use crate::measure::solution::Solution;
-use crate::model::draws::{Dependence, Draws};
 use crate::pipeline::study::Study;
-use crate::questions::Experiment;
-use crate::questions::reference::Reference;
 use crate::report::advice::Advisor;
-use crate::seeds::Seeds;
+use crate::settings::Settings;
 use crate::store::chunks::{Listing, Loaded, Stored};
-use crate::store::legacy;
 use crate::store::origin::{self, Signature};
+use crate::store::{Contents, legacy};
+use crate::summary::overview::Overview;
 
 #[derive(Default)]
 pub struct Results {
     pub solutions: BTreeMap<u64, Solution>,
     pub llcs: BTreeMap<u64, LlcEstimate>,
     pub chains: BTreeMap<u64, Chain>,
-    pub replicates: BTreeMap<u64, Replicate>,
-    /// Each nβ past the posterior's, with every replicate's particles there; empty unless all are there.
-    pub colder: Vec<(f64, Vec<Particles>)>,
+    /// SMC's replicates, until all are there and become the posterior.
+    pub(super) replicates: BTreeMap<u64, Replicate>,
+    pub posterior: Option<Posterior>,
     pub twins: BTreeMap<u64, Pair>,
     /// One for each stage that has been read, in order.
     pub statuses: Vec<StageStatus>,
@@ -71,7 +74,7 @@ impl Results {
             missing = Some(request.ids.into_iter().filter(|id| !loaded.items.contains_key(id)).collect());
         }
         let Loaded { items, signature, shards } = loaded;
-        let is_old = signature.is_some_and(|held| Some(held.revision) < revision);
+        let is_old = signature.is_some_and(|stored| Some(stored.revision) < revision);
         self.set_status(
             study,
             StageStatus { stage, present: items.len(), signature, is_old, key, missing, shards, command: None },
@@ -127,21 +130,14 @@ impl Results {
             Dependence::Independent,
             solutions.iter().map(|one| (one.weights(), std::slice::from_ref(&one.loss))),
         );
-        let is_other_model = run.is_imported()
-            && legacy::changed_networks(
-                run.contents.keeps_row_order,
-                &run.contents.merged_logits,
-                &run.problem.network,
-                &singly.networks,
-            );
         let chain = |one: &&Solution| imported.partition_point(|chain| chain.1 <= one.seed());
         let chains: Vec<&Chain> = all.iter().copied().filter(|chain| !chain.diverged()).collect();
+        let Settings { sgd, twins, cluster, tempering, .. } = &run.settings;
         Experiment {
-            settings: &run.settings,
+            settings: StudySettings { sgd, twins: *twins, cluster: *cluster, tempering: *tempering },
             problem: &run.problem,
             engine: &*study.engine,
             sgd: if imported.is_empty() { singly } else { singly.in_chains(solutions.iter().map(chain)) },
-            is_other_model,
             sgld: Draws::of(Dependence::Chains, chains.iter().map(|chain| (&chain.draws[..], &chain.losses[..]))),
             diverged_chains: all.len() - chains.len(),
             provenance: run.contents.provenance,
@@ -150,8 +146,23 @@ impl Results {
             llcs: self.whole(Stage::Llc, &self.llcs),
             chains,
             twins: self.twins.keys().copied().zip(self.whole(Stage::Twins, &self.twins)).collect(),
-            reference: Reference::of(self.whole(Stage::Smc, &self.replicates), &self.colder, &run.problem),
+            posterior: self.posterior.as_ref(),
+            reference: self.posterior.as_ref().map(Posterior::reference),
         }
+    }
+
+    pub fn overview(&self, study: &Study, experiment: &Experiment) -> Overview {
+        let run = &study.run;
+        let Contents { keeps_row_order, merged_logits, .. } = &run.contents;
+        let is_other_model = run.is_imported()
+            && legacy::changed_networks(
+                *keeps_row_order,
+                merged_logits,
+                &run.problem.network,
+                &experiment.sgd.networks,
+            );
+        let engine = self.status(Stage::Train).signature.map(String::from);
+        Overview::of(experiment, &run.settings.llc, engine, is_other_model)
     }
 }
 

@@ -1,17 +1,17 @@
 //! The paper's posterior.
 
+use moonbayes_core::error::Result;
+use moonbayes_core::random::Key;
+use moonbayes_paper::dynamics::sgld::{self, Chain, Start};
+
 use super::results::Results;
 use super::stage::{Request, Stage};
 use super::{Steps, train};
-use crate::dynamics::sgld::{self, Chain, Start};
-use crate::store::solutions::START;
-
-use crate::error::Result;
 use crate::pipeline::study::Study;
-use crate::random::Key;
-use crate::store::chunks::Values::{Doubles, Singles};
-use crate::store::chunks::{Record, Stored, Values};
+use crate::store::chunks::Values::{self, Doubles, Singles};
+use crate::store::chunks::{Record, Stored};
 use crate::store::origin::fingerprint_of;
+use crate::store::solutions::START;
 
 pub(super) const STEPS: Steps = Steps {
     size: |run| {
@@ -22,9 +22,9 @@ pub(super) const STEPS: Steps = Steps {
         )
     },
     compute,
-    load: |study, held| {
-        let request = starts(study, held).ok().map(|starts| request(study, &starts));
-        held.chains = held.take(study, Stage::Sgld, request)?;
+    load: |study, stored| {
+        let request = starts(study, stored).ok().map(|starts| request(study, &starts));
+        stored.chains = stored.take(study, Stage::Sgld, request)?;
         Ok(())
     },
 };
@@ -35,8 +35,8 @@ fn request(study: &Study, starts: &[Vec<f32>]) -> Request {
     Stage::Sgld.request(1, origin, (0..starts.len() as u64).collect())
 }
 
-fn compute(study: &Study, held: &Results) -> Result<()> {
-    let (settings, starts) = (&study.run.settings, starts(study, held)?);
+fn compute(study: &Study, stored: &Results) -> Result<()> {
+    let (settings, starts) = (&study.run.settings, starts(study, stored)?);
     request(study, &starts).fill(study, settings.sgld.steps(), |indices, tick| {
         let chain = |&index: &u64| Chain { index, start: starts[index as usize].clone(), ..Chain::default() };
         let mut chains: Vec<Chain> = indices.iter().map(chain).collect();
@@ -46,17 +46,17 @@ fn compute(study: &Study, held: &Results) -> Result<()> {
 }
 
 /// Where each chain starts. With fewer solutions than chains, the solutions are used again in turn.
-fn starts(study: &Study, held: &Results) -> Result<Vec<Vec<f32>>> {
+fn starts(study: &Study, stored: &Results) -> Result<Vec<Vec<f32>>> {
     let (settings, key) = (&study.run.settings, Key::new("sgld starts"));
     if settings.sgld.start == Start::Prior {
         let draw = |chain| study.run.problem.prior.draw(key.with(chain));
         return Ok((0..settings.sgld.chains as u64).map(draw).collect());
     }
-    train::require(study, held, |_| true)?;
-    let sound = held.sound();
+    train::require(study, stored, |_| true)?;
+    let sound = stored.sound();
     let ranked = if settings.sgld.start == Start::Best {
-        held.status(Stage::Llc).require(|_| true)?;
-        let (losses, llcs): (Vec<_>, Vec<_>) = sound.iter().map(|one| (one.loss, held.llcs[&one.seed()].llc)).unzip();
+        stored.status(Stage::Llc).require(|_| true)?;
+        let (losses, llcs): (Vec<_>, Vec<_>) = sound.iter().map(|one| (one.loss, stored.llcs[&one.seed()].llc)).unzip();
         sgld::best_first(&losses, &llcs)
     } else {
         key.stream().permutation(sound.len())

@@ -3,18 +3,20 @@
 
 use std::collections::BTreeMap;
 
+use moonbayes_core::engine::EngineKind;
+use moonbayes_core::error::Result;
+use moonbayes_core::posterior::{Networks, Posterior};
+use moonbayes_core::smc::{self, Density, Particles, Replicate, Smc};
+
 use super::Steps;
 use super::checkpoint::Cached;
 use super::results::Results;
 use super::stage::{Request, Stage};
-use crate::dynamics::smc::{self, Particles, Replicate, Smc};
-use crate::engine::EngineKind;
-use crate::error::{Error, Result};
-use crate::model::Problem;
 use crate::pipeline::study::Study;
+use crate::report::doubts;
 use crate::store::Run;
-use crate::store::chunks::Values::{Doubles, Singles};
-use crate::store::chunks::{Record, Stored, Values};
+use crate::store::chunks::Values::{self, Doubles, Singles};
+use crate::store::chunks::{Record, Stored};
 use crate::store::origin::Signature;
 use crate::store::solutions::START;
 
@@ -27,48 +29,52 @@ pub(super) const STEPS: Steps = Steps {
             "smc.particles, smc.replicates, smc.draws or network.hidden",
         )
     },
-    compute: |study, held| {
+    compute: |study, stored| {
         let smc = sampler(study);
-        let stalled = |error| {
-            Error::Failed(crate::report::doubts::stalled(
-                error,
-                study.run.problem.data.scales.is_some(),
-                &held.advisor(study),
-            ))
-        };
+        let is_standardized = study.run.problem.data.scales.is_some();
+        let stalled = |error| doubts::stalled(error, is_standardized, &stored.advisor(study));
         let request = request(&study.run)?;
         request.fill(study, smc::TICKS, |indices, tick| {
             smc.run(indices, &Cached::of(study, &request, indices), tick).map_err(stalled)
         })?;
         Cached::clear(study, &request)
     },
-    load: |study, held| held.take(study, Stage::Smc, Some(request(&study.run)?)).map(|items| held.replicates = items),
+    load: |study, stored| {
+        stored.take(study, Stage::Smc, Some(request(&study.run)?)).map(|items| stored.replicates = items)
+    },
 };
 
 pub(super) const COLDER: Steps = Steps {
     size: |run| (size(run, colder(run).len()), "smc.coldest, smc.particles, smc.replicates or network.hidden"),
     compute: cool,
-    load: |study, held| {
-        for nbeta in colder(&study.run) {
-            let request = held
-                .status(Stage::Smc)
-                .is_done()
-                .then(|| held.status(Stage::Smc).signature)
-                .flatten()
-                .map(|made_by| at_rung(&study.run, made_by, nbeta));
-            let replicates = held.take(study, Stage::Colder, request)?;
-            if !held.status(Stage::Colder).is_done() {
-                held.colder.clear();
-                break;
-            }
-            held.colder.push((nbeta, replicates.into_values().collect()));
-        }
-        Ok(())
-    },
+    load: load_posterior,
 };
 
+/// Once every replicate is there, they become the run's posterior. It has the colder rungs only if all are there.
+fn load_posterior(study: &Study, stored: &mut Results) -> Result<()> {
+    let status = stored.status(Stage::Smc);
+    let made_by = if status.is_done() { status.signature } else { None };
+    let mut rungs = Vec::new();
+    for nbeta in colder(&study.run) {
+        let replicates =
+            stored.take(study, Stage::Colder, made_by.map(|made_by| at_rung(&study.run, made_by, nbeta)))?;
+        if !stored.status(Stage::Colder).is_done() {
+            rungs.clear();
+            break;
+        }
+        rungs.push((nbeta, replicates.into_values().collect()));
+    }
+    if let Some(made_by) = made_by {
+        // The engine that made the draws also checks them, so that no result depends on a later command's --engine.
+        let networks = Networks::new(study.run.problem.clone(), made_by.engine);
+        let replicates = std::mem::take(&mut stored.replicates).into_values().collect();
+        stored.posterior = Some(Posterior::from_parts(networks, replicates, rungs));
+    }
+    Ok(())
+}
+
 fn size(run: &Run, rungs: usize) -> f64 {
-    (run.settings.smc.particles * run.settings.smc.replicates * rungs) as f64 * (run.problem.network.dim() + 2) as f64
+    run.settings.smc.numbers_kept(rungs, run.problem.parameters())
 }
 
 fn colder(run: &Run) -> Vec<f64> {
@@ -81,10 +87,7 @@ fn rungs(run: &Run) -> usize {
 }
 
 fn sampler<'a>(study: &'a Study) -> Smc<'a> {
-    let Problem { network, prior, data } = &study.run.problem;
-    Smc::new(&*study.engine, Some((network, &data.train)), prior, study.run.settings.smc.particles)
-        .with_effort(study.run.settings.smc.effort)
-        .with_draws(study.run.settings.smc.draws)
+    Smc::of(Density::of(&study.run.problem, &*study.engine), &study.run.settings.smc)
 }
 
 fn replicates(run: &Run, stage: Stage, revision: u32) -> Request {
@@ -115,13 +118,13 @@ fn at_rung(run: &Run, made_by: Signature, nbeta: f64) -> Request {
     request
 }
 
-fn cool(study: &Study, held: &Results) -> Result<()> {
+fn cool(study: &Study, stored: &Results) -> Result<()> {
     let smc = sampler(study);
     // A shard may have no replicate.
-    let Some(made_by) = held.status(Stage::Smc).signature else { return Ok(()) };
+    let Some(made_by) = stored.status(Stage::Smc).signature else { return Ok(()) };
     let posterior = |(&index, replicate): (&u64, &Replicate)| (index, replicate.posterior(rungs(&study.run)));
     let mut before: (f64, BTreeMap<u64, Particles>) =
-        (study.run.problem.nbeta(), held.replicates.iter().map(posterior).collect());
+        (study.run.problem.nbeta(), stored.replicates.iter().map(posterior).collect());
     for nbeta in colder(&study.run) {
         let request = at_rung(&study.run, made_by, nbeta);
         request.fill(study, 1, |index, tick| {

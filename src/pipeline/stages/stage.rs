@@ -1,9 +1,9 @@
 //! The stored stages, and the one way in which any of them is computed and read.
 
-use crate::dynamics::Tick;
-use crate::engine::{EngineKind, LANES};
-use crate::error::{Result, require};
-use crate::parallel;
+use moonbayes_core::engine::EngineKind;
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::parallel::{self, Tick};
+
 use crate::pipeline::study::Study;
 use crate::store::Run;
 use crate::store::chunks::{ChunkDir, Loaded, Stored};
@@ -31,19 +31,19 @@ pub struct About {
     pub items: &'static str,
     /// The command that computes it.
     pub command: &'static str,
-    /// Items in one chunk: the most that a kill can lose for each thread.
+    /// Items in one chunk: the most that a kill can lose for each thread. Sixteen networks keep an engine busy.
     chunk: usize,
 }
 
 impl Stage {
     pub fn about(self) -> About {
         let (name, folder, items, command, chunk) = match self {
-            Self::Train => ("train", Run::SOLUTIONS, "seeds", "train", LANES),
-            Self::Llc => ("llc", "llc", "seeds", "llc", LANES),
-            Self::Sgld => ("sgld", "sgld", "SGLD chains", "sample --sampler sgld", LANES),
+            Self::Train => ("train", Run::SOLUTIONS, "seeds", "train", 16),
+            Self::Llc => ("llc", "llc", "seeds", "llc", 16),
+            Self::Sgld => ("sgld", "sgld", "SGLD chains", "sample --sampler sgld", 16),
             Self::Smc => ("smc", "smc", "SMC replicates", "sample --sampler smc", 4),
             Self::Colder => ("colder", "colder", "colder SMC replicates", "sample --sampler smc", 1),
-            Self::Twins => ("twins", "twins", "pairs of twins", "twins", LANES),
+            Self::Twins => ("twins", "twins", "pairs of twins", "twins", 16),
         };
         About { name, folder, items, command, chunk }
     }
@@ -64,14 +64,14 @@ impl Stage {
     }
 
     /// The engines differ by rounding, so one stage's results must all come from one. `held` made those so far.
-    pub fn admit(self, held: Option<Signature>, engine: EngineKind) -> Result<()> {
-        let Some(held) = held else { return Ok(()) };
+    pub fn admit(self, stored: Option<Signature>, engine: EngineKind) -> Result<()> {
+        let Some(stored) = stored else { return Ok(()) };
         require!(
-            held.engine == engine,
+            stored.engine == engine,
             "the results of `{}` here come from engine {}, and cannot be mixed with those of {}; use the same --engine, or a new folder",
             self.about().name,
-            String::from(held),
-            String::from(Signature { engine, ..held })
+            String::from(stored),
+            String::from(Signature { engine, ..stored })
         );
         Ok(())
     }
@@ -117,7 +117,7 @@ impl Request {
     }
 
     pub(super) fn is_whole(&self, run: &Run, revision: u32) -> Result<bool> {
-        self.dir_at(run, revision).ids().map(|held| self.ids.iter().all(|id| held.items.contains_key(id)))
+        self.dir_at(run, revision).ids().map(|stored| self.ids.iter().all(|id| stored.items.contains_key(id)))
     }
 
     /// As many of the items as are there.
@@ -145,10 +145,10 @@ impl Request {
         let (run, work, about) = (&study.run, study.work, self.stage.about());
         let (dir, signature) = (self.dir(run)?, Signature { engine: work.engine, revision: self.revision });
         let missing = || -> Result<Vec<u64>> {
-            let held = dir.ids()?;
+            let stored = dir.ids()?;
             let ids: Vec<u64> =
-                self.ids.iter().copied().filter(|&id| work.takes(id) && !held.items.contains_key(&id)).collect();
-            self.stage.admit(held.signature.filter(|_| !ids.is_empty()), work.engine).map(|()| ids)
+                self.ids.iter().copied().filter(|&id| work.takes(id) && !stored.items.contains_key(&id)).collect();
+            self.stage.admit(stored.signature.filter(|_| !ids.is_empty()), work.engine).map(|()| ids)
         };
         let mut ids = missing()?;
         study.commit()?;
@@ -164,7 +164,7 @@ impl Request {
         if ids.is_empty() {
             return Ok(());
         }
-        let is_there = |revision| self.dir_at(run, revision).ids().is_ok_and(|held| !held.items.is_empty());
+        let is_there = |revision| self.dir_at(run, revision).ids().is_ok_and(|stored| !stored.items.is_empty());
         if (1..self.revision).any(is_there) && !is_there(self.revision) {
             work.note(&format!(
                 "The {} here are from an earlier revision of the method. The two are never mixed, so all are computed again.",

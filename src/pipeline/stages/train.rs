@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use moonbayes_core::error::Result;
+use moonbayes_paper::dynamics::sgd::{self, Trajectory};
+use moonbayes_paper::measure::solution::{Scorer, Solution};
+
 use super::Steps;
 use super::results::Results;
 use super::stage::{ALL, Request, Stage};
-use crate::doubt::Cause;
-use crate::dynamics::sgd::{self, Trajectory};
-use crate::error::{Result, input};
-use crate::measure::solution::{Scorer, Solution};
-use crate::model::Problem;
 use crate::pipeline::study::Study;
-use crate::questions::suspects;
 use crate::report::doubts;
 use crate::store::chunks::ChunkDir;
 use crate::store::origin::{self, SOLUTIONS};
@@ -24,7 +22,9 @@ pub(super) const STEPS: Steps = Steps {
         (sgd.seeds.len() as f64 * each, "sgd.seeds, sgd.epochs or network.hidden")
     },
     compute,
-    load: |study, held| held.take(study, Stage::Train, Some(request(&study.run))).map(|items| held.solutions = items),
+    load: |study, stored| {
+        stored.take(study, Stage::Train, Some(request(&study.run))).map(|items| stored.solutions = items)
+    },
 };
 
 /// Imported networks cannot be made again, and owe nothing to training's numerics.
@@ -51,58 +51,49 @@ fn compute(study: &Study, _: &Results) -> Result<()> {
                 && !earlier.contains_key(&seed)
         };
         let loaded = shorter.load::<Solution>(wanted)?;
-        if loaded.signature.is_some_and(|held| held.revision == run.revision) && !loaded.items.is_empty() {
+        if loaded.signature.is_some_and(|stored| stored.revision == run.revision) && !loaded.items.is_empty() {
             Stage::Train.admit(loaded.signature, study.work.engine)?;
             earlier.extend(loaded.items.into_iter().map(|(seed, solution)| (seed, solution.trajectory)));
         }
     }
-    scoring(study, |scorer| {
-        request(run).fill(study, settings.epochs as u64, |seeds, tick| {
-            let start =
-                |seed: &u64| earlier.get(seed).cloned().unwrap_or_else(|| Trajectory::start(network, settings, *seed));
-            let mut block: Vec<Trajectory> = seeds.iter().map(start).collect();
-            for alike in block.chunk_by_mut(|a, b| a.epochs == b.epochs) {
-                tick((alike.len() * alike[0].epochs) as u64);
-                sgd::train(&*study.engine, network, settings, alike, tick);
-            }
-            Ok(scorer.score(block))
-        })
+    let scorer = scorer(study);
+    request(run).fill(study, settings.epochs as u64, |seeds, tick| {
+        let start =
+            |seed: &u64| earlier.get(seed).cloned().unwrap_or_else(|| Trajectory::start(network, settings, *seed));
+        let mut block: Vec<Trajectory> = seeds.iter().map(start).collect();
+        for alike in block.chunk_by_mut(|a, b| a.epochs == b.epochs) {
+            tick((alike.len() * alike[0].epochs) as u64);
+            sgd::train(&*study.engine, network, settings, alike, tick);
+        }
+        Ok(scorer.score(block))
     })
 }
 
-/// Lends `work` what turns this run's networks into solutions.
-pub fn scoring<R>(study: &Study, work: impl FnOnce(&Scorer) -> R) -> R {
-    let Problem { network, data, .. } = &study.run.problem;
-    let test_engine = data.test.as_ref().map(|test| study.work.engine.build(network, test));
-    work(&Scorer {
-        network,
-        data: &data.train,
-        engine: &*study.engine,
-        test_engine: test_engine.as_deref().map(|engine| engine as _),
-        steps: (!study.run.is_imported()).then(|| study.run.settings.sgd.recorded_steps(data.train.len())),
-    })
+/// What turns this run's networks into solutions.
+pub fn scorer<'a>(study: &'a Study) -> Scorer<'a> {
+    let training = if study.run.is_imported() { None } else { Some(&study.run.settings.sgd) };
+    Scorer::new(&study.run.problem, &*study.engine, study.work.engine, training)
 }
 
 /// Fails if a `needed` seed is not trained, or if all are and none is a solution.
-pub fn require(study: &Study, held: &Results, needed: impl Fn(u64) -> bool) -> Result<()> {
-    held.status(Stage::Train).require(needed)?;
-    if !(held.status(Stage::Train).is_done() && held.sound().is_empty()) {
+pub fn require(study: &Study, stored: &Results, needed: impl Fn(u64) -> bool) -> Result<()> {
+    stored.status(Stage::Train).require(needed)?;
+    if !(stored.status(Stage::Train).is_done() && stored.sound().is_empty()) {
         return Ok(());
     }
-    let cause = suspects::cause(&study.run.settings, study.run.contents.provenance, Cause::Rate);
-    Err(input!("{}", doubts::all_diverged(held.solutions.len(), cause, &held.advisor(study))))
+    Err(doubts::all_diverged(stored.solutions.len(), &stored.advisor(study)))
 }
 
 /// Whether the run has SMC, and has never had solutions.
-pub fn is_posterior_alone(study: &Study, held: &Results) -> Result<bool> {
-    Ok(held.status(Stage::Smc).is_done() && !study.run.is_imported() && solutions::family(&study.run)?.is_empty())
+pub fn is_posterior_alone(study: &Study, stored: &Results) -> Result<bool> {
+    Ok(stored.status(Stage::Smc).is_done() && !study.run.is_imported() && solutions::family(&study.run)?.is_empty())
 }
 
 /// What stands for the solutions in later stages: their origin, and their engine or the key of their import.
-pub fn identity(run: &Run, held: &Results) -> String {
-    let status = held.status(Stage::Train);
+pub fn identity(run: &Run, stored: &Results) -> String {
+    let status = stored.status(Stage::Train);
     let made_by = match run.is_imported() {
-        true => run.contents.import_key.clone().unwrap_or_else(|| held.fingerprint()),
+        true => run.contents.import_key.clone().unwrap_or_else(|| stored.fingerprint()),
         false => status.signature.map(String::from).unwrap_or_default(),
     };
     format!("{} {made_by}", status.key)

@@ -1,12 +1,13 @@
 //! Some seeds trained again from the same start.
 
+use moonbayes_paper::dynamics::twins::{self, Pair};
+
 use super::Steps;
 use super::results::Results;
 use super::stage::{Request, Stage};
-use crate::dynamics::twins::{self, Pair};
 use crate::store::Run;
-use crate::store::chunks::Values::Singles;
-use crate::store::chunks::{Record, Stored, Values};
+use crate::store::chunks::Values::{self, Singles};
+use crate::store::chunks::{Record, Stored};
 use crate::store::origin::SOLUTIONS;
 
 pub(super) const STEPS: Steps = Steps {
@@ -18,25 +19,27 @@ pub(super) const STEPS: Steps = Steps {
         )
     },
     // The few noiseless twins that need a shorter step are put off, so that they share blocks.
-    compute: |study, held| {
+    compute: |study, stored| {
         let sgd = study.run.sgd();
-        request(&study.run, held).fill_in_passes(study, 1, |seeds, pass, tick| {
+        request(&study.run, stored).fill_in_passes(study, 1, |seeds, pass, tick| {
             let pairs = twins::train(&*study.engine, &study.run.problem.network, &sgd, seeds, pass);
             tick(pairs.iter().flatten().count() as u64);
             Ok(pairs)
         })
     },
-    load: |study, held| held.take(study, Stage::Twins, Some(request(&study.run, held))).map(|items| held.twins = items),
+    load: |study, stored| {
+        stored.take(study, Stage::Twins, Some(request(&study.run, stored))).map(|items| stored.twins = items)
+    },
 };
 
 /// Imported networks have no start to go back to.
-fn request(run: &Run, held: &Results) -> Request {
+fn request(run: &Run, stored: &Results) -> Request {
     let ids = run.settings.sgd.seeds.iter().copied().take(if run.is_imported() { 0 } else { run.settings.twins.seeds });
     // Revision 1 gives every seed a noiseless twin, and is otherwise the same.
     let revision = if twins::sparsity(run.problem.n()) > 1 { 2 } else { 1 };
     Stage::Twins.request(
         revision,
-        [(SOLUTIONS.to_owned(), held.status(Stage::Train).key.clone())].into(),
+        [(SOLUTIONS.to_owned(), stored.status(Stage::Train).key.clone())].into(),
         ids.collect(),
     )
 }

@@ -1,26 +1,23 @@
 //! A figure for each point of the audit; the second point's is Fig. 3.
 
+use moonbayes_core::stats::Estimate;
+use moonbayes_paper::questions::clusters::chains::Mixing;
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::questions::clusters::robustness::Separation;
+use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::questions::paper::assessment::{Divergence, NoiseFloor};
+use moonbayes_paper::questions::paper::audit::{Overlap, Variant};
+use moonbayes_paper::questions::paper::holdout::Holdout;
+use moonbayes_paper::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
+use moonbayes_paper::tempering::Candidate;
+
 use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, dots};
 use super::palette::{GUIDE, INK, Source};
 use super::paper::{cluster_axis, kl_axis, masses};
-use crate::questions::clusters::chains::Mixing;
-use crate::questions::clusters::posterior::PosteriorKind;
-use crate::questions::clusters::robustness::Separation;
-use crate::questions::paper::Paper;
-use crate::questions::paper::assessment::{Divergence, NoiseFloor};
-use crate::questions::paper::audit::{Overlap, Variant};
-use crate::questions::paper::holdout::Holdout;
-use crate::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
-use crate::stats::Interval;
-use crate::tempering::Candidate;
 use crate::text::name_of;
 
 fn kl_series<'a>(source: Source, rows: impl Iterator<Item = &'a Divergence>) -> Series {
-    Series {
-        label: source.label(),
-        colour: source.colour(),
-        values: rows.map(|row| (row.kl, row.kl_interval)).collect(),
-    }
+    Series { label: source.label(), colour: source.colour(), values: rows.map(|row| row.kl).collect() }
 }
 
 pub fn uncertainty(paper: &Paper, floors: &[NoiseFloor]) -> Figure {
@@ -42,14 +39,14 @@ pub fn uncertainty(paper: &Paper, floors: &[NoiseFloor]) -> Figure {
 
 pub fn holdout(holdout: &Holdout) -> Figure {
     let names = || Axis::categories("", ["fitted ξ", "ξ = 1", "ξ = 0.5", "α shuffled", "control"].map(str::to_owned));
-    let series = |value: fn(&crate::questions::paper::holdout::Score) -> (f64, Interval)| {
+    let series = |value: fn(&moonbayes_paper::questions::paper::holdout::Score) -> Estimate| {
         [Series { label: String::new(), colour: INK, values: holdout.scores.iter().map(value).collect() }]
     };
     let panels = vec![
         Panel::new(names(), kl_axis("KL(smc ‖ tempered SGD)").reaching(1e-3).reaching(1.0))
-            .with(dots(&series(|score| (score.kl, score.kl_interval)))),
+            .with(dots(&series(|score| score.kl))),
         Panel::new(names(), kl_axis("KL(SGD ‖ theory)").reaching(1e-3).reaching(1.0))
-            .with(dots(&series(|score| (score.theory_kl, Interval::UNDEFINED)))),
+            .with(dots(&series(|score| Estimate::without_interval(score.theory_kl)))),
     ];
     Figure::new(
         "audit_holdout",
@@ -62,7 +59,7 @@ pub fn starts(paper: &Paper, mixing: &Mixing) -> Figure {
     let starts = Series {
         label: "SGLD's starts".to_owned(),
         colour: INK,
-        values: mixing.start_shares.iter().map(|&share| (share, Interval::UNDEFINED)).collect(),
+        values: mixing.start_shares.iter().map(|&share| Estimate::without_interval(share)).collect(),
     };
     let posteriors = [PosteriorKind::Sgld, PosteriorKind::Smc].map(|kind| masses(paper, Source::Posterior(kind)));
     let series: Vec<Series> = [starts].into_iter().chain(posteriors.into_iter().flatten()).collect();
@@ -95,7 +92,7 @@ pub fn separation(by_k: &[Separation]) -> Figure {
 
 pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
     let kinds: Vec<_> =
-        PosteriorKind::ALL.into_iter().filter_map(|kind| Some((kind, *paper.coverage.get(&name_of(kind))?))).collect();
+        PosteriorKind::ALL.into_iter().filter_map(|kind| Some((kind, *paper.coverage.get(&kind)?))).collect();
     let bar = |place: usize, height: f64, source: Source| {
         Shape::Boxes(vec![[(place as f64 - 0.3, 0.0), (place as f64 + 0.3, height)]]).paint(source.colour())
     };

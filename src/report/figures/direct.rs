@@ -1,26 +1,27 @@
 //! The direct test, and the features in which the solutions differ from the draws.
 
+use moonbayes_core::stats::Histogram;
+use moonbayes_core::two_sample::THRESHOLD;
+use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::questions::direct::Direct;
+
 use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve, outline};
 use super::palette::{self, GUIDE, INK, MATCHED, Source};
-use crate::questions::clusters::posterior::PosteriorKind;
-use crate::questions::direct::{Direct, THRESHOLD};
-use crate::questions::spaces::Aspect;
-use crate::stats::Histogram;
-
 use crate::text::{name_of, number, size};
 
 pub fn bound(direct: &Direct, posterior: f64) -> Figure {
     // The prior has no place on a logarithmic axis, and is in the table.
     let by_rung: Vec<_> = direct.by_rung.iter().filter(|test| test.nbeta > 0.0).collect();
     let of_space = |(i, space): (usize, Aspect)| {
-        let bounds = by_rung.iter().map(|test| (test.nbeta, (test.bounds[i].tv(), test.bounds[i].interval())));
+        let bounds = by_rung.iter().map(|test| (test.nbeta, test.two_sample.bounds[i].total_variation()));
         curve(bounds, palette::aspect(space), &format!("in {}", name_of(space)))
     };
     let floor =
         by_rung.iter().map(|test| (test.nbeta, test.floor)).filter(|point| !point.1.is_nan()).collect::<Vec<_>>();
-    let matched = direct.matched.filter(|matched| matched.nbeta > 0.0).map(|matched| {
-        Shape::Vertical(matched.nbeta, Stroke::Solid)
-            .named(MATCHED, format!("matched posterior: nβ = {}", number(matched.nbeta)))
+    let matched = direct.matched.filter(|matched| matched.nbeta.value > 0.0).map(|matched| {
+        Shape::Vertical(matched.nbeta.value, Stroke::Solid)
+            .named(MATCHED, format!("matched posterior: nβ = {}", number(matched.nbeta.value)))
     });
     let panel =
         Panel::new(Axis::log("sample size nβ of the tempered posterior"), Axis::share("total variation, at least"))
@@ -39,7 +40,7 @@ pub fn bound(direct: &Direct, posterior: f64) -> Figure {
 fn samples(x: Axis, histogram: &Histogram, place: fn(f64) -> f64, direct: &Direct) -> Panel {
     let edges: Vec<f64> = histogram.edges.iter().copied().map(place).collect();
     let matched =
-        format!("matched posterior: nβ = {}", number(direct.matched.map_or(f64::NAN, |matched| matched.nbeta)));
+        format!("matched posterior: nβ = {}", number(direct.matched.map_or(f64::NAN, |matched| matched.nbeta.value)));
     let smc = Source::Posterior(PosteriorKind::Smc);
     let sources = [(INK, "the solutions".to_owned()), (smc.colour(), smc.label()), (MATCHED, matched)];
     let marks = histogram.counts.iter().zip(sources).flat_map(|(counts, (colour, label))| {

@@ -1,9 +1,10 @@
 //! The distance against the sample size and against training time.
 
+use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_paper::questions::distance::Distances;
+
 use super::chart::{Axis, Figure, Panel, Shape, Stroke, curve};
 use super::palette::{self, GUIDE, INK};
-use crate::questions::distance::Distances;
-use crate::questions::spaces::Aspect;
 use crate::text::size;
 
 pub fn curves(distances: &Distances) -> Figure {
@@ -18,15 +19,11 @@ pub fn curves(distances: &Distances) -> Figure {
     let by_nbeta = panel("sample size nβ", "distance from the tempered posterior")
         .with([Shape::Vertical(posterior.nbeta, Stroke::Thin)
             .named(INK, format!("the posterior: nβ = {}", size(posterior.nbeta)))])
-        .with(curve(distances.by_nbeta.iter().map(|at| (at.nbeta, (at.value, at.interval))), colour, "the solutions"));
+        .with(curve(distances.by_nbeta.iter().map(|at| (at.nbeta, at.distance)), colour, "the solutions"));
     let by_epoch = (!distances.by_epoch.is_empty()).then(|| {
         panel("epochs", "distance from the posterior")
             .with([Shape::Horizontal(posterior.prior, Stroke::Dotted).named(GUIDE, "the prior")])
-            .with(curve(
-                distances.by_epoch.iter().map(|at| (at.epoch as f64, (at.value, at.interval))),
-                colour,
-                "the solutions",
-            ))
+            .with(curve(distances.by_epoch.iter().map(|at| (at.epoch as f64, at.distance)), colour, "the solutions"))
     });
     let caption = "The distance of the solutions from each tempered posterior and, if they were trained here, from the posterior as training went on. \
                    The bands are 95%, from 256 networks a side.";

@@ -1,10 +1,11 @@
 //! The free energy and the learning coefficient along the ladder.
 
+use moonbayes_core::free_energy::{FreeEnergy, LadderRow};
+use moonbayes_core::stats::Estimate;
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+
 use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve};
 use super::palette::{GUIDE, INK, Source};
-use crate::questions::clusters::posterior::PosteriorKind;
-use crate::questions::free_energy::{FreeEnergy, LadderRow};
-use crate::stats::argmin;
 use crate::text::{number, size};
 
 /// The evidence is drawn from so many rungs before its highest, since farther off it falls by thousands.
@@ -13,8 +14,8 @@ const SHOULDER: usize = 3;
 /// `llc` is the solutions' mean LLC as a point, and its localization.
 pub fn ladder(found: &FreeEnergy, posterior: f64, llc: Option<((f64, f64), f64)>) -> Figure {
     let colour = Source::Posterior(PosteriorKind::Smc).colour();
-    let panel = |y: Axis, value: fn(&LadderRow) -> (f64, f64)| {
-        let points = found.ladder.iter().map(|row| (row.nbeta, found.estimate(value(row).0, value(row).1)));
+    let panel = |y: Axis, value: fn(&LadderRow) -> Estimate| {
+        let points = found.ladder.iter().map(|row| (row.nbeta, value(row)));
         Panel::new(Axis::log("sample size nβ"), y)
             .with([
                 Shape::Vertical(posterior, Stroke::Thin).named(INK, format!("the posterior: nβ = {}", size(posterior)))
@@ -25,21 +26,21 @@ pub fn ladder(found: &FreeEnergy, posterior: f64, llc: Option<((f64, f64), f64)>
         Shape::Points(vec![point], Marker::Cross).named(INK, format!("the solutions' LLC at γ = {localization}"))
     });
     let mut panels = vec![
-        panel(Axis::linear("λ(nβ)").reaching(0.0), |row| (row.lambda, row.lambda_se)).with(llc),
-        panel(Axis::linear("free energy, −log Z"), |row| (-row.log_z, row.log_z_se)),
-        panel(Axis::log("mean loss"), |row| (row.mean_loss, row.mean_loss_se)),
+        panel(Axis::linear("λ(nβ)").reaching(0.0), |row| row.lambda).with(llc),
+        panel(Axis::linear("free energy, −log Z"), |row| -row.log_z),
+        panel(Axis::log("mean loss"), |row| row.mean_loss),
     ];
     let mut caption = "The learning coefficient, the free energy and the mean loss of each tempered posterior, with 95% bands. A peak in λ marks a change of phase.".to_owned();
-    if let Some(highest) = argmin(found.ladder.iter().map(|row| -row.log_evidence)) {
+    if let Some(highest) = found.highest() {
         let near = found
             .ladder
             .iter()
             .enumerate()
             .filter(|(place, row)| place + SHOULDER >= highest || row.nbeta >= posterior);
-        let points = near.map(|(_, row)| (row.noise, found.estimate(row.log_evidence, row.log_z_se)));
+        let points = near.map(|(_, row)| (row.noise, row.log_evidence));
         let marks = [
             (found.criteria.noise, Stroke::Dotted, "the noise in use"),
-            (found.criteria.best_noise, Stroke::Dashed, "the best noise"),
+            (found.criteria.best_noise.value, Stroke::Dashed, "the best noise"),
         ];
         let marks = marks.into_iter().filter(|mark| mark.0.is_finite());
         panels.push(

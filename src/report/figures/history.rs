@@ -1,10 +1,11 @@
 //! Seeds over their training, and the paper's Fig. 2.
 
+use moonbayes_core::stats::extent;
+use moonbayes_paper::cluster;
+use moonbayes_paper::questions::history::{Checkpoint, History, SeedHistory};
+
 use super::chart::{Axis, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
 use super::palette::{self, GUIDE, INK};
-use crate::cluster;
-use crate::questions::history::{Checkpoint, History, SeedHistory};
-use crate::stats::extent;
 
 fn painted(shape: Shape, followed: &SeedHistory) -> Mark {
     shape.named(followed.cluster.map_or(INK, palette::cluster), followed.cluster.map(cluster::name).unwrap_or_default())

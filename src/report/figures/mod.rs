@@ -1,18 +1,17 @@
 //! Results in, pictures out. Each function describes a figure; `chart` draws any of them.
 
 pub mod audit;
-mod chart;
+pub mod chart;
 pub mod direct;
 pub mod distance;
 pub mod free_energy;
 pub mod history;
 pub mod motion;
-mod palette;
+pub mod palette;
 pub mod paper;
 pub mod predictive;
 pub mod probes;
 pub mod scoreboard;
-pub mod sweep;
 pub mod twins;
 pub mod wells;
 

@@ -1,15 +1,16 @@
 //! What the theory assumes of SGD's motion: Fig. 1, the diffusion constant and the steady state.
 
+use moonbayes_core::stats::interval::Z;
+use moonbayes_core::stats::{Estimate, Interval, column};
+use moonbayes_paper::cluster;
+use moonbayes_paper::measure::steady_state::SteadyState;
+use moonbayes_paper::questions::diffusion::ClusterDiffusion;
+use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::tempering::Candidate;
+
 use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, dots, zip};
 use super::palette::{self, GUIDE, INK, Source};
 use super::paper::cluster_axis;
-use crate::cluster;
-use crate::measure::steady_state::SteadyState;
-use crate::questions::diffusion::ClusterDiffusion;
-use crate::questions::paper::Paper;
-use crate::stats::interval::Z;
-use crate::stats::{Interval, column};
-use crate::tempering::Candidate;
 
 pub fn fig1(clusters: &[ClusterDiffusion]) -> Figure {
     let lines = |values: fn(&ClusterDiffusion) -> &Vec<f64>| {
@@ -37,20 +38,18 @@ pub fn fig1(clusters: &[ClusterDiffusion]) -> Figure {
 
 pub fn diffusion_constant(clusters: &[ClusterDiffusion], paper: &Paper) -> Figure {
     let sgd = Source::Sgd(Candidate::Sgd);
-    let series = |label: &str, colour, value: &dyn Fn(usize) -> (f64, Interval)| Series {
+    let series = |label: &str, colour, value: &dyn Fn(usize) -> Estimate| Series {
         label: label.to_owned(),
         colour,
         values: (0..clusters.len()).map(value).collect(),
     };
     let constants = [
-        series("from the gradient noise", INK, &|c| (clusters[c].d, clusters[c].d_interval)),
-        series("from restarted replicas", palette::ordered(1, 3), &|c| {
-            (clusters[c].replica_d, clusters[c].replica_d_interval)
-        }),
+        series("from the gradient noise", INK, &|c| clusters[c].d),
+        series("from restarted replicas", palette::ordered(1, 3), &|c| clusters[c].replica_d),
     ];
     let masses = [
-        series("from the gradient noise", INK, &|c| (clusters[c].predicted_log_mass, Interval::UNDEFINED)),
-        series(&sgd.label(), sgd.colour(), &|c| (paper.log_masses.sgd[c], Interval::UNDEFINED)),
+        series("from the gradient noise", INK, &|c| Estimate::without_interval(clusters[c].predicted_log_mass)),
+        series(&sgd.label(), sgd.colour(), &|c| Estimate::without_interval(paper.log_masses.sgd[c])),
     ];
     let panels = vec![
         Panel::new(cluster_axis(clusters.len()), Axis::log("diffusion constant D")).with(dots(&constants)),

@@ -1,11 +1,11 @@
 //! Colours, each with one meaning in every figure. They come from Okabe and Ito's and Paul Tol's sets, which readers
 //! with any common colour blindness can tell apart.
 
+use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::tempering::Candidate;
 use plotters::style::RGBColor;
 
-use crate::questions::clusters::posterior::PosteriorKind;
-use crate::questions::spaces::Aspect;
-use crate::tempering::Candidate;
 use crate::text::name_of;
 
 const fn rgb(hex: u32) -> RGBColor {
@@ -61,7 +61,7 @@ pub enum Source {
 
 impl Source {
     /// The three of Fig. 4b are light, middling and dark, so that they differ in greyscale too.
-    pub(super) fn colour(self) -> RGBColor {
+    pub fn colour(self) -> RGBColor {
         rgb(match self {
             Self::Sgd(Candidate::Sgd) => 0xBBBBBB,
             Self::Sgd(Candidate::Reweighted) => 0x8C510A,

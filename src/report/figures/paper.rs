@@ -1,15 +1,16 @@
 //! The paper's Fig. 3 and Fig. 4, the clusters, and the tempered posterior.
 
+use moonbayes_core::stats::{Estimate, Histogram, extent};
+use moonbayes_paper::cluster::{self, Space};
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::questions::clusters::sketch::{Curves, Sketch};
+use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::questions::paper::assessment::XiScan;
+use moonbayes_paper::questions::paper::ladder::{Ladder, RungMasses};
+use moonbayes_paper::tempering::{Candidate, PAPER_XI, Spectral};
+
 use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, curve, outline, zip};
 use super::palette::{self, GUIDE, INK, Source};
-use crate::cluster::{self, Space};
-use crate::questions::clusters::posterior::PosteriorKind;
-use crate::questions::clusters::sketch::{Curves, Sketch};
-use crate::questions::paper::Paper;
-use crate::questions::paper::assessment::XiScan;
-use crate::questions::paper::ladder::{Ladder, RungMasses};
-use crate::stats::{Histogram, Interval, extent};
-use crate::tempering::{Candidate, PAPER_XI, Spectral};
 use crate::text::{name_of, number, percent};
 
 pub(super) fn cluster_axis(k: usize) -> Axis {
@@ -17,17 +18,17 @@ pub(super) fn cluster_axis(k: usize) -> Axis {
 }
 
 /// KL spans decades, and an interval may reach zero.
-pub(super) fn kl_axis(label: &str) -> Axis {
+pub fn kl_axis(label: &str) -> Axis {
     Axis::log(label).within(1e-4, 1e4)
 }
 
 /// One source's masses, if it has any.
 pub(super) fn masses(paper: &Paper, source: Source) -> Option<Series> {
-    let (masses, intervals) = match source {
-        Source::Sgd(candidate) => (paper.masses.candidate(candidate), paper.mass_intervals.candidate(candidate)),
-        Source::Posterior(kind) => (paper.masses.posterior(kind)?, paper.mass_intervals.posterior(kind)?),
+    let masses = match source {
+        Source::Sgd(candidate) => paper.masses.candidate(candidate),
+        Source::Posterior(kind) => paper.masses.posterior(kind)?,
     };
-    Some(Series { label: source.label(), colour: source.colour(), values: zip(masses, intervals) })
+    Some(Series { label: source.label(), colour: source.colour(), values: masses.clone() })
 }
 
 /// A reading of Eq. 13, in a few words.
@@ -40,13 +41,14 @@ pub fn reading(spectral: Spectral) -> &'static str {
 
 pub fn fig3(paper: &Paper) -> Figure {
     let reading = |(spectral, xi): (Spectral, &XiScan)| {
-        let least = xi.grid.iter().zip(&xi.kl).find(|(grid, _)| **grid == xi.best).map_or(f64::NAN, |(_, kl)| *kl);
+        let least =
+            xi.grid.iter().zip(&xi.kl).find(|(grid, _)| **grid == xi.best.value).map_or(f64::NAN, |(_, kl)| kl.value);
         let (colour, stroke) =
             if spectral == paper.spectral { (INK, Stroke::Solid) } else { (palette::OTHER_READING, Stroke::Dashed) };
-        let label = format!("{}: least at ξ = {} {}", reading(spectral), number(xi.best), xi.interval);
-        let points = (0..xi.grid.len()).map(|i| (xi.grid[i], (xi.kl[i], xi.kl_interval[i])));
+        let label = format!("{}: least at ξ = {}", reading(spectral), xi.best);
+        let points = zip(&xi.grid, &xi.kl);
         curve(points, colour, &label).map(|mark| mark.stroked(stroke)).into_iter().chain([Shape::Points(
-            vec![(xi.best, least)],
+            vec![(xi.best.value, least)],
             Marker::Ring,
         )
         .of(colour, label)])
@@ -105,7 +107,7 @@ pub fn all_masses(paper: &Paper) -> Figure {
         label: format!(
             "{}: nβ = {}",
             if ladder.fitted { &series.label } else { "chosen posterior" },
-            number(ladder.nbeta)
+            number(ladder.nbeta.value)
         ),
         ..series
     });
@@ -143,7 +145,7 @@ pub fn clusters(
             Axis::feature(&sketch.axes[axis], axis).reaching(low).reaching(high)
         };
         Panel::new(frame(0, |point| point.0), frame(1, |point| point.1))
-            .titled(format!("{}: loss {}", row.name, number(row.loss)))
+            .titled(format!("{}: loss {}", row.name, number(row.loss.value)))
             .with(sketch.classes.iter().filter(|_| shows_points).enumerate().map(|(class, points)| {
                 let marker =
                     if sketch.classes.len() <= 2 { Marker::Speck } else { [Marker::Speck, Marker::Cross][class % 2] };
@@ -180,7 +182,7 @@ pub fn clusters(
 }
 
 pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, inverse_d: f64) -> Figure {
-    let curve = |colour, label: &str, value: &dyn Fn(&RungMasses) -> (f64, Interval)| {
+    let curve = |colour, label: &str, value: &dyn Fn(&RungMasses) -> Estimate| {
         curve(ladder.rungs.iter().map(|rung| (rung.nbeta, value(rung))), colour, label)
     };
     let by_xi = 1.0 / paper.pooled(|c| libm::exp(paper.clusters[c].log_d_xi));
@@ -189,7 +191,7 @@ pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, invers
         (by_xi, Stroke::Dotted, Source::Sgd(Candidate::Density).colour(), "1/D_ξ"),
         (inverse_d, Stroke::Dashed, INK, "measured 1/D"),
         (
-            ladder.nbeta,
+            ladder.nbeta.value,
             Stroke::Solid,
             Source::Posterior(PosteriorKind::SmcTempered).colour(),
             if ladder.fitted { "mass-fitted nβ" } else { "chosen nβ" },
@@ -203,13 +205,15 @@ pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, invers
         Panel::new(Axis::log("sample size nβ").within(1e-3, 1e9), y).with(lines)
     };
     let of_cluster = |c: usize| {
-        let posterior = curve(palette::cluster(c), &cluster::name(c), &|rung| (rung.masses[c], rung.mass_intervals[c]));
-        posterior.into_iter().chain([Shape::Horizontal(paper.masses.sgd[c], Stroke::Dotted).paint(palette::cluster(c))])
+        let posterior = curve(palette::cluster(c), &cluster::name(c), &|rung| rung.masses[c]);
+        posterior
+            .into_iter()
+            .chain([Shape::Horizontal(paper.masses.sgd[c].value, Stroke::Dotted).paint(palette::cluster(c))])
     };
     let panels = vec![
         panel(Axis::share("mass (dotted: SGD)")).with((0..paper.clusters.len()).flat_map(of_cluster)),
-        panel(Axis::share("coverage")).with(curve(INK, "", &|rung| (rung.coverage, rung.coverage_interval))),
-        panel(kl_axis("KL(posterior at β ‖ SGD)")).with(curve(INK, "", &|rung| (rung.kl, rung.kl_interval))),
+        panel(Axis::share("coverage")).with(curve(INK, "", &|rung| rung.coverage)),
+        panel(kl_axis("KL(posterior at β ‖ SGD)")).with(curve(INK, "", &|rung| rung.kl)),
     ];
     let caption = "The tempered posterior at each sample size nβ: its cluster masses, its share of draws among SGD's solutions, and its KL \
         from untempered SGD. A few masses can agree where the distributions do not, so go by the matched posterior of the first screen, not by the least KL here.";

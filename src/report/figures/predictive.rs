@@ -1,13 +1,13 @@
 //! The two ensembles' predictions: maps of classes, and a regression's fit.
 
+use moonbayes_core::stats::{Interval, extent, mean_of};
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::questions::predictive::fit::{Fit, Predicted};
+use moonbayes_paper::questions::predictive::maps::Maps;
 use plotters::style::RGBColor;
 
 use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape, Stroke};
 use super::palette::{self, GUIDE, INK, Source};
-use crate::questions::clusters::posterior::PosteriorKind;
-use crate::questions::predictive::fit::{Fit, Predicted};
-use crate::questions::predictive::maps::Maps;
-use crate::stats::{Interval, extent, mean_of};
 
 pub fn maps(maps: &Maps, classes: &[(String, usize)], shows_points: bool) -> Figure {
     let panel = |title: String, values: Vec<f64>, ramp, range| {

@@ -1,13 +1,14 @@
 //! The figures of the LLC's calibration and of the lemma's test.
 
+use moonbayes_core::stats::quantile;
+use moonbayes_paper::cluster;
+use moonbayes_paper::measure::calibration::{Calibration, GridPoint};
+use moonbayes_paper::measure::lemma::{LemmaTest, Losses};
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::tempering::Candidate;
+
 use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
 use super::palette::{self, GUIDE, Source};
-use crate::cluster;
-use crate::measure::calibration::{Calibration, GridPoint};
-use crate::measure::lemma::{LemmaTest, Losses};
-use crate::questions::clusters::posterior::PosteriorKind;
-use crate::stats::{Interval, quantile};
-use crate::tempering::Candidate;
 
 /// `shown` is the localization whose traces are drawn.
 pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
@@ -15,9 +16,9 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
     // A chain on the edge of diverging must not set the scale.
     let on_scale = |trials: &[GridPoint]| {
         let sizes: Vec<f64> =
-            trials.iter().map(|trial| trial.check.llc.abs()).filter(|size| size.is_finite()).collect();
+            trials.iter().map(|trial| trial.check.llc.value.abs()).filter(|size| size.is_finite()).collect();
         let most = 3.0 * quantile(&sizes, 0.5);
-        move |(_, trial): &(usize, &GridPoint)| trial.check.llc.abs() <= most
+        move |(_, trial): &(usize, &GridPoint)| trial.check.llc.value.abs() <= most
     };
     let estimates = |trials: &&[GridPoint]| {
         let exact = trials[0].check;
@@ -28,19 +29,16 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
         let steps = trials.iter().enumerate().filter(on_scale(trials)).flat_map(|(i, trial)| {
             let (colour, check) = (palette::ordered(i, trials.len()), trial.check);
             [
-                Shape::Errors(vec![(trial.step, Interval::around(check.llc, check.llc_se))]).paint(colour),
-                Shape::Points(vec![(trial.step, check.llc)], Marker::Dot)
+                Shape::Errors(vec![(trial.step, check.llc.interval)]).paint(colour),
+                Shape::Points(vec![(trial.step, check.llc.value)], Marker::Dot)
                     .named(colour, format!("ε = {:e}", trial.step)),
             ]
         });
         Panel::new(Axis::log("step ε"), Axis::linear("mean LLC"))
             .titled(format!("γ = {}{left_out}", trials[0].localization))
             .with([
-                Shape::Band(
-                    trials.iter().map(|trial| (trial.step, Interval::around(exact.hmc, exact.hmc_se))).collect(),
-                )
-                .paint(GUIDE),
-                Shape::Horizontal(exact.hmc, Stroke::Dashed).named(GUIDE, "exact (hmc)"),
+                Shape::Band(trials.iter().map(|trial| (trial.step, exact.hmc.interval)).collect()).paint(GUIDE),
+                Shape::Horizontal(exact.hmc.value, Stroke::Dashed).named(GUIDE, "exact (hmc)"),
             ])
             .with(steps)
     };
@@ -53,7 +51,7 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
                 .map(|(span, &value)| ((span as f64 + 0.5) / trial.trace.len() as f64, value));
             Shape::Line(points.collect(), Stroke::Solid).paint(palette::ordered(i, trials.len()))
         };
-        let exact = trials[0].check.hmc;
+        let exact = trials[0].check.hmc.value;
         Panel::new(Axis::share("share of the chain, after burn-in"), Axis::linear("nβ·(L − L*)"))
             .titled(format!("loss traces at γ = {shown}"))
             .with(trials.iter().enumerate().filter(on_scale(trials)).map(trace))

@@ -1,16 +1,17 @@
 //! Each method's distance from the posterior, and its spread.
 
+use moonbayes_core::stats::{Estimate, Interval};
+
 use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
 use super::palette::{GUIDE, INK};
-use crate::questions::scoreboard::{Kind, Row};
-use crate::stats::Interval;
+use crate::summary::scoreboard::{Kind, Row};
 
 pub fn distances(rows: &[Row]) -> Figure {
     // The nearest is at the top.
     let rows: Vec<&Row> = rows.iter().rev().collect();
-    let panel = |x: Axis, value: fn(&Row) -> (f64, Interval)| {
+    let panel = |x: Axis, value: fn(&Row) -> Estimate| {
         let marks = rows.iter().enumerate().flat_map(|(place, row)| {
-            let ((value, Interval(low, high)), y) = (value(row), place as f64);
+            let (Estimate { value, interval: Interval(low, high), .. }, y) = (value(row), place as f64);
             let (colour, marker) =
                 if [Kind::Floor, Kind::Prior].contains(&row.kind) { (GUIDE, Marker::Ring) } else { (INK, Marker::Dot) };
             [Shape::Line(vec![(low, y), (high, y)], Stroke::Solid), Shape::Points(vec![(value, y)], marker)]
@@ -19,9 +20,9 @@ pub fn distances(rows: &[Row]) -> Figure {
         Panel::new(x, Axis::categories("", rows.iter().map(|row| row.name.clone()))).with(marks)
     };
     let panels = vec![
-        panel(Axis::linear("distance from the posterior").reaching(0.0), |row| (row.distance, row.distance_interval)),
+        panel(Axis::linear("distance from the posterior").reaching(0.0), |row| row.comparison.distance),
         panel(Axis::log("spread ratio").within(0.05, 1e3).reaching(0.5).reaching(2.0), |row| {
-            (row.spread_ratio, row.spread_ratio_interval)
+            row.comparison.spread_ratio
         })
         .with([Shape::Vertical(1.0, Stroke::Dashed).paint(GUIDE)]),
     ];

@@ -1,20 +1,21 @@
 //! Memory against training time.
 
+use moonbayes_core::stats::Estimate;
+use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_paper::questions::twins::{Memory, TwinAgreement};
+
 use super::chart::{Axis, Figure, Panel, curve};
 use super::palette;
-use crate::questions::spaces::Aspect;
-use crate::questions::twins::{Memory, TwinAgreement};
-use crate::stats::Interval;
 
 pub fn memory(kinds: &[(&str, &TwinAgreement)]) -> Figure {
     let panel = |&(name, twins): &(&str, &TwinAgreement)| {
-        let line = |aspect, label, value: fn(&Memory) -> (f64, Interval)| {
+        let line = |aspect, label, value: fn(&Memory) -> Estimate| {
             curve(twins.by_epoch.iter().map(|at| (at.epoch as f64, value(at))), palette::aspect(aspect), label)
         };
         Panel::new(Axis::log("epochs"), Axis::linear("memory").reaching(0.0).reaching(1.0).within(-0.5, 1.0))
             .titled(format!("{name} twins"))
-            .with(line(Aspect::Weights, "in weights", |at| (at.weights, at.weights_interval)))
-            .with(line(Aspect::Function, "in function", |at| (at.function, at.function_interval)))
+            .with(line(Aspect::Weights, "in weights", |at| at.weights))
+            .with(line(Aspect::Function, "in function", |at| at.function))
     };
     let caption = "How much of its start a seed remembers as training goes on, with 95% bands. SGD can be in a steady state only where the reshuffled twins' memory has fallen to zero.";
     Figure::new("memory", caption, kinds.iter().map(panel).collect())

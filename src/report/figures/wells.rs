@@ -1,12 +1,13 @@
 //! The figures of the Fokker–Planck study.
 
+use moonbayes_core::stats::{Estimate, exps, mean, quantile};
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::tempering::Candidate;
+use moonbayes_paper::wells::{Convention, Moment, Wells};
+
 use super::chart::{Axis, Figure, Panel, Series, Shape, Stroke, bars, zip};
 use super::palette::{self, GUIDE, INK, Source};
-use crate::questions::clusters::posterior::PosteriorKind;
-use crate::stats::{Interval, exps, mean, quantile};
-use crate::tempering::Candidate;
 use crate::text::name_of;
-use crate::wells::{Convention, Moment, Wells};
 
 /// So many of the landscape's cells make one point of a curve.
 const POOLED: usize = 60;
@@ -26,7 +27,7 @@ fn borders(wells: &Wells) -> impl Iterator<Item = super::chart::Mark> {
 
 fn basin_panel(wells: &Wells, series: impl Iterator<Item = (String, plotters::style::RGBColor, Vec<f64>)>) -> Panel {
     let shown =
-        |masses: Vec<f64>| masses.into_iter().take(MOST_BASINS).map(|mass| (mass, Interval::UNDEFINED)).collect();
+        |masses: Vec<f64>| masses.into_iter().take(MOST_BASINS).map(Estimate::without_interval).collect();
     let series: Vec<Series> =
         series.map(|(label, colour, masses)| Series { label, colour, values: shown(masses) }).collect();
     let names = (1..=wells.basins.len().min(MOST_BASINS)).map(|basin| basin.to_string());
@@ -104,7 +105,7 @@ pub fn relaxation(wells: &Wells) -> Figure {
 pub fn by_step(wells: &Wells) -> Figure {
     let (steps, masses): (Vec<f64>, Vec<[f64; 4]>) = wells.by_step.iter().copied().unzip();
     let line = |state: Convention| {
-        Shape::Line(zip(&steps, &crate::stats::column(&masses, state as usize)), stroke(state))
+        Shape::Line(zip(&steps, &moonbayes_core::stats::column(&masses, state as usize)), stroke(state))
             .named(palette::steady_state(state as usize), name_of(state))
     };
     let panel =

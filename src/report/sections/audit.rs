@@ -1,21 +1,22 @@
 //! The audit of the paper's comparison: seven points, each with one sentence derived from its numbers.
 
+use moonbayes_core::stats::distance::total_variation;
+use moonbayes_core::stats::{Estimate, extent, logs};
+use moonbayes_paper::questions::clusters::chains::Mixing;
+use moonbayes_paper::questions::clusters::robustness::Separation;
+use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::questions::paper::assessment::NoiseFloor;
+use moonbayes_paper::questions::paper::audit::{Overlap, Variant};
+use moonbayes_paper::questions::paper::holdout::{Holdout, Rival};
+use moonbayes_paper::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
+use moonbayes_paper::tempering::Candidate;
+
 use super::{Section, tables};
-use crate::questions::clusters::chains::Mixing;
-use crate::questions::clusters::robustness::Separation;
-use crate::questions::paper::Paper;
-use crate::questions::paper::assessment::NoiseFloor;
-use crate::questions::paper::audit::{Overlap, Variant};
-use crate::questions::paper::holdout::{Holdout, Rival};
-use crate::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
-use crate::questions::summary::Summary;
 use crate::report::Element::{Figure, List, Table, Text};
 use crate::report::advice::Advisor;
 use crate::report::figures::audit as figures;
 use crate::report::{doubts, fold, subheading};
-use crate::stats::distance::total_variation;
-use crate::stats::{extent, logs};
-use crate::tempering::Candidate;
+use crate::summary::Summary;
 use crate::text::{name_of, number, percent};
 
 /// In the order of the audit's fields.
@@ -83,9 +84,8 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
 
 /// For the headline posterior.
 fn uncertainty(paper: &Paper, floor: &NoiseFloor) -> String {
-    let [untempered, tempered] = [Candidate::Sgd, paper.audit.verdict.rule.into()].map(|candidate| {
-        paper.headline(candidate).map(|row| format!("{} {}", number(row.kl), row.kl_interval)).unwrap_or_default()
-    });
+    let [untempered, tempered] = [Candidate::Sgd, paper.audit.verdict.rule.into()]
+        .map(|candidate| paper.headline(candidate).map(|row| row.kl.to_string()).unwrap_or_default());
     format!(
         "KL from `{}` is {untempered} untempered and {tempered} tempered, where sampling noise alone would give up to {}.",
         name_of(floor.posterior),
@@ -98,26 +98,26 @@ pub fn identification(paper: &Paper) -> String {
     if xi.defined().0 == xi.defined().1 {
         "ξ cannot be fitted, since some cluster has no positive α; only ξ = 1 applies.".to_owned()
     } else if point.identified {
-        format!("ξ = {} {} is identified to within a factor of {}.", number(xi.best), xi.interval, number(point.span))
+        format!("ξ = {} is identified to within a factor of {}.", xi.best, number(point.span))
     } else {
-        doubts::unidentified(xi.best, xi.interval, point.at_edge, paper.clusters.len())
+        doubts::unidentified(paper)
     }
 }
 
 pub fn merit(holdout: &Holdout) -> String {
     let [fitted, control] = [Rival::Fitted, Rival::Reweighted].map(|rival| number(holdout.kl(rival)));
     format!(
-        "On held-out seeds tempering {} the control: KL {fitted} against {control}, a gain of {} {}. Untempered SGD has {}.",
+        "On held-out seeds tempering {} the control: KL {fitted} against {control}, a gain of {}. Untempered SGD has {}.",
         if holdout.beats_control { "beats" } else { "does not beat" },
-        number(holdout.gain),
-        holdout.gain_interval,
+        holdout.gain,
         number(holdout.untempered_kl)
     )
 }
 
 fn starts(paper: &Paper, mixing: &Mixing) -> String {
     let both = paper.masses.sgld.as_ref().zip(paper.masses.smc.as_ref());
-    let from_smc = both.map(|(sgld, smc)| total_variation(&logs(sgld), &logs(smc)));
+    let log_masses = |masses: &[Estimate]| logs(&masses.iter().map(|mass| mass.value).collect::<Vec<_>>());
+    let from_smc = both.map(|(sgld, smc)| total_variation(&log_masses(sgld), &log_masses(smc)));
     format!(
         "{}: {} of its chains ever change cluster, and in total variation its masses are {} from the starts' shares{}.",
         match () {
@@ -158,21 +158,21 @@ fn overlap(overlap: &Overlap, variants: &[Variant], k: usize, solutions: usize) 
     format!(
         "In the space `{}` the posterior is {}where the solutions are: {} of its draws lie among them, and the `density` weights are worth {}{} of the {solutions} solutions.{others}",
         name_of(overlap.space),
-        if overlap.coverage < LEAST_COVERAGE { "not " } else { "" },
-        percent(overlap.coverage),
+        if overlap.coverage.value < LEAST_COVERAGE { "not " } else { "" },
+        percent(overlap.coverage.value),
         if overlap.effective_size < LEAST_EFFECTIVE_SIZE { "only " } else { "" },
         number(overlap.effective_size)
     )
 }
 
 fn choices(variants: &[Variant]) -> String {
-    let (least, most) = extent(variants.iter().map(|variant| variant.tempered.kl)).unwrap_or_default();
+    let (least, most) = extent(variants.iter().map(|variant| variant.tempered.kl.value)).unwrap_or_default();
     let count = |holds: fn(&Variant) -> bool| variants.iter().filter(|variant| holds(variant)).count();
     format!(
         "Over {} choices of space and k, tempering lowers KL in {} and raises it in {}, and tempered KL runs from {} to {}.",
         variants.len(),
-        count(|variant| variant.tempered.kl < variant.untempered.kl),
-        count(|variant| variant.tempered.kl > variant.untempered.kl),
+        count(|variant| variant.tempered.kl.value < variant.untempered.kl.value),
+        count(|variant| variant.tempered.kl.value > variant.untempered.kl.value),
         number(least),
         number(most)
     )

@@ -1,18 +1,21 @@
 //! How the solutions differ from the posterior's draws.
 
+use moonbayes_core::stats::{Estimate, Interval};
+use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_core::two_sample::{Answer, THRESHOLD};
+use moonbayes_paper::questions::analysis::Answers;
+use moonbayes_paper::questions::balance::Balance;
+use moonbayes_paper::questions::contrast::{Contrast, Feature, Spread};
+use moonbayes_paper::questions::direct::{Direct, Need, RungTest};
+
 use super::Section;
-use crate::questions::balance::Balance;
-use crate::questions::direct::contrast::{Contrast, Feature, Spread};
-use crate::questions::direct::{Answer, Direct, Need, THRESHOLD, TwoSample};
-use crate::questions::spaces::Aspect;
-use crate::questions::summary::{Comparison, Summary};
 use crate::report::Element::{self, Figure};
 use crate::report::advice::Advisor;
 use crate::report::figures::direct as figures;
-use crate::report::table::Cell::{Count, Estimate, Number, Text};
+use crate::report::table::Cell::{Count, Estimated, Number, Text};
 use crate::report::table::{Table, field};
 use crate::report::{fold, heading};
-use crate::stats::Interval;
+use crate::summary::Summary;
 use crate::text::{name_of, number};
 
 /// So many features are named and drawn.
@@ -21,11 +24,11 @@ const NO_BALANCE: &str =
     "The balance identity is for hidden ReLU or linear units only, since no others can be rescaled.";
 
 /// Why there is no balance, or what it is of if not the parameters themselves.
-pub fn balance_note(comparison: &Comparison) -> Option<&'static str> {
-    if comparison.balance.is_empty() {
+pub fn balance_note(answers: &Answers) -> Option<&'static str> {
+    if answers.balance.is_empty() {
         return Some(NO_BALANCE);
     }
-    comparison.is_scaled.then_some("The prior has several σ, so this is the balance of the parameters over their σ.")
+    answers.is_scaled.then_some("The prior has several σ, so this is the balance of the parameters over their σ.")
 }
 
 pub fn name(feature: Feature) -> String {
@@ -51,7 +54,7 @@ pub fn differences(direct: &Direct) -> Option<String> {
     let (told, whose) = (
         telling.map(told).collect::<Vec<_>>(),
         match direct.matched {
-            Some(matched) if matched.nbeta == 0.0 => "prior's draws",
+            Some(matched) if matched.nbeta.value == 0.0 => "prior's draws",
             Some(_) => "matched draws",
             None => "posterior's draws",
         },
@@ -61,16 +64,16 @@ pub fn differences(direct: &Direct) -> Option<String> {
 }
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
-    let Some(comparison) = summary.comparison().filter(|_| summary.solutions() > 0) else { return Section::default() };
-    let note = comparison.balance.is_empty().then_some(NO_BALANCE);
+    let Some(answers) = summary.answers().filter(|_| summary.solutions() > 0) else { return Section::default() };
+    let note = answers.balance.is_empty().then_some(NO_BALANCE);
     let balance = || {
         Some(note.map_or_else(
-            || Element::Table(balance(&comparison.balance, comparison.is_scaled)),
+            || Element::Table(balance(&answers.balance, answers.is_scaled)),
             |note| Element::Text(note.to_owned()),
         ))
     };
     let (mut page, mut tables) = (Vec::new(), Vec::new());
-    if let Some(direct) = &comparison.direct {
+    if let Some(direct) = &answers.direct {
         let shown: Vec<_> = direct.contrasts.features.iter().zip(&direct.contrasts.histograms).collect();
         let (loss, others): (Vec<_>, Vec<_>) =
             shown.into_iter().partition(|(contrast, _)| contrast.feature == Feature::Loss);
@@ -81,27 +84,23 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
         page.extend([Figure(figures::differences(&others, direct)), Element::Table(features(direct))]);
         tables.extend([Element::Table(by_rung(direct)), Element::Table(features(direct))]);
     }
-    if comparison.direct.is_none() && note.is_some() {
+    if answers.direct.is_none() && note.is_some() {
         return Section::default();
     }
-    page.extend(balance().into_iter().chain(comparison.direct.iter().map(|direct| Element::Table(by_rung(direct)))));
+    page.extend(balance().into_iter().chain(answers.direct.iter().map(|direct| Element::Table(by_rung(direct)))));
     page.insert(
         0,
-        if comparison.direct.is_some() {
-            fold("How the two differ")
-        } else {
-            heading("The balance of the hidden units")
-        },
+        if answers.direct.is_some() { fold("How the two differ") } else { heading("The balance of the hidden units") },
     );
     Section { page, tables: tables.into_iter().chain(balance()).collect(), ..Section::default() }
 }
 
 fn by_rung(direct: &Direct) -> Table {
-    let row = |test: &TwoSample| {
+    let row = |test: &RungTest| {
         let bounds = Aspect::BOTH
             .iter()
-            .zip(test.bounds)
-            .map(|(space, bound)| field(name_of(space), name_of(space), Estimate(bound.tv(), bound.interval())));
+            .zip(test.two_sample.bounds)
+            .map(|(space, bound)| field(name_of(space), name_of(space), Estimated(bound.total_variation())));
         [field("nbeta", "nβ", Number(test.nbeta))]
             .into_iter()
             .chain(bounds)
@@ -115,7 +114,8 @@ fn by_rung(direct: &Direct) -> Table {
 fn features(direct: &Direct) -> Table {
     let row = |contrast: &Contrast| {
         let unknown = Spread { median: f64::NAN, range: [f64::NAN; 2], separation: f64::NAN };
-        let spread = |spread: Spread| Estimate(spread.median, Interval(spread.range[0], spread.range[1]));
+        let spread =
+            |spread: Spread| Estimated(Estimate::new(spread.median, Interval(spread.range[0], spread.range[1])));
         vec![
             field("feature", "feature", Text(name(contrast.feature))),
             field("sgd", "SGD", spread(contrast.sgd)),
@@ -134,8 +134,8 @@ fn balance(layers: &[Balance], is_scaled: bool) -> Table {
         vec![
             field("layer", "hidden layer", Count(layer.layer)),
             field("exact", "exact", Number(layer.exact)),
-            field("smc", "posterior (smc)", Estimate(layer.smc, layer.smc_interval)),
-            field("sgd", "SGD", Estimate(layer.sgd, layer.sgd_interval)),
+            field("smc", "posterior (smc)", Estimated(layer.smc)),
+            field("sgd", "SGD", Estimated(layer.sgd)),
         ]
     };
     let caption = "Balance: a unit's squared incoming norm less its squared outgoing norm, as a mean. Every tempered posterior has the exact value, which is proportional to σ². So it checks SMC, and a wrong sign under SGD rules out every σ and β.";

@@ -1,18 +1,19 @@
 //! What the theory assumes of SGD's motion, measured.
 
+use moonbayes_paper::cluster;
+use moonbayes_paper::measure::steady_state::SteadyState;
+use moonbayes_paper::questions::diffusion::{ClusterDiffusion, Diffusion};
+use moonbayes_paper::questions::paper::Paper;
+
 use super::Section;
-use crate::cluster;
-use crate::measure::steady_state::SteadyState;
-use crate::questions::diffusion::{ClusterDiffusion, Diffusion};
-use crate::questions::overview::Overview;
-use crate::questions::paper::Paper;
-use crate::questions::summary::Summary;
 use crate::report::advice::Advisor;
 use crate::report::figures::motion as figures;
-use crate::report::table::Cell::{Estimate, Number, Text};
+use crate::report::table::Cell::{Estimated, Number, Text};
 use crate::report::table::{Table, field};
 use crate::report::{Element, fold};
-use crate::text::{number, size};
+use crate::summary::Summary;
+use crate::summary::overview::Overview;
+use crate::text::size;
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let Some((diffusion, (grouped, paper))) = summary.diffusion().zip(summary.clustered()) else {
@@ -36,11 +37,9 @@ fn settling(steady: &SteadyState) -> String {
         None => "Training is too short to tell whether the masses move",
     };
     let drift = match steady.drifting {
-        Some(true) => format!(
-            "displacement has a linear part of {} {} an epoch, so there is no steady state",
-            number(steady.drift),
-            steady.drift_interval
-        ),
+        Some(true) => {
+            format!("displacement has a linear part of {} an epoch, so there is no steady state", steady.drift)
+        }
         Some(false) => "displacement shows no linear part".to_owned(),
         None => "there are too few snapshots to measure a drift".to_owned(),
     };
@@ -54,8 +53,8 @@ fn table(diffusion: &Diffusion, paper: &Paper, overview: &Overview) -> Table {
             field("alpha_early", "α, early", Number(measured.growth.alpha_early)),
             field("alpha_late", "α, late", Number(measured.growth.alpha_late)),
             field("r_squared", "power law's R-squared", Number(measured.growth.r_squared)),
-            field("d", "D, from gradient noise", Estimate(measured.d, measured.d_interval)),
-            field("replica_d", "D, from replicas", Estimate(measured.replica_d, measured.replica_d_interval)),
+            field("d", "D, from gradient noise", Estimated(measured.d)),
+            field("replica_d", "D, from replicas", Estimated(measured.replica_d)),
             field("sample_size", format!("1/D (posterior: {})", size(overview.nbeta)), Number(measured.sample_size)),
             field(
                 "participation_ratio",

@@ -1,15 +1,18 @@
 //! The two answers.
 
+use moonbayes_core::stats::{Estimate, Interval};
+use moonbayes_core::two_sample::{Answer, LEAST_SOLUTIONS, THRESHOLD};
+use moonbayes_paper::questions::analysis::Answers;
+use moonbayes_paper::questions::direct::{Direct, Finding, Need};
+use moonbayes_paper::questions::distance::{Distance, Distances};
+
 use super::contrast::differences;
 use super::{Section, distance};
-use crate::questions::direct::{Answer, Direct, Finding, LEAST_SOLUTIONS, Need, THRESHOLD};
-use crate::questions::distance::{Distance, Distances};
-use crate::questions::overview::Overview;
-use crate::questions::summary::{Comparison, Summary};
 use crate::report::Element::{self, Figure};
 use crate::report::advice::Advisor;
 use crate::report::figures::direct as figures;
-use crate::stats::Interval;
+use crate::summary::Summary;
+use crate::summary::overview::Overview;
 use crate::text::{number, size, two_places};
 
 const QUESTIONS: [&str; 2] = ["Is it the posterior?", "Is it some tempered posterior?"];
@@ -30,10 +33,10 @@ pub fn explained(
         .map(|(reason, finding)| (reason, finding.need.and_then(|need| remedy(need, advisor))))
 }
 
-/// The two questions with their answers, which need nothing of a run but this comparison.
-pub fn both(comparison: &Comparison, overview: &Overview, advisor: &Advisor) -> Vec<Element> {
-    let Some(direct) = &comparison.direct else { return Vec::new() };
-    let reasons = explained(direct, comparison.distances.as_ref(), overview, advisor);
+/// The two questions with their answers, which need nothing of a run but these.
+pub fn both(answers: &Answers, overview: &Overview, advisor: &Advisor) -> Vec<Element> {
+    let Some(direct) = &answers.direct else { return Vec::new() };
+    let reasons = explained(direct, answers.distances.as_ref(), overview, advisor);
     let said = QUESTIONS.iter().zip([&direct.posterior, &direct.tempered]).zip(reasons);
     said.map(|((question, finding), (reason, _))| {
         Element::Answer(format!("{question} {}.", capital(finding.answer)), reason)
@@ -51,7 +54,7 @@ pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
         return Section { page: said(), lead: said(), ..Section::default() };
     };
     let explained = explained(direct, summary.distances(), &summary.overview, advisor);
-    let said = || summary.comparison().into_iter().flat_map(|comparison| both(comparison, &summary.overview, advisor));
+    let said = || summary.answers().into_iter().flat_map(|answers| both(answers, &summary.overview, advisor));
     let mut next: Vec<String> = explained.iter().filter_map(|(_, command)| command.clone()).collect();
     next.dedup();
     let settle = next
@@ -93,7 +96,7 @@ fn reason(finding: &Finding, draws: &str, direct: &Direct, overview: &Overview, 
 }
 
 fn bound(finding: &Finding, draws: &str, solutions: usize, counted: &str) -> String {
-    let (tv, Interval(low, high)) = (finding.test.tv(), finding.test.interval());
+    let Estimate { value: tv, interval: Interval(low, high), .. } = finding.test.total_variation();
     let bound = format!("{tv:.2} [{low:.2}, {high:.2}] (floor {})", two_places(finding.test.floor));
     match (finding.answer, finding.need) {
         _ if tv.is_nan() => "The test needs two solutions and two SMC replicates.".to_owned(),
@@ -127,7 +130,7 @@ pub fn tempered_reason(summary: &Summary) -> String {
 }
 
 fn tempered(direct: &Direct, distances: Option<&Distances>, overview: &Overview) -> String {
-    let (finding, (nbeta, interval)) = (&direct.tempered, direct.nbeta());
+    let (finding, nbeta) = (&direct.tempered, direct.nbeta());
     if finding.need == Some(Need::Colder) {
         let coldest = direct.by_rung.last().map_or(f64::NAN, |test| test.nbeta);
         return format!(
@@ -135,20 +138,20 @@ fn tempered(direct: &Direct, distances: Option<&Distances>, overview: &Overview)
             number(coldest)
         );
     }
-    let distance = distances.and_then(|found| found.tempered.as_ref()).filter(|_| direct.is_at_match());
-    match direct.is_at_match() {
-        true if nbeta == 0.0 => format!(
+    let distance = distances.and_then(|found| found.tempered.as_ref());
+    match direct.deciding_match().is_some() {
+        true if nbeta.value == 0.0 => format!(
             "The solutions fit worse than the prior's draws, so no nβ matches their median loss. {}",
             reason(finding, "the prior's draws", direct, overview, None)
         ),
         true => reason(
             finding,
-            &format!("draws at nβ = {} {interval}, where the median losses match", number(nbeta)),
+            &format!("draws at nβ = {nbeta}, where the median losses match"),
             direct,
             overview,
             distance,
         ),
-        false => reason(finding, &format!("draws at nβ = {}", number(nbeta)), direct, overview, None),
+        false => reason(finding, &format!("draws at nβ = {nbeta}"), direct, overview, None),
     }
 }
 

@@ -1,25 +1,26 @@
 //! How far the solutions are from the posterior.
 
+use moonbayes_paper::questions::distance::Distance;
+
 use super::Section;
 use super::contrast::differences;
-use crate::questions::distance::Distance;
-use crate::questions::summary::Summary;
 use crate::report::advice::Advisor;
 use crate::report::figures::distance as figures;
-use crate::report::table::Cell::{Estimate, Number, Text};
+use crate::report::table::Cell::{Estimated, Number, Text};
 use crate::report::table::{Table, field};
 use crate::report::{Element, fold, heading};
+use crate::summary::Summary;
 use crate::text::two_places;
 
 /// For an answer.
 pub fn sentence(distance: &Distance) -> String {
     let [value, low, high, floor, prior, spread] = [
-        distance.value,
-        distance.interval.0,
-        distance.interval.1,
+        distance.distance.value,
+        distance.distance.low(),
+        distance.distance.high(),
         distance.floor,
         distance.prior,
-        distance.spread_ratio,
+        distance.spread_ratio.value,
     ]
     .map(two_places);
     format!(
@@ -33,14 +34,14 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
         vec![
             field("from", "from", Text(name.to_owned())),
             field("nbeta", "nβ", Number(distance.nbeta)),
-            field("distance", "distance", Estimate(distance.value, distance.interval)),
+            field("distance", "distance", Estimated(distance.distance)),
             field("floor", "floor", Number(distance.floor)),
             field("prior", "the prior's", Number(distance.prior)),
-            field("spread_ratio", "spread ratio", Estimate(distance.spread_ratio, distance.spread_ratio_interval)),
+            field("spread_ratio", "spread ratio", Estimated(distance.spread_ratio)),
             field(
                 "labels",
                 if summary.data.noise.is_some() { "" } else { "distance in labels" },
-                Estimate(distance.labels, distance.labels_interval),
+                Estimated(distance.labels),
             ),
         ]
     };

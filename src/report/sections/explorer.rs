@@ -1,13 +1,13 @@
 //! What the report's slider shows at each position, ready to display.
 
+use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::tempering::Candidate;
 use serde_json::{Value, json};
 
-use crate::questions::paper::Paper;
 use crate::report::Element;
 use crate::report::figures::Source;
 use crate::report::table::Cell::{Number, Text};
 use crate::report::table::{Table, field};
-use crate::tempering::Candidate;
 use crate::text::{name_of, number};
 
 pub fn element(paper: &Paper) -> Element {

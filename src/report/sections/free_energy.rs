@@ -1,32 +1,35 @@
 //! The evidence and the learning coefficient, and how that differs from the LLC.
 
+use moonbayes_core::free_energy::{FreeEnergy, LadderRow};
+use moonbayes_core::stats::Estimate;
+
 use super::Section;
-use crate::questions::free_energy::{FreeEnergy, LadderRow};
-use crate::questions::summary::Summary;
-use crate::report::Element::{Figure, Numbers, Text};
+use crate::report::Element::{self, Figure, Numbers, Text};
 use crate::report::advice::Advisor;
 use crate::report::figures::free_energy as figures;
-use crate::report::table::Cell::{self, Estimate, Number};
+use crate::report::table::Cell::{self, Estimated, Number};
 use crate::report::table::{Table, field};
-use crate::report::{Element, fold, heading};
+use crate::report::{fold, heading};
+use crate::summary::Summary;
 use crate::text::{number, size};
 
 /// The noise in use is said to be off if the best one differs by this share.
 const OFF: f64 = 0.05;
 
 /// Criteria are compared by their differences, so they keep two decimals however large they are.
-fn with_error(value: f64, error: f64) -> String {
+fn with_error(estimate: Estimate) -> String {
+    let (value, error) = (estimate.value, estimate.error());
     if error.is_nan() { format!("{value:.2}") } else { format!("{value:.2} ± {error:.2}") }
 }
 
 /// For the list of stages.
 pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
-    let best = Some(criteria.best_noise).filter(|noise| noise.is_finite());
+    let best = Some(criteria.best_noise.value).filter(|noise| noise.is_finite());
     format!(
         "Free energy: λ(n) {}, WBIC {}, WAIC {}{}.",
-        with_error(criteria.lambda, criteria.lambda_se),
-        with_error(criteria.wbic, criteria.wbic_se),
-        with_error(criteria.waic, criteria.waic_se),
+        with_error(criteria.lambda),
+        with_error(criteria.wbic),
+        with_error(criteria.waic),
         best.map(|noise| format!("; the evidence is highest at noise {}", number(noise))).unwrap_or_default()
     )
 }
@@ -34,21 +37,18 @@ pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
 /// The first screen of a run that has only the posterior.
 pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     let is_alone = summary.overview.sgd.is_none() && summary.scoreboard.is_empty();
-    let Some(found @ FreeEnergy { criteria, .. }) = summary.free_energy.as_ref().filter(|_| is_alone) else {
+    let Some(FreeEnergy { criteria, .. }) = summary.free_energy.as_ref().filter(|_| is_alone) else {
         return Section::default();
     };
     let said = || {
-        let evidence = format!(
-            "What is the model's log evidence? {}.",
-            with_error(criteria.log_evidence, criteria.log_evidence_se)
-        );
+        let evidence = format!("What is the model's log evidence? {}.", with_error(criteria.log_evidence));
         vec![
             Element::Answer(
                 evidence,
                 format!(
                     "Its learning coefficient λ(n) is {}{}.",
-                    with_error(criteria.lambda, criteria.lambda_se),
-                    if found.is_lambda_too_large() {
+                    with_error(criteria.lambda),
+                    if summary.is_lambda_too_large() {
                         ", which is above half its parameters, and so far from its limit"
                     } else {
                         ""
@@ -65,14 +65,13 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some(found) = &summary.free_energy else { return Section::default() };
     let (criteria, llc) = (&found.criteria, summary.overview.llc.as_ref());
     let numbers = [
-        (criteria.log_evidence, criteria.log_evidence_se, "log evidence: higher is better"),
-        (criteria.lambda, criteria.lambda_se, "λ(n), the learning coefficient at the posterior"),
-        (criteria.wbic, criteria.wbic_se, "WBIC, a rough −log evidence"),
-        (criteria.waic, criteria.waic_se, "WAIC, the log loss to expect on n new points"),
+        (criteria.log_evidence, "log evidence: higher is better"),
+        (criteria.lambda, "λ(n), the learning coefficient at the posterior"),
+        (criteria.wbic, "WBIC, a rough −log evidence"),
+        (criteria.waic, "WAIC, the log loss to expect on n new points"),
     ];
-    let numbers = || {
-        Numbers(numbers.iter().map(|&(value, error, meaning)| (with_error(value, error), meaning.to_owned())).collect())
-    };
+    let numbers =
+        || Numbers(numbers.iter().map(|&(estimate, meaning)| (with_error(estimate), meaning.to_owned())).collect());
     let table = || Element::Table(coefficients(summary, found));
     let mut page = vec![
         heading("The evidence and the learning coefficient"),
@@ -83,8 +82,8 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
         found,
         summary.overview.nbeta,
         // No true LLC is this large, and drawing one would flatten the curve.
-        llc.filter(|llc| llc.mean.abs() < summary.overview.parameters as f64)
-            .map(|llc| ((llc.nbeta, llc.mean), llc.localization)),
+        llc.filter(|llc| llc.mean.value.abs() < summary.overview.parameters as f64)
+            .map(|llc| ((llc.nbeta, llc.mean.value), llc.localization)),
     )));
     page.extend(
         llc.map(|_| table())
@@ -107,13 +106,13 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
         summary.overview.parameters,
         summary.overview.parameters as f64 / 2.0
     );
-    if found.is_lambda_too_large() {
+    if summary.is_lambda_too_large() {
         said += " Here it is above even that, so it is far from its limit: do not quote it as the model's coefficient.";
     }
-    if found.wild_points > 0 {
-        said += &format!(" WAIC may be too low, since {} points vary too much for it.", found.wild_points);
+    if found.unreliable_points > 0 {
+        said += &format!(" WAIC may be too low, since {} points vary too much for it.", found.unreliable_points);
     }
-    let (finding, command) = match criteria.best_noise {
+    let (finding, command) = match criteria.best_noise.value {
         _ if criteria.noise.is_nan() => return said,
         best if best.is_nan() && found.is_rising() => {
             ("The evidence still rises at the coldest rung. To go further".to_owned(), advisor.colder())
@@ -123,7 +122,7 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
             let finding = format!(
                 "The evidence is highest at a noise of {} ± {}, and {} is in use",
                 number(best),
-                number(criteria.best_noise_se),
+                number(criteria.best_noise.error()),
                 number(criteria.noise)
             );
             if (best / criteria.noise - 1.0).abs() > OFF {
@@ -138,20 +137,20 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
 
 /// λ(n) beside each cluster's LLC, or else beside the mean LLC.
 fn coefficients(summary: &Summary, found: &FreeEnergy) -> Table {
-    let row = |name: String, (value, interval), nbeta, localization| {
+    let row = |name: String, value, nbeta, localization| {
         vec![
             field("quantity", "quantity", Cell::Text(name)),
-            field("value", "value", Estimate(value, interval)),
+            field("value", "value", Estimated(value)),
             field("nbeta", "nβ", Number(nbeta)),
             field("localization", "γ", Number(localization)),
         ]
     };
-    let global = found.estimate(found.criteria.lambda, found.criteria.lambda_se);
+    let global = found.criteria.lambda;
     let mut rows = vec![row("λ(n), of the whole posterior".to_owned(), global, summary.overview.nbeta, f64::NAN)];
     if let Some(llc) = &summary.overview.llc {
         let clusters = summary.paper.iter().flat_map(|paper| &paper.clusters);
-        let local = clusters.map(|cluster| (cluster.name.as_str(), (cluster.llc, cluster.llc_interval)));
-        let local = local.chain([("all solutions", (llc.mean, llc.interval))]);
+        let local = clusters.map(|cluster| (cluster.name.as_str(), cluster.llc));
+        let local = local.chain([("all solutions", llc.mean)]);
         rows.extend(local.map(|(name, value)| row(format!("LLC of {name}"), value, llc.nbeta, llc.localization)));
     }
     let caption = "λ(n) and the local learning coefficient (LLC) are different quantities: never quote one for the other. The LLC ties a chain to one solution \
@@ -161,12 +160,11 @@ fn coefficients(summary: &Summary, found: &FreeEnergy) -> Table {
 
 fn ladder(found: &FreeEnergy, posterior: f64) -> Table {
     let row = |rung: &LadderRow| {
-        let estimate = |value, error| Estimate(value, found.estimate(value, error).1);
         vec![
             field("nbeta", "nβ", Number(rung.nbeta)),
-            field("log_z", "log Z", Cell::Rounded(rung.log_z, found.estimate(rung.log_z, rung.log_z_se).1)),
-            field("mean_loss", "mean loss", estimate(rung.mean_loss, rung.mean_loss_se)),
-            field("lambda", "λ(nβ)", estimate(rung.lambda, rung.lambda_se)),
+            field("log_z", "log Z", Cell::Rounded(rung.log_z)),
+            field("mean_loss", "mean loss", Estimated(rung.mean_loss)),
+            field("lambda", "λ(nβ)", Estimated(rung.lambda)),
         ]
     };
     let at_n = found.ladder.partition_point(|rung| rung.nbeta < posterior);

@@ -19,7 +19,7 @@ pub mod twins;
 use super::advice::Advisor;
 use super::page::{Element, Page};
 use super::{fold, heading};
-use crate::questions::summary::Summary;
+use crate::summary::Summary;
 
 #[derive(Default)]
 pub struct Section {

@@ -1,12 +1,12 @@
 //! The top of the page: what was run, and whatever undermines the answers.
 
+use moonbayes_core::model::network::Init;
+
 use super::Section;
-use crate::doubt::Doubt;
-use crate::model::network::Init;
-use crate::questions::summary::Summary;
 use crate::report::Element::{Problems, Text};
 use crate::report::advice::Advisor;
-use crate::report::{doubts, remedies};
+use crate::report::doubts::{self, Doubt};
+use crate::summary::Summary;
 use crate::text::{listed, name_of, number};
 
 pub fn title(summary: &Summary) -> &'static str {
@@ -80,37 +80,19 @@ fn method(summary: &Summary, advisor: &Advisor) -> String {
     if parts.is_empty() { "the posterior alone".to_owned() } else { parts.join("; ") }
 }
 
-/// Whether a reader must know of it before believing the answers. A few lost seeds are only counted.
-fn undermines(doubt: &Doubt) -> bool {
-    use Doubt::*;
-    match doubt {
-        SeedsDiverged { count, of, .. } | SeedsAtChance { count, of, .. } => 10 * count > *of,
-        MassesMoving => true,
-        LoneClass(_) | NoClusters(..) | StageMissing(_) => false,
-        _ => doubts::weight(doubt) >= 3,
-    }
-}
-
 pub fn problems(summary: &Summary, advisor: &Advisor) -> Section {
+    let mut shown = doubts::all(summary, advisor);
+    shown.retain(|doubt| doubt.is_on_first_screen);
+    let (missing, mut others): (Vec<Doubt>, Vec<Doubt>) =
+        shown.into_iter().partition(|doubt| doubt.code.ends_with("_missing"));
+    others.sort_by_key(|doubt| std::cmp::Reverse(doubt.severity));
+    let advice = |doubt: &Doubt| doubt.advice().replacen(": `moonbayes", "; in this page's folder, run `moonbayes", 1);
+    let mut problems: Vec<String> = others.iter().map(|doubt| format!("{} {}", doubt.finding, advice(doubt))).collect();
+    // The stages that are missing share one remedy, which is of no use if every seed has diverged.
     let is_barren = summary.overview.sgd.is_some() && summary.solutions() == 0;
-    let missing = summary
-        .doubts
-        .iter()
-        .filter(|doubt| !is_barren && matches!(doubt, Doubt::StageMissing(_) | Doubt::TwinsMissing));
-    let mut gravest: Vec<&Doubt> = summary.doubts.iter().filter(|doubt| undermines(doubt)).collect();
-    gravest.sort_by_key(|doubt| std::cmp::Reverse(doubts::weight(doubt)));
-    // The stages that are missing share one remedy.
-    let problem = |found: Vec<&Doubt>| {
-        let findings: Vec<String> = found.iter().map(|doubt| doubts::of_doubt(doubt).finding).collect();
-        let command = remedies::remedy(found.first()?, advisor);
-        let advice = doubts::of_doubt(found[0]).advice(command).replacen(
-            ": `moonbayes",
-            "; in this page's folder, run `moonbayes",
-            1,
-        );
-        Some(format!("{} {advice}", findings.join(" ")))
-    };
-    let problems: Vec<String> =
-        gravest.into_iter().map(|doubt| vec![doubt]).chain([missing.collect()]).filter_map(problem).collect();
+    if !missing.is_empty() && !is_barren {
+        let findings: Vec<&str> = missing.iter().map(|doubt| doubt.finding.as_str()).collect();
+        problems.push(format!("{} {}", findings.join(" "), advice(&missing[0])));
+    }
     Section { page: (!problems.is_empty()).then_some(Problems(problems)).into_iter().collect(), ..Section::default() }
 }

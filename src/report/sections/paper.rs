@@ -1,15 +1,15 @@
 //! The paper's experiment: Fig. 3, Fig. 4, Table 2 and the verdict on the cluster masses.
 
+use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::tempering::Candidate;
+
 use super::{Section, audit, explorer, tables};
-use crate::questions::paper::Paper;
-use crate::questions::summary::Summary;
 use crate::report::Element::{self, Figure, List, Numbers, Table, Text, Verdict};
 use crate::report::advice::Advisor;
 use crate::report::figures::paper as figures;
-use crate::report::remedies;
 use crate::report::{doubts, fold, heading};
-use crate::tempering::Candidate;
-use crate::text::{name_of, number, percent};
+use crate::summary::Summary;
+use crate::text::{name_of, percent};
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some((grouped, paper)) = summary.clustered() else { return Section::default() };
@@ -54,7 +54,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     }
     Section {
         page,
-        lead: vec![Text(outcomes(paper)), Table(tables::masses(paper)), Text(reasons(paper))],
+        lead: vec![Text(outcomes(paper)), Table(tables::masses(paper)), Text(reasons(paper, advisor))],
         tables: [Table(tables::clusters(paper, localization))]
             .into_iter()
             .chain(table2().into_iter().flatten())
@@ -64,7 +64,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
             .audit
             .verdict
             .remediable()
-            .filter_map(|reason| remedies::remedy_of_reason(reason, advisor))
+            .filter_map(|reason| doubts::of_reason(reason, advisor).command)
             .collect(),
     }
 }
@@ -73,10 +73,7 @@ fn verdict(paper: &Paper, advisor: &Advisor) -> [Element; 4] {
     let verdict = &paper.audit.verdict;
     let kl = |candidate, what: &str| {
         let row = paper.headline(candidate)?;
-        Some((
-            format!("{} {}", number(row.kl), row.kl_interval),
-            format!("KL from `{}` to {what}", name_of(row.posterior)),
-        ))
+        Some((row.kl.to_string(), format!("KL from `{}` to {what}", name_of(row.posterior))))
     };
     let numbers = [
         kl(Candidate::Sgd, "untempered SGD"),
@@ -84,7 +81,7 @@ fn verdict(paper: &Paper, advisor: &Advisor) -> [Element; 4] {
         kl(Candidate::Reweighted, "the control, which uses no diffusion theory"),
         paper.audit.coverage.as_ref().map(|overlap| {
             (
-                percent(overlap.coverage),
+                percent(overlap.coverage.value),
                 format!(
                     "of the posterior's draws lie among SGD's solutions, in the space `{}`",
                     name_of(overlap.space)
@@ -92,10 +89,7 @@ fn verdict(paper: &Paper, advisor: &Advisor) -> [Element; 4] {
             )
         }),
     ];
-    let reason = |reason| {
-        let words = doubts::of_reason(reason);
-        format!("{} {}", words.finding, words.advice(remedies::remedy_of_reason(reason, advisor)))
-    };
+    let reason = |reason| doubts::of_reason(reason, advisor).message();
     let merit = paper.audit.holdout.as_ref().map(audit::merit).unwrap_or_default();
     [
         Verdict(outcomes(paper)),
@@ -115,14 +109,14 @@ fn outcomes(paper: &Paper) -> String {
 }
 
 /// The verdict's first two reasons.
-fn reasons(paper: &Paper) -> String {
+fn reasons(paper: &Paper, advisor: &Advisor) -> String {
     paper
         .audit
         .verdict
         .reasons
         .iter()
         .take(2)
-        .map(|reason| doubts::of_reason(reason).finding)
+        .map(|reason| doubts::of_reason(reason, advisor).finding)
         .collect::<Vec<_>>()
         .join(" ")
 }

@@ -1,19 +1,19 @@
 //! The two ensembles' predictions.
 
+use moonbayes_core::comparison::scores::Scores;
+use moonbayes_paper::questions::predictive::Predictive;
+
 use super::Section;
-use crate::questions::predictive::Predictive;
-use crate::questions::predictive::scores::Scores;
-use crate::questions::summary::Summary;
 use crate::report::advice::Advisor;
 use crate::report::figures::predictive as figures;
-use crate::report::table::Cell::{Estimate, Number, Text};
+use crate::report::table::Cell::{Estimated, Number, Text};
 use crate::report::table::{Table, field};
 use crate::report::{Element, fold, heading};
-use crate::stats::Interval;
+use crate::summary::Summary;
 use crate::text::{number, percent};
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
-    let Some(found) = summary.comparison().and_then(|comparison| comparison.predictive.as_ref()) else {
+    let Some(found) = summary.answers().and_then(|answers| answers.predictive.as_ref()) else {
         return Section::default();
     };
     let shows_points = advisor.settings.shows_points();
@@ -37,43 +37,38 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
 
 fn sentence(found: &Predictive, sgd: &Scores, is_regression: bool) -> String {
     let (points, [tv, floor]) =
-        (if found.held_out { "test" } else { "training" }, [found.tv, found.tv_floor].map(number));
+        (if found.held_out { "test" } else { "training" }, [found.tv.value, found.tv_floor].map(number));
     if is_regression {
         return format!(
             "On the {points} points the two ensembles' predictive distributions are {tv} apart in total variation (floor {floor}), and the root-mean-square error is {} for SGD against {}.",
-            number(sgd.rmse),
-            number(found.smc.rmse)
+            number(sgd.rmse.value),
+            number(found.smc.rmse.value)
         );
     }
     format!(
         "In predictions the two ensembles agree on {} of the {points} points; their probabilities are {tv} apart (floor {floor}), and the log loss is {} for SGD against {}.",
-        percent(found.agreement),
-        number(sgd.log_loss),
-        number(found.smc.log_loss)
+        percent(found.agreement.value),
+        number(sgd.log_loss.value),
+        number(found.smc.log_loss.value)
     )
 }
 
 fn table(found: &Predictive, is_regression: bool) -> Table {
     let row = |(name, scores): (&str, &Scores)| {
-        let Interval(low, high) = scores.log_loss_interval;
         let of_task = if is_regression {
             [
-                field("rmse", "root-mean-square error", Estimate(scores.rmse, scores.rmse_interval)),
-                field("log_density", "log density", Estimate(-scores.log_loss, Interval(-high, -low))),
-                field(
-                    "interval_coverage",
-                    "in the 90% interval",
-                    Estimate(scores.interval_coverage, scores.interval_coverage_interval),
-                ),
+                field("rmse", "root-mean-square error", Estimated(scores.rmse)),
+                field("log_density", "log density", Estimated(-scores.log_loss)),
+                field("interval_coverage", "in the 90% interval", Estimated(scores.interval_coverage)),
             ]
         } else {
             [
-                field("log_loss", "log loss", Estimate(scores.log_loss, scores.log_loss_interval)),
-                field("accuracy", "accuracy", Estimate(scores.accuracy, scores.accuracy_interval)),
+                field("log_loss", "log loss", Estimated(scores.log_loss)),
+                field("accuracy", "accuracy", Estimated(scores.accuracy)),
                 field("calibration_error", "calibration error", Number(scores.calibration_error)),
             ]
         };
-        let spread = field("spread", "spread", Estimate(scores.spread, scores.spread_interval));
+        let spread = field("spread", "spread", Estimated(scores.spread));
         [field("ensemble", "ensemble", Text(name.to_owned()))].into_iter().chain(of_task).chain([spread]).collect()
     };
     let units = if is_regression {

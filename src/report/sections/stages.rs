@@ -1,11 +1,10 @@
 //! What each stage found, the warnings, and how to make the run again.
 
 use super::{Section, free_energy, reference};
-
-use crate::questions::summary::Summary;
 use crate::report::Element::{Code, List, Text, Warnings};
 use crate::report::advice::{Advisor, command_line, flags_without_paths, tables_needed};
 use crate::report::{describe, doubts, fold, heading};
+use crate::summary::Summary;
 use crate::text::{name_of, number, percent};
 
 pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
@@ -13,8 +12,9 @@ pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
         heading("The checks"),
         List([vec![format!("Data: {}.", describe(&summary.data))], lines(summary)].concat()),
     ];
-    if !summary.doubts.is_empty() {
-        let warnings = Warnings(doubts::warnings(&summary.doubts, Some(advisor)));
+    let doubts = doubts::all(summary, advisor);
+    if !doubts.is_empty() {
+        let warnings = Warnings(doubts::warnings(&doubts));
         page.extend([
             fold("Every warning"),
             Text(
@@ -39,15 +39,10 @@ pub fn lines(summary: &Summary) -> Vec<String> {
             if summary.data.noise.is_some() { String::new() } else { format!(", accuracy {}", percent(sgd.accuracy)) }
         )
     });
-    let llc = overview.llc.iter().map(|llc| {
-        format!(
-            "LLC: mean {} {} at γ = {}, by `{}`.",
-            number(llc.mean),
-            llc.interval,
-            llc.localization,
-            name_of(llc.sampler)
-        )
-    });
+    let llc = overview
+        .llc
+        .iter()
+        .map(|llc| format!("LLC: mean {} at γ = {}, by `{}`.", llc.mean, llc.localization, name_of(llc.sampler)));
     let sgld = overview.sgld.iter().map(|sgld| {
         let (loss, rhat, ess) = (number(sgld.mean_loss), number(sgld.loss.rhat), number(sgld.loss.ess_bulk));
         format!(
@@ -56,13 +51,14 @@ pub fn lines(summary: &Summary) -> Vec<String> {
         )
     });
     let smc = overview.smc.iter().map(|smc| {
-        let [error, loss, loss_error] = [smc.log_evidence_se, smc.mean_loss, smc.mean_loss_se].map(number);
+        let [error, loss, loss_error] =
+            [smc.log_evidence.error(), smc.mean_loss.value, smc.mean_loss.error()].map(number);
         format!(
             "SMC: {} replicates of {} particles; log evidence {:.2} ± {error}, mean loss {loss} ± {loss_error}.{}",
             smc.replicates,
             smc.particles,
-            smc.log_evidence,
-            summary.soundness.as_ref().map(|checks| format!(" {}", reference::sentence(checks))).unwrap_or_default()
+            smc.log_evidence.value,
+            summary.checks.as_ref().map(|checks| format!(" {}", reference::sentence(checks))).unwrap_or_default()
         )
     });
     let chains = overview.chains.iter().map(|found| {

@@ -1,44 +1,41 @@
 //! The tables of the paper's comparison.
 
-use crate::questions::clusters::posterior::PosteriorKind;
-use crate::questions::paper::assessment::Divergence;
-use crate::questions::paper::audit::Variant;
-use crate::questions::paper::{ClusterRow, Paper};
+use moonbayes_core::stats::Estimate;
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::questions::paper::assessment::Divergence;
+use moonbayes_paper::questions::paper::audit::Variant;
+use moonbayes_paper::questions::paper::{ClusterRow, Paper};
+use moonbayes_paper::tempering::Candidate;
+
 use crate::report::figures::Source;
 use crate::report::figures::paper::reading;
-use crate::report::table::Cell::{Count, Estimate, Number, Text};
+use crate::report::table::Cell::{Count, Estimated, Number, Text};
 use crate::report::table::{Field, Table, field};
-use crate::tempering::Candidate;
 use crate::text::{name_of, number};
 
 pub fn clusters(paper: &Paper, localization: f64) -> Table {
-    let (masses, intervals) = (&paper.masses, &paper.mass_intervals);
-    let row =
-        |(c, cluster): (usize, &ClusterRow)| {
-            let mass = |name: &str, masses: &[f64], intervals: &[_]| {
-                field(format!("mass_{name}"), format!("mass: {name}"), Estimate(masses[c], intervals[c]))
-            };
-            let mut row = vec![
-                field("cluster", "cluster", Text(cluster.name.clone())),
-                field("count", "solutions", Count(cluster.count)),
-                field("loss", "loss", Estimate(cluster.loss, cluster.loss_interval)),
-                field("alpha", "α", Estimate(cluster.alpha, cluster.alpha_interval)),
-                field("d_s", "d_s", Number(cluster.d_s)),
-                field("d_walk", "d_walk", Number(cluster.d_walk)),
-                field("llc", format!("LLC at γ = {localization}"), Estimate(cluster.llc, cluster.llc_interval)),
-                field("localization", "", Number(localization)),
-                mass("theory", &masses.theory, &intervals.theory),
-            ];
-            row.extend(Candidate::ALL.map(|candidate| {
-                mass(&name_of(candidate), masses.candidate(candidate), intervals.candidate(candidate))
-            }));
-            row.extend(
-                PosteriorKind::ALL
-                    .into_iter()
-                    .filter_map(|kind| Some(mass(&name_of(kind), masses.posterior(kind)?, intervals.posterior(kind)?))),
-            );
-            row
+    let masses = &paper.masses;
+    let row = |(c, cluster): (usize, &ClusterRow)| {
+        let mass = |name: &str, masses: &[Estimate]| {
+            field(format!("mass_{name}"), format!("mass: {name}"), Estimated(masses[c]))
         };
+        let mut row = vec![
+            field("cluster", "cluster", Text(cluster.name.clone())),
+            field("count", "solutions", Count(cluster.count)),
+            field("loss", "loss", Estimated(cluster.loss)),
+            field("alpha", "α", Estimated(cluster.alpha)),
+            field("d_s", "d_s", Number(cluster.d_s)),
+            field("d_walk", "d_walk", Number(cluster.d_walk)),
+            field("llc", format!("LLC at γ = {localization}"), Estimated(cluster.llc)),
+            field("localization", "", Number(localization)),
+            mass("theory", &masses.theory),
+        ];
+        row.extend(Candidate::ALL.map(|candidate| mass(&name_of(candidate), masses.candidate(candidate))));
+        row.extend(
+            PosteriorKind::ALL.into_iter().filter_map(|kind| Some(mass(&name_of(kind), masses.posterior(kind)?))),
+        );
+        row
+    };
     let caption = format!("Clusters, with 95% intervals, at {}.", xi_used(paper));
     Table::new(caption, paper.clusters.iter().enumerate().map(row)).saved_as("clusters").turned()
 }
@@ -46,22 +43,18 @@ pub fn clusters(paper: &Paper, localization: f64) -> Table {
 /// A fitted ξ is never shown without its interval.
 pub fn xi_used(paper: &Paper) -> String {
     let xi = &paper.xi;
-    let fitted = xi.used == xi.best && xi.kl.iter().filter(|kl| !kl.is_nan()).count() > 1;
-    if fitted {
-        format!("the fitted ξ = {} {}", number(xi.best), xi.interval)
-    } else {
-        format!("ξ = {}", number(xi.used))
-    }
+    let fitted = xi.used == xi.best.value && xi.kl.iter().filter(|kl| !kl.value.is_nan()).count() > 1;
+    if fitted { format!("the fitted ξ = {}", xi.best) } else { format!("ξ = {}", number(xi.used)) }
 }
 
 fn measures(row: &Divergence, suffix: &str) -> [Field; 5] {
     let [kl, js, tv, wasserstein] = [
-        ("kl", "KL", row.kl, row.kl_interval),
-        ("js", "JS", row.js, row.js_interval),
-        ("tv", "total variation", row.tv, row.tv_interval),
-        ("wasserstein", "Wasserstein", row.wasserstein, row.wasserstein_interval),
+        ("kl", "KL", row.kl),
+        ("js", "JS", row.js),
+        ("tv", "total variation", row.tv),
+        ("wasserstein", "Wasserstein", row.wasserstein),
     ]
-    .map(|(key, heading, value, interval)| field(format!("{key}{suffix}"), heading, Estimate(value, interval)));
+    .map(|(key, heading, value)| field(format!("{key}{suffix}"), heading, Estimated(value)));
     [kl, js, tv, wasserstein, field(format!("xi{suffix}"), "", Number(row.xi))]
 }
 
@@ -75,8 +68,8 @@ fn scales(paper: &Paper, rows: &[Divergence]) -> String {
     let held_out =
         rows.iter().find(|row| row.posterior == PosteriorKind::SmcTempered).zip(paper.tempered_posterior.as_ref());
     let held_out = held_out.map(|(row, ladder)| match ladder.fitted {
-        true => format!(" `smc_tempered` is the mass-fitted posterior, at nβ = {} {} from half of the seeds. Its rows are scored on the other half, at that half's ξ = {}.", number(ladder.nbeta), ladder.nbeta_interval, number(row.xi)),
-        false => format!(" `smc_tempered` is at the chosen nβ = {}.", number(ladder.nbeta)),
+        true => format!(" `smc_tempered` is the mass-fitted posterior, at nβ = {} from half of the seeds. Its rows are scored on the other half, at that half's ξ = {}.", ladder.nbeta, number(row.xi)),
+        false => format!(" `smc_tempered` is at the chosen nβ = {}.", ladder.nbeta),
     });
     format!(
         "The rules temper at ξ = {}.{}",
@@ -122,12 +115,12 @@ pub fn other_reading(paper: &Paper) -> Option<Table> {
 
 /// The masses and their KL from the headline posterior, for the terminal.
 pub fn masses(paper: &Paper) -> Table {
-    let line = |name: String, masses: &[f64], kl| {
+    let line = |name: String, masses: &[Estimate], kl| {
         let masses = paper
             .clusters
             .iter()
             .zip(masses)
-            .map(|(cluster, mass)| field(&cluster.name, &cluster.name, Text(format!("{mass:.3}"))));
+            .map(|(cluster, mass)| field(&cluster.name, &cluster.name, Text(format!("{:.3}", mass.value))));
         [field("mass", "mass", Text(name))]
             .into_iter()
             .chain(masses)
@@ -139,7 +132,7 @@ pub fn masses(paper: &Paper) -> Table {
         Some(line(Source::Posterior(kind).label(), paper.masses.posterior(kind)?, Text(String::new())))
     });
     let candidates = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(|candidate| {
-        let kl = paper.headline(candidate).map_or(Number(f64::NAN), |row| Estimate(row.kl, row.kl_interval));
+        let kl = paper.headline(candidate).map_or(Number(f64::NAN), |row| Estimated(row.kl));
         line(Source::Sgd(candidate).label(), paper.masses.candidate(candidate), kl)
     });
     Table::new("", posterior.into_iter().chain(candidates))
@@ -162,16 +155,8 @@ pub fn beside_the_paper(paper: &Paper) -> Table {
         .iter()
         .filter(|row| row.candidate == rule && row.posterior != PosteriorKind::SmcTempered)
         .map(|row| {
-            let cells = [
-                paper.xi.in_use(),
-                (row.kl, row.kl_interval),
-                (row.js, row.js_interval),
-                (row.wasserstein, row.wasserstein_interval),
-            ];
-            line(
-                &format!("this run, {}", name_of(row.posterior)),
-                cells.map(|(value, interval)| Estimate(value, interval)),
-            )
+            let cells = [paper.xi.in_use(), row.kl, row.js, row.wasserstein];
+            line(&format!("this run, {}", name_of(row.posterior)), cells.map(Estimated))
         });
     let theirs = line("the paper", ["0.5", "0.009", "0.003", "0.002"].map(|value| Text(value.to_owned())));
     Table::new(
@@ -183,9 +168,7 @@ pub fn beside_the_paper(paper: &Paper) -> Table {
 
 pub fn choices(variants: &[Variant]) -> Table {
     let row = |variant: &Variant| {
-        let kl = |name: &str, row: &Divergence| {
-            field(format!("kl_{name}"), format!("KL, {name}"), Estimate(row.kl, row.kl_interval))
-        };
+        let kl = |name: &str, row: &Divergence| field(format!("kl_{name}"), format!("KL, {name}"), Estimated(row.kl));
         vec![
             field("space", "space", Text(name_of(variant.space))),
             field("k", "k", Count(variant.k)),

@@ -1,19 +1,20 @@
 //! What decided where the seeds ended.
 
+use moonbayes_paper::dynamics::twins::{MOST_STEPS, sparsity};
+use moonbayes_paper::questions::twins::{Absence, Decider, TwinAgreement};
+
 use super::Section;
-use crate::dynamics::twins::{MOST_STEPS, sparsity};
-use crate::questions::summary::Summary;
-use crate::questions::twins::{Absence, Decider, TwinAgreement};
 use crate::report::advice::Advisor;
 use crate::report::figures::twins as figures;
-use crate::report::table::Cell::{Count, Estimate, Number, Text};
+use crate::report::table::Cell::{Count, Estimated, Number, Text};
 use crate::report::table::{Table, field};
 use crate::report::{Element, fold, heading};
+use crate::summary::Summary;
 use crate::text::{percent, two_places};
 
 /// One sentence, for the first screen.
 pub fn answer(summary: &Summary, _: &Advisor) -> Section {
-    let said = || summary.twins().and_then(|twins| twins.reshuffled.as_ref().ok()).map(answered).into_iter().collect();
+    let said = || summary.reshuffled_twins().map(answered).into_iter().collect();
     Section { page: said(), lead: said(), ..Section::default() }
 }
 
@@ -23,13 +24,16 @@ fn answered(twins: &TwinAgreement) -> Element {
         Decider::Noise => "The noise: the start is forgotten.",
         Decider::Both => "Neither the start nor the noise alone.",
     };
-    let clusters =
-        format!(", and {} end in the same cluster (chance: {})", percent(twins.same_cluster), percent(twins.chance));
+    let clusters = format!(
+        ", and {} end in the same cluster (chance: {})",
+        percent(twins.same_cluster.value),
+        percent(twins.chance)
+    );
     let reason = format!(
         "Trained again with other noise, seeds have a memory of {} in weights and {} in function{}.",
-        two_places(twins.memory.weights),
-        two_places(twins.memory.function),
-        if twins.same_cluster.is_nan() { "" } else { &clusters }
+        two_places(twins.memory.weights.value),
+        two_places(twins.memory.function.value),
+        if twins.same_cluster.value.is_nan() { "" } else { &clusters }
     );
     Element::Answer(format!("What decided where a seed ended? {decider}"), reason)
 }
@@ -90,15 +94,11 @@ fn table(kinds: &[(&str, &TwinAgreement)]) -> Table {
         vec![
             field("twin", "twin", Text(name.to_owned())),
             field("seeds", "seeds", Count(twins.seeds)),
-            field("same_cluster", "in the seed's cluster", Estimate(twins.same_cluster, twins.same_cluster_interval)),
+            field("same_cluster", "in the seed's cluster", Estimated(twins.same_cluster)),
             field("chance", "by chance", Number(twins.chance)),
-            field("mass_tv", "distance between the masses", Estimate(twins.mass_tv, twins.mass_tv_interval)),
-            field("memory_weights", "memory in weights", Estimate(twins.memory.weights, twins.memory.weights_interval)),
-            field(
-                "memory_function",
-                "memory in function",
-                Estimate(twins.memory.function, twins.memory.function_interval),
-            ),
+            field("mass_tv", "distance between the masses", Estimated(twins.mass_tv)),
+            field("memory_weights", "memory in weights", Estimated(twins.memory.weights)),
+            field("memory_function", "memory in function", Estimated(twins.memory.function)),
         ]
     };
     Table::new("Twins beside their seeds, with 95% intervals. The distance is total variation.", kinds.iter().map(row))

@@ -2,9 +2,8 @@
 //!
 //! plotters' own axes hang or panic on a zero under a logarithm and on a range of no width, so this stands in.
 
+use moonbayes_core::stats::extent;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
-
-use crate::stats::extent;
 
 enum Scale {
     Linear,

@@ -1,5 +1,6 @@
 //! Draws a figure with plotters, as SVG or PNG. Sizes are in points, which `Pen` turns into pixels.
 
+use moonbayes_core::error::{Error, Result};
 use plotters::coord::Shift;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
@@ -7,7 +8,6 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::label::{TEXT, fitted, font, is_wide, width_of};
 use super::{Axis, Figure, Heatmap, Mark, Marker, Panel, Point, Shape, Stroke};
-use crate::error::{Error, Result};
 use crate::report::figures::palette::INK;
 
 /// Set, it makes the PNGs thumbnails. Tests run hundreds of studies, and half of a small one's time is its pictures.
@@ -238,7 +238,7 @@ impl Pen {
 
     /// A legend entry: the mark in small, and its label.
     fn key<B: DrawingBackend>(self, area: &DrawingArea<B, Shift>, mark: &Mark, (x, y): Point) -> Drawn<B> {
-        let span = crate::stats::Interval(y - 6.0, y + 6.0);
+        let span = moonbayes_core::stats::Interval(y - 6.0, y + 6.0);
         let shape = match mark.shape {
             Shape::Line(_, stroke) | Shape::Vertical(_, stroke) | Shape::Horizontal(_, stroke) => {
                 Shape::Line(vec![(x, y), (x + KEY, y)], stroke)
@@ -265,7 +265,8 @@ impl Pen {
         to_pixel: &dyn Fn(Point) -> Option<Pixel>,
     ) -> Drawn<B> {
         let colour = mark.colour;
-        let ends = |&(x, span): &(f64, crate::stats::Interval)| to_pixel((x, span.0)).zip(to_pixel((x, span.1)));
+        let ends =
+            |&(x, span): &(f64, moonbayes_core::stats::Interval)| to_pixel((x, span.0)).zip(to_pixel((x, span.1)));
         match &mark.shape {
             Shape::Line(points, stroke) => {
                 let pixels: Vec<_> = points.iter().map(|&point| to_pixel(point)).collect();

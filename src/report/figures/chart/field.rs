@@ -1,9 +1,9 @@
 //! A map of values over a grid, in a few levels of colour.
 
+use moonbayes_core::stats::contours;
 use plotters::style::RGBColor;
 
 use super::{Mark, Point, Shape};
-use crate::stats::contours;
 
 /// Odd, so that a diverging scale has a level for zero.
 const LEVELS: usize = 11;

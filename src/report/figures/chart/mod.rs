@@ -6,11 +6,10 @@ mod field;
 mod label;
 mod sheet;
 
-use plotters::style::RGBColor;
-
-use crate::stats::Interval;
 pub use axis::Axis;
 pub use field::{Heatmap, Ramp};
+use moonbayes_core::stats::{Estimate, Interval};
+use plotters::style::RGBColor;
 
 pub type Point = (f64, f64);
 
@@ -27,22 +26,22 @@ pub struct Figure {
 }
 
 impl Figure {
-    pub(super) fn new(name: &str, caption: impl Into<String>, panels: Vec<Panel>) -> Self {
+    pub fn new(name: &str, caption: impl Into<String>, panels: Vec<Panel>) -> Self {
         let columns = if panels.len() == 4 { 2 } else { panels.len().min(3) };
         Self { name: name.to_owned(), caption: caption.into(), panels, columns, size: None }
     }
 
-    pub(super) fn of_size(self, size: Point) -> Self {
+    pub fn of_size(self, size: Point) -> Self {
         Self { size: Some(size), ..self }
     }
 
     /// So small that its text is over 7 points high in one column of a paper.
-    pub(super) fn for_a_column(self) -> Self {
+    pub fn for_a_column(self) -> Self {
         self.of_size((460.0, 300.0))
     }
 
     /// One panel under another.
-    pub(super) fn stacked(self) -> Self {
+    pub fn stacked(self) -> Self {
         Self { columns: 1, ..self }
     }
 }
@@ -155,8 +154,8 @@ pub fn zip<T: Copy>(x: &[f64], y: &[T]) -> Vec<(f64, T)> {
 }
 
 /// A line through estimates, over the band of their intervals.
-pub fn curve(points: impl IntoIterator<Item = (f64, (f64, Interval))>, colour: RGBColor, label: &str) -> [Mark; 2] {
-    let (line, band) = points.into_iter().map(|(x, (y, interval))| ((x, y), (x, interval))).unzip();
+pub fn curve(points: impl IntoIterator<Item = (f64, Estimate)>, colour: RGBColor, label: &str) -> [Mark; 2] {
+    let (line, band) = points.into_iter().map(|(x, y)| ((x, y.value), (x, y.interval))).unzip();
     [Shape::Band(band).of(colour, label), Shape::Line(line, Stroke::Solid).named(colour, label)]
 }
 
@@ -179,7 +178,7 @@ pub fn outline(edges: &[f64], heights: &[f64], colour: RGBColor, stroke: Stroke,
 pub struct Series {
     pub label: String,
     pub colour: RGBColor,
-    pub values: Vec<(f64, Interval)>,
+    pub values: Vec<Estimate>,
 }
 
 impl Series {
@@ -190,7 +189,7 @@ impl Series {
     }
 
     fn split(&self) -> (Vec<f64>, Vec<Interval>) {
-        self.values.iter().copied().unzip()
+        self.values.iter().map(|estimate| (estimate.value, estimate.interval)).unzip()
     }
 }
 

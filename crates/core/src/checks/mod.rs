@@ -1,0 +1,216 @@
+//! Is the reference what it claims to be? Three checks that need no second sampler, with U = nβ·L − log ρ.
+
+mod relaxation;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::gradients;
+use crate::model::draws::Draws;
+use crate::parallel;
+use crate::reference::{Reference, Rung};
+use crate::smc::Density;
+use crate::stats::interval::{Z, student_like};
+use crate::stats::{column, mean, normal_quantile, variance};
+use crate::two_sample::THRESHOLD;
+use relaxation::relax;
+
+/// A difference is large at this share of the quantity's standard deviation over the draws: a total variation of 0.1.
+const LARGE: f64 = 0.25;
+/// It is clear if chance would give any so great, among all of a run's checks, under this share of the time.
+const FALSE_ALARMS: f64 = 0.01;
+/// Every rung has its virials checked, and every so many the checks that cost more.
+const SPACING: usize = 4;
+/// So many draws are relaxed at a rung that an answer may use.
+const RELAXED_FOR_AN_ANSWER: usize = 256;
+/// So many are relaxed at a rung that only vouches for log Z.
+const RELAXED_FOR_THE_EVIDENCE: usize = 96;
+/// The gradients of so many networks are in memory at once.
+const GRADIENTS_AT_ONCE: usize = 256;
+
+/// What a check of the posterior looks at.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Quantity {
+    /// Σ w·∂U/∂w over a layer, counted from 1, where U is minus the log density. Its mean is the layer's number of
+    /// parameters.
+    Virial(usize),
+    /// The mean loss before long HMC moves, which should be the mean after them.
+    RelaxedLoss,
+    /// The same for the squared norm of the parameters, in units of the prior's σ.
+    RelaxedNorm,
+    /// How well a classifier tells one half of the replicates from the other, as a total variation.
+    Agreement,
+}
+
+impl Quantity {
+    /// Its stable name, as in summary.json.
+    pub fn name(self) -> String {
+        match self {
+            Self::Virial(layer) => format!("virial_{layer}"),
+            Self::RelaxedLoss => "relaxation_loss".to_owned(),
+            Self::RelaxedNorm => "relaxation_norm".to_owned(),
+            Self::Agreement => "agreement".to_owned(),
+        }
+    }
+}
+
+/// One check, of the draws at one nβ.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    /// What was checked.
+    pub quantity: Quantity,
+    /// The nβ of the draws.
+    pub nbeta: f64,
+    /// What the draws gave.
+    pub value: f64,
+    /// What exact draws would give.
+    pub expected: f64,
+    /// The standard error of the difference.
+    pub se: f64,
+    /// False if the difference is both large and beyond chance.
+    pub passed: bool,
+}
+
+/// The check that matters most among those that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub check: Check,
+    /// How many failed, and how many there are.
+    pub failed: usize,
+    pub of: usize,
+}
+
+/// The checks that a posterior makes of its own draws.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checks {
+    /// By rising nβ.
+    pub all: Vec<Check>,
+}
+
+impl Checks {
+    /// Whether every check passed.
+    pub fn is_sound(&self) -> bool {
+        self.all.iter().all(|check| check.passed)
+    }
+}
+
+#[doc(hidden)]
+impl Checks {
+    pub fn of(density: Density, reference: &Reference) -> Self {
+        let checker = Checker::new(density, reference);
+        let check_rung = |(place, rung): (usize, &Rung)| {
+            let mut checks = checker.virials(rung);
+            if place == reference.posterior || place + 1 == reference.rungs.len() {
+                checks.extend(checker.costly(rung, RELAXED_FOR_AN_ANSWER));
+            } else if place.abs_diff(reference.posterior) % SPACING == 0 {
+                checks.extend(checker.costly(rung, RELAXED_FOR_THE_EVIDENCE));
+            }
+            checks
+        };
+        Self { all: parallel::flat_map(reference.rungs.iter().enumerate(), check_rung) }
+    }
+
+    /// Adds the checks that cost more at the rung of this nβ, unless it has them.
+    pub fn cover(&mut self, density: Density, reference: &Reference, nbeta: f64) {
+        if self.all.iter().any(|check| check.nbeta == nbeta && check.quantity == Quantity::RelaxedLoss) {
+            return;
+        }
+        if let Some(rung) = reference.rungs.iter().find(|rung| rung.nbeta == nbeta) {
+            self.all.extend(Checker::new(density, reference).costly(rung, RELAXED_FOR_AN_ANSWER));
+            self.all.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
+        }
+    }
+
+    /// The clearest failure at the coldest rung that has one.
+    pub fn failure(&self) -> Option<Failure> {
+        self.failure_at(self.all.iter().rfind(|check| !check.passed)?.nbeta)
+    }
+
+    /// The clearest failure at the rung of this nβ.
+    pub fn failure_at(&self, nbeta: f64) -> Option<Failure> {
+        let clearness = |check: &Check| (check.value - check.expected).abs() / check.se;
+        let failures = || self.all.iter().filter(|check| !check.passed);
+        let here = failures().filter(|check| check.nbeta == nbeta);
+        let check = *here.max_by(|a, b| clearness(a).total_cmp(&clearness(b)))?;
+        Some(Failure { check, failed: failures().count(), of: self.all.len() })
+    }
+}
+
+struct Checker<'a> {
+    density: Density<'a>,
+    /// The normal's point past which a difference is clear.
+    z: f64,
+}
+
+impl<'a> Checker<'a> {
+    fn new(density: Density<'a>, reference: &Reference) -> Self {
+        // Counted from the posterior's rung down, so that colder ones change no verdict.
+        let count = (reference.posterior + 1) * (density.layers().len() + 1);
+        Self { density, z: -normal_quantile(FALSE_ALARMS / (2 * count) as f64) }
+    }
+
+    /// Whether the mean of `values` is that of `expected`, draw by draw. Copies of one particle count once.
+    fn check(&self, quantity: Quantity, nbeta: f64, draws: &Draws, values: &[f64], expected: &[f64]) -> Check {
+        let gap = mean(values) - mean(expected);
+        let families = draws.families();
+        let residual =
+            |family: &Vec<usize>| family.iter().map(|&draw| values[draw] - expected[draw] - gap).sum::<f64>();
+        let squares: f64 = families.iter().map(|family| residual(family).powi(2)).sum();
+        let freedom = (families.len() - 1) as f64;
+        let se = (squares * (freedom + 1.0) / freedom).sqrt() / values.len() as f64;
+        // What is undefined passes neither.
+        let passed = gap.abs() <= student_like(self.z, freedom) * se || gap.abs() <= LARGE * variance(values).sqrt();
+        Check { quantity, nbeta, value: mean(values), expected: mean(expected), se, passed }
+    }
+
+    fn virials(&self, Rung { nbeta, draws, .. }: &Rung) -> Vec<Check> {
+        let layers = self.density.layers();
+        let sigmas: Vec<f64> = self.density.prior.sigmas().collect();
+        let mut virials: Vec<Vec<f64>> = Vec::new();
+        for networks in draws.networks.chunks(GRADIENTS_AT_ONCE) {
+            for (weights, gradient) in networks.iter().zip(gradients(self.density.engine, networks)) {
+                let term = |i: usize| {
+                    let w = f64::from(weights[i]);
+                    w * (nbeta * f64::from(gradient[i]) + w / (sigmas[i] * sigmas[i]))
+                };
+                virials.push(layers.iter().map(|layer| layer.clone().map(term).sum()).collect());
+            }
+        }
+        let check_layer = |depth: usize| {
+            let parameters = vec![layers[depth].len() as f64; draws.len()];
+            self.check(Quantity::Virial(depth + 1), *nbeta, draws, &column(&virials, depth), &parameters)
+        };
+        (0..layers.len()).map(check_layer).collect()
+    }
+
+    /// Relaxation of about `count` draws, and agreement if it can be checked.
+    fn costly(&self, rung: &Rung, count: usize) -> Vec<Check> {
+        let Density { engine, prior, .. } = self.density;
+        let before = rung.draws.thinned(count);
+        let after = relax(engine, prior, rung.nbeta, &before.networks);
+        let squared_norm = |weights: &[f32]| -2.0 * prior.log_density(weights);
+        let norms_before: Vec<f64> = before.networks.iter().map(|weights| squared_norm(weights)).collect();
+        let norms_after: Vec<f64> = after.iter().map(|walker| squared_norm(&walker.weights)).collect();
+        let losses_after: Vec<f64> = after.iter().map(|walker| walker.loss).collect();
+        let mut checks = vec![
+            self.check(Quantity::RelaxedLoss, rung.nbeta, &before, &before.losses, &losses_after),
+            self.check(Quantity::RelaxedNorm, rung.nbeta, &before, &norms_before, &norms_after),
+        ];
+        checks.extend(self.agreement(rung));
+        checks
+    }
+
+    /// It needs a network and two replicates.
+    fn agreement(&self, rung: &Rung) -> Option<Check> {
+        let bound = rung.between_halves(self.density.problem?)?.total_variation();
+        (!bound.value.is_nan()).then(|| Check {
+            quantity: Quantity::Agreement,
+            nbeta: rung.nbeta,
+            value: bound.value,
+            expected: 0.0,
+            se: (bound.high() - bound.low()) / (2.0 * Z),
+            passed: bound.low() <= THRESHOLD,
+        })
+    }
+}

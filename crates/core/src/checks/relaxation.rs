@@ -1,0 +1,60 @@
+//! Long exact moves that share nothing with SMC's tuning. True draws stay true under them.
+
+use crate::engine::hmc::{METROPOLIS, tuned};
+use crate::engine::{Engine, Generator, Leapfrog, Walker, losses};
+use crate::model::prior::Prior;
+use crate::random::Key;
+use crate::stats::{Line, mean_of};
+
+/// Short moves find the step, and long ones then travel so many prior widths each.
+const SHORT: [usize; 6] = [2, 2, 4, 4, 8, 16];
+/// Long moves go on until the losses have forgotten where they began: a reference lags just where mixing is slow.
+const LONG: std::ops::Range<usize> = 3..32;
+/// The correlation that counts as forgotten, beyond two of its errors.
+const FORGOTTEN: f64 = 0.2;
+const TRAVEL: f64 = 3.0;
+const MOST_LEAPFROGS: usize = 2048;
+/// The step is tuned on a multiple of this many walkers, so that a few networks still give a steady acceptance rate.
+const TUNING_GROUP: usize = 16;
+
+/// Where each network ends.
+pub fn relax(engine: &dyn Engine, prior: &Prior, nbeta: f64, networks: &[&[f32]]) -> Vec<Walker> {
+    let key = Key::new("relaxation").with(nbeta.to_bits());
+    let starting_losses = losses(engine, networks);
+    let start = |place: usize| {
+        let network = place.min(networks.len() - 1);
+        let generator = Generator::new(key.with(place as u64));
+        Walker { weights: networks[network].to_vec(), loss: starting_losses[network], generator }
+    };
+    let mut walkers: Vec<Walker> = (0..networks.len().next_multiple_of(TUNING_GROUP)).map(start).collect();
+    // Moves every walker once, and gives the mean probability of acceptance.
+    let advance = |walkers: &mut [Walker], step: f64, steps: usize| {
+        let proposals = engine.trajectories(&Leapfrog { nbeta, prior, subset: None, step, steps }, walkers);
+        mean_of(walkers.iter_mut().zip(proposals), |(walker, proposal)| walker.consider(proposal, METROPOLIS))
+    };
+
+    let mut step = 0.5 * prior.scale / (1.0 + nbeta).sqrt();
+    // The first guess may be wrong by any factor.
+    let is_too_long = advance(&mut walkers, step, 1) < 0.8;
+    for _ in 0..20 {
+        if (advance(&mut walkers, step, 1) < 0.8) != is_too_long {
+            break;
+        }
+        step *= if is_too_long { 0.5 } else { 2.0 };
+    }
+    for leapfrogs in SHORT {
+        step = tuned(step, advance(&mut walkers, step, leapfrogs), 1.5);
+    }
+    for done in 1..=LONG.end {
+        let leapfrogs = ((TRAVEL * prior.scale / step).ceil() as usize).clamp(16, MOST_LEAPFROGS);
+        step = tuned(step, advance(&mut walkers, step, leapfrogs), 1.0);
+        let losses: Vec<f64> = walkers[..networks.len()].iter().map(|walker| walker.loss).collect();
+        let correlation = Line::fit(&starting_losses, &losses).r_squared.sqrt();
+        let remembers = correlation > FORGOTTEN + 2.0 / (networks.len() as f64).sqrt();
+        if done >= LONG.start && !remembers {
+            break;
+        }
+    }
+    walkers.truncate(networks.len());
+    walkers
+}

@@ -1,0 +1,73 @@
+//! What are a sample's chains worth? A network's weights never mix, so it is judged by its loss and its predictions.
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::predictions;
+use crate::model::Problem;
+use crate::model::data::SCORED;
+use crate::model::draws::{Dependence, Draws, Predict};
+use crate::parallel;
+use crate::random::Key;
+use crate::stats::convergence::Convergence;
+use crate::stats::{column, variance};
+
+/// So many of the predictions are judged: those that vary most.
+const JUDGED: usize = 8;
+/// They are chosen among those at so many points.
+const POINTS: usize = 64;
+
+/// How well a sample's Markov chains have mixed, judged by their loss and their most uncertain predictions.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ChainDiagnostics {
+    /// How many chains there are.
+    pub chains: usize,
+    /// How many draws they have in all.
+    pub draws: usize,
+    /// The largest rank-normalized split R-hat.
+    pub rhat: f64,
+    /// The smallest bulk effective sample size.
+    pub ess: f64,
+}
+
+#[doc(hidden)]
+impl ChainDiagnostics {
+    /// `None` unless the draws are chains.
+    pub fn of(problem: &Problem, draws: &Draws) -> Option<Self> {
+        let points = problem.data.judged_points();
+        let columns = points.select(&Self::rows(points.len())).columns();
+        Self::in_predictions(draws, &|weights| predictions(&problem.network, weights, &columns))
+    }
+
+    /// Which of so many judged points are looked at.
+    pub(super) fn rows(points: usize) -> Vec<usize> {
+        Key::new("judged points").stream().subset(points.min(SCORED), POINTS)
+    }
+
+    /// The same, given what a draw predicts at some points. Losses that are not known are passed over.
+    pub fn in_predictions(draws: &Draws, predict: Predict) -> Option<Self> {
+        if draws.dependence != Dependence::Chains || draws.is_empty() {
+            return None;
+        }
+        let predicted = parallel::map(&draws.networks, |draw| predict(draw));
+        let series = |i| column(&predicted, i).into_iter().map(f64::from).collect::<Vec<_>>();
+        let mut all: Vec<(f64, Vec<f64>)> =
+            (0..predicted[0].len()).map(series).map(|values| (variance(&values), values)).collect();
+        all.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let judge = |values: &Vec<f64>| {
+            // Chains of unequal length are judged by their ends.
+            let chains = draws.by_group(values);
+            let length = chains.iter().map(Vec::len).min().unwrap_or(0);
+            Convergence::of(&chains.iter().map(|chain| chain[chain.len() - length..].to_vec()).collect::<Vec<_>>())
+        };
+        let found = parallel::map(all.iter().take(JUDGED).map(|(_, values)| values).chain([&draws.losses]), judge);
+        let (rhat, ess) =
+            found.iter().fold((f64::NAN, f64::NAN), |(rhat, ess), one| (one.rhat.max(rhat), one.ess_bulk.min(ess)));
+        Some(Self { chains: draws.groups(), draws: draws.len(), rhat, ess })
+    }
+
+    /// How many independent draws they are worth. A chain that shows nothing to judge it by is worth one.
+    pub fn effective(&self) -> usize {
+        (self.ess as usize).clamp(self.chains, self.draws)
+    }
+}

@@ -1,0 +1,258 @@
+//! How far is a sample from a posterior? Székely and Rizzo's energy distance between their predictions, in units of the
+//! posterior's own spread: distance² = (2·E‖x − y‖ − E‖x − x′‖ − E‖y − y′‖) / E‖y − y′‖.
+//!
+//! Intervals are the jackknife's for the squares, cut at zero.
+
+use crate::engine::squared_distance;
+use crate::model::draws::{Dependence, Draws, Predict};
+use crate::model::likelihood::Likelihood;
+use crate::parallel;
+use crate::stats::interval::student_t;
+use crate::stats::{Estimate, Interval, mean, mean_of, standard_error};
+
+/// The cost is quadratic, so a side is thinned to so many draws, and to fewer for the points of a curve.
+pub const MOST: usize = 2048;
+pub const MOST_ON_A_CURVE: usize = 256;
+
+/// One sample's predictions, with each draw's as a point.
+pub struct Cloud {
+    points: Vec<Vec<f32>>,
+    /// The sets of draws that are independent of each other. Only draws of two different units make a pair.
+    units: Vec<Vec<usize>>,
+    /// For each draw.
+    pairs: Vec<Pairs>,
+    /// Each draw's squared distance from the mean.
+    squares: Vec<f64>,
+}
+
+/// The pairs that some draws are in: how many, and their summed distances.
+#[derive(Clone, Copy, Default)]
+struct Pairs {
+    count: f64,
+    distance: f64,
+}
+
+/// Sums over some of a cloud's draws.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    draws: f64,
+    /// Of each draw's mean distance from the other cloud.
+    across: f64,
+    pairs: Pairs,
+    squares: f64,
+}
+
+/// What one cloud brings to a comparison.
+#[derive(Clone, Copy)]
+struct Moments {
+    /// E‖x − y‖
+    across: f64,
+    /// E‖x − x′‖
+    within: f64,
+    /// Σ Var x
+    variance: f64,
+}
+
+/// One cloud's moments, from all its draws and then without each block of them in turn.
+struct Jackknife {
+    whole: Moments,
+    left_out: Vec<Moments>,
+}
+
+/// How one cloud lies with respect to another.
+#[derive(Clone, Copy)]
+pub struct Separation {
+    pub distance: Estimate,
+    /// √(Σ Var x / Σ Var y): under 1 is overconfident.
+    pub spread_ratio: Estimate,
+}
+
+impl Cloud {
+    /// From about `most` of the draws.
+    pub fn of(draws: &Draws, most: usize, predict: Predict) -> Self {
+        let draws = draws.thinned(most);
+        let is_one_replicate = draws.dependence == Dependence::Replicates && draws.groups() == 1;
+        let units = if is_one_replicate { draws.in_blocks(4).units() } else { draws.units() };
+        Self::new(parallel::map(&draws.networks, |draw| predict(draw)), units)
+    }
+
+    fn new(points: Vec<Vec<f32>>, units: Vec<Vec<usize>>) -> Self {
+        let mut unit_of = vec![0; points.len()];
+        for (unit, draws) in units.iter().enumerate() {
+            draws.iter().for_each(|&draw| unit_of[draw] = unit);
+        }
+        let unit_of = &unit_of;
+        let earlier_partners = |draw: usize| (0..draw).filter(move |&other| unit_of[other] != unit_of[draw]);
+        let distances: Vec<Vec<f32>> = parallel::map(0..points.len(), |draw| {
+            earlier_partners(draw).map(|other| distance(&points[draw], &points[other])).collect()
+        });
+        let mut pairs = vec![Pairs::default(); points.len()];
+        for (draw, distances) in distances.iter().enumerate() {
+            for (other, &distance) in earlier_partners(draw).zip(distances) {
+                for end in [draw, other] {
+                    pairs[end].count += 1.0;
+                    pairs[end].distance += f64::from(distance);
+                }
+            }
+        }
+        let centre: Vec<f32> = centre(&points).into_iter().map(|x| x as f32).collect();
+        let squares = points.iter().map(|point| squared_distance(point, &centre)).collect();
+        Self { points, units, pairs, squares }
+    }
+
+    /// The same draws, with each prediction replaced by its class.
+    pub fn in_labels(&self, likelihood: Likelihood) -> Self {
+        Self::new(self.points.iter().map(|point| likelihood.hardened(point)).collect(), self.units.clone())
+    }
+
+    pub fn separation_from(&self, posterior: &Self) -> Separation {
+        let distances: Vec<Vec<f32>> =
+            parallel::map(&self.points, |own| posterior.points.iter().map(|theirs| distance(own, theirs)).collect());
+        // Each draw's mean distance from the other cloud.
+        let mut own_means = Vec::new();
+        let mut their_means = vec![0.0; posterior.points.len()];
+        for row in &distances {
+            own_means.push(mean_of(row, |&distance| distance.into()));
+            for (mean, &distance) in their_means.iter_mut().zip(row) {
+                *mean += f64::from(distance) / distances.len() as f64;
+            }
+        }
+        let x = self.jackknife(&own_means);
+        let y = posterior.jackknife(&their_means);
+        // Each side's draws give an error, and the two are independent.
+        let estimate = |square: fn(f64, Moments, Moments) -> f64| {
+            let without_own: Vec<f64> = x.left_out.iter().map(|&own| square(own.across, own, y.whole)).collect();
+            let without_theirs: Vec<f64> =
+                y.left_out.iter().map(|&theirs| square(theirs.across, x.whole, theirs)).collect();
+            let margin = libm::hypot(margin(&without_own), margin(&without_theirs));
+            root_of(square(x.whole.across, x.whole, y.whole), margin)
+        };
+        Separation {
+            distance: estimate(|across, x, y| (2.0 * across - x.within - y.within) / y.within),
+            spread_ratio: estimate(|_, x, y| x.variance / y.variance),
+        }
+    }
+
+    /// How far the mean lies from the posterior's, in units of the posterior's spread. Only products across two units
+    /// count, since one unit's own scatter would pass for an offset.
+    pub fn offset_from(&self, posterior: &Self) -> Estimate {
+        let their_centre = centre(&posterior.points);
+        let their_variance = mean(&posterior.squares);
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() / their_variance;
+        let offset_of_unit = |unit: &Vec<usize>| {
+            let own_centre = centre(&unit.iter().map(|&draw| &self.points[draw]).collect::<Vec<_>>());
+            own_centre.iter().zip(&their_centre).map(|(own, theirs)| own - theirs).collect()
+        };
+        let offsets: Vec<Vec<f64>> = parallel::map(&self.units, offset_of_unit);
+        let total: Vec<f64> = (0..their_centre.len()).map(|i| offsets.iter().map(|offset| offset[i]).sum()).collect();
+        if offsets.len() == 1 {
+            return root_of(dot(&total, &total), 0.0);
+        }
+        let with_the_others: Vec<f64> = offsets.iter().map(|own| dot(own, &total) - dot(own, own)).collect();
+        let all_products: f64 = with_the_others.iter().sum();
+        let count = offsets.len() as f64;
+        let left_out: Vec<f64> =
+            with_the_others.iter().map(|own| (all_products - 2.0 * own) / ((count - 1.0) * (count - 2.0))).collect();
+        let margin = if offsets.len() == 2 { f64::NAN } else { margin(&left_out) };
+        root_of(all_products / (count * (count - 1.0)), margin)
+    }
+
+    /// What the jackknife leaves out in turn: the units, or halves of them where there are only two.
+    fn blocks(&self) -> Vec<&[usize]> {
+        match self.units.len() {
+            1 => Vec::new(),
+            2 => self.units.iter().flat_map(|unit| unit.chunks(unit.len().div_ceil(2))).collect(),
+            _ => self.units.iter().map(Vec::as_slice).collect(),
+        }
+    }
+
+    /// `across` has each draw's mean distance from the other cloud.
+    fn jackknife(&self, across: &[f64]) -> Jackknife {
+        let sum = |draws: &[usize]| {
+            let mut sums = Sums::default();
+            for &draw in draws {
+                sums.draws += 1.0;
+                sums.across += across[draw];
+                sums.pairs.count += self.pairs[draw].count;
+                sums.pairs.distance += self.pairs[draw].distance;
+                sums.squares += self.squares[draw];
+            }
+            sums
+        };
+        let all = sum(&Vec::from_iter(0..self.points.len()));
+        let without = |block: Sums| {
+            let draws = all.draws - block.draws;
+            // A block lies in one unit, so each of its pairs is counted once in it and once outside it.
+            let pairs = all.pairs.count - 2.0 * block.pairs.count;
+            Moments {
+                across: (all.across - block.across) / draws,
+                within: if pairs > 0.0 { (all.pairs.distance - 2.0 * block.pairs.distance) / pairs } else { 0.0 },
+                variance: (all.squares - block.squares) / (draws - 1.0).max(1.0),
+            }
+        };
+        let left_out = self.blocks().into_iter().map(|block| without(sum(block))).collect();
+        Jackknife { whole: without(Sums::default()), left_out }
+    }
+}
+
+fn centre(points: &[impl AsRef<[f32]>]) -> Vec<f64> {
+    let mut sums = vec![0.0; points[0].as_ref().len()];
+    for point in points {
+        sums.iter_mut().zip(point.as_ref()).for_each(|(sum, &x)| *sum += f64::from(x));
+    }
+    sums.into_iter().map(|sum| sum / points.len() as f64).collect()
+}
+
+fn distance(a: &[f32], b: &[f32]) -> f32 {
+    squared_distance(a, b).sqrt() as f32
+}
+
+/// How far a 95% interval reaches, from the estimates that each leave one block out. A single block shows no error.
+fn margin(left_out: &[f64]) -> f64 {
+    let freedom = left_out.len().saturating_sub(1);
+    if freedom == 0 { 0.0 } else { student_t(freedom) * freedom as f64 * standard_error(left_out) }
+}
+
+fn root_of(square: f64, margin: f64) -> Estimate {
+    Estimate::new(square, Interval(square - margin, square + margin)).sqrt()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::{Key, Stream};
+    use crate::testing::assert_near;
+
+    /// Normal numbers about zero, in so many units of equal size.
+    fn normal(stream: &mut Stream, count: usize, units: usize, deviation: f64) -> Cloud {
+        let points = (0..count).map(|_| vec![(deviation * stream.normal()) as f32]).collect();
+        Cloud::new(points, (0..count).collect::<Vec<_>>().chunks(count / units).map(Vec::from).collect())
+    }
+
+    #[test]
+    fn the_intervals_cover_the_closed_form_between_two_normals() {
+        // E|x − y| is √(2/π) times the deviation of the difference.
+        for deviation in [1.0f64, 0.5, 0.0] {
+            let truth = ((2.0 * (1.0 + deviation * deviation)).sqrt() - deviation - 1.0).max(0.0).sqrt();
+            let covers = |run: u64| {
+                let stream = &mut Key::new("test").with(run).stream();
+                let Separation { distance, spread_ratio } =
+                    normal(stream, 100, 100, deviation).separation_from(&normal(stream, 200, 4, 1.0));
+                let is_narrow = distance.high() < truth + 0.4;
+                [distance.interval.contains(truth), spread_ratio.interval.contains(deviation), is_narrow].map(f64::from)
+            };
+            let runs = parallel::map(0..300, covers);
+            let rates = [0, 1, 2].map(|which| mean_of(&runs, |run| run[which]));
+            assert!(rates.iter().all(|&rate| rate > 0.95 - 3.0 * 0.013), "{deviation}: {rates:?}");
+        }
+    }
+
+    #[test]
+    fn one_network_at_the_centre_has_the_closed_form() {
+        let stream = &mut Key::new("test").stream();
+        let Separation { distance, spread_ratio } =
+            normal(stream, 1, 1, 0.0).separation_from(&normal(stream, 2000, 2, 1.0));
+        assert_near(distance.value, (2f64.sqrt() - 1.0).sqrt(), 0.02);
+        assert!(spread_ratio.value == 0.0 && distance.high() - distance.low() < 0.1, "{distance}");
+    }
+}

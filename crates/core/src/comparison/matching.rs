@@ -1,0 +1,72 @@
+//! Which temperature? A tempered posterior's losses fall as nβ rises, so only one nβ can be SGD's.
+
+use serde::{Deserialize, Serialize};
+
+use crate::reference::Rung;
+use crate::stats::interval::{Z, student_t};
+use crate::stats::{Estimate, Interval, exps, log_normalize, median, quantile, solve, standard_error};
+
+/// A rung's particles are reweighted by at most this factor in nβ past the end of the ladder: half a rung.
+const REACH: f64 = 1.189_207_115_002_721;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Match {
+    /// The upper end of its interval is infinite where that passes the coldest rung.
+    pub nbeta: Estimate,
+    /// The nβ of the rung whose draws can be reweighted to it.
+    pub rung: f64,
+}
+
+/// The median loss at `nbeta`, weighting each of a rung's sorted losses by exp(−Δ(nβ)·L).
+fn median_at(sorted: &[f64], change: f64) -> f64 {
+    let (weights, mut passed) = (exps(&log_normalize(sorted.iter().map(|loss| -change * loss).collect())), 0.0);
+    let reaches = |weight: &f64| {
+        passed += weight;
+        passed >= 0.5
+    };
+    sorted[weights.iter().position(reaches).unwrap_or(sorted.len() - 1)]
+}
+
+/// The nβ whose median loss is `loss`, and the rung to reach it from. It is infinite if the ladder ends too soon.
+fn invert(ladder: &[Rung], medians: &[f64], loss: f64) -> (f64, usize) {
+    let last = ladder.len() - 1;
+    let (from, low, high) = match medians.iter().position(|&median| median <= loss) {
+        Some(0) => return (0.0, 0),
+        // Weights toward the hotter side have no bound, and next to the prior that matters.
+        Some(colder) if colder == 1 || medians[colder - 1] - loss < loss - medians[colder] => {
+            (colder - 1, ladder[colder - 1].nbeta, ladder[colder].nbeta)
+        }
+        Some(colder) => (colder, ladder[colder - 1].nbeta, ladder[colder].nbeta),
+        None => (last, ladder[last].nbeta, REACH * ladder[last].nbeta),
+    };
+    let mut sorted = ladder[from].draws.losses.clone();
+    sorted.sort_by(f64::total_cmp);
+    let at = |nbeta: f64| median_at(&sorted, nbeta - ladder[from].nbeta);
+    if high > ladder[last].nbeta && at(high) > loss {
+        (f64::INFINITY, last)
+    } else {
+        (solve(|nbeta| -at(nbeta), -loss, low, high), from)
+    }
+}
+
+/// The match, unless the solutions' median loss is below the coldest rung's by more than its error.
+pub fn find(ladder: &[Rung], losses: &[f64], effective: usize) -> Option<Match> {
+    let medians: Vec<f64> = ladder.iter().map(|rung| median(&rung.draws.losses)).collect();
+    let (loss, coldest) = (median(losses), ladder.len() - 1);
+    let (nbeta, from) = invert(ladder, &medians, loss);
+    // The order statistics bound the solutions' median, and the replicates' scatter the rung's.
+    let reach = (0.5 * Z / (effective as f64).sqrt()).min(0.5);
+    let theirs = &ladder[from].draws;
+    let by_replicate: Vec<f64> = theirs.by_group(&theirs.losses).iter().map(|losses| median(losses)).collect();
+    let theirs = (student_t(by_replicate.len() - 1) * standard_error(&by_replicate)).max(0.0);
+    let [below, above] = [-reach, reach].map(|step| libm::hypot(quantile(losses, 0.5 + step) - loss, theirs));
+    if loss + above < medians[coldest] {
+        return None;
+    }
+    let nbeta = nbeta.min(REACH * ladder[coldest].nbeta);
+    let [low, high] = [loss + above, loss - below].map(|loss| invert(ladder, &medians, loss).0);
+    Some(Match {
+        nbeta: Estimate::new(nbeta, Interval(low, high).hull(Interval(nbeta, nbeta))),
+        rung: ladder[from].nbeta,
+    })
+}

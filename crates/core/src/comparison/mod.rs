@@ -1,0 +1,147 @@
+//! One sample against one posterior. SGD, SGLD, imported networks and judged methods all get this same comparison.
+
+pub mod convergence;
+pub mod distance;
+pub mod matching;
+pub mod scores;
+mod side;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Problem;
+use crate::model::method::Form;
+use crate::reference::Rung;
+use crate::stats::{Estimate, mean};
+use crate::two_sample::{Answer, TwoSample};
+use convergence::ChainDiagnostics;
+use distance::Separation;
+use scores::Scores;
+pub use side::{Predicted, Side};
+
+/// A sample is too narrow or too wide if its spread ratio is surely past this factor.
+const SPREAD: f64 = 1.1;
+/// It is off centre if its mean is surely this far from the posterior's, in units of the posterior's spread.
+const OFFSET: f64 = 0.25;
+
+/// A way in which a sample's predictions surely differ from the posterior's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    /// The spread ratio is below 1/1.1: the sample is overconfident.
+    TooNarrow,
+    /// The spread ratio is above 1.1.
+    TooWide,
+    /// The offset is above 0.25.
+    OffCentre,
+}
+
+/// How a sample differs from a posterior. Predictions are compared at the test points or, without any, at the training
+/// points. What does not apply is NaN.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Whether the sample follows the posterior.
+    pub answer: Answer,
+    /// The lower bound on the total variation between the two that a classifier gives. The answer rests on it.
+    pub total_variation: Estimate,
+    /// The energy distance between their predictions, in units of the posterior's spread. It is 0 only if they are equal,
+    /// and about 0.65 for a single network at the posterior's very centre.
+    pub distance: Estimate,
+    /// The spread of the sample's predictions over the posterior's. Under 1 is overconfident.
+    pub spread_ratio: Estimate,
+    /// How far apart the mean predictions are, in units of the posterior's spread.
+    pub offset: Estimate,
+    /// Which of those two surely differ from the posterior's.
+    pub faults: Vec<Fault>,
+    /// The total variation between the two predictive distributions, averaged over the points.
+    pub predictive_tv: Estimate,
+    /// The share of the points at which both choose the same class.
+    pub agreement: Estimate,
+    /// How well the sample itself predicts the labels.
+    pub scores: Scores,
+    /// Its networks' mean training loss.
+    pub mean_loss: f64,
+    /// The nβ of the tempered posterior that has the same median loss. It is infinite if that is colder than any that
+    /// was sampled.
+    pub matched_nbeta: Estimate,
+    /// How many draws were compared.
+    pub draws: usize,
+    /// How many independent draws they are worth.
+    pub effective_draws: usize,
+    /// `None` unless the draws are Markov chains.
+    pub chains: Option<ChainDiagnostics>,
+    /// The nβ of the rung whose draws can be reweighted to the matched nβ.
+    #[doc(hidden)]
+    pub matched_rung: Option<f64>,
+    #[doc(hidden)]
+    pub test: TwoSample,
+}
+
+#[doc(hidden)]
+impl Comparison {
+    /// It has no matched nβ, which needs the whole ladder.
+    pub fn between(own: &Side, posterior: &Side) -> Self {
+        Self::with_test(own, posterior, &|effective| own.test_against(posterior, effective))
+    }
+
+    /// Half of a rung's replicates against the other half, if there are two: what exact draws score on every statistic.
+    pub fn floor(problem: &Problem, rung: &Rung) -> Option<Self> {
+        let test = rung.between_halves(problem)?;
+        let halves = rung.draws.halves()?;
+        let [first, second] = halves.each_ref().map(|half| Side::new(problem, half, Form::Weights));
+        Some(Self::with_test(&first, &second, &|_| test))
+    }
+
+    /// `test` is told how many independent draws the `own` side is worth.
+    fn with_test(own: &Side, posterior: &Side, test: &dyn Fn(usize) -> TwoSample) -> Self {
+        let chains = own.chains();
+        let effective_draws = chains.map_or_else(|| own.draws.families().len(), |chains| chains.effective());
+        let test = test(effective_draws);
+        let (ours, theirs) = (&own.predicted, &posterior.predicted);
+        let could_hide_a_difference = own.masking_noise() > mean(&theirs.ensemble.spread);
+        let answer = match test.answer(effective_draws) {
+            Answer::Yes if could_hide_a_difference => Answer::Undecided,
+            answer => answer,
+        };
+        let Separation { distance, spread_ratio } = ours.cloud.separation_from(&theirs.cloud);
+        let offset = ours.cloud.offset_from(&theirs.cloud);
+        Self {
+            answer,
+            total_variation: test.total_variation(),
+            distance,
+            spread_ratio,
+            offset,
+            faults: faults(spread_ratio, offset),
+            predictive_tv: Estimate::of_mean(&ours.ensemble.distances(&theirs.ensemble)).clamp(0.0, 1.0),
+            agreement: ours.ensemble.agreement(&theirs.ensemble),
+            scores: own.scores(),
+            mean_loss: mean(&own.draws.losses),
+            matched_nbeta: Estimate::UNDEFINED,
+            draws: own.draws.len(),
+            effective_draws,
+            chains,
+            matched_rung: None,
+            test,
+        }
+    }
+
+    /// Takes back what was concluded, because the posterior failed a check.
+    pub fn withdraw(&mut self) {
+        self.answer = Answer::Undecided;
+        self.faults.clear();
+    }
+}
+
+fn faults(spread_ratio: Estimate, offset: Estimate) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    if spread_ratio.high() < 1.0 / SPREAD {
+        faults.push(Fault::TooNarrow);
+    }
+    if spread_ratio.low() > SPREAD {
+        faults.push(Fault::TooWide);
+    }
+    if offset.low() > OFFSET {
+        faults.push(Fault::OffCentre);
+    }
+    faults
+}

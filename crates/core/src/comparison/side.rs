@@ -1,0 +1,100 @@
+//! One side of a comparison: its draws, and what they predict.
+
+use std::sync::Arc;
+
+use super::convergence::ChainDiagnostics;
+use super::distance::{Cloud, MOST};
+use super::scores::Scores;
+use crate::engine::predictions;
+use crate::ensemble::Ensemble;
+use crate::model::Problem;
+use crate::model::data::{Dataset, SCORED};
+use crate::model::draws::{Draws, identity};
+use crate::model::method::Form;
+use crate::random::Key;
+use crate::two_sample::spaces::Spaces;
+use crate::two_sample::{Folded, TwoSample};
+
+/// What a sample predicts at the problem's judged points. It is the costly part of a [`Side`], and borrows nothing.
+pub struct Predicted {
+    points: Dataset,
+    pub cloud: Cloud,
+    pub ensemble: Ensemble,
+}
+
+impl Predicted {
+    pub fn of(problem: &Problem, draws: &Draws, form: Form) -> Arc<Self> {
+        let points = problem.data.judged_points();
+        let at_first = |count: usize| predictor(problem, &points, form, (0..points.len().min(count)).collect());
+        let cloud = Cloud::of(draws, MOST, &at_first(SCORED));
+        let ensemble = Ensemble::pooling(problem.network.likelihood, &draws.networks, &at_first(points.len()));
+        Arc::new(Self { points, cloud, ensemble })
+    }
+}
+
+pub struct Side<'a> {
+    pub problem: &'a Problem,
+    pub draws: &'a Draws<'a>,
+    pub form: Form,
+    /// The step to which its predictions were rounded, or 0.
+    pub rounding: f64,
+    pub predicted: Arc<Predicted>,
+}
+
+impl<'a> Side<'a> {
+    /// From at least one draw.
+    pub fn new(problem: &'a Problem, draws: &'a Draws<'a>, form: Form) -> Self {
+        Self { problem, draws, form, rounding: 0.0, predicted: Predicted::of(problem, draws, form) }
+    }
+
+    /// What a draw predicts at these rows of the judged points.
+    fn at_rows(&self, rows: Vec<usize>) -> impl Fn(&[f32]) -> Vec<f32> + Sync {
+        predictor(self.problem, &self.predicted.points, self.form, rows)
+    }
+
+    pub fn scores(&self) -> Scores {
+        let Predicted { points, ensemble, .. } = &*self.predicted;
+        Scores::of(self.problem, points, ensemble, &self.draws.networks, &self.at_rows((0..points.len()).collect()))
+    }
+
+    /// `None` unless the draws are chains.
+    pub(super) fn chains(&self) -> Option<ChainDiagnostics> {
+        let rows = ChainDiagnostics::rows(self.predicted.points.len());
+        ChainDiagnostics::in_predictions(self.draws, &self.at_rows(rows))
+    }
+
+    /// A classifier can tell rounded predictions from the posterior's by their rounding alone. So the direct test adds
+    /// noise of this standard deviation to both sides, which can only hide differences.
+    pub(super) fn masking_noise(&self) -> f64 {
+        2.0 * self.rounding
+    }
+
+    /// The direct test against a posterior's draws. These are worth `effective` independent ones.
+    pub(super) fn test_against(&self, posterior: &Self, effective: usize) -> TwoSample {
+        if self.form == Form::Weights {
+            return Folded::new(self.problem, self.draws, effective, posterior.draws.groups()).against(posterior.draws);
+        }
+        let rows =
+            Key::new("spaces").stream().subset(self.predicted.points.len(), Spaces::points(&self.problem.network));
+        let own = with_noise(self.at_rows(rows.clone()), self.masking_noise());
+        let theirs = with_noise(posterior.at_rows(rows), self.masking_noise());
+        TwoSample::of_predictions((self.draws, &own), effective, (posterior.draws, &theirs))
+    }
+}
+
+/// What a draw of this form predicts at these rows of the judged `points`.
+fn predictor(problem: &Problem, points: &Dataset, form: Form, rows: Vec<usize>) -> impl Fn(&[f32]) -> Vec<f32> + Sync {
+    let columns = points.select(&rows).columns();
+    move |draw| match form {
+        Form::Weights => predictions(&problem.network, draw, &columns),
+        Form::Predictions => draw.chunks(points.len()).flat_map(|output| rows.iter().map(|&row| output[row])).collect(),
+    }
+}
+
+/// Copies of a draw get the same noise.
+fn with_noise(predict: impl Fn(&[f32]) -> Vec<f32> + Sync, deviation: f64) -> impl Fn(&[f32]) -> Vec<f32> + Sync {
+    move |draw| {
+        let mut stream = Key::new("rounding").with(identity(draw)).stream();
+        predict(draw).into_iter().map(|value| value + (deviation * stream.normal()) as f32).collect()
+    }
+}

@@ -1,0 +1,155 @@
+//! One Metropolis-adjusted Hamiltonian move for each lane.
+
+use super::Target;
+use crate::engine::{Batch, Block, Engine, LANES, Lanes, Noise, vectorized};
+
+/// The acceptance rate that step sizes are steered to.
+const ACCEPTANCE: f64 = 0.65;
+
+/// The log of the Metropolis ratio, from the rise in energy. Tests put a wrong one in its place.
+pub type Metropolis = fn(f64) -> f64;
+
+pub const METROPOLIS: Metropolis = |rise| -rise;
+
+/// The probability of accepting a trajectory along which the energy rose by so much.
+pub fn acceptance(metropolis: Metropolis, energy_rise: f64) -> f64 {
+    if energy_rise.is_finite() { libm::exp(metropolis(energy_rise).min(0.0)) } else { 0.0 }
+}
+
+/// A step size after a move that was accepted with this probability; `gain` sets how fast it responds.
+pub fn tuned(step: f64, acceptance: f64, gain: f64) -> f64 {
+    step * libm::exp(gain * (acceptance - ACCEPTANCE))
+}
+
+/// The true loss, and the gradient on the points of the force.
+fn evaluate(engine: &dyn Engine, weights: &Block, force: Batch, gradient: &mut Block) -> Lanes<f64> {
+    if let Batch::Full = force {
+        return engine.loss_and_gradient(weights, gradient);
+    }
+    engine.gradient(weights, force, gradient);
+    engine.loss(weights)
+}
+
+/// What the Metropolis test needs to know of each lane's trajectory.
+pub(super) struct Ends {
+    pub losses: Lanes<f64>,
+    pub energy_rises: Lanes<f64>,
+    pub uniforms: Lanes<f64>,
+}
+
+pub struct Hmc<'a> {
+    engine: &'a dyn Engine,
+    target: &'a Target,
+    /// The points that the leapfrog's force comes from. The Metropolis test always uses all.
+    force: Batch<'a>,
+    pub(super) noise: Noise,
+    pub weights: Block,
+    pub losses: Lanes<f64>,
+    gradient: Block,
+    // The proposal, kept here so that a move allocates nothing.
+    pub(super) position: Block,
+    momentum: Block,
+    slope: Block,
+    steps: Block,
+    zeros: Block,
+}
+
+impl<'a> Hmc<'a> {
+    pub fn new(engine: &'a dyn Engine, target: &'a Target, weights: Block, noise: Noise) -> Self {
+        let losses = engine.loss(&weights);
+        Self::with_force(engine, target, Batch::Full, weights, losses, noise)
+    }
+
+    /// From weights whose losses are known.
+    pub(super) fn with_force(
+        engine: &'a dyn Engine,
+        target: &'a Target,
+        force: Batch<'a>,
+        weights: Block,
+        losses: Lanes<f64>,
+        noise: Noise,
+    ) -> Self {
+        let zeros = Block::zeros(weights.dim());
+        let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
+        engine.gradient(&weights, force, &mut gradient);
+        Self { engine, target, force, noise, weights, losses, gradient, position, momentum, slope, steps, zeros }
+    }
+
+    /// Makes one move in each lane, and returns each one's probability of acceptance.
+    pub fn advance(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Lanes<f64> {
+        let ends = self.propose(steps, leapfrogs);
+        std::array::from_fn(|lane| {
+            let probability = acceptance(METROPOLIS, ends.energy_rises[lane]);
+            if ends.uniforms[lane] < probability {
+                self.losses[lane] = ends.losses[lane];
+                for (to, from) in [(&mut self.weights, &self.position), (&mut self.gradient, &self.slope)] {
+                    to.rows_mut().iter_mut().zip(from.rows()).for_each(|(to, from)| to[lane] = from[lane]);
+                }
+            }
+            probability
+        })
+    }
+
+    /// Runs a trajectory in each lane, which ends at `position`.
+    ///
+    /// Each step is drawn from zero to twice its mean. That stops resonance, and the short ones reach the narrow parts
+    /// of a singular loss, which a narrower jitter left out (4% of the LLC of w₁²w₂²).
+    pub(super) fn propose(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Ends {
+        let jitter = self.noise.uniform();
+        let steps: Lanes<f32> = std::array::from_fn(|lane| (steps[lane] * 2.0 * jitter[lane]) as f32);
+        // A parameter's step is in proportion to its width, which is what a diagonal mass matrix does.
+        self.steps
+            .rows_mut()
+            .iter_mut()
+            .zip(&self.target.widths)
+            .for_each(|(row, width)| *row = steps.map(|step| step * width));
+        self.noise.gaussian(&mut self.momentum);
+        self.position.copy_from_slice(&self.weights);
+        self.slope.copy_from_slice(&self.gradient);
+        let before = self.energy(self.losses);
+
+        self.kick_and_drift(0.5, 1.0);
+        for _ in 1..leapfrogs {
+            self.engine.gradient(&self.position, self.force, &mut self.slope);
+            self.kick_and_drift(1.0, 1.0);
+        }
+        let losses = evaluate(self.engine, &self.position, self.force, &mut self.slope);
+        self.kick_and_drift(0.5, 0.0);
+
+        let after = self.energy(losses);
+        let energy_rises = std::array::from_fn(|lane| after[lane] - before[lane]);
+        Ends { losses, energy_rises, uniforms: self.noise.uniform() }
+    }
+
+    /// Runs `moves` moves while each lane tunes its own step from `first_step`, and returns the steps.
+    pub fn warm_up(&mut self, first_step: f64, moves: usize, leapfrogs: usize) -> Lanes<f64> {
+        let mut steps = [first_step; LANES];
+        for done in 0..moves {
+            let acceptance = self.advance(steps, leapfrogs);
+            let gain = 2.0 / (1.0 + done as f64 / 4.0).sqrt();
+            steps = std::array::from_fn(|lane| tuned(steps[lane], acceptance[lane], gain));
+        }
+        steps
+    }
+
+    fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {
+        let (stretch, speed) = (self.target.stretch(&self.position), self.momentum.squared_distance(&self.zeros));
+        std::array::from_fn(|lane| self.target.nbeta * losses[lane] + 0.5 * (stretch[lane] + speed[lane]))
+    }
+
+    /// Moves the momentum by `kick` steps of the force, then the position by `drift` steps of the momentum.
+    fn kick_and_drift(&mut self, kick: f32, drift: f32) {
+        let (target, nbeta) = (self.target, self.target.nbeta as f32);
+        vectorized(
+            #[inline(always)]
+            || {
+                let state = self.position.iter_mut().zip(self.momentum.iter_mut());
+                let pulls = self.slope.iter().zip(target.centre.iter()).zip(target.stiffness.iter());
+                for (((w, p), ((g, centre), stiffness)), step) in state.zip(pulls).zip(self.steps.iter()) {
+                    *p = (-kick * step).mul_add(nbeta.mul_add(*g, stiffness * (*w - centre)), *p);
+                    *w = (drift * step).mul_add(*p, *w);
+                }
+            },
+        );
+    }
+}

@@ -1,0 +1,147 @@
+//! Losses and gradients for a block of parameter vectors at once, and HMC trajectories for a whole population.
+
+mod block;
+mod candle;
+mod custom;
+mod forward;
+pub mod hmc;
+mod noise;
+mod population;
+mod simd;
+mod target;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::data::Dataset;
+use crate::model::network::Network;
+pub use block::{Block, LANES, Lanes, lanes_of};
+pub use custom::{Custom, Loss};
+pub use forward::{active, logits, predictions};
+pub use noise::{Generator, Noise};
+pub use population::{Leapfrog, Proposal, Walker, trajectories_by_block};
+pub use simd::{instruction_set, vectorized};
+pub use target::Target;
+
+/// The points that a loss is averaged over.
+#[derive(Clone, Copy)]
+pub enum Batch<'a> {
+    Full,
+    /// Each lane's own points, by their rows in the data.
+    Points(&'a [Lanes<u32>]),
+    /// The same points for every lane, each with the factor by which its loss counts. For gradients only.
+    Weighted(&'a [(u32, f32)]),
+}
+
+impl Block {
+    /// ‖self − other‖² in each lane, summed in f64 in index order.
+    pub fn squared_distance(&self, other: &Self) -> Lanes<f64> {
+        vectorized(
+            #[inline(always)]
+            || {
+                let mut sums = [0.0; LANES];
+                for (a, b) in self.rows().iter().zip(other.rows()) {
+                    for lane in 0..LANES {
+                        let gap = f64::from(a[lane] - b[lane]);
+                        sums[lane] += gap * gap;
+                    }
+                }
+                sums
+            },
+        )
+    }
+}
+
+/// ‖a − b‖², in sixteen running sums so that the loop vectorises.
+pub fn squared_distance(a: &[f32], b: &[f32]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = vectorized(
+        #[inline(always)]
+        || {
+            let mut sums = [0f32; 16];
+            for (a, b) in a.iter().zip(b) {
+                for i in 0..16 {
+                    sums[i] += (a[i] - b[i]) * (a[i] - b[i]);
+                }
+            }
+            sums
+        },
+    );
+    for half in [8, 4] {
+        (0..half).for_each(|i| sums[i] += sums[i + half]);
+    }
+    let rest = a_rest.iter().zip(b_rest).map(|(a, b)| (a - b) * (a - b));
+    f64::from(sums[..4].iter().sum::<f32>() + rest.sum::<f32>())
+}
+
+/// A mean loss L(w) over some points. No lane's result may depend on another lane.
+pub trait Engine: Sync {
+    fn dim(&self) -> usize;
+
+    /// The number of data points, n.
+    fn points(&self) -> usize;
+
+    /// The posterior's nβ.
+    fn nbeta(&self) -> f64 {
+        self.points() as f64
+    }
+
+    /// L on all the points.
+    fn loss(&self, weights: &Block) -> Lanes<f64>;
+
+    /// Overwrites `gradient` with ∇L on the batch.
+    fn gradient(&self, weights: &Block, batch: Batch, gradient: &mut Block);
+
+    /// L and ∇L on all the points.
+    fn loss_and_gradient(&self, weights: &Block, gradient: &mut Block) -> Lanes<f64> {
+        self.gradient(weights, Batch::Full, gradient);
+        self.loss(weights)
+    }
+
+    /// Runs one HMC trajectory from each walker, and advances the walker's generator. The sampler then makes the
+    /// Metropolis test. Nearly all of SMC's time is spent in this call, so it is the one for another device to serve.
+    /// An engine on the CPU calls [`trajectories_by_block`].
+    fn trajectories(&self, leapfrog: &Leapfrog, walkers: &mut [Walker]) -> Vec<Proposal>;
+}
+
+/// Each network's L on all the points.
+pub fn losses(engine: &dyn Engine, networks: &[impl AsRef<[f32]> + Sync]) -> Vec<f64> {
+    crate::parallel::flat_map(networks.chunks(LANES), |block| {
+        engine.loss(&Block::of(block)).into_iter().take(block.len())
+    })
+}
+
+/// Each network's ∇L on all the points.
+pub fn gradients(engine: &dyn Engine, networks: &[&[f32]]) -> Vec<Vec<f32>> {
+    crate::parallel::flat_map(networks.chunks(LANES), |block| {
+        let mut gradient = Block::zeros(engine.dim());
+        engine.gradient(&Block::of(block), Batch::Full, &mut gradient);
+        (0..block.len()).map(move |lane| gradient.lane(lane))
+    })
+}
+
+/// What multiplies a Langevin step: s², if a regression's noise s is under 1. The force grows as 1/s², and a step that
+/// suits a log loss would blow up.
+pub fn step_factor(engine: &dyn Engine) -> f64 {
+    (engine.points() as f64 / engine.nbeta()).min(1.0)
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EngineKind {
+    /// One network in each vector lane.
+    #[default]
+    Simd,
+    /// The same network in candle-nn, with autograd.
+    Candle,
+}
+
+impl EngineKind {
+    pub fn build(self, network: &Network, data: &Dataset) -> Box<dyn Engine + Send> {
+        match self {
+            Self::Simd => Box::new(simd::Simd::new(network, data)),
+            Self::Candle => Box::new(candle::Candle::new(network, data)),
+        }
+    }
+}

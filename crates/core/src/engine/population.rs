@@ -1,0 +1,77 @@
+//! HMC trajectories for a whole population, in terms that say nothing of how an engine lays its work out.
+
+use super::hmc::{Hmc, Metropolis, acceptance};
+use super::{Batch, Block, Engine, Generator, LANES, Noise, Target, lanes_of};
+use crate::model::prior::Prior;
+use crate::parallel;
+
+/// One member of a population.
+#[derive(Clone)]
+pub struct Walker {
+    pub weights: Vec<f32>,
+    /// On all the points.
+    pub loss: f64,
+    /// All its randomness comes from here, so that its path does not depend on the other walkers.
+    pub generator: Generator,
+}
+
+/// A leapfrog trajectory under the energy nβ·L − log ρ.
+///
+/// A walker's momentum is standard normal. Its step is drawn uniformly from zero to twice `step`, and is multiplied for
+/// each parameter by that parameter's width in the prior.
+pub struct Leapfrog<'a> {
+    pub nbeta: f64,
+    pub prior: &'a Prior,
+    /// The rows that the force comes from, each with the factor by which it counts; `None` for all of them.
+    pub subset: Option<&'a [(u32, f32)]>,
+    pub step: f64,
+    pub steps: usize,
+}
+
+/// Where a trajectory ended.
+pub struct Proposal {
+    pub weights: Vec<f32>,
+    /// On all the points, whatever the force came from.
+    pub loss: f64,
+    /// How much the total energy rose on the way.
+    pub energy_rise: f64,
+    /// A uniform number on (0, 1), for the Metropolis test.
+    pub uniform: f64,
+}
+
+impl Walker {
+    /// Makes the Metropolis test, moves if it passes, and returns the probability that it would.
+    pub fn consider(&mut self, proposal: Proposal, metropolis: Metropolis) -> f64 {
+        let probability = acceptance(metropolis, proposal.energy_rise);
+        if proposal.uniform < probability {
+            self.weights = proposal.weights;
+            self.loss = proposal.loss;
+        }
+        probability
+    }
+}
+
+/// [`Engine::trajectories`] for an engine on the CPU: a block of walkers at a time, on rayon's threads.
+pub fn trajectories_by_block(engine: &dyn Engine, leapfrog: &Leapfrog, walkers: &mut [Walker]) -> Vec<Proposal> {
+    let target = Target::tempered(leapfrog.nbeta, leapfrog.prior);
+    let force = leapfrog.subset.map_or(Batch::Full, Batch::Weighted);
+    let run_block = |walkers: &mut [Walker]| {
+        let weights = Block::of(&lanes_of(walkers, |walker| &walker.weights));
+        let losses = lanes_of(walkers, |walker| walker.loss);
+        let noise = Noise::of(lanes_of(walkers, |walker| walker.generator));
+        let mut hmc = Hmc::with_force(engine, &target, force, weights, losses, noise);
+        let ends = hmc.propose([leapfrog.step; LANES], leapfrog.steps);
+        let mut proposals = Vec::with_capacity(walkers.len());
+        for (lane, walker) in walkers.iter_mut().enumerate() {
+            walker.generator = hmc.noise.generator(lane);
+            proposals.push(Proposal {
+                weights: hmc.position.lane(lane),
+                loss: ends.losses[lane],
+                energy_rise: ends.energy_rises[lane],
+                uniform: ends.uniforms[lane],
+            });
+        }
+        proposals
+    };
+    parallel::flat_map(walkers.chunks_mut(LANES), run_block)
+}

@@ -1,0 +1,86 @@
+//! What networks predict on average, and how much they disagree.
+
+use crate::engine::predictions;
+use crate::model::draws::Predict;
+use crate::model::likelihood::Likelihood;
+use crate::model::network::Network;
+use crate::parallel;
+use crate::stats::{Estimate, between_normals, mean_of};
+
+/// The predictions of a sample of networks.
+pub struct Ensemble {
+    likelihood: Likelihood,
+    /// The mean probability as `[class][point]`, or the mean as `[target][point]`.
+    pub mean: Vec<Vec<f64>>,
+    /// The standard deviation between the networks, as `[output][point]`.
+    pub deviations: Vec<Vec<f64>>,
+    /// The same in one number for each point. For two classes or one target it is that deviation.
+    pub spread: Vec<f64>,
+}
+
+impl Ensemble {
+    /// From at least one network.
+    pub fn of(network: &Network, networks: &[&[f32]], columns: &[f32]) -> Self {
+        Self::pooling(network.likelihood, networks, &|weights| predictions(network, weights, columns))
+    }
+
+    /// From at least one member, whose predictions lie as `[output][point]`.
+    pub fn pooling(likelihood: Likelihood, members: &[&[f32]], predict: Predict) -> Self {
+        let sum = |members: &[&[f32]]| {
+            let mut sums = Vec::new();
+            for predicted in members.iter().map(|member| predict(member)) {
+                sums.resize(predicted.len(), [0.0; 2]);
+                for (sum, p) in sums.iter_mut().zip(predicted) {
+                    *sum = [sum[0] + f64::from(p), sum[1] + f64::from(p) * f64::from(p)];
+                }
+            }
+            sums
+        };
+        let parts = parallel::map(members.chunks(members.len().div_ceil(16)), sum);
+        let moment =
+            |i: usize, power: usize| parts.iter().map(|part| part[i][power]).sum::<f64>() / members.len() as f64;
+        let mean: Vec<f64> = (0..parts[0].len()).map(|i| moment(i, 0)).collect();
+        let variances: Vec<f64> = (0..mean.len()).map(|i| moment(i, 1) - mean[i] * mean[i]).collect();
+        let (points, root) = (mean.len() / likelihood.outputs(), |square: f64| square.clamp(0.0, f64::INFINITY).sqrt());
+        let spread = |point| root(likelihood.squared_spread(variances[point..].iter().step_by(points).sum()));
+        Self {
+            likelihood,
+            deviations: variances.chunks(points).map(|output| output.iter().copied().map(root).collect()).collect(),
+            spread: (0..points).map(spread).collect(),
+            mean: likelihood.in_full(&mean),
+        }
+    }
+
+    /// The most probable class at a point.
+    pub fn choice(&self, point: usize) -> usize {
+        crate::stats::argmin(self.mean.iter().map(|class| -class[point])).unwrap_or(0)
+    }
+
+    /// The share of the points at which another chooses the same class; undefined for regression.
+    pub fn agreement(&self, other: &Self) -> Estimate {
+        if self.likelihood.noise().is_some() {
+            return Estimate::UNDEFINED;
+        }
+        let points = self.spread.len();
+        Estimate::of_share(mean_of(0..points, |point| f64::from(self.choice(point) == other.choice(point))), points)
+    }
+
+    /// False where the networks overflow.
+    pub fn is_defined(&self, point: usize) -> bool {
+        self.spread[point].is_finite()
+    }
+
+    /// At each point, the total variation from another's predictive distribution. A regression's is taken to be normal,
+    /// with the ensemble's variance and the noise's, and its targets are averaged.
+    pub fn distances(&self, other: &Self) -> Vec<f64> {
+        let at = |point: usize| match self.likelihood.noise() {
+            None => 0.5 * self.mean.iter().zip(&other.mean).map(|(a, b)| (a[point] - b[point]).abs()).sum::<f64>(),
+            Some(noise) => mean_of(0..self.mean.len(), |target| {
+                let [own, other] = [self, other]
+                    .map(|side| (side.mean[target][point], libm::hypot(side.deviations[target][point], noise)));
+                between_normals(own, other)
+            }),
+        };
+        (0..self.spread.len()).map(at).collect()
+    }
+}

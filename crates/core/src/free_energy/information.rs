@@ -1,0 +1,83 @@
+//! Watanabe's two information criteria, as totals over the training points.
+
+use super::ladder::estimate;
+use crate::engine::logits;
+use crate::model::Problem;
+use crate::parallel;
+use crate::reference::Reference;
+use crate::stats::{Estimate, exps, log_normalize, log_sum_exp, standard_error, variance};
+
+/// WAIC is not to be trusted where a point's log likelihood has a larger variance (Vehtari, Gelman and Gabry, 2017).
+const MOST_VARIANCE: f64 = 0.4;
+/// So many points have their likelihoods in memory at once.
+const SLICE: usize = 512;
+
+/// The mean of −Σ log p(y|w) at 1/ln n of the posterior's nβ (Watanabe, 2013).
+pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
+    let n = problem.n() as f64;
+    let nbeta = problem.nbeta() / libm::log(n);
+    // The draws are reweighted from the hotter side, from which the weights are bounded.
+    let hotter = &reference.rungs[reference.rungs.partition_point(|rung| rung.nbeta <= nbeta).saturating_sub(1)];
+    let from_losses = |losses: &Vec<f64>| {
+        let weights = exps(&log_normalize(losses.iter().map(|loss| (hotter.nbeta - nbeta) * loss).collect()));
+        let mean_loss: f64 = weights.iter().zip(losses).map(|(weight, loss)| weight * loss).sum();
+        problem.nbeta() * mean_loss - n * problem.network.likelihood.log_constant()
+    };
+    let by_replicate: Vec<f64> = hotter.draws.by_group(&hotter.draws.losses).iter().map(from_losses).collect();
+    estimate(reference, from_losses(&hotter.draws.losses), standard_error(&by_replicate))
+}
+
+/// Σ (−log E p(y|w) + Var log p(y|w)) under the posterior (Watanabe, 2010).
+pub struct Waic {
+    pub total: Estimate,
+    /// The sum of the variances.
+    pub penalty: f64,
+    /// The error that a sample of this many points leaves in the total.
+    pub sampling_error: f64,
+    /// How many points it cannot be trusted at.
+    pub unreliable_points: usize,
+}
+
+/// One point's part of WAIC.
+struct Term {
+    value: f64,
+    variance: f64,
+    by_replicate: Vec<f64>,
+}
+
+impl Waic {
+    pub fn of(problem: &Problem, reference: &Reference) -> Self {
+        let draws = &reference.posterior().draws;
+        let likelihood = problem.network.likelihood;
+        let precision = problem.nbeta() / problem.n() as f64;
+        let term = |logs: &[f64]| variance(logs) - log_sum_exp(logs) + libm::log(logs.len() as f64);
+        let (mut values, mut variances) = (Vec::new(), Vec::new());
+        let mut by_replicate = vec![0.0; draws.groups()];
+        for rows in Vec::from_iter(0..problem.n()).chunks(SLICE) {
+            let points = problem.data.train.select(rows);
+            let columns = points.columns();
+            let targets = likelihood.targets(&points);
+            let losses = parallel::map(&draws.networks, |weights| {
+                likelihood.losses(logits(&problem.network, weights, &columns), &targets)
+            });
+            let of_point = |point: usize| {
+                let log_likelihood =
+                    |losses: &Vec<f32>| likelihood.log_constant() - precision * f64::from(losses[point]);
+                let logs: Vec<f64> = losses.iter().map(log_likelihood).collect();
+                let by_replicate = draws.by_group(&logs).iter().map(|logs| term(logs)).collect();
+                Term { value: term(&logs), variance: variance(&logs), by_replicate }
+            };
+            for term in parallel::map(0..rows.len(), of_point) {
+                values.push(term.value);
+                variances.push(term.variance);
+                by_replicate.iter_mut().zip(term.by_replicate).for_each(|(sum, value)| *sum += value);
+            }
+        }
+        Self {
+            total: estimate(reference, values.iter().sum(), standard_error(&by_replicate)),
+            penalty: variances.iter().sum(),
+            sampling_error: problem.n() as f64 * standard_error(&values),
+            unreliable_points: variances.iter().filter(|&&variance| variance > MOST_VARIANCE).count(),
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The numerical core of `moonbayes`: arrays in, numbers out. It reads no files and writes no reports.
+//!
+//! Depend on the crate `moonbayes`, which documents and re-exports the stable part of this one. The modules here are
+//! public only for its use, and may change in any release.
+//!
+//! Each module imports only those that are listed before it.
+
+pub mod error;
+pub mod limits;
+pub mod parallel;
+pub mod random;
+
+pub mod math;
+pub mod stats;
+
+pub mod model;
+
+pub mod engine;
+
+pub mod ensemble;
+pub mod smc;
+pub mod two_sample;
+
+pub mod reference;
+
+pub mod checks;
+pub mod comparison;
+pub mod free_energy;
+
+pub mod posterior;
+
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;

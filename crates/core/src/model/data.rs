@@ -1,0 +1,308 @@
+//! Labelled points, as the networks see them.
+
+use ndarray::{Array2, ArrayView1, Axis};
+use serde::{Deserialize, Serialize};
+
+use crate::random::Key;
+
+/// Networks are compared at so many points.
+pub const SCORED: usize = 512;
+/// A method's predictions are kept and scored at so many.
+const JUDGED: usize = 8192;
+
+/// Rounding to `f32` before standardising is harmless while it costs under this share of a column's deviation.
+const HARMLESS: f64 = 1e-4;
+
+/// How a user's table was read. A column goes by its name, or else by its number from 1.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TableNotes {
+    pub header: Option<u64>,
+    /// The lines of titles and comments.
+    pub passed_over: Vec<u64>,
+    /// As `data.label` would give it.
+    pub label: Option<String>,
+    pub left_out: Vec<String>,
+    /// Each spelling of a label that was merged with another, and that other.
+    #[serde(default)]
+    pub merged: Vec<[String; 2]>,
+    #[serde(default)]
+    pub columns: Columns,
+    /// The column that is so far from unit scale that the table was standardized unasked.
+    #[serde(default)]
+    pub standardized_for: Option<String>,
+    /// Features that an earlier release took without asking, though they look like a row counter or the label.
+    #[serde(default)]
+    pub doubtful: Vec<String>,
+}
+
+/// A table's header, whose names are empty if it has none, and which columns are what.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Columns {
+    pub names: Vec<String>,
+    pub features: Vec<usize>,
+    /// One, unless a regression has several targets.
+    pub labels: Vec<usize>,
+}
+
+/// What standardises one column.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Scale {
+    mean: f64,
+    deviation: f64,
+    /// Whether values are first rounded to `f32`, as the first release rounded them all.
+    rounded: bool,
+}
+
+fn mean_and_deviation(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f64, f64) {
+    let n = values.len() as f64;
+    let mean = values.clone().sum::<f64>() / n;
+    (mean, (values.map(|x| (x - mean).powi(2)).sum::<f64>() / n).sqrt())
+}
+
+impl Scale {
+    const NONE: Self = Self { mean: 0.0, deviation: 1.0, rounded: false };
+
+    pub fn of_columns(values: &Array2<f64>) -> Vec<Self> {
+        values.columns().into_iter().map(Self::of).collect()
+    }
+
+    pub fn of(column: ArrayView1<f64>) -> Self {
+        let (_, exact) = mean_and_deviation(column.iter().copied());
+        let constant = column.iter().all(|&x| x == column[0]);
+        let rounded = constant || column.iter().all(|&x| (f64::from(x as f32) - x).abs() < HARMLESS * exact);
+        let (mean, deviation) =
+            mean_and_deviation(column.iter().map(|&x| if rounded { f64::from(x as f32) } else { x }));
+        Self { mean, deviation, rounded }
+    }
+
+    /// A standardised value, in its own units again.
+    pub fn restore(self, x: f64) -> f64 {
+        self.mean + self.deviation * x
+    }
+
+    /// The inverse of that.
+    pub fn standardize(self, x: f64) -> f64 {
+        if self.deviation > 0.0 { (x - self.mean) / self.deviation } else { 0.0 }
+    }
+
+    pub fn deviation(self) -> f64 {
+        self.deviation
+    }
+
+    fn apply(self, x: f64) -> f32 {
+        self.standardize(if self.rounded { f64::from(x as f32) } else { x }) as f32
+    }
+}
+
+/// Points as the networks are to see them.
+pub fn features(values: &Array2<f64>, scales: Option<&[Scale]>) -> Array2<f32> {
+    Array2::from_shape_fn(values.dim(), |at @ (_, feature)| {
+        scales.map_or(values[at] as f32, |scales| scales[feature].apply(values[at]))
+    })
+}
+
+/// The training set, the test set if there is one, and how they were read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Data {
+    pub train: Dataset,
+    pub test: Option<Dataset>,
+    /// As the user spells them.
+    pub classes: Vec<String>,
+    /// Fitted on the training rows, if the features were standardised.
+    pub scales: Option<Vec<Scale>>,
+    /// The same for the targets of a regression.
+    #[serde(default)]
+    pub target_scales: Option<Vec<Scale>>,
+    #[serde(rename = "reading")]
+    pub notes: TableNotes,
+    /// Whether the run's folder is of a release that shuffled a long test.csv and scored the first rows.
+    #[serde(skip)]
+    pub is_listed_shuffled: bool,
+}
+
+impl Data {
+    /// The test set as it is written out.
+    pub fn listed_test(&self) -> Option<Dataset> {
+        let shuffled = |test: &Dataset| test.sample("listed", test.len());
+        self.test
+            .as_ref()
+            .map(|test| if self.is_listed_shuffled && test.len() > SCORED { shuffled(test) } else { test.clone() })
+    }
+
+    /// The rows of that, or without a test set of the training set, at which a method's log loss is taken. Where they are
+    /// more than are [`SCORED`] they come in a random order, since a table may be sorted.
+    pub fn judged_rows(&self) -> Vec<usize> {
+        let rows = self.test.as_ref().unwrap_or(&self.train).len();
+        if self.is_listed_shuffled || rows <= SCORED {
+            return (0..rows.min(JUDGED)).collect();
+        }
+        Key::new("listed").stream().subset(rows, JUDGED)
+    }
+
+    pub fn judged_points(&self) -> Dataset {
+        self.listed_test().as_ref().unwrap_or(&self.train).select(&self.judged_rows())
+    }
+
+    /// The first of those, at which distances are taken.
+    pub fn scoring_points(&self) -> Dataset {
+        self.judged_points().first(SCORED)
+    }
+
+    /// What takes a target back to the label's own units.
+    pub fn target_scale(&self, target: usize) -> Scale {
+        self.target_scales.as_ref().map_or(Scale::NONE, |scales| scales[target])
+    }
+
+    /// Changes with any value or label, but not with a column's name.
+    pub fn fingerprint(&self) -> String {
+        let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        for set in [&self.train].into_iter().chain(&self.test) {
+            hasher.update(&(set.len() as u64).to_le_bytes());
+            let targets = if set.is_regression() {
+                // Targets that happen to be the codes of classes are still other data.
+                hasher.update(format!("{} targets", set.targets.ncols()).as_bytes());
+                set.target_columns()
+            } else if set.classes == 2 {
+                set.signs()
+            } else {
+                set.classes_from_one()
+            };
+            set.features.iter().copied().chain(targets).for_each(|value| hasher.update(&value.to_le_bytes()));
+        }
+        format!("{:016x}", hasher.digest())
+    }
+}
+
+/// It has either classes and labels, or targets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dataset {
+    pub names: Vec<String>,
+    /// `[point, feature]`
+    pub features: Array2<f32>,
+    /// Each point's class, from 0.
+    pub labels: Vec<u8>,
+    pub classes: usize,
+    /// `[point, target]`
+    #[serde(default)]
+    pub targets: Array2<f32>,
+    #[serde(default)]
+    pub target_names: Vec<String>,
+}
+
+impl Dataset {
+    pub fn len(&self) -> usize {
+        self.features.nrows()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn is_regression(&self) -> bool {
+        !self.target_names.is_empty()
+    }
+
+    /// At most `most` of the points, chosen at random.
+    pub fn sample(&self, purpose: &str, most: usize) -> Self {
+        self.select(&Key::new(purpose).stream().subset(self.len(), most))
+    }
+
+    pub fn first(&self, most: usize) -> Self {
+        self.select(&Vec::from_iter(0..self.len().min(most)))
+    }
+
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let (labels, targets) = labels_of(rows, &self.labels, &self.targets);
+        Self {
+            names: self.names.clone(),
+            features: self.features.select(Axis(0), rows),
+            labels,
+            classes: self.classes,
+            targets,
+            target_names: self.target_names.clone(),
+        }
+    }
+
+    /// The loss of the best prediction that ignores the features.
+    pub fn chance_loss(&self) -> f64 {
+        if self.is_regression() {
+            return moments(&self.targets).iter().map(|(_, deviation)| 0.5 * deviation * deviation).sum();
+        }
+        let shares = self.sizes().into_iter().filter(|&size| size > 0).map(|size| size as f64 / self.len() as f64);
+        shares.map(|share| -share * libm::log(share)).sum()
+    }
+
+    /// How many points each class has.
+    pub fn sizes(&self) -> Vec<usize> {
+        (0..self.classes)
+            .map(|class| self.labels.iter().filter(|&&label| usize::from(label) == class).count())
+            .collect()
+    }
+
+    /// Two classes as −1 and 1.
+    pub fn signs(&self) -> Vec<f32> {
+        self.labels.iter().map(|&label| 2.0 * f32::from(label) - 1.0).collect()
+    }
+
+    /// The classes counted from 1, which leaves zero for no point at all.
+    pub fn classes_from_one(&self) -> Vec<f32> {
+        self.labels.iter().map(|&label| f32::from(label) + 1.0).collect()
+    }
+
+    /// The targets as `[target][point]`.
+    pub fn target_columns(&self) -> Vec<f32> {
+        self.targets.t().iter().copied().collect()
+    }
+
+    /// The features as `[feature][point]`.
+    pub fn columns(&self) -> Vec<f32> {
+        self.features.t().iter().copied().collect()
+    }
+}
+
+/// Each column's mean and standard deviation.
+pub fn moments(values: &Array2<f32>) -> Vec<(f64, f64)> {
+    values.columns().into_iter().map(|column| mean_and_deviation(column.iter().map(|&x| f64::from(x)))).collect()
+}
+
+pub struct FarColumn {
+    pub name: String,
+    pub mean: f64,
+    pub deviation: f64,
+}
+
+/// The largest of the columns that are far from the unit size which the starting weights, the learning rate and the
+/// prior all assume.
+pub fn far_from_unit_scale(names: &[String], values: &Array2<f32>) -> Option<FarColumn> {
+    let columns =
+        names.iter().cloned().zip(moments(values)).map(|(name, (mean, deviation))| FarColumn { name, mean, deviation });
+    let size = |column: &FarColumn| column.mean.hypot(column.deviation);
+    let is_far = |column: &FarColumn| size(column) > 5.0 || (column.deviation > 0.0 && column.deviation < 0.1);
+    columns.filter(is_far).max_by(|a, b| size(a).total_cmp(&size(b)))
+}
+
+/// Some rows of whichever there are: labels or targets.
+pub fn labels_of<T: Clone + Default>(rows: &[usize], labels: &[u8], targets: &Array2<T>) -> (Vec<u8>, Array2<T>) {
+    if targets.ncols() == 0 {
+        (rows.iter().map(|&row| labels[row]).collect(), Array2::default((0, 0)))
+    } else {
+        (Vec::new(), targets.select(Axis(0), rows))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_scoring_points_of_a_sorted_table_have_every_class() {
+        let moons = crate::testing::dataset("moons.csv");
+        let mut rows: Vec<usize> = (0..2048).map(|row| row % moons.len()).collect();
+        rows.sort_by_key(|&row| moons.labels[row]);
+        let sorted = moons.select(&rows);
+        let mut data = super::Data { train: sorted.clone(), test: Some(sorted), ..Default::default() };
+        assert_eq!(data.listed_test(), data.test);
+        for test in [data.test.clone(), None] {
+            data.test = test;
+            assert!(data.train.labels.is_sorted() && (200..312).contains(&data.scoring_points().sizes()[1]));
+        }
+    }
+}

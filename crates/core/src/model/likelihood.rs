@@ -1,0 +1,239 @@
+//! What a network's outputs mean: what they predict, and the loss that scores them. Each engine has a head that
+//! computes that loss and its gradient at the outputs.
+//!
+//! Logits and predictions lie as `[output][point]`.
+
+use serde::{Deserialize, Serialize};
+
+use super::data::Dataset;
+use crate::error::{Result, require};
+use crate::limits;
+use crate::math::{exp_negative, ln, sigmoid};
+use crate::stats::residual_deviation;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LikelihoodSettings {
+    /// s, the standard deviation of a regression's noise, in the units that the network sees.
+    pub noise: Option<f64>,
+}
+
+/// What a linear fit leaves of the targets, to three digits so that it can be typed.
+fn linear_noise(data: &Dataset) -> Result<f64> {
+    // The fit costs rows × features², and an error of a percent does no harm.
+    let features = data.names.len();
+    let some = data.sample("linear fit", (200_000_000 / features.pow(2)).clamp(2 * features, 20_000));
+    let noise = residual_deviation(some.features.view(), some.targets.view());
+    require!(
+        noise > 1e-5 * some.chance_loss().sqrt(),
+        "a linear fit leaves no noise in these {} rows, so say how much there is with --set likelihood.noise=…",
+        data.len()
+    );
+    Ok(format!("{noise:.2e}").parse().unwrap_or(noise))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Likelihood {
+    /// One logit for two classes. It predicts the probability of class 1.
+    Bernoulli,
+    /// A logit for each of so many classes. Their softmax is the prediction.
+    Categorical(usize),
+    /// A real number for each target, with normal noise of this standard deviation s. The loss is ½‖y − f(x)‖² whatever
+    /// s is, so s sets only the posterior's nβ.
+    Gaussian { outputs: usize, noise: f64 },
+}
+
+impl Likelihood {
+    /// `logits` is for two classes, and `noise` for regression.
+    pub fn of(data: &Dataset, logits: usize, noise: Option<f64>) -> Result<Self> {
+        if !data.is_regression() {
+            require!(
+                noise.is_none(),
+                "likelihood.noise is for regression, and these labels are classes; see data.task"
+            );
+            require!(
+                logits == 1 || data.classes == 2,
+                "network.logits is for two classes; these {} have a logit each",
+                data.classes
+            );
+            return Ok(if logits == 2 { Self::Categorical(2) } else { Self::of_classes(data.classes) });
+        }
+        require!(logits == 1, "network.logits is for two classes, and this is a regression");
+        let noise = noise.map_or_else(|| linear_noise(data), Ok)?;
+        require!(noise > 0.0, "a regression with a noise of {noise} has no posterior; set likelihood.noise above 0");
+        let likelihood = Self::Gaussian { outputs: data.targets.ncols(), noise };
+        require!(
+            (1e-30..=limits::NBETA).contains(&likelihood.nbeta(data.len())),
+            "a noise of {noise:e} gives the posterior nβ = n/s² = {:.1e}, and the limits are 1e-30 and {:e}; change likelihood.noise, or set data.standardize=true",
+            likelihood.nbeta(data.len()),
+            limits::NBETA
+        );
+        Ok(likelihood)
+    }
+
+    pub fn of_classes(classes: usize) -> Self {
+        if classes == 2 { Self::Bernoulli } else { Self::Categorical(classes) }
+    }
+
+    /// s, for regression.
+    pub fn noise(self) -> Option<f64> {
+        if let Self::Gaussian { noise, .. } = self { Some(noise) } else { None }
+    }
+
+    /// The posterior's nβ on n points: n, or n/s².
+    pub fn nbeta(self, n: usize) -> f64 {
+        self.noise().map_or(n as f64, |noise| n as f64 / noise / noise)
+    }
+
+    /// A point's log likelihood is this less its loss times nβ/n.
+    pub fn log_constant(self) -> f64 {
+        self.noise()
+            .map_or(0.0, |noise| -0.5 * self.outputs() as f64 * libm::log(std::f64::consts::TAU * noise * noise))
+    }
+
+    /// How many numbers a point's label takes in [`Self::targets`].
+    pub fn target_columns(self) -> usize {
+        if let Self::Gaussian { outputs, .. } = self { outputs } else { 1 }
+    }
+
+    pub fn outputs(self) -> usize {
+        match self {
+            Self::Bernoulli => 1,
+            Self::Categorical(outputs) | Self::Gaussian { outputs, .. } => outputs,
+        }
+    }
+
+    /// Whether adding one number to every logit changes nothing.
+    pub fn ignores_shifts(self) -> bool {
+        matches!(self, Self::Categorical(_))
+    }
+
+    /// The labels as the engines take them, as `[column][point]`.
+    pub fn targets(self, data: &Dataset) -> Vec<f32> {
+        match self {
+            Self::Bernoulli => data.signs(),
+            Self::Categorical(_) => data.classes_from_one(),
+            Self::Gaussian { .. } => data.target_columns(),
+        }
+    }
+
+    /// Turns logits into predictions. It is inlined so that the caller's instruction set applies.
+    #[inline(always)]
+    pub fn predict(self, logits: &mut [f32]) {
+        match self {
+            Self::Bernoulli => {
+                logits.iter_mut().for_each(|logit| *logit = if logit.is_nan() { *logit } else { sigmoid(*logit) })
+            }
+            Self::Categorical(classes) => softmax(logits, classes),
+            Self::Gaussian { .. } => {}
+        }
+    }
+
+    /// Each point's loss. It is taken from the logits, since a probability would round a large one off.
+    #[inline(always)]
+    pub fn losses(self, mut logits: Vec<f32>, targets: &[f32]) -> Vec<f32> {
+        let n = targets.len() / self.target_columns();
+        match self {
+            // The one logit is class 1's, against zero for class 0.
+            Self::Bernoulli => drop(logits.splice(..0, std::iter::repeat_n(0.0, n))),
+            Self::Categorical(_) => {}
+            Self::Gaussian { .. } => {
+                let mut losses = vec![0.0; n];
+                for (outputs, targets) in logits.chunks(n).zip(targets.chunks(n)) {
+                    losses
+                        .iter_mut()
+                        .zip(outputs.iter().zip(targets))
+                        .for_each(|(loss, (f, y))| *loss += 0.5 * (f - y) * (f - y));
+                }
+                return losses;
+            }
+        }
+        let class = |point: usize| {
+            if self == Self::Bernoulli { usize::from(targets[point] > 0.0) } else { targets[point] as usize - 1 }
+        };
+        let (mut tops, mut totals) = (logits[..n].to_vec(), vec![0.0; n]);
+        for class in logits.chunks(n) {
+            tops.iter_mut().zip(class).for_each(|(top, &logit)| *top = top.max(logit));
+        }
+        for class in logits.chunks(n) {
+            for ((total, top), logit) in totals.iter_mut().zip(&tops).zip(class) {
+                *total += exp_negative(logit - top);
+            }
+        }
+        for total in &mut totals {
+            *total = ln(*total);
+        }
+        (0..n).map(|point| tops[point] - logits[class(point) * n + point] + totals[point]).collect()
+    }
+
+    /// Every class's probability or every target's value, each at all the points.
+    pub fn in_full(self, predictions: &[f64]) -> Vec<Vec<f64>> {
+        match self {
+            Self::Bernoulli => vec![predictions.iter().map(|p| 1.0 - p).collect(), predictions.to_vec()],
+            _ => predictions.chunks(predictions.len() / self.outputs()).map(Vec::from).collect(),
+        }
+    }
+
+    /// The square of the spread, from the outputs' summed variances: ½·Σ over the classes, or the mean over the targets.
+    pub fn squared_spread(self, of_outputs: f64) -> f64 {
+        match self {
+            Self::Bernoulli => of_outputs,
+            Self::Categorical(_) => of_outputs / 2.0,
+            Self::Gaussian { outputs, .. } => of_outputs / outputs as f64,
+        }
+    }
+
+    /// The class that logits choose at a point; the first, if several tie.
+    pub fn choice(self, logits: &[f32], point: usize) -> usize {
+        match self {
+            Self::Bernoulli => usize::from(logits[point] > 0.0),
+            _ => {
+                let of_point = logits.iter().skip(point).step_by(logits.len() / self.outputs());
+                crate::stats::argmin(of_point.map(|&logit| -f64::from(logit))).unwrap_or(0)
+            }
+        }
+    }
+
+    /// Predictions with all of each point's probability on its likeliest class.
+    pub fn hardened(self, predictions: &[f32]) -> Vec<f32> {
+        match self {
+            Self::Bernoulli => predictions.iter().map(|&p| f32::from(p > 0.5)).collect(),
+            _ => {
+                let (points, mut hard) = (predictions.len() / self.outputs(), vec![0.0; predictions.len()]);
+                (0..points).for_each(|point| hard[self.choice(predictions, point) * points + point] = 1.0);
+                hard
+            }
+        }
+    }
+
+    /// At each point, how far the logit of a class from 1 on is above every other's.
+    pub fn margins(self, logits: &[f32], class: usize) -> Vec<f32> {
+        let points = logits.len() / self.outputs();
+        let lead = |point: usize| match self {
+            Self::Bernoulli => logits[point],
+            _ => {
+                let rivals =
+                    (0..self.outputs()).filter(|&other| other != class).map(|other| logits[other * points + point]);
+                logits[class * points + point] - rivals.fold(f32::MIN, f32::max)
+            }
+        };
+        (0..points).map(lead).collect()
+    }
+}
+
+#[inline(always)]
+fn softmax(logits: &mut [f32], classes: usize) {
+    let points = logits.len() / classes;
+    let (mut top, mut total) = (vec![f32::NEG_INFINITY; points], vec![0.0; points]);
+    for class in logits.chunks(points) {
+        top.iter_mut().zip(class).for_each(|(top, &logit)| *top = if logit > *top { logit } else { *top });
+    }
+    for class in logits.chunks_mut(points) {
+        for ((logit, top), total) in class.iter_mut().zip(&top).zip(&mut total) {
+            *logit = if (*logit - top).is_nan() { f32::NAN } else { exp_negative(*logit - top) };
+            *total += *logit;
+        }
+    }
+    for class in logits.chunks_mut(points) {
+        class.iter_mut().zip(&total).for_each(|(odds, total)| *odds /= total);
+    }
+}

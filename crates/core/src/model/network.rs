@@ -1,0 +1,263 @@
+//! The shape of a network, where its parameters lie, and how they start.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::likelihood::Likelihood;
+use crate::error::{Result, require};
+use crate::random::Key;
+use crate::{limits, math};
+
+/// The function that each hidden unit applies.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activation {
+    /// max(x, 0). A unit can be rescaled without changing the network's outputs.
+    Relu,
+    /// The hyperbolic tangent. A unit's sign can be flipped without changing the outputs.
+    Tanh,
+    /// PyTorch's exact GELU.
+    Gelu,
+    /// None at all. The units can be rescaled, and rotated among themselves.
+    Linear,
+}
+
+impl Activation {
+    /// Replaces each sum by the unit's output, and writes the derivative there to `slopes`.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn apply(self, sums: &mut [f32], slopes: &mut [f32]) {
+        let both = sums.iter_mut().zip(slopes);
+        match self {
+            Self::Relu => {
+                for (sum, slope) in both {
+                    (*sum, *slope) = (if *sum < 0.0 { 0.0 } else { *sum }, f32::from(*sum > 0.0));
+                }
+            }
+            Self::Tanh => {
+                for (sum, slope) in both {
+                    (*sum, *slope) = math::tanh(*sum);
+                }
+            }
+            Self::Linear => both.for_each(|(_, slope)| *slope = 1.0),
+            Self::Gelu => {
+                for (sum, slope) in both {
+                    (*sum, *slope) = math::gelu(*sum);
+                }
+            }
+        }
+    }
+}
+
+/// Where a seed starts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Init {
+    /// Uniform on ±1/√fan_in.
+    Pytorch,
+    /// At a draw of the prior.
+    Prior,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkSettings {
+    pub hidden: Vec<usize>,
+    pub activation: Activation,
+    pub bias: bool,
+    /// For two classes: 1, or 2 for a softmax.
+    pub logits: usize,
+    pub init: Init,
+    /// Multiplies the starting weights.
+    pub init_scale: f64,
+}
+
+impl Default for NetworkSettings {
+    fn default() -> Self {
+        Self {
+            hidden: vec![8, 8],
+            activation: Activation::Relu,
+            bias: true,
+            logits: 1,
+            init: Init::Pytorch,
+            init_scale: 1.0,
+        }
+    }
+}
+
+impl NetworkSettings {
+    pub fn validate(&self) -> Result<()> {
+        limits::within("the number of layers in network.hidden", self.hidden.len(), 0..=limits::DEPTH)?;
+        for &width in &self.hidden {
+            limits::within("each width in network.hidden", width, 1..=limits::WIDTH)?;
+        }
+        limits::within("network.logits", self.logits, 1..=2)?;
+        limits::positive("network.init_scale", self.init_scale)
+    }
+}
+
+pub fn squared_norm(weights: &[f32]) -> f64 {
+    weights.iter().map(|&w| f64::from(w) * f64::from(w)).sum()
+}
+
+/// One affine layer. Its weights lie as `[outputs][inputs]` from `offset`, and any biases follow, as in PyTorch.
+#[derive(Clone, Copy, Debug)]
+pub struct Layer {
+    pub inputs: usize,
+    pub outputs: usize,
+    pub offset: usize,
+    pub biased: bool,
+}
+
+impl Layer {
+    pub fn weights(self) -> Range<usize> {
+        self.offset..self.offset + self.inputs * self.outputs
+    }
+
+    pub fn biases(self) -> Range<usize> {
+        self.weights().end..self.weights().end + if self.biased { self.outputs } else { 0 }
+    }
+
+    /// Where a unit's incoming weights lie, and last any bias.
+    pub fn incoming(self, unit: usize) -> impl Iterator<Item = usize> + Clone {
+        let first = self.offset + unit * self.inputs;
+        (first..first + self.inputs).chain(self.biases().nth(unit))
+    }
+
+    pub fn parameters(self) -> Range<usize> {
+        self.offset..self.biases().end
+    }
+
+    /// Where the weights lie that read one input of this layer.
+    pub fn outgoing(self, input: usize) -> impl Iterator<Item = usize> + Clone {
+        self.weights().skip(input).step_by(self.inputs)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Network {
+    layers: Vec<Layer>,
+    pub activation: Activation,
+    pub likelihood: Likelihood,
+    init_scale: f64,
+    /// Each parameter's σ, if seeds start at a draw of the prior.
+    pub(super) start_sigmas: Option<Vec<f64>>,
+}
+
+impl Network {
+    /// With the default settings but for the widths.
+    #[cfg(any(test, feature = "testing"))]
+    pub fn new(inputs: usize, hidden: &[usize]) -> Result<Self> {
+        Self::of(
+            &NetworkSettings { hidden: hidden.to_vec(), ..NetworkSettings::default() },
+            inputs,
+            Likelihood::Bernoulli,
+        )
+    }
+
+    pub fn of(settings: &NetworkSettings, inputs: usize, likelihood: Likelihood) -> Result<Self> {
+        let (hidden, mut layers) = (&settings.hidden, Vec::new());
+        let (mut width, mut offset) = (inputs, 0);
+        for &outputs in hidden.iter().chain(&[likelihood.outputs()]) {
+            let layer = Layer { inputs: width, outputs, offset, biased: settings.bias };
+            (width, offset) = (outputs, layer.biases().end);
+            layers.push(layer);
+        }
+        require!(
+            offset <= limits::PARAMETERS,
+            "network.hidden = {hidden:?} gives {offset} parameters, and the limit is {}",
+            limits::PARAMETERS
+        );
+        Ok(Self {
+            layers,
+            likelihood,
+            activation: settings.activation,
+            init_scale: settings.init_scale,
+            start_sigmas: None,
+        })
+    }
+
+    pub fn layers(&self) -> &[Layer] {
+        &self.layers
+    }
+
+    pub fn hidden(&self) -> &[Layer] {
+        &self.layers[..self.layers.len() - 1]
+    }
+
+    /// Whether the outputs are an affine function of the features.
+    pub fn is_linear(&self) -> bool {
+        self.activation == Activation::Linear || self.hidden().is_empty()
+    }
+
+    pub fn inputs(&self) -> usize {
+        self.layers[0].inputs
+    }
+
+    /// The last layer.
+    pub fn head(&self) -> Layer {
+        self.layers[self.layers.len() - 1]
+    }
+
+    /// The number of parameters, d.
+    pub fn dim(&self) -> usize {
+        self.head().biases().end
+    }
+
+    /// A seed's starting point, as [`Init`] says, times `init_scale`.
+    pub fn start(&self, seed: u64) -> Vec<f32> {
+        let mut stream = Key::new("start").with(seed).stream();
+        if let Some(sigmas) = &self.start_sigmas {
+            return sigmas.iter().map(|sigma| (self.init_scale * sigma * stream.normal()) as f32).collect();
+        }
+        let mut weights = Vec::with_capacity(self.dim());
+        for layer in &self.layers {
+            let bound = self.init_scale / (layer.inputs as f64).sqrt();
+            weights.resize_with(layer.biases().end, || (bound * (2.0 * stream.uniform() - 1.0)) as f32);
+        }
+        weights
+    }
+
+    /// One network's logits as `[output][point]`, on points given as `[feature][point]`.
+    ///
+    /// `active` is told, for each run of points, which ReLU units (by layer and number) fire on any of them.
+    /// It is inlined so that the caller's instruction set applies.
+    #[inline(always)]
+    pub fn logits(&self, weights: &[f32], columns: &[f32], mut active: impl FnMut(usize, usize)) -> Vec<f32> {
+        const RUN: usize = 64;
+        let points = columns.len() / self.inputs();
+        let widest = self.layers.iter().map(|layer| layer.inputs).fold(self.head().outputs, usize::max);
+        let (mut below, mut above) = (vec![[0f32; RUN]; widest], vec![[0f32; RUN]; widest]);
+        let mut logits = vec![0.0; self.head().outputs * points];
+        for first in (0..points).step_by(RUN) {
+            let count = RUN.min(points - first);
+            for (run, column) in below.iter_mut().zip(columns.chunks(points)) {
+                // A short last run repeats a real point, so that padding wakes no unit.
+                run[..count].copy_from_slice(&column[first..first + count]);
+                run[count..].fill(column[first]);
+            }
+            for (depth, layer) in self.layers.iter().enumerate() {
+                for (unit, row) in weights[layer.weights()].chunks(layer.inputs).enumerate() {
+                    let mut sums = [weights[layer.biases()].get(unit).copied().unwrap_or(0.0); RUN];
+                    for (&weight, run) in row.iter().zip(&below) {
+                        sums.iter_mut().zip(run).for_each(|(sum, x)| *sum += weight * x);
+                    }
+                    if depth + 1 < self.layers.len() && self.activation != Activation::Relu {
+                        self.activation.apply(&mut sums, &mut [0.0; RUN]);
+                    } else if depth + 1 < self.layers.len() {
+                        sums.iter_mut().for_each(|sum| *sum = if *sum <= 0.0 { 0.0 } else { *sum });
+                        if sums.iter().fold(0, |any, sum| any | sum.to_bits()) != 0 {
+                            active(depth, unit);
+                        }
+                    }
+                    above[unit] = sums;
+                }
+                std::mem::swap(&mut below, &mut above);
+            }
+            for (output, run) in logits.chunks_mut(points).zip(&below) {
+                output[first..first + count].copy_from_slice(&run[..count]);
+            }
+        }
+        logits
+    }
+}

@@ -1,0 +1,53 @@
+//! Work spread over rayon's threads.
+//!
+//! rayon's own adaptors are compiled afresh for every closure, which lengthens the build. Here all work goes
+//! through one.
+
+use std::sync::{Mutex, OnceLock};
+
+use rayon::prelude::*;
+
+use crate::error::Result;
+
+/// Work is handed out in at least so many parts, or else an item at a time.
+const PARTS: usize = 256;
+
+/// Told of work as it is done, in units that the caller chose.
+pub type Tick<'a> = &'a (dyn Fn(u64) + Sync);
+
+/// The cell's value, which `work` gives the first time. No lock is held meanwhile: a thread that waits inside `work`
+/// takes up other tasks, and one of those might ask for the same cell.
+pub fn once<T>(cell: &OnceLock<T>, work: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = work();
+        cell.get_or_init(|| value)
+    })
+}
+
+/// Does the work for each index below `count`, and starts no more after an error.
+pub fn try_each(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+    (0..count).into_par_iter().with_max_len((count / PARTS).max(1)).try_for_each(work)
+}
+
+/// The results are in the order of the items.
+pub fn map<T: Send, U: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
+    const ALONE: &str = "each slot has one worker";
+    let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+    let fill = |index: usize| {
+        let (item, result) = &mut *slots[index].lock().expect(ALONE);
+        *result = item.take().map(&work);
+        Ok(())
+    };
+    try_each(slots.len(), &fill).expect("filling a slot gives no error");
+    slots.into_iter().map(|slot| slot.into_inner().ok().and_then(|(_, result)| result).expect(ALONE)).collect()
+}
+
+/// As [`map`], for work that gives any number of results.
+pub fn flat_map<T: Send, U: IntoIterator + Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> U + Sync,
+) -> Vec<U::Item> {
+    let mut all = Vec::new();
+    map(items, work).into_iter().for_each(|some| all.extend(some));
+    all
+}

@@ -1,0 +1,225 @@
+//! The posterior over a problem's networks: what it predicts, and comparisons with it.
+
+use std::sync::{Arc, OnceLock};
+
+use ndarray::{Array2, ArrayView2};
+
+use super::{Model, Posterior};
+use crate::comparison::distance::MOST_ON_A_CURVE;
+use crate::comparison::scores::Scores;
+use crate::comparison::{Comparison, Predicted, Side, matching};
+use crate::engine::{Engine, EngineKind, losses};
+use crate::ensemble::Ensemble;
+use crate::error::{Result, require};
+use crate::free_energy::FreeEnergy;
+use crate::model::Problem;
+use crate::model::data::features;
+use crate::model::draws::Draws;
+use crate::model::method::{Form, Method};
+use crate::parallel::once;
+use crate::random::Key;
+use crate::reference::Rung;
+use crate::smc::{self, Density, Particles, SmcSettings};
+use crate::stats::Estimate;
+
+/// The networks of a [`Problem`], as the model of a [`Posterior`].
+pub struct Networks {
+    problem: Arc<Problem>,
+    engine: Box<dyn Engine + Send>,
+    // Each of these is worked out when it is first needed.
+    predicted: OnceLock<Arc<Predicted>>,
+    floor: OnceLock<Option<Comparison>>,
+    prior_draws: OnceLock<Vec<Particles>>,
+}
+
+impl Networks {
+    #[doc(hidden)]
+    pub fn new(problem: Arc<Problem>, engine: EngineKind) -> Self {
+        Self {
+            engine: engine.build(&problem.network, &problem.data.train),
+            problem,
+            predicted: OnceLock::new(),
+            floor: OnceLock::new(),
+            prior_draws: OnceLock::new(),
+        }
+    }
+}
+
+impl Model for Networks {
+    fn density(&self) -> Density<'_> {
+        Density::of(&self.problem, &*self.engine)
+    }
+}
+
+impl Problem {
+    /// Samples the posterior, and checks it. The same settings give the same draws, which are also the command's. The
+    /// work runs on rayon's current thread pool.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or the posterior fails a check.
+    pub fn sample(&self, settings: &SmcSettings) -> Result<Posterior> {
+        self.sample_unchecked(settings)?.checked()
+    }
+
+    /// As [`Self::sample`], but it also returns a posterior that fails its [checks](Posterior::checks), whose numbers
+    /// may be wrong by more than their errors.
+    ///
+    /// # Errors
+    /// If a setting is out of range.
+    pub fn sample_unchecked(&self, settings: &SmcSettings) -> Result<Posterior> {
+        Posterior::sample_unchecked(Networks::new(Arc::new(self.clone()), EngineKind::default()), settings)
+    }
+}
+
+/// What a sample of networks predicts. Each array has a row for each point, and a column for each class or target.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Predictions {
+    /// Each class's mean probability, or each target's mean in its own units.
+    pub mean: Array2<f64>,
+    /// The standard deviation of that between the networks.
+    pub spread: Array2<f64>,
+    /// For regression, the standard deviation of a new observation: the spread with the noise.
+    pub standard_deviation: Option<Array2<f64>>,
+}
+
+impl Predictions {
+    /// From an ensemble in the units that the network sees.
+    #[doc(hidden)]
+    pub fn of(problem: &Problem, ensemble: &Ensemble) -> Self {
+        let shape = (ensemble.spread.len(), ensemble.mean.len());
+        // Two classes that share one logit share its deviation too.
+        let deviation = |point: usize, output: usize| ensemble.deviations[output % ensemble.deviations.len()][point];
+        let scale = |output: usize| problem.data.target_scale(output);
+        let with_noise = |noise: f64| {
+            Array2::from_shape_fn(shape, |(point, output)| {
+                scale(output).deviation() * libm::hypot(deviation(point, output), noise)
+            })
+        };
+        Self {
+            mean: Array2::from_shape_fn(shape, |(point, output)| scale(output).restore(ensemble.mean[output][point])),
+            spread: Array2::from_shape_fn(shape, |(point, output)| {
+                scale(output).deviation() * deviation(point, output)
+            }),
+            standard_deviation: problem.network.likelihood.noise().map(with_noise),
+        }
+    }
+}
+
+impl Posterior {
+    /// The problem that this is the posterior of.
+    pub fn problem(&self) -> &Problem {
+        &self.model.problem
+    }
+
+    /// The posterior predictive distribution at `points`, which are a row each, in the units of the problem's features.
+    ///
+    /// # Errors
+    /// If there are no points, they have another number of features, or a value is not finite.
+    pub fn predict(&self, points: ArrayView2<f64>) -> Result<Predictions> {
+        let problem = self.problem();
+        let inputs = problem.network.inputs();
+        require!(points.ncols() == inputs, "the points have {} features, and the problem has {inputs}", points.ncols());
+        require!(points.nrows() > 0, "there are no points to predict at");
+        let points = features(&points.to_owned(), problem.data.scales.as_deref());
+        require!(points.iter().all(|x| x.is_finite()), "the points have a NaN, or a value too large for an f32");
+        let columns: Vec<f32> = points.t().iter().copied().collect();
+        let ensemble = Ensemble::of(&problem.network, &self.reference().posterior().draws.networks, &columns);
+        Ok(Predictions::of(problem, &ensemble))
+    }
+
+    /// Compares a `Sample` of networks, or of predictions, with the posterior.
+    ///
+    /// If the posterior fails a check at its own nβ, the answer is undecided and no fault is named.
+    ///
+    /// # Errors
+    /// If the sample was made for a problem of another shape.
+    pub fn compare(&self, sample: &impl AsRef<Method>) -> Result<Comparison> {
+        let (method, problem) = (sample.as_ref(), self.problem());
+        method.check_fits(problem)?;
+        let losses = match method.form {
+            Form::Weights => losses(&*self.model.engine, &method.members().collect::<Vec<_>>()),
+            Form::Predictions => vec![f64::NAN; method.draws],
+        };
+        let draws = Draws::of_method(method, &losses);
+        Ok(self.compare_side(&Side { rounding: method.rounding, ..Side::new(problem, &draws, method.form) }))
+    }
+
+    /// How well the posterior itself predicts the labels of the test points or, without any, of the training points.
+    pub fn scores(&self) -> Scores {
+        self.side(&self.reference().posterior().draws).scores()
+    }
+
+    /// One half of the posterior's replicates compared with the other: what exact draws score. It needs two replicates.
+    pub fn floor(&self) -> Option<&Comparison> {
+        let compare =
+            || Comparison::floor(self.problem(), self.reference().posterior()).map(|floor| self.vetted(floor));
+        once(&self.model.floor, compare).as_ref()
+    }
+}
+
+#[doc(hidden)]
+impl Posterior {
+    pub fn free_energy(&self) -> FreeEnergy {
+        FreeEnergy::of(self.problem(), &self.reference(), self.log_evidence(), self.lambda())
+    }
+
+    /// The posterior's own `draws`, as a side of a comparison.
+    pub fn side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
+        let problem = self.problem();
+        let predicted = once(&self.model.predicted, || Predicted::of(problem, draws, Form::Weights)).clone();
+        Side { problem, draws, form: Form::Weights, rounding: 0.0, predicted }
+    }
+
+    pub fn compare_side(&self, own: &Side) -> Comparison {
+        let mut comparison = self.compare_without_match(own);
+        if comparison.mean_loss.is_finite() {
+            let found = matching::find(&self.rungs_from_prior(), &own.draws.losses, comparison.effective_draws);
+            comparison.matched_nbeta = found.map_or(Estimate::without_interval(f64::INFINITY), |found| found.nbeta);
+            comparison.matched_rung = found.map(|found| found.rung);
+        }
+        comparison
+    }
+
+    /// Draws at the nβ that a comparison found to match.
+    pub fn matched_rung(&self, comparison: &Comparison) -> Option<Rung<'_>> {
+        let rung = self.rungs_from_prior().into_iter().find(|rung| Some(rung.nbeta) == comparison.matched_rung)?;
+        Some(rung.reweighted(comparison.matched_nbeta.value))
+    }
+
+    /// Some draws from the prior, which show the far end of every scale.
+    pub fn few_prior_draws(&self) -> Draws<'_> {
+        self.prior_rung().draws.thinned(MOST_ON_A_CURVE)
+    }
+
+    pub fn compare_prior(&self) -> Comparison {
+        self.compare_without_match(&Side::new(self.problem(), &self.few_prior_draws(), Form::Weights))
+    }
+
+    /// The prior, which is the rung at nβ = 0, and then every other.
+    pub fn rungs_from_prior(&self) -> Vec<Rung<'_>> {
+        [self.prior_rung()].into_iter().chain(self.reference().rungs).collect()
+    }
+
+    fn compare_without_match(&self, own: &Side) -> Comparison {
+        self.vetted(Comparison::between(own, &self.side(&self.reference().posterior().draws)))
+    }
+
+    fn vetted(&self, mut comparison: Comparison) -> Comparison {
+        if self.checks().failure_at(self.nbeta()).is_some() {
+            comparison.withdraw();
+        }
+        comparison
+    }
+
+    /// As many draws from the prior as any other rung has.
+    fn prior_rung(&self) -> Rung<'_> {
+        let draw = || {
+            let (Density { engine, prior, .. }, reference) = (self.density(), self.reference());
+            let group =
+                |index| smc::draw_from_prior(engine, prior, reference.particles(), Key::new("prior rung").with(index));
+            (0..reference.replicates.len() as u64).map(group).collect()
+        };
+        Rung::of(0.0, once::<Vec<Particles>>(&self.model.prior_draws, draw))
+    }
+}

@@ -1,0 +1,145 @@
+//! A number with its uncertainty.
+
+use std::fmt;
+
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::interval::{Interval, Z};
+use super::{mean, number};
+
+/// A value with its 95% interval. What is undefined is NaN.
+///
+/// It prints to three significant digits, as `0.831 [0.794, 0.866]`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub struct Estimate {
+    /// The estimate itself.
+    pub value: f64,
+    /// The 95% interval, which need not be symmetric about the value.
+    pub interval: Interval,
+    /// The Monte Carlo standard error, if the interval was made from one.
+    #[serde(default)]
+    pub standard_error: Option<f64>,
+}
+
+impl Estimate {
+    /// No value at all.
+    pub const UNDEFINED: Self = Self::without_interval(f64::NAN);
+
+    /// A value with this interval.
+    pub const fn new(value: f64, interval: Interval) -> Self {
+        Self { value, interval, standard_error: None }
+    }
+
+    /// A value whose uncertainty is not known.
+    pub const fn without_interval(value: f64) -> Self {
+        Self::new(value, Interval::UNDEFINED)
+    }
+
+    /// The lower end of the interval.
+    pub fn low(self) -> f64 {
+        self.interval.0
+    }
+
+    /// The upper end of the interval.
+    pub fn high(self) -> f64 {
+        self.interval.1
+    }
+}
+
+#[doc(hidden)]
+impl Estimate {
+    /// The interval reaches `reach` standard errors each way.
+    pub fn with_error(value: f64, error: f64, reach: f64) -> Self {
+        let interval = Interval(value - reach * error, value + reach * error);
+        Self { value, interval, standard_error: Some(error) }
+    }
+
+    /// An estimate that is normally distributed with this standard error.
+    pub fn normal(value: f64, error: f64) -> Self {
+        Self::with_error(value, error, Z)
+    }
+
+    /// The mean of independent values, with Student's t interval.
+    pub fn of_mean(values: &[f64]) -> Self {
+        Self::new(mean(values), Interval::of_mean(values))
+    }
+
+    /// A share of `count` independent draws, with Wilson's interval.
+    pub fn of_share(share: f64, count: usize) -> Self {
+        Self::new(share, Interval::of_share(share, count as f64, Z))
+    }
+
+    /// With the percentile interval of its bootstrap replicates, widened if need be to contain the value.
+    pub fn bootstrapped(value: f64, replicates: &[f64]) -> Self {
+        Self::new(value, Interval::percentile(replicates).including(value))
+    }
+
+    /// A distance, from its bootstrap replicates. Noise only adds to a distance near zero, so the percentile interval
+    /// alone never reaches a true zero. The lower end is also mirrored about the value, and the wider of the two is kept.
+    pub fn of_distance(value: f64, replicates: &[f64]) -> Self {
+        if value.is_nan() || replicates.iter().all(|replicate| replicate.is_nan()) {
+            return Self::without_interval(value);
+        }
+        let Interval(low, high) = Self::bootstrapped(value, replicates).interval;
+        Self::new(value, Interval(low.min(2.0 * value - high).max(0.0), high))
+    }
+
+    /// As [`Self::of_distance`], for KL and JS, which behave as squared distances.
+    pub fn of_divergence(value: f64, replicates: &[f64]) -> Self {
+        let roots: Vec<f64> = replicates.iter().map(|replicate| replicate.sqrt()).collect();
+        let Interval(low, high) = Self::of_distance(value.sqrt(), &roots).interval;
+        // Squaring a root may leave the value just outside.
+        Self::new(value, Interval(low * low, high * high).including(value))
+    }
+
+    /// The standard error, or NaN if there is none.
+    pub fn error(self) -> f64 {
+        self.standard_error.unwrap_or(f64::NAN)
+    }
+
+    /// For a quantity that cannot leave this range.
+    pub fn clamp(self, least: f64, most: f64) -> Self {
+        Self::new(self.value.clamp(least, most), self.interval.clamp(least, most))
+    }
+
+    /// From the estimate of a square, which noise may have taken below zero.
+    pub fn sqrt(self) -> Self {
+        let square = self.clamp(0.0, f64::INFINITY);
+        Self::new(square.value.sqrt(), Interval(square.low().sqrt(), square.high().sqrt()))
+    }
+
+    /// The same uncertainty about the value plus a known constant.
+    pub fn shifted(self, constant: f64) -> Self {
+        Self { value: self.value + constant, interval: Interval(self.low() + constant, self.high() + constant), ..self }
+    }
+}
+
+impl std::ops::Neg for Estimate {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self { value: -self.value, interval: Interval(-self.high(), -self.low()), ..self }
+    }
+}
+
+impl fmt::Display for Estimate {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&number(self.value))?;
+        if self.low().is_nan() { Ok(()) } else { write!(out, " {}", self.interval) }
+    }
+}
+
+impl Serialize for Estimate {
+    /// JSON writes NaN as null, so there an error that does not apply is left out, to tell it from one that is undefined.
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let has_error = self.standard_error.is_some() || !serializer.is_human_readable();
+        let mut fields = serializer.serialize_struct("Estimate", 2 + usize::from(has_error))?;
+        fields.serialize_field("value", &self.value)?;
+        fields.serialize_field("interval", &self.interval)?;
+        if has_error {
+            fields.serialize_field("standard_error", &self.standard_error)?;
+        }
+        fields.end()
+    }
+}

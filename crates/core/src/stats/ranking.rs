@@ -1,0 +1,34 @@
+//! The one rule by which estimates are ranked: one is ahead of another only if their intervals do not overlap.
+
+use super::Estimate;
+
+/// The places, from 1, that an estimate may have.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rank {
+    pub best: usize,
+    pub worst: usize,
+}
+
+/// Each contender's rank, where lower values are better. One that has no interval takes no part.
+pub fn rank(contenders: &[Estimate]) -> Vec<Option<Rank>> {
+    let rivals: Vec<&Estimate> = contenders.iter().filter(|estimate| !estimate.low().is_nan()).collect();
+    let rank_of = |own: &Estimate| {
+        let ahead = rivals.iter().filter(|rival| rival.high() < own.low()).count();
+        let behind = rivals.iter().filter(|rival| rival.low() > own.high()).count();
+        (!own.low().is_nan()).then(|| Rank { best: 1 + ahead, worst: rivals.len() - behind })
+    };
+    contenders.iter().map(rank_of).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn estimates_share_ranks_where_their_intervals_overlap() {
+        let within_one = |value| Estimate::with_error(value, 1.0, 1.0);
+        let contenders = [within_one(9.0), within_one(0.0), Estimate::without_interval(-5.0), within_one(1.9)];
+        let ranks: Vec<_> = rank(&contenders).iter().map(|rank| rank.map(|rank| (rank.best, rank.worst))).collect();
+        assert_eq!(ranks, [Some((3, 3)), Some((1, 2)), None, Some((1, 2))]);
+    }
+}

@@ -1,0 +1,110 @@
+//! A lower bound on the total variation between two samples, from a classifier that never sees what it is scored on.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::discriminant::{Discriminant, Moments, matrix};
+use crate::model::draws::identity;
+use crate::stats::{Estimate, Interval, mean, standard_error};
+
+/// Each end of an interval is wrong this often. It is half of the usual, since the larger of two bounds is taken.
+const TAIL: f64 = 0.0125;
+/// The normal's point with that tail.
+const Z: f64 = 2.241_402_727_604_947;
+
+/// One fold of one sample.
+pub struct Fold {
+    points: ndarray::Array2<f64>,
+    moments: Moments,
+    /// How many independent points they are worth, given that some are copies.
+    worth: f64,
+}
+
+impl Fold {
+    /// From at least one point, of a sample that is worth this `share` of its size.
+    pub fn new(points: Vec<&[f32]>, share: f64) -> Self {
+        let mut copies = BTreeMap::new();
+        points.iter().for_each(|point| *copies.entry(identity(point)).or_insert(0.0) += 1.0);
+        let worth = (points.len() as f64).powi(2) / copies.values().map(|count: &f64| count * count).sum::<f64>();
+        let worth = worth.min(share * points.len() as f64);
+        let points = matrix(&points);
+        Self { moments: Moments::of(&points), points, worth }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Bound {
+    /// The shares of the first sample and of the second that the classifier took for the first.
+    rates: [f64; 2],
+    /// How many independent points each sample is worth.
+    worth: [f64; 2],
+    /// The standard error that the scatter between folds shows.
+    scatter: f64,
+    /// It follows from the rest, but takes long to find.
+    interval: Interval,
+}
+
+impl Bound {
+    pub const UNKNOWN: Self =
+        Self { rates: [f64::NAN; 2], worth: [f64::NAN; 2], scatter: f64::NAN, interval: Interval::UNDEFINED };
+
+    /// Holds out each pair of folds in turn. `kept` is as for [`Discriminant::fit`].
+    pub fn cross_fitted(samples: [&[Fold]; 2], kept: usize) -> Self {
+        let folds = samples[0].len();
+        if folds < 2 || samples[1].len() != folds {
+            return Self::UNKNOWN;
+        }
+        let held_out = |fold: usize| -> (f64, f64) {
+            let rest = |sample: &[Fold]| {
+                Moments::pooled((0..folds).filter(|&other| other != fold).map(|other| &sample[other].moments))
+            };
+            let [first, second] = samples.map(rest);
+            let fitted = Discriminant::fit([&first, &second], kept);
+            samples
+                .map(|sample| fitted.as_ref().map_or(f64::NAN, |fitted| fitted.share_of_first(&sample[fold].points)))
+                .into()
+        };
+        let (hits, false_alarms): (Vec<f64>, Vec<f64>) = (0..folds).map(held_out).unzip();
+        let gaps: Vec<f64> = hits.iter().zip(&false_alarms).map(|(hit, false_alarm)| hit - false_alarm).collect();
+        // The folds count alike, so the smallest weighs most in the error.
+        let worth =
+            samples.map(|sample| (folds * folds) as f64 / sample.iter().map(|fold| 1.0 / fold.worth).sum::<f64>());
+        Self::new([mean(&hits), mean(&false_alarms)], worth, standard_error(&gaps))
+    }
+
+    fn new(rates: [f64; 2], worth: [f64; 2], scatter: f64) -> Self {
+        let bound = Self { rates, worth, scatter, ..Self::UNKNOWN };
+        Self { interval: bound.newcombe(), ..bound }
+    }
+
+    pub fn total_variation(&self) -> Estimate {
+        Estimate::new(self.tv(), self.interval)
+    }
+
+    /// The true-positive rate less the false-positive rate, and not below zero.
+    fn tv(&self) -> f64 {
+        (self.rates[0] - self.rates[1]).clamp(0.0, 1.0)
+    }
+
+    /// Two exact binomial intervals, joined as Newcombe does. Every point both trains and scores, which at worst
+    /// doubles the variance, so each counts as half. Folds that scatter by more than that widen it further.
+    fn newcombe(&self) -> Interval {
+        if self.tv().is_nan() {
+            return Interval::UNDEFINED;
+        }
+        let [(hit, Interval(hit_low, hit_high)), (alarm, Interval(alarm_low, alarm_high))] =
+            [0, 1].map(|side| (self.rates[side], Interval::exact(self.rates[side], self.worth[side] / 2.0, TAIL)));
+        let (down, up) =
+            (libm::hypot(hit - hit_low, alarm_high - alarm), libm::hypot(hit_high - hit, alarm - alarm_low));
+        // A bound below zero is chance, and says no more than zero does.
+        Interval(hit - alarm - down.max(Z * self.scatter), self.tv() + up.max(Z * self.scatter)).clamp(0.0, 1.0)
+    }
+
+    /// What the same rates would give with each sample so many times as large.
+    pub fn grown(&self, factors: [f64; 2]) -> Self {
+        let spread = |worth: [f64; 2]| (1.0 / worth[0] + 1.0 / worth[1]).sqrt();
+        let worth = [0, 1].map(|side| self.worth[side] * factors[side]);
+        Self::new(self.rates, worth, self.scatter * spread(worth) / spread(self.worth))
+    }
+}

@@ -1,0 +1,140 @@
+//! The direct test: can a classifier tell one sample of networks from another?
+
+mod bound;
+mod discriminant;
+pub mod spaces;
+#[cfg(test)]
+mod tests;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Problem;
+use crate::model::draws::{Draws, Predict};
+use crate::parallel;
+use crate::stats::{Estimate, Interval};
+pub use bound::{Bound, Fold};
+use spaces::{Aspect, Spaces};
+
+/// Two samples are told apart if the bound is surely above this.
+pub const THRESHOLD: f64 = 0.2;
+/// A classifier with less than this to learn from finds nothing, so its silence is no "yes".
+pub const LEAST_SOLUTIONS: usize = 200;
+pub const FOLDS: usize = 4;
+
+/// Whether a sample follows the posterior.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    /// A classifier with enough draws to learn from cannot tell the two apart. That is evidence, and not a proof.
+    Yes,
+    /// A classifier tells them apart: their total variation is surely above 0.2.
+    No,
+    /// There are too few draws, the total variation is too near 0.2, or the posterior failed a check.
+    Undecided,
+}
+
+/// Lower bounds on the total variation between two samples.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct TwoSample {
+    /// In each of [`Aspect::BOTH`].
+    pub bounds: [Bound; 2],
+}
+
+impl TwoSample {
+    /// Between the two halves of the replicates, if there are two. Every fold has a block of every replicate, so that
+    /// what sets one replicate apart can be learned.
+    pub fn between_halves(problem: &Problem, draws: &Draws) -> Option<Self> {
+        let [first, second] = draws.halves()?.map(|half| half.in_blocks(FOLDS));
+        let spaces = Spaces::of(problem);
+        let bounds = Aspect::BOTH.map(|aspect| {
+            let [first, second] = [&first, &second].map(|half| folds(&view(&spaces, aspect), half, FOLDS, half.len()));
+            Bound::cross_fitted([&first, &second], kept(aspect))
+        });
+        Some(Self { bounds })
+    }
+
+    /// Where only predictions are known. Each side says what its draws predict, at the same points. The `own` draws are
+    /// worth `effective` independent ones.
+    pub fn of_predictions(own: (&Draws, Predict), effective: usize, theirs: (&Draws, Predict)) -> Self {
+        let ((own, predict_own), (theirs, predict_theirs)) = (own, theirs);
+        let count = fold_count(own, theirs.groups());
+        let own = folds(&|draw, _| predict_own(draw), own, count, effective);
+        let theirs = folds(&|draw, _| predict_theirs(draw), theirs, count, theirs.len());
+        Self { bounds: [Bound::UNKNOWN, Bound::cross_fitted([&own, &theirs], 0)] }
+    }
+
+    /// The larger of the bounds.
+    pub fn total_variation(&self) -> Estimate {
+        let [a, b] = self.bounds.map(|bound| bound.total_variation());
+        Estimate::new(a.value.max(b.value), Interval(a.low().max(b.low()), a.high().max(b.high())))
+    }
+
+    /// For a sample that is worth `effective` independent draws.
+    pub fn answer(&self, effective: usize) -> Answer {
+        let bound = self.total_variation();
+        if bound.low() > THRESHOLD {
+            Answer::No
+        } else if bound.high() < THRESHOLD && effective >= LEAST_SOLUTIONS {
+            Answer::Yes
+        } else {
+            Answer::Undecided
+        }
+    }
+}
+
+/// A sample of networks, made ready to be tested against any number of rungs.
+pub struct Folded<'a> {
+    spaces: Spaces<'a>,
+    /// In each of [`Aspect::BOTH`].
+    folds: [Vec<Fold>; 2],
+}
+
+impl<'a> Folded<'a> {
+    /// The `draws` are worth `effective` independent ones, and the rungs will have so many `replicates`.
+    pub fn new(problem: &'a Problem, draws: &Draws, effective: usize, replicates: usize) -> Self {
+        let spaces = Spaces::of(problem);
+        let count = fold_count(draws, replicates);
+        let folds = Aspect::BOTH.map(|aspect| folds(&view(&spaces, aspect), draws, count, effective));
+        Self { spaces, folds }
+    }
+
+    pub fn against(&self, rung: &Draws) -> TwoSample {
+        let bounds = std::array::from_fn(|place| {
+            let (aspect, own) = (Aspect::BOTH[place], &self.folds[place]);
+            let theirs = folds(&view(&self.spaces, aspect), rung, own.len(), rung.len());
+            Bound::cross_fitted([own, &theirs], kept(aspect))
+        });
+        TwoSample { bounds }
+    }
+}
+
+/// What the classifier sees of a draw, given its loss.
+type View<'a> = &'a (dyn Fn(&[f32], f64) -> Vec<f32> + Sync);
+
+fn view(spaces: &Spaces, aspect: Aspect) -> impl Fn(&[f32], f64) -> Vec<f32> + Sync {
+    move |weights, loss| {
+        // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
+        let level = (aspect == Aspect::Function).then(|| libm::log(loss.max(1e-30)) as f32);
+        level.into_iter().chain(spaces.coordinates(aspect, weights)).collect()
+    }
+}
+
+/// How many coordinates the classifier takes as they stand.
+fn kept(aspect: Aspect) -> usize {
+    usize::from(aspect == Aspect::Function)
+}
+
+/// Each fold needs a whole independent unit of both sides.
+fn fold_count(own: &Draws, replicates: usize) -> usize {
+    FOLDS.min(replicates).min(own.units().len())
+}
+
+/// Deals whole units out in turn to `count` folds. The draws are worth `effective` independent ones.
+fn folds(view: View, draws: &Draws, count: usize, effective: usize) -> Vec<Fold> {
+    let units = draws.units();
+    let coordinates = |&draw: &usize| view(draws.networks[draw], draws.losses[draw]);
+    parallel::map(0..count, |fold| {
+        let points: Vec<_> = units.iter().skip(fold).step_by(count).flatten().map(coordinates).collect();
+        Fold::new(points.iter().map(Vec::as_slice).collect(), effective as f64 / draws.len() as f64)
+    })
+}

@@ -1,0 +1,99 @@
+//! The two spaces in which samples of networks are told apart, and in which twins are compared.
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::predictions;
+use crate::model::Problem;
+use crate::model::anatomy::{Unit, units};
+use crate::model::network::{Activation, Network};
+use crate::model::prior::Prior;
+
+/// `function` has about this many coordinates, and `weights` at most about as many.
+const COORDINATES: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Aspect {
+    /// Each layer's sorted norms, balances and biases, and a linear network's slopes.
+    /// It ignores only what leaves the posterior unchanged, so unlike
+    /// the clusters' `units` it sees rescaling, as the prior does.
+    Weights,
+    /// Predictions on some of the training points.
+    Function,
+}
+
+impl Aspect {
+    pub const BOTH: [Self; 2] = [Self::Weights, Self::Function];
+}
+
+pub struct Spaces<'a> {
+    network: &'a Network,
+    /// Its σ is the unit of a weight.
+    prior: &'a Prior,
+    /// As `[feature][point]`.
+    columns: Vec<f32>,
+}
+
+impl<'a> Spaces<'a> {
+    /// At how many points `function` looks.
+    pub fn points(network: &Network) -> usize {
+        (COORDINATES / network.likelihood.outputs()).max(16)
+    }
+
+    pub fn of(Problem { network, prior, data }: &'a Problem) -> Self {
+        let points = Self::points(network);
+        Self { network, prior, columns: data.train.sample("spaces", points).columns() }
+    }
+
+    pub fn coordinates(&self, aspect: Aspect, weights: &[f32]) -> Vec<f32> {
+        match aspect {
+            Aspect::Weights => self.of_weights(&self.prior.evened(weights)),
+            Aspect::Function => predictions(self.network, weights, &self.columns),
+        }
+    }
+
+    /// Evenly spaced entries of the product of a linear network's weights, which with no hidden layer are the weights.
+    fn slopes(&self, weights: &[f32]) -> Vec<f64> {
+        let (inputs, outputs) = (self.network.inputs(), self.network.head().outputs);
+        let column = |input: usize| {
+            let unit: Vec<f64> = (0..inputs).map(|i| f64::from(i == input)).collect();
+            self.network.layers().iter().fold(unit, |below, layer| {
+                let rows = weights[layer.weights()].chunks(layer.inputs);
+                rows.map(|row| row.iter().zip(&below).map(|(&w, x)| f64::from(w) * x).sum()).collect()
+            })
+        };
+        (0..inputs).step_by((inputs * outputs).div_ceil(COORDINATES)).flat_map(column).collect()
+    }
+
+    fn of_weights(&self, weights: &[f32]) -> Vec<f32> {
+        const TRAITS: [fn(&Unit) -> f64; 4] = [
+            |unit| unit.incoming.sqrt(),
+            |unit| unit.outgoing.sqrt(),
+            |unit| unit.incoming.sqrt() - unit.outgoing.sqrt(),
+            |unit| unit.bias,
+        ];
+        let (layers, mut values) = (units(self.network, weights), Vec::new());
+        let traits = &TRAITS[..3 + usize::from(self.network.head().biased)];
+        for (layer, of_unit) in layers.iter().flat_map(|layer| traits.iter().map(move |of_unit| (layer, of_unit))) {
+            let unsigned = |unit: &Unit| Unit {
+                bias: if [Activation::Tanh, Activation::Linear].contains(&self.network.activation) {
+                    unit.bias.abs()
+                } else {
+                    unit.bias
+                },
+                ..*unit
+            };
+            let mut sorted: Vec<f64> = layer.iter().map(|unit| of_unit(&unsigned(unit))).collect();
+            sorted.sort_by(f64::total_cmp);
+            // A wide layer gives evenly spaced quantiles.
+            let count = sorted.len().min(COORDINATES / TRAITS.len() / layers.len());
+            values.extend((0..count).map(|i| sorted[(2 * i + 1) * sorted.len() / (2 * count)]));
+        }
+        if self.network.is_linear() {
+            values.extend(self.slopes(weights));
+        }
+        values.extend(weights[self.network.head().biases()].iter().map(|&bias| f64::from(bias)));
+        // Large values are drawn in, so that a few wild networks cannot take over the projection.
+        values.into_iter().map(|value| value / self.prior.scale).map(|x| (x / (1.0 + x.abs() / 4.0)) as f32).collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! Langevin dynamics with both of SGLD's first-order biases taken out, so that it can take longer steps.
+//!
+//! Each step's noise is the mean of two successive draws (Leimkuhler and Matthews, 2013), which is exact on a Gaussian
+//! at any stable step. And each draw is shrunk by the noise that the minibatch brings of itself (after Vollmer,
+//! Zygalakis and Teh, 2016), which the gap between the gradients of the batch's two halves shows.
+
+use moonbayes_core::engine::{Batch, Block, Engine, LANES, Lanes, Noise, Target, vectorized};
+
+/// The variance that minibatches have added, in units of the variance that a step should have in one direction.
+#[derive(Clone, Copy, Default)]
+pub struct BatchNoise {
+    pub brought: f64,
+    /// What was more than the draw had to give up.
+    pub left: f64,
+}
+
+pub struct Corrected<'a> {
+    engine: &'a dyn Engine,
+    target: &'a Target,
+    step: f32,
+    noise: Noise,
+    pub weights: Block,
+    pub batch_noise: Lanes<BatchNoise>,
+    halves: [Block; 2],
+    kicks: Block,
+    last_kicks: Block,
+    /// Empty for the full batch.
+    points: Vec<Lanes<u32>>,
+}
+
+impl<'a> Corrected<'a> {
+    /// As `Langevin::new`. An odd `batch` gets one point more.
+    pub fn new(
+        engine: &'a dyn Engine,
+        target: &'a Target,
+        step: f64,
+        batch: usize,
+        weights: Block,
+        mut noise: Noise,
+    ) -> Self {
+        let [first, second, kicks, mut last_kicks] = std::array::from_fn(|_| Block::zeros(weights.dim()));
+        noise.gaussian(&mut last_kicks);
+        let points = vec![[0; LANES]; if batch < engine.points() { batch.next_multiple_of(2) } else { 0 }];
+        Self {
+            engine,
+            target,
+            step: step as f32,
+            noise,
+            weights,
+            batch_noise: Default::default(),
+            halves: [first, second],
+            kicks,
+            last_kicks,
+            points,
+        }
+    }
+
+    pub fn advance(&mut self) {
+        self.noise.indices(&mut self.points, self.engine.points());
+        self.noise.gaussian(&mut self.kicks);
+        let [first, second] = &mut self.halves;
+        if self.points.is_empty() {
+            self.engine.gradient(&self.weights, Batch::Full, first);
+            second.copy_from_slice(first);
+        } else {
+            let (some, others) = self.points.split_at(self.points.len() / 2);
+            self.engine.gradient(&self.weights, Batch::Points(some), first);
+            self.engine.gradient(&self.weights, Batch::Points(others), second);
+        }
+        let shrinks = self.shrinks();
+        let (target, half_nbeta, spread) = (self.target, 0.5 * self.target.nbeta as f32, self.step.sqrt());
+        vectorized(
+            #[inline(always)]
+            || {
+                let state = self.weights.rows_mut().iter_mut().zip(self.last_kicks.rows_mut());
+                let slopes = self.halves[0].rows().iter().zip(self.halves[1].rows()).zip(self.kicks.rows());
+                let springs = target.centre.rows().iter().zip(target.stiffness.rows());
+                for (((weights, last), ((&a, &b), &kicks)), (&centre, &stiffness)) in state.zip(slopes).zip(springs) {
+                    let (mut w, mut kick) = (*weights, *last);
+                    for lane in 0..LANES {
+                        let new = (-shrinks[lane]).mul_add(a[lane] - b[lane], kicks[lane]);
+                        let force = half_nbeta.mul_add(a[lane] + b[lane], stiffness[lane] * (w[lane] - centre[lane]));
+                        w[lane] = (0.5 * spread).mul_add((-spread).mul_add(force, new + kick[lane]), w[lane]);
+                        kick[lane] = new;
+                    }
+                    (*weights, *last) = (w, kick);
+                }
+            },
+        );
+    }
+
+    /// The multiple of the halves' gap to take from each lane's kicks. Half of that gap has the covariance of the
+    /// whole batch's gradient, so along it the kick gives up the variance that the batch adds, as far as it can.
+    fn shrinks(&mut self) -> Lanes<f32> {
+        let scale = self.step * (self.target.nbeta as f32 / 4.0).powi(2);
+        vectorized(
+            #[inline(always)]
+            || {
+                let (mut squares, mut overlaps) = ([0f32; LANES], [0f32; LANES]);
+                for ((a, b), kicks) in self.halves[0].rows().iter().zip(self.halves[1].rows()).zip(self.kicks.rows()) {
+                    for lane in 0..LANES {
+                        let gap = a[lane] - b[lane];
+                        squares[lane] = gap.mul_add(gap, squares[lane]);
+                        overlaps[lane] = gap.mul_add(kicks[lane], overlaps[lane]);
+                    }
+                }
+                let mut shrinks = [0.0; LANES];
+                for lane in 0..LANES {
+                    let brought = scale * squares[lane];
+                    self.batch_noise[lane].brought += f64::from(brought);
+                    self.batch_noise[lane].left += f64::from((brought - 1.0).max(0.0));
+                    // (1 − √(1 − brought))/squares, in a form that holds at 0 too.
+                    shrinks[lane] = overlaps[lane] * scale / (brought.max(1.0) + (1.0 - brought).max(0.0).sqrt());
+                }
+                shrinks
+            },
+        )
+    }
+}

@@ -1,0 +1,196 @@
+//! How seeds are trained, and what is recorded on the way.
+
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::limits;
+use moonbayes_core::model::prior::Prior;
+use serde::{Deserialize, Serialize};
+
+use crate::seeds::Seeds;
+
+/// How a gradient becomes a step. Both follow PyTorch.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Optimizer {
+    /// Stochastic gradient descent, with any momentum.
+    Sgd,
+    /// Adam, with betas of 0.9 and 0.999.
+    Adam,
+}
+
+/// How the weight decay is shared among the parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decay {
+    /// Every parameter has the same.
+    Uniform,
+    /// Each has the decay over its σ², so that the penalty is −log ρ times the decay.
+    Prior,
+}
+
+/// How an epoch's points are chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sampling {
+    /// Each point once, in a fresh order.
+    Shuffle,
+    /// n points drawn with replacement.
+    Replace,
+}
+
+/// Settings of training. Start from `default()` and assign the fields to change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SgdSettings {
+    /// One network is trained from each.
+    pub seeds: Seeds,
+    /// The learning rate.
+    pub lr: f64,
+    /// Rows in a minibatch.
+    pub batch: usize,
+    /// Passes over the training rows.
+    pub epochs: usize,
+    /// How a gradient becomes a step.
+    pub optimizer: Optimizer,
+    /// For [`Optimizer::Sgd`].
+    pub momentum: f64,
+    /// Adds this multiple of the weights to the gradient.
+    pub weight_decay: f64,
+    /// How that is shared among the parameters.
+    pub decay: Decay,
+    /// How an epoch's rows are chosen.
+    pub sampling: Sampling,
+    /// T. Each step adds √(2·lr·T)·N(0, I), which makes it Langevin dynamics.
+    pub temperature: f64,
+}
+
+impl Default for SgdSettings {
+    fn default() -> Self {
+        Self {
+            seeds: (0..500).collect(),
+            lr: 0.01,
+            batch: 8,
+            epochs: 200,
+            optimizer: Optimizer::Sgd,
+            momentum: 0.0,
+            weight_decay: 0.0,
+            decay: Decay::Uniform,
+            sampling: Sampling::Shuffle,
+            temperature: 0.0,
+        }
+    }
+}
+
+#[doc(hidden)]
+impl SgdSettings {
+    pub fn validate(&self) -> Result<()> {
+        limits::within("the number of sgd.seeds", self.seeds.len(), 1..=limits::SEEDS)?;
+        limits::positive("sgd.lr", self.lr)?;
+        limits::within("sgd.batch", self.batch, 1..=limits::ROWS)?;
+        limits::within("sgd.epochs", self.epochs, 1..=limits::STEPS)?;
+        require!(
+            (0.0..1.0).contains(&self.momentum),
+            "sgd.momentum must be at least 0 and below 1, not {}",
+            self.momentum
+        );
+        require!(
+            self.optimizer == Optimizer::Sgd || self.momentum == 0.0,
+            "sgd.momentum does not apply to adam, which uses PyTorch's betas of 0.9 and 0.999; set it to 0"
+        );
+        limits::not_negative("sgd.temperature", self.temperature)?;
+        require!(
+            self.temperature == 0.0 || self.is_plain(),
+            "sgd.temperature gives a tempered posterior only with plain SGD; train without adam and sgd.momentum"
+        );
+        require!(
+            self.decay == Decay::Uniform || self.weight_decay > 0.0,
+            "sgd.decay = prior shares out sgd.weight_decay, which is 0; for Langevin training set that to sgd.temperature"
+        );
+        limits::not_negative("sgd.weight_decay", self.weight_decay)
+    }
+
+    /// How many vectors of state the optimiser keeps beside the weights.
+    pub fn state_vectors(&self) -> usize {
+        match self.optimizer {
+            Optimizer::Sgd => usize::from(self.momentum > 0.0),
+            Optimizer::Adam => 2,
+        }
+    }
+
+    /// Whether a step is the batch's gradient and nothing else, as the formula for D assumes.
+    pub fn is_plain(&self) -> bool {
+        self.optimizer == Optimizer::Sgd && self.momentum == 0.0
+    }
+
+    pub fn steps_per_epoch(&self, n: usize) -> u64 {
+        n.div_ceil(self.batch) as u64
+    }
+
+    /// The steps after which displacement is recorded.
+    pub fn recorded_steps(&self, n: usize) -> Vec<u64> {
+        let last = self.steps_per_epoch(n) * self.epochs as u64;
+        EARLY_STEPS.into_iter().chain((100..).step_by(100)).take_while(|&step| step <= last).collect()
+    }
+
+    /// The epochs of a seed's path: those of the snapshots, and the last.
+    pub fn path_epochs(&self) -> Vec<usize> {
+        self.snapshot_epochs().into_iter().filter(|&epoch| epoch < self.epochs).chain([self.epochs]).collect()
+    }
+
+    /// The epochs after which the weights are kept: the powers of two.
+    fn snapshot_epochs(&self) -> Vec<usize> {
+        (0..=self.epochs.ilog2()).map(|power| 1 << power).collect()
+    }
+
+    /// How many numbers a seed's trajectory holds.
+    pub fn trajectory_size(&self, n: usize, dim: usize) -> f64 {
+        let vectors = 1 + self.state_vectors() + self.snapshot_epochs().len();
+        (vectors * dim) as f64 + self.steps_per_epoch(n) as f64 * self.epochs as f64 / 100.0
+    }
+}
+
+/// The settings, with what they make of the prior.
+#[derive(Clone)]
+pub struct Sgd {
+    pub settings: SgdSettings,
+    /// What multiplies each parameter's decay; empty if it is uniform.
+    factors: Vec<f64>,
+}
+
+impl std::ops::Deref for Sgd {
+    type Target = SgdSettings;
+
+    fn deref(&self) -> &SgdSettings {
+        &self.settings
+    }
+}
+
+impl Sgd {
+    pub fn new(settings: SgdSettings, prior: &Prior) -> Self {
+        let factors = prior.sigmas().filter(|_| settings.decay == Decay::Prior).map(|sigma| 1.0 / (sigma * sigma));
+        Self { factors: factors.collect(), settings }
+    }
+
+    fn factors(&self) -> impl Iterator<Item = f64> {
+        self.factors.iter().copied().chain(std::iter::repeat(1.0))
+    }
+
+    /// Each of so many parameters' weight decay.
+    pub fn decays(&self, dim: usize) -> Vec<f64> {
+        self.factors().take(dim).map(|factor| self.weight_decay * factor).collect()
+    }
+
+    /// What the decay adds to the loss.
+    pub fn penalty(&self, weights: &[f32]) -> f64 {
+        0.5 * self.weight_decay
+            * weights.iter().zip(self.factors()).map(|(&w, factor)| factor * f64::from(w) * f64::from(w)).sum::<f64>()
+    }
+}
+
+#[cfg(test)]
+impl SgdSettings {
+    pub fn uniform(self) -> Sgd {
+        Sgd { settings: self, factors: Vec::new() }
+    }
+}
+
+pub(super) const EARLY_STEPS: [u64; 6] = [1, 2, 5, 10, 20, 50];

@@ -1,0 +1,264 @@
+//! The local learning coefficient λ = nβ·(E[L] − L(w*)) of Lau et al., with E over the local posterior at w*.
+
+mod diagnostics;
+
+pub use diagnostics::LlcDiagnostics;
+use moonbayes_core::engine::hmc::Hmc;
+use moonbayes_core::engine::{Block, Custom, Engine, LANES, Lanes, Loss, Noise, Target, lanes_of, step_factor};
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
+use moonbayes_core::parallel::{self, Tick};
+use moonbayes_core::random::Key;
+use moonbayes_core::stats::{column, mean, mean_of, standard_error};
+use serde::{Deserialize, Serialize};
+
+use crate::dynamics::corrected::{BatchNoise, Corrected};
+use crate::dynamics::langevin::Langevin;
+
+/// A chain's draws are at most so many gradients apart; closer ones would tell little more.
+const STRIDE: usize = 16;
+/// A trace is the mean over chains in this many equal spans of the time after burn-in.
+const SPANS: usize = 12;
+/// A corrected step stands for so many of SGLD's.
+const AT_ONCE: usize = 3;
+
+/// How the local posterior is sampled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LlcSampler {
+    /// Stochastic gradient Langevin dynamics. Quick, with a bias that grows with the step.
+    Sgld,
+    /// SGLD preconditioned by RMSprop, for badly conditioned losses.
+    Rmsprop,
+    /// Metropolis-adjusted Hamiltonian Monte Carlo on the full data. It tunes its own step and has no step bias.
+    Hmc,
+    /// `Sgld` three steps at a time, with the biases of the step and of the minibatch corrected. Where such steps
+    /// diverge, or would be the more biased, it is `Sgld`. This is the default.
+    Corrected,
+}
+
+/// Settings of an LLC estimate. Start from `default()` and assign the fields to change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LlcSettings {
+    /// How the local posterior is sampled.
+    pub sampler: LlcSampler,
+    /// γ, the strength of the pull back to w*. The estimate depends on it, so report the two together.
+    pub localization: f64,
+    /// ε, in devinterp's convention. `Hmc` ignores it.
+    pub step: f64,
+    /// Independent chains, whose scatter gives the standard error.
+    pub chains: usize,
+    /// Gradient evaluations in each chain after burn-in. `Corrected` needs only a third of these and of the next.
+    pub steps: usize,
+    /// Gradient evaluations in each chain that are left out.
+    pub burn_in: usize,
+    /// Points in a minibatch; 0 is the full data. `Hmc` and a [`Loss`] of your own ignore it.
+    pub batch: usize,
+    /// The effective sample size nβ. In a study it defaults to the posterior's over ln n; `estimate_llc` needs it set.
+    pub nbeta: Option<f64>,
+}
+
+impl Default for LlcSettings {
+    fn default() -> Self {
+        Self {
+            sampler: LlcSampler::Corrected,
+            localization: 30.0,
+            step: 2e-4,
+            chains: 8,
+            steps: 2304,
+            burn_in: 768,
+            batch: 32,
+            nbeta: None,
+        }
+    }
+}
+
+#[doc(hidden)]
+impl LlcSettings {
+    pub fn validate(&self) -> Result<()> {
+        limits::positive("llc.localization", self.localization)?;
+        limits::positive("llc.step", self.step)?;
+        limits::within("llc.chains", self.chains, 1..=limits::CHAINS)?;
+        limits::within("llc.steps", self.steps, 1..=limits::STEPS)?;
+        limits::within("llc.burn_in", self.burn_in, 0..=limits::STEPS)?;
+        limits::within("llc.batch", self.batch, 0..=limits::ROWS)?;
+        require!(
+            matches!(self.sampler, LlcSampler::Sgld | LlcSampler::Corrected) || self.burn_in >= STRIDE,
+            "llc.burn_in must be at least {STRIDE} for a sampler that tunes itself during burn-in"
+        );
+        self.nbeta.map_or(Ok(()), |nbeta| limits::positive("llc.nbeta", nbeta))
+    }
+
+    /// Whether every draw is a whole stride after the last.
+    pub fn has_whole_strides(&self) -> bool {
+        let (spans, each) = layout(self.steps);
+        self.steps == STRIDE * spans * each
+    }
+
+    pub fn nbeta_for(&self, engine: &dyn Engine) -> f64 {
+        self.nbeta.unwrap_or_else(|| engine.nbeta() / libm::log(engine.points() as f64))
+    }
+}
+
+/// An LLC with its Monte Carlo error.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LlcEstimate {
+    /// λ: the mean over the chains that did not diverge, or NaN if all did.
+    pub llc: f64,
+    /// From the scatter between chains; NaN with fewer than two.
+    pub standard_error: f64,
+    /// How many chains met a non-finite weight or loss.
+    pub diverged_chains: usize,
+    /// nβ·(L − L(w*)), averaged over the chains, in equal spans of the time after burn-in.
+    pub trace: Vec<f64>,
+    /// The trace's last third less its first, and the standard error of that.
+    pub rise: [f64; 2],
+    pub chains: usize,
+}
+
+impl LlcEstimate {
+    fn from_chains(chains: &[Chain]) -> Self {
+        let traces: Vec<&Vec<f64>> = chains
+            .iter()
+            .map(|chain| &chain.trace)
+            .filter(|trace| trace.iter().all(|value| value.is_finite()))
+            .collect();
+        let means: Vec<f64> = traces.iter().map(|trace| mean(trace)).collect();
+        let rise = |trace: &&Vec<f64>| mean(&trace[trace.len() - trace.len() / 3..]) - mean(&trace[..trace.len() / 3]);
+        let rises: Vec<f64> = traces.iter().map(rise).collect();
+        Self {
+            llc: mean(&means),
+            standard_error: standard_error(&means),
+            diverged_chains: chains.len() - traces.len(),
+            trace: (0..chains[0].trace.len()).map(|span| mean(&column(&traces, span))).collect(),
+            rise: [mean(&rises), standard_error(&rises)],
+            chains: chains.len(),
+        }
+    }
+}
+
+/// The LLC of a user's own loss at `centre`.
+pub fn estimate_llc(loss: &dyn Loss, centre: &[f64], settings: &LlcSettings, seed: u64) -> Result<LlcEstimate> {
+    settings.validate()?;
+    settings.nbeta.ok_or_else(|| input!("set nbeta; for a mean loss over n points the usual value is n / ln n"))?;
+    limits::within("the number of parameters", centre.len(), 1..=limits::PARAMETERS)?;
+    let at_centre = loss.evaluate(centre, &mut vec![0.0; centre.len()]);
+    require!(at_centre.is_finite() && centre.iter().all(|w| w.is_finite()), "the centre and its loss must be finite");
+    let engine = Custom { loss, origin: centre };
+    Ok(estimate(&engine, settings, &[(seed, &vec![0.0; centre.len()])], &|_| ()).remove(0))
+}
+
+/// Estimates the LLC at each centre, whose number keys its chains' noise. Ticks once for each chain.
+pub fn estimate(
+    engine: &dyn Engine,
+    settings: &LlcSettings,
+    centres: &[(u64, &[f32])],
+    tick: Tick,
+) -> Vec<LlcEstimate> {
+    let mut chains = run_chains(engine, settings, centres, tick);
+    if settings.sampler == LlcSampler::Corrected {
+        let strained: Vec<usize> = (0..centres.len()).filter(|&centre| is_strained(&chains[centre])).collect();
+        let plain = LlcSettings { sampler: LlcSampler::Sgld, ..settings.clone() };
+        let again =
+            run_chains(engine, &plain, &strained.iter().map(|&centre| centres[centre]).collect::<Vec<_>>(), &|_| ());
+        strained.into_iter().zip(again).for_each(|(centre, again)| chains[centre] = again);
+    }
+    chains.iter().map(|chains| LlcEstimate::from_chains(chains)).collect()
+}
+
+#[derive(Clone)]
+struct Chain {
+    /// Not finite if it diverged.
+    trace: Vec<f64>,
+    batch_noise: BatchNoise,
+}
+
+/// Whether a corrected chain diverged, or they left more of the batches' noise than SGLD's shorter steps would have.
+fn is_strained(chains: &[Chain]) -> bool {
+    let excess = |chain: &Chain| AT_ONCE as f64 * chain.batch_noise.left - chain.batch_noise.brought;
+    chains.iter().any(|chain| !mean(&chain.trace).is_finite()) || mean_of(chains, excess) > 0.0
+}
+
+/// Each centre's chains.
+fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f32])], tick: Tick) -> Vec<Vec<Chain>> {
+    let chains: Vec<(Key, &[f32])> = centres
+        .iter()
+        .flat_map(|&(seed, centre)| {
+            (0..settings.chains as u64).map(move |chain| (Key::new("llc").with(seed).with(chain), centre))
+        })
+        .collect();
+    let run_block = |block: &[(Key, &[f32])]| {
+        let centre = Block::of(&lanes_of(block, |chain| chain.1));
+        let chains = run_lanes(engine, settings, &centre, Noise::new(lanes_of(block, |chain| chain.0)));
+        tick(block.len() as u64);
+        chains.into_iter().take(block.len())
+    };
+    parallel::flat_map(chains.chunks(LANES), run_block).chunks(settings.chains).map(Vec::from).collect()
+}
+
+/// Runs one chain in each lane.
+fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: Noise) -> Lanes<Chain> {
+    let (step, mut batch_noise) = (settings.step * step_factor(engine), Lanes::default());
+    let nbeta = settings.nbeta_for(engine);
+    let target = Target::local(nbeta, settings.localization, centre);
+    let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
+        let mut hmc = Hmc::new(engine, &target, centre.clone(), noise);
+        let steps = hmc.warm_up(0.5 / (nbeta + settings.localization).sqrt(), settings.burn_in / STRIDE, STRIDE);
+        let spans = span_means(settings.steps, 1, |leapfrogs| {
+            hmc.advance(steps, leapfrogs);
+            hmc.losses
+        });
+        (spans, hmc.weights)
+    } else if settings.sampler == LlcSampler::Corrected {
+        let mut langevin =
+            Corrected::new(engine, &target, AT_ONCE as f64 * step, settings.batch, centre.clone(), noise);
+        (0..settings.burn_in.div_ceil(AT_ONCE)).for_each(|_| langevin.advance());
+        let spans = span_means(settings.steps, AT_ONCE, |stride| {
+            (0..stride).for_each(|_| langevin.advance());
+            engine.loss(&langevin.weights)
+        });
+        batch_noise = langevin.batch_noise;
+        (spans, langevin.weights)
+    } else {
+        let mut langevin = Langevin::new(engine, &target, step, settings.batch, centre.clone(), noise);
+        (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
+        let spans = span_means(settings.steps, 1, |stride| {
+            (0..stride).for_each(|_| langevin.advance(false));
+            engine.loss(&langevin.weights)
+        });
+        (spans, langevin.weights)
+    };
+    let at_centre = engine.loss(centre);
+    std::array::from_fn(|lane| {
+        let finite = weights.lane(lane).iter().all(|w| w.is_finite());
+        let trace = spans.iter().map(|losses| if finite { nbeta * (losses[lane] - at_centre[lane]) } else { f64::NAN });
+        Chain { trace: trace.collect(), batch_noise: batch_noise[lane] }
+    })
+}
+
+/// How many spans a chain of so many steps has, and how many draws are in each.
+fn layout(steps: usize) -> (usize, usize) {
+    let spans = SPANS.min(steps.div_ceil(STRIDE));
+    (spans, steps.div_ceil(STRIDE * spans))
+}
+
+/// Shares the steps out evenly among the draws, and averages those within equal spans. Taking several steps `at_once`
+/// leaves the spans as they are.
+fn span_means(steps: usize, at_once: usize, mut draw: impl FnMut(usize) -> Lanes<f64>) -> Vec<Lanes<f64>> {
+    let (spans, steps) = (layout(steps).0, steps.div_ceil(at_once));
+    let each = steps.div_ceil(STRIDE * spans);
+    let before = |draw: usize| steps * draw / (spans * each);
+    let span = |span: usize| {
+        let mut means = [0.0; LANES];
+        for i in span * each..(span + 1) * each {
+            means.iter_mut().zip(draw(before(i + 1) - before(i))).for_each(|(mean, loss)| *mean += loss / each as f64);
+        }
+        means
+    };
+    (0..spans).map(span).collect()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,112 @@
+//! The questions, put together in the order in which they can be answered.
+
+use moonbayes_core::checks::Checks;
+use moonbayes_core::comparison::{Comparison, Side};
+use moonbayes_core::model::method::Form;
+use moonbayes_core::posterior::Posterior;
+use serde::{Deserialize, Serialize};
+
+use super::Experiment;
+use super::balance::Balance;
+use super::clusters::{ClusterAnalysis, Clustered};
+use super::diffusion::Diffusion;
+use super::direct::Direct;
+use super::distance::{Distance, Distances};
+use super::predictive::Predictive;
+use super::twins::Twins;
+use crate::cluster::Obstacle;
+use crate::measure::calibration::LlcCheck;
+
+/// The solutions against the posterior. It needs no clusters.
+#[derive(Serialize, Deserialize)]
+pub struct Answers {
+    /// Absent without solutions or without SMC, as are the distances.
+    pub direct: Option<Direct>,
+    pub distances: Option<Distances>,
+    /// Absent without SMC, as are the checks.
+    pub predictive: Option<Predictive>,
+    /// The posterior's, with the rung that the second answer rests on covered too.
+    pub checks: Option<Checks>,
+    pub balance: Vec<Balance>,
+    /// Whether the balance is of the parameters over their σ, as it is if they have several.
+    pub is_scaled: bool,
+}
+
+impl Answers {
+    pub fn of(experiment: &Experiment) -> Self {
+        let mut answers = Self {
+            direct: None,
+            distances: None,
+            predictive: None,
+            checks: experiment.posterior.map(|posterior| posterior.checks().clone()),
+            balance: Balance::of(experiment.problem, &experiment.sgd, experiment.posterior_draws()),
+            is_scaled: experiment.problem.prior.common_variance().is_none(),
+        };
+        match experiment.posterior {
+            Some(posterior) if experiment.sgd.is_empty() => answers.predictive = Some(Predictive::of(posterior, None)),
+            Some(posterior) => answers.compare(experiment, posterior),
+            None => (),
+        }
+        answers
+    }
+
+    /// Compares the solutions with the posterior, and with the tempered posterior that has their median loss.
+    fn compare(&mut self, experiment: &Experiment, posterior: &Posterior) {
+        let problem = experiment.problem;
+        let reference = posterior.reference();
+        let own = Side::new(problem, &experiment.sgd, Form::Weights);
+        let prior = Side::new(problem, &posterior.few_prior_draws(), Form::Weights).predicted;
+
+        let comparison = posterior.compare_side(&own);
+        let theirs = posterior.side(&reference.posterior().draws);
+        let distance = Distance::of(posterior.nbeta(), [&own, &theirs], &comparison, posterior.floor(), &prior);
+
+        let matched_rung = posterior.matched_rung(&comparison);
+        let (mut matched, mut matched_distance) = (None, None);
+        if let Some(rung) = &matched_rung {
+            let theirs = Side::new(problem, &rung.draws, Form::Weights);
+            let comparison = Comparison::between(&own, &theirs);
+            let floor = Comparison::floor(problem, rung);
+            matched_distance = Some(Distance::of(rung.nbeta, [&own, &theirs], &comparison, floor.as_ref(), &prior));
+            matched = Some((rung, comparison.test));
+        }
+
+        let mut direct = Direct::of(posterior, &experiment.sgd, &comparison, matched);
+        if let Some(checks) = &mut self.checks {
+            checks.cover(posterior.density(), &reference, direct.source());
+            direct.withdraw(|nbeta| checks.failure_at(nbeta).is_some());
+        }
+        self.direct = Some(direct);
+        self.distances = Some(Distances::of(experiment, &reference, distance, matched_distance));
+        self.predictive = Some(Predictive::of(posterior, Some((&experiment.sgd, &comparison))));
+    }
+}
+
+/// All that does not depend on the settings under `tempering`. It costs the most, so it is kept while ξ and the rule
+/// change.
+#[derive(Serialize, Deserialize)]
+pub struct Analysis {
+    pub answers: Answers,
+    pub clusters: Result<ClusterAnalysis, Obstacle>,
+    pub twins: Twins,
+    pub diffusion: Option<Diffusion>,
+}
+
+impl Analysis {
+    /// `checks` sets each cluster's LLC against HMC, and is empty if that was not done.
+    pub fn of(
+        experiment: &Experiment,
+        answers: Answers,
+        clustered: &Result<Clustered, Obstacle>,
+        checks: Vec<LlcCheck>,
+    ) -> Self {
+        let clusters = clustered.as_ref().map(|clustered| ClusterAnalysis::of(clustered, checks)).map_err(|why| *why);
+        let clustered = clustered.as_ref().ok();
+        Self {
+            answers,
+            clusters,
+            twins: Twins::of(experiment, clustered),
+            diffusion: clustered.and_then(Diffusion::of),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Masses and KL at every ξ, for the report's slider: the page itself computes nothing.
+
+use moonbayes_core::stats::distance::kl;
+use moonbayes_core::stats::{exps, logs};
+use serde::{Deserialize, Serialize};
+
+use crate::questions::clusters::posterior::{PosteriorKind, PosteriorMasses};
+use crate::tempering::{Candidate, Population, Profile, XI_GRID};
+
+/// Against one posterior, on the seeds that its rows of Table 2 are scored on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Explorer {
+    pub posterior: PosteriorKind,
+    pub masses: Vec<f64>,
+    /// The grid, with the ξ that was used.
+    pub xi: Vec<f64>,
+    pub used: usize,
+    /// For each of `Candidate::ALL`, at each ξ: the masses, and their KL from the posterior.
+    pub candidates: Vec<Vec<(Vec<f64>, f64)>>,
+}
+
+impl Explorer {
+    pub fn of(population: &Population, used: f64, posterior: &PosteriorMasses) -> Self {
+        let (below, above) = (XI_GRID.iter().filter(|&&xi| xi < used), XI_GRID.iter().filter(|&&xi| xi > used));
+        let xi: Vec<f64> = below.clone().chain([&used]).chain(above).copied().collect();
+        let (profile, masses) = (Profile::of(population), posterior.masses());
+        let at = |candidate, xi: f64| {
+            let log_masses = population.log_masses(candidate, &profile.log_d(xi));
+            (exps(&log_masses), kl(&logs(&masses), &log_masses))
+        };
+        let candidates = Candidate::ALL.map(|candidate| xi.iter().map(|&xi| at(candidate, xi)).collect()).to_vec();
+        Self { posterior: posterior.kind, used: below.count(), xi, masses, candidates }
+    }
+}

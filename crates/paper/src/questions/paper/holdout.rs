@@ -1,0 +1,155 @@
+//! Does ξ earn its place? It is fitted on half of the seeds and scored on the rest, beside simpler rivals.
+
+use moonbayes_core::random::Key;
+use moonbayes_core::stats::distance::kl;
+use moonbayes_core::stats::{Estimate, RESAMPLES, bootstrap, logs, mean_of};
+use serde::{Deserialize, Serialize};
+
+use crate::questions::clusters::posterior::PosteriorMasses;
+use crate::tempering::{Candidate, Choice, PAPER_XI, Population, Profile, Rule};
+
+/// A fixed random split of the seeds.
+pub struct Halves {
+    pub fitting: Population,
+    pub scoring: Population,
+}
+
+impl Halves {
+    /// `None` if a half lacks a cluster.
+    pub fn of(population: &Population) -> Option<Self> {
+        let order = Key::new("halves").stream().permutation(population.members.len());
+        let half = |places: &[usize]| {
+            let half = population.with(places.iter().map(|&place| population.members[place]).collect());
+            half.shares().iter().all(|&share| share > 0.0).then_some(half)
+        };
+        let (first, second) = order.split_at(order.len() / 2);
+        Some(Self { fitting: half(first)?, scoring: half(second)? })
+    }
+}
+
+/// In the order of [`RIVALS`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rival {
+    /// ξ fitted on the first half.
+    Fitted,
+    XiOne,
+    XiPaper,
+    /// ξ fitted with each cluster given another's walk dimension, averaged over the rotations.
+    ShuffledAlpha,
+    /// The control.
+    Reweighted,
+}
+
+/// A gain matters if it is so many nats, and this share of the control's KL.
+const LEAST_GAIN: f64 = 0.01;
+const LEAST_SHARE: f64 = 0.1;
+
+const RIVALS: [Rival; 5] = [Rival::Fitted, Rival::XiOne, Rival::XiPaper, Rival::ShuffledAlpha, Rival::Reweighted];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Score {
+    pub rival: Rival,
+    /// KL(posterior ‖ tempered SGD) on the second half.
+    pub kl: Estimate,
+    /// KL(p ‖ t) on the second half: Fig. 3's quantity, out of sample.
+    pub theory_kl: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Holdout {
+    /// Fitted on the first half.
+    pub xi: f64,
+    pub scores: Vec<Score>,
+    /// The control's KL less that of the fitted rule, both on the same seeds and posterior.
+    pub gain: Estimate,
+    /// KL(posterior ‖ untempered SGD) on the second half.
+    pub untempered_kl: f64,
+    /// Whether the gain is surely above zero and large enough to matter, and tempering is nearer than none.
+    pub beats_control: bool,
+}
+
+/// A rival's two divergences, as in [`Score`].
+#[derive(Clone, Copy)]
+struct Kls {
+    posterior: f64,
+    theory: f64,
+}
+
+/// One fit on the first half and scoring on the second: of the seeds themselves, or of a resample.
+struct Trial {
+    xi: f64,
+    /// For each of [`RIVALS`].
+    kls: [Kls; 5],
+}
+
+impl Trial {
+    /// `posterior` has the log masses that tempering should give.
+    fn of(Halves { fitting, scoring }: &Halves, rule: Rule, posterior: &[f64]) -> Self {
+        let known = Profile::of(fitting);
+        let unseen = Profile::of(scoring);
+        let score = |profile: &Profile, xi: f64| {
+            let log_d = profile.log_d(xi);
+            Kls {
+                posterior: kl(posterior, &scoring.log_masses(rule.into(), &log_d)),
+                theory: kl(&unseen.log_shares, &unseen.theory(log_d)),
+            }
+        };
+        let score_rotated = |places: usize| {
+            let mut rotated = known.clone();
+            rotated.walks.rotate_left(places);
+            score(&rotated, rotated.choose(Choice::Fit))
+        };
+        let xi = known.choose(Choice::Fit);
+        let kls = RIVALS.map(|rival| match rival {
+            Rival::Fitted => score(&known, xi),
+            Rival::XiOne => score(&known, 1.0),
+            Rival::XiPaper => score(&known, PAPER_XI),
+            Rival::ShuffledAlpha => {
+                let rotations: Vec<Kls> = (1..fitting.k).map(score_rotated).collect();
+                Kls {
+                    posterior: mean_of(&rotations, |kls| kls.posterior),
+                    theory: mean_of(&rotations, |kls| kls.theory),
+                }
+            }
+            Rival::Reweighted => {
+                Kls { posterior: kl(posterior, &scoring.log_masses(Candidate::Reweighted, &[])), theory: f64::NAN }
+            }
+        });
+        Self { xi, kls }
+    }
+
+    fn kl(&self, rival: Rival) -> f64 {
+        self.kls[rival as usize].posterior
+    }
+
+    fn gain(&self) -> f64 {
+        self.kl(Rival::Reweighted) - self.kl(Rival::Fitted)
+    }
+}
+
+impl Holdout {
+    pub fn of(halves: &Halves, rule: Rule, posterior: &PosteriorMasses) -> Self {
+        let log_masses = logs(&posterior.masses());
+        let trial = Trial::of(halves, rule, &log_masses);
+        let resampled = bootstrap("holdout", RESAMPLES, |stream| {
+            let fitting = halves.fitting.with(stream.resample(&halves.fitting.members));
+            let scoring = halves.scoring.with(stream.resample(&halves.scoring.members));
+            Trial::of(&Halves { fitting, scoring }, rule, &posterior.perturbed(stream))
+        });
+        let score = |rival: Rival| {
+            let replicates: Vec<f64> = resampled.iter().map(|trial| trial.kl(rival)).collect();
+            let kl = Estimate::of_divergence(trial.kl(rival), &replicates);
+            Score { rival, kl, theory_kl: trial.kls[rival as usize].theory }
+        };
+        let gain = Estimate::bootstrapped(trial.gain(), &resampled.iter().map(Trial::gain).collect::<Vec<_>>());
+        let untempered_kl = kl(&log_masses, &logs(&halves.scoring.shares()));
+        let matters = gain.value >= LEAST_GAIN.max(LEAST_SHARE * trial.kl(Rival::Reweighted));
+        let beats_control = matters && gain.low() > 0.0 && trial.kl(Rival::Fitted) < untempered_kl;
+        Self { xi: trial.xi, scores: RIVALS.map(score).to_vec(), gain, untempered_kl, beats_control }
+    }
+
+    pub fn kl(&self, rival: Rival) -> f64 {
+        self.scores[rival as usize].kl.value
+    }
+}

@@ -1,0 +1,254 @@
+//! Are networks or predictions being read as they were meant? Where nothing states the activation, the order of the
+//! outputs or the units, the data usually tell: the right reading fits them well, and a wrong one far worse.
+//!
+//! The fit is the mean squared error, of the class probabilities or of the targets. Unlike the log loss, that is not ruled
+//! by a few confident mistakes.
+
+use moonbayes_core::engine::predictions;
+use moonbayes_core::model::Problem;
+use moonbayes_core::model::data::{Dataset, Scale, moments};
+use moonbayes_core::model::method::Form;
+use moonbayes_core::model::network::Activation;
+use moonbayes_core::parallel;
+use moonbayes_core::stats::{argmin, mean_of, median, residual_deviation};
+use ndarray::Array2;
+
+const POINTS: usize = 1024;
+const MEMBERS: usize = 128;
+/// Large networks are tried fewer at a time, for about so many multiply-adds a reading.
+const WORK: usize = 200_000_000;
+/// One reading is clearly better than another if its error is smaller by this factor.
+const CLEARLY: f64 = 1.2;
+
+/// How a sample could be read otherwise. The default is as it is read now.
+#[derive(Clone, Default, PartialEq)]
+pub struct Reading {
+    pub activation: Option<Activation>,
+    /// Whether the features, and the targets, are on the other scale: their own if the run standardizes them, and
+    /// standardized if it does not.
+    pub rescales_features: bool,
+    pub rescales_targets: bool,
+    /// Whether the axes of draws and of points are swapped.
+    pub is_transposed: bool,
+    /// The class or target that each output stands for.
+    pub order: Option<Vec<usize>>,
+}
+
+impl Reading {
+    /// How much of a surprise it would be. Of the readings that fit alike, the likeliest is reported.
+    fn surprise(&self, is_regression: bool) -> usize {
+        let activation = self.activation.map_or(0, |activation| if activation == Activation::Linear { 2 } else { 1 });
+        let scales = match (self.rescales_features, self.rescales_targets) {
+            (false, false) => 0,
+            (features, targets) if is_regression && features != targets => 2,
+            _ => 1,
+        };
+        activation + scales + usize::from(self.is_transposed) + usize::from(self.order.is_some())
+    }
+}
+
+/// A reading that is far better than the assumed one, with the errors of both.
+pub struct Misreading {
+    pub better: Reading,
+    pub error: f64,
+    pub assumed_error: f64,
+}
+
+/// What arrives, and what the user or its file has stated of it.
+pub struct Arrival<'a> {
+    pub form: Form,
+    pub members: Vec<&'a [f32]>,
+    pub states_activation: bool,
+    pub states_order: bool,
+    /// Whether predictions were said to be in the label's units, and have been standardized for that.
+    pub in_label_units: bool,
+}
+
+/// Some points, with what a perfect member would give there as `[point, class or target]`.
+struct Trial<'a> {
+    problem: &'a Problem,
+    arrival: &'a Arrival<'a>,
+    points: Dataset,
+    truth: Array2<f32>,
+    /// The members that are tried.
+    tried: Vec<usize>,
+}
+
+/// Takes a column's values to the other scale: back to their own if the run has `scales`, and otherwise to standardized ones.
+fn other_scale(scales: Option<&Vec<Scale>>, training: &Array2<f32>) -> (Vec<Scale>, bool) {
+    let fitted = || training.mapv(f64::from).columns().into_iter().map(Scale::of).collect();
+    (scales.cloned().unwrap_or_else(fitted), scales.is_some())
+}
+
+impl<'a> Trial<'a> {
+    fn new(problem: &'a Problem, arrival: &'a Arrival<'a>) -> Self {
+        let (points, most) = match arrival.form {
+            Form::Weights => {
+                let points = problem.data.train.sample("reading", POINTS);
+                let affordable = WORK / (points.len() * problem.network.dim());
+                (points, affordable.clamp(1, MEMBERS))
+            }
+            Form::Predictions => (problem.data.judged_points().first(POINTS), MEMBERS),
+        };
+        let one_hot = |(point, class): (usize, usize)| f32::from(usize::from(points.labels[point]) == class);
+        let truth = if points.is_regression() {
+            points.targets.clone()
+        } else {
+            Array2::from_shape_fn((points.len(), points.classes), one_hot)
+        };
+        let count = arrival.members.len();
+        Self { problem, arrival, points, truth, tried: (0..count).step_by(count.div_ceil(most)).collect() }
+    }
+
+    /// Every reading to try, but for the order of the outputs.
+    fn readings(&self) -> Vec<Reading> {
+        let (network, is_networks) = (&self.problem.network, self.arrival.form == Form::Weights);
+        let mut activations = vec![None];
+        if is_networks && !self.arrival.states_activation && !network.hidden().is_empty() {
+            let all = [Activation::Relu, Activation::Tanh, Activation::Gelu, Activation::Linear];
+            activations.extend(all.into_iter().filter(|&other| other != network.activation).map(Some));
+        }
+        let either = |is_open: bool| [false, true].into_iter().filter(move |&other| is_open || !other);
+        let points = self.arrival.members[0].len() / network.likelihood.outputs();
+        let mut readings = Vec::new();
+        for activation in activations {
+            for rescales_features in either(is_networks) {
+                for rescales_targets in either(self.points.is_regression()) {
+                    for is_transposed in either(!is_networks && self.arrival.members.len() == points) {
+                        readings.push(Reading {
+                            activation,
+                            rescales_features,
+                            rescales_targets,
+                            is_transposed,
+                            order: None,
+                        });
+                    }
+                }
+            }
+        }
+        readings
+    }
+
+    /// What each member that is tried gives under a reading, as `[class or target][point]` in the run's units.
+    fn outputs(&self, reading: &Reading) -> Vec<Vec<Vec<f64>>> {
+        let (Problem { data, network, .. }, members) = (self.problem, &self.arrival.members);
+        let mut network = network.clone();
+        network.activation = reading.activation.unwrap_or(network.activation);
+        let mut columns = self.points.columns();
+        if reading.rescales_features {
+            let (scales, is_standardized) = other_scale(data.scales.as_ref(), &data.train.features);
+            for (column, scale) in columns.chunks_mut(self.points.len()).zip(scales) {
+                let other = |x: f64| if is_standardized { scale.restore(x) } else { scale.standardize(x) };
+                column.iter_mut().for_each(|x| *x = other(f64::from(*x)) as f32);
+            }
+        }
+        let (scales, is_standardized) = other_scale(data.target_scales.as_ref(), &data.train.targets);
+        let of_member = |&member: &usize| {
+            let given = match self.arrival.form {
+                Form::Weights => predictions(&network, members[member], &columns),
+                Form::Predictions if reading.is_transposed => {
+                    let of_output =
+                        |output: usize| members.iter().map(move |point| point[output * members.len() + member]);
+                    (0..network.likelihood.outputs()).flat_map(of_output).collect()
+                }
+                Form::Predictions => members[member].to_vec(),
+            };
+            let mut outputs = network.likelihood.in_full(&given.into_iter().map(f64::from).collect::<Vec<_>>());
+            if reading.rescales_targets {
+                let is_too_raw = is_standardized && !self.arrival.in_label_units;
+                for (output, scale) in outputs.iter_mut().zip(&scales) {
+                    output
+                        .iter_mut()
+                        .for_each(|y| *y = if is_too_raw { scale.standardize(*y) } else { scale.restore(*y) });
+                }
+            }
+            outputs
+        };
+        parallel::map(&self.tried, of_member)
+    }
+
+    /// The median member's error under a reading and, unless that is stated, with its outputs in their best order.
+    fn errors(&self, reading: Reading) -> Vec<(Reading, f64)> {
+        let width = self.truth.ncols();
+        // For each member, as `[output][class or target]`.
+        let against_each = |outputs: &Vec<Vec<f64>>| -> Vec<Vec<f64>> {
+            let error = |output: &Vec<f64>, column: usize| {
+                let squares =
+                    self.truth.column(column).into_iter().zip(output).map(|(&y, f)| (f - f64::from(y)).powi(2));
+                // Networks that overflow fit as badly as can be.
+                mean_of(squares, |square| square.min(f64::MAX.sqrt()))
+            };
+            outputs.iter().map(|output| (0..width).map(|column| error(output, column)).collect()).collect()
+        };
+        let errors = parallel::map(&self.outputs(&reading), against_each);
+        let in_order = |order: &[usize]| {
+            median(
+                &errors
+                    .iter()
+                    .map(|member| (0..width).map(|output| member[output][order[output]]).sum())
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let own: Vec<usize> = (0..width).collect();
+        let mut found = vec![(reading.clone(), in_order(&own))];
+        let best = best_order(width, |output, column| mean_of(&errors, |member| member[output][column]));
+        if !self.arrival.states_order && best != own {
+            let error = in_order(&best);
+            found.push((Reading { order: Some(best), ..reading }, error));
+        }
+        found
+    }
+
+    /// The error of the best constant.
+    fn chance(&self) -> f64 {
+        moments(&self.truth).iter().map(|(_, deviation)| deviation * deviation).sum()
+    }
+
+    /// How much less error a trained network can be expected to have: what a linear fit gains, or else a fifth.
+    fn attainable_gain(&self) -> f64 {
+        let deviation = residual_deviation(self.points.features.view(), self.truth.view());
+        (self.chance() - self.truth.ncols() as f64 * deviation * deviation).max(0.2 * self.chance())
+    }
+}
+
+/// Outputs trade places for as long as that lowers the total `cost` of an output standing for a column.
+fn best_order(width: usize, cost: impl Fn(usize, usize) -> f64) -> Vec<usize> {
+    let costs: Vec<Vec<f64>> =
+        (0..width).map(|output| (0..width).map(|column| cost(output, column)).collect()).collect();
+    let pairs: Vec<(usize, usize)> = (0..width).flat_map(|a| (0..a).map(move |b| (a, b))).collect();
+    let mut order: Vec<usize> = (0..width).collect();
+    loop {
+        let now = |(a, b): (usize, usize)| costs[a][order[a]] + costs[b][order[b]];
+        let swapped = |(a, b): (usize, usize)| costs[a][order[b]] + costs[b][order[a]];
+        match argmin(pairs.iter().map(|&pair| swapped(pair) - now(pair))).map(|best| pairs[best]) {
+            Some(pair) if swapped(pair) < (1.0 - 1e-9) * now(pair) => order.swap(pair.0, pair.1),
+            _ => return order,
+        }
+    }
+}
+
+/// Another reading that fits well, and far better than the assumed one. Untrained or bad networks fit well under none.
+pub fn misreading(problem: &Problem, arrival: &Arrival) -> Option<Misreading> {
+    let trial = Trial::new(problem, arrival);
+    let mut others: Vec<(Reading, f64)> =
+        trial.readings().into_iter().flat_map(|reading| trial.errors(reading)).collect();
+    let (_, assumed_error) = others.remove(0);
+    // A few members may do better by luck, and the median of many cannot.
+    let luck = 1.0 / trial.tried.len() as f64;
+    let factor = CLEARLY + 0.8 * luck;
+    // Leaving out the activation makes the outputs larger, which by itself helps any network that is half trained.
+    let needed =
+        |reading: &Reading| if reading.activation == Some(Activation::Linear) { factor * factor } else { factor };
+    others.retain(|(reading, error)| needed(reading) * error < assumed_error);
+    let least = others.iter().map(|(_, error)| *error).reduce(f64::min)?;
+    others.retain(|(_, error)| *error <= CLEARLY * least);
+    others.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let is_regression = arrival.form == Form::Weights && trial.points.is_regression();
+    let (better, error) = others.into_iter().min_by_key(|(reading, _)| reading.surprise(is_regression))?;
+
+    let chance = trial.chance();
+    let fits_well = chance - error > (0.25 + 0.5 * luck) * trial.attainable_gain();
+    // Even where nothing can be learned, no method predicts numbers of quite another size than the labels.
+    let is_other_size = arrival.form == Form::Predictions && assumed_error > 1000.0 * chance && error < 2.0 * chance;
+    (chance > 0.0 && (fits_well || is_other_size)).then_some(Misreading { better, error, assumed_error })
+}

@@ -1,0 +1,82 @@
+//! Local learning coefficients, with their warnings.
+
+use moonbayes_core::engine::{EngineKind, Loss};
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::model::Problem;
+use moonbayes_paper::measure::llc::{self, LlcDiagnostics, LlcSettings};
+use moonbayes_paper::measure::solution::Solution;
+
+use crate::report::{Warning, doubts};
+
+/// A local learning coefficient (LLC) with its Monte Carlo error.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LlcEstimate {
+    /// λ: the mean over the chains that did not diverge, or NaN if all did.
+    pub llc: f64,
+    /// From the scatter between chains; NaN with fewer than two.
+    pub standard_error: f64,
+    /// How many chains met a non-finite weight or loss.
+    pub diverged_chains: usize,
+    /// nβ·(L − L(w*)), averaged over the chains, in equal spans of the time after burn-in.
+    pub trace: Vec<f64>,
+    diagnostics: LlcDiagnostics,
+}
+
+impl LlcEstimate {
+    fn new(estimate: llc::LlcEstimate, parameters: usize) -> Self {
+        let diagnostics = LlcDiagnostics::of(&[&estimate], parameters);
+        let llc::LlcEstimate { llc, standard_error, diverged_chains, trace, .. } = estimate;
+        Self { llc, standard_error, diverged_chains, trace, diagnostics }
+    }
+
+    /// Doubts about this estimate, each with its likely cause.
+    pub fn warnings(&self) -> Vec<Warning> {
+        doubts::warnings(&doubts::of_llcs(&self.diagnostics, None))
+    }
+}
+
+/// Estimates the LLC of a loss of your own at `centre`. The same `seed` gives the same result.
+///
+/// ```
+/// use moonbayes::{LlcSampler, LlcSettings, estimate_llc};
+///
+/// // L = ½‖w‖² is regular, so in four dimensions its LLC is 4/2.
+/// let loss = |w: &[f64], gradient: &mut [f64]| {
+///     gradient.copy_from_slice(w);
+///     0.5 * w.iter().map(|w| w * w).sum::<f64>()
+/// };
+/// let mut settings = LlcSettings::default();
+/// settings.sampler = LlcSampler::Hmc;
+/// settings.nbeta = Some(1000.0);
+/// settings.localization = 1.0;
+///
+/// let estimate = estimate_llc(&loss, &[0.0; 4], &settings, 0)?;
+/// assert!((estimate.llc - 2.0).abs() < 4.0 * estimate.standard_error);
+/// assert!(estimate.warnings().is_empty());
+/// # Ok::<(), moonbayes::Error>(())
+/// ```
+///
+/// # Errors
+/// If a setting is out of range, `settings.nbeta` is not set, or the loss at `centre` is not finite.
+pub fn estimate_llc(loss: &impl Loss, centre: &[f64], settings: &LlcSettings, seed: u64) -> Result<LlcEstimate> {
+    llc::estimate_llc(loss, centre, settings, seed).map(|estimate| LlcEstimate::new(estimate, centre.len()))
+}
+
+/// Estimates the LLC of each solution that [`train`](crate::train) gave for this problem, as `moonbayes llc` does.
+///
+/// # Errors
+/// If a setting is out of range, or a solution has diverged or is of another network.
+pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSettings) -> Result<Vec<LlcEstimate>> {
+    settings.validate()?;
+    let parameters = problem.parameters();
+    for solution in solutions {
+        let (seed, given) = (solution.seed(), solution.weights().len());
+        require!(given == parameters, "seed {seed} has {given} parameters, and the problem's network has {parameters}");
+        require!(!solution.diverged(), "seed {seed} diverged, and so has no LLC; leave it out");
+    }
+    let engine = EngineKind::default().build(&problem.network, &problem.data.train);
+    let centres: Vec<_> = solutions.iter().map(|solution| (solution.seed(), solution.weights())).collect();
+    let estimates = llc::estimate(&*engine, settings, &centres, &|_| ());
+    Ok(estimates.into_iter().map(|estimate| LlcEstimate::new(estimate, parameters)).collect())
+}

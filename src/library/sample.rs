@@ -1,0 +1,89 @@
+//! An inference method's draws, from arrays. They are read as `moonbayes judge` reads a file.
+
+use moonbayes_core::error::{Result, require};
+use moonbayes_core::model::Problem;
+use moonbayes_core::model::method::{Form, Method};
+use moonbayes_paper::measure::solution::Solution;
+use ndarray::{ArrayView2, ArrayView3};
+
+use crate::input::batch::{Batch, Incoming, Stack};
+use crate::input::{chains, predictions};
+
+/// What an inference method produced, ready for [`Posterior::compare`](crate::Posterior::compare).
+///
+/// Draws that are clearly autocorrelated are taken as Markov chains, and are worth fewer than their number. Past 4,096
+/// they are thinned evenly.
+#[derive(Clone, Debug)]
+pub struct Sample(Method);
+
+impl Sample {
+    /// From networks of the problem's own shape, a row each. The parameters lie as in
+    /// [`Posterior::draws`](crate::Posterior::draws), and are for the data as the network sees it.
+    ///
+    /// # Errors
+    /// If there are no draws, they have another number of parameters, or one is not finite.
+    pub fn of_networks(problem: &Problem, draws: ArrayView2<f32>) -> Result<Self> {
+        Self::of_rows(problem, draws.rows().into_iter().map(|row| row.to_vec()).collect(), Stack::Unknown)
+    }
+
+    /// The same for Markov chains, as (chain, draw, parameter).
+    ///
+    /// # Errors
+    /// As for [`Self::of_networks`].
+    pub fn of_chains(problem: &Problem, draws: ArrayView3<f32>) -> Result<Self> {
+        let (chains, length, _) = draws.dim();
+        Self::of_rows(
+            problem,
+            draws.rows().into_iter().map(|row| row.to_vec()).collect(),
+            Stack::Chains(vec![length; chains]),
+        )
+    }
+
+    /// From those of the solutions that did not diverge.
+    ///
+    /// # Errors
+    /// If there are none, or they are of another network.
+    pub fn of_solutions(problem: &Problem, solutions: &[Solution]) -> Result<Self> {
+        let sound = solutions.iter().filter(|solution| !solution.diverged());
+        Self::of_rows(problem, sound.map(|solution| solution.weights().to_vec()).collect(), Stack::Independent)
+    }
+
+    /// From any model's predictions, as (draw, point, output), at the problem's test points or, without any, at its
+    /// training points. The outputs are each class's probability, or each target in its own units. For two classes the
+    /// probability of class 1 is enough.
+    ///
+    /// # Errors
+    /// If the shape does not fit the problem, or a value is not finite or not a probability.
+    pub fn of_predictions(problem: &Problem, predictions: ArrayView3<f64>) -> Result<Self> {
+        let points = if problem.data.test.is_some() { "test set" } else { "training set" };
+        let values = predictions.iter().copied().collect();
+        let is_regression = problem.data.train.is_regression();
+        Self::of(Form::Predictions, predictions::batch(values, predictions.shape(), problem, points, is_regression)?)
+    }
+
+    fn of_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: Stack) -> Result<Self> {
+        require!(!members.is_empty(), "there are no draws to compare");
+        let parameters = problem.parameters();
+        for (draw, weights) in members.iter().enumerate() {
+            let given = weights.len();
+            require!(
+                given == parameters,
+                "draw {draw} has {given} parameters, and the problem's network has {parameters}"
+            );
+            require!(weights.iter().all(|w| w.is_finite()), "draw {draw} has a NaN or an infinity");
+        }
+        Self::of(Form::Weights, Batch { members, stack, ..Batch::default() })
+    }
+
+    fn of(form: Form, batch: Batch) -> Result<Self> {
+        let incoming = Incoming { form, batches: chains::joined(vec![batch], false, None)? };
+        Ok(Self(incoming.method("")))
+    }
+}
+
+#[doc(hidden)]
+impl AsRef<Method> for Sample {
+    fn as_ref(&self) -> &Method {
+        &self.0
+    }
+}

@@ -1,0 +1,55 @@
+//! A few solutions' LLC, set against HMC's.
+
+use moonbayes_core::error::Result;
+use moonbayes_paper::measure::calibration::{LlcCheck, brief_settings, exact_settings};
+use moonbayes_paper::measure::llc::{LlcSampler, LlcSettings};
+use moonbayes_paper::questions::clusters::Clustered;
+use moonbayes_paper::seeds::Seeds;
+
+use super::stages::{Results, llc};
+use super::study::Study;
+
+/// So many solutions are checked, of each cluster or of all.
+const CHECKED: usize = 4;
+
+/// One check for each cluster; none if there is no quick LLC to check.
+pub(super) fn by_cluster(study: &Study, stored: &Results, clustered: &Clustered) -> Result<Vec<LlcCheck>> {
+    let seeds = stored.sound_seeds();
+    let chosen = |cluster| clustered.members(cluster).take(CHECKED).map(|member| seeds[member]).collect();
+    by_group(study, stored, &(0..clustered.k()).map(chosen).collect::<Vec<_>>())
+}
+
+/// For a command that makes no comparison.
+pub fn spot_check(study: &Study, stored: &Results) -> Result<Option<LlcCheck>> {
+    let first_seeds = stored.llcs.keys().copied().take(CHECKED).collect();
+    Ok(by_group(study, stored, &[first_seeds])?.pop())
+}
+
+fn by_group(study: &Study, stored: &Results, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
+    let settings = &study.run.settings.llc;
+    if stored.llcs.is_empty() || settings.sampler == LlcSampler::Hmc {
+        return Ok(Vec::new());
+    }
+    if settings.sampler != LlcSampler::Corrected {
+        return against(study, stored, &exact_settings(settings), groups);
+    }
+    // This sampler is seldom far off, so a group gets the whole check only if a brief one leaves a doubt.
+    let mut checks = against(study, stored, &brief_settings(settings), groups)?;
+    let doubtful: Vec<usize> = (0..groups.len()).filter(|&group| !checks[group].is_close()).collect();
+    let their_seeds: Vec<Vec<u64>> = doubtful.iter().map(|&group| groups[group].clone()).collect();
+    for (group, check) in doubtful.into_iter().zip(against(study, stored, &exact_settings(settings), &their_seeds)?) {
+        checks[group] = check;
+    }
+    Ok(checks)
+}
+
+/// Each group of seeds' mean LLC, against that which these `exact` settings give.
+fn against(study: &Study, stored: &Results, exact: &LlcSettings, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
+    let all_seeds: Seeds = groups.iter().flatten().copied().collect();
+    let exact = llc::for_a_check(study, stored, exact, all_seeds.to_vec())?;
+    let check = |seeds: &Vec<u64>| {
+        let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&stored.llcs[seed], &exact[seed])).unzip();
+        LlcCheck::of(&quick, &exact)
+    };
+    Ok(groups.iter().map(check).collect())
+}

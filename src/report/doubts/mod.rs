@@ -1,0 +1,142 @@
+//! Every warning. Each is one block in one of these files, with its condition, code, severity, words and command.
+
+mod clusters;
+mod data;
+mod llc;
+mod posterior;
+#[cfg(test)]
+mod tests;
+mod training;
+mod verdict;
+mod wells;
+
+use serde::{Deserialize, Serialize};
+
+use super::advice::Advisor;
+use crate::summary::Summary;
+use crate::summary::overview::Overview;
+pub use clusters::{no_clusters, unidentified};
+pub use data::{of_data, of_data_file, overflow};
+pub use llc::of_llcs;
+pub use posterior::{stalled, unsound};
+pub use training::{all_diverged, death};
+pub use verdict::of_reason;
+pub use wells::of_wells;
+
+/// `code` is stable, for scripts; `message` gives the figure behind the doubt and what to try.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// A stable name in snake case, such as `llc_negative`.
+    pub code: String,
+    /// What was seen, its likely cause and what to try.
+    pub message: String,
+}
+
+/// How much a doubt bears on the answers, which decides where it is shown. Each is also shown wherever a lesser one is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// In the report and in summary.json.
+    Note,
+    /// Printed after a single stage.
+    Minor,
+    /// Printed after a comparison, which gives the gravest few.
+    Moderate,
+    /// On the report's first screen.
+    Major,
+    /// Printed ahead of the answers, since the input may not be what was meant.
+    Severe,
+    /// Listed first, since results are missing or wrong.
+    Critical,
+}
+
+/// A warning, in its parts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Doubt {
+    pub code: &'static str,
+    pub severity: Severity,
+    pub is_on_first_screen: bool,
+    /// What was seen, as whole sentences.
+    pub finding: String,
+    /// The same in a few words, for one of the verdict's reasons in a sweep's table.
+    pub in_brief: &'static str,
+    /// What would help, or that nothing would, with no full stop.
+    advice: &'static str,
+    /// The command that would settle it.
+    pub command: Option<String>,
+}
+
+impl Doubt {
+    fn new(code: &'static str, severity: Severity, finding: impl Into<String>, advice: &'static str) -> Self {
+        let is_on_first_screen = severity >= Severity::Major;
+        Self { code, severity, is_on_first_screen, finding: finding.into(), in_brief: "", advice, command: None }
+    }
+
+    fn run(self, command: Option<String>) -> Self {
+        Self { command, ..self }
+    }
+
+    /// Overrules what its severity says.
+    fn on_first_screen(self, is_on_first_screen: bool) -> Self {
+        Self { is_on_first_screen, ..self }
+    }
+
+    fn in_brief(self, in_brief: &'static str) -> Self {
+        Self { in_brief, ..self }
+    }
+
+    /// The advice, ending in its command if it has one.
+    pub fn advice(&self) -> String {
+        match &self.command {
+            Some(command) => format!("{}: `{command}`.", self.advice),
+            None => format!("{}.", self.advice),
+        }
+    }
+
+    pub fn message(&self) -> String {
+        format!("{} {}", self.finding, self.advice())
+    }
+
+    pub fn warning(&self) -> Warning {
+        Warning { code: self.code.to_owned(), message: self.message() }
+    }
+}
+
+pub fn warnings(doubts: &[Doubt]) -> Vec<Warning> {
+    doubts.iter().map(Doubt::warning).collect()
+}
+
+/// What each stage gives cause for by itself.
+pub fn of_stages(overview: &Overview, advisor: &Advisor) -> Vec<Doubt> {
+    let mut doubts = training::of_training(overview, advisor);
+    doubts.extend(posterior::of_samplers(overview, advisor));
+    doubts.extend(overview.llc.iter().flat_map(|llc| of_llcs(&llc.diagnostics, Some(advisor))));
+    doubts
+}
+
+/// Those of the stages first, and then those of the comparison.
+pub fn all(summary: &Summary, advisor: &Advisor) -> Vec<Doubt> {
+    let failure = summary.checks.as_ref().and_then(|checks| checks.failure());
+    let mut doubts = Vec::from_iter(failure.map(|failure| unsound(&failure, advisor)));
+    doubts.extend(of_data(&summary.data, advisor));
+    doubts.extend(of_stages(&summary.overview, advisor));
+    doubts.extend(posterior::of_methods(summary));
+    doubts.extend(posterior::of_free_energy(summary, advisor));
+    match &summary.analysis {
+        Some(analysis) => {
+            doubts.extend(training::of_omissions(summary, analysis, advisor));
+            doubts.extend(posterior::of_balance(&analysis.answers.balance, advisor));
+            doubts.extend(clusters::of_clusters(summary, analysis, advisor));
+            doubts.extend(analysis.diffusion.iter().flat_map(|diffusion| training::of_motion(diffusion, advisor)));
+        }
+        None => doubts.extend(summary.spot_check.and_then(|check| llc::biased(&check, None, advisor))),
+    }
+    doubts
+}
+
+/// The names of the clusters of which something holds, if there are any.
+fn clusters_where<T>(clusters: &[T], holds: impl Fn(&T) -> bool) -> Option<String> {
+    let found = clusters.iter().enumerate().filter(|(_, cluster)| holds(cluster));
+    let names: Vec<String> = found.map(|(place, _)| moonbayes_paper::cluster::name(place)).collect();
+    (!names.is_empty()).then(|| names.join(", "))
+}

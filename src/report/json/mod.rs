@@ -1,0 +1,217 @@
+//! summary.json: the summary's numbers, and the few sentences that go with them. Every key is public.
+
+use std::collections::BTreeMap;
+
+use moonbayes_core::checks::Check;
+use moonbayes_core::free_energy::{Criteria, LadderRow};
+use moonbayes_core::stats::Estimate;
+use moonbayes_core::two_sample::Answer;
+use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_paper::questions::balance::Balance;
+use moonbayes_paper::questions::contrast::{Contrast, Feature};
+use moonbayes_paper::questions::direct::{Direct, RungTest};
+use moonbayes_paper::questions::distance::Distances;
+use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::questions::paper::verdict::Reason;
+use moonbayes_paper::questions::twins::{Decider, TwinAgreement, Twins};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::advice::Advisor;
+use super::sections::{self, audit, direct, scoreboard, twins};
+use super::table::json_object;
+use super::{Warning, doubts};
+use crate::summary::Summary;
+use crate::summary::overview::Overview;
+mod estimates;
+
+pub use estimates::{flattened, paired};
+
+type Keys = Map<String, Value>;
+
+#[derive(Serialize)]
+struct SummaryFile<'a> {
+    #[serde(flatten)]
+    overview: &'a Overview,
+    warnings: Vec<Warning>,
+    reference: Option<ReferenceKeys>,
+    ladder: &'a [LadderRow],
+    criteria: Option<&'a Criteria>,
+    scoreboard: Vec<Value>,
+    answers: Option<Answers>,
+    distance: Option<&'a Distances>,
+    two_sample: Vec<BoundRow>,
+    #[serde(flatten)]
+    paper: Keys,
+    twins: Option<TwinKeys<'a>>,
+    #[serde(flatten)]
+    motion: Option<Keys>,
+    differences: Vec<Keys>,
+    balance: &'a [Balance],
+    balance_note: Option<&'static str>,
+    predictive: Option<Keys>,
+    audit: Option<Keys>,
+}
+
+#[derive(Serialize)]
+struct ReferenceKeys {
+    sound: bool,
+    checks: Vec<Keys>,
+}
+
+#[derive(Serialize)]
+struct Answers {
+    posterior: AnswerKeys,
+    tempered: AnswerKeys,
+}
+
+#[derive(Clone, Serialize)]
+struct AnswerKeys {
+    answer: Answer,
+    tv: Estimate,
+    floor: f64,
+    reason: String,
+    next: Option<String>,
+    nbeta: Estimate,
+}
+
+#[derive(Serialize)]
+struct BoundRow {
+    space: Aspect,
+    nbeta: f64,
+    tv: Estimate,
+    floor: f64,
+}
+
+#[derive(Serialize)]
+struct TwinKeys<'a> {
+    noiseless: Option<&'a TwinAgreement>,
+    reshuffled: Option<&'a TwinAgreement>,
+    /// For each kind that is absent.
+    reasons: BTreeMap<&'static str, String>,
+    decided_by: Option<Decider>,
+}
+
+/// A value's fields, but for those that only figures need.
+fn keys(value: impl Serialize, except: &[&str]) -> Keys {
+    let Value::Object(mut keys) = json!(value) else { return Keys::new() };
+    keys.retain(|key, _| !except.contains(&key.as_str()));
+    keys
+}
+
+pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
+    let (advisor, comparison, direct) = (&advisor.inside(), summary.answers(), summary.direct());
+    let no_paper = || keys(json!({ "clusters": [], "masses": null, "xi": null, "divergences": [] }), &[]);
+    let motion = |_| {
+        let clusters = summary
+            .diffusion()
+            .iter()
+            .flat_map(|diffusion| &diffusion.clusters)
+            .map(|cluster| keys(&cluster.growth, &[]).into_iter().chain(keys(cluster, &["growth"])).collect())
+            .collect::<Vec<Keys>>();
+        keys(
+            json!({ "diffusion": clusters, "steady_state": summary.diffusion().map(|found| &found.steady_state) }),
+            &[],
+        )
+    };
+    flattened(SummaryFile {
+        overview: &summary.overview,
+        warnings: doubts::warnings(&doubts::all(summary, advisor)),
+        reference: summary.checks.as_ref().map(|checks| {
+            let named = |check: &Check| {
+                [("name".to_owned(), check.quantity.name().into())]
+                    .into_iter()
+                    .chain(keys(check, &["quantity"]))
+                    .collect()
+            };
+            ReferenceKeys { sound: checks.is_sound(), checks: checks.all.iter().map(named).collect() }
+        }),
+        ladder: summary.free_energy.as_ref().map_or(&[], |found| &found.ladder),
+        criteria: summary.criteria(),
+        scoreboard: scoreboard::fields(summary).iter().map(|row| json_object(row)).collect(),
+        distance: summary.distances(),
+        answers: comparison.map(|_| answers(direct, summary, advisor)),
+        two_sample: direct.iter().flat_map(|direct| &direct.by_rung).flat_map(bounds).collect(),
+        paper: summary.paper.as_ref().map_or_else(no_paper, |paper| keys(paper, &["explorer", "audit"])),
+        twins: summary.twins().map(|found| twin_keys(found, advisor)),
+        motion: comparison.map(motion),
+        differences: direct.iter().flat_map(|direct| &direct.contrasts.features).map(contrast).collect(),
+        balance: comparison.map_or(&[], |found| &found.balance),
+        balance_note: comparison.and_then(sections::contrast::balance_note),
+        predictive: comparison
+            .and_then(|comparison| comparison.predictive.as_ref())
+            .map(|found| keys(found, &["maps", "fits"])),
+        audit: summary.paper.as_ref().map(|paper| audit_keys(paper, summary.solutions(), advisor)),
+    })
+}
+
+fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Answers {
+    let untested = AnswerKeys {
+        answer: Answer::Undecided,
+        tv: Estimate::UNDEFINED,
+        floor: f64::NAN,
+        reason: direct::UNTESTED.to_owned(),
+        next: None,
+        nbeta: Estimate::UNDEFINED,
+    };
+    let Some(direct) = direct else { return Answers { posterior: untested.clone(), tempered: untested } };
+    let [first, second] = direct::explained(direct, summary.distances(), &summary.overview, advisor);
+    let at_n = Estimate::without_interval(direct.posterior.test.nbeta);
+    let [posterior, tempered] = [(&direct.posterior, first, at_n), (&direct.tempered, second, direct.nbeta())].map(
+        |(finding, (reason, next), nbeta)| AnswerKeys {
+            answer: finding.answer,
+            tv: finding.test.total_variation(),
+            floor: finding.test.floor,
+            reason,
+            next,
+            nbeta,
+        },
+    );
+    Answers { posterior, tempered }
+}
+
+fn bounds(test: &RungTest) -> impl Iterator<Item = BoundRow> {
+    Aspect::BOTH.into_iter().zip(test.two_sample.bounds).map(|(space, bound)| BoundRow {
+        space,
+        nbeta: test.nbeta,
+        tv: bound.total_variation(),
+        floor: test.floor,
+    })
+}
+
+fn twin_keys<'a>(Twins { noiseless, reshuffled }: &'a Twins, advisor: &Advisor) -> TwinKeys<'a> {
+    let absent = [("noiseless", noiseless), ("reshuffled", reshuffled)].into_iter();
+    TwinKeys {
+        noiseless: noiseless.as_ref().ok(),
+        reshuffled: reshuffled.as_ref().ok(),
+        reasons: absent.filter_map(|(name, kind)| Some((name, twins::why(*kind.as_ref().err()?, advisor)))).collect(),
+        decided_by: reshuffled.as_ref().ok().map(|twins| twins.memory.decider()),
+    }
+}
+
+fn contrast(contrast: &Contrast) -> Keys {
+    let name = match contrast.feature {
+        Feature::Loss => json!({ "feature": "loss" }),
+        Feature::Norm(layer) => json!({ "feature": "norm", "layer": layer }),
+        Feature::DeadUnits(layer) => json!({ "feature": "dead_units", "layer": layer }),
+        Feature::Balance(layer) => json!({ "feature": "balance", "layer": layer }),
+    };
+    keys(name, &[]).into_iter().chain(keys(contrast, &["feature"])).collect()
+}
+
+/// Each point's numbers with its sentence, and the verdict with its reasons in words.
+fn audit_keys(paper: &Paper, solutions: usize, advisor: &Advisor) -> Keys {
+    let in_words = |reasons: &[Reason]| {
+        let said = |reason| {
+            let words = doubts::of_reason(reason, advisor);
+            json!({ "code": words.code, "finding": words.finding, "advice": words.advice() })
+        };
+        reasons.iter().map(said).collect::<Value>()
+    };
+    let (own, mut verdict) = (&paper.audit.verdict, json!(paper.audit.verdict));
+    (verdict["reasons"], verdict["untempered"]["reasons"]) =
+        (in_words(&own.reasons), in_words(&own.untempered.reasons));
+    let points = keys(&paper.audit, &["verdict"]).into_iter().zip(audit::sentences(paper, solutions));
+    let points = points.map(|((key, numbers), sentence)| (key, json!({ "sentence": sentence, "numbers": numbers })));
+    points.chain([("verdict".to_owned(), verdict)]).collect()
+}

@@ -1,0 +1,229 @@
+//! What a sweep keeps of each cell's findings. A column is defined here once, for the JSON, the CSV, the page, the LaTeX
+//! and the figures.
+
+use moonbayes_core::stats::Estimate;
+use moonbayes_core::stats::ranking::rank;
+use moonbayes_core::two_sample::Answer;
+use moonbayes_paper::questions::direct::Finding;
+use moonbayes_paper::questions::paper::ClusterRow;
+use moonbayes_paper::questions::paper::verdict::Outcome;
+use moonbayes_paper::tempering::Candidate;
+use serde_json::{Value, json};
+
+use crate::report::advice::Advisor;
+use crate::report::doubts;
+use crate::report::json::paired;
+use crate::report::sections::direct::{next_for_a_cell, tempered_reason};
+use crate::report::table::Cell::{self, Count, Estimated, Number, Rounded, Text, Worded};
+use crate::report::table::{Field, field, json_object};
+use crate::settings::Settings;
+use crate::summary::Summary;
+use crate::text::name_of;
+
+/// What a cell's columns are read from.
+struct Source<'a> {
+    summary: &'a Summary,
+    advisor: &'a Advisor,
+    /// What the sweep asks of the cell.
+    asked: &'a Settings,
+}
+
+/// How a column's value is found. It is absent if the cell lacks what it needs.
+enum Reader {
+    Estimate(fn(&Summary) -> Option<Estimate>),
+    /// An estimate in nats, which keeps two decimals however large it is.
+    Nats(fn(&Summary) -> Option<Estimate>),
+    Number(fn(&Summary) -> Option<f64>),
+    Other(fn(&Source) -> Cell),
+}
+
+/// Each column's key, its heading if any table shows it, and its value. sweep.csv has them all in this order.
+const COLUMNS: &[(&str, &str, Reader)] = &[
+    ("xi", "ξ", Reader::Estimate(|run| Some(run.paper.as_ref()?.xi.in_use()))),
+    ("alpha", "", Reader::Number(|run| over_seeds(run, |cluster| cluster.alpha))),
+    ("llc", "", Reader::Number(|run| over_seeds(run, |cluster| cluster.llc))),
+    ("inverse_d", "1/D", Reader::Number(|run| Some(run.diffusion()?.inverse_d))),
+    ("nbeta", "", Reader::Estimate(|run| Some(run.paper.as_ref()?.tempered_posterior.as_ref()?.nbeta))),
+    ("kl_untempered", "KL, untempered", Reader::Estimate(|run| kl(run, Candidate::Sgd))),
+    ("kl_tempered", "KL, tempered", Reader::Estimate(|run| kl(run, run.paper.as_ref()?.audit.verdict.rule.into()))),
+    ("kl_control", "", Reader::Estimate(|run| kl(run, Candidate::Reweighted))),
+    ("coverage", "coverage", Reader::Number(|run| Some(run.paper.as_ref()?.audit.coverage.as_ref()?.coverage.value))),
+    ("split_half_ari", "", Reader::Number(|run| Some(run.clustered()?.0.stability()))),
+    ("beats_control", "beats control", Reader::Other(|cell| Cell::flag(beats_control(cell.summary)))),
+    ("verdict", "verdict", Reader::Other(verdict)),
+    ("reasons", "", Reader::Other(|cell| Cell::list(reasons(cell).iter().map(|reason| reason.0.to_owned()).collect()))),
+    ("seeds", "", Reader::Other(|cell| Count(cell.summary.overview.sgd.as_ref().map_or(0, |sgd| sgd.seeds)))),
+    ("posterior", "", Reader::Other(|cell| answer(cell.summary.direct().map(|direct| &direct.posterior)))),
+    ("posterior_tv", "", Reader::Estimate(|run| Some(run.direct()?.posterior.test.total_variation()))),
+    (
+        "tempered",
+        "tempered posterior?",
+        Reader::Other(|cell| answer(cell.summary.direct().map(|direct| &direct.tempered))),
+    ),
+    ("tv", "bound", Reader::Estimate(|run| Some(run.direct()?.tempered.test.total_variation()))),
+    ("matched_nbeta", "matched nβ", Reader::Estimate(|run| Some(run.direct()?.matched?.nbeta))),
+    ("memory_weights", "memory: weights", Reader::Estimate(|run| Some(run.reshuffled_twins()?.memory.weights))),
+    ("memory_function", "memory: function", Reader::Estimate(|run| Some(run.reshuffled_twins()?.memory.function))),
+    ("same_cluster", "", Reader::Estimate(|run| Some(run.reshuffled_twins()?.same_cluster))),
+    ("reason", "", Reader::Other(|cell| Text(tempered_reason(cell.summary)))),
+    ("posterior_tv_floor", "", Reader::Number(|run| Some(run.direct()?.posterior.test.floor))),
+    ("tv_floor", "floor", Reader::Number(|run| Some(run.direct()?.tempered.test.floor))),
+    ("distance", "distance", Reader::Estimate(|run| Some(run.distances()?.posterior.distance))),
+    ("distance_floor", "its floor", Reader::Number(|run| Some(run.distances()?.posterior.floor))),
+    ("prior_distance", "", Reader::Number(|run| Some(run.distances()?.posterior.prior))),
+    ("spread_ratio", "", Reader::Estimate(|run| Some(run.distances()?.posterior.spread_ratio))),
+    ("tempered_distance", "", Reader::Estimate(|run| Some(run.distances()?.tempered.as_ref()?.distance))),
+    (
+        SOUND,
+        "reference sound",
+        Reader::Other(|cell| Cell::flag(cell.summary.checks.as_ref().map(|checks| checks.is_sound()))),
+    ),
+    (
+        "why",
+        "why",
+        Reader::Other(|cell| Text(reasons(cell).iter().map(|reason| reason.1).collect::<Vec<_>>().join("; "))),
+    ),
+    ("own_settings", "", Reader::Other(own_settings)),
+    (EVIDENCE, "log evidence", Reader::Nats(|run| Some(run.criteria()?.log_evidence))),
+    ("wbic", "WBIC", Reader::Nats(|run| Some(run.criteria()?.wbic))),
+    ("waic", "WAIC", Reader::Nats(|run| Some(run.criteria()?.waic))),
+    ("lambda", "λ(n)", Reader::Estimate(|run| Some(run.criteria()?.lambda))),
+    ("best_noise", "", Reader::Estimate(|run| Some(run.criteria()?.best_noise))),
+    ("parameters", "parameters", Reader::Other(|cell| Count(cell.summary.overview.parameters))),
+];
+
+const SOUND: &str = "reference_sound";
+const EVIDENCE: &str = "log_evidence";
+
+/// The mean over the seeds of what is known by cluster.
+fn over_seeds(run: &Summary, estimate: fn(&ClusterRow) -> Estimate) -> Option<f64> {
+    let paper = run.paper.as_ref()?;
+    Some(paper.pooled(|cluster| estimate(&paper.clusters[cluster]).value))
+}
+
+/// From `smc`.
+fn kl(run: &Summary, candidate: Candidate) -> Option<Estimate> {
+    Some(run.paper.as_ref()?.headline(candidate)?.kl)
+}
+
+fn beats_control(run: &Summary) -> Option<bool> {
+    Some(run.paper.as_ref()?.audit.holdout.as_ref()?.beats_control)
+}
+
+fn verdict(cell: &Source) -> Cell {
+    Text(name_of(cell.summary.paper.as_ref().map_or(Outcome::CannotTell, |paper| paper.audit.verdict.outcome)))
+}
+
+fn answer(finding: Option<&Finding>) -> Cell {
+    Text(name_of(finding.map_or(Answer::Undecided, |finding| finding.answer)))
+}
+
+/// The verdict's, each as its code and in a few words.
+fn reasons(cell: &Source) -> Vec<(&'static str, &'static str)> {
+    let Some(paper) = &cell.summary.paper else { return vec![("no_clusters", "there are no clusters")] };
+    let worded = paper.audit.verdict.reasons.iter().map(|reason| doubts::of_reason(reason, cell.advisor));
+    worded.map(|reason| (reason.code, reason.in_brief)).collect()
+}
+
+/// Where the cell's settings are not the sweep's, as `KEY=VALUE`.
+fn own_settings(cell: &Source) -> Cell {
+    Cell::list(cell.advisor.settings.without_folders().departures_from(&cell.asked.without_folders()))
+}
+
+/// Every column of a cell. One that failed has no `source`, and its columns are empty.
+fn fields(source: Option<&Source>) -> Vec<Field> {
+    let summary = source.map(|source| source.summary);
+    let read = |reader: &Reader| match reader {
+        Reader::Estimate(read) => Estimated(summary.and_then(read).unwrap_or(Estimate::UNDEFINED)),
+        Reader::Nats(read) => Rounded(summary.and_then(read).unwrap_or(Estimate::UNDEFINED)),
+        Reader::Number(read) => Number(summary.and_then(read).unwrap_or(f64::NAN)),
+        Reader::Other(read) => source.map_or(Worded(String::new(), Value::Null), read),
+    };
+    COLUMNS.iter().map(|(key, heading, reader)| field(*key, *heading, read(reader))).collect()
+}
+
+#[derive(Clone)]
+pub struct CellResult {
+    pub fields: Vec<Field>,
+    /// The command that would settle the second answer, or mend the reference.
+    pub next: Option<String>,
+}
+
+impl CellResult {
+    /// `asked` is what the sweep asks of the cell.
+    pub fn of(summary: &Summary, advisor: &Advisor, asked: &Settings) -> Self {
+        Self { fields: fields(Some(&Source { summary, advisor, asked })), next: next_for_a_cell(summary, advisor) }
+    }
+
+    pub fn column(&self, key: &str) -> &Cell {
+        &self.fields.iter().find(|field| field.key == key).expect("the key of a column").cell
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.column(SOUND).json() == true
+    }
+}
+
+#[derive(Clone)]
+pub struct SweepCell {
+    pub index: usize,
+    /// The cell's folder, under `cells/`.
+    pub name: String,
+    pub values: Vec<String>,
+    pub result: Option<CellResult>,
+    pub error: Option<String>,
+}
+
+impl SweepCell {
+    pub fn fields(&self) -> Vec<Field> {
+        self.result.as_ref().map_or_else(|| fields(None), |result| result.fields.clone())
+    }
+}
+
+#[derive(Clone)]
+pub struct Sweep {
+    /// The swept settings.
+    pub keys: Vec<String>,
+    /// Whether only the posteriors were asked for.
+    pub only_smc: bool,
+    pub cells: Vec<SweepCell>,
+}
+
+impl Sweep {
+    /// Evidence compares models of the same data only.
+    pub fn has_one_data_set(&self) -> bool {
+        !self.keys.iter().any(|key| key.starts_with("data."))
+    }
+
+    /// By falling evidence, each with its best rank unless its evidence cannot be trusted or compared.
+    pub fn ranked(&self) -> Vec<(&SweepCell, Option<usize>)> {
+        let free_energy = |cell: &SweepCell| match &cell.result {
+            Some(result) if self.has_one_data_set() => -result.column(EVIDENCE).estimate(),
+            _ => Estimate::without_interval(f64::INFINITY),
+        };
+        let contender = |cell: &SweepCell| {
+            let is_sound = cell.result.as_ref().is_some_and(CellResult::is_sound);
+            if is_sound { free_energy(cell) } else { Estimate::UNDEFINED }
+        };
+        let ranks = rank(&self.cells.iter().map(contender).collect::<Vec<_>>());
+        let mut cells: Vec<_> =
+            self.cells.iter().zip(ranks).map(|(cell, rank)| (cell, rank.map(|rank| rank.best))).collect();
+        cells.sort_by(|(a, a_rank), (b, b_rank)| {
+            a_rank.is_none().cmp(&b_rank.is_none()).then(free_energy(a).value.total_cmp(&free_energy(b).value))
+        });
+        cells
+    }
+
+    /// For `--json`.
+    pub fn json(&self) -> Value {
+        let of_cell = |SweepCell { index, name, values, result, error }: &SweepCell| {
+            let result = result.as_ref().map(|result| {
+                let mut columns = json_object(&result.fields);
+                columns["next"] = json!(result.next);
+                paired(columns)
+            });
+            json!({ "index": index, "name": name, "values": values, "result": result, "error": error })
+        };
+        json!({ "keys": self.keys, "only_smc": self.only_smc, "cells": self.cells.iter().map(of_cell).collect::<Value>() })
+    }
+}

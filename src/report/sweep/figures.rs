@@ -1,0 +1,166 @@
+//! A sweep's results against one of its settings, or as maps over two.
+
+use moonbayes_core::stats::extent;
+use moonbayes_paper::tempering::Candidate;
+use plotters::style::RGBColor;
+
+use super::cells::{CellResult, Sweep, SweepCell};
+use crate::report::figures::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape, Stroke};
+use crate::report::figures::palette::{self, GUIDE, INK, Source};
+use crate::report::figures::paper::kl_axis;
+use crate::text::{number, two_places};
+
+/// A legend has room for so many combinations of the other settings.
+const NAMED: usize = 12;
+
+/// A map has room for numbers in so many columns.
+const MOST_NOTED: usize = 6;
+
+/// One column against the `axis`-th swept setting, with a line for each combination of the others. Any `floor` is marked.
+fn panel(sweep: &Sweep, axis: usize, y: Axis, colour: RGBColor, column: &str, floor: Option<&str>) -> Panel {
+    let key = &sweep.keys[axis];
+    let (mut values, mut lines): (Vec<&String>, Vec<(String, Vec<&SweepCell>)>) = (Vec::new(), Vec::new());
+    for cell in &sweep.cells {
+        values.extend((!values.contains(&&cell.values[axis])).then_some(&cell.values[axis]));
+        let others = sweep.keys.iter().zip(&cell.values).filter(|(other, _)| *other != key);
+        let others = others.map(|(key, value)| format!("{key} = {value}")).collect::<Vec<_>>().join(", ");
+        match lines.iter_mut().find(|(name, _)| *name == others) {
+            Some((_, cells)) => cells.push(cell),
+            None => lines.push((others, vec![cell])),
+        }
+    }
+    let numbers: Option<Vec<f64>> = values.iter().map(|value| value.parse().ok()).collect();
+    let x = match numbers.clone().and_then(extent) {
+        Some((low, high)) if low > 0.0 && high >= 4.0 * low => Axis::log(key),
+        Some(_) => Axis::linear(key),
+        None => Axis::categories(key, values.iter().map(|value| value.rsplit('/').next().unwrap_or(value).to_owned())),
+    };
+    let place = |cell: &SweepCell| {
+        let index = values.iter().position(|value| **value == cell.values[axis]).unwrap_or(0);
+        numbers.as_ref().map_or(index as f64, |numbers| numbers[index])
+    };
+    let marks = lines.iter().enumerate().flat_map(|(line, (name, cells))| {
+        let mut known: Vec<_> = cells
+            .iter()
+            .filter_map(|cell| Some((place(cell), cell.result.as_ref()?.column(column).estimate())))
+            .collect();
+        known.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let points: Vec<_> = known.iter().map(|&(x, y)| (x, y.value)).collect();
+        let colour = if lines.len() > 1 { palette::ordered(line, lines.len()) } else { colour };
+        [
+            Shape::Errors(known.iter().map(|&(x, y)| (x, y.interval)).collect()).paint(colour),
+            Shape::Line(points.clone(), Stroke::Thin).paint(colour),
+            Shape::Points(points, Marker::Dot).named(colour, if lines.len() <= NAMED { name } else { "" }),
+        ]
+    });
+    let floors = sweep
+        .cells
+        .iter()
+        .filter_map(|cell| Some((place(cell), cell.result.as_ref()?.column(floor?).estimate().value)));
+    Panel::new(x, y)
+        .with(marks)
+        .with(floors.map(|floor| Shape::Points(vec![floor], Marker::Speck).named(GUIDE, "floor")))
+}
+
+/// The criteria against the `axis`-th swept setting.
+pub fn evidence(sweep: &Sweep, axis: usize) -> Figure {
+    let (key, panel) =
+        (&sweep.keys[axis], |label: &str, value| panel(sweep, axis, Axis::linear(label), INK, value, None));
+    let panels = vec![panel("log evidence", "log_evidence"), panel("WAIC", "waic"), panel("λ(n)", "lambda")];
+    let caption = format!(
+        "Each model's evidence, WAIC and learning coefficient against {key}, with 95% intervals. The data favour a high evidence and a low WAIC."
+    );
+    Figure::new(&format!("evidence_{}", key.replace('.', "_")), caption, panels)
+}
+
+/// The answers against the `axis`-th swept setting.
+pub fn against(sweep: &Sweep, axis: usize) -> Figure {
+    let bound = panel(sweep, axis, Axis::share("bound, nearest tempered"), INK, "tv", Some("tv_floor"));
+    let (key, panel) = (&sweep.keys[axis], |y, colour, value| panel(sweep, axis, y, colour, value, None));
+    let [untempered, tempered, control] =
+        [Candidate::Sgd, Candidate::Density, Candidate::Reweighted].map(|candidate| Source::Sgd(candidate).colour());
+
+    let kl = |label| kl_axis(label).reaching(1e-3).reaching(1.0);
+    let panels = vec![
+        panel(Axis::linear("distance from the posterior").reaching(0.0), INK, "distance"),
+        panel(Axis::linear("spread ratio").reaching(0.0), INK, "spread_ratio"),
+        panel(Axis::linear("distance from the match").reaching(0.0), INK, "tempered_distance"),
+        bound,
+        panel(Axis::log("matched nβ"), INK, "matched_nbeta"),
+        panel(Axis::linear("memory in function").reaching(0.0), INK, "memory_function"),
+        panel(kl("KL, untempered"), untempered, "kl_untempered"),
+        panel(kl("KL, tempered"), tempered, "kl_tempered"),
+        panel(kl("KL, control"), control, "kl_control"),
+        panel(Axis::log("ξ"), INK, "xi"),
+        panel(Axis::linear("α"), INK, "alpha"),
+        panel(Axis::linear("LLC"), INK, "llc"),
+        panel(Axis::log("measured 1/D"), INK, "inverse_d"),
+        panel(Axis::log("mass-fitted nβ"), INK, "nbeta"),
+        panel(Axis::share("coverage"), INK, "coverage"),
+    ];
+    let caption = format!(
+        "Each cell's results against {key}, with 95% intervals; KL is from the posterior (smc). If the theory holds, tempered KL stays below \
+         the control's, and the matched nβ follows 1/D."
+    );
+    Figure::new(&format!("sweep_{}", key.replace('.', "_")), caption, panels)
+}
+
+/// For a sweep over exactly two settings. The first runs along x.
+pub fn maps(sweep: &Sweep) -> Option<Figure> {
+    let [x, y]: &[String; 2] = sweep.keys[..].try_into().ok()?;
+    // The last setting varies fastest.
+    let down = sweep.cells.iter().take_while(|cell| cell.values[0] == sweep.cells[0].values[0]).count();
+    let across = sweep.cells.len() / down;
+    let cells = || {
+        (0..down).flat_map(|row| {
+            (0..across).map(move |column| (column, row, sweep.cells[column * down + row].result.as_ref()))
+        })
+    };
+    let name = |cell: &SweepCell, axis: usize| cell.values[axis].rsplit('/').next().unwrap_or_default().to_owned();
+    // A map of several columns shows the largest.
+    let panel = |title: &str, keys: &[&str], shade: fn(f64) -> f64, range| {
+        let value =
+            |result: &CellResult| keys.iter().map(|key| result.column(key).estimate().value).fold(f64::NAN, f64::max);
+        let values =
+            || cells().map(|(column, row, result)| ((column as f64, row as f64), result.map_or(f64::NAN, value)));
+        let edges = [across, down].map(|count| (0..=count).map(|edge| edge as f64 - 0.5).collect());
+        let field = Heatmap {
+            edges,
+            values: values().map(|(_, value)| shade(value)).collect(),
+            ramp: Ramp::Rising,
+            range,
+            is_smooth: false,
+        };
+        let shown = |value: f64| if value.abs() < 1.5 { two_places(value) } else { number(value) };
+        let failed = cells().filter(|cell| cell.2.is_none()).map(|(column, row, _)| (column as f64, row as f64));
+        let failed: Vec<_> = failed.collect();
+        let notes = values()
+            .filter(|_| across <= MOST_NOTED && down <= 2 * MOST_NOTED)
+            .filter(|(at, _)| !failed.contains(at))
+            .map(|(at, value)| Shape::Note(at, shown(value)).paint(INK));
+        let x = Axis::categories(x, sweep.cells.iter().step_by(down).map(|cell| name(cell, 0)));
+        Panel::map(x, Axis::categories(y, sweep.cells[..down].iter().map(|cell| name(cell, 1))), field)
+            .titled(title)
+            .with(notes)
+            .with(failed.iter().map(|&at| Shape::Note(at, "×".to_owned()).named(INK, "the cell failed")))
+    };
+    let log = |value: f64| value.log10();
+    let sizes = extent(cells().filter_map(|(.., result)| Some(log(result?.column("matched_nbeta").estimate().value))))
+        .unwrap_or((0.0, 1.0));
+    let share = |title, keys: &[&str]| panel(title, keys, |value| value, [0.0, 1.0]);
+    let panels = vec![
+        share("bound from the posterior", &["posterior_tv"]),
+        share("bound from the nearest tempered", &["tv"]),
+        panel("matched nβ (shade: log₁₀)", &["matched_nbeta"], log, [sizes.0.floor(), sizes.1.floor() + 1.0]),
+        share("memory in weights", &["memory_weights"]),
+        share("memory in function", &["memory_function"]),
+        share("twins in their seed's cluster", &["same_cluster"]),
+        share("distance from the posterior", &["distance"]),
+        share("distance from the match", &["tempered_distance"]),
+        share("the larger floor of the bounds", &["tv_floor", "posterior_tv_floor"]),
+    ];
+    let caption = "Above: the lower bound on the total variation from the posterior, and from the tempered posterior of the same median loss. \
+                   In the middle: how much reshuffled twins remember of their start. SGD is a posterior only where a bound is pale, and can be in a steady state only where memory is. \
+        Below: the distances, and what the bounds are between halves of a posterior.";
+    Some(Figure::new("sweep_maps", caption, panels))
+}

@@ -1,0 +1,187 @@
+//! A sweep's table and report.
+
+pub mod cells;
+mod figures;
+
+use moonbayes_core::two_sample::Answer;
+
+use super::advice::{flags_without_paths, tables_needed};
+use super::glossary::anchor;
+use super::table::Cell::{Link, Text};
+use super::table::{Field, Table, chosen, field};
+use super::{Element, Page, command, fold, heading};
+use crate::input::DataSettings;
+use crate::report::sweep::cells::{Sweep, SweepCell};
+use crate::settings::Settings;
+use crate::text::name_of;
+
+const OPEN: &str = "Cells that need attention";
+
+/// Why any cell has no answer or is unlike the rest, with what to do.
+fn attention(sweep: &Sweep) -> Vec<Element> {
+    let said = |cell: &SweepCell| {
+        let Some(result) = &cell.result else {
+            return vec![format!("{} failed: {}", cell.name, cell.error.as_deref().unwrap_or_default())];
+        };
+        let next = result.next.as_ref().map(|command| format!(" To settle it: `{command}`.")).unwrap_or_default();
+        let own_settings = result.column("own_settings").shown();
+        let lines = [
+            (sweep.only_smc && !result.is_sound())
+                .then(|| format!("has no rank, since its reference is unsound.{next}")),
+            (!sweep.only_smc && result.column("tempered").shown() == name_of(Answer::Undecided))
+                .then(|| format!("is undecided. {}{next}", result.column("reason").shown())),
+            (!own_settings.is_empty()).then(|| format!("has settings of its own: `{own_settings}`.")),
+        ];
+        lines.into_iter().flatten().map(|line| format!("{} {line}", cell.name)).collect()
+    };
+    let lines: Vec<String> = sweep.cells.iter().flat_map(said).collect();
+    if lines.is_empty() { Vec::new() } else { vec![heading(OPEN), Element::List(lines)] }
+}
+
+/// A cell's settings, and then its results. sweep.csv has them all in this order.
+fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
+    let setting = |value: &String| match cell.result {
+        Some(_) => Link(value.clone(), format!("cells/{}/report.html", cell.name)),
+        None => Text(value.clone()),
+    };
+    let mut fields: Vec<Field> =
+        sweep.keys.iter().zip(&cell.values).map(|(key, value)| field(key, key, setting(value))).collect();
+    for mut result in cell.fields() {
+        if cell.result.is_none() && ["verdict", "posterior", "tempered"].contains(&&*result.key) {
+            result.cell = Link("failed".to_owned(), format!("#{}", anchor(OPEN)));
+        }
+        if result.key == "seeds" {
+            fields.push(field("error", "", Text(cell.error.clone().unwrap_or_default())));
+            fields.push(field("cell", "", Text(cell.name.clone())));
+        }
+        fields.push(result);
+    }
+    fields
+}
+
+fn failures(sweep: &Sweep) -> String {
+    match sweep.cells.iter().filter(|cell| cell.result.is_none()).count() {
+        0 => String::new(),
+        count => format!(" {count} of the {} cells failed.", sweep.cells.len()),
+    }
+}
+
+/// sweep.csv.
+pub fn table(sweep: &Sweep) -> Table {
+    if sweep.only_smc {
+        return ranking(sweep, &["best_noise", "reference_sound", "error", "cell"]);
+    }
+    Table::new("", sweep.cells.iter().map(|cell| fields(sweep, cell)))
+}
+
+/// The settings, and then these columns.
+fn excerpt(sweep: &Sweep, caption: &str, columns: &[&str]) -> Table {
+    let keys: Vec<&str> = sweep.keys.iter().map(String::as_str).chain(columns.iter().copied()).collect();
+    Table::new(caption, sweep.cells.iter().map(|cell| chosen(fields(sweep, cell), &keys)))
+}
+
+/// The cells by falling evidence, with `more` columns.
+fn ranking(sweep: &Sweep, more: &[&str]) -> Table {
+    let criteria = ["rank", "parameters", "log_evidence", "wbic", "waic", "lambda"];
+    let keys: Vec<&str> = sweep.keys.iter().map(String::as_str).chain(criteria).chain(more.iter().copied()).collect();
+    let row = |(cell, rank): (&SweepCell, Option<usize>)| {
+        let rank = field("rank", "rank", Text(rank.map(|rank| rank.to_string()).unwrap_or_default()));
+        chosen(fields(sweep, cell).into_iter().chain([rank]).collect(), &keys)
+    };
+    let caption = "Each model's criteria in nats, with 95% intervals for the Monte Carlo error. Higher evidence is better, and lower WBIC and WAIC. A rank is one more than the number of models whose interval of evidence lies wholly above its own. A λ(n) above half the parameters is far from its limit.";
+    Table::new(caption, sweep.ranked().into_iter().map(row)).saved_as("evidence")
+}
+
+/// For a sweep of posteriors alone: the best model, the table, and why any cell has no rank.
+fn models(sweep: &Sweep) -> Page {
+    let best: Vec<&str> =
+        sweep.ranked().iter().filter(|(_, rank)| *rank == Some(1)).map(|(cell, _)| &*cell.name).collect();
+    let verdict = match best[..] {
+        _ if !sweep.has_one_data_set() => {
+            "The cells have different data, so their evidence cannot be ranked.".to_owned()
+        }
+        [] => "No cell can be ranked: that needs a sound reference with two replicates.".to_owned(),
+        [best] => format!("The evidence is highest for `{best}`."),
+        _ => {
+            format!("The evidence is highest for one of `{}`; more smc.replicates would tell which.", best.join("`, `"))
+        }
+    };
+    let elements = [Element::Verdict(verdict + &failures(sweep)), Element::Table(ranking(sweep, &[]))]
+        .into_iter()
+        .chain(attention(sweep))
+        .collect();
+    Page::new("Which model do the data favour?", elements)
+}
+
+/// The tally of answers, the table, and why any cell has none.
+pub fn brief(sweep: &Sweep) -> Page {
+    if sweep.only_smc {
+        return models(sweep);
+    }
+    let tally = |question: &str| {
+        let answers = || sweep.cells.iter().flat_map(|cell| &cell.result).map(|result| result.column(question).shown());
+        let count = |wanted: Answer| answers().filter(|answer| *answer == name_of(wanted)).count();
+        [Answer::Yes, Answer::No, Answer::Undecided]
+            .map(|wanted| format!("{} {}", count(wanted), name_of(wanted)))
+            .join(", ")
+    };
+    let verdict = format!(
+        "Is SGD some tempered posterior? Of {} cells: {}. Is it the posterior? {}.",
+        sweep.cells.len(),
+        tally("tempered"),
+        tally("posterior")
+    );
+    let caption = "The bound is on the total variation between the solutions and the tempered posterior of the same median loss. The answer is no if it is surely above 0.2. The distance is from the posterior itself, and a floor is what its halves give.";
+    let answers = excerpt(
+        sweep,
+        caption,
+        &[
+            "tempered",
+            "tv",
+            "tv_floor",
+            "matched_nbeta",
+            "distance",
+            "distance_floor",
+            "memory_weights",
+            "memory_function",
+        ],
+    )
+    .saved_as("answers");
+    let elements = [Element::Verdict(verdict + &failures(sweep)), Element::Table(answers)]
+        .into_iter()
+        .chain(attention(sweep))
+        .collect();
+    Page::new("Does the answer hold across settings?", elements)
+}
+
+pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
+    let mut page = brief(sweep);
+    let guide = "A cell's settings link to its own report, and `sweep.csv` has more columns. Run any command in this page's folder; what it changes in a cell stays when the sweep is run again.";
+    page.elements.insert(2, Element::Text(guide.to_owned()));
+    page.elements.extend((sweep.only_smc || sweep.keys.len() == 2).then(|| heading("Figures")));
+    if sweep.only_smc {
+        page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::evidence(sweep, axis))));
+    } else {
+        page.elements.extend(figures::maps(sweep).map(Element::Figure));
+        let columns =
+            ["verdict", "why", "kl_untempered", "kl_tempered", "beats_control", "coverage", "xi", "inverse_d"];
+        let masses = excerpt(sweep, "The paper's test in each cell, with 95% intervals. KL is from `smc`.", &columns)
+            .saved_as("verdicts");
+        page.elements.extend([heading("The paper's test, on cluster masses"), Element::Table(masses)]);
+        page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::against(sweep, axis))));
+    }
+    let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned());
+    let words = words.chain(flags_without_paths(base.departures(), "sweep.toml"));
+    let is_swept =
+        |cell: &SweepCell| sweep.keys.iter().zip(&cell.values).any(|(key, value)| DataSettings::is_path(key, value));
+    let swept =
+        sweep.cells.iter().any(is_swept).then(|| "In --grid, give each table's path in place of its name.".to_owned());
+    let needs = tables_needed(base, "sweep.toml").into_iter().chain(swept).map(Element::Text);
+    page.elements.extend(
+        [heading("To reproduce this"), command(words)]
+            .into_iter()
+            .chain(needs)
+            .chain([fold("Every setting"), Element::Code(base.without_folders().to_toml())]),
+    );
+    page
+}

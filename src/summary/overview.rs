@@ -1,0 +1,181 @@
+//! What did each stage find by itself? The names here are keys of summary.json, and so are public.
+
+use moonbayes_core::comparison::convergence::ChainDiagnostics;
+use moonbayes_core::model::Problem;
+use moonbayes_core::model::data::{FarColumn, TableNotes, far_from_unit_scale};
+use moonbayes_core::model::network::squared_norm;
+use moonbayes_core::posterior::Posterior;
+use moonbayes_core::stats::convergence::Convergence;
+use moonbayes_core::stats::{Estimate, mean, mean_of};
+use moonbayes_paper::measure::llc::{LlcDiagnostics, LlcSampler, LlcSettings};
+use moonbayes_paper::questions::{Experiment, Overheating};
+use serde::Serialize;
+
+use crate::settings::FORMAT;
+
+#[derive(Serialize)]
+pub struct Overview {
+    pub format: i64,
+    /// The program's.
+    pub version: &'static str,
+    pub n: usize,
+    pub features: usize,
+    /// The posterior's.
+    pub nbeta: f64,
+    pub parameters: usize,
+    pub sgd: Option<SgdOverview>,
+    /// Of imported chains.
+    pub chains: Option<ChainDiagnostics>,
+    pub llc: Option<LlcOverview>,
+    pub sgld: Option<SgldOverview>,
+    pub smc: Option<SmcOverview>,
+    /// Whether an earlier release changed the imported networks to fit the run's model.
+    #[serde(skip)]
+    pub is_other_model: bool,
+}
+
+/// The data, less its points.
+pub struct DataOverview {
+    pub features: Vec<String>,
+    /// Each as the user spells it, with its training rows.
+    pub classes: Vec<(String, usize)>,
+    /// A regression's, and its noise s.
+    pub targets: Vec<String>,
+    pub noise: Option<f64>,
+    pub rows: usize,
+    pub test_rows: Option<usize>,
+    pub is_standardized: bool,
+    pub notes: TableNotes,
+    /// The feature and the target that are farthest from unit scale, if any is far.
+    pub far_feature: Option<FarColumn>,
+    pub far_target: Option<FarColumn>,
+    /// The loss of the best prediction that ignores the features.
+    pub chance_loss: f64,
+}
+
+impl DataOverview {
+    pub fn of(Problem { data, network, .. }: &Problem) -> Self {
+        Self {
+            targets: data.train.target_names.clone(),
+            noise: network.likelihood.noise(),
+            rows: data.train.len(),
+            features: data.train.names.clone(),
+            classes: data.classes.iter().cloned().zip(data.train.sizes()).collect(),
+            is_standardized: data.scales.is_some(),
+            test_rows: data.test.as_ref().map(|test| test.len()),
+            notes: data.notes.clone(),
+            far_feature: far_from_unit_scale(&data.train.names, &data.train.features),
+            far_target: far_from_unit_scale(&data.train.target_names, &data.train.targets),
+            chance_loss: data.train.chance_loss(),
+        }
+    }
+}
+
+/// Means are over the seeds that did not diverge.
+#[derive(Serialize)]
+pub struct SgdOverview {
+    pub engine: String,
+    pub seeds: usize,
+    pub diverged: usize,
+    pub loss: f64,
+    pub accuracy: f64,
+    pub test_loss: f64,
+    /// How many predict no better than a constant.
+    #[serde(skip)]
+    pub at_chance: usize,
+}
+
+#[derive(Serialize)]
+pub struct LlcOverview {
+    pub sampler: LlcSampler,
+    pub localization: f64,
+    pub nbeta: f64,
+    #[serde(rename = "mean,interval")]
+    pub mean: Estimate,
+    #[serde(skip)]
+    pub diagnostics: LlcDiagnostics,
+}
+
+#[derive(Serialize)]
+pub struct SgldOverview {
+    pub chains: usize,
+    pub diverged: usize,
+    pub mean_loss: f64,
+    pub loss: Convergence,
+    #[serde(skip)]
+    pub overheating: Option<Overheating>,
+}
+
+#[derive(Serialize)]
+pub struct SmcOverview {
+    pub replicates: usize,
+    pub particles: usize,
+    pub stages: f64,
+    pub log_evidence: Estimate,
+    pub mean_loss: Estimate,
+    pub mean_squared_norm: f64,
+}
+
+impl Overview {
+    /// `engine` is that of the solutions, if there are any.
+    pub fn of(experiment: &Experiment, llc: &LlcSettings, engine: Option<String>, is_other_model: bool) -> Self {
+        let Experiment { solutions, diverged, llcs, .. } = experiment;
+        let values: Vec<f64> = llcs.iter().map(|estimate| estimate.llc).filter(|llc| !llc.is_nan()).collect();
+        Self {
+            format: FORMAT,
+            version: env!("CARGO_PKG_VERSION"),
+            n: experiment.problem.n(),
+            features: experiment.problem.network.inputs(),
+            nbeta: experiment.problem.nbeta(),
+            parameters: experiment.problem.network.dim(),
+            sgd: engine.map(|engine| SgdOverview {
+                engine,
+                seeds: solutions.len() + diverged,
+                diverged: *diverged,
+                loss: mean_of(solutions, |solution| solution.loss),
+                accuracy: mean_of(solutions, |solution| solution.accuracy),
+                test_loss: mean_of(solutions, |solution| solution.test_loss),
+                at_chance: experiment.at_chance(),
+            }),
+            chains: ChainDiagnostics::of(experiment.problem, &experiment.sgd),
+            llc: llcs.first().map(|_| LlcOverview {
+                sampler: llc.sampler,
+                localization: llc.localization,
+                nbeta: llc.nbeta_for(experiment.engine),
+                mean: Estimate::of_mean(&values),
+                diagnostics: LlcDiagnostics::of(llcs, experiment.problem.parameters()),
+            }),
+            sgld: SgldOverview::of(experiment),
+            smc: experiment.posterior.map(SmcOverview::of),
+            is_other_model,
+        }
+    }
+}
+
+impl SgldOverview {
+    fn of(experiment: &Experiment) -> Option<Self> {
+        let (draws, diverged) = (&experiment.sgld, experiment.diverged_chains);
+        let chains = draws.groups() + diverged;
+        if chains == 0 {
+            return None;
+        }
+        let overheating = experiment.overheating();
+        let mut loss = Convergence::of(&draws.by_group(&draws.losses));
+        loss.converged &= diverged == 0 && overheating.is_none();
+        Some(Self { chains, diverged, mean_loss: mean(&draws.losses), loss, overheating })
+    }
+}
+
+impl SmcOverview {
+    fn of(posterior: &Posterior) -> Self {
+        let reference = posterior.reference();
+        Self {
+            replicates: reference.replicates.len(),
+            particles: reference.particles(),
+            stages: mean_of(reference.replicates, |replicate| replicate.stages as f64),
+            log_evidence: posterior.log_evidence(),
+            mean_loss: posterior.mean_loss(),
+            mean_squared_norm: mean_of(&reference.posterior().draws.networks, |weights| squared_norm(weights)),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Several samples' comparisons with one posterior, side by side.
+
+use moonbayes_core::comparison::Comparison;
+use moonbayes_core::stats::Estimate;
+use moonbayes_core::stats::ranking::{Rank, rank};
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Weights,
+    Predictions,
+    /// The run's own solutions or SGLD chains.
+    Run,
+    /// Half of the posterior's replicates, against the other half.
+    Floor,
+    Prior,
+}
+
+pub struct Row {
+    pub name: String,
+    pub kind: Kind,
+    /// How many draws there were before any were thinned away.
+    pub given_draws: usize,
+    /// By distance.
+    pub rank: Option<Rank>,
+    pub comparison: Comparison,
+}
+
+impl Row {
+    pub fn new(name: &str, kind: Kind, comparison: Comparison) -> Self {
+        Self { name: name.to_owned(), kind, given_draws: comparison.draws, rank: None, comparison }
+    }
+
+    /// Whether the user brought it.
+    pub fn is_brought(&self) -> bool {
+        [Kind::Weights, Kind::Predictions].contains(&self.kind)
+    }
+}
+
+/// Nearest first. A reference that is not sound at the posterior gives no ranks.
+pub fn ranked(mut rows: Vec<Row>, is_sound: bool) -> Vec<Row> {
+    // An undefined distance goes last.
+    let distance = |row: &Row| row.comparison.distance.value.min(f64::INFINITY);
+    rows.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
+    let contender =
+        |row: &Row| if is_sound && row.kind != Kind::Floor { row.comparison.distance } else { Estimate::UNDEFINED };
+    let ranks = rank(&rows.iter().map(contender).collect::<Vec<_>>());
+    let taken: Vec<String> = rows.iter().filter(|row| row.is_brought()).map(|row| row.name.clone()).collect();
+    for (row, rank) in rows.iter_mut().zip(ranks) {
+        row.rank = rank;
+        while !row.is_brought() && taken.contains(&row.name) {
+            row.name += " (run)";
+        }
+    }
+    rows
+}
