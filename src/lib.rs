@@ -35,7 +35,6 @@
 
 #[cfg(feature = "cli")]
 mod cli;
-mod input;
 mod library;
 mod pipeline;
 mod report;

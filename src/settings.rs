@@ -9,6 +9,7 @@ use moonbayes_core::model::likelihood::LikelihoodSettings;
 use moonbayes_core::model::network::NetworkSettings;
 use moonbayes_core::model::prior::PriorSettings;
 use moonbayes_core::smc::SmcSettings;
+use moonbayes_input::{DataSettings, list, text};
 use moonbayes_paper::cluster::ClusterSettings;
 use moonbayes_paper::dynamics::sgd::SgdSettings;
 use moonbayes_paper::dynamics::sgld::SgldSettings;
@@ -17,9 +18,6 @@ use moonbayes_paper::measure::llc::LlcSettings;
 use moonbayes_paper::tempering::TemperingSettings;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
-
-use crate::input::{DataSettings, list};
-use crate::text;
 
 /// The newest format of a run folder that this release reads, and the one that it writes.
 pub const FORMAT: i64 = 1;

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum, value_parser};
 use moonbayes_core::error::Result;
+use moonbayes_input::chains::Axes;
 
 use super::values::{Engine, WellsArgs};
-use crate::input::chains::Axes;
 use crate::pipeline::export::Export;
 use crate::pipeline::predict::Predict;
 use crate::pipeline::trim::Trim;

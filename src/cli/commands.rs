@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use moonbayes_core::error::{Error, Result};
+use moonbayes_input::method::Entry;
 use moonbayes_paper::dynamics::sgld::Start;
 use serde_json::json;
 
 use super::args::{self, Command, How, RunArgs, Sampler, SlurmArgs, StageArgs, SweepArgs};
 use super::terminal::{Output, aligned, print};
-use crate::input::method::Entry;
 use crate::pipeline::arrivals::Sources;
 use crate::pipeline::publish::{self, Completion};
 use crate::pipeline::slurm::{SlurmJob, Submission};

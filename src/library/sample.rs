@@ -3,11 +3,10 @@
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::method::{Form, Method};
+use moonbayes_input::batch::{Batch, Incoming, Stack};
+use moonbayes_input::{chains, predictions};
 use moonbayes_paper::measure::solution::Solution;
 use ndarray::{ArrayView2, ArrayView3};
-
-use crate::input::batch::{Batch, Incoming, Stack};
-use crate::input::{chains, predictions};
 
 /// What an inference method produced, ready for [`Posterior::compare`](crate::Posterior::compare).
 ///

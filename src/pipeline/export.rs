@@ -4,12 +4,12 @@ use std::path::Path;
 
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::draws::Dependence;
+use moonbayes_input::DataSettings;
 use serde_json::json;
 
 use super::history::weights_at;
 use super::stages::{self, Stage, train};
 use super::study::Study;
-use crate::input::DataSettings;
 use crate::store::{outputs, weights};
 use crate::text::name_of;
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::limits;
 use moonbayes_core::model::method::Form;
+use moonbayes_input::batch::{Batch, Incoming};
 use moonbayes_paper::dynamics::sgd::Trajectory;
 use moonbayes_paper::measure::solution::{Provenance, Solution};
 
@@ -14,7 +15,6 @@ use super::numbering::{Arrival, number_chains, number_singles};
 use super::stages::{self, Stage, train};
 use super::study::Study;
 use super::work::Work;
-use crate::input::batch::{Batch, Incoming};
 use crate::settings::Change;
 use crate::store::Run;
 use crate::store::chunks::ChunkDir;

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use moonbayes_core::error::{Result, require};
+use moonbayes_input::chains::Axes;
+use moonbayes_input::method::Entry;
 
 use super::arrivals::{self, Sources};
 use super::open::open;
@@ -10,8 +12,6 @@ use super::products::REPORT;
 use super::publish::Completion;
 use super::work::Work;
 use super::{compare, scoreboard, stages};
-use crate::input::chains::Axes;
-use crate::input::method::Entry;
 use crate::report;
 use crate::settings::Change;
 use crate::store::folder::Purpose;

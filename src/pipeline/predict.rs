@@ -6,13 +6,13 @@ use moonbayes_core::ensemble::Ensemble;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::data::features;
+use moonbayes_input::table;
+use moonbayes_input::units::{self, Units};
 use ndarray::Axis;
 
 use super::reference;
 use super::stages::{self, Stage, train};
 use super::study::Study;
-use crate::input::table;
-use crate::input::units::{self, Units};
 use crate::report::doubts;
 use crate::store::folder::{resolved, write_whole};
 use crate::store::{outputs, sheets};

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::limits;
+use moonbayes_input::DataSettings;
 
 use super::publish::Completion;
 use super::stages::{self, Stage};
 use super::study::Study;
 use super::work::Work;
 use super::{compare, open, products, sharing};
-use crate::input::DataSettings;
 use crate::report;
 use crate::report::sweep::cells::{CellResult, Sweep, SweepCell};
 use crate::settings::{Change, Settings};

@@ -3,8 +3,8 @@
 //! Each only ever asks for more of something, or for a new folder, so that following one never leads back.
 
 use moonbayes_core::smc::SmcSettings;
+use moonbayes_input::DataSettings;
 
-use crate::input::DataSettings;
 use crate::settings::{Change, Settings};
 use crate::text::{number, shell_word};
 

@@ -3,9 +3,9 @@
 use moonbayes_core::error::{Error, input};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::method::Form;
+use moonbayes_input::list;
+use moonbayes_input::reading::{Arrival, Misreading};
 
-use crate::input::list;
-use crate::input::reading::{Arrival, Misreading};
 use crate::settings::Settings;
 use crate::text::{name_of, number, set_flag, shell_word};
 

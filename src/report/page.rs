@@ -10,6 +10,7 @@ use super::glossary::{self, Term};
 use super::prose::Prose;
 use super::{Table, Warning};
 use crate::store::derived::{self, File};
+use crate::store::sheets;
 
 /// Text may mark `code` with backticks.
 pub enum Element {
@@ -108,7 +109,11 @@ impl Page {
                     let png =
                         figure.png(&svg, former.iter().find(|file| file.0 == name("png")).map(|file| &file.1[..]))?;
                     tick(1);
-                    vec![(name("svg"), svg.into()), (name("png"), png), (name("csv"), figure.csv())]
+                    vec![
+                        (name("svg"), svg.into()),
+                        (name("png"), png),
+                        (name("csv"), sheets::csv(figure.rows(sheets::number, sheets::text))),
+                    ]
                 }
                 Element::Explorer(_, table) => vec![(derived::table(table.file, "csv"), table.csv())],
                 Element::Table(table) => {

@@ -157,7 +157,7 @@ impl Folder {
     fn states_format(&self) -> Result<bool> {
         let is_format = |line: &str| line.split('=').next().is_some_and(|key| key.trim() == "format");
         let file = self.settings_file();
-        Ok(file.exists() && crate::text::read(&file, 32)?.lines().any(is_format))
+        Ok(file.exists() && moonbayes_input::text::read(&file, 32)?.lines().any(is_format))
     }
 
     /// The settings of a run or a sweep as they stand on disk, if they do.

@@ -7,6 +7,7 @@ use moonbayes_core::limits;
 use moonbayes_core::model::data::{Columns, Data, Dataset};
 use moonbayes_core::model::method::Method;
 use moonbayes_core::model::network::{Layer, Network};
+use moonbayes_input::{DataSettings, FarScale, list};
 use serde::Deserialize;
 
 use super::chunks::ChunkDir;
@@ -14,7 +15,6 @@ use super::derived::{Group, plot, table};
 use super::folder::Folder;
 use super::origin::{DATA, IMPORTED, Origin};
 use super::{seal, sheets};
-use crate::input::{DataSettings, FarScale, list};
 use crate::settings::Settings;
 
 /// Where findings used to be kept.

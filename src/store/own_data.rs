@@ -2,12 +2,12 @@
 
 use moonbayes_core::error::{Error, Result};
 use moonbayes_core::model::data::Data;
+use moonbayes_input::{DataSettings, FarScale};
 use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, remove, resolved};
 use super::origin::DATA;
 use super::{legacy, seal, sheets};
-use crate::input::{DataSettings, FarScale};
 
 const COPY: &str = "store/data.msgpack";
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use moonbayes_core::error::Result;
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::prior::PriorSettings;
+use moonbayes_input::{DataSettings, FarScale};
 use moonbayes_paper::dynamics::sgd::Sgd;
 use moonbayes_paper::measure::solution::Provenance;
 
@@ -15,7 +16,6 @@ use super::folder::{Folder, Purpose};
 use super::lock::Lock;
 use super::origin::{self, DATA, Origin};
 use super::own_data::{self, AlteredFile};
-use crate::input::{DataSettings, FarScale};
 use crate::settings::{Change, Settings, is_of_the_model};
 
 #[derive(Clone)]

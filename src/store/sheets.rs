@@ -145,3 +145,38 @@ pub fn are_predictions(path: &std::path::Path) -> bool {
         && kinds.iter().all(is_ours)
         && reader.records().all(|row| row.is_ok_and(|row| header.iter().zip(&row).all(is_as_written)))
 }
+
+#[cfg(test)]
+mod tests {
+    use moonbayes_input::table::read_points;
+    use moonbayes_input::{DataSettings, FarScale};
+
+    #[test]
+    fn the_data_sheet_reads_back_as_the_runs_points() {
+        let usual = DataSettings::default;
+        let some = |text: &str| Some(text.to_owned());
+        for (table, settings) in [
+            ("v,v,y\n0.5,7,0\n1.5,8,1\n", usual()),
+            ("v,v,v\n0,0.5,7\n1,1.5,8\n", DataSettings { label: some("1"), ..usual() }),
+            ("v,v,v,y\n0.5,3,7,0\n1.5,3,8,1\n", DataSettings { drop: some("2"), ..usual() }),
+            ("label,label,label\n0,0.5,7\n1,1.5,8\n", DataSettings { label: some("1"), ..usual() }),
+            ("a:b:y\n0,5:7:0\n1,5:8:1\n", DataSettings { delimiter: some(":"), ..usual() }),
+            ("1,0,2\n0.5,7,0\n1.5,8,1\n", DataSettings { header: Some(true), ..usual() }),
+            ("no,A,0.5,7\nyes,B,1.5,8\n", DataSettings { label: some("1"), drop: some("2"), ..usual() }),
+            ("0.5,7,0\n1.5,8,1\n", usual()),
+            ("=a,,y\n0.5,7,0\n1.5,8,1\n", usual()),
+            ("a,b,y,notes\nmm,cm,,\n0.5,7,0,\n1.5,8,1,\n", DataSettings { label: some("y"), ..usual() }),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let (source, sheet) = (folder.path().join("table.csv"), folder.path().join("data.csv"));
+            std::fs::write(&source, table).unwrap();
+            let settings = DataSettings { source: source.display().to_string(), ..settings };
+            let data = settings.load(FarScale::Leave).unwrap();
+            std::fs::write(&sheet, super::data(&data.train)).unwrap();
+            for by_position in [false, true] {
+                let points = read_points(&sheet, &data, &settings, by_position).unwrap();
+                assert_eq!(points, ndarray::array![[0.5, 7.0], [1.5, 8.0]], "{table:?}");
+            }
+        }
+    }
+}

@@ -1,5 +1,6 @@
 //! A figure for each point of the audit; the second point's is Fig. 3.
 
+use moonbayes_chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, dots};
 use moonbayes_core::stats::Estimate;
 use moonbayes_paper::questions::clusters::chains::Mixing;
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
@@ -11,7 +12,6 @@ use moonbayes_paper::questions::paper::holdout::Holdout;
 use moonbayes_paper::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
 use moonbayes_paper::tempering::Candidate;
 
-use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, dots};
 use super::palette::{GUIDE, INK, Source};
 use super::paper::{cluster_axis, kl_axis, masses};
 use crate::text::name_of;

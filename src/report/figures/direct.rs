@@ -1,12 +1,12 @@
 //! The direct test, and the features in which the solutions differ from the draws.
 
+use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve, outline};
 use moonbayes_core::stats::Histogram;
 use moonbayes_core::two_sample::THRESHOLD;
 use moonbayes_core::two_sample::spaces::Aspect;
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::questions::direct::Direct;
 
-use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve, outline};
 use super::palette::{self, GUIDE, INK, MATCHED, Source};
 use crate::text::{name_of, number, size};
 

@@ -1,9 +1,9 @@
 //! The distance against the sample size and against training time.
 
+use moonbayes_chart::{Axis, Figure, Panel, Shape, Stroke, curve};
 use moonbayes_core::two_sample::spaces::Aspect;
 use moonbayes_paper::questions::distance::Distances;
 
-use super::chart::{Axis, Figure, Panel, Shape, Stroke, curve};
 use super::palette::{self, GUIDE, INK};
 use crate::text::size;
 

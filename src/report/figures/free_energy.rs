@@ -1,10 +1,10 @@
 //! The free energy and the learning coefficient along the ladder.
 
+use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve};
 use moonbayes_core::free_energy::{FreeEnergy, LadderRow};
 use moonbayes_core::stats::Estimate;
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 
-use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve};
 use super::palette::{GUIDE, INK, Source};
 use crate::text::{number, size};
 

@@ -1,10 +1,10 @@
 //! Seeds over their training, and the paper's Fig. 2.
 
+use moonbayes_chart::{Axis, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
 use moonbayes_core::stats::extent;
 use moonbayes_paper::cluster;
 use moonbayes_paper::questions::history::{Checkpoint, History, SeedHistory};
 
-use super::chart::{Axis, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
 use super::palette::{self, GUIDE, INK};
 
 fn painted(shape: Shape, followed: &SeedHistory) -> Mark {

@@ -1,7 +1,6 @@
-//! Results in, pictures out. Each function describes a figure; `chart` draws any of them.
+//! Results in, pictures out. Each function describes a figure; the crate `moonbayes-chart` draws any of them.
 
 pub mod audit;
-pub mod chart;
 pub mod direct;
 pub mod distance;
 pub mod free_energy;
@@ -15,5 +14,5 @@ pub mod scoreboard;
 pub mod twins;
 pub mod wells;
 
-pub use chart::Figure;
+pub use moonbayes_chart::Figure;
 pub use palette::Source;

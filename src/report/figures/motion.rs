@@ -1,5 +1,6 @@
 //! What the theory assumes of SGD's motion: Fig. 1, the diffusion constant and the steady state.
 
+use moonbayes_chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, dots, zip};
 use moonbayes_core::stats::interval::Z;
 use moonbayes_core::stats::{Estimate, Interval, column};
 use moonbayes_paper::cluster;
@@ -8,7 +9,6 @@ use moonbayes_paper::questions::diffusion::ClusterDiffusion;
 use moonbayes_paper::questions::paper::Paper;
 use moonbayes_paper::tempering::Candidate;
 
-use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, dots, zip};
 use super::palette::{self, GUIDE, INK, Source};
 use super::paper::cluster_axis;
 

@@ -1,10 +1,11 @@
 //! Colours, each with one meaning in every figure. They come from Okabe and Ito's and Paul Tol's sets, which readers
 //! with any common colour blindness can tell apart.
 
+pub use moonbayes_chart::INK;
+use moonbayes_chart::RGBColor;
 use moonbayes_core::two_sample::spaces::Aspect;
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::tempering::Candidate;
-use plotters::style::RGBColor;
 
 use crate::text::name_of;
 
@@ -12,7 +13,6 @@ const fn rgb(hex: u32) -> RGBColor {
     RGBColor((hex >> 16) as u8, (hex >> 8) as u8, hex as u8)
 }
 
-pub const INK: RGBColor = rgb(0x222222);
 pub const GUIDE: RGBColor = rgb(0x777777);
 pub const OTHER_READING: RGBColor = rgb(0x44AA99);
 

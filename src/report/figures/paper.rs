@@ -1,5 +1,6 @@
 //! The paper's Fig. 3 and Fig. 4, the clusters, and the tempered posterior.
 
+use moonbayes_chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, curve, outline, zip};
 use moonbayes_core::stats::{Estimate, Histogram, extent};
 use moonbayes_paper::cluster::{self, Space};
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
@@ -9,7 +10,6 @@ use moonbayes_paper::questions::paper::assessment::XiScan;
 use moonbayes_paper::questions::paper::ladder::{Ladder, RungMasses};
 use moonbayes_paper::tempering::{Candidate, PAPER_XI, Spectral};
 
-use super::chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, curve, outline, zip};
 use super::palette::{self, GUIDE, INK, Source};
 use crate::text::{name_of, number, percent};
 

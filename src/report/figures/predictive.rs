@@ -1,12 +1,11 @@
 //! The two ensembles' predictions: maps of classes, and a regression's fit.
 
+use moonbayes_chart::{Axis, Figure, Heatmap, Marker, Panel, RGBColor, Ramp, Shape, Stroke};
 use moonbayes_core::stats::{Interval, extent, mean_of};
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::questions::predictive::fit::{Fit, Predicted};
 use moonbayes_paper::questions::predictive::maps::Maps;
-use plotters::style::RGBColor;
 
-use super::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape, Stroke};
 use super::palette::{self, GUIDE, INK, Source};
 
 pub fn maps(maps: &Maps, classes: &[(String, usize)], shows_points: bool) -> Figure {

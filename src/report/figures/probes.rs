@@ -1,5 +1,6 @@
 //! The figures of the LLC's calibration and of the lemma's test.
 
+use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
 use moonbayes_core::stats::quantile;
 use moonbayes_paper::cluster;
 use moonbayes_paper::measure::calibration::{Calibration, GridPoint};
@@ -7,7 +8,6 @@ use moonbayes_paper::measure::lemma::{LemmaTest, Losses};
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::tempering::Candidate;
 
-use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
 use super::palette::{self, GUIDE, Source};
 
 /// `shown` is the localization whose traces are drawn.

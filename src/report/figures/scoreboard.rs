@@ -1,8 +1,8 @@
 //! Each method's distance from the posterior, and its spread.
 
+use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
 use moonbayes_core::stats::{Estimate, Interval};
 
-use super::chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
 use super::palette::{GUIDE, INK};
 use crate::summary::scoreboard::{Kind, Row};
 

@@ -1,10 +1,10 @@
 //! Memory against training time.
 
+use moonbayes_chart::{Axis, Figure, Panel, curve};
 use moonbayes_core::stats::Estimate;
 use moonbayes_core::two_sample::spaces::Aspect;
 use moonbayes_paper::questions::twins::{Memory, TwinAgreement};
 
-use super::chart::{Axis, Figure, Panel, curve};
 use super::palette;
 
 pub fn memory(kinds: &[(&str, &TwinAgreement)]) -> Figure {

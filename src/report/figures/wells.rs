@@ -1,11 +1,11 @@
 //! The figures of the Fokker–Planck study.
 
+use moonbayes_chart::{Axis, Figure, Panel, Series, Shape, Stroke, bars, zip};
 use moonbayes_core::stats::{Estimate, exps, mean, quantile};
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::tempering::Candidate;
 use moonbayes_paper::wells::{Convention, Moment, Wells};
 
-use super::chart::{Axis, Figure, Panel, Series, Shape, Stroke, bars, zip};
 use super::palette::{self, GUIDE, INK, Source};
 use crate::text::name_of;
 
@@ -18,16 +18,15 @@ fn curve(wells: &Wells, values: &[f64]) -> Vec<(f64, f64)> {
     wells.landscape.w.chunks(POOLED).map(mean).zip(values.chunks(POOLED).map(mean)).collect()
 }
 
-fn borders(wells: &Wells) -> impl Iterator<Item = super::chart::Mark> {
+fn borders(wells: &Wells) -> impl Iterator<Item = moonbayes_chart::Mark> {
     wells.basins[1..]
         .iter()
         .take(MOST_BASINS)
         .map(|[left, _]| Shape::Vertical(*left, Stroke::Dotted).named(GUIDE, "between basins"))
 }
 
-fn basin_panel(wells: &Wells, series: impl Iterator<Item = (String, plotters::style::RGBColor, Vec<f64>)>) -> Panel {
-    let shown =
-        |masses: Vec<f64>| masses.into_iter().take(MOST_BASINS).map(Estimate::without_interval).collect();
+fn basin_panel(wells: &Wells, series: impl Iterator<Item = (String, moonbayes_chart::RGBColor, Vec<f64>)>) -> Panel {
+    let shown = |masses: Vec<f64>| masses.into_iter().take(MOST_BASINS).map(Estimate::without_interval).collect();
     let series: Vec<Series> =
         series.map(|(label, colour, masses)| Series { label, colour, values: shown(masses) }).collect();
     let names = (1..=wells.basins.len().min(MOST_BASINS)).map(|basin| basin.to_string());

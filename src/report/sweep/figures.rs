@@ -1,11 +1,10 @@
 //! A sweep's results against one of its settings, or as maps over two.
 
+use moonbayes_chart::{Axis, Figure, Heatmap, Marker, Panel, RGBColor, Ramp, Shape, Stroke};
 use moonbayes_core::stats::extent;
 use moonbayes_paper::tempering::Candidate;
-use plotters::style::RGBColor;
 
 use super::cells::{CellResult, Sweep, SweepCell};
-use crate::report::figures::chart::{Axis, Figure, Heatmap, Marker, Panel, Ramp, Shape, Stroke};
 use crate::report::figures::palette::{self, GUIDE, INK, Source};
 use crate::report::figures::paper::kl_axis;
 use crate::text::{number, two_places};

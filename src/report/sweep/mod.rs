@@ -4,13 +4,13 @@ pub mod cells;
 mod figures;
 
 use moonbayes_core::two_sample::Answer;
+use moonbayes_input::DataSettings;
 
 use super::advice::{flags_without_paths, tables_needed};
 use super::glossary::anchor;
 use super::table::Cell::{Link, Text};
 use super::table::{Field, Table, chosen, field};
 use super::{Element, Page, command, fold, heading};
-use crate::input::DataSettings;
 use crate::report::sweep::cells::{Sweep, SweepCell};
 use crate::settings::Settings;
 use crate::text::name_of;

@@ -7,9 +7,8 @@ use ndarray::Array2;
 use super::cells::{Cells, Row};
 use super::header::{self, Hints};
 use super::numbers::{Column, QUOTES, is_missing, value};
-use crate::input::list;
-use crate::input::points::RawData;
-use crate::text;
+use crate::points::RawData;
+use crate::{list, text};
 
 /// So many rows are looked at to find the layout.
 const LOOKED_AT: usize = 100;

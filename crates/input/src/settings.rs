@@ -7,7 +7,7 @@ use moonbayes_core::limits;
 use moonbayes_core::model::data::{Columns, Data};
 use serde::{Deserialize, Serialize};
 
-use super::list;
+use crate::list;
 
 /// Drawn afresh from `data.n`, `data.noise` and `data.seed`, with a test set of the same size.
 const GENERATED: [&str; 6] = ["moons", "circles", "spirals", "xor", "sine", "linear"];
@@ -136,13 +136,13 @@ impl DataSettings {
         self.file().into_iter().chain(self.test_file())
     }
 
-    pub(super) fn test_share(&self) -> Option<f64> {
+    pub(crate) fn test_share(&self) -> Option<f64> {
         let test = self.test.as_deref()?.replace(',', ".");
         test.strip_suffix('%').map_or(test.parse().ok(), |percent| Some(percent.parse::<f64>().ok()? / 100.0))
     }
 
     /// What `data.classes` lists.
-    pub(super) fn class_names(&self) -> Result<Option<Vec<String>>> {
+    pub(crate) fn class_names(&self) -> Result<Option<Vec<String>>> {
         let Some(names) = self.classes.as_deref().map(list::parsed) else { return Ok(None) };
         if let Some(twice) = (0..names.len()).find(|&i| names[..i].contains(&names[i])) {
             return Err(input!("data.classes lists `{}` twice", names[twice]));
@@ -189,7 +189,7 @@ impl DataSettings {
         name.map_or_else(|| value.to_owned(), |name| name.to_string_lossy().into_owned())
     }
 
-    pub(super) fn delimiter(&self) -> Result<Option<u8>> {
+    pub(crate) fn delimiter(&self) -> Result<Option<u8>> {
         let byte = |name: &String| match name.to_lowercase().as_bytes() {
             b"tab" | b"\\t" => Ok(b'\t'),
             b"space" => Ok(b' '),

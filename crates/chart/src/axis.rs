@@ -13,9 +13,9 @@ enum Scale {
 }
 
 pub struct Axis {
-    pub(super) label: String,
+    pub(crate) label: String,
     /// Used in a PNG whose font lacks the label's letters.
-    pub(super) stand_in: Option<&'static str>,
+    pub(crate) stand_in: Option<&'static str>,
     scale: Scale,
     included: Vec<f64>,
     limits: (f64, f64),
@@ -54,7 +54,7 @@ impl Axis {
     }
 
     /// The name of the category at a place, on an axis of categories.
-    pub(super) fn category(&self, place: f64) -> Option<&str> {
+    pub(crate) fn category(&self, place: f64) -> Option<&str> {
         let Scale::Categories(names) = &self.scale else { return None };
         names.get(place.round() as usize).filter(|_| !place.is_nan()).map(String::as_str)
     }
@@ -69,11 +69,11 @@ impl Axis {
         Self { limits: (low, high), ..self }
     }
 
-    pub(super) fn exactly(self, low: f64, high: f64) -> Self {
+    pub(crate) fn exactly(self, low: f64, high: f64) -> Self {
         Self { exact: true, ..self.within(low, high) }
     }
 
-    pub(super) fn fit(&self, values: impl Iterator<Item = f64>) -> Fitted {
+    pub(crate) fn fit(&self, values: impl Iterator<Item = f64>) -> Fitted {
         let log = matches!(self.scale, Scale::Log);
         let warp = |value: f64| if log { value.log10() } else { value };
         let limits = (warp(self.limits.0), warp(self.limits.1));
@@ -152,7 +152,7 @@ fn log_ticks(low: f64, high: f64) -> Vec<(f64, String)> {
 
 /// An axis with its range fixed. Its coordinates are logarithms if the axis is logarithmic.
 #[derive(Clone)]
-pub(super) struct Fitted {
+pub(crate) struct Fitted {
     pub low: f64,
     pub high: f64,
     log: bool,

@@ -9,9 +9,8 @@ use moonbayes_core::limits;
 use super::cells::Row;
 use super::numbers::{QUOTES, is_missing, number};
 use super::words::is_among;
-use crate::input::list;
-use crate::input::settings::Task;
-use crate::text;
+use crate::settings::Task;
+use crate::{list, text};
 
 pub const HINT: &str = "if the label is another column, name it with --set data.label=NAME";
 

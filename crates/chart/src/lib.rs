@@ -1,4 +1,7 @@
-//! A figure as plain data: panels of marks on two axes, over one legend.
+//! A figure as plain data: panels of marks on two axes, over one legend. plotters draws it as SVG and as PNG.
+//!
+//! This is a part of the application `moonbayes`. It is a crate so that it can be optimized without the rest, and may
+//! change in any release.
 
 mod axis;
 mod draw;
@@ -9,7 +12,9 @@ mod sheet;
 pub use axis::Axis;
 pub use field::{Heatmap, Ramp};
 use moonbayes_core::stats::{Estimate, Interval};
-use plotters::style::RGBColor;
+pub use plotters::style::RGBColor;
+
+pub const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
 
 pub type Point = (f64, f64);
 
@@ -201,7 +206,7 @@ pub fn bars(all: &[Series]) -> Vec<Mark> {
             zip(&places, &values).into_iter().map(|(x, y)| [(x - 0.45 * width, 0.0), (x + 0.45 * width, y)]).collect();
         [
             Shape::Boxes(boxes).named(series.colour, &series.label),
-            Shape::Errors(zip(&places, &intervals)).of(super::palette::INK, &series.label),
+            Shape::Errors(zip(&places, &intervals)).of(INK, &series.label),
         ]
     };
     all.iter().enumerate().flat_map(marks).collect()

@@ -4,8 +4,8 @@ use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::Problem;
 use safetensors::tensor::TensorView;
 
-use super::batch::{Batch, Stack};
-use super::tensor_file;
+use crate::batch::{Batch, Stack};
+use crate::tensor_file;
 use crate::text::{listed, number};
 
 pub const TENSOR: &str = "predictions";

@@ -4,10 +4,10 @@ use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::data::{Data, Dataset, Scale, far_from_unit_scale, features};
 use moonbayes_core::random::Key;
 
-use super::points::RawData;
-use super::settings::Task;
-use super::{DataSettings, builtin, table};
+use crate::points::RawData;
+use crate::settings::Task;
 use crate::text::{name_of, number};
+use crate::{DataSettings, builtin, table};
 
 /// What becomes of a table that is far from unit scale, where `data.standardize` does not say.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,7 +7,7 @@ use super::labels;
 use super::layout::Table;
 use super::numbers::value;
 use super::words::{plain, squeezed, stem};
-use crate::input::points::RawData;
+use crate::points::RawData;
 
 const AMBIGUOUS: &str = "match in more than one way";
 

@@ -11,7 +11,7 @@ use ndarray::{Array2, ArrayView1};
 use super::layout::Table;
 use super::numbers::number;
 use super::words::{is_among, is_label_name, words};
-use crate::input::{DataSettings, list};
+use crate::{DataSettings, list};
 
 /// A column of such a name is an identifier if its numbers do not repeat.
 const COUNTERS: &str =

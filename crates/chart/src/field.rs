@@ -3,7 +3,7 @@
 use moonbayes_core::stats::contours;
 use plotters::style::RGBColor;
 
-use super::{Mark, Point, Shape};
+use crate::{Mark, Point, Shape};
 
 /// Odd, so that a diverging scale has a level for zero.
 const LEVELS: usize = 11;
@@ -29,7 +29,7 @@ pub struct Heatmap {
 
 impl Heatmap {
     /// From the lowest level to the highest. All are pale enough for dark marks to show on them.
-    pub(super) fn colours(&self) -> impl Iterator<Item = RGBColor> {
+    pub(crate) fn colours(&self) -> impl Iterator<Item = RGBColor> {
         let stops: [[f64; 3]; 3] = match self.ramp {
             Ramp::Rising => [[255.0, 250.0, 220.0], [140.0, 205.0, 190.0], [60.0, 120.0, 190.0]],
             Ramp::Diverging => [[65.0, 135.0, 195.0], [248.0, 248.0, 248.0], [215.0, 95.0, 70.0]],
@@ -44,7 +44,7 @@ impl Heatmap {
     }
 
     /// Each cell's middle and its value.
-    pub(super) fn cells(&self) -> impl Iterator<Item = (Point, f64)> {
+    pub(crate) fn cells(&self) -> impl Iterator<Item = (Point, f64)> {
         let (middle, across) = (|edges: &[f64], i: usize| 0.5 * (edges[i] + edges[i + 1]), self.edges[0].len() - 1);
         let cell = move |(i, &value): (usize, &f64)| {
             ((middle(&self.edges[0], i % across), middle(&self.edges[1], i / across)), value)
@@ -52,7 +52,7 @@ impl Heatmap {
         self.values.iter().enumerate().map(cell)
     }
 
-    pub(super) fn marks(&self) -> Vec<Mark> {
+    pub(crate) fn marks(&self) -> Vec<Mark> {
         if self.is_smooth && self.values.iter().all(|value| value.is_finite()) { self.regions() } else { self.boxes() }
     }
 

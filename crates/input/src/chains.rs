@@ -3,7 +3,7 @@
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::stats::{mean_of, variance};
 
-use super::batch::{Batch, Stack};
+use crate::batch::{Batch, Stack};
 
 /// So many of a draw's numbers are looked at, and chains that take turns are looked for up to so many.
 const COORDINATES: usize = 64;

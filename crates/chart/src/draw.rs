@@ -5,10 +5,10 @@ use plotters::coord::Shift;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::label::{TEXT, fitted, font, is_wide, width_of};
-use super::{Axis, Figure, Heatmap, Mark, Marker, Panel, Point, Shape, Stroke};
-use crate::report::figures::palette::INK;
+use crate::label::{TEXT, fitted, font, is_wide, width_of};
+use crate::{Axis, Figure, Heatmap, INK, Mark, Marker, Panel, Point, Shape, Stroke};
 
 /// Set, it makes the PNGs thumbnails. Tests run hundreds of studies, and half of a small one's time is its pictures.
 const DRAFT: &str = "MOONBAYES_DRAFT";
@@ -39,7 +39,7 @@ impl Figure {
     /// `svg` it goes with, and the `former` file is kept if that is the same.
     pub fn png(&self, svg: &str, former: Option<&[u8]>) -> Result<Vec<u8>> {
         let pen = Pen { scale: if std::env::var_os(DRAFT).is_some() { 1.0 } else { 4.0 }, raster: true };
-        let stamp = crate::store::origin::fingerprint(format!("{}{svg}", pen.scale).as_bytes());
+        let stamp = format!("{:016x}", xxh3_64(format!("{}{svg}", pen.scale).as_bytes()));
         if let Some(same) = former.filter(|file| {
             file.ends_with(END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())
         }) {

@@ -6,7 +6,7 @@ use moonbayes_core::error::Result;
 use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
 
-use crate::input::tensor_file::numbers;
+use crate::tensor_file::numbers;
 
 pub type Tensors<'a> = BTreeMap<&'a str, TensorView<'a>>;
 type Named<'a> = (&'a str, &'a TensorView<'a>);

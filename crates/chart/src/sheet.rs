@@ -1,20 +1,20 @@
-//! A figure's data as CSV: a row for each thing that is drawn.
+//! A figure's data as a table: a row for each thing that is drawn.
 
-use super::{Axis, Figure, Marker, Panel, Shape, Stroke};
-use crate::store::sheets;
+use crate::{Axis, Figure, Marker, Panel, Shape, Stroke};
 
 impl Figure {
-    /// On an axis of categories a place is given by its category's name.
-    pub fn csv(&self) -> Vec<u8> {
+    /// The header and the rows, with each cell as `write_number` or `write_text` gives it. On an axis of categories a
+    /// place is given by its category's name.
+    pub fn rows(&self, write_number: fn(f64) -> String, write_text: fn(&str) -> String) -> Vec<Vec<String>> {
         let header = ["panel", "series", "mark", "x", "y", "y_low", "y_high", "value"].map(str::to_owned).to_vec();
-        sheets::csv([header].into_iter().chain(self.panels.iter().flat_map(Panel::rows)))
+        [header].into_iter().chain(self.panels.iter().flat_map(|panel| panel.rows(write_number, write_text))).collect()
     }
 }
 
 impl Panel {
-    fn rows(&self) -> Vec<Vec<String>> {
+    fn rows(&self, write_number: fn(f64) -> String, write_text: fn(&str) -> String) -> Vec<Vec<String>> {
         const NONE: f64 = f64::NAN;
-        let name = sheets::text(&if self.title.is_empty() {
+        let name = write_text(&if self.title.is_empty() {
             format!("{} by {}", self.y.label, self.x.label)
         } else {
             self.title.clone()
@@ -22,9 +22,9 @@ impl Panel {
         let mut rows = Vec::new();
         // What is dense is only there to be seen, and keeps few digits.
         let mut add = |series: &str, mark: &str, dense: bool, [x, y, rest @ ..]: [f64; 5]| {
-            let number = |value: f64| sheets::number(if dense { rounded(value) } else { value });
-            let place = |axis: &Axis, value| axis.category(value).map_or_else(|| number(value), sheets::text);
-            let start = [name.clone(), sheets::text(series), mark.to_owned(), place(&self.x, x), place(&self.y, y)];
+            let number = |value: f64| write_number(if dense { rounded(value) } else { value });
+            let place = |axis: &Axis, value| axis.category(value).map_or_else(|| number(value), write_text);
+            let start = [name.clone(), write_text(series), mark.to_owned(), place(&self.x, x), place(&self.y, y)];
             rows.push(start.into_iter().chain(rest.map(number)).collect());
         };
         for ((x, y), value) in self.field.iter().flat_map(|field| field.cells()) {

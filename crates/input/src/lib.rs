@@ -1,4 +1,7 @@
-//! What users bring: tables, networks and predictions, and the data sets that need no file.
+//! What users bring to `moonbayes`: tables, networks and predictions, and the data sets that need no file.
+//!
+//! This is a part of the application. It is a crate so that it can be optimized without the rest, and may change in any
+//! release.
 
 pub mod batch;
 mod builtin;
@@ -13,6 +16,7 @@ mod settings;
 pub mod state_dict;
 pub mod table;
 mod tensor_file;
+pub mod text;
 pub mod units;
 
 pub use data::FarScale;

@@ -8,8 +8,8 @@ use ndarray::{Array1, Array2, Axis};
 use rand::Rng;
 use rand::distributions::Distribution;
 
-use super::DataSettings;
-use super::points::RawData;
+use crate::DataSettings;
+use crate::points::RawData;
 
 /// Gaussian noise from this crate's own streams, so that a new `rand` cannot change a stored run's data.
 #[derive(Clone)]

@@ -1,0 +1,64 @@
+//! Text at the edges: reading a user's file, and quoting their words back to them.
+
+use std::io::Read;
+use std::path::Path;
+
+use moonbayes_core::error::{Result, input, require};
+pub use moonbayes_core::stats::number;
+
+/// Reads a text file of at most `megabytes`.
+pub fn read(path: &Path, megabytes: u64) -> Result<String> {
+    bytes(path, megabytes).map(|bytes| decoded(&bytes).into_owned())
+}
+
+/// A byte-order mark chooses the encoding.
+pub fn decoded(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+pub fn bytes(path: &Path, megabytes: u64) -> Result<Vec<u8>> {
+    let unreadable = |error| input!("cannot read {}: {error}", path.display());
+    let file = std::fs::File::open(path).map_err(unreadable)?;
+    let limit = megabytes << 20;
+    let mut bytes = Vec::new();
+    let stated = file.metadata().map_err(unreadable)?.len();
+    if stated <= limit {
+        file.take(limit + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    }
+    require!(stated.max(bytes.len() as u64) <= limit, "{} is over the limit of {megabytes} MB", path.display());
+    Ok(bytes)
+}
+
+/// The flag that gives a setting this value, ready to be pasted.
+pub fn set_flag(key: &str, value: &str) -> String {
+    format!("--set {}", shell_word(&format!("{key}={value}")))
+}
+
+/// A word that a POSIX shell reads back as this text.
+pub fn shell_word(word: &str) -> String {
+    let plain =
+        !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=.,/+".contains(letter));
+    match word.char_indices().find(|(_, letter)| letter.is_control() && *letter != '\n') {
+        // What is printed has no control characters, so the shell has to make them.
+        Some((at, letter)) => {
+            let octal: String = letter.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect();
+            format!("{}\"$(printf '{octal}')\"{}", shell_word(&word[..at]), shell_word(&word[at + letter.len_utf8()..]))
+        }
+        None if plain => word.to_owned(),
+        None => shlex::try_quote(word).unwrap_or_default().into_owned(),
+    }
+}
+
+/// Comma-separated, with the middle of a long list left out.
+pub fn listed(items: &[impl ToString]) -> String {
+    let mut items: Vec<String> = items.iter().map(ToString::to_string).collect();
+    if items.len() > 12 {
+        items.splice(10..items.len() - 1, ["…".to_owned()]);
+    }
+    items.join(", ")
+}
+
+/// The name by which a setting's choice is written.
+pub fn name_of(choice: impl serde::Serialize) -> String {
+    serde_json::json!(choice).as_str().unwrap_or_default().to_owned()
+}
