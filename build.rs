@@ -1,4 +1,4 @@
-//! Fingerprints the source of all three crates. A run's caches are kept under that, so no build reads another's.
+//! Fingerprints the source of the crates that work findings out. A run's caches are kept under that, so no build reads another's.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};

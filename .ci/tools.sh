@@ -9,8 +9,15 @@ need() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${@:2}" >/dev/null
 }
 
-# python_tools NAME REQUIREMENTS: makes the environment target/NAME.
+# python_tools NAME REQUIREMENTS: makes the environment target/NAME. conda-forge's PyTorch is a download of 100 MB and
+# PyPI's of gigabytes, so without micromamba it has none, and pytest says what it skips.
 python_tools() {
-    [ -x "target/$1/bin/python" ] || python3 -m venv "target/$1"
+    if [ -x "target/$1/bin/python" ]; then
+        true
+    elif command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$PWD/target/$1" --channel conda-forge python=3.12 pip 'pytorch=*=cpu_generic*'
+    else
+        python3 -m venv "target/$1"
+    fi
     "target/$1/bin/pip" install --quiet --disable-pip-version-check -r "$2"
 }

@@ -11,7 +11,9 @@ from statistics import mean, stdev
 from table import header, row
 from timing import PROGRAM, ROOT, Cost, column, measure, once, ours
 
-EARLIER = "044fd94"
+EARLIER = "b93c88e"
+# The build benchmark edits this, which one file of each version has.
+MESSAGE = "Carry the ladder further"
 
 
 def check_out(commit: str, folder: Path) -> None:
@@ -59,28 +61,39 @@ def study() -> None:
 
 def llc() -> None:
     """Time × variance is the cost of a given error. On one core the time that a stage prints is its CPU time."""
-    header("the LLC of 500 solutions", EARLIER, "now", "ratio")
-    both("train", "llc", cores=2)
-    times = [cost.stage("llc") for cost in both("llc", "llc", repeats=3)]
-    runs = [Path(f"llc-{side}") for side in (0, 1)]
-    variances = [mean(error**2 for error in column(run, "llc_se")) for run in runs]
-    beside("CPU time", times[0], times[1], " s")
-    beside("variance", variances[0], variances[1])
-    beside("time × variance", times[0] * variances[0], times[1] * variances[1])
-    ours("train", Path("exact"), cores=2)
-    ours("llc", Path("exact"), "--set llc.sampler=hmc", cores=2)
-    exact = column(Path("exact"), "llc")
-    gaps = [[(own - true) / mean(exact) for own, true in zip(column(run, "llc"), exact, strict=True)] for run in runs]
-    row("bias against HMC", *(f"{mean(gap):.1%} ± {stdev(gap) / sqrt(len(gap)):.1%}" for gap in gaps), "")
+    header("the LLC of 500 solutions", "CPU time", "variance of an estimate", "bias against `hmc`")
+    llcs = {}
+    for sampler in ("hmc", "sgld", "corrected"):
+        run = Path(f"llc-{sampler}")
+        ours("train", run, cores=2)
+        time = ours("llc", run, f"--set llc.sampler={sampler}").stage("llc")
+        llcs[sampler] = column(run, "llc")
+        gaps = [(own - exact) / mean(llcs["hmc"]) for own, exact in zip(llcs[sampler], llcs["hmc"], strict=True)]
+        variance = mean(error**2 for error in column(run, "llc_se"))
+        row(f"`{sampler}`", f"{time:.2f} s", f"{variance:.3f}", f"{mean(gaps):.1%} ± {stdev(gaps) / sqrt(len(gaps)):.1%}")
+
+
+def build_times(commit: str) -> dict[str, float]:
+    """CPU times in a fresh checkout."""
+    with tempfile.TemporaryDirectory() as folder:
+        check_out(commit, Path(folder))
+
+        def cargo(command: str) -> float:
+            words = ["cargo", *command.split(), "--locked", "--manifest-path", f"{folder}/Cargo.toml"]
+            return measure(words, len(os.sched_getaffinity(0))).cpu
+
+        times = {"a cold `cargo build --release`": cargo("build --release")}
+        (file,) = (file for file in Path(folder, "src").rglob("*.rs") if MESSAGE in file.read_text())
+        file.write_text(file.read_text().replace(MESSAGE, MESSAGE.upper()))
+        times["the same, after editing one message"] = cargo("build --release")
+        check_out(commit, Path(folder))
+        compiling, running = cargo("test --no-run"), cargo("test")
+        times["a cold `cargo test`"] = compiling + running
+        return times | {"of which, compiling": compiling, "of which, running": running}
 
 
 def build() -> None:
-    header("from nothing, CPU time", EARLIER, "now", "ratio")
-    for command in ("build --release", "test"):
-        times = []
-        for commit in (EARLIER, "HEAD"):
-            with tempfile.TemporaryDirectory() as folder:
-                check_out(commit, Path(folder))
-                cargo = ["cargo", *command.split(), "--locked", "--manifest-path", f"{folder}/Cargo.toml"]
-                times.append(measure(cargo, len(os.sched_getaffinity(0))).cpu)
-        beside(f"`cargo {command}`", times[0], times[1], " s")
+    header("CPU time", EARLIER, "now", "ratio")
+    old, new = build_times(EARLIER), build_times("HEAD")
+    for what in old:
+        row(what, f"{old[what]:.0f} s", f"{new[what]:.0f} s", f"{new[what] / old[what]:.2f}")

@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/findings.md"
 PLOTS = ["two_sample", "distance", "predictions", "fig3", "fig4a", "fig4b", "free_energy"]
 
-ANSWER = ["answer", "tv", "tv_interval", "floor"]
+ANSWER = ["answer", "tv", "tv_interval"]
 
 Result = Any
 Row = dict[str, str]
@@ -45,8 +45,8 @@ def named(result: Result, key: str, show: Callable[[float | None], str] = TWO) -
     return estimate(result[key], result[f"{key}_interval"], show)
 
 
-def answer(word: str, tv: float, interval: list[Any], floor: float | None) -> str:
-    return f"**{word}**, {estimate(tv, interval)} (floor {TWO(floor)})"
+def answer(word: str, tv: float, interval: list[Any]) -> str:
+    return f"**{word}**, {estimate(tv, interval)}"
 
 
 def of_study(run: str, summary: Result) -> list[Row]:
@@ -90,10 +90,8 @@ def of_study(run: str, summary: Result) -> list[Row]:
 def of_sweep(_: str, sweep: Result) -> list[Row]:
     def row(values: list[str], result: Result) -> Row:
         return dict(zip(sweep["keys"], values, strict=True)) | {
-            "a tempered posterior?": answer(result["tempered"], result["tv"][0], result["tv"][1], result["tv_floor"]),
-            "the posterior?": answer(
-                result["posterior"], result["posterior_tv"][0], result["posterior_tv"][1], result["posterior_tv_floor"]
-            ),
+            "a tempered posterior?": answer(result["tempered"], result["tv"][0], result["tv"][1]),
+            "the posterior?": answer(result["posterior"], result["posterior_tv"][0], result["posterior_tv"][1]),
             "distance": estimate(*result["distance"]),
             "spread ratio": TWO(result["spread_ratio"][0]),
             "distance there": TWO(result["tempered_distance"][0]),

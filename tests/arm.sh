@@ -29,7 +29,7 @@ for flags in "--set smc.coldest=100" "$hmc --data iris3 --set network.activation
     cmp "$scratch"/{x86,arm}/summary.json
     rm -r "$scratch"/{x86,arm}
 done
-cargo test "${arm[@]}" --lib engine::
+cargo test "${arm[@]}" --package moonbayes-core --lib engine::
 
 cargo clippy --locked --target aarch64-apple-darwin --target x86_64-pc-windows-msvc -- -D warnings
 echo "Arm gave the same bits as x86-64."

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs from git and from the packaged archive, and runs the default study with each in an empty folder.
+# Installs from git and from the packaged crates, and runs the default study with each in an empty folder.
 set -euo pipefail
 checkout=$(realpath "$(dirname "$0")/..")
 scratch=$(mktemp -d)
@@ -7,10 +7,17 @@ trap 'rm -rf "$scratch"' EXIT
 # The two builds share their dependencies.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target/install}
 
-cargo package --locked --no-verify --manifest-path "$checkout/Cargo.toml"
+cargo package --workspace --locked --no-verify --manifest-path "$checkout/Cargo.toml"
+version=$(cargo pkgid --manifest-path "$checkout/Cargo.toml" --package moonbayes | sed 's/.*[#@]//')
 cd "$scratch"
-tar -xzf "$(ls -t "$CARGO_TARGET_DIR"/package/moonbayes-*.crate | head -1)"
-cargo install --locked --root archive --path moonbayes-*
+# The unpacked archives stand in for the registry, which does not have this version yet.
+patches=()
+for part in core paper input chart; do
+    tar -xzf "$CARGO_TARGET_DIR/package/moonbayes-$part-$version.crate"
+    patches+=(--config "patch.crates-io.moonbayes-$part.path='$scratch/moonbayes-$part-$version'")
+done
+tar -xzf "$CARGO_TARGET_DIR/package/moonbayes-$version.crate"
+cargo install --root archive --path "moonbayes-$version" "${patches[@]}"
 rm -r moonbayes-*
 cargo install --locked --root git --git "file://$checkout" moonbayes
 

@@ -5,13 +5,15 @@ use crate::support::{Lab, advice, assert_has, flags_in};
 #[test]
 fn spoilt_training_is_blamed_on_the_setting_that_spoilt_it() {
     let lab = Lab::new();
-    for (run, setting) in
-        ["sgd.temperature=1000", "network.init_scale=1e6", "network.init_scale=1e30", "sgd.weight_decay=10"]
-            .iter()
-            .enumerate()
-    {
-        let said = lab.command(&format!("train {run} --config small.toml --set {setting}")).output().unwrap().stderr;
-        let (said, key) = (String::from_utf8(said).unwrap(), setting.split('=').next().unwrap());
+    let cases = [
+        ("sgd.temperature=1000", 0),
+        ("network.init_scale=1e6", 0),
+        ("network.init_scale=1e30", 2),
+        ("sgd.weight_decay=10", 0),
+    ];
+    for (run, (setting, status)) in cases.into_iter().enumerate() {
+        let said = lab.exits(status, &format!("train {run} --config small.toml --set {setting}")).err;
+        let key = setting.split('=').next().unwrap();
         assert!(!said.contains("lower sgd.lr") && !said.contains("--lr"), "{said}");
         let mended = lab.json(&advice(&said, &format!("--set '{key}=").replace('\'', "")));
         assert!(mended["sgd"]["accuracy"].as_f64() > Some(0.8), "{setting}");

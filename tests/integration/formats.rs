@@ -23,6 +23,13 @@ fn is_corrected(path: &str) -> bool {
     if is_repeated && path.ends_with("_interval") {
         return true;
     }
+    // Each of these had a definition of its own, and now has the one that is used everywhere else.
+    let is_floor = path.ends_with(".floor") && (path.contains(".two_sample[") || path.contains(".answers."));
+    let is_agreement = path.contains(".reference.checks[") && path.ends_with(".se");
+    let is_floors_row = path.starts_with(REGRESSION) && path.ends_with(".scoreboard[0].tv_interval");
+    if is_floor || is_agreement || is_floors_row || path.ends_with(".smc.mean_loss_se") {
+        return true;
+    }
     let Some(path) = path.strip_prefix(FIRST) else { return false };
     // The intervals of `density` and of the control were too narrow, and one of JS could end just short of its estimate.
     let widened = [1, 2, 6, 7, 11, 12].iter().any(|row| path.starts_with(&format!(".divergences[{row}]")))
@@ -58,6 +65,11 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
         }
         // Sentences may be reworded.
         Value::String(text) if text.ends_with('.') || path.ends_with(".reason") => assert!(new.is_string(), "{path}"),
+        // Student's t was once approximated, to eight digits.
+        Value::Number(number) if number.is_f64() && new.is_f64() => {
+            let (old, new) = (number.as_f64().unwrap(), new.as_f64().unwrap());
+            assert!((old - new).abs() <= 1e-7 * old.abs().max(1.0), "{path}: {old} became {new}");
+        }
         _ => assert_eq!(old, new, "{path}"),
     }
 }
@@ -110,6 +122,7 @@ fn an_old_folder_keeps_its_reading_of_a_table_and_says_what_is_doubtful() {
         assert_has(&said.err, "2 features (id, a); the label is column `kind`; classes from 0: `Cat` (8), `Dog` (8)");
         assert_has(&said.err, "took `id` for a feature");
         assert_has(&lab.read("run/summary.json"), "merged these networks' two logits");
+        assert_eq!(lab.read("run/summary.json").matches("earlier_reading").count(), 2);
     }
 }
 

@@ -120,7 +120,7 @@ fn a_run_remembers_its_methods_and_pays_for_each_once() {
         assert!(said.computed().is_empty() && !said.err.contains("compare"), "{}", said.err);
         (said.err.matches("judge ").count(), said.err, lab.column("run/tables/scoreboard.csv", "name").len())
     };
-    assert!(matches!(rows("judge run sgd=a.safetensors"), (4, _, 5)));
+    assert!(matches!(rows("judge run sgd=a.safetensors"), (5, _, 5)));
     assert!(matches!(rows("judge run <b>=b.safetensors"), (1, _, 6)));
     assert!(
         matches!(rows("judge run <b>= a.safetensors b.safetensors"), (1, said, 6) if said.contains("80 networks; it replaces"))

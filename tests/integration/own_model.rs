@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::support::{Lab, assert_has, assert_near, warns};
 
 const HIDDEN: usize = 3;
-const DATA: &str = "--set data.n=10";
+const DATA: &str = "--set data.n=6";
 
 /// A network of the shape 2-3-`logits`, and each layer's σ.
 #[derive(Clone, Copy)]

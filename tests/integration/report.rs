@@ -23,7 +23,7 @@ fn what_was_run_and_what_undermines_it_stand_above_the_answers() {
             "Network: 2-4-4-1 relu, 37 parameters. Prior: normal, σ = 1. Method: Langevin",
         ),
     ] {
-        lab.command(&format!("study {run} --config small.toml {flags}")).output().unwrap();
+        lab.run(&format!("study {run} --config small.toml {flags}"));
         assert_has(first_screen(&lab, run).split_once("Is it the posterior?").unwrap().0, said);
     }
 }

@@ -48,12 +48,12 @@ fn every_instruction_set_gives_the_same_bits() {
     ];
     for (case, hidden) in ["8,8", "5,3,7", "13,11 --set network.bias=false"].iter().chain(&smooth).enumerate() {
         for set in &sets {
-            // The portable code is very slow on x86, so only one case goes on to the checks and the comparison. Its LLC
-            // is by HMC, and so needs no long check against HMC.
+            // The portable code is very slow on x86, so only one case goes on to the checks and the comparison, which
+            // shards leave out. Its LLC is by HMC, and so needs no long check against HMC.
             for command in if case == 0 {
                 &["study --set llc.sampler=hmc"][..]
             } else {
-                &["train", "llc", "twins", "sample --shard 0/1"]
+                &["train", "llc --shard 0/1", "twins", "sample --shard 0/1"]
             } {
                 let flags = "--config small.toml --set sgd.temperature=0.001 --seeds 20 --set smc.particles=8";
                 let line = format!("{command} {set}{case} {flags} --hidden {hidden}");

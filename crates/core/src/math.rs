@@ -7,7 +7,12 @@ use std::f32::consts::{LN_2, LOG2_E, PI};
 /// Horner's rule, highest power first.
 #[inline(always)]
 fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
-    coefficients[1..].iter().fold(coefficients[0], |sum, &next| sum.mul_add(x, next))
+    // A `fold` may not be inlined, and would then lose the caller's instruction set.
+    let mut sum = coefficients[0];
+    for &next in &coefficients[1..] {
+        sum = sum.mul_add(x, next);
+    }
+    sum
 }
 
 /// eˣ for x ≤ 0, to 3e-7 relative. Below −40 it stays at e⁻⁴⁰, which keeps what follows clear of subnormals.

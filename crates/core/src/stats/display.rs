@@ -2,6 +2,12 @@
 
 /// Three significant digits, or a dash for what is undefined.
 pub fn number(value: f64) -> String {
+    to_within(value, f64::INFINITY)
+}
+
+/// The same, with any more digits that it takes to show a difference of `width`.
+pub fn to_within(value: f64, width: f64) -> String {
+    let decimals_for = |digits: f64, size: f64| (digits - 1.0 - (size * 1.0005).log10().floor()).max(0.0) as usize;
     let size = value.abs();
     if value.is_nan() {
         "–".to_owned()
@@ -10,7 +16,9 @@ pub fn number(value: f64) -> String {
     } else if size == 0.0 {
         "0".to_owned()
     } else if (1e-3..1e6).contains(&size) {
-        let decimals = (2.0 - (size * 1.0005).log10().floor()).max(0.0) as usize;
+        // A narrower width than this is only rounding.
+        let for_the_width = if width > 1e-7 * size { decimals_for(1.0, width / 2.0) } else { 0 };
+        let decimals = decimals_for(3.0, size).max(for_the_width);
         format!("{value:.decimals$}")
     } else {
         format!("{value:.1e}")
@@ -25,5 +33,11 @@ mod tests {
     fn numbers_keep_three_digits() {
         let shown = [0.012345, 0.99999, 27_123.4, -1.5e-7, 0.0, f64::NAN].map(number);
         assert_eq!(shown, ["0.0123", "1.00", "27123", "-1.5e-7", "0", "–"]);
+    }
+
+    #[test]
+    fn a_narrow_interval_gets_the_digits_that_tell_its_ends_apart() {
+        let shown = [0.0, 1e-12, 0.04, 5.0, f64::NAN].map(|width| to_within(-39.07675, width));
+        assert_eq!(shown, ["-39.1", "-39.1", "-39.08", "-39.1", "-39.1"]);
     }
 }

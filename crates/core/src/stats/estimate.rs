@@ -5,6 +5,7 @@ use std::fmt;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::display::to_within;
 use super::interval::{Interval, Z};
 use super::{mean, number};
 
@@ -125,8 +126,12 @@ impl std::ops::Neg for Estimate {
 
 impl fmt::Display for Estimate {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str(&number(self.value))?;
-        if self.low().is_nan() { Ok(()) } else { write!(out, " {}", self.interval) }
+        if self.low().is_nan() {
+            return out.write_str(&number(self.value));
+        }
+        let [value, low, high] =
+            [self.value, self.low(), self.high()].map(|end| to_within(end, self.high() - self.low()));
+        write!(out, "{value} [{low}, {high}]")
     }
 }
 

@@ -91,8 +91,12 @@ pub fn student_t(freedom: usize) -> f64 {
     if freedom == 0 {
         return f64::NAN;
     }
-    // ν/(ν + t²) has the Beta(ν/2, ½) distribution.
     let nu = freedom as f64;
+    // From here on the expansion is good to eight digits, and the inverse of the beta function is not.
+    if freedom > 1000 {
+        return student_like(Z, nu);
+    }
+    // ν/(ν + t²) has the Beta(ν/2, ½) distribution.
     (nu / beta_quantile(nu / 2.0, 0.5, 0.05) - nu).sqrt()
 }
 

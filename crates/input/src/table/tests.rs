@@ -2,15 +2,13 @@ use super::*;
 use crate::FarScale;
 
 /// The default settings with changes such as `data.label=2 data.header=true`.
-fn settings(changes: &str) -> Result<DataSettings> {
+fn settings(changes: &str) -> DataSettings {
     let mut settings = serde_json::to_value(DataSettings::default()).unwrap();
     for change in changes.split_whitespace() {
         let (key, value) = change.strip_prefix("data.").unwrap().split_once('=').unwrap();
         settings[key] = if key == "header" { (value == "true").into() } else { value.into() };
     }
-    let settings: DataSettings = serde_json::from_value(settings).unwrap();
-    settings.validate()?;
-    Ok(settings)
+    serde_json::from_value(settings).unwrap()
 }
 
 fn file(text: &str) -> tempfile::NamedTempFile {
@@ -20,7 +18,7 @@ fn file(text: &str) -> tempfile::NamedTempFile {
 }
 
 fn with(text: &str, changes: &str) -> Result<RawData> {
-    read(file(text).path(), &settings(changes)?, None)
+    read(file(text).path(), &settings(changes), None)
 }
 
 #[test]
@@ -243,7 +241,7 @@ fn a_total_is_refused_with_its_line_and_a_word_alone_is_no_total() {
 /// The points in `table`, for a run that was trained on `training`.
 fn points(training: &str, changes: &str, table: &str, by_position: bool) -> Result<Vec<f64>> {
     let training = file(training);
-    let settings = DataSettings { source: training.path().display().to_string(), ..settings(changes)? };
+    let settings = DataSettings { source: training.path().display().to_string(), ..settings(changes) };
     Ok(read_points(file(table).path(), &settings.load(FarScale::Leave).unwrap(), &settings, by_position)?
         .into_iter()
         .collect())
@@ -363,7 +361,7 @@ fn a_test_table_is_matched_as_points_are() {
     }
     assert!(test("width,depth,y", "p,q,y\n1,2,1\n").unwrap_err().to_string().contains("(width, depth)"));
 
-    let two = settings("data.label=3,4").unwrap();
+    let two = settings("data.label=3,4");
     let training = read(file("a,b,u,v\n1,2,3,4\n5,6,7,9\n").path(), &two, None).unwrap();
     let test = |table| read(file(table).path(), &two, Some(&training));
     assert_eq!(test("a,b,v,u\n1,2,4,3\n").unwrap().targets, ndarray::array![[3.0, 4.0]]);

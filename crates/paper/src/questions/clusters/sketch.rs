@@ -121,7 +121,8 @@ impl Sketch {
                     .collect(),
                 Curves::Function => vec![(0..GRID).map(|i| (grid[i].0, logits[i].into())).collect()],
                 Curves::Contours(level) => {
-                    contours(&grid, &logits.iter().map(|output| output - level as f32).collect::<Vec<_>>())
+                    let first_target = &logits[..grid.len()];
+                    contours(&grid, &first_target.iter().map(|output| output - level as f32).collect::<Vec<_>>())
                 }
             }
         };
