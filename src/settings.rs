@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::data::Data;
@@ -303,7 +304,10 @@ impl Settings {
     }
 
     fn set(&mut self, key: &str, text: &str) -> Result<()> {
-        let known: Vec<String> = Self::default().flat().into_keys().chain(OPTIONAL.map(str::to_owned)).collect();
+        static DEFAULTS: LazyLock<Table> = LazyLock::new(|| Settings::default().table());
+        static KNOWN: LazyLock<Vec<String>> =
+            LazyLock::new(|| Settings::default().flat().into_keys().chain(OPTIONAL.map(str::to_owned)).collect());
+        let known = &*KNOWN;
         let Some((section, name)) = key.split_once('.').filter(|_| known.iter().any(|known| known == key)) else {
             let last = |key: &str| key.rsplit('.').next().unwrap_or(key).to_owned();
             let distance = |known: &&String| {
@@ -315,8 +319,7 @@ impl Settings {
             ));
         };
         let wrong = |cause: &str| input!("{key} = {text}: {}", cause.trim().replace("variant", "choice"));
-        let value =
-            typed(key, Self::default().table()[section].get(name), text).map_err(|error| wrong(&error.to_string()))?;
+        let value = typed(key, DEFAULTS[section].get(name), text).map_err(|error| wrong(&error.to_string()))?;
         let mut table = self.table();
         let section = table[section].as_table_mut().expect("every setting is in a section");
         match value {

@@ -162,7 +162,7 @@ pub fn changed_networks(
     !merged_logits.is_empty() || !keeps_row_order && !networks.is_empty() && network.layers().iter().any(is_filled_in)
 }
 
-/// Reads back what [`sheets::data`] wrote.
+/// Reads back what `data_sheet` wrote.
 fn read_data(sheet: &[u8]) -> Option<Data> {
     let mut reader = csv::Reader::from_reader(sheet);
     let mut names: Vec<String> = reader.headers().ok()?.iter().map(str::to_owned).collect();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::LazyLock;
 
 use moonbayes_core::engine::EngineKind;
 use serde::{Deserialize, Serialize};
@@ -57,9 +58,12 @@ fn unstated(key: &str) -> Option<&'static str> {
 
 /// What stored settings are changes from, so that a new default leaves an old folder its own model.
 pub fn unstated_settings() -> Settings {
-    let mut settings = Settings::default();
-    settings.apply(&UNSTATED.map(|(key, value)| Change::new(key, value))).expect("valid settings");
-    settings
+    static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+        let mut settings = Settings::default();
+        settings.apply(&UNSTATED.map(|(key, value)| Change::new(key, value))).expect("valid settings");
+        settings
+    });
+    SETTINGS.clone()
 }
 
 /// How a result was computed. It is written as `simd/1`.

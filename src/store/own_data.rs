@@ -1,9 +1,9 @@
 //! A run's own copy of a user's table, on which it lives from then on, and the data.csv and test.csv that show it.
 
-use moonbayes_core::error::{Error, Result};
+use moonbayes_core::error::Result;
 use moonbayes_core::model::data::Data;
+use moonbayes_input::saved::{SavedData, data_sheet};
 use moonbayes_input::{DataSettings, FarScale};
-use serde::{Deserialize, Serialize};
 
 use super::folder::{Folder, remove, resolved};
 use super::origin::DATA;
@@ -11,23 +11,11 @@ use super::{legacy, seal, sheets};
 
 const COPY: &str = "store/data.msgpack";
 
-#[derive(Serialize, Deserialize)]
-struct Copy {
-    settings: DataSettings,
-    data: Data,
-}
-
-impl Copy {
-    fn read(folder: &Folder) -> Option<Self> {
-        let bytes = seal::read(folder, COPY, DATA)?;
-        let mut copy: Self = rmp_serde::from_slice(&bytes).ok()?;
-        legacy::upgrade(&bytes, &mut copy.data);
-        Some(copy)
-    }
-
-    fn bytes(&self) -> Result<Vec<u8>> {
-        rmp_serde::to_vec_named(self).map_err(|error| Error::Failed(error.to_string()))
-    }
+fn read_copy(folder: &Folder) -> Option<SavedData> {
+    let bytes = seal::read(folder, COPY, DATA)?;
+    let mut copy = SavedData::from_bytes(&bytes)?;
+    legacy::upgrade(&bytes, &mut copy.data);
+    Some(copy)
 }
 
 /// The data that `wanted` stands for. A table is read only if it is `named` outright or the run does not have it yet.
@@ -43,7 +31,7 @@ pub fn load(
         return wanted.load(far_scale);
     }
     let is_unchanged = saved == Some(wanted) && !(named && wanted.files().all(std::path::Path::exists));
-    match Copy::read(folder) {
+    match read_copy(folder) {
         Some(own) if is_unchanged && own.settings == *wanted => Ok(own.data),
         _ if is_unchanged => {
             // Only the settings file now says what was chosen, and data.csv cannot show it.
@@ -51,7 +39,7 @@ pub fn load(
             legacy::data(folder, wanted, far_scale)
         }
         // What was chosen for a run holds for as long as the table gives the same data.
-        Some(Copy { data: own, .. }) => match wanted.reading_as(&own).load(far_scale) {
+        Some(SavedData { data: own, .. }) => match wanted.reading_as(&own).load(far_scale) {
             Ok(mut same) if same.fingerprint() == own.fingerprint() => {
                 same.notes.standardized_for = own.notes.standardized_for;
                 same.notes.doubtful = own.notes.doubtful;
@@ -65,7 +53,7 @@ pub fn load(
 
 /// Each sheet's name and what it should contain, if the data has such a sheet.
 fn sheets_of(data: &Data) -> [(&'static str, Option<Vec<u8>>); 2] {
-    [(sheets::DATA, Some(sheets::data(&data.train))), (sheets::TEST, data.listed_test().as_ref().map(sheets::data))]
+    [(sheets::DATA, Some(data_sheet(&data.train))), (sheets::TEST, data.listed_test().as_ref().map(data_sheet))]
 }
 
 /// Whether a sheet's place is taken by the user's own table.
@@ -100,7 +88,7 @@ pub fn save(
     data: &Data,
     before: Option<&DataSettings>,
 ) -> Result<Vec<AlteredFile>> {
-    let kept = Copy::read(folder);
+    let kept = read_copy(folder);
     let earlier_sheets = std::cell::LazyCell::new(|| {
         let had = match before {
             Some(before) if before.files().next().is_none() => before.load(FarScale::Leave).ok(),
@@ -123,8 +111,8 @@ pub fn save(
         faults.extend(fault);
     }
     if settings.files().next().is_some() {
-        let copy = Copy { settings: settings.clone(), data: data.clone() }.bytes()?;
-        if kept.as_ref().map(Copy::bytes).transpose()?.as_ref() != Some(&copy) {
+        let copy = SavedData { settings: settings.clone(), data: data.clone() }.bytes()?;
+        if kept.as_ref().map(SavedData::bytes).transpose()?.as_ref() != Some(&copy) {
             seal::write(folder, COPY, DATA, &copy)?;
         }
     }

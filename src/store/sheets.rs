@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use moonbayes_core::ensemble::Ensemble;
 use moonbayes_core::model::Problem;
-use moonbayes_core::model::data::Dataset;
 use moonbayes_core::posterior::Predictions;
+use moonbayes_input::saved;
+pub use moonbayes_input::saved::cell_text as text;
 use moonbayes_paper::cluster;
 use moonbayes_paper::measure::llc::LlcEstimate;
 use moonbayes_paper::measure::solution::Solution;
@@ -20,34 +21,11 @@ pub fn json(value: &impl serde::Serialize) -> Vec<u8> {
 }
 
 pub fn csv(rows: impl IntoIterator<Item = Vec<String>>) -> Vec<u8> {
-    let mut writer = ::csv::Writer::from_writer(Vec::new());
-    rows.into_iter().for_each(|row| writer.write_record(row).expect("rows of one length, written to memory"));
-    writer.into_inner().expect("written to memory")
+    saved::csv(&mut rows.into_iter())
 }
 
 pub fn number(value: f64) -> String {
     if value.is_nan() { String::new() } else { format!("{value:?}") }
-}
-
-pub fn text(text: &str) -> String {
-    let formula = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
-    if formula { format!("'{text}") } else { text.to_owned() }
-}
-
-pub fn data(data: &Dataset) -> Vec<u8> {
-    // A header of bare numbers would be read back as a data point.
-    let name = |name: &String| if name.parse::<f64>().is_ok() { format!("x{name}") } else { text(name) };
-    let label = (!data.is_regression()).then(|| "label".to_owned());
-    let header = data.names.iter().chain(&data.target_names).map(name).chain(label).collect();
-    let rows = data.features.rows().into_iter().enumerate().map(|(point, row)| {
-        let targets = (0..data.targets.ncols()).map(|target| &data.targets[[point, target]]);
-        row.into_iter()
-            .chain(targets)
-            .map(|x| format!("{x:?}"))
-            .chain(data.labels.get(point).map(u8::to_string))
-            .collect()
-    });
-    csv([header].into_iter().chain(rows))
 }
 
 /// `labels` has a cluster for each solution that did not diverge, or is empty.
@@ -144,39 +122,4 @@ pub fn are_predictions(path: &std::path::Path) -> bool {
     kinds.iter().any(|kind| kind.starts_with("spread"))
         && kinds.iter().all(is_ours)
         && reader.records().all(|row| row.is_ok_and(|row| header.iter().zip(&row).all(is_as_written)))
-}
-
-#[cfg(test)]
-mod tests {
-    use moonbayes_input::table::read_points;
-    use moonbayes_input::{DataSettings, FarScale};
-
-    #[test]
-    fn the_data_sheet_reads_back_as_the_runs_points() {
-        let usual = DataSettings::default;
-        let some = |text: &str| Some(text.to_owned());
-        for (table, settings) in [
-            ("v,v,y\n0.5,7,0\n1.5,8,1\n", usual()),
-            ("v,v,v\n0,0.5,7\n1,1.5,8\n", DataSettings { label: some("1"), ..usual() }),
-            ("v,v,v,y\n0.5,3,7,0\n1.5,3,8,1\n", DataSettings { drop: some("2"), ..usual() }),
-            ("label,label,label\n0,0.5,7\n1,1.5,8\n", DataSettings { label: some("1"), ..usual() }),
-            ("a:b:y\n0,5:7:0\n1,5:8:1\n", DataSettings { delimiter: some(":"), ..usual() }),
-            ("1,0,2\n0.5,7,0\n1.5,8,1\n", DataSettings { header: Some(true), ..usual() }),
-            ("no,A,0.5,7\nyes,B,1.5,8\n", DataSettings { label: some("1"), drop: some("2"), ..usual() }),
-            ("0.5,7,0\n1.5,8,1\n", usual()),
-            ("=a,,y\n0.5,7,0\n1.5,8,1\n", usual()),
-            ("a,b,y,notes\nmm,cm,,\n0.5,7,0,\n1.5,8,1,\n", DataSettings { label: some("y"), ..usual() }),
-        ] {
-            let folder = tempfile::tempdir().unwrap();
-            let (source, sheet) = (folder.path().join("table.csv"), folder.path().join("data.csv"));
-            std::fs::write(&source, table).unwrap();
-            let settings = DataSettings { source: source.display().to_string(), ..settings };
-            let data = settings.load(FarScale::Leave).unwrap();
-            std::fs::write(&sheet, super::data(&data.train)).unwrap();
-            for by_position in [false, true] {
-                let points = read_points(&sheet, &data, &settings, by_position).unwrap();
-                assert_eq!(points, ndarray::array![[0.5, 7.0], [1.5, 8.0]], "{table:?}");
-            }
-        }
-    }
 }

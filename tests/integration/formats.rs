@@ -112,6 +112,16 @@ fn an_old_folder_keeps_its_scale_and_the_order_of_its_test_rows() {
 }
 
 #[test]
+fn a_method_in_its_earlier_kind_of_file_is_replaced_or_forgotten_like_any_other() {
+    let (lab, _) = thawed(REGRESSION);
+    lab.run("export run new.safetensors --what smc");
+    assert_eq!(row(&lab.json("judge run nets=new.safetensors"), "nets")["kind"], "weights");
+    assert_eq!(["methods", "judged"].map(|kind| lab.files(&format!("run/store/{kind}")).len()), [1, 1]);
+    lab.run("judge run --forget lines");
+    assert!(!lab.column("run/tables/scoreboard.csv", "name").contains(&"lines".to_owned()));
+}
+
+#[test]
 fn an_old_folder_keeps_its_reading_of_a_table_and_says_what_is_doubtful() {
     let (lab, frozen) = thawed(CLASSES);
     let table = String::from_utf8_lossy(&frozen["data.csv"]).replace(",0\n", ",Cat\n").replace(",1\n", ",Dog\n");

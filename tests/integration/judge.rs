@@ -110,6 +110,18 @@ fn a_regressions_predictions_score_as_its_networks_do() {
 }
 
 #[test]
+fn a_method_is_kept_as_safetensors_and_damage_to_it_is_named() {
+    let lab = Lab::new();
+    lab.run("judge run nets=networks.safetensors --config small.toml --data moons.csv --hidden 8,8");
+    let (name, mut bytes) = lab.files("run/store/judged").pop_first().unwrap();
+    let tensors = candle_core::safetensors::load_buffer(&bytes, &candle_core::Device::Cpu).unwrap();
+    assert_eq!(tensors["draws"].dims(), [16, 105]);
+    *bytes.last_mut().unwrap() ^= 1;
+    lab.write(&format!("run/store/judged/{name}"), bytes);
+    lab.refuses(1, "judge run", "is damaged");
+}
+
+#[test]
 fn a_run_remembers_its_methods_and_pays_for_each_once() {
     let lab = Lab::new();
     let study = lab.json("study run --config small.toml");

@@ -108,7 +108,8 @@ fn exact_draws_are_the_posterior_and_narrow_ones_are_not() {
         ] {
             let comparison = posterior.compare(&sample.unwrap()).unwrap();
             assert_eq!((comparison.answer, &comparison.faults[..]), (answer, faults), "at a width of {width}");
-            assert_contains(comparison.spread_ratio, width, 0.08);
+            let ratio = comparison.spread_ratio;
+            assert!(ratio.low() < width && width < ratio.high() && ratio.high() < 1.25 * width, "{ratio}");
         }
     }
     assert_eq!(posterior.floor().unwrap().answer, Answer::Yes);

@@ -42,6 +42,7 @@ fn a_doubtful_study_says_why() {
             "alpha_not_positive d_undefined",
         ),
         ("compare untwinned".to_owned(), "twins_missing"),
+        ("train plain --config small.toml".to_owned(), ""),
     ];
     assert_warned(&lab, &cases);
 }

@@ -1,5 +1,7 @@
 //! Text in a figure: its font, its width, and how a user's is cut to fit.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::sync::Once;
 
 use plotters::prelude::*;
@@ -23,8 +25,15 @@ pub fn is_wide(letter: char) -> bool {
 }
 
 pub fn width_of(text: &str) -> f64 {
-    let (wide, narrow): (String, String) = text.chars().partition(|&letter| is_wide(letter));
-    font(TEXT).box_size(&narrow).map_or(0.0, |(width, _)| width.into()) + TEXT * wide.chars().count() as f64
+    thread_local! {
+        /// Measuring is slow, and a layout asks about each label many times.
+        static MEASURED: RefCell<HashMap<String, f64>> = RefCell::default();
+    }
+    let measure = || {
+        let (wide, narrow): (String, String) = text.chars().partition(|&letter| is_wide(letter));
+        font(TEXT).box_size(&narrow).map_or(0.0, |(width, _)| width.into()) + TEXT * wide.chars().count() as f64
+    };
+    MEASURED.with_borrow_mut(|measured| *measured.entry(text.to_owned()).or_insert_with(measure))
 }
 
 /// Without the characters that XML forbids, and with its middle cut out if it is wider than `room`.

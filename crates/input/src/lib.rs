@@ -12,6 +12,7 @@ pub mod method;
 mod points;
 pub mod predictions;
 pub mod reading;
+pub mod saved;
 mod settings;
 pub mod state_dict;
 pub mod table;

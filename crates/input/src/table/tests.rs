@@ -307,7 +307,7 @@ fn doubtful_names_are_refused_unless_the_columns_are_wanted_by_position() {
 }
 
 #[test]
-fn a_runs_own_table_gives_its_features() {
+fn a_runs_own_table_and_its_data_sheet_give_its_features() {
     for (text, changes) in [
         ("v,v,y\n0.5,7,0\n1.5,8,1\n", ""),
         ("v,v,v\n0,0.5,7\n1,1.5,8\n", "data.label=1"),
@@ -320,9 +320,12 @@ fn a_runs_own_table_gives_its_features() {
         ("=a,,y\n0.5,7,0\n1.5,8,1\n", ""),
         ("a,b,y,notes\nmm,cm,,\n0.5,7,0,\n1.5,8,1,\n", "data.label=y"),
     ] {
-        for by_position in [false, true] {
-            let found = points(text, changes, text, by_position).unwrap_or_else(|error| panic!("{text:?}: {error}"));
-            assert_eq!(found, [0.5, 7.0, 1.5, 8.0], "{text:?}");
+        let own = file(text);
+        let data = DataSettings { source: own.path().display().to_string(), ..settings(changes) }.load(FarScale::Leave);
+        let sheet = String::from_utf8(crate::saved::data_sheet(&data.unwrap().train)).unwrap();
+        for (table, by_position) in [(text, false), (text, true), (&*sheet, false), (&*sheet, true)] {
+            let found = points(text, changes, table, by_position).unwrap_or_else(|error| panic!("{table:?}: {error}"));
+            assert_eq!(found, [0.5, 7.0, 1.5, 8.0], "{table:?}");
         }
     }
 }
