@@ -70,7 +70,12 @@ def llc() -> None:
         llcs[sampler] = column(run, "llc")
         gaps = [(own - exact) / mean(llcs["hmc"]) for own, exact in zip(llcs[sampler], llcs["hmc"], strict=True)]
         variance = mean(error**2 for error in column(run, "llc_se"))
-        row(f"`{sampler}`", f"{time:.2f} s", f"{variance:.3f}", f"{mean(gaps):.1%} ± {stdev(gaps) / sqrt(len(gaps)):.1%}")
+        row(
+            f"`{sampler}`",
+            f"{time:.2f} s",
+            f"{variance:.3f}",
+            f"{mean(gaps):.1%} ± {stdev(gaps) / sqrt(len(gaps)):.1%}",
+        )
 
 
 def build_times(commit: str) -> dict[str, float]:

@@ -118,7 +118,7 @@ fn a_method_is_kept_as_safetensors_and_damage_to_it_is_named() {
     assert_eq!(tensors["draws"].dims(), [16, 105]);
     *bytes.last_mut().unwrap() ^= 1;
     lab.write(&format!("run/store/judged/{name}"), bytes);
-    lab.refuses(1, "judge run", "is damaged");
+    assert_has(&lab.exits(1, "judge run").err, &format!("{name} is damaged"));
 }
 
 #[test]
