@@ -2,7 +2,9 @@
 //! `cargo run --release --example posterior`.
 
 use moonbayes::ndarray::{Array2, array};
-use moonbayes::{Activation, Comparison, Error, LlcSettings, Posterior, Problem, Sample, SgdSettings, SmcSettings};
+use moonbayes::{
+    Activation, Comparison, Error, LlcSampler, LlcSettings, Posterior, Problem, Sample, SgdSettings, SmcSettings,
+};
 
 /// Sixty points of sin 2x, each a little off the curve.
 fn data() -> (Array2<f64>, Array2<f64>) {
@@ -49,7 +51,9 @@ fn main() -> Result<(), Error> {
     let draws = posterior.draws_at(posterior.nbeta() / 4.0)?;
     print("a tempered posterior", &posterior.compare(&Sample::of_networks(&problem, draws.view())?)?);
 
-    for estimate in moonbayes::estimate_llcs(&problem, &solutions[..1], &LlcSettings::default())? {
+    let mut llc = LlcSettings::default();
+    llc.sampler = LlcSampler::Hmc;
+    for estimate in moonbayes::estimate_llcs(&problem, &solutions[..1], &llc)? {
         println!("The first seed's LLC is {:.2} ± {:.2}.", estimate.llc, estimate.standard_error);
         estimate.warnings().iter().for_each(|warning| eprintln!("warning: {}", warning.message));
     }

@@ -157,6 +157,8 @@ class Run:
         if criteria := summary.get("criteria"):
             for name, key in [("log evidence", "log_evidence"), ("λ(n)", "lambda"), ("WAIC", "waic")]:
                 lines.append([name, f"{shown(criteria[key])} ± {shown(criteria[key + '_se'])}"])
+            if any(warning["code"] == "waic_unreliable" for warning in summary["warnings"]):
+                lines[-1][1] += " (unreliable)"
         if summary["sgd"] and (answers := summary.get("answers")):
             lines.append(["is it the posterior?", answers["posterior"]["answer"]])
             lines.append(["a tempered one?", answers["tempered"]["answer"]])

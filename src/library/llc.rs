@@ -1,9 +1,10 @@
 //! Local learning coefficients, with their warnings.
 
 use moonbayes_core::engine::{EngineKind, Loss};
-use moonbayes_core::error::{Result, require};
+use moonbayes_core::error::{Error, Result, require};
 use moonbayes_core::model::Problem;
-use moonbayes_paper::measure::llc::{self, LlcDiagnostics, LlcSettings};
+use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck, exact_settings};
+use moonbayes_paper::measure::llc::{self, LlcDiagnostics, LlcSampler, LlcSettings};
 use moonbayes_paper::measure::solution::Solution;
 
 use crate::report::{Warning, doubts};
@@ -63,10 +64,11 @@ pub fn estimate_llc(loss: &impl Loss, centre: &[f64], settings: &LlcSettings, se
     llc::estimate_llc(loss, centre, settings, seed).map(|estimate| LlcEstimate::new(estimate, centre.len()))
 }
 
-/// Estimates the LLC of each solution that [`train`](crate::train) gave for this problem, as `moonbayes llc` does.
+/// Estimates the LLC of each solution that [`train`](crate::train) gave for this problem, as `moonbayes llc` does. The
+/// first few estimates of a quick sampler are checked against HMC's.
 ///
 /// # Errors
-/// If a setting is out of range, or a solution has diverged or is of another network.
+/// If a setting is out of range, a solution has diverged or is of another network, or the sampler fails that check.
 pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSettings) -> Result<Vec<LlcEstimate>> {
     settings.validate()?;
     let parameters = problem.parameters();
@@ -77,6 +79,22 @@ pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSe
     }
     let engine = EngineKind::default().build(&problem.network, &problem.data.train);
     let centres: Vec<_> = solutions.iter().map(|solution| (solution.seed(), solution.weights())).collect();
-    let estimates = llc::estimate(&*engine, settings, &centres, &|_| ());
+    let (checked, rest) = centres.split_at(centres.len().min(CHECKED));
+    let mut estimates = llc::estimate(&*engine, settings, checked, &|_| ());
+    if settings.sampler != LlcSampler::Hmc && !checked.is_empty() {
+        require_agreement(&estimates, &llc::estimate(&*engine, &exact_settings(settings), checked, &|_| ()))?;
+    }
+    estimates.extend(llc::estimate(&*engine, settings, rest, &|_| ()));
     Ok(estimates.into_iter().map(|estimate| LlcEstimate::new(estimate, parameters)).collect())
+}
+
+fn require_agreement(quick: &[llc::LlcEstimate], exact: &[llc::LlcEstimate]) -> Result<()> {
+    let LlcCheck { llc, hmc, agrees } = LlcCheck::of(&Vec::from_iter(quick), &Vec::from_iter(exact));
+    if agrees {
+        return Ok(());
+    }
+    Err(Error::Failed(format!(
+        "this sampler is biased here: its LLC of the first solutions is {llc}, and HMC's is {hmc}; set `sampler` to \
+         LlcSampler::Hmc in LlcSettings"
+    )))
 }

@@ -1,16 +1,13 @@
 //! A few solutions' LLC, set against HMC's.
 
 use moonbayes_core::error::Result;
-use moonbayes_paper::measure::calibration::{LlcCheck, brief_settings, exact_settings};
+use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck, brief_settings, exact_settings};
 use moonbayes_paper::measure::llc::{LlcSampler, LlcSettings};
 use moonbayes_paper::questions::clusters::Clustered;
 use moonbayes_paper::seeds::Seeds;
 
 use super::stages::{Results, llc};
 use super::study::Study;
-
-/// So many solutions are checked, of each cluster or of all.
-const CHECKED: usize = 4;
 
 /// One check for each cluster; none if there is no quick LLC to check.
 pub(super) fn by_cluster(study: &Study, stored: &Results, clustered: &Clustered) -> Result<Vec<LlcCheck>> {

@@ -93,6 +93,18 @@ fn a_posterior_from_arrays_is_the_closed_form() {
 }
 
 #[test]
+fn the_evidence_of_standardized_targets_is_in_their_own_units() {
+    let mut line = Line::new();
+    for column in [&mut line.x, &mut line.y] {
+        *column = (&*column - column.mean().unwrap()) / column.std(0.0);
+    }
+    let prices = 300.0 + 20.0 * &line.y;
+    let problem = Problem::regression(line.x.view(), prices.view()).hidden(&[]).bias(false).noise(NOISE);
+    let posterior = problem.standardize(true).build().unwrap().sample(&many_replicates()).unwrap();
+    assert_contains(posterior.log_evidence(), line.log_evidence() - ROWS as f64 * 20f64.ln(), 0.1);
+}
+
+#[test]
 fn exact_draws_are_the_posterior_and_narrow_ones_are_not() {
     let line = Line::new();
     let problem = line.problem();
@@ -145,7 +157,7 @@ fn a_posterior_that_fails_a_check_is_given_only_on_request() {
 #[test]
 fn the_library_and_the_command_give_the_same_numbers() {
     let lab = Lab::new();
-    lab.run("study run --config small.toml --data tiny.csv");
+    lab.run("study run --config small.toml --data tiny.csv --set llc.sampler=hmc");
     let summary = lab.json("judge run");
     let [x1, x2, labels] = ["x1", "x2", "label"].map(|column| lab.numbers("tiny.csv", column));
     let features = Array2::from_shape_fn((labels.len(), 2), |(row, column)| [&x1, &x2][column][row]);
@@ -162,6 +174,10 @@ fn the_library_and_the_command_give_the_same_numbers() {
 
     let mut llc = LlcSettings::default();
     (llc.chains, llc.steps, llc.burn_in) = (2, 96, 32);
+    // These chains are too short for the quick sampler.
+    assert_has(&moonbayes::estimate_llcs(&problem, &solutions, &llc).unwrap_err().to_string(), "biased");
+    assert_eq!(moonbayes::estimate_llcs(&problem, &solutions[..6], &LlcSettings::default()).unwrap().len(), 6);
+    llc.sampler = LlcSampler::Hmc;
     let estimates = moonbayes::estimate_llcs(&problem, &solutions, &llc).unwrap();
     assert_eq!(Vec::from_iter(estimates.iter().map(|estimate| estimate.llc)), lab.numbers("run/solutions.csv", "llc"));
 

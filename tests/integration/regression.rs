@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use serde_json::Value;
 
-use crate::support::{Lab, advice, assert_has, assert_near, warns};
+use crate::support::{Lab, advice, assert_has, assert_near, warns, wobble};
 
 /// The preset's model on a run's data.csv. Its features are centred and at right angles, so under the prior N(0, 1)
 /// every parameter's posterior is a normal of its own.
@@ -310,5 +310,50 @@ fn a_lambda_above_half_the_parameters_is_doubted() {
     for (sigma, is_doubted) in [(1.0, false), (0.05, true)] {
         let summary = lab.json(&format!("sample run --sampler smc --config mandt --set prior.sigma={sigma}"));
         assert_eq!(warns(&summary, "lambda_too_large"), is_doubted, "{}", summary["criteria"]);
+    }
+}
+
+#[test]
+fn densities_and_criteria_are_in_the_labels_own_units() {
+    let lab = Lab::new();
+    // The two are the same once they are standardized.
+    let [metres, centimetres] = [1.0, 128.0].map(|unit| {
+        let row = |i| format!("{},{}", wobble(i), unit * (wobble(i) + 0.5 * wobble(i + 99)));
+        lab.write(&format!("{unit}.csv"), crate::support::table("x,y", 40, row));
+        lab.json(&format!(
+            "judge {unit} --config small.toml --data {unit}.csv --hidden none --set data.standardize=true"
+        ))
+    });
+    for (place, points) in [
+        ("/criteria/log_evidence", -40.0),
+        ("/smc/log_evidence", -40.0),
+        ("/ladder/0/log_evidence", -40.0),
+        ("/criteria/waic", 40.0),
+        ("/criteria/wbic", 40.0),
+        ("/predictive/smc/log_loss", 1.0),
+        ("/scoreboard/0/log_loss", 1.0),
+        ("/ladder/0/log_z", 0.0),
+        ("/criteria/noise", 0.0),
+    ] {
+        let expected = metres.pointer(place).unwrap().as_f64().unwrap() + points * 128f64.ln();
+        assert_near(centimetres.pointer(place).unwrap(), expected, 1e-6);
+    }
+}
+
+#[test]
+fn an_unreliable_waic_is_marked_wherever_it_appears() {
+    let lab = Lab::new();
+    // With few rows, each one's likelihood depends much on the weights.
+    for (rows, is_reliable) in [(8, false), (512, true)] {
+        let flags = format!("--only smc --data linear --hidden none --set data.n={rows} --grid prior.sigma=1,2");
+        lab.run(&format!("sweep {rows} {flags} --set smc.particles=64"));
+        let said = lab.run(&format!("sample {rows}/cells/prior.sigma=1 --sampler smc")).out;
+        let page = lab.read(&format!("{rows}/cells/prior.sigma=1/report.html"));
+        assert_eq!([said.contains("(unreliable)"), page.contains("is unreliable")], [!is_reliable; 2], "{said}");
+        assert_eq!(
+            lab.column(&format!("{rows}/sweep.csv"), "waic_reliable"),
+            [if is_reliable { "yes" } else { "no" }; 2]
+        );
+        assert_eq!(lab.read(&format!("{rows}/plots/evidence_prior_sigma.svg")).contains("WAIC"), is_reliable);
     }
 }

@@ -97,7 +97,7 @@ pub(super) fn of_free_energy(summary: &Summary, advisor: &Advisor) -> Vec<Doubt>
     }
     if found.unreliable_points > 0 {
         let finding = format!(
-            "At {} points the log likelihood has a posterior variance over 0.4, so WAIC may be too low.",
+            "At {} points the log likelihood has a posterior variance over 0.4, so WAIC is unreliable: it may be far too high or too low.",
             found.unreliable_points
         );
         let advice = "Go by the log loss on test points, or by the evidence";

@@ -26,10 +26,11 @@ fn with_error(estimate: Estimate) -> String {
 pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
     let best = Some(criteria.best_noise.value).filter(|noise| noise.is_finite());
     format!(
-        "Free energy: λ(n) {}, WBIC {}, WAIC {}{}.",
+        "Free energy: λ(n) {}, WBIC {}, WAIC {}{}{}.",
         with_error(criteria.lambda),
         with_error(criteria.wbic),
         with_error(criteria.waic),
+        if criteria.waic_reliable { "" } else { " (unreliable)" },
         best.map(|noise| format!("; the evidence is highest at noise {}", number(noise))).unwrap_or_default()
     )
 }
@@ -64,11 +65,16 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some(found) = &summary.free_energy else { return Section::default() };
     let (criteria, llc) = (&found.criteria, summary.overview.llc.as_ref());
+    let waic_meaning = if criteria.waic_reliable {
+        "WAIC, the log loss to expect on n new points"
+    } else {
+        "WAIC, which is unreliable here"
+    };
     let numbers = [
         (criteria.log_evidence, "log evidence: higher is better"),
         (criteria.lambda, "λ(n), the learning coefficient at the posterior"),
         (criteria.wbic, "WBIC, a rough −log evidence"),
-        (criteria.waic, "WAIC, the log loss to expect on n new points"),
+        (criteria.waic, waic_meaning),
     ];
     let numbers =
         || Numbers(numbers.iter().map(|&(estimate, meaning)| (with_error(estimate), meaning.to_owned())).collect());
@@ -110,7 +116,7 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
         said += " Here it is above even that, so it is far from its limit: do not quote it as the model's coefficient.";
     }
     if found.unreliable_points > 0 {
-        said += &format!(" WAIC may be too low, since {} points vary too much for it.", found.unreliable_points);
+        said += &format!(" WAIC is unreliable, since {} points vary too much for it.", found.unreliable_points);
     }
     let (finding, command) = match criteria.best_noise.value {
         _ if criteria.noise.is_nan() => return said,

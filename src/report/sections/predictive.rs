@@ -72,7 +72,7 @@ fn table(found: &Predictive, is_regression: bool) -> Table {
         [field("ensemble", "ensemble", Text(name.to_owned()))].into_iter().chain(of_task).chain([spread]).collect()
     };
     let units = if is_regression {
-        " The error is in the label's own units, and the rest in those that the network sees."
+        " The error and the log density are in the label's own units, and the spread in those that the network sees."
     } else {
         ""
     };

@@ -90,9 +90,15 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
     ("lambda", "λ(n)", Reader::Estimate(|run| Some(run.criteria()?.lambda))),
     ("best_noise", "", Reader::Estimate(|run| Some(run.criteria()?.best_noise))),
     ("parameters", "parameters", Reader::Other(|cell| Count(cell.summary.overview.parameters))),
+    (
+        WAIC_RELIABLE,
+        "WAIC reliable",
+        Reader::Other(|cell| Cell::flag(cell.summary.criteria().map(|found| found.waic_reliable))),
+    ),
 ];
 
 const SOUND: &str = "reference_sound";
+const WAIC_RELIABLE: &str = "waic_reliable";
 const EVIDENCE: &str = "log_evidence";
 
 /// The mean over the seeds of what is known by cluster.
@@ -157,6 +163,10 @@ impl CellResult {
 
     pub fn column(&self, key: &str) -> &Cell {
         &self.fields.iter().find(|field| field.key == key).expect("the key of a column").cell
+    }
+
+    pub fn is_waic_reliable(&self) -> bool {
+        self.column(WAIC_RELIABLE).json() == true
     }
 
     pub fn is_sound(&self) -> bool {

@@ -65,10 +65,15 @@ fn panel(sweep: &Sweep, axis: usize, y: Axis, colour: RGBColor, column: &str, fl
 pub fn evidence(sweep: &Sweep, axis: usize) -> Figure {
     let (key, panel) =
         (&sweep.keys[axis], |label: &str, value| panel(sweep, axis, Axis::linear(label), INK, value, None));
-    let panels = vec![panel("log evidence", "log_evidence"), panel("WAIC", "waic"), panel("λ(n)", "lambda")];
-    let caption = format!(
-        "Each model's evidence, WAIC and learning coefficient against {key}, with 95% intervals. The data favour a high evidence and a low WAIC."
-    );
+    let mut panels = vec![panel("log evidence", "log_evidence"), panel("λ(n)", "lambda")];
+    let mut caption =
+        format!("Each model's criteria against {key}, with 95% intervals. The data favour a high evidence");
+    if sweep.cells.iter().flat_map(|cell| &cell.result).all(|result| result.is_waic_reliable()) {
+        panels.insert(1, panel("WAIC", "waic"));
+        caption += " and a low WAIC.";
+    } else {
+        caption += ". WAIC is left out, since it is unreliable for some of the models.";
+    }
     Figure::new(&format!("evidence_{}", key.replace('.', "_")), caption, panels)
 }
 

@@ -82,7 +82,7 @@ fn excerpt(sweep: &Sweep, caption: &str, columns: &[&str]) -> Table {
 
 /// The cells by falling evidence, with `more` columns.
 fn ranking(sweep: &Sweep, more: &[&str]) -> Table {
-    let criteria = ["rank", "parameters", "log_evidence", "wbic", "waic", "lambda"];
+    let criteria = ["rank", "parameters", "log_evidence", "wbic", "waic", "waic_reliable", "lambda"];
     let keys: Vec<&str> = sweep.keys.iter().map(String::as_str).chain(criteria).chain(more.iter().copied()).collect();
     let row = |(cell, rank): (&SweepCell, Option<usize>)| {
         let rank = field("rank", "rank", Text(rank.map(|rank| rank.to_string()).unwrap_or_default()));

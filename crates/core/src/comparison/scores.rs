@@ -20,7 +20,7 @@ pub const LEVEL: f64 = 0.9;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Scores {
-    /// The mean negative log likelihood. For regression it is in the units that the network sees.
+    /// The mean negative log likelihood. A regression's density is over the label's own units.
     pub log_loss: Estimate,
     /// The share of the points whose likeliest class is right.
     pub accuracy: Estimate,
@@ -54,15 +54,14 @@ impl Scores {
         let likelihood = problem.network.likelihood;
         let Some(noise) = likelihood.noise() else { return Self::of_classes(ensemble, points) };
         let (count, outputs) = points.targets.dim();
+        let log_constant = problem.log_constant();
         let mixed = parallel::map(members.iter().step_by(members.len().div_ceil(MOST_MIXED)), |member| predict(member));
         let score_point = |point: usize| {
             let target = |output: usize| f64::from(points.targets[[point, output]]);
             let residual =
                 |member: &Vec<f32>, output: usize| (target(output) - f64::from(member[output * count + point])) / noise;
-            let log_density = |member| {
-                likelihood.log_constant()
-                    - 0.5 * (0..outputs).map(|output| residual(member, output).powi(2)).sum::<f64>()
-            };
+            let log_density =
+                |member| log_constant - 0.5 * (0..outputs).map(|output| residual(member, output).powi(2)).sum::<f64>();
             let is_inside =
                 |output| (mean_of(&mixed, |member| normal_cdf(residual(member, output))) - 0.5).abs() <= LEVEL / 2.0;
             let error = |output| {

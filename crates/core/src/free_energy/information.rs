@@ -21,7 +21,7 @@ pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
     let from_losses = |losses: &Vec<f64>| {
         let weights = exps(&log_normalize(losses.iter().map(|loss| (hotter.nbeta - nbeta) * loss).collect()));
         let mean_loss: f64 = weights.iter().zip(losses).map(|(weight, loss)| weight * loss).sum();
-        problem.nbeta() * mean_loss - n * problem.network.likelihood.log_constant()
+        problem.nbeta() * mean_loss - n * problem.log_constant()
     };
     let by_replicate: Vec<f64> = hotter.draws.by_group(&hotter.draws.losses).iter().map(from_losses).collect();
     estimate(reference, from_losses(&hotter.draws.losses), standard_error(&by_replicate))
@@ -49,7 +49,7 @@ impl Waic {
     pub fn of(problem: &Problem, reference: &Reference) -> Self {
         let draws = &reference.posterior().draws;
         let likelihood = problem.network.likelihood;
-        let precision = problem.nbeta() / problem.n() as f64;
+        let (log_constant, precision) = (problem.log_constant(), problem.nbeta() / problem.n() as f64);
         let term = |logs: &[f64]| variance(logs) - log_sum_exp(logs) + libm::log(logs.len() as f64);
         let (mut values, mut variances) = (Vec::new(), Vec::new());
         let mut by_replicate = vec![0.0; draws.groups()];
@@ -61,8 +61,7 @@ impl Waic {
                 likelihood.losses(logits(&problem.network, weights, &columns), &targets)
             });
             let of_point = |point: usize| {
-                let log_likelihood =
-                    |losses: &Vec<f32>| likelihood.log_constant() - precision * f64::from(losses[point]);
+                let log_likelihood = |losses: &Vec<f32>| log_constant - precision * f64::from(losses[point]);
                 let logs: Vec<f64> = losses.iter().map(log_likelihood).collect();
                 let by_replicate = draws.by_group(&logs).iter().map(|logs| term(logs)).collect();
                 Term { value: term(&logs), variance: variance(&logs), by_replicate }

@@ -23,6 +23,8 @@ pub struct Criteria {
     pub lambda: Estimate,
     pub wbic: Estimate,
     pub waic: Estimate,
+    /// False if the log likelihood varies too much at some point. WAIC may then be far off, either way.
+    pub waic_reliable: bool,
     /// WAIC's penalty, the effective number of parameters.
     pub p_waic: f64,
     /// The error that a sample of this many points leaves in WAIC, which is ArviZ's `se`.
@@ -51,8 +53,7 @@ impl FreeEnergy {
             let half_count = 0.5 * n * likelihood.outputs() as f64;
             for row in &mut ladder {
                 row.noise = (n / row.nbeta).sqrt();
-                let log_constant = -half_count * libm::log(std::f64::consts::TAU * row.noise * row.noise);
-                row.log_evidence = row.log_z.shifted(log_constant);
+                row.log_evidence = row.log_z.shifted(n * problem.log_constant_at(row.noise));
             }
             best = best_noise(reference, &ladder, n, half_count);
         }
@@ -62,6 +63,7 @@ impl FreeEnergy {
             lambda,
             wbic: wbic(problem, reference),
             waic: waic.total,
+            waic_reliable: waic.unreliable_points == 0,
             p_waic: waic.penalty,
             waic_sampling_se: waic.sampling_error,
             noise: likelihood.noise().unwrap_or(f64::NAN),

@@ -84,12 +84,6 @@ impl Likelihood {
         self.noise().map_or(n as f64, |noise| n as f64 / noise / noise)
     }
 
-    /// A point's log likelihood is this less its loss times nβ/n.
-    pub fn log_constant(self) -> f64 {
-        self.noise()
-            .map_or(0.0, |noise| -0.5 * self.outputs() as f64 * libm::log(std::f64::consts::TAU * noise * noise))
-    }
-
     /// How many numbers a point's label takes in [`Self::targets`].
     pub fn target_columns(self) -> usize {
         if let Self::Gaussian { outputs, .. } = self { outputs } else { 1 }

@@ -53,4 +53,16 @@ impl Problem {
     pub fn nbeta(&self) -> f64 {
         self.network.likelihood.nbeta(self.n())
     }
+
+    /// A point's log likelihood is this less its loss times nβ/n.
+    pub(crate) fn log_constant(&self) -> f64 {
+        self.network.likelihood.noise().map_or(0.0, |noise| self.log_constant_at(noise))
+    }
+
+    /// The same for a regression with this noise. The density is over the label's own units, whatever the network sees.
+    pub(crate) fn log_constant_at(&self, noise: f64) -> f64 {
+        let targets = self.network.likelihood.outputs();
+        let log_scale: f64 = (0..targets).map(|target| libm::log(self.data.target_scale(target).deviation())).sum();
+        -0.5 * targets as f64 * libm::log(std::f64::consts::TAU * noise * noise) - log_scale
+    }
 }

@@ -74,7 +74,10 @@ impl<M: Model> Posterior<M> {
         self.rung_at(nbeta).map(|rung| rows_of(&rung))
     }
 
-    /// The log of the marginal likelihood. Its error is from the scatter between the replicates.
+    /// The log of the marginal likelihood, with a regression's targets in their own units.
+    ///
+    /// Its error is from the scatter between the replicates, and leaves out any bias that they share. On a hard problem,
+    /// see whether it moves with a higher `effort`.
     pub fn log_evidence(&self) -> Estimate {
         self.at_posterior().log_z.shifted(self.density().log_constant())
     }

@@ -30,6 +30,6 @@ impl<'a> Density<'a> {
 
     /// The part of the data's log likelihood that the loss leaves out.
     pub fn log_constant(self) -> f64 {
-        self.problem.map_or(0.0, |problem| problem.n() as f64 * problem.network.likelihood.log_constant())
+        self.problem.map_or(0.0, |problem| problem.n() as f64 * problem.log_constant())
     }
 }

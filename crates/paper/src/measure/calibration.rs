@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::llc::{self, LlcEstimate, LlcSampler, LlcSettings};
 
+/// So many solutions are checked against HMC, of each cluster or of all.
+pub const CHECKED: usize = 4;
 const STEPS: [f64; 7] = [1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2];
 const LOCALIZATIONS: [f64; 4] = [1.0, 10.0, 30.0, 100.0];
 
