@@ -173,11 +173,12 @@ fn the_library_and_the_command_give_the_same_numbers() {
     );
 
     let mut llc = LlcSettings::default();
-    (llc.chains, llc.steps, llc.burn_in) = (2, 96, 32);
-    // These chains are too short for the quick sampler.
-    assert_has(&moonbayes::estimate_llcs(&problem, &solutions, &llc).unwrap_err().to_string(), "biased");
-    assert_eq!(moonbayes::estimate_llcs(&problem, &solutions[..6], &LlcSettings::default()).unwrap().len(), 6);
-    llc.sampler = LlcSampler::Hmc;
+    assert_eq!(moonbayes::estimate_llcs(&problem, &solutions[..6], &llc).unwrap().len(), 6);
+    // Chains that hardly move give an LLC near zero.
+    let mut stuck = llc.clone();
+    stuck.step = 1e-9;
+    assert_has(&moonbayes::estimate_llcs(&problem, &solutions, &stuck).unwrap_err().to_string(), "biased");
+    (llc.sampler, llc.chains, llc.steps, llc.burn_in) = (LlcSampler::Hmc, 2, 96, 32);
     let estimates = moonbayes::estimate_llcs(&problem, &solutions, &llc).unwrap();
     assert_eq!(Vec::from_iter(estimates.iter().map(|estimate| estimate.llc)), lab.numbers("run/solutions.csv", "llc"));
 
