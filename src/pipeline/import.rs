@@ -78,13 +78,12 @@ impl<'a> Plan<'a> {
             run.path().display()
         );
         // The seeds of a run that has no networks yet are only the default for training.
-        let own_seeds =
+        let mut seeds =
             if run.is_imported() { run.settings.sgd.seeds.iter().copied().collect() } else { BTreeSet::new() };
         run.contents.provenance = Provenance::Imported;
         let stored = train::request(run).dir(run)?.load::<Solution>(|_| true)?;
         Stage::Train.admit(stored.signature, work.engine)?;
 
-        let mut seeds = own_seeds;
         let new_networks = number(run, &incoming, &stored.items, &mut seeds)?;
         if run.contents.import_key.is_none() {
             run.contents.import_key = Some(import_key(run, &stored.items, &new_networks));

@@ -23,6 +23,9 @@ pub use training::{all_diverged, death};
 pub use verdict::of_reason;
 pub use wells::of_wells;
 
+/// Chains with a larger R-hat disagree.
+const MOST_RHAT: f64 = 1.05;
+
 /// `code` is stable, for scripts; `message` gives the figure behind the doubt and what to try.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -4,8 +4,8 @@ use moonbayes_core::checks::{Failure, Quantity};
 use moonbayes_core::error::Error;
 use moonbayes_paper::questions::balance::Balance;
 
-use super::Doubt;
 use super::Severity::{Critical, Major, Moderate, Note, Severe};
+use super::{Doubt, MOST_RHAT};
 use crate::report::advice::{Advisor, MORE};
 use crate::summary::Summary;
 use crate::summary::overview::Overview;
@@ -128,7 +128,7 @@ pub(super) fn of_methods(summary: &Summary) -> Vec<Doubt> {
             doubts.push(Doubt::new("method_at_chance", Severe, finding, advice));
         }
         if let Some(chains) = row.comparison.chains
-            && chains.rhat > 1.05
+            && chains.rhat > MOST_RHAT
         {
             let finding = format!(
                 "The chains of `{}` disagree (R-hat {}, ESS {}), so its row says as much about their length as about the method.",

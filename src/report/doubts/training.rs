@@ -6,7 +6,7 @@ use moonbayes_paper::questions::diffusion::Diffusion;
 use moonbayes_paper::questions::twins::Absence;
 
 use super::Severity::{Critical, Major, Note, Severe};
-use super::{Doubt, clusters_where, data};
+use super::{Doubt, MOST_RHAT, clusters_where, data};
 use crate::report::advice::{Advisor, Cause};
 use crate::summary::Summary;
 use crate::summary::overview::{Overview, SgdOverview};
@@ -19,7 +19,7 @@ pub(super) fn of_training(overview: &Overview, advisor: &Advisor) -> Vec<Doubt> 
         doubts.push(Doubt::new("earlier_reading", Critical, finding, "Import their files into a new folder"));
     }
     if let Some(chains) = overview.chains
-        && (chains.rhat > 1.05 || 2 * chains.effective() < chains.draws)
+        && (chains.rhat > MOST_RHAT || 2 * chains.effective() < chains.draws)
     {
         let finding = format!(
             "The chains' {} draws are worth about {} independent ones (R-hat {}). The answers allow for that, but the intervals of the clusters do not.",
