@@ -56,7 +56,7 @@ pub use moonbayes_core::error::Error;
 pub use moonbayes_core::model::network::Activation;
 pub use moonbayes_core::model::{Problem, ProblemBuilder};
 pub use moonbayes_core::posterior::{LossProblem, Model, Networks, Posterior, Predictions};
-pub use moonbayes_core::smc::SmcSettings;
+pub use moonbayes_core::smc::{DrawCount, SmcSettings};
 pub use moonbayes_core::stats::{Estimate, Interval};
 pub use moonbayes_core::two_sample::Answer;
 pub use moonbayes_paper::dynamics::sgd::{Decay, Optimizer, Sampling, SgdSettings};

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use moonbayes_core::error::{Result, input, require};
-use moonbayes_core::model::data::Data;
-use moonbayes_core::model::likelihood::LikelihoodSettings;
+use moonbayes_core::model::Problem;
 use moonbayes_core::model::network::NetworkSettings;
+use moonbayes_core::model::noise::LikelihoodSettings;
 use moonbayes_core::model::prior::PriorSettings;
 use moonbayes_core::smc::SmcSettings;
 use moonbayes_input::{DataSettings, list, text};
@@ -241,6 +241,9 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
         }
         ("data.source", _) if DataSettings::is_file(text) => text.into(),
         ("tempering.xi" | "tempering.beta", _) if word != "fit" => float(text, "\"fit\" or a number")?,
+        ("likelihood.noise", _) if word == "learn" => word.into(),
+        ("likelihood.noise", _) => float(text, "\"learn\" or a number")?,
+        ("smc.draws", _) if word != "auto" => whole(text)?,
         (_, None | Some(Value::Float(_))) => float(text, "a number")?,
         (_, Some(Value::Integer(_))) => whole(text)?,
         (_, Some(Value::Array(_))) => Value::Array(items().map(whole).collect::<Result<_>>()?),
@@ -275,12 +278,19 @@ impl Settings {
         format!("format = {FORMAT}\n\n{}", self.table())
     }
 
-    /// The same for a run that has this `data`. What the program chose in reading it stands apart from what was stated.
-    pub fn to_toml_with_choices(&self, data: &Data) -> String {
-        let [stated, mut chosen] = [self.data.clone(), self.data.with_choices(data)]
+    /// The same for a run of this `problem`. What the program chose for it stands apart from what was stated.
+    pub fn to_toml_with_choices(&self, problem: &Problem) -> String {
+        let [stated, mut chosen] = [self.data.clone(), self.data.with_choices(&problem.data)]
             .map(|data| Table::try_from(data).expect("settings are plain values"));
         chosen.retain(|key, _| !stated.contains_key(key));
-        if chosen.is_empty() { self.to_toml() } else { format!("{}\n[chosen.data]\n{chosen}", self.to_toml()) }
+        let mut toml = self.to_toml();
+        if !chosen.is_empty() {
+            toml += &format!("\n[chosen.data]\n{chosen}");
+        }
+        if problem.learns_noise() && self.likelihood.noise.is_none() {
+            toml += "\n[chosen.likelihood]\nnoise = \"learn\"\n";
+        }
+        toml
     }
 
     /// The same with only the names of the tables' files, for whatever may be sent on.
@@ -355,10 +365,12 @@ mod tests {
     }
 
     #[test]
-    fn the_paper_preset_states_every_default() {
+    fn the_paper_preset_states_every_default_but_the_effort_that_is_chosen() {
         let preset: BTreeMap<_, _> =
             Change::load("paper").unwrap().into_iter().map(|change| (change.key, change.value)).collect();
-        assert_eq!(preset, Settings::default().flat());
+        let mut defaults = Settings::default().flat();
+        defaults.retain(|key, _| !["smc.particles", "smc.effort", "smc.draws"].contains(&&**key));
+        assert_eq!(preset, defaults);
     }
 
     #[test]

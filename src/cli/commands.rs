@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use moonbayes_core::error::{Error, Result};
+use moonbayes_core::error::{Error, Result, input};
 use moonbayes_input::method::Entry;
 use moonbayes_paper::dynamics::sgld::Start;
 use serde_json::json;
@@ -17,7 +17,7 @@ use crate::pipeline::sweep::Plan;
 use crate::pipeline::{
     self, Probe, Study, Work, compare, history, import, judge, llc_check, merge, open, predict, probes, status,
 };
-use crate::report::{self, Element, Page};
+use crate::report::{self, Element, Page, doubts};
 use crate::store::folder::Folder;
 use crate::text::name_of;
 
@@ -54,13 +54,17 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             staged(existing(&stage.run, Work { shard: stage.shard, ..work })?, &[Stage::Llc], &stage)
         }
         Command::Sample { stage, sampler } => {
-            let study = opened(&stage.run, Work { shard: stage.shard, ..work })?;
-            let ranked = study.run.settings.sgld.start == Start::Best && stage.shard.is_none();
-            let (sgld, smc) = (sampler != Some(Sampler::Smc), sampler != Some(Sampler::Sgld));
-            let wanted = [(Stage::Llc, sgld && ranked), (Stage::Sgld, sgld), (Stage::Smc, smc), (Stage::Colder, smc)];
+            let mut study = opened(&stage.run, Work { shard: stage.shard, ..work })?;
+            let (is_whole, learns_noise) = (stage.shard.is_none(), study.run.problem.learns_noise());
+            let ranked = study.run.settings.sgld.start == Start::Best && is_whole;
+            // With a learned noise SGLD needs the finished posterior, which no shard makes.
+            let sgld = sampler == Some(Sampler::Sgld) || sampler.is_none() && (is_whole || !learns_noise);
+            study.wants_evidence = sampler != Some(Sampler::Sgld);
+            let smc = study.wants_evidence || learns_noise && is_whole;
+            let wanted = [(Stage::Llc, sgld && ranked), (Stage::Smc, smc), (Stage::Sgld, sgld)];
             staged(
                 study,
-                &wanted.into_iter().filter_map(|(stage, wanted)| wanted.then_some(stage)).collect::<Vec<_>>(),
+                &Vec::from_iter(wanted.into_iter().filter_map(|(stage, wanted)| wanted.then_some(stage))),
                 &stage,
             )
         }
@@ -82,7 +86,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
         }
         Command::Report(run) => {
             let (outcome, file) =
-                (compare::compare(&existing(&run, work)?, false)?, run.run.join("report.html").display().to_string());
+                (compare::report(&existing(&run, work)?, false)?, run.run.join("report.html").display().to_string());
             Ok(Output {
                 failure: outcome.failure,
                 is_reported: true,
@@ -220,21 +224,27 @@ fn of_stages(Completion { summary, advisor, failure }: Completion, folder: &Path
 /// A shard leaves the tables alone, since the others may still be at work.
 fn staged(study: Study, stages: &[Stage], args: &StageArgs) -> Result<Output> {
     let stored = stages::compute(&study, stages)?;
-    match args.shard {
+    let overrun = stored.overrun.filter(|_| stages.contains(&Stage::Smc));
+    let refusal = overrun
+        .map(|forecast| input!("{}", doubts::over_budget(forecast, &stages::advisor(&study, &stored)).message()));
+    let output = match args.shard {
         Some(shard) => {
-            Ok(Output { failure: stages::train::require(&study, &stored, |_| false).err(), ..shard_done(shard) })
+            Output { failure: stages::train::require(&study, &stored, |_| false).err(), ..shard_done(shard) }
         }
         None => {
             let check = if stages.last() == Some(&Stage::Llc) { llc_check::spot_check(&study, &stored)? } else { None };
-            Ok(of_stages(publish::after_a_stage(study, stored, check)?, &args.run.run))
+            of_stages(publish::after_a_stage(study, stored, check)?, &args.run.run)
         }
-    }
+    };
+    Ok(Output { failure: refusal.or(output.failure), ..output })
 }
 
 fn shard_done(shard: pipeline::Shard) -> Output {
     let name = format!("{}/{}", shard.index, shard.count);
     said(
-        format!("Shard {name} is done. When all are, the same command without --shard writes the tables."),
+        format!(
+            "Shard {name} is done. When all are, the same command without --shard finishes the work and writes the tables."
+        ),
         json!({ "shard": name }),
     )
 }

@@ -50,11 +50,8 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
 
     let progress = Progress::new(how.quiet);
     let wait = std::time::Duration::from_secs(how.wait.unwrap_or(0));
-    let mut output = commands::run(
-        command,
-        &how,
-        Work { engine: how.engine.into(), shard: None, wait, progress: &|event| progress.show(event) },
-    )?;
+    let work = Work { engine: how.engine.into(), shard: None, wait, progress: &|event| progress.show(event) };
+    let mut output = progress.watch(|| commands::run(command, &how, work))?;
     progress.finish(&mut output);
     terminal::print(&output, how.json)?;
     output.failure.map_or(Ok(()), Err)

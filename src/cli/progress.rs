@@ -2,9 +2,10 @@
 
 use std::io::IsTerminal;
 use std::sync::Mutex;
+use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 use serde_json::json;
 
 use super::terminal::{Output, tell, warn};
@@ -12,7 +13,10 @@ use crate::pipeline::Event;
 use crate::report::{Element, Warning};
 
 /// Without bars, a task's first line comes after this long. The gaps then double, up to the second.
-const GAPS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(120)];
+const GAPS: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(120)];
+
+/// How often it looks whether a line is due.
+const BEAT: Duration = Duration::from_millis(250);
 
 pub struct Progress {
     quiet: bool,
@@ -23,6 +27,7 @@ pub struct Progress {
 #[derive(Default)]
 struct State {
     task: Option<Task>,
+    has_shown_work: bool,
     /// The command that would bring back a report that was removed.
     renewal: Option<String>,
     /// The warnings that were given on the way.
@@ -35,6 +40,7 @@ struct Task {
     bar: Option<ProgressBar>,
     done: u64,
     total: u64,
+    is_lower_bound: bool,
     /// When the next plain line is due, from the beginning.
     due: Duration,
 }
@@ -42,18 +48,26 @@ struct Task {
 impl Task {
     /// A line on how far the task has got, if one is due.
     fn line(&mut self, elapsed: Duration) -> Option<String> {
-        if elapsed < self.due || !(1..self.total).contains(&self.done) {
+        if elapsed < self.due || self.bar.is_some() {
             return None;
         }
         self.due = elapsed + elapsed.min(GAPS[1]);
+        if !(1..self.total).contains(&self.done) {
+            return Some(format!("{:>9} at work for {}", self.label, HumanDuration(elapsed)));
+        }
         let share = self.done as f64 / self.total as f64;
         Some(format!(
-            "{:>9} {:.0}%, about {} left",
+            "{:>9} {:.0}%, {} {} left",
             self.label,
             (100.0 * share).floor(),
+            bound_in_words(self.is_lower_bound),
             HumanDuration(elapsed.mul_f64(1.0 / share - 1.0))
         ))
     }
+}
+
+fn bound_in_words(is_lower_bound: bool) -> &'static str {
+    if is_lower_bound { "at least" } else { "about" }
 }
 
 impl Progress {
@@ -61,6 +75,27 @@ impl Progress {
         let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let with_bars = !plain && std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
         Self { quiet, with_bars, state: Mutex::default() }
+    }
+
+    /// Runs the `command`, with a line whenever one is due, however long a step of the work may take.
+    pub fn watch<R>(&self, command: impl FnOnce() -> R) -> R {
+        let (running, ended) = std::sync::mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let began = Instant::now();
+                while !self.quiet && ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
+                    let mut state = self.state.lock().expect("nothing panics while it holds the state");
+                    if let Some(task) = &mut state.task {
+                        task.line(task.began.elapsed()).iter().for_each(|line| tell(line));
+                    } else if began.elapsed() >= GAPS[0] && !std::mem::replace(&mut state.has_shown_work, true) {
+                        tell("Reading the data and the run's folder…");
+                    }
+                }
+            });
+            let result = command();
+            drop(running);
+            result
+        })
     }
 
     pub fn show(&self, event: Event) {
@@ -75,21 +110,35 @@ impl Progress {
                 state.warned.push(warning.clone());
             }
             Event::Outdated(command) => state.renewal = Some(command.to_owned()),
-            Event::Begin { label, total } => {
-                let style = ProgressStyle::with_template("{prefix:>9} {wide_bar:.blue} {percent:>3}%  {eta} left ")
-                    .expect("a valid template");
+            Event::Begin { label, total, is_lower_bound } => {
+                let left = if total > 1 {
+                    format!("{} {{eta}} left", bound_in_words(is_lower_bound))
+                } else {
+                    "{elapsed}".to_owned()
+                };
+                let style =
+                    ProgressStyle::with_template(&format!("{{prefix:>9}} {{wide_bar:.blue}} {{percent:>3}}%  {left} "))
+                        .expect("a valid template")
+                        // The whole task's pace, and not that of its last seconds.
+                        .with_key("eta", |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+                            let left = state.elapsed().mul_f32(1.0 / state.fraction().max(1e-4) - 1.0);
+                            let _ = if state.pos() == 0 {
+                                out.write_str("?")
+                            } else {
+                                write!(out, "{:#}", HumanDuration(left))
+                            };
+                        });
                 let bar =
                     self.with_bars.then(|| ProgressBar::new(total).with_style(style).with_prefix(label.to_owned()));
-                state.task =
-                    Some(Task { label: label.to_owned(), began: Instant::now(), bar, done: 0, total, due: GAPS[0] });
+                bar.iter().for_each(|bar| bar.enable_steady_tick(BEAT));
+                let (label, began) = (label.to_owned(), Instant::now());
+                state.task = Some(Task { label, began, bar, done: 0, total, is_lower_bound, due: GAPS[0] });
+                state.has_shown_work = true;
             }
             Event::Advance(ticks) => {
                 let Some(task) = &mut state.task else { return };
                 task.done += ticks;
-                match &task.bar {
-                    Some(bar) => bar.inc(ticks),
-                    None => task.line(task.began.elapsed()).iter().for_each(|line| tell(line)),
-                }
+                task.bar.iter().for_each(|bar| bar.inc(ticks));
             }
             Event::End => {
                 if let Some(Task { label, began, bar, .. }) = state.task.take() {
@@ -131,14 +180,25 @@ mod tests {
 
     #[test]
     fn plain_lines_give_the_time_left_and_grow_rarer() {
-        let mut task =
-            Task { label: "smc".to_owned(), began: Instant::now(), bar: None, done: 0, total: 1000, due: GAPS[0] };
+        let mut task = Task {
+            label: "smc".to_owned(),
+            began: Instant::now(),
+            bar: None,
+            done: 0,
+            total: 1000,
+            is_lower_bound: false,
+            due: GAPS[0],
+        };
         let mut at = |second| {
             task.done = second;
             Some((second, task.line(Duration::from_secs(second))?))
         };
         let (times, lines): (Vec<u64>, Vec<String>) = (0..600).filter_map(&mut at).unzip();
-        assert_eq!(times, [5, 10, 20, 40, 80, 160, 280, 400, 520]);
-        assert_eq!(lines[7], "      smc 40%, about 10 minutes left");
+        assert_eq!(times, [4, 8, 16, 32, 64, 128, 248, 368, 488]);
+        assert_eq!(lines[7], "      smc 36%, about 11 minutes left");
+        (task.is_lower_bound, task.due) = (true, GAPS[0]);
+        assert!(task.line(Duration::from_secs(5)).unwrap().contains("at least"));
+        (task.done, task.due) = (0, GAPS[0]);
+        assert_eq!(task.line(Duration::from_secs(5)).unwrap(), "      smc at work for 5 seconds");
     }
 }

@@ -3,8 +3,8 @@
 use moonbayes_core::engine::{EngineKind, Loss};
 use moonbayes_core::error::{Error, Result, require};
 use moonbayes_core::model::Problem;
-use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck, exact_settings};
-use moonbayes_paper::measure::llc::{self, LlcDiagnostics, LlcSampler, LlcSettings};
+use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck};
+use moonbayes_paper::measure::llc::{self, LlcDiagnostics, LlcPlan, LlcSampler, LlcSettings, PILOT};
 use moonbayes_paper::measure::solution::Solution;
 
 use crate::report::{Warning, doubts};
@@ -65,7 +65,7 @@ pub fn estimate_llc(loss: &impl Loss, centre: &[f64], settings: &LlcSettings, se
 }
 
 /// Estimates the LLC of each solution that [`train`](crate::train) gave for this problem, as `moonbayes llc` does. The
-/// first few estimates of a quick sampler are checked against HMC's.
+/// first sixteen choose the sampler, and give a noise that is learned. A quick sampler that you name is checked against HMC.
 ///
 /// # Errors
 /// If a setting is out of range, a solution has diverged or is of another network, or the sampler fails that check.
@@ -79,12 +79,14 @@ pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSe
     }
     let engine = EngineKind::default().build(&problem.network, &problem.data.train);
     let centres: Vec<_> = solutions.iter().map(|solution| (solution.seed(), solution.weights())).collect();
+    let pilot: Vec<Vec<f32>> = solutions.iter().take(PILOT).map(|solution| solution.weights().to_vec()).collect();
+    let plan = LlcPlan::for_networks(problem, &*engine, settings, &pilot);
     let (checked, rest) = centres.split_at(centres.len().min(CHECKED));
-    let mut estimates = llc::estimate(&*engine, settings, checked, &|_| ());
-    if settings.sampler != LlcSampler::Hmc && !checked.is_empty() {
-        require_agreement(&estimates, &llc::estimate(&*engine, &exact_settings(settings), checked, &|_| ()))?;
+    let mut estimates = plan.estimate(&*engine, checked, &|_| ());
+    if ![LlcSampler::Hmc, LlcSampler::Auto].contains(&settings.sampler) && !checked.is_empty() {
+        require_agreement(&estimates, &plan.with(settings.exact()).estimate(&*engine, checked, &|_| ()))?;
     }
-    estimates.extend(llc::estimate(&*engine, settings, rest, &|_| ()));
+    estimates.extend(plan.estimate(&*engine, rest, &|_| ()));
     Ok(estimates.into_iter().map(|estimate| LlcEstimate::new(estimate, parameters)).collect())
 }
 
@@ -95,6 +97,6 @@ fn require_agreement(quick: &[llc::LlcEstimate], exact: &[llc::LlcEstimate]) -> 
     }
     Err(Error::Failed(format!(
         "this sampler is biased here: its LLC of the first solutions is {llc}, and HMC's is {hmc}; set `sampler` to \
-         LlcSampler::Hmc in LlcSettings"
+         LlcSampler::Auto in LlcSettings"
     )))
 }

@@ -17,15 +17,14 @@ pub fn complete(study: &Study) -> Result<Completion> {
 /// The same, but what the two answers need comes first, and `tell` gets them before the rest is begun.
 pub fn complete_answers_first(study: &Study, tell: impl FnOnce(Vec<Element>)) -> Result<Completion> {
     stages::check(study, &stages::ALL)?;
-    let stored = stages::compute(study, &[Stage::Train, Stage::Smc, Stage::Colder])?;
+    let stored = stages::compute(study, &[Stage::Train, Stage::Smc])?;
     if !stored.sound().is_empty() {
         let experiment = stored.experiment(study);
         let answers = findings::answers(study, &stored, &experiment);
         let overview = stored.overview(study, &experiment);
         let advisor = stages::advisor(study, &stored);
         // What undermines the answers comes before them. The data's doubts have been announced already.
-        let failure = answers.checks.as_ref().and_then(|checks| checks.failure());
-        let mut grave = Vec::from_iter(failure.map(|failure| doubts::unsound(&failure, &advisor)));
+        let mut grave = Vec::from_iter(answers.checks.as_ref().and_then(|checks| doubts::of_checks(checks, &advisor)));
         grave.extend(doubts::of_stages(&overview, &advisor));
         grave.iter().filter(|doubt| doubt.severity >= Severity::Severe).for_each(|doubt| study.warn(doubt));
         tell(report::answers(&answers, &overview, &advisor));
@@ -34,19 +33,36 @@ pub fn complete_answers_first(study: &Study, tell: impl FnOnce(Vec<Element>)) ->
     complete(study)
 }
 
-/// Compares what the run holds. With `strict`, a stage that has not run is an error and not just a warning.
+/// Compares what the run holds, and samples nothing. With `strict`, a stage that has not run is an error and not just a
+/// warning.
+pub fn report(study: &Study, strict: bool) -> Result<Completion> {
+    publish::with_findings(study, &comparable(study, strict)?)
+}
+
+/// The same, but a posterior of this release first gets any more work that it needs, which shards leave undone.
 pub fn compare(study: &Study, strict: bool) -> Result<Completion> {
+    let stored = comparable(study, strict)?;
+    let smc = stored.status(Stage::Smc);
+    if !smc.is_done() || smc.is_old || smc.signature.is_some_and(|made_by| made_by.engine != study.work.engine) {
+        return publish::with_findings(study, &stored);
+    }
+    let waits_for_the_noise = strict && study.run.problem.learns_noise();
+    let wanted: &[Stage] = if waits_for_the_noise { &[Stage::Smc, Stage::Sgld] } else { &[Stage::Smc] };
+    drop(stored);
+    publish::with_findings(study, &stages::compute(study, wanted)?)
+}
+
+fn comparable(study: &Study, strict: bool) -> Result<Results> {
     stages::check_k(study)?;
-    publish::with_findings(study, &stages::read_once(study, |stored| stages::check_comparable(study, stored, strict))?)
+    stages::read_once(study, |stored| stages::check_comparable(study, stored, strict))
 }
 
 /// The posterior, computed unless it is only to be gathered. The report shows any comparison that the run has, but none
 /// is made for it.
 pub(super) fn of_the_posterior(study: &Study, gather_only: bool) -> Result<Completion> {
     let is_there =
-        |stored: &Results| stages::POSTERIOR.iter().try_for_each(|&stage| stored.status(stage).require(|_| true));
-    let stored =
-        if gather_only { stages::read_once(study, is_there)? } else { stages::compute(study, &stages::POSTERIOR)? };
+        |stored: &Results| if stored.overrun.is_some() { Ok(()) } else { stored.status(Stage::Smc).require(|_| true) };
+    let stored = if gather_only { stages::read_once(study, is_there)? } else { stages::compute(study, &[Stage::Smc])? };
     if train::is_posterior_alone(study, &stored)? {
         return publish::with_findings(study, &stored);
     }

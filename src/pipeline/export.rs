@@ -4,12 +4,15 @@ use std::path::Path;
 
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::draws::Dependence;
+use moonbayes_core::posterior::Tempered;
 use moonbayes_input::DataSettings;
 use serde_json::json;
 
 use super::history::weights_at;
+use super::reference;
 use super::stages::{self, Stage, train};
 use super::study::Study;
+use crate::report::doubts;
 use crate::store::{outputs, weights};
 use crate::text::name_of;
 
@@ -21,12 +24,15 @@ pub struct Export {
     /// With sgd: the networks as they were after so many epochs; 0 is their start
     #[cfg_attr(feature = "cli", arg(long, value_name = "E"))]
     epoch: Option<usize>,
-    /// With smc: the tempered posterior at this nβ. Between rungs it is resampled, so some draws repeat
+    /// With smc: the tempered posterior at this nβ. Its draws are made from the nearest that are stored
     #[cfg_attr(feature = "cli", arg(long, value_name = "X"))]
     nbeta: Option<f64>,
     /// Replace a file that `export` did not write
     #[cfg_attr(feature = "cli", arg(long))]
     force: bool,
+    /// With smc: export the draws even if they failed their checks
+    #[cfg_attr(feature = "cli", arg(long))]
+    unchecked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,12 +47,14 @@ enum Exported {
 }
 
 /// Returns how many networks were written.
-pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta, force }: &Export) -> Result<usize> {
+pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta, force, unchecked }: &Export) -> Result<usize> {
     require!(file.extension().is_some_and(|kind| kind == "safetensors"), "{} must end in .safetensors", file.display());
     outputs::check(file, &study.run.folder, "export", weights::is_ours, force)?;
     require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");
     require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
-    let earlier: Option<Vec<Vec<f32>>>;
+    require!(!unchecked || what == Exported::Smc, "--unchecked goes with --what smc");
+    let (earlier, tempered): (Option<Vec<Vec<f32>>>, Option<Tempered>);
+    let mut noises = Vec::new();
     let (stored, network) = (stages::read(study)?, &study.run.problem.network);
     let experiment = stored.experiment(study);
     let (networks, (key, list)): (Vec<&[f32]>, _) = match what {
@@ -67,25 +75,32 @@ pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta, force }:
             (experiment.sgld.networks.clone(), ("chains", json!(indices)))
         }
         Exported::Smc => {
+            let posterior = reference::for_export(study, &stored, unchecked)?;
             stored.status(Stage::Smc).require(|_| true)?;
-            let posterior = stored.posterior.as_ref().expect("every replicate is there");
-            let draws = match nbeta {
-                Some(nbeta) => posterior.rung_at(nbeta).map_err(|error| input!("--{error}"))?.draws,
-                None => posterior.reference().posterior().draws.clone(),
+            let posterior = posterior.expect("every replicate is there");
+            let at = |nbeta| {
+                study.work.timed("draws", 1, |_| posterior.tempered_at(nbeta)).map_err(|error| input!("--{error}"))
             };
+            tempered = nbeta.map(at).transpose()?;
+            if let Some(failure) = tempered.as_ref().and_then(|tempered| tempered.checks.failure()) {
+                let doubt = doubts::unsound_elsewhere(&failure, &stages::advisor(study, &stored));
+                reference::refuse_unless(unchecked, study, &doubt)?;
+            }
+            if tempered.is_none() && study.run.problem.learns_noise() {
+                noises.extend(posterior.noises().into_iter().map(|noise| noise as f32));
+            }
+            let draws =
+                tempered.as_ref().map_or_else(|| posterior.reference().posterior().clone(), Tempered::rung).draws;
             let replicates = json!(Vec::from_iter(0..draws.groups()));
             (draws.networks, ("chains", replicates))
         }
     };
-    if what == Exported::Smc {
-        super::reference::warn(study, &stored, nbeta.unwrap_or(study.run.problem.nbeta()));
-    }
     let mut metadata =
         vec![(key, list.to_string()), ("activation", name_of(network.activation)), ("model", model(study))];
     if what == Exported::Sgd && experiment.sgd.dependence == Dependence::Chains {
         metadata.push(("chain_lengths", json!(experiment.sgd.group_sizes()).to_string()));
     }
-    weights::write(file, network, &networks, metadata)?;
+    weights::write(file, network, &networks, &noises, metadata)?;
     Ok(networks.len())
 }
 

@@ -6,9 +6,9 @@ use moonbayes_paper::questions::analysis::{Analysis, Answers};
 use moonbayes_paper::questions::clusters::Clustered;
 use moonbayes_paper::questions::paper::Paper;
 
+use super::llc_check;
 use super::stages::{Results, Stage};
 use super::study::Study;
-use super::{llc_check, reference};
 use crate::store::Cache;
 
 pub struct Findings {
@@ -32,7 +32,8 @@ impl Part {
     fn cache<'a>(&self, study: &'a Study, stored: &Results) -> Cache<'a> {
         let is_used =
             |stage: Stage| !self.unused.iter().any(|prefix| prefix.strip_suffix('.') == Some(stage.about().name));
-        let mut origin = study.run.origin(&[""], self.unused);
+        let mut origin = study.run.origin(&[""], &[self.unused, &["smc.tolerance", "smc.budget"]].concat());
+        origin.extend(stored.posterior_origin());
         for status in stored.statuses.iter().filter(|status| is_used(status.stage)) {
             origin.insert(status.stage.about().name.to_owned(), format!("{} {:?}", status.present, status.signature));
         }
@@ -59,16 +60,13 @@ pub(super) fn find(study: &Study, stored: &Results) -> Result<Findings> {
     let analysis = analysis(study, stored, &experiment)?;
     let paper = PAPER.cache(study, stored).get_or(|| {
         let clusters = analysis.clusters.as_ref().ok()?;
-        Some(study.work.timed("temper", 1, |_| Paper::of(&experiment, clusters, analysis.answers.checks.as_ref())))
+        Some(study.work.timed("temper", 1, |_| Paper::of(&experiment, clusters)))
     });
     Ok(Findings { analysis, paper })
 }
 
 pub(super) fn answers(study: &Study, stored: &Results, experiment: &Experiment) -> Answers {
-    ANSWERS.cache(study, stored).get_or(|| {
-        reference::checked_posterior(study, stored);
-        study.work.timed("answers", 1, |_| Answers::of(experiment))
-    })
+    ANSWERS.cache(study, stored).get_or(|| study.work.timed("answers", 1, |_| Answers::of(experiment)))
 }
 
 fn analysis(study: &Study, stored: &Results, experiment: &Experiment) -> Result<Analysis> {

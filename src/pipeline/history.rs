@@ -69,9 +69,10 @@ pub fn history(study: &Study, checkpoints: usize, each: usize) -> Result<Probe> 
     let in_flight = (AT_ONCE * epochs.len()) as f64
         * settings.sgd.trajectory_size(experiment.problem.n(), experiment.problem.network.dim());
     limits::storable(in_flight, "--checkpoints")?;
+    let plan = stages::llc::plan(&study, &stored)?;
     let total = (chosen.len() * epochs.len() * settings.llc.chains) as u64;
     let histories = study.work.timed("history", total, |tick| {
-        parallel::map(chosen.chunks(AT_ONCE), |block| histories(&study, block, &epochs, tick))
+        parallel::map(chosen.chunks(AT_ONCE), |block| histories(&study, &plan, block, &epochs, tick))
             .into_iter()
             .collect::<Result<Vec<_>>>()
     })?;
@@ -86,6 +87,7 @@ pub fn history(study: &Study, checkpoints: usize, each: usize) -> Result<Probe> 
 /// Ticks once for each chain of an LLC.
 fn histories(
     study: &Study,
+    plan: &llc::LlcPlan,
     block: &[(&Solution, Option<usize>)],
     epochs: &[usize],
     tick: Tick,
@@ -111,7 +113,7 @@ fn histories(
             llc: estimate.llc,
             llc_se: estimate.standard_error,
         };
-        scored.iter().zip(llc::estimate(&*study.engine, &settings.llc, &centres, tick)).map(at).collect::<Vec<_>>()
+        scored.iter().zip(plan.estimate(&*study.engine, &centres, tick)).map(at).collect::<Vec<_>>()
     };
     let measured: Vec<Vec<Checkpoint>> = stops.into_iter().map(measure).collect();
     let followed = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {

@@ -10,6 +10,7 @@ use super::arrivals::{self, Sources};
 use super::open::open;
 use super::products::REPORT;
 use super::publish::Completion;
+use super::stages::Stage;
 use super::work::Work;
 use super::{compare, scoreboard, stages};
 use crate::report;
@@ -57,7 +58,7 @@ pub fn judge(
         require!(entries.iter().all(|entry| entry.name != *name), "`{name}` is both given and to be forgotten");
         require!(methods::has(&study.run, name), "{} has no method `{name}` to forget", path.display());
     }
-    stages::check(&study, &stages::POSTERIOR)?;
+    stages::check(&study, &[Stage::Smc])?;
     study.announce();
 
     study.run.contents.judged = true;

@@ -1,8 +1,8 @@
 //! A few solutions' LLC, set against HMC's.
 
 use moonbayes_core::error::Result;
-use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck, brief_settings, exact_settings};
-use moonbayes_paper::measure::llc::{LlcSampler, LlcSettings};
+use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck, brief_settings};
+use moonbayes_paper::measure::llc::{LlcPlan, LlcSampler};
 use moonbayes_paper::questions::clusters::Clustered;
 use moonbayes_paper::seeds::Seeds;
 
@@ -23,25 +23,26 @@ pub fn spot_check(study: &Study, stored: &Results) -> Result<Option<LlcCheck>> {
 }
 
 fn by_group(study: &Study, stored: &Results, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
-    let settings = &study.run.settings.llc;
-    if stored.llcs.is_empty() || settings.sampler == LlcSampler::Hmc {
+    let Some(plan) = stored.llc_plan.as_ref().filter(|plan| plan.settings.sampler != LlcSampler::Hmc) else {
         return Ok(Vec::new());
-    }
+    };
+    let settings = &plan.settings;
     if settings.sampler != LlcSampler::Corrected {
-        return against(study, stored, &exact_settings(settings), groups);
+        return against(study, stored, &plan.with(settings.exact()), groups);
     }
     // This sampler is seldom far off, so a group gets the whole check only if a brief one leaves a doubt.
-    let mut checks = against(study, stored, &brief_settings(settings), groups)?;
+    let mut checks = against(study, stored, &plan.with(brief_settings(settings)), groups)?;
     let doubtful: Vec<usize> = (0..groups.len()).filter(|&group| !checks[group].is_close()).collect();
     let their_seeds: Vec<Vec<u64>> = doubtful.iter().map(|&group| groups[group].clone()).collect();
-    for (group, check) in doubtful.into_iter().zip(against(study, stored, &exact_settings(settings), &their_seeds)?) {
+    for (group, check) in doubtful.into_iter().zip(against(study, stored, &plan.with(settings.exact()), &their_seeds)?)
+    {
         checks[group] = check;
     }
     Ok(checks)
 }
 
-/// Each group of seeds' mean LLC, against that which these `exact` settings give.
-fn against(study: &Study, stored: &Results, exact: &LlcSettings, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
+/// Each group of seeds' mean LLC, against that which this `exact` plan gives.
+fn against(study: &Study, stored: &Results, exact: &LlcPlan, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
     let all_seeds: Seeds = groups.iter().flatten().copied().collect();
     let exact = llc::for_a_check(study, stored, exact, all_seeds.to_vec())?;
     let check = |seeds: &Vec<u64>| {

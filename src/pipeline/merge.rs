@@ -54,7 +54,7 @@ pub fn merge<'a>(path: &Path, others: &[PathBuf], work: Work<'a>) -> Result<Stud
     for run in others.iter().map(|other| &other.run) {
         let other = run.path();
         stages::train::request(run).dir(run)?.in_run(path).adopt(other)?;
-        for stage in stages::ALL.into_iter().filter(|&stage| stage != Stage::Train) {
+        for stage in stages::ALL.into_iter().filter(|&stage| stage != Stage::Train).chain([Stage::Colder]) {
             // Later stages come along too, unless that would mix engines; then they are simply computed again.
             for theirs in ChunkDir::all(other, stage.about().folder)? {
                 let (own, made_by) = (theirs.in_run(path), theirs.ids()?.signature);

@@ -43,10 +43,9 @@ pub fn existing<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<S
 
 /// The settings that are measured against the posterior's nβ.
 fn check_ladder(run: &Run) -> Result<()> {
-    let n = run.problem.nbeta();
-    let name = if run.problem.data.train.is_regression() { "n/s²" } else { "n" };
+    run.settings.smc.check_ladder(run.problem.n(), run.problem.temperature())?;
+    let Some(n) = run.problem.temperature().fixed() else { return Ok(()) };
     let coldest = run.settings.smc.coldest.unwrap_or(n);
-    require!(coldest >= n, "smc.coldest must be at least {name} = {n}, not {coldest}");
     if let Choice::Fixed(beta) = run.settings.tempering.beta {
         require!(
             beta * n <= coldest,

@@ -6,6 +6,7 @@ use moonbayes_core::ensemble::Ensemble;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::data::features;
+use moonbayes_core::posterior::Posterior;
 use moonbayes_input::table;
 use moonbayes_input::units::{self, Units};
 use ndarray::Axis;
@@ -31,11 +32,14 @@ pub struct Predict {
     /// Replace a file that `predict` did not write
     #[cfg_attr(feature = "cli", arg(long))]
     force: bool,
+    /// Use the posterior even if it failed its checks
+    #[cfg_attr(feature = "cli", arg(long))]
+    unchecked: bool,
 }
 
 /// Returns how many rows were written.
 pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result<usize> {
-    let (Problem { data, network, .. }, settings) = (&*study.run.problem, &study.run.settings.data);
+    let (problem @ Problem { data, network, .. }, settings) = (&*study.run.problem, &study.run.settings.data);
     require!(
         data.scales.is_some() || settings.standardize != Some(true),
         "this run does not have the scales that standardized its table; put {} back as it was",
@@ -51,15 +55,26 @@ pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result
     );
     outputs::check(out, &study.run.folder, "predict", sheets::are_predictions, how.force)?;
     let stored = stages::read_once(study, |stored| {
-        stored.status(Stage::Smc).check(false)?;
+        if stored.overrun.is_none() {
+            stored.status(Stage::Smc).check(false)?;
+        }
         if train::is_posterior_alone(study, stored)? { Ok(()) } else { train::require(study, stored, |_| true) }
     })?;
     let experiment = stored.experiment(study);
-    reference::warn(study, &stored, study.run.problem.nbeta());
-    let sides =
-        [("sgd", Some(&experiment.sgd).filter(|draws| !draws.is_empty())), ("smc", experiment.posterior_draws())];
-    let (names, samples): (Vec<&str>, Vec<_>) =
-        sides.into_iter().filter_map(|(name, draws)| Some((name, draws?))).unzip();
+    // Solutions need no posterior, so one that does not fit the budget is simply absent.
+    let is_absent = stored.overrun.is_some() && !experiment.sgd.is_empty();
+    let posterior = if is_absent { None } else { reference::for_export(study, &stored, how.unchecked)? };
+    let (mut names, mut samples) = (Vec::new(), Vec::new());
+    if !experiment.sgd.is_empty() {
+        let nbeta = posterior.map_or_else(|| experiment.nbeta(), Posterior::nbeta);
+        names.push("sgd");
+        samples.push((experiment.sgd.clone(), Vec::from_iter(problem.noise.map(|_| problem.noise_at(nbeta)))));
+    }
+    if let Some(draws) = posterior.map(|posterior| posterior.reference().posterior().draws.clone()) {
+        let noises = problem.noises(&draws);
+        names.push("smc");
+        samples.push((draws, noises));
+    }
     if let [name] = names[..] {
         study.work.note(&format!(
             "Only the columns of `{name}` are written; `{}` computes the other side.",
@@ -74,7 +89,9 @@ pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result
     let slices = points.axis_chunks_iter(Axis(0), SLICE).zip(given.axis_chunks_iter(Axis(0), SLICE));
     let predicted = slices.enumerate().map(|(slice, (points, given))| {
         let columns: Vec<f32> = points.t().iter().copied().collect();
-        let sides: Vec<_> = samples.iter().map(|draws| Ensemble::of(network, &draws.networks, &columns)).collect();
+        let sides =
+            samples.iter().map(|(draws, noises)| Ensemble::of(network, &draws.networks, &columns).with_noises(noises));
+        let sides: Vec<Ensemble> = sides.collect();
         let undefined = (0..given.nrows()).filter(|&row| !sides.iter().all(|side| side.is_defined(row)));
         overflows.extend(undefined.map(|row| slice * SLICE + row + 1));
         (given, sides)

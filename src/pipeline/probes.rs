@@ -23,10 +23,11 @@ pub fn calibrate(study: &Study) -> Result<Probe> {
         .map(|i| sound[(2 * i + 1) * sound.len() / (2 * count)])
         .map(|solution| (solution.seed(), solution.weights()))
         .collect();
-    let settings = &study.run.settings.llc;
+    let plan = stages::llc::plan(study, &stored)?;
+    let settings = &plan.settings;
     let total = count as u64 * calibration::ticks(settings);
     let calibration =
-        study.work.timed("calibrate", total, |tick| calibration::calibrate(&*study.engine, settings, &centres, tick));
+        study.work.timed("calibrate", total, |tick| calibration::calibrate(&*study.engine, &plan, &centres, tick));
     let probe = Probe { json: flattened(&calibration), page: report::probes::calibration(&calibration, settings) };
     study.deliver_probe(&CALIBRATION, &probe, Vec::new())?;
     publish::renew_report(study)?;

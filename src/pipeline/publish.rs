@@ -9,7 +9,7 @@ use super::inventory::Inventory;
 use super::products::{self, REPORT, SHEETS};
 use super::stages::{self, Results, train};
 use super::study::Study;
-use super::{open, reference, scoreboard};
+use super::{open, scoreboard};
 use crate::report::advice::Advisor;
 use crate::report::{self, doubts};
 use crate::store::derived::File;
@@ -35,7 +35,7 @@ impl Completion {
         let (analysis, paper) = findings.map_or((None, None), |found| (Some(found.analysis), found.paper));
         let checks = match &analysis {
             Some(analysis) => analysis.answers.checks.clone(),
-            None => reference::checked_posterior(study, stored).map(|posterior| posterior.checks().clone()),
+            None => experiment.checks.cloned(),
         };
         let summary = Summary {
             data: DataOverview::of(experiment.problem),
@@ -47,8 +47,7 @@ impl Completion {
             paper,
             spot_check: None,
         };
-        let mut advisor = stages::advisor(study, stored);
-        advisor.is_unsound = summary.is_unsound();
+        let advisor = stages::advisor(study, stored);
         Ok(Self { summary, advisor, failure: train::require(study, stored, |_| false).err() })
     }
 

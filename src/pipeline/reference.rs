@@ -1,5 +1,6 @@
-//! The checks of a run's posterior, cached so that every command can afford them.
+//! Whether a run's posterior can be trusted. Its checks are cached, so that every command can afford them.
 
+use moonbayes_core::error::{Result, input};
 use moonbayes_core::posterior::Posterior;
 
 use super::stages::{self, Results, Stage};
@@ -10,31 +11,48 @@ use crate::store::origin::Origin;
 
 const CACHE: &str = "reference";
 
-/// What stands for the posterior in the origin of anything that is found from it.
-pub(super) fn origin(stored: &Results, posterior: &Posterior) -> Origin {
-    let smc = stored.status(Stage::Smc);
-    let rungs: Vec<f64> = posterior.reference().rungs.iter().map(|rung| rung.nbeta).collect();
-    Origin::from([(smc.key.clone(), format!("{:?}", (smc.present, smc.signature, rungs)))])
+/// What stands for the posterior in the origin of anything that is found from it. `key` is that of its replicates.
+pub(super) fn origin(key: &str, posterior: &Posterior) -> Origin {
+    let sampled = posterior.sampled();
+    let last_loss = sampled.replicates.last().and_then(|replicate| replicate.posterior.losses.last());
+    let colder: Vec<f64> = sampled.colder.iter().map(|rung| rung.nbeta).collect();
+    Origin::from([(key.to_owned(), format!("{:?}", (sampled.replicates.len(), last_loss, colder)))])
 }
 
-/// The run's posterior, if it has one, with its checks made or recalled. A sweep's other cells may have them already.
-pub(super) fn checked_posterior<'a>(study: &Study, stored: &'a Results) -> Option<&'a Posterior> {
-    let posterior = stored.posterior.as_ref()?;
+/// Makes or recalls the posterior's checks. A sweep's other cells may have them already.
+pub(super) fn check(study: &Study, key: &str, posterior: &Posterior) {
     posterior.checks_or(|check| {
-        let origin = origin(stored, posterior);
+        let origin = origin(key, posterior);
         study.run.folder.cache(CACHE, &origin).get_or(|| {
             let shared = |path: &_| Folder::open(path, Purpose::Run).ok()?.cache(CACHE, &origin).read();
             let found = study.neighbours.iter().find_map(|path| shared(path.as_path()));
             found.unwrap_or_else(|| study.work.timed("smc check", 1, |_| check()))
         })
     });
-    Some(posterior)
 }
 
-/// Warns if the posterior failed any check, naming one at this nβ if there is one.
-pub(super) fn warn(study: &Study, stored: &Results, nbeta: f64) {
-    let checks = checked_posterior(study, stored).map(Posterior::checks);
-    if let Some(failure) = checks.and_then(|checks| checks.failure_at(nbeta).or(checks.failure())) {
-        study.warn(&doubts::unsound(&failure, &stages::advisor(study, stored)));
+/// The run's posterior for `export` or `predict`, if it has one. One that failed its checks is refused unless it is wanted
+/// `unchecked`.
+pub(super) fn for_export<'a>(study: &Study, stored: &'a Results, unchecked: bool) -> Result<Option<&'a Posterior>> {
+    let advisor = stages::advisor(study, stored);
+    if let Some(forecast) = stored.overrun {
+        return Err(input!("{}", doubts::over_budget(forecast, &advisor).message()));
     }
+    stored.status(Stage::Smc).check(false)?;
+    let posterior = stored.checked(study);
+    if let Some(failure) =
+        posterior.filter(|posterior| !posterior.is_trusted()).and_then(|posterior| posterior.checks().failure())
+    {
+        refuse_unless(unchecked, study, &doubts::unsound(&failure, &advisor))?;
+    }
+    Ok(posterior)
+}
+
+/// Refuses to use draws about which there is this `doubt`, or only warns if they are wanted `unchecked`.
+pub(super) fn refuse_unless(unchecked: bool, study: &Study, doubt: &doubts::Doubt) -> Result<()> {
+    if !unchecked {
+        return Err(input!("{} To use the draws as they are, add --unchecked", doubt.message()));
+    }
+    study.warn(doubt);
+    Ok(())
 }

@@ -6,6 +6,8 @@ use std::sync::OnceLock;
 
 use moonbayes_core::engine::Engine;
 use moonbayes_core::error::Result;
+use moonbayes_core::model::noise::Temperature;
+use moonbayes_core::posterior::Goal;
 
 use super::products::{self, Product};
 use super::sharing::{in_use, reconcile};
@@ -33,6 +35,8 @@ pub struct Study<'a> {
     pub(super) neighbours: &'a [PathBuf],
     /// Whether this command chose the number of clusters.
     pub(super) chose_k: bool,
+    /// Whether this command is for the evidence, and so aims at `smc.tolerance`.
+    pub wants_evidence: bool,
     /// Set once the settings are on disk.
     presence: OnceLock<Presence>,
     pictures: OnceLock<Vec<File>>,
@@ -47,6 +51,7 @@ impl<'a> Study<'a> {
             work,
             neighbours: &[],
             chose_k: false,
+            wants_evidence: false,
             presence: OnceLock::new(),
             pictures: OnceLock::new(),
         }
@@ -54,6 +59,10 @@ impl<'a> Study<'a> {
 
     pub(super) fn among(self, neighbours: &'a [PathBuf]) -> Self {
         Self { neighbours, ..self }
+    }
+
+    pub(super) fn goal(&self) -> Goal {
+        if self.wants_evidence { Goal::Evidence(self.run.settings.smc.tolerance) } else { Goal::Draws }
     }
 
     /// For advice that needs no results, as seen from where the command was given.
@@ -66,7 +75,11 @@ impl<'a> Study<'a> {
             .as_ref()
             .filter(|_| self.run.folder.is_cell())
             .map(|cell| (cell.name.clone(), cell.keys.clone()));
-        (advisor.imported, advisor.nbeta) = (self.run.is_imported(), self.run.problem.nbeta());
+        (advisor.imported, advisor.judged) = (self.run.is_imported(), self.run.contents.judged);
+        advisor.nbeta = match self.run.problem.temperature() {
+            Temperature::Fixed(nbeta) => nbeta,
+            Temperature::Learned(prior) => prior.nbeta_of_chance(),
+        };
         advisor
     }
 

@@ -87,10 +87,11 @@ impl Plan {
     /// Opens every cell. Unless the seeds are swept, all cells get the seeds that any has.
     fn check_cells(&mut self, work: Work) -> Result<()> {
         let (mut seeds, mut tables) = (self.base.sgd.seeds.clone(), Vec::<(String, DataSettings, String)>::new());
+        let (mut guessed, mut learns) = (None, false);
         for cell in &self.cells {
             let (name, path) = (self.name(cell), self.path(cell));
             let checked = self.open(cell, work).and_then(|study| {
-                stages::check(&study, if self.only_smc { &stages::POSTERIOR } else { &stages::ALL }).map(|()| study.run)
+                stages::check(&study, if self.only_smc { &[Stage::Smc] } else { &stages::ALL }).map(|()| study.run)
             });
             let run = match checked {
                 Err(Error::Input(cause)) => return Err(input!("the cell {name}: {cause}")),
@@ -98,6 +99,10 @@ impl Plan {
                 Err(_) => continue,
                 Ok(run) => run,
             };
+            if run.has_guessed_noise {
+                guessed = Some(name.clone());
+            }
+            learns |= run.problem.learns_noise() && run.settings.likelihood.noise.is_none();
             let fingerprint = run.problem.data.fingerprint();
             if let Some((first, ..)) =
                 tables.iter().find(|(_, data, values)| *data == run.settings.data && *values != fingerprint)
@@ -115,6 +120,11 @@ impl Plan {
                 ),
                 None => seeds = seeds.union(&run.settings.sgd.seeds),
             }
+        }
+        if let Some(name) = guessed.filter(|_| learns) {
+            return Err(input!(
+                "the cell {name} has the fixed noise that an earlier release chose, and new cells would learn theirs; add --set likelihood.noise=learn"
+            ));
         }
         if seeds != self.base.sgd.seeds {
             work.note(&format!("Some cells already have more seeds, so every cell gets {} ({seeds}).", seeds.len()));
@@ -190,7 +200,9 @@ impl Plan {
         let mut run = open::open(&path, &changes, work)?.run;
         let given = given.departures_from(&unstated_settings());
         run.contents.cell = Some(Cell { name: self.name(cell), keys: self.keys.clone(), given });
-        Ok(Study::new(run, work))
+        let mut study = Study::new(run, work);
+        study.wants_evidence = self.only_smc;
+        Ok(study)
     }
 
     /// What the sweep asks of a cell.
@@ -242,7 +254,7 @@ impl Plan {
             });
             let outcome = study.and_then(|study| match (self.only_smc, gather_only) {
                 (true, _) => compare::of_the_posterior(&study, gather_only),
-                (false, true) => compare::compare(&study, true),
+                (false, true) => compare::report(&study, true),
                 (false, false) => compare::complete(&study),
             });
             let (result, error) = match outcome.and_then(Completion::or_failure) {

@@ -35,6 +35,8 @@ pub enum Event<'a> {
     Begin {
         label: &'a str,
         total: u64,
+        /// Whether the time left may be longer than the ticks suggest.
+        is_lower_bound: bool,
     },
     Advance(u64),
     End,
@@ -94,7 +96,11 @@ impl Work<'_> {
 
     /// Runs a task that ticks `total` times.
     pub fn timed<R>(&self, label: &str, total: u64, task: impl FnOnce(Tick) -> R) -> R {
-        (self.progress)(Event::Begin { label, total });
+        self.timed_as(label, total, false, task)
+    }
+
+    pub fn timed_as<R>(&self, label: &str, total: u64, is_lower_bound: bool, task: impl FnOnce(Tick) -> R) -> R {
+        (self.progress)(Event::Begin { label, total, is_lower_bound });
         let result = task(&|ticks| (self.progress)(Event::Advance(ticks)));
         (self.progress)(Event::End);
         result

@@ -6,7 +6,7 @@ use moonbayes_core::smc::SmcSettings;
 use moonbayes_input::DataSettings;
 
 use crate::settings::{Change, Settings};
-use crate::text::{number, shell_word};
+use crate::text::shell_word;
 
 /// How much more of anything is advised: enough to halve an error.
 pub const MORE: usize = 4;
@@ -68,14 +68,19 @@ pub struct Advisor {
     /// As it is to be typed.
     folder: String,
     pub settings: Settings,
-    /// The posterior's.
+    /// The posterior's or, with a learned noise, that at which all is noise.
     pub nbeta: f64,
     /// How many seeds did not diverge.
     pub solutions: usize,
     pub imported: bool,
-    /// Whether its SMC is of an earlier revision, and whether it failed a check.
-    pub is_old_smc: bool,
-    pub is_unsound: bool,
+    pub judged: bool,
+    /// Whether its posterior fails a check, which more rounds would mend.
+    pub fails_checks: bool,
+    /// The effort of its SMC's last round, and the nβ at which its ladder ends.
+    pub effort: f64,
+    pub coldest: f64,
+    /// The least work in all, in core-minutes, that would give a posterior that passes its checks and meets the tolerance.
+    pub work_needed: f64,
     /// Whether its solutions came from the `candle` engine, which must then go on.
     pub candle: bool,
     /// If it is a cell of a sweep: its name, and the settings that the sweep varies, which it cannot change.
@@ -93,8 +98,11 @@ impl Advisor {
             nbeta: 0.0,
             solutions: 0,
             imported: false,
-            is_old_smc: false,
-            is_unsound: false,
+            judged: false,
+            fails_checks: false,
+            effort: settings.smc.effort,
+            coldest: 0.0,
+            work_needed: 0.0,
             candle: false,
             cell: None,
             room: f64::INFINITY,
@@ -158,43 +166,67 @@ impl Advisor {
         self.with(&[(key, format!("{:.1e}", step / 10.0))])
     }
 
-    /// SMC again, with moves enough. Any new effort replaces an earlier revision's sampler, which had none to spare.
-    pub fn sounder(&self) -> Option<String> {
-        let (smc, usual) = (self.settings.smc, SmcSettings::default());
-        let effort = match smc.effort {
-            effort if effort < usual.effort => usual.effort,
-            effort if self.is_old_smc => 1.1 * effort,
-            effort => MORE as f64 * effort,
-        };
-        let particles =
-            (smc.particles < usual.particles / MORE).then(|| ("smc.particles", usual.particles.to_string()));
-        self.resampling(&[("smc.effort", effort.to_string())].into_iter().chain(particles).collect::<Vec<_>>())
+    /// A budget with room to spare for the work that is needed, unless the present one has it.
+    fn larger_budget(&self) -> Vec<(&'static str, String)> {
+        let (budget, usual) = (self.settings.smc.budget, SmcSettings::default().budget);
+        let larger = (MORE as f64 * self.work_needed).ceil().max(usual);
+        Vec::from_iter((2.0 * self.work_needed > budget).then(|| ("smc.budget", larger.to_string())))
     }
 
-    /// A run with no solutions is not asked to train any.
-    fn resampling(&self, changes: &[(&str, String)]) -> Option<String> {
-        if self.solutions > 0 || self.is_swept(changes) {
-            return self.with(changes);
+    /// Carries on with a posterior that failed its checks or did not fit the budget.
+    pub fn sounder(&self) -> Option<String> {
+        self.resampling(&self.larger_budget())
+    }
+
+    /// Carries on until the evidence is within the tolerance.
+    pub fn narrower(&self) -> Option<String> {
+        self.sampling(&self.larger_budget())
+    }
+
+    /// The evidence of an earlier release again, by today's sampler.
+    pub fn resampled_as_today(&self) -> Option<String> {
+        let particles = SmcSettings::default().particles.to_string();
+        self.sampling(&[("smc.particles", particles), ("smc.draws", "auto".to_owned())])
+    }
+
+    /// For a fault that the posterior's own checks have missed.
+    pub fn more_effort(&self) -> Option<String> {
+        self.resampling(&[("smc.effort", (MORE as f64 * self.effort).min(1000.0).to_string())])
+    }
+
+    fn sampling(&self, changes: &[(&str, String)]) -> Option<String> {
+        if self.is_swept(changes) {
+            return self.anew_with(changes);
         }
         Some(self.line(&self.folder, "sample --sampler smc", self.flags(changes)?))
     }
 
-    /// The ladder carried further.
-    pub fn colder(&self) -> Option<String> {
-        let coldest = (MORE as f64 * self.settings.smc.coldest.unwrap_or(self.nbeta)).ceil();
-        self.resampling(&[("smc.coldest", coldest.to_string())]).filter(|_| self.room > 2.0)
+    /// A run with no solutions is not asked to train any.
+    fn resampling(&self, changes: &[(&str, String)]) -> Option<String> {
+        match () {
+            () if self.solutions > 0 || self.is_swept(changes) => self.with(changes),
+            () if self.judged => Some(self.line(&self.folder, "judge", self.flags(changes)?)),
+            () => self.sampling(changes),
+        }
     }
 
-    /// The posterior at another noise, whose nβ may lie past the present ladder's end.
-    pub fn at_noise(&self, noise: f64) -> Option<String> {
-        let ladder = self.settings.smc.coldest.map(|_| ("smc.coldest", "n".to_owned()));
-        self.resampling(&[("likelihood.noise", number(noise))].into_iter().chain(ladder).collect::<Vec<_>>())
+    /// The ladder carried further.
+    pub fn colder(&self) -> Option<String> {
+        let coldest = (MORE as f64 * self.coldest.max(self.settings.smc.coldest.unwrap_or(self.nbeta))).ceil();
+        let changes = [vec![("smc.coldest", coldest.to_string())], self.larger_budget()].concat();
+        self.resampling(&changes).filter(|_| self.room > 2.0)
+    }
+
+    /// The posterior with its noise learned.
+    pub fn learning_noise(&self) -> Option<String> {
+        self.resampling(&[("likelihood.noise", "learn".to_owned())])
     }
 
     /// A new folder with the data standardised, and without the settings that were in the old units.
     pub fn standardised(&self) -> Option<String> {
-        let stale = [("likelihood.noise", self.settings.likelihood.noise), ("smc.coldest", self.settings.smc.coldest)];
-        let stale = stale.into_iter().filter_map(|(key, value)| value.map(|_| (key, String::new())));
+        let Settings { likelihood, smc, .. } = &self.settings;
+        let stale = [("likelihood.noise", likelihood.noise.is_some()), ("smc.coldest", smc.coldest.is_some())];
+        let stale = stale.into_iter().filter_map(|(key, is_set)| is_set.then(|| (key, String::new())));
         self.anew_with(&[("data.standardize", "true".to_owned())].into_iter().chain(stale).collect::<Vec<_>>())
     }
 

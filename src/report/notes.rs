@@ -2,6 +2,7 @@
 
 use moonbayes_core::model::method::{Form, Method};
 use moonbayes_core::model::network::Activation;
+use moonbayes_core::model::noise::RegressionNoise;
 
 use super::advice::Advisor;
 use crate::summary::Summary;
@@ -47,6 +48,13 @@ pub fn arrived(method: &Method, replaces: bool) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ") + "."
 }
 
+pub fn noise_in_words(noise: RegressionNoise) -> String {
+    match noise {
+        RegressionNoise::Known(noise) => format!("noise {}", number(noise)),
+        RegressionNoise::Learned(_) => "a learned noise".to_owned(),
+    }
+}
+
 /// What a user should be told of how the data was read.
 pub fn describe(data: &DataOverview) -> String {
     let DataOverview { features, classes, targets, noise, rows, test_rows, is_standardized, notes, .. } = data;
@@ -62,7 +70,7 @@ pub fn describe(data: &DataOverview) -> String {
         notes.label.as_ref().map(|label| format!("the label is column `{label}`")),
         Some(noise.map_or_else(
             || format!("classes from 0: {}", classes.join(", ")),
-            |noise| format!("a regression on `{}`, with noise {}", targets.join("`, `"), number(noise)),
+            |noise| format!("a regression on `{}`, with {}", targets.join("`, `"), noise_in_words(noise)),
         )),
         test_rows.map(|rows| format!("{rows} test rows")),
         (!merged.is_empty()).then(|| format!("labels merged: {}", listed(&merged))),

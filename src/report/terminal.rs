@@ -24,7 +24,11 @@ fn gravest(summary: &Summary, mut doubts: Vec<Doubt>) -> Vec<Doubt> {
     doubts.retain(|doubt| doubt.severity >= Severity::Moderate);
     doubts.sort_by_key(|doubt| std::cmp::Reverse(doubt.severity));
     doubts.dedup_by_key(|doubt| doubt.code);
-    doubts.truncate(if summary.solutions() == 0 && summary.checks.is_none() { 1 } else { MOST_ADVICE });
+    doubts.truncate(if summary.solutions() == 0 && summary.checks.is_none() && !summary.is_withheld() {
+        1
+    } else {
+        MOST_ADVICE
+    });
     doubts
 }
 

@@ -45,14 +45,21 @@ impl Folder {
 impl Cache<'_> {
     /// The finding, unless it has to be worked out again.
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
-        postcard::from_bytes(&seal::read(self.folder, &self.file, &self.key)?).ok()
+        postcard::from_bytes(&self.read_bytes()?).ok()
+    }
+
+    pub fn read_bytes(&self) -> Option<Vec<u8>> {
+        seal::read(self.folder, &self.file, &self.key)
     }
 
     /// Also removes what an earlier release kept in its place. Nothing is lost without a cache, so a failure to write is
     /// no error: a folder that cannot be written may still be read, and a full disk will show when a result is stored.
     pub fn write(&self, finding: &impl Serialize) {
-        let body = postcard::to_allocvec(finding).expect("a cached type has a fixed layout");
-        let _ = seal::write(self.folder, &self.file, &self.key, &body)
+        self.write_bytes(&postcard::to_allocvec(finding).expect("a cached type has a fixed layout"));
+    }
+
+    pub fn write_bytes(&self, body: &[u8]) {
+        let _ = seal::write(self.folder, &self.file, &self.key, body)
             .and_then(|()| legacy::caches().try_for_each(|former| remove(&self.folder.join(former))));
     }
 

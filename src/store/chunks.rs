@@ -34,7 +34,7 @@ type Opened = (Label, Reader, Vec<u64>);
 
 /// One item's row of a tensor.
 pub enum Values<'a> {
-    Singles(&'a [f32]),
+    Singles(Cow<'a, [f32]>),
     Doubles(Cow<'a, [f64]>),
 }
 
@@ -43,6 +43,7 @@ pub struct Record<'a> {
     reader: &'a RefCell<Reader>,
     row: usize,
     pub id: u64,
+    pub origin: &'a Origin,
 }
 
 impl Record<'_> {
@@ -57,7 +58,7 @@ impl Record<'_> {
 
 /// A result that is stored under a number: a seed, a chain or a replicate. The names and orders are the format.
 pub trait Stored: Sized + Send {
-    /// Each field has one length for all items of one origin.
+    /// Each field has one length for all items of one chunk.
     fn fields(&self) -> Vec<(&'static str, Values<'_>)>;
     fn from_record(record: &Record) -> Option<Self>;
 }
@@ -122,6 +123,12 @@ impl ChunkDir {
         Ok(dirs)
     }
 
+    /// Only their origins. A damaged chunk is passed over, since it may be of no concern to the present settings.
+    pub fn origins(run: &Path, stage: &str) -> Result<Vec<Origin>> {
+        let origin = |folder: &PathBuf| chunks(folder).ok()?.iter().find_map(|chunk| Some(open(chunk).ok()?.0.origin));
+        Ok(entries(&run.join("store").join(stage))?.iter().filter_map(origin).collect())
+    }
+
     /// The same folder in another run.
     pub fn in_run(&self, run: &Path) -> Self {
         Self::new(run, self.stage, self.origin.clone())
@@ -131,9 +138,8 @@ impl ChunkDir {
         let mut tensors: BTreeMap<&str, Rows> = BTreeMap::new();
         for (id, item) in items {
             let fields = item.fields().into_iter().map(|(name, field)| match field {
-                Values::Singles(values) => (name, Dtype::F32, Cow::from(bytemuck::cast_slice(values))),
-                Values::Doubles(Cow::Borrowed(values)) => (name, Dtype::F64, bytemuck::cast_slice(values).into()),
-                Values::Doubles(values) => (name, Dtype::F64, bytemuck::cast_slice(&values).to_vec().into()),
+                Values::Singles(values) => (name, Dtype::F32, bytes(values)),
+                Values::Doubles(values) => (name, Dtype::F64, bytes(values)),
             });
             for (name, kind, row) in fields.chain([(ID, Dtype::U64, id.to_le_bytes().to_vec().into())]) {
                 let shape = vec![row.len() * 8 / kind.bitsize()];
@@ -188,7 +194,10 @@ impl ChunkDir {
             let reader = RefCell::new(reader);
             for (row, id) in ids.into_iter().enumerate().filter(|&(_, id)| wanted(id)) {
                 // An item that two chunks hold is the same in both.
-                loaded.items.insert(id, unpack(&Record { reader: &reader, row, id }).ok_or_else(|| damaged(&path))?);
+                loaded.items.insert(
+                    id,
+                    unpack(&Record { reader: &reader, row, id, origin: &self.origin }).ok_or_else(|| damaged(&path))?,
+                );
             }
         }
         Ok(loaded)
@@ -269,6 +278,13 @@ impl Write for Hashing<'_> {
 
     fn flush(&mut self) -> io::Result<()> {
         self.1.flush()
+    }
+}
+
+fn bytes<N: bytemuck::Pod>(values: Cow<[N]>) -> Cow<[u8]> {
+    match values {
+        Cow::Borrowed(values) => bytemuck::cast_slice(values).into(),
+        Cow::Owned(values) => bytemuck::cast_slice(&values).to_vec().into(),
     }
 }
 

@@ -7,7 +7,8 @@ use moonbayes_core::limits;
 use moonbayes_core::model::data::{Columns, Data, Dataset};
 use moonbayes_core::model::method::Method;
 use moonbayes_core::model::network::{Layer, Network};
-use moonbayes_input::{DataSettings, FarScale, list};
+use moonbayes_core::stats::residual_deviation;
+use moonbayes_input::{DataSettings, FarScale, Task, list};
 use serde::Deserialize;
 
 use super::chunks::ChunkDir;
@@ -78,6 +79,26 @@ pub(super) fn is_imported(folder: &Folder, solutions: &[ChunkDir]) -> bool {
     };
     solutions.iter().any(|dir| dir.origin.contains_key(IMPORTED))
         || solutions.is_empty() && folder.read(sheets::SOLUTIONS).is_some_and(lists_one)
+}
+
+/// The noise of a regression whose folder neither states nor has chosen one: what a linear fit leaves of the targets, to
+/// three digits. It holds only for the `source` that the folder was made for.
+pub(super) fn noise(folder: &Folder, source: &DataSettings, data: &Dataset) -> Result<Option<f64>> {
+    let saved = if data.is_regression() { folder.settings_with_choices()? } else { None };
+    let Some(saved) = saved.filter(|saved| saved.likelihood.noise.is_none()).map(|saved| saved.data) else {
+        return Ok(None);
+    };
+    let was_this_regression = match source.file() {
+        Some(_) => saved.file().is_some() && saved.task != Some(Task::Classification) && saved.classes.is_none(),
+        None => saved.source == source.source,
+    };
+    if !was_this_regression {
+        return Ok(None);
+    }
+    let features = data.names.len();
+    let some = data.sample("linear fit", (200_000_000 / features.pow(2)).clamp(2 * features, 20_000));
+    let noise = residual_deviation(some.features.view(), some.targets.view());
+    Ok(format!("{noise:.2e}").parse().ok().filter(|_| noise > 1e-5 * some.chance_loss().sqrt()))
 }
 
 /// Whether a folder that does not list its contents has any, as one of the first release does.

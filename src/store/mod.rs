@@ -11,6 +11,7 @@ pub mod methods;
 pub mod origin;
 pub mod outputs;
 mod own_data;
+mod replicates;
 mod run;
 mod seal;
 pub mod sheets;

@@ -26,11 +26,12 @@ pub const SOLUTIONS: &str = "solutions";
 ///
 /// These are part of the format, and have nothing to do with today's defaults: never change one. A new setting joins
 /// them with the value that does what the program did before it.
-const UNSTATED: [(&str, &str); 23] = [
+const UNSTATED: [(&str, &str); 26] = [
     ("cluster.k", "3"),
     ("cluster.space", "units"),
     ("data.task", ""),
     ("likelihood.noise", ""),
+    ("llc.leapfrogs", "16"),
     ("llc.nbeta", ""),
     ("network.activation", "relu"),
     ("network.bias", "true"),
@@ -41,10 +42,12 @@ const UNSTATED: [(&str, &str); 23] = [
     ("prior.fan_in", "false"),
     ("sgd.decay", "uniform"),
     ("sgd.temperature", "0"),
+    ("smc.budget", "60"),
     ("smc.coldest", ""),
     ("smc.draws", "1"),
     ("smc.effort", "1"),
     ("smc.replicates", "4"),
+    ("smc.tolerance", "1"),
     ("tempering.beta", "fit"),
     ("tempering.rule", "density"),
     ("tempering.spectral", "cluster"),

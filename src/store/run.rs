@@ -5,17 +5,18 @@ use std::sync::Arc;
 
 use moonbayes_core::error::Result;
 use moonbayes_core::model::Problem;
+use moonbayes_core::model::noise::NoiseSetting;
 use moonbayes_core::model::prior::PriorSettings;
 use moonbayes_input::{DataSettings, FarScale};
 use moonbayes_paper::dynamics::sgd::Sgd;
 use moonbayes_paper::measure::solution::Provenance;
 
-use super::Contents;
 use super::chunks::ChunkDir;
 use super::folder::{Folder, Purpose};
 use super::lock::Lock;
 use super::origin::{self, DATA, Origin};
 use super::own_data::{self, AlteredFile};
+use super::{Contents, legacy};
 use crate::settings::{Change, Settings, is_of_the_model};
 
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub struct Run {
     pub problem: Arc<Problem>,
     /// That of training's numerics.
     pub revision: u32,
+    /// Whether its noise is what a linear fit leaves, which earlier releases took by default.
+    pub has_guessed_noise: bool,
     data_fingerprint: String,
 }
 
@@ -45,7 +48,9 @@ fn far_scale(settings: &Settings, changes: &[Change], arriving: Arriving) -> Far
         || changes.iter().any(|change| change.is_typed() && change.key.starts_with("prior."));
     match arriving {
         Arriving::Networks | Arriving::Run(_) => FarScale::Leave,
-        Arriving::Nothing if states_a_prior || settings.likelihood.noise.is_some() => FarScale::Ask,
+        Arriving::Nothing if states_a_prior || matches!(settings.likelihood.noise, Some(NoiseSetting::Fixed(_))) => {
+            FarScale::Ask
+        }
         Arriving::Nothing => FarScale::Standardize,
     }
 }
@@ -78,8 +83,11 @@ impl Run {
             }
         };
         data.is_listed_shuffled = !contents.keeps_row_order;
-        let noise = settings.likelihood.noise.or(settings.data.known_noise(&data));
+        let stated = settings.likelihood.noise.or(settings.data.known_noise(&data).map(NoiseSetting::Fixed));
+        let guessed = if stated.is_none() { legacy::noise(&folder, &settings.data, &data.train)? } else { None };
+        let noise = stated.or(guessed.map(NoiseSetting::Fixed));
         Ok(Self {
+            has_guessed_noise: guessed.is_some(),
             revision: Self::REVISION,
             contents,
             data_fingerprint: data.fingerprint(),
@@ -120,6 +128,9 @@ impl Run {
 
     /// The same, had the run these other settings.
     pub fn origin_under(&self, settings: &Settings, prefixes: &[&str], except: &[&str]) -> Origin {
+        let mut settings = settings.clone();
+        settings.likelihood.noise = self.noise_in_force(&settings);
+        let settings = &settings;
         let mut origin = origin::pick(settings, &[prefixes, &["network."]].concat(), &[except, &["data."]].concat());
         if settings.data.is_generated() {
             origin.extend(origin::pick(
@@ -133,11 +144,16 @@ impl Run {
         origin
     }
 
+    /// What the `settings` state of the noise, or else that it is learned if that was chosen.
+    pub fn noise_in_force(&self, settings: &Settings) -> Option<NoiseSetting> {
+        settings.likelihood.noise.or(self.problem.learns_noise().then_some(NoiseSetting::Learn))
+    }
+
     /// The settings that define its posterior, with those that were chosen.
     pub fn model(&self) -> Origin {
         let mut settings = self.settings.clone();
         settings.data = settings.data.with_choices(&self.problem.data);
-        settings.likelihood.noise = self.problem.network.likelihood.noise();
+        settings.likelihood.noise = self.problem.noise.map(|noise| noise.setting());
         let mut model = settings.flat();
         model.retain(|key, _| is_of_the_model(key));
         model
@@ -152,7 +168,7 @@ impl Run {
     /// Records `settings`, which are the run's own but for seeds that others may have added, and then the rest. Returns
     /// what was wrong with data.csv or test.csv.
     pub fn save(&self, lock: &Lock, settings: &Settings) -> Result<Vec<AlteredFile>> {
-        lock.folder.save_settings(&settings.to_toml_with_choices(&self.problem.data))?;
+        lock.folder.save_settings(&settings.to_toml_with_choices(&self.problem))?;
         self.contents.save(&self.folder)?;
         own_data::save(&self.folder, &settings.data, &self.problem.data, self.saved.as_ref().map(|saved| &saved.data))
     }

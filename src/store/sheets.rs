@@ -70,7 +70,7 @@ pub fn predictions<'a>(
     slices: impl Iterator<Item = (ndarray::ArrayView2<'a, f64>, Vec<Ensemble>)>,
 ) -> Vec<u8> {
     let data = &problem.data;
-    let ends: Vec<String> = match problem.network.likelihood.noise() {
+    let ends: Vec<String> = match problem.noise {
         Some(_) => data
             .train
             .target_names

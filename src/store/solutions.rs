@@ -57,10 +57,10 @@ impl Stored for Solution {
     fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         let run = &self.trajectory;
         vec![
-            ("weights", Singles(&run.weights)),
-            ("optimizer_state", Singles(&run.optimizer_state)),
-            ("displacements", Singles(&run.displacements)),
-            ("snapshots", Singles(&run.snapshots)),
+            ("weights", Singles((&run.weights).into())),
+            ("optimizer_state", Singles((&run.optimizer_state).into())),
+            ("displacements", Singles((&run.displacements).into())),
+            ("snapshots", Singles((&run.snapshots).into())),
             (
                 "scores",
                 Doubles(

@@ -26,12 +26,28 @@ fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
     network.layers().iter().enumerate().flat_map(of_layer).filter(|(.., place)| !place.is_empty()).collect()
 }
 
-pub fn write(path: &Path, network: &Network, networks: &[&[f32]], mut metadata: Vec<(&str, String)>) -> Result<()> {
+/// `noises` has each network's, or is empty.
+pub fn write(
+    path: &Path,
+    network: &Network,
+    networks: &[&[f32]],
+    noises: &[f32],
+    mut metadata: Vec<(&str, String)>,
+) -> Result<()> {
     let stack = |(name, shape, place): (String, Vec<usize>, Range<usize>)| {
         let rows = networks.iter().map(|weights| bytemuck::cast_slice(&weights[place.clone()]).into()).collect();
         Rows { name, kind: safetensors::Dtype::F32, shape, rows }
     };
     let mut stacks: Vec<Rows> = tensors(network).into_iter().map(stack).collect();
+    if !noises.is_empty() {
+        let rows = noises.chunks(1).map(|noise| bytemuck::cast_slice(noise).into()).collect();
+        stacks.push(Rows {
+            name: moonbayes_input::state_dict::NOISE.to_owned(),
+            kind: safetensors::Dtype::F32,
+            shape: Vec::new(),
+            rows,
+        });
+    }
     // This is their order in the file.
     stacks.sort_by(|a, b| a.name.cmp(&b.name));
     let mut hasher = Xxh3::new();

@@ -24,7 +24,7 @@ const EXCESS: f64 = 1.1;
 pub struct Summary {
     pub data: DataOverview,
     pub overview: Overview,
-    /// Absent until SMC has run, as is the free energy.
+    /// Absent until SMC has run. The free energy is also absent if it is withheld.
     pub checks: Option<Checks>,
     pub free_energy: Option<FreeEnergy>,
     /// Nearest first; empty unless the run has been asked to judge.
@@ -57,6 +57,11 @@ impl Summary {
 
     pub fn is_unsound(&self) -> bool {
         self.checks.as_ref().is_some_and(|checks| !checks.is_sound())
+    }
+
+    /// Whether what rests on the posterior is left out, since that failed its checks or does not fit the budget.
+    pub fn is_withheld(&self) -> bool {
+        self.free_energy.is_none() && (self.checks.is_some() || self.overview.overrun.is_some())
     }
 
     pub fn criteria(&self) -> Option<&Criteria> {

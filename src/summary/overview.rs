@@ -4,10 +4,11 @@ use moonbayes_core::comparison::convergence::ChainDiagnostics;
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::data::{FarColumn, TableNotes, far_from_unit_scale};
 use moonbayes_core::model::network::squared_norm;
+use moonbayes_core::model::noise::RegressionNoise;
 use moonbayes_core::posterior::Posterior;
 use moonbayes_core::stats::convergence::Convergence;
 use moonbayes_core::stats::{Estimate, mean, mean_of};
-use moonbayes_paper::measure::llc::{LlcDiagnostics, LlcSampler, LlcSettings};
+use moonbayes_paper::measure::llc::{LlcDiagnostics, LlcPlan, LlcSampler};
 use moonbayes_paper::questions::{Experiment, Overheating};
 use serde::Serialize;
 
@@ -20,7 +21,7 @@ pub struct Overview {
     pub version: &'static str,
     pub n: usize,
     pub features: usize,
-    /// The posterior's.
+    /// The posterior's. With a learned noise it is NaN until there is a posterior.
     pub nbeta: f64,
     pub parameters: usize,
     pub sgd: Option<SgdOverview>,
@@ -32,6 +33,12 @@ pub struct Overview {
     /// Whether an earlier release changed the imported networks to fit the run's model.
     #[serde(skip)]
     pub is_other_model: bool,
+    /// Whether the noise is what a linear fit leaves, as an earlier release chose.
+    #[serde(skip)]
+    pub has_guessed_noise: bool,
+    /// If no posterior fits the budget: the least that one would take, in core-minutes.
+    #[serde(skip)]
+    pub overrun: Option<f64>,
 }
 
 /// The data, less its points.
@@ -41,7 +48,7 @@ pub struct DataOverview {
     pub classes: Vec<(String, usize)>,
     /// A regression's, and its noise s.
     pub targets: Vec<String>,
-    pub noise: Option<f64>,
+    pub noise: Option<RegressionNoise>,
     pub rows: usize,
     pub test_rows: Option<usize>,
     pub is_standardized: bool,
@@ -54,10 +61,10 @@ pub struct DataOverview {
 }
 
 impl DataOverview {
-    pub fn of(Problem { data, network, .. }: &Problem) -> Self {
+    pub fn of(Problem { data, noise, .. }: &Problem) -> Self {
         Self {
             targets: data.train.target_names.clone(),
-            noise: network.likelihood.noise(),
+            noise: *noise,
             rows: data.train.len(),
             features: data.train.names.clone(),
             classes: data.classes.iter().cloned().zip(data.train.sizes()).collect(),
@@ -87,7 +94,12 @@ pub struct SgdOverview {
 
 #[derive(Serialize)]
 pub struct LlcOverview {
+    /// As they were used, which under `auto` is as the pilot chose.
     pub sampler: LlcSampler,
+    pub step: f64,
+    pub steps: usize,
+    pub burn_in: usize,
+    pub leapfrogs: usize,
     pub localization: f64,
     pub nbeta: f64,
     #[serde(rename = "mean,interval")]
@@ -106,19 +118,27 @@ pub struct SgldOverview {
     pub overheating: Option<Overheating>,
 }
 
+/// Its results are NaN unless it can be trusted.
 #[derive(Serialize)]
 pub struct SmcOverview {
     pub replicates: usize,
+    /// Those of the last round.
     pub particles: usize,
+    pub effort: f64,
     pub stages: f64,
+    /// Of all the rounds, in core-minutes.
+    pub work: f64,
+    /// Of the posterior.
+    pub draws: usize,
+    pub effective_draws: usize,
     pub log_evidence: Estimate,
     pub mean_loss: Estimate,
     pub mean_squared_norm: f64,
 }
 
 impl Overview {
-    /// `engine` is that of the solutions, if there are any.
-    pub fn of(experiment: &Experiment, llc: &LlcSettings, engine: Option<String>, is_other_model: bool) -> Self {
+    /// With nothing yet of SMC or of the run's past. `engine` is that of the solutions, if there are any.
+    pub fn of(experiment: &Experiment, llc: Option<&LlcPlan>, engine: Option<String>) -> Self {
         let Experiment { solutions, diverged, llcs, .. } = experiment;
         let values: Vec<f64> = llcs.iter().map(|estimate| estimate.llc).filter(|llc| !llc.is_nan()).collect();
         Self {
@@ -126,7 +146,11 @@ impl Overview {
             version: env!("CARGO_PKG_VERSION"),
             n: experiment.problem.n(),
             features: experiment.problem.network.inputs(),
-            nbeta: experiment.problem.nbeta(),
+            nbeta: experiment
+                .posterior
+                .map(Posterior::nbeta)
+                .or(experiment.problem.temperature().fixed())
+                .unwrap_or(f64::NAN),
             parameters: experiment.problem.network.dim(),
             sgd: engine.map(|engine| SgdOverview {
                 engine,
@@ -138,16 +162,25 @@ impl Overview {
                 at_chance: experiment.at_chance(),
             }),
             chains: ChainDiagnostics::of(experiment.problem, &experiment.sgd),
-            llc: llcs.first().map(|_| LlcOverview {
-                sampler: llc.sampler,
-                localization: llc.localization,
-                nbeta: llc.nbeta_for(experiment.engine),
-                mean: Estimate::of_mean(&values),
+            llc: llc.filter(|_| !llcs.is_empty()).map(|plan| LlcOverview {
+                sampler: plan.settings.sampler,
+                step: plan.settings.step,
+                steps: plan.settings.steps,
+                burn_in: plan.settings.burn_in,
+                leapfrogs: plan.settings.leapfrogs,
+                localization: plan.settings.localization,
+                nbeta: plan.nbeta(experiment.problem.n()),
+                mean: match llcs[..] {
+                    [one] => Estimate::normal(one.llc, one.standard_error),
+                    _ => Estimate::of_mean(&values),
+                },
                 diagnostics: LlcDiagnostics::of(llcs, experiment.problem.parameters()),
             }),
             sgld: SgldOverview::of(experiment),
-            smc: experiment.posterior.map(SmcOverview::of),
-            is_other_model,
+            smc: None,
+            is_other_model: false,
+            has_guessed_noise: false,
+            overrun: None,
         }
     }
 }
@@ -167,15 +200,21 @@ impl SgldOverview {
 }
 
 impl SmcOverview {
-    fn of(posterior: &Posterior) -> Self {
-        let reference = posterior.reference();
+    pub fn of(posterior: &Posterior, work: f64) -> Self {
+        let (reference, round) = (posterior.reference(), &posterior.sampled().round);
+        let (draws, trusted) = (&reference.posterior().draws, posterior.is_trusted().then_some(posterior));
+        let withheld = Estimate::normal(f64::NAN, f64::NAN);
         Self {
             replicates: reference.replicates.len(),
-            particles: reference.particles(),
+            particles: round.particles,
+            effort: round.effort,
             stages: mean_of(reference.replicates, |replicate| replicate.stages as f64),
-            log_evidence: posterior.log_evidence(),
-            mean_loss: posterior.mean_loss(),
-            mean_squared_norm: mean_of(&reference.posterior().draws.networks, |weights| squared_norm(weights)),
+            work,
+            draws: draws.len(),
+            effective_draws: draws.effective(),
+            log_evidence: trusted.map_or(withheld, Posterior::log_evidence),
+            mean_loss: trusted.map_or(withheld, Posterior::mean_loss),
+            mean_squared_norm: trusted.map_or(f64::NAN, |_| mean_of(&draws.networks, |weights| squared_norm(weights))),
         }
     }
 }

@@ -38,13 +38,12 @@ impl Row {
     }
 }
 
-/// Nearest first. A reference that is not sound at the posterior gives no ranks.
-pub fn ranked(mut rows: Vec<Row>, is_sound: bool) -> Vec<Row> {
+/// Nearest first. A row with no distance has no rank.
+pub fn ranked(mut rows: Vec<Row>) -> Vec<Row> {
     // An undefined distance goes last.
     let distance = |row: &Row| row.comparison.distance.value.min(f64::INFINITY);
     rows.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
-    let contender =
-        |row: &Row| if is_sound && row.kind != Kind::Floor { row.comparison.distance } else { Estimate::UNDEFINED };
+    let contender = |row: &Row| if row.kind != Kind::Floor { row.comparison.distance } else { Estimate::UNDEFINED };
     let ranks = rank(&rows.iter().map(contender).collect::<Vec<_>>());
     let taken: Vec<String> = rows.iter().filter(|row| row.is_brought()).map(|row| row.name.clone()).collect();
     for (row, rank) in rows.iter_mut().zip(ranks) {

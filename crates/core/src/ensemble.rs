@@ -16,6 +16,8 @@ pub struct Ensemble {
     pub deviations: Vec<Vec<f64>>,
     /// The same in one number for each point. For two classes or one target it is that deviation.
     pub spread: Vec<f64>,
+    /// For regression, the root mean square of the members' noises.
+    pub noise: Option<f64>,
 }
 
 impl Ensemble {
@@ -48,7 +50,13 @@ impl Ensemble {
             deviations: variances.chunks(points).map(|output| output.iter().copied().map(root).collect()).collect(),
             spread: (0..points).map(spread).collect(),
             mean: likelihood.in_full(&mean),
+            noise: None,
         }
+    }
+
+    /// With a regression's noise, for each member or one for all. Classes have none.
+    pub fn with_noises(self, noises: &[f64]) -> Self {
+        Self { noise: (!noises.is_empty()).then(|| mean_of(noises, |noise| noise * noise).sqrt()), ..self }
     }
 
     /// The most probable class at a point.
@@ -58,7 +66,7 @@ impl Ensemble {
 
     /// The share of the points at which another chooses the same class; undefined for regression.
     pub fn agreement(&self, other: &Self) -> Estimate {
-        if self.likelihood.noise().is_some() {
+        if self.likelihood.is_regression() {
             return Estimate::UNDEFINED;
         }
         let points = self.spread.len();
@@ -73,11 +81,12 @@ impl Ensemble {
     /// At each point, the total variation from another's predictive distribution. A regression's is taken to be normal,
     /// with the ensemble's variance and the noise's, and its targets are averaged.
     pub fn distances(&self, other: &Self) -> Vec<f64> {
-        let at = |point: usize| match self.likelihood.noise() {
+        let at = |point: usize| match self.noise {
             None => 0.5 * self.mean.iter().zip(&other.mean).map(|(a, b)| (a[point] - b[point]).abs()).sum::<f64>(),
-            Some(noise) => mean_of(0..self.mean.len(), |target| {
-                let [own, other] = [self, other]
-                    .map(|side| (side.mean[target][point], libm::hypot(side.deviations[target][point], noise)));
+            Some(_) => mean_of(0..self.mean.len(), |target| {
+                let [own, other] = [self, other].map(|side| {
+                    (side.mean[target][point], libm::hypot(side.deviations[target][point], side.noise.unwrap_or(0.0)))
+                });
                 between_normals(own, other)
             }),
         };

@@ -23,9 +23,10 @@ pub mod two_sample;
 
 pub mod reference;
 
-pub mod checks;
 pub mod comparison;
 pub mod free_energy;
+
+pub mod checks;
 
 pub mod posterior;
 

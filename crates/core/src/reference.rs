@@ -2,11 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::engine::predictions;
 use crate::model::Problem;
 use crate::model::draws::{Dependence, Draws};
-use crate::parallel::once;
-use crate::smc::{self, Particles, Replicate};
+use crate::model::noise::Temperature;
+use crate::parallel::{self, once};
+use crate::smc::{Curve, Density, Particles, Passes, Replicate, Round, ladder};
+use crate::stats::{column, mean, mean_of, median, variance};
 use crate::two_sample::TwoSample;
+
+/// The posterior's draws are judged by so many of their predictions: those that vary most at so many points.
+const UNCERTAIN: usize = 8;
+const POINTS: usize = 64;
 
 /// The test between the halves of one rung's replicates, once it has been made.
 type Halves = Arc<OnceLock<Option<TwoSample>>>;
@@ -16,17 +23,26 @@ type Halves = Arc<OnceLock<Option<TwoSample>>>;
 pub struct Rung<'a> {
     pub nbeta: f64,
     pub draws: Draws<'a>,
+    /// So many draws in a row are a Markov chain of one particle. It is 1 if they are not known to be.
+    pub chain_length: usize,
     halves: Halves,
 }
 
 impl<'a> Rung<'a> {
-    pub fn of(nbeta: f64, replicates: &'a [Particles]) -> Self {
-        Self { nbeta, draws: draws_of(replicates), halves: Halves::default() }
+    pub fn of(nbeta: f64, replicates: impl IntoIterator<Item = &'a Particles>, chain_length: usize) -> Self {
+        let groups = replicates.into_iter().map(|one| (&one.particles[..], &one.losses[..]));
+        let mut draws = Draws::of(Dependence::Replicates, groups);
+        draws.worth = worth_of_chains(&draws.losses, chain_length);
+        Self { nbeta, draws, chain_length, halves: Halves::default() }
     }
 
     /// Draws at an nβ nearby.
     pub fn reweighted(&self, nbeta: f64) -> Self {
-        Self { nbeta, draws: self.draws.reweighted(nbeta - self.nbeta), halves: Halves::default() }
+        self.resampled(nbeta, &Vec::from_iter(self.draws.losses.iter().map(|loss| -(nbeta - self.nbeta) * loss)))
+    }
+
+    fn resampled(&self, nbeta: f64, log_weights: &[f64]) -> Self {
+        Self { nbeta, draws: self.draws.resampled(log_weights), chain_length: 1, halves: Halves::default() }
     }
 
     /// The direct test of one half of the replicates against the other, if there are two. It is the floor of every test
@@ -36,66 +52,184 @@ impl<'a> Rung<'a> {
     }
 }
 
-fn draws_of<'a>(replicates: impl IntoIterator<Item = &'a Particles>) -> Draws<'a> {
-    Draws::of(Dependence::Replicates, replicates.into_iter().map(|one| (&one.particles[..], &one.losses[..])))
+/// Each replicate's draws at an nβ past the end of the replicates' own ladder.
+#[derive(Clone)]
+pub struct ColderRung {
+    pub nbeta: f64,
+    pub replicates: Vec<Particles>,
+    /// In core-minutes.
+    pub work: f64,
+}
+
+impl ColderRung {
+    /// From each replicate's draws and their work.
+    pub fn of(nbeta: f64, replicates: impl IntoIterator<Item = (Particles, f64)>) -> Self {
+        let (replicates, works): (_, Vec<f64>) = replicates.into_iter().unzip();
+        Self { nbeta, replicates, work: works.iter().sum() }
+    }
 }
 
 /// All that the sampler produced, as it is stored.
 pub struct Sampled {
-    replicates: Vec<Replicate>,
-    /// The values of nβ at which each replicate kept its particles.
+    pub round: Round,
+    pub replicates: Vec<Replicate>,
+    /// The values of nβ, apart from the posterior's, at which every replicate has draws.
     ladder: Vec<f64>,
-    /// Each nβ past the posterior's, with each replicate's particles there.
-    colder: Vec<(f64, Vec<Particles>)>,
-    /// One for each rung.
-    halves: Vec<Halves>,
+    pub colder: Vec<ColderRung>,
+    /// The posterior's, which with a learned noise is the median of its draws' own.
+    pub nbeta: f64,
+    nbetas: Vec<f64>,
+    /// With a learned noise: the log weights that turn the posterior's draws into draws at that one nβ.
+    to_the_median: Option<Vec<f64>>,
+    /// The share of their number that the posterior's draws are worth.
+    worth: f64,
+    halves: Halves,
+    /// One for each rung that a replicate could have, and then for the colder ones.
+    halves_of_rungs: Vec<Halves>,
 }
 
 impl Sampled {
-    /// From at least one replicate, of a posterior at this nβ on so many rows.
-    pub fn new(replicates: Vec<Replicate>, colder: Vec<(f64, Vec<Particles>)>, rows: usize, nbeta: f64) -> Self {
-        let ladder = smc::ladder(rows, nbeta);
-        let halves = (0..ladder.len() + colder.len()).map(|_| Halves::default()).collect();
-        Self { replicates, ladder, colder, halves }
+    /// From at least one replicate.
+    pub fn new(density: Density, round: Round, replicates: Vec<Replicate>) -> Self {
+        let mut ladder = ladder::rungs(density.engine.points(), density.temperature);
+        ladder.truncate(replicates.iter().map(|replicate| replicate.rungs.len()).min().unwrap_or(0));
+        let draws = Rung::of(0.0, replicates.iter().map(|one| &one.posterior), chain_lengths(&round, &replicates)[0]);
+        let (chain_length, draws) = (draws.chain_length, draws.draws);
+        let nbetas = draws.nbetas(density.temperature);
+        let nbeta = density.temperature.fixed().unwrap_or_else(|| median(&nbetas));
+        let to_the_median = match density.temperature {
+            Temperature::Fixed(_) => None,
+            Temperature::Learned(prior) => {
+                Some(draws.losses.iter().map(|&loss| -nbeta * loss - prior.given(loss).log_integral()).collect())
+            }
+        };
+        let problem = density.problem.filter(|_| chain_length > 1);
+        let worth = problem.map_or(1.0, |problem| worth_in_predictions(problem, &draws, chain_length)).min(draws.worth);
+        let (halves, halves_of_rungs) = (Halves::default(), ladder.iter().map(|_| Halves::default()).collect());
+        Self {
+            round,
+            replicates,
+            ladder,
+            colder: Vec::new(),
+            nbeta,
+            nbetas,
+            to_the_median,
+            worth,
+            halves,
+            halves_of_rungs,
+        }
     }
 
-    /// The same particles, rung by rung.
-    pub fn reference(&self) -> Reference<'_> {
-        let posterior = self.ladder.len() - 1;
-        let mut levels: Vec<(f64, Draws)> = Vec::new();
-        for (place, &nbeta) in self.ladder.iter().enumerate() {
-            let groups = self.replicates.iter().map(|replicate| replicate.rung(place, self.ladder.len()));
-            levels.push((nbeta, Draws::of(Dependence::Replicates, groups)));
+    pub fn add(&mut self, rung: ColderRung) {
+        self.colder.push(rung);
+        self.halves_of_rungs.push(Halves::default());
+    }
+
+    /// The nβ of the coldest rung that the replicates have by themselves.
+    pub fn own_end(&self) -> f64 {
+        self.ladder.last().map_or(self.nbeta, |last| last.max(self.nbeta))
+    }
+
+    /// The coldest nβ at which a replicate has draws of one fixed temperature, and those draws.
+    pub fn coldest(&self) -> (f64, Vec<&Particles>) {
+        if let Some(rung) = self.colder.last() {
+            return (rung.nbeta, rung.replicates.iter().collect());
         }
-        if self.replicates.iter().any(|replicate| !replicate.later.losses.is_empty()) {
-            let later = draws_of(self.replicates.iter().map(|replicate| &replicate.later));
-            levels[posterior].1 = levels[posterior].1.followed_by(&later);
-        }
-        levels.extend(self.colder.iter().map(|(nbeta, replicates)| (*nbeta, draws_of(replicates))));
-        let rungs = levels.into_iter().zip(&self.halves);
-        Reference {
-            replicates: &self.replicates,
-            rungs: rungs.map(|((nbeta, draws), halves)| Rung { nbeta, draws, halves: halves.clone() }).collect(),
-            posterior,
+        let of_each = self.replicates.iter();
+        match self.ladder.last().filter(|&&last| last > self.nbeta) {
+            Some(&last) => (last, of_each.map(|one| &one.rungs[self.ladder.len() - 1]).collect()),
+            None => (self.nbeta, of_each.map(|one| &one.posterior).collect()),
         }
     }
+
+    /// In core-minutes.
+    pub fn work(&self) -> f64 {
+        self.replicates.iter().map(|replicate| replicate.work).chain(self.colder.iter().map(|rung| rung.work)).sum()
+    }
+
+    /// The same draws, rung by rung.
+    pub fn reference(&self) -> Reference<'_> {
+        let [at_posterior, at_rungs] = chain_lengths(&self.round, &self.replicates);
+        let own = self.ladder.iter().enumerate();
+        let own =
+            own.map(|(place, &nbeta)| Rung::of(nbeta, self.replicates.iter().map(|one| &one.rungs[place]), at_rungs));
+        let colder = self.colder.iter().map(|rung| Rung::of(rung.nbeta, &rung.replicates, at_rungs));
+        let mut rungs: Vec<Rung> = own
+            .chain(colder)
+            .zip(&self.halves_of_rungs)
+            .map(|(rung, halves)| Rung { halves: halves.clone(), ..rung })
+            .collect();
+
+        let mut draws = Rung::of(self.nbeta, self.replicates.iter().map(|one| &one.posterior), at_posterior);
+        (draws.draws.worth, draws.halves) = (self.worth, self.halves.clone());
+        let posterior = rungs.partition_point(|rung| rung.nbeta < self.nbeta);
+        let at_one_nbeta = self.to_the_median.as_ref().map(|log_weights| draws.resampled(self.nbeta, log_weights));
+        rungs.insert(posterior, at_one_nbeta.unwrap_or_else(|| draws.clone()));
+        Reference {
+            replicates: &self.replicates,
+            rungs,
+            posterior,
+            draws,
+            nbetas: &self.nbetas,
+            own_end: self.own_end(),
+        }
+    }
+}
+
+/// At the posterior, and at any other rung. A replicate with only a forward pass carried a particle for each draw.
+fn chain_lengths(round: &Round, replicates: &[Replicate]) -> [usize; 2] {
+    if let Passes::Both { .. } = replicates[0].passes { round.draws() } else { [1; 2] }
+}
+
+/// The share of their number that the values of many short chains are worth, from the scatter between the chains.
+fn worth_of_chains(values: &[f64], length: usize) -> f64 {
+    if length == 1 {
+        return 1.0;
+    }
+    let means: Vec<f64> = values.chunks(length).map(mean).collect();
+    (variance(values) / variance(&means) / length as f64).min(1.0)
+}
+
+/// The same for the least certain predictions, which often mix far later than the loss.
+fn worth_in_predictions(problem: &Problem, draws: &Draws, length: usize) -> f64 {
+    let columns = problem.data.scoring_points().first(POINTS).columns();
+    let predicted = parallel::map(&draws.networks, |weights| predictions(&problem.network, weights, &columns));
+    let series = |place| Vec::from_iter(column(&predicted, place).into_iter().map(f64::from));
+    let mut all: Vec<(f64, Vec<f64>)> =
+        (0..predicted[0].len()).map(series).map(|values| (variance(&values), values)).collect();
+    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    1.0 / mean_of(all.iter().take(UNCERTAIN), |(_, values)| 1.0 / worth_of_chains(values, length))
 }
 
 pub struct Reference<'a> {
     pub replicates: &'a [Replicate],
-    /// By rising β.
+    /// By rising nβ. Each has one fixed nβ, even if the noise is learned.
     pub rungs: Vec<Rung<'a>>,
-    /// Which of them has β = 1.
+    /// Which of them has the posterior's nβ.
     pub posterior: usize,
+    draws: Rung<'a>,
+    /// The nβ of each of the posterior's draws.
+    pub nbetas: &'a [f64],
+    own_end: f64,
 }
 
 impl<'a> Reference<'a> {
+    /// With a learned noise these draws have many values of nβ, and the rung has their median.
     pub fn posterior(&self) -> &Rung<'a> {
-        &self.rungs[self.posterior]
+        &self.draws
     }
 
-    /// How many particles a replicate has.
-    pub fn particles(&self) -> usize {
-        self.replicates[0].losses.len() / (self.posterior + 1)
+    /// Each replicate's log Z on its way from the prior and on its way back, unless there was no way back.
+    pub fn passes(&self) -> Option<Vec<[&'a Curve; 2]>> {
+        let both = |replicate: &'a Replicate| match &replicate.passes {
+            Passes::Both { forward, backward } => Some([forward, backward]),
+            Passes::Forward(_) => None,
+        };
+        self.replicates.iter().map(both).collect()
+    }
+
+    /// Whether both passes went through this nβ.
+    pub fn is_bracketed_at(&self, nbeta: f64) -> bool {
+        nbeta <= self.own_end && self.passes().is_some()
     }
 }

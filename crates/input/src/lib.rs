@@ -21,5 +21,5 @@ pub mod text;
 pub mod units;
 
 pub use data::FarScale;
-pub use settings::DataSettings;
+pub use settings::{DataSettings, Task};
 pub use tensor_file::read as read_tensors;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use moonbayes_core::error::Result;
-use moonbayes_core::smc::{Checkpoint, Underway};
+use moonbayes_core::smc::Checkpoint;
 
 use super::stage::Request;
 use crate::pipeline::study::Study;
@@ -19,19 +19,16 @@ pub(super) struct Cached<'a> {
     due: Cell<Instant>,
 }
 
-fn name(request: &Request, first: u64) -> String {
-    format!("{}-underway-{}-{first}", request.label, key(&request.origin))
+fn name(request: &Request, index: u64) -> String {
+    format!("{}-underway-{}-{index}", request.label, key(&request.origin))
 }
 
 impl<'a> Cached<'a> {
-    /// For the replicates of one chunk.
-    pub fn of(study: &'a Study, request: &Request, indices: &[u64]) -> Self {
+    /// For one replicate.
+    pub fn of(study: &'a Study, request: &Request, index: u64) -> Self {
         let mut origin = request.origin.clone();
-        origin.insert("underway".to_owned(), format!("{:?}", (indices, study.work.engine, request.revision)));
-        Self {
-            cache: study.run.folder.cache(&name(request, indices[0]), &origin),
-            due: Cell::new(Instant::now() + EVERY),
-        }
+        origin.insert("underway".to_owned(), format!("{:?}", (index, study.work.engine, request.revision)));
+        Self { cache: study.run.folder.cache(&name(request, index), &origin), due: Cell::new(Instant::now() + EVERY) }
     }
 
     /// Once this shard's part of the request is in the store.
@@ -45,14 +42,14 @@ impl<'a> Cached<'a> {
 }
 
 impl Checkpoint for Cached<'_> {
-    fn resume(&self) -> Option<Underway> {
-        self.cache.read()
+    fn resume(&self) -> Option<Vec<u8>> {
+        self.cache.read_bytes()
     }
 
-    fn offer(&self, underway: &Underway) {
+    fn offer(&self, underway: &dyn Fn() -> Vec<u8>, must: bool) {
         let began = Instant::now();
-        if began >= self.due.get() {
-            self.cache.write(underway);
+        if must || began >= self.due.get() {
+            self.cache.write_bytes(&underway());
             self.due.set(Instant::now() + EVERY.max(20 * began.elapsed()));
         }
     }

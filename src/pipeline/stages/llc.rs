@@ -1,9 +1,12 @@
-//! Each solution's local learning coefficient.
+//! Each solution's local learning coefficient, by the plan that a pilot chose.
 
 use std::collections::BTreeMap;
 
+use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::Result;
-use moonbayes_paper::measure::llc::{self, LlcEstimate, LlcSettings};
+use moonbayes_core::model::noise::LikelihoodSettings;
+use moonbayes_paper::dynamics::sgd::{self, Trajectory};
+use moonbayes_paper::measure::llc::{LlcEstimate, LlcPlan, LlcSampler, LlcSettings, PILOT};
 
 use super::results::Results;
 use super::stage::{Request, Stage};
@@ -18,18 +21,22 @@ pub(super) const STEPS: Steps = Steps {
     size: |run| (50.0 * run.settings.sgd.seeds.len() as f64, "sgd.seeds"),
     compute: |study, stored| {
         train::require(study, stored, |seed| study.work.takes(seed))?;
-        let settings = &study.run.settings.llc;
-        estimate(study, stored, &request(study, stored, settings, stored.sound_seeds()), settings)
+        let request = request(study, stored, &study.run.settings.llc, stored.sound_seeds());
+        estimate(study, stored, &request, &plan(study, stored)?)
     },
     load: |study, stored| {
         let request = request(study, stored, &study.run.settings.llc, stored.sound_seeds());
-        stored.take(study, Stage::Llc, Some(request)).map(|items| stored.llcs = items)
+        let items: BTreeMap<u64, Item> = stored.take(study, Stage::Llc, Some(request))?;
+        stored.llc_plan = items.values().next().and_then(|item| item.plan(study));
+        stored.llcs = items.into_iter().map(|(seed, item)| (seed, item.estimate)).collect();
+        Ok(())
     },
 };
 
 fn request(study: &Study, stored: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
+    let likelihood = LikelihoodSettings { noise: study.run.noise_in_force(&study.run.settings) };
     let mut origin = origin::pick(
-        &Settings { llc: settings.clone(), likelihood: study.run.settings.likelihood, ..Settings::default() },
+        &Settings { llc: settings.clone(), likelihood, ..Settings::default() },
         &["llc.", "likelihood."],
         &[],
     );
@@ -38,49 +45,102 @@ fn request(study: &Study, stored: &Results, settings: &LlcSettings, ids: Vec<u64
     Stage::Llc.request(if settings.has_whole_strides() { 1 } else { 2 }, origin, ids)
 }
 
-fn estimate(study: &Study, stored: &Results, request: &Request, settings: &LlcSettings) -> Result<()> {
-    request.fill(study, settings.chains as u64, |seeds, tick| {
+/// The plan of the estimates that the run has, or else the one that the pilot chooses now.
+pub fn plan(study: &Study, stored: &Results) -> Result<LlcPlan> {
+    let (problem, settings) = (&study.run.problem, &study.run.settings.llc);
+    if let Some(posterior_nbeta) = problem.temperature().fixed().filter(|_| settings.sampler != LlcSampler::Auto) {
+        return Ok(LlcPlan { settings: settings.clone(), posterior_nbeta });
+    }
+    let dir = request(study, stored, settings, Vec::new()).dir(&study.run)?;
+    if let Some(&first) = dir.ids()?.items.keys().next()
+        && let Some(plan) = dir.load::<Item>(|seed| seed == first)?.items[&first].plan(study)
+    {
+        return Ok(plan);
+    }
+    Ok(study.work.timed("llc pilot", 1, |_| {
+        // The choice must not depend on the engine, and so not on the solutions that another has trained.
+        let engine = EngineKind::default().build(&problem.network, &problem.data.train);
+        let pilot: Vec<Vec<f32>> = if study.run.is_imported() {
+            stored.sound().iter().take(PILOT).map(|solution| solution.weights().to_vec()).collect()
+        } else {
+            let training = study.run.sgd();
+            let mut seeds: Vec<_> =
+                (0..PILOT as u64).map(|seed| Trajectory::start(&problem.network, &training, seed)).collect();
+            sgd::train(&*engine, &problem.network, &training, &mut seeds, &|_| ());
+            seeds.into_iter().map(|seed| seed.weights).collect()
+        };
+        LlcPlan::for_networks(problem, &*engine, settings, &pilot)
+    }))
+}
+
+fn estimate(study: &Study, stored: &Results, request: &Request, plan: &LlcPlan) -> Result<()> {
+    let is_stated = !study.run.problem.learns_noise() && request.origin["llc.sampler"] != "auto";
+    request.fill(study, plan.settings.chains as u64, |seeds, tick| {
         let centres: Vec<_> = seeds.iter().map(|seed| (*seed, stored.solutions[seed].weights())).collect();
-        Ok(llc::estimate(&*study.engine, settings, &centres, tick))
+        let item = |estimate| Item { estimate, chosen: (!is_stated).then(|| chosen(plan)) };
+        Ok(plan.estimate(&*study.engine, &centres, tick).into_iter().map(item).collect())
     })
 }
 
-/// The LLCs of a few seeds, given in order, under other settings than the run's.
+/// The LLCs of a few seeds, given in order, by another plan than the run's.
 pub fn for_a_check(
     study: &Study,
     stored: &Results,
-    settings: &LlcSettings,
+    plan: &LlcPlan,
     seeds: Vec<u64>,
 ) -> Result<BTreeMap<u64, LlcEstimate>> {
-    let mut request = request(study, stored, settings, seeds);
+    let mut request = request(study, stored, &plan.settings, seeds);
     request.label = "llc check";
-    estimate(study, stored, &request, settings)?;
-    Ok(request.read(&study.run)?.items)
+    estimate(study, stored, &request, plan)?;
+    Ok(request.read::<Item>(&study.run)?.items.into_iter().map(|(seed, item)| (seed, item.estimate)).collect())
 }
 
-impl Stored for LlcEstimate {
+/// An estimate, with what a pilot chose for it if the settings leave anything open.
+struct Item {
+    estimate: LlcEstimate,
+    chosen: Option<[f64; 6]>,
+}
+
+fn chosen(LlcPlan { settings, posterior_nbeta }: &LlcPlan) -> [f64; 6] {
+    let [steps, burn_in, leapfrogs] = [settings.steps, settings.burn_in, settings.leapfrogs].map(|count| count as f64);
+    [*posterior_nbeta, f64::from(settings.sampler == LlcSampler::Hmc), settings.step, steps, burn_in, leapfrogs]
+}
+
+impl Item {
+    fn plan(&self, study: &Study) -> Option<LlcPlan> {
+        let mut settings = study.run.settings.llc.clone();
+        let Some([posterior_nbeta, is_hmc, step, steps, burn_in, leapfrogs]) = self.chosen else {
+            return Some(LlcPlan { settings, posterior_nbeta: study.run.problem.temperature().fixed()? });
+        };
+        if settings.sampler == LlcSampler::Auto {
+            settings.sampler = if is_hmc == 1.0 { LlcSampler::Hmc } else { LlcSampler::Corrected };
+            settings.step = step;
+            [settings.steps, settings.burn_in, settings.leapfrogs] =
+                [steps, burn_in, leapfrogs].map(|count| count as usize);
+        }
+        Some(LlcPlan { settings, posterior_nbeta })
+    }
+}
+
+impl Stored for Item {
     fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
-        let estimate = vec![
-            self.llc,
-            self.standard_error,
-            self.rise[0],
-            self.rise[1],
-            self.chains as f64,
-            self.diverged_chains as f64,
-        ];
-        vec![("estimate", Doubles(estimate.into())), ("trace", Doubles((&self.trace).into()))]
+        let LlcEstimate { llc, standard_error, diverged_chains, trace, rise, chains } = &self.estimate;
+        let estimate = vec![*llc, *standard_error, rise[0], rise[1], *chains as f64, *diverged_chains as f64];
+        let mut fields = vec![("estimate", Doubles(estimate.into())), ("trace", Doubles(trace.into()))];
+        fields.extend(self.chosen.iter().map(|chosen| ("chosen", Doubles(chosen.into()))));
+        fields
     }
 
     fn from_record(record: &Record) -> Option<Self> {
         let [llc, standard_error, rise, rise_error, chains, diverged] = record.numbers("estimate")?;
-        let trace = record.get("trace")?;
-        Some(Self {
+        let estimate = LlcEstimate {
             llc,
             standard_error,
             diverged_chains: diverged as usize,
-            trace,
+            trace: record.get("trace")?,
             rise: [rise, rise_error],
             chains: chains as usize,
-        })
+        };
+        Some(Self { estimate, chosen: record.numbers("chosen") })
     }
 }

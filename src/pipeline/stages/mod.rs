@@ -11,15 +11,13 @@ mod twins;
 
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::limits;
+use moonbayes_core::posterior::{Goal, Next};
 
 use super::study::Study;
 use crate::report::advice::Advisor;
 use crate::store::Run;
 pub use results::{Results, StageStatus};
 pub use stage::{ALL, Stage};
-
-/// The stages that need no solutions.
-pub const POSTERIOR: [Stage; 2] = [Stage::Smc, Stage::Colder];
 
 /// What each stage's file provides.
 struct Steps {
@@ -36,8 +34,7 @@ fn steps(stage: Stage) -> Steps {
         Stage::Train => train::STEPS,
         Stage::Llc => llc::STEPS,
         Stage::Sgld => sgld::STEPS,
-        Stage::Smc => smc::STEPS,
-        Stage::Colder => smc::COLDER,
+        Stage::Smc | Stage::Colder => smc::STEPS,
         Stage::Twins => twins::STEPS,
     }
 }
@@ -62,6 +59,15 @@ pub fn read_trained(study: &Study) -> Result<Results> {
 pub fn advisor(study: &Study, stored: &Results) -> Advisor {
     let (mut advisor, size) = (stored.advisor(study), ALL.map(|stage| (steps(stage).size)(&study.run).0));
     advisor.room = limits::STORED_NUMBERS / size.iter().sum::<f64>();
+    advisor.work_needed = stored.overrun.unwrap_or(0.0);
+    if let Some(posterior) = stored.checked(study) {
+        advisor.work_needed = match posterior.next(Goal::Evidence(study.run.settings.smc.tolerance), 0.0, || ()) {
+            Next::TooCostly(more) => stored.spent + more,
+            _ => stored.spent,
+        };
+        advisor.fails_checks = !posterior.checks().is_sound();
+        (advisor.effort, advisor.coldest) = (posterior.sampled().round.effort, posterior.sampled().coldest().0);
+    }
     advisor
 }
 
@@ -102,7 +108,15 @@ pub fn check(study: &Study, wanted: &[Stage]) -> Result<()> {
 /// Refuses to compare without solutions, or with a stage half done. With `strict`, no stage may be missing.
 pub fn check_comparable(study: &Study, stored: &Results, strict: bool) -> Result<()> {
     stored.status(Stage::Train).check(strict || !train::is_posterior_alone(study, stored)?)?;
-    stored.statuses.iter().try_for_each(|status| status.check(strict && !stored.sound().is_empty()))
+    // What the budget has stopped is withheld, and a learned noise leaves SGLD to wait for the posterior.
+    let is_excused = |status: &&StageStatus| match status.stage {
+        Stage::Smc => stored.overrun.is_some(),
+        Stage::Colder => true,
+        Stage::Sgld => study.run.problem.learns_noise() && status.present == 0,
+        _ => false,
+    };
+    let mut needed = stored.statuses.iter().filter(|status| !is_excused(status));
+    needed.try_for_each(|status| status.check(strict && !stored.sound().is_empty()))
 }
 
 /// Computes what these stages lack, and returns all that the run then holds.

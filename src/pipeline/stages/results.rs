@@ -6,31 +6,35 @@ use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::{Result, input};
 use moonbayes_core::model::draws::{Dependence, Draws};
 use moonbayes_core::posterior::Posterior;
-use moonbayes_core::smc::Replicate;
 use moonbayes_paper::dynamics::sgld::Chain;
 use moonbayes_paper::dynamics::twins::Pair;
-use moonbayes_paper::measure::llc::LlcEstimate;
+use moonbayes_paper::measure::llc::{LlcEstimate, LlcPlan};
 use moonbayes_paper::measure::solution::Solution;
 use moonbayes_paper::questions::{Experiment, StudySettings};
 use moonbayes_paper::seeds::Seeds;
 
 use super::stage::{Request, Stage};
+use crate::pipeline::reference;
 use crate::pipeline::study::Study;
 use crate::report::advice::Advisor;
 use crate::settings::Settings;
 use crate::store::chunks::{Listing, Loaded, Stored};
-use crate::store::origin::{self, Signature};
+use crate::store::origin::{self, Origin, Signature};
 use crate::store::{Contents, legacy};
-use crate::summary::overview::Overview;
+use crate::summary::overview::{Overview, SmcOverview};
 
 #[derive(Default)]
 pub struct Results {
     pub solutions: BTreeMap<u64, Solution>,
     pub llcs: BTreeMap<u64, LlcEstimate>,
     pub chains: BTreeMap<u64, Chain>,
-    /// SMC's replicates, until all are there and become the posterior.
-    pub(super) replicates: BTreeMap<u64, Replicate>,
-    pub posterior: Option<Posterior>,
+    /// The plan of the LLCs, if there are any.
+    pub llc_plan: Option<LlcPlan>,
+    /// The posterior, whether or not it can be trusted, and the work of all its rounds in core-minutes.
+    pub(super) sampled: Option<Posterior>,
+    pub spent: f64,
+    /// If no posterior fits the budget: the least that one would take.
+    pub overrun: Option<f64>,
     pub twins: BTreeMap<u64, Pair>,
     /// One for each stage that has been read, in order.
     pub statuses: Vec<StageStatus>,
@@ -47,7 +51,7 @@ pub struct StageStatus {
     /// Of the origin of what was read.
     pub key: String,
     /// Whether that is of an earlier revision.
-    is_old: bool,
+    pub is_old: bool,
     /// `None` while the stage's inputs are not there, so that nothing can be asked of it.
     missing: Option<Vec<u64>>,
     shards: Option<u64>,
@@ -90,6 +94,7 @@ impl Results {
         let command = (!gone).then(|| advisor.command(status.stage.about().command));
         self.statuses.retain(|other| other.stage != status.stage);
         self.statuses.push(StageStatus { command, ..status });
+        self.statuses.sort_by_key(|status| status.stage);
     }
 
     pub fn status(&self, stage: Stage) -> &StageStatus {
@@ -99,9 +104,24 @@ impl Results {
     pub fn advisor(&self, study: &Study) -> Advisor {
         let mut advisor = study.advisor();
         advisor.candle = self.statuses.iter().any(|status| status.signature.is_some_and(is_candle));
-        advisor.is_old_smc = self.statuses.iter().any(|status| status.stage == Stage::Smc && status.is_old);
         advisor.solutions = self.sound().len();
         advisor
+    }
+
+    /// The posterior with its checks made or recalled, even if it fails them.
+    pub fn checked(&self, study: &Study) -> Option<&Posterior> {
+        self.sampled.as_ref().inspect(|posterior| reference::check(study, &self.status(Stage::Smc).key, posterior))
+    }
+
+    /// The posterior, if it can be trusted. Whatever would rest on another is withheld.
+    pub fn posterior(&self, study: &Study) -> Option<&Posterior> {
+        self.checked(study).filter(|posterior| posterior.is_trusted())
+    }
+
+    /// What stands for the posterior in the origin of anything that is found from it.
+    pub fn posterior_origin(&self) -> Origin {
+        let of = |posterior| reference::origin(&self.status(Stage::Smc).key, posterior);
+        self.sampled.as_ref().map(of).unwrap_or_default()
     }
 
     /// The solutions that did not diverge.
@@ -146,8 +166,9 @@ impl Results {
             llcs: self.whole(Stage::Llc, &self.llcs),
             chains,
             twins: self.twins.keys().copied().zip(self.whole(Stage::Twins, &self.twins)).collect(),
-            posterior: self.posterior.as_ref(),
-            reference: self.posterior.as_ref().map(Posterior::reference),
+            posterior: self.posterior(study),
+            checks: self.checked(study).map(Posterior::checks),
+            reference: self.posterior(study).map(Posterior::reference),
         }
     }
 
@@ -162,7 +183,13 @@ impl Results {
                 &experiment.sgd.networks,
             );
         let engine = self.status(Stage::Train).signature.map(String::from);
-        Overview::of(experiment, &run.settings.llc, engine, is_other_model)
+        Overview {
+            smc: self.checked(study).map(|posterior| SmcOverview::of(posterior, self.spent)),
+            overrun: self.overrun,
+            has_guessed_noise: run.has_guessed_noise,
+            is_other_model,
+            ..Overview::of(experiment, self.llc_plan.as_ref(), engine)
+        }
     }
 }
 

@@ -23,24 +23,34 @@ pub(super) const STEPS: Steps = Steps {
     },
     compute,
     load: |study, stored| {
-        let request = starts(study, stored).ok().map(|starts| request(study, &starts));
+        let starts = starts(study, stored).ok();
+        let request = starts.and_then(|starts| Some(request(study, &starts, nbeta(study, stored)?)));
         stored.chains = stored.take(study, Stage::Sgld, request)?;
         Ok(())
     },
 };
 
-fn request(study: &Study, starts: &[Vec<f32>]) -> Request {
+/// A learned noise is the posterior's median, so SGLD then has none without a posterior that can be trusted.
+fn nbeta(study: &Study, stored: &Results) -> Option<f64> {
+    study.run.problem.temperature().fixed().or_else(|| Some(stored.posterior(study)?.nbeta()))
+}
+
+fn request(study: &Study, starts: &[Vec<f32>], nbeta: f64) -> Request {
     let mut origin = study.run.origin(&["sgld.", "prior.", "likelihood."], &[START]);
     origin.insert("starts".to_owned(), fingerprint_of(starts.iter().map(Vec::as_slice)));
+    origin.extend(study.run.problem.learns_noise().then(|| ("nbeta".to_owned(), format!("{nbeta:?}"))));
     Stage::Sgld.request(1, origin, (0..starts.len() as u64).collect())
 }
 
 fn compute(study: &Study, stored: &Results) -> Result<()> {
     let (settings, starts) = (&study.run.settings, starts(study, stored)?);
-    request(study, &starts).fill(study, settings.sgld.steps(), |indices, tick| {
+    let Some(nbeta) = nbeta(study, stored) else {
+        return if stored.overrun.is_some() { Ok(()) } else { stored.status(Stage::Smc).require(|_| true) };
+    };
+    request(study, &starts, nbeta).fill(study, settings.sgld.steps(), |indices, tick| {
         let chain = |&index: &u64| Chain { index, start: starts[index as usize].clone(), ..Chain::default() };
         let mut chains: Vec<Chain> = indices.iter().map(chain).collect();
-        sgld::sample(&*study.engine, &study.run.problem.prior, &settings.sgld, &mut chains, tick);
+        sgld::sample(&*study.engine, &study.run.problem.prior, nbeta, &settings.sgld, &mut chains, tick);
         Ok(chains)
     })
 }
@@ -67,8 +77,8 @@ fn starts(study: &Study, stored: &Results) -> Result<Vec<Vec<f32>>> {
 impl Stored for Chain {
     fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         vec![
-            ("start", Singles(&self.start)),
-            ("draws", Singles(&self.draws)),
+            ("start", Singles((&self.start).into())),
+            ("draws", Singles((&self.draws).into())),
             ("losses", Doubles((&self.losses).into())),
         ]
     }

@@ -1,182 +1,250 @@
-//! The reference posterior, and the ladder past it. Each colder rung is stored by itself and made from the one before,
-//! so that going further later gives the same bits as asking at once.
-
-use std::collections::BTreeMap;
+//! The reference posterior: round after round of replicates, and the ladder past them.
+//!
+//! Each round is stored by itself, and the run's posterior is the last that is whole. So is each colder rung, which is made
+//! from the one before, so that going further later gives the same bits as asking at once.
 
 use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::Result;
-use moonbayes_core::posterior::{Networks, Posterior};
-use moonbayes_core::smc::{self, Density, Particles, Replicate, Smc};
+use moonbayes_core::posterior::{Networks, Next, Posterior, Shortfall};
+use moonbayes_core::reference::ColderRung;
+use moonbayes_core::smc::{self, Density, Particles, Replicate, Round, Smc};
+use moonbayes_core::stats::median;
+use serde::{Deserialize, Serialize};
 
 use super::Steps;
 use super::checkpoint::Cached;
 use super::results::Results;
 use super::stage::{Request, Stage};
+use crate::pipeline::reference;
 use crate::pipeline::study::Study;
 use crate::report::doubts;
-use crate::store::Run;
-use crate::store::chunks::Values::{self, Doubles, Singles};
-use crate::store::chunks::{Record, Stored};
-use crate::store::origin::Signature;
+use crate::store::chunks::ChunkDir;
+use crate::store::origin::{self, Signature};
 use crate::store::solutions::START;
+use crate::store::{Cache, Run};
+use crate::text::number;
 
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
+/// The key, in the origin of a later round, of what was chosen for it.
+const CHOSEN: &str = "chosen";
 
 pub(super) const STEPS: Steps = Steps {
-    size: |run| {
-        (
-            size(run, rungs(run) + run.settings.smc.draws - 1),
-            "smc.particles, smc.replicates, smc.draws or network.hidden",
-        )
+    size: |Run { settings, problem, .. }| {
+        let numbers = settings.smc.numbers_kept(problem.n(), problem.temperature(), problem.parameters());
+        (numbers, "smc.particles, smc.replicates, smc.draws, smc.coldest or network.hidden")
     },
-    compute: |study, stored| {
-        let smc = sampler(study);
+    compute,
+    load,
+};
+
+/// What the rounds before have decided for a later one.
+#[derive(Serialize, Deserialize)]
+struct Chosen {
+    replicates: usize,
+    particles: usize,
+    effort: f64,
+    focus: Vec<f64>,
+    /// Their work, in core-minutes.
+    spent: f64,
+}
+
+/// One round, as it is stored.
+struct Attempt {
+    round: Round,
+    /// The work of the rounds before.
+    spent: f64,
+    request: Request,
+}
+
+impl Attempt {
+    /// Colder rungs carry the replicates on and must be by the same sampler, so an older one will do only if it has them.
+    fn first(run: &Run) -> Result<Self> {
+        let smc = run.settings.smc;
+        let left_out = ["smc.replicates", "smc.coldest", "smc.tolerance", "smc.budget", START];
+        let origin = run.origin(&["smc.", "prior.", "likelihood."], &left_out);
+        let request = Stage::Smc.request(REVISION, origin, (0..smc.replicates as u64).collect());
+        let mut first = Self { round: smc.first_round(), spent: 0.0, request };
+        let posterior = run.problem.temperature().fixed().unwrap_or(f64::INFINITY);
+        let colder = smc::ladder::between(posterior, smc.coldest.unwrap_or(0.0));
+        for revision in std::mem::take(&mut first.request.older) {
+            let has_rungs = |engine| -> Result<bool> {
+                let is_whole =
+                    |&nbeta: &f64| first.at_rung(Signature { engine, revision }, nbeta).is_whole(run, revision);
+                Ok(colder.iter().map(is_whole).collect::<Result<Vec<_>>>()?.iter().all(|&is_whole| is_whole))
+            };
+            let will_do = has_rungs(EngineKind::Simd)? || has_rungs(EngineKind::Candle)?;
+            first.request.older.extend(will_do.then_some(revision));
+        }
+        Ok(first)
+    }
+
+    fn later(&self, chosen: Chosen) -> Self {
+        let mut origin = self.request.origin.clone();
+        origin.insert(CHOSEN.to_owned(), serde_json::json!(chosen).to_string());
+        let mut request = Stage::Smc.request(REVISION, origin, self.request.ids.clone());
+        request.older.clear();
+        let Chosen { particles, effort, focus, spent, .. } = chosen;
+        Self { round: Round { particles, effort, focus, draws: self.round.draws }, spent, request }
+    }
+
+    /// The last that is whole, or else the first.
+    fn latest(run: &Run) -> Result<Self> {
+        let mut latest = Self::first(run)?;
+        for origin in ChunkDir::origins(run.path(), Stage::Smc.about().folder)? {
+            let Some(chosen) = origin.get(CHOSEN).and_then(|chosen| serde_json::from_str::<Chosen>(chosen).ok()) else {
+                continue;
+            };
+            if chosen.replicates == run.settings.smc.replicates && chosen.spent > latest.spent {
+                let later = latest.later(chosen);
+                if later.request.is_whole(run, REVISION)? {
+                    latest = later;
+                }
+            }
+        }
+        Ok(latest)
+    }
+
+    fn at_rung(&self, made_by: Signature, nbeta: f64) -> Request {
+        let mut request =
+            Stage::Colder.request(made_by.revision, self.request.origin.clone(), self.request.ids.clone());
+        request.origin.extend([("nbeta".to_owned(), format!("{nbeta:?}")), ("replicates".to_owned(), made_by.into())]);
+        request.older.clear();
+        request
+    }
+
+    fn sampler<'a>(&self, study: &'a Study) -> Smc<'a> {
+        Smc::new(Density::of(&study.run.problem, &*study.engine), self.round.clone())
+    }
+
+    /// Computes this shard's replicates. If the budget stops any, it gives the least that the round would take.
+    fn fill(&self, study: &Study, stored: &Results) -> Result<Option<f64>> {
+        let (smc, count) = (self.sampler(study), self.request.ids.len() as f64);
+        let allowance = (study.run.settings.smc.budget - self.spent) / count;
         let is_standardized = study.run.problem.data.scales.is_some();
-        let stalled = |error| doubts::stalled(error, is_standardized, &stored.advisor(study));
-        let request = request(&study.run)?;
-        request.fill(study, smc::TICKS, |indices, tick| {
-            smc.run(indices, &Cached::of(study, &request, indices), tick).map_err(stalled)
+        let forecasts = std::sync::Mutex::new(Vec::new());
+        self.request.fill(study, smc::TICKS, |indices, tick| {
+            let ended = smc.run(indices[0], allowance, &Cached::of(study, &self.request, indices[0]), tick);
+            let ended = ended.map_err(|error| doubts::stalled(error, is_standardized, &stored.advisor(study)))?;
+            let overran =
+                |overrun: smc::Overrun| forecasts.lock().expect("pushing does not panic").push(overrun.forecast);
+            Ok(Vec::from_iter(ended.map_err(overran)))
         })?;
-        Cached::clear(study, &request)
-    },
-    load: |study, stored| {
-        stored.take(study, Stage::Smc, Some(request(&study.run)?)).map(|items| stored.replicates = items)
-    },
-};
+        let least = forecasts.into_inner().unwrap_or_default().into_iter().reduce(f64::min);
+        if least.is_none() {
+            Cached::clear(study, &self.request)?;
+        }
+        Ok(least.map(|least| count * least))
+    }
 
-pub(super) const COLDER: Steps = Steps {
-    size: |run| (size(run, colder(run).len()), "smc.coldest, smc.particles, smc.replicates or network.hidden"),
-    compute: cool,
-    load: load_posterior,
-};
+    /// The engine that made the draws also checks them, so that no result depends on a later command's --engine.
+    fn posterior(&self, run: &Run, made_by: Signature, replicates: Vec<Replicate>) -> Posterior {
+        Posterior::from_parts(Networks::new(run.problem.clone(), made_by.engine), self.round.clone(), replicates)
+    }
 
-/// Once every replicate is there, they become the run's posterior. It has the colder rungs only if all are there.
-fn load_posterior(study: &Study, stored: &mut Results) -> Result<()> {
+    /// Takes the ladder as far as the settings and the solutions need, or as the budget allows.
+    fn cool(&self, study: &Study, stored: &Results, made_by: Signature, posterior: &mut Posterior) -> Result<()> {
+        let (settings, smc) = (study.run.settings.smc, self.sampler(study));
+        while let Some(nbeta) = posterior.next_rung(settings.coldest, median_loss(stored)) {
+            let (request, (from, kept)) = (self.at_rung(made_by, nbeta), posterior.sampled().coldest());
+            if self.spent + posterior.sampled().work() > settings.budget
+                && !request.is_whole(&study.run, made_by.revision)?
+            {
+                break;
+            }
+            request.fill(study, 1, |indices, tick| {
+                let checkpoint = Cached::of(study, &request, indices[0]);
+                let carried = smc.carry(indices[0], kept[indices[0] as usize], [from, nbeta], false, &checkpoint);
+                tick(1);
+                Ok(vec![carried])
+            })?;
+            Cached::clear(study, &request)?;
+            posterior.add(ColderRung::of(nbeta, request.read::<(Particles, f64)>(&study.run)?.items.into_values()));
+        }
+        Ok(())
+    }
+}
+
+fn median_loss(stored: &Results) -> Option<f64> {
+    let losses: Vec<f64> = stored.sound().iter().map(|solution| solution.loss).collect();
+    (stored.status(Stage::Train).is_done() && !losses.is_empty()).then(|| median(&losses))
+}
+
+/// Where it is kept that the first round did not fit the budget, with the least that it would take.
+fn overrun<'a>(run: &'a Run, attempt: &Attempt) -> Cache<'a> {
+    let mut origin = attempt.request.origin.clone();
+    origin.extend(origin::pick(&run.settings, &["smc.budget", "smc.replicates"], &[]));
+    run.folder.cache("overrun", &origin)
+}
+
+/// A shard makes its part of the first round. Only a command that sees every replicate can tell what more is needed.
+fn compute(study: &Study, stored: &Results) -> Result<()> {
+    let (run, mut attempt) = (&study.run, Attempt::latest(&study.run)?);
+    loop {
+        if let Some(forecast) = attempt.fill(study, stored)? {
+            if attempt.spent == 0.0 {
+                overrun(run, &attempt).write(&forecast);
+            }
+            return Ok(());
+        }
+        if study.work.shard.is_some() {
+            return Ok(());
+        }
+        let loaded = attempt.request.read::<Replicate>(run)?;
+        let made_by = loaded.signature.expect("every replicate is there");
+        let mut posterior = attempt.posterior(run, made_by, loaded.items.into_values().collect());
+        attempt.cool(study, stored, made_by, &mut posterior)?;
+
+        let (key, spent) = (origin::key(&attempt.request.dir(run)?.origin), attempt.spent + posterior.sampled().work());
+        let check = || reference::check(study, &key, &posterior);
+        let Next::Try(round, why) = posterior.next(study.goal(), run.settings.smc.budget - spent, check) else {
+            return Ok(());
+        };
+        study.work.note(&reason_for_more(why, &posterior, run));
+        if made_by.revision < REVISION {
+            attempt.request.older.clear();
+        } else {
+            let Round { particles, effort, focus, .. } = round;
+            attempt = attempt.later(Chosen { replicates: attempt.request.ids.len(), particles, effort, focus, spent });
+        }
+    }
+}
+
+fn reason_for_more(why: Shortfall, posterior: &Posterior, run: &Run) -> String {
+    let reason = match why {
+        Shortfall::WideEvidence => format!(
+            "The log evidence is known only to within {} nats, and smc.tolerance is {}",
+            number(posterior.log_evidence().high() - posterior.log_evidence().value),
+            run.settings.smc.tolerance
+        ),
+        Shortfall::FailedCheck => "The posterior failed a check".to_owned(),
+        Shortfall::FewEffectiveDraws => "The posterior's draws are worth too few independent ones".to_owned(),
+    };
+    format!("{reason}, so it is sampled again with more work.")
+}
+
+/// Once every replicate of a round is there, they become the run's posterior, with as many colder rungs as it needs and has.
+fn load(study: &Study, stored: &mut Results) -> Result<()> {
+    let (run, attempt) = (&study.run, Attempt::latest(&study.run)?);
+    let replicates = stored.take(study, Stage::Smc, Some(attempt.request.clone()))?;
     let status = stored.status(Stage::Smc);
-    let made_by = if status.is_done() { status.signature } else { None };
-    let mut rungs = Vec::new();
-    for nbeta in colder(&study.run) {
-        let replicates =
-            stored.take(study, Stage::Colder, made_by.map(|made_by| at_rung(&study.run, made_by, nbeta)))?;
-        if !stored.status(Stage::Colder).is_done() {
-            rungs.clear();
+    let Some(made_by) = status.signature.filter(|_| status.is_done()) else {
+        stored.overrun = overrun(run, &attempt).read();
+        return Ok(());
+    };
+    let mut posterior = attempt.posterior(run, made_by, replicates.into_values().collect());
+    let coldest = run.settings.smc.coldest;
+    while let Some(nbeta) = posterior.next_rung(coldest, median_loss(stored)) {
+        let request = attempt.at_rung(made_by, nbeta);
+        let replicates = match coldest.is_some_and(|coldest| nbeta <= coldest) {
+            true => stored.take::<(Particles, f64)>(study, Stage::Colder, Some(request))?,
+            false => request.read(run)?.items,
+        };
+        if replicates.len() < attempt.request.ids.len() {
             break;
         }
-        rungs.push((nbeta, replicates.into_values().collect()));
+        posterior.add(ColderRung::of(nbeta, replicates.into_values()));
     }
-    if let Some(made_by) = made_by {
-        // The engine that made the draws also checks them, so that no result depends on a later command's --engine.
-        let networks = Networks::new(study.run.problem.clone(), made_by.engine);
-        let replicates = std::mem::take(&mut stored.replicates).into_values().collect();
-        stored.posterior = Some(Posterior::from_parts(networks, replicates, rungs));
-    }
+    stored.spent = attempt.spent + posterior.sampled().work();
+    stored.sampled = Some(posterior);
     Ok(())
-}
-
-fn size(run: &Run, rungs: usize) -> f64 {
-    run.settings.smc.numbers_kept(rungs, run.problem.parameters())
-}
-
-fn colder(run: &Run) -> Vec<f64> {
-    run.settings.smc.colder(run.problem.nbeta())
-}
-
-/// How many rungs a replicate has.
-fn rungs(run: &Run) -> usize {
-    smc::ladder(run.problem.n(), run.problem.nbeta()).len()
-}
-
-fn sampler<'a>(study: &'a Study) -> Smc<'a> {
-    Smc::of(Density::of(&study.run.problem, &*study.engine), &study.run.settings.smc)
-}
-
-fn replicates(run: &Run, stage: Stage, revision: u32) -> Request {
-    let origin = run.origin(&["smc.", "prior.", "likelihood."], &["smc.replicates", "smc.coldest", START]);
-    stage.request(revision, origin, (0..run.settings.smc.replicates as u64).collect())
-}
-
-/// Colder rungs carry the replicates on and must be by the same sampler, so an older one will do only if it has them.
-fn request(run: &Run) -> Result<Request> {
-    let mut request = replicates(run, Stage::Smc, REVISION);
-    for revision in std::mem::take(&mut request.older) {
-        let has_rungs = |engine| {
-            colder(run)
-                .into_iter()
-                .map(|nbeta| at_rung(run, Signature { engine, revision }, nbeta).is_whole(run, revision))
-                .collect::<Result<Vec<_>>>()
-                .map(|rungs| rungs.iter().all(|&is_whole| is_whole))
-        };
-        request.older.extend((has_rungs(EngineKind::Simd)? || has_rungs(EngineKind::Candle)?).then_some(revision));
-    }
-    Ok(request)
-}
-
-fn at_rung(run: &Run, made_by: Signature, nbeta: f64) -> Request {
-    let mut request = replicates(run, Stage::Colder, made_by.revision);
-    request.origin.extend([("nbeta".to_owned(), format!("{nbeta:?}")), ("replicates".to_owned(), made_by.into())]);
-    request.older.clear();
-    request
-}
-
-fn cool(study: &Study, stored: &Results) -> Result<()> {
-    let smc = sampler(study);
-    // A shard may have no replicate.
-    let Some(made_by) = stored.status(Stage::Smc).signature else { return Ok(()) };
-    let posterior = |(&index, replicate): (&u64, &Replicate)| (index, replicate.posterior(rungs(&study.run)));
-    let mut before: (f64, BTreeMap<u64, Particles>) =
-        (study.run.problem.nbeta(), stored.replicates.iter().map(posterior).collect());
-    for nbeta in colder(&study.run) {
-        let request = at_rung(&study.run, made_by, nbeta);
-        request.fill(study, 1, |index, tick| {
-            let particles =
-                smc.cool(index[0], &before.1[&index[0]], [before.0, nbeta], &Cached::of(study, &request, index));
-            tick(1);
-            Ok(vec![particles?])
-        })?;
-        before = (nbeta, request.read(&study.run)?.items);
-        Cached::clear(study, &request)?;
-    }
-    Ok(())
-}
-
-impl Stored for Replicate {
-    fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
-        let evidence = Doubles(vec![self.log_evidence, self.stages as f64].into());
-        let mut fields = vec![
-            ("particles", Singles(&self.particles)),
-            ("losses", Doubles((&self.losses).into())),
-            ("evidence", evidence),
-        ];
-        if !self.later.losses.is_empty() {
-            fields.extend([
-                ("draws", Singles(&self.later.particles)),
-                ("draw_losses", Doubles((&self.later.losses).into())),
-            ]);
-        }
-        fields
-    }
-
-    fn from_record(record: &Record) -> Option<Self> {
-        let [log_evidence, stages] = record.numbers("evidence")?;
-        Some(Self {
-            log_evidence,
-            stages: stages as usize,
-            particles: record.get("particles")?,
-            losses: record.get("losses")?,
-            later: Particles {
-                particles: record.get("draws").unwrap_or_default(),
-                losses: record.get("draw_losses").unwrap_or_default(),
-            },
-        })
-    }
-}
-
-impl Stored for Particles {
-    fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
-        vec![("particles", Singles(&self.particles)), ("losses", Doubles((&self.losses).into()))]
-    }
-
-    fn from_record(record: &Record) -> Option<Self> {
-        Some(Self { particles: record.get("particles")?, losses: record.get("losses")? })
-    }
 }

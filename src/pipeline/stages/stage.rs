@@ -9,18 +9,20 @@ use crate::store::Run;
 use crate::store::chunks::{ChunkDir, Loaded, Stored};
 use crate::store::origin::{Origin, REVISION, Signature};
 
-#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+/// In the order in which they are listed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Stage {
     Train,
     Llc,
     Sgld,
     Smc,
+    /// It is computed and read as a part of `Smc`.
     Colder,
     Twins,
 }
 
-/// In order: a stage may use any before it.
-pub const ALL: [Stage; 6] = [Stage::Train, Stage::Llc, Stage::Sgld, Stage::Smc, Stage::Colder, Stage::Twins];
+/// In the order of the work: a stage may use any before it.
+pub const ALL: [Stage; 5] = [Stage::Train, Stage::Llc, Stage::Smc, Stage::Sgld, Stage::Twins];
 
 pub struct About {
     /// As in `status`.
@@ -41,7 +43,7 @@ impl Stage {
             Self::Train => ("train", Run::SOLUTIONS, "seeds", "train", 16),
             Self::Llc => ("llc", "llc", "seeds", "llc", 16),
             Self::Sgld => ("sgld", "sgld", "SGLD chains", "sample --sampler sgld", 16),
-            Self::Smc => ("smc", "smc", "SMC replicates", "sample --sampler smc", 4),
+            Self::Smc => ("smc", "smc", "SMC replicates", "sample --sampler smc", 1),
             Self::Colder => ("colder", "colder", "colder SMC replicates", "sample --sampler smc", 1),
             Self::Twins => ("twins", "twins", "pairs of twins", "twins", 16),
         };
@@ -83,6 +85,7 @@ impl Stage {
 }
 
 /// What the present settings ask of a stage.
+#[derive(Clone)]
 pub struct Request {
     stage: Stage,
     /// For the progress bar.
@@ -125,7 +128,8 @@ impl Request {
         self.dir(run)?.load(|id| self.has(id))
     }
 
-    /// Records the settings, then computes and stores this shard's part of what is lacking.
+    /// Records the settings, then computes and stores this shard's part of what is lacking. A chunk that gives no items
+    /// stays lacking.
     pub(super) fn fill<T: Stored>(
         &self,
         study: &Study,
@@ -171,7 +175,9 @@ impl Request {
                 about.items
             ));
         }
-        work.timed(self.label, ids.len() as u64 * ticks_each, |tick| {
+        // SMC's moves grow longer as it goes, and another round may follow.
+        let is_lower_bound = self.stage == Stage::Smc;
+        work.timed_as(self.label, ids.len() as u64 * ticks_each, is_lower_bound, |tick| {
             for pass in 0.. {
                 let (chunks, put_off) =
                     (ids.chunks(about.chunk).collect::<Vec<_>>(), std::sync::Mutex::new(Vec::new()));

@@ -86,7 +86,8 @@ pub fn require(study: &Study, stored: &Results, needed: impl Fn(u64) -> bool) ->
 
 /// Whether the run has SMC, and has never had solutions.
 pub fn is_posterior_alone(study: &Study, stored: &Results) -> Result<bool> {
-    Ok(stored.status(Stage::Smc).is_done() && !study.run.is_imported() && solutions::family(&study.run)?.is_empty())
+    let has_smc = stored.status(Stage::Smc).is_done() || stored.overrun.is_some();
+    Ok(has_smc && !study.run.is_imported() && solutions::family(&study.run)?.is_empty())
 }
 
 /// What stands for the solutions in later stages: their origin, and their engine or the key of their import.

@@ -46,7 +46,7 @@ fn request(run: &Run, stored: &Results) -> Request {
 
 impl Stored for Pair {
     fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
-        vec![("reshuffled", Singles(&self.reshuffled)), ("noiseless", Singles(&self.noiseless))]
+        vec![("reshuffled", Singles((&self.reshuffled).into())), ("noiseless", Singles((&self.noiseless).into()))]
     }
 
     fn from_record(record: &Record) -> Option<Self> {

@@ -2,7 +2,7 @@
 
 use moonbayes_paper::cluster;
 use moonbayes_paper::measure::calibration::LlcCheck;
-use moonbayes_paper::measure::llc::LlcDiagnostics;
+use moonbayes_paper::measure::llc::{LlcDiagnostics, LlcSampler};
 
 use super::Doubt;
 use super::Severity::{Minor, Moderate};
@@ -60,6 +60,7 @@ pub(super) fn biased(check: &LlcCheck, cluster: Option<usize>, advisor: &Advisor
     let whose = cluster.map_or("a few solutions".to_owned(), |c| format!("members of {}", cluster::name(c)));
     let [quick, exact] = [check.llc, check.hmc].map(|llc| format!("{} ± {}", number(llc.value), number(llc.error())));
     let finding = format!("On {whose} the LLC is {quick}, but exact sampling gives {exact}.");
-    let command = Some(advisor.command("llc --calibrate"));
-    Some(Doubt::new("llc_biased", Moderate, finding, "Look for a better step").run(command))
+    let better = if advisor.settings.llc.sampler == LlcSampler::Auto { "hmc" } else { "auto" };
+    let command = advisor.with(&[("llc.sampler", better.to_owned())]);
+    Some(Doubt::new("llc_biased", Moderate, finding, "Use a sampler that agrees").run(command))
 }

@@ -18,7 +18,7 @@ use crate::summary::overview::Overview;
 pub use clusters::{no_clusters, unidentified};
 pub use data::{of_data, of_data_file, overflow};
 pub use llc::of_llcs;
-pub use posterior::{stalled, unsound};
+pub use posterior::{of_checks, over_budget, stalled, unsound, unsound_elsewhere};
 pub use training::{all_diverged, death};
 pub use verdict::of_reason;
 pub use wells::of_wells;
@@ -119,8 +119,7 @@ pub fn of_stages(overview: &Overview, advisor: &Advisor) -> Vec<Doubt> {
 
 /// Those of the stages first, and then those of the comparison.
 pub fn all(summary: &Summary, advisor: &Advisor) -> Vec<Doubt> {
-    let failure = summary.checks.as_ref().and_then(|checks| checks.failure());
-    let mut doubts = Vec::from_iter(failure.map(|failure| unsound(&failure, advisor)));
+    let mut doubts = Vec::from_iter(summary.checks.as_ref().and_then(|checks| of_checks(checks, advisor)));
     doubts.extend(of_data(&summary.data, advisor));
     doubts.extend(of_stages(&summary.overview, advisor));
     doubts.extend(posterior::of_methods(summary));

@@ -1,12 +1,14 @@
 //! Warnings about the samplers, the evidence and the methods that are judged.
 
-use moonbayes_core::checks::{Failure, Quantity};
+use moonbayes_core::checks::{Checks, Failure, Quantity};
 use moonbayes_core::error::Error;
+use moonbayes_core::free_energy::Criteria;
+use moonbayes_core::model::noise::RegressionNoise;
 use moonbayes_paper::questions::balance::Balance;
 
-use super::Severity::{Critical, Major, Moderate, Note, Severe};
+use super::Severity::{Critical, Major, Minor, Moderate, Note, Severe};
 use super::{Doubt, MOST_RHAT};
-use crate::report::advice::{Advisor, MORE};
+use crate::report::advice::Advisor;
 use crate::summary::Summary;
 use crate::summary::overview::Overview;
 use crate::text::number;
@@ -20,13 +22,48 @@ pub fn unsound(&Failure { check, failed, of }: &Failure, advisor: &Advisor) -> D
             format!("longer moves take the squared norm, in units of σ, from {value} to {expected}")
         }
         Quantity::Agreement => format!("a classifier tells the replicates apart, with a total variation of {value}"),
+        Quantity::Passes => {
+            format!("the sampler's passes give log evidences with a standard deviation of {value} nats")
+        }
     };
     let finding = format!(
-        "The reference failed {failed} of its {of} checks, so do not trust its draws or log Z: at nβ = {nbeta} {found}."
+        "The reference failed {failed} of its {of} checks, so what rests on it is withheld: at nβ = {nbeta} {found}.{}",
+        cost(advisor)
     );
-    Doubt::new("reference_unsound", Critical, finding, "Sample it again with longer moves")
+    Doubt::new("reference_unsound", Critical, finding, "Carry on sampling")
         .run(advisor.sounder())
         .in_brief("the reference is unsound")
+}
+
+/// The same for draws that were made for one question, which more rounds would not mend.
+pub fn unsound_elsewhere(failure: &Failure, advisor: &Advisor) -> Doubt {
+    Doubt { advice: "Sample with more effort", ..unsound(failure, advisor).run(advisor.more_effort()) }
+}
+
+/// Of the checks of a posterior, and of any draws that were made from it.
+pub fn of_checks(checks: &Checks, advisor: &Advisor) -> Option<Doubt> {
+    let doubt = if advisor.fails_checks { unsound } else { unsound_elsewhere };
+    checks.failure().map(|failure| doubt(&failure, advisor))
+}
+
+fn cost(advisor: &Advisor) -> String {
+    let (needed, budget) = (advisor.work_needed, advisor.settings.smc.budget);
+    if needed > budget {
+        format!(" That would take at least {} core-minutes in all to mend, and smc.budget is {budget}.", number(needed))
+    } else {
+        String::new()
+    }
+}
+
+/// `forecast` is the least that the posterior would take.
+pub fn over_budget(forecast: f64, advisor: &Advisor) -> Doubt {
+    let finding = format!(
+        "The posterior would take at least {} core-minutes, and smc.budget is {}, so what rests on it is withheld.",
+        number(forecast),
+        advisor.settings.smc.budget
+    );
+    let advice = "Use a smaller network or fewer rows, or raise the budget to carry on from the work done";
+    Doubt::new("over_budget", Critical, finding, advice).run(advisor.sounder()).in_brief("the reference is over budget")
 }
 
 /// The networks of the prior have enormous losses, since the features or the prior's σ are enormous.
@@ -56,21 +93,52 @@ pub(super) fn of_samplers(overview: &Overview, advisor: &Advisor) -> Vec<Doubt> 
             doubts.push(Doubt::new("sgld_not_converged", Moderate, finding, "Lower sgld.step").run(shorter_step()));
         }
     }
-    if let Some(smc) = &overview.smc
-        && (smc.log_evidence.error() > 0.5 || smc.replicates < 2)
+    doubts.extend(overview.overrun.map(|forecast| over_budget(forecast, advisor)));
+    if overview.has_guessed_noise {
+        let finding = "An earlier release fixed this run's noise at what a linear fit leaves. A network often fits far better, and then the posterior is too wide and its evidence too low.";
+        doubts.push(Doubt::new("noise_guessed", Severe, finding, "Learn the noise").run(advisor.learning_noise()));
+    }
+    doubts
+}
+
+/// What stands in the way of quoting the evidence.
+fn of_evidence(summary: &Summary, criteria: &Criteria, advisor: &Advisor) -> Vec<Doubt> {
+    let (reach, smc) = (criteria.log_evidence.high() - criteria.log_evidence.value, advisor.settings.smc);
+    // It is the answer only where the run has no other.
+    let severity = if summary.overview.sgd.is_none() && summary.scoreboard.is_empty() { Major } else { Minor };
+    let mut doubts = Vec::new();
+    if !criteria.log_evidence_bracketed {
+        let finding = "An earlier release sampled this posterior. The interval of its log evidence has only the scatter between the replicates, and misses any lag that they share.";
+        doubts.push(
+            Doubt::new("evidence_unbracketed", severity, finding, "Sample it again").run(advisor.resampled_as_today()),
+        );
+    }
+    if smc.replicates < 2 {
+        let finding = "With one replicate, nothing that SMC gives has an error.";
+        doubts.push(Doubt::new("smc_uncertain", Major, finding, "Run more").run(advisor.more("smc.replicates", 1)));
+    } else if reach > smc.tolerance {
+        let finding = format!(
+            "The log evidence is known only to within {} nats, and smc.tolerance is {}.{}",
+            number(reach),
+            smc.tolerance,
+            cost(advisor)
+        );
+        let command = if criteria.log_evidence_bracketed { advisor.narrower() } else { advisor.resampled_as_today() };
+        doubts.push(Doubt::new("smc_uncertain", severity, finding, "More sampling would narrow it").run(command));
+    }
+    if let Some(RegressionNoise::Learned(prior)) = summary.data.noise
+        && criteria.noise.low() < 1.05 * prior.noises()[0]
     {
         let finding = format!(
-            "SMC's replicates do not pin log Z down (standard error {}), so its draws are doubtful too.",
-            number(smc.log_evidence.error())
+            "The evidence still rises at the smallest noise that is allowed, {}: the network interpolates the data. The evidence and the predictive density then depend on that limit.",
+            number(prior.noises()[0])
         );
-        let command = if advisor.is_unsound {
-            advisor.sounder()
-        } else if smc.replicates < MORE {
-            advisor.more("smc.replicates", smc.replicates)
-        } else {
-            advisor.more("smc.particles", smc.particles)
-        };
-        doubts.push(Doubt::new("smc_uncertain", Major, finding, "More sampling would mend that").run(command));
+        doubts.push(Doubt::new(
+            "noise_at_limit",
+            Major,
+            finding,
+            "If you know the noise, state it in likelihood.noise",
+        ));
     }
     doubts
 }
@@ -84,16 +152,16 @@ pub(super) fn of_balance(layers: &[Balance], advisor: &Advisor) -> Option<Doubt>
         number(off.smc.value),
         number(off.exact)
     );
-    Some(Doubt::new("smc_unbalanced", Major, finding, "Raise smc.effort").run(advisor.sounder()))
+    Some(Doubt::new("smc_unbalanced", Major, finding, "Raise smc.effort").run(advisor.more_effort()))
 }
 
 pub(super) fn of_free_energy(summary: &Summary, advisor: &Advisor) -> Vec<Doubt> {
     let Some(found) = &summary.free_energy else { return Vec::new() };
-    let mut doubts = Vec::new();
-    if found.is_rising() {
+    let mut doubts = of_evidence(summary, &found.criteria, advisor);
+    if found.is_rising() && matches!(summary.data.noise, Some(RegressionNoise::Known(_))) {
         let noise = number(found.ladder[found.ladder.len() - 1].noise);
         let finding = format!("The evidence still rises at the coldest rung, so the best noise is below {noise}.");
-        doubts.push(Doubt::new("evidence_rising", Moderate, finding, "Carry the ladder further").run(advisor.colder()));
+        doubts.push(Doubt::new("evidence_rising", Moderate, finding, "Learn the noise").run(advisor.learning_noise()));
     }
     if found.unreliable_points > 0 {
         let finding = format!(

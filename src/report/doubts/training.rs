@@ -80,14 +80,16 @@ pub fn death(summary: &Summary, advisor: &Advisor) -> Option<Error> {
 pub(super) fn of_omissions(summary: &Summary, analysis: &Analysis, advisor: &Advisor) -> Vec<Doubt> {
     let Overview { sgd, llc, sgld, smc, .. } = &summary.overview;
     // A posterior by itself is a whole result, and lacks only what it was asked for.
-    let is_alone = smc.is_some() && sgd.is_none();
+    let has_tried_smc = smc.is_some() || summary.is_withheld();
+    let is_alone = has_tried_smc && sgd.is_none();
+    let waits_for_the_noise = summary.is_withheld() && summary.overview.nbeta.is_nan();
     let coldest = summary.free_energy.as_ref().and_then(|found| found.ladder.last()).map(|rung| rung.nbeta);
     let mut doubts = Vec::new();
     for (is_missing, what) in [
         (llc.is_none() && !is_alone, "LLC"),
-        (sgld.is_none() && !is_alone, "SGLD posterior"),
-        (smc.is_none(), "SMC posterior"),
-        (smc.is_some() && advisor.settings.smc.coldest > coldest, "rung past the posterior"),
+        (sgld.is_none() && !is_alone && !waits_for_the_noise, "SGLD posterior"),
+        (!has_tried_smc, "SMC posterior"),
+        (smc.is_some() && !summary.is_unsound() && advisor.settings.smc.coldest > coldest, "rung past the posterior"),
     ] {
         if is_missing {
             let finding = format!("There is no {what} for the present settings and seeds.");

@@ -39,7 +39,7 @@ pub fn ladder(found: &FreeEnergy, posterior: f64, llc: Option<((f64, f64), f64)>
             .filter(|(place, row)| place + SHOULDER >= highest || row.nbeta >= posterior);
         let points = near.map(|(_, row)| (row.noise, row.log_evidence));
         let marks = [
-            (found.criteria.noise, Stroke::Dotted, "the noise in use"),
+            (found.criteria.noise.value, Stroke::Dotted, "the noise in use"),
             (found.criteria.best_noise.value, Stroke::Dashed, "the best noise"),
         ];
         let marks = marks.into_iter().filter(|mark| mark.0.is_finite());

@@ -36,7 +36,7 @@ struct SummaryFile<'a> {
     warnings: Vec<Warning>,
     reference: Option<ReferenceKeys>,
     ladder: &'a [LadderRow],
-    criteria: Option<&'a Criteria>,
+    criteria: Option<Criteria>,
     scoreboard: Vec<Value>,
     answers: Option<Answers>,
     distance: Option<&'a Distances>,
@@ -127,7 +127,7 @@ pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
             ReferenceKeys { sound: checks.is_sound(), checks: checks.all.iter().map(named).collect() }
         }),
         ladder: summary.free_energy.as_ref().map_or(&[], |found| &found.ladder),
-        criteria: summary.criteria(),
+        criteria: summary.criteria().cloned().or_else(|| summary.is_withheld().then(Criteria::withheld)),
         scoreboard: scoreboard::fields(summary).iter().map(|row| json_object(row)).collect(),
         distance: summary.distances(),
         answers: comparison.map(|_| answers(direct, summary, advisor)),
@@ -150,8 +150,8 @@ fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Ans
         answer: Answer::Undecided,
         tv: Estimate::UNDEFINED,
         floor: f64::NAN,
-        reason: direct::UNTESTED.to_owned(),
-        next: None,
+        reason: direct::untested(summary.is_withheld()).to_owned(),
+        next: summary.is_withheld().then(|| advisor.sounder()).flatten(),
         nbeta: Estimate::UNDEFINED,
     };
     let Some(direct) = direct else { return Answers { posterior: untested.clone(), tempered: untested } };

@@ -17,7 +17,14 @@ use crate::text::{number, size, two_places};
 
 const QUESTIONS: [&str; 2] = ["Is it the posterior?", "Is it some tempered posterior?"];
 
-pub const UNTESTED: &str = "There is nothing to test without both solutions and the SMC posterior.";
+/// Why there is no test.
+pub fn untested(is_withheld: bool) -> &'static str {
+    if is_withheld {
+        "The reference failed its checks or did not fit the budget, so there is nothing to test against."
+    } else {
+        "There is nothing to test without both solutions and the SMC posterior."
+    }
+}
 
 /// For each of the two answers, its reason and the command that would settle it.
 pub fn explained(
@@ -50,7 +57,12 @@ pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
         if summary.overview.sgd.is_none() || !summary.scoreboard.is_empty() {
             return Section::default();
         }
-        let said = || vec![Element::Answer(format!("{} Undecided.", QUESTIONS.join(" ")), UNTESTED.to_owned())];
+        let said = || {
+            vec![Element::Answer(
+                format!("{} Undecided.", QUESTIONS.join(" ")),
+                untested(summary.is_withheld()).to_owned(),
+            )]
+        };
         return Section { page: said(), lead: said(), ..Section::default() };
     };
     let explained = explained(direct, summary.distances(), &summary.overview, advisor);
@@ -88,7 +100,7 @@ fn capital(answer: Answer) -> &'static str {
 /// The distance is left out where the reference cannot be trusted.
 fn reason(finding: &Finding, draws: &str, direct: &Direct, overview: &Overview, distance: Option<&Distance>) -> String {
     if finding.need == Some(Need::SoundReference) {
-        return "The reference failed its checks at a rung that this answer uses.".to_owned();
+        return "The reference failed its checks at the temperature that this answer needs.".to_owned();
     }
     let distance = distance.map(|distance| format!(" {}", distance::sentence(distance))).unwrap_or_default();
     let counted = if overview.chains.is_some() { "effective draws" } else { "solutions" };
@@ -126,7 +138,11 @@ fn bound(finding: &Finding, draws: &str, solutions: usize, counted: &str) -> Str
 }
 
 pub fn tempered_reason(summary: &Summary) -> String {
-    summary.direct().map(|direct| tempered(direct, summary.distances(), &summary.overview)).unwrap_or_default()
+    match summary.direct() {
+        Some(direct) => tempered(direct, summary.distances(), &summary.overview),
+        None if summary.is_withheld() => untested(true).to_owned(),
+        None => String::new(),
+    }
 }
 
 fn tempered(direct: &Direct, distances: Option<&Distances>, overview: &Overview) -> String {
@@ -157,7 +173,7 @@ fn tempered(direct: &Direct, distances: Option<&Distances>, overview: &Overview)
 
 /// The command that would settle the second answer or, if there is none, mend the reference.
 pub fn next_for_a_cell(summary: &Summary, advisor: &Advisor) -> Option<String> {
-    let unsound = || summary.is_unsound().then_some(Need::SoundReference);
+    let unsound = || summary.is_withheld().then_some(Need::SoundReference);
     remedy(summary.direct().map_or_else(unsound, |direct| direct.tempered.need)?, advisor)
 }
 
@@ -178,7 +194,8 @@ fn remedy(need: Need, advisor: &Advisor) -> Option<String> {
                 .collect();
             advisor.with(&changes).filter(|_| !changes.is_empty())
         }
-        Need::SoundReference => advisor.sounder(),
+        Need::SoundReference if advisor.fails_checks || advisor.coldest == 0.0 => advisor.sounder(),
+        Need::SoundReference => advisor.more_effort(),
         Need::Nothing => None,
     }
 }

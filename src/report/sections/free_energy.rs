@@ -1,7 +1,8 @@
 //! The evidence and the learning coefficient, and how that differs from the LLC.
 
-use moonbayes_core::free_energy::{FreeEnergy, LadderRow};
-use moonbayes_core::stats::Estimate;
+use moonbayes_core::free_energy::{Criteria, FreeEnergy, LadderRow};
+use moonbayes_core::model::noise::RegressionNoise;
+use moonbayes_core::stats::{Estimate, Interval};
 
 use super::Section;
 use crate::report::Element::{self, Figure, Numbers, Text};
@@ -22,9 +23,28 @@ fn with_error(estimate: Estimate) -> String {
     if error.is_nan() { format!("{value:.2}") } else { format!("{value:.2} ± {error:.2}") }
 }
 
+/// The log evidence with its 95% interval.
+pub fn evidence(criteria: &Criteria) -> String {
+    let Estimate { value, interval: Interval(low, high), .. } = criteria.log_evidence;
+    let caveat = if criteria.log_evidence_bracketed { "" } else { " (the replicates' error only)" };
+    if low.is_nan() { format!("{value:.2}") } else { format!("{value:.2} [{low:.2}, {high:.2}]{caveat}") }
+}
+
+/// A regression's noise, if it is learned.
+pub fn learned_noise(summary: &Summary) -> Option<String> {
+    let criteria = summary.criteria().filter(|_| matches!(summary.data.noise, Some(RegressionNoise::Learned(_))))?;
+    let in_own_units = summary.data.targets.iter().zip(&criteria.label_noise);
+    let in_own_units: Vec<String> =
+        in_own_units.map(|(target, &noise)| format!("{} in the units of `{target}`", number(noise))).collect();
+    let in_own_units =
+        if summary.data.is_standardized { format!(", which is {}", in_own_units.join(" and ")) } else { String::new() };
+    Some(format!("The learned noise is {}{in_own_units}.", criteria.noise))
+}
+
 /// For the list of stages.
 pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
-    let best = Some(criteria.best_noise.value).filter(|noise| noise.is_finite());
+    let is_fixed = criteria.noise.low() == criteria.noise.high();
+    let best = Some(criteria.best_noise.value).filter(|noise| noise.is_finite() && is_fixed);
     format!(
         "Free energy: λ(n) {}, WBIC {}, WAIC {}{}{}.",
         with_error(criteria.lambda),
@@ -38,14 +58,23 @@ pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
 /// The first screen of a run that has only the posterior.
 pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     let is_alone = summary.overview.sgd.is_none() && summary.scoreboard.is_empty();
+    if is_alone && summary.is_withheld() {
+        let said = || {
+            vec![Element::Answer(
+                "What is the model's log evidence? Withheld.".to_owned(),
+                "The reference failed its checks or did not fit the budget.".to_owned(),
+            )]
+        };
+        return Section { page: said(), lead: said(), ..Section::default() };
+    }
     let Some(FreeEnergy { criteria, .. }) = summary.free_energy.as_ref().filter(|_| is_alone) else {
         return Section::default();
     };
     let said = || {
-        let evidence = format!("What is the model's log evidence? {}.", with_error(criteria.log_evidence));
+        let question = format!("What is the model's log evidence? {}.", evidence(criteria));
         vec![
             Element::Answer(
-                evidence,
+                question,
                 format!(
                     "Its learning coefficient λ(n) is {}{}.",
                     with_error(criteria.lambda),
@@ -71,13 +100,12 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
         "WAIC, which is unreliable here"
     };
     let numbers = [
-        (criteria.log_evidence, "log evidence: higher is better"),
-        (criteria.lambda, "λ(n), the learning coefficient at the posterior"),
-        (criteria.wbic, "WBIC, a rough −log evidence"),
-        (criteria.waic, waic_meaning),
+        (evidence(criteria), "log evidence: higher is better"),
+        (with_error(criteria.lambda), "λ(n), the learning coefficient at the posterior"),
+        (with_error(criteria.wbic), "WBIC, a rough −log evidence"),
+        (with_error(criteria.waic), waic_meaning),
     ];
-    let numbers =
-        || Numbers(numbers.iter().map(|&(estimate, meaning)| (with_error(estimate), meaning.to_owned())).collect());
+    let numbers = || Numbers(numbers.iter().map(|(value, meaning)| (value.clone(), (*meaning).to_owned())).collect());
     let table = || Element::Table(coefficients(summary, found));
     let mut page = vec![
         heading("The evidence and the learning coefficient"),
@@ -101,12 +129,9 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
 
 /// What a reader may conclude.
 fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> String {
-    if summary.is_unsound() {
-        return "The reference failed its checks, so conclude nothing from these numbers.".to_owned();
-    }
     let criteria = &found.criteria;
     let mut said = format!(
-        "Each ± is a Monte Carlo error. On the same data, prefer the model whose evidence is higher by several errors. λ(n) counts half of the \
+        "Brackets are a 95% interval, and each ± is a standard error; both are of the sampling alone. On the same data, prefer the model whose interval of evidence lies wholly higher. λ(n) counts half of the \
          directions that the data pin down, and a regular model with these {} parameters would have {}. It belongs to this n and this prior, and only \
          tends to the theory's coefficient as n grows.",
         summary.overview.parameters,
@@ -118,10 +143,13 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
     if found.unreliable_points > 0 {
         said += &format!(" WAIC is unreliable, since {} points vary too much for it.", found.unreliable_points);
     }
+    if let Some(noise) = learned_noise(summary) {
+        return format!("{said} {noise} The evidence has it integrated out, and λ(n) and WBIC are at its median.");
+    }
     let (finding, command) = match criteria.best_noise.value {
-        _ if criteria.noise.is_nan() => return said,
+        _ if criteria.noise.value.is_nan() => return said,
         best if best.is_nan() && found.is_rising() => {
-            ("The evidence still rises at the coldest rung. To go further".to_owned(), advisor.colder())
+            ("The evidence still rises at the coldest rung. To learn the noise".to_owned(), advisor.learning_noise())
         }
         best if best.is_nan() => ("The evidence is highest at a larger noise than the ladder reaches".to_owned(), None),
         best => {
@@ -129,10 +157,10 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
                 "The evidence is highest at a noise of {} ± {}, and {} is in use",
                 number(best),
                 number(criteria.best_noise.error()),
-                number(criteria.noise)
+                number(criteria.noise.value)
             );
-            if (best / criteria.noise - 1.0).abs() > OFF {
-                (finding + ". To change to it", advisor.at_noise(best))
+            if (best / criteria.noise.value - 1.0).abs() > OFF {
+                (finding + ". To learn it", advisor.learning_noise())
             } else {
                 (finding, None)
             }

@@ -6,6 +6,7 @@ use super::Section;
 use crate::report::Element::{Problems, Text};
 use crate::report::advice::Advisor;
 use crate::report::doubts::{self, Doubt};
+use crate::report::notes::noise_in_words;
 use crate::summary::Summary;
 use crate::text::{listed, name_of, number};
 
@@ -26,7 +27,7 @@ pub fn subject(summary: &Summary, advisor: &Advisor) -> Section {
         .and_then(|file| file.file_name())
         .map_or(settings.data.source.as_str().into(), |name| name.to_string_lossy());
     let (outputs, task) = match data.noise {
-        Some(noise) => (data.targets.len(), format!("regression with noise {}", number(noise))),
+        Some(noise) => (data.targets.len(), format!("regression with {}", noise_in_words(noise))),
         None => (
             if data.classes.len() == 2 { settings.network.logits } else { data.classes.len() },
             format!("{} classes", data.classes.len()),
@@ -48,7 +49,10 @@ pub fn subject(summary: &Summary, advisor: &Advisor) -> Section {
         if settings.prior.fan_in { " over √fan-in" } else { "" },
         method(summary, advisor)
     );
-    Section { page: vec![Text(text)], ..Section::default() }
+    Section {
+        page: [text].into_iter().chain(super::free_energy::learned_noise(summary)).map(Text).collect(),
+        ..Section::default()
+    }
 }
 
 fn method(summary: &Summary, advisor: &Advisor) -> String {

@@ -46,7 +46,7 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let failures = checks.all.iter().rev().filter(|check| !check.passed && check.nbeta != summary.overview.nbeta);
     let shown = checks.all.iter().filter(|check| check.nbeta == summary.overview.nbeta).chain(failures.take(6));
     let caption = "The checks at the posterior, and the coldest others that failed; the CSV has all. A layer's virial must be its number of parameters, \
-                   longer moves must leave the loss and the norm as they are, and a classifier must not tell the replicates apart.";
+                   longer moves must leave the loss and the norm as they are, a classifier must not tell the replicates apart, and their passes must agree on the log evidence.";
     let table = || {
         Element::Table(
             Table::new(caption, shown.clone().map(row)).with_sheet(checks.all.iter().map(row)).saved_as("reference"),

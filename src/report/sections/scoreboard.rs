@@ -16,7 +16,7 @@ use crate::summary::scoreboard::{Kind, Row};
 use crate::text::{listed, name_of, two_places};
 
 /// Which way it errs, or why that cannot be said.
-fn finding(comparison: &Comparison) -> String {
+fn finding(comparison: &Comparison, is_withheld: bool) -> String {
     let fault = |fault: &Fault| match fault {
         Fault::TooNarrow if comparison.draws == 1 => "no spread",
         Fault::TooNarrow => "too narrow",
@@ -24,6 +24,7 @@ fn finding(comparison: &Comparison) -> String {
         Fault::OffCentre => "off centre",
     };
     match comparison.answer {
+        _ if is_withheld => String::new(),
         _ if comparison.distance.value.is_nan() => "overflows".to_owned(),
         _ if !comparison.faults.is_empty() => comparison.faults.iter().map(fault).collect::<Vec<_>>().join(", "),
         Answer::Yes => "none found".to_owned(),
@@ -50,7 +51,7 @@ pub fn fields(summary: &Summary) -> Vec<Vec<Field>> {
             field("rank", "rank", rank(row.rank)),
             field("answer", "posterior?", Text(name_of(found.answer))),
             field("distance", "distance", Rounded(found.distance)),
-            field("errs", "how it errs", Worded(finding(found), json!(found.faults))),
+            field("errs", "how it errs", Worded(finding(found, summary.is_withheld()), json!(found.faults))),
             field("draws", "draws", Count(found.draws)),
             field("tv", "bound on TV", Rounded(found.total_variation)),
             field("spread_ratio", "spread ratio", Rounded(found.spread_ratio)),
@@ -66,7 +67,7 @@ pub fn fields(summary: &Summary) -> Vec<Vec<Field>> {
             field("given_draws", "", Count(row.given_draws)),
             field("effective_draws", "", Count(found.effective_draws)),
             field("mean_loss", "", Number(found.mean_loss)),
-            field("finding", "", Text(finding(found))),
+            field("finding", "", Text(finding(found, summary.is_withheld()))),
         ]
     };
     summary.scoreboard.iter().map(columns).collect()
@@ -77,7 +78,7 @@ fn verdict(rows: &[Row]) -> Element {
     let names =
         |holds: fn(&Row) -> bool| rivals().filter(|row| holds(row)).map(|row| row.name.as_str()).collect::<Vec<_>>();
     let nearest = match names(|row| row.rank.is_some_and(|rank| rank.best == 1))[..] {
-        [] => "Undecided, since the reference failed its checks.".to_owned(),
+        [] => "Undecided, since the reference failed its checks or did not fit the budget.".to_owned(),
         _ if rivals().count() == 1 => "There is none to judge yet.".to_owned(),
         [one] => format!("{one}."),
         ref several => format!("One of {}.", listed(several)),
@@ -138,11 +139,8 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
         return Section::default();
     }
     let caption = "The distance is between predictions, in units of the posterior's spread; `floor` is one half of the posterior against the other. Methods share ranks where their 95% intervals overlap.";
-    let page = vec![
-        verdict(rows),
-        Element::Table(table(summary, caption, &HEADLINE).saved_as("ranking")),
-        Element::Figure(figures::distances(rows)),
-    ];
+    let mut page = vec![verdict(rows), Element::Table(table(summary, caption, &HEADLINE).saved_as("ranking"))];
+    page.extend((!summary.is_withheld()).then(|| Element::Figure(figures::distances(rows))));
     let tables = vec![
         Element::Table(table(summary, "", &HEADLINE)),
         Element::Table(table(summary, "A matched nβ of ∞ lies past the coldest rung.", &DETAIL)),

@@ -5,7 +5,7 @@ use crate::report::Element::{Code, List, Text, Warnings};
 use crate::report::advice::{Advisor, command_line, flags_without_paths, tables_needed};
 use crate::report::{describe, doubts, fold, heading};
 use crate::summary::Summary;
-use crate::text::{name_of, number, percent};
+use crate::text::{name_of, number, percent, size};
 
 pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
     let mut page = vec![
@@ -39,10 +39,16 @@ pub fn lines(summary: &Summary) -> Vec<String> {
             if summary.data.noise.is_some() { String::new() } else { format!(", accuracy {}", percent(sgd.accuracy)) }
         )
     });
-    let llc = overview
-        .llc
-        .iter()
-        .map(|llc| format!("LLC: mean {} at γ = {}, by `{}`.", llc.mean, llc.localization, name_of(llc.sampler)));
+    let llc = overview.llc.iter().map(|llc| {
+        format!(
+            "LLC: mean {} at nβ = {} and γ = {}, by `{}` with {} steps.",
+            llc.mean,
+            number(llc.nbeta),
+            llc.localization,
+            name_of(llc.sampler),
+            llc.steps
+        )
+    });
     let sgld = overview.sgld.iter().map(|sgld| {
         let (loss, rhat, ess) = (number(sgld.mean_loss), number(sgld.loss.rhat), number(sgld.loss.ess_bulk));
         format!(
@@ -51,14 +57,20 @@ pub fn lines(summary: &Summary) -> Vec<String> {
         )
     });
     let smc = overview.smc.iter().map(|smc| {
-        let [error, loss, loss_error] =
-            [smc.log_evidence.error(), smc.mean_loss.value, smc.mean_loss.error()].map(number);
+        let found = summary.criteria().map_or("its results are withheld".to_owned(), |criteria| {
+            let [loss, error] = [smc.mean_loss.value, smc.mean_loss.error()].map(number);
+            format!("log evidence {}, mean loss {loss} ± {error}", free_energy::evidence(criteria))
+        });
+        let checks = summary.checks.as_ref().map(reference::sentence);
+        let sentences = Vec::from_iter(free_energy::learned_noise(summary).into_iter().chain(checks));
         format!(
-            "SMC: {} replicates of {} particles; log evidence {:.2} ± {error}, mean loss {loss} ± {loss_error}.{}",
+            "SMC: {} replicates of {} particles at effort {}, with {} draws worth {}; {found}. {}",
             smc.replicates,
             smc.particles,
-            smc.log_evidence.value,
-            summary.checks.as_ref().map(|checks| format!(" {}", reference::sentence(checks))).unwrap_or_default()
+            size(smc.effort),
+            smc.draws,
+            smc.effective_draws,
+            sentences.join(" ")
         )
     });
     let chains = overview.chains.iter().map(|found| {

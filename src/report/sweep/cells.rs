@@ -74,7 +74,7 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
     ("spread_ratio", "", Reader::Estimate(|run| Some(run.distances()?.posterior.spread_ratio))),
     ("tempered_distance", "", Reader::Estimate(|run| Some(run.distances()?.tempered.as_ref()?.distance))),
     (
-        SOUND,
+        "reference_sound",
         "reference sound",
         Reader::Other(|cell| Cell::flag(cell.summary.checks.as_ref().map(|checks| checks.is_sound()))),
     ),
@@ -95,10 +95,16 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
         "WAIC reliable",
         Reader::Other(|cell| Cell::flag(cell.summary.criteria().map(|found| found.waic_reliable))),
     ),
+    ("noise", "noise", Reader::Estimate(|run| Some(run.criteria()?.noise))),
+    (
+        BRACKETED,
+        "",
+        Reader::Other(|cell| Cell::flag(cell.summary.criteria().map(|found| found.log_evidence_bracketed))),
+    ),
 ];
 
-const SOUND: &str = "reference_sound";
 const WAIC_RELIABLE: &str = "waic_reliable";
+pub const BRACKETED: &str = "log_evidence_bracketed";
 const EVIDENCE: &str = "log_evidence";
 
 /// The mean over the seeds of what is known by cluster.
@@ -169,8 +175,9 @@ impl CellResult {
         self.column(WAIC_RELIABLE).json() == true
     }
 
-    pub fn is_sound(&self) -> bool {
-        self.column(SOUND).json() == true
+    /// False if it is withheld.
+    pub fn has_evidence(&self) -> bool {
+        !self.column(EVIDENCE).estimate().value.is_nan()
     }
 }
 
@@ -212,8 +219,7 @@ impl Sweep {
             _ => Estimate::without_interval(f64::INFINITY),
         };
         let contender = |cell: &SweepCell| {
-            let is_sound = cell.result.as_ref().is_some_and(CellResult::is_sound);
-            if is_sound { free_energy(cell) } else { Estimate::UNDEFINED }
+            if cell.result.is_some() { free_energy(cell) } else { Estimate::UNDEFINED }
         };
         let ranks = rank(&self.cells.iter().map(contender).collect::<Vec<_>>());
         let mut cells: Vec<_> =

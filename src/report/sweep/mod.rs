@@ -26,10 +26,14 @@ fn attention(sweep: &Sweep) -> Vec<Element> {
         let next = result.next.as_ref().map(|command| format!(" To settle it: `{command}`.")).unwrap_or_default();
         let own_settings = result.column("own_settings").shown();
         let lines = [
-            (sweep.only_smc && !result.is_sound())
-                .then(|| format!("has no rank, since its reference is unsound.{next}")),
+            (sweep.only_smc && !result.has_evidence()).then(|| {
+                format!("has no rank, since its reference failed its checks or did not fit the budget.{next}")
+            }),
             (!sweep.only_smc && result.column("tempered").shown() == name_of(Answer::Undecided))
                 .then(|| format!("is undecided. {}{next}", result.column("reason").shown())),
+            (sweep.only_smc && result.column(cells::BRACKETED).json() == false).then(|| {
+                "was sampled by an earlier release, so its evidence has only the replicates' error.".to_owned()
+            }),
             (!own_settings.is_empty()).then(|| format!("has settings of its own: `{own_settings}`.")),
         ];
         lines.into_iter().flatten().map(|line| format!("{} {line}", cell.name)).collect()
@@ -69,7 +73,7 @@ fn failures(sweep: &Sweep) -> String {
 /// sweep.csv.
 pub fn table(sweep: &Sweep) -> Table {
     if sweep.only_smc {
-        return ranking(sweep, &["best_noise", "reference_sound", "error", "cell"]);
+        return ranking(sweep, &["best_noise", "reference_sound", "error", "cell", "noise", cells::BRACKETED]);
     }
     Table::new("", sweep.cells.iter().map(|cell| fields(sweep, cell)))
 }
@@ -103,7 +107,10 @@ fn models(sweep: &Sweep) -> Page {
         [] => "No cell can be ranked: that needs a sound reference with two replicates.".to_owned(),
         [best] => format!("The evidence is highest for `{best}`."),
         _ => {
-            format!("The evidence is highest for one of `{}`; more smc.replicates would tell which.", best.join("`, `"))
+            format!(
+                "The evidence is highest for one of `{}`; a lower smc.tolerance would tell which.",
+                best.join("`, `")
+            )
         }
     };
     let elements = [Element::Verdict(verdict + &failures(sweep)), Element::Table(ranking(sweep, &[]))]

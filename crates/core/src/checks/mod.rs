@@ -1,4 +1,4 @@
-//! Is the reference what it claims to be? Three checks that need no second sampler, with U = nβ·L − log ρ.
+//! Is the reference what it claims to be? Checks that need no second sampler, with U = nβ·L − log ρ.
 
 mod relaxation;
 #[cfg(test)]
@@ -7,7 +7,9 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::gradients;
+use crate::free_energy::evidence;
 use crate::model::draws::Draws;
+use crate::model::noise::Temperature;
 use crate::parallel;
 use crate::reference::{Reference, Rung};
 use crate::smc::Density;
@@ -20,7 +22,13 @@ use relaxation::relax;
 const LARGE: f64 = 0.25;
 /// It is clear if chance would give any so great, among all of a run's checks, under this share of the time.
 const FALSE_ALARMS: f64 = 0.01;
-/// Every rung has its virials checked, and every so many the checks that cost more.
+/// Away from the posterior it is large at this share. Those rungs' draws are for curves, and an answer that needs one of
+/// their temperatures has its own draws checked.
+const LARGE_ELSEWHERE: f64 = 0.5;
+/// The passes' estimates of the log evidence may have this standard deviation. Past it they are not all of one
+/// distribution, whatever their draws look like.
+pub const MOST_SCATTER: f64 = 2.0;
+/// Every rung has its virials checked. Where no pass came back to show a lag, every so many have the checks that cost more.
 const SPACING: usize = 4;
 /// So many draws are relaxed at a rung that an answer may use.
 const RELAXED_FOR_AN_ANSWER: usize = 256;
@@ -41,6 +49,8 @@ pub enum Quantity {
     RelaxedNorm,
     /// How well a classifier tells one half of the replicates from the other, as a total variation.
     Agreement,
+    /// The standard deviation of the log evidence over every replicate's passes, from the prior and back to it.
+    Passes,
 }
 
 impl Quantity {
@@ -51,6 +61,7 @@ impl Quantity {
             Self::RelaxedLoss => "relaxation_loss".to_owned(),
             Self::RelaxedNorm => "relaxation_norm".to_owned(),
             Self::Agreement => "agreement".to_owned(),
+            Self::Passes => "passes".to_owned(),
         }
     }
 }
@@ -82,7 +93,7 @@ pub struct Failure {
 }
 
 /// The checks that a posterior makes of its own draws.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Checks {
     /// By rising nβ.
     pub all: Vec<Check>,
@@ -100,76 +111,113 @@ impl Checks {
     pub fn of(density: Density, reference: &Reference) -> Self {
         let checker = Checker::new(density, reference);
         let check_rung = |(place, rung): (usize, &Rung)| {
-            let mut checks = checker.virials(rung);
-            if place == reference.posterior || place + 1 == reference.rungs.len() {
-                checks.extend(checker.costly(rung, RELAXED_FOR_AN_ANSWER));
-            } else if place.abs_diff(reference.posterior) % SPACING == 0 {
-                checks.extend(checker.costly(rung, RELAXED_FOR_THE_EVIDENCE));
+            if place == reference.posterior {
+                let mut checks = checker.for_an_answer(reference.posterior(), density.temperature);
+                checks.extend(passes(density, reference));
+                return checks;
+            }
+            let (checker, temperature) =
+                (Checker { large: LARGE_ELSEWHERE, ..checker }, Temperature::Fixed(rung.nbeta));
+            let mut checks = checker.virials(rung, temperature);
+            let is_last = place + 1 == reference.rungs.len();
+            if !reference.is_bracketed_at(rung.nbeta) && (is_last || place.abs_diff(reference.posterior) % SPACING == 0)
+            {
+                let count = if is_last { RELAXED_FOR_AN_ANSWER } else { RELAXED_FOR_THE_EVIDENCE };
+                checks.extend(checker.costly(rung, temperature, count));
             }
             checks
         };
         Self { all: parallel::flat_map(reference.rungs.iter().enumerate(), check_rung) }
     }
 
-    /// Adds the checks that cost more at the rung of this nβ, unless it has them.
-    pub fn cover(&mut self, density: Density, reference: &Reference, nbeta: f64) {
-        if self.all.iter().any(|check| check.nbeta == nbeta && check.quantity == Quantity::RelaxedLoss) {
-            return;
-        }
-        if let Some(rung) = reference.rungs.iter().find(|rung| rung.nbeta == nbeta) {
-            self.all.extend(Checker::new(density, reference).costly(rung, RELAXED_FOR_AN_ANSWER));
-            self.all.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
-        }
+    /// Of draws at one fixed nβ, on which an answer is to rest.
+    pub fn of_rung(density: Density, reference: &Reference, rung: &Rung) -> Self {
+        Self { all: Checker::new(density, reference).for_an_answer(rung, Temperature::Fixed(rung.nbeta)) }
+    }
+
+    /// Adds those of the `others` that are of a new quantity or nβ.
+    pub fn join(&mut self, others: &Self) {
+        let is_new =
+            |check: &&Check| !self.all.iter().any(|own| own.nbeta == check.nbeta && own.quantity == check.quantity);
+        self.all.extend(Vec::from_iter(others.all.iter().filter(is_new).copied()));
+        self.all.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
+    }
+
+    /// The nβ of the hottest rung that failed.
+    pub fn first_failure(&self) -> Option<f64> {
+        self.all.iter().find(|check| !check.passed).map(|check| check.nbeta)
     }
 
     /// The clearest failure at the coldest rung that has one.
     pub fn failure(&self) -> Option<Failure> {
-        self.failure_at(self.all.iter().rfind(|check| !check.passed)?.nbeta)
-    }
-
-    /// The clearest failure at the rung of this nβ.
-    pub fn failure_at(&self, nbeta: f64) -> Option<Failure> {
         let clearness = |check: &Check| (check.value - check.expected).abs() / check.se;
         let failures = || self.all.iter().filter(|check| !check.passed);
-        let here = failures().filter(|check| check.nbeta == nbeta);
-        let check = *here.max_by(|a, b| clearness(a).total_cmp(&clearness(b)))?;
+        let nbeta = failures().next_back()?.nbeta;
+        let there = failures().filter(|check| check.nbeta == nbeta);
+        let check = *there.max_by(|a, b| clearness(a).total_cmp(&clearness(b)))?;
         Some(Failure { check, failed: failures().count(), of: self.all.len() })
     }
 }
 
+fn passes(density: Density, reference: &Reference) -> Option<Check> {
+    let value = evidence::scatter(density, reference)?;
+    Some(Check {
+        quantity: Quantity::Passes,
+        nbeta: reference.posterior().nbeta,
+        value,
+        expected: 0.0,
+        se: value / (4.0 * reference.replicates.len() as f64 - 2.0).sqrt(),
+        passed: value <= MOST_SCATTER,
+    })
+}
+
+#[derive(Clone, Copy)]
 struct Checker<'a> {
     density: Density<'a>,
     /// The normal's point past which a difference is clear.
     z: f64,
+    large: f64,
 }
 
 impl<'a> Checker<'a> {
     fn new(density: Density<'a>, reference: &Reference) -> Self {
         // Counted from the posterior's rung down, so that colder ones change no verdict.
         let count = (reference.posterior + 1) * (density.layers().len() + 1);
-        Self { density, z: -normal_quantile(FALSE_ALARMS / (2 * count) as f64) }
+        Self { density, z: -normal_quantile(FALSE_ALARMS / (2 * count) as f64), large: LARGE }
     }
 
-    /// Whether the mean of `values` is that of `expected`, draw by draw. Copies of one particle count once.
-    fn check(&self, quantity: Quantity, nbeta: f64, draws: &Draws, values: &[f64], expected: &[f64]) -> Check {
+    fn for_an_answer(&self, rung: &Rung, temperature: Temperature) -> Vec<Check> {
+        [self.virials(rung, temperature), self.costly(rung, temperature, RELAXED_FOR_AN_ANSWER)].concat()
+    }
+
+    /// Whether the mean of `values` is that of `expected`, draw by draw. Each of the `families` counts once.
+    fn check(
+        &self,
+        quantity: Quantity,
+        nbeta: f64,
+        families: &[Vec<usize>],
+        values: &[f64],
+        expected: &[f64],
+    ) -> Check {
         let gap = mean(values) - mean(expected);
-        let families = draws.families();
         let residual =
             |family: &Vec<usize>| family.iter().map(|&draw| values[draw] - expected[draw] - gap).sum::<f64>();
         let squares: f64 = families.iter().map(|family| residual(family).powi(2)).sum();
         let freedom = (families.len() - 1) as f64;
         let se = (squares * (freedom + 1.0) / freedom).sqrt() / values.len() as f64;
         // What is undefined passes neither.
-        let passed = gap.abs() <= student_like(self.z, freedom) * se || gap.abs() <= LARGE * variance(values).sqrt();
+        let passed =
+            gap.abs() <= student_like(self.z, freedom) * se || gap.abs() <= self.large * variance(values).sqrt();
         Check { quantity, nbeta, value: mean(values), expected: mean(expected), se, passed }
     }
 
-    fn virials(&self, Rung { nbeta, draws, .. }: &Rung) -> Vec<Check> {
+    fn virials(&self, Rung { nbeta, draws, chain_length, .. }: &Rung, temperature: Temperature) -> Vec<Check> {
         let layers = self.density.layers();
-        let sigmas: Vec<f64> = self.density.prior.sigmas().collect();
+        let (sigmas, nbetas) = (Vec::from_iter(self.density.prior.sigmas()), draws.nbetas(temperature));
         let mut virials: Vec<Vec<f64>> = Vec::new();
         for networks in draws.networks.chunks(GRADIENTS_AT_ONCE) {
             for (weights, gradient) in networks.iter().zip(gradients(self.density.engine, networks)) {
+                let nbeta = nbetas[virials.len()];
                 let term = |i: usize| {
                     let w = f64::from(weights[i]);
                     w * (nbeta * f64::from(gradient[i]) + w / (sigmas[i] * sigmas[i]))
@@ -177,25 +225,35 @@ impl<'a> Checker<'a> {
                 virials.push(layers.iter().map(|layer| layer.clone().map(term).sum()).collect());
             }
         }
+        let families = families(draws, *chain_length);
         let check_layer = |depth: usize| {
             let parameters = vec![layers[depth].len() as f64; draws.len()];
-            self.check(Quantity::Virial(depth + 1), *nbeta, draws, &column(&virials, depth), &parameters)
+            self.check(Quantity::Virial(depth + 1), *nbeta, &families, &column(&virials, depth), &parameters)
         };
         (0..layers.len()).map(check_layer).collect()
     }
 
     /// Relaxation of about `count` draws, and agreement if it can be checked.
-    fn costly(&self, rung: &Rung, count: usize) -> Vec<Check> {
-        let Density { engine, prior, .. } = self.density;
-        let before = rung.draws.thinned(count);
-        let after = relax(engine, prior, rung.nbeta, &before.networks);
+    ///
+    /// Of chains, the first two draws are set against the last two once those are relaxed. The chain's own moves then count
+    /// too, so that few more are needed.
+    fn costly(&self, rung: &Rung, temperature: Temperature, count: usize) -> Vec<Check> {
+        let (length, ends) = (rung.chain_length, (rung.chain_length / 2).clamp(1, 2));
+        let stride = (ends * rung.draws.len() / length).div_ceil(count);
+        let from = |first: usize| {
+            rung.draws
+                .filtered(|draw| (draw / length) % stride == 0 && (first..first + ends).contains(&(draw % length)))
+        };
+        let (before, last) = (from(0), from(length - ends));
+        let after = relax(self.density, rung.nbeta, &last.networks, &last.nbetas(temperature), length > 1);
+        let (prior, families) = (self.density.prior, families(&before, ends));
         let squared_norm = |weights: &[f32]| -2.0 * prior.log_density(weights);
         let norms_before: Vec<f64> = before.networks.iter().map(|weights| squared_norm(weights)).collect();
         let norms_after: Vec<f64> = after.iter().map(|walker| squared_norm(&walker.weights)).collect();
         let losses_after: Vec<f64> = after.iter().map(|walker| walker.loss).collect();
         let mut checks = vec![
-            self.check(Quantity::RelaxedLoss, rung.nbeta, &before, &before.losses, &losses_after),
-            self.check(Quantity::RelaxedNorm, rung.nbeta, &before, &norms_before, &norms_after),
+            self.check(Quantity::RelaxedLoss, rung.nbeta, &families, &before.losses, &losses_after),
+            self.check(Quantity::RelaxedNorm, rung.nbeta, &families, &norms_before, &norms_after),
         ];
         checks.extend(self.agreement(rung));
         checks
@@ -213,4 +271,12 @@ impl<'a> Checker<'a> {
             passed: bound.low() <= THRESHOLD,
         })
     }
+}
+
+/// The sets of draws that depend on each other: chains of this length, or else copies.
+fn families(draws: &Draws, chain_length: usize) -> Vec<Vec<usize>> {
+    if chain_length == 1 {
+        return draws.families();
+    }
+    Vec::from_iter(0..draws.len()).chunks(chain_length).map(Vec::from).collect()
 }

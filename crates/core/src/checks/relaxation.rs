@@ -1,9 +1,9 @@
 //! Long exact moves that share nothing with SMC's tuning. True draws stay true under them.
 
 use crate::engine::hmc::{METROPOLIS, tuned};
-use crate::engine::{Engine, Generator, Leapfrog, Walker, losses};
-use crate::model::prior::Prior;
+use crate::engine::{Generator, Leapfrog, Walker, losses};
 use crate::random::Key;
+use crate::smc::Density;
 use crate::stats::{Line, mean_of};
 
 /// Short moves find the step, and long ones then travel so many prior widths each.
@@ -17,19 +17,28 @@ const MOST_LEAPFROGS: usize = 2048;
 /// The step is tuned on a multiple of this many walkers, so that a few networks still give a steady acceptance rate.
 const TUNING_GROUP: usize = 16;
 
-/// Where each network ends.
-pub fn relax(engine: &dyn Engine, prior: &Prior, nbeta: f64, networks: &[&[f32]]) -> Vec<Walker> {
+/// Where each network ends. They are at their own `nbetas`, which lie about `nbeta`. Those that `end_chains` have had many
+/// moves already, and get the fewest.
+pub fn relax(density: Density, nbeta: f64, networks: &[&[f32]], nbetas: &[f64], end_chains: bool) -> Vec<Walker> {
+    let Density { engine, prior, .. } = density;
     let key = Key::new("relaxation").with(nbeta.to_bits());
     let starting_losses = losses(engine, networks);
     let start = |place: usize| {
         let network = place.min(networks.len() - 1);
         let generator = Generator::new(key.with(place as u64));
-        Walker { weights: networks[network].to_vec(), loss: starting_losses[network], generator }
+        Walker {
+            weights: networks[network].to_vec(),
+            loss: starting_losses[network],
+            nbeta: nbetas[network],
+            step_range: [0.0; 2],
+            generator,
+        }
     };
     let mut walkers: Vec<Walker> = (0..networks.len().next_multiple_of(TUNING_GROUP)).map(start).collect();
     // Moves every walker once, and gives the mean probability of acceptance.
     let advance = |walkers: &mut [Walker], step: f64, steps: usize| {
-        let proposals = engine.trajectories(&Leapfrog { nbeta, prior, subset: None, step, steps }, walkers);
+        walkers.iter_mut().for_each(|walker| walker.step_range = [0.0, 2.0 * step * (nbeta / walker.nbeta).sqrt()]);
+        let proposals = engine.trajectories(&Leapfrog { prior, subset: None, scales: &prior.widths, steps }, walkers);
         mean_of(walkers.iter_mut().zip(proposals), |(walker, proposal)| walker.consider(proposal, METROPOLIS))
     };
 
@@ -51,7 +60,7 @@ pub fn relax(engine: &dyn Engine, prior: &Prior, nbeta: f64, networks: &[&[f32]]
         let losses: Vec<f64> = walkers[..networks.len()].iter().map(|walker| walker.loss).collect();
         let correlation = Line::fit(&starting_losses, &losses).r_squared.sqrt();
         let remembers = correlation > FORGOTTEN + 2.0 / (networks.len() as f64).sqrt();
-        if done >= LONG.start && !remembers {
+        if done >= LONG.start && (end_chains || !remembers) {
             break;
         }
     }

@@ -9,7 +9,6 @@ mod side;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Problem;
-use crate::model::method::Form;
 use crate::reference::Rung;
 use crate::stats::{Estimate, mean};
 use crate::two_sample::{Answer, TwoSample};
@@ -88,18 +87,17 @@ impl Comparison {
     pub fn floor(problem: &Problem, rung: &Rung) -> Option<Self> {
         let test = rung.between_halves(problem)?;
         let halves = rung.draws.halves()?;
-        let [first, second] = halves.each_ref().map(|half| Side::new(problem, half, Form::Weights));
+        let [first, second] = halves.each_ref().map(|half| Side::exact(problem, half));
         Some(Self::with_test(&first, &second, &|_| test))
     }
 
     /// `test` is told how many independent draws the `own` side is worth.
     fn with_test(own: &Side, posterior: &Side, test: &dyn Fn(usize) -> TwoSample) -> Self {
-        let chains = own.chains();
-        let effective_draws = chains.map_or_else(|| own.draws.families().len(), |chains| chains.effective());
-        let test = test(effective_draws);
+        let alone = Self::alone(own);
+        let test = test(alone.effective_draws);
         let (ours, theirs) = (&own.predicted, &posterior.predicted);
         let could_hide_a_difference = own.masking_noise() > mean(&theirs.ensemble.spread);
-        let answer = match test.answer(effective_draws) {
+        let answer = match test.answer(alone.effective_draws) {
             Answer::Yes if could_hide_a_difference => Answer::Undecided,
             answer => answer,
         };
@@ -114,14 +112,31 @@ impl Comparison {
             faults: faults(spread_ratio, offset),
             predictive_tv: Estimate::of_mean(&ours.ensemble.distances(&theirs.ensemble)).clamp(0.0, 1.0),
             agreement: ours.ensemble.agreement(&theirs.ensemble),
+            test,
+            ..alone
+        }
+    }
+
+    /// What can be said of a sample with no posterior to compare it with.
+    pub fn alone(own: &Side) -> Self {
+        let (chains, distinct) = (own.chains(), || own.draws.families().len().min(own.draws.effective()));
+        Self {
+            answer: Answer::Undecided,
+            total_variation: Estimate::UNDEFINED,
+            distance: Estimate::UNDEFINED,
+            spread_ratio: Estimate::UNDEFINED,
+            offset: Estimate::UNDEFINED,
+            faults: Vec::new(),
+            predictive_tv: Estimate::UNDEFINED,
+            agreement: Estimate::UNDEFINED,
             scores: own.scores(),
             mean_loss: mean(&own.draws.losses),
             matched_nbeta: Estimate::UNDEFINED,
             draws: own.draws.len(),
-            effective_draws,
+            effective_draws: chains.map_or_else(distinct, |chains| chains.effective()),
             chains,
             matched_rung: None,
-            test,
+            test: TwoSample::UNKNOWN,
         }
     }
 

@@ -34,6 +34,13 @@ pub struct Scores {
     pub interval_coverage: Estimate,
 }
 
+/// One normal of a regression's predictive mixture.
+struct Member {
+    means: Vec<f32>,
+    noise: f64,
+    log_constant: f64,
+}
+
 /// How a regression's predictive distribution fits one point.
 struct PointScore {
     log_loss: f64,
@@ -43,25 +50,34 @@ struct PointScore {
 }
 
 impl Scores {
-    /// `ensemble` pools what the `members` predict at the `points`.
+    /// `ensemble` pools what the `members` predict at the `points`. A regression has `noises`, for each member or one for all,
+    /// which is NaN if it is not known.
     pub(crate) fn of(
         problem: &Problem,
         points: &Dataset,
         ensemble: &Ensemble,
         members: &[&[f32]],
+        noises: &[f64],
         predict: Predict,
     ) -> Self {
-        let likelihood = problem.network.likelihood;
-        let Some(noise) = likelihood.noise() else { return Self::of_classes(ensemble, points) };
+        if !problem.network.likelihood.is_regression() {
+            return Self::of_classes(ensemble, points);
+        }
         let (count, outputs) = points.targets.dim();
-        let log_constant = problem.log_constant();
-        let mixed = parallel::map(members.iter().step_by(members.len().div_ceil(MOST_MIXED)), |member| predict(member));
+        let chosen = members.iter().zip(noises.iter().cycle()).step_by(members.len().div_ceil(MOST_MIXED));
+        let mixed = parallel::map(chosen, |(member, &noise)| Member {
+            means: predict(member),
+            noise,
+            log_constant: problem.log_constant_at(noise),
+        });
         let score_point = |point: usize| {
             let target = |output: usize| f64::from(points.targets[[point, output]]);
-            let residual =
-                |member: &Vec<f32>, output: usize| (target(output) - f64::from(member[output * count + point])) / noise;
-            let log_density =
-                |member| log_constant - 0.5 * (0..outputs).map(|output| residual(member, output).powi(2)).sum::<f64>();
+            let residual = |member: &Member, output: usize| {
+                (target(output) - f64::from(member.means[output * count + point])) / member.noise
+            };
+            let log_density = |member: &Member| {
+                member.log_constant - 0.5 * (0..outputs).map(|output| residual(member, output).powi(2)).sum::<f64>()
+            };
             let is_inside =
                 |output| (mean_of(&mixed, |member| normal_cdf(residual(member, output))) - 0.5).abs() <= LEVEL / 2.0;
             let error = |output| {
@@ -77,13 +93,15 @@ impl Scores {
         let scores = parallel::map(0..count, score_point);
         let over_points =
             |score: fn(&PointScore) -> f64| Estimate::of_mean(&scores.iter().map(score).collect::<Vec<_>>());
+        let knows_noise = !noises[0].is_nan();
+        let coverage = Estimate::of_share(mean_of(&scores, |score| score.covered), count);
         Self {
             log_loss: over_points(|score| score.log_loss),
             accuracy: Estimate::UNDEFINED,
             calibration_error: f64::NAN,
             spread: spread(ensemble),
             rmse: over_points(|score| score.squared_error).sqrt(),
-            interval_coverage: Estimate::of_share(mean_of(&scores, |score| score.covered), count),
+            interval_coverage: if knows_noise { coverage } else { Estimate::UNDEFINED },
         }
     }
 
@@ -137,8 +155,8 @@ mod tests {
         let x = ndarray::Array2::from_shape_fn((100, 1), |(row, _)| row as f64 / 25.0 - 2.0);
         let problem = Problem::regression(x.view(), (2.0 * x.sin()).view()).hidden(&[]).noise(0.5).build().unwrap();
         let (points, networks) = (&problem.data.train, [&[0.0, 1.0][..], &[0.0, -1.0]]);
-        let both = Ensemble::of(&problem.network, &networks, &points.columns());
-        let scores = Scores::of(&problem, points, &both, &networks, &|weights| vec![weights[1]; points.len()]);
+        let both = Ensemble::of(&problem.network, &networks, &points.columns()).with_noises(&[0.5]);
+        let scores = Scores::of(&problem, points, &both, &networks, &[0.5], &|weights| vec![weights[1]; points.len()]);
         let density =
             |y: f64| mean_of([1.0, -1.0], |at| (-2.0 * (y - at).powi(2)).exp()) / (std::f64::consts::PI / 2.0).sqrt();
         assert_near(scores.log_loss.value, mean_of(&points.targets, |&y| -density(y.into()).ln()), 1e-9);
@@ -153,6 +171,10 @@ mod tests {
             * mean_of(-10_000..10_000, |i| {
                 (normal(f64::from(i) / 1e3, 0.0, 1.25) - normal(f64::from(i) / 1e3, 1.0, 0.25)).abs()
             });
-        assert_near(both.distances(&Ensemble::of(&problem.network, &networks[..1], &points.columns()))[0], apart, 1e-5);
+        assert_near(
+            both.distances(&Ensemble::of(&problem.network, &networks[..1], &points.columns()).with_noises(&[0.5]))[0],
+            apart,
+            1e-5,
+        );
     }
 }

@@ -20,15 +20,17 @@ pub struct Predicted {
     points: Dataset,
     pub cloud: Cloud,
     pub ensemble: Ensemble,
+    /// A regression's, for each draw or one for all.
+    noises: Vec<f64>,
 }
 
 impl Predicted {
-    pub fn of(problem: &Problem, draws: &Draws, form: Form) -> Arc<Self> {
+    pub fn of(problem: &Problem, draws: &Draws, form: Form, noises: Vec<f64>) -> Arc<Self> {
         let points = problem.data.judged_points();
         let at_first = |count: usize| predictor(problem, &points, form, (0..points.len().min(count)).collect());
         let cloud = Cloud::of(draws, MOST, &at_first(SCORED));
         let ensemble = Ensemble::pooling(problem.network.likelihood, &draws.networks, &at_first(points.len()));
-        Arc::new(Self { points, cloud, ensemble })
+        Arc::new(Self { points, cloud, ensemble: ensemble.with_noises(&noises), noises })
     }
 }
 
@@ -42,9 +44,14 @@ pub struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    /// From at least one draw.
-    pub fn new(problem: &'a Problem, draws: &'a Draws<'a>, form: Form) -> Self {
-        Self { problem, draws, form, rounding: 0.0, predicted: Predicted::of(problem, draws, form) }
+    /// From at least one draw, with a regression's noise for each or one for all.
+    pub fn new(problem: &'a Problem, draws: &'a Draws<'a>, form: Form, noises: Vec<f64>) -> Self {
+        Self { problem, draws, form, rounding: 0.0, predicted: Predicted::of(problem, draws, form, noises) }
+    }
+
+    /// From draws of the posterior or of a tempered one.
+    pub fn exact(problem: &'a Problem, draws: &'a Draws<'a>) -> Self {
+        Self::new(problem, draws, Form::Weights, problem.noises(draws))
     }
 
     /// What a draw predicts at these rows of the judged points.
@@ -53,8 +60,9 @@ impl<'a> Side<'a> {
     }
 
     pub fn scores(&self) -> Scores {
-        let Predicted { points, ensemble, .. } = &*self.predicted;
-        Scores::of(self.problem, points, ensemble, &self.draws.networks, &self.at_rows((0..points.len()).collect()))
+        let Predicted { points, ensemble, noises, .. } = &*self.predicted;
+        let predict = self.at_rows((0..points.len()).collect());
+        Scores::of(self.problem, points, ensemble, &self.draws.networks, noises, &predict)
     }
 
     /// `None` unless the draws are chains.

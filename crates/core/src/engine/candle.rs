@@ -137,10 +137,6 @@ impl Engine for Candle {
         self.all.len()
     }
 
-    fn nbeta(&self) -> f64 {
-        self.network.likelihood.nbeta(self.points())
-    }
-
     fn loss(&self, weights: &Block) -> Lanes<f64> {
         self.evaluate(weights, Batch::Full, None).expect(SHAPES)
     }

@@ -42,6 +42,9 @@ pub struct Hmc<'a> {
     target: &'a Target,
     /// The points that the leapfrog's force comes from. The Metropolis test always uses all.
     force: Batch<'a>,
+    /// Each lane's nβ, and what multiplies each parameter's step. They are the target's, unless a population has its own.
+    pub(super) nbetas: Lanes<f64>,
+    pub(super) scales: &'a [f32],
     pub(super) noise: Noise,
     pub weights: Block,
     pub losses: Lanes<f64>,
@@ -72,12 +75,31 @@ impl<'a> Hmc<'a> {
         let zeros = Block::zeros(weights.dim());
         let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
         engine.gradient(&weights, force, &mut gradient);
-        Self { engine, target, force, noise, weights, losses, gradient, position, momentum, slope, steps, zeros }
+        let (nbetas, scales) = ([target.nbeta; LANES], &target.widths);
+        Self {
+            engine,
+            target,
+            force,
+            nbetas,
+            scales,
+            noise,
+            weights,
+            losses,
+            gradient,
+            position,
+            momentum,
+            slope,
+            steps,
+            zeros,
+        }
     }
 
     /// Makes one move in each lane, and returns each one's probability of acceptance.
+    ///
+    /// Each step is drawn from zero to twice its mean. That stops resonance, and the short ones reach the narrow parts
+    /// of a singular loss, which a narrower range left out (4% of the LLC of w₁²w₂²).
     pub fn advance(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Lanes<f64> {
-        let ends = self.propose(steps, leapfrogs);
+        let ends = self.propose(steps.map(|step| [0.0, 2.0 * step]), leapfrogs);
         std::array::from_fn(|lane| {
             let probability = acceptance(METROPOLIS, ends.energy_rises[lane]);
             if ends.uniforms[lane] < probability {
@@ -90,19 +112,19 @@ impl<'a> Hmc<'a> {
         })
     }
 
-    /// Runs a trajectory in each lane, which ends at `position`.
-    ///
-    /// Each step is drawn from zero to twice its mean. That stops resonance, and the short ones reach the narrow parts
-    /// of a singular loss, which a narrower jitter left out (4% of the LLC of w₁²w₂²).
-    pub(super) fn propose(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Ends {
+    /// Runs a trajectory in each lane, which ends at `position`. Its step is drawn uniformly from the lane's range.
+    pub(super) fn propose(&mut self, ranges: Lanes<[f64; 2]>, leapfrogs: usize) -> Ends {
         let jitter = self.noise.uniform();
-        let steps: Lanes<f32> = std::array::from_fn(|lane| (steps[lane] * 2.0 * jitter[lane]) as f32);
-        // A parameter's step is in proportion to its width, which is what a diagonal mass matrix does.
+        let steps: Lanes<f32> = std::array::from_fn(|lane| {
+            let [least, most] = ranges[lane];
+            (least + (most - least) * jitter[lane]) as f32
+        });
+        // Scaling each parameter's step is what a diagonal mass matrix does.
         self.steps
             .rows_mut()
             .iter_mut()
-            .zip(&self.target.widths)
-            .for_each(|(row, width)| *row = steps.map(|step| step * width));
+            .zip(self.scales)
+            .for_each(|(row, scale)| *row = steps.map(|step| step * scale));
         self.noise.gaussian(&mut self.momentum);
         self.position.copy_from_slice(&self.weights);
         self.slope.copy_from_slice(&self.gradient);
@@ -134,20 +156,26 @@ impl<'a> Hmc<'a> {
 
     fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {
         let (stretch, speed) = (self.target.stretch(&self.position), self.momentum.squared_distance(&self.zeros));
-        std::array::from_fn(|lane| self.target.nbeta * losses[lane] + 0.5 * (stretch[lane] + speed[lane]))
+        std::array::from_fn(|lane| self.nbetas[lane] * losses[lane] + 0.5 * (stretch[lane] + speed[lane]))
     }
 
     /// Moves the momentum by `kick` steps of the force, then the position by `drift` steps of the momentum.
     fn kick_and_drift(&mut self, kick: f32, drift: f32) {
-        let (target, nbeta) = (self.target, self.target.nbeta as f32);
+        let (target, nbetas) = (self.target, self.nbetas.map(|nbeta| nbeta as f32));
         vectorized(
             #[inline(always)]
             || {
-                let state = self.position.iter_mut().zip(self.momentum.iter_mut());
-                let pulls = self.slope.iter().zip(target.centre.iter()).zip(target.stiffness.iter());
-                for (((w, p), ((g, centre), stiffness)), step) in state.zip(pulls).zip(self.steps.iter()) {
-                    *p = (-kick * step).mul_add(nbeta.mul_add(*g, stiffness * (*w - centre)), *p);
-                    *w = (drift * step).mul_add(*p, *w);
+                let state = self.position.rows_mut().iter_mut().zip(self.momentum.rows_mut());
+                let pulls = self.slope.rows().iter().zip(target.centre.rows()).zip(target.stiffness.rows());
+                for (((w, p), ((slope, centre), stiffness)), step) in state.zip(pulls).zip(self.steps.rows()) {
+                    let (mut position, mut momentum) = (*w, *p);
+                    for lane in 0..LANES {
+                        let force =
+                            nbetas[lane].mul_add(slope[lane], stiffness[lane] * (position[lane] - centre[lane]));
+                        momentum[lane] = (-kick * step[lane]).mul_add(force, momentum[lane]);
+                        position[lane] = (drift * step[lane]).mul_add(momentum[lane], position[lane]);
+                    }
+                    (*w, *p) = (position, momentum);
                 }
             },
         );

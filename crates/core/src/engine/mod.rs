@@ -15,6 +15,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use crate::model::data::Dataset;
+use crate::model::method::{Form, Method};
 use crate::model::network::Network;
 pub use block::{Block, LANES, Lanes, lanes_of};
 pub use custom::{Custom, Loss};
@@ -82,11 +83,6 @@ pub trait Engine: Sync {
     /// The number of data points, n.
     fn points(&self) -> usize;
 
-    /// The posterior's nβ.
-    fn nbeta(&self) -> f64 {
-        self.points() as f64
-    }
-
     /// L on all the points.
     fn loss(&self, weights: &Block) -> Lanes<f64>;
 
@@ -112,6 +108,14 @@ pub fn losses(engine: &dyn Engine, networks: &[impl AsRef<[f32]> + Sync]) -> Vec
     })
 }
 
+/// The same for a method's draws. Predictions have none.
+pub fn method_losses(engine: &dyn Engine, method: &Method) -> Vec<f64> {
+    match method.form {
+        Form::Weights => losses(engine, &Vec::from_iter(method.members())),
+        Form::Predictions => vec![f64::NAN; method.draws],
+    }
+}
+
 /// Each network's ∇L on all the points.
 pub fn gradients(engine: &dyn Engine, networks: &[&[f32]]) -> Vec<Vec<f32>> {
     crate::parallel::flat_map(networks.chunks(LANES), |block| {
@@ -119,12 +123,6 @@ pub fn gradients(engine: &dyn Engine, networks: &[&[f32]]) -> Vec<Vec<f32>> {
         engine.gradient(&Block::of(block), Batch::Full, &mut gradient);
         (0..block.len()).map(move |lane| gradient.lane(lane))
     })
-}
-
-/// What multiplies a Langevin step: s², if a regression's noise s is under 1. The force grows as 1/s², and a step that
-/// suits a log loss would blow up.
-pub fn step_factor(engine: &dyn Engine) -> f64 {
-    (engine.points() as f64 / engine.nbeta()).min(1.0)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

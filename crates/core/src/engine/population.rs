@@ -11,20 +11,23 @@ pub struct Walker {
     pub weights: Vec<f32>,
     /// On all the points.
     pub loss: f64,
+    /// The nβ of the density that it samples.
+    pub nbeta: f64,
+    /// Its step is drawn uniformly from this range.
+    pub step_range: [f64; 2],
     /// All its randomness comes from here, so that its path does not depend on the other walkers.
     pub generator: Generator,
 }
 
 /// A leapfrog trajectory under the energy nβ·L − log ρ.
 ///
-/// A walker's momentum is standard normal. Its step is drawn uniformly from zero to twice `step`, and is multiplied for
-/// each parameter by that parameter's width in the prior.
+/// A walker's momentum is standard normal.
 pub struct Leapfrog<'a> {
-    pub nbeta: f64,
     pub prior: &'a Prior,
     /// The rows that the force comes from, each with the factor by which it counts; `None` for all of them.
     pub subset: Option<&'a [(u32, f32)]>,
-    pub step: f64,
+    /// What multiplies the step of each parameter.
+    pub scales: &'a [f32],
     pub steps: usize,
 }
 
@@ -53,14 +56,15 @@ impl Walker {
 
 /// [`Engine::trajectories`] for an engine on the CPU: a block of walkers at a time, on rayon's threads.
 pub fn trajectories_by_block(engine: &dyn Engine, leapfrog: &Leapfrog, walkers: &mut [Walker]) -> Vec<Proposal> {
-    let target = Target::tempered(leapfrog.nbeta, leapfrog.prior);
+    let target = Target::tempered(walkers[0].nbeta, leapfrog.prior);
     let force = leapfrog.subset.map_or(Batch::Full, Batch::Weighted);
     let run_block = |walkers: &mut [Walker]| {
         let weights = Block::of(&lanes_of(walkers, |walker| &walker.weights));
         let losses = lanes_of(walkers, |walker| walker.loss);
         let noise = Noise::of(lanes_of(walkers, |walker| walker.generator));
         let mut hmc = Hmc::with_force(engine, &target, force, weights, losses, noise);
-        let ends = hmc.propose([leapfrog.step; LANES], leapfrog.steps);
+        (hmc.nbetas, hmc.scales) = (lanes_of(walkers, |walker| walker.nbeta), leapfrog.scales);
+        let ends = hmc.propose(lanes_of(walkers, |walker| walker.step_range), leapfrog.steps);
         let mut proposals = Vec::with_capacity(walkers.len());
         for (lane, walker) in walkers.iter_mut().enumerate() {
             walker.generator = hmc.noise.generator(lane);

@@ -88,7 +88,7 @@ fn both_engines_match_pytorchs_squared_error() {
     let cases: Vec<Case> = serde_json::from_str(include_str!("../../../../tests/reference/regressions.json")).unwrap();
     assert_eq!(cases.len(), 8);
     for Case { activation, hidden, outputs, weights, loss, gradient } in cases {
-        let (data, likelihood) = (testing::with_targets(outputs), Likelihood::Gaussian { outputs, noise: 0.3 });
+        let (data, likelihood) = (testing::with_targets(outputs), Likelihood::Gaussian { outputs });
         let network =
             Network::of(&NetworkSettings { hidden, activation, ..NetworkSettings::default() }, 2, likelihood).unwrap();
         for kind in ENGINES {

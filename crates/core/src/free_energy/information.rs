@@ -1,6 +1,6 @@
 //! Watanabe's two information criteria, as totals over the training points.
 
-use super::ladder::estimate;
+use super::evidence::estimate;
 use crate::engine::logits;
 use crate::model::Problem;
 use crate::parallel;
@@ -15,13 +15,14 @@ const SLICE: usize = 512;
 /// The mean of −Σ log p(y|w) at 1/ln n of the posterior's nβ (Watanabe, 2013).
 pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
     let n = problem.n() as f64;
-    let nbeta = problem.nbeta() / libm::log(n);
+    let posterior = reference.posterior().nbeta;
+    let nbeta = posterior / libm::log(n);
     // The draws are reweighted from the hotter side, from which the weights are bounded.
     let hotter = &reference.rungs[reference.rungs.partition_point(|rung| rung.nbeta <= nbeta).saturating_sub(1)];
     let from_losses = |losses: &Vec<f64>| {
         let weights = exps(&log_normalize(losses.iter().map(|loss| (hotter.nbeta - nbeta) * loss).collect()));
         let mean_loss: f64 = weights.iter().zip(losses).map(|(weight, loss)| weight * loss).sum();
-        problem.nbeta() * mean_loss - n * problem.log_constant()
+        posterior * mean_loss - n * problem.log_constant(posterior)
     };
     let by_replicate: Vec<f64> = hotter.draws.by_group(&hotter.draws.losses).iter().map(from_losses).collect();
     estimate(reference, from_losses(&hotter.draws.losses), standard_error(&by_replicate))
@@ -49,7 +50,8 @@ impl Waic {
     pub fn of(problem: &Problem, reference: &Reference) -> Self {
         let draws = &reference.posterior().draws;
         let likelihood = problem.network.likelihood;
-        let (log_constant, precision) = (problem.log_constant(), problem.nbeta() / problem.n() as f64);
+        let of_draw = |&nbeta: &f64| (problem.log_constant(nbeta), nbeta / problem.n() as f64);
+        let constants_and_precisions: Vec<(f64, f64)> = reference.nbetas.iter().map(of_draw).collect();
         let term = |logs: &[f64]| variance(logs) - log_sum_exp(logs) + libm::log(logs.len() as f64);
         let (mut values, mut variances) = (Vec::new(), Vec::new());
         let mut by_replicate = vec![0.0; draws.groups()];
@@ -61,8 +63,10 @@ impl Waic {
                 likelihood.losses(logits(&problem.network, weights, &columns), &targets)
             });
             let of_point = |point: usize| {
-                let log_likelihood = |losses: &Vec<f32>| log_constant - precision * f64::from(losses[point]);
-                let logs: Vec<f64> = losses.iter().map(log_likelihood).collect();
+                let of_draws = losses.iter().zip(&constants_and_precisions);
+                let logs: Vec<f64> = of_draws
+                    .map(|(losses, (constant, precision))| constant - precision * f64::from(losses[point]))
+                    .collect();
                 let by_replicate = draws.by_group(&logs).iter().map(|logs| term(logs)).collect();
                 Term { value: term(&logs), variance: variance(&logs), by_replicate }
             };

@@ -1,6 +1,7 @@
 //! What does the ladder say of the model? Its free energy −log Z and its learning coefficient at every temperature, and
 //! the criteria that choose between models.
 
+pub mod evidence;
 mod information;
 pub mod ladder;
 
@@ -19,6 +20,8 @@ const REACH: f64 = 1.19;
 #[derive(Clone, Debug, Serialize)]
 pub struct Criteria {
     pub log_evidence: Estimate,
+    /// Whether its interval covers a pass back to the prior too. If not, it has only the scatter between the replicates.
+    pub log_evidence_bracketed: bool,
     /// λ(nβ) at the posterior.
     pub lambda: Estimate,
     pub wbic: Estimate,
@@ -29,9 +32,32 @@ pub struct Criteria {
     pub p_waic: f64,
     /// The error that a sample of this many points leaves in WAIC, which is ArviZ's `se`.
     pub waic_sampling_se: f64,
-    /// For regression: s, and the s of the highest evidence unless the ladder ends before it.
-    pub noise: f64,
+    /// For regression: s in the units that the network sees. A learned one has its posterior's median and central 95%.
+    pub noise: Estimate,
+    /// The same in each target's own units.
+    pub label_noise: Vec<f64>,
+    /// The s of the highest evidence, unless the ladder ends before it.
     pub best_noise: Estimate,
+}
+
+impl Criteria {
+    /// Of a posterior that cannot be trusted.
+    pub fn withheld() -> Self {
+        let unknown = Estimate::normal(f64::NAN, f64::NAN);
+        Self {
+            log_evidence: unknown,
+            log_evidence_bracketed: false,
+            lambda: unknown,
+            wbic: unknown,
+            waic: unknown,
+            waic_reliable: false,
+            p_waic: f64::NAN,
+            waic_sampling_se: f64::NAN,
+            noise: Estimate::UNDEFINED,
+            label_noise: Vec::new(),
+            best_noise: unknown,
+        }
+    }
 }
 
 pub struct FreeEnergy {
@@ -43,30 +69,45 @@ pub struct FreeEnergy {
 }
 
 impl FreeEnergy {
-    /// `log_evidence` and `lambda` are the posterior's.
-    pub(crate) fn of(problem: &Problem, reference: &Reference, log_evidence: Estimate, lambda: Estimate) -> Self {
+    /// `log_evidence` and `noise` are the posterior's.
+    pub(crate) fn of(
+        problem: &Problem,
+        reference: &Reference,
+        log_evidence: Estimate,
+        noise: Option<Estimate>,
+    ) -> Self {
         let likelihood = problem.network.likelihood;
         let n = problem.n() as f64;
         let mut ladder = ladder::rows(reference);
         let mut best = None;
-        if likelihood.noise().is_some() {
+        if likelihood.is_regression() {
             let half_count = 0.5 * n * likelihood.outputs() as f64;
             for row in &mut ladder {
                 row.noise = (n / row.nbeta).sqrt();
                 row.log_evidence = row.log_z.shifted(n * problem.log_constant_at(row.noise));
             }
-            best = best_noise(reference, &ladder, n, half_count);
+            // A learned noise's own rung may lie too near the next to give a slope.
+            let mut evenly_spaced = ladder.clone();
+            evenly_spaced.retain(|row| !problem.learns_noise() || row.nbeta != reference.posterior().nbeta);
+            best = best_noise(reference, &evenly_spaced, n, half_count);
         }
         let waic = Waic::of(problem, reference);
         let criteria = Criteria {
             log_evidence,
-            lambda,
+            log_evidence_bracketed: reference.passes().is_some(),
+            lambda: ladder[reference.posterior].lambda,
             wbic: wbic(problem, reference),
             waic: waic.total,
             waic_reliable: waic.unreliable_points == 0,
             p_waic: waic.penalty,
             waic_sampling_se: waic.sampling_error,
-            noise: likelihood.noise().unwrap_or(f64::NAN),
+            noise: noise.unwrap_or(Estimate::UNDEFINED),
+            label_noise: noise
+                .iter()
+                .flat_map(|noise| {
+                    (0..likelihood.outputs()).map(|target| noise.value * problem.data.target_scale(target).deviation())
+                })
+                .collect(),
             best_noise: best.unwrap_or(Estimate::normal(f64::NAN, f64::NAN)),
         };
         Self { ladder, criteria, unreliable_points: waic.unreliable_points }
@@ -101,5 +142,5 @@ fn best_noise(reference: &Reference, ladder: &[LadderRow], n: f64, half_count: f
     let is_within_reach = neighbour.is_some() || nbeta <= REACH * own.nbeta;
     let noise = (n / nbeta).sqrt();
     let error = 0.5 * noise * own.nbeta * own.mean_loss.error() / (slope * nbeta);
-    (slope > 0.0 && is_within_reach).then(|| ladder::estimate(reference, noise, error))
+    (slope > 0.0 && is_within_reach).then(|| evidence::estimate(reference, noise, error))
 }

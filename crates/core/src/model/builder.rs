@@ -5,6 +5,7 @@ use ndarray::{Array2, ArrayView2};
 use super::Problem;
 use super::data::{Data, Dataset, Scale, far_from_unit_scale, features};
 use super::network::{Activation, NetworkSettings};
+use super::noise::NoiseSetting;
 use super::prior::{PriorSettings, Sigma};
 use crate::error::{Result, input, require};
 use crate::limits;
@@ -18,7 +19,7 @@ impl Problem {
 
     /// Starts a problem that is to predict real numbers. `features` and `targets` have a row for each point.
     ///
-    /// It needs its [noise](ProblemBuilder::noise).
+    /// Its noise is learned with the weights, unless you [state it](ProblemBuilder::noise).
     pub fn regression(features: ArrayView2<f64>, targets: ArrayView2<f64>) -> ProblemBuilder {
         ProblemBuilder::new(Rows::with_targets(features, targets))
     }
@@ -82,7 +83,7 @@ impl ProblemBuilder {
         self
     }
 
-    /// The standard deviation of a regression's noise, in the units that the network sees: those of the standardized
+    /// Fixes the standard deviation of a regression's noise, in the units that the network sees: those of the standardized
     /// targets if they are standardized.
     pub fn noise(mut self, noise: f64) -> Self {
         self.noise = Some(noise);
@@ -119,7 +120,6 @@ impl ProblemBuilder {
             test.check_matches(&self.train, classes)?;
         }
         let is_regression = self.train.labels.is_none();
-        require!(self.noise.is_some() || !is_regression, "a regression needs its noise; call `noise`");
         require!(self.noise.is_none() || is_regression, "`noise` is for regression, and these labels are classes");
 
         let standardize = self.standardize == Some(true);
@@ -139,7 +139,7 @@ impl ProblemBuilder {
         }
         let classes = (0..classes).map(|class| class.to_string()).collect();
         let data = Data { train, test, classes, scales, target_scales, ..Data::default() };
-        Problem::new(&self.network, &self.prior, self.noise, data)
+        Problem::new(&self.network, &self.prior, self.noise.map(NoiseSetting::Fixed), data)
     }
 }
 

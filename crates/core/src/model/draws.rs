@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::method::Method;
+use super::noise::Temperature;
 use crate::random::Key;
 use crate::stats::resample;
 
@@ -23,6 +24,8 @@ pub struct Draws<'a> {
     pub networks: Vec<&'a [f32]>,
     pub losses: Vec<f64>,
     pub dependence: Dependence,
+    /// The share of their number that a replicate's draws are worth, as independent ones.
+    pub worth: f64,
     /// The chains or replicates. Independent draws are a group each.
     groups: Vec<Range<usize>>,
 }
@@ -38,7 +41,7 @@ pub fn identity(values: &[f32]) -> u64 {
 impl<'a> Draws<'a> {
     /// From each group's networks, end to end, and their losses.
     pub fn of<'l>(dependence: Dependence, groups: impl IntoIterator<Item = (&'a [f32], &'l [f64])>) -> Self {
-        let mut all = Self { networks: Vec::new(), losses: Vec::new(), dependence, groups: Vec::new() };
+        let mut all = Self { networks: Vec::new(), losses: Vec::new(), dependence, worth: 1.0, groups: Vec::new() };
         for (networks, losses) in groups {
             all.groups.push(all.len()..all.len() + losses.len());
             all.networks.extend(networks.chunks(networks.len() / losses.len()));
@@ -62,23 +65,9 @@ impl<'a> Draws<'a> {
         Self { dependence: Dependence::Chains, groups, ..self }
     }
 
-    /// Each draw followed by those that it led to. A group of `later` has rounds as long as the same group here.
-    pub fn followed_by(&self, later: &Self) -> Self {
-        let (networks, losses) =
-            ([&self.networks[..], &later.networks].concat(), [&self.losses[..], &later.losses].concat());
-        let lines = |(own, theirs): (&Range<usize>, &Range<usize>)| {
-            let line = |draw: usize| {
-                std::iter::once(own.start + draw)
-                    .chain(theirs.clone().skip(draw).step_by(own.len()).map(|next| self.len() + next))
-            };
-            (0..own.len()).flat_map(line).collect()
-        };
-        Self { networks, losses, ..self.clone() }.select(self.groups.iter().zip(&later.groups).map(lines))
-    }
-
     /// Some of the draws, given group by group.
     fn select(&self, groups: impl Iterator<Item = Vec<usize>>) -> Self {
-        let mut some = Self::of(self.dependence, []);
+        let mut some = Self { worth: self.worth, ..Self::of(self.dependence, []) };
         for group in groups.filter(|group| !group.is_empty()) {
             some.groups.push(some.len()..some.len() + group.len());
             some.networks.extend(group.iter().map(|&draw| self.networks[draw]));
@@ -90,7 +79,12 @@ impl<'a> Draws<'a> {
     /// Evenly spaced draws, about so many at the most.
     pub fn thinned(&self, most: usize) -> Self {
         let stride = self.len().div_ceil(most).max(1);
-        self.select(self.groups.iter().map(|group| group.clone().filter(|draw| draw % stride == 0).collect()))
+        self.filtered(|draw| draw % stride == 0)
+    }
+
+    /// The draws at the places that are `kept`.
+    pub fn filtered(&self, kept: impl Fn(usize) -> bool) -> Self {
+        self.select(self.groups.iter().map(|group| group.clone().filter(|&draw| kept(draw)).collect()))
     }
 
     /// Each group cut into so many runs, which become the groups.
@@ -116,6 +110,16 @@ impl<'a> Draws<'a> {
 
     pub fn is_empty(&self) -> bool {
         self.losses.is_empty()
+    }
+
+    /// How many independent draws a posterior's are worth.
+    pub fn effective(&self) -> usize {
+        (self.worth * self.len() as f64).ceil() as usize
+    }
+
+    /// The nβ that goes with each, as a draw of the posterior.
+    pub fn nbetas(&self, temperature: Temperature) -> Vec<f64> {
+        self.networks.iter().zip(&self.losses).map(|(weights, &loss)| temperature.of_draw(weights, loss)).collect()
     }
 
     /// How many chains or replicates there are.
@@ -150,11 +154,11 @@ impl<'a> Draws<'a> {
         (self.groups() > 1).then(|| halves.map(|half| self.select(half.iter().map(|group| group.clone().collect()))))
     }
 
-    /// The draws at an nβ that is higher by `change`: each group is resampled with the weights exp(−change·L).
-    pub fn reweighted(&self, change: f64) -> Self {
+    /// Each group resampled with these weights.
+    pub fn resampled(&self, log_weights: &[f64]) -> Self {
         let mut stream = Key::new("reweighted").stream();
         self.select(self.groups.iter().map(|group| {
-            let chosen = resample(self.losses[group.clone()].iter().map(|loss| -change * loss).collect(), &mut stream);
+            let chosen = resample(log_weights[group.clone()].to_vec(), &mut stream);
             chosen.into_iter().map(|draw| group.start + draw).collect()
         }))
     }

@@ -3,33 +3,9 @@
 //!
 //! Logits and predictions lie as `[output][point]`.
 
-use serde::{Deserialize, Serialize};
-
 use super::data::Dataset;
 use crate::error::{Result, require};
-use crate::limits;
 use crate::math::{exp_negative, ln, sigmoid};
-use crate::stats::residual_deviation;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct LikelihoodSettings {
-    /// s, the standard deviation of a regression's noise, in the units that the network sees.
-    pub noise: Option<f64>,
-}
-
-/// What a linear fit leaves of the targets, to three digits so that it can be typed.
-fn linear_noise(data: &Dataset) -> Result<f64> {
-    // The fit costs rows × features², and an error of a percent does no harm.
-    let features = data.names.len();
-    let some = data.sample("linear fit", (200_000_000 / features.pow(2)).clamp(2 * features, 20_000));
-    let noise = residual_deviation(some.features.view(), some.targets.view());
-    require!(
-        noise > 1e-5 * some.chance_loss().sqrt(),
-        "a linear fit leaves no noise in these {} rows, so say how much there is with --set likelihood.noise=…",
-        data.len()
-    );
-    Ok(format!("{noise:.2e}").parse().unwrap_or(noise))
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Likelihood {
@@ -37,19 +13,15 @@ pub enum Likelihood {
     Bernoulli,
     /// A logit for each of so many classes. Their softmax is the prediction.
     Categorical(usize),
-    /// A real number for each target, with normal noise of this standard deviation s. The loss is ½‖y − f(x)‖² whatever
-    /// s is, so s sets only the posterior's nβ.
-    Gaussian { outputs: usize, noise: f64 },
+    /// A real number for each target, with normal noise. The loss is ½‖y − f(x)‖² whatever the noise is, which sets only
+    /// the posterior's nβ.
+    Gaussian { outputs: usize },
 }
 
 impl Likelihood {
-    /// `logits` is for two classes, and `noise` for regression.
-    pub fn of(data: &Dataset, logits: usize, noise: Option<f64>) -> Result<Self> {
+    /// `logits` is for two classes.
+    pub fn of(data: &Dataset, logits: usize) -> Result<Self> {
         if !data.is_regression() {
-            require!(
-                noise.is_none(),
-                "likelihood.noise is for regression, and these labels are classes; see data.task"
-            );
             require!(
                 logits == 1 || data.classes == 2,
                 "network.logits is for two classes; these {} have a logit each",
@@ -58,41 +30,26 @@ impl Likelihood {
             return Ok(if logits == 2 { Self::Categorical(2) } else { Self::of_classes(data.classes) });
         }
         require!(logits == 1, "network.logits is for two classes, and this is a regression");
-        let noise = noise.map_or_else(|| linear_noise(data), Ok)?;
-        require!(noise > 0.0, "a regression with a noise of {noise} has no posterior; set likelihood.noise above 0");
-        let likelihood = Self::Gaussian { outputs: data.targets.ncols(), noise };
-        require!(
-            (1e-30..=limits::NBETA).contains(&likelihood.nbeta(data.len())),
-            "a noise of {noise:e} gives the posterior nβ = n/s² = {:.1e}, and the limits are 1e-30 and {:e}; change likelihood.noise, or set data.standardize=true",
-            likelihood.nbeta(data.len()),
-            limits::NBETA
-        );
-        Ok(likelihood)
+        Ok(Self::Gaussian { outputs: data.targets.ncols() })
     }
 
     pub fn of_classes(classes: usize) -> Self {
         if classes == 2 { Self::Bernoulli } else { Self::Categorical(classes) }
     }
 
-    /// s, for regression.
-    pub fn noise(self) -> Option<f64> {
-        if let Self::Gaussian { noise, .. } = self { Some(noise) } else { None }
-    }
-
-    /// The posterior's nβ on n points: n, or n/s².
-    pub fn nbeta(self, n: usize) -> f64 {
-        self.noise().map_or(n as f64, |noise| n as f64 / noise / noise)
+    pub fn is_regression(self) -> bool {
+        matches!(self, Self::Gaussian { .. })
     }
 
     /// How many numbers a point's label takes in [`Self::targets`].
     pub fn target_columns(self) -> usize {
-        if let Self::Gaussian { outputs, .. } = self { outputs } else { 1 }
+        if let Self::Gaussian { outputs } = self { outputs } else { 1 }
     }
 
     pub fn outputs(self) -> usize {
         match self {
             Self::Bernoulli => 1,
-            Self::Categorical(outputs) | Self::Gaussian { outputs, .. } => outputs,
+            Self::Categorical(outputs) | Self::Gaussian { outputs } => outputs,
         }
     }
 
@@ -172,7 +129,7 @@ impl Likelihood {
         match self {
             Self::Bernoulli => of_outputs,
             Self::Categorical(_) => of_outputs / 2.0,
-            Self::Gaussian { outputs, .. } => of_outputs / outputs as f64,
+            Self::Gaussian { outputs } => of_outputs / outputs as f64,
         }
     }
 

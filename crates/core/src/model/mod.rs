@@ -7,10 +7,12 @@ pub mod draws;
 pub mod likelihood;
 pub mod method;
 pub mod network;
+pub mod noise;
 pub mod prior;
 
 use crate::error::Result;
 pub use builder::ProblemBuilder;
+use noise::{NoiseSetting, Temperature};
 
 /// All that defines a posterior: the data, a multilayer perceptron with its likelihood, and a prior.
 #[derive(Clone, Debug)]
@@ -21,22 +23,26 @@ pub struct Problem {
     pub prior: prior::Prior,
     #[doc(hidden)]
     pub data: data::Data,
+    /// A regression's.
+    #[doc(hidden)]
+    pub noise: Option<noise::RegressionNoise>,
 }
 
 impl Problem {
     #[doc(hidden)]
-    /// A regression with no `noise` gets what a linear fit leaves.
+    /// A regression with no `noise` learns it.
     pub fn new(
         settings: &network::NetworkSettings,
         prior: &prior::PriorSettings,
-        noise: Option<f64>,
+        noise: Option<NoiseSetting>,
         data: data::Data,
     ) -> Result<Self> {
-        let likelihood = likelihood::Likelihood::of(&data.train, settings.logits, noise)?;
+        let likelihood = likelihood::Likelihood::of(&data.train, settings.logits)?;
+        let noise = noise::RegressionNoise::of(&data.train, noise)?;
         let mut network = network::Network::of(settings, data.train.names.len(), likelihood)?;
         let prior = prior::Prior::of(prior, &network)?;
         network.start_sigmas = (settings.init == network::Init::Prior).then(|| prior.sigmas().collect());
-        Ok(Self { network, prior, data })
+        Ok(Self { network, prior, data, noise })
     }
 
     /// The number of training points.
@@ -49,14 +55,59 @@ impl Problem {
         self.network.dim()
     }
 
-    /// The posterior's nβ: n, or n/s² for a regression with the noise s.
-    pub fn nbeta(&self) -> f64 {
-        self.network.likelihood.nbeta(self.n())
+    /// The posterior's nβ, or the prior over it.
+    #[doc(hidden)]
+    pub fn temperature(&self) -> Temperature {
+        match self.noise {
+            None => Temperature::Fixed(self.n() as f64),
+            Some(noise::RegressionNoise::Known(noise)) => Temperature::Fixed(self.nbeta_at(noise)),
+            Some(noise::RegressionNoise::Learned(prior)) => Temperature::Learned(prior),
+        }
     }
 
-    /// A point's log likelihood is this less its loss times nβ/n.
-    pub(crate) fn log_constant(&self) -> f64 {
-        self.network.likelihood.noise().map_or(0.0, |noise| self.log_constant_at(noise))
+    #[doc(hidden)]
+    pub fn learns_noise(&self) -> bool {
+        matches!(self.temperature(), Temperature::Learned(_))
+    }
+
+    /// The nβ of a regression's posterior at this noise.
+    #[doc(hidden)]
+    pub fn nbeta_at(&self, noise: f64) -> f64 {
+        self.n() as f64 / noise / noise
+    }
+
+    /// The noise at which a regression's posterior has this nβ.
+    #[doc(hidden)]
+    pub fn noise_at(&self, nbeta: f64) -> f64 {
+        match self.noise {
+            Some(noise::RegressionNoise::Known(noise)) if nbeta == self.nbeta_at(noise) => noise,
+            _ => (self.n() as f64 / nbeta).sqrt(),
+        }
+    }
+
+    /// The noise that goes with each of the posterior's `draws`, or one for all if it is known. Classes have none.
+    #[doc(hidden)]
+    pub fn noises(&self, draws: &draws::Draws) -> Vec<f64> {
+        match self.noise {
+            None => Vec::new(),
+            Some(noise::RegressionNoise::Known(noise)) => vec![noise],
+            Some(_) => draws.nbetas(self.temperature()).into_iter().map(|nbeta| self.noise_at(nbeta)).collect(),
+        }
+    }
+
+    /// The posterior's nβ if it is fixed, and otherwise that of the median root-mean-square residual of networks with
+    /// these losses.
+    #[doc(hidden)]
+    pub fn nbeta_by_residuals(&self, losses: &[f64]) -> f64 {
+        match self.temperature() {
+            Temperature::Fixed(nbeta) => nbeta,
+            Temperature::Learned(prior) => prior.best_nbeta(crate::stats::median(losses)),
+        }
+    }
+
+    /// Where the posterior has this nβ, a point's log likelihood is this less its loss times nβ/n.
+    pub(crate) fn log_constant(&self, nbeta: f64) -> f64 {
+        self.noise.map_or(0.0, |_| self.log_constant_at(self.noise_at(nbeta)))
     }
 
     /// The same for a regression with this noise. The density is over the label's own units, whatever the network sees.

@@ -4,11 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array2, ArrayView2};
 
-use super::{Model, Posterior};
+use super::{Model, Posterior, Tempered};
 use crate::comparison::distance::MOST_ON_A_CURVE;
 use crate::comparison::scores::Scores;
 use crate::comparison::{Comparison, Predicted, Side, matching};
-use crate::engine::{Engine, EngineKind, losses};
+use crate::engine::{Engine, EngineKind, method_losses};
 use crate::ensemble::Ensemble;
 use crate::error::{Result, require};
 use crate::free_energy::FreeEnergy;
@@ -20,7 +20,7 @@ use crate::parallel::once;
 use crate::random::Key;
 use crate::reference::Rung;
 use crate::smc::{self, Density, Particles, SmcSettings};
-use crate::stats::Estimate;
+use crate::stats::{Estimate, Interval, quantile};
 
 /// The networks of a [`Problem`], as the model of a [`Posterior`].
 pub struct Networks {
@@ -52,11 +52,11 @@ impl Model for Networks {
 }
 
 impl Problem {
-    /// Samples the posterior, and checks it. The same settings give the same draws, which are also the command's. The
-    /// work runs on rayon's current thread pool.
+    /// Samples the posterior, with more work until it passes its checks and its evidence is within the tolerance. The same
+    /// settings give the same draws, which are also the command's. The work runs on rayon's current thread pool.
     ///
     /// # Errors
-    /// If a setting is out of range, or the posterior fails a check.
+    /// If a setting is out of range, or the budget ends before the posterior passes its checks.
     pub fn sample(&self, settings: &SmcSettings) -> Result<Posterior> {
         self.sample_unchecked(settings)?.checked()
     }
@@ -65,7 +65,7 @@ impl Problem {
     /// may be wrong by more than their errors.
     ///
     /// # Errors
-    /// If a setting is out of range.
+    /// If a setting is out of range, or the budget is too small for any posterior.
     pub fn sample_unchecked(&self, settings: &SmcSettings) -> Result<Posterior> {
         Posterior::sample_unchecked(Networks::new(Arc::new(self.clone()), EngineKind::default()), settings)
     }
@@ -101,7 +101,7 @@ impl Predictions {
             spread: Array2::from_shape_fn(shape, |(point, output)| {
                 scale(output).deviation() * deviation(point, output)
             }),
-            standard_deviation: problem.network.likelihood.noise().map(with_noise),
+            standard_deviation: ensemble.noise.map(with_noise),
         }
     }
 }
@@ -124,25 +124,38 @@ impl Posterior {
         let points = features(&points.to_owned(), problem.data.scales.as_deref());
         require!(points.iter().all(|x| x.is_finite()), "the points have a NaN, or a value too large for an f32");
         let columns: Vec<f32> = points.t().iter().copied().collect();
-        let ensemble = Ensemble::of(&problem.network, &self.reference().posterior().draws.networks, &columns);
+        let reference = self.reference();
+        let draws = &reference.posterior().draws;
+        let ensemble = Ensemble::of(&problem.network, &draws.networks, &columns).with_noises(&problem.noises(draws));
         Ok(Predictions::of(problem, &ensemble))
+    }
+
+    /// The standard deviation of a regression's noise, in the units that the network sees. If it is learned, this is its
+    /// posterior's median and central 95%.
+    pub fn noise(&self) -> Option<Estimate> {
+        let noises = self.noises();
+        let interval = Interval(quantile(&noises, 0.025), quantile(&noises, 0.975));
+        (!noises.is_empty()).then(|| Estimate::new(self.problem().noise_at(self.nbeta()), interval))
+    }
+
+    /// The noise that goes with each of the [draws](Self::draws). It is empty for classes.
+    pub fn noises(&self) -> Vec<f64> {
+        let nbetas = self.sampled.reference().nbetas.iter().filter(|_| self.problem().noise.is_some());
+        nbetas.map(|&nbeta| self.problem().noise_at(nbeta)).collect()
     }
 
     /// Compares a `Sample` of networks, or of predictions, with the posterior.
     ///
-    /// If the posterior fails a check at its own nβ, the answer is undecided and no fault is named.
+    /// A regression's sample is scored with the posterior's noise. If the posterior fails its checks, the answer is undecided
+    /// and no fault is named.
     ///
     /// # Errors
     /// If the sample was made for a problem of another shape.
     pub fn compare(&self, sample: &impl AsRef<Method>) -> Result<Comparison> {
         let (method, problem) = (sample.as_ref(), self.problem());
         method.check_fits(problem)?;
-        let losses = match method.form {
-            Form::Weights => losses(&*self.model.engine, &method.members().collect::<Vec<_>>()),
-            Form::Predictions => vec![f64::NAN; method.draws],
-        };
-        let draws = Draws::of_method(method, &losses);
-        Ok(self.compare_side(&Side { rounding: method.rounding, ..Side::new(problem, &draws, method.form) }))
+        let draws = Draws::of_method(method, &method_losses(&*self.model.engine, method));
+        Ok(self.compare_side(&Side { rounding: method.rounding, ..self.other_side(&draws, method.form) }))
     }
 
     /// How well the posterior itself predicts the labels of the test points or, without any, of the training points.
@@ -161,14 +174,20 @@ impl Posterior {
 #[doc(hidden)]
 impl Posterior {
     pub fn free_energy(&self) -> FreeEnergy {
-        FreeEnergy::of(self.problem(), &self.reference(), self.log_evidence(), self.lambda())
+        FreeEnergy::of(self.problem(), &self.reference(), self.log_evidence(), self.noise())
     }
 
     /// The posterior's own `draws`, as a side of a comparison.
     pub fn side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
         let problem = self.problem();
-        let predicted = once(&self.model.predicted, || Predicted::of(problem, draws, Form::Weights)).clone();
+        let predicted = once(&self.model.predicted, || Side::exact(problem, draws).predicted).clone();
         Side { problem, draws, form: Form::Weights, rounding: 0.0, predicted }
+    }
+
+    /// Any other draws, which get the posterior's noise.
+    pub fn other_side<'a>(&'a self, draws: &'a Draws<'a>, form: Form) -> Side<'a> {
+        let problem = self.problem();
+        Side::new(problem, draws, form, Vec::from_iter(problem.noise.map(|_| problem.noise_at(self.nbeta()))))
     }
 
     pub fn compare_side(&self, own: &Side) -> Comparison {
@@ -182,9 +201,9 @@ impl Posterior {
     }
 
     /// Draws at the nβ that a comparison found to match.
-    pub fn matched_rung(&self, comparison: &Comparison) -> Option<Rung<'_>> {
+    pub fn matched(&self, comparison: &Comparison) -> Option<Tempered> {
         let rung = self.rungs_from_prior().into_iter().find(|rung| Some(rung.nbeta) == comparison.matched_rung)?;
-        Some(rung.reweighted(comparison.matched_nbeta.value))
+        Some(self.tempered_from(&rung, comparison.matched_nbeta.value))
     }
 
     /// Some draws from the prior, which show the far end of every scale.
@@ -193,7 +212,7 @@ impl Posterior {
     }
 
     pub fn compare_prior(&self) -> Comparison {
-        self.compare_without_match(&Side::new(self.problem(), &self.few_prior_draws(), Form::Weights))
+        self.compare_without_match(&self.other_side(&self.few_prior_draws(), Form::Weights))
     }
 
     /// The prior, which is the rung at nβ = 0, and then every other.
@@ -206,7 +225,7 @@ impl Posterior {
     }
 
     fn vetted(&self, mut comparison: Comparison) -> Comparison {
-        if self.checks().failure_at(self.nbeta()).is_some() {
+        if !self.is_trusted() {
             comparison.withdraw();
         }
         comparison
@@ -216,10 +235,10 @@ impl Posterior {
     fn prior_rung(&self) -> Rung<'_> {
         let draw = || {
             let (Density { engine, prior, .. }, reference) = (self.density(), self.reference());
-            let group =
-                |index| smc::draw_from_prior(engine, prior, reference.particles(), Key::new("prior rung").with(index));
+            let count = reference.rungs[0].draws.group_sizes()[0];
+            let group = |index| smc::draw_from_prior(engine, prior, count, Key::new("prior rung").with(index));
             (0..reference.replicates.len() as u64).map(group).collect()
         };
-        Rung::of(0.0, once::<Vec<Particles>>(&self.model.prior_draws, draw))
+        Rung::of(0.0, once::<Vec<Particles>>(&self.model.prior_draws, draw), 1)
     }
 }

@@ -4,6 +4,7 @@ use super::{Model, Posterior};
 use crate::engine::{Batch, Block, Custom, Engine, Lanes, Leapfrog, Loss, Proposal, Walker, trajectories_by_block};
 use crate::error::{Result, require};
 use crate::limits;
+use crate::model::noise::Temperature;
 use crate::model::prior::Prior;
 use crate::smc::{Density, SmcSettings};
 
@@ -34,10 +35,11 @@ impl<L: Loss> LossProblem<L> {
         Ok(Self { loss, rows, prior: Prior::with_sigmas(prior_sigmas), zeros: vec![0.0; prior_sigmas.len()] })
     }
 
-    /// Samples the posterior, and checks it. The same settings give the same draws.
+    /// Samples the posterior, as [`Problem::sample`](crate::model::Problem::sample) does. The same settings give the same draws.
     ///
     /// # Errors
-    /// If a setting is out of range, the loss is not finite at a draw of the prior, or the posterior fails a check.
+    /// If a setting is out of range, the loss is not finite at a draw of the prior, or the budget ends before the
+    /// posterior passes its checks.
     pub fn sample(self, settings: &SmcSettings) -> Result<Posterior<Self>> {
         self.sample_unchecked(settings)?.checked()
     }
@@ -46,7 +48,8 @@ impl<L: Loss> LossProblem<L> {
     /// may be wrong by more than their errors.
     ///
     /// # Errors
-    /// If a setting is out of range, or the loss is not finite at a draw of the prior.
+    /// If a setting is out of range, the loss is not finite at a draw of the prior, or the budget is too small for any
+    /// posterior.
     pub fn sample_unchecked(self, settings: &SmcSettings) -> Result<Posterior<Self>> {
         Posterior::sample_unchecked(self, settings)
     }
@@ -58,7 +61,7 @@ impl<L: Loss> LossProblem<L> {
 
 impl<L: Loss> Model for LossProblem<L> {
     fn density(&self) -> Density<'_> {
-        Density { engine: self, prior: &self.prior, problem: None }
+        Density { engine: self, prior: &self.prior, temperature: Temperature::Fixed(self.rows as f64), problem: None }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::stats::{mean, mean_of, variance};
 /// The weight of a lag falls by this factor with each move, so that only about the last 32 count.
 const FADE: f64 = 1.0 - 1.0 / 32.0;
 /// The share that the latest move has in the estimate.
-const SMOOTHING: f64 = 0.25;
+const SMOOTHING: f64 = 1.0 / 16.0;
 
 /// The loss's autocorrelation along each particle's line of ancestors.
 ///
@@ -24,18 +24,18 @@ impl Autocorrelation {
         Self { pasts: vec![0.0; particles], time: 0.0 }
     }
 
-    /// The sum of the autocorrelations at all lags from one move on.
+    /// How many moves an independent loss takes.
     pub fn time(&self) -> f64 {
-        self.time
+        1.0 + 2.0 * self.time.max(0.0)
     }
 
     pub fn inherit(&mut self, parents: &[usize]) {
         self.pasts = parents.iter().map(|&parent| self.pasts[parent]).collect();
     }
 
-    /// Takes in the losses before and after a move that was cut to `share` of its length.
-    pub fn record(&mut self, before: &[f64], after: &[f64], share: f64) {
-        self.pasts.iter_mut().zip(standardised(before)).for_each(|(past, loss)| *past = FADE * *past + share * loss);
+    /// Takes in the losses before and after a move.
+    pub fn record(&mut self, before: &[f64], after: &[f64]) {
+        self.pasts.iter_mut().zip(standardised(before)).for_each(|(past, loss)| *past = FADE * *past + loss);
         let time = mean_of(self.pasts.iter().zip(standardised(after)), |(past, loss)| past * loss);
         self.time += SMOOTHING * (time - self.time);
     }

@@ -1,90 +1,47 @@
 //! The reference posterior: tempered sequential Monte Carlo from the prior, moved by HMC. It tunes itself.
+//!
+//! A few particles go down a ladder of temperatures with long moves. At each rung they branch off to give draws, and at
+//! the end they go back up, which shows how far they lagged.
 
+mod curve;
 mod density;
+mod journey;
+pub mod ladder;
 mod mixing;
+mod settings;
 mod subset;
 mod system;
+mod trip;
 mod tuning;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::hmc::{METROPOLIS, Metropolis};
 use crate::engine::{Engine, losses};
-use crate::error::{Result, require};
-use crate::limits;
-use crate::model::data::Dataset;
-use crate::model::network::Network;
+use crate::error::Result;
 use crate::model::prior::Prior;
-use crate::parallel::{self, Tick};
+use crate::parallel::Tick;
 use crate::random::Key;
+use journey::Journey;
 use subset::Points;
 use system::ParticleSystem;
+use trip::{Part, Trip};
 
+pub use curve::Curve;
 pub use density::Density;
+pub use settings::{DrawCount, Round, SmcSettings};
 
 /// A replicate ticks this many times in all.
-pub const TICKS: u64 = 100;
+pub const TICKS: u64 = 1000;
+/// A replicate gives up as soon as it expects to need this many times its allowance.
+const HOPELESS: f64 = 2.0;
+/// So many short legs tune particles that come with no tuning.
+const WARM_UP: usize = 6;
+/// Their draws are at most so many moves apart, at the usual effort.
+const WIDEST_WHEN_CARRIED: f64 = 6.0;
 
-/// Settings of the posterior's sampler. Start from `default()` and assign the fields to change.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct SmcSettings {
-    /// How many particles each replicate has.
-    pub particles: usize,
-    /// Independent runs of the sampler, whose scatter gives the errors.
-    pub replicates: usize,
-    /// The highest nβ to sample; the posterior's if absent.
-    pub coldest: Option<f64>,
-    /// Multiplies the moves that the sampler finds that it needs.
-    pub effort: f64,
-    /// How many draws of the posterior each particle gives.
-    pub draws: usize,
-}
-
-impl Default for SmcSettings {
-    fn default() -> Self {
-        Self { particles: 256, replicates: 4, coldest: None, effort: 1.0, draws: 1 }
-    }
-}
-
-#[doc(hidden)]
-impl SmcSettings {
-    /// How many `f32`s' worth of memory it takes to keep every replicate's particles so many times.
-    pub fn numbers_kept(self, times: usize, parameters: usize) -> f64 {
-        (self.particles * self.replicates * times) as f64 * (parameters + 2) as f64
-    }
-
-    /// The values of nβ past the posterior's at which particles are kept: a factor of √2 apart, and last `coldest`.
-    pub fn colder(self, posterior: f64) -> Vec<f64> {
-        let coldest = self.coldest.unwrap_or(0.0);
-        let steps =
-            (1..).map(|rung| posterior * libm::exp2(f64::from(rung) / 2.0)).take_while(|&nbeta| nbeta < coldest);
-        steps.chain((coldest > posterior).then_some(coldest)).collect()
-    }
-
-    pub fn validate(self) -> Result<()> {
-        limits::within("smc.particles", self.particles, 8..=limits::SEEDS)?;
-        require!(
-            self.coldest.is_none_or(|coldest| coldest > 0.0 && coldest <= limits::NBETA),
-            "smc.coldest must be from the posterior's nβ to {:e}, not {}",
-            limits::NBETA,
-            self.coldest.unwrap_or_default()
-        );
-        require!((0.001..=1000.0).contains(&self.effort), "smc.effort must be from 0.001 to 1000, not {}", self.effort);
-        limits::within("smc.draws", self.draws, 1..=limits::CHAINS)?;
-        limits::within("smc.replicates", self.replicates, 1..=limits::CHAINS)
-    }
-}
-
-/// The values of nβ at which particles are kept: a factor of √2 apart, from near 1 or below up to the posterior's.
-pub fn ladder(n: usize, posterior: f64) -> Vec<f64> {
-    (0..=2 * n.max(posterior as usize).ilog2())
-        .rev()
-        .map(|rung| libm::exp2(-f64::from(rung) / 2.0) * posterior)
-        .collect()
-}
-
-/// One replicate's equally weighted particles at one rung.
+/// Equally weighted draws of one replicate.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Particles {
     /// End to end.
@@ -93,150 +50,171 @@ pub struct Particles {
 }
 
 impl Particles {
-    pub fn draws(&self) -> impl Iterator<Item = &[f32]> {
+    /// From draws that are each given by a set and a place in it.
+    pub fn gathered<'a>(draws: impl IntoIterator<Item = (&'a Self, usize)>) -> Self {
+        let mut all = Self::default();
+        for (set, place) in draws {
+            all.particles.extend(set.draws().nth(place).expect("a place in the set"));
+            all.losses.push(set.losses[place]);
+        }
+        all
+    }
+
+    pub fn draws(&self) -> std::slice::Chunks<'_, f32> {
         self.particles.chunks(self.particles.len() / self.losses.len())
     }
 }
 
-/// One independent run of the sampler.
+/// What a replicate found of log Z = log ∫ ρ(w)·exp(−nβ·L(w)) dw.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Passes {
+    /// Particles that lag make the pass from the prior too low, and the one back to it too high (Grosse et al., 2015).
+    Both { forward: Curve, backward: Curve },
+    /// Only log Z at the posterior, from the pass to it. Earlier releases stored this.
+    Forward(f64),
+}
+
+impl Default for Passes {
+    fn default() -> Self {
+        Self::Forward(f64::NAN)
+    }
+}
+
+/// One independent run of the sampler. Each particle gives a chain of draws, and the chains lie one after another.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Replicate {
-    /// log Z = log ∫ ρ(w)·exp(−nβ·L(w)) dw, at the posterior's nβ.
-    pub log_evidence: f64,
+    /// The draws at the first so many of [`ladder::rungs`]. A fixed posterior's own rung is not among them.
+    pub rungs: Vec<Particles>,
+    pub posterior: Particles,
+    pub passes: Passes,
+    /// How many moves the way down had.
     pub stages: usize,
-    /// Equally weighted particles, as `[rung][particle][parameter]`.
-    pub particles: Vec<f32>,
-    /// As `[rung][particle]`.
-    pub losses: Vec<f64>,
-    /// The posterior's particles after more moves, again and again, as `[draw][particle]`.
-    pub later: Particles,
+    /// In core-minutes: all of it, and that of the way down to each rung from the one before.
+    pub work: f64,
+    pub leg_works: Vec<f64>,
 }
 
-impl Replicate {
-    /// The particles and their losses at one of `rungs` rungs; the last is the posterior itself.
-    pub fn rung(&self, rung: usize, rungs: usize) -> (&[f32], &[f64]) {
-        let (width, count) = (self.particles.len() / rungs, self.losses.len() / rungs);
-        (&self.particles[rung * width..][..width], &self.losses[rung * count..][..count])
-    }
-
-    /// The particles at the last of so many rungs.
-    pub fn posterior(&self, rungs: usize) -> Particles {
-        let (particles, losses) = self.rung(rungs - 1, rungs);
-        Particles { particles: particles.to_vec(), losses: losses.to_vec() }
-    }
+/// A replicate that was stopped for its work.
+#[derive(Clone, Copy, Debug)]
+pub struct Overrun {
+    /// The least that it is expected to take in all, in core-minutes.
+    pub forecast: f64,
 }
-
-/// Some replicates on their way, each with what it has found so far.
-#[derive(Serialize, Deserialize)]
-pub struct Underway(Vec<(ParticleSystem, Replicate)>);
 
 /// Where work that is under way may be kept. Carrying on from there gives the same bits as never stopping.
 pub trait Checkpoint {
-    fn resume(&self) -> Option<Underway>;
-    /// Called after every stage.
-    fn offer(&self, underway: &Underway);
+    fn resume(&self) -> Option<Vec<u8>>;
+    /// Called after every move. It `must` be kept if the work stops there.
+    fn offer(&self, underway: &dyn Fn() -> Vec<u8>, must: bool);
 }
 
 /// Keeps nothing.
 impl Checkpoint for () {
-    fn resume(&self) -> Option<Underway> {
+    fn resume(&self) -> Option<Vec<u8>> {
         None
     }
-    fn offer(&self, _: &Underway) {}
+    fn offer(&self, _: &dyn Fn() -> Vec<u8>, _: bool) {}
+}
+
+fn resumed<T: DeserializeOwned>(checkpoint: &dyn Checkpoint) -> Option<T> {
+    postcard::from_bytes(&checkpoint.resume()?).ok()
+}
+
+fn offer(checkpoint: &dyn Checkpoint, underway: &impl Serialize, must: bool) {
+    checkpoint.offer(&|| postcard::to_allocvec(underway).expect("work under way has a fixed layout"), must);
 }
 
 pub struct Smc<'a> {
-    engine: &'a dyn Engine,
+    density: Density<'a>,
     /// What the engine's loss is made of, if it is a network's.
     points: Option<Points<'a>>,
-    prior: &'a Prior,
-    particles: usize,
-    /// Multiplies the work of every stage. Below 1 the particles lag behind the temperature.
-    effort: f64,
-    draws: usize,
+    groups: Vec<Vec<usize>>,
+    rungs: Vec<f64>,
+    round: Round,
     metropolis: Metropolis,
 }
 
 impl<'a> Smc<'a> {
-    pub fn of(density: Density<'a>, settings: &SmcSettings) -> Self {
-        let network = density.problem.map(|problem| (&problem.network, &problem.data.train));
-        let plain = Self::new(density.engine, network, density.prior, settings.particles);
-        Self { effort: settings.effort, draws: settings.draws, ..plain }
-    }
-
-    fn new(engine: &'a dyn Engine, of: Option<(&'a Network, &'a Dataset)>, prior: &'a Prior, particles: usize) -> Self {
+    pub fn new(density: Density<'a>, round: Round) -> Self {
         Self {
-            engine,
-            points: of.map(|(network, data)| Points::new(network, data)),
-            prior,
-            particles,
-            effort: 1.0,
-            draws: 1,
+            density,
+            points: density.problem.map(|problem| Points::new(&problem.network, &problem.data.train)),
+            groups: density.groups(),
+            rungs: ladder::rungs(density.engine.points(), density.temperature),
+            round,
             metropolis: METROPOLIS,
         }
     }
 
-    /// Runs these replicates from the prior to the posterior.
-    ///
-    /// They go a stage at a time together. Were each left to itself, a thread that waited for one's last block would
-    /// take up another whole replicate, and the first would stand still until that had ended.
-    pub fn run(&self, indices: &[u64], checkpoint: &dyn Checkpoint, tick: Tick) -> Result<Vec<Replicate>> {
-        let (posterior, rungs) = (self.engine.nbeta(), ladder(self.engine.points(), self.engine.nbeta()));
-        let start =
-            |&index: &u64| (ParticleSystem::from_prior(self, Key::new("smc").with(index)), Replicate::default());
-        let mut all = checkpoint.resume().unwrap_or_else(|| Underway(indices.iter().map(start).collect()));
-        // Stages are about evenly spaced in log nβ, but the colder ones need longer moves.
-        let progress = |nbeta: f64| (TICKS as f64 * (nbeta / posterior).sqrt()) as u64;
-        tick(all.0.iter().map(|(system, _)| progress(system.nbeta)).sum());
-        let advance = |(system, replicate): &mut (ParticleSystem, Replicate)| {
-            let (before, kept) = (system.nbeta, replicate.losses.len() / self.particles);
-            replicate.log_evidence += system.advance(self, rungs[kept])?;
-            replicate.stages += 1;
-            if system.nbeta == posterior {
-                system.settle(self);
-            }
-            if system.nbeta == rungs[kept] {
-                let kept = system.particles();
-                replicate.particles.extend(kept.particles);
-                replicate.losses.extend(kept.losses);
-            }
-            tick(progress(system.nbeta) - progress(before));
-            Ok(())
-        };
-        while all.0.iter().any(|(system, _)| system.nbeta < posterior) {
-            let unfinished = all.0.iter_mut().filter(|(system, _)| system.nbeta < posterior);
-            parallel::map(unfinished, advance).into_iter().collect::<Result<()>>()?;
-            checkpoint.offer(&all);
-        }
-        while all.0.iter().any(|(_, replicate)| replicate.later.losses.len() < (self.draws - 1) * self.particles) {
-            parallel::map(&mut all.0, |(system, Replicate { later, .. })| {
-                system.settle(self);
-                let drawn = system.particles();
-                later.particles.extend(drawn.particles);
-                later.losses.extend(drawn.losses);
-            });
-            checkpoint.offer(&all);
-        }
-        Ok(all.0.into_iter().map(|(_, replicate)| replicate).collect())
+    /// What multiplies the moves of the leg whose colder end is at this nβ.
+    fn effort_at(&self, nbeta: f64) -> f64 {
+        let focus = &self.round.focus;
+        self.round.moves()
+            * focus.get(self.rungs.partition_point(|&rung| rung < nbeta)).or(focus.last()).unwrap_or(&1.0)
     }
 
-    /// Carries one replicate's particles from one nβ on to a higher one.
-    pub fn cool(
+    /// At a rung that no answer rests on by itself.
+    fn few_draws(&self) -> Vec<Part> {
+        vec![Part::Draw { each: self.round.draws()[1], widest: self.round.moves().sqrt().ceil() as usize }]
+    }
+
+    /// After two legs that let the particles and their tuning settle.
+    fn many_draws(&self, widest: usize) -> Vec<Part> {
+        let settle = Part::Stay { moves: widest.clamp(2, 16) };
+        vec![settle, settle, Part::Draw { each: self.round.draws()[0], widest }]
+    }
+
+    /// Runs one replicate, unless that takes more than its `allowance` of core-minutes.
+    pub fn run(
+        &self,
+        index: u64,
+        allowance: f64,
+        checkpoint: &dyn Checkpoint,
+        tick: Tick,
+    ) -> Result<Result<Replicate, Overrun>> {
+        let mut journey = resumed(checkpoint).map_or_else(|| Journey::new(self, Key::new("smc").with(index)), Ok)?;
+        let mut ticked = 0;
+        loop {
+            let forecast = journey.forecast(self);
+            if journey.work() > allowance || forecast > HOPELESS * allowance {
+                offer(checkpoint, &journey, true);
+                return Ok(Err(Overrun { forecast }));
+            }
+            let due = ((TICKS as f64 * journey.work() / forecast) as u64).clamp(ticked, TICKS - 1);
+            tick(due - std::mem::replace(&mut ticked, due));
+            if let Some(replicate) = journey.advance(self) {
+                tick(TICKS - ticked);
+                return Ok(Ok(replicate));
+            }
+            offer(checkpoint, &journey, false);
+        }
+    }
+
+    /// Carries one replicate on from its draws at one nβ, and gives `many` or a few draws at another, with their work.
+    pub fn carry(
         &self,
         index: u64,
         kept: &Particles,
         [from, to]: [f64; 2],
+        many: bool,
         checkpoint: &dyn Checkpoint,
-    ) -> Result<Particles> {
-        let start = || ParticleSystem::resumed(self, kept, from, Key::new("colder").with(index).with(to.to_bits()));
-        let mut one = checkpoint.resume().unwrap_or_else(|| Underway(vec![(start(), Replicate::default())]));
-        while one.0[0].0.nbeta < to {
-            one.0[0].0.advance(self, to)?;
-            checkpoint.offer(&one);
+    ) -> (Particles, f64) {
+        let start = || {
+            let last_draw = |chain: usize| (kept, ((chain + 1) * kept.losses.len() - 1) / self.round.particles);
+            let key = Key::new("carried").with(index).with(to.to_bits());
+            let mut system =
+                ParticleSystem::new(self, key, &Particles::gathered((0..self.round.particles).map(last_draw)), from);
+            system.tune_afresh(self);
+            let warm_up = [Part::Stay { moves: 2 }; WARM_UP].into_iter().chain([Part::go_to(to)]);
+            let widest = (WIDEST_WHEN_CARRIED * self.round.moves().sqrt()).ceil() as usize;
+            (Trip::new(system, warm_up.chain(if many { self.many_draws(widest) } else { self.few_draws() })), 0.0)
+        };
+        let mut underway: (Trip, f64) = resumed(checkpoint).unwrap_or_else(start);
+        while !underway.0.is_over() {
+            underway.1 += underway.0.advance(self);
+            offer(checkpoint, &underway, false);
         }
-        let (system, _) = &mut one.0[0];
-        system.settle(self);
-        Ok(system.particles())
+        (underway.0.draws(), underway.1)
     }
 }
 

@@ -7,6 +7,8 @@
 //! The pilots choose the points but cannot say how many are enough: a trajectory goes where no pilot has been, and
 //! through the very points that were left out. The size comes from the rejections that were really paid.
 
+use serde::{Deserialize, Serialize};
+
 use crate::engine::{logits, vectorized};
 use crate::model::data::Dataset;
 use crate::model::network::Network;
@@ -27,6 +29,13 @@ pub struct Points<'a> {
     targets: Vec<f32>,
     /// As `[feature][point]`.
     columns: Vec<f32>,
+}
+
+/// The points in an order that puts like ones side by side, each with how much it is needed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Arrangement {
+    order: Vec<u32>,
+    needs: Vec<f64>,
 }
 
 pub struct Subset<'a> {
@@ -52,19 +61,21 @@ impl<'a> Points<'a> {
         self.columns.len() / self.network.inputs()
     }
 
-    /// About `size` of the points, or `None` if that would save too little.
-    pub fn subset(&self, pilots: [&[f32]; PILOTS], size: usize, stream: &mut Stream) -> Option<Subset<'a>> {
-        let (n, size) = (self.len(), size.next_multiple_of(GROUP));
-        if 2 * size > n {
-            return None;
-        }
+    pub fn arrangement(&self, pilots: [&[f32]; PILOTS], stream: &mut Stream) -> Arrangement {
+        let n = self.len();
         let profiles = self.profiles(pilots);
         let spreads: Vec<f32> = profiles.iter().map(|profile| dot(profile, profile).sqrt()).collect();
         let mut order: Vec<u32> = (0..n as u32).collect();
         arrange(&mut order, &profiles, &spreads, stream);
         let floor = FLOOR * spreads.iter().map(|&spread| f64::from(spread)).sum::<f64>() / n as f64;
-        let needs: Vec<f64> = order.iter().map(|&point| f64::from(spreads[point as usize]) + floor).collect();
-        let mut rows = systematic(&order, &needs, size, stream.uniform())?;
+        let needs = order.iter().map(|&point| f64::from(spreads[point as usize]) + floor).collect();
+        Arrangement { order, needs }
+    }
+
+    /// About `size` of the points, unless the pilots all agree.
+    pub fn subset(&self, arrangement: &Arrangement, size: usize, stream: &mut Stream) -> Option<Subset<'a>> {
+        let (n, size) = (self.len(), size.next_multiple_of(GROUP));
+        let mut rows = systematic(&arrangement.order, &arrangement.needs, size, stream.uniform())?;
         let scale = rows.len() as f32 / n as f32;
         rows.iter_mut().for_each(|(_, factor)| *factor *= scale);
         let chosen = || rows.iter().map(|&(row, _)| row as usize);

@@ -8,6 +8,7 @@ mod estimate;
 mod histogram;
 pub mod interval;
 mod least_squares;
+mod log_density;
 pub mod ranking;
 mod subspace;
 
@@ -19,6 +20,7 @@ pub use estimate::Estimate;
 pub use histogram::Histogram;
 pub use interval::Interval;
 pub use least_squares::{Basis, residual_deviation};
+pub use log_density::LogDensity;
 pub use subspace::leading_subspace;
 
 pub const RESAMPLES: u64 = 1000;

@@ -41,13 +41,16 @@ pub struct TwoSample {
 }
 
 impl TwoSample {
+    pub const UNKNOWN: Self = Self { bounds: [Bound::UNKNOWN; 2] };
+
     /// Between the two halves of the replicates, if there are two. Every fold has a block of every replicate, so that
     /// what sets one replicate apart can be learned.
     pub fn between_halves(problem: &Problem, draws: &Draws) -> Option<Self> {
         let [first, second] = draws.halves()?.map(|half| half.in_blocks(FOLDS));
         let spaces = Spaces::of(problem);
         let bounds = Aspect::BOTH.map(|aspect| {
-            let [first, second] = [&first, &second].map(|half| folds(&view(&spaces, aspect), half, FOLDS, half.len()));
+            let [first, second] =
+                [&first, &second].map(|half| folds(&view(&spaces, aspect), half, FOLDS, half.effective()));
             Bound::cross_fitted([&first, &second], kept(aspect))
         });
         Some(Self { bounds })
@@ -59,7 +62,7 @@ impl TwoSample {
         let ((own, predict_own), (theirs, predict_theirs)) = (own, theirs);
         let count = fold_count(own, theirs.groups());
         let own = folds(&|draw, _| predict_own(draw), own, count, effective);
-        let theirs = folds(&|draw, _| predict_theirs(draw), theirs, count, theirs.len());
+        let theirs = folds(&|draw, _| predict_theirs(draw), theirs, count, theirs.effective());
         Self { bounds: [Bound::UNKNOWN, Bound::cross_fitted([&own, &theirs], 0)] }
     }
 
@@ -101,7 +104,7 @@ impl<'a> Folded<'a> {
     pub fn against(&self, rung: &Draws) -> TwoSample {
         let bounds = std::array::from_fn(|place| {
             let (aspect, own) = (Aspect::BOTH[place], &self.folds[place]);
-            let theirs = folds(&view(&self.spaces, aspect), rung, own.len(), rung.len());
+            let theirs = folds(&view(&self.spaces, aspect), rung, own.len(), rung.effective());
             Bound::cross_fitted([own, &theirs], kept(aspect))
         });
         TwoSample { bounds }

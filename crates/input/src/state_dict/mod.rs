@@ -19,6 +19,8 @@ use crate::text::shell_word;
 
 /// A tensor of what the networks themselves gave at the first rows of data.csv, as (network, point, output).
 const OUTPUTS: &str = "moonbayes_outputs";
+/// A tensor of a regression's noise, for each network.
+pub const NOISE: &str = "noise";
 
 /// Reads a single state dict, or many stacked along one or two leading axes, whose networks are for this `data`.
 /// `named` are the layers from input to output, if the user has named them.
@@ -30,6 +32,9 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
     };
     let mut tensors = layer::tensors(file, metadata);
     let own_outputs = tensors.remove(OUTPUTS).map(|view| tensor_file::numbers(OUTPUTS, &view, false)).transpose()?;
+    if data.is_regression() {
+        tensors.remove(NOISE);
+    }
     let layers = layer::all(&tensors, named);
     if named.is_empty() || named.iter().any(|name| layers.iter().all(|layer| layer.name != name)) {
         extras::refuse_reparametrized(&tensors)?;

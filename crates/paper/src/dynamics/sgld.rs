@@ -1,6 +1,6 @@
 //! The paper's posterior: SGLD chains on ρ(w)·exp(−nβ·L(w)), at the posterior's nβ.
 
-use moonbayes_core::engine::{Block, Engine, Noise, Target, lanes_of, step_factor};
+use moonbayes_core::engine::{Block, Engine, Noise, Target, lanes_of};
 use moonbayes_core::error::Result;
 use moonbayes_core::limits;
 use moonbayes_core::model::prior::Prior;
@@ -10,6 +10,7 @@ use moonbayes_core::stats::ranks;
 use serde::{Deserialize, Serialize};
 
 use super::langevin::Langevin;
+use super::step_factor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -83,12 +84,25 @@ pub fn best_first(losses: &[f64], llcs: &[f64]) -> Vec<usize> {
 }
 
 /// Fills in the draws of up to sixteen chains, ticking once for each chain's step.
-pub fn sample(engine: &dyn Engine, prior: &Prior, settings: &SgldSettings, chains: &mut [Chain], tick: Tick) {
-    let target = Target::tempered(engine.nbeta(), prior);
+pub fn sample(
+    engine: &dyn Engine,
+    prior: &Prior,
+    nbeta: f64,
+    settings: &SgldSettings,
+    chains: &mut [Chain],
+    tick: Tick,
+) {
+    let target = Target::tempered(nbeta, prior);
     let starts = Block::of(&lanes_of(chains, |chain| &chain.start));
     let noise = Noise::new(lanes_of(chains, |chain| Key::new("sgld").with(chain.index)));
-    let mut langevin =
-        Langevin::new(engine, &target, settings.step * step_factor(engine), settings.batch, starts, noise);
+    let mut langevin = Langevin::new(
+        engine,
+        &target,
+        settings.step * step_factor(engine.points(), nbeta),
+        settings.batch,
+        starts,
+        noise,
+    );
     chains.iter_mut().for_each(|chain| chain.draws.reserve_exact(settings.draws * engine.dim()));
     for step in 1..=settings.steps() {
         langevin.advance(false);
@@ -114,7 +128,7 @@ mod tests {
     fn chains(settings: &SgldSettings) -> Vec<Chain> {
         let mut chains: Vec<Chain> =
             (0..LANES as u64).map(|index| Chain { index, start: vec![3.0; 2], ..Chain::default() }).collect();
-        sample(&Isotropic(2), &Prior::isotropic(0.25, 2), settings, &mut chains, &|_| ());
+        sample(&Isotropic(2), &Prior::isotropic(0.25, 2), 32.0, settings, &mut chains, &|_| ());
         chains
     }
 

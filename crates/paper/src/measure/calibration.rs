@@ -5,27 +5,17 @@ use moonbayes_core::parallel::Tick;
 use moonbayes_core::stats::{Estimate, argmin, mean_of};
 use serde::{Deserialize, Serialize};
 
-use super::llc::{self, LlcEstimate, LlcSampler, LlcSettings};
+use super::llc::{LlcEstimate, LlcPlan, LlcSampler, LlcSettings};
 
 /// So many solutions are checked against HMC, of each cluster or of all.
 pub const CHECKED: usize = 4;
 const STEPS: [f64; 7] = [1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2];
 const LOCALIZATIONS: [f64; 4] = [1.0, 10.0, 30.0, 100.0];
 
-/// The sampler that others are checked against, on the same local posterior. It does not follow the user's chain
-/// lengths, since a check that shares their fault would pass it.
-pub fn exact_settings(settings: &LlcSettings) -> LlcSettings {
-    LlcSettings {
-        sampler: LlcSampler::Hmc,
-        localization: settings.localization,
-        nbeta: settings.nbeta,
-        ..LlcSettings::default()
-    }
-}
-
-/// A fifth of that work, which is enough to show that a quick estimate [is close](LlcCheck::is_close).
+/// A fifth of the work of [`LlcSettings::exact`], which is enough to show that a quick estimate
+/// [is close](LlcCheck::is_close).
 pub fn brief_settings(settings: &LlcSettings) -> LlcSettings {
-    LlcSettings { chains: 4, burn_in: 512, steps: 768, ..exact_settings(settings) }
+    LlcSettings { chains: 4, burn_in: 32 * settings.leapfrogs, steps: 48 * settings.leapfrogs, ..settings.exact() }
 }
 
 /// The mean LLC of a few solutions, by a quick sampler and by HMC.
@@ -92,18 +82,19 @@ fn with_own(grid: &[f64], own: f64) -> Vec<f64> {
 
 /// How many ticks [`calibrate`] makes for each centre.
 pub fn ticks(settings: &LlcSettings) -> u64 {
-    let each = with_own(&STEPS, settings.step).len() * settings.chains + exact_settings(settings).chains;
+    let each = with_own(&STEPS, settings.step).len() * settings.chains + settings.exact().chains;
     (with_own(&LOCALIZATIONS, settings.localization).len() * each) as u64
 }
 
-pub fn calibrate(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f32])], tick: Tick) -> Calibration {
+pub fn calibrate(engine: &dyn Engine, plan: &LlcPlan, centres: &[(u64, &[f32])], tick: Tick) -> Calibration {
+    let settings = &plan.settings;
     let sampler = if settings.sampler == LlcSampler::Hmc { LlcSampler::Sgld } else { settings.sampler };
     let mut trials = Vec::new();
     for localization in with_own(&LOCALIZATIONS, settings.localization) {
         let settings = LlcSettings { sampler, localization, ..settings.clone() };
-        let exact = llc::estimate(engine, &exact_settings(&settings), centres, tick);
+        let exact = plan.with(settings.exact()).estimate(engine, centres, tick);
         for step in with_own(&STEPS, settings.step) {
-            let quick = llc::estimate(engine, &LlcSettings { step, ..settings.clone() }, centres, tick);
+            let quick = plan.with(LlcSettings { step, ..settings.clone() }).estimate(engine, centres, tick);
             trials.push(GridPoint {
                 localization,
                 step,
@@ -138,7 +129,12 @@ mod tests {
         let engine = Custom { loss: &quadratic(&[10.0; 12]), origin: &[0.0; 12] };
         let settings =
             LlcSettings { sampler: LlcSampler::Sgld, nbeta: Some(100.0), step: 3e-3, ..LlcSettings::default() };
-        let calibration = calibrate(&engine, &settings, &[(0, &[0.0; 12]), (1, &[0.0; 12])], &|_| ());
+        let calibration = calibrate(
+            &engine,
+            &LlcPlan { settings, posterior_nbeta: 1.0 },
+            &[(0, &[0.0; 12]), (1, &[0.0; 12])],
+            &|_| (),
+        );
         let best = calibration.recommended.unwrap();
         assert!(best.localization == 30.0 && best.step <= 3e-4, "{best:?}");
         assert!(calibration.trials.iter().filter(|trial| trial.step >= 1e-3).all(|trial| !trial.check.agrees));

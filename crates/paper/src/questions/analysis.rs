@@ -1,9 +1,9 @@
 //! The questions, put together in the order in which they can be answered.
 
 use moonbayes_core::checks::Checks;
-use moonbayes_core::comparison::{Comparison, Side};
+use moonbayes_core::comparison::Comparison;
 use moonbayes_core::model::method::Form;
-use moonbayes_core::posterior::Posterior;
+use moonbayes_core::posterior::{Posterior, Tempered};
 use serde::{Deserialize, Serialize};
 
 use super::Experiment;
@@ -38,7 +38,7 @@ impl Answers {
             direct: None,
             distances: None,
             predictive: None,
-            checks: experiment.posterior.map(|posterior| posterior.checks().clone()),
+            checks: experiment.checks.cloned(),
             balance: Balance::of(experiment.problem, &experiment.sgd, experiment.posterior_draws()),
             is_scaled: experiment.problem.prior.common_variance().is_none(),
         };
@@ -54,17 +54,18 @@ impl Answers {
     fn compare(&mut self, experiment: &Experiment, posterior: &Posterior) {
         let problem = experiment.problem;
         let reference = posterior.reference();
-        let own = Side::new(problem, &experiment.sgd, Form::Weights);
-        let prior = Side::new(problem, &posterior.few_prior_draws(), Form::Weights).predicted;
+        let own = posterior.other_side(&experiment.sgd, Form::Weights);
+        let prior = posterior.other_side(&posterior.few_prior_draws(), Form::Weights).predicted;
 
         let comparison = posterior.compare_side(&own);
         let theirs = posterior.side(&reference.posterior().draws);
         let distance = Distance::of(posterior.nbeta(), [&own, &theirs], &comparison, posterior.floor(), &prior);
 
-        let matched_rung = posterior.matched_rung(&comparison);
+        let tempered = posterior.matched(&comparison);
+        let matched_rung = tempered.as_ref().filter(|tempered| tempered.checks.is_sound()).map(Tempered::rung);
         let (mut matched, mut matched_distance) = (None, None);
         if let Some(rung) = &matched_rung {
-            let theirs = Side::new(problem, &rung.draws, Form::Weights);
+            let theirs = posterior.other_side(&rung.draws, Form::Weights);
             let comparison = Comparison::between(&own, &theirs);
             let floor = Comparison::floor(problem, rung);
             matched_distance = Some(Distance::of(rung.nbeta, [&own, &theirs], &comparison, floor.as_ref(), &prior));
@@ -73,8 +74,10 @@ impl Answers {
 
         let mut direct = Direct::of(posterior, &experiment.sgd, &comparison, matched);
         if let Some(checks) = &mut self.checks {
-            checks.cover(posterior.density(), &reference, direct.source());
-            direct.withdraw(|nbeta| checks.failure_at(nbeta).is_some());
+            tempered.iter().for_each(|tempered| checks.join(&tempered.checks));
+            if matched_rung.is_none() && !checks.is_sound() {
+                direct.tempered.withdraw();
+            }
         }
         self.direct = Some(direct);
         self.distances = Some(Distances::of(experiment, &reference, distance, matched_distance));

@@ -76,9 +76,10 @@ impl Finding {
         Self { answer, test, need: (answer == Answer::Undecided).then(|| test.need(solutions, replicates)) }
     }
 
-    fn withdraw(&mut self) {
-        self.answer = Answer::Undecided;
-        self.need = Some(Need::SoundReference);
+    /// The draws that it needs failed a check.
+    pub fn withdraw(&mut self) {
+        let test = RungTest { nbeta: f64::NAN, two_sample: TwoSample::UNKNOWN, floor: f64::NAN };
+        *self = Self { answer: Answer::Undecided, test, need: Some(Need::SoundReference) };
     }
 }
 
@@ -125,7 +126,10 @@ impl Direct {
         Self {
             posterior: Finding::of(at_posterior, effective, replicates),
             tempered: is_tempered(at_posterior, at_match, &by_rung, effective, replicates),
-            matched: comparison.matched_rung.map(|rung| Match { nbeta: comparison.matched_nbeta, rung }),
+            matched: comparison
+                .matched_rung
+                .filter(|_| matched.is_some())
+                .map(|rung| Match { nbeta: comparison.matched_nbeta, rung }),
             by_rung,
             contrasts: Contrasts::of(problem, own, &reference.posterior().draws, matched.map(|(rung, _)| &rung.draws)),
             effective,
@@ -135,22 +139,6 @@ impl Direct {
     /// The match, if the second answer rests on the test there, and not on a rung's.
     pub fn deciding_match(&self) -> Option<Match> {
         self.matched.filter(|matched| matched.nbeta.value == self.tempered.test.nbeta)
-    }
-
-    /// The nβ of the rung whose draws the second answer rests on.
-    pub fn source(&self) -> f64 {
-        self.deciding_match().map_or(self.tempered.test.nbeta, |matched| matched.rung)
-    }
-
-    /// Leaves undecided any answer that uses a rung which `fails`. Only a yes to the second does without the others.
-    pub fn withdraw(&mut self, fails: impl Fn(f64) -> bool) {
-        if fails(self.posterior.test.nbeta) {
-            self.posterior.withdraw();
-        }
-        let uses_every_rung = self.tempered.answer != Answer::Yes;
-        if fails(self.source()) || uses_every_rung && self.by_rung.iter().any(|test| fails(test.nbeta)) {
-            self.tempered.withdraw();
-        }
     }
 
     /// The nβ of the second answer. A rung has no interval, and a ladder that ends too soon gives no nβ.

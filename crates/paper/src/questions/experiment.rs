@@ -1,5 +1,6 @@
 //! What a run has computed, as the questions see it.
 
+use moonbayes_core::checks::Checks;
 use moonbayes_core::engine::{Engine, losses};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::draws::{Dependence, Draws};
@@ -50,7 +51,9 @@ pub struct Experiment<'a> {
     pub diverged_chains: usize,
     /// By rising seed.
     pub twins: Vec<(u64, &'a Pair)>,
+    /// Only if it can be trusted. Its checks are there even if it cannot.
     pub posterior: Option<&'a Posterior>,
+    pub checks: Option<&'a Checks>,
     /// The same, rung by rung.
     pub reference: Option<Reference<'a>>,
 }
@@ -58,6 +61,11 @@ pub struct Experiment<'a> {
 impl Experiment<'_> {
     pub fn training(&self) -> Sgd {
         Sgd::new(self.settings.sgd.clone(), &self.problem.prior)
+    }
+
+    /// The posterior's. Without a posterior, a learned noise is taken to be the solutions' residual.
+    pub fn nbeta(&self) -> f64 {
+        self.posterior.map_or_else(|| self.problem.nbeta_by_residuals(&self.sgd.losses), Posterior::nbeta)
     }
 
     /// How many solutions predict no better than a constant, to within rounding.

@@ -82,7 +82,7 @@ impl Pass<'_> {
         let inputs = W::inputs(first.inputs);
         // Spelled out, so that a plain network's one output is known at compile time.
         let likelihood = match self.network.likelihood {
-            Likelihood::Gaussian { noise, .. } if PLAIN => Likelihood::Gaussian { outputs: 1, noise },
+            Likelihood::Gaussian { .. } if PLAIN => Likelihood::Gaussian { outputs: 1 },
             _ if PLAIN => Likelihood::Bernoulli,
             any => any,
         };

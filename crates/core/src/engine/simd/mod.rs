@@ -97,10 +97,6 @@ impl Engine for Simd {
         self.table[0].len()
     }
 
-    fn nbeta(&self) -> f64 {
-        self.network.likelihood.nbeta(self.points())
-    }
-
     fn loss(&self, weights: &Block) -> Lanes<f64> {
         self.evaluate(weights, Batch::Full, None, true)
     }

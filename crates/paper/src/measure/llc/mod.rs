@@ -1,15 +1,17 @@
 //! The local learning coefficient λ = nβ·(E[L] − L(w*)) of Lau et al., with E over the local posterior at w*.
 
 mod diagnostics;
+mod plan;
 
 pub use diagnostics::LlcDiagnostics;
 use moonbayes_core::engine::hmc::Hmc;
-use moonbayes_core::engine::{Block, Custom, Engine, LANES, Lanes, Loss, Noise, Target, lanes_of, step_factor};
+use moonbayes_core::engine::{Block, Custom, Engine, LANES, Lanes, Loss, Noise, Target, lanes_of};
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
 use moonbayes_core::parallel::{self, Tick};
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::{column, mean, mean_of, standard_error};
+pub use plan::{LlcPlan, PILOT};
 use serde::{Deserialize, Serialize};
 
 use crate::dynamics::corrected::{BatchNoise, Corrected};
@@ -34,8 +36,11 @@ pub enum LlcSampler {
     /// Metropolis-adjusted Hamiltonian Monte Carlo on the full data. It tunes its own step and has no step bias.
     Hmc,
     /// `Sgld` three steps at a time, with the biases of the step and of the minibatch corrected. Where such steps
-    /// diverge, or would be the more biased, it is `Sgld`. This is the default.
+    /// diverge, or would be the more biased, it is `Sgld`.
     Corrected,
+    /// The quickest that agrees with long runs of `Hmc` on a few solutions: `Corrected`, with shorter steps or longer
+    /// chains if need be, or else `Hmc`. This is the default.
+    Auto,
 }
 
 /// Settings of an LLC estimate. Start from `default()` and assign the fields to change.
@@ -56,6 +61,8 @@ pub struct LlcSettings {
     pub burn_in: usize,
     /// Points in a minibatch; 0 is the full data. `Hmc` and a [`Loss`] of your own ignore it.
     pub batch: usize,
+    /// Steps in one trajectory of `Hmc`.
+    pub leapfrogs: usize,
     /// The effective sample size nβ. In a study it defaults to the posterior's over ln n; `estimate_llc` needs it set.
     pub nbeta: Option<f64>,
 }
@@ -63,13 +70,14 @@ pub struct LlcSettings {
 impl Default for LlcSettings {
     fn default() -> Self {
         Self {
-            sampler: LlcSampler::Corrected,
+            sampler: LlcSampler::Auto,
             localization: 30.0,
             step: 2e-4,
             chains: 8,
             steps: 2304,
             burn_in: 768,
             batch: 32,
+            leapfrogs: STRIDE,
             nbeta: None,
         }
     }
@@ -84,21 +92,31 @@ impl LlcSettings {
         limits::within("llc.steps", self.steps, 1..=limits::STEPS)?;
         limits::within("llc.burn_in", self.burn_in, 0..=limits::STEPS)?;
         limits::within("llc.batch", self.batch, 0..=limits::ROWS)?;
+        limits::within("llc.leapfrogs", self.leapfrogs, 1..=limits::CHAINS)?;
+        let least_burn_in = match self.sampler {
+            LlcSampler::Hmc => self.leapfrogs,
+            LlcSampler::Rmsprop => STRIDE,
+            _ => 0,
+        };
         require!(
-            matches!(self.sampler, LlcSampler::Sgld | LlcSampler::Corrected) || self.burn_in >= STRIDE,
-            "llc.burn_in must be at least {STRIDE} for a sampler that tunes itself during burn-in"
+            self.burn_in >= least_burn_in,
+            "llc.burn_in must be at least {least_burn_in} for a sampler that tunes itself during burn-in"
         );
         self.nbeta.map_or(Ok(()), |nbeta| limits::positive("llc.nbeta", nbeta))
     }
 
     /// Whether every draw is a whole stride after the last.
     pub fn has_whole_strides(&self) -> bool {
-        let (spans, each) = layout(self.steps);
+        let (spans, each) = layout(self.steps, STRIDE);
         self.steps == STRIDE * spans * each
     }
 
-    pub fn nbeta_for(&self, engine: &dyn Engine) -> f64 {
-        self.nbeta.unwrap_or_else(|| engine.nbeta() / libm::log(engine.points() as f64))
+    /// The sampler that others are checked against, on the same local posterior. It does not follow the user's chain
+    /// lengths, since a check that shares their fault would pass it.
+    pub fn exact(&self) -> Self {
+        let (usual, &Self { localization, nbeta, leapfrogs, .. }) = (Self::default(), self);
+        let [steps, burn_in] = [usual.steps, usual.burn_in].map(|steps| steps / STRIDE * leapfrogs);
+        Self { sampler: LlcSampler::Hmc, localization, nbeta, leapfrogs, steps, burn_in, ..usual }
     }
 }
 
@@ -147,16 +165,15 @@ pub fn estimate_llc(loss: &dyn Loss, centre: &[f64], settings: &LlcSettings, see
     let at_centre = loss.evaluate(centre, &mut vec![0.0; centre.len()]);
     require!(at_centre.is_finite() && centre.iter().all(|w| w.is_finite()), "the centre and its loss must be finite");
     let engine = Custom { loss, origin: centre };
-    Ok(estimate(&engine, settings, &[(seed, &vec![0.0; centre.len()])], &|_| ()).remove(0))
+    let origin = vec![0.0; centre.len()];
+    let plan = LlcPlan::choose(&engine, settings, 1.0, &[&origin]);
+    Ok(plan.estimate(&engine, &[(seed, &origin)], &|_| ()).remove(0))
 }
 
 /// Estimates the LLC at each centre, whose number keys its chains' noise. Ticks once for each chain.
-pub fn estimate(
-    engine: &dyn Engine,
-    settings: &LlcSettings,
-    centres: &[(u64, &[f32])],
-    tick: Tick,
-) -> Vec<LlcEstimate> {
+///
+/// The `settings` have their nβ, and a sampler other than `Auto`.
+fn estimate(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f32])], tick: Tick) -> Vec<LlcEstimate> {
     let mut chains = run_chains(engine, settings, centres, tick);
     if settings.sampler == LlcSampler::Corrected {
         let strained: Vec<usize> = (0..centres.len()).filter(|&centre| is_strained(&chains[centre])).collect();
@@ -200,13 +217,17 @@ fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f3
 
 /// Runs one chain in each lane.
 fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: Noise) -> Lanes<Chain> {
-    let (step, mut batch_noise) = (settings.step * step_factor(engine), Lanes::default());
-    let nbeta = settings.nbeta_for(engine);
+    let (step, mut batch_noise) = (settings.step, Lanes::default());
+    let nbeta = settings.nbeta.expect("a plan gives nβ");
     let target = Target::local(nbeta, settings.localization, centre);
     let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
         let mut hmc = Hmc::new(engine, &target, centre.clone(), noise);
-        let steps = hmc.warm_up(0.5 / (nbeta + settings.localization).sqrt(), settings.burn_in / STRIDE, STRIDE);
-        let spans = span_means(settings.steps, 1, |leapfrogs| {
+        let steps = hmc.warm_up(
+            0.5 / (nbeta + settings.localization).sqrt(),
+            settings.burn_in / settings.leapfrogs,
+            settings.leapfrogs,
+        );
+        let spans = span_means(settings.steps, settings.leapfrogs, 1, |leapfrogs| {
             hmc.advance(steps, leapfrogs);
             hmc.losses
         });
@@ -215,7 +236,7 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise:
         let mut langevin =
             Corrected::new(engine, &target, AT_ONCE as f64 * step, settings.batch, centre.clone(), noise);
         (0..settings.burn_in.div_ceil(AT_ONCE)).for_each(|_| langevin.advance());
-        let spans = span_means(settings.steps, AT_ONCE, |stride| {
+        let spans = span_means(settings.steps, STRIDE, AT_ONCE, |stride| {
             (0..stride).for_each(|_| langevin.advance());
             engine.loss(&langevin.weights)
         });
@@ -224,7 +245,7 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise:
     } else {
         let mut langevin = Langevin::new(engine, &target, step, settings.batch, centre.clone(), noise);
         (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
-        let spans = span_means(settings.steps, 1, |stride| {
+        let spans = span_means(settings.steps, STRIDE, 1, |stride| {
             (0..stride).for_each(|_| langevin.advance(false));
             engine.loss(&langevin.weights)
         });
@@ -239,16 +260,21 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise:
 }
 
 /// How many spans a chain of so many steps has, and how many draws are in each.
-fn layout(steps: usize) -> (usize, usize) {
-    let spans = SPANS.min(steps.div_ceil(STRIDE));
-    (spans, steps.div_ceil(STRIDE * spans))
+fn layout(steps: usize, stride: usize) -> (usize, usize) {
+    let spans = SPANS.min(steps.div_ceil(stride));
+    (spans, steps.div_ceil(stride * spans))
 }
 
-/// Shares the steps out evenly among the draws, and averages those within equal spans. Taking several steps `at_once`
+/// Shares the steps out evenly among draws at most a `stride` apart, and averages those within equal spans. Taking several steps `at_once`
 /// leaves the spans as they are.
-fn span_means(steps: usize, at_once: usize, mut draw: impl FnMut(usize) -> Lanes<f64>) -> Vec<Lanes<f64>> {
-    let (spans, steps) = (layout(steps).0, steps.div_ceil(at_once));
-    let each = steps.div_ceil(STRIDE * spans);
+fn span_means(
+    steps: usize,
+    stride: usize,
+    at_once: usize,
+    mut draw: impl FnMut(usize) -> Lanes<f64>,
+) -> Vec<Lanes<f64>> {
+    let (spans, steps) = (layout(steps, stride).0, steps.div_ceil(at_once));
+    let each = steps.div_ceil(stride * spans);
     let before = |draw: usize| steps * draw / (spans * each);
     let span = |span: usize| {
         let mut means = [0.0; LANES];

@@ -102,7 +102,7 @@ pub fn population(experiment: &Experiment, labels: &[usize]) -> Population {
         llc: experiment.llcs.get(place).map_or(f64::NAN, |estimate| estimate.llc),
     };
     let members = experiment.solutions.iter().zip(labels).enumerate().map(member).collect();
-    Population { members, k: settings.cluster.k, n: experiment.problem.nbeta(), spectral: settings.tempering.spectral }
+    Population { members, k: settings.cluster.k, n: experiment.nbeta(), spectral: settings.tempering.spectral }
 }
 
 /// Who is in which cluster. Lists are in cluster order.
@@ -144,7 +144,7 @@ impl ClusterAnalysis {
             smc: experiment.posterior_draws().map(|draws| clustered.masses(draws, PosteriorKind::Smc)),
             rungs: rungs
                 .map(|rung| {
-                    (rung.nbeta / experiment.problem.nbeta(), clustered.masses(&rung.draws, PosteriorKind::SmcTempered))
+                    (rung.nbeta / experiment.nbeta(), clustered.masses(&rung.draws, PosteriorKind::SmcTempered))
                 })
                 .collect(),
             separation: robustness::separation(clustered.sample_points.view(), clustered.k()),

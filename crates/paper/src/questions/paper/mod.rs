@@ -12,7 +12,6 @@ pub mod verdict;
 
 use std::collections::BTreeMap;
 
-use moonbayes_core::checks::Checks;
 use moonbayes_core::stats::{Estimate, Interval, RESAMPLES};
 use serde::{Deserialize, Serialize};
 
@@ -113,8 +112,7 @@ struct ChosenRung<'a> {
 }
 
 impl Paper {
-    /// `checks` are those of the posterior, if there is one.
-    pub fn of(experiment: &Experiment, grouped: &ClusterAnalysis, checks: Option<&Checks>) -> Self {
+    pub fn of(experiment: &Experiment, grouped: &ClusterAnalysis) -> Self {
         let seeds = SgdMasses::new(experiment, grouped, experiment.settings.tempering.spectral);
         let (divergences, tempered) = seeds.table();
         let sgld = grouped.sgld.as_ref().map(|(sgld, _)| sgld);
@@ -129,7 +127,9 @@ impl Paper {
                 None => Explorer::of(&seeds.population, xi.used, posterior),
             };
         let mut audit = Audit::of(&seeds, experiment, &xi, &divergences);
-        if let Some(failure) = checks.and_then(|checks| checks.failure_at(experiment.problem.nbeta())) {
+        if let Some(failure) =
+            experiment.checks.filter(|_| experiment.posterior.is_none()).and_then(|checks| checks.failure())
+        {
             audit.verdict.withdraw(failure);
         }
         Self {

@@ -36,9 +36,9 @@ pub struct Predicted {
 }
 
 impl Fit {
-    /// None for classes.
-    pub fn of(problem: &Problem, scored: &Dataset, samples: &[&Draws]) -> Vec<Self> {
-        let (train, Some(noise)) = (&problem.data.train, problem.network.likelihood.noise()) else { return Vec::new() };
+    /// Of a regression with this noise.
+    pub fn of(problem: &Problem, noise: f64, scored: &Dataset, samples: &[&Draws]) -> Vec<Self> {
+        let train = &problem.data.train;
         let is_band = train.names.len() == 1;
         let shown = if is_band { train } else { scored }.sample("drawn points", POINTS);
         let (low, high) = extent(train.features.iter().map(|&x| f64::from(x))).unwrap_or_default();

@@ -53,7 +53,9 @@ impl Predictive {
             sgd: comparison.map(|comparison| comparison.scores.clone()),
             smc: posterior.scores(),
             maps,
-            fits: Fit::of(problem, &points, &[draws].into_iter().chain(solutions).collect::<Vec<_>>()),
+            fits: posterior.noise().map_or_else(Vec::new, |noise| {
+                Fit::of(problem, noise.value, &points, &Vec::from_iter([draws].into_iter().chain(solutions)))
+            }),
         }
     }
 }

@@ -1,0 +1,132 @@
+//! log Z and the evidence, with intervals that allow for particles that lag.
+//!
+//! A lag makes every replicate's pass from the prior low by about as much, so their scatter does not show it. It makes the
+//! pass back to the prior high. The estimate lies midway, and its interval reaches past both.
+
+use crate::model::noise::Temperature;
+use crate::reference::Reference;
+use crate::smc::{Curve, Density, Passes};
+use crate::stats::interval::{Z, student_t};
+use crate::stats::{Estimate, column, log_sum_exp, mean, standard_error, variance};
+
+/// A value whose error comes from the scatter between the reference's replicates, of which there are few.
+pub fn estimate(reference: &Reference, value: f64, error: f64) -> Estimate {
+    Estimate::with_error(value, error, student_t(reference.replicates.len() - 1))
+}
+
+/// With a learned noise integrated out.
+pub fn log_evidence(density: Density, reference: &Reference) -> Estimate {
+    match by_pass(density, reference) {
+        Some(estimates) => bracket(&estimates, errors_by_legs(&by_rung(reference))[reference.posterior]),
+        None => log_zs(reference)[reference.posterior].shifted(density.log_constant(reference.posterior().nbeta)),
+    }
+}
+
+/// The standard deviation of the log evidence over all the passes, if there are both kinds.
+pub fn scatter(density: Density, reference: &Reference) -> Option<f64> {
+    by_pass(density, reference).map(|estimates| variance(estimates.as_flattened()).sqrt())
+}
+
+/// Each replicate's log evidence by its two passes, if it has both.
+fn by_pass(density: Density, reference: &Reference) -> Option<Vec<[f64; 2]>> {
+    let read = |curve: &Curve| match density.temperature {
+        Temperature::Fixed(nbeta) => curve.at(nbeta) + density.log_constant(nbeta),
+        Temperature::Learned(prior) => {
+            let posterior = prior.posterior(|nbeta| curve.at(nbeta), curve.coldest());
+            posterior.log_integral() + density.log_constant(prior.nbeta_of_chance())
+        }
+    };
+    Some(reference.passes()?.into_iter().map(|curves| curves.map(read)).collect())
+}
+
+/// At every rung.
+pub fn log_zs(reference: &Reference) -> Vec<Estimate> {
+    let by_rung = by_rung(reference);
+    let at_rung = |(estimates, error): (&Vec<[f64; 2]>, f64)| {
+        if reference.passes().is_some() {
+            return bracket(estimates, error);
+        }
+        let forward = column(estimates, 0);
+        estimate(reference, log_mean_exp(&forward), standard_error(&forward))
+    };
+    by_rung.iter().zip(errors_by_legs(&by_rung)).map(at_rung).collect()
+}
+
+/// The mean of Z is unbiased, and the mean of log Z is not.
+fn log_mean_exp(values: &[f64]) -> f64 {
+    log_sum_exp(values) - libm::log(values.len() as f64)
+}
+
+fn midpoints(estimates: &[[f64; 2]]) -> Vec<f64> {
+    estimates.iter().map(|passes| mean(passes)).collect()
+}
+
+/// From each replicate's two estimates. A few replicates can agree by luck, so their scatter never makes the interval
+/// narrower than the `least_error` would.
+fn bracket(estimates: &[[f64; 2]], least_error: f64) -> Estimate {
+    let forward = log_mean_exp(&column(estimates, 0));
+    // The pass back estimates 1/Z.
+    let backward = -log_mean_exp(&Vec::from_iter(estimates.iter().map(|passes| -passes[1])));
+    let by_scatter = student_t(estimates.len() - 1) * standard_error(&midpoints(estimates));
+    let reach = 0.5 * (backward - forward).abs() + by_scatter.max(Z * least_error);
+    Estimate::normal(0.5 * (forward + backward), reach / Z)
+}
+
+/// At each rung, the standard error that log Z would have if the gains between rungs were independent.
+fn errors_by_legs(by_rung: &[Vec<[f64; 2]>]) -> Vec<f64> {
+    let (mut before, mut squares) = (vec![0.0; by_rung[0].len()], 0.0);
+    let next = |estimates: &Vec<[f64; 2]>| {
+        let now = midpoints(estimates);
+        squares += standard_error(&Vec::from_iter(now.iter().zip(&before).map(|(now, before)| now - before))).powi(2);
+        before = now;
+        f64::sqrt(squares)
+    };
+    by_rung.iter().map(next).collect()
+}
+
+/// The loss under one replicate at one rung.
+#[derive(Clone, Copy)]
+struct Level {
+    nbeta: f64,
+    mean: f64,
+    variance: f64,
+}
+
+/// log Z as `[rung][replicate][pass]`. To the rungs that the passes do not give, d log Z/d nβ = −E L carries it.
+fn by_rung(reference: &Reference) -> Vec<Vec<[f64; 2]>> {
+    let losses: Vec<_> = reference.rungs.iter().map(|rung| rung.draws.by_group(&rung.draws.losses)).collect();
+    let last_bracketed =
+        reference.rungs.partition_point(|rung| reference.is_bracketed_at(rung.nbeta)).saturating_sub(1);
+    let of_replicate = |replicate: usize| {
+        let level = |rung: usize| Level {
+            nbeta: reference.rungs[rung].nbeta,
+            mean: mean(&losses[rung][replicate]),
+            variance: variance(&losses[rung][replicate]),
+        };
+        let mut integrals = vec![0.0];
+        for rung in 1..losses.len() {
+            integrals.push(integrals[rung - 1] + integral_of_loss(level(rung - 1), level(rung)));
+        }
+        let at = |rung: usize| match &reference.replicates[replicate].passes {
+            Passes::Forward(log_z) => [integrals[reference.posterior] - integrals[rung] + log_z; 2],
+            Passes::Both { forward, backward } => {
+                let from = rung.min(last_bracketed);
+                [forward, backward]
+                    .map(|curve| curve.at(reference.rungs[from].nbeta) - (integrals[rung] - integrals[from]))
+            }
+        };
+        (0..losses.len()).map(at).collect()
+    };
+    let by_replicate: Vec<Vec<[f64; 2]>> = (0..reference.replicates.len()).map(of_replicate).collect();
+    (0..losses.len()).map(|rung| column(&by_replicate, rung)).collect()
+}
+
+/// ∫ E L d nβ between two rungs. It is the trapezium rule in log nβ, corrected by the slopes (Friel, Hurn and Wyse,
+/// 2014). The colder rung's loss is integrated apart, since it can dwarf the rest.
+fn integral_of_loss(hot: Level, cold: Level) -> f64 {
+    let width = libm::log(cold.nbeta / hot.nbeta);
+    let excess = hot.nbeta * (hot.mean - cold.mean);
+    let hot_slope = excess - hot.nbeta * hot.nbeta * hot.variance;
+    let cold_slope = -cold.nbeta * cold.nbeta * cold.variance;
+    cold.mean * (cold.nbeta - hot.nbeta) + width * excess / 2.0 + width * width * (hot_slope - cold_slope) / 12.0
+}

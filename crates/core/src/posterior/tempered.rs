@@ -1,0 +1,72 @@
+//! Many draws at one nβ, made where a question needs them. The ladder keeps only a few at each rung.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Model, Posterior};
+use crate::checks::Checks;
+use crate::error::{Result, require};
+use crate::parallel;
+use crate::reference::Rung;
+use crate::smc::{Particles, Round, Smc};
+use crate::stats::argmin;
+
+/// Draws that fail their checks are made once more, with this many times the effort.
+const SECOND_TRY: f64 = 4.0;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Tempered {
+    pub nbeta: f64,
+    replicates: Vec<Particles>,
+    chain_length: usize,
+    pub checks: Checks,
+}
+
+impl Tempered {
+    pub fn rung(&self) -> Rung<'_> {
+        Rung::of(self.nbeta, &self.replicates, self.chain_length)
+    }
+}
+
+fn by_replicate(rung: &Rung) -> Vec<Particles> {
+    let draws = &rung.draws;
+    let groups = draws.by_group(&draws.networks).into_iter().zip(draws.by_group(&draws.losses));
+    groups.map(|(networks, losses)| Particles { particles: networks.concat(), losses }).collect()
+}
+
+#[doc(hidden)]
+impl<M: Model> Posterior<M> {
+    /// At any nβ on the ladder.
+    pub fn tempered_at(&self, nbeta: f64) -> Result<Tempered> {
+        let rungs = self.reference().rungs;
+        let (hottest, coldest) = (rungs[0].nbeta, rungs[rungs.len() - 1].nbeta);
+        require!(
+            (0.999 * hottest..=coldest).contains(&nbeta),
+            "nbeta must be from {hottest:.3} to {coldest}, where the ladder ends; smc.coldest takes it further"
+        );
+        let nearest = argmin(rungs.iter().map(|rung| libm::log(rung.nbeta / nbeta).abs())).unwrap_or(0);
+        Ok(self.tempered_from(&rungs[nearest], nbeta))
+    }
+
+    /// From a rung nearby. One that has as many draws as the posterior, or is the prior, is only resampled.
+    pub(super) fn tempered_from(&self, rung: &Rung, nbeta: f64) -> Tempered {
+        let (reference, round) = (self.sampled.reference(), &self.sampled.round);
+        let [many, few] = round.draws();
+        let is_posterior = Some(nbeta) == self.density().temperature.fixed();
+        if many == few || is_posterior || rung.nbeta == 0.0 || reference.passes().is_none() {
+            let checks =
+                if rung.nbeta > 0.0 { Checks::of_rung(self.density(), &reference, rung) } else { Checks::default() };
+            let chain_length = if is_posterior { rung.chain_length } else { 1 };
+            return Tempered { nbeta, replicates: by_replicate(&rung.reweighted(nbeta)), chain_length, checks };
+        }
+        let attempt = |round: Round| {
+            let smc = Smc::new(self.density(), round);
+            let carry = |(index, kept)| smc.carry(index, &kept, [rung.nbeta, nbeta], true, &()).0;
+            let replicates = parallel::map((0..).zip(by_replicate(rung)), carry);
+            let checks = Checks::of_rung(self.density(), &reference, &Rung::of(nbeta, &replicates, many));
+            Tempered { nbeta, replicates, chain_length: many, checks }
+        };
+        Some(attempt(round.clone()))
+            .filter(|first| first.checks.is_sound())
+            .unwrap_or_else(|| attempt(Round { effort: SECOND_TRY * round.effort, ..round.clone() }))
+    }
+}

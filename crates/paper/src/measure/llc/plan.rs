@@ -1,0 +1,181 @@
+//! Which sampler to use, and for how long. A pilot of a few solutions decides, before any estimate is reported.
+
+use moonbayes_core::engine::hmc::Hmc;
+use moonbayes_core::engine::{Block, Engine, LANES, Noise, Target, lanes_of, losses};
+use moonbayes_core::model::Problem;
+use moonbayes_core::parallel::Tick;
+use moonbayes_core::random::Key;
+use moonbayes_core::stats::{mean_of, median};
+
+use super::{AT_ONCE, LlcDiagnostics, LlcEstimate, LlcSampler, LlcSettings, STRIDE, estimate};
+use crate::dynamics::step_factor;
+
+/// The pilot is the seeds below this, or the first so many networks that were imported.
+pub const PILOT: usize = 16;
+/// A sampler passes if its mean over the pilot is within this share of HMC's.
+const TOLERANCE: f64 = 0.05;
+/// An LLC that is nearer to zero than this counts as this large.
+const SMALL: f64 = 0.5;
+/// Chains are added a batch at a time, until it is clear whether a sampler passes.
+const MOST_BATCHES: u64 = 8;
+/// The lengths of trajectory that HMC may have.
+const LEAPFROGS: [usize; 4] = [16, 64, 256, 1024];
+/// By what factors the quick sampler's step may be shortened, and its chains lengthened.
+const QUICK: [(f64, usize); 6] = [(1.0, 1), (1.0, 4), (4.0, 4), (1.0, 16), (4.0, 16), (16.0, 16)];
+
+/// All that decides the estimates of one set of solutions.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LlcPlan {
+    /// With a sampler other than `Auto`.
+    pub settings: LlcSettings,
+    /// The posterior's nβ, from which the LLC's own follows.
+    pub posterior_nbeta: f64,
+}
+
+impl LlcPlan {
+    /// For a problem's networks. A learned noise is taken to be the `pilot`'s median residual, so that the LLC needs no
+    /// posterior. Those that have learned nothing have no say in the sampler.
+    pub fn for_networks(problem: &Problem, engine: &dyn Engine, settings: &LlcSettings, pilot: &[Vec<f32>]) -> Self {
+        let (losses, chance) = (losses(engine, pilot), problem.data.train.chance_loss());
+        let finite: Vec<f64> = losses.iter().copied().filter(|loss| loss.is_finite()).collect();
+        let nbeta = problem.nbeta_by_residuals(if finite.is_empty() { std::slice::from_ref(&chance) } else { &finite });
+        let learned = pilot.iter().zip(&losses).filter(|(_, loss)| **loss < 0.999 * chance);
+        Self::choose(engine, settings, nbeta, &Vec::from_iter(learned.map(|(weights, _)| &weights[..])))
+    }
+
+    /// The plan for these `settings`. `Auto` becomes the quickest sampler that agrees with HMC at the `pilot`.
+    pub(super) fn choose(engine: &dyn Engine, settings: &LlcSettings, posterior_nbeta: f64, pilot: &[&[f32]]) -> Self {
+        let stated = Self { settings: settings.clone(), posterior_nbeta };
+        if settings.sampler != LlcSampler::Auto {
+            return stated;
+        }
+        let quick = |(shorter, longer): (f64, usize), leapfrogs: usize| {
+            let (step, steps, burn_in) = (settings.step / shorter, settings.steps * longer, settings.burn_in * longer);
+            stated.with(LlcSettings {
+                sampler: LlcSampler::Corrected,
+                step,
+                steps,
+                burn_in,
+                leapfrogs,
+                ..settings.clone()
+            })
+        };
+        if pilot.is_empty() {
+            return quick(QUICK[0], settings.leapfrogs);
+        }
+        let mut exact = Trials::of_converged_hmc(engine, &stated, pilot);
+        let longest = exact.plan.settings.leapfrogs;
+        let shorter =
+            LEAPFROGS.into_iter().filter(|&leapfrogs| leapfrogs < longest).map(|leapfrogs| stated.by_hmc(leapfrogs));
+        let mut candidates: Vec<Self> =
+            QUICK.into_iter().map(|factors| quick(factors, longest)).chain(shorter).collect();
+        let (rows, fallback) = (engine.points(), stated.by_hmc(longest));
+        candidates.retain(|candidate| candidate.cost(rows) < fallback.cost(rows));
+        candidates.sort_by(|a, b| a.cost(rows).total_cmp(&b.cost(rows)));
+        candidates.into_iter().find(|candidate| exact.passes(candidate)).unwrap_or(fallback)
+    }
+
+    pub fn with(&self, settings: LlcSettings) -> Self {
+        Self { settings, ..*self }
+    }
+
+    /// HMC on the same local posterior. It has as many moves as by default, or more if the settings ask for more.
+    fn by_hmc(&self, leapfrogs: usize) -> Self {
+        let exact = LlcSettings { leapfrogs, ..self.settings.clone() }.exact();
+        let (steps, burn_in) = (exact.steps.max(self.settings.steps), exact.burn_in.max(self.settings.burn_in));
+        self.with(LlcSettings { chains: self.settings.chains, steps, burn_in, ..exact })
+    }
+
+    /// The LLC's own nβ, for a loss on so many rows.
+    pub fn nbeta(&self, rows: usize) -> f64 {
+        self.settings.nbeta.unwrap_or_else(|| self.posterior_nbeta / libm::log(rows as f64))
+    }
+
+    /// As [`estimate`], at the posterior's scale.
+    pub fn estimate(&self, engine: &dyn Engine, centres: &[(u64, &[f32])], tick: Tick) -> Vec<LlcEstimate> {
+        let rows = engine.points();
+        let step = self.settings.step * step_factor(rows, self.posterior_nbeta);
+        estimate(engine, &LlcSettings { step, nbeta: Some(self.nbeta(rows)), ..self.settings.clone() }, centres, tick)
+    }
+
+    /// How many rows' gradients a chain takes. A loss counts as a third of a gradient.
+    fn cost(&self, rows: usize) -> f64 {
+        let LlcSettings { sampler, steps, burn_in, batch, .. } = self.settings;
+        if sampler == LlcSampler::Hmc {
+            return (steps + burn_in) as f64 * rows as f64;
+        }
+        let batch = if batch == 0 { rows } else { batch.min(rows) };
+        ((steps + burn_in) as f64 * batch as f64 + (steps / STRIDE) as f64 * rows as f64 / 3.0) / AT_ONCE as f64
+    }
+}
+
+/// One plan's estimates at the pilot, batch after batch.
+struct Trials<'a> {
+    engine: &'a dyn Engine,
+    plan: LlcPlan,
+    pilot: &'a [&'a [f32]],
+    estimates: Vec<LlcEstimate>,
+}
+
+impl<'a> Trials<'a> {
+    fn new(engine: &'a dyn Engine, plan: &LlcPlan, pilot: &'a [&'a [f32]]) -> Self {
+        // A batch of HMC fills two blocks. The quick sampler's chains cost little.
+        let blocks = if plan.settings.sampler == LlcSampler::Hmc { 2 } else { 8 };
+        let plan = plan.with(LlcSettings { chains: (blocks * LANES).div_ceil(pilot.len()), ..plan.settings.clone() });
+        Self { engine, plan, pilot, estimates: Vec::new() }
+    }
+
+    /// HMC whose trajectories cross the local posterior where it is widest, or are longer still if its chains then rise.
+    fn of_converged_hmc(engine: &'a dyn Engine, stated: &LlcPlan, pilot: &'a [&'a [f32]]) -> Self {
+        let (nbeta, localization) = (stated.nbeta(engine.points()), stated.settings.localization);
+        let centres = Block::of(pilot);
+        let target = Target::local(nbeta, localization, &centres);
+        let noise = Noise::new(lanes_of(&Vec::from_iter(0..LANES as u64), |&lane| Key::new("llc pilot").with(lane)));
+        let steps = Hmc::new(engine, &target, centres, noise).warm_up(0.5 / (nbeta + localization).sqrt(), 32, STRIDE);
+        let needed = (1.0 / localization.sqrt() / median(&steps)).max(stated.settings.leapfrogs as f64);
+        let longest = LEAPFROGS[LEAPFROGS.len() - 1];
+        for leapfrogs in LEAPFROGS.into_iter().filter(|&leapfrogs| leapfrogs as f64 >= needed && leapfrogs < longest) {
+            let mut trials = Self::new(engine, &stated.by_hmc(leapfrogs), pilot);
+            if !trials.are_rising() {
+                return trials;
+            }
+        }
+        Self::new(engine, &stated.by_hmc(longest), pilot)
+    }
+
+    fn first(&mut self, batches: u64) -> &[LlcEstimate] {
+        for batch in (self.estimates.len() / self.pilot.len()) as u64..batches {
+            // These numbers lie past every seed's, so that no chain here is also one that is reported.
+            let numbered = (0..).zip(self.pilot).map(|(place, &centre)| (((batch + 1) << 32) + place, centre));
+            self.estimates.extend(self.plan.estimate(self.engine, &Vec::from_iter(numbered), &|_| ()));
+        }
+        &self.estimates[..batches as usize * self.pilot.len()]
+    }
+
+    fn are_rising(&mut self) -> bool {
+        let parameters = self.engine.dim();
+        LlcDiagnostics::of(&Vec::from_iter(self.first(1)), parameters).rise.is_some()
+    }
+
+    /// Whether the `candidate` agrees with these.
+    fn passes(&mut self, candidate: &LlcPlan) -> bool {
+        let mut theirs = Trials::new(self.engine, candidate, self.pilot);
+        if theirs.are_rising() {
+            return false;
+        }
+        for batches in 1..=MOST_BATCHES {
+            let [own, theirs] = [self.first(batches), theirs.first(batches)];
+            let tolerance = TOLERANCE * mean_of(own, |estimate| estimate.llc.abs()).max(SMALL);
+            let gap = mean_of(own.iter().zip(theirs), |(own, theirs)| theirs.llc - own.llc).abs();
+            let variance = mean_of(own.iter().chain(theirs), |estimate| estimate.standard_error.powi(2));
+            let error = (2.0 * variance / own.len() as f64).sqrt();
+            if gap + error <= tolerance {
+                return true;
+            }
+            if gap.is_nan() || gap - error > tolerance {
+                return false;
+            }
+        }
+        false
+    }
+}
