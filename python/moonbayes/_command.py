@@ -17,6 +17,7 @@ from typing import Any
 
 # A refusal may advise one of the command's flags. This is what to write in Python instead.
 ADVICE = {
+    "--unchecked": "pass unchecked=True.",
     "--axes": "give `judge` the argument axes=",
     "--by-position": "give an array, such as X.to_numpy(), to take the columns in order",
     "--label-units": 'write Predictions(values, units="label")',

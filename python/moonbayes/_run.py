@@ -69,21 +69,29 @@ class Run:
         values = np.column_stack([_csv.numbers(cells) for _, cells in _csv.read(self.path / name)])
         return values[:, :end].astype(np.float32), values[:, end:].astype(np.float32)
 
-    def draws(self, what: Sample = "smc", nbeta: float | None = None) -> dict[str, NDArray[np.float32]]:
-        """Arrays with the axes (chain, draw, …), named as by `nn.Sequential`. SGD's solutions are one chain."""
+    def draws(
+        self, what: Sample = "smc", nbeta: float | None = None, *, unchecked: bool = False
+    ) -> dict[str, NDArray[np.float32]]:
+        """Arrays with the axes (chain, draw, …), named as by `nn.Sequential`. SGD's solutions are one chain.
+
+        A posterior with a learned noise also has `noise`. One that failed its checks is given only if `unchecked`.
+        """
+        flags = ([] if nbeta is None else [f"--nbeta={nbeta}"]) + (["--unchecked"] if unchecked else [])
         with tempfile.TemporaryDirectory() as scratch:
-            file, tempered = f"{scratch}/draws.safetensors", [] if nbeta is None else [f"--nbeta={nbeta}"]
-            call("export", str(self.path), file, f"--what={what}", *tempered)
+            file = f"{scratch}/draws.safetensors"
+            call("export", str(self.path), file, f"--what={what}", *flags)
             with safe_open(file, "numpy") as opened:  # type: ignore[no-untyped-call,unused-ignore]
                 chains = len(json.loads(opened.metadata().get("chains", "[0]")))
                 stacks = {name: opened.get_tensor(name) for name in opened.keys()}
         return {name: stack.reshape(chains, -1, *stack.shape[1:]) for name, stack in stacks.items()}
 
-    def predict(self, X: Any, units: Literal["original", "standardized"] | None = None) -> dict[str, NDArray[Any]]:
+    def predict(
+        self, X: Any, units: Literal["original", "standardized"] | None = None, *, unchecked: bool = False
+    ) -> dict[str, NDArray[Any]]:
         """The columns of `moonbayes predict`. A data frame is matched by name.
 
         The points are on their original scale, unless they are rows of `training_data` or `test_points`.
-        `units` states their scale.
+        `units` states their scale. A posterior that failed its checks is used only if `unchecked`.
         """
         points = Table.of(X, "X")
         features = self._features()
@@ -92,6 +100,7 @@ class Run:
             given, out = Path(scratch, "points.csv"), Path(scratch, "out.csv")
             given.write_bytes(text.encode())
             flags = (["--by-position"] if by_position else []) + ([f"--units={units}"] if units else [])
+            flags += ["--unchecked"] if unchecked else []
             call("predict", str(self.path), str(given), str(out), *flags, aliases={given: "X"})
             columns = dict(_csv.read(out)[len(features) :])
         if any(len(cells) != points.rows for cells in columns.values()):
@@ -153,9 +162,15 @@ class Run:
         summary = self.summary
         lines = [["run", str(self.path)], ["model", f"{summary['parameters']} parameters, {summary['n']} points"]]
         if reference := summary.get("reference"):
-            lines.append(["reference", "passed its checks" if reference["sound"] else "UNSOUND: do not trust it"])
-        if criteria := summary.get("criteria"):
-            for name, key in [("log evidence", "log_evidence"), ("λ(n)", "lambda"), ("WAIC", "waic")]:
+            lines.append(["reference", "passed its checks" if reference["sound"] else "failed its checks"])
+        criteria = summary.get("criteria")
+        if criteria and criteria["log_evidence"] is None:
+            lines.append(["log evidence", "withheld"])
+        elif criteria:
+            lines.append(["log evidence", shown(criteria["log_evidence"], criteria["log_evidence_interval"])])
+            if noises := criteria.get("label_noise"):
+                lines.append(["noise", ", ".join(shown(noise, digits=".3g") for noise in noises)])
+            for name, key in [("λ(n)", "lambda"), ("WAIC", "waic")]:
                 lines.append([name, f"{shown(criteria[key])} ± {shown(criteria[key + '_se'])}"])
             if any(warning["code"] == "waic_unreliable" for warning in summary["warnings"]):
                 lines[-1][1] += " (unreliable)"

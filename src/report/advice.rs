@@ -226,7 +226,7 @@ impl Advisor {
     pub fn standardised(&self) -> Option<String> {
         let Settings { likelihood, smc, .. } = &self.settings;
         let stale = [("likelihood.noise", likelihood.noise.is_some()), ("smc.coldest", smc.coldest.is_some())];
-        let stale = stale.into_iter().filter_map(|(key, is_set)| is_set.then(|| (key, String::new())));
+        let stale = stale.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| (key, String::new()));
         self.anew_with(&[("data.standardize", "true".to_owned())].into_iter().chain(stale).collect::<Vec<_>>())
     }
 

@@ -4,7 +4,8 @@ use std::f64::consts::TAU;
 
 use moonbayes::ndarray::{Array2, Array3, Axis, array};
 use moonbayes::{
-    Answer, Error, Estimate, Fault, LlcSampler, LlcSettings, LossProblem, Problem, Sample, SgdSettings, SmcSettings,
+    Answer, DrawCount, Error, Estimate, Fault, LlcSampler, LlcSettings, LossProblem, Problem, Sample, SgdSettings,
+    SmcSettings,
 };
 use moonbayes_core::random::Key;
 
@@ -53,7 +54,7 @@ impl Line {
 /// As many draws as the default has, with an error that is itself well known.
 fn many_replicates() -> SmcSettings {
     let mut settings = SmcSettings::default();
-    (settings.replicates, settings.particles) = (16, 64);
+    (settings.replicates, settings.effort, settings.draws) = (16, 4.0, DrawCount::Each(4));
     settings
 }
 
@@ -149,7 +150,8 @@ fn a_posterior_that_fails_a_check_is_given_only_on_request() {
         gradient[0] = 3.0 * w[0];
         0.5 * w[0] * w[0]
     };
-    let (problem, settings) = (|| LossProblem::new(wrong, 100, &[1.0]).unwrap(), SmcSettings::default());
+    let (problem, mut settings) = (|| LossProblem::new(wrong, 100, &[1.0]).unwrap(), SmcSettings::default());
+    settings.budget = 1e-3;
     assert_has(&problem().sample(&settings).err().unwrap().to_string(), "the posterior failed");
     assert!(!problem().sample_unchecked(&settings).unwrap().checks().is_sound());
 }
@@ -176,14 +178,14 @@ fn the_library_and_the_command_give_the_same_numbers() {
     assert_eq!(moonbayes::estimate_llcs(&problem, &solutions[..6], &llc).unwrap().len(), 6);
     // Chains that hardly move give an LLC near zero.
     let mut stuck = llc.clone();
-    stuck.step = 1e-9;
+    (stuck.sampler, stuck.step) = (LlcSampler::Corrected, 1e-9);
     assert_has(&moonbayes::estimate_llcs(&problem, &solutions, &stuck).unwrap_err().to_string(), "biased");
     (llc.sampler, llc.chains, llc.steps, llc.burn_in) = (LlcSampler::Hmc, 2, 96, 32);
     let estimates = moonbayes::estimate_llcs(&problem, &solutions, &llc).unwrap();
     assert_eq!(Vec::from_iter(estimates.iter().map(|estimate| estimate.llc)), lab.numbers("run/solutions.csv", "llc"));
 
     let mut smc = SmcSettings::default();
-    (smc.particles, smc.replicates) = (16, 2);
+    (smc.replicates, smc.draws, smc.tolerance) = (2, DrawCount::Each(1), 100.0);
     let posterior = problem.sample(&smc).unwrap();
     assert_eq!(summary["smc"]["log_evidence"], posterior.log_evidence().value);
     let comparison = posterior.compare(&Sample::of_solutions(&problem, &solutions).unwrap()).unwrap();
@@ -228,7 +230,9 @@ fn bad_arrays_are_refused_with_their_cause() {
     let mut settings = SmcSettings::default();
     settings.particles = 1;
     assert_refused(problem.sample(&settings), "smc.particles");
-    settings.particles = 32;
+    (settings.particles, settings.budget) = (32, 1e-9);
+    assert_refused(problem.sample(&settings), "raise `budget`");
+    settings.budget = 1.0;
     let posterior = problem.sample(&settings).unwrap();
     assert_refused(posterior.predict(array![[1.0, 2.0]].view()), "the points have 2 features");
     assert_refused(posterior.predict(gap.view()), "NaN");

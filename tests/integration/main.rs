@@ -6,12 +6,14 @@ mod arrivals;
 mod bad_input;
 #[cfg(unix)]
 mod durability;
+mod evidence;
 mod exchange;
 mod folder;
 mod formats;
 mod history;
 mod judge;
 mod library;
+mod llc;
 mod outputs;
 mod own_data;
 mod own_model;

@@ -1,41 +1,79 @@
 //! The reference checks itself, and a fair start is compared with it.
 
-use crate::support::{Lab, advice, assert_has, assert_near, warns};
+use crate::support::{Lab, advice, assert_has, assert_near, row, warns};
 
-const SETTINGS: &str = "--config small.toml --set data.n=128 --set smc.particles=128 --set smc.replicates=4";
+const SETTINGS: &str = "--config small.toml --set data.n=128 --set smc.draws=auto --set smc.replicates=4";
+
+/// Enough for a round at this effort, and too little for another.
+const CRIPPLED: &str = "--set smc.effort=0.005 --set smc.budget=0.0005";
 
 #[test]
-fn crippled_smc_is_unsound_everywhere_that_it_is_used_and_the_advice_mends_it() {
+fn crippled_smc_mends_itself() {
     let lab = Lab::new();
-    let said = lab.run(&format!("study run {SETTINGS} --set smc.effort=0.01"));
+    let said = lab.run(&format!("study run {SETTINGS} --set smc.effort=0.005"));
+    assert!(said.err.contains("failed a check, so it is sampled again") && !said.err.contains("[reference_unsound]"));
+    let summary = lab.json("compare run");
+    assert!(summary["reference"]["sound"] == true && summary["answers"]["posterior"]["answer"] == "no");
+}
+
+#[test]
+fn what_rests_on_a_reference_that_still_fails_is_withheld_and_the_advice_mends_it() {
+    let lab = Lab::new();
+    let said = lab.run(&format!("study run {SETTINGS} {CRIPPLED}"));
     // The answers are printed before the LLC is begun, and so must their warning be.
     assert_has(said.err.split_once(" llc ").unwrap().0, "[reference_unsound]");
     assert_eq!(said.err.matches("[reference_unsound]").count(), 1);
-    let summary = lab.json("compare run");
+    let summary = lab.json("judge run");
     assert!(
         summary["reference"]["sound"] == false
             && summary["audit"]["verdict"]["reasons"][0]["code"] == "reference_unsound"
     );
+    for place in [
+        "/smc/log_evidence",
+        "/criteria/log_evidence",
+        "/criteria/waic",
+        "/masses/smc",
+        "/distance",
+        "/scoreboard/0/rank",
+    ] {
+        assert!(summary.pointer(place).unwrap().is_null(), "{place}");
+    }
+    assert!(row(&summary, "sgd")["log_loss"].is_f64() && row(&summary, "sgd")["distance"].is_null());
     for answer in ["posterior", "tempered"].map(|question| &summary["answers"][question]) {
-        assert_eq!(answer["answer"], "undecided");
+        assert!(answer["answer"] == "undecided" && answer["tv"].is_null());
         assert_has(answer["reason"].as_str().unwrap(), "The reference failed its checks");
     }
-    assert_has(
-        lab.read("run/report.html").split_once("<div class=\"problem\">").unwrap().1.split("</p>").next().unwrap(),
-        "checks, so do not trust",
-    );
+    let page = lab.read("run/report.html");
+    assert_has(page.split_once("<div class=\"problem\">").unwrap().1.split("</p>").next().unwrap(), "is withheld");
     lab.write("points.csv", "0,1\n");
-    for line in ["predict run points.csv out.csv", "export run out.safetensors --what smc", "sample run --sampler smc"]
-    {
-        assert_has(&lab.run(line).err, "[reference_unsound]");
+    for line in ["predict run points.csv out.csv", "export run out.safetensors --what smc"] {
+        lab.refuses(2, line, "add --unchecked");
+        assert_has(&lab.run(&format!("{line} --unchecked")).err, "[reference_unsound]");
     }
     assert_has(&lab.run(&advice(&said.err, "[reference_unsound]")).out, "The reference passed");
     let mended = lab.json("compare run");
-    assert!(
-        mended["reference"]["sound"] == true
-            && mended["answers"]["posterior"]["answer"] == "no"
-            && !warns(&mended, "reference_unsound")
-    );
+    assert!(mended["answers"]["posterior"]["answer"] == "no" && !warns(&mended, "reference_unsound"));
+}
+
+#[test]
+fn a_job_that_cannot_fit_is_refused_or_done_without_and_a_larger_budget_gives_the_same_as_asking_at_once() {
+    let lab = Lab::new();
+    let flags = format!("{SETTINGS} --set smc.budget=0.0005");
+    let refusal = lab.exits(2, &format!("sample alone --sampler smc {flags}")).err;
+    assert!(lab.json(&advice(&refusal, "error:"))["criteria"]["log_evidence"].is_f64());
+
+    let said = lab.run(&format!("study run {flags}"));
+    assert_has(said.err.split_once(" llc ").unwrap().0, "[over_budget]");
+    let summary = lab.json("compare run");
+    assert!(summary["criteria"]["log_evidence"].is_null() && summary["answers"]["posterior"]["answer"] == "undecided");
+    assert!(summary["llc"]["mean"].is_f64() && !warns(&summary, "stage_missing"));
+    lab.refuses(2, "export run out.safetensors --what smc --unchecked", "smc.budget");
+    assert_eq!(lab.run(&advice(&said.err, "[over_budget]")).computed(), ["smc"]);
+    lab.run(&format!("study whole {SETTINGS}"));
+    lab.assert_same_results("run", "whole");
+
+    let said = lab.run(&format!("sweep models --only smc --grid network.hidden=2,4 {flags}")).out;
+    assert!(lab.column("models/sweep.csv", "rank") == ["", ""] && said.contains("smc.budget=60"), "{said}");
 }
 
 #[test]
@@ -127,11 +165,12 @@ fn the_test_set_is_written_renewed_and_never_put_over_a_users_own() {
 #[test]
 fn more_draws_from_each_particle_leave_the_ladder_alone_and_are_the_posteriors() {
     let lab = Lab::new();
-    let [one, four] =
-        [1, 4].map(|draws| lab.json(&format!("sample {draws} --sampler smc {SETTINGS} --set smc.draws={draws}")));
-    assert!(one["smc"]["log_evidence"] == four["smc"]["log_evidence"] && four["smc"]["particles"] == 128);
+    let [one, four] = [1, 4].map(|draws| {
+        lab.json(&format!("sample {draws} --sampler smc {SETTINGS} --set smc.particles=128 --set smc.draws={draws}"))
+    });
+    assert!(one["ladder"][0]["mean_loss"] == four["ladder"][0]["mean_loss"] && four["smc"]["particles"] == 128);
     assert_eq!(lab.json("export 4 draws.safetensors --what smc")["networks"], 4 * 4 * 128);
-    lab.run("sample other --sampler smc --config small.toml --set data.n=128 --set smc.particles=200 --set smc.replicates=4");
+    lab.run(&format!("sample other --sampler smc {SETTINGS}"));
     let board = lab.json("judge other later=draws.safetensors")["scoreboard"].take();
     let row = board.as_array().unwrap().iter().find(|row| row["name"] == "later").unwrap();
     assert!(four["reference"]["sound"] == true && row["answer"] == "yes", "{row}");

@@ -87,10 +87,10 @@ fn assert_within_error(found: &Value, key: &str, exact: f64, most: f64) {
 fn the_posterior_and_its_ladder_are_the_closed_forms() {
     let lab = Lab::new();
     let flags = "--data linear --hidden none --set data.n=96 --set data.stretch=2 --set data.noise=0.3 --set likelihood.noise=0.6";
-    let said = lab.run(&format!("sample run --sampler smc {flags} --set smc.replicates=24 --set smc.particles=128"));
+    let said = lab.run(&format!("sample run --sampler smc {flags} --set smc.replicates=24 --set smc.effort=8"));
     assert_has(&said.err, "a regression on `y`, with noise 0.6");
-    let further = advice(&said.err, "evidence_rising").replace("=1067", "=2000");
-    let (summary, exact) = (lab.json(&further), Linear::of(&lab, "run"));
+    assert_has(&advice(&said.err, "evidence_rising"), "likelihood.noise=learn");
+    let (summary, exact) = (lab.json("sample run --sampler smc --set smc.coldest=2000"), Linear::of(&lab, "run"));
     assert!(summary["reference"]["sound"] == true && !warns(&summary, "evidence_rising"));
     for rung in summary["ladder"].as_array().unwrap() {
         let nbeta = rung["nbeta"].as_f64().unwrap();
@@ -246,13 +246,12 @@ fn a_wrong_regression_is_named() {
         lab.write(&format!("{name}.csv"), format!("x,y\n1,0.5\n2,1.25\n{rows}3,0.75\n5,0.1\n"));
     }
     lab.write("constant.csv", "x,y\n1,2.5\n2,2.5\n3,2.5\n");
-    lab.write("exact.csv", "x,y\n1,0.5\n2,1\n3,1.5\n4,2\n");
     for (flags, cause) in [
         ("--data gap.csv", "line 4: the value of `y` is missing"),
         ("--data infinite.csv", "`inf` in column `y` is not a finite number"),
         ("--data word.csv", "`high` in column `y`"),
         ("--data constant.csv --set data.task=regression", "the target `y` is constant"),
-        ("--data exact.csv", "a linear fit leaves no noise"),
+        ("--data sine --set likelihood.noise=small", "expected \"learn\" or a number"),
         ("--data sine --set data.noise=0", "a noise of 0"),
         ("--data sine --set likelihood.noise=0", "a noise of 0"),
         ("--data sine --set likelihood.noise=1e-6", "the limits are"),

@@ -12,9 +12,9 @@ const SMALL: &str = "
 data.n = 65
 network.hidden = [4, 4]
 sgd = { seeds = 40, lr = 0.05, epochs = 100 }
-llc = { chains = 2, steps = 96, burn_in = 32 }
+llc = { sampler = \"corrected\", chains = 2, steps = 96, burn_in = 32 }
 sgld = { chains = 4, draws = 20 }
-smc = { particles = 16, replicates = 2 }
+smc = { replicates = 2, draws = 1, tolerance = 100 }
 ";
 
 pub struct Lab(tempfile::TempDir);

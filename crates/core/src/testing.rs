@@ -7,6 +7,7 @@ use crate::model::data::Dataset;
 use crate::model::network::Network;
 use crate::model::{Problem, ProblemBuilder};
 use crate::random::{Key, Stream};
+use crate::smc::{Density, Replicate, Round, Smc};
 use crate::two_sample::{Bound, FOLDS, Fold, TwoSample};
 
 pub const NETWORKS: &[u8] = include_bytes!("../../../tests/reference/networks.safetensors");
@@ -146,6 +147,13 @@ pub fn some_moons(rows: usize, seed: u64) -> ProblemBuilder {
     let some = all.select(&Key::new("test").with(seed).stream().subset(all.len(), rows));
     let labels: Vec<usize> = some.labels.iter().map(|&label| label.into()).collect();
     Problem::classification(some.features.mapv(f64::from).view(), &labels)
+}
+
+/// These replicates of one round, with no limit on their work.
+pub fn replicates(problem: &Problem, round: Round, indices: std::ops::Range<u64>) -> Vec<Replicate> {
+    let engine = crate::engine::EngineKind::Simd.build(&problem.network, &problem.data.train);
+    let smc = Smc::new(Density::of(problem, &*engine), round);
+    crate::parallel::map(indices, |index| smc.run(index, f64::INFINITY, &(), &|_| ()).unwrap().unwrap())
 }
 
 /// The twenty tiny points, with so many targets: point i has sin(i + target).

@@ -44,6 +44,7 @@ struct Chosen {
     particles: usize,
     effort: f64,
     focus: Vec<f64>,
+    expected_work: f64,
     /// Their work, in core-minutes.
     spent: f64,
 }
@@ -83,8 +84,8 @@ impl Attempt {
         origin.insert(CHOSEN.to_owned(), serde_json::json!(chosen).to_string());
         let mut request = Stage::Smc.request(REVISION, origin, self.request.ids.clone());
         request.older.clear();
-        let Chosen { particles, effort, focus, spent, .. } = chosen;
-        Self { round: Round { particles, effort, focus, draws: self.round.draws }, spent, request }
+        let Chosen { particles, effort, focus, expected_work, spent, .. } = chosen;
+        Self { round: Round { particles, effort, focus, expected_work, draws: self.round.draws }, spent, request }
     }
 
     /// The last that is whole, or else the first.
@@ -203,8 +204,15 @@ fn compute(study: &Study, stored: &Results) -> Result<()> {
         if made_by.revision < REVISION {
             attempt.request.older.clear();
         } else {
-            let Round { particles, effort, focus, .. } = round;
-            attempt = attempt.later(Chosen { replicates: attempt.request.ids.len(), particles, effort, focus, spent });
+            let Round { particles, effort, focus, expected_work, .. } = round;
+            attempt = attempt.later(Chosen {
+                replicates: attempt.request.ids.len(),
+                particles,
+                effort,
+                focus,
+                expected_work,
+                spent,
+            });
         }
     }
 }

@@ -2,26 +2,25 @@ use super::*;
 use crate::comparison::{Comparison, Side};
 use crate::engine::{EngineKind, logits, predictions};
 use crate::model::Problem;
-use crate::model::method::Form;
+use crate::model::network::Activation;
 use crate::posterior::{Networks, Posterior};
 use crate::random::Key;
-use crate::smc::{Replicate, Smc, SmcSettings, ladder};
-use crate::testing::some_moons;
+use crate::smc::{Passes, Replicate, SmcSettings};
+use crate::testing::{self, some_moons};
 
-fn replicates(problem: &Problem, particles: usize, indices: std::ops::Range<u64>) -> Vec<Replicate> {
-    let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
-    let sampler = Smc::of(Density::of(problem, &*engine), &SmcSettings { particles, ..SmcSettings::default() });
-    sampler.run(&indices.collect::<Vec<_>>(), &(), &|_| ()).unwrap()
+fn replicates(problem: &Problem, indices: std::ops::Range<u64>) -> Vec<Replicate> {
+    testing::replicates(problem, SmcSettings::default().first_round(), indices)
 }
 
 fn posterior(problem: &Problem, replicates: &[Replicate]) -> Posterior {
-    Posterior::from_parts(Networks::new(problem.clone().into(), EngineKind::Simd), replicates.to_vec(), Vec::new())
+    let networks = Networks::new(problem.clone().into(), EngineKind::Simd);
+    Posterior::from_parts(networks, SmcSettings::default().first_round(), replicates.to_vec())
 }
 
 #[test]
 fn each_check_catches_the_fault_that_it_is_for() {
     let problem = some_moons(64, 0).hidden(&[4]).prior_sigmas(&[1.0, 2.0], &[0.5; 2]).build().unwrap();
-    let sound = replicates(&problem, 128, 0..4);
+    let sound = replicates(&problem, 0..4);
     let failed = |replicates: &[Replicate]| {
         let checks = posterior(&problem, replicates).checks().all.clone();
         checks
@@ -33,17 +32,17 @@ fn each_check_catches_the_fault_that_it_is_for() {
     assert!(posterior(&problem, &sound).checks().is_sound());
 
     // Particles that lag four rungs behind the temperature.
-    let (mut late, rungs) = (sound.clone(), ladder(64, 64.0).len());
+    let mut late = sound.clone();
     for replicate in &mut late {
-        replicate.particles.rotate_right(4 * 128 * problem.network.dim());
-        replicate.losses.rotate_right(4 * 128);
+        let hotter = &replicate.rungs[replicate.rungs.len() - 4];
+        replicate.posterior = crate::smc::Particles::gathered((0..256).map(|draw| (hotter, draw / 2)));
     }
     let found = failed(&late);
     assert!(found.contains(&Quantity::RelaxedLoss), "{found:?}");
 
     // Half of the replicates with their units rescaled, which changes no loss.
     let mut apart = sound.clone();
-    for weights in apart[..2].iter_mut().flat_map(|one| one.particles.chunks_mut(17).skip(128 * (rungs - 1))) {
+    for weights in apart[..2].iter_mut().flat_map(|one| one.posterior.particles.chunks_mut(17)) {
         weights[..12].iter_mut().for_each(|w| *w *= 3.0);
         weights[12..16].iter_mut().for_each(|w| *w /= 3.0);
     }
@@ -53,28 +52,34 @@ fn each_check_catches_the_fault_that_it_is_for() {
         "{found:?}"
     );
     assert!(!failed(&apart[..1]).contains(&Quantity::Agreement));
+
+    // Good draws, with a way down that lagged by a tenth of log Z and a way back that led by as much.
+    let mut lagging = sound.clone();
+    for replicate in &mut lagging {
+        let Passes::Both { forward, backward } = &mut replicate.passes else { panic!("a pass is missing") };
+        forward.0.iter_mut().for_each(|point| point[1] *= 1.1);
+        backward.0.iter_mut().for_each(|point| point[1] *= 0.9);
+    }
+    assert_eq!(failed(&lagging), [Quantity::Passes]);
 }
 
 /// Run by .ci/slow.
 #[test]
 #[ignore = "takes minutes"]
 fn of_a_hundred_sound_references_few_are_doubted_and_halves_of_them_are_at_no_distance() {
-    for particles in [16, 128] {
-        let once = |seed: u64| {
-            let problem = some_moons(64, seed).hidden(&[4]).build().unwrap();
-            let all = replicates(&problem, particles, 8 * seed..8 * seed + 8);
-            let [first, second] = [&all[..4], &all[4..]].map(|half| posterior(&problem, half));
-            let references = [first.reference(), second.reference()];
-            let [theirs, own] =
-                references.each_ref().map(|one| Side::new(&problem, &one.posterior().draws, Form::Weights));
-            [!first.checks().is_sound(), Comparison::between(&own, &theirs).distance.low() > 0.0].map(usize::from)
-        };
-        let runs = parallel::map(0..100, once);
-        let [doubted, apart] = [0, 1].map(|which| column(&runs, which).iter().sum::<usize>());
-        println!("{particles} particles: {doubted} of 100 doubted; {apart} intervals of the distance leave 0");
-        // Five are expected at the very limit, and more than nine then happen under one time in twenty.
-        assert!(doubted <= 9 && apart <= 9);
-    }
+    let once = |seed: u64| {
+        let problem = some_moons(64, seed).hidden(&[4]).build().unwrap();
+        let all = replicates(&problem, 8 * seed..8 * seed + 8);
+        let [first, second] = [&all[..4], &all[4..]].map(|half| posterior(&problem, half));
+        let references = [first.reference(), second.reference()];
+        let [theirs, own] = references.each_ref().map(|one| Side::exact(&problem, &one.posterior().draws));
+        [!first.checks().is_sound(), Comparison::between(&own, &theirs).distance.low() > 0.0].map(usize::from)
+    };
+    let runs = parallel::map(0..100, once);
+    let [doubted, apart] = [0, 1].map(|which| column(&runs, which).iter().sum::<usize>());
+    println!("{doubted} of 100 doubted; {apart} intervals of the distance leave 0");
+    // Five are expected at the very limit, and more than nine then happen under one time in twenty.
+    assert!(doubted <= 9 && apart <= 9);
 }
 
 /// Simulation-based calibration (Talts et al.): a network from the prior labels the points, and its rank among the
@@ -104,14 +109,61 @@ fn the_truths_rank_among_the_draws_is_uniform() {
                 weights[weights.len() - 1].into(),
             ]
         };
-        let found = replicates(&problem, 128, run..run + 1)[0].posterior(ladder(48, 48.0).len());
+        let found = replicates(&problem, run..run + 1).remove(0).posterior;
         let (own, draws): (_, Vec<_>) =
-            (statistics(&truth), found.draws().step_by(14).take(9).map(statistics).collect());
+            (statistics(&truth), found.draws().step_by(29).take(9).map(statistics).collect());
         [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < own[which]).count())
     };
-    let runs = parallel::map(0..1000, ranks);
+    assert_uniform(&parallel::map(0..1000, ranks));
+}
+
+/// The same for a regression whose noise is learned. The noise's prior is in units of the targets' deviation, so the ranks
+/// are uniform only over data sets with one deviation, and a truth is kept only if it gives nearly that. Run by .ci/slow.
+#[test]
+#[ignore = "takes minutes"]
+fn with_a_learned_noise_the_truths_rank_is_uniform_and_so_is_the_noises() {
+    let x = ndarray::Array2::from_shape_fn((12, 1), |(row, _)| row as f64 / 3.0 - 1.8);
+    let with_targets = |y: &ndarray::Array2<f64>| {
+        Problem::regression(x.view(), y.view())
+            .hidden(&[2])
+            .activation(Activation::Tanh)
+            .standardize(false)
+            .build()
+            .unwrap()
+    };
+    let Problem { network, prior, data, .. } = with_targets(&x);
+    let columns = data.train.columns();
+    let simulate = |key: Key| {
+        let (truth, mut stream) = (prior.draw(key.with(0)), key.stream());
+        let noise = libm::pow(10.0, 4.0 * stream.uniform() - 3.0);
+        let means = predictions(&network, &truth, &columns);
+        let y = ndarray::Array2::from_shape_fn((12, 1), |(row, _)| f64::from(means[row]) + noise * stream.normal());
+        // So small a noise takes long. Choosing by the data alone leaves the posterior as it is.
+        let roughness =
+            y.windows((4, 1)).into_iter().map(|y| (y[[3, 0]] - 3.0 * y[[2, 0]] + 3.0 * y[[1, 0]] - y[[0, 0]]).abs());
+        ((y.std(0.0) - 1.0).abs() < 0.03 && roughness.sum::<f64>() > 2.0).then_some((truth, noise, y))
+    };
+    let ranks = |run: u64| {
+        let (truth, noise, y) = (0..).find_map(|attempt| simulate(Key::new("truth").with(run).with(attempt))).unwrap();
+        let problem = with_targets(&y);
+        let targets = network.likelihood.targets(&problem.data.train);
+        let statistics = |weights: &[f32], noise: f64| {
+            let outputs = logits(&network, weights, &columns);
+            let fit: f32 = network.likelihood.losses(outputs.clone(), &targets).iter().sum();
+            [noise, f64::from(fit) / (noise * noise), prior.log_density(weights), outputs[0].into()]
+        };
+        let found = posterior(&problem, &replicates(&problem, run..run + 1));
+        let (own, draws, noises) = (statistics(&truth, noise), found.draws(), found.noises());
+        let draws = Vec::from_iter((0..9).map(|i| statistics(&draws.row(29 * i).to_vec(), noises[29 * i])));
+        [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < own[which]).count())
+    };
+    assert_uniform(&parallel::map(0..1000, ranks));
+}
+
+/// Of a thousand runs' ranks among nine draws.
+fn assert_uniform(runs: &[[usize; 4]]) {
     for which in 0..4 {
-        let chi_square: f64 = crate::stats::shares(&column(&runs, which), 10)
+        let chi_square: f64 = crate::stats::shares(&column(runs, which), 10)
             .iter()
             .map(|share| (1000.0 * share - 100.0).powi(2) / 100.0)
             .sum();

@@ -150,7 +150,7 @@ proptest! {
             target_names: vec![String::new(); targets],
         };
         let logits = 1 + usize::from(two_logits && classes == 2 && targets == 0);
-        let likelihood = Likelihood::of(&data, logits, (targets > 0).then_some(0.5)).unwrap();
+        let likelihood = Likelihood::of(&data, logits).unwrap();
         let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 2.0, bias, ..NetworkSettings::default() }, inputs, likelihood).unwrap();
         let weights = Block::of(&(0..networks).map(|seed| network.start(seed)).collect::<Vec<_>>());
         let points: Vec<Lanes<u32>> = (0..batch).map(|_| std::array::from_fn(|_| stream.below(n) as u32)).collect();

@@ -1,11 +1,14 @@
 //! Watanabe's two information criteria, as totals over the training points.
 
+use std::f64::consts::SQRT_2;
+
 use super::evidence::estimate;
 use crate::engine::logits;
 use crate::model::Problem;
 use crate::parallel;
 use crate::reference::Reference;
-use crate::stats::{Estimate, exps, log_normalize, log_sum_exp, standard_error, variance};
+use crate::smc::Curve;
+use crate::stats::{Estimate, exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};
 
 /// WAIC is not to be trusted where a point's log likelihood has a larger variance (Vehtari, Gelman and Gabry, 2017).
 const MOST_VARIANCE: f64 = 0.4;
@@ -17,12 +20,20 @@ pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
     let n = problem.n() as f64;
     let posterior = reference.posterior().nbeta;
     let nbeta = posterior / libm::log(n);
+    let of_mean_loss = |mean_loss: f64| posterior * mean_loss - n * problem.log_constant(posterior);
+    if let Some(passes) = reference.passes() {
+        // The mean loss is the slope of −log Z, which the passes know far better than a rung's few draws. Between these two
+        // ends the slope is exact if the mean loss is L₀ + λ/nβ.
+        let hot = nbeta * libm::log(SQRT_2) / (SQRT_2 - 1.0);
+        let slope = |curve: &&Curve| (curve.at(hot) - curve.at(SQRT_2 * hot)) / (SQRT_2 * hot - hot);
+        let by_replicate: Vec<f64> = passes.iter().map(|curves| of_mean_loss(mean_of(curves, slope))).collect();
+        return estimate(reference, mean(&by_replicate), standard_error(&by_replicate));
+    }
     // The draws are reweighted from the hotter side, from which the weights are bounded.
     let hotter = &reference.rungs[reference.rungs.partition_point(|rung| rung.nbeta <= nbeta).saturating_sub(1)];
     let from_losses = |losses: &Vec<f64>| {
         let weights = exps(&log_normalize(losses.iter().map(|loss| (hotter.nbeta - nbeta) * loss).collect()));
-        let mean_loss: f64 = weights.iter().zip(losses).map(|(weight, loss)| weight * loss).sum();
-        posterior * mean_loss - n * problem.log_constant(posterior)
+        of_mean_loss(weights.iter().zip(losses).map(|(weight, loss)| weight * loss).sum())
     };
     let by_replicate: Vec<f64> = hotter.draws.by_group(&hotter.draws.losses).iter().map(from_losses).collect();
     estimate(reference, from_losses(&hotter.draws.losses), standard_error(&by_replicate))

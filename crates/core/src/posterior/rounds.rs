@@ -68,9 +68,17 @@ impl<M: Model> Posterior<M> {
             }
             let growth = wanted.clamp(GROWTH[0], GROWTH[1].max(1.0 / round.effort)).min(affordable).floor();
             let more = if adds_particles && round.particles < MOST_PARTICLES { growth.min(4.0) } else { 1.0 };
+            // The draws grow more slowly than the passes.
+            let expected_work = 0.7 * growth * work / self.sampled.replicates.len() as f64;
             let effort = round.effort * growth / more.sqrt();
             Next::Try(
-                Round { particles: round.particles * more as usize, effort, draws: round.draws, focus: self.focus() },
+                Round {
+                    particles: round.particles * more as usize,
+                    effort,
+                    draws: round.draws,
+                    focus: self.focus(),
+                    expected_work,
+                },
                 why,
             )
         };

@@ -180,7 +180,8 @@ impl<'a> Smc<'a> {
                 offer(checkpoint, &journey, true);
                 return Ok(Err(Overrun { forecast }));
             }
-            let due = ((TICKS as f64 * journey.work() / forecast) as u64).clamp(ticked, TICKS - 1);
+            let due = ((TICKS as f64 * journey.work() / forecast.max(self.round.expected_work)) as u64)
+                .clamp(ticked, TICKS - 1);
             tick(due - std::mem::replace(&mut ticked, due));
             if let Some(replicate) = journey.advance(self) {
                 tick(TICKS - ticked);

@@ -63,7 +63,13 @@ impl Default for SmcSettings {
 #[doc(hidden)]
 impl SmcSettings {
     pub fn first_round(self) -> Round {
-        Round { particles: self.particles, effort: self.effort, draws: self.draws, focus: Vec::new() }
+        Round {
+            particles: self.particles,
+            effort: self.effort,
+            draws: self.draws,
+            focus: Vec::new(),
+            expected_work: 0.0,
+        }
     }
 
     /// How many `f32`s' worth of memory the first round takes at the most.
@@ -108,6 +114,8 @@ pub struct Round {
     pub draws: DrawCount,
     /// What multiplies the effort on the way to each rung, and past the last of them. If empty, all are alike.
     pub focus: Vec<f64>,
+    /// The core-minutes that the round before suggests for a replicate, or 0. It is only for showing progress.
+    pub expected_work: f64,
 }
 
 impl Round {

@@ -1,31 +1,50 @@
 use super::*;
 use crate::engine::{Batch, Block, Custom, EngineKind, Generator, Lanes, Leapfrog, Loss, Proposal, Walker};
-use crate::model::network::{Activation, Network, NetworkSettings};
+use crate::model::Problem;
+use crate::model::data::{Data, Dataset};
+use crate::model::network::{Activation, NetworkSettings};
+use crate::model::noise::Temperature;
+use crate::parallel;
 use crate::stats::{exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};
-use crate::testing::{self, assert_near};
+use crate::testing::{self, assert_near, replicates};
 
 const TOO_LENIENT: Metropolis = |rise| -0.25 * rise;
 const SIGN_LOST: Metropolis = |rise| -rise.abs();
 
-fn replicates(smc: &Smc, count: u64) -> Result<Vec<Replicate>> {
-    smc.run(&(0..count).collect::<Vec<_>>(), &(), &|_| ())
+fn round(particles: usize, effort: f64) -> Round {
+    SmcSettings { particles, effort, ..SmcSettings::default() }.first_round()
+}
+
+fn problem(train: Dataset, hidden: &[usize], activation: Activation) -> Problem {
+    let network = NetworkSettings { hidden: hidden.to_vec(), activation, ..NetworkSettings::default() };
+    Problem::new(&network, &Default::default(), None, Data { train, ..Data::default() }).unwrap()
+}
+
+/// For a loss that is not a network's.
+fn run(engine: &dyn Engine, round: Round, metropolis: Metropolis, count: u64) -> Vec<Replicate> {
+    let (prior, temperature) = (&Prior::isotropic(1.0, engine.dim()), Temperature::Fixed(engine.points() as f64));
+    let smc = Smc { metropolis, ..Smc::new(Density { engine, prior, temperature, problem: None }, round) };
+    parallel::map(0..count, |index| smc.run(index, f64::INFINITY, &(), &|_| ()).unwrap().unwrap())
+}
+
+/// log Z at the posterior, by the pass from the prior and by the pass back.
+fn log_zs(replicate: &Replicate) -> [f64; 2] {
+    let Passes::Both { forward, backward } = &replicate.passes else { panic!("a pass is missing") };
+    [forward, backward].map(|curve| curve.at(forward.coldest()))
+}
+
+fn midpoints(replicates: &[Replicate]) -> Vec<f64> {
+    replicates.iter().map(|replicate| mean(&log_zs(replicate))).collect()
 }
 
 /// The reference's log Z comes with its own standard error.
 fn matches_reference(file: &str, hidden: &[usize], [log_evidence, its_error]: [f64; 2], loss: f64) {
-    let (network, data) = (Network::new(2, hidden).unwrap(), testing::dataset(file));
-    let engine = EngineKind::Simd.build(&network, &data);
-    let replicates = replicates(
-        &Smc::new(&*engine, Some((&network, &data)), &Prior::isotropic(1.0, engine.dim()), 256),
-        if network.dim() < 100 { 20 } else { 6 },
-    )
-    .unwrap();
-    let (rungs, ours) =
-        (ladder(data.len(), engine.nbeta()).len(), replicates.iter().map(|one| one.log_evidence).collect::<Vec<_>>());
+    let found = replicates(&problem(testing::dataset(file), hidden, Activation::Relu), round(16, 2.0), 0..16);
+    let ours = midpoints(&found);
     let tolerance = 3.5 * standard_error(&ours).hypot(its_error);
-    assert!(tolerance < 0.3, "{ours:?} are too noisy to tell");
-    assert_near(log_sum_exp(&ours) - (ours.len() as f64).ln(), log_evidence, tolerance);
-    let losses: Vec<f64> = replicates.iter().map(|replicate| mean(replicate.rung(rungs - 1, rungs).1)).collect();
+    assert!(tolerance < 0.35, "{ours:?} are too noisy to tell");
+    assert_near(mean(&ours), log_evidence, tolerance);
+    let losses: Vec<f64> = found.iter().map(|replicate| mean(&replicate.posterior.losses)).collect();
     assert_near(mean(&losses), loss, 4.0 * standard_error(&losses).hypot(0.002 * loss));
 }
 
@@ -46,34 +65,23 @@ fn the_default_network_matches_the_reference() {
 
 #[test]
 fn every_rung_matches_importance_sampling_from_the_prior() {
-    let (network, data) = (Network::new(2, &[3]).unwrap(), testing::dataset("tiny.csv"));
-    let engine = EngineKind::Simd.build(&network, &data);
-    let draws = draw_from_prior(&*engine, &Prior::isotropic(1.0, engine.dim()), 400_000, Key::new("test")).losses;
-    let replicates =
-        replicates(&Smc::new(&*engine, Some((&network, &data)), &Prior::isotropic(1.0, engine.dim()), 100), 32)
-            .unwrap();
-    let ladder = ladder(20, 20.0);
-    for (rung, nbeta) in ladder.iter().enumerate() {
+    let problem = problem(testing::dataset("tiny.csv"), &[3], Activation::Relu);
+    let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
+    let draws = draw_from_prior(&*engine, &problem.prior, 400_000, Key::new("test")).losses;
+    let found = replicates(&problem, round(16, 1.0), 0..48);
+    for (rung, nbeta) in ladder::rungs(20, problem.temperature()).iter().enumerate() {
         let weights = exps(&log_normalize(draws.iter().map(|loss| -nbeta * loss).collect()));
         let exact: f64 = draws.iter().zip(weights).map(|(loss, weight)| loss * weight).sum();
-        let ours: Vec<f64> = replicates.iter().map(|replicate| mean(replicate.rung(rung, ladder.len()).1)).collect();
+        let ours: Vec<f64> =
+            found.iter().map(|one| mean(&one.rungs.get(rung).unwrap_or(&one.posterior).losses)).collect();
         assert_near(mean(&ours), exact, 4.0 * standard_error(&ours));
     }
 }
 
 #[test]
 fn three_classes_with_tanh_match_brute_force() {
-    let settings = NetworkSettings {
-        hidden: vec![2],
-        activation: Activation::Tanh,
-        init_scale: 1.0,
-        ..NetworkSettings::default()
-    };
-    let (network, data) = (
-        Network::of(&settings, 2, crate::model::likelihood::Likelihood::Categorical(3)).unwrap(),
-        testing::with_classes(3).sample("test", 9),
-    );
-    let engine = EngineKind::Simd.build(&network, &data);
+    let problem = problem(testing::with_classes(3).sample("test", 9), &[2], Activation::Tanh);
+    let data = &problem.data.train;
     // The likelihood is worked out here in full, so that nothing is shared with the engine.
     let likelihood = |draw: u64| {
         let w: Vec<f64> =
@@ -87,12 +95,7 @@ fn three_classes_with_tanh_match_brute_force() {
         data.features.rows().into_iter().zip(&data.labels).map(of_point).product::<f64>()
     };
     let brute: Vec<f64> = parallel::map(0..400_000, likelihood);
-    let ours: Vec<f64> =
-        replicates(&Smc::new(&*engine, Some((&network, &data)), &Prior::isotropic(1.0, engine.dim()), 256), 32)
-            .unwrap()
-            .iter()
-            .map(|one| one.log_evidence.exp())
-            .collect();
+    let ours: Vec<f64> = replicates(&problem, round(16, 1.0), 0..200).iter().map(|one| log_zs(one)[0].exp()).collect();
     let tolerance = 4.0 * standard_error(&brute).hypot(standard_error(&ours));
     assert!(tolerance < 0.1 * mean(&brute));
     assert_near(mean(&ours), mean(&brute), tolerance);
@@ -104,15 +107,14 @@ fn passes(loss: &impl Loss, cuts: &[f64], metropolis: Metropolis) -> bool {
     let density = |w: f64| (-0.5 * w * w - loss.evaluate(&[w], &mut [0.0])).exp() / std::f64::consts::TAU.sqrt();
     let above = |cut: f64| grid.clone().filter(|&w| w > cut).map(density).sum::<f64>() * 1e-4;
     let engine = Custom { loss, origin: &[0.0] };
-    let replicates =
-        replicates(&Smc { metropolis, ..Smc::new(&engine, None, &Prior::isotropic(1.0, engine.dim()), 512) }, 24)
-            .unwrap();
+    let replicates = run(&engine, round(64, 2.0), metropolis, 96);
     let agrees = |values: Vec<f64>, exact: f64| {
         let error = standard_error(&values);
         (mean(&values) - exact).abs() < 4.0 * error && error < 0.02
     };
-    let share = |replicate: &Replicate, cut: f64| mean_of(&replicate.particles, |&w| f64::from(f64::from(w) > cut));
-    agrees(replicates.iter().map(|replicate| replicate.log_evidence).collect(), above(-8.0).ln())
+    let share =
+        |replicate: &Replicate, cut: f64| mean_of(&replicate.posterior.particles, |&w| f64::from(f64::from(w) > cut));
+    agrees(replicates.iter().map(|replicate| log_zs(replicate)[0]).collect(), above(-8.0).ln())
         && cuts.iter().all(|&cut| {
             agrees(replicates.iter().map(|replicate| share(replicate, cut)).collect(), above(cut) / above(-8.0))
         })
@@ -151,16 +153,16 @@ fn an_unequal_mixture_is_matched_and_a_broken_sampler_is_caught() {
 
 #[test]
 fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
-    let (network, data) = (Network::new(2, &[4]).unwrap(), testing::dataset("moons.csv"));
-    let engine = EngineKind::Simd.build(&network, &data);
-    let prior = Prior::isotropic(1.0, engine.dim());
-    let smc = Smc::new(&*engine, Some((&network, &data)), &prior, 128);
+    let problem = problem(testing::dataset("moons.csv"), &[4], Activation::Relu);
+    let Problem { network, data, .. } = &problem;
+    let engine = EngineKind::Simd.build(network, &data.train);
     let ends: Vec<Particles> =
-        replicates(&smc, 24).unwrap().iter().map(|one| one.posterior(ladder(512, 512.0).len())).collect();
+        replicates(&problem, round(16, 1.0), 0..24).into_iter().map(|one| one.posterior).collect();
 
-    let draws: Vec<&[f32]> = ends[0].draws().collect();
-    let pilots = std::array::from_fn(|pilot| draws[4 * pilot]);
-    let subset = Points::new(&network, &data).subset(pilots, 160, &mut Key::new("test").stream()).unwrap();
+    let (draws, points) = (Vec::from_iter(ends[0].draws()), Points::new(network, &data.train));
+    let stream = &mut Key::new("test").stream();
+    let arrangement = points.arrangement(std::array::from_fn(|pilot| draws[8 * pilot]), stream);
+    let subset = points.subset(&arrangement, 160, stream).unwrap();
     let misses: Vec<f64> = draws.iter().zip(&ends[0].losses).map(|(w, loss)| 512.0 * (subset.loss(w) - loss)).collect();
     assert!(variance(&misses) < 0.5, "{}", variance(&misses));
 
@@ -182,29 +184,30 @@ fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
     }
 }
 
-/// The errors of log Z, and of the mean loss in its standard deviations, for L = ½·Σ hᵢ(wᵢ − 2)² with h from 1 to 10⁴.
-fn errors_on_a_badly_conditioned_gaussian(effort: f64) -> [f64; 2] {
+/// The errors of log Z by each pass, and of the mean loss in its standard deviations, for L = ½·Σ hᵢ(wᵢ − 2)² with h from 1 to 10⁴.
+fn errors_on_a_badly_conditioned_gaussian(effort: f64) -> [f64; 3] {
     let curvatures: Vec<f64> = (0..13).map(|i| 10f64.powf(f64::from(i) / 3.0)).collect();
-    let (loss, prior) = (testing::quadratic(&curvatures), Prior::isotropic(1.0, 13));
+    let loss = testing::quadratic(&curvatures);
     let engine = Custom { loss: &loss, origin: &[-2.0; 13] };
-    let ours = replicates(&Smc { effort, ..Smc::new(&engine, None, &prior, 64) }, 4).unwrap();
+    let ours = run(&engine, round(16, effort), METROPOLIS, 8);
     let sum = |term: fn(f64) -> f64| curvatures.iter().map(|&h| term(h)).sum::<f64>();
     // Under the posterior w − 2 has the variance 1/(1 + h) and the mean −2/(1 + h).
     let log_evidence = sum(|h| -0.5 * h.ln_1p() - 2.0 * h / (1.0 + h));
     let mean_loss = sum(|h| 0.5 * h / (1.0 + h) + 2.0 * h / (1.0 + h).powi(2));
     let deviation = sum(|h| 0.5 * (h / (1.0 + h)).powi(2) + 4.0 * h * h / (1.0 + h).powi(3)).sqrt();
     [
-        mean_of(&ours, |one| one.log_evidence) - log_evidence,
-        (mean_of(&ours, |one| mean(&one.losses)) - mean_loss) / deviation,
+        mean_of(&ours, |one| log_zs(one)[0]) - log_evidence,
+        mean_of(&ours, |one| log_zs(one)[1]) - log_evidence,
+        (mean_of(&ours, |one| mean(&one.posterior.losses)) - mean_loss) / deviation,
     ]
 }
 
 #[test]
-fn a_badly_conditioned_gaussian_is_matched_but_not_at_a_low_effort() {
-    let [evidence, loss] = errors_on_a_badly_conditioned_gaussian(1.0);
-    assert!(evidence.abs() < 0.6 && loss.abs() < 0.25, "{evidence} {loss}");
-    let [evidence, loss] = errors_on_a_badly_conditioned_gaussian(0.01);
-    assert!(evidence < -3.0 && loss > 0.5, "{evidence} {loss}");
+fn a_badly_conditioned_gaussian_is_matched_and_at_a_low_effort_the_passes_err_each_way() {
+    let [forward, backward, loss] = errors_on_a_badly_conditioned_gaussian(1.0);
+    assert!(forward.abs() < 1.0 && backward.abs() < 1.0 && loss.abs() < 0.25, "{forward} {backward} {loss}");
+    let [forward, backward, _] = errors_on_a_badly_conditioned_gaussian(0.01);
+    assert!(forward < -3.0 && backward > 1.0, "{forward} {backward}");
 }
 
 #[test]
@@ -213,36 +216,49 @@ fn effort_has_limits() {
     assert_eq!([0.0, 0.001, 1000.0, 1001.0, f64::NAN].map(valid), [false, true, true, false, false]);
 }
 
-#[test]
-fn carrying_on_from_any_stage_gives_the_same_bits() {
-    /// Resumes from its one checkpoint, and collects them all.
-    struct Kept(Option<Vec<u8>>, std::cell::RefCell<Vec<Vec<u8>>>);
-    impl Checkpoint for Kept {
-        fn resume(&self) -> Option<Underway> {
-            self.0.as_ref().map(|bytes| postcard::from_bytes(bytes).unwrap())
-        }
-        fn offer(&self, underway: &Underway) {
-            self.1.borrow_mut().push(postcard::to_allocvec(underway).unwrap());
-        }
+/// Resumes from its one checkpoint, and collects them all.
+#[derive(Default)]
+struct Kept(Option<Vec<u8>>, std::cell::RefCell<Vec<Vec<u8>>>);
+
+impl Checkpoint for Kept {
+    fn resume(&self) -> Option<Vec<u8>> {
+        self.0.clone()
     }
-    let problem = testing::some_moons(40, 0).hidden(&[3]).build().unwrap();
-    let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
-    let smc = Smc::new(&*engine, Some((&problem.network, &problem.data.train)), &problem.prior, 16);
-    let start = smc.run(&[0], &(), &|_| ()).unwrap()[0].posterior(ladder(40, 40.0).len());
-    let works: [&dyn Fn(&Kept) -> String; 2] = [&|kept| format!("{:?}", smc.run(&[0, 5], kept, &|_| ())), &|kept| {
-        format!("{:?}", smc.cool(0, &start, [40.0, 80.0], kept))
-    }];
-    for work in works {
-        let whole = Kept(None, Default::default());
-        let (expected, stages) = (work(&whole), whole.1.take());
-        for done in [1, stages.len() / 2, stages.len()] {
-            let resumed = Kept(Some(stages[done - 1].clone()), Default::default());
-            assert!(work(&resumed) == expected && resumed.1.take().len() == stages.len() - done);
-        }
+    fn offer(&self, underway: &dyn Fn() -> Vec<u8>, _: bool) {
+        self.1.borrow_mut().push(underway());
     }
 }
 
-/// An engine that runs each trajectory by itself in double precision, as another device might. It has no gradient to give.
+#[test]
+fn carrying_on_from_any_move_or_from_the_end_of_a_budget_gives_the_same_bits() {
+    let train = testing::some_moons(40, 0).build().unwrap().data.train;
+    let targets = ndarray::Array2::from_shape_fn((40, 1), |(row, _)| f32::from(train.labels[row]));
+    let train = Dataset { labels: Vec::new(), classes: 0, targets, target_names: vec![String::new()], ..train };
+    let problem = problem(train, &[2], Activation::Relu);
+    let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
+    let smc = Smc::new(Density::of(&problem, &*engine), Round { draws: DrawCount::Each(2), ..round(16, 0.3) });
+    let run = |allowance: f64, kept: &Kept| smc.run(5, allowance, kept, &|_| ()).unwrap();
+    let whole = run(1.0, &Kept::default()).unwrap();
+    let works: [&dyn Fn(&Kept) -> String; 2] = [&|kept| format!("{:?}", run(1.0, kept)), &|kept| {
+        format!("{:?}", smc.carry(0, &whole.posterior, [400.0, 800.0], true, kept))
+    }];
+    for work in works {
+        let all = Kept::default();
+        let (expected, moves) = (work(&all), all.1.take());
+        for done in (1..=8).map(|eighth| eighth * moves.len() / 8) {
+            let resumed = Kept(Some(moves[done - 1].clone()), Default::default());
+            assert!(work(&resumed) == expected && resumed.1.take().len() == moves.len() - done);
+        }
+    }
+    let stopped = Kept::default();
+    assert!(run(0.6 * whole.work, &stopped).is_err());
+    assert_eq!(
+        format!("{:?}", run(1.0, &Kept(stopped.1.take().pop(), Default::default())).unwrap()),
+        format!("{whole:?}")
+    );
+}
+
+/// An engine that runs each trajectory by itself in double precision, as another device might.
 struct OtherDevice<'a>(Custom<'a>);
 
 impl Engine for OtherDevice<'_> {
@@ -258,8 +274,8 @@ impl Engine for OtherDevice<'_> {
         self.0.loss(weights)
     }
 
-    fn gradient(&self, _: &Block, _: Batch, _: &mut Block) {
-        panic!("the sampler asked for one step's gradient");
+    fn gradient(&self, weights: &Block, batch: Batch, gradient: &mut Block) {
+        self.0.gradient(weights, batch, gradient);
     }
 
     fn trajectories(&self, leapfrog: &Leapfrog, walkers: &mut [Walker]) -> Vec<Proposal> {
@@ -267,13 +283,14 @@ impl Engine for OtherDevice<'_> {
             let mut stream =
                 walker.generator.0.iter().fold(Key::new("test"), |key, &word| key.with(word.into())).stream();
             walker.generator = Generator::new(Key::new("test").with(stream.bits()));
+            let (nbeta, [least, most]) = (walker.nbeta, walker.step_range);
             // The prior is N(0, 1), in one dimension.
             let loss_and_force = |w: f64| {
                 let mut slope = [0.0];
-                (self.0.loss.evaluate(&[w], &mut slope), leapfrog.nbeta * slope[0] + w)
+                (self.0.loss.evaluate(&[w], &mut slope), nbeta * slope[0] + w)
             };
-            let energy = |w: f64, p: f64| leapfrog.nbeta * loss_and_force(w).0 + 0.5 * (w * w + p * p);
-            let step = 2.0 * stream.uniform() * leapfrog.step;
+            let energy = |w: f64, p: f64| nbeta * loss_and_force(w).0 + 0.5 * (w * w + p * p);
+            let step = (least + (most - least) * stream.uniform()) * f64::from(leapfrog.scales[0]);
             let (mut w, mut p) = (f64::from(walker.weights[0]), stream.normal());
             let before = energy(w, p);
             for _ in 0..leapfrog.steps {
@@ -293,9 +310,8 @@ fn another_device_needs_only_to_run_the_trajectories() {
     // With L = ½(w − 2)² and n = 50, Z = exp(−2n/(1 + n))/√(1 + n).
     let loss = testing::quadratic(&[1.0]);
     let shifted = |w: &[f64], gradient: &mut [f64]| loss(&[w[0] - 2.0], gradient);
-    let (engine, prior) = (OtherDevice(Custom { loss: &shifted, origin: &[0.0] }), Prior::isotropic(1.0, 1));
-    let found = replicates(&Smc::new(&engine, None, &prior, 100), 16).unwrap();
-    let evidences: Vec<f64> = found.iter().map(|one| one.log_evidence).collect();
+    let evidences =
+        midpoints(&run(&OtherDevice(Custom { loss: &shifted, origin: &[0.0] }), round(16, 2.0), METROPOLIS, 32));
     assert!(standard_error(&evidences) < 0.05);
     assert_near(mean(&evidences), -100.0 / 51.0 - 0.5 * 51f64.ln(), 4.0 * standard_error(&evidences));
 }

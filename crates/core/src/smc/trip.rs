@@ -98,8 +98,10 @@ impl Trip {
         system.advance(smc, noise);
         self.left -= 1;
         match part {
-            Part::GoTo { .. } if self.left % self.spacing == 0 => self.passed.push([system.nbeta, system.log_z]),
-            Part::Draw { .. } if self.left % self.spacing == 0 => self.drawn.push(system.particles()),
+            Part::GoTo { .. } if self.left.is_multiple_of(self.spacing) => {
+                self.passed.push([system.nbeta, system.log_z])
+            }
+            Part::Draw { .. } if self.left.is_multiple_of(self.spacing) => self.drawn.push(system.particles()),
             _ => (),
         }
         if self.left == 0 {

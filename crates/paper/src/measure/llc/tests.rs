@@ -15,6 +15,7 @@ fn settings(sampler: LlcSampler, step: f64, steps: usize) -> LlcSettings {
         steps,
         burn_in: steps / 5,
         batch: 0,
+        leapfrogs: STRIDE,
         nbeta: Some(NBETA),
     }
 }
@@ -30,11 +31,17 @@ fn exact_for_quadratic(curvatures: &[f64]) -> f64 {
     curvatures.iter().map(|h| 0.5 * NBETA * h / (NBETA * h + 1.0)).sum()
 }
 
+fn corrected() -> LlcSettings {
+    LlcSettings { sampler: LlcSampler::Corrected, ..LlcSettings::default() }
+}
+
 fn reference_estimates(settings: &LlcSettings, first_seed: u64) -> Vec<LlcEstimate> {
     let (network, data) = testing::moons();
     let networks = testing::stacked(testing::NETWORKS);
     let centres: Vec<_> = (first_seed..).zip(networks.iter().map(Vec::as_slice)).collect();
-    estimate(&*EngineKind::Simd.build(&network, &data), settings, &centres, &|_| ())
+    let engine = EngineKind::Simd.build(&network, &data);
+    let pilot = Vec::from_iter(centres.iter().map(|centre| centre.1));
+    LlcPlan::choose(&*engine, settings, 512.0, &pilot).estimate(&*engine, &centres, &|_| ())
 }
 
 #[test]
@@ -60,7 +67,7 @@ fn hmc_matches_the_reference_networks_within_its_errors() {
 
 #[test]
 fn repeated_estimates_scatter_by_their_standard_error() {
-    let repeats: Vec<_> = (0..11).map(|repeat| reference_estimates(&LlcSettings::default(), 100 * repeat)).collect();
+    let repeats: Vec<_> = (0..11).map(|repeat| reference_estimates(&corrected(), 100 * repeat)).collect();
     let scatter = mean_of(0..16, |i| variance(&repeats.iter().map(|repeat| repeat[i].llc).collect::<Vec<_>>()));
     let claimed = mean_of(repeats.iter().flatten(), |estimate| estimate.standard_error.powi(2));
     // 160 degrees of freedom put an error of 6% on the ratio.
@@ -143,7 +150,7 @@ fn a_loss_is_evaluated_once_a_step_for_each_chain() {
         };
         estimate_llc(&loss, &[0.0], &settings, 0).unwrap();
         // The loss is also measured at each draw.
-        let (spans, each) = layout(steps);
+        let (spans, each) = layout(steps, STRIDE);
         assert!((steps * chains..=(steps + spans * each) * chains + 3).contains(&calls.into_inner()), "{steps}");
     }
 }
@@ -159,7 +166,7 @@ fn corrected_steps_are_exact_on_a_quadratic_where_plain_ones_are_not() {
 
 #[test]
 fn corrected_steps_are_within_five_percent_of_exact_on_the_reference_networks() {
-    let settings = LlcSettings { chains: 64, ..LlcSettings::default() };
+    let settings = LlcSettings { chains: 64, ..corrected() };
     let (estimates, exact) = (reference_estimates(&settings, 0), mean(&testing::column(testing::NETWORK_VALUES, 1)));
     let error = (mean_of(&estimates, |estimate| estimate.standard_error.powi(2)) / 16.0).sqrt();
     assert_near(mean_of(&estimates, |estimate| estimate.llc), exact, 0.05 * exact - 2.0 * error);
@@ -189,4 +196,25 @@ fn every_sampler_gives_a_trace_of_the_same_length() {
         };
         assert!([LlcSampler::Corrected, LlcSampler::Hmc].map(length) == [length(LlcSampler::Sgld); 2], "{steps}");
     }
+}
+
+#[test]
+fn the_pilot_keeps_the_quick_sampler_only_where_it_is_right() {
+    let chosen = |curvatures: &[f64], step: f64| {
+        let (loss, origin) = (quadratic(curvatures), vec![0.0; curvatures.len()]);
+        let (engine, centre) = (Custom { loss: &loss, origin: &origin }, vec![0.0; curvatures.len()]);
+        let settings = LlcSettings {
+            sampler: LlcSampler::Auto,
+            chains: 64,
+            steps: 2304,
+            burn_in: 768,
+            ..settings(LlcSampler::Hmc, step, 1)
+        };
+        let plan = LlcPlan::choose(&engine, &settings, 1.0, &[&centre]);
+        assert_within(&plan.estimate(&engine, &[(0, &centre)], &|_| ())[0], exact_for_quadratic(curvatures), 0.1);
+        plan.settings.sampler
+    };
+    assert_eq!(chosen(&[1.0; 12], 2e-3), LlcSampler::Corrected);
+    // Its chains do not spread out, or they diverge.
+    assert_eq!([1e-8, 1.0].map(|step| chosen(&[1.0; 12], step)), [LlcSampler::Hmc; 2]);
 }

@@ -1,0 +1,61 @@
+//! The LLC that is reported by default is the one that long runs of HMC give.
+
+use crate::support::{Lab, assert_has, table, wobble};
+
+/// Returns the sampler that was chosen.
+fn assert_default_is_right(lab: &Lab, run: &str, flags: &str) -> String {
+    lab.run(&format!("train {run} {flags}"));
+    let mean_and_error = |flags: &str| {
+        let said = lab.json(&format!("llc {run} {flags}"))["llc"].take();
+        let errors = lab.numbers(&format!("{run}/solutions.csv"), "llc_se");
+        (
+            said["mean"].as_f64().unwrap(),
+            errors.iter().map(|error| error * error).sum::<f64>().sqrt() / errors.len() as f64,
+            said,
+        )
+    };
+    let (own, own_error, said) = mean_and_error("");
+    let long = "--set llc.sampler=hmc --set llc.leapfrogs=128 --set llc.burn_in=12800 --set llc.steps=25600 --set llc.chains=4";
+    let (exact, its_error, _) = mean_and_error(long);
+    println!(
+        "{run}: {own:.3} ± {own_error:.3} by {} with {} steps, and {exact:.3} ± {its_error:.3} by long HMC",
+        said["sampler"], said["steps"]
+    );
+    assert!(
+        (own - exact).abs() <= (0.05 * exact.abs()).max(3.0 * own_error.hypot(its_error)),
+        "{run}: {own} for {exact}"
+    );
+    said["sampler"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn where_the_quick_sampler_is_biased_another_is_used() {
+    let lab = Lab::new();
+    let flags = "--data sine --set data.n=64 --set data.noise=0.05 --hidden 4 --lr 0.05 --epochs 400 --seeds 8";
+    assert_eq!(assert_default_is_right(&lab, "sine", flags), "hmc");
+    assert_has(
+        &lab.run(
+            "llc sine --set llc.sampler=corrected --set llc.steps=2304 --set llc.burn_in=768 --set llc.leapfrogs=16",
+        )
+        .err,
+        "[llc_biased]",
+    );
+    assert_has(&lab.run("llc sine").out, "at nβ = 6156 and γ = 30");
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_default_is_right_on_the_moons_and_on_three_regressions() {
+    let lab = Lab::new();
+    let row = |i| {
+        let (a, b) = (wobble(i), wobble(i + 500));
+        format!("{a},{b},{}", 1.5 * (2.0 * a - b).tanh() - (a + 1.5 * b + 0.5).tanh() + 0.1 * wobble(i + 1000))
+    };
+    lab.write("teacher.csv", table("a,b,y", 200, row));
+    assert_eq!(assert_default_is_right(&lab, "moons", "--seeds 16"), "corrected");
+    for (run, flags) in
+        [("sine", "sine"), ("diabetes", "diabetes"), ("teacher", "teacher.csv --set network.activation=tanh")]
+    {
+        assert_default_is_right(&lab, run, &format!("--seeds 16 --data {flags}"));
+    }
+}
