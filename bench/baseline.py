@@ -1,19 +1,23 @@
 """This tree beside an earlier release."""
 
+import json
 import os
 import subprocess
+import sys
 import tempfile
+from collections.abc import Callable
 from functools import cache
 from math import sqrt
 from pathlib import Path
 from statistics import mean, stdev
 
+from datasets import CANCER, uci, write_cancer
 from table import header, row
 from timing import PROGRAM, ROOT, Cost, column, measure, once, ours
 
 EARLIER = "b93c88e"
 # The build benchmark edits this, which one file of each version has.
-MESSAGE = "Carry the ladder further"
+MESSAGE = "Run more chains, or longer ones, and thin them"
 
 
 def check_out(commit: str, folder: Path) -> None:
@@ -57,6 +61,35 @@ def study() -> None:
         beside(f"then `{command} {flags}`", old.cpu, new.cpu, " s")
     old, new = both("train", "train", "--seeds 2000", repeats=5)
     beside("`train --seeds 2000`", old.cpu, new.cpu, " s")
+
+
+def posterior(name: str, flags: Callable[[], str], replicates: int = 4) -> Callable[[], None]:
+    """The earlier release's replicates all cost the same, so its time may be scaled up from fewer than its four."""
+
+    def run() -> None:
+        write_cancer()
+        sample = f"--sampler smc {flags()}"
+        header("data", "sampler", "CPU time", "ratio", "log evidence")
+        old = ours("sample", Path(f"{name}-old"), f"{sample} --set smc.replicates={replicates}", program=earlier())
+        old_cpu = old.cpu + (4 / replicates - 1) * old.stage("smc")
+        row(name, EARLIER, f"{old_cpu:.0f} s", "", f"{json.loads(old.output)['smc']['log_evidence']:.2f}")
+        for tolerance in (2, 1):
+            new = ours("sample", Path(f"{name}-{tolerance}"), f"{sample} --set smc.tolerance={tolerance}")
+            summary = json.loads(new.output)
+            if not summary["reference"]["sound"]:
+                sys.exit(f"the reference on {name} is not sound")
+            interval = "[{:.2f}, {:.2f}]".format(*summary["smc"]["log_evidence_interval"])
+            row(name, f"`smc.tolerance={tolerance}`", f"{new.cpu:.0f} s", f"{new.cpu / old_cpu:.2f}", interval)
+
+    run.__name__ = name
+    return run
+
+
+POSTERIORS = [
+    posterior("yacht", lambda: f"{uci('yacht')} --hidden 8 --set likelihood.noise=0.035"),
+    posterior("wine", lambda: "--data wine", replicates=1),
+    posterior("cancer", lambda: CANCER),
+]
 
 
 def llc() -> None:

@@ -135,13 +135,21 @@ def threads() -> None:
 def scale() -> None:
     cases = {"seeds": "--seeds 5000", "rows": "--set data.n=5120"}
     costs = {name: ours("study", Path(name), flags, 2) for name, flags in ({"base": ""} | cases).items()}
-    # More rows make a stage's trajectories no shorter, so SMC's cost per stage bounds its cost per gradient.
-    stages = {name: json.loads(cost.output)["smc"]["stages"] for name, cost in costs.items()}
     header("stage", "default", "ten times the seeds", "ten times the rows")
     for stage in ("train", "llc", "sgld", "smc", "compare", "figures"):
-        time = {name: cost.stage(stage) / (stages[name] if stage == "smc" else 1) for name, cost in costs.items()}
-        ratios = [f"{time[name] / time['base']:.1f}×" for name in cases]
-        row(f"`{stage}`" + ", per stage of β" * (stage == "smc"), f"{costs['base'].stage(stage):.2f} s", *ratios)
+        time = {name: cost.stage(stage) for name, cost in costs.items()}
+        row(f"`{stage}`", f"{time['base']:.2f} s", *(f"{time[name] / time['base']:.1f}×" for name in cases))
+
+
+def rows() -> None:
+    """More rows also make a colder posterior, which takes more moves."""
+    header("`sample --sampler smc`", "512 rows", "5,120 rows", "ratio")
+    for name, flags in [("by default", ""), ("the first round alone", "--set smc.tolerance=100")]:
+        small, large = (
+            ours("sample", Path(f"rows-{n}-{len(flags)}"), f"--sampler smc --set data.n={n} {flags}").cpu
+            for n in (512, 5120)
+        )
+        row(name, f"{small:.1f} s", f"{large:.1f} s", f"{large / small:.1f}×")
 
 
 def growth() -> None:
@@ -202,9 +210,9 @@ def engines() -> None:
             row(f"{width}, {width}", batch, f"{simd:.2f} s", f"{candle:.2f} s", f"{candle / simd:.1f}×")
 
 
-SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, scale, growth, memory, engines]
+SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, scale, rows, growth, memory, engines]
 # A child's peak memory starts at this process's, so the sections that import large libraries come last.
-SECTIONS += [baseline.study, baseline.llc, baseline.build, *reference.SECTIONS]
+SECTIONS += [baseline.study, baseline.llc, baseline.build, *baseline.POSTERIORS, *reference.SECTIONS]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}

@@ -1,6 +1,5 @@
 """NumPyro's NUTS on a run's own posterior."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -16,13 +15,15 @@ CHAINS, WARM_UP, DRAWS = 4, 200, 256
 
 
 def nuts(job: Job) -> Callable[[], Any]:
-    """Writes the draws as (chain, draw, …), and returns the CPU time of the warm-up."""
+    """Writes the draws chain after chain, and returns how many chains there are. A regression's noise is learned."""
     x, y = table(job)
-    shapes = {name: stack.shape[1:] for name, stack in load_file(job["like"]).items()}
+    layers = {name: stack.shape[1:] for name, stack in load_file(job["like"]).items() if name != "noise"}
+    shapes = layers | ({"log_noise": ()} if job["is_regression"] else {})
 
-    def energy(net: dict[str, Any]) -> Any:
-        misfit = job["nbeta"] * mean_loss(outputs(net, x, jnp), y, job["is_regression"], jnp)
-        return misfit + sum(jnp.sum(part**2) for part in net.values()) / 2
+    def energy(state: dict[str, Any]) -> Any:
+        net, log_noise = {name: state[name] for name in layers}, state.get("log_noise", 0.0)
+        loss = mean_loss(outputs(net, x, jnp), y, job["is_regression"], jnp)
+        return len(y) * (loss * jnp.exp(-2 * log_noise) + log_noise) + sum(jnp.sum(w**2) for w in net.values()) / 2
 
     kernel, rng = NUTS(potential_fn=energy), np.random.default_rng(0)
     # NumPyro's own start.
@@ -35,12 +36,9 @@ def nuts(job: Job) -> Callable[[], Any]:
         return [state := jax.block_until_ready(advance(state)) for _ in range(length)]
 
     def work() -> list[float]:
-        began = time.process_time()
-        warm = [chain(state, WARM_UP)[-1] for state in states]
-        warm_up = time.process_time() - began
-        chains = [chain(state, DRAWS) for state in warm]
-        save_file({name: np.array([[one.z[name] for one in own] for own in chains]) for name in shapes}, job["out"])
-        return [warm_up]
+        draws = [one.z for state in states for one in chain(state, WARM_UP + DRAWS)[WARM_UP:]]
+        save_file({name: np.array([draw[name] for draw in draws]) for name in layers}, job["out"])
+        return [CHAINS]
 
     return work
 

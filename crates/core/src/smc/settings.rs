@@ -9,14 +9,14 @@ use crate::model::noise::Temperature;
 
 /// One block of the default engine.
 const PARTICLES: usize = 16;
-/// A replicate gives at least so many draws of the posterior, and so many at any other rung.
+/// A replicate gives about so many draws of the posterior, and so many at any other rung.
 const DRAWS: [usize; 2] = [256, 128];
 
 /// How many draws of the posterior each particle gives. It is written as `"auto"` or as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", expecting = "expected \"auto\" or a whole number")]
 pub enum DrawCount {
-    /// Enough for 256 from each replicate.
+    /// As many as fit into 256 for a replicate, and at least one.
     Auto,
     /// So many.
     #[serde(untagged)]
@@ -126,7 +126,7 @@ impl Round {
 
     /// How many draws each particle gives at the posterior, and at any other rung.
     pub fn draws(&self) -> [usize; 2] {
-        let [at_posterior, at_rungs] = DRAWS.map(|draws| draws.div_ceil(self.particles));
+        let [at_posterior, at_rungs] = DRAWS.map(|draws| (draws / self.particles).max(1));
         match self.draws {
             DrawCount::Auto => [at_posterior, at_rungs],
             DrawCount::Each(draws) => [draws, at_rungs.min(draws)],

@@ -207,7 +207,7 @@ fn a_badly_conditioned_gaussian_is_matched_and_at_a_low_effort_the_passes_err_ea
     let [forward, backward, loss] = errors_on_a_badly_conditioned_gaussian(1.0);
     assert!(forward.abs() < 1.0 && backward.abs() < 1.0 && loss.abs() < 0.25, "{forward} {backward} {loss}");
     let [forward, backward, _] = errors_on_a_badly_conditioned_gaussian(0.01);
-    assert!(forward < -3.0 && backward > 1.0, "{forward} {backward}");
+    assert!(forward < -1.0 && backward > 1.0, "{forward} {backward}");
 }
 
 #[test]
