@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::support::{Lab, advice, assert_near, warns};
 
 /// A posterior that is quick to sample well: 17 parameters, and 64 points.
-const SETTINGS: &str = "--set data.n=64 --hidden 4 --set smc.particles=128";
+const SETTINGS: &str = "--set data.n=64 --hidden 4 --set smc.particles=128 --set smc.draws=1";
 
 /// One network of the shape 2-4-1, by tensor.
 type Net = [Vec<f32>; 4];
@@ -77,14 +77,8 @@ fn langevin_between_two_rungs_is_a_tempered_posterior_at_one_over_t_and_not_the_
     // The same training without the noise is none of them, wherever the ladder has to go to see it.
     lab.run(&format!("train plain {SETTINGS} --seeds 300 --lr 0.3 --batch 16 --epochs 1200"));
     lab.run("sample plain --sampler smc");
-    let mut summary = lab.json("compare plain");
-    assert_eq!(answers(&summary), ["no", "undecided"]);
-    for _ in 0..3 {
-        let Some(next) = summary["answers"]["tempered"]["next"].as_str() else { break };
-        summary =
-            lab.json(&advice(&format!("`{next}`"), "smc.coldest").replace("study .", "study plain --set llc.steps=16"));
-    }
-    assert_eq!(answers(&summary), ["no", "no"]);
+    let summary = lab.json("compare plain");
+    assert!(answers(&summary) == ["no", "no"] && summary["answers"]["tempered"]["nbeta"].as_f64() > Some(64.0));
 }
 
 #[test]
@@ -167,14 +161,14 @@ fn over_two_hundred_null_comparisons_the_interval_leaves_zero_at_most_one_time_i
 #[test]
 fn a_colder_ladder_is_the_same_in_steps_or_shards_and_leaves_the_rest_as_it_was() {
     let lab = Lab::new();
-    let warm = lab.json("study steps --config small.toml");
+    let warm = lab.json("study steps --config small.toml --epochs 20");
     lab.run("study steps --set smc.coldest=100");
     lab.together([0, 1].map(|shard| format!("sample steps --sampler smc --set smc.coldest=300 --shard {shard}/2")));
     let cold = lab.json("compare steps");
-    lab.run("study whole --config small.toml --set smc.coldest=300");
+    lab.run("study whole --config small.toml --epochs 20 --set smc.coldest=300");
     lab.assert_same_results("whole", "steps");
     let [before, after] = [&warm, &cold].map(|summary| summary["tempered_posterior"]["rungs"].as_array().unwrap());
-    assert!(warm["smc"] == cold["smc"] && warm["masses"]["smc"] == cold["masses"]["smc"] && after.starts_with(before));
+    assert!(warm["criteria"] == cold["criteria"] && warm["masses"]["smc"] == cold["masses"]["smc"] && after.starts_with(before));
     assert_near(&after[after.len() - 1]["nbeta"], 300.0, 1e-9);
     lab.refuses(2, "study steps --set smc.coldest=64", "at least n = 65");
     lab.refuses(2, "train other --set sgd.temperature=0.1 --set sgd.momentum=0.9", "plain SGD");

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::support::{Lab, assert_has, files_under, in_tests, row};
+use crate::support::{Lab, advice, assert_has, files_under, in_tests, row, warns};
 
 const FIRST: &str = "d4774de";
 const TRAINED: &str = "044fd94-trained";
@@ -40,7 +40,7 @@ fn is_corrected(path: &str) -> bool {
 }
 
 /// Stages whose numerics have since been revised, each with the chunks that it now writes for that folder.
-const REVISED: [(&str, &[&str]); 1] = [("smc", &["960b3f29cf4085e2/0-1ddcbbda491fe5d1.safetensors"])];
+const REVISED: [(&str, &[&str]); 1] = [("smc", &["711d331e08fbb04b/0-e0bfb7aace351e76.safetensors", "711d331e08fbb04b/1-708ddcbc8bade0f6.safetensors"])];
 
 /// Every key of `old` is in `new`, with the same value.
 fn assert_kept(old: &Value, new: &Value, path: &str) {
@@ -85,7 +85,9 @@ fn thawed(name: &str) -> (Lab, BTreeMap<String, Vec<u8>>) {
 fn the_folders_of_every_release_open_whole() {
     for name in [FIRST, TRAINED, IMPORTED, REGRESSION, CLASSES] {
         let (lab, frozen) = thawed(name);
-        lab.run("study run");
+        // Its own release found this one's posterior unsound, so a study would sample it again.
+        let is_unsound = name == CLASSES;
+        lab.run(if is_unsound { "report run" } else { "study run" });
         let files = lab.files("run");
         let is_made_again = |file: &str| {
             ["config.toml", "summary.json", "store/derived.json"].contains(&file) || file.contains("cache")
@@ -94,8 +96,15 @@ fn the_folders_of_every_release_open_whole() {
         // The first release had no twins.
         let is_new_work = |file: &&String| file.ends_with(".safetensors") && !frozen.contains_key(*file);
         assert!(files.keys().filter(is_new_work).all(|file| name == FIRST && file.contains("twins")), "{name}");
-        let [old, new] = [&frozen, &files].map(|files| serde_json::from_slice(&files["summary.json"]).unwrap());
-        assert_kept(&old, &new, name);
+        let [old, new]: [Value; 2] = [&frozen, &files].map(|files| serde_json::from_slice(&files["summary.json"]).unwrap());
+        if is_unsound {
+            ["sgd", "llc", "sgld", "clusters"].iter().for_each(|key| assert_kept(&old[key], &new[key], name));
+            assert!(old["reference"]["sound"] == false && new["criteria"]["log_evidence"].is_null());
+            assert_eq!(lab.json("export run draws.safetensors --what smc --unchecked")["networks"], 32);
+        } else {
+            assert_kept(&old, &new, name);
+            assert!(warns(&new, "evidence_unbracketed") && new["criteria"]["log_evidence_bracketed"] == false);
+        }
     }
 }
 
@@ -109,6 +118,16 @@ fn an_old_folder_keeps_its_scale_and_the_order_of_its_test_rows() {
     let summary = lab.json("judge run line=line.safetensors");
     assert!(row(&summary, "line")["log_loss"].as_f64() < Some(-1.4));
     assert!(lab.files("run")["test.csv"] == frozen["test.csv"]);
+}
+
+#[test]
+fn an_old_folder_keeps_the_noise_of_a_linear_fit_until_it_is_asked_to_learn_one() {
+    let (lab, _) = thawed(REGRESSION);
+    let said = lab.run("compare run");
+    assert!(said.computed().is_empty());
+    let learned = lab.json(&advice(&said.err, "[noise_guessed]"));
+    assert!(learned["criteria"]["log_evidence_bracketed"] == true && !warns(&learned, "noise_guessed"));
+    assert!(learned["criteria"]["noise_interval"][0].as_f64() < learned["criteria"]["noise"].as_f64());
 }
 
 #[test]
@@ -126,6 +145,7 @@ fn an_old_folder_keeps_its_reading_of_a_table_and_says_what_is_doubtful() {
     let (lab, frozen) = thawed(CLASSES);
     let table = String::from_utf8_lossy(&frozen["data.csv"]).replace(",0\n", ",Cat\n").replace(",1\n", ",Dog\n");
     lab.write("kinds.csv", table.replace("label", "kind"));
+    lab.run("study run");
     for line in ["study run", "study run --data kinds.csv"] {
         let said = lab.run(line);
         assert!(said.computed().is_empty());

@@ -31,7 +31,7 @@ fn assert_default_is_right(lab: &Lab, run: &str, flags: &str) -> String {
 #[test]
 fn where_the_quick_sampler_is_biased_another_is_used() {
     let lab = Lab::new();
-    let flags = "--data sine --set data.n=64 --set data.noise=0.05 --hidden 4 --lr 0.05 --epochs 400 --seeds 8";
+    let flags = "--data sine --set data.n=64 --seeds 8";
     assert_eq!(assert_default_is_right(&lab, "sine", flags), "hmc");
     assert_has(
         &lab.run(
@@ -40,7 +40,7 @@ fn where_the_quick_sampler_is_biased_another_is_used() {
         .err,
         "[llc_biased]",
     );
-    assert_has(&lab.run("llc sine").out, "at nβ = 6156 and γ = 30");
+    assert_has(&lab.run("llc sine").out, "at nβ = 385 and γ = 30");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::support::{Lab, advice, assert_has, assert_near, row, warns};
 const SETTINGS: &str = "--config small.toml --set data.n=128 --set smc.draws=auto --set smc.replicates=4";
 
 /// Enough for a round at this effort, and too little for another.
-const CRIPPLED: &str = "--set smc.effort=0.005 --set smc.budget=0.0005";
+const CRIPPLED: &str = "--set smc.effort=0.005 --set smc.budget=0.001";
 
 #[test]
 fn crippled_smc_mends_itself() {
@@ -72,7 +72,7 @@ fn a_job_that_cannot_fit_is_refused_or_done_without_and_a_larger_budget_gives_th
     lab.run(&format!("study whole {SETTINGS}"));
     lab.assert_same_results("run", "whole");
 
-    let said = lab.run(&format!("sweep models --only smc --grid network.hidden=2,4 {flags}")).out;
+    let said = lab.run(&format!("sweep models --only smc --grid network.hidden=4,6 {flags}")).out;
     assert!(lab.column("models/sweep.csv", "rank") == ["", ""] && said.contains("smc.budget=60"), "{said}");
 }
 

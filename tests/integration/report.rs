@@ -46,10 +46,8 @@ fn a_quantity_has_one_interval_and_each_row_of_table_2_its_own_xi() {
     let summary = lab.json("study run --config small.toml");
     let (rows, choices) = (&summary["divergences"], &summary["audit"]["choices"]["numbers"][1]);
     assert_eq!([&choices["untempered"], &choices["tempered"]], [&rows[0], &rows[2]]);
-    assert_eq!(
-        summary["tempered_posterior"]["rungs"].as_array().unwrap().last().unwrap()["kl_interval"],
-        rows[0]["kl_interval"]
-    );
+    let mut rungs = summary["tempered_posterior"]["rungs"].as_array().unwrap().iter();
+    assert_eq!(rungs.find(|rung| rung["beta"] == 1.0).unwrap()["kl_interval"], rows[0]["kl_interval"]);
     assert_eq!(
         summary["distance"]["by_epoch"].as_array().unwrap().last().unwrap()["interval"],
         summary["distance"]["posterior"]["interval"]

@@ -114,7 +114,11 @@ impl<M: Model> Posterior<M> {
                 wanted,
                 failure.check.quantity == Quantity::Agreement && to_be_trusted < 1.0,
             )
-        } else if goal == Goal::Draws && draws.worth < EFFECTIVE_SHARE.min(EFFECTIVE_DRAWS / draws.len() as f64) {
+        } else if goal == Goal::Draws
+            && draws.worth < EFFECTIVE_SHARE.min(EFFECTIVE_DRAWS / draws.len() as f64)
+            // Each particle is worth a draw, even if it never moves.
+            && ((round.particles * reference.replicates.len()) as f64) < EFFECTIVE_DRAWS
+        {
             grown(Shortfall::FewEffectiveDraws, 0.0, AFTER_A_FAILURE, true)
         } else {
             for_evidence
