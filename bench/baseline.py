@@ -71,7 +71,7 @@ def posterior(name: str, flags: Callable[[], str], replicates: int = 4) -> Calla
         sample = f"--sampler smc {flags()}"
         header("data", "sampler", "CPU time", "ratio", "log evidence")
         old = ours("sample", Path(f"{name}-old"), f"{sample} --set smc.replicates={replicates}", program=earlier())
-        old_cpu = old.cpu + (4 / replicates - 1) * old.stage("smc")
+        old_cpu = old.cpu * (1 + (4 / replicates - 1) * old.stage("smc") / old.wall)
         row(name, EARLIER, f"{old_cpu:.0f} s", "", f"{json.loads(old.output)['smc']['log_evidence']:.2f}")
         for tolerance in (2, 1):
             new = ours("sample", Path(f"{name}-{tolerance}"), f"{sample} --set smc.tolerance={tolerance}")

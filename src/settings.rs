@@ -32,11 +32,13 @@ const PRESETS: [(&str, &str); 5] = [
 ];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 15] = [
+const OPTIONAL: [&str; 17] = [
     "likelihood.noise",
     "report.points",
     "data.standardize",
     "data.keep",
+    "data.categorical",
+    "data.missing",
     "data.task",
     "data.stretch",
     "prior.bias_sigma",
@@ -224,8 +226,12 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
     Ok(Some(match (key, default) {
         _ if text.is_empty() && OPTIONAL.contains(&key) => return Ok(None),
         ("smc.coldest", _) if word == "n" => return Ok(None),
-        ("data.classes" | "data.label" | "data.drop" | "data.keep" | "data.delimiter" | "data.test", _) => text.into(),
-        ("data.task", _) => word.into(),
+        (
+            "data.classes" | "data.label" | "data.drop" | "data.keep" | "data.categorical" | "data.delimiter"
+            | "data.test",
+            _,
+        ) => text.into(),
+        ("data.task" | "data.missing", _) => word.into(),
         ("network.hidden", _) if word == "none" => Value::Array(Vec::new()),
         ("network.hidden", _) if items().next().is_none() && !text.starts_with('[') => {
             return Err(input!("expected widths, or `none` for no hidden layer"));

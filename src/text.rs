@@ -1,6 +1,6 @@
 //! Numbers and names, as people are shown them.
 
-pub use moonbayes_core::stats::number;
+pub use moonbayes_core::stats::{number, with_error};
 pub use moonbayes_input::text::{listed, name_of, set_flag, shell_word};
 
 /// A sample size: as it is if it is whole, and otherwise as [`number`] gives it.

@@ -14,6 +14,8 @@ cd "$scratch"
     "$moonbayes" llc run --calibrate
     "$moonbayes" export run nets.safetensors
     "$moonbayes" judge run {one,two,three,a_long_name}=nets.safetensors
+    for seed in 0 1; do "$moonbayes" judge "split$seed" --data diabetes --hidden none --set data.test=0.1 --set data.seed=$seed; done
+    "$moonbayes" scoreboard splits split0 split1
     "$moonbayes" sweep models --only smc --data linear --set data.n=64 --grid network.hidden=none,2
     "$moonbayes" study wide --config quick --data iris3 -k 7 --set tempering.spectral=shared
     "$moonbayes" sweep grid --config quick --grid sgd.lr=0.01,0.03 --grid 'network.hidden=[4],[4,4]'

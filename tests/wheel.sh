@@ -1,6 +1,6 @@
 #!/bin/bash
-# Builds the wheel and installs it where there is no Rust. Then, outside the checkout, it runs the Python tests, the
-# example and the code of docs/python.md. Usage: wheel.sh PYTHON, where that has pytest, PyTorch, NumPyro and ArviZ.
+# Builds the wheel and installs it where there is no Rust. Then, outside the checkout, it runs the Python tests, a
+# notebook, the examples and docs/python.md. Usage: wheel.sh PYTHON, with pytest, PyTorch, NumPyro, ArviZ and Jupyter.
 set -euo pipefail
 checkout=$(realpath "$(dirname "$0")/..")
 scratch=$(mktemp -d)
@@ -16,6 +16,8 @@ PYTHONPATH=$scratch/target python -c 'import moonbayes; moonbayes.posterior("lin
 
 pip install --quiet moonbayes-*.whl
 python -m pytest --quiet -p no:cacheprovider "$checkout/tests/python"
+python "$checkout/tests/notebook.py"
+python "$checkout/examples/benchmark_table.py" diabetes --width 2 --splits 2
 python "$checkout/examples/judge_methods.py"
 python - <<'END'
 import moonbayes

@@ -4,13 +4,15 @@ This package drives the `moonbayes` command and reads its files. It computes not
 """
 
 from ._command import Error, InputError, MoonbayesWarning
+from ._figure import Figure
 from ._methods import Predictions
 from ._run import Run, open, posterior, study
-from ._scoreboard import Scoreboard
+from ._scoreboard import Scoreboard, scoreboard
 from ._weights import Weights
 
 __all__ = [
     "Error",
+    "Figure",
     "InputError",
     "MoonbayesWarning",
     "Predictions",
@@ -19,5 +21,6 @@ __all__ = [
     "Weights",
     "open",
     "posterior",
+    "scoreboard",
     "study",
 ]

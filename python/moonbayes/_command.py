@@ -6,7 +6,6 @@ import queue
 import shutil
 import signal
 import subprocess
-import sys
 import sysconfig
 import tempfile
 import threading
@@ -15,15 +14,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-# A refusal may advise one of the command's flags. This is what to write in Python instead.
-ADVICE = {
-    "--unchecked": "pass unchecked=True.",
-    "--axes": "give `judge` the argument axes=",
-    "--by-position": "give an array, such as X.to_numpy(), to take the columns in order",
-    "--label-units": 'write Predictions(values, units="label")',
-    "--units": 'give `predict` the argument units="original" or units="standardized"',
-    "--layers": "name the layers with Weights(networks, layers)",
-}
+from ._advice import in_python
+from ._progress import Progress
 
 
 class Error(RuntimeError):
@@ -85,13 +77,15 @@ def interruptible(stream: Iterable[str]) -> Iterator[str]:
 
 def execute(line: list[str]) -> tuple[int, bytes, str]:
     """Shows the command's progress, and returns its exit status, its standard output and its error message."""
-    failure = ""
+    failure, progress = "", Progress()
     with (
         tempfile.TemporaryFile() as output,
         subprocess.Popen(
             line,
             # The command stops when its standard input closes, which also happens if Python is killed.
-            env=os.environ | {"MOONBAYES_WATCH_STDIN": "1"},
+            env=os.environ
+            | {"MOONBAYES_WATCH_STDIN": "1"}
+            | ({"MOONBAYES_ONE_LINE": "1"} if progress.is_one_line else {}),
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=subprocess.PIPE,
@@ -105,13 +99,14 @@ def execute(line: list[str]) -> tuple[int, bytes, str]:
                 if failure or said.startswith("error: "):
                     failure += said
                 elif not said.startswith("warning: "):
-                    print(said, end="", file=sys.stderr, flush=True)
+                    progress.show(said)
         except BaseException:
             # Every file is written whole, so the work so far is kept.
             child.stdin.close()
             raise
         finally:
             child.wait()
+            progress.clear()
         output.seek(0)
         return child.returncode, output.read(), failure.removeprefix("error: ").strip()
 
@@ -127,11 +122,11 @@ def call(*words: str, progress: bool = False, warns: bool = True, aliases: Mappi
     # A command that fails may still have results, and doubts about them.
     result = json.loads(output) if output and status in (0, 1) else {}
     for warning in result.get("warnings", []) if warns else []:
-        warnings.warn(MoonbayesWarning(warning["message"], warning["code"]), stacklevel=3)
+        # A summary's commands are for the run's own folder.
+        message = in_python(warning["message"], words[1] if "format" in result else "")
+        warnings.warn(MoonbayesWarning(message, warning["code"]), stacklevel=3)
     if status == 0:
         return result
     for file, alias in (aliases or {}).items():
         failure = failure.replace(str(file), alias)
-    if status == 2:
-        raise InputError(failure + "".join(f"\nIn Python, {how}" for flag, how in ADVICE.items() if flag in failure))
-    raise Error(failure or f"moonbayes ended with status {status}")
+    raise (InputError if status == 2 else Error)(in_python(failure) or f"moonbayes ended with status {status}")

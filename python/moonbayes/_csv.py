@@ -12,7 +12,19 @@ from numpy.typing import NDArray
 from ._command import InputError
 
 
+def is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    try:
+        return value is None or bool(value != value)
+    except TypeError:
+        # pandas.NA is neither equal nor unequal to itself.
+        return True
+
+
 def cell(value: Any) -> str:
+    if is_missing(value):
+        return "NA"
     if isinstance(value, bool | np.bool_):
         return str(int(value))
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

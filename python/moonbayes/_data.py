@@ -4,10 +4,31 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from . import _csv
 from ._command import InputError
 from ._labels import decoded, paired
-from ._tables import Table
+from ._tables import Table, feature_name, is_text, missing
+
+
+class Points(tuple[NDArray[np.float32], NDArray[np.float32]]):
+    """The pair of a run's features and labels, which also knows their names."""
+
+    feature_names: list[str]
+    label_names: list[str]
+
+    @classmethod
+    def of(cls, names: list[str], values: NDArray[np.float32], features: int) -> "Points":
+        points = cls((values[:, :features].copy(), values[:, features:].copy()))
+        points.feature_names, points.label_names = names[:features], names[features:]
+        return points
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame(np.hstack(self), columns=self.feature_names + self.label_names)
 
 
 @dataclass(frozen=True)
@@ -23,8 +44,9 @@ class Data:
     def of(cls, features: Table, labels: Table, settings: Mapping[str, Any]) -> "Data":
         labels = paired(labels, features)
         used = not_dropped(features.feature_names(), settings.get("data.drop"))
-        features.check_features(used)
-        labels.check_labels()
+        may_miss = settings.get("data.missing") == "drop"
+        features.check_features(used, may_miss)
+        labels.check_labels(may_miss)
         return cls(features, decoded(labels, settings.get("data.task")), used)
 
     @classmethod
@@ -42,6 +64,22 @@ class Data:
         if len(test.labels.columns) != len(training.labels.columns):
             raise InputError(f"the test set's y has {len(test.labels.columns)} columns, and y has one")
         return test
+
+    def categorical(self) -> list[str]:
+        """The features whose type says that they are categorical. The command finds those that are plain text."""
+        return [name for name in map(feature_name, self.features.categorical) if name in self.used]
+
+    def width(self) -> int:
+        """How many features the network sees, with one for each category."""
+        is_complete = ~np.any(
+            [missing(values) for values in (*self._used().values(), *self.labels.columns.values())], 0
+        )
+        encoded = [name for name, values in self._used().items() if name in self.categorical() or is_text(values)]
+        return len(self.used) + sum(len(set(self._used()[name][is_complete].tolist())) - 1 for name in encoded)
+
+    def _used(self) -> dict[str, NDArray[Any]]:
+        named = zip(self.features.feature_names(), self.features.columns.values(), strict=True)
+        return {name: values for name, values in named if name in self.used}
 
     def header(self) -> list[str]:
         return self.features.feature_names() + self.labels.label_names()
@@ -70,13 +108,13 @@ def not_dropped(names: list[str], drop: Any) -> list[str]:
     return [name for place, name in enumerate(names, 1) if name.lower() not in dropped and str(place) not in numbers]
 
 
-def points_text(points: Table, features: list[str]) -> tuple[str, bool]:
-    """A table to predict at for a run with these `features`, and whether its columns go by position."""
+def points_text(points: Table, features: list[str], columns: list[str]) -> tuple[str, bool]:
+    """A table to predict at, and whether it goes by position. The run made its `features` from those `columns`."""
     names = points.feature_names()
-    if not points.goes_by_position(is_known=not set(names).isdisjoint(features)):
-        points.check_features(features)
+    if not points.goes_by_position(is_known=not set(names).isdisjoint([*features, *columns])):
+        points.check_features([*features, *columns])
         return _csv.text(names, points.columns.values()), False
-    if len(names) != len(features):
+    if len(names) not in (len(features), len(columns)):
         raise InputError(f"X has {len(names)} columns, and the run has {len(features)} features: {', '.join(features)}")
     points.check_features(names)
     return _csv.text(None, points.columns.values()), True

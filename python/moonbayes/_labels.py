@@ -7,7 +7,7 @@ import numpy as np
 
 from ._command import InputError
 from ._csv import cell
-from ._tables import Table
+from ._tables import Table, missing
 
 # The most classes that the command takes.
 MOST_CLASSES = 32
@@ -62,6 +62,7 @@ def classes_of(labels: Table, task: str | None) -> list[str] | None:
     if len(labels.columns) > 1 or task == "regression":
         return None
     [values] = labels.columns.values()
+    values = values[~missing(values)]
     if labels.categories is not None:
         present = set(values.tolist())
         return [cell(category) for category in labels.categories if category in present]
@@ -78,7 +79,7 @@ def task_for(outputs: int, labels: Table, task: str | None) -> str | None:
             raise InputError(f"`like` has {outputs} outputs, and y has {len(labels.columns)} targets")
         return "regression"
     [values] = labels.columns.values()
-    distinct = set(values.tolist())
+    distinct = set(values[~missing(values)].tolist())
     if outputs == 1 and len(distinct) <= 2:
         return task
     if outputs == len(distinct):

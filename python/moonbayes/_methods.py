@@ -22,9 +22,12 @@ class Predictions:
 
     The axes are (draw, point, output), (chain, draw, point, output) or, for a single output, (draw, point).
     A regression's outputs are in the units that the network sees, as `Run.training_data` is, unless `units` is "label".
+    `noise` is the method's own standard deviation, in the same units: one number, one for each draw, or one for each
+    prediction. Without it the method is scored with the posterior's.
     """
 
     values: Any
+    noise: Any = field(default=None, kw_only=True)
     units: Literal["network", "label"] = field(default="network", kw_only=True)
 
     def __post_init__(self) -> None:
@@ -49,15 +52,25 @@ def stacked(members: list[Tensors]) -> Tensors:
     return {name: np.stack([member[name] for member in members]) for name in members[0]}
 
 
+def floats(values: Any, what: str) -> NDArray[Any]:
+    found = numeric(values, what)
+    return found if found.dtype in (np.float32, np.float64) else found.astype(np.float64)
+
+
+def noise_of(method: Predictions | Weights) -> Tensors:
+    return {} if method.noise is None else {"noise": floats(method.noise, "the noise")}
+
+
 def unpacked(method: Any, points: NDArray[Any]) -> tuple[Tensors, dict[str, str]]:
     """The file's tensors and its metadata. Modules are run at the `points`, which are the first rows of data.csv."""
     if isinstance(method, Predictions):
-        values = numeric(method.values, "the array of predictions").astype(np.float64)
-        return {"predictions": values[..., None] if values.ndim == 2 else values}, {}
+        values = floats(method.values, "the array of predictions")
+        return {"predictions": values[..., None] if values.ndim == 2 else values} | noise_of(method), {}
     if isinstance(method, Weights):
         if (members := members_of(method.networks)) is None:
-            return method.chosen(method.networks), {}
-        return stacked([method.chosen(one.state_dict() if is_module(one) else one) for one in members]), {}
+            return method.chosen(method.networks) | noise_of(method), {}
+        chosen = [method.chosen(one.state_dict() if is_module(one) else one) for one in members]
+        return stacked(chosen) | noise_of(method), {}
     if isinstance(method, Mapping):
         return flattened(method), {}
     members = members_of(method)

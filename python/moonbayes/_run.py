@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from . import _csv, _methods
+from ._advice import in_python
 from ._command import InputError, call
-from ._data import points_text
-from ._scoreboard import Scoreboard, as_html, as_text, shown
+from ._data import Points, points_text
+from ._display import as_html, as_text, shown, with_error
+from ._figure import Figure
+from ._scoreboard import Scoreboard
 from ._settings import StrPath, prepare
 from ._staging import staged
 from ._tables import Table
@@ -43,10 +46,10 @@ class Run:
 
     @property
     def scoreboard(self) -> Scoreboard:
-        return Scoreboard(self.summary.get("scoreboard", []))
+        return Scoreboard(self.summary, self.path)
 
     @property
-    def training_data(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def training_data(self) -> Points:
         """The features and the labels as the network sees them, each with a row a point. Classes count from 0."""
         return self._sheet("data.csv")
 
@@ -55,19 +58,21 @@ class Run:
         """Where `Predictions` are due, as the network sees them: the test set, or else the training set."""
         return self._sheet("test.csv" if (self.path / "test.csv").exists() else "data.csv")[0]
 
-    def _features(self) -> list[str]:
+    @property
+    def feature_names(self) -> list[str]:
+        """As the network sees them. A categorical column is a feature `column=category` for each category."""
         # Summaries of earlier releases lack the key, and have one column of labels.
         count = self.summary.get("features", -1)
         return _csv.header(self.path / "data.csv")[:count]
 
-    def _sheet(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    def _sheet(self, name: str) -> Points:
         # Only the command knows what the two files should contain.
         for warning in call("status", str(self.path), warns=False).get("warnings", []):
             if warning["code"] == "data_file_altered":
-                raise InputError(warning["message"])
-        end = len(self._features())
+                raise InputError(in_python(warning["message"]))
+        end = len(self.feature_names)
         values = np.column_stack([_csv.numbers(cells) for _, cells in _csv.read(self.path / name)])
-        return values[:, :end].astype(np.float32), values[:, end:].astype(np.float32)
+        return Points.of(_csv.header(self.path / name), values.astype(np.float32), end)
 
     def draws(
         self, what: Sample = "smc", nbeta: float | None = None, *, unchecked: bool = False
@@ -76,14 +81,21 @@ class Run:
 
         A posterior with a learned noise also has `noise`. One that failed its checks is given only if `unchecked`.
         """
-        flags = ([] if nbeta is None else [f"--nbeta={nbeta}"]) + (["--unchecked"] if unchecked else [])
+        return self._exported(what, nbeta, ["--unchecked"] if unchecked else [])
+
+    def _exported(self, what: Sample, nbeta: float | None, flags: list[str]) -> dict[str, NDArray[np.float32]]:
         with tempfile.TemporaryDirectory() as scratch:
             file = f"{scratch}/draws.safetensors"
-            call("export", str(self.path), file, f"--what={what}", *flags)
+            call(
+                "export", str(self.path), file, f"--what={what}", *flags, *([f"--nbeta={nbeta}"] * (nbeta is not None))
+            )
             with safe_open(file, "numpy") as opened:  # type: ignore[no-untyped-call,unused-ignore]
                 chains = len(json.loads(opened.metadata().get("chains", "[0]")))
                 stacks = {name: opened.get_tensor(name) for name in opened.keys()}
-        return {name: stack.reshape(chains, -1, *stack.shape[1:]) for name, stack in stacks.items()}
+        return {
+            name: stack if name == "observed" else stack.reshape(chains, -1, *stack.shape[1:])
+            for name, stack in stacks.items()
+        }
 
     def predict(
         self, X: Any, units: Literal["original", "standardized"] | None = None, *, unchecked: bool = False
@@ -94,8 +106,8 @@ class Run:
         `units` states their scale. A posterior that failed its checks is used only if `unchecked`.
         """
         points = Table.of(X, "X")
-        features = self._features()
-        text, by_position = points_text(points, features)
+        features = self.feature_names
+        text, by_position = points_text(points, features, self.summary.get("feature_columns", features))
         with tempfile.TemporaryDirectory() as scratch:
             given, out = Path(scratch, "points.csv"), Path(scratch, "out.csv")
             given.write_bytes(text.encode())
@@ -145,18 +157,37 @@ class Run:
                 except InputError as error:
                     raise InputError(f"`{name}`: {error}") from error.__cause__
             summary = call("judge", str(self.path), *flags, "--", *words, progress=self.progress, aliases=aliases)
-        return Scoreboard(summary["scoreboard"])
+        return Scoreboard(summary, self.path)
+
+    def report(self) -> Path:
+        """Brings report.html, the figures and the tables up to date, and returns the page's path. It samples nothing."""
+        call("report", str(self.path), warns=False)
+        return self.path / "report.html"
+
+    def figure(self, name: str) -> Figure:
+        """One of the report's figures, such as "fig3", "fig4b" or "predictions"."""
+        if not (self.path / "plots" / f"{name}.svg").exists():
+            self.report()
+        return Figure.of(self.path, name)
 
     def to_arviz(self, what: Sample = "smc", nbeta: float | None = None) -> Any:
-        """The draws as ArviZ's posterior group. Replicates are not chains in time, so its ESS overstates them."""
+        """The draws, with the log likelihood and the observed labels as `y`, both in the label's own units.
+
+        A learned noise is among the draws, and a fixed one is constant data. Each replicate is a chain.
+        """
         import arviz
 
-        draws = self.draws(what, nbeta)
-        return (
-            arviz.from_dict(posterior=draws)
-            if arviz.__version__.startswith("0.")
-            else arviz.from_dict({"posterior": draws})
-        )
+        draws = self._exported(what, nbeta, ["--log-likelihood"])
+        observed = draws.pop("observed")
+        groups = {
+            "log_likelihood": {"y": draws.pop("log_likelihood")},
+            "observed_data": {"y": observed[:, 0] if observed.shape[1] == 1 else observed},
+            "posterior": draws,
+        }
+        noise = (self.summary.get("criteria") or {}).get("noise")
+        if noise is not None and "noise" not in draws and nbeta is None:
+            groups["constant_data"] = {"noise": np.array([noise], dtype=np.float32)}
+        return arviz.from_dict(**groups) if arviz.__version__.startswith("0.") else arviz.from_dict(groups)
 
     def _lines(self) -> list[list[str]]:
         summary = self.summary
@@ -169,11 +200,18 @@ class Run:
         elif criteria:
             lines.append(["log evidence", shown(criteria["log_evidence"], criteria["log_evidence_interval"])])
             if noises := criteria.get("label_noise"):
-                lines.append(["noise", ", ".join(shown(noise, digits=".3g") for noise in noises)])
+                lines.append(
+                    ["noise, in the label's units", ", ".join(shown(noise, digits="#.3g") for noise in noises)]
+                )
             for name, key in [("λ(n)", "lambda"), ("WAIC", "waic")]:
-                lines.append([name, f"{shown(criteria[key])} ± {shown(criteria[key + '_se'])}"])
+                lines.append([name, with_error(criteria[key], criteria[f"{key}_se"])])
             if any(warning["code"] == "waic_unreliable" for warning in summary["warnings"]):
                 lines[-1][1] += " (unreliable)"
+        scores = (summary.get("smc") or {}).get("scores") or {}
+        points = "test" if (self.path / "test.csv").exists() else "training"
+        for name, key in [("RMSE", "rmse"), ("accuracy", "accuracy"), ("log loss", "log_loss")]:
+            if scores.get(key) is not None:
+                lines.append([f"{points} {name}", shown(scores[key], digits="#.3g")])
         if summary["sgd"] and (answers := summary.get("answers")):
             lines.append(["is it the posterior?", answers["posterior"]["answer"]])
             lines.append(["a tempered one?", answers["tempered"]["answer"]])

@@ -1,49 +1,55 @@
-"""The ranking of a run's methods."""
+"""The table of methods: of one run, or averaged over several splits."""
 
-import sys
-from collections.abc import Iterator, Mapping
-from html import escape
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
+
+from ._command import InputError, call
+from ._display import as_html, as_text, shown, with_error
+from ._figure import Figure
+from ._settings import StrPath
 
 Row = dict[str, Any]
 
-# Plain text may go to a console or a file that is not UTF-8, as on Windows.
-IN_ASCII = {"λ(n)": "lambda(n)", "nβ": "nbeta", "±": "+/-", "–": "-"}
+
+def score(key: str, digits: str) -> Callable[[Row], str]:
+    return lambda row: with_error(row[key], row[f"{key}_se"]) if "runs" in row else shown(row.get(key), digits=digits)
 
 
-def shown(value: float | None, interval: list[float | None] | None = None, digits: str = ".2f") -> str:
-    if value is None:
-        return "–"
-    ends = f" [{shown(interval[0])}, {shown(interval[1])}]" if interval and interval[0] is not None else ""
-    return f"{value:{digits}}{ends}"
+def distance(row: Row) -> str:
+    return score("distance", "")(row) if "runs" in row else shown(row["distance"], row["distance_interval"])
 
 
-def printable(cell: str) -> str:
-    """Our own symbols in ASCII, and escapes for any letter of a name that standard output cannot encode."""
-    for symbol, spelling in IN_ASCII.items():
-        cell = cell.replace(symbol, spelling)
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return cell.encode(encoding, "backslashreplace").decode(encoding)
-
-
-def as_text(lines: list[list[str]]) -> str:
-    lines = [[printable(cell) for cell in line] for line in lines]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-
-
-def as_html(lines: list[list[str]]) -> str:
-    def row(tag: str, cells: list[str]) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
-
-    return f"<table>{row('th', lines[0])}{''.join(row('td', line) for line in lines[1:])}</table>"
+COLUMNS: dict[str, Callable[[Row], str]] = {
+    "method": lambda row: str(row["name"]),
+    "splits": lambda row: str(row.get("runs", "")),
+    "rank": lambda row: "–".join(map(str, dict.fromkeys(row.get("rank") or []))),
+    "RMSE": score("rmse", "#.3g"),
+    "accuracy": score("accuracy", ".3f"),
+    "log loss": score("log_loss", ".3f"),
+    "noise": lambda row: {"posterior": "posterior's"}.get(row.get("noise", ""), row.get("noise") or ""),
+    "distance": distance,
+    "spread ratio": score("spread_ratio", ".2f"),
+    "posterior?": lambda row: str(row.get("answer", "")),
+    "how it differs": lambda row: str(row.get("finding", "")),
+    "R-hat": lambda row: shown(row.get("rhat")),
+    "ESS": lambda row: shown(row.get("ess"), digits=".0f"),
+    "missing from": lambda row: ", ".join(row.get("missing", [])),
+}
 
 
 class Scoreboard(Mapping[str, Row]):
-    """Each method's row of `summary.json` under its name, nearest first. `pandas.DataFrame(board.rows)` is a frame."""
+    """Each method's row of `summary.json` under its name, nearest to the posterior first."""
 
-    def __init__(self, rows: list[Row]) -> None:
-        self.rows = rows
+    def __init__(self, summary: Mapping[str, Any], folder: Path) -> None:
+        self.rows: list[Row] = summary.get("scoreboard", [])
+        self.differences: list[Row] = summary.get("differences", []) if "runs" in summary else []
+        """Over several splits: the paired differences between every two methods."""
+        # They are read now, since the folder may change or go.
+        latex = folder / "tables/scoreboard.tex"
+        self._latex = latex.read_text(encoding="utf-8") if self.rows and latex.exists() else None
+        self._figure = Figure.of(folder, "scoreboard") if (folder / "plots/scoreboard.svg").exists() else None
 
     def __getitem__(self, name: str) -> Row:
         return {row["name"]: row for row in self.rows}[name]
@@ -54,30 +60,52 @@ class Scoreboard(Mapping[str, Row]):
     def __len__(self) -> int:
         return len(self.rows)
 
+    def to_pandas(self) -> Any:
+        """A row for each method. An interval is two columns, `_low` and `_high`, and empty columns are left out."""
+        import pandas
+
+        def flat(row: Row) -> Row:
+            intervals = {key.removesuffix("interval"): ends for key, ends in row.items() if key.endswith("_interval")}
+            ends = {
+                key + end: pair[side] for key, pair in intervals.items() for side, end in enumerate(["low", "high"])
+            }
+            return {key: value for key, value in row.items() if not key.endswith("_interval")} | ends
+
+        return pandas.DataFrame(map(flat, self.rows), index=list(self)).dropna(axis="columns", how="all")
+
+    def to_latex(self) -> str:
+        """One compact `tabular`, which needs the package booktabs."""
+        if self._latex is None:
+            raise InputError("there is no table yet; call `run.judge()` first")
+        return self._latex
+
+    def figure(self) -> Figure:
+        """Each method's distance from the posterior, and its spread."""
+        if self._figure is None:
+            raise InputError("there is no figure without judged methods and a posterior that passed its checks")
+        return self._figure
+
     def lines(self) -> list[list[str]]:
         """The headings, and then each row as text."""
-        headings = (
-            "method,rank,posterior?,distance,how it errs,spread ratio,predictive TV,log loss,matched nβ,R-hat,ESS"
-        )
-
-        def line(row: Row) -> list[str]:
-            return [
-                row["name"],
-                "–".join(map(str, dict.fromkeys(row["rank"] or []))),
-                row["answer"],
-                shown(row["distance"], row["distance_interval"]),
-                row["finding"],
-                shown(row["spread_ratio"]),
-                *(shown(row[key], digits=".3f") for key in ("predictive_tv", "log_loss")),
-                shown(row["matched_nbeta"], digits=".0f"),
-                shown(row["rhat"]),
-                shown(row["ess"], digits=".0f"),
-            ]
-
-        return [headings.split(","), *map(line, self.rows)]
+        columns = [[heading, *map(cell, self.rows)] for heading, cell in COLUMNS.items()]
+        filled = [column for column in columns if set(column[1:]) - {"", "–"}] or columns[:1]
+        return [list(line) for line in zip(*filled, strict=True)]
 
     def __repr__(self) -> str:
         return as_text(self.lines())
 
     def _repr_html_(self) -> str:
         return as_html(self.lines())
+
+
+def scoreboard(runs: Iterable[Any], path: StrPath | None = None) -> Scoreboard:
+    """The mean and standard error of each method's scores over `runs` or their folders, which are splits of one table.
+
+    With a `path`, the table, its figure and a report are also kept in that folder.
+    """
+    folders = [str(Path(getattr(run, "path", run)).absolute()) for run in runs]
+    if not folders:
+        raise InputError("there are no runs to average over")
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(path or scratch).absolute()
+        return Scoreboard(call("scoreboard", str(out), *folders), out)

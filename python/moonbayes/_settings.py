@@ -60,8 +60,10 @@ def settings_of(data: Data, like: Any, task: str | None) -> tuple[dict[str, Any]
     (implied if has_one_label else found)["data.label"] = data.label_setting()
     if classes := classes_of(data.labels, task):
         found["data.classes"] = classes
+    if categorical := data.categorical():
+        found["data.categorical"] = categorical
     if like is not None:
-        shape = shape_of(like, len(data.used))
+        shape = shape_of(like, data.width())
         found |= {"network.hidden": shape.hidden, "network.activation": shape.activation, "network.bias": shape.bias}
         implied["data.task"] = task_for(shape.outputs, data.labels, task)
         if has_one_label and shape.outputs == 2:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ._arrays import array, numeric
 from ._command import InputError
+from ._csv import is_missing
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Table:
     """pandas's labels of the rows."""
     categories: list[Any] | None = None
     """In their order, if the table is one categorical column."""
+    categorical: tuple[Hashable, ...] = ()
+    """The keys of the columns whose type is categorical."""
 
     @classmethod
     def of(cls, given: Any, what: str) -> "Table":
@@ -34,7 +37,8 @@ class Table:
                 raise InputError(f"{what} is empty")
             series = [given[key] if index is None else given.iloc[:, place] for place, key in enumerate(keys)]
             columns = {key: array(column, what) for key, column in zip(keys, series, strict=True)}
-            return cls(what, columns, "frame", index, categories_of(series[0]) if len(keys) == 1 else None)
+            categorical = tuple(key for key, column in zip(keys, series, strict=True) if is_categorical(column))
+            return cls(what, columns, "frame", index, categories_of(series[0]) if len(keys) == 1 else None, categorical)
         values = array(given, what)
         if values.ndim not in (1, 2) or values.size == 0:
             raise InputError(f"{what} must have a row for each point and one or two axes, not the shape {values.shape}")
@@ -74,32 +78,38 @@ class Table:
         unnamed = ["y"] if self.kind == "column" else [f"y{place + 1}" for place in range(len(self.columns))]
         return [key if isinstance(key, str) and key else name for key, name in zip(self.columns, unnamed, strict=True)]
 
-    def check_features(self, used: Collection[str]) -> None:
-        """The columns of these names must be finite numbers."""
-        for name, values in zip(self.feature_names(), self.columns.values(), strict=True):
-            if name in used:
-                self.check_cells(name, values)
-                is_finite = np.isfinite(numeric(values, f"the column `{name}` of {self.what}"))
-                self.refuse_any(~is_finite, name, "is not a finite number")
+    def check_features(self, used: Collection[str], may_miss: bool = False) -> None:
+        """The columns of these names must be finite numbers, or categories."""
+        for key, name, values in zip(self.columns, self.feature_names(), self.columns.values(), strict=True):
+            if name not in used:
+                continue
+            self.check_cells(name, values, may_miss)
+            if key not in self.categorical and not is_text(values):
+                present = np.where(missing(values), 0, values.astype(object)) if values.dtype.kind in "OU" else values
+                is_infinite = np.isinf(numeric(present, f"the column `{name}` of {self.what}"))
+                self.refuse_any(is_infinite, name, "is not a finite number")
 
-    def check_labels(self) -> None:
+    def check_labels(self, may_miss: bool) -> None:
         for name, values in zip(self.label_names(), self.columns.values(), strict=True):
-            self.check_cells(name, values)
+            self.check_cells(name, values, may_miss)
 
-    def check_cells(self, name: str, values: NDArray[Any]) -> None:
-        """The command cannot be left to do this: to it, a row of missing values is an empty line of a file."""
+    def check_cells(self, name: str, values: NDArray[Any], may_miss: bool) -> None:
+        """This names the row, where the command would name a line of a file that the user never saw."""
         if values.dtype.kind in "OU":
             self.refuse_any([isinstance(cell, list | tuple | np.ndarray) for cell in values], name, "is a sequence")
-            self.refuse_any([is_missing(cell) for cell in values], name, "is missing")
-        else:
-            self.refuse_any(values != values, name, "is missing")
+        if not may_miss:
+            self.refuse_any(
+                missing(values), name, "is missing", ' (in training, settings={"data.missing": "drop"} does that)'
+            )
         if values.dtype.kind in "cmM":
             raise InputError(f"the column `{name}` of {self.what} is {values.dtype}; convert it to real numbers")
 
-    def refuse_any(self, is_wrong: Sequence[bool] | NDArray[np.bool_], name: str, fault: str) -> None:
+    def refuse_any(self, is_wrong: Sequence[bool] | NDArray[np.bool_], name: str, fault: str, hint: str = "") -> None:
         if np.any(is_wrong):
             row = np.argmax(is_wrong)
-            raise InputError(f"{self.what}, row {row} from 0: the value of `{name}` {fault}; fix or remove the row")
+            raise InputError(
+                f"{self.what}, row {row} from 0: the value of `{name}` {fault}; fix or remove the row{hint}"
+            )
 
 
 def listed(keys: Collection[Hashable]) -> str:
@@ -123,11 +133,23 @@ def categories_of(column: Any) -> list[Any] | None:
     return list(categories.to_list()) if categories is not None and hasattr(categories, "to_list") else None
 
 
-def is_missing(cell: Any) -> bool:
-    if isinstance(cell, str):
-        return not cell.strip()
+def is_categorical(column: Any) -> bool:
+    return type(column.dtype).__name__ in ("CategoricalDtype", "Categorical", "Enum")
+
+
+def missing(values: NDArray[Any]) -> NDArray[np.bool_]:
+    return (
+        np.array([is_missing(cell) for cell in values]) if values.dtype.kind in "OU" else np.asarray(values != values)
+    )
+
+
+def is_text(values: NDArray[Any]) -> bool:
+    """Whether its cells are all strings, but for any that are missing, and not all numbers written out."""
+    present = values[~missing(values)] if values.dtype.kind in "OU" else np.empty(0)
+    if not all(isinstance(cell, str) for cell in present):
+        return False
     try:
-        return cell is None or bool(cell != cell)
-    except TypeError:
-        # pandas.NA is neither equal nor unequal to itself.
+        present.astype(np.float64)
+    except ValueError:
         return True
+    return False

@@ -123,10 +123,12 @@ class Weights:
     A layer is a prefix, such as "fc1" for `fc1.weight` and `fc1.bias` or "mlp/~/linear_0" for Haiku's. Or it names
     `w` and `b` in `x @ w + b`, such as ("w1", "b1"), with None for no bias. A layer with one output may have a vector
     for `w` and a scalar for `b`. Dots lead into nested dicts, lists and tuples, as in "layers.0.1".
+    `noise` is a regression's standard deviation for each network, in the units that the network sees.
     """
 
     networks: Any
     layers: Sequence[str | tuple[str, str | None]]
+    noise: Any = None
 
     def chosen(self, tree: Any) -> Tensors:
         """The layers of one of the `networks`, named as the command knows them."""

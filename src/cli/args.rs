@@ -180,6 +180,15 @@ pub enum Command {
         #[command(flatten)]
         settings: SettingArgs,
     },
+    /// Average the methods' scores over several runs, which are splits of one table
+    #[command(after_help = "Example: moonbayes scoreboard runs/table runs/split0 runs/split1 runs/split2")]
+    Scoreboard {
+        /// The folder to write
+        out: PathBuf,
+        /// Runs with the same model, each judged on another split
+        #[arg(required = true)]
+        runs: Vec<PathBuf>,
+    },
     /// Write each row's prediction under SGD's ensemble and under the posterior
     #[command(after_help = "Example: moonbayes predict runs/moons points.csv predictions.csv")]
     Predict {

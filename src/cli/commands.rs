@@ -135,6 +135,11 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             let elements = report::terminal::judged(&summary, &advisor, &run);
             Ok(Output { elements, json: report::json(&summary, &advisor), failure, is_reported: true })
         }
+        Command::Scoreboard { out, runs } => {
+            let splits = pipeline::splits::gather(&out, &runs, work)?;
+            let files = "report.html, summary.json, plots/ and tables/, where scoreboard.tex is the table for a paper";
+            Ok(written(report::splits::brief(&splits), report::splits::json(&splits), &out, files))
+        }
         Command::Predict { run, table, out, predict } => {
             let replaced = out.exists();
             let rows = predict::predict(&open::existing(&run, &[], work)?, &table, &out, &predict)?;

@@ -21,6 +21,7 @@ const BEAT: Duration = Duration::from_millis(250);
 pub struct Progress {
     quiet: bool,
     with_bars: bool,
+    gaps: [Duration; 2],
     state: Mutex<State>,
 }
 
@@ -47,11 +48,11 @@ struct Task {
 
 impl Task {
     /// A line on how far the task has got, if one is due.
-    fn line(&mut self, elapsed: Duration) -> Option<String> {
+    fn line(&mut self, elapsed: Duration, longest_gap: Duration) -> Option<String> {
         if elapsed < self.due || self.bar.is_some() {
             return None;
         }
-        self.due = elapsed + elapsed.min(GAPS[1]);
+        self.due = elapsed + elapsed.min(longest_gap);
         if !(1..self.total).contains(&self.done) {
             return Some(format!("{:>9} at work for {}", self.label, HumanDuration(elapsed)));
         }
@@ -74,7 +75,10 @@ impl Progress {
     pub fn new(quiet: bool) -> Self {
         let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let with_bars = !plain && std::io::stdout().is_terminal() && std::io::stderr().is_terminal();
-        Self { quiet, with_bars, state: Mutex::default() }
+        // The Python package writes each line over the one before.
+        let is_overwritten = std::env::var_os("MOONBAYES_ONE_LINE").is_some();
+        let gaps = if is_overwritten { [Duration::from_secs(1); 2] } else { GAPS };
+        Self { quiet, with_bars, gaps, state: Mutex::default() }
     }
 
     /// Runs the `command`, with a line whenever one is due, however long a step of the work may take.
@@ -86,7 +90,7 @@ impl Progress {
                 while !self.quiet && ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
                     let mut state = self.state.lock().expect("nothing panics while it holds the state");
                     if let Some(task) = &mut state.task {
-                        task.line(task.began.elapsed()).iter().for_each(|line| tell(line));
+                        task.line(task.began.elapsed(), self.gaps[1]).iter().for_each(|line| tell(line));
                     } else if began.elapsed() >= GAPS[0] && !std::mem::replace(&mut state.has_shown_work, true) {
                         tell("Reading the data and the run's folder…");
                     }
@@ -132,7 +136,7 @@ impl Progress {
                     self.with_bars.then(|| ProgressBar::new(total).with_style(style).with_prefix(label.to_owned()));
                 bar.iter().for_each(|bar| bar.enable_steady_tick(BEAT));
                 let (label, began) = (label.to_owned(), Instant::now());
-                state.task = Some(Task { label, began, bar, done: 0, total, is_lower_bound, due: GAPS[0] });
+                state.task = Some(Task { label, began, bar, done: 0, total, is_lower_bound, due: self.gaps[0] });
                 state.has_shown_work = true;
             }
             Event::Advance(ticks) => {
@@ -191,14 +195,14 @@ mod tests {
         };
         let mut at = |second| {
             task.done = second;
-            Some((second, task.line(Duration::from_secs(second))?))
+            Some((second, task.line(Duration::from_secs(second), GAPS[1])?))
         };
         let (times, lines): (Vec<u64>, Vec<String>) = (0..600).filter_map(&mut at).unzip();
         assert_eq!(times, [4, 8, 16, 32, 64, 128, 248, 368, 488]);
         assert_eq!(lines[7], "      smc 36%, about 11 minutes left");
         (task.is_lower_bound, task.due) = (true, GAPS[0]);
-        assert!(task.line(Duration::from_secs(5)).unwrap().contains("at least"));
+        assert!(task.line(Duration::from_secs(5), GAPS[1]).unwrap().contains("at least"));
         (task.done, task.due) = (0, GAPS[0]);
-        assert_eq!(task.line(Duration::from_secs(5)).unwrap(), "      smc at work for 5 seconds");
+        assert_eq!(task.line(Duration::from_secs(5), GAPS[1]).unwrap(), "      smc at work for 5 seconds");
     }
 }

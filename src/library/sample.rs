@@ -4,7 +4,8 @@ use moonbayes_core::error::{Result, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::method::{Form, Method};
 use moonbayes_input::batch::{Batch, Incoming, Stack};
-use moonbayes_input::{chains, predictions};
+use moonbayes_input::chains;
+use moonbayes_input::predictions::{self, Given};
 use moonbayes_paper::measure::solution::Solution;
 use ndarray::{ArrayView2, ArrayView3};
 
@@ -54,10 +55,39 @@ impl Sample {
     /// # Errors
     /// If the shape does not fit the problem, or a value is not finite or not a probability.
     pub fn of_predictions(problem: &Problem, predictions: ArrayView3<f64>) -> Result<Self> {
-        let points = if problem.data.test.is_some() { "test set" } else { "training set" };
-        let values = predictions.iter().copied().collect();
-        let is_regression = problem.data.train.is_regression();
-        Self::of(Form::Predictions, predictions::batch(values, predictions.shape(), problem, points, is_regression)?)
+        Self::of_arrays(problem, predictions, None)
+    }
+
+    /// The same for a regression's method that has its own noise, such as a mean-and-variance ensemble. The `noise` is
+    /// standard deviations in the targets' own units, in the shape of the `means` or as (draw, 1, 1).
+    ///
+    /// # Errors
+    /// As for [`Self::of_predictions`], or if a noise is not positive.
+    pub fn of_predictions_with_noise(
+        problem: &Problem,
+        means: ArrayView3<f64>,
+        noise: ArrayView3<f64>,
+    ) -> Result<Self> {
+        Self::of_arrays(problem, means, Some(noise.view()))
+    }
+
+    fn of_arrays(problem: &Problem, means: ArrayView3<f64>, noise: Option<ArrayView3<f64>>) -> Result<Self> {
+        let (means, noise) = (means.as_standard_layout(), noise.as_ref().map(ArrayView3::as_standard_layout));
+        let mut read = |name: &str, places: std::ops::Range<usize>| {
+            let tensor = noise
+                .as_ref()
+                .filter(|_| name != predictions::TENSOR)
+                .map_or(means.as_slice(), |noise| noise.as_slice());
+            Ok(tensor.expect("it is in the standard layout")[places].to_vec())
+        };
+        let given = Given {
+            shape: means.shape(),
+            noise_shape: noise.as_ref().map(|noise| noise.shape()),
+            read: &mut read,
+            in_label_units: problem.data.train.is_regression(),
+            points: if problem.data.test.is_some() { "test set" } else { "training set" },
+        };
+        Self::of(Form::Predictions, given.batch(problem)?)
     }
 
     fn of_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: Stack) -> Result<Self> {
@@ -76,7 +106,7 @@ impl Sample {
 
     fn of(form: Form, batch: Batch) -> Result<Self> {
         let incoming = Incoming { form, batches: chains::joined(vec![batch], false, None)? };
-        Ok(Self(incoming.method("")))
+        incoming.into_method("").map(Self)
     }
 }
 

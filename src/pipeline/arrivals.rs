@@ -47,12 +47,10 @@ pub fn open_as_theirs<'a>(
     for file in files {
         let other = file.is_dir().then(|| open::existing(file, &[], work)).transpose()?;
         let recorded = match &other {
-            Some(other) => Some(other.run.model()),
-            None => read_tensors(file, |tensors, metadata| {
-                Ok(tensors.tensor(predictions::TENSOR).is_err().then(|| state_dict::recorded_model(metadata)))
-            })?,
+            Some(other) => other.run.model(),
+            None if predictions::open(file).is_some() => continue,
+            None => read_tensors(file, |_, metadata| Ok(state_dict::recorded_model(metadata)))?,
         };
-        let Some(recorded) = recorded else { continue };
         let arriving = other.as_ref().map_or(Arriving::Networks, |other| Arriving::Run(&other.run));
         let mut all = if Purpose::Run.is_that_of(path) { Vec::new() } else { inherited(file, recorded, changes)? };
         all.extend_from_slice(changes);
@@ -120,10 +118,11 @@ fn read_one(file: &Path, problem: &Problem, layers: &[String], in_label_units: b
     if file.is_dir() {
         return solutions_of(&open::existing(file, &[], work)?, problem);
     }
-    read_tensors(file, |tensors, metadata| match tensors.tensor(predictions::TENSOR) {
-        Ok(view) => predictions::unpack(&view, problem, in_label_units),
-        Err(_) => state_dict::unpack(tensors, metadata, &problem.data.train, layers),
-    })
+    if let Some(opened) = predictions::open(file) {
+        return predictions::unpack(opened, problem, in_label_units)
+            .map_err(|error| input!("{}: {error}", file.display()));
+    }
+    read_tensors(file, |tensors, metadata| state_dict::unpack(tensors, metadata, &problem.data.train, layers))
 }
 
 /// The solutions of another run.

@@ -3,9 +3,13 @@
 use std::path::Path;
 
 use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::free_energy::log_likelihoods;
+use moonbayes_core::limits;
+use moonbayes_core::model::Problem;
 use moonbayes_core::model::draws::Dependence;
 use moonbayes_core::posterior::Tempered;
-use moonbayes_input::DataSettings;
+use moonbayes_input::state_dict::{LOG_LIKELIHOOD, OBSERVED};
+use moonbayes_input::{DataSettings, noise};
 use serde_json::json;
 
 use super::history::weights_at;
@@ -13,7 +17,8 @@ use super::reference;
 use super::stages::{self, Stage, train};
 use super::study::Study;
 use crate::report::doubts;
-use crate::store::{outputs, weights};
+use crate::store::outputs;
+use crate::store::weights::{self, Extra};
 use crate::text::name_of;
 
 #[cfg_attr(feature = "cli", derive(clap::Args))]
@@ -33,6 +38,9 @@ pub struct Export {
     /// With smc: export the draws even if they failed their checks
     #[cfg_attr(feature = "cli", arg(long))]
     unchecked: bool,
+    /// Add each network's log likelihood at every training row, and the labels, both in the label's own units
+    #[cfg_attr(feature = "cli", arg(long))]
+    log_likelihood: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,15 +55,17 @@ enum Exported {
 }
 
 /// Returns how many networks were written.
-pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta, force, unchecked }: &Export) -> Result<usize> {
+pub fn export(study: &Study, file: &Path, how: &Export) -> Result<usize> {
+    let &Export { what, epoch, nbeta, force, unchecked, log_likelihood } = how;
     require!(file.extension().is_some_and(|kind| kind == "safetensors"), "{} must end in .safetensors", file.display());
     outputs::check(file, &study.run.folder, "export", weights::is_ours, force)?;
     require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");
     require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
     require!(!unchecked || what == Exported::Smc, "--unchecked goes with --what smc");
     let (earlier, tempered): (Option<Vec<Vec<f32>>>, Option<Tempered>);
-    let mut noises = Vec::new();
-    let (stored, network) = (stages::read(study)?, &study.run.problem.network);
+    let (stored, problem) = (stages::read(study)?, &*study.run.problem);
+    // With a learned noise, the nβ of each of the posterior's draws or that of a tempered posterior.
+    let mut nbetas = Vec::new();
     let experiment = stored.experiment(study);
     let (networks, (key, list)): (Vec<&[f32]>, _) = match what {
         Exported::Sgd => {
@@ -86,8 +96,8 @@ pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta, force, u
                 let doubt = doubts::unsound_elsewhere(&failure, &stages::advisor(study, &stored));
                 reference::refuse_unless(unchecked, study, &doubt)?;
             }
-            if tempered.is_none() && study.run.problem.learns_noise() {
-                noises.extend(posterior.noises().into_iter().map(|noise| noise as f32));
+            if problem.learns_noise() {
+                nbetas = nbeta.map_or_else(|| posterior.reference().nbetas.to_vec(), |nbeta| vec![nbeta]);
             }
             let draws =
                 tempered.as_ref().map_or_else(|| posterior.reference().posterior().clone(), Tempered::rung).draws;
@@ -96,12 +106,38 @@ pub fn export(study: &Study, file: &Path, &Export { what, epoch, nbeta, force, u
         }
     };
     let mut metadata =
-        vec![(key, list.to_string()), ("activation", name_of(network.activation)), ("model", model(study))];
+        vec![(key, list.to_string()), ("activation", name_of(problem.network.activation)), ("model", model(study))];
+    metadata.push(("features", json!(problem.data.train.names).to_string()));
     if what == Exported::Sgd && experiment.sgd.dependence == Dependence::Chains {
         metadata.push(("chain_lengths", json!(experiment.sgd.group_sizes()).to_string()));
     }
-    weights::write(file, network, &networks, &noises, metadata)?;
+    let mut extras = Vec::new();
+    if nbetas.is_empty() {
+        nbetas.push(experiment.nbeta());
+    } else if nbeta.is_none() {
+        let values = nbetas.iter().map(|&nbeta| problem.noise_at(nbeta) as f32).collect();
+        extras.push(Extra { name: noise::TENSOR, shape: Vec::new(), values });
+    }
+    if log_likelihood {
+        extras.extend(likelihoods(problem, &networks, &nbetas)?);
+    }
+    weights::write(file, &problem.network, &networks, &extras, metadata)?;
     Ok(networks.len())
+}
+
+/// The log likelihoods, and the labels that they are of. The `nbetas` set the noise, for each network or for all.
+fn likelihoods(problem: &Problem, networks: &[&[f32]], nbetas: &[f64]) -> Result<[Extra; 2]> {
+    let (data, rows) = (&problem.data, problem.n());
+    limits::storable(3.0 * (networks.len() * rows) as f64, "the number of draws, or leave out --log-likelihood")?;
+    let nbetas: Vec<f64> = nbetas.iter().cycle().take(networks.len()).copied().collect();
+    let values = log_likelihoods(problem, &data.train, networks, &nbetas).into_iter().flatten();
+    let targets =
+        data.train.targets.indexed_iter().map(|((_, target), &y)| data.target_scale(target).restore(y.into()) as f32);
+    let observed = targets.chain(data.train.labels.iter().map(|&label| label.into())).collect();
+    Ok([
+        Extra { name: LOG_LIKELIHOOD, shape: vec![rows], values: values.map(|value| value as f32).collect() },
+        Extra { name: OBSERVED, shape: vec![data.train.targets.ncols().max(1)], values: observed },
+    ])
 }
 
 /// The settings that define the run's posterior, as JSON. A table goes by its file's name alone.

@@ -52,7 +52,8 @@ pub fn judge(
         };
         // Predictions may have been made at the rows of a test.csv that is damaged.
         let sample = arrivals::read(&study, &sources, changes).inspect_err(|_| study.warn_of_data_files())?;
-        arrived.push((sample.method(name), sample.notes()));
+        let notes = sample.notes();
+        arrived.push((sample.into_method(name)?, notes));
     }
     for name in forget {
         require!(entries.iter().all(|entry| entry.name != *name), "`{name}` is both given and to be forgotten");

@@ -20,6 +20,7 @@ mod reference;
 mod scoreboard;
 mod sharing;
 pub mod slurm;
+pub mod splits;
 pub mod stages;
 pub mod status;
 mod study;

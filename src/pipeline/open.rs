@@ -21,7 +21,7 @@ pub(super) fn open_for<'a>(path: &Path, changes: &[Change], arriving: Arriving, 
     let mut run = Run::open(path, changes, arriving)?;
     solutions::check_fit(&run)?;
     if !changes.is_empty() {
-        methods::all(&run)?;
+        methods::each(&run, |_| Ok(()))?;
     }
     run.settings.sgd.seeds = seeds_of(&run, changes)?;
     run.settings.validate()?;

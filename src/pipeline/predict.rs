@@ -68,7 +68,7 @@ pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result
     if !experiment.sgd.is_empty() {
         let nbeta = posterior.map_or_else(|| experiment.nbeta(), Posterior::nbeta);
         names.push("sgd");
-        samples.push((experiment.sgd.clone(), Vec::from_iter(problem.noise.map(|_| problem.noise_at(nbeta)))));
+        samples.push((experiment.sgd.clone(), problem.shared_noise(nbeta)));
     }
     if let Some(draws) = posterior.map(|posterior| posterior.reference().posterior().draws.clone()) {
         let noises = problem.noises(&draws);

@@ -42,7 +42,11 @@ impl Completion {
             overview: stored.overview(study, &experiment),
             checks,
             free_energy: experiment.posterior.map(Posterior::free_energy),
-            scoreboard: scoreboard::rows(study, stored, &experiment)?,
+            scoreboard: if study.run.contents.judged {
+                scoreboard::rows(study, stored, &experiment)?
+            } else {
+                Vec::new()
+            },
             analysis,
             paper,
             spot_check: None,

@@ -5,6 +5,7 @@ use moonbayes_core::engine::method_losses;
 use moonbayes_core::error::Result;
 use moonbayes_core::model::draws::Draws;
 use moonbayes_core::model::method::Form;
+use moonbayes_core::posterior::Posterior;
 use moonbayes_paper::questions::Experiment;
 
 use super::stages::{Results, Stage};
@@ -17,11 +18,11 @@ pub(super) fn cache_of(method: &str) -> String {
     format!("method-{}", methods::key(method))
 }
 
-/// Nearest first. There are none unless the run has been asked to judge, and has tried for its posterior. If that is
-/// withheld, the rows have only what does not need it.
+/// Nearest first. There are none until the run has tried for its posterior. If that is withheld, the rows have only what
+/// does not need it.
 pub(super) fn rows(study: &Study, stored: &Results, experiment: &Experiment) -> Result<Vec<Row>> {
     let (problem, posterior) = (experiment.problem, experiment.posterior);
-    if !study.run.contents.judged || experiment.checks.is_none() && stored.overrun.is_none() {
+    if experiment.checks.is_none() && stored.overrun.is_none() {
         return Ok(Vec::new());
     }
     // `checksum` is that of the draws that are compared.
@@ -31,41 +32,45 @@ pub(super) fn rows(study: &Study, stored: &Results, experiment: &Experiment) -> 
         origin.insert("draws".to_owned(), checksum);
         study.run.folder.cache(name, &origin).get_or(|| study.work.timed("judge", 1, |_| compare()))
     };
-    let alone = |draws: &Draws, form: Form| {
-        let noise =
-            problem.noise.map(|_| problem.temperature().fixed().map_or(f64::NAN, |nbeta| problem.noise_at(nbeta)));
-        Comparison::alone(&Side::new(problem, draws, form, Vec::from_iter(noise)))
-    };
+    let compare =
+        |side: &Side| Some(posterior.map_or_else(|| Comparison::alone(side), |exact| exact.compare_side(side)));
+    let nbeta = posterior.map(Posterior::nbeta).or(problem.temperature().fixed()).unwrap_or(f64::NAN);
 
     let mut rows = Vec::new();
-    let floor = cached("row-floor", String::new(), &|| posterior?.floor().cloned());
-    rows.extend(floor.map(|comparison| Row::new("floor", Kind::Floor, comparison)));
-    let prior = cached("row-prior", String::new(), &|| Some(posterior?.compare_prior()));
-    rows.extend(prior.map(|comparison| Row::new("prior", Kind::Prior, comparison)));
+    if let Some(posterior) = posterior {
+        let itself = Row::new("posterior", Kind::Posterior, posterior.compare_itself());
+        let floor = cached("row-floor", String::new(), &|| posterior.floor().cloned()).map(|mut floor| {
+            floor.scores = itself.comparison.scores.clone();
+            Row::new("floor", Kind::Floor, floor)
+        });
+        let prior = cached("row-prior", String::new(), &|| Some(posterior.compare_prior()));
+        rows.extend([itself].into_iter().chain(floor).chain(prior.map(|prior| Row::new("prior", Kind::Prior, prior))));
+    }
 
     let solutions = if study.run.is_imported() { "imported" } else { "sgd" };
     for (name, stage, draws) in [(solutions, Stage::Train, &experiment.sgd), ("sgld", Stage::Sgld, &experiment.sgld)] {
         if stored.status(stage).is_done() && !draws.is_empty() {
-            let compare = || match posterior {
-                Some(posterior) => Some(posterior.compare_side(&posterior.other_side(draws, Form::Weights))),
-                None => Some(alone(draws, Form::Weights)),
-            };
+            let compare = || compare(&Side::new(problem, draws, Form::Weights, problem.shared_noise(nbeta)));
             let found = cached(&format!("row-{name}"), fingerprint_of(draws.networks.iter().copied()), &compare);
             rows.extend(found.map(|comparison| Row::new(name, Kind::Run, comparison)));
         }
     }
 
-    for method in methods::all(&study.run)? {
-        method.check_fits(experiment.problem)?;
+    let own_rows = rows.len();
+    methods::each(&study.run, |method| {
+        method.check_fits(problem)?;
         let kind = if method.form == Form::Weights { Kind::Weights } else { Kind::Predictions };
-        let compare = || match posterior {
-            Some(posterior) => posterior.compare(&method).ok(),
-            None => Some(alone(&Draws::of_method(&method, &method_losses(experiment.engine, &method)), method.form)),
+        let compare = || {
+            let draws = Draws::of_method(method, &method_losses(experiment.engine, method));
+            compare(&Side::of_method(problem, method, &draws, nbeta))
         };
-        let found = cached(&cache_of(&method.name), methods::checksum(&method), &compare);
-        rows.extend(
-            found.map(|comparison| Row { given_draws: method.given, ..Row::new(&method.name, kind, comparison) }),
-        );
-    }
+        rows.extend(cached(&cache_of(&method.name), methods::checksum(method), &compare).map(|comparison| Row {
+            given_draws: method.given,
+            has_own_noise: !method.noises.is_empty(),
+            ..Row::new(&method.name, kind, comparison)
+        }));
+        Ok(())
+    })?;
+    rows[own_rows..].sort_by(|a, b| a.name.cmp(&b.name));
     Ok(ranked(rows))
 }

@@ -93,7 +93,7 @@ fn lines(text: &str, heading: bool, stacked: bool) -> Cell {
 fn digits(line: &str) -> f64 {
     let width = |letter: char| match letter {
         '[' | ']' | '.' | ',' | ':' | '\'' | 'i' | 'l' => 0.58,
-        ' ' | '-' | '(' | ')' | 'f' | 'j' | 'r' | 's' | 't' => 0.8,
+        ' ' | '(' | ')' | 'f' | 'j' | 'r' | 's' | 't' => 0.8,
         '0'..='9' | 'a' | 'c' | 'e' | 'g' | 'o' | 'z' | '_' => 1.0,
         'm' | 'w' | '%' | 'M' | 'W' | '∞' | '#' | '&' | '@' => 2.0,
         'a'..='z' => 1.12,
@@ -102,12 +102,18 @@ fn digits(line: &str) -> f64 {
     line.chars().map(width).sum()
 }
 
+/// Whether the hyphen at this place is the sign of a number.
+fn is_minus(text: &str, at: usize) -> bool {
+    (at == 0 || text[..at].ends_with([' ', '['])) && text[at + 1..].starts_with(|next: char| next.is_ascii_digit())
+}
+
 fn escaped(text: &str) -> String {
     let letter = |(at, letter): (usize, char)| match letter {
         '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{letter}"),
         '<' | '>' | '|' => format!("${letter}$"),
         // After a row's \\ these would be read as its options.
         '[' | '*' if at == 0 => format!("{{{letter}}}"),
+        '-' if is_minus(text, at) => "$-$".to_owned(),
         '^' | '~' => format!("\\{letter}{{}}"),
         '\\' => "\\textbackslash{}".to_owned(),
         '–' => "--".to_owned(),

@@ -13,6 +13,7 @@ mod page;
 pub mod probes;
 mod prose;
 mod sections;
+pub mod splits;
 pub mod sweep;
 mod table;
 pub mod terminal;

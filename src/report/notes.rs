@@ -42,6 +42,7 @@ pub fn arrived(method: &Method, replaces: bool) -> String {
     let parts = [
         Some(format!("`{}`: {} {what}", method.name, method.given)),
         (!method.chains.is_empty()).then(|| format!("chains: {}", method.chains.len())),
+        (!method.noises.is_empty()).then(|| "with its own noise".to_owned()),
         (method.draws < method.given).then(|| format!("thinned to {}", method.draws)),
         replaces.then(|| "it replaces the method of that name".to_owned()),
     ];
@@ -60,6 +61,11 @@ pub fn describe(data: &DataOverview) -> String {
     let DataOverview { features, classes, targets, noise, rows, test_rows, is_standardized, notes, .. } = data;
     let merged: Vec<String> = notes.merged.iter().map(|[other, usual]| format!("`{other}` with `{usual}`")).collect();
     let classes: Vec<_> = classes.iter().map(|(class, size)| format!("`{class}` ({size})")).collect();
+    let categorical = notes.encoding.iter().filter(|column| !column.categories.is_empty());
+    let categorical: Vec<_> =
+        categorical.map(|column| format!("`{}` ({} categories)", column.name, column.categories.len())).collect();
+    let incomplete =
+        |count: usize, what: &str| (count > 0).then(|| format!("{what} left out for a missing value: {count}"));
     let parts = [
         Some(format!(
             "{rows} rows, {} feature{} ({})",
@@ -73,6 +79,9 @@ pub fn describe(data: &DataOverview) -> String {
             |noise| format!("a regression on `{}`, with {}", targets.join("`, `"), noise_in_words(noise)),
         )),
         test_rows.map(|rows| format!("{rows} test rows")),
+        (!categorical.is_empty()).then(|| format!("one-hot encoded: {}", listed(&categorical))),
+        incomplete(notes.incomplete[0], "rows"),
+        incomplete(notes.incomplete[1], "test rows"),
         (!merged.is_empty()).then(|| format!("labels merged: {}", listed(&merged))),
         match &notes.standardized_for {
             Some(column) => Some(format!("standardized, since `{column}` is far from unit scale")),

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::latex;
 use crate::store::sheets;
-use crate::text::{number, yes_or_no};
+use crate::text::{number, with_error, yes_or_no};
 
 #[derive(Clone)]
 pub enum Cell {
@@ -24,6 +24,8 @@ pub enum Cell {
     Rounded(Estimate),
     /// The same, but people are shown only the value.
     Brief(Estimate),
+    /// With its standard error.
+    WithError(Estimate),
 }
 
 impl Cell {
@@ -47,13 +49,17 @@ impl Cell {
                 format!("{value:.2}{interval}").replace("-0.00", "0.00")
             }
             Self::Estimated(estimate) | Self::Rounded(estimate) => estimate.to_string(),
+            Self::WithError(estimate) if estimate.error() == 0.0 => number(estimate.value),
+            Self::WithError(estimate) => with_error(estimate.value, estimate.error()),
         }
     }
 
     /// Its number, with any interval. Text is undefined.
     pub fn estimate(&self) -> Estimate {
         match *self {
-            Self::Estimated(estimate) | Self::Rounded(estimate) | Self::Brief(estimate) => estimate,
+            Self::Estimated(estimate) | Self::Rounded(estimate) | Self::Brief(estimate) | Self::WithError(estimate) => {
+                estimate
+            }
             Self::Number(value) | Self::Exact(value) => Estimate::without_interval(value),
             Self::Count(count) => Estimate::without_interval(count as f64),
             Self::Text(_) | Self::Link(..) | Self::Worded(..) => Estimate::UNDEFINED,
@@ -66,12 +72,30 @@ impl Cell {
             Self::Worded(_, value) => value.clone(),
             Self::Count(count) => json!(count),
             Self::Number(value) | Self::Exact(value) => json!(value),
-            Self::Estimated(estimate) | Self::Rounded(estimate) | Self::Brief(estimate) => json!(estimate),
+            Self::Estimated(estimate) | Self::Rounded(estimate) | Self::Brief(estimate) | Self::WithError(estimate) => {
+                json!(estimate)
+            }
         }
     }
 
-    fn has_interval(&self) -> bool {
-        matches!(self, Self::Estimated(_) | Self::Rounded(_) | Self::Brief(_))
+    /// What follows its key in each of its columns in a CSV file.
+    fn endings(&self) -> &'static [&'static str] {
+        match self {
+            Self::Estimated(_) | Self::Rounded(_) | Self::Brief(_) => &["", "_low", "_high"],
+            Self::WithError(_) => &["", "_se"],
+            _ => &[""],
+        }
+    }
+
+    fn in_csv(&self, ending: &str) -> String {
+        let estimate = self.estimate();
+        match ending {
+            "" if self.is_text() || matches!(self, Self::Count(_)) => sheets::text(&self.shown()),
+            "" => sheets::number(estimate.value),
+            "_low" => sheets::number(estimate.low()),
+            "_high" => sheets::number(estimate.high()),
+            _ => sheets::number(estimate.error()),
+        }
     }
 
     fn is_text(&self) -> bool {
@@ -107,12 +131,15 @@ pub struct Table {
     /// All have the same fields.
     rows: Vec<Vec<Field>>,
     sheet: Option<Vec<Vec<Field>>>,
+    /// What the LaTeX has, if not all that is shown.
+    compact: Option<Box<Self>>,
     turned: bool,
 }
 
 impl Table {
     pub(super) fn new(caption: impl Into<String>, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
-        Self { file: "table", sheet: None, caption: caption.into(), rows: rows.into_iter().collect(), turned: false }
+        let rows = rows.into_iter().collect();
+        Self { file: "table", caption: caption.into(), rows, sheet: None, compact: None, turned: false }
     }
 
     pub(super) fn saved_as(self, file: &'static str) -> Self {
@@ -127,6 +154,18 @@ impl Table {
     /// Gives the CSV other rows than those that are shown.
     pub(super) fn with_sheet(self, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
         Self { sheet: Some(rows.into_iter().collect()), ..self }
+    }
+
+    /// Gives the LaTeX these rows, less any column that is empty in all of them.
+    pub(super) fn for_a_paper(self, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
+        let mut compact = Self::new(&self.caption, rows);
+        let is_empty = |field: &Field| ["", "–"].contains(&&*field.cell.shown());
+        for column in (0..compact.rows.first().map_or(0, Vec::len)).rev() {
+            if compact.rows.iter().all(|row| is_empty(&row[column])) {
+                compact.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+            }
+        }
+        Self { compact: (!compact.rows.is_empty()).then(|| compact.into()), ..self }
     }
 
     /// The lines of text that people see, the first being the headings.
@@ -152,29 +191,24 @@ impl Table {
         }
     }
 
-    /// A field that is an estimate in any row takes three columns: its name, and that with `_low` and `_high`.
+    /// A field that is an estimate in any row takes more columns, for its interval or its error.
     pub fn csv(&self) -> Vec<u8> {
         let rows = self.sheet.as_ref().unwrap_or(&self.rows);
-        let width = |i: usize| {
-            if rows.iter().any(|row| row[i].cell.has_interval()) { 3 } else { 1 }
+        let of_field = |place: usize| {
+            let endings = rows.iter().map(|row| row[place].cell.endings()).max_by_key(|endings| endings.len());
+            endings.unwrap_or_default().iter().map(move |&ending| (place, ending))
         };
-        let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
-        let line = |row: &Vec<Field>, cells: fn(&Field) -> [String; 3]| -> Vec<String> {
-            row.iter().zip(&widths).flat_map(|(field, &width)| cells(field).into_iter().take(width)).collect()
-        };
-        let names = |field: &Field| ["", "_low", "_high"].map(|end| format!("{}{end}", field.key));
-        let values = |Field { cell, .. }: &Field| {
-            if cell.is_text() || matches!(cell, Cell::Count(_)) {
-                return [sheets::text(&cell.shown()), String::new(), String::new()];
-            }
-            let estimate = cell.estimate();
-            [estimate.value, estimate.low(), estimate.high()].map(sheets::number)
-        };
-        let header = rows.first().map(|row| line(row, names));
-        sheets::csv(header.into_iter().chain(rows.iter().map(|row| line(row, values))))
+        let columns: Vec<(usize, &str)> = (0..rows.first().map_or(0, Vec::len)).flat_map(of_field).collect();
+        let header =
+            |row: &Vec<Field>| columns.iter().map(|&(place, ending)| row[place].key.clone() + ending).collect();
+        let line = |row: &Vec<Field>| columns.iter().map(|&(place, ending)| row[place].cell.in_csv(ending)).collect();
+        sheets::csv(rows.first().map(header).into_iter().chain(rows.iter().map(line)))
     }
 
     pub fn latex(&self) -> String {
+        if let Some(compact) = &self.compact {
+            return compact.latex();
+        }
         let leading = self.rows.first().map_or(0, |row| row.iter().take_while(|field| field.cell.is_text()).count());
         latex::tabular(&self.caption, &self.grid(), if self.turned { 1 } else { leading.clamp(1, 2) })
     }

@@ -66,6 +66,7 @@ pub(super) fn remove(path: &Path) -> Result<()> {
 #[derive(Clone, Copy, Debug)]
 pub enum Purpose {
     Run,
+    Scoreboard,
     Sweep,
     Wells,
 }
@@ -74,6 +75,7 @@ impl Purpose {
     fn marker(self) -> &'static str {
         match self {
             Self::Run => "config.toml",
+            Self::Scoreboard => "scoreboard.toml",
             Self::Sweep => "sweep.toml",
             Self::Wells => "wells.toml",
         }

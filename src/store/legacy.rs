@@ -36,7 +36,8 @@ pub(super) fn method(folder: &Folder, path: &Path) -> Option<(Origin, Method)> {
     let body = seal::read(folder, &format!("{METHODS}/{}", path.file_name()?.display()), "method")?;
     let end = body.iter().position(|&byte| byte == b'\n')?;
     let Header { origin, mut method } = serde_json::from_slice(&body[..end]).ok()?;
-    method.values = body[end + 1..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+    let values: Vec<f32> = body[end + 1..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+    method.members = values.chunks(values.len() / method.draws).map(Vec::from).collect();
     Some((origin, method))
 }
 

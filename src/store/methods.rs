@@ -5,8 +5,8 @@ use std::path::Path;
 
 use moonbayes_core::error::{Error, Result, input};
 use moonbayes_core::model::method::{Form, Method};
-use safetensors::Dtype;
 use serde_json::json;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::folder::{entries, remove, write_streamed};
 use super::lock::Lock;
@@ -16,8 +16,8 @@ use super::tensors::{self, Reader, Rows};
 use super::{Run, legacy};
 
 const FOLDER: &str = "store/judged";
-/// The file's one tensor, with a row for each draw.
-const TENSOR: &str = "draws";
+/// The file's tensors, with a row for each draw. The second is there if the method has its own noise.
+const TENSORS: [&str; 2] = ["draws", "noises"];
 
 /// What names a method's files.
 pub fn key(name: &str) -> String {
@@ -38,7 +38,9 @@ fn origin(run: &Run, form: Form) -> Origin {
 
 /// Changes with anything about the method.
 pub fn checksum(method: &Method) -> String {
-    fingerprint(format!("{}{}", json!(method), fingerprint(bytemuck::cast_slice(&method.values))).as_bytes())
+    let mut hasher = Xxh3::new();
+    method.members.iter().chain(&method.noises).for_each(|row| hasher.update(bytemuck::cast_slice(row)));
+    fingerprint(format!("{}{:016x}", json!(method), hasher.digest()).as_bytes())
 }
 
 pub fn has(run: &Run, name: &str) -> bool {
@@ -47,18 +49,14 @@ pub fn has(run: &Run, name: &str) -> bool {
 
 pub fn put(lock: &Lock, run: &Run, method: &Method) -> Result<()> {
     let [file, former] = files(&method.name).map(|file| lock.folder.join(&file));
-    let draws = Rows {
-        name: TENSOR.to_owned(),
-        kind: Dtype::F32,
-        shape: vec![method.values.len() / method.draws],
-        rows: method.members().map(|draw| bytemuck::cast_slice(draw).into()).collect(),
-    };
+    let present = TENSORS.into_iter().zip([&method.members, &method.noises]).filter(|(_, rows)| !rows.is_empty());
+    let stacks = present.map(|(name, rows)| Rows::of_floats(name, vec![rows[0].len()], rows.iter().map(Vec::as_slice)));
     let metadata = [
         ("origin", json!(origin(run, method.form)).to_string()),
         ("method", json!(method).to_string()),
         ("checksum", checksum(method)),
     ];
-    write_streamed(&file, |out| tensors::write(out, vec![draws], &metadata).map(|()| file.clone()))?;
+    write_streamed(&file, |out| tensors::write(out, stacks.collect(), &metadata).map(|()| file.clone()))?;
     remove(&former)
 }
 
@@ -71,24 +69,19 @@ fn read(path: &Path) -> Option<(Origin, Method)> {
     let mut file = Reader::open(path).ok()?;
     let origin = serde_json::from_str(file.metadata("origin")?).ok()?;
     let mut method: Method = serde_json::from_str(file.metadata("method")?).ok()?;
-    for draw in 0..method.draws {
-        method.values.extend(file.row::<f32>(TENSOR, draw)?);
+    for (name, rows) in TENSORS.into_iter().zip([&mut method.members, &mut method.noises]) {
+        *rows = (0..file.rows(name).unwrap_or(0)).map(|draw| file.row(name, draw)).collect::<Option<_>>()?;
     }
     (file.metadata("checksum")? == checksum(&method)).then_some((origin, method))
 }
 
-/// By name. Refuses settings under which they would be other methods.
-pub fn all(run: &Run) -> Result<Vec<Method>> {
-    let mut found = Vec::new();
-    for path in entries(&run.folder.join(FOLDER))? {
-        found.push((read(&path), path));
-    }
+/// Lends each to `visit` in turn, since they may be large. Refuses settings under which they would be other methods.
+pub fn each(run: &Run, mut visit: impl FnMut(&Method) -> Result<()>) -> Result<()> {
     // `put` removes a method's former file, so where there are both, an earlier release wrote the newer.
-    for path in entries(&run.folder.join(legacy::METHODS))? {
-        found.push((legacy::method(&run.folder, &path), path));
-    }
-    let mut methods = BTreeMap::new();
-    for (contents, path) in found {
+    let paths = [entries(&run.folder.join(FOLDER))?, entries(&run.folder.join(legacy::METHODS))?].concat();
+    let by_key: BTreeMap<_, _> = paths.iter().map(|path| (path.file_stem(), path)).collect();
+    for path in by_key.into_values() {
+        let contents = if path.extension().is_some() { read(path) } else { legacy::method(&run.folder, path) };
         let Some((stored, method)) = contents else {
             return Err(Error::Failed(format!(
                 "{} is damaged: it is truncated or was altered. Delete it, and judge that method again",
@@ -102,7 +95,7 @@ pub fn all(run: &Run) -> Result<Vec<Method>> {
                 method.name
             ));
         }
-        methods.insert(method.name.clone(), method);
+        visit(&method)?;
     }
-    Ok(methods.into_values().collect())
+    Ok(())
 }

@@ -136,7 +136,7 @@ impl Run {
             origin.extend(origin::pick(
                 settings,
                 &["data."],
-                &["data.classes", "data.task", "data.label", "data.header", "data.delimiter"],
+                &["data.classes", "data.task", "data.label", "data.header", "data.delimiter", "data.missing"],
             ));
             origin.insert("data.standardize".to_owned(), (settings.data.standardize == Some(true)).to_string());
         }

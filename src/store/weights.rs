@@ -26,27 +26,27 @@ fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
     network.layers().iter().enumerate().flat_map(of_layer).filter(|(.., place)| !place.is_empty()).collect()
 }
 
-/// `noises` has each network's, or is empty.
+/// A tensor that goes with the networks.
+pub struct Extra {
+    pub name: &'static str,
+    /// Of one row.
+    pub shape: Vec<usize>,
+    pub values: Vec<f32>,
+}
+
 pub fn write(
     path: &Path,
     network: &Network,
     networks: &[&[f32]],
-    noises: &[f32],
+    extras: &[Extra],
     mut metadata: Vec<(&str, String)>,
 ) -> Result<()> {
     let stack = |(name, shape, place): (String, Vec<usize>, Range<usize>)| {
-        let rows = networks.iter().map(|weights| bytemuck::cast_slice(&weights[place.clone()]).into()).collect();
-        Rows { name, kind: safetensors::Dtype::F32, shape, rows }
+        Rows::of_floats(&name, shape, networks.iter().map(|weights| &weights[place.clone()]))
     };
     let mut stacks: Vec<Rows> = tensors(network).into_iter().map(stack).collect();
-    if !noises.is_empty() {
-        let rows = noises.chunks(1).map(|noise| bytemuck::cast_slice(noise).into()).collect();
-        stacks.push(Rows {
-            name: moonbayes_input::state_dict::NOISE.to_owned(),
-            kind: safetensors::Dtype::F32,
-            shape: Vec::new(),
-            rows,
-        });
+    for Extra { name, shape, values } in extras {
+        stacks.push(Rows::of_floats(name, shape.clone(), values.chunks(shape.iter().product())));
     }
     // This is their order in the file.
     stacks.sort_by(|a, b| a.name.cmp(&b.name));

@@ -2,6 +2,7 @@
 
 pub mod overview;
 pub mod scoreboard;
+pub mod splits;
 
 use moonbayes_core::checks::Checks;
 use moonbayes_core::free_energy::{Criteria, FreeEnergy};

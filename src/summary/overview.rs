@@ -1,6 +1,7 @@
 //! What did each stage find by itself? The names here are keys of summary.json, and so are public.
 
 use moonbayes_core::comparison::convergence::ChainDiagnostics;
+use moonbayes_core::comparison::scores::Scores;
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::data::{FarColumn, TableNotes, far_from_unit_scale};
 use moonbayes_core::model::network::squared_norm;
@@ -21,6 +22,9 @@ pub struct Overview {
     pub version: &'static str,
     pub n: usize,
     pub features: usize,
+    /// As the network sees them, and the table's columns that they are made from.
+    pub feature_names: Vec<String>,
+    pub feature_columns: Vec<String>,
     /// The posterior's. With a learned noise it is NaN until there is a posterior.
     pub nbeta: f64,
     pub parameters: usize,
@@ -134,6 +138,8 @@ pub struct SmcOverview {
     pub log_evidence: Estimate,
     pub mean_loss: Estimate,
     pub mean_squared_norm: f64,
+    /// At the test points, or else at the training points.
+    pub scores: Option<Scores>,
 }
 
 impl Overview {
@@ -146,6 +152,8 @@ impl Overview {
             version: env!("CARGO_PKG_VERSION"),
             n: experiment.problem.n(),
             features: experiment.problem.network.inputs(),
+            feature_names: experiment.problem.data.train.names.clone(),
+            feature_columns: experiment.problem.data.notes.sources(&experiment.problem.data.train.names),
             nbeta: experiment
                 .posterior
                 .map(Posterior::nbeta)
@@ -215,6 +223,7 @@ impl SmcOverview {
             log_evidence: trusted.map_or(withheld, Posterior::log_evidence),
             mean_loss: trusted.map_or(withheld, Posterior::mean_loss),
             mean_squared_norm: trusted.map_or(f64::NAN, |_| mean_of(&draws.networks, |weights| squared_norm(weights))),
+            scores: trusted.map(Posterior::scores),
         }
     }
 }

@@ -12,6 +12,7 @@ pub enum Kind {
     Predictions,
     /// The run's own solutions or SGLD chains.
     Run,
+    Posterior,
     /// Half of the posterior's replicates, against the other half.
     Floor,
     Prior,
@@ -22,6 +23,8 @@ pub struct Row {
     pub kind: Kind,
     /// How many draws there were before any were thinned away.
     pub given_draws: usize,
+    /// If not, a regression's scores use the posterior's noise.
+    pub has_own_noise: bool,
     /// By distance.
     pub rank: Option<Rank>,
     pub comparison: Comparison,
@@ -29,7 +32,18 @@ pub struct Row {
 
 impl Row {
     pub fn new(name: &str, kind: Kind, comparison: Comparison) -> Self {
-        Self { name: name.to_owned(), kind, given_draws: comparison.draws, rank: None, comparison }
+        let has_own_noise = [Kind::Posterior, Kind::Floor].contains(&kind);
+        Self { name: name.to_owned(), kind, given_draws: comparison.draws, has_own_noise, rank: None, comparison }
+    }
+
+    /// Whether it is ranked, which the posterior's own draws are not.
+    pub fn is_rival(&self) -> bool {
+        ![Kind::Posterior, Kind::Floor].contains(&self.kind)
+    }
+
+    /// Whether it is there only to give the distance a scale.
+    pub fn is_guide(&self) -> bool {
+        [Kind::Floor, Kind::Prior].contains(&self.kind)
     }
 
     /// Whether the user brought it.
@@ -43,7 +57,7 @@ pub fn ranked(mut rows: Vec<Row>) -> Vec<Row> {
     // An undefined distance goes last.
     let distance = |row: &Row| row.comparison.distance.value.min(f64::INFINITY);
     rows.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
-    let contender = |row: &Row| if row.kind != Kind::Floor { row.comparison.distance } else { Estimate::UNDEFINED };
+    let contender = |row: &Row| if row.is_rival() { row.comparison.distance } else { Estimate::UNDEFINED };
     let ranks = rank(&rows.iter().map(contender).collect::<Vec<_>>());
     let taken: Vec<String> = rows.iter().filter(|row| row.is_brought()).map(|row| row.name.clone()).collect();
     for (row, rank) in rows.iter_mut().zip(ranks) {

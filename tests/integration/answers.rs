@@ -168,7 +168,11 @@ fn a_colder_ladder_is_the_same_in_steps_or_shards_and_leaves_the_rest_as_it_was(
     lab.run("study whole --config small.toml --epochs 20 --set smc.coldest=300");
     lab.assert_same_results("whole", "steps");
     let [before, after] = [&warm, &cold].map(|summary| summary["tempered_posterior"]["rungs"].as_array().unwrap());
-    assert!(warm["criteria"] == cold["criteria"] && warm["masses"]["smc"] == cold["masses"]["smc"] && after.starts_with(before));
+    assert!(
+        warm["criteria"] == cold["criteria"]
+            && warm["masses"]["smc"] == cold["masses"]["smc"]
+            && after.starts_with(before)
+    );
     assert_near(&after[after.len() - 1]["nbeta"], 300.0, 1e-9);
     lab.refuses(2, "study steps --set smc.coldest=64", "at least n = 65");
     lab.refuses(2, "train other --set sgd.temperature=0.1 --set sgd.momentum=0.9", "plain SGD");

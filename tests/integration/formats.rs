@@ -26,7 +26,7 @@ fn is_corrected(path: &str) -> bool {
     // Each of these had a definition of its own, and now has the one that is used everywhere else.
     let is_floor = path.ends_with(".floor") && (path.contains(".two_sample[") || path.contains(".answers."));
     let is_agreement = path.contains(".reference.checks[") && path.ends_with(".se");
-    let is_floors_row = path.starts_with(REGRESSION) && path.ends_with(".scoreboard[0].tv_interval");
+    let is_floors_row = path.starts_with(REGRESSION) && [".scoreboard[0].tv_interval", ".scoreboard[0].log_loss"].iter().any(|key| path.contains(key));
     if is_floor || is_agreement || is_floors_row || path.ends_with(".smc.mean_loss_se") {
         return true;
     }
@@ -40,7 +40,8 @@ fn is_corrected(path: &str) -> bool {
 }
 
 /// Stages whose numerics have since been revised, each with the chunks that it now writes for that folder.
-const REVISED: [(&str, &[&str]); 1] = [("smc", &["711d331e08fbb04b/0-e0bfb7aace351e76.safetensors", "711d331e08fbb04b/1-708ddcbc8bade0f6.safetensors"])];
+const REVISED: [(&str, &[&str]); 1] =
+    [("smc", &["711d331e08fbb04b/0-e0bfb7aace351e76.safetensors", "711d331e08fbb04b/1-708ddcbc8bade0f6.safetensors"])];
 
 /// Every key of `old` is in `new`, with the same value.
 fn assert_kept(old: &Value, new: &Value, path: &str) {
@@ -60,11 +61,15 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
                 assert_kept(old, &new[key], &format!("{path}.{key}"));
             }
         }
+        // The posterior has gained a row of its own.
+        Value::Array(_) if path.ends_with(".scoreboard") && new[0]["name"] == "posterior" => {
+            assert_kept(old, &new.as_array().unwrap()[1..].into(), path)
+        }
         Value::Array(items) => {
             items.iter().enumerate().for_each(|(i, old)| assert_kept(old, &new[i], &format!("{path}[{i}]")))
         }
         // Sentences may be reworded.
-        Value::String(text) if text.ends_with('.') || path.ends_with(".reason") => assert!(new.is_string(), "{path}"),
+        Value::String(text) if text.ends_with('.') || path.ends_with(".reason") || path.ends_with(".finding") => assert!(new.is_string(), "{path}"),
         // Student's t was once approximated, to eight digits.
         Value::Number(number) if number.is_f64() && new.is_f64() => {
             let (old, new) = (number.as_f64().unwrap(), new.as_f64().unwrap());
@@ -96,7 +101,8 @@ fn the_folders_of_every_release_open_whole() {
         // The first release had no twins.
         let is_new_work = |file: &&String| file.ends_with(".safetensors") && !frozen.contains_key(*file);
         assert!(files.keys().filter(is_new_work).all(|file| name == FIRST && file.contains("twins")), "{name}");
-        let [old, new]: [Value; 2] = [&frozen, &files].map(|files| serde_json::from_slice(&files["summary.json"]).unwrap());
+        let [old, new]: [Value; 2] =
+            [&frozen, &files].map(|files| serde_json::from_slice(&files["summary.json"]).unwrap());
         if is_unsound {
             ["sgd", "llc", "sgld", "clusters"].iter().for_each(|key| assert_kept(&old[key], &new[key], name));
             assert!(old["reference"]["sound"] == false && new["criteria"]["log_evidence"].is_null());

@@ -86,8 +86,8 @@ fn true_draws_get_a_yes_in_any_form_and_wrong_ones_are_told_how_they_err() {
     assert_near(&row(&summary, "at8")["matched_nbeta"], 8.0, 2.0);
     assert!(said_of("map").1.starts_with("no spread") && said_of("five").0 == "undecided");
     assert!(row(&summary, "chains")["rhat"].as_f64() < Some(1.1) && row(&summary, "one")["matched_nbeta"].is_null());
-    assert_eq!(summary["scoreboard"][10]["name"], "prior");
-    assert_eq!(lab.numbers("run/tables/scoreboard.csv", "distance")[10], summary["scoreboard"][10]["distance"]);
+    assert_eq!(summary["scoreboard"][11]["name"], "prior");
+    assert_eq!(lab.numbers("run/tables/scoreboard.csv", "distance")[11], summary["scoreboard"][11]["distance"]);
     let page = lab.read("run/report.html");
     let first_screen = page.split("<h2").next().unwrap();
     assert!(
@@ -132,13 +132,13 @@ fn a_run_remembers_its_methods_and_pays_for_each_once() {
         assert!(said.computed().is_empty() && !said.err.contains("compare"), "{}", said.err);
         (said.err.matches("judge ").count(), said.err, lab.column("run/tables/scoreboard.csv", "name").len())
     };
-    assert!(matches!(rows("judge run sgd=a.safetensors"), (5, _, 5)));
-    assert!(matches!(rows("judge run <b>=b.safetensors"), (1, _, 6)));
+    assert!(matches!(rows("judge run sgd=a.safetensors"), (5, _, 6)));
+    assert!(matches!(rows("judge run <b>=b.safetensors"), (1, _, 7)));
     assert!(
-        matches!(rows("judge run <b>= a.safetensors b.safetensors"), (1, said, 6) if said.contains("80 networks; it replaces"))
+        matches!(rows("judge run <b>= a.safetensors b.safetensors"), (1, said, 7) if said.contains("80 networks; it replaces"))
     );
     assert!(!lab.read("run/report.html").contains("<td><b>"));
-    assert!(matches!(rows("judge run --forget <b>"), (0, _, 5)));
+    assert!(matches!(rows("judge run --forget <b>"), (0, _, 6)));
     let summary = lab.json("study run");
     for name in ["sgd", "sgd (run)"] {
         assert!(

@@ -24,6 +24,7 @@ mod report;
 mod shards;
 #[cfg(unix)]
 mod slurm;
+mod splits;
 mod stages;
 mod state_dicts;
 mod support;

@@ -151,8 +151,10 @@ fn the_distance_is_what_plain_code_computes_from_the_runs_files() {
         |[inward, biases, outward, last]: Net| [inward, biases, outward.iter().map(|w| w / 4.0).collect(), last];
     let own: Vec<Net> = true_draws(&lab, USUAL, 150).into_iter().map(shrunk).collect();
     save(&lab, "nets.safetensors", USUAL, &own, &[150]);
-    let found =
-        &compared(&lab, &format!("import run nets.safetensors {DATA} --set smc.particles=64 --set smc.draws=1"))["distance"]["posterior"];
+    let found = &compared(
+        &lab,
+        &format!("import run nets.safetensors {DATA} --set smc.particles=64 --set smc.draws=1"),
+    )["distance"]["posterior"];
     lab.run("export run draws.safetensors --what smc");
     let file = safetensors::load(lab.path("draws.safetensors"), &Device::Cpu).unwrap();
     let stacks = ["0.weight", "0.bias", "2.weight", "2.bias"]

@@ -67,8 +67,7 @@ fn cells_have_the_same_seeds_and_an_old_grids_plots_go() {
 #[test]
 fn the_command_offered_for_a_cell_works_and_outlasts_the_sweep() {
     let lab = Lab::new();
-    let sweep =
-        "sweep all --config small.toml --set sgd.weight_decay=1e-9 --grid sgd.lr=1e30,0.05 --grid sgd.epochs=100 --set smc.replicates=1";
+    let sweep = "sweep all --config small.toml --set sgd.weight_decay=1e-9 --grid sgd.lr=1e30,0.05 --grid sgd.epochs=100 --set smc.replicates=1";
     assert_has(&lab.exits(1, sweep).out, "1 of the 2 cells failed");
     let page = lab.read("all/report.html");
     assert!(page.contains("href=\"#cells-that-need-attention\">failed") && page.contains("the cell failed"));
@@ -79,7 +78,7 @@ fn the_command_offered_for_a_cell_works_and_outlasts_the_sweep() {
         finish(lab.command(&command.replace("&#39;", "'")).current_dir(lab.path("all")), 0);
     }
     let said = lab.exits(1, sweep);
-    assert!(said.computed().is_empty() && said.out.contains("smc.replicates=4`"), "{}", said.out);
+    assert!(!said.computed().contains(&"smc") && said.out.contains("smc.replicates=4`"), "{}", said.out);
     // A new value from the sweep itself does reach the cell.
     assert!(!lab.exits(1, &format!("{sweep} --set smc.replicates=2")).out.contains("smc.replicates=4"));
 }

@@ -67,10 +67,20 @@ def stand_in(tmp_path_factory, monkeypatch):
 def test_a_doubt_is_one_warning_at_the_callers_line(capsys):
     with pytest.warns(moonbayes.MoonbayesWarning) as caught:
         run = moonbayes.posterior(X, Y, hidden=[], settings=SMALL | {"likelihood.noise": 2})
-    assert [(one.message.code, str(one.message)) for one in caught] == [
-        (one["code"], one["message"]) for one in run.summary["warnings"]
-    ]
+    assert [one.message.code for one in caught] == [one["code"] for one in run.summary["warnings"]]
     assert caught[0].filename == __file__ and "warning:" not in capsys.readouterr().err
+
+
+def test_advice_is_python_that_can_be_pasted():
+    with pytest.warns(moonbayes.MoonbayesWarning) as caught:
+        run = moonbayes.posterior(X, Y, hidden=[], settings=SMALL | {"likelihood.noise": 2}, path="it's mine")
+    [advice] = [str(one.message).split("`")[1] for one in caught if one.message.code == "evidence_rising"]
+    assert eval(advice).path == run.path and run.summary["criteria"]["noise"] < 0.6
+    with pytest.raises(moonbayes.InputError, match=r"smc.budget is 0.00001") as refusal:
+        moonbayes.posterior(X, Y, hidden=[2], settings=SMALL | {"smc.budget": 1e-5})
+    assert eval(str(refusal.value).split("`")[1]).summary["reference"]["sound"]
+    with pytest.raises(moonbayes.InputError, match=r'settings={"data.task": "classification"} or settings={"data.task'):
+        moonbayes.posterior(X, 3 + np.arange(60) % 6)
 
 
 @posix

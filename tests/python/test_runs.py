@@ -104,7 +104,36 @@ def test_points_that_look_standardized_need_their_units(sample):
     assert np.allclose(run.predict(run.test_points[:3] + 1e-4, units="standardized")["smc_mean_y"], right, atol=1e-3)
 
 
-def test_arviz_gets_the_replicates_as_chains():
-    pytest.importorskip("arviz")
-    posterior = moonbayes.posterior(X, Y, hidden=[], settings=SMALL).to_arviz().posterior
-    assert (posterior.sizes["chain"], posterior.sizes["draw"]) == (2, 32)
+def test_arviz_gets_the_replicates_as_chains_with_all_that_loo_needs():
+    arviz = pytest.importorskip("arviz")
+    runs = {name: moonbayes.posterior(x, 50 + 10 * Y, hidden=[]) for name, x in {"both": X, "one": X[:, :1]}.items()}
+    data = {name: run.to_arviz() for name, run in runs.items()}
+    assert data["both"].posterior["noise"].shape == (4, 256) and data["both"].log_likelihood["y"].shape == (4, 256, 60)
+    assert np.allclose(data["both"].observed_data["y"], 50 + 10 * Y)
+    # For a regular model the two estimates differ by a term of order 1/n.
+    assert abs(arviz.loo(data["both"]).elpd + runs["both"].summary["criteria"]["waic"]) < 0.3
+    assert list(arviz.compare(data).index) == ["both", "one"]
+
+
+def test_splits_give_one_table_with_standard_errors_as_a_frame_latex_and_a_figure(sample, tmp_path):
+    runs = [sample(X, Y, test=0.25, settings={"data.seed": seed}) for seed in range(3)]
+    for run in runs:
+        outputs = exact(50)[0][:, :2] @ run.test_points.T
+        board = run.judge(wide=moonbayes.Predictions(outputs, noise=2.0), plain=moonbayes.Predictions(outputs))
+    assert board.to_pandas().loc["wide", "noise"] == "own" and "RMSE" in board.to_latex() and "test RMSE" in repr(run)
+    table = moonbayes.scoreboard(runs)
+    losses = [run.scoreboard["wide"]["log_loss"] for run in runs]
+    assert np.allclose(
+        table.to_pandas().loc["wide", ["log_loss", "log_loss_se"]].tolist(),
+        [np.mean(losses), np.std(losses, ddof=1) / 3**0.5],
+    )
+    assert "$\\pm$" in table.to_latex() and "±" in table._repr_html_() and len(table.differences) == 3
+    table.figure().save(tmp_path / "board.svg")
+    assert "wide" in (tmp_path / "board.svg").read_text()
+
+
+def test_a_figure_is_drawn_when_it_is_asked_for():
+    run = moonbayes.posterior(X, Y, hidden=[], settings=SMALL)
+    assert run.figure("free_energy")._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(moonbayes.InputError, match="there are .*predictions"):
+        run.figure("fig9")

@@ -57,8 +57,32 @@ def test_columns_that_the_run_does_not_use_may_contain_anything(sample):
     frame = pd.DataFrame({"note": [None, "late"] * 30, "a": X[:, 0], "b": X[:, 1]})
     run = sample(frame, Y, settings={"data.drop": "note"})
     assert np.array_equal(means(run, frame), means(run, X))
-    with refused("the column `note` of X must be numbers"):
-        moonbayes.posterior(frame.fillna("early"), Y)
+    with refused(r'Leave out names with settings={"data.drop": "note"}'):
+        moonbayes.posterior(frame.assign(note=NAMES), Y)
+
+
+def test_text_and_categorical_columns_are_one_hot_encoded(sample):
+    island = np.array(["Dream", "Biscoe", "Torgersen"])[LEVELS]
+    frame = pd.DataFrame({"island": island, "b": X[:, 1], "year": pd.Categorical([2009, 2007] * 30)})
+    by_hand = pd.get_dummies(frame, prefix_sep="=", dtype=float)
+    run = sample(frame, Y, test=(frame[:5].iloc[:, ::-1], Y[:5]))
+    names = ["island=Biscoe", "island=Dream", "island=Torgersen", "b", "year=2007", "year=2009"]
+    assert run.feature_names == run.training_data.feature_names == names
+    assert np.allclose(run.training_data.to_pandas()[names], by_hand[names])
+    assert np.allclose(run.test_points, by_hand[names][:5])
+    for points in (frame.to_numpy(), by_hand, by_hand[names].to_numpy()):
+        assert np.array_equal(means(run, points), means(run, frame))
+    with refused("`Anvers` is not among the categories of `island`"):
+        run.predict(frame.assign(island="Anvers"))
+
+
+def test_incomplete_rows_are_left_out_on_request(sample):
+    frame = pd.DataFrame({"sex": ["f", "m", None] * 20, "b": np.where(np.arange(60) == 0, np.nan, X[:, 1])})
+    labels = pd.Series(np.where(X[:, 0] > 0, "wide", "narrow"), dtype="string").mask(np.arange(60) == 1)
+    with refused('"data.missing": "drop"'):
+        moonbayes.posterior(frame, labels)
+    run = sample(frame, labels, settings={"data.missing": "drop"})
+    assert np.allclose(run.training_data[0][:, 2], X[3:, 1][np.arange(57) % 3 < 2])
 
 
 @pytest.mark.parametrize("keys", [["x", "y"], ["label", "target"], ["3", "03"]])

@@ -4,6 +4,7 @@ use crate::engine::predictions;
 use crate::model::draws::Predict;
 use crate::model::likelihood::Likelihood;
 use crate::model::network::Network;
+use crate::model::noise::Noises;
 use crate::parallel;
 use crate::stats::{Estimate, between_normals, mean_of};
 
@@ -16,8 +17,8 @@ pub struct Ensemble {
     pub deviations: Vec<Vec<f64>>,
     /// The same in one number for each point. For two classes or one target it is that deviation.
     pub spread: Vec<f64>,
-    /// For regression, the root mean square of the members' noises.
-    pub noise: Option<f64>,
+    /// For regression, the root mean square of the members' noises: as `[target][point]`, or one for all.
+    noises: Vec<f64>,
 }
 
 impl Ensemble {
@@ -50,13 +51,18 @@ impl Ensemble {
             deviations: variances.chunks(points).map(|output| output.iter().copied().map(root).collect()).collect(),
             spread: (0..points).map(spread).collect(),
             mean: likelihood.in_full(&mean),
-            noise: None,
+            noises: Vec::new(),
         }
     }
 
-    /// With a regression's noise, for each member or one for all. Classes have none.
-    pub fn with_noises(self, noises: &[f64]) -> Self {
-        Self { noise: (!noises.is_empty()).then(|| mean_of(noises, |noise| noise * noise).sqrt()), ..self }
+    pub fn with_noises(self, noises: &Noises) -> Self {
+        Self { noises: noises.root_mean_squares(), ..self }
+    }
+
+    /// The standard deviation of a new observation in a regression: the spread with the noise.
+    pub fn deviation_with_noise(&self, target: usize, point: usize) -> f64 {
+        let noise = self.noises[(target * self.spread.len() + point) % self.noises.len()];
+        libm::hypot(self.deviations[target][point], noise)
     }
 
     /// The most probable class at a point.
@@ -81,14 +87,13 @@ impl Ensemble {
     /// At each point, the total variation from another's predictive distribution. A regression's is taken to be normal,
     /// with the ensemble's variance and the noise's, and its targets are averaged.
     pub fn distances(&self, other: &Self) -> Vec<f64> {
-        let at = |point: usize| match self.noise {
-            None => 0.5 * self.mean.iter().zip(&other.mean).map(|(a, b)| (a[point] - b[point]).abs()).sum::<f64>(),
-            Some(_) => mean_of(0..self.mean.len(), |target| {
-                let [own, other] = [self, other].map(|side| {
-                    (side.mean[target][point], libm::hypot(side.deviations[target][point], side.noise.unwrap_or(0.0)))
-                });
-                between_normals(own, other)
-            }),
+        let at = |point: usize| {
+            if !self.likelihood.is_regression() {
+                return 0.5 * self.mean.iter().zip(&other.mean).map(|(a, b)| (a[point] - b[point]).abs()).sum::<f64>();
+            }
+            let normal =
+                |side: &Self, target: usize| (side.mean[target][point], side.deviation_with_noise(target, point));
+            mean_of(0..self.mean.len(), |target| between_normals(normal(self, target), normal(other, target)))
         };
         (0..self.spread.len()).map(at).collect()
     }

@@ -9,6 +9,8 @@ pub const FEATURES: usize = 1_000;
 /// Of a table, some of which may be dropped.
 pub const COLUMNS: usize = 10_000;
 pub const CLASSES: usize = 32;
+/// Of one categorical column.
+pub const CATEGORIES: usize = 200;
 /// Of a regression.
 pub const TARGETS: usize = 32;
 /// Past this, rounding a loss to `f32` changes the density too much.

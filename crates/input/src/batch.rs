@@ -1,5 +1,6 @@
 //! The draws that one file or run folder brings, and what it says of them.
 
+use moonbayes_core::error::{Result, require};
 use moonbayes_core::model::method::{Form, Method};
 use moonbayes_core::model::network::Network;
 
@@ -9,6 +10,8 @@ use crate::text::name_of;
 pub struct Batch {
     /// Each draw's parameters, or its predictions.
     pub members: Vec<Vec<f32>>,
+    /// Each member's own noise, as [`Method`] has it, or none.
+    pub noises: Vec<Vec<f32>>,
     /// One for each member, if they are known.
     pub seeds: Option<Vec<u64>>,
     pub stack: Stack,
@@ -96,14 +99,18 @@ impl Incoming {
     }
 
     /// As a method of this name, thinned if it has too many draws.
-    pub fn method(&self, name: &str) -> Method {
-        let mut groups: Vec<Vec<&[f32]>> =
-            self.chains().iter().map(|chain| chain.iter().map(Vec::as_slice).collect()).collect();
-        let is_chains = !groups.is_empty();
-        if !is_chains {
-            groups.push(self.batches.iter().flat_map(|batch| &batch.members).map(Vec::as_slice).collect());
-        }
+    pub fn into_method(self, name: &str) -> Result<Method> {
+        let lengths: Vec<usize> = self.chains().iter().map(|chain| chain.len()).collect();
         let rounding = self.batches.iter().map(|batch| batch.rounding).fold(0.0, f64::max);
-        Method { rounding, ..Method::thinned(name, self.form, &groups, is_chains) }
+        let (mut members, mut noises) = (Vec::new(), Vec::new());
+        for batch in self.batches {
+            members.extend(batch.members);
+            noises.extend(batch.noises);
+        }
+        require!(
+            noises.is_empty() || noises.len() == members.len() && noises.iter().all(|one| one.len() == noises[0].len()),
+            "the files of `{name}` must all have a `noise` with the same axes, or none of them"
+        );
+        Ok(Method { rounding, ..Method::thinned(name, self.form, [members, noises], &lengths) })
     }
 }

@@ -51,9 +51,11 @@ fn surely(draws: usize) -> f64 {
 impl Batch {
     /// The members are so many chains that take turns, and are put chain after chain.
     fn take_turns(&mut self, chains: usize) {
-        let mut numbered: Vec<(usize, Vec<f32>)> = std::mem::take(&mut self.members).into_iter().enumerate().collect();
-        numbered.sort_by_key(|(place, _)| place % chains);
-        self.members = numbered.into_iter().map(|(_, member)| member).collect();
+        for draws in [&mut self.members, &mut self.noises] {
+            let mut numbered: Vec<(usize, Vec<f32>)> = std::mem::take(draws).into_iter().enumerate().collect();
+            numbered.sort_by_key(|(place, _)| place % chains);
+            *draws = numbered.into_iter().map(|(_, draw)| draw).collect();
+        }
         self.stack = Stack::Chains(vec![self.members.len() / chains; chains]);
     }
 
@@ -93,6 +95,7 @@ pub fn joined(mut batches: Vec<Batch>, each_is_a_chain: bool, axes: Option<Axes>
     if !each_is_a_chain && batches.iter().all(is_single) {
         for single in batches.split_off(1) {
             batches[0].members.extend(single.members);
+            batches[0].noises.extend(single.noises);
             batches[0].notes.extend(single.notes);
         }
     }

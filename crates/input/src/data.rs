@@ -30,6 +30,7 @@ impl DataSettings {
             );
         }
         let (classes, mut notes) = (train.classes.clone(), train.notes.clone());
+        notes.incomplete[1] = test.as_ref().map_or(0, |test| test.notes.incomplete[1]);
         if self.standardize.is_none() && self.file().is_some() {
             notes.standardized_for = reason_to_standardize(&train, far_scale)?;
         }

@@ -9,14 +9,17 @@ pub mod chains;
 mod data;
 pub mod list;
 pub mod method;
+pub mod noise;
 mod points;
 pub mod predictions;
 pub mod reading;
 pub mod saved;
 mod settings;
+pub mod splits;
 pub mod state_dict;
 pub mod table;
 mod tensor_file;
+pub mod tensor_reader;
 pub mod text;
 pub mod units;
 

@@ -1,11 +1,17 @@
 //! Reads a method's predictions at a run's test points.
 
+use std::ops::Range;
+use std::path::Path;
+
 use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
 use moonbayes_core::model::Problem;
-use safetensors::tensor::TensorView;
+use moonbayes_core::model::data::{Data, Scale};
+use moonbayes_core::stats::column;
 
 use crate::batch::{Batch, Stack};
-use crate::tensor_file;
+use crate::noise::{self, Layout};
+use crate::tensor_reader::Reader;
 use crate::text::{listed, number};
 
 pub const TENSOR: &str = "predictions";
@@ -13,78 +19,139 @@ pub const TENSOR: &str = "predictions";
 const LEEWAY: f64 = 0.02;
 /// Rounding to a finer step than this is as good as none, beside that of `f32` itself.
 const FINEST: f64 = 2e-6;
+/// So many predictions of each output show how they were rounded.
+const LOOKED_AT: usize = 2000;
 
-/// Each draw, as [`Form::Predictions`](moonbayes_core::model::method::Form) has it.
-pub fn unpack(view: &TensorView, problem: &Problem, in_label_units: bool) -> Result<Batch> {
-    let file = if problem.data.test.is_some() { "test.csv" } else { "data.csv" };
-    batch(tensor_file::numbers(TENSOR, view, false)?, view.shape(), problem, file, in_label_units)
+/// Gives some of the numbers of the tensor of that name.
+type Read<'a> = &'a mut dyn FnMut(&str, Range<usize>) -> Result<Vec<f64>>;
+
+/// Predictions and any noise, of which only a draw at a time is in memory in this form.
+pub struct Given<'a> {
+    pub shape: &'a [usize],
+    pub noise_shape: Option<&'a [usize]>,
+    pub read: Read<'a>,
+    pub in_label_units: bool,
+    /// What the points that they were made at are called.
+    pub points: &'a str,
 }
 
-/// The same from the numbers themselves. `file` is what the points that they were made at are called.
-pub fn batch(
-    mut values: Vec<f64>,
-    shape: &[usize],
-    problem: &Problem,
-    file: &str,
-    in_label_units: bool,
-) -> Result<Batch> {
-    let (data, wanted) = (&problem.data, problem.network.likelihood.outputs());
-    let rows = data.test.as_ref().unwrap_or(&data.train).len();
-    let (stack, points, outputs) = match *shape {
-        [(1..), points, outputs] => (Stack::Unknown, points, outputs),
-        [first @ (1..), (1..), points, outputs] => (Stack::TwoAxes(first), points, outputs),
-        _ => {
-            return Err(input!(
-                "`{TENSOR}` has the shape {shape:?}, and must be (draw, point, output) or (chain, draw, point, output)"
-            ));
-        }
-    };
-    require!(
-        points == rows,
-        "`{TENSOR}` has the shape {shape:?}, which is {points} points, and the run's {file} has {rows} rows"
-    );
-    let classes = data.train.classes;
-    let (full, what) = if classes == 0 { (wanted, "targets") } else { (classes, "classes") };
-    require!(
-        outputs == full || (outputs, classes) == (1, 2),
-        "`{TENSOR}` has {outputs} outputs, and the data has {full} {what}"
-    );
-    require!(classes == 0 || !in_label_units, "--label-units is for a regression, and these labels are classes");
+/// The file, if it is a whole one and has predictions.
+pub fn open(path: &Path) -> Option<Reader> {
+    let mut file = Reader::open(path).ok()?;
+    (file.is_whole() && file.header.info(TENSOR).is_some()).then_some(file)
+}
 
-    for (place, point) in values.chunks(outputs).enumerate() {
-        let at = || format!("in draw {} at row {} of {file}", place / points, place % points + 1);
-        require!(point.iter().all(|&x| (x as f32).is_finite()), "`{TENSOR}` has a NaN or an infinity {}", at());
+pub fn unpack(mut file: Reader, problem: &Problem, in_label_units: bool) -> Result<Batch> {
+    let [shape, noise_shape] =
+        [TENSOR, noise::TENSOR].map(|name| file.header.info(name).map(|info| info.shape.clone()));
+    let given = Given {
+        shape: &shape.unwrap_or_default(),
+        noise_shape: noise_shape.as_deref(),
+        read: &mut |name, places| file.numbers(name, places),
+        in_label_units,
+        points: if problem.data.test.is_some() { "test.csv" } else { "data.csv" },
+    };
+    given.batch(problem)
+}
+
+impl Given<'_> {
+    /// Each draw, as [`Form::Predictions`](moonbayes_core::model::method::Form) has it.
+    pub fn batch(self, problem: &Problem) -> Result<Batch> {
+        let (data, wanted) = (&problem.data, problem.network.likelihood.outputs());
+        let (stack, points, outputs) = self.checked_shape(data)?;
+        let (leading, others) = self.shape.split_at(self.shape.len() - 2);
+        let (draws, judged): (usize, _) = (leading.iter().product(), data.judged_rows());
+        limits::storable(draws as f64 * (judged.len() * wanted) as f64, "the number of draws in one file")?;
+        let layout = self.noise_shape.map(|shape| Layout::of(shape, leading, others)).transpose()?;
+        let scale = |output: usize| if self.in_label_units { data.target_scale(output) } else { Scale::NONE };
+        let places = || (0..wanted).flat_map(|output| judged.iter().map(move |&row| (row, output)));
+
+        let mut batch = Batch { stack, ..Batch::default() };
+        let (stride, mut looked_at) = ((draws * points).div_ceil(LOOKED_AT), Vec::new());
+        for draw in 0..draws {
+            let values = (self.read)(TENSOR, draw * points * outputs..(draw + 1) * points * outputs)?;
+            for (row, point) in values.chunks(outputs).enumerate() {
+                check_point(point, data, || format!("in draw {draw} at row {} of {}", row + 1, self.points))?;
+                if (draw * points + row) % stride == 0 {
+                    looked_at.push(point.to_vec());
+                }
+            }
+            // Two classes may come in one column or two, whichever the run has.
+            let value = |(row, output): (usize, usize)| match outputs {
+                1 if wanted == 2 && output == 0 => 1.0 - values[row],
+                _ => scale(output).standardize(values[row * outputs + (output + outputs).saturating_sub(wanted)]),
+            };
+            let mut member = Vec::with_capacity(judged.len() * wanted);
+            member.extend(places().map(|place| value(place) as f32));
+            batch.members.push(member);
+
+            let Some(layout) = &layout else { continue };
+            let noises = (self.read)(noise::TENSOR, layout.places(draw))?;
+            let noise = |(row, output): (usize, usize)| {
+                let given = noises[(row * outputs + output) * layout.each / (points * outputs)];
+                noise::checked(given / scale(output).deviation(), draw)
+            };
+            let is_one = layout.each == 1 && (outputs == 1 || !self.in_label_units);
+            let mut own: Vec<f32> =
+                places().take(if is_one { 1 } else { usize::MAX }).map(noise).collect::<Result<_>>()?;
+            own.shrink_to_fit();
+            batch.noises.push(own);
+        }
+        let steps = (0..outputs).map(|output| rounding_step(&column(&looked_at, output)) / scale(output).deviation());
+        Ok(Batch { rounding: steps.filter(|&step| step > FINEST).fold(0.0, f64::max), ..batch })
+    }
+
+    /// How the draws follow each other, and how many points and outputs each has.
+    fn checked_shape(&self, data: &Data) -> Result<(Stack, usize, usize)> {
+        let (shape, rows) = (self.shape, data.test.as_ref().unwrap_or(&data.train).len());
+        let (stack, points, outputs) = match *shape {
+            [(1..), points, outputs] => (Stack::Unknown, points, outputs),
+            [first @ (1..), (1..), points, outputs] => (Stack::TwoAxes(first), points, outputs),
+            _ => {
+                return Err(input!(
+                    "`{TENSOR}` has the shape {shape:?}, and must be (draw, point, output) or (chain, draw, point, output)"
+                ));
+            }
+        };
         require!(
-            classes == 0 || are_probabilities(point),
-            "`{TENSOR}` has {} {}, which are not probabilities. If they are logits, apply the {} first",
-            listed(&point.iter().map(|&x| number(x)).collect::<Vec<_>>()),
-            at(),
-            if outputs == 1 { "sigmoid" } else { "softmax" }
+            points == rows,
+            "`{TENSOR}` has the shape {shape:?}, which is {points} points, and the run's {} has {rows} rows",
+            self.points
         );
+        let (classes, targets) = (data.train.classes, data.train.target_names.len());
+        require!(
+            classes > 0 || outputs != 2 * targets,
+            "`{TENSOR}` has {outputs} outputs, and the data has {targets} targets. {}",
+            noise::MEAN_AND_VARIANCE
+        );
+        let (full, what) = if classes == 0 { (targets, "targets") } else { (classes, "classes") };
+        require!(
+            outputs == full || (outputs, classes) == (1, 2),
+            "`{TENSOR}` has {outputs} outputs, and the data has {full} {what}"
+        );
+        require!(
+            classes == 0 || !self.in_label_units,
+            "--label-units is for a regression, and these labels are classes"
+        );
+        require!(
+            classes == 0 || self.noise_shape.is_none(),
+            "a `noise` is for a regression, and these labels are classes"
+        );
+        Ok((stack, points, outputs))
     }
-    let mut rounding = 0.0;
-    for output in 0..outputs {
-        let mut step = rounding_step(values.iter().skip(output).step_by(outputs).copied());
-        if in_label_units {
-            let scale = data.target_scale(output);
-            values.iter_mut().skip(output).step_by(outputs).for_each(|value| *value = scale.standardize(*value));
-            step /= scale.deviation();
-        }
-        if step > FINEST {
-            rounding = step.max(rounding);
-        }
-    }
-    // Two classes may come in one column or two, whichever the run has.
-    let value = |point: &[f64], output: usize| match outputs {
-        1 if wanted == 2 && output == 0 => 1.0 - point[0],
-        _ => point[(output + outputs).saturating_sub(wanted)],
-    };
-    let judged = data.judged_rows();
-    let member = |draw: &[f64]| {
-        let at_points = |output| judged.iter().map(move |row| value(&draw[row * outputs..], output) as f32);
-        (0..wanted).flat_map(at_points).collect()
-    };
-    Ok(Batch { members: values.chunks(points * outputs).map(member).collect(), stack, rounding, ..Batch::default() })
+}
+
+/// `place` says where the point is.
+fn check_point(point: &[f64], data: &Data, place: impl Fn() -> String) -> Result<()> {
+    require!(point.iter().all(|&x| (x as f32).is_finite()), "`{TENSOR}` has a NaN or an infinity {}", place());
+    require!(
+        data.train.is_regression() || are_probabilities(point),
+        "`{TENSOR}` has {} {}, which are not probabilities. If they are logits, apply the {} first",
+        listed(&point.iter().map(|&x| number(x)).collect::<Vec<_>>()),
+        place(),
+        if point.len() == 1 { "sigmoid" } else { "softmax" }
+    );
+    Ok(())
 }
 
 fn are_probabilities(point: &[f64]) -> bool {
@@ -94,9 +161,7 @@ fn are_probabilities(point: &[f64]) -> bool {
 
 /// The coarsest usual step that these numbers have all been rounded to, at the largest of them: that of bf16, f16 or
 /// f32, of some decimals, or of some significant digits. It goes by the numbers, since their type may have changed since.
-fn rounding_step(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let stride = values.len().div_ceil(2000);
-    let some: Vec<f64> = values.step_by(stride).collect();
+fn rounding_step(some: &[f64]) -> f64 {
     let largest = some.iter().fold(0.0, |largest, x| x.abs().max(largest));
     let survive = |written: &dyn Fn(f64) -> String| some.iter().all(|&x| written(x).parse() == Ok(x as f32));
     let binary = [7, 10, 23].into_iter().filter(|bits| some.iter().all(|x| x.to_bits().trailing_zeros() >= 52 - bits));

@@ -20,6 +20,14 @@ pub enum Task {
     Regression,
 }
 
+/// What becomes of a row with a missing value.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Missing {
+    Refuse,
+    Drop,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DataSettings {
     /// A built-in source's name, or a table's path.
@@ -35,6 +43,10 @@ pub struct DataSettings {
     pub drop: Option<String>,
     /// Columns that are features even if they look like identifiers.
     pub keep: Option<String>,
+    /// Columns to one-hot encode, beside those that are text with a few repeated values.
+    pub categorical: Option<String>,
+    /// They are refused if this is absent.
+    pub missing: Option<Missing>,
     /// Whether the table's first row is a header; found from the file if absent.
     pub header: Option<bool>,
     /// One character, `tab` or `space`; found from the file if absent.
@@ -61,6 +73,8 @@ impl Default for DataSettings {
             label: None,
             drop: None,
             keep: None,
+            categorical: None,
+            missing: None,
             header: None,
             delimiter: None,
             test: None,
@@ -86,8 +100,8 @@ impl DataSettings {
             self.source
         );
         require!(
-            self.drop.is_none() && self.keep.is_none() || self.file().is_some(),
-            "data.drop and data.keep are for a table of your own, not `{}`",
+            self.drop.is_none() && self.keep.is_none() && self.categorical.is_none() || self.file().is_some(),
+            "data.drop, data.keep and data.categorical are for a table of your own, not `{}`",
             self.source
         );
         require!(
@@ -173,7 +187,8 @@ impl DataSettings {
             Some(&column) if names[column].is_empty() => (column + 1).to_string(),
             _ => name.clone(),
         };
-        let keep = list::written(&data.train.names.iter().enumerate().map(called).collect::<Vec<_>>());
+        let keep =
+            list::written(&data.notes.sources(&data.train.names).iter().enumerate().map(called).collect::<Vec<_>>());
         Self { keep: Some(keep), ..self.with_choices(data) }
     }
 

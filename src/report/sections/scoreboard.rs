@@ -7,12 +7,12 @@ use serde_json::json;
 
 use super::Section;
 use crate::report::advice::Advisor;
-use crate::report::figures::scoreboard as figures;
+use crate::report::figures::scoreboard::{self as figures, Placed};
 use crate::report::table::Cell::{self, Brief, Count, Estimated, Number, Rounded, Text, Worded};
 use crate::report::table::{Field, Table, chosen, field};
 use crate::report::{Element, heading};
 use crate::summary::Summary;
-use crate::summary::scoreboard::{Kind, Row};
+use crate::summary::scoreboard::Row;
 use crate::text::{listed, name_of, two_places};
 
 /// Which way it errs, or why that cannot be said.
@@ -41,9 +41,28 @@ fn rank(rank: Option<Rank>) -> Cell {
     }
 }
 
+/// A score's heading, which is empty if the score is of the other task.
+pub fn of_the_task<'a>(key: &str, heading: &'a str, is_regression: bool) -> &'a str {
+    if key == if is_regression { "accuracy" } else { "rmse" } { "" } else { heading }
+}
+
+/// Whose noise a regression's scores use, if that is the same throughout.
+pub fn noise_field(is_own: Option<bool>, is_regression: bool) -> Field {
+    if !is_regression {
+        return field("noise", "", Worded(String::new(), json!(null)));
+    }
+    let (shown, key) = match is_own {
+        Some(true) => ("own", "own"),
+        Some(false) => ("posterior's", "posterior"),
+        None => ("varies", "varies"),
+    };
+    field("noise", "noise", Worded(shown.to_owned(), json!(key)))
+}
+
 /// Each row's columns, for summary.json, the CSV, the LaTeX, the page and the terminal.
 pub fn fields(summary: &Summary) -> Vec<Vec<Field>> {
     let points = if summary.data.test_rows.is_some() { "test" } else { "training" };
+    let is_regression = summary.data.noise.is_some();
     let columns = |row: &Row| {
         let found = &row.comparison;
         vec![
@@ -57,7 +76,10 @@ pub fn fields(summary: &Summary) -> Vec<Vec<Field>> {
             field("spread_ratio", "spread ratio", Rounded(found.spread_ratio)),
             field("offset", "offset", Rounded(found.offset)),
             field("predictive_tv", "predictive TV", Brief(found.predictive_tv)),
+            field("rmse", of_the_task("rmse", "RMSE", is_regression), Brief(found.scores.rmse)),
+            field("accuracy", of_the_task("accuracy", "accuracy", is_regression), Brief(found.scores.accuracy)),
             field("log_loss", format!("{points} log loss"), Brief(found.scores.log_loss)),
+            noise_field(Some(row.has_own_noise), is_regression),
             field("matched_nbeta", "matched nβ", Estimated(found.matched_nbeta)),
             field("rhat", "R-hat", Number(found.chains.map_or(f64::NAN, |chains| chains.rhat))),
             field("ess", "ESS", Number(found.chains.map_or(f64::NAN, |chains| chains.ess))),
@@ -66,6 +88,7 @@ pub fn fields(summary: &Summary) -> Vec<Vec<Field>> {
             field("worst_rank", "", Number(row.rank.map_or(f64::NAN, |rank| rank.worst as f64))),
             field("given_draws", "", Count(row.given_draws)),
             field("effective_draws", "", Count(found.effective_draws)),
+            field("interval_coverage", "", Brief(found.scores.interval_coverage)),
             field("mean_loss", "", Number(found.mean_loss)),
             field("finding", "", Text(finding(found, summary.is_withheld()))),
         ]
@@ -74,7 +97,7 @@ pub fn fields(summary: &Summary) -> Vec<Vec<Field>> {
 }
 
 fn verdict(rows: &[Row]) -> Element {
-    let rivals = || rows.iter().filter(|row| row.kind != Kind::Floor);
+    let rivals = || rows.iter().filter(|row| row.is_rival());
     let names =
         |holds: fn(&Row) -> bool| rivals().filter(|row| holds(row)).map(|row| row.name.as_str()).collect::<Vec<_>>();
     let nearest = match names(|row| row.rank.is_some_and(|rank| rank.best == 1))[..] {
@@ -92,7 +115,7 @@ fn verdict(rows: &[Row]) -> Element {
 
 /// Why any answer is undecided, and what a row of few draws means.
 fn notes(summary: &Summary, advisor: &Advisor) -> Vec<String> {
-    let rows = summary.scoreboard.iter().filter(|row| row.kind != Kind::Floor);
+    let rows = summary.scoreboard.iter().filter(|row| row.is_rival());
     let note = |row: &Row| {
         let said = match row.comparison.effective_draws {
             _ if row.comparison.draws == 1 => {
@@ -130,7 +153,9 @@ fn table(summary: &Summary, caption: &str, columns: &[&str]) -> Table {
 }
 
 const HEADLINE: [&str; 6] = ["name", "rank", "answer", "distance", "errs", "draws"];
-const DETAIL: [&str; 7] = ["name", "spread_ratio", "predictive_tv", "log_loss", "matched_nbeta", "rhat", "ess"];
+const SCORES: [&str; 5] = ["name", "rmse", "accuracy", "log_loss", "noise"];
+const DETAIL: [&str; 5] = ["spread_ratio", "predictive_tv", "matched_nbeta", "rhat", "ess"];
+const FOR_A_PAPER: [&str; 7] = ["name", "rmse", "accuracy", "log_loss", "distance", "spread_ratio", "noise"];
 
 /// For the first screen.
 pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
@@ -139,11 +164,21 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
         return Section::default();
     }
     let caption = "The distance is between predictions, in units of the posterior's spread; `floor` is one half of the posterior against the other. Methods share ranks where their 95% intervals overlap.";
-    let mut page = vec![verdict(rows), Element::Table(table(summary, caption, &HEADLINE).saved_as("ranking"))];
-    page.extend((!summary.is_withheld()).then(|| Element::Figure(figures::distances(rows))));
+    let ranking = table(summary, caption, &[&HEADLINE[..], &SCORES[1..4]].concat()).saved_as("ranking");
+    let mut page = vec![verdict(rows), Element::Table(ranking)];
+    let place = |Row { name, kind, comparison, .. }: &Row| Placed {
+        name: name.clone(),
+        kind: *kind,
+        distance: comparison.distance,
+        spread_ratio: comparison.spread_ratio,
+    };
+    page.extend(
+        (!summary.is_withheld()).then(|| Element::Figure(figures::distances(rows.iter().map(place).collect()))),
+    );
+    let caption = "Scores are in the label's own units. A matched nβ of ∞ is colder than any that was sampled.";
     let tables = vec![
         Element::Table(table(summary, "", &HEADLINE)),
-        Element::Table(table(summary, "A matched nβ of ∞ lies past the coldest rung.", &DETAIL)),
+        Element::Table(table(summary, caption, &[SCORES, DETAIL].concat())),
         Element::List(notes(summary, advisor)),
     ];
     Section { page, lead: vec![verdict(rows)], tables, ..Section::default() }
@@ -154,8 +189,10 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
         return Section::default();
     }
     let caption = "Every method, nearest first, with 95% intervals. A spread ratio under 1 is overconfident, and the offset is that of the mean prediction, in units of the posterior's spread. \
-        The floor's log loss is the posterior's. A matched nβ of ∞ lies past the coldest rung.";
-    let table = Table::new(caption, fields(summary)).saved_as("scoreboard");
+        Scores are in the label's own units. A matched nβ of ∞ is colder than any that was sampled.";
+    let methods = summary.scoreboard.iter().zip(fields(summary)).filter(|(row, _)| !row.is_guide());
+    let compact = methods.map(|(_, fields)| chosen(fields, &FOR_A_PAPER));
+    let table = Table::new(caption, fields(summary)).for_a_paper(compact).saved_as("scoreboard");
     Section {
         page: vec![heading("The methods in full"), Element::Table(table), Element::List(notes(summary, advisor))],
         ..Section::default()

@@ -73,6 +73,14 @@ pub fn lines(summary: &Summary) -> Vec<String> {
             sentences.join(" ")
         )
     });
+    let scores = overview.smc.iter().flat_map(|smc| &smc.scores).map(|scores| {
+        let fit = match summary.data.noise {
+            Some(_) => format!("RMSE {}", number(scores.rmse.value)),
+            None => format!("accuracy {}", percent(scores.accuracy.value)),
+        };
+        let points = if summary.data.test_rows.is_some() { "test" } else { "training" };
+        format!("The posterior's predictions on the {points} rows: {fit}, log loss {}.", number(scores.log_loss.value))
+    });
     let chains = overview.chains.iter().map(|found| {
         format!(
             "Chains: {} with {} draws in all; R-hat {} and ESS {}, the worst of the loss and the predictions.",
@@ -86,6 +94,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
         .chain(llc)
         .chain(sgld)
         .chain(smc)
+        .chain(scores)
         .chain(summary.free_energy.iter().map(free_energy::line))
         .collect()
 }

@@ -6,8 +6,9 @@ use crate::ensemble::Ensemble;
 use crate::model::Problem;
 use crate::model::data::Dataset;
 use crate::model::draws::Predict;
+use crate::model::noise::Noises;
 use crate::parallel;
-use crate::stats::{Estimate, log_sum_exp, mean, mean_of, normal_cdf};
+use crate::stats::{Estimate, mean, mean_of, normal_cdf};
 
 const BINS: usize = 10;
 /// A regression's predictive distribution is the mixture of at most so many members.
@@ -34,74 +35,90 @@ pub struct Scores {
     pub interval_coverage: Estimate,
 }
 
-/// One normal of a regression's predictive mixture.
-struct Member {
-    means: Vec<f32>,
-    noise: f64,
-    log_constant: f64,
+/// Sums over the normals of a regression's predictive mixture, at its targets. They take a member at a time, since all
+/// the members' predictions may not fit in memory twice.
+struct Mixture {
+    /// For each point: the greatest log density, and the sum of the densities over that one.
+    densities: Vec<[f64; 2]>,
+    /// The probability below each target, as `[target][point]`.
+    below: Vec<f64>,
 }
 
-/// How a regression's predictive distribution fits one point.
-struct PointScore {
-    log_loss: f64,
-    squared_error: f64,
-    /// The share of its targets that the central interval contains.
-    covered: f64,
+impl Mixture {
+    fn empty(points: &Dataset) -> Self {
+        Self { densities: vec![[f64::MIN, 0.0]; points.len()], below: vec![0.0; points.targets.len()] }
+    }
+
+    fn add_densities(&mut self, point: usize, [log_scale, sum]: [f64; 2]) {
+        let [own_scale, own_sum] = self.densities[point];
+        let (smaller, larger) = if log_scale > own_scale { (own_sum, sum) } else { (sum, own_sum) };
+        self.densities[point] =
+            [log_scale.max(own_scale), larger + smaller * libm::exp(-(log_scale - own_scale).abs())];
+    }
+
+    /// `noise` gives that of each of the `means`. The densities lack their constant.
+    fn add(&mut self, points: &Dataset, means: &[f32], noise: impl Fn(usize) -> f64) {
+        for (point, targets) in points.targets.rows().into_iter().enumerate() {
+            let mut log_density = 0.0;
+            for (place, &target) in (point..).step_by(points.len()).zip(targets) {
+                let residual = (f64::from(target) - f64::from(means[place])) / noise(place);
+                log_density -= 0.5 * residual * residual + libm::log(noise(place));
+                self.below[place] += normal_cdf(residual);
+            }
+            self.add_densities(point, [log_density, 1.0]);
+        }
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        other.densities.into_iter().enumerate().for_each(|(point, densities)| self.add_densities(point, densities));
+        self.below.iter_mut().zip(other.below).for_each(|(own, other)| *own += other);
+        self
+    }
 }
 
 impl Scores {
-    /// `ensemble` pools what the `members` predict at the `points`. A regression has `noises`, for each member or one for all,
-    /// which is NaN if it is not known.
+    /// `ensemble` pools what the `members` predict at the `points`.
     pub(crate) fn of(
         problem: &Problem,
         points: &Dataset,
         ensemble: &Ensemble,
         members: &[&[f32]],
-        noises: &[f64],
+        noises: &Noises,
         predict: Predict,
     ) -> Self {
         if !problem.network.likelihood.is_regression() {
             return Self::of_classes(ensemble, points);
         }
-        let (count, outputs) = points.targets.dim();
-        let chosen = members.iter().zip(noises.iter().cycle()).step_by(members.len().div_ceil(MOST_MIXED));
-        let mixed = parallel::map(chosen, |(member, &noise)| Member {
-            means: predict(member),
-            noise,
-            log_constant: problem.log_constant_at(noise),
-        });
-        let score_point = |point: usize| {
-            let target = |output: usize| f64::from(points.targets[[point, output]]);
-            let residual = |member: &Member, output: usize| {
-                (target(output) - f64::from(member.means[output * count + point])) / member.noise
-            };
-            let log_density = |member: &Member| {
-                member.log_constant - 0.5 * (0..outputs).map(|output| residual(member, output).powi(2)).sum::<f64>()
-            };
-            let is_inside =
-                |output| (mean_of(&mixed, |member| normal_cdf(residual(member, output))) - 0.5).abs() <= LEVEL / 2.0;
-            let error = |output| {
-                (target(output) - ensemble.mean[output][point]) * problem.data.target_scale(output).deviation()
-            };
-            let log_densities: Vec<f64> = mixed.iter().map(log_density).collect();
-            PointScore {
-                log_loss: libm::log(mixed.len() as f64) - log_sum_exp(&log_densities),
-                squared_error: mean_of(0..outputs, |output| error(output).powi(2)),
-                covered: mean_of(0..outputs, |output| f64::from(is_inside(output))),
-            }
+        let mixed = Vec::from_iter((0..members.len()).step_by(members.len().div_ceil(MOST_MIXED)));
+        let mix = |some: &[usize]| {
+            let mut mixture = Mixture::empty(points);
+            some.iter().for_each(|&one| mixture.add(points, &predict(members[one]), |place| noises.at(one, place)));
+            mixture
         };
-        let scores = parallel::map(0..count, score_point);
-        let over_points =
-            |score: fn(&PointScore) -> f64| Estimate::of_mean(&scores.iter().map(score).collect::<Vec<_>>());
-        let knows_noise = !noises[0].is_nan();
-        let coverage = Estimate::of_share(mean_of(&scores, |score| score.covered), count);
+        let parts = parallel::map(mixed.chunks(mixed.len().div_ceil(16)), mix);
+        let (mixture, count) = (parts.into_iter().fold(Mixture::empty(points), Mixture::join), mixed.len() as f64);
+
+        let log_loss =
+            |&[log_scale, sum]: &[f64; 2]| -(problem.log_constant_at(1.0) + log_scale + libm::log(sum / count));
+        let squared_error = |point: usize| {
+            mean_of(points.targets.row(point).into_iter().enumerate(), |(target, &observed)| {
+                let error = f64::from(observed) - ensemble.mean[target][point];
+                (error * problem.data.target_scale(target).deviation()).powi(2)
+            })
+        };
+        let covered = mean_of(&mixture.below, |below| f64::from((below / count - 0.5).abs() <= LEVEL / 2.0));
+        let knows_noise = !noises.at(0, 0).is_nan();
         Self {
-            log_loss: over_points(|score| score.log_loss),
+            log_loss: Estimate::of_mean(&Vec::from_iter(mixture.densities.iter().map(log_loss))),
             accuracy: Estimate::UNDEFINED,
             calibration_error: f64::NAN,
             spread: spread(ensemble),
-            rmse: over_points(|score| score.squared_error).sqrt(),
-            interval_coverage: if knows_noise { coverage } else { Estimate::UNDEFINED },
+            rmse: Estimate::of_mean(&Vec::from_iter((0..points.len()).map(squared_error))).sqrt(),
+            interval_coverage: if knows_noise {
+                Estimate::of_share(covered, points.len())
+            } else {
+                Estimate::UNDEFINED
+            },
         }
     }
 
@@ -154,9 +171,10 @@ mod tests {
         // Two constant networks at ±1, with noise ½.
         let x = ndarray::Array2::from_shape_fn((100, 1), |(row, _)| row as f64 / 25.0 - 2.0);
         let problem = Problem::regression(x.view(), (2.0 * x.sin()).view()).hidden(&[]).noise(0.5).build().unwrap();
+        let half = Noises::ByDraw(vec![0.5]);
         let (points, networks) = (&problem.data.train, [&[0.0, 1.0][..], &[0.0, -1.0]]);
-        let both = Ensemble::of(&problem.network, &networks, &points.columns()).with_noises(&[0.5]);
-        let scores = Scores::of(&problem, points, &both, &networks, &[0.5], &|weights| vec![weights[1]; points.len()]);
+        let both = Ensemble::of(&problem.network, &networks, &points.columns()).with_noises(&half);
+        let scores = Scores::of(&problem, points, &both, &networks, &half, &|weights| vec![weights[1]; points.len()]);
         let density =
             |y: f64| mean_of([1.0, -1.0], |at| (-2.0 * (y - at).powi(2)).exp()) / (std::f64::consts::PI / 2.0).sqrt();
         assert_near(scores.log_loss.value, mean_of(&points.targets, |&y| -density(y.into()).ln()), 1e-9);
@@ -172,7 +190,7 @@ mod tests {
                 (normal(f64::from(i) / 1e3, 0.0, 1.25) - normal(f64::from(i) / 1e3, 1.0, 0.25)).abs()
             });
         assert_near(
-            both.distances(&Ensemble::of(&problem.network, &networks[..1], &points.columns()).with_noises(&[0.5]))[0],
+            both.distances(&Ensemble::of(&problem.network, &networks[..1], &points.columns()).with_noises(&half))[0],
             apart,
             1e-5,
         );

@@ -10,7 +10,8 @@ use crate::ensemble::Ensemble;
 use crate::model::Problem;
 use crate::model::data::{Dataset, SCORED};
 use crate::model::draws::{Draws, identity};
-use crate::model::method::Form;
+use crate::model::method::{Form, Method};
+use crate::model::noise::Noises;
 use crate::random::Key;
 use crate::two_sample::spaces::Spaces;
 use crate::two_sample::{Folded, TwoSample};
@@ -20,17 +21,15 @@ pub struct Predicted {
     points: Dataset,
     pub cloud: Cloud,
     pub ensemble: Ensemble,
-    /// A regression's, for each draw or one for all.
-    noises: Vec<f64>,
 }
 
 impl Predicted {
-    pub fn of(problem: &Problem, draws: &Draws, form: Form, noises: Vec<f64>) -> Arc<Self> {
+    pub fn of(problem: &Problem, draws: &Draws, form: Form, noises: &Noises) -> Arc<Self> {
         let points = problem.data.judged_points();
         let at_first = |count: usize| predictor(problem, &points, form, (0..points.len().min(count)).collect());
         let cloud = Cloud::of(draws, MOST, &at_first(SCORED));
         let ensemble = Ensemble::pooling(problem.network.likelihood, &draws.networks, &at_first(points.len()));
-        Arc::new(Self { points, cloud, ensemble: ensemble.with_noises(&noises), noises })
+        Arc::new(Self { points, cloud, ensemble: ensemble.with_noises(noises) })
     }
 }
 
@@ -40,13 +39,20 @@ pub struct Side<'a> {
     pub form: Form,
     /// The step to which its predictions were rounded, or 0.
     pub rounding: f64,
+    pub noises: Noises<'a>,
     pub predicted: Arc<Predicted>,
 }
 
 impl<'a> Side<'a> {
-    /// From at least one draw, with a regression's noise for each or one for all.
-    pub fn new(problem: &'a Problem, draws: &'a Draws<'a>, form: Form, noises: Vec<f64>) -> Self {
-        Self { problem, draws, form, rounding: 0.0, predicted: Predicted::of(problem, draws, form, noises) }
+    /// From at least one draw.
+    pub fn new(problem: &'a Problem, draws: &'a Draws<'a>, form: Form, noises: Noises<'a>) -> Self {
+        Self { problem, draws, form, rounding: 0.0, predicted: Predicted::of(problem, draws, form, &noises), noises }
+    }
+
+    /// From a `method`'s `draws`. Unless it has its own noise, it gets that of the posterior with this nβ.
+    pub fn of_method(problem: &'a Problem, method: &'a Method, draws: &'a Draws<'a>, nbeta: f64) -> Self {
+        let noises = method.own_noises().unwrap_or_else(|| problem.shared_noise(nbeta));
+        Self { rounding: method.rounding, ..Self::new(problem, draws, method.form, noises) }
     }
 
     /// From draws of the posterior or of a tempered one.
@@ -60,9 +66,9 @@ impl<'a> Side<'a> {
     }
 
     pub fn scores(&self) -> Scores {
-        let Predicted { points, ensemble, noises, .. } = &*self.predicted;
+        let Predicted { points, ensemble, .. } = &*self.predicted;
         let predict = self.at_rows((0..points.len()).collect());
-        Scores::of(self.problem, points, ensemble, &self.draws.networks, noises, &predict)
+        Scores::of(self.problem, points, ensemble, &self.draws.networks, &self.noises, &predict)
     }
 
     /// `None` unless the draws are chains.

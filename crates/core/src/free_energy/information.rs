@@ -5,10 +5,11 @@ use std::f64::consts::SQRT_2;
 use super::evidence::estimate;
 use crate::engine::logits;
 use crate::model::Problem;
+use crate::model::data::Dataset;
 use crate::parallel;
 use crate::reference::Reference;
 use crate::smc::Curve;
-use crate::stats::{Estimate, exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};
+use crate::stats::{Estimate, column, exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};
 
 /// WAIC is not to be trusted where a point's log likelihood has a larger variance (Vehtari, Gelman and Gabry, 2017).
 const MOST_VARIANCE: f64 = 0.4;
@@ -39,6 +40,17 @@ pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
     estimate(reference, from_losses(&hotter.draws.losses), standard_error(&by_replicate))
 }
 
+/// log p(y|w) at each of the `points`, for each network with the nβ that sets its noise.
+pub fn log_likelihoods(problem: &Problem, points: &Dataset, networks: &[&[f32]], nbetas: &[f64]) -> Vec<Vec<f64>> {
+    let likelihood = problem.network.likelihood;
+    let (columns, targets) = (points.columns(), likelihood.targets(points));
+    parallel::map(networks.iter().zip(nbetas), |(weights, &nbeta)| {
+        let (constant, precision) = (problem.log_constant(nbeta), nbeta / problem.n() as f64);
+        let losses = likelihood.losses(logits(&problem.network, weights, &columns), &targets);
+        losses.into_iter().map(|loss| constant - precision * f64::from(loss)).collect()
+    })
+}
+
 /// Σ (−log E p(y|w) + Var log p(y|w)) under the posterior (Watanabe, 2010).
 pub struct Waic {
     pub total: Estimate,
@@ -60,24 +72,13 @@ struct Term {
 impl Waic {
     pub fn of(problem: &Problem, reference: &Reference) -> Self {
         let draws = &reference.posterior().draws;
-        let likelihood = problem.network.likelihood;
-        let of_draw = |&nbeta: &f64| (problem.log_constant(nbeta), nbeta / problem.n() as f64);
-        let constants_and_precisions: Vec<(f64, f64)> = reference.nbetas.iter().map(of_draw).collect();
         let term = |logs: &[f64]| variance(logs) - log_sum_exp(logs) + libm::log(logs.len() as f64);
         let (mut values, mut variances) = (Vec::new(), Vec::new());
         let mut by_replicate = vec![0.0; draws.groups()];
         for rows in Vec::from_iter(0..problem.n()).chunks(SLICE) {
-            let points = problem.data.train.select(rows);
-            let columns = points.columns();
-            let targets = likelihood.targets(&points);
-            let losses = parallel::map(&draws.networks, |weights| {
-                likelihood.losses(logits(&problem.network, weights, &columns), &targets)
-            });
+            let by_draw = log_likelihoods(problem, &problem.data.train.select(rows), &draws.networks, reference.nbetas);
             let of_point = |point: usize| {
-                let of_draws = losses.iter().zip(&constants_and_precisions);
-                let logs: Vec<f64> = of_draws
-                    .map(|(losses, (constant, precision))| constant - precision * f64::from(losses[point]))
-                    .collect();
+                let logs = column(&by_draw, point);
                 let by_replicate = draws.by_group(&logs).iter().map(|logs| term(logs)).collect();
                 Term { value: term(&logs), variance: variance(&logs), by_replicate }
             };

@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::model::Problem;
 use crate::reference::Reference;
 use crate::stats::{Estimate, argmin};
+pub use information::log_likelihoods;
 use information::{Waic, wbic};
 pub use ladder::LadderRow;
 

@@ -33,6 +33,29 @@ pub struct TableNotes {
     /// Features that an earlier release took without asking, though they look like a row counter or the label.
     #[serde(default)]
     pub doubtful: Vec<String>,
+    /// The table's feature columns in order, if any of them is categorical.
+    #[serde(default)]
+    pub encoding: Vec<FeatureColumn>,
+    /// How many rows with a missing value were left out: of the table, and of a second one to test on.
+    #[serde(default)]
+    pub incomplete: [usize; 2],
+}
+
+impl TableNotes {
+    /// The names of the table's columns that gave these features.
+    pub fn sources(&self, features: &[String]) -> Vec<String> {
+        if self.encoding.is_empty() {
+            return features.to_vec();
+        }
+        self.encoding.iter().map(|column| column.name.clone()).collect()
+    }
+}
+
+/// A column of numbers is one feature. A categorical column is one for each category, which is 1 in its rows and 0 elsewhere.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FeatureColumn {
+    pub name: String,
+    pub categories: Vec<String>,
 }
 
 /// A table's header, whose names are empty if it has none, and which columns are what.
@@ -60,7 +83,7 @@ fn mean_and_deviation(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f6
 }
 
 impl Scale {
-    const NONE: Self = Self { mean: 0.0, deviation: 1.0, rounded: false };
+    pub const NONE: Self = Self { mean: 0.0, deviation: 1.0, rounded: false };
 
     pub fn of_columns(values: &Array2<f64>) -> Vec<Self> {
         values.columns().into_iter().map(Self::of).collect()

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Problem;
+use super::noise::Noises;
 use crate::error::{Result, require};
 
 /// A method keeps at most so many draws.
@@ -30,27 +31,42 @@ pub struct Method {
     /// The step to which its predictions were rounded, or 0.
     #[serde(default)]
     pub rounding: f64,
-    /// The draws, end to end.
+    /// Each draw's parameters, or its predictions.
     #[serde(skip)]
-    pub values: Vec<f32>,
+    pub members: Vec<Vec<f32>>,
+    /// If a regression's method has its own noise: for each draw one number, or one for each of its predictions.
+    #[serde(skip)]
+    pub noises: Vec<Vec<f32>>,
 }
 
 impl Method {
-    /// From chains or, unless `is_chains`, from one group of independent draws. They are thinned evenly to [`MOST_DRAWS`],
-    /// but every chain keeps a draw.
-    pub fn thinned(name: &str, form: Form, groups: &[Vec<&[f32]>], is_chains: bool) -> Self {
-        let given = groups.iter().map(Vec::len).sum::<usize>();
-        let stride = given.div_ceil(MOST_DRAWS);
-        let lengths: Vec<usize> = groups.iter().map(|group| group.len().div_ceil(stride)).collect();
+    /// From the `chains`' members end to end or, without any chains, from independent ones. They are thinned evenly to
+    /// [`MOST_DRAWS`], but every chain keeps a draw.
+    pub fn thinned(name: &str, form: Form, [members, noises]: [Vec<Vec<f32>>; 2], chains: &[usize]) -> Self {
+        let (given, stride) = (members.len(), members.len().div_ceil(MOST_DRAWS));
+        let groups = if chains.is_empty() { &[given] } else { chains };
+        let thin = |all: Vec<Vec<f32>>| {
+            let places = groups.iter().flat_map(|&length| 0..length);
+            Vec::from_iter(all.into_iter().zip(places).filter(|(_, place)| place % stride == 0).map(|(one, _)| one))
+        };
+        let members = thin(members);
         Self {
             name: name.to_owned(),
             form,
             given,
-            draws: lengths.iter().sum(),
-            chains: if is_chains { lengths } else { Vec::new() },
+            draws: members.len(),
+            chains: chains.iter().map(|length| length.div_ceil(stride)).collect(),
             rounding: 0.0,
-            values: groups.iter().flat_map(|group| group.iter().step_by(stride)).copied().flatten().copied().collect(),
+            members,
+            noises: thin(noises),
         }
+    }
+
+    pub fn own_noises(&self) -> Option<Noises<'_>> {
+        Some(match self.noises.first()?.len() {
+            1 => Noises::ByDraw(self.noises.iter().map(|noise| noise[0].into()).collect()),
+            _ => Noises::ByPoint(&self.noises),
+        })
     }
 
     /// Refuses draws that were made for a problem of another shape.
@@ -59,13 +75,13 @@ impl Method {
             Form::Weights => problem.network.dim(),
             Form::Predictions => problem.data.judged_rows().len() * problem.network.likelihood.outputs(),
         };
-        let given = self.values.len() / self.draws;
+        let given = self.members[0].len();
         require!(given == expected, "each draw has {given} numbers, and the posterior's problem needs {expected}");
         Ok(())
     }
 
     pub fn members(&self) -> impl Iterator<Item = &[f32]> {
-        self.values.chunks(self.values.len() / self.draws)
+        self.members.iter().map(Vec::as_slice)
     }
 }
 

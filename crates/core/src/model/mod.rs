@@ -12,7 +12,7 @@ pub mod prior;
 
 use crate::error::Result;
 pub use builder::ProblemBuilder;
-use noise::{NoiseSetting, Temperature};
+use noise::{NoiseSetting, Noises, Temperature};
 
 /// All that defines a posterior: the data, a multilayer perceptron with its likelihood, and a prior.
 #[derive(Clone, Debug)]
@@ -87,12 +87,18 @@ impl Problem {
 
     /// The noise that goes with each of the posterior's `draws`, or one for all if it is known. Classes have none.
     #[doc(hidden)]
-    pub fn noises(&self, draws: &draws::Draws) -> Vec<f64> {
-        match self.noise {
+    pub fn noises(&self, draws: &draws::Draws) -> Noises<'static> {
+        Noises::ByDraw(match self.noise {
             None => Vec::new(),
             Some(noise::RegressionNoise::Known(noise)) => vec![noise],
             Some(_) => draws.nbetas(self.temperature()).into_iter().map(|nbeta| self.noise_at(nbeta)).collect(),
-        }
+        })
+    }
+
+    /// For draws that bring no noise of their own: that of the posterior with this nβ.
+    #[doc(hidden)]
+    pub fn shared_noise(&self, nbeta: f64) -> Noises<'static> {
+        Noises::ByDraw(Vec::from_iter(self.noise.map(|_| self.noise_at(nbeta))))
     }
 
     /// The posterior's nβ if it is fixed, and otherwise that of the median root-mean-square residual of networks with

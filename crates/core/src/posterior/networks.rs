@@ -21,6 +21,7 @@ use crate::random::Key;
 use crate::reference::Rung;
 use crate::smc::{self, Density, Particles, SmcSettings};
 use crate::stats::{Estimate, Interval, quantile};
+use crate::two_sample::Answer;
 
 /// The networks of a [`Problem`], as the model of a [`Posterior`].
 pub struct Networks {
@@ -28,6 +29,7 @@ pub struct Networks {
     engine: Box<dyn Engine + Send>,
     // Each of these is worked out when it is first needed.
     predicted: OnceLock<Arc<Predicted>>,
+    scores: OnceLock<Scores>,
     floor: OnceLock<Option<Comparison>>,
     prior_draws: OnceLock<Vec<Particles>>,
 }
@@ -39,6 +41,7 @@ impl Networks {
             engine: engine.build(&problem.network, &problem.data.train),
             problem,
             predicted: OnceLock::new(),
+            scores: OnceLock::new(),
             floor: OnceLock::new(),
             prior_draws: OnceLock::new(),
         }
@@ -91,17 +94,13 @@ impl Predictions {
         // Two classes that share one logit share its deviation too.
         let deviation = |point: usize, output: usize| ensemble.deviations[output % ensemble.deviations.len()][point];
         let scale = |output: usize| problem.data.target_scale(output);
-        let with_noise = |noise: f64| {
-            Array2::from_shape_fn(shape, |(point, output)| {
-                scale(output).deviation() * libm::hypot(deviation(point, output), noise)
-            })
-        };
+        let with_noise = |(point, target)| scale(target).deviation() * ensemble.deviation_with_noise(target, point);
         Self {
             mean: Array2::from_shape_fn(shape, |(point, output)| scale(output).restore(ensemble.mean[output][point])),
             spread: Array2::from_shape_fn(shape, |(point, output)| {
                 scale(output).deviation() * deviation(point, output)
             }),
-            standard_deviation: ensemble.noise.map(with_noise),
+            standard_deviation: problem.noise.map(|_| Array2::from_shape_fn(shape, with_noise)),
         }
     }
 }
@@ -146,7 +145,7 @@ impl Posterior {
 
     /// Compares a `Sample` of networks, or of predictions, with the posterior.
     ///
-    /// A regression's sample is scored with the posterior's noise. If the posterior fails its checks, the answer is undecided
+    /// A regression's sample that has no noise of its own is scored with the posterior's. If the posterior fails its checks, the answer is undecided
     /// and no fault is named.
     ///
     /// # Errors
@@ -155,12 +154,12 @@ impl Posterior {
         let (method, problem) = (sample.as_ref(), self.problem());
         method.check_fits(problem)?;
         let draws = Draws::of_method(method, &method_losses(&*self.model.engine, method));
-        Ok(self.compare_side(&Side { rounding: method.rounding, ..self.other_side(&draws, method.form) }))
+        Ok(self.compare_side(&Side::of_method(problem, method, &draws, self.nbeta())))
     }
 
     /// How well the posterior itself predicts the labels of the test points or, without any, of the training points.
     pub fn scores(&self) -> Scores {
-        self.side(&self.reference().posterior().draws).scores()
+        once(&self.model.scores, || self.side(&self.reference().posterior().draws).scores()).clone()
     }
 
     /// One half of the posterior's replicates compared with the other: what exact draws score. It needs two replicates.
@@ -181,13 +180,23 @@ impl Posterior {
     pub fn side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
         let problem = self.problem();
         let predicted = once(&self.model.predicted, || Side::exact(problem, draws).predicted).clone();
-        Side { problem, draws, form: Form::Weights, rounding: 0.0, predicted }
+        Side { problem, draws, form: Form::Weights, rounding: 0.0, noises: problem.noises(draws), predicted }
     }
 
-    /// Any other draws, which get the posterior's noise.
-    pub fn other_side<'a>(&'a self, draws: &'a Draws<'a>, form: Form) -> Side<'a> {
-        let problem = self.problem();
-        Side::new(problem, draws, form, Vec::from_iter(problem.noise.map(|_| problem.noise_at(self.nbeta()))))
+    /// Any other networks, which get the posterior's noise.
+    pub fn other_side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
+        Side::new(self.problem(), draws, Form::Weights, self.problem().shared_noise(self.nbeta()))
+    }
+
+    /// The posterior as a row among methods: it has scores, and no difference from itself.
+    pub fn compare_itself(&self) -> Comparison {
+        let exactly = Estimate::without_interval;
+        Comparison {
+            answer: Answer::Yes,
+            distance: exactly(0.0),
+            spread_ratio: exactly(1.0),
+            ..Comparison::alone(&self.side(&self.reference().posterior().draws))
+        }
     }
 
     pub fn compare_side(&self, own: &Side) -> Comparison {
@@ -212,7 +221,7 @@ impl Posterior {
     }
 
     pub fn compare_prior(&self) -> Comparison {
-        self.compare_without_match(&self.other_side(&self.few_prior_draws(), Form::Weights))
+        self.compare_without_match(&self.other_side(&self.few_prior_draws()))
     }
 
     /// The prior, which is the rung at nβ = 0, and then every other.

@@ -7,7 +7,6 @@ pub fn number(value: f64) -> String {
 
 /// The same, with any more digits that it takes to show a difference of `width`.
 pub fn to_within(value: f64, width: f64) -> String {
-    let decimals_for = |digits: f64, size: f64| (digits - 1.0 - (size * 1.0005).log10().floor()).max(0.0) as usize;
     let size = value.abs();
     if value.is_nan() {
         "–".to_owned()
@@ -25,6 +24,24 @@ pub fn to_within(value: f64, width: f64) -> String {
     }
 }
 
+/// As `0.19962 ± 0.00028`: with two digits of the error, and at least two of the value.
+pub fn with_error(value: f64, error: f64) -> String {
+    if error.is_nan() {
+        return number(value);
+    }
+    if !(1e-7..1e6).contains(&error) || !(0.0..1e9).contains(&value.abs()) {
+        return format!("{} ± {}", to_within(value, error), number(error));
+    }
+    // A value that is far smaller than its error has no digits worth showing.
+    let decimals = decimals_for(2.0, error.min(value.abs()).max(0.1 * error));
+    format!("{value:.decimals$} ± {error:.decimals$}")
+}
+
+/// How many decimals give a number of this size so many significant digits.
+fn decimals_for(digits: f64, size: f64) -> usize {
+    (digits - 1.0 - (size * 1.0005).log10().floor()).max(0.0) as usize
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -33,6 +50,13 @@ mod tests {
     fn numbers_keep_three_digits() {
         let shown = [0.012345, 0.99999, 27_123.4, -1.5e-7, 0.0, f64::NAN].map(number);
         assert_eq!(shown, ["0.0123", "1.00", "27123", "-1.5e-7", "0", "–"]);
+    }
+
+    #[test]
+    fn a_value_has_the_digits_that_its_error_needs() {
+        let pairs = [(0.19962, 0.00028), (-813.62, 12.0), (0.031, 0.2), (2.0, 0.0), (0.5, f64::NAN)];
+        let shown = pairs.map(|(value, error)| with_error(value, error));
+        assert_eq!(shown, ["0.19962 ± 0.00028", "-814 ± 12", "0.031 ± 0.200", "2.00 ± 0", "0.500"]);
     }
 
     #[test]

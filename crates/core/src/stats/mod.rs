@@ -15,7 +15,7 @@ mod subspace;
 use crate::parallel;
 use crate::random::{Key, Stream};
 pub use contours::contours;
-pub use display::number;
+pub use display::{number, with_error};
 pub use estimate::Estimate;
 pub use histogram::Histogram;
 pub use interval::Interval;

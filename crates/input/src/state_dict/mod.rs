@@ -15,12 +15,14 @@ use serde::de::DeserializeOwned;
 
 use super::batch::{Batch, Shape, Stack};
 use super::tensor_file::{self, Metadata};
+use crate::noise;
 use crate::text::shell_word;
 
 /// A tensor of what the networks themselves gave at the first rows of data.csv, as (network, point, output).
 const OUTPUTS: &str = "moonbayes_outputs";
-/// A tensor of a regression's noise, for each network.
-pub const NOISE: &str = "noise";
+/// Tensors that `export` adds on request: (network, point) and (point, target).
+pub const LOG_LIKELIHOOD: &str = "log_likelihood";
+pub const OBSERVED: &str = "observed";
 
 /// Reads a single state dict, or many stacked along one or two leading axes, whose networks are for this `data`.
 /// `named` are the layers from input to output, if the user has named them.
@@ -32,14 +34,22 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
     };
     let mut tensors = layer::tensors(file, metadata);
     let own_outputs = tensors.remove(OUTPUTS).map(|view| tensor_file::numbers(OUTPUTS, &view, false)).transpose()?;
-    if data.is_regression() {
-        tensors.remove(NOISE);
-    }
+    let own_noise = if data.is_regression() { tensors.remove(noise::TENSOR) } else { None };
+    tensors.retain(|name, _| ![LOG_LIKELIHOOD, OBSERVED].contains(name));
     let layers = layer::all(&tensors, named);
     if named.is_empty() || named.iter().any(|name| layers.iter().all(|layer| layer.name != name)) {
         extras::refuse_reparametrized(&tensors)?;
     }
-    let chain = if named.is_empty() { unaided(&tensors, &layers, ends)? } else { order::given(&layers, named, ends)? };
+    let chain_to =
+        |ends| if named.is_empty() { unaided(&tensors, &layers, ends) } else { order::given(&layers, named, ends) };
+    let has_variances = || {
+        let heads = layers.iter().filter(|layer| layer.outputs == ends.outputs).count();
+        ends.is_regression && (heads > 1 || chain_to(order::Ends { outputs: 2 * ends.outputs, ..ends }).is_ok())
+    };
+    let chain = chain_to(ends).map_err(|error| match has_variances() {
+        true => input!("{error}. It may have two outputs for each target. {}", noise::MEAN_AND_VARIANCE),
+        false => error,
+    })?;
     let count = chain[0].count();
     limits::within("the number of networks", count, 1..=limits::SEEDS)?;
     let head = chain[chain.len() - 1];
@@ -60,6 +70,15 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
             }
         }
     }
+    let mut noises = Vec::new();
+    if let Some(view) = own_noise {
+        let leading = head.first_of_two_axes().map_or(vec![count], |first| vec![first, count / first]);
+        let layout = noise::Layout::of(view.shape(), &leading, &[])?;
+        let values = tensor_file::numbers(noise::TENSOR, &view, false)?;
+        for network in 0..count {
+            noises.push(vec![noise::checked(values[layout.places(network).start], network)?]);
+        }
+    }
     let order: Vec<&str> = chain.iter().map(|layer| layer.name).collect();
     let left_out: Vec<&str> =
         tensors.keys().copied().filter(|name| !chain.iter().any(|layer| layer.owns(name))).collect();
@@ -76,6 +95,7 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
     let hidden = chain[1..].iter().map(|layer| layer.inputs).collect();
     Ok(Batch {
         members,
+        noises,
         seeds,
         stack,
         shape: Some(Shape { hidden, outputs: head.outputs, biased, activation: metadata.get("activation").cloned() }),

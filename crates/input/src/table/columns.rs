@@ -11,7 +11,7 @@ use ndarray::{Array2, ArrayView1};
 use super::layout::Table;
 use super::numbers::number;
 use super::words::{is_among, is_label_name, words};
-use crate::{DataSettings, list};
+use crate::{DataSettings, Task, list};
 
 /// A column of such a name is an identifier if its numbers do not repeat.
 const COUNTERS: &str =
@@ -20,7 +20,8 @@ const COUNTERS: &str =
 const MEASURES: &str = "x t time year month week day hour minute second age step epoch dose depth";
 const NOTES: &str = "notes comment comments remark remarks";
 
-fn named(table: &Table, setting: &str, value: Option<&String>) -> Result<Vec<usize>> {
+/// The columns that a setting lists.
+pub fn named(table: &Table, setting: &str, value: Option<&String>) -> Result<Vec<usize>> {
     let Some(value) = value else { return Ok(Vec::new()) };
     // One name may itself have a comma.
     let each = || list::parsed(value).iter().map(|name| table.column(setting, name)).collect();
@@ -48,7 +49,7 @@ fn is_bookkeeping(table: &Table, column: usize) -> bool {
 }
 
 /// Among the `candidates`, the column that is called the label, or else the last. If another is as likely, it asks.
-fn label(table: &Table, candidates: &[usize], dropped: &[usize]) -> Result<usize> {
+fn label(table: &Table, settings: &DataSettings, candidates: &[usize], dropped: &[usize]) -> Result<usize> {
     let names = &table.names;
     let last = *candidates.last().ok_or_else(|| input!("has no column left for the label"))?;
     // A `y` may be a coordinate, and in the middle of a table it or a `target` may be just another variable.
@@ -86,8 +87,15 @@ fn label(table: &Table, candidates: &[usize], dropped: &[usize]) -> Result<usize
     if let Some(empty) = (after_the_values..names.len()).find(is_empty_label) {
         return ask(empty, "which is empty");
     }
-    if let Some(likely) = candidates.iter().copied().find(is_likely).filter(|_| !is_likely(&last)) {
+    let stated = named(table, "data.categorical", settings.categorical.as_ref())?;
+    let is_regression = settings.task == Some(Task::Regression);
+    let may_be_label = |column: &usize| !(stated.contains(column) || is_regression && table.is_text(*column));
+    let others = || candidates.iter().copied().filter(|column| *column != last && may_be_label(column));
+    if let Some(likely) = others().find(is_likely).filter(|_| !is_likely(&last)) {
         return ask(likely, "going by its name");
+    }
+    if let Some(text) = others().find(|&column| !table.has_names() && table.is_text(column)) {
+        return ask(text, "which is text");
     }
     // Many tables without a header put their classes first.
     let looks_like_classes =
@@ -98,15 +106,20 @@ fn label(table: &Table, candidates: &[usize], dropped: &[usize]) -> Result<usize
     Ok(last)
 }
 
+fn surely_features(table: &Table, settings: &DataSettings) -> Result<Vec<usize>> {
+    let kept = named(table, "data.keep", settings.keep.as_ref())?;
+    Ok([kept, named(table, "data.categorical", settings.categorical.as_ref())?].concat())
+}
+
 /// Goes by the settings, and then by the columns' names.
 pub fn of(table: &Table, settings: &DataSettings) -> Result<Columns> {
     let dropped = named(table, "data.drop", settings.drop.as_ref())?;
-    let kept = named(table, "data.keep", settings.keep.as_ref())?;
+    let kept = surely_features(table, settings)?;
     let mut features = table.filled_columns();
     features.retain(|column| !dropped.contains(column) && (kept.contains(column) || !is_bookkeeping(table, *column)));
     let declared = table.cells.declared.as_ref().and_then(|declared| declared.label.as_ref());
     let labels = match settings.label.as_ref().or(declared) {
-        None => vec![label(table, &features, &dropped)?],
+        None => vec![label(table, settings, &features, &dropped)?],
         stated => named(table, "data.label", stated)?,
     };
     require!(!labels.iter().any(|label| dropped.contains(label)), "data.drop names the label's column");
@@ -136,6 +149,7 @@ pub fn refuse_counters(table: &Table, settings: &DataSettings, features: &[usize
         let name = &table.names[column];
         let is_measure = features.len() == 1 || words(name).iter().any(|word| is_among(word, MEASURES)) && name != "X";
         !kept.contains(&column)
+            && !table.categories.contains_key(&column)
             && (is_called_id(name) && whole_numbers(table, column).is_some() || !is_measure && counts_rows(values))
     };
     let doubtful: Vec<usize> =

@@ -18,6 +18,8 @@ pub struct Hints<'a> {
     pub has_labels: bool,
     /// The label's column, from 0, if it is known by its number.
     pub label: Option<usize>,
+    /// Whether the table is known to have categorical features.
+    pub has_categories: bool,
 }
 
 impl Hints<'_> {
@@ -162,4 +164,26 @@ pub fn take(cells: &Cells, rows: &mut Vec<Row>, width: usize, hints: &Hints) -> 
     }
     rows.drain(..start);
     Ok(has_header.then(|| rows.remove(0)))
+}
+
+/// The width and the header of a table with no numbers, in which only the `hints` can tell a header from a point.
+pub fn take_from_text(cells: &Cells, rows: &mut Vec<Row>, hints: &Hints) -> Result<(usize, Option<Row>)> {
+    let is_named = |first: &Row| hints.hits(&first.cells) > 0;
+    let has_header = hints.header.or(cells.declared.as_ref().map(|_| false));
+    match (rows.first(), has_header.or(rows.first().filter(|_| hints.has_categories).map(is_named))) {
+        (Some(first), Some(has_header)) if first.width() > usize::from(hints.has_labels) => {
+            Ok((first.width(), has_header.then(|| rows.remove(0))))
+        }
+        (first, _) => {
+            let start = first.map(|row| format!(" from {} on", cells.quote(row.line))).unwrap_or_default();
+            let or_else = match first {
+                _ if !hints.has_labels => "",
+                Some(first) if first.width() > 1 => {
+                    ". If every column is categorical, say --set data.header=true or false"
+                }
+                _ => ", or name the delimiter with --set data.delimiter=…",
+            };
+            Err(input!("found no rows of numbers{start}; give each point a comma-separated row{or_else}"))
+        }
+    }
 }

@@ -40,6 +40,12 @@ struct Spelling {
     line: u64,
 }
 
+impl Spelling {
+    fn name(&self) -> String {
+        if number(&self.text).is_some() && !is_code(&self.text) { folded(&self.text) } else { self.text.clone() }
+    }
+}
+
 /// A column's different cells, in the order met. It stops where they are far too many to be classes.
 pub struct Labels(Vec<Spelling>);
 
@@ -61,12 +67,11 @@ impl Labels {
     /// What the labels are, where that is plain. `name` is their column's.
     pub fn task(&self, name: &str) -> Result<Task> {
         let texts = || self.0.iter().map(|spelling| &*spelling.text);
-        let rows: usize = self.0.iter().map(|spelling| spelling.rows).sum();
         let mut values: Vec<f64> = texts().filter_map(number).filter(|x| x.is_finite()).collect();
         values.sort_by(f64::total_cmp);
         values.dedup();
         let (count, has_fraction) = (values.len(), values.iter().any(|x| x.fract() != 0.0));
-        let seldom_repeat = self.0.len() > 3 && 2 * self.0.len() >= rows;
+        let seldom_repeat = self.0.len() > 3 && 2 * self.0.len() >= self.rows();
         if has_fraction && count > 2 {
             return Ok(Task::Regression);
         }
@@ -104,7 +109,7 @@ impl Labels {
             let is_class = find(known, text).is_some() || is_among(text, "none") || text == "-" && has_plus;
             require!(
                 is_class || !is_missing(text),
-                "line {line}: the label is missing; fill it in, remove the row or, {HINT}"
+                "line {line}: the label is missing; fill it in, leave out all such rows with --set data.missing=drop or, {HINT}"
             );
             // Such letters all read as one mark, so labels that differ in them would be merged.
             require!(
@@ -115,9 +120,8 @@ impl Labels {
         Ok(())
     }
 
-    /// The classes in order, each under its commonest spelling.
-    pub fn classes(&self) -> Result<Vec<String>> {
-        self.refuse_unreadable(&[])?;
+    /// Each value's commonest spelling, and the pairs of spellings that could as well be two values.
+    fn spellings(&self) -> (Vec<&Spelling>, Vec<[&Spelling; 2]>) {
         let mut by_count: Vec<&Spelling> = self.0.iter().collect();
         by_count.sort_by_key(|spelling| Reverse(spelling.rows));
         let (mut usual, mut rivals) = (Vec::<&Spelling>::new(), Vec::new());
@@ -127,16 +131,37 @@ impl Labels {
                 None => usual.push(spelling),
             }
         }
+        (usual, rivals)
+    }
+
+    /// Without the cells that are `missing`.
+    pub fn without(mut self, is_missing: impl Fn(&str) -> bool) -> Self {
+        self.0.retain(|spelling| !is_missing(&spelling.text));
+        self
+    }
+
+    pub fn rows(&self) -> usize {
+        self.0.iter().map(|spelling| spelling.rows).sum()
+    }
+
+    /// As a feature's categories, in order, and two of them that differ only in spelling if there are such.
+    pub fn categories(&self) -> (Vec<String>, Option<[&str; 2]>) {
+        let (usual, rivals) = self.spellings();
+        let all = usual.into_iter().chain(rivals.iter().map(|[_, rival]| *rival));
+        (in_order(all.map(Spelling::name).collect()), rivals.first().map(|pair| pair.map(|one| &*one.text)))
+    }
+
+    /// The classes in order, each under its commonest spelling.
+    pub fn classes(&self) -> Result<Vec<String>> {
+        self.refuse_unreadable(&[])?;
+        let (usual, rivals) = self.spellings();
         if let Some(Spelling { text, line, .. }) = usual.get(limits::CLASSES) {
             return Err(input!(
                 "line {line}: the label `{text}` is one more than the limit of {} classes; write a quantity as a plain number or, {HINT}",
                 limits::CLASSES
             ));
         }
-        let name = |Spelling { text, .. }: &&Spelling| {
-            if number(text).is_some() && !is_code(text) { folded(text) } else { text.clone() }
-        };
-        let classes = in_order(usual.iter().map(name).collect());
+        let classes = in_order(usual.iter().map(|spelling| spelling.name()).collect());
         let flag = |names: &[String]| text::set_flag("data.classes", &list::written(names));
         // A single row among classes that are all common is likely a typing error.
         let (lone, common): (Vec<&Spelling>, Vec<_>) = usual.iter().partition(|spelling| spelling.rows == 1);

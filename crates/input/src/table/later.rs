@@ -54,8 +54,9 @@ pub fn of_test(table: &Table, training: &RawData) -> Result<Columns> {
         return Ok(Columns { names, ..own.clone() });
     }
     let advice = "name the columns as the training table does";
-    let features = by_name(&training.names, &names, &unused(own))
-        .map_err(|fault| input!("{}; {advice}", mismatch(table, &training.names, fault)))?;
+    let sources = training.notes.sources(&training.names);
+    let features = by_name(&sources, &names, &unused(own))
+        .map_err(|fault| input!("{}; {advice}", mismatch(table, &sources, fault)))?;
     let wanted: Vec<String> = own.labels.iter().map(|&column| own.names[column].clone()).collect();
     let mut others = table.filled_columns();
     others.retain(|column| !features.contains(column) && !own.names.contains(&names[*column]));
@@ -68,14 +69,24 @@ pub fn of_test(table: &Table, training: &RawData) -> Result<Columns> {
     Ok(Columns { names, features, labels })
 }
 
-/// The features among points to predict at: by name, unless they have none or are wanted `by_position`.
-pub fn of_points(table: &Table, data: &Data, by_position: bool) -> Result<Vec<usize>> {
-    let (wanted, own) = (&data.train.names, &data.notes.columns);
+/// Whether points have a column for each category already, as the run's own data.csv does.
+pub fn are_encoded(table: &Table, data: &Data) -> bool {
+    let (features, filled) = (&data.train.names, table.filled_columns());
+    if table.has_names() {
+        return features.iter().all(|name| table.names.contains(name));
+    }
+    filled.len() == features.len() && !filled.iter().any(|&column| table.is_text(column))
+}
+
+/// The `wanted` columns among points to predict at: by name, unless they have none or are wanted `by_position`.
+pub fn of_points(table: &Table, data: &Data, wanted: &[String], by_position: bool) -> Result<Vec<usize>> {
+    let own = &data.notes.columns;
     let is_label = |cell: &str| {
         if data.train.is_regression() { value(cell).is_some() } else { labels::find(&data.classes, cell).is_some() }
     };
-    let has_own_shape =
-        table.names.len() == own.names.len() && own.labels.iter().all(|&column| table.sample(column).all(is_label));
+    let has_own_shape = wanted.len() == own.features.len()
+        && table.names.len() == own.names.len()
+        && own.labels.iter().all(|&column| table.sample(column).all(is_label));
     if has_own_shape && table.names == own.names {
         return Ok(own.features.clone());
     }
@@ -86,7 +97,8 @@ pub fn of_points(table: &Table, data: &Data, by_position: bool) -> Result<Vec<us
     }
     let mut in_order = table.filled_columns();
     if by_position && in_order.len() > wanted.len() {
-        in_order.retain(|&i| !(table.is_text(i) || table.has_names() && unused(own).contains(&&table.names[i])));
+        let is_note = |column: usize| data.notes.encoding.is_empty() && table.is_text(column);
+        in_order.retain(|&i| !(is_note(i) || table.has_names() && unused(own).contains(&&table.names[i])));
     }
     let fits = in_order.len() == wanted.len();
     // A header that is separated otherwise than the rows looks like a title.

@@ -1,11 +1,14 @@
 //! A table: named columns over rows, which can be read as numbers.
 
+use std::collections::BTreeMap;
+
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
 use ndarray::Array2;
 
 use super::cells::{Cells, Row};
 use super::header::{self, Hints};
+use super::labels::find;
 use super::numbers::{Column, QUOTES, is_missing, value};
 use crate::points::RawData;
 use crate::{list, text};
@@ -23,6 +26,12 @@ pub struct Table {
     /// The cells that every row must have. The header may name more.
     width: usize,
     has_labels: bool,
+    /// For each column that is text: the words which would elsewhere mean a missing value, and here do not.
+    text_columns: BTreeMap<usize, Vec<String>>,
+    /// A row with a missing value in one of these columns is left out.
+    pub required: Vec<usize>,
+    /// The columns that are read as places among these categories.
+    pub categories: BTreeMap<usize, Vec<String>>,
 }
 
 impl Table {
@@ -31,20 +40,54 @@ impl Table {
         let mut widths: Vec<usize> =
             top.iter().filter(|row| row.has_value() && !row.is_comment()).map(Row::width).collect();
         widths.sort_unstable();
-        let Some(&usual) = widths.get(widths.len() / 2) else {
-            let first = top.first().map(|row| format!(" from {} on", cells.quote(row.line))).unwrap_or_default();
-            let or_else = if hints.has_labels { ", or name the delimiter with --set data.delimiter=…" } else { "" };
-            return Err(input!("found no rows of numbers{first}; give each point a comma-separated row{or_else}"));
+        let (usual, header) = match widths.get(widths.len() / 2) {
+            Some(&usual) => {
+                require!(
+                    usual <= limits::COLUMNS,
+                    "has {usual} columns, and the limit is {} features",
+                    limits::FEATURES
+                );
+                (usual, if cells.declared.is_some() { None } else { header::take(&cells, &mut top, usual, hints)? })
+            }
+            None => header::take_from_text(&cells, &mut top, hints)?,
         };
-        require!(usual <= limits::COLUMNS, "has {usual} columns, and the limit is {} features", limits::FEATURES);
-        let header = if cells.declared.is_some() { None } else { header::take(&cells, &mut top, usual, hints)? };
         let mut names = header.as_ref().map_or(Vec::new(), |row| row.cells[..row.width()].to_vec());
         names.resize(names.len().max(usual), String::new());
         let width = cells.declared.as_ref().map_or(usual, |declared| declared.names.len());
         let names = cells.declared.as_ref().map_or(names, |declared| declared.names.clone());
         require!(!top.is_empty(), "found no rows of numbers under its header");
         limits::within("the number of columns", names.len(), 1..=limits::COLUMNS)?;
-        Ok(Self { cells, names, header: header.map(|row| row.line), top, width, has_labels: hints.has_labels })
+        let mut table = Self {
+            cells,
+            names,
+            header: header.map(|row| row.line),
+            top,
+            width,
+            has_labels: hints.has_labels,
+            text_columns: BTreeMap::new(),
+            required: Vec::new(),
+            categories: BTreeMap::new(),
+        };
+        let words = |column: usize| {
+            let is_sign = table.sample(column).any(|cell| cell == "+");
+            Vec::from_iter(["none"].into_iter().chain(is_sign.then_some("-")).map(str::to_owned))
+        };
+        let text = (0..table.names.len()).filter(|&column| table.sample(column).all(|cell| value(cell).is_none()));
+        table.text_columns = text.map(|column| (column, words(column))).collect();
+        Ok(table)
+    }
+
+    /// Takes these `words` for values of a column, whatever they would mean elsewhere.
+    pub fn accept(&mut self, column: usize, words: &[String]) {
+        self.text_columns.get_mut(&column).into_iter().for_each(|known| known.extend_from_slice(words));
+    }
+
+    pub fn is_missing(&self, cell: &str, column: usize) -> bool {
+        is_missing(cell) && self.text_columns.get(&column).is_none_or(|words| find(words, cell).is_none())
+    }
+
+    fn is_incomplete(&self, row: &Row) -> bool {
+        self.required.iter().any(|&column| self.is_missing(row.cell(column), column))
     }
 
     pub fn has_names(&self) -> bool {
@@ -96,7 +139,7 @@ impl Table {
     }
 
     pub fn is_text(&self, column: usize) -> bool {
-        self.sample(column).all(|cell| value(cell).is_none())
+        self.text_columns.contains_key(&column)
     }
 
     /// Every column but the index that pandas or R wrote, and those that the rows leave empty.
@@ -113,11 +156,12 @@ impl Table {
 
     /// A row that starts as a comment does is a point if it has all the `features`.
     fn is_point(&self, row: &Row, features: &[usize]) -> bool {
-        row.line >= self.top[0].line && (!row.is_comment() || features.iter().all(|&i| value(row.cell(i)).is_some()))
+        let is_filled = |&i: &usize| value(row.cell(i)).is_some() || self.is_text(i) && !row.cell(i).is_empty();
+        row.line >= self.top[0].line && (!row.is_comment() || row.width() > 1 && features.iter().all(is_filled))
     }
 
     pub fn points(&self, features: &[usize]) -> impl Iterator<Item = Row> {
-        self.cells.rows().filter(move |row| self.is_point(row, features)).take(limits::ROWS)
+        self.cells.rows().filter(move |row| self.is_point(row, features) && !self.is_incomplete(row)).take(limits::ROWS)
     }
 
     /// Reads these columns as `values`, notes the lines that are passed over, and shows each point's row to `visit`.
@@ -139,34 +183,51 @@ impl Table {
                 row.cells.len(),
                 self.width
             );
+            if self.is_incomplete(&row) {
+                data.notes.incomplete[0] += 1;
+                continue;
+            }
             for ((&index, name), column) in wanted.iter().zip(&names).zip(&mut columns) {
                 let cell = row.cell(index);
-                require!(!is_missing(cell), "line {line}: the value of `{name}` is missing; add it or remove the row");
+                let or_drop =
+                    if self.has_labels { ", or leave out all such rows with --set data.missing=drop" } else { "" };
+                require!(
+                    !self.is_missing(cell, index),
+                    "line {line}: the value of `{name}` is missing; add it or remove the row{or_drop}"
+                );
+                if let Some(categories) = self.categories.get(&index) {
+                    let unseen = || {
+                        let known = text::listed(categories);
+                        input!(
+                            "line {line}: `{cell}` is not among the categories of `{name}` that the run was trained on ({known})"
+                        )
+                    };
+                    column.values.push(find(categories, cell).ok_or_else(unseen)? as f64);
+                    continue;
+                }
                 let Some(value) = value(cell).filter(|&value| (value as f32).is_finite()) else {
-                    let (place, advice) = (self.cells.quote(line), self.advice(wanted, line));
+                    let (place, advice) = (self.cells.quote(line), self.advice(index, line));
                     return Err(input!("{place}: `{cell}` in column `{name}` is not a finite number; {advice}"));
                 };
                 column.push(value, cell, line);
             }
             visit(&row);
         }
+        require!(!columns[0].values.is_empty(), "every row has a missing value; leave out the column that lacks them");
         Column::settle(&mut columns)?;
         let values = Array2::from_shape_fn((columns[0].values.len(), wanted.len()), |(row, i)| columns[i].values[row]);
         Ok(RawData { values, ..data })
     }
 
-    /// What to do about text on this line among the `wanted` columns.
-    fn advice(&self, wanted: &[usize], line: u64) -> String {
-        let text: Vec<usize> = wanted.iter().copied().filter(|&column| self.is_text(column)).collect();
-        if self.has_labels && !text.is_empty() {
-            let flag = self.flag("data.drop", &text);
-            format!(
-                "text cannot be a feature, so leave it out with {flag} or, if it is the label, name it with --set data.label=NAME"
-            )
-        } else if self.has_labels && self.header.is_none() && line == self.top[0].line {
+    /// What to do about text in this column of numbers.
+    fn advice(&self, column: usize, line: u64) -> String {
+        if !self.has_labels {
+            "write it plainly or remove the row".to_owned()
+        } else if self.header.is_none() && line == self.top[0].line {
             "write it plainly or, if that line is the header, say --set data.header=true".to_owned()
         } else {
-            "write it plainly or remove the row".to_owned()
+            let flag = self.flag("data.categorical", &Vec::from_iter(self.categories.keys().copied().chain([column])));
+            format!("write it plainly or remove the row or, if the column is categorical, say {flag}")
         }
     }
 }

@@ -1,8 +1,9 @@
 //! Reads a table as people save it.
 //!
-//! `cells` and `numbers` read what is written, and `header` and `layout` find the rows. `columns`, `labels`, `totals` and
-//! `later` decide what they mean. Whatever cannot be decided is refused, with the setting that decides it.
+//! `cells` and `numbers` read what is written, and `header` and `layout` find the rows. `columns`, `labels`, `categories`,
+//! `totals` and `later` decide what they mean. Whatever cannot be decided is refused, with the setting that decides it.
 
+mod categories;
 mod cells;
 mod columns;
 mod header;
@@ -22,7 +23,7 @@ use moonbayes_core::model::data::{Columns, Data};
 use ndarray::{Array2, Axis};
 
 use super::points::RawData;
-use super::settings::Task;
+use super::settings::{Missing, Task};
 use super::{DataSettings, list};
 use crate::text;
 use cells::{Cells, DELIMITERS};
@@ -46,9 +47,13 @@ pub(super) fn read(path: &Path, settings: &DataSettings, training: Option<&RawDa
         let names: Vec<String> =
             list::parsed(label).into_iter().filter(|name| numbers::value(name).is_none()).collect();
         let label = label.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-        let hints = Hints { header: settings.header, names: &names, has_labels: true, label };
+        let has_categories = training.is_some_and(|training| !training.notes.encoding.is_empty());
+        let hints = Hints { header: settings.header, names: &names, has_labels: true, label, has_categories };
         let table = Table::new(Cells::new(text, settings.delimiter()?.as_slice()), &hints)?;
-        training.map_or_else(|| to_train_on(&table, settings), |training| to_test_on(&table, training))
+        match training {
+            None => to_train_on(table, settings),
+            Some(training) => to_test_on(table, settings, training),
+        }
     })
 }
 
@@ -56,14 +61,37 @@ pub(super) fn read(path: &Path, settings: &DataSettings, training: Option<&RawDa
 pub fn read_points(path: &Path, data: &Data, settings: &DataSettings, by_position: bool) -> Result<Array2<f64>> {
     in_file(path, |text| {
         let cells = Cells::new(text, &[&DELIMITERS, settings.delimiter()?.as_slice()].concat());
-        let hints = Hints { header: None, names: &data.train.names, has_labels: false, label: None };
-        let table = Table::new(cells, &hints)?;
-        Ok(table.numbers(&later::of_points(&table, data, by_position)?, |_| ())?.values)
+        let (sources, encoding) = (data.notes.sources(&data.train.names), &data.notes.encoding);
+        let hints = Hints {
+            header: None,
+            names: &sources,
+            has_labels: false,
+            label: None,
+            has_categories: !encoding.is_empty(),
+        };
+        let mut table = Table::new(cells, &hints)?;
+        let (wanted, encoding) =
+            if later::are_encoded(&table, data) { (&data.train.names, &[][..]) } else { (&sources, &encoding[..]) };
+        let columns = later::of_points(&table, data, wanted, by_position)?;
+        categories::impose(&mut table, &columns, encoding);
+        categories::encoded(table.numbers(&columns, |_| ())?.values, encoding)
     })
 }
 
-fn to_train_on(table: &Table, settings: &DataSettings) -> Result<RawData> {
-    let columns = columns::of(table, settings)?;
+/// Has the table leave out rows with a missing value, if the settings say so. None of the `classes` is one.
+fn drop_incomplete(table: &mut Table, settings: &DataSettings, columns: &Columns, classes: &[String]) {
+    table.accept(columns.labels[0], classes);
+    if settings.missing == Some(Missing::Drop) {
+        table.required = [&columns.features[..], &columns.labels].concat();
+    }
+}
+
+fn to_train_on(mut table: Table, settings: &DataSettings) -> Result<RawData> {
+    let columns = columns::of(&table, settings)?;
+    drop_incomplete(&mut table, settings, &columns, &settings.class_names()?.unwrap_or_default());
+    let encoding = categories::find(&table, settings, &columns.features)?;
+    categories::impose(&mut table, &columns.features, &encoding);
+    let table = &table;
     let label = table.listed(&columns.labels);
     let labels = Labels::of(table.points(&columns.features), columns.labels[0]);
     let stated = settings.task.or(settings.classes.as_ref().map(|_| Task::Classification));
@@ -80,7 +108,10 @@ fn to_train_on(table: &Table, settings: &DataSettings) -> Result<RawData> {
     require!(data.classes.len() != 1, "has one class only (`{}`); {HINT}", data.classes[0]);
     columns::refuse_counters(table, settings, &columns.features, &data.values)?;
     let is_left_out = |column: &usize| !columns.labels.contains(column) && !columns.features.contains(column);
-    data.names = table.names_of(&columns.features, "x");
+    data.names =
+        if encoding.is_empty() { table.names_of(&columns.features, "x") } else { categories::names(&encoding) };
+    data.values = categories::encoded(data.values, &encoding)?;
+    data.notes.encoding = encoding;
     data.notes.header = table.header;
     data.notes.label = Some(label);
     data.notes.left_out = (0..table.names.len()).filter(is_left_out).map(|column| table.called(column)).collect();
@@ -88,15 +119,19 @@ fn to_train_on(table: &Table, settings: &DataSettings) -> Result<RawData> {
     Ok(data)
 }
 
-fn to_test_on(table: &Table, training: &RawData) -> Result<RawData> {
-    let columns = later::of_test(table, training)?;
-    let RawData { values, labels, targets, .. } = if training.classes.is_empty() {
-        with_targets(table, &columns)?
+fn to_test_on(mut table: Table, settings: &DataSettings, training: &RawData) -> Result<RawData> {
+    let (columns, encoding) = (later::of_test(&table, training)?, &training.notes.encoding);
+    drop_incomplete(&mut table, settings, &columns, &training.classes);
+    categories::impose(&mut table, &columns.features, encoding);
+    let RawData { values, labels, targets, notes, .. } = if training.classes.is_empty() {
+        with_targets(&table, &columns)?
     } else {
         let labels = Labels::of(table.points(&columns.features), columns.labels[0]);
-        with_classes(table, &columns, &labels, Some(training.classes.clone()))?
+        with_classes(&table, &columns, &labels, Some(training.classes.clone()))?
     };
-    Ok(RawData { values, labels, targets, ..training.select(&[]) })
+    let mut test = RawData { values: categories::encoded(values, encoding)?, labels, targets, ..training.select(&[]) };
+    test.notes.incomplete[1] = notes.incomplete[0];
+    Ok(test)
 }
 
 /// The `wanted` columns, unless a row is a total. Each point's row is shown to `visit`.

@@ -92,8 +92,13 @@ fn a_bad_table_is_refused_with_its_line() {
         ("1,2,3\n-2.5,-0.5,0\n1.1,-1.4,1\n", "data.header"),
         ("m;u;y\n950;-2,52;0\n1.004;1,15;1\n", "line 3: the point in `1.004`"),
         ("m;u;v;y\n1,004;-2,52;0.5;0\n3;1,15;1;1\n", "line 2: the comma in `1,004`"),
-        ("colour,shape,u,y\nred,round,1,0\nred,flat,2,1\n", "--set data.drop=colour,shape"),
-        ("-1 1:-2.52 2:-0.54\n+1 1:1.15 2:-1.49\n", "line 1 (`-1 1:-2.52 2:-0.54`): `1:-2.52`"),
+        ("name,town,u,y\nAda,Bern,1,0\nBo,Oslo,2,1\n", "--set data.drop=name,town"),
+        ("cost,y\n$5,0\n$5,1\n$7,0\n$7,1\n", "--set data.categorical=cost"),
+        ("doors,y\n2,0\n4,1\nmore,0\n", "if the column is categorical, say --set data.categorical=doors"),
+        ("gas,y\nCo,0\nCo,1\nCO,0\nCO,1\n", "`Co` and `CO` in column `gas` may be two categories or one"),
+        ("R,1,5\nL,2,4\nR,2,5\nL,1,4\n", "which is text; say which with --set data.label=3 or --set data.label=1"),
+        ("cap,kind\nflat,a\nbell,b\n", "If every column is categorical, say --set data.header"),
+        ("-1 1:-2.52 2:-0.54\n+1 1:1.15 2:-1.49\n", "say which with --set data.label"),
         ("a,b,y\n1,2,0\n3,inf,1\n", "line 3 (`3,inf,1`): `inf` in column `b` is not a finite number"),
         ("a,b,y\n1,2,1\n3,4,1.0\n", "one class only"),
         ("a;b;y\n1,234;2;0\n3;4;1\n", "line 2: the comma in `1,234`"),
@@ -443,6 +448,52 @@ fn data_classes_reorders_a_built_in_source() {
         assert!(usual.labels.iter().zip(turned.labels).all(|(usual, turned)| usual + turned == 1));
     }
     assert!(moons(Some("a,b")).unwrap_err().to_string().contains("upper moon,lower moon"));
+}
+
+const BIRDS: &str = "island,bill,sex,mass\nDream,1.5,male,3.5\nbiscoe,2.5,female,4.5\nBiscoe,0.5,male,5.5\n\
+                     Dream,NA,female,1.5\nBiscoe,3.5,.,2.5\nDream,4.5,female,\nBiscoe,5.5,female,6.5\n";
+
+#[test]
+fn categories_are_one_hot_encoded_and_incomplete_rows_are_left_out_only_on_request() {
+    assert!(with(BIRDS, "").unwrap_err().to_string().contains("line 5: the value of `bill` is missing"));
+    let data = with(BIRDS, "data.missing=drop").unwrap();
+    assert_eq!(data.names, ["island=Biscoe", "island=Dream", "bill", "sex=female", "sex=male"]);
+    let rows =
+        [[0.0, 1.0, 1.5, 0.0, 1.0], [1.0, 0.0, 2.5, 1.0, 0.0], [1.0, 0.0, 0.5, 0.0, 1.0], [1.0, 0.0, 5.5, 1.0, 0.0]];
+    assert_eq!((data.values, data.notes.incomplete), (ndarray::arr2(&rows), [3, 0]));
+
+    for (text, changes, names) in [
+        ("site_id,y\n10,0\n9,1\n9.0,1\n", "data.categorical=site_id", "site_id=9,site_id=10"),
+        ("garage,y\nNone,0\nbuilt,1\nNone,1\nbuilt,0\n", "data.missing=drop", "garage=built,garage=None"),
+        ("M,1,0.5\nF,2,1.5\nM,4,2.5\nF,3,0.1\n", "data.task=regression", "x1=F,x1=M,x2"),
+        ("cap,kind\nflat,+\nbell,-\nflat,-\nbell,+\n", "data.header=true data.missing=drop", "cap=bell,cap=flat"),
+    ] {
+        let data = with(text, changes).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+        assert_eq!((data.names.join(","), data.notes.incomplete), (names.to_owned(), [0, 0]));
+    }
+}
+
+#[test]
+fn later_tables_get_the_same_encoding_and_an_unseen_category_is_named() {
+    let at = |table| points(BIRDS, "data.missing=drop", table, false);
+    for table in [
+        "sex,bill,island\nMALE,7,Biscoe\n",
+        "Biscoe,7,male\n",
+        "island=Biscoe,island=Dream,bill,sex=female,sex=male,mass\n1,0,7,0,1,9\n",
+        "1,0,7,0,1\n",
+    ] {
+        assert_eq!(at(table).unwrap_or_else(|error| panic!("{table:?}: {error}")), [1.0, 0.0, 7.0, 0.0, 1.0]);
+    }
+    let unseen =
+        "line 2: `Torgersen` is not among the categories of `island` that the run was trained on (Biscoe, Dream)";
+    assert!(at("island,bill,sex\nTorgersen,7,male\n").unwrap_err().to_string().contains(unseen));
+    assert!(at("island,bill,sex\nDream,7,NA\n").unwrap_err().to_string().contains("`sex` is missing"));
+
+    let dropping = settings("data.missing=drop");
+    let test = |table| read(file(table).path(), &dropping, Some(&with(BIRDS, "data.missing=drop").unwrap()));
+    let found = test("mass,sex,bill,island\n1,male,7,Dream\n2,,8,Dream\n").unwrap();
+    assert_eq!((found.values, found.notes.incomplete), (ndarray::array![[0.0, 1.0, 7.0, 0.0, 1.0]], [3, 1]));
+    assert!(test("island,bill,sex,mass\nTorgersen,7,male,1\n").unwrap_err().to_string().contains(unseen));
 }
 
 proptest::proptest! {

@@ -2,7 +2,6 @@
 
 use moonbayes_core::checks::Checks;
 use moonbayes_core::comparison::Comparison;
-use moonbayes_core::model::method::Form;
 use moonbayes_core::posterior::{Posterior, Tempered};
 use serde::{Deserialize, Serialize};
 
@@ -54,8 +53,8 @@ impl Answers {
     fn compare(&mut self, experiment: &Experiment, posterior: &Posterior) {
         let problem = experiment.problem;
         let reference = posterior.reference();
-        let own = posterior.other_side(&experiment.sgd, Form::Weights);
-        let prior = posterior.other_side(&posterior.few_prior_draws(), Form::Weights).predicted;
+        let own = posterior.other_side(&experiment.sgd);
+        let prior = posterior.other_side(&posterior.few_prior_draws()).predicted;
 
         let comparison = posterior.compare_side(&own);
         let theirs = posterior.side(&reference.posterior().draws);
@@ -65,7 +64,7 @@ impl Answers {
         let matched_rung = tempered.as_ref().filter(|tempered| tempered.checks.is_sound()).map(Tempered::rung);
         let (mut matched, mut matched_distance) = (None, None);
         if let Some(rung) = &matched_rung {
-            let theirs = posterior.other_side(&rung.draws, Form::Weights);
+            let theirs = posterior.other_side(&rung.draws);
             let comparison = Comparison::between(&own, &theirs);
             let floor = Comparison::floor(problem, rung);
             matched_distance = Some(Distance::of(rung.nbeta, [&own, &theirs], &comparison, floor.as_ref(), &prior));

@@ -1,0 +1,116 @@
+//! Categorical features: which columns are, and their one-hot encoding.
+
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::limits;
+use moonbayes_core::model::data::FeatureColumn;
+use ndarray::Array2;
+
+use super::columns::named;
+use super::labels::Labels;
+use super::layout::Table;
+use super::numbers::value;
+use crate::DataSettings;
+
+/// Text is taken to be categorical unasked if it has at most so many values.
+const FEW: usize = 32;
+
+/// Whether text may be a number with something about it, as `$5`, `<0.1`, `3 kg` and `2020-01-31` are.
+fn is_like_a_quantity(text: &str) -> bool {
+    text.trim_start_matches(|letter: char| !letter.is_alphanumeric())
+        .starts_with(|letter: char| letter.is_ascii_digit())
+}
+
+/// How each of a training table's `features` is encoded; nothing, if all are numbers.
+pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Result<Vec<FeatureColumn>> {
+    let stated = named(table, "data.categorical", settings.categorical.as_ref())?;
+    if let Some(&other) = stated.iter().find(|column| !features.contains(column)) {
+        return Err(input!("data.categorical names `{}`, which is not a feature", table.called(other)));
+    }
+    let (mut encoding, mut unclear) = (Vec::new(), Vec::new());
+    for (&column, name) in features.iter().zip(table.names_of(features, "x")) {
+        let is_stated = stated.contains(&column);
+        if !is_stated && !table.is_text(column) {
+            encoding.push(FeatureColumn { name, categories: Vec::new() });
+            continue;
+        }
+        let cells = Labels::of(table.points(features), column).without(|cell| table.is_missing(cell, column));
+        let (mut categories, rivals) = cells.categories();
+        require!(
+            !categories.iter().any(|category| category.contains(char::REPLACEMENT_CHARACTER)),
+            "column `{name}` has letters that are not UTF-8; save the table as UTF-8"
+        );
+        if is_stated {
+            let most = limits::CATEGORIES;
+            require!(categories.len() <= most, "column `{name}` has more than {most} categories, which is the limit");
+        } else if categories.is_empty() || categories.iter().any(|category| value(category).is_some()) {
+            // It is a column of numbers, which its first rows lack.
+            categories.clear();
+        } else if let Some([one, other]) = rivals {
+            let flag = table.flag("data.categorical", &[&stated[..], &[column]].concat());
+            return Err(input!(
+                "`{one}` and `{other}` in column `{name}` may be two categories or one; spell them alike, or keep them apart with {flag}"
+            ));
+        } else if categories.len() > FEW
+            || 2 * categories.len() > cells.rows()
+            || 2 * categories.iter().filter(|category| is_like_a_quantity(category)).count() > categories.len()
+        {
+            unclear.push((column, categories[0].clone()));
+        }
+        encoding.push(FeatureColumn { name, categories });
+    }
+    if let Some((_, example)) = unclear.first() {
+        let columns: Vec<usize> = unclear.iter().map(|(column, _)| *column).collect();
+        let dropped = named(table, "data.drop", settings.drop.as_ref())?;
+        return Err(input!(
+            "column `{}` has text such as `{example}`, which does not look like a few categories. Write a quantity as a plain number. Leave out names with {}, or encode categories with {}. If it is the label, name it with --set data.label=NAME",
+            table.listed(&columns),
+            table.flag("data.drop", &[&dropped[..], &columns].concat()),
+            table.flag("data.categorical", &[&stated[..], &columns].concat())
+        ));
+    }
+    if encoding.iter().all(|column| column.categories.is_empty()) {
+        encoding.clear();
+    }
+    limits::within(
+        "the number of features, with one for each category,",
+        names(&encoding).len(),
+        0..=limits::FEATURES,
+    )?;
+    Ok(encoding)
+}
+
+/// Has the table read these `features` as places among their categories.
+pub fn impose(table: &mut Table, features: &[usize], encoding: &[FeatureColumn]) {
+    for (&column, FeatureColumn { categories, .. }) in features.iter().zip(encoding) {
+        if !categories.is_empty() {
+            table.accept(column, categories);
+            table.categories.insert(column, categories.clone());
+        }
+    }
+}
+
+/// A category's feature is called `column=category`.
+pub fn names(encoding: &[FeatureColumn]) -> Vec<String> {
+    let of_column = |FeatureColumn { name, categories }: &FeatureColumn| match &categories[..] {
+        [] => vec![name.clone()],
+        _ => categories.iter().map(|category| format!("{name}={category}")).collect(),
+    };
+    encoding.iter().flat_map(of_column).collect()
+}
+
+/// The features, from values in which a category is its place.
+pub fn encoded(values: Array2<f64>, encoding: &[FeatureColumn]) -> Result<Array2<f64>> {
+    if encoding.is_empty() {
+        return Ok(values);
+    }
+    let mut sources: Vec<(usize, Option<usize>)> = Vec::new();
+    for (column, FeatureColumn { categories, .. }) in encoding.iter().enumerate() {
+        sources.extend((0..categories.len().max(1)).map(|place| (column, categories.get(place).map(|_| place))));
+    }
+    let most = limits::CELLS / sources.len();
+    require!(values.nrows() <= most, "has more than {most} rows, the limit for so many features");
+    Ok(Array2::from_shape_fn((values.nrows(), sources.len()), |(row, feature)| match sources[feature] {
+        (column, Some(place)) => f64::from(values[[row, column]] == place as f64),
+        (column, None) => values[[row, column]],
+    }))
+}

@@ -1,0 +1,101 @@
+//! One scoreboard over several runs, which are splits of one table. It samples nothing.
+
+use std::path::{Path, PathBuf};
+
+use moonbayes_core::error::{Result, input, require};
+use moonbayes_input::splits::have_the_same_rows;
+
+use super::stages::{self, Stage};
+use super::study::Study;
+use super::work::Work;
+use super::{open, products, scoreboard};
+use crate::report;
+use crate::settings::FORMAT;
+use crate::store::derived::Derived;
+use crate::store::folder::{Folder, Purpose, resolved};
+use crate::store::origin::{self, Origin};
+use crate::store::{Run, sheets};
+use crate::summary::splits::{Split, Splits};
+
+pub fn gather(out: &Path, paths: &[PathBuf], work: Work) -> Result<Splits> {
+    require!(
+        !Purpose::Run.is_that_of(out),
+        "{} is a run, and the first folder is the one to write: moonbayes scoreboard OUT RUN...",
+        out.display()
+    );
+    let folder = Folder::open(out, Purpose::Scoreboard)?;
+    let studies = paths.iter().map(|path| open::existing(path, &[], work)).collect::<Result<Vec<_>>>()?;
+    let fingerprints: Vec<String> = studies.iter().map(|study| study.run.problem.data.fingerprint()).collect();
+    for (place, Study { run, .. }) in studies.iter().enumerate() {
+        check_alike(&studies[0].run, run)?;
+        if let Some(same) = fingerprints[..place].iter().position(|other| *other == fingerprints[place]) {
+            return Err(input!(
+                "{} and {} have the same split, which would make the errors look too small; give each run its own data.seed or test table",
+                paths[same].display(),
+                paths[place].display()
+            ));
+        }
+    }
+    let all = studies.iter().zip(names(paths)).map(|(study, name)| split(study, name)).collect::<Result<_>>()?;
+    let splits = Splits { all, is_regression: studies[0].run.problem.noise.is_some() };
+
+    let mut files = products::draw(&report::splits::page(&splits), &[], report::Layout::Report, work)?;
+    files.push((sheets::SUMMARY.to_owned(), sheets::json(&report::splits::json(&splits))));
+    let lock = folder.lock()?;
+    folder.save_settings(&format!("format = {FORMAT}\n"))?;
+    Derived::read(&lock, Vec::new).replace("scoreboard", "", &files)?;
+    Ok(splits)
+}
+
+/// The settings that its posterior depends on, but for those that choose the split or read a table.
+fn model(run: &Run) -> Origin {
+    let mut model = run.model();
+    let is_generated = run.settings.data.is_generated();
+    model.retain(|key, _| !key.starts_with("data.") || is_generated && key != "data.seed");
+    model.insert("data.standardize".to_owned(), run.problem.data.scales.is_some().to_string());
+    // A generated source's own noise is in `data.noise`, and differs a little between splits once it is standardized.
+    if is_generated && run.settings.likelihood.noise.is_none() {
+        model.remove("likelihood.noise");
+    }
+    model
+}
+
+fn check_alike(first: &Run, other: &Run) -> Result<()> {
+    let (names, data) = (format!("{} and {}", first.path().display(), other.path().display()), &other.problem.data);
+    require!(
+        data.test.is_some(),
+        "{} has no test set, so it is no split; make its run with --set data.test=0.1 or a test table",
+        other.path().display()
+    );
+    let are_generated = first.settings.data.is_generated() && other.settings.data.is_generated();
+    require!(
+        are_generated || have_the_same_rows(&first.problem.data, data),
+        "{names} have different data: with their test sets, splits of one table have the same rows and columns"
+    );
+    origin::difference(&model(first), &model(other), &[])
+        .map_or(Ok(()), |difference| Err(input!("{names} have different models or data: the first has {difference}")))
+}
+
+/// Each run's folder, with as few of its parents as tell it from the others.
+fn names(paths: &[PathBuf]) -> Vec<String> {
+    let paths: Vec<PathBuf> = paths.iter().map(|path| resolved(path)).collect();
+    let ends = |depth: usize| {
+        let end = |path: &PathBuf| PathBuf::from_iter(path.iter().skip(path.iter().count().saturating_sub(depth)));
+        Vec::from_iter(paths.iter().map(|path| end(path).display().to_string()))
+    };
+    let differ = |names: &Vec<String>| (0..names.len()).all(|place| !names[..place].contains(&names[place]));
+    (1..64).map(ends).find(differ).unwrap_or_else(|| ends(1))
+}
+
+fn split(study: &Study, name: String) -> Result<Split> {
+    let stored = stages::read(study)?;
+    if stored.overrun.is_none() {
+        stored.status(Stage::Smc).require(|_| true)?;
+    }
+    let experiment = stored.experiment(study);
+    Ok(Split {
+        name,
+        rows: scoreboard::rows(study, &stored, &experiment)?,
+        is_withheld: experiment.posterior.is_none(),
+    })
+}
