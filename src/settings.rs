@@ -246,7 +246,8 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
             }
         }
         ("data.source", _) if DataSettings::is_file(text) => text.into(),
-        ("tempering.xi" | "tempering.beta", _) if word != "fit" => float(text, "\"fit\" or a number")?,
+        ("tempering.xi", _) if word != "fit" => float(text, "\"fit\" or a number")?,
+        ("tempering.beta", _) if word != "fit" && word != "matched" => float(text, "\"matched\", \"fit\" or a number")?,
         ("likelihood.noise", _) if word == "learn" => word.into(),
         ("likelihood.noise", _) => float(text, "\"learn\" or a number")?,
         ("smc.draws", _) if word != "auto" => whole(text)?,

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from xml.etree.ElementTree import canonicalize
 
 from playwright.sync_api import sync_playwright
+from pypdf import PdfReader
 
 MARKUP = "<script>alert(1)</script>"
 TABLE = "<img src=x onerror=alert(3)>.csv"
@@ -95,7 +96,7 @@ def check_slider(page, summary, file):
 
 
 def check_first_screen(page):
-    for part in page.locator("h1 ~ .verdict:has(span), .problem").all():
+    for part in page.locator(".verdict:has(span):not(h2 ~ *), .problem").all():
         box = part.bounding_box()
         assert box["y"] + box["height"] <= 900, box
     targets = page.eval_on_selector_all("nav a", "links => links.map(link => decodeURIComponent(link.hash))")
@@ -139,9 +140,19 @@ def check_links(browser, file):
     page, _ = visit(browser, file)
     for row in range(2):
         page.locator("td a[href^=cells]").nth(row).click()
-        assert "Is it the posterior?" in page.inner_text("main")
-        page.click("text=All the cells")
+        assert "Do SGD's solutions follow the posterior?" in page.inner_text("main")
+        page.click("text=All the runs")
         assert page.url == file.as_uri()
+
+
+def check_print(browser, file, folder):
+    """What is folded on the screen is on the paper, and is folded again afterwards."""
+    page, _ = visit(browser, file)
+    page.pdf(path=folder / "printed.pdf")
+    printed = " ".join(" ".join(sheet.extract_text() for sheet in PdfReader(folder / "printed.pdf").pages).split())
+    for part in ("Table 2. Divergences", "mass_n", "[few_draws]", "The adjusted Rand index"):
+        assert part in printed, part
+    assert page.locator("details[open]").count() == 0
 
 
 def check_layout(page, shots, name):
@@ -157,6 +168,7 @@ def check_layout(page, shots, name):
     page.set_viewport_size({"width": PHONE, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE
     assert smallest_text() >= 10, smallest_text()
+    assert page.locator(".glossary dd").first.bounding_box()["width"] > 0.8 * PHONE
     page.wait_for_function("() => document.querySelector('figure.wide table')")
     page.screenshot(path=shots / f"{name}-phone.png", full_page=True)
 
@@ -178,6 +190,7 @@ def main(moonbayes, shots, folder):
             assert name in ("sweep", "wells") or MARKUP in page.inner_text("main")
             if name == "study":
                 check_first_screen(page)
+                check_print(browser, file, folder)
                 check_slider(page, json.loads((folder / "study/summary.json").read_text()), file)
             if name == "sweep":
                 check_links(browser, file)

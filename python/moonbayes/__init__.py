@@ -1,4 +1,4 @@
-"""An exact posterior for small neural networks, and a test of any inference method against it.
+"""Does SGD sample a tempered Bayesian posterior? Compare SGD, or any inference method, with the exact posterior.
 
 This package drives the `moonbayes` command and reads its files. It computes nothing itself.
 """

@@ -160,7 +160,7 @@ class Run:
         return Scoreboard(summary, self.path)
 
     def report(self) -> Path:
-        """Brings report.html, the figures and the tables up to date, and returns the page's path. It samples nothing."""
+        """Updates report.html, the figures and the tables, and returns the page's path. It samples nothing."""
         call("report", str(self.path), warns=False)
         return self.path / "report.html"
 
@@ -193,7 +193,7 @@ class Run:
         summary = self.summary
         lines = [["run", str(self.path)], ["model", f"{summary['parameters']} parameters, {summary['n']} points"]]
         if reference := summary.get("reference"):
-            lines.append(["reference", "passed its checks" if reference["sound"] else "failed its checks"])
+            lines.append(["posterior", "passed its checks" if reference["sound"] else "failed its checks"])
         criteria = summary.get("criteria")
         if criteria and criteria["log_evidence"] is None:
             lines.append(["log evidence", "withheld"])
@@ -213,7 +213,7 @@ class Run:
             if scores.get(key) is not None:
                 lines.append([f"{points} {name}", shown(scores[key], digits="#.3g")])
         if summary["sgd"] and (answers := summary.get("answers")):
-            lines.append(["is it the posterior?", answers["posterior"]["answer"]])
+            lines.append(["does SGD follow the posterior?", answers["posterior"]["answer"]])
             lines.append(["a tempered one?", answers["tempered"]["answer"]])
         codes = ", ".join(dict.fromkeys(warning["code"] for warning in summary["warnings"]))
         return [*lines, ["warnings", codes or "none"]]

@@ -11,11 +11,33 @@ use crate::pipeline::export::Export;
 use crate::pipeline::predict::Predict;
 use crate::pipeline::trim::Trim;
 use crate::pipeline::{MOST_SHARDS, Shard};
+use crate::report::advice::SAMPLE;
 use crate::settings::{Change, Settings};
 
-/// Does SGD sample a tempered Bayesian posterior?
+/// The commands, by what a user wants to do.
+const GROUPS: [(&str, &[&str]); 6] = [
+    ("Run the SGD study", &["study"]),
+    ("Run it a step at a time", &["train", "llc", "sample", "compare", "report", "status"]),
+    ("Look closer at SGD", &["sweep", "twins", "history", "lemma", "wells"]),
+    ("Compare other inference methods with the posterior", &["judge", "scoreboard"]),
+    ("Move networks and predictions in and out", &["import", "export", "predict"]),
+    ("Manage runs and your shell", &["merge", "trim", "completions"]),
+];
+
+/// clap lists commands under one heading only.
+fn grouped_help() -> String {
+    let all = Command::augment_subcommands(clap::Command::new(""));
+    let line = |name: &&str| {
+        let about = all.find_subcommand(name).and_then(clap::Command::get_about).expect("a command with its help");
+        format!("  {name:12} {about}\n")
+    };
+    let groups = GROUPS.map(|(heading, names)| format!("{heading}:\n{}\n", names.iter().map(line).collect::<String>()));
+    format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{}Options:\n{{options}}{{after-help}}", groups.concat())
+}
+
 #[derive(Parser)]
-#[command(name = "moonbayes", version, after_help = "Example: moonbayes study")]
+#[command(name = "moonbayes", version, about, help_template = grouped_help())]
+#[command(after_help = "Example: moonbayes study\n`moonbayes COMMAND --help` gives a command's own flags.")]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -45,7 +67,7 @@ pub struct How {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run every stage that is missing or out of date, and write the report
+    /// Train, cluster, estimate LLCs, compare KL with the posterior, and draw Fig. 3 and Fig. 4
     #[command(after_help = "Example: moonbayes study runs/wide --hidden 16,16 --seeds 1000")]
     Study {
         #[command(flatten)]
@@ -59,7 +81,7 @@ pub enum Command {
     /// Train a batch of seeds, adding to those already there
     #[command(after_help = "Example: moonbayes train runs/moons --seeds 500..1000")]
     Train(StageArgs),
-    /// Estimate the local learning coefficient of every solution
+    /// Estimate each trained network's local learning coefficient (LLC)
     #[command(after_help = "Example: moonbayes llc runs/moons --set llc.localization=100")]
     Llc {
         #[command(flatten)]
@@ -68,7 +90,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "shard")]
         calibrate: bool,
     },
-    /// Sample the posterior
+    /// Sample the posterior, and estimate the model's evidence
     #[command(after_help = "Example: moonbayes sample runs/moons --sampler smc --set smc.replicates=8")]
     Sample {
         #[command(flatten)]
@@ -77,10 +99,10 @@ pub enum Command {
         #[arg(long)]
         sampler: Option<Sampler>,
     },
-    /// Train some seeds again from the same start, with other noise and with none
+    /// Retrain some seeds from the same initialization, to see how much it decides
     #[command(after_help = "Example: moonbayes twins runs/moons --set twins.seeds=500")]
     Twins(StageArgs),
-    /// Follow some seeds' loss, displacement and LLC over training: the paper's Fig. 2 and Table 1
+    /// Follow the loss and the LLC over training: the paper's Fig. 2 and Table 1
     #[command(after_help = "Example: moonbayes history runs/moons --checkpoints 24")]
     History {
         #[command(flatten)]
@@ -92,25 +114,25 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u32).range(1..=1000))]
         seeds_per_cluster: u32,
     },
-    /// Answer the questions from what the run has; write the tables, the figures and the report
+    /// Compare the trained networks with the posterior, computing what that needs
     #[command(after_help = "Example: moonbayes compare runs/moons -k 4 --xi 0.5")]
     Compare {
         #[command(flatten)]
         run: RunArgs,
-        /// Fail if a stage has not run, instead of comparing without it
+        /// Fail if a stage has not run, instead of computing it
         #[arg(long)]
         strict: bool,
         /// Print every table and warning
         #[arg(long)]
         full: bool,
     },
-    /// Write report.html, comparing first if that is out of date
+    /// Write report.html from what the run has, and sample nothing
     #[command(after_help = "Example: moonbayes report runs/moons")]
     Report(RunArgs),
     /// Say which stages of a run are done, partial, stale or missing
     #[command(after_help = "Example: moonbayes status runs/moons")]
     Status(RunArgs),
-    /// Test Lemma 3.3 inside each cluster: SGD against HMC at sample size 1/D, both tethered to one solution
+    /// Test the paper's Lemma 3.3: does SGD sample exp(−L/D) near one solution?
     #[command(after_help = "Example: moonbayes lemma runs/moons --members 3")]
     Lemma {
         #[command(flatten)]
@@ -122,7 +144,7 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(8..=1_000_000))]
         length: u32,
     },
-    /// Write a run's networks as safetensors, named as PyTorch's nn.Sequential names them
+    /// Write a run's networks as safetensors, in the layout of PyTorch's nn.Sequential
     #[command(after_help = "Example: moonbayes export runs/moons draws.safetensors --what smc")]
     Export {
         /// The run's folder
@@ -152,14 +174,14 @@ pub enum Command {
         #[command(flatten)]
         settings: SettingArgs,
     },
-    /// Rank inference methods by their distance from the posterior, which is sampled if the run lacks it
+    /// Score inference methods, and rank them by their distance from the posterior
     #[command(
         after_help = "Example: moonbayes judge runs/mine ensemble=a.safetensors,b.safetensors nuts=chains.safetensors --data mine.csv"
     )]
     Judge {
         /// The run's folder
         run: PathBuf,
-        /// Run folders, or files of networks or of a tensor `predictions` at the rows of the run's test.csv. A bare file joins the method before it
+        /// Run folders, or files of networks or of a tensor `predictions` at the rows of the run's test.csv, with an optional tensor `noise`. A bare file joins the method before it
         #[arg(value_name = "NAME=FILE[,FILE...]")]
         methods: Vec<String>,
         /// Take each file of this method for one Markov chain; may repeat
@@ -210,7 +232,7 @@ pub enum Command {
         #[arg(required = true)]
         others: Vec<PathBuf>,
     },
-    /// Narrow a run to fewer seeds or epochs; with neither, to the training that has finished
+    /// Reduce a run to fewer seeds or epochs, or to the training that has finished
     #[command(after_help = "Example: moonbayes trim runs/moons --seeds 500 --epochs 200")]
     Trim {
         /// The run's folder
@@ -218,7 +240,7 @@ pub enum Command {
         #[command(flatten)]
         trim: Trim,
     },
-    /// Run one study for each cell of a grid of settings
+    /// Repeat the study over a grid of settings, or rank models by their evidence
     #[command(after_help = "Example: moonbayes sweep runs/rates --grid sgd.lr=0.003,0.01,0.03 --grid sgd.batch=8,32")]
     Sweep(SweepArgs),
     /// Solve the Fokker–Planck equation on a one-dimensional landscape
@@ -240,11 +262,37 @@ pub enum Command {
     },
 }
 
+impl Command {
+    /// As advice names it.
+    pub fn for_advice(&self) -> &'static str {
+        match self {
+            Self::Train(_) => "train",
+            Self::Llc { .. } => "llc",
+            Self::Sample { sampler: Some(Sampler::Smc), .. } => SAMPLE,
+            Self::Sample { .. } => "sample",
+            Self::Compare { .. } | Self::Report(_) => "compare",
+            Self::Judge { .. } => "judge",
+            _ => "",
+        }
+    }
+
+    /// The run whose results it may change, unless it is a shard or is only submitted.
+    pub fn changed_run(&self) -> Option<PathBuf> {
+        match self {
+            Self::Study { run, slurm: SlurmArgs { slurm: None, .. }, .. } | Self::Compare { run, .. } => {
+                Some(run.run.clone())
+            }
+            Self::Sample { stage: StageArgs { run, shard: None }, .. } => Some(run.run.clone()),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Sampler {
-    /// The paper's protocol, started at SGD's solutions
+    /// The paper's sampler, which starts at SGD's solutions
     Sgld,
-    /// The reference, which needs no solutions
+    /// The exact posterior, by sequential Monte Carlo; it needs no training
     Smc,
 }
 
@@ -273,13 +321,13 @@ pub struct SweepArgs {
     /// A setting and its values; may repeat. Put lists in brackets: network.hidden=[8,8],[16,16]
     #[arg(long, required = true, value_name = "KEY=V1,V2")]
     pub grid: Vec<String>,
-    /// Sample only the posterior of each cell, and rank the cells by their evidence
+    /// Sample only each run's posterior, and rank the runs by their evidence
     #[arg(long, value_name = "STAGE", value_parser = ["smc"])]
     pub only: Option<String>,
-    /// Do only part I of N of the cells, counting from 0
+    /// Do only part I of N of the runs, counting from 0
     #[arg(long, value_name = "I/N", conflicts_with = "slurm")]
     pub shard: Option<Shard>,
-    /// Only collect what shards have computed, and name the cells that they left undone
+    /// Only collect what shards have computed, and name the runs that they left undone
     #[arg(long, conflicts_with_all = ["shard", "slurm"])]
     pub gather: bool,
     #[command(flatten)]
@@ -313,10 +361,15 @@ const SHORT: [(&str, &str, &str, &str); 9] = [
     ("hidden", "network.hidden", "W,W", "The hidden layers' widths, or none"),
     ("lr", "sgd.lr", "RATE", "The learning rate"),
     ("batch", "sgd.batch", "N", "Points in a batch"),
-    ("epochs", "sgd.epochs", "N", "Epochs; more than the run has carries it on"),
+    ("epochs", "sgd.epochs", "N", "Epochs; more than the run has continues its training"),
     ("k", "cluster.k", "K", "The number of clusters"),
     ("xi", "tempering.xi", "XI", "The length scale ξ, or fit"),
-    ("beta", "tempering.beta", "BETA", "The tempered posterior's β, which picks the nearest rung, or fit"),
+    (
+        "beta",
+        "tempering.beta",
+        "BETA",
+        "The tempered posterior's β: matched to SGD's median loss, fit to its masses, or a number",
+    ),
 ];
 
 /// Written by hand so that the short flags, and their defaults in the help, come from one table.
@@ -393,6 +446,16 @@ pub fn completions(shell: clap_complete::Shell) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_command_is_in_one_group() {
+        let mut grouped: Vec<&str> = GROUPS.iter().flat_map(|(_, names)| *names).copied().collect();
+        let command = Cli::command();
+        let mut all: Vec<&str> = command.get_subcommands().map(clap::Command::get_name).collect();
+        grouped.sort_unstable();
+        all.sort_unstable();
+        assert_eq!(grouped, all);
+    }
 
     #[test]
     fn every_command_has_an_example_that_parses() {

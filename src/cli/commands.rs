@@ -255,6 +255,7 @@ fn shard_done(shard: pipeline::Shard) -> Output {
 }
 
 fn sweep(args: &SweepArgs, how: &How, work: Work) -> Result<Output> {
+    let work = Work { command: if args.only.is_some() { report::advice::SAMPLE } else { "study" }, ..work };
     let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid, args.only.is_some(), work)?;
     if args.slurm.slurm.is_some() {
         let jobs = SlurmJob::of_a_sweep(plan.arguments(), &plan.base, plan.saved.as_ref());
@@ -265,7 +266,7 @@ fn sweep(args: &SweepArgs, how: &How, work: Work) -> Result<Output> {
     let failed: Vec<String> =
         sweep.cells.iter().filter_map(|cell| Some(format!("\n  {}: {}", cell.name, cell.error.as_ref()?))).collect();
     let failure = (!failed.is_empty())
-        .then(|| Error::Failed(format!("{} of {} cells failed:{}", failed.len(), sweep.cells.len(), failed.concat())));
+        .then(|| Error::Failed(format!("{} of {} runs failed:{}", failed.len(), sweep.cells.len(), failed.concat())));
     if let Some(shard) = args.shard {
         return Ok(Output { failure, ..shard_done(shard) });
     }

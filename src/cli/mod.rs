@@ -34,7 +34,9 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
         .map_err(|error| Error::Failed(format!("cannot start threads ({error}); lower --threads")))?;
     // Every file is written whole or not at all, so there is nothing to finish first.
     let interrupted = || {
-        terminal::tell("\nInterrupted. Finished work is kept; run the same command again to resume.");
+        terminal::tell(
+            "\nInterrupted. Finished batches of seeds and the sampler's last checkpoint are kept; run the same command again to resume.",
+        );
         // A shell goes on with a loop unless the command has died by the signal itself.
         let _ = signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGINT);
         std::process::exit(130);
@@ -50,8 +52,19 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
 
     let progress = Progress::new(how.quiet);
     let wait = std::time::Duration::from_secs(how.wait.unwrap_or(0));
-    let work = Work { engine: how.engine.into(), shard: None, wait, progress: &|event| progress.show(event) };
-    let mut output = progress.watch(|| commands::run(command, &how, work))?;
+    let work = Work {
+        command: command.for_advice(),
+        engine: how.engine.into(),
+        shard: None,
+        wait,
+        progress: &|event| progress.show(event),
+    };
+    let changed_run = command.changed_run();
+    let mut output = progress.watch(|| {
+        let output = commands::run(command, &how, work)?;
+        changed_run.iter().for_each(|run| crate::pipeline::sweep::renew_around(run, work));
+        Ok::<_, Error>(output)
+    })?;
     progress.finish(&mut output);
     terminal::print(&output, how.json)?;
     output.failure.map_or(Ok(()), Err)

@@ -8,7 +8,7 @@ use moonbayes_core::error::{Error, Result};
 use crate::report::{Element, Table, Warning};
 
 /// Prose is wrapped to this many columns.
-const WIDTH: usize = 110;
+const WIDTH: usize = 120;
 
 /// A command's result, for people and for `--json`.
 #[derive(Default)]
@@ -54,7 +54,7 @@ pub fn print(output: &Output, as_json: bool) -> Result<()> {
     }
 }
 
-/// A blank line parts the elements, but for answers and commands in a row and a table from the sentences about it.
+/// A blank line separates the elements, except for answers or commands in a row, and a table and the sentences after it.
 fn joined(elements: &[Element]) -> String {
     let (mut text, mut before) = (String::new(), None);
     for (element, shown) in
@@ -62,8 +62,9 @@ fn joined(elements: &[Element]) -> String {
     {
         text += match (before.replace(element), element) {
             (None, _) => "",
-            (Some(Element::Answer(..)), Element::Answer(..)) | (Some(Element::Code(_)), Element::Code(_)) => "\n",
-            (Some(Element::Table(table)), _) | (_, Element::Table(table)) if table.caption.is_empty() => "\n",
+            (Some(Element::Answer(..)), Element::Answer(..))
+            | (Some(Element::Code(_)), Element::Code(_))
+            | (Some(Element::Table(_)), Element::Text(_)) => "\n",
             _ => "\n\n",
         };
         text += &shown;

@@ -27,7 +27,9 @@ pub fn complete_answers_first(study: &Study, tell: impl FnOnce(Vec<Element>)) ->
         let mut grave = Vec::from_iter(answers.checks.as_ref().and_then(|checks| doubts::of_checks(checks, &advisor)));
         grave.extend(doubts::of_stages(&overview, &advisor));
         grave.iter().filter(|doubt| doubt.severity >= Severity::Severe).for_each(|doubt| study.warn(doubt));
-        tell(report::answers(&answers, &overview, &advisor));
+        if !overview.has_learned_nothing() {
+            tell(report::answers(&answers, &overview, &advisor));
+        }
     }
     drop(stored);
     complete(study)
@@ -36,25 +38,34 @@ pub fn complete_answers_first(study: &Study, tell: impl FnOnce(Vec<Element>)) ->
 /// Compares what the run holds, and samples nothing. With `strict`, a stage that has not run is an error and not just a
 /// warning.
 pub fn report(study: &Study, strict: bool) -> Result<Completion> {
-    publish::with_findings(study, &comparable(study, strict)?)
+    publish::with_findings(study, &comparable(study, strict, &[])?)
 }
 
-/// The same, but a posterior of this release first gets any more work that it needs, which shards leave undone.
+/// The same, but it first computes what the solutions' comparison needs and no shard has begun, unless it is `strict`. A
+/// posterior of this release also gets any more work that it needs, which shards leave undone.
 pub fn compare(study: &Study, strict: bool) -> Result<Completion> {
-    let stored = comparable(study, strict)?;
+    let ours = if strict { &[][..] } else { &[Stage::Llc, Stage::Smc, Stage::Sgld] };
+    let stored = comparable(study, strict, ours)?;
     let smc = stored.status(Stage::Smc);
-    if !smc.is_done() || smc.is_old || smc.signature.is_some_and(|made_by| made_by.engine != study.work.engine) {
+    let may_go_on =
+        smc.is_done() && !smc.is_old && smc.signature.is_some_and(|made_by| made_by.engine == study.work.engine);
+    let is_wanted = |&stage: &Stage| match stage {
+        Stage::Smc if may_go_on => true,
+        Stage::Sgld if strict => may_go_on && study.run.problem.learns_noise(),
+        _ => ours.contains(&stage) && stored.is_left_to_compute(stage),
+    };
+    let wanted: Vec<Stage> = stages::ALL.into_iter().filter(is_wanted).collect();
+    if wanted.is_empty() {
         return publish::with_findings(study, &stored);
     }
-    let waits_for_the_noise = strict && study.run.problem.learns_noise();
-    let wanted: &[Stage] = if waits_for_the_noise { &[Stage::Smc, Stage::Sgld] } else { &[Stage::Smc] };
     drop(stored);
-    publish::with_findings(study, &stages::compute(study, wanted)?)
+    publish::with_findings(study, &stages::compute(study, &wanted)?)
 }
 
-fn comparable(study: &Study, strict: bool) -> Result<Results> {
+/// The stages that are `to_be_computed` need not be there.
+fn comparable(study: &Study, strict: bool, to_be_computed: &[Stage]) -> Result<Results> {
     stages::check_k(study)?;
-    stages::read_once(study, |stored| stages::check_comparable(study, stored, strict))
+    stages::read_once(study, |stored| stages::check_comparable(study, stored, strict, to_be_computed))
 }
 
 /// The posterior, computed unless it is only to be gathered. The report shows any comparison that the run has, but none

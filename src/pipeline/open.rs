@@ -4,7 +4,7 @@ use std::path::Path;
 
 use moonbayes_core::error::{Result, require};
 use moonbayes_paper::seeds::Seeds;
-use moonbayes_paper::tempering::Choice;
+use moonbayes_paper::tempering::Beta;
 
 use super::study::Study;
 use super::work::Work;
@@ -46,10 +46,10 @@ fn check_ladder(run: &Run) -> Result<()> {
     run.settings.smc.check_ladder(run.problem.n(), run.problem.temperature())?;
     let Some(n) = run.problem.temperature().fixed() else { return Ok(()) };
     let coldest = run.settings.smc.coldest.unwrap_or(n);
-    if let Choice::Fixed(beta) = run.settings.tempering.beta {
+    if let Beta::Fixed(beta) = run.settings.tempering.beta {
         require!(
             beta * n <= coldest,
-            "tempering.beta must be at most {}, where smc.coldest ends the ladder, not {beta}",
+            "tempering.beta must be at most {}, which is the coldest that smc.coldest asks for, not {beta}",
             coldest / n
         );
     }

@@ -106,7 +106,11 @@ pub fn after_a_stage(mut study: Study, mut stored: Results, spot_check: Option<L
     }
     let findings = findings::recall(&study, &stored);
     let has_report = products::derived(&study.run, &lock).has(REPORT.name);
-    if has_report != findings.is_some() && stages::check_comparable(&study, &stored, false).is_ok() {
+    // A page may offer a command that samples again, and must outlive it.
+    let lacks_its_page = study.wants_evidence && study.has_removed_report();
+    if (has_report != findings.is_some() || lacks_its_page)
+        && stages::check_comparable(&study, &stored, false, &[]).is_ok()
+    {
         drop(lock);
         return with_findings(&study, &stored);
     }

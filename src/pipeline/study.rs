@@ -68,6 +68,7 @@ impl<'a> Study<'a> {
     /// For advice that needs no results, as seen from where the command was given.
     pub(super) fn advisor(&self) -> Advisor {
         let mut advisor = Advisor::new(&self.run.settings).at(self.run.path());
+        advisor.last_command = self.work.command;
         advisor.cell = self
             .run
             .contents
@@ -109,6 +110,11 @@ impl<'a> Study<'a> {
         self.pictures.get_or_init(|| self.run.folder.pictures())
     }
 
+    /// Whether this command's settings put a report out of date.
+    pub(super) fn has_removed_report(&self) -> bool {
+        self.pictures.get().is_some()
+    }
+
     pub(super) fn commit_under(&self, lock: &Lock) -> Result<()> {
         let run = &self.run;
         let (settings, shared) = reconcile(&run.folder, lock, run.saved.as_ref(), &run.settings)?;
@@ -120,7 +126,7 @@ impl<'a> Study<'a> {
         }
         solutions::check_fit(run)?;
         if run.saved.is_some() && products::retire_stale(run, lock, &settings, || _ = self.pictures())? {
-            self.work.outdated(&self.advisor().command("study"));
+            self.work.outdated(&self.advisor().command(if run.contents.judged { "judge" } else { "compare" }));
         }
         for file in run.save(lock, &settings)? {
             if file.is_truncated {

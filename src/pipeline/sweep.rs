@@ -14,8 +14,8 @@ use super::{compare, open, products, sharing};
 use crate::report;
 use crate::report::sweep::cells::{CellResult, Sweep, SweepCell};
 use crate::settings::{Change, Settings};
-use crate::store::derived::Derived;
-use crate::store::folder::{Folder, Purpose};
+use crate::store::derived::{Derived, REPORT};
+use crate::store::folder::{Folder, Purpose, resolved};
 use crate::store::lock::{Lock, Presence};
 use crate::store::origin::{fingerprint, unstated_settings};
 use crate::store::{Cell, Contents, legacy};
@@ -48,6 +48,33 @@ fn split_values(text: &str) -> Vec<&str> {
     text.split(outside).collect()
 }
 
+/// If the run at `path` belongs to a sweep that has a table, brings that up to date. It samples and trains nothing.
+pub fn renew_around(path: &Path, work: Work) {
+    let renew = || -> Result<bool> {
+        let folder = Folder::open(path, Purpose::Run)?;
+        let Some(cell) = Contents::read(&folder, &[])?.cell.filter(|_| folder.is_cell()) else { return Ok(false) };
+        require!(!cell.grid.is_empty(), "an earlier release made it");
+        let (sweep, quiet) = (resolved(&path.join("../..")), Work { progress: &|_| (), ..work });
+        let plan = Plan::new(&sweep, &[], &cell.grid, cell.only_smc, quiet)?;
+        let is_its_table = {
+            let lock = plan.folder.lock()?;
+            let derived = plan.derived(&lock);
+            derived.has(FILES) && !derived.is_stale(FILES, &plan.basis())
+        };
+        if is_its_table {
+            work.timed("sweep", 1, |_| plan.publish(&plan.run(quiet, true)?, quiet))?;
+        }
+        Ok(is_its_table)
+    };
+    match renew() {
+        Ok(true) => work.note("The table of this run's sweep is up to date too."),
+        Ok(false) => (),
+        Err(cause) => {
+            work.note(&format!("The table of this run's sweep is now out of date ({cause}); run the sweep again."))
+        }
+    }
+}
+
 impl Plan {
     /// Each of `grid` is `KEY=V1,V2,…`. Refuses what any cell would refuse, and writes nothing.
     pub fn new(path: &Path, changes: &[Change], grid: &[String], only_smc: bool, work: Work) -> Result<Self> {
@@ -61,7 +88,7 @@ impl Plan {
             let (key, values) = axis.split_once('=').ok_or_else(|| input!("write --grid KEY=V1,V2, not `{axis}`"))?;
             let (key, given) = (Change::new(key, "").key, split_values(values));
             require!(!plan.keys.contains(&key), "--grid names {key} twice; give all its values in one");
-            limits::within("the number of sweep cells", plan.cells.len() * given.len(), 1..=limits::SWEEP_CELLS)?;
+            limits::within("the number of runs in a sweep", plan.cells.len() * given.len(), 1..=limits::SWEEP_CELLS)?;
             let mut values = Vec::new();
             for value in given {
                 let mut settings = plan.base.clone();
@@ -94,7 +121,7 @@ impl Plan {
                 stages::check(&study, if self.only_smc { &[Stage::Smc] } else { &stages::ALL }).map(|()| study.run)
             });
             let run = match checked {
-                Err(Error::Input(cause)) => return Err(input!("the cell {name}: {cause}")),
+                Err(Error::Input(cause)) => return Err(input!("the run {name}: {cause}")),
                 // Damage fails that cell alone, when its turn comes.
                 Err(_) => continue,
                 Ok(run) => run,
@@ -108,14 +135,14 @@ impl Plan {
                 tables.iter().find(|(_, data, values)| *data == run.settings.data && *values != fingerprint)
             {
                 return Err(input!(
-                    "the cells {first} and {name} would have different data, since the table has changed; use a new folder"
+                    "the runs {first} and {name} would have different data, since the table has changed; use a new folder"
                 ));
             }
             tables.push((name.clone(), run.settings.data.clone(), fingerprint));
             match self.keys.iter().position(|key| key == SEEDS) {
                 Some(axis) => require!(
                     run.settings.sgd.seeds == cell[axis].parse()?,
-                    "the cell {name} has gained other seeds; run `{}`",
+                    "the run {name} has gained other seeds; run `{}`",
                     report::advice::command_line(["trim", &path.to_string_lossy(), "--seeds", &cell[axis]])
                 ),
                 None => seeds = seeds.union(&run.settings.sgd.seeds),
@@ -123,11 +150,11 @@ impl Plan {
         }
         if let Some(name) = guessed.filter(|_| learns) {
             return Err(input!(
-                "the cell {name} has the fixed noise that an earlier release chose, and new cells would learn theirs; add --set likelihood.noise=learn"
+                "the run {name} has the fixed noise that an earlier release chose, and new runs would learn theirs; add --set likelihood.noise=learn"
             ));
         }
         if seeds != self.base.sgd.seeds {
-            work.note(&format!("Some cells already have more seeds, so every cell gets {} ({seeds}).", seeds.len()));
+            work.note(&format!("Some runs already have more seeds, so every run gets {} ({seeds}).", seeds.len()));
             self.base.sgd.seeds = seeds;
             return self.check_cells(work);
         }
@@ -156,6 +183,12 @@ impl Plan {
 
     /// The flags that give this plan again, from any working folder.
     pub fn arguments(&self) -> Vec<String> {
+        let grid = self.grid().into_iter().map(|axis| format!("--grid={axis}"));
+        grid.chain(self.only_smc.then(|| "--only=smc".to_owned())).collect()
+    }
+
+    /// Each `KEY=V1,V2`.
+    fn grid(&self) -> Vec<String> {
         let flag = |(axis, key): (usize, &String)| {
             let mut values: Vec<String> = Vec::new();
             for value in self.cells.iter().map(|cell| &cell[axis]) {
@@ -167,9 +200,9 @@ impl Plan {
                     };
                 values.extend((!values.contains(&value)).then_some(value));
             }
-            format!("--grid={key}={}", values.join(","))
+            format!("{key}={}", values.join(","))
         };
-        self.keys.iter().enumerate().map(flag).chain(self.only_smc.then(|| "--only=smc".to_owned())).collect()
+        self.keys.iter().enumerate().map(flag).collect()
     }
 
     fn path(&self, cell: &[String]) -> PathBuf {
@@ -199,7 +232,13 @@ impl Plan {
         changes.push(Change::new(SEEDS, &given.sgd.seeds.to_string()));
         let mut run = open::open(&path, &changes, work)?.run;
         let given = given.departures_from(&unstated_settings());
-        run.contents.cell = Some(Cell { name: self.name(cell), keys: self.keys.clone(), given });
+        run.contents.cell = Some(Cell {
+            name: self.name(cell),
+            keys: self.keys.clone(),
+            given,
+            grid: self.grid(),
+            only_smc: self.only_smc,
+        });
         let mut study = Study::new(run, work);
         study.wants_evidence = self.only_smc;
         Ok(study)
@@ -244,7 +283,7 @@ impl Plan {
         let mut announced = None;
         for index in own {
             let name = self.name(&self.cells[index]);
-            work.note(&format!("Cell {} of {}: {name}", index + 1, self.cells.len()));
+            work.note(&format!("Run {} of {}: {name}", index + 1, self.cells.len()));
             let work = Work { shard: None, wait: work.wait.saturating_sub(began.elapsed()), ..work };
             let study = open(index, work).inspect(|study| {
                 let data = &study.run.settings.data;
@@ -265,7 +304,8 @@ impl Plan {
                 Err(error @ Error::Io { .. }) => return Err(error),
                 Err(error) => (None, Some(error.to_string())),
             };
-            cells.push(SweepCell { index, name, values: self.cells[index].clone(), result, error });
+            let has_report = paths[index].join(REPORT).exists();
+            cells.push(SweepCell { index, name, values: self.cells[index].clone(), result, error, has_report });
         }
         Ok(Sweep { keys: self.keys.clone(), only_smc: self.only_smc, cells })
     }
@@ -274,6 +314,10 @@ impl Plan {
     /// only its name.
     fn without_folders(&self, text: &str) -> String {
         let mut text = text.replace(&format!("{}/", self.folder.cell("").components().as_path().display()), "cells/");
+        for name in self.cells.iter().map(|cell| format!("{}-", self.name(cell))) {
+            text =
+                text.replace(&*report::advice::sweep_of(&self.folder.cell("any")).join(&name).to_string_lossy(), &name);
+        }
         let swept = self
             .cells
             .iter()

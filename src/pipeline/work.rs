@@ -48,6 +48,8 @@ pub enum Event<'a> {
 
 #[derive(Clone, Copy)]
 pub struct Work<'a> {
+    /// The command that the user ran, for advice to name.
+    pub command: &'static str,
     pub engine: EngineKind,
     pub shard: Option<Shard>,
     /// How long to wait for the work of other machines to become visible.
@@ -57,7 +59,7 @@ pub struct Work<'a> {
 
 impl Default for Work<'_> {
     fn default() -> Self {
-        Self { engine: EngineKind::default(), shard: None, wait: Duration::ZERO, progress: &|_| () }
+        Self { command: "study", engine: EngineKind::default(), shard: None, wait: Duration::ZERO, progress: &|_| () }
     }
 }
 

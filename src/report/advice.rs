@@ -2,6 +2,8 @@
 //!
 //! Each only ever asks for more of something, or for a new folder, so that following one never leads back.
 
+use std::path::{Component, Path, PathBuf};
+
 use moonbayes_core::smc::SmcSettings;
 use moonbayes_input::DataSettings;
 
@@ -10,6 +12,17 @@ use crate::text::shell_word;
 
 /// How much more of anything is advised: enough to halve an error.
 pub const MORE: usize = 4;
+
+/// The commands that advice may name in place of `study`, each with the starts of the settings that it acts on.
+const ACTING_ON: [(&str, &[&str]); 6] = [
+    ("train", &["data.", "network.", "sgd."]),
+    ("llc", &["llc."]),
+    ("sample", &["data.", "prior.", "likelihood.", "smc.", "sgld."]),
+    (SAMPLE, &["data.", "prior.", "likelihood.", "smc."]),
+    ("judge", &["prior.", "likelihood.", "smc."]),
+    ("compare", &["prior.", "likelihood.", "smc.", "sgld.", "llc.", "cluster.", "tempering."]),
+];
+pub const SAMPLE: &str = "sample --sampler smc";
 
 /// A command line that a POSIX shell reads back as these words.
 pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -35,6 +48,19 @@ pub fn tables_needed(settings: &Settings, settings_file: &str) -> Option<String>
     })
 }
 
+/// The folder of the sweep that has this cell, with no `..` that could be left out.
+pub fn sweep_of(cell: &Path) -> PathBuf {
+    let mut path = PathBuf::from_iter(cell.components().filter(|part| *part != Component::CurDir));
+    for _ in 0..2 {
+        if path.file_name().is_some() {
+            path.pop();
+        } else {
+            path.push("..");
+        }
+    }
+    path
+}
+
 /// What has likely spoilt training.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -51,7 +77,7 @@ impl Cause {
     pub fn advice(self) -> &'static str {
         match self {
             Self::Rate => "Try a lower sgd.lr",
-            Self::Epochs => "Too short a training teaches nothing",
+            Self::Epochs => "Training may be too short",
             Self::InitScale => "network.init_scale is far from 1, and is the likely cause",
             Self::Temperature => "At this sgd.temperature the noise drowns the gradient",
             Self::WeightDecay => "At this sgd.weight_decay the decay drowns the gradient",
@@ -67,6 +93,8 @@ impl Cause {
 pub struct Advisor {
     /// As it is to be typed.
     folder: String,
+    /// The command that the user ran, which advice names if it would do the work.
+    pub last_command: &'static str,
     pub settings: Settings,
     /// The posterior's or, with a learned noise, that at which all is noise.
     pub nbeta: f64,
@@ -74,6 +102,8 @@ pub struct Advisor {
     pub solutions: usize,
     pub imported: bool,
     pub judged: bool,
+    /// Whether it has tried for a posterior, and has no solutions.
+    pub is_posterior_alone: bool,
     /// Whether its posterior fails a check, which more rounds would mend.
     pub fails_checks: bool,
     /// The effort of its SMC's last round, and the nβ at which its ladder ends.
@@ -94,11 +124,13 @@ impl Advisor {
     pub fn new(settings: &Settings) -> Self {
         Self {
             folder: ".".to_owned(),
+            last_command: "",
             settings: settings.clone(),
             nbeta: 0.0,
             solutions: 0,
             imported: false,
             judged: false,
+            is_posterior_alone: false,
             fails_checks: false,
             effort: settings.smc.effort,
             coldest: 0.0,
@@ -109,13 +141,13 @@ impl Advisor {
         }
     }
 
-    /// The same run, as seen from its own folder.
+    /// The same run as its own files see it, which must not depend on the command that wrote them.
     pub fn inside(&self) -> Self {
-        self.at(".".as_ref())
+        Self { last_command: "", ..self.at(".".as_ref()) }
     }
 
     /// The same run, as seen from where the command was given.
-    pub fn at(&self, folder: &std::path::Path) -> Self {
+    pub fn at(&self, folder: &Path) -> Self {
         let folder = folder.components().as_path().to_string_lossy();
         Self { folder: format!("{}{folder}", if folder.starts_with('-') { "./" } else { "" }), ..self.clone() }
     }
@@ -123,6 +155,26 @@ impl Advisor {
     /// `command` may have flags of its own after its name.
     pub fn command(&self, command: &str) -> String {
         self.line(&self.folder, command, Vec::new())
+    }
+
+    /// Computes whatever the run lacks.
+    pub fn completing(&self) -> String {
+        let command = if self.last_command == "compare" { "compare" } else { "study" };
+        self.command(if self.is_posterior_alone { SAMPLE } else { command })
+    }
+
+    /// The command that the user ran if it acts on all these changes, or else the one that makes all that the run has.
+    fn command_for(&self, changes: &[(&str, String)]) -> &'static str {
+        let acts = |command: &&str| {
+            let starts = ACTING_ON.iter().filter(|(name, _)| name == command).flat_map(|(_, starts)| *starts);
+            // A setting that is only unset needs no work.
+            let mut set = changes.iter().enumerate().filter(|(place, (_, value))| *place == 0 || !value.is_empty());
+            set.all(|(_, (key, _))| starts.clone().any(|start| key.starts_with(start))) && starts.count() > 0
+        };
+        let has_no_solutions =
+            self.is_posterior_alone || ["judge", SAMPLE].contains(&self.last_command) && self.solutions == 0;
+        let fitting = [if self.judged { "judge" } else { SAMPLE }, SAMPLE].into_iter().filter(|_| has_no_solutions);
+        [self.last_command].into_iter().chain(fitting).find(acts).unwrap_or("study")
     }
 
     fn line(&self, folder: &str, command: &str, flags: Vec<String>) -> String {
@@ -149,7 +201,7 @@ impl Advisor {
         if self.is_swept(changes) {
             return self.anew_with(changes);
         }
-        Some(self.line(&self.folder, "study", self.flags(changes)?))
+        Some(self.line(&self.folder, self.command_for(changes), self.flags(changes)?))
     }
 
     fn is_swept(&self, changes: &[(&str, String)]) -> bool {
@@ -175,7 +227,9 @@ impl Advisor {
 
     /// Carries on with a posterior that failed its checks or did not fit the budget.
     pub fn sounder(&self) -> Option<String> {
-        self.resampling(&self.larger_budget())
+        let budget = self.larger_budget();
+        let command = self.command_for(&[("smc.budget", String::new())]);
+        if budget.is_empty() { Some(self.command(command)) } else { self.with(&budget) }
     }
 
     /// Carries on until the evidence is within the tolerance.
@@ -191,35 +245,28 @@ impl Advisor {
 
     /// For a fault that the posterior's own checks have missed.
     pub fn more_effort(&self) -> Option<String> {
-        self.resampling(&[("smc.effort", (MORE as f64 * self.effort).min(1000.0).to_string())])
+        self.with(&[("smc.effort", (MORE as f64 * self.effort).min(1000.0).to_string())])
     }
 
+    /// Only `sample` aims at the evidence's tolerance.
     fn sampling(&self, changes: &[(&str, String)]) -> Option<String> {
         if self.is_swept(changes) {
             return self.anew_with(changes);
         }
-        Some(self.line(&self.folder, "sample --sampler smc", self.flags(changes)?))
-    }
-
-    /// A run with no solutions is not asked to train any.
-    fn resampling(&self, changes: &[(&str, String)]) -> Option<String> {
-        match () {
-            () if self.solutions > 0 || self.is_swept(changes) => self.with(changes),
-            () if self.judged => Some(self.line(&self.folder, "judge", self.flags(changes)?)),
-            () => self.sampling(changes),
-        }
+        let command = if self.last_command == "sample" { "sample" } else { SAMPLE };
+        Some(self.line(&self.folder, command, self.flags(changes)?))
     }
 
     /// The ladder carried further.
     pub fn colder(&self) -> Option<String> {
         let coldest = (MORE as f64 * self.coldest.max(self.settings.smc.coldest.unwrap_or(self.nbeta))).ceil();
         let changes = [vec![("smc.coldest", coldest.to_string())], self.larger_budget()].concat();
-        self.resampling(&changes).filter(|_| self.room > 2.0)
+        self.with(&changes).filter(|_| self.room > 2.0)
     }
 
     /// The posterior with its noise learned.
     pub fn learning_noise(&self) -> Option<String> {
-        self.resampling(&[("likelihood.noise", "learn".to_owned())])
+        self.with(&[("likelihood.noise", "learn".to_owned())])
     }
 
     /// A new folder with the data standardised, and without the settings that were in the old units.
@@ -264,14 +311,21 @@ impl Advisor {
         let name = format!("{}-{plain}", key.rsplit('.').next()?);
         let folder = match &self.cell {
             // Beside the sweep's cells, and not among them.
-            Some((cell, _)) => format!("{}/../../{cell}-{name}", self.folder),
+            Some((cell, _)) => sweep_of(self.folder.as_ref()).join(format!("{cell}-{name}")).display().to_string(),
             None if self.folder == "." => format!("../{name}"),
             None => format!("{}-{name}", self.folder),
         };
         let mut flags = Vec::from_iter(self.imported.then(|| self.folder.clone()));
         flags.extend(["--config".to_owned(), format!("{}/config.toml", self.folder)]);
         flags.extend(self.flags(changes)?);
-        Some(self.line(&folder, if self.imported { "import" } else { "study" }, flags))
+        let command = match self.command_for(changes) {
+            _ if self.imported => "import",
+            // The new folder has no solutions or methods to work on.
+            "llc" | "compare" => "study",
+            "judge" => SAMPLE,
+            command => command,
+        };
+        Some(self.line(&folder, command, flags))
     }
 
     /// The setting that is likeliest to have spoilt training: one that is far out of the ordinary, or else the `usual` one.

@@ -2,7 +2,9 @@
 
 pub struct Term {
     pub name: &'static str,
-    /// Other phrases that lead to it, parted by `|`.
+    /// Whether its name is also an everyday word, and so leads to it only as a whole heading.
+    is_everyday: bool,
+    /// Other phrases that lead to it, separated by `|`.
     also: &'static str,
     pub meaning: &'static str,
 }
@@ -14,9 +16,10 @@ pub fn anchor(title: &str) -> String {
 }
 
 impl Term {
-    /// A lone Latin letter would be found in too many places.
-    pub fn phrases(&self) -> impl Iterator<Item = &'static str> {
-        [self.name].into_iter().chain(self.also.split('|')).filter(|phrase| phrase.len() > 1)
+    /// The phrases that have this meaning in this `text`.
+    pub fn phrases(&self, text: &str) -> impl Iterator<Item = &'static str> {
+        let name = (!self.is_everyday || text == self.name).then_some(self.name);
+        name.into_iter().chain(self.also.split('|')).filter(|phrase| !phrase.is_empty())
     }
 
     pub fn anchor(&self) -> String {
@@ -31,53 +34,55 @@ pub fn used_in(html: &str) -> Vec<&'static Term> {
 }
 
 const fn term(name: &'static str, also: &'static str, meaning: &'static str) -> Term {
-    Term { name, also, meaning }
+    Term { name, is_everyday: false, also, meaning }
+}
+
+const fn everyday(name: &'static str, also: &'static str, meaning: &'static str) -> Term {
+    Term { is_everyday: true, ..term(name, also, meaning) }
 }
 
 #[rustfmt::skip]
-pub static TERMS: [Term; 44] = [
+pub static TERMS: [Term; 42] = [
     term("ARI", "", "The adjusted Rand index: 1 if two halves of the seeds give the same clusters, and 0 if they agree only by chance."),
-    term("audit", "", "Seven checks of whether the comparison of cluster masses can be believed."),
-    term("balance", "", "A hidden unit's squared incoming weights less its squared outgoing ones. Every tempered posterior has a known mean for it."),
+    everyday("audit", "the audit", "Seven checks of whether the comparison of cluster masses can be believed."),
+    everyday("balance", "balance of layer|balance in hidden layer|balance identity|Balance: a unit", "A hidden unit's squared incoming weights minus its squared outgoing ones. Every tempered posterior has a known mean for it."),
     term("basin", "", "A stretch of the line from which the loss runs down to one minimum."),
-    term("cluster mass", "mass|masses", "The share of the solutions, or of a posterior's draws, that falls in a cluster. Clusters are found by k-means on the solutions."),
-    term("control", "", "The solutions weighted by their posterior density alone. It uses no diffusion theory, so the theory must beat it."),
-    term("coverage", "", "The share of a posterior's draws that lie among the solutions, in the space that the clusters are made in."),
-    term("D", "1/D|diffusion constant", "The diffusion constant, which is the temperature of SGD's noise. The theory puts SGD at nβ = 1/D."),
-    term("d_s", "spectral dimension|d_walk", "The paper's spectral dimension, 2λα, where λ is the LLC. The walk dimension d_walk is 2λ/d_s."),
-    term("distance", "", "Between two samples of networks, the energy distance of their predictions in units of the posterior's own spread. It is 0 only for equal distributions."),
+    term("cluster mass", "cluster masses|cluster's mass", "The share of the solutions, or of a posterior's draws, that falls in a cluster. Clusters are found by k-means on the solutions."),
+    everyday("control", "the control", "The solutions weighted by their posterior density alone. It uses no diffusion theory, so the theory must beat it."),
+    everyday("coverage", "the coverage", "The share of a posterior's draws that lie among the solutions, in the space that the clusters are made in."),
+    everyday("D", "1/D|diffusion constant", "The diffusion constant, which is the temperature of the noise. The theory puts SGD at nβ = 1/D."),
+    term("spectral dimension", "d_s|walk dimension", "The paper's dₛ = 2λα, where λ is the LLC. The walk dimension is 2λ/dₛ."),
+    everyday("distance", "energy distance|distance from the posterior|distance is between", "Between two samples of networks, the energy distance of their predictions in units of the posterior's own spread. It is 0 only for equal distributions."),
     term("ESS", "", "The effective sample size: how many independent draws some chains are worth."),
     term("evidence", "log Z", "The probability of the data under the model, with the weights averaged over the prior. Z is the same without the likelihood's constant, and −log Z is the free energy."),
-    term("floor", "", "What the same measure gives between two halves of the posterior's own draws. Nothing can be shown to be nearer."),
+    term("exact draws", "", "What the same measure gives between two halves of the posterior's own draws. Nothing can be shown to be nearer. Files call it the floor."),
     term("HMC", "", "Hamiltonian Monte Carlo, a sampler with no bias from its step."),
     term("JS", "", "The Jensen–Shannon divergence, in nats: a symmetric KL that is at most 0.69."),
     term("KL", "", "The Kullback–Leibler divergence between two sets of masses, in nats. It is 0 if they are equal."),
-    term("KS", "Kolmogorov–Smirnov", "The Kolmogorov–Smirnov distance between two distributions of one number: 0 if they are alike, and 1 if they do not overlap."),
+    term("KS", "KS distance|Kolmogorov–Smirnov distance", "The Kolmogorov–Smirnov distance between two distributions of one number: 0 if they are alike, and 1 if they do not overlap."),
     term("Langevin", "", "Gradient descent with added noise, whose steady state is known exactly."),
     term("LLC", "local learning coefficient", "The local learning coefficient: how fast the loss rises near one solution, under a spring of strength γ. Lower is flatter."),
-    term("mass-fitted posterior", "smc_tempered", "The tempered posterior whose cluster masses are nearest to SGD's, unless its β was chosen. It need not be the matched one."),
-    term("matched posterior", "matched nβ|matched draws", "The tempered posterior whose median loss is the sample's. No other can be the sample's distribution."),
-    term("memory", "", "How near a twin ends to its own seed: 1 if the start decides everything, and 0 if it is forgotten."),
-    term("nβ", "sample size", "How many data points a tempered posterior acts as if it had seen. The posterior's is n, or n/s² for a regression with noise s."),
+    term("matched nβ", "", "The sample size of the tempered posterior whose median loss is the sample's. No other tempered posterior can be the sample's distribution."),
+    everyday("memory", "memory of its initialization|memory in weights|memory is", "How near a twin ends to its own seed: 1 if the initialization decides everything, and 0 if it is forgotten."),
+    term("nβ", "sample size nβ", "How many data points a tempered posterior acts as if it had seen. The posterior's is n, or n/s² for a regression with noise s."),
     term("posterior", "", "The prior times the likelihood: the networks that are plausible once the data has been seen."),
     term("predictive TV", "", "The mean, over points, of the total variation between two ensembles' predictions."),
     term("R-hat", "", "How much chains disagree. It is under 1.01 once they have mixed."),
-    term("reference", "SMC|replicate", "The posterior as sequential Monte Carlo (SMC) samples it, in independent runs called replicates, of many networks called particles."),
-    term("rung", "ladder", "One of the values of nβ, a factor of √2 apart, at which the reference keeps its draws. Together they are the ladder."),
+    term("SMC", "replicate", "Sequential Monte Carlo, which samples the exact posterior in independent runs called replicates, each of many networks called particles."),
     term("SGLD", "", "Stochastic gradient Langevin dynamics, the sampler that the paper used. Its chains start at SGD's solutions."),
     term("silhouette", "", "How far the clusters stand apart, from −1 to 1."),
-    term("solution", "seed", "The network that SGD ends at from one random seed."),
+    everyday("solution", "SGD's solutions|the solutions", "The network that SGD ends at from one random seed."),
     term("spread ratio", "", "How much a sample's predictions vary, over how much the posterior's do. Under 1 is overconfident."),
     term("steady state", "", "A distribution that further training or diffusion leaves as it is."),
     term("tempered posterior", "", "The prior times exp(−nβ × the mean loss): a posterior that has seen fewer or more points than there are."),
-    term("tempered SGD", "tempering", "SGD's cluster masses, reweighted by a rule from the paper's Corollary 3.2: density, mass or mass_n."),
+    term("tempered SGD", "", "SGD's cluster masses, reweighted by a rule from the paper's Corollary 3.2: density, mass or mass_n."),
     term("total variation", "TV", "The most by which two distributions can differ on any event: 0 if they are equal, and 1 if they do not overlap."),
-    term("twin", "", "A seed trained again from the same start, with other noise or with none."),
+    term("twin", "", "A seed retrained from the same initialization, with other noise or with none."),
     term("virial", "", "A sum over a layer's weights whose mean under any tempered posterior is known exactly, which makes it a check."),
     term("WAIC", "", "Watanabe's estimate of the total log loss on as many new points as were trained on. Lower is better."),
     term("Wasserstein", "", "How far mass must move along the axis of loss to turn one set of masses into another."),
     term("WBIC", "", "Watanabe's estimate of −log evidence from a single temperature. Lower is better."),
-    term("α", "", "The exponent by which a seed's distance from its start grows with time. Free diffusion has ½."),
+    term("α", "", "The exponent by which a seed's distance from its initialization grows with time. Free diffusion has ½."),
     term("λ(n)", "λ(nβ)", "The learning coefficient of the whole posterior, (nβ)² × the variance of the loss. A regular model has half its number of parameters."),
     term("ξ", "D_ξ", "The paper's length scale. It sets each cluster's diffusion constant D_ξ, and is fitted to SGD's masses."),
 ];

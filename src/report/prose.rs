@@ -59,7 +59,8 @@ impl Prose {
 
     pub fn plain(&self, text: &str) -> String {
         let fresh = TERMS.iter().filter(|term| !self.linked.borrow().contains(&term.name));
-        let found = fresh.flat_map(|term| term.phrases().filter_map(move |phrase| Some((find(text, phrase)?, term))));
+        let found =
+            fresh.flat_map(|term| term.phrases(text).filter_map(move |phrase| Some((find(text, phrase)?, term))));
         let first: Option<(_, &Term)> = found.min_by_key(|&((start, end), _)| (start, usize::MAX - end));
         let Some(((start, end), term)) = first else { return escaped(text) };
         self.linked.borrow_mut().push(term.name);
@@ -79,8 +80,20 @@ mod tests {
 
     #[test]
     fn a_term_is_linked_once_and_never_inside_a_word_or_code() {
-        let html = Prose::default().marked("<b> flooring `floor` Floors, floor. Run `moonbayes study .`.");
+        let html = Prose::default().marked("<b> twinning `twin` Twins, twin. Run `moonbayes study .`.");
         assert_eq!(html.matches("<a ").count(), 1, "{html}");
-        assert!(html.contains(">Floors</a>") && !html.contains("<b>") && html.ends_with("study .</code>"), "{html}");
+        assert!(html.contains(">Twins</a>") && !html.contains("<b>") && html.ends_with("study .</code>"), "{html}");
+    }
+
+    #[test]
+    fn a_word_is_linked_only_where_it_has_the_terms_meaning() {
+        let links = |text: &str| {
+            let html = Prose::default().plain(text);
+            Vec::from_iter(crate::report::glossary::used_in(&html).iter().map(|term| term.name))
+        };
+        assert_eq!(links("KS is its Kolmogorov–Smirnov distance; so is the KS distance"), ["KS"]);
+        assert_eq!(links("Each basin's mass"), ["basin"]);
+        assert_eq!([links("distance"), links("an energy distance")], [["distance"]; 2]);
+        assert!(links("3 features (balance, control, floor), and the effective sample size").is_empty());
     }
 }

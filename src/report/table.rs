@@ -20,10 +20,12 @@ pub enum Cell {
     Exact(f64),
     /// With its 95% interval.
     Estimated(Estimate),
-    /// The same, to two decimals however large or small it is.
+    /// The same, to two decimals however large or small it is, unless its interval needs more.
     Rounded(Estimate),
     /// The same, but people are shown only the value.
     Brief(Estimate),
+    /// The same for a share, to three decimals.
+    Share(Estimate),
     /// With its standard error.
     WithError(Estimate),
 }
@@ -43,8 +45,14 @@ impl Cell {
             Self::Text(text) | Self::Link(text, _) | Self::Worded(text, _) => text.clone(),
             Self::Count(count) => count.to_string(),
             Self::Exact(value) if *value >= 0.01 => format!("{value:.4}"),
-            Self::Number(value) | Self::Exact(value) | Self::Brief(Estimate { value, .. }) => number(*value),
-            Self::Rounded(Estimate { value, interval: Interval(low, high), .. }) if !value.is_nan() => {
+            Self::Share(Estimate { value, .. }) if !value.is_nan() => format!("{value:.3}"),
+            Self::Number(value)
+            | Self::Exact(value)
+            | Self::Brief(Estimate { value, .. })
+            | Self::Share(Estimate { value, .. }) => number(*value),
+            Self::Rounded(Estimate { value, interval: Interval(low, high), .. })
+                if !(value.is_nan() || low < high && high - low < 0.01) =>
+            {
                 let interval = if low.is_nan() { String::new() } else { format!(" [{low:.2}, {high:.2}]") };
                 format!("{value:.2}{interval}").replace("-0.00", "0.00")
             }
@@ -57,9 +65,11 @@ impl Cell {
     /// Its number, with any interval. Text is undefined.
     pub fn estimate(&self) -> Estimate {
         match *self {
-            Self::Estimated(estimate) | Self::Rounded(estimate) | Self::Brief(estimate) | Self::WithError(estimate) => {
-                estimate
-            }
+            Self::Estimated(estimate)
+            | Self::Rounded(estimate)
+            | Self::Brief(estimate)
+            | Self::Share(estimate)
+            | Self::WithError(estimate) => estimate,
             Self::Number(value) | Self::Exact(value) => Estimate::without_interval(value),
             Self::Count(count) => Estimate::without_interval(count as f64),
             Self::Text(_) | Self::Link(..) | Self::Worded(..) => Estimate::UNDEFINED,
@@ -72,7 +82,11 @@ impl Cell {
             Self::Worded(_, value) => value.clone(),
             Self::Count(count) => json!(count),
             Self::Number(value) | Self::Exact(value) => json!(value),
-            Self::Estimated(estimate) | Self::Rounded(estimate) | Self::Brief(estimate) | Self::WithError(estimate) => {
+            Self::Estimated(estimate)
+            | Self::Rounded(estimate)
+            | Self::Brief(estimate)
+            | Self::Share(estimate)
+            | Self::WithError(estimate) => {
                 json!(estimate)
             }
         }
@@ -81,7 +95,7 @@ impl Cell {
     /// What follows its key in each of its columns in a CSV file.
     fn endings(&self) -> &'static [&'static str] {
         match self {
-            Self::Estimated(_) | Self::Rounded(_) | Self::Brief(_) => &["", "_low", "_high"],
+            Self::Estimated(_) | Self::Rounded(_) | Self::Brief(_) | Self::Share(_) => &["", "_low", "_high"],
             Self::WithError(_) => &["", "_se"],
             _ => &[""],
         }

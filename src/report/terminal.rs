@@ -6,7 +6,7 @@ use super::advice::Advisor;
 use super::doubts::{self, Doubt, Severity};
 use super::page::Element;
 use super::sections;
-use crate::store::derived::REPORT;
+use crate::store::derived::{REPORT, plot};
 use crate::summary::Summary;
 
 /// The terminal gives no more warnings, and no more commands, than this.
@@ -16,12 +16,13 @@ const MOST_ADVICE: usize = 3;
 pub fn of_stages(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     let mut shown = doubts::all(summary, advisor);
     shown.retain(|doubt| summary.analysis.is_none() || doubt.severity >= Severity::Minor);
+    shown.retain(|doubt| doubt.matters_to(&summary.overview));
     vec![Element::Warnings(doubts::warnings(&shown)), Element::List(sections::stages::lines(summary))]
 }
 
 /// The few of a run's `doubts` that bear most on the answers.
 fn gravest(summary: &Summary, mut doubts: Vec<Doubt>) -> Vec<Doubt> {
-    doubts.retain(|doubt| doubt.severity >= Severity::Moderate);
+    doubts.retain(|doubt| doubt.severity >= Severity::Moderate && doubt.matters_to(&summary.overview));
     doubts.sort_by_key(|doubt| std::cmp::Reverse(doubt.severity));
     doubts.dedup_by_key(|doubt| doubt.code);
     doubts.truncate(if summary.solutions() == 0 && summary.checks.is_none() && !summary.is_withheld() {
@@ -61,9 +62,16 @@ pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element
             commands.push(command);
         }
     }
+    let is_explained = !summary.overview.has_learned_nothing();
+    if let Some((grouped, _)) = summary.clustered().filter(|_| is_explained) {
+        let path = |name: &str| folder.join(plot(name, "png")).display().to_string();
+        let llcs = grouped.llc_histogram.as_ref().map(|_| format!("{} (LLCs) and ", path("fig4a")));
+        elements.push(Element::Code(format!("Fig. 3: {}", path("fig3"))));
+        elements.push(Element::Code(format!("Fig. 4: {}{} (masses)", llcs.unwrap_or_default(), path("fig4b"))));
+    }
     let others = match count - shown.len() {
-        0 => String::new(),
-        count => format!(", with {count} more warnings"),
+        count if count > 0 && is_explained => format!(", with {count} more warnings"),
+        _ => String::new(),
     };
     elements.push(Element::Code(format!(
         "The report{others}: {} (--full prints every table)",
@@ -80,6 +88,7 @@ pub fn full(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
         Element::Warnings(doubts::warnings(&doubts::all(summary, advisor))),
         Element::List(sections::stages::lines(summary)),
     ];
-    let answers = leads.into_iter().flatten().filter(|element| matches!(element, Element::Answer(..)));
+    let answers =
+        leads.into_iter().flatten().filter(|element| matches!(element, Element::Answer(..) | Element::Table(_)));
     start.into_iter().chain(tables.into_iter().flatten()).chain(answers).collect()
 }

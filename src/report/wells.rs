@@ -51,7 +51,7 @@ fn particles(wells: &Wells) -> Table {
         vec![
             field("state", "convention", Text(name_of(ensemble.state))),
             field("left_mass", "left basin's mass", around(ensemble.masses[0], ensemble.masses_se[0])),
-            field("steady_left_mass", "exact", Number(wells.masses_in(ensemble.state)[0])),
+            field("steady_left_mass", "exact", Exact(wells.masses_in(ensemble.state)[0])),
             field("mean", "mean of w", around(ensemble.mean, ensemble.mean_se)),
             field("steady_mean", "exact", Number(ensemble.steady_mean)),
             field(
@@ -91,6 +91,16 @@ fn tempering(wells: &Wells) -> Table {
     Table::new(caption, [exact].into_iter().chain(readings)).saved_as("tempering")
 }
 
+/// What the particles showed.
+fn of_particles(wells: &Wells) -> String {
+    let differing = wells.particles.iter().filter(|ensemble| !ensemble.agrees).map(|ensemble| name_of(ensemble.state));
+    match &differing.collect::<Vec<_>>()[..] {
+        _ if !wells.particles_settled => "Simulated particles had not settled when they stopped, so they neither confirm nor contradict the steady states.".to_owned(),
+        [] => "Simulated particles confirm the steady states: under each convention, their masses and mean agree with the exact ones.".to_owned(),
+        some => format!("Simulated particles disagree with the steady state of `{}`.", some.join("` and `")),
+    }
+}
+
 /// The finding and the tables.
 pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
     let between =
@@ -113,6 +123,7 @@ pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
     }.to_owned(),
     format!("In total variation the lemma is off by at most {inside:.4} inside a basin, and by {between:.4} between basins; up to {CLOSE} counts as right."),
 ),
+Element::Text(of_particles(wells)),
 Element::Text("`zero_flux` is the steady state of the paper's Fokker–Planck equation, and `local` is the lemma's exp(−γL/D). `ito` and `stratonovich` are those of particles \
     whose noise is read in Itô's or in Stratonovich's way. All four agree where D is constant. The order is that of the derivative in time: 1 is ordinary diffusion, and less is slower.".to_owned()),
         Element::Warnings(doubts::warnings(&doubts::of_wells(wells))),

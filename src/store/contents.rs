@@ -45,6 +45,11 @@ pub struct Cell {
     pub keys: Vec<String>,
     /// The settings that the sweep last gave it, as changes from the unstated ones. Where its own differ, a user changed them.
     pub given: Vec<String>,
+    /// Each `KEY=V1,V2` of the sweep, and whether it samples only posteriors. An earlier release's cell has none.
+    #[serde(default)]
+    pub grid: Vec<String>,
+    #[serde(default)]
+    pub only_smc: bool,
 }
 
 impl Contents {

@@ -143,6 +143,11 @@ pub struct SmcOverview {
 }
 
 impl Overview {
+    /// Whether nine in ten of the solutions predict no better than a constant. Nothing else about them is then worth saying.
+    pub fn has_learned_nothing(&self) -> bool {
+        self.sgd.as_ref().is_some_and(|sgd| sgd.at_chance > 0 && 10 * sgd.at_chance >= 9 * (sgd.seeds - sgd.diverged))
+    }
+
     /// With nothing yet of SMC or of the run's past. `engine` is that of the solutions, if there are any.
     pub fn of(experiment: &Experiment, llc: Option<&LlcPlan>, engine: Option<String>) -> Self {
         let Experiment { solutions, diverged, llcs, .. } = experiment;

@@ -42,7 +42,7 @@ fn input_past_a_limit_is_refused_before_it_is_allocated() {
         ("train --data wide.csv", "1000"),
         (
             &format!("sweep all --grid sgd.batch={values} --grid data.seed={values}"),
-            "sweep cells must be from 1 to 1000",
+            "runs in a sweep must be from 1 to 1000",
         ),
     ] {
         lab.refuses(2, line, cause);

@@ -25,7 +25,7 @@ fn every_derived_file_is_current_or_gone_and_no_other_is_touched() {
     let present = |part: &str| lab.files("run").keys().filter(|name| name.contains(part)).count();
     lab.run("compare run --xi 0.5");
     assert_eq!(["table2", "choices", "calibration", "lemma"].map(present), [4, 5, 7, 7]);
-    lab.run("compare run --set prior.sigma=0.5");
+    lab.run("report run --set prior.sigma=0.5");
     assert_eq!(["table2", "choices", "calibration", "lemma"].map(present), [0, 0, 7, 0]);
     lab.run("llc run --set llc.localization=50 --shard 0/2");
     assert_eq!(["calibration", "report", "summary", "plots/fig"].map(present), [0; 4]);

@@ -26,7 +26,8 @@ fn is_corrected(path: &str) -> bool {
     // Each of these had a definition of its own, and now has the one that is used everywhere else.
     let is_floor = path.ends_with(".floor") && (path.contains(".two_sample[") || path.contains(".answers."));
     let is_agreement = path.contains(".reference.checks[") && path.ends_with(".se");
-    let is_floors_row = path.starts_with(REGRESSION) && [".scoreboard[0].tv_interval", ".scoreboard[0].log_loss"].iter().any(|key| path.contains(key));
+    let is_floors_row = path.starts_with(REGRESSION)
+        && [".scoreboard[0].tv_interval", ".scoreboard[0].log_loss"].iter().any(|key| path.contains(key));
     if is_floor || is_agreement || is_floors_row || path.ends_with(".smc.mean_loss_se") {
         return true;
     }
@@ -69,7 +70,9 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
             items.iter().enumerate().for_each(|(i, old)| assert_kept(old, &new[i], &format!("{path}[{i}]")))
         }
         // Sentences may be reworded.
-        Value::String(text) if text.ends_with('.') || path.ends_with(".reason") || path.ends_with(".finding") => assert!(new.is_string(), "{path}"),
+        Value::String(text) if text.ends_with('.') || path.ends_with(".reason") || path.ends_with(".finding") => {
+            assert!(new.is_string(), "{path}")
+        }
         // Student's t was once approximated, to eight digits.
         Value::Number(number) if number.is_f64() && new.is_f64() => {
             let (old, new) = (number.as_f64().unwrap(), new.as_f64().unwrap());

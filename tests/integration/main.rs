@@ -27,6 +27,7 @@ mod slurm;
 mod splits;
 mod stages;
 mod state_dicts;
+mod study;
 mod support;
 mod sweeps;
 mod tables;

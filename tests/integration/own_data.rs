@@ -228,14 +228,14 @@ fn nothing_is_learned_from_a_row_counter() {
 }
 
 #[test]
-fn networks_that_a_raw_scale_has_killed_are_said_to_be_dead() {
+fn networks_that_a_raw_scale_has_killed_are_said_to_have_learned_nothing() {
     let lab = Lab::new();
     let row = |i: i64| format!("{},{},{}\n", 100_000_000 + i * i * 7919 % 800_000 * 1000, (i as f64).sin(), i % 2);
     lab.write("large.csv", "size,u,y\n".to_owned() + &(0..60).map(row).collect::<String>());
     let flags = "--seeds 16 --set smc.budget=0.001 --set sgld.draws=4 --set data.standardize=false";
     let said = lab.exits(2, &format!("study run --data large.csv {flags}")).err;
     assert!(said.find("feature_scale") < said.find("train "), "{said}");
-    assert_has(&said, "error: the networks are dead");
+    assert_has(&said, "error: the networks have learned nothing");
 }
 
 #[test]

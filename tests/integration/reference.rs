@@ -41,7 +41,7 @@ fn what_rests_on_a_reference_that_still_fails_is_withheld_and_the_advice_mends_i
     assert!(row(&summary, "sgd")["log_loss"].is_f64() && row(&summary, "sgd")["distance"].is_null());
     for answer in ["posterior", "tempered"].map(|question| &summary["answers"][question]) {
         assert!(answer["answer"] == "undecided" && answer["tv"].is_null());
-        assert_has(answer["reason"].as_str().unwrap(), "The reference failed its checks");
+        assert_has(answer["reason"].as_str().unwrap(), "The posterior failed its checks");
     }
     let page = lab.read("run/report.html");
     assert_has(page.split_once("<div class=\"problem\">").unwrap().1.split("</p>").next().unwrap(), "is withheld");
@@ -50,7 +50,7 @@ fn what_rests_on_a_reference_that_still_fails_is_withheld_and_the_advice_mends_i
         lab.refuses(2, line, "add --unchecked");
         assert_has(&lab.run(&format!("{line} --unchecked")).err, "[reference_unsound]");
     }
-    assert_has(&lab.run(&advice(&said.err, "[reference_unsound]")).out, "The reference passed");
+    assert_has(&lab.run(&advice(&said.err, "[reference_unsound]")).out, "passed all its");
     let mended = lab.json("compare run");
     assert!(mended["answers"]["posterior"]["answer"] == "no" && !warns(&mended, "reference_unsound"));
 }
@@ -90,7 +90,7 @@ fn smc_alone_is_checked_and_any_two_replicates_give_a_floor() {
         );
         assert_eq!(at_n("virial_2").unwrap()["expected"], 20.0);
     }
-    assert_has(&lab.run("study run").out, "(floor 0.");
+    assert_has(&lab.run("study run").out, "exact draws score 0.");
 }
 
 #[test]

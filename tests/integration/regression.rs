@@ -183,7 +183,7 @@ fn every_command_works_on_several_targets_and_predicts_in_their_own_units() {
     lab.write("table.csv", table(60));
     let flags = "--config small.toml --data table.csv --set data.label=price,rate --set data.test=0.2 --lr 1e-7";
     let said = lab.run(&format!("train raw {flags} --set likelihood.noise=20 --set data.standardize=false"));
-    let standardised = advice(&said.err, "target_scale").replace("raw-standardize-true", "run");
+    let standardised = advice(&said.err, "target_scale").replace("train raw-standardize-true", "study run");
     let summary = lab.json(&format!("{standardised} --lr 0.05"));
     assert!(
         !warns(&summary, "target_scale") && summary["sgd"]["accuracy"].is_null() && summary["masses"]["smc"].is_array()

@@ -24,7 +24,7 @@ fn what_was_run_and_what_undermines_it_stand_above_the_answers() {
         ),
     ] {
         lab.run(&format!("study {run} --config small.toml {flags}"));
-        assert_has(first_screen(&lab, run).split_once("Is it the posterior?").unwrap().0, said);
+        assert_has(first_screen(&lab, run).split_once("class=\"verdict\"").unwrap().0, said);
     }
 }
 
@@ -43,7 +43,7 @@ fn checks_made_on_request_are_in_the_report_for_as_long_as_they_hold() {
 #[test]
 fn a_quantity_has_one_interval_and_each_row_of_table_2_its_own_xi() {
     let lab = Lab::new();
-    let summary = lab.json("study run --config small.toml");
+    let summary = lab.json("study run --config small.toml --beta fit");
     let (rows, choices) = (&summary["divergences"], &summary["audit"]["choices"]["numbers"][1]);
     assert_eq!([&choices["untempered"], &choices["tempered"]], [&rows[0], &rows[2]]);
     let mut rungs = summary["tempered_posterior"]["rungs"].as_array().unwrap().iter();

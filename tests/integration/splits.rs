@@ -144,7 +144,7 @@ fn splits_are_averaged_compared_in_pairs_and_refused_unless_they_are_alike() {
         ("--set prior.sigma=2 --set data.standardize=true --set data.seed=5", "prior.sigma = 1, not 2"),
         ("--set data.seed=1", "have the same split"),
         ("--set data.test=", "has no test set"),
-        ("--set data.seed=5", "`sample` has not run"),
+        ("--set data.seed=5", "`sample` has not finished"),
     ] {
         lab.run(&format!("train odd {MODEL} --seeds 1 {flags}"));
         lab.refuses(2, "scoreboard table split0 split1 odd", cause);

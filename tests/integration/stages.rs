@@ -70,7 +70,7 @@ fn a_change_redoes_only_what_depends_on_it() {
     assert_has(&lab.run("train run --seeds 50").err, "out of date");
     assert!(lab.column("run/solutions.csv", "cluster").concat().is_empty());
     assert_eq!(lab.states("run"), "done partial stale done partial stale");
-    lab.refuses(2, "compare run", "`llc` has not finished");
+    lab.refuses(2, "report run", "`llc` has not finished");
 }
 
 #[test]
@@ -81,7 +81,8 @@ fn the_stages_one_by_one_and_the_library_equal_a_study() {
     assert!(alone["smc"]["log_evidence"].is_f64() && alone["masses"].is_null());
     assert_eq!(lab.states("parts"), "missing missing missing done missing missing");
     lab.run("train parts");
-    assert!(warns(&lab.json("compare parts"), "stage_missing"));
+    lab.run("report parts");
+    assert!(warns(&serde_json::from_str(&lab.read("parts/summary.json")).unwrap(), "stage_missing"));
     for command in ["llc", "sample", "compare --strict", "twins", "compare", "report"] {
         lab.run(&format!("{command} parts"));
     }

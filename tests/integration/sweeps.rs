@@ -32,7 +32,7 @@ fn cells_share_the_posterior_and_equal_single_studies_whole_or_sharded() {
 fn a_sweep_carries_on_past_a_cell_that_fails() {
     let lab = Lab::new();
     let said = lab.exits(1, "sweep all --config small.toml --set sgd.weight_decay=0.001 --grid sgd.lr=1e30,0.05");
-    assert_has(&said.err, "1 of 2 cells failed");
+    assert_has(&said.err, "1 of 2 runs failed");
     assert_eq!(lab.column("all/sweep.csv", "verdict"), ["failed", "cannot tell"]);
     assert_has(&lab.column("all/sweep.csv", "error")[0], "diverged");
 }
@@ -57,7 +57,7 @@ fn cells_have_the_same_seeds_and_an_old_grids_plots_go() {
     let lab = Lab::new();
     lab.run("sweep all --config small.toml --grid sgd.lr=0.03 --grid cluster.k=3");
     lab.write("all/plots/sweep_mine.png", "mine");
-    assert_has(&lab.run("sweep all --grid sgd.lr=0.1,0.03 --grid cluster.k=3 --seeds 20").err, "every cell gets 40");
+    assert_has(&lab.run("sweep all --grid sgd.lr=0.1,0.03 --grid cluster.k=3 --seeds 20").err, "every run gets 40");
     assert_eq!(lab.column("all/sweep.csv", "seeds"), ["40", "40"]);
     lab.run("sweep all --grid cluster.k=3");
     let plots: Vec<String> = lab.files("all/plots").into_keys().collect();
@@ -68,9 +68,9 @@ fn cells_have_the_same_seeds_and_an_old_grids_plots_go() {
 fn the_command_offered_for_a_cell_works_and_outlasts_the_sweep() {
     let lab = Lab::new();
     let sweep = "sweep all --config small.toml --set sgd.weight_decay=1e-9 --grid sgd.lr=1e30,0.05 --grid sgd.epochs=100 --set smc.replicates=1";
-    assert_has(&lab.exits(1, sweep).out, "1 of the 2 cells failed");
+    assert_has(&lab.exits(1, sweep).out, "1 of the 2 runs failed");
     let page = lab.read("all/report.html");
-    assert!(page.contains("href=\"#cells-that-need-attention\">failed") && page.contains("the cell failed"));
+    assert!(page.contains("href=\"#runs-that-need-attention\">failed") && page.contains("the run failed"));
     let commands: Vec<&str> =
         page.split("<code>moonbayes ").skip(1).map(|rest| rest.split("</code>").next().unwrap()).collect();
     assert!(commands.len() == 2 && commands[1].contains("smc.replicates=4"), "{commands:?}");

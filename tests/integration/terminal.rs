@@ -5,7 +5,7 @@ fn piped_output_is_plain_and_results_are_apart_from_progress() {
     let lab = Lab::new();
     let said = lab.run("study --config small.toml --full");
     assert!(!(said.out.clone() + &said.err).contains(['\x1b', '\r']));
-    for part in ["LLC at γ = 30", "d_s", "Table 2", "Verdict", "Wrote to runs/moons"] {
+    for part in ["LLC at γ = 30", "spectral dimension", "Table 2", "Verdict", "Wrote to runs/moons"] {
         assert_has(&said.out, part);
     }
     assert!(!said.out.contains("warning:") && said.err.contains("warning:"));
@@ -13,15 +13,17 @@ fn piped_output_is_plain_and_results_are_apart_from_progress() {
 }
 
 #[test]
-fn a_study_prints_about_forty_lines_with_the_answers_first_and_advice_for_its_own_folder() {
+fn a_study_prints_about_thirty_lines_with_the_answers_first_and_advice_for_its_own_folder() {
     let lab = Lab::new();
     for (run, flags) in
-        [("'my run'", ""), ("b", "--lr 3"), ("c", "--seeds 3 --set smc.replicates=1 --set llc.step=1e6")]
+        [("'my run'", ""), ("b", "--lr 1"), ("c", "--seeds 3 --set smc.replicates=1 --set llc.step=1e6")]
     {
         let said = lab.run(&format!("study {run} --config small.toml {flags}"));
         let all = said.err + &said.out;
         assert!(
-            all.lines().count() <= 40 && said.out.starts_with("Is it the posterior?") && all.contains("report.html"),
+            said.out.lines().count() <= 35
+                && said.out.starts_with("Do SGD's solutions follow the posterior?")
+                && all.contains("report.html"),
             "{all}"
         );
         let commands: Vec<&str> =

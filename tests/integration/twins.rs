@@ -17,7 +17,7 @@ fn with_a_full_batch_every_twin_is_its_seed() {
         ["weights", "function"].iter().for_each(|space| assert_near(&twins[kind]["memory"][space], 1.0, 1e-6));
     }
     assert_eq!(twins["decided_by"], "start");
-    assert_has(&lab.run("compare run").out, "What decided where a seed ended? The start.");
+    assert_has(&lab.run("compare run").out, "What decides where a seed ends? Its initialization.");
 }
 
 #[test]

@@ -28,14 +28,14 @@ fn a_doubtful_study_says_why() {
     let linear = |run: &str, flags: &str| study(run, &format!("--set network.hidden=[] --seeds 8 {flags}"));
     let cases = [
         (
-            study("usual", ""),
+            study("usual", "--beta fit"),
             "waic_unreliable few_draws sgld_not_converged beta_not_identified xi_not_identified low_coverage \
              unstable_clusters few_effective_solutions drifting",
         ),
         (linear("lone", "--data lone.csv"), "lone_class"),
         (linear("single", "--set smc.replicates=1 --set sgd.momentum=0.5"), "smc_uncertain not_plain_sgd"),
         (study("fine", "--xi 0.01"), "inverted_weights"),
-        (linear("wild", "--lr 1.5 --set sgd.batch=1"), "one_cluster beta_not_fitted no_power_law"),
+        (linear("wild", "--lr 1.5 --set sgd.batch=1 --beta fit"), "one_cluster beta_not_fitted no_power_law"),
         // The first step overshoots, and the weights then come back.
         (
             linear("shrinking", "--lr 10 --set sgd.batch=65 --set sgd.weight_decay=0.01 --xi 0.5"),

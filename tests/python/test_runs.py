@@ -54,7 +54,7 @@ def test_several_targets_and_a_whole_study():
     settings = SMALL | {"sgd.seeds": 20, "sgd.epochs": 20, "llc.sampler": "hmc", "llc.steps": 64, "llc.burn_in": 64}
     run = moonbayes.study(X, np.column_stack([Y, -Y]), hidden=[2], settings=settings, path="runs/two")
     assert run.training_data[1].shape == (60, 2) and run.draws("sgd")["2.weight"].shape == (1, 20, 2, 2)
-    assert "is it the posterior?" in repr(run) and "sgd" in run.judge()
+    assert "does SGD follow the posterior?" in repr(run) and "sgd" in run.judge()
 
 
 def test_errors_and_progress_are_pythons(capsys):

@@ -30,7 +30,7 @@ impl Entry {
                 );
                 require!(
                     entries.iter().all(|entry| entry.name != name),
-                    "`{name}` is named twice; part its files by commas"
+                    "`{name}` is named twice; separate its files with commas"
                 );
                 entries.push(Self {
                     name: name.to_owned(),

@@ -60,6 +60,7 @@ pub fn advisor(study: &Study, stored: &Results) -> Advisor {
     let (mut advisor, size) = (stored.advisor(study), ALL.map(|stage| (steps(stage).size)(&study.run).0));
     advisor.room = limits::STORED_NUMBERS / size.iter().sum::<f64>();
     advisor.work_needed = stored.overrun.unwrap_or(0.0);
+    advisor.is_posterior_alone = stored.solutions.is_empty() && (stored.sampled.is_some() || stored.overrun.is_some());
     if let Some(posterior) = stored.checked(study) {
         advisor.work_needed = match posterior.next(Goal::Evidence(study.run.settings.smc.tolerance), 0.0, || ()) {
             Next::TooCostly(more) => stored.spent + more,
@@ -106,10 +107,12 @@ pub fn check(study: &Study, wanted: &[Stage]) -> Result<()> {
 }
 
 /// Refuses to compare without solutions, or with a stage half done. With `strict`, no stage may be missing.
-pub fn check_comparable(study: &Study, stored: &Results, strict: bool) -> Result<()> {
+/// Those that are `to_be_computed` may be half done, unless by shards.
+pub fn check_comparable(study: &Study, stored: &Results, strict: bool, to_be_computed: &[Stage]) -> Result<()> {
     stored.status(Stage::Train).check(strict || !train::is_posterior_alone(study, stored)?)?;
     // What the budget has stopped is withheld, and a learned noise leaves SGLD to wait for the posterior.
     let is_excused = |status: &&StageStatus| match status.stage {
+        stage if to_be_computed.contains(&stage) && stored.is_left_to_compute(stage) => true,
         Stage::Smc => stored.overrun.is_some(),
         Stage::Colder => true,
         Stage::Sgld => study.run.problem.learns_noise() && status.present == 0,

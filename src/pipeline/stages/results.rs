@@ -101,6 +101,12 @@ impl Results {
         self.statuses.iter().find(|status| status.stage == stage).expect("stages are read in order")
     }
 
+    /// Whether there are solutions, and this stage lacks work that no shard may still be doing.
+    pub fn is_left_to_compute(&self, stage: Stage) -> bool {
+        let status = self.status(stage);
+        !self.sound().is_empty() && !status.is_done() && (status.shards.is_none() || status.present == 0)
+    }
+
     pub fn advisor(&self, study: &Study) -> Advisor {
         let mut advisor = study.advisor();
         advisor.candle = self.statuses.iter().any(|status| status.signature.is_some_and(is_candle));

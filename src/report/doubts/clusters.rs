@@ -7,7 +7,7 @@ use moonbayes_paper::questions::clusters::posterior::PosteriorMasses;
 use moonbayes_paper::questions::paper::Paper;
 use moonbayes_paper::questions::paper::audit::{Identification, least_nd};
 use moonbayes_paper::questions::paper::verdict::{Caveat, Reason};
-use moonbayes_paper::tempering::Spectral;
+use moonbayes_paper::tempering::{Beta, Spectral};
 
 use super::Severity::{Major, Note};
 use super::{Doubt, clusters_where, llc, verdict};
@@ -36,7 +36,7 @@ pub fn no_clusters(obstacle: Obstacle, advisor: &Advisor) -> Doubt {
             if distinct == advisor.settings.sgd.seeds.len() { advisor.more_seeds() } else { None },
         ),
         Obstacle::AllAlike { k } => {
-            (format!("the solutions are too alike to fill {k} clusters"), "No setting will part them", None)
+            (format!("the solutions are too alike to fill {k} clusters"), "No setting will separate them", None)
         }
         Obstacle::HugeWeights => {
             let cause = advisor.likely_cause(Cause::Rate);
@@ -55,7 +55,7 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
         doubts.push(Doubt::new("few_draws", Note, finding, "More solutions would help").run(advisor.more_seeds()));
     }
     let sgld = grouped.sgld.as_ref().map(|(sgld, _)| sgld);
-    let tempered = paper.tempered_posterior.as_ref().map(|ladder| &grouped.rungs[ladder.rung].1);
+    let tempered = paper.tempered_posterior.as_ref().map(|ladder| ladder.chosen(grouped));
     doubts.extend([grouped.smc.as_ref(), sgld, tempered].into_iter().flatten().filter_map(few_draws));
     for (cluster, check) in grouped.llc_checks.iter().enumerate() {
         doubts.extend(llc::biased(check, Some(cluster), advisor));
@@ -78,12 +78,12 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
         && (ladder.rung == 0 || ladder.nbeta.high() > 10.0 * ladder.nbeta.low())
     {
         let finding = format!(
-            "The mass-fitted posterior's nβ, {}, is at the ladder's foot or spans over a factor of ten.",
+            "The tempered posterior's fitted nβ, {}, is the lowest that was sampled or spans over a factor of ten.",
             ladder.nbeta
         );
         doubts.push(Doubt::new("beta_not_identified", Note, finding, "Do not quote it"));
     }
-    if paper.tempered_posterior.is_none() && grouped.smc.is_some() {
+    if paper.tempered_posterior.is_none() && grouped.smc.is_some() && advisor.settings.tempering.beta == Beta::Fit {
         let finding = "There are too few seeds to fit β on one half and score it on the other.";
         doubts
             .push(Doubt::new("beta_not_fitted", Note, finding, "More solutions would help").run(advisor.more_seeds()));

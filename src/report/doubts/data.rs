@@ -17,7 +17,7 @@ pub fn of_data(data: &DataOverview, advisor: &Advisor) -> Vec<Doubt> {
     {
         if let Some(FarColumn { name, mean, deviation }) = far {
             let finding = format!(
-                "{what} `{name}` has mean {} and standard deviation {}, far from the unit scale that the rate and the prior assume.",
+                "{what} `{name}` has mean {} and standard deviation {}, far from the unit scale that the learning rate and the prior assume.",
                 number(*mean),
                 number(*deviation)
             );
@@ -41,7 +41,7 @@ pub fn of_data(data: &DataOverview, advisor: &Advisor) -> Vec<Doubt> {
         && data.classes.len() > 2
     {
         let finding = format!("The class `{class}` has a single row.");
-        let advice = "If it is a slip of the pen, mend the table and use a new folder";
+        let advice = "If it is a typing error, fix the table and use a new folder";
         doubts.push(Doubt::new("lone_class", Severe, finding, advice).on_first_screen(false));
     }
     doubts

@@ -7,7 +7,7 @@ use moonbayes_paper::measure::llc::{LlcDiagnostics, LlcSampler};
 use super::Doubt;
 use super::Severity::{Minor, Moderate};
 use crate::report::advice::{Advisor, MORE};
-use crate::text::{number, percent};
+use crate::text::{percent, with_error};
 
 /// With no `advisor` there is no run to give a command for.
 pub fn of_llcs(found: &LlcDiagnostics, advisor: Option<&Advisor>) -> Vec<Doubt> {
@@ -58,7 +58,7 @@ pub(super) fn biased(check: &LlcCheck, cluster: Option<usize>, advisor: &Advisor
         return None;
     }
     let whose = cluster.map_or("a few solutions".to_owned(), |c| format!("members of {}", cluster::name(c)));
-    let [quick, exact] = [check.llc, check.hmc].map(|llc| format!("{} ± {}", number(llc.value), number(llc.error())));
+    let [quick, exact] = [check.llc, check.hmc].map(|llc| with_error(llc.value, llc.error()));
     let finding = format!("On {whose} the LLC is {quick}, but exact sampling gives {exact}.");
     let better = if advisor.settings.llc.sampler == LlcSampler::Auto { "hmc" } else { "auto" };
     let command = advisor.with(&[("llc.sampler", better.to_owned())]);

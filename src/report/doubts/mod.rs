@@ -88,6 +88,11 @@ impl Doubt {
         Self { in_brief, ..self }
     }
 
+    /// Where the networks have learned nothing, only what says why is worth reading.
+    pub fn matters_to(&self, overview: &Overview) -> bool {
+        !overview.has_learned_nothing() || self.severity >= Severity::Severe && self.code != "stage_missing"
+    }
+
     /// The advice, ending in its command if it has one.
     pub fn advice(&self) -> String {
         match &self.command {

@@ -11,12 +11,15 @@ use super::{Doubt, MOST_RHAT};
 use crate::report::advice::Advisor;
 use crate::summary::Summary;
 use crate::summary::overview::Overview;
-use crate::text::number;
+use crate::text::{number, with_error};
 
 pub fn unsound(&Failure { check, failed, of }: &Failure, advisor: &Advisor) -> Doubt {
-    let [nbeta, value, expected, se] = [check.nbeta, check.value, check.expected, check.se].map(number);
+    let [nbeta, value, expected] = [check.nbeta, check.value, check.expected].map(number);
     let found = match check.quantity {
-        Quantity::Virial(layer) => format!("the virial of layer {layer} is {value} ± {se}, and must be {expected}"),
+        Quantity::Virial(layer) => format!(
+            "an average over layer {layer} that must be {expected} for exact draws is {}",
+            with_error(check.value, check.se)
+        ),
         Quantity::RelaxedLoss => format!("longer moves take the mean loss from {value} to {expected}"),
         Quantity::RelaxedNorm => {
             format!("longer moves take the squared norm, in units of σ, from {value} to {expected}")
@@ -27,12 +30,12 @@ pub fn unsound(&Failure { check, failed, of }: &Failure, advisor: &Advisor) -> D
         }
     };
     let finding = format!(
-        "The reference failed {failed} of its {of} checks, so what rests on it is withheld: at nβ = {nbeta} {found}.{}",
+        "The posterior failed {failed} of its {of} checks, so what rests on it is withheld: at nβ = {nbeta} {found}.{}",
         cost(advisor)
     );
-    Doubt::new("reference_unsound", Critical, finding, "Carry on sampling")
+    Doubt::new("reference_unsound", Critical, finding, "Sample for longer")
         .run(advisor.sounder())
-        .in_brief("the reference is unsound")
+        .in_brief("the posterior failed its checks")
 }
 
 /// The same for draws that were made for one question, which more rounds would not mend.
@@ -49,7 +52,7 @@ pub fn of_checks(checks: &Checks, advisor: &Advisor) -> Option<Doubt> {
 fn cost(advisor: &Advisor) -> String {
     let (needed, budget) = (advisor.work_needed, advisor.settings.smc.budget);
     if needed > budget {
-        format!(" That would take at least {} core-minutes in all to mend, and smc.budget is {budget}.", number(needed))
+        format!(" That would take at least {} core-minutes in all to fix, and smc.budget is {budget}.", number(needed))
     } else {
         String::new()
     }
@@ -62,14 +65,14 @@ pub fn over_budget(forecast: f64, advisor: &Advisor) -> Doubt {
         number(forecast),
         advisor.settings.smc.budget
     );
-    let advice = "Use a smaller network or fewer rows, or raise the budget to carry on from the work done";
-    Doubt::new("over_budget", Critical, finding, advice).run(advisor.sounder()).in_brief("the reference is over budget")
+    let advice = "Use a smaller network or fewer rows, or raise the budget to continue from the work done";
+    Doubt::new("over_budget", Critical, finding, advice).run(advisor.sounder()).in_brief("the posterior is over budget")
 }
 
 /// The networks of the prior have enormous losses, since the features or the prior's σ are enormous.
 pub fn stalled(error: Error, is_standardized: bool, advisor: &Advisor) -> Error {
     let (advice, command) = if advisor.settings.data.file().is_some() && !is_standardized {
-        ("Standardise the table", advisor.standardised())
+        ("Standardize the table", advisor.standardised())
     } else {
         ("Lower prior.sigma", advisor.with(&[("prior.sigma", "1".to_owned())]))
     };
@@ -159,16 +162,17 @@ pub(super) fn of_free_energy(summary: &Summary, advisor: &Advisor) -> Vec<Doubt>
     let Some(found) = &summary.free_energy else { return Vec::new() };
     let mut doubts = of_evidence(summary, &found.criteria, advisor);
     if found.is_rising() && matches!(summary.data.noise, Some(RegressionNoise::Known(_))) {
-        let noise = number(found.ladder[found.ladder.len() - 1].noise);
-        let finding = format!("The evidence still rises at the coldest rung, so the best noise is below {noise}.");
-        doubts.push(Doubt::new("evidence_rising", Moderate, finding, "Learn the noise").run(advisor.learning_noise()));
+        let [noise, lowest] = [found.criteria.noise.value, found.ladder[found.ladder.len() - 1].noise].map(number);
+        let finding =
+            format!("The noise level ({noise}) is too high for this data: the evidence still rises at {lowest}.");
+        doubts.push(Doubt::new("evidence_rising", Major, finding, "Learn the noise").run(advisor.learning_noise()));
     }
     if found.unreliable_points > 0 {
         let finding = format!(
             "At {} points the log likelihood has a posterior variance over 0.4, so WAIC is unreliable: it may be far too high or too low.",
             found.unreliable_points
         );
-        let advice = "Go by the log loss on test points, or by the evidence";
+        let advice = "Use the log loss on test points, or the evidence";
         doubts.push(Doubt::new("waic_unreliable", Note, finding, advice));
     }
     if summary.is_lambda_too_large() {

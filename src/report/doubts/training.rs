@@ -63,7 +63,7 @@ pub fn all_diverged(seeds: usize, advisor: &Advisor) -> Error {
     input!("all {seeds} seeds diverged at sgd.lr = {:?}. {advice}", advisor.settings.sgd.lr)
 }
 
-/// An error if there are no clusters because the networks have died.
+/// An error if there are no clusters because the networks have learned nothing.
 pub fn death(summary: &Summary, advisor: &Advisor) -> Option<Error> {
     let sgd = summary.overview.sgd.as_ref()?;
     if summary.analysis.as_ref()?.clusters.is_ok() || 2 * sgd.at_chance <= summary.solutions() {
@@ -73,7 +73,7 @@ pub fn death(summary: &Summary, advisor: &Advisor) -> Option<Error> {
     // A column's scale is the likelier cause, and then its advice is the one to follow.
     let scale = data::of_data(&summary.data, advisor).into_iter().find(|doubt| doubt.code.ends_with("_scale"));
     let advice = scale.as_ref().unwrap_or(&dead).advice();
-    Some(input!("the networks are dead, so they have no clusters. {} {advice}", dead.finding))
+    Some(input!("the networks have learned nothing, so they have no clusters. {} {advice}", dead.finding))
 }
 
 /// What a comparison has had to do without.
@@ -89,11 +89,14 @@ pub(super) fn of_omissions(summary: &Summary, analysis: &Analysis, advisor: &Adv
         (llc.is_none() && !is_alone, "LLC"),
         (sgld.is_none() && !is_alone && !waits_for_the_noise, "SGLD posterior"),
         (!has_tried_smc, "SMC posterior"),
-        (smc.is_some() && !summary.is_unsound() && advisor.settings.smc.coldest > coldest, "rung past the posterior"),
+        (
+            smc.is_some() && !summary.is_unsound() && advisor.settings.smc.coldest > coldest,
+            "tempered posterior as cold as smc.coldest",
+        ),
     ] {
         if is_missing {
             let finding = format!("There is no {what} for the present settings and seeds.");
-            doubts.push(Doubt::new("stage_missing", Severe, finding, "Compute it").run(Some(advisor.command("study"))));
+            doubts.push(Doubt::new("stage_missing", Severe, finding, "Compute it").run(Some(advisor.completing())));
         }
     }
     if advisor.imported {
@@ -102,8 +105,8 @@ pub(super) fn of_omissions(summary: &Summary, analysis: &Analysis, advisor: &Adv
     }
     if sgd.is_some() && matches!(analysis.twins.reshuffled, Err(Absence::NotRun)) {
         let finding = "There are no twins for the present settings and seeds.";
-        let command = Some(advisor.command("study"));
-        doubts.push(Doubt::new("twins_missing", Note, finding, "Train them").run(command).on_first_screen(true));
+        let command = Some(advisor.command("twins"));
+        doubts.push(Doubt::new("twins_missing", Note, finding, "Train them").run(command));
     }
     doubts
 }

@@ -11,9 +11,9 @@ pub fn of_reason(reason: &Reason, advisor: &Advisor) -> Doubt {
     let (outcome, interval) = match reason {
         Reason::Caveat(caveat) => return of_caveat(caveat, advisor),
         Reason::NoReference => {
-            return Doubt::new("no_reference", Note, "There is no reference posterior to compare with.", "Compute it")
-                .run(Some(advisor.command("study")))
-                .in_brief("there is no reference");
+            return Doubt::new("no_reference", Note, "There is no SMC posterior to compare with.", "Compute it")
+                .run(Some(advisor.completing()))
+                .in_brief("there is no posterior");
         }
         Reason::Distance(outcome, interval) => (outcome, interval),
     };
@@ -49,7 +49,7 @@ pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Doubt {
         Caveat::ReferenceUnsound(failure) => posterior::unsound(&failure, advisor),
         Caveat::LowCoverage { coverage, space } => {
             let finding = format!(
-                "In the space `{}`, only {} of the posterior's draws lie among SGD's solutions, so its masses are those of other networks.",
+                "Clustered by `{}`, only {} of the posterior's draws lie among SGD's solutions, so the two sides' masses are of different networks.",
                 name_of(space),
                 percent(coverage)
             );
@@ -70,7 +70,7 @@ pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Doubt {
                 .in_brief("the clusters do not repeat")
         }
         Caveat::FewEffectiveSolutions { size } => {
-            let finding = format!("The tempered masses rest on about {} solutions.", number(size));
+            let finding = format!("The tempered masses rest on about {size:.0} solutions.");
             Doubt::new("few_effective_solutions", Note, finding, "More solutions would help")
                 .run(advisor.more_seeds())
                 .in_brief("a few solutions carry the masses")
@@ -84,7 +84,7 @@ pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Doubt {
         }
         Caveat::OneCluster => {
             let finding = "One cluster has over 90% of both sides, so equal masses say almost nothing.";
-            Doubt::new("one_cluster", Note, finding, "More seeds will not mend that: go by the direct test")
+            Doubt::new("one_cluster", Note, finding, "More seeds will not fix that, so rely on the two answers")
                 .in_brief("one cluster has nearly all")
         }
         Caveat::MostlyAtChance { share } => {
@@ -92,7 +92,7 @@ pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Doubt {
                 "{} of the solutions have learned nothing, so an agreement is not about training.",
                 percent(share)
             );
-            Doubt::new("mostly_at_chance", Note, finding, "Go by the direct test")
+            Doubt::new("mostly_at_chance", Note, finding, "Rely on the two answers")
                 .in_brief("many seeds learned nothing")
         }
         Caveat::SpacesDisagree { space, total_variation } => {

@@ -57,7 +57,7 @@ pub fn holdout(holdout: &Holdout) -> Figure {
 
 pub fn starts(paper: &Paper, mixing: &Mixing) -> Figure {
     let starts = Series {
-        label: "SGLD's starts".to_owned(),
+        label: "where SGLD started".to_owned(),
         colour: INK,
         values: mixing.start_shares.iter().map(|&share| Estimate::without_interval(share)).collect(),
     };
@@ -66,7 +66,7 @@ pub fn starts(paper: &Paper, mixing: &Mixing) -> Figure {
     let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
     Figure::new(
         "audit_starts",
-        "SGLD's masses between those of its starts and of the reference. If they follow the starts, they are not the posterior's.",
+        "SGLD's masses between those of its starting points and of the SMC posterior. If they follow the starting points, they are not the posterior's.",
         vec![panel],
     )
 }

@@ -7,8 +7,10 @@ use moonbayes_core::two_sample::spaces::Aspect;
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::questions::direct::Direct;
 
-use super::palette::{self, GUIDE, INK, MATCHED, Source};
+use super::palette::{self, GUIDE, INK, Source};
 use crate::text::{name_of, number, size};
+
+const TEMPERED: Source = Source::Posterior(PosteriorKind::SmcTempered);
 
 pub fn bound(direct: &Direct, posterior: f64) -> Figure {
     // The prior has no place on a logarithmic axis, and is in the table.
@@ -21,7 +23,7 @@ pub fn bound(direct: &Direct, posterior: f64) -> Figure {
         by_rung.iter().map(|test| (test.nbeta, test.floor)).filter(|point| !point.1.is_nan()).collect::<Vec<_>>();
     let matched = direct.matched.filter(|matched| matched.nbeta.value > 0.0).map(|matched| {
         Shape::Vertical(matched.nbeta.value, Stroke::Solid)
-            .named(MATCHED, format!("matched posterior: nβ = {}", number(matched.nbeta.value)))
+            .named(TEMPERED.colour(), format!("tempered posterior: nβ = {}", number(matched.nbeta.value)))
     });
     let panel =
         Panel::new(Axis::log("sample size nβ of the tempered posterior"), Axis::share("total variation, at least"))
@@ -30,19 +32,19 @@ pub fn bound(direct: &Direct, posterior: f64) -> Figure {
                 Shape::Vertical(posterior, Stroke::Thin).named(INK, format!("the posterior: nβ = {}", size(posterior)))
             ])
             .with(Aspect::BOTH.into_iter().enumerate().flat_map(of_space))
-            .with((!floor.is_empty()).then(|| Shape::Points(floor, Marker::Speck).named(GUIDE, "floor")))
+            .with((!floor.is_empty()).then(|| Shape::Points(floor, Marker::Speck).named(GUIDE, "exact draws")))
             .with([Shape::Horizontal(THRESHOLD, Stroke::Dashed).named(GUIDE, "threshold")]);
     let caption = "How well a classifier tells SGD's solutions from each tempered posterior, with 95% bands: 0 is chance, and 1 is no overlap. \
-                   If SGD sampled one of them, both curves would dip to the floor there, which is what two halves of that posterior give.";
+                   If SGD sampled one of them, both curves would dip there to what exact draws score.";
     Figure::new("two_sample", caption, vec![panel])
 }
 
 fn samples(x: Axis, histogram: &Histogram, place: fn(f64) -> f64, direct: &Direct) -> Panel {
     let edges: Vec<f64> = histogram.edges.iter().copied().map(place).collect();
     let matched =
-        format!("matched posterior: nβ = {}", number(direct.matched.map_or(f64::NAN, |matched| matched.nbeta.value)));
+        format!("tempered posterior: nβ = {}", number(direct.matched.map_or(f64::NAN, |matched| matched.nbeta.value)));
     let smc = Source::Posterior(PosteriorKind::Smc);
-    let sources = [(INK, "the solutions".to_owned()), (smc.colour(), smc.label()), (MATCHED, matched)];
+    let sources = [(INK, "the solutions".to_owned()), (smc.colour(), smc.label()), (TEMPERED.colour(), matched)];
     let marks = histogram.counts.iter().zip(sources).flat_map(|(counts, (colour, label))| {
         let total: f64 = counts.iter().sum();
         outline(&edges, &counts.iter().map(|count| count / total).collect::<Vec<_>>(), colour, Stroke::Solid, &label)
@@ -60,7 +62,7 @@ pub fn differences(features: &[(String, &Histogram)], direct: &Direct) -> Figure
     let panels = features.iter().map(|(name, histogram)| samples(Axis::linear(name), histogram, |value| value, direct));
     Figure::new(
         "differences",
-        "Beside the loss, the features that part the solutions from the draws best.",
+        "Beside the loss, the features that best separate the solutions from the draws.",
         panels.collect(),
     )
 }

@@ -14,7 +14,7 @@ pub fn curves(distances: &Distances) -> Figure {
             posterior.floor,
             Stroke::Dashed,
         )
-        .named(GUIDE, "the posterior's floor")])
+        .named(GUIDE, "exact draws")])
     };
     let by_nbeta = panel("sample size nβ", "distance from the tempered posterior")
         .with([Shape::Vertical(posterior.nbeta, Stroke::Thin)

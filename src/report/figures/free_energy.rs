@@ -50,7 +50,8 @@ pub fn ladder(found: &FreeEnergy, posterior: f64, llc: Option<((f64, f64), f64)>
                 }))
                 .with(curve(points, colour, "tempered posteriors")),
         );
-        caption += " Each rung is also the posterior at the noise s = √(n/nβ), which gives the last panel.";
+        caption +=
+            " Each tempered posterior is also the posterior at the noise s = √(n/nβ), which gives the last panel.";
     }
     Figure::new("free_energy", caption, panels)
 }

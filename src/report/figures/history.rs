@@ -41,7 +41,11 @@ pub fn over_training(history: &History, localization: f64) -> Figure {
         panel(Axis::log("training loss"), |at| at.loss),
         panel(Axis::log("displacement R"), |at| at.displacement),
     ];
-    Figure::new("history", "Each followed seed's LLC, loss and distance from its start, over training.", panels)
+    Figure::new(
+        "history",
+        "Each followed seed's LLC, loss and distance from its initialization, over training.",
+        panels,
+    )
 }
 
 fn scatter(history: &History, point: fn(&SeedHistory) -> Point) -> impl Iterator<Item = Mark> {
@@ -52,9 +56,9 @@ fn scatter(history: &History, point: fn(&SeedHistory) -> Point) -> impl Iterator
 
 pub fn fig2a(history: &History) -> Figure {
     let (low, high) = extent(history.seeds.iter().map(|followed| followed.llc)).unwrap_or((0.0, 1.0));
-    let panel = Panel::new(Axis::linear("LLC λ at the end"), Axis::linear("spectral dimension d_s"))
+    let panel = Panel::new(Axis::linear("LLC λ at the end"), Axis::linear("spectral dimension dₛ"))
         .with(scatter(history, |followed| (followed.llc, followed.d_s)))
-        .with([Shape::Line(vec![(low, low), (high, high)], Stroke::Dashed).named(GUIDE, "d_s = λ, which is α = ½")]);
+        .with([Shape::Line(vec![(low, low), (high, high)], Stroke::Dashed).named(GUIDE, "dₛ = λ, which is α = ½")]);
     Figure::new(
         "fig2a",
         "Fig. 2a. Each seed's spectral dimension against its LLC. Lemma 3.4 puts every point under the line.",

@@ -16,9 +16,6 @@ const fn rgb(hex: u32) -> RGBColor {
 pub const GUIDE: RGBColor = rgb(0x777777);
 pub const OTHER_READING: RGBColor = rgb(0x44AA99);
 
-/// The tempered posterior of the solutions' median loss.
-pub const MATCHED: RGBColor = rgb(0x66BBEE);
-
 pub fn cluster(index: usize) -> RGBColor {
     const COLOURS: [u32; 12] = [
         0x0072B2, 0xE69F00, 0x009E73, 0xCC79A7, 0xD55E00, 0x56B4E9, 0xF0E442, 0x663333, 0x225555, 0xAAAA00, 0xFFAABB,
@@ -68,7 +65,7 @@ impl Source {
             Self::Sgd(Candidate::Density | Candidate::Mass | Candidate::MassN) => 0xCC6677,
             Self::Posterior(PosteriorKind::Smc) => 0x332288,
             Self::Posterior(PosteriorKind::Sgld) => 0xDDCC77,
-            Self::Posterior(PosteriorKind::SmcTempered) => 0xAA4499,
+            Self::Posterior(PosteriorKind::SmcTempered) => 0x66BBEE,
         })
     }
 
@@ -84,7 +81,7 @@ impl Source {
             Self::Sgd(rule) => format!("tempered SGD ({})", name_of(rule)),
             Self::Posterior(PosteriorKind::Smc) => "posterior (smc)".to_owned(),
             Self::Posterior(PosteriorKind::Sgld) => "paper's posterior (sgld)".to_owned(),
-            Self::Posterior(PosteriorKind::SmcTempered) => "mass-fitted posterior".to_owned(),
+            Self::Posterior(PosteriorKind::SmcTempered) => "tempered posterior".to_owned(),
         }
     }
 }

@@ -34,8 +34,8 @@ pub(super) fn masses(paper: &Paper, source: Source) -> Option<Series> {
 /// A reading of Eq. 13, in a few words.
 pub fn reading(spectral: Spectral) -> &'static str {
     match spectral {
-        Spectral::Cluster => "d_s by cluster",
-        Spectral::Shared => "one shared d_s",
+        Spectral::Cluster => "dₛ by cluster",
+        Spectral::Shared => "one shared dₛ",
     }
 }
 
@@ -45,7 +45,7 @@ pub fn fig3(paper: &Paper) -> Figure {
             xi.grid.iter().zip(&xi.kl).find(|(grid, _)| **grid == xi.best.value).map_or(f64::NAN, |(_, kl)| kl.value);
         let (colour, stroke) =
             if spectral == paper.spectral { (INK, Stroke::Solid) } else { (palette::OTHER_READING, Stroke::Dashed) };
-        let label = format!("{}: least at ξ = {}", reading(spectral), xi.best);
+        let label = format!("{}: lowest at ξ = {}", reading(spectral), xi.best);
         let points = zip(&xi.grid, &xi.kl);
         curve(points, colour, &label).map(|mark| mark.stroked(stroke)).into_iter().chain([Shape::Points(
             vec![(xi.best.value, least)],
@@ -65,7 +65,7 @@ pub fn fig3(paper: &Paper) -> Figure {
         Shape::Horizontal(paper.xi.kl_uniform, Stroke::Dotted).named(GUIDE, "KL(SGD ‖ uniform)"),
         Shape::Vertical(PAPER_XI, Stroke::Thin).named(GUIDE, "the paper's ξ = 0.5"),
     ]);
-    let caption = "Fig. 3. How far SGD's cluster masses are from the theory's at each ξ, in both readings of the spectral dimension d_s, with 95% bands. \
+    let caption = "Fig. 3. How far SGD's cluster masses are from the theory's at each ξ, in both readings of the spectral dimension dₛ, with 95% bands. \
                    The theory explains something only where the curve falls clearly below the dotted line.";
     Figure::new("fig3", caption, vec![panel]).for_a_column()
 }
@@ -104,11 +104,7 @@ pub fn all_masses(paper: &Paper) -> Figure {
     let seeds = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(Source::Sgd);
     let [smc, sgld, tempered] = PosteriorKind::ALL.map(|kind| masses(paper, Source::Posterior(kind)));
     let tempered = tempered.zip(paper.tempered_posterior.as_ref()).map(|(series, ladder)| Series {
-        label: format!(
-            "{}: nβ = {}",
-            if ladder.fitted { &series.label } else { "chosen posterior" },
-            number(ladder.nbeta.value)
-        ),
+        label: format!("{}: nβ = {}", series.label, number(ladder.nbeta.value)),
         ..series
     });
     let series: Vec<Series> =
@@ -188,13 +184,13 @@ pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, invers
     let by_xi = 1.0 / paper.pooled(|c| libm::exp(paper.clusters[c].log_d_xi));
     let sizes_marked = [
         (posterior, Stroke::Thin, INK, "the posterior's nβ"),
-        (by_xi, Stroke::Dotted, Source::Sgd(Candidate::Density).colour(), "1/D_ξ"),
+        (by_xi, Stroke::Dotted, Source::Sgd(Candidate::Density).colour(), "1/D at the fitted ξ"),
         (inverse_d, Stroke::Dashed, INK, "measured 1/D"),
         (
             ladder.nbeta.value,
             Stroke::Solid,
             Source::Posterior(PosteriorKind::SmcTempered).colour(),
-            if ladder.fitted { "mass-fitted nβ" } else { "chosen nβ" },
+            "the tempered posterior's nβ",
         ),
     ];
     let panel = |y| {
@@ -216,6 +212,6 @@ pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, invers
         panel(kl_axis("KL(posterior at β ‖ SGD)")).with(curve(INK, "", &|rung| rung.kl)),
     ];
     let caption = "The tempered posterior at each sample size nβ: its cluster masses, its share of draws among SGD's solutions, and its KL \
-        from untempered SGD. A few masses can agree where the distributions do not, so go by the matched posterior of the first screen, not by the least KL here.";
+        from untempered SGD. A few masses can agree where the distributions do not, so go by the nβ whose median loss matches SGD's, not by the lowest KL here.";
     Figure::new("tempered_posterior", caption, panels)
 }

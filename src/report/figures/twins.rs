@@ -12,11 +12,14 @@ pub fn memory(kinds: &[(&str, &TwinAgreement)]) -> Figure {
         let line = |aspect, label, value: fn(&Memory) -> Estimate| {
             curve(twins.by_epoch.iter().map(|at| (at.epoch as f64, value(at))), palette::aspect(aspect), label)
         };
-        Panel::new(Axis::log("epochs"), Axis::linear("memory").reaching(0.0).reaching(1.0).within(-0.5, 1.0))
-            .titled(format!("{name} twins"))
-            .with(line(Aspect::Weights, "in weights", |at| at.weights))
-            .with(line(Aspect::Function, "in function", |at| at.function))
+        Panel::new(
+            Axis::log("epochs"),
+            Axis::linear("memory of the initialization").reaching(0.0).reaching(1.0).within(-0.5, 1.0),
+        )
+        .titled(format!("{name} twins"))
+        .with(line(Aspect::Weights, "in weights", |at| at.weights))
+        .with(line(Aspect::Function, "in predictions", |at| at.function))
     };
-    let caption = "How much of its start a seed remembers as training goes on, with 95% bands. SGD can be in a steady state only where the reshuffled twins' memory has fallen to zero.";
+    let caption = "How much of its initialization a seed remembers as training goes on, with 95% bands. SGD can be in a steady state only where the reshuffled twins' memory has fallen to zero.";
     Figure::new("memory", caption, kinds.iter().map(panel).collect())
 }

@@ -21,10 +21,10 @@ use crate::text::{name_of, number, percent};
 
 /// In the order of the audit's fields.
 const QUESTIONS: [&str; 7] = [
-    "How uncertain is it?",
+    "How uncertain is the KL?",
     "Is ξ identified (Fig. 3)?",
-    "Does ξ earn its place?",
-    "Does SGLD only repeat its starts?",
+    "Does fitting ξ help?",
+    "Does SGLD only repeat where it started?",
     "Do the clusters exist?",
     "Is the posterior where the solutions are?",
     "Does the answer survive other choices?",
@@ -119,11 +119,11 @@ fn starts(paper: &Paper, mixing: &Mixing) -> String {
     let log_masses = |masses: &[Estimate]| logs(&masses.iter().map(|mass| mass.value).collect::<Vec<_>>());
     let from_smc = both.map(|(sgld, smc)| total_variation(&log_masses(sgld), &log_masses(smc)));
     format!(
-        "{}: {} of its chains ever change cluster, and in total variation its masses are {} from the starts' shares{}.",
+        "{}: {} of its chains ever change cluster, and in total variation its masses are {} from those of its starting points{}.",
         match () {
             () if mixing.converged => "SGLD has converged",
-            () if mixing.tv_from_starts < 0.1 => "SGLD mostly repeats its starts",
-            () => "SGLD has left its starts but not converged",
+            () if mixing.tv_from_starts < 0.1 => "SGLD mostly stays where it started",
+            () => "SGLD has moved but not converged",
         },
         percent(mixing.changed_cluster),
         number(mixing.tv_from_starts),

@@ -35,12 +35,12 @@ pub fn name(feature: Feature) -> String {
     match feature {
         Feature::Loss => "loss".to_owned(),
         Feature::Norm(layer) => format!("norm of layer {layer}"),
-        Feature::DeadUnits(layer) => format!("dead units in layer {layer}"),
+        Feature::DeadUnits(layer) => format!("inactive units in layer {layer}"),
         Feature::Balance(layer) => format!("balance of layer {layer}"),
     }
 }
 
-/// The features that part the solutions best from the nearest candidate, unless the test found no difference.
+/// The features that best separate the solutions from the nearest candidate, unless the test found no difference.
 pub fn differences(direct: &Direct) -> Option<String> {
     let telling = direct.contrasts.features.iter().take(NAMED).filter(|contrast| contrast.separation() > THRESHOLD);
     let told = |contrast: &Contrast| {
@@ -55,12 +55,12 @@ pub fn differences(direct: &Direct) -> Option<String> {
         telling.map(told).collect::<Vec<_>>(),
         match direct.matched {
             Some(matched) if matched.nbeta.value == 0.0 => "prior's draws",
-            Some(_) => "matched draws",
+            Some(_) => "tempered posterior",
             None => "posterior's draws",
         },
     );
     (direct.tempered.answer != Answer::Yes && direct.tempered.need != Some(Need::SoundReference) && !told.is_empty())
-        .then(|| format!("In medians, the solutions differ most from the {whose} in {}.", told.join(", ")))
+        .then(|| format!("The solutions differ most from the {whose} in these medians: {}.", told.join(", ")))
 }
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
@@ -104,10 +104,10 @@ fn by_rung(direct: &Direct) -> Table {
         [field("nbeta", "nβ", Number(test.nbeta))]
             .into_iter()
             .chain(bounds)
-            .chain([field("floor", "floor", Number(test.floor))])
+            .chain([field("floor", "exact draws", Number(test.floor))])
             .collect()
     };
-    let caption = "The lower bound on the total variation between the solutions and each tempered posterior, in two spaces. The floor is the bound between halves of that posterior.";
+    let caption = "The least total variation that a classifier shows between the solutions and each tempered posterior, from their weights and from their predictions, and what exact draws score.";
     Table::new(caption, direct.by_rung.iter().map(row)).saved_as("two_sample")
 }
 
@@ -121,7 +121,7 @@ fn features(direct: &Direct) -> Table {
             field("sgd", "SGD", spread(contrast.sgd)),
             field("smc", "posterior", spread(contrast.smc)),
             field("smc_separation", "KS", Number(contrast.smc.separation)),
-            field("tempered", "matched posterior", spread(contrast.tempered.unwrap_or(unknown))),
+            field("tempered", "tempered posterior", spread(contrast.tempered.unwrap_or(unknown))),
             field("tempered_separation", "KS", Number(contrast.tempered.unwrap_or(unknown).separation)),
         ]
     };

@@ -6,21 +6,19 @@ use moonbayes_paper::questions::analysis::Answers;
 use moonbayes_paper::questions::direct::{Direct, Finding, Need};
 use moonbayes_paper::questions::distance::{Distance, Distances};
 
-use super::contrast::differences;
 use super::{Section, distance};
-use crate::report::Element::{self, Figure};
+use crate::report::Element;
 use crate::report::advice::Advisor;
-use crate::report::figures::direct as figures;
 use crate::summary::Summary;
 use crate::summary::overview::Overview;
-use crate::text::{number, size, two_places};
+use crate::text::{number, two_places};
 
-const QUESTIONS: [&str; 2] = ["Is it the posterior?", "Is it some tempered posterior?"];
+const QUESTIONS: [&str; 2] = ["Do SGD's solutions follow the posterior?", "Do they follow a tempered posterior?"];
 
 /// Why there is no test.
 pub fn untested(is_withheld: bool) -> &'static str {
     if is_withheld {
-        "The reference failed its checks or did not fit the budget, so there is nothing to test against."
+        "The posterior failed its checks or did not fit the budget, so there is nothing to test against."
     } else {
         "There is nothing to test without both solutions and the SMC posterior."
     }
@@ -33,9 +31,8 @@ pub fn explained(
     overview: &Overview,
     advisor: &Advisor,
 ) -> [(String, Option<String>); 2] {
-    let formula = if overview.nbeta == overview.n as f64 { "n" } else { "n/s²" };
-    let draws = format!("the posterior's draws (nβ = {formula} = {})", size(overview.nbeta));
-    let posterior = reason(&direct.posterior, &draws, direct, overview, distances.map(|found| &found.posterior));
+    let posterior =
+        reason(&direct.posterior, "the posterior's draws", direct, overview, distances.map(|found| &found.posterior));
     [(posterior, &direct.posterior), (tempered(direct, distances, overview), &direct.tempered)]
         .map(|(reason, finding)| (reason, finding.need.and_then(|need| remedy(need, advisor))))
 }
@@ -59,7 +56,7 @@ pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
         }
         let said = || {
             vec![Element::Answer(
-                format!("{} Undecided.", QUESTIONS.join(" ")),
+                "Do SGD's solutions follow the posterior, or a tempered one? Undecided.".to_owned(),
                 untested(summary.is_withheld()).to_owned(),
             )]
         };
@@ -76,19 +73,6 @@ pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
     Section { page: said().chain(settle).collect(), lead: said().collect(), next, ..Section::default() }
 }
 
-/// The end of the first screen.
-pub fn picture(summary: &Summary, _: &Advisor) -> Section {
-    let direct = summary.direct();
-    let page = [Element::Contents]
-        .into_iter()
-        .chain(direct.map(|direct| Figure(figures::bound(direct, summary.overview.nbeta))));
-    Section {
-        page: page.collect(),
-        lead: direct.and_then(differences).map(Element::Text).into_iter().collect(),
-        ..Section::default()
-    }
-}
-
 fn capital(answer: Answer) -> &'static str {
     match answer {
         Answer::Yes => "Yes",
@@ -100,39 +84,37 @@ fn capital(answer: Answer) -> &'static str {
 /// The distance is left out where the reference cannot be trusted.
 fn reason(finding: &Finding, draws: &str, direct: &Direct, overview: &Overview, distance: Option<&Distance>) -> String {
     if finding.need == Some(Need::SoundReference) {
-        return "The reference failed its checks at the temperature that this answer needs.".to_owned();
+        return "The posterior's draws failed their checks at the temperature that this answer needs.".to_owned();
     }
-    let distance = distance.map(|distance| format!(" {}", distance::sentence(distance))).unwrap_or_default();
     let counted = if overview.chains.is_some() { "effective draws" } else { "solutions" };
-    bound(finding, draws, direct.effective, counted) + &distance
+    let distance = distance.map(|distance| format!(" {}", distance::sentence(distance))).unwrap_or_default();
+    classified(finding, draws, direct.effective, counted) + &distance
 }
 
-fn bound(finding: &Finding, draws: &str, solutions: usize, counted: &str) -> String {
+/// What the classifier found.
+fn classified(finding: &Finding, draws: &str, solutions: usize, counted: &str) -> String {
     let Estimate { value: tv, interval: Interval(low, high), .. } = finding.test.total_variation();
-    let bound = format!("{tv:.2} [{low:.2}, {high:.2}] (floor {})", two_places(finding.test.floor));
+    let exact = two_places(finding.test.floor);
+    let score = format!(
+        "a total variation of at least {tv:.2} (95% interval {low:.2} to {high:.2}; exact draws score {exact})"
+    );
     match (finding.answer, finding.need) {
         _ if tv.is_nan() => "The test needs two solutions and two SMC replicates.".to_owned(),
-        (Answer::No, _) => {
-            format!("A classifier tells the solutions from {draws}: their total variation is at least {bound}.")
-        }
-        (Answer::Yes, _) => {
-            format!("This test cannot tell the solutions from {draws}: its bound on the total variation is {bound}.")
-        }
+        (Answer::No, _) => format!("A classifier tells them from {draws}, with {score}."),
+        (Answer::Yes, _) => format!("A classifier cannot tell them from {draws}: it shows only {score}."),
         _ if solutions < LEAST_SOLUTIONS => {
             format!(
-                "Against {draws}, the bound on the total variation is {bound}, and a yes needs {LEAST_SOLUTIONS} {counted}, not {solutions}."
+                "Against {draws} a classifier shows {score}, and a yes needs {LEAST_SOLUTIONS} {counted}, not {solutions}."
             )
         }
         (_, need) => {
             let settle = match need {
                 Some(Need::More { solutions, replicates }) => {
-                    format!("About {solutions} {counted} and {replicates} SMC replicates would settle it")
+                    format!("about {solutions} {counted} and {replicates} SMC replicates would settle it")
                 }
-                _ => "No sample within reach would settle it".to_owned(),
+                _ => "no sample within reach would settle it".to_owned(),
             };
-            format!(
-                "Against {draws}, the bound on the total variation is {bound}, which contains {THRESHOLD}. {settle}."
-            )
+            format!("Against {draws} a classifier shows {score}, too near the threshold of {THRESHOLD}; {settle}.")
         }
     }
 }
@@ -150,7 +132,7 @@ fn tempered(direct: &Direct, distances: Option<&Distances>, overview: &Overview)
     if finding.need == Some(Need::Colder) {
         let coldest = direct.by_rung.last().map_or(f64::NAN, |test| test.nbeta);
         return format!(
-            "The solutions' median loss is below that of the coldest rung, nβ = {}, so the one that could match is not sampled.",
+            "Their median loss is below that of the coldest posterior that was sampled (sample size nβ = {}), so the one that could match is missing.",
             number(coldest)
         );
     }
@@ -162,16 +144,18 @@ fn tempered(direct: &Direct, distances: Option<&Distances>, overview: &Overview)
         ),
         true => reason(
             finding,
-            &format!("draws at nβ = {nbeta}, where the median losses match"),
+            &format!("the tempered posterior with the same median loss (sample size nβ = {nbeta})"),
             direct,
             overview,
             distance,
         ),
-        false => reason(finding, &format!("draws at nβ = {nbeta}"), direct, overview, None),
+        false => {
+            reason(finding, &format!("the tempered posterior at the sample size nβ = {nbeta}"), direct, overview, None)
+        }
     }
 }
 
-/// The command that would settle the second answer or, if there is none, mend the reference.
+/// The command that would settle the second answer or, if there is none, fix the posterior.
 pub fn next_for_a_cell(summary: &Summary, advisor: &Advisor) -> Option<String> {
     let unsound = || summary.is_withheld().then_some(Need::SoundReference);
     remedy(summary.direct().map_or_else(unsound, |direct| direct.tempered.need)?, advisor)

@@ -5,8 +5,8 @@ use moonbayes_paper::questions::distance::Distance;
 use super::Section;
 use super::contrast::differences;
 use crate::report::advice::Advisor;
-use crate::report::figures::distance as figures;
-use crate::report::table::Cell::{Estimated, Number, Text};
+use crate::report::figures::{direct::bound, distance as figures};
+use crate::report::table::Cell::{Estimated, Number, Rounded, Text};
 use crate::report::table::{Table, field};
 use crate::report::{Element, fold, heading};
 use crate::summary::Summary;
@@ -14,17 +14,10 @@ use crate::text::two_places;
 
 /// For an answer.
 pub fn sentence(distance: &Distance) -> String {
-    let [value, low, high, floor, prior, spread] = [
-        distance.distance.value,
-        distance.distance.low(),
-        distance.distance.high(),
-        distance.floor,
-        distance.prior,
-        distance.spread_ratio.value,
-    ]
-    .map(two_places);
+    let [floor, prior] = [distance.floor, distance.prior].map(two_places);
+    let value = Rounded(distance.distance).shown();
     format!(
-        "Distance {value} [{low}, {high}], where the floor is {floor} and the prior is at {prior}; spread ratio {spread}."
+        "Their predictions are at an energy distance of {value}, where exact draws score {floor} and the prior {prior}."
     )
 }
 
@@ -35,8 +28,8 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
             field("from", "from", Text(name.to_owned())),
             field("nbeta", "nβ", Number(distance.nbeta)),
             field("distance", "distance", Estimated(distance.distance)),
-            field("floor", "floor", Number(distance.floor)),
-            field("prior", "the prior's", Number(distance.prior)),
+            field("floor", "exact draws", Number(distance.floor)),
+            field("prior", "the prior", Number(distance.prior)),
             field("spread_ratio", "spread ratio", Estimated(distance.spread_ratio)),
             field(
                 "labels",
@@ -52,10 +45,12 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
             .map(row)
     };
     let caption = "The energy distance between the solutions' predictions and a posterior's, in units of that posterior's spread: 0 only if they are \
-                   equal, and about 0.65 for one network at its very centre. The floor is the distance between its halves. A spread ratio under 1 is overconfident.";
+                   equal, and about 0.65 for one network at its very centre. The same distance for exact draws and for the prior gives the scale. A spread ratio under 1 is overconfident.";
     let table = || Element::Table(Table::new(caption, rows()).saved_as("distance"));
-    let mut page = vec![heading("How far is it?"), table()];
+    let mut page = vec![heading("How far is SGD from the posterior?"), table()];
     page.extend(summary.direct().and_then(differences).map(Element::Text));
-    page.extend([fold("At other sample sizes and epochs"), Element::Figure(figures::curves(distances))]);
-    Section { page, tables: vec![table()], ..Section::default() }
+    page.extend([Element::Figure(figures::curves(distances)), fold("The classifier at each temperature")]);
+    page.extend(summary.direct().map(|direct| Element::Figure(bound(direct, summary.overview.nbeta))));
+    let tables = [table()].into_iter().chain(summary.direct().and_then(differences).map(Element::Text)).collect();
+    Section { page, tables, ..Section::default() }
 }

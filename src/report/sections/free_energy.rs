@@ -2,7 +2,7 @@
 
 use moonbayes_core::free_energy::{Criteria, FreeEnergy, LadderRow};
 use moonbayes_core::model::noise::RegressionNoise;
-use moonbayes_core::stats::{Estimate, Interval};
+use moonbayes_core::stats::Estimate;
 
 use super::Section;
 use crate::report::Element::{self, Figure, Numbers, Text};
@@ -12,22 +12,19 @@ use crate::report::table::Cell::{self, Estimated, Number};
 use crate::report::table::{Table, field};
 use crate::report::{fold, heading};
 use crate::summary::Summary;
-use crate::text::{number, size};
+use crate::text::{self, number, size};
 
 /// The noise in use is said to be off if the best one differs by this share.
 const OFF: f64 = 0.05;
 
-/// Criteria are compared by their differences, so they keep two decimals however large they are.
 fn with_error(estimate: Estimate) -> String {
-    let (value, error) = (estimate.value, estimate.error());
-    if error.is_nan() { format!("{value:.2}") } else { format!("{value:.2} ± {error:.2}") }
+    text::with_error(estimate.value, estimate.error())
 }
 
 /// The log evidence with its 95% interval.
 pub fn evidence(criteria: &Criteria) -> String {
-    let Estimate { value, interval: Interval(low, high), .. } = criteria.log_evidence;
     let caveat = if criteria.log_evidence_bracketed { "" } else { " (the replicates' error only)" };
-    if low.is_nan() { format!("{value:.2}") } else { format!("{value:.2} [{low:.2}, {high:.2}]{caveat}") }
+    Cell::Rounded(criteria.log_evidence).shown() + caveat
 }
 
 /// A regression's noise, if it is learned.
@@ -62,7 +59,7 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
         let said = || {
             vec![Element::Answer(
                 "What is the model's log evidence? Withheld.".to_owned(),
-                "The reference failed its checks or did not fit the budget.".to_owned(),
+                "The posterior failed its checks or did not fit the budget.".to_owned(),
             )]
         };
         return Section { page: said(), lead: said(), ..Section::default() };
@@ -122,7 +119,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     page.extend(
         llc.map(|_| table())
             .into_iter()
-            .chain([fold("The ladder"), Element::Table(ladder(found, summary.overview.nbeta))]),
+            .chain([fold("At other temperatures"), Element::Table(ladder(found, summary.overview.nbeta))]),
     );
     Section { page, tables: [numbers()].into_iter().chain(llc.map(|_| table())).collect(), ..Section::default() }
 }
@@ -148,15 +145,18 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
     }
     let (finding, command) = match criteria.best_noise.value {
         _ if criteria.noise.value.is_nan() => return said,
-        best if best.is_nan() && found.is_rising() => {
-            ("The evidence still rises at the coldest rung. To learn the noise".to_owned(), advisor.learning_noise())
-        }
-        best if best.is_nan() => ("The evidence is highest at a larger noise than the ladder reaches".to_owned(), None),
+        best if best.is_nan() && found.is_rising() => (
+            format!("The noise level ({}) is too high for this data. To learn it", number(criteria.noise.value)),
+            advisor.learning_noise(),
+        ),
+        best if best.is_nan() => (
+            format!("The noise level ({}) is far too low for this data. To learn it", number(criteria.noise.value)),
+            advisor.learning_noise(),
+        ),
         best => {
             let finding = format!(
-                "The evidence is highest at a noise of {} ± {}, and {} is in use",
-                number(best),
-                number(criteria.best_noise.error()),
+                "The evidence is highest at a noise of {}, and {} is in use",
+                with_error(criteria.best_noise),
                 number(criteria.noise.value)
             );
             if (best / criteria.noise.value - 1.0).abs() > OFF {
@@ -204,7 +204,7 @@ fn ladder(found: &FreeEnergy, posterior: f64) -> Table {
     let at_n = found.ladder.partition_point(|rung| rung.nbeta < posterior);
     let shown = found.ladder.iter().skip(at_n % 4).step_by(4);
     let caption = format!(
-        "Every fourth rung, with 95% intervals; the CSV has all. The posterior is at nβ = {}.",
+        "Every fourth temperature that was sampled, with 95% intervals; the CSV has all. The posterior is at nβ = {}.",
         size(posterior)
     );
     Table::new(caption, shown.map(row)).with_sheet(found.ladder.iter().map(row)).saved_as("ladder")

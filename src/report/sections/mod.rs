@@ -7,7 +7,7 @@ pub mod direct;
 pub mod distance;
 mod explorer;
 mod free_energy;
-mod opening;
+pub mod opening;
 mod paper;
 mod predictive;
 pub mod reference;
@@ -34,15 +34,14 @@ pub struct Section {
 type Maker = fn(&Summary, &Advisor) -> Section;
 
 /// In the order of the report: the first screen, and then each result with its detail folded away under it.
-const RESULTS: [Maker; 17] = [
+const RESULTS: [Maker; 16] = [
     opening::subject,
     opening::problems,
     scoreboard::answer,
     direct::answers,
     free_energy::answer,
     reference::line,
-    twins::answer,
-    direct::picture,
+    paper::headline,
     scoreboard::section,
     paper::section,
     audit::section,
@@ -53,20 +52,31 @@ const RESULTS: [Maker; 17] = [
     diffusion::section,
     free_energy::section,
 ];
+/// What is left of them where the networks have learned nothing.
+const IF_NOTHING_IS_LEARNED: [Maker; 5] =
+    [opening::subject, opening::problems, opening::nothing_learned, scoreboard::answer, scoreboard::section];
 /// These come after any checks that were made on request.
 const RECORD: [Maker; 3] = [stages::checks, reference::section, stages::reproduction];
 
+fn makers(summary: &Summary) -> [&'static [Maker]; 2] {
+    if summary.overview.has_learned_nothing() {
+        [&IF_NOTHING_IS_LEARNED, &[stages::reproduction]]
+    } else {
+        [&RESULTS, &RECORD]
+    }
+}
+
 pub fn all(summary: &Summary, advisor: &Advisor) -> impl Iterator<Item = Section> {
-    RESULTS.into_iter().chain(RECORD).map(move |section| section(summary, advisor))
+    makers(summary).into_iter().flatten().map(move |section| section(summary, advisor))
 }
 
 /// `probes` are the checks that were made on request, each with its name.
 pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, probes: Vec<(&str, String)>) -> Page {
     let back =
-        in_sweep.then(|| Element::Link("← All the cells of this sweep".to_owned(), "../../report.html".to_owned()));
+        in_sweep.then(|| Element::Link("← All the runs of this sweep".to_owned(), "../../report.html".to_owned()));
     let (advisor, mut elements) = (advisor.inside(), Vec::from_iter(back));
     let made = |makers: &[Maker]| makers.iter().flat_map(|section| section(summary, &advisor).page).collect::<Vec<_>>();
-    elements.extend(made(&RESULTS));
+    elements.extend(made(makers(summary)[0]));
     elements.extend((!probes.is_empty()).then(|| heading("Checks made on request")));
     for (name, html) in probes {
         let title = match name {
@@ -76,6 +86,6 @@ pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, probes: Vec<(&
         };
         elements.extend([fold(title), Element::Part(html)]);
     }
-    elements.extend(made(&RECORD));
+    elements.extend(made(makers(summary)[1]));
     Page::new(opening::title(summary), elements)
 }

@@ -3,7 +3,7 @@
 use moonbayes_core::model::network::Init;
 
 use super::Section;
-use crate::report::Element::{Problems, Text};
+use crate::report::Element::{Answer, Problems, Text};
 use crate::report::advice::Advisor;
 use crate::report::doubts::{self, Doubt};
 use crate::report::notes::noise_in_words;
@@ -18,8 +18,26 @@ pub fn title(summary: &Summary) -> &'static str {
     }
 }
 
-/// The data, the network, the prior and the method.
 pub fn subject(summary: &Summary, advisor: &Advisor) -> Section {
+    let said = [what_was_run(summary, advisor)].into_iter().chain(super::free_energy::learned_noise(summary));
+    Section { page: said.map(Text).collect(), ..Section::default() }
+}
+
+/// In place of every result about solutions that have learned nothing.
+pub fn nothing_learned(summary: &Summary, _: &Advisor) -> Section {
+    let said = || {
+        let count = summary.overview.sgd.as_ref().map_or(0, |sgd| sgd.at_chance);
+        let reason = format!(
+            "{count} of {} predict no better than a constant, so their clusters, LLCs and comparison with the posterior would say nothing about training. `summary.json` has those numbers.",
+            summary.solutions()
+        );
+        vec![Answer("The networks have learned nothing.".to_owned(), reason)]
+    };
+    Section { page: said(), lead: said(), ..Section::default() }
+}
+
+/// The data, the network, the prior and the method.
+pub fn what_was_run(summary: &Summary, advisor: &Advisor) -> String {
     let (settings, data, flat) = (&advisor.settings, &summary.data, advisor.settings.flat());
     let source = settings
         .data
@@ -38,7 +56,7 @@ pub fn subject(summary: &Summary, advisor: &Advisor) -> Section {
     let activation =
         if settings.network.hidden.is_empty() { "linear".to_owned() } else { name_of(settings.network.activation) };
     let biases = flat.get("prior.bias_sigma").map(|sigma| format!(" ({sigma} for biases)")).unwrap_or_default();
-    let text = format!(
+    format!(
         "Data: `{source}`, {} rows{}, {task}. Network: {} {activation}{}, {} parameters. Prior: normal, σ = {}{biases}{}. Method: {}.",
         data.rows,
         if data.is_standardized { ", standardized" } else { "" },
@@ -46,13 +64,9 @@ pub fn subject(summary: &Summary, advisor: &Advisor) -> Section {
         if settings.network.bias { "" } else { " without biases" },
         summary.overview.parameters,
         flat["prior.sigma"],
-        if settings.prior.fan_in { " over √fan-in" } else { "" },
+        if settings.prior.fan_in { " divided by √fan-in" } else { "" },
         method(summary, advisor)
-    );
-    Section {
-        page: [text].into_iter().chain(super::free_energy::learned_noise(summary)).map(Text).collect(),
-        ..Section::default()
-    }
+    )
 }
 
 fn method(summary: &Summary, advisor: &Advisor) -> String {
@@ -69,9 +83,9 @@ fn method(summary: &Summary, advisor: &Advisor) -> String {
         };
         let decay =
             if sgd.weight_decay > 0.0 { format!(", weight decay {}", number(sgd.weight_decay)) } else { String::new() };
-        let start = if network.init == Init::Prior { "the prior" } else { "PyTorch's start" };
+        let start = if network.init == Init::Prior { "draws of the prior" } else { "PyTorch's default initialization" };
         format!(
-            "{optimizer} from {start}, {} seeds, rate {}, batch {}, {} epochs{decay}",
+            "{optimizer} from {start}, {} seeds, learning rate {}, batch size {}, {} epochs{decay}",
             found.seeds, sgd.lr, sgd.batch, sgd.epochs
         )
     });
@@ -86,7 +100,7 @@ fn method(summary: &Summary, advisor: &Advisor) -> String {
 
 pub fn problems(summary: &Summary, advisor: &Advisor) -> Section {
     let mut shown = doubts::all(summary, advisor);
-    shown.retain(|doubt| doubt.is_on_first_screen);
+    shown.retain(|doubt| doubt.is_on_first_screen && doubt.matters_to(&summary.overview));
     let (missing, mut others): (Vec<Doubt>, Vec<Doubt>) =
         shown.into_iter().partition(|doubt| doubt.code.ends_with("_missing"));
     others.sort_by_key(|doubt| std::cmp::Reverse(doubt.severity));

@@ -1,15 +1,31 @@
 //! The paper's experiment: Fig. 3, Fig. 4, Table 2 and the verdict on the cluster masses.
 
 use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::tempering::Candidate;
 
 use super::{Section, audit, explorer, tables};
-use crate::report::Element::{self, Figure, List, Numbers, Table, Text, Verdict};
+use crate::report::Element::{self, Figure, List, Table, Text, Verdict};
 use crate::report::advice::Advisor;
 use crate::report::figures::paper as figures;
-use crate::report::{doubts, fold, heading};
+use crate::report::{doubts, fold, heading, subheading};
 use crate::summary::Summary;
-use crate::text::{name_of, percent};
+use crate::text::name_of;
+
+/// The end of the first screen, and the study's main result in the terminal.
+pub fn headline(summary: &Summary, advisor: &Advisor) -> Section {
+    let Some(paper) = &summary.paper else { return Section { page: vec![Element::Contents], ..Section::default() } };
+    let tables = || {
+        [tables::by_cluster(paper, summary.overview.llc.as_ref())]
+            .into_iter()
+            .chain(tables::headline_kl(paper))
+            .map(Table)
+    };
+    let verdict = Text(format!("{} {}", outcomes(paper), first_reason(paper, advisor)));
+    Section {
+        page: [Element::Contents, Figure(figures::fig4b(paper))].into_iter().chain(tables()).collect(),
+        lead: tables().chain([verdict]).collect(),
+        ..Section::default()
+    }
+}
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some((grouped, paper)) = summary.clustered() else { return Section::default() };
@@ -21,16 +37,17 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let mut page = vec![
         heading("The paper's experiment"),
         Text(format!(
-            "Hennick and De Baerdemacker claim that tempering SGD's share of each cluster gives the posterior's. The numbers of figures, tables and equations, such as Fig. 3 and Table 2, are their paper's; \
-             what is in them is this run's. Here {} solutions are sorted into {} clusters.",
+            "Hennick and De Baerdemacker claim that tempering SGD's share of each cluster gives the posterior's. Figures, tables and equations have the numbers that they have in that paper, \
+             but show this run's results. Here {} solutions are sorted into {} clusters.",
             grouped.labels.len(),
             paper.clusters.len()
         )),
     ];
     page.extend(verdict(paper, advisor));
-    page.push(Figure(figures::fig3(paper)));
+    page.extend([subheading("Fig. 3: fitting ξ"), Figure(figures::fig3(paper))]);
+    page.push(subheading("Fig. 4: each cluster's LLC and mass"));
     page.extend(grouped.llc_histogram.iter().map(|histogram| Figure(figures::fig4a(histogram, localization))));
-    page.push(Figure(figures::fig4b(paper)));
+    page.push(Element::Link("Fig. 4b, with the masses, is at the top of the page.".to_owned(), "#fig4b".to_owned()));
     if let Some(table2) = table2() {
         page.extend([fold("Table 2"), Table(tables::beside_the_paper(paper))].into_iter().chain(table2));
         page.extend([fold("Try another ξ"), explorer::element(paper)]);
@@ -54,7 +71,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     }
     Section {
         page,
-        lead: vec![Text(outcomes(paper)), Table(tables::masses(paper)), Text(reasons(paper, advisor))],
+        lead: Vec::new(),
         tables: [Table(tables::clusters(paper, localization))]
             .into_iter()
             .chain(table2().into_iter().flatten())
@@ -69,54 +86,28 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     }
 }
 
-fn verdict(paper: &Paper, advisor: &Advisor) -> [Element; 4] {
+fn verdict(paper: &Paper, advisor: &Advisor) -> [Element; 3] {
     let verdict = &paper.audit.verdict;
-    let kl = |candidate, what: &str| {
-        let row = paper.headline(candidate)?;
-        Some((row.kl.to_string(), format!("KL from `{}` to {what}", name_of(row.posterior))))
-    };
-    let numbers = [
-        kl(Candidate::Sgd, "untempered SGD"),
-        kl(verdict.rule.into(), "tempered SGD"),
-        kl(Candidate::Reweighted, "the control, which uses no diffusion theory"),
-        paper.audit.coverage.as_ref().map(|overlap| {
-            (
-                percent(overlap.coverage.value),
-                format!(
-                    "of the posterior's draws lie among SGD's solutions, in the space `{}`",
-                    name_of(overlap.space)
-                ),
-            )
-        }),
-    ];
     let reason = |reason| doubts::of_reason(reason, advisor).message();
     let merit = paper.audit.holdout.as_ref().map(audit::merit).unwrap_or_default();
     [
         Verdict(outcomes(paper)),
-        Numbers(numbers.into_iter().flatten().collect()),
         List(verdict.reasons.iter().map(reason).collect()),
-        Text(format!("What can be told: {merit} {}", audit::identification(paper))),
+        Text(format!("{merit} {}", audit::identification(paper))),
     ]
 }
 
 fn outcomes(paper: &Paper) -> String {
     let verdict = &paper.audit.verdict;
-    format!(
-        "Verdict of the paper's test, on cluster masses: {} for tempered SGD, {} for untempered.",
-        name_of(verdict.outcome),
-        name_of(verdict.untempered.outcome)
-    )
+    let [tempered, untempered] = [verdict.outcome, verdict.untempered.outcome].map(name_of);
+    let outcomes = if tempered == untempered {
+        format!("{tempered}, with or without tempering")
+    } else {
+        format!("{tempered} when tempered, and {untempered} when untempered")
+    };
+    format!("Verdict on whether SGD's cluster masses agree with the posterior's: {outcomes}.")
 }
 
-/// The verdict's first two reasons.
-fn reasons(paper: &Paper, advisor: &Advisor) -> String {
-    paper
-        .audit
-        .verdict
-        .reasons
-        .iter()
-        .take(2)
-        .map(|reason| doubts::of_reason(reason, advisor).finding)
-        .collect::<Vec<_>>()
-        .join(" ")
+fn first_reason(paper: &Paper, advisor: &Advisor) -> String {
+    paper.audit.verdict.reasons.first().map(|reason| doubts::of_reason(reason, advisor).finding).unwrap_or_default()
 }

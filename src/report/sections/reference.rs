@@ -1,6 +1,6 @@
 //! The checks of the reference.
 
-use moonbayes_core::checks::{Check, Checks, Quantity};
+use moonbayes_core::checks::{Check, Checks};
 
 use super::Section;
 use crate::report::advice::Advisor;
@@ -12,12 +12,9 @@ use crate::text::yes_or_no;
 
 pub fn sentence(checks: &Checks) -> String {
     let (all, failed) = (checks.all.len(), checks.all.iter().filter(|check| !check.passed).count());
-    let agreed = checks.all.iter().any(|check| check.quantity == Quantity::Agreement);
-    let kinds =
-        if agreed { "the virial, relaxation and agreement between replicates" } else { "the virial and relaxation" };
     match failed {
-        0 => format!("The reference passed its {all} checks: {kinds}."),
-        _ => format!("The reference is unsound: it failed {failed} of its {all} checks."),
+        0 => format!("The posterior's sampler passed all its {all} self-checks."),
+        _ => format!("The posterior's sampler failed {failed} of its {all} self-checks."),
     }
 }
 
@@ -45,12 +42,12 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     };
     let failures = checks.all.iter().rev().filter(|check| !check.passed && check.nbeta != summary.overview.nbeta);
     let shown = checks.all.iter().filter(|check| check.nbeta == summary.overview.nbeta).chain(failures.take(6));
-    let caption = "The checks at the posterior, and the coldest others that failed; the CSV has all. A layer's virial must be its number of parameters, \
+    let caption = "The checks at the posterior, and the coldest others that failed; the CSV has all. A layer's virial, the mean of Σ w·∂U/∂w where U is minus the log density, must be its number of parameters, \
                    longer moves must leave the loss and the norm as they are, a classifier must not tell the replicates apart, and their passes must agree on the log evidence.";
     let table = || {
         Element::Table(
             Table::new(caption, shown.clone().map(row)).with_sheet(checks.all.iter().map(row)).saved_as("reference"),
         )
     };
-    Section { page: vec![fold("Is the reference sound?"), table()], tables: vec![table()], ..Section::default() }
+    Section { page: vec![fold("The checks of the posterior"), table()], tables: vec![table()], ..Section::default() }
 }

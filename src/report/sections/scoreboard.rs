@@ -24,11 +24,13 @@ fn finding(comparison: &Comparison, is_withheld: bool) -> String {
         Fault::OffCentre => "off centre",
     };
     match comparison.answer {
-        _ if is_withheld => String::new(),
+        _ if is_withheld || comparison.total_variation.value.is_nan() && comparison.answer == Answer::Yes => {
+            String::new()
+        }
         _ if comparison.distance.value.is_nan() => "overflows".to_owned(),
         _ if !comparison.faults.is_empty() => comparison.faults.iter().map(fault).collect::<Vec<_>>().join(", "),
         Answer::Yes => "none found".to_owned(),
-        Answer::No => "in shape".to_owned(),
+        Answer::No => "same mean and spread, another shape".to_owned(),
         Answer::Undecided => "not clear".to_owned(),
     }
 }
@@ -70,9 +72,9 @@ pub fn fields(summary: &Summary) -> Vec<Vec<Field>> {
             field("rank", "rank", rank(row.rank)),
             field("answer", "posterior?", Text(name_of(found.answer))),
             field("distance", "distance", Rounded(found.distance)),
-            field("errs", "how it errs", Worded(finding(found, summary.is_withheld()), json!(found.faults))),
+            field("errs", "how it differs", Worded(finding(found, summary.is_withheld()), json!(found.faults))),
             field("draws", "draws", Count(found.draws)),
-            field("tv", "bound on TV", Rounded(found.total_variation)),
+            field("tv", "TV, at least", Rounded(found.total_variation)),
             field("spread_ratio", "spread ratio", Rounded(found.spread_ratio)),
             field("offset", "offset", Rounded(found.offset)),
             field("predictive_tv", "predictive TV", Brief(found.predictive_tv)),
@@ -101,7 +103,7 @@ fn verdict(rows: &[Row]) -> Element {
     let names =
         |holds: fn(&Row) -> bool| rivals().filter(|row| holds(row)).map(|row| row.name.as_str()).collect::<Vec<_>>();
     let nearest = match names(|row| row.rank.is_some_and(|rank| rank.best == 1))[..] {
-        [] => "Undecided, since the reference failed its checks or did not fit the budget.".to_owned(),
+        [] => "Undecided, since the posterior failed its checks or did not fit the budget.".to_owned(),
         _ if rivals().count() == 1 => "There is none to judge yet.".to_owned(),
         [one] => format!("{one}."),
         ref several => format!("One of {}.", listed(several)),
@@ -127,14 +129,14 @@ fn notes(summary: &Summary, advisor: &Advisor) -> Vec<String> {
                 "cannot be tested against a single replicate; raise smc.replicates".to_owned()
             }
             few if few < LEAST_SOLUTIONS => {
-                format!("is worth {few} independent draws, and a yes needs {LEAST_SOLUTIONS}; go by its distance")
+                format!("is worth {few} independent draws, and a yes needs {LEAST_SOLUTIONS}; use its distance")
             }
             _ if row.comparison.total_variation.high() < THRESHOLD => {
                 "is rounded so coarsely that a difference could be hidden; save its predictions with more digits"
                     .to_owned()
             }
             _ => format!(
-                "has a bound of {}, too near the threshold; more draws or smc.replicates may settle it",
+                "has a total variation of at least {}, too near the threshold; more draws or smc.replicates may settle it",
                 two_places(row.comparison.total_variation.value)
             ),
         };
@@ -163,7 +165,7 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     if rows.is_empty() {
         return Section::default();
     }
-    let caption = "The distance is between predictions, in units of the posterior's spread; `floor` is one half of the posterior against the other. Methods share ranks where their 95% intervals overlap.";
+    let caption = "The distance is between predictions, in units of the posterior's spread; `floor` is what exact draws score. Brackets are 95% intervals, and methods share ranks where those overlap.";
     let ranking = table(summary, caption, &[&HEADLINE[..], &SCORES[1..4]].concat()).saved_as("ranking");
     let mut page = vec![verdict(rows), Element::Table(ranking)];
     let place = |Row { name, kind, comparison, .. }: &Row| Placed {
@@ -177,7 +179,7 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     );
     let caption = "Scores are in the label's own units. A matched nβ of ∞ is colder than any that was sampled.";
     let tables = vec![
-        Element::Table(table(summary, "", &HEADLINE)),
+        Element::Table(table(summary, "Brackets are 95% intervals. `floor` is what exact draws score.", &HEADLINE)),
         Element::Table(table(summary, caption, &[SCORES, DETAIL].concat())),
         Element::List(notes(summary, advisor)),
     ];

@@ -5,7 +5,7 @@ use crate::report::Element::{Code, List, Text, Warnings};
 use crate::report::advice::{Advisor, command_line, flags_without_paths, tables_needed};
 use crate::report::{describe, doubts, fold, heading};
 use crate::summary::Summary;
-use crate::text::{name_of, number, percent, size};
+use crate::text::{name_of, number, percent, size, with_error};
 
 pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
     let mut page = vec![
@@ -39,7 +39,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
             if summary.data.noise.is_some() { String::new() } else { format!(", accuracy {}", percent(sgd.accuracy)) }
         )
     });
-    let llc = overview.llc.iter().map(|llc| {
+    let llc = overview.llc.iter().filter(|_| !overview.has_learned_nothing()).map(|llc| {
         format!(
             "LLC: mean {} at nβ = {} and γ = {}, by `{}` with {} steps.",
             llc.mean,
@@ -58,13 +58,13 @@ pub fn lines(summary: &Summary) -> Vec<String> {
     });
     let smc = overview.smc.iter().map(|smc| {
         let found = summary.criteria().map_or("its results are withheld".to_owned(), |criteria| {
-            let [loss, error] = [smc.mean_loss.value, smc.mean_loss.error()].map(number);
-            format!("log evidence {}, mean loss {loss} ± {error}", free_energy::evidence(criteria))
+            let loss = with_error(smc.mean_loss.value, smc.mean_loss.error());
+            format!("log evidence {}, mean loss {loss}", free_energy::evidence(criteria))
         });
         let checks = summary.checks.as_ref().map(reference::sentence);
         let sentences = Vec::from_iter(free_energy::learned_noise(summary).into_iter().chain(checks));
         format!(
-            "SMC: {} replicates of {} particles at effort {}, with {} draws worth {}; {found}. {}",
+            "SMC: {} replicates of {} particles at effort {}, with {} draws worth {} independent ones; {found}. {}",
             smc.replicates,
             smc.particles,
             size(smc.effort),

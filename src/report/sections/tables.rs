@@ -7,10 +7,10 @@ use moonbayes_paper::questions::paper::audit::Variant;
 use moonbayes_paper::questions::paper::{ClusterRow, Paper};
 use moonbayes_paper::tempering::Candidate;
 
-use crate::report::figures::Source;
 use crate::report::figures::paper::reading;
-use crate::report::table::Cell::{Count, Estimated, Number, Text};
+use crate::report::table::Cell::{Brief, Count, Estimated, Number, Share, Text};
 use crate::report::table::{Field, Table, field};
+use crate::summary::overview::LlcOverview;
 use crate::text::{name_of, number};
 
 pub fn clusters(paper: &Paper, localization: f64) -> Table {
@@ -24,8 +24,8 @@ pub fn clusters(paper: &Paper, localization: f64) -> Table {
             field("count", "solutions", Count(cluster.count)),
             field("loss", "loss", Estimated(cluster.loss)),
             field("alpha", "α", Estimated(cluster.alpha)),
-            field("d_s", "d_s", Number(cluster.d_s)),
-            field("d_walk", "d_walk", Number(cluster.d_walk)),
+            field("d_s", "spectral dimension", Number(cluster.d_s)),
+            field("d_walk", "walk dimension", Number(cluster.d_walk)),
             field("llc", format!("LLC at γ = {localization}"), Estimated(cluster.llc)),
             field("localization", "", Number(localization)),
             mass("theory", &masses.theory),
@@ -68,8 +68,9 @@ fn scales(paper: &Paper, rows: &[Divergence]) -> String {
     let held_out =
         rows.iter().find(|row| row.posterior == PosteriorKind::SmcTempered).zip(paper.tempered_posterior.as_ref());
     let held_out = held_out.map(|(row, ladder)| match ladder.fitted {
-        true => format!(" `smc_tempered` is the mass-fitted posterior, at nβ = {} from half of the seeds. Its rows are scored on the other half, at that half's ξ = {}.", ladder.nbeta, number(row.xi)),
-        false => format!(" `smc_tempered` is at the chosen nβ = {}.", ladder.nbeta),
+        true => format!(" `smc_tempered` is the tempered posterior whose masses are nearest, at nβ = {} from half of the seeds. Its rows are scored on the other half, at that half's ξ = {}.", ladder.nbeta, number(row.xi)),
+        false if ladder.matched => format!(" `smc_tempered` is the tempered posterior with SGD's median loss, at nβ = {}.", ladder.nbeta),
+        false => format!(" `smc_tempered` is the tempered posterior at the chosen nβ = {}.", ladder.nbeta),
     });
     format!(
         "The rules temper at ξ = {}.{}",
@@ -90,11 +91,23 @@ pub fn table2(paper: &Paper) -> Table {
             [measures(row, "")].into_iter().chain(other).map(|[rest @ .., xi]| (xi, rest)).unzip();
         names(row).into_iter().chain(rest.into_iter().flatten()).chain(scales).collect()
     };
+    let rule = Candidate::from(paper.audit.verdict.rule);
     let caption = format!(
-        "Table 2. Divergences from each posterior, with 95% intervals; KL and JS in nats. `sgd` is untempered and `reweighted` is the control. {}",
+        "Table 2. Divergences from each posterior, with 95% intervals; KL and JS in nats. The headline's tempered SGD is `{}`. \
+         `sgd` is untempered: each cluster's share p of the solutions. With ρ the prior, L the loss and D a cluster's diffusion constant, \
+         `density` weights each solution by ρ·exp(−nL + L/D), `mass` gives a cluster p to the power D, and `mass_n` p to the power nD. \
+         `reweighted` is the control, which weights by ρ·exp(−nL). `smc` is the posterior, and `sgld` the paper's sampler. {}",
+        name_of(rule),
         scales(paper, &paper.divergences)
     );
-    let shown = paper.divergences.iter().map(|row| names(row).into_iter().chain(measures(row, "")).collect());
+    let line = |row: &Divergence| {
+        let [posterior, mut candidate] = names(row);
+        if row.candidate == rule {
+            candidate.cell = Text(format!("{} (tempered SGD)", name_of(rule)));
+        }
+        [posterior, candidate].into_iter().chain(measures(row, "")).collect()
+    };
+    let shown = paper.divergences.iter().map(line);
     Table::new(caption, shown).with_sheet(paper.divergences.iter().enumerate().map(row)).saved_as("table2")
 }
 
@@ -113,29 +126,67 @@ pub fn other_reading(paper: &Paper) -> Option<Table> {
     )
 }
 
-/// The masses and their KL from the headline posterior, for the terminal.
-pub fn masses(paper: &Paper) -> Table {
-    let line = |name: String, masses: &[Estimate], kl| {
-        let masses = paper
-            .clusters
-            .iter()
-            .zip(masses)
-            .map(|(cluster, mass)| field(&cluster.name, &cluster.name, Text(format!("{:.3}", mass.value))));
-        [field("mass", "mass", Text(name))]
-            .into_iter()
-            .chain(masses)
-            .chain([field("kl", "KL from the posterior", kl)])
-            .collect()
+/// The study's main result: each cluster's size, loss, LLC and masses.
+pub fn by_cluster(paper: &Paper, llc: Option<&LlcOverview>) -> Table {
+    let masses = &paper.masses;
+    let sources = [
+        ("sgd", "SGD", Some(&masses.sgd)),
+        ("tempered_sgd", "tempered SGD", Some(masses.candidate(paper.audit.verdict.rule.into()))),
+        ("posterior", "posterior", masses.smc.as_ref()),
+        ("tempered_posterior", "tempered posterior", masses.smc_tempered.as_ref()),
+    ];
+    let row = |(place, cluster): (usize, &ClusterRow)| {
+        let mut row = vec![
+            field("cluster", "cluster", Text(cluster.name.clone())),
+            field("size", "size", Count(cluster.count)),
+            field("loss", "loss", Brief(cluster.loss)),
+            field("llc", "LLC", Estimated(cluster.llc)),
+        ];
+        for (key, heading, masses) in sources {
+            row.push(field(
+                format!("mass_{key}"),
+                heading,
+                Share(masses.map_or(Estimate::UNDEFINED, |all| all[place])),
+            ));
+        }
+        row
     };
-    let headline = paper.divergences.first().map(|row| row.posterior);
-    let posterior = headline.and_then(|kind| {
-        Some(line(Source::Posterior(kind).label(), paper.masses.posterior(kind)?, Text(String::new())))
-    });
-    let candidates = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(|candidate| {
-        let kl = paper.headline(candidate).map_or(Number(f64::NAN), |row| Estimated(row.kl));
-        line(Source::Sgd(candidate).label(), paper.masses.candidate(candidate), kl)
-    });
-    Table::new("", posterior.into_iter().chain(candidates))
+    let llc = llc.map(|llc| format!(", at nβ = {} and γ = {}", number(llc.nbeta), llc.localization));
+    let caption = format!(
+        "Clusters of SGD's solutions, with their local learning coefficient (LLC{}). The last four columns are cluster masses: shares of the networks. Brackets are 95% intervals.",
+        llc.unwrap_or_default()
+    );
+    Table::new(caption, paper.clusters.iter().enumerate().map(row)).saved_as("by_cluster")
+}
+
+/// The rows of Table 2 that the study is about, if there is a posterior.
+pub fn headline_kl(paper: &Paper) -> Option<Table> {
+    let headline = paper.divergences.first()?.posterior;
+    let tempered = paper.tempered_posterior.as_ref().map(|ladder| format!(" (nβ = {})", number(ladder.nbeta.value)));
+    let row = |(candidate, name): (Candidate, String)| {
+        let kl =
+            |posterior| Estimated(paper.divergence(posterior, candidate).map_or(Estimate::UNDEFINED, |row| row.kl));
+        vec![
+            field("candidate", "KL to", Text(name)),
+            field(
+                "kl_posterior",
+                if headline == PosteriorKind::Smc { "from the posterior" } else { "from SGLD" },
+                kl(headline),
+            ),
+            field(
+                "kl_tempered_posterior",
+                format!("from the tempered posterior{}", tempered.as_deref().unwrap_or_default()),
+                kl(PosteriorKind::SmcTempered),
+            ),
+        ]
+    };
+    let rows = [
+        (Candidate::Sgd, "untempered SGD".to_owned()),
+        (paper.audit.verdict.rule.into(), format!("tempered SGD (ξ = {})", number(paper.xi.used))),
+        (Candidate::Reweighted, "control".to_owned()),
+    ];
+    let caption = "KL between cluster masses, in nats. The control weights solutions by posterior density, with no diffusion theory.";
+    Some(Table::new(caption, rows.map(row)).saved_as("kl"))
 }
 
 /// The paper's own figures beside the nearest of ours.

@@ -12,40 +12,34 @@ use crate::report::{Element, fold, heading};
 use crate::summary::Summary;
 use crate::text::{percent, two_places};
 
-/// One sentence, for the first screen.
-pub fn answer(summary: &Summary, _: &Advisor) -> Section {
-    let said = || summary.reshuffled_twins().map(answered).into_iter().collect();
-    Section { page: said(), lead: said(), ..Section::default() }
-}
-
 fn answered(twins: &TwinAgreement) -> Element {
     let decider = match twins.memory.decider() {
-        Decider::Start => "The start.",
-        Decider::Noise => "The noise: the start is forgotten.",
-        Decider::Both => "Neither the start nor the noise alone.",
+        Decider::Start => "Its initialization.",
+        Decider::Noise => "SGD's noise: the initialization is forgotten.",
+        Decider::Both => "Both its initialization and SGD's noise.",
     };
     let clusters = format!(
-        ", and {} end in the same cluster (chance: {})",
+        ", and {} end in the same cluster ({} would by chance)",
         percent(twins.same_cluster.value),
         percent(twins.chance)
     );
     let reason = format!(
-        "Trained again with other noise, seeds have a memory of {} in weights and {} in function{}.",
+        "When retrained with other batches, a seed's memory of its initialization (0 is none, 1 is full) is {} in weights and {} in predictions{}.",
         two_places(twins.memory.weights.value),
         two_places(twins.memory.function.value),
         if twins.same_cluster.value.is_nan() { "" } else { &clusters }
     );
-    Element::Answer(format!("What decided where a seed ended? {decider}"), reason)
+    Element::Answer(format!("What decides where a seed ends? {decider}"), reason)
 }
 
 pub fn why(absence: Absence, advisor: &Advisor) -> String {
     match absence {
-        Absence::Imported => "Imported networks have no start to train again from.".to_owned(),
+        Absence::Imported => "Imported networks have no initialization to retrain from.".to_owned(),
         Absence::NoneAsked => "twins.seeds is 0.".to_owned(),
         Absence::NotRun => format!("They have not all been trained; run `{}`.", advisor.command("study")),
         Absence::NotPlainSgd => "With momentum or Adam, taking the noise away changes the step itself.".to_owned(),
         Absence::TooCostly => format!(
-            "At this rate and with so many batches an epoch, each would cost over {MOST_STEPS} seeds' training."
+            "At this learning rate and with so many batches an epoch, each would cost over {MOST_STEPS} seeds' training."
         ),
         Absence::TooFew => "Fewer than three pairs are there and have not diverged.".to_owned(),
     }
@@ -59,11 +53,12 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let mut present = Vec::new();
     let mut page = vec![ heading("What decides where SGD ends?"),
         Element::Text(
-            "Twins are trained from a seed's own start: `reshuffled` with other batches and noise, and `noiseless` by full-batch gradient descent. \
+            "Twins are trained from a seed's own initialization: `reshuffled` with other batches and noise, and `noiseless` by full-batch gradient descent. \
              Memory is 1 if a twin ends where its seed did, and 0 if it is no nearer to its seed than to any other, as in a steady state."
                 .to_owned(),
         ),
     ];
+    page.extend(summary.reshuffled_twins().map(answered));
     for (name, kind) in kinds {
         match kind {
             Ok(twins) => present.push((name, twins)),
@@ -86,7 +81,8 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     page.extend(
         table().into_iter().flat_map(|table| [fold("The twins"), table, Element::Figure(figures::memory(&present))]),
     );
-    Section { page, tables: table().into_iter().collect(), ..Section::default() }
+    let lead = summary.reshuffled_twins().map(answered).into_iter().collect();
+    Section { page, lead, tables: table().into_iter().collect(), ..Section::default() }
 }
 
 fn table(kinds: &[(&str, &TwinAgreement)]) -> Table {
@@ -96,12 +92,15 @@ fn table(kinds: &[(&str, &TwinAgreement)]) -> Table {
             field("seeds", "seeds", Count(twins.seeds)),
             field("same_cluster", "in the seed's cluster", Estimated(twins.same_cluster)),
             field("chance", "by chance", Number(twins.chance)),
-            field("mass_tv", "distance between the masses", Estimated(twins.mass_tv)),
+            field("mass_tv", "difference in cluster masses", Estimated(twins.mass_tv)),
             field("memory_weights", "memory in weights", Estimated(twins.memory.weights)),
-            field("memory_function", "memory in function", Estimated(twins.memory.function)),
+            field("memory_function", "memory in predictions", Estimated(twins.memory.function)),
         ]
     };
-    Table::new("Twins beside their seeds, with 95% intervals. The distance is total variation.", kinds.iter().map(row))
-        .saved_as("twins")
-        .turned()
+    Table::new(
+        "Twins beside their seeds, with 95% intervals. Masses are compared by total variation.",
+        kinds.iter().map(row),
+    )
+    .saved_as("twins")
+    .turned()
 }

@@ -11,9 +11,10 @@ use moonbayes_paper::tempering::Candidate;
 use serde_json::{Value, json};
 
 use crate::report::advice::Advisor;
-use crate::report::doubts;
+use crate::report::doubts::{self, Doubt, Severity};
 use crate::report::json::paired;
 use crate::report::sections::direct::{next_for_a_cell, tempered_reason};
+use crate::report::sections::opening::what_was_run;
 use crate::report::table::Cell::{self, Count, Estimated, Number, Rounded, Text, Worded};
 use crate::report::table::{Field, field, json_object};
 use crate::settings::Settings;
@@ -60,22 +61,22 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
         "tempered posterior?",
         Reader::Other(|cell| answer(cell.summary.direct().map(|direct| &direct.tempered))),
     ),
-    ("tv", "bound", Reader::Estimate(|run| Some(run.direct()?.tempered.test.total_variation()))),
+    ("tv", "TV, at least", Reader::Estimate(|run| Some(run.direct()?.tempered.test.total_variation()))),
     ("matched_nbeta", "matched nβ", Reader::Estimate(|run| Some(run.direct()?.matched?.nbeta))),
     ("memory_weights", "memory: weights", Reader::Estimate(|run| Some(run.reshuffled_twins()?.memory.weights))),
-    ("memory_function", "memory: function", Reader::Estimate(|run| Some(run.reshuffled_twins()?.memory.function))),
+    ("memory_function", "memory: predictions", Reader::Estimate(|run| Some(run.reshuffled_twins()?.memory.function))),
     ("same_cluster", "", Reader::Estimate(|run| Some(run.reshuffled_twins()?.same_cluster))),
     ("reason", "", Reader::Other(|cell| Text(tempered_reason(cell.summary)))),
     ("posterior_tv_floor", "", Reader::Number(|run| Some(run.direct()?.posterior.test.floor))),
-    ("tv_floor", "floor", Reader::Number(|run| Some(run.direct()?.tempered.test.floor))),
+    ("tv_floor", "exact draws' TV", Reader::Number(|run| Some(run.direct()?.tempered.test.floor))),
     ("distance", "distance", Reader::Estimate(|run| Some(run.distances()?.posterior.distance))),
-    ("distance_floor", "its floor", Reader::Number(|run| Some(run.distances()?.posterior.floor))),
+    ("distance_floor", "exact draws' distance", Reader::Number(|run| Some(run.distances()?.posterior.floor))),
     ("prior_distance", "", Reader::Number(|run| Some(run.distances()?.posterior.prior))),
     ("spread_ratio", "", Reader::Estimate(|run| Some(run.distances()?.posterior.spread_ratio))),
     ("tempered_distance", "", Reader::Estimate(|run| Some(run.distances()?.tempered.as_ref()?.distance))),
     (
         "reference_sound",
-        "reference sound",
+        "passed its checks",
         Reader::Other(|cell| Cell::flag(cell.summary.checks.as_ref().map(|checks| checks.is_sound()))),
     ),
     (
@@ -157,14 +158,29 @@ fn fields(source: Option<&Source>) -> Vec<Field> {
 #[derive(Clone)]
 pub struct CellResult {
     pub fields: Vec<Field>,
-    /// The command that would settle the second answer, or mend the reference.
+    /// The command that would settle the second answer, or fix the posterior.
     pub next: Option<String>,
+    /// What was run, in words.
+    pub subject: String,
+    /// The code and the finding of each warning that undermines its results.
+    pub problems: Vec<(&'static str, String)>,
 }
 
 impl CellResult {
     /// `asked` is what the sweep asks of the cell.
     pub fn of(summary: &Summary, advisor: &Advisor, asked: &Settings) -> Self {
-        Self { fields: fields(Some(&Source { summary, advisor, asked })), next: next_for_a_cell(summary, advisor) }
+        // No column of a sweep rests on SGLD.
+        let undermines = |doubt: &Doubt| {
+            let is_grave = doubt.is_on_first_screen || doubt.severity >= Severity::Moderate;
+            is_grave && !doubt.code.starts_with("sgld_") && doubt.matters_to(&summary.overview)
+        };
+        let grave = doubts::all(summary, advisor).into_iter().filter(undermines);
+        Self {
+            fields: fields(Some(&Source { summary, advisor, asked })),
+            next: next_for_a_cell(summary, advisor),
+            subject: what_was_run(summary, advisor),
+            problems: grave.map(|doubt| (doubt.code, doubt.finding)).collect(),
+        }
     }
 
     pub fn column(&self, key: &str) -> &Cell {
@@ -189,6 +205,8 @@ pub struct SweepCell {
     pub values: Vec<String>,
     pub result: Option<CellResult>,
     pub error: Option<String>,
+    /// One that failed may have a report all the same, which says why.
+    pub has_report: bool,
 }
 
 impl SweepCell {
@@ -232,7 +250,7 @@ impl Sweep {
 
     /// For `--json`.
     pub fn json(&self) -> Value {
-        let of_cell = |SweepCell { index, name, values, result, error }: &SweepCell| {
+        let of_cell = |SweepCell { index, name, values, result, error, .. }: &SweepCell| {
             let result = result.as_ref().map(|result| {
                 let mut columns = json_object(&result.fields);
                 columns["next"] = json!(result.next);

@@ -58,7 +58,7 @@ fn panel(sweep: &Sweep, axis: usize, y: Axis, colour: RGBColor, column: &str, fl
         .filter_map(|cell| Some((place(cell), cell.result.as_ref()?.column(floor?).estimate().value)));
     Panel::new(x, y)
         .with(marks)
-        .with(floors.map(|floor| Shape::Points(vec![floor], Marker::Speck).named(GUIDE, "floor")))
+        .with(floors.map(|floor| Shape::Points(vec![floor], Marker::Speck).named(GUIDE, "exact draws")))
 }
 
 /// The criteria against the `axis`-th swept setting.
@@ -79,7 +79,7 @@ pub fn evidence(sweep: &Sweep, axis: usize) -> Figure {
 
 /// The answers against the `axis`-th swept setting.
 pub fn against(sweep: &Sweep, axis: usize) -> Figure {
-    let bound = panel(sweep, axis, Axis::share("bound, nearest tempered"), INK, "tv", Some("tv_floor"));
+    let bound = panel(sweep, axis, Axis::share("TV from the tempered, at least"), INK, "tv", Some("tv_floor"));
     let (key, panel) = (&sweep.keys[axis], |y, colour, value| panel(sweep, axis, y, colour, value, None));
     let [untempered, tempered, control] =
         [Candidate::Sgd, Candidate::Density, Candidate::Reweighted].map(|candidate| Source::Sgd(candidate).colour());
@@ -91,7 +91,7 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
         panel(Axis::linear("distance from the match").reaching(0.0), INK, "tempered_distance"),
         bound,
         panel(Axis::log("matched nβ"), INK, "matched_nbeta"),
-        panel(Axis::linear("memory in function").reaching(0.0), INK, "memory_function"),
+        panel(Axis::linear("memory in predictions").reaching(0.0), INK, "memory_function"),
         panel(kl("KL, untempered"), untempered, "kl_untempered"),
         panel(kl("KL, tempered"), tempered, "kl_tempered"),
         panel(kl("KL, control"), control, "kl_control"),
@@ -146,25 +146,25 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
         Panel::map(x, Axis::categories(y, sweep.cells[..down].iter().map(|cell| name(cell, 1))), field)
             .titled(title)
             .with(notes)
-            .with(failed.iter().map(|&at| Shape::Note(at, "×".to_owned()).named(INK, "the cell failed")))
+            .with(failed.iter().map(|&at| Shape::Note(at, "×".to_owned()).named(INK, "the run failed")))
     };
     let log = |value: f64| value.log10();
     let sizes = extent(cells().filter_map(|(.., result)| Some(log(result?.column("matched_nbeta").estimate().value))))
         .unwrap_or((0.0, 1.0));
     let share = |title, keys: &[&str]| panel(title, keys, |value| value, [0.0, 1.0]);
     let panels = vec![
-        share("bound from the posterior", &["posterior_tv"]),
-        share("bound from the nearest tempered", &["tv"]),
+        share("TV from the posterior, at least", &["posterior_tv"]),
+        share("TV from the tempered, at least", &["tv"]),
         panel("matched nβ (shade: log₁₀)", &["matched_nbeta"], log, [sizes.0.floor(), sizes.1.floor() + 1.0]),
         share("memory in weights", &["memory_weights"]),
-        share("memory in function", &["memory_function"]),
+        share("memory in predictions", &["memory_function"]),
         share("twins in their seed's cluster", &["same_cluster"]),
         share("distance from the posterior", &["distance"]),
         share("distance from the match", &["tempered_distance"]),
-        share("the larger floor of the bounds", &["tv_floor", "posterior_tv_floor"]),
+        share("the same for exact draws", &["tv_floor", "posterior_tv_floor"]),
     ];
     let caption = "Above: the lower bound on the total variation from the posterior, and from the tempered posterior of the same median loss. \
-                   In the middle: how much reshuffled twins remember of their start. SGD is a posterior only where a bound is pale, and can be in a steady state only where memory is. \
+                   In the middle: how much reshuffled twins remember of their initialization. SGD is a posterior only where the total variation is pale, and can be in a steady state only where memory is. \
         Below: the distances, and what the bounds are between halves of a posterior.";
     Some(Figure::new("sweep_maps", caption, panels))
 }

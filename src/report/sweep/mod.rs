@@ -13,9 +13,9 @@ use super::table::{Field, Table, chosen, field};
 use super::{Element, Page, command, fold, heading};
 use crate::report::sweep::cells::{Sweep, SweepCell};
 use crate::settings::Settings;
-use crate::text::name_of;
+use crate::text::{listed, name_of};
 
-const OPEN: &str = "Cells that need attention";
+const OPEN: &str = "Runs that need attention";
 
 /// Why any cell has no answer or is unlike the rest, with what to do.
 fn attention(sweep: &Sweep) -> Vec<Element> {
@@ -27,7 +27,7 @@ fn attention(sweep: &Sweep) -> Vec<Element> {
         let own_settings = result.column("own_settings").shown();
         let lines = [
             (sweep.only_smc && !result.has_evidence()).then(|| {
-                format!("has no rank, since its reference failed its checks or did not fit the budget.{next}")
+                format!("has no rank, since its posterior failed its checks or did not fit the budget.{next}")
             }),
             (!sweep.only_smc && result.column("tempered").shown() == name_of(Answer::Undecided))
                 .then(|| format!("is undecided. {}{next}", result.column("reason").shown())),
@@ -38,15 +38,41 @@ fn attention(sweep: &Sweep) -> Vec<Element> {
         ];
         lines.into_iter().flatten().map(|line| format!("{} {line}", cell.name)).collect()
     };
-    let lines: Vec<String> = sweep.cells.iter().flat_map(said).collect();
+    let lines: Vec<String> = sweep.cells.iter().flat_map(said).chain(warnings(sweep)).collect();
     if lines.is_empty() { Vec::new() } else { vec![heading(OPEN), Element::List(lines)] }
+}
+
+/// Each kind of warning that undermines some cells, with those cells and what the first of them found.
+fn warnings(sweep: &Sweep) -> Vec<String> {
+    let mut kinds: Vec<(&str, &str, Vec<&str>)> = Vec::new();
+    for cell in &sweep.cells {
+        for (code, finding) in cell.result.iter().flat_map(|result| &result.problems) {
+            match kinds.iter_mut().find(|(known, ..)| known == code) {
+                Some((.., names)) => names.push(&cell.name),
+                None => kinds.push((code, finding, vec![&cell.name])),
+            }
+        }
+    }
+    let line = |(code, finding, names): (&str, &str, Vec<&str>)| match &names[..] {
+        [only] => format!("{only}: {finding} [{code}]"),
+        _ => format!("{}: {finding} The same warning holds for {}. [{code}]", names[0], listed(&names[1..])),
+    };
+    kinds.into_iter().map(line).collect()
+}
+
+/// What varies, and what the rest is.
+fn subject(sweep: &Sweep) -> Element {
+    let first = sweep.cells.iter().find_map(|cell| Some((&cell.name, &cell.result.as_ref()?.subject)));
+    let first = first.map(|(name, subject)| format!(" The run {name} is as follows. {subject}"));
+    let (count, keys) = (sweep.cells.len(), sweep.keys.join("` and `"));
+    Element::Text(format!("This sweep varies `{keys}` over {count} runs.{}", first.unwrap_or_default()))
 }
 
 /// A cell's settings, and then its results. sweep.csv has them all in this order.
 fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
-    let setting = |value: &String| match cell.result {
-        Some(_) => Link(value.clone(), format!("cells/{}/report.html", cell.name)),
-        None => Text(value.clone()),
+    let setting = |value: &String| match cell.has_report {
+        true => Link(value.clone(), format!("cells/{}/report.html", cell.name)),
+        false => Text(value.clone()),
     };
     let mut fields: Vec<Field> =
         sweep.keys.iter().zip(&cell.values).map(|(key, value)| field(key, key, setting(value))).collect();
@@ -66,7 +92,7 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
 fn failures(sweep: &Sweep) -> String {
     match sweep.cells.iter().filter(|cell| cell.result.is_none()).count() {
         0 => String::new(),
-        count => format!(" {count} of the {} cells failed.", sweep.cells.len()),
+        count => format!(" {count} of the {} runs failed.", sweep.cells.len()),
     }
 }
 
@@ -102,9 +128,9 @@ fn models(sweep: &Sweep) -> Page {
         sweep.ranked().iter().filter(|(_, rank)| *rank == Some(1)).map(|(cell, _)| &*cell.name).collect();
     let verdict = match best[..] {
         _ if !sweep.has_one_data_set() => {
-            "The cells have different data, so their evidence cannot be ranked.".to_owned()
+            "The runs have different data, so their evidence cannot be ranked.".to_owned()
         }
-        [] => "No cell can be ranked: that needs a sound reference with two replicates.".to_owned(),
+        [] => "No model can be ranked: that needs a posterior that passes its checks, with two replicates.".to_owned(),
         [best] => format!("The evidence is highest for `{best}`."),
         _ => {
             format!(
@@ -133,12 +159,12 @@ pub fn brief(sweep: &Sweep) -> Page {
             .join(", ")
     };
     let verdict = format!(
-        "Is SGD some tempered posterior? Of {} cells: {}. Is it the posterior? {}.",
+        "Do SGD's solutions follow a tempered posterior? Of {} runs: {}. Do they follow the posterior itself? {}.",
         sweep.cells.len(),
         tally("tempered"),
         tally("posterior")
     );
-    let caption = "The bound is on the total variation between the solutions and the tempered posterior of the same median loss. The answer is no if it is surely above 0.2. The distance is from the posterior itself, and a floor is what its halves give.";
+    let caption = "TV is the total variation that a classifier shows between the solutions and the tempered posterior with their median loss; the answer is no if it is surely above 0.2. The energy distance is from the posterior itself. Memory is of the initialization, from 0 to 1. Brackets are 95% intervals.";
     let answers = excerpt(
         sweep,
         caption,
@@ -158,13 +184,14 @@ pub fn brief(sweep: &Sweep) -> Page {
         .into_iter()
         .chain(attention(sweep))
         .collect();
-    Page::new("Does the answer hold across settings?", elements)
+    Page::new("Does SGD follow a tempered posterior under other settings?", elements)
 }
 
 pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
     let mut page = brief(sweep);
-    let guide = "A cell's settings link to its own report, and `sweep.csv` has more columns. Run any command in this page's folder; what it changes in a cell stays when the sweep is run again.";
+    let guide = "A run's settings link to its own report, and `sweep.csv` has more columns. Run any command in this page's folder; what it changes in a run stays when the sweep is run again.";
     page.elements.insert(2, Element::Text(guide.to_owned()));
+    page.elements.insert(0, subject(sweep));
     page.elements.extend((sweep.only_smc || sweep.keys.len() == 2).then(|| heading("Figures")));
     if sweep.only_smc {
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::evidence(sweep, axis))));
@@ -172,7 +199,7 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
         page.elements.extend(figures::maps(sweep).map(Element::Figure));
         let columns =
             ["verdict", "why", "kl_untempered", "kl_tempered", "beats_control", "coverage", "xi", "inverse_d"];
-        let masses = excerpt(sweep, "The paper's test in each cell, with 95% intervals. KL is from `smc`.", &columns)
+        let masses = excerpt(sweep, "The paper's test in each run, with 95% intervals. KL is from `smc`.", &columns)
             .saved_as("verdicts");
         page.elements.extend([heading("The paper's test, on cluster masses"), Element::Table(masses)]);
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::against(sweep, axis))));

@@ -6,6 +6,14 @@ function reveal(hash) {
 addEventListener("click", (event) => reveal(event.target.closest("a[href^='#']")?.hash ?? ""));
 reveal(location.hash);
 
+// Paper has no folds.
+let folded = [];
+addEventListener("beforeprint", () => {
+  folded = [...document.querySelectorAll("details:not([open])")];
+  folded.forEach((fold) => (fold.open = true));
+});
+addEventListener("afterprint", () => folded.forEach((fold) => (fold.open = false)));
+
 // Whatever is wider than its frame says so.
 const frames = new ResizeObserver((changes) => {
   for (const { target } of changes) target.parentElement.classList.toggle("wide", target.scrollWidth > target.clientWidth + 1);

@@ -190,7 +190,7 @@ impl<M: Model> Posterior<M> {
                 posterior.add(posterior.cooled(nbeta));
                 require!(
                     posterior.sampled.work() <= left,
-                    "the ladder reached only nβ = {nbeta:.0}; raise `budget` in SmcSettings"
+                    "the sampler reached only nβ = {nbeta:.0}; raise `budget` in SmcSettings"
                 );
             }
             left -= posterior.sampled.work();

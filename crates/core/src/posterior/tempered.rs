@@ -41,7 +41,7 @@ impl<M: Model> Posterior<M> {
         let (hottest, coldest) = (rungs[0].nbeta, rungs[rungs.len() - 1].nbeta);
         require!(
             (0.999 * hottest..=coldest).contains(&nbeta),
-            "nbeta must be from {hottest:.3} to {coldest}, where the ladder ends; smc.coldest takes it further"
+            "nbeta must be from {hottest:.3} to {coldest}, which is the range that was sampled; smc.coldest takes it further"
         );
         let nearest = argmin(rungs.iter().map(|rung| libm::log(rung.nbeta / nbeta).abs())).unwrap_or(0);
         Ok(self.tempered_from(&rungs[nearest], nbeta))

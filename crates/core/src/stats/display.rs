@@ -5,7 +5,7 @@ pub fn number(value: f64) -> String {
     to_within(value, f64::INFINITY)
 }
 
-/// The same, with any more digits that it takes to show a difference of `width`.
+/// The same, with any more digits that it takes to show two of half this `width`.
 pub fn to_within(value: f64, width: f64) -> String {
     let size = value.abs();
     if value.is_nan() {
@@ -16,11 +16,12 @@ pub fn to_within(value: f64, width: f64) -> String {
         "0".to_owned()
     } else if (1e-3..1e6).contains(&size) {
         // A narrower width than this is only rounding.
-        let for_the_width = if width > 1e-7 * size { decimals_for(1.0, width / 2.0) } else { 0 };
+        let for_the_width = if width > 1e-7 * size { decimals_for(2.0, width / 2.0) } else { 0 };
         let decimals = decimals_for(3.0, size).max(for_the_width);
         format!("{value:.decimals$}")
     } else {
-        format!("{value:.1e}")
+        let decimals = if width > 1e-7 * size { decimals_for(2.0, 0.5 * width / size).max(1) } else { 1 };
+        format!("{value:.decimals$e}")
     }
 }
 
@@ -62,6 +63,6 @@ mod tests {
     #[test]
     fn a_narrow_interval_gets_the_digits_that_tell_its_ends_apart() {
         let shown = [0.0, 1e-12, 0.04, 5.0, f64::NAN].map(|width| to_within(-39.07675, width));
-        assert_eq!(shown, ["-39.1", "-39.1", "-39.08", "-39.1", "-39.1"]);
+        assert_eq!(shown, ["-39.1", "-39.1", "-39.077", "-39.1", "-39.1"]);
     }
 }

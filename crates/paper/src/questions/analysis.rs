@@ -22,6 +22,8 @@ pub struct Answers {
     /// Absent without solutions or without SMC, as are the distances.
     pub direct: Option<Direct>,
     pub distances: Option<Distances>,
+    /// The draws at the matched nβ, if they passed their checks.
+    matched: Option<Tempered>,
     /// Absent without SMC, as are the checks.
     pub predictive: Option<Predictive>,
     /// The posterior's, with the rung that the second answer rests on covered too.
@@ -36,6 +38,7 @@ impl Answers {
         let mut answers = Self {
             direct: None,
             distances: None,
+            matched: None,
             predictive: None,
             checks: experiment.checks.cloned(),
             balance: Balance::of(experiment.problem, &experiment.sgd, experiment.posterior_draws()),
@@ -81,6 +84,7 @@ impl Answers {
         self.direct = Some(direct);
         self.distances = Some(Distances::of(experiment, &reference, distance, matched_distance));
         self.predictive = Some(Predictive::of(posterior, Some((&experiment.sgd, &comparison))));
+        self.matched = tempered.filter(|tempered| tempered.checks.is_sound());
     }
 }
 
@@ -102,7 +106,11 @@ impl Analysis {
         clustered: &Result<Clustered, Obstacle>,
         checks: Vec<LlcCheck>,
     ) -> Self {
-        let clusters = clustered.as_ref().map(|clustered| ClusterAnalysis::of(clustered, checks)).map_err(|why| *why);
+        let (nbeta, rung) =
+            (answers.direct.as_ref().and_then(|direct| direct.matched), answers.matched.as_ref().map(Tempered::rung));
+        let matched = nbeta.zip(rung.as_ref()).map(|(found, rung)| (found.nbeta, &rung.draws));
+        let clusters =
+            clustered.as_ref().map(|clustered| ClusterAnalysis::of(clustered, checks, matched)).map_err(|why| *why);
         let clustered = clustered.as_ref().ok();
         Self {
             answers,

@@ -18,19 +18,31 @@ pub enum Choice {
     Fixed(f64),
 }
 
+/// The inverse temperature β of the tempered posterior.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", expecting = "expected \"matched\", \"fit\" or a number")]
+pub enum Beta {
+    /// That at which its median loss is the solutions'.
+    Matched,
+    /// That of the rung whose cluster masses are nearest to SGD's.
+    Fit,
+    /// That of the nearest rung.
+    #[serde(untagged)]
+    Fixed(f64),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TemperingSettings {
     pub rule: Rule,
     pub spectral: Spectral,
     /// The length scale ξ.
     pub xi: Choice,
-    /// The inverse temperature β of the tempered posterior.
-    pub beta: Choice,
+    pub beta: Beta,
 }
 
 impl Default for TemperingSettings {
     fn default() -> Self {
-        Self { rule: Rule::Density, spectral: Spectral::Cluster, xi: Choice::Fit, beta: Choice::Fit }
+        Self { rule: Rule::Density, spectral: Spectral::Cluster, xi: Choice::Fit, beta: Beta::Matched }
     }
 }
 
@@ -39,7 +51,7 @@ impl TemperingSettings {
         if let Choice::Fixed(xi) = self.xi {
             limits::positive("tempering.xi", xi)?;
         }
-        if let Choice::Fixed(beta) = self.beta {
+        if let Beta::Fixed(beta) = self.beta {
             limits::positive("tempering.beta", beta)?;
         }
         Ok(())

@@ -119,6 +119,8 @@ pub struct ClusterAnalysis {
     pub smc: Option<PosteriorMasses>,
     /// Each rung's β and its draws; empty without SMC.
     pub rungs: Vec<(f64, PosteriorMasses)>,
+    /// The matched nβ and its draws, if there is a match.
+    pub matched: Option<(Estimate, PosteriorMasses)>,
     /// For each k.
     pub separation: Vec<Separation>,
     /// The places among the solutions of those that `partitions` divide.
@@ -129,7 +131,7 @@ pub struct ClusterAnalysis {
 }
 
 impl ClusterAnalysis {
-    pub fn of(clustered: &Clustered, llc_checks: Vec<LlcCheck>) -> Self {
+    pub fn of(clustered: &Clustered, llc_checks: Vec<LlcCheck>, matched: Option<(Estimate, &Draws)>) -> Self {
         let (experiment, reference) = (clustered.experiment, clustered.experiment.reference.as_ref());
         let known = |member: usize| Some(experiment.llcs.get(member)?.llc).filter(|llc| !llc.is_nan());
         let llcs: Vec<Vec<f64>> =
@@ -147,6 +149,7 @@ impl ClusterAnalysis {
                     (rung.nbeta / experiment.nbeta(), clustered.masses(&rung.draws, PosteriorKind::SmcTempered))
                 })
                 .collect(),
+            matched: matched.map(|(nbeta, draws)| (nbeta, clustered.masses(draws, PosteriorKind::SmcTempered))),
             separation: robustness::separation(clustered.sample_points.view(), clustered.k()),
             sample: clustered.sample.clone(),
             partitions: experiment

@@ -14,7 +14,7 @@ pub enum PosteriorKind {
     Sgld,
     /// The reference.
     Smc,
-    /// The reference at a fitted or chosen β.
+    /// The reference at the matched β, or at a fitted or chosen one.
     SmcTempered,
 }
 

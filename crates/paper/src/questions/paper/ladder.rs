@@ -4,8 +4,9 @@ use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::{Estimate, Interval, RESAMPLES, argmin, bootstrap, column, logs};
 use serde::{Deserialize, Serialize};
 
+use crate::questions::clusters::ClusterAnalysis;
 use crate::questions::clusters::posterior::PosteriorMasses;
-use crate::tempering::{Choice, Population};
+use crate::tempering::{Beta, Population};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RungMasses {
@@ -22,10 +23,12 @@ pub struct RungMasses {
 pub struct Ladder {
     /// Whether β was fitted rather than given.
     pub fitted: bool,
-    /// The chosen rung, by its place in `rungs`.
+    /// Whether it is the matched one, which lies between the rungs.
+    pub matched: bool,
+    /// The chosen rung or the nearest, by its place in `rungs`.
     pub rung: usize,
     pub beta: f64,
-    /// It has an interval if it was fitted.
+    /// It has an interval unless it was given.
     pub nbeta: Estimate,
     pub rungs: Vec<RungMasses>,
 }
@@ -35,7 +38,7 @@ impl Ladder {
     /// `at_posterior` is the KL at β = 1, which Table 2 has already.
     pub fn of(
         rungs: &[(f64, PosteriorMasses)],
-        beta: Choice,
+        beta: Beta,
         all: &Population,
         fitting: &Population,
         at_posterior: Estimate,
@@ -58,8 +61,9 @@ impl Ladder {
         };
         let targets: Vec<_> = posteriors.iter().map(|posterior| logs(&posterior.masses())).collect();
         let (rung, nbeta_interval) = match beta {
-            Choice::Fixed(beta) => (argmin(betas.iter().map(|rung| libm::log(rung / beta).abs())), Interval::UNDEFINED),
-            Choice::Fit => {
+            Beta::Matched => (betas.iter().position(|&beta| beta == 1.0), Interval::UNDEFINED),
+            Beta::Fixed(beta) => (argmin(betas.iter().map(|rung| libm::log(rung / beta).abs())), Interval::UNDEFINED),
+            Beta::Fit => {
                 let best = |curve| argmin(curve).map_or(f64::NAN, |rung| betas[rung] * all.n);
                 let refits: Vec<f64> = resampled(fitting).into_iter().map(best).collect();
                 (argmin(curve(fitting, &targets)), Interval::percentile(&refits))
@@ -76,6 +80,17 @@ impl Ladder {
             kl: if betas[i] == 1.0 { at_posterior } else { Estimate::of_divergence(kls[i], &column(&curves, i)) },
         };
         let rungs = posteriors.iter().copied().enumerate().map(describe).collect();
-        Self { fitted: beta == Choice::Fit, rung, beta: betas[rung], nbeta, rungs }
+        Self { fitted: beta == Beta::Fit, matched: false, rung, beta: betas[rung], nbeta, rungs }
+    }
+
+    /// The masses of the tempered posterior that was chosen.
+    pub fn chosen<'a>(&self, grouped: &'a ClusterAnalysis) -> &'a PosteriorMasses {
+        grouped.matched.as_ref().filter(|_| self.matched).map_or(&grouped.rungs[self.rung].1, |(_, masses)| masses)
+    }
+
+    /// The same ladder with the matched nβ chosen, where the `posterior` has that other nβ.
+    pub fn at_the_match(self, nbeta: Estimate, posterior: f64) -> Self {
+        let gaps = self.rungs.iter().map(|rung| libm::log(rung.nbeta / nbeta.value.max(f64::MIN_POSITIVE)).abs());
+        Self { matched: true, rung: argmin(gaps).unwrap_or(0), beta: nbeta.value / posterior, nbeta, ..self }
     }
 }

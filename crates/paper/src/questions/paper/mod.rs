@@ -21,7 +21,7 @@ use super::clusters::{self, ClusterAnalysis};
 use crate::cluster;
 use crate::measure::calibration::LlcCheck;
 use crate::measure::solution::Provenance;
-use crate::tempering::{Candidate, Choice, Population, Spectral, TemperingSettings};
+use crate::tempering::{Beta, Candidate, Population, Spectral, TemperingSettings};
 use assessment::{Assessment, Divergence, XiScan};
 use audit::Audit;
 use explorer::Explorer;
@@ -101,8 +101,8 @@ struct SgdMasses<'a> {
     assessment: Assessment,
 }
 
-/// The chosen rung, and SGD's distances from it.
-struct ChosenRung<'a> {
+/// The tempered posterior, and SGD's distances from it.
+struct ChosenPosterior<'a> {
     ladder: Ladder,
     posterior: &'a PosteriorMasses,
     /// The seeds that the distances are of, and their ξ.
@@ -152,6 +152,10 @@ impl Paper {
         Divergence::first(&self.divergences, candidate)
     }
 
+    pub fn divergence(&self, posterior: PosteriorKind, candidate: Candidate) -> Option<&Divergence> {
+        self.divergences.iter().find(|row| row.posterior == posterior && row.candidate == candidate)
+    }
+
     /// The mean over seeds of a quantity that is known by cluster.
     pub fn pooled(&self, value: impl Fn(usize) -> f64) -> f64 {
         self.masses.sgd.iter().enumerate().map(|(cluster, share)| share.value * value(cluster)).sum()
@@ -168,8 +172,8 @@ impl<'a> SgdMasses<'a> {
         Self { grouped, settings, halves: Halves::of(&population), population, assessment }
     }
 
-    /// Table 2, and the rung that its last rows are against.
-    fn table(&self) -> (Vec<Divergence>, Option<ChosenRung<'_>>) {
+    /// Table 2, and the tempered posterior that its last rows are against.
+    fn table(&self) -> (Vec<Divergence>, Option<ChosenPosterior<'_>>) {
         let posteriors = self.grouped.smc.iter().chain(self.grouped.sgld.iter().map(|(sgld, _)| sgld));
         let mut rows: Vec<Divergence> =
             posteriors.flat_map(|posterior| self.assessment.divergences(posterior)).collect();
@@ -195,20 +199,24 @@ impl<'a> SgdMasses<'a> {
         self.grouped.llcs.iter().enumerate().map(row).collect()
     }
 
-    /// Chooses a rung. A fitted one is scored only on the seeds that the fit did not see.
-    fn tempered(&self, kl_at_posterior: Estimate) -> Option<ChosenRung<'_>> {
+    /// Chooses the tempered posterior. A fitted one is scored only on the seeds that the fit did not see.
+    fn tempered(&self, kl_at_posterior: Estimate) -> Option<ChosenPosterior<'_>> {
         let rungs = &self.grouped.rungs;
         if rungs.is_empty() {
             return None;
         }
-        let halves = if self.settings.beta == Choice::Fit { Some(self.halves.as_ref()?) } else { None };
+        let halves = if self.settings.beta == Beta::Fit { Some(self.halves.as_ref()?) } else { None };
         let fitting = halves.map_or(&self.population, |halves| &halves.fitting);
         let scored_on = halves.map_or(&self.population, |halves| &halves.scoring);
         let ladder = Ladder::of(rungs, self.settings.beta, &self.population, fitting, kl_at_posterior);
-        let posterior = &rungs[ladder.rung].1;
+        let ladder = match self.settings.beta {
+            Beta::Matched => ladder.at_the_match(self.grouped.matched.as_ref()?.0, self.population.n),
+            Beta::Fit | Beta::Fixed(_) => ladder,
+        };
+        let posterior = ladder.chosen(self.grouped);
         let held_out = halves.map(|_| Assessment::of(scored_on, self.settings.xi, RESAMPLES));
         let assessment = held_out.as_ref().unwrap_or(&self.assessment);
-        Some(ChosenRung {
+        Some(ChosenPosterior {
             ladder,
             posterior,
             scored_on,

@@ -10,7 +10,7 @@ use super::verdict::{Grounds, Outcome, Reason};
 use crate::cluster::{Assignment, Space};
 use crate::questions::clusters::chains::Mixing;
 use crate::questions::clusters::posterior::{PosteriorKind, PosteriorMasses};
-use crate::tempering::{Candidate, Choice, Member, Population, Rule, Spectral};
+use crate::tempering::{Beta, Candidate, Choice, Member, Population, Rule, Spectral};
 
 const LOSSES: [f64; 3] = [0.1, 0.3, 0.2];
 
@@ -271,8 +271,8 @@ fn the_ladder_finds_the_temperature_that_the_seeds_came_from() {
     let rungs = betas.map(|beta| (beta, posterior(PosteriorKind::SmcTempered, &steady(16.0 * beta), 4, 1000, stream)));
     let population = seeds(&steady(4.0), 2000, 16.0, stream);
     let ladder = |beta| Ladder::of(&rungs, beta, &population, &population, Estimate::UNDEFINED);
-    assert!(ladder(Choice::Fit).nbeta.value == 4.0 && ladder(Choice::Fit).nbeta.interval.contains(4.0));
-    assert!(ladder(Choice::Fixed(0.6)).beta == 0.5 && !ladder(Choice::Fixed(0.6)).fitted);
+    assert!(ladder(Beta::Fit).nbeta.value == 4.0 && ladder(Beta::Fit).nbeta.interval.contains(4.0));
+    assert!(ladder(Beta::Fixed(0.6)).beta == 0.5 && !ladder(Beta::Fixed(0.6)).fitted);
 }
 
 #[test]
