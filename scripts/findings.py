@@ -64,7 +64,7 @@ def of_study(run: str, summary: Result) -> list[Row]:
         "the posterior?": answer(*map(posterior.get, ANSWER)),
         "a tempered one?": answer(*map(tempered.get, ANSWER)),
         "distance": estimate(distance["value"], distance["interval"]),
-        "its floor": TWO(distance["floor"]),
+        "exact draws": TWO(distance["floor"]),
         "the prior's": TWO(distance["prior"]),
         "spread ratio": named(distance, "spread_ratio"),
         "in labels": named(distance, "labels"),
@@ -98,7 +98,7 @@ def of_sweep(_: str, sweep: Result) -> list[Row]:
             "at nβ": number(result["matched_nbeta"][0]),
             "1/D": number(result["inverse_d"]),
             "memory, weights": estimate(*result["memory_weights"]),
-            "memory, function": estimate(*result["memory_function"]),
+            "memory, predictions": estimate(*result["memory_function"]),
         }
 
     return [row(cell["values"], cell["result"]) for cell in sweep["cells"]]

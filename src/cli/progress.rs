@@ -62,7 +62,7 @@ impl Task {
             self.label,
             (100.0 * share).floor(),
             bound_in_words(self.is_lower_bound),
-            HumanDuration(elapsed.mul_f64(1.0 / share - 1.0))
+            HumanDuration(elapsed.mul_f64(1.0 / share - 1.0).max(Duration::from_secs(1)))
         ))
     }
 }

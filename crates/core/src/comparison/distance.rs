@@ -71,8 +71,11 @@ impl Cloud {
     /// From about `most` of the draws.
     pub fn of(draws: &Draws, most: usize, predict: Predict) -> Self {
         let draws = draws.thinned(most);
-        let is_one_replicate = draws.dependence == Dependence::Replicates && draws.groups() == 1;
-        let units = if is_one_replicate { draws.in_blocks(4).units() } else { draws.units() };
+        let units = match draws.dependence {
+            Dependence::Independent => with_repeats_apart(&draws.families()),
+            Dependence::Replicates if draws.groups() == 1 => draws.in_blocks(4).units(),
+            Dependence::Replicates | Dependence::Chains => draws.units(),
+        };
         Self::new(parallel::map(&draws.networks, |draw| predict(draw)), units)
     }
 
@@ -195,6 +198,17 @@ impl Cloud {
     }
 }
 
+/// Units, from the sets of exact copies. A sample that is listed twice has no more units than it had. But a draw that comes
+/// more often than the rarest has been drawn again, as dropout's likeliest mask is, and those pairs lie at no distance.
+fn with_repeats_apart(families: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let listings = families.iter().map(Vec::len).min().unwrap_or(1);
+    let units_of = |family: &Vec<usize>| {
+        let count = family.len() / listings;
+        Vec::from_iter((0..count).map(|unit| family.iter().copied().skip(unit).step_by(count).collect()))
+    };
+    families.iter().flat_map(units_of).collect()
+}
+
 fn centre(points: &[impl AsRef<[f32]>]) -> Vec<f64> {
     let mut sums = vec![0.0; points[0].as_ref().len()];
     for point in points {
@@ -245,6 +259,23 @@ mod tests {
             let rates = [0, 1, 2].map(|which| mean_of(&runs, |run| run[which]));
             assert!(rates.iter().all(|&rate| rate > 0.95 - 3.0 * 0.013), "{deviation}: {rates:?}");
         }
+    }
+
+    #[test]
+    fn a_method_that_often_repeats_one_draw_has_the_distance_of_its_distribution() {
+        let stream = &mut Key::new("test").stream();
+        let posterior = normal(stream, 2000, 4, 1.0);
+        let distance = |values: &[f32]| {
+            let draws = Draws::of(Dependence::Independent, values.chunks(1).map(|value| (value, &[0.0][..])));
+            Cloud::of(&draws, MOST, &|draw| draw.to_vec()).separation_from(&posterior).distance
+        };
+        // It is at 0 four times in five, and otherwise at ±10. With m = E|y|, E|y − y′| is √2·m.
+        let values: Vec<f32> = (0..1000).map(|draw| [10.0, -10.0].get(draw % 10).copied().unwrap_or(0.0)).collect();
+        let (m, within) = ((2.0 / std::f64::consts::PI).sqrt(), 0.32 * 10.0 + 0.02 * 20.0);
+        let truth = ((2.0 * (0.8 * m + 2.0) - within) / (2f64.sqrt() * m) - 1.0).sqrt();
+        let once = Vec::from_iter(values.iter().copied().chain([1e-3]));
+        assert_near(distance(&once).value, truth, 0.03);
+        assert_near(distance(&once.repeat(2)).value, distance(&once).value, 1e-6);
     }
 
     #[test]

@@ -39,6 +39,7 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
             !categories.iter().any(|category| category.contains(char::REPLACEMENT_CHARACTER)),
             "column `{name}` has letters that are not UTF-8; save the table as UTF-8"
         );
+        let flag = || table.flag("data.categorical", &[&stated[..], &[column]].concat());
         if is_stated {
             let most = limits::CATEGORIES;
             require!(categories.len() <= most, "column `{name}` has more than {most} categories, which is the limit");
@@ -46,15 +47,20 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
             // It is a column of numbers, which its first rows lack.
             categories.clear();
         } else if let Some([one, other]) = rivals {
-            let flag = table.flag("data.categorical", &[&stated[..], &[column]].concat());
             return Err(input!(
-                "`{one}` and `{other}` in column `{name}` may be two categories or one; spell them alike, or keep them apart with {flag}"
+                "`{one}` and `{other}` in column `{name}` may be two categories or one; spell them alike, or keep them apart with {}",
+                flag()
             ));
         } else if categories.len() > FEW
             || 2 * categories.len() > cells.rows()
             || 2 * categories.iter().filter(|category| is_like_a_quantity(category)).count() > categories.len()
         {
             unclear.push((column, categories[0].clone()));
+        } else if let Some((text, line)) = cells.lone() {
+            return Err(input!(
+                "line {line} alone has `{text}` in column `{name}`; correct it or, if it is a category, say {}",
+                flag()
+            ));
         }
         encoding.push(FeatureColumn { name, categories });
     }

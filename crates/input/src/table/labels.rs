@@ -151,6 +151,13 @@ impl Labels {
         (in_order(all.map(Spelling::name).collect()), rivals.first().map(|pair| pair.map(|one| &*one.text)))
     }
 
+    /// A value that has a single row among others that are all common, and its line. It is likely a typing error.
+    pub fn lone(&self) -> Option<(&str, u64)> {
+        let (lone, common): (Vec<_>, Vec<_>) = self.spellings().0.into_iter().partition(|spelling| spelling.rows == 1);
+        let all_are_common = matches!(common[..], [_, .., Spelling { rows: 5.., .. }]);
+        lone.first().filter(|_| all_are_common).map(|spelling| (&*spelling.text, spelling.line))
+    }
+
     /// The classes in order, each under its commonest spelling.
     pub fn classes(&self) -> Result<Vec<String>> {
         self.refuse_unreadable(&[])?;
@@ -163,9 +170,7 @@ impl Labels {
         }
         let classes = in_order(usual.iter().map(|spelling| spelling.name()).collect());
         let flag = |names: &[String]| text::set_flag("data.classes", &list::written(names));
-        // A single row among classes that are all common is likely a typing error.
-        let (lone, common): (Vec<&Spelling>, Vec<_>) = usual.iter().partition(|spelling| spelling.rows == 1);
-        if let (Some(Spelling { text, line, .. }), [_, .., Spelling { rows: 5.., .. }]) = (lone.first(), &common[..]) {
+        if let Some((text, line)) = self.lone() {
             let flag = flag(&classes);
             return Err(input!(
                 "line {line} alone has the label `{text}`; correct it or, if it is a class, say {flag}"

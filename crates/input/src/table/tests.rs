@@ -95,6 +95,10 @@ fn a_bad_table_is_refused_with_its_line() {
         ("name,town,u,y\nAda,Bern,1,0\nBo,Oslo,2,1\n", "--set data.drop=name,town"),
         ("cost,y\n$5,0\n$5,1\n$7,0\n$7,1\n", "--set data.categorical=cost"),
         ("doors,y\n2,0\n4,1\nmore,0\n", "if the column is categorical, say --set data.categorical=doors"),
+        (
+            &format!("sex,y\n{}female.,0\n", "female,0\nmale,1\n".repeat(5)),
+            "line 12 alone has `female.` in column `sex`",
+        ),
         ("gas,y\nCo,0\nCo,1\nCO,0\nCO,1\n", "`Co` and `CO` in column `gas` may be two categories or one"),
         ("R,1,5\nL,2,4\nR,2,5\nL,1,4\n", "which is text; say which with --set data.label=3 or --set data.label=1"),
         ("cap,kind\nflat,a\nbell,b\n", "If every column is categorical, say --set data.header"),
