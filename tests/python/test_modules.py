@@ -117,7 +117,7 @@ def test_like_has_as_many_outputs_as_the_labels_need(sample):
     for labels, outputs, task in [(counts, 1, "regression"), (Y, 1, None), (counts * 7, 5, None)]:
         run = sample(X, labels, like=nn.LazyLinear(outputs, bias=False), task=task)
         shapes = {name: stack.shape[2:] for name, stack in run.draws().items()}
-        assert shapes == {"0.weight": (outputs, 2)} | ({"noise": ()} if task else {})
+        assert shapes == {"0.weight": (outputs, 2)} | ({"noise": ()} if outputs == 1 else {})
 
 
 class InTraining(Apply):
