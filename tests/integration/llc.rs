@@ -53,9 +53,9 @@ fn the_default_is_right_on_the_moons_and_on_three_regressions() {
     };
     lab.write("teacher.csv", table("a,b,y", 200, row));
     assert_eq!(assert_default_is_right(&lab, "moons", "--seeds 16"), "corrected");
-    for (run, flags) in
-        [("sine", "sine"), ("diabetes", "diabetes"), ("teacher", "teacher.csv --set network.activation=tanh")]
-    {
+    // With less training the students are not at a minimum, and both samplers give about 0.
+    let teacher = "teacher.csv --set network.activation=tanh --epochs 3200";
+    for (run, flags) in [("sine", "sine"), ("diabetes", "diabetes"), ("teacher", teacher)] {
         assert_default_is_right(&lab, run, &format!("--seeds 16 --data {flags}"));
     }
 }
