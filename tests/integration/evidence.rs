@@ -162,6 +162,28 @@ fn at_a_low_effort_the_interval_contains_the_evidence_or_there_is_no_number() {
     }
 }
 
+#[test]
+#[ignore = "slow"]
+fn a_mode_that_some_replicates_lose_gets_the_particles_to_keep_it() {
+    // Two wells. The far one ends up with all the mass, but has so little when they part that sixteen particles often lose it.
+    let error = |place: u32| {
+        let centre = 2.7 + 0.02 * f64::from(place);
+        let loss = |w: &[f64], gradient: &mut [f64]| {
+            let [near, far] = [0.5 * w[0] * w[0], 0.5 * (w[0] - centre).powi(2) - 0.02];
+            gradient[0] = if near < far { w[0] } else { w[0] - centre };
+            near.min(far)
+        };
+        let mut settings = SmcSettings::default();
+        (settings.budget, settings.tolerance) = (0.1, 100.0);
+        let posterior = LossProblem::new(loss, 1000, &[1.0]).unwrap().sample(&settings).ok()?;
+        let exact = 20.0 - 0.5 * (1001f64.ln() + centre * centre * 1000.0 / 1001.0);
+        Some(posterior.log_evidence().value - exact)
+    };
+    let errors = Vec::from_iter(moonbayes_core::parallel::map(0..8, error).into_iter().flatten());
+    // The near well alone gives 16 less.
+    assert!(errors.len() >= 4 && errors.iter().all(|error| error.abs() < 3.0), "{errors:?}");
+}
+
 /// A curve that a line does not fit, with a noise of 0.1, in units of a hundredth.
 fn curve(lab: &Lab) {
     let row = |i| format!("{},{}", wobble(i), 100.0 * (wobble(i).abs() + 0.1 * wobble(i + 99)));

@@ -171,6 +171,7 @@ impl Sampled {
             posterior,
             draws,
             nbetas: &self.nbetas,
+            earlier_evidence: self.round.earlier_evidence,
             own_end: self.own_end(),
         }
     }
@@ -210,6 +211,8 @@ pub struct Reference<'a> {
     draws: Rung<'a>,
     /// The nβ of each of the posterior's draws.
     pub nbetas: &'a [f64],
+    /// As in [`Round`].
+    pub earlier_evidence: Option<f64>,
     own_end: f64,
 }
 

@@ -45,6 +45,7 @@ struct Chosen {
     effort: f64,
     focus: Vec<f64>,
     expected_work: f64,
+    earlier_evidence: Option<f64>,
     /// Their work, in core-minutes.
     spent: f64,
 }
@@ -84,8 +85,9 @@ impl Attempt {
         origin.insert(CHOSEN.to_owned(), serde_json::json!(chosen).to_string());
         let mut request = Stage::Smc.request(REVISION, origin, self.request.ids.clone());
         request.older.clear();
-        let Chosen { particles, effort, focus, expected_work, spent, .. } = chosen;
-        Self { round: Round { particles, effort, focus, expected_work, draws: self.round.draws }, spent, request }
+        let Chosen { particles, effort, focus, expected_work, earlier_evidence, spent, .. } = chosen;
+        let round = Round { particles, effort, focus, expected_work, earlier_evidence, draws: self.round.draws };
+        Self { round, spent, request }
     }
 
     /// The last that is whole, or else the first.
@@ -204,13 +206,14 @@ fn compute(study: &Study, stored: &Results) -> Result<()> {
         if made_by.revision < REVISION {
             attempt.request.older.clear();
         } else {
-            let Round { particles, effort, focus, expected_work, .. } = round;
+            let Round { particles, effort, focus, expected_work, earlier_evidence, .. } = round;
             attempt = attempt.later(Chosen {
                 replicates: attempt.request.ids.len(),
                 particles,
                 effort,
                 focus,
                 expected_work,
+                earlier_evidence,
                 spent,
             });
         }

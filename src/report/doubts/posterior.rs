@@ -28,6 +28,10 @@ pub fn unsound(&Failure { check, failed, of }: &Failure, advisor: &Advisor) -> D
         Quantity::Passes => {
             format!("the sampler's passes give log evidences with a standard deviation of {value} nats")
         }
+        Quantity::LostMode => format!(
+            "the log evidence is {:.1}, but an earlier try found {:.1}, in a mode that this one has missed",
+            check.value, check.expected
+        ),
     };
     let finding = format!(
         "The posterior failed {failed} of its {of} checks, so what rests on it is withheld: at nβ = {nbeta} {found}.{}",

@@ -51,6 +51,8 @@ pub enum Quantity {
     Agreement,
     /// The standard deviation of the log evidence over every replicate's passes, from the prior and back to it.
     Passes,
+    /// The log evidence, which should not be far below what an earlier round of the sampler found.
+    LostMode,
 }
 
 impl Quantity {
@@ -62,6 +64,7 @@ impl Quantity {
             Self::RelaxedNorm => "relaxation_norm".to_owned(),
             Self::Agreement => "agreement".to_owned(),
             Self::Passes => "passes".to_owned(),
+            Self::LostMode => "lost_mode".to_owned(),
         }
     }
 }
@@ -113,7 +116,7 @@ impl Checks {
         let check_rung = |(place, rung): (usize, &Rung)| {
             if place == reference.posterior {
                 let mut checks = checker.for_an_answer(reference.posterior(), density.temperature);
-                checks.extend(passes(density, reference));
+                checks.extend(passes(density, reference).into_iter().chain(lost_mode(density, reference)));
                 return checks;
             }
             let (checker, temperature) =
@@ -168,6 +171,20 @@ fn passes(density: Density, reference: &Reference) -> Option<Check> {
         expected: 0.0,
         se: value / (4.0 * reference.replicates.len() as f64 - 2.0).sqrt(),
         passed: value <= MOST_SCATTER,
+    })
+}
+
+/// Replicates agree if they have all missed the mode that matters, so without this the rounds would go on until they did.
+fn lost_mode(density: Density, reference: &Reference) -> Option<Check> {
+    let expected = reference.earlier_evidence?;
+    let found = evidence::log_evidence(density, reference);
+    Some(Check {
+        quantity: Quantity::LostMode,
+        nbeta: reference.posterior().nbeta,
+        value: found.value,
+        expected,
+        se: (found.high() - found.low()) / (2.0 * Z),
+        passed: found.value >= expected + libm::log(FALSE_ALARMS),
     })
 }
 

@@ -3,9 +3,9 @@ use crate::comparison::{Comparison, Side};
 use crate::engine::{EngineKind, logits, predictions};
 use crate::model::Problem;
 use crate::model::network::Activation;
-use crate::posterior::{Networks, Posterior};
+use crate::posterior::{Goal, Networks, Next, Posterior};
 use crate::random::Key;
-use crate::smc::{Passes, Replicate, SmcSettings};
+use crate::smc::{Passes, Replicate, Round, SmcSettings};
 use crate::testing::{self, some_moons};
 
 fn replicates(problem: &Problem, indices: std::ops::Range<u64>) -> Vec<Replicate> {
@@ -61,6 +61,18 @@ fn each_check_catches_the_fault_that_it_is_for() {
         backward.0.iter_mut().for_each(|point| point[1] *= 0.9);
     }
     assert_eq!(failed(&lagging), [Quantity::Passes]);
+
+    // Replicates that agree, after a round that found more evidence than they do.
+    let evidence = posterior(&problem, &sound).log_evidence().value;
+    let after = |earlier: f64| {
+        let round = Round { earlier_evidence: Some(earlier), ..SmcSettings::default().first_round() };
+        Posterior::from_parts(Networks::new(problem.clone().into(), EngineKind::Simd), round, sound.clone())
+    };
+    assert!(after(evidence + 2.0).checks().is_sound());
+    let lost = after(evidence + 10.0);
+    assert_eq!(lost.checks().failure().map(|failure| failure.check.quantity), Some(Quantity::LostMode));
+    let Next::Try(next, _) = lost.next(Goal::Draws, 60.0, || ()) else { panic!("no round follows") };
+    assert_eq!((next.particles, next.earlier_evidence), (64, Some(evidence + 10.0)));
 }
 
 /// Run by .ci/slow.

@@ -7,7 +7,10 @@ use crate::model::noise::Temperature;
 use crate::reference::Reference;
 use crate::smc::{Curve, Density, Passes};
 use crate::stats::interval::{Z, student_t};
-use crate::stats::{Estimate, column, log_sum_exp, mean, standard_error, variance};
+use crate::stats::{Estimate, column, log_sum_exp, mean, mean_of, standard_error, variance};
+
+/// A ratio of variances that four replicates with independent passes reach one time in ten at the most.
+const FAR_MORE: f64 = 4.2;
 
 /// A value whose error comes from the scatter between the reference's replicates, of which there are few.
 pub fn estimate(reference: &Reference, value: f64, error: f64) -> Estimate {
@@ -25,6 +28,21 @@ pub fn log_evidence(density: Density, reference: &Reference) -> Estimate {
 /// The standard deviation of the log evidence over all the passes, if there are both kinds.
 pub fn scatter(density: Density, reference: &Reference) -> Option<f64> {
     by_pass(density, reference).map(|estimates| variance(estimates.as_flattened()).sqrt())
+}
+
+/// Whether the replicates differ far more than each one's two passes do. They have then kept different modes, which is
+/// mended by more particles and hardly by more moves.
+pub fn differs_by_mode(density: Density, reference: &Reference) -> bool {
+    by_pass(density, reference).is_some_and(|estimates| {
+        let within = mean_of(&estimates, |[forward, backward]| (0.5 * (backward - forward)).powi(2));
+        variance(&midpoints(&estimates)) > FAR_MORE * within
+    })
+}
+
+/// The log evidence by the passes from the prior alone, if there are both kinds. Their Z is unbiased even if they lag or
+/// lose modes, so it is more than k times the truth at most one time in k.
+pub fn from_the_prior(density: Density, reference: &Reference) -> Option<f64> {
+    by_pass(density, reference).map(|estimates| log_mean_exp(&column(&estimates, 0)))
 }
 
 /// Each replicate's log evidence by its two passes, if it has both.
@@ -61,14 +79,14 @@ fn midpoints(estimates: &[[f64; 2]]) -> Vec<f64> {
     estimates.iter().map(|passes| mean(passes)).collect()
 }
 
-/// From each replicate's two estimates. A few replicates can agree by luck, so their scatter never makes the interval
-/// narrower than the `least_error` would.
+/// From each replicate's two estimates. A few replicates can agree by luck, so their error is never taken to be
+/// less than the `least_error`.
 fn bracket(estimates: &[[f64; 2]], least_error: f64) -> Estimate {
     let forward = log_mean_exp(&column(estimates, 0));
     // The pass back estimates 1/Z.
     let backward = -log_mean_exp(&Vec::from_iter(estimates.iter().map(|passes| -passes[1])));
-    let by_scatter = student_t(estimates.len() - 1) * standard_error(&midpoints(estimates));
-    let reach = 0.5 * (backward - forward).abs() + by_scatter.max(Z * least_error);
+    let error = standard_error(&midpoints(estimates)).max(least_error);
+    let reach = 0.5 * (backward - forward).abs() + student_t(estimates.len() - 1) * error;
     Estimate::normal(0.5 * (forward + backward), reach / Z)
 }
 

@@ -59,6 +59,9 @@ impl<M: Model> Posterior<M> {
     /// `before_checks` is called first.
     pub fn next(&self, goal: Goal, left: f64, before_checks: impl FnOnce()) -> Next {
         let (round, work, reference) = (&self.sampled.round, self.sampled.work(), self.sampled.reference());
+        let found = evidence::from_the_prior(self.density(), &reference);
+        let earlier_evidence = round.earlier_evidence.into_iter().chain(found).reduce(f64::max);
+        let differs_by_mode = evidence::differs_by_mode(self.density(), &reference);
         // `least` times the work is needed for it to be of any use, and `wanted` to meet the goal.
         let grown = |why: Shortfall, least: f64, wanted: f64, adds_particles: bool| {
             // Earlier releases did not count their work.
@@ -78,6 +81,7 @@ impl<M: Model> Posterior<M> {
                     draws: round.draws,
                     focus: self.focus(),
                     expected_work,
+                    earlier_evidence,
                 },
                 why,
             )
@@ -95,7 +99,7 @@ impl<M: Model> Posterior<M> {
                     Shortfall::WideEvidence,
                     to_be_trusted,
                     needed(evidence.high() - evidence.value, MARGIN * tolerance),
-                    false,
+                    differs_by_mode,
                 )
             }
             _ => Next::Done,
@@ -107,13 +111,13 @@ impl<M: Model> Posterior<M> {
         let draws = &reference.posterior().draws;
         if let Some(failure) = self.checks().failure() {
             let wanted = needed(scatter, 0.5 * MOST_SCATTER).max(AFTER_A_FAILURE).max(1.0 / round.effort);
-            // Replicates that lag little and still differ have each kept too few modes.
-            grown(
-                Shortfall::FailedCheck,
-                to_be_trusted,
-                wanted,
-                failure.check.quantity == Quantity::Agreement && to_be_trusted < 1.0,
-            )
+            let has_too_few_modes = match failure.check.quantity {
+                Quantity::LostMode => true,
+                _ if to_be_trusted >= 1.0 => differs_by_mode,
+                // The replicates lag little, and still differ.
+                quantity => quantity == Quantity::Agreement,
+            };
+            grown(Shortfall::FailedCheck, to_be_trusted, wanted, has_too_few_modes)
         } else if goal == Goal::Draws
             && draws.worth < EFFECTIVE_SHARE.min(EFFECTIVE_DRAWS / draws.len() as f64)
             // Each particle is worth a draw, even if it never moves.

@@ -69,6 +69,7 @@ impl SmcSettings {
             draws: self.draws,
             focus: Vec::new(),
             expected_work: 0.0,
+            earlier_evidence: None,
         }
     }
 
@@ -116,6 +117,8 @@ pub struct Round {
     pub focus: Vec<f64>,
     /// The core-minutes that the round before suggests for a replicate, or 0. It is only for showing progress.
     pub expected_work: f64,
+    /// The highest log evidence that an earlier round's passes from the prior gave. It is only for a check.
+    pub earlier_evidence: Option<f64>,
 }
 
 impl Round {
