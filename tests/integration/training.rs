@@ -34,27 +34,16 @@ fn batches_of_seeds_add_up_at_any_thread_count() {
     lab.assert_same_results("whole", "parts");
 }
 
-#[test]
-fn every_instruction_set_gives_the_same_bits() {
+/// Runs the commands on each network with each instruction set that is `wanted`, and compares the folders.
+fn assert_same_bits(networks: &[&str], commands: &[&str], wanted: fn(&str) -> bool) {
     let lab = Lab::new();
     let refusal = finish(lab.command("status").env("MOONBAYES_ISA", "none"), 2).err;
-    let sets: Vec<&str> = refusal.trim().rsplit_once(": ").unwrap().1.split(", ").collect();
+    let mut sets: Vec<&str> = refusal.trim().rsplit_once(": ").unwrap().1.split(", ").collect();
     assert!(sets.contains(&"portable"), "{refusal}");
-    let smooth = [
-        "8,8 --set network.activation=tanh",
-        "5,3 --set network.activation=gelu --data iris3",
-        "8,8 --data sine --set data.noise=1",
-        "none --data linear",
-    ];
-    for (case, hidden) in ["8,8", "5,3,7", "13,11 --set network.bias=false"].iter().chain(&smooth).enumerate() {
+    sets.retain(|set| wanted(set));
+    for (case, hidden) in networks.iter().enumerate() {
         for set in &sets {
-            // The portable code is very slow on x86, so only one case goes on to the checks and the comparison, which
-            // shards leave out. Its LLC is by HMC, and so needs no long check against HMC.
-            for command in if case == 0 {
-                &["study --set llc.sampler=hmc"][..]
-            } else {
-                &["train", "llc --shard 0/1", "twins", "sample --shard 0/1"]
-            } {
+            for command in commands {
                 let flags = "--config small.toml --set sgd.temperature=0.001 --seeds 20 --set smc.particles=8";
                 let line = format!("{command} {set}{case} {flags} --hidden {hidden}");
                 finish(lab.command(&line).env("MOONBAYES_ISA", set), 0);
@@ -63,6 +52,34 @@ fn every_instruction_set_gives_the_same_bits() {
             assert!(first == own, "{set} differs from {} on {hidden}", sets[0]);
         }
     }
+}
+
+/// Its LLC is by HMC, and so needs no long check against HMC.
+const WHOLE_STUDY: [&str; 1] = ["study --set llc.sampler=hmc"];
+/// Shards leave out the checks and the comparison.
+const STAGES: [&str; 4] = ["train", "llc --shard 0/1", "twins", "sample --shard 0/1"];
+const OTHER_NETWORKS: [&str; 6] = [
+    "5,3,7",
+    "13,11 --set network.bias=false",
+    "8,8 --set network.activation=tanh",
+    "5,3 --set network.activation=gelu --data iris3",
+    "8,8 --data sine --set data.noise=1",
+    "none --data linear",
+];
+
+#[test]
+fn every_instruction_set_gives_the_same_bits() {
+    // The portable code is very slow on x86, so here it gets one small network.
+    assert_same_bits(&["3"], &WHOLE_STUDY, |_| true);
+    assert_same_bits(&["8,8"], &WHOLE_STUDY, |set| set != "portable");
+    assert_same_bits(&OTHER_NETWORKS, &STAGES, |set| set != "portable");
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_portable_code_gives_the_same_bits_on_every_kind_of_network() {
+    assert_same_bits(&["8,8"], &WHOLE_STUDY, |_| true);
+    assert_same_bits(&OTHER_NETWORKS, &STAGES, |_| true);
 }
 
 #[test]
