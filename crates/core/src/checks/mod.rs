@@ -183,7 +183,7 @@ fn lost_mode(density: Density, reference: &Reference) -> Option<Check> {
         nbeta: reference.posterior().nbeta,
         value: found.value,
         expected,
-        se: (found.high() - found.low()) / (2.0 * Z),
+        se: found.error(),
         passed: found.value >= expected + libm::log(FALSE_ALARMS),
     })
 }

@@ -13,8 +13,11 @@ fn replicates(problem: &Problem, indices: std::ops::Range<u64>) -> Vec<Replicate
 }
 
 fn posterior(problem: &Problem, replicates: &[Replicate]) -> Posterior {
-    let networks = Networks::new(problem.clone().into(), EngineKind::Simd);
-    Posterior::from_parts(networks, SmcSettings::default().first_round(), replicates.to_vec())
+    posterior_of_round(problem, SmcSettings::default().first_round(), replicates)
+}
+
+fn posterior_of_round(problem: &Problem, round: Round, replicates: &[Replicate]) -> Posterior {
+    Posterior::from_parts(Networks::new(problem.clone().into(), EngineKind::Simd), round, replicates.to_vec())
 }
 
 #[test]
@@ -66,7 +69,7 @@ fn each_check_catches_the_fault_that_it_is_for() {
     let evidence = posterior(&problem, &sound).log_evidence().value;
     let after = |earlier: f64| {
         let round = Round { earlier_evidence: Some(earlier), ..SmcSettings::default().first_round() };
-        Posterior::from_parts(Networks::new(problem.clone().into(), EngineKind::Simd), round, sound.clone())
+        posterior_of_round(&problem, round, &sound)
     };
     assert!(after(evidence + 2.0).checks().is_sound());
     let lost = after(evidence + 10.0);
