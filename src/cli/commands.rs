@@ -51,7 +51,13 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             Ok(written(page, json, &stage.run.run, "calibration.json, plots/calibration.png"))
         }
         Command::Llc { stage, .. } => {
-            staged(existing(&stage.run, Work { shard: stage.shard, ..work })?, &[Stage::Llc], &stage)
+            let mut study = existing(&stage.run, Work { shard: stage.shard, ..work })?;
+            // This command does every seed unless it is given a number, and the run then keeps them all.
+            if !stage.run.settings.changes()?.iter().any(|change| change.key == "llc.seeds" && change.is_typed()) {
+                let settings = &mut study.run.settings;
+                settings.llc.seeds = settings.llc.seeds.max(settings.sgd.seeds.len());
+            }
+            staged(study, &[Stage::Llc], &stage)
         }
         Command::Sample { stage, sampler } => {
             let mut study = opened(&stage.run, Work { shard: stage.shard, ..work })?;

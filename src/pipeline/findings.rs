@@ -1,5 +1,7 @@
 //! The answers to the study's questions, in three parts that are each cached by what they depend on.
 
+use std::collections::BTreeMap;
+
 use moonbayes_core::error::Result;
 use moonbayes_paper::questions::Experiment;
 use moonbayes_paper::questions::analysis::{Analysis, Answers};
@@ -77,7 +79,7 @@ fn analysis(study: &Study, stored: &Results, experiment: &Experiment) -> Result<
     let clustered = Clustered::new(experiment);
     let llc_checks = match &clustered {
         Ok(clustered) => llc_check::by_cluster(study, stored, clustered)?,
-        Err(_) => Vec::new(),
+        Err(_) => BTreeMap::new(),
     };
     let answers = answers(study, stored, experiment);
     let analysis = study.work.timed("compare", 1, |_| Analysis::of(experiment, answers, &clustered, llc_checks));

@@ -1,5 +1,7 @@
 //! A few solutions' LLC, set against HMC's.
 
+use std::collections::BTreeMap;
+
 use moonbayes_core::error::Result;
 use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck, brief_settings};
 use moonbayes_paper::measure::llc::{LlcPlan, LlcSampler};
@@ -9,11 +11,16 @@ use moonbayes_paper::seeds::Seeds;
 use super::stages::{Results, llc};
 use super::study::Study;
 
-/// One check for each cluster; none if there is no quick LLC to check.
-pub(super) fn by_cluster(study: &Study, stored: &Results, clustered: &Clustered) -> Result<Vec<LlcCheck>> {
+/// A check for each cluster that has a quick LLC to check.
+pub(super) fn by_cluster(study: &Study, stored: &Results, clustered: &Clustered) -> Result<BTreeMap<usize, LlcCheck>> {
     let seeds = stored.sound_seeds();
-    let chosen = |cluster| clustered.members(cluster).take(CHECKED).map(|member| seeds[member]).collect();
-    by_group(study, stored, &(0..clustered.k()).map(chosen).collect::<Vec<_>>())
+    let chosen = |cluster| {
+        let members = clustered.members(cluster).map(|member| seeds[member]);
+        members.filter(|seed| stored.llcs.contains_key(seed)).take(CHECKED).collect::<Vec<_>>()
+    };
+    let (clusters, groups): (Vec<_>, Vec<_>) =
+        (0..clustered.k()).map(chosen).enumerate().filter(|(_, group)| !group.is_empty()).unzip();
+    Ok(clusters.into_iter().zip(by_group(study, stored, &groups)?).collect())
 }
 
 /// For a command that makes no comparison.

@@ -5,7 +5,8 @@ use std::process::Command;
 
 use moonbayes_core::error::{Error, Result, input, require};
 
-use super::{Work, stages};
+use super::Work;
+use super::stages::{self, Stage};
 use crate::settings::Settings;
 use crate::store::folder::Folder;
 use crate::text::name_of;
@@ -45,11 +46,15 @@ impl SlurmJob {
         commands.dedup();
         let compare =
             Self { command: "compare", flags: [&flags[..], &["--strict".to_owned()]].concat(), sharded: false };
-        commands
-            .into_iter()
-            .map(|command| Self { command, flags: flags.clone(), sharded: true })
-            .chain([compare])
-            .collect()
+        let sharded = |command| {
+            let mut flags = flags.clone();
+            // Without this, `llc` would do every seed.
+            if command == Stage::Llc.verb() && settings.llc.seeds < settings.sgd.seeds.len() {
+                flags.push(format!("--set=llc.seeds={}", settings.llc.seeds));
+            }
+            Self { command, flags, sharded: true }
+        };
+        commands.into_iter().map(sharded).chain([compare]).collect()
     }
 
     pub fn of_a_sweep(grid: Vec<String>, settings: &Settings, saved: Option<&Settings>) -> Vec<Self> {

@@ -26,13 +26,14 @@ pub const SOLUTIONS: &str = "solutions";
 ///
 /// These are part of the format, and have nothing to do with today's defaults: never change one. A new setting joins
 /// them with the value that does what the program did before it.
-const UNSTATED: [(&str, &str); 26] = [
+const UNSTATED: [(&str, &str); 27] = [
     ("cluster.k", "3"),
     ("cluster.space", "units"),
     ("data.task", ""),
     ("likelihood.noise", ""),
     ("llc.leapfrogs", "16"),
     ("llc.nbeta", ""),
+    ("llc.seeds", "1000000"),
     ("network.activation", "relu"),
     ("network.bias", "true"),
     ("network.init", "pytorch"),

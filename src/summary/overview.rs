@@ -106,6 +106,8 @@ pub struct LlcOverview {
     pub leapfrogs: usize,
     pub localization: f64,
     pub nbeta: f64,
+    /// How many solutions have an estimate.
+    pub seeds: usize,
     #[serde(rename = "mean,interval")]
     pub mean: Estimate,
     #[serde(skip)]
@@ -183,6 +185,7 @@ impl Overview {
                 leapfrogs: plan.settings.leapfrogs,
                 localization: plan.settings.localization,
                 nbeta: plan.nbeta(experiment.problem.n()),
+                seeds: llcs.len(),
                 mean: match llcs[..] {
                     [one] => Estimate::normal(one.llc, one.standard_error),
                     _ => Estimate::of_mean(&values),

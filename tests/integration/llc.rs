@@ -1,6 +1,6 @@
 //! The LLC that is reported by default is the one that long runs of HMC give.
 
-use crate::support::{Lab, assert_has, table, wobble};
+use crate::support::{Lab, assert_has, table, warns, wobble};
 
 /// Returns the sampler that was chosen.
 fn assert_default_is_right(lab: &Lab, run: &str, flags: &str) -> String {
@@ -58,4 +58,25 @@ fn the_default_is_right_on_the_moons_and_on_three_regressions() {
     for (run, flags) in [("sine", "sine"), ("diabetes", "diabetes"), ("teacher", teacher)] {
         assert_default_is_right(&lab, run, &format!("--seeds 16 --data {flags}"));
     }
+}
+
+#[test]
+fn a_study_estimates_only_the_first_seeds_and_the_command_llc_does_the_rest() {
+    let lab = Lab::new();
+    let known = |run: &str| {
+        let llcs = lab.column(&format!("{run}/solutions.csv"), "llc");
+        llcs.into_iter().take_while(|llc| !llc.is_empty()).collect::<Vec<_>>()
+    };
+    let none = lab.json("study run --config small.toml --set llc.seeds=0");
+    assert!(none["llc"].is_null() && none["masses"]["sgld"].is_array() && !warns(&none, "stage_missing"));
+
+    // Two seeds cannot fill three clusters.
+    let few = lab.json("compare run --set llc.seeds=2");
+    assert!(few["clusters"].as_array().unwrap().iter().any(|cluster| cluster["llc"].is_null()));
+    assert!(few["llc"]["seeds"] == 2 && !warns(&few, "stage_missing"));
+    let first = known("run");
+
+    lab.run("llc run");
+    assert!(first.len() == 2 && known("run").len() == 40 && known("run").starts_with(&first));
+    assert_eq!(lab.json("compare run")["llc"]["seeds"], 40);
 }

@@ -21,11 +21,11 @@ pub(super) const STEPS: Steps = Steps {
     size: |run| (50.0 * run.settings.sgd.seeds.len() as f64, "sgd.seeds"),
     compute: |study, stored| {
         train::require(study, stored, |seed| study.work.takes(seed))?;
-        let request = request(study, stored, &study.run.settings.llc, stored.sound_seeds());
-        estimate(study, stored, &request, &plan(study, stored)?)
+        let request = request(study, stored, &study.run.settings.llc, wanted_seeds(study, stored));
+        if request.ids.is_empty() { Ok(()) } else { estimate(study, stored, &request, &plan(study, stored)?) }
     },
     load: |study, stored| {
-        let request = request(study, stored, &study.run.settings.llc, stored.sound_seeds());
+        let request = request(study, stored, &study.run.settings.llc, wanted_seeds(study, stored));
         let items: BTreeMap<u64, Item> = stored.take(study, Stage::Llc, Some(request))?;
         stored.llc_plan = items.values().next().and_then(|item| item.plan(study));
         stored.llcs = items.into_iter().map(|(seed, item)| (seed, item.estimate)).collect();
@@ -33,12 +33,19 @@ pub(super) const STEPS: Steps = Steps {
     },
 };
 
+/// Those of the first `llc.seeds` seeds that did not diverge.
+fn wanted_seeds(study: &Study, stored: &Results) -> Vec<u64> {
+    let Settings { sgd, llc, .. } = &study.run.settings;
+    let is_sound = |seed: &u64| stored.solutions.get(seed).is_some_and(|solution| !solution.diverged());
+    sgd.seeds.iter().copied().take(llc.seeds).filter(is_sound).collect()
+}
+
 fn request(study: &Study, stored: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
     let likelihood = LikelihoodSettings { noise: study.run.noise_in_force(&study.run.settings) };
     let mut origin = origin::pick(
         &Settings { llc: settings.clone(), likelihood, ..Settings::default() },
         &["llc.", "likelihood."],
-        &[],
+        &["llc.seeds"],
     );
     origin.insert(SOLUTIONS.to_owned(), train::identity(&study.run, stored));
     // Revision 1 rounds a chain up to whole strides, and is otherwise the same.

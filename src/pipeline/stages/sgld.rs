@@ -66,7 +66,8 @@ fn starts(study: &Study, stored: &Results) -> Result<Vec<Vec<f32>>> {
     let sound = stored.sound();
     let ranked = if settings.sgld.start == Start::Best {
         stored.status(Stage::Llc).require(|_| true)?;
-        let (losses, llcs): (Vec<_>, Vec<_>) = sound.iter().map(|one| (one.loss, stored.llcs[&one.seed()].llc)).unzip();
+        let losses: Vec<f64> = sound.iter().map(|solution| solution.loss).collect();
+        let llcs: Vec<f64> = stored.llcs.values().map(|estimate| estimate.llc).collect();
         sgld::best_first(&losses, &llcs)
     } else {
         key.stream().permutation(sound.len())

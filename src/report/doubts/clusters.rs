@@ -57,7 +57,7 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
     let sgld = grouped.sgld.as_ref().map(|(sgld, _)| sgld);
     let tempered = paper.tempered_posterior.as_ref().map(|ladder| ladder.chosen(grouped));
     doubts.extend([grouped.smc.as_ref(), sgld, tempered].into_iter().flatten().filter_map(few_draws));
-    for (cluster, check) in grouped.llc_checks.iter().enumerate() {
+    for (&cluster, check) in &grouped.llc_checks {
         doubts.extend(llc::biased(check, Some(cluster), advisor));
     }
     // Overheated chains have a warning of their own.

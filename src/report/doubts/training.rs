@@ -86,7 +86,7 @@ pub(super) fn of_omissions(summary: &Summary, analysis: &Analysis, advisor: &Adv
     let coldest = summary.free_energy.as_ref().and_then(|found| found.ladder.last()).map(|rung| rung.nbeta);
     let mut doubts = Vec::new();
     for (is_missing, what) in [
-        (llc.is_none() && !is_alone, "LLC"),
+        (llc.is_none() && !is_alone && advisor.settings.llc.seeds > 0, "LLC"),
         (sgld.is_none() && !is_alone && !waits_for_the_noise, "SGLD posterior"),
         (!has_tried_smc, "SMC posterior"),
         (

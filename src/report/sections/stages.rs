@@ -41,8 +41,9 @@ pub fn lines(summary: &Summary) -> Vec<String> {
     });
     let llc = overview.llc.iter().filter(|_| !overview.has_learned_nothing()).map(|llc| {
         format!(
-            "LLC: mean {} at nβ = {} and γ = {}, by `{}` with {} steps.",
+            "LLC: mean {} over {} seeds at nβ = {} and γ = {}, by `{}` with {} steps.",
             llc.mean,
+            llc.seeds,
             number(llc.nbeta),
             llc.localization,
             name_of(llc.sampler),

@@ -75,10 +75,15 @@ impl Chain {
     }
 }
 
-/// Solutions by the sum of their ranks in loss and in LLC, the lowest first. An LLC that is not known ranks last.
+/// Solutions by the sum of their ranks in loss and in LLC, the lowest first. An LLC that is NaN ranks last.
+///
+/// If only the first solutions have an LLC, only they are ranked. If none has, the loss alone decides.
 pub fn best_first(losses: &[f64], llcs: &[f64]) -> Vec<usize> {
-    let (by_loss, by_llc) = (ranks(losses), ranks(&llcs.iter().map(|llc| llc.min(f64::INFINITY)).collect::<Vec<_>>()));
-    let mut order: Vec<usize> = (0..losses.len()).collect();
+    let count = if llcs.is_empty() { losses.len() } else { llcs.len() };
+    let mut llcs: Vec<f64> = llcs.iter().map(|llc| llc.min(f64::INFINITY)).collect();
+    llcs.resize(count, f64::INFINITY);
+    let (by_loss, by_llc) = (ranks(&losses[..count]), ranks(&llcs));
+    let mut order: Vec<usize> = (0..count).collect();
     order.sort_by(|&a, &b| (by_loss[a] + by_llc[a]).total_cmp(&(by_loss[b] + by_llc[b])));
     order
 }

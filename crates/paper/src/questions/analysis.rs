@@ -1,5 +1,7 @@
 //! The questions, put together in the order in which they can be answered.
 
+use std::collections::BTreeMap;
+
 use moonbayes_core::checks::Checks;
 use moonbayes_core::comparison::Comparison;
 use moonbayes_core::posterior::{Posterior, Tempered};
@@ -104,7 +106,7 @@ impl Analysis {
         experiment: &Experiment,
         answers: Answers,
         clustered: &Result<Clustered, Obstacle>,
-        checks: Vec<LlcCheck>,
+        checks: BTreeMap<usize, LlcCheck>,
     ) -> Self {
         let (nbeta, rung) =
             (answers.direct.as_ref().and_then(|direct| direct.matched), answers.matched.as_ref().map(Tempered::rung));

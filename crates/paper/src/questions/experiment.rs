@@ -43,7 +43,7 @@ pub struct Experiment<'a> {
     pub solutions: Vec<&'a Solution>,
     pub sgd: Draws<'a>,
     pub diverged: usize,
-    /// One for each solution.
+    /// For the first solutions, as many as `llc.seeds` asks for.
     pub llcs: Vec<&'a LlcEstimate>,
     /// The chains that did not diverge, and their draws.
     pub chains: Vec<&'a Chain>,

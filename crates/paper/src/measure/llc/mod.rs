@@ -65,6 +65,8 @@ pub struct LlcSettings {
     pub leapfrogs: usize,
     /// The effective sample size nβ. In a study it defaults to the posterior's over ln n; `estimate_llc` needs it set.
     pub nbeta: Option<f64>,
+    /// In a study, the LLC is estimated for this many seeds, starting from the first. `estimate_llcs` ignores it.
+    pub seeds: usize,
 }
 
 impl Default for LlcSettings {
@@ -79,6 +81,7 @@ impl Default for LlcSettings {
             batch: 32,
             leapfrogs: STRIDE,
             nbeta: None,
+            seeds: 1000,
         }
     }
 }
@@ -93,6 +96,7 @@ impl LlcSettings {
         limits::within("llc.burn_in", self.burn_in, 0..=limits::STEPS)?;
         limits::within("llc.batch", self.batch, 0..=limits::ROWS)?;
         limits::within("llc.leapfrogs", self.leapfrogs, 1..=limits::CHAINS)?;
+        limits::within("llc.seeds", self.seeds, 0..=limits::SEEDS)?;
         let least_burn_in = match self.sampler {
             LlcSampler::Hmc => self.leapfrogs,
             LlcSampler::Rmsprop => STRIDE,

@@ -5,6 +5,8 @@ pub mod posterior;
 pub mod robustness;
 pub mod sketch;
 
+use std::collections::BTreeMap;
+
 use moonbayes_core::model::draws::Draws;
 use moonbayes_core::parallel;
 use moonbayes_core::random::Key;
@@ -112,8 +114,8 @@ pub struct ClusterAnalysis {
     pub labels: Vec<usize>,
     /// The members' mean LLC.
     pub llcs: Vec<Estimate>,
-    /// A few members' LLC against HMC; empty if that was not done.
-    pub llc_checks: Vec<LlcCheck>,
+    /// A few members' LLC against HMC, for each cluster where that was done.
+    pub llc_checks: BTreeMap<usize, LlcCheck>,
     pub llc_histogram: Option<Histogram>,
     pub sgld: Option<(PosteriorMasses, Mixing)>,
     pub smc: Option<PosteriorMasses>,
@@ -131,7 +133,11 @@ pub struct ClusterAnalysis {
 }
 
 impl ClusterAnalysis {
-    pub fn of(clustered: &Clustered, llc_checks: Vec<LlcCheck>, matched: Option<(Estimate, &Draws)>) -> Self {
+    pub fn of(
+        clustered: &Clustered,
+        llc_checks: BTreeMap<usize, LlcCheck>,
+        matched: Option<(Estimate, &Draws)>,
+    ) -> Self {
         let (experiment, reference) = (clustered.experiment, clustered.experiment.reference.as_ref());
         let known = |member: usize| Some(experiment.llcs.get(member)?.llc).filter(|llc| !llc.is_nan());
         let llcs: Vec<Vec<f64>> =

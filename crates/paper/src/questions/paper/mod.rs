@@ -191,7 +191,7 @@ impl<'a> SgdMasses<'a> {
             loss: Estimate::new(profile.losses[c], Interval::of_mean(&losses[c])),
             alpha: self.assessment.alpha(c),
             llc,
-            llc_check: self.grouped.llc_checks.get(c).copied(),
+            llc_check: self.grouped.llc_checks.get(&c).copied(),
             d_s: profile.spectral_dimension.unwrap_or(2.0 * llc.value * profile.alphas[c]),
             d_walk: profile.walks[c],
             log_d_xi: log_d[c],
