@@ -209,7 +209,7 @@ fn check_networks(given: &Batch, Problem { network, data, .. }: &Problem) -> Res
         "`moonbayes_outputs` must be (network, point, output), at the first rows of data.csv"
     );
     for (index, (weights, theirs)) in given.members.iter().zip(given.own_outputs.chunks(each)).enumerate() {
-        let ours = network.logits(weights, &points.columns(), |_, _| ());
+        let ours = moonbayes_core::engine::logits(network, weights, &points.columns());
         let size = theirs.iter().fold(1.0, |most, x| x.abs().max(most));
         for (place, &theirs) in theirs.iter().enumerate() {
             let (row, output) = (place / shape.outputs, place % shape.outputs);

@@ -1,14 +1,77 @@
 //! One network on many points, which are given as `[feature][point]`.
+//!
+//! The helpers here are inlined so that the instruction set of [`vectorized`] applies to them.
 
 use super::vectorized;
-use crate::model::network::Network;
+use crate::model::network::{Activation, Layer, Network};
+
+/// The points are taken this many at a time.
+const RUN: usize = 64;
+
+/// One unit's values at a run of points.
+type Run = [f32; RUN];
+
+/// Room for the values of any one layer.
+fn layer_buffer(network: &Network) -> Vec<Run> {
+    let widest = network.layers().iter().map(|layer| layer.inputs).fold(network.head().outputs, usize::max);
+    vec![[0.0; RUN]; widest]
+}
+
+/// Copies in the run that begins at the `first` of the `points`. A short last run repeats a real point, so that padding
+/// wakes no unit.
+#[inline(always)]
+fn load_run(features: &mut [Run], columns: &[f32], points: usize, first: usize) {
+    let count = RUN.min(points - first);
+    for (run, column) in features.iter_mut().zip(columns.chunks(points)) {
+        run[..count].copy_from_slice(&column[first..first + count]);
+        run[count..].fill(column[first]);
+    }
+}
+
+/// A unit's weighted sum of the layer `below`, with its bias.
+#[inline(always)]
+fn weighted_sums(layer: Layer, unit: usize, weights: &[f32], below: &[Run]) -> Run {
+    let mut sums = [weights[layer.biases()].get(unit).copied().unwrap_or(0.0); RUN];
+    for (&weight, run) in weights[layer.offset + unit * layer.inputs..][..layer.inputs].iter().zip(below) {
+        sums.iter_mut().zip(run).for_each(|(sum, x)| *sum += weight * x);
+    }
+    sums
+}
+
+#[inline(always)]
+fn rectify(sums: &mut Run) {
+    sums.iter_mut().for_each(|sum| *sum = if *sum <= 0.0 { 0.0 } else { *sum });
+}
 
 /// As `[output][point]`.
 pub fn logits(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f32> {
+    let (points, head) = (columns.len() / network.inputs(), network.head());
+    let (mut below, mut above) = (layer_buffer(network), layer_buffer(network));
+    let mut logits = vec![0.0; head.outputs * points];
     vectorized(
         #[inline(always)]
-        || network.logits(weights, columns, |_, _| ()),
-    )
+        || {
+            for first in (0..points).step_by(RUN) {
+                load_run(&mut below, columns, points, first);
+                for &layer in network.hidden() {
+                    for (unit, values) in above[..layer.outputs].iter_mut().enumerate() {
+                        let mut sums = weighted_sums(layer, unit, weights, &below);
+                        match network.activation {
+                            Activation::Relu => rectify(&mut sums),
+                            other => other.apply(&mut sums, &mut [0.0; RUN]),
+                        }
+                        *values = sums;
+                    }
+                    std::mem::swap(&mut below, &mut above);
+                }
+                let count = RUN.min(points - first);
+                for (unit, output) in logits.chunks_mut(points).enumerate() {
+                    output[first..first + count].copy_from_slice(&weighted_sums(head, unit, weights, &below)[..count]);
+                }
+            }
+        },
+    );
+    logits
 }
 
 /// What the likelihood makes of the logits.
@@ -21,12 +84,33 @@ pub fn predictions(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f
     values
 }
 
-/// For each hidden layer and ReLU unit, whether it fires on any of the points.
+/// For each hidden layer and unit of a ReLU network, whether it fires on any of the points.
+///
+/// Most units fire within the first run, so later runs compute only what the others need.
 pub fn active(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<Vec<bool>> {
+    let points = columns.len() / network.inputs();
+    let (mut below, mut above) = (layer_buffer(network), layer_buffer(network));
     let mut active: Vec<Vec<bool>> = network.hidden().iter().map(|layer| vec![false; layer.outputs]).collect();
     vectorized(
         #[inline(always)]
-        || network.logits(weights, columns, |depth, unit| active[depth][unit] = true),
+        || {
+            for first in (0..points).step_by(RUN) {
+                let Some(deepest) = active.iter().rposition(|layer| layer.contains(&false)) else { break };
+                load_run(&mut below, columns, points, first);
+                for (depth, &layer) in network.hidden()[..=deepest].iter().enumerate() {
+                    for (unit, has_fired) in active[depth].iter_mut().enumerate() {
+                        if depth == deepest && *has_fired {
+                            continue;
+                        }
+                        let mut sums = weighted_sums(layer, unit, weights, &below);
+                        rectify(&mut sums);
+                        *has_fired = *has_fired || sums.iter().fold(0, |any, sum| any | sum.to_bits()) != 0;
+                        above[unit] = sums;
+                    }
+                    std::mem::swap(&mut below, &mut above);
+                }
+            }
+        },
     );
     active
 }

@@ -57,7 +57,7 @@ impl Block {
 /// ‖a − b‖², in sixteen running sums so that the loop vectorises.
 pub fn squared_distance(a: &[f32], b: &[f32]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-    let mut sums = vectorized(
+    vectorized(
         #[inline(always)]
         || {
             let mut sums = [0f32; 16];
@@ -66,14 +66,17 @@ pub fn squared_distance(a: &[f32], b: &[f32]) -> f64 {
                     sums[i] += (a[i] - b[i]) * (a[i] - b[i]);
                 }
             }
-            sums
+            // If the compiler sees how the sums are added up, it splits the loop above into narrow vectors.
+            let sums = std::hint::black_box(sums);
+            let halves: [f32; 8] = std::array::from_fn(|i| sums[i] + sums[i + 8]);
+            let quarters: [f32; 4] = std::array::from_fn(|i| halves[i] + halves[i + 4]);
+            let mut rest = 0.0;
+            for (a, b) in a_rest.iter().zip(b_rest) {
+                rest += (a - b) * (a - b);
+            }
+            f64::from(quarters[0] + quarters[1] + quarters[2] + quarters[3] + rest)
         },
-    );
-    for half in [8, 4] {
-        (0..half).for_each(|i| sums[i] += sums[i + half]);
-    }
-    let rest = a_rest.iter().zip(b_rest).map(|(a, b)| (a - b) * (a - b));
-    f64::from(sums[..4].iter().sum::<f32>() + rest.sum::<f32>())
+    )
 }
 
 /// A mean loss L(w) over some points. No lane's result may depend on another lane.

@@ -217,47 +217,4 @@ impl Network {
         }
         weights
     }
-
-    /// One network's logits as `[output][point]`, on points given as `[feature][point]`.
-    ///
-    /// `active` is told, for each run of points, which ReLU units (by layer and number) fire on any of them.
-    /// It is inlined so that the caller's instruction set applies.
-    #[inline(always)]
-    pub fn logits(&self, weights: &[f32], columns: &[f32], mut active: impl FnMut(usize, usize)) -> Vec<f32> {
-        const RUN: usize = 64;
-        let points = columns.len() / self.inputs();
-        let widest = self.layers.iter().map(|layer| layer.inputs).fold(self.head().outputs, usize::max);
-        let (mut below, mut above) = (vec![[0f32; RUN]; widest], vec![[0f32; RUN]; widest]);
-        let mut logits = vec![0.0; self.head().outputs * points];
-        for first in (0..points).step_by(RUN) {
-            let count = RUN.min(points - first);
-            for (run, column) in below.iter_mut().zip(columns.chunks(points)) {
-                // A short last run repeats a real point, so that padding wakes no unit.
-                run[..count].copy_from_slice(&column[first..first + count]);
-                run[count..].fill(column[first]);
-            }
-            for (depth, layer) in self.layers.iter().enumerate() {
-                for (unit, row) in weights[layer.weights()].chunks(layer.inputs).enumerate() {
-                    let mut sums = [weights[layer.biases()].get(unit).copied().unwrap_or(0.0); RUN];
-                    for (&weight, run) in row.iter().zip(&below) {
-                        sums.iter_mut().zip(run).for_each(|(sum, x)| *sum += weight * x);
-                    }
-                    if depth + 1 < self.layers.len() && self.activation != Activation::Relu {
-                        self.activation.apply(&mut sums, &mut [0.0; RUN]);
-                    } else if depth + 1 < self.layers.len() {
-                        sums.iter_mut().for_each(|sum| *sum = if *sum <= 0.0 { 0.0 } else { *sum });
-                        if sums.iter().fold(0, |any, sum| any | sum.to_bits()) != 0 {
-                            active(depth, unit);
-                        }
-                    }
-                    above[unit] = sums;
-                }
-                std::mem::swap(&mut below, &mut above);
-            }
-            for (output, run) in logits.chunks_mut(points).zip(&below) {
-                output[first..first + count].copy_from_slice(&run[..count]);
-            }
-        }
-        logits
-    }
 }

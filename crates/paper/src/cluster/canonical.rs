@@ -1,6 +1,6 @@
 //! The network of least norm that computes the same function on the data.
 
-use moonbayes_core::engine::active;
+use moonbayes_core::engine::{LANES, Lanes, active, lanes_of, vectorized};
 use moonbayes_core::model::network::{Activation, Network};
 use moonbayes_core::stats::mean_of;
 
@@ -8,45 +8,102 @@ use moonbayes_core::stats::mean_of;
 const TOLERANCE: f64 = 1e-6;
 const MOST_SWEEPS: usize = 2000;
 
-/// Takes out the shift of all logits, which softmax ignores. With ReLU it then zeroes the units that never fire on
-/// `columns`, and rescales the rest until their two sides have equal norms.
-pub fn least_norm(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f64> {
-    let (original, head) = (weights, network.head());
-    let mut weights: Vec<f64> = weights.iter().map(|&w| w.into()).collect();
-    for input in (0..head.inputs).filter(|_| network.likelihood.ignores_shifts()) {
-        let shift = mean_of(head.outgoing(input), |i| weights[i]);
-        head.outgoing(input).for_each(|i| weights[i] -= shift);
-    }
-    if network.activation != Activation::Relu {
-        return weights;
-    }
-    let active = active(network, original, columns);
-    let units = || {
-        let pairs = network.layers().windows(2).enumerate();
-        pairs.flat_map(|(depth, pair)| {
-            (0..pair[0].outputs).map(move |unit| (depth, unit, pair[0].incoming(unit), pair[1].outgoing(unit)))
-        })
-    };
-    for (_, _, incoming, outgoing) in units().filter(|&(depth, unit, ..)| !active[depth][unit]) {
-        incoming.chain(outgoing).for_each(|i| weights[i] = 0.0);
-    }
-    for _ in 0..MOST_SWEEPS {
-        let mut settled = true;
-        units().for_each(|(_, _, incoming, outgoing)| {
-            let inward: f64 = incoming.clone().map(|i| weights[i] * weights[i]).sum();
-            let outward: f64 = outgoing.clone().map(|i| weights[i] * weights[i]).sum();
-            if (inward - outward).abs() > TOLERANCE * inward {
-                settled = false;
-                // A unit with nothing on one side adds nothing to the function.
-                let factor = (outward / inward).sqrt().sqrt();
-                let (grow, shrink) = if factor.is_normal() { (factor, 1.0 / factor) } else { (0.0, 0.0) };
-                incoming.for_each(|i| weights[i] *= grow);
-                outgoing.for_each(|i| weights[i] *= shrink);
-            }
-        });
-        if settled {
-            break;
+/// Where one hidden unit's parameters lie.
+struct Unit {
+    incoming: Vec<usize>,
+    outgoing: Vec<usize>,
+}
+
+/// Finds the least-norm form of networks of one shape.
+pub struct LeastNorm<'a> {
+    network: &'a Network,
+    /// Layer after layer.
+    units: Vec<Unit>,
+}
+
+impl<'a> LeastNorm<'a> {
+    pub fn new(network: &'a Network) -> Self {
+        let mut units = Vec::new();
+        for pair in network.layers().windows(2) {
+            let unit =
+                |unit| Unit { incoming: pair[0].incoming(unit).collect(), outgoing: pair[1].outgoing(unit).collect() };
+            units.extend((0..pair[0].outputs).map(unit));
         }
+        Self { network, units }
     }
-    weights
+
+    /// The parameters of up to sixteen networks, each in a lane.
+    ///
+    /// It takes out the shift of all logits, which softmax ignores. With ReLU it then zeroes the units that never fire on
+    /// `columns`, and rescales the rest until their two sides have equal norms.
+    pub fn of(&self, networks: &[&[f32]], columns: &[f32]) -> Vec<Lanes<f64>> {
+        let (network, head) = (self.network, self.network.head());
+        let lanes = lanes_of(networks, |weights| *weights);
+        let mut weights: Vec<Lanes<f64>> = (0..network.dim()).map(|i| lanes.map(|lane| lane[i].into())).collect();
+        if network.likelihood.ignores_shifts() {
+            for (input, lane) in (0..head.inputs).flat_map(|input| (0..LANES).map(move |lane| (input, lane))) {
+                let shift = mean_of(head.outgoing(input), |i| weights[i][lane]);
+                head.outgoing(input).for_each(|i| weights[i][lane] -= shift);
+            }
+        }
+        if network.activation != Activation::Relu {
+            return weights;
+        }
+        for (lane, original) in networks.iter().enumerate() {
+            let fires = active(network, original, columns).into_iter().flatten();
+            for (unit, _) in self.units.iter().zip(fires).filter(|(_, fires)| !fires) {
+                unit.incoming.iter().chain(&unit.outgoing).for_each(|&i| weights[i][lane] = 0.0);
+            }
+        }
+        vectorized(
+            #[inline(always)]
+            || {
+                for _ in 0..MOST_SWEEPS {
+                    let mut has_changed = false;
+                    for unit in &self.units {
+                        has_changed |= unit.balance(&mut weights);
+                    }
+                    if !has_changed {
+                        break;
+                    }
+                }
+            },
+        );
+        weights
+    }
+}
+
+impl Unit {
+    /// Rescales it in each lane where its two sides differ, and returns whether there was any.
+    #[inline(always)]
+    fn balance(&self, weights: &mut [Lanes<f64>]) -> bool {
+        let (inward, outward) = (squared_norms(weights, &self.incoming), squared_norms(weights, &self.outgoing));
+        let (mut grow, mut shrink) = ([1.0; LANES], [1.0; LANES]);
+        let mut has_changed = false;
+        for lane in 0..LANES {
+            let differs = (inward[lane] - outward[lane]).abs() > TOLERANCE * inward[lane];
+            let factor = if differs { (outward[lane] / inward[lane]).sqrt().sqrt() } else { 1.0 };
+            // A unit with nothing on one side adds nothing to the function.
+            let has_both_sides = factor > 0.0 && factor < f64::INFINITY;
+            grow[lane] = if has_both_sides { factor } else { 0.0 };
+            shrink[lane] = if has_both_sides { 1.0 / factor } else { 0.0 };
+            has_changed |= differs;
+        }
+        for (places, factors) in [(&self.incoming, grow), (&self.outgoing, shrink)] {
+            for &i in places {
+                weights[i].iter_mut().zip(factors).for_each(|(weight, factor)| *weight *= factor);
+            }
+        }
+        has_changed
+    }
+}
+
+/// Of the parameters at these `places`, in each lane.
+#[inline(always)]
+fn squared_norms(weights: &[Lanes<f64>], places: &[usize]) -> Lanes<f64> {
+    let mut sums = [0.0; LANES];
+    for &i in places {
+        sums.iter_mut().zip(weights[i]).for_each(|(sum, weight)| *sum += weight * weight);
+    }
+    sums
 }

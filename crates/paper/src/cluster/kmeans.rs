@@ -7,7 +7,7 @@ use linfa::traits::Fit;
 use linfa_clustering::{KMeans, KMeansInit};
 use moonbayes_core::engine::squared_distance;
 use moonbayes_core::random::Key;
-use moonbayes_core::stats::{argmin, quantile, shares};
+use moonbayes_core::stats::{quantile, shares};
 use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
@@ -87,9 +87,8 @@ impl Clustering {
     }
 
     fn nearest(&self, point: &[f32]) -> (usize, f64) {
-        let distances: Vec<f64> = rows(&self.centres.view()).map(|centre| squared_distance(centre, point)).collect();
-        let cluster = argmin(distances.iter().copied()).unwrap_or(0);
-        (cluster, distances[cluster])
+        let distances = rows(&self.centres.view()).map(|centre| squared_distance(centre, point)).enumerate();
+        distances.min_by(|a, b| a.1.total_cmp(&b.1)).expect("at least one centre")
     }
 
     pub fn assign_all(&self, points: ArrayView2<f32>) -> Vec<Assignment> {

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use moonbayes_core::engine::{predictions, vectorized};
+use moonbayes_core::engine::{LANES, predictions, vectorized};
 use moonbayes_core::math::exp_negative;
 use moonbayes_core::model::data::Dataset;
 use moonbayes_core::model::network::{Activation, Network, squared_norm};
@@ -11,7 +11,7 @@ use moonbayes_core::random::Key;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use super::canonical::least_norm;
+use super::canonical::LeastNorm;
 
 const PROBES: usize = 200;
 /// How sharply a probe picks out the units that point its way.
@@ -36,10 +36,19 @@ impl Space {
     pub const ALL: [Self; 4] = [Self::Units, Self::Directions, Self::Raw, Self::Function];
 }
 
+/// A first-layer unit that does something.
+#[derive(Clone)]
+struct Unit {
+    weight: f32,
+    /// Of its weights and its bias.
+    direction: Vec<f32>,
+}
+
 /// A space made concrete for one network shape, data set and set of solutions.
 pub struct Embedding<'a> {
     space: Space,
     network: &'a Network,
+    least_norm: LeastNorm<'a>,
     /// The training points that the space looks at, as `[feature][point]`.
     columns: Vec<f32>,
     /// Unit vectors, as `[coordinate][probe]`.
@@ -52,7 +61,8 @@ impl<'a> Embedding<'a> {
         let space = if network.is_linear() && space != Space::Raw { Space::Function } else { space };
         // A few points for each feature fix a linear function.
         let most = if network.is_linear() { FUNCTION_POINTS.min(8 * (network.inputs() + 1)) } else { FUNCTION_POINTS };
-        let mut embedding = Self { space, network, columns: data.columns(), probes: Vec::new() };
+        let mut embedding =
+            Self { space, network, least_norm: LeastNorm::new(network), columns: data.columns(), probes: Vec::new() };
         match space {
             Space::Units | Space::Directions => {
                 let probes = if network.inputs() == 2 { sphere() } else { embedding.own_directions(solutions) };
@@ -67,66 +77,83 @@ impl<'a> Embedding<'a> {
         embedding
     }
 
-    pub fn coordinates(&self, weights: &[f32]) -> Vec<f32> {
-        match self.space {
-            Space::Raw => weights.to_vec(),
-            Space::Units => self.density_of_units(weights),
-            Space::Directions => {
-                let density = self.density_of_units(weights);
-                let length = squared_norm(&density).sqrt().max(f64::MIN_POSITIVE);
-                density.iter().map(|&x| (f64::from(x) / length) as f32).collect()
-            }
-            Space::Function => predictions(self.network, weights, &self.columns),
-        }
+    /// What `read` makes of each network's coordinates.
+    pub fn map<T: Send>(&self, networks: &[&[f32]], read: impl Fn(&[f32]) -> T + Sync) -> Vec<T> {
+        parallel::flat_map(networks.chunks(LANES), |block| {
+            self.coordinates(block).iter().map(|point| read(point)).collect::<Vec<T>>()
+        })
     }
 
     /// One row for each network, of which there must be at least one.
     pub fn matrix(&self, networks: &[&[f32]]) -> Array2<f32> {
-        let width = self.coordinates(networks[0]).len();
+        let width = self.coordinates(&networks[..1])[0].len();
         let mut values = vec![0.0; networks.len() * width];
-        parallel::map(values.chunks_mut(width).zip(networks), |(row, weights)| {
-            row.copy_from_slice(&self.coordinates(weights))
+        parallel::map(values.chunks_mut(LANES * width).zip(networks.chunks(LANES)), |(rows, block)| {
+            rows.copy_from_slice(&self.coordinates(block).concat())
         });
         Array2::from_shape_vec((networks.len(), width), values).expect("every row has that width")
     }
 
-    /// The weight and the direction of each first-layer unit that does something.
-    fn units(&self, weights: &[f32]) -> Vec<(f32, Vec<f32>)> {
-        let (weights, layers) = (least_norm(self.network, weights, &self.columns), self.network.layers());
-        let mut units = Vec::new();
-        for unit in 0..layers[0].outputs {
-            let square: f64 = layers[0].incoming(unit).map(|i| weights[i] * weights[i]).sum();
-            // Rescaling has made a ReLU unit's two sides equal. Any other's differ, and both count.
-            let both = || 0.5 * (square + layers[1].outgoing(unit).map(|i| weights[i] * weights[i]).sum::<f64>());
-            let (weight, signs) = match self.network.activation {
-                Activation::Relu => (square, &[1.0][..]),
-                Activation::Gelu | Activation::Linear => (both(), &[1.0][..]),
-                // A tanh unit points both ways at once.
-                Activation::Tanh => (both() / 2.0, &[1.0, -1.0][..]),
-            };
-            let pointing = |sign: &f64| {
-                let direction = layers[0].incoming(unit).map(|i| (sign * weights[i] / square.sqrt()) as f32);
-                (weight as f32, direction.chain((!layers[0].biased).then_some(0.0)).collect())
-            };
-            units.extend(signs.iter().filter(|_| square > 0.0).map(pointing));
+    /// Of up to sixteen networks.
+    fn coordinates(&self, block: &[&[f32]]) -> Vec<Vec<f32>> {
+        let densities = || self.units(block).into_iter().map(|units| self.density(&units));
+        let of_length_one = |density: Vec<f32>| {
+            let length = squared_norm(&density).sqrt().max(f64::MIN_POSITIVE);
+            density.iter().map(|&x| (f64::from(x) / length) as f32).collect()
+        };
+        match self.space {
+            Space::Raw => block.iter().map(|weights| weights.to_vec()).collect(),
+            Space::Units => densities().collect(),
+            Space::Directions => densities().map(of_length_one).collect(),
+            Space::Function => block.iter().map(|weights| predictions(self.network, weights, &self.columns)).collect(),
         }
-        units
+    }
+
+    /// Those of each of up to sixteen networks.
+    fn units(&self, block: &[&[f32]]) -> Vec<Vec<Unit>> {
+        let (weights, layers) = (self.least_norm.of(block, &self.columns), self.network.layers());
+        let mut all = vec![Vec::new(); block.len()];
+        for unit in 0..layers[0].outputs {
+            let incoming: Vec<usize> = layers[0].incoming(unit).collect();
+            for (lane, units) in all.iter_mut().enumerate() {
+                let squared = |i: usize| weights[i][lane] * weights[i][lane];
+                let square: f64 = incoming.iter().copied().map(squared).sum();
+                // Rescaling has made a ReLU unit's two sides equal. Any other's differ, and both count.
+                let both = || 0.5 * (square + layers[1].outgoing(unit).map(squared).sum::<f64>());
+                let (weight, signs) = match self.network.activation {
+                    Activation::Relu => (square, &[1.0][..]),
+                    Activation::Gelu | Activation::Linear => (both(), &[1.0][..]),
+                    // A tanh unit points both ways at once.
+                    Activation::Tanh => (both() / 2.0, &[1.0, -1.0][..]),
+                };
+                let pointing = |sign: &f64| {
+                    let direction = incoming.iter().map(|&i| (sign * weights[i][lane] / square.sqrt()) as f32);
+                    Unit {
+                        weight: weight as f32,
+                        direction: direction.chain((!layers[0].biased).then_some(0.0)).collect(),
+                    }
+                };
+                if square > 0.0 {
+                    units.extend(signs.iter().map(pointing));
+                }
+            }
+        }
+        all
     }
 
     /// Σ_j ‖v_j‖²·exp(8·(v_j·g/‖v_j‖ − 1)) at each probe g.
-    fn density_of_units(&self, weights: &[f32]) -> Vec<f32> {
-        let units = self.units(weights);
+    fn density(&self, units: &[Unit]) -> Vec<f32> {
         vectorized(
             #[inline(always)]
             || {
                 let mut density = vec![0.0; PROBES];
-                for (square, direction) in &units {
+                for Unit { weight, direction } in units {
                     let mut cosines = [0f32; PROBES];
                     for (x, axis) in direction.iter().zip(&self.probes) {
                         cosines.iter_mut().zip(axis).for_each(|(cosine, g)| *cosine += x * g);
                     }
                     for (sum, cosine) in density.iter_mut().zip(cosines) {
-                        *sum += square * exp_negative(SHARPNESS * (cosine - 1.0));
+                        *sum += weight * exp_negative(SHARPNESS * (cosine - 1.0));
                     }
                 }
                 density
@@ -138,9 +165,10 @@ impl<'a> Embedding<'a> {
     fn own_directions(&self, solutions: &[&[f32]]) -> Vec<Vec<f32>> {
         let mut stream = Key::new("probes").stream();
         let chosen = stream.subset(solutions.len(), PROBES);
-        let units = parallel::flat_map(chosen, |solution| self.units(solutions[solution]));
+        let chosen: Vec<&[f32]> = chosen.into_iter().map(|solution| solutions[solution]).collect();
+        let units = parallel::flat_map(chosen.chunks(LANES), |block| self.units(block).concat());
         let order = stream.permutation(units.len());
-        let mut probes: Vec<_> = order.iter().cycle().take(PROBES).map(|&unit| units[unit].1.clone()).collect();
+        let mut probes: Vec<_> = order.iter().cycle().take(PROBES).map(|&unit| units[unit].direction.clone()).collect();
         probes.resize(PROBES, vec![0.0; self.network.inputs() + 1]);
         probes
     }
@@ -171,7 +199,7 @@ mod tests {
         let (network, data) = (Network::new(2, &[2]).unwrap(), testing::dataset("tiny.csv"));
         // The first unit is (3, 0, 4) with 2 going out, so balanced it has ‖v‖² = 10. The second never fires.
         let weights = [3.0, 0.0, 0.1, 0.1, 4.0, -50.0, 2.0, 7.0, 0.0];
-        let coordinates = Embedding::new(Space::Units, &network, &data, &[]).coordinates(&weights);
+        let coordinates = Embedding::new(Space::Units, &network, &data, &[]).matrix(&[&weights]);
         for (&ours, g) in coordinates.iter().zip(sphere()) {
             assert_near(ours.into(), 10.0 * f64::from(8.0 * (0.6 * g[0] + 0.8 * g[2] - 1.0)).exp(), 1e-4);
         }
@@ -210,7 +238,7 @@ mod tests {
             };
             let moved = |space, like| {
                 let embedding = Embedding::new(space, &network, &data, &[]);
-                let mut pairs = embedding.coordinates(&original).into_iter().zip(embedding.coordinates(&changed(like)));
+                let mut pairs = embedding.matrix(&[&original]).into_iter().zip(embedding.matrix(&[&changed(like)]));
                 pairs.any(|(a, b)| (a - b).abs() > 1e-4 * (1.0 + a.abs()))
             };
             for space in [Space::Units, Space::Directions, Space::Function] {

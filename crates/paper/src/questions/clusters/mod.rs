@@ -8,7 +8,6 @@ pub mod sketch;
 use std::collections::BTreeMap;
 
 use moonbayes_core::model::draws::Draws;
-use moonbayes_core::parallel;
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::{Estimate, Histogram};
 use ndarray::{Array2, Axis};
@@ -65,7 +64,7 @@ impl<'a> Clustered<'a> {
     }
 
     fn assign(&self, networks: &[&[f32]]) -> Vec<Assignment> {
-        parallel::map(networks, |weights| self.clustering.assign(&self.embedding.coordinates(weights)))
+        self.embedding.map(networks, |point| self.clustering.assign(point))
     }
 
     /// The nearest cluster of each network.

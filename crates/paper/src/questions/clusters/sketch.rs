@@ -138,12 +138,9 @@ impl Sketch {
             .iter()
             .flat_map(|reference| reference.posterior().draws.networks.clone())
             .collect();
-        let place = |weights: &&[f32]| {
-            let point = clustered.embedding.coordinates(weights);
-            (first.score(&point), second.score(&point))
-        };
+        let draws: Vec<&[f32]> = draws.iter().copied().step_by(draws.len().div_ceil(DRAWS).max(1)).collect();
         Self {
-            draws: draws.iter().step_by(draws.len().div_ceil(DRAWS).max(1)).map(place).collect(),
+            draws: clustered.embedding.map(&draws, |point| (first.score(point), second.score(point))),
             sliced: network.inputs() > 2,
             curves,
             classes,
