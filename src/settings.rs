@@ -248,6 +248,11 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
         ("data.source", _) if DataSettings::is_file(text) => text.into(),
         ("tempering.xi", _) if word != "fit" => float(text, "\"fit\" or a number")?,
         ("tempering.beta", _) if word != "fit" && word != "matched" => float(text, "\"matched\", \"fit\" or a number")?,
+        ("tempering.diffusion", _) if !["auto", "xi", "measured", "matched"].contains(&&*word) => {
+            float(text, "\"auto\", \"xi\", \"measured\", \"matched\" or a number")?
+        }
+        ("cluster.kl_width", _) if word == "none" => word.into(),
+        ("cluster.kl_width", _) => float(text, "\"none\" or a number")?,
         ("likelihood.noise", _) if word == "learn" => word.into(),
         ("likelihood.noise", _) => float(text, "\"learn\" or a number")?,
         ("smc.draws", _) if word != "auto" => whole(text)?,

@@ -215,7 +215,8 @@ class Run:
         if summary["sgd"] and (answers := summary.get("answers")):
             lines.append(["does SGD follow the posterior?", answers["posterior"]["answer"]])
             lines.append(["a tempered one?", answers["tempered"]["answer"]])
-        codes = ", ".join(dict.fromkeys(warning["code"] for warning in summary["warnings"]))
+        warnings = [warning for warning in summary["warnings"] if not warning.get("is_finding")]
+        codes = ", ".join(dict.fromkeys(warning["code"] for warning in warnings))
         return [*lines, ["warnings", codes or "none"]]
 
     def __repr__(self) -> str:

@@ -98,6 +98,7 @@ fn plain(element: &Element) -> String {
         Element::Table(table) => captioned(table),
         Element::Figure(_)
         | Element::Explorer(..)
+        | Element::Download(_)
         | Element::Part(_)
         | Element::Warnings(_)
         | Element::Contents

@@ -2,7 +2,7 @@
 
 use moonbayes_core::error::Result;
 
-use super::findings;
+use super::findings::{self, Sampling};
 use super::publish::{self, Completion};
 use super::stages::{self, Results, Stage, train};
 use super::study::Study;
@@ -11,7 +11,7 @@ use crate::report::{self, Element};
 
 /// Every stage that is missing or out of date, then the figures, the tables and the report.
 pub fn complete(study: &Study) -> Result<Completion> {
-    publish::with_findings(study, &stages::compute(study, &stages::ALL)?)
+    publish::with_findings(study, &stages::compute(study, &stages::ALL)?, Sampling::Allowed)
 }
 
 /// The same, but what the two answers need comes first, and `tell` gets them before the rest is begun.
@@ -38,7 +38,7 @@ pub fn complete_answers_first(study: &Study, tell: impl FnOnce(Vec<Element>)) ->
 /// Compares what the run holds, and samples nothing. With `strict`, a stage that has not run is an error and not just a
 /// warning.
 pub fn report(study: &Study, strict: bool) -> Result<Completion> {
-    publish::with_findings(study, &comparable(study, strict, &[])?)
+    publish::with_findings(study, &comparable(study, strict, &[])?, Sampling::Forbidden)
 }
 
 /// The same, but it first computes what the solutions' comparison needs and no shard has begun, unless it is `strict`. A
@@ -56,10 +56,10 @@ pub fn compare(study: &Study, strict: bool) -> Result<Completion> {
     };
     let wanted: Vec<Stage> = stages::ALL.into_iter().filter(is_wanted).collect();
     if wanted.is_empty() {
-        return publish::with_findings(study, &stored);
+        return publish::with_findings(study, &stored, Sampling::Allowed);
     }
     drop(stored);
-    publish::with_findings(study, &stages::compute(study, &wanted)?)
+    publish::with_findings(study, &stages::compute(study, &wanted)?, Sampling::Allowed)
 }
 
 /// The stages that are `to_be_computed` need not be there.
@@ -75,7 +75,7 @@ pub(super) fn of_the_posterior(study: &Study, gather_only: bool) -> Result<Compl
         |stored: &Results| if stored.overrun.is_some() { Ok(()) } else { stored.status(Stage::Smc).require(|_| true) };
     let stored = if gather_only { stages::read_once(study, is_there)? } else { stages::compute(study, &[Stage::Smc])? };
     if train::is_posterior_alone(study, &stored)? {
-        return publish::with_findings(study, &stored);
+        return publish::with_findings(study, &stored, Sampling::Forbidden);
     }
     study.commit()?;
     publish::report(study, &stored, findings::recall(study, &stored))

@@ -1,17 +1,28 @@
-//! The answers to the study's questions, in three parts that are each cached by what they depend on.
+//! The answers to the study's questions, in parts that are each cached by what they depend on.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 
 use moonbayes_core::error::Result;
 use moonbayes_paper::questions::Experiment;
 use moonbayes_paper::questions::analysis::{Analysis, Answers};
-use moonbayes_paper::questions::clusters::Clustered;
+use moonbayes_paper::questions::clusters::survey::{self, Survey, USUAL_K};
+use moonbayes_paper::questions::clusters::{Clustered, SmcAnalysis};
 use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::questions::paper::precision::MassEstimator;
 
 use super::llc_check;
+use super::stages::smc::{self, Batch};
 use super::stages::{Results, Stage};
 use super::study::Study;
 use crate::store::Cache;
+
+/// Whether a command may sample the replicates that the intervals of the cluster masses need.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sampling {
+    Allowed,
+    Forbidden,
+}
 
 pub struct Findings {
     pub analysis: Analysis,
@@ -28,10 +39,16 @@ struct Part {
 const ANSWERS: Part =
     Part { name: "answers", unused: &["tempering.", "cluster.", "llc.", "sgld.", "twins.", "report."] };
 const ANALYSIS: Part = Part { name: "analysis", unused: &["tempering.", "report."] };
+/// The other spaces, at the usual values of k and at any other of the user's.
+const SURVEY: Part =
+    Part { name: "survey", unused: &["tempering.", "cluster.k", "cluster.space", "twins.", "report."] };
+const SURVEY_AT_K: Part = Part { name: "survey-at-k", unused: &["tempering.", "cluster.space", "twins.", "report."] };
+const SEPARATION: Part = Part { name: "separation", unused: &["tempering.", "cluster.k", "twins.", "report."] };
 const PAPER: Part = Part { name: "paper", unused: &["report."] };
 
 impl Part {
-    fn cache<'a>(&self, study: &'a Study, stored: &Results) -> Cache<'a> {
+    /// It also depends on whatever the `detail` says.
+    fn cache<'a>(&self, study: &'a Study, stored: &Results, detail: impl Debug) -> Cache<'a> {
         let is_used =
             |stage: Stage| !self.unused.iter().any(|prefix| prefix.strip_suffix('.') == Some(stage.about().name));
         let mut origin = study.run.origin(&[""], &[self.unused, &["smc.tolerance", "smc.budget"]].concat());
@@ -42,6 +59,7 @@ impl Part {
         origin.insert("solutions".to_owned(), stored.fingerprint());
         origin.insert("chains".to_owned(), format!("{:?}", study.run.contents.chains));
         origin.insert("features".to_owned(), study.run.problem.data.train.names.join(","));
+        origin.insert("detail".to_owned(), format!("{detail:?}"));
         study.run.folder.cache(self.name, &origin)
     }
 }
@@ -53,36 +71,84 @@ pub(super) fn were_ever_made(study: &Study) -> bool {
 
 /// The findings, if they have been worked out for what the run holds now.
 pub(super) fn recall(study: &Study, stored: &Results) -> Option<Findings> {
-    Some(Findings { paper: PAPER.cache(study, stored).read()?, analysis: ANALYSIS.cache(study, stored).read()? })
+    let analysis = ANALYSIS.cache(study, stored, ()).read()?;
+    Some(Findings { paper: paper_cache(study, stored, &analysis).read()?, analysis })
 }
 
 /// The findings, of which any part that is not cached is worked out.
-pub(super) fn find(study: &Study, stored: &Results) -> Result<Findings> {
+pub(super) fn find(study: &Study, stored: &Results, sampling: Sampling) -> Result<Findings> {
     let experiment = stored.experiment(study);
-    let analysis = analysis(study, stored, &experiment)?;
-    let paper = PAPER.cache(study, stored).get_or(|| {
+    let analysis = analysis(study, stored, &experiment, sampling)?;
+    let paper = paper_cache(study, stored, &analysis).get_or(|| {
         let clusters = analysis.clusters.as_ref().ok()?;
-        Some(study.work.timed("temper", 1, |_| Paper::of(&experiment, clusters)))
+        let survey = survey(study, stored, &experiment, &analysis.answers);
+        Some(study.work.timed("temper", 1, |_| Paper::of(&experiment, clusters, &survey)))
     });
     Ok(Findings { analysis, paper })
 }
 
-pub(super) fn answers(study: &Study, stored: &Results, experiment: &Experiment) -> Answers {
-    ANSWERS.cache(study, stored).get_or(|| study.work.timed("answers", 1, |_| Answers::of(experiment)))
+fn paper_cache<'a>(study: &'a Study, stored: &Results, analysis: &Analysis) -> Cache<'a> {
+    PAPER.cache(study, stored, analysis.smc().map(|smc| smc.masses().replicates()))
 }
 
-fn analysis(study: &Study, stored: &Results, experiment: &Experiment) -> Result<Analysis> {
-    let cache = ANALYSIS.cache(study, stored);
-    if let Some(analysis) = cache.read() {
+pub(super) fn answers(study: &Study, stored: &Results, experiment: &Experiment) -> Answers {
+    study.cached(ANSWERS.cache(study, stored, ()), || study.work.timed("answers", 1, |_| Answers::of(experiment)))
+}
+
+fn analysis(study: &Study, stored: &Results, experiment: &Experiment, sampling: Sampling) -> Result<Analysis> {
+    let cache = ANALYSIS.cache(study, stored, ());
+    let is_enough = |analysis: &Analysis| sampling == Sampling::Forbidden || !analysis.lacks_replicates();
+    if let Some(analysis) = study.recalled(&cache).filter(is_enough) {
         return Ok(analysis);
     }
-    let clustered = Clustered::new(experiment);
-    let llc_checks = match &clustered {
-        Ok(clustered) => llc_check::by_cluster(study, stored, clustered)?,
-        Err(_) => BTreeMap::new(),
+    let (clustered, answers) = (Clustered::new(experiment), answers(study, stored, experiment));
+    let (llc_checks, smc) = match &clustered {
+        Ok(clustered) => {
+            (llc_check::by_cluster(study, stored, clustered)?, masses(study, stored, clustered, &answers, sampling)?)
+        }
+        Err(_) => (BTreeMap::new(), None),
     };
-    let answers = answers(study, stored, experiment);
-    let analysis = study.work.timed("compare", 1, |_| Analysis::of(experiment, answers, &clustered, llc_checks));
+    let analysis = study.work.timed("compare", 1, |_| Analysis::of(experiment, answers, &clustered, llc_checks, smc));
     cache.write(&analysis);
     Ok(analysis)
+}
+
+/// The posterior's cluster masses, with as many more replicates as their intervals need.
+fn masses(
+    study: &Study,
+    stored: &Results,
+    clustered: &Clustered,
+    answers: &Answers,
+    sampling: Sampling,
+) -> Result<Option<SmcAnalysis>> {
+    let Some(mut estimator) = study.work.timed("masses", 1, |_| MassEstimator::new(clustered, answers)) else {
+        return Ok(None);
+    };
+    while let Some(number) = estimator.next_batch() {
+        let coldest = estimator.smc.masses().coldest();
+        match smc::batch(study, stored, number, coldest, sampling == Sampling::Allowed)? {
+            Batch::Sampled(batch) => estimator.add(&batch),
+            Batch::Missing => return Ok(Some(SmcAnalysis { lacks_replicates: true, ..estimator.smc })),
+            Batch::OutOfReach => break,
+        }
+    }
+    Ok(Some(estimator.smc))
+}
+
+/// A sweep's cells share its parts, however they cluster.
+fn survey(study: &Study, stored: &Results, experiment: &Experiment, answers: &Answers) -> Survey {
+    let (source, settings) = (answers.smc_source(experiment), experiment.settings.cluster);
+    let alternatives = |part: Part, only_k: Option<usize>| match &source {
+        Some(source) => study.cached(part.cache(study, stored, settings.kl_width), || {
+            study.work.timed("survey", 1, |_| survey::alternatives(experiment, source, only_k))
+        }),
+        None => Vec::new(),
+    };
+    let own = if USUAL_K.contains(&settings.k) { Vec::new() } else { alternatives(SURVEY_AT_K, Some(settings.k)) };
+    let alternatives = Survey::merged(alternatives(SURVEY, None), own);
+    let counts = survey::counts_to_separate(settings.k);
+    let separation = study.cached(SEPARATION.cache(study, stored, &counts), || {
+        study.work.timed("stability", 1, |_| survey::separation(experiment, &counts, &alternatives))
+    });
+    Survey { alternatives, separation }
 }

@@ -38,7 +38,7 @@ impl Inventory {
     pub fn of(stored: &Results, findings: Option<&Findings>) -> Self {
         let compared = findings.map(|Findings { analysis, paper }| Compared {
             answers: analysis.answers.direct.as_ref().map(|direct| [direct.posterior.answer, direct.tempered.answer]),
-            verdict: paper.as_ref().map(|paper| paper.audit.verdict.outcome),
+            verdict: paper.as_ref().map(|paper| paper.audit.verdict.tempered.outcome),
         });
         Self { statuses: stored.statuses.clone(), compared, listings: stored.listings.clone() }
     }

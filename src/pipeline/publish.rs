@@ -4,7 +4,7 @@ use moonbayes_core::error::{Error, Result};
 use moonbayes_core::posterior::Posterior;
 use moonbayes_paper::measure::calibration::LlcCheck;
 
-use super::findings::{self, Findings};
+use super::findings::{self, Findings, Sampling};
 use super::inventory::Inventory;
 use super::products::{self, REPORT, SHEETS};
 use super::stages::{self, Results, train};
@@ -66,9 +66,9 @@ impl Completion {
 }
 
 /// Works out any findings that are not cached, and writes the report.
-pub(super) fn with_findings(study: &Study, stored: &Results) -> Result<Completion> {
+pub(super) fn with_findings(study: &Study, stored: &Results, sampling: Sampling) -> Result<Completion> {
     study.commit()?;
-    report(study, stored, Some(findings::find(study, stored)?))
+    report(study, stored, Some(findings::find(study, stored, sampling)?))
 }
 
 /// Writes the report, its figures and tables, and the two sheets.
@@ -112,7 +112,7 @@ pub fn after_a_stage(mut study: Study, mut stored: Results, spot_check: Option<L
         && stages::check_comparable(&study, &stored, false, &[]).is_ok()
     {
         drop(lock);
-        return with_findings(&study, &stored);
+        return with_findings(&study, &stored, Sampling::Forbidden);
     }
     let mut done = Completion::of(&study, &stored, findings)?;
     done.summary.spot_check = spot_check;

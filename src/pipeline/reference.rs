@@ -6,7 +6,6 @@ use moonbayes_core::posterior::Posterior;
 use super::stages::{self, Results, Stage};
 use super::study::Study;
 use crate::report::doubts;
-use crate::store::folder::{Folder, Purpose};
 use crate::store::origin::Origin;
 
 const CACHE: &str = "reference";
@@ -22,12 +21,8 @@ pub(super) fn origin(key: &str, posterior: &Posterior) -> Origin {
 /// Makes or recalls the posterior's checks. A sweep's other cells may have them already.
 pub(super) fn check(study: &Study, key: &str, posterior: &Posterior) {
     posterior.checks_or(|check| {
-        let origin = origin(key, posterior);
-        study.run.folder.cache(CACHE, &origin).get_or(|| {
-            let shared = |path: &_| Folder::open(path, Purpose::Run).ok()?.cache(CACHE, &origin).read();
-            let found = study.neighbours.iter().find_map(|path| shared(path.as_path()));
-            found.unwrap_or_else(|| study.work.timed("smc check", 1, |_| check()))
-        })
+        let cache = study.run.folder.cache(CACHE, &origin(key, posterior));
+        study.cached(cache, || study.work.timed("smc check", 1, |_| check()))
     });
 }
 

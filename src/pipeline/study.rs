@@ -8,6 +8,8 @@ use moonbayes_core::engine::Engine;
 use moonbayes_core::error::Result;
 use moonbayes_core::model::noise::Temperature;
 use moonbayes_core::posterior::Goal;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::products::{self, Product};
 use super::sharing::{in_use, reconcile};
@@ -17,8 +19,9 @@ use crate::report::doubts::{self, Doubt};
 use crate::report::{Layout, Page, describe};
 use crate::store::chunks::ChunkDir;
 use crate::store::derived::{File, part};
+use crate::store::folder::{Folder, Purpose};
 use crate::store::lock::{Lock, Presence};
-use crate::store::{Contents, Run, sheets, solutions};
+use crate::store::{Cache, Contents, Run, sheets, solutions};
 use crate::summary::overview::DataOverview;
 
 /// A check that was made on request: its numbers, and its part of the report.
@@ -59,6 +62,17 @@ impl<'a> Study<'a> {
 
     pub(super) fn among(self, neighbours: &'a [PathBuf]) -> Self {
         Self { neighbours, ..self }
+    }
+
+    /// A finding from the run's cache, or from a neighbour's.
+    pub(super) fn recalled<T: DeserializeOwned>(&self, cache: &Cache) -> Option<T> {
+        let adopted = |path: &PathBuf| cache.adopt(&Folder::open(path, Purpose::Run).ok()?);
+        cache.read().or_else(|| self.neighbours.iter().find_map(adopted))
+    }
+
+    /// The same, or else it is worked out now.
+    pub(super) fn cached<T: Serialize + DeserializeOwned>(&self, cache: Cache, work_out: impl FnOnce() -> T) -> T {
+        self.recalled(&cache).unwrap_or_else(|| cache.get_or(work_out))
     }
 
     pub(super) fn goal(&self) -> Goal {

@@ -6,12 +6,15 @@ use std::path::{Component, Path, PathBuf};
 
 use moonbayes_core::smc::SmcSettings;
 use moonbayes_input::DataSettings;
+use moonbayes_paper::questions::direct::Need;
 
 use crate::settings::{Change, Settings};
 use crate::text::shell_word;
 
 /// How much more of anything is advised: enough to halve an error.
 pub const MORE: usize = 4;
+/// No more replicates are advised for the cluster masses than this.
+const ENOUGH_REPLICATES: usize = 64;
 
 /// The commands that advice may name in place of `study`, each with the starts of the settings that it acts on.
 const ACTING_ON: [(&str, &[&str]); 6] = [
@@ -192,6 +195,7 @@ impl Advisor {
             "sgd.seeds" | "sgd.epochs" | "sgd.lr" | "tempering.xi" => {
                 [format!("--{}", key.rsplit('.').next().unwrap_or(key)), value.clone()]
             }
+            "cluster.k" => ["-k".to_owned(), value.clone()],
             _ => ["--set".to_owned(), format!("{key}={value}")],
         };
         Some(changes.iter().flat_map(flag).collect())
@@ -259,9 +263,46 @@ impl Advisor {
 
     /// The ladder carried further.
     pub fn colder(&self) -> Option<String> {
-        let coldest = (MORE as f64 * self.coldest.max(self.settings.smc.coldest.unwrap_or(self.nbeta))).ceil();
-        let changes = [vec![("smc.coldest", coldest.to_string())], self.larger_budget()].concat();
+        self.as_cold_as(MORE as f64 * self.coldest.max(self.settings.smc.coldest.unwrap_or(self.nbeta)))
+    }
+
+    pub fn as_cold_as(&self, nbeta: f64) -> Option<String> {
+        let changes = [vec![("smc.coldest", nbeta.ceil().to_string())], self.larger_budget()].concat();
         self.with(&changes).filter(|_| self.room > 2.0)
+    }
+
+    /// More replicates for the cluster masses, unless there are enough or they would not fit the budget.
+    pub fn more_replicates(&self) -> Option<String> {
+        let smc = self.settings.smc;
+        let fits = MORE as f64 * self.work_needed <= smc.budget;
+        if fits && MORE * smc.replicates <= ENOUGH_REPLICATES {
+            self.more("smc.replicates", smc.replicates)
+        } else {
+            None
+        }
+    }
+
+    /// The command that would settle an undecided answer of the direct test.
+    pub fn remedy(&self, need: Need) -> Option<String> {
+        let (smc, seeds) = (self.settings.smc, self.settings.sgd.seeds.len());
+        match need {
+            Need::Colder => self.colder(),
+            Need::More { solutions, replicates } => {
+                let more_replicates = (replicates > smc.replicates).then(|| ("smc.replicates", replicates.to_string()));
+                // Some seeds may diverge, as some have.
+                let more_seeds = (solutions > self.solutions)
+                    .then(|| self.adding_seeds((solutions * seeds).div_ceil(self.solutions)))
+                    .flatten();
+                let changes: Vec<_> = more_seeds
+                    .into_iter()
+                    .chain(more_replicates.filter(|_| self.room * smc.replicates as f64 > replicates as f64))
+                    .collect();
+                self.with(&changes).filter(|_| !changes.is_empty())
+            }
+            Need::SoundReference if self.fails_checks || self.coldest == 0.0 => self.sounder(),
+            Need::SoundReference => self.more_effort(),
+            Need::Nothing => None,
+        }
     }
 
     /// The posterior with its noise learned.
@@ -286,7 +327,7 @@ impl Advisor {
     }
 
     /// The change that gives so many seeds in all, if there can be.
-    pub fn adding_seeds(&self, total: usize) -> Option<(&'static str, String)> {
+    fn adding_seeds(&self, total: usize) -> Option<(&'static str, String)> {
         let seeds = &self.settings.sgd.seeds;
         let (end, count) = (seeds.last()? + 1, seeds.len());
         let added = if end == count as u64 {

@@ -31,6 +31,8 @@ pub enum Element {
     Numbers(Vec<(String, String)>),
     List(Vec<String>),
     Table(Table),
+    /// A table too long to show: only its caption, and a link to its CSV.
+    Download(Table),
     Figure(Figure),
     Warnings(Vec<Warning>),
     Code(String),
@@ -115,7 +117,9 @@ impl Page {
                         (name("csv"), sheets::csv(figure.rows(sheets::number, sheets::text))),
                     ]
                 }
-                Element::Explorer(_, table) => vec![(derived::table(table.file, "csv"), table.csv())],
+                Element::Explorer(_, table) | Element::Download(table) => {
+                    vec![(derived::table(table.file, "csv"), table.csv())]
+                }
                 Element::Table(table) => {
                     vec![
                         (derived::table(table.file, "csv"), table.csv()),

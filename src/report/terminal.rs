@@ -5,7 +5,7 @@ use std::path::Path;
 use super::advice::Advisor;
 use super::doubts::{self, Doubt, Severity};
 use super::page::Element;
-use super::sections;
+use super::{sections, subheading};
 use crate::store::derived::{REPORT, plot};
 use crate::summary::Summary;
 
@@ -14,7 +14,7 @@ const MOST_ADVICE: usize = 3;
 
 /// After one stage: a line for each that has run.
 pub fn of_stages(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
-    let mut shown = doubts::all(summary, advisor);
+    let (mut shown, _) = doubts::warnings_and_findings(summary, advisor);
     shown.retain(|doubt| summary.analysis.is_none() || doubt.severity >= Severity::Minor);
     shown.retain(|doubt| doubt.matters_to(&summary.overview));
     vec![Element::Warnings(doubts::warnings(&shown)), Element::List(sections::stages::lines(summary))]
@@ -48,7 +48,7 @@ pub fn judged(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Elemen
 
 /// After a comparison: the answers, the few doubts that bear on them, and what to do next.
 pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
-    let all = doubts::all(summary, advisor);
+    let (all, _) = doubts::warnings_and_findings(summary, advisor);
     let count = all.len();
     let shown = gravest(summary, all);
     let (leads, next): (Vec<_>, Vec<_>) =
@@ -70,6 +70,7 @@ pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element
         elements.push(Element::Code(format!("Fig. 4: {}{} (masses)", llcs.unwrap_or_default(), path("fig4b"))));
     }
     let others = match count - shown.len() {
+        1 if is_explained => ", with one more warning".to_owned(),
         count if count > 0 && is_explained => format!(", with {count} more warnings"),
         _ => String::new(),
     };
@@ -84,10 +85,13 @@ pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element
 pub fn full(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     let (tables, leads): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.tables, section.lead)).unzip();
-    let start = [
-        Element::Warnings(doubts::warnings(&doubts::all(summary, advisor))),
-        Element::List(sections::stages::lines(summary)),
-    ];
+    let (warnings, findings) = doubts::warnings_and_findings(summary, advisor);
+    let mut start =
+        vec![Element::Warnings(doubts::warnings(&warnings)), Element::List(sections::stages::lines(summary))];
+    if !findings.is_empty() {
+        let lines = findings.iter().map(|finding| format!("{} [{}]", finding.message(), finding.code));
+        start.extend([subheading("Findings"), Element::List(lines.collect())]);
+    }
     let answers =
         leads.into_iter().flatten().filter(|element| matches!(element, Element::Answer(..) | Element::Table(_)));
     start.into_iter().chain(tables.into_iter().flatten()).chain(answers).collect()

@@ -8,7 +8,7 @@ use moonbayes_core::error::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::folder::{Folder, remove};
+use super::folder::{Folder, remove, share};
 use super::origin::{Origin, key};
 use super::{legacy, seal};
 
@@ -46,6 +46,13 @@ impl Cache<'_> {
     /// The finding, unless it has to be worked out again.
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
         postcard::from_bytes(&self.read_bytes()?).ok()
+    }
+
+    /// Takes the finding from another folder, if that has it under the same origin.
+    pub fn adopt<T: DeserializeOwned>(&self, other: &Folder) -> Option<T> {
+        let finding = postcard::from_bytes(&seal::read(other, &self.file, &self.key)?).ok()?;
+        let _ = share(&other.join(&self.file), &self.folder.join(&self.file));
+        Some(finding)
     }
 
     pub fn read_bytes(&self) -> Option<Vec<u8>> {

@@ -13,7 +13,7 @@ use safetensors::Dtype;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::folder::{entries, remove, write_streamed};
+use super::folder::{entries, remove, share, write_streamed};
 use super::origin::{Origin, Signature, fingerprint, key};
 use super::tensors::{self, Reader, Rows};
 
@@ -219,13 +219,13 @@ impl ChunkDir {
         Ok((label, reader, ids.ok_or_else(|| damaged(path))?))
     }
 
-    /// Copies in the chunks that the same folder has in another run, checking each.
+    /// Takes in the chunks that the same folder has in another run, checking each.
     pub fn adopt(&self, other: &Path) -> Result<()> {
         for path in chunks(&self.in_run(other).folder)? {
             let own = self.folder.join(path.file_name().unwrap_or_default());
             if !own.exists() {
-                let (_, mut reader, _) = self.checked(&path)?;
-                write_streamed(&own, |file| reader.copy_to(file).map(|_| own.clone()))?;
+                self.checked(&path)?;
+                share(&path, &own)?;
             }
         }
         Ok(())

@@ -38,6 +38,20 @@ pub fn write_streamed(near: &Path, fill: impl FnOnce(&mut dyn Write) -> std::io:
     Ok(())
 }
 
+/// Gives `path` the contents of `source`, as a hard link where the file system allows, so that they take space only once.
+/// The two stay independent, since our files are only ever replaced, and never written into.
+pub(super) fn share(source: &Path, path: &Path) -> Result<()> {
+    let parent = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(parent).map_err(Error::at(parent))?;
+    match tempfile::Builder::new().prefix(TEMPORARY).make_in(parent, |link| fs::hard_link(source, link)) {
+        // Renaming does nothing if the two are one file already, so the link is then removed as it is dropped.
+        Ok(link) => fs::rename(link.path(), path).map_err(Error::at(path)),
+        Err(_) => {
+            write_streamed(path, |file| std::io::copy(&mut fs::File::open(source)?, file).map(|_| path.to_owned()))
+        }
+    }
+}
+
 /// The entries of a folder in order, less litter; none if it does not exist.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = match fs::read_dir(folder) {

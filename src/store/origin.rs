@@ -26,8 +26,9 @@ pub const SOLUTIONS: &str = "solutions";
 ///
 /// These are part of the format, and have nothing to do with today's defaults: never change one. A new setting joins
 /// them with the value that does what the program did before it.
-const UNSTATED: [(&str, &str); 27] = [
+const UNSTATED: [(&str, &str); 29] = [
     ("cluster.k", "3"),
+    ("cluster.kl_width", "none"),
     ("cluster.space", "units"),
     ("data.task", ""),
     ("likelihood.noise", ""),
@@ -50,6 +51,7 @@ const UNSTATED: [(&str, &str); 27] = [
     ("smc.replicates", "4"),
     ("smc.tolerance", "1"),
     ("tempering.beta", "fit"),
+    ("tempering.diffusion", "xi"),
     ("tempering.rule", "density"),
     ("tempering.spectral", "cluster"),
     ("tempering.xi", "fit"),

@@ -13,7 +13,7 @@ fn seal(basis: &str, body: &[u8]) -> String {
 pub fn read(folder: &Folder, file: &str, basis: &str) -> Option<Vec<u8>> {
     let bytes = folder.read(file)?;
     let (head, body) = bytes.split_at_checked(seal(basis, &[]).len())?;
-    (head == seal(basis, body).as_bytes()).then(|| body.to_vec())
+    (head.starts_with(basis.as_bytes()) && head == seal(basis, body).as_bytes()).then(|| body.to_vec())
 }
 
 pub fn write(folder: &Folder, file: &str, basis: &str, body: &[u8]) -> Result<()> {

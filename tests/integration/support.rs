@@ -14,6 +14,7 @@ network.hidden = [4, 4]
 sgd = { seeds = 40, lr = 0.05, epochs = 100 }
 llc = { sampler = \"corrected\", chains = 2, steps = 96, burn_in = 32 }
 sgld = { chains = 4, draws = 20 }
+cluster.kl_width = 100
 smc = { replicates = 2, draws = 1, tolerance = 100, budget = 0.2 }
 ";
 

@@ -4,7 +4,7 @@ mod checkpoint;
 pub mod llc;
 mod results;
 mod sgld;
-mod smc;
+pub mod smc;
 mod stage;
 pub mod train;
 mod twins;

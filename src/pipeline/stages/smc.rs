@@ -18,6 +18,7 @@ use super::stage::{Request, Stage};
 use crate::pipeline::reference;
 use crate::pipeline::study::Study;
 use crate::report::doubts;
+use crate::settings::Settings;
 use crate::store::chunks::ChunkDir;
 use crate::store::origin::{self, Signature};
 use crate::store::solutions::START;
@@ -27,6 +28,8 @@ use crate::text::number;
 const REVISION: u32 = 4;
 /// The key, in the origin of a later round, of what was chosen for it.
 const CHOSEN: &str = "chosen";
+/// The work that more replicates for the cluster masses may always take, in core-minutes.
+const LEAST_ALLOWANCE: f64 = 1.0;
 
 pub(super) const STEPS: Steps = Steps {
     size: |Run { settings, problem, .. }| {
@@ -110,6 +113,10 @@ impl Attempt {
     fn at_rung(&self, made_by: Signature, nbeta: f64) -> Request {
         let mut request =
             Stage::Colder.request(made_by.revision, self.request.origin.clone(), self.request.ids.clone());
+        // With a learned noise, which rung comes before this one depends on the replicates that are cooled together.
+        if self.request.ids[0] > 0 {
+            request.origin.insert("batch".to_owned(), format!("{:?}", self.request.ids));
+        }
         request.origin.extend([("nbeta".to_owned(), format!("{nbeta:?}")), ("replicates".to_owned(), made_by.into())]);
         request.older.clear();
         request
@@ -144,19 +151,30 @@ impl Attempt {
         Posterior::from_parts(Networks::new(run.problem.clone(), made_by.engine), self.round.clone(), replicates)
     }
 
-    /// Takes the ladder as far as the settings and the solutions need, or as the budget allows.
-    fn cool(&self, study: &Study, stored: &Results, made_by: Signature, posterior: &mut Posterior) -> Result<()> {
-        let (settings, smc) = (study.run.settings.smc, self.sampler(study));
-        while let Some(nbeta) = posterior.next_rung(settings.coldest, median_loss(stored)) {
+    /// Adds the rung that `next_rung` asks for, again and again. One that is not stored is sampled only within this `budget`.
+    fn cool(
+        &self,
+        study: &Study,
+        made_by: Signature,
+        posterior: &mut Posterior,
+        budget: f64,
+        next_rung: impl Fn(&Posterior) -> Option<f64>,
+    ) -> Result<()> {
+        let smc = self.sampler(study);
+        while let Some(nbeta) = next_rung(posterior) {
             let (request, (from, kept)) = (self.at_rung(made_by, nbeta), posterior.sampled().coldest());
-            if self.spent + posterior.sampled().work() > settings.budget
-                && !request.is_whole(&study.run, made_by.revision)?
-            {
+            if self.spent + posterior.sampled().work() > budget && !request.is_whole(&study.run, made_by.revision)? {
                 break;
             }
             request.fill(study, 1, |indices, tick| {
                 let checkpoint = Cached::of(study, &request, indices[0]);
-                let carried = smc.carry(indices[0], kept[indices[0] as usize], [from, nbeta], false, &checkpoint);
+                let carried = smc.carry(
+                    indices[0],
+                    kept[(indices[0] - request.ids[0]) as usize],
+                    [from, nbeta],
+                    false,
+                    &checkpoint,
+                );
                 tick(1);
                 Ok(vec![carried])
             })?;
@@ -167,9 +185,61 @@ impl Attempt {
     }
 }
 
-fn median_loss(stored: &Results) -> Option<f64> {
+/// If the settings or the solutions need the ladder to go further.
+fn next_rung(run: &Run, stored: &Results, posterior: &Posterior) -> Option<f64> {
+    let Settings { smc, sgd, tempering, .. } = &run.settings;
     let losses: Vec<f64> = stored.sound().iter().map(|solution| solution.loss).collect();
-    (stored.status(Stage::Train).is_done() && !losses.is_empty()).then(|| median(&losses))
+    if !stored.status(Stage::Train).is_done() || losses.is_empty() {
+        return posterior.next_rung(smc.coldest, None, None);
+    }
+    let inverse_d = tempering.greatest_inverse_d(if run.is_imported() { 0.0 } else { sgd.temperature });
+    posterior.next_rung(smc.coldest, Some(median(&losses)), inverse_d)
+}
+
+/// What comes of asking for more replicates.
+pub enum Batch {
+    Sampled(Box<Posterior>),
+    /// They are not stored, and this command may not sample them.
+    Missing,
+    /// They would take too much work, or the sampler that made the posterior is no longer there.
+    OutOfReach,
+}
+
+/// More replicates of the posterior's own round, for its cluster masses alone, with a ladder that reaches `coldest`.
+///
+/// The posterior's own are batch 0. All the later ones together may take as much work as those did, or [`LEAST_ALLOWANCE`].
+pub fn batch(study: &Study, stored: &Results, number: usize, coldest: f64, may_sample: bool) -> Result<Batch> {
+    let (run, budget) = (&study.run, study.run.settings.smc.budget);
+    let Some((own, made_by)) = stored.sampled.as_ref().zip(stored.status(Stage::Smc).signature) else {
+        return Ok(Batch::OutOfReach);
+    };
+    let work = own.sampled().work();
+    let allowance = work.max(LEAST_ALLOWANCE).min(budget - stored.spent);
+    if made_by.revision < REVISION || number as f64 * work > allowance {
+        return Ok(Batch::OutOfReach);
+    }
+    let mut attempt = Attempt::latest(run)?;
+    let count = attempt.request.ids.len() as u64;
+    attempt.request.ids.iter_mut().for_each(|id| *id += number as u64 * count);
+    attempt.request.older.clear();
+    attempt.request.label = "smc masses";
+    attempt.spent = stored.spent + (number - 1) as f64 * work;
+
+    let may_sample = may_sample && made_by.engine == study.work.engine;
+    if !may_sample && !attempt.request.is_whole(run, REVISION)? {
+        return Ok(Batch::Missing);
+    }
+    if attempt.fill(study, stored)?.is_some() {
+        return Ok(Batch::OutOfReach);
+    }
+    let mut posterior = attempt.posterior(run, made_by, attempt.request.read(run)?.items.into_values().collect());
+    let budget = if may_sample { budget } else { 0.0 };
+    attempt.cool(study, made_by, &mut posterior, budget, |so_far| so_far.next_rung(Some(coldest), None, None))?;
+    Ok(match posterior.sampled().coldest().0 >= coldest {
+        true => Batch::Sampled(posterior.into()),
+        false if may_sample => Batch::OutOfReach,
+        false => Batch::Missing,
+    })
 }
 
 /// Where it is kept that the first round did not fit the budget, with the least that it would take.
@@ -195,7 +265,8 @@ fn compute(study: &Study, stored: &Results) -> Result<()> {
         let loaded = attempt.request.read::<Replicate>(run)?;
         let made_by = loaded.signature.expect("every replicate is there");
         let mut posterior = attempt.posterior(run, made_by, loaded.items.into_values().collect());
-        attempt.cool(study, stored, made_by, &mut posterior)?;
+        attempt
+            .cool(study, made_by, &mut posterior, run.settings.smc.budget, |so_far| next_rung(run, stored, so_far))?;
 
         let (key, spent) = (origin::key(&attempt.request.dir(run)?.origin), attempt.spent + posterior.sampled().work());
         let check = || reference::check(study, &key, &posterior);
@@ -244,7 +315,7 @@ fn load(study: &Study, stored: &mut Results) -> Result<()> {
     };
     let mut posterior = attempt.posterior(run, made_by, replicates.into_values().collect());
     let coldest = run.settings.smc.coldest;
-    while let Some(nbeta) = posterior.next_rung(coldest, median_loss(stored)) {
+    while let Some(nbeta) = next_rung(run, stored, &posterior) {
         let request = attempt.at_rung(made_by, nbeta);
         let replicates = match coldest.is_some_and(|coldest| nbeta <= coldest) {
             true => stored.take::<(Particles, f64)>(study, Stage::Colder, Some(request))?,

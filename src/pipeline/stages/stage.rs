@@ -158,8 +158,8 @@ impl Request {
         study.commit()?;
         for neighbour in study.neighbours {
             // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
-            let fits =
-                |theirs: Loaded<()>| theirs.signature == Some(signature) && theirs.items.keys().all(|&id| self.has(id));
+            let is_wanted = |&id: &u64| self.has(id) || !self.stage.is_by_seed();
+            let fits = |theirs: Loaded<()>| theirs.signature == Some(signature) && theirs.items.keys().all(is_wanted);
             if !ids.is_empty() && dir.in_run(neighbour).ids().is_ok_and(fits) {
                 dir.adopt(neighbour)?;
                 ids = missing()?;

@@ -1,19 +1,19 @@
-//! Warnings about the clusters, their masses and their tempering.
+//! Warnings and findings about the clusters and their masses.
 
-use moonbayes_paper::cluster::Obstacle;
+use moonbayes_paper::cluster::{Obstacle, Space};
 use moonbayes_paper::questions::analysis::Analysis;
 use moonbayes_paper::questions::clusters::ClusterAnalysis;
 use moonbayes_paper::questions::clusters::posterior::PosteriorMasses;
 use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::questions::paper::audit::{Identification, least_nd};
-use moonbayes_paper::questions::paper::verdict::{Caveat, Reason};
-use moonbayes_paper::tempering::{Beta, Spectral};
+use moonbayes_paper::questions::paper::audit::{LEAST_ARI, Variant};
+use moonbayes_paper::questions::paper::verdict::{AGREEMENT, Caveat, LEAST_COVERAGE, Outcome, Reason};
+use moonbayes_paper::tempering::Beta;
 
-use super::Severity::{Major, Note};
+use super::Severity::{Finding, Major, Moderate};
 use super::{Doubt, clusters_where, llc, verdict};
 use crate::report::advice::{Advisor, Cause};
 use crate::summary::Summary;
-use crate::text::{name_of, number, percent};
+use crate::text::{listed, name_of, number, percent};
 
 /// A mass that rests on fewer draws than this is flagged.
 const FEW_DRAWS: f64 = 10.0;
@@ -21,7 +21,7 @@ const FEW_DRAWS: f64 = 10.0;
 pub(super) fn of_clusters(summary: &Summary, analysis: &Analysis, advisor: &Advisor) -> Vec<Doubt> {
     match (&analysis.clusters, &summary.paper) {
         (Ok(grouped), Some(paper)) => {
-            [of_sampling(summary, grouped, paper, advisor), of_tempering(paper, advisor)].concat()
+            [of_sampling(summary, grouped, paper, advisor), of_partition(grouped, paper, advisor)].concat()
         }
         (Err(obstacle), _) if summary.overview.sgd.is_some() => vec![no_clusters(*obstacle, advisor)],
         _ => Vec::new(),
@@ -52,11 +52,21 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
     let mut doubts = Vec::new();
     if let Some(clusters) = clusters_where(&paper.clusters, |cluster| (cluster.count as f64) < FEW_DRAWS) {
         let finding = format!("SGD has under ten solutions in {clusters}, so that mass is rough.");
-        doubts.push(Doubt::new("few_draws", Note, finding, "More solutions would help").run(advisor.more_seeds()));
+        doubts.push(verdict::of_too_few_solutions("few_draws", finding, advisor));
     }
-    let sgld = grouped.sgld.as_ref().map(|(sgld, _)| sgld);
-    let tempered = paper.tempered_posterior.as_ref().map(|ladder| ladder.chosen(grouped));
-    doubts.extend([grouped.smc.as_ref(), sgld, tempered].into_iter().flatten().filter_map(few_draws));
+    let mut posteriors = Vec::from_iter(grouped.sgld.iter().map(|(sgld, _)| sgld.clone()));
+    if let Some(smc) = &grouped.smc {
+        posteriors.insert(0, smc.masses().posterior());
+        posteriors.extend(paper.tempered_posterior.iter().map(|ladder| smc.masses().of(ladder.target(&smc.rungs))));
+        if smc.lacks_replicates {
+            let finding =
+                "The intervals of the cluster masses need more SMC replicates, which this command does not sample.";
+            doubts.push(
+                Doubt::new("masses_uncertain", Moderate, finding, "Sample them").run(Some(advisor.command("compare"))),
+            );
+        }
+    }
+    doubts.extend(posteriors.iter().filter_map(few_draws));
     for (&cluster, check) in &grouped.llc_checks {
         doubts.extend(llc::biased(check, Some(cluster), advisor));
     }
@@ -71,7 +81,7 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
             percent(mixing.changed_cluster)
         );
         let advice = "That is usual for the paper's protocol, and no answer rests on them";
-        doubts.push(Doubt::new("sgld_not_converged", Note, finding, advice));
+        doubts.push(Doubt::new("sgld_not_converged", Finding, finding, advice));
     }
     if let Some(ladder) = &paper.tempered_posterior
         && ladder.fitted
@@ -81,12 +91,11 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
             "The tempered posterior's fitted nβ, {}, is the lowest that was sampled or spans over a factor of ten.",
             ladder.nbeta
         );
-        doubts.push(Doubt::new("beta_not_identified", Note, finding, "Do not quote it"));
+        doubts.push(Doubt::new("beta_not_identified", Finding, finding, "Do not quote it"));
     }
     if paper.tempered_posterior.is_none() && grouped.smc.is_some() && advisor.settings.tempering.beta == Beta::Fit {
         let finding = "There are too few seeds to fit β on one half and score it on the other.";
-        doubts
-            .push(Doubt::new("beta_not_fitted", Note, finding, "More solutions would help").run(advisor.more_seeds()));
+        doubts.push(verdict::of_too_few_solutions("beta_not_fitted", finding, advisor));
     }
     doubts
 }
@@ -94,54 +103,83 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
 fn few_draws(posterior: &PosteriorMasses) -> Option<Doubt> {
     let clusters = clusters_where(&posterior.masses(), |mass| (mass * posterior.draws as f64).round() < FEW_DRAWS)?;
     let finding = format!("`{}` has under ten draws in {clusters}.", name_of(posterior.kind));
-    Some(Doubt::new("few_draws", Note, finding, "Read that mass by its interval"))
+    Some(Doubt::new("few_draws", Finding, finding, "Read that mass by its interval"))
 }
 
-fn of_tempering(paper: &Paper, advisor: &Advisor) -> Vec<Doubt> {
-    let mut doubts = Vec::new();
-    if !advisor.imported {
-        let flat =
-            clusters_where(&paper.clusters, |cluster| cluster.alpha.value <= 0.0 || cluster.alpha.value.is_nan());
-        if let Some(clusters) = flat
-            && paper.spectral == Spectral::Cluster
-        {
-            let finding = format!("α is not positive in {clusters}, so D_ξ is undefined except at ξ = 1.");
-            let advice = "Those weights are not spreading, so the theory does not apply to them";
-            doubts.push(Doubt::new("alpha_not_positive", Note, finding, advice));
-        } else if !paper.audit.xi_identified.identified {
-            doubts.push(Doubt::new("xi_not_identified", Note, unidentified(paper), "Quote it only with its interval"));
+/// What the clusters can and cannot show.
+fn of_partition(grouped: &ClusterAnalysis, paper: &Paper, advisor: &Advisor) -> Vec<Doubt> {
+    let mut doubts = Vec::from_iter(loss_mismatch(grouped, paper));
+    if let Some(overlap) = paper.audit.coverage.as_ref().filter(|overlap| overlap.coverage.value < LEAST_COVERAGE) {
+        let caveat = Caveat::LowCoverage { coverage: overlap.coverage.value, space: overlap.space };
+        doubts.push(verdict::of_caveat(&caveat, advisor));
+    }
+    // What keeps a verdict from "agrees" is listed here too, for scripts that read only these.
+    for reason in paper.audit.verdict.all().into_iter().flat_map(|judgement| &judgement.reasons) {
+        if let Reason::Caveat(caveat @ (Caveat::OneCluster | Caveat::MostlyAtChance { .. })) = reason {
+            let doubt = verdict::of_caveat(caveat, advisor);
+            if !doubts.contains(&doubt) {
+                doubts.push(doubt);
+            }
         }
     }
-    if let Some(clusters) = clusters_where(&paper.clusters, |cluster| cluster.log_d_xi.is_nan()) {
-        let finding =
-            format!("D_ξ is undefined in {clusters} at ξ = {}, and so are the tempered masses.", number(paper.xi.used));
-        let command = advisor.with(&[("tempering.xi", "1".to_owned())]);
-        doubts.push(Doubt::new("d_undefined", Note, finding, "It is always defined at ξ = 1").run(command));
-    }
-    // This one holds whatever the rule, and even with no posterior to give a verdict against.
-    let least_nd = least_nd(advisor.nbeta, &paper.clusters.iter().map(|cluster| cluster.log_d_xi).collect::<Vec<_>>());
-    if least_nd <= 1.0 {
-        doubts.push(verdict::of_caveat(&Caveat::InvertedWeights { least_nd }, advisor));
-    }
-    // The verdict's other caveats are warnings too, for scripts that read only these.
-    for reason in &paper.audit.verdict.reasons {
-        match reason {
-            Reason::Caveat(Caveat::ReferenceUnsound(_) | Caveat::InvertedWeights { .. }) => (),
-            Reason::Caveat(caveat) => doubts.push(verdict::of_caveat(caveat, advisor)),
-            Reason::NoReference | Reason::Distance(..) => (),
-        }
-    }
+    doubts.extend(unstable(paper, advisor));
+    doubts.extend(spaces_disagree(paper));
     doubts
 }
 
-/// Why ξ is not identified.
-pub fn unidentified(paper: &Paper) -> String {
-    let Identification { at_edge, span, .. } = paper.audit.xi_identified;
-    let faults = [
-        at_edge.then(|| "its minimum is at the edge of the grid".to_owned()),
-        (span > Identification::WIDEST).then(|| format!("its interval spans a factor of {}", number(span))),
-        (paper.clusters.len() == 2).then(|| "with two clusters one parameter can fit anything".to_owned()),
-    ];
-    let faults: Vec<String> = faults.into_iter().flatten().collect();
-    format!("ξ = {} is not identified: {}.", paper.xi.best, faults.join(", and "))
+/// Where a cluster's solutions have a loss that none of the posterior's draws has.
+pub fn loss_mismatch(grouped: &ClusterAnalysis, paper: &Paper) -> Option<Doubt> {
+    let (drawn, masses) = (grouped.smc.as_ref()?.losses, paper.masses.smc.as_ref()?);
+    let apart = paper
+        .clusters
+        .iter()
+        .zip(masses)
+        .filter(|(cluster, _)| cluster.loss.low() > drawn.1 || cluster.loss.high() < drawn.0);
+    let apart: Vec<String> = apart
+        .map(|(cluster, mass)| {
+            format!("{} ({}, with {} of the posterior)", cluster.name, number(cluster.loss.value), percent(mass.value))
+        })
+        .collect();
+    let finding = format!(
+        "The posterior's draws have losses from {} to {}, which leaves out the solutions' loss in {}.",
+        number(drawn.0),
+        number(drawn.1),
+        listed(&apart)
+    );
+    let advice = "Its mass there is that of other networks, which only lie nearest to those solutions";
+    (!apart.is_empty()).then(|| Doubt::new("loss_mismatch", Finding, finding, advice))
+}
+
+fn unstable(paper: &Paper, advisor: &Advisor) -> Option<Doubt> {
+    let by_k = paper.audit.clusters.as_ref()?;
+    let own = by_k.iter().find(|row| row.k == paper.clusters.len()).filter(|own| own.split_half_ari < LEAST_ARI)?;
+    let finding = format!(
+        "The clusters do not repeat between halves of the seeds (ARI {}). The verdicts hold on any partition, but these clusters are not kinds of solution.",
+        number(own.split_half_ari)
+    );
+    Some(match by_k.iter().rfind(|row| row.split_half_ari >= LEAST_ARI) {
+        Some(stable) => Doubt::new("unstable_clusters", Finding, finding, "Another number of clusters does repeat")
+            .run(advisor.with(&[("cluster.k", stable.k.to_string())])),
+        None => {
+            Doubt::new("unstable_clusters", Finding, finding, "Nothing would help, since no other k repeats either")
+        }
+    })
+}
+
+/// Raw weights do not cluster, so their masses are no evidence either way.
+fn spaces_disagree(paper: &Paper) -> Option<Doubt> {
+    let is_opposed = |variant: &&Variant| {
+        let is_comparable =
+            variant.k == paper.clusters.len() && variant.space != Space::Raw && variant.split_half_ari >= LEAST_ARI;
+        is_comparable
+            && variant.tempered.tv.low() > AGREEMENT
+            && paper.audit.verdict.tempered.outcome == Outcome::Agrees
+    };
+    let other = paper.audit.choices.iter().flatten().find(is_opposed)?;
+    let finding = format!(
+        "In the space `{}`, whose clusters are stable, tempered SGD's masses differ from the posterior's (total variation {}).",
+        name_of(other.space),
+        other.tempered.tv
+    );
+    Some(Doubt::new("spaces_disagree", Major, finding, "Say which space the agreement is in, and report both"))
 }

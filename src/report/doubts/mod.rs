@@ -1,26 +1,28 @@
-//! Every warning. Each is one block in one of these files, with its condition, code, severity, words and command.
+//! Every warning and finding. Each is one block in one of these files, with its condition, code, severity, words and command.
 
 mod clusters;
 mod data;
 mod llc;
 mod posterior;
+mod tempering;
 #[cfg(test)]
 mod tests;
 mod training;
 mod verdict;
 mod wells;
 
+use moonbayes_paper::questions::paper::verdict::Judgement;
 use serde::{Deserialize, Serialize};
 
 use super::advice::Advisor;
 use crate::summary::Summary;
 use crate::summary::overview::Overview;
-pub use clusters::{no_clusters, unidentified};
+pub use clusters::{loss_mismatch, no_clusters};
 pub use data::{of_data, of_data_file, overflow};
 pub use llc::of_llcs;
 pub use posterior::{of_checks, over_budget, stalled, unsound, unsound_elsewhere};
+pub use tempering::unidentified;
 pub use training::{all_diverged, death};
-pub use verdict::of_reason;
 pub use wells::of_wells;
 
 /// Chains with a larger R-hat disagree.
@@ -34,11 +36,16 @@ pub struct Warning {
     pub code: String,
     /// What was seen, its likely cause and what to try.
     pub message: String,
+    /// Whether it is a fact about the experiment, with nothing to put right.
+    #[serde(default)]
+    pub is_finding: bool,
 }
 
 /// How much a doubt bears on the answers, which decides where it is shown. Each is also shown wherever a lesser one is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
+    /// A fact about the experiment, with nothing to put right. It is never shown as a warning.
+    Finding,
     /// In the report and in summary.json.
     Note,
     /// Printed after a single stage.
@@ -101,12 +108,16 @@ impl Doubt {
         }
     }
 
+    pub fn is_finding(&self) -> bool {
+        self.severity == Severity::Finding
+    }
+
     pub fn message(&self) -> String {
         format!("{} {}", self.finding, self.advice())
     }
 
     pub fn warning(&self) -> Warning {
-        Warning { code: self.code.to_owned(), message: self.message() }
+        Warning { code: self.code.to_owned(), message: self.message(), is_finding: self.is_finding() }
     }
 }
 
@@ -134,11 +145,22 @@ pub fn all(summary: &Summary, advisor: &Advisor) -> Vec<Doubt> {
             doubts.extend(training::of_omissions(summary, analysis, advisor));
             doubts.extend(posterior::of_balance(&analysis.answers.balance, advisor));
             doubts.extend(clusters::of_clusters(summary, analysis, advisor));
+            doubts.extend(summary.paper.iter().flat_map(|paper| tempering::of_tempering(paper, advisor)));
             doubts.extend(analysis.diffusion.iter().flat_map(|diffusion| training::of_motion(diffusion, advisor)));
         }
         None => doubts.extend(summary.spot_check.and_then(|check| llc::biased(&check, None, advisor))),
     }
     doubts
+}
+
+/// The reasons for one of a run's verdicts.
+pub fn of_verdict(judgement: &Judgement, summary: &Summary, advisor: &Advisor) -> Vec<Doubt> {
+    verdict::of_judgement(judgement, summary.direct().and_then(|direct| direct.tempered.need), advisor)
+}
+
+/// The warnings, and then the findings.
+pub fn warnings_and_findings(summary: &Summary, advisor: &Advisor) -> (Vec<Doubt>, Vec<Doubt>) {
+    all(summary, advisor).into_iter().partition(|doubt| !doubt.is_finding())
 }
 
 /// The names of the clusters of which something holds, if there are any.

@@ -6,7 +6,7 @@ use moonbayes_core::free_energy::Criteria;
 use moonbayes_core::model::noise::RegressionNoise;
 use moonbayes_paper::questions::balance::Balance;
 
-use super::Severity::{Critical, Major, Minor, Moderate, Note, Severe};
+use super::Severity::{Critical, Finding, Major, Minor, Moderate, Note, Severe};
 use super::{Doubt, MOST_RHAT};
 use crate::report::advice::Advisor;
 use crate::summary::Summary;
@@ -177,7 +177,9 @@ pub(super) fn of_free_energy(summary: &Summary, advisor: &Advisor) -> Vec<Doubt>
             found.unreliable_points
         );
         let advice = "Use the log loss on test points, or the evidence";
-        doubts.push(Doubt::new("waic_unreliable", Note, finding, advice));
+        // A study of SGD has no use for WAIC.
+        let severity = if summary.overview.sgd.is_some() { Finding } else { Note };
+        doubts.push(Doubt::new("waic_unreliable", severity, finding, advice));
     }
     if summary.is_lambda_too_large() {
         let finding = format!(

@@ -1,51 +1,85 @@
 //! The warnings that a quick run does not reach. The rest are tested through the command.
 
-use moonbayes_core::stats::Interval;
+use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_paper::cluster::Space;
-use moonbayes_paper::questions::paper::verdict::{Grounds, Verdict};
-use moonbayes_paper::tempering::{Candidate, Rule};
+use moonbayes_paper::questions::paper::assessment::Unknown;
+use moonbayes_paper::questions::paper::cross_fit::HeldOut;
+use moonbayes_paper::questions::paper::verdict::{Caveat, Reason};
 
 use super::*;
-use crate::settings::Settings;
+use crate::settings::{Change, Settings};
 
-/// The doubts of a verdict on these grounds.
-fn doubts(grounds: Option<Grounds>) -> Vec<Doubt> {
-    let advisor = Advisor::new(&Settings::default());
-    let verdict = Verdict::of(Rule::Density, |_| grounds.clone());
-    verdict.reasons.iter().map(|reason| of_reason(reason, &advisor)).collect()
+fn distance(low: f64, high: f64, margin_of_seeds: f64) -> Reason {
+    let tv = Estimate::new(0.5 * (low + high), Interval(low, high));
+    Reason::Distance(HeldOut { cells: 10, tv, margin: high - tv.value, margin_of_seeds, unknown: None })
+}
+
+/// The commands that are advised, one after the other, while this reason stays, and then the last advice.
+fn followed(reason: &Reason) -> (Vec<String>, String) {
+    let (mut settings, mut commands) = (Settings::default(), Vec::new());
+    loop {
+        let mut advisor = Advisor::new(&settings);
+        (advisor.nbeta, advisor.solutions) = (512.0, settings.sgd.seeds.len());
+        let doubt = verdict::of_judgement(&Judgement::undecided(reason.clone()), None, &advisor).remove(0);
+        let Some(command) = &doubt.command else { return (commands, doubt.advice()) };
+        let (flag, value) = command.strip_prefix("moonbayes study . ").and_then(|flags| flags.split_once(' ')).unwrap();
+        let change = match flag {
+            "--seeds" => Change::new("sgd.seeds", value),
+            "-k" => Change::new("cluster.k", value),
+            _ => Change::parse(value).unwrap(),
+        };
+        settings.apply(&[change]).unwrap();
+        commands.push(format!("{flag} {value}"));
+        assert!(commands.len() < 10, "{commands:?}");
+    }
 }
 
 #[test]
-fn each_ground_of_a_verdict_has_its_code_and_a_command_only_if_computing_helps() {
-    let near = Grounds {
-        candidate: Candidate::Density,
-        total_variation: Interval(0.0, 0.05),
-        coverage: 0.9,
-        space: Space::Raw,
-        split_half_ari: 0.95,
-        shared_mass: 0.5,
-        at_chance: 0.0,
-        effective_size: 200.0,
-        least_nd: 50.0,
-        other_spaces: Vec::new(),
-    };
-    let within = |total_variation| Some(Grounds { total_variation, ..near.clone() });
-    let opposed = vec![(Space::Function, 0.9, Interval(0.3, 0.5))];
-    for (grounds, code, command) in [
-        (None, "no_reference", Some("moonbayes study .")),
-        (Some(near.clone()), "tv_below", None),
-        (within(Interval(0.3, 0.5)), "tv_above", None),
-        (within(Interval(0.05, 0.5)), "tv_straddles", Some("moonbayes study . --seeds 2000")),
-        (within(Interval::UNDEFINED), "tv_undefined", None),
-        (Some(Grounds { other_spaces: opposed, ..near.clone() }), "spaces_disagree", None),
+fn advice_on_a_reason_that_never_goes_away_ends_in_nothing_would_help() {
+    let cases: [(Reason, &[&str]); 8] = [
+        (distance(0.05, 0.15, 0.05), &["--seeds 2000", "--seeds 8000"]),
+        (
+            distance(0.05, 0.15, 0.01),
+            &["--set smc.replicates=16", "--set smc.replicates=64", "--seeds 2000", "--seeds 8000"],
+        ),
+        (Reason::Unknown(Unknown::FewSolutions), &["--seeds 2000", "--seeds 8000"]),
+        (Reason::Unknown(Unknown::FewDraws { nbeta: 1.0 }), &["--set smc.replicates=16", "--set smc.replicates=64"]),
+        (Reason::Unknown(Unknown::NoDiffusion), &["--set tempering.diffusion=matched"]),
+        (
+            Reason::Unknown(Unknown::PastTheLadder { nbeta: 27_000.0, coldest: 512.0 }),
+            &["--set tempering.diffusion=matched"],
+        ),
+        (Reason::Caveat(Caveat::OneCluster), &["-k 10"]),
+        (Reason::Caveat(Caveat::LowCoverage { coverage: 0.02, space: Space::Units }), &[]),
+    ];
+    for (reason, expected) in cases {
+        let (commands, advice) = followed(&reason);
+        assert_eq!(commands, expected, "{reason:?}");
+        assert!(advice.contains("Nothing would help"), "{advice}");
+    }
+}
+
+#[test]
+fn a_ladder_is_advised_as_far_as_a_near_diffusion_constant_and_a_decided_distance_needs_nothing() {
+    let mut advisor = Advisor::new(&Settings::default());
+    advisor.nbeta = 512.0;
+    for (reason, code, command) in [
+        (
+            Reason::Unknown(Unknown::PastTheLadder { nbeta: 1000.0, coldest: 512.0 }),
+            "d_out_of_reach",
+            Some("moonbayes study . --set smc.coldest=1500"),
+        ),
+        (Reason::NoReference, "no_reference", Some("moonbayes study .")),
+        (distance(0.0, 0.05, 0.01), "tv_below", None),
+        (distance(0.3, 0.5, 0.01), "tv_above", None),
     ] {
-        let found = doubts(grounds);
-        assert_eq!(Vec::from_iter(found.iter().map(|doubt| (doubt.code, doubt.command.as_deref()))), [(code, command)]);
+        let doubt = verdict::of_judgement(&Judgement::undecided(reason), None, &advisor).remove(0);
+        assert_eq!((doubt.code, doubt.command.as_deref()), (code, command));
     }
 }
 
 #[test]
 fn an_overflow_names_its_rows() {
-    let Warning { code, message } = overflow(&[2, 7]).warning();
+    let Warning { code, message, .. } = overflow(&[2, 7]).warning();
     assert!(code == "overflow" && message.contains("left empty: 2"), "{message}");
 }

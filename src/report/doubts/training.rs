@@ -5,7 +5,7 @@ use moonbayes_paper::questions::analysis::Analysis;
 use moonbayes_paper::questions::diffusion::Diffusion;
 use moonbayes_paper::questions::twins::Absence;
 
-use super::Severity::{Critical, Major, Note, Severe};
+use super::Severity::{Critical, Finding, Major, Note, Severe};
 use super::{Doubt, MOST_RHAT, clusters_where, data};
 use crate::report::advice::{Advisor, Cause};
 use crate::summary::Summary;
@@ -101,7 +101,7 @@ pub(super) fn of_omissions(summary: &Summary, analysis: &Analysis, advisor: &Adv
     }
     if advisor.imported {
         let finding = "Imported networks have no diffusion exponent α, so only ξ = 1 applies.";
-        doubts.push(Doubt::new("imported", Note, finding, "Only networks that are trained here have one"));
+        doubts.push(Doubt::new("imported", Finding, finding, "Only networks that are trained here have one"));
     }
     if sgd.is_some() && matches!(analysis.twins.reshuffled, Err(Absence::NotRun)) {
         let finding = "There are no twins for the present settings and seeds.";
@@ -119,23 +119,22 @@ pub(super) fn of_motion(diffusion: &Diffusion, advisor: &Advisor) -> Vec<Doubt> 
         let finding = format!(
             "No single power law fits the displacement in {clusters}, so α and D_ξ depend on when training stops."
         );
-        doubts.push(Doubt::new("no_power_law", Note, finding, "See Fig. 1, and quote the epochs with them"));
+        doubts.push(Doubt::new("no_power_law", Finding, finding, "See Fig. 1, and quote the epochs with them"));
     }
     if !advisor.settings.sgd.is_plain() {
         let finding = "The diffusion constant is not given.";
-        doubts.push(Doubt::new("not_plain_sgd", Note, finding, "It is defined only for SGD without momentum"));
+        doubts.push(Doubt::new("not_plain_sgd", Finding, finding, "It is defined only for SGD without momentum"));
     }
     if steady.masses_moving == Some(true) {
         let finding = "The cluster masses were still moving when training stopped, so they are not a steady state.";
-        let doubt = Doubt::new("masses_moving", Note, finding, "Longer training may settle them");
-        doubts.push(doubt.run(advisor.more_epochs()).on_first_screen(true));
+        doubts.push(Doubt::new("masses_moving", Finding, finding, "Quote the epochs with them"));
     }
     if steady.drifting == Some(true) {
         let finding = format!(
             "The displacement still has a linear part, {} an epoch, so there is no steady state yet.",
             number(steady.drift.value)
         );
-        doubts.push(Doubt::new("drifting", Note, finding, "Longer training may reach one").run(advisor.more_epochs()));
+        doubts.push(Doubt::new("drifting", Finding, finding, "The theory assumes one"));
     }
     doubts
 }

@@ -1,50 +1,160 @@
-//! The reasons for the verdict on the cluster masses.
+//! The reasons for a verdict on the cluster masses, each with what would settle it or that nothing would.
 
-use moonbayes_paper::questions::paper::verdict::{AGREEMENT, Caveat, Outcome, Reason};
+use moonbayes_core::smc::ladder::NEAR;
+use moonbayes_paper::questions::clusters::partitions::FINE_CELLS;
+use moonbayes_paper::questions::direct::Need;
+use moonbayes_paper::questions::paper::assessment::Unknown;
+use moonbayes_paper::questions::paper::cross_fit::HeldOut;
+use moonbayes_paper::questions::paper::verdict::{AGREEMENT, Caveat, Judgement, Outcome, Reason};
+use moonbayes_paper::tempering::{Beta, Choice, DiffusionSetting, Rule};
 
-use super::Severity::Note;
+use super::Severity::{Finding, Note};
 use super::{Doubt, posterior};
 use crate::report::advice::Advisor;
 use crate::text::{name_of, number, percent};
 
-pub fn of_reason(reason: &Reason, advisor: &Advisor) -> Doubt {
-    let (outcome, interval) = match reason {
-        Reason::Caveat(caveat) => return of_caveat(caveat, advisor),
+/// No more seeds are advised past this many, which leave a total variation uncertain by about 0.01.
+const ENOUGH_SEEDS: usize = 8000;
+/// The ladder is carried this much past a 1/D, to cover its error.
+const PAST: f64 = 1.5;
+
+/// `need` is what the direct test lacks of the tempered posterior, if anything.
+pub fn of_judgement(judgement: &Judgement, need: Option<Need>, advisor: &Advisor) -> Vec<Doubt> {
+    let in_words = |reason: &Reason| match reason {
         Reason::NoReference => {
-            return Doubt::new("no_reference", Note, "There is no SMC posterior to compare with.", "Compute it")
+            Doubt::new("no_reference", Note, "There is no SMC posterior to compare with.", "Compute it")
                 .run(Some(advisor.completing()))
-                .in_brief("there is no posterior");
+                .in_brief("there is no posterior")
         }
-        Reason::Distance(outcome, interval) => (outcome, interval),
+        Reason::Distance(test) => of_distance(test, judgement.can_never_agree(), advisor),
+        Reason::Unknown(why) => of_unknown(*why, need, advisor),
+        Reason::Caveat(caveat) => of_caveat(caveat, advisor),
     };
-    let finding = |how| format!("The interval of total variation from the posterior, {interval}, {how} {AGREEMENT}.");
-    let replicates = advisor.settings.smc.replicates;
-    let more_replicates = || if replicates < 2 { advisor.more("smc.replicates", replicates) } else { None };
-    match outcome {
+    judgement.reasons.iter().map(in_words).collect()
+}
+
+fn of_distance(test: &HeldOut, can_never_agree: bool, advisor: &Advisor) -> Doubt {
+    let HeldOut { cells, tv, .. } = test;
+    let finding =
+        |how| format!("On {cells} clusters and held-out seeds, the total variation is {tv}, {how} {AGREEMENT}.");
+    match Outcome::of(test) {
         Outcome::Agrees => {
-            Doubt::new("tv_below", Note, finding("lies below"), "Equal masses do not make equal distributions")
+            Doubt::new("tv_below", Finding, finding("surely below"), "Equal masses do not make equal distributions")
                 .in_brief("the masses are near")
         }
         Outcome::DoesNotAgree => {
-            Doubt::new("tv_above", Note, finding("lies above"), "More computing will not change that")
+            Doubt::new("tv_above", Finding, finding("surely above"), "More computing will not change that")
                 .in_brief("the masses differ")
         }
-        Outcome::CannotTell if interval.0.is_nan() => {
-            let finding = "The total variation from the posterior has no interval.";
-            Doubt::new("tv_undefined", Note, finding, "It needs a defined D_ξ and two SMC replicates")
-                .run(more_replicates())
-                .in_brief("the masses are too uncertain")
-        }
         Outcome::CannotTell => {
-            let advice = "More solutions and more SMC replicates would narrow it";
-            Doubt::new("tv_straddles", Note, finding("contains"), advice)
-                .run(more_replicates().or_else(|| advisor.more_seeds()))
-                .in_brief("the masses are too uncertain")
+            let (code, finding) = ("tv_straddles", finding("too near"));
+            let doubt = if can_never_agree && tv.value <= AGREEMENT {
+                Doubt::new(code, Finding, finding, "Nothing would help, since a narrower interval would lie below it")
+            } else if let Some(command) = advisor.more_replicates().filter(|_| test.is_limited_by_replicates()) {
+                Doubt::new(code, Note, finding, "More SMC replicates would narrow it").run(Some(command))
+            } else {
+                of_too_few_solutions(code, finding, advisor)
+            };
+            doubt.in_brief("the masses are too uncertain")
+        }
+    }
+}
+
+/// Advises more solutions, unless there are enough for that to be in vain.
+pub(super) fn of_too_few_solutions(code: &'static str, finding: impl Into<String>, advisor: &Advisor) -> Doubt {
+    let are_few = advisor.settings.sgd.seeds.len() < ENOUGH_SEEDS;
+    match advisor.more_seeds() {
+        Some(command) if are_few => Doubt::new(code, Note, finding, "More solutions would help").run(Some(command)),
+        None if are_few && advisor.imported => Doubt::new(code, Note, finding, "Importing more networks would help"),
+        _ => Doubt::new(code, Finding, finding, "Nothing would help, at any number of solutions within reach"),
+    }
+}
+
+/// With its `command`, or else a finding that nothing would help.
+fn with_remedy(code: &'static str, finding: impl Into<String>, advice: &'static str, command: Option<String>) -> Doubt {
+    match command {
+        Some(_) => Doubt::new(code, Note, finding, advice).run(command),
+        None => Doubt::new(code, Finding, finding, "Nothing would help"),
+    }
+}
+
+pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) -> Doubt {
+    let tempering = advisor.settings.tempering;
+    let matching = |code, finding: String| {
+        let command = advisor.with(&[("tempering.diffusion", "matched".to_owned())]);
+        let advice = "Temper with the D at which the posterior has the solutions' loss";
+        with_remedy(code, finding, advice, command.filter(|_| tempering.diffusion != DiffusionSetting::Matched))
+    };
+    match why {
+        Unknown::OneReplicate => {
+            let finding = "With one SMC replicate the total variation has no interval.";
+            with_remedy("tv_undefined", finding, "Run more", advisor.more_replicates())
+                .in_brief("there is one replicate")
+        }
+        Unknown::FewSolutions => {
+            let finding = "Half of the solutions cannot fill the clusters, so there is no test on held-out seeds.";
+            of_too_few_solutions("tv_undefined", finding, advisor).in_brief("there are too few solutions")
+        }
+        Unknown::NoTemperedPosterior => {
+            let finding = "There is no tempered posterior to compare with.";
+            let doubt = match need {
+                _ if tempering.beta == Beta::Fit => of_too_few_solutions("no_reference", finding, advisor),
+                Some(need) => with_remedy("no_reference", finding, "Sample it", advisor.remedy(need)),
+                None => with_remedy("no_reference", finding, "", None),
+            };
+            doubt.in_brief("there is no tempered posterior")
+        }
+        Unknown::NoDiffusion => {
+            let is_by_xi = matches!(tempering.diffusion, DiffusionSetting::Auto | DiffusionSetting::Xi);
+            let doubt = match tempering.xi {
+                Choice::Fixed(xi) if is_by_xi => {
+                    let finding = format!(
+                        "D_ξ is undefined in some cluster at ξ = {}, and so are the tempered masses.",
+                        number(xi)
+                    );
+                    with_remedy(
+                        "d_undefined",
+                        finding,
+                        "It is always defined at ξ = 1",
+                        advisor.with(&[("tempering.xi", "1".to_owned())]),
+                    )
+                }
+                _ => matching(
+                    "d_undefined",
+                    "D is undefined in some cluster, and so are the tempered masses.".to_owned(),
+                ),
+            };
+            doubt.in_brief("D is undefined")
+        }
+        Unknown::PastTheLadder { nbeta, coldest } => {
+            let finding = format!(
+                "The tempered masses need the posterior at nβ = 1/D = {}, and the coldest that was sampled is at {}.",
+                number(nbeta),
+                number(coldest)
+            );
+            let doubt = match advisor.as_cold_as(PAST * nbeta).filter(|_| nbeta <= NEAR * advisor.nbeta) {
+                Some(command) => with_remedy("d_out_of_reach", finding, "Sample further", Some(command)),
+                None => matching("d_out_of_reach", finding),
+            };
+            doubt.in_brief("1/D is out of reach")
+        }
+        Unknown::FewDraws { nbeta } => {
+            let finding =
+                format!("Some cluster has too few draws at nβ = 1/D = {} to give its tempered mass.", number(nbeta));
+            with_remedy("d_out_of_reach", finding, "More SMC replicates may find them", advisor.more_replicates())
+                .in_brief("a cluster has too few draws")
         }
     }
 }
 
 pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Doubt {
+    let of_density = |code, finding: String| match advisor.settings.tempering.rule {
+        Rule::Density => {
+            let command = advisor.with(&[("tempering.rule", name_of(Rule::Integrated))]);
+            with_remedy(code, finding, "The rule `integrated` weights no single solution", command)
+        }
+        _ => Doubt::new(code, Finding, finding, "No verdict rests on that rule"),
+    };
     match *caveat {
         Caveat::ReferenceUnsound(failure) => posterior::unsound(&failure, advisor),
         Caveat::LowCoverage { coverage, space } => {
@@ -53,38 +163,23 @@ pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Doubt {
                 name_of(space),
                 percent(coverage)
             );
-            Doubt::new(
-                "low_coverage",
-                Note,
-                finding,
-                "Another cluster.space may cover more, and so may longer training",
-            )
-            .run(advisor.more_epochs())
-            .in_brief("the posterior lies elsewhere")
-        }
-        Caveat::UnstableClusters { ari } => {
-            let finding = format!("The clusters do not repeat between halves of the seeds (ARI {}).", number(ari));
-            let advice = "If there are such clusters at all, more solutions will show them";
-            Doubt::new("unstable_clusters", Note, finding, advice)
-                .run(advisor.more_seeds())
-                .in_brief("the clusters do not repeat")
+            let advice = "Masses that differ still show a difference. Nothing would help equal ones to show agreement";
+            Doubt::new("low_coverage", Finding, finding, advice).in_brief("the posterior lies elsewhere")
         }
         Caveat::FewEffectiveSolutions { size } => {
-            let finding = format!("The tempered masses rest on about {size:.0} solutions.");
-            Doubt::new("few_effective_solutions", Note, finding, "More solutions would help")
-                .run(advisor.more_seeds())
-                .in_brief("a few solutions carry the masses")
+            let finding = format!("The masses of the rule `density` rest on about {size:.0} solutions.");
+            of_density("few_effective_solutions", finding).in_brief("a few solutions carry the masses")
         }
         Caveat::InvertedWeights { least_nd } => {
             let finding =
                 format!("A cluster has n·D = {}, so `density` favours its networks of higher loss.", number(least_nd));
-            Doubt::new("inverted_weights", Note, finding, "That cannot happen at ξ = 1")
-                .run(advisor.with(&[("tempering.xi", "1".to_owned())]))
-                .in_brief("the rule favours high losses")
+            of_density("inverted_weights", finding).in_brief("the rule favours high losses")
         }
         Caveat::OneCluster => {
             let finding = "One cluster has over 90% of both sides, so equal masses say almost nothing.";
-            Doubt::new("one_cluster", Note, finding, "More seeds will not fix that, so rely on the two answers")
+            let finer = advisor.with(&[("cluster.k", FINE_CELLS.to_string())]);
+            let is_possible = advisor.settings.cluster.k < FINE_CELLS && advisor.solutions >= 2 * FINE_CELLS;
+            with_remedy("one_cluster", finding, "More clusters may divide it", finer.filter(|_| is_possible))
                 .in_brief("one cluster has nearly all")
         }
         Caveat::MostlyAtChance { share } => {
@@ -92,16 +187,8 @@ pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Doubt {
                 "{} of the solutions have learned nothing, so an agreement is not about training.",
                 percent(share)
             );
-            Doubt::new("mostly_at_chance", Note, finding, "Rely on the two answers")
+            Doubt::new("mostly_at_chance", Finding, finding, "Nothing would help but networks that learn")
                 .in_brief("many seeds learned nothing")
-        }
-        Caveat::SpacesDisagree { space, total_variation } => {
-            let finding = format!(
-                "The space `{}` is stable too and gives the opposite answer (total variation in {total_variation}).",
-                name_of(space)
-            );
-            Doubt::new("spaces_disagree", Note, finding, "Say which space the claim is about, and report both")
-                .in_brief("another space disagrees")
         }
     }
 }

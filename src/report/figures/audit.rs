@@ -4,12 +4,12 @@ use moonbayes_chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, 
 use moonbayes_core::stats::Estimate;
 use moonbayes_paper::questions::clusters::chains::Mixing;
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
-use moonbayes_paper::questions::clusters::robustness::Separation;
+use moonbayes_paper::questions::clusters::survey::Separation;
 use moonbayes_paper::questions::paper::Paper;
 use moonbayes_paper::questions::paper::assessment::{Divergence, NoiseFloor};
-use moonbayes_paper::questions::paper::audit::{Overlap, Variant};
+use moonbayes_paper::questions::paper::audit::{LEAST_ARI, Overlap, Variant, headline};
 use moonbayes_paper::questions::paper::holdout::Holdout;
-use moonbayes_paper::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
+use moonbayes_paper::questions::paper::verdict::{LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
 use moonbayes_paper::tempering::Candidate;
 
 use super::palette::{GUIDE, INK, Source};
@@ -21,16 +21,17 @@ fn kl_series<'a>(source: Source, rows: impl Iterator<Item = &'a Divergence>) -> 
 }
 
 pub fn uncertainty(paper: &Paper, floors: &[NoiseFloor]) -> Figure {
+    let candidates = headline(paper.audit.verdict.rule);
     let against = |floor: &NoiseFloor| {
         let source = Source::Posterior(floor.posterior);
         (
-            kl_series(source, paper.divergences.iter().filter(|row| row.posterior == floor.posterior)),
+            kl_series(source, candidates.iter().filter_map(|&candidate| paper.divergence(floor.posterior, candidate))),
             Shape::Horizontal(floor.high, Stroke::Dashed).paint(source.colour()),
         )
     };
     let (series, lines): (Vec<_>, Vec<_>) = floors.iter().map(against).unzip();
     let panel =
-        Panel::new(Axis::categories("candidate", Candidate::ALL.map(name_of)), kl_axis("KL(posterior ‖ candidate)"))
+        Panel::new(Axis::categories("candidate", candidates.map(name_of)), kl_axis("KL(posterior ‖ candidate)"))
             .with(lines)
             .with(dots(&series));
     let caption = "KL from each posterior, with 95% intervals. A value under its dashed line is no more than sampling noise would give.";
@@ -82,7 +83,7 @@ pub fn separation(by_k: &[Separation]) -> Figure {
     )
     .with(curve(|row| row.split_half_ari, Stroke::Solid, Marker::Dot, "split-half ARI"))
     .with(curve(|row| row.silhouette, Stroke::Thin, Marker::Ring, "silhouette"))
-    .with([Shape::Horizontal(LEAST_ARI, Stroke::Dashed).named(GUIDE, "ARI needed for a verdict")]);
+    .with([Shape::Horizontal(LEAST_ARI, Stroke::Dashed).named(GUIDE, "the ARI of clusters that repeat")]);
     Figure::new(
         "audit_clusters",
         "Whether clusters fitted on two halves of the seeds agree (ARI) and stand apart (silhouette). Higher is better for both.",
@@ -96,7 +97,7 @@ pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
     let bar = |place: usize, height: f64, source: Source| {
         Shape::Boxes(vec![[(place as f64 - 0.3, 0.0), (place as f64 + 0.3, height)]]).paint(source.colour())
     };
-    let needed = |least| [Shape::Horizontal(least, Stroke::Dashed).named(GUIDE, "needed for a verdict")];
+    let needed = |least| [Shape::Horizontal(least, Stroke::Dashed).named(GUIDE, "needed for “agrees”")];
     let panels = vec![
         Panel::new(Axis::categories("posterior", kinds.iter().map(|(kind, _)| name_of(kind))), Axis::share("coverage"))
             .with(kinds.iter().enumerate().map(|(place, &(kind, share))| bar(place, share, Source::Posterior(kind))))
@@ -111,7 +112,7 @@ pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
         ])
         .with(needed(LEAST_EFFECTIVE_SIZE)),
     ];
-    let caption = "Left: the share of each posterior's draws that lie among SGD's solutions. Right: how many solutions the tempered masses rest on. \
+    let caption = "Left: the share of each posterior's draws that lie among SGD's solutions. Right: how many solutions the rule `density` rests on. \
                    Below a dashed line, agreement in mass says little.";
     Figure::new("audit_coverage", caption, panels)
 }
@@ -122,13 +123,13 @@ pub fn choices(variants: &[Variant]) -> Figure {
             kl_series(Source::Sgd(row(&variants[0]).candidate), variants.iter().map(row))
         };
         let x = Axis::categories("number of clusters k", variants.iter().map(|variant| variant.k.to_string()));
-        Panel::new(x, kl_axis("KL from smc").reaching(1e-4).reaching(10.0)).titled(name_of(variants[0].space)).with(
-            dots(&[
+        Panel::new(x, kl_axis("KL(posterior ‖ candidate)").reaching(1e-4).reaching(10.0))
+            .titled(name_of(variants[0].space))
+            .with(dots(&[
                 series(|variant| &variant.untempered),
                 series(|variant| &variant.tempered),
                 series(|variant| &variant.control),
-            ]),
-        )
+            ]))
     };
     let caption = "The comparison again in each space and for each k. A finding that depends on the panel is the analyst's choice, not SGD's.";
     Figure::new("audit_choices", caption, variants.chunk_by(|a, b| a.space == b.space).map(of_space).collect())

@@ -14,6 +14,7 @@ const fn rgb(hex: u32) -> RGBColor {
 }
 
 pub const GUIDE: RGBColor = rgb(0x777777);
+pub const EXACT_LEMMA: RGBColor = rgb(0xAA4499);
 pub const OTHER_READING: RGBColor = rgb(0x44AA99);
 
 pub fn cluster(index: usize) -> RGBColor {
@@ -57,12 +58,12 @@ pub enum Source {
 }
 
 impl Source {
-    /// The three of Fig. 4b are light, middling and dark, so that they differ in greyscale too.
+    /// SGD, tempered SGD and the posterior are light, middling and dark, so that they differ in greyscale too.
     pub fn colour(self) -> RGBColor {
         rgb(match self {
             Self::Sgd(Candidate::Sgd) => 0xBBBBBB,
-            Self::Sgd(Candidate::Reweighted) => 0x8C510A,
-            Self::Sgd(Candidate::Density | Candidate::Mass | Candidate::MassN) => 0xCC6677,
+            Self::Sgd(Candidate::Reweighted | Candidate::IntegratedControl) => 0x8C510A,
+            Self::Sgd(Candidate::Integrated | Candidate::Density | Candidate::Mass | Candidate::MassN) => 0xCC6677,
             Self::Posterior(PosteriorKind::Smc) => 0x332288,
             Self::Posterior(PosteriorKind::Sgld) => 0xDDCC77,
             Self::Posterior(PosteriorKind::SmcTempered) => 0x66BBEE,
@@ -78,6 +79,7 @@ impl Source {
         match self {
             Self::Sgd(Candidate::Sgd) => "untempered SGD".to_owned(),
             Self::Sgd(Candidate::Reweighted) => "reweighted (control)".to_owned(),
+            Self::Sgd(Candidate::IntegratedControl) => "control".to_owned(),
             Self::Sgd(rule) => format!("tempered SGD ({})", name_of(rule)),
             Self::Posterior(PosteriorKind::Smc) => "posterior (smc)".to_owned(),
             Self::Posterior(PosteriorKind::Sgld) => "paper's posterior (sgld)".to_owned(),

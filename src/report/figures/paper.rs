@@ -7,6 +7,7 @@ use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::questions::clusters::sketch::{Curves, Sketch};
 use moonbayes_paper::questions::paper::Paper;
 use moonbayes_paper::questions::paper::assessment::XiScan;
+use moonbayes_paper::questions::paper::audit::headline;
 use moonbayes_paper::questions::paper::ladder::{Ladder, RungMasses};
 use moonbayes_paper::tempering::{Candidate, PAPER_XI, Spectral};
 
@@ -56,17 +57,22 @@ pub fn fig3(paper: &Paper) -> Figure {
     let readings = [(paper.spectral, &paper.xi)]
         .into_iter()
         .chain(paper.other_reading.iter().map(|other| (other.spectral, &other.xi)));
+    let is_known = paper.xi.kl_exact.iter().any(|kl| !kl.value.is_nan());
+    let exact = is_known
+        .then(|| curve(zip(&paper.xi.grid, &paper.xi.kl_exact), palette::EXACT_LEMMA, "the lemma's exact prediction"));
     let panel = Panel::new(
         Axis::log("length scale ξ").reaching(0.01).reaching(100.0),
         Axis::log("KL(SGD ‖ theory), nats").within(1e-4, 1e3),
     )
     .with(readings.flat_map(reading))
+    .with(exact.into_iter().flatten())
     .with([
         Shape::Horizontal(paper.xi.kl_uniform, Stroke::Dotted).named(GUIDE, "KL(SGD ‖ uniform)"),
         Shape::Vertical(PAPER_XI, Stroke::Thin).named(GUIDE, "the paper's ξ = 0.5"),
     ]);
     let caption = "Fig. 3. How far SGD's cluster masses are from the theory's at each ξ, in both readings of the spectral dimension dₛ, with 95% bands. \
-                   The theory explains something only where the curve falls clearly below the dotted line.";
+                   Those two curves take a cluster at its mean loss, as the paper does. The lemma's exact prediction integrates over the cluster, and ends where 1/D is past the coldest posterior. \
+                   The theory explains something only where a curve falls clearly below the dotted line.";
     Figure::new("fig3", caption, vec![panel]).for_a_column()
 }
 
@@ -91,28 +97,25 @@ pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
     .for_a_column()
 }
 
+fn bars_of(paper: &Paper, sources: impl IntoIterator<Item = Source>) -> Panel {
+    let is_known = |series: &Series| series.values.iter().any(|mass| !mass.value.is_nan());
+    let series: Vec<Series> = sources.into_iter().filter_map(|source| masses(paper, source)).filter(is_known).collect();
+    Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series))
+}
+
 pub fn fig4b(paper: &Paper) -> Figure {
-    let posterior = paper.divergences.first().map(|row| Source::Posterior(row.posterior));
-    let sources = [Some(Source::Sgd(Candidate::Sgd)), posterior, Some(Source::Sgd(paper.audit.verdict.rule.into()))];
-    let series: Vec<Series> = sources.into_iter().filter_map(|source| masses(paper, source?)).collect();
-    let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
-    let caption = "Fig. 4b. Each cluster's mass under SGD, the posterior and tempered SGD, with 95% intervals. The paper's claim is that the last two match.";
-    Figure::new("fig4b", caption, vec![panel]).for_a_column()
+    let seeds = headline(paper.audit.verdict.rule).map(Source::Sgd);
+    let sources = seeds.into_iter().chain([PosteriorKind::Smc, PosteriorKind::Sgld].map(Source::Posterior));
+    let caption = "Fig. 4b. Each cluster's mass, with 95% intervals. The paper's claim is that tempered SGD matches the posterior, which it samples by SGLD. \
+                   Where the control matches as well, the diffusion theory has added nothing.";
+    Figure::new("fig4b", caption, vec![bars_of(paper, sources)]).for_a_column()
 }
 
 pub fn all_masses(paper: &Paper) -> Figure {
-    let seeds = [Candidate::Sgd, paper.audit.verdict.rule.into(), Candidate::Reweighted].map(Source::Sgd);
-    let [smc, sgld, tempered] = PosteriorKind::ALL.map(|kind| masses(paper, Source::Posterior(kind)));
-    let tempered = tempered.zip(paper.tempered_posterior.as_ref()).map(|(series, ladder)| Series {
-        label: format!("{}: nβ = {}", series.label, number(ladder.nbeta.value)),
-        ..series
-    });
-    let series: Vec<Series> =
-        seeds.map(|source| masses(paper, source)).into_iter().chain([smc, sgld, tempered]).flatten().collect();
-    let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
-    let caption = "The same masses, with the control and the other posteriors. Where the control matches the posterior (smc) as well as \
-                   tempered SGD does, the diffusion theory has added nothing.";
-    Figure::new("masses", caption, vec![panel])
+    let seeds = headline(paper.audit.verdict.rule).map(Source::Sgd);
+    let sources = seeds.into_iter().chain(PosteriorKind::ALL.map(Source::Posterior));
+    let caption = "The same masses, with the tempered posterior's. If SGD sampled that posterior, its untempered masses would match them.";
+    Figure::new("masses", caption, vec![bars_of(paper, sources)])
 }
 
 pub fn clusters(

@@ -118,8 +118,8 @@ pub fn tempering(wells: &Wells) -> Figure {
     let link = &wells.tempering;
     let seeds = [
         (Candidate::Sgd, "steady state"),
-        (Candidate::Density, "tempered (density)"),
-        (Candidate::Reweighted, "reweighted (control)"),
+        (Candidate::Integrated, "tempered (integrated)"),
+        (Candidate::IntegratedControl, "control"),
     ];
     let seeds = seeds
         .map(|(candidate, label)| (label.to_owned(), Source::Sgd(candidate).colour(), link.masses(candidate).to_vec()));

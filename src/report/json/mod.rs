@@ -12,13 +12,13 @@ use moonbayes_paper::questions::contrast::{Contrast, Feature};
 use moonbayes_paper::questions::direct::{Direct, RungTest};
 use moonbayes_paper::questions::distance::Distances;
 use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::questions::paper::verdict::Reason;
+use moonbayes_paper::questions::paper::verdict::Judgement;
 use moonbayes_paper::questions::twins::{Decider, TwinAgreement, Twins};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::advice::Advisor;
-use super::sections::{self, audit, direct, scoreboard, twins};
+use super::sections::{self, audit, direct, masses, scoreboard, twins};
 use super::table::json_object;
 use super::{Warning, doubts};
 use crate::summary::Summary;
@@ -132,7 +132,10 @@ pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
         distance: summary.distances(),
         answers: comparison.map(|_| answers(direct, summary, advisor)),
         two_sample: direct.iter().flat_map(|direct| &direct.by_rung).flat_map(bounds).collect(),
-        paper: summary.paper.as_ref().map_or_else(no_paper, |paper| keys(paper, &["explorer", "audit"])),
+        paper: summary
+            .paper
+            .as_ref()
+            .map_or_else(no_paper, |paper| keys(paper, &["audit", "explorer", "readings", "untemperable"])),
         twins: summary.twins().map(|found| twin_keys(found, advisor)),
         motion: comparison.map(motion),
         differences: direct.iter().flat_map(|direct| &direct.contrasts.features).map(contrast).collect(),
@@ -141,7 +144,7 @@ pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
         predictive: comparison
             .and_then(|comparison| comparison.predictive.as_ref())
             .map(|found| keys(found, &["maps", "fits"])),
-        audit: summary.paper.as_ref().map(|paper| audit_keys(paper, summary.solutions(), advisor)),
+        audit: summary.paper.as_ref().map(|paper| audit_keys(paper, summary, advisor)),
     })
 }
 
@@ -199,19 +202,27 @@ fn contrast(contrast: &Contrast) -> Keys {
     keys(name, &[]).into_iter().chain(keys(contrast, &["feature"])).collect()
 }
 
-/// Each point's numbers with its sentence, and the verdict with its reasons in words.
-fn audit_keys(paper: &Paper, solutions: usize, advisor: &Advisor) -> Keys {
-    let in_words = |reasons: &[Reason]| {
-        let said = |reason| {
-            let words = doubts::of_reason(reason, advisor);
-            json!({ "code": words.code, "finding": words.finding, "advice": words.advice() })
-        };
-        reasons.iter().map(said).collect::<Value>()
+/// Each point's numbers with its sentence, what tempering gains, and the verdicts with their reasons in words.
+fn audit_keys(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Keys {
+    let in_words = |judgement: &Judgement| {
+        let said = |reason: &doubts::Doubt| json!({ "code": reason.code, "finding": reason.finding, "advice": reason.advice() });
+        let reasons: Value = doubts::of_verdict(judgement, summary, advisor).iter().map(said).collect();
+        let held_out = judgement.held_out.iter().map(|test| json!({ "k": test.cells, "tv": test.tv }));
+        json!({ "outcome": judgement.outcome, "reasons": reasons, "held_out": held_out.collect::<Value>() })
     };
-    let (own, mut verdict) = (&paper.audit.verdict, json!(paper.audit.verdict));
-    (verdict["reasons"], verdict["untempered"]["reasons"]) =
-        (in_words(&own.reasons), in_words(&own.untempered.reasons));
-    let points = keys(&paper.audit, &["verdict"]).into_iter().zip(audit::sentences(paper, solutions));
+    let own = &paper.audit.verdict;
+    let mut verdict = in_words(&own.tempered);
+    verdict["rule"] = json!(own.rule);
+    verdict["diffusion"] = json!(own.diffusion);
+    verdict["untempered"] = in_words(&own.untempered);
+    verdict["tempered_posterior"] = in_words(&own.tempered_posterior);
+
+    let mut tempering = json!(paper.audit.tempering);
+    if let Some((answer, reason)) = masses::tempering(paper) {
+        tempering["sentence"] = json!(format!("{answer} {reason}"));
+    }
+    let points =
+        keys(&paper.audit, &["tempering", "verdict"]).into_iter().zip(audit::sentences(paper, summary.solutions()));
     let points = points.map(|((key, numbers), sentence)| (key, json!({ "sentence": sentence, "numbers": numbers })));
-    points.chain([("verdict".to_owned(), verdict)]).collect()
+    points.chain([("tempering".to_owned(), tempering), ("verdict".to_owned(), verdict)]).collect()
 }

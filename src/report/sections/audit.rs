@@ -3,12 +3,12 @@
 use moonbayes_core::stats::distance::total_variation;
 use moonbayes_core::stats::{Estimate, extent, logs};
 use moonbayes_paper::questions::clusters::chains::Mixing;
-use moonbayes_paper::questions::clusters::robustness::Separation;
+use moonbayes_paper::questions::clusters::survey::Separation;
 use moonbayes_paper::questions::paper::Paper;
 use moonbayes_paper::questions::paper::assessment::NoiseFloor;
-use moonbayes_paper::questions::paper::audit::{Overlap, Variant};
-use moonbayes_paper::questions::paper::holdout::{Holdout, Rival};
-use moonbayes_paper::questions::paper::verdict::{LEAST_ARI, LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
+use moonbayes_paper::questions::paper::audit::{LEAST_ARI, Overlap, Variant};
+use moonbayes_paper::questions::paper::holdout::Holdout;
+use moonbayes_paper::questions::paper::verdict::{LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
 use moonbayes_paper::tempering::Candidate;
 
 use super::{Section, tables};
@@ -48,7 +48,7 @@ pub fn sentences(paper: &Paper, solutions: usize) -> [String; 7] {
                 .map(|found| overlap(found, audit.choices.as_deref().unwrap_or_default(), k, solutions)),
             SMC,
         ),
-        (audit.choices.as_deref().map(choices), "the `smc` posterior and a defined D_ξ"),
+        (audit.choices.as_deref().map(choices), "the `smc` posterior and tempered masses"),
     ]
     .map(|(sentence, needs)| sentence.unwrap_or_else(|| format!("Not known without {needs}.")))
 }
@@ -105,9 +105,9 @@ pub fn identification(paper: &Paper) -> String {
 }
 
 pub fn merit(holdout: &Holdout) -> String {
-    let [fitted, control] = [Rival::Fitted, Rival::Reweighted].map(|rival| number(holdout.kl(rival)));
+    let [fitted, control] = holdout.fitted_and_control().map(number);
     format!(
-        "On held-out seeds tempering {} the control: KL {fitted} against {control}, a gain of {}. Untempered SGD has {}.",
+        "On held-out seeds tempering with a fitted ξ {} the control: KL {fitted} against {control}, a gain of {}. Untempered SGD has {}.",
         if holdout.beats_control { "beats" } else { "does not beat" },
         holdout.gain,
         number(holdout.untempered_kl)

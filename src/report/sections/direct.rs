@@ -34,7 +34,7 @@ pub fn explained(
     let posterior =
         reason(&direct.posterior, "the posterior's draws", direct, overview, distances.map(|found| &found.posterior));
     [(posterior, &direct.posterior), (tempered(direct, distances, overview), &direct.tempered)]
-        .map(|(reason, finding)| (reason, finding.need.and_then(|need| remedy(need, advisor))))
+        .map(|(reason, finding)| (reason, finding.need.and_then(|need| advisor.remedy(need))))
 }
 
 /// The two questions with their answers, which need nothing of a run but these.
@@ -158,28 +158,5 @@ fn tempered(direct: &Direct, distances: Option<&Distances>, overview: &Overview)
 /// The command that would settle the second answer or, if there is none, fix the posterior.
 pub fn next_for_a_cell(summary: &Summary, advisor: &Advisor) -> Option<String> {
     let unsound = || summary.is_withheld().then_some(Need::SoundReference);
-    remedy(summary.direct().map_or_else(unsound, |direct| direct.tempered.need)?, advisor)
-}
-
-/// The command that would settle an undecided answer.
-fn remedy(need: Need, advisor: &Advisor) -> Option<String> {
-    let (smc, seeds) = (advisor.settings.smc, advisor.settings.sgd.seeds.len());
-    match need {
-        Need::Colder => advisor.colder(),
-        Need::More { solutions, replicates } => {
-            let more_replicates = (replicates > smc.replicates).then(|| ("smc.replicates", replicates.to_string()));
-            // Some seeds may diverge, as some have.
-            let more_seeds = (solutions > advisor.solutions)
-                .then(|| advisor.adding_seeds((solutions * seeds).div_ceil(advisor.solutions)))
-                .flatten();
-            let changes: Vec<_> = more_seeds
-                .into_iter()
-                .chain(more_replicates.filter(|_| advisor.room * smc.replicates as f64 > replicates as f64))
-                .collect();
-            advisor.with(&changes).filter(|_| !changes.is_empty())
-        }
-        Need::SoundReference if advisor.fails_checks || advisor.coldest == 0.0 => advisor.sounder(),
-        Need::SoundReference => advisor.more_effort(),
-        Need::Nothing => None,
-    }
+    advisor.remedy(summary.direct().map_or_else(unsound, |direct| direct.tempered.need)?)
 }

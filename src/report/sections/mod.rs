@@ -7,9 +7,11 @@ pub mod direct;
 pub mod distance;
 mod explorer;
 mod free_energy;
+pub mod masses;
 pub mod opening;
 mod paper;
 mod predictive;
+mod readings;
 pub mod reference;
 pub mod scoreboard;
 pub mod stages;
@@ -40,8 +42,8 @@ const RESULTS: [Maker; 16] = [
     scoreboard::answer,
     direct::answers,
     free_energy::answer,
+    masses::headline,
     reference::line,
-    paper::headline,
     scoreboard::section,
     paper::section,
     audit::section,

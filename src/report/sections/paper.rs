@@ -1,31 +1,15 @@
-//! The paper's experiment: Fig. 3, Fig. 4, Table 2 and the verdict on the cluster masses.
+//! The paper's experiment: Fig. 3, Fig. 4, Table 2 and the verdicts on the cluster masses.
 
 use moonbayes_paper::questions::paper::Paper;
 
-use super::{Section, audit, explorer, tables};
-use crate::report::Element::{self, Figure, List, Table, Text, Verdict};
+use super::{Section, audit, explorer, masses, readings, tables};
+use crate::report::Element::{self, Answer, Figure, Table, Text};
 use crate::report::advice::Advisor;
+use crate::report::doubts::{self, Doubt};
 use crate::report::figures::paper as figures;
-use crate::report::{doubts, fold, heading, subheading};
+use crate::report::{fold, heading, subheading};
 use crate::summary::Summary;
 use crate::text::name_of;
-
-/// The end of the first screen, and the study's main result in the terminal.
-pub fn headline(summary: &Summary, advisor: &Advisor) -> Section {
-    let Some(paper) = &summary.paper else { return Section { page: vec![Element::Contents], ..Section::default() } };
-    let tables = || {
-        [tables::by_cluster(paper, summary.overview.llc.as_ref())]
-            .into_iter()
-            .chain(tables::headline_kl(paper))
-            .map(Table)
-    };
-    let verdict = Text(format!("{} {}", outcomes(paper), first_reason(paper, advisor)));
-    Section {
-        page: [Element::Contents, Figure(figures::fig4b(paper))].into_iter().chain(tables()).collect(),
-        lead: tables().chain([verdict]).collect(),
-        ..Section::default()
-    }
-}
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some((grouped, paper)) = summary.clustered() else { return Section::default() };
@@ -43,7 +27,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
             paper.clusters.len()
         )),
     ];
-    page.extend(verdict(paper, advisor));
+    page.extend(verdicts(paper, summary, advisor));
     page.extend([subheading("Fig. 3: fitting ξ"), Figure(figures::fig3(paper))]);
     page.push(subheading("Fig. 4: each cluster's LLC and mass"));
     page.extend(grouped.llc_histogram.iter().map(|histogram| Figure(figures::fig4a(histogram, localization))));
@@ -51,6 +35,9 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     if let Some(table2) = table2() {
         page.extend([fold("Table 2"), Table(tables::beside_the_paper(paper))].into_iter().chain(table2));
         page.extend([fold("Try another ξ"), explorer::element(paper)]);
+    }
+    if !paper.readings.is_empty() {
+        page.extend([fold("Every reading of the paper"), readings::element(&paper.readings)]);
     }
     page.extend([
         fold("The clusters"),
@@ -71,43 +58,28 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     }
     Section {
         page,
-        lead: Vec::new(),
         tables: [Table(tables::clusters(paper, localization))]
             .into_iter()
             .chain(table2().into_iter().flatten())
-            .chain(verdict(paper, advisor))
+            .chain(verdicts(paper, summary, advisor))
             .collect(),
-        next: paper
-            .audit
-            .verdict
-            .remediable()
-            .filter_map(|reason| doubts::of_reason(reason, advisor).command)
-            .collect(),
+        ..Section::default()
     }
 }
 
-fn verdict(paper: &Paper, advisor: &Advisor) -> [Element; 3] {
-    let verdict = &paper.audit.verdict;
-    let reason = |reason| doubts::of_reason(reason, advisor).message();
-    let merit = paper.audit.holdout.as_ref().map(audit::merit).unwrap_or_default();
-    [
-        Verdict(outcomes(paper)),
-        List(verdict.reasons.iter().map(reason).collect()),
-        Text(format!("{merit} {}", audit::identification(paper))),
-    ]
-}
-
-fn outcomes(paper: &Paper) -> String {
-    let verdict = &paper.audit.verdict;
-    let [tempered, untempered] = [verdict.outcome, verdict.untempered.outcome].map(name_of);
-    let outcomes = if tempered == untempered {
-        format!("{tempered}, with or without tempering")
-    } else {
-        format!("{tempered} when tempered, and {untempered} when untempered")
+/// Each question with its verdict and reasons, and then what the fit of ξ is worth.
+fn verdicts(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Vec<Element> {
+    let with_reasons = |(question, judgement)| {
+        let reasons: Vec<String> = doubts::of_verdict(judgement, summary, advisor).iter().map(Doubt::message).collect();
+        Answer(format!("The masses of {question}: {}.", name_of(judgement.outcome)), reasons.join(" "))
     };
-    format!("Verdict on whether SGD's cluster masses agree with the posterior's: {outcomes}.")
-}
-
-fn first_reason(paper: &Paper, advisor: &Advisor) -> String {
-    paper.audit.verdict.reasons.first().map(|reason| doubts::of_reason(reason, advisor).finding).unwrap_or_default()
+    let by_masses =
+        paper.tempered_posterior.as_ref().map(|ladder| ladder.nbeta_by_masses).filter(|nbeta| !nbeta.value.is_nan());
+    let sentences = [
+        by_masses.map(|nbeta| format!("SGD's masses alone, on the finest clusters, are likeliest under the tempered posterior at nβ = {nbeta}.")),
+        paper.audit.holdout.as_ref().map(audit::merit),
+        Some(audit::identification(paper)),
+    ];
+    let sentences: Vec<String> = sentences.into_iter().flatten().collect();
+    masses::questions(paper).map(with_reasons).into_iter().chain([Text(sentences.join(" "))]).collect()
 }

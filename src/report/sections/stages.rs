@@ -12,17 +12,13 @@ pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
         heading("The checks"),
         List([vec![format!("Data: {}.", describe(&summary.data))], lines(summary)].concat()),
     ];
-    let doubts = doubts::all(summary, advisor);
-    if !doubts.is_empty() {
-        let warnings = Warnings(doubts::warnings(&doubts));
-        page.extend([
-            fold("Every warning"),
-            Text(
-                "Run any command in this page's folder. The code in brackets is the warning's name in `summary.json`."
-                    .to_owned(),
-            ),
-            warnings,
-        ]);
+    let (warnings, findings) = doubts::warnings_and_findings(summary, advisor);
+    let guide =
+        "Run any command in this page's folder. The code in brackets is its name under `warnings` in `summary.json`.";
+    for (title, doubts) in [("Every warning", warnings), ("Findings about this experiment", findings)] {
+        if !doubts.is_empty() {
+            page.extend([fold(title), Text(guide.to_owned()), Warnings(doubts::warnings(&doubts))]);
+        }
     }
     Section { page, ..Section::default() }
 }

@@ -4,9 +4,10 @@
 use moonbayes_core::stats::Estimate;
 use moonbayes_core::stats::ranking::rank;
 use moonbayes_core::two_sample::Answer;
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::questions::direct::Finding;
 use moonbayes_paper::questions::paper::ClusterRow;
-use moonbayes_paper::questions::paper::verdict::Outcome;
+use moonbayes_paper::questions::paper::verdict::{Judgement, Outcome, Verdict};
 use moonbayes_paper::tempering::Candidate;
 use serde_json::{Value, json};
 
@@ -45,13 +46,21 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
     ("llc", "", Reader::Number(|run| over_seeds(run, |cluster| cluster.llc))),
     ("inverse_d", "1/D", Reader::Number(|run| Some(run.diffusion()?.inverse_d))),
     ("nbeta", "", Reader::Estimate(|run| Some(run.paper.as_ref()?.tempered_posterior.as_ref()?.nbeta))),
-    ("kl_untempered", "KL, untempered", Reader::Estimate(|run| kl(run, Candidate::Sgd))),
-    ("kl_tempered", "KL, tempered", Reader::Estimate(|run| kl(run, run.paper.as_ref()?.audit.verdict.rule.into()))),
-    ("kl_control", "", Reader::Estimate(|run| kl(run, Candidate::Reweighted))),
+    ("kl_untempered", "KL(posterior ‖ SGD)", Reader::Estimate(|run| kl(run, Candidate::Sgd))),
+    (
+        "kl_tempered",
+        "KL(posterior ‖ tempered SGD)",
+        Reader::Estimate(|run| kl(run, run.paper.as_ref()?.audit.verdict.rule.into())),
+    ),
+    (
+        "kl_control",
+        "KL(posterior ‖ control)",
+        Reader::Estimate(|run| kl(run, run.paper.as_ref()?.audit.verdict.rule.control())),
+    ),
     ("coverage", "coverage", Reader::Number(|run| Some(run.paper.as_ref()?.audit.coverage.as_ref()?.coverage.value))),
-    ("split_half_ari", "", Reader::Number(|run| Some(run.clustered()?.0.stability()))),
+    ("split_half_ari", "", Reader::Number(split_half_ari)),
     ("beats_control", "beats control", Reader::Other(|cell| Cell::flag(beats_control(cell.summary)))),
-    ("verdict", "verdict", Reader::Other(verdict)),
+    ("verdict", "verdict", Reader::Other(|cell| outcome(cell, |verdict| &verdict.tempered))),
     ("reasons", "", Reader::Other(|cell| Cell::list(reasons(cell).iter().map(|reason| reason.0.to_owned()).collect()))),
     ("seeds", "", Reader::Other(|cell| Count(cell.summary.overview.sgd.as_ref().map_or(0, |sgd| sgd.seeds)))),
     ("posterior", "", Reader::Other(|cell| answer(cell.summary.direct().map(|direct| &direct.posterior)))),
@@ -102,6 +111,17 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
         "",
         Reader::Other(|cell| Cell::flag(cell.summary.criteria().map(|found| found.log_evidence_bracketed))),
     ),
+    (
+        "kl_from_tempered_posterior",
+        "KL(tempered posterior ‖ SGD)",
+        Reader::Estimate(|run| Some(run.paper.as_ref()?.divergence(PosteriorKind::SmcTempered, Candidate::Sgd)?.kl)),
+    ),
+    ("verdict_untempered", "verdict", Reader::Other(|cell| outcome(cell, |verdict| &verdict.untempered))),
+    (
+        "verdict_tempered_posterior",
+        "verdict",
+        Reader::Other(|cell| outcome(cell, |verdict| &verdict.tempered_posterior)),
+    ),
 ];
 
 const WAIC_RELIABLE: &str = "waic_reliable";
@@ -123,19 +143,26 @@ fn beats_control(run: &Summary) -> Option<bool> {
     Some(run.paper.as_ref()?.audit.holdout.as_ref()?.beats_control)
 }
 
-fn verdict(cell: &Source) -> Cell {
-    Text(name_of(cell.summary.paper.as_ref().map_or(Outcome::CannotTell, |paper| paper.audit.verdict.outcome)))
+fn split_half_ari(run: &Summary) -> Option<f64> {
+    let paper = run.paper.as_ref()?;
+    Some(paper.audit.clusters.as_ref()?.iter().find(|row| row.k == paper.clusters.len())?.split_half_ari)
+}
+
+fn outcome(cell: &Source, question: fn(&Verdict) -> &Judgement) -> Cell {
+    Text(name_of(
+        cell.summary.paper.as_ref().map_or(Outcome::CannotTell, |paper| question(&paper.audit.verdict).outcome),
+    ))
 }
 
 fn answer(finding: Option<&Finding>) -> Cell {
     Text(name_of(finding.map_or(Answer::Undecided, |finding| finding.answer)))
 }
 
-/// The verdict's, each as its code and in a few words.
+/// Those of tempered SGD's verdict, each as its code and in a few words.
 fn reasons(cell: &Source) -> Vec<(&'static str, &'static str)> {
     let Some(paper) = &cell.summary.paper else { return vec![("no_clusters", "there are no clusters")] };
-    let worded = paper.audit.verdict.reasons.iter().map(|reason| doubts::of_reason(reason, cell.advisor));
-    worded.map(|reason| (reason.code, reason.in_brief)).collect()
+    let worded = doubts::of_verdict(&paper.audit.verdict.tempered, cell.summary, cell.advisor);
+    worded.iter().map(|reason| (reason.code, reason.in_brief)).collect()
 }
 
 /// Where the cell's settings are not the sweep's, as `KEY=VALUE`.

@@ -86,15 +86,16 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
 
     let kl = |label| kl_axis(label).reaching(1e-3).reaching(1.0);
     let panels = vec![
+        panel(kl("KL(posterior ‖ SGD)"), untempered, "kl_untempered"),
+        panel(kl("KL(posterior ‖ tempered SGD)"), tempered, "kl_tempered"),
+        panel(kl("KL(posterior ‖ control)"), control, "kl_control"),
+        panel(kl("KL(tempered posterior ‖ SGD)"), INK, "kl_from_tempered_posterior"),
         panel(Axis::linear("distance from the posterior").reaching(0.0), INK, "distance"),
         panel(Axis::linear("spread ratio").reaching(0.0), INK, "spread_ratio"),
         panel(Axis::linear("distance from the match").reaching(0.0), INK, "tempered_distance"),
         bound,
         panel(Axis::log("matched nβ"), INK, "matched_nbeta"),
         panel(Axis::linear("memory in predictions").reaching(0.0), INK, "memory_function"),
-        panel(kl("KL, untempered"), untempered, "kl_untempered"),
-        panel(kl("KL, tempered"), tempered, "kl_tempered"),
-        panel(kl("KL, control"), control, "kl_control"),
         panel(Axis::log("ξ"), INK, "xi"),
         panel(Axis::linear("α"), INK, "alpha"),
         panel(Axis::linear("LLC"), INK, "llc"),
@@ -103,7 +104,7 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
         panel(Axis::share("coverage"), INK, "coverage"),
     ];
     let caption = format!(
-        "Each cell's results against {key}, with 95% intervals; KL is from the posterior (smc). If the theory holds, tempered KL stays below \
+        "Each cell's results against {key}, with 95% intervals. If the theory holds, tempered KL stays below \
          the control's, and the matched nβ follows 1/D."
     );
     Figure::new(&format!("sweep_{}", key.replace('.', "_")), caption, panels)
@@ -152,7 +153,11 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
     let sizes = extent(cells().filter_map(|(.., result)| Some(log(result?.column("matched_nbeta").estimate().value))))
         .unwrap_or((0.0, 1.0));
     let share = |title, keys: &[&str]| panel(title, keys, |value| value, [0.0, 1.0]);
+    let kl = |title, key| panel(title, &[key], |value| value.min(1.0), [0.0, 1.0]);
     let panels = vec![
+        kl("KL(posterior ‖ SGD)", "kl_untempered"),
+        kl("KL(posterior ‖ tempered SGD)", "kl_tempered"),
+        kl("KL(tempered posterior ‖ SGD)", "kl_from_tempered_posterior"),
         share("TV from the posterior, at least", &["posterior_tv"]),
         share("TV from the tempered, at least", &["tv"]),
         panel("matched nβ (shade: log₁₀)", &["matched_nbeta"], log, [sizes.0.floor(), sizes.1.floor() + 1.0]),
@@ -163,8 +168,8 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
         share("distance from the match", &["tempered_distance"]),
         share("the same for exact draws", &["tv_floor", "posterior_tv_floor"]),
     ];
-    let caption = "Above: the lower bound on the total variation from the posterior, and from the tempered posterior of the same median loss. \
-                   In the middle: how much reshuffled twins remember of their initialization. SGD is a posterior only where the total variation is pale, and can be in a steady state only where memory is. \
-        Below: the distances, and what the bounds are between halves of a posterior.";
+    let caption = "First row: KL between cluster masses, shaded up to 1. Second: the lower bound on the total variation from the posterior, and from the tempered posterior of the same median loss. \
+                   Third: how much reshuffled twins remember of their initialization. SGD is a posterior only where the total variation is pale, and can be in a steady state only where memory is. \
+        Last: the distances, and what the bounds are between halves of a posterior.";
     Some(Figure::new("sweep_maps", caption, panels))
 }

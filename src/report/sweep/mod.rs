@@ -77,7 +77,9 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
     let mut fields: Vec<Field> =
         sweep.keys.iter().zip(&cell.values).map(|(key, value)| field(key, key, setting(value))).collect();
     for mut result in cell.fields() {
-        if cell.result.is_none() && ["verdict", "posterior", "tempered"].contains(&&*result.key) {
+        if cell.result.is_none()
+            && (result.key.starts_with("verdict") || ["posterior", "tempered"].contains(&&*result.key))
+        {
             result.cell = Link("failed".to_owned(), format!("#{}", anchor(OPEN)));
         }
         if result.key == "seeds" {
@@ -146,7 +148,22 @@ fn models(sweep: &Sweep) -> Page {
     Page::new("Which model do the data favour?", elements)
 }
 
-/// The tally of answers, the table, and why any cell has none.
+/// The three KLs between cluster masses, each with its verdict.
+fn masses(sweep: &Sweep) -> Table {
+    let columns = [
+        "kl_untempered",
+        "verdict_untempered",
+        "kl_tempered",
+        "verdict",
+        "kl_from_tempered_posterior",
+        "verdict_tempered_posterior",
+    ];
+    let caption = "KL between cluster masses, in nats, with 95% intervals. Tempered SGD is SGD's masses reweighted to predict the posterior's; \
+                   the tempered posterior is a posterior that has seen another number of points. A verdict also rests on finer clusters.";
+    excerpt(sweep, caption, &columns).saved_as("kl")
+}
+
+/// The tally of answers, the tables, and why any cell has none.
 pub fn brief(sweep: &Sweep) -> Page {
     if sweep.only_smc {
         return models(sweep);
@@ -180,10 +197,11 @@ pub fn brief(sweep: &Sweep) -> Page {
         ],
     )
     .saved_as("answers");
-    let elements = [Element::Verdict(verdict + &failures(sweep)), Element::Table(answers)]
-        .into_iter()
-        .chain(attention(sweep))
-        .collect();
+    let elements =
+        [Element::Verdict(verdict + &failures(sweep)), Element::Table(masses(sweep)), Element::Table(answers)]
+            .into_iter()
+            .chain(attention(sweep))
+            .collect();
     Page::new("Does SGD follow a tempered posterior under other settings?", elements)
 }
 
@@ -197,11 +215,19 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::evidence(sweep, axis))));
     } else {
         page.elements.extend(figures::maps(sweep).map(Element::Figure));
-        let columns =
-            ["verdict", "why", "kl_untempered", "kl_tempered", "beats_control", "coverage", "xi", "inverse_d"];
-        let masses = excerpt(sweep, "The paper's test in each run, with 95% intervals. KL is from `smc`.", &columns)
-            .saved_as("verdicts");
-        page.elements.extend([heading("The paper's test, on cluster masses"), Element::Table(masses)]);
+        let columns = [
+            "kl_untempered",
+            "kl_tempered",
+            "kl_control",
+            "beats_control",
+            "coverage",
+            "xi",
+            "inverse_d",
+            "verdict",
+            "why",
+        ];
+        let tempering = excerpt(sweep, "Tempered SGD and its control in each run, with 95% intervals.", &columns);
+        page.elements.extend([heading("What tempering does"), Element::Table(tempering.saved_as("verdicts"))]);
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::against(sweep, axis))));
     }
     let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned());

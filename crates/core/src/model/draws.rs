@@ -127,6 +127,11 @@ impl<'a> Draws<'a> {
         self.groups.len()
     }
 
+    /// Where one group's draws lie.
+    pub fn group(&self, index: usize) -> Range<usize> {
+        self.groups[index].clone()
+    }
+
     /// How many draws each group has.
     pub fn group_sizes(&self) -> Vec<usize> {
         self.groups.iter().map(|group| group.len()).collect()

@@ -113,6 +113,14 @@ impl Temperature {
         if let Self::Fixed(nbeta) = self { Some(nbeta) } else { None }
     }
 
+    /// The posterior's log density over the prior's, up to a constant, at a network with this loss.
+    pub fn log_likelihood(self, loss: f64) -> f64 {
+        match self {
+            Self::Fixed(nbeta) => -nbeta * loss,
+            Self::Learned(prior) => prior.given(loss).log_integral(),
+        }
+    }
+
     /// The nβ that goes with one draw of the posterior. A learned one is drawn given the weights, which also seed it.
     pub fn of_draw(self, weights: &[f32], loss: f64) -> f64 {
         match self {

@@ -157,8 +157,9 @@ impl<M: Model> Posterior<M> {
         factors.enumerate().map(|(leg, factor)| factor * before.get(leg).or(before.last()).unwrap_or(&1.0)).collect()
     }
 
-    /// The nβ of the next rung, if the ladder has yet to reach `coldest`, or networks with this median `loss`.
-    pub fn next_rung(&self, coldest: Option<f64>, loss: Option<f64>) -> Option<f64> {
+    /// The nβ of the next rung, if the ladder has yet to reach `coldest`, networks with this median `loss`, or an nβ that is
+    /// `wanted` and near.
+    pub fn next_rung(&self, coldest: Option<f64>, loss: Option<f64>, wanted: Option<f64>) -> Option<f64> {
         let (from, replicates) = self.sampled.coldest();
         let (own_end, coldest) = (self.sampled.own_end(), coldest.unwrap_or(0.0));
         if from < coldest {
@@ -167,7 +168,9 @@ impl<M: Model> Posterior<M> {
         let reference = self.sampled.reference();
         let is_following = evidence::scatter(self.density(), &reference).is_some_and(|scatter| scatter <= MOST_SCATTER);
         let losses: Vec<f64> = replicates.iter().flat_map(|one| &one.losses).copied().collect();
-        let is_needed = loss.is_some_and(|loss| loss < median(&losses)) && from < 0.99 * REACH * self.nbeta();
+        let is_short = loss.is_some_and(|loss| loss < median(&losses))
+            || wanted.is_some_and(|wanted| from < wanted && wanted <= ladder::NEAR * from);
+        let is_needed = is_short && from < 0.99 * REACH * self.nbeta();
         let mut further = ladder::between(own_end.max(coldest), 2.0 * from).into_iter();
         further.find(|&nbeta| nbeta > from).filter(|_| is_needed && is_following)
     }
@@ -190,7 +193,7 @@ impl<M: Model> Posterior<M> {
         })?;
         let (mut posterior, mut left) = (Self { model, sampled, checks: OnceLock::new() }, settings.budget);
         loop {
-            while let Some(nbeta) = posterior.next_rung(settings.coldest, None) {
+            while let Some(nbeta) = posterior.next_rung(settings.coldest, None, None) {
                 posterior.add(posterior.cooled(nbeta));
                 require!(
                     posterior.sampled.work() <= left,

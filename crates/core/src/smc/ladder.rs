@@ -2,6 +2,9 @@
 
 use crate::model::noise::Temperature;
 
+/// An nβ is near the end of a ladder if it is within this factor. Each further rung costs more, and is likelier to fail.
+pub const NEAR: f64 = 8.0;
+
 /// By rising nβ, from near 1 or below. With a fixed temperature the last is the posterior's. With a learned noise they
 /// reach the end of its prior, and a replicate goes only as far as the evidence needs.
 pub fn rungs(rows: usize, temperature: Temperature) -> Vec<f64> {

@@ -94,6 +94,12 @@ impl Estimate {
         Self::new(value, Interval(low * low, high * high).including(value))
     }
 
+    /// The value moved by `z` standard errors, as the interval shows them on that side.
+    pub fn moved(self, z: f64) -> f64 {
+        let end = if z < 0.0 { self.low() } else { self.high() };
+        self.value + (end - self.value) * z.abs() / Z
+    }
+
     /// The standard error, or NaN if there is none.
     pub fn error(self) -> f64 {
         self.standard_error.unwrap_or(f64::NAN)

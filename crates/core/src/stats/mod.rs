@@ -9,6 +9,7 @@ mod histogram;
 pub mod interval;
 mod least_squares;
 mod log_density;
+pub mod multistate;
 pub mod ranking;
 mod subspace;
 
@@ -58,7 +59,11 @@ pub fn quantile(values: &[f64], level: f64) -> f64 {
     let position = level * last as f64;
     let (_, &mut below, rest) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
     let above = rest.iter().copied().fold(f64::INFINITY, f64::min);
-    if position.fract() == 0.0 || above == below { below } else { below + position.fract() * (above - below) }
+    if position.fract() == 0.0 || above == below || below.is_infinite() {
+        below
+    } else {
+        below + position.fract() * (above - below)
+    }
 }
 
 pub fn median(values: &[f64]) -> f64 {

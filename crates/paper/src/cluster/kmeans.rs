@@ -91,8 +91,8 @@ impl Clustering {
         distances.min_by(|a, b| a.1.total_cmp(&b.1)).expect("at least one centre")
     }
 
-    pub fn assign_all(&self, points: ArrayView2<f32>) -> Vec<Assignment> {
-        rows(&points).map(|row| self.assign(row)).collect()
+    pub fn k(&self) -> usize {
+        self.centres.nrows()
     }
 
     pub fn assign(&self, point: &[f32]) -> Assignment {

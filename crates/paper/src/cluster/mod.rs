@@ -12,20 +12,35 @@ use moonbayes_core::limits;
 use serde::{Deserialize, Serialize};
 pub use space::{Embedding, Space};
 
+/// How closely the posterior's cluster masses are estimated. It is written as `"none"` or as a number.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KlWidth {
+    /// They are the shares of the draws at hand.
+    None,
+    /// They are pooled over the temperatures, and replicates are added until KL's 95% intervals are this wide.
+    #[serde(untagged)]
+    AtMost(f64),
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ClusterSettings {
     pub space: Space,
     pub k: usize,
+    pub kl_width: KlWidth,
 }
 
 impl Default for ClusterSettings {
     fn default() -> Self {
-        Self { space: Space::Units, k: 3 }
+        Self { space: Space::Units, k: 3, kl_width: KlWidth::AtMost(0.15) }
     }
 }
 
 impl ClusterSettings {
     pub fn validate(self) -> Result<()> {
+        if let KlWidth::AtMost(width) = self.kl_width {
+            limits::positive("cluster.kl_width", width)?;
+        }
         limits::within("cluster.k", self.k, 2..=limits::CLUSTERS)
     }
 }

@@ -95,8 +95,7 @@ mod tests {
             let [first, second] = [&weights[..500], &weights[500..]].map(|batch| {
                 let embedding = Embedding::new(space, &network, &data, batch);
                 let clustering = Clustering::fit(embedding.matrix(batch).view(), 3).unwrap();
-                let assigned = clustering.assign_all(embedding.matrix(&weights).view());
-                assigned.iter().map(|solution| solution.cluster).collect::<Vec<_>>()
+                embedding.map(&weights, |point| clustering.assign(point).cluster)
             });
             adjusted_rand_index(&first, &second)
         };

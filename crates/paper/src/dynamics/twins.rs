@@ -155,11 +155,10 @@ mod tests {
         let [long, short] =
             [&long, &short].map(|ends| embedding.matrix(&ends.iter().map(Vec::as_slice).collect::<Vec<_>>()));
         let clustering = Clustering::fit(long.view(), 3).unwrap();
-        let moved = clustering
-            .assign_all(short.view())
-            .iter()
+        let moved = short
+            .outer_iter()
             .zip(&clustering.labels)
-            .filter(|(now, was)| now.cluster != **was)
+            .filter(|(point, was)| clustering.assign(&point.to_vec()).cluster != **was)
             .count();
         assert!(steps < 64 && long != short && moved <= 256 / 50, "{moved} moved");
     }

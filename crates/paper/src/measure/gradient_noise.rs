@@ -20,25 +20,40 @@ pub struct GradientNoise {
     pub participation_ratio: f64,
 }
 
+/// The gradient at each of some points, less their mean, as `[point, parameter]`.
+fn centred_gradients(engine: &dyn Engine, weights: &[f32]) -> Array2<f64> {
+    let most = (MOST_NUMBERS / engine.dim()).clamp(LANES, MOST_POINTS);
+    let points = Key::new("gradient noise").stream().subset(engine.points(), most);
+    let (block, mut gradient) = (Block::of(&[weights]), Block::zeros(engine.dim()));
+    let mut values = Vec::with_capacity(points.len() * engine.dim());
+    for points in points.chunks(LANES) {
+        engine.gradient(&block, Batch::Points(&[lanes_of(points, |&point| point as u32)]), &mut gradient);
+        for lane in 0..points.len() {
+            values.extend(gradient.rows().iter().map(|row| f64::from(row[lane])));
+        }
+    }
+    let mut slopes = Array2::from_shape_vec((points.len(), engine.dim()), values).expect("a row a point");
+    slopes -= &(slopes.sum_axis(Axis(0)) / points.len() as f64);
+    slopes
+}
+
 impl GradientNoise {
     pub fn at(engine: &dyn Engine, weights: &[f32]) -> Self {
-        let most = (MOST_NUMBERS / engine.dim()).clamp(LANES, MOST_POINTS);
-        let points = Key::new("gradient noise").stream().subset(engine.points(), most);
-        let (block, mut gradient) = (Block::of(&[weights]), Block::zeros(engine.dim()));
-        let mut values = Vec::with_capacity(points.len() * engine.dim());
-        for points in points.chunks(LANES) {
-            engine.gradient(&block, Batch::Points(&[lanes_of(points, |&point| point as u32)]), &mut gradient);
-            values.extend((0..points.len()).flat_map(|lane| gradient.lane(lane)).map(f64::from));
-        }
-        let count = points.len() as f64;
-        let mut slopes = Array2::from_shape_vec((points.len(), engine.dim()), values).expect("a row a point");
-        slopes -= &(slopes.sum_axis(Axis(0)) / count);
+        let slopes = centred_gradients(engine, weights);
         // GᵀG and GGᵀ have the same traces of powers, so take the smaller.
-        let short = if slopes.nrows() < slopes.ncols() { slopes } else { slopes.t().as_standard_layout().into_owned() };
-        let trace = short.iter().map(|g| g * g).sum::<f64>() / count;
-        let square_trace: f64 =
-            short.rows().into_iter().map(|row| (short.dot(&row) / count).mapv(|s| s * s).sum()).sum();
-        Self { variance: trace / engine.dim() as f64, participation_ratio: trace * trace / square_trace }
+        let products = if slopes.nrows() < slopes.ncols() { slopes.dot(&slopes.t()) } else { slopes.t().dot(&slopes) };
+        let square_trace: f64 = products.iter().map(|product| product * product).sum();
+        Self { participation_ratio: products.diag().sum().powi(2) / square_trace, ..Self::variance_of(&slopes) }
+    }
+
+    /// Without the participation ratio, which takes most of the time.
+    pub fn variance_at(engine: &dyn Engine, weights: &[f32]) -> Self {
+        Self::variance_of(&centred_gradients(engine, weights))
+    }
+
+    fn variance_of(slopes: &Array2<f64>) -> Self {
+        let squares: f64 = slopes.rows().into_iter().map(|row| row.dot(&row)).sum();
+        Self { variance: squares / slopes.len() as f64, participation_ratio: f64::NAN }
     }
 
     /// D = T + lr·tr Σ / (2·batch·d), which holds for batches drawn with replacement.

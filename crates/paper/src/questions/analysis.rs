@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Experiment;
 use super::balance::Balance;
-use super::clusters::{ClusterAnalysis, Clustered};
+use super::clusters::{ClusterAnalysis, Clustered, SmcAnalysis, SmcSource};
 use super::diffusion::Diffusion;
 use super::direct::Direct;
 use super::distance::{Distance, Distances};
@@ -52,6 +52,11 @@ impl Answers {
             None => (),
         }
         answers
+    }
+
+    /// The experiment's posterior with the draws at the matched nβ, if it has one.
+    pub fn smc_source<'a>(&'a self, experiment: &'a Experiment<'a>) -> Option<SmcSource<'a>> {
+        SmcSource::new(experiment, self.matched.as_ref().map(Tempered::rung))
     }
 
     /// Compares the solutions with the posterior, and with the tempered posterior that has their median loss.
@@ -101,18 +106,16 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    /// `checks` sets each cluster's LLC against HMC, and is empty if that was not done.
+    /// `checks` sets each cluster's LLC against HMC, where that was done.
     pub fn of(
         experiment: &Experiment,
         answers: Answers,
         clustered: &Result<Clustered, Obstacle>,
         checks: BTreeMap<usize, LlcCheck>,
+        smc: Option<SmcAnalysis>,
     ) -> Self {
-        let (nbeta, rung) =
-            (answers.direct.as_ref().and_then(|direct| direct.matched), answers.matched.as_ref().map(Tempered::rung));
-        let matched = nbeta.zip(rung.as_ref()).map(|(found, rung)| (found.nbeta, &rung.draws));
         let clusters =
-            clustered.as_ref().map(|clustered| ClusterAnalysis::of(clustered, checks, matched)).map_err(|why| *why);
+            clustered.as_ref().map(|clustered| ClusterAnalysis::of(clustered, checks, smc)).map_err(|why| *why);
         let clustered = clustered.as_ref().ok();
         Self {
             answers,
@@ -120,5 +123,14 @@ impl Analysis {
             twins: Twins::of(experiment, clustered),
             diffusion: clustered.and_then(Diffusion::of),
         }
+    }
+
+    /// Whether it was made by a command that could not sample the replicates that its intervals need.
+    pub fn lacks_replicates(&self) -> bool {
+        self.smc().is_some_and(|smc| smc.lacks_replicates)
+    }
+
+    pub fn smc(&self) -> Option<&SmcAnalysis> {
+        self.clusters.as_ref().ok()?.smc.as_ref()
     }
 }

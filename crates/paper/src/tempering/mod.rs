@@ -1,59 +1,60 @@
 //! From SGD's cluster masses to the posterior's, by each reading of the paper's Corollary 3.2.
 
 mod rules;
+mod settings;
 mod xi;
 
-use moonbayes_core::error::Result;
-use moonbayes_core::limits;
-pub use rules::{Candidate, Member, Population, Rule, Spectral};
+use moonbayes_core::random::Stream;
+use moonbayes_core::stats::{Estimate, logs};
+pub use rules::{Candidate, Integrals, Member, Population, Rule, Spectral};
 use serde::{Deserialize, Serialize};
+pub use settings::{Beta, Choice, DiffusionSetting, TemperingSettings};
 pub use xi::{PAPER_XI, Profile, XI_GRID};
 
-/// A quantity that is either fitted or given: written as `"fit"` or as a number.
+/// Where the diffusion constant D comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", expecting = "expected \"fit\" or a number")]
-pub enum Choice {
-    Fit,
-    #[serde(untagged)]
-    Fixed(f64),
-}
-
-/// The inverse temperature β of the tempered posterior.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", expecting = "expected \"matched\", \"fit\" or a number")]
-pub enum Beta {
-    /// That at which its median loss is the solutions'.
+#[serde(rename_all = "snake_case")]
+pub enum DiffusionSource {
+    /// The paper's D_ξ.
+    Xi,
+    /// Each cluster's mean of its members' measured D.
+    Measured,
+    /// 1/nβ of the tempered posterior whose median loss is the solutions'.
     Matched,
-    /// That of the rung whose cluster masses are nearest to SGD's.
-    Fit,
-    /// That of the nearest rung.
-    #[serde(untagged)]
-    Fixed(f64),
+    Stated,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct TemperingSettings {
-    pub rule: Rule,
-    pub spectral: Spectral,
-    /// The length scale ξ.
+/// How a study's clusters get their D.
+#[derive(Clone, Copy, Debug)]
+pub struct Tempering {
     pub xi: Choice,
-    pub beta: Beta,
+    pub source: DiffusionSource,
+    /// The 1/D that all clusters share, if it is matched or stated.
+    pub inverse_d: Estimate,
 }
 
-impl Default for TemperingSettings {
-    fn default() -> Self {
-        Self { rule: Rule::Density, spectral: Spectral::Cluster, xi: Choice::Fit, beta: Beta::Matched }
+impl Tempering {
+    pub fn by_xi(xi: Choice) -> Self {
+        Self { xi, source: DiffusionSource::Xi, inverse_d: Estimate::UNDEFINED }
     }
-}
 
-impl TemperingSettings {
-    pub fn validate(self) -> Result<()> {
-        if let Choice::Fixed(xi) = self.xi {
-            limits::positive("tempering.xi", xi)?;
+    /// Each cluster's log D, where `xi` is the ξ in use.
+    pub fn log_d(&self, profile: &Profile, xi: f64) -> Vec<f64> {
+        match self.source {
+            DiffusionSource::Xi => profile.log_d(xi),
+            DiffusionSource::Measured => logs(&profile.measured_d),
+            DiffusionSource::Matched | DiffusionSource::Stated => {
+                vec![-libm::log(self.inverse_d.value); profile.log_shares.len()]
+            }
         }
-        if let Beta::Fixed(beta) = self.beta {
-            limits::positive("tempering.beta", beta)?;
+    }
+
+    /// As other seeds might have given it. Only a matched D has an error that resampling the members does not show.
+    pub fn perturbed(self, stream: &mut Stream) -> Self {
+        if self.source != DiffusionSource::Matched {
+            return self;
         }
-        Ok(())
+        let moved = self.inverse_d.moved(stream.normal()).clamp(0.0, f64::INFINITY);
+        Self { inverse_d: Estimate::without_interval(moved), ..self }
     }
 }

@@ -1,4 +1,4 @@
-//! The three tempering rules and the control, in log masses.
+//! The tempering rules and their controls, in log masses.
 
 use moonbayes_core::stats::{log_normalize, log_sum_exp, logs, shares};
 use serde::{Deserialize, Serialize};
@@ -6,9 +6,19 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
+    Integrated,
     Density,
     Mass,
     MassN,
+}
+
+impl Rule {
+    pub const ALL: [Self; 4] = [Self::Integrated, Self::Density, Self::Mass, Self::MassN];
+
+    /// The reweighting that uses no diffusion theory, and that this rule must beat.
+    pub fn control(self) -> Candidate {
+        if self == Self::Integrated { Candidate::IntegratedControl } else { Candidate::Reweighted }
+    }
 }
 
 /// The two readings of the spectral dimension d_s in the paper's Eq. 13, D_ξ = ξ^(2 − 2λ/d_s).
@@ -27,7 +37,7 @@ pub enum Spectral {
 pub enum Candidate {
     /// Untempered: p_c.
     Sgd,
-    /// The control, with no diffusion theory: Σ ρ(w_i)·exp(−nL_i).
+    /// `Density` at 1/D = 0: Σ ρ(w_i)·exp(−nL_i).
     Reweighted,
     /// Σ ρ(w_i)·exp(−nL_i + L_i/D_c).
     Density,
@@ -35,15 +45,46 @@ pub enum Candidate {
     Mass,
     /// p_c^(n·D_c).
     MassN,
+    /// p_c·Z_c(n)/Z_c(1/D_c).
+    Integrated,
+    /// `Integrated` at 1/D = 0.
+    IntegratedControl,
 }
 
 impl Candidate {
-    pub const ALL: [Self; 5] = [Self::Sgd, Self::Reweighted, Self::Density, Self::Mass, Self::MassN];
+    pub const ALL: [Self; 7] = [
+        Self::Sgd,
+        Self::Reweighted,
+        Self::Density,
+        Self::Mass,
+        Self::MassN,
+        Self::Integrated,
+        Self::IntegratedControl,
+    ];
+
+    /// Whether it rests on the [`Integrals`].
+    pub fn is_integrated(self) -> bool {
+        matches!(self, Self::Integrated | Self::IntegratedControl)
+    }
+
+    pub fn uses_diffusion(self) -> bool {
+        !matches!(self, Self::Sgd | Self::Reweighted | Self::IntegratedControl)
+    }
+}
+
+/// Each cluster's partition function Z_c(nβ), which is the integral of ρ·exp(−nβ·L) over it.
+pub trait Integrals {
+    /// log Z_c(nβ), up to a constant that all clusters and all nβ share. It is NaN where it is not known.
+    fn log_z(&self, cluster: usize, nbeta: f64) -> f64;
+
+    /// The log of the cluster's mass under the posterior, which is log Z_c(n) up to a constant.
+    fn log_posterior_mass(&self, cluster: usize) -> f64;
 }
 
 impl From<Rule> for Candidate {
     fn from(rule: Rule) -> Self {
         match rule {
+            Rule::Integrated => Self::Integrated,
             Rule::Density => Self::Density,
             Rule::Mass => Self::Mass,
             Rule::MassN => Self::MassN,
@@ -61,6 +102,15 @@ pub struct Member {
     pub log_prior: f64,
     pub alpha: f64,
     pub llc: f64,
+    /// The diffusion constant at it; NaN unless tempering uses it.
+    pub measured_d: f64,
+}
+
+impl Member {
+    /// One of which only the loss is known, under a flat prior.
+    pub fn with_loss(cluster: usize, loss: f64) -> Self {
+        Self { cluster, loss, objective: loss, log_prior: 0.0, alpha: f64::NAN, llc: f64::NAN, measured_d: f64::NAN }
+    }
 }
 
 /// Solutions in `k` clusters, to be compared with the posterior at sample size `n`.
@@ -78,6 +128,13 @@ impl Population {
     #[must_use]
     pub fn with(&self, members: Vec<Member>) -> Self {
         Self { members, ..*self }
+    }
+
+    /// The members at these `places`, put into `k` other clusters. `labels` has one for each place.
+    #[must_use]
+    pub fn regrouped(&self, places: &[usize], labels: impl IntoIterator<Item = usize>, k: usize) -> Self {
+        let member = |(&place, cluster): (&usize, usize)| Member { cluster, ..self.members[place] };
+        Self { members: places.iter().zip(labels).map(member).collect(), k, ..*self }
     }
 
     /// p_c.
@@ -104,25 +161,38 @@ impl Population {
         libm::exp(log_normalize(weights).into_iter().fold(f64::NEG_INFINITY, f64::max))
     }
 
-    /// Normalised log masses, given each cluster's log D. They are NaN if a cluster that matters has no D.
-    pub fn log_masses(&self, candidate: Candidate, log_d: &[f64]) -> Vec<f64> {
-        let weighted = |inverse_d: Vec<f64>| {
+    /// Normalised log masses, given each cluster's log D. They are NaN if a cluster that matters has no D, or lacks an
+    /// integral that the candidate needs.
+    pub fn log_masses(&self, candidate: Candidate, log_d: &[f64], integrals: Option<&dyn Integrals>) -> Vec<f64> {
+        let inverse_d = |cluster: usize| if candidate.uses_diffusion() { libm::exp(-log_d[cluster]) } else { 0.0 };
+        let inverse_d: Vec<f64> = (0..self.k).map(inverse_d).collect();
+        if matches!(candidate, Candidate::Reweighted | Candidate::Density) {
             let weights = self.by_cluster(|member| self.log_weight(member, inverse_d[member.cluster]));
-            weights.iter().map(|weights| log_sum_exp(weights)).collect()
+            return log_normalize(weights.iter().map(|weights| log_sum_exp(weights)).collect());
+        }
+        let log_mass = |(cluster, log_share): (usize, f64)| match candidate {
+            _ if log_share == f64::NEG_INFINITY => log_share,
+            Candidate::Mass | Candidate::MassN => self.exponent(candidate, log_d[cluster]) * log_share,
+            Candidate::Integrated | Candidate::IntegratedControl => integrals.map_or(f64::NAN, |integrals| {
+                log_share + integrals.log_posterior_mass(cluster) - integrals.log_z(cluster, inverse_d[cluster])
+            }),
+            _ => log_share,
         };
-        let powered = |factor: f64| {
-            let power = |(log_p, &log_d): (f64, &f64)| {
-                if log_p.is_finite() { factor * libm::exp(log_d) * log_p } else { log_p }
-            };
-            logs(&self.shares()).into_iter().zip(log_d).map(power).collect()
+        log_normalize(logs(&self.shares()).into_iter().enumerate().map(log_mass).collect())
+    }
+
+    /// What the `log_masses` that a rule made of some `log_shares` would be if every cluster had the same share.
+    pub fn with_uniform_shares(&self, rule: Rule, log_shares: &[f64], log_d: &[f64], log_masses: &[f64]) -> Vec<f64> {
+        let log_mass = |cluster: usize| match rule {
+            Rule::Integrated | Rule::Density => log_masses[cluster] - log_shares[cluster],
+            Rule::Mass | Rule::MassN => -self.exponent(rule.into(), log_d[cluster]) * libm::log(self.k as f64),
         };
-        log_normalize(match candidate {
-            Candidate::Sgd => logs(&self.shares()),
-            Candidate::Reweighted => weighted(vec![0.0; self.k]),
-            Candidate::Density => weighted(log_d.iter().map(|&log_d| libm::exp(-log_d)).collect()),
-            Candidate::Mass => powered(1.0),
-            Candidate::MassN => powered(self.n),
-        })
+        log_normalize((0..self.k).map(log_mass).collect())
+    }
+
+    /// The power to which `Mass` or `MassN` raises a share.
+    fn exponent(&self, candidate: Candidate, log_d: f64) -> f64 {
+        libm::exp(log_d) * if candidate == Candidate::MassN { self.n } else { 1.0 }
     }
 }
 
@@ -132,9 +202,21 @@ mod tests {
 
     use super::*;
 
+    /// Two clusters with the prior masses 1/4 and 3/4, on which the loss is 0.1 and 0.3, at n = 10.
+    struct Plateaus;
+
+    impl Integrals for Plateaus {
+        fn log_z(&self, cluster: usize, nbeta: f64) -> f64 {
+            f64::ln([0.25, 0.75][cluster]) - nbeta * [0.1, 0.3][cluster]
+        }
+
+        fn log_posterior_mass(&self, cluster: usize) -> f64 {
+            self.log_z(cluster, 10.0)
+        }
+    }
+
     fn population(n: f64) -> Population {
-        let member =
-            |cluster, loss, log_prior| Member { cluster, loss, objective: loss, log_prior, alpha: 0.25, llc: 1.0 };
+        let member = |cluster, loss, log_prior| Member { log_prior, ..Member::with_loss(cluster, loss) };
         Population {
             members: vec![member(0, 0.1, -1.0), member(0, 0.2, -2.0), member(1, 0.3, -0.5)],
             k: 2,
@@ -152,9 +234,11 @@ mod tests {
             ((-1.8f64).exp() + (-3.6f64).exp()) / (-3.35f64).exp(),
             (2f64 / 3.0).sqrt() * 9.0,
             (2f64 / 3.0).powi(5) * 3f64.powi(20),
+            2.0 * (-0.1f64 * 8.0 + 0.3 * 9.5).exp(),
+            2.0 * 2f64.exp(),
         ];
         for (candidate, odds) in Candidate::ALL.into_iter().zip(odds) {
-            let masses = population(10.0).log_masses(candidate, &logs(&[0.5, 2.0]));
+            let masses = population(10.0).log_masses(candidate, &logs(&[0.5, 2.0]), Some(&Plateaus));
             assert_near(masses[1], -odds.ln_1p(), 1e-12);
             assert_near(masses[0] - masses[1], odds.ln(), 1e-12);
         }
@@ -165,7 +249,7 @@ mod tests {
         let mut population = population(10.0);
         population.members[2].objective += 0.4;
         let gap = |population: &Population, candidate| {
-            population.log_masses(candidate, &logs(&[0.5, 2.0])).into_iter().reduce(|a, b| b - a).unwrap()
+            population.log_masses(candidate, &logs(&[0.5, 2.0]), None).into_iter().reduce(|a, b| b - a).unwrap()
         };
         let plain = self::population(10.0);
         assert_near(gap(&population, Candidate::Density) - gap(&plain, Candidate::Density), 0.2, 1e-12);
@@ -174,14 +258,25 @@ mod tests {
 
     #[test]
     fn a_mass_that_underflows_keeps_its_logarithm() {
-        let masses = population(2000.0).log_masses(Candidate::MassN, &[0.0, 0.0]);
+        let masses = population(2000.0).log_masses(Candidate::MassN, &[0.0, 0.0], None);
         assert_near(masses[1], -2000.0 * 2f64.ln(), 1e-9);
     }
 
     #[test]
     fn an_undefined_d_leaves_only_the_rules_undefined() {
-        let defined =
-            Candidate::ALL.map(|candidate| !population(10.0).log_masses(candidate, &[0.0, f64::NAN])[0].is_nan());
-        assert_eq!(defined, [true, true, false, false, false]);
+        let defined = Candidate::ALL
+            .map(|candidate| !population(10.0).log_masses(candidate, &[0.0, f64::NAN], Some(&Plateaus))[0].is_nan());
+        assert_eq!(defined, [true, true, false, false, false, false, true]);
+    }
+
+    #[test]
+    fn uniform_shares_give_what_a_population_with_them_does() {
+        let (uneven, log_d) = (population(10.0), logs(&[0.5, 2.0]));
+        let even = uneven.with([0, 1, 2, 2].map(|member| uneven.members[member]).to_vec());
+        for rule in Rule::ALL {
+            let masses = |population: &Population| population.log_masses(rule.into(), &log_d, Some(&Plateaus));
+            let uniform = uneven.with_uniform_shares(rule, &logs(&uneven.shares()), &log_d, &masses(&uneven));
+            assert_near(uniform[0], masses(&even)[0], 1e-12);
+        }
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::LazyLock;
 
 use moonbayes_core::stats::distance::kl_given;
-use moonbayes_core::stats::{argmin, exps, log_normalize, logs, mean, mean_of, median};
+use moonbayes_core::stats::{argmin, exps, log_normalize, logs, mean_of, median};
 
-use super::{Choice, Population, Spectral};
+use super::rules::{Integrals, Population, Spectral};
+use super::settings::Choice;
 
 /// The value that the paper fitted.
 pub const PAPER_XI: f64 = 0.5;
@@ -23,6 +24,8 @@ pub struct Profile {
     pub losses: Vec<f64>,
     /// The same with the penalty of any weight decay, which is what SGD descended.
     pub objectives: Vec<f64>,
+    /// The mean of the members' measured D.
+    pub measured_d: Vec<f64>,
     /// α_c, the members' median.
     pub alphas: Vec<f64>,
     /// The walk dimensions d_walk = 2λ_c/d_s.
@@ -39,6 +42,14 @@ impl Profile {
             median(&population.members.iter().map(|member| 2.0 * member.llc * member.alpha).collect::<Vec<_>>())
         });
         let walk = |llcs: &Vec<f64>, d_s: f64| 2.0 * mean_of(llcs.iter().filter(|llc| !llc.is_nan()), |&llc| llc) / d_s;
+        let (mut counts, mut sums) = (vec![0.0; population.k], vec![[0.0; 3]; population.k]);
+        for member in &population.members {
+            let sum = &mut sums[member.cluster];
+            *sum = [sum[0] + member.loss, sum[1] + member.objective, sum[2] + member.measured_d];
+            counts[member.cluster] += 1.0;
+        }
+        let [losses, objectives, measured_d] =
+            [0, 1, 2].map(|quantity| sums.iter().zip(&counts).map(|(sum, count)| sum[quantity] / count).collect());
         Self {
             walks: match shared {
                 Some(d_s) => population
@@ -49,9 +60,10 @@ impl Profile {
                 None => alphas.iter().map(|alpha| 1.0 / alpha).collect(),
             },
             spectral_dimension: shared,
-            log_shares: logs(&population.shares()),
-            losses: population.by_cluster(|member| member.loss).iter().map(|losses| mean(losses)).collect(),
-            objectives: population.by_cluster(|member| member.objective).iter().map(|values| mean(values)).collect(),
+            log_shares: counts.iter().map(|count| libm::log(count / population.members.len() as f64)).collect(),
+            losses,
+            objectives,
+            measured_d,
             alphas,
         }
     }
@@ -77,12 +89,25 @@ impl Profile {
         log_normalize(log_d)
     }
 
+    /// The lemma's exact prediction, which also counts each cluster's volume: t_c ∝ Z_c(1/D_c).
+    pub fn exact_theory(&self, mut log_d: Vec<f64>, integrals: &dyn Integrals) -> Vec<f64> {
+        for (cluster, (value, loss)) in log_d.iter_mut().zip(&self.objectives).enumerate() {
+            *value = if loss.is_nan() { f64::NEG_INFINITY } else { integrals.log_z(cluster, libm::exp(-*value)) };
+        }
+        log_normalize(log_d)
+    }
+
     /// KL(p ‖ t) over the grid: the paper's Fig. 3.
     pub fn scan(&self) -> Vec<f64> {
+        self.scan_of(|log_d| self.theory(log_d))
+    }
+
+    /// The same for any `theory`, which turns each cluster's log D into log masses.
+    pub fn scan_of(&self, theory: impl Fn(Vec<f64>) -> Vec<f64>) -> Vec<f64> {
         static LOG_GRID: LazyLock<Vec<f64>> = LazyLock::new(|| logs(&XI_GRID));
         let shares = exps(&self.log_shares);
         let misfit = |&log_xi: &f64| {
-            kl_given(shares.iter().copied(), &self.log_shares, &self.theory(self.log_d_at(log_xi).collect()))
+            kl_given(shares.iter().copied(), &self.log_shares, &theory(self.log_d_at(log_xi).collect()))
         };
         LOG_GRID.iter().map(misfit).collect()
     }
@@ -101,6 +126,7 @@ mod tests {
     use moonbayes_core::testing::assert_near;
 
     use super::*;
+    use crate::tempering::Member;
 
     #[test]
     fn the_scan_recovers_the_xi_that_made_the_masses() {
@@ -110,6 +136,7 @@ mod tests {
             log_shares,
             losses: vec![],
             objectives: vec![0.1, 0.02, 0.3],
+            measured_d: vec![],
             alphas: vec![],
             walks: vec![3.0, 4.0, 3.0],
             spectral_dimension: None,
@@ -121,14 +148,7 @@ mod tests {
     #[test]
     fn with_weight_decay_xi_is_fitted_on_the_loss_with_its_penalty() {
         // With α = 1/3, D = 1/ξ, and the odds of 2 between the clusters are exp(ξ·(the gap in the objective)).
-        let member = |(cluster, objective)| crate::tempering::Member {
-            cluster,
-            loss: 0.1,
-            objective,
-            log_prior: 0.0,
-            alpha: 1.0 / 3.0,
-            llc: 1.0,
-        };
+        let member = |(cluster, objective)| Member { objective, alpha: 1.0 / 3.0, ..Member::with_loss(cluster, 0.1) };
         let members = [(0, 0.2), (0, 0.2), (1, 0.2 + 2f64.ln() / 10.0)].map(member).to_vec();
         let profile = Profile::of(&Population { members, k: 2, n: 9.0, spectral: Spectral::Cluster });
         assert_near(profile.choose(Choice::Fit), 10.0, 1e-12);
@@ -136,14 +156,7 @@ mod tests {
 
     #[test]
     fn a_clusters_llc_sets_its_d_only_if_the_spectral_dimension_is_shared() {
-        let member = |(cluster, llc, alpha)| crate::tempering::Member {
-            cluster,
-            loss: 0.1,
-            objective: 0.1,
-            log_prior: 0.0,
-            alpha,
-            llc,
-        };
+        let member = |(cluster, llc, alpha)| Member { alpha, llc, ..Member::with_loss(cluster, 0.1) };
         let members = [(0, 1.0, 0.5), (0, 2.0, 0.5), (1, 4.0, 0.5)].map(member).to_vec();
         let log_d = |spectral| {
             Profile::of(&Population { members: members.clone(), k: 2, n: 9.0, spectral }).log_d(std::f64::consts::E)
@@ -158,6 +171,7 @@ mod tests {
             log_shares: logs(&[0.25; 4]),
             losses: vec![],
             objectives: vec![0.1; 4],
+            measured_d: vec![],
             alphas: vec![],
             walks: vec![-5.0, f64::NAN, 1e4, 4.0],
             spectral_dimension: None,

@@ -17,6 +17,7 @@ fn settings(sampler: LlcSampler, step: f64, steps: usize) -> LlcSettings {
         batch: 0,
         leapfrogs: STRIDE,
         nbeta: Some(NBETA),
+        ..LlcSettings::default()
     }
 }
 

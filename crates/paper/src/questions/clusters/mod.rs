@@ -1,36 +1,82 @@
 //! What kinds of solution are there, and where among them do the posteriors' draws fall?
 
 pub mod chains;
+pub mod partitions;
+mod pooling;
 pub mod posterior;
-pub mod robustness;
 pub mod sketch;
+pub mod smc;
+pub mod survey;
 
 use std::collections::BTreeMap;
 
-use moonbayes_core::model::draws::Draws;
+use moonbayes_core::posterior::Posterior;
 use moonbayes_core::random::Key;
-use moonbayes_core::stats::{Estimate, Histogram};
+use moonbayes_core::reference::{Reference, Rung};
+use moonbayes_core::stats::{Estimate, Histogram, Interval, extent};
 use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::Experiment;
-use crate::cluster::{Assignment, Clustering, Embedding, Obstacle};
+use crate::cluster::{Assignment, Clustering, Embedding, KlWidth, Obstacle};
 use crate::measure::calibration::LlcCheck;
 use crate::measure::solution::Solution;
 use crate::tempering::{Member, Population};
 use chains::Mixing;
+use partitions::Partitions;
 use posterior::{PosteriorKind, PosteriorMasses};
-use robustness::{Partition, Separation};
 use sketch::Sketch;
+use smc::{Assigner, SmcDraws, SmcMasses};
+
+/// Checks refit k-means a hundred times and the silhouette is quadratic, so they see at most this many seeds.
+pub const MOST_SEEDS: usize = 1000;
+
+/// The places of a random sample of the solutions, for the checks whose cost must not grow with the seeds.
+pub fn sample_of(experiment: &Experiment) -> Vec<usize> {
+    let mut sample = Key::new("sample").stream().subset(experiment.sgd.len(), MOST_SEEDS);
+    sample.sort_unstable();
+    sample
+}
+
+/// The run's posterior, as the source of cluster masses.
+pub struct SmcSource<'a> {
+    posterior: &'a Posterior,
+    reference: &'a Reference<'a>,
+    matched: Option<Rung<'a>>,
+    is_pooled: bool,
+}
+
+impl<'a> SmcSource<'a> {
+    /// If the experiment has a posterior that can be trusted. `matched` has its draws at the matched nβ.
+    pub fn new(experiment: &'a Experiment<'a>, matched: Option<Rung<'a>>) -> Option<Self> {
+        let is_pooled = experiment.settings.cluster.kl_width != KlWidth::None;
+        Some(Self { posterior: experiment.posterior?, reference: experiment.reference.as_ref()?, matched, is_pooled })
+    }
+
+    pub fn rungs(&self) -> Vec<f64> {
+        self.reference.rungs.iter().map(|rung| rung.nbeta).collect()
+    }
+
+    pub fn masses(&self, partitions: &dyn Assigner) -> Vec<SmcMasses> {
+        let density = self.posterior.density();
+        let draws = SmcDraws { density, reference: self.reference, matched: self.matched.as_ref(), first: 0 };
+        SmcMasses::estimate(draws, &self.rungs(), self.is_pooled, partitions)
+    }
+
+    /// The same from `more` replicates of that sampler, of which the `first` has this number.
+    pub fn more_masses(&self, more: &Posterior, first: usize, partitions: &dyn Assigner) -> Vec<SmcMasses> {
+        let draws = SmcDraws { density: more.density(), reference: &more.sampled().reference(), matched: None, first };
+        SmcMasses::estimate(draws, &self.rungs(), self.is_pooled, partitions)
+    }
+}
 
 /// The experiment with its solutions clustered.
 pub struct Clustered<'a> {
     pub experiment: &'a Experiment<'a>,
     embedding: Embedding<'a>,
     clustering: Clustering,
-    /// A random sample of the solutions, for the checks whose cost must not grow with the seeds, and its coordinates.
-    sample: Vec<usize>,
-    sample_points: Array2<f32>,
+    /// The solutions' coordinates.
+    points: Array2<f32>,
 }
 
 impl<'a> Clustered<'a> {
@@ -43,10 +89,11 @@ impl<'a> Clustered<'a> {
             Embedding::new(settings.space, &experiment.problem.network, &experiment.problem.data.train, weights);
         let points = embedding.matrix(weights);
         let clustering = Clustering::fit(points.view(), settings.k)?;
-        let mut sample = Key::new("sample").stream().subset(weights.len(), robustness::MOST_SEEDS);
-        sample.sort_unstable();
-        let sample_points = points.select(Axis(0), &sample);
-        Ok(Self { experiment, embedding, clustering, sample, sample_points })
+        Ok(Self { experiment, embedding, clustering, points })
+    }
+
+    fn sample_points(&self) -> Array2<f32> {
+        self.points.select(Axis(0), &sample_of(self.experiment))
     }
 
     pub fn k(&self) -> usize {
@@ -85,10 +132,6 @@ impl<'a> Clustered<'a> {
         }
         Some((PosteriorMasses::new(PosteriorKind::Sgld, &assigned, self.k()), mixing))
     }
-
-    fn masses(&self, draws: &Draws, kind: PosteriorKind) -> PosteriorMasses {
-        PosteriorMasses::new(kind, &draws.by_group(&self.assign(&draws.networks)), self.k())
-    }
 }
 
 /// The solutions as tempering sees them, given each one's cluster.
@@ -101,6 +144,7 @@ pub fn population(experiment: &Experiment, labels: &[usize]) -> Population {
         log_prior: experiment.problem.prior.log_density(solution.weights()),
         alpha: solution.alpha,
         llc: experiment.llcs.get(place).map_or(f64::NAN, |estimate| estimate.llc),
+        measured_d: f64::NAN,
     };
     let members = experiment.solutions.iter().zip(labels).enumerate().map(member).collect();
     Population { members, k: settings.cluster.k, n: experiment.nbeta(), spectral: settings.tempering.spectral }
@@ -117,55 +161,58 @@ pub struct ClusterAnalysis {
     pub llc_checks: BTreeMap<usize, LlcCheck>,
     pub llc_histogram: Option<Histogram>,
     pub sgld: Option<(PosteriorMasses, Mixing)>,
-    pub smc: Option<PosteriorMasses>,
-    /// Each rung's β and its draws; empty without SMC.
-    pub rungs: Vec<(f64, PosteriorMasses)>,
-    /// The matched nβ and its draws, if there is a match.
-    pub matched: Option<(Estimate, PosteriorMasses)>,
-    /// For each k.
-    pub separation: Vec<Separation>,
-    /// The places among the solutions of those that `partitions` divide.
-    pub sample: Vec<usize>,
-    /// Other choices of space and k; empty without SMC.
-    pub partitions: Vec<Partition>,
+    /// Absent without a posterior.
+    pub smc: Option<SmcAnalysis>,
     pub sketch: Sketch,
 }
 
-impl ClusterAnalysis {
-    pub fn of(
-        clustered: &Clustered,
-        llc_checks: BTreeMap<usize, LlcCheck>,
-        matched: Option<(Estimate, &Draws)>,
+/// Where the posterior's draws fall.
+#[derive(Serialize, Deserialize)]
+pub struct SmcAnalysis {
+    pub partitions: Partitions,
+    /// Each rung's nβ.
+    pub rungs: Vec<f64>,
+    /// The matched nβ, if there is a match.
+    pub matched: Option<Estimate>,
+    /// The least and the greatest loss of the posterior's draws.
+    pub losses: Interval,
+    /// How many independent draws the solutions are worth.
+    pub effective_solutions: usize,
+    /// Whether the intervals ask for more replicates, which were allowed and have not been sampled.
+    pub lacks_replicates: bool,
+}
+
+impl SmcAnalysis {
+    pub fn new(
+        source: &SmcSource,
+        partitions: Partitions,
+        matched: Option<Estimate>,
+        effective_solutions: usize,
     ) -> Self {
-        let (experiment, reference) = (clustered.experiment, clustered.experiment.reference.as_ref());
-        let known = |member: usize| Some(experiment.llcs.get(member)?.llc).filter(|llc| !llc.is_nan());
+        let (least, most) = extent(source.reference.posterior().draws.losses.iter().copied()).unwrap_or_default();
+        let losses = Interval(least, most);
+        Self { partitions, rungs: source.rungs(), matched, losses, effective_solutions, lacks_replicates: false }
+    }
+
+    /// Under the user's clusters.
+    pub fn masses(&self) -> &SmcMasses {
+        &self.partitions.own().smc
+    }
+}
+
+impl ClusterAnalysis {
+    pub fn of(clustered: &Clustered, llc_checks: BTreeMap<usize, LlcCheck>, smc: Option<SmcAnalysis>) -> Self {
+        let known = |member: usize| Some(clustered.experiment.llcs.get(member)?.llc).filter(|llc| !llc.is_nan());
         let llcs: Vec<Vec<f64>> =
             (0..clustered.k()).map(|c| clustered.members(c).filter_map(known).collect()).collect();
-        let rungs = reference.iter().flat_map(|reference| &reference.rungs);
         Self {
             labels: clustered.clustering.labels.clone(),
             llcs: llcs.iter().map(|llcs| Estimate::of_mean(llcs)).collect(),
             llc_checks,
             llc_histogram: Histogram::of(&llcs),
             sgld: clustered.sgld(),
-            smc: experiment.posterior_draws().map(|draws| clustered.masses(draws, PosteriorKind::Smc)),
-            rungs: rungs
-                .map(|rung| {
-                    (rung.nbeta / experiment.nbeta(), clustered.masses(&rung.draws, PosteriorKind::SmcTempered))
-                })
-                .collect(),
-            matched: matched.map(|(nbeta, draws)| (nbeta, clustered.masses(draws, PosteriorKind::SmcTempered))),
-            separation: robustness::separation(clustered.sample_points.view(), clustered.k()),
-            sample: clustered.sample.clone(),
-            partitions: experiment
-                .posterior_draws()
-                .map_or_else(Vec::new, |draws| robustness::partitions(clustered, draws)),
+            smc,
             sketch: Sketch::of(clustered),
         }
-    }
-
-    /// The split-half ARI of these clusters.
-    pub fn stability(&self) -> f64 {
-        self.separation.iter().find(|row| row.k == self.llcs.len()).map_or(f64::NAN, |row| row.split_half_ari)
     }
 }

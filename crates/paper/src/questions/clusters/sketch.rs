@@ -5,7 +5,7 @@ use moonbayes_core::model::data::{Dataset, moments};
 use moonbayes_core::stats::{contours, extent};
 use serde::{Deserialize, Serialize};
 
-use super::Clustered;
+use super::{Clustered, sample_of};
 use crate::cluster::projection::principal_components;
 
 /// So many points and so many boundaries are shared out among the clusters' panels, which keeps the report small.
@@ -127,9 +127,9 @@ impl Sketch {
             }
         };
 
-        let [first, second] = principal_components(clustered.sample_points.view());
+        let [first, second] = principal_components(clustered.sample_points().view());
         let mut solutions = vec![Path::new(); clustered.k()];
-        for (i, &solution) in clustered.sample.iter().enumerate() {
+        for (i, &solution) in sample_of(clustered.experiment).iter().enumerate() {
             solutions[clustered.clustering.labels[solution]].push((first.scores[i], second.scores[i]));
         }
         let draws: Vec<&[f32]> = clustered

@@ -1,19 +1,23 @@
 //! Fig. 3 and Table 2 with their intervals. Each resample of the seeds refits ξ, but keeps the clusters.
 
-use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::f64::consts::LN_2;
 
 use moonbayes_core::parallel;
-use moonbayes_core::random::Stream;
+use moonbayes_core::random::{Key, Stream};
 use moonbayes_core::stats::distance::{jensen_shannon, kl, total_variation, wasserstein};
 use moonbayes_core::stats::interval::Z;
-use moonbayes_core::stats::{
-    Estimate, Interval, argmin, bootstrap, column, exps, extent, log_normalize, log_sum_exp, logs, quantile,
-};
+use moonbayes_core::stats::{Estimate, Interval, RESAMPLES, column, exps, extent, logs, quantile};
 use serde::{Deserialize, Serialize};
 
-use crate::questions::clusters::posterior::{PosteriorKind, PosteriorMasses, log_of_clipped};
-use crate::tempering::{Candidate, Choice, Population, Profile, XI_GRID};
+use super::fit::Fit;
+use crate::questions::clusters::posterior::{PosteriorKind, PosteriorMasses, Replicates, log_of_clipped};
+use crate::questions::clusters::smc::{PooledIntegrals, SmcMasses};
+use crate::tempering::{Candidate, Integrals, Population, Profile, Rule, Tempering, XI_GRID};
+
+/// How many times so many seeds are resampled. Past 5,000 seeds it falls, to bound the work.
+pub fn resamples_for(seeds: usize) -> u64 {
+    (5_000_000 / seeds.max(1) as u64).clamp(200, RESAMPLES)
+}
 
 /// The scan of KL(p ‖ t) over ξ.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +29,9 @@ pub struct XiScan {
     pub grid: Vec<f64>,
     #[serde(rename = "kl,kl_interval")]
     pub kl: Vec<Estimate>,
+    /// The same for the lemma's exact prediction, t_c ∝ Z_c(1/D_c). It is undefined where those are not known.
+    #[serde(rename = "kl_exact,kl_exact_interval")]
+    pub kl_exact: Vec<Estimate>,
     /// KL(p ‖ uniform), which any theory should beat.
     pub kl_uniform: f64,
 }
@@ -51,7 +58,7 @@ pub struct Divergence {
     pub js: Estimate,
     pub tv: Estimate,
     pub wasserstein: Estimate,
-    /// The ξ of the seeds that it is scored on, and the candidate's masses on them.
+    /// The ξ of the seeds that it is scored on, unless D is not D_ξ, and the candidate's masses on them.
     pub xi: f64,
     pub masses: Vec<f64>,
 }
@@ -72,51 +79,32 @@ pub struct NoiseFloor {
     pub high: f64,
 }
 
-/// All that follows from one set of seeds.
-struct Fit {
-    profile: Profile,
-    /// It takes long, and with a given ξ only Fig. 3 needs it.
-    scan: OnceLock<Vec<f64>>,
-    used: f64,
-    /// The log masses of each candidate and, under `None`, of the theory itself.
-    log_masses: BTreeMap<Option<Candidate>, Vec<f64>>,
+/// How far tempering lowers KL from the posterior. Each gain is the other's KL less the tempered one.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Gain {
+    /// Over untempered SGD.
+    pub gain: Estimate,
+    pub gain_over_control: Estimate,
+    /// Over the same rule with uniform masses in place of SGD's, and the KL of those.
+    pub gain_over_uniform: Estimate,
+    pub kl_uniform: Estimate,
 }
 
-impl Fit {
-    fn of(population: &Population, xi: Choice) -> Self {
-        let mut fit =
-            Self { profile: Profile::of(population), scan: OnceLock::new(), used: 1.0, log_masses: BTreeMap::new() };
-        fit.used = if let Choice::Fixed(xi) = xi { xi } else { fit.best() };
-        let log_d = fit.profile.log_d(fit.used);
-        for candidate in Candidate::ALL {
-            fit.log_masses.insert(Some(candidate), population.log_masses(candidate, &log_d));
-        }
-        fit.log_masses.insert(None, fit.profile.theory(log_d));
-        fit
-    }
-
-    fn scan(&self) -> &[f64] {
-        self.scan.get_or_init(|| self.profile.scan())
-    }
-
-    fn best(&self) -> f64 {
-        argmin(self.scan().iter().copied()).map_or(1.0, |best| XI_GRID[best])
-    }
-
-    /// Resampling cannot find a solution heavier than any that was seen, and with skewed weights there usually is one.
-    /// So some cluster gets one more, whose weight is the `heaviest` share that was seen over a uniform number, as the
-    /// next record of a heavy tail would be. The more one solution carries, the heavier the tail is taken to be. With
-    /// even weights that changes next to nothing.
-    fn allow_for_unseen(&mut self, candidate: Candidate, heaviest: f64, stream: &mut Stream) {
-        let Some(log_masses) = self.log_masses.get_mut(&Some(candidate)) else { return };
-        // It is likelier where there is weight already. The root gives light clusters more than their share.
-        let waits: Vec<f64> =
-            log_masses.iter().map(|log_mass| libm::log(-libm::log(stream.uniform())) - 0.5 * log_mass).collect();
-        let (cluster, record) = (argmin(waits).unwrap_or(0), libm::pow(stream.uniform(), -1.0 - 2.0 * heaviest));
-        let log_share = libm::log(heaviest * (record - 1.0) / 2.0);
-        log_masses[cluster] = log_sum_exp(&[log_masses[cluster], log_share]);
-        *log_masses = log_normalize(std::mem::take(log_masses));
-    }
+/// Why a candidate's masses, or their distance from a posterior's, are not known.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Unknown {
+    /// Nothing that SMC gives has an error.
+    OneReplicate,
+    /// A half of the solutions cannot fill the clusters.
+    FewSolutions,
+    /// The ladder does not reach the solutions' losses, or the draws there failed a check.
+    NoTemperedPosterior,
+    /// Some cluster has no D.
+    NoDiffusion,
+    /// The greatest 1/D is past the coldest rung.
+    PastTheLadder { nbeta: f64, coldest: f64 },
+    /// Some cluster has too few draws near the nβ that is its 1/D.
+    FewDraws { nbeta: f64 },
 }
 
 /// A distribution over the clusters.
@@ -132,29 +120,91 @@ impl From<&PosteriorMasses> for Distribution {
     }
 }
 
-pub struct Assessment {
-    seeds: usize,
-    shares: Vec<f64>,
-    fit: Fit,
+/// Some seeds in their clusters, with all that is needed to temper them.
+#[derive(Clone, Copy)]
+pub struct Seeds<'a> {
+    pub population: &'a Population,
+    pub tempering: Tempering,
+    /// Under the same clusters.
+    pub smc: Option<&'a SmcMasses>,
+    pub replicates: Replicates,
+}
+
+impl<'a> Seeds<'a> {
+    pub fn new(population: &'a Population, tempering: Tempering, smc: Option<&'a SmcMasses>) -> Self {
+        Self { population, tempering, smc, replicates: Replicates::All }
+    }
+
+    /// The two halves have streams of their own.
+    fn stream(self, purpose: &str, resample: u64) -> Stream {
+        match self.replicates {
+            Replicates::All => Key::new(purpose).with(resample).stream(),
+            Replicates::Half(half) => Key::new(purpose).with(resample).with(half as u64).stream(),
+        }
+    }
+
+    /// Every estimate from the posterior has this stream in this resample.
+    fn posterior_stream(self, resample: u64) -> Stream {
+        self.stream("posterior", resample)
+    }
+
+    /// Of the real draws, or in one resample.
+    fn integrals(self, resample: Option<u64>) -> Option<PooledIntegrals<'a>> {
+        self.smc.map(|smc| match resample {
+            None => smc.integrals(self.replicates),
+            Some(resample) => smc.perturbed_integrals(self.replicates, &self.posterior_stream(resample)),
+        })
+    }
+
+    pub fn fit(self, candidates: &[Candidate]) -> Fit {
+        Fit::new(self.population, self.tempering, candidates, as_dyn(&self.integrals(None)))
+    }
+
+    /// Why a `fit` of these seeds has no masses for this candidate, if it has none.
+    pub fn unknown(self, fit: &Fit, candidate: Candidate) -> Option<Unknown> {
+        if !fit.log_masses[&candidate].iter().any(|log_mass| log_mass.is_nan()) {
+            return None;
+        }
+        let log_d = if candidate.uses_diffusion() { fit.log_d() } else { vec![f64::INFINITY; self.population.k] };
+        let filled = || (0..self.population.k).filter(|&cluster| fit.profile.log_shares[cluster].is_finite());
+        let Some(smc) = self.smc.filter(|_| candidate.is_integrated() && !filled().any(|c| log_d[c].is_nan())) else {
+            return Some(Unknown::NoDiffusion);
+        };
+        let (integrals, inverse_d) = (smc.integrals(self.replicates), |cluster: usize| libm::exp(-log_d[cluster]));
+        let lacking = filled().filter(|&cluster| !integrals.log_z(cluster, inverse_d(cluster)).is_finite());
+        let nbeta = lacking.map(inverse_d).fold(0.0, f64::max);
+        let coldest = smc.coldest();
+        Some(if nbeta > coldest { Unknown::PastTheLadder { nbeta, coldest } } else { Unknown::FewDraws { nbeta } })
+    }
+}
+
+pub fn as_dyn<'a>(integrals: &'a Option<PooledIntegrals>) -> Option<&'a dyn Integrals> {
+    integrals.as_ref().map(|integrals| integrals as &dyn Integrals)
+}
+
+/// A fit of the seeds, and of their resamples.
+pub struct Assessment<'a> {
+    pub seeds: Seeds<'a>,
+    pub fit: Fit,
     resamples: Vec<Fit>,
 }
 
-impl Assessment {
-    pub fn of(population: &Population, xi: Choice, resamples: u64) -> Self {
-        let fit = Fit::of(population, xi);
-        let heaviest = [Candidate::Reweighted, Candidate::Density]
-            .map(|candidate| (candidate, population.heaviest(candidate, &fit.profile.log_d(fit.used))));
-        let resampled = |stream: &mut Stream| {
-            let mut fit = Fit::of(&population.with(stream.resample(&population.members)), xi);
+impl<'a> Assessment<'a> {
+    pub fn new(seeds: Seeds<'a>, candidates: &[Candidate], resamples: u64) -> Self {
+        let (population, fit) = (seeds.population, seeds.fit(candidates));
+        let weighted = [Candidate::Reweighted, Candidate::Density].into_iter().filter(|one| candidates.contains(one));
+        let heaviest: Vec<_> =
+            weighted.map(|candidate| (candidate, population.heaviest(candidate, &fit.log_d()))).collect();
+        let needs_integrals = candidates.iter().any(|candidate| candidate.is_integrated());
+        let resampled = |resample: u64| {
+            let stream = &mut seeds.stream("seeds", resample);
+            let members = population.with(stream.resample(&population.members));
+            let integrals = if needs_integrals { seeds.integrals(Some(resample)) } else { None };
+            let mut fit = Fit::new(&members, seeds.tempering.perturbed(stream), candidates, as_dyn(&integrals));
             heaviest.iter().for_each(|&(candidate, share)| fit.allow_for_unseen(candidate, share, stream));
             fit
         };
-        Self {
-            seeds: population.members.len(),
-            shares: population.shares(),
-            fit,
-            resamples: bootstrap("seeds", resamples, resampled),
-        }
+        Self { seeds, resamples: parallel::map(0..resamples, resampled), fit }
     }
 
     fn across(&self, value: impl Fn(&Fit) -> f64) -> Vec<f64> {
@@ -165,93 +215,143 @@ impl Assessment {
         &self.fit.profile
     }
 
-    pub fn used(&self) -> f64 {
-        self.fit.used
-    }
-
-    /// Each cluster's log D_ξ, at the ξ in use.
-    pub fn log_d(&self) -> Vec<f64> {
-        self.fit.profile.log_d(self.fit.used)
-    }
-
     pub fn alpha(&self, cluster: usize) -> Estimate {
         Estimate::bootstrapped(self.fit.profile.alphas[cluster], &self.across(|fit| fit.profile.alphas[cluster]))
     }
 
     pub fn xi(&self) -> XiScan {
+        let exact_scan = |fit: &Fit, resample: Option<u64>| match self.seeds.integrals(resample) {
+            Some(integrals) => fit.profile.scan_of(|log_d| fit.profile.exact_theory(log_d, &integrals)),
+            None => vec![f64::NAN; XI_GRID.len()],
+        };
+        let exact = exact_scan(&self.fit, None);
+        let resampled = parallel::map((0..).zip(&self.resamples), |(resample, fit)| exact_scan(fit, Some(resample)));
         let log_shares = &self.fit.profile.log_shares;
         XiScan {
-            used: self.fit.used,
-            best: Estimate::bootstrapped(self.fit.best(), &parallel::map(&self.resamples, Fit::best)),
+            used: self.fit.xi(),
+            best: Estimate::bootstrapped(self.fit.best_xi(), &parallel::map(&self.resamples, Fit::best_xi)),
             grid: XI_GRID.clone(),
             kl: parallel::map(0..XI_GRID.len(), |i| {
                 Estimate::of_divergence(self.fit.scan()[i], &self.across(|fit| fit.scan()[i]))
             }),
+            kl_exact: parallel::map(0..XI_GRID.len(), |i| Estimate::of_divergence(exact[i], &column(&resampled, i))),
             kl_uniform: kl(log_shares, &logs(&vec![1.0 / log_shares.len() as f64; log_shares.len()])),
         }
     }
 
     /// A candidate's masses or, given none, those of the theory.
     pub fn distribution(&self, candidate: Option<Candidate>) -> Distribution {
+        let log_masses_of = |fit: &Fit| candidate.map_or_else(|| fit.theory(), |one| fit.log_masses[&one].clone());
+        let resampled = parallel::map(&self.resamples, |fit| exps(&log_masses_of(fit)));
+        let population = self.seeds.population;
         let estimate = |(cluster, mass): (usize, f64)| {
-            let resampled = Interval::percentile(&self.across(|fit| libm::exp(fit.log_masses[&candidate][cluster])));
+            let resampled = Interval::percentile(&column(&resampled, cluster));
             let interval = match candidate {
                 _ if mass.is_nan() => Interval::UNDEFINED,
-                Some(Candidate::Sgd) => resampled.hull(Interval::of_share(mass, self.seeds as f64, Z)),
+                Some(Candidate::Sgd) => resampled.hull(Interval::of_share(mass, population.members.len() as f64, Z)),
                 // A mass that underflows is still not zero.
                 _ => resampled.hull(Interval(mass, mass.max(f64::MIN_POSITIVE))),
             };
             Estimate::new(mass, interval)
         };
-        let log_masses = self.fit.log_masses[&candidate].clone();
-        let masses = if candidate == Some(Candidate::Sgd) { self.shares.clone() } else { exps(&log_masses) };
+        let log_masses = log_masses_of(&self.fit);
+        let masses = if candidate == Some(Candidate::Sgd) { population.shares() } else { exps(&log_masses) };
         Distribution { masses: masses.into_iter().enumerate().map(estimate).collect(), log_masses }
     }
 
-    fn perturbations(&self, posterior: &PosteriorMasses) -> Vec<Vec<f64>> {
-        bootstrap("posterior", self.resamples.len() as u64, |stream| posterior.perturbed(stream))
+    /// These seeds and their resamples, each with its estimate of a posterior's masses.
+    pub fn against<'s>(&'s self, posterior: &'s PosteriorMasses) -> Paired<'s> {
+        let used = self.seeds.replicates;
+        let perturb = |resample| posterior.perturbed(used, &mut self.seeds.posterior_stream(resample));
+        Paired {
+            assessment: self,
+            posterior,
+            log_masses: posterior.log_masses(used),
+            perturbed: parallel::map(0..self.resamples.len() as u64, perturb),
+        }
+    }
+}
+
+/// An assessment set against one posterior.
+pub struct Paired<'a> {
+    assessment: &'a Assessment<'a>,
+    posterior: &'a PosteriorMasses,
+    log_masses: Vec<f64>,
+    perturbed: Vec<Vec<f64>>,
+}
+
+impl Paired<'_> {
+    /// A function of the posterior's log masses and a fit: its value, and its value in each resample.
+    pub fn measure<T>(&self, function: impl Fn(&[f64], &Fit) -> T) -> (T, Vec<T>) {
+        let resampled = self.perturbed.iter().zip(&self.assessment.resamples).map(|(b, fit)| function(b, fit));
+        (function(&self.log_masses, &self.assessment.fit), resampled.collect())
     }
 
-    /// One row for each of `Candidate::ALL`.
-    pub fn divergences(&self, posterior: &PosteriorMasses) -> Vec<Divergence> {
-        self.distances(posterior, Candidate::ALL).to_vec()
-    }
-
-    pub fn distances<const N: usize>(
+    /// A distance from a candidate's log masses. A resample in which those are not known counts as the `greatest` that
+    /// the distance can be, since leaving it out would narrow the interval.
+    fn distance(
         &self,
-        posterior: &PosteriorMasses,
-        candidates: [Candidate; N],
-    ) -> [Divergence; N] {
-        let (target, perturbed) = (logs(&posterior.masses()), self.perturbations(posterior));
-        let row = |candidate: Candidate| {
-            let distances = |b: &[f64], fit: &Fit| {
-                let q = &fit.log_masses[&Some(candidate)];
-                [kl(b, q), jensen_shannon(b, q), total_variation(b, q), wasserstein(b, q, &self.fit.profile.losses)]
-            };
-            let [kl, js, tv, wasserstein] = distances(&target, &self.fit);
-            let resampled: Vec<_> = perturbed.iter().zip(&self.resamples).map(|(b, fit)| distances(b, fit)).collect();
-            Divergence {
-                xi: self.fit.used,
-                masses: exps(&self.fit.log_masses[&Some(candidate)]),
-                posterior: posterior.kind,
-                candidate,
-                kl: Estimate::of_divergence(kl, &column(&resampled, 0)),
-                js: Estimate::of_divergence(js, &column(&resampled, 1)),
-                tv: Estimate::of_distance(tv, &column(&resampled, 2)),
-                wasserstein: Estimate::of_distance(wasserstein, &column(&resampled, 3)),
-            }
+        candidate: Candidate,
+        greatest: f64,
+        between: impl Fn(&[f64], &[f64]) -> f64,
+    ) -> (f64, Vec<f64>) {
+        let (value, mut resampled) = self.measure(|b, fit| between(b, &fit.log_masses[&candidate]));
+        if self.posterior.groups() > 1 {
+            resampled.iter_mut().filter(|distance| distance.is_nan()).for_each(|distance| *distance = greatest);
+        }
+        (value, resampled)
+    }
+
+    pub fn kl(&self, candidate: Candidate) -> Estimate {
+        let (value, resampled) = self.distance(candidate, f64::INFINITY, kl);
+        Estimate::of_divergence(value, &resampled)
+    }
+
+    pub fn divergence(&self, candidate: Candidate) -> Divergence {
+        let fit = &self.assessment.fit;
+        let js = self.distance(candidate, LN_2, jensen_shannon);
+        let tv = self.distance(candidate, 1.0, total_variation);
+        let moved = self.distance(candidate, f64::INFINITY, |b, q| wasserstein(b, q, &fit.profile.losses));
+        Divergence {
+            xi: fit.xi_of_the_rules(),
+            masses: exps(&fit.log_masses[&candidate]),
+            posterior: self.posterior.kind,
+            candidate,
+            kl: self.kl(candidate),
+            js: Estimate::of_divergence(js.0, &js.1),
+            tv: Estimate::of_distance(tv.0, &tv.1),
+            wasserstein: Estimate::of_distance(moved.0, &moved.1),
+        }
+    }
+
+    /// The assessment must have the rule, its control and untempered SGD.
+    pub fn gain(&self, rule: Rule) -> Gain {
+        let [untempered, tempered, control] =
+            [Candidate::Sgd, rule.into(), rule.control()].map(|candidate| self.distance(candidate, f64::INFINITY, kl));
+        let uniform = self.measure(|b, fit| {
+            let (log_shares, log_masses) = (&fit.profile.log_shares, &fit.log_masses[&rule.into()]);
+            kl(b, &self.assessment.seeds.population.with_uniform_shares(rule, log_shares, &fit.log_d(), log_masses))
+        });
+        let over = |(value, resampled): &(f64, Vec<f64>)| {
+            let gains: Vec<f64> = resampled.iter().zip(&tempered.1).map(|(other, own)| other - own).collect();
+            let gain = value - tempered.0;
+            if gain.is_nan() { Estimate::UNDEFINED } else { Estimate::bootstrapped(gain, &gains) }
         };
-        candidates.map(row)
+        Gain {
+            gain: over(&untempered),
+            gain_over_control: over(&control),
+            gain_over_uniform: over(&uniform),
+            kl_uniform: Estimate::of_divergence(uniform.0, &uniform.1),
+        }
     }
 
     /// Moves the posterior's own noise on to SGD's masses, and scores it against resampled seeds.
-    pub fn noise_floor(&self, posterior: &PosteriorMasses) -> NoiseFloor {
-        let (shares, masses) = (&self.shares, posterior.masses());
-        let once = |(perturbed, fit): (&Vec<f64>, &Fit)| {
+    pub fn noise_floor(&self) -> NoiseFloor {
+        let (shares, masses) = (self.assessment.seeds.population.shares(), self.posterior.masses());
+        let (_, kls) = self.measure(|perturbed, fit| {
             let moved: Vec<f64> = (0..shares.len()).map(|c| shares[c] + libm::exp(perturbed[c]) - masses[c]).collect();
             kl(&log_of_clipped(&moved), &fit.profile.log_shares)
-        };
-        let kls: Vec<f64> = self.perturbations(posterior).iter().zip(&self.resamples).map(once).collect();
-        NoiseFloor { posterior: posterior.kind, median: quantile(&kls, 0.5), high: quantile(&kls, 0.95) }
+        });
+        NoiseFloor { posterior: self.posterior.kind, median: quantile(&kls, 0.5), high: quantile(&kls, 0.95) }
     }
 }

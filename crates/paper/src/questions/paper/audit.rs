@@ -1,22 +1,26 @@
-//! The audit's seven points, and the verdict that rests on them.
+//! The audit's seven points, and the verdicts beside them.
 
 use moonbayes_core::parallel;
 use moonbayes_core::stats::{Estimate, effective_size, exps, extent};
 use serde::{Deserialize, Serialize};
 
-use super::SgdMasses;
-use super::assessment::{Assessment, Divergence, NoiseFloor, XiScan};
+use super::assessment::{Assessment, Divergence, Gain, NoiseFloor, Seeds, Unknown, XiScan};
+use super::cross_fit::{self, HeldOut, Question};
 use super::holdout::Holdout;
-use super::verdict::{Grounds, Verdict};
+use super::table::SgdMasses;
+use super::verdict::{Caveat, Grounds, Judgement, Reason, Verdict};
 use crate::cluster::Space;
 use crate::questions::Experiment;
 use crate::questions::clusters::chains::Mixing;
-use crate::questions::clusters::posterior::PosteriorMasses;
-use crate::questions::clusters::robustness::{Partition, Separation};
-use crate::tempering::{Candidate, Member, Population, Rule};
+use crate::questions::clusters::sample_of;
+use crate::questions::clusters::smc::Target;
+use crate::questions::clusters::survey::{Alternative, Separation, Survey};
+use crate::tempering::{Candidate, Member, Rule};
 
 /// The comparison is repeated for many partitions, so each gets fewer resamples.
 const RESAMPLES: u64 = 200;
+/// Clusters repeat between halves of the seeds if their adjusted Rand index is this high.
+pub const LEAST_ARI: f64 = 0.8;
 
 /// A point is absent where something that it needs is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,62 +32,108 @@ pub struct Audit {
     pub clusters: Option<Vec<Separation>>,
     pub coverage: Option<Overlap>,
     pub choices: Option<Vec<Variant>>,
+    pub tempering: Option<Gain>,
     pub verdict: Verdict,
 }
 
 impl Audit {
-    pub(super) fn of(seeds: &SgdMasses, experiment: &Experiment, xi: &XiScan, divergences: &[Divergence]) -> Self {
-        let (grouped, rule, k) = (seeds.grouped, seeds.settings.rule, seeds.population.k);
-        let (smc, sgld) = (grouped.smc.as_ref(), grouped.sgld.as_ref());
-        let floors: Vec<_> = smc
-            .into_iter()
-            .chain(sgld.map(|(sgld, _)| sgld))
-            .map(|posterior| seeds.assessment.noise_floor(posterior))
-            .collect();
+    /// `tempered` is the tempered posterior, if there is one.
+    pub(super) fn of(
+        masses: &SgdMasses,
+        experiment: &Experiment,
+        survey: &Survey,
+        xi: &XiScan,
+        divergences: &[Divergence],
+        tempered: Option<Target>,
+    ) -> Self {
+        let (rule, assessment, k) = (masses.settings.rule, &masses.assessment, masses.population().k);
         let space = experiment.settings.cluster.space;
-        let variants = parallel::map(&grouped.partitions, |partition| match smc {
-            Some(smc) if (partition.space, partition.k) == (space, k) => {
-                Variant::own(partition, rule, smc, divergences)
-            }
-            _ => Variant::other(seeds, partition),
-        });
-        let coverage =
-            smc.map(|smc| Overlap { space, coverage: smc.coverage(), effective_size: effective_solutions(seeds) });
-        let grounds = |candidate: Candidate| {
-            let others = variants.iter().filter(|other| other.k == k && other.space != space);
-            let distance = |other: &Variant| {
-                if candidate == Candidate::Sgd { other.untempered.tv.interval } else { other.tempered.tv.interval }
-            };
-            let both = seeds
-                .assessment
-                .distribution(Some(candidate))
-                .masses
-                .into_iter()
-                .map(|mass| mass.value)
-                .zip(smc?.masses());
-            Some(Grounds {
-                candidate,
-                space,
-                total_variation: Divergence::first(divergences, candidate)?.tv.interval,
-                coverage: coverage.as_ref()?.coverage.value,
-                split_half_ari: grouped.stability(),
-                shared_mass: both.map(|(own, theirs)| if own < theirs { own } else { theirs }).fold(0.0, f64::max),
-                at_chance: experiment.at_chance() as f64 / experiment.solutions.len() as f64,
-                effective_size: coverage.as_ref()?.effective_size,
-                least_nd: least_nd(seeds.population.n, &seeds.assessment.log_d()),
-                other_spaces: others.map(|other| (other.space, other.split_half_ari, distance(other))).collect(),
+        let smc = masses.smc.as_ref();
+        let floors: Vec<_> = masses.posteriors().map(|posterior| assessment.against(posterior).noise_floor()).collect();
+        let sample = sample_of(experiment);
+        let variant = |alternative: &Alternative| {
+            let split_half_ari = alternative.split_half_ari?;
+            Some(match smc {
+                Some(smc) if (alternative.space, alternative.partition.k) == (space, k) => {
+                    let row = |candidate| Divergence::first(divergences, candidate).expect("a row of Table 2").clone();
+                    Variant::new(alternative, split_half_ari, smc.covered(), headline(rule).map(row))
+                }
+                _ => Variant::other(masses, &sample, alternative, split_half_ari),
             })
         };
+        let variants = parallel::flat_map(&survey.alternatives, variant);
         Self {
-            verdict: Verdict::of(rule, grounds),
+            verdict: verdict(masses, experiment, tempered),
+            tempering: smc.map(|smc| assessment.against(smc).gain(rule)),
             uncertainty: (!floors.is_empty()).then_some(floors),
             xi_identified: Identification::of(xi, k),
-            holdout: seeds.halves.as_ref().zip(smc).map(|(halves, smc)| Holdout::of(halves, rule, smc)),
-            sgld_starts: sgld.map(|(_, mixing)| mixing.clone()),
-            clusters: grouped.separation.iter().any(|row| row.k == k).then(|| grouped.separation.clone()),
-            coverage,
+            holdout: masses
+                .halves
+                .as_ref()
+                .zip(smc)
+                .map(|(halves, smc)| Holdout::of(halves, rule, smc, assessment.seeds.smc)),
+            sgld_starts: masses.grouped.sgld.as_ref().map(|(_, mixing)| mixing.clone()),
+            clusters: survey.separation.iter().any(|row| row.k == k).then(|| survey.separation.clone()),
+            coverage: smc.map(|smc| Overlap {
+                space,
+                coverage: smc.coverage(),
+                effective_size: effective_solutions(assessment),
+            }),
             choices: extent(variants.iter().map(|variant| variant.tempered.kl.value)).map(|_| variants),
         }
+    }
+}
+
+/// Untempered SGD, a rule and its control.
+pub fn headline(rule: Rule) -> [Candidate; 3] {
+    [Candidate::Sgd, rule.into(), rule.control()]
+}
+
+fn verdict(masses: &SgdMasses, experiment: &Experiment, tempered: Option<Target>) -> Verdict {
+    let Assessment { seeds, fit, .. } = &masses.assessment;
+    let rule = masses.settings.rule;
+    let mut judgements = match &masses.grouped.smc {
+        Some(smc) => {
+            let mut questions = [Candidate::Sgd, rule.into()]
+                .map(|candidate| Question { candidate, target: Target::Posterior })
+                .to_vec();
+            questions.extend(tempered.map(|target| Question { candidate: Candidate::Sgd, target }));
+            let judge = |(&Question { candidate, target }, held_out): (&Question, Vec<HeldOut>)| {
+                let posterior = smc.masses().of(target);
+                let both = exps(&fit.log_masses[&candidate]).into_iter().zip(posterior.masses());
+                let grounds = Grounds {
+                    candidate,
+                    held_out,
+                    space: experiment.settings.cluster.space,
+                    coverage: posterior.covered(),
+                    shared_mass: both.map(|(own, theirs)| if theirs < own { theirs } else { own }).fold(0.0, f64::max),
+                    at_chance: experiment.at_chance() as f64 / experiment.solutions.len() as f64,
+                    effective_size: effective_solutions(&masses.assessment),
+                    least_nd: least_nd(seeds.population.n, &fit.log_d()),
+                };
+                grounds.judge()
+            };
+            questions
+                .iter()
+                .zip(cross_fit::test(seeds.population, seeds.tempering, smc, &questions))
+                .map(judge)
+                .collect()
+        }
+        None => {
+            let failure = experiment.checks.and_then(|checks| checks.failure());
+            let reason =
+                failure.map_or(Reason::NoReference, |failure| Reason::Caveat(Caveat::ReferenceUnsound(failure)));
+            vec![Judgement::undecided(reason); 3]
+        }
+    }
+    .into_iter();
+    let mut next = || judgements.next().unwrap_or(Judgement::undecided(Reason::Unknown(Unknown::NoTemperedPosterior)));
+    Verdict {
+        rule,
+        diffusion: seeds.tempering.source,
+        untempered: next(),
+        tempered: next(),
+        tempered_posterior: next(),
     }
 }
 
@@ -93,8 +143,8 @@ pub fn least_nd(n: f64, log_d: &[f64]) -> f64 {
 }
 
 /// How many solutions the `density` weights are worth.
-fn effective_solutions(seeds: &SgdMasses) -> f64 {
-    let (population, log_d) = (&seeds.population, seeds.assessment.log_d());
+fn effective_solutions(assessment: &Assessment) -> f64 {
+    let (population, log_d) = (assessment.seeds.population, assessment.fit.log_d());
     let weight = |member: &Member| population.log_weight(member, libm::exp(-log_d[member.cluster]));
     effective_size(&population.members.iter().map(weight).collect::<Vec<_>>())
 }
@@ -144,22 +194,31 @@ pub struct Variant {
 }
 
 impl Variant {
-    /// The run's own choice, whose rows Table 2 has already, from all the seeds.
-    fn own(partition: &Partition, rule: Rule, smc: &PosteriorMasses, table: &[Divergence]) -> Self {
-        let &Partition { space, k, split_half_ari, .. } = partition;
-        let [untempered, tempered, control] = [Candidate::Sgd, rule.into(), Candidate::Reweighted]
-            .map(|candidate| Divergence::first(table, candidate).expect("the table has every candidate").clone());
-        Self { space, k, split_half_ari, coverage: smc.coverage().value, untempered, tempered, control }
+    fn new(alternative: &Alternative, split_half_ari: f64, coverage: f64, rows: [Divergence; 3]) -> Self {
+        let [untempered, tempered, control] = rows;
+        Self {
+            space: alternative.space,
+            k: alternative.partition.k,
+            split_half_ari,
+            coverage,
+            untempered,
+            tempered,
+            control,
+        }
     }
 
-    fn other(seeds: &SgdMasses, partition: &Partition) -> Self {
-        let &Partition { space, k, split_half_ari, ref labels, ref posterior } = partition;
-        let member = |(&solution, &cluster): (&usize, &usize)| Member { cluster, ..seeds.population.members[solution] };
-        let population =
-            Population { k, ..seeds.population.with(seeds.grouped.sample.iter().zip(labels).map(member).collect()) };
-        let assessment = Assessment::of(&population, seeds.settings.xi, RESAMPLES);
-        let [untempered, tempered, control] =
-            assessment.distances(posterior, [Candidate::Sgd, seeds.settings.rule.into(), Candidate::Reweighted]);
-        Self { space, k, split_half_ari, coverage: posterior.coverage().value, untempered, tempered, control }
+    /// One that is not the run's own choice, and so has only the `sample` of the seeds.
+    fn other(masses: &SgdMasses, sample: &[usize], alternative: &Alternative, split_half_ari: f64) -> Self {
+        let (partition, candidates) = (&alternative.partition, headline(masses.settings.rule));
+        let population = masses.population().regrouped(sample, partition.labels.iter().copied(), partition.k);
+        let seeds = Seeds::new(&population, masses.assessment.seeds.tempering, Some(&partition.smc));
+        let (assessment, posterior) = (Assessment::new(seeds, &candidates, RESAMPLES), partition.smc.posterior());
+        let paired = assessment.against(&posterior);
+        Self::new(
+            alternative,
+            split_half_ari,
+            posterior.covered(),
+            candidates.map(|candidate| paired.divergence(candidate)),
+        )
     }
 }

@@ -4,8 +4,9 @@ use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::{exps, logs};
 use serde::{Deserialize, Serialize};
 
-use crate::questions::clusters::posterior::{PosteriorKind, PosteriorMasses};
-use crate::tempering::{Candidate, Population, Profile, XI_GRID};
+use super::assessment::{Assessment, as_dyn};
+use crate::questions::clusters::posterior::{PosteriorKind, PosteriorMasses, Replicates};
+use crate::tempering::{Candidate, XI_GRID};
 
 /// Against one posterior, on the seeds that its rows of Table 2 are scored on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,15 +21,20 @@ pub struct Explorer {
 }
 
 impl Explorer {
-    pub fn of(population: &Population, used: f64, posterior: &PosteriorMasses) -> Self {
+    pub fn of(Assessment { seeds, fit, .. }: &Assessment, posterior: &PosteriorMasses) -> Self {
+        let (used, integrals) = (fit.xi(), seeds.smc.map(|smc| smc.integrals(Replicates::All)));
         let (below, above) = (XI_GRID.iter().filter(|&&xi| xi < used), XI_GRID.iter().filter(|&&xi| xi > used));
         let xi: Vec<f64> = below.clone().chain([&used]).chain(above).copied().collect();
-        let (profile, masses) = (Profile::of(population), posterior.masses());
+        let masses = posterior.masses();
         let at = |candidate, xi: f64| {
-            let log_masses = population.log_masses(candidate, &profile.log_d(xi));
+            let log_masses = seeds.population.log_masses(candidate, &fit.profile.log_d(xi), as_dyn(&integrals));
             (exps(&log_masses), kl(&logs(&masses), &log_masses))
         };
-        let candidates = Candidate::ALL.map(|candidate| xi.iter().map(|&xi| at(candidate, xi)).collect()).to_vec();
+        let by_xi = |candidate: Candidate| match candidate.uses_diffusion() {
+            true => xi.iter().map(|&xi| at(candidate, xi)).collect(),
+            false => vec![at(candidate, used); xi.len()],
+        };
+        let candidates = Candidate::ALL.map(by_xi).to_vec();
         Self { posterior: posterior.kind, used: below.count(), xi, masses, candidates }
     }
 }

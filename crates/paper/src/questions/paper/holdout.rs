@@ -2,11 +2,13 @@
 
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::distance::kl;
-use moonbayes_core::stats::{Estimate, RESAMPLES, bootstrap, logs, mean_of};
+use moonbayes_core::stats::{Estimate, bootstrap, logs, mean_of};
 use serde::{Deserialize, Serialize};
 
-use crate::questions::clusters::posterior::PosteriorMasses;
-use crate::tempering::{Candidate, Choice, PAPER_XI, Population, Profile, Rule};
+use super::assessment::{as_dyn, resamples_for};
+use crate::questions::clusters::posterior::{PosteriorMasses, Replicates};
+use crate::questions::clusters::smc::SmcMasses;
+use crate::tempering::{Choice, Integrals, PAPER_XI, Population, Profile, Rule};
 
 /// A fixed random split of the seeds.
 pub struct Halves {
@@ -27,7 +29,6 @@ impl Halves {
     }
 }
 
-/// In the order of [`RIVALS`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rival {
@@ -37,15 +38,22 @@ pub enum Rival {
     XiPaper,
     /// ξ fitted with each cluster given another's walk dimension, averaged over the rotations.
     ShuffledAlpha,
-    /// The control.
+    /// The two controls, of which a rule has one.
     Reweighted,
+    IntegratedControl,
+}
+
+impl Rival {
+    /// The fitted ξ comes first, and the control last.
+    fn all(rule: Rule) -> [Self; 5] {
+        let control = if rule == Rule::Integrated { Self::IntegratedControl } else { Self::Reweighted };
+        [Self::Fitted, Self::XiOne, Self::XiPaper, Self::ShuffledAlpha, control]
+    }
 }
 
 /// A gain matters if it is so many nats, and this share of the control's KL.
 const LEAST_GAIN: f64 = 0.01;
 const LEAST_SHARE: f64 = 0.1;
-
-const RIVALS: [Rival; 5] = [Rival::Fitted, Rival::XiOne, Rival::XiPaper, Rival::ShuffledAlpha, Rival::Reweighted];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Score {
@@ -79,19 +87,24 @@ struct Kls {
 /// One fit on the first half and scoring on the second: of the seeds themselves, or of a resample.
 struct Trial {
     xi: f64,
-    /// For each of [`RIVALS`].
+    /// For each of [`Rival::all`].
     kls: [Kls; 5],
 }
 
 impl Trial {
     /// `posterior` has the log masses that tempering should give.
-    fn of(Halves { fitting, scoring }: &Halves, rule: Rule, posterior: &[f64]) -> Self {
+    fn of(
+        Halves { fitting, scoring }: &Halves,
+        rule: Rule,
+        posterior: &[f64],
+        integrals: Option<&dyn Integrals>,
+    ) -> Self {
         let known = Profile::of(fitting);
         let unseen = Profile::of(scoring);
         let score = |profile: &Profile, xi: f64| {
             let log_d = profile.log_d(xi);
             Kls {
-                posterior: kl(posterior, &scoring.log_masses(rule.into(), &log_d)),
+                posterior: kl(posterior, &scoring.log_masses(rule.into(), &log_d, integrals)),
                 theory: kl(&unseen.log_shares, &unseen.theory(log_d)),
             }
         };
@@ -101,7 +114,7 @@ impl Trial {
             score(&rotated, rotated.choose(Choice::Fit))
         };
         let xi = known.choose(Choice::Fit);
-        let kls = RIVALS.map(|rival| match rival {
+        let kls = Rival::all(rule).map(|rival| match rival {
             Rival::Fitted => score(&known, xi),
             Rival::XiOne => score(&known, 1.0),
             Rival::XiPaper => score(&known, PAPER_XI),
@@ -112,44 +125,53 @@ impl Trial {
                     theory: mean_of(&rotations, |kls| kls.theory),
                 }
             }
-            Rival::Reweighted => {
-                Kls { posterior: kl(posterior, &scoring.log_masses(Candidate::Reweighted, &[])), theory: f64::NAN }
+            Rival::Reweighted | Rival::IntegratedControl => {
+                Kls { posterior: kl(posterior, &scoring.log_masses(rule.control(), &[], integrals)), theory: f64::NAN }
             }
         });
         Self { xi, kls }
     }
 
-    fn kl(&self, rival: Rival) -> f64 {
-        self.kls[rival as usize].posterior
+    /// The KL of the fitted rule, and of the control.
+    fn fitted_and_control(&self) -> [f64; 2] {
+        let [fitted, .., control] = self.kls;
+        [fitted.posterior, control.posterior]
     }
 
     fn gain(&self) -> f64 {
-        self.kl(Rival::Reweighted) - self.kl(Rival::Fitted)
+        let [fitted, control] = self.fitted_and_control();
+        control - fitted
     }
 }
 
 impl Holdout {
-    pub fn of(halves: &Halves, rule: Rule, posterior: &PosteriorMasses) -> Self {
+    /// `smc` has the integrals, for a rule that needs them.
+    pub fn of(halves: &Halves, rule: Rule, posterior: &PosteriorMasses, smc: Option<&SmcMasses>) -> Self {
         let log_masses = logs(&posterior.masses());
-        let trial = Trial::of(halves, rule, &log_masses);
-        let resampled = bootstrap("holdout", RESAMPLES, |stream| {
+        let trial = Trial::of(halves, rule, &log_masses, as_dyn(&smc.map(|smc| smc.integrals(Replicates::All))));
+        let resampled = bootstrap("holdout", resamples_for(2 * halves.fitting.members.len()), |stream| {
             let fitting = halves.fitting.with(stream.resample(&halves.fitting.members));
             let scoring = halves.scoring.with(stream.resample(&halves.scoring.members));
-            Trial::of(&Halves { fitting, scoring }, rule, &posterior.perturbed(stream))
+            let integrals = smc.map(|smc| smc.perturbed_integrals(Replicates::All, stream));
+            let posterior = posterior.perturbed(Replicates::All, stream);
+            Trial::of(&Halves { fitting, scoring }, rule, &posterior, as_dyn(&integrals))
         });
-        let score = |rival: Rival| {
-            let replicates: Vec<f64> = resampled.iter().map(|trial| trial.kl(rival)).collect();
-            let kl = Estimate::of_divergence(trial.kl(rival), &replicates);
-            Score { rival, kl, theory_kl: trial.kls[rival as usize].theory }
+        let score = |(place, rival): (usize, Rival)| {
+            let replicates: Vec<f64> = resampled.iter().map(|trial| trial.kls[place].posterior).collect();
+            let Kls { posterior, theory } = trial.kls[place];
+            Score { rival, kl: Estimate::of_divergence(posterior, &replicates), theory_kl: theory }
         };
         let gain = Estimate::bootstrapped(trial.gain(), &resampled.iter().map(Trial::gain).collect::<Vec<_>>());
         let untempered_kl = kl(&log_masses, &logs(&halves.scoring.shares()));
-        let matters = gain.value >= LEAST_GAIN.max(LEAST_SHARE * trial.kl(Rival::Reweighted));
-        let beats_control = matters && gain.low() > 0.0 && trial.kl(Rival::Fitted) < untempered_kl;
-        Self { xi: trial.xi, scores: RIVALS.map(score).to_vec(), gain, untempered_kl, beats_control }
+        let [fitted, control] = trial.fitted_and_control();
+        let matters = gain.value >= LEAST_GAIN.max(LEAST_SHARE * control);
+        let beats_control = matters && gain.low() > 0.0 && fitted < untempered_kl;
+        let scores = Rival::all(rule).into_iter().enumerate().map(score).collect();
+        Self { xi: trial.xi, scores, gain, untempered_kl, beats_control }
     }
 
-    pub fn kl(&self, rival: Rival) -> f64 {
-        self.scores[rival as usize].kl.value
+    /// The KL of the fitted rule, and of the control.
+    pub fn fitted_and_control(&self) -> [f64; 2] {
+        [0, self.scores.len() - 1].map(|place| self.scores[place].kl.value)
     }
 }

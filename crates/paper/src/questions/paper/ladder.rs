@@ -1,12 +1,16 @@
 //! At what sample size, if any, is SGD Bayesian? Its masses are set against the tempered posterior at each β.
 
 use moonbayes_core::stats::distance::kl;
-use moonbayes_core::stats::{Estimate, Interval, RESAMPLES, argmin, bootstrap, column, logs};
+use moonbayes_core::stats::{Estimate, Interval, argmin, bootstrap, column, logs, shares};
 use serde::{Deserialize, Serialize};
 
-use crate::questions::clusters::ClusterAnalysis;
-use crate::questions::clusters::posterior::PosteriorMasses;
+use super::assessment::resamples_for;
+use crate::questions::clusters::posterior::{PosteriorMasses, Replicates, log_of_clipped};
+use crate::questions::clusters::smc::{PooledIntegrals, SmcMasses, Target};
 use crate::tempering::{Beta, Population};
+
+/// Each scans the whole ladder, and the grid is too coarse for more to tell.
+const RESAMPLES_OF_NBETA: u64 = 400;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RungMasses {
@@ -30,6 +34,8 @@ pub struct Ladder {
     pub beta: f64,
     /// It has an interval unless it was given.
     pub nbeta: Estimate,
+    /// The nβ that the masses alone point to, on the finest partition: see [`nbeta_by_masses`].
+    pub nbeta_by_masses: Estimate,
     pub rungs: Vec<RungMasses>,
 }
 
@@ -50,12 +56,13 @@ impl Ladder {
             targets.iter().map(|target| kl(target, &shares)).collect::<Vec<_>>()
         };
         let resampled = |population: &Population| {
-            bootstrap("ladder", RESAMPLES, |stream| {
+            bootstrap("ladder", resamples_for(all.members.len()), |stream| {
                 // The colder rungs draw last, so that adding some leaves the others' intervals as they were.
                 let (warm, cold) = posteriors.split_at(betas.partition_point(|&beta| beta <= 1.0));
-                let mut targets: Vec<_> = warm.iter().map(|posterior| posterior.perturbed(stream)).collect();
+                let mut targets: Vec<_> =
+                    warm.iter().map(|posterior| posterior.perturbed(Replicates::All, stream)).collect();
                 let seeds = population.with(stream.resample(&population.members));
-                targets.extend(cold.iter().map(|posterior| posterior.perturbed(stream)));
+                targets.extend(cold.iter().map(|posterior| posterior.perturbed(Replicates::All, stream)));
                 curve(&seeds, &targets)
             })
         };
@@ -80,12 +87,20 @@ impl Ladder {
             kl: if betas[i] == 1.0 { at_posterior } else { Estimate::of_divergence(kls[i], &column(&curves, i)) },
         };
         let rungs = posteriors.iter().copied().enumerate().map(describe).collect();
-        Self { fitted: beta == Beta::Fit, matched: false, rung, beta: betas[rung], nbeta, rungs }
+        Self {
+            fitted: beta == Beta::Fit,
+            matched: false,
+            rung,
+            beta: betas[rung],
+            nbeta,
+            nbeta_by_masses: Estimate::UNDEFINED,
+            rungs,
+        }
     }
 
-    /// The masses of the tempered posterior that was chosen.
-    pub fn chosen<'a>(&self, grouped: &'a ClusterAnalysis) -> &'a PosteriorMasses {
-        grouped.matched.as_ref().filter(|_| self.matched).map_or(&grouped.rungs[self.rung].1, |(_, masses)| masses)
+    /// The tempered posterior that was chosen, given each rung's nβ.
+    pub fn target(&self, rungs: &[f64]) -> Target {
+        Target::Tempered(if self.matched { self.nbeta } else { Estimate::without_interval(rungs[self.rung]) })
     }
 
     /// The same ladder with the matched nβ chosen, where the `posterior` has that other nβ.
@@ -93,4 +108,28 @@ impl Ladder {
         let gaps = self.rungs.iter().map(|rung| libm::log(rung.nbeta / nbeta.value.max(f64::MIN_POSITIVE)).abs());
         Self { matched: true, rung: argmin(gaps).unwrap_or(0), beta: nbeta.value / posterior, nbeta, ..self }
     }
+}
+
+/// The nβ under whose tempered posterior the seeds' clusters are likeliest. It sees no loss, so it is a check on the matched
+/// nβ. It is infinite where the likelihood still rises at the coldest rung.
+pub fn nbeta_by_masses(population: &Population, smc: &SmcMasses) -> Estimate {
+    let nbetas = smc.nbetas();
+    let likeliest = |shares: Vec<f64>, integrals: PooledIntegrals| {
+        let log_shares = logs(&shares);
+        let misfit = |&nbeta: &f64| {
+            kl(&log_shares, &log_of_clipped(&Vec::from_iter((0..shares.len()).map(|cell| integrals.mass(cell, nbeta)))))
+        };
+        let misfits: Vec<f64> = nbetas.iter().map(misfit).collect();
+        match argmin(misfits.iter().copied()) {
+            Some(best) if misfits[best].is_finite() && best + 1 == nbetas.len() => f64::INFINITY,
+            Some(best) if misfits[best].is_finite() => nbetas[best],
+            _ => f64::NAN,
+        }
+    };
+    let labels: Vec<usize> = population.members.iter().map(|member| member.cluster).collect();
+    let resampled = bootstrap("nbeta by masses", RESAMPLES_OF_NBETA, |stream| {
+        let resampled = shares(&stream.resample(&labels), population.k);
+        likeliest(resampled, smc.perturbed_integrals(Replicates::All, stream))
+    });
+    Estimate::bootstrapped(likeliest(population.shares(), smc.integrals(Replicates::All)), &resampled)
 }

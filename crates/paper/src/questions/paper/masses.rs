@@ -15,6 +15,7 @@ pub struct Masses<T> {
     pub smc: Option<T>,
     pub smc_tempered: Option<T>,
     pub reweighted: T,
+    pub integrated_control: T,
     pub tempered: Tempered<T>,
 }
 
@@ -23,11 +24,12 @@ pub struct Tempered<T> {
     pub density: T,
     pub mass: T,
     pub mass_n: T,
+    pub integrated: T,
 }
 
 impl<T> Masses<T> {
     pub fn map<U>(&self, change: impl Fn(&T) -> U) -> Masses<U> {
-        let Tempered { density, mass, mass_n } = &self.tempered;
+        let Tempered { density, mass, mass_n, integrated } = &self.tempered;
         Masses {
             sgd: change(&self.sgd),
             theory: change(&self.theory),
@@ -35,7 +37,13 @@ impl<T> Masses<T> {
             smc: self.smc.as_ref().map(&change),
             smc_tempered: self.smc_tempered.as_ref().map(&change),
             reweighted: change(&self.reweighted),
-            tempered: Tempered { density: change(density), mass: change(mass), mass_n: change(mass_n) },
+            integrated_control: change(&self.integrated_control),
+            tempered: Tempered {
+                density: change(density),
+                mass: change(mass),
+                mass_n: change(mass_n),
+                integrated: change(integrated),
+            },
         }
     }
 
@@ -46,6 +54,8 @@ impl<T> Masses<T> {
             Candidate::Density => &self.tempered.density,
             Candidate::Mass => &self.tempered.mass,
             Candidate::MassN => &self.tempered.mass_n,
+            Candidate::Integrated => &self.tempered.integrated,
+            Candidate::IntegratedControl => &self.integrated_control,
         }
     }
 
@@ -68,10 +78,12 @@ impl Masses<Distribution> {
             smc: smc.map(Distribution::from),
             smc_tempered: smc_tempered.map(Distribution::from),
             reweighted: of(Candidate::Reweighted),
+            integrated_control: of(Candidate::IntegratedControl),
             tempered: Tempered {
                 density: of(Candidate::Density),
                 mass: of(Candidate::Mass),
                 mass_n: of(Candidate::MassN),
+                integrated: of(Candidate::Integrated),
             },
         }
     }

@@ -2,34 +2,45 @@
 
 pub mod assessment;
 pub mod audit;
+pub mod cross_fit;
 pub mod explorer;
+mod fit;
 pub mod holdout;
 pub mod ladder;
 pub mod masses;
+pub mod precision;
+pub mod readings;
+mod table;
 #[cfg(test)]
 mod tests;
 pub mod verdict;
 
 use std::collections::BTreeMap;
 
-use moonbayes_core::stats::{Estimate, Interval, RESAMPLES};
+use moonbayes_core::parallel;
+use moonbayes_core::stats::{Estimate, Interval};
 use serde::{Deserialize, Serialize};
 
 use super::Experiment;
+use super::clusters::partitions::Partition;
 use super::clusters::posterior::{PosteriorKind, PosteriorMasses};
-use super::clusters::{self, ClusterAnalysis};
+use super::clusters::smc::Target;
+use super::clusters::survey::{Alternative, Survey};
+use super::clusters::{self, ClusterAnalysis, sample_of};
 use crate::cluster;
 use crate::measure::calibration::LlcCheck;
+use crate::measure::gradient_noise::GradientNoise;
 use crate::measure::solution::Provenance;
-use crate::tempering::{Beta, Candidate, Population, Spectral, TemperingSettings};
-use assessment::{Assessment, Divergence, XiScan};
-use audit::Audit;
+use crate::tempering::{Candidate, DiffusionSetting, DiffusionSource, Population, Spectral, Tempering};
+use assessment::{Assessment, Divergence, Gain, Seeds, Unknown, XiScan, resamples_for};
+use audit::{Audit, headline};
 use explorer::Explorer;
-use holdout::Halves;
-use ladder::Ladder;
+use ladder::{Ladder, nbeta_by_masses};
 use masses::Masses;
+use readings::Reading;
+use table::SgdMasses;
 
-/// Lists are in cluster order. The names of the fields, but for the last, are keys of summary.json and so are public.
+/// Lists are in cluster order. The names of the fields, but for the last three, are keys of summary.json and so are public.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Paper {
     pub clusters: Vec<ClusterRow>,
@@ -42,12 +53,25 @@ pub struct Paper {
     /// The headline posterior's rows come first: `smc` if it has run.
     pub divergences: Vec<Divergence>,
     pub tempered_posterior: Option<Ladder>,
+    /// Absent without SMC, or if the user's clusters are as fine.
+    pub fine_partition: Option<FinePartition>,
     pub audit: Audit,
     /// The reading of Eq. 13 that all the above follows.
     pub spectral: Spectral,
     /// Absent without both the LLC and α.
     pub other_reading: Option<OtherSpectral>,
     pub explorer: Vec<Explorer>,
+    pub readings: Vec<Reading>,
+    /// Why the rule gives no masses, if it does not and there is a posterior.
+    pub untemperable: Option<Unknown>,
+}
+
+/// The headline rows of Table 2 on the fine partition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FinePartition {
+    pub k: usize,
+    pub divergences: Vec<Divergence>,
+    pub tempering: Gain,
 }
 
 /// Fig. 3 and Table 2 under the reading that was not chosen.
@@ -61,25 +85,13 @@ pub struct OtherSpectral {
     pub divergences: Vec<Divergence>,
 }
 
-impl OtherSpectral {
-    fn other(experiment: &Experiment, grouped: &ClusterAnalysis) -> Option<Self> {
-        let spectral = if experiment.settings.tempering.spectral == Spectral::Shared {
-            Spectral::Cluster
-        } else {
-            Spectral::Shared
-        };
-        let known = experiment.provenance == Provenance::Trained && !experiment.llcs.is_empty();
-        let seeds = known.then(|| SgdMasses::new(experiment, grouped, spectral))?;
-        let (d_s, d_walk) = seeds.cluster_rows().iter().map(|row| (row.d_s, row.d_walk)).unzip();
-        Some(Self { spectral, d_s, d_walk, xi: seeds.assessment.xi(), divergences: seeds.table().0 })
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ClusterRow {
     pub name: String,
     pub count: usize,
     pub loss: Estimate,
+    /// The mean loss of the posterior's draws in the cluster.
+    pub posterior_loss: Estimate,
     pub alpha: Estimate,
     pub llc: Estimate,
     /// A few members' LLC against HMC.
@@ -90,58 +102,44 @@ pub struct ClusterRow {
     pub d_walk: f64,
     /// At the ξ that was used.
     pub log_d_xi: f64,
-}
-
-/// The seeds and what tempering makes of them: the start of every part of the comparison.
-struct SgdMasses<'a> {
-    grouped: &'a ClusterAnalysis,
-    settings: TemperingSettings,
-    population: Population,
-    halves: Option<Halves>,
-    assessment: Assessment,
-}
-
-/// The tempered posterior, and SGD's distances from it.
-struct ChosenPosterior<'a> {
-    ladder: Ladder,
-    posterior: &'a PosteriorMasses,
-    /// The seeds that the distances are of, and their ξ.
-    scored_on: &'a Population,
-    xi: f64,
-    divergences: Vec<Divergence>,
+    /// What the rules temper with.
+    pub log_d: f64,
 }
 
 impl Paper {
-    pub fn of(experiment: &Experiment, grouped: &ClusterAnalysis) -> Self {
-        let seeds = SgdMasses::new(experiment, grouped, experiment.settings.tempering.spectral);
-        let (divergences, tempered) = seeds.table();
-        let sgld = grouped.sgld.as_ref().map(|(sgld, _)| sgld);
-        let posteriors = [grouped.smc.as_ref(), sgld, tempered.as_ref().map(|tempered| tempered.posterior)];
+    pub fn of(experiment: &Experiment, grouped: &ClusterAnalysis, survey: &Survey) -> Self {
+        let tempering = tempering(experiment, grouped);
+        let population = population(experiment, grouped, tempering.source);
+        let seeds = SgdMasses::new(&population, grouped, experiment.settings.tempering, tempering);
+        let tempered = seeds.tempered_posterior();
+        let target = tempered.as_ref().map(|tempered| tempered.target);
+        let tempered_masses = tempered.as_ref().map(|tempered| &tempered.masses);
+
+        let divergences = seeds.rows(tempered_masses);
+        let posteriors = [seeds.smc.as_ref(), grouped.sgld.as_ref().map(|(sgld, _)| sgld), tempered_masses];
         let estimates = Masses::of(&seeds.assessment, posteriors);
-        let posteriors: Vec<&PosteriorMasses> = posteriors.into_iter().flatten().collect();
         let xi = seeds.assessment.xi();
-        let explore =
-            |posterior: &&PosteriorMasses| match tempered.as_ref().filter(|rung| rung.posterior.kind == posterior.kind)
-            {
-                Some(rung) => Explorer::of(rung.scored_on, rung.xi, posterior),
-                None => Explorer::of(&seeds.population, xi.used, posterior),
-            };
-        let mut audit = Audit::of(&seeds, experiment, &xi, &divergences);
-        if let Some(failure) =
-            experiment.checks.filter(|_| experiment.posterior.is_none()).and_then(|checks| checks.failure())
-        {
-            audit.verdict.withdraw(failure);
-        }
+        let finest = grouped.smc.as_ref().map(|smc| smc.partitions.finest());
+        let ladder = |(tempered, finest): (&table::TemperedPosterior, &Partition)| Ladder {
+            nbeta_by_masses: nbeta_by_masses(&regrouped(&population, finest), &finest.smc),
+            ..tempered.ladder.clone()
+        };
+        let Assessment { seeds: own, fit, .. } = &seeds.assessment;
         Self {
-            clusters: seeds.cluster_rows(),
+            clusters: cluster_rows(&seeds),
             masses: estimates.map(|estimate| estimate.masses.clone()),
             log_masses: estimates.map(|estimate| estimate.log_masses.clone()),
-            coverage: posteriors.iter().map(|posterior| (posterior.kind, posterior.coverage().value)).collect(),
-            audit,
-            explorer: posteriors.iter().map(explore).collect(),
-            tempered_posterior: tempered.map(|tempered| tempered.ladder),
-            spectral: seeds.population.spectral,
-            other_reading: OtherSpectral::other(experiment, grouped),
+            coverage: posteriors.iter().flatten().map(|posterior| (posterior.kind, posterior.covered())).collect(),
+            audit: Audit::of(&seeds, experiment, survey, &xi, &divergences, target),
+            explorer: seeds.explorers(tempered_masses),
+            tempered_posterior: tempered.as_ref().zip(finest).map(ladder),
+            fine_partition: finest
+                .filter(|finest| finest.k > population.k)
+                .map(|fine| FinePartition::of(&seeds, fine, target)),
+            spectral: population.spectral,
+            other_reading: other_spectral(experiment, &seeds, tempered_masses),
+            readings: readings(experiment, &seeds, survey, target),
+            untemperable: own.smc.and_then(|_| own.unknown(fit, seeds.settings.rule.into())),
             xi,
             divergences,
         }
@@ -162,66 +160,100 @@ impl Paper {
     }
 }
 
-impl<'a> SgdMasses<'a> {
-    fn new(experiment: &Experiment, grouped: &'a ClusterAnalysis, spectral: Spectral) -> Self {
-        let (settings, population) = (
-            experiment.settings.tempering,
-            Population { spectral, ..clusters::population(experiment, &grouped.labels) },
-        );
-        let assessment = Assessment::of(&population, settings.xi, RESAMPLES);
-        Self { grouped, settings, halves: Halves::of(&population), population, assessment }
-    }
+/// Where this study's D comes from.
+fn tempering(experiment: &Experiment, grouped: &ClusterAnalysis) -> Tempering {
+    let settings = experiment.settings;
+    let temperature = if experiment.provenance == Provenance::Trained { settings.sgd.temperature } else { 0.0 };
+    let (source, inverse_d) = match settings.tempering.diffusion_for(temperature) {
+        DiffusionSetting::Auto | DiffusionSetting::Xi => (DiffusionSource::Xi, None),
+        DiffusionSetting::Measured => (DiffusionSource::Measured, None),
+        DiffusionSetting::Matched => (DiffusionSource::Matched, grouped.smc.as_ref().and_then(|smc| smc.matched)),
+        DiffusionSetting::Stated(d) => (DiffusionSource::Stated, Some(Estimate::without_interval(1.0 / d))),
+    };
+    Tempering { xi: settings.tempering.xi, source, inverse_d: inverse_d.unwrap_or(Estimate::UNDEFINED) }
+}
 
-    /// Table 2, and the tempered posterior that its last rows are against.
-    fn table(&self) -> (Vec<Divergence>, Option<ChosenPosterior<'_>>) {
-        let posteriors = self.grouped.smc.iter().chain(self.grouped.sgld.iter().map(|(sgld, _)| sgld));
-        let mut rows: Vec<Divergence> =
-            posteriors.flat_map(|posterior| self.assessment.divergences(posterior)).collect();
-        let tempered = Divergence::first(&rows, Candidate::Sgd).and_then(|untempered| self.tempered(untempered.kl));
-        rows.extend(tempered.iter().flat_map(|rung| rung.divergences.clone()));
-        (rows, tempered)
+/// The seeds in the user's clusters, each with its measured D if that is needed.
+fn population(experiment: &Experiment, grouped: &ClusterAnalysis, source: DiffusionSource) -> Population {
+    let mut population = clusters::population(experiment, &grouped.labels);
+    if source == DiffusionSource::Measured && experiment.provenance == Provenance::Trained {
+        let engine = experiment.engine;
+        parallel::map(population.members.iter_mut().zip(&experiment.sgd.networks), |(member, weights)| {
+            let noise = GradientNoise::variance_at(engine, weights);
+            member.measured_d = noise.diffusion_constant(experiment.settings.sgd, engine.points());
+        });
     }
+    population
+}
 
-    fn cluster_rows(&self) -> Vec<ClusterRow> {
-        let (profile, log_d) = (self.assessment.profile(), self.assessment.log_d());
-        let losses = self.population.by_cluster(|member| member.loss);
-        let row = |(c, &llc): (usize, &Estimate)| ClusterRow {
-            name: cluster::name(c),
-            count: losses[c].len(),
-            loss: Estimate::new(profile.losses[c], Interval::of_mean(&losses[c])),
-            alpha: self.assessment.alpha(c),
-            llc,
-            llc_check: self.grouped.llc_checks.get(&c).copied(),
-            d_s: profile.spectral_dimension.unwrap_or(2.0 * llc.value * profile.alphas[c]),
-            d_walk: profile.walks[c],
-            log_d_xi: log_d[c],
+/// All the seeds, in the cells of another partition.
+fn regrouped(population: &Population, partition: &Partition) -> Population {
+    population.regrouped(&Vec::from_iter(0..partition.labels.len()), partition.labels.iter().copied(), partition.k)
+}
+
+fn cluster_rows(seeds: &SgdMasses) -> Vec<ClusterRow> {
+    let (grouped, assessment) = (seeds.grouped, &seeds.assessment);
+    let (profile, log_d) = (assessment.profile(), assessment.fit.log_d());
+    let log_d_xi = profile.log_d(assessment.fit.xi());
+    let losses = seeds.population().by_cluster(|member| member.loss);
+    let row = |(c, &llc): (usize, &Estimate)| ClusterRow {
+        name: cluster::name(c),
+        count: losses[c].len(),
+        loss: Estimate::new(profile.losses[c], Interval::of_mean(&losses[c])),
+        posterior_loss: assessment.seeds.smc.map_or(Estimate::UNDEFINED, |smc| smc.posterior_loss(c)),
+        alpha: assessment.alpha(c),
+        llc,
+        llc_check: grouped.llc_checks.get(&c).copied(),
+        d_s: profile.spectral_dimension.unwrap_or(2.0 * llc.value * profile.alphas[c]),
+        d_walk: profile.walks[c],
+        log_d_xi: log_d_xi[c],
+        log_d: log_d[c],
+    };
+    grouped.llcs.iter().enumerate().map(row).collect()
+}
+
+fn other_spectral(
+    experiment: &Experiment,
+    chosen: &SgdMasses,
+    tempered: Option<&PosteriorMasses>,
+) -> Option<OtherSpectral> {
+    if experiment.provenance == Provenance::Imported || experiment.llcs.is_empty() {
+        return None;
+    }
+    let spectral = if chosen.settings.spectral == Spectral::Shared { Spectral::Cluster } else { Spectral::Shared };
+    let population = Population { spectral, ..chosen.population().clone() };
+    let seeds = SgdMasses::new(&population, chosen.grouped, chosen.settings, chosen.assessment.seeds.tempering);
+    let (d_s, d_walk) = cluster_rows(&seeds).iter().map(|row| (row.d_s, row.d_walk)).unzip();
+    Some(OtherSpectral { spectral, d_s, d_walk, xi: seeds.assessment.xi(), divergences: seeds.rows(tempered) })
+}
+
+impl FinePartition {
+    fn of(seeds: &SgdMasses, fine: &Partition, tempered: Option<Target>) -> Self {
+        let (rule, population) = (seeds.settings.rule, regrouped(seeds.population(), fine));
+        let in_cells = Seeds::new(&population, seeds.assessment.seeds.tempering, Some(&fine.smc));
+        let assessment = Assessment::new(in_cells, &headline(rule), resamples_for(population.members.len()));
+        let posterior = fine.smc.posterior();
+        let paired = assessment.against(&posterior);
+        let mut divergences = headline(rule).map(|candidate| paired.divergence(candidate)).to_vec();
+        divergences.extend(tempered.map(|target| assessment.against(&fine.smc.of(target)).divergence(Candidate::Sgd)));
+        Self { k: fine.k, divergences, tempering: paired.gain(rule) }
+    }
+}
+
+/// In the order of the survey. The user's own space and k have all the seeds and replicates, as in Table 2.
+fn readings(experiment: &Experiment, seeds: &SgdMasses, survey: &Survey, tempered: Option<Target>) -> Vec<Reading> {
+    let Some(smc) = &seeds.grouped.smc else { return Vec::new() };
+    let sample = sample_of(experiment);
+    let on_one = |Alternative { space, partition, sgld, .. }: &Alternative| {
+        let is_own = (*space, partition.k) == (experiment.settings.cluster.space, seeds.population().k);
+        let (population, masses, sgld) = if is_own {
+            (seeds.population().clone(), smc.masses(), seeds.grouped.sgld.as_ref().map(|(sgld, _)| sgld))
+        } else {
+            let labels = partition.labels.iter().copied();
+            (seeds.population().regrouped(&sample, labels, partition.k), &partition.smc, sgld.as_ref())
         };
-        self.grouped.llcs.iter().enumerate().map(row).collect()
-    }
-
-    /// Chooses the tempered posterior. A fitted one is scored only on the seeds that the fit did not see.
-    fn tempered(&self, kl_at_posterior: Estimate) -> Option<ChosenPosterior<'_>> {
-        let rungs = &self.grouped.rungs;
-        if rungs.is_empty() {
-            return None;
-        }
-        let halves = if self.settings.beta == Beta::Fit { Some(self.halves.as_ref()?) } else { None };
-        let fitting = halves.map_or(&self.population, |halves| &halves.fitting);
-        let scored_on = halves.map_or(&self.population, |halves| &halves.scoring);
-        let ladder = Ladder::of(rungs, self.settings.beta, &self.population, fitting, kl_at_posterior);
-        let ladder = match self.settings.beta {
-            Beta::Matched => ladder.at_the_match(self.grouped.matched.as_ref()?.0, self.population.n),
-            Beta::Fit | Beta::Fixed(_) => ladder,
-        };
-        let posterior = ladder.chosen(self.grouped);
-        let held_out = halves.map(|_| Assessment::of(scored_on, self.settings.xi, RESAMPLES));
-        let assessment = held_out.as_ref().unwrap_or(&self.assessment);
-        Some(ChosenPosterior {
-            ladder,
-            posterior,
-            scored_on,
-            xi: assessment.used(),
-            divergences: assessment.divergences(posterior),
-        })
-    }
+        let posteriors = [Some(masses.posterior()), sgld.cloned(), tempered.map(|target| masses.of(target))];
+        Reading::all(*space, &population, masses, &Vec::from_iter(posteriors.into_iter().flatten()))
+    };
+    parallel::flat_map(&survey.alternatives, on_one)
 }

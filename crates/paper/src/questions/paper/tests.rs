@@ -2,15 +2,16 @@ use moonbayes_core::random::{Key, Stream};
 use moonbayes_core::stats::distance::{jensen_shannon, kl, total_variation, wasserstein};
 use moonbayes_core::stats::{Estimate, Interval, exps, log_normalize, logs, mean_of};
 
-use super::assessment::Assessment;
+use super::assessment::{Assessment, Seeds, Unknown};
 use super::audit::Identification;
-use super::holdout::{Halves, Holdout, Rival};
+use super::cross_fit::HeldOut;
+use super::holdout::{Halves, Holdout};
 use super::ladder::Ladder;
-use super::verdict::{Grounds, Outcome, Reason};
+use super::verdict::{Caveat, Grounds, Outcome, Reason};
 use crate::cluster::{Assignment, Space};
 use crate::questions::clusters::chains::Mixing;
 use crate::questions::clusters::posterior::{PosteriorKind, PosteriorMasses};
-use crate::tempering::{Beta, Candidate, Choice, Member, Population, Rule, Spectral};
+use crate::tempering::{Beta, Candidate, Choice, Member, Population, Rule, Spectral, Tempering};
 
 const LOSSES: [f64; 3] = [0.1, 0.3, 0.2];
 
@@ -29,16 +30,13 @@ fn pick(masses: &[f64], stream: &mut Stream) -> usize {
 fn seeds(masses: &[f64], count: usize, n: f64, stream: &mut Stream) -> Population {
     let member = |_| {
         let cluster = pick(masses, stream);
-        Member {
-            cluster,
-            loss: LOSSES[cluster],
-            objective: LOSSES[cluster],
-            log_prior: 0.0,
-            alpha: 1.0 / 3.0,
-            llc: 1.0,
-        }
+        Member { alpha: 1.0 / 3.0, llc: 1.0, ..Member::with_loss(cluster, LOSSES[cluster]) }
     };
     Population { members: (0..count).map(member).collect(), k: masses.len(), n, spectral: Spectral::Cluster }
+}
+
+fn assess(population: &Population, xi: Choice, resamples: u64) -> Assessment<'_> {
+    Assessment::new(Seeds::new(population, Tempering::by_xi(xi), None), &Candidate::ALL, resamples)
 }
 
 /// Groups of `independent` draws, each repeated as resampling or a slow chain would repeat it.
@@ -66,7 +64,8 @@ fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
     let control = log_normalize((0..3).map(|c| p[c].ln() - n * LOSSES[c]).collect());
     let simulate = |run: u64| {
         let stream = &mut Key::new("coverage").with(run).stream();
-        let assessment = Assessment::of(&seeds(&p, 300, n, stream), Choice::Fit, 200);
+        let population = seeds(&p, 300, n, stream);
+        let assessment = assess(&population, Choice::Fit, 200);
         let smc = posterior(PosteriorKind::Smc, &b, 4, 64, stream);
         let stuck = posterior(PosteriorKind::Sgld, &b, 16, 1, stream);
         let mixing = posterior(PosteriorKind::Sgld, &b, 16, 20, stream);
@@ -82,7 +81,7 @@ fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
             covered.extend((0..3).map(|c| (format!("{name} mass {c}"), masses[c].interval.contains(truth[c]))));
         }
         for (name, posterior, b) in [("smc", &smc, logs(&b)), ("sgld", &mixing, logs(&b)), ("equal", &same, logs(&p))] {
-            let (row, p) = (&assessment.divergences(posterior)[0], logs(&p));
+            let (row, p) = (assessment.against(posterior).divergence(Candidate::Sgd), logs(&p));
             covered.extend([
                 (format!("{name} kl"), row.kl.interval.contains(kl(&b, &p))),
                 (format!("{name} js"), row.js.interval.contains(jensen_shannon(&b, &p).max(0.0) * f64::from(b != p))),
@@ -108,85 +107,85 @@ fn an_unvisited_cluster_never_gets_an_interval_of_zero_width() {
         let reach = unvisited.estimates()[2].high();
         assert!(reach > 1.0 / 800.0);
         // The distances allow for that mass too, even from a candidate that equals the posterior's estimate.
-        let assessment = Assessment::of(&seeds(&[0.4, 0.3, 0.3], 200, 1e3, stream), Choice::Fixed(1.0), 400);
-        let control = &assessment.distances(&unvisited, [Candidate::Reweighted])[0];
+        let population = seeds(&[0.4, 0.3, 0.3], 200, 1e3, stream);
+        let control =
+            assess(&population, Choice::Fixed(1.0), 400).against(&unvisited).divergence(Candidate::Reweighted);
         assert!(control.tv.value < 1e-12 && control.tv.interval.1 > reach / 2.0, "{control:?}");
     }
-    let assessment = Assessment::of(&seeds(&[0.8, 0.1, 0.1], 200, 1e5, stream), Choice::Fixed(1.0), 100);
-    let estimate = assessment.distribution(Some(Candidate::MassN));
+    let estimate = assess(&seeds(&[0.8, 0.1, 0.1], 200, 1e5, stream), Choice::Fixed(1.0), 100)
+        .distribution(Some(Candidate::MassN));
     assert!(estimate.log_masses[2] < -1e4 && estimate.masses[2].high() > 0.0);
 }
 
 #[test]
 fn the_noise_floor_is_what_chi_square_predicts() {
     let (stream, p) = (&mut Key::new("test").stream(), [0.5, 0.3, 0.2]);
-    let floor = Assessment::of(&seeds(&p, 500, 1.0, stream), Choice::Fit, 4000).noise_floor(&posterior(
-        PosteriorKind::Smc,
-        &p,
-        64,
-        2000,
-        stream,
-    ));
+    let (population, smc) = (seeds(&p, 500, 1.0, stream), posterior(PosteriorKind::Smc, &p, 64, 2000, stream));
+    let floor = assess(&population, Choice::Fit, 4000).against(&smc).noise_floor();
     // 2N·KL has two degrees of freedom, whose 95% point is 5.99.
     moonbayes_core::testing::assert_near(floor.high, 5.99 / 1000.0, 6e-4);
 }
 
-fn grounds(sgd: &[f64], target: &[f64], count: usize) -> Grounds {
-    let stream = &mut Key::new("verdict").stream();
-    let assessment = Assessment::of(&seeds(sgd, count, 10.0, stream), Choice::Fit, 300);
-    let [row] = assessment.distances(&posterior(PosteriorKind::Smc, target, 8, 256, stream), [Candidate::Density]);
-    let total_variation = row.tv.interval;
+/// Tests on three clusters and on ten, with these intervals of total variation.
+fn grounds(intervals: [(f64, f64); 2]) -> Grounds {
+    let test = |(cells, (low, high)): (usize, (f64, f64))| {
+        let tv = Estimate::new(0.5 * (low + high), Interval(low, high));
+        HeldOut { cells, tv, margin: high - tv.value, margin_of_seeds: 0.01, unknown: None }
+    };
     Grounds {
         candidate: Candidate::Density,
-        shared_mass: 0.6,
-        at_chance: 0.0,
-        total_variation,
+        held_out: [3, 10].into_iter().zip(intervals).map(test).collect(),
         coverage: 0.9,
         space: Space::Units,
-        split_half_ari: 0.95,
+        shared_mass: 0.6,
+        at_chance: 0.0,
         effective_size: 200.0,
         least_nd: 2.0,
-        other_spaces: vec![],
+    }
+}
+
+const NEAR: (f64, f64) = (0.0, 0.05);
+const FAR: (f64, f64) = (0.3, 0.5);
+const WIDE: (f64, f64) = (0.05, 0.5);
+
+#[test]
+fn one_partition_that_differs_decides_and_agreement_needs_both() {
+    for (intervals, outcome, cells) in [
+        ([NEAR, (0.0, 0.06)], Outcome::Agrees, 10),
+        ([NEAR, FAR], Outcome::DoesNotAgree, 10),
+        ([FAR, WIDE], Outcome::DoesNotAgree, 3),
+        ([NEAR, WIDE], Outcome::CannotTell, 10),
+        ([WIDE, NEAR], Outcome::CannotTell, 3),
+    ] {
+        let judgement = grounds(intervals).judge();
+        assert_eq!(judgement.outcome, outcome, "{intervals:?}");
+        assert!(matches!(judgement.reasons[..], [Reason::Distance(test)] if test.cells == cells), "{judgement:?}");
+    }
+    for (other, outcome) in [(NEAR, Outcome::CannotTell), (FAR, Outcome::DoesNotAgree)] {
+        let mut grounds = grounds([other, (f64::NAN, f64::NAN)]);
+        grounds.held_out[1].unknown = Some(Unknown::FewSolutions);
+        assert_eq!(grounds.judge().outcome, outcome);
     }
 }
 
 #[test]
-fn each_outcome_follows_from_a_case_built_to_have_it() {
-    // Seeds from exp(−4L), tempered at n = 10, have the masses exp(−10L).
-    let judge = |grounds: &Grounds| {
-        let verdict = grounds.judge();
-        (verdict.outcome, format!("{:?}", verdict.reasons[0]))
-    };
-    let (good, bad) = (grounds(&steady(4.0), &steady(10.0), 3000), grounds(&steady(4.0), &[0.1, 0.8, 0.1], 3000));
-    assert_eq!(good.judge().reasons, [Reason::Distance(Outcome::Agrees, good.total_variation)]);
-    assert_eq!((judge(&good).0, judge(&bad).0), (Outcome::Agrees, Outcome::DoesNotAgree));
-    for (expected, grounds) in [
-        ("Distance(CannotTell, Interval(0.", grounds(&steady(4.0), &steady(10.0), 20)),
-        ("LowCoverage", Grounds { coverage: 0.49, ..good.clone() }),
-        ("UnstableClusters", Grounds { split_half_ari: 0.79, ..bad.clone() }),
-        ("UnstableClusters", Grounds { split_half_ari: f64::NAN, ..good.clone() }),
-        ("FewEffectiveSolutions", Grounds { effective_size: 29.0, ..good.clone() }),
-        ("OneCluster", Grounds { shared_mass: 0.91, ..good.clone() }),
-        ("MostlyAtChance", Grounds { at_chance: 0.3, ..good.clone() }),
-        ("InvertedWeights", Grounds { least_nd: 1.0, ..good.clone() }),
-        ("SpacesDisagree", Grounds { other_spaces: vec![(Space::Function, 0.9, bad.total_variation)], ..good.clone() }),
-        ("Distance(CannotTell, Interval(NaN", Grounds { total_variation: Interval::UNDEFINED, ..good.clone() }),
-    ] {
-        let (outcome, reason) = judge(&grounds);
-        assert!(outcome == Outcome::CannotTell && reason.contains(expected), "{reason}");
+fn coverage_and_trivial_agreement_block_only_agreement_and_the_conditions_of_density_only_that_rule() {
+    type Change = fn(Grounds) -> Grounds;
+    let cases: [(Change, Caveat, bool); 5] = [
+        (|one| Grounds { coverage: 0.49, ..one }, Caveat::LowCoverage { coverage: 0.49, space: Space::Units }, false),
+        (|one| Grounds { shared_mass: 0.91, ..one }, Caveat::OneCluster, false),
+        (|one| Grounds { at_chance: 0.3, ..one }, Caveat::MostlyAtChance { share: 0.3 }, false),
+        (|one| Grounds { effective_size: 29.0, ..one }, Caveat::FewEffectiveSolutions { size: 29.0 }, true),
+        (|one| Grounds { least_nd: 1.0, ..one }, Caveat::InvertedWeights { least_nd: 1.0 }, true),
+    ];
+    for (change, caveat, is_of_density) in cases {
+        let near = change(grounds([NEAR; 2])).judge();
+        assert_eq!((near.outcome, near.reasons), (Outcome::CannotTell, vec![Reason::Caveat(caveat)]));
+        let far = change(grounds([FAR; 2])).judge().outcome;
+        assert_eq!(far, if is_of_density { Outcome::CannotTell } else { Outcome::DoesNotAgree }, "{caveat:?}");
+        let integrated = change(Grounds { candidate: Candidate::Integrated, ..grounds([NEAR; 2]) }).judge().outcome;
+        assert_eq!(integrated == Outcome::Agrees, is_of_density, "{caveat:?}");
     }
-    let unmoved = vec![(Space::Raw, 0.2, bad.total_variation), (Space::Function, 0.9, Interval(0.0, 0.5))];
-    assert_eq!(
-        judge(&Grounds {
-            candidate: Candidate::Mass,
-            effective_size: 2.0,
-            least_nd: 0.1,
-            other_spaces: unmoved,
-            ..good
-        })
-        .0,
-        Outcome::Agrees
-    );
 }
 
 #[test]
@@ -194,8 +193,9 @@ fn the_theory_is_credited_only_where_it_beats_the_control() {
     let stream = &mut Key::new("test").stream();
     let halves = Halves::of(&seeds(&steady(4.0), 4000, 10.0, stream)).unwrap();
     // The control overshoots to exp(−14L).
-    let [theory_true, control_true] = [10.0, 14.0]
-        .map(|xi| Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &steady(xi), 8, 1000, stream)));
+    let [theory_true, control_true] = [10.0, 14.0].map(|xi| {
+        Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &steady(xi), 8, 1000, stream), None)
+    });
     assert!(theory_true.beats_control && (3.0..5.0).contains(&theory_true.xi), "{theory_true:?}");
     assert!(!control_true.beats_control && control_true.gain.value < 0.0, "{control_true:?}");
 }
@@ -207,9 +207,9 @@ fn a_gain_that_is_slight_or_leaves_untempered_sgd_nearer_earns_no_credit() {
     for (n, truth, slight) in [(10.0, 4.0, false), (100.0, 60.0, true)] {
         let halves = Halves::of(&seeds(&steady(4.0), 40_000, n, stream)).unwrap();
         let holdout =
-            Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &steady(truth), 8, 8000, stream));
+            Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &steady(truth), 8, 8000, stream), None);
         assert!(holdout.gain.interval.0 > 0.0 && !holdout.beats_control, "{holdout:?}");
-        assert_eq!(holdout.kl(Rival::Fitted) < holdout.untempered_kl, slight, "{holdout:?}");
+        assert_eq!(holdout.fitted_and_control()[0] < holdout.untempered_kl, slight, "{holdout:?}");
     }
 }
 
@@ -227,8 +227,7 @@ fn the_density_interval_covers_known_masses_however_few_solutions_carry_the_weig
                 .members
                 .iter_mut()
                 .for_each(|member| member.log_prior = widths[member.cluster] * stream.normal());
-            let masses =
-                Assessment::of(&population, Choice::Fixed(1.0), 200).distribution(Some(Candidate::Density)).masses;
+            let masses = assess(&population, Choice::Fixed(1.0), 200).distribution(Some(Candidate::Density)).masses;
             mean_of(0..3, |c| f64::from(masses[c].interval.contains(truth[c])))
         };
         moonbayes_core::stats::mean(&moonbayes_core::parallel::map(0..300, simulate))
@@ -243,7 +242,8 @@ fn the_density_interval_covers_known_masses_however_few_solutions_carry_the_weig
 fn a_gain_only_in_clusters_that_the_posterior_never_visits_earns_no_credit() {
     let stream = &mut Key::new("test").stream();
     let halves = Halves::of(&seeds(&steady(4.0), 4000, 1000.0, stream)).unwrap();
-    let holdout = Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &[1.0, 0.0, 0.0], 4, 64, stream));
+    let holdout =
+        Holdout::of(&halves, Rule::Density, &posterior(PosteriorKind::Smc, &[1.0, 0.0, 0.0], 4, 64, stream), None);
     assert!(
         holdout.gain.value.abs() < 1e-12
             && holdout.gain.interval.contains(holdout.gain.value)
@@ -256,7 +256,7 @@ fn a_gain_only_in_clusters_that_the_posterior_never_visits_earns_no_credit() {
 fn xi_is_identified_only_inside_the_grid_with_a_narrow_interval_and_three_clusters() {
     let identified = |masses: &[f64], count| {
         let population = seeds(masses, count, 10.0, &mut Key::new("test").stream());
-        Identification::of(&Assessment::of(&population, Choice::Fit, 300).xi(), masses.len())
+        Identification::of(&assess(&population, Choice::Fit, 300).xi(), masses.len())
     };
     assert!(identified(&steady(4.0), 2000).identified);
     assert!(identified(&[0.1, 0.6, 0.3], 2000).at_edge);

@@ -1,19 +1,19 @@
-//! The verdict on the configured rule, and on untempered SGD, against the reference posterior.
+//! The three verdicts on cluster masses.
 
 use moonbayes_core::checks::Failure;
-use moonbayes_core::stats::Interval;
 use serde::{Deserialize, Serialize};
 
+use super::assessment::Unknown;
+use super::cross_fit::HeldOut;
 use crate::cluster::Space;
-use crate::tempering::{Candidate, Rule};
+use crate::tempering::{Candidate, DiffusionSource, Rule};
 
 pub const LEAST_COVERAGE: f64 = 0.5;
-pub const LEAST_ARI: f64 = 0.8;
 pub const LEAST_EFFECTIVE_SIZE: f64 = 30.0;
 /// With more than this of both sides in one cluster, or of the solutions at chance, agreement is trivial.
 const MOST_SHARED: f64 = 0.9;
 const MOST_AT_CHANCE: f64 = 0.25;
-/// Two distributions agree if their total variation is surely below this.
+/// Two sets of masses agree if their total variation is surely below this, and do not if it is surely above.
 pub const AGREEMENT: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,10 +27,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    fn of(total_variation: Interval) -> Self {
-        match total_variation {
-            Interval(_, high) if high < AGREEMENT => Self::Agrees,
-            Interval(low, _) if low > AGREEMENT => Self::DoesNotAgree,
+    /// What one partition shows by itself.
+    pub fn of(test: &HeldOut) -> Self {
+        match test.tv {
+            tv if tv.high() < AGREEMENT => Self::Agrees,
+            tv if tv.low() > AGREEMENT => Self::DoesNotAgree,
             _ => Self::CannotTell,
         }
     }
@@ -40,47 +41,71 @@ impl Outcome {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Caveat {
     ReferenceUnsound(Failure),
+    // These three stand only in the way of agreement.
     LowCoverage { coverage: f64, space: Space },
-    UnstableClusters { ari: f64 },
-    FewEffectiveSolutions { size: f64 },
-    InvertedWeights { least_nd: f64 },
     OneCluster,
     MostlyAtChance { share: f64 },
-    SpacesDisagree { space: Space, total_variation: Interval },
+    // These two are the conditions of the rule `density`.
+    FewEffectiveSolutions { size: f64 },
+    InvertedWeights { least_nd: f64 },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reason {
     NoReference,
-    /// Where the interval of total variation lies, with respect to [`AGREEMENT`].
-    Distance(Outcome, Interval),
+    /// The test that decides, or that leaves the question open.
+    Distance(HeldOut),
+    Unknown(Unknown),
     Caveat(Caveat),
 }
 
-/// On tempered SGD, by `rule`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Verdict {
-    pub outcome: Outcome,
     pub rule: Rule,
-    pub reasons: Vec<Reason>,
+    pub diffusion: DiffusionSource,
+    /// Untempered SGD against the posterior.
     pub untempered: Judgement,
+    /// Tempered SGD against the posterior.
+    pub tempered: Judgement,
+    /// Untempered SGD against the tempered posterior.
+    pub tempered_posterior: Judgement,
+}
+
+impl Verdict {
+    pub fn all(&self) -> [&Judgement; 3] {
+        [&self.untempered, &self.tempered, &self.tempered_posterior]
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Judgement {
     pub outcome: Outcome,
     pub reasons: Vec<Reason>,
+    /// On the user's clusters, and then on any fine partition.
+    pub held_out: Vec<HeldOut>,
 }
 
-/// The figures that one candidate is judged on.
+impl Judgement {
+    pub fn undecided(reason: Reason) -> Self {
+        Self { outcome: Outcome::CannotTell, reasons: vec![reason], held_out: Vec::new() }
+    }
+
+    /// Whether only "does not agree" could come of more seeds.
+    pub fn can_never_agree(&self) -> bool {
+        use Caveat::{LowCoverage, MostlyAtChance};
+        self.reasons.iter().any(|reason| matches!(reason, Reason::Caveat(LowCoverage { .. } | MostlyAtChance { .. })))
+    }
+}
+
+/// The figures that one question is judged on.
 #[derive(Clone, Debug)]
 pub struct Grounds {
     pub candidate: Candidate,
-    pub total_variation: Interval,
+    /// At least one.
+    pub held_out: Vec<HeldOut>,
     pub coverage: f64,
     /// That of the clusters.
     pub space: Space,
-    pub split_half_ari: f64,
     /// The most that any cluster has of both the candidate and the posterior.
     pub shared_mass: f64,
     /// The share of the solutions that are at chance.
@@ -89,72 +114,44 @@ pub struct Grounds {
     pub effective_size: f64,
     /// The least n·D_c.
     pub least_nd: f64,
-    /// Each other space at the same k, with its split-half ARI and its interval of total variation.
-    pub other_spaces: Vec<(Space, f64, Interval)>,
-}
-
-impl Verdict {
-    /// `grounds` gives a candidate's, unless there is no reference to compare it with.
-    pub fn of(rule: Rule, grounds: impl Fn(Candidate) -> Option<Grounds>) -> Self {
-        let lacking = || Judgement { outcome: Outcome::CannotTell, reasons: vec![Reason::NoReference] };
-        let [Judgement { outcome, reasons }, untempered] = [rule.into(), Candidate::Sgd]
-            .map(|candidate| grounds(candidate).map_or_else(lacking, |grounds| grounds.judge()));
-        Self { outcome, rule, reasons, untempered }
-    }
-
-    /// Leaves nothing decided because the reference failed a check.
-    pub(super) fn withdraw(&mut self, failure: Failure) {
-        let undecided = Judgement {
-            outcome: Outcome::CannotTell,
-            reasons: vec![Reason::Caveat(Caveat::ReferenceUnsound(failure))],
-        };
-        (self.outcome, self.reasons, self.untempered) = (undecided.outcome, undecided.reasons.clone(), undecided);
-    }
-
-    /// The reasons that are worth more computing: none, if one of them would stand however many seeds and draws there were.
-    pub fn remediable(&self) -> impl Iterator<Item = &Reason> {
-        use Caveat::{LowCoverage, MostlyAtChance, OneCluster, SpacesDisagree};
-        let stands = |reason: &Reason| {
-            matches!(
-                reason,
-                Reason::Caveat(LowCoverage { .. } | SpacesDisagree { .. } | OneCluster | MostlyAtChance { .. })
-            )
-        };
-        let hopeless = self.reasons.iter().any(stands);
-        self.reasons.iter().filter(move |_| !hopeless)
-    }
 }
 
 impl Grounds {
-    pub fn judge(&self) -> Judgement {
-        let outcome = Outcome::of(self.total_variation);
-        let distance = Reason::Distance(outcome, self.total_variation);
+    /// Distributions that differ on any partition do differ, so one is enough for that. Agreement needs them all.
+    pub fn judge(self) -> Judgement {
+        let tests = || self.held_out.iter();
+        let clearest = tests().filter(|test| test.unknown.is_none()).max_by(|a, b| a.tv.low().total_cmp(&b.tv.low()));
+        let widest = tests().max_by(|a, b| a.tv.high().total_cmp(&b.tv.high()));
+        let (mut outcome, distance) = match (clearest, tests().find_map(|test| test.unknown)) {
+            (Some(test), _) if Outcome::of(test) == Outcome::DoesNotAgree => {
+                (Outcome::DoesNotAgree, Reason::Distance(*test))
+            }
+            (_, Some(why)) => (Outcome::CannotTell, Reason::Unknown(why)),
+            _ => widest.map_or((Outcome::CannotTell, Reason::NoReference), |test| {
+                (Outcome::of(test), Reason::Distance(*test))
+            }),
+        };
         let mut reasons: Vec<Reason> = self.caveats(outcome).into_iter().map(Reason::Caveat).collect();
-        if reasons.is_empty() {
-            return Judgement { outcome, reasons: vec![distance] };
+        if reasons.is_empty() || outcome == Outcome::CannotTell {
+            reasons.push(distance);
+        } else {
+            outcome = Outcome::CannotTell;
         }
-        reasons.extend((outcome == Outcome::CannotTell).then_some(distance));
-        Judgement { outcome: Outcome::CannotTell, reasons }
+        Judgement { outcome, reasons, held_out: self.held_out }
     }
 
     /// What stands in the way of this outcome.
     fn caveats(&self, outcome: Outcome) -> Vec<Caveat> {
-        let &Self { coverage, split_half_ari: ari, effective_size: size, least_nd, .. } = self;
+        let &Self { coverage, space, effective_size: size, least_nd, .. } = self;
         let weighted = self.candidate == Candidate::Density;
         let may_agree = outcome != Outcome::DoesNotAgree;
         let caveats = [
-            (coverage < LEAST_COVERAGE).then_some(Caveat::LowCoverage { coverage, space: self.space }),
-            (ari < LEAST_ARI || ari.is_nan()).then_some(Caveat::UnstableClusters { ari }),
             (weighted && size < LEAST_EFFECTIVE_SIZE).then_some(Caveat::FewEffectiveSolutions { size }),
             (weighted && least_nd <= 1.0).then_some(Caveat::InvertedWeights { least_nd }),
+            (may_agree && coverage < LEAST_COVERAGE).then_some(Caveat::LowCoverage { coverage, space }),
             (may_agree && self.shared_mass > MOST_SHARED).then_some(Caveat::OneCluster),
             (may_agree && self.at_chance > MOST_AT_CHANCE).then_some(Caveat::MostlyAtChance { share: self.at_chance }),
         ];
-        let opposed = |&(space, ari, total_variation): &(Space, f64, Interval)| {
-            let other = Outcome::of(total_variation);
-            (ari >= LEAST_ARI && other != outcome && ![outcome, other].contains(&Outcome::CannotTell))
-                .then_some(Caveat::SpacesDisagree { space, total_variation })
-        };
-        caveats.into_iter().chain(self.other_spaces.iter().map(opposed)).flatten().collect()
+        caveats.into_iter().flatten().collect()
     }
 }

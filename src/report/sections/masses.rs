@@ -1,0 +1,232 @@
+//! The study's main result: the masses by cluster, the three verdicts, and what tempering gains.
+
+use moonbayes_core::stats::Estimate;
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind::{self, Sgld, Smc, SmcTempered};
+use moonbayes_paper::questions::paper::assessment::{Divergence, Gain};
+use moonbayes_paper::questions::paper::verdict::{Judgement, Outcome};
+use moonbayes_paper::questions::paper::{ClusterRow, Paper};
+use moonbayes_paper::tempering::{Candidate, DiffusionSource};
+
+use super::{Section, tables};
+use crate::report::Element;
+use crate::report::advice::Advisor;
+use crate::report::doubts::{self, Doubt};
+use crate::report::figures::paper as figures;
+use crate::report::table::Cell::{Brief, Count, Estimated, Share, Text};
+use crate::report::table::{Table, field};
+use crate::summary::Summary;
+use crate::text::{name_of, number, size};
+
+const QUESTION: &str = "Does tempering bring SGD's cluster masses nearer to the posterior's?";
+
+/// The end of the first screen, and the study's main result in the terminal.
+pub fn headline(summary: &Summary, advisor: &Advisor) -> Section {
+    let Some((grouped, paper)) = summary.clustered() else {
+        return Section { page: vec![Element::Contents], ..Section::default() };
+    };
+    let undecided = undecided(paper, summary, advisor);
+    let answer = || tempering(paper).map(|(answer, reason)| Element::Answer(format!("{QUESTION} {answer}"), reason));
+    let verdicts = || {
+        let why = undecided.iter().map(|(why, _)| Element::Text(why.clone()));
+        kl_table(paper, summary).map(Element::Table).into_iter().chain(why)
+    };
+    let clusters = || {
+        let mismatch = doubts::loss_mismatch(grouped, paper).map(|doubt| Element::Text(doubt.message()));
+        [Element::Table(by_cluster(paper, summary))].into_iter().chain(mismatch)
+    };
+    let figure = [Element::Contents, Element::Figure(figures::fig4b(paper))];
+    Section {
+        page: answer().into_iter().chain(verdicts()).chain(figure).chain(clusters()).collect(),
+        lead: answer().into_iter().chain(verdicts()).chain(clusters()).collect(),
+        next: undecided.iter().filter_map(|(_, command)| command.clone()).collect(),
+        ..Section::default()
+    }
+}
+
+/// The three questions, each with its two sides in words.
+pub fn questions(paper: &Paper) -> [(&'static str, &Judgement); 3] {
+    let verdict = &paper.audit.verdict;
+    [
+        ("SGD against the posterior", &verdict.untempered),
+        ("tempered SGD against the posterior", &verdict.tempered),
+        ("SGD against the tempered posterior", &verdict.tempered_posterior),
+    ]
+}
+
+/// For each different reason that leaves a question open: a sentence, and any command that would settle it.
+fn undecided(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Vec<(String, Option<String>)> {
+    let mut reasons: Vec<(Vec<&str>, Doubt)> = Vec::new();
+    for (question, judgement) in questions(paper).into_iter().filter(|(_, one)| one.outcome == Outcome::CannotTell) {
+        let all = doubts::of_verdict(judgement, summary, advisor);
+        let Some(reason) = all.iter().find(|reason| reason.command.is_some()).or(all.first()) else { continue };
+        match reasons.iter_mut().find(|(_, known)| known == reason) {
+            Some((questions, _)) => questions.push(question),
+            None => reasons.push((vec![question], reason.clone())),
+        }
+    }
+    let in_words = |(questions, reason): (Vec<&str>, Doubt)| {
+        let which = if questions.len() == 3 { "any of them".to_owned() } else { questions.join(", or for ") };
+        let why = if reason.command.is_some() { reason.finding.clone() } else { reason.message() };
+        (format!("There is no verdict for {which}. {why}"), reason.command)
+    };
+    reasons.into_iter().map(in_words).collect()
+}
+
+/// Whether tempering lowers KL, and a sentence on how far. It is absent without a posterior.
+pub fn tempering(paper: &Paper) -> Option<(&'static str, String)> {
+    let Gain { gain, gain_over_control, gain_over_uniform, kl_uniform } = paper.audit.tempering?;
+    let rule = paper.audit.verdict.rule;
+    if gain.value.is_nan() {
+        return Some(("Undecided.", "Tempered SGD has no masses at this D.".to_owned()));
+    }
+    let fine = paper.fine_partition.as_ref().filter(|fine| !fine.tempering.gain.value.is_nan());
+    let is_opposed = fine.is_some_and(|fine| {
+        let finer = fine.tempering.gain;
+        gain.low() > 0.0 && finer.high() < 0.0 || gain.high() < 0.0 && finer.low() > 0.0
+    });
+    let answer = match () {
+        () if is_opposed => "That depends on the clusters.",
+        () if gain.low() > 0.0 && gain_over_control.low() > 0.0 => "Yes, and more than the control does.",
+        () if gain.low() > 0.0 => "Yes, but no more than the control does.",
+        () if gain.high() < 0.0 => "No, it takes them further away.",
+        () => "Not measurably.",
+    };
+    let changes = |gain: Estimate, rows: &[Divergence]| {
+        let [untempered, control] = [Candidate::Sgd, rule.control()]
+            .map(|candidate| Divergence::first(rows, candidate).map_or(f64::NAN, |row| row.kl.value));
+        [gain, Estimate::without_interval(untempered - control)].map(|gain| match gain.value < 0.0 {
+            true => format!("raises KL by {}", -gain),
+            false => format!("lowers KL by {gain}"),
+        })
+    };
+    let uniform = match () {
+        () if gain_over_uniform.low() > 0.0 => "would do worse",
+        () if gain_over_uniform.high() < 0.0 => "would do better",
+        () => "would do as well",
+    };
+    let on_fine = fine.map(|fine| {
+        let [tempering, control] = changes(fine.tempering.gain, &fine.divergences);
+        format!(" On {} clusters it {tempering}, and the control {control}.", fine.k)
+    });
+    let [tempering, control] = changes(gain, &paper.divergences);
+    let reason = format!(
+        "It {tempering}. The control, which has no diffusion theory, {control}. Uniform masses in place of SGD's {uniform}, with a KL of {}.{}",
+        number(kl_uniform.value),
+        on_fine.unwrap_or_default()
+    );
+    Some((answer, reason))
+}
+
+/// What tells tempered SGD from the tempered posterior.
+fn two_temperings(paper: &Paper, summary: &Summary) -> String {
+    let is_by_xi = paper.audit.verdict.diffusion == DiffusionSource::Xi;
+    let posterior = paper.tempered_posterior.as_ref().map(|ladder| {
+        format!(
+            " The tempered posterior is instead a posterior that has seen nβ = {} points and not {}{}.",
+            number(ladder.nbeta.value),
+            size(summary.overview.nbeta),
+            if ladder.matched { ", and so has SGD's loss" } else { "" }
+        )
+    });
+    format!(
+        "Tempered SGD is SGD's masses reweighted to predict the posterior's, with {}{}.{}",
+        tables::diffusion_used(paper),
+        if is_by_xi { ", so its verdict judges that D and not the theory" } else { "" },
+        posterior.unwrap_or_default()
+    )
+}
+
+/// The rows of Table 2 that the study is about, if there is a posterior.
+fn kl_table(paper: &Paper, summary: &Summary) -> Option<Table> {
+    let verdict = &paper.audit.verdict;
+    let (first, sgd) = (paper.divergences.first()?.posterior, Candidate::Sgd);
+    let (tempered, control) = (Candidate::from(verdict.rule), verdict.rule.control());
+    let kl = |rows: &[Divergence], posterior: PosteriorKind, candidate: Candidate| {
+        let row = rows.iter().find(|row| (row.posterior, row.candidate) == (posterior, candidate));
+        Estimated(row.map_or(Estimate::UNDEFINED, |row| row.kl))
+    };
+    let fine = paper.fine_partition.as_ref();
+    let outcome = |judgement: Option<&Judgement>| Text(judgement.map(|one| name_of(one.outcome)).unwrap_or_default());
+
+    let mut rows = vec![
+        ("KL(posterior ‖ SGD)", Smc, sgd, Some(&verdict.untempered)),
+        ("KL(posterior ‖ tempered SGD)", Smc, tempered, Some(&verdict.tempered)),
+        ("KL(posterior ‖ control)", Smc, control, None),
+        ("KL(tempered posterior ‖ SGD)", SmcTempered, sgd, Some(&verdict.tempered_posterior)),
+    ];
+    if paper.masses.sgld.is_some() {
+        rows.extend([("KL(SGLD ‖ SGD)", Sgld, sgd, None), ("KL(SGLD ‖ tempered SGD)", Sgld, tempered, None)]);
+    }
+    let shown = rows.into_iter().map(|(name, posterior, candidate, judgement)| {
+        let mut row = vec![
+            field("", "divergence", Text(name.to_owned())),
+            field("", format!("on {} clusters", paper.clusters.len()), kl(&paper.divergences, posterior, candidate)),
+        ];
+        row.extend(fine.map(|fine| field("", format!("on {}", fine.k), kl(&fine.divergences, posterior, candidate))));
+        row.push(field("", "verdict", outcome(judgement)));
+        row
+    });
+
+    let by_xi = if verdict.diffusion == DiffusionSource::Xi {
+        format!(" (ξ = {})", number(paper.xi.used))
+    } else {
+        String::new()
+    };
+    let sheet = [
+        ("untempered SGD".to_owned(), sgd, Some(&verdict.untempered), Some(&verdict.tempered_posterior)),
+        (format!("tempered SGD{by_xi}"), tempered, Some(&verdict.tempered), None),
+        ("control".to_owned(), control, None, None),
+    ]
+    .map(|(name, candidate, of_posterior, of_tempered)| {
+        let finer = fine.map_or(&[][..], |fine| &fine.divergences);
+        vec![
+            field("candidate", "", Text(name)),
+            field("kl_posterior", "", kl(&paper.divergences, first, candidate)),
+            field("kl_tempered_posterior", "", kl(&paper.divergences, SmcTempered, candidate)),
+            field("kl_sgld", "", kl(&paper.divergences, Sgld, candidate)),
+            field("fine_kl_posterior", "", kl(finer, Smc, candidate)),
+            field("fine_kl_tempered_posterior", "", kl(finer, SmcTempered, candidate)),
+            field("verdict_posterior", "", outcome(of_posterior)),
+            field("verdict_tempered_posterior", "", outcome(of_tempered)),
+        ]
+    });
+    let caption = format!("KL between cluster masses, in nats, with 95% intervals. {}", two_temperings(paper, summary));
+    Some(Table::new(caption, shown).with_sheet(sheet).saved_as("kl"))
+}
+
+/// Each cluster's size, loss, LLC and masses.
+fn by_cluster(paper: &Paper, summary: &Summary) -> Table {
+    let (masses, rule) = (&paper.masses, paper.audit.verdict.rule);
+    let sources = [
+        ("sgd", "SGD", Some(&masses.sgd)),
+        ("tempered_sgd", "tempered SGD", Some(masses.candidate(rule.into()))),
+        ("control", "", Some(masses.candidate(rule.control()))),
+        ("posterior", "posterior", masses.smc.as_ref()),
+        ("sgld", "SGLD", masses.sgld.as_ref()),
+        ("tempered_posterior", "tempered posterior", masses.smc_tempered.as_ref()),
+    ];
+    let row = |(place, cluster): (usize, &ClusterRow)| {
+        let mut row = vec![
+            field("cluster", "cluster", Text(cluster.name.clone())),
+            field("size", "size", Count(cluster.count)),
+            field("loss", "loss", Brief(cluster.loss)),
+            field("posterior_loss", "posterior loss", Brief(cluster.posterior_loss)),
+            field("llc", "LLC", Estimated(cluster.llc)),
+        ];
+        for (key, heading, masses) in sources {
+            let mass = masses.map_or(Estimate::UNDEFINED, |all| all[place]);
+            row.push(field(format!("mass_{key}"), heading, Share(mass)));
+        }
+        row
+    };
+    let llc = summary
+        .overview
+        .llc
+        .as_ref()
+        .map(|llc| format!(", at nβ = {} and γ = {}", number(llc.nbeta), llc.localization));
+    let caption = format!(
+        "Clusters of SGD's solutions, with their local learning coefficient (LLC{}). The last five columns are cluster masses: shares of the networks. SGLD is the paper's sampler of the posterior.",
+        llc.unwrap_or_default()
+    );
+    Table::new(caption, paper.clusters.iter().enumerate().map(row)).saved_as("by_cluster")
+}
