@@ -54,7 +54,7 @@ pub fn print(output: &Output, as_json: bool) -> Result<()> {
     }
 }
 
-/// A blank line separates the elements, except for answers or commands in a row, and a table and the sentences after it.
+/// A blank line separates the elements, except for answers or commands in a row, and sentences after a table or each other.
 fn joined(elements: &[Element]) -> String {
     let (mut text, mut before) = (String::new(), None);
     for (element, shown) in
@@ -64,7 +64,7 @@ fn joined(elements: &[Element]) -> String {
             (None, _) => "",
             (Some(Element::Answer(..)), Element::Answer(..))
             | (Some(Element::Code(_)), Element::Code(_))
-            | (Some(Element::Table(_)), Element::Text(_)) => "\n",
+            | (Some(Element::Table(_) | Element::Text(_)), Element::Text(_)) => "\n",
             _ => "\n\n",
         };
         text += &shown;

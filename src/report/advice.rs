@@ -13,7 +13,9 @@ use crate::text::shell_word;
 
 /// How much more of anything is advised: enough to halve an error.
 pub const MORE: usize = 4;
-/// No more replicates are advised for the cluster masses than this.
+/// For the cluster masses, no more seeds or replicates are advised once there are these many. They leave a total variation
+/// uncertain by about 0.01.
+pub const ENOUGH_SEEDS: usize = 8000;
 const ENOUGH_REPLICATES: usize = 64;
 
 /// The commands that advice may name in place of `study`, each with the starts of the settings that it acts on.
@@ -271,15 +273,26 @@ impl Advisor {
         self.with(&changes).filter(|_| self.room > 2.0)
     }
 
-    /// More replicates for the cluster masses, unless there are enough or they would not fit the budget.
     pub fn more_replicates(&self) -> Option<String> {
-        let smc = self.settings.smc;
-        let fits = MORE as f64 * self.work_needed <= smc.budget;
-        if fits && MORE * smc.replicates <= ENOUGH_REPLICATES {
-            self.more("smc.replicates", smc.replicates)
-        } else {
-            None
-        }
+        self.with(&[self.growing_replicates()?])
+    }
+
+    /// As much of both as there can be, which halves an error wherever it comes from.
+    pub fn more_seeds_and_replicates(&self) -> Option<String> {
+        self.with(&Vec::from_iter(self.growing_seeds().into_iter().chain([self.growing_replicates()?])))
+    }
+
+    /// The change that gives [`MORE`] times the replicates, unless there are enough or they would not fit.
+    fn growing_replicates(&self) -> Option<(&'static str, String)> {
+        let (smc, more) = (self.settings.smc, MORE as f64);
+        let fits = more * self.work_needed <= smc.budget && self.room >= more;
+        (fits && smc.replicates < ENOUGH_REPLICATES).then(|| ("smc.replicates", (MORE * smc.replicates).to_string()))
+    }
+
+    /// The same for the seeds.
+    fn growing_seeds(&self) -> Option<(&'static str, String)> {
+        let seeds = self.settings.sgd.seeds.len();
+        if seeds < ENOUGH_SEEDS { self.adding_seeds(MORE * seeds) } else { None }
     }
 
     /// The command that would settle an undecided answer of the direct test.
@@ -323,7 +336,7 @@ impl Advisor {
     }
 
     pub fn more_seeds(&self) -> Option<String> {
-        self.with(&[self.adding_seeds(MORE * self.settings.sgd.seeds.len())?])
+        self.with(&[self.growing_seeds()?])
     }
 
     /// The change that gives so many seeds in all, if there can be.

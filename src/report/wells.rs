@@ -85,7 +85,7 @@ fn tempering(wells: &Wells) -> Table {
         .iter()
         .map(|CandidateMasses { candidate, masses, kl, tv }| line(name_of(candidate), masses, *kl, *tv));
     let caption = format!(
-        "Each rule on draws from `zero_flux`, against the exact posterior at n = {}. `sgd` is the draws as they are, `reweighted` and `integrated_control` are the controls, and the rest are the rules of tempering.",
+        "Each rule on draws from `zero_flux`, against the exact posterior at n = {}. `sgd` is the draws as they are, `reweighted` and `integrated_control` are the controls, and the rest are the rules of tempering. `integrated` takes the steady state to include the prior, as weight decay would make it; here it does not.",
         wells.tempering.n
     );
     Table::new(caption, [exact].into_iter().chain(readings)).saved_as("tempering")

@@ -75,11 +75,13 @@ pub struct Loaded<T> {
 pub struct Listing {
     stage: String,
     key: String,
+    /// It leaves out the chunks that begin after this item, such as SMC's further replicates for the cluster masses.
+    last: u64,
     fingerprint: String,
 }
 
 impl Listing {
-    fn of(folder: &Path, stage: &str, key: String) -> Result<Self> {
+    fn of(folder: &Path, stage: &str, key: String, last: u64) -> Result<Self> {
         let line = |path: &PathBuf| {
             format!(
                 "{} {}\n",
@@ -87,15 +89,13 @@ impl Listing {
                 path.metadata().map_or(0, |file| file.len())
             )
         };
-        Ok(Self {
-            stage: stage.to_owned(),
-            key,
-            fingerprint: fingerprint(chunks(folder)?.iter().map(line).collect::<String>().as_bytes()),
-        })
+        let first_item = |path: &PathBuf| path.file_name()?.to_str()?.split_once('-')?.0.parse::<u64>().ok();
+        let lines: String = chunks(folder)?.iter().filter(|path| first_item(path) <= Some(last)).map(line).collect();
+        Ok(Self { stage: stage.to_owned(), key, last, fingerprint: fingerprint(lines.as_bytes()) })
     }
 
     pub fn still_holds(&self, run: &Path) -> bool {
-        Self::of(&run.join("store").join(&self.stage).join(&self.key), &self.stage, self.key.clone())
+        Self::of(&run.join("store").join(&self.stage).join(&self.key), &self.stage, self.key.clone(), self.last)
             .is_ok_and(|now| now.fingerprint == self.fingerprint)
     }
 }
@@ -164,8 +164,9 @@ impl ChunkDir {
         self.load_as(wanted, Self::checked, T::from_record)
     }
 
-    pub fn listing(&self) -> Result<Listing> {
-        Listing::of(&self.folder, self.stage, key(&self.origin))
+    /// As far as the `last` item that is wanted.
+    pub fn listing(&self, last: u64) -> Result<Listing> {
+        Listing::of(&self.folder, self.stage, key(&self.origin), last)
     }
 
     /// Only which items are there. Damage to their values shows when they are loaded.

@@ -161,11 +161,13 @@ fn over_two_hundred_null_comparisons_the_interval_leaves_zero_at_most_one_time_i
 #[test]
 fn a_colder_ladder_is_the_same_in_steps_or_shards_and_leaves_the_rest_as_it_was() {
     let lab = Lab::new();
-    let warm = lab.json("study steps --config small.toml --epochs 20");
+    // Pooled masses would draw on the colder rungs too.
+    let flags = "--config small.toml --epochs 20 --set cluster.kl_width=none";
+    let warm = lab.json(&format!("study steps {flags}"));
     lab.run("study steps --set smc.coldest=100");
     lab.together([0, 1].map(|shard| format!("sample steps --sampler smc --set smc.coldest=300 --shard {shard}/2")));
     let cold = lab.json("compare steps");
-    lab.run("study whole --config small.toml --epochs 20 --set smc.coldest=300");
+    lab.run(&format!("study whole {flags} --set smc.coldest=300"));
     lab.assert_same_results("whole", "steps");
     let [before, after] = [&warm, &cold].map(|summary| summary["tempered_posterior"]["rungs"].as_array().unwrap());
     assert!(

@@ -14,6 +14,8 @@ const IMPORTED: &str = "044fd94-imported";
 const REGRESSION: &str = "b93c88e-regression";
 /// A table with a row counter and labels in two spellings, and imported networks whose two logits were merged.
 const CLASSES: &str = "b93c88e-classes";
+/// The rule `density`, with the matched tempered posterior.
+const LATEST: &str = "12f36e5";
 
 /// Places in a release's summary.json whose value has since been corrected. They must still be there.
 fn is_corrected(path: &str) -> bool {
@@ -31,6 +33,13 @@ fn is_corrected(path: &str) -> bool {
     if is_floor || is_agreement || is_floors_row || path.ends_with(".smc.mean_loss_se") {
         return true;
     }
+    // The verdicts had other grounds, and the masses at the matched nβ lacked its error.
+    let is_of_the_match = (10..15).any(|row| path.contains(&format!(".divergences[{row}].")))
+        && path.ends_with("_interval")
+        || path.ends_with(".mass_intervals.smc_tempered");
+    if path.ends_with(".audit.verdict") || path.starts_with(LATEST) && is_of_the_match {
+        return true;
+    }
     let Some(path) = path.strip_prefix(FIRST) else { return false };
     // The intervals of `density` and of the control were too narrow, and one of JS could end just short of its estimate.
     let widened = [1, 2, 6, 7, 11, 12].iter().any(|row| path.starts_with(&format!(".divergences[{row}]")))
@@ -38,6 +47,11 @@ fn is_corrected(path: &str) -> bool {
     widened && path.ends_with("_interval")
         || [".mass_intervals.reweighted", ".mass_intervals.tempered.density"].contains(&path)
         || [".divergences[8].js_interval", ".divergences[9].js_interval"].contains(&path)
+}
+
+fn is_between_masses(path: &str) -> bool {
+    [".divergences[", ".audit.choices.", ".tempered_posterior.rungs["].iter().any(|table| path.contains(table))
+        && !path.contains("mass_intervals")
 }
 
 /// Stages whose numerics have since been revised, each with the chunks that it now writes for that folder.
@@ -73,6 +87,8 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
         Value::String(text) if text.ends_with('.') || path.ends_with(".reason") || path.ends_with(".finding") => {
             assert!(new.is_string(), "{path}")
         }
+        // The interval of a distance between masses missed a true zero too often.
+        Value::Number(_) if path.ends_with("_interval[0]") && *new == 0.0 && is_between_masses(path) => (),
         // Student's t was once approximated, to eight digits.
         Value::Number(number) if number.is_f64() && new.is_f64() => {
             let (old, new) = (number.as_f64().unwrap(), new.as_f64().unwrap());
@@ -91,7 +107,7 @@ fn thawed(name: &str) -> (Lab, BTreeMap<String, Vec<u8>>) {
 
 #[test]
 fn the_folders_of_every_release_open_whole() {
-    for name in [FIRST, TRAINED, IMPORTED, REGRESSION, CLASSES] {
+    for name in [FIRST, TRAINED, IMPORTED, REGRESSION, CLASSES, LATEST] {
         let (lab, frozen) = thawed(name);
         // Its own release found this one's posterior unsound, so a study would sample it again.
         let is_unsound = name == CLASSES;
@@ -112,7 +128,12 @@ fn the_folders_of_every_release_open_whole() {
             assert_eq!(lab.json("export run draws.safetensors --what smc --unchecked")["networks"], 32);
         } else {
             assert_kept(&old, &new, name);
-            assert!(warns(&new, "evidence_unbracketed") && new["criteria"]["log_evidence_bracketed"] == false);
+            let is_bracketed = name == LATEST;
+            assert_eq!(
+                (warns(&new, "evidence_unbracketed"), &new["criteria"]["log_evidence_bracketed"]),
+                (!is_bracketed, &is_bracketed.into())
+            );
+            assert_eq!(new["audit"]["verdict"]["rule"], old["audit"]["verdict"]["rule"]);
         }
     }
 }

@@ -14,6 +14,7 @@ mod history;
 mod judge;
 mod library;
 mod llc;
+mod masses;
 mod outputs;
 mod own_data;
 mod own_model;

@@ -45,7 +45,7 @@ fn a_quantity_has_one_interval_and_each_row_of_table_2_its_own_xi() {
     let lab = Lab::new();
     let summary = lab.json("study run --config small.toml --beta fit");
     let (rows, choices) = (&summary["divergences"], &summary["audit"]["choices"]["numbers"][1]);
-    assert_eq!([&choices["untempered"], &choices["tempered"]], [&rows[0], &rows[2]]);
+    assert_eq!([&choices["untempered"], &choices["tempered"]], [&rows[0], &rows[15]]);
     let mut rungs = summary["tempered_posterior"]["rungs"].as_array().unwrap().iter();
     assert_eq!(rungs.find(|rung| rung["beta"] == 1.0).unwrap()["kl_interval"], rows[0]["kl_interval"]);
     assert_eq!(
@@ -75,12 +75,12 @@ fn the_line_beside_the_paper_has_the_xi_that_its_kl_is_at() {
     let summary = lab.json("study run --config small.toml --xi 0.5");
     assert!(summary["xi"]["best"] != 0.5 && summary["version"] == env!("CARGO_PKG_VERSION"));
     let [xi, kl] = ["xi", "kl"].map(|name| lab.numbers("run/tables/beside_the_paper.csv", name));
-    assert!(xi == [0.5; 3] && summary["divergences"][2]["kl"] == kl[1]);
-    // A figure's data is that of the summary, and Fig. 4b has three bars for each cluster.
+    assert!(xi == [0.5; 3] && summary["divergences"][15]["kl"] == kl[1]);
+    // A figure's data is that of the summary, and Fig. 4b has five bars for each cluster.
     let bars = lab.column("run/plots/fig4b.csv", "mark").into_iter().zip(lab.column("run/plots/fig4b.csv", "y"));
     let heights: Vec<f64> = bars.filter(|(mark, _)| mark == "bar").map(|(_, y)| y.parse().unwrap()).collect();
-    let masses = ["/masses/sgd", "/masses/smc", "/masses/tempered/density"]
-        .map(|path| summary.pointer(path).unwrap().as_array().unwrap().clone());
+    let masses = ["sgd", "tempered/integrated", "integrated_control", "smc", "sgld"]
+        .map(|path| summary["masses"].pointer(&format!("/{path}")).unwrap().as_array().unwrap().clone());
     assert_eq!(masses.concat(), heights);
 }
 

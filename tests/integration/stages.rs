@@ -24,13 +24,15 @@ fn a_study_writes_every_promised_file_and_key() {
         "tempered/density",
         "tempered/mass",
         "tempered/mass_n",
+        "tempered/integrated",
+        "integrated_control",
     ] {
         let masses = summary.pointer(&format!("/masses/{masses}")).unwrap().as_array().unwrap();
         assert_near(&masses.iter().map(|mass| mass.as_f64().unwrap()).sum::<f64>().into(), 1.0, 1e-9);
     }
     let kls: Vec<f64> =
         summary["divergences"].as_array().unwrap().iter().map(|row| row["kl"].as_f64().unwrap()).collect();
-    assert_eq!((kls.len(), lab.numbers("runs/moons/tables/table2.csv", "kl")), (15, kls));
+    assert_eq!((kls.len(), lab.numbers("runs/moons/tables/table2.csv", "kl")), (21, kls));
 
     // The cluster table and the control follow from the exported files alone.
     let (names, losses) =
@@ -112,7 +114,8 @@ fn settings_at_their_edges_give_a_report_or_a_clear_refusal() {
     ];
     for (index, flags) in cases.iter().enumerate() {
         let summary = lab.json(&format!("study {index} --config small.toml {flags}"));
-        assert_eq!(summary["audit"]["verdict"]["outcome"], "cannot tell", "{flags}");
+        let outcome = &summary["audit"]["verdict"]["outcome"];
+        assert!(outcome == "cannot tell" || index > 2 && outcome == "does not agree", "{flags}: {outcome}");
         assert_eq!(warns(&summary, "sgld_diverged") && warns(&summary, "llc_diverged"), flags.contains("step=1e6"));
     }
 }

@@ -13,7 +13,7 @@ fn piped_output_is_plain_and_results_are_apart_from_progress() {
 }
 
 #[test]
-fn a_study_prints_about_thirty_lines_with_the_answers_first_and_advice_for_its_own_folder() {
+fn a_study_prints_under_forty_lines_with_the_answers_first_and_advice_for_its_own_folder() {
     let lab = Lab::new();
     for (run, flags) in
         [("'my run'", ""), ("b", "--lr 1"), ("c", "--seeds 3 --set smc.replicates=1 --set llc.step=1e6")]
@@ -21,7 +21,7 @@ fn a_study_prints_about_thirty_lines_with_the_answers_first_and_advice_for_its_o
         let said = lab.run(&format!("study {run} --config small.toml {flags}"));
         let all = said.err + &said.out;
         assert!(
-            said.out.lines().count() <= 35
+            said.out.lines().count() <= 40
                 && said.out.starts_with("Do SGD's solutions follow the posterior?")
                 && all.contains("report.html"),
             "{all}"

@@ -29,9 +29,10 @@ fn a_doubtful_study_says_why() {
     let cases = [
         (
             study("usual", "--beta fit"),
-            "waic_unreliable few_draws sgld_not_converged beta_not_identified xi_not_identified low_coverage \
+            "waic_unreliable few_draws sgld_not_converged xi_not_identified low_coverage \
              unstable_clusters few_effective_solutions drifting",
         ),
+        (study("few", "--beta fit --seeds 20"), "beta_not_identified"),
         (linear("lone", "--data lone.csv"), "lone_class"),
         (linear("single", "--set smc.replicates=1 --set sgd.momentum=0.5"), "smc_uncertain not_plain_sgd"),
         (study("fine", "--xi 0.01"), "inverted_weights"),
@@ -81,7 +82,9 @@ fn every_warning_is_in_the_manual_and_in_a_test() {
     let (manual, source) = (words(&text("../docs")), text("../src/report/doubts"));
     let unit_tests = std::fs::read_to_string(in_tests("../src/report/doubts/tests.rs")).unwrap();
     let tested = words(&(text("integration") + &unit_tests));
-    let codes = source.split("Doubt::new(").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('"'));
+    let calls = ["Doubt::new(", "with_remedy(", "of_too_few_solutions(", "of_density(", "matching("];
+    let after_calls = calls.iter().flat_map(|call| source.split(call).skip(1));
+    let codes = after_calls.filter_map(|rest| rest.trim_start().strip_prefix('"'));
     let codes: Vec<&str> = codes.filter_map(|rest| rest.split('"').next()).collect();
     assert!(codes.len() > 50);
     for code in codes {

@@ -73,7 +73,7 @@ impl Results {
         let revision = request.as_ref().map(|request| request.revision);
         if let Some(request) = request {
             let dir = request.dir(&study.run)?;
-            self.listings.push(dir.listing()?);
+            self.listings.push(dir.listing(request.ids.last().copied().unwrap_or(0))?);
             (loaded, key) = (dir.load(|id| request.has(id))?, origin::key(&dir.origin));
             missing = Some(request.ids.into_iter().filter(|id| !loaded.items.contains_key(id)).collect());
         }

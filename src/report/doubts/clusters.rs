@@ -1,19 +1,20 @@
 //! Warnings and findings about the clusters and their masses.
 
+use moonbayes_core::stats::extent;
 use moonbayes_paper::cluster::{Obstacle, Space};
 use moonbayes_paper::questions::analysis::Analysis;
 use moonbayes_paper::questions::clusters::ClusterAnalysis;
 use moonbayes_paper::questions::clusters::posterior::PosteriorMasses;
-use moonbayes_paper::questions::paper::Paper;
 use moonbayes_paper::questions::paper::audit::{LEAST_ARI, Variant};
 use moonbayes_paper::questions::paper::verdict::{AGREEMENT, Caveat, LEAST_COVERAGE, Outcome, Reason};
+use moonbayes_paper::questions::paper::{ClusterRow, Paper};
 use moonbayes_paper::tempering::Beta;
 
 use super::Severity::{Finding, Major, Moderate};
 use super::{Doubt, clusters_where, llc, verdict};
 use crate::report::advice::{Advisor, Cause};
 use crate::summary::Summary;
-use crate::text::{listed, name_of, number, percent};
+use crate::text::{name_of, number, percent};
 
 /// A mass that rests on fewer draws than this is flagged.
 const FEW_DRAWS: f64 = 10.0;
@@ -130,24 +131,19 @@ fn of_partition(grouped: &ClusterAnalysis, paper: &Paper, advisor: &Advisor) -> 
 /// Where a cluster's solutions have a loss that none of the posterior's draws has.
 pub fn loss_mismatch(grouped: &ClusterAnalysis, paper: &Paper) -> Option<Doubt> {
     let (drawn, masses) = (grouped.smc.as_ref()?.losses, paper.masses.smc.as_ref()?);
-    let apart = paper
-        .clusters
-        .iter()
-        .zip(masses)
-        .filter(|(cluster, _)| cluster.loss.low() > drawn.1 || cluster.loss.high() < drawn.0);
-    let apart: Vec<String> = apart
-        .map(|(cluster, mass)| {
-            format!("{} ({}, with {} of the posterior)", cluster.name, number(cluster.loss.value), percent(mass.value))
-        })
-        .collect();
+    let is_apart = |cluster: &ClusterRow| cluster.loss.low() > drawn.1 || cluster.loss.high() < drawn.0;
+    let names = clusters_where(&paper.clusters, is_apart)?;
+    let apart = || paper.clusters.iter().zip(masses).filter(|(cluster, _)| is_apart(cluster));
+    let (least, most) = extent(apart().map(|(cluster, _)| cluster.loss.value))?;
+    let losses = if least == most { number(least) } else { format!("{} to {}", number(least), number(most)) };
     let finding = format!(
-        "The posterior's draws have losses from {} to {}, which leaves out the solutions' loss in {}.",
+        "In {names}, with {} of the posterior, the solutions' loss is {losses}, but the posterior's draws run from {} to {}.",
+        percent(apart().map(|(_, mass)| mass.value).sum()),
         number(drawn.0),
-        number(drawn.1),
-        listed(&apart)
+        number(drawn.1)
     );
-    let advice = "Its mass there is that of other networks, which only lie nearest to those solutions";
-    (!apart.is_empty()).then(|| Doubt::new("loss_mismatch", Finding, finding, advice))
+    let advice = "So the posterior's mass there is that of other networks, which only lie nearest to those solutions";
+    Some(Doubt::new("loss_mismatch", Finding, finding, advice))
 }
 
 fn unstable(paper: &Paper, advisor: &Advisor) -> Option<Doubt> {

@@ -68,7 +68,7 @@ pub struct Doubt {
     pub is_on_first_screen: bool,
     /// What was seen, as whole sentences.
     pub finding: String,
-    /// The same in a few words, for one of the verdict's reasons in a sweep's table.
+    /// The same in a few words, for one of a verdict's reasons beside a table.
     pub in_brief: &'static str,
     /// What would help, or that nothing would, with no full stop.
     advice: &'static str,

@@ -22,14 +22,16 @@ fn followed(reason: &Reason) -> (Vec<String>, String) {
         (advisor.nbeta, advisor.solutions) = (512.0, settings.sgd.seeds.len());
         let doubt = verdict::of_judgement(&Judgement::undecided(reason.clone()), None, &advisor).remove(0);
         let Some(command) = &doubt.command else { return (commands, doubt.advice()) };
-        let (flag, value) = command.strip_prefix("moonbayes study . ").and_then(|flags| flags.split_once(' ')).unwrap();
-        let change = match flag {
-            "--seeds" => Change::new("sgd.seeds", value),
-            "-k" => Change::new("cluster.k", value),
-            _ => Change::parse(value).unwrap(),
-        };
-        settings.apply(&[change]).unwrap();
-        commands.push(format!("{flag} {value}"));
+        let flags = command.strip_prefix("moonbayes study . ").unwrap();
+        for pair in Vec::from_iter(flags.split(' ')).chunks(2) {
+            let change = match pair[0] {
+                "--seeds" => Change::new("sgd.seeds", pair[1]),
+                "-k" => Change::new("cluster.k", pair[1]),
+                _ => Change::parse(pair[1]).unwrap(),
+            };
+            settings.apply(&[change]).unwrap();
+        }
+        commands.push(flags.to_owned());
         assert!(commands.len() < 10, "{commands:?}");
     }
 }
@@ -38,10 +40,7 @@ fn followed(reason: &Reason) -> (Vec<String>, String) {
 fn advice_on_a_reason_that_never_goes_away_ends_in_nothing_would_help() {
     let cases: [(Reason, &[&str]); 8] = [
         (distance(0.05, 0.15, 0.05), &["--seeds 2000", "--seeds 8000"]),
-        (
-            distance(0.05, 0.15, 0.01),
-            &["--set smc.replicates=16", "--set smc.replicates=64", "--seeds 2000", "--seeds 8000"],
-        ),
+        (distance(0.05, 0.15, 0.01), &["--seeds 2000 --set smc.replicates=16", "--seeds 8000 --set smc.replicates=64"]),
         (Reason::Unknown(Unknown::FewSolutions), &["--seeds 2000", "--seeds 8000"]),
         (Reason::Unknown(Unknown::FewDraws { nbeta: 1.0 }), &["--set smc.replicates=16", "--set smc.replicates=64"]),
         (Reason::Unknown(Unknown::NoDiffusion), &["--set tempering.diffusion=matched"]),
@@ -70,6 +69,8 @@ fn a_ladder_is_advised_as_far_as_a_near_diffusion_constant_and_a_decided_distanc
             Some("moonbayes study . --set smc.coldest=1500"),
         ),
         (Reason::NoReference, "no_reference", Some("moonbayes study .")),
+        (distance(0.05, 0.15, 0.05), "tv_straddles", Some("moonbayes study . --seeds 2000")),
+        (Reason::Unknown(Unknown::OneReplicate), "tv_undefined", Some("moonbayes study . --set smc.replicates=16")),
         (distance(0.0, 0.05, 0.01), "tv_below", None),
         (distance(0.3, 0.5, 0.01), "tv_above", None),
     ] {

@@ -10,11 +10,9 @@ use moonbayes_paper::tempering::{Beta, Choice, DiffusionSetting, Rule};
 
 use super::Severity::{Finding, Note};
 use super::{Doubt, posterior};
-use crate::report::advice::Advisor;
+use crate::report::advice::{Advisor, ENOUGH_SEEDS};
 use crate::text::{name_of, number, percent};
 
-/// No more seeds are advised past this many, which leave a total variation uncertain by about 0.01.
-const ENOUGH_SEEDS: usize = 8000;
 /// The ladder is carried this much past a 1/D, to cover its error.
 const PAST: f64 = 1.5;
 
@@ -47,13 +45,20 @@ fn of_distance(test: &HeldOut, can_never_agree: bool, advisor: &Advisor) -> Doub
                 .in_brief("the masses differ")
         }
         Outcome::CannotTell => {
-            let (code, finding) = ("tv_straddles", finding("too near"));
+            let finding = finding("whose interval contains");
             let doubt = if can_never_agree && tv.value <= AGREEMENT {
-                Doubt::new(code, Finding, finding, "Nothing would help, since a narrower interval would lie below it")
-            } else if let Some(command) = advisor.more_replicates().filter(|_| test.is_limited_by_replicates()) {
-                Doubt::new(code, Note, finding, "More SMC replicates would narrow it").run(Some(command))
+                Doubt::new(
+                    "tv_straddles",
+                    Finding,
+                    finding,
+                    "Nothing would help, since a narrower interval would lie below it",
+                )
+            } else if let Some(command) =
+                advisor.more_seeds_and_replicates().filter(|_| test.is_limited_by_replicates())
+            {
+                Doubt::new("tv_straddles", Note, finding, "More sampling would narrow it").run(Some(command))
             } else {
-                of_too_few_solutions(code, finding, advisor)
+                of_too_few_solutions("tv_straddles", finding, advisor)
             };
             doubt.in_brief("the masses are too uncertain")
         }
@@ -62,11 +67,12 @@ fn of_distance(test: &HeldOut, can_never_agree: bool, advisor: &Advisor) -> Doub
 
 /// Advises more solutions, unless there are enough for that to be in vain.
 pub(super) fn of_too_few_solutions(code: &'static str, finding: impl Into<String>, advisor: &Advisor) -> Doubt {
-    let are_few = advisor.settings.sgd.seeds.len() < ENOUGH_SEEDS;
     match advisor.more_seeds() {
-        Some(command) if are_few => Doubt::new(code, Note, finding, "More solutions would help").run(Some(command)),
-        None if are_few && advisor.imported => Doubt::new(code, Note, finding, "Importing more networks would help"),
-        _ => Doubt::new(code, Finding, finding, "Nothing would help, at any number of solutions within reach"),
+        Some(command) => Doubt::new(code, Note, finding, "More solutions would help").run(Some(command)),
+        None if advisor.imported && advisor.solutions < ENOUGH_SEEDS => {
+            Doubt::new(code, Note, finding, "Importing more networks would help")
+        }
+        None => Doubt::new(code, Finding, finding, "Nothing would help, at any number of solutions within reach"),
     }
 }
 

@@ -118,8 +118,8 @@ pub fn tempering(wells: &Wells) -> Figure {
     let link = &wells.tempering;
     let seeds = [
         (Candidate::Sgd, "steady state"),
-        (Candidate::Integrated, "tempered (integrated)"),
-        (Candidate::IntegratedControl, "control"),
+        (Candidate::Density, "tempered (density)"),
+        (Candidate::Reweighted, "reweighted (control)"),
     ];
     let seeds = seeds
         .map(|(candidate, label)| (label.to_owned(), Source::Sgd(candidate).colour(), link.masses(candidate).to_vec()));
@@ -128,6 +128,6 @@ pub fn tempering(wells: &Wells) -> Figure {
         Source::Posterior(PosteriorKind::Smc).colour(),
         link.posterior.clone(),
     );
-    let caption = "Tempering applied to draws from the steady state. With a constant D it recovers the exact posterior; with a varying D it need not.";
+    let caption = "The rule `density` applied to draws from the steady state. With a constant D it recovers the exact posterior; with a varying D it need not.";
     Figure::new("tempering", caption, vec![basin_panel(wells, seeds.into_iter().chain([exact]))])
 }

@@ -10,35 +10,33 @@ use moonbayes_paper::tempering::{Candidate, DiffusionSource};
 use super::{Section, tables};
 use crate::report::Element;
 use crate::report::advice::Advisor;
-use crate::report::doubts::{self, Doubt};
+use crate::report::doubts;
 use crate::report::figures::paper as figures;
 use crate::report::table::Cell::{Brief, Count, Estimated, Share, Text};
 use crate::report::table::{Table, field};
 use crate::summary::Summary;
 use crate::text::{name_of, number, size};
 
-const QUESTION: &str = "Does tempering bring SGD's cluster masses nearer to the posterior's?";
+const QUESTION: &str = "Does tempering bring the cluster masses nearer to the posterior's?";
 
 /// The end of the first screen, and the study's main result in the terminal.
 pub fn headline(summary: &Summary, advisor: &Advisor) -> Section {
     let Some((grouped, paper)) = summary.clustered() else {
         return Section { page: vec![Element::Contents], ..Section::default() };
     };
-    let undecided = undecided(paper, summary, advisor);
+    let (why_undecided, next) = undecided(paper, summary, advisor);
     let answer = || tempering(paper).map(|(answer, reason)| Element::Answer(format!("{QUESTION} {answer}"), reason));
-    let verdicts = || {
-        let why = undecided.iter().map(|(why, _)| Element::Text(why.clone()));
-        kl_table(paper, summary).map(Element::Table).into_iter().chain(why)
-    };
+    let verdicts =
+        || kl_table(paper, summary).map(Element::Table).into_iter().chain(why_undecided.clone().map(Element::Text));
     let clusters = || {
-        let mismatch = doubts::loss_mismatch(grouped, paper).map(|doubt| Element::Text(doubt.message()));
+        let mismatch = doubts::loss_mismatch(grouped, paper).map(|doubt| Element::Text(doubt.finding));
         [Element::Table(by_cluster(paper, summary))].into_iter().chain(mismatch)
     };
     let figure = [Element::Contents, Element::Figure(figures::fig4b(paper))];
     Section {
         page: answer().into_iter().chain(verdicts()).chain(figure).chain(clusters()).collect(),
         lead: answer().into_iter().chain(verdicts()).chain(clusters()).collect(),
-        next: undecided.iter().filter_map(|(_, command)| command.clone()).collect(),
+        next,
         ..Section::default()
     }
 }
@@ -53,23 +51,26 @@ pub fn questions(paper: &Paper) -> [(&'static str, &Judgement); 3] {
     ]
 }
 
-/// For each different reason that leaves a question open: a sentence, and any command that would settle it.
-fn undecided(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Vec<(String, Option<String>)> {
-    let mut reasons: Vec<(Vec<&str>, Doubt)> = Vec::new();
+/// Why any question is left open, in a few words, and the commands that would settle them.
+fn undecided(paper: &Paper, summary: &Summary, advisor: &Advisor) -> (Option<String>, Vec<String>) {
+    let mut reasons: Vec<(Vec<&str>, String)> = Vec::new();
+    let mut commands = Vec::new();
     for (question, judgement) in questions(paper).into_iter().filter(|(_, one)| one.outcome == Outcome::CannotTell) {
         let all = doubts::of_verdict(judgement, summary, advisor);
-        let Some(reason) = all.iter().find(|reason| reason.command.is_some()).or(all.first()) else { continue };
-        match reasons.iter_mut().find(|(_, known)| known == reason) {
+        let Some(reason) = all.iter().find(|reason| !reason.is_finding()).or(all.first()) else { continue };
+        commands.extend(reason.command.clone());
+        let why = format!("{}{}", reason.in_brief, if reason.is_finding() { ", and nothing would help" } else { "" });
+        match reasons.iter_mut().find(|(_, known)| *known == why) {
             Some((questions, _)) => questions.push(question),
-            None => reasons.push((vec![question], reason.clone())),
+            None => reasons.push((vec![question], why)),
         }
     }
-    let in_words = |(questions, reason): (Vec<&str>, Doubt)| {
-        let which = if questions.len() == 3 { "any of them".to_owned() } else { questions.join(", or for ") };
-        let why = if reason.command.is_some() { reason.finding.clone() } else { reason.message() };
-        (format!("There is no verdict for {which}. {why}"), reason.command)
+    let in_words = |(questions, why): &(Vec<&str>, String)| {
+        let which = if questions.len() == 3 { "any of the three".to_owned() } else { questions.join(" or ") };
+        format!("No verdict for {which}: {why}.")
     };
-    reasons.into_iter().map(in_words).collect()
+    let sentences: Vec<String> = reasons.iter().map(in_words).collect();
+    ((!sentences.is_empty()).then(|| sentences.join(" ")), commands)
 }
 
 /// Whether tempering lowers KL, and a sentence on how far. It is absent without a posterior.
@@ -89,6 +90,7 @@ pub fn tempering(paper: &Paper) -> Option<(&'static str, String)> {
         () if gain.low() > 0.0 && gain_over_control.low() > 0.0 => "Yes, and more than the control does.",
         () if gain.low() > 0.0 => "Yes, but no more than the control does.",
         () if gain.high() < 0.0 => "No, it takes them further away.",
+        () if fine.is_some_and(|fine| fine.tempering.gain.low() > 0.0) => "Only on finer clusters.",
         () => "Not measurably.",
     };
     let changes = |gain: Estimate, rows: &[Divergence]| {
@@ -110,7 +112,7 @@ pub fn tempering(paper: &Paper) -> Option<(&'static str, String)> {
     });
     let [tempering, control] = changes(gain, &paper.divergences);
     let reason = format!(
-        "It {tempering}. The control, which has no diffusion theory, {control}. Uniform masses in place of SGD's {uniform}, with a KL of {}.{}",
+        "It {tempering}, and the control, which has no diffusion theory, {control}. Uniform masses in place of SGD's {uniform} (KL {}).{}",
         number(kl_uniform.value),
         on_fine.unwrap_or_default()
     );
@@ -148,15 +150,12 @@ fn kl_table(paper: &Paper, summary: &Summary) -> Option<Table> {
     let fine = paper.fine_partition.as_ref();
     let outcome = |judgement: Option<&Judgement>| Text(judgement.map(|one| name_of(one.outcome)).unwrap_or_default());
 
-    let mut rows = vec![
+    let rows = [
         ("KL(posterior ‖ SGD)", Smc, sgd, Some(&verdict.untempered)),
         ("KL(posterior ‖ tempered SGD)", Smc, tempered, Some(&verdict.tempered)),
         ("KL(posterior ‖ control)", Smc, control, None),
         ("KL(tempered posterior ‖ SGD)", SmcTempered, sgd, Some(&verdict.tempered_posterior)),
     ];
-    if paper.masses.sgld.is_some() {
-        rows.extend([("KL(SGLD ‖ SGD)", Sgld, sgd, None), ("KL(SGLD ‖ tempered SGD)", Sgld, tempered, None)]);
-    }
     let shown = rows.into_iter().map(|(name, posterior, candidate, judgement)| {
         let mut row = vec![
             field("", "divergence", Text(name.to_owned())),
@@ -164,6 +163,10 @@ fn kl_table(paper: &Paper, summary: &Summary) -> Option<Table> {
         ];
         row.extend(fine.map(|fine| field("", format!("on {}", fine.k), kl(&fine.divergences, posterior, candidate))));
         row.push(field("", "verdict", outcome(judgement)));
+        if paper.masses.sgld.is_some() {
+            let by_sgld = if posterior == Smc { kl(&paper.divergences, Sgld, candidate) } else { Text(String::new()) };
+            row.push(field("", "SGLD as the posterior", by_sgld));
+        }
         row
     });
 

@@ -71,7 +71,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
 fn verdicts(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     let with_reasons = |(question, judgement)| {
         let reasons: Vec<String> = doubts::of_verdict(judgement, summary, advisor).iter().map(Doubt::message).collect();
-        Answer(format!("The masses of {question}: {}.", name_of(judgement.outcome)), reasons.join(" "))
+        Answer(format!("Verdict on {question}: {}.", name_of(judgement.outcome)), reasons.join(" "))
     };
     let by_masses =
         paper.tempered_posterior.as_ref().map(|ladder| ladder.nbeta_by_masses).filter(|nbeta| !nbeta.value.is_nan());

@@ -39,6 +39,21 @@ pub fn wasserstein(b: &[f64], q: &[f64], positions: &[f64]) -> f64 {
     cost
 }
 
+/// √p − √q for each mass. On that scale a count's error does not depend on its size.
+pub fn root_gaps(log_p: &[f64], log_q: &[f64]) -> Vec<f64> {
+    log_p.iter().zip(log_q).map(|(p, q)| libm::exp(0.5 * p) - libm::exp(0.5 * q)).collect()
+}
+
+/// The bootstrap's test that two sets of masses are equal, from their [`root_gaps`] and those of each resample.
+///
+/// Noise adds to a distance in every cluster, so with more than two a bootstrap interval alone misses a true zero too often:
+/// with ten, about half of the time.
+pub fn may_be_equal(gaps: &[f64], resampled: &[Vec<f64>]) -> bool {
+    let error = |others: &Vec<f64>| others.iter().zip(gaps).map(|(other, gap)| (other - gap).powi(2)).sum();
+    let errors: Vec<f64> = resampled.iter().map(error).collect();
+    gaps.iter().map(|gap| gap * gap).sum::<f64>() <= super::quantile(&errors, 0.975)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -94,6 +94,11 @@ impl Estimate {
         Self::new(value, Interval(low * low, high * high).including(value))
     }
 
+    /// For a distance between things that `may_be_equal`.
+    pub fn reaching_zero_if(self, may_be_equal: bool) -> Self {
+        if may_be_equal && self.low() > 0.0 { Self::new(self.value, Interval(0.0, self.high())) } else { self }
+    }
+
     /// The value moved by `z` standard errors, as the interval shows them on that side.
     pub fn moved(self, z: f64) -> f64 {
         let end = if z < 0.0 { self.low() } else { self.high() };

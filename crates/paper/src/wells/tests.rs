@@ -106,3 +106,11 @@ fn tempering_recovers_the_posterior_only_where_d_is_constant() {
     assert_near(control, 0.346, 1e-3);
     assert_near(left(STEPPED)[0], 0.758, 1e-3);
 }
+
+#[test]
+fn the_rule_integrated_gives_the_masses_of_its_integrals_on_the_double_well() {
+    let link = Link::of(&landscape("((w-0.5)^2-1)^2-0.1*w", "0.3", "-3..3").unwrap(), 5.0);
+    // From SciPy's quad. With no weight decay the steady state lacks the prior, so the rule misses the posterior.
+    assert_near(link.masses(Candidate::Integrated)[0], 0.2892, 2e-4);
+    assert_near(link.masses(Candidate::IntegratedControl)[0], 0.2004, 2e-4);
+}

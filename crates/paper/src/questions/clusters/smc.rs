@@ -69,11 +69,16 @@ impl Shares {
             squares[draw.cluster] += weight * weight;
             covered += weight * f64::from(draw.covered);
         }
-        Self { masses: vec![masses], covered: vec![f64::min(covered, 1.0)], squares }
+        let total: f64 = weights.iter().sum();
+        Self {
+            masses: vec![masses.iter().map(|mass| mass / total).collect()],
+            covered: vec![covered / total],
+            squares: squares.iter().map(|square| square / (total * total)).collect(),
+        }
     }
 
     fn counted(assigned: &[Assignment], k: usize) -> Self {
-        Self::weighted(&vec![1.0 / assigned.len() as f64; assigned.len()], assigned, k)
+        Self::weighted(&vec![1.0; assigned.len()], assigned, k)
     }
 
     fn append(&mut self, other: Self) {
@@ -155,8 +160,8 @@ impl SmcMasses {
         let end = grid[grid.len() - 1];
         let mut rungs: Vec<&Rung> = reference.rungs.iter().filter(|rung| rung.nbeta <= end).collect();
         let posterior_nbeta = reference.posterior().nbeta;
+        rungs.extend(matched.filter(|matched| reference.rungs.iter().all(|rung| rung.nbeta != matched.nbeta)));
         // The prior and the posterior get draws of their own.
-        rungs.extend(matched);
         rungs.retain(|rung| rung.nbeta > 0.0 && rung.nbeta != posterior_nbeta);
         rungs.push(reference.posterior());
         rungs.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
@@ -331,5 +336,83 @@ impl Integrals for PooledIntegrals<'_> {
 
     fn log_posterior_mass(&self, cluster: usize) -> f64 {
         self.log_posterior[cluster]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use moonbayes_core::engine::Loss;
+    use moonbayes_core::posterior::LossProblem;
+    use moonbayes_core::smc::SmcSettings;
+    use moonbayes_core::stats::{exps, log_normalize, log_sum_exp, variance};
+    use moonbayes_core::testing::assert_near;
+
+    use super::*;
+    use crate::tempering::{Candidate, Member, Population, Spectral};
+
+    const N: usize = 24;
+    /// Where the two wells meet.
+    const RIDGE: f32 = 0.475;
+
+    struct DoubleWell;
+
+    impl Loss for DoubleWell {
+        fn evaluate(&self, w: &[f64], gradient: &mut [f64]) -> f64 {
+            let (x, square) = (w[0] - 0.5, (w[0] - 0.5).powi(2) - 1.0);
+            gradient[0] = 4.0 * x * square - 0.1;
+            square * square - 0.1 * w[0] + 0.2
+        }
+    }
+
+    impl Assigner for DoubleWell {
+        fn counts(&self) -> Vec<usize> {
+            vec![2]
+        }
+
+        fn assign(&self, networks: &[&[f32]]) -> Vec<Vec<Assignment>> {
+            vec![networks.iter().map(|w| Assignment { cluster: usize::from(w[0] > RIDGE), covered: true }).collect()]
+        }
+    }
+
+    /// Each well's log Z, by the midpoint rule.
+    fn quadrature(nbeta: f64) -> [f64; 2] {
+        [-1.0, 1.0].map(|side| {
+            let points = (0..7000).map(|step| f64::from(RIDGE) + side * 1e-3 * (f64::from(step) + 0.5));
+            let log_density = |w: f64| -0.5 * w * w - nbeta * DoubleWell.evaluate(&[w], &mut [0.0]);
+            log_sum_exp(&points.map(log_density).collect::<Vec<_>>())
+        })
+    }
+
+    #[test]
+    fn pooled_draws_give_the_rule_its_exact_masses_on_the_double_well_and_none_past_the_ladder() {
+        let mut settings = SmcSettings::default();
+        (settings.replicates, settings.particles, settings.tolerance) = (24, 64, 100.0);
+        let posterior = LossProblem::new(DoubleWell, N, &[1.0]).unwrap().sample_unchecked(&settings).unwrap();
+        let reference = posterior.reference();
+        let draws = SmcDraws { density: posterior.density(), reference: &reference, matched: None, first: 0 };
+        let rungs: Vec<f64> = reference.rungs.iter().map(|rung| rung.nbeta).collect();
+        let smc = SmcMasses::estimate(draws, &rungs, true, &DoubleWell).remove(0);
+
+        let members = [0, 1, 1, 1].map(|well| Member::with_loss(well, 0.0)).to_vec();
+        let population = Population { members, k: 2, n: N as f64, spectral: Spectral::Cluster };
+        let left = |inverse_d: [f64; 2], integrals: PooledIntegrals| {
+            exps(&population.log_masses(Candidate::Integrated, &inverse_d.map(|b| -b.ln()), Some(&integrals)))[0]
+        };
+        // None of these is a rung, and the wells may differ in D.
+        for inverse_d in [[0.0, 0.0], [0.3, 0.3], [3.3, 3.3], [2.0, 5.0], [20.0, 20.0]] {
+            let exact = |well: usize| {
+                f64::ln([0.25, 0.75][well]) + quadrature(N as f64)[well] - quadrature(inverse_d[well])[well]
+            };
+            let perturbed =
+                |run| left(inverse_d, smc.perturbed_integrals(Replicates::All, &Key::new("test").with(run).stream()));
+            let error = variance(&Vec::from_iter((0..200).map(perturbed))).sqrt();
+            assert!(error < 0.02, "{error}");
+            assert_near(
+                left(inverse_d, smc.integrals(Replicates::All)),
+                exps(&log_normalize(vec![exact(0), exact(1)]))[0],
+                3.5 * error,
+            );
+        }
+        assert!(left([3.0, 1.01 * N as f64], smc.integrals(Replicates::All)).is_nan());
     }
 }

@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 
 use moonbayes_core::parallel;
 use moonbayes_core::random::{Key, Stream};
-use moonbayes_core::stats::distance::{jensen_shannon, kl, total_variation, wasserstein};
+use moonbayes_core::stats::distance::{jensen_shannon, kl, may_be_equal, root_gaps, total_variation, wasserstein};
 use moonbayes_core::stats::interval::Z;
 use moonbayes_core::stats::{Estimate, Interval, RESAMPLES, column, exps, extent, logs, quantile};
 use serde::{Deserialize, Serialize};
@@ -304,11 +304,17 @@ impl Paired<'_> {
 
     pub fn kl(&self, candidate: Candidate) -> Estimate {
         let (value, resampled) = self.distance(candidate, f64::INFINITY, kl);
-        Estimate::of_divergence(value, &resampled)
+        Estimate::of_divergence(value, &resampled).reaching_zero_if(self.may_be_equal(candidate))
+    }
+
+    fn may_be_equal(&self, candidate: Candidate) -> bool {
+        let (gaps, resampled) = self.measure(|b, fit| root_gaps(b, &fit.log_masses[&candidate]));
+        may_be_equal(&gaps, &resampled)
     }
 
     pub fn divergence(&self, candidate: Candidate) -> Divergence {
         let fit = &self.assessment.fit;
+        let may_be_equal = self.may_be_equal(candidate);
         let js = self.distance(candidate, LN_2, jensen_shannon);
         let tv = self.distance(candidate, 1.0, total_variation);
         let moved = self.distance(candidate, f64::INFINITY, |b, q| wasserstein(b, q, &fit.profile.losses));
@@ -318,9 +324,9 @@ impl Paired<'_> {
             posterior: self.posterior.kind,
             candidate,
             kl: self.kl(candidate),
-            js: Estimate::of_divergence(js.0, &js.1),
-            tv: Estimate::of_distance(tv.0, &tv.1),
-            wasserstein: Estimate::of_distance(moved.0, &moved.1),
+            js: Estimate::of_divergence(js.0, &js.1).reaching_zero_if(may_be_equal),
+            tv: Estimate::of_distance(tv.0, &tv.1).reaching_zero_if(may_be_equal),
+            wasserstein: Estimate::of_distance(moved.0, &moved.1).reaching_zero_if(may_be_equal),
         }
     }
 

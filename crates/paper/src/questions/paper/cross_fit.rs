@@ -20,7 +20,7 @@ use crate::tempering::{Candidate, Population, Tempering};
 /// A difference on either of two partitions decides, so the lower end is wrong half as often as a 95% interval's.
 const LOWER_TAIL: f64 = 0.0125;
 const UPPER_TAIL: f64 = 0.025;
-/// The replicates limit a test if they widen its interval by this factor.
+/// The replicates may limit a test whose interval is wider, by this factor, than counting the seeds makes it.
 const WIDENED: f64 = 1.15;
 
 /// The test on one partition.

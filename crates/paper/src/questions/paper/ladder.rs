@@ -1,7 +1,7 @@
 //! At what sample size, if any, is SGD Bayesian? Its masses are set against the tempered posterior at each β.
 
-use moonbayes_core::stats::distance::kl;
-use moonbayes_core::stats::{Estimate, Interval, argmin, bootstrap, column, logs, shares};
+use moonbayes_core::stats::distance::{kl, may_be_equal, root_gaps};
+use moonbayes_core::stats::{Estimate, Interval, argmin, bootstrap, logs, shares};
 use serde::{Deserialize, Serialize};
 
 use super::assessment::resamples_for;
@@ -51,10 +51,8 @@ impl Ladder {
     ) -> Self {
         let (betas, posteriors): (Vec<f64>, Vec<&PosteriorMasses>) =
             rungs.iter().map(|(beta, draws)| (*beta, draws)).unzip();
-        let curve = |population: &Population, targets: &[Vec<f64>]| {
-            let shares = logs(&population.shares());
-            targets.iter().map(|target| kl(target, &shares)).collect::<Vec<_>>()
-        };
+        let nearest =
+            |log_shares: &[f64], targets: &[Vec<f64>]| argmin(targets.iter().map(|target| kl(target, log_shares)));
         let resampled = |population: &Population| {
             bootstrap("ladder", resamples_for(all.members.len()), |stream| {
                 // The colder rungs draw last, so that adding some leaves the others' intervals as they were.
@@ -63,7 +61,7 @@ impl Ladder {
                     warm.iter().map(|posterior| posterior.perturbed(Replicates::All, stream)).collect();
                 let seeds = population.with(stream.resample(&population.members));
                 targets.extend(cold.iter().map(|posterior| posterior.perturbed(Replicates::All, stream)));
-                curve(&seeds, &targets)
+                (logs(&seeds.shares()), targets)
             })
         };
         let targets: Vec<_> = posteriors.iter().map(|posterior| logs(&posterior.masses())).collect();
@@ -71,20 +69,29 @@ impl Ladder {
             Beta::Matched => (betas.iter().position(|&beta| beta == 1.0), Interval::UNDEFINED),
             Beta::Fixed(beta) => (argmin(betas.iter().map(|rung| libm::log(rung / beta).abs())), Interval::UNDEFINED),
             Beta::Fit => {
-                let best = |curve| argmin(curve).map_or(f64::NAN, |rung| betas[rung] * all.n);
-                let refits: Vec<f64> = resampled(fitting).into_iter().map(best).collect();
-                (argmin(curve(fitting, &targets)), Interval::percentile(&refits))
+                let best = |(seeds, targets): &(Vec<f64>, Vec<Vec<f64>>)| {
+                    nearest(seeds, targets).map_or(f64::NAN, |rung| betas[rung] * all.n)
+                };
+                let refits: Vec<f64> = resampled(fitting).iter().map(best).collect();
+                (nearest(&logs(&fitting.shares()), &targets), Interval::percentile(&refits))
             }
         };
         let rung = rung.unwrap_or(betas.len() - 1);
         let nbeta = Estimate::new(betas[rung] * all.n, nbeta_interval.including(betas[rung] * all.n));
-        let (kls, curves) = (curve(all, &targets), resampled(all));
+        let (log_shares, resamples) = (logs(&all.shares()), resampled(all));
+        let kl_at = |rung: usize| {
+            let pairs = || resamples.iter().map(|(seeds, targets)| (&targets[rung], seeds));
+            let kls: Vec<f64> = pairs().map(|(b, p)| kl(b, p)).collect();
+            let gaps: Vec<Vec<f64>> = pairs().map(|(b, p)| root_gaps(b, p)).collect();
+            Estimate::of_divergence(kl(&targets[rung], &log_shares), &kls)
+                .reaching_zero_if(may_be_equal(&root_gaps(&targets[rung], &log_shares), &gaps))
+        };
         let describe = |(i, posterior): (usize, &PosteriorMasses)| RungMasses {
             beta: betas[i],
             nbeta: betas[i] * all.n,
             masses: posterior.estimates(),
             coverage: posterior.coverage(),
-            kl: if betas[i] == 1.0 { at_posterior } else { Estimate::of_divergence(kls[i], &column(&curves, i)) },
+            kl: if betas[i] == 1.0 { at_posterior } else { kl_at(i) },
         };
         let rungs = posteriors.iter().copied().enumerate().map(describe).collect();
         Self {

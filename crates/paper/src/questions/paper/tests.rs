@@ -100,6 +100,26 @@ fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
 }
 
 #[test]
+fn the_interval_of_kl_between_equal_masses_reaches_zero_however_many_clusters_there_are() {
+    for k in [3, 10] {
+        let masses = vec![1.0 / k as f64; k];
+        let reaches_zero = |run: u64, posterior_masses: &[f64]| {
+            let stream = &mut Key::new("equal").with(run).stream();
+            let members = (0..500).map(|_| Member::with_loss(pick(&masses, stream), 0.1)).collect();
+            let population = Population { members, k, n: 1.0, spectral: Spectral::Cluster };
+            let smc = posterior(PosteriorKind::Smc, posterior_masses, 32, 200, stream);
+            let seeds = Seeds::new(&population, Tempering::by_xi(Choice::Fit), None);
+            f64::from(Assessment::new(seeds, &[Candidate::Sgd], 200).against(&smc).kl(Candidate::Sgd).low() == 0.0)
+        };
+        // The rate has an error of 0.01.
+        let rate = mean_of(0..300, |run| reaches_zero(run, &masses));
+        assert!(rate >= 0.94, "{rate} with {k} clusters");
+        let tilted = exps(&log_normalize((0..k).map(|c| c as f64 / k as f64).map(|x| 1.5 * x).collect()));
+        assert_eq!(mean_of(0..20, |run| reaches_zero(run, &tilted)), 0.0);
+    }
+}
+
+#[test]
 fn an_unvisited_cluster_never_gets_an_interval_of_zero_width() {
     let stream = &mut Key::new("test").stream();
     for kind in [PosteriorKind::Sgld, PosteriorKind::Smc] {

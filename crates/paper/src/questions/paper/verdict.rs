@@ -121,13 +121,15 @@ impl Grounds {
     pub fn judge(self) -> Judgement {
         let tests = || self.held_out.iter();
         let clearest = tests().filter(|test| test.unknown.is_none()).max_by(|a, b| a.tv.low().total_cmp(&b.tv.low()));
+        let open = tests().filter(|test| Outcome::of(test) == Outcome::CannotTell);
+        let nearest_to_differing = open.max_by(|a, b| a.tv.low().total_cmp(&b.tv.low()));
         let widest = tests().max_by(|a, b| a.tv.high().total_cmp(&b.tv.high()));
         let (mut outcome, distance) = match (clearest, tests().find_map(|test| test.unknown)) {
             (Some(test), _) if Outcome::of(test) == Outcome::DoesNotAgree => {
                 (Outcome::DoesNotAgree, Reason::Distance(*test))
             }
             (_, Some(why)) => (Outcome::CannotTell, Reason::Unknown(why)),
-            _ => widest.map_or((Outcome::CannotTell, Reason::NoReference), |test| {
+            _ => nearest_to_differing.or(widest).map_or((Outcome::CannotTell, Reason::NoReference), |test| {
                 (Outcome::of(test), Reason::Distance(*test))
             }),
         };
