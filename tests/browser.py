@@ -19,6 +19,8 @@ TABLE = "<img src=x onerror=alert(3)>.csv"
 LONG = "花弁の長さ" * 30
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PHONE, PAPER = 375, 700
+POSTERIORS = ["smc", "sgld", "smc_tempered"]
+CANDIDATES = ["sgd", "reweighted", "density", "mass", "mass_n", "integrated", "integrated_control"]
 
 
 def make_reports(moonbayes, folder):
@@ -37,7 +39,7 @@ def make_reports(moonbayes, folder):
 
 
 def visit(browser, file):
-    page, faults = browser.new_page(viewport={"width": 1100, "height": 900}), []
+    page, faults = browser.new_page(viewport={"width": 1280, "height": 800}), []
     page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(str(error)))
     page.on("dialog", lambda dialog: (faults.append(f"a dialog: {dialog.message}"), dialog.dismiss()))
@@ -63,11 +65,11 @@ def check_slider(page, summary, file):
 
     masses = summary["masses"]
     page.click("nav >> text=Try another ξ")
-    assert shows(masses["smc"], masses["tempered"]["density"])
-    assert len(summary["divergences"]) == 15
-    for index, row in enumerate(summary["divergences"]):
-        page.select_option("#posterior", index=index // 5)
-        page.select_option("#rule", index=index % 5)
+    assert shows(masses["smc"], masses["tempered"]["integrated"])
+    assert len(summary["divergences"]) == len(POSTERIORS) * len(CANDIDATES)
+    for row in summary["divergences"]:
+        page.select_option("#posterior", index=POSTERIORS.index(row["posterior"]))
+        page.select_option("#rule", index=CANDIDATES.index(row["candidate"]))
         shown = page.inner_text("#kl")
         assert math.isclose(float(shown), row["kl"], rel_tol=0.051 if "e" in shown else 0.0051), (shown, row)
         assert shows(masses[row["posterior"]], row["masses"])
@@ -98,7 +100,8 @@ def check_slider(page, summary, file):
 def check_first_screen(page):
     for part in page.locator(".verdict:has(span):not(h2 ~ *), .problem").all():
         box = part.bounding_box()
-        assert box["y"] + box["height"] <= 900, box
+        assert box["y"] + box["height"] <= 800, box
+    assert page.locator(".verdict:not(h2 ~ *)", has_text="Does tempering bring").count() == 1
     targets = page.eval_on_selector_all("nav a", "links => links.map(link => decodeURIComponent(link.hash))")
     sections = page.eval_on_selector_all("h2, h3, summary[id]", "all => all.map(section => '#' + section.id)")
     assert targets == sections
@@ -138,8 +141,12 @@ def check_downloads(browser, file, folder):
 
 def check_links(browser, file):
     page, _ = visit(browser, file)
+    first_table = page.locator(".scroll:has(table)").first
+    assert "KL(tempered posterior ‖ SGD)" in first_table.inner_text()
+    assert first_table.evaluate("frame => frame.scrollWidth <= frame.clientWidth + 1")
     for row in range(2):
         page.locator("td a[href^=cells]").nth(row).click()
+        page.wait_for_function("() => document.querySelector('#fig4b img')?.naturalWidth > 0")
         assert "Do SGD's solutions follow the posterior?" in page.inner_text("main")
         page.click("text=All the runs")
         assert page.url == file.as_uri()

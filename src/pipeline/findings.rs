@@ -38,11 +38,13 @@ struct Part {
 
 const ANSWERS: Part =
     Part { name: "answers", unused: &["tempering.", "cluster.", "llc.", "sgld.", "twins.", "report."] };
+/// All of the analysis but its answers.
 const ANALYSIS: Part = Part { name: "analysis", unused: &["tempering.", "report."] };
 /// The other spaces, at the usual values of k and at any other of the user's.
 const SURVEY: Part =
-    Part { name: "survey", unused: &["tempering.", "cluster.k", "cluster.space", "twins.", "report."] };
-const SURVEY_AT_K: Part = Part { name: "survey-at-k", unused: &["tempering.", "cluster.space", "twins.", "report."] };
+    Part { name: "alternatives", unused: &["tempering.", "cluster.k", "cluster.space", "twins.", "report."] };
+const SURVEY_AT_K: Part =
+    Part { name: "alternatives-at-k", unused: &["tempering.", "cluster.space", "twins.", "report."] };
 const SEPARATION: Part = Part { name: "separation", unused: &["tempering.", "cluster.k", "twins.", "report."] };
 const PAPER: Part = Part { name: "paper", unused: &["report."] };
 
@@ -71,7 +73,8 @@ pub(super) fn were_ever_made(study: &Study) -> bool {
 
 /// The findings, if they have been worked out for what the run holds now.
 pub(super) fn recall(study: &Study, stored: &Results) -> Option<Findings> {
-    let analysis = ANALYSIS.cache(study, stored, ()).read()?;
+    let (clusters, twins, diffusion) = ANALYSIS.cache(study, stored, ()).read()?;
+    let analysis = Analysis { answers: ANSWERS.cache(study, stored, ()).read()?, clusters, twins, diffusion };
     Some(Findings { paper: paper_cache(study, stored, &analysis).read()?, analysis })
 }
 
@@ -97,11 +100,15 @@ pub(super) fn answers(study: &Study, stored: &Results, experiment: &Experiment) 
 
 fn analysis(study: &Study, stored: &Results, experiment: &Experiment, sampling: Sampling) -> Result<Analysis> {
     let cache = ANALYSIS.cache(study, stored, ());
-    let is_enough = |analysis: &Analysis| sampling == Sampling::Forbidden || !analysis.lacks_replicates();
-    if let Some(analysis) = study.recalled(&cache).filter(is_enough) {
-        return Ok(analysis);
+    let mut answers = answers(study, stored, experiment);
+    if let Some((clusters, twins, diffusion)) = study.recalled(&cache) {
+        let analysis = Analysis { answers, clusters, twins, diffusion };
+        if sampling == Sampling::Forbidden || !analysis.lacks_replicates() {
+            return Ok(analysis);
+        }
+        answers = analysis.answers;
     }
-    let (clustered, answers) = (Clustered::new(experiment), answers(study, stored, experiment));
+    let clustered = Clustered::new(experiment);
     let (llc_checks, smc) = match &clustered {
         Ok(clustered) => {
             (llc_check::by_cluster(study, stored, clustered)?, masses(study, stored, clustered, &answers, sampling)?)
@@ -109,7 +116,7 @@ fn analysis(study: &Study, stored: &Results, experiment: &Experiment, sampling: 
         Err(_) => (BTreeMap::new(), None),
     };
     let analysis = study.work.timed("compare", 1, |_| Analysis::of(experiment, answers, &clustered, llc_checks, smc));
-    cache.write(&analysis);
+    cache.write(&(&analysis.clusters, &analysis.twins, &analysis.diffusion));
     Ok(analysis)
 }
 

@@ -74,8 +74,10 @@ pub(super) fn with_findings(study: &Study, stored: &Results, sampling: Sampling)
 /// Writes the report, its figures and tables, and the two sheets.
 pub(super) fn report(study: &Study, stored: &Results, findings: Option<Findings>) -> Result<Completion> {
     let mut done = Completion::of(study, stored, findings)?;
-    let page = report::page(&done.summary, &done.advisor, study.run.folder.is_cell(), products::probes(&study.run)?);
-    let files = products::draw(&page, study.pictures(), report::Layout::Report, study.work)?;
+    let in_sweep = study.run.folder.is_cell();
+    let page = report::page(&done.summary, &done.advisor, in_sweep, products::probes(&study.run)?);
+    let layout = if in_sweep { report::Layout::LinkedReport } else { report::Layout::Report };
+    let files = products::draw(&page, &study.pictures_to_reuse(), layout, study.work)?;
     study.deliver(&[(&SHEETS, &done.sheets(stored)), (&REPORT, &files)])?;
     done.failure = done.failure.or_else(|| doubts::death(&done.summary, &done.advisor));
     Ok(done)

@@ -46,8 +46,10 @@ pub enum Element {
 
 /// What a page's elements are written into, beside the files of its figures and tables.
 pub enum Layout {
-    /// report.html
+    /// report.html, which carries them all, and so can be sent by itself.
     Report,
+    /// report.html, which only links to them. A sweep has many such pages.
+    LinkedReport,
     /// This file, for a report to take in later.
     Part(String),
 }
@@ -57,8 +59,7 @@ pub struct Page {
     pub elements: Vec<Element>,
 }
 
-/// One way to save a figure or a table. The link carries the file, so it works wherever the page is sent. An SVG is
-/// on the page already, so page.js makes its link.
+/// One way to save a figure or a table. An SVG that is on the page already has no link, and page.js makes one.
 struct Download {
     label: &'static str,
     name: String,
@@ -68,6 +69,7 @@ struct Download {
 /// An element, ready to be written.
 struct Placed<'a> {
     element: &'a Element,
+    /// A figure's SVG, or the tag that shows its file.
     svg: String,
     downloads: Vec<Download>,
     /// Whether an open fold ends before it.
@@ -90,6 +92,7 @@ struct Whole<'a> {
     title: &'a str,
     body: &'a str,
     glossary: Vec<&'static Term>,
+    is_linked: bool,
 }
 
 impl Page {
@@ -132,12 +135,13 @@ impl Page {
         let by_element: Vec<Vec<File>> =
             parallel::map(&self.elements, of_element).into_iter().collect::<Result<_>>()?;
         let unwritten = |error| Error::Failed(format!("cannot write the report: {error}"));
-        let body = self.arranged(&by_element).render().map_err(unwritten)?;
+        let is_linked = matches!(layout, Layout::LinkedReport);
+        let body = self.arranged(&by_element, is_linked).render().map_err(unwritten)?;
         let (name, html) = match layout {
             Layout::Part(name) => (name, body),
-            Layout::Report => (
+            Layout::Report | Layout::LinkedReport => (
                 derived::REPORT.to_owned(),
-                Whole { title: &self.title, glossary: glossary::used_in(&body), body: &body }
+                Whole { title: &self.title, glossary: glossary::used_in(&body), body: &body, is_linked }
                     .render()
                     .map_err(unwritten)?,
             ),
@@ -145,7 +149,7 @@ impl Page {
         Ok(by_element.into_iter().flatten().chain([(name, html.into())]).collect())
     }
 
-    fn arranged(&self, by_element: &[Vec<File>]) -> Elements<'_> {
+    fn arranged(&self, by_element: &[Vec<File>], is_linked: bool) -> Elements<'_> {
         let download = |(path, bytes): &File| {
             let (label, kind) = match path.rsplit('.').next() {
                 Some("svg") => ("SVG", None),
@@ -153,8 +157,9 @@ impl Page {
                 Some("csv") => ("CSV", Some("text/csv")),
                 _ => ("LaTeX", Some("application/x-tex")),
             };
-            let link = kind
-                .map(|kind| format!("data:{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes)));
+            let carried =
+                |kind| format!("data:{kind};base64,{}", base64::engine::general_purpose::STANDARD.encode(bytes));
+            let link = if is_linked { Some(path.clone()) } else { kind.map(carried) };
             // A figure and a table may have one name.
             Download { label, name: path.replace('/', "_"), link }
         };
@@ -162,7 +167,10 @@ impl Page {
             files
                 .iter()
                 .filter(|(path, _)| path.ends_with(".svg"))
-                .map(|(_, svg)| String::from_utf8_lossy(svg))
+                .map(|(path, svg)| match is_linked {
+                    true => format!("<img src=\"{path}\" alt=\"\">").into(),
+                    false => String::from_utf8_lossy(svg),
+                })
                 .collect()
         };
         let mut page =

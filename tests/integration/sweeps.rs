@@ -82,3 +82,32 @@ fn the_command_offered_for_a_cell_works_and_outlasts_the_sweep() {
     // A new value from the sweep itself does reach the cell.
     assert!(!lab.exits(1, &format!("{sweep} --set smc.replicates=2")).out.contains("smc.replicates=4"));
 }
+
+#[test]
+fn a_sweep_over_the_clusters_shows_its_kls_and_does_the_rest_once() {
+    let lab = Lab::new();
+    let flags = "--config small.toml --set llc.sampler=auto";
+    let said = lab.run(&format!("sweep all {flags} --grid cluster.k=2,3 --grid cluster.space=units,function"));
+    for step in ["train", "answers", "llc pilot", "survey"] {
+        assert_eq!(
+            said.err.lines().filter(|line| line.trim().starts_with(&format!("{step} "))).count(),
+            1,
+            "{step}: {}",
+            said.err
+        );
+    }
+    let alone = lab.json(&format!("study alone {flags} -k 3 --set cluster.space=function"));
+    lab.assert_same_results("alone", "all/cells/cluster.k=3+cluster.space=function");
+    let mut rows = alone["divergences"].as_array().unwrap().iter();
+    let row = rows.find(|row| row["posterior"] == "smc_tempered" && row["candidate"] == "sgd").unwrap();
+    let found = ["", "_low", "_high"]
+        .map(|end| lab.column("all/sweep.csv", &format!("kl_from_tempered_posterior{end}"))[3].parse::<f64>().ok());
+    assert_eq!(
+        found,
+        [&row["kl"], &row["kl_interval"][0], &row["kl_interval"][1]].map(|kl| kl.as_f64().or(Some(f64::INFINITY)))
+    );
+    assert!(
+        said.out.contains("KL(tempered posterior ‖ SGD)")
+            && !lab.read("all/cells/cluster.k=2+cluster.space=units/report.html").contains("base64")
+    );
+}

@@ -22,7 +22,7 @@ pub(super) const STEPS: Steps = Steps {
     compute: |study, stored| {
         train::require(study, stored, |seed| study.work.takes(seed))?;
         let request = request(study, stored, &study.run.settings.llc, wanted_seeds(study, stored));
-        if request.ids.is_empty() { Ok(()) } else { estimate(study, stored, &request, &plan(study, stored)?) }
+        if request.adopt(study)?.is_empty() { Ok(()) } else { estimate(study, stored, &request, &plan(study, stored)?) }
     },
     load: |study, stored| {
         let request = request(study, stored, &study.run.settings.llc, wanted_seeds(study, stored));

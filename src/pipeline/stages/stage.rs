@@ -128,6 +128,30 @@ impl Request {
         self.dir(run)?.load(|id| self.has(id))
     }
 
+    /// Records the settings, and takes what is lacking from any neighbour that has it. Returns this shard's part of the rest.
+    pub(super) fn adopt(&self, study: &Study) -> Result<Vec<u64>> {
+        let work = study.work;
+        let (dir, signature) = (self.dir(&study.run)?, Signature { engine: work.engine, revision: self.revision });
+        let missing = || -> Result<Vec<u64>> {
+            let stored = dir.ids()?;
+            let ids: Vec<u64> =
+                self.ids.iter().copied().filter(|&id| work.takes(id) && !stored.items.contains_key(&id)).collect();
+            self.stage.admit(stored.signature.filter(|_| !ids.is_empty()), work.engine).map(|()| ids)
+        };
+        let mut ids = missing()?;
+        study.commit()?;
+        for neighbour in study.neighbours {
+            // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
+            let is_wanted = |&id: &u64| self.has(id) || !self.stage.is_by_seed();
+            let fits = |theirs: Loaded<()>| theirs.signature == Some(signature) && theirs.items.keys().all(is_wanted);
+            if !ids.is_empty() && dir.in_run(neighbour).ids().is_ok_and(fits) {
+                dir.adopt(neighbour)?;
+                ids = missing()?;
+            }
+        }
+        Ok(ids)
+    }
+
     /// Records the settings, then computes and stores this shard's part of what is lacking. A chunk that gives no items
     /// stays lacking.
     pub(super) fn fill<T: Stored>(
@@ -148,23 +172,7 @@ impl Request {
     ) -> Result<()> {
         let (run, work, about) = (&study.run, study.work, self.stage.about());
         let (dir, signature) = (self.dir(run)?, Signature { engine: work.engine, revision: self.revision });
-        let missing = || -> Result<Vec<u64>> {
-            let stored = dir.ids()?;
-            let ids: Vec<u64> =
-                self.ids.iter().copied().filter(|&id| work.takes(id) && !stored.items.contains_key(&id)).collect();
-            self.stage.admit(stored.signature.filter(|_| !ids.is_empty()), work.engine).map(|()| ids)
-        };
-        let mut ids = missing()?;
-        study.commit()?;
-        for neighbour in study.neighbours {
-            // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
-            let is_wanted = |&id: &u64| self.has(id) || !self.stage.is_by_seed();
-            let fits = |theirs: Loaded<()>| theirs.signature == Some(signature) && theirs.items.keys().all(is_wanted);
-            if !ids.is_empty() && dir.in_run(neighbour).ids().is_ok_and(fits) {
-                dir.adopt(neighbour)?;
-                ids = missing()?;
-            }
-        }
+        let mut ids = self.adopt(study)?;
         if ids.is_empty() {
             return Ok(());
         }

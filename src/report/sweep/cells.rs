@@ -60,7 +60,7 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
     ("coverage", "coverage", Reader::Number(|run| Some(run.paper.as_ref()?.audit.coverage.as_ref()?.coverage.value))),
     ("split_half_ari", "", Reader::Number(split_half_ari)),
     ("beats_control", "beats control", Reader::Other(|cell| Cell::flag(beats_control(cell.summary)))),
-    ("verdict", "verdict", Reader::Other(|cell| outcome(cell, |verdict| &verdict.tempered))),
+    ("verdict", "verdict on tempered SGD", Reader::Other(|cell| outcome(cell, |verdict| &verdict.tempered))),
     ("reasons", "", Reader::Other(|cell| Cell::list(reasons(cell).iter().map(|reason| reason.0.to_owned()).collect()))),
     ("seeds", "", Reader::Other(|cell| Count(cell.summary.overview.sgd.as_ref().map_or(0, |sgd| sgd.seeds)))),
     ("posterior", "", Reader::Other(|cell| answer(cell.summary.direct().map(|direct| &direct.posterior)))),
@@ -116,10 +116,10 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
         "KL(tempered posterior ‖ SGD)",
         Reader::Estimate(|run| Some(run.paper.as_ref()?.divergence(PosteriorKind::SmcTempered, Candidate::Sgd)?.kl)),
     ),
-    ("verdict_untempered", "verdict", Reader::Other(|cell| outcome(cell, |verdict| &verdict.untempered))),
+    ("verdict_untempered", "verdict on SGD", Reader::Other(|cell| outcome(cell, |verdict| &verdict.untempered))),
     (
         "verdict_tempered_posterior",
-        "verdict",
+        "against the tempered posterior",
         Reader::Other(|cell| outcome(cell, |verdict| &verdict.tempered_posterior)),
     ),
 ];

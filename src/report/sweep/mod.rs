@@ -3,6 +3,8 @@
 pub mod cells;
 mod figures;
 
+use std::collections::BTreeSet;
+
 use moonbayes_core::two_sample::Answer;
 use moonbayes_input::DataSettings;
 
@@ -148,19 +150,42 @@ fn models(sweep: &Sweep) -> Page {
     Page::new("Which model do the data favour?", elements)
 }
 
-/// The three KLs between cluster masses, each with its verdict.
+/// The three KLs between cluster masses, and then their verdicts.
 fn masses(sweep: &Sweep) -> Table {
     let columns = [
         "kl_untempered",
-        "verdict_untempered",
         "kl_tempered",
-        "verdict",
         "kl_from_tempered_posterior",
+        "verdict_untempered",
+        "verdict",
         "verdict_tempered_posterior",
     ];
     let caption = "KL between cluster masses, in nats, with 95% intervals. Tempered SGD is SGD's masses reweighted to predict the posterior's; \
                    the tempered posterior is a posterior that has seen another number of points. A verdict also rests on finer clusters.";
     excerpt(sweep, caption, &columns).saved_as("kl")
+}
+
+/// The classifier's answers. Runs that differ only in how they cluster or temper share a row, except in the CSV.
+fn answers(sweep: &Sweep) -> Table {
+    let columns = [
+        "tempered",
+        "tv",
+        "tv_floor",
+        "matched_nbeta",
+        "distance",
+        "distance_floor",
+        "memory_weights",
+        "memory_function",
+    ];
+    let row = |cell, keys: &[&str]| chosen(fields(sweep, cell), &[keys, &columns].concat());
+    let all_keys: Vec<&str> = sweep.keys.iter().map(String::as_str).collect();
+    let mut keys = all_keys.clone();
+    keys.retain(|key| !key.starts_with("cluster.") && !key.starts_with("tempering."));
+    let mut seen = BTreeSet::new();
+    let mut shown: Vec<Vec<Field>> = sweep.cells.iter().map(|cell| row(cell, &keys)).collect();
+    shown.retain(|row| seen.insert(Vec::from_iter(row.iter().map(|field| field.cell.shown()))));
+    let caption = "TV is the total variation that a classifier shows between the solutions and the tempered posterior with their median loss; the answer is no if it is surely above 0.2. The energy distance is from the posterior itself. Memory is of the initialization, from 0 to 1. Brackets are 95% intervals.";
+    Table::new(caption, shown).with_sheet(sweep.cells.iter().map(|cell| row(cell, &all_keys))).saved_as("answers")
 }
 
 /// The tally of answers, the tables, and why any cell has none.
@@ -181,24 +206,8 @@ pub fn brief(sweep: &Sweep) -> Page {
         tally("tempered"),
         tally("posterior")
     );
-    let caption = "TV is the total variation that a classifier shows between the solutions and the tempered posterior with their median loss; the answer is no if it is surely above 0.2. The energy distance is from the posterior itself. Memory is of the initialization, from 0 to 1. Brackets are 95% intervals.";
-    let answers = excerpt(
-        sweep,
-        caption,
-        &[
-            "tempered",
-            "tv",
-            "tv_floor",
-            "matched_nbeta",
-            "distance",
-            "distance_floor",
-            "memory_weights",
-            "memory_function",
-        ],
-    )
-    .saved_as("answers");
     let elements =
-        [Element::Verdict(verdict + &failures(sweep)), Element::Table(masses(sweep)), Element::Table(answers)]
+        [Element::Verdict(verdict + &failures(sweep)), Element::Table(masses(sweep)), Element::Table(answers(sweep))]
             .into_iter()
             .chain(attention(sweep))
             .collect();

@@ -20,7 +20,7 @@ const frames = new ResizeObserver((changes) => {
 });
 document.querySelectorAll(".scroll").forEach((frame) => frames.observe(frame));
 
-for (const link of document.querySelectorAll("a[download$='.svg']")) {
+for (const link of document.querySelectorAll("a[download$='.svg']:not([href])")) {
   const drawing = new XMLSerializer().serializeToString(link.closest("figure").querySelector("svg"));
   link.href = "data:image/svg+xml," + encodeURIComponent(drawing);
 }

@@ -97,7 +97,6 @@ impl Answers {
 
 /// All that does not depend on the settings under `tempering`. It costs the most, so it is kept while ξ and the rule
 /// change.
-#[derive(Serialize, Deserialize)]
 pub struct Analysis {
     pub answers: Answers,
     pub clusters: Result<ClusterAnalysis, Obstacle>,

@@ -14,9 +14,12 @@ use crate::questions::clusters::posterior::{PosteriorKind, PosteriorMasses, Repl
 use crate::questions::clusters::smc::{PooledIntegrals, SmcMasses};
 use crate::tempering::{Candidate, Integrals, Population, Profile, Rule, Tempering, XI_GRID};
 
-/// How many times so many seeds are resampled. Past 5,000 seeds it falls, to bound the work.
+/// Enough for a band in a figure, or for an interval that is one of many.
+pub const FEWEST_RESAMPLES: u64 = 200;
+
+/// The number of resamples of the seeds. Past 5,000 seeds it falls, to bound the work.
 pub fn resamples_for(seeds: usize) -> u64 {
-    (5_000_000 / seeds.max(1) as u64).clamp(200, RESAMPLES)
+    (5_000_000 / seeds.max(1) as u64).clamp(FEWEST_RESAMPLES, RESAMPLES)
 }
 
 /// The scan of KL(p ‖ t) over ξ.
@@ -225,7 +228,9 @@ impl<'a> Assessment<'a> {
             None => vec![f64::NAN; XI_GRID.len()],
         };
         let exact = exact_scan(&self.fit, None);
-        let resampled = parallel::map((0..).zip(&self.resamples), |(resample, fit)| exact_scan(fit, Some(resample)));
+        let resampled = parallel::map((0..FEWEST_RESAMPLES).zip(&self.resamples), |(resample, fit)| {
+            exact_scan(fit, Some(resample))
+        });
         let log_shares = &self.fit.profile.log_shares;
         XiScan {
             used: self.fit.xi(),

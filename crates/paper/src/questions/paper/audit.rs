@@ -4,7 +4,7 @@ use moonbayes_core::parallel;
 use moonbayes_core::stats::{Estimate, effective_size, exps, extent};
 use serde::{Deserialize, Serialize};
 
-use super::assessment::{Assessment, Divergence, Gain, NoiseFloor, Seeds, Unknown, XiScan};
+use super::assessment::{Assessment, Divergence, FEWEST_RESAMPLES, Gain, NoiseFloor, Seeds, Unknown, XiScan};
 use super::cross_fit::{self, HeldOut, Question};
 use super::holdout::Holdout;
 use super::table::SgdMasses;
@@ -17,8 +17,6 @@ use crate::questions::clusters::smc::Target;
 use crate::questions::clusters::survey::{Alternative, Separation, Survey};
 use crate::tempering::{Candidate, Member, Rule};
 
-/// The comparison is repeated for many partitions, so each gets fewer resamples.
-const RESAMPLES: u64 = 200;
 /// Clusters repeat between halves of the seeds if their adjusted Rand index is this high.
 pub const LEAST_ARI: f64 = 0.8;
 
@@ -212,7 +210,8 @@ impl Variant {
         let (partition, candidates) = (&alternative.partition, headline(masses.settings.rule));
         let population = masses.population().regrouped(sample, partition.labels.iter().copied(), partition.k);
         let seeds = Seeds::new(&population, masses.assessment.seeds.tempering, Some(&partition.smc));
-        let (assessment, posterior) = (Assessment::new(seeds, &candidates, RESAMPLES), partition.smc.posterior());
+        let (assessment, posterior) =
+            (Assessment::new(seeds, &candidates, FEWEST_RESAMPLES), partition.smc.posterior());
         let paired = assessment.against(&posterior);
         Self::new(
             alternative,

@@ -4,7 +4,7 @@ use moonbayes_core::posterior::Posterior;
 use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::{Estimate, bootstrap};
 
-use super::assessment::{Assessment, Seeds, resamples_for};
+use super::assessment::{Assessment, FEWEST_RESAMPLES, Seeds, resamples_for};
 use super::cross_fit::{self, HeldOut, Question};
 use super::verdict::Outcome;
 use crate::cluster::KlWidth;
@@ -19,8 +19,6 @@ use crate::tempering::{Candidate, Choice, Population, Tempering};
 const MOST_BATCHES: usize = 4;
 /// The replicates' own interval is not worth narrowing below this share of the whole, of which it then makes 6%.
 const NEGLIGIBLE: f64 = 0.35;
-/// That interval need only be rough.
-const RESAMPLES: u64 = 200;
 
 /// Takes in batches of replicates, each as large as the posterior's own, which is batch 0.
 pub struct MassEstimator<'a> {
@@ -100,7 +98,7 @@ fn by_replicates_alone(
         Target::Tempered(nbeta) => Target::Tempered(Estimate::without_interval(nbeta.value)),
         Target::Posterior => target,
     });
-    let resampled = bootstrap("replicates", RESAMPLES, |stream| {
+    let resampled = bootstrap("replicates", FEWEST_RESAMPLES, |stream| {
         let integrals = smc.masses().perturbed_integrals(Replicates::All, stream);
         let log_masses = assessment.seeds.population.log_masses(candidate, &[], Some(&integrals));
         kl(&posterior.perturbed(Replicates::All, stream), &log_masses)
