@@ -4,7 +4,9 @@ A table's headings say what goes in it. The prose is left alone, so read it agai
 runs are resumed, not repeated. Arguments keep it to the blocks of commands that contain one of them, such as `shared`.
 """
 
+import csv
 import json
+import math
 import re
 import shlex
 import shutil
@@ -18,6 +20,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/findings.md"
 PLOTS = ["two_sample", "distance", "predictions", "fig3", "fig4a", "fig4b", "free_energy"]
 
+PAPER_KL = 0.009
 ANSWER = ["answer", "tv", "tv_interval"]
 
 Result = Any
@@ -49,15 +52,39 @@ def answer(word: str, tv: float, interval: list[Any]) -> str:
     return f"**{word}**, {estimate(tv, interval)}"
 
 
+def of_readings(run: str) -> Row:
+    with (ROOT / "runs/findings" / run / "tables/readings.csv").open() as file:
+        # Each reading is at the fitted ξ, and then at the paper's.
+        readings = list(csv.DictReader(file))[1::2]
+
+    def reach(reading: Row, column: str) -> bool:
+        return float(reading[column] or "inf") <= PAPER_KL
+
+    reaching = [reading for reading in readings if reach(reading, "kl")]
+    return {
+        "readings": str(len(readings)),
+        "reach 0.009": str(len(reaching)),
+        "of those, the control does too": str(sum(reach(reading, "kl_control") for reading in reaching)),
+        "of those, one cluster has over 90%": str(sum(float(reading["largest_mass"]) > 0.9 for reading in reaching)),
+        "controls that reach it": str(sum(reach(reading, "kl_control") for reading in readings)),
+    }
+
+
 def of_study(run: str, summary: Result) -> list[Row]:
     posterior, tempered, predictive = *map(summary["answers"].get, ("posterior", "tempered")), summary["predictive"]
     distance, matched = summary["distance"]["posterior"], summary["distance"]["tempered"]
     alphas = [cluster["alpha"] for cluster in summary["clusters"]]
     sizes = [cluster["sample_size"] for cluster in summary["diffusion"]]
 
-    def kl(candidate: str, against: str = "smc") -> str:
-        rows = (row for row in summary["divergences"] if (row["posterior"], row["candidate"]) == (against, candidate))
+    logs_of_d = [cluster["log_d_xi"] for cluster in summary["clusters"]]
+    verdict, fine = summary["audit"]["verdict"], summary["fine_partition"]
+
+    def kl(candidate: str, against: str = "smc", table: Result = summary) -> str:
+        rows = (row for row in table["divergences"] if (row["posterior"], row["candidate"]) == (against, candidate))
         return named(next(rows), "kl")
+
+    def judged(judgement: Result, candidate: str, against: str = "smc") -> str:
+        return f"**{judgement['outcome']}**: {kl(candidate, against)}; {kl(candidate, against, fine)}"
 
     row = {
         "run": run,
@@ -77,12 +104,13 @@ def of_study(run: str, summary: Result) -> list[Row]:
         "log loss, SGD": named(predictive["sgd"], "log_loss", THREE),
         "log loss, posterior": named(predictive["smc"], "log_loss", THREE),
         "ξ": estimate(summary["xi"]["best"], summary["xi"]["interval"], number),
-        "KL untempered": kl("sgd"),
-        "KL tempered": kl("density"),
-        "KL control": kl("reweighted"),
-        "KL tempered, from SGLD": kl("density", "sgld"),
-        "coverage": f"{summary['coverage']['smc']:.0%}",
-    }
+        "KL(posterior ‖ SGD)": judged(verdict["untempered"], "sgd"),
+        "KL(posterior ‖ tempered SGD)": judged(verdict, "integrated"),
+        "KL(posterior ‖ control)": f"{kl('integrated_control')}; {kl('integrated_control', table=fine)}",
+        "KL(tempered posterior ‖ SGD)": judged(verdict["tempered_posterior"], "sgd", "smc_tempered"),
+        "1/D_ξ": " to ".join(number(math.exp(-end(logs_of_d))) for end in (max, min)),
+        "nβ from the masses": named(summary["tempered_posterior"], "nbeta_by_masses", number),
+    } | of_readings(run)
     return [row]
 
 
@@ -137,7 +165,7 @@ def renew(block: re.Match[str]) -> str:
 
 if __name__ == "__main__":
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    BLOCK = r"```sh\n(?P<commands>(?:moonbayes .*\n)+)```\n\n\| (?P<headings>.*) \|\n(?:\|.*\n)+"
+    BLOCK = r"```sh\n(?P<commands>(?:moonbayes \w+ runs/findings/.*\n)+)```\n\n\| (?P<headings>.*) \|\n(?:\|.*\n)+"
     PAGE.write_text(re.sub(BLOCK, renew, PAGE.read_text()))
     for name in PLOTS if (ROOT / "runs/findings/default").exists() else []:
         for kind in ("png", "svg"):

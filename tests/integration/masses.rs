@@ -99,6 +99,13 @@ fn langevin_training_agrees_and_its_masses_give_its_temperature_which_the_fit_of
 }
 
 #[test]
+fn plain_sgd_on_a_linear_model_agrees_under_its_measured_d() {
+    let summary = Lab::new()
+        .json("study --config mandt --set tempering.diffusion=measured --set llc.seeds=0 --set twins.seeds=0");
+    assert_eq!(outcomes(&summary), ["agrees"; 3]);
+}
+
+#[test]
 fn following_the_advice_ends_in_a_verdict_or_in_nothing_would_help() {
     let lab = Lab::new();
     let cases = [

@@ -38,11 +38,15 @@ fn followed(reason: &Reason) -> (Vec<String>, String) {
 
 #[test]
 fn advice_on_a_reason_that_never_goes_away_ends_in_nothing_would_help() {
-    let cases: [(Reason, &[&str]); 8] = [
+    let cases: [(Reason, &[&str]); 9] = [
         (distance(0.05, 0.15, 0.05), &["--seeds 2000", "--seeds 8000"]),
         (distance(0.05, 0.15, 0.01), &["--seeds 2000 --set smc.replicates=16", "--seeds 8000 --set smc.replicates=64"]),
         (Reason::Unknown(Unknown::FewSolutions), &["--seeds 2000", "--seeds 8000"]),
-        (Reason::Unknown(Unknown::FewDraws { nbeta: 1.0 }), &["--set smc.replicates=16", "--set smc.replicates=64"]),
+        (
+            Reason::Unknown(Unknown::FewDraws { nbeta: 1.0, mass: 1e-3 }),
+            &["--set smc.replicates=16", "--set smc.replicates=64"],
+        ),
+        (Reason::Unknown(Unknown::FewDraws { nbeta: 1.0, mass: 1e-10 }), &[]),
         (Reason::Unknown(Unknown::NoDiffusion), &["--set tempering.diffusion=matched"]),
         (
             Reason::Unknown(Unknown::PastTheLadder { nbeta: 27_000.0, coldest: 512.0 }),

@@ -13,6 +13,8 @@ use super::{Doubt, posterior};
 use crate::report::advice::{Advisor, ENOUGH_SEEDS};
 use crate::text::{name_of, number, percent};
 
+/// The most replicates that are advised would put a few draws in a cluster of this mass.
+const FINDABLE_MASS: f64 = 1e-4;
 /// The ladder is carried this much past a 1/D, to cover its error.
 const PAST: f64 = 1.5;
 
@@ -144,11 +146,14 @@ pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) ->
             };
             doubt.in_brief("1/D is out of reach")
         }
-        Unknown::FewDraws { nbeta } => {
-            let finding =
-                format!("Some cluster has too few draws at nβ = 1/D = {} to give its tempered mass.", number(nbeta));
-            with_remedy("d_out_of_reach", finding, "More SMC replicates may find them", advisor.more_replicates())
-                .in_brief("a cluster has too few draws")
+        Unknown::FewDraws { nbeta, mass } => {
+            let finding = format!(
+                "At nβ = 1/D = {} the tempered posterior has too few draws in some cluster to give its integral.",
+                number(nbeta)
+            );
+            let command = if mass >= FINDABLE_MASS { advisor.more_replicates() } else { None };
+            with_remedy("d_out_of_reach", finding, "More SMC replicates may find them", command)
+                .in_brief("the posterior has too few draws in a cluster")
         }
     }
 }

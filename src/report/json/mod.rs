@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::advice::Advisor;
-use super::sections::{self, audit, direct, masses, scoreboard, twins};
+use super::sections::{self, audit, direct, gain, scoreboard, twins};
 use super::table::json_object;
 use super::{Warning, doubts};
 use crate::summary::Summary;
@@ -218,7 +218,7 @@ fn audit_keys(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Keys {
     verdict["tempered_posterior"] = in_words(&own.tempered_posterior);
 
     let mut tempering = json!(paper.audit.tempering);
-    if let Some((answer, reason)) = masses::tempering(paper) {
+    if let Some((answer, reason)) = gain::in_words(paper) {
         tempering["sentence"] = json!(format!("{answer} {reason}"));
     }
     let points =

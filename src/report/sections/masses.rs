@@ -1,13 +1,13 @@
-//! The study's main result: the masses by cluster, the three verdicts, and what tempering gains.
+//! The study's main result: the three verdicts, and the masses by cluster.
 
 use moonbayes_core::stats::Estimate;
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind::{self, Sgld, Smc, SmcTempered};
-use moonbayes_paper::questions::paper::assessment::{Divergence, Gain};
+use moonbayes_paper::questions::paper::assessment::Divergence;
 use moonbayes_paper::questions::paper::verdict::{Judgement, Outcome};
 use moonbayes_paper::questions::paper::{ClusterRow, Paper};
 use moonbayes_paper::tempering::{Candidate, DiffusionSource};
 
-use super::{Section, tables};
+use super::{Section, gain, tables};
 use crate::report::Element;
 use crate::report::advice::Advisor;
 use crate::report::doubts;
@@ -25,7 +25,8 @@ pub fn headline(summary: &Summary, advisor: &Advisor) -> Section {
         return Section { page: vec![Element::Contents], ..Section::default() };
     };
     let (why_undecided, next) = undecided(paper, summary, advisor);
-    let answer = || tempering(paper).map(|(answer, reason)| Element::Answer(format!("{QUESTION} {answer}"), reason));
+    let answer =
+        || gain::in_words(paper).map(|(answer, reason)| Element::Answer(format!("{QUESTION} {answer}"), reason));
     let verdicts =
         || kl_table(paper, summary).map(Element::Table).into_iter().chain(why_undecided.clone().map(Element::Text));
     let clusters = || {
@@ -71,52 +72,6 @@ fn undecided(paper: &Paper, summary: &Summary, advisor: &Advisor) -> (Option<Str
     };
     let sentences: Vec<String> = reasons.iter().map(in_words).collect();
     ((!sentences.is_empty()).then(|| sentences.join(" ")), commands)
-}
-
-/// Whether tempering lowers KL, and a sentence on how far. It is absent without a posterior.
-pub fn tempering(paper: &Paper) -> Option<(&'static str, String)> {
-    let Gain { gain, gain_over_control, gain_over_uniform, kl_uniform } = paper.audit.tempering?;
-    let rule = paper.audit.verdict.rule;
-    if gain.value.is_nan() {
-        return Some(("Undecided.", "Tempered SGD has no masses at this D.".to_owned()));
-    }
-    let fine = paper.fine_partition.as_ref().filter(|fine| !fine.tempering.gain.value.is_nan());
-    let is_opposed = fine.is_some_and(|fine| {
-        let finer = fine.tempering.gain;
-        gain.low() > 0.0 && finer.high() < 0.0 || gain.high() < 0.0 && finer.low() > 0.0
-    });
-    let answer = match () {
-        () if is_opposed => "That depends on the clusters.",
-        () if gain.low() > 0.0 && gain_over_control.low() > 0.0 => "Yes, and more than the control does.",
-        () if gain.low() > 0.0 => "Yes, but no more than the control does.",
-        () if gain.high() < 0.0 => "No, it takes them further away.",
-        () if fine.is_some_and(|fine| fine.tempering.gain.low() > 0.0) => "Only on finer clusters.",
-        () => "Not measurably.",
-    };
-    let changes = |gain: Estimate, rows: &[Divergence]| {
-        let [untempered, control] = [Candidate::Sgd, rule.control()]
-            .map(|candidate| Divergence::first(rows, candidate).map_or(f64::NAN, |row| row.kl.value));
-        [gain, Estimate::without_interval(untempered - control)].map(|gain| match gain.value < 0.0 {
-            true => format!("raises KL by {}", -gain),
-            false => format!("lowers KL by {gain}"),
-        })
-    };
-    let uniform = match () {
-        () if gain_over_uniform.low() > 0.0 => "would do worse",
-        () if gain_over_uniform.high() < 0.0 => "would do better",
-        () => "would do as well",
-    };
-    let on_fine = fine.map(|fine| {
-        let [tempering, control] = changes(fine.tempering.gain, &fine.divergences);
-        format!(" On {} clusters it {tempering}, and the control {control}.", fine.k)
-    });
-    let [tempering, control] = changes(gain, &paper.divergences);
-    let reason = format!(
-        "It {tempering}, and the control, which has no diffusion theory, {control}. Uniform masses in place of SGD's {uniform} (KL {}).{}",
-        number(kl_uniform.value),
-        on_fine.unwrap_or_default()
-    );
-    Some((answer, reason))
 }
 
 /// What tells tempered SGD from the tempered posterior.

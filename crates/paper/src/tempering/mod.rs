@@ -5,7 +5,7 @@ mod settings;
 mod xi;
 
 use moonbayes_core::random::Stream;
-use moonbayes_core::stats::{Estimate, logs};
+use moonbayes_core::stats::Estimate;
 pub use rules::{Candidate, Integrals, Member, Population, Rule, Spectral};
 use serde::{Deserialize, Serialize};
 pub use settings::{Beta, Choice, DiffusionSetting, TemperingSettings};
@@ -17,7 +17,8 @@ pub use xi::{PAPER_XI, Profile, XI_GRID};
 pub enum DiffusionSource {
     /// The paper's D_ξ.
     Xi,
-    /// Each cluster's mean of its members' measured D.
+    /// The mean of the solutions' measured D. All clusters share it, since a gap of 0.1% between two of them would move
+    /// their integrals by a share of a nat even where the theory is true.
     Measured,
     /// 1/nβ of the tempered posterior whose median loss is the solutions'.
     Matched,
@@ -40,13 +41,12 @@ impl Tempering {
 
     /// Each cluster's log D, where `xi` is the ξ in use.
     pub fn log_d(&self, profile: &Profile, xi: f64) -> Vec<f64> {
-        match self.source {
-            DiffusionSource::Xi => profile.log_d(xi),
-            DiffusionSource::Measured => logs(&profile.measured_d),
-            DiffusionSource::Matched | DiffusionSource::Stated => {
-                vec![-libm::log(self.inverse_d.value); profile.log_shares.len()]
-            }
-        }
+        let log_d = match self.source {
+            DiffusionSource::Xi => return profile.log_d(xi),
+            DiffusionSource::Measured => libm::log(profile.measured_d),
+            DiffusionSource::Matched | DiffusionSource::Stated => -libm::log(self.inverse_d.value),
+        };
+        vec![log_d; profile.log_shares.len()]
     }
 
     /// As other seeds might have given it. Only a matched D has an error that resampling the members does not show.

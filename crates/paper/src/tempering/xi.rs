@@ -24,8 +24,8 @@ pub struct Profile {
     pub losses: Vec<f64>,
     /// The same with the penalty of any weight decay, which is what SGD descended.
     pub objectives: Vec<f64>,
-    /// The mean of the members' measured D.
-    pub measured_d: Vec<f64>,
+    /// The mean over all the members of their measured D.
+    pub measured_d: f64,
     /// α_c, the members' median.
     pub alphas: Vec<f64>,
     /// The walk dimensions d_walk = 2λ_c/d_s.
@@ -42,14 +42,14 @@ impl Profile {
             median(&population.members.iter().map(|member| 2.0 * member.llc * member.alpha).collect::<Vec<_>>())
         });
         let walk = |llcs: &Vec<f64>, d_s: f64| 2.0 * mean_of(llcs.iter().filter(|llc| !llc.is_nan()), |&llc| llc) / d_s;
-        let (mut counts, mut sums) = (vec![0.0; population.k], vec![[0.0; 3]; population.k]);
+        let (mut counts, mut sums) = (vec![0.0; population.k], vec![[0.0; 2]; population.k]);
         for member in &population.members {
             let sum = &mut sums[member.cluster];
-            *sum = [sum[0] + member.loss, sum[1] + member.objective, sum[2] + member.measured_d];
+            *sum = [sum[0] + member.loss, sum[1] + member.objective];
             counts[member.cluster] += 1.0;
         }
-        let [losses, objectives, measured_d] =
-            [0, 1, 2].map(|quantity| sums.iter().zip(&counts).map(|(sum, count)| sum[quantity] / count).collect());
+        let [losses, objectives] =
+            [0, 1].map(|quantity| sums.iter().zip(&counts).map(|(sum, count)| sum[quantity] / count).collect());
         Self {
             walks: match shared {
                 Some(d_s) => population
@@ -63,7 +63,7 @@ impl Profile {
             log_shares: counts.iter().map(|count| libm::log(count / population.members.len() as f64)).collect(),
             losses,
             objectives,
-            measured_d,
+            measured_d: mean_of(&population.members, |member| member.measured_d),
             alphas,
         }
     }
@@ -136,7 +136,7 @@ mod tests {
             log_shares,
             losses: vec![],
             objectives: vec![0.1, 0.02, 0.3],
-            measured_d: vec![],
+            measured_d: f64::NAN,
             alphas: vec![],
             walks: vec![3.0, 4.0, 3.0],
             spectral_dimension: None,
@@ -171,7 +171,7 @@ mod tests {
             log_shares: logs(&[0.25; 4]),
             losses: vec![],
             objectives: vec![0.1; 4],
-            measured_d: vec![],
+            measured_d: f64::NAN,
             alphas: vec![],
             walks: vec![-5.0, f64::NAN, 1e4, 4.0],
             spectral_dimension: None,

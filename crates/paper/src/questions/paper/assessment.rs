@@ -93,6 +93,9 @@ pub struct Gain {
     pub kl_uniform: Estimate,
 }
 
+/// A smaller gain in KL, in nats, does not matter however sure it is.
+pub const LEAST_GAIN: f64 = 0.01;
+
 /// Why a candidate's masses, or their distance from a posterior's, are not known.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Unknown {
@@ -106,8 +109,8 @@ pub enum Unknown {
     NoDiffusion,
     /// The greatest 1/D is past the coldest rung.
     PastTheLadder { nbeta: f64, coldest: f64 },
-    /// Some cluster has too few draws near the nβ that is its 1/D.
-    FewDraws { nbeta: f64 },
+    /// Some cluster has too few draws near the nβ that is its 1/D. They give it about this `mass` there.
+    FewDraws { nbeta: f64, mass: f64 },
 }
 
 /// A distribution over the clusters.
@@ -175,9 +178,12 @@ impl<'a> Seeds<'a> {
         };
         let (integrals, inverse_d) = (smc.integrals(self.replicates), |cluster: usize| libm::exp(-log_d[cluster]));
         let lacking = filled().filter(|&cluster| !integrals.log_z(cluster, inverse_d(cluster)).is_finite());
-        let nbeta = lacking.map(inverse_d).fold(0.0, f64::max);
-        let coldest = smc.coldest();
-        Some(if nbeta > coldest { Unknown::PastTheLadder { nbeta, coldest } } else { Unknown::FewDraws { nbeta } })
+        let (nbeta, coldest) = (lacking.clone().map(inverse_d).fold(0.0, f64::max), smc.coldest());
+        if nbeta > coldest {
+            return Some(Unknown::PastTheLadder { nbeta, coldest });
+        }
+        let mass = lacking.map(|cluster| integrals.mass(cluster, inverse_d(cluster))).fold(1.0, f64::min);
+        Some(Unknown::FewDraws { nbeta, mass })
     }
 }
 

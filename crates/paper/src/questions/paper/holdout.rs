@@ -5,7 +5,7 @@ use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::{Estimate, bootstrap, logs, mean_of};
 use serde::{Deserialize, Serialize};
 
-use super::assessment::{as_dyn, resamples_for};
+use super::assessment::{LEAST_GAIN, as_dyn, resamples_for};
 use crate::questions::clusters::posterior::{PosteriorMasses, Replicates};
 use crate::questions::clusters::smc::SmcMasses;
 use crate::tempering::{Choice, Integrals, PAPER_XI, Population, Profile, Rule};
@@ -51,8 +51,7 @@ impl Rival {
     }
 }
 
-/// A gain matters if it is so many nats, and this share of the control's KL.
-const LEAST_GAIN: f64 = 0.01;
+/// To matter, a gain must also be this share of the control's KL.
 const LEAST_SHARE: f64 = 0.1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
