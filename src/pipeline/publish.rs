@@ -77,7 +77,7 @@ pub(super) fn report(study: &Study, stored: &Results, findings: Option<Findings>
     let in_sweep = study.run.folder.is_cell();
     let page = report::page(&done.summary, &done.advisor, in_sweep, products::probes(&study.run)?);
     let layout = if in_sweep { report::Layout::LinkedReport } else { report::Layout::Report };
-    let files = products::draw(&page, &study.pictures_to_reuse(), layout, study.work)?;
+    let files = products::draw(&page, study.pictures(), layout, study.work)?;
     study.deliver(&[(&SHEETS, &done.sheets(stored)), (&REPORT, &files)])?;
     done.failure = done.failure.or_else(|| doubts::death(&done.summary, &done.advisor));
     Ok(done)

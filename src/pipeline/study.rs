@@ -1,7 +1,6 @@
 //! A run that a command has open, and the moment at which the command's settings become the run's. Until then the
 //! command can be refused with nothing changed.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -44,8 +43,6 @@ pub struct Study<'a> {
     /// Set once the settings are on disk.
     presence: OnceLock<Presence>,
     pictures: OnceLock<Vec<File>>,
-    /// The first neighbour that had one of its findings, and so is likely to have some of its pictures.
-    alike: OnceLock<Folder>,
 }
 
 impl<'a> Study<'a> {
@@ -60,7 +57,6 @@ impl<'a> Study<'a> {
             wants_evidence: false,
             presence: OnceLock::new(),
             pictures: OnceLock::new(),
-            alike: OnceLock::new(),
         }
     }
 
@@ -70,10 +66,7 @@ impl<'a> Study<'a> {
 
     /// A finding from the run's cache, or from a neighbour's.
     pub(super) fn recalled<T: DeserializeOwned>(&self, cache: &Cache) -> Option<T> {
-        let adopted = |path: &PathBuf| {
-            let neighbour = Folder::open(path, Purpose::Run).ok()?;
-            cache.adopt(&neighbour).inspect(|_| _ = self.alike.set(neighbour))
-        };
+        let adopted = |path: &PathBuf| cache.adopt(&Folder::open(path, Purpose::Run).ok()?);
         cache.read().or_else(|| self.neighbours.iter().find_map(adopted))
     }
 
@@ -129,14 +122,6 @@ impl<'a> Study<'a> {
     /// The pictures that the folder had before the commit. Many outlive a change of settings, and drawing is slow.
     pub(super) fn pictures(&self) -> &[File] {
         self.pictures.get_or_init(|| self.run.folder.pictures())
-    }
-
-    /// Those, or else a neighbour's.
-    pub(super) fn pictures_to_reuse(&self) -> Cow<'_, [File]> {
-        match self.alike.get() {
-            Some(neighbour) if self.pictures().is_empty() => neighbour.pictures().into(),
-            _ => self.pictures().into(),
-        }
     }
 
     /// Whether this command's settings put a report out of date.

@@ -12,6 +12,8 @@ use super::{Table, Warning};
 use crate::store::derived::{self, File};
 use crate::store::sheets;
 
+const MAIN_FIGURES: [&str; 3] = ["fig3", "fig4a", "fig4b"];
+
 /// Text may mark `code` with backticks.
 pub enum Element {
     /// Listed in the table of contents.
@@ -48,7 +50,7 @@ pub enum Element {
 pub enum Layout {
     /// report.html, which carries them all, and so can be sent by itself.
     Report,
-    /// report.html, which only links to them. A sweep has many such pages.
+    /// report.html, which only links to them. A sweep has many such pages, so only the [`MAIN_FIGURES`] get a PNG.
     LinkedReport,
     /// This file, for a report to take in later.
     Part(String),
@@ -107,18 +109,19 @@ impl Page {
     /// The files of the figures and the tables and of the page itself. A picture that is among the `former`
     /// ones is not drawn again. Ticks once for each figure.
     pub fn files(&self, former: &[File], layout: Layout, tick: Tick) -> Result<Vec<File>> {
+        let is_linked = matches!(layout, Layout::LinkedReport);
         let of_element = |element: &Element| -> Result<Vec<File>> {
             Ok(match element {
                 Element::Figure(figure) => {
                     let (svg, name) = (figure.svg()?, |kind| derived::plot(&figure.name, kind));
-                    let png =
-                        figure.png(&svg, former.iter().find(|file| file.0 == name("png")).map(|file| &file.1[..]))?;
+                    let mut png = None;
+                    if !is_linked || MAIN_FIGURES.contains(&&*figure.name) {
+                        let former = former.iter().find(|file| file.0 == name("png")).map(|file| &file.1[..]);
+                        png = Some((name("png"), figure.png(&svg, former)?));
+                    }
                     tick(1);
-                    vec![
-                        (name("svg"), svg.into()),
-                        (name("png"), png),
-                        (name("csv"), sheets::csv(figure.rows(sheets::number, sheets::text))),
-                    ]
+                    let csv = sheets::csv(figure.rows(sheets::number, sheets::text));
+                    [(name("svg"), svg.into())].into_iter().chain(png).chain([(name("csv"), csv)]).collect()
                 }
                 Element::Explorer(_, table) | Element::Download(table) => {
                     vec![(derived::table(table.file, "csv"), table.csv())]
@@ -135,7 +138,6 @@ impl Page {
         let by_element: Vec<Vec<File>> =
             parallel::map(&self.elements, of_element).into_iter().collect::<Result<_>>()?;
         let unwritten = |error| Error::Failed(format!("cannot write the report: {error}"));
-        let is_linked = matches!(layout, Layout::LinkedReport);
         let body = self.arranged(&by_element, is_linked).render().map_err(unwritten)?;
         let (name, html) = match layout {
             Layout::Part(name) => (name, body),
