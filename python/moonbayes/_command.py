@@ -122,7 +122,7 @@ def call(*words: str, progress: bool = False, warns: bool = True, aliases: Mappi
     # A command that fails may still have results, and doubts about them.
     result = json.loads(output) if output and status in (0, 1) else {}
     for warning in result.get("warnings", []) if warns else []:
-        if warning["is_finding"]:
+        if warning.get("is_finding"):
             continue
         # A summary's commands are for the run's own folder.
         message = in_python(warning["message"], words[1] if "format" in result else "")

@@ -82,7 +82,7 @@ fn two_temperings(paper: &Paper, summary: &Summary) -> String {
             " The tempered posterior is instead a posterior that has seen nβ = {} points and not {}{}.",
             number(ladder.nbeta.value),
             size(summary.overview.nbeta),
-            if ladder.matched { ", and so has SGD's loss" } else { "" }
+            if ladder.matched && ladder.nbeta.value > 0.0 { ", and so has SGD's loss" } else { "" }
         )
     });
     format!(
