@@ -111,7 +111,7 @@ fn following_the_advice_ends_in_a_verdict_or_in_nothing_would_help() {
     let cases = [
         "--seeds 3 --set smc.replicates=1",
         "--set tempering.rule=density --xi 0.01",
-        "--set tempering.diffusion=0.004",
+        "--set tempering.diffusion=measured",
     ];
     for (index, flags) in cases.iter().enumerate() {
         let run = format!("run{index}");

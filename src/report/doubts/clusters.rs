@@ -124,7 +124,9 @@ fn of_partition(grouped: &ClusterAnalysis, paper: &Paper, advisor: &Advisor) -> 
         }
     }
     doubts.extend(unstable(paper, advisor));
-    doubts.extend(spaces_disagree(paper));
+    if paper.audit.verdict.tempered.outcome == Outcome::Agrees {
+        doubts.extend(spaces_disagree(paper.audit.choices.as_deref().unwrap_or_default(), paper.clusters.len()));
+    }
     doubts
 }
 
@@ -162,16 +164,13 @@ fn unstable(paper: &Paper, advisor: &Advisor) -> Option<Doubt> {
     })
 }
 
-/// Raw weights do not cluster, so their masses are no evidence either way.
-fn spaces_disagree(paper: &Paper) -> Option<Doubt> {
+/// For tempered SGD that agrees on `k` clusters. Raw weights do not cluster, so their masses are no evidence either way.
+pub(super) fn spaces_disagree(variants: &[Variant], k: usize) -> Option<Doubt> {
     let is_opposed = |variant: &&Variant| {
-        let is_comparable =
-            variant.k == paper.clusters.len() && variant.space != Space::Raw && variant.split_half_ari >= LEAST_ARI;
-        is_comparable
-            && variant.tempered.tv.low() > AGREEMENT
-            && paper.audit.verdict.tempered.outcome == Outcome::Agrees
+        let is_comparable = variant.k == k && variant.space != Space::Raw && variant.split_half_ari >= LEAST_ARI;
+        is_comparable && variant.tempered.tv.low() > AGREEMENT
     };
-    let other = paper.audit.choices.iter().flatten().find(is_opposed)?;
+    let other = variants.iter().find(is_opposed)?;
     let finding = format!(
         "In the space `{}`, whose clusters are stable, tempered SGD's masses differ from the posterior's (total variation {}).",
         name_of(other.space),

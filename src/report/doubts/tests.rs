@@ -2,9 +2,12 @@
 
 use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_paper::cluster::Space;
-use moonbayes_paper::questions::paper::assessment::Unknown;
+use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::questions::paper::assessment::{Divergence, Unknown};
+use moonbayes_paper::questions::paper::audit::Variant;
 use moonbayes_paper::questions::paper::cross_fit::HeldOut;
 use moonbayes_paper::questions::paper::verdict::{Caveat, Reason};
+use moonbayes_paper::tempering::Candidate;
 
 use super::*;
 use crate::settings::{Change, Settings};
@@ -81,6 +84,23 @@ fn a_ladder_is_advised_as_far_as_a_near_diffusion_constant_and_a_decided_distanc
         let doubt = verdict::of_judgement(&Judgement::undecided(reason), None, &advisor).remove(0);
         assert_eq!((doubt.code, doubt.command.as_deref()), (code, command));
     }
+}
+
+#[test]
+fn only_a_stable_and_informative_space_speaks_against_an_agreement() {
+    let code = |space, split_half_ari, low| {
+        let tv = Estimate::new(0.4, Interval(low, 0.5));
+        let (posterior, candidate) = (PosteriorKind::Smc, Candidate::Integrated);
+        let row = Divergence { posterior, candidate, kl: tv, js: tv, tv, wasserstein: tv, xi: 1.0, masses: Vec::new() };
+        let [untempered, tempered, control] = [(); 3].map(|()| row.clone());
+        let variant = Variant { space, k: 3, split_half_ari, coverage: 1.0, untempered, tempered, control };
+        clusters::spaces_disagree(&[variant], 3).map(|doubt| doubt.code)
+    };
+    assert_eq!(code(Space::Function, 0.9, 0.3), Some("spaces_disagree"));
+    assert_eq!(
+        [code(Space::Raw, 0.9, 0.3), code(Space::Function, 0.5, 0.3), code(Space::Function, 0.9, 0.05)],
+        [None; 3]
+    );
 }
 
 #[test]
