@@ -124,7 +124,7 @@ fn escaped(text: &str) -> String {
     text.char_indices().map(letter).collect()
 }
 
-const SYMBOLS: [(char, &str); 9] = [
+const SYMBOLS: [(char, &str); 10] = [
     ('α', "alpha"),
     ('β', "beta"),
     ('γ', "gamma"),
@@ -134,6 +134,7 @@ const SYMBOLS: [(char, &str); 9] = [
     ('Σ', "Sigma"),
     ('∞', "infty"),
     ('±', "pm"),
+    ('‖', "Vert"),
 ];
 
 #[cfg(test)]

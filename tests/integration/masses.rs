@@ -35,6 +35,7 @@ fn the_default_study_is_decided_with_narrow_intervals_and_no_warning() {
     {
         assert_has(&said.out.split_whitespace().collect::<Vec<_>>().join(" "), part);
     }
+    assert_has(&lab.read("run/tables/kl.tex"), "KL(posterior $\\Vert$ SGD)");
     let summary = lab.json("compare run");
     assert_eq!(outcomes(&summary), ["does not agree"; 3]);
     let headline = [("smc", "sgd"), ("smc", "integrated"), ("smc", "integrated_control"), ("smc_tempered", "sgd")];

@@ -31,7 +31,7 @@ fn sentence(readings: &[Reading]) -> String {
     let at_the_papers_xi: Vec<&Reading> = readings.iter().skip(1).step_by(2).collect();
     let reaching: Vec<_> = at_the_papers_xi.iter().filter(|reading| reading.kl <= PAPER_KL).collect();
     format!(
-        "The paper leaves open the space, the number of clusters, the rule and the posterior. Of {} such readings at its ξ = {PAPER_XI}, {} reach its KL of {PAPER_KL}, \
+        "The paper's main text leaves open the space, the number of clusters, the rule and the posterior. Of {} such readings at its ξ = {PAPER_XI}, {} reach its KL of {PAPER_KL}, \
          and in {} of those the control does too.",
         at_the_papers_xi.len(),
         reaching.len(),
