@@ -114,8 +114,8 @@ fn settings_at_their_edges_give_a_report_or_a_clear_refusal() {
     ];
     for (index, flags) in cases.iter().enumerate() {
         let summary = lab.json(&format!("study {index} --config small.toml {flags}"));
-        let outcome = &summary["audit"]["verdict"]["outcome"];
-        assert!(outcome == "cannot tell" || index > 2 && outcome == "does not agree", "{flags}: {outcome}");
+        let outcome = if [3, 4].contains(&index) { "does not agree" } else { "cannot tell" };
+        assert_eq!(summary["audit"]["verdict"]["outcome"], outcome, "{flags}");
         assert_eq!(warns(&summary, "sgld_diverged") && warns(&summary, "llc_diverged"), flags.contains("step=1e6"));
     }
 }
