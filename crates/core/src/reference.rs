@@ -99,8 +99,8 @@ impl Sampled {
         let nbeta = density.temperature.fixed().unwrap_or_else(|| median(&nbetas));
         let to_the_median = match density.temperature {
             Temperature::Fixed(_) => None,
-            Temperature::Learned(prior) => {
-                Some(draws.losses.iter().map(|&loss| -nbeta * loss - prior.given(loss).log_integral()).collect())
+            learned @ Temperature::Learned(_) => {
+                Some(draws.losses.iter().map(|&loss| -nbeta * loss - learned.log_likelihood(loss)).collect())
             }
         };
         let problem = density.problem.filter(|_| chain_length > 1);

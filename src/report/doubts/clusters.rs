@@ -150,7 +150,7 @@ pub fn loss_mismatch(grouped: &ClusterAnalysis, paper: &Paper) -> Option<Doubt> 
 
 fn unstable(paper: &Paper, advisor: &Advisor) -> Option<Doubt> {
     let by_k = paper.audit.clusters.as_ref()?;
-    let own = by_k.iter().find(|row| row.k == paper.clusters.len()).filter(|own| own.split_half_ari < LEAST_ARI)?;
+    let own = paper.separation().filter(|own| own.split_half_ari < LEAST_ARI)?;
     let finding = format!(
         "The clusters do not repeat between halves of the seeds (ARI {}). The verdicts hold on any partition, but these clusters are not kinds of solution.",
         number(own.split_half_ari)

@@ -105,10 +105,10 @@ pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) ->
         }
         Unknown::NoTemperedPosterior => {
             let finding = "There is no tempered posterior to compare with.";
-            let doubt = match need {
-                _ if tempering.beta == Beta::Fit => of_too_few_solutions("no_reference", finding, advisor),
-                Some(need) => with_remedy("no_reference", finding, "Sample it", advisor.remedy(need)),
-                None => with_remedy("no_reference", finding, "", None),
+            let doubt = if tempering.beta == Beta::Fit {
+                of_too_few_solutions("no_reference", finding, advisor)
+            } else {
+                with_remedy("no_reference", finding, "Sample it", need.and_then(|need| advisor.remedy(need)))
             };
             doubt.in_brief("there is no tempered posterior")
         }

@@ -97,25 +97,24 @@ pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
     .for_a_column()
 }
 
-fn bars_of(paper: &Paper, sources: impl IntoIterator<Item = Source>) -> Panel {
+/// Untempered SGD, the rule and its control, beside these posteriors.
+fn bars_of(paper: &Paper, posteriors: &[PosteriorKind]) -> Panel {
+    let seeds = headline(paper.audit.verdict.rule).map(Source::Sgd);
+    let sources = seeds.into_iter().chain(posteriors.iter().copied().map(Source::Posterior));
     let is_known = |series: &Series| series.values.iter().any(|mass| !mass.value.is_nan());
-    let series: Vec<Series> = sources.into_iter().filter_map(|source| masses(paper, source)).filter(is_known).collect();
+    let series: Vec<Series> = sources.filter_map(|source| masses(paper, source)).filter(is_known).collect();
     Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series))
 }
 
 pub fn fig4b(paper: &Paper) -> Figure {
-    let seeds = headline(paper.audit.verdict.rule).map(Source::Sgd);
-    let sources = seeds.into_iter().chain([PosteriorKind::Smc, PosteriorKind::Sgld].map(Source::Posterior));
     let caption = "Fig. 4b. Each cluster's mass, with 95% intervals. The paper's claim is that tempered SGD matches the posterior, which it samples by SGLD. \
                    Where the control matches as well, the diffusion theory has added nothing.";
-    Figure::new("fig4b", caption, vec![bars_of(paper, sources)]).for_a_column()
+    Figure::new("fig4b", caption, vec![bars_of(paper, &[PosteriorKind::Smc, PosteriorKind::Sgld])]).for_a_column()
 }
 
 pub fn all_masses(paper: &Paper) -> Figure {
-    let seeds = headline(paper.audit.verdict.rule).map(Source::Sgd);
-    let sources = seeds.into_iter().chain(PosteriorKind::ALL.map(Source::Posterior));
     let caption = "The same masses, with the tempered posterior's. If SGD sampled that posterior, its untempered masses would match them.";
-    Figure::new("masses", caption, vec![bars_of(paper, sources)])
+    Figure::new("masses", caption, vec![bars_of(paper, &PosteriorKind::ALL)])
 }
 
 pub fn clusters(

@@ -99,8 +99,7 @@ fn kl_table(paper: &Paper, summary: &Summary) -> Option<Table> {
     let (first, sgd) = (paper.divergences.first()?.posterior, Candidate::Sgd);
     let (tempered, control) = (Candidate::from(verdict.rule), verdict.rule.control());
     let kl = |rows: &[Divergence], posterior: PosteriorKind, candidate: Candidate| {
-        let row = rows.iter().find(|row| (row.posterior, row.candidate) == (posterior, candidate));
-        Estimated(row.map_or(Estimate::UNDEFINED, |row| row.kl))
+        Estimated(Divergence::find(rows, posterior, candidate).map_or(Estimate::UNDEFINED, |row| row.kl))
     };
     let fine = paper.fine_partition.as_ref();
     let outcome = |judgement: Option<&Judgement>| Text(judgement.map(|one| name_of(one.outcome)).unwrap_or_default());

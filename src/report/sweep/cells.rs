@@ -144,8 +144,7 @@ fn beats_control(run: &Summary) -> Option<bool> {
 }
 
 fn split_half_ari(run: &Summary) -> Option<f64> {
-    let paper = run.paper.as_ref()?;
-    Some(paper.audit.clusters.as_ref()?.iter().find(|row| row.k == paper.clusters.len())?.split_half_ari)
+    Some(run.paper.as_ref()?.separation()?.split_half_ari)
 }
 
 fn outcome(cell: &Source, question: fn(&Verdict) -> &Judgement) -> Cell {

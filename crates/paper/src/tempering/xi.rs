@@ -42,14 +42,13 @@ impl Profile {
             median(&population.members.iter().map(|member| 2.0 * member.llc * member.alpha).collect::<Vec<_>>())
         });
         let walk = |llcs: &Vec<f64>, d_s: f64| 2.0 * mean_of(llcs.iter().filter(|llc| !llc.is_nan()), |&llc| llc) / d_s;
-        let (mut counts, mut sums) = (vec![0.0; population.k], vec![[0.0; 2]; population.k]);
+        let [mut counts, mut losses, mut objectives] = std::array::from_fn(|_| vec![0.0; population.k]);
         for member in &population.members {
-            let sum = &mut sums[member.cluster];
-            *sum = [sum[0] + member.loss, sum[1] + member.objective];
             counts[member.cluster] += 1.0;
+            losses[member.cluster] += member.loss;
+            objectives[member.cluster] += member.objective;
         }
-        let [losses, objectives] =
-            [0, 1].map(|quantity| sums.iter().zip(&counts).map(|(sum, count)| sum[quantity] / count).collect());
+        let means = |sums: Vec<f64>| sums.iter().zip(&counts).map(|(sum, count)| sum / count).collect();
         Self {
             walks: match shared {
                 Some(d_s) => population
@@ -61,8 +60,8 @@ impl Profile {
             },
             spectral_dimension: shared,
             log_shares: counts.iter().map(|count| libm::log(count / population.members.len() as f64)).collect(),
-            losses,
-            objectives,
+            losses: means(losses),
+            objectives: means(objectives),
             measured_d: mean_of(&population.members, |member| member.measured_d),
             alphas,
         }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::smc::{Assigner, SmcMasses};
 use super::{Clustered, MOST_SEEDS};
 use crate::cluster::{Assignment, Clustering, Embedding};
+use crate::tempering::Population;
 
 /// The number of cells of the fine partition.
 pub const FINE_CELLS: usize = 10;
@@ -22,6 +23,18 @@ pub struct Partition {
     pub k: usize,
     pub labels: Vec<usize>,
     pub smc: SmcMasses,
+}
+
+impl Partition {
+    /// All the seeds, in its cells. It must label them all, which those of the survey do not.
+    pub fn regroup(&self, population: &Population) -> Population {
+        self.regroup_some(population, &Vec::from_iter(0..self.labels.len()))
+    }
+
+    /// The same for the seeds at these `places`.
+    pub fn regroup_some(&self, population: &Population, places: &[usize]) -> Population {
+        population.regrouped(places, places.iter().map(|&place| self.labels[place]), self.k)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -122,8 +122,6 @@ struct GridPoint {
 /// Under one partition. Each replicate pools its own draws, so their estimates are independent and give the errors.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SmcMasses {
-    /// Whether a posterior's masses are pooled too. The integrals always are.
-    is_pooled: bool,
     posterior: Shares,
     grid: Vec<GridPoint>,
     /// The plain shares of the draws at each nβ where pooled ones are not wanted or cannot be had.
@@ -134,6 +132,7 @@ pub struct SmcMasses {
 
 impl SmcMasses {
     /// One for each of the `partitions`. The ladder is these `rungs`, which the draws must reach.
+    /// The integrals are always pooled, and a posterior's masses are if `is_pooled`.
     pub fn estimate(draws: SmcDraws, rungs: &[f64], is_pooled: bool, partitions: &dyn Assigner) -> Vec<Self> {
         let grid = pooling::grid(rungs);
         let one = |replicate: usize| Self::of_replicate(draws, replicate, &grid, is_pooled, partitions);
@@ -153,7 +152,7 @@ impl SmcMasses {
         partitions: &dyn Assigner,
     ) -> Vec<Self> {
         let SmcDraws { density, reference, matched, first } = draws;
-        let count = (PRIOR_DRAWS_EACH * reference.posterior().draws.group_sizes()[replicate]).max(FEWEST_PRIOR_DRAWS);
+        let count = (PRIOR_DRAWS_EACH * reference.posterior().draws.group(replicate).len()).max(FEWEST_PRIOR_DRAWS);
         let key = Key::new("pooled prior").with((first + replicate) as u64);
         let prior = draw_from_prior(density.engine, density.prior, count, key);
 
@@ -198,7 +197,6 @@ impl SmcMasses {
                 mean_losses: vec![at.mean_loss],
             };
             Self {
-                is_pooled,
                 posterior: if is_pooled { Shares::weighted(&at_posterior, &assigned, k) } else { counted(&own_draws) },
                 grid: grid.iter().zip(&weights).map(point).collect(),
                 counted: places.iter().map(|(nbeta, place)| (*nbeta, counted(place))).collect(),

@@ -71,6 +71,10 @@ impl Divergence {
     pub fn first(rows: &[Self], candidate: Candidate) -> Option<&Self> {
         rows.iter().find(|row| row.candidate == candidate)
     }
+
+    pub fn find(rows: &[Self], posterior: PosteriorKind, candidate: Candidate) -> Option<&Self> {
+        rows.iter().find(|row| row.posterior == posterior && row.candidate == candidate)
+    }
 }
 
 /// The KL that sampling noise alone would give, were SGD's masses exactly the posterior's.
@@ -314,8 +318,12 @@ impl Paired<'_> {
     }
 
     pub fn kl(&self, candidate: Candidate) -> Estimate {
+        self.bootstrapped_kl(candidate).reaching_zero_if(self.may_be_equal(candidate))
+    }
+
+    fn bootstrapped_kl(&self, candidate: Candidate) -> Estimate {
         let (value, resampled) = self.distance(candidate, f64::INFINITY, kl);
-        Estimate::of_divergence(value, &resampled).reaching_zero_if(self.may_be_equal(candidate))
+        Estimate::of_divergence(value, &resampled)
     }
 
     fn may_be_equal(&self, candidate: Candidate) -> bool {
@@ -334,7 +342,7 @@ impl Paired<'_> {
             masses: exps(&fit.log_masses[&candidate]),
             posterior: self.posterior.kind,
             candidate,
-            kl: self.kl(candidate),
+            kl: self.bootstrapped_kl(candidate).reaching_zero_if(may_be_equal),
             js: Estimate::of_divergence(js.0, &js.1).reaching_zero_if(may_be_equal),
             tv: Estimate::of_distance(tv.0, &tv.1).reaching_zero_if(may_be_equal),
             wasserstein: Estimate::of_distance(moved.0, &moved.1).reaching_zero_if(may_be_equal),

@@ -5,16 +5,16 @@ use moonbayes_core::stats::{Estimate, effective_size, exps, extent};
 use serde::{Deserialize, Serialize};
 
 use super::assessment::{Assessment, Divergence, FEWEST_RESAMPLES, Gain, NoiseFloor, Seeds, Unknown, XiScan};
-use super::cross_fit::{self, HeldOut, Question};
+use super::cross_fit::{self, Question};
 use super::holdout::Holdout;
 use super::table::SgdMasses;
 use super::verdict::{Caveat, Grounds, Judgement, Reason, Verdict};
 use crate::cluster::Space;
 use crate::questions::Experiment;
 use crate::questions::clusters::chains::Mixing;
-use crate::questions::clusters::sample_of;
 use crate::questions::clusters::smc::Target;
 use crate::questions::clusters::survey::{Alternative, Separation, Survey};
+use crate::questions::clusters::{SmcAnalysis, sample_of};
 use crate::tempering::{Candidate, Member, Rule};
 
 /// Clusters repeat between halves of the seeds if their adjusted Rand index is this high.
@@ -88,51 +88,53 @@ pub fn headline(rule: Rule) -> [Candidate; 3] {
 }
 
 fn verdict(masses: &SgdMasses, experiment: &Experiment, tempered: Option<Target>) -> Verdict {
-    let Assessment { seeds, fit, .. } = &masses.assessment;
-    let rule = masses.settings.rule;
-    let mut judgements = match &masses.grouped.smc {
-        Some(smc) => {
-            let mut questions = [Candidate::Sgd, rule.into()]
-                .map(|candidate| Question { candidate, target: Target::Posterior })
-                .to_vec();
-            questions.extend(tempered.map(|target| Question { candidate: Candidate::Sgd, target }));
-            let judge = |(&Question { candidate, target }, held_out): (&Question, Vec<HeldOut>)| {
-                let posterior = smc.masses().of(target);
-                let both = exps(&fit.log_masses[&candidate]).into_iter().zip(posterior.masses());
-                let grounds = Grounds {
-                    candidate,
-                    held_out,
-                    space: experiment.settings.cluster.space,
-                    coverage: posterior.covered(),
-                    shared_mass: both.map(|(own, theirs)| if theirs < own { theirs } else { own }).fold(0.0, f64::max),
-                    at_chance: experiment.at_chance() as f64 / experiment.solutions.len() as f64,
-                    effective_size: effective_solutions(&masses.assessment),
-                    least_nd: least_nd(seeds.population.n, &fit.log_d()),
-                };
-                grounds.judge()
-            };
-            questions
-                .iter()
-                .zip(cross_fit::test(seeds.population, seeds.tempering, smc, &questions))
-                .map(judge)
-                .collect()
-        }
+    let (rule, diffusion) = (masses.settings.rule, masses.assessment.seeds.tempering.source);
+    let [untempered, tempered, tempered_posterior] = match &masses.grouped.smc {
+        Some(smc) => judgements(masses, smc, experiment, tempered),
         None => {
             let failure = experiment.checks.and_then(|checks| checks.failure());
             let reason =
                 failure.map_or(Reason::NoReference, |failure| Reason::Caveat(Caveat::ReferenceUnsound(failure)));
-            vec![Judgement::undecided(reason); 3]
+            std::array::from_fn(|_| Judgement::undecided(reason.clone()))
         }
-    }
-    .into_iter();
-    let mut next = || judgements.next().unwrap_or(Judgement::undecided(Reason::Unknown(Unknown::NoTemperedPosterior)));
-    Verdict {
-        rule,
-        diffusion: seeds.tempering.source,
-        untempered: next(),
-        tempered: next(),
-        tempered_posterior: next(),
-    }
+    };
+    Verdict { rule, diffusion, untempered, tempered, tempered_posterior }
+}
+
+/// In the order of [`Verdict::all`].
+fn judgements(
+    masses: &SgdMasses,
+    smc: &SmcAnalysis,
+    experiment: &Experiment,
+    tempered: Option<Target>,
+) -> [Judgement; 3] {
+    let Assessment { seeds, fit, .. } = &masses.assessment;
+    let mut questions = [Candidate::Sgd, masses.settings.rule.into()]
+        .map(|candidate| Question { candidate, target: Target::Posterior })
+        .to_vec();
+    questions.extend(tempered.map(|target| Question { candidate: Candidate::Sgd, target }));
+    let tests = cross_fit::test(seeds.population, seeds.tempering, smc, &questions);
+    let at_chance = experiment.at_chance() as f64 / experiment.solutions.len() as f64;
+    let effective_size = effective_solutions(&masses.assessment);
+    let least_nd = least_nd(seeds.population.n, &fit.log_d());
+    std::array::from_fn(|place| {
+        let Some(&Question { candidate, target }) = questions.get(place) else {
+            return Judgement::undecided(Reason::Unknown(Unknown::NoTemperedPosterior));
+        };
+        let posterior = smc.masses().of(target);
+        let both = exps(&fit.log_masses[&candidate]).into_iter().zip(posterior.masses());
+        let grounds = Grounds {
+            candidate,
+            held_out: tests[place].clone(),
+            space: experiment.settings.cluster.space,
+            coverage: posterior.covered(),
+            shared_mass: both.map(|(own, theirs)| if theirs < own { theirs } else { own }).fold(0.0, f64::max),
+            at_chance,
+            effective_size,
+            least_nd,
+        };
+        grounds.judge()
+    })
 }
 
 /// The least n·D_c.

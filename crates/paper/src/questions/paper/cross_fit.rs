@@ -85,7 +85,7 @@ impl Tester<'_> {
         if whole.smc.replicates() < 2 {
             return all_unknown(Unknown::OneReplicate);
         }
-        let everyone = self.in_clusters(whole, &Vec::from_iter(0..whole.labels.len()));
+        let everyone = whole.regroup(self.population);
         let fit = Seeds::new(&everyone, self.tempering, Some(&whole.smc)).fit(&self.candidates);
         let [first, second] = [0, 1].map(|half| self.excesses(&by_half[half], half));
         let combine = |(question, halves): (&Question, (Excess, Excess))| match halves {
@@ -102,13 +102,10 @@ impl Tester<'_> {
         self.questions.iter().zip(first.into_iter().zip(second)).map(combine).collect()
     }
 
-    fn in_clusters(&self, partition: &Partition, places: &[usize]) -> Population {
-        self.population.regrouped(places, places.iter().map(|&place| partition.labels[place]), partition.k)
-    }
-
     /// For each question, on a partition that was fitted to this `half`.
     fn excesses(&self, partition: &Partition, half: usize) -> Vec<Excess> {
-        let populations = self.smc.partitions.halves.each_ref().map(|places| self.in_clusters(partition, places));
+        let populations =
+            self.smc.partitions.halves.each_ref().map(|places| partition.regroup_some(self.population, places));
         let [choosing, measuring] = [half, 1 - half].map(|half| Seeds {
             replicates: Replicates::Half(half),
             ..Seeds::new(&populations[half], self.tempering, Some(&partition.smc))

@@ -48,6 +48,7 @@ impl Ladder {
         all: &Population,
         fitting: &Population,
         at_posterior: Estimate,
+        nbeta_by_masses: Estimate,
     ) -> Self {
         let (betas, posteriors): (Vec<f64>, Vec<&PosteriorMasses>) =
             rungs.iter().map(|(beta, draws)| (*beta, draws)).unzip();
@@ -94,15 +95,7 @@ impl Ladder {
             kl: if betas[i] == 1.0 { at_posterior } else { kl_at(i) },
         };
         let rungs = posteriors.iter().copied().enumerate().map(describe).collect();
-        Self {
-            fitted: beta == Beta::Fit,
-            matched: false,
-            rung,
-            beta: betas[rung],
-            nbeta,
-            nbeta_by_masses: Estimate::UNDEFINED,
-            rungs,
-        }
+        Self { fitted: beta == Beta::Fit, matched: false, rung, beta: betas[rung], nbeta, nbeta_by_masses, rungs }
     }
 
     /// The tempered posterior that was chosen, given each rung's nβ.

@@ -25,7 +25,7 @@ use super::Experiment;
 use super::clusters::partitions::Partition;
 use super::clusters::posterior::{PosteriorKind, PosteriorMasses};
 use super::clusters::smc::Target;
-use super::clusters::survey::{Alternative, Survey};
+use super::clusters::survey::{Alternative, Separation, Survey};
 use super::clusters::{self, ClusterAnalysis, sample_of};
 use crate::cluster;
 use crate::measure::calibration::LlcCheck;
@@ -35,7 +35,7 @@ use crate::tempering::{Candidate, DiffusionSetting, DiffusionSource, Population,
 use assessment::{Assessment, Divergence, Gain, Seeds, Unknown, XiScan, resamples_for};
 use audit::{Audit, headline};
 use explorer::Explorer;
-use ladder::{Ladder, nbeta_by_masses};
+use ladder::Ladder;
 use masses::Masses;
 use readings::Reading;
 use table::SgdMasses;
@@ -120,10 +120,6 @@ impl Paper {
         let estimates = Masses::of(&seeds.assessment, posteriors);
         let xi = seeds.assessment.xi();
         let finest = grouped.smc.as_ref().map(|smc| smc.partitions.finest());
-        let ladder = |(tempered, finest): (&table::TemperedPosterior, &Partition)| Ladder {
-            nbeta_by_masses: nbeta_by_masses(&regrouped(&population, finest), &finest.smc),
-            ..tempered.ladder.clone()
-        };
         let Assessment { seeds: own, fit, .. } = &seeds.assessment;
         Self {
             clusters: cluster_rows(&seeds),
@@ -132,7 +128,6 @@ impl Paper {
             coverage: posteriors.iter().flatten().map(|posterior| (posterior.kind, posterior.covered())).collect(),
             audit: Audit::of(&seeds, experiment, survey, &xi, &divergences, target),
             explorer: seeds.explorers(tempered_masses),
-            tempered_posterior: tempered.as_ref().zip(finest).map(ladder),
             fine_partition: finest
                 .filter(|finest| finest.k > population.k)
                 .map(|fine| FinePartition::of(&seeds, fine, target)),
@@ -140,6 +135,7 @@ impl Paper {
             other_reading: other_spectral(experiment, &seeds, tempered_masses),
             readings: readings(experiment, &seeds, survey, target),
             untemperable: own.smc.and_then(|_| own.unknown(fit, seeds.settings.rule.into())),
+            tempered_posterior: tempered.map(|tempered| tempered.ladder),
             xi,
             divergences,
         }
@@ -151,7 +147,12 @@ impl Paper {
     }
 
     pub fn divergence(&self, posterior: PosteriorKind, candidate: Candidate) -> Option<&Divergence> {
-        self.divergences.iter().find(|row| row.posterior == posterior && row.candidate == candidate)
+        Divergence::find(&self.divergences, posterior, candidate)
+    }
+
+    /// How well the user's own clusters stand apart and repeat.
+    pub fn separation(&self) -> Option<&Separation> {
+        self.audit.clusters.as_ref()?.iter().find(|row| row.k == self.clusters.len())
     }
 
     /// The mean over seeds of a quantity that is known by cluster.
@@ -184,11 +185,6 @@ fn population(experiment: &Experiment, grouped: &ClusterAnalysis, source: Diffus
         });
     }
     population
-}
-
-/// All the seeds, in the cells of another partition.
-fn regrouped(population: &Population, partition: &Partition) -> Population {
-    population.regrouped(&Vec::from_iter(0..partition.labels.len()), partition.labels.iter().copied(), partition.k)
 }
 
 fn cluster_rows(seeds: &SgdMasses) -> Vec<ClusterRow> {
@@ -229,7 +225,7 @@ fn other_spectral(
 
 impl FinePartition {
     fn of(seeds: &SgdMasses, fine: &Partition, tempered: Option<Target>) -> Self {
-        let (rule, population) = (seeds.settings.rule, regrouped(seeds.population(), fine));
+        let (rule, population) = (seeds.settings.rule, fine.regroup(seeds.population()));
         let in_cells = Seeds::new(&population, seeds.assessment.seeds.tempering, Some(&fine.smc));
         let assessment = Assessment::new(in_cells, &headline(rule), resamples_for(population.members.len()));
         let posterior = fine.smc.posterior();

@@ -5,7 +5,7 @@ use moonbayes_core::stats::Estimate;
 use super::assessment::{Assessment, Divergence, Seeds, resamples_for};
 use super::explorer::Explorer;
 use super::holdout::Halves;
-use super::ladder::Ladder;
+use super::ladder::{Ladder, nbeta_by_masses};
 use crate::questions::clusters::ClusterAnalysis;
 use crate::questions::clusters::posterior::PosteriorMasses;
 use crate::questions::clusters::smc::Target;
@@ -59,8 +59,10 @@ impl<'a> SgdMasses<'a> {
         let at_rung =
             |&nbeta: &f64| (nbeta / population.n, smc.masses().of(Target::Tempered(Estimate::without_interval(nbeta))));
         let at_posterior = self.assessment.against(self.smc.as_ref()?).kl(Candidate::Sgd);
-        let mut ladder =
-            Ladder::of(&Vec::from_iter(smc.rungs.iter().map(at_rung)), beta, population, fitting, at_posterior);
+        let finest = smc.partitions.finest();
+        let by_masses = nbeta_by_masses(&finest.regroup(population), &finest.smc);
+        let rungs = Vec::from_iter(smc.rungs.iter().map(at_rung));
+        let mut ladder = Ladder::of(&rungs, beta, population, fitting, at_posterior, by_masses);
         if beta == Beta::Matched {
             ladder = ladder.at_the_match(smc.matched?, population.n);
         }
@@ -68,10 +70,12 @@ impl<'a> SgdMasses<'a> {
         Some(TemperedPosterior { ladder, target, masses: smc.masses().of(target) })
     }
 
-    /// What `read` makes of each posterior, with the seeds that it is scored on. A fitted β has those that the fit did not see.
+    /// What `read` makes of each posterior, with the seeds that it is scored on. A fitted β has those that the fit did not see,
+    /// which go through `assess` first.
     fn against_each<T>(
         &self,
         tempered: Option<&PosteriorMasses>,
+        assess: fn(Seeds) -> Assessment,
         read: impl Fn(&Assessment, &PosteriorMasses) -> T,
     ) -> Vec<T> {
         let mut all: Vec<T> = self.posteriors().map(|posterior| read(&self.assessment, posterior)).collect();
@@ -86,7 +90,7 @@ impl<'a> SgdMasses<'a> {
 
     /// By posterior, but with the rows that rest on SMC's integrals after all the others.
     pub fn rows(&self, tempered: Option<&PosteriorMasses>) -> Vec<Divergence> {
-        let rows = self.against_each(tempered, |assessment, posterior| {
+        let rows = self.against_each(tempered, assess, |assessment, posterior| {
             let paired = assessment.against(posterior);
             Candidate::ALL.map(|candidate| paired.divergence(candidate))
         });
@@ -96,7 +100,8 @@ impl<'a> SgdMasses<'a> {
     }
 
     pub fn explorers(&self, tempered: Option<&PosteriorMasses>) -> Vec<Explorer> {
-        self.against_each(tempered, Explorer::of)
+        // The slider shows no intervals, so it needs no resamples.
+        self.against_each(tempered, |seeds| Assessment::new(seeds, &[], 0), Explorer::of)
     }
 }
 

@@ -290,7 +290,7 @@ fn the_ladder_finds_the_temperature_that_the_seeds_came_from() {
     let (stream, betas) = (&mut Key::new("test").stream(), [0.125, 0.25, 0.5, 1.0]);
     let rungs = betas.map(|beta| (beta, posterior(PosteriorKind::SmcTempered, &steady(16.0 * beta), 4, 1000, stream)));
     let population = seeds(&steady(4.0), 2000, 16.0, stream);
-    let ladder = |beta| Ladder::of(&rungs, beta, &population, &population, Estimate::UNDEFINED);
+    let ladder = |beta| Ladder::of(&rungs, beta, &population, &population, Estimate::UNDEFINED, Estimate::UNDEFINED);
     assert!(ladder(Beta::Fit).nbeta.value == 4.0 && ladder(Beta::Fit).nbeta.interval.contains(4.0));
     assert!(ladder(Beta::Fixed(0.6)).beta == 0.5 && !ladder(Beta::Fixed(0.6)).fitted);
 }
