@@ -32,12 +32,13 @@ const PRESETS: [(&str, &str); 5] = [
 ];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 17] = [
+const OPTIONAL: [&str; 18] = [
     "likelihood.noise",
     "report.points",
     "data.standardize",
     "data.keep",
     "data.categorical",
+    "data.na_is_category",
     "data.missing",
     "data.task",
     "data.stretch",
@@ -227,7 +228,13 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
         _ if text.is_empty() && OPTIONAL.contains(&key) => return Ok(None),
         ("smc.coldest", _) if word == "n" => return Ok(None),
         (
-            "data.classes" | "data.label" | "data.drop" | "data.keep" | "data.categorical" | "data.delimiter"
+            "data.classes"
+            | "data.label"
+            | "data.drop"
+            | "data.keep"
+            | "data.categorical"
+            | "data.na_is_category"
+            | "data.delimiter"
             | "data.test",
             _,
         ) => text.into(),

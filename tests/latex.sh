@@ -13,7 +13,7 @@ cd "$scratch"
     "$moonbayes" lemma run --members 1 --length 50
     "$moonbayes" llc run --calibrate
     "$moonbayes" export run nets.safetensors
-    "$moonbayes" judge run {one,two,three,a_long_name}=nets.safetensors
+    "$moonbayes" judge run {one,two,"VI σ Ω ℓ₂","Müller Łąka","名前 Имя",a_long_name}=nets.safetensors
     for seed in 0 1; do "$moonbayes" judge "split$seed" --data diabetes --hidden none --set data.test=0.1 --set data.seed=$seed; done
     "$moonbayes" scoreboard splits split0 split1
     "$moonbayes" sweep models --only smc --data linear --set data.n=64 --grid network.hidden=none,2

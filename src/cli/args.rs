@@ -168,7 +168,7 @@ pub enum Command {
         /// Take each file for one Markov chain, in order, and keep its repeats
         #[arg(long)]
         chains: bool,
-        /// The order of two leading axes [default: chain,draw, unless the draws' autocorrelation shows otherwise]
+        /// How the draws lie: the order of two leading axes; or, along one, chains that take turns (draw,chain) or independent draws [default: found from their autocorrelation]
         #[arg(long, value_name = "ORDER")]
         axes: Option<Axes>,
         #[command(flatten)]
@@ -187,7 +187,7 @@ pub enum Command {
         /// Take each file of this method for one Markov chain; may repeat
         #[arg(long, value_name = "NAME")]
         chains: Vec<String>,
-        /// The order of two leading axes [default: chain,draw, unless the draws' autocorrelation shows otherwise]
+        /// How the draws lie: the order of two leading axes; or, along one, chains that take turns (draw,chain) or independent draws [default: found from their autocorrelation]
         #[arg(long, value_name = "ORDER")]
         axes: Option<Axes>,
         /// This method's predictions are in the label's own units, and not standardized; may repeat
@@ -266,6 +266,7 @@ impl Command {
     /// As advice names it.
     pub fn for_advice(&self) -> &'static str {
         match self {
+            Self::Study { .. } => "study",
             Self::Train(_) => "train",
             Self::Llc { .. } => "llc",
             Self::Sample { sampler: Some(Sampler::Smc), .. } => SAMPLE,
@@ -276,15 +277,23 @@ impl Command {
         }
     }
 
-    /// The run whose results it may change, unless it is a shard or is only submitted.
+    /// The run whose results it may change.
     pub fn changed_run(&self) -> Option<PathBuf> {
         match self {
-            Self::Study { run, slurm: SlurmArgs { slurm: None, .. }, .. } | Self::Compare { run, .. } => {
-                Some(run.run.clone())
+            Self::Study { run, .. } | Self::Compare { run, .. } | Self::Report(run) => Some(run.run.clone()),
+            Self::Train(stage) | Self::Twins(stage) | Self::Llc { stage, .. } | Self::Sample { stage, .. } => {
+                Some(stage.run.run.clone())
             }
-            Self::Sample { stage: StageArgs { run, shard: None }, .. } => Some(run.run.clone()),
+            Self::Import { run, .. } | Self::Judge { run, .. } | Self::Merge { run, .. } | Self::Trim { run, .. } => {
+                Some(run.clone())
+            }
             _ => None,
         }
+    }
+
+    /// Whether it does only a part of some work, beside others that may still be running.
+    pub fn is_shard(&self) -> bool {
+        matches!(self, Self::Train(stage) | Self::Twins(stage) | Self::Llc { stage, .. } | Self::Sample { stage, .. } if stage.shard.is_some())
     }
 }
 

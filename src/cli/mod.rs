@@ -7,11 +7,13 @@ mod terminal;
 mod values;
 
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
 use moonbayes_core::error::{Error, Result};
 
-use crate::pipeline::Work;
+use crate::pipeline::{Event, Work, sweep};
 use args::Cli;
 use progress::Progress;
 
@@ -32,16 +34,52 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
     threads
         .build_global()
         .map_err(|error| Error::Failed(format!("cannot start threads ({error}); lower --threads")))?;
-    // Every file is written whole or not at all, so there is nothing to finish first.
-    let interrupted = || {
+    let progress = Arc::new(Progress::new(how.quiet));
+    end_when_interrupted(&progress)?;
+
+    let (changed_run, is_shard) = (command.changed_run(), command.is_shard());
+    let (has_changed, show) = (AtomicBool::new(false), |event: Event| progress.show(event));
+    let wait = std::time::Duration::from_secs(how.wait.unwrap_or(0));
+    let work = Work { command: command.for_advice(), engine: how.engine.into(), shard: None, wait, progress: &show };
+    // The table of a sweep must not outlive the results of one of its runs, however this command ends.
+    let watch = |event: Event| {
+        let is_outdated = matches!(event, Event::Outdated(_));
+        show(event);
+        if let Some(run) = changed_run.as_ref().filter(|_| is_outdated) {
+            has_changed.store(true, Ordering::Relaxed);
+            sweep::withdraw_around(run, work);
+        }
+    };
+    let outcome = progress.watch(|| {
+        let mut outcome = commands::run(command, &how, Work { progress: &watch, ..work });
+        match &mut outcome {
+            Ok(output) => progress.finish(output),
+            Err(_) => progress.break_off(),
+        }
+        let is_due = !is_shard && (outcome.is_ok() || has_changed.load(Ordering::Relaxed));
+        if let Some(run) = changed_run.as_ref().filter(|_| is_due) {
+            sweep::renew_around(run, work);
+        }
+        outcome
+    });
+    let output = outcome?;
+    terminal::print(&output, how.json)?;
+    output.failure.map_or(Ok(()), Err)
+}
+
+/// Every file is written whole or not at all, so there is nothing to finish first.
+fn end_when_interrupted(progress: &Arc<Progress>) -> Result<()> {
+    let progress = progress.clone();
+    let interrupted = move || {
         terminal::tell(
             "\nInterrupted. Finished batches of seeds and the sampler's last checkpoint are kept; run the same command again to resume.",
         );
+        progress.break_off();
         // A shell goes on with a loop unless the command has died by the signal itself.
         let _ = signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGINT);
         std::process::exit(130);
     };
-    ctrlc::set_handler(interrupted).map_err(|error| Error::Failed(error.to_string()))?;
+    ctrlc::set_handler(interrupted.clone()).map_err(|error| Error::Failed(error.to_string()))?;
     // The Python package holds standard input open for as long as it lives, so that the command ends with it.
     if std::env::var_os("MOONBAYES_WATCH_STDIN").is_some() {
         std::thread::spawn(move || {
@@ -49,23 +87,5 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
             interrupted();
         });
     }
-
-    let progress = Progress::new(how.quiet);
-    let wait = std::time::Duration::from_secs(how.wait.unwrap_or(0));
-    let work = Work {
-        command: command.for_advice(),
-        engine: how.engine.into(),
-        shard: None,
-        wait,
-        progress: &|event| progress.show(event),
-    };
-    let changed_run = command.changed_run();
-    let mut output = progress.watch(|| {
-        let output = commands::run(command, &how, work)?;
-        changed_run.iter().for_each(|run| crate::pipeline::sweep::renew_around(run, work));
-        Ok::<_, Error>(output)
-    })?;
-    progress.finish(&mut output);
-    terminal::print(&output, how.json)?;
-    output.failure.map_or(Ok(()), Err)
+    Ok(())
 }

@@ -9,7 +9,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 use serde_json::json;
 
 use super::terminal::{Output, tell, warn};
-use crate::pipeline::Event;
+use crate::pipeline::{Event, Renewal};
 use crate::report::{Element, Warning};
 
 /// Without bars, a task's first line comes after this long. The gaps then double, up to the second.
@@ -29,8 +29,8 @@ pub struct Progress {
 struct State {
     task: Option<Task>,
     has_shown_work: bool,
-    /// The command that would bring back a report that was removed.
-    renewal: Option<String>,
+    /// How to bring back a report that was removed.
+    renewal: Option<Renewal>,
     /// The warnings that were given on the way.
     warned: Vec<Warning>,
 }
@@ -71,6 +71,10 @@ fn bound_in_words(is_lower_bound: bool) -> &'static str {
     if is_lower_bound { "at least" } else { "about" }
 }
 
+fn tell_removed(command: &str) {
+    tell(&format!("The figures, tables and report were out of date and are removed; `{command}` makes them again."));
+}
+
 impl Progress {
     pub fn new(quiet: bool) -> Self {
         let plain = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
@@ -103,7 +107,7 @@ impl Progress {
     }
 
     pub fn show(&self, event: Event) {
-        if self.quiet && !matches!(event, Event::Warning(_)) {
+        if self.quiet && !matches!(event, Event::Warning(_) | Event::Outdated(_)) {
             return;
         }
         let mut state = self.state.lock().expect("nothing panics while it holds the state");
@@ -113,7 +117,7 @@ impl Progress {
                 warn(warning);
                 state.warned.push(warning.clone());
             }
-            Event::Outdated(command) => state.renewal = Some(command.to_owned()),
+            Event::Outdated(renewal) => state.renewal = Some(renewal),
             Event::Begin { label, total, is_lower_bound } => {
                 let left = if total > 1 {
                     format!("{} {{eta}} left", bound_in_words(is_lower_bound))
@@ -153,14 +157,19 @@ impl Progress {
         }
     }
 
+    /// Says that the report has gone, for a command that ends early without having made a new one.
+    pub fn break_off(&self) {
+        if let Some(renewal) = self.state.lock().ok().and_then(|mut state| state.renewal.take()) {
+            tell_removed(&renewal.if_unfinished);
+        }
+    }
+
     /// Says that the report has gone, unless the command has made a new one. The warnings that were already given
     /// are not printed again, and the JSON gains those that it lacks.
-    pub fn finish(self, output: &mut Output) {
-        let state = self.state.into_inner().unwrap_or_default();
-        if let Some(command) = state.renewal.filter(|_| !output.is_reported) {
-            tell(&format!(
-                "The figures, tables and report were out of date and are removed; `{command}` makes them again."
-            ));
+    pub fn finish(&self, output: &mut Output) {
+        let state = std::mem::take(&mut *self.state.lock().expect("nothing panics while it holds the state"));
+        if let Some(renewal) = state.renewal.filter(|_| !output.is_reported && !self.quiet) {
+            tell_removed(&renewal.afterwards);
         }
         for element in &mut output.elements {
             if let Element::Warnings(warnings) = element {

@@ -1,6 +1,6 @@
 //! An inference method's draws, from arrays. They are read as `moonbayes judge` reads a file.
 
-use moonbayes_core::error::{Result, require};
+use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::method::{Form, Method};
 use moonbayes_input::batch::{Batch, Incoming, Stack};
@@ -11,8 +11,9 @@ use ndarray::{ArrayView2, ArrayView3};
 
 /// What an inference method produced, ready for [`Posterior::compare`](crate::Posterior::compare).
 ///
-/// Draws that are clearly autocorrelated are taken as Markov chains, and are worth fewer than their number. Past 4,096
-/// they are thinned evenly.
+/// Draws that are clearly autocorrelated are taken as a Markov chain, and are worth fewer than their number. Those that
+/// look like chains taking turns are refused: use [`Self::of_chains`], or shuffle them if they are independent. Past 4,096
+/// they are thinned at random.
 #[derive(Clone, Debug)]
 pub struct Sample(Method);
 
@@ -105,8 +106,13 @@ impl Sample {
     }
 
     fn of(form: Form, batch: Batch) -> Result<Self> {
-        let incoming = Incoming { form, batches: chains::joined(vec![batch], false, None)? };
-        incoming.into_method("").map(Self)
+        let take_turns = |_| {
+            input!(
+                "the draws look like chains that take turns; give them to `Sample::of_chains`, or shuffle them if they are independent"
+            )
+        };
+        let batches = chains::joined(vec![batch], false, None).map_err(take_turns)?;
+        Incoming { form, batches }.into_method("").map(Self)
     }
 }
 

@@ -186,7 +186,9 @@ pub fn read(study: &Study, sources: &Sources, changes: &[Change]) -> Result<Inco
     if let Some(found) = reading::misreading(problem, &arrival) {
         return Err(refusal(&found, &arrival, sources.method, problem, &study.run.settings));
     }
-    Ok(Incoming { form, batches: chains::joined(batches, sources.each_is_a_chain, sources.axes)? })
+    let whose = sources.method.map(|name| format!("`{name}`: ")).unwrap_or_default();
+    let joined = chains::joined(batches, sources.each_is_a_chain, sources.axes);
+    Ok(Incoming { form, batches: joined.map_err(|error| input!("{whose}{error}"))? })
 }
 
 /// Refuses networks that are not the problem's own, since its posterior would not be theirs.

@@ -58,6 +58,9 @@ pub fn import<'a>(path: &Path, sources: &Sources, changes: &[Change], work: Work
     for note in incoming.notes() {
         work.note(&note);
     }
+    if incoming.batches.iter().any(|batch| !batch.noises.is_empty()) {
+        work.note("Left out: noise. The answers are about the networks alone; `judge` also tests a method's noise.");
+    }
     let count = new_networks.len();
     store(&study, new_networks)?;
     let mut shapes = incoming.batches.iter().flat_map(|batch| &batch.shape);

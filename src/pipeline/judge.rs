@@ -8,7 +8,7 @@ use moonbayes_input::method::Entry;
 
 use super::arrivals::{self, Sources};
 use super::open::open;
-use super::products::REPORT;
+use super::products::{self, REPORT};
 use super::publish::Completion;
 use super::stages::Stage;
 use super::work::Work;
@@ -67,6 +67,9 @@ pub fn judge(
     study.commit_under(&lock)?;
     // The report must not outlive its methods, but most of its pictures will do again.
     study.pictures();
+    if products::derived(&study.run, &lock).has(REPORT.name) {
+        study.say_report_is_removed()?;
+    }
     study.deliver_under(&lock, &[(&REPORT, &[])])?;
     for name in forget {
         methods::forget(&lock, name).and_then(|()| study.run.folder.forget(&scoreboard::cache_of(name)))?;

@@ -32,4 +32,4 @@ pub mod wells;
 mod work;
 
 pub use study::{Probe, Study};
-pub use work::{Event, MOST_SHARDS, Shard, Work};
+pub use work::{Event, MOST_SHARDS, Renewal, Shard, Work};

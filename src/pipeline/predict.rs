@@ -15,7 +15,7 @@ use super::reference;
 use super::stages::{self, Stage, train};
 use super::study::Study;
 use crate::report::doubts;
-use crate::store::folder::{resolved, write_whole};
+use crate::store::folder::resolved;
 use crate::store::{outputs, sheets};
 
 /// So many points go through the networks at once.
@@ -53,7 +53,7 @@ pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result
         "{} is a table of yours; write the predictions to another file",
         out.display()
     );
-    outputs::check(out, &study.run.folder, "predict", sheets::are_predictions, how.force)?;
+    outputs::check(out, &study.run.folder, "predict", outputs::matches_checksum, how.force)?;
     let stored = stages::read_once(study, |stored| {
         if stored.overrun.is_none() {
             stored.status(Stage::Smc).check(false)?;
@@ -96,7 +96,7 @@ pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result
         overflows.extend(undefined.map(|row| slice * SLICE + row + 1));
         (given, sides)
     });
-    write_whole(out, &sheets::predictions(&study.run.problem, &names, predicted))?;
+    outputs::write_with_checksum(out, &sheets::predictions(&study.run.problem, &names, predicted))?;
     if !overflows.is_empty() {
         study.warn(&doubts::overflow(&overflows));
     }

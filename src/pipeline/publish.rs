@@ -65,6 +65,19 @@ impl Completion {
     }
 }
 
+/// What the run holds now, as its summary.json has it. It writes only if another build made the report.
+pub(super) fn current(study: &Study) -> Result<Completion> {
+    let stored = stages::read(study)?;
+    let findings = findings::recall(study, &stored);
+    let has_report = products::derived(&study.run, &study.run.folder.lock()?).has(REPORT.name);
+    if findings.is_none() && has_report && stages::check_comparable(study, &stored, false, &[]).is_ok() {
+        return with_findings(study, &stored, Sampling::Forbidden);
+    }
+    let mut done = Completion::of(study, &stored, findings)?;
+    done.failure = done.failure.or_else(|| doubts::death(&done.summary, &done.advisor));
+    Ok(done)
+}
+
 /// Works out any findings that are not cached, and writes the report.
 pub(super) fn with_findings(study: &Study, stored: &Results, sampling: Sampling) -> Result<Completion> {
     study.commit()?;
@@ -109,7 +122,8 @@ pub fn after_a_stage(mut study: Study, mut stored: Results, spot_check: Option<L
     let findings = findings::recall(&study, &stored);
     let has_report = products::derived(&study.run, &lock).has(REPORT.name);
     // A page may offer a command that samples again, and must outlive it.
-    let lacks_its_page = study.wants_evidence && study.has_removed_report();
+    let had_a_page = study.has_removed_report() || stored.solutions.is_empty() && findings::were_ever_made(&study);
+    let lacks_its_page = study.wants_evidence && had_a_page && !has_report;
     if (has_report != findings.is_some() || lacks_its_page)
         && stages::check_comparable(&study, &stored, false, &[]).is_ok()
     {

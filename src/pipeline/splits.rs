@@ -11,10 +11,11 @@ use super::work::Work;
 use super::{open, products, scoreboard};
 use crate::report;
 use crate::settings::FORMAT;
-use crate::store::derived::Derived;
+use crate::store::derived::{Derived, REPORT};
 use crate::store::folder::{Folder, Purpose, resolved};
 use crate::store::origin::{self, Origin};
 use crate::store::{Run, sheets};
+use crate::summary::overview::DataOverview;
 use crate::summary::splits::{Split, Splits};
 
 pub fn gather(out: &Path, paths: &[PathBuf], work: Work) -> Result<Splits> {
@@ -36,10 +37,12 @@ pub fn gather(out: &Path, paths: &[PathBuf], work: Work) -> Result<Splits> {
             ));
         }
     }
-    let all = studies.iter().zip(names(paths)).map(|(study, name)| split(study, name)).collect::<Result<_>>()?;
+    let all = studies.iter().zip(names(paths)).map(|(study, name)| split(study, name, out)).collect::<Result<_>>()?;
     let splits = Splits { all, is_regression: studies[0].run.problem.noise.is_some() };
 
-    let mut files = products::draw(&report::splits::page(&splits), &[], report::Layout::Report, work)?;
+    let Run { problem, settings, .. } = &studies[0].run;
+    let subject = report::problem_in_words(&DataOverview::of(problem), settings, problem.parameters());
+    let mut files = products::draw(&report::splits::page(&splits, &subject), &[], report::Layout::Report, work)?;
     files.push((sheets::SUMMARY.to_owned(), sheets::json(&report::splits::json(&splits))));
     let lock = folder.lock()?;
     folder.save_settings(&format!("format = {FORMAT}\n"))?;
@@ -87,7 +90,16 @@ fn names(paths: &[PathBuf]) -> Vec<String> {
     (1..64).map(ends).find(differ).unwrap_or_else(|| ends(1))
 }
 
-fn split(study: &Study, name: String) -> Result<Split> {
+/// The way from the folder `from` to a run's report, if it has one. There is none if it would spell out the whole path.
+fn link(from: &Path, run: &Run) -> Option<String> {
+    let (from, to) = (resolved(from), resolved(&run.path().join(REPORT)));
+    let shared = from.ancestors().find(|folder| to.starts_with(folder)).filter(|folder| folder.parent().is_some())?;
+    let up = from.strip_prefix(shared).ok()?.iter().map(|_| "..".into());
+    let down = to.strip_prefix(shared).ok()?.iter().map(|part| part.to_string_lossy());
+    to.exists().then(|| Vec::from_iter(up.chain(down)).join("/"))
+}
+
+fn split(study: &Study, name: String, out: &Path) -> Result<Split> {
     let stored = stages::read(study)?;
     if stored.overrun.is_none() {
         stored.status(Stage::Smc).require(|_| true)?;
@@ -95,6 +107,7 @@ fn split(study: &Study, name: String) -> Result<Split> {
     let experiment = stored.experiment(study);
     Ok(Split {
         name,
+        link: link(out, &study.run),
         rows: scoreboard::rows(study, &stored, &experiment)?,
         is_withheld: experiment.posterior.is_none(),
     })

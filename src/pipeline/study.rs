@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 
 use super::products::{self, Product};
 use super::sharing::{in_use, reconcile};
-use super::work::Work;
-use crate::report::advice::Advisor;
+use super::work::{Event, Renewal, Work};
+use crate::report::advice::{Advisor, SAMPLE};
 use crate::report::doubts::{self, Doubt};
 use crate::report::{Layout, Page, describe};
 use crate::store::chunks::ChunkDir;
@@ -129,6 +129,20 @@ impl<'a> Study<'a> {
         self.pictures.get().is_some()
     }
 
+    pub(super) fn say_report_is_removed(&self) -> Result<()> {
+        let has_solutions = ["study", "train"].contains(&self.work.command)
+            || !ChunkDir::all(self.run.path(), Run::SOLUTIONS)?.is_empty();
+        let [afterwards, if_unfinished] = match (self.run.contents.judged, has_solutions) {
+            (true, true) => ["judge", "study"],
+            (true, false) => ["judge", "judge"],
+            (false, true) => ["compare", "study"],
+            (false, false) => ["compare", SAMPLE],
+        }
+        .map(|command| self.advisor().command(command));
+        (self.work.progress)(Event::Outdated(Renewal { afterwards, if_unfinished }));
+        Ok(())
+    }
+
     pub(super) fn commit_under(&self, lock: &Lock) -> Result<()> {
         let run = &self.run;
         let (settings, shared) = reconcile(&run.folder, lock, run.saved.as_ref(), &run.settings)?;
@@ -140,7 +154,7 @@ impl<'a> Study<'a> {
         }
         solutions::check_fit(run)?;
         if run.saved.is_some() && products::retire_stale(run, lock, &settings, || _ = self.pictures())? {
-            self.work.outdated(&self.advisor().command(if run.contents.judged { "judge" } else { "compare" }));
+            self.say_report_is_removed()?;
         }
         for file in run.save(lock, &settings)? {
             if file.is_truncated {

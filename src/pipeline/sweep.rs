@@ -6,7 +6,7 @@ use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::limits;
 use moonbayes_input::DataSettings;
 
-use super::publish::Completion;
+use super::publish::{self, Completion};
 use super::stages::{self, Stage};
 use super::study::Study;
 use super::work::Work;
@@ -48,36 +48,54 @@ fn split_values(text: &str) -> Vec<&str> {
     text.split(outside).collect()
 }
 
-/// If the run at `path` belongs to a sweep that has a table, brings that up to date. It samples and trains nothing.
-pub fn renew_around(path: &Path, work: Work) {
-    let renew = || -> Result<bool> {
+/// Lends `update` the plan of the sweep whose table has a row for the run at `path`, if there is one.
+fn update_around(path: &Path, work: Work, update: impl Fn(&Plan, Work) -> Result<()>) {
+    let try_to = || -> Result<()> {
         let folder = Folder::open(path, Purpose::Run)?;
-        let Some(cell) = Contents::read(&folder, &[])?.cell.filter(|_| folder.is_cell()) else { return Ok(false) };
+        let Some(cell) = Contents::read(&folder, &[])?.cell.filter(|_| folder.is_cell()) else { return Ok(()) };
         require!(!cell.grid.is_empty(), "an earlier release made it");
-        let (sweep, quiet) = (resolved(&path.join("../..")), Work { progress: &|_| (), ..work });
-        let plan = Plan::new(&sweep, &[], &cell.grid, cell.only_smc, quiet)?;
-        let is_its_table = {
-            let lock = plan.folder.lock()?;
-            let derived = plan.derived(&lock);
-            derived.has(FILES) && !derived.is_stale(FILES, &plan.basis())
-        };
-        if is_its_table {
-            work.timed("sweep", 1, |_| plan.publish(&plan.run(quiet, true)?, quiet))?;
-        }
-        Ok(is_its_table)
+        let plan = Plan::unchecked(&resolved(&path.join("../..")), &[], &cell.grid, cell.only_smc)?;
+        if plan.has_table()? { update(&plan, Work { progress: &|_| (), ..work }) } else { Ok(()) }
     };
-    match renew() {
-        Ok(true) => work.note("The table of this run's sweep is up to date too."),
-        Ok(false) => (),
-        Err(cause) => {
-            work.note(&format!("The table of this run's sweep is now out of date ({cause}); run the sweep again."))
-        }
+    if let Err(cause) = try_to() {
+        work.note(&format!("The table of this run's sweep is now out of date ({cause}); run the sweep again."));
     }
+}
+
+/// The results of the run at `path` have gone. If it belongs to a sweep, a page that says so takes the table's place.
+pub fn withdraw_around(path: &Path, work: Work) {
+    update_around(path, work, |plan, quiet| {
+        let arguments: Vec<String> = plan.arguments().iter().map(|flag| plan.without_folders(flag)).collect();
+        let files = products::draw(&report::sweep::withdrawn(&arguments), &[], report::Layout::Report, quiet)?;
+        plan.derived(&plan.folder.lock()?).replace(FILES, &plan.basis(), &files)
+    });
+}
+
+/// If the run at `path` belongs to a sweep, gives that sweep's table what each of its runs holds now.
+pub fn renew_around(path: &Path, work: Work) {
+    update_around(path, work, |plan, quiet| {
+        let row = |index: usize| {
+            let study = open::existing(&plan.path(&plan.cells[index]), &[], quiet);
+            plan.row(index, study.and_then(|study| publish::current(&study)))
+        };
+        work.timed("sweep", 1, |_| {
+            plan.publish(&plan.sweep((0..plan.cells.len()).map(row).collect::<Result<_>>()?), quiet)
+        })?;
+        work.note("The table of this run's sweep is up to date too.");
+        Ok(())
+    });
 }
 
 impl Plan {
     /// Each of `grid` is `KEY=V1,V2,…`. Refuses what any cell would refuse, and writes nothing.
     pub fn new(path: &Path, changes: &[Change], grid: &[String], only_smc: bool, work: Work) -> Result<Self> {
+        let mut plan = Self::unchecked(path, changes, grid, only_smc)?;
+        plan.check_cells(work)?;
+        Ok(plan)
+    }
+
+    /// The same, but it opens no cell.
+    fn unchecked(path: &Path, changes: &[Change], grid: &[String], only_smc: bool) -> Result<Self> {
         let folder = Folder::open(path, Purpose::Sweep)?;
         let (saved, names_data) = (folder.settings()?, changes.iter().any(|change| change.key == "data.source"));
         let mut base = saved.clone().unwrap_or_default();
@@ -107,7 +125,6 @@ impl Plan {
                 .collect();
             plan.keys.push(key);
         }
-        plan.check_cells(work)?;
         Ok(plan)
     }
 
@@ -175,6 +192,13 @@ impl Plan {
 
     fn basis(&self) -> String {
         fingerprint((self.base.to_toml() + &self.arguments().join(" ")).as_bytes())
+    }
+
+    /// Whether the folder has the files of this very sweep.
+    fn has_table(&self) -> Result<bool> {
+        let lock = self.folder.lock()?;
+        let derived = self.derived(&lock);
+        Ok(derived.has(FILES) && !derived.is_stale(FILES, &self.basis()))
     }
 
     fn derived<'a>(&self, lock: &'a Lock) -> Derived<'a> {
@@ -296,18 +320,26 @@ impl Plan {
                 (false, true) => compare::report(&study, true),
                 (false, false) => compare::complete(&study),
             });
-            let (result, error) = match outcome.and_then(Completion::or_failure) {
-                Ok(done) => {
-                    (Some(CellResult::of(&done.summary, &done.advisor, &self.settings(&self.cells[index])?)), None)
-                }
-                // A full disk would fail every cell alike.
-                Err(error @ Error::Io { .. }) => return Err(error),
-                Err(error) => (None, Some(error.to_string())),
-            };
-            let has_report = paths[index].join(REPORT).exists();
-            cells.push(SweepCell { index, name, values: self.cells[index].clone(), result, error, has_report });
+            cells.push(self.row(index, outcome)?);
         }
-        Ok(Sweep { keys: self.keys.clone(), only_smc: self.only_smc, cells })
+        Ok(self.sweep(cells))
+    }
+
+    fn sweep(&self, cells: Vec<SweepCell>) -> Sweep {
+        Sweep { keys: self.keys.clone(), only_smc: self.only_smc, cells }
+    }
+
+    /// A cell's row of the table.
+    fn row(&self, index: usize, outcome: Result<Completion>) -> Result<SweepCell> {
+        let values = self.cells[index].clone();
+        let (result, error) = match outcome.and_then(Completion::or_failure) {
+            Ok(done) => (Some(CellResult::of(&done.summary, &done.advisor, &self.settings(&values)?)), None),
+            // A full disk would fail every cell alike.
+            Err(error @ Error::Io { .. }) => return Err(error),
+            Err(error) => (None, Some(error.to_string())),
+        };
+        let has_report = self.path(&values).join(REPORT).exists();
+        Ok(SweepCell { index, name: self.name(&values), values, result, error, has_report })
     }
 
     /// Text for the sweep's files, which may be sent on or moved: a cell's path starts at their own folder, and a table has

@@ -42,8 +42,16 @@ pub enum Event<'a> {
     End,
     Note(&'a str),
     Warning(&'a Warning),
-    /// The report has been removed, and this command would make it again.
-    Outdated(&'a str),
+    /// The report has been removed, since it is out of date.
+    Outdated(Renewal),
+}
+
+/// The commands that would make a run's report again.
+pub struct Renewal {
+    /// Once the present command has ended.
+    pub afterwards: String,
+    /// If its work is left unfinished.
+    pub if_unfinished: String,
 }
 
 #[derive(Clone, Copy)]
@@ -74,10 +82,6 @@ impl Work<'_> {
 
     pub fn warn(&self, warning: &Warning) {
         (self.progress)(Event::Warning(warning));
-    }
-
-    pub fn outdated(&self, command: &str) {
-        (self.progress)(Event::Outdated(command));
     }
 
     /// Tries again while the run's inputs are lacking, for as long as it may wait. On NFS a file that another machine

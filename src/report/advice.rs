@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use moonbayes_core::smc::SmcSettings;
 use moonbayes_input::DataSettings;
+use moonbayes_paper::dynamics::sgd::Optimizer;
 use moonbayes_paper::questions::direct::Need;
 
 use crate::settings::{Change, Settings};
@@ -70,6 +71,7 @@ pub fn sweep_of(cell: &Path) -> PathBuf {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     Rate,
+    LowRate,
     Epochs,
     InitScale,
     Temperature,
@@ -82,6 +84,7 @@ impl Cause {
     pub fn advice(self) -> &'static str {
         match self {
             Self::Rate => "Try a lower sgd.lr",
+            Self::LowRate => "At this sgd.lr the weights hardly move, so raise the learning rate",
             Self::Epochs => "Training may be too short",
             Self::InitScale => "network.init_scale is far from 1, and is the likely cause",
             Self::Temperature => "At this sgd.temperature the noise drowns the gradient",
@@ -111,6 +114,8 @@ pub struct Advisor {
     pub is_posterior_alone: bool,
     /// Whether its posterior fails a check, which more rounds would mend.
     pub fails_checks: bool,
+    /// If its targets cannot share one noise: the changes that leave only the first.
+    pub one_target: Option<Vec<(&'static str, String)>>,
     /// The effort of its SMC's last round, and the nβ at which its ladder ends.
     pub effort: f64,
     pub coldest: f64,
@@ -137,6 +142,7 @@ impl Advisor {
             judged: false,
             is_posterior_alone: false,
             fails_checks: false,
+            one_target: None,
             effort: settings.smc.effort,
             coldest: 0.0,
             work_needed: 0.0,
@@ -231,8 +237,11 @@ impl Advisor {
         Vec::from_iter((2.0 * self.work_needed > budget).then(|| ("smc.budget", larger.to_string())))
     }
 
-    /// Carries on with a posterior that failed its checks or did not fit the budget.
+    /// Carries on with a posterior that failed its checks or did not fit the budget, or starts again if that cannot help.
     pub fn sounder(&self) -> Option<String> {
+        if let Some(changes) = &self.one_target {
+            return self.anew_with(changes);
+        }
         let budget = self.larger_budget();
         let command = self.command_for(&[("smc.budget", String::new())]);
         if budget.is_empty() { Some(self.command(command)) } else { self.with(&budget) }
@@ -314,7 +323,7 @@ impl Advisor {
             }
             Need::SoundReference if self.fails_checks || self.coldest == 0.0 => self.sounder(),
             Need::SoundReference => self.more_effort(),
-            Need::Nothing => None,
+            Need::Mixing | Need::Nothing => None,
         }
     }
 
@@ -392,8 +401,13 @@ impl Advisor {
             (sgd.temperature >= 0.1, Cause::Temperature),
             (sgd.weight_decay >= 0.1, Cause::WeightDecay),
             (sgd.lr > 0.1, Cause::Rate),
+            (usual == Cause::Epochs && sgd.lr < 0.1 * self.usual_rate(), Cause::LowRate),
         ];
         suspects.into_iter().find(|(is_unusual, _)| *is_unusual).map_or(usual, |(_, cause)| cause)
+    }
+
+    fn usual_rate(&self) -> f64 {
+        if self.settings.sgd.optimizer == Optimizer::Adam { 0.001 } else { Settings::default().sgd.lr }
     }
 
     /// The study in a new folder, without what has spoilt training.
@@ -406,6 +420,7 @@ impl Advisor {
         let (sgd, size) = (&self.settings.sgd, |value: f64| format!("{value:.0e}"));
         match cause {
             Cause::Rate => Some(("sgd.lr", size((sgd.lr / 10.0).min(0.1)))),
+            Cause::LowRate => Some(("sgd.lr", self.usual_rate().to_string())),
             Cause::InitScale => Some(("network.init_scale", "1".to_owned())),
             Cause::Temperature => Some(("sgd.temperature", size((1.0 / self.nbeta).min(0.01)))),
             Cause::WeightDecay => Some(("sgd.weight_decay", size((1.0 / self.nbeta).min(0.01)))),

@@ -97,6 +97,7 @@ fn digits(line: &str) -> f64 {
         '0'..='9' | 'a' | 'c' | 'e' | 'g' | 'o' | 'z' | '_' => 1.0,
         'm' | 'w' | '%' | 'M' | 'W' | '∞' | '#' | '&' | '@' => 2.0,
         'a'..='z' => 1.12,
+        _ if !letter.is_ascii() && beyond_ascii(letter).contains("U+") => 9.5,
         _ => 1.6,
     };
     line.chars().map(width).sum()
@@ -118,28 +119,45 @@ fn escaped(text: &str) -> String {
         '\\' => "\\textbackslash{}".to_owned(),
         '–' => "--".to_owned(),
         ' '..='~' => letter.to_string(),
-        // pdfLaTeX stops at a letter that it has no font for.
-        _ => SYMBOLS.iter().find(|symbol| symbol.0 == letter).map_or("?".to_owned(), |(_, name)| format!("$\\{name}$")),
+        _ => beyond_ascii(letter),
     };
     text.char_indices().map(letter).collect()
 }
 
-const SYMBOLS: [(char, &str); 10] = [
-    ('α', "alpha"),
-    ('β', "beta"),
-    ('γ', "gamma"),
-    ('ε', "epsilon"),
-    ('λ', "lambda"),
-    ('ξ', "xi"),
-    ('Σ', "Sigma"),
-    ('∞', "infty"),
-    ('±', "pm"),
-    ('‖', "Vert"),
+/// From α to ω, and from Α to Ω. A capital that looks like a Latin one has no command.
+const GREEK: [&str; 2] = [
+    r"\alpha \beta \gamma \delta \epsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o \pi \rho \varsigma \sigma \tau \upsilon \phi \chi \psi \omega",
+    r"A B \Gamma \Delta E Z H \Theta I K \Lambda M N \Xi O \Pi P \Sigma \Sigma T \Upsilon \Phi X \Psi \Omega",
 ];
+/// Each symbol, and then how mathematics writes it.
+const SYMBOLS: &str = r"∞\infty ±\pm ‖\Vert ×\times ·\cdot −- ≤\leq ≥\geq ≈\approx →\to √\surd ℓ\ell µ\mu ϵ\epsilon ϕ\phi °^\circ ¹^1 ²^2 ³^3 ₀_0 ₁_1 ₂_2 ₃_3";
+/// The Latin letters with an accent that LaTeX's default font cannot set.
+const NOT_IN_THE_FONT: &str = "ÐÞðþĄąĐđĘęĦħĮįĸĿŀŉŊŋŦŧŲųſ";
+
+fn beyond_ascii(letter: char) -> String {
+    let greek = |names: &'static str, first: char| names.split(' ').nth((letter as usize).checked_sub(first as usize)?);
+    let symbol = SYMBOLS.split(' ').find_map(|entry| entry.strip_prefix(letter));
+    let is_latin = ('À'..='ž').contains(&letter) && letter.is_alphabetic() && !NOT_IN_THE_FONT.contains(letter);
+    match symbol.or(greek(GREEK[0], 'α')).or(greek(GREEK[1], 'Α')) {
+        Some(command) => format!("${command}$"),
+        None if is_latin => letter.to_string(),
+        // pdfLaTeX stops at a letter that it has no font for, so it gets the code point. XeLaTeX and LuaLaTeX go on.
+        None => format!("\\ifdefined\\Umathchar {letter}\\else{{}}[U+{:04X}]\\fi{{}}", letter as u32),
+    }
+}
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_keeps_its_letters() {
+        assert_eq!(
+            ["VI σ 1", "VI τ 1", "Ω Müller ℓ₂"].map(escaped),
+            ["VI $\\sigma$ 1", "VI $\\tau$ 1", "$\\Omega$ Müller $\\ell$$_2$"]
+        );
+        assert_eq!(escaped("名"), "\\ifdefined\\Umathchar 名\\else{}[U+540D]\\fi{}");
+    }
 
     #[test]
     fn a_table_is_set_smaller_then_stacked_then_in_parts() {

@@ -24,6 +24,7 @@ pub use json::{flattened, json, paired};
 pub use notes::{arrived, describe, imported};
 pub use page::{Element, Layout, Page};
 pub use sections::direct::both as answers;
+pub use sections::opening::problem_in_words;
 pub use sections::page;
 pub use table::Table;
 

@@ -1,16 +1,17 @@
 //! The table of a Bayesian deep learning paper: each method's scores, averaged over the splits of one table.
 
+use moonbayes_core::stats::Estimate;
 use moonbayes_core::two_sample::Answer;
 use serde_json::{Value, json};
 
 use super::figures::scoreboard::{self as figures, Placed};
 use super::sections::scoreboard::{noise_field, of_the_task};
-use super::table::Cell::{self, Count, Text, WithError, Worded};
+use super::table::Cell::{self, Count, Estimated, Link, Text, WithError, Worded};
 use super::table::{Field, Table, chosen, field, json_object};
 use super::{Element, Page, flattened, heading};
 use crate::settings::FORMAT;
 use crate::summary::scoreboard::{Kind, Row};
-use crate::summary::splits::{DISTANCE, LOG_LOSS, Score, Splits};
+use crate::summary::splits::{DISTANCE, LOG_LOSS, Score, Split, Splits};
 use crate::text::{listed, name_of, with_error};
 
 const SPREAD_RATIO: Score = |found| found.spread_ratio.value;
@@ -53,8 +54,8 @@ fn fields(splits: &Splits, method: &Row) -> Vec<Field> {
     fields
 }
 
-/// Every two methods that share a split.
-fn pairs(splits: &Splits) -> Vec<Vec<Field>> {
+/// Every two methods that share a split. Each difference is put in a `cell`.
+fn pairs(splits: &Splits, cell: fn(Estimate) -> Cell) -> Vec<Vec<Field>> {
     let names: Vec<&str> = splits.methods().into_iter().filter(|row| !row.is_guide()).map(|row| &*row.name).collect();
     let of_pair = |pair: [&str; 2]| {
         let shared = splits.all.iter().filter(|split| pair.iter().all(|name| split.row(name).is_some())).count();
@@ -64,7 +65,7 @@ fn pairs(splits: &Splits) -> Vec<Vec<Field>> {
             field("runs", "splits", Count(shared)),
         ];
         fields.extend(SCORES[..4].iter().map(|&(key, heading, score)| {
-            field(key, of_the_task(key, heading, splits.is_regression), WithError(splits.difference(pair, score)))
+            field(key, of_the_task(key, heading, splits.is_regression), cell(splits.difference(pair, score)))
         }));
         (shared > 0).then_some(fields)
     };
@@ -83,21 +84,28 @@ pub fn json(splits: &Splits) -> Value {
         "runs": of_split(false),
         "withheld": of_split(true),
         "scoreboard": splits.methods().into_iter().map(|row| json_object(&fields(splits, row))).collect::<Value>(),
-        "differences": pairs(splits).iter().map(|pair| json_object(pair)).collect::<Value>(),
+        "differences": pairs(splits, WithError).iter().map(|pair| json_object(pair)).collect::<Value>(),
         "notes": gaps(splits),
     }))
 }
 
-/// The method with the lowest mean, and those that its paired differences do not tell from it.
+/// Among the methods that every split has: the one with the lowest mean, and any that the splits do not tell from it.
 fn leaders(splits: &Splits, methods: &[&Row], score: Score) -> String {
-    let scored: Vec<&str> =
-        methods.iter().map(|row| &*row.name).filter(|name| !splits.mean(name, score).value.is_nan()).collect();
-    let is_beaten = |name: &str| scored.iter().any(|other| splits.difference([name, other], score).low() > 0.0);
-    match scored.iter().copied().filter(|name| !is_beaten(name)).collect::<Vec<_>>()[..] {
-        [] => "unknown".to_owned(),
-        [one] => one.to_owned(),
-        ref several => format!("one of {}", listed(several)),
+    let (mut ranked, unranked): (Vec<&str>, Vec<&str>) =
+        methods.iter().map(|row| &*row.name).partition(|name| splits.is_complete(name, score));
+    ranked.sort_by(|a, b| splits.mean(a, score).value.total_cmp(&splits.mean(b, score).value));
+    let Some((&best, rest)) = ranked.split_first() else { return "unknown".to_owned() };
+    let near = Vec::from_iter(rest.iter().filter(|name| !splits.is_worse([name, best], score)));
+    let mut said = best.to_owned();
+    if rest.is_empty() {
+        said += ", the only one that is ranked";
+    } else if !near.is_empty() {
+        said += &format!(" on average, but the splits do not show it to be ahead of {}", listed(&near));
     }
+    if !unranked.is_empty() {
+        said += &format!(" (not ranked, for want of a score in some split: {})", listed(&unranked));
+    }
+    said
 }
 
 /// Which methods are missing from which split, and where the posterior is withheld.
@@ -107,7 +115,10 @@ fn gaps(splits: &Splits) -> Vec<String> {
         .map(|row| (&row.name, splits.lacking(&row.name)))
         .filter(|(_, lacking)| !lacking.is_empty())
         .map(|(name, lacking)| {
-            format!("`{name}` is missing from {}, so its means are over the other splits.", lacking.join(", "))
+            format!(
+                "`{name}` is missing from {}, so it is not ranked, and its means are over the other splits.",
+                lacking.join(", ")
+            )
         })
         .collect();
     gaps.extend(splits.all.iter().filter(|split| split.is_withheld).map(|split| {
@@ -154,8 +165,10 @@ pub fn brief(splits: &Splits) -> Page {
     )
 }
 
-pub fn page(splits: &Splits) -> Page {
+/// `subject` says what the data and the model are.
+pub fn page(splits: &Splits, subject: &str) -> Page {
     let mut page = brief(splits);
+    page.elements.insert(0, Element::Text(subject.to_owned()));
     let place = |row: &&Row| Placed {
         name: row.name.clone(),
         kind: row.kind,
@@ -165,15 +178,30 @@ pub fn page(splits: &Splits) -> Page {
     if splits.all.iter().any(|split| !split.is_withheld) {
         page.elements.push(Element::Figure(figures::distances(splits.methods().iter().map(place).collect())));
     }
-    let (pairs, caption) =
-        (pairs(splits), "The first method's score minus the second's, split by split, ± one standard error.");
-    if !pairs.is_empty() {
-        page.elements.extend([
-            heading("Paired differences"),
-            Element::Table(Table::new(caption, pairs).saved_as("differences")),
-        ]);
+    let (shown, with_errors) = (pairs(splits, Estimated), pairs(splits, WithError));
+    if !shown.is_empty() {
+        // The CSV has the standard errors first, and then the ends of the intervals.
+        let with_both = with_errors.into_iter().map(|mut row| {
+            let ends = |one: &Field| {
+                let estimate = one.cell.estimate();
+                [("low", estimate.low()), ("high", estimate.high())]
+                    .map(|(end, value)| field(format!("{}_{end}", one.key), "", Cell::Number(value)))
+            };
+            row.extend(Vec::from_iter(row.iter().filter(|one| matches!(one.cell, WithError(_))).flat_map(ends)));
+            row
+        });
+        let caption = "The first method's score minus the second's, split by split, with 95% intervals. One method is ahead of another only if the interval leaves out 0.";
+        let table = Table::new(caption, shown).with_sheet(with_both).saved_as("differences");
+        page.elements.extend([heading("Paired differences"), Element::Table(table)]);
     }
-    let names: Vec<&str> = splits.all.iter().map(|split| &*split.name).collect();
-    page.elements.push(Element::Text(format!("The splits are the runs `{}`.", names.join("`, `"))));
+    let of_split = |split: &Split| {
+        let name = split.link.clone().map_or_else(|| Text(split.name.clone()), |link| Link(split.name.clone(), link));
+        vec![field("run", "run", name), field("withheld", "posterior withheld", Cell::flag(Some(split.is_withheld)))]
+    };
+    let runs = Table::new(
+        "Each run is one split, and links to its own report if it has one.",
+        splits.all.iter().map(of_split),
+    );
+    page.elements.extend([heading("The splits"), Element::Table(runs.saved_as("splits"))]);
     page
 }

@@ -1,10 +1,11 @@
 //! Where `export` and `predict` may write.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use moonbayes_core::error::{Result, require};
 
-use super::folder::{Folder, Purpose, resolved};
+use super::folder::{Folder, Purpose, resolved, write_whole};
+use super::origin::fingerprint;
 
 /// What the program writes, or may write later, in a folder of its own.
 const OWN: &str = "store plots tables logs config.toml sweep.toml wells.toml data.csv test.csv solutions.csv \
@@ -45,4 +46,21 @@ pub fn check(file: &Path, folder: &Folder, command: &str, is_its_own: fn(&Path) 
         file.display()
     );
     Ok(())
+}
+
+/// A CSV file has no place for a checksum, so that is in a hidden file beside it.
+fn checksum_file(file: &Path) -> PathBuf {
+    let file = resolved(file);
+    file.with_file_name(format!(".{}.checksum", file.file_name().unwrap_or_default().display()))
+}
+
+pub fn write_with_checksum(file: &Path, bytes: &[u8]) -> Result<()> {
+    write_whole(file, bytes)?;
+    write_whole(&checksum_file(file), fingerprint(bytes).as_bytes())
+}
+
+/// Whether a file is as [`write_with_checksum`] left it.
+pub fn matches_checksum(file: &Path) -> bool {
+    let Ok(checksum) = std::fs::read_to_string(checksum_file(file)) else { return false };
+    std::fs::read(file).is_ok_and(|bytes| fingerprint(&bytes) == checksum)
 }

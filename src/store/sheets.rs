@@ -108,18 +108,3 @@ pub fn predictions<'a>(
     });
     csv([header].into_iter().chain(rows))
 }
-
-/// Whether a file is as [`predictions`] wrote it: it has no other columns, and nothing has written its numbers anew.
-pub fn are_predictions(path: &std::path::Path) -> bool {
-    let Ok(mut reader) = ::csv::Reader::from_path(path) else { return false };
-    let Ok(header) = reader.headers().cloned() else { return false };
-    let kind = |name: &str| Some(name.strip_prefix("sgd_").or(name.strip_prefix("smc_"))?.to_owned());
-    let kinds: Vec<String> =
-        header.iter().skip_while(|name| kind(name).is_none()).map(|name| kind(name).unwrap_or_default()).collect();
-    let is_ours = |kind: &String| ["p_", "mean_", "spread", "sd_", "class"].iter().any(|start| kind.starts_with(start));
-    let is_as_written =
-        |(name, cell): (&str, &str)| name.ends_with("_class") || number(cell.parse().unwrap_or(f64::NAN)) == cell;
-    kinds.iter().any(|kind| kind.starts_with("spread"))
-        && kinds.iter().all(is_ours)
-        && reader.records().all(|row| row.is_ok_and(|row| header.iter().zip(&row).all(is_as_written)))
-}

@@ -66,6 +66,7 @@ pub struct DataOverview {
 
 impl DataOverview {
     pub fn of(Problem { data, noise, .. }: &Problem) -> Self {
+        let far = |names, values| if data.scales.is_some() { None } else { far_from_unit_scale(names, values) };
         Self {
             targets: data.train.target_names.clone(),
             noise: *noise,
@@ -75,8 +76,8 @@ impl DataOverview {
             is_standardized: data.scales.is_some(),
             test_rows: data.test.as_ref().map(|test| test.len()),
             notes: data.notes.clone(),
-            far_feature: far_from_unit_scale(&data.train.names, &data.train.features),
-            far_target: far_from_unit_scale(&data.train.target_names, &data.train.targets),
+            far_feature: far(&data.train.names, &data.train.features),
+            far_target: far(&data.train.target_names, &data.train.targets),
             chance_loss: data.train.chance_loss(),
         }
     }
@@ -91,7 +92,7 @@ pub struct SgdOverview {
     pub loss: f64,
     pub accuracy: f64,
     pub test_loss: f64,
-    /// How many predict no better than a constant.
+    /// How many have learned nothing.
     #[serde(skip)]
     pub at_chance: usize,
 }
@@ -145,7 +146,7 @@ pub struct SmcOverview {
 }
 
 impl Overview {
-    /// Whether nine in ten of the solutions predict no better than a constant. Nothing else about them is then worth saying.
+    /// Whether nine in ten of the solutions have. Nothing else about them is then worth saying.
     pub fn has_learned_nothing(&self) -> bool {
         self.sgd.as_ref().is_some_and(|sgd| sgd.at_chance > 0 && 10 * sgd.at_chance >= 9 * (sgd.seeds - sgd.diverged))
     }

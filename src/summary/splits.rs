@@ -15,6 +15,8 @@ pub const LOG_LOSS: Score = |found| found.scores.log_loss.value;
 pub struct Split {
     /// Its folder's.
     pub name: String,
+    /// The way to its report from the folder that is written, if it has one.
+    pub link: Option<String>,
     pub rows: Vec<Row>,
     /// Whether its posterior failed its checks or did not fit the budget.
     pub is_withheld: bool,
@@ -37,6 +39,7 @@ pub struct Splits {
 
 impl Splits {
     /// Each method's row in the first split that has it. The nearest comes first or, without distances, the best log loss.
+    /// Those that some split lacks come last.
     pub fn methods(&self) -> Vec<&Row> {
         let mut methods: Vec<&Row> = Vec::new();
         for row in self.all.iter().flat_map(|split| &split.rows) {
@@ -47,7 +50,9 @@ impl Splits {
         // What is undefined goes last.
         let key = |row: &Row, score| self.mean(&row.name, score).value.min(f64::INFINITY);
         methods.sort_by(|a, b| {
-            key(a, DISTANCE).total_cmp(&key(b, DISTANCE)).then(key(a, LOG_LOSS).total_cmp(&key(b, LOG_LOSS)))
+            let is_lacking = |row: &Row| !self.is_complete(&row.name, LOG_LOSS);
+            let by = |score| key(a, score).total_cmp(&key(b, score));
+            is_lacking(a).cmp(&is_lacking(b)).then(by(DISTANCE)).then(by(LOG_LOSS))
         });
         methods
     }
@@ -55,6 +60,19 @@ impl Splits {
     /// The names of the splits that lack this method.
     pub fn lacking(&self, method: &str) -> Vec<String> {
         self.all.iter().filter(|split| split.row(method).is_none()).map(|split| split.name.clone()).collect()
+    }
+
+    /// Whether a method has this score in every split, but for those whose posterior is withheld while another's is not.
+    pub fn is_complete(&self, method: &str, score: Score) -> bool {
+        let has_a_posterior = self.all.iter().any(|split| !split.is_withheld);
+        let mut counted = self.all.iter().filter(|split| !(has_a_posterior && split.is_withheld));
+        counted.all(|split| !split.score(method, score).is_nan())
+    }
+
+    /// Whether the first method's score is surely above the second's.
+    pub fn is_worse(&self, pair: [&str; 2], score: Score) -> bool {
+        let difference = self.difference(pair, score);
+        difference.low() > 0.0 || difference.value == f64::INFINITY
     }
 
     pub fn mean(&self, method: &str, score: Score) -> Estimate {

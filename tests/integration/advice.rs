@@ -1,6 +1,6 @@
 //! A warning names the right cause, and its command works.
 
-use crate::support::{Lab, advice, assert_has, flags_in};
+use crate::support::{Lab, Number, advice, assert_has, flags_in};
 
 #[test]
 fn spoilt_training_is_blamed_on_the_setting_that_spoilt_it() {
@@ -16,7 +16,7 @@ fn spoilt_training_is_blamed_on_the_setting_that_spoilt_it() {
         let key = setting.split('=').next().unwrap();
         assert!(!said.contains("lower sgd.lr") && !said.contains("--lr"), "{said}");
         let mended = lab.json(&advice(&said, &format!("--set '{key}=").replace('\'', "")));
-        assert!(mended["sgd"]["accuracy"].as_f64() > Some(0.8), "{setting}");
+        assert!(mended["sgd"]["accuracy"].number() > 0.8, "{setting}");
     }
 }
 

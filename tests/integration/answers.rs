@@ -6,7 +6,7 @@ use std::ops::Range;
 use candle_core::{Device, Tensor, safetensors};
 use serde_json::Value;
 
-use crate::support::{Lab, advice, assert_near, warns};
+use crate::support::{Lab, Number, advice, assert_near, warns};
 
 /// A posterior that is quick to sample well: 17 parameters, and 64 points.
 const SETTINGS: &str = "--set data.n=64 --hidden 4 --set smc.particles=128 --set smc.draws=1";
@@ -48,7 +48,7 @@ fn answers(summary: &Value) -> [&str; 2] {
 fn bound(summary: &Value, space: &str) -> [f64; 2] {
     let row =
         summary["two_sample"].as_array().unwrap().iter().find(|row| row["space"] == space && row["nbeta"] == 64.0);
-    [0, 1].map(|end| row.unwrap()["tv_interval"][end].as_f64().unwrap())
+    [0, 1].map(|end| row.unwrap()["tv_interval"][end].number())
 }
 
 /// Small weights that have nothing to do with the data.
@@ -69,16 +69,13 @@ fn langevin_between_two_rungs_is_a_tempered_posterior_at_one_over_t_and_not_the_
     assert_eq!(answers(&summary), ["no", "yes"]);
     let found = &summary["answers"]["tempered"];
     assert_near(&found["nbeta"], 19.0, 0.15 * 19.0);
-    assert!(
-        found["nbeta_interval"][0].as_f64() < Some(19.0) && found["nbeta_interval"][1].as_f64() > Some(19.0),
-        "{found}"
-    );
+    assert!(found["nbeta_interval"][0].number() < 19.0 && found["nbeta_interval"][1].number() > 19.0, "{found}");
 
     // The same training without the noise is none of them, wherever the ladder has to go to see it.
     lab.run(&format!("train plain {SETTINGS} --seeds 300 --lr 0.3 --batch 16 --epochs 1200"));
     lab.run("sample plain --sampler smc");
     let summary = lab.json("compare plain");
-    assert!(answers(&summary) == ["no", "no"] && summary["answers"]["tempered"]["nbeta"].as_f64() > Some(64.0));
+    assert!(answers(&summary) == ["no", "no"] && summary["answers"]["tempered"]["nbeta"].number() > 64.0);
 }
 
 #[test]
@@ -87,9 +84,7 @@ fn the_posteriors_own_draws_are_the_posterior_however_their_units_are_ordered_an
     let draws = independent_draws(&lab, 12..16, "");
     let summary = compared(&lab, "same", &draws, "");
     assert_eq!(answers(&summary), ["yes", "yes"]);
-    assert!(
-        summary["predictive"]["tv"].as_f64() < Some(0.02) && summary["predictive"]["agreement"].as_f64() > Some(0.95)
-    );
+    assert!(summary["predictive"]["tv"].number() < 0.02 && summary["predictive"]["agreement"].number() > 0.95);
     let balance = &summary["balance"][0];
     assert!(balance["exact"] == 2.0 && !warns(&summary, "smc_unbalanced"));
     // Q has a variance of about 12, and there are 2,048 units a side.
@@ -120,7 +115,7 @@ fn the_posteriors_own_draws_are_the_posterior_however_their_units_are_ordered_an
     );
     assert!(
         rescaled["differences"][0]["feature"] != "loss"
-            && rescaled["differences"][0]["smc"]["separation"].as_f64() > Some(0.8)
+            && rescaled["differences"][0]["smc"]["separation"].number() > 0.8
     );
 }
 
@@ -132,7 +127,7 @@ fn spoiled_random_or_few_networks_are_never_taken_for_the_posterior() {
         |kept: usize| (0..draws.len()).map(|i| if i < kept { draws[i].clone() } else { random(i) }).collect::<Vec<_>>();
     let third = compared(&lab, "third", &spoiled(1024), "--set smc.replicates=12");
     assert_eq!(answers(&third)[0], "no");
-    assert!(third["answers"]["posterior"]["tv_interval"][0].as_f64() < Some(1.0 / 3.0));
+    assert!(third["answers"]["posterior"]["tv_interval"][0].number() < 1.0 / 3.0);
 
     let mostly = compared(&lab, "mostly", &spoiled(100), "--set cluster.space=function");
     assert_eq!(answers(&mostly)[0], "no");
@@ -150,7 +145,7 @@ fn over_two_hundred_null_comparisons_the_interval_leaves_zero_at_most_one_time_i
     let alarm = |seed: &usize| {
         let (lab, flags) = (Lab::new(), format!("--set data.seed={seed}"));
         let summary = compared(&lab, "run", &independent_draws(&lab, 4..7, &flags), &flags);
-        summary["answers"]["posterior"]["tv_interval"][0].as_f64().unwrap() > 0.0
+        summary["answers"]["posterior"]["tv_interval"][0].number() > 0.0
     };
     let alarms = (0..200).filter(alarm).count();
     println!("{alarms} false alarms in 200");
@@ -206,7 +201,7 @@ fn networks_no_better_than_the_base_rate_are_at_chance() {
         |i: i32| format!("{},{},{}\n", f64::from(i * i).sin(), f64::from(i * i * i).cos(), i32::from(i % 10 == 0));
     lab.write("rare.csv", "u,v,y\n".to_owned() + &(0..200).map(row).collect::<String>());
     let summary = lab.json("train run --seeds 16 --data rare.csv --lr 3");
-    assert!(summary["sgd"]["loss"].as_f64() < Some(0.6) && warns(&summary, "seeds_at_chance"), "{summary}");
+    assert!(summary["sgd"]["loss"].number() < 0.6 && warns(&summary, "seeds_at_chance"), "{summary}");
 }
 
 #[test]

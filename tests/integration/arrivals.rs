@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use candle_core::{DType, Device, Tensor, safetensors};
 use serde_json::Value;
 
-use crate::support::{Lab, assert_has, assert_near, flags_in, row, table, wobble};
+use crate::support::{Lab, Number, assert_has, assert_near, flags_in, row, table, wobble};
 
 type Tensors = HashMap<String, Tensor>;
 
@@ -156,7 +156,7 @@ fn predictions_in_the_labels_units_are_refused_until_that_is_said() {
     lab.refuses(2, "judge other m=exact.safetensors --label-units m", "is for predictions");
     let summary = lab.json(&format!("judge run own=own.safetensors seen=seen.safetensors --label-units own {model}"));
     assert_eq!([answer(&summary, "own"), answer(&summary, "seen")], ["yes"; 2]);
-    assert_near(&row(&summary, "own")["log_loss"], row(&summary, "seen")["log_loss"].as_f64().unwrap(), 1e-4);
+    assert_near(&row(&summary, "own")["log_loss"], row(&summary, "seen")["log_loss"].number(), 1e-4);
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn a_long_test_set_keeps_its_order_and_rounding_changes_no_answer() {
     let summary =
         lab.json(&format!("judge run {} {model}", names.map(|name| format!("{name}={name}.safetensors")).join(" ")));
     assert_eq!(names.map(|name| answer(&summary, name)), ["yes", "yes", "yes", "yes", "no"]);
-    assert!(row(&summary, "f32")["distance"].as_f64() < Some(0.1));
+    assert!(row(&summary, "f32")["distance"].number() < 0.1);
     assert_eq!(lab.numbers("run/test.csv", "a"), lab.numbers("test.csv", "a"));
 }
 
@@ -217,7 +217,7 @@ fn chains_count_for_what_they_are_worth_however_they_arrive() {
     save("swapped.safetensors", &|flat| by_chain(flat).transpose(0, 1).unwrap().contiguous().unwrap());
     let summary = lab.json("judge other flat=flat.safetensors right=right.safetensors swapped=swapped.safetensors");
     for name in ["flat", "right", "swapped"] {
-        assert!(answer(&summary, name) == "undecided" && row(&summary, name)["ess"].as_f64() < Some(40.0), "{name}");
+        assert!(answer(&summary, name) == "undecided" && row(&summary, name)["ess"].number() < 40.0, "{name}");
     }
     assert_eq!(row(&summary, "swapped")["ess"], row(&summary, "right")["ess"]);
     for (run, axes, chains) in [("a", "", 4), ("b", "--axes draw,chain", 4), ("c", "--axes chain,draw", 240)] {

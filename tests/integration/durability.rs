@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use crate::support::{Lab, assert_has, finish};
+use crate::support::{Lab, advice, assert_has, finish};
 
 /// The command under a shell that first runs `setup`.
 fn after(lab: &Lab, setup: &str, line: &str) -> Command {
@@ -132,4 +132,24 @@ fn files_respect_the_umask() {
     for name in lab.files("run").keys() {
         assert_eq!(lab.path("run").join(name).metadata().unwrap().permissions().mode() & 0o777, 0o664, "{name}");
     }
+}
+
+#[test]
+fn ctrl_c_says_that_the_report_has_gone_and_leaves_no_stale_table() {
+    let lab = Lab::new();
+    lab.run("sweep all --config small.toml --grid sgd.lr=0.05");
+    let cell = "all/cells/sgd.lr=0.05";
+    let child = lab.command(&format!("study {cell} --epochs 4000 --threads 1 --quiet")).spawn().unwrap();
+    // The settings are saved last, once all that they put out of date has gone.
+    while !lab.read(&format!("{cell}/config.toml")).contains("epochs = 4000") {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap();
+    assert!(!lab.path("all/sweep.csv").exists());
+    assert_has(&lab.read("all/report.html"), "out of date");
+    let said = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
+    assert!(said.contains("Interrupted") && !lab.path(cell).join("report.html").exists(), "{said}");
+    lab.run(&advice(&said, "are removed"));
+    assert!(lab.path(cell).join("report.html").exists());
+    assert_eq!(lab.column("all/sweep.csv", "own_settings"), ["sgd.epochs=4000"]);
 }

@@ -7,7 +7,7 @@ use moonbayes::{Activation, Estimate, LossProblem, Problem, SmcSettings};
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::log_sum_exp;
 
-use crate::support::{Lab, advice, assert_has, assert_near, row, table, warns, wobble};
+use crate::support::{Lab, Number, advice, assert_has, assert_near, row, table, warns, wobble};
 
 /// y = w·x with noise, and a standard normal prior on w.
 struct Line {
@@ -198,7 +198,7 @@ fn a_tables_noise_is_learned_by_every_command_and_each_draw_has_its_own() {
     let criteria = &summary["criteria"];
     assert_near(&criteria["label_noise"][0], 10.0, 2.0);
     let [low, noise, high] =
-        ["/noise_interval/0", "/noise", "/noise_interval/1"].map(|at| criteria.pointer(at).unwrap().as_f64().unwrap());
+        ["/noise_interval/0", "/noise", "/noise_interval/1"].map(|at| criteria.pointer(at).unwrap().number());
     assert!(0.7 * noise < low && low < 0.9 * noise && high > 1.1 * noise);
     assert_near(&summary["nbeta"], 60.0 / noise / noise, 1e-6);
     assert!(summary["sgld"].is_object() && summary["llc"]["nbeta"].is_f64() && !warns(&summary, "noise_guessed"));
@@ -215,7 +215,7 @@ fn a_tables_noise_is_learned_by_every_command_and_each_draw_has_its_own() {
     let tensors = candle_core::safetensors::load(lab.path("draws.safetensors"), &candle_core::Device::Cpu).unwrap();
     let noises = tensors["noise"].to_vec1::<f32>().unwrap();
     assert!(noises.len() == 512 && noises.iter().filter(|&&one| f64::from(one) < noise).count() == 256);
-    assert!(row(&lab.json("judge run own=draws.safetensors"), "own")["distance"].as_f64() < Some(0.1));
+    assert!(row(&lab.json("judge run own=draws.safetensors"), "own")["distance"].number() < 0.1);
 }
 
 #[test]
@@ -235,7 +235,7 @@ fn a_network_that_interpolates_is_said_to() {
     let lab = Lab::new();
     lab.write("exact.csv", table("x,y", 12, |i| format!("{},{}", wobble(i), 0.5 * wobble(i))));
     let summary = lab.json("sample run --sampler smc --data exact.csv --hidden none");
-    assert!(warns(&summary, "noise_at_limit") && summary["criteria"]["noise"].as_f64() < Some(0.001));
+    assert!(warns(&summary, "noise_at_limit") && summary["criteria"]["noise"].number() < 0.001);
 }
 
 #[test]
@@ -243,13 +243,12 @@ fn the_evidence_gets_work_until_it_is_within_the_tolerance_and_a_wider_one_stand
     let lab = Lab::new();
     let sample = "sample run --sampler smc --set data.n=32 --hidden 2";
     let first = lab.json(sample)["smc"].take();
-    let stopped = lab
-        .run(&format!("{sample} --set smc.tolerance=0.15 --set smc.budget={}", 2.0 * first["work"].as_f64().unwrap()));
+    let stopped =
+        lab.run(&format!("{sample} --set smc.tolerance=0.15 --set smc.budget={}", 2.0 * first["work"].number()));
     assert!(stopped.computed().is_empty() && stopped.out.contains("log evidence -"), "{}", stopped.out);
     let narrow = lab.json(&advice(&stopped.err, "[smc_uncertain]"));
-    let reach =
-        narrow["smc"]["log_evidence_interval"][1].as_f64().unwrap() - narrow["smc"]["log_evidence"].as_f64().unwrap();
-    assert!(reach <= 0.15 && narrow["smc"]["effort"].as_f64() > Some(1.0) && !warns(&narrow, "smc_uncertain"));
+    let reach = narrow["smc"]["log_evidence_interval"][1].number() - narrow["smc"]["log_evidence"].number();
+    assert!(reach <= 0.15 && narrow["smc"]["effort"].number() > 1.0 && !warns(&narrow, "smc_uncertain"));
     // Shards make the first round, and the next command the rest.
     let again = sample.replace("run", "again") + " --set smc.tolerance=0.15";
     lab.together([0, 1].map(|shard| format!("{again} --shard {shard}/2")));

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use candle_core::{DType, Device, Tensor, safetensors};
 
-use crate::support::{Lab, assert_has, column, in_tests, warns};
+use crate::support::{Lab, Number, assert_has, column, in_tests, warns};
 
 fn load(lab: &Lab, file: &str) -> HashMap<String, Tensor> {
     safetensors::load(lab.path(file), &Device::Cpu).unwrap()
@@ -40,6 +40,7 @@ fn pytorchs_networks_come_in_stacked_or_singly_with_pytorchs_losses() {
     let summary = lab.json("study stacked");
     assert!(summary["xi"]["used"] == 1.0 && summary["clusters"][0]["alpha"].is_null() && warns(&summary, "imported"));
     assert!(summary["clusters"][0]["llc"].is_f64() && summary["divergences"][2]["kl"].is_f64());
+    assert!(summary["xi"]["best"].is_null() && summary["xi"]["interval"][0].is_null());
     lab.refuses(2, "train stacked --seeds 100", "imported");
 }
 
@@ -73,11 +74,7 @@ fn posterior_draws_are_exported_group_after_group() {
     }
     // Scored as solutions, the particles have the mean loss that the sampler reported.
     let again = lab.json("import again out.safetensors --config small.toml");
-    crate::support::assert_near(
-        &again["sgd"]["loss"],
-        lab.json("compare run")["smc"]["mean_loss"].as_f64().unwrap(),
-        1e-6,
-    );
+    crate::support::assert_near(&again["sgd"]["loss"], lab.json("compare run")["smc"]["mean_loss"].number(), 1e-6);
 }
 
 /// Saves a state dict of these tensors, filled with numbers that every float type has exactly.

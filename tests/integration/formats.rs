@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::support::{Lab, advice, assert_has, files_under, in_tests, row, warns};
+use crate::support::{Lab, Number, advice, assert_has, files_under, in_tests, row, warns};
 
 const FIRST: &str = "d4774de";
 const TRAINED: &str = "044fd94-trained";
@@ -23,6 +23,18 @@ fn is_corrected(path: &str) -> bool {
     let is_repeated = path.contains(".audit.choices.numbers[1].")
         || path.contains(".tempered_posterior.rungs[") && path.ends_with(".kl_interval");
     if is_repeated && path.ends_with("_interval") {
+        return true;
+    }
+    // These errors had the gap between the passes in them.
+    if path.starts_with(LATEST) && (path.ends_with(".log_evidence_se") || path.ends_with(".log_z_se")) {
+        return true;
+    }
+    // Its two chains have not mixed, and were counted for more than a draw each.
+    if path.starts_with(REGRESSION)
+        && ["effective_draws", "ess", "tv_interval", "matched_nbeta_interval"]
+            .iter()
+            .any(|key| path.ends_with(&format!(".scoreboard[1].{key}")))
+    {
         return true;
     }
     // Each of these had a definition of its own, and now has the one that is used everywhere else.
@@ -62,6 +74,12 @@ const REVISED: [(&str, &[&str]); 1] =
 fn assert_kept(old: &Value, new: &Value, path: &str) {
     match old {
         _ if is_corrected(path) => assert!(!new.is_null() || old.is_null(), "{path}"),
+        // Where there is no ξ to fit, as for imported networks, 1 was given as the fit.
+        _ if new.is_null()
+            && [".xi.best", ".xi.interval[0]", ".xi.interval[1]", ".span"].iter().any(|end| path.ends_with(end)) =>
+        {
+            assert_eq!(*old, 1.0, "{path}")
+        }
         // Warnings may be added, and those about guesses that are no longer made have gone.
         Value::Array(warnings) if path.ends_with(".warnings") => {
             let is_gone =
@@ -146,7 +164,7 @@ fn an_old_folder_keeps_its_scale_and_the_order_of_its_test_rows() {
     let predictions = candle_core::Tensor::from_vec(predictions, (1, 520, 1), &candle_core::Device::Cpu).unwrap();
     predictions.save_safetensors("predictions", lab.path("line.safetensors")).unwrap();
     let summary = lab.json("judge run line=line.safetensors");
-    assert!(row(&summary, "line")["log_loss"].as_f64() < Some(-1.4));
+    assert!(row(&summary, "line")["log_loss"].number() < -1.4);
     assert!(lab.files("run")["test.csv"] == frozen["test.csv"]);
 }
 
@@ -157,7 +175,7 @@ fn an_old_folder_keeps_the_noise_of_a_linear_fit_until_it_is_asked_to_learn_one(
     assert!(said.computed().is_empty());
     let learned = lab.json(&advice(&said.err, "[noise_guessed]"));
     assert!(learned["criteria"]["log_evidence_bracketed"] == true && !warns(&learned, "noise_guessed"));
-    assert!(learned["criteria"]["noise_interval"][0].as_f64() < learned["criteria"]["noise"].as_f64());
+    assert!(learned["criteria"]["noise_interval"][0].number() < learned["criteria"]["noise"].number());
 }
 
 #[test]
@@ -182,6 +200,7 @@ fn an_old_folder_keeps_its_reading_of_a_table_and_says_what_is_doubtful() {
         assert_has(&said.err, "2 features (id, a); the label is column `kind`; classes from 0: `Cat` (8), `Dog` (8)");
         assert_has(&said.err, "took `id` for a feature");
         assert_has(&lab.read("run/summary.json"), "merged these networks' two logits");
+        assert_has(&said.err, "[earlier_reading]");
         assert_eq!(lab.read("run/summary.json").matches("earlier_reading").count(), 2);
     }
 }

@@ -1,4 +1,4 @@
-use crate::support::{Lab, assert_near};
+use crate::support::{Lab, Number, assert_near};
 
 #[test]
 fn a_history_ends_at_the_stored_solutions_and_passes_through_shorter_runs() {
@@ -26,7 +26,7 @@ fn a_history_ends_at_the_stored_solutions_and_passes_through_shorter_runs() {
     }
     let life = history["seeds"].as_array().unwrap().iter().find(|life| life["llc"].is_f64()).unwrap();
     let alpha = lab.numbers("run/solutions.csv", "alpha")[life["seed"].as_u64().unwrap() as usize];
-    assert_near(&life["d_s"], 2.0 * life["llc"].as_f64().unwrap() * alpha, 1e-12);
+    assert_near(&life["d_s"], 2.0 * life["llc"].number() * alpha, 1e-12);
     assert!(
         ["plots/fig2a.png", "plots/fig2b.svg", "plots/history.png", "tables/table1.tex"]
             .iter()
@@ -46,7 +46,7 @@ fn draws_are_exported_at_any_sample_size_on_the_ladder() {
     lab.run("sample run --sampler smc --config small.toml --set smc.particles=128");
     let loss = |nbeta| {
         lab.run(&format!("export run out.safetensors --what smc --nbeta {nbeta}"));
-        lab.json(&format!("import at{nbeta} out.safetensors --config small.toml"))["sgd"]["loss"].as_f64().unwrap()
+        lab.json(&format!("import at{nbeta} out.safetensors --config small.toml"))["sgd"]["loss"].number()
     };
     let losses = [3, 10, 30, 65].map(loss);
     assert!(losses.is_sorted_by(|hot, cold| hot > cold), "{losses:?}");
@@ -67,7 +67,7 @@ fn each_reading_of_the_spectral_dimension_gives_the_other_beside_it() {
     let mut dimensions: Vec<f64> = llcs.iter().zip(alphas).map(|(llc, alpha)| 2.0 * llc * alpha).collect();
     dimensions.sort_by(f64::total_cmp);
     let cluster = &shared["clusters"][1];
-    assert_near(&cluster["d_walk"], 4.0 * cluster["llc"].as_f64().unwrap() / (dimensions[19] + dimensions[20]), 1e-9);
+    assert_near(&cluster["d_walk"], 4.0 * cluster["llc"].number() / (dimensions[19] + dimensions[20]), 1e-9);
     assert!(own["audit"]["holdout"]["numbers"]["scores"] != shared["audit"]["holdout"]["numbers"]["scores"]);
     assert_eq!(own["divergences"][2]["kl"], lab.numbers("run/tables/table2.csv", "kl_cluster")[2]);
 }

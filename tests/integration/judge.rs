@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use candle_core::{Device, Tensor, safetensors};
 use serde_json::Value;
 
-use crate::support::{Lab, assert_has, assert_near, row, warns};
+use crate::support::{Lab, Number, assert_has, assert_near, row, warns};
 
 const MODEL: &str = "--set data.n=64 --hidden 4";
 
@@ -69,11 +69,11 @@ fn true_draws_get_a_yes_in_any_form_and_wrong_ones_are_told_how_they_err() {
         |name| (row(&summary, name)["answer"].as_str().unwrap(), row(&summary, name)["finding"].as_str().unwrap());
     for name in ["at64", "chains", "one", "two"] {
         assert_eq!(said_of(name), ("yes", "none found"), "{name}");
-        assert!(row(&summary, name)["rank"][0] == 1 && row(&summary, name)["rank"][1].as_u64() >= Some(4));
+        assert!(row(&summary, name)["rank"][0] == 1 && row(&summary, name)["rank"][1].number() >= 4.0);
         for key in ["distance", "log_loss", "predictive_tv"] {
             assert_near(
                 &row(&summary, name)[key],
-                row(&summary, "at64")[key].as_f64().unwrap(),
+                row(&summary, "at64")[key].number(),
                 if key == "distance" { 0.05 } else { 1e-5 },
             );
         }
@@ -85,7 +85,7 @@ fn true_draws_get_a_yes_in_any_form_and_wrong_ones_are_told_how_they_err() {
     assert_near(&row(&summary, "narrow")["spread_ratio"], 0.3, 0.03);
     assert_near(&row(&summary, "at8")["matched_nbeta"], 8.0, 2.0);
     assert!(said_of("map").1.starts_with("no spread") && said_of("five").0 == "undecided");
-    assert!(row(&summary, "chains")["rhat"].as_f64() < Some(1.1) && row(&summary, "one")["matched_nbeta"].is_null());
+    assert!(row(&summary, "chains")["rhat"].number() < 1.1 && row(&summary, "one")["matched_nbeta"].is_null());
     assert_eq!(summary["scoreboard"][11]["name"], "prior");
     assert_eq!(lab.numbers("run/tables/scoreboard.csv", "distance")[11], summary["scoreboard"][11]["distance"]);
     let page = lab.read("run/report.html");
@@ -106,7 +106,7 @@ fn a_regressions_predictions_score_as_its_networks_do() {
     let summary =
         lab.json(&format!("judge run nets=at64.safetensors right=right.safetensors high=high.safetensors {model}"));
     assert_eq!(["nets", "right", "high"].map(|name| &row(&summary, name)["answer"]), ["yes", "yes", "no"]);
-    assert_near(&row(&summary, "right")["log_loss"], row(&summary, "nets")["log_loss"].as_f64().unwrap(), 1e-5);
+    assert_near(&row(&summary, "right")["log_loss"], row(&summary, "nets")["log_loss"].number(), 1e-5);
 }
 
 #[test]

@@ -242,7 +242,7 @@ fn bad_arrays_are_refused_with_their_cause() {
     assert_refused(Sample::of_chains(&problem, Array3::zeros((0, 5, 2)).view()), "no draws");
     assert_refused(Sample::of_predictions(&problem, Array3::from_elem((3, 4, 1), 1.5).view()), "probabilit");
     let of_another = Sample::of_networks(&Line::new().problem(), array![[1.0]].view()).unwrap();
-    assert_refused(posterior.compare(&of_another), "");
+    assert_refused(posterior.compare(&of_another), "each draw has 1 numbers, and the posterior's problem needs 2");
 }
 
 #[test]
@@ -259,8 +259,9 @@ fn each_fault_of_an_llc_gets_its_warning() {
         Vec::from_iter(estimate.warnings().into_iter().map(|warning| warning.code))
     };
     assert!(codes(0.0, 1e-3).is_empty());
-    assert_eq!(codes(1.0, 1e-3), ["llc_negative"]);
-    assert_eq!(codes(0.0, 0.04), ["llc_too_large"]);
-    assert_eq!(codes(0.0, 0.1), ["llc_diverged"]);
-    assert_eq!(codes(0.0, 1e-6), ["llc_rising"]);
+    let assert_gives = |centre, step, code: &str| assert_eq!(codes(centre, step), [code]);
+    assert_gives(1.0, 1e-3, "llc_negative");
+    assert_gives(0.0, 0.04, "llc_too_large");
+    assert_gives(0.0, 0.1, "llc_diverged");
+    assert_gives(0.0, 1e-6, "llc_rising");
 }

@@ -1,6 +1,6 @@
 //! The LLC that is reported by default is the one that long runs of HMC give.
 
-use crate::support::{Lab, assert_has, table, warns, wobble};
+use crate::support::{Lab, Number, assert_has, table, warns, wobble};
 
 /// Returns the sampler that was chosen.
 fn assert_default_is_right(lab: &Lab, run: &str, flags: &str) -> String {
@@ -9,7 +9,7 @@ fn assert_default_is_right(lab: &Lab, run: &str, flags: &str) -> String {
         let said = lab.json(&format!("llc {run} {flags}"))["llc"].take();
         let errors = lab.numbers(&format!("{run}/solutions.csv"), "llc_se");
         (
-            said["mean"].as_f64().unwrap(),
+            said["mean"].number(),
             errors.iter().map(|error| error * error).sum::<f64>().sqrt() / errors.len() as f64,
             said,
         )

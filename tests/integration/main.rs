@@ -8,6 +8,7 @@ mod bad_input;
 mod durability;
 mod evidence;
 mod exchange;
+mod flattery;
 mod folder;
 mod formats;
 mod history;

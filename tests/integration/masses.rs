@@ -6,7 +6,7 @@ use candle_core::{Device, Tensor, safetensors};
 use moonbayes_core::random::Key;
 use serde_json::Value;
 
-use crate::support::{Lab, assert_has, assert_near, finish, warns};
+use crate::support::{Lab, Number, assert_gives, assert_has, assert_near, finish, warns};
 
 /// Untempered SGD and tempered SGD against the posterior, and SGD against the tempered posterior.
 fn judgements(summary: &Value) -> [&Value; 3] {
@@ -43,7 +43,7 @@ fn the_default_study_is_decided_with_narrow_intervals_and_no_warning() {
     assert!(kls.iter().all(|[_, low, high]| high - low <= 0.15), "{kls:?}");
     assert_near(&summary["audit"]["tempering"]["gain"], kls[0][0] - kls[1][0], 1e-12);
     assert_near(&summary["audit"]["tempering"]["gain_over_control"], kls[2][0] - kls[1][0], 1e-12);
-    assert!(["low_coverage", "masses_moving", "drifting", "loss_mismatch"].iter().all(|code| warns(&summary, code)));
+    assert_gives(&summary, "low_coverage masses_moving drifting loss_mismatch");
 
     let columns = ["space", "k", "rule", "posterior", "xi"].map(|name| lab.column("run/tables/readings.csv", name));
     let readings: Vec<String> =
@@ -73,7 +73,7 @@ fn after_800_epochs_three_clusters_match_by_accident_and_ten_do_not() {
     assert!(
         kl(&summary, "smc_tempered", "sgd")[0] < 0.1 && kl(&summary["fine_partition"], "smc_tempered", "sgd")[1] > 0.3
     );
-    let [solutions, draws] = ["loss", "posterior_loss"].map(|loss| summary["clusters"][2][loss].as_f64().unwrap());
+    let [solutions, draws] = ["loss", "posterior_loss"].map(|loss| summary["clusters"][2][loss].number());
     assert!(warns(&summary, "loss_mismatch") && solutions > 1.5 * draws);
 }
 
@@ -93,8 +93,7 @@ fn langevin_training_agrees_and_its_masses_give_its_temperature_which_the_fit_of
         );
         assert!(kl(table, "smc", "integrated_control")[1] > 0.2);
     }
-    let [low, high] =
-        [0, 1].map(|end| summary["tempered_posterior"]["nbeta_by_masses_interval"][end].as_f64().unwrap());
+    let [low, high] = [0, 1].map(|end| summary["tempered_posterior"]["nbeta_by_masses_interval"][end].number());
     assert!((75.0..150.0).contains(&low) && (150.0..300.0).contains(&high), "{low} to {high}");
     assert_eq!(outcomes(&lab.json("compare run --set tempering.diffusion=xi"))[1], "does not agree");
 }
@@ -144,7 +143,8 @@ fn report_samples_nothing_and_says_if_the_masses_need_more_replicates() {
     lab.run("sample run");
     let before = lab.files("run/store/smc");
     lab.run("report run");
-    assert!(lab.read("run/summary.json").contains("masses_uncertain") && lab.files("run/store/smc") == before);
+    assert_gives(&lab.summary("run"), "masses_uncertain");
+    assert!(lab.files("run/store/smc") == before);
     assert!(!warns(&lab.json("compare run"), "masses_uncertain") && lab.files("run/store/smc").len() > before.len());
     lab.run("study whole --config small.toml --set cluster.kl_width=0.01");
     assert_eq!(lab.json("compare run")["masses"], lab.json("compare whole")["masses"]);

@@ -47,7 +47,15 @@ fn only_what_the_same_command_wrote_is_replaced_unless_it_is_forced() {
     lab.write("networks.safetensors", bytes);
     lab.refuses(2, "export run networks.safetensors", "give --force");
     let predictions = lab.read("moons.csv");
-    for edited in [predictions.replace('\n', ",checked\n"), predictions.clone() + "my remarks\n"] {
+    let (header, row) = predictions.split_once('\n').unwrap();
+    let edits = [
+        predictions.replace('\n', ",checked\n"),
+        predictions.clone() + "my remarks\n",
+        predictions.clone() + row,
+        format!("{header}\n"),
+        predictions.replace("0.0,0.0,", "1.0,0.0,"),
+    ];
+    for edited in edits {
         lab.write("moons.csv", edited);
         lab.refuses(2, "predict run points.csv moons.csv", "give --force");
     }

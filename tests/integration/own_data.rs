@@ -1,4 +1,4 @@
-use crate::support::{Lab, assert_has, assert_near, flags_in, table, warns, wobble};
+use crate::support::{Lab, Number, assert_has, assert_near, flags_in, table, warns, wobble};
 
 #[test]
 fn the_built_in_tables_run_the_whole_study() {
@@ -7,9 +7,7 @@ fn the_built_in_tables_run_the_whole_study() {
     {
         assert_has(&lab.run(&format!("study {data} --config small.toml --data {data} --epochs 30")).err, read);
         let summary = lab.json(&format!("compare {data}"));
-        assert!(
-            summary["sgd"]["accuracy"].as_f64().unwrap() > least_accuracy && summary["divergences"][0]["kl"].is_f64()
-        );
+        assert!(summary["sgd"]["accuracy"].number() > least_accuracy && summary["divergences"][0]["kl"].is_f64());
         assert!(!summary["warnings"].to_string().contains("data.standardize"));
     }
 }
@@ -151,8 +149,7 @@ fn smooth_activations_and_many_classes_go_through_every_stage() {
         let flags = format!("--config small.toml --data {data} --hidden 8 --set network.activation={activation}");
         let summary = lab.json(&format!("study {run} {flags} --lr 0.2"));
         assert!(
-            summary["sgd"]["accuracy"].as_f64() > Some(0.9)
-                && summary["predictive"]["sgd"]["accuracy"].as_f64() > Some(0.9),
+            summary["sgd"]["accuracy"].number() > 0.9 && summary["predictive"]["sgd"]["accuracy"].number() > 0.9,
             "{data}"
         );
         assert!(
@@ -180,7 +177,7 @@ fn a_test_set_is_held_out_or_read_and_standardised_by_the_training_rows_alone() 
     lab.write("a.csv", "u,v,y\n1,5,no\n2,3,yes\n9,4,yes\n");
     lab.write("b.csv", "v,u,y\n5,1,NO\n3,2,yes\n4,9,yes\n5,1,no\n4,9,yes\n3,2,yes\n");
     let sgd = lab.json(&format!("train second {flags} --data a.csv --set data.test=b.csv"))["sgd"].take();
-    assert_near(&sgd["test_loss"], sgd["loss"].as_f64().unwrap(), 1e-6);
+    assert_near(&sgd["test_loss"], sgd["loss"].number(), 1e-6);
     std::fs::remove_file(lab.path("b.csv")).unwrap();
     lab.run("train second --seeds 41");
     lab.write("b.csv", "u,v,y\n1,5,maybe\n");
@@ -221,7 +218,7 @@ fn nothing_is_learned_from_a_row_counter() {
     let flags = "--config small.toml --data rows.csv --set data.test=0.33 --hidden 4";
     lab.write("rows.csv", rows("id,a,b,sick"));
     assert_has(&lab.run(&format!("sample named --sampler smc {flags}")).err, "columns left out: id");
-    assert!(lab.json("compare named")["predictive"]["smc"]["log_loss"].as_f64() > Some(0.6));
+    assert!(lab.json("compare named")["predictive"]["smc"]["log_loss"].number() > 0.6);
     lab.write("rows.csv", rows("n,a,b,sick"));
     let said = lab.refuses(2, &format!("train run {flags}"), "column `n` may only number the rows");
     assert_has(&lab.run(&format!("train run {flags} {}", flags_in(&said, "leave it out with"))).err, "2 features");

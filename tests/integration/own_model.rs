@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use candle_core::{Device, Tensor, safetensors};
 use serde_json::Value;
 
-use crate::support::{Lab, assert_has, assert_near, warns};
+use crate::support::{Lab, Number, assert_has, assert_near, warns};
 
 const HIDDEN: usize = 3;
 const DATA: &str = "--set data.n=6";
@@ -96,7 +96,7 @@ fn true_draws_get_a_yes_from_their_own_model_and_none_from_another_prior() {
             own = compared(&lab, &format!("import own nets.safetensors {DATA} --set prior.sigma=0.4,2.5"));
         }
         assert_eq!(answer(&own), "yes", "{}", own["answers"]);
-        assert!(own["distance"]["posterior"]["value"].as_f64() < Some(0.1));
+        assert!(own["distance"]["posterior"]["value"].number() < 0.1);
     }
 }
 
@@ -116,11 +116,11 @@ fn chains_keep_their_repeats_and_count_for_what_they_are_worth() {
     save(&lab, "four.safetensors", USUAL, &draws, &[4, 200]);
     let four = compared(&lab, &format!("import four four.safetensors {DATA}"));
     assert!(
-        answer(&four) == "yes" && four["chains"]["chains"] == 4 && four["chains"]["rhat"].as_f64() < Some(1.02),
+        answer(&four) == "yes" && four["chains"]["chains"] == 4 && four["chains"]["rhat"].number() < 1.02,
         "{}",
         four["chains"]
     );
-    assert!(four["chains"]["ess"].as_f64() > Some(500.0) && !warns(&four, "chains_unmixed"));
+    assert!(four["chains"]["ess"].number() > 500.0 && !warns(&four, "chains_unmixed"));
 
     // The same chains as a file each, one of them twice.
     draws.chunks(200).enumerate().for_each(|(i, chain)| save(&lab, &format!("{i}.safetensors"), USUAL, chain, &[200]));
@@ -135,7 +135,7 @@ fn chains_keep_their_repeats_and_count_for_what_they_are_worth() {
         let sticky = compared(&lab, &format!("import sticky{jitter} sticky.safetensors --chains {DATA}"));
         assert!(
             sticky["sgd"]["seeds"] == 400
-                && sticky["chains"]["ess"].as_f64() < Some(40.0)
+                && sticky["chains"]["ess"].number() < 40.0
                 && warns(&sticky, "chains_unmixed")
         );
         assert_eq!(answer(&sticky), "undecided");
@@ -183,7 +183,7 @@ fn the_distance_is_what_plain_code_computes_from_the_runs_files() {
             ((2.0 * mean(&x, &y, 1.0, |_, _| true) - mean(&x, &x, 1.0, |i, j| i != j) - spread) / spread).sqrt();
         assert_near(&found[key], distance, 1e-4);
         if key == "value" {
-            assert!(found["interval"][0].as_f64() > Some(0.0) && found["floor"].as_f64() < Some(distance), "{found}");
+            assert!(found["interval"][0].number() > 0.0 && found["floor"].number() < distance, "{found}");
             assert_near(
                 &found["spread_ratio"],
                 (mean(&x, &x, 2.0, |i, j| i != j) / mean(&y, &y, 2.0, |i, j| i != j)).sqrt(),

@@ -1,6 +1,6 @@
 //! The reference checks itself, and a fair start is compared with it.
 
-use crate::support::{Lab, advice, assert_has, assert_near, row, warns};
+use crate::support::{Lab, Number, advice, assert_has, assert_near, row, warns};
 
 const SETTINGS: &str = "--config small.toml --set data.n=128 --set smc.draws=auto --set smc.replicates=4";
 
@@ -135,8 +135,8 @@ fn langevin_is_a_tempered_posterior_of_a_prior_by_layer_only_with_the_decay_that
     assert!(matching["answers"]["tempered"]["answer"] == "yes" && uniform["answers"]["tempered"]["answer"] == "no");
     assert_near(&matching["answers"]["tempered"]["nbeta"], 19.0, 0.15 * 19.0);
     assert!(
-        matching["distance"]["tempered"]["value"].as_f64() < Some(0.1)
-            && matching["distance"]["posterior"]["interval"][0].as_f64() > Some(0.1)
+        matching["distance"]["tempered"]["value"].number() < 0.1
+            && matching["distance"]["posterior"]["interval"][0].number() > 0.1
     );
     // A unit has three parameters in and one out. Q has a variance of about 12, and there are 2,400 units or more.
     ["sgd", "smc"]
@@ -174,5 +174,5 @@ fn more_draws_from_each_particle_leave_the_ladder_alone_and_are_the_posteriors()
     let board = lab.json("judge other later=draws.safetensors")["scoreboard"].take();
     let row = board.as_array().unwrap().iter().find(|row| row["name"] == "later").unwrap();
     assert!(four["reference"]["sound"] == true && row["answer"] == "yes", "{row}");
-    assert!(row["effective_draws"].as_u64() > Some(2 * 4 * 128), "{row}");
+    assert!(row["effective_draws"].number() > 2.0 * 4.0 * 128.0, "{row}");
 }

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use serde_json::Value;
 
-use crate::support::{Lab, advice, assert_has, assert_near, warns, wobble};
+use crate::support::{Lab, Number, advice, assert_has, assert_near, warns, wobble};
 
 /// The preset's model on a run's data.csv. Its features are centred and at right angles, so under the prior N(0, 1)
 /// every parameter's posterior is a normal of its own.
@@ -78,7 +78,7 @@ impl Linear {
 /// Within four of its own errors, which must be under `most`.
 #[track_caller]
 fn assert_within_error(found: &Value, key: &str, exact: f64, most: f64) {
-    let error = found[format!("{key}_se")].as_f64().unwrap();
+    let error = found[format!("{key}_se")].number();
     assert!(error < most, "{key} has the error {error}");
     assert_near(&found[key], exact, 4.0 * error);
 }
@@ -89,11 +89,11 @@ fn the_posterior_and_its_ladder_are_the_closed_forms() {
     let flags = "--data linear --hidden none --set data.n=96 --set data.stretch=2 --set data.noise=0.3 --set likelihood.noise=0.6";
     let said = lab.run(&format!("sample run --sampler smc {flags} --set smc.replicates=24 --set smc.effort=8"));
     assert_has(&said.err, "a regression on `y`, with noise 0.6");
-    assert_has(&advice(&said.err, "evidence_rising"), "likelihood.noise=learn");
+    assert_has(&advice(&said.err, "[evidence_rising]"), "likelihood.noise=learn");
     let (summary, exact) = (lab.json("sample run --sampler smc --set smc.coldest=2000"), Linear::of(&lab, "run"));
     assert!(summary["reference"]["sound"] == true && !warns(&summary, "evidence_rising"));
     for rung in summary["ladder"].as_array().unwrap() {
-        let nbeta = rung["nbeta"].as_f64().unwrap();
+        let nbeta = rung["nbeta"].number();
         let (loss, lambda) = exact.loss_and_lambda(nbeta);
         assert_within_error(rung, "log_z", exact.log_z(nbeta), 0.08);
         assert_within_error(rung, "mean_loss", loss, 0.03 * loss);
@@ -101,7 +101,7 @@ fn the_posterior_and_its_ladder_are_the_closed_forms() {
     }
     let (criteria, nbeta) = (&summary["criteria"], 96.0 / 0.36);
     assert_within_error(criteria, "log_evidence", exact.log_evidence(0.6), 0.06);
-    assert_near(&summary["smc"]["log_evidence"], criteria["log_evidence"].as_f64().unwrap(), 1e-9);
+    assert_near(&summary["smc"]["log_evidence"], criteria["log_evidence"].number(), 1e-9);
     assert_within_error(
         criteria,
         "wbic",
@@ -163,7 +163,7 @@ fn the_llc_and_sgld_have_the_posteriors_scale_however_small_the_noise() {
         assert_near(&summary["llc"]["nbeta"], nbeta / 512f64.ln(), 1e-3);
         // A regular model has d/2.
         assert_near(&summary["llc"]["mean"], 2.5, 0.25);
-        let least = summary["sgd"]["loss"].as_f64().unwrap();
+        let least = summary["sgd"]["loss"].number();
         assert_near(&summary["sgld"]["mean_loss"], least + 2.5 / nbeta, 0.3 / nbeta);
     }
 }
@@ -183,7 +183,7 @@ fn every_command_works_on_several_targets_and_predicts_in_their_own_units() {
     lab.write("table.csv", table(60));
     let flags = "--config small.toml --data table.csv --set data.label=price,rate --set data.test=0.2 --lr 1e-7";
     let said = lab.run(&format!("train raw {flags} --set likelihood.noise=20 --set data.standardize=false"));
-    let standardised = advice(&said.err, "target_scale").replace("train raw-standardize-true", "study run");
+    let standardised = advice(&said.err, "[target_scale]").replace("train raw-standardize-true", "study run");
     let summary = lab.json(&format!("{standardised} --lr 0.05"));
     assert!(
         !warns(&summary, "target_scale") && summary["sgd"]["accuracy"].is_null() && summary["masses"]["smc"].is_array()
@@ -283,7 +283,7 @@ fn the_direct_test_sees_the_weights_of_linear_networks() {
                 .iter()
                 .find(|row| row["space"] == "weights" && row["nbeta"] == 64.0);
             assert_eq!(summary["answers"]["posterior"]["answer"], answer, "{other}");
-            assert_eq!(in_weights.unwrap()["tv_interval"][0].as_f64() > Some(0.2), answer == "no", "{other}");
+            assert_eq!(in_weights.unwrap()["tv_interval"][0].number() > 0.2, answer == "no", "{other}");
         }
     }
 }
@@ -334,7 +334,7 @@ fn densities_and_criteria_are_in_the_labels_own_units() {
         ("/ladder/0/log_z", 0.0),
         ("/criteria/noise", 0.0),
     ] {
-        let expected = metres.pointer(place).unwrap().as_f64().unwrap() + points * 128f64.ln();
+        let expected = metres.pointer(place).unwrap().number() + points * 128f64.ln();
         assert_near(centimetres.pointer(place).unwrap(), expected, 1e-6);
     }
 }

@@ -6,7 +6,7 @@ use std::f64::consts::TAU;
 use candle_core::{Device, Tensor, safetensors};
 use moonbayes_core::stats::{mean, mean_of, standard_error};
 
-use crate::support::{Lab, assert_has, assert_near, row, table, wobble};
+use crate::support::{Lab, Number, assert_has, assert_near, row, table, wobble};
 
 const MODEL: &str = "--config small.toml --set data.source=line.csv --hidden none --set data.test=0.25";
 const POINTS: usize = 10;
@@ -48,7 +48,7 @@ fn a_method_is_scored_with_its_own_noise_in_the_labels_units() {
     lab.run(&format!("judge run {}", methods.join(" ")));
 
     let summary = lab.json("compare run");
-    let posteriors = summary["criteria"]["label_noise"][0].as_f64().unwrap();
+    let posteriors = summary["criteria"]["label_noise"][0].number();
     let noises: [(&str, &str, ByDrawAndPoint); 3] = [
         ("by_draw", "own", &|draw, _| by_point(draw, 0)),
         ("by_point", "own", &by_point),
@@ -100,7 +100,7 @@ fn a_networks_noise_follows_it_through_an_export_and_scores_outlast_a_withheld_p
     lab.run(&format!("sample run --sampler smc {MODEL}"));
     lab.run("export run draws.safetensors --what smc --log-likelihood");
     let summary = lab.json("judge run own=draws.safetensors");
-    let log_loss = row(&summary, "posterior")["log_loss"].as_f64().unwrap();
+    let log_loss = row(&summary, "posterior")["log_loss"].number();
     assert_near(&row(&summary, "own")["log_loss"], log_loss, 1e-6);
 
     let withheld = lab.json(&format!("judge poor own=draws.safetensors {MODEL} --set smc.budget=1e-7"));
@@ -121,12 +121,20 @@ fn splits_are_averaged_compared_in_pairs_and_refused_unless_they_are_alike() {
         lab.json(&format!("judge split{seed} {method}"))
     };
     let runs = [0, 1, 2].map(judged);
-    let losses = |name: &str, count: usize| {
-        Vec::from_iter(runs[..count].iter().map(|run| row(run, name)["log_loss"].as_f64().unwrap()))
-    };
+    let losses =
+        |name: &str, count: usize| Vec::from_iter(runs[..count].iter().map(|run| row(run, name)["log_loss"].number()));
     let said = lab.run("scoreboard table split0 split1 split2");
     assert!(said.computed().is_empty());
     assert_has(&said.out, "`flat` is missing from split2");
+    let headline = "Lowest test log loss: posterior, the only one that is ranked (not ranked, for want of a score in some split: flat)";
+    assert_has(&Vec::from_iter(said.out.split_whitespace()).join(" "), headline);
+    let page = lab.read("table/report.html");
+    assert!(
+        ["line.csv</code>, 30 rows", "1-1 linear", "href=\"../split2/report.html\""]
+            .iter()
+            .all(|part| page.contains(part)),
+        "{page}"
+    );
     let summary: serde_json::Value = serde_json::from_str(&lab.read("table/summary.json")).unwrap();
     for (name, count) in [("posterior", 3), ("flat", 2)] {
         assert_eq!(row(&summary, name)["runs"], count);
@@ -136,6 +144,9 @@ fn splits_are_averaged_compared_in_pairs_and_refused_unless_they_are_alike() {
     let gaps = Vec::from_iter(losses("flat", 2).iter().zip(losses("posterior", 2)).map(|(flat, exact)| flat - exact));
     assert_near(&summary["differences"][0]["log_loss_se"], standard_error(&gaps), 1e-12);
     assert_eq!(lab.numbers("table/tables/differences.csv", "log_loss"), [mean(&gaps)]);
+    // Student's t with one degree of freedom.
+    let high = lab.numbers("table/tables/differences.csv", "log_loss_high")[0];
+    assert!((high - mean(&gaps) - 12.7062 * standard_error(&gaps)).abs() < 1e-3 && page.contains("with 95% intervals"));
     assert_eq!(lab.read("table/tables/scoreboard.tex").matches("begin{tabular}").count(), 1);
 
     line(&lab, "other.csv", 61.0);

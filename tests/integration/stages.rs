@@ -1,4 +1,4 @@
-use crate::support::{Lab, assert_has, assert_near, warns};
+use crate::support::{Lab, Number, assert_has, assert_near, warns};
 
 #[test]
 fn a_study_writes_every_promised_file_and_key() {
@@ -28,10 +28,9 @@ fn a_study_writes_every_promised_file_and_key() {
         "integrated_control",
     ] {
         let masses = summary.pointer(&format!("/masses/{masses}")).unwrap().as_array().unwrap();
-        assert_near(&masses.iter().map(|mass| mass.as_f64().unwrap()).sum::<f64>().into(), 1.0, 1e-9);
+        assert_near(&masses.iter().map(|mass| mass.number()).sum::<f64>().into(), 1.0, 1e-9);
     }
-    let kls: Vec<f64> =
-        summary["divergences"].as_array().unwrap().iter().map(|row| row["kl"].as_f64().unwrap()).collect();
+    let kls: Vec<f64> = summary["divergences"].as_array().unwrap().iter().map(|row| row["kl"].number()).collect();
     assert_eq!((kls.len(), lab.numbers("runs/moons/tables/table2.csv", "kl")), (21, kls));
 
     // The cluster table and the control follow from the exported files alone.

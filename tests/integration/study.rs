@@ -1,6 +1,6 @@
 //! The main job: batches of seeds, the tables by cluster, and pages that outlive the commands that they offer.
 
-use crate::support::{Lab, advice, assert_has, finish, table, wobble};
+use crate::support::{Lab, Number, advice, assert_has, finish, table, wobble};
 
 #[test]
 fn compare_straight_after_train_gives_the_llcs_and_the_kl_against_both_posteriors() {
@@ -35,6 +35,26 @@ fn networks_that_have_learned_nothing_are_not_interpreted() {
         assert!(!text.contains("memory") && !text.contains("Table 2") && !text.contains("follow the"), "{text}");
     }
     assert_eq!(lab.json("compare run")["clusters"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn networks_that_training_has_not_moved_have_learned_nothing_whatever_their_luck() {
+    let lab = Lab::new();
+    for (run, model) in [("deep", "--hidden 4,4"), ("linear", "--hidden none")] {
+        let said = lab.run(&format!("study {run} --config small.toml {model} --lr 1e-7 --epochs 5"));
+        assert_has(&said.out, "The networks have learned nothing. 40 of 40");
+        assert_has(&said.err, "raise the learning rate");
+        let command = advice(&said.err, "[seeds_at_chance]").replacen("study", "train", 1);
+        assert!(lab.json(&command)["sgd"]["loss"].number() < lab.summary(run)["sgd"]["loss"].number() - 0.005);
+    }
+}
+
+#[test]
+fn xi_is_not_identified_on_a_curve_that_is_no_better_than_uniform_masses() {
+    let summary = Lab::new().json("study run --config small.toml --data diabetes --hidden 4 --seeds 200 --lr 0.01 --epochs 200 --set data.test=0.2 --set smc.budget=1e-9 --set llc.seeds=0 --set twins.seeds=0");
+    let found = &summary["audit"]["xi_identified"];
+    assert!(found["numbers"]["span"].number() < 10.0 && found["numbers"]["at_edge"] == false, "{found}");
+    assert!(found["numbers"]["identified"] == false && found["sentence"].as_str().unwrap().contains("uniform masses"));
 }
 
 #[test]

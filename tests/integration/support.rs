@@ -62,6 +62,10 @@ impl Lab {
         serde_json::from_str(&self.run(&format!("{line} --json")).out).unwrap()
     }
 
+    pub fn summary(&self, folder: &str) -> Value {
+        serde_json::from_str(&self.read(&format!("{folder}/summary.json"))).unwrap()
+    }
+
     /// The command must exit with `code`, name `cause` and leave every file as it was. Returns what it said.
     #[track_caller]
     pub fn refuses(&self, code: i32, line: &str, cause: &str) -> String {
@@ -149,11 +153,31 @@ pub fn assert_has(text: &str, part: &str) {
 
 #[track_caller]
 pub fn assert_near(value: &Value, expected: f64, tolerance: f64) {
-    assert!((value.as_f64().unwrap() - expected).abs() <= tolerance, "{value} is not within {tolerance} of {expected}");
+    assert!((value.number() - expected).abs() <= tolerance, "{value} is not within {tolerance} of {expected}");
+}
+
+/// A withheld result is null, and as an `Option` that would pass for less than any number.
+pub trait Number {
+    fn number(&self) -> f64;
+}
+
+impl Number for Value {
+    #[track_caller]
+    fn number(&self) -> f64 {
+        self.as_f64().unwrap_or_else(|| panic!("{self} is not a number"))
+    }
 }
 
 pub fn warns(summary: &Value, code: &str) -> bool {
     summary["warnings"].as_array().unwrap().iter().any(|warning| warning["code"] == code)
+}
+
+/// `codes` are separated by spaces.
+#[track_caller]
+pub fn assert_gives(summary: &Value, codes: &str) {
+    for code in codes.split_whitespace() {
+        assert!(warns(summary, code), "no {code} in {}", summary["warnings"]);
+    }
 }
 
 pub fn in_tests(name: &str) -> PathBuf {

@@ -1,4 +1,4 @@
-use crate::support::{Lab, assert_has, finish};
+use crate::support::{Lab, Number, assert_has, finish};
 
 const GRID: &str = "--config small.toml --grid sgd.lr=0.03,0.1 --grid network.hidden=[4,4],[3]";
 
@@ -110,4 +110,77 @@ fn a_sweep_over_the_clusters_shows_its_kls_and_does_the_rest_once() {
         said.out.contains("KL(tempered posterior ‖ SGD)")
             && !lab.read("all/cells/cluster.k=2+cluster.space=units/report.html").contains("base64")
     );
+}
+
+/// The sweep's row for its first cell must have what that cell's summary.json has.
+#[track_caller]
+fn assert_first_row_follows_its_cell(lab: &Lab, after: &str) {
+    let summary = lab.summary(&format!("all/cells/{}", lab.column("all/sweep.csv", "cell")[0]));
+    for (column, value) in [
+        ("seeds", &summary["sgd"]["seeds"]),
+        ("kl_untempered", &summary["divergences"][0]["kl"]),
+        ("tv", &summary["answers"]["tempered"]["tv"]),
+        ("log_evidence", &summary["criteria"]["log_evidence"]),
+        ("memory_function", &summary["twins"]["reshuffled"]["memory"]["function"]),
+        ("nbeta_by_masses", &summary["tempered_posterior"]["nbeta_by_masses"]),
+    ] {
+        let in_row = lab.column("all/sweep.csv", column)[0].parse::<f64>().ok().filter(|value| value.is_finite());
+        assert_eq!(in_row, value.as_f64(), "{column} after `{after}`");
+    }
+    let verdict = summary["audit"]["verdict"]["outcome"].as_str().unwrap_or_default();
+    assert_eq!(lab.column("all/sweep.csv", "verdict")[0], verdict, "after `{after}`");
+}
+
+#[test]
+fn the_table_follows_a_cell_through_every_command_that_its_page_suggests() {
+    let lab = Lab::new();
+    lab.run("sweep all --config small.toml --grid sgd.lr=0.05,0.03");
+    let (cell, other) =
+        (lab.path("all/cells/sgd.lr=0.05"), lab.read("all/sweep.csv").lines().last().unwrap().to_owned());
+    let page = lab.read("all/cells/sgd.lr=0.05/report.html").replace("&#39;", "'");
+    let mut commands: Vec<&str> =
+        page.split("<code>moonbayes ").skip(1).map(|rest| rest.split("</code>").next().unwrap()).collect();
+    commands.sort_unstable();
+    commands.dedup();
+    assert!(commands.iter().any(|command| command.starts_with("study . --seeds")), "{commands:?}");
+    commands.extend([
+        "train . --seeds 210",
+        "llc .",
+        "compare .",
+        "judge . --set prior.sigma=2",
+        "trim . --seeds 30",
+        "twins .",
+    ]);
+    for command in commands {
+        finish(lab.command(command).current_dir(&cell), 0);
+        assert_first_row_follows_its_cell(&lab, command);
+        assert_eq!(lab.read("all/sweep.csv").lines().last().unwrap(), other, "after `{command}`");
+    }
+    assert_has(&lab.read("all/report.html"), "1 of the 2 runs must be compared again");
+}
+
+#[test]
+fn a_ranking_by_evidence_says_what_it_left_out_and_shows_each_noise() {
+    let lab = Lab::new();
+    let sweep = |models: &str| {
+        let grid = format!("--grid network.hidden={models} --set smc.budget=0.01");
+        lab.run(&format!("sweep all --only smc --data linear --set data.n=32 --set likelihood.noise=learn {grid}"))
+            .out
+            .replace('\n', " ")
+    };
+    assert_has(
+        &sweep("none,[300],[400]"),
+        "Only one model, `network.hidden=none`, could be ranked, so there is no winner",
+    );
+    let noise = lab.summary("all/cells/network.hidden=none")["criteria"]["label_noise"][0].number();
+    assert!((lab.column("all/sweep.csv", "label_noise")[0].parse::<f64>().unwrap() - noise).abs() < 1e-12);
+    // Each cell's warning has its own numbers.
+    let page = lab.read("all/report.html");
+    assert!(["300", "400"].iter().all(|width| page.contains(&format!("network.hidden={width}: The "))), "{page}");
+    let said = sweep("none,[1],[400]");
+    assert!(
+        said.contains("Of the 2 models that could be ranked, among 3,") && said.contains("noise, in the label's units"),
+        "{said}"
+    );
+    assert_has(&said, "Not ranked, and perhaps better: `network.hidden=400`.");
 }

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use crate::support::{Lab, assert_has, assert_near};
+use crate::support::{Lab, Number, assert_has, assert_near};
 
 fn twins(lab: &Lab, flags: &str) -> Value {
     lab.run(&format!("train run --config small.toml {flags}"));
@@ -29,11 +29,11 @@ fn langevin_training_that_has_relaxed_has_no_memory_and_passes_the_lemmas_test()
     );
     let kin = &twins["reshuffled"];
     for space in ["weights", "function"] {
-        let [low, high] = [0, 1].map(|end| kin["memory"][format!("{space}_interval")][end].as_f64().unwrap());
+        let [low, high] = [0, 1].map(|end| kin["memory"][format!("{space}_interval")][end].number());
         assert_near(&kin["memory"][space], 0.0, high - low);
-        assert!(kin["by_epoch"][0][space].as_f64() > Some(0.5));
+        assert!(kin["by_epoch"][0][space].number() > 0.5);
     }
-    assert_near(&kin["same_cluster"], kin["chance"].as_f64().unwrap(), 4.0 * 0.5 / 20.0);
+    assert_near(&kin["same_cluster"], kin["chance"].number(), 4.0 * 0.5 / 20.0);
     assert_eq!(twins["decided_by"], "noise");
 
     let agreeing = |run: &str| {

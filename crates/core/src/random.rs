@@ -74,6 +74,11 @@ impl Stream {
         chosen
     }
 
+    /// One of `0..length` from each run of `stride`, in order. Evenly spaced ones would miss whatever takes turns.
+    pub fn thinning(&mut self, length: usize, stride: usize) -> Vec<usize> {
+        (0..length).step_by(stride).map(|first| first + self.below(stride.min(length - first))).collect()
+    }
+
     /// A bootstrap resample: as many items again, drawn with replacement.
     pub fn resample<T: Clone>(&mut self, items: &[T]) -> Vec<T> {
         items.iter().map(|_| items[self.below(items.len())].clone()).collect()

@@ -21,6 +21,8 @@ pub struct Batch {
     pub own_outputs: Vec<f64>,
     /// The step to which predictions were rounded, or 0 if that is too fine to matter.
     pub rounding: f64,
+    /// For predictions of classes: at each judged point, the sum of the members' probabilities for its label.
+    pub label_probabilities: Vec<f64>,
     /// What the user is to be told of how they were read.
     pub notes: Vec<String>,
 }
@@ -103,6 +105,11 @@ impl Incoming {
         let lengths: Vec<usize> = self.chains().iter().map(|chain| chain.len()).collect();
         let rounding = self.batches.iter().map(|batch| batch.rounding).fold(0.0, f64::max);
         let (mut members, mut noises) = (Vec::new(), Vec::new());
+        let count: usize = self.batches.iter().map(|batch| batch.members.len()).sum();
+        let mean_at = |point: usize| {
+            self.batches.iter().map(|batch| batch.label_probabilities[point]).sum::<f64>() / count as f64
+        };
+        let label_probabilities = (0..self.batches[0].label_probabilities.len()).map(mean_at).collect();
         for batch in self.batches {
             members.extend(batch.members);
             noises.extend(batch.noises);
@@ -111,6 +118,6 @@ impl Incoming {
             noises.is_empty() || noises.len() == members.len() && noises.iter().all(|one| one.len() == noises[0].len()),
             "the files of `{name}` must all have a `noise` with the same axes, or none of them"
         );
-        Ok(Method { rounding, ..Method::thinned(name, self.form, [members, noises], &lengths) })
+        Ok(Method { rounding, label_probabilities, ..Method::thinned(name, self.form, [members, noises], &lengths) })
     }
 }

@@ -91,7 +91,7 @@ fn two_classes(source: &str, n: usize, noise: f64, key: Key) -> RawData {
 /// A row's class, from its target; none if the row is left out.
 type ClassOf = fn(usize) -> Option<usize>;
 
-/// Fisher's irises, all three species or the two that overlap, the red wines of Cortez et al. (2009), or the
+/// Fisher's irises as UCI has them, all three species or the two that overlap, the red wines of Cortez et al. (2009), or the
 /// diabetes patients of Efron et al. (2004).
 pub fn published(source: &str) -> RawData {
     if source == "diabetes" {

@@ -1,17 +1,11 @@
-//! Whether draws are independent or Markov chains, and which. Where nothing says, their autocorrelation does.
+//! Whether draws are independent or Markov chains. Where nothing says, their autocorrelation does.
 
 use moonbayes_core::error::{Result, require};
-use moonbayes_core::stats::{mean_of, variance};
+use moonbayes_core::stats::autocorrelation::dependent_lag;
 
 use crate::batch::{Batch, Stack};
 
-/// So many of a draw's numbers are looked at, and chains that take turns are looked for up to so many.
-const COORDINATES: usize = 64;
-const MOST_INTERLEAVED: usize = 64;
-/// Among N independent draws a correlation has an error of at most 1/√N. It counts from so many such errors.
-const ERRORS: f64 = 4.5;
-
-/// The order of two leading axes.
+/// How the draws lie along their leading axes.
 #[derive(Clone, Copy, PartialEq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 pub enum Axes {
@@ -19,71 +13,48 @@ pub enum Axes {
     ChainDraw,
     #[cfg_attr(feature = "cli", value(name = "draw,chain"))]
     DrawChain,
-}
-
-/// Some coordinates of every draw, each in units of its own standard deviation.
-struct Series(Vec<Vec<f64>>);
-
-impl Series {
-    fn of(members: &[Vec<f32>]) -> Self {
-        let standardized = |coordinate: usize| {
-            let values: Vec<f64> = members.iter().map(|member| member[coordinate].into()).collect();
-            let deviation = variance(&values).sqrt();
-            (deviation > 0.0).then(|| values.iter().map(|value| value / deviation).collect())
-        };
-        let length = members[0].len();
-        Self((0..length).step_by(length.div_ceil(COORDINATES)).filter_map(standardized).collect())
-    }
-
-    /// One less the correlation between each draw that `counts` and the one `lag` places later. It is NaN if no
-    /// coordinate varies.
-    fn gap(&self, lag: usize, counts: impl Fn(&usize) -> bool + Copy) -> f64 {
-        let of_one = |x: &Vec<f64>| mean_of((0..x.len() - lag).filter(counts), |i| 0.5 * (x[i + lag] - x[i]).powi(2));
-        mean_of(&self.0, of_one)
-    }
-}
-
-/// How much smaller than another a gap must be, as a factor, for the difference not to be chance.
-fn surely(draws: usize) -> f64 {
-    1.0 - ERRORS / (draws as f64).sqrt()
+    Independent,
 }
 
 impl Batch {
-    /// The members are so many chains that take turns, and are put chain after chain.
+    /// The members are this many chains that take turns, and are put chain after chain.
     fn take_turns(&mut self, chains: usize) {
         for draws in [&mut self.members, &mut self.noises] {
             let mut numbered: Vec<(usize, Vec<f32>)> = std::mem::take(draws).into_iter().enumerate().collect();
             numbered.sort_by_key(|(place, _)| place % chains);
             *draws = numbered.into_iter().map(|(_, draw)| draw).collect();
         }
-        self.stack = Stack::Chains(vec![self.members.len() / chains; chains]);
+        self.stack = Stack::Chains((0..chains).map(|first| (self.members.len() - first).div_ceil(chains)).collect());
     }
 
-    fn settle_axes(&mut self, first: usize, axes: Option<Axes>) {
-        let (count, second) = (self.members.len(), self.members.len() / first);
-        let looks_swapped = || {
-            let series = Series::of(&self.members);
-            let along_second = if second == 1 { 1.0 } else { series.gap(1, |i| (i + 1) % second != 0) };
-            first > 1 && series.gap(second, |_| true) < surely(count) * along_second.min(1.0)
+    /// Finds the chains among members whose `stack` does not say what they are.
+    fn find_chains(&mut self, axes: Option<Axes>) -> Result<()> {
+        let lag = || dependent_lag(&self.members);
+        let chains = match (&self.stack, axes) {
+            (Stack::TwoAxes(first), _) => {
+                let second = self.members.len() / first;
+                if !axes.map_or_else(|| lag() == Some(second), |axes| axes == Axes::DrawChain) {
+                    self.stack = Stack::Chains(vec![second; *first]);
+                    return Ok(());
+                }
+                second
+            }
+            (Stack::Unknown, None | Some(Axes::ChainDraw | Axes::DrawChain)) => {
+                let Some(lag) = lag() else { return Ok(()) };
+                require!(
+                    lag == 1 || axes == Some(Axes::DrawChain),
+                    "draws that lie {lag} apart are correlated, as those of {lag} chains that take turns would be. If that is what they are, give --axes draw,chain. \
+                     If they are independent, give --axes independent. Otherwise save them with the axes (chain, draw, …), even if there is one chain"
+                );
+                lag
+            }
+            _ => return Ok(()),
         };
-        if axes.map_or_else(looks_swapped, |axes| axes == Axes::DrawChain) {
-            self.take_turns(second);
-            let note = "The draws are autocorrelated along the first axis, so the axes are taken as (draw, chain); --axes overrules that.";
-            self.notes.extend(axes.is_none().then(|| note.to_owned()));
-        } else {
-            self.stack = Stack::Chains(vec![second; first]);
-        }
-    }
-
-    fn look_for_chains(&mut self) {
-        let (count, series) = (self.members.len(), Series::of(&self.members));
-        let lags = (1..=MOST_INTERLEAVED.min(count / 8)).filter(|lag| count.is_multiple_of(*lag));
-        let nearest = lags.map(|lag| (lag, series.gap(lag, |_| true))).min_by(|a, b| a.1.total_cmp(&b.1));
-        if let Some((chains, _)) = nearest.filter(|&(_, gap)| gap < surely(count)) {
-            self.take_turns(chains);
-            let what = if chains == 1 { "one chain".to_owned() } else { format!("{chains} chains that take turns") };
-            self.notes.push(format!("The draws are autocorrelated, so they are taken as {what}."));
-        }
+        self.take_turns(chains);
+        let what = if chains == 1 { "one chain".to_owned() } else { format!("{chains} chains that take turns") };
+        self.notes
+            .extend(axes.is_none().then(|| format!("The draws are autocorrelated as {what}; --axes overrules that.")));
+        Ok(())
     }
 }
 
@@ -97,14 +68,15 @@ pub fn joined(mut batches: Vec<Batch>, each_is_a_chain: bool, axes: Option<Axes>
             batches[0].members.extend(single.members);
             batches[0].noises.extend(single.noises);
             batches[0].notes.extend(single.notes);
+            batches[0]
+                .label_probabilities
+                .iter_mut()
+                .zip(single.label_probabilities)
+                .for_each(|(sum, own)| *sum += own);
         }
     }
-    for batch in &mut batches {
-        match batch.stack {
-            Stack::TwoAxes(first) => batch.settle_axes(first, axes),
-            Stack::Unknown if !each_is_a_chain => batch.look_for_chains(),
-            _ => (),
-        }
+    for batch in batches.iter_mut().filter(|batch| !each_is_a_chain || batch.stack != Stack::Unknown) {
+        batch.find_chains(axes)?;
     }
     let is_chains = |batch: &Batch| matches!(batch.stack, Stack::Chains(_));
     if each_is_a_chain || batches.iter().any(is_chains) {
@@ -161,10 +133,51 @@ mod tests {
             let four = |stack| batch(0, 300, 4, correlation, stack);
             assert_eq!(found(four(Stack::TwoAxes(300)), None), Stack::Chains(vec![300; 4]));
             assert_eq!(found(four(Stack::TwoAxes(300)), Some(Axes::ChainDraw)), Stack::Chains(vec![4; 300]));
-            assert_eq!(found(four(Stack::Unknown), None), Stack::Chains(vec![300; 4]));
+            let mut end_to_end = four(Stack::Unknown);
+            end_to_end.take_turns(4);
+            assert_eq!(found(Batch { stack: Stack::Unknown, ..end_to_end }, None), Stack::Chains(vec![1200]));
             let mut in_order = four(Stack::Unknown);
             in_order.take_turns(4);
             assert_eq!(found(Batch { stack: Stack::TwoAxes(4), ..in_order }, None), Stack::Chains(vec![300; 4]));
+        }
+    }
+
+    #[test]
+    fn any_number_of_chains_that_take_turns_is_asked_about() {
+        for (draws, chains, correlation) in
+            [(300, 2, 0.4), (200, 4, 0.9), (20, 80, 0.999), (7, 131, 0.9), (2, 500, 0.9)]
+        {
+            // The last step is cut short, so that the number of chains does not divide that of the draws.
+            let flat = || {
+                let mut flat = batch(1, draws, chains, correlation, Stack::Unknown);
+                flat.members.pop();
+                flat
+            };
+            let refusal = joined(vec![flat()], false, None).err().unwrap().to_string();
+            assert!(refusal.contains(&format!("{chains} chains that take turns")), "{refusal}");
+            let lengths = [vec![draws; chains - 1], vec![draws - 1]].concat();
+            assert_eq!(found(flat(), Some(Axes::DrawChain)), Stack::Chains(lengths));
+            assert_eq!(found(flat(), Some(Axes::Independent)), Stack::Unknown);
+        }
+    }
+
+    #[test]
+    fn slow_chains_that_take_turns_never_pass_for_one_or_for_the_other_order() {
+        for seed in 0..40 {
+            let four = |stack| batch(seed, 400, 4, 0.97, stack);
+            assert!(joined(vec![four(Stack::Unknown)], false, None).is_err(), "{seed}");
+            assert_eq!(found(four(Stack::TwoAxes(400)), None), Stack::Chains(vec![400; 4]), "{seed}");
+            assert_eq!(found(batch(seed, 1000, 1, 0.97, Stack::Unknown), None), Stack::Chains(vec![1000]), "{seed}");
+        }
+    }
+
+    #[test]
+    fn neither_heavy_tails_nor_a_sample_that_is_listed_twice_passes_for_dependence() {
+        for seed in 0..20 {
+            let mut sample = batch(seed, 300, 1, 0.0, Stack::Unknown);
+            sample.members.iter_mut().flatten().for_each(|x| *x = x.powi(9).max(0.0) + 1e-3 * *x);
+            sample.members.extend_from_within(..);
+            assert_eq!(found(sample, None), Stack::Unknown);
         }
     }
 }

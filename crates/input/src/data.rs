@@ -3,6 +3,7 @@
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::data::{Data, Dataset, Scale, far_from_unit_scale, features};
 use moonbayes_core::random::Key;
+use ndarray::{Array2, Axis};
 
 use crate::points::RawData;
 use crate::settings::Task;
@@ -24,7 +25,7 @@ impl DataSettings {
         let (train, test) = self.points()?;
         for (name, target) in train.target_names.iter().zip(train.targets.columns()) {
             require!(
-                target.iter().any(|&y| y != target[0]),
+                Scale::of(target).deviation() > 0.0,
                 "the target `{name}` is constant: it is {} in every training row",
                 target[0]
             );
@@ -32,7 +33,7 @@ impl DataSettings {
         let (classes, mut notes) = (train.classes.clone(), train.notes.clone());
         notes.incomplete[1] = test.as_ref().map_or(0, |test| test.notes.incomplete[1]);
         if self.standardize.is_none() && self.file().is_some() {
-            notes.standardized_for = reason_to_standardize(&train, far_scale)?;
+            notes.standardized_for = reason_to_standardize(&train, test.as_ref(), far_scale)?;
         }
         let is_published = self.file().is_none() && !self.is_generated();
         let standardize = is_published || self.standardize == Some(true) || notes.standardized_for.is_some();
@@ -85,10 +86,17 @@ impl DataSettings {
     }
 }
 
-/// The column for whose sake a table is to be standardized.
-fn reason_to_standardize(train: &RawData, far_scale: FarScale) -> Result<Option<String>> {
-    let far = |names, values| far_from_unit_scale(names, &features(values, None));
-    match (far(&train.target_names, &train.targets).or_else(|| far(&train.names, &train.values)), far_scale) {
+/// The column for whose sake a table is to be standardized. The test rows count too, so that every split of one table gets
+/// the same answer.
+fn reason_to_standardize(train: &RawData, test: Option<&RawData>, far_scale: FarScale) -> Result<Option<String>> {
+    let far = |names, part: fn(&RawData) -> &Array2<f64>| {
+        let mut rows = features(part(train), None);
+        if let Some(test) = test {
+            rows.append(Axis(0), features(part(test), None).view()).expect("both have the same columns");
+        }
+        far_from_unit_scale(names, &rows)
+    };
+    match (far(&train.target_names, |set| &set.targets).or_else(|| far(&train.names, |set| &set.values)), far_scale) {
         (None, _) | (_, FarScale::Leave) => Ok(None),
         (Some(column), FarScale::Standardize) => Ok(Some(column.name)),
         (Some(column), FarScale::Ask) => Err(input!(

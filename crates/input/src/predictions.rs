@@ -15,6 +15,7 @@ use crate::tensor_reader::Reader;
 use crate::text::{listed, number};
 
 pub const TENSOR: &str = "predictions";
+pub(crate) const RESAMPLE: &str = "resample the draws by them and save the result";
 /// How far from 1 probabilities may sum, which leaves room for half precision.
 const LEEWAY: f64 = 0.02;
 /// Rounding to a finer step than this is as good as none, beside that of `f32` itself.
@@ -42,6 +43,14 @@ pub fn open(path: &Path) -> Option<Reader> {
 }
 
 pub fn unpack(mut file: Reader, problem: &Problem, in_label_units: bool) -> Result<Batch> {
+    let mut unused = file.header.offset_keys();
+    unused.retain(|name| ![TENSOR, noise::TENSOR].contains(&name.as_str()));
+    require!(
+        unused.is_empty(),
+        "only `{TENSOR}` and `{}` can be used, and it also has `{}`. Every draw counts alike, so if those are weights, {RESAMPLE}; otherwise leave them out",
+        noise::TENSOR,
+        unused.join("`, `")
+    );
     let [shape, noise_shape] =
         [TENSOR, noise::TENSOR].map(|name| file.header.info(name).map(|info| info.shape.clone()));
     let given = Given {
@@ -66,7 +75,8 @@ impl Given<'_> {
         let scale = |output: usize| if self.in_label_units { data.target_scale(output) } else { Scale::NONE };
         let places = || (0..wanted).flat_map(|output| judged.iter().map(move |&row| (row, output)));
 
-        let mut batch = Batch { stack, ..Batch::default() };
+        let labels = data.judged_points().labels;
+        let mut batch = Batch { stack, label_probabilities: vec![0.0; labels.len()], ..Batch::default() };
         let (stride, mut looked_at) = ((draws * points).div_ceil(LOOKED_AT), Vec::new());
         for draw in 0..draws {
             let values = (self.read)(TENSOR, draw * points * outputs..(draw + 1) * points * outputs)?;
@@ -75,6 +85,9 @@ impl Given<'_> {
                 if (draw * points + row) % stride == 0 {
                     looked_at.push(point.to_vec());
                 }
+            }
+            for ((sum, &row), &label) in batch.label_probabilities.iter_mut().zip(&judged).zip(&labels) {
+                *sum += probability(&values[row * outputs..][..outputs], label.into());
             }
             // Two classes may come in one column or two, whichever the run has.
             let value = |(row, output): (usize, usize)| match outputs {
@@ -152,6 +165,16 @@ fn check_point(point: &[f64], data: &Data, place: impl Fn() -> String) -> Result
         if point.len() == 1 { "sigmoid" } else { "softmax" }
     );
     Ok(())
+}
+
+/// A class's probability at a point. Those that sum to a little over 1 gain nothing by it.
+fn probability(point: &[f64], class: usize) -> f64 {
+    let probability = match point {
+        [of_one] if class == 1 => *of_one,
+        [of_one] => 1.0 - of_one,
+        _ => point[class] / point.iter().sum::<f64>(),
+    };
+    probability.clamp(0.0, 1.0)
 }
 
 fn are_probabilities(point: &[f64]) -> bool {

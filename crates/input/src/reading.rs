@@ -10,6 +10,7 @@ use moonbayes_core::model::data::{Dataset, Scale, moments};
 use moonbayes_core::model::method::Form;
 use moonbayes_core::model::network::Activation;
 use moonbayes_core::parallel;
+use moonbayes_core::random::Key;
 use moonbayes_core::stats::{argmin, mean_of, median, residual_deviation};
 use ndarray::Array2;
 
@@ -96,8 +97,8 @@ impl<'a> Trial<'a> {
         } else {
             Array2::from_shape_fn((points.len(), points.classes), one_hot)
         };
-        let count = arrival.members.len();
-        Self { problem, arrival, points, truth, tried: (0..count).step_by(count.div_ceil(most)).collect() }
+        let tried = Key::new("reading").stream().subset(arrival.members.len(), most);
+        Self { problem, arrival, points, truth, tried }
     }
 
     /// Every reading to try, but for the order of the outputs.

@@ -41,10 +41,12 @@ pub struct DataSettings {
     pub label: Option<String>,
     /// Columns to leave out, likewise.
     pub drop: Option<String>,
-    /// Columns that are features even if they look like identifiers.
+    /// Columns that are features even if they look like identifiers or copies of the label.
     pub keep: Option<String>,
     /// Columns to one-hot encode, beside those that are text with a few repeated values.
     pub categorical: Option<String>,
+    /// Categorical columns in which words such as `NA` are categories, so that only an empty cell is missing.
+    pub na_is_category: Option<String>,
     /// They are refused if this is absent.
     pub missing: Option<Missing>,
     /// Whether the table's first row is a header; found from the file if absent.
@@ -74,6 +76,7 @@ impl Default for DataSettings {
             drop: None,
             keep: None,
             categorical: None,
+            na_is_category: None,
             missing: None,
             header: None,
             delimiter: None,
@@ -100,8 +103,8 @@ impl DataSettings {
             self.source
         );
         require!(
-            self.drop.is_none() && self.keep.is_none() && self.categorical.is_none() || self.file().is_some(),
-            "data.drop, data.keep and data.categorical are for a table of your own, not `{}`",
+            [&self.drop, &self.keep, &self.categorical, &self.na_is_category] == [&None; 4] || self.file().is_some(),
+            "data.drop, data.keep, data.categorical and data.na_is_category are for a table of your own, not `{}`",
             self.source
         );
         require!(
@@ -190,6 +193,18 @@ impl DataSettings {
         let keep =
             list::written(&data.notes.sources(&data.train.names).iter().enumerate().map(called).collect::<Vec<_>>());
         Self { keep: Some(keep), ..self.with_choices(data) }
+    }
+
+    /// The changes under which a regression with several targets would have only its first.
+    pub fn for_the_first_target(&self, data: &Data) -> Vec<(&'static str, String)> {
+        let targets = list::parsed(data.notes.label.as_deref().unwrap_or_default());
+        let Some((first, others)) = targets.split_first() else { return Vec::new() };
+        let dropped = [&list::parsed(self.drop.as_deref().unwrap_or_default()), others].concat();
+        vec![
+            ("data.label", list::written(std::slice::from_ref(first))),
+            ("data.drop", list::written(&dropped)),
+            ("data.task", "regression".to_owned()),
+        ]
     }
 
     /// The same with only the names of the tables' files, for whatever may be sent on.

@@ -7,8 +7,8 @@ use candle_core::safetensors::Load;
 use candle_core::{DType, Device};
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
-use safetensors::SafeTensors;
 use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
 
 use crate::text::shell_word;
 
@@ -41,10 +41,17 @@ pub fn read<T>(path: &Path, unpack: impl FnOnce(&SafeTensors, &Metadata) -> Resu
     unpack(&file, &metadata.unwrap_or_default()).map_err(|error| input!("{}: {error}", path.display()))
 }
 
+pub fn check_type(name: &str, kind: Dtype) -> Result<()> {
+    require!(
+        [Dtype::F16, Dtype::BF16, Dtype::F32, Dtype::F64].contains(&kind),
+        "`{name}` contains {kind}, not floating-point numbers of 16 bits or more; convert it to float32"
+    );
+    Ok(())
+}
+
 /// A tensor's numbers in order, with its last two axes swapped if it is `transposed`.
 pub fn numbers(name: &str, view: &TensorView, transposed: bool) -> Result<Vec<f64>> {
-    let is_float = DType::try_from(view.dtype()).is_ok_and(|kind| kind.is_float());
-    require!(is_float, "`{name}` contains {}, not floating-point numbers", view.dtype());
+    check_type(name, view.dtype())?;
     let tensor = view.load(&Device::Cpu).and_then(|tensor| if transposed { tensor.t() } else { Ok(tensor) });
     let values = tensor.and_then(|tensor| tensor.to_dtype(DType::F64)?.flatten_all()?.to_vec1());
     values.map_err(|error| input!("cannot read `{name}`: {error}"))

@@ -77,6 +77,7 @@ impl Reader {
     pub(crate) fn numbers(&mut self, name: &str, places: Range<usize>) -> Result<Vec<f64>> {
         let info = self.header.info(name).expect("a tensor of this file");
         let (kind, size) = (info.dtype, info.dtype.bitsize() / 8);
+        tensor_file::check_type(name, kind)?;
         let mut bytes = vec![0; places.len() * size];
         let start = self.start + (info.data_offsets.0 + places.start * size) as u64;
         let read = self.source.seek(SeekFrom::Start(start)).and_then(|_| self.source.read_exact(&mut bytes));

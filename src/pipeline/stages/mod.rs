@@ -67,6 +67,9 @@ pub fn advisor(study: &Study, stored: &Results) -> Advisor {
             _ => stored.spent,
         };
         advisor.fails_checks = !posterior.checks().is_sound();
+        if posterior.checks().noises_differ() {
+            advisor.one_target = Some(study.run.settings.data.for_the_first_target(&study.run.problem.data));
+        }
         (advisor.effort, advisor.coldest) = (posterior.sampled().round.effort, posterior.sampled().coldest().0);
     }
     advisor

@@ -24,10 +24,9 @@ pub fn of_llcs(found: &LlcDiagnostics, advisor: Option<&Advisor>) -> Vec<Doubt> 
         let finding = format!(
             "{negative} of {estimates} LLC estimates are negative: the chains found lower loss nearby, so those points are not minima."
         );
-        let command = advisor.and_then(|advisor| {
-            advisor.with(&[("llc.localization", (MORE as f64 * advisor.settings.llc.localization).to_string())])
-        });
-        doubts.push(Doubt::new("llc_negative", Minor, finding, "Raise llc.localization").run(command));
+        let advice =
+            "No setting of the LLC mends that: quote them only with their number, or train nearer to a minimum";
+        doubts.push(Doubt::new("llc_negative", Minor, finding, advice));
     }
     if too_large > 0 {
         let finding = format!(

@@ -16,6 +16,14 @@ use crate::text::{number, with_error};
 pub fn unsound(&Failure { check, failed, of }: &Failure, advisor: &Advisor) -> Doubt {
     let [nbeta, value, expected] = [check.nbeta, check.value, check.expected].map(number);
     let found = match check.quantity {
+        Quantity::SharedNoise => {
+            let finding = format!(
+                "The targets share one learned noise, but their residuals differ by a factor of {value}. That noise would be wrong for each, so what rests on the posterior is withheld."
+            );
+            return Doubt::new("noises_differ", Critical, finding, "Take one target at a time")
+                .run(advisor.sounder())
+                .in_brief("the targets' noises differ");
+        }
         Quantity::Virial(layer) => format!(
             "an average over layer {layer} that must be {expected} for exact draws is {}",
             with_error(check.value, check.se)
@@ -173,7 +181,7 @@ pub(super) fn of_free_energy(summary: &Summary, advisor: &Advisor) -> Vec<Doubt>
     }
     if found.unreliable_points > 0 {
         let finding = format!(
-            "At {} points the log likelihood has a posterior variance over 0.4, so WAIC is unreliable: it may be far too high or too low.",
+            "At {} of the points the log likelihood has a posterior variance over 0.4, so WAIC is unreliable: it may be far too high or too low.",
             found.unreliable_points
         );
         let advice = "Use the log loss on test points, or the evidence";
@@ -204,6 +212,12 @@ pub(super) fn of_methods(summary: &Summary) -> Vec<Doubt> {
             );
             let advice = "Check that the data, its scaling, the order of its classes and network.activation are those that they were made with";
             doubts.push(Doubt::new("method_at_chance", Severe, finding, advice));
+        }
+        if row.comparison.scores.log_loss.value == f64::INFINITY {
+            let finding =
+                format!("`{}` gives some point's label the probability 0, so its log loss is infinite.", row.name);
+            let advice = "If that is only rounding, save every class's probability in float64";
+            doubts.push(Doubt::new("log_loss_infinite", Major, finding, advice));
         }
         if let Some(chains) = row.comparison.chains
             && chains.rhat > MOST_RHAT

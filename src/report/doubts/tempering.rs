@@ -46,10 +46,20 @@ fn of_xi(paper: &Paper, advisor: &Advisor) -> Option<Doubt> {
 
 /// Why ξ is not identified.
 pub fn unidentified(paper: &Paper) -> String {
-    let Identification { at_edge, span, .. } = paper.audit.xi_identified;
+    let Identification { at_edge, span, beats_uniform, .. } = paper.audit.xi_identified;
+    if paper.xi.best.value.is_nan() {
+        return "ξ cannot be fitted, since some cluster has no positive α; only ξ = 1 applies.".to_owned();
+    }
     let faults = [
         at_edge.then(|| "its minimum is at the edge of the grid".to_owned()),
         (span > Identification::WIDEST).then(|| format!("its interval spans a factor of {}", number(span))),
+        (!beats_uniform).then(|| {
+            format!(
+                "its KL of {} is not surely below the {} of uniform masses",
+                paper.xi.least_kl(),
+                number(paper.xi.kl_uniform)
+            )
+        }),
         (paper.clusters.len() == 2).then(|| "with two clusters one parameter can fit anything".to_owned()),
     ];
     let faults: Vec<String> = faults.into_iter().flatten().collect();

@@ -2,6 +2,7 @@
 
 use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_paper::cluster::Space;
+use moonbayes_paper::questions::balance::Balance;
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::questions::paper::assessment::{Divergence, Unknown};
 use moonbayes_paper::questions::paper::audit::Variant;
@@ -11,6 +12,12 @@ use moonbayes_paper::tempering::Candidate;
 
 use super::*;
 use crate::settings::{Change, Settings};
+
+#[track_caller]
+fn assert_gives(doubt: Option<Doubt>, code: &str, command: Option<&str>) {
+    let doubt = doubt.expect(code);
+    assert_eq!((doubt.code, doubt.command.as_deref()), (code, command));
+}
 
 fn distance(low: f64, high: f64, margin_of_seeds: f64) -> Reason {
     let tv = Estimate::new(0.5 * (low + high), Interval(low, high));
@@ -69,42 +76,49 @@ fn advice_on_a_reason_that_never_goes_away_ends_in_nothing_would_help() {
 fn a_ladder_is_advised_as_far_as_a_near_diffusion_constant_and_a_decided_distance_needs_nothing() {
     let mut advisor = Advisor::new(&Settings::default());
     advisor.nbeta = 512.0;
-    for (reason, code, command) in [
-        (
-            Reason::Unknown(Unknown::PastTheLadder { nbeta: 1000.0, coldest: 512.0 }),
-            "d_out_of_reach",
-            Some("moonbayes study . --set smc.coldest=1500"),
-        ),
-        (Reason::NoReference, "no_reference", Some("moonbayes study .")),
-        (distance(0.05, 0.15, 0.05), "tv_straddles", Some("moonbayes study . --seeds 2000")),
-        (Reason::Unknown(Unknown::OneReplicate), "tv_undefined", Some("moonbayes study . --set smc.replicates=16")),
-        (distance(0.0, 0.05, 0.01), "tv_below", None),
-        (distance(0.3, 0.5, 0.01), "tv_above", None),
-    ] {
-        let doubt = verdict::of_judgement(&Judgement::undecided(reason), None, &advisor).remove(0);
-        assert_eq!((doubt.code, doubt.command.as_deref()), (code, command));
-    }
+    let doubt = |reason| verdict::of_judgement(&Judgement::undecided(reason), None, &advisor).into_iter().next();
+    let near = Unknown::PastTheLadder { nbeta: 1000.0, coldest: 512.0 };
+    assert_gives(doubt(Reason::Unknown(near)), "d_out_of_reach", Some("moonbayes study . --set smc.coldest=1500"));
+    assert_gives(doubt(Reason::NoReference), "no_reference", Some("moonbayes study ."));
+    assert_gives(doubt(distance(0.05, 0.15, 0.05)), "tv_straddles", Some("moonbayes study . --seeds 2000"));
+    assert_gives(
+        doubt(Reason::Unknown(Unknown::OneReplicate)),
+        "tv_undefined",
+        Some("moonbayes study . --set smc.replicates=16"),
+    );
+    assert_gives(doubt(distance(0.0, 0.05, 0.01)), "tv_below", None);
+    assert_gives(doubt(distance(0.3, 0.5, 0.01)), "tv_above", None);
+}
+
+#[test]
+fn a_balance_is_doubted_only_if_it_is_well_outside_its_interval() {
+    let doubt = |smc: f64| {
+        let balance = Balance { layer: 1, exact: 2.0, sgd: Estimate::UNDEFINED, smc: Estimate::normal(smc, 0.1) };
+        posterior::of_balance(&[balance], &Advisor::new(&Settings::default()))
+    };
+    assert_gives(doubt(2.5), "smc_unbalanced", Some("moonbayes study . --set smc.effort=4"));
+    assert_eq!(doubt(2.3), None);
 }
 
 #[test]
 fn only_a_stable_and_informative_space_speaks_against_an_agreement() {
-    let code = |space, split_half_ari, low| {
+    let doubt = |space, split_half_ari, low| {
         let tv = Estimate::new(0.4, Interval(low, 0.5));
         let (posterior, candidate) = (PosteriorKind::Smc, Candidate::Integrated);
         let row = Divergence { posterior, candidate, kl: tv, js: tv, tv, wasserstein: tv, xi: 1.0, masses: Vec::new() };
         let [untempered, tempered, control] = [(); 3].map(|()| row.clone());
         let variant = Variant { space, k: 3, split_half_ari, coverage: 1.0, untempered, tempered, control };
-        clusters::spaces_disagree(&[variant], 3).map(|doubt| doubt.code)
+        clusters::spaces_disagree(&[variant], 3)
     };
-    assert_eq!(code(Space::Function, 0.9, 0.3), Some("spaces_disagree"));
+    assert_gives(doubt(Space::Function, 0.9, 0.3), "spaces_disagree", None);
     assert_eq!(
-        [code(Space::Raw, 0.9, 0.3), code(Space::Function, 0.5, 0.3), code(Space::Function, 0.9, 0.05)],
-        [None; 3]
+        [doubt(Space::Raw, 0.9, 0.3), doubt(Space::Function, 0.5, 0.3), doubt(Space::Function, 0.9, 0.05)],
+        [None, None, None]
     );
 }
 
 #[test]
 fn an_overflow_names_its_rows() {
-    let Warning { code, message, .. } = overflow(&[2, 7]).warning();
-    assert!(code == "overflow" && message.contains("left empty: 2"), "{message}");
+    assert!(overflow(&[2, 7]).message().contains("left empty: 2, 7"));
+    assert_gives(Some(overflow(&[2, 7])), "overflow", None);
 }

@@ -54,7 +54,9 @@ fn at_chance(sgd: &SgdOverview, advisor: &Advisor) -> Doubt {
     let (count, of) = (sgd.at_chance, sgd.seeds - sgd.diverged);
     let cause = advisor.likely_cause(Cause::Epochs);
     let command = if cause == Cause::Epochs { advisor.more_epochs() } else { advisor.retrained(cause) };
-    let finding = format!("{count} of {of} solutions predict no better than a constant, and are kept.");
+    let finding = format!(
+        "{count} of {of} solutions predict no better than a constant or than they did at the start, and are kept."
+    );
     Doubt::new("seeds_at_chance", Severe, finding, cause.advice()).run(command).on_first_screen(10 * count > of)
 }
 

@@ -42,14 +42,17 @@ pub fn reading(spectral: Spectral) -> &'static str {
 
 pub fn fig3(paper: &Paper) -> Figure {
     let reading = |(spectral, xi): (Spectral, &XiScan)| {
-        let least =
-            xi.grid.iter().zip(&xi.kl).find(|(grid, _)| **grid == xi.best.value).map_or(f64::NAN, |(_, kl)| kl.value);
+        let (marked, label) = if xi.best.value.is_nan() {
+            let only = xi.kl.iter().find(|kl| !kl.value.is_nan()).map_or(f64::NAN, |kl| kl.value);
+            ((1.0, only), format!("{}: no fit, only ξ = 1", reading(spectral)))
+        } else {
+            ((xi.best.value, xi.least_kl().value), format!("{}: lowest at ξ = {}", reading(spectral), xi.best))
+        };
         let (colour, stroke) =
             if spectral == paper.spectral { (INK, Stroke::Solid) } else { (palette::OTHER_READING, Stroke::Dashed) };
-        let label = format!("{}: lowest at ξ = {}", reading(spectral), xi.best);
         let points = zip(&xi.grid, &xi.kl);
         curve(points, colour, &label).map(|mark| mark.stroked(stroke)).into_iter().chain([Shape::Points(
-            vec![(xi.best.value, least)],
+            vec![marked],
             Marker::Ring,
         )
         .of(colour, label)])
@@ -186,7 +189,7 @@ pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, invers
     let by_xi = 1.0 / paper.pooled(|c| libm::exp(paper.clusters[c].log_d_xi));
     let sizes_marked = [
         (posterior, Stroke::Thin, INK, "the posterior's nβ"),
-        (by_xi, Stroke::Dotted, Source::Sgd(Candidate::Density).colour(), "1/D at the fitted ξ"),
+        (by_xi, Stroke::Dotted, Source::Sgd(Candidate::Density).colour(), "the paper's 1/D_ξ"),
         (inverse_d, Stroke::Dashed, INK, "measured 1/D"),
         (
             ladder.nbeta.value,

@@ -38,7 +38,7 @@ pub fn sentences(paper: &Paper, solutions: usize) -> [String; 7] {
     [
         (audit.uncertainty.as_ref().map(|floors| uncertainty(paper, &floors[0])), "a posterior"),
         (Some(identification(paper)), ""),
-        (audit.holdout.as_ref().map(merit), halves),
+        (audit.holdout.as_ref().map(|holdout| merit(paper, holdout)), halves),
         (audit.sgld_starts.as_ref().map(|mixing| starts(paper, mixing)), "the `sgld` posterior"),
         (audit.clusters.as_ref().map(|by_k| existence(by_k, k)), "more distinct solutions"),
         (
@@ -95,20 +95,31 @@ fn uncertainty(paper: &Paper, floor: &NoiseFloor) -> String {
 
 pub fn identification(paper: &Paper) -> String {
     let (xi, point) = (&paper.xi, &paper.audit.xi_identified);
-    if xi.defined().0 == xi.defined().1 {
-        "ξ cannot be fitted, since some cluster has no positive α; only ξ = 1 applies.".to_owned()
-    } else if point.identified {
+    if point.identified {
         format!("ξ = {} is identified to within a factor of {}.", xi.best, number(point.span))
     } else {
         doubts::unidentified(paper)
     }
 }
 
-pub fn merit(holdout: &Holdout) -> String {
-    let [fitted, control] = holdout.fitted_and_control().map(number);
+pub fn merit(paper: &Paper, holdout: &Holdout) -> String {
+    let [fitted, control] = holdout.fitted_and_control();
+    let outcome = if holdout.beats_control {
+        "beats the control"
+    } else if holdout.gain.high() < 0.0 {
+        "does worse than the control"
+    } else if holdout.gain.low().is_nan() || holdout.gain.low() <= 0.0 {
+        "does not measurably beat the control"
+    } else if fitted >= holdout.untempered_kl {
+        "does better than the control, but no better than untempered SGD"
+    } else {
+        "does better than the control by too little to matter"
+    };
     format!(
-        "On held-out seeds tempering with a fitted ξ {} the control: KL {fitted} against {control}, a gain of {}. Untempered SGD has {}.",
-        if holdout.beats_control { "beats" } else { "does not beat" },
+        "On held-out seeds tempering {} {outcome}: KL {} against the control's {}, a gain of {}. Untempered SGD has {}.",
+        if paper.xi.best.value.is_nan() { "at ξ = 1" } else { "with a fitted ξ" },
+        number(fitted),
+        number(control),
         holdout.gain,
         number(holdout.untempered_kl)
     )

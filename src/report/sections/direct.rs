@@ -107,6 +107,9 @@ fn classified(finding: &Finding, draws: &str, solutions: usize, counted: &str) -
                 "Against {draws} a classifier shows {score}, and a yes needs {LEAST_SOLUTIONS} {counted}, not {solutions}."
             )
         }
+        (_, Some(Need::Mixing)) => {
+            format!("Against {draws} a classifier shows only {score}, but a yes needs chains that have mixed.")
+        }
         (_, need) => {
             let settle = match need {
                 Some(Need::More { solutions, replicates }) => {

@@ -138,7 +138,10 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
         said += " Here it is above even that, so it is far from its limit: do not quote it as the model's coefficient.";
     }
     if found.unreliable_points > 0 {
-        said += &format!(" WAIC is unreliable, since {} points vary too much for it.", found.unreliable_points);
+        said += &format!(
+            " WAIC is unreliable, since the log likelihood varies too much at {} of the points.",
+            found.unreliable_points
+        );
     }
     if let Some(noise) = learned_noise(summary) {
         return format!("{said} {noise} The evidence has it integrated out, and λ(n) and WBIC are at its median.");

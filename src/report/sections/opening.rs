@@ -7,7 +7,9 @@ use crate::report::Element::{Answer, Problems, Text};
 use crate::report::advice::Advisor;
 use crate::report::doubts::{self, Doubt};
 use crate::report::notes::noise_in_words;
+use crate::settings::Settings;
 use crate::summary::Summary;
+use crate::summary::overview::DataOverview;
 use crate::text::{listed, name_of, number};
 
 pub fn title(summary: &Summary) -> &'static str {
@@ -28,7 +30,7 @@ pub fn nothing_learned(summary: &Summary, _: &Advisor) -> Section {
     let said = || {
         let count = summary.overview.sgd.as_ref().map_or(0, |sgd| sgd.at_chance);
         let reason = format!(
-            "{count} of {} predict no better than a constant, so their clusters, LLCs and comparison with the posterior would say nothing about training. `summary.json` has those numbers.",
+            "{count} of {} predict no better than a constant or than they did at the start, so their clusters, LLCs and comparison with the posterior would say nothing about training. `summary.json` has those numbers.",
             summary.solutions()
         );
         vec![Answer("The networks have learned nothing.".to_owned(), reason)]
@@ -38,7 +40,13 @@ pub fn nothing_learned(summary: &Summary, _: &Advisor) -> Section {
 
 /// The data, the network, the prior and the method.
 pub fn what_was_run(summary: &Summary, advisor: &Advisor) -> String {
-    let (settings, data, flat) = (&advisor.settings, &summary.data, advisor.settings.flat());
+    let problem = problem_in_words(&summary.data, &advisor.settings, summary.overview.parameters);
+    format!("{problem} Method: {}.", method(summary, advisor))
+}
+
+/// The data, the network and the prior.
+pub fn problem_in_words(data: &DataOverview, settings: &Settings, parameters: usize) -> String {
+    let flat = settings.flat();
     let source = settings
         .data
         .file()
@@ -57,15 +65,14 @@ pub fn what_was_run(summary: &Summary, advisor: &Advisor) -> String {
         if settings.network.hidden.is_empty() { "linear".to_owned() } else { name_of(settings.network.activation) };
     let biases = flat.get("prior.bias_sigma").map(|sigma| format!(" ({sigma} for biases)")).unwrap_or_default();
     format!(
-        "Data: `{source}`, {} rows{}, {task}. Network: {} {activation}{}, {} parameters. Prior: normal, σ = {}{biases}{}. Method: {}.",
+        "Data: `{source}`, {} rows{}, {task}. Network: {} {activation}{}, {} parameters. Prior: normal, σ = {}{biases}{}.",
         data.rows,
         if data.is_standardized { ", standardized" } else { "" },
         widths.join("-"),
         if settings.network.bias { "" } else { " without biases" },
-        summary.overview.parameters,
+        parameters,
         flat["prior.sigma"],
         if settings.prior.fan_in { " divided by √fan-in" } else { "" },
-        method(summary, advisor)
     )
 }
 

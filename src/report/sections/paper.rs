@@ -77,7 +77,7 @@ fn verdicts(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Vec<Element>
         paper.tempered_posterior.as_ref().map(|ladder| ladder.nbeta_by_masses).filter(|nbeta| !nbeta.value.is_nan());
     let sentences = [
         by_masses.map(|nbeta| format!("SGD's masses alone, on the finest clusters, are likeliest under the tempered posterior at nβ = {nbeta}.")),
-        paper.audit.holdout.as_ref().map(audit::merit),
+        paper.audit.holdout.as_ref().map(|holdout| audit::merit(paper, holdout)),
         Some(audit::identification(paper)),
     ];
     let sentences: Vec<String> = sentences.into_iter().flatten().collect();

@@ -43,7 +43,7 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let failures = checks.all.iter().rev().filter(|check| !check.passed && check.nbeta != summary.overview.nbeta);
     let shown = checks.all.iter().filter(|check| check.nbeta == summary.overview.nbeta).chain(failures.take(6));
     let caption = "The checks at the posterior, and the coldest others that failed; the CSV has all. A layer's virial, the mean of Σ w·∂U/∂w where U is minus the log density, must be its number of parameters, \
-                   longer moves must leave the loss and the norm as they are, a classifier must not tell the replicates apart, and their passes must agree on a log evidence that is not far below an earlier try's.";
+                   longer moves must leave the loss and the norm as they are, a classifier must not tell the replicates apart, and their passes must agree on a log evidence that is not far below an earlier try's. Targets that share a learned noise must have residuals of one size.";
     let table = || {
         Element::Table(
             Table::new(caption, shown.clone().map(row)).with_sheet(checks.all.iter().map(row)).saved_as("reference"),

@@ -22,6 +22,7 @@ fn finding(comparison: &Comparison, is_withheld: bool) -> String {
         Fault::TooNarrow => "too narrow",
         Fault::TooWide => "too wide",
         Fault::OffCentre => "off centre",
+        Fault::NoiseDiffers => "the noise differs",
     };
     match comparison.answer {
         _ if is_withheld || comparison.total_variation.value.is_nan() && comparison.answer == Answer::Yes => {
@@ -112,7 +113,11 @@ fn verdict(rows: &[Row]) -> Element {
         [] => "No method is shown to be the posterior.".to_owned(),
         accepted => format!("The test cannot tell {} from the posterior.", listed(accepted)),
     };
-    Element::Answer(format!("Which method is nearest to the posterior? {nearest}"), accepted)
+    let unranked = match &names(|row| row.rank.is_none())[..] {
+        unranked if unranked.is_empty() || unranked.len() == rivals().count() => String::new(),
+        unranked => format!(" Not ranked, for want of a distance: {}.", listed(unranked)),
+    };
+    Element::Answer(format!("Which method is nearest to the posterior? {nearest}{unranked}"), accepted)
 }
 
 /// Why any answer is undecided, and what a row of few draws means.
@@ -130,6 +135,9 @@ fn notes(summary: &Summary, advisor: &Advisor) -> Vec<String> {
             }
             few if few < LEAST_SOLUTIONS => {
                 format!("is worth {few} independent draws, and a yes needs {LEAST_SOLUTIONS}; use its distance")
+            }
+            _ if row.comparison.chains.is_some_and(|chains| chains.is_unmixed()) => {
+                "has chains that have not mixed, and so cannot get a yes. If each chain is an independent run, judge one draw of each".to_owned()
             }
             _ if row.comparison.total_variation.high() < THRESHOLD => {
                 "is rounded so coarsely that a difference could be hidden; save its predictions with more digits"

@@ -43,8 +43,7 @@ pub fn clusters(paper: &Paper, localization: f64) -> Table {
 /// A fitted ξ is never shown without its interval.
 fn xi_used(paper: &Paper) -> String {
     let xi = &paper.xi;
-    let fitted = xi.used == xi.best.value && xi.kl.iter().filter(|kl| !kl.value.is_nan()).count() > 1;
-    if fitted { format!("the fitted ξ = {}", xi.best) } else { format!("ξ = {}", number(xi.used)) }
+    if xi.used == xi.best.value { format!("the fitted ξ = {}", xi.best) } else { format!("ξ = {}", number(xi.used)) }
 }
 
 /// The D that the rules temper with.

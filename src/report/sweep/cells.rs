@@ -1,17 +1,17 @@
 //! What a sweep keeps of each cell's findings. A column is defined here once, for the JSON, the CSV, the page, the LaTeX
 //! and the figures.
 
-use moonbayes_core::stats::Estimate;
 use moonbayes_core::stats::ranking::rank;
+use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_core::two_sample::Answer;
 use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
-use moonbayes_paper::questions::direct::Finding;
+use moonbayes_paper::questions::direct::{Direct, Finding};
 use moonbayes_paper::questions::paper::ClusterRow;
 use moonbayes_paper::questions::paper::verdict::{Judgement, Outcome, Verdict};
 use moonbayes_paper::tempering::Candidate;
 use serde_json::{Value, json};
 
-use crate::report::advice::Advisor;
+use crate::report::advice::{Advisor, SAMPLE};
 use crate::report::doubts::{self, Doubt, Severity};
 use crate::report::json::paired;
 use crate::report::sections::direct::{next_for_a_cell, tempered_reason};
@@ -28,6 +28,13 @@ struct Source<'a> {
     advisor: &'a Advisor,
     /// What the sweep asks of the cell.
     asked: &'a Settings,
+}
+
+impl Source<'_> {
+    /// Whether a command has changed the cell's settings or seeds since it was last compared.
+    fn lacks_comparison(&self) -> bool {
+        self.summary.analysis.is_none()
+    }
 }
 
 /// How a column's value is found. It is absent if the cell lacks what it needs.
@@ -63,13 +70,9 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
     ("verdict", "verdict on tempered SGD", Reader::Other(|cell| outcome(cell, |verdict| &verdict.tempered))),
     ("reasons", "", Reader::Other(|cell| Cell::list(reasons(cell).iter().map(|reason| reason.0.to_owned()).collect()))),
     ("seeds", "", Reader::Other(|cell| Count(cell.summary.overview.sgd.as_ref().map_or(0, |sgd| sgd.seeds)))),
-    ("posterior", "", Reader::Other(|cell| answer(cell.summary.direct().map(|direct| &direct.posterior)))),
+    ("posterior", "", Reader::Other(|cell| answer(cell, |direct| &direct.posterior))),
     ("posterior_tv", "", Reader::Estimate(|run| Some(run.direct()?.posterior.test.total_variation()))),
-    (
-        "tempered",
-        "tempered posterior?",
-        Reader::Other(|cell| answer(cell.summary.direct().map(|direct| &direct.tempered))),
-    ),
+    ("tempered", "tempered posterior?", Reader::Other(|cell| answer(cell, |direct| &direct.tempered))),
     ("tv", "TV, at least", Reader::Estimate(|run| Some(run.direct()?.tempered.test.total_variation()))),
     ("matched_nbeta", "matched nβ", Reader::Estimate(|run| Some(run.direct()?.matched?.nbeta))),
     ("memory_weights", "memory: weights", Reader::Estimate(|run| Some(run.reshuffled_twins()?.memory.weights))),
@@ -122,16 +125,31 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
         "against the tempered posterior",
         Reader::Other(|cell| outcome(cell, |verdict| &verdict.tempered_posterior)),
     ),
+    (
+        "nbeta_by_masses",
+        "",
+        Reader::Estimate(|run| Some(run.paper.as_ref()?.tempered_posterior.as_ref()?.nbeta_by_masses)),
+    ),
+    (LABEL_NOISE, "noise, in the label's units", Reader::Estimate(label_noise)),
 ];
 
 const WAIC_RELIABLE: &str = "waic_reliable";
 pub const BRACKETED: &str = "log_evidence_bracketed";
+pub const LABEL_NOISE: &str = "label_noise";
 const EVIDENCE: &str = "log_evidence";
 
 /// The mean over the seeds of what is known by cluster.
 fn over_seeds(run: &Summary, estimate: fn(&ClusterRow) -> Estimate) -> Option<f64> {
     let paper = run.paper.as_ref()?;
     Some(paper.pooled(|cluster| estimate(&paper.clusters[cluster]).value))
+}
+
+/// Of a regression's first target.
+fn label_noise(run: &Summary) -> Option<Estimate> {
+    let criteria = run.criteria()?;
+    let scale = criteria.label_noise.first()? / criteria.noise.value;
+    let noise = criteria.noise;
+    Some(Estimate::new(scale * noise.value, Interval(scale * noise.low(), scale * noise.high())))
 }
 
 /// From `smc`.
@@ -148,17 +166,26 @@ fn split_half_ari(run: &Summary) -> Option<f64> {
 }
 
 fn outcome(cell: &Source, question: fn(&Verdict) -> &Judgement) -> Cell {
+    if cell.lacks_comparison() {
+        return Text(String::new());
+    }
     Text(name_of(
         cell.summary.paper.as_ref().map_or(Outcome::CannotTell, |paper| question(&paper.audit.verdict).outcome),
     ))
 }
 
-fn answer(finding: Option<&Finding>) -> Cell {
-    Text(name_of(finding.map_or(Answer::Undecided, |finding| finding.answer)))
+fn answer(cell: &Source, question: fn(&Direct) -> &Finding) -> Cell {
+    if cell.lacks_comparison() {
+        return Text(String::new());
+    }
+    Text(name_of(cell.summary.direct().map_or(Answer::Undecided, |direct| question(direct).answer)))
 }
 
 /// Those of tempered SGD's verdict, each as its code and in a few words.
 fn reasons(cell: &Source) -> Vec<(&'static str, &'static str)> {
+    if cell.lacks_comparison() {
+        return Vec::new();
+    }
     let Some(paper) = &cell.summary.paper else { return vec![("no_clusters", "there are no clusters")] };
     let worded = doubts::of_verdict(&paper.audit.verdict.tempered, cell.summary, cell.advisor);
     worded.iter().map(|reason| (reason.code, reason.in_brief)).collect()
@@ -184,7 +211,10 @@ fn fields(source: Option<&Source>) -> Vec<Field> {
 #[derive(Clone)]
 pub struct CellResult {
     pub fields: Vec<Field>,
-    /// The command that would settle the second answer, or fix the posterior.
+    /// Whether its solutions have been compared, and whether it has tried for a posterior, under its present settings.
+    pub is_compared: bool,
+    pub is_sampled: bool,
+    /// The command that would compute what it lacks, settle the second answer, or fix the posterior.
     pub next: Option<String>,
     /// What was run, in words.
     pub subject: String,
@@ -201,9 +231,17 @@ impl CellResult {
             is_grave && !doubt.code.starts_with("sgld_") && doubt.matters_to(&summary.overview)
         };
         let grave = doubts::all(summary, advisor).into_iter().filter(undermines);
+        let (is_compared, is_sampled) = (summary.analysis.is_some(), summary.checks.is_some() || summary.is_withheld());
+        let next = match (is_compared, is_sampled, summary.overview.sgd.is_some()) {
+            (false, _, true) => Some(advisor.command("study")),
+            (_, false, false) => Some(advisor.command(SAMPLE)),
+            _ => next_for_a_cell(summary, advisor),
+        };
         Self {
             fields: fields(Some(&Source { summary, advisor, asked })),
-            next: next_for_a_cell(summary, advisor),
+            is_compared,
+            is_sampled,
+            next,
             subject: what_was_run(summary, advisor),
             problems: grave.map(|doubt| (doubt.code, doubt.finding)).collect(),
         }
@@ -254,6 +292,14 @@ impl Sweep {
     /// Evidence compares models of the same data only.
     pub fn has_one_data_set(&self) -> bool {
         !self.keys.iter().any(|key| key.starts_with("data."))
+    }
+
+    /// Whether any cell is a regression with a posterior.
+    pub fn has_noise(&self) -> bool {
+        self.cells
+            .iter()
+            .flat_map(|cell| &cell.result)
+            .any(|result| !result.column(LABEL_NOISE).estimate().value.is_nan())
     }
 
     /// By falling evidence, each with its best rank unless its evidence cannot be trusted or compared.

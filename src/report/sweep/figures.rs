@@ -4,7 +4,7 @@ use moonbayes_chart::{Axis, Figure, Heatmap, Marker, Panel, RGBColor, Ramp, Shap
 use moonbayes_core::stats::extent;
 use moonbayes_paper::tempering::Candidate;
 
-use super::cells::{CellResult, Sweep, SweepCell};
+use super::cells::{CellResult, LABEL_NOISE, Sweep, SweepCell};
 use crate::report::figures::palette::{self, GUIDE, INK, Source};
 use crate::report::figures::paper::kl_axis;
 use crate::text::{number, two_places};
@@ -74,6 +74,9 @@ pub fn evidence(sweep: &Sweep, axis: usize) -> Figure {
     } else {
         caption += ". WAIC is left out, since it is unreliable for some of the models.";
     }
+    if sweep.has_noise() {
+        panels.push(panel("noise, in the label's units", LABEL_NOISE));
+    }
     Figure::new(&format!("evidence_{}", key.replace('.', "_")), caption, panels)
 }
 
@@ -100,7 +103,7 @@ pub fn against(sweep: &Sweep, axis: usize) -> Figure {
         panel(Axis::linear("α"), INK, "alpha"),
         panel(Axis::linear("LLC"), INK, "llc"),
         panel(Axis::log("measured 1/D"), INK, "inverse_d"),
-        panel(Axis::log("mass-fitted nβ"), INK, "nbeta"),
+        panel(Axis::log("mass-fitted nβ"), INK, "nbeta_by_masses"),
         panel(Axis::share("coverage"), INK, "coverage"),
     ];
     let caption = format!(

@@ -18,6 +18,8 @@ use crate::settings::Settings;
 use crate::text::{listed, name_of};
 
 const OPEN: &str = "Runs that need attention";
+/// The number of different findings that are spelled out for one kind of warning.
+const MOST_FINDINGS: usize = 3;
 
 /// Why any cell has no answer or is unlike the rest, with what to do.
 fn attention(sweep: &Sweep) -> Vec<Element> {
@@ -27,8 +29,10 @@ fn attention(sweep: &Sweep) -> Vec<Element> {
         };
         let next = result.next.as_ref().map(|command| format!(" To settle it: `{command}`.")).unwrap_or_default();
         let own_settings = result.column("own_settings").shown();
+        let lacks_results = if sweep.only_smc { !result.is_sampled } else { !result.is_compared };
         let lines = [
-            (sweep.only_smc && !result.has_evidence()).then(|| {
+            lacks_results.then(|| format!("has no results for its present settings and seeds.{next}")),
+            (sweep.only_smc && result.is_sampled && !result.has_evidence()).then(|| {
                 format!("has no rank, since its posterior failed its checks or did not fit the budget.{next}")
             }),
             (!sweep.only_smc && result.column("tempered").shown() == name_of(Answer::Undecided))
@@ -44,22 +48,39 @@ fn attention(sweep: &Sweep) -> Vec<Element> {
     if lines.is_empty() { Vec::new() } else { vec![heading(OPEN), Element::List(lines)] }
 }
 
-/// Each kind of warning that undermines some cells, with those cells and what the first of them found.
+/// Each kind of warning that undermines some cells. A finding is given only for the cells whose numbers it has.
 fn warnings(sweep: &Sweep) -> Vec<String> {
-    let mut kinds: Vec<(&str, &str, Vec<&str>)> = Vec::new();
-    for cell in &sweep.cells {
-        for (code, finding) in cell.result.iter().flat_map(|result| &result.problems) {
-            match kinds.iter_mut().find(|(known, ..)| known == code) {
-                Some((.., names)) => names.push(&cell.name),
-                None => kinds.push((code, finding, vec![&cell.name])),
-            }
+    let problems = sweep.cells.iter().flat_map(|cell| {
+        let own = cell.result.iter().flat_map(|result| &result.problems);
+        own.map(|(code, finding)| (*code, (finding.as_str(), cell.name.as_str())))
+    });
+    let mut lines = Vec::new();
+    for (code, cases) in grouped(problems) {
+        let mut findings = grouped(cases).into_iter();
+        for (finding, names) in findings.by_ref().take(MOST_FINDINGS) {
+            lines.push(format!("{}: {finding} [{code}]", listed(&names)));
+        }
+        let others: Vec<&str> = findings.flat_map(|(_, names)| names).collect();
+        if !others.is_empty() {
+            lines.push(format!(
+                "{}: each has its own numbers for this warning, in its report. [{code}]",
+                listed(&others)
+            ));
         }
     }
-    let line = |(code, finding, names): (&str, &str, Vec<&str>)| match &names[..] {
-        [only] => format!("{only}: {finding} [{code}]"),
-        _ => format!("{}: {finding} The same warning holds for {}. [{code}]", names[0], listed(&names[1..])),
-    };
-    kinds.into_iter().map(line).collect()
+    lines
+}
+
+/// The values under each key, in the order met.
+fn grouped<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
+    for (key, value) in pairs {
+        match groups.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, values)) => values.push(value),
+            None => groups.push((key, vec![value])),
+        }
+    }
+    groups
 }
 
 /// What varies, and what the rest is.
@@ -94,16 +115,21 @@ fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
 }
 
 fn failures(sweep: &Sweep) -> String {
-    match sweep.cells.iter().filter(|cell| cell.result.is_none()).count() {
-        0 => String::new(),
-        count => format!(" {count} of the {} runs failed.", sweep.cells.len()),
-    }
+    let failed = sweep.cells.iter().filter(|cell| cell.result.is_none()).count();
+    let uncompared =
+        sweep.cells.iter().flat_map(|cell| &cell.result).filter(|result| !sweep.only_smc && !result.is_compared);
+    let counts = [(failed, "failed"), (uncompared.count(), "must be compared again")];
+    let sentences = counts.into_iter().filter(|(count, _)| *count > 0);
+    sentences.map(|(count, what)| format!(" {count} of the {} runs {what}.", sweep.cells.len())).collect()
 }
 
 /// sweep.csv.
 pub fn table(sweep: &Sweep) -> Table {
     if sweep.only_smc {
-        return ranking(sweep, &["best_noise", "reference_sound", "error", "cell", "noise", cells::BRACKETED]);
+        return ranking(
+            sweep,
+            &["best_noise", "reference_sound", "error", "cell", "noise", cells::BRACKETED, cells::LABEL_NOISE],
+        );
     }
     Table::new("", sweep.cells.iter().map(|cell| fields(sweep, cell)))
 }
@@ -128,22 +154,30 @@ fn ranking(sweep: &Sweep, more: &[&str]) -> Table {
 
 /// For a sweep of posteriors alone: the best model, the table, and why any cell has no rank.
 fn models(sweep: &Sweep) -> Page {
-    let best: Vec<&str> =
-        sweep.ranked().iter().filter(|(_, rank)| *rank == Some(1)).map(|(cell, _)| &*cell.name).collect();
+    let ranked = sweep.ranked();
+    let at = |wanted| Vec::from_iter(ranked.iter().filter(|(_, rank)| *rank == wanted).map(|(cell, _)| &*cell.name));
+    let (best, unranked) = (at(Some(1)), at(None));
+    let (all, compared) = (ranked.len(), ranked.len() - unranked.len());
+    let (start, rest) = if unranked.is_empty() {
+        ("The evidence".to_owned(), String::new())
+    } else {
+        let rest = format!(" Not ranked, and perhaps better: `{}`.", unranked.join("`, `"));
+        (format!("Of the {compared} models that could be ranked, among {all}, the evidence"), rest)
+    };
     let verdict = match best[..] {
         _ if !sweep.has_one_data_set() => {
             "The runs have different data, so their evidence cannot be ranked.".to_owned()
         }
         [] => "No model can be ranked: that needs a posterior that passes its checks, with two replicates.".to_owned(),
-        [best] => format!("The evidence is highest for `{best}`."),
-        _ => {
-            format!(
-                "The evidence is highest for one of `{}`; a lower smc.tolerance would tell which.",
-                best.join("`, `")
-            )
-        }
+        [only] if compared == 1 => format!("Only one model, `{only}`, could be ranked, so there is no winner.{rest}"),
+        [best] => format!("{start} is highest for `{best}`.{rest}"),
+        _ => format!(
+            "{start} is highest for one of `{}`; a lower smc.tolerance would tell which.{rest}",
+            best.join("`, `")
+        ),
     };
-    let elements = [Element::Verdict(verdict + &failures(sweep)), Element::Table(ranking(sweep, &[]))]
+    let noise = Vec::from_iter(sweep.has_noise().then_some(cells::LABEL_NOISE));
+    let elements = [Element::Verdict(verdict + &failures(sweep)), Element::Table(ranking(sweep, &noise))]
         .into_iter()
         .chain(attention(sweep))
         .collect();
@@ -212,6 +246,13 @@ pub fn brief(sweep: &Sweep) -> Page {
             .chain(attention(sweep))
             .collect();
     Page::new("Does SGD follow a tempered posterior under other settings?", elements)
+}
+
+/// In place of the page, while a command is changing one of the runs. `grid` has the sweep's own flags.
+pub fn withdrawn(grid: &[String]) -> Page {
+    let said = "A command has changed one of this sweep's runs, and has not finished. When it does, the table comes back. If it was stopped, run this in the page's folder:";
+    let words = ["sweep", "."].map(str::to_owned).into_iter().chain(grid.iter().cloned());
+    Page::new("This sweep's table is out of date", vec![Element::Text(said.to_owned()), command(words)])
 }
 
 pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {

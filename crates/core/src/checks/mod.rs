@@ -1,6 +1,7 @@
 //! Is the reference what it claims to be? Checks that need no second sampler, with U = nβ·L − log ρ.
 
 mod relaxation;
+mod shared_noise;
 #[cfg(test)]
 mod tests;
 
@@ -53,6 +54,9 @@ pub enum Quantity {
     Passes,
     /// The log evidence, which should not be far below what an earlier round of the sampler found.
     LostMode,
+    /// The largest of a regression's targets' root-mean-square residuals over the smallest, where they share a learned noise.
+    /// More sampling does not mend it.
+    SharedNoise,
 }
 
 impl Quantity {
@@ -65,6 +69,7 @@ impl Quantity {
             Self::Agreement => "agreement".to_owned(),
             Self::Passes => "passes".to_owned(),
             Self::LostMode => "lost_mode".to_owned(),
+            Self::SharedNoise => "shared_noise".to_owned(),
         }
     }
 }
@@ -117,6 +122,7 @@ impl Checks {
             if place == reference.posterior {
                 let mut checks = checker.for_an_answer(reference.posterior(), density.temperature);
                 checks.extend(passes(density, reference).into_iter().chain(lost_mode(density, reference)));
+                checks.extend(density.problem.and_then(|problem| shared_noise::check(problem, rung)));
                 return checks;
             }
             let (checker, temperature) =
@@ -151,13 +157,19 @@ impl Checks {
         self.all.iter().find(|check| !check.passed).map(|check| check.nbeta)
     }
 
-    /// The clearest failure at the coldest rung that has one.
+    /// Whether the targets cannot share one noise.
+    pub fn noises_differ(&self) -> bool {
+        self.failure().is_some_and(|failure| failure.check.quantity == Quantity::SharedNoise)
+    }
+
+    /// The clearest failure at the coldest rung that has one. One that more sampling would not mend comes first.
     pub fn failure(&self) -> Option<Failure> {
         let clearness = |check: &Check| (check.value - check.expected).abs() / check.se;
         let failures = || self.all.iter().filter(|check| !check.passed);
         let nbeta = failures().next_back()?.nbeta;
         let there = failures().filter(|check| check.nbeta == nbeta);
-        let check = *there.max_by(|a, b| clearness(a).total_cmp(&clearness(b)))?;
+        let lasting = failures().find(|check| check.quantity == Quantity::SharedNoise);
+        let check = *lasting.or(there.max_by(|a, b| clearness(a).total_cmp(&clearness(b))))?;
         Some(Failure { check, failed: failures().count(), of: self.all.len() })
     }
 }

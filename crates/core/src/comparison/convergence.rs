@@ -15,6 +15,10 @@ use crate::stats::{column, variance};
 const JUDGED: usize = 8;
 /// They are chosen among those at so many points.
 const POINTS: usize = 64;
+/// Chains with a larger R-hat have not mixed.
+const UNMIXED: f64 = 1.1;
+/// The usual effective sample size stands unless it is this many times what such chains can be worth.
+const LEEWAY: f64 = 1.25;
 
 /// How well a sample's Markov chains have mixed, judged by their loss and their most uncertain predictions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,7 +30,7 @@ pub struct ChainDiagnostics {
     pub draws: usize,
     /// The largest rank-normalized split R-hat.
     pub rhat: f64,
-    /// The smallest bulk effective sample size.
+    /// The smallest bulk effective sample size. Chains that have not mixed are worth about one draw each.
     pub ess: f64,
 }
 
@@ -63,7 +67,19 @@ impl ChainDiagnostics {
         let found = parallel::map(all.iter().take(JUDGED).map(|(_, values)| values).chain([&draws.losses]), judge);
         let (rhat, ess) =
             found.iter().fold((f64::NAN, f64::NAN), |(rhat, ess), one| (one.rhat.max(rhat), one.ess_bulk.min(ess)));
-        Some(Self { chains: draws.groups(), draws: draws.len(), rhat, ess })
+        let mut found = Self { chains: draws.groups(), draws: draws.len(), rhat, ess };
+        // The share 1 − 1/R̂² of the variance lies between the chains, and only more chains average it away. A sum of
+        // autocorrelations misses that in chains that are too short for it to end.
+        let by_chains = found.chains as f64 / (1.0 - 1.0 / (rhat * rhat));
+        if found.is_unmixed() && ess > LEEWAY * by_chains {
+            found.ess = by_chains;
+        }
+        Some(found)
+    }
+
+    /// Whether the chains disagree too much for any sample of them to pass as the posterior.
+    pub fn is_unmixed(&self) -> bool {
+        self.rhat > UNMIXED
     }
 
     /// How many independent draws they are worth. A chain that shows nothing to judge it by is worth one.

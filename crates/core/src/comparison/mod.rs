@@ -3,6 +3,7 @@
 pub mod convergence;
 pub mod distance;
 pub mod matching;
+mod noise;
 pub mod scores;
 mod side;
 
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::Problem;
 use crate::reference::Rung;
 use crate::stats::{Estimate, mean};
-use crate::two_sample::{Answer, TwoSample};
+use crate::two_sample::{Answer, THRESHOLD, TwoSample};
 use convergence::ChainDiagnostics;
 use distance::Separation;
 use scores::Scores;
@@ -32,6 +33,8 @@ pub enum Fault {
     TooWide,
     /// The offset is above 0.25.
     OffCentre,
+    /// A regression's own noise is not the posterior's.
+    NoiseDiffers,
 }
 
 /// How a sample differs from a posterior. Predictions are compared at the test points or, without any, at the training
@@ -50,7 +53,7 @@ pub struct Comparison {
     pub spread_ratio: Estimate,
     /// How far apart the mean predictions are, in units of the posterior's spread.
     pub offset: Estimate,
-    /// Which of those two surely differ from the posterior's.
+    /// Which of those two, and of a method's own noise, surely differ from the posterior's.
     pub faults: Vec<Fault>,
     /// The total variation between the two predictive distributions, averaged over the points.
     pub predictive_tv: Estimate,
@@ -97,19 +100,37 @@ impl Comparison {
         let test = test(alone.effective_draws);
         let (ours, theirs) = (&own.predicted, &posterior.predicted);
         let could_hide_a_difference = own.masking_noise() > mean(&theirs.ensemble.spread);
+        let has_own_noise = own.method.is_some_and(|method| !method.noises.is_empty());
+        let in_noise = if has_own_noise {
+            noise::total_variation(
+                (&own.noises, alone.effective_draws),
+                (&posterior.noises, posterior.draws.effective()),
+            )
+        } else {
+            Estimate::UNDEFINED
+        };
+        let noise_differs = in_noise.low() > THRESHOLD;
+        let is_unmixed = alone.chains.is_some_and(|chains| chains.is_unmixed());
         let answer = match test.answer(alone.effective_draws) {
-            Answer::Yes if could_hide_a_difference => Answer::Undecided,
+            _ if noise_differs => Answer::No,
+            Answer::Yes if could_hide_a_difference || is_unmixed || in_noise.value > THRESHOLD => Answer::Undecided,
             answer => answer,
         };
+        let mut total_variation = test.total_variation();
+        if in_noise.value > THRESHOLD {
+            total_variation = total_variation.larger(in_noise);
+        }
         let Separation { distance, spread_ratio } = ours.cloud.separation_from(&theirs.cloud);
         let offset = ours.cloud.offset_from(&theirs.cloud);
+        let mut faults = faults(spread_ratio, offset);
+        faults.extend(noise_differs.then_some(Fault::NoiseDiffers));
         Self {
             answer,
-            total_variation: test.total_variation(),
+            total_variation,
             distance,
             spread_ratio,
             offset,
-            faults: faults(spread_ratio, offset),
+            faults,
             predictive_tv: Estimate::of_mean(&ours.ensemble.distances(&theirs.ensemble)).clamp(0.0, 1.0),
             agreement: ours.ensemble.agreement(&theirs.ensemble),
             test,

@@ -2,15 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::engine::logits;
 use crate::ensemble::Ensemble;
 use crate::model::Problem;
 use crate::model::data::Dataset;
-use crate::model::draws::Predict;
+use crate::model::draws::{Draws, Predict};
+use crate::model::network::Network;
 use crate::model::noise::Noises;
 use crate::parallel;
-use crate::stats::{Estimate, mean, mean_of, normal_cdf};
+use crate::stats::{Estimate, log_sum_exp, mean, mean_of, normal_cdf};
 
 const BINS: usize = 10;
+/// A smaller probability is worked out again from the logits.
+const SMALL: f64 = 0.01;
 /// A regression's predictive distribution is the mixture of at most so many members.
 const MOST_MIXED: usize = 1024;
 /// The share of new points that a predictive interval should contain.
@@ -21,7 +25,7 @@ pub const LEVEL: f64 = 0.9;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Scores {
-    /// The mean negative log likelihood. A regression's density is over the label's own units.
+    /// The mean negative log likelihood, which is infinite if a label has the probability 0. A regression's density is over the label's own units.
     pub log_loss: Estimate,
     /// The share of the points whose likeliest class is right.
     pub accuracy: Estimate,
@@ -77,19 +81,16 @@ impl Mixture {
 }
 
 impl Scores {
-    /// `ensemble` pools what the `members` predict at the `points`.
-    pub(crate) fn of(
+    /// `ensemble` pools what the `draws` predict at the `points`.
+    pub(crate) fn of_regression(
         problem: &Problem,
         points: &Dataset,
         ensemble: &Ensemble,
-        members: &[&[f32]],
+        draws: &Draws,
         noises: &Noises,
         predict: Predict,
     ) -> Self {
-        if !problem.network.likelihood.is_regression() {
-            return Self::of_classes(ensemble, points);
-        }
-        let mixed = Vec::from_iter((0..members.len()).step_by(members.len().div_ceil(MOST_MIXED)));
+        let (members, mixed) = (&draws.networks, draws.thinning(MOST_MIXED));
         let mix = |some: &[usize]| {
             let mut mixture = Mixture::empty(points);
             some.iter().for_each(|&one| mixture.add(points, &predict(members[one]), |place| noises.at(one, place)));
@@ -122,17 +123,16 @@ impl Scores {
         }
     }
 
-    fn of_classes(ensemble: &Ensemble, points: &Dataset) -> Self {
-        let (mut losses, mut right, mut gaps) = (Vec::new(), Vec::new(), [0.0; BINS]);
+    /// `losses` are each point's.
+    pub(crate) fn of_classes(ensemble: &Ensemble, points: &Dataset, losses: &[f64]) -> Self {
+        let (mut right, mut gaps) = (Vec::new(), [0.0; BINS]);
         for (point, label) in points.labels.iter().map(|&label| usize::from(label)).enumerate() {
-            // A probability in `f32` cannot come nearer to 1 than this.
-            losses.push(-libm::log(ensemble.mean[label][point].max(6e-8)));
             right.push(f64::from(ensemble.choice(point) == label));
             let confidence = ensemble.mean[ensemble.choice(point)][point];
             gaps[((confidence * BINS as f64) as usize).min(BINS - 1)] += confidence - right[point];
         }
         Self {
-            log_loss: Estimate::of_mean(&losses).clamp(0.0, f64::INFINITY),
+            log_loss: Estimate::of_mean(losses).clamp(0.0, f64::INFINITY),
             accuracy: Estimate::of_share(mean(&right), points.len()),
             calibration_error: gaps.iter().map(|gap: &f64| gap.abs()).sum::<f64>() / points.len() as f64,
             spread: spread(ensemble),
@@ -142,6 +142,26 @@ impl Scores {
     }
 }
 
+/// Each point's log loss under an `ensemble` that predicts classes. A small probability loses its digits in `f32`, so
+/// there the loss is taken from the logits of the `networks`, if they are known.
+pub(crate) fn log_losses(ensemble: &Ensemble, points: &Dataset, networks: Option<(&Network, &[&[f32]])>) -> Vec<f64> {
+    let of_label = |point: usize| ensemble.mean[usize::from(points.labels[point])][point];
+    let mut losses: Vec<f64> = (0..points.len()).map(|point| -libm::log(of_label(point))).collect();
+    let Some((network, networks)) = networks else { return losses };
+    let unlikely: Vec<usize> = (0..points.len()).filter(|&point| of_label(point) < SMALL).collect();
+    for rows in unlikely.chunks(64) {
+        let some = points.select(rows);
+        let (columns, targets) = (some.columns(), network.likelihood.targets(&some));
+        let by_network =
+            parallel::map(networks, |weights| network.likelihood.losses(logits(network, weights, &columns), &targets));
+        for (place, &point) in rows.iter().enumerate() {
+            let log_probabilities = Vec::from_iter(by_network.iter().map(|losses| -f64::from(losses[place])));
+            losses[point] = libm::log(networks.len() as f64) - log_sum_exp(&log_probabilities);
+        }
+    }
+    losses
+}
+
 fn spread(ensemble: &Ensemble) -> Estimate {
     Estimate::of_mean(&ensemble.spread).clamp(0.0, f64::INFINITY)
 }
@@ -149,8 +169,22 @@ fn spread(ensemble: &Ensemble) -> Estimate {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::network::Network;
+    use crate::model::draws::Dependence;
     use crate::testing::assert_near;
+
+    #[test]
+    fn a_confident_mistake_costs_its_whole_logit() {
+        let (network, points) = (Network::new(2, &[1]).unwrap(), crate::testing::dataset("tiny.csv"));
+        for (logit, wrong) in [(30.0, 0), (-30.0, 1), (900.0, 0), (-900.0, 1)] {
+            let networks: [&[f32]; 2] = [&[0.0, 0.0, 0.0, 0.0, logit], &[0.0, 0.0, 0.0, 0.0, 2.0 * logit]];
+            let both = Ensemble::of(&network, &networks, &points.columns());
+            for (loss, &label) in
+                log_losses(&both, &points, Some((&network, &networks))).into_iter().zip(&points.labels)
+            {
+                assert_near(loss, if label == wrong { f64::from(logit).abs() + 2f64.ln() } else { 0.0 }, 1e-4);
+            }
+        }
+    }
 
     #[test]
     fn scores_match_a_worked_example() {
@@ -158,7 +192,9 @@ mod tests {
         let (network, points) = (Network::new(2, &[1]).unwrap(), crate::testing::dataset("tiny.csv"));
         let (even, leaning) = ([0.0; 5], [0.0, 0.0, 0.0, 0.0, 3f32.ln()]);
         let both = Ensemble::of(&network, &[&even, &leaning], &points.columns());
-        let (scores, ones) = (Scores::of_classes(&both, &points), mean_of(&points.labels, |&label| f64::from(label)));
+        let scores =
+            Scores::of_classes(&both, &points, &log_losses(&both, &points, Some((&network, &[&even, &leaning]))));
+        let ones = mean_of(&points.labels, |&label| f64::from(label));
         assert_near(scores.log_loss.value, -ones * 0.625f64.ln() - (1.0 - ones) * 0.375f64.ln(), 1e-6);
         assert_near(scores.accuracy.value, ones, 1e-12);
         assert_near(scores.calibration_error, (0.625 - ones).abs(), 1e-6);
@@ -174,7 +210,9 @@ mod tests {
         let half = Noises::ByDraw(vec![0.5]);
         let (points, networks) = (&problem.data.train, [&[0.0, 1.0][..], &[0.0, -1.0]]);
         let both = Ensemble::of(&problem.network, &networks, &points.columns()).with_noises(&half);
-        let scores = Scores::of(&problem, points, &both, &networks, &half, &|weights| vec![weights[1]; points.len()]);
+        let draws = Draws::of(Dependence::Independent, networks.map(|weights| (weights, &[0.0][..])));
+        let scores =
+            Scores::of_regression(&problem, points, &both, &draws, &half, &|weights| vec![weights[1]; points.len()]);
         let density =
             |y: f64| mean_of([1.0, -1.0], |at| (-2.0 * (y - at).powi(2)).exp()) / (std::f64::consts::PI / 2.0).sqrt();
         assert_near(scores.log_loss.value, mean_of(&points.targets, |&y| -density(y.into()).ln()), 1e-9);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::convergence::ChainDiagnostics;
 use super::distance::{Cloud, MOST};
-use super::scores::Scores;
+use super::scores::{Scores, log_losses};
 use crate::engine::predictions;
 use crate::ensemble::Ensemble;
 use crate::model::Problem;
@@ -37,8 +37,8 @@ pub struct Side<'a> {
     pub problem: &'a Problem,
     pub draws: &'a Draws<'a>,
     pub form: Form,
-    /// The step to which its predictions were rounded, or 0.
-    pub rounding: f64,
+    /// If it is a method that is being judged.
+    pub method: Option<&'a Method>,
     pub noises: Noises<'a>,
     pub predicted: Arc<Predicted>,
 }
@@ -46,13 +46,13 @@ pub struct Side<'a> {
 impl<'a> Side<'a> {
     /// From at least one draw.
     pub fn new(problem: &'a Problem, draws: &'a Draws<'a>, form: Form, noises: Noises<'a>) -> Self {
-        Self { problem, draws, form, rounding: 0.0, predicted: Predicted::of(problem, draws, form, &noises), noises }
+        Self { problem, draws, form, method: None, predicted: Predicted::of(problem, draws, form, &noises), noises }
     }
 
     /// From a `method`'s `draws`. Unless it has its own noise, it gets that of the posterior with this nβ.
     pub fn of_method(problem: &'a Problem, method: &'a Method, draws: &'a Draws<'a>, nbeta: f64) -> Self {
         let noises = method.own_noises().unwrap_or_else(|| problem.shared_noise(nbeta));
-        Self { rounding: method.rounding, ..Self::new(problem, draws, method.form, noises) }
+        Self { method: Some(method), ..Self::new(problem, draws, method.form, noises) }
     }
 
     /// From draws of the posterior or of a tempered one.
@@ -67,8 +67,18 @@ impl<'a> Side<'a> {
 
     pub fn scores(&self) -> Scores {
         let Predicted { points, ensemble, .. } = &*self.predicted;
-        let predict = self.at_rows((0..points.len()).collect());
-        Scores::of(self.problem, points, ensemble, &self.draws.networks, &self.noises, &predict)
+        if points.is_regression() {
+            let predict = self.at_rows((0..points.len()).collect());
+            return Scores::of_regression(self.problem, points, ensemble, self.draws, &self.noises, &predict);
+        }
+        let losses = match self.method.map(|method| &method.label_probabilities[..]) {
+            Some(given @ [_, ..]) => given.iter().map(|&probability| -libm::log(probability)).collect(),
+            _ if self.form == Form::Weights => {
+                log_losses(ensemble, points, Some((&self.problem.network, &self.draws.networks)))
+            }
+            _ => log_losses(ensemble, points, None),
+        };
+        Scores::of_classes(ensemble, points, &losses)
     }
 
     /// `None` unless the draws are chains.
@@ -80,7 +90,7 @@ impl<'a> Side<'a> {
     /// A classifier can tell rounded predictions from the posterior's by their rounding alone. So the direct test adds
     /// noise of this standard deviation to both sides, which can only hide differences.
     pub(super) fn masking_noise(&self) -> f64 {
-        2.0 * self.rounding
+        self.method.map_or(0.0, |method| 2.0 * method.rounding)
     }
 
     /// The direct test against a posterior's draws. These are worth `effective` independent ones.

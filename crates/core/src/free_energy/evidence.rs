@@ -6,8 +6,8 @@
 use crate::model::noise::Temperature;
 use crate::reference::Reference;
 use crate::smc::{Curve, Density, Passes};
-use crate::stats::interval::{Z, student_t};
-use crate::stats::{Estimate, column, log_sum_exp, mean, mean_of, standard_error, variance};
+use crate::stats::interval::student_t;
+use crate::stats::{Estimate, Interval, column, log_sum_exp, mean, mean_of, standard_error, variance};
 
 /// A ratio of variances that four replicates with independent passes reach one time in ten at the most.
 const FAR_MORE: f64 = 4.2;
@@ -80,14 +80,15 @@ fn midpoints(estimates: &[[f64; 2]]) -> Vec<f64> {
 }
 
 /// From each replicate's two estimates. A few replicates can agree by luck, so their error is never taken to be
-/// less than the `least_error`.
+/// less than the `least_error`. The interval also has half the gap between the passes, which is bias and no part of that error.
 fn bracket(estimates: &[[f64; 2]], least_error: f64) -> Estimate {
     let forward = log_mean_exp(&column(estimates, 0));
     // The pass back estimates 1/Z.
     let backward = -log_mean_exp(&Vec::from_iter(estimates.iter().map(|passes| -passes[1])));
     let error = standard_error(&midpoints(estimates)).max(least_error);
     let reach = 0.5 * (backward - forward).abs() + student_t(estimates.len() - 1) * error;
-    Estimate::normal(0.5 * (forward + backward), reach / Z)
+    let value = 0.5 * (forward + backward);
+    Estimate { value, interval: Interval(value - reach, value + reach), standard_error: Some(error) }
 }
 
 /// At each rung, the standard error that log Z would have if the gains between rungs were independent.

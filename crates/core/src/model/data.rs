@@ -90,12 +90,13 @@ impl Scale {
     }
 
     pub fn of(column: ArrayView1<f64>) -> Self {
-        let (_, exact) = mean_and_deviation(column.iter().copied());
-        let constant = column.iter().all(|&x| x == column[0]);
+        let (centre, exact) = mean_and_deviation(column.iter().copied());
+        // As in scikit-learn, a column is constant if rounding its mean could alone give its deviation.
+        let constant = exact <= column.len() as f64 * f64::EPSILON * centre.abs();
         let rounded = constant || column.iter().all(|&x| (f64::from(x as f32) - x).abs() < HARMLESS * exact);
         let (mean, deviation) =
             mean_and_deviation(column.iter().map(|&x| if rounded { f64::from(x as f32) } else { x }));
-        Self { mean, deviation, rounded }
+        Self { mean, deviation: if constant { 0.0 } else { deviation }, rounded }
     }
 
     /// A standardised value, in its own units again.
@@ -103,11 +104,12 @@ impl Scale {
         self.mean + self.deviation * x
     }
 
-    /// The inverse of that.
+    /// The inverse of that. A column that was constant is only centred.
     pub fn standardize(self, x: f64) -> f64 {
-        if self.deviation > 0.0 { (x - self.mean) / self.deviation } else { 0.0 }
+        if self.deviation > 0.0 { (x - self.mean) / self.deviation } else { x - self.mean }
     }
 
+    /// It is 0 for a constant column.
     pub fn deviation(self) -> f64 {
         self.deviation
     }
@@ -295,10 +297,12 @@ pub struct FarColumn {
 }
 
 /// The largest of the columns that are far from the unit size which the starting weights, the learning rate and the
-/// prior all assume.
+/// prior all assume. A column of zeros and ones never is, however rare its ones are.
 pub fn far_from_unit_scale(names: &[String], values: &Array2<f32>) -> Option<FarColumn> {
-    let columns =
-        names.iter().cloned().zip(moments(values)).map(|(name, (mean, deviation))| FarColumn { name, mean, deviation });
+    let described = names.iter().cloned().zip(moments(values)).zip(values.columns());
+    let columns = described
+        .filter(|(_, values)| values.iter().any(|&x| x != 0.0 && x != 1.0))
+        .map(|((name, (mean, deviation)), _)| FarColumn { name, mean, deviation });
     let size = |column: &FarColumn| column.mean.hypot(column.deviation);
     let is_far = |column: &FarColumn| size(column) > 5.0 || (column.deviation > 0.0 && column.deviation < 0.1);
     columns.filter(is_far).max_by(|a, b| size(a).total_cmp(&size(b)))

@@ -76,10 +76,19 @@ impl<'a> Draws<'a> {
         some
     }
 
-    /// Evenly spaced draws, about so many at the most.
-    pub fn thinned(&self, most: usize) -> Self {
+    /// The places of at most `most` draws. They are random, except in the sampler's own draws, where nothing takes turns.
+    pub fn thinning(&self, most: usize) -> Vec<usize> {
         let stride = self.len().div_ceil(most).max(1);
-        self.filtered(|draw| draw % stride == 0)
+        if self.dependence == Dependence::Replicates {
+            return (0..self.len()).step_by(stride).collect();
+        }
+        Key::new("thinning").stream().thinning(self.len(), stride)
+    }
+
+    /// Those draws.
+    pub fn thinned(&self, most: usize) -> Self {
+        let kept = self.thinning(most);
+        self.filtered(|draw| kept.binary_search(&draw).is_ok())
     }
 
     /// The draws at the places that are `kept`.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Problem;
 use super::noise::Noises;
 use crate::error::{Result, require};
+use crate::random::Key;
 
 /// A method keeps at most so many draws.
 pub const MOST_DRAWS: usize = 4096;
@@ -31,6 +32,10 @@ pub struct Method {
     /// The step to which its predictions were rounded, or 0.
     #[serde(default)]
     pub rounding: f64,
+    /// For predictions of classes: at each judged point, the mean probability that the given draws had for its label. The
+    /// `members` may have rounded a small one to 0. It is empty if an earlier release read them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub label_probabilities: Vec<f64>,
     /// Each draw's parameters, or its predictions.
     #[serde(skip)]
     pub members: Vec<Vec<f32>>,
@@ -40,14 +45,20 @@ pub struct Method {
 }
 
 impl Method {
-    /// From the `chains`' members end to end or, without any chains, from independent ones. They are thinned evenly to
+    /// From the `chains`' members end to end or, without any chains, from independent ones. They are thinned at random to
     /// [`MOST_DRAWS`], but every chain keeps a draw.
     pub fn thinned(name: &str, form: Form, [members, noises]: [Vec<Vec<f32>>; 2], chains: &[usize]) -> Self {
         let (given, stride) = (members.len(), members.len().div_ceil(MOST_DRAWS));
-        let groups = if chains.is_empty() { &[given] } else { chains };
+        let mut stream = Key::new("method thinning").stream();
+        let (mut is_kept, mut first) = (vec![false; given], 0);
+        for &length in if chains.is_empty() { std::slice::from_ref(&given) } else { chains } {
+            for place in stream.thinning(length, stride) {
+                is_kept[first + place] = true;
+            }
+            first += length;
+        }
         let thin = |all: Vec<Vec<f32>>| {
-            let places = groups.iter().flat_map(|&length| 0..length);
-            Vec::from_iter(all.into_iter().zip(places).filter(|(_, place)| place % stride == 0).map(|(one, _)| one))
+            Vec::from_iter(all.into_iter().zip(&is_kept).filter(|(_, is_kept)| **is_kept).map(|(one, _)| one))
         };
         let members = thin(members);
         Self {
@@ -57,6 +68,7 @@ impl Method {
             draws: members.len(),
             chains: chains.iter().map(|length| length.div_ceil(stride)).collect(),
             rounding: 0.0,
+            label_probabilities: Vec::new(),
             members,
             noises: thin(noises),
         }

@@ -41,6 +41,10 @@ impl<M: Model> Posterior<M> {
     fn checked(self) -> Result<Self> {
         match self.checks().failure() {
             None => Ok(self),
+            Some(failure) if self.checks().noises_differ() => Err(Error::Failed(format!(
+                "the targets share one learned noise, but their residuals differ by a factor of {:.1}; take one target at a time",
+                failure.check.value
+            ))),
             Some(failure) => Err(Error::Failed(format!(
                 "the posterior failed {} of its {} checks, such as `{}` at nβ = {:.1}; raise `budget` in SmcSettings",
                 failure.failed,

@@ -180,7 +180,7 @@ impl Posterior {
     pub fn side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
         let problem = self.problem();
         let predicted = once(&self.model.predicted, || Side::exact(problem, draws).predicted).clone();
-        Side { problem, draws, form: Form::Weights, rounding: 0.0, noises: problem.noises(draws), predicted }
+        Side { problem, draws, form: Form::Weights, method: None, noises: problem.noises(draws), predicted }
     }
 
     /// Any other networks, which get the posterior's noise.

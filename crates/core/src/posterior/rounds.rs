@@ -109,7 +109,9 @@ impl<M: Model> Posterior<M> {
         }
         before_checks();
         let draws = &reference.posterior().draws;
-        if let Some(failure) = self.checks().failure() {
+        if self.checks().noises_differ() {
+            Next::Done
+        } else if let Some(failure) = self.checks().failure() {
             let wanted = needed(scatter, 0.5 * MOST_SCATTER).max(AFTER_A_FAILURE).max(1.0 / round.effort);
             let has_too_few_modes = match failure.check.quantity {
                 Quantity::LostMode => true,

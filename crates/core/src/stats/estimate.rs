@@ -18,7 +18,7 @@ pub struct Estimate {
     pub value: f64,
     /// The 95% interval, which need not be symmetric about the value.
     pub interval: Interval,
-    /// The Monte Carlo standard error, if the interval was made from one.
+    /// The Monte Carlo standard error, if there is one. The interval may also allow for a bias.
     #[serde(default)]
     pub standard_error: Option<f64>,
 }
@@ -108,6 +108,11 @@ impl Estimate {
     /// The standard error, or NaN if there is none.
     pub fn error(self) -> f64 {
         self.standard_error.unwrap_or(f64::NAN)
+    }
+
+    /// The larger of two quantities. One that is undefined is passed over.
+    pub fn larger(self, other: Self) -> Self {
+        Self::new(self.value.max(other.value), Interval(self.low().max(other.low()), self.high().max(other.high())))
     }
 
     /// For a quantity that cannot leave this range.

@@ -1,5 +1,6 @@
 //! Statistics on plain slices. What is undefined comes back as NaN.
 
+pub mod autocorrelation;
 mod contours;
 pub mod convergence;
 mod display;

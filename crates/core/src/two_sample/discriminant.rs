@@ -14,6 +14,9 @@ const MOST_COMPONENTS: usize = 24;
 const ROUNDS: usize = 4;
 /// Each class's covariance is drawn toward the pooled one, as if by so many more points.
 const SHRINKAGE: f64 = 2.0;
+/// It is well above what rounding to `f32` gives. A linear model's predictions vary in few directions, and in the others
+/// the classifier would otherwise tell two exact samples apart by how they were rounded.
+const LEAST_VARIANCE: f64 = 1e-10;
 
 /// A row for each of at least one point.
 pub fn matrix(points: &[&[f32]]) -> Array2<f64> {
@@ -106,9 +109,9 @@ impl Discriminant {
         let class = |side: usize, mean: &Array1<f64>| {
             let mut own = within[side].clone();
             for (i, variance) in own.diag_mut().iter_mut().enumerate() {
-                // The last term is what rounding to `f32` alone would give, so that no variance is zero.
-                let floor = (within[0][[i, i]] + within[1][[i, i]]) * SHRINKAGE / (2.0 * classes[side].count) + 1e-12;
-                *variance = variance.max(0.0) + floor.max(1e-12);
+                let floor =
+                    (within[0][[i, i]] + within[1][[i, i]]) * SHRINKAGE / (2.0 * classes[side].count) + LEAST_VARIANCE;
+                *variance = variance.max(0.0) + floor.max(LEAST_VARIANCE);
             }
             Gaussian::new(mean.dot(&components), &own)
         };

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::Problem;
 use crate::model::draws::{Draws, Predict};
 use crate::parallel;
-use crate::stats::{Estimate, Interval};
+use crate::stats::Estimate;
 pub use bound::{Bound, Fold};
 use spaces::{Aspect, Spaces};
 
@@ -29,7 +29,7 @@ pub enum Answer {
     Yes,
     /// A classifier tells them apart: their total variation is surely above 0.2.
     No,
-    /// There are too few draws, the total variation is too near 0.2, or the posterior failed a check.
+    /// There are too few draws, their chains have not mixed, the total variation is too near 0.2, or the posterior failed a check.
     Undecided,
 }
 
@@ -69,7 +69,7 @@ impl TwoSample {
     /// The larger of the bounds.
     pub fn total_variation(&self) -> Estimate {
         let [a, b] = self.bounds.map(|bound| bound.total_variation());
-        Estimate::new(a.value.max(b.value), Interval(a.low().max(b.low()), a.high().max(b.high())))
+        a.larger(b)
     }
 
     /// For a sample that is worth `effective` independent draws.

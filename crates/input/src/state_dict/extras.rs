@@ -1,10 +1,11 @@
 //! Tells the tensors that a network can do without from those that may change its function.
 
 use candle_core::DType;
-use moonbayes_core::error::{Result, input};
+use moonbayes_core::error::{Result, input, require};
 use safetensors::tensor::TensorView;
 
 use super::layer::{Linear, Tensors, mentions, split, words};
+use crate::predictions::RESAMPLE;
 
 /// The end of a tensor's name, what leaves such a tensor in place of a weight, and the call that undoes it.
 const REPARAMETRIZED: [(&str, &str, &str); 5] = [
@@ -22,6 +23,19 @@ pub fn refuse_reparametrized(tensors: &Tensors) -> Result<()> {
         Some(input!("`{name}` comes from {cause}; call torch.nn.utils.{call} on each such layer, and save again"))
     };
     tensors.keys().find_map(refusal).map_or(Ok(()), Err)
+}
+
+/// Refuses importance weights, or counts of repeats, whatever else is left out. `count` is the number of networks.
+pub fn refuse_weighted(tensors: &Tensors, layers: &[Linear], count: usize) -> Result<()> {
+    for (name, view) in tensors.iter().filter(|(name, _)| !layers.iter().any(|layer| layer.owns(name))) {
+        let is_one_each = count > 1 && view.shape().iter().product::<usize>() == count;
+        let is_called_so = mentions(name, "w logw weight weights counts multiplicity multiplicities importance");
+        require!(
+            !is_one_each || !is_called_so || mentions(name, "pos class loss criterion optimizer"),
+            "`{name}` looks like weights for the draws. Every draw counts alike, so if it is, {RESAMPLE}; otherwise leave it out"
+        );
+    }
+    Ok(())
 }
 
 /// Whether a tensor outside the layers serves only the training: a loss's weights, a counter, a score.

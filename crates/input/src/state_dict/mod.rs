@@ -40,6 +40,7 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
     if named.is_empty() || named.iter().any(|name| layers.iter().all(|layer| layer.name != name)) {
         extras::refuse_reparametrized(&tensors)?;
     }
+    extras::refuse_weighted(&tensors, &layers, layers.first().map_or(1, Linear::count))?;
     let chain_to =
         |ends| if named.is_empty() { unaided(&tensors, &layers, ends) } else { order::given(&layers, named, ends) };
     let has_variances = || {

@@ -5,7 +5,7 @@ use moonbayes_core::limits;
 use moonbayes_core::model::data::FeatureColumn;
 use ndarray::Array2;
 
-use super::columns::named;
+use super::columns::{categorical, named};
 use super::labels::Labels;
 use super::layout::Table;
 use super::numbers::value;
@@ -22,9 +22,9 @@ fn is_like_a_quantity(text: &str) -> bool {
 
 /// How each of a training table's `features` is encoded; nothing, if all are numbers.
 pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Result<Vec<FeatureColumn>> {
-    let stated = named(table, "data.categorical", settings.categorical.as_ref())?;
+    let stated = categorical(table, settings)?;
     if let Some(&other) = stated.iter().find(|column| !features.contains(column)) {
-        return Err(input!("data.categorical names `{}`, which is not a feature", table.called(other)));
+        return Err(input!("`{}` is said to be categorical, but is not a feature", table.called(other)));
     }
     let (mut encoding, mut unclear) = (Vec::new(), Vec::new());
     for (&column, name) in features.iter().zip(table.names_of(features, "x")) {
@@ -33,33 +33,27 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
             encoding.push(FeatureColumn { name, categories: Vec::new() });
             continue;
         }
-        let cells = Labels::of(table.points(features), column).without(|cell| table.is_missing(cell, column));
-        let (mut categories, rivals) = cells.categories();
+        let cells = Labels::of(table.points().filter(|row| !table.is_missing(row.cell(column), column)), column);
+        let mut categories = cells.categories();
         require!(
             !categories.iter().any(|category| category.contains(char::REPLACEMENT_CHARACTER)),
             "column `{name}` has letters that are not UTF-8; save the table as UTF-8"
         );
-        let flag = || table.flag("data.categorical", &[&stated[..], &[column]].concat());
         if is_stated {
             let most = limits::CATEGORIES;
             require!(categories.len() <= most, "column `{name}` has more than {most} categories, which is the limit");
         } else if categories.is_empty() || categories.iter().any(|category| value(category).is_some()) {
             // It is a column of numbers, which its first rows lack.
             categories.clear();
-        } else if let Some([one, other]) = rivals {
-            return Err(input!(
-                "`{one}` and `{other}` in column `{name}` may be two categories or one; spell them alike, or keep them apart with {}",
-                flag()
-            ));
         } else if categories.len() > FEW
             || 2 * categories.len() > cells.rows()
             || 2 * categories.iter().filter(|category| is_like_a_quantity(category)).count() > categories.len()
         {
             unclear.push((column, categories[0].clone()));
         } else if let Some((text, line)) = cells.lone() {
+            let flag = table.flag("data.categorical", &[&stated[..], &[column]].concat());
             return Err(input!(
-                "line {line} alone has `{text}` in column `{name}`; correct it or, if it is a category, say {}",
-                flag()
+                "line {line} alone has `{text}` in column `{name}`; correct it or, if it is a category, say {flag}"
             ));
         }
         encoding.push(FeatureColumn { name, categories });
@@ -89,7 +83,6 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
 pub fn impose(table: &mut Table, features: &[usize], encoding: &[FeatureColumn]) {
     for (&column, FeatureColumn { categories, .. }) in features.iter().zip(encoding) {
         if !categories.is_empty() {
-            table.accept(column, categories);
             table.categories.insert(column, categories.clone());
         }
     }

@@ -1,9 +1,13 @@
 //! A file's text as rows of cells. Nothing here knows what a row or a column is for.
 
-use super::numbers::{QUOTES, is_missing, number, value};
+use std::ops::RangeInclusive;
+
+use super::numbers::{QUOTES, number, value};
 
 /// The later are preferred. The comma is first, since it may be a decimal mark.
 pub const DELIMITERS: [u8; 5] = [b',', b' ', b'|', b'\t', b';'];
+/// The number of rows that are looked at to find the layout.
+pub const LOOKED_AT: usize = 100;
 
 /// A row that is not empty, with its line in the file.
 #[derive(Clone)]
@@ -24,12 +28,8 @@ impl Row {
         self.cells.get(column).map_or("", String::as_str)
     }
 
-    /// A spreadsheet's errors, such as `#DIV/0!`, `#NAME?` and `#####`, start as a comment does but stand for data.
-    pub fn is_comment(&self) -> bool {
-        let first = self.cell(0);
-        let is_error =
-            || first.len() > 2 && first.ends_with(['!', '?', '#']) && !first.contains(' ') && self.has_value();
-        first.starts_with('#') && !is_missing(first) && !is_error()
+    pub fn starts_with_hash(&self) -> bool {
+        self.cell(0).starts_with('#')
     }
 
     pub fn has_value(&self) -> bool {
@@ -106,8 +106,20 @@ impl Cells {
             _ => false,
         };
         let is_clean = |row: &&Row| row.cells.len() >= 2 && row.has_value() && !row.cells.iter().any(is_cut_wrongly);
-        let sample: Vec<Row> = self.rows().filter(|row| !row.is_comment()).take(100).collect();
+        let sample = self.sample();
         (sample.iter().filter(is_clean).count() * 4 / sample.len().max(1)).min(2)
+    }
+
+    /// The rows that show the layout. Any comments at the top are left out.
+    pub fn sample(&self) -> Vec<Row> {
+        let comments = self.rows().take(LOOKED_AT).position(|row| !row.starts_with_hash()).unwrap_or(0);
+        self.rows().skip(comments).take(LOOKED_AT).collect()
+    }
+
+    /// A line that starts with `#` is a comment, unless it has a full row of cells: one of these `widths`.
+    pub fn is_comment(&self, row: &Row, widths: RangeInclusive<usize>) -> bool {
+        let is_prose = self.delimiter == b' ' && row.cell(0) == "#" || row.width() == 1 && *widths.start() > 1;
+        row.starts_with_hash() && (is_prose || row.cells.len() < *widths.start() || row.width() > *widths.end())
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row> {

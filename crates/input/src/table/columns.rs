@@ -5,8 +5,6 @@ use std::collections::HashSet;
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
 use moonbayes_core::model::data::Columns;
-use moonbayes_core::stats::extent;
-use ndarray::{Array2, ArrayView1};
 
 use super::layout::Table;
 use super::numbers::number;
@@ -16,8 +14,6 @@ use crate::{DataSettings, Task, list};
 /// A column of such a name is an identifier if its numbers do not repeat.
 const COUNTERS: &str =
     "# index idx row rowid rownames rownum no no. nr nr. n° num number obs case sample record serial";
-/// A column of such a name is a feature even if it goes up by one from row to row.
-const MEASURES: &str = "x t time year month week day hour minute second age step epoch dose depth";
 const NOTES: &str = "notes comment comments remark remarks";
 
 /// The columns that a setting lists.
@@ -29,13 +25,13 @@ pub fn named(table: &Table, setting: &str, value: Option<&String>) -> Result<Vec
 }
 
 /// How many different values a column's first cells have, and how many cells those are, if all are whole numbers.
-fn whole_numbers(table: &Table, column: usize) -> Option<(usize, usize)> {
+pub fn whole_numbers(table: &Table, column: usize) -> Option<(usize, usize)> {
     let whole = |cell| number(cell).filter(|x| x.fract() == 0.0).map(|x| x as i64);
     let values: Vec<i64> = table.sample(column).map(whole).collect::<Option<_>>()?;
     Some((values.iter().collect::<HashSet<_>>().len(), values.len()))
 }
 
-fn is_called_id(name: &str) -> bool {
+pub fn is_called_id(name: &str) -> bool {
     words(name).last().is_some_and(|word| is_among(word, "id"))
 }
 
@@ -87,7 +83,7 @@ fn label(table: &Table, settings: &DataSettings, candidates: &[usize], dropped: 
     if let Some(empty) = (after_the_values..names.len()).find(is_empty_label) {
         return ask(empty, "which is empty");
     }
-    let stated = named(table, "data.categorical", settings.categorical.as_ref())?;
+    let stated = categorical(table, settings)?;
     let is_regression = settings.task == Some(Task::Regression);
     let may_be_label = |column: &usize| !(stated.contains(column) || is_regression && table.is_text(*column));
     let others = || candidates.iter().copied().filter(|column| *column != last && may_be_label(column));
@@ -106,15 +102,17 @@ fn label(table: &Table, settings: &DataSettings, candidates: &[usize], dropped: 
     Ok(last)
 }
 
-fn surely_features(table: &Table, settings: &DataSettings) -> Result<Vec<usize>> {
-    let kept = named(table, "data.keep", settings.keep.as_ref())?;
-    Ok([kept, named(table, "data.categorical", settings.categorical.as_ref())?].concat())
+/// The columns that the settings say are categorical.
+pub fn categorical(table: &Table, settings: &DataSettings) -> Result<Vec<usize>> {
+    let mut columns = named(table, "data.categorical", settings.categorical.as_ref())?;
+    columns.extend(named(table, "data.na_is_category", settings.na_is_category.as_ref())?);
+    Ok(columns)
 }
 
 /// Goes by the settings, and then by the columns' names.
 pub fn of(table: &Table, settings: &DataSettings) -> Result<Columns> {
     let dropped = named(table, "data.drop", settings.drop.as_ref())?;
-    let kept = surely_features(table, settings)?;
+    let kept = [named(table, "data.keep", settings.keep.as_ref())?, categorical(table, settings)?].concat();
     let mut features = table.filled_columns();
     features.retain(|column| !dropped.contains(column) && (kept.contains(column) || !is_bookkeeping(table, *column)));
     let declared = table.cells.declared.as_ref().and_then(|declared| declared.label.as_ref());
@@ -132,34 +130,4 @@ pub fn of(table: &Table, settings: &DataSettings) -> Result<Columns> {
     );
     limits::within("the number of features", features.len(), 1..=limits::FEATURES)?;
     Ok(Columns { names: table.names.clone(), features, labels })
-}
-
-/// Whether the values are consecutive whole numbers, each once, in any order.
-fn counts_rows(values: ArrayView1<f64>) -> bool {
-    let span = extent(values.iter().copied()).map_or(0.0, |(low, high)| high - low + 1.0);
-    let whole = values.iter().filter(|x| x.fract() == 0.0).map(|&x| x as i64);
-    values.len() >= 8 && span == values.len() as f64 && whole.collect::<HashSet<_>>().len() == values.len()
-}
-
-/// Asks about features that may only identify the rows: a network would learn the rows' order from them.
-pub fn refuse_counters(table: &Table, settings: &DataSettings, features: &[usize], values: &Array2<f64>) -> Result<()> {
-    let dropped = named(table, "data.drop", settings.drop.as_ref())?;
-    let kept = named(table, "data.keep", settings.keep.as_ref())?;
-    let is_doubtful = |&(&column, values): &(&usize, ArrayView1<f64>)| {
-        let name = &table.names[column];
-        let is_measure = features.len() == 1 || words(name).iter().any(|word| is_among(word, MEASURES)) && name != "X";
-        !kept.contains(&column)
-            && !table.categories.contains_key(&column)
-            && (is_called_id(name) && whole_numbers(table, column).is_some() || !is_measure && counts_rows(values))
-    };
-    let doubtful: Vec<usize> =
-        features.iter().zip(values.columns()).filter(is_doubtful).map(|(&column, _)| column).collect();
-    require!(
-        doubtful.is_empty(),
-        "column `{}` may only number the rows or identify them, and would then give the label away; leave it out with {}, or keep it as a feature with {}",
-        table.listed(&doubtful),
-        table.flag("data.drop", &[&dropped[..], &doubtful].concat()),
-        table.flag("data.keep", &[&kept[..], &doubtful].concat())
-    );
-    Ok(())
 }

@@ -43,9 +43,6 @@ fn is_units(row: &Row) -> bool {
 /// Whether a row could be a point, in a table that is so wide and has these rows `below` it.
 fn could_be_a_point(row: &Row, below: &[Row], width: usize) -> bool {
     let points = || below.iter().filter(|row| row.has_value());
-    if row.is_comment() {
-        return false;
-    }
     if row.width() != width {
         let has_values_of =
             |other: &Row| (0..width).all(|i| value(other.cell(i)).is_none() || value(row.cell(i)).is_some());
@@ -72,8 +69,8 @@ fn as_header(row: &Row, points: &[Row], width: usize, hints: &Hints) -> Option<R
     if header.width() + 1 == width && points.iter().zip(1..).all(|(point, count)| point.cell(0) == count.to_string()) {
         header.cells.insert(0, String::new());
     }
-    if header.width() <= width || row.is_comment() {
-        return (header.width() == width && !(row.is_comment() && header.has_value())).then_some(header);
+    if header.width() <= width || row.starts_with_hash() {
+        return (header.width() == width && !(row.starts_with_hash() && header.has_value())).then_some(header);
     }
     // It may end with columns that the rows leave empty, or leave off.
     let is_reached = !header.has_value() && points.iter().any(|point| point.cells.len() >= header.width());
@@ -85,7 +82,7 @@ fn likeliest(cells: &Cells, above: &[Row], mut candidates: Vec<Row>, hints: &Hin
     let lowest = candidates.last().map_or(0, |row| row.line);
     let merit = |row: &Row| {
         let is_set_apart = !above.iter().any(|other| other.line == row.line + 1)
-            || above.iter().any(|same| same.line == row.line && same.is_comment());
+            || above.iter().any(|same| same.line == row.line && same.starts_with_hash());
         let has_gaps = (1..row.width()).any(|column| row.cell(column).is_empty());
         let is_title =
             row.line < lowest && (is_set_apart || has_gaps || row.has_value() || row.cell(0).split(' ').count() > 2);
@@ -141,7 +138,12 @@ fn is_header(cells: &Cells, first: &Row, below: &[Row], hints: &Hints) -> Result
 
 /// Takes the header, and whatever else stands above the points, out of a table's first `rows`.
 pub fn take(cells: &Cells, rows: &mut Vec<Row>, width: usize, hints: &Hints) -> Result<Option<Row>> {
-    let start = (0..rows.len()).find(|&i| could_be_a_point(&rows[i], &rows[i + 1..], width)).unwrap_or(0);
+    let is_comment = |row: &Row| cells.is_comment(row, width..=width);
+    let may_start = |i: usize| !is_comment(&rows[i]) && could_be_a_point(&rows[i], &rows[i + 1..], width);
+    // Whatever starts with `#` above a header is a comment.
+    let first_plain = rows.iter().position(|row| !row.starts_with_hash());
+    let from = first_plain.filter(|&i| !may_start(i) && rows[i].width() == width).unwrap_or(0);
+    let start = (from..rows.len()).find(|&i| may_start(i)).unwrap_or(0);
     let (above, points) = rows.split_at(start);
     let candidates = above.iter().filter_map(|row| as_header(row, points, width, hints)).collect();
     if let Some(header) = likeliest(cells, above, candidates, hints)? {
@@ -149,12 +151,12 @@ pub fn take(cells: &Cells, rows: &mut Vec<Row>, width: usize, hints: &Hints) -> 
         require!(hints.header != Some(false), "{place} is not a row of numbers, and data.header is false");
         // Words under the header are a point at fault, unless they are units or too few for one.
         let size = |row: &Row| if hints.has_labels { row.width() } else { row.cells.len() };
-        let is_point = |row: &Row| row.line > header.line && size(row) >= width && !row.is_comment() && !is_units(row);
+        let is_point = |row: &Row| row.line > header.line && size(row) >= width && !is_comment(row) && !is_units(row);
         rows.drain(..above.iter().position(is_point).unwrap_or(start));
         return Ok(Some(header));
     }
     let has_header = hints.header.map_or_else(|| is_header(cells, &points[0], &points[1..], hints), Ok)?;
-    let is_short_header = |row: &Row| row.width() + 1 == width && width >= 3 && !row.is_comment();
+    let is_short_header = |row: &Row| row.width() + 1 == width && width >= 3 && !row.starts_with_hash();
     if let Some(short) = above.last().filter(|row| !has_header && hints.header.is_none() && is_short_header(row)) {
         let or_else = if hints.has_labels { ", or say --set data.header=false" } else { "" };
         return Err(input!(

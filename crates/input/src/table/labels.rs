@@ -120,12 +120,16 @@ impl Labels {
         Ok(())
     }
 
-    /// Each value's commonest spelling, and the pairs of spellings that could as well be two values.
+    fn commonest_first(&self) -> Vec<&Spelling> {
+        let mut spellings: Vec<&Spelling> = self.0.iter().collect();
+        spellings.sort_by_key(|spelling| Reverse(spelling.rows));
+        spellings
+    }
+
+    /// Each class's commonest spelling, and the pairs of spellings that could as well be two classes.
     fn spellings(&self) -> (Vec<&Spelling>, Vec<[&Spelling; 2]>) {
-        let mut by_count: Vec<&Spelling> = self.0.iter().collect();
-        by_count.sort_by_key(|spelling| Reverse(spelling.rows));
         let (mut usual, mut rivals) = (Vec::<&Spelling>::new(), Vec::new());
-        for spelling in by_count {
+        for spelling in self.commonest_first() {
             match usual.iter().find(|other| folded(&other.text) == folded(&spelling.text)) {
                 Some(&other) => rivals.extend((!is_slip(spelling, other)).then_some([other, spelling])),
                 None => usual.push(spelling),
@@ -134,28 +138,17 @@ impl Labels {
         (usual, rivals)
     }
 
-    /// Without the cells that are `missing`.
-    pub fn without(mut self, is_missing: impl Fn(&str) -> bool) -> Self {
-        self.0.retain(|spelling| !is_missing(&spelling.text));
-        self
-    }
-
     pub fn rows(&self) -> usize {
         self.0.iter().map(|spelling| spelling.rows).sum()
     }
 
-    /// As a feature's categories, in order, and two of them that differ only in spelling if there are such.
-    pub fn categories(&self) -> (Vec<String>, Option<[&str; 2]>) {
-        let (usual, rivals) = self.spellings();
-        let all = usual.into_iter().chain(rivals.iter().map(|[_, rival]| *rival));
-        (in_order(all.map(Spelling::name).collect()), rivals.first().map(|pair| pair.map(|one| &*one.text)))
+    /// As a feature's categories, in order. Two different texts are two categories.
+    pub fn categories(&self) -> Vec<String> {
+        in_order(self.commonest_first().iter().map(|spelling| spelling.text.clone()).collect())
     }
 
-    /// A value that has a single row among others that are all common, and its line. It is likely a typing error.
     pub fn lone(&self) -> Option<(&str, u64)> {
-        let (lone, common): (Vec<_>, Vec<_>) = self.spellings().0.into_iter().partition(|spelling| spelling.rows == 1);
-        let all_are_common = matches!(common[..], [_, .., Spelling { rows: 5.., .. }]);
-        lone.first().filter(|_| all_are_common).map(|spelling| (&*spelling.text, spelling.line))
+        lone(&self.commonest_first())
     }
 
     /// The classes in order, each under its commonest spelling.
@@ -170,7 +163,7 @@ impl Labels {
         }
         let classes = in_order(usual.iter().map(|spelling| spelling.name()).collect());
         let flag = |names: &[String]| text::set_flag("data.classes", &list::written(names));
-        if let Some((text, line)) = self.lone() {
+        if let Some((text, line)) = lone(&usual) {
             let flag = flag(&classes);
             return Err(input!(
                 "line {line} alone has the label `{text}`; correct it or, if it is a class, say {flag}"
@@ -205,6 +198,16 @@ impl Labels {
         let words = others.filter(|text| number(text).is_none() || is_code(text));
         words.filter_map(|text| Some([text.clone(), classes[find(classes, text)?].clone()])).collect()
     }
+}
+
+/// A value with a single row, and its line, if it is likely a typing error: the others are all common, or one differs from
+/// it only in case.
+fn lone<'a>(commonest_first: &[&'a Spelling]) -> Option<(&'a str, u64)> {
+    let (common, lone) = commonest_first.split_at(commonest_first.partition_point(|spelling| spelling.rows > 1));
+    let all_are_common = matches!(common, [_, .., Spelling { rows: 5.., .. }]);
+    let is_misspelt =
+        |lone: &Spelling| common.iter().any(|other| other.text.to_lowercase() == lone.text.to_lowercase());
+    lone.iter().find(|lone| all_are_common || is_misspelt(lone)).map(|spelling| (&*spelling.text, spelling.line))
 }
 
 /// Whether a `rare` spelling surely means the same as the `usual` one.

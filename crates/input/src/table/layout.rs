@@ -6,15 +6,12 @@ use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
 use ndarray::Array2;
 
-use super::cells::{Cells, Row};
+use super::cells::{Cells, LOOKED_AT, Row};
 use super::header::{self, Hints};
 use super::labels::find;
 use super::numbers::{Column, QUOTES, is_missing, value};
 use crate::points::RawData;
 use crate::{list, text};
-
-/// So many rows are looked at to find the layout.
-const LOOKED_AT: usize = 100;
 
 pub struct Table {
     pub cells: Cells,
@@ -28,6 +25,8 @@ pub struct Table {
     has_labels: bool,
     /// For each column that is text: the words which would elsewhere mean a missing value, and here do not.
     text_columns: BTreeMap<usize, Vec<String>>,
+    /// The columns of a training table in which only an empty cell is missing.
+    pub na_is_category: Option<Vec<usize>>,
     /// A row with a missing value in one of these columns is left out.
     pub required: Vec<usize>,
     /// The columns that are read as places among these categories.
@@ -37,8 +36,7 @@ pub struct Table {
 impl Table {
     pub fn new(cells: Cells, hints: &Hints) -> Result<Self> {
         let mut top: Vec<Row> = cells.rows().take(LOOKED_AT).collect();
-        let mut widths: Vec<usize> =
-            top.iter().filter(|row| row.has_value() && !row.is_comment()).map(Row::width).collect();
+        let mut widths: Vec<usize> = cells.sample().iter().filter(|row| row.has_value()).map(Row::width).collect();
         widths.sort_unstable();
         let (usual, header) = match widths.get(widths.len() / 2) {
             Some(&usual) => {
@@ -55,6 +53,7 @@ impl Table {
         names.resize(names.len().max(usual), String::new());
         let width = cells.declared.as_ref().map_or(usual, |declared| declared.names.len());
         let names = cells.declared.as_ref().map_or(names, |declared| declared.names.clone());
+        top.retain(|row| !cells.is_comment(row, width..=names.len()));
         require!(!top.is_empty(), "found no rows of numbers under its header");
         limits::within("the number of columns", names.len(), 1..=limits::COLUMNS)?;
         let mut table = Self {
@@ -65,6 +64,7 @@ impl Table {
             width,
             has_labels: hints.has_labels,
             text_columns: BTreeMap::new(),
+            na_is_category: None,
             required: Vec::new(),
             categories: BTreeMap::new(),
         };
@@ -83,7 +83,12 @@ impl Table {
     }
 
     pub fn is_missing(&self, cell: &str, column: usize) -> bool {
-        is_missing(cell) && self.text_columns.get(&column).is_none_or(|words| find(words, cell).is_none())
+        let is_category = || {
+            self.na_is_category.iter().flatten().any(|&listed| listed == column && !cell.is_empty())
+                || self.categories.get(&column).is_some_and(|known| known.iter().any(|category| category == cell))
+        };
+        let is_accepted = || self.text_columns.get(&column).is_some_and(|words| find(words, cell).is_some());
+        is_missing(cell) && !is_category() && !is_accepted()
     }
 
     fn is_incomplete(&self, row: &Row) -> bool {
@@ -135,7 +140,7 @@ impl Table {
 
     /// A column's first cells.
     pub fn sample(&self, column: usize) -> impl Iterator<Item = &str> {
-        self.top.iter().filter(|row| !row.is_comment()).map(move |row| row.cell(column))
+        self.top.iter().map(move |row| row.cell(column))
     }
 
     pub fn is_text(&self, column: usize) -> bool {
@@ -154,14 +159,12 @@ impl Table {
         (0..self.names.len()).filter(is_filled).collect()
     }
 
-    /// A row that starts as a comment does is a point if it has all the `features`.
-    fn is_point(&self, row: &Row, features: &[usize]) -> bool {
-        let is_filled = |&i: &usize| value(row.cell(i)).is_some() || self.is_text(i) && !row.cell(i).is_empty();
-        row.line >= self.top[0].line && (!row.is_comment() || row.width() > 1 && features.iter().all(is_filled))
+    fn is_point(&self, row: &Row) -> bool {
+        row.line >= self.top[0].line && !self.cells.is_comment(row, self.width..=self.names.len())
     }
 
-    pub fn points(&self, features: &[usize]) -> impl Iterator<Item = Row> {
-        self.cells.rows().filter(move |row| self.is_point(row, features) && !self.is_incomplete(row)).take(limits::ROWS)
+    pub fn points(&self) -> impl Iterator<Item = Row> {
+        self.cells.rows().filter(|row| self.is_point(row) && !self.is_incomplete(row)).take(limits::ROWS)
     }
 
     /// Reads these columns as `values`, notes the lines that are passed over, and shows each point's row to `visit`.
@@ -172,7 +175,7 @@ impl Table {
         for row in self.cells.rows() {
             let line = row.line;
             require!(!row.unclosed, "line {line}: a quote is never closed, so the rows after it run into one cell");
-            if !self.is_point(&row, wanted) {
+            if !self.is_point(&row) {
                 data.notes.passed_over.extend((Some(line) != self.header).then_some(line));
                 continue;
             }
@@ -189,20 +192,18 @@ impl Table {
             }
             for ((&index, name), column) in wanted.iter().zip(&names).zip(&mut columns) {
                 let cell = row.cell(index);
-                let or_drop =
-                    if self.has_labels { ", or leave out all such rows with --set data.missing=drop" } else { "" };
-                require!(
-                    !self.is_missing(cell, index),
-                    "line {line}: the value of `{name}` is missing; add it or remove the row{or_drop}"
-                );
+                if self.is_missing(cell, index) {
+                    let advice = self.advice_if_missing(index, cell);
+                    return Err(input!(
+                        "line {line}: the value of `{name}` is missing; add it or remove the row{advice}"
+                    ));
+                }
                 if let Some(categories) = self.categories.get(&index) {
-                    let unseen = || {
+                    let place = categories.iter().position(|category| category == cell).ok_or_else(|| {
                         let known = text::listed(categories);
-                        input!(
-                            "line {line}: `{cell}` is not among the categories of `{name}` that the run was trained on ({known})"
-                        )
-                    };
-                    column.values.push(find(categories, cell).ok_or_else(unseen)? as f64);
+                        input!("line {line}: `{cell}` is not among the categories of `{name}` that the run was trained on ({known})")
+                    })?;
+                    column.values.push(place as f64);
                     continue;
                 }
                 let Some(value) = value(cell).filter(|&value| (value as f32).is_finite()) else {
@@ -217,6 +218,17 @@ impl Table {
         Column::settle(&mut columns)?;
         let values = Array2::from_shape_fn((columns[0].values.len(), wanted.len()), |(row, i)| columns[i].values[row]);
         Ok(RawData { values, ..data })
+    }
+
+    fn advice_if_missing(&self, column: usize, cell: &str) -> String {
+        let or_drop = if self.has_labels { ", or leave out all such rows with --set data.missing=drop" } else { "" };
+        match &self.na_is_category {
+            Some(listed) if !cell.is_empty() && self.categories.contains_key(&column) => {
+                let flag = self.flag("data.na_is_category", &[listed, &[column][..]].concat());
+                format!("{or_drop}. If `{cell}` is a category, say {flag}")
+            }
+            _ => or_drop.to_owned(),
+        }
     }
 
     /// What to do about text in this column of numbers.

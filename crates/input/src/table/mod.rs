@@ -1,7 +1,7 @@
 //! Reads a table as people save it.
 //!
 //! `cells` and `numbers` read what is written, and `header` and `layout` find the rows. `columns`, `labels`, `categories`,
-//! `totals` and `later` decide what they mean. Whatever cannot be decided is refused, with the setting that decides it.
+//! `leakage`, `totals` and `later` decide what they mean. Whatever cannot be decided is refused, with the setting that decides it.
 
 mod categories;
 mod cells;
@@ -10,6 +10,7 @@ mod header;
 mod labels;
 mod later;
 mod layout;
+mod leakage;
 mod numbers;
 #[cfg(test)]
 mod tests;
@@ -89,11 +90,12 @@ fn drop_incomplete(table: &mut Table, settings: &DataSettings, columns: &Columns
 fn to_train_on(mut table: Table, settings: &DataSettings) -> Result<RawData> {
     let columns = columns::of(&table, settings)?;
     drop_incomplete(&mut table, settings, &columns, &settings.class_names()?.unwrap_or_default());
+    table.na_is_category = Some(columns::named(&table, "data.na_is_category", settings.na_is_category.as_ref())?);
     let encoding = categories::find(&table, settings, &columns.features)?;
     categories::impose(&mut table, &columns.features, &encoding);
     let table = &table;
     let label = table.listed(&columns.labels);
-    let labels = Labels::of(table.points(&columns.features), columns.labels[0]);
+    let labels = Labels::of(table.points(), columns.labels[0]);
     let stated = settings.task.or(settings.classes.as_ref().map(|_| Task::Classification));
     let task = stated.or((columns.labels.len() > 1).then_some(Task::Regression));
     let mut data = if task.map_or_else(|| labels.task(&label), Ok)? == Task::Regression {
@@ -106,7 +108,7 @@ fn to_train_on(mut table: Table, settings: &DataSettings) -> Result<RawData> {
         return Err(input!("no row has the class `{unused}`; correct it in data.classes, or leave it out"));
     }
     require!(data.classes.len() != 1, "has one class only (`{}`); {HINT}", data.classes[0]);
-    columns::refuse_counters(table, settings, &columns.features, &data.values)?;
+    leakage::refuse(table, settings, &columns.features, &data)?;
     let is_left_out = |column: &usize| !columns.labels.contains(column) && !columns.features.contains(column);
     data.names =
         if encoding.is_empty() { table.names_of(&columns.features, "x") } else { categories::names(&encoding) };
@@ -126,7 +128,7 @@ fn to_test_on(mut table: Table, settings: &DataSettings, training: &RawData) -> 
     let RawData { values, labels, targets, notes, .. } = if training.classes.is_empty() {
         with_targets(&table, &columns)?
     } else {
-        let labels = Labels::of(table.points(&columns.features), columns.labels[0]);
+        let labels = Labels::of(table.points(), columns.labels[0]);
         with_classes(&table, &columns, &labels, Some(training.classes.clone()))?
     };
     let mut test = RawData { values: categories::encoded(values, encoding)?, labels, targets, ..training.select(&[]) };

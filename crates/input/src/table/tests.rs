@@ -55,6 +55,7 @@ fn tables_as_people_save_them_read_like_a_clean_one() {
         "Target,x,y\n0,0.5,-1.25\n1,2,3.5\n1,-0.75,1\n",
         "x,y,z\n0.5,-1.25,0\n2,3.5,1\n-0.75,1,1\n",
         "PatientID,a,b,sick,record_id,notes\n17,0.5,-1.25,0,3,\n4,2,3.5,1,5,\n90,-0.75,1,1,9,\n",
+        "# site, Bern, 2020\na,b,y\n0.5,-1.25,0\n# checked, twice\n2,3.5,1\n#2,,\n-0.75,1,1\n",
         "0,1,label\n0.5,-1.25,0\n2,3.5,1\n-0.75,1,1\n",
         "\"a\" \"b\" \"y\"\n\"1\" 0.5 -1.25 0\n\"2\" 2 3.5 1\n\"3\" -0.75 1 1\n",
     ] {
@@ -99,7 +100,8 @@ fn a_bad_table_is_refused_with_its_line() {
             &format!("sex,y\n{}female.,0\n", "female,0\nmale,1\n".repeat(5)),
             "line 12 alone has `female.` in column `sex`",
         ),
-        ("gas,y\nCo,0\nCo,1\nCO,0\nCO,1\n", "`Co` and `CO` in column `gas` may be two categories or one"),
+        ("sex,y\nmale,0\nmale,1\nMale,0\nfemale,1\nfemale,0\nfemale,1\n", "line 4 alone has `Male` in column `sex`"),
+        ("a,b,y\n1,2,0\n#3,1,0\n4,5,1\n", "line 3 (`#3,1,0`): `#3` in column `a`"),
         ("R,1,5\nL,2,4\nR,2,5\nL,1,4\n", "which is text; say which with --set data.label=3 or --set data.label=1"),
         ("cap,kind\nflat,a\nbell,b\n", "If every column is categorical, say --set data.header"),
         ("-1 1:-2.52 2:-0.54\n+1 1:1.15 2:-1.49\n", "say which with --set data.label"),
@@ -454,7 +456,7 @@ fn data_classes_reorders_a_built_in_source() {
     assert!(moons(Some("a,b")).unwrap_err().to_string().contains("upper moon,lower moon"));
 }
 
-const BIRDS: &str = "island,bill,sex,mass\nDream,1.5,male,3.5\nbiscoe,2.5,female,4.5\nBiscoe,0.5,male,5.5\n\
+const BIRDS: &str = "island,bill,sex,mass\nDream,1.5,male,3.5\nBiscoe,2.5,female,4.5\nBiscoe,0.5,male,5.5\n\
                      Dream,NA,female,1.5\nBiscoe,3.5,.,2.5\nDream,4.5,female,\nBiscoe,5.5,female,6.5\n";
 
 #[test]
@@ -467,7 +469,15 @@ fn categories_are_one_hot_encoded_and_incomplete_rows_are_left_out_only_on_reque
     assert_eq!((data.values, data.notes.incomplete), (ndarray::arr2(&rows), [3, 0]));
 
     for (text, changes, names) in [
-        ("site_id,y\n10,0\n9,1\n9.0,1\n", "data.categorical=site_id", "site_id=9,site_id=10"),
+        ("site_id,y\n10,0\n9,1\n9,1\n", "data.categorical=site_id", "site_id=9,site_id=10"),
+        ("v,y\n3.1,0\n3.10,1\n3.9,1\n", "data.categorical=v", "v=3.1,v=3.10,v=3.9"),
+        (&format!("gene,y\n{}Cc,0\nCc,1\n", "CC,0\nCC,1\n".repeat(20)), "", "gene=CC,gene=Cc"),
+        ("on,y\nyes,0\nYES,0\nyes,1\nYES,1\n", "", "on=yes,on=YES"),
+        (
+            "zone,y\n1,0\nNA,0\nnan,1\n?,1\n",
+            "data.na_is_category=zone data.missing=drop",
+            "zone=1,zone=?,zone=NA,zone=nan",
+        ),
         ("garage,y\nNone,0\nbuilt,1\nNone,1\nbuilt,0\n", "data.missing=drop", "garage=built,garage=None"),
         ("M,1,0.5\nF,2,1.5\nM,4,2.5\nF,3,0.1\n", "data.task=regression", "x1=F,x1=M,x2"),
         ("cap,kind\nflat,+\nbell,-\nflat,-\nbell,+\n", "data.header=true data.missing=drop", "cap=bell,cap=flat"),
@@ -481,7 +491,7 @@ fn categories_are_one_hot_encoded_and_incomplete_rows_are_left_out_only_on_reque
 fn later_tables_get_the_same_encoding_and_an_unseen_category_is_named() {
     let at = |table| points(BIRDS, "data.missing=drop", table, false);
     for table in [
-        "sex,bill,island\nMALE,7,Biscoe\n",
+        "sex,bill,island\nmale,7,Biscoe\n",
         "Biscoe,7,male\n",
         "island=Biscoe,island=Dream,bill,sex=female,sex=male,mass\n1,0,7,0,1,9\n",
         "1,0,7,0,1\n",
@@ -491,6 +501,7 @@ fn later_tables_get_the_same_encoding_and_an_unseen_category_is_named() {
     let unseen =
         "line 2: `Torgersen` is not among the categories of `island` that the run was trained on (Biscoe, Dream)";
     assert!(at("island,bill,sex\nTorgersen,7,male\n").unwrap_err().to_string().contains(unseen));
+    assert!(at("island,bill,sex\nDream,7,MALE\n").unwrap_err().to_string().contains("`MALE` is not among"));
     assert!(at("island,bill,sex\nDream,7,NA\n").unwrap_err().to_string().contains("`sex` is missing"));
 
     let dropping = settings("data.missing=drop");
@@ -498,6 +509,90 @@ fn later_tables_get_the_same_encoding_and_an_unseen_category_is_named() {
     let found = test("mass,sex,bill,island\n1,male,7,Dream\n2,,8,Dream\n").unwrap();
     assert_eq!((found.values, found.notes.incomplete), (ndarray::array![[0.0, 1.0, 7.0, 0.0, 1.0]], [3, 1]));
     assert!(test("island,bill,sex,mass\nTorgersen,7,male,1\n").unwrap_err().to_string().contains(unseen));
+}
+
+#[test]
+fn a_full_row_is_a_row_even_if_it_starts_with_a_hash() {
+    for names in [["#1", "#2", "guest"], ["guest", "#1", "# 2"], ["#ff0000", "#00ff00", "#"]] {
+        for (header, delimiter) in [("line,x,y", ","), ("line,x,y", "\t"), ("# made in 2020\nline,x,y", ";"), ("", ",")]
+        {
+            let table = made(header, 150, |i| format!("{},{},{}", names[i as usize / 50], wobble(i), wobble(i * i)));
+            let data = with(&table.replace(',', delimiter), "data.categorical=1 data.label=3").unwrap();
+            assert_eq!(data.values.dim(), (150, 4), "{names:?} {header}");
+        }
+    }
+    let training = "line,y\n#a,0\n#a,1\n#b,0\n#b,1\n";
+    assert_eq!(points(training, "", "line\n#b\n#a\n", false).unwrap(), [0.0, 1.0, 1.0, 0.0]);
+}
+
+#[test]
+fn a_refusal_names_the_way_to_keep_a_category_that_looks_missing() {
+    let table = made("region,mark,y", 12, |i| {
+        format!("{},{},{}", ["EU", "NA"][i as usize % 2], ["a", "b", "?"][i as usize % 3], wobble(i))
+    });
+    let refusal = |changes| with(&table, changes).unwrap_err().to_string();
+    assert!(refusal("").ends_with("If `NA` is a category, say --set data.na_is_category=region"));
+    assert!(refusal("data.na_is_category=region").ends_with("--set data.na_is_category=region,mark"));
+    let changes = "data.na_is_category=region,mark data.missing=drop";
+    assert_eq!(with(&format!("{table},a,1\n"), changes).unwrap().values.dim(), (12, 5));
+    assert_eq!(points(&table, changes, "region,mark\nNA,?\n", false).unwrap(), [0.0, 1.0, 1.0, 0.0, 0.0]);
+}
+
+#[test]
+fn a_column_that_maps_one_to_one_onto_the_label_is_asked_about() {
+    type Pair = fn(u32) -> String;
+    fn target(i: u32) -> f64 {
+        3.0 + f64::from(i).sin()
+    }
+    let cases: [(Pair, bool); 8] = [
+        (|i| format!("{},{}", ["benign", "malignant"][i as usize % 2], i % 2), true),
+        (|i| format!("{},{}", [7.5, -1.0, 2.0][i as usize % 3], ["a", "b", "c"][i as usize % 3]), true),
+        (|i| format!("{},{}", ["low", "top", "mid"][i as usize % 3], [0.5, 9.5, 4.5][i as usize % 3]), true),
+        (|i| format!("{},{}", -target(i).ln(), target(i)), true),
+        // One row breaks the map, the feature is coarser than the label, or neither ever repeats.
+        (|i| format!("{},{}", (i + u32::from(i == 7)) % 2, i % 2), false),
+        (|i| format!("{},{}", i % 2, i % 4), false),
+        (|i| format!("{},{}", target(i * i), target(i)), false),
+        (|i| format!("{},{}", target(i / 2 + 99), target(i / 2)), false),
+    ];
+    for (case, (pair, is_copy)) in cases.into_iter().enumerate() {
+        // The last case has every row twice.
+        let table = made("a,b,label", 40, |i| format!("{},{}", wobble(if case == 7 { i / 2 } else { 3 * i }), pair(i)));
+        let refusal = with(&table, "").err().map(|error| error.to_string());
+        assert_eq!(refusal.is_some(), is_copy, "{case}: {refusal:?}");
+        assert!(refusal.is_none_or(|said| said.contains("one to one") && said.contains("--set data.drop=b,")));
+        assert!(with(&table, "data.keep=b").is_ok() && with(&table, "data.drop=b").is_ok());
+    }
+}
+
+fn loaded(table: &str, changes: &str, seed: u64) -> Data {
+    let table = file(table);
+    let settings = DataSettings { source: table.path().display().to_string(), seed, ..settings(changes) };
+    settings.load(FarScale::Standardize).unwrap()
+}
+
+#[test]
+fn every_split_of_a_table_is_standardized_or_none_is() {
+    let rare_category = made("x,site,y", 200, |i| {
+        format!("{},{},{}", wobble(i), ["c", "a", "b"][if i < 2 { 0 } else { 1 + i as usize % 2 }], wobble(i * i))
+    });
+    let rare_one = made("x,flag,y", 200, |i| format!("{},{},{}", wobble(i), u8::from(i == 0), wobble(i * i)));
+    let outlier =
+        made("x,y", 200, |i| format!("{},{}", if i == 0 { "100".to_owned() } else { wobble(i) }, wobble(i * i)));
+    for (table, is_standardized) in [(rare_category, false), (rare_one, false), (outlier, true)] {
+        assert!((0..8).all(|seed| loaded(&table, "data.test=0.5", seed).scales.is_some() == is_standardized));
+    }
+}
+
+#[test]
+fn a_column_that_is_constant_to_within_rounding_is_only_centred() {
+    for shares in [["1.0"; 3], ["1.0", "1.0000000000000002", "0.9999999999999999"]] {
+        let data =
+            loaded(&made("size,share,y", 90, |i| format!("{i}.5,{},{}", shares[i as usize % 3], wobble(i))), "", 0);
+        let points = ndarray::array![[45.0, 0.999], [45.0, 41.0]];
+        let seen = moonbayes_core::model::data::features(&points, data.scales.as_deref());
+        assert!((seen - ndarray::array![[0.0, -0.001], [0.0, 40.0]]).iter().all(|gap| gap.abs() < 1e-6));
+    }
 }
 
 proptest::proptest! {

@@ -24,6 +24,8 @@ pub enum Need {
     Colder,
     /// The bound lies so near the threshold, or the rungs so disagree, that no sample within reach would settle it.
     Nothing,
+    /// The classifier finds nothing, but the sample is of chains that have not mixed.
+    Mixing,
     /// The reference failed a check at a rung that the answer uses.
     SoundReference,
 }
@@ -123,9 +125,14 @@ impl Direct {
         });
         by_rung.extend(at_match);
         by_rung.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
+        let is_unmixed = comparison.chains.is_some_and(|chains| chains.is_unmixed());
+        let unless_unmixed = |finding: Finding| match finding.answer {
+            Answer::Yes if is_unmixed => Finding { answer: Answer::Undecided, need: Some(Need::Mixing), ..finding },
+            _ => finding,
+        };
         Self {
-            posterior: Finding::of(at_posterior, effective, replicates),
-            tempered: is_tempered(at_posterior, at_match, &by_rung, effective, replicates),
+            posterior: unless_unmixed(Finding::of(at_posterior, effective, replicates)),
+            tempered: unless_unmixed(is_tempered(at_posterior, at_match, &by_rung, effective, replicates)),
             matched: comparison
                 .matched_rung
                 .filter(|_| matched.is_some())

@@ -4,6 +4,7 @@ use moonbayes_core::checks::Checks;
 use moonbayes_core::engine::{Engine, losses};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::draws::{Dependence, Draws};
+use moonbayes_core::model::network::squared_norm;
 use moonbayes_core::posterior::Posterior;
 use moonbayes_core::reference::Reference;
 use moonbayes_core::stats::convergence::Convergence;
@@ -16,6 +17,9 @@ use crate::dynamics::twins::{Pair, TwinSettings};
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::{Provenance, Solution};
 use crate::tempering::TemperingSettings;
+
+/// Training has done nothing if it changed both the weights and the loss by less than this share.
+const UNMOVED: f64 = 0.05;
 
 /// The settings that the questions depend on.
 #[derive(Clone, Copy)]
@@ -68,10 +72,17 @@ impl Experiment<'_> {
         self.posterior.map_or_else(|| self.problem.nbeta_by_residuals(&self.sgd.losses), Posterior::nbeta)
     }
 
-    /// How many solutions predict no better than a constant, to within rounding.
+    /// How many solutions have learned nothing. They predict no better than a constant, to within rounding, or training has
+    /// left them where they started, with whatever fit they had there by luck.
     pub fn at_chance(&self) -> usize {
-        let chance = 0.999 * self.problem.data.train.chance_loss();
-        self.sgd.losses.iter().filter(|&&loss| loss >= chance).count()
+        let (network, chance) = (&self.problem.network, 0.999 * self.problem.data.train.chance_loss());
+        let (mut unmoved, at_chance): (Vec<&Solution>, Vec<&Solution>) =
+            self.solutions.iter().partition(|solution| solution.loss < chance);
+        unmoved.retain(|solution| solution.displacement < UNMOVED * squared_norm(solution.weights()).sqrt());
+        let starts: Vec<Vec<f32>> = unmoved.iter().map(|solution| network.start(solution.seed())).collect();
+        // A wide network can learn with hardly any movement.
+        let is_unimproved = |(solution, start): &(&&Solution, f64)| solution.loss > (1.0 - UNMOVED) * start;
+        at_chance.len() + unmoved.iter().zip(losses(self.engine, &starts)).filter(is_unimproved).count()
     }
 
     /// The solutions at each epoch of their paths. Their losses there are not known.

@@ -96,7 +96,9 @@ pub fn alternatives(experiment: &Experiment, smc: &SmcSource, only_k: Option<usi
         all: parallel::flat_map(&counts, |&k| Clustering::fit(points.view(), k)),
     }));
     let mut masses = smc.masses(&spaces).into_iter();
-    let (networks, sgld) = (sample_networks(experiment), experiment.sgld.thinned(SGLD_DRAWS));
+    let networks = sample_networks(experiment);
+    let stride = experiment.sgld.len().div_ceil(SGLD_DRAWS);
+    let sgld = experiment.sgld.filtered(|draw| draw % stride == 0);
 
     let mut all = Vec::new();
     for ((space, (_, points)), clusterings) in Space::ALL.into_iter().zip(&samples).zip(&spaces.0) {

@@ -25,8 +25,9 @@ pub fn resamples_for(seeds: usize) -> u64 {
 /// The scan of KL(p ‖ t) over ξ.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct XiScan {
-    /// The ξ that tempering used: `best`, unless one was given.
+    /// The ξ that tempering used: the given one, or else `best`, or else 1.
     pub used: f64,
+    /// It is undefined if the theory is defined only at ξ = 1.
     #[serde(rename = "best,interval")]
     pub best: Estimate,
     pub grid: Vec<f64>,
@@ -43,6 +44,11 @@ impl XiScan {
     /// The ξ that was used, with its interval if it is the fitted one.
     pub fn in_use(&self) -> Estimate {
         if self.used == self.best.value { self.best } else { Estimate::without_interval(self.used) }
+    }
+
+    /// KL at the best ξ.
+    pub fn least_kl(&self) -> Estimate {
+        self.grid.iter().position(|&xi| xi == self.best.value).map_or(Estimate::UNDEFINED, |best| self.kl[best])
     }
 
     /// The least and the greatest ξ at which the theory is defined.
@@ -242,9 +248,11 @@ impl<'a> Assessment<'a> {
             exact_scan(fit, Some(resample))
         });
         let log_shares = &self.fit.profile.log_shares;
+        let can_be_fitted = self.fit.scan().iter().filter(|kl| !kl.is_nan()).count() > 1;
+        let fitted = || Estimate::bootstrapped(self.fit.best_xi(), &parallel::map(&self.resamples, Fit::best_xi));
         XiScan {
             used: self.fit.xi(),
-            best: Estimate::bootstrapped(self.fit.best_xi(), &parallel::map(&self.resamples, Fit::best_xi)),
+            best: if can_be_fitted { fitted() } else { Estimate::UNDEFINED },
             grid: XI_GRID.clone(),
             kl: parallel::map(0..XI_GRID.len(), |i| {
                 Estimate::of_divergence(self.fit.scan()[i], &self.across(|fit| fit.scan()[i]))

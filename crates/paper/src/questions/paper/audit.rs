@@ -156,6 +156,8 @@ pub struct Identification {
     pub at_edge: bool,
     /// The interval's upper end over its lower.
     pub span: f64,
+    /// Whether the theory at the best ξ is surely nearer to SGD's masses than uniform masses are.
+    pub beats_uniform: bool,
 }
 
 impl Identification {
@@ -165,9 +167,10 @@ impl Identification {
     /// With two clusters one parameter can fit anything.
     pub fn of(xi: &XiScan, k: usize) -> Self {
         let defined = xi.defined();
-        let at_edge = xi.best.value == defined.0 || xi.best.value == defined.1;
+        let at_edge = !(defined.0 < xi.best.value && xi.best.value < defined.1);
         let span = xi.best.high() / xi.best.low();
-        Self { identified: !(at_edge || span > Self::WIDEST || k == 2), at_edge, span }
+        let beats_uniform = xi.least_kl().high() < xi.kl_uniform;
+        Self { identified: !at_edge && span <= Self::WIDEST && k > 2 && beats_uniform, at_edge, span, beats_uniform }
     }
 }
 

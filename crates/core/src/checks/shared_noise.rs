@@ -1,0 +1,39 @@
+//! A regression's targets share one noise. If their residuals clearly differ, a learned one is wrong for each of them.
+
+use super::{Check, Quantity};
+use crate::engine::predictions;
+use crate::model::Problem;
+use crate::parallel;
+use crate::reference::Rung;
+use crate::stats::{extent, mean_of};
+
+/// The residuals differ if their ratio is past this by three standard errors.
+const MOST_RATIO: f64 = 1.25;
+/// The number of draws whose residuals are averaged.
+const DRAWS: usize = 64;
+
+/// `None` unless several targets share a learned noise.
+pub(super) fn check(problem: &Problem, posterior: &Rung) -> Option<Check> {
+    let (rows, targets) = problem.data.train.targets.dim();
+    if targets < 2 || !problem.learns_noise() {
+        return None;
+    }
+    let (columns, observed) = (problem.data.train.columns(), problem.data.train.target_columns());
+    let mean_squares = parallel::map(posterior.draws.thinned(DRAWS).networks, |weights| {
+        let predicted = predictions(&problem.network, weights, &columns);
+        let of_target =
+            |(own, observed): (&[f32], &[f32])| mean_of(own.iter().zip(observed), |(f, y)| f64::from(f - y).powi(2));
+        Vec::from_iter(predicted.chunks(rows).zip(observed.chunks(rows)).map(of_target))
+    });
+    let (least, most) = extent((0..targets).map(|target| mean_of(&mean_squares, |draw| draw[target]).sqrt()))?;
+    // The logarithm of a standard deviation has the variance 1/2n.
+    let (ratio, log_error) = (most / least, 1.0 / (rows as f64).sqrt());
+    Some(Check {
+        quantity: Quantity::SharedNoise,
+        nbeta: posterior.nbeta,
+        value: ratio,
+        expected: 1.0,
+        se: ratio * log_error,
+        passed: ratio <= MOST_RATIO * libm::exp(3.0 * log_error),
+    })
+}

@@ -1,0 +1,60 @@
+//! Does a regression's method have the posterior's noise? The classifier sees only the means.
+
+use crate::model::noise::Noises;
+use crate::stats::{Estimate, Interval};
+
+/// Noises within this factor of each other count as the same.
+const LEEWAY: f64 = 1.1;
+/// Each end of the interval is wrong this often.
+const TAIL: f64 = 0.0125;
+
+/// Each draw's least noise, and each draw's greatest.
+fn extremes(noises: &Noises) -> [Vec<f64>; 2] {
+    match noises {
+        Noises::ByDraw(noises) => [noises.clone(), noises.clone()],
+        Noises::ByPoint(draws) => [f32::min, f32::max]
+            .map(|pick| draws.iter().filter_map(|draw| draw.iter().copied().reduce(pick)).map(f64::from).collect()),
+    }
+}
+
+/// The most by which the distribution function of `lower` exceeds that of `upper`, once that is moved down by the leeway.
+fn excess(mut lower: Vec<f64>, mut upper: Vec<f64>) -> f64 {
+    lower.sort_by(f64::total_cmp);
+    upper.sort_by(f64::total_cmp);
+    let share = |sorted: &[f64], limit: f64| sorted.partition_point(|&x| x <= limit) as f64 / sorted.len() as f64;
+    lower.iter().map(|&noise| share(&lower, noise) - share(&upper, LEEWAY * noise)).fold(0.0, f64::max)
+}
+
+/// A lower bound on the total variation between two samples' noises: the Kolmogorov–Smirnov distance that is left after
+/// the leeway. Each sample comes with its number of effective draws.
+pub(super) fn total_variation(own: (&Noises, usize), theirs: (&Noises, usize)) -> Estimate {
+    let [own_least, own_greatest] = extremes(own.0);
+    let [their_least, their_greatest] = extremes(theirs.0);
+    let distance = excess(own_least, their_least).max(excess(their_greatest, own_greatest));
+    // The Dvoretzky–Kiefer–Wolfowitz inequality.
+    let margin = (-0.5 * libm::log(TAIL) * (1.0 / own.1 as f64 + 1.0 / theirs.1 as f64)).sqrt();
+    Estimate::new(distance, Interval(distance - margin, distance + margin)).clamp(0.0, 1.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Key;
+    use crate::stats::normal_cdf;
+    use crate::testing::assert_near;
+
+    #[test]
+    fn it_is_the_distance_between_two_log_normals_less_the_leeway() {
+        let stream = &mut Key::new("test").stream();
+        let mut noises =
+            |factor: f64| Noises::ByDraw((0..4000).map(|_| factor * (0.1 * stream.normal()).exp()).collect());
+        let posterior = noises(1.0);
+        for factor in [1.0f64, 1.08, 1.3, 1.0 / 1.3, 500.0] {
+            let shift = (factor.ln().abs() - LEEWAY.ln()).max(0.0) / 0.1;
+            let found = total_variation((&noises(factor), 4000), (&posterior, 4000));
+            assert_near(found.value, 2.0 * normal_cdf(shift / 2.0) - 1.0, 0.035);
+        }
+        let off_at_one_point = vec![vec![1.0, 1.0, 3.0]; 100];
+        assert_eq!(total_variation((&Noises::ByPoint(&off_at_one_point), 100), (&posterior, 4000)).value, 1.0);
+    }
+}
