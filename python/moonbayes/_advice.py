@@ -24,6 +24,7 @@ FLAGS = {
     r"add --unchecked": "pass unchecked=True",
     r"give --by-position": "give an array, such as X.to_numpy(),",
     r"--units (\w+)": r'units="\1"',
+    r"--axes (independent|draw,chain)": r'axes="\1"',
     r"--axes": "axes=",
     rf"--label-units {WORD}": 'Predictions(values, units="label")',
     r"--label-units": 'units="label"',

@@ -24,10 +24,20 @@ def is_missing(value: Any) -> bool:
 
 def cell(value: Any) -> str:
     if is_missing(value):
-        return "NA"
+        return ""
     if isinstance(value, bool | np.bool_):
         return str(int(value))
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def as_categories(values: NDArray[Any]) -> NDArray[Any]:
+    """The command tells categories apart by their text, and 1.0 is the same number as 1."""
+    if values.dtype.kind not in "fO":
+        return values
+    whole = [
+        int(one) if isinstance(one, float | np.floating) and float(one).is_integer() else one for one in values.tolist()
+    ]
+    return np.array(whole, dtype=object)
 
 
 def text(header: Sequence[str] | None, columns: Iterable[NDArray[Any]]) -> str:

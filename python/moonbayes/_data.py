@@ -1,7 +1,7 @@
 """A call's arrays as the tables that the command reads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -39,15 +39,22 @@ class Data:
     labels: Table
     used: list[str]
     """The names of the features that `data.drop` leaves."""
+    coded: list[str]
+    """The names of those that a setting makes categorical."""
 
     @classmethod
     def of(cls, features: Table, labels: Table, settings: Mapping[str, Any]) -> "Data":
         labels = paired(labels, features)
-        used = not_dropped(features.feature_names(), settings.get("data.drop"))
+        names = features.feature_names()
+        dropped = listed_in(settings.get("data.drop"), names)
+        used = [name for name in names if name not in dropped]
+        coded = [
+            name for key in ("data.categorical", "data.na_is_category") for name in listed_in(settings.get(key), names)
+        ]
         may_miss = settings.get("data.missing") == "drop"
         features.check_features(used, may_miss)
         labels.check_labels(may_miss)
-        return cls(features, decoded(labels, settings.get("data.task")), used)
+        return cls(features, decoded(labels, settings.get("data.task")), used, coded)
 
     @classmethod
     def of_test(cls, pair: Any, training: "Data | None", settings: Mapping[str, Any]) -> "Data":
@@ -61,6 +68,7 @@ class Data:
             labels = labels.arranged_as(training.labels)
             settings = {**settings, "data.task": "regression"}
         test = cls.of(features.arranged_as(training.features), labels, settings)
+        test = replace(test, coded=training.coded + training.categorical())
         if len(test.labels.columns) != len(training.labels.columns):
             raise InputError(f"the test set's y has {len(test.labels.columns)} columns, and y has one")
         return test
@@ -85,7 +93,8 @@ class Data:
         return self.features.feature_names() + self.labels.label_names()
 
     def text(self, header: list[str]) -> str:
-        return _csv.text(header, [*self.features.columns.values(), *self.labels.columns.values()])
+        features = cells_of(self.features, self.features.feature_names(), self.coded + self.categorical())
+        return _csv.text(header, [*features, *self.labels.columns.values()])
 
     def label_setting(self) -> str:
         """The value of `data.label`. It goes by number, since a feature may have the label's name."""
@@ -100,21 +109,28 @@ class Data:
         return ",".join(numbers)
 
 
-def not_dropped(names: list[str], drop: Any) -> list[str]:
-    """`drop` lists columns by name or by number from 1, as `data.drop` does."""
-    words = drop if isinstance(drop, list | tuple) else str(drop or "").split(",")
-    dropped = {str(word).strip().lower() for word in words}
-    numbers = dropped - {name.lower() for name in names}
-    return [name for place, name in enumerate(names, 1) if name.lower() not in dropped and str(place) not in numbers]
+def listed_in(setting: Any, names: list[str]) -> list[str]:
+    """The columns that a setting lists, by name or by number from 1."""
+    words = setting if isinstance(setting, list | tuple) else str(setting or "").split(",")
+    listed = {str(word).strip().lower() for word in words}
+    numbers = listed - {name.lower() for name in names}
+    return [name for place, name in enumerate(names, 1) if name.lower() in listed or str(place) in numbers]
+
+
+def cells_of(table: Table, names: list[str], categorical: list[str]) -> list[NDArray[Any]]:
+    """Its columns, which have these `names`, ready to be written."""
+    named = zip(names, table.columns.values(), strict=True)
+    return [_csv.as_categories(values) if name in categorical else values for name, values in named]
 
 
 def points_text(points: Table, features: list[str], columns: list[str]) -> tuple[str, bool]:
     """A table to predict at, and whether it goes by position. The run made its `features` from those `columns`."""
     names = points.feature_names()
+    categorical = [name for name in columns if name not in features]
     if not points.goes_by_position(is_known=not set(names).isdisjoint([*features, *columns])):
         points.check_features([*features, *columns])
-        return _csv.text(names, points.columns.values()), False
+        return _csv.text(names, cells_of(points, names, categorical)), False
     if len(names) not in (len(features), len(columns)):
         raise InputError(f"X has {len(names)} columns, and the run has {len(features)} features: {', '.join(features)}")
     points.check_features(names)
-    return _csv.text(None, points.columns.values()), True
+    return _csv.text(None, cells_of(points, columns if len(names) == len(columns) else features, categorical)), True

@@ -47,8 +47,9 @@ def decoded(labels: Table, task: str | None) -> Table:
     is_binary = np.isin(values, (0, 1)).all()
     is_distribution = (values >= 0).all() and np.allclose(values.sum(axis=1), 1, atol=1e-3)
     if is_binary and is_distribution:
-        classes = [cell(key) for key in labels.columns]
-        return Table(labels.what, {None: np.array(classes)[values.argmax(axis=1)]}, "column", categories=classes)
+        classes = list(labels.columns)
+        chosen = np.fromiter(classes, dtype=object)[values.argmax(axis=1)]
+        return Table(labels.what, {None: chosen}, "column", categories=classes)
     if is_binary or is_distribution:
         raise InputError(
             f"{labels.what} looks like {'sets' if is_binary else 'probabilities'} of classes, and a point must have "

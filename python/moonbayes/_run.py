@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from . import _csv, _methods
+from . import _classes, _csv, _methods
 from ._advice import in_python
 from ._command import InputError, call
 from ._data import Points, points_text
@@ -23,10 +23,20 @@ from ._tables import Table
 
 Task = Literal["classification", "regression"]
 Sample = Literal["smc", "sgld", "sgd"]
-Axes = Literal["chain,draw", "draw,chain"]
+Axes = Literal["chain,draw", "draw,chain", "independent"]
 
 # A module's own outputs are checked at so many training points.
 CHECKED = 64
+
+
+def by_chain(stack: NDArray[np.float32], metadata: dict[str, str]) -> NDArray[np.float32]:
+    """An exported tensor, with its first axis cut into the chains that the file's `metadata` lists."""
+    if "chain_lengths" not in metadata:
+        return stack.reshape(len(json.loads(metadata.get("chains", "[0]"))), -1, *stack.shape[1:])
+    lengths = np.array(json.loads(metadata["chain_lengths"]))
+    chains = np.full((len(lengths), lengths.max(), *stack.shape[1:]), np.nan, dtype=stack.dtype)
+    chains[np.arange(lengths.max()) < lengths[:, None]] = stack
+    return chains
 
 
 class Run:
@@ -77,7 +87,9 @@ class Run:
     def draws(
         self, what: Sample = "smc", nbeta: float | None = None, *, unchecked: bool = False
     ) -> dict[str, NDArray[np.float32]]:
-        """Arrays with the axes (chain, draw, …), named as by `nn.Sequential`. SGD's solutions are one chain.
+        """Arrays with the axes (chain, draw, …), named as by `nn.Sequential`.
+
+        Independent solutions are one chain. Imported chains keep their own, and any shorter ones end in NaN.
 
         A posterior with a learned noise also has `noise`. One that failed its checks is given only if `unchecked`.
         """
@@ -90,17 +102,14 @@ class Run:
                 "export", str(self.path), file, f"--what={what}", *flags, *([f"--nbeta={nbeta}"] * (nbeta is not None))
             )
             with safe_open(file, "numpy") as opened:  # type: ignore[no-untyped-call,unused-ignore]
-                chains = len(json.loads(opened.metadata().get("chains", "[0]")))
+                metadata = opened.metadata()
                 stacks = {name: opened.get_tensor(name) for name in opened.keys()}
-        return {
-            name: stack if name == "observed" else stack.reshape(chains, -1, *stack.shape[1:])
-            for name, stack in stacks.items()
-        }
+        return {name: stack if name == "observed" else by_chain(stack, metadata) for name, stack in stacks.items()}
 
     def predict(
         self, X: Any, units: Literal["original", "standardized"] | None = None, *, unchecked: bool = False
     ) -> dict[str, NDArray[Any]]:
-        """The columns of `moonbayes predict`. A data frame is matched by name.
+        """The columns of `moonbayes predict`. A data frame is matched by name, and classes have the type of `y`.
 
         The points are on their original scale, unless they are rows of `training_data` or `test_points`.
         `units` states their scale. A posterior that failed its checks is used only if `unchecked`.
@@ -117,9 +126,13 @@ class Run:
             columns = dict(_csv.read(out)[len(features) :])
         if any(len(cells) != points.rows for cells in columns.values()):
             raise InputError(f"X must have the run's features ({', '.join(features)}) by name, and no missing value")
-        classes = ("sgd_class", "smc_class")
+        classes = list(
+            dict.fromkeys(name[len("smc_p_") :] for name in columns if name.startswith(("sgd_p_", "smc_p_")))
+        )
         return {
-            name: np.array([_csv.unescaped(cell) for cell in cells]) if name in classes else _csv.numbers(cells)
+            name: _classes.restored(self.path, classes, [_csv.unescaped(cell) for cell in cells])
+            if name in ("sgd_class", "smc_class")
+            else _csv.numbers(cells)
             for name, cells in columns.items()
         }
 
@@ -136,7 +149,8 @@ class Run:
 
         A method is a PyTorch module, a state dict or a list of either; a dict of arrays with the leading axes
         (chain, draw) or (draw); `Weights`; `Predictions`; or the paths of safetensors files.
-        `axes` is the order of the two leading axes, for every method of this call that has two.
+        `axes` is the order of the two leading axes, for every method of this call that has two. Of draws along one axis
+        it says that they are chains that take turns ("draw,chain"), or "independent".
         """
         flags = [f"--forget={name}" for name in ([forget] if isinstance(forget, str) else forget)]
         if axes is not None:
@@ -173,7 +187,8 @@ class Run:
     def to_arviz(self, what: Sample = "smc", nbeta: float | None = None) -> Any:
         """The draws, with the log likelihood and the observed labels as `y`, both in the label's own units.
 
-        A learned noise is among the draws, and a fixed one is constant data. Each replicate is a chain.
+        A learned noise is among the draws, and a fixed one is constant data. It is in the label's units too, with an
+        axis for the targets if there are several. Each replicate is a chain.
         """
         import arviz
 
@@ -184,9 +199,12 @@ class Run:
             "observed_data": {"y": observed[:, 0] if observed.shape[1] == 1 else observed},
             "posterior": draws,
         }
-        noise = (self.summary.get("criteria") or {}).get("noise")
-        if noise is not None and "noise" not in draws and nbeta is None:
-            groups["constant_data"] = {"noise": np.array([noise], dtype=np.float32)}
+        criteria = self.summary.get("criteria") or {}
+        if "noise" in draws:
+            scales = np.array(criteria["label_noise"], dtype=np.float32) / criteria["noise"]
+            draws["noise"] = np.multiply.outer(draws["noise"], scales.squeeze())
+        elif criteria.get("label_noise") and nbeta is None:
+            groups["constant_data"] = {"noise": np.array(criteria["label_noise"], dtype=np.float32)}
         return arviz.from_dict(**groups) if arviz.__version__.startswith("0.") else arviz.from_dict(groups)
 
     def _lines(self) -> list[list[str]]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _classes
 from ._command import InputError
 from ._data import Data
 from ._labels import classes_of, task_for
@@ -31,6 +32,8 @@ class Request:
     tables: dict[Path, str]
     """The text of each file that the flags name and that Python must write."""
     aliases: dict[Path, str]
+    classes: str | None
+    """What `_classes` needs of the labels, if they are arrays."""
 
 
 def spelled(value: Any) -> str:
@@ -62,6 +65,7 @@ def settings_of(data: Data, like: Any, task: str | None) -> tuple[dict[str, Any]
         found["data.classes"] = classes
     if categorical := data.categorical():
         found["data.categorical"] = categorical
+        implied["data.na_is_category"] = categorical
     if like is not None:
         shape = shape_of(like, data.width())
         found |= {"network.hidden": shape.hidden, "network.activation": shape.activation, "network.bias": shape.bias}
@@ -119,4 +123,5 @@ def prepare(
         flags=as_flags(implied) + flags + as_flags(files),
         tables={file: tables[key] for key, file in files.items()},
         aliases={file: ALIASES[key] for key, file in files.items()},
+        classes=_classes.described(training.labels) if training else None,
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from . import _classes
 from ._command import InputError
 from ._settings import Request
 
@@ -33,6 +34,8 @@ def staged(request: Request) -> Iterator[None]:
             with suppress(OSError):
                 path.rmdir()
         raise
+    if request.classes:
+        write(folder / _classes.FILE, request.classes.encode())
 
 
 def write(file: Path, content: bytes) -> None:

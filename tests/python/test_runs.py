@@ -1,11 +1,14 @@
 import io
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from problem import SMALL, X, Y
+from safetensors.numpy import save_file
 
 import moonbayes
+from moonbayes._command import call
 
 pytestmark = pytest.mark.filterwarnings("ignore::moonbayes.MoonbayesWarning")
 
@@ -137,3 +140,21 @@ def test_a_figure_is_drawn_when_it_is_asked_for():
     assert run.figure("free_energy")._repr_png_().startswith(b"\x89PNG")
     with pytest.raises(moonbayes.InputError, match="there are .*predictions"):
         run.figure("fig9")
+
+
+def test_arviz_gets_the_noise_in_the_labels_units_and_chains_as_chains(sample, monkeypatch):
+    monkeypatch.setitem(sys.modules, "arviz", SimpleNamespace(__version__="1.0", from_dict=lambda groups: groups))
+    run = sample(X, 40 * Y + 200)
+    assert abs(np.median(run.to_arviz()["posterior"]["noise"]) - 16) < 4 * 16 / np.sqrt(2 * 60)
+    assert np.median(run.draws()["noise"]) < 1
+    fixed = sample(X, 40 * Y + 200, settings={"likelihood.noise": 0.4, "data.standardize": True})
+    assert np.isclose(fixed.to_arviz()["constant_data"]["noise"], 0.4 * 40 * Y.std())
+
+    draws = exact(30)[0].astype(np.float32)
+    for name, chain in [("long", draws[:20]), ("short", draws[20:])]:
+        save_file({"weight": chain[:, None, :2].copy(), "bias": chain[:, 2:].copy()}, f"{name}.safetensors")
+    call(
+        "import", "chains", "long.safetensors", "short.safetensors", "--chains", f"--data={sample(X, Y).path}/data.csv"
+    )
+    biases = moonbayes.open("chains").to_arviz("sgd")["posterior"]["0.bias"][..., 0]
+    assert np.array_equal(biases, [draws[:20, 2], [*draws[20:, 2], *[np.nan] * 10]], equal_nan=True)

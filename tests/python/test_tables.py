@@ -209,3 +209,41 @@ def test_polars_frames_go_by_name_and_enums_by_their_order(sample):
     assert np.array_equal(run.predict(frame["b", "a"])["smc_p_low"], run.predict(X)["smc_p_low"])
     with refused("is missing"):
         run.predict(polars.DataFrame({"a": [1.0, None], "b": [1.0, None]}))
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        np.array([0, 1], dtype=np.int8),
+        np.array([False, True]),
+        np.array([-0.5, 1.0], dtype=np.float32),
+        np.array(["10", "9"]),
+        np.array([b"no", b"yes"]),
+        np.array(["NA", 7], dtype=object),
+    ],
+    ids=str,
+)
+def test_classes_come_back_in_the_type_of_y(sample, classes):
+    y = classes[(Y > 0).astype(int)]
+    found = moonbayes.open(sample(X, y).path).predict(X)["smc_class"]
+    assert found.dtype == y.dtype and (found == y).mean() > 0.8
+
+
+def test_classes_of_a_categorical_of_one_hot_rows_and_of_a_file_are_numbers_too(sample):
+    FRAME.assign(label=LEVELS).set_axis(["a", "b", "label"], axis=1).to_csv("levels.csv", index=False)
+    for data in [(X, pd.Series(LEVELS, dtype="category")), (X, np.eye(3)[LEVELS]), ("levels.csv",)]:
+        found = sample(*data).predict(X)["smc_class"]
+        assert found.dtype.kind == "i" and (found == LEVELS).mean() > 0.8
+
+
+def test_every_row_and_every_category_of_a_frame_is_kept(sample):
+    region = pd.Categorical(np.array(["EU", "NA", "?"])[LEVELS])
+    frame = pd.DataFrame({"line": pd.Categorical(["#1", "#2"] * 30), "region": region, "code": LEVELS % 2 + 0.0})
+    run = sample(frame, Y, settings={"data.categorical": "line,region,code"})
+    names = ["line=#1", "line=#2", "region=?", "region=EU", "region=NA", "code=0", "code=1"]
+    assert run.summary["n"] == 60 and run.feature_names == names
+    assert np.array_equal(means(run, frame), means(run, frame.astype({"code": int})))
+    frame.loc[0, "region"] = None
+    assert sample(frame, Y, settings={"data.missing": "drop"}).summary["n"] == 59
+    with refused('settings={"data.na_is_category": "line,region"}'):
+        sample(frame[1:].astype({"region": str}), Y[1:])
