@@ -9,13 +9,13 @@ use serde_json::json;
 
 use super::args::{self, Command, How, RunArgs, Sampler, SlurmArgs, StageArgs, SweepArgs};
 use super::terminal::{Output, aligned, print};
-use crate::pipeline::arrivals::Sources;
 use crate::pipeline::publish::{self, Completion};
 use crate::pipeline::slurm::{SlurmJob, Submission};
+use crate::pipeline::sources::Sources;
 use crate::pipeline::stages::{self, Stage};
 use crate::pipeline::sweep::Plan;
 use crate::pipeline::{
-    self, Probe, Study, Work, compare, history, import, judge, llc_check, merge, open, predict, probes, status,
+    self, Context, OpenRun, Probe, compare, history, import, judge, llc_check, merge, open, predict, probes, status,
 };
 use crate::report::{self, Element, Page, doubts};
 use crate::store::folder::Folder;
@@ -23,15 +23,15 @@ use crate::text::name_of;
 
 const OF_A_COMPARISON: &str = "report.html, plots/, tables/, summary.json and solutions.csv";
 
-pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
+pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
     match command {
         Command::Study { run, slurm, full } => {
-            let study = opened(&run, work)?;
+            let open_run = opened(&run, context)?;
             if slurm.slurm.is_none() {
                 let mut told = 0;
-                let done = compare::complete_answers_first(&study, |elements| {
+                let done = compare::complete_answers_first(&open_run, |elements| {
                     // Whatever else is printed goes in its own order, and a closed pipe will show at the end.
-                    if !full && !how.json && !study.run.contents.judged {
+                    if !full && !how.json && !open_run.run.contents.judged {
                         told = elements.len();
                         let _ = print(&Output { elements, ..Output::default() }, false);
                     }
@@ -41,45 +41,47 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
                 output.elements.drain(1..1 + told);
                 return Ok(output);
             }
-            stages::check(&study, &stages::ALL)?;
-            let jobs = SlurmJob::of_a_study(&study.run.settings, study.run.saved.as_ref());
-            submit(&study.run.folder, &jobs, &slurm, how, work, || study.commit())
+            stages::check(&open_run, &stages::ALL)?;
+            let jobs = SlurmJob::of_a_study(&open_run.run.settings, open_run.run.saved.as_ref());
+            submit(&open_run.run.folder, &jobs, &slurm, how, context, || open_run.commit())
         }
-        Command::Train(args) => staged(opened(&args.run, Work { shard: args.shard, ..work })?, &[Stage::Train], &args),
+        Command::Train(args) => {
+            staged(opened(&args.run, Context { shard: args.shard, ..context })?, &[Stage::Train], &args)
+        }
         Command::Llc { stage, calibrate: true } => {
-            let Probe { json, page } = probes::calibrate(&existing(&stage.run, work)?)?;
+            let Probe { json, page } = probes::calibrate(&existing(&stage.run, context)?)?;
             Ok(written(page, json, &stage.run.run, "calibration.json, plots/calibration.png"))
         }
         Command::Llc { stage, .. } => {
-            let mut study = existing(&stage.run, Work { shard: stage.shard, ..work })?;
+            let mut open_run = existing(&stage.run, Context { shard: stage.shard, ..context })?;
             // This command does every seed unless it is given a number, and the run then keeps them all.
             if !stage.run.settings.changes()?.iter().any(|change| change.key == "llc.seeds" && change.is_typed()) {
-                let settings = &mut study.run.settings;
+                let settings = &mut open_run.run.settings;
                 settings.llc.seeds = settings.llc.seeds.max(settings.sgd.seeds.len());
             }
-            staged(study, &[Stage::Llc], &stage)
+            staged(open_run, &[Stage::Llc], &stage)
         }
         Command::Sample { stage, sampler } => {
-            let mut study = opened(&stage.run, Work { shard: stage.shard, ..work })?;
-            let (is_whole, learns_noise) = (stage.shard.is_none(), study.run.problem.learns_noise());
-            let ranked = study.run.settings.sgld.start == Start::Best && is_whole;
+            let mut open_run = opened(&stage.run, Context { shard: stage.shard, ..context })?;
+            let (is_whole, learns_noise) = (stage.shard.is_none(), open_run.run.problem.learns_noise());
+            let ranked = open_run.run.settings.sgld.start == Start::Best && is_whole;
             // With a learned noise SGLD needs the finished posterior, which no shard makes.
             let sgld = sampler == Some(Sampler::Sgld) || sampler.is_none() && (is_whole || !learns_noise);
-            study.wants_evidence = sampler != Some(Sampler::Sgld);
-            let smc = study.wants_evidence || learns_noise && is_whole;
+            open_run.wants_evidence = sampler != Some(Sampler::Sgld);
+            let smc = open_run.wants_evidence || learns_noise && is_whole;
             let wanted = [(Stage::Llc, sgld && ranked), (Stage::Smc, smc), (Stage::Sgld, sgld)];
             staged(
-                study,
+                open_run,
                 &Vec::from_iter(wanted.into_iter().filter_map(|(stage, wanted)| wanted.then_some(stage))),
                 &stage,
             )
         }
         Command::Twins(args) => {
-            staged(existing(&args.run, Work { shard: args.shard, ..work })?, &[Stage::Twins], &args)
+            staged(existing(&args.run, Context { shard: args.shard, ..context })?, &[Stage::Twins], &args)
         }
         Command::History { run, checkpoints, seeds_per_cluster } => {
             let Probe { json, page } =
-                history::history(&existing(&run, work)?, checkpoints as usize, seeds_per_cluster as usize)?;
+                history::history(&existing(&run, context)?, checkpoints as usize, seeds_per_cluster as usize)?;
             Ok(written(
                 page,
                 json,
@@ -88,11 +90,11 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             ))
         }
         Command::Compare { run, strict, full } => {
-            Ok(compared(compare::compare(&existing(&run, work)?, strict)?, &run.run, full))
+            Ok(compared(compare::compare(&existing(&run, context)?, strict)?, &run.run, full))
         }
         Command::Report(run) => {
             let (outcome, file) =
-                (compare::report(&existing(&run, work)?, false)?, run.run.join("report.html").display().to_string());
+                (compare::report(&existing(&run, context)?, false)?, run.run.join("report.html").display().to_string());
             Ok(Output {
                 failure: outcome.failure,
                 is_reported: true,
@@ -100,7 +102,7 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             })
         }
         Command::Status(run) => {
-            let stages = status::status(&run.run, &run.settings.changes()?, work)?;
+            let stages = status::status(&run.run, &run.settings.changes()?, context)?;
             let lines: Vec<_> = stages
                 .iter()
                 .map(|status| vec![status.stage.to_owned(), name_of(status.state), status.detail.clone()])
@@ -108,12 +110,13 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
             Ok(said(aligned(&lines), json!({ "stages": stages })))
         }
         Command::Lemma { run, members, length } => {
-            let Probe { json, page } = probes::test_lemma(&existing(&run, work)?, members as usize, length as usize)?;
+            let Probe { json, page } =
+                probes::test_lemma(&existing(&run, context)?, members as usize, length as usize)?;
             Ok(written(page, json, &run.run, "lemma.json, plots/lemma.png"))
         }
         Command::Export { run, file, export } => {
             let replaced = file.exists();
-            let count = pipeline::export::export(&open::existing(&run, &[], work)?, &file, &export)?;
+            let count = pipeline::export::export(&open::existing(&run, &[], context)?, &file, &export)?;
             let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
             Ok(said(text, json!({ "networks": count, "replaced": replaced, "warnings": [] })))
         }
@@ -126,56 +129,56 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
                 in_label_units: false,
                 method: None,
             };
-            let import::Imported { study, count, knows_activation } =
-                import::import(&run, &sources, &settings.changes()?, work)?;
-            study.announce();
-            let stored = stages::read(&study)?;
-            let outcome = publish::after_a_stage(study, stored, None)?;
-            work.note(&report::imported(&outcome.summary, &outcome.advisor, count, knows_activation));
+            let import::Imported { open_run, count, knows_activation } =
+                import::import(&run, &sources, &settings.changes()?, context)?;
+            open_run.announce();
+            let stored = stages::read(&open_run)?;
+            let outcome = publish::after_a_stage(open_run, stored, None)?;
+            context.note(&report::imported(&outcome.summary, &outcome.advisor, count, knows_activation));
             Ok(of_stages(outcome, &run))
         }
         Command::Judge { run, methods, chains, axes, label_units, forget, layers, settings } => {
             let judging =
                 judge::Judging { entries: Entry::parse(&methods, &chains, &label_units)?, forget, layers, axes };
-            let Completion { summary, advisor, failure } = judge::judge(&run, &judging, &settings.changes()?, work)?;
+            let Completion { summary, advisor, failure } = judge::judge(&run, &judging, &settings.changes()?, context)?;
             let elements = report::terminal::judged(&summary, &advisor, &run);
             Ok(Output { elements, json: report::json(&summary, &advisor), failure, is_reported: true })
         }
         Command::Scoreboard { out, runs } => {
-            let splits = pipeline::splits::gather(&out, &runs, work)?;
+            let splits = pipeline::splits::gather(&out, &runs, context)?;
             let files = "report.html, summary.json, plots/ and tables/, where scoreboard.tex is the table for a paper";
             Ok(written(report::splits::brief(&splits), report::splits::json(&splits), &out, files))
         }
         Command::Predict { run, table, out, predict } => {
             let replaced = out.exists();
-            let rows = predict::predict(&open::existing(&run, &[], work)?, &table, &out, &predict)?;
+            let rows = predict::predict(&open::existing(&run, &[], context)?, &table, &out, &predict)?;
             let text = format!("Wrote predictions for {rows} rows to {}{}", out.display(), replacing(replaced));
             Ok(said(text, json!({ "rows": rows, "replaced": replaced, "warnings": [] })))
         }
         Command::Merge { run, others } => {
-            let study = merge::merge(&run, &others, work)?;
-            let lacking = stages::read(&study)?.status(Stage::Train).require(|_| true).err();
-            published(study, &run).map(|output| Output { failure: lacking.or(output.failure), ..output })
+            let open_run = merge::merge(&run, &others, context)?;
+            let lacking = stages::read(&open_run)?.status(Stage::Train).require(|_| true).err();
+            published(open_run, &run).map(|output| Output { failure: lacking.or(output.failure), ..output })
         }
         Command::Trim { run, trim } => {
-            let mut study = open::existing(&run, &[], work)?;
-            let (count, sgd) = (pipeline::trim::trim(&mut study, &trim)?, &study.run.settings.sgd);
+            let mut open_run = open::existing(&run, &[], context)?;
+            let (count, sgd) = (pipeline::trim::trim(&mut open_run, &trim)?, &open_run.run.settings.sgd);
             let fate = if trim.delete {
                 "deleted"
             } else {
                 "hidden; asking for them again brings them back, and --delete frees their space"
             };
-            work.note(&format!(
+            context.note(&format!(
                 "The run now has {} seeds and {} epochs. {count} stored solutions are {fate}.",
                 sgd.seeds.len(),
                 sgd.epochs
             ));
-            published(study, &run)
+            published(open_run, &run)
         }
-        Command::Sweep(args) => sweep(&args, how, work),
+        Command::Sweep(args) => sweep(&args, how, context),
         Command::Wells { dir, settings } => {
             let settings = settings.into();
-            let wells = pipeline::wells::run(&dir, &settings, work)?;
+            let wells = pipeline::wells::run(&dir, &settings, context)?;
             let files = "report.html, plots/, tables/, summary.json and evolution.csv";
             Ok(written(report::wells::brief(&wells, &settings), report::wells::json(&wells), &dir, files))
         }
@@ -185,12 +188,12 @@ pub fn run(command: Command, how: &How, work: Work) -> Result<Output> {
     }
 }
 
-fn opened<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
-    open::open(&args.run, &args.settings.changes()?, work).inspect(Study::announce)
+fn opened<'a>(args: &RunArgs, context: Context<'a>) -> Result<OpenRun<'a>> {
+    open::open(&args.run, &args.settings.changes()?, context).inspect(OpenRun::announce)
 }
 
-fn existing<'a>(args: &RunArgs, work: Work<'a>) -> Result<Study<'a>> {
-    open::existing(&args.run, &args.settings.changes()?, work)
+fn existing<'a>(args: &RunArgs, context: Context<'a>) -> Result<OpenRun<'a>> {
+    open::existing(&args.run, &args.settings.changes()?, context)
 }
 
 fn replacing(replaced: bool) -> &'static str {
@@ -219,9 +222,9 @@ fn compared(Completion { summary, advisor, failure }: Completion, folder: &Path,
     Output { elements, json: report::json(&summary, &advisor), failure, is_reported: true }
 }
 
-fn published(study: Study, folder: &Path) -> Result<Output> {
-    let stored = stages::read(&study)?;
-    Ok(of_stages(publish::after_a_stage(study, stored, None)?, folder))
+fn published(open_run: OpenRun, folder: &Path) -> Result<Output> {
+    let stored = stages::read(&open_run)?;
+    Ok(of_stages(publish::after_a_stage(open_run, stored, None)?, folder))
 }
 
 fn of_stages(Completion { summary, advisor, failure }: Completion, folder: &Path) -> Output {
@@ -233,18 +236,19 @@ fn of_stages(Completion { summary, advisor, failure }: Completion, folder: &Path
 }
 
 /// A shard leaves the tables alone, since the others may still be at work.
-fn staged(study: Study, stages: &[Stage], args: &StageArgs) -> Result<Output> {
-    let stored = stages::compute(&study, stages)?;
+fn staged(open_run: OpenRun, stages: &[Stage], args: &StageArgs) -> Result<Output> {
+    let stored = stages::compute(&open_run, stages)?;
     let overrun = stored.overrun.filter(|_| stages.contains(&Stage::Smc));
     let refusal = overrun
-        .map(|forecast| input!("{}", doubts::over_budget(forecast, &stages::advisor(&study, &stored)).message()));
+        .map(|forecast| input!("{}", doubts::over_budget(forecast, &stages::advisor(&open_run, &stored)).message()));
     let output = match args.shard {
         Some(shard) => {
-            Output { failure: stages::train::require(&study, &stored, |_| false).err(), ..shard_done(shard) }
+            Output { failure: stages::train::require(&open_run, &stored, |_| false).err(), ..shard_done(shard) }
         }
         None => {
-            let check = if stages.last() == Some(&Stage::Llc) { llc_check::spot_check(&study, &stored)? } else { None };
-            of_stages(publish::after_a_stage(study, stored, check)?, &args.run.run)
+            let check =
+                if stages.last() == Some(&Stage::Llc) { llc_check::spot_check(&open_run, &stored)? } else { None };
+            of_stages(publish::after_a_stage(open_run, stored, check)?, &args.run.run)
         }
     };
     Ok(Output { failure: refusal.or(output.failure), ..output })
@@ -260,15 +264,15 @@ fn shard_done(shard: pipeline::Shard) -> Output {
     )
 }
 
-fn sweep(args: &SweepArgs, how: &How, work: Work) -> Result<Output> {
-    let work = Work { command: if args.only.is_some() { report::advice::SAMPLE } else { "study" }, ..work };
-    let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid, args.only.is_some(), work)?;
+fn sweep(args: &SweepArgs, how: &How, context: Context) -> Result<Output> {
+    let context = Context { command: if args.only.is_some() { report::advice::SAMPLE } else { "study" }, ..context };
+    let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid, args.only.is_some(), context)?;
     if args.slurm.slurm.is_some() {
         let jobs = SlurmJob::of_a_sweep(plan.arguments(), &plan.base, plan.saved.as_ref());
-        return submit(&plan.folder, &jobs, &args.slurm, how, work, || plan.commit().map(drop));
+        return submit(&plan.folder, &jobs, &args.slurm, how, context, || plan.commit().map(drop));
     }
     let _presence = plan.commit()?;
-    let sweep = plan.run(Work { shard: args.shard, ..work }, args.gather)?;
+    let sweep = plan.run(Context { shard: args.shard, ..context }, args.gather)?;
     let failed: Vec<String> =
         sweep.cells.iter().filter_map(|cell| Some(format!("\n  {}: {}", cell.name, cell.error.as_ref()?))).collect();
     let failure = (!failed.is_empty())
@@ -276,7 +280,7 @@ fn sweep(args: &SweepArgs, how: &How, work: Work) -> Result<Output> {
     if let Some(shard) = args.shard {
         return Ok(Output { failure, ..shard_done(shard) });
     }
-    plan.publish(&sweep, work)?;
+    plan.publish(&sweep, context)?;
     Ok(Output {
         failure,
         ..written(report::sweep::brief(&sweep), sweep.json(), &args.dir, "report.html, sweep.csv, plots/ and cells/")
@@ -289,10 +293,10 @@ fn submit(
     jobs: &[SlurmJob],
     args: &SlurmArgs,
     how: &How,
-    work: Work,
+    context: Context,
     commit: impl FnOnce() -> Result<()>,
 ) -> Result<Output> {
-    let submission = Submission::new(folder, jobs, args.slurm.unwrap_or(1), work, how.wait, &args.sbatch)?;
+    let submission = Submission::new(folder, jobs, args.slurm.unwrap_or(1), context, how.wait, &args.sbatch)?;
     if args.print_scripts {
         let script = submission.script()?;
         return Ok(said(script.clone(), json!({ "script": script })));

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::Parser;
 use moonbayes_core::error::{Error, Result};
 
-use crate::pipeline::{Event, Work, sweep};
+use crate::pipeline::{Context, Event, sweep};
 use args::Cli;
 use progress::Progress;
 
@@ -40,25 +40,26 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
     let (changed_run, is_shard) = (command.changed_run(), command.is_shard());
     let (has_changed, show) = (AtomicBool::new(false), |event: Event| progress.show(event));
     let wait = std::time::Duration::from_secs(how.wait.unwrap_or(0));
-    let work = Work { command: command.for_advice(), engine: how.engine.into(), shard: None, wait, progress: &show };
+    let context =
+        Context { command: command.for_advice(), engine: how.engine.into(), shard: None, wait, progress: &show };
     // The table of a sweep must not outlive the results of one of its runs, however this command ends.
     let watch = |event: Event| {
         let is_outdated = matches!(event, Event::Outdated(_));
         show(event);
         if let Some(run) = changed_run.as_ref().filter(|_| is_outdated) {
             has_changed.store(true, Ordering::Relaxed);
-            sweep::withdraw_around(run, work);
+            sweep::withdraw_around(run, context);
         }
     };
     let outcome = progress.watch(|| {
-        let mut outcome = commands::run(command, &how, Work { progress: &watch, ..work });
+        let mut outcome = commands::run(command, &how, Context { progress: &watch, ..context });
         match &mut outcome {
             Ok(output) => progress.finish(output),
             Err(_) => progress.break_off(),
         }
         let is_due = !is_shard && (outcome.is_ok() || has_changed.load(Ordering::Relaxed));
         if let Some(run) = changed_run.as_ref().filter(|_| is_due) {
-            sweep::renew_around(run, work);
+            sweep::renew_around(run, context);
         }
         outcome
     });

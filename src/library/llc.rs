@@ -26,7 +26,7 @@ pub struct LlcEstimate {
 
 impl LlcEstimate {
     fn new(estimate: llc::LlcEstimate, parameters: usize) -> Self {
-        let diagnostics = LlcDiagnostics::of(&[&estimate], parameters);
+        let diagnostics = LlcDiagnostics::from_estimates(&[&estimate], parameters);
         let llc::LlcEstimate { llc, standard_error, diverged_chains, trace, .. } = estimate;
         Self { llc, standard_error, diverged_chains, trace, diagnostics }
     }
@@ -91,7 +91,7 @@ pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSe
 }
 
 fn require_agreement(quick: &[llc::LlcEstimate], exact: &[llc::LlcEstimate]) -> Result<()> {
-    let LlcCheck { llc, hmc, agrees } = LlcCheck::of(&Vec::from_iter(quick), &Vec::from_iter(exact));
+    let LlcCheck { llc, hmc, agrees } = LlcCheck::compare(&Vec::from_iter(quick), &Vec::from_iter(exact));
     if agrees {
         return Ok(());
     }

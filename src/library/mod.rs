@@ -8,10 +8,10 @@ use std::path::Path;
 
 use moonbayes_core::error::Result;
 
-use crate::pipeline::{Work, compare, open};
+use crate::pipeline::{Context, compare, open};
 use crate::report;
 use crate::settings::Change;
-use crate::store::sheets;
+use crate::store::csv_files;
 pub use llc::{LlcEstimate, estimate_llc, estimate_llcs};
 pub use sample::Sample;
 pub use training::train;
@@ -29,6 +29,6 @@ pub use training::train;
 /// [`Error::Input`](crate::Error::Input) for a wrong setting, table or folder; another kind if the work itself fails.
 pub fn study(folder: impl AsRef<Path>, settings: &[&str]) -> Result<String> {
     let changes = settings.iter().map(|assignment| Change::parse(assignment)).collect::<Result<Vec<_>>>()?;
-    let done = compare::complete(&open::open(folder.as_ref(), &changes, Work::default())?)?.or_failure()?;
-    Ok(String::from_utf8_lossy(&sheets::json(&report::json(&done.summary, &done.advisor))).into_owned())
+    let done = compare::complete(&open::open(folder.as_ref(), &changes, Context::default())?)?.or_failure()?;
+    Ok(String::from_utf8_lossy(&csv_files::json(&report::json(&done.summary, &done.advisor))).into_owned())
 }

@@ -88,7 +88,7 @@ impl Sample {
             in_label_units: problem.data.train.is_regression(),
             points: if problem.data.test.is_some() { "test set" } else { "training set" },
         };
-        Self::of(Form::Predictions, given.batch(problem)?)
+        Self::from_batch(Form::Predictions, given.batch(problem)?)
     }
 
     fn of_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: Stack) -> Result<Self> {
@@ -102,10 +102,10 @@ impl Sample {
             );
             require!(weights.iter().all(|w| w.is_finite()), "draw {draw} has a NaN or an infinity");
         }
-        Self::of(Form::Weights, Batch { members, stack, ..Batch::default() })
+        Self::from_batch(Form::Weights, Batch { members, stack, ..Batch::default() })
     }
 
-    fn of(form: Form, batch: Batch) -> Result<Self> {
+    fn from_batch(form: Form, batch: Batch) -> Result<Self> {
         let take_turns = |_| {
             input!(
                 "the draws look like chains that take turns; give them to `Sample::of_chains`, or shuffle them if they are independent"

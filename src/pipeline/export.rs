@@ -13,11 +13,11 @@ use moonbayes_input::{DataSettings, noise};
 use serde_json::json;
 
 use super::history::weights_at;
+use super::open_run::OpenRun;
 use super::reference;
 use super::stages::{self, Stage, train};
-use super::study::Study;
 use crate::report::doubts;
-use crate::store::outputs;
+use crate::store::exports;
 use crate::store::weights::{self, Extra};
 use crate::text::name_of;
 
@@ -55,27 +55,27 @@ enum Exported {
 }
 
 /// Returns how many networks were written.
-pub fn export(study: &Study, file: &Path, how: &Export) -> Result<usize> {
+pub fn export(open_run: &OpenRun, file: &Path, how: &Export) -> Result<usize> {
     let &Export { what, epoch, nbeta, force, unchecked, log_likelihood } = how;
     require!(file.extension().is_some_and(|kind| kind == "safetensors"), "{} must end in .safetensors", file.display());
-    outputs::check(file, &study.run.folder, "export", weights::is_ours, force)?;
+    exports::check(file, &open_run.run.folder, "export", weights::is_ours, force)?;
     require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");
     require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
     require!(!unchecked || what == Exported::Smc, "--unchecked goes with --what smc");
     let (earlier, tempered): (Option<Vec<Vec<f32>>>, Option<Tempered>);
-    let (stored, problem) = (stages::read(study)?, &*study.run.problem);
+    let (stored, problem) = (stages::read(open_run)?, &*open_run.run.problem);
     // With a learned noise, the nβ of each of the posterior's draws or that of a tempered posterior.
     let mut nbetas = Vec::new();
-    let experiment = stored.experiment(study);
+    let experiment = stored.experiment(open_run);
     let (networks, (key, list)): (Vec<&[f32]>, _) = match what {
         Exported::Sgd => {
-            train::require(study, &stored, |_| true)?;
-            earlier = epoch.map(|epoch| weights_at(study, &stored, epoch)).transpose()?;
+            train::require(open_run, &stored, |_| true)?;
+            earlier = epoch.map(|epoch| weights_at(open_run, &stored, epoch)).transpose()?;
             (
                 earlier
                     .as_ref()
                     .map_or_else(|| experiment.sgd.networks.clone(), |all| all.iter().map(Vec::as_slice).collect()),
-                ("seeds", json!(stored.sound_seeds())),
+                ("seeds", json!(stored.finite_seeds())),
             )
         }
         Exported::Sgld => {
@@ -85,16 +85,19 @@ pub fn export(study: &Study, file: &Path, how: &Export) -> Result<usize> {
             (experiment.sgld.networks.clone(), ("chains", json!(indices)))
         }
         Exported::Smc => {
-            let posterior = reference::for_export(study, &stored, unchecked)?;
+            let posterior = reference::for_export(open_run, &stored, unchecked)?;
             stored.status(Stage::Smc).require(|_| true)?;
             let posterior = posterior.expect("every replicate is there");
             let at = |nbeta| {
-                study.work.timed("draws", 1, |_| posterior.tempered_at(nbeta)).map_err(|error| input!("--{error}"))
+                open_run
+                    .context
+                    .timed("draws", 1, |_| posterior.tempered_at(nbeta))
+                    .map_err(|error| input!("--{error}"))
             };
             tempered = nbeta.map(at).transpose()?;
             if let Some(failure) = tempered.as_ref().and_then(|tempered| tempered.checks.failure()) {
-                let doubt = doubts::unsound_elsewhere(&failure, &stages::advisor(study, &stored));
-                reference::refuse_unless(unchecked, study, &doubt)?;
+                let doubt = doubts::unsound_elsewhere(&failure, &stages::advisor(open_run, &stored));
+                reference::refuse_unless(unchecked, open_run, &doubt)?;
             }
             if problem.learns_noise() {
                 nbetas = nbeta.map_or_else(|| posterior.reference().nbetas.to_vec(), |nbeta| vec![nbeta]);
@@ -106,7 +109,7 @@ pub fn export(study: &Study, file: &Path, how: &Export) -> Result<usize> {
         }
     };
     let mut metadata =
-        vec![(key, list.to_string()), ("activation", name_of(problem.network.activation)), ("model", model(study))];
+        vec![(key, list.to_string()), ("activation", name_of(problem.network.activation)), ("model", model(open_run))];
     metadata.push(("features", json!(problem.data.train.names).to_string()));
     if what == Exported::Sgd && experiment.sgd.dependence == Dependence::Chains {
         metadata.push(("chain_lengths", json!(experiment.sgd.group_sizes()).to_string()));
@@ -141,8 +144,8 @@ fn likelihoods(problem: &Problem, networks: &[&[f32]], nbetas: &[f64]) -> Result
 }
 
 /// The settings that define the run's posterior, as JSON. A table goes by its file's name alone.
-fn model(study: &Study) -> String {
-    let mut model = study.run.model();
+fn model(open_run: &OpenRun) -> String {
+    let mut model = open_run.run.model();
     model.iter_mut().for_each(|(key, value)| *value = DataSettings::without_folder(key, value));
     json!(model).to_string()
 }

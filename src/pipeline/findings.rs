@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 use moonbayes_core::error::Result;
-use moonbayes_paper::questions::Experiment;
-use moonbayes_paper::questions::analysis::{Analysis, Answers};
-use moonbayes_paper::questions::clusters::survey::{self, Survey, USUAL_K};
-use moonbayes_paper::questions::clusters::{Clustered, SmcAnalysis};
-use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::questions::paper::precision::MassEstimator;
+use moonbayes_paper::analysis::Experiment;
+use moonbayes_paper::analysis::clusters::survey::{self, Survey, USUAL_K};
+use moonbayes_paper::analysis::clusters::{Clustered, SmcAnalysis};
+use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::paper::precision::MassEstimator;
+use moonbayes_paper::analysis::results::{Analysis, Answers};
 
 use super::llc_check;
+use super::open_run::OpenRun;
 use super::stages::smc::{self, Batch};
 use super::stages::{Results, Stage};
-use super::study::Study;
 use crate::store::Cache;
 
 /// Whether a command may sample the replicates that the intervals of the cluster masses need.
@@ -50,58 +50,61 @@ const PAPER: Part = Part { name: "paper", unused: &["report."] };
 
 impl Part {
     /// It also depends on whatever the `detail` says.
-    fn cache<'a>(&self, study: &'a Study, stored: &Results, detail: impl Debug) -> Cache<'a> {
+    fn cache<'a>(&self, open_run: &'a OpenRun, stored: &Results, detail: impl Debug) -> Cache<'a> {
         let is_used =
             |stage: Stage| !self.unused.iter().any(|prefix| prefix.strip_suffix('.') == Some(stage.about().name));
-        let mut origin = study.run.origin(&[""], &[self.unused, &["smc.tolerance", "smc.budget"]].concat());
-        origin.extend(stored.posterior_origin());
+        let mut cache_key = open_run.run.cache_key(&[""], &[self.unused, &["smc.tolerance", "smc.budget"]].concat());
+        cache_key.extend(stored.posterior_cache_key());
         for status in stored.statuses.iter().filter(|status| is_used(status.stage)) {
-            origin.insert(status.stage.about().name.to_owned(), format!("{} {:?}", status.present, status.signature));
+            cache_key
+                .insert(status.stage.about().name.to_owned(), format!("{} {:?}", status.present, status.signature));
         }
-        origin.insert("solutions".to_owned(), stored.fingerprint());
-        origin.insert("chains".to_owned(), format!("{:?}", study.run.contents.chains));
-        origin.insert("features".to_owned(), study.run.problem.data.train.names.join(","));
-        origin.insert("detail".to_owned(), format!("{detail:?}"));
-        study.run.folder.cache(self.name, &origin)
+        cache_key.insert("solutions".to_owned(), stored.fingerprint());
+        cache_key.insert("chains".to_owned(), format!("{:?}", open_run.run.contents.chains));
+        cache_key.insert("features".to_owned(), open_run.run.problem.data.train.names.join(","));
+        cache_key.insert("detail".to_owned(), format!("{detail:?}"));
+        open_run.run.folder.cache(self.name, &cache_key)
     }
 }
 
 /// Whether the run has ever had findings, under any settings.
-pub(super) fn were_ever_made(study: &Study) -> bool {
-    study.run.folder.remembers(PAPER.name)
+pub(super) fn were_ever_made(open_run: &OpenRun) -> bool {
+    open_run.run.folder.remembers(PAPER.name)
 }
 
 /// The findings, if they have been worked out for what the run holds now.
-pub(super) fn recall(study: &Study, stored: &Results) -> Option<Findings> {
-    let (clusters, twins, diffusion) = ANALYSIS.cache(study, stored, ()).read()?;
-    let analysis = Analysis { answers: ANSWERS.cache(study, stored, ()).read()?, clusters, twins, diffusion };
-    Some(Findings { paper: paper_cache(study, stored, &analysis).read()?, analysis })
+pub(super) fn recall(open_run: &OpenRun, stored: &Results) -> Option<Findings> {
+    let (clusters, twins, diffusion) = ANALYSIS.cache(open_run, stored, ()).read()?;
+    let analysis = Analysis { answers: ANSWERS.cache(open_run, stored, ()).read()?, clusters, twins, diffusion };
+    Some(Findings { paper: paper_cache(open_run, stored, &analysis).read()?, analysis })
 }
 
 /// The findings, of which any part that is not cached is worked out.
-pub(super) fn find(study: &Study, stored: &Results, sampling: Sampling) -> Result<Findings> {
-    let experiment = stored.experiment(study);
-    let analysis = analysis(study, stored, &experiment, sampling)?;
-    let paper = paper_cache(study, stored, &analysis).get_or(|| {
+pub(super) fn find(open_run: &OpenRun, stored: &Results, sampling: Sampling) -> Result<Findings> {
+    let experiment = stored.experiment(open_run);
+    let analysis = analysis(open_run, stored, &experiment, sampling)?;
+    let paper = paper_cache(open_run, stored, &analysis).get_or(|| {
         let clusters = analysis.clusters.as_ref().ok()?;
-        let survey = survey(study, stored, &experiment, &analysis.answers);
-        Some(study.work.timed("temper", 1, |_| Paper::of(&experiment, clusters, &survey)))
+        let survey = survey(open_run, stored, &experiment, &analysis.answers);
+        Some(open_run.context.timed("temper", 1, |_| Paper::compute(&experiment, clusters, &survey)))
     });
     Ok(Findings { analysis, paper })
 }
 
-fn paper_cache<'a>(study: &'a Study, stored: &Results, analysis: &Analysis) -> Cache<'a> {
-    PAPER.cache(study, stored, analysis.smc().map(|smc| smc.masses().replicates()))
+fn paper_cache<'a>(open_run: &'a OpenRun, stored: &Results, analysis: &Analysis) -> Cache<'a> {
+    PAPER.cache(open_run, stored, analysis.smc().map(|smc| smc.masses().replicates()))
 }
 
-pub(super) fn answers(study: &Study, stored: &Results, experiment: &Experiment) -> Answers {
-    study.cached(ANSWERS.cache(study, stored, ()), || study.work.timed("answers", 1, |_| Answers::of(experiment)))
+pub(super) fn answers(open_run: &OpenRun, stored: &Results, experiment: &Experiment) -> Answers {
+    open_run.cached(ANSWERS.cache(open_run, stored, ()), || {
+        open_run.context.timed("answers", 1, |_| Answers::compute(experiment))
+    })
 }
 
-fn analysis(study: &Study, stored: &Results, experiment: &Experiment, sampling: Sampling) -> Result<Analysis> {
-    let cache = ANALYSIS.cache(study, stored, ());
-    let mut answers = answers(study, stored, experiment);
-    if let Some((clusters, twins, diffusion)) = study.recalled(&cache) {
+fn analysis(open_run: &OpenRun, stored: &Results, experiment: &Experiment, sampling: Sampling) -> Result<Analysis> {
+    let cache = ANALYSIS.cache(open_run, stored, ());
+    let mut answers = answers(open_run, stored, experiment);
+    if let Some((clusters, twins, diffusion)) = open_run.recalled(&cache) {
         let analysis = Analysis { answers, clusters, twins, diffusion };
         if sampling == Sampling::Forbidden || !analysis.lacks_replicates() {
             return Ok(analysis);
@@ -110,30 +113,32 @@ fn analysis(study: &Study, stored: &Results, experiment: &Experiment, sampling: 
     }
     let clustered = Clustered::new(experiment);
     let (llc_checks, smc) = match &clustered {
-        Ok(clustered) => {
-            (llc_check::by_cluster(study, stored, clustered)?, masses(study, stored, clustered, &answers, sampling)?)
-        }
+        Ok(clustered) => (
+            llc_check::by_cluster(open_run, stored, clustered)?,
+            masses(open_run, stored, clustered, &answers, sampling)?,
+        ),
         Err(_) => (BTreeMap::new(), None),
     };
-    let analysis = study.work.timed("compare", 1, |_| Analysis::of(experiment, answers, &clustered, llc_checks, smc));
+    let analysis =
+        open_run.context.timed("compare", 1, |_| Analysis::compute(experiment, answers, &clustered, llc_checks, smc));
     cache.write(&(&analysis.clusters, &analysis.twins, &analysis.diffusion));
     Ok(analysis)
 }
 
 /// The posterior's cluster masses, with as many more replicates as their intervals need.
 fn masses(
-    study: &Study,
+    open_run: &OpenRun,
     stored: &Results,
     clustered: &Clustered,
     answers: &Answers,
     sampling: Sampling,
 ) -> Result<Option<SmcAnalysis>> {
-    let Some(mut estimator) = study.work.timed("masses", 1, |_| MassEstimator::new(clustered, answers)) else {
+    let Some(mut estimator) = open_run.context.timed("masses", 1, |_| MassEstimator::new(clustered, answers)) else {
         return Ok(None);
     };
     while let Some(number) = estimator.next_batch() {
         let coldest = estimator.smc.masses().coldest();
-        match smc::batch(study, stored, number, coldest, sampling == Sampling::Allowed)? {
+        match smc::batch(open_run, stored, number, coldest, sampling == Sampling::Allowed)? {
             Batch::Sampled(batch) => estimator.add(&batch),
             Batch::Missing => return Ok(Some(SmcAnalysis { lacks_replicates: true, ..estimator.smc })),
             Batch::OutOfReach => break,
@@ -143,19 +148,19 @@ fn masses(
 }
 
 /// A sweep's cells share its parts, however they cluster.
-fn survey(study: &Study, stored: &Results, experiment: &Experiment, answers: &Answers) -> Survey {
+fn survey(open_run: &OpenRun, stored: &Results, experiment: &Experiment, answers: &Answers) -> Survey {
     let (source, settings) = (answers.smc_source(experiment), experiment.settings.cluster);
     let alternatives = |part: Part, only_k: Option<usize>| match &source {
-        Some(source) => study.cached(part.cache(study, stored, settings.kl_width), || {
-            study.work.timed("survey", 1, |_| survey::alternatives(experiment, source, only_k))
+        Some(source) => open_run.cached(part.cache(open_run, stored, settings.kl_width), || {
+            open_run.context.timed("survey", 1, |_| survey::alternatives(experiment, source, only_k))
         }),
         None => Vec::new(),
     };
     let own = if USUAL_K.contains(&settings.k) { Vec::new() } else { alternatives(SURVEY_AT_K, Some(settings.k)) };
     let alternatives = Survey::merged(alternatives(SURVEY, None), own);
     let counts = survey::counts_to_separate(settings.k);
-    let separation = study.cached(SEPARATION.cache(study, stored, &counts), || {
-        study.work.timed("stability", 1, |_| survey::separation(experiment, &counts, &alternatives))
+    let separation = open_run.cached(SEPARATION.cache(open_run, stored, &counts), || {
+        open_run.context.timed("stability", 1, |_| survey::separation(experiment, &counts, &alternatives))
     });
     Survey { alternatives, separation }
 }

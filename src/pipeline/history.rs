@@ -3,59 +3,61 @@
 use moonbayes_core::error::{Error, Result, require};
 use moonbayes_core::limits;
 use moonbayes_core::parallel::{self, Tick};
+use moonbayes_paper::analysis::clusters::Clustered;
+use moonbayes_paper::analysis::history::{self, Checkpoint, History, SeedHistory};
 use moonbayes_paper::dynamics::sgd::{self, Trajectory};
 use moonbayes_paper::measure::solution::Solution;
 use moonbayes_paper::measure::{diffusion, llc};
-use moonbayes_paper::questions::clusters::Clustered;
-use moonbayes_paper::questions::history::{self, Checkpoint, History, SeedHistory};
 
+use super::context::Context;
+use super::open_run::{OpenRun, Probe};
 use super::products::HISTORY;
 use super::publish;
 use super::stages::{self, Results, Stage, train};
-use super::study::{Probe, Study};
-use super::work::Work;
 use crate::report;
 
 /// So many seeds have all their checkpoints in memory at once, on each thread.
 const AT_ONCE: usize = 16;
 
 /// The run on the engine that trained it, which alone gives the same bits.
-fn as_trained<'a>(study: &Study<'a>, stored: &Results) -> Result<Study<'a>> {
-    require!(!study.run.is_imported(), "imported networks have no training to go through again");
+fn as_trained<'a>(open_run: &OpenRun<'a>, stored: &Results) -> Result<OpenRun<'a>> {
+    require!(!open_run.run.is_imported(), "imported networks have no training to go through again");
     let made_by = stored.status(Stage::Train).signature.expect("there are solutions");
     require!(
-        made_by.revision == study.run.revision,
+        made_by.revision == open_run.run.revision,
         "these seeds were trained by an earlier revision of the method, which cannot be gone through again; train them in a new folder"
     );
-    Ok(Study::new(study.run.clone(), Work { engine: made_by.engine, ..study.work }))
+    Ok(OpenRun::new(open_run.run.clone(), Context { engine: made_by.engine, ..open_run.context }))
 }
 
 /// The seeds at each of these rising epochs.
-fn replay(study: &Study, seeds: &[u64], epochs: &[usize], tick: Tick) -> Vec<Vec<Trajectory>> {
-    let network = &study.run.problem.network;
-    let mut training = study.run.sgd();
+fn replay(open_run: &OpenRun, seeds: &[u64], epochs: &[usize], tick: Tick) -> Vec<Vec<Trajectory>> {
+    let network = &open_run.run.problem.network;
+    let mut training = open_run.run.sgd();
     let mut trajectories: Vec<_> = seeds.iter().map(|&seed| Trajectory::start(network, &training, seed)).collect();
     let stop_at = |&epoch: &usize| {
         training.settings.epochs = epoch;
-        sgd::train(&*study.engine, network, &training, &mut trajectories, tick);
+        sgd::train(&*open_run.engine, network, &training, &mut trajectories, tick);
         trajectories.clone()
     };
     epochs.iter().map(stop_at).collect()
 }
 
 /// The weights that the solutions had after so many epochs.
-pub(super) fn weights_at(study: &Study, stored: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
-    let (study, seeds, last) = (as_trained(study, stored)?, stored.sound_seeds(), study.run.settings.sgd.epochs);
+pub(super) fn weights_at(open_run: &OpenRun, stored: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
+    let (open_run, seeds, last) =
+        (as_trained(open_run, stored)?, stored.finite_seeds(), open_run.run.settings.sgd.epochs);
     require!(epoch <= last, "--epoch must be at most the run's {last}, not {epoch}");
-    Ok(study.work.timed("train", (seeds.len() * epoch) as u64, |tick| {
-        replay(&study, &seeds, &[epoch], tick).remove(0).into_iter().map(|trajectory| trajectory.weights).collect()
+    Ok(open_run.context.timed("train", (seeds.len() * epoch) as u64, |tick| {
+        replay(&open_run, &seeds, &[epoch], tick).remove(0).into_iter().map(|trajectory| trajectory.weights).collect()
     }))
 }
 
 /// Follows so many seeds of each cluster, or of all if there are no clusters, through so many checkpoints.
-pub fn history(study: &Study, checkpoints: usize, each: usize) -> Result<Probe> {
-    let stored = stages::read_trained(study)?;
-    let (study, experiment, settings) = (as_trained(study, &stored)?, stored.experiment(study), &study.run.settings);
+pub fn history(open_run: &OpenRun, checkpoints: usize, each: usize) -> Result<Probe> {
+    let stored = stages::read_trained(open_run)?;
+    let (open_run, experiment, settings) =
+        (as_trained(open_run, &stored)?, stored.experiment(open_run), &open_run.run.settings);
     let mut chosen: Vec<(&Solution, Option<usize>)> = match &Clustered::new(&experiment) {
         Ok(clustered) => {
             let members =
@@ -69,32 +71,36 @@ pub fn history(study: &Study, checkpoints: usize, each: usize) -> Result<Probe> 
     let in_flight = (AT_ONCE * epochs.len()) as f64
         * settings.sgd.trajectory_size(experiment.problem.n(), experiment.problem.network.dim());
     limits::storable(in_flight, "--checkpoints")?;
-    let plan = stages::llc::plan(&study, &stored)?;
+    let plan = stages::llc::plan(&open_run, &stored)?;
     let total = (chosen.len() * epochs.len() * settings.llc.chains) as u64;
-    let histories = study.work.timed("history", total, |tick| {
-        parallel::map(chosen.chunks(AT_ONCE), |block| histories(&study, &plan, block, &epochs, tick))
+    let histories = open_run.context.timed("history", total, |tick| {
+        parallel::map(chosen.chunks(AT_ONCE), |block| histories(&open_run, &plan, block, &epochs, tick))
             .into_iter()
             .collect::<Result<Vec<_>>>()
     })?;
-    let history = History::of(histories.into_iter().flatten().collect());
+    let history = History::from_seeds(histories.into_iter().flatten().collect());
     let probe =
         Probe { json: report::paired(&history), page: report::history::page(&history, settings.llc.localization) };
-    study.deliver_probe(&HISTORY, &probe, vec![("history.csv".to_owned(), report::history::sheet(&history).csv())])?;
-    publish::renew_report(&study)?;
+    open_run.deliver_probe(
+        &HISTORY,
+        &probe,
+        vec![("history.csv".to_owned(), report::history::csv_table(&history).csv())],
+    )?;
+    publish::renew_report(&open_run)?;
     Ok(probe)
 }
 
 /// Ticks once for each chain of an LLC.
 fn histories(
-    study: &Study,
+    open_run: &OpenRun,
     plan: &llc::LlcPlan,
     block: &[(&Solution, Option<usize>)],
     epochs: &[usize],
     tick: Tick,
 ) -> Result<Vec<SeedHistory>> {
-    let (settings, n) = (&study.run.settings, study.engine.points());
+    let (settings, n) = (&open_run.run.settings, open_run.engine.points());
     let seeds: Vec<u64> = block.iter().map(|(solution, _)| solution.seed()).collect();
-    let stops = replay(study, &seeds, epochs, &|_| ());
+    let stops = replay(open_run, &seeds, epochs, &|_| ());
     if stops[stops.len() - 1].iter().zip(block).any(|(again, (stored, _))| again.weights != stored.weights()) {
         return Err(Error::Failed(
             "training again does not give the stored solutions; `candle` does so only on the machine that made them"
@@ -102,7 +108,7 @@ fn histories(
         ));
     }
     let measure = |stop: Vec<Trajectory>| {
-        let scored = train::scorer(study).score(stop);
+        let scored = train::scorer(open_run).score(stop);
         let centres: Vec<_> = scored.iter().map(|one| (one.seed(), one.weights())).collect();
         let at = |(one, estimate): (&Solution, llc::LlcEstimate)| Checkpoint {
             epoch: one.trajectory.epochs,
@@ -113,7 +119,7 @@ fn histories(
             llc: estimate.llc,
             llc_se: estimate.standard_error,
         };
-        scored.iter().zip(plan.estimate(&*study.engine, &centres, tick)).map(at).collect::<Vec<_>>()
+        scored.iter().zip(plan.estimate(&*open_run.engine, &centres, tick)).map(at).collect::<Vec<_>>()
     };
     let measured: Vec<Vec<Checkpoint>> = stops.into_iter().map(measure).collect();
     let followed = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {

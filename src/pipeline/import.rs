@@ -10,20 +10,20 @@ use moonbayes_input::batch::{Batch, Incoming};
 use moonbayes_paper::dynamics::sgd::Trajectory;
 use moonbayes_paper::measure::solution::{Provenance, Solution};
 
-use super::arrivals::{self, Sources};
-use super::numbering::{Arrival, number_chains, number_singles};
+use super::context::Context;
+use super::numbering::{NewNetwork, number_chains, number_singles};
+use super::open_run::OpenRun;
+use super::sources::{self, Sources};
 use super::stages::{self, Stage, train};
-use super::study::Study;
-use super::work::Work;
 use crate::settings::Change;
 use crate::store::Run;
+use crate::store::cache_key::{self, Signature};
 use crate::store::chunks::ChunkDir;
 use crate::store::folder::{Folder, Purpose};
-use crate::store::origin::{self, Signature};
 
 /// What became of an import.
 pub struct Imported<'a> {
-    pub study: Study<'a>,
+    pub open_run: OpenRun<'a>,
     /// How many networks were new to the run.
     pub count: usize,
     /// Whether the files say what the activation is.
@@ -33,17 +33,17 @@ pub struct Imported<'a> {
 /// An import that has been checked, and of which nothing is written yet.
 struct Plan<'a> {
     /// The run as it will be.
-    study: Study<'a>,
+    open_run: OpenRun<'a>,
     incoming: Incoming,
     /// The networks that the run does not have yet, by the seeds that they are given.
     new_networks: BTreeMap<u64, Vec<f32>>,
 }
 
 /// Adds the files' networks to the run's solutions, passing over those that it has.
-pub fn import<'a>(path: &Path, sources: &Sources, changes: &[Change], work: Work<'a>) -> Result<Imported<'a>> {
+pub fn import<'a>(path: &Path, sources: &Sources, changes: &[Change], context: Context<'a>) -> Result<Imported<'a>> {
     // Taking the lock makes the folder, so for a new one a dry run comes first, and a refusal leaves nothing behind.
     if !Purpose::Run.is_that_of(path)
-        && let Err(refusal) = Plan::new(path, sources, changes, work)
+        && let Err(refusal) = Plan::new(path, sources, changes, context)
     {
         // If another import has just made the folder, the dry run may have seen it half made.
         if !Purpose::Run.is_that_of(path) {
@@ -53,28 +53,28 @@ pub fn import<'a>(path: &Path, sources: &Sources, changes: &[Change], work: Work
     // Seeds are given out with no other import at work.
     let folder = Folder::open(path, Purpose::Run)?;
     let lock = folder.lock()?;
-    let Plan { study, incoming, new_networks } = Plan::new(path, sources, changes, work)?;
-    study.commit_under(&lock)?;
+    let Plan { open_run, incoming, new_networks } = Plan::new(path, sources, changes, context)?;
+    open_run.commit_under(&lock)?;
     for note in incoming.notes() {
-        work.note(&note);
+        context.note(&note);
     }
     if incoming.batches.iter().any(|batch| !batch.noises.is_empty()) {
-        work.note("Left out: noise. The answers are about the networks alone; `judge` also tests a method's noise.");
+        context.note("Left out: noise. The answers are about the networks alone; `judge` also tests a method's noise.");
     }
     let count = new_networks.len();
-    store(&study, new_networks)?;
+    store(&open_run, new_networks)?;
     let mut shapes = incoming.batches.iter().flat_map(|batch| &batch.shape);
     let knows_activation = shapes.all(|shape| shape.activation.is_some() || shape.hidden.is_empty());
-    Ok(Imported { study, count, knows_activation })
+    Ok(Imported { open_run, count, knows_activation })
 }
 
 impl<'a> Plan<'a> {
-    fn new(path: &Path, sources: &Sources, changes: &[Change], work: Work<'a>) -> Result<Self> {
-        let mut study = arrivals::open_as_theirs(path, sources.files, sources.layers, changes, work)?;
-        let incoming = arrivals::read(&study, sources, changes)?;
+    fn new(path: &Path, sources: &Sources, changes: &[Change], context: Context<'a>) -> Result<Self> {
+        let mut open_run = sources::open_as_theirs(path, sources.files, sources.layers, changes, context)?;
+        let incoming = sources::read(&open_run, sources, changes)?;
         require!(incoming.form == Form::Weights, "only networks can be imported; give predictions to `judge`");
 
-        let run = &mut study.run;
+        let run = &mut open_run.run;
         require!(
             run.is_imported() || ChunkDir::all(run.path(), Run::SOLUTIONS)?.is_empty(),
             "{} holds solutions that were trained here; import into a new folder",
@@ -85,7 +85,7 @@ impl<'a> Plan<'a> {
             if run.is_imported() { run.settings.sgd.seeds.iter().copied().collect() } else { BTreeSet::new() };
         run.contents.provenance = Provenance::Imported;
         let stored = train::request(run).dir(run)?.load::<Solution>(|_| true)?;
-        Stage::Train.admit(stored.signature, work.engine)?;
+        Stage::Train.admit(stored.signature, context.engine)?;
 
         let new_networks = number(run, &incoming, &stored.items, &mut seeds)?;
         if run.contents.import_key.is_none() {
@@ -93,7 +93,7 @@ impl<'a> Plan<'a> {
         }
         run.settings.sgd.seeds = seeds.into_iter().collect();
         stages::check_size(run, &[Stage::Train])?;
-        Ok(Self { study, incoming, new_networks })
+        Ok(Self { open_run, incoming, new_networks })
     }
 }
 
@@ -113,8 +113,8 @@ fn number(
         "chains and independent networks cannot be in one run; give --chains for all the files, or use a folder for each kind"
     );
     let new_networks = if chains.is_empty() {
-        let arrivals: Vec<Arrival> = incoming.batches.iter().flat_map(with_seeds).collect();
-        number_singles(&arrivals, stored, seeds)
+        let incoming_networks: Vec<NewNetwork> = incoming.batches.iter().flat_map(with_seeds).collect();
+        number_singles(&incoming_networks, stored, seeds)
     } else {
         number_chains(&chains, stored, seeds, &mut run.contents.chains)
     };
@@ -124,7 +124,7 @@ fn number(
     Ok(new_networks)
 }
 
-fn with_seeds(batch: &Batch) -> impl Iterator<Item = Arrival<'_>> {
+fn with_seeds(batch: &Batch) -> impl Iterator<Item = NewNetwork<'_>> {
     let seed = |index: usize| batch.seeds.as_ref().map(|seeds| seeds[index]);
     batch.members.iter().enumerate().map(move |(index, weights)| (seed(index), &weights[..]))
 }
@@ -133,20 +133,20 @@ fn with_seeds(batch: &Batch) -> impl Iterator<Item = Arrival<'_>> {
 /// work done. A folder of an earlier release has its later stages under the fingerprint of the networks that it had.
 fn import_key(run: &Run, stored: &BTreeMap<u64, Solution>, new_networks: &BTreeMap<u64, Vec<f32>>) -> String {
     if stored.is_empty() {
-        return origin::fingerprint_of(new_networks.values().map(Vec::as_slice));
+        return cache_key::fingerprint_of(new_networks.values().map(Vec::as_slice));
     }
     let visible = stored.values().filter(|solution| run.settings.sgd.seeds.has(solution.seed()));
-    origin::fingerprint_of(visible.map(Solution::weights))
+    cache_key::fingerprint_of(visible.map(Solution::weights))
 }
 
 /// Scores the networks and writes them as one chunk, so that an import happens whole or not at all.
-fn store(study: &Study, networks: BTreeMap<u64, Vec<f32>>) -> Result<()> {
-    let dir = train::request(&study.run).dir(&study.run)?;
+fn store(open_run: &OpenRun, networks: BTreeMap<u64, Vec<f32>>) -> Result<()> {
+    let dir = train::request(&open_run.run).dir(&open_run.run)?;
     // A seed that is given again must not inherit the work done for the network that had it.
-    train::forget(&study.run, &dir, |seed| !networks.contains_key(&seed))?;
+    train::forget(&open_run.run, &dir, |seed| !networks.contains_key(&seed))?;
     let trajectories =
         networks.into_iter().map(|(seed, weights)| Trajectory { seed, weights, ..Trajectory::default() });
-    let solutions = train::scorer(study).score(trajectories.collect());
+    let solutions = train::scorer(open_run).score(trajectories.collect());
     let by_seed: Vec<(u64, Solution)> = solutions.into_iter().map(|solution| (solution.seed(), solution)).collect();
-    dir.put(&by_seed, Signature { engine: study.work.engine, revision: 1 }, None)
+    dir.put(&by_seed, Signature { engine: open_run.context.engine, revision: 1 }, None)
 }

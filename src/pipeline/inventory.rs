@@ -1,14 +1,14 @@
 //! What a run held when a command last read it all, kept so that `status` need not read it again.
 
 use moonbayes_core::two_sample::Answer;
-use moonbayes_paper::questions::paper::verdict::Outcome;
+use moonbayes_paper::analysis::paper::verdict::Outcome;
 use serde::{Deserialize, Serialize};
 
 use super::findings::Findings;
 use super::stages::{Results, StageStatus};
 use crate::store::Run;
+use crate::store::cache_key::CacheKey;
 use crate::store::chunks::Listing;
-use crate::store::origin::Origin;
 
 const CACHE: &str = "inventory";
 
@@ -27,15 +27,15 @@ pub struct Compared {
     pub verdict: Option<Outcome>,
 }
 
-fn origin(run: &Run) -> Origin {
-    let mut origin = run.origin(&[""], &[]);
+fn cache_key(run: &Run) -> CacheKey {
+    let mut cache_key = run.cache_key(&[""], &[]);
     let contents = (run.is_imported(), &run.contents.import_key, &run.contents.chains);
-    origin.insert("contents".to_owned(), format!("{contents:?}"));
-    origin
+    cache_key.insert("contents".to_owned(), format!("{contents:?}"));
+    cache_key
 }
 
 impl Inventory {
-    pub fn of(stored: &Results, findings: Option<&Findings>) -> Self {
+    pub fn from_results(stored: &Results, findings: Option<&Findings>) -> Self {
         let compared = findings.map(|Findings { analysis, paper }| Compared {
             answers: analysis.answers.direct.as_ref().map(|direct| [direct.posterior.answer, direct.tempered.answer]),
             verdict: paper.as_ref().map(|paper| paper.audit.verdict.tempered.outcome),
@@ -44,12 +44,12 @@ impl Inventory {
     }
 
     pub fn remember(&self, run: &Run) {
-        run.folder.cache(CACHE, &origin(run)).write(self);
+        run.folder.cache(CACHE, &cache_key(run)).write(self);
     }
 
     /// `None` if the settings or the stored work have changed since.
     pub fn recall(run: &Run) -> Option<Self> {
-        let kept: Self = run.folder.cache(CACHE, &origin(run)).read()?;
+        let kept: Self = run.folder.cache(CACHE, &cache_key(run)).read()?;
         kept.listings.iter().all(|listing| listing.still_holds(run.path())).then_some(kept)
     }
 }

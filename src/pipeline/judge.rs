@@ -6,12 +6,12 @@ use moonbayes_core::error::{Result, require};
 use moonbayes_input::chains::Axes;
 use moonbayes_input::method::Entry;
 
-use super::arrivals::{self, Sources};
+use super::context::Context;
 use super::open::open;
 use super::products::{self, REPORT};
 use super::publish::Completion;
+use super::sources::{self, Sources};
 use super::stages::Stage;
-use super::work::Work;
 use super::{compare, scoreboard, stages};
 use crate::report;
 use crate::settings::Change;
@@ -32,13 +32,13 @@ pub fn judge(
     path: &Path,
     Judging { entries, forget, layers, axes }: &Judging,
     changes: &[Change],
-    work: Work,
+    context: Context,
 ) -> Result<Completion> {
-    let mut study = if Purpose::Run.is_that_of(path) {
-        open(path, changes, work)?
+    let mut open_run = if Purpose::Run.is_that_of(path) {
+        open(path, changes, context)?
     } else {
         let files: Vec<_> = entries.iter().flat_map(|entry| entry.files.clone()).collect();
-        arrivals::open_as_theirs(path, &files, layers, changes, work)?
+        sources::open_as_theirs(path, &files, layers, changes, context)?
     };
     let mut arrived = Vec::new();
     for Entry { name, files, chains, in_label_units } in entries {
@@ -51,35 +51,35 @@ pub fn judge(
             method: Some(name),
         };
         // Predictions may have been made at the rows of a test.csv that is damaged.
-        let sample = arrivals::read(&study, &sources, changes).inspect_err(|_| study.warn_of_data_files())?;
+        let sample = sources::read(&open_run, &sources, changes).inspect_err(|_| open_run.warn_of_data_files())?;
         let notes = sample.notes();
         arrived.push((sample.into_method(name)?, notes));
     }
     for name in forget {
         require!(entries.iter().all(|entry| entry.name != *name), "`{name}` is both given and to be forgotten");
-        require!(methods::has(&study.run, name), "{} has no method `{name}` to forget", path.display());
+        require!(methods::has(&open_run.run, name), "{} has no method `{name}` to forget", path.display());
     }
-    stages::check(&study, &[Stage::Smc])?;
-    study.announce();
+    stages::check(&open_run, &[Stage::Smc])?;
+    open_run.announce();
 
-    study.run.contents.judged = true;
-    let lock = study.run.folder.lock()?;
-    study.commit_under(&lock)?;
+    open_run.run.contents.judged = true;
+    let lock = open_run.run.folder.lock()?;
+    open_run.commit_under(&lock)?;
     // The report must not outlive its methods, but most of its pictures will do again.
-    study.pictures();
-    if products::derived(&study.run, &lock).has(REPORT.name) {
-        study.say_report_is_removed()?;
+    open_run.pictures();
+    if products::derived(&open_run.run, &lock).has(REPORT.name) {
+        open_run.say_report_is_removed()?;
     }
-    study.deliver_under(&lock, &[(&REPORT, &[])])?;
+    open_run.deliver_under(&lock, &[(&REPORT, &[])])?;
     for name in forget {
-        methods::forget(&lock, name).and_then(|()| study.run.folder.forget(&scoreboard::cache_of(name)))?;
-        work.note(&format!("Forgot `{name}`."));
+        methods::forget(&lock, name).and_then(|()| open_run.run.folder.forget(&scoreboard::cache_of(name)))?;
+        context.note(&format!("Forgot `{name}`."));
     }
     for (method, notes) in arrived {
-        let replaces = methods::has(&study.run, &method.name);
-        methods::put(&lock, &study.run, &method)?;
-        work.note(&[vec![report::arrived(&method, replaces)], notes].concat().join(" "));
+        let replaces = methods::has(&open_run.run, &method.name);
+        methods::put(&lock, &open_run.run, &method)?;
+        context.note(&[vec![report::arrived(&method, replaces)], notes].concat().join(" "));
     }
     drop(lock);
-    compare::of_the_posterior(&study, false)
+    compare::of_the_posterior(&open_run, false)
 }

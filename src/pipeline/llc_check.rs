@@ -3,45 +3,50 @@
 use std::collections::BTreeMap;
 
 use moonbayes_core::error::Result;
+use moonbayes_paper::analysis::clusters::Clustered;
 use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck, brief_settings};
 use moonbayes_paper::measure::llc::{LlcPlan, LlcSampler};
-use moonbayes_paper::questions::clusters::Clustered;
 use moonbayes_paper::seeds::Seeds;
 
+use super::open_run::OpenRun;
 use super::stages::{Results, llc};
-use super::study::Study;
 
 /// A check for each cluster that has a quick LLC to check.
-pub(super) fn by_cluster(study: &Study, stored: &Results, clustered: &Clustered) -> Result<BTreeMap<usize, LlcCheck>> {
-    let seeds = stored.sound_seeds();
+pub(super) fn by_cluster(
+    open_run: &OpenRun,
+    stored: &Results,
+    clustered: &Clustered,
+) -> Result<BTreeMap<usize, LlcCheck>> {
+    let seeds = stored.finite_seeds();
     let chosen = |cluster| {
         let members = clustered.members(cluster).map(|member| seeds[member]);
         members.filter(|seed| stored.llcs.contains_key(seed)).take(CHECKED).collect::<Vec<_>>()
     };
     let (clusters, groups): (Vec<_>, Vec<_>) =
         (0..clustered.k()).map(chosen).enumerate().filter(|(_, group)| !group.is_empty()).unzip();
-    Ok(clusters.into_iter().zip(by_group(study, stored, &groups)?).collect())
+    Ok(clusters.into_iter().zip(by_group(open_run, stored, &groups)?).collect())
 }
 
 /// For a command that makes no comparison.
-pub fn spot_check(study: &Study, stored: &Results) -> Result<Option<LlcCheck>> {
+pub fn spot_check(open_run: &OpenRun, stored: &Results) -> Result<Option<LlcCheck>> {
     let first_seeds = stored.llcs.keys().copied().take(CHECKED).collect();
-    Ok(by_group(study, stored, &[first_seeds])?.pop())
+    Ok(by_group(open_run, stored, &[first_seeds])?.pop())
 }
 
-fn by_group(study: &Study, stored: &Results, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
+fn by_group(open_run: &OpenRun, stored: &Results, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
     let Some(plan) = stored.llc_plan.as_ref().filter(|plan| plan.settings.sampler != LlcSampler::Hmc) else {
         return Ok(Vec::new());
     };
     let settings = &plan.settings;
     if settings.sampler != LlcSampler::Corrected {
-        return against(study, stored, &plan.with(settings.exact()), groups);
+        return against(open_run, stored, &plan.with(settings.exact()), groups);
     }
     // This sampler is seldom far off, so a group gets the whole check only if a brief one leaves a doubt.
-    let mut checks = against(study, stored, &plan.with(brief_settings(settings)), groups)?;
+    let mut checks = against(open_run, stored, &plan.with(brief_settings(settings)), groups)?;
     let doubtful: Vec<usize> = (0..groups.len()).filter(|&group| !checks[group].is_close()).collect();
     let their_seeds: Vec<Vec<u64>> = doubtful.iter().map(|&group| groups[group].clone()).collect();
-    for (group, check) in doubtful.into_iter().zip(against(study, stored, &plan.with(settings.exact()), &their_seeds)?)
+    for (group, check) in
+        doubtful.into_iter().zip(against(open_run, stored, &plan.with(settings.exact()), &their_seeds)?)
     {
         checks[group] = check;
     }
@@ -49,12 +54,12 @@ fn by_group(study: &Study, stored: &Results, groups: &[Vec<u64>]) -> Result<Vec<
 }
 
 /// Each group of seeds' mean LLC, against that which this `exact` plan gives.
-fn against(study: &Study, stored: &Results, exact: &LlcPlan, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
+fn against(open_run: &OpenRun, stored: &Results, exact: &LlcPlan, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
     let all_seeds: Seeds = groups.iter().flatten().copied().collect();
-    let exact = llc::for_a_check(study, stored, exact, all_seeds.to_vec())?;
+    let exact = llc::for_a_check(open_run, stored, exact, all_seeds.to_vec())?;
     let check = |seeds: &Vec<u64>| {
         let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&stored.llcs[seed], &exact[seed])).unzip();
-        LlcCheck::of(&quick, &exact)
+        LlcCheck::compare(&quick, &exact)
     };
     Ok(groups.iter().map(check).collect())
 }

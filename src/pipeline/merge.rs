@@ -5,31 +5,31 @@ use std::path::{Path, PathBuf};
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_paper::seeds::Seeds;
 
+use super::context::Context;
 use super::open;
+use super::open_run::OpenRun;
 use super::stages::{self, Stage};
-use super::study::Study;
-use super::work::Work;
 use crate::store::chunks::ChunkDir;
 use crate::store::folder::Purpose;
-use crate::store::{origin, solutions};
+use crate::store::{cache_key, solutions};
 
 /// Brings the other runs' work into the run at `path`, which if new takes the first one's settings.
 /// Everything is checked before anything is copied.
-pub fn merge<'a>(path: &Path, others: &[PathBuf], work: Work<'a>) -> Result<Study<'a>> {
-    let others: Vec<Study> = others.iter().map(|other| open::existing(other, &[], work)).collect::<Result<_>>()?;
-    let mut study = match Purpose::Run.is_that_of(path) {
-        true => open::open(path, &[], work)?,
-        false => Study::new(others[0].run.moved_to(path)?, work),
+pub fn merge<'a>(path: &Path, others: &[PathBuf], context: Context<'a>) -> Result<OpenRun<'a>> {
+    let others: Vec<OpenRun> = others.iter().map(|other| open::existing(other, &[], context)).collect::<Result<_>>()?;
+    let mut open_run = match Purpose::Run.is_that_of(path) {
+        true => open::open(path, &[], context)?,
+        false => OpenRun::new(others[0].run.moved_to(path)?, context),
     };
-    let (own, mut engine) = (solutions::origin(&study.run), None);
+    let (own, mut engine) = (solutions::cache_key(&open_run.run), None);
     let (mut seeds, mut hidden) = (Seeds::default(), Seeds::default());
-    for run in [&study.run].into_iter().chain(others.iter().map(|other| &other.run)) {
+    for run in [&open_run.run].into_iter().chain(others.iter().map(|other| &other.run)) {
         let (name, theirs) = (run.path().display(), stages::train::request(run).dir(run)?);
         require!(
             !run.is_imported(),
             "{name} holds imported networks; export them and import the files together instead"
         );
-        if let Some(difference) = origin::difference(&theirs.origin, &own, &[]) {
+        if let Some(difference) = cache_key::difference(&theirs.cache_key, &own, &[]) {
             return Err(input!(
                 "{name} was trained with {difference}; only runs that differ in their seeds alone can be merged"
             ));
@@ -46,11 +46,11 @@ pub fn merge<'a>(path: &Path, others: &[PathBuf], work: Work<'a>) -> Result<Stud
         seeds = seeds.union(&run.settings.sgd.seeds);
         hidden = hidden.union(run.contents.hidden_seeds.as_deref().unwrap_or_default());
     }
-    study.run.contents.hide(hidden.iter().copied().filter(|&seed| !seeds.has(seed)));
-    study.run.settings.sgd.seeds = seeds;
-    study.run.settings.validate()?;
-    stages::check_size(&study.run, &[Stage::Train])?;
-    study.commit()?;
+    open_run.run.contents.hide(hidden.iter().copied().filter(|&seed| !seeds.has(seed)));
+    open_run.run.settings.sgd.seeds = seeds;
+    open_run.run.settings.validate()?;
+    stages::check_size(&open_run.run, &[Stage::Train])?;
+    open_run.commit()?;
     for run in others.iter().map(|other| &other.run) {
         let other = run.path();
         stages::train::request(run).dir(run)?.in_run(path).adopt(other)?;
@@ -64,5 +64,5 @@ pub fn merge<'a>(path: &Path, others: &[PathBuf], work: Work<'a>) -> Result<Stud
             }
         }
     }
-    Ok(study)
+    Ok(open_run)
 }

@@ -1,7 +1,7 @@
 //! What each command does to a folder. The stages come in order, each computing only what the store lacks.
 
-pub mod arrivals;
 pub mod compare;
+mod context;
 pub mod export;
 mod findings;
 pub mod history;
@@ -12,6 +12,7 @@ pub mod llc_check;
 pub mod merge;
 mod numbering;
 pub mod open;
+mod open_run;
 pub mod predict;
 pub mod probes;
 mod products;
@@ -20,16 +21,15 @@ mod reference;
 mod scoreboard;
 mod sharing;
 pub mod slurm;
+pub mod sources;
 pub mod splits;
 pub mod stages;
 pub mod status;
-mod study;
 pub mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod trim;
 pub mod wells;
-mod work;
 
-pub use study::{Probe, Study};
-pub use work::{Event, MOST_SHARDS, Renewal, Shard, Work};
+pub use context::{Context, Event, MOST_SHARDS, Renewal, Shard};
+pub use open_run::{OpenRun, Probe};

@@ -5,21 +5,25 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use moonbayes_paper::measure::solution::Solution;
 
 /// A network's weights, and its seed if its file gives one.
-pub type Arrival<'a> = (Option<u64>, &'a [f32]);
+pub type NewNetwork<'a> = (Option<u64>, &'a [f32]);
 /// Networks by their seeds.
 type Numbered = BTreeMap<u64, Vec<f32>>;
 
 /// A network is counted once. `seeds` are the run's, and gain those of the arrivals.
-pub fn number_singles(arrivals: &[Arrival], stored: &BTreeMap<u64, Solution>, seeds: &mut BTreeSet<u64>) -> Numbered {
+pub fn number_singles(
+    incoming_networks: &[NewNetwork],
+    stored: &BTreeMap<u64, Solution>,
+    seeds: &mut BTreeSet<u64>,
+) -> Numbered {
     let bits = bytemuck::cast_slice::<f32, u32>;
-    let arriving: HashSet<_> = arrivals.iter().map(|(_, weights)| bits(weights)).collect();
+    let incoming: HashSet<_> = incoming_networks.iter().map(|(_, weights)| bits(weights)).collect();
     let mut known: HashSet<_> = stored.values().map(|solution| bits(solution.weights())).collect();
     // Importing a network that was trimmed away brings it back.
-    seeds.extend(stored.values().filter(|one| arriving.contains(bits(one.weights()))).map(Solution::seed));
+    seeds.extend(stored.values().filter(|one| incoming.contains(bits(one.weights()))).map(Solution::seed));
     // The numbers of networks that have gone are used first, so that importing them again makes the run whole.
     let mut gone: BTreeSet<u64> = seeds.iter().copied().filter(|seed| !stored.contains_key(seed)).collect();
     let (mut next, mut fresh) = (seeds.iter().chain(stored.keys()).max().map_or(0, |last| last + 1), Numbered::new());
-    for (seed, weights) in arrivals.iter().filter(|(_, weights)| known.insert(bits(weights))) {
+    for (seed, weights) in incoming_networks.iter().filter(|(_, weights)| known.insert(bits(weights))) {
         let is_free = |seed: &u64| {
             !stored.contains_key(seed) && !fresh.contains_key(seed) && (gone.is_empty() || gone.contains(seed))
         };
@@ -35,13 +39,13 @@ pub fn number_singles(arrivals: &[Arrival], stored: &BTreeMap<u64, Solution>, se
 /// A chain is counted once, and keeps its repeats. It takes the numbers of a chain of its length that nothing stored
 /// tells from it, or else new ones.
 pub fn number_chains(
-    arrivals: &[&[Vec<f32>]],
+    incoming_networks: &[&[Vec<f32>]],
     stored: &BTreeMap<u64, Solution>,
     seeds: &mut BTreeSet<u64>,
     chains: &mut Vec<(u64, u64)>,
 ) -> Numbered {
     let mut fresh = Numbered::new();
-    for &chain in arrivals {
+    for &chain in incoming_networks {
         let fits = |&(first, end): &(u64, u64)| {
             let agrees = |(seed, weights): (u64, &Vec<f32>)| {
                 stored

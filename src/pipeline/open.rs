@@ -6,19 +6,24 @@ use moonbayes_core::error::{Result, require};
 use moonbayes_paper::seeds::Seeds;
 use moonbayes_paper::tempering::Beta;
 
-use super::study::Study;
-use super::work::Work;
+use super::context::Context;
+use super::open_run::OpenRun;
 use crate::report::advice::Advisor;
 use crate::settings::{Change, Settings};
 use crate::store::folder::Purpose;
-use crate::store::{Arriving, Run, methods, solutions};
+use crate::store::{Importing, Run, methods, solutions};
 
-pub fn open<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study<'a>> {
-    open_for(path, changes, Arriving::Nothing, work)
+pub fn open<'a>(path: &Path, changes: &[Change], context: Context<'a>) -> Result<OpenRun<'a>> {
+    open_for(path, changes, Importing::Nothing, context)
 }
 
-pub(super) fn open_for<'a>(path: &Path, changes: &[Change], arriving: Arriving, work: Work<'a>) -> Result<Study<'a>> {
-    let mut run = Run::open(path, changes, arriving)?;
+pub(super) fn open_for<'a>(
+    path: &Path,
+    changes: &[Change],
+    importing: Importing,
+    context: Context<'a>,
+) -> Result<OpenRun<'a>> {
+    let mut run = Run::open(path, changes, importing)?;
     solutions::check_fit(&run)?;
     if !changes.is_empty() {
         methods::each(&run, |_| Ok(()))?;
@@ -26,19 +31,19 @@ pub(super) fn open_for<'a>(path: &Path, changes: &[Change], arriving: Arriving, 
     run.settings.sgd.seeds = seeds_of(&run, changes)?;
     run.settings.validate()?;
     check_ladder(&run)?;
-    let mut study = Study::new(run, work);
-    study.chose_k = changes.iter().any(|change| change.key == "cluster.k" && change.is_typed());
-    Ok(study)
+    let mut open_run = OpenRun::new(run, context);
+    open_run.chose_k = changes.iter().any(|change| change.key == "cluster.k" && change.is_typed());
+    Ok(open_run)
 }
 
 /// For commands that make no sense on a new folder.
-pub fn existing<'a>(path: &Path, changes: &[Change], work: Work<'a>) -> Result<Study<'a>> {
+pub fn existing<'a>(path: &Path, changes: &[Change], context: Context<'a>) -> Result<OpenRun<'a>> {
     let start = Advisor::new(&Settings::default()).at(path).command("study");
-    work.patiently(path, || {
+    context.patiently(path, || {
         require!(Purpose::Run.is_that_of(path), "{} holds no run; start one with `{start}`", path.display());
         Ok(())
     })?;
-    open(path, changes, work)
+    open(path, changes, context)
 }
 
 /// The settings that are measured against the posterior's nβ.

@@ -11,12 +11,12 @@ use moonbayes_input::table;
 use moonbayes_input::units::{self, Units};
 use ndarray::Axis;
 
+use super::open_run::OpenRun;
 use super::reference;
 use super::stages::{self, Stage, train};
-use super::study::Study;
 use crate::report::doubts;
 use crate::store::folder::resolved;
-use crate::store::{outputs, sheets};
+use crate::store::{csv_files, exports};
 
 /// So many points go through the networks at once.
 const SLICE: usize = 4096;
@@ -38,14 +38,14 @@ pub struct Predict {
 }
 
 /// Returns how many rows were written.
-pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result<usize> {
-    let (problem @ Problem { data, network, .. }, settings) = (&*study.run.problem, &study.run.settings.data);
+pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, how: &Predict) -> Result<usize> {
+    let (problem @ Problem { data, network, .. }, settings) = (&*open_run.run.problem, &open_run.run.settings.data);
     require!(
         data.scales.is_some() || settings.standardize != Some(true),
         "this run does not have the scales that standardized its table; put {} back as it was",
         settings.source
     );
-    study.warn_of_data_files();
+    open_run.warn_of_data_files();
     let given = table::read_points(table, data, settings, how.by_position)?;
     let units = how.units.map_or_else(|| units::of_points(&given, data), Ok)?;
     require!(
@@ -53,17 +53,17 @@ pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result
         "{} is a table of yours; write the predictions to another file",
         out.display()
     );
-    outputs::check(out, &study.run.folder, "predict", outputs::matches_checksum, how.force)?;
-    let stored = stages::read_once(study, |stored| {
+    exports::check(out, &open_run.run.folder, "predict", exports::matches_checksum, how.force)?;
+    let stored = stages::read_once(open_run, |stored| {
         if stored.overrun.is_none() {
             stored.status(Stage::Smc).check(false)?;
         }
-        if train::is_posterior_alone(study, stored)? { Ok(()) } else { train::require(study, stored, |_| true) }
+        if train::is_posterior_alone(open_run, stored)? { Ok(()) } else { train::require(open_run, stored, |_| true) }
     })?;
-    let experiment = stored.experiment(study);
+    let experiment = stored.experiment(open_run);
     // Solutions need no posterior, so one that does not fit the budget is simply absent.
     let is_absent = stored.overrun.is_some() && !experiment.sgd.is_empty();
-    let posterior = if is_absent { None } else { reference::for_export(study, &stored, how.unchecked)? };
+    let posterior = if is_absent { None } else { reference::for_export(open_run, &stored, how.unchecked)? };
     let (mut names, mut samples) = (Vec::new(), Vec::new());
     if !experiment.sgd.is_empty() {
         let nbeta = posterior.map_or_else(|| experiment.nbeta(), Posterior::nbeta);
@@ -76,29 +76,30 @@ pub fn predict(study: &Study, table: &Path, out: &Path, how: &Predict) -> Result
         samples.push((draws, noises));
     }
     if let [name] = names[..] {
-        study.work.note(&format!(
+        open_run.context.note(&format!(
             "Only the columns of `{name}` are written; `{}` computes the other side.",
-            stored.advisor(study).command("study")
+            stored.advisor(open_run).command("study")
         ));
     }
     if units == Units::Standardized && how.units.is_none() {
-        study.work.note("The points are rows of the run's own data, and so are taken as standardized already.");
+        open_run.context.note("The points are rows of the run's own data, and so are taken as standardized already.");
     }
     let points = features(&given, data.scales.as_deref().filter(|_| units == Units::Original));
     let mut overflows = Vec::new();
     let slices = points.axis_chunks_iter(Axis(0), SLICE).zip(given.axis_chunks_iter(Axis(0), SLICE));
     let predicted = slices.enumerate().map(|(slice, (points, given))| {
         let columns: Vec<f32> = points.t().iter().copied().collect();
-        let sides =
-            samples.iter().map(|(draws, noises)| Ensemble::of(network, &draws.networks, &columns).with_noises(noises));
+        let sides = samples
+            .iter()
+            .map(|(draws, noises)| Ensemble::evaluate(network, &draws.networks, &columns).with_noises(noises));
         let sides: Vec<Ensemble> = sides.collect();
         let undefined = (0..given.nrows()).filter(|&row| !sides.iter().all(|side| side.is_defined(row)));
         overflows.extend(undefined.map(|row| slice * SLICE + row + 1));
         (given, sides)
     });
-    outputs::write_with_checksum(out, &sheets::predictions(&study.run.problem, &names, predicted))?;
+    exports::write_with_checksum(out, &csv_files::predictions(&open_run.run.problem, &names, predicted))?;
     if !overflows.is_empty() {
-        study.warn(&doubts::overflow(&overflows));
+        open_run.warn(&doubts::overflow(&overflows));
     }
     Ok(points.nrows())
 }

@@ -2,68 +2,74 @@
 
 use moonbayes_core::error::{Error, Result, require};
 use moonbayes_core::parallel;
+use moonbayes_paper::analysis::clusters::Clustered;
 use moonbayes_paper::measure::calibration;
 use moonbayes_paper::measure::lemma::{self, LemmaTest};
-use moonbayes_paper::questions::clusters::Clustered;
 
+use super::open_run::{OpenRun, Probe};
 use super::products::{CALIBRATION, LEMMA};
-use super::study::{Probe, Study};
 use super::{publish, stages};
 use crate::report::{self, doubts, flattened};
 
 /// The calibration uses so many solutions, spread evenly from the lowest loss to the highest.
 const CALIBRATED: usize = 6;
 
-pub fn calibrate(study: &Study) -> Result<Probe> {
-    let stored = stages::read_trained(study)?;
-    let mut sound = stored.sound();
-    sound.sort_by(|a, b| a.loss.total_cmp(&b.loss));
-    let count = CALIBRATED.min(sound.len());
+pub fn calibrate(open_run: &OpenRun) -> Result<Probe> {
+    let stored = stages::read_trained(open_run)?;
+    let mut finite_solutions = stored.finite_solutions();
+    finite_solutions.sort_by(|a, b| a.loss.total_cmp(&b.loss));
+    let count = CALIBRATED.min(finite_solutions.len());
     let centres: Vec<_> = (0..count)
-        .map(|i| sound[(2 * i + 1) * sound.len() / (2 * count)])
+        .map(|i| finite_solutions[(2 * i + 1) * finite_solutions.len() / (2 * count)])
         .map(|solution| (solution.seed(), solution.weights()))
         .collect();
-    let plan = stages::llc::plan(study, &stored)?;
+    let plan = stages::llc::plan(open_run, &stored)?;
     let settings = &plan.settings;
     let total = count as u64 * calibration::ticks(settings);
-    let calibration =
-        study.work.timed("calibrate", total, |tick| calibration::calibrate(&*study.engine, &plan, &centres, tick));
+    let calibration = open_run
+        .context
+        .timed("calibrate", total, |tick| calibration::calibrate(&*open_run.engine, &plan, &centres, tick));
     let probe = Probe { json: flattened(&calibration), page: report::probes::calibration(&calibration, settings) };
-    study.deliver_probe(&CALIBRATION, &probe, Vec::new())?;
-    publish::renew_report(study)?;
+    open_run.deliver_probe(&CALIBRATION, &probe, Vec::new())?;
+    publish::renew_report(open_run)?;
     Ok(probe)
 }
 
 /// Tests so many `members` of each cluster, for `length` epochs of SGD and as many moves of HMC.
-pub fn test_lemma(study: &Study, members: usize, length: usize) -> Result<Probe> {
-    let settings = &study.run.settings;
+pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<Probe> {
+    let settings = &open_run.run.settings;
     require!(
-        !study.run.is_imported(),
+        !open_run.run.is_imported(),
         "imported networks have no SGD settings to carry on with; train here to test the lemma"
     );
     require!(
         settings.sgd.is_plain(),
         "the lemma's D is defined for plain SGD only; train a run without sgd.momentum or Adam"
     );
-    let stored = stages::read_trained(study)?;
-    let (experiment, sound) = (stored.experiment(study), stored.sound());
-    let clustered =
-        Clustered::new(&experiment).map_err(|why| Error::Input(doubts::no_clusters(why, &study.advisor()).finding))?;
+    let stored = stages::read_trained(open_run)?;
+    let (experiment, finite_solutions) = (stored.experiment(open_run), stored.finite_solutions());
+    let clustered = Clustered::new(&experiment)
+        .map_err(|why| Error::Input(doubts::no_clusters(why, &open_run.advisor()).finding))?;
     let chosen: Vec<Vec<usize>> =
         (0..settings.cluster.k).map(|c| clustered.members(c).take(members).collect()).collect();
-    let tests: Vec<Vec<LemmaTest>> = study.work.timed("lemma", chosen.concat().len() as u64, |tick| {
+    let tests: Vec<Vec<LemmaTest>> = open_run.context.timed("lemma", chosen.concat().len() as u64, |tick| {
         let test = |&member: &usize| {
-            let test =
-                lemma::test(&*study.engine, &study.run.sgd(), sound[member].seed(), sound[member].weights(), length);
+            let test = lemma::test(
+                &*open_run.engine,
+                &open_run.run.sgd(),
+                finite_solutions[member].seed(),
+                finite_solutions[member].weights(),
+                length,
+            );
             tick(1);
             test
         };
         parallel::map(&chosen, |members| parallel::map(members, test))
     });
-    let advisor = stored.advisor(study);
+    let advisor = stored.advisor(open_run);
     let probe =
         |advisor: &_| Probe { json: flattened(&tests), page: report::probes::lemma(&tests, advisor, members, length) };
-    study.deliver_probe(&LEMMA, &probe(&advisor.inside()), Vec::new())?;
-    publish::renew_report(study)?;
+    open_run.deliver_probe(&LEMMA, &probe(&advisor.inside()), Vec::new())?;
+    publish::renew_report(open_run)?;
     Ok(probe(&advisor))
 }

@@ -2,12 +2,12 @@
 
 use moonbayes_core::error::Result;
 
-use super::work::Work;
+use super::context::Context;
 use crate::report::{Layout, Page};
 use crate::settings::Settings;
 use crate::store::derived::{Derived, File, part};
 use crate::store::lock::Lock;
-use crate::store::{Run, legacy, origin};
+use crate::store::{Run, cache_key, legacy};
 
 pub struct Product {
     pub name: &'static str,
@@ -24,7 +24,7 @@ const ALL: [&Product; 5] = [&SHEETS, &REPORT, &CALIBRATION, &LEMMA, &HISTORY];
 
 impl Product {
     pub fn basis(&self, run: &Run, settings: &Settings) -> String {
-        origin::key(&run.origin_under(settings, self.depends_on, &[]))
+        cache_key::digest(&run.cache_key_under(settings, self.depends_on, &[]))
     }
 }
 
@@ -64,6 +64,6 @@ pub fn retire_stale(run: &Run, lock: &Lock, settings: &Settings, salvage: impl F
 }
 
 /// The files of a page's figures and tables and of the page itself.
-pub fn draw(page: &Page, former: &[File], layout: Layout, work: Work) -> Result<Vec<File>> {
-    work.timed("figures", page.figures() as u64, |tick| page.files(former, layout, tick))
+pub fn draw(page: &Page, former: &[File], layout: Layout, context: Context) -> Result<Vec<File>> {
+    context.timed("figures", page.figures() as u64, |tick| page.files(former, layout, tick))
 }

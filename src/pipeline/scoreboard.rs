@@ -6,12 +6,12 @@ use moonbayes_core::error::Result;
 use moonbayes_core::model::draws::Draws;
 use moonbayes_core::model::method::Form;
 use moonbayes_core::posterior::Posterior;
-use moonbayes_paper::questions::Experiment;
+use moonbayes_paper::analysis::Experiment;
 
+use super::open_run::OpenRun;
 use super::stages::{Results, Stage};
-use super::study::Study;
+use crate::store::cache_key::fingerprint_of;
 use crate::store::methods;
-use crate::store::origin::fingerprint_of;
 use crate::summary::scoreboard::{Kind, Row, ranked};
 
 pub(super) fn cache_of(method: &str) -> String {
@@ -20,17 +20,17 @@ pub(super) fn cache_of(method: &str) -> String {
 
 /// Nearest first. There are none until the run has tried for its posterior. If that is withheld, the rows have only what
 /// does not need it.
-pub(super) fn rows(study: &Study, stored: &Results, experiment: &Experiment) -> Result<Vec<Row>> {
+pub(super) fn rows(open_run: &OpenRun, stored: &Results, experiment: &Experiment) -> Result<Vec<Row>> {
     let (problem, posterior) = (experiment.problem, experiment.posterior);
     if experiment.checks.is_none() && stored.overrun.is_none() {
         return Ok(Vec::new());
     }
     // `checksum` is that of the draws that are compared.
     let cached = |name: &str, checksum: String, compare: &dyn Fn() -> Option<Comparison>| {
-        let mut origin = study.run.origin(&["likelihood."], &[]);
-        origin.extend(stored.posterior_origin());
-        origin.insert("draws".to_owned(), checksum);
-        study.run.folder.cache(name, &origin).get_or(|| study.work.timed("judge", 1, |_| compare()))
+        let mut cache_key = open_run.run.cache_key(&["likelihood."], &[]);
+        cache_key.extend(stored.posterior_cache_key());
+        cache_key.insert("draws".to_owned(), checksum);
+        open_run.run.folder.cache(name, &cache_key).get_or(|| open_run.context.timed("judge", 1, |_| compare()))
     };
     let compare =
         |side: &Side| Some(posterior.map_or_else(|| Comparison::alone(side), |exact| exact.compare_side(side)));
@@ -47,7 +47,7 @@ pub(super) fn rows(study: &Study, stored: &Results, experiment: &Experiment) -> 
         rows.extend([itself].into_iter().chain(floor).chain(prior.map(|prior| Row::new("prior", Kind::Prior, prior))));
     }
 
-    let solutions = if study.run.is_imported() { "imported" } else { "sgd" };
+    let solutions = if open_run.run.is_imported() { "imported" } else { "sgd" };
     for (name, stage, draws) in [(solutions, Stage::Train, &experiment.sgd), ("sgld", Stage::Sgld, &experiment.sgld)] {
         if stored.status(stage).is_done() && !draws.is_empty() {
             let compare = || compare(&Side::new(problem, draws, Form::Weights, problem.shared_noise(nbeta)));
@@ -57,7 +57,7 @@ pub(super) fn rows(study: &Study, stored: &Results, experiment: &Experiment) -> 
     }
 
     let own_rows = rows.len();
-    methods::each(&study.run, |method| {
+    methods::each(&open_run.run, |method| {
         method.check_fits(problem)?;
         let kind = if method.form == Form::Weights { Kind::Weights } else { Kind::Predictions };
         let compare = || {

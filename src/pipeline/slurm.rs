@@ -5,7 +5,7 @@ use std::process::Command;
 
 use moonbayes_core::error::{Error, Result, input, require};
 
-use super::Work;
+use super::Context;
 use super::stages::{self, Stage};
 use crate::settings::Settings;
 use crate::store::folder::Folder;
@@ -142,7 +142,7 @@ impl Submission {
         folder: &Folder,
         jobs: &[SlurmJob],
         shards: u64,
-        work: Work,
+        context: Context,
         wait: Option<u64>,
         options: &[String],
     ) -> Result<Self> {
@@ -163,7 +163,7 @@ impl Submission {
             "Slurm cannot write logs under {}; choose a path with no backslash",
             folder.display()
         );
-        let (engine, wait, mut calls) = (name_of(work.engine), wait.unwrap_or(WAIT_SECONDS).to_string(), Vec::new());
+        let (engine, wait, mut calls) = (name_of(context.engine), wait.unwrap_or(WAIT_SECONDS).to_string(), Vec::new());
         let throttle = options.throttle.map(|most| format!("%{most}")).unwrap_or_default();
         // Slurm throttles each array by itself, so only as many arrays may run together as stay within the limit.
         let most = options.throttle.filter(|&most| most > 0);

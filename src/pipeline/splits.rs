@@ -5,30 +5,30 @@ use std::path::{Path, PathBuf};
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_input::splits::have_the_same_rows;
 
+use super::context::Context;
+use super::open_run::OpenRun;
 use super::stages::{self, Stage};
-use super::study::Study;
-use super::work::Work;
 use super::{open, products, scoreboard};
 use crate::report;
 use crate::settings::FORMAT;
+use crate::store::cache_key::{self, CacheKey};
 use crate::store::derived::{Derived, REPORT};
 use crate::store::folder::{Folder, Purpose, resolved};
-use crate::store::origin::{self, Origin};
-use crate::store::{Run, sheets};
+use crate::store::{Run, csv_files};
 use crate::summary::overview::DataOverview;
 use crate::summary::splits::{Split, Splits};
 
-pub fn gather(out: &Path, paths: &[PathBuf], work: Work) -> Result<Splits> {
+pub fn gather(out: &Path, paths: &[PathBuf], context: Context) -> Result<Splits> {
     require!(
         !Purpose::Run.is_that_of(out),
         "{} is a run, and the first folder is the one to write: moonbayes scoreboard OUT RUN...",
         out.display()
     );
     let folder = Folder::open(out, Purpose::Scoreboard)?;
-    let studies = paths.iter().map(|path| open::existing(path, &[], work)).collect::<Result<Vec<_>>>()?;
-    let fingerprints: Vec<String> = studies.iter().map(|study| study.run.problem.data.fingerprint()).collect();
-    for (place, Study { run, .. }) in studies.iter().enumerate() {
-        check_alike(&studies[0].run, run)?;
+    let open_runs = paths.iter().map(|path| open::existing(path, &[], context)).collect::<Result<Vec<_>>>()?;
+    let fingerprints: Vec<String> = open_runs.iter().map(|open_run| open_run.run.problem.data.fingerprint()).collect();
+    for (place, OpenRun { run, .. }) in open_runs.iter().enumerate() {
+        check_alike(&open_runs[0].run, run)?;
         if let Some(same) = fingerprints[..place].iter().position(|other| *other == fingerprints[place]) {
             return Err(input!(
                 "{} and {} have the same split, which would make the errors look too small; give each run its own data.seed or test table",
@@ -37,13 +37,14 @@ pub fn gather(out: &Path, paths: &[PathBuf], work: Work) -> Result<Splits> {
             ));
         }
     }
-    let all = studies.iter().zip(names(paths)).map(|(study, name)| split(study, name, out)).collect::<Result<_>>()?;
-    let splits = Splits { all, is_regression: studies[0].run.problem.noise.is_some() };
+    let all =
+        open_runs.iter().zip(names(paths)).map(|(open_run, name)| split(open_run, name, out)).collect::<Result<_>>()?;
+    let splits = Splits { all, is_regression: open_runs[0].run.problem.noise.is_some() };
 
-    let Run { problem, settings, .. } = &studies[0].run;
-    let subject = report::problem_in_words(&DataOverview::of(problem), settings, problem.parameters());
-    let mut files = products::draw(&report::splits::page(&splits, &subject), &[], report::Layout::Report, work)?;
-    files.push((sheets::SUMMARY.to_owned(), sheets::json(&report::splits::json(&splits))));
+    let Run { problem, settings, .. } = &open_runs[0].run;
+    let subject = report::problem_in_words(&DataOverview::from_problem(problem), settings, problem.parameters());
+    let mut files = products::draw(&report::splits::page(&splits, &subject), &[], report::Layout::Report, context)?;
+    files.push((csv_files::SUMMARY.to_owned(), csv_files::json(&report::splits::json(&splits))));
     let lock = folder.lock()?;
     folder.save_settings(&format!("format = {FORMAT}\n"))?;
     Derived::read(&lock, Vec::new).replace("scoreboard", "", &files)?;
@@ -51,7 +52,7 @@ pub fn gather(out: &Path, paths: &[PathBuf], work: Work) -> Result<Splits> {
 }
 
 /// The settings that its posterior depends on, but for those that choose the split or read a table.
-fn model(run: &Run) -> Origin {
+fn model(run: &Run) -> CacheKey {
     let mut model = run.model();
     let is_generated = run.settings.data.is_generated();
     model.retain(|key, _| !key.starts_with("data.") || is_generated && key != "data.seed");
@@ -75,7 +76,7 @@ fn check_alike(first: &Run, other: &Run) -> Result<()> {
         are_generated || have_the_same_rows(&first.problem.data, data),
         "{names} have different data: with their test sets, splits of one table have the same rows and columns"
     );
-    origin::difference(&model(first), &model(other), &[])
+    cache_key::difference(&model(first), &model(other), &[])
         .map_or(Ok(()), |difference| Err(input!("{names} have different models or data: the first has {difference}")))
 }
 
@@ -99,16 +100,16 @@ fn link(from: &Path, run: &Run) -> Option<String> {
     to.exists().then(|| Vec::from_iter(up.chain(down)).join("/"))
 }
 
-fn split(study: &Study, name: String, out: &Path) -> Result<Split> {
-    let stored = stages::read(study)?;
+fn split(open_run: &OpenRun, name: String, out: &Path) -> Result<Split> {
+    let stored = stages::read(open_run)?;
     if stored.overrun.is_none() {
         stored.status(Stage::Smc).require(|_| true)?;
     }
-    let experiment = stored.experiment(study);
+    let experiment = stored.experiment(open_run);
     Ok(Split {
         name,
-        link: link(out, &study.run),
-        rows: scoreboard::rows(study, &stored, &experiment)?,
+        link: link(out, &open_run.run),
+        rows: scoreboard::rows(open_run, &stored, &experiment)?,
         is_withheld: experiment.posterior.is_none(),
     })
 }

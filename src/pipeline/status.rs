@@ -6,12 +6,12 @@ use moonbayes_core::error::Result;
 use serde::Serialize;
 
 use super::inventory::{Compared, Inventory};
+use super::open_run::OpenRun;
 use super::stages::{self, Results, StageStatus};
-use super::study::Study;
-use super::{Work, findings, open};
+use super::{Context, findings, open};
 use crate::settings::Change;
 use crate::store::chunks::ChunkDir;
-use crate::store::{Arriving, Run};
+use crate::store::{Importing, Run};
 use crate::text::name_of;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -43,22 +43,22 @@ impl StatusLine {
 }
 
 /// The store is read only if it, or the settings, have changed since a command last read it.
-pub fn status(path: &Path, changes: &[Change], work: Work) -> Result<Vec<StatusLine>> {
-    if let Ok(run) = Run::open(path, changes, Arriving::Nothing)
+pub fn status(path: &Path, changes: &[Change], context: Context) -> Result<Vec<StatusLine>> {
+    if let Ok(run) = Run::open(path, changes, Importing::Nothing)
         && let Some(inventory) = Inventory::recall(&run)
     {
-        return lines(&Study::new(run, work), inventory);
+        return lines(&OpenRun::new(run, context), inventory);
     }
-    let study = open::existing(path, changes, work)?;
-    let stored = stages::read(&study)?;
-    lines(&study, Inventory::of(&stored, findings::recall(&study, &stored).as_ref()))
+    let open_run = open::existing(path, changes, context)?;
+    let stored = stages::read(&open_run)?;
+    lines(&open_run, Inventory::from_results(&stored, findings::recall(&open_run, &stored).as_ref()))
 }
 
-fn lines(study: &Study, inventory: Inventory) -> Result<Vec<StatusLine>> {
-    study.warn_of_data_files();
+fn lines(open_run: &OpenRun, inventory: Inventory) -> Result<Vec<StatusLine>> {
+    open_run.warn_of_data_files();
     let mut stored = Results::default();
-    inventory.statuses.into_iter().for_each(|status| stored.set_status(study, status));
-    let (whole, mut ready) = (stored.advisor(study).command("study"), true);
+    inventory.statuses.into_iter().for_each(|status| stored.set_status(open_run, status));
+    let (whole, mut ready) = (stored.advisor(open_run).command("study"), true);
     let of_stage = |status: &StageStatus| {
         let stage = status.stage.about().name;
         // A stage's own command would be refused while one before it is lacking.
@@ -75,7 +75,7 @@ fn lines(study: &Study, inventory: Inventory) -> Result<Vec<StatusLine>> {
             },
             (_, command) => StatusLine::undone(
                 stage,
-                !ChunkDir::all(study.run.path(), status.stage.about().folder)?.is_empty(),
+                !ChunkDir::all(open_run.run.path(), status.stage.about().folder)?.is_empty(),
                 command.unwrap_or(&whole),
             ),
         })
@@ -93,7 +93,7 @@ fn lines(study: &Study, inventory: Inventory) -> Result<Vec<StatusLine>> {
                 detail: answers.into_iter().chain(verdict).collect::<Vec<_>>().join("; "),
             }
         }
-        None => StatusLine::undone("compare", findings::were_ever_made(study), &whole),
+        None => StatusLine::undone("compare", findings::were_ever_made(open_run), &whole),
     });
     Ok(all)
 }

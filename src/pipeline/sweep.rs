@@ -6,18 +6,18 @@ use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::limits;
 use moonbayes_input::DataSettings;
 
+use super::context::Context;
+use super::open_run::OpenRun;
 use super::publish::{self, Completion};
 use super::stages::{self, Stage};
-use super::study::Study;
-use super::work::Work;
 use super::{compare, open, products, sharing};
 use crate::report;
 use crate::report::sweep::cells::{CellResult, Sweep, SweepCell};
 use crate::settings::{Change, Settings};
+use crate::store::cache_key::{fingerprint, unstated_settings};
 use crate::store::derived::{Derived, REPORT};
 use crate::store::folder::{Folder, Purpose, resolved};
 use crate::store::lock::{Lock, Presence};
-use crate::store::origin::{fingerprint, unstated_settings};
 use crate::store::{Cell, Contents, legacy};
 
 const FILES: &str = "sweep";
@@ -49,22 +49,22 @@ fn split_values(text: &str) -> Vec<&str> {
 }
 
 /// Lends `update` the plan of the sweep whose table has a row for the run at `path`, if there is one.
-fn update_around(path: &Path, work: Work, update: impl Fn(&Plan, Work) -> Result<()>) {
+fn update_around(path: &Path, context: Context, update: impl Fn(&Plan, Context) -> Result<()>) {
     let try_to = || -> Result<()> {
         let folder = Folder::open(path, Purpose::Run)?;
         let Some(cell) = Contents::read(&folder, &[])?.cell.filter(|_| folder.is_cell()) else { return Ok(()) };
         require!(!cell.grid.is_empty(), "an earlier release made it");
         let plan = Plan::unchecked(&resolved(&path.join("../..")), &[], &cell.grid, cell.only_smc)?;
-        if plan.has_table()? { update(&plan, Work { progress: &|_| (), ..work }) } else { Ok(()) }
+        if plan.has_table()? { update(&plan, Context { progress: &|_| (), ..context }) } else { Ok(()) }
     };
     if let Err(cause) = try_to() {
-        work.note(&format!("The table of this run's sweep is now out of date ({cause}); run the sweep again."));
+        context.note(&format!("The table of this run's sweep is now out of date ({cause}); run the sweep again."));
     }
 }
 
 /// The results of the run at `path` have gone. If it belongs to a sweep, a page that says so takes the table's place.
-pub fn withdraw_around(path: &Path, work: Work) {
-    update_around(path, work, |plan, quiet| {
+pub fn withdraw_around(path: &Path, context: Context) {
+    update_around(path, context, |plan, quiet| {
         let arguments: Vec<String> = plan.arguments().iter().map(|flag| plan.without_folders(flag)).collect();
         let files = products::draw(&report::sweep::withdrawn(&arguments), &[], report::Layout::Report, quiet)?;
         plan.derived(&plan.folder.lock()?).replace(FILES, &plan.basis(), &files)
@@ -72,25 +72,25 @@ pub fn withdraw_around(path: &Path, work: Work) {
 }
 
 /// If the run at `path` belongs to a sweep, gives that sweep's table what each of its runs holds now.
-pub fn renew_around(path: &Path, work: Work) {
-    update_around(path, work, |plan, quiet| {
+pub fn renew_around(path: &Path, context: Context) {
+    update_around(path, context, |plan, quiet| {
         let row = |index: usize| {
-            let study = open::existing(&plan.path(&plan.cells[index]), &[], quiet);
-            plan.row(index, study.and_then(|study| publish::current(&study)))
+            let open_run = open::existing(&plan.path(&plan.cells[index]), &[], quiet);
+            plan.row(index, open_run.and_then(|open_run| publish::current(&open_run)))
         };
-        work.timed("sweep", 1, |_| {
+        context.timed("sweep", 1, |_| {
             plan.publish(&plan.sweep((0..plan.cells.len()).map(row).collect::<Result<_>>()?), quiet)
         })?;
-        work.note("The table of this run's sweep is up to date too.");
+        context.note("The table of this run's sweep is up to date too.");
         Ok(())
     });
 }
 
 impl Plan {
     /// Each of `grid` is `KEY=V1,V2,…`. Refuses what any cell would refuse, and writes nothing.
-    pub fn new(path: &Path, changes: &[Change], grid: &[String], only_smc: bool, work: Work) -> Result<Self> {
+    pub fn new(path: &Path, changes: &[Change], grid: &[String], only_smc: bool, context: Context) -> Result<Self> {
         let mut plan = Self::unchecked(path, changes, grid, only_smc)?;
-        plan.check_cells(work)?;
+        plan.check_cells(context)?;
         Ok(plan)
     }
 
@@ -129,13 +129,14 @@ impl Plan {
     }
 
     /// Opens every cell. Unless the seeds are swept, all cells get the seeds that any has.
-    fn check_cells(&mut self, work: Work) -> Result<()> {
+    fn check_cells(&mut self, context: Context) -> Result<()> {
         let (mut seeds, mut tables) = (self.base.sgd.seeds.clone(), Vec::<(String, DataSettings, String)>::new());
         let (mut guessed, mut learns) = (None, false);
         for cell in &self.cells {
             let (name, path) = (self.name(cell), self.path(cell));
-            let checked = self.open(cell, work).and_then(|study| {
-                stages::check(&study, if self.only_smc { &[Stage::Smc] } else { &stages::ALL }).map(|()| study.run)
+            let checked = self.open(cell, context).and_then(|open_run| {
+                stages::check(&open_run, if self.only_smc { &[Stage::Smc] } else { &stages::ALL })
+                    .map(|()| open_run.run)
             });
             let run = match checked {
                 Err(Error::Input(cause)) => return Err(input!("the run {name}: {cause}")),
@@ -171,9 +172,9 @@ impl Plan {
             ));
         }
         if seeds != self.base.sgd.seeds {
-            work.note(&format!("Some runs already have more seeds, so every run gets {} ({seeds}).", seeds.len()));
+            context.note(&format!("Some runs already have more seeds, so every run gets {} ({seeds}).", seeds.len()));
             self.base.sgd.seeds = seeds;
-            return self.check_cells(work);
+            return self.check_cells(context);
         }
         Ok(())
     }
@@ -233,7 +234,7 @@ impl Plan {
         self.folder.cell(&self.name(cell))
     }
 
-    fn open<'a>(&self, cell: &[String], work: Work<'a>) -> Result<Study<'a>> {
+    fn open<'a>(&self, cell: &[String], context: Context<'a>) -> Result<OpenRun<'a>> {
         let (path, given) = (self.path(cell), self.settings(cell)?);
         let folder = Folder::open(&path, Purpose::Run)?;
         let (own, before) = (folder.settings()?, Contents::read(&folder, &[])?.cell);
@@ -254,7 +255,7 @@ impl Plan {
         changes.retain(|change| is_ours(&change.key));
         changes.extend(self.names_data.then(|| Change::new("data.source", &given.data.source)));
         changes.push(Change::new(SEEDS, &given.sgd.seeds.to_string()));
-        let mut run = open::open(&path, &changes, work)?.run;
+        let mut run = open::open(&path, &changes, context)?.run;
         let given = given.departures_from(&unstated_settings());
         run.contents.cell = Some(Cell {
             name: self.name(cell),
@@ -263,9 +264,9 @@ impl Plan {
             grid: self.grid(),
             only_smc: self.only_smc,
         });
-        let mut study = Study::new(run, work);
-        study.wants_evidence = self.only_smc;
-        Ok(study)
+        let mut open_run = OpenRun::new(run, context);
+        open_run.wants_evidence = self.only_smc;
+        Ok(open_run)
     }
 
     /// What the sweep asks of a cell.
@@ -292,33 +293,34 @@ impl Plan {
 
     /// Runs this shard's cells, carrying on past any that fails. With `gather_only`, no heavy stage is computed, so
     /// that a cell that some shard left undone is reported.
-    pub fn run(&self, work: Work, gather_only: bool) -> Result<Sweep> {
+    pub fn run(&self, context: Context, gather_only: bool) -> Result<Sweep> {
         let paths: Vec<PathBuf> = self.cells.iter().map(|cell| self.path(cell)).collect();
-        let open = |index: usize, work| self.open(&self.cells[index], work).map(|study| study.among(&paths));
-        let own: Vec<usize> = (0..self.cells.len()).filter(|&index| work.takes(index as u64)).collect();
-        if work.shard.is_some() {
+        let open =
+            |index: usize, context| self.open(&self.cells[index], context).map(|open_run| open_run.among(&paths));
+        let own: Vec<usize> = (0..self.cells.len()).filter(|&index| context.takes(index as u64)).collect();
+        if context.shard.is_some() {
             // Each shard first makes its part of the SMC replicates, so that the others find them instead of
             // repeating them. A failure here is met again, and recorded, below.
             for &index in &own {
-                let _ = open(index, work).and_then(|study: Study| stages::compute(&study, &[Stage::Smc]));
+                let _ = open(index, context).and_then(|open_run: OpenRun| stages::compute(&open_run, &[Stage::Smc]));
             }
         }
         let (mut cells, began) = (Vec::new(), std::time::Instant::now());
         let mut announced = None;
         for index in own {
             let name = self.name(&self.cells[index]);
-            work.note(&format!("Run {} of {}: {name}", index + 1, self.cells.len()));
-            let work = Work { shard: None, wait: work.wait.saturating_sub(began.elapsed()), ..work };
-            let study = open(index, work).inspect(|study| {
-                let data = &study.run.settings.data;
+            context.note(&format!("Run {} of {}: {name}", index + 1, self.cells.len()));
+            let context = Context { shard: None, wait: context.wait.saturating_sub(began.elapsed()), ..context };
+            let open_run = open(index, context).inspect(|open_run| {
+                let data = &open_run.run.settings.data;
                 if data.file().is_some() && announced.replace(data.clone()).as_ref() != Some(data) {
-                    study.announce();
+                    open_run.announce();
                 }
             });
-            let outcome = study.and_then(|study| match (self.only_smc, gather_only) {
-                (true, _) => compare::of_the_posterior(&study, gather_only),
-                (false, true) => compare::report(&study, true),
-                (false, false) => compare::complete(&study),
+            let outcome = open_run.and_then(|open_run| match (self.only_smc, gather_only) {
+                (true, _) => compare::of_the_posterior(&open_run, gather_only),
+                (false, true) => compare::report(&open_run, true),
+                (false, false) => compare::complete(&open_run),
             });
             cells.push(self.row(index, outcome)?);
         }
@@ -333,7 +335,7 @@ impl Plan {
     fn row(&self, index: usize, outcome: Result<Completion>) -> Result<SweepCell> {
         let values = self.cells[index].clone();
         let (result, error) = match outcome.and_then(Completion::or_failure) {
-            Ok(done) => (Some(CellResult::of(&done.summary, &done.advisor, &self.settings(&values)?)), None),
+            Ok(done) => (Some(CellResult::from_summary(&done.summary, &done.advisor, &self.settings(&values)?)), None),
             // A full disk would fail every cell alike.
             Err(error @ Error::Io { .. }) => return Err(error),
             Err(error) => (None, Some(error.to_string())),
@@ -362,7 +364,7 @@ impl Plan {
     }
 
     /// Writes sweep.csv, the figures and the report.
-    pub fn publish(&self, sweep: &Sweep, work: Work) -> Result<()> {
+    pub fn publish(&self, sweep: &Sweep, context: Context) -> Result<()> {
         let mut sweep = sweep.clone();
         for cell in &mut sweep.cells {
             let results = cell.result.iter_mut().flat_map(|result| &mut result.next);
@@ -375,7 +377,7 @@ impl Plan {
         let sweep = &sweep;
         let arguments: Vec<String> = self.arguments().iter().map(|flag| self.without_folders(flag)).collect();
         let mut files =
-            products::draw(&report::sweep::page(sweep, &self.base, &arguments), &[], report::Layout::Report, work)?;
+            products::draw(&report::sweep::page(sweep, &self.base, &arguments), &[], report::Layout::Report, context)?;
         files.push(("sweep.csv".to_owned(), report::sweep::table(sweep).csv()));
         self.derived(&self.folder.lock()?).replace(FILES, &self.basis(), &files)
     }

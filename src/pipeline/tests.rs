@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::stages::{self, Stage};
-use super::{Study, Work, history, open};
+use super::{Context, OpenRun, history, open};
 use crate::settings::Change;
 
 fn copy(from: &Path, to: &Path) {
@@ -25,11 +25,11 @@ fn thawed() -> tempfile::TempDir {
 #[test]
 fn a_later_revision_of_training_reads_the_seeds_that_are_there_and_never_mixes_with_them() {
     let folder = thawed();
-    let opened = |changes: &[&str]| -> Study {
+    let opened = |changes: &[&str]| -> OpenRun {
         let changes: Vec<_> = changes.iter().map(|change| Change::parse(change).unwrap()).collect();
-        let mut study = open::open(folder.path(), &changes, Work::default()).unwrap();
-        study.run.revision = 2;
-        study
+        let mut open_run = open::open(folder.path(), &changes, Context::default()).unwrap();
+        open_run.run.revision = 2;
+        open_run
     };
     let trained = |changes: &[&str]| {
         let stored = stages::compute(&opened(changes), &[Stage::Train]).unwrap();
@@ -41,6 +41,6 @@ fn a_later_revision_of_training_reads_the_seeds_that_are_there_and_never_mixes_w
     assert_eq!(trained(&["sgd.seeds=30"]), (2, 30, [false; 2]));
     assert_eq!(trained(&["sgd.epochs=70"]), (2, 30, [false; 2]));
     // The settings are still guarded.
-    assert!(open::open(folder.path(), &[Change::new("sgd.lr", "0.2")], Work::default()).is_err());
+    assert!(open::open(folder.path(), &[Change::new("sgd.lr", "0.2")], Context::default()).is_err());
     assert_eq!(crate::store::solutions::family(&opened(&[]).run).unwrap().len(), 3);
 }

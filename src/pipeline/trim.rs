@@ -3,10 +3,10 @@
 use moonbayes_core::error::{Result, require};
 use moonbayes_paper::seeds::Seeds;
 
+use super::open_run::OpenRun;
 use super::stages::train;
-use super::study::Study;
 use crate::store::chunks::ChunkDir;
-use crate::store::{origin, solutions};
+use crate::store::{cache_key, solutions};
 
 /// What is to be kept. With neither seeds nor epochs, that is the training that has finished.
 #[cfg_attr(feature = "cli", derive(clap::Args))]
@@ -30,42 +30,46 @@ struct Length {
 }
 
 /// Narrows the run's seeds and epochs. Returns how many stored solutions are now left out.
-pub fn trim(study: &mut Study, trim: &Trim) -> Result<usize> {
+pub fn trim(open_run: &mut OpenRun, trim: &Trim) -> Result<usize> {
     let length = |dir: ChunkDir| {
-        let epochs = if study.run.is_imported() { study.run.settings.sgd.epochs } else { origin::epochs(&dir.origin) };
+        let epochs = if open_run.run.is_imported() {
+            open_run.run.settings.sgd.epochs
+        } else {
+            cache_key::epochs(&dir.cache_key)
+        };
         Ok(Length { epochs, seeds: dir.ids()?.items.into_keys().collect(), dir })
     };
-    let lengths: Vec<Length> = solutions::family(&study.run)?.into_iter().map(length).collect::<Result<_>>()?;
-    let (seeds, epochs) = narrowed(study, trim, &lengths)?;
+    let lengths: Vec<Length> = solutions::family(&open_run.run)?.into_iter().map(length).collect::<Result<_>>()?;
+    let (seeds, epochs) = narrowed(open_run, trim, &lengths)?;
     let left_out =
         |length: &Length| length.seeds.iter().filter(|&&seed| length.epochs > epochs || !seeds.has(seed)).count();
     let count = lengths.iter().map(left_out).sum();
 
-    let folder = study.run.folder.clone();
+    let folder = open_run.run.folder.clone();
     let lock = folder.lock()?;
-    if lock.is_busy()? || folder.settings()? != study.run.saved {
+    if lock.is_busy()? || folder.settings()? != open_run.run.saved {
         return Err(super::sharing::in_use(&folder, "the seeds and epochs that it has"));
     }
-    let contents = &mut study.run.contents;
+    let contents = &mut open_run.run.contents;
     contents.hide(lengths.iter().flat_map(|length| length.seeds.iter().copied()).filter(|&seed| !seeds.has(seed)));
     contents.hidden_epochs = lengths.iter().map(|length| length.epochs).filter(|&longer| longer > epochs).collect();
-    (study.run.settings.sgd.seeds, study.run.settings.sgd.epochs) = (seeds.clone(), epochs);
-    study.commit_under(&lock)?;
+    (open_run.run.settings.sgd.seeds, open_run.run.settings.sgd.epochs) = (seeds.clone(), epochs);
+    open_run.commit_under(&lock)?;
     if trim.delete {
         for length in &lengths {
             let kept = |seed| length.epochs <= epochs && seeds.has(seed);
-            train::forget(&study.run, &length.dir, kept)?;
+            train::forget(&open_run.run, &length.dir, kept)?;
             length.dir.retain(kept)?;
         }
-        (study.run.contents.hidden_seeds, study.run.contents.hidden_epochs) = (None, Vec::new());
-        study.run.save(&lock, &study.run.settings)?;
+        (open_run.run.contents.hidden_seeds, open_run.run.contents.hidden_epochs) = (None, Vec::new());
+        open_run.run.save(&lock, &open_run.run.settings)?;
     }
     Ok(count)
 }
 
 /// `lengths` are the longest first.
-fn narrowed(study: &Study, trim: &Trim, lengths: &[Length]) -> Result<(Seeds, usize)> {
-    let (now, name) = (&study.run.settings.sgd, study.run.path().display());
+fn narrowed(open_run: &OpenRun, trim: &Trim, lengths: &[Length]) -> Result<(Seeds, usize)> {
+    let (now, name) = (&open_run.run.settings.sgd, open_run.run.path().display());
     let among = |seeds: &Seeds| now.seeds.iter().copied().filter(|&seed| seeds.has(seed)).collect::<Seeds>();
     if trim.seeds.is_none() && trim.epochs.is_none() {
         let finished = lengths.iter().rev().filter(|length| length.epochs <= now.epochs);

@@ -5,19 +5,19 @@ use std::path::Path;
 use moonbayes_core::error::Result;
 use moonbayes_paper::wells::{Wells, WellsSettings};
 
+use super::context::Context;
 use super::products;
-use super::work::Work;
 use crate::report;
 use crate::settings::FORMAT;
+use crate::store::csv_files;
 use crate::store::derived::Derived;
 use crate::store::folder::{Folder, Purpose};
-use crate::store::sheets;
 
-pub fn run(path: &Path, settings: &WellsSettings, work: Work) -> Result<Wells> {
+pub fn run(path: &Path, settings: &WellsSettings, context: Context) -> Result<Wells> {
     let folder = Folder::open(path, Purpose::Wells)?;
     let wells = Wells::solve(settings)?;
-    let mut files = products::draw(&report::wells::page(&wells, settings), &[], report::Layout::Report, work)?;
-    files.push((sheets::SUMMARY.to_owned(), sheets::json(&report::wells::json(&wells))));
+    let mut files = products::draw(&report::wells::page(&wells, settings), &[], report::Layout::Report, context)?;
+    files.push((csv_files::SUMMARY.to_owned(), csv_files::json(&report::wells::json(&wells))));
     files.push(("evolution.csv".to_owned(), report::wells::evolution(wells.at_order(settings.order)).csv()));
     let lock = folder.lock()?;
     folder.save_settings(&format!(

@@ -6,8 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use moonbayes_core::smc::SmcSettings;
 use moonbayes_input::DataSettings;
+use moonbayes_paper::analysis::direct::Need;
 use moonbayes_paper::dynamics::sgd::Optimizer;
-use moonbayes_paper::questions::direct::Need;
 
 use crate::settings::{Change, Settings};
 use crate::text::shell_word;

@@ -1,8 +1,8 @@
 //! The results of `history`: the paper's Fig. 2 and Table 1.
 
 use moonbayes_core::stats::Estimate;
+use moonbayes_paper::analysis::history::{Checkpoint, ClusterHistory, History, SeedHistory};
 use moonbayes_paper::cluster;
-use moonbayes_paper::questions::history::{Checkpoint, ClusterHistory, History, SeedHistory};
 
 use super::figures::history as figures;
 use super::table::Cell::{Count, Estimated, Number, Text};
@@ -11,7 +11,7 @@ use super::{Element, Page};
 use crate::text::percent;
 
 /// history.csv.
-pub fn sheet(history: &History) -> Table {
+pub fn csv_table(history: &History) -> Table {
     let row = |followed: &SeedHistory, at: &Checkpoint| {
         let place = [
             ("seed", Count(followed.seed as usize)),

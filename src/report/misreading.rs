@@ -4,7 +4,7 @@ use moonbayes_core::error::{Error, input};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::method::Form;
 use moonbayes_input::list;
-use moonbayes_input::reading::{Arrival, Misreading};
+use moonbayes_input::reading::{ImportedDraws, Misreading};
 
 use crate::settings::Settings;
 use crate::text::{name_of, number, set_flag, shell_word};
@@ -12,7 +12,7 @@ use crate::text::{name_of, number, set_flag, shell_word};
 /// `method` is its name, if it is being judged.
 pub fn refusal(
     found: &Misreading,
-    arrival: &Arrival,
+    imported: &ImportedDraws,
     method: Option<&str>,
     problem: &Problem,
     settings: &Settings,
@@ -50,8 +50,8 @@ pub fn refusal(
     let can_be_set = settings.data.file().is_some() || settings.data.is_generated();
     match (better.rescales_features, better.rescales_targets) {
         (false, false) => (),
-        _ if arrival.form == Form::Predictions && is_standardized => {
-            let (units, verb) = if arrival.in_label_units {
+        _ if imported.form == Form::Predictions && is_standardized => {
+            let (units, verb) = if imported.in_label_units {
                 ("standardized", "leave out")
             } else {
                 ("in the label's own units", "give")
@@ -61,7 +61,7 @@ pub fn refusal(
         }
         (features, targets)
             if can_be_set
-                && (arrival.form == Form::Predictions || features && targets == data.train.is_regression()) =>
+                && (imported.form == Form::Predictions || features && targets == data.train.is_regression()) =>
         {
             causes.push(format!("they were made for data {scale}"));
             flags.push(set_flag("data.standardize", &(!is_standardized).to_string()));
@@ -89,7 +89,7 @@ pub fn refusal(
     };
     input!(
         "the {}{} fit the data far better if {}: their {} is then {}, and not {}. If that is so, {}.{or_else}",
-        if arrival.form == Form::Weights { "networks" } else { "predictions" },
+        if imported.form == Form::Weights { "networks" } else { "predictions" },
         method.map(|name| format!(" of `{name}`")).unwrap_or_default(),
         causes.join(" and "),
         if data.train.is_regression() { "mean squared error" } else { "Brier score" },

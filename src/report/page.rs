@@ -9,8 +9,8 @@ use super::figures::Figure;
 use super::glossary::{self, Term};
 use super::prose::Prose;
 use super::{Table, Warning};
+use crate::store::csv_files;
 use crate::store::derived::{self, File};
-use crate::store::sheets;
 
 const MAIN_FIGURES: [&str; 3] = ["fig3", "fig4a", "fig4b"];
 
@@ -120,7 +120,7 @@ impl Page {
                         png = Some((name("png"), figure.png(&svg, former)?));
                     }
                     tick(1);
-                    let csv = sheets::csv(figure.rows(sheets::number, sheets::text));
+                    let csv = csv_files::csv(figure.rows(csv_files::number, csv_files::text));
                     [(name("svg"), svg.into())].into_iter().chain(png).chain([(name("csv"), csv)]).collect()
                 }
                 Element::Explorer(_, table) | Element::Download(table) => {

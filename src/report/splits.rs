@@ -156,7 +156,7 @@ pub fn brief(splits: &Splits) -> Page {
     let mut columns = vec!["name", "rmse", "accuracy", "log_loss", "distance", "spread_ratio", "noise"];
     columns.extend(methods.iter().any(|row| !splits.lacking(&row.name).is_empty()).then_some("runs"));
     let table = Table::new(caption, methods.iter().map(|row| fields(splits, row)))
-        .with_sheet(all.iter().map(|row| fields(splits, row)))
+        .with_csv(all.iter().map(|row| fields(splits, row)))
         .for_a_paper(methods.iter().map(|row| chosen(fields(splits, row), &columns)))
         .saved_as("scoreboard");
     Page::new(
@@ -191,7 +191,7 @@ pub fn page(splits: &Splits, subject: &str) -> Page {
             row
         });
         let caption = "The first method's score minus the second's, split by split, with 95% intervals. One method is ahead of another only if the interval leaves out 0.";
-        let table = Table::new(caption, shown).with_sheet(with_both).saved_as("differences");
+        let table = Table::new(caption, shown).with_csv(with_both).saved_as("differences");
         page.elements.extend([heading("Paired differences"), Element::Table(table)]);
     }
     let of_split = |split: &Split| {

@@ -4,7 +4,7 @@ use moonbayes_core::stats::{Estimate, Interval};
 use serde_json::{Value, json};
 
 use super::latex;
-use crate::store::sheets;
+use crate::store::csv_files;
 use crate::text::{number, with_error, yes_or_no};
 
 #[derive(Clone)]
@@ -104,11 +104,11 @@ impl Cell {
     fn in_csv(&self, ending: &str) -> String {
         let estimate = self.estimate();
         match ending {
-            "" if self.is_text() || matches!(self, Self::Count(_)) => sheets::text(&self.shown()),
-            "" => sheets::number(estimate.value),
-            "_low" => sheets::number(estimate.low()),
-            "_high" => sheets::number(estimate.high()),
-            _ => sheets::number(estimate.error()),
+            "" if self.is_text() || matches!(self, Self::Count(_)) => csv_files::text(&self.shown()),
+            "" => csv_files::number(estimate.value),
+            "_low" => csv_files::number(estimate.low()),
+            "_high" => csv_files::number(estimate.high()),
+            _ => csv_files::number(estimate.error()),
         }
     }
 
@@ -144,7 +144,7 @@ pub struct Table {
     pub caption: String,
     /// All have the same fields.
     rows: Vec<Vec<Field>>,
-    sheet: Option<Vec<Vec<Field>>>,
+    csv_rows: Option<Vec<Vec<Field>>>,
     /// What the LaTeX has, if not all that is shown.
     compact: Option<Box<Self>>,
     turned: bool,
@@ -153,7 +153,7 @@ pub struct Table {
 impl Table {
     pub(super) fn new(caption: impl Into<String>, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
         let rows = rows.into_iter().collect();
-        Self { file: "table", caption: caption.into(), rows, sheet: None, compact: None, turned: false }
+        Self { file: "table", caption: caption.into(), rows, csv_rows: None, compact: None, turned: false }
     }
 
     pub(super) fn saved_as(self, file: &'static str) -> Self {
@@ -166,8 +166,8 @@ impl Table {
     }
 
     /// Gives the CSV other rows than those that are shown.
-    pub(super) fn with_sheet(self, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
-        Self { sheet: Some(rows.into_iter().collect()), ..self }
+    pub(super) fn with_csv(self, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
+        Self { csv_rows: Some(rows.into_iter().collect()), ..self }
     }
 
     /// Gives the LaTeX these rows, less any column that is empty in all of them.
@@ -207,7 +207,7 @@ impl Table {
 
     /// A field that is an estimate in any row takes more columns, for its interval or its error.
     pub fn csv(&self) -> Vec<u8> {
-        let rows = self.sheet.as_ref().unwrap_or(&self.rows);
+        let rows = self.csv_rows.as_ref().unwrap_or(&self.rows);
         let of_field = |place: usize| {
             let endings = rows.iter().map(|row| row[place].cell.endings()).max_by_key(|endings| endings.len());
             endings.unwrap_or_default().iter().map(move |&ending| (place, ending))
@@ -216,7 +216,7 @@ impl Table {
         let header =
             |row: &Vec<Field>| columns.iter().map(|&(place, ending)| row[place].key.clone() + ending).collect();
         let line = |row: &Vec<Field>| columns.iter().map(|&(place, ending)| row[place].cell.in_csv(ending)).collect();
-        sheets::csv(rows.first().map(header).into_iter().chain(rows.iter().map(line)))
+        csv_files::csv(rows.first().map(header).into_iter().chain(rows.iter().map(line)))
     }
 
     pub fn latex(&self) -> String {

@@ -8,8 +8,8 @@ use moonbayes_core::error::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::cache_key::{CacheKey, digest};
 use super::folder::{Folder, remove, share};
-use super::origin::{Origin, key};
 use super::{legacy, seal};
 
 /// A fingerprint of the source, from build.rs.
@@ -28,8 +28,8 @@ pub struct Cache<'a> {
 
 impl Folder {
     /// `origin` has all that the finding of this name depends on.
-    pub fn cache(&self, name: &str, origin: &Origin) -> Cache<'_> {
-        Cache { folder: self, file: file(name), key: format!("{BUILD}-{}", key(origin)) }
+    pub fn cache(&self, name: &str, cache_key: &CacheKey) -> Cache<'_> {
+        Cache { folder: self, file: file(name), key: format!("{BUILD}-{}", digest(cache_key)) }
     }
 
     pub fn forget(&self, name: &str) -> Result<()> {

@@ -13,8 +13,8 @@ use safetensors::Dtype;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3;
 
+use super::cache_key::{CacheKey, Signature, digest, fingerprint};
 use super::folder::{entries, remove, share, write_streamed};
-use super::origin::{Origin, Signature, fingerprint, key};
 use super::tensors::{self, Reader, Rows};
 
 const METADATA: &str = "moonbayes";
@@ -23,7 +23,8 @@ const ID: &str = "id";
 /// What a chunk says of itself.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Label {
-    origin: Origin,
+    #[serde(rename = "origin")]
+    cache_key: CacheKey,
     engine: Signature,
     /// Into how many shards the work was split, if it was.
     shards: Option<u64>,
@@ -43,7 +44,7 @@ pub struct Record<'a> {
     reader: &'a RefCell<Reader>,
     row: usize,
     pub id: u64,
-    pub origin: &'a Origin,
+    pub cache_key: &'a CacheKey,
 }
 
 impl Record<'_> {
@@ -81,7 +82,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    fn of(folder: &Path, stage: &str, key: String, last: u64) -> Result<Self> {
+    fn read(folder: &Path, stage: &str, key: String, last: u64) -> Result<Self> {
         let line = |path: &PathBuf| {
             format!(
                 "{} {}\n",
@@ -95,7 +96,7 @@ impl Listing {
     }
 
     pub fn still_holds(&self, run: &Path) -> bool {
-        Self::of(&run.join("store").join(&self.stage).join(&self.key), &self.stage, self.key.clone(), self.last)
+        Self::read(&run.join("store").join(&self.stage).join(&self.key), &self.stage, self.key.clone(), self.last)
             .is_ok_and(|now| now.fingerprint == self.fingerprint)
     }
 }
@@ -104,12 +105,12 @@ impl Listing {
 pub struct ChunkDir {
     stage: &'static str,
     folder: PathBuf,
-    pub origin: Origin,
+    pub cache_key: CacheKey,
 }
 
 impl ChunkDir {
-    pub fn new(run: &Path, stage: &'static str, origin: Origin) -> Self {
-        Self { stage, folder: run.join("store").join(stage).join(key(&origin)), origin }
+    pub fn new(run: &Path, stage: &'static str, cache_key: CacheKey) -> Self {
+        Self { stage, folder: run.join("store").join(stage).join(digest(&cache_key)), cache_key }
     }
 
     /// The stage's folders for every origin that the run has seen.
@@ -117,21 +118,22 @@ impl ChunkDir {
         let mut dirs = Vec::new();
         for folder in entries(&run.join("store").join(stage))?.iter().filter(|folder| folder.is_dir()) {
             if let Some(chunk) = chunks(folder)?.first() {
-                dirs.push(Self::new(run, stage, open(chunk)?.0.origin));
+                dirs.push(Self::new(run, stage, open(chunk)?.0.cache_key));
             }
         }
         Ok(dirs)
     }
 
     /// Only their origins. A damaged chunk is passed over, since it may be of no concern to the present settings.
-    pub fn origins(run: &Path, stage: &str) -> Result<Vec<Origin>> {
-        let origin = |folder: &PathBuf| chunks(folder).ok()?.iter().find_map(|chunk| Some(open(chunk).ok()?.0.origin));
-        Ok(entries(&run.join("store").join(stage))?.iter().filter_map(origin).collect())
+    pub fn cache_keys(run: &Path, stage: &str) -> Result<Vec<CacheKey>> {
+        let cache_key =
+            |folder: &PathBuf| chunks(folder).ok()?.iter().find_map(|chunk| Some(open(chunk).ok()?.0.cache_key));
+        Ok(entries(&run.join("store").join(stage))?.iter().filter_map(cache_key).collect())
     }
 
     /// The same folder in another run.
     pub fn in_run(&self, run: &Path) -> Self {
-        Self::new(run, self.stage, self.origin.clone())
+        Self::new(run, self.stage, self.cache_key.clone())
     }
 
     pub fn put<T: Stored>(&self, items: &[(u64, T)], engine: Signature, shards: Option<u64>) -> Result<()> {
@@ -147,7 +149,7 @@ impl ChunkDir {
                 tensors.entry(name).or_insert_with(new).rows.push(row);
             }
         }
-        let label = Label { origin: self.origin.clone(), engine, shards };
+        let label = Label { cache_key: self.cache_key.clone(), engine, shards };
         items.first().map_or(Ok(()), |first| self.write(first.0, tensors.into_values().collect(), &label))
     }
 
@@ -166,7 +168,7 @@ impl ChunkDir {
 
     /// As far as the `last` item that is wanted.
     pub fn listing(&self, last: u64) -> Result<Listing> {
-        Listing::of(&self.folder, self.stage, key(&self.origin), last)
+        Listing::read(&self.folder, self.stage, digest(&self.cache_key), last)
     }
 
     /// Only which items are there. Damage to their values shows when they are loaded.
@@ -197,7 +199,8 @@ impl ChunkDir {
                 // An item that two chunks hold is the same in both.
                 loaded.items.insert(
                     id,
-                    unpack(&Record { reader: &reader, row, id, origin: &self.origin }).ok_or_else(|| damaged(&path))?,
+                    unpack(&Record { reader: &reader, row, id, cache_key: &self.cache_key })
+                        .ok_or_else(|| damaged(&path))?,
                 );
             }
         }
@@ -215,7 +218,7 @@ impl ChunkDir {
     /// Opens a chunk, makes sure that it belongs here, and lists its items.
     fn listed(&self, path: &Path) -> Result<Opened> {
         let (label, mut reader) = open(path)?;
-        let rows = reader.rows(ID).filter(|_| label.origin == self.origin).ok_or_else(|| damaged(path))?;
+        let rows = reader.rows(ID).filter(|_| label.cache_key == self.cache_key).ok_or_else(|| damaged(path))?;
         let ids: Option<_> = (0..rows).map(|row| reader.row::<u64>(ID, row)?.pop()).collect();
         Ok((label, reader, ids.ok_or_else(|| damaged(path))?))
     }

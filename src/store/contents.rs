@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chunks::ChunkDir;
 use super::folder::Folder;
-use super::{legacy, sheets};
+use super::{csv_files, legacy};
 
 const FILE: &str = "store/contents.json";
 
@@ -68,7 +68,7 @@ impl Contents {
     }
 
     pub(super) fn save(&self, folder: &Folder) -> Result<()> {
-        folder.write(FILE, sheets::json(self))
+        folder.write(FILE, csv_files::json(self))
     }
 
     /// Makes these the hidden seeds.

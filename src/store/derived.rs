@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use moonbayes_core::error::Result;
 use serde::{Deserialize, Serialize};
 
+use super::csv_files;
 use super::folder::remove;
 use super::lock::Lock;
-use super::sheets;
 
 const LIST: &str = "store/derived.json";
 pub const REPORT: &str = "report.html";
@@ -91,6 +91,6 @@ impl<'a> Derived<'a> {
     }
 
     pub fn save(&self) -> Result<()> {
-        self.lock.folder.write(LIST, sheets::json(&self.groups))
+        self.lock.folder.write(LIST, csv_files::json(&self.groups))
     }
 }

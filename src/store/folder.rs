@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use moonbayes_core::error::{Error, Result, input};
 
-use super::origin::unstated_settings;
+use super::cache_key::unstated_settings;
 use crate::settings::{Change, Settings};
 
 const TEMPORARY: &str = ".moonbayes-tmp-";

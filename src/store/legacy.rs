@@ -11,11 +11,11 @@ use moonbayes_core::stats::residual_deviation;
 use moonbayes_input::{DataSettings, FarScale, Task, list};
 use serde::Deserialize;
 
+use super::cache_key::{CacheKey, DATA, IMPORTED};
 use super::chunks::ChunkDir;
 use super::derived::{Group, plot, table};
 use super::folder::Folder;
-use super::origin::{DATA, IMPORTED, Origin};
-use super::{seal, sheets};
+use super::{csv_files, seal};
 use crate::settings::Settings;
 
 /// Where findings used to be kept.
@@ -27,18 +27,19 @@ pub(super) fn caches() -> impl Iterator<Item = &'static str> {
 pub(super) const METHODS: &str = "store/methods";
 
 /// A method's file there, unless it is damaged. It has a line of JSON, and then the draws as little-endian `f32`.
-pub(super) fn method(folder: &Folder, path: &Path) -> Option<(Origin, Method)> {
+pub(super) fn method(folder: &Folder, path: &Path) -> Option<(CacheKey, Method)> {
     #[derive(Deserialize)]
     struct Header {
-        origin: Origin,
+        #[serde(rename = "origin")]
+        cache_key: CacheKey,
         method: Method,
     }
     let body = seal::read(folder, &format!("{METHODS}/{}", path.file_name()?.display()), "method")?;
     let end = body.iter().position(|&byte| byte == b'\n')?;
-    let Header { origin, mut method } = serde_json::from_slice(&body[..end]).ok()?;
+    let Header { cache_key, mut method } = serde_json::from_slice(&body[..end]).ok()?;
     let values: Vec<f32> = body[end + 1..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
     method.members = values.chunks(values.len() / method.draws).map(Vec::from).collect();
-    Some((origin, method))
+    Some((cache_key, method))
 }
 
 /// With no list of its derived files, what a folder may have of this group. `basis` is what its settings give.
@@ -62,7 +63,7 @@ pub fn group(folder: &Folder, name: &str, basis: String) -> Group {
         _ => [""; 3],
     };
     // A report that was out of date was left in place, but its findings were taken out of the summary.
-    let summary = || serde_json::from_slice::<serde_json::Value>(&folder.read(sheets::SUMMARY)?).ok();
+    let summary = || serde_json::from_slice::<serde_json::Value>(&folder.read(csv_files::SUMMARY)?).ok();
     let is_stale = name == "report" && summary().is_none_or(|summary| summary["audit"].is_null());
     let plots = plots.split_whitespace().flat_map(|name| ["svg", "png"].map(|kind| plot(name, kind)));
     let tables = tables.split_whitespace().flat_map(|name| ["csv", "tex"].map(|kind| table(name, kind)));
@@ -72,14 +73,14 @@ pub fn group(folder: &Folder, name: &str, basis: String) -> Group {
 
 /// If the chunks have gone, the table of solutions still tells: imported networks alone have no displacement.
 pub(super) fn is_imported(folder: &Folder, solutions: &[ChunkDir]) -> bool {
-    let lists_one = |sheet: Vec<u8>| {
-        csv::Reader::from_reader(&*sheet)
+    let lists_one = |file: Vec<u8>| {
+        csv::Reader::from_reader(&*file)
             .records()
             .flatten()
             .any(|row| row.get(1) == Some("ok") && row.get(5) == Some(""))
     };
-    solutions.iter().any(|dir| dir.origin.contains_key(IMPORTED))
-        || solutions.is_empty() && folder.read(sheets::SOLUTIONS).is_some_and(lists_one)
+    solutions.iter().any(|dir| dir.cache_key.contains_key(IMPORTED))
+        || solutions.is_empty() && folder.read(csv_files::SOLUTIONS).is_some_and(lists_one)
 }
 
 /// The noise of a regression whose folder neither states nor has chosen one: what a linear fit leaves of the targets, to
@@ -110,12 +111,13 @@ pub(super) fn has_work(folder: &Folder) -> bool {
 /// With no copy of its table a folder has only data.csv, which is either ours or the user's table itself. The work done
 /// tells which.
 pub(super) fn data(folder: &Folder, wanted: &DataSettings, far_scale: FarScale) -> Result<Data> {
-    let in_place = DataSettings { source: folder.join(sheets::DATA).to_string_lossy().into_owned(), ..wanted.clone() };
-    let ours = folder.read(sheets::DATA).and_then(|sheet| read_data(&sheet));
+    let in_place =
+        DataSettings { source: folder.join(csv_files::DATA).to_string_lossy().into_owned(), ..wanted.clone() };
+    let ours = folder.read(csv_files::DATA).and_then(|file| read_data(&file));
     let (table, in_place) = (wanted.load(far_scale), in_place.load(far_scale).ok());
     let mut used = Vec::new();
     for stage in ["sgd", "smc"] {
-        used.extend(ChunkDir::all(folder.path(), stage)?.into_iter().filter_map(|mut dir| dir.origin.remove(DATA)));
+        used.extend(ChunkDir::all(folder.path(), stage)?.into_iter().filter_map(|mut dir| dir.cache_key.remove(DATA)));
     }
     if used.is_empty() {
         return table.or_else(|error| ours.or(in_place).ok_or(error));
@@ -185,8 +187,8 @@ pub fn changed_networks(
 }
 
 /// Reads back what `data_sheet` wrote.
-fn read_data(sheet: &[u8]) -> Option<Data> {
-    let mut reader = csv::Reader::from_reader(sheet);
+fn read_data(file: &[u8]) -> Option<Data> {
+    let mut reader = csv::Reader::from_reader(file);
     let mut names: Vec<String> = reader.headers().ok()?.iter().map(str::to_owned).collect();
     names.pop().filter(|last| last == "label")?;
     let (mut values, mut labels) = (Vec::new(), Vec::new());

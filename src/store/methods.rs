@@ -8,9 +8,9 @@ use moonbayes_core::model::method::{Form, Method};
 use serde_json::json;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::cache_key::{self, CacheKey, DATA, fingerprint};
 use super::folder::{entries, remove, write_streamed};
 use super::lock::Lock;
-use super::origin::{self, DATA, Origin, fingerprint};
 use super::solutions::START;
 use super::tensors::{self, Reader, Rows};
 use super::{Run, legacy};
@@ -30,10 +30,10 @@ fn files(name: &str) -> [String; 2] {
 }
 
 /// What its draws would mean nothing without. Predictions need no network, but are laid out by its outputs.
-fn origin(run: &Run, form: Form) -> Origin {
-    let mut origin = run.origin(&[], &[START]);
-    origin.retain(|key, _| form == Form::Weights || key == DATA || key == "network.logits");
-    origin
+fn cache_key(run: &Run, form: Form) -> CacheKey {
+    let mut cache_key = run.cache_key(&[], &[START]);
+    cache_key.retain(|key, _| form == Form::Weights || key == DATA || key == "network.logits");
+    cache_key
 }
 
 /// Changes with anything about the method.
@@ -52,7 +52,7 @@ pub fn put(lock: &Lock, run: &Run, method: &Method) -> Result<()> {
     let present = TENSORS.into_iter().zip([&method.members, &method.noises]).filter(|(_, rows)| !rows.is_empty());
     let stacks = present.map(|(name, rows)| Rows::of_floats(name, vec![rows[0].len()], rows.iter().map(Vec::as_slice)));
     let metadata = [
-        ("origin", json!(origin(run, method.form)).to_string()),
+        ("origin", json!(cache_key(run, method.form)).to_string()),
         ("method", json!(method).to_string()),
         ("checksum", checksum(method)),
     ];
@@ -65,14 +65,14 @@ pub fn forget(lock: &Lock, name: &str) -> Result<()> {
 }
 
 /// The method and its origin, unless the file is damaged.
-fn read(path: &Path) -> Option<(Origin, Method)> {
+fn read(path: &Path) -> Option<(CacheKey, Method)> {
     let mut file = Reader::open(path).ok()?;
-    let origin = serde_json::from_str(file.metadata("origin")?).ok()?;
+    let cache_key = serde_json::from_str(file.metadata("origin")?).ok()?;
     let mut method: Method = serde_json::from_str(file.metadata("method")?).ok()?;
     for (name, rows) in TENSORS.into_iter().zip([&mut method.members, &mut method.noises]) {
         *rows = (0..file.rows(name).unwrap_or(0)).map(|draw| file.row(name, draw)).collect::<Option<_>>()?;
     }
-    (file.metadata("checksum")? == checksum(&method)).then_some((origin, method))
+    (file.metadata("checksum")? == checksum(&method)).then_some((cache_key, method))
 }
 
 /// Lends each to `visit` in turn, since they may be large. Refuses settings under which they would be other methods.
@@ -88,7 +88,7 @@ pub fn each(run: &Run, mut visit: impl FnMut(&Method) -> Result<()>) -> Result<(
                 path.display()
             )));
         };
-        if let Some(conflict) = origin::difference(&stored, &origin(run, method.form), &[]) {
+        if let Some(conflict) = cache_key::difference(&stored, &cache_key(run, method.form), &[]) {
             return Err(input!(
                 "{} has the method `{}`, which was judged with {conflict}; keep that, or use a new folder",
                 run.path().display(),

@@ -1,20 +1,20 @@
 //! Folders on disk. Nothing else knows their layout.
 
 mod cache;
+pub mod cache_key;
 pub mod chunks;
 mod contents;
+pub mod csv_files;
 pub mod derived;
+pub mod exports;
 pub mod folder;
 pub mod legacy;
 pub mod lock;
 pub mod methods;
-pub mod origin;
-pub mod outputs;
 mod own_data;
 mod replicates;
 mod run;
 mod seal;
-pub mod sheets;
 
 pub mod solutions;
 mod tensors;
@@ -23,4 +23,4 @@ pub mod weights;
 pub use cache::Cache;
 pub use contents::{Cell, Contents};
 pub use own_data::AlteredFile;
-pub use run::{Arriving, Run};
+pub use run::{Importing, Run};

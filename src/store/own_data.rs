@@ -2,12 +2,12 @@
 
 use moonbayes_core::error::Result;
 use moonbayes_core::model::data::Data;
-use moonbayes_input::saved::{SavedData, data_sheet};
+use moonbayes_input::saved::{SavedData, data_csv};
 use moonbayes_input::{DataSettings, FarScale};
 
+use super::cache_key::DATA;
 use super::folder::{Folder, remove, resolved};
-use super::origin::DATA;
-use super::{legacy, seal, sheets};
+use super::{csv_files, legacy, seal};
 
 const COPY: &str = "store/data.msgpack";
 
@@ -52,8 +52,8 @@ pub fn load(
 }
 
 /// Each sheet's name and what it should contain, if the data has such a sheet.
-fn sheets_of(data: &Data) -> [(&'static str, Option<Vec<u8>>); 2] {
-    [(sheets::DATA, Some(data_sheet(&data.train))), (sheets::TEST, data.listed_test().as_ref().map(data_sheet))]
+fn csv_files_of(data: &Data) -> [(&'static str, Option<Vec<u8>>); 2] {
+    [(csv_files::DATA, Some(data_csv(&data.train))), (csv_files::TEST, data.listed_test().as_ref().map(data_csv))]
 }
 
 /// Whether a sheet's place is taken by the user's own table.
@@ -73,11 +73,11 @@ fn fault(name: &str, found: &[u8], right: &[u8]) -> Option<AlteredFile> {
 
 /// Where data.csv or test.csv is not what the run uses. Only a folder of an earlier release may lack one.
 pub fn faults(folder: &Folder, settings: &DataSettings, data: &Data) -> Vec<AlteredFile> {
-    let of_sheet = |(name, right): (&str, Option<Vec<u8>>)| {
+    let of_file = |(name, right): (&str, Option<Vec<u8>>)| {
         let found = folder.read(name).or((!data.is_listed_shuffled).then(Vec::new))?;
         fault(name, &found, &right?).filter(|_| !is_source(folder, settings, name))
     };
-    sheets_of(data).into_iter().filter_map(of_sheet).collect()
+    csv_files_of(data).into_iter().filter_map(of_file).collect()
 }
 
 /// Keeps the copy, and writes data.csv and test.csv, but not over anything that we did not write. `before` are the
@@ -89,20 +89,20 @@ pub fn save(
     before: Option<&DataSettings>,
 ) -> Result<Vec<AlteredFile>> {
     let kept = read_copy(folder);
-    let earlier_sheets = std::cell::LazyCell::new(|| {
+    let earlier_files = std::cell::LazyCell::new(|| {
         let had = match before {
             Some(before) if before.files().next().is_none() => before.load(FarScale::Leave).ok(),
             _ => kept.as_ref().map(|copy| copy.data.clone()),
         };
-        had.map(|had| sheets_of(&Data { is_listed_shuffled: data.is_listed_shuffled, ..had }))
+        had.map(|had| csv_files_of(&Data { is_listed_shuffled: data.is_listed_shuffled, ..had }))
     });
     let mut faults = Vec::new();
-    for (sheet, (name, right)) in sheets_of(data).into_iter().enumerate() {
+    for (index, (name, right)) in csv_files_of(data).into_iter().enumerate() {
         let found = folder.read(name);
         if found == right || is_source(folder, settings, name) {
             continue;
         }
-        let is_due = found.is_none() || earlier_sheets.as_ref().is_some_and(|earlier| earlier[sheet].1 == found);
+        let is_due = found.is_none() || earlier_files.as_ref().is_some_and(|earlier| earlier[index].1 == found);
         let fault =
             if is_due { None } else { found.zip(right.as_ref()).and_then(|(found, right)| fault(name, &found, right)) };
         if is_due || fault.as_ref().is_some_and(|fault| fault.is_truncated) {

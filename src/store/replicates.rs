@@ -53,7 +53,7 @@ impl Stored for Replicate {
 
 /// Up to revision 3 the posterior was the last rung, and any later draws of it lay draw after draw.
 fn with_one_pass(record: &Record) -> Option<Replicate> {
-    let ([log_z, stages], count) = (record.numbers("evidence")?, record.origin.get("smc.particles")?.parse().ok()?);
+    let ([log_z, stages], count) = (record.numbers("evidence")?, record.cache_key.get("smc.particles")?.parse().ok()?);
     let mut rungs = split(&read(record, AT_RUNGS)?, count);
     let mut draws = vec![rungs.pop()?];
     draws.extend(read(record, AT_POSTERIOR).iter().flat_map(|later| split(later, count)));

@@ -11,10 +11,10 @@ use moonbayes_input::{DataSettings, FarScale};
 use moonbayes_paper::dynamics::sgd::Sgd;
 use moonbayes_paper::measure::solution::Provenance;
 
+use super::cache_key::{self, CacheKey, DATA};
 use super::chunks::ChunkDir;
 use super::folder::{Folder, Purpose};
 use super::lock::Lock;
-use super::origin::{self, DATA, Origin};
 use super::own_data::{self, AlteredFile};
 use super::{Contents, legacy};
 use crate::settings::{Change, Settings, is_of_the_model};
@@ -36,22 +36,22 @@ pub struct Run {
 
 /// What a command brings to a run, beside its settings.
 #[derive(Clone, Copy)]
-pub enum Arriving<'a> {
+pub enum Importing<'a> {
     Nothing,
     Networks,
     /// The networks of this other run, whose copy of the data a new run shares.
     Run(&'a Run),
 }
 
-fn far_scale(settings: &Settings, changes: &[Change], arriving: Arriving) -> FarScale {
+fn far_scale(settings: &Settings, changes: &[Change], importing: Importing) -> FarScale {
     let states_a_prior = settings.prior != PriorSettings::default()
         || changes.iter().any(|change| change.is_typed() && change.key.starts_with("prior."));
-    match arriving {
-        Arriving::Networks | Arriving::Run(_) => FarScale::Leave,
-        Arriving::Nothing if states_a_prior || matches!(settings.likelihood.noise, Some(NoiseSetting::Fixed(_))) => {
+    match importing {
+        Importing::Networks | Importing::Run(_) => FarScale::Leave,
+        Importing::Nothing if states_a_prior || matches!(settings.likelihood.noise, Some(NoiseSetting::Fixed(_))) => {
             FarScale::Ask
         }
-        Arriving::Nothing => FarScale::Standardize,
+        Importing::Nothing => FarScale::Standardize,
     }
 }
 
@@ -62,7 +62,7 @@ impl Run {
     const REVISION: u32 = 1;
 
     /// Combines the defaults, the run's own settings and `changes`. Writes nothing.
-    pub fn open(path: &Path, changes: &[Change], arriving: Arriving) -> Result<Self> {
+    pub fn open(path: &Path, changes: &[Change], importing: Importing) -> Result<Self> {
         let folder = Folder::open(path, Purpose::Run)?;
         let saved = folder.settings()?;
         let mut settings = saved.clone().unwrap_or_default();
@@ -70,15 +70,15 @@ impl Run {
         settings.validate()?;
         settings.data.anchor()?;
         let contents = Contents::read(&folder, &ChunkDir::all(path, Self::SOLUTIONS)?)?;
-        let mut data = match arriving {
-            Arriving::Run(other)
+        let mut data = match importing {
+            Importing::Run(other)
                 if saved.is_none() && other.settings.data.with_choices(&other.problem.data) == settings.data =>
             {
                 other.problem.data.clone()
             }
             _ => {
                 let named = changes.iter().any(|change| DataSettings::is_path(&change.key, &change.value));
-                let far_scale = far_scale(&settings, changes, arriving);
+                let far_scale = far_scale(&settings, changes, importing);
                 own_data::load(&folder, &mut settings.data, named, saved.as_ref().map(|saved| &saved.data), far_scale)?
             }
         };
@@ -121,27 +121,28 @@ impl Run {
         self.contents.provenance == Provenance::Imported
     }
 
-    /// The data, the network and the settings chosen as by [`origin::pick`]. A table counts by its values.
-    pub fn origin(&self, prefixes: &[&str], except: &[&str]) -> Origin {
-        self.origin_under(&self.settings, prefixes, except)
+    /// The data, the network and the settings chosen as by [`cache_key::pick`]. A table counts by its values.
+    pub fn cache_key(&self, prefixes: &[&str], except: &[&str]) -> CacheKey {
+        self.cache_key_under(&self.settings, prefixes, except)
     }
 
     /// The same, had the run these other settings.
-    pub fn origin_under(&self, settings: &Settings, prefixes: &[&str], except: &[&str]) -> Origin {
+    pub fn cache_key_under(&self, settings: &Settings, prefixes: &[&str], except: &[&str]) -> CacheKey {
         let mut settings = settings.clone();
         settings.likelihood.noise = self.noise_in_force(&settings);
         let settings = &settings;
-        let mut origin = origin::pick(settings, &[prefixes, &["network."]].concat(), &[except, &["data."]].concat());
+        let mut cache_key =
+            cache_key::pick(settings, &[prefixes, &["network."]].concat(), &[except, &["data."]].concat());
         if settings.data.is_generated() {
-            origin.extend(origin::pick(
+            cache_key.extend(cache_key::pick(
                 settings,
                 &["data."],
                 &["data.classes", "data.task", "data.label", "data.header", "data.delimiter", "data.missing"],
             ));
-            origin.insert("data.standardize".to_owned(), (settings.data.standardize == Some(true)).to_string());
+            cache_key.insert("data.standardize".to_owned(), (settings.data.standardize == Some(true)).to_string());
         }
-        origin.insert(DATA.to_owned(), self.data_fingerprint.clone());
-        origin
+        cache_key.insert(DATA.to_owned(), self.data_fingerprint.clone());
+        cache_key
     }
 
     /// What the `settings` state of the noise, or else that it is learned if that was chosen.
@@ -150,7 +151,7 @@ impl Run {
     }
 
     /// The settings that define its posterior, with those that were chosen.
-    pub fn model(&self) -> Origin {
+    pub fn model(&self) -> CacheKey {
         let mut settings = self.settings.clone();
         settings.data = settings.data.with_choices(&self.problem.data);
         settings.likelihood.noise = self.problem.noise.map(|noise| noise.setting());

@@ -2,8 +2,8 @@
 
 use moonbayes_core::error::Result;
 
+use super::cache_key::fingerprint;
 use super::folder::Folder;
-use super::origin::fingerprint;
 
 fn seal(basis: &str, body: &[u8]) -> String {
     format!("{basis} {}\n", fingerprint(body))

@@ -7,37 +7,38 @@ use moonbayes_paper::dynamics::sgd::{Decay, Trajectory};
 use moonbayes_paper::measure::solution::Solution;
 
 use super::Run;
+use super::cache_key::{self, CacheKey, EPOCHS, IMPORTED};
 use super::chunks::{ChunkDir, Record, Stored, Values};
-use super::origin::{self, EPOCHS, IMPORTED, Origin};
 
 /// What the names begin with of the network's settings that matter only to training.
 pub const START: &str = "network.init";
 
 /// At any revision.
-pub fn origin(run: &Run) -> Origin {
+pub fn cache_key(run: &Run) -> CacheKey {
     let uses_prior = run.settings.network.init == Init::Prior || run.settings.sgd.decay == Decay::Prior;
     let trained = if uses_prior { &["sgd.", "prior."][..] } else { &["sgd."] };
-    let mut origin = if run.is_imported() { run.origin(&[], &[START]) } else { run.origin(trained, &["sgd.seeds"]) };
-    origin.extend(run.is_imported().then(|| (IMPORTED.to_owned(), "true".to_owned())));
-    origin
+    let mut cache_key =
+        if run.is_imported() { run.cache_key(&[], &[START]) } else { run.cache_key(trained, &["sgd.seeds"]) };
+    cache_key.extend(run.is_imported().then(|| (IMPORTED.to_owned(), "true".to_owned())));
+    cache_key
 }
 
 /// The solutions that were trained in this run's way, at any revision and for any number of epochs, longest first.
 pub fn family(run: &Run) -> Result<Vec<ChunkDir>> {
-    let (mut dirs, own) = (ChunkDir::all(run.path(), Run::SOLUTIONS)?, origin(run));
-    dirs.retain(|dir| origin::difference(&dir.origin, &own, &[EPOCHS]).is_none());
-    dirs.sort_by_key(|dir| std::cmp::Reverse(origin::epochs(&dir.origin)));
+    let (mut dirs, own) = (ChunkDir::all(run.path(), Run::SOLUTIONS)?, cache_key(run));
+    dirs.retain(|dir| cache_key::difference(&dir.cache_key, &own, &[EPOCHS]).is_none());
+    dirs.sort_by_key(|dir| std::cmp::Reverse(cache_key::epochs(&dir.cache_key)));
     Ok(dirs)
 }
 
 /// Refuses settings under which the stored solutions would not have been trained. More epochs are no obstacle.
 pub fn check_fit(run: &Run) -> Result<()> {
-    let (own, dirs) = (origin(run), ChunkDir::all(run.path(), Run::SOLUTIONS)?);
-    let has_own = dirs.iter().any(|dir| origin::difference(&dir.origin, &own, &[]).is_none());
+    let (own, dirs) = (cache_key(run), ChunkDir::all(run.path(), Run::SOLUTIONS)?);
+    let has_own = dirs.iter().any(|dir| cache_key::difference(&dir.cache_key, &own, &[]).is_none());
     for other in &dirs {
-        let epochs = origin::epochs(&other.origin);
-        let longer = epochs > origin::epochs(&own) && !run.contents.hidden_epochs.contains(&epochs);
-        let Some(conflict) = origin::difference(&other.origin, &own, if longer { &[] } else { &[EPOCHS] }) else {
+        let epochs = cache_key::epochs(&other.cache_key);
+        let longer = epochs > cache_key::epochs(&own) && !run.contents.hidden_epochs.contains(&epochs);
+        let Some(conflict) = cache_key::difference(&other.cache_key, &own, if longer { &[] } else { &[EPOCHS] }) else {
             continue;
         };
         // Seeds that all diverged are no solutions, and must not stand in the way of a lower rate.

@@ -6,14 +6,14 @@ pub mod splits;
 
 use moonbayes_core::checks::Checks;
 use moonbayes_core::free_energy::{Criteria, FreeEnergy};
+use moonbayes_paper::analysis::clusters::ClusterAnalysis;
+use moonbayes_paper::analysis::diffusion::Diffusion;
+use moonbayes_paper::analysis::direct::Direct;
+use moonbayes_paper::analysis::distance::Distances;
+use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::results::{Analysis, Answers};
+use moonbayes_paper::analysis::twins::{TwinAgreement, Twins};
 use moonbayes_paper::measure::calibration::LlcCheck;
-use moonbayes_paper::questions::analysis::{Analysis, Answers};
-use moonbayes_paper::questions::clusters::ClusterAnalysis;
-use moonbayes_paper::questions::diffusion::Diffusion;
-use moonbayes_paper::questions::direct::Direct;
-use moonbayes_paper::questions::distance::Distances;
-use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::questions::twins::{TwinAgreement, Twins};
 
 use overview::{DataOverview, Overview};
 use scoreboard::Row;

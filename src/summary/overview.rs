@@ -9,8 +9,8 @@ use moonbayes_core::model::noise::RegressionNoise;
 use moonbayes_core::posterior::Posterior;
 use moonbayes_core::stats::convergence::Convergence;
 use moonbayes_core::stats::{Estimate, mean, mean_of};
+use moonbayes_paper::analysis::{Experiment, Overheating};
 use moonbayes_paper::measure::llc::{LlcDiagnostics, LlcPlan, LlcSampler};
-use moonbayes_paper::questions::{Experiment, Overheating};
 use serde::Serialize;
 
 use crate::settings::FORMAT;
@@ -65,7 +65,7 @@ pub struct DataOverview {
 }
 
 impl DataOverview {
-    pub fn of(Problem { data, noise, .. }: &Problem) -> Self {
+    pub fn from_problem(Problem { data, noise, .. }: &Problem) -> Self {
         let far = |names, values| if data.scales.is_some() { None } else { far_from_unit_scale(names, values) };
         Self {
             targets: data.train.target_names.clone(),
@@ -152,7 +152,7 @@ impl Overview {
     }
 
     /// With nothing yet of SMC or of the run's past. `engine` is that of the solutions, if there are any.
-    pub fn of(experiment: &Experiment, llc: Option<&LlcPlan>, engine: Option<String>) -> Self {
+    pub fn from_experiment(experiment: &Experiment, llc: Option<&LlcPlan>, engine: Option<String>) -> Self {
         let Experiment { solutions, diverged, llcs, .. } = experiment;
         let values: Vec<f64> = llcs.iter().map(|estimate| estimate.llc).filter(|llc| !llc.is_nan()).collect();
         Self {
@@ -177,7 +177,7 @@ impl Overview {
                 test_loss: mean_of(solutions, |solution| solution.test_loss),
                 at_chance: experiment.at_chance(),
             }),
-            chains: ChainDiagnostics::of(experiment.problem, &experiment.sgd),
+            chains: ChainDiagnostics::from_draws(experiment.problem, &experiment.sgd),
             llc: llc.filter(|_| !llcs.is_empty()).map(|plan| LlcOverview {
                 sampler: plan.settings.sampler,
                 step: plan.settings.step,
@@ -191,9 +191,9 @@ impl Overview {
                     [one] => Estimate::normal(one.llc, one.standard_error),
                     _ => Estimate::of_mean(&values),
                 },
-                diagnostics: LlcDiagnostics::of(llcs, experiment.problem.parameters()),
+                diagnostics: LlcDiagnostics::from_estimates(llcs, experiment.problem.parameters()),
             }),
-            sgld: SgldOverview::of(experiment),
+            sgld: SgldOverview::from_experiment(experiment),
             smc: None,
             is_other_model: false,
             has_guessed_noise: false,
@@ -203,21 +203,21 @@ impl Overview {
 }
 
 impl SgldOverview {
-    fn of(experiment: &Experiment) -> Option<Self> {
+    fn from_experiment(experiment: &Experiment) -> Option<Self> {
         let (draws, diverged) = (&experiment.sgld, experiment.diverged_chains);
         let chains = draws.groups() + diverged;
         if chains == 0 {
             return None;
         }
         let overheating = experiment.overheating();
-        let mut loss = Convergence::of(&draws.by_group(&draws.losses));
+        let mut loss = Convergence::from_chains(&draws.by_group(&draws.losses));
         loss.converged &= diverged == 0 && overheating.is_none();
         Some(Self { chains, diverged, mean_loss: mean(&draws.losses), loss, overheating })
     }
 }
 
 impl SmcOverview {
-    pub fn of(posterior: &Posterior, work: f64) -> Self {
+    pub fn from_posterior(posterior: &Posterior, work: f64) -> Self {
         let (reference, round) = (posterior.reference(), &posterior.sampled().round);
         let (draws, trusted) = (&reference.posterior().draws, posterior.is_trusted().then_some(posterior));
         let withheld = Estimate::normal(f64::NAN, f64::NAN);

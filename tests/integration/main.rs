@@ -2,7 +2,6 @@
 
 mod advice;
 mod answers;
-mod arrivals;
 mod bad_input;
 #[cfg(unix)]
 mod durability;
@@ -12,6 +11,7 @@ mod flattery;
 mod folder;
 mod formats;
 mod history;
+mod imports;
 mod judge;
 mod library;
 mod llc;

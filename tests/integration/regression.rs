@@ -20,7 +20,7 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 }
 
 impl Linear {
-    fn of(lab: &Lab, run: &str) -> Self {
+    fn load(lab: &Lab, run: &str) -> Self {
         let column = |name| lab.numbers(&format!("{run}/data.csv"), name);
         let y = column("y");
         let describe = |x: Vec<f64>| {
@@ -90,7 +90,7 @@ fn the_posterior_and_its_ladder_are_the_closed_forms() {
     let said = lab.run(&format!("sample run --sampler smc {flags} --set smc.replicates=24 --set smc.effort=8"));
     assert_has(&said.err, "a regression on `y`, with noise 0.6");
     assert_has(&advice(&said.err, "[evidence_rising]"), "likelihood.noise=learn");
-    let (summary, exact) = (lab.json("sample run --sampler smc --set smc.coldest=2000"), Linear::of(&lab, "run"));
+    let (summary, exact) = (lab.json("sample run --sampler smc --set smc.coldest=2000"), Linear::load(&lab, "run"));
     assert!(summary["reference"]["sound"] == true && !warns(&summary, "evidence_rising"));
     for rung in summary["ladder"].as_array().unwrap() {
         let nbeta = rung["nbeta"].number();

@@ -7,7 +7,7 @@ mod axis;
 mod draw;
 mod field;
 mod label;
-mod sheet;
+mod values;
 
 pub use axis::Axis;
 pub use field::{Heatmap, Ramp};
@@ -121,7 +121,7 @@ pub struct Mark {
     label: String,
     in_legend: bool,
     /// Whether the figure's CSV lists it: a histogram's filling would only repeat its outline.
-    in_sheet: bool,
+    in_csv: bool,
 }
 
 impl Shape {
@@ -131,11 +131,11 @@ impl Shape {
 
     pub fn named(self, colour: RGBColor, label: impl Into<String>) -> Mark {
         let label = label.into();
-        Mark { shape: self, colour, in_legend: !label.is_empty(), in_sheet: true, label }
+        Mark { shape: self, colour, in_legend: !label.is_empty(), in_csv: true, label }
     }
 
     /// Part of a series that another mark shows in the legend.
-    pub fn of(self, colour: RGBColor, label: impl Into<String>) -> Mark {
+    pub fn styled(self, colour: RGBColor, label: impl Into<String>) -> Mark {
         Mark { in_legend: false, ..self.named(colour, label) }
     }
 
@@ -161,7 +161,7 @@ pub fn zip<T: Copy>(x: &[f64], y: &[T]) -> Vec<(f64, T)> {
 /// A line through estimates, over the band of their intervals.
 pub fn curve(points: impl IntoIterator<Item = (f64, Estimate)>, colour: RGBColor, label: &str) -> [Mark; 2] {
     let (line, band) = points.into_iter().map(|(x, y)| ((x, y.value), (x, y.interval))).unzip();
-    [Shape::Band(band).of(colour, label), Shape::Line(line, Stroke::Solid).named(colour, label)]
+    [Shape::Band(band).styled(colour, label), Shape::Line(line, Stroke::Solid).named(colour, label)]
 }
 
 impl Mark {
@@ -176,7 +176,7 @@ pub fn outline(edges: &[f64], heights: &[f64], colour: RGBColor, stroke: Stroke,
     let top = edges.windows(2).zip(heights).flat_map(|(bin, &height)| [(bin[0], height), (bin[1], height)]);
     let line: Vec<Point> = [(edges[0], 0.0)].into_iter().chain(top).chain([(edges[heights.len()], 0.0)]).collect();
     let fill = line.iter().map(|&(x, y)| (x, Interval(0.0, y))).collect();
-    [Mark { in_sheet: false, ..Shape::Band(fill).of(colour, label) }, Shape::Line(line, stroke).named(colour, label)]
+    [Mark { in_csv: false, ..Shape::Band(fill).styled(colour, label) }, Shape::Line(line, stroke).named(colour, label)]
 }
 
 /// One series among several that stand side by side on an axis of categories.
@@ -206,7 +206,7 @@ pub fn bars(all: &[Series]) -> Vec<Mark> {
             zip(&places, &values).into_iter().map(|(x, y)| [(x - 0.45 * width, 0.0), (x + 0.45 * width, y)]).collect();
         [
             Shape::Boxes(boxes).named(series.colour, &series.label),
-            Shape::Errors(zip(&places, &intervals)).of(INK, &series.label),
+            Shape::Errors(zip(&places, &intervals)).styled(INK, &series.label),
         ]
     };
     all.iter().enumerate().flat_map(marks).collect()
@@ -217,7 +217,7 @@ pub fn dots(all: &[Series]) -> Vec<Mark> {
     let marks = |(index, series): (usize, &Series)| {
         let (places, (values, intervals)) = (series.places(index + 1, all.len() + 2).0, series.split());
         [
-            Shape::Errors(zip(&places, &intervals)).of(series.colour, &series.label),
+            Shape::Errors(zip(&places, &intervals)).styled(series.colour, &series.label),
             Shape::Points(zip(&places, &values), Marker::Dot).named(series.colour, &series.label),
         ]
     };

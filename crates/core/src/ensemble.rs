@@ -23,7 +23,7 @@ pub struct Ensemble {
 
 impl Ensemble {
     /// From at least one network.
-    pub fn of(network: &Network, networks: &[&[f32]], columns: &[f32]) -> Self {
+    pub fn evaluate(network: &Network, networks: &[&[f32]], columns: &[f32]) -> Self {
         Self::pooling(network.likelihood, networks, &|weights| predictions(network, weights, columns))
     }
 

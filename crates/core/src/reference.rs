@@ -29,9 +29,13 @@ pub struct Rung<'a> {
 }
 
 impl<'a> Rung<'a> {
-    pub fn of(nbeta: f64, replicates: impl IntoIterator<Item = &'a Particles>, chain_length: usize) -> Self {
+    pub fn from_replicates(
+        nbeta: f64,
+        replicates: impl IntoIterator<Item = &'a Particles>,
+        chain_length: usize,
+    ) -> Self {
         let groups = replicates.into_iter().map(|one| (&one.particles[..], &one.losses[..]));
-        let mut draws = Draws::of(Dependence::Replicates, groups);
+        let mut draws = Draws::from_groups(Dependence::Replicates, groups);
         draws.worth = worth_of_chains(&draws.losses, chain_length);
         Self { nbeta, draws, chain_length, halves: Halves::default() }
     }
@@ -63,7 +67,7 @@ pub struct ColderRung {
 
 impl ColderRung {
     /// From each replicate's draws and their work.
-    pub fn of(nbeta: f64, replicates: impl IntoIterator<Item = (Particles, f64)>) -> Self {
+    pub fn from_replicates(nbeta: f64, replicates: impl IntoIterator<Item = (Particles, f64)>) -> Self {
         let (replicates, works): (_, Vec<f64>) = replicates.into_iter().unzip();
         Self { nbeta, replicates, work: works.iter().sum() }
     }
@@ -93,7 +97,11 @@ impl Sampled {
     pub fn new(density: Density, round: Round, replicates: Vec<Replicate>) -> Self {
         let mut ladder = ladder::rungs(density.engine.points(), density.temperature);
         ladder.truncate(replicates.iter().map(|replicate| replicate.rungs.len()).min().unwrap_or(0));
-        let draws = Rung::of(0.0, replicates.iter().map(|one| &one.posterior), chain_lengths(&round, &replicates)[0]);
+        let draws = Rung::from_replicates(
+            0.0,
+            replicates.iter().map(|one| &one.posterior),
+            chain_lengths(&round, &replicates)[0],
+        );
         let (chain_length, draws) = (draws.chain_length, draws.draws);
         let nbetas = draws.nbetas(density.temperature);
         let nbeta = density.temperature.fixed().unwrap_or_else(|| median(&nbetas));
@@ -151,16 +159,18 @@ impl Sampled {
     pub fn reference(&self) -> Reference<'_> {
         let [at_posterior, at_rungs] = chain_lengths(&self.round, &self.replicates);
         let own = self.ladder.iter().enumerate();
-        let own =
-            own.map(|(place, &nbeta)| Rung::of(nbeta, self.replicates.iter().map(|one| &one.rungs[place]), at_rungs));
-        let colder = self.colder.iter().map(|rung| Rung::of(rung.nbeta, &rung.replicates, at_rungs));
+        let own = own.map(|(place, &nbeta)| {
+            Rung::from_replicates(nbeta, self.replicates.iter().map(|one| &one.rungs[place]), at_rungs)
+        });
+        let colder = self.colder.iter().map(|rung| Rung::from_replicates(rung.nbeta, &rung.replicates, at_rungs));
         let mut rungs: Vec<Rung> = own
             .chain(colder)
             .zip(&self.halves_of_rungs)
             .map(|(rung, halves)| Rung { halves: halves.clone(), ..rung })
             .collect();
 
-        let mut draws = Rung::of(self.nbeta, self.replicates.iter().map(|one| &one.posterior), at_posterior);
+        let mut draws =
+            Rung::from_replicates(self.nbeta, self.replicates.iter().map(|one| &one.posterior), at_posterior);
         (draws.draws.worth, draws.halves) = (self.worth, self.halves.clone());
         let posterior = rungs.partition_point(|rung| rung.nbeta < self.nbeta);
         let at_one_nbeta = self.to_the_median.as_ref().map(|log_weights| draws.resampled(self.nbeta, log_weights));

@@ -152,7 +152,7 @@ pub fn some_moons(rows: usize, seed: u64) -> ProblemBuilder {
 /// These replicates of one round, with no limit on their work.
 pub fn replicates(problem: &Problem, round: Round, indices: std::ops::Range<u64>) -> Vec<Replicate> {
     let engine = crate::engine::EngineKind::Simd.build(&problem.network, &problem.data.train);
-    let smc = Smc::new(Density::of(problem, &*engine), round);
+    let smc = Smc::new(Density::for_problem(problem, &*engine), round);
     crate::parallel::map(indices, |index| smc.run(index, f64::INFINITY, &(), &|_| ()).unwrap().unwrap())
 }
 

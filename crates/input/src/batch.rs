@@ -50,7 +50,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn of(network: &Network) -> Self {
+    pub fn from_network(network: &Network) -> Self {
         Self {
             hidden: network.hidden().iter().map(|layer| layer.outputs).collect(),
             outputs: network.head().outputs,

@@ -32,7 +32,7 @@ pub fn generated(settings: &DataSettings, key: Key) -> RawData {
             (x, means)
         }
         "linear" => {
-            let Basis(white) = Basis::of(n, (0..4).map(|_| (0..n).map(|_| stream.normal()).collect()));
+            let Basis(white) = Basis::orthonormalize(n, (0..4).map(|_| (0..n).map(|_| stream.normal()).collect()));
             let stretch = settings.stretch.unwrap_or(1.0);
             let scales = [1.0, 1.0, stretch, 1.0 / stretch].map(|scale| scale * (n as f64).sqrt());
             // Four points leave no room for a fourth white feature.

@@ -25,7 +25,7 @@ impl DataSettings {
         let (train, test) = self.points()?;
         for (name, target) in train.target_names.iter().zip(train.targets.columns()) {
             require!(
-                Scale::of(target).deviation() > 0.0,
+                Scale::fit(target).deviation() > 0.0,
                 "the target `{name}` is constant: it is {} in every training row",
                 target[0]
             );

@@ -19,7 +19,7 @@ pub(crate) struct Layout {
 
 impl Layout {
     /// It has one number, or the first axes of what it goes with: the `leading` ones, and then perhaps the `others`.
-    pub fn of(shape: &[usize], leading: &[usize], others: &[usize]) -> Result<Self> {
+    pub fn from_shape(shape: &[usize], leading: &[usize], others: &[usize]) -> Result<Self> {
         let (total, draws): (usize, usize) = (shape.iter().product(), leading.iter().product());
         let long_axes = &shape[..shape.iter().rposition(|&length| length != 1).map_or(0, |last| last + 1)];
         let whole = [leading, others].concat();

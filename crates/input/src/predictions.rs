@@ -71,7 +71,7 @@ impl Given<'_> {
         let (leading, others) = self.shape.split_at(self.shape.len() - 2);
         let (draws, judged): (usize, _) = (leading.iter().product(), data.judged_rows());
         limits::storable(draws as f64 * (judged.len() * wanted) as f64, "the number of draws in one file")?;
-        let layout = self.noise_shape.map(|shape| Layout::of(shape, leading, others)).transpose()?;
+        let layout = self.noise_shape.map(|shape| Layout::from_shape(shape, leading, others)).transpose()?;
         let scale = |output: usize| if self.in_label_units { data.target_scale(output) } else { Scale::NONE };
         let places = || (0..wanted).flat_map(|output| judged.iter().map(move |&row| (row, output)));
 

@@ -56,7 +56,7 @@ pub struct Misreading {
 }
 
 /// What arrives, and what the user or its file has stated of it.
-pub struct Arrival<'a> {
+pub struct ImportedDraws<'a> {
     pub form: Form,
     pub members: Vec<&'a [f32]>,
     pub states_activation: bool,
@@ -68,7 +68,7 @@ pub struct Arrival<'a> {
 /// Some points, with what a perfect member would give there as `[point, class or target]`.
 struct Trial<'a> {
     problem: &'a Problem,
-    arrival: &'a Arrival<'a>,
+    imported: &'a ImportedDraws<'a>,
     points: Dataset,
     truth: Array2<f32>,
     /// The members that are tried.
@@ -77,13 +77,13 @@ struct Trial<'a> {
 
 /// Takes a column's values to the other scale: back to their own if the run has `scales`, and otherwise to standardized ones.
 fn other_scale(scales: Option<&Vec<Scale>>, training: &Array2<f32>) -> (Vec<Scale>, bool) {
-    let fitted = || training.mapv(f64::from).columns().into_iter().map(Scale::of).collect();
+    let fitted = || training.mapv(f64::from).columns().into_iter().map(Scale::fit).collect();
     (scales.cloned().unwrap_or_else(fitted), scales.is_some())
 }
 
 impl<'a> Trial<'a> {
-    fn new(problem: &'a Problem, arrival: &'a Arrival<'a>) -> Self {
-        let (points, most) = match arrival.form {
+    fn new(problem: &'a Problem, imported: &'a ImportedDraws<'a>) -> Self {
+        let (points, most) = match imported.form {
             Form::Weights => {
                 let points = problem.data.train.sample("reading", POINTS);
                 let affordable = WORK / (points.len() * problem.network.dim());
@@ -97,25 +97,25 @@ impl<'a> Trial<'a> {
         } else {
             Array2::from_shape_fn((points.len(), points.classes), one_hot)
         };
-        let tried = Key::new("reading").stream().subset(arrival.members.len(), most);
-        Self { problem, arrival, points, truth, tried }
+        let tried = Key::new("reading").stream().subset(imported.members.len(), most);
+        Self { problem, imported, points, truth, tried }
     }
 
     /// Every reading to try, but for the order of the outputs.
     fn readings(&self) -> Vec<Reading> {
-        let (network, is_networks) = (&self.problem.network, self.arrival.form == Form::Weights);
+        let (network, is_networks) = (&self.problem.network, self.imported.form == Form::Weights);
         let mut activations = vec![None];
-        if is_networks && !self.arrival.states_activation && !network.hidden().is_empty() {
+        if is_networks && !self.imported.states_activation && !network.hidden().is_empty() {
             let all = [Activation::Relu, Activation::Tanh, Activation::Gelu, Activation::Linear];
             activations.extend(all.into_iter().filter(|&other| other != network.activation).map(Some));
         }
         let either = |is_open: bool| [false, true].into_iter().filter(move |&other| is_open || !other);
-        let points = self.arrival.members[0].len() / network.likelihood.outputs();
+        let points = self.imported.members[0].len() / network.likelihood.outputs();
         let mut readings = Vec::new();
         for activation in activations {
             for rescales_features in either(is_networks) {
                 for rescales_targets in either(self.points.is_regression()) {
-                    for is_transposed in either(!is_networks && self.arrival.members.len() == points) {
+                    for is_transposed in either(!is_networks && self.imported.members.len() == points) {
                         readings.push(Reading {
                             activation,
                             rescales_features,
@@ -132,7 +132,7 @@ impl<'a> Trial<'a> {
 
     /// What each member that is tried gives under a reading, as `[class or target][point]` in the run's units.
     fn outputs(&self, reading: &Reading) -> Vec<Vec<Vec<f64>>> {
-        let (Problem { data, network, .. }, members) = (self.problem, &self.arrival.members);
+        let (Problem { data, network, .. }, members) = (self.problem, &self.imported.members);
         let mut network = network.clone();
         network.activation = reading.activation.unwrap_or(network.activation);
         let mut columns = self.points.columns();
@@ -145,7 +145,7 @@ impl<'a> Trial<'a> {
         }
         let (scales, is_standardized) = other_scale(data.target_scales.as_ref(), &data.train.targets);
         let of_member = |&member: &usize| {
-            let given = match self.arrival.form {
+            let given = match self.imported.form {
                 Form::Weights => predictions(&network, members[member], &columns),
                 Form::Predictions if reading.is_transposed => {
                     let of_output =
@@ -156,7 +156,7 @@ impl<'a> Trial<'a> {
             };
             let mut outputs = network.likelihood.in_full(&given.into_iter().map(f64::from).collect::<Vec<_>>());
             if reading.rescales_targets {
-                let is_too_raw = is_standardized && !self.arrival.in_label_units;
+                let is_too_raw = is_standardized && !self.imported.in_label_units;
                 for (output, scale) in outputs.iter_mut().zip(&scales) {
                     output
                         .iter_mut()
@@ -193,7 +193,7 @@ impl<'a> Trial<'a> {
         let own: Vec<usize> = (0..width).collect();
         let mut found = vec![(reading.clone(), in_order(&own))];
         let best = best_order(width, |output, column| mean_of(&errors, |member| member[output][column]));
-        if !self.arrival.states_order && best != own {
+        if !self.imported.states_order && best != own {
             let error = in_order(&best);
             found.push((Reading { order: Some(best), ..reading }, error));
         }
@@ -229,8 +229,8 @@ fn best_order(width: usize, cost: impl Fn(usize, usize) -> f64) -> Vec<usize> {
 }
 
 /// Another reading that fits well, and far better than the assumed one. Untrained or bad networks fit well under none.
-pub fn misreading(problem: &Problem, arrival: &Arrival) -> Option<Misreading> {
-    let trial = Trial::new(problem, arrival);
+pub fn misreading(problem: &Problem, imported: &ImportedDraws) -> Option<Misreading> {
+    let trial = Trial::new(problem, imported);
     let mut others: Vec<(Reading, f64)> =
         trial.readings().into_iter().flat_map(|reading| trial.errors(reading)).collect();
     let (_, assumed_error) = others.remove(0);
@@ -244,12 +244,12 @@ pub fn misreading(problem: &Problem, arrival: &Arrival) -> Option<Misreading> {
     let least = others.iter().map(|(_, error)| *error).reduce(f64::min)?;
     others.retain(|(_, error)| *error <= CLEARLY * least);
     others.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let is_regression = arrival.form == Form::Weights && trial.points.is_regression();
+    let is_regression = imported.form == Form::Weights && trial.points.is_regression();
     let (better, error) = others.into_iter().min_by_key(|(reading, _)| reading.surprise(is_regression))?;
 
     let chance = trial.chance();
     let fits_well = chance - error > (0.25 + 0.5 * luck) * trial.attainable_gain();
     // Even where nothing can be learned, no method predicts numbers of quite another size than the labels.
-    let is_other_size = arrival.form == Form::Predictions && assumed_error > 1000.0 * chance && error < 2.0 * chance;
+    let is_other_size = imported.form == Form::Predictions && assumed_error > 1000.0 * chance && error < 2.0 * chance;
     (chance > 0.0 && (fits_well || is_other_size)).then_some(Misreading { better, error, assumed_error })
 }

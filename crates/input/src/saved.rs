@@ -36,7 +36,7 @@ pub fn csv(rows: &mut dyn Iterator<Item = Vec<String>>) -> Vec<u8> {
 }
 
 /// The features, and then the label or the targets. The numbers round-trip.
-pub fn data_sheet(data: &Dataset) -> Vec<u8> {
+pub fn data_csv(data: &Dataset) -> Vec<u8> {
     // A header of bare numbers would be read back as a data point.
     let name = |name: &String| if name.parse::<f64>().is_ok() { format!("x{name}") } else { cell_text(name) };
     let label = (!data.is_regression()).then(|| "label".to_owned());

@@ -14,5 +14,5 @@ pub mod cluster;
 pub mod measure;
 pub mod tempering;
 
-pub mod questions;
+pub mod analysis;
 pub mod wells;

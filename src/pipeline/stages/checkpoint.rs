@@ -7,9 +7,9 @@ use moonbayes_core::error::Result;
 use moonbayes_core::smc::Checkpoint;
 
 use super::stage::Request;
-use crate::pipeline::study::Study;
+use crate::pipeline::open_run::OpenRun;
 use crate::store::Cache;
-use crate::store::origin::key;
+use crate::store::cache_key::digest;
 
 /// It is written this often, unless the writing would then take over a twentieth of the time.
 const EVERY: Duration = Duration::from_secs(5);
@@ -20,24 +20,27 @@ pub(super) struct Cached<'a> {
 }
 
 fn name(request: &Request, index: u64) -> String {
-    format!("{}-underway-{}-{index}", request.label, key(&request.origin))
+    format!("{}-underway-{}-{index}", request.label, digest(&request.cache_key))
 }
 
 impl<'a> Cached<'a> {
     /// For one replicate.
-    pub fn of(study: &'a Study, request: &Request, index: u64) -> Self {
-        let mut origin = request.origin.clone();
-        origin.insert("underway".to_owned(), format!("{:?}", (index, study.work.engine, request.revision)));
-        Self { cache: study.run.folder.cache(&name(request, index), &origin), due: Cell::new(Instant::now() + EVERY) }
+    pub fn new(open_run: &'a OpenRun, request: &Request, index: u64) -> Self {
+        let mut cache_key = request.cache_key.clone();
+        cache_key.insert("underway".to_owned(), format!("{:?}", (index, open_run.context.engine, request.revision)));
+        Self {
+            cache: open_run.run.folder.cache(&name(request, index), &cache_key),
+            due: Cell::new(Instant::now() + EVERY),
+        }
     }
 
     /// Once this shard's part of the request is in the store.
-    pub fn clear(study: &Study, request: &Request) -> Result<()> {
+    pub fn clear(open_run: &OpenRun, request: &Request) -> Result<()> {
         request
             .ids
             .iter()
-            .filter(|&&id| study.work.takes(id))
-            .try_for_each(|&id| study.run.folder.forget(&name(request, id)))
+            .filter(|&&id| open_run.context.takes(id))
+            .try_for_each(|&id| open_run.run.folder.forget(&name(request, id)))
     }
 }
 

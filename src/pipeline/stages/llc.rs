@@ -11,66 +11,70 @@ use moonbayes_paper::measure::llc::{LlcEstimate, LlcPlan, LlcSampler, LlcSetting
 use super::results::Results;
 use super::stage::{Request, Stage};
 use super::{Steps, train};
-use crate::pipeline::study::Study;
+use crate::pipeline::open_run::OpenRun;
 use crate::settings::Settings;
+use crate::store::cache_key::{self, SOLUTIONS};
 use crate::store::chunks::Values::{self, Doubles};
 use crate::store::chunks::{Record, Stored};
-use crate::store::origin::{self, SOLUTIONS};
 
 pub(super) const STEPS: Steps = Steps {
     size: |run| (50.0 * run.settings.sgd.seeds.len() as f64, "sgd.seeds"),
-    compute: |study, stored| {
-        train::require(study, stored, |seed| study.work.takes(seed))?;
-        let request = request(study, stored, &study.run.settings.llc, wanted_seeds(study, stored));
-        if request.adopt(study)?.is_empty() { Ok(()) } else { estimate(study, stored, &request, &plan(study, stored)?) }
+    compute: |open_run, stored| {
+        train::require(open_run, stored, |seed| open_run.context.takes(seed))?;
+        let request = request(open_run, stored, &open_run.run.settings.llc, wanted_seeds(open_run, stored));
+        if request.adopt(open_run)?.is_empty() {
+            Ok(())
+        } else {
+            estimate(open_run, stored, &request, &plan(open_run, stored)?)
+        }
     },
-    load: |study, stored| {
-        let request = request(study, stored, &study.run.settings.llc, wanted_seeds(study, stored));
-        let items: BTreeMap<u64, Item> = stored.take(study, Stage::Llc, Some(request))?;
-        stored.llc_plan = items.values().next().and_then(|item| item.plan(study));
+    load: |open_run, stored| {
+        let request = request(open_run, stored, &open_run.run.settings.llc, wanted_seeds(open_run, stored));
+        let items: BTreeMap<u64, Item> = stored.take(open_run, Stage::Llc, Some(request))?;
+        stored.llc_plan = items.values().next().and_then(|item| item.plan(open_run));
         stored.llcs = items.into_iter().map(|(seed, item)| (seed, item.estimate)).collect();
         Ok(())
     },
 };
 
 /// Those of the first `llc.seeds` seeds that did not diverge.
-fn wanted_seeds(study: &Study, stored: &Results) -> Vec<u64> {
-    let Settings { sgd, llc, .. } = &study.run.settings;
+fn wanted_seeds(open_run: &OpenRun, stored: &Results) -> Vec<u64> {
+    let Settings { sgd, llc, .. } = &open_run.run.settings;
     let is_sound = |seed: &u64| stored.solutions.get(seed).is_some_and(|solution| !solution.diverged());
     sgd.seeds.iter().copied().take(llc.seeds).filter(is_sound).collect()
 }
 
-fn request(study: &Study, stored: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
-    let likelihood = LikelihoodSettings { noise: study.run.noise_in_force(&study.run.settings) };
-    let mut origin = origin::pick(
+fn request(open_run: &OpenRun, stored: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
+    let likelihood = LikelihoodSettings { noise: open_run.run.noise_in_force(&open_run.run.settings) };
+    let mut cache_key = cache_key::pick(
         &Settings { llc: settings.clone(), likelihood, ..Settings::default() },
         &["llc.", "likelihood."],
         &["llc.seeds"],
     );
-    origin.insert(SOLUTIONS.to_owned(), train::identity(&study.run, stored));
+    cache_key.insert(SOLUTIONS.to_owned(), train::identity(&open_run.run, stored));
     // Revision 1 rounds a chain up to whole strides, and is otherwise the same.
-    Stage::Llc.request(if settings.has_whole_strides() { 1 } else { 2 }, origin, ids)
+    Stage::Llc.request(if settings.has_whole_strides() { 1 } else { 2 }, cache_key, ids)
 }
 
 /// The plan of the estimates that the run has, or else the one that the pilot chooses now.
-pub fn plan(study: &Study, stored: &Results) -> Result<LlcPlan> {
-    let (problem, settings) = (&study.run.problem, &study.run.settings.llc);
+pub fn plan(open_run: &OpenRun, stored: &Results) -> Result<LlcPlan> {
+    let (problem, settings) = (&open_run.run.problem, &open_run.run.settings.llc);
     if let Some(posterior_nbeta) = problem.temperature().fixed().filter(|_| settings.sampler != LlcSampler::Auto) {
         return Ok(LlcPlan { settings: settings.clone(), posterior_nbeta });
     }
-    let dir = request(study, stored, settings, Vec::new()).dir(&study.run)?;
+    let dir = request(open_run, stored, settings, Vec::new()).dir(&open_run.run)?;
     if let Some(&first) = dir.ids()?.items.keys().next()
-        && let Some(plan) = dir.load::<Item>(|seed| seed == first)?.items[&first].plan(study)
+        && let Some(plan) = dir.load::<Item>(|seed| seed == first)?.items[&first].plan(open_run)
     {
         return Ok(plan);
     }
-    Ok(study.work.timed("llc pilot", 1, |_| {
+    Ok(open_run.context.timed("llc pilot", 1, |_| {
         // The choice must not depend on the engine, and so not on the solutions that another has trained.
         let engine = EngineKind::default().build(&problem.network, &problem.data.train);
-        let pilot: Vec<Vec<f32>> = if study.run.is_imported() {
-            stored.sound().iter().take(PILOT).map(|solution| solution.weights().to_vec()).collect()
+        let pilot: Vec<Vec<f32>> = if open_run.run.is_imported() {
+            stored.finite_solutions().iter().take(PILOT).map(|solution| solution.weights().to_vec()).collect()
         } else {
-            let training = study.run.sgd();
+            let training = open_run.run.sgd();
             let mut seeds: Vec<_> =
                 (0..PILOT as u64).map(|seed| Trajectory::start(&problem.network, &training, seed)).collect();
             sgd::train(&*engine, &problem.network, &training, &mut seeds, &|_| ());
@@ -80,26 +84,26 @@ pub fn plan(study: &Study, stored: &Results) -> Result<LlcPlan> {
     }))
 }
 
-fn estimate(study: &Study, stored: &Results, request: &Request, plan: &LlcPlan) -> Result<()> {
-    let is_stated = !study.run.problem.learns_noise() && request.origin["llc.sampler"] != "auto";
-    request.fill(study, plan.settings.chains as u64, |seeds, tick| {
+fn estimate(open_run: &OpenRun, stored: &Results, request: &Request, plan: &LlcPlan) -> Result<()> {
+    let is_stated = !open_run.run.problem.learns_noise() && request.cache_key["llc.sampler"] != "auto";
+    request.fill(open_run, plan.settings.chains as u64, |seeds, tick| {
         let centres: Vec<_> = seeds.iter().map(|seed| (*seed, stored.solutions[seed].weights())).collect();
         let item = |estimate| Item { estimate, chosen: (!is_stated).then(|| chosen(plan)) };
-        Ok(plan.estimate(&*study.engine, &centres, tick).into_iter().map(item).collect())
+        Ok(plan.estimate(&*open_run.engine, &centres, tick).into_iter().map(item).collect())
     })
 }
 
 /// The LLCs of a few seeds, given in order, by another plan than the run's.
 pub fn for_a_check(
-    study: &Study,
+    open_run: &OpenRun,
     stored: &Results,
     plan: &LlcPlan,
     seeds: Vec<u64>,
 ) -> Result<BTreeMap<u64, LlcEstimate>> {
-    let mut request = request(study, stored, &plan.settings, seeds);
+    let mut request = request(open_run, stored, &plan.settings, seeds);
     request.label = "llc check";
-    estimate(study, stored, &request, plan)?;
-    Ok(request.read::<Item>(&study.run)?.items.into_iter().map(|(seed, item)| (seed, item.estimate)).collect())
+    estimate(open_run, stored, &request, plan)?;
+    Ok(request.read::<Item>(&open_run.run)?.items.into_iter().map(|(seed, item)| (seed, item.estimate)).collect())
 }
 
 /// An estimate, with what a pilot chose for it if the settings leave anything open.
@@ -114,10 +118,10 @@ fn chosen(LlcPlan { settings, posterior_nbeta }: &LlcPlan) -> [f64; 6] {
 }
 
 impl Item {
-    fn plan(&self, study: &Study) -> Option<LlcPlan> {
-        let mut settings = study.run.settings.llc.clone();
+    fn plan(&self, open_run: &OpenRun) -> Option<LlcPlan> {
+        let mut settings = open_run.run.settings.llc.clone();
         let Some([posterior_nbeta, is_hmc, step, steps, burn_in, leapfrogs]) = self.chosen else {
-            return Some(LlcPlan { settings, posterior_nbeta: study.run.problem.temperature().fixed()? });
+            return Some(LlcPlan { settings, posterior_nbeta: open_run.run.problem.temperature().fixed()? });
         };
         if settings.sampler == LlcSampler::Auto {
             settings.sampler = if is_hmc == 1.0 { LlcSampler::Hmc } else { LlcSampler::Corrected };

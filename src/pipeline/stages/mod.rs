@@ -13,7 +13,7 @@ use moonbayes_core::error::{Result, require};
 use moonbayes_core::limits;
 use moonbayes_core::posterior::{Goal, Next};
 
-use super::study::Study;
+use super::open_run::OpenRun;
 use crate::report::advice::Advisor;
 use crate::store::Run;
 pub use results::{Results, StageStatus};
@@ -24,9 +24,9 @@ struct Steps {
     /// How many `f32`s' worth of memory its results take, and the settings that decide it.
     size: fn(&Run) -> (f64, &'static str),
     /// Computes and stores what is missing, given the earlier stages.
-    compute: fn(&Study, &Results) -> Result<()>,
+    compute: fn(&OpenRun, &Results) -> Result<()>,
     /// Reads what is there into the results, given the earlier stages.
-    load: fn(&Study, &mut Results) -> Result<()>,
+    load: fn(&OpenRun, &mut Results) -> Result<()>,
 }
 
 fn steps(stage: Stage) -> Steps {
@@ -40,35 +40,37 @@ fn steps(stage: Stage) -> Steps {
 }
 
 /// Reads all that the run holds.
-pub fn read(study: &Study) -> Result<Results> {
+pub fn read(open_run: &OpenRun) -> Result<Results> {
     let mut stored = Results::default();
-    ALL.into_iter().try_for_each(|stage| (steps(stage).load)(study, &mut stored)).map(|()| stored)
+    ALL.into_iter().try_for_each(|stage| (steps(stage).load)(open_run, &mut stored)).map(|()| stored)
 }
 
 /// Reads the run once `needs` are met, which under `--wait` may take a while.
-pub fn read_once(study: &Study, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
-    study.work.patiently(study.run.path(), || read(study).and_then(|stored| needs(&stored).map(|()| stored)))
+pub fn read_once(open_run: &OpenRun, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
+    open_run
+        .context
+        .patiently(open_run.run.path(), || read(open_run).and_then(|stored| needs(&stored).map(|()| stored)))
 }
 
 /// Reads the run once it has all its solutions.
-pub fn read_trained(study: &Study) -> Result<Results> {
-    read_once(study, |stored| train::require(study, stored, |_| true))
+pub fn read_trained(open_run: &OpenRun) -> Result<Results> {
+    read_once(open_run, |stored| train::require(open_run, stored, |_| true))
 }
 
 /// For advice that may ask for more work.
-pub fn advisor(study: &Study, stored: &Results) -> Advisor {
-    let (mut advisor, size) = (stored.advisor(study), ALL.map(|stage| (steps(stage).size)(&study.run).0));
+pub fn advisor(open_run: &OpenRun, stored: &Results) -> Advisor {
+    let (mut advisor, size) = (stored.advisor(open_run), ALL.map(|stage| (steps(stage).size)(&open_run.run).0));
     advisor.room = limits::STORED_NUMBERS / size.iter().sum::<f64>();
     advisor.work_needed = stored.overrun.unwrap_or(0.0);
     advisor.is_posterior_alone = stored.solutions.is_empty() && (stored.sampled.is_some() || stored.overrun.is_some());
-    if let Some(posterior) = stored.checked(study) {
-        advisor.work_needed = match posterior.next(Goal::Evidence(study.run.settings.smc.tolerance), 0.0, || ()) {
+    if let Some(posterior) = stored.checked(open_run) {
+        advisor.work_needed = match posterior.next(Goal::Evidence(open_run.run.settings.smc.tolerance), 0.0, || ()) {
             Next::TooCostly(more) => stored.spent + more,
             _ => stored.spent,
         };
         advisor.fails_checks = !posterior.checks().is_sound();
         if posterior.checks().noises_differ() {
-            advisor.one_target = Some(study.run.settings.data.for_the_first_target(&study.run.problem.data));
+            advisor.one_target = Some(open_run.run.settings.data.for_the_first_target(&open_run.run.problem.data));
         }
         (advisor.effort, advisor.coldest) = (posterior.sampled().round.effort, posterior.sampled().coldest().0);
     }
@@ -83,61 +85,61 @@ pub fn check_size(run: &Run, stages: &[Stage]) -> Result<()> {
 }
 
 /// Refuses, before any work, a number of clusters that was asked for outright and cannot be.
-pub fn check_k(study: &Study) -> Result<()> {
-    let (k, seeds) = (study.run.settings.cluster.k, study.run.settings.sgd.seeds.len());
+pub fn check_k(open_run: &OpenRun) -> Result<()> {
+    let (k, seeds) = (open_run.run.settings.cluster.k, open_run.run.settings.sgd.seeds.len());
     require!(
-        k <= seeds || !study.chose_k,
+        k <= seeds || !open_run.chose_k,
         "cluster.k = {k} is more than the {seeds} distinct solutions that there can be; lower k or train more seeds"
     );
     Ok(())
 }
 
 /// Refuses, before any work, whatever would stop these stages part of the way.
-pub fn check(study: &Study, wanted: &[Stage]) -> Result<()> {
-    check_k(study)?;
-    check_size(&study.run, wanted)?;
+pub fn check(open_run: &OpenRun, wanted: &[Stage]) -> Result<()> {
+    check_k(open_run)?;
+    check_size(&open_run.run, wanted)?;
     let mut growing = false;
-    for status in read(study)?.statuses.iter().filter(|status| wanted.contains(&status.stage)) {
+    for status in read(open_run)?.statuses.iter().filter(|status| wanted.contains(&status.stage)) {
         if status.command.is_none() {
             status.require(|_| true)?;
         }
         // More solutions will need more of whatever is computed from them.
         let lacking = !status.is_done() || growing && status.stage.is_by_seed();
         growing |= lacking && status.stage == Stage::Train;
-        status.stage.admit(status.signature.filter(|_| lacking), study.work.engine)?;
+        status.stage.admit(status.signature.filter(|_| lacking), open_run.context.engine)?;
     }
     Ok(())
 }
 
 /// Refuses to compare without solutions, or with a stage half done. With `strict`, no stage may be missing.
 /// Those that are `to_be_computed` may be half done, unless by shards.
-pub fn check_comparable(study: &Study, stored: &Results, strict: bool, to_be_computed: &[Stage]) -> Result<()> {
-    stored.status(Stage::Train).check(strict || !train::is_posterior_alone(study, stored)?)?;
+pub fn check_comparable(open_run: &OpenRun, stored: &Results, strict: bool, to_be_computed: &[Stage]) -> Result<()> {
+    stored.status(Stage::Train).check(strict || !train::is_posterior_alone(open_run, stored)?)?;
     // What the budget has stopped is withheld, and a learned noise leaves SGLD to wait for the posterior.
     let is_excused = |status: &&StageStatus| match status.stage {
         stage if to_be_computed.contains(&stage) && stored.is_left_to_compute(stage) => true,
         Stage::Smc => stored.overrun.is_some(),
         Stage::Colder => true,
-        Stage::Sgld => study.run.problem.learns_noise() && status.present == 0,
+        Stage::Sgld => open_run.run.problem.learns_noise() && status.present == 0,
         _ => false,
     };
     let mut needed = stored.statuses.iter().filter(|status| !is_excused(status));
-    needed.try_for_each(|status| status.check(strict && !stored.sound().is_empty()))
+    needed.try_for_each(|status| status.check(strict && !stored.finite_solutions().is_empty()))
 }
 
 /// Computes what these stages lack, and returns all that the run then holds.
-pub fn compute(study: &Study, wanted: &[Stage]) -> Result<Results> {
-    check(study, wanted)?;
-    study.work.patiently(study.run.path(), || {
+pub fn compute(open_run: &OpenRun, wanted: &[Stage]) -> Result<Results> {
+    check(open_run, wanted)?;
+    open_run.context.patiently(open_run.run.path(), || {
         let mut stored = Results::default();
         for stage in ALL {
             // Where every seed diverged there is nothing more to compute, and something to report.
-            let barren = wanted[0] == Stage::Train && stage != Stage::Train && stored.sound().is_empty();
+            let barren = wanted[0] == Stage::Train && stage != Stage::Train && stored.finite_solutions().is_empty();
             if wanted.contains(&stage) && !barren {
-                (steps(stage).compute)(study, &stored)?;
+                (steps(stage).compute)(open_run, &stored)?;
             }
-            (steps(stage).load)(study, &mut stored)?;
+            (steps(stage).load)(open_run, &mut stored)?;
         }
-        study.commit().map(|()| stored)
+        open_run.commit().map(|()| stored)
     })
 }

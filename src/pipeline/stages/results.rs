@@ -6,20 +6,20 @@ use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::{Result, input};
 use moonbayes_core::model::draws::{Dependence, Draws};
 use moonbayes_core::posterior::Posterior;
+use moonbayes_paper::analysis::{Experiment, StudySettings};
 use moonbayes_paper::dynamics::sgld::Chain;
 use moonbayes_paper::dynamics::twins::Pair;
 use moonbayes_paper::measure::llc::{LlcEstimate, LlcPlan};
 use moonbayes_paper::measure::solution::Solution;
-use moonbayes_paper::questions::{Experiment, StudySettings};
 use moonbayes_paper::seeds::Seeds;
 
 use super::stage::{Request, Stage};
+use crate::pipeline::open_run::OpenRun;
 use crate::pipeline::reference;
-use crate::pipeline::study::Study;
 use crate::report::advice::Advisor;
 use crate::settings::Settings;
+use crate::store::cache_key::{self, CacheKey, Signature};
 use crate::store::chunks::{Listing, Loaded, Stored};
-use crate::store::origin::{self, Origin, Signature};
 use crate::store::{Contents, legacy};
 use crate::summary::overview::{Overview, SmcOverview};
 
@@ -64,7 +64,7 @@ impl Results {
     /// Reads a stage's items, and keeps the count of them.
     pub(super) fn take<T: Stored>(
         &mut self,
-        study: &Study,
+        open_run: &OpenRun,
         stage: Stage,
         request: Option<Request>,
     ) -> Result<BTreeMap<u64, T>> {
@@ -72,25 +72,25 @@ impl Results {
             (Loaded { items: BTreeMap::new(), signature: None, shards: None }, String::new(), None);
         let revision = request.as_ref().map(|request| request.revision);
         if let Some(request) = request {
-            let dir = request.dir(&study.run)?;
+            let dir = request.dir(&open_run.run)?;
             self.listings.push(dir.listing(request.ids.last().copied().unwrap_or(0))?);
-            (loaded, key) = (dir.load(|id| request.has(id))?, origin::key(&dir.origin));
+            (loaded, key) = (dir.load(|id| request.has(id))?, cache_key::digest(&dir.cache_key));
             missing = Some(request.ids.into_iter().filter(|id| !loaded.items.contains_key(id)).collect());
         }
         let Loaded { items, signature, shards } = loaded;
         let is_old = signature.is_some_and(|stored| Some(stored.revision) < revision);
         self.set_status(
-            study,
+            open_run,
             StageStatus { stage, present: items.len(), signature, is_old, key, missing, shards, command: None },
         );
         Ok(items)
     }
 
     /// Also gives it its command.
-    pub fn set_status(&mut self, study: &Study, status: StageStatus) {
-        let mut advisor = self.advisor(study);
+    pub fn set_status(&mut self, open_run: &OpenRun, status: StageStatus) {
+        let mut advisor = self.advisor(open_run);
         advisor.candle |= status.signature.is_some_and(is_candle);
-        let gone = status.stage == Stage::Train && study.run.is_imported();
+        let gone = status.stage == Stage::Train && open_run.run.is_imported();
         let command = (!gone).then(|| advisor.command(status.stage.about().command));
         self.statuses.retain(|other| other.stage != status.stage);
         self.statuses.push(StageStatus { command, ..status });
@@ -104,44 +104,44 @@ impl Results {
     /// Whether there are solutions, and this stage lacks work that no shard may still be doing.
     pub fn is_left_to_compute(&self, stage: Stage) -> bool {
         let status = self.status(stage);
-        !self.sound().is_empty() && !status.is_done() && (status.shards.is_none() || status.present == 0)
+        !self.finite_solutions().is_empty() && !status.is_done() && (status.shards.is_none() || status.present == 0)
     }
 
-    pub fn advisor(&self, study: &Study) -> Advisor {
-        let mut advisor = study.advisor();
+    pub fn advisor(&self, open_run: &OpenRun) -> Advisor {
+        let mut advisor = open_run.advisor();
         advisor.candle = self.statuses.iter().any(|status| status.signature.is_some_and(is_candle));
-        advisor.solutions = self.sound().len();
+        advisor.solutions = self.finite_solutions().len();
         advisor
     }
 
     /// The posterior with its checks made or recalled, even if it fails them.
-    pub fn checked(&self, study: &Study) -> Option<&Posterior> {
-        self.sampled.as_ref().inspect(|posterior| reference::check(study, &self.status(Stage::Smc).key, posterior))
+    pub fn checked(&self, open_run: &OpenRun) -> Option<&Posterior> {
+        self.sampled.as_ref().inspect(|posterior| reference::check(open_run, &self.status(Stage::Smc).key, posterior))
     }
 
     /// The posterior, if it can be trusted. Whatever would rest on another is withheld.
-    pub fn posterior(&self, study: &Study) -> Option<&Posterior> {
-        self.checked(study).filter(|posterior| posterior.is_trusted())
+    pub fn posterior(&self, open_run: &OpenRun) -> Option<&Posterior> {
+        self.checked(open_run).filter(|posterior| posterior.is_trusted())
     }
 
     /// What stands for the posterior in the origin of anything that is found from it.
-    pub fn posterior_origin(&self) -> Origin {
-        let of = |posterior| reference::origin(&self.status(Stage::Smc).key, posterior);
+    pub fn posterior_cache_key(&self) -> CacheKey {
+        let of = |posterior| reference::cache_key(&self.status(Stage::Smc).key, posterior);
         self.sampled.as_ref().map(of).unwrap_or_default()
     }
 
     /// The solutions that did not diverge.
-    pub fn sound(&self) -> Vec<&Solution> {
+    pub fn finite_solutions(&self) -> Vec<&Solution> {
         self.solutions.values().filter(|solution| !solution.diverged()).collect()
     }
 
     /// Changes with any solution's weights.
     pub fn fingerprint(&self) -> String {
-        origin::fingerprint_of(self.solutions.values().map(Solution::weights))
+        cache_key::fingerprint_of(self.solutions.values().map(Solution::weights))
     }
 
-    pub fn sound_seeds(&self) -> Vec<u64> {
-        self.sound().iter().map(|solution| solution.seed()).collect()
+    pub fn finite_seeds(&self) -> Vec<u64> {
+        self.finite_solutions().iter().map(|solution| solution.seed()).collect()
     }
 
     /// A stage's items in order if none is missing, and otherwise none.
@@ -149,10 +149,10 @@ impl Results {
         items.values().filter(|_| self.status(stage).is_done()).collect()
     }
 
-    pub fn experiment<'h>(&'h self, study: &'h Study) -> Experiment<'h> {
-        let (run, solutions) = (&study.run, self.sound());
+    pub fn experiment<'h>(&'h self, open_run: &'h OpenRun) -> Experiment<'h> {
+        let (run, solutions) = (&open_run.run, self.finite_solutions());
         let (all, imported) = (self.whole(Stage::Sgld, &self.chains), &run.contents.chains);
-        let singly = Draws::of(
+        let singly = Draws::from_groups(
             Dependence::Independent,
             solutions.iter().map(|one| (one.weights(), std::slice::from_ref(&one.loss))),
         );
@@ -162,9 +162,12 @@ impl Results {
         Experiment {
             settings: StudySettings { sgd, twins: *twins, cluster: *cluster, tempering: *tempering },
             problem: &run.problem,
-            engine: &*study.engine,
+            engine: &*open_run.engine,
             sgd: if imported.is_empty() { singly } else { singly.in_chains(solutions.iter().map(chain)) },
-            sgld: Draws::of(Dependence::Chains, chains.iter().map(|chain| (&chain.draws[..], &chain.losses[..]))),
+            sgld: Draws::from_groups(
+                Dependence::Chains,
+                chains.iter().map(|chain| (&chain.draws[..], &chain.losses[..])),
+            ),
             diverged_chains: all.len() - chains.len(),
             provenance: run.contents.provenance,
             diverged: self.solutions.len() - solutions.len(),
@@ -172,14 +175,14 @@ impl Results {
             llcs: self.whole(Stage::Llc, &self.llcs),
             chains,
             twins: self.twins.keys().copied().zip(self.whole(Stage::Twins, &self.twins)).collect(),
-            posterior: self.posterior(study),
-            checks: self.checked(study).map(Posterior::checks),
-            reference: self.posterior(study).map(Posterior::reference),
+            posterior: self.posterior(open_run),
+            checks: self.checked(open_run).map(Posterior::checks),
+            reference: self.posterior(open_run).map(Posterior::reference),
         }
     }
 
-    pub fn overview(&self, study: &Study, experiment: &Experiment) -> Overview {
-        let run = &study.run;
+    pub fn overview(&self, open_run: &OpenRun, experiment: &Experiment) -> Overview {
+        let run = &open_run.run;
         let Contents { keeps_row_order, merged_logits, .. } = &run.contents;
         let is_other_model = run.is_imported()
             && legacy::changed_networks(
@@ -190,11 +193,11 @@ impl Results {
             );
         let engine = self.status(Stage::Train).signature.map(String::from);
         Overview {
-            smc: self.checked(study).map(|posterior| SmcOverview::of(posterior, self.spent)),
+            smc: self.checked(open_run).map(|posterior| SmcOverview::from_posterior(posterior, self.spent)),
             overrun: self.overrun,
             has_guessed_noise: run.has_guessed_noise,
             is_other_model,
-            ..Overview::of(experiment, self.llc_plan.as_ref(), engine)
+            ..Overview::from_experiment(experiment, self.llc_plan.as_ref(), engine)
         }
     }
 }

@@ -15,12 +15,12 @@ use super::Steps;
 use super::checkpoint::Cached;
 use super::results::Results;
 use super::stage::{Request, Stage};
+use crate::pipeline::open_run::OpenRun;
 use crate::pipeline::reference;
-use crate::pipeline::study::Study;
 use crate::report::doubts;
 use crate::settings::Settings;
+use crate::store::cache_key::{self, Signature};
 use crate::store::chunks::ChunkDir;
-use crate::store::origin::{self, Signature};
 use crate::store::solutions::START;
 use crate::store::{Cache, Run};
 use crate::text::number;
@@ -66,8 +66,8 @@ impl Attempt {
     fn first(run: &Run) -> Result<Self> {
         let smc = run.settings.smc;
         let left_out = ["smc.replicates", "smc.coldest", "smc.tolerance", "smc.budget", START];
-        let origin = run.origin(&["smc.", "prior.", "likelihood."], &left_out);
-        let request = Stage::Smc.request(REVISION, origin, (0..smc.replicates as u64).collect());
+        let cache_key = run.cache_key(&["smc.", "prior.", "likelihood."], &left_out);
+        let request = Stage::Smc.request(REVISION, cache_key, (0..smc.replicates as u64).collect());
         let mut first = Self { round: smc.first_round(), spent: 0.0, request };
         let posterior = run.problem.temperature().fixed().unwrap_or(f64::INFINITY);
         let colder = smc::ladder::between(posterior, smc.coldest.unwrap_or(0.0));
@@ -84,9 +84,9 @@ impl Attempt {
     }
 
     fn later(&self, chosen: Chosen) -> Self {
-        let mut origin = self.request.origin.clone();
-        origin.insert(CHOSEN.to_owned(), serde_json::json!(chosen).to_string());
-        let mut request = Stage::Smc.request(REVISION, origin, self.request.ids.clone());
+        let mut cache_key = self.request.cache_key.clone();
+        cache_key.insert(CHOSEN.to_owned(), serde_json::json!(chosen).to_string());
+        let mut request = Stage::Smc.request(REVISION, cache_key, self.request.ids.clone());
         request.older.clear();
         let Chosen { particles, effort, focus, expected_work, earlier_evidence, spent, .. } = chosen;
         let round = Round { particles, effort, focus, expected_work, earlier_evidence, draws: self.round.draws };
@@ -96,8 +96,9 @@ impl Attempt {
     /// The last that is whole, or else the first.
     fn latest(run: &Run) -> Result<Self> {
         let mut latest = Self::first(run)?;
-        for origin in ChunkDir::origins(run.path(), Stage::Smc.about().folder)? {
-            let Some(chosen) = origin.get(CHOSEN).and_then(|chosen| serde_json::from_str::<Chosen>(chosen).ok()) else {
+        for cache_key in ChunkDir::cache_keys(run.path(), Stage::Smc.about().folder)? {
+            let Some(chosen) = cache_key.get(CHOSEN).and_then(|chosen| serde_json::from_str::<Chosen>(chosen).ok())
+            else {
                 continue;
             };
             if chosen.replicates == run.settings.smc.replicates && chosen.spent > latest.spent {
@@ -112,36 +113,38 @@ impl Attempt {
 
     fn at_rung(&self, made_by: Signature, nbeta: f64) -> Request {
         let mut request =
-            Stage::Colder.request(made_by.revision, self.request.origin.clone(), self.request.ids.clone());
+            Stage::Colder.request(made_by.revision, self.request.cache_key.clone(), self.request.ids.clone());
         // With a learned noise, which rung comes before this one depends on the replicates that are cooled together.
         if self.request.ids[0] > 0 {
-            request.origin.insert("batch".to_owned(), format!("{:?}", self.request.ids));
+            request.cache_key.insert("batch".to_owned(), format!("{:?}", self.request.ids));
         }
-        request.origin.extend([("nbeta".to_owned(), format!("{nbeta:?}")), ("replicates".to_owned(), made_by.into())]);
+        request
+            .cache_key
+            .extend([("nbeta".to_owned(), format!("{nbeta:?}")), ("replicates".to_owned(), made_by.into())]);
         request.older.clear();
         request
     }
 
-    fn sampler<'a>(&self, study: &'a Study) -> Smc<'a> {
-        Smc::new(Density::of(&study.run.problem, &*study.engine), self.round.clone())
+    fn sampler<'a>(&self, open_run: &'a OpenRun) -> Smc<'a> {
+        Smc::new(Density::for_problem(&open_run.run.problem, &*open_run.engine), self.round.clone())
     }
 
     /// Computes this shard's replicates. If the budget stops any, it gives the least that the round would take.
-    fn fill(&self, study: &Study, stored: &Results) -> Result<Option<f64>> {
-        let (smc, count) = (self.sampler(study), self.request.ids.len() as f64);
-        let allowance = (study.run.settings.smc.budget - self.spent) / count;
-        let is_standardized = study.run.problem.data.scales.is_some();
+    fn fill(&self, open_run: &OpenRun, stored: &Results) -> Result<Option<f64>> {
+        let (smc, count) = (self.sampler(open_run), self.request.ids.len() as f64);
+        let allowance = (open_run.run.settings.smc.budget - self.spent) / count;
+        let is_standardized = open_run.run.problem.data.scales.is_some();
         let forecasts = std::sync::Mutex::new(Vec::new());
-        self.request.fill(study, smc::TICKS, |indices, tick| {
-            let ended = smc.run(indices[0], allowance, &Cached::of(study, &self.request, indices[0]), tick);
-            let ended = ended.map_err(|error| doubts::stalled(error, is_standardized, &stored.advisor(study)))?;
+        self.request.fill(open_run, smc::TICKS, |indices, tick| {
+            let ended = smc.run(indices[0], allowance, &Cached::new(open_run, &self.request, indices[0]), tick);
+            let ended = ended.map_err(|error| doubts::stalled(error, is_standardized, &stored.advisor(open_run)))?;
             let overran =
                 |overrun: smc::Overrun| forecasts.lock().expect("pushing does not panic").push(overrun.forecast);
             Ok(Vec::from_iter(ended.map_err(overran)))
         })?;
         let least = forecasts.into_inner().unwrap_or_default().into_iter().reduce(f64::min);
         if least.is_none() {
-            Cached::clear(study, &self.request)?;
+            Cached::clear(open_run, &self.request)?;
         }
         Ok(least.map(|least| count * least))
     }
@@ -154,20 +157,20 @@ impl Attempt {
     /// Adds the rung that `next_rung` asks for, again and again. One that is not stored is sampled only within this `budget`.
     fn cool(
         &self,
-        study: &Study,
+        open_run: &OpenRun,
         made_by: Signature,
         posterior: &mut Posterior,
         budget: f64,
         next_rung: impl Fn(&Posterior) -> Option<f64>,
     ) -> Result<()> {
-        let smc = self.sampler(study);
+        let smc = self.sampler(open_run);
         while let Some(nbeta) = next_rung(posterior) {
             let (request, (from, kept)) = (self.at_rung(made_by, nbeta), posterior.sampled().coldest());
-            if self.spent + posterior.sampled().work() > budget && !request.is_whole(&study.run, made_by.revision)? {
+            if self.spent + posterior.sampled().work() > budget && !request.is_whole(&open_run.run, made_by.revision)? {
                 break;
             }
-            request.fill(study, 1, |indices, tick| {
-                let checkpoint = Cached::of(study, &request, indices[0]);
+            request.fill(open_run, 1, |indices, tick| {
+                let checkpoint = Cached::new(open_run, &request, indices[0]);
                 let carried = smc.carry(
                     indices[0],
                     kept[(indices[0] - request.ids[0]) as usize],
@@ -178,8 +181,11 @@ impl Attempt {
                 tick(1);
                 Ok(vec![carried])
             })?;
-            Cached::clear(study, &request)?;
-            posterior.add(ColderRung::of(nbeta, request.read::<(Particles, f64)>(&study.run)?.items.into_values()));
+            Cached::clear(open_run, &request)?;
+            posterior.add(ColderRung::from_replicates(
+                nbeta,
+                request.read::<(Particles, f64)>(&open_run.run)?.items.into_values(),
+            ));
         }
         Ok(())
     }
@@ -188,7 +194,7 @@ impl Attempt {
 /// If the settings or the solutions need the ladder to go further.
 fn next_rung(run: &Run, stored: &Results, posterior: &Posterior) -> Option<f64> {
     let Settings { smc, sgd, tempering, .. } = &run.settings;
-    let losses: Vec<f64> = stored.sound().iter().map(|solution| solution.loss).collect();
+    let losses: Vec<f64> = stored.finite_solutions().iter().map(|solution| solution.loss).collect();
     if !stored.status(Stage::Train).is_done() || losses.is_empty() {
         return posterior.next_rung(smc.coldest, None, None);
     }
@@ -208,8 +214,8 @@ pub enum Batch {
 /// More replicates of the posterior's own round, for its cluster masses alone, with a ladder that reaches `coldest`.
 ///
 /// The posterior's own are batch 0. All the later ones together may take as much work as those did, or [`LEAST_ALLOWANCE`].
-pub fn batch(study: &Study, stored: &Results, number: usize, coldest: f64, may_sample: bool) -> Result<Batch> {
-    let (run, budget) = (&study.run, study.run.settings.smc.budget);
+pub fn batch(open_run: &OpenRun, stored: &Results, number: usize, coldest: f64, may_sample: bool) -> Result<Batch> {
+    let (run, budget) = (&open_run.run, open_run.run.settings.smc.budget);
     let Some((own, made_by)) = stored.sampled.as_ref().zip(stored.status(Stage::Smc).signature) else {
         return Ok(Batch::OutOfReach);
     };
@@ -225,16 +231,16 @@ pub fn batch(study: &Study, stored: &Results, number: usize, coldest: f64, may_s
     attempt.request.label = "smc masses";
     attempt.spent = stored.spent + (number - 1) as f64 * work;
 
-    let may_sample = may_sample && made_by.engine == study.work.engine;
+    let may_sample = may_sample && made_by.engine == open_run.context.engine;
     if !may_sample && !attempt.request.is_whole(run, REVISION)? {
         return Ok(Batch::Missing);
     }
-    if attempt.fill(study, stored)?.is_some() {
+    if attempt.fill(open_run, stored)?.is_some() {
         return Ok(Batch::OutOfReach);
     }
     let mut posterior = attempt.posterior(run, made_by, attempt.request.read(run)?.items.into_values().collect());
     let budget = if may_sample { budget } else { 0.0 };
-    attempt.cool(study, made_by, &mut posterior, budget, |so_far| so_far.next_rung(Some(coldest), None, None))?;
+    attempt.cool(open_run, made_by, &mut posterior, budget, |so_far| so_far.next_rung(Some(coldest), None, None))?;
     Ok(match posterior.sampled().coldest().0 >= coldest {
         true => Batch::Sampled(posterior.into()),
         false if may_sample => Batch::OutOfReach,
@@ -244,36 +250,38 @@ pub fn batch(study: &Study, stored: &Results, number: usize, coldest: f64, may_s
 
 /// Where it is kept that the first round did not fit the budget, with the least that it would take.
 fn overrun<'a>(run: &'a Run, attempt: &Attempt) -> Cache<'a> {
-    let mut origin = attempt.request.origin.clone();
-    origin.extend(origin::pick(&run.settings, &["smc.budget", "smc.replicates"], &[]));
-    run.folder.cache("overrun", &origin)
+    let mut cache_key = attempt.request.cache_key.clone();
+    cache_key.extend(cache_key::pick(&run.settings, &["smc.budget", "smc.replicates"], &[]));
+    run.folder.cache("overrun", &cache_key)
 }
 
 /// A shard makes its part of the first round. Only a command that sees every replicate can tell what more is needed.
-fn compute(study: &Study, stored: &Results) -> Result<()> {
-    let (run, mut attempt) = (&study.run, Attempt::latest(&study.run)?);
+fn compute(open_run: &OpenRun, stored: &Results) -> Result<()> {
+    let (run, mut attempt) = (&open_run.run, Attempt::latest(&open_run.run)?);
     loop {
-        if let Some(forecast) = attempt.fill(study, stored)? {
+        if let Some(forecast) = attempt.fill(open_run, stored)? {
             if attempt.spent == 0.0 {
                 overrun(run, &attempt).write(&forecast);
             }
             return Ok(());
         }
-        if study.work.shard.is_some() {
+        if open_run.context.shard.is_some() {
             return Ok(());
         }
         let loaded = attempt.request.read::<Replicate>(run)?;
         let made_by = loaded.signature.expect("every replicate is there");
         let mut posterior = attempt.posterior(run, made_by, loaded.items.into_values().collect());
-        attempt
-            .cool(study, made_by, &mut posterior, run.settings.smc.budget, |so_far| next_rung(run, stored, so_far))?;
+        attempt.cool(open_run, made_by, &mut posterior, run.settings.smc.budget, |so_far| {
+            next_rung(run, stored, so_far)
+        })?;
 
-        let (key, spent) = (origin::key(&attempt.request.dir(run)?.origin), attempt.spent + posterior.sampled().work());
-        let check = || reference::check(study, &key, &posterior);
-        let Next::Try(round, why) = posterior.next(study.goal(), run.settings.smc.budget - spent, check) else {
+        let (key, spent) =
+            (cache_key::digest(&attempt.request.dir(run)?.cache_key), attempt.spent + posterior.sampled().work());
+        let check = || reference::check(open_run, &key, &posterior);
+        let Next::Try(round, why) = posterior.next(open_run.goal(), run.settings.smc.budget - spent, check) else {
             return Ok(());
         };
-        study.work.note(&reason_for_more(why, &posterior, run));
+        open_run.context.note(&reason_for_more(why, &posterior, run));
         if made_by.revision < REVISION {
             attempt.request.older.clear();
         } else {
@@ -305,9 +313,9 @@ fn reason_for_more(why: Shortfall, posterior: &Posterior, run: &Run) -> String {
 }
 
 /// Once every replicate of a round is there, they become the run's posterior, with as many colder rungs as it needs and has.
-fn load(study: &Study, stored: &mut Results) -> Result<()> {
-    let (run, attempt) = (&study.run, Attempt::latest(&study.run)?);
-    let replicates = stored.take(study, Stage::Smc, Some(attempt.request.clone()))?;
+fn load(open_run: &OpenRun, stored: &mut Results) -> Result<()> {
+    let (run, attempt) = (&open_run.run, Attempt::latest(&open_run.run)?);
+    let replicates = stored.take(open_run, Stage::Smc, Some(attempt.request.clone()))?;
     let status = stored.status(Stage::Smc);
     let Some(made_by) = status.signature.filter(|_| status.is_done()) else {
         stored.overrun = overrun(run, &attempt).read();
@@ -318,13 +326,13 @@ fn load(study: &Study, stored: &mut Results) -> Result<()> {
     while let Some(nbeta) = next_rung(run, stored, &posterior) {
         let request = attempt.at_rung(made_by, nbeta);
         let replicates = match coldest.is_some_and(|coldest| nbeta <= coldest) {
-            true => stored.take::<(Particles, f64)>(study, Stage::Colder, Some(request))?,
+            true => stored.take::<(Particles, f64)>(open_run, Stage::Colder, Some(request))?,
             false => request.read(run)?.items,
         };
         if replicates.len() < attempt.request.ids.len() {
             break;
         }
-        posterior.add(ColderRung::of(nbeta, replicates.into_values()));
+        posterior.add(ColderRung::from_replicates(nbeta, replicates.into_values()));
     }
     stored.spent = attempt.spent + posterior.sampled().work();
     stored.sampled = Some(posterior);

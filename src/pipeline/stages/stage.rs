@@ -4,10 +4,10 @@ use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::parallel::{self, Tick};
 
-use crate::pipeline::study::Study;
+use crate::pipeline::open_run::OpenRun;
 use crate::store::Run;
+use crate::store::cache_key::{CacheKey, REVISION, Signature};
 use crate::store::chunks::{ChunkDir, Loaded, Stored};
-use crate::store::origin::{Origin, REVISION, Signature};
 
 /// In the order in which they are listed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -79,8 +79,8 @@ impl Stage {
     }
 
     /// `ids` are in rising order.
-    pub(super) fn request(self, revision: u32, origin: Origin, ids: Vec<u64>) -> Request {
-        Request { stage: self, label: self.about().name, origin, ids, revision, older: (1..revision).collect() }
+    pub(super) fn request(self, revision: u32, cache_key: CacheKey, ids: Vec<u64>) -> Request {
+        Request { stage: self, label: self.about().name, cache_key, ids, revision, older: (1..revision).collect() }
     }
 }
 
@@ -90,7 +90,7 @@ pub struct Request {
     stage: Stage,
     /// For the progress bar.
     pub(super) label: &'static str,
-    pub(super) origin: Origin,
+    pub(super) cache_key: CacheKey,
     pub(super) ids: Vec<u64>,
     /// Raised whenever a change alters the bits of the stage's results. Those of an `older` one
     /// are still read where they are all that is asked for, and are never added to.
@@ -104,9 +104,9 @@ impl Request {
     }
 
     fn dir_at(&self, run: &Run, revision: u32) -> ChunkDir {
-        let mut origin = self.origin.clone();
-        origin.extend((revision > 1).then(|| (REVISION.to_owned(), revision.to_string())));
-        ChunkDir::new(run.path(), self.stage.about().folder, origin)
+        let mut cache_key = self.cache_key.clone();
+        cache_key.extend((revision > 1).then(|| (REVISION.to_owned(), revision.to_string())));
+        ChunkDir::new(run.path(), self.stage.about().folder, cache_key)
     }
 
     /// That of the newest revision that has all the items, or else today's.
@@ -129,18 +129,19 @@ impl Request {
     }
 
     /// Records the settings, and takes what is lacking from any neighbour that has it. Returns this shard's part of the rest.
-    pub(super) fn adopt(&self, study: &Study) -> Result<Vec<u64>> {
-        let work = study.work;
-        let (dir, signature) = (self.dir(&study.run)?, Signature { engine: work.engine, revision: self.revision });
+    pub(super) fn adopt(&self, open_run: &OpenRun) -> Result<Vec<u64>> {
+        let context = open_run.context;
+        let (dir, signature) =
+            (self.dir(&open_run.run)?, Signature { engine: context.engine, revision: self.revision });
         let missing = || -> Result<Vec<u64>> {
             let stored = dir.ids()?;
             let ids: Vec<u64> =
-                self.ids.iter().copied().filter(|&id| work.takes(id) && !stored.items.contains_key(&id)).collect();
-            self.stage.admit(stored.signature.filter(|_| !ids.is_empty()), work.engine).map(|()| ids)
+                self.ids.iter().copied().filter(|&id| context.takes(id) && !stored.items.contains_key(&id)).collect();
+            self.stage.admit(stored.signature.filter(|_| !ids.is_empty()), context.engine).map(|()| ids)
         };
         let mut ids = missing()?;
-        study.commit()?;
-        for neighbour in study.neighbours {
+        open_run.commit()?;
+        for neighbour in open_run.neighbours {
             // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
             let is_wanted = |&id: &u64| self.has(id) || !self.stage.is_by_seed();
             let fits = |theirs: Loaded<()>| theirs.signature == Some(signature) && theirs.items.keys().all(is_wanted);
@@ -156,36 +157,38 @@ impl Request {
     /// stays lacking.
     pub(super) fn fill<T: Stored>(
         &self,
-        study: &Study,
+        open_run: &OpenRun,
         ticks_each: u64,
         compute: impl Fn(&[u64], Tick) -> Result<Vec<T>> + Sync,
     ) -> Result<()> {
-        self.fill_in_passes(study, ticks_each, |ids, _, tick| Ok(compute(ids, tick)?.into_iter().map(Some).collect()))
+        self.fill_in_passes(open_run, ticks_each, |ids, _, tick| {
+            Ok(compute(ids, tick)?.into_iter().map(Some).collect())
+        })
     }
 
     /// The same, where an item may be put off to the next pass. Those that are, are gathered into new chunks.
     pub(super) fn fill_in_passes<T: Stored>(
         &self,
-        study: &Study,
+        open_run: &OpenRun,
         ticks_each: u64,
         compute: impl Fn(&[u64], usize, Tick) -> Result<Vec<Option<T>>> + Sync,
     ) -> Result<()> {
-        let (run, work, about) = (&study.run, study.work, self.stage.about());
-        let (dir, signature) = (self.dir(run)?, Signature { engine: work.engine, revision: self.revision });
-        let mut ids = self.adopt(study)?;
+        let (run, context, about) = (&open_run.run, open_run.context, self.stage.about());
+        let (dir, signature) = (self.dir(run)?, Signature { engine: context.engine, revision: self.revision });
+        let mut ids = self.adopt(open_run)?;
         if ids.is_empty() {
             return Ok(());
         }
         let is_there = |revision| self.dir_at(run, revision).ids().is_ok_and(|stored| !stored.items.is_empty());
         if (1..self.revision).any(is_there) && !is_there(self.revision) {
-            work.note(&format!(
+            context.note(&format!(
                 "The {} here are from an earlier revision of the method. The two are never mixed, so all are computed again.",
                 about.items
             ));
         }
         // SMC's moves grow longer as it goes, and another round may follow.
         let is_lower_bound = self.stage == Stage::Smc;
-        work.timed_as(self.label, ids.len() as u64 * ticks_each, is_lower_bound, |tick| {
+        context.timed_as(self.label, ids.len() as u64 * ticks_each, is_lower_bound, |tick| {
             for pass in 0.. {
                 let (chunks, put_off) =
                     (ids.chunks(about.chunk).collect::<Vec<_>>(), std::sync::Mutex::new(Vec::new()));
@@ -197,7 +200,7 @@ impl Request {
                             None => put_off.lock().expect("pushing does not panic").push(id),
                         }
                     }
-                    dir.put(&items, signature, work.shard.map(|shard| shard.count))
+                    dir.put(&items, signature, context.shard.map(|shard| shard.count))
                 })?;
                 ids = put_off.into_inner().unwrap_or_default();
                 ids.sort_unstable();

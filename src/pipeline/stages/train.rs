@@ -9,10 +9,10 @@ use moonbayes_paper::measure::solution::{Scorer, Solution};
 use super::Steps;
 use super::results::Results;
 use super::stage::{ALL, Request, Stage};
-use crate::pipeline::study::Study;
+use crate::pipeline::open_run::OpenRun;
 use crate::report::doubts;
+use crate::store::cache_key::{self, SOLUTIONS};
 use crate::store::chunks::ChunkDir;
-use crate::store::origin::{self, SOLUTIONS};
 use crate::store::{Run, solutions};
 
 pub(super) const STEPS: Steps = Steps {
@@ -22,8 +22,8 @@ pub(super) const STEPS: Steps = Steps {
         (sgd.seeds.len() as f64 * each, "sgd.seeds, sgd.epochs or network.hidden")
     },
     compute,
-    load: |study, stored| {
-        stored.take(study, Stage::Train, Some(request(&study.run))).map(|items| stored.solutions = items)
+    load: |open_run, stored| {
+        stored.take(open_run, Stage::Train, Some(request(&open_run.run))).map(|items| stored.solutions = items)
     },
 };
 
@@ -31,63 +31,63 @@ pub(super) const STEPS: Steps = Steps {
 pub fn request(run: &Run) -> Request {
     Stage::Train.request(
         if run.is_imported() { 1 } else { run.revision },
-        solutions::origin(run),
+        solutions::cache_key(run),
         run.settings.sgd.seeds.to_vec(),
     )
 }
 
 /// Trains the seeds that are missing, carrying on any that were trained for fewer epochs at this revision.
-fn compute(study: &Study, _: &Results) -> Result<()> {
-    let (run, network, settings) = (&study.run, &study.run.problem.network, &study.run.sgd());
+fn compute(open_run: &OpenRun, _: &Results) -> Result<()> {
+    let (run, network, settings) = (&open_run.run, &open_run.run.problem.network, &open_run.run.sgd());
     if run.is_imported() {
         return Ok(());
     }
     let (done, mut earlier) = (request(run).dir(run)?.ids()?.items, BTreeMap::new());
-    for shorter in solutions::family(run)?.iter().filter(|dir| origin::epochs(&dir.origin) < settings.epochs) {
+    for shorter in solutions::family(run)?.iter().filter(|dir| cache_key::epochs(&dir.cache_key) < settings.epochs) {
         let wanted = |seed| {
             settings.seeds.has(seed)
-                && study.work.takes(seed)
+                && open_run.context.takes(seed)
                 && !done.contains_key(&seed)
                 && !earlier.contains_key(&seed)
         };
         let loaded = shorter.load::<Solution>(wanted)?;
         if loaded.signature.is_some_and(|stored| stored.revision == run.revision) && !loaded.items.is_empty() {
-            Stage::Train.admit(loaded.signature, study.work.engine)?;
+            Stage::Train.admit(loaded.signature, open_run.context.engine)?;
             earlier.extend(loaded.items.into_iter().map(|(seed, solution)| (seed, solution.trajectory)));
         }
     }
-    let scorer = scorer(study);
-    request(run).fill(study, settings.epochs as u64, |seeds, tick| {
+    let scorer = scorer(open_run);
+    request(run).fill(open_run, settings.epochs as u64, |seeds, tick| {
         let start =
             |seed: &u64| earlier.get(seed).cloned().unwrap_or_else(|| Trajectory::start(network, settings, *seed));
         let mut block: Vec<Trajectory> = seeds.iter().map(start).collect();
         for alike in block.chunk_by_mut(|a, b| a.epochs == b.epochs) {
             tick((alike.len() * alike[0].epochs) as u64);
-            sgd::train(&*study.engine, network, settings, alike, tick);
+            sgd::train(&*open_run.engine, network, settings, alike, tick);
         }
         Ok(scorer.score(block))
     })
 }
 
 /// What turns this run's networks into solutions.
-pub fn scorer<'a>(study: &'a Study) -> Scorer<'a> {
-    let training = if study.run.is_imported() { None } else { Some(&study.run.settings.sgd) };
-    Scorer::new(&study.run.problem, &*study.engine, study.work.engine, training)
+pub fn scorer<'a>(open_run: &'a OpenRun) -> Scorer<'a> {
+    let training = if open_run.run.is_imported() { None } else { Some(&open_run.run.settings.sgd) };
+    Scorer::new(&open_run.run.problem, &*open_run.engine, open_run.context.engine, training)
 }
 
 /// Fails if a `needed` seed is not trained, or if all are and none is a solution.
-pub fn require(study: &Study, stored: &Results, needed: impl Fn(u64) -> bool) -> Result<()> {
+pub fn require(open_run: &OpenRun, stored: &Results, needed: impl Fn(u64) -> bool) -> Result<()> {
     stored.status(Stage::Train).require(needed)?;
-    if !(stored.status(Stage::Train).is_done() && stored.sound().is_empty()) {
+    if !(stored.status(Stage::Train).is_done() && stored.finite_solutions().is_empty()) {
         return Ok(());
     }
-    Err(doubts::all_diverged(stored.solutions.len(), &stored.advisor(study)))
+    Err(doubts::all_diverged(stored.solutions.len(), &stored.advisor(open_run)))
 }
 
 /// Whether the run has SMC, and has never had solutions.
-pub fn is_posterior_alone(study: &Study, stored: &Results) -> Result<bool> {
+pub fn is_posterior_alone(open_run: &OpenRun, stored: &Results) -> Result<bool> {
     let has_smc = stored.status(Stage::Smc).is_done() || stored.overrun.is_some();
-    Ok(has_smc && !study.run.is_imported() && solutions::family(&study.run)?.is_empty())
+    Ok(has_smc && !open_run.run.is_imported() && solutions::family(&open_run.run)?.is_empty())
 }
 
 /// What stands for the solutions in later stages: their origin, and their engine or the key of their import.
@@ -102,8 +102,8 @@ pub fn identity(run: &Run, stored: &Results) -> String {
 
 /// Deletes what was computed from each of these solutions that is not `kept`.
 pub fn forget(run: &Run, solutions: &ChunkDir, kept: impl Fn(u64) -> bool) -> Result<()> {
-    let key = origin::key(&solutions.origin);
-    let depends = |dir: &ChunkDir| dir.origin.get(SOLUTIONS).is_some_and(|of| of.split(' ').next() == Some(&key));
+    let key = cache_key::digest(&solutions.cache_key);
+    let depends = |dir: &ChunkDir| dir.cache_key.get(SOLUTIONS).is_some_and(|of| of.split(' ').next() == Some(&key));
     for stage in ALL.into_iter().filter(|stage| stage.is_by_seed()) {
         ChunkDir::all(run.path(), stage.about().folder)?
             .into_iter()

@@ -6,9 +6,9 @@ use super::Steps;
 use super::results::Results;
 use super::stage::{Request, Stage};
 use crate::store::Run;
+use crate::store::cache_key::SOLUTIONS;
 use crate::store::chunks::Values::{self, Singles};
 use crate::store::chunks::{Record, Stored};
-use crate::store::origin::SOLUTIONS;
 
 pub(super) const STEPS: Steps = Steps {
     size: |run| {
@@ -19,16 +19,16 @@ pub(super) const STEPS: Steps = Steps {
         )
     },
     // The few noiseless twins that need a shorter step are put off, so that they share blocks.
-    compute: |study, stored| {
-        let sgd = study.run.sgd();
-        request(&study.run, stored).fill_in_passes(study, 1, |seeds, pass, tick| {
-            let pairs = twins::train(&*study.engine, &study.run.problem.network, &sgd, seeds, pass);
+    compute: |open_run, stored| {
+        let sgd = open_run.run.sgd();
+        request(&open_run.run, stored).fill_in_passes(open_run, 1, |seeds, pass, tick| {
+            let pairs = twins::train(&*open_run.engine, &open_run.run.problem.network, &sgd, seeds, pass);
             tick(pairs.iter().flatten().count() as u64);
             Ok(pairs)
         })
     },
-    load: |study, stored| {
-        stored.take(study, Stage::Twins, Some(request(&study.run, stored))).map(|items| stored.twins = items)
+    load: |open_run, stored| {
+        stored.take(open_run, Stage::Twins, Some(request(&open_run.run, stored))).map(|items| stored.twins = items)
     },
 };
 

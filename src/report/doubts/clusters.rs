@@ -1,13 +1,13 @@
 //! Warnings and findings about the clusters and their masses.
 
 use moonbayes_core::stats::extent;
+use moonbayes_paper::analysis::clusters::ClusterAnalysis;
+use moonbayes_paper::analysis::clusters::posterior::PosteriorMasses;
+use moonbayes_paper::analysis::paper::audit::{LEAST_ARI, Variant};
+use moonbayes_paper::analysis::paper::verdict::{AGREEMENT, Caveat, LEAST_COVERAGE, Outcome, Reason};
+use moonbayes_paper::analysis::paper::{ClusterRow, Paper};
+use moonbayes_paper::analysis::results::Analysis;
 use moonbayes_paper::cluster::{Obstacle, Space};
-use moonbayes_paper::questions::analysis::Analysis;
-use moonbayes_paper::questions::clusters::ClusterAnalysis;
-use moonbayes_paper::questions::clusters::posterior::PosteriorMasses;
-use moonbayes_paper::questions::paper::audit::{LEAST_ARI, Variant};
-use moonbayes_paper::questions::paper::verdict::{AGREEMENT, Caveat, LEAST_COVERAGE, Outcome, Reason};
-use moonbayes_paper::questions::paper::{ClusterRow, Paper};
 use moonbayes_paper::tempering::Beta;
 
 use super::Severity::{Finding, Major, Moderate};
@@ -58,7 +58,8 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
     let mut posteriors = Vec::from_iter(grouped.sgld.iter().map(|(sgld, _)| sgld.clone()));
     if let Some(smc) = &grouped.smc {
         posteriors.insert(0, smc.masses().posterior());
-        posteriors.extend(paper.tempered_posterior.iter().map(|ladder| smc.masses().of(ladder.target(&smc.rungs))));
+        posteriors
+            .extend(paper.tempered_posterior.iter().map(|ladder| smc.masses().at_target(ladder.target(&smc.rungs))));
         if smc.lacks_replicates {
             let finding =
                 "The intervals of the cluster masses need more SMC replicates, which this command does not sample.";

@@ -11,7 +11,7 @@ mod training;
 mod verdict;
 mod wells;
 
-use moonbayes_paper::questions::paper::verdict::Judgement;
+use moonbayes_paper::analysis::paper::verdict::Judgement;
 use serde::{Deserialize, Serialize};
 
 use super::advice::Advisor;

@@ -4,7 +4,7 @@ use moonbayes_core::checks::{Checks, Failure, Quantity};
 use moonbayes_core::error::Error;
 use moonbayes_core::free_energy::Criteria;
 use moonbayes_core::model::noise::RegressionNoise;
-use moonbayes_paper::questions::balance::Balance;
+use moonbayes_paper::analysis::balance::Balance;
 
 use super::Severity::{Critical, Finding, Major, Minor, Moderate, Note, Severe};
 use super::{Doubt, MOST_RHAT};

@@ -1,9 +1,9 @@
 //! Warnings and findings about ξ, D and the rules.
 
-use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::questions::paper::assessment::Unknown;
-use moonbayes_paper::questions::paper::audit::{Identification, least_nd};
-use moonbayes_paper::questions::paper::verdict::{Caveat, LEAST_EFFECTIVE_SIZE};
+use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::paper::assessment::Unknown;
+use moonbayes_paper::analysis::paper::audit::{Identification, least_nd};
+use moonbayes_paper::analysis::paper::verdict::{Caveat, LEAST_EFFECTIVE_SIZE};
 use moonbayes_paper::tempering::Spectral;
 
 use super::Severity::Finding;

@@ -1,13 +1,13 @@
 //! The warnings that a quick run does not reach. The rest are tested through the command.
 
 use moonbayes_core::stats::{Estimate, Interval};
+use moonbayes_paper::analysis::balance::Balance;
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::paper::assessment::{Divergence, Unknown};
+use moonbayes_paper::analysis::paper::audit::Variant;
+use moonbayes_paper::analysis::paper::cross_fit::HeldOut;
+use moonbayes_paper::analysis::paper::verdict::{Caveat, Reason};
 use moonbayes_paper::cluster::Space;
-use moonbayes_paper::questions::balance::Balance;
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
-use moonbayes_paper::questions::paper::assessment::{Divergence, Unknown};
-use moonbayes_paper::questions::paper::audit::Variant;
-use moonbayes_paper::questions::paper::cross_fit::HeldOut;
-use moonbayes_paper::questions::paper::verdict::{Caveat, Reason};
 use moonbayes_paper::tempering::Candidate;
 
 use super::*;

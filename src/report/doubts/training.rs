@@ -1,9 +1,9 @@
 //! Warnings about the solutions: how they were made, and how they moved.
 
 use moonbayes_core::error::{Error, input};
-use moonbayes_paper::questions::analysis::Analysis;
-use moonbayes_paper::questions::diffusion::Diffusion;
-use moonbayes_paper::questions::twins::Absence;
+use moonbayes_paper::analysis::diffusion::Diffusion;
+use moonbayes_paper::analysis::results::Analysis;
+use moonbayes_paper::analysis::twins::Absence;
 
 use super::Severity::{Critical, Finding, Major, Note, Severe};
 use super::{Doubt, MOST_RHAT, clusters_where, data};

@@ -1,11 +1,11 @@
 //! The reasons for a verdict on the cluster masses, each with what would settle it or that nothing would.
 
 use moonbayes_core::smc::ladder::NEAR;
-use moonbayes_paper::questions::clusters::partitions::FINE_CELLS;
-use moonbayes_paper::questions::direct::Need;
-use moonbayes_paper::questions::paper::assessment::Unknown;
-use moonbayes_paper::questions::paper::cross_fit::HeldOut;
-use moonbayes_paper::questions::paper::verdict::{AGREEMENT, Caveat, Judgement, Outcome, Reason};
+use moonbayes_paper::analysis::clusters::partitions::FINE_CELLS;
+use moonbayes_paper::analysis::direct::Need;
+use moonbayes_paper::analysis::paper::assessment::Unknown;
+use moonbayes_paper::analysis::paper::cross_fit::HeldOut;
+use moonbayes_paper::analysis::paper::verdict::{AGREEMENT, Caveat, Judgement, Outcome, Reason};
 use moonbayes_paper::tempering::{Beta, Choice, DiffusionSetting, Rule};
 
 use super::Severity::{Finding, Note};
@@ -37,7 +37,7 @@ fn of_distance(test: &HeldOut, can_never_agree: bool, advisor: &Advisor) -> Doub
     let HeldOut { cells, tv, .. } = test;
     let finding =
         |how| format!("On {cells} clusters and held-out seeds, the total variation is {tv}, {how} {AGREEMENT}.");
-    match Outcome::of(test) {
+    match Outcome::from_test(test) {
         Outcome::Agrees => {
             Doubt::new("tv_below", Finding, finding("surely below"), "Equal masses do not make equal distributions")
                 .in_brief("the masses are near")

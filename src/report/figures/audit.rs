@@ -2,14 +2,14 @@
 
 use moonbayes_chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, dots};
 use moonbayes_core::stats::Estimate;
-use moonbayes_paper::questions::clusters::chains::Mixing;
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
-use moonbayes_paper::questions::clusters::survey::Separation;
-use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::questions::paper::assessment::{Divergence, NoiseFloor};
-use moonbayes_paper::questions::paper::audit::{LEAST_ARI, Overlap, Variant, headline};
-use moonbayes_paper::questions::paper::holdout::Holdout;
-use moonbayes_paper::questions::paper::verdict::{LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
+use moonbayes_paper::analysis::clusters::chains::Mixing;
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::clusters::survey::Separation;
+use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::paper::assessment::{Divergence, NoiseFloor};
+use moonbayes_paper::analysis::paper::audit::{LEAST_ARI, Overlap, Variant, headline};
+use moonbayes_paper::analysis::paper::holdout::Holdout;
+use moonbayes_paper::analysis::paper::verdict::{LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
 use moonbayes_paper::tempering::Candidate;
 
 use super::palette::{GUIDE, INK, Source};
@@ -40,7 +40,7 @@ pub fn uncertainty(paper: &Paper, floors: &[NoiseFloor]) -> Figure {
 
 pub fn holdout(holdout: &Holdout) -> Figure {
     let names = || Axis::categories("", ["fitted ξ", "ξ = 1", "ξ = 0.5", "α shuffled", "control"].map(str::to_owned));
-    let series = |value: fn(&moonbayes_paper::questions::paper::holdout::Score) -> Estimate| {
+    let series = |value: fn(&moonbayes_paper::analysis::paper::holdout::Score) -> Estimate| {
         [Series { label: String::new(), colour: INK, values: holdout.scores.iter().map(value).collect() }]
     };
     let panels = vec![

@@ -4,8 +4,8 @@ use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve, outline
 use moonbayes_core::stats::Histogram;
 use moonbayes_core::two_sample::THRESHOLD;
 use moonbayes_core::two_sample::spaces::Aspect;
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
-use moonbayes_paper::questions::direct::Direct;
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::direct::Direct;
 
 use super::palette::{self, GUIDE, INK, Source};
 use crate::text::{name_of, number, size};

@@ -2,7 +2,7 @@
 
 use moonbayes_chart::{Axis, Figure, Panel, Shape, Stroke, curve};
 use moonbayes_core::two_sample::spaces::Aspect;
-use moonbayes_paper::questions::distance::Distances;
+use moonbayes_paper::analysis::distance::Distances;
 
 use super::palette::{self, GUIDE, INK};
 use crate::text::size;

@@ -3,7 +3,7 @@
 use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve};
 use moonbayes_core::free_energy::{FreeEnergy, LadderRow};
 use moonbayes_core::stats::Estimate;
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
 
 use super::palette::{GUIDE, INK, Source};
 use crate::text::{number, size};

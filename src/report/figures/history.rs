@@ -2,8 +2,8 @@
 
 use moonbayes_chart::{Axis, Figure, Mark, Marker, Panel, Point, Shape, Stroke};
 use moonbayes_core::stats::extent;
+use moonbayes_paper::analysis::history::{Checkpoint, History, SeedHistory};
 use moonbayes_paper::cluster;
-use moonbayes_paper::questions::history::{Checkpoint, History, SeedHistory};
 
 use super::palette::{self, GUIDE, INK};
 

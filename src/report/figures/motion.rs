@@ -3,10 +3,10 @@
 use moonbayes_chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, dots, zip};
 use moonbayes_core::stats::interval::Z;
 use moonbayes_core::stats::{Estimate, Interval, column};
+use moonbayes_paper::analysis::diffusion::ClusterDiffusion;
+use moonbayes_paper::analysis::paper::Paper;
 use moonbayes_paper::cluster;
 use moonbayes_paper::measure::steady_state::SteadyState;
-use moonbayes_paper::questions::diffusion::ClusterDiffusion;
-use moonbayes_paper::questions::paper::Paper;
 use moonbayes_paper::tempering::Candidate;
 
 use super::palette::{self, GUIDE, INK, Source};

@@ -4,7 +4,7 @@
 pub use moonbayes_chart::INK;
 use moonbayes_chart::RGBColor;
 use moonbayes_core::two_sample::spaces::Aspect;
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
 use moonbayes_paper::tempering::Candidate;
 
 use crate::text::name_of;

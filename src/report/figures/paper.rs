@@ -2,13 +2,13 @@
 
 use moonbayes_chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, curve, outline, zip};
 use moonbayes_core::stats::{Estimate, Histogram, extent};
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::clusters::sketch::{Curves, Sketch};
+use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::paper::assessment::XiScan;
+use moonbayes_paper::analysis::paper::audit::headline;
+use moonbayes_paper::analysis::paper::ladder::{Ladder, RungMasses};
 use moonbayes_paper::cluster::{self, Space};
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
-use moonbayes_paper::questions::clusters::sketch::{Curves, Sketch};
-use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::questions::paper::assessment::XiScan;
-use moonbayes_paper::questions::paper::audit::headline;
-use moonbayes_paper::questions::paper::ladder::{Ladder, RungMasses};
 use moonbayes_paper::tempering::{Candidate, PAPER_XI, Spectral};
 
 use super::palette::{self, GUIDE, INK, Source};
@@ -55,7 +55,7 @@ pub fn fig3(paper: &Paper) -> Figure {
             vec![marked],
             Marker::Ring,
         )
-        .of(colour, label)])
+        .styled(colour, label)])
     };
     let readings = [(paper.spectral, &paper.xi)]
         .into_iter()
@@ -153,7 +153,9 @@ pub fn clusters(
                 Shape::Points(points.clone(), marker)
                     .named(palette::class(class, sketch.classes.len().max(2)), name(class))
             }))
-            .with(paths.iter().map(|path| Shape::Line(path.clone(), Stroke::Thin).of(palette::cluster(c), &row.name)))
+            .with(
+                paths.iter().map(|path| Shape::Line(path.clone(), Stroke::Thin).styled(palette::cluster(c), &row.name)),
+            )
     };
     let [x, y] =
         [0, 1].map(|axis| Axis::linear(format!("component {} ({})", axis + 1, percent(sketch.variance_shares[axis]))));

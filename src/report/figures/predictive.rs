@@ -2,9 +2,9 @@
 
 use moonbayes_chart::{Axis, Figure, Heatmap, Marker, Panel, RGBColor, Ramp, Shape, Stroke};
 use moonbayes_core::stats::{Interval, extent, mean_of};
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
-use moonbayes_paper::questions::predictive::fit::{Fit, Predicted};
-use moonbayes_paper::questions::predictive::maps::Maps;
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::predictive::fit::{Fit, Predicted};
+use moonbayes_paper::analysis::predictive::maps::Maps;
 
 use super::palette::{self, GUIDE, INK, Source};
 
@@ -82,10 +82,10 @@ pub fn fits(fits: &[Fit], shows_points: bool) -> Figure {
             .titled(name)
             .with(shows_points.then(|| Shape::Points(data.clone(), Marker::Speck).named(GUIDE, "training points")))
             .with([
-                Shape::Band(spans(|one| one.networks)).of(colour, name),
+                Shape::Band(spans(|one| one.networks)).styled(colour, name),
                 Shape::Line(means, Stroke::Solid).named(colour, name),
                 edge(|span| span.0).named(INK, "90% of new points"),
-                edge(|span| span.1).of(INK, "90% of new points"),
+                edge(|span| span.1).styled(INK, "90% of new points"),
             ])
     };
     let panels =

@@ -2,10 +2,10 @@
 
 use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke};
 use moonbayes_core::stats::quantile;
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
 use moonbayes_paper::cluster;
 use moonbayes_paper::measure::calibration::{Calibration, GridPoint};
 use moonbayes_paper::measure::lemma::{LemmaTest, Losses};
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
 use moonbayes_paper::tempering::Candidate;
 
 use super::palette::{self, GUIDE, Source};

@@ -33,7 +33,7 @@ pub fn distances(mut rows: Vec<Placed>) -> Figure {
             let (colour, marker) =
                 if [Kind::Floor, Kind::Prior].contains(&row.kind) { (GUIDE, Marker::Ring) } else { (INK, Marker::Dot) };
             [Shape::Line(vec![(low.max(0.0), y), (high, y)], Stroke::Solid), Shape::Points(vec![(value, y)], marker)]
-                .map(|shape| shape.of(colour, &row.name))
+                .map(|shape| shape.styled(colour, &row.name))
         });
         Panel::new(x, Axis::categories("", rows.iter().map(|row| row.name.clone()))).with(marks)
     };

@@ -3,7 +3,7 @@
 use moonbayes_chart::{Axis, Figure, Panel, curve};
 use moonbayes_core::stats::Estimate;
 use moonbayes_core::two_sample::spaces::Aspect;
-use moonbayes_paper::questions::twins::{Memory, TwinAgreement};
+use moonbayes_paper::analysis::twins::{Memory, TwinAgreement};
 
 use super::palette;
 

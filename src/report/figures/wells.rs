@@ -2,7 +2,7 @@
 
 use moonbayes_chart::{Axis, Figure, Panel, Series, Shape, Stroke, bars, zip};
 use moonbayes_core::stats::{Estimate, exps, mean, quantile};
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
 use moonbayes_paper::tempering::Candidate;
 use moonbayes_paper::wells::{Convention, Moment, Wells};
 

@@ -2,13 +2,13 @@
 
 use moonbayes_core::stats::distance::total_variation;
 use moonbayes_core::stats::{Estimate, extent, logs};
-use moonbayes_paper::questions::clusters::chains::Mixing;
-use moonbayes_paper::questions::clusters::survey::Separation;
-use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::questions::paper::assessment::NoiseFloor;
-use moonbayes_paper::questions::paper::audit::{LEAST_ARI, Overlap, Variant};
-use moonbayes_paper::questions::paper::holdout::Holdout;
-use moonbayes_paper::questions::paper::verdict::{LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
+use moonbayes_paper::analysis::clusters::chains::Mixing;
+use moonbayes_paper::analysis::clusters::survey::Separation;
+use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::paper::assessment::NoiseFloor;
+use moonbayes_paper::analysis::paper::audit::{LEAST_ARI, Overlap, Variant};
+use moonbayes_paper::analysis::paper::holdout::Holdout;
+use moonbayes_paper::analysis::paper::verdict::{LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
 use moonbayes_paper::tempering::Candidate;
 
 use super::{Section, tables};

@@ -3,10 +3,10 @@
 use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_core::two_sample::spaces::Aspect;
 use moonbayes_core::two_sample::{Answer, THRESHOLD};
-use moonbayes_paper::questions::analysis::Answers;
-use moonbayes_paper::questions::balance::Balance;
-use moonbayes_paper::questions::contrast::{Contrast, Feature, Spread};
-use moonbayes_paper::questions::direct::{Direct, Need, RungTest};
+use moonbayes_paper::analysis::balance::Balance;
+use moonbayes_paper::analysis::contrast::{Contrast, Feature, Spread};
+use moonbayes_paper::analysis::direct::{Direct, Need, RungTest};
+use moonbayes_paper::analysis::results::Answers;
 
 use super::Section;
 use crate::report::Element::{self, Figure};

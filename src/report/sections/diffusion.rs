@@ -1,9 +1,9 @@
 //! What the theory assumes of SGD's motion, measured.
 
+use moonbayes_paper::analysis::diffusion::{ClusterDiffusion, Diffusion};
+use moonbayes_paper::analysis::paper::Paper;
 use moonbayes_paper::cluster;
 use moonbayes_paper::measure::steady_state::SteadyState;
-use moonbayes_paper::questions::diffusion::{ClusterDiffusion, Diffusion};
-use moonbayes_paper::questions::paper::Paper;
 
 use super::Section;
 use crate::report::advice::Advisor;

@@ -2,9 +2,9 @@
 
 use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_core::two_sample::{Answer, LEAST_SOLUTIONS, THRESHOLD};
-use moonbayes_paper::questions::analysis::Answers;
-use moonbayes_paper::questions::direct::{Direct, Finding, Need};
-use moonbayes_paper::questions::distance::{Distance, Distances};
+use moonbayes_paper::analysis::direct::{Direct, Finding, Need};
+use moonbayes_paper::analysis::distance::{Distance, Distances};
+use moonbayes_paper::analysis::results::Answers;
 
 use super::{Section, distance};
 use crate::report::Element;

@@ -1,6 +1,6 @@
 //! How far the solutions are from the posterior.
 
-use moonbayes_paper::questions::distance::Distance;
+use moonbayes_paper::analysis::distance::Distance;
 
 use super::Section;
 use super::contrast::differences;

@@ -1,6 +1,6 @@
 //! What the report's slider shows at each position, ready to display.
 
-use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::analysis::paper::Paper;
 use moonbayes_paper::tempering::Candidate;
 use serde_json::{Value, json};
 
@@ -32,11 +32,11 @@ pub fn element(paper: &Paper) -> Element {
         "posteriors": posteriors.collect::<Value>(),
     });
     // It goes between single quotes in the page, and has none of a user's text.
-    Element::Explorer(values.to_string().replace('\'', "&#39;"), sheet(paper))
+    Element::Explorer(values.to_string().replace('\'', "&#39;"), csv_table(paper))
 }
 
 /// Every number that the slider can show.
-fn sheet(paper: &Paper) -> Table {
+fn csv_table(paper: &Paper) -> Table {
     let mut rows = Vec::new();
     for against in &paper.explorer {
         for (candidate, by_xi) in Candidate::ALL.into_iter().zip(&against.candidates) {

@@ -210,5 +210,5 @@ fn ladder(found: &FreeEnergy, posterior: f64) -> Table {
         "Every fourth temperature that was sampled, with 95% intervals; the CSV has all. The posterior is at nβ = {}.",
         size(posterior)
     );
-    Table::new(caption, shown.map(row)).with_sheet(found.ladder.iter().map(row)).saved_as("ladder")
+    Table::new(caption, shown.map(row)).with_csv(found.ladder.iter().map(row)).saved_as("ladder")
 }

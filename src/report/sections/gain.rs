@@ -1,8 +1,8 @@
 //! Does tempering bring the cluster masses nearer to the posterior's?
 
 use moonbayes_core::stats::Estimate;
-use moonbayes_paper::questions::paper::Paper;
-use moonbayes_paper::questions::paper::assessment::{Gain, LEAST_GAIN};
+use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::paper::assessment::{Gain, LEAST_GAIN};
 
 use crate::text::number;
 

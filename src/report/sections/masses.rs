@@ -1,10 +1,10 @@
 //! The study's main result: the three verdicts, and the masses by cluster.
 
 use moonbayes_core::stats::Estimate;
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind::{self, Sgld, Smc, SmcTempered};
-use moonbayes_paper::questions::paper::assessment::Divergence;
-use moonbayes_paper::questions::paper::verdict::{Judgement, Outcome};
-use moonbayes_paper::questions::paper::{ClusterRow, Paper};
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind::{self, Sgld, Smc, SmcTempered};
+use moonbayes_paper::analysis::paper::assessment::Divergence;
+use moonbayes_paper::analysis::paper::verdict::{Judgement, Outcome};
+use moonbayes_paper::analysis::paper::{ClusterRow, Paper};
 use moonbayes_paper::tempering::{Candidate, DiffusionSource};
 
 use super::{Section, gain, tables};
@@ -129,7 +129,7 @@ fn kl_table(paper: &Paper, summary: &Summary) -> Option<Table> {
     } else {
         String::new()
     };
-    let sheet = [
+    let csv_rows = [
         ("untempered SGD".to_owned(), sgd, Some(&verdict.untempered), Some(&verdict.tempered_posterior)),
         (format!("tempered SGD{by_xi}"), tempered, Some(&verdict.tempered), None),
         ("control".to_owned(), control, None, None),
@@ -148,7 +148,7 @@ fn kl_table(paper: &Paper, summary: &Summary) -> Option<Table> {
         ]
     });
     let caption = format!("KL between cluster masses, in nats, with 95% intervals. {}", two_temperings(paper, summary));
-    Some(Table::new(caption, shown).with_sheet(sheet).saved_as("kl"))
+    Some(Table::new(caption, shown).with_csv(csv_rows).saved_as("kl"))
 }
 
 /// Each cluster's size, loss, LLC and masses.

@@ -1,6 +1,6 @@
 //! The paper's experiment: Fig. 3, Fig. 4, Table 2 and the verdicts on the cluster masses.
 
-use moonbayes_paper::questions::paper::Paper;
+use moonbayes_paper::analysis::paper::Paper;
 
 use super::{Section, audit, explorer, masses, readings, tables};
 use crate::report::Element::{self, Answer, Figure, Table, Text};

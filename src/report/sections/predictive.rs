@@ -1,7 +1,7 @@
 //! The two ensembles' predictions.
 
 use moonbayes_core::comparison::scores::Scores;
-use moonbayes_paper::questions::predictive::Predictive;
+use moonbayes_paper::analysis::predictive::Predictive;
 
 use super::Section;
 use crate::report::advice::Advisor;

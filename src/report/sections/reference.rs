@@ -46,7 +46,7 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
                    longer moves must leave the loss and the norm as they are, a classifier must not tell the replicates apart, and their passes must agree on a log evidence that is not far below an earlier try's. Targets that share a learned noise must have residuals of one size.";
     let table = || {
         Element::Table(
-            Table::new(caption, shown.clone().map(row)).with_sheet(checks.all.iter().map(row)).saved_as("reference"),
+            Table::new(caption, shown.clone().map(row)).with_csv(checks.all.iter().map(row)).saved_as("reference"),
         )
     };
     Section { page: vec![fold("The checks of the posterior"), table()], tables: vec![table()], ..Section::default() }

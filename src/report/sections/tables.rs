@@ -1,10 +1,10 @@
 //! The tables of the paper's comparison.
 
 use moonbayes_core::stats::Estimate;
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
-use moonbayes_paper::questions::paper::assessment::Divergence;
-use moonbayes_paper::questions::paper::audit::Variant;
-use moonbayes_paper::questions::paper::{ClusterRow, Paper};
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::paper::assessment::Divergence;
+use moonbayes_paper::analysis::paper::audit::Variant;
+use moonbayes_paper::analysis::paper::{ClusterRow, Paper};
 use moonbayes_paper::tempering::{Candidate, DiffusionSource};
 
 use crate::report::figures::paper::reading;
@@ -123,7 +123,7 @@ pub fn table2(paper: &Paper) -> Table {
         [posterior, candidate].into_iter().chain(measures(row, "")).collect()
     };
     let shown = by_posterior(&paper.divergences).map(line);
-    Table::new(caption, shown).with_sheet(paper.divergences.iter().enumerate().map(row)).saved_as("table2")
+    Table::new(caption, shown).with_csv(paper.divergences.iter().enumerate().map(row)).saved_as("table2")
 }
 
 /// The rows of Table 2 that the reading of Eq. 13 changes.

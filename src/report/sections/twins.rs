@@ -1,7 +1,7 @@
 //! What decided where the seeds ended.
 
+use moonbayes_paper::analysis::twins::{Absence, Decider, TwinAgreement};
 use moonbayes_paper::dynamics::twins::{MOST_STEPS, sparsity};
-use moonbayes_paper::questions::twins::{Absence, Decider, TwinAgreement};
 
 use super::Section;
 use crate::report::advice::Advisor;

@@ -4,10 +4,10 @@
 use moonbayes_core::stats::ranking::rank;
 use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_core::two_sample::Answer;
-use moonbayes_paper::questions::clusters::posterior::PosteriorKind;
-use moonbayes_paper::questions::direct::{Direct, Finding};
-use moonbayes_paper::questions::paper::ClusterRow;
-use moonbayes_paper::questions::paper::verdict::{Judgement, Outcome, Verdict};
+use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
+use moonbayes_paper::analysis::direct::{Direct, Finding};
+use moonbayes_paper::analysis::paper::ClusterRow;
+use moonbayes_paper::analysis::paper::verdict::{Judgement, Outcome, Verdict};
 use moonbayes_paper::tempering::Candidate;
 use serde_json::{Value, json};
 
@@ -224,7 +224,7 @@ pub struct CellResult {
 
 impl CellResult {
     /// `asked` is what the sweep asks of the cell.
-    pub fn of(summary: &Summary, advisor: &Advisor, asked: &Settings) -> Self {
+    pub fn from_summary(summary: &Summary, advisor: &Advisor, asked: &Settings) -> Self {
         // No column of a sweep rests on SGLD.
         let undermines = |doubt: &Doubt| {
             let is_grave = doubt.is_on_first_screen || doubt.severity >= Severity::Moderate;

@@ -219,7 +219,7 @@ fn answers(sweep: &Sweep) -> Table {
     let mut shown: Vec<Vec<Field>> = sweep.cells.iter().map(|cell| row(cell, &keys)).collect();
     shown.retain(|row| seen.insert(Vec::from_iter(row.iter().map(|field| field.cell.shown()))));
     let caption = "TV is the total variation that a classifier shows between the solutions and the tempered posterior with their median loss; the answer is no if it is surely above 0.2. The energy distance is from the posterior itself. Memory is of the initialization, from 0 to 1. Brackets are 95% intervals.";
-    Table::new(caption, shown).with_sheet(sweep.cells.iter().map(|cell| row(cell, &all_keys))).saved_as("answers")
+    Table::new(caption, shown).with_csv(sweep.cells.iter().map(|cell| row(cell, &all_keys))).saved_as("answers")
 }
 
 /// The tally of answers, the tables, and why any cell has none.

@@ -116,7 +116,7 @@ impl Checks {
 
 #[doc(hidden)]
 impl Checks {
-    pub fn of(density: Density, reference: &Reference) -> Self {
+    pub fn run(density: Density, reference: &Reference) -> Self {
         let checker = Checker::new(density, reference);
         let check_rung = |(place, rung): (usize, &Rung)| {
             if place == reference.posterior {

@@ -37,7 +37,7 @@ pub struct ChainDiagnostics {
 #[doc(hidden)]
 impl ChainDiagnostics {
     /// `None` unless the draws are chains.
-    pub fn of(problem: &Problem, draws: &Draws) -> Option<Self> {
+    pub fn from_draws(problem: &Problem, draws: &Draws) -> Option<Self> {
         let points = problem.data.judged_points();
         let columns = points.select(&Self::rows(points.len())).columns();
         Self::in_predictions(draws, &|weights| predictions(&problem.network, weights, &columns))
@@ -62,7 +62,9 @@ impl ChainDiagnostics {
             // Chains of unequal length are judged by their ends.
             let chains = draws.by_group(values);
             let length = chains.iter().map(Vec::len).min().unwrap_or(0);
-            Convergence::of(&chains.iter().map(|chain| chain[chain.len() - length..].to_vec()).collect::<Vec<_>>())
+            Convergence::from_chains(
+                &chains.iter().map(|chain| chain[chain.len() - length..].to_vec()).collect::<Vec<_>>(),
+            )
         };
         let found = parallel::map(all.iter().take(JUDGED).map(|(_, values)| values).chain([&draws.losses]), judge);
         let (rhat, ess) =

@@ -69,7 +69,7 @@ pub struct Separation {
 
 impl Cloud {
     /// From about `most` of the draws.
-    pub fn of(draws: &Draws, most: usize, predict: Predict) -> Self {
+    pub fn from_draws(draws: &Draws, most: usize, predict: Predict) -> Self {
         let draws = draws.thinned(most);
         let units = match draws.dependence {
             Dependence::Independent => with_repeats_apart(&draws.families()),
@@ -266,8 +266,8 @@ mod tests {
         let stream = &mut Key::new("test").stream();
         let posterior = normal(stream, 2000, 4, 1.0);
         let distance = |values: &[f32]| {
-            let draws = Draws::of(Dependence::Independent, values.chunks(1).map(|value| (value, &[0.0][..])));
-            Cloud::of(&draws, MOST, &|draw| draw.to_vec()).separation_from(&posterior).distance
+            let draws = Draws::from_groups(Dependence::Independent, values.chunks(1).map(|value| (value, &[0.0][..])));
+            Cloud::from_draws(&draws, MOST, &|draw| draw.to_vec()).separation_from(&posterior).distance
         };
         // It is at 0 four times in five, and otherwise at ±10. With m = E|y|, E|y − y′| is √2·m.
         let values: Vec<f32> = (0..1000).map(|draw| [10.0, -10.0].get(draw % 10).copied().unwrap_or(0.0)).collect();

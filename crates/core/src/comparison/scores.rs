@@ -177,7 +177,7 @@ mod tests {
         let (network, points) = (Network::new(2, &[1]).unwrap(), crate::testing::dataset("tiny.csv"));
         for (logit, wrong) in [(30.0, 0), (-30.0, 1), (900.0, 0), (-900.0, 1)] {
             let networks: [&[f32]; 2] = [&[0.0, 0.0, 0.0, 0.0, logit], &[0.0, 0.0, 0.0, 0.0, 2.0 * logit]];
-            let both = Ensemble::of(&network, &networks, &points.columns());
+            let both = Ensemble::evaluate(&network, &networks, &points.columns());
             for (loss, &label) in
                 log_losses(&both, &points, Some((&network, &networks))).into_iter().zip(&points.labels)
             {
@@ -191,7 +191,7 @@ mod tests {
         // Two constant networks, which give class 1 the probabilities 1/2 and 3/4.
         let (network, points) = (Network::new(2, &[1]).unwrap(), crate::testing::dataset("tiny.csv"));
         let (even, leaning) = ([0.0; 5], [0.0, 0.0, 0.0, 0.0, 3f32.ln()]);
-        let both = Ensemble::of(&network, &[&even, &leaning], &points.columns());
+        let both = Ensemble::evaluate(&network, &[&even, &leaning], &points.columns());
         let scores =
             Scores::of_classes(&both, &points, &log_losses(&both, &points, Some((&network, &[&even, &leaning]))));
         let ones = mean_of(&points.labels, |&label| f64::from(label));
@@ -199,7 +199,7 @@ mod tests {
         assert_near(scores.accuracy.value, ones, 1e-12);
         assert_near(scores.calibration_error, (0.625 - ones).abs(), 1e-6);
         assert_near(scores.spread.value, 0.125, 1e-6);
-        assert_near(both.distances(&Ensemble::of(&network, &[&even], &points.columns()))[3], 0.125, 1e-6);
+        assert_near(both.distances(&Ensemble::evaluate(&network, &[&even], &points.columns()))[3], 0.125, 1e-6);
     }
 
     #[test]
@@ -209,8 +209,8 @@ mod tests {
         let problem = Problem::regression(x.view(), (2.0 * x.sin()).view()).hidden(&[]).noise(0.5).build().unwrap();
         let half = Noises::ByDraw(vec![0.5]);
         let (points, networks) = (&problem.data.train, [&[0.0, 1.0][..], &[0.0, -1.0]]);
-        let both = Ensemble::of(&problem.network, &networks, &points.columns()).with_noises(&half);
-        let draws = Draws::of(Dependence::Independent, networks.map(|weights| (weights, &[0.0][..])));
+        let both = Ensemble::evaluate(&problem.network, &networks, &points.columns()).with_noises(&half);
+        let draws = Draws::from_groups(Dependence::Independent, networks.map(|weights| (weights, &[0.0][..])));
         let scores =
             Scores::of_regression(&problem, points, &both, &draws, &half, &|weights| vec![weights[1]; points.len()]);
         let density =
@@ -228,7 +228,8 @@ mod tests {
                 (normal(f64::from(i) / 1e3, 0.0, 1.25) - normal(f64::from(i) / 1e3, 1.0, 0.25)).abs()
             });
         assert_near(
-            both.distances(&Ensemble::of(&problem.network, &networks[..1], &points.columns()).with_noises(&half))[0],
+            both.distances(&Ensemble::evaluate(&problem.network, &networks[..1], &points.columns()).with_noises(&half))
+                [0],
             apart,
             1e-5,
         );

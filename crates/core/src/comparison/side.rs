@@ -24,10 +24,10 @@ pub struct Predicted {
 }
 
 impl Predicted {
-    pub fn of(problem: &Problem, draws: &Draws, form: Form, noises: &Noises) -> Arc<Self> {
+    pub fn from_draws(problem: &Problem, draws: &Draws, form: Form, noises: &Noises) -> Arc<Self> {
         let points = problem.data.judged_points();
         let at_first = |count: usize| predictor(problem, &points, form, (0..points.len().min(count)).collect());
-        let cloud = Cloud::of(draws, MOST, &at_first(SCORED));
+        let cloud = Cloud::from_draws(draws, MOST, &at_first(SCORED));
         let ensemble = Ensemble::pooling(problem.network.likelihood, &draws.networks, &at_first(points.len()));
         Arc::new(Self { points, cloud, ensemble: ensemble.with_noises(noises) })
     }
@@ -46,7 +46,14 @@ pub struct Side<'a> {
 impl<'a> Side<'a> {
     /// From at least one draw.
     pub fn new(problem: &'a Problem, draws: &'a Draws<'a>, form: Form, noises: Noises<'a>) -> Self {
-        Self { problem, draws, form, method: None, predicted: Predicted::of(problem, draws, form, &noises), noises }
+        Self {
+            problem,
+            draws,
+            form,
+            method: None,
+            predicted: Predicted::from_draws(problem, draws, form, &noises),
+            noises,
+        }
     }
 
     /// From a `method`'s `draws`. Unless it has its own noise, it gets that of the posterior with this nβ.

@@ -29,7 +29,7 @@ impl Block {
     }
 
     /// A block of up to sixteen vectors, spread as by [`lanes_of`].
-    pub fn of(vectors: &[impl AsRef<[f32]>]) -> Self {
+    pub fn from_vectors(vectors: &[impl AsRef<[f32]>]) -> Self {
         let vectors = lanes_of(vectors, AsRef::as_ref);
         Self((0..vectors[0].len()).map(|i| Row(vectors.map(|vector| vector[i]))).collect())
     }

@@ -1,7 +1,7 @@
 //! One Metropolis-adjusted Hamiltonian move for each lane.
 
 use super::Target;
-use crate::engine::{Batch, Block, Engine, LANES, Lanes, Noise, vectorized};
+use crate::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, vectorized};
 
 /// The acceptance rate that step sizes are steered to.
 const ACCEPTANCE: f64 = 0.65;
@@ -45,7 +45,7 @@ pub struct Hmc<'a> {
     /// Each lane's nβ, and what multiplies each parameter's step. They are the target's, unless a population has its own.
     pub(super) nbetas: Lanes<f64>,
     pub(super) scales: &'a [f32],
-    pub(super) noise: Noise,
+    pub(super) rng: LaneRng,
     pub weights: Block,
     pub losses: Lanes<f64>,
     gradient: Block,
@@ -58,9 +58,9 @@ pub struct Hmc<'a> {
 }
 
 impl<'a> Hmc<'a> {
-    pub fn new(engine: &'a dyn Engine, target: &'a Target, weights: Block, noise: Noise) -> Self {
+    pub fn new(engine: &'a dyn Engine, target: &'a Target, weights: Block, rng: LaneRng) -> Self {
         let losses = engine.loss(&weights);
-        Self::with_force(engine, target, Batch::Full, weights, losses, noise)
+        Self::with_force(engine, target, Batch::Full, weights, losses, rng)
     }
 
     /// From weights whose losses are known.
@@ -70,7 +70,7 @@ impl<'a> Hmc<'a> {
         force: Batch<'a>,
         weights: Block,
         losses: Lanes<f64>,
-        noise: Noise,
+        rng: LaneRng,
     ) -> Self {
         let zeros = Block::zeros(weights.dim());
         let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
@@ -82,7 +82,7 @@ impl<'a> Hmc<'a> {
             force,
             nbetas,
             scales,
-            noise,
+            rng,
             weights,
             losses,
             gradient,
@@ -114,7 +114,7 @@ impl<'a> Hmc<'a> {
 
     /// Runs a trajectory in each lane, which ends at `position`. Its step is drawn uniformly from the lane's range.
     pub(super) fn propose(&mut self, ranges: Lanes<[f64; 2]>, leapfrogs: usize) -> Ends {
-        let jitter = self.noise.uniform();
+        let jitter = self.rng.uniform();
         let steps: Lanes<f32> = std::array::from_fn(|lane| {
             let [least, most] = ranges[lane];
             (least + (most - least) * jitter[lane]) as f32
@@ -125,7 +125,7 @@ impl<'a> Hmc<'a> {
             .iter_mut()
             .zip(self.scales)
             .for_each(|(row, scale)| *row = steps.map(|step| step * scale));
-        self.noise.gaussian(&mut self.momentum);
+        self.rng.gaussian(&mut self.momentum);
         self.position.copy_from_slice(&self.weights);
         self.slope.copy_from_slice(&self.gradient);
         let before = self.energy(self.losses);
@@ -140,7 +140,7 @@ impl<'a> Hmc<'a> {
 
         let after = self.energy(losses);
         let energy_rises = std::array::from_fn(|lane| after[lane] - before[lane]);
-        Ends { losses, energy_rises, uniforms: self.noise.uniform() }
+        Ends { losses, energy_rises, uniforms: self.rng.uniform() }
     }
 
     /// Runs `moves` moves while each lane tunes its own step from `first_step`, and returns the steps.
@@ -155,8 +155,9 @@ impl<'a> Hmc<'a> {
     }
 
     fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {
-        let (stretch, speed) = (self.target.stretch(&self.position), self.momentum.squared_distance(&self.zeros));
-        std::array::from_fn(|lane| self.nbetas[lane] * losses[lane] + 0.5 * (stretch[lane] + speed[lane]))
+        let (prior_energy, speed) =
+            (self.target.prior_energy(&self.position), self.momentum.squared_distance(&self.zeros));
+        std::array::from_fn(|lane| self.nbetas[lane] * losses[lane] + 0.5 * (prior_energy[lane] + speed[lane]))
     }
 
     /// Moves the momentum by `kick` steps of the force, then the position by `drift` steps of the momentum.

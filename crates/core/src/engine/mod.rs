@@ -5,8 +5,8 @@ mod candle;
 mod custom;
 mod forward;
 pub mod hmc;
-mod noise;
 mod population;
+mod rng;
 mod simd;
 mod target;
 #[cfg(test)]
@@ -20,8 +20,8 @@ use crate::model::network::Network;
 pub use block::{Block, LANES, Lanes, lanes_of};
 pub use custom::{Custom, Loss};
 pub use forward::{active, logits, predictions};
-pub use noise::{Generator, Noise};
 pub use population::{Leapfrog, Proposal, Walker, trajectories_by_block};
+pub use rng::{Generator, LaneRng};
 pub use simd::{instruction_set, vectorized};
 pub use target::Target;
 
@@ -107,7 +107,7 @@ pub trait Engine: Sync {
 /// Each network's L on all the points.
 pub fn losses(engine: &dyn Engine, networks: &[impl AsRef<[f32]> + Sync]) -> Vec<f64> {
     crate::parallel::flat_map(networks.chunks(LANES), |block| {
-        engine.loss(&Block::of(block)).into_iter().take(block.len())
+        engine.loss(&Block::from_vectors(block)).into_iter().take(block.len())
     })
 }
 
@@ -123,7 +123,7 @@ pub fn method_losses(engine: &dyn Engine, method: &Method) -> Vec<f64> {
 pub fn gradients(engine: &dyn Engine, networks: &[&[f32]]) -> Vec<Vec<f32>> {
     crate::parallel::flat_map(networks.chunks(LANES), |block| {
         let mut gradient = Block::zeros(engine.dim());
-        engine.gradient(&Block::of(block), Batch::Full, &mut gradient);
+        engine.gradient(&Block::from_vectors(block), Batch::Full, &mut gradient);
         (0..block.len()).map(move |lane| gradient.lane(lane))
     })
 }

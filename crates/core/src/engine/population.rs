@@ -1,7 +1,7 @@
 //! HMC trajectories for a whole population, in terms that say nothing of how an engine lays its work out.
 
 use super::hmc::{Hmc, Metropolis, acceptance};
-use super::{Batch, Block, Engine, Generator, LANES, Noise, Target, lanes_of};
+use super::{Batch, Block, Engine, Generator, LANES, LaneRng, Target, lanes_of};
 use crate::model::prior::Prior;
 use crate::parallel;
 
@@ -59,15 +59,15 @@ pub fn trajectories_by_block(engine: &dyn Engine, leapfrog: &Leapfrog, walkers: 
     let target = Target::tempered(walkers[0].nbeta, leapfrog.prior);
     let force = leapfrog.subset.map_or(Batch::Full, Batch::Weighted);
     let run_block = |walkers: &mut [Walker]| {
-        let weights = Block::of(&lanes_of(walkers, |walker| &walker.weights));
+        let weights = Block::from_vectors(&lanes_of(walkers, |walker| &walker.weights));
         let losses = lanes_of(walkers, |walker| walker.loss);
-        let noise = Noise::of(lanes_of(walkers, |walker| walker.generator));
-        let mut hmc = Hmc::with_force(engine, &target, force, weights, losses, noise);
+        let rng = LaneRng::from_generators(lanes_of(walkers, |walker| walker.generator));
+        let mut hmc = Hmc::with_force(engine, &target, force, weights, losses, rng);
         (hmc.nbetas, hmc.scales) = (lanes_of(walkers, |walker| walker.nbeta), leapfrog.scales);
         let ends = hmc.propose(lanes_of(walkers, |walker| walker.step_range), leapfrog.steps);
         let mut proposals = Vec::with_capacity(walkers.len());
         for (lane, walker) in walkers.iter_mut().enumerate() {
-            walker.generator = hmc.noise.generator(lane);
+            walker.generator = hmc.rng.generator(lane);
             proposals.push(Proposal {
                 weights: hmc.position.lane(lane),
                 loss: ends.losses[lane],

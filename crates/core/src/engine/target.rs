@@ -17,7 +17,8 @@ pub struct Target {
 
 impl Target {
     pub fn new(nbeta: f64, precision: f64, widths: Vec<f32>, centre: Block) -> Self {
-        let stiffness = Block::of(&[widths.iter().map(|width| precision as f32 / (width * width)).collect::<Vec<_>>()]);
+        let stiffness =
+            Block::from_vectors(&[widths.iter().map(|width| precision as f32 / (width * width)).collect::<Vec<_>>()]);
         Self { nbeta, precision, widths, centre, stiffness }
     }
 
@@ -31,7 +32,7 @@ impl Target {
     }
 
     /// γ·Σ ((w − centre)/width)² in each lane, summed in f64 in index order.
-    pub(super) fn stretch(&self, weights: &Block) -> Lanes<f64> {
+    pub(super) fn prior_energy(&self, weights: &Block) -> Lanes<f64> {
         let mut sums = [0.0; LANES];
         vectorized(
             #[inline(always)]

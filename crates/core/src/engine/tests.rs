@@ -11,8 +11,8 @@ const ENGINES: [EngineKind; 2] = [EngineKind::Simd, EngineKind::Candle];
 #[test]
 fn both_engines_match_pytorch() {
     let (network, data) = testing::moons();
-    let weights = Block::of(&testing::stacked(testing::NETWORKS));
-    let expected = Block::of(&testing::stacked(testing::GRADIENTS));
+    let weights = Block::from_vectors(&testing::stacked(testing::NETWORKS));
+    let expected = Block::from_vectors(&testing::stacked(testing::GRADIENTS));
     for kind in ENGINES {
         let engine = kind.build(&network, &data);
         let mut gradient = Block::zeros(network.dim());
@@ -43,7 +43,7 @@ fn both_engines_match_pytorch_with_smooth_activations_and_many_classes() {
         cases.iter().flat_map(|case| ENGINES.map(|kind| (case, kind)))
     {
         let data = testing::with_classes(*classes);
-        let network = Network::of(
+        let network = Network::from_settings(
             &NetworkSettings {
                 hidden: vec![5, 4],
                 activation: *activation,
@@ -56,7 +56,7 @@ fn both_engines_match_pytorch_with_smooth_activations_and_many_classes() {
         .unwrap();
         let mut ours = Block::zeros(network.dim());
         testing::assert_near(
-            kind.build(&network, &data).loss_and_gradient(&Block::of(&[weights]), &mut ours)[0],
+            kind.build(&network, &data).loss_and_gradient(&Block::from_vectors(&[weights]), &mut ours)[0],
             *loss,
             1e-5,
         );
@@ -65,7 +65,7 @@ fn both_engines_match_pytorch_with_smooth_activations_and_many_classes() {
             .zip(gradient)
             .for_each(|(ours, &theirs)| testing::assert_near(ours.into(), theirs.into(), 1e-5));
         // What the questions predict with is a third implementation.
-        let predicted = crate::ensemble::Ensemble::of(&network, &[weights], &data.columns()).mean;
+        let predicted = crate::ensemble::Ensemble::evaluate(&network, &[weights], &data.columns()).mean;
         testing::assert_near(
             crate::stats::mean_of(0..20, |point| -predicted[point % classes][point].ln()),
             *loss,
@@ -89,12 +89,16 @@ fn both_engines_match_pytorchs_squared_error() {
     assert_eq!(cases.len(), 8);
     for Case { activation, hidden, outputs, weights, loss, gradient } in cases {
         let (data, likelihood) = (testing::with_targets(outputs), Likelihood::Gaussian { outputs });
-        let network =
-            Network::of(&NetworkSettings { hidden, activation, ..NetworkSettings::default() }, 2, likelihood).unwrap();
+        let network = Network::from_settings(
+            &NetworkSettings { hidden, activation, ..NetworkSettings::default() },
+            2,
+            likelihood,
+        )
+        .unwrap();
         for kind in ENGINES {
             let mut ours = Block::zeros(network.dim());
             testing::assert_near(
-                kind.build(&network, &data).loss_and_gradient(&Block::of(&[&weights]), &mut ours)[0] / loss,
+                kind.build(&network, &data).loss_and_gradient(&Block::from_vectors(&[&weights]), &mut ours)[0] / loss,
                 1.0,
                 1e-5,
             );
@@ -115,7 +119,7 @@ fn logits_of_a_thousand_give_the_exact_loss_and_gradient() {
     (high[network.dim() - 1], low[network.dim() - 1]) = (1000.0, -1000.0);
     for kind in ENGINES {
         let mut gradient = Block::zeros(network.dim());
-        let losses = kind.build(&network, &data).loss_and_gradient(&Block::of(&[&high, &low]), &mut gradient);
+        let losses = kind.build(&network, &data).loss_and_gradient(&Block::from_vectors(&[&high, &low]), &mut gradient);
         // Half of the points are wrong by 1,000.
         assert!((losses[0] - 500.0).abs() < 1e-2 && (losses[1] - 500.0).abs() < 1e-2, "{kind:?}: {losses:?}");
         assert!(gradient.iter().all(|slope| slope.is_finite()));
@@ -150,9 +154,9 @@ proptest! {
             target_names: vec![String::new(); targets],
         };
         let logits = 1 + usize::from(two_logits && classes == 2 && targets == 0);
-        let likelihood = Likelihood::of(&data, logits).unwrap();
-        let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 2.0, bias, ..NetworkSettings::default() }, inputs, likelihood).unwrap();
-        let weights = Block::of(&(0..networks).map(|seed| network.start(seed)).collect::<Vec<_>>());
+        let likelihood = Likelihood::for_data(&data, logits).unwrap();
+        let network = Network::from_settings(&NetworkSettings { hidden, activation, init_scale: 2.0, bias, ..NetworkSettings::default() }, inputs, likelihood).unwrap();
+        let weights = Block::from_vectors(&(0..networks).map(|seed| network.start(seed)).collect::<Vec<_>>());
         let points: Vec<Lanes<u32>> = (0..batch).map(|_| std::array::from_fn(|_| stream.below(n) as u32)).collect();
         let [simd, candle] = ENGINES.map(|kind| {
             let engine = kind.build(&network, &data);

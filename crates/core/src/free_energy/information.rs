@@ -70,7 +70,7 @@ struct Term {
 }
 
 impl Waic {
-    pub fn of(problem: &Problem, reference: &Reference) -> Self {
+    pub fn estimate(problem: &Problem, reference: &Reference) -> Self {
         let draws = &reference.posterior().draws;
         let term = |logs: &[f64]| variance(logs) - log_sum_exp(logs) + libm::log(logs.len() as f64);
         let (mut values, mut variances) = (Vec::new(), Vec::new());

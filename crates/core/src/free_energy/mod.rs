@@ -71,7 +71,7 @@ pub struct FreeEnergy {
 
 impl FreeEnergy {
     /// `log_evidence` and `noise` are the posterior's.
-    pub(crate) fn of(
+    pub(crate) fn estimate(
         problem: &Problem,
         reference: &Reference,
         log_evidence: Estimate,
@@ -92,7 +92,7 @@ impl FreeEnergy {
             evenly_spaced.retain(|row| !problem.learns_noise() || row.nbeta != reference.posterior().nbeta);
             best = best_noise(reference, &evenly_spaced, n, half_count);
         }
-        let waic = Waic::of(problem, reference);
+        let waic = Waic::estimate(problem, reference);
         let criteria = Criteria {
             log_evidence,
             log_evidence_bracketed: reference.passes().is_some(),

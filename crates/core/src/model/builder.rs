@@ -194,7 +194,7 @@ impl Rows {
     fn classes(&self) -> Result<usize> {
         let Some(labels) = &self.labels else {
             for (place, target) in self.targets.columns().into_iter().enumerate() {
-                require!(Scale::of(target).deviation() > 0.0, "target {place} is {} in every row", target[0]);
+                require!(Scale::fit(target).deviation() > 0.0, "target {place} is {} in every row", target[0]);
             }
             return Ok(0);
         };

@@ -86,10 +86,10 @@ impl Scale {
     pub const NONE: Self = Self { mean: 0.0, deviation: 1.0, rounded: false };
 
     pub fn of_columns(values: &Array2<f64>) -> Vec<Self> {
-        values.columns().into_iter().map(Self::of).collect()
+        values.columns().into_iter().map(Self::fit).collect()
     }
 
-    pub fn of(column: ArrayView1<f64>) -> Self {
+    pub fn fit(column: ArrayView1<f64>) -> Self {
         let (centre, exact) = mean_and_deviation(column.iter().copied());
         // As in scikit-learn, a column is constant if rounding its mean could alone give its deviation.
         let constant = exact <= column.len() as f64 * f64::EPSILON * centre.abs();

@@ -40,7 +40,7 @@ pub fn identity(values: &[f32]) -> u64 {
 
 impl<'a> Draws<'a> {
     /// From each group's networks, end to end, and their losses.
-    pub fn of<'l>(dependence: Dependence, groups: impl IntoIterator<Item = (&'a [f32], &'l [f64])>) -> Self {
+    pub fn from_groups<'l>(dependence: Dependence, groups: impl IntoIterator<Item = (&'a [f32], &'l [f64])>) -> Self {
         let mut all = Self { networks: Vec::new(), losses: Vec::new(), dependence, worth: 1.0, groups: Vec::new() };
         for (networks, losses) in groups {
             all.groups.push(all.len()..all.len() + losses.len());
@@ -52,7 +52,7 @@ impl<'a> Draws<'a> {
 
     /// A method's draws, given their losses.
     pub fn of_method(method: &'a Method, losses: &[f64]) -> Self {
-        let singly = Self::of(Dependence::Independent, method.members().zip(losses.chunks(1)));
+        let singly = Self::from_groups(Dependence::Independent, method.members().zip(losses.chunks(1)));
         let chains = method.chains.iter().enumerate().flat_map(|(chain, &length)| std::iter::repeat_n(chain, length));
         if method.chains.is_empty() { singly } else { singly.in_chains(chains) }
     }
@@ -67,7 +67,7 @@ impl<'a> Draws<'a> {
 
     /// Some of the draws, given group by group.
     fn select(&self, groups: impl Iterator<Item = Vec<usize>>) -> Self {
-        let mut some = Self { worth: self.worth, ..Self::of(self.dependence, []) };
+        let mut some = Self { worth: self.worth, ..Self::from_groups(self.dependence, []) };
         for group in groups.filter(|group| !group.is_empty()) {
             some.groups.push(some.len()..some.len() + group.len());
             some.networks.extend(group.iter().map(|&draw| self.networks[draw]));

@@ -20,7 +20,7 @@ pub enum Likelihood {
 
 impl Likelihood {
     /// `logits` is for two classes.
-    pub fn of(data: &Dataset, logits: usize) -> Result<Self> {
+    pub fn for_data(data: &Dataset, logits: usize) -> Result<Self> {
         if !data.is_regression() {
             require!(
                 logits == 1 || data.classes == 2,

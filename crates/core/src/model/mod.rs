@@ -37,10 +37,10 @@ impl Problem {
         noise: Option<NoiseSetting>,
         data: data::Data,
     ) -> Result<Self> {
-        let likelihood = likelihood::Likelihood::of(&data.train, settings.logits)?;
-        let noise = noise::RegressionNoise::of(&data.train, noise)?;
-        let mut network = network::Network::of(settings, data.train.names.len(), likelihood)?;
-        let prior = prior::Prior::of(prior, &network)?;
+        let likelihood = likelihood::Likelihood::for_data(&data.train, settings.logits)?;
+        let noise = noise::RegressionNoise::from_setting(&data.train, noise)?;
+        let mut network = network::Network::from_settings(settings, data.train.names.len(), likelihood)?;
+        let prior = prior::Prior::from_settings(prior, &network)?;
         network.start_sigmas = (settings.init == network::Init::Prior).then(|| prior.sigmas().collect());
         Ok(Self { network, prior, data, noise })
     }

@@ -148,14 +148,14 @@ impl Network {
     /// With the default settings but for the widths.
     #[cfg(any(test, feature = "testing"))]
     pub fn new(inputs: usize, hidden: &[usize]) -> Result<Self> {
-        Self::of(
+        Self::from_settings(
             &NetworkSettings { hidden: hidden.to_vec(), ..NetworkSettings::default() },
             inputs,
             Likelihood::Bernoulli,
         )
     }
 
-    pub fn of(settings: &NetworkSettings, inputs: usize, likelihood: Likelihood) -> Result<Self> {
+    pub fn from_settings(settings: &NetworkSettings, inputs: usize, likelihood: Likelihood) -> Result<Self> {
         let (hidden, mut layers) = (&settings.hidden, Vec::new());
         let (mut width, mut offset) = (inputs, 0);
         for &outputs in hidden.iter().chain(&[likelihood.outputs()]) {

@@ -38,7 +38,7 @@ pub enum RegressionNoise {
 
 impl RegressionNoise {
     /// `None` for classes.
-    pub(super) fn of(data: &Dataset, setting: Option<NoiseSetting>) -> Result<Option<Self>> {
+    pub(super) fn from_setting(data: &Dataset, setting: Option<NoiseSetting>) -> Result<Option<Self>> {
         if !data.is_regression() {
             require!(
                 setting.is_none(),
@@ -46,7 +46,7 @@ impl RegressionNoise {
             );
             return Ok(None);
         }
-        let prior = NoisePrior::of(data);
+        let prior = NoisePrior::for_data(data);
         let Some(NoiseSetting::Fixed(noise)) = setting else {
             require!(
                 prior.nbetas().iter().all(|nbeta| (1e-30..=1e30).contains(nbeta)),
@@ -141,7 +141,7 @@ pub struct NoisePrior {
 }
 
 impl NoisePrior {
-    fn of(data: &Dataset) -> Self {
+    fn for_data(data: &Dataset) -> Self {
         let (rows, targets) = (data.len() as f64, data.targets.ncols() as f64);
         Self { rows, shape: 0.5 * rows * targets, deviation: (2.0 * data.chance_loss() / targets).sqrt() }
     }

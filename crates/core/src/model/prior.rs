@@ -68,7 +68,7 @@ pub struct Prior {
 }
 
 impl Prior {
-    pub fn of(settings: &PriorSettings, network: &Network) -> Result<Self> {
+    pub fn from_settings(settings: &PriorSettings, network: &Network) -> Result<Self> {
         let ([weights, biases], mut sigmas) = (settings.by_layer(network.layers().len())?, Vec::new());
         for (depth, layer) in network.layers().iter().enumerate() {
             let divisor = if settings.fan_in { (layer.inputs as f64).sqrt() } else { 1.0 };

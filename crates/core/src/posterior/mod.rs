@@ -105,7 +105,7 @@ impl<M: Model> Posterior<M> {
 
     /// The checks of the draws, which need no second sampler.
     pub fn checks(&self) -> &Checks {
-        once(&self.checks, || Checks::of(self.density(), &self.sampled.reference()))
+        once(&self.checks, || Checks::run(self.density(), &self.sampled.reference()))
     }
 }
 
@@ -130,7 +130,7 @@ impl<M: Model> Posterior<M> {
 
     /// The checks, which `obtain` may recall from elsewhere in place of calling the function that makes them.
     pub fn checks_or(&self, obtain: impl FnOnce(&dyn Fn() -> Checks) -> Checks) -> &Checks {
-        once(&self.checks, || obtain(&|| Checks::of(self.density(), &self.sampled.reference())))
+        once(&self.checks, || obtain(&|| Checks::run(self.density(), &self.sampled.reference())))
     }
 
     pub fn density(&self) -> Density<'_> {

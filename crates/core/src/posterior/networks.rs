@@ -50,7 +50,7 @@ impl Networks {
 
 impl Model for Networks {
     fn density(&self) -> Density<'_> {
-        Density::of(&self.problem, &*self.engine)
+        Density::for_problem(&self.problem, &*self.engine)
     }
 }
 
@@ -89,7 +89,7 @@ pub struct Predictions {
 impl Predictions {
     /// From an ensemble in the units that the network sees.
     #[doc(hidden)]
-    pub fn of(problem: &Problem, ensemble: &Ensemble) -> Self {
+    pub fn from_ensemble(problem: &Problem, ensemble: &Ensemble) -> Self {
         let shape = (ensemble.spread.len(), ensemble.mean.len());
         // Two classes that share one logit share its deviation too.
         let deviation = |point: usize, output: usize| ensemble.deviations[output % ensemble.deviations.len()][point];
@@ -125,8 +125,9 @@ impl Posterior {
         let columns: Vec<f32> = points.t().iter().copied().collect();
         let reference = self.reference();
         let draws = &reference.posterior().draws;
-        let ensemble = Ensemble::of(&problem.network, &draws.networks, &columns).with_noises(&problem.noises(draws));
-        Ok(Predictions::of(problem, &ensemble))
+        let ensemble =
+            Ensemble::evaluate(&problem.network, &draws.networks, &columns).with_noises(&problem.noises(draws));
+        Ok(Predictions::from_ensemble(problem, &ensemble))
     }
 
     /// The standard deviation of a regression's noise, in the units that the network sees. If it is learned, this is its
@@ -173,7 +174,7 @@ impl Posterior {
 #[doc(hidden)]
 impl Posterior {
     pub fn free_energy(&self) -> FreeEnergy {
-        FreeEnergy::of(self.problem(), &self.reference(), self.log_evidence(), self.noise())
+        FreeEnergy::estimate(self.problem(), &self.reference(), self.log_evidence(), self.noise())
     }
 
     /// The posterior's own `draws`, as a side of a comparison.
@@ -248,6 +249,6 @@ impl Posterior {
             let group = |index| smc::draw_from_prior(engine, prior, count, Key::new("prior rung").with(index));
             (0..reference.replicates.len() as u64).map(group).collect()
         };
-        Rung::of(0.0, once::<Vec<Particles>>(&self.model.prior_draws, draw), 1)
+        Rung::from_replicates(0.0, once::<Vec<Particles>>(&self.model.prior_draws, draw), 1)
     }
 }

@@ -214,7 +214,7 @@ impl<M: Model> Posterior<M> {
     fn cooled(&self, nbeta: f64) -> ColderRung {
         let (smc, (from, kept)) = (Smc::new(self.density(), self.sampled.round.clone()), self.sampled.coldest());
         let cooled = parallel::map((0..).zip(kept), |(index, kept)| smc.carry(index, kept, [from, nbeta], false, &()));
-        ColderRung::of(nbeta, cooled)
+        ColderRung::from_replicates(nbeta, cooled)
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Tempered {
 
 impl Tempered {
     pub fn rung(&self) -> Rung<'_> {
-        Rung::of(self.nbeta, &self.replicates, self.chain_length)
+        Rung::from_replicates(self.nbeta, &self.replicates, self.chain_length)
     }
 }
 
@@ -62,7 +62,7 @@ impl<M: Model> Posterior<M> {
             let smc = Smc::new(self.density(), round);
             let carry = |(index, kept)| smc.carry(index, &kept, [rung.nbeta, nbeta], true, &()).0;
             let replicates = parallel::map((0..).zip(by_replicate(rung)), carry);
-            let checks = Checks::of_rung(self.density(), &reference, &Rung::of(nbeta, &replicates, many));
+            let checks = Checks::of_rung(self.density(), &reference, &Rung::from_replicates(nbeta, &replicates, many));
             Tempered { nbeta, replicates, chain_length: many, checks }
         };
         Some(attempt(round.clone()))

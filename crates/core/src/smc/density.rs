@@ -22,7 +22,7 @@ pub struct Density<'a> {
 }
 
 impl<'a> Density<'a> {
-    pub fn of(problem: &'a Problem, engine: &'a dyn Engine) -> Self {
+    pub fn for_problem(problem: &'a Problem, engine: &'a dyn Engine) -> Self {
         Self { engine, prior: &problem.prior, temperature: problem.temperature(), problem: Some(problem) }
     }
 

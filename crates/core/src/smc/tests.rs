@@ -169,7 +169,7 @@ fn with_forces_from_subsets_the_virial_and_the_balance_are_exact() {
     // Integrating by parts gives E[w·∇U] = d, for U = nL + ‖w‖²/2.
     let virial = |weights: &[f32]| {
         let mut gradient = Block::zeros(network.dim());
-        engine.loss_and_gradient(&Block::of(&[weights]), &mut gradient);
+        engine.loss_and_gradient(&Block::from_vectors(&[weights]), &mut gradient);
         weights.iter().zip(gradient.lane(0)).map(|(w, g)| f64::from(w * (512.0 * g + w))).sum::<f64>()
     };
     // Each of the four units has three parameters in and one out.
@@ -236,7 +236,7 @@ fn carrying_on_from_any_move_or_from_the_end_of_a_budget_gives_the_same_bits() {
     let train = Dataset { labels: Vec::new(), classes: 0, targets, target_names: vec![String::new()], ..train };
     let problem = problem(train, &[2], Activation::Relu);
     let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
-    let smc = Smc::new(Density::of(&problem, &*engine), Round { draws: DrawCount::Each(2), ..round(16, 0.3) });
+    let smc = Smc::new(Density::for_problem(&problem, &*engine), Round { draws: DrawCount::Each(2), ..round(16, 0.3) });
     let run = |allowance: f64, kept: &Kept| smc.run(5, allowance, kept, &|_| ()).unwrap();
     let whole = run(1.0, &Kept::default()).unwrap();
     let works: [&dyn Fn(&Kept) -> String; 2] = [&|kept| format!("{:?}", run(1.0, kept)), &|kept| {

@@ -17,7 +17,7 @@ pub struct Convergence {
 
 impl Convergence {
     /// For chains of equal length. Undefined without four draws each, with a non-finite draw, or if all are equal.
-    pub fn of(chains: &[Vec<f64>]) -> Self {
+    pub fn from_chains(chains: &[Vec<f64>]) -> Self {
         let constant = |chain: &Vec<f64>| chain.iter().all(|&draw| draw == chain[0]);
         let usable = chains.iter().all(|chain| chain.len() >= 4 && chain.iter().all(|draw| draw.is_finite()));
         if !usable || chains.iter().flatten().all(|&draw| draw == chains[0][0]) {
@@ -100,7 +100,7 @@ mod tests {
         let cases: Vec<Case> = serde_json::from_str(include_str!("../../../../tests/reference/arviz.json")).unwrap();
         assert_eq!(cases.len(), 5);
         for case in cases {
-            let ours = Convergence::of(&case.chains);
+            let ours = Convergence::from_chains(&case.chains);
             assert_near(ours.rhat, case.rhat, 1e-9);
             assert_near(ours.ess_bulk, case.ess_bulk, 1e-6);
         }
@@ -110,7 +110,7 @@ mod tests {
     fn constant_and_non_finite_chains_never_count_as_converged() {
         let mut stream = crate::random::Key::new("test").stream();
         let good: Vec<Vec<f64>> = (0..4).map(|_| (0..500).map(|_| stream.normal()).collect()).collect();
-        assert!(Convergence::of(&good).converged);
+        assert!(Convergence::from_chains(&good).converged);
         let mut broken = good.clone();
         broken[1][7] = f64::NAN;
         let rare_visit = |chain| (0..500).map(|draw| f64::from(chain == 0 && draw % 250 == 0)).collect();
@@ -121,7 +121,7 @@ mod tests {
             (0..4).map(rare_visit).collect(),
             vec![],
         ] {
-            assert!(!Convergence::of(&chains).converged);
+            assert!(!Convergence::from_chains(&chains).converged);
         }
     }
 }

@@ -12,7 +12,7 @@ pub struct Histogram {
 }
 
 impl Histogram {
-    pub fn of(groups: &[Vec<f64>]) -> Option<Self> {
+    pub fn from_groups(groups: &[Vec<f64>]) -> Option<Self> {
         let all = groups.concat();
         let (low, high) = extent(all.iter().copied())?;
         let bins = (3 * all.len().isqrt() / 2).clamp(5, 50);

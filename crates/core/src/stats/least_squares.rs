@@ -11,7 +11,7 @@ pub struct Basis(pub Vec<Vec<f64>>);
 
 impl Basis {
     /// A column that the earlier ones span adds nothing.
-    pub fn of(rows: usize, columns: impl Iterator<Item = Vec<f64>>) -> Self {
+    pub fn orthonormalize(rows: usize, columns: impl Iterator<Item = Vec<f64>>) -> Self {
         let mut basis = Self(Vec::new());
         for column in [vec![1.0; rows]].into_iter().chain(columns) {
             let (before, rest) = (dot(&column, &column).sqrt(), basis.residual(column));
@@ -33,7 +33,7 @@ impl Basis {
 /// The standard deviation about a linear fit with an intercept, pooled over the targets. NaN if the fit is saturated.
 pub fn residual_deviation(features: ArrayView2<f32>, targets: ArrayView2<f32>) -> f64 {
     let widened = |column: ndarray::ArrayView1<f32>| column.iter().map(|&x| f64::from(x)).collect::<Vec<_>>();
-    let basis = Basis::of(features.nrows(), features.columns().into_iter().map(widened));
+    let basis = Basis::orthonormalize(features.nrows(), features.columns().into_iter().map(widened));
     let squares =
         targets.columns().into_iter().map(|target| basis.residual(widened(target))).map(|rest| dot(&rest, &rest));
     match features.nrows().saturating_sub(basis.0.len()) {

@@ -29,7 +29,7 @@ impl Fold {
         let worth = (points.len() as f64).powi(2) / copies.values().map(|count: &f64| count * count).sum::<f64>();
         let worth = worth.min(share * points.len() as f64);
         let points = matrix(&points);
-        Self { moments: Moments::of(&points), points, worth }
+        Self { moments: Moments::from_points(&points), points, worth }
     }
 }
 

@@ -37,7 +37,7 @@ pub struct Moments {
 }
 
 impl Moments {
-    pub fn of(points: &Array2<f64>) -> Self {
+    pub fn from_points(points: &Array2<f64>) -> Self {
         Self { count: points.nrows() as f64, sum: points.sum_axis(Axis(0)), products: points.t().dot(points) }
     }
 
@@ -143,7 +143,7 @@ mod tests {
         let samples = [true, false, true, false].map(&mut sample);
         let [a, b, fresh_a, fresh_b] =
             samples.each_ref().map(|points| matrix(&points.iter().map(Vec::as_slice).collect::<Vec<_>>()));
-        let fitted = Discriminant::fit([&Moments::of(&a), &Moments::of(&b)], 1).unwrap();
+        let fitted = Discriminant::fit([&Moments::from_points(&a), &Moments::from_points(&b)], 1).unwrap();
         fitted.share_of_first(&fresh_a) - fitted.share_of_first(&fresh_b)
     }
 

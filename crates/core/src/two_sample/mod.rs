@@ -47,7 +47,7 @@ impl TwoSample {
     /// what sets one replicate apart can be learned.
     pub fn between_halves(problem: &Problem, draws: &Draws) -> Option<Self> {
         let [first, second] = draws.halves()?.map(|half| half.in_blocks(FOLDS));
-        let spaces = Spaces::of(problem);
+        let spaces = Spaces::for_problem(problem);
         let bounds = Aspect::BOTH.map(|aspect| {
             let [first, second] =
                 [&first, &second].map(|half| folds(&view(&spaces, aspect), half, FOLDS, half.effective()));
@@ -95,7 +95,7 @@ pub struct Folded<'a> {
 impl<'a> Folded<'a> {
     /// The `draws` are worth `effective` independent ones, and the rungs will have so many `replicates`.
     pub fn new(problem: &'a Problem, draws: &Draws, effective: usize, replicates: usize) -> Self {
-        let spaces = Spaces::of(problem);
+        let spaces = Spaces::for_problem(problem);
         let count = fold_count(draws, replicates);
         let folds = Aspect::BOTH.map(|aspect| folds(&view(&spaces, aspect), draws, count, effective));
         Self { spaces, folds }

@@ -40,7 +40,7 @@ impl<'a> Spaces<'a> {
         (COORDINATES / network.likelihood.outputs()).max(16)
     }
 
-    pub fn of(Problem { network, prior, data, .. }: &'a Problem) -> Self {
+    pub fn for_problem(Problem { network, prior, data, .. }: &'a Problem) -> Self {
         let points = Self::points(network);
         Self { network, prior, columns: data.train.sample("spaces", points).columns() }
     }

@@ -53,7 +53,7 @@ pub fn tensors<'a>(file: &'a SafeTensors, metadata: &'a HashMap<String, String>)
 /// The layers that are stacked as most are, or as those `named` are. A convolution can look like a stack of layers.
 pub fn all<'a>(tensors: &'a Tensors<'a>, named: &[String]) -> Vec<Linear<'a>> {
     let mut layers: Vec<Linear> =
-        tensors.iter().filter_map(|(&name, view)| Linear::of((name, view), tensors)).collect();
+        tensors.iter().filter_map(|(&name, view)| Linear::load((name, view), tensors)).collect();
     let mut votes = BTreeMap::<_, (usize, usize)>::new();
     for layer in &layers {
         let (chosen, parts) = votes.entry(layer.stack).or_default();
@@ -66,7 +66,7 @@ pub fn all<'a>(tensors: &'a Tensors<'a>, named: &[String]) -> Vec<Linear<'a>> {
 }
 
 impl<'a> Linear<'a> {
-    fn of(weight: Named<'a>, tensors: &'a Tensors<'a>) -> Option<Self> {
+    fn load(weight: Named<'a>, tensors: &'a Tensors<'a>) -> Option<Self> {
         let (name, part) = split(weight.0);
         let &(_, bias, transposed) = SPELLINGS.iter().find(|spelling| spelling.0 == part)?;
         let [stack @ .., rows @ (1..), columns @ (1..)] = weight.1.shape() else { return None };

@@ -74,7 +74,7 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
     let mut noises = Vec::new();
     if let Some(view) = own_noise {
         let leading = head.first_of_two_axes().map_or(vec![count], |first| vec![first, count / first]);
-        let layout = noise::Layout::of(view.shape(), &leading, &[])?;
+        let layout = noise::Layout::from_shape(view.shape(), &leading, &[])?;
         let values = tensor_file::numbers(noise::TENSOR, &view, false)?;
         for network in 0..count {
             noises.push(vec![noise::checked(values[layout.places(network).start], network)?]);

@@ -33,7 +33,8 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
             encoding.push(FeatureColumn { name, categories: Vec::new() });
             continue;
         }
-        let cells = Labels::of(table.points().filter(|row| !table.is_missing(row.cell(column), column)), column);
+        let cells =
+            Labels::from_column(table.points().filter(|row| !table.is_missing(row.cell(column), column)), column);
         let mut categories = cells.categories();
         require!(
             !categories.iter().any(|category| category.contains(char::REPLACEMENT_CHARACTER)),

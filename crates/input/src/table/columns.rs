@@ -110,7 +110,7 @@ pub fn categorical(table: &Table, settings: &DataSettings) -> Result<Vec<usize>>
 }
 
 /// Goes by the settings, and then by the columns' names.
-pub fn of(table: &Table, settings: &DataSettings) -> Result<Columns> {
+pub fn assign_roles(table: &Table, settings: &DataSettings) -> Result<Columns> {
     let dropped = named(table, "data.drop", settings.drop.as_ref())?;
     let kept = [named(table, "data.keep", settings.keep.as_ref())?, categorical(table, settings)?].concat();
     let mut features = table.filled_columns();

@@ -50,7 +50,7 @@ impl Spelling {
 pub struct Labels(Vec<Spelling>);
 
 impl Labels {
-    pub fn of(points: impl Iterator<Item = Row>, column: usize) -> Self {
+    pub fn from_column(points: impl Iterator<Item = Row>, column: usize) -> Self {
         let mut spellings = Vec::<Spelling>::new();
         for row in points {
             if let Some(known) = spellings.iter_mut().find(|known| known.text == row.cell(column)) {

@@ -88,14 +88,14 @@ fn drop_incomplete(table: &mut Table, settings: &DataSettings, columns: &Columns
 }
 
 fn to_train_on(mut table: Table, settings: &DataSettings) -> Result<RawData> {
-    let columns = columns::of(&table, settings)?;
+    let columns = columns::assign_roles(&table, settings)?;
     drop_incomplete(&mut table, settings, &columns, &settings.class_names()?.unwrap_or_default());
     table.na_is_category = Some(columns::named(&table, "data.na_is_category", settings.na_is_category.as_ref())?);
     let encoding = categories::find(&table, settings, &columns.features)?;
     categories::impose(&mut table, &columns.features, &encoding);
     let table = &table;
     let label = table.listed(&columns.labels);
-    let labels = Labels::of(table.points(), columns.labels[0]);
+    let labels = Labels::from_column(table.points(), columns.labels[0]);
     let stated = settings.task.or(settings.classes.as_ref().map(|_| Task::Classification));
     let task = stated.or((columns.labels.len() > 1).then_some(Task::Regression));
     let mut data = if task.map_or_else(|| labels.task(&label), Ok)? == Task::Regression {
@@ -128,7 +128,7 @@ fn to_test_on(mut table: Table, settings: &DataSettings, training: &RawData) -> 
     let RawData { values, labels, targets, notes, .. } = if training.classes.is_empty() {
         with_targets(&table, &columns)?
     } else {
-        let labels = Labels::of(table.points(), columns.labels[0]);
+        let labels = Labels::from_column(table.points(), columns.labels[0]);
         with_classes(&table, &columns, &labels, Some(training.classes.clone()))?
     };
     let mut test = RawData { values: categories::encoded(values, encoding)?, labels, targets, ..training.select(&[]) };

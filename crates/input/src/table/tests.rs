@@ -333,8 +333,8 @@ fn a_runs_own_table_and_its_data_sheet_give_its_features() {
     ] {
         let own = file(text);
         let data = DataSettings { source: own.path().display().to_string(), ..settings(changes) }.load(FarScale::Leave);
-        let sheet = String::from_utf8(crate::saved::data_sheet(&data.unwrap().train)).unwrap();
-        for (table, by_position) in [(text, false), (text, true), (&*sheet, false), (&*sheet, true)] {
+        let file = String::from_utf8(crate::saved::data_csv(&data.unwrap().train)).unwrap();
+        for (table, by_position) in [(text, false), (text, true), (&*file, false), (&*file, true)] {
             let found = points(text, changes, table, by_position).unwrap_or_else(|error| panic!("{table:?}: {error}"));
             assert_eq!(found, [0.5, 7.0, 1.5, 8.0], "{table:?}");
         }

@@ -36,7 +36,7 @@ impl<'a> LeastNorm<'a> {
     ///
     /// It takes out the shift of all logits, which softmax ignores. With ReLU it then zeroes the units that never fire on
     /// `columns`, and rescales the rest until their two sides have equal norms.
-    pub fn of(&self, networks: &[&[f32]], columns: &[f32]) -> Vec<Lanes<f64>> {
+    pub fn least_norms(&self, networks: &[&[f32]], columns: &[f32]) -> Vec<Lanes<f64>> {
         let (network, head) = (self.network, self.network.head());
         let lanes = lanes_of(networks, |weights| *weights);
         let mut weights: Vec<Lanes<f64>> = (0..network.dim()).map(|i| lanes.map(|lane| lane[i].into())).collect();

@@ -111,7 +111,7 @@ impl<'a> Embedding<'a> {
 
     /// Those of each of up to sixteen networks.
     fn units(&self, block: &[&[f32]]) -> Vec<Vec<Unit>> {
-        let (weights, layers) = (self.least_norm.of(block, &self.columns), self.network.layers());
+        let (weights, layers) = (self.least_norm.least_norms(block, &self.columns), self.network.layers());
         let mut all = vec![Vec::new(); block.len()];
         for unit in 0..layers[0].outputs {
             let incoming: Vec<usize> = layers[0].incoming(unit).collect();
@@ -215,7 +215,7 @@ mod tests {
             classes in 2usize..5,
             seed: u64,
         ) {
-            let network = Network::of(&NetworkSettings { hidden, activation, init_scale: 1.0, ..NetworkSettings::default() }, 2, moonbayes_core::model::likelihood::Likelihood::of_classes(classes)).unwrap();
+            let network = Network::from_settings(&NetworkSettings { hidden, activation, init_scale: 1.0, ..NetworkSettings::default() }, 2, moonbayes_core::model::likelihood::Likelihood::of_classes(classes)).unwrap();
             let (data, original) = (testing::with_classes(classes), Prior::isotropic(1.0, network.dim()).draw( Key::new("test").with(seed)));
             // Permutes the units and shifts the logits, and then applies the symmetry of `like`.
             let changed = |like: Activation| {

@@ -4,7 +4,7 @@
 //! at any stable step. And each draw is shrunk by the noise that the minibatch brings of itself (after Vollmer,
 //! Zygalakis and Teh, 2016), which the gap between the gradients of the batch's two halves shows.
 
-use moonbayes_core::engine::{Batch, Block, Engine, LANES, Lanes, Noise, Target, vectorized};
+use moonbayes_core::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, Target, vectorized};
 
 /// The variance that minibatches have added, in units of the variance that a step should have in one direction.
 #[derive(Clone, Copy, Default)]
@@ -18,7 +18,7 @@ pub struct Corrected<'a> {
     engine: &'a dyn Engine,
     target: &'a Target,
     step: f32,
-    noise: Noise,
+    noise: LaneRng,
     pub weights: Block,
     pub batch_noise: Lanes<BatchNoise>,
     halves: [Block; 2],
@@ -36,7 +36,7 @@ impl<'a> Corrected<'a> {
         step: f64,
         batch: usize,
         weights: Block,
-        mut noise: Noise,
+        mut noise: LaneRng,
     ) -> Self {
         let [first, second, kicks, mut last_kicks] = std::array::from_fn(|_| Block::zeros(weights.dim()));
         noise.gaussian(&mut last_kicks);

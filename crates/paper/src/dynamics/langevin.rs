@@ -1,7 +1,7 @@
 //! One step of stochastic gradient Langevin dynamics, in devinterp's convention:
 //! w ← w − (ε/2)·G·(nβ·∇L_batch + γ(w − centre)) + √(εG)·N(0, I), where the preconditioner G starts at 1.
 
-use moonbayes_core::engine::{Batch, Block, Engine, LANES, Lanes, Noise, Target, vectorized};
+use moonbayes_core::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, Target, vectorized};
 
 /// RMSprop's memory of the squared gradient, and the floor under its root.
 const MEMORY: f32 = 0.99;
@@ -11,7 +11,7 @@ pub struct Langevin<'a> {
     engine: &'a dyn Engine,
     target: &'a Target,
     step: f32,
-    noise: Noise,
+    noise: LaneRng,
     pub weights: Block,
     gradient: Block,
     kicks: Block,
@@ -31,7 +31,7 @@ impl<'a> Langevin<'a> {
         step: f64,
         batch: usize,
         weights: Block,
-        noise: Noise,
+        noise: LaneRng,
     ) -> Self {
         let zeros = Block::zeros(weights.dim());
         let mut spreads = zeros.clone();
@@ -104,7 +104,7 @@ mod tests {
         let (curvatures, nbeta, precision, step) = ([0.1, 1.0, 4.0], 50.0, 10.0, 0.01);
         let engine = Custom { loss: &quadratic(&curvatures), origin: &[0.0; 3] };
         let centre = Block::zeros(3);
-        let noise = Noise::new(std::array::from_fn(|lane| Key::new("test").with(lane as u64)));
+        let noise = LaneRng::new(std::array::from_fn(|lane| Key::new("test").with(lane as u64)));
         let target = Target::local(nbeta, precision, &centre);
         let mut chain = Langevin::new(&engine, &target, step, 0, centre, noise);
         (0..500).for_each(|_| chain.advance(false));

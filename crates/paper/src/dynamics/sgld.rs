@@ -1,6 +1,6 @@
 //! The paper's posterior: SGLD chains on ρ(w)·exp(−nβ·L(w)), at the posterior's nβ.
 
-use moonbayes_core::engine::{Block, Engine, Noise, Target, lanes_of};
+use moonbayes_core::engine::{Block, Engine, LaneRng, Target, lanes_of};
 use moonbayes_core::error::Result;
 use moonbayes_core::limits;
 use moonbayes_core::model::prior::Prior;
@@ -98,8 +98,8 @@ pub fn sample(
     tick: Tick,
 ) {
     let target = Target::tempered(nbeta, prior);
-    let starts = Block::of(&lanes_of(chains, |chain| &chain.start));
-    let noise = Noise::new(lanes_of(chains, |chain| Key::new("sgld").with(chain.index)));
+    let starts = Block::from_vectors(&lanes_of(chains, |chain| &chain.start));
+    let noise = LaneRng::new(lanes_of(chains, |chain| Key::new("sgld").with(chain.index)));
     let mut langevin = Langevin::new(
         engine,
         &target,

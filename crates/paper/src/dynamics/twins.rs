@@ -65,7 +65,7 @@ pub fn refinements(settings: &SgdSettings, n: usize) -> Vec<Option<u64>> {
 /// no finer one is left.
 pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, seeds: &[u64], pass: usize) -> Vec<Option<Pair>> {
     let (starts, passes) =
-        (Block::of(&lanes_of(seeds, |&seed| network.start(seed))), refinements(settings, engine.points()));
+        (Block::from_vectors(&lanes_of(seeds, |&seed| network.start(seed))), refinements(settings, engine.points()));
     let is_chosen = lanes_of(seeds, |seed| (seed / LANES as u64).is_multiple_of(sparsity(engine.points()) as u64));
     let (mut noiseless, mut climbed) = passes[pass]
         .filter(|_| is_chosen.contains(&true))
@@ -147,8 +147,9 @@ mod tests {
         let (engine, steps) = (EngineKind::Simd.build(&network, &data), noiseless_steps(&settings, 512).unwrap());
         let starts: Vec<_> = (0..256).map(|seed| network.start(seed)).collect();
         let [long, short] = [steps, 2 * steps].map(|steps| {
-            let paths =
-                starts.chunks(LANES).flat_map(|starts| descend(&*engine, &settings, &Block::of(starts), steps).0);
+            let paths = starts
+                .chunks(LANES)
+                .flat_map(|starts| descend(&*engine, &settings, &Block::from_vectors(starts), steps).0);
             paths.map(|path| path[path.len() - network.dim()..].to_vec()).collect::<Vec<_>>()
         });
         let embedding = Embedding::new(Space::Units, &network, &data, &[]);
@@ -168,7 +169,7 @@ mod tests {
         // At the curvature 40 a step must be under 0.05, so 0.16 and 0.08 climb and 0.04 does not.
         let engine = Custom { loss: &quadratic(&[40.0, 0.1]), origin: &[0.0; 2] };
         let settings = SgdSettings { lr: 0.01, batch: 1, epochs: 8, ..SgdSettings::default() }.uniform();
-        let (engine, starts) = (testing::Repeated(engine, 16), Block::of(&[[0.0, 1.0], [1.0, 1.0]]));
+        let (engine, starts) = (testing::Repeated(engine, 16), Block::from_vectors(&[[0.0, 1.0], [1.0, 1.0]]));
         let tries: Vec<_> = refinements(&settings, 16)
             .iter()
             .map(|steps| descend(&engine, &settings, &starts, steps.unwrap()))

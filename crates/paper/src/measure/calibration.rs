@@ -28,7 +28,7 @@ pub struct LlcCheck {
 }
 
 impl LlcCheck {
-    pub fn of(quick: &[&LlcEstimate], exact: &[&LlcEstimate]) -> Self {
+    pub fn compare(quick: &[&LlcEstimate], exact: &[&LlcEstimate]) -> Self {
         let pooled = |estimates: &[&LlcEstimate]| {
             let variance = mean_of(estimates, |estimate| estimate.standard_error.powi(2)) / estimates.len() as f64;
             Estimate::normal(mean_of(estimates, |estimate| estimate.llc), variance.sqrt())
@@ -98,7 +98,7 @@ pub fn calibrate(engine: &dyn Engine, plan: &LlcPlan, centres: &[(u64, &[f32])],
             trials.push(GridPoint {
                 localization,
                 step,
-                check: LlcCheck::of(&quick.iter().collect::<Vec<_>>(), &exact.iter().collect::<Vec<_>>()),
+                check: LlcCheck::compare(&quick.iter().collect::<Vec<_>>(), &exact.iter().collect::<Vec<_>>()),
                 error: mean_of(quick.iter().zip(&exact), |(a, b)| (a.llc - b.llc).powi(2)).sqrt(),
                 diverged_chains: quick.iter().map(|estimate| estimate.diverged_chains).sum(),
                 negative: exact.iter().filter(|estimate| estimate.llc < 0.0).count(),

@@ -34,7 +34,7 @@ pub struct Growth {
 }
 
 impl Growth {
-    pub fn of(steps: &[u64], walks: &[&[f32]]) -> Self {
+    pub fn fit(steps: &[u64], walks: &[&[f32]]) -> Self {
         let means: Vec<f64> = (0..steps.len()).map(|t| mean_of(walks, |walk| walk[t].into())).collect();
         let (x, y) = fitted_points(steps, means.iter().copied());
         let middle = x.partition_point(|&log_t| log_t < 0.5 * (x[0] + x[x.len() - 1]));
@@ -68,7 +68,7 @@ mod tests {
         let norm = |position: &Vec<f32>| moonbayes_core::model::network::squared_norm(position).sqrt() as f32;
         let walks: Vec<Vec<f32>> =
             walks(&steps, drift, pull).iter().map(|walk| walk.iter().map(norm).collect()).collect();
-        let growth = Growth::of(&steps, &walks.iter().map(Vec::as_slice).collect::<Vec<_>>());
+        let growth = Growth::fit(&steps, &walks.iter().map(Vec::as_slice).collect::<Vec<_>>());
         (walks.iter().map(|walk| super::growth(&steps, walk).slope).collect(), growth)
     }
 

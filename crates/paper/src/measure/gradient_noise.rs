@@ -24,7 +24,7 @@ pub struct GradientNoise {
 fn centred_gradients(engine: &dyn Engine, weights: &[f32]) -> Array2<f64> {
     let most = (MOST_NUMBERS / engine.dim()).clamp(LANES, MOST_POINTS);
     let points = Key::new("gradient noise").stream().subset(engine.points(), most);
-    let (block, mut gradient) = (Block::of(&[weights]), Block::zeros(engine.dim()));
+    let (block, mut gradient) = (Block::from_vectors(&[weights]), Block::zeros(engine.dim()));
     let mut values = Vec::with_capacity(points.len() * engine.dim());
     for points in points.chunks(LANES) {
         engine.gradient(&block, Batch::Points(&[lanes_of(points, |&point| point as u32)]), &mut gradient);
@@ -68,7 +68,7 @@ impl GradientNoise {
 
 /// The D that free diffusion would need to spread replicas of one solution as far as one epoch of SGD does.
 pub fn replica_diffusion(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32]) -> f64 {
-    let mut descent = Descent::new(engine, settings, Block::of(&[weights]));
+    let mut descent = Descent::new(engine, settings, Block::from_vectors(&[weights]));
     descent.epoch(std::array::from_fn(|replica| Key::new("replicas").with(seed).with(replica as u64)), |_, _| ());
     let time = settings.lr * settings.steps_per_epoch(engine.points()) as f64;
     mean_of(descent.weights.rows(), |row| variance(&row.map(f64::from))) / (2.0 * time)

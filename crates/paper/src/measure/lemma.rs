@@ -4,7 +4,7 @@
 //! weak spring to the solution, which makes one proper target of one region.
 
 use moonbayes_core::engine::hmc::Hmc;
-use moonbayes_core::engine::{Block, Engine, LANES, Lanes, Noise, Target};
+use moonbayes_core::engine::{Block, Engine, LANES, LaneRng, Lanes, Target};
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::{Estimate, Interval, column, kolmogorov_smirnov, mean, mean_of, quantile, variance};
 use serde::Serialize;
@@ -33,7 +33,7 @@ pub struct Losses {
 }
 
 impl Losses {
-    fn of(draws: &[Lanes<f64>]) -> Self {
+    fn from_draws(draws: &[Lanes<f64>]) -> Self {
         let all = draws.as_flattened();
         let by_chain: Vec<f64> = (0..LANES).map(|lane| mean(&column(draws, lane))).collect();
         let (early, late) = draws.split_at(draws.len() / 2);
@@ -73,7 +73,7 @@ pub struct LemmaTest {
 /// Runs sixteen SGD replicas for `length` epochs and sixteen HMC chains for `length` moves, keeping the second halves.
 pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], length: usize) -> LemmaTest {
     let keys = |purpose| std::array::from_fn(|lane| Key::new(purpose).with(seed).with(lane as u64));
-    let solution = Block::of(&[weights]);
+    let solution = Block::from_vectors(&[weights]);
     let tether = 1.0 / (settings.lr * (RELAXATION * settings.steps_per_epoch(engine.points())).max(100) as f64);
     let mut descent = Descent::new(engine, settings, solution.clone());
     descent.tether = Some((tether as f32, &solution));
@@ -88,15 +88,18 @@ pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], len
     let springs: Vec<f64> = settings.decays(weights.len()).iter().map(|decay| tether + decay).collect();
     let softest = springs.iter().copied().fold(f64::INFINITY, f64::min);
     // The spring and the weight decay add up to one spring, to a point between the solution and zero.
-    let centre =
-        Block::of(&[weights.iter().zip(&springs).map(|(w, spring)| w * (tether / spring) as f32).collect::<Vec<_>>()]);
+    let centre = Block::from_vectors(&[weights
+        .iter()
+        .zip(&springs)
+        .map(|(w, spring)| w * (tether / spring) as f32)
+        .collect::<Vec<_>>()]);
     let target = Target::new(
         sample_size,
         softest * sample_size,
         springs.iter().map(|spring| (softest / spring).sqrt() as f32).collect(),
         centre,
     );
-    let mut hmc = Hmc::new(engine, &target, descent.weights, Noise::new(keys("lemma hmc")));
+    let mut hmc = Hmc::new(engine, &target, descent.weights, LaneRng::new(keys("lemma hmc")));
     let steps = hmc.warm_up(0.5 / sample_size.sqrt(), length / 2, LEAPFROGS);
     let draw = |_| {
         hmc.advance(steps, LEAPFROGS);
@@ -105,7 +108,7 @@ pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], len
     let by_hmc: Vec<_> = by_sgd.iter().map(draw).collect();
 
     let distance = kolmogorov_smirnov(by_sgd.as_flattened(), by_hmc.as_flattened());
-    let (sgd, hmc) = (Losses::of(&by_sgd), Losses::of(&by_hmc));
+    let (sgd, hmc) = (Losses::from_draws(&by_sgd), Losses::from_draws(&by_hmc));
     let settled = sgd.settled && hmc.settled;
     LemmaTest {
         seed,

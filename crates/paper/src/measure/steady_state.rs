@@ -24,7 +24,7 @@ pub struct SteadyState {
 
 impl SteadyState {
     /// From each epoch's labels, and each seed's weights at every epoch.
-    pub fn of(epochs: Vec<usize>, labels: &[Vec<usize>], k: usize, paths: &[Vec<&[f32]>]) -> Self {
+    pub fn measure(epochs: Vec<usize>, labels: &[Vec<usize>], k: usize, paths: &[Vec<&[f32]>]) -> Self {
         let differing = |pair: &[Vec<usize>]| mean_of(pair[0].iter().zip(&pair[1]), |(a, b)| f64::from(a != b));
         let moving = |times: &[usize; 2]| {
             let [before, after] = times.map(|time| &labels[time]);
@@ -68,7 +68,7 @@ mod tests {
         let walks = walks(&[64, 128, 200], drift, pull);
         let paths: Vec<Vec<&[f32]>> = walks.iter().map(|walk| walk.iter().map(Vec::as_slice).collect()).collect();
         let before: Vec<usize> = (0..100).map(|seed| seed % 2).collect();
-        SteadyState::of(vec![64, 128, 200], &[before.clone(), before, (0..100).map(last).collect()], 2, &paths)
+        SteadyState::measure(vec![64, 128, 200], &[before.clone(), before, (0..100).map(last).collect()], 2, &paths)
     }
 
     #[test]
@@ -88,7 +88,7 @@ mod tests {
         let walks = walks(&[32, 64, 128, 129], 0.1, 0.0);
         let paths: Vec<Vec<&[f32]>> = walks.iter().map(|walk| walk.iter().map(Vec::as_slice).collect()).collect();
         let labels = [50, 50, 80, 80].map(|first| (0..100).map(|seed| usize::from(seed >= first)).collect());
-        let steady = SteadyState::of(vec![32, 64, 128, 129], &labels, 2, &paths);
+        let steady = SteadyState::measure(vec![32, 64, 128, 129], &labels, 2, &paths);
         assert_eq!((steady.masses_moving, steady.drifting), (Some(true), Some(true)));
     }
 

@@ -35,7 +35,7 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn of(population: &Population) -> Self {
+    pub fn from_population(population: &Population) -> Self {
         let alphas: Vec<f64> =
             population.by_cluster(|member| member.alpha).iter().map(|alphas| median(alphas)).collect();
         let shared = (population.spectral == Spectral::Shared).then(|| {
@@ -149,7 +149,7 @@ mod tests {
         // With α = 1/3, D = 1/ξ, and the odds of 2 between the clusters are exp(ξ·(the gap in the objective)).
         let member = |(cluster, objective)| Member { objective, alpha: 1.0 / 3.0, ..Member::with_loss(cluster, 0.1) };
         let members = [(0, 0.2), (0, 0.2), (1, 0.2 + 2f64.ln() / 10.0)].map(member).to_vec();
-        let profile = Profile::of(&Population { members, k: 2, n: 9.0, spectral: Spectral::Cluster });
+        let profile = Profile::from_population(&Population { members, k: 2, n: 9.0, spectral: Spectral::Cluster });
         assert_near(profile.choose(Choice::Fit), 10.0, 1e-12);
     }
 
@@ -158,7 +158,8 @@ mod tests {
         let member = |(cluster, llc, alpha)| Member { alpha, llc, ..Member::with_loss(cluster, 0.1) };
         let members = [(0, 1.0, 0.5), (0, 2.0, 0.5), (1, 4.0, 0.5)].map(member).to_vec();
         let log_d = |spectral| {
-            Profile::of(&Population { members: members.clone(), k: 2, n: 9.0, spectral }).log_d(std::f64::consts::E)
+            Profile::from_population(&Population { members: members.clone(), k: 2, n: 9.0, spectral })
+                .log_d(std::f64::consts::E)
         };
         // d_s is the median of 1, 2 and 4, so the walk dimensions are 2·1.5/2 and 2·4/2.
         assert_eq!([Spectral::Cluster, Spectral::Shared].map(log_d), [[0.0, 0.0], [0.5, -2.0]]);

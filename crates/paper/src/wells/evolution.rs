@@ -36,7 +36,7 @@ struct JumpProcess {
 }
 
 impl JumpProcess {
-    fn of(landscape: &Landscape) -> Self {
+    fn from_landscape(landscape: &Landscape) -> Self {
         let (cells, width) = (CELLS / MERGED, landscape.spacing() * MERGED as f64);
         let potential = landscape.potential();
         let bernoulli = |x: f64| if x == 0.0 { 1.0 } else { x / libm::expm1(x) };
@@ -90,7 +90,7 @@ pub struct Evolution {
 impl Evolution {
     /// Serves every order up to `time`, and order 1 up to `horizon` as well.
     pub fn solve(landscape: &Landscape, start: f64, time: f64, horizon: f64) -> Self {
-        let mut chain = JumpProcess::of(landscape);
+        let mut chain = JumpProcess::from_landscape(landscape);
         let centres: Vec<usize> = (MERGED / 2..CELLS).step_by(MERGED).collect();
         let sums = |masses: &[f64]| {
             let mut sums = vec![0.0; 3 + landscape.basins.len()];

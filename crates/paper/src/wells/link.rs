@@ -56,7 +56,7 @@ impl Link {
         self.candidates.iter().find(|reading| reading.candidate == candidate).map_or(&[], |reading| &reading.masses)
     }
 
-    pub fn of(landscape: &Landscape, n: f64) -> Self {
+    pub fn compute(landscape: &Landscape, n: f64) -> Self {
         let steady = landscape.steady(Convention::ZeroFlux);
         let integrals = Quadrature { landscape, n };
         let (mut members, mut passed) = (Vec::new(), 0.0);

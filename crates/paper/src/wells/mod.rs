@@ -88,7 +88,7 @@ impl Wells {
             start,
             particles,
             particles_settled: total_variation(&logs(&after_burn_in.basins), &landscape.by_basin(&zero_flux)) < 0.01,
-            tempering: Link::of(&landscape, settings.n),
+            tempering: Link::compute(&landscape, settings.n),
             relaxation: parallel::map(orders, |order| (order, evolution.moments(order, &times(settings.time)))),
             by_step: parallel::map(0..=12, |share| with_step(&landscape.with_step(f64::from(share) / 12.0))),
             landscape,

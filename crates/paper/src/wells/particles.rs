@@ -1,6 +1,6 @@
 //! An independent check: Langevin particles under each convention should land on its own steady state.
 
-use moonbayes_core::engine::{Block, LANES, Noise};
+use moonbayes_core::engine::{Block, LANES, LaneRng};
 use moonbayes_core::parallel;
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::{column, exps, mean, standard_error};
@@ -66,7 +66,7 @@ pub fn simulate(landscape: &Landscape, state: Convention, start: f64) -> Option<
     let table: Vec<(f32, f32)> = (0..CELLS).map(in_cell).collect();
     let cell = |place: f64| (place as u32 as usize).min(CELLS - 1);
     let run_block = |block: u64| {
-        let mut noise = Noise::new(std::array::from_fn(|lane| {
+        let mut noise = LaneRng::new(std::array::from_fn(|lane| {
             Key::new("particles").with(state as u64).with(block).with(lane as u64)
         }));
         let (mut kicks, mut places) = (Block::zeros(RUN), [(start - landscape.domain.0) / spacing; LANES]);

@@ -3,7 +3,7 @@
 mod optimizer;
 mod settings;
 
-use moonbayes_core::engine::{Batch, Block, Engine, LANES, Lanes, Noise, lanes_of, vectorized};
+use moonbayes_core::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, lanes_of, vectorized};
 use moonbayes_core::model::network::Network;
 use moonbayes_core::parallel::{self, Tick};
 use moonbayes_core::random::Key;
@@ -33,7 +33,11 @@ impl<'a> Descent<'a> {
             settings,
             state: Block::zeros(settings.state_vectors() * weights.dim()),
             gradient: Block::zeros(weights.dim()),
-            decays: Block::of(&[settings.decays(weights.dim()).iter().map(|&decay| decay as f32).collect::<Vec<_>>()]),
+            decays: Block::from_vectors(&[settings
+                .decays(weights.dim())
+                .iter()
+                .map(|&decay| decay as f32)
+                .collect::<Vec<_>>()]),
             weights,
             order: vec![[0; LANES]; engine.points()],
             step: 0,
@@ -43,7 +47,7 @@ impl<'a> Descent<'a> {
 
     /// Runs one epoch with batches and noise from `keys`, calling `after_step` with each step's number and weights.
     pub fn epoch(&mut self, keys: Lanes<Key>, mut after_step: impl FnMut(u64, &Block)) {
-        let mut noise = Noise::new(keys);
+        let mut noise = LaneRng::new(keys);
         match self.settings.sampling {
             Sampling::Shuffle => noise.permutations(&mut self.order),
             Sampling::Replace => noise.indices(&mut self.order, self.engine.points()),
@@ -107,10 +111,10 @@ pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, trajectorie
 }
 
 fn train_block(engine: &dyn Engine, network: &Network, settings: &Sgd, block: &mut [Trajectory], tick: Tick) {
-    let origin = Block::of(&lanes_of(block, |run| network.start(run.seed)));
+    let origin = Block::from_vectors(&lanes_of(block, |run| network.start(run.seed)));
     let keys = lanes_of(block, |run| Key::new("batches").with(run.seed));
-    let mut descent = Descent::new(engine, settings, Block::of(&lanes_of(block, |run| &run.weights)));
-    descent.state = Block::of(&lanes_of(block, |run| &run.optimizer_state));
+    let mut descent = Descent::new(engine, settings, Block::from_vectors(&lanes_of(block, |run| &run.weights)));
+    descent.state = Block::from_vectors(&lanes_of(block, |run| &run.optimizer_state));
     descent.step = block[0].epochs as u64 * settings.steps_per_epoch(engine.points());
     for epoch in block[0].epochs + 1..=settings.epochs {
         descent.epoch(keys.map(|key| key.with(epoch as u64)), |step, weights| {

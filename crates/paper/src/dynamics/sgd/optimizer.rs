@@ -71,11 +71,18 @@ mod tests {
                 weight_decay: case["weight_decay"].as_f64().unwrap(),
                 ..SgdSettings::default()
             };
-            let mut weights = Block::of(&[vector(&reference["start"])]);
+            let mut weights = Block::from_vectors(&[vector(&reference["start"])]);
             let mut state = Block::zeros(settings.state_vectors() * weights.dim());
             for (step, gradient) in (1..).zip(reference["gradients"].as_array().unwrap()) {
-                let decays = Block::of(&[vec![settings.weight_decay as f32; weights.dim()]]);
-                update(&settings, step, &decays, &mut weights, &mut Block::of(&[vector(gradient)]), &mut state);
+                let decays = Block::from_vectors(&[vec![settings.weight_decay as f32; weights.dim()]]);
+                update(
+                    &settings,
+                    step,
+                    &decays,
+                    &mut weights,
+                    &mut Block::from_vectors(&[vector(gradient)]),
+                    &mut state,
+                );
             }
             for (ours, theirs) in weights.lane(0).into_iter().zip(vector(&case["end"])) {
                 assert_near(ours.into(), theirs.into(), 1e-6);

@@ -21,7 +21,7 @@ pub struct LlcDiagnostics {
 
 impl LlcDiagnostics {
     /// Of estimates made with the same settings, of a loss with so many parameters.
-    pub fn of(estimates: &[&LlcEstimate], parameters: usize) -> Self {
+    pub fn from_estimates(estimates: &[&LlcEstimate], parameters: usize) -> Self {
         let chains: usize = estimates.iter().map(|estimate| estimate.chains).sum();
         let diverged_chains: usize = estimates.iter().map(|estimate| estimate.diverged_chains).sum();
         let most = parameters as f64 / 2.0;

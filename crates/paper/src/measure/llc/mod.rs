@@ -5,7 +5,7 @@ mod plan;
 
 pub use diagnostics::LlcDiagnostics;
 use moonbayes_core::engine::hmc::Hmc;
-use moonbayes_core::engine::{Block, Custom, Engine, LANES, Lanes, Loss, Noise, Target, lanes_of};
+use moonbayes_core::engine::{Block, Custom, Engine, LANES, LaneRng, Lanes, Loss, Target, lanes_of};
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
 use moonbayes_core::parallel::{self, Tick};
@@ -211,8 +211,8 @@ fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f3
         })
         .collect();
     let run_block = |block: &[(Key, &[f32])]| {
-        let centre = Block::of(&lanes_of(block, |chain| chain.1));
-        let chains = run_lanes(engine, settings, &centre, Noise::new(lanes_of(block, |chain| chain.0)));
+        let centre = Block::from_vectors(&lanes_of(block, |chain| chain.1));
+        let chains = run_lanes(engine, settings, &centre, LaneRng::new(lanes_of(block, |chain| chain.0)));
         tick(block.len() as u64);
         chains.into_iter().take(block.len())
     };
@@ -220,7 +220,7 @@ fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f3
 }
 
 /// Runs one chain in each lane.
-fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: Noise) -> Lanes<Chain> {
+fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: LaneRng) -> Lanes<Chain> {
     let (step, mut batch_noise) = (settings.step, Lanes::default());
     let nbeta = settings.nbeta.expect("a plan gives nβ");
     let target = Target::local(nbeta, settings.localization, centre);

@@ -1,7 +1,7 @@
 //! Which sampler to use, and for how long. A pilot of a few solutions decides, before any estimate is reported.
 
 use moonbayes_core::engine::hmc::Hmc;
-use moonbayes_core::engine::{Block, Engine, LANES, Noise, Target, lanes_of, losses};
+use moonbayes_core::engine::{Block, Engine, LANES, LaneRng, Target, lanes_of, losses};
 use moonbayes_core::model::Problem;
 use moonbayes_core::parallel::Tick;
 use moonbayes_core::random::Key;
@@ -128,9 +128,9 @@ impl<'a> Trials<'a> {
     /// HMC whose trajectories cross the local posterior where it is widest, or are longer still if its chains then rise.
     fn of_converged_hmc(engine: &'a dyn Engine, stated: &LlcPlan, pilot: &'a [&'a [f32]]) -> Self {
         let (nbeta, localization) = (stated.nbeta(engine.points()), stated.settings.localization);
-        let centres = Block::of(pilot);
+        let centres = Block::from_vectors(pilot);
         let target = Target::local(nbeta, localization, &centres);
-        let noise = Noise::new(lanes_of(&Vec::from_iter(0..LANES as u64), |&lane| Key::new("llc pilot").with(lane)));
+        let noise = LaneRng::new(lanes_of(&Vec::from_iter(0..LANES as u64), |&lane| Key::new("llc pilot").with(lane)));
         let steps = Hmc::new(engine, &target, centres, noise).warm_up(0.5 / (nbeta + localization).sqrt(), 32, STRIDE);
         let needed = (1.0 / localization.sqrt() / median(&steps)).max(stated.settings.leapfrogs as f64);
         let longest = LEAPFROGS[LEAPFROGS.len() - 1];
@@ -154,7 +154,7 @@ impl<'a> Trials<'a> {
 
     fn are_rising(&mut self) -> bool {
         let parameters = self.engine.dim();
-        LlcDiagnostics::of(&Vec::from_iter(self.first(1)), parameters).rise.is_some()
+        LlcDiagnostics::from_estimates(&Vec::from_iter(self.first(1)), parameters).rise.is_some()
     }
 
     /// Whether the `candidate` agrees with these.

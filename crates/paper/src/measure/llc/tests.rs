@@ -51,7 +51,7 @@ fn sgld_is_within_eight_percent_of_exact_on_the_reference_networks() {
     let exact = testing::column(testing::NETWORK_VALUES, 1);
     let error = mean_of(estimates.iter().zip(&exact), |(ours, exact)| (ours.llc / exact - 1.0).abs());
     assert!(error < 0.08, "the mean error is {error}");
-    let found = LlcDiagnostics::of(&estimates.iter().collect::<Vec<_>>(), 105);
+    let found = LlcDiagnostics::from_estimates(&estimates.iter().collect::<Vec<_>>(), 105);
     assert_eq!((found.diverged_chains, found.negative, found.too_large, found.rise), (0, 0, 0, None));
 }
 

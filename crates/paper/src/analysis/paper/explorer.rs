@@ -1,0 +1,40 @@
+//! Masses and KL at every ξ, for the report's slider: the page itself computes nothing.
+
+use moonbayes_core::stats::distance::kl;
+use moonbayes_core::stats::{exps, logs};
+use serde::{Deserialize, Serialize};
+
+use super::assessment::{Assessment, as_dyn};
+use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses, Replicates};
+use crate::tempering::{Candidate, XI_GRID};
+
+/// Against one posterior, on the seeds that its rows of Table 2 are scored on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Explorer {
+    pub posterior: PosteriorKind,
+    pub masses: Vec<f64>,
+    /// The grid, with the ξ that was used.
+    pub xi: Vec<f64>,
+    pub used: usize,
+    /// For each of `Candidate::ALL`, at each ξ: the masses, and their KL from the posterior.
+    pub candidates: Vec<Vec<(Vec<f64>, f64)>>,
+}
+
+impl Explorer {
+    pub fn from_assessment(Assessment { seeds, fit, .. }: &Assessment, posterior: &PosteriorMasses) -> Self {
+        let (used, integrals) = (fit.xi(), seeds.smc.map(|smc| smc.integrals(Replicates::All)));
+        let (below, above) = (XI_GRID.iter().filter(|&&xi| xi < used), XI_GRID.iter().filter(|&&xi| xi > used));
+        let xi: Vec<f64> = below.clone().chain([&used]).chain(above).copied().collect();
+        let masses = posterior.masses();
+        let at = |candidate, xi: f64| {
+            let log_masses = seeds.population.log_masses(candidate, &fit.profile.log_d(xi), as_dyn(&integrals));
+            (exps(&log_masses), kl(&logs(&masses), &log_masses))
+        };
+        let by_xi = |candidate: Candidate| match candidate.uses_diffusion() {
+            true => xi.iter().map(|&xi| at(candidate, xi)).collect(),
+            false => vec![at(candidate, used); xi.len()],
+        };
+        let candidates = Candidate::ALL.map(by_xi).to_vec();
+        Self { posterior: posterior.kind, used: below.count(), xi, masses, candidates }
+    }
+}

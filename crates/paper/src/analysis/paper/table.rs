@@ -1,0 +1,111 @@
+//! The seeds in the user's clusters, against each posterior: Table 2.
+
+use moonbayes_core::stats::Estimate;
+
+use super::assessment::{Assessment, Divergence, Seeds, resamples_for};
+use super::explorer::Explorer;
+use super::holdout::Halves;
+use super::ladder::{Ladder, nbeta_by_masses};
+use crate::analysis::clusters::ClusterAnalysis;
+use crate::analysis::clusters::posterior::PosteriorMasses;
+use crate::analysis::clusters::smc::Target;
+use crate::tempering::{Beta, Candidate, Population, Tempering, TemperingSettings};
+
+/// The seeds and what tempering makes of them: the start of every part of the comparison.
+pub(super) struct SgdMasses<'a> {
+    pub grouped: &'a ClusterAnalysis,
+    pub settings: TemperingSettings,
+    pub smc: Option<PosteriorMasses>,
+    pub halves: Option<Halves>,
+    pub assessment: Assessment<'a>,
+}
+
+/// The tempered posterior that was chosen.
+pub(super) struct TemperedPosterior {
+    pub ladder: Ladder,
+    pub target: Target,
+    pub masses: PosteriorMasses,
+}
+
+impl<'a> SgdMasses<'a> {
+    pub fn new(
+        population: &'a Population,
+        grouped: &'a ClusterAnalysis,
+        settings: TemperingSettings,
+        tempering: Tempering,
+    ) -> Self {
+        let smc = grouped.smc.as_ref().map(|smc| smc.masses());
+        Self {
+            grouped,
+            settings,
+            smc: smc.map(|smc| smc.posterior()),
+            halves: Halves::split(population),
+            assessment: assess(Seeds::new(population, tempering, smc)),
+        }
+    }
+
+    pub fn population(&self) -> &'a Population {
+        self.assessment.seeds.population
+    }
+
+    /// SMC's and then SGLD's, as far as there are any.
+    pub fn posteriors(&self) -> impl Iterator<Item = &PosteriorMasses> {
+        self.smc.iter().chain(self.grouped.sgld.iter().map(|(sgld, _)| sgld))
+    }
+
+    pub fn tempered_posterior(&self) -> Option<TemperedPosterior> {
+        let (smc, population, beta) = (self.grouped.smc.as_ref()?, self.population(), self.settings.beta);
+        let fitting = if beta == Beta::Fit { &self.halves.as_ref()?.fitting } else { population };
+        let at_rung = |&nbeta: &f64| {
+            (nbeta / population.n, smc.masses().at_target(Target::Tempered(Estimate::without_interval(nbeta))))
+        };
+        let at_posterior = self.assessment.against(self.smc.as_ref()?).kl(Candidate::Sgd);
+        let finest = smc.partitions.finest();
+        let by_masses = nbeta_by_masses(&finest.regroup(population), &finest.smc);
+        let rungs = Vec::from_iter(smc.rungs.iter().map(at_rung));
+        let mut ladder = Ladder::compute(&rungs, beta, population, fitting, at_posterior, by_masses);
+        if beta == Beta::Matched {
+            ladder = ladder.at_the_match(smc.matched?, population.n);
+        }
+        let target = ladder.target(&smc.rungs);
+        Some(TemperedPosterior { ladder, target, masses: smc.masses().at_target(target) })
+    }
+
+    /// What `read` makes of each posterior, with the seeds that it is scored on. A fitted β has those that the fit did not see,
+    /// which go through `assess` first.
+    fn against_each<T>(
+        &self,
+        tempered: Option<&PosteriorMasses>,
+        assess: fn(Seeds) -> Assessment,
+        read: impl Fn(&Assessment, &PosteriorMasses) -> T,
+    ) -> Vec<T> {
+        let mut all: Vec<T> = self.posteriors().map(|posterior| read(&self.assessment, posterior)).collect();
+        all.extend(tempered.map(|tempered| match &self.halves {
+            Some(halves) if self.settings.beta == Beta::Fit => {
+                read(&assess(Seeds { population: &halves.scoring, ..self.assessment.seeds }), tempered)
+            }
+            _ => read(&self.assessment, tempered),
+        }));
+        all
+    }
+
+    /// By posterior, but with the rows that rest on SMC's integrals after all the others.
+    pub fn rows(&self, tempered: Option<&PosteriorMasses>) -> Vec<Divergence> {
+        let rows = self.against_each(tempered, assess, |assessment, posterior| {
+            let paired = assessment.against(posterior);
+            Candidate::ALL.map(|candidate| paired.divergence(candidate))
+        });
+        let mut rows: Vec<Divergence> = rows.into_iter().flatten().collect();
+        rows.sort_by_key(|row| row.candidate.is_integrated());
+        rows
+    }
+
+    pub fn explorers(&self, tempered: Option<&PosteriorMasses>) -> Vec<Explorer> {
+        // The slider shows no intervals, so it needs no resamples.
+        self.against_each(tempered, |seeds| Assessment::new(seeds, &[], 0), Explorer::from_assessment)
+    }
+}
+
+fn assess(seeds: Seeds) -> Assessment {
+    Assessment::new(seeds, &Candidate::ALL, resamples_for(seeds.population.members.len()))
+}
