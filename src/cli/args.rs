@@ -7,9 +7,10 @@ use moonbayes_core::error::Result;
 use moonbayes_input::chains::Axes;
 
 use super::values::{Engine, WellsArgs};
-use crate::pipeline::export::Export;
-use crate::pipeline::predict::Predict;
-use crate::pipeline::trim::Trim;
+use crate::pipeline::commands::export::Export;
+use crate::pipeline::commands::predict::Predict;
+use crate::pipeline::commands::stage::Sampler;
+use crate::pipeline::commands::trim::Trim;
 use crate::pipeline::{MOST_SHARDS, Shard};
 use crate::report::advice::SAMPLE;
 use crate::settings::{Change, Settings};
@@ -295,14 +296,6 @@ impl Command {
     pub fn is_shard(&self) -> bool {
         matches!(self, Self::Train(stage) | Self::Twins(stage) | Self::Llc { stage, .. } | Self::Sample { stage, .. } if stage.shard.is_some())
     }
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Sampler {
-    /// The paper's sampler, which starts at SGD's solutions
-    Sgld,
-    /// The exact posterior, by sequential Monte Carlo; it needs no training
-    Smc,
 }
 
 #[derive(Args)]

@@ -2,22 +2,22 @@
 
 use std::path::Path;
 
-use moonbayes_core::error::{Error, Result, input};
+use moonbayes_core::error::{Error, Result};
 use moonbayes_input::method::Entry;
-use moonbayes_paper::dynamics::sgld::Start;
 use serde_json::json;
 
-use super::args::{self, Command, How, RunArgs, Sampler, SlurmArgs, StageArgs, SweepArgs};
+use super::args::{self, Command, How, RunArgs, SlurmArgs, SweepArgs};
 use super::terminal::{Output, aligned, print};
-use crate::pipeline::publish::{self, Completion};
-use crate::pipeline::slurm::{SlurmJob, Submission};
-use crate::pipeline::sources::Sources;
-use crate::pipeline::stages::{self, Stage};
-use crate::pipeline::sweep::Plan;
-use crate::pipeline::{
-    self, Context, OpenRun, Probe, compare, history, import, judge, llc_check, merge, open, predict, probes, status,
+use crate::pipeline::commands::slurm::{SlurmJob, Submission};
+use crate::pipeline::commands::sources::Sources;
+use crate::pipeline::commands::stage::{self, Ending};
+use crate::pipeline::commands::sweep::Plan;
+use crate::pipeline::commands::{
+    compare, export, finish, history, import, judge, merge, predict, splits, status, supplements, trim, wells,
 };
-use crate::report::{self, Element, Page, doubts};
+use crate::pipeline::stages::{self, Stage};
+use crate::pipeline::{Context, OpenRun, Shard, Summarized, Supplement, open};
+use crate::report::{self, Element, Page};
 use crate::store::folder::Folder;
 use crate::text::name_of;
 
@@ -46,41 +46,29 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
             submit(&open_run.run.folder, &jobs, &slurm, how, context, || open_run.commit())
         }
         Command::Train(args) => {
-            staged(opened(&args.run, Context { shard: args.shard, ..context })?, &[Stage::Train], &args)
+            let open_run = opened(&args.run, Context { shard: args.shard, ..context })?;
+            Ok(staged(stage::compute(open_run, &[Stage::Train])?, &args.run.run))
         }
-        Command::Llc { stage, calibrate: true } => {
-            let Probe { json, page } = probes::calibrate(&existing(&stage.run, context)?)?;
-            Ok(written(page, json, &stage.run.run, "calibration.json, plots/calibration.png"))
+        Command::Llc { stage: args, calibrate: true } => {
+            let Supplement { json, page } = supplements::calibrate(&existing(&args.run, context)?)?;
+            Ok(written(page, json, &args.run.run, "calibration.json, plots/calibration.png"))
         }
-        Command::Llc { stage, .. } => {
-            let mut open_run = existing(&stage.run, Context { shard: stage.shard, ..context })?;
-            // This command does every seed unless it is given a number, and the run then keeps them all.
-            if !stage.run.settings.changes()?.iter().any(|change| change.key == "llc.seeds" && change.is_typed()) {
-                let settings = &mut open_run.run.settings;
-                settings.llc.seeds = settings.llc.seeds.max(settings.sgd.seeds.len());
-            }
-            staged(open_run, &[Stage::Llc], &stage)
+        Command::Llc { stage: args, .. } => {
+            let open_run = existing(&args.run, Context { shard: args.shard, ..context })?;
+            let changes = args.run.settings.changes()?;
+            let states_seeds = changes.iter().any(|change| change.key == "llc.seeds" && change.is_typed());
+            Ok(staged(stage::llc(open_run, states_seeds)?, &args.run.run))
         }
-        Command::Sample { stage, sampler } => {
-            let mut open_run = opened(&stage.run, Context { shard: stage.shard, ..context })?;
-            let (is_whole, learns_noise) = (stage.shard.is_none(), open_run.run.problem.learns_noise());
-            let ranked = open_run.run.settings.sgld.start == Start::Best && is_whole;
-            // With a learned noise SGLD needs the finished posterior, which no shard makes.
-            let sgld = sampler == Some(Sampler::Sgld) || sampler.is_none() && (is_whole || !learns_noise);
-            open_run.wants_evidence = sampler != Some(Sampler::Sgld);
-            let smc = open_run.wants_evidence || learns_noise && is_whole;
-            let wanted = [(Stage::Llc, sgld && ranked), (Stage::Smc, smc), (Stage::Sgld, sgld)];
-            staged(
-                open_run,
-                &Vec::from_iter(wanted.into_iter().filter_map(|(stage, wanted)| wanted.then_some(stage))),
-                &stage,
-            )
+        Command::Sample { stage: args, sampler } => {
+            let open_run = opened(&args.run, Context { shard: args.shard, ..context })?;
+            Ok(staged(stage::sample(open_run, sampler)?, &args.run.run))
         }
         Command::Twins(args) => {
-            staged(existing(&args.run, Context { shard: args.shard, ..context })?, &[Stage::Twins], &args)
+            let open_run = existing(&args.run, Context { shard: args.shard, ..context })?;
+            Ok(staged(stage::compute(open_run, &[Stage::Twins])?, &args.run.run))
         }
         Command::History { run, checkpoints, seeds_per_cluster } => {
-            let Probe { json, page } =
+            let Supplement { json, page } =
                 history::history(&existing(&run, context)?, checkpoints as usize, seeds_per_cluster as usize)?;
             Ok(written(
                 page,
@@ -110,13 +98,13 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
             Ok(said(aligned(&lines), json!({ "stages": stages })))
         }
         Command::Lemma { run, members, length } => {
-            let Probe { json, page } =
-                probes::test_lemma(&existing(&run, context)?, members as usize, length as usize)?;
+            let Supplement { json, page } =
+                supplements::test_lemma(&existing(&run, context)?, members as usize, length as usize)?;
             Ok(written(page, json, &run.run, "lemma.json, plots/lemma.png"))
         }
         Command::Export { run, file, export } => {
             let replaced = file.exists();
-            let count = pipeline::export::export(&open::existing(&run, &[], context)?, &file, &export)?;
+            let count = export::export(&open::existing(&run, &[], context)?, &file, &export)?;
             let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
             Ok(said(text, json!({ "networks": count, "replaced": replaced, "warnings": [] })))
         }
@@ -132,20 +120,19 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
             let import::Imported { open_run, count, knows_activation } =
                 import::import(&run, &sources, &settings.changes()?, context)?;
             open_run.announce();
-            let stored = stages::read(&open_run)?;
-            let outcome = publish::after_a_stage(open_run, stored, None)?;
+            let outcome = finish::after_a_change(open_run)?;
             context.note(&report::imported(&outcome.summary, &outcome.advisor, count, knows_activation));
             Ok(of_stages(outcome, &run))
         }
         Command::Judge { run, methods, chains, axes, label_units, forget, layers, settings } => {
             let judging =
                 judge::Judging { entries: Entry::parse(&methods, &chains, &label_units)?, forget, layers, axes };
-            let Completion { summary, advisor, failure } = judge::judge(&run, &judging, &settings.changes()?, context)?;
+            let Summarized { summary, advisor, failure } = judge::judge(&run, &judging, &settings.changes()?, context)?;
             let elements = report::terminal::judged(&summary, &advisor, &run);
             Ok(Output { elements, json: report::json(&summary, &advisor), failure, is_reported: true })
         }
         Command::Scoreboard { out, runs } => {
-            let splits = pipeline::splits::gather(&out, &runs, context)?;
+            let splits = splits::gather(&out, &runs, context)?;
             let files = "report.html, summary.json, plots/ and tables/, where scoreboard.tex is the table for a paper";
             Ok(written(report::splits::brief(&splits), report::splits::json(&splits), &out, files))
         }
@@ -158,11 +145,12 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
         Command::Merge { run, others } => {
             let open_run = merge::merge(&run, &others, context)?;
             let lacking = stages::read(&open_run)?.status(Stage::Train).require(|_| true).err();
-            published(open_run, &run).map(|output| Output { failure: lacking.or(output.failure), ..output })
+            let output = of_stages(finish::after_a_change(open_run)?, &run);
+            Ok(Output { failure: lacking.or(output.failure), ..output })
         }
         Command::Trim { run, trim } => {
             let mut open_run = open::existing(&run, &[], context)?;
-            let (count, sgd) = (pipeline::trim::trim(&mut open_run, &trim)?, &open_run.run.settings.sgd);
+            let (count, sgd) = (trim::trim(&mut open_run, &trim)?, &open_run.run.settings.sgd);
             let fate = if trim.delete {
                 "deleted"
             } else {
@@ -173,12 +161,12 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
                 sgd.seeds.len(),
                 sgd.epochs
             ));
-            published(open_run, &run)
+            Ok(of_stages(finish::after_a_change(open_run)?, &run))
         }
         Command::Sweep(args) => sweep(&args, how, context),
         Command::Wells { dir, settings } => {
             let settings = settings.into();
-            let wells = pipeline::wells::run(&dir, &settings, context)?;
+            let wells = wells::run(&dir, &settings, context)?;
             let files = "report.html, plots/, tables/, summary.json and evolution.csv";
             Ok(written(report::wells::brief(&wells, &settings), report::wells::json(&wells), &dir, files))
         }
@@ -213,7 +201,7 @@ fn wrote(folder: &Path, files: &str) -> Element {
     Element::Code(format!("Wrote to {}: {files}", folder.display()))
 }
 
-fn compared(Completion { summary, advisor, failure }: Completion, folder: &Path, full: bool) -> Output {
+fn compared(Summarized { summary, advisor, failure }: Summarized, folder: &Path, full: bool) -> Output {
     let elements = if full {
         report::terminal::full(&summary, &advisor).into_iter().chain([wrote(folder, OF_A_COMPARISON)]).collect()
     } else {
@@ -222,12 +210,7 @@ fn compared(Completion { summary, advisor, failure }: Completion, folder: &Path,
     Output { elements, json: report::json(&summary, &advisor), failure, is_reported: true }
 }
 
-fn published(open_run: OpenRun, folder: &Path) -> Result<Output> {
-    let stored = stages::read(&open_run)?;
-    Ok(of_stages(publish::after_a_stage(open_run, stored, None)?, folder))
-}
-
-fn of_stages(Completion { summary, advisor, failure }: Completion, folder: &Path) -> Output {
+fn of_stages(Summarized { summary, advisor, failure }: Summarized, folder: &Path) -> Output {
     let elements = report::terminal::of_stages(&summary, &advisor)
         .into_iter()
         .chain([wrote(folder, "summary.json and solutions.csv")])
@@ -235,26 +218,14 @@ fn of_stages(Completion { summary, advisor, failure }: Completion, folder: &Path
     Output { elements, json: report::json(&summary, &advisor), failure, is_reported: summary.analysis.is_some() }
 }
 
-/// A shard leaves the tables alone, since the others may still be at work.
-fn staged(open_run: OpenRun, stages: &[Stage], args: &StageArgs) -> Result<Output> {
-    let stored = stages::compute(&open_run, stages)?;
-    let overrun = stored.overrun.filter(|_| stages.contains(&Stage::Smc));
-    let refusal = overrun
-        .map(|forecast| input!("{}", doubts::over_budget(forecast, &stages::advisor(&open_run, &stored)).message()));
-    let output = match args.shard {
-        Some(shard) => {
-            Output { failure: stages::train::require(&open_run, &stored, |_| false).err(), ..shard_done(shard) }
-        }
-        None => {
-            let check =
-                if stages.last() == Some(&Stage::Llc) { llc_check::spot_check(&open_run, &stored)? } else { None };
-            of_stages(publish::after_a_stage(open_run, stored, check)?, &args.run.run)
-        }
-    };
-    Ok(Output { failure: refusal.or(output.failure), ..output })
+fn staged(ending: Ending, folder: &Path) -> Output {
+    match ending {
+        Ending::Whole(summarized) => of_stages(*summarized, folder),
+        Ending::Shard(shard, failure) => Output { failure, ..shard_done(shard) },
+    }
 }
 
-fn shard_done(shard: pipeline::Shard) -> Output {
+fn shard_done(shard: Shard) -> Output {
     let name = format!("{}/{}", shard.index, shard.count);
     said(
         format!(

@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::Parser;
 use moonbayes_core::error::{Error, Result};
 
-use crate::pipeline::{Context, Event, sweep};
+use crate::pipeline::commands::sweep;
+use crate::pipeline::{Context, Event};
 use args::Cli;
 use progress::Progress;
 

@@ -8,7 +8,8 @@ use std::path::Path;
 
 use moonbayes_core::error::Result;
 
-use crate::pipeline::{Context, compare, open};
+use crate::pipeline::commands::compare;
+use crate::pipeline::{Context, open};
 use crate::report;
 use crate::settings::Change;
 use crate::store::csv_files;

@@ -1,35 +1,31 @@
-//! What each command does to a folder. The stages come in order, each computing only what the store lacks.
+//! What the commands do to a folder: open it, compute what is missing, summarize, and write.
+//!
+//! Each module imports only those that are listed before it. Reading a result never computes one.
 
-pub mod compare;
+// Open.
 mod context;
-pub mod export;
-mod findings;
-pub mod history;
-pub mod import;
-mod inventory;
-pub mod judge;
-pub mod llc_check;
-pub mod merge;
-mod numbering;
-pub mod open;
-mod open_run;
-pub mod predict;
-pub mod probes;
-mod products;
-pub mod publish;
-mod reference;
-mod scoreboard;
 mod sharing;
-pub mod slurm;
-pub mod sources;
-pub mod splits;
+
+mod outputs;
+
+mod open_run;
+
+pub mod open;
+
+// Compute.
 pub mod stages;
-pub mod status;
-pub mod sweep;
-#[cfg(test)]
-mod tests;
-pub mod trim;
-pub mod wells;
+
+mod analysis;
+
+// Summarize and write.
+mod status_cache;
+mod summarize;
+
+mod write;
+
+pub mod commands;
 
 pub use context::{Context, Event, MOST_SHARDS, Renewal, Shard};
-pub use open_run::{OpenRun, Probe};
+pub use open_run::OpenRun;
+pub use summarize::Summarized;
+pub use write::Supplement;

@@ -17,7 +17,7 @@ pub fn open<'a>(path: &Path, changes: &[Change], context: Context<'a>) -> Result
     open_for(path, changes, Importing::Nothing, context)
 }
 
-pub(super) fn open_for<'a>(
+pub fn open_for<'a>(
     path: &Path,
     changes: &[Change],
     importing: Importing,
@@ -63,17 +63,17 @@ fn check_ladder(run: &Run) -> Result<()> {
 
 /// A run's seeds only grow. Those in the store count too, unless they were trimmed away.
 fn seeds_of(run: &Run, changes: &[Change]) -> Result<Seeds> {
-    let mut stored = Vec::new();
+    let mut results = Vec::new();
     for dir in solutions::family(run)? {
-        stored.extend(dir.ids()?.items.into_keys());
+        results.extend(dir.ids()?.items.into_keys());
     }
     let (asked, defaults) = (&run.settings.sgd.seeds, Settings::default().sgd.seeds);
     let mut asking = changes.iter().filter(|change| change.key == "sgd.seeds");
     // The default is a mere placeholder until the first seed is trained.
     let saved = run.saved.as_ref().map(|saved| &saved.sgd.seeds);
-    let placeholder = !run.is_imported() && stored.is_empty() && saved == Some(&defaults);
-    stored.retain(|&seed| !run.contents.hides(seed));
-    let own = saved.filter(|_| !placeholder).map_or(Seeds::default(), Seeds::clone).union(&stored);
+    let placeholder = !run.is_imported() && results.is_empty() && saved == Some(&defaults);
+    results.retain(|&seed| !run.contents.hides(seed));
+    let own = saved.filter(|_| !placeholder).map_or(Seeds::default(), Seeds::clone).union(&results);
     if !run.is_imported() {
         return Ok(own.union(asked));
     }

@@ -10,7 +10,8 @@ use moonbayes_paper::measure::llc::{LlcEstimate, LlcPlan, LlcSampler, LlcSetting
 
 use super::results::Results;
 use super::stage::{Request, Stage};
-use super::{Steps, train};
+use super::steps::Steps;
+use super::train;
 use crate::pipeline::open_run::OpenRun;
 use crate::settings::Settings;
 use crate::store::cache_key::{self, SOLUTIONS};
@@ -19,50 +20,50 @@ use crate::store::chunks::{Record, Stored};
 
 pub(super) const STEPS: Steps = Steps {
     size: |run| (50.0 * run.settings.sgd.seeds.len() as f64, "sgd.seeds"),
-    compute: |open_run, stored| {
-        train::require(open_run, stored, |seed| open_run.context.takes(seed))?;
-        let request = request(open_run, stored, &open_run.run.settings.llc, wanted_seeds(open_run, stored));
+    compute: |open_run, results| {
+        train::require(open_run, results, |seed| open_run.context.takes(seed))?;
+        let request = request(open_run, results, &open_run.run.settings.llc, wanted_seeds(open_run, results));
         if request.adopt(open_run)?.is_empty() {
             Ok(())
         } else {
-            estimate(open_run, stored, &request, &plan(open_run, stored)?)
+            estimate(open_run, results, &request, &plan(open_run, results)?)
         }
     },
-    load: |open_run, stored| {
-        let request = request(open_run, stored, &open_run.run.settings.llc, wanted_seeds(open_run, stored));
-        let items: BTreeMap<u64, Item> = stored.take(open_run, Stage::Llc, Some(request))?;
-        stored.llc_plan = items.values().next().and_then(|item| item.plan(open_run));
-        stored.llcs = items.into_iter().map(|(seed, item)| (seed, item.estimate)).collect();
+    load: |open_run, results| {
+        let request = request(open_run, results, &open_run.run.settings.llc, wanted_seeds(open_run, results));
+        let items: BTreeMap<u64, Item> = results.take(open_run, Stage::Llc, Some(request))?;
+        results.llc_plan = items.values().next().and_then(|item| item.plan(open_run));
+        results.llcs = items.into_iter().map(|(seed, item)| (seed, item.estimate)).collect();
         Ok(())
     },
 };
 
 /// Those of the first `llc.seeds` seeds that did not diverge.
-fn wanted_seeds(open_run: &OpenRun, stored: &Results) -> Vec<u64> {
+fn wanted_seeds(open_run: &OpenRun, results: &Results) -> Vec<u64> {
     let Settings { sgd, llc, .. } = &open_run.run.settings;
-    let is_sound = |seed: &u64| stored.solutions.get(seed).is_some_and(|solution| !solution.diverged());
+    let is_sound = |seed: &u64| results.solutions.get(seed).is_some_and(|solution| !solution.diverged());
     sgd.seeds.iter().copied().take(llc.seeds).filter(is_sound).collect()
 }
 
-fn request(open_run: &OpenRun, stored: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
+fn request(open_run: &OpenRun, results: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
     let likelihood = LikelihoodSettings { noise: open_run.run.noise_in_force(&open_run.run.settings) };
     let mut cache_key = cache_key::pick(
         &Settings { llc: settings.clone(), likelihood, ..Settings::default() },
         &["llc.", "likelihood."],
         &["llc.seeds"],
     );
-    cache_key.insert(SOLUTIONS.to_owned(), train::identity(&open_run.run, stored));
+    cache_key.insert(SOLUTIONS.to_owned(), train::identity(&open_run.run, results));
     // Revision 1 rounds a chain up to whole strides, and is otherwise the same.
     Stage::Llc.request(if settings.has_whole_strides() { 1 } else { 2 }, cache_key, ids)
 }
 
 /// The plan of the estimates that the run has, or else the one that the pilot chooses now.
-pub fn plan(open_run: &OpenRun, stored: &Results) -> Result<LlcPlan> {
+pub fn plan(open_run: &OpenRun, results: &Results) -> Result<LlcPlan> {
     let (problem, settings) = (&open_run.run.problem, &open_run.run.settings.llc);
     if let Some(posterior_nbeta) = problem.temperature().fixed().filter(|_| settings.sampler != LlcSampler::Auto) {
         return Ok(LlcPlan { settings: settings.clone(), posterior_nbeta });
     }
-    let dir = request(open_run, stored, settings, Vec::new()).dir(&open_run.run)?;
+    let dir = request(open_run, results, settings, Vec::new()).dir(&open_run.run)?;
     if let Some(&first) = dir.ids()?.items.keys().next()
         && let Some(plan) = dir.load::<Item>(|seed| seed == first)?.items[&first].plan(open_run)
     {
@@ -72,7 +73,7 @@ pub fn plan(open_run: &OpenRun, stored: &Results) -> Result<LlcPlan> {
         // The choice must not depend on the engine, and so not on the solutions that another has trained.
         let engine = EngineKind::default().build(&problem.network, &problem.data.train);
         let pilot: Vec<Vec<f32>> = if open_run.run.is_imported() {
-            stored.finite_solutions().iter().take(PILOT).map(|solution| solution.weights().to_vec()).collect()
+            results.finite_solutions().iter().take(PILOT).map(|solution| solution.weights().to_vec()).collect()
         } else {
             let training = open_run.run.sgd();
             let mut seeds: Vec<_> =
@@ -84,10 +85,10 @@ pub fn plan(open_run: &OpenRun, stored: &Results) -> Result<LlcPlan> {
     }))
 }
 
-fn estimate(open_run: &OpenRun, stored: &Results, request: &Request, plan: &LlcPlan) -> Result<()> {
+fn estimate(open_run: &OpenRun, results: &Results, request: &Request, plan: &LlcPlan) -> Result<()> {
     let is_stated = !open_run.run.problem.learns_noise() && request.cache_key["llc.sampler"] != "auto";
     request.fill(open_run, plan.settings.chains as u64, |seeds, tick| {
-        let centres: Vec<_> = seeds.iter().map(|seed| (*seed, stored.solutions[seed].weights())).collect();
+        let centres: Vec<_> = seeds.iter().map(|seed| (*seed, results.solutions[seed].weights())).collect();
         let item = |estimate| Item { estimate, chosen: (!is_stated).then(|| chosen(plan)) };
         Ok(plan.estimate(&*open_run.engine, &centres, tick).into_iter().map(item).collect())
     })
@@ -96,13 +97,13 @@ fn estimate(open_run: &OpenRun, stored: &Results, request: &Request, plan: &LlcP
 /// The LLCs of a few seeds, given in order, by another plan than the run's.
 pub fn for_a_check(
     open_run: &OpenRun,
-    stored: &Results,
+    results: &Results,
     plan: &LlcPlan,
     seeds: Vec<u64>,
 ) -> Result<BTreeMap<u64, LlcEstimate>> {
-    let mut request = request(open_run, stored, &plan.settings, seeds);
+    let mut request = request(open_run, results, &plan.settings, seeds);
     request.label = "llc check";
-    estimate(open_run, stored, &request, plan)?;
+    estimate(open_run, results, &request, plan)?;
     Ok(request.read::<Item>(&open_run.run)?.items.into_iter().map(|(seed, item)| (seed, item.estimate)).collect())
 }
 

@@ -1,11 +1,13 @@
 //! The stored stages, a file each, computed and read in order.
 
 mod checkpoint;
+mod checks;
 pub mod llc;
 mod results;
 mod sgld;
 pub mod smc;
 mod stage;
+mod steps;
 pub mod train;
 mod twins;
 
@@ -18,16 +20,7 @@ use crate::report::advice::Advisor;
 use crate::store::Run;
 pub use results::{Results, StageStatus};
 pub use stage::{ALL, Stage};
-
-/// What each stage's file provides.
-struct Steps {
-    /// How many `f32`s' worth of memory its results take, and the settings that decide it.
-    size: fn(&Run) -> (f64, &'static str),
-    /// Computes and stores what is missing, given the earlier stages.
-    compute: fn(&OpenRun, &Results) -> Result<()>,
-    /// Reads what is there into the results, given the earlier stages.
-    load: fn(&OpenRun, &mut Results) -> Result<()>,
-}
+use steps::Steps;
 
 fn steps(stage: Stage) -> Steps {
     match stage {
@@ -39,34 +32,56 @@ fn steps(stage: Stage) -> Steps {
     }
 }
 
-/// Reads all that the run holds.
+/// Reads all that the run holds, and computes nothing. The posterior is there only if its checks are cached.
 pub fn read(open_run: &OpenRun) -> Result<Results> {
-    let mut stored = Results::default();
-    ALL.into_iter().try_for_each(|stage| (steps(stage).load)(open_run, &mut stored)).map(|()| stored)
+    let mut results = Results::default();
+    for stage in ALL {
+        (steps(stage).load)(open_run, &mut results)?;
+    }
+    Ok(results)
 }
 
-/// Reads the run once `needs` are met, which under `--wait` may take a while.
-pub fn read_once(open_run: &OpenRun, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
-    open_run
-        .context
-        .patiently(open_run.run.path(), || read(open_run).and_then(|stored| needs(&stored).map(|()| stored)))
+/// The same, but it also makes the posterior's checks if they are missing, as they are after an upgrade.
+pub fn read_and_check(open_run: &OpenRun) -> Result<Results> {
+    let mut results = Results::default();
+    for stage in ALL {
+        (steps(stage).load)(open_run, &mut results)?;
+        if stage == Stage::Smc {
+            smc::check(open_run, &mut results);
+        }
+    }
+    Ok(results)
+}
+
+/// Reads and checks the run once its `needs` are met, which under `--wait` may take a while.
+pub fn wait_for(open_run: &OpenRun, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
+    open_run.context.patiently(open_run.run.path(), || {
+        let results = read_and_check(open_run)?;
+        needs(&results)?;
+        Ok(results)
+    })
 }
 
 /// Reads the run once it has all its solutions.
 pub fn read_trained(open_run: &OpenRun) -> Result<Results> {
-    read_once(open_run, |stored| train::require(open_run, stored, |_| true))
+    open_run.context.patiently(open_run.run.path(), || {
+        let results = read(open_run)?;
+        train::require(open_run, &results, |_| true)?;
+        Ok(results)
+    })
 }
 
 /// For advice that may ask for more work.
-pub fn advisor(open_run: &OpenRun, stored: &Results) -> Advisor {
-    let (mut advisor, size) = (stored.advisor(open_run), ALL.map(|stage| (steps(stage).size)(&open_run.run).0));
+pub fn advisor(open_run: &OpenRun, results: &Results) -> Advisor {
+    let (mut advisor, size) = (results.advisor(open_run), ALL.map(|stage| (steps(stage).size)(&open_run.run).0));
     advisor.room = limits::STORED_NUMBERS / size.iter().sum::<f64>();
-    advisor.work_needed = stored.overrun.unwrap_or(0.0);
-    advisor.is_posterior_alone = stored.solutions.is_empty() && (stored.sampled.is_some() || stored.overrun.is_some());
-    if let Some(posterior) = stored.checked(open_run) {
+    advisor.work_needed = results.overrun.unwrap_or(0.0);
+    advisor.is_posterior_alone =
+        results.solutions.is_empty() && (results.sampled.is_some() || results.overrun.is_some());
+    if let Some(posterior) = results.checked_posterior() {
         advisor.work_needed = match posterior.next(Goal::Evidence(open_run.run.settings.smc.tolerance), 0.0, || ()) {
-            Next::TooCostly(more) => stored.spent + more,
-            _ => stored.spent,
+            Next::TooCostly(more) => results.spent + more,
+            _ => results.spent,
         };
         advisor.fails_checks = !posterior.checks().is_sound();
         if posterior.checks().noises_differ() {
@@ -113,33 +128,39 @@ pub fn check(open_run: &OpenRun, wanted: &[Stage]) -> Result<()> {
 
 /// Refuses to compare without solutions, or with a stage half done. With `strict`, no stage may be missing.
 /// Those that are `to_be_computed` may be half done, unless by shards.
-pub fn check_comparable(open_run: &OpenRun, stored: &Results, strict: bool, to_be_computed: &[Stage]) -> Result<()> {
-    stored.status(Stage::Train).check(strict || !train::is_posterior_alone(open_run, stored)?)?;
+pub fn check_comparable(open_run: &OpenRun, results: &Results, strict: bool, to_be_computed: &[Stage]) -> Result<()> {
+    results.status(Stage::Train).check(strict || !train::is_posterior_alone(open_run, results)?)?;
     // What the budget has stopped is withheld, and a learned noise leaves SGLD to wait for the posterior.
     let is_excused = |status: &&StageStatus| match status.stage {
-        stage if to_be_computed.contains(&stage) && stored.is_left_to_compute(stage) => true,
-        Stage::Smc => stored.overrun.is_some(),
+        stage if to_be_computed.contains(&stage) && results.is_left_to_compute(stage) => true,
+        Stage::Smc => results.overrun.is_some(),
         Stage::Colder => true,
         Stage::Sgld => open_run.run.problem.learns_noise() && status.present == 0,
         _ => false,
     };
-    let mut needed = stored.statuses.iter().filter(|status| !is_excused(status));
-    needed.try_for_each(|status| status.check(strict && !stored.finite_solutions().is_empty()))
+    let mut needed = results.statuses.iter().filter(|status| !is_excused(status));
+    needed.try_for_each(|status| status.check(strict && !results.finite_solutions().is_empty()))
 }
 
 /// Computes what these stages lack, and returns all that the run then holds.
 pub fn compute(open_run: &OpenRun, wanted: &[Stage]) -> Result<Results> {
     check(open_run, wanted)?;
     open_run.context.patiently(open_run.run.path(), || {
-        let mut stored = Results::default();
+        let mut results = Results::default();
         for stage in ALL {
             // Where every seed diverged there is nothing more to compute, and something to report.
-            let barren = wanted[0] == Stage::Train && stage != Stage::Train && stored.finite_solutions().is_empty();
+            let barren = wanted[0] == Stage::Train && stage != Stage::Train && results.finite_solutions().is_empty();
             if wanted.contains(&stage) && !barren {
-                (steps(stage).compute)(open_run, &stored)?;
+                (steps(stage).compute)(open_run, &results)?;
             }
-            (steps(stage).load)(open_run, &mut stored)?;
+            (steps(stage).load)(open_run, &mut results)?;
+            // A shard summarizes nothing, so only its SGLD can need the checks.
+            let needs_checks = open_run.context.shard.is_none()
+                || wanted.contains(&Stage::Sgld) && open_run.run.problem.learns_noise();
+            if stage == Stage::Smc && needs_checks {
+                smc::check(open_run, &mut results);
+            }
         }
-        open_run.commit().map(|()| stored)
+        open_run.commit().map(|()| results)
     })
 }

@@ -13,9 +13,9 @@ use moonbayes_paper::measure::llc::{LlcEstimate, LlcPlan};
 use moonbayes_paper::measure::solution::Solution;
 use moonbayes_paper::seeds::Seeds;
 
+use super::checks;
 use super::stage::{Request, Stage};
 use crate::pipeline::open_run::OpenRun;
-use crate::pipeline::reference;
 use crate::report::advice::Advisor;
 use crate::settings::Settings;
 use crate::store::cache_key::{self, CacheKey, Signature};
@@ -33,6 +33,8 @@ pub struct Results {
     /// The posterior, whether or not it can be trusted, and the work of all its rounds in core-minutes.
     pub(super) sampled: Option<Posterior>,
     pub spent: f64,
+    /// Whether its checks are known.
+    pub(super) is_checked: bool,
     /// If no posterior fits the budget: the least that one would take.
     pub overrun: Option<f64>,
     pub twins: BTreeMap<u64, Pair>,
@@ -78,7 +80,7 @@ impl Results {
             missing = Some(request.ids.into_iter().filter(|id| !loaded.items.contains_key(id)).collect());
         }
         let Loaded { items, signature, shards } = loaded;
-        let is_old = signature.is_some_and(|stored| Some(stored.revision) < revision);
+        let is_old = signature.is_some_and(|results| Some(results.revision) < revision);
         self.set_status(
             open_run,
             StageStatus { stage, present: items.len(), signature, is_old, key, missing, shards, command: None },
@@ -114,19 +116,19 @@ impl Results {
         advisor
     }
 
-    /// The posterior with its checks made or recalled, even if it fails them.
-    pub fn checked(&self, open_run: &OpenRun) -> Option<&Posterior> {
-        self.sampled.as_ref().inspect(|posterior| reference::check(open_run, &self.status(Stage::Smc).key, posterior))
+    /// The posterior once its checks are known, even if it fails them.
+    pub fn checked_posterior(&self) -> Option<&Posterior> {
+        if self.is_checked { self.sampled.as_ref() } else { None }
     }
 
     /// The posterior, if it can be trusted. Whatever would rest on another is withheld.
-    pub fn posterior(&self, open_run: &OpenRun) -> Option<&Posterior> {
-        self.checked(open_run).filter(|posterior| posterior.is_trusted())
+    pub fn posterior(&self) -> Option<&Posterior> {
+        self.checked_posterior().filter(|posterior| posterior.is_trusted())
     }
 
     /// What stands for the posterior in the origin of anything that is found from it.
     pub fn posterior_cache_key(&self) -> CacheKey {
-        let of = |posterior| reference::cache_key(&self.status(Stage::Smc).key, posterior);
+        let of = |posterior| checks::cache_key(&self.status(Stage::Smc).key, posterior);
         self.sampled.as_ref().map(of).unwrap_or_default()
     }
 
@@ -175,9 +177,9 @@ impl Results {
             llcs: self.whole(Stage::Llc, &self.llcs),
             chains,
             twins: self.twins.keys().copied().zip(self.whole(Stage::Twins, &self.twins)).collect(),
-            posterior: self.posterior(open_run),
-            checks: self.checked(open_run).map(Posterior::checks),
-            reference: self.posterior(open_run).map(Posterior::reference),
+            posterior: self.posterior(),
+            checks: self.checked_posterior().map(Posterior::checks),
+            reference: self.posterior().map(Posterior::reference),
         }
     }
 
@@ -193,7 +195,7 @@ impl Results {
             );
         let engine = self.status(Stage::Train).signature.map(String::from);
         Overview {
-            smc: self.checked(open_run).map(|posterior| SmcOverview::from_posterior(posterior, self.spent)),
+            smc: self.checked_posterior().map(|posterior| SmcOverview::from_posterior(posterior, self.spent)),
             overrun: self.overrun,
             has_guessed_noise: run.has_guessed_noise,
             is_other_model,

@@ -1,12 +1,14 @@
 //! The paper's posterior.
 
 use moonbayes_core::error::Result;
+use moonbayes_core::posterior::Posterior;
 use moonbayes_core::random::Key;
 use moonbayes_paper::dynamics::sgld::{self, Chain, Start};
 
 use super::results::Results;
 use super::stage::{Request, Stage};
-use super::{Steps, train};
+use super::steps::Steps;
+use super::train;
 use crate::pipeline::open_run::OpenRun;
 use crate::store::cache_key::fingerprint_of;
 use crate::store::chunks::Values::{self, Doubles, Singles};
@@ -22,17 +24,18 @@ pub(super) const STEPS: Steps = Steps {
         )
     },
     compute,
-    load: |open_run, stored| {
-        let starts = starts(open_run, stored).ok();
-        let request = starts.and_then(|starts| Some(request(open_run, &starts, nbeta(open_run, stored)?)));
-        stored.chains = stored.take(open_run, Stage::Sgld, request)?;
+    load: |open_run, results| {
+        let starts = starts(open_run, results).ok();
+        let request = starts.and_then(|starts| Some(request(open_run, &starts, nbeta(open_run, results)?)));
+        results.chains = results.take(open_run, Stage::Sgld, request)?;
         Ok(())
     },
 };
 
-/// A learned noise is the posterior's median, so SGLD then has none without a posterior that can be trusted.
-fn nbeta(open_run: &OpenRun, stored: &Results) -> Option<f64> {
-    open_run.run.problem.temperature().fixed().or_else(|| Some(stored.posterior(open_run)?.nbeta()))
+/// A learned noise is the posterior's median, so SGLD then has none without a posterior, or with one that failed its checks.
+fn nbeta(open_run: &OpenRun, results: &Results) -> Option<f64> {
+    let posterior = if results.is_checked { results.posterior() } else { results.sampled.as_ref() };
+    open_run.run.problem.temperature().fixed().or(posterior.map(Posterior::nbeta))
 }
 
 fn request(open_run: &OpenRun, starts: &[Vec<f32>], nbeta: f64) -> Request {
@@ -42,10 +45,10 @@ fn request(open_run: &OpenRun, starts: &[Vec<f32>], nbeta: f64) -> Request {
     Stage::Sgld.request(1, cache_key, (0..starts.len() as u64).collect())
 }
 
-fn compute(open_run: &OpenRun, stored: &Results) -> Result<()> {
-    let (settings, starts) = (&open_run.run.settings, starts(open_run, stored)?);
-    let Some(nbeta) = nbeta(open_run, stored) else {
-        return if stored.overrun.is_some() { Ok(()) } else { stored.status(Stage::Smc).require(|_| true) };
+fn compute(open_run: &OpenRun, results: &Results) -> Result<()> {
+    let (settings, starts) = (&open_run.run.settings, starts(open_run, results)?);
+    let Some(nbeta) = nbeta(open_run, results) else {
+        return if results.overrun.is_some() { Ok(()) } else { results.status(Stage::Smc).require(|_| true) };
     };
     request(open_run, &starts, nbeta).fill(open_run, settings.sgld.steps(), |indices, tick| {
         let chain = |&index: &u64| Chain { index, start: starts[index as usize].clone(), ..Chain::default() };
@@ -56,18 +59,18 @@ fn compute(open_run: &OpenRun, stored: &Results) -> Result<()> {
 }
 
 /// Where each chain starts. With fewer solutions than chains, the solutions are used again in turn.
-fn starts(open_run: &OpenRun, stored: &Results) -> Result<Vec<Vec<f32>>> {
+fn starts(open_run: &OpenRun, results: &Results) -> Result<Vec<Vec<f32>>> {
     let (settings, key) = (&open_run.run.settings, Key::new("sgld starts"));
     if settings.sgld.start == Start::Prior {
         let draw = |chain| open_run.run.problem.prior.draw(key.with(chain));
         return Ok((0..settings.sgld.chains as u64).map(draw).collect());
     }
-    train::require(open_run, stored, |_| true)?;
-    let finite_solutions = stored.finite_solutions();
+    train::require(open_run, results, |_| true)?;
+    let finite_solutions = results.finite_solutions();
     let ranked = if settings.sgld.start == Start::Best {
-        stored.status(Stage::Llc).require(|_| true)?;
+        results.status(Stage::Llc).require(|_| true)?;
         let losses: Vec<f64> = finite_solutions.iter().map(|solution| solution.loss).collect();
-        let llcs: Vec<f64> = stored.llcs.values().map(|estimate| estimate.llc).collect();
+        let llcs: Vec<f64> = results.llcs.values().map(|estimate| estimate.llc).collect();
         sgld::best_first(&losses, &llcs)
     } else {
         key.stream().permutation(finite_solutions.len())

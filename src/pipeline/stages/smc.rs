@@ -11,12 +11,12 @@ use moonbayes_core::smc::{self, Density, Particles, Replicate, Round, Smc};
 use moonbayes_core::stats::median;
 use serde::{Deserialize, Serialize};
 
-use super::Steps;
 use super::checkpoint::Cached;
+use super::checks;
 use super::results::Results;
 use super::stage::{Request, Stage};
+use super::steps::Steps;
 use crate::pipeline::open_run::OpenRun;
-use crate::pipeline::reference;
 use crate::report::doubts;
 use crate::settings::Settings;
 use crate::store::cache_key::{self, Signature};
@@ -130,14 +130,14 @@ impl Attempt {
     }
 
     /// Computes this shard's replicates. If the budget stops any, it gives the least that the round would take.
-    fn fill(&self, open_run: &OpenRun, stored: &Results) -> Result<Option<f64>> {
+    fn fill(&self, open_run: &OpenRun, results: &Results) -> Result<Option<f64>> {
         let (smc, count) = (self.sampler(open_run), self.request.ids.len() as f64);
         let allowance = (open_run.run.settings.smc.budget - self.spent) / count;
         let is_standardized = open_run.run.problem.data.scales.is_some();
         let forecasts = std::sync::Mutex::new(Vec::new());
         self.request.fill(open_run, smc::TICKS, |indices, tick| {
             let ended = smc.run(indices[0], allowance, &Cached::new(open_run, &self.request, indices[0]), tick);
-            let ended = ended.map_err(|error| doubts::stalled(error, is_standardized, &stored.advisor(open_run)))?;
+            let ended = ended.map_err(|error| doubts::stalled(error, is_standardized, &results.advisor(open_run)))?;
             let overran =
                 |overrun: smc::Overrun| forecasts.lock().expect("pushing does not panic").push(overrun.forecast);
             Ok(Vec::from_iter(ended.map_err(overran)))
@@ -192,10 +192,10 @@ impl Attempt {
 }
 
 /// If the settings or the solutions need the ladder to go further.
-fn next_rung(run: &Run, stored: &Results, posterior: &Posterior) -> Option<f64> {
+fn next_rung(run: &Run, results: &Results, posterior: &Posterior) -> Option<f64> {
     let Settings { smc, sgd, tempering, .. } = &run.settings;
-    let losses: Vec<f64> = stored.finite_solutions().iter().map(|solution| solution.loss).collect();
-    if !stored.status(Stage::Train).is_done() || losses.is_empty() {
+    let losses: Vec<f64> = results.finite_solutions().iter().map(|solution| solution.loss).collect();
+    if !results.status(Stage::Train).is_done() || losses.is_empty() {
         return posterior.next_rung(smc.coldest, None, None);
     }
     let inverse_d = tempering.greatest_inverse_d(if run.is_imported() { 0.0 } else { sgd.temperature });
@@ -214,13 +214,13 @@ pub enum Batch {
 /// More replicates of the posterior's own round, for its cluster masses alone, with a ladder that reaches `coldest`.
 ///
 /// The posterior's own are batch 0. All the later ones together may take as much work as those did, or [`LEAST_ALLOWANCE`].
-pub fn batch(open_run: &OpenRun, stored: &Results, number: usize, coldest: f64, may_sample: bool) -> Result<Batch> {
+pub fn batch(open_run: &OpenRun, results: &Results, number: usize, coldest: f64, may_sample: bool) -> Result<Batch> {
     let (run, budget) = (&open_run.run, open_run.run.settings.smc.budget);
-    let Some((own, made_by)) = stored.sampled.as_ref().zip(stored.status(Stage::Smc).signature) else {
+    let Some((own, made_by)) = results.sampled.as_ref().zip(results.status(Stage::Smc).signature) else {
         return Ok(Batch::OutOfReach);
     };
     let work = own.sampled().work();
-    let allowance = work.max(LEAST_ALLOWANCE).min(budget - stored.spent);
+    let allowance = work.max(LEAST_ALLOWANCE).min(budget - results.spent);
     if made_by.revision < REVISION || number as f64 * work > allowance {
         return Ok(Batch::OutOfReach);
     }
@@ -229,13 +229,13 @@ pub fn batch(open_run: &OpenRun, stored: &Results, number: usize, coldest: f64, 
     attempt.request.ids.iter_mut().for_each(|id| *id += number as u64 * count);
     attempt.request.older.clear();
     attempt.request.label = "smc masses";
-    attempt.spent = stored.spent + (number - 1) as f64 * work;
+    attempt.spent = results.spent + (number - 1) as f64 * work;
 
     let may_sample = may_sample && made_by.engine == open_run.context.engine;
     if !may_sample && !attempt.request.is_whole(run, REVISION)? {
         return Ok(Batch::Missing);
     }
-    if attempt.fill(open_run, stored)?.is_some() {
+    if attempt.fill(open_run, results)?.is_some() {
         return Ok(Batch::OutOfReach);
     }
     let mut posterior = attempt.posterior(run, made_by, attempt.request.read(run)?.items.into_values().collect());
@@ -256,10 +256,10 @@ fn overrun<'a>(run: &'a Run, attempt: &Attempt) -> Cache<'a> {
 }
 
 /// A shard makes its part of the first round. Only a command that sees every replicate can tell what more is needed.
-fn compute(open_run: &OpenRun, stored: &Results) -> Result<()> {
+fn compute(open_run: &OpenRun, results: &Results) -> Result<()> {
     let (run, mut attempt) = (&open_run.run, Attempt::latest(&open_run.run)?);
     loop {
-        if let Some(forecast) = attempt.fill(open_run, stored)? {
+        if let Some(forecast) = attempt.fill(open_run, results)? {
             if attempt.spent == 0.0 {
                 overrun(run, &attempt).write(&forecast);
             }
@@ -272,12 +272,12 @@ fn compute(open_run: &OpenRun, stored: &Results) -> Result<()> {
         let made_by = loaded.signature.expect("every replicate is there");
         let mut posterior = attempt.posterior(run, made_by, loaded.items.into_values().collect());
         attempt.cool(open_run, made_by, &mut posterior, run.settings.smc.budget, |so_far| {
-            next_rung(run, stored, so_far)
+            next_rung(run, results, so_far)
         })?;
 
         let (key, spent) =
             (cache_key::digest(&attempt.request.dir(run)?.cache_key), attempt.spent + posterior.sampled().work());
-        let check = || reference::check(open_run, &key, &posterior);
+        let check = || checks::compute(open_run, &key, &posterior);
         let Next::Try(round, why) = posterior.next(open_run.goal(), run.settings.smc.budget - spent, check) else {
             return Ok(());
         };
@@ -313,20 +313,20 @@ fn reason_for_more(why: Shortfall, posterior: &Posterior, run: &Run) -> String {
 }
 
 /// Once every replicate of a round is there, they become the run's posterior, with as many colder rungs as it needs and has.
-fn load(open_run: &OpenRun, stored: &mut Results) -> Result<()> {
+fn load(open_run: &OpenRun, results: &mut Results) -> Result<()> {
     let (run, attempt) = (&open_run.run, Attempt::latest(&open_run.run)?);
-    let replicates = stored.take(open_run, Stage::Smc, Some(attempt.request.clone()))?;
-    let status = stored.status(Stage::Smc);
+    let replicates = results.take(open_run, Stage::Smc, Some(attempt.request.clone()))?;
+    let status = results.status(Stage::Smc);
     let Some(made_by) = status.signature.filter(|_| status.is_done()) else {
-        stored.overrun = overrun(run, &attempt).read();
+        results.overrun = overrun(run, &attempt).read();
         return Ok(());
     };
     let mut posterior = attempt.posterior(run, made_by, replicates.into_values().collect());
     let coldest = run.settings.smc.coldest;
-    while let Some(nbeta) = next_rung(run, stored, &posterior) {
+    while let Some(nbeta) = next_rung(run, results, &posterior) {
         let request = attempt.at_rung(made_by, nbeta);
         let replicates = match coldest.is_some_and(|coldest| nbeta <= coldest) {
-            true => stored.take::<(Particles, f64)>(open_run, Stage::Colder, Some(request))?,
+            true => results.take::<(Particles, f64)>(open_run, Stage::Colder, Some(request))?,
             false => request.read(run)?.items,
         };
         if replicates.len() < attempt.request.ids.len() {
@@ -334,7 +334,16 @@ fn load(open_run: &OpenRun, stored: &mut Results) -> Result<()> {
         }
         posterior.add(ColderRung::from_replicates(nbeta, replicates.into_values()));
     }
-    stored.spent = attempt.spent + posterior.sampled().work();
-    stored.sampled = Some(posterior);
+    results.spent = attempt.spent + posterior.sampled().work();
+    results.is_checked = checks::recall(open_run, &results.status(Stage::Smc).key, &posterior);
+    results.sampled = Some(posterior);
     Ok(())
+}
+
+/// Makes the checks of the posterior that has been read, unless they are known.
+pub(super) fn check(open_run: &OpenRun, results: &mut Results) {
+    if let Some(posterior) = &results.sampled {
+        checks::compute(open_run, &results.status(Stage::Smc).key, posterior);
+        results.is_checked = true;
+    }
 }

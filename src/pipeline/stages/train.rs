@@ -6,9 +6,9 @@ use moonbayes_core::error::Result;
 use moonbayes_paper::dynamics::sgd::{self, Trajectory};
 use moonbayes_paper::measure::solution::{Scorer, Solution};
 
-use super::Steps;
 use super::results::Results;
 use super::stage::{ALL, Request, Stage};
+use super::steps::Steps;
 use crate::pipeline::open_run::OpenRun;
 use crate::report::doubts;
 use crate::store::cache_key::{self, SOLUTIONS};
@@ -22,8 +22,8 @@ pub(super) const STEPS: Steps = Steps {
         (sgd.seeds.len() as f64 * each, "sgd.seeds, sgd.epochs or network.hidden")
     },
     compute,
-    load: |open_run, stored| {
-        stored.take(open_run, Stage::Train, Some(request(&open_run.run))).map(|items| stored.solutions = items)
+    load: |open_run, results| {
+        results.take(open_run, Stage::Train, Some(request(&open_run.run))).map(|items| results.solutions = items)
     },
 };
 
@@ -51,7 +51,7 @@ fn compute(open_run: &OpenRun, _: &Results) -> Result<()> {
                 && !earlier.contains_key(&seed)
         };
         let loaded = shorter.load::<Solution>(wanted)?;
-        if loaded.signature.is_some_and(|stored| stored.revision == run.revision) && !loaded.items.is_empty() {
+        if loaded.signature.is_some_and(|results| results.revision == run.revision) && !loaded.items.is_empty() {
             Stage::Train.admit(loaded.signature, open_run.context.engine)?;
             earlier.extend(loaded.items.into_iter().map(|(seed, solution)| (seed, solution.trajectory)));
         }
@@ -76,25 +76,25 @@ pub fn scorer<'a>(open_run: &'a OpenRun) -> Scorer<'a> {
 }
 
 /// Fails if a `needed` seed is not trained, or if all are and none is a solution.
-pub fn require(open_run: &OpenRun, stored: &Results, needed: impl Fn(u64) -> bool) -> Result<()> {
-    stored.status(Stage::Train).require(needed)?;
-    if !(stored.status(Stage::Train).is_done() && stored.finite_solutions().is_empty()) {
+pub fn require(open_run: &OpenRun, results: &Results, needed: impl Fn(u64) -> bool) -> Result<()> {
+    results.status(Stage::Train).require(needed)?;
+    if !(results.status(Stage::Train).is_done() && results.finite_solutions().is_empty()) {
         return Ok(());
     }
-    Err(doubts::all_diverged(stored.solutions.len(), &stored.advisor(open_run)))
+    Err(doubts::all_diverged(results.solutions.len(), &results.advisor(open_run)))
 }
 
 /// Whether the run has SMC, and has never had solutions.
-pub fn is_posterior_alone(open_run: &OpenRun, stored: &Results) -> Result<bool> {
-    let has_smc = stored.status(Stage::Smc).is_done() || stored.overrun.is_some();
+pub fn is_posterior_alone(open_run: &OpenRun, results: &Results) -> Result<bool> {
+    let has_smc = results.status(Stage::Smc).is_done() || results.overrun.is_some();
     Ok(has_smc && !open_run.run.is_imported() && solutions::family(&open_run.run)?.is_empty())
 }
 
 /// What stands for the solutions in later stages: their origin, and their engine or the key of their import.
-pub fn identity(run: &Run, stored: &Results) -> String {
-    let status = stored.status(Stage::Train);
+pub fn identity(run: &Run, results: &Results) -> String {
+    let status = results.status(Stage::Train);
     let made_by = match run.is_imported() {
-        true => run.contents.import_key.clone().unwrap_or_else(|| stored.fingerprint()),
+        true => run.contents.import_key.clone().unwrap_or_else(|| results.fingerprint()),
         false => status.signature.map(String::from).unwrap_or_default(),
     };
     format!("{} {made_by}", status.key)

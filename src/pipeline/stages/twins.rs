@@ -2,9 +2,9 @@
 
 use moonbayes_paper::dynamics::twins::{self, Pair};
 
-use super::Steps;
 use super::results::Results;
 use super::stage::{Request, Stage};
+use super::steps::Steps;
 use crate::store::Run;
 use crate::store::cache_key::SOLUTIONS;
 use crate::store::chunks::Values::{self, Singles};
@@ -19,27 +19,27 @@ pub(super) const STEPS: Steps = Steps {
         )
     },
     // The few noiseless twins that need a shorter step are put off, so that they share blocks.
-    compute: |open_run, stored| {
+    compute: |open_run, results| {
         let sgd = open_run.run.sgd();
-        request(&open_run.run, stored).fill_in_passes(open_run, 1, |seeds, pass, tick| {
+        request(&open_run.run, results).fill_in_passes(open_run, 1, |seeds, pass, tick| {
             let pairs = twins::train(&*open_run.engine, &open_run.run.problem.network, &sgd, seeds, pass);
             tick(pairs.iter().flatten().count() as u64);
             Ok(pairs)
         })
     },
-    load: |open_run, stored| {
-        stored.take(open_run, Stage::Twins, Some(request(&open_run.run, stored))).map(|items| stored.twins = items)
+    load: |open_run, results| {
+        results.take(open_run, Stage::Twins, Some(request(&open_run.run, results))).map(|items| results.twins = items)
     },
 };
 
 /// Imported networks have no start to go back to.
-fn request(run: &Run, stored: &Results) -> Request {
+fn request(run: &Run, results: &Results) -> Request {
     let ids = run.settings.sgd.seeds.iter().copied().take(if run.is_imported() { 0 } else { run.settings.twins.seeds });
     // Revision 1 gives every seed a noiseless twin, and is otherwise the same.
     let revision = if twins::sparsity(run.problem.n()) > 1 { 2 } else { 1 };
     Stage::Twins.request(
         revision,
-        [(SOLUTIONS.to_owned(), stored.status(Stage::Train).key.clone())].into(),
+        [(SOLUTIONS.to_owned(), results.status(Stage::Train).key.clone())].into(),
         ids.collect(),
     )
 }

@@ -116,6 +116,11 @@ impl Doubt {
         format!("{} {}", self.finding, self.advice())
     }
 
+    /// The same as an error, for a command that cannot go on.
+    pub fn refusal(&self) -> moonbayes_core::error::Error {
+        moonbayes_core::error::input!("{}", self.message())
+    }
+
     pub fn warning(&self) -> Warning {
         Warning { code: self.code.to_owned(), message: self.message(), is_finding: self.is_finding() }
     }

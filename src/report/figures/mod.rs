@@ -9,8 +9,8 @@ pub mod motion;
 pub mod palette;
 pub mod paper;
 pub mod predictive;
-pub mod probes;
 pub mod scoreboard;
+pub mod supplements;
 pub mod twins;
 pub mod wells;
 

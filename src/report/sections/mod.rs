@@ -74,14 +74,14 @@ pub fn all(summary: &Summary, advisor: &Advisor) -> impl Iterator<Item = Section
 }
 
 /// `probes` are the checks that were made on request, each with its name.
-pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, probes: Vec<(&str, String)>) -> Page {
+pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, supplements: Vec<(&str, String)>) -> Page {
     let back =
         in_sweep.then(|| Element::Link("← All the runs of this sweep".to_owned(), "../../report.html".to_owned()));
     let (advisor, mut elements) = (advisor.inside(), Vec::from_iter(back));
     let made = |makers: &[Maker]| makers.iter().flat_map(|section| section(summary, &advisor).page).collect::<Vec<_>>();
     elements.extend(made(makers(summary)[0]));
-    elements.extend((!probes.is_empty()).then(|| heading("Checks made on request")));
-    for (name, html) in probes {
+    elements.extend((!supplements.is_empty()).then(|| heading("Checks made on request")));
+    for (name, html) in supplements {
         let title = match name {
             "history" => "The LLC over training",
             "lemma" => "Lemma 3.3 inside a cluster",

@@ -9,20 +9,20 @@ use moonbayes_paper::dynamics::sgd::{self, Trajectory};
 use moonbayes_paper::measure::solution::Solution;
 use moonbayes_paper::measure::{diffusion, llc};
 
-use super::context::Context;
-use super::open_run::{OpenRun, Probe};
-use super::products::HISTORY;
-use super::publish;
-use super::stages::{self, Results, Stage, train};
+use super::finish;
+use crate::pipeline::context::Context;
+use crate::pipeline::outputs::HISTORY;
+use crate::pipeline::stages::{self, Results, Stage, train};
+use crate::pipeline::{OpenRun, Supplement, write};
 use crate::report;
 
 /// So many seeds have all their checkpoints in memory at once, on each thread.
 const AT_ONCE: usize = 16;
 
 /// The run on the engine that trained it, which alone gives the same bits.
-fn as_trained<'a>(open_run: &OpenRun<'a>, stored: &Results) -> Result<OpenRun<'a>> {
+fn as_trained<'a>(open_run: &OpenRun<'a>, results: &Results) -> Result<OpenRun<'a>> {
     require!(!open_run.run.is_imported(), "imported networks have no training to go through again");
-    let made_by = stored.status(Stage::Train).signature.expect("there are solutions");
+    let made_by = results.status(Stage::Train).signature.expect("there are solutions");
     require!(
         made_by.revision == open_run.run.revision,
         "these seeds were trained by an earlier revision of the method, which cannot be gone through again; train them in a new folder"
@@ -44,9 +44,9 @@ fn replay(open_run: &OpenRun, seeds: &[u64], epochs: &[usize], tick: Tick) -> Ve
 }
 
 /// The weights that the solutions had after so many epochs.
-pub(super) fn weights_at(open_run: &OpenRun, stored: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
+pub(super) fn weights_at(open_run: &OpenRun, results: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
     let (open_run, seeds, last) =
-        (as_trained(open_run, stored)?, stored.finite_seeds(), open_run.run.settings.sgd.epochs);
+        (as_trained(open_run, results)?, results.finite_seeds(), open_run.run.settings.sgd.epochs);
     require!(epoch <= last, "--epoch must be at most the run's {last}, not {epoch}");
     Ok(open_run.context.timed("train", (seeds.len() * epoch) as u64, |tick| {
         replay(&open_run, &seeds, &[epoch], tick).remove(0).into_iter().map(|trajectory| trajectory.weights).collect()
@@ -54,10 +54,10 @@ pub(super) fn weights_at(open_run: &OpenRun, stored: &Results, epoch: usize) -> 
 }
 
 /// Follows so many seeds of each cluster, or of all if there are no clusters, through so many checkpoints.
-pub fn history(open_run: &OpenRun, checkpoints: usize, each: usize) -> Result<Probe> {
-    let stored = stages::read_trained(open_run)?;
+pub fn history(open_run: &OpenRun, checkpoints: usize, each: usize) -> Result<Supplement> {
+    let results = stages::read_trained(open_run)?;
     let (open_run, experiment, settings) =
-        (as_trained(open_run, &stored)?, stored.experiment(open_run), &open_run.run.settings);
+        (as_trained(open_run, &results)?, results.experiment(open_run), &open_run.run.settings);
     let mut chosen: Vec<(&Solution, Option<usize>)> = match &Clustered::new(&experiment) {
         Ok(clustered) => {
             let members =
@@ -71,7 +71,7 @@ pub fn history(open_run: &OpenRun, checkpoints: usize, each: usize) -> Result<Pr
     let in_flight = (AT_ONCE * epochs.len()) as f64
         * settings.sgd.trajectory_size(experiment.problem.n(), experiment.problem.network.dim());
     limits::storable(in_flight, "--checkpoints")?;
-    let plan = stages::llc::plan(&open_run, &stored)?;
+    let plan = stages::llc::plan(&open_run, &results)?;
     let total = (chosen.len() * epochs.len() * settings.llc.chains) as u64;
     let histories = open_run.context.timed("history", total, |tick| {
         parallel::map(chosen.chunks(AT_ONCE), |block| histories(&open_run, &plan, block, &epochs, tick))
@@ -79,15 +79,16 @@ pub fn history(open_run: &OpenRun, checkpoints: usize, each: usize) -> Result<Pr
             .collect::<Result<Vec<_>>>()
     })?;
     let history = History::from_seeds(histories.into_iter().flatten().collect());
-    let probe =
-        Probe { json: report::paired(&history), page: report::history::page(&history, settings.llc.localization) };
-    open_run.deliver_probe(
+    let supplement =
+        Supplement { json: report::paired(&history), page: report::history::page(&history, settings.llc.localization) };
+    write::supplement(
+        &open_run,
         &HISTORY,
-        &probe,
+        &supplement,
         vec![("history.csv".to_owned(), report::history::csv_table(&history).csv())],
     )?;
-    publish::renew_report(&open_run)?;
-    Ok(probe)
+    finish::after_a_supplement(&open_run)?;
+    Ok(supplement)
 }
 
 /// Ticks once for each chain of an LLC.
@@ -101,7 +102,7 @@ fn histories(
     let (settings, n) = (&open_run.run.settings, open_run.engine.points());
     let seeds: Vec<u64> = block.iter().map(|(solution, _)| solution.seed()).collect();
     let stops = replay(open_run, &seeds, epochs, &|_| ());
-    if stops[stops.len() - 1].iter().zip(block).any(|(again, (stored, _))| again.weights != stored.weights()) {
+    if stops[stops.len() - 1].iter().zip(block).any(|(again, (results, _))| again.weights != results.weights()) {
         return Err(Error::Failed(
             "training again does not give the stored solutions; `candle` does so only on the machine that made them"
                 .to_owned(),

@@ -6,11 +6,15 @@ use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::limits;
 use moonbayes_input::DataSettings;
 
-use super::context::Context;
-use super::open_run::OpenRun;
-use super::publish::{self, Completion};
-use super::stages::{self, Stage};
-use super::{compare, open, products, sharing};
+use super::compare;
+use super::finish;
+use crate::pipeline::Summarized;
+use crate::pipeline::context::Context;
+use crate::pipeline::open;
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::sharing;
+use crate::pipeline::stages::{self, Stage};
+use crate::pipeline::write;
 use crate::report;
 use crate::report::sweep::cells::{CellResult, Sweep, SweepCell};
 use crate::settings::{Change, Settings};
@@ -66,7 +70,7 @@ fn update_around(path: &Path, context: Context, update: impl Fn(&Plan, Context) 
 pub fn withdraw_around(path: &Path, context: Context) {
     update_around(path, context, |plan, quiet| {
         let arguments: Vec<String> = plan.arguments().iter().map(|flag| plan.without_folders(flag)).collect();
-        let files = products::draw(&report::sweep::withdrawn(&arguments), &[], report::Layout::Report, quiet)?;
+        let files = write::render(&report::sweep::withdrawn(&arguments), &[], report::Layout::Report, quiet)?;
         plan.derived(&plan.folder.lock()?).replace(FILES, &plan.basis(), &files)
     });
 }
@@ -76,7 +80,7 @@ pub fn renew_around(path: &Path, context: Context) {
     update_around(path, context, |plan, quiet| {
         let row = |index: usize| {
             let open_run = open::existing(&plan.path(&plan.cells[index]), &[], quiet);
-            plan.row(index, open_run.and_then(|open_run| publish::current(&open_run)))
+            plan.row(index, open_run.and_then(|open_run| finish::as_it_is(&open_run)))
         };
         context.timed("sweep", 1, |_| {
             plan.publish(&plan.sweep((0..plan.cells.len()).map(row).collect::<Result<_>>()?), quiet)
@@ -332,9 +336,9 @@ impl Plan {
     }
 
     /// A cell's row of the table.
-    fn row(&self, index: usize, outcome: Result<Completion>) -> Result<SweepCell> {
+    fn row(&self, index: usize, outcome: Result<Summarized>) -> Result<SweepCell> {
         let values = self.cells[index].clone();
-        let (result, error) = match outcome.and_then(Completion::or_failure) {
+        let (result, error) = match outcome.and_then(Summarized::or_failure) {
             Ok(done) => (Some(CellResult::from_summary(&done.summary, &done.advisor, &self.settings(&values)?)), None),
             // A full disk would fail every cell alike.
             Err(error @ Error::Io { .. }) => return Err(error),
@@ -377,7 +381,7 @@ impl Plan {
         let sweep = &sweep;
         let arguments: Vec<String> = self.arguments().iter().map(|flag| self.without_folders(flag)).collect();
         let mut files =
-            products::draw(&report::sweep::page(sweep, &self.base, &arguments), &[], report::Layout::Report, context)?;
+            write::render(&report::sweep::page(sweep, &self.base, &arguments), &[], report::Layout::Report, context)?;
         files.push(("sweep.csv".to_owned(), report::sweep::table(sweep).csv()));
         self.derived(&self.folder.lock()?).replace(FILES, &self.basis(), &files)
     }

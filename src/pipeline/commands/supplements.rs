@@ -6,37 +6,39 @@ use moonbayes_paper::analysis::clusters::Clustered;
 use moonbayes_paper::measure::calibration;
 use moonbayes_paper::measure::lemma::{self, LemmaTest};
 
-use super::open_run::{OpenRun, Probe};
-use super::products::{CALIBRATION, LEMMA};
-use super::{publish, stages};
+use super::finish;
+use crate::pipeline::outputs::{CALIBRATION, LEMMA};
+use crate::pipeline::stages;
+use crate::pipeline::{OpenRun, Supplement, write};
 use crate::report::{self, doubts, flattened};
 
 /// The calibration uses so many solutions, spread evenly from the lowest loss to the highest.
 const CALIBRATED: usize = 6;
 
-pub fn calibrate(open_run: &OpenRun) -> Result<Probe> {
-    let stored = stages::read_trained(open_run)?;
-    let mut finite_solutions = stored.finite_solutions();
+pub fn calibrate(open_run: &OpenRun) -> Result<Supplement> {
+    let results = stages::read_trained(open_run)?;
+    let mut finite_solutions = results.finite_solutions();
     finite_solutions.sort_by(|a, b| a.loss.total_cmp(&b.loss));
     let count = CALIBRATED.min(finite_solutions.len());
     let centres: Vec<_> = (0..count)
         .map(|i| finite_solutions[(2 * i + 1) * finite_solutions.len() / (2 * count)])
         .map(|solution| (solution.seed(), solution.weights()))
         .collect();
-    let plan = stages::llc::plan(open_run, &stored)?;
+    let plan = stages::llc::plan(open_run, &results)?;
     let settings = &plan.settings;
     let total = count as u64 * calibration::ticks(settings);
     let calibration = open_run
         .context
         .timed("calibrate", total, |tick| calibration::calibrate(&*open_run.engine, &plan, &centres, tick));
-    let probe = Probe { json: flattened(&calibration), page: report::probes::calibration(&calibration, settings) };
-    open_run.deliver_probe(&CALIBRATION, &probe, Vec::new())?;
-    publish::renew_report(open_run)?;
-    Ok(probe)
+    let supplement =
+        Supplement { json: flattened(&calibration), page: report::supplements::calibration(&calibration, settings) };
+    write::supplement(open_run, &CALIBRATION, &supplement, Vec::new())?;
+    finish::after_a_supplement(open_run)?;
+    Ok(supplement)
 }
 
 /// Tests so many `members` of each cluster, for `length` epochs of SGD and as many moves of HMC.
-pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<Probe> {
+pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<Supplement> {
     let settings = &open_run.run.settings;
     require!(
         !open_run.run.is_imported(),
@@ -46,8 +48,8 @@ pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<P
         settings.sgd.is_plain(),
         "the lemma's D is defined for plain SGD only; train a run without sgd.momentum or Adam"
     );
-    let stored = stages::read_trained(open_run)?;
-    let (experiment, finite_solutions) = (stored.experiment(open_run), stored.finite_solutions());
+    let results = stages::read_trained(open_run)?;
+    let (experiment, finite_solutions) = (results.experiment(open_run), results.finite_solutions());
     let clustered = Clustered::new(&experiment)
         .map_err(|why| Error::Input(doubts::no_clusters(why, &open_run.advisor()).finding))?;
     let chosen: Vec<Vec<usize>> =
@@ -66,10 +68,12 @@ pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<P
         };
         parallel::map(&chosen, |members| parallel::map(members, test))
     });
-    let advisor = stored.advisor(open_run);
-    let probe =
-        |advisor: &_| Probe { json: flattened(&tests), page: report::probes::lemma(&tests, advisor, members, length) };
-    open_run.deliver_probe(&LEMMA, &probe(&advisor.inside()), Vec::new())?;
-    publish::renew_report(open_run)?;
-    Ok(probe(&advisor))
+    let advisor = results.advisor(open_run);
+    let supplement = |advisor: &_| Supplement {
+        json: flattened(&tests),
+        page: report::supplements::lemma(&tests, advisor, members, length),
+    };
+    write::supplement(open_run, &LEMMA, &supplement(&advisor.inside()), Vec::new())?;
+    finish::after_a_supplement(open_run)?;
+    Ok(supplement(&advisor))
 }

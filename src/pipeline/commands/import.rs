@@ -10,11 +10,11 @@ use moonbayes_input::batch::{Batch, Incoming};
 use moonbayes_paper::dynamics::sgd::Trajectory;
 use moonbayes_paper::measure::solution::{Provenance, Solution};
 
-use super::context::Context;
 use super::numbering::{NewNetwork, number_chains, number_singles};
-use super::open_run::OpenRun;
 use super::sources::{self, Sources};
-use super::stages::{self, Stage, train};
+use crate::pipeline::context::Context;
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::{self, Stage, train};
 use crate::settings::Change;
 use crate::store::Run;
 use crate::store::cache_key::{self, Signature};

@@ -11,9 +11,9 @@ use moonbayes_input::table;
 use moonbayes_input::units::{self, Units};
 use ndarray::Axis;
 
-use super::open_run::OpenRun;
-use super::reference;
-use super::stages::{self, Stage, train};
+use super::checked_draws;
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::{self, Stage, train};
 use crate::report::doubts;
 use crate::store::folder::resolved;
 use crate::store::{csv_files, exports};
@@ -54,16 +54,16 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, how: &Predict) -> R
         out.display()
     );
     exports::check(out, &open_run.run.folder, "predict", exports::matches_checksum, how.force)?;
-    let stored = stages::read_once(open_run, |stored| {
-        if stored.overrun.is_none() {
-            stored.status(Stage::Smc).check(false)?;
+    let results = stages::wait_for(open_run, |results| {
+        if results.overrun.is_none() {
+            results.status(Stage::Smc).check(false)?;
         }
-        if train::is_posterior_alone(open_run, stored)? { Ok(()) } else { train::require(open_run, stored, |_| true) }
+        if train::is_posterior_alone(open_run, results)? { Ok(()) } else { train::require(open_run, results, |_| true) }
     })?;
-    let experiment = stored.experiment(open_run);
+    let experiment = results.experiment(open_run);
     // Solutions need no posterior, so one that does not fit the budget is simply absent.
-    let is_absent = stored.overrun.is_some() && !experiment.sgd.is_empty();
-    let posterior = if is_absent { None } else { reference::for_export(open_run, &stored, how.unchecked)? };
+    let is_absent = results.overrun.is_some() && !experiment.sgd.is_empty();
+    let posterior = if is_absent { None } else { checked_draws::for_export(open_run, &results, how.unchecked)? };
     let (mut names, mut samples) = (Vec::new(), Vec::new());
     if !experiment.sgd.is_empty() {
         let nbeta = posterior.map_or_else(|| experiment.nbeta(), Posterior::nbeta);
@@ -78,7 +78,7 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, how: &Predict) -> R
     if let [name] = names[..] {
         open_run.context.note(&format!(
             "Only the columns of `{name}` are written; `{}` computes the other side.",
-            stored.advisor(open_run).command("study")
+            results.advisor(open_run).command("study")
         ));
     }
     if units == Units::Standardized && how.units.is_none() {

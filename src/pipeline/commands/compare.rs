@@ -2,27 +2,28 @@
 
 use moonbayes_core::error::Result;
 
-use super::findings::{self, Sampling};
-use super::open_run::OpenRun;
-use super::publish::{self, Completion};
-use super::stages::{self, Results, Stage, train};
+use super::finish;
+use crate::pipeline::Summarized;
+use crate::pipeline::analysis::{self, Sampling};
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::{self, Results, Stage, train};
 use crate::report::doubts::{self, Severity};
 use crate::report::{self, Element};
 
 /// Every stage that is missing or out of date, then the figures, the tables and the report.
-pub fn complete(open_run: &OpenRun) -> Result<Completion> {
-    publish::with_findings(open_run, &stages::compute(open_run, &stages::ALL)?, Sampling::Allowed)
+pub fn complete(open_run: &OpenRun) -> Result<Summarized> {
+    finish::with_findings(open_run, &stages::compute(open_run, &stages::ALL)?, Sampling::Allowed)
 }
 
 /// The same, but what the two answers need comes first, and `tell` gets them before the rest is begun.
-pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>)) -> Result<Completion> {
+pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>)) -> Result<Summarized> {
     stages::check(open_run, &stages::ALL)?;
-    let stored = stages::compute(open_run, &[Stage::Train, Stage::Smc])?;
-    if !stored.finite_solutions().is_empty() {
-        let experiment = stored.experiment(open_run);
-        let answers = findings::answers(open_run, &stored, &experiment);
-        let overview = stored.overview(open_run, &experiment);
-        let advisor = stages::advisor(open_run, &stored);
+    let results = stages::compute(open_run, &[Stage::Train, Stage::Smc])?;
+    if !results.finite_solutions().is_empty() {
+        let experiment = results.experiment(open_run);
+        let answers = analysis::answers(open_run, &results, &experiment);
+        let overview = results.overview(open_run, &experiment);
+        let advisor = stages::advisor(open_run, &results);
         // What undermines the answers comes before them. The data's doubts have been announced already.
         let mut grave = Vec::from_iter(answers.checks.as_ref().and_then(|checks| doubts::of_checks(checks, &advisor)));
         grave.extend(doubts::of_stages(&overview, &advisor));
@@ -31,53 +32,54 @@ pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>
             tell(report::answers(&answers, &overview, &advisor));
         }
     }
-    drop(stored);
+    drop(results);
     complete(open_run)
 }
 
 /// Compares what the run holds, and samples nothing. With `strict`, a stage that has not run is an error and not just a
 /// warning.
-pub fn report(open_run: &OpenRun, strict: bool) -> Result<Completion> {
-    publish::with_findings(open_run, &comparable(open_run, strict, &[])?, Sampling::Forbidden)
+pub fn report(open_run: &OpenRun, strict: bool) -> Result<Summarized> {
+    finish::with_findings(open_run, &comparable(open_run, strict, &[])?, Sampling::Forbidden)
 }
 
 /// The same, but it first computes what the solutions' comparison needs and no shard has begun, unless it is `strict`. A
 /// posterior of this release also gets any more work that it needs, which shards leave undone.
-pub fn compare(open_run: &OpenRun, strict: bool) -> Result<Completion> {
+pub fn compare(open_run: &OpenRun, strict: bool) -> Result<Summarized> {
     let ours = if strict { &[][..] } else { &[Stage::Llc, Stage::Smc, Stage::Sgld] };
-    let stored = comparable(open_run, strict, ours)?;
-    let smc = stored.status(Stage::Smc);
+    let results = comparable(open_run, strict, ours)?;
+    let smc = results.status(Stage::Smc);
     let may_go_on =
         smc.is_done() && !smc.is_old && smc.signature.is_some_and(|made_by| made_by.engine == open_run.context.engine);
     let is_wanted = |&stage: &Stage| match stage {
         Stage::Smc if may_go_on => true,
         Stage::Sgld if strict => may_go_on && open_run.run.problem.learns_noise(),
-        _ => ours.contains(&stage) && stored.is_left_to_compute(stage),
+        _ => ours.contains(&stage) && results.is_left_to_compute(stage),
     };
     let wanted: Vec<Stage> = stages::ALL.into_iter().filter(is_wanted).collect();
     if wanted.is_empty() {
-        return publish::with_findings(open_run, &stored, Sampling::Allowed);
+        return finish::with_findings(open_run, &results, Sampling::Allowed);
     }
-    drop(stored);
-    publish::with_findings(open_run, &stages::compute(open_run, &wanted)?, Sampling::Allowed)
+    drop(results);
+    finish::with_findings(open_run, &stages::compute(open_run, &wanted)?, Sampling::Allowed)
 }
 
 /// The stages that are `to_be_computed` need not be there.
 fn comparable(open_run: &OpenRun, strict: bool, to_be_computed: &[Stage]) -> Result<Results> {
     stages::check_k(open_run)?;
-    stages::read_once(open_run, |stored| stages::check_comparable(open_run, stored, strict, to_be_computed))
+    stages::wait_for(open_run, |results| stages::check_comparable(open_run, results, strict, to_be_computed))
 }
 
 /// The posterior, computed unless it is only to be gathered. The report shows any comparison that the run has, but none
 /// is made for it.
-pub(super) fn of_the_posterior(open_run: &OpenRun, gather_only: bool) -> Result<Completion> {
-    let is_there =
-        |stored: &Results| if stored.overrun.is_some() { Ok(()) } else { stored.status(Stage::Smc).require(|_| true) };
-    let stored =
-        if gather_only { stages::read_once(open_run, is_there)? } else { stages::compute(open_run, &[Stage::Smc])? };
-    if train::is_posterior_alone(open_run, &stored)? {
-        return publish::with_findings(open_run, &stored, Sampling::Forbidden);
+pub(super) fn of_the_posterior(open_run: &OpenRun, gather_only: bool) -> Result<Summarized> {
+    let is_there = |results: &Results| {
+        if results.overrun.is_some() { Ok(()) } else { results.status(Stage::Smc).require(|_| true) }
+    };
+    let results =
+        if gather_only { stages::wait_for(open_run, is_there)? } else { stages::compute(open_run, &[Stage::Smc])? };
+    if train::is_posterior_alone(open_run, &results)? {
+        return finish::with_findings(open_run, &results, Sampling::Forbidden);
     }
     open_run.commit()?;
-    publish::report(open_run, &stored, findings::recall(open_run, &stored))
+    finish::with_report(open_run, &results, analysis::recall(open_run, &results))
 }

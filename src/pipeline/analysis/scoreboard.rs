@@ -6,29 +6,34 @@ use moonbayes_core::error::Result;
 use moonbayes_core::model::draws::Draws;
 use moonbayes_core::model::method::Form;
 use moonbayes_core::posterior::Posterior;
-use moonbayes_paper::analysis::Experiment;
 
-use super::open_run::OpenRun;
-use super::stages::{Results, Stage};
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::{Results, Stage};
 use crate::store::cache_key::fingerprint_of;
 use crate::store::methods;
 use crate::summary::scoreboard::{Kind, Row, ranked};
 
-pub(super) fn cache_of(method: &str) -> String {
+pub fn cache_of(method: &str) -> String {
     format!("method-{}", methods::key(method))
+}
+
+/// The rows, if the run keeps a scoreboard.
+pub fn if_judged(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
+    if open_run.run.contents.judged { rows(open_run, results) } else { Ok(Vec::new()) }
 }
 
 /// Nearest first. There are none until the run has tried for its posterior. If that is withheld, the rows have only what
 /// does not need it.
-pub(super) fn rows(open_run: &OpenRun, stored: &Results, experiment: &Experiment) -> Result<Vec<Row>> {
+pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
+    let experiment = &results.experiment(open_run);
     let (problem, posterior) = (experiment.problem, experiment.posterior);
-    if experiment.checks.is_none() && stored.overrun.is_none() {
+    if experiment.checks.is_none() && results.overrun.is_none() {
         return Ok(Vec::new());
     }
     // `checksum` is that of the draws that are compared.
     let cached = |name: &str, checksum: String, compare: &dyn Fn() -> Option<Comparison>| {
         let mut cache_key = open_run.run.cache_key(&["likelihood."], &[]);
-        cache_key.extend(stored.posterior_cache_key());
+        cache_key.extend(results.posterior_cache_key());
         cache_key.insert("draws".to_owned(), checksum);
         open_run.run.folder.cache(name, &cache_key).get_or(|| open_run.context.timed("judge", 1, |_| compare()))
     };
@@ -49,7 +54,7 @@ pub(super) fn rows(open_run: &OpenRun, stored: &Results, experiment: &Experiment
 
     let solutions = if open_run.run.is_imported() { "imported" } else { "sgd" };
     for (name, stage, draws) in [(solutions, Stage::Train, &experiment.sgd), ("sgld", Stage::Sgld, &experiment.sgld)] {
-        if stored.status(stage).is_done() && !draws.is_empty() {
+        if results.status(stage).is_done() && !draws.is_empty() {
             let compare = || compare(&Side::new(problem, draws, Form::Weights, problem.shared_noise(nbeta)));
             let found = cached(&format!("row-{name}"), fingerprint_of(draws.networks.iter().copied()), &compare);
             rows.extend(found.map(|comparison| Row::new(name, Kind::Run, comparison)));

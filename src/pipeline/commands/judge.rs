@@ -6,13 +6,15 @@ use moonbayes_core::error::{Result, require};
 use moonbayes_input::chains::Axes;
 use moonbayes_input::method::Entry;
 
-use super::context::Context;
-use super::open::open;
-use super::products::{self, REPORT};
-use super::publish::Completion;
+use super::compare;
 use super::sources::{self, Sources};
-use super::stages::Stage;
-use super::{compare, scoreboard, stages};
+use crate::pipeline::Summarized;
+use crate::pipeline::analysis::scoreboard;
+use crate::pipeline::context::Context;
+use crate::pipeline::open::open;
+use crate::pipeline::outputs::{self, REPORT};
+use crate::pipeline::stages;
+use crate::pipeline::stages::Stage;
 use crate::report;
 use crate::settings::Change;
 use crate::store::folder::Purpose;
@@ -33,7 +35,7 @@ pub fn judge(
     Judging { entries, forget, layers, axes }: &Judging,
     changes: &[Change],
     context: Context,
-) -> Result<Completion> {
+) -> Result<Summarized> {
     let mut open_run = if Purpose::Run.is_that_of(path) {
         open(path, changes, context)?
     } else {
@@ -67,10 +69,10 @@ pub fn judge(
     open_run.commit_under(&lock)?;
     // The report must not outlive its methods, but most of its pictures will do again.
     open_run.pictures();
-    if products::derived(&open_run.run, &lock).has(REPORT.name) {
+    if outputs::has_report(&open_run.run, &lock) {
         open_run.say_report_is_removed()?;
     }
-    open_run.deliver_under(&lock, &[(&REPORT, &[])])?;
+    outputs::replace(&open_run.run, &lock, &REPORT, &[])?;
     for name in forget {
         methods::forget(&lock, name).and_then(|()| open_run.run.folder.forget(&scoreboard::cache_of(name)))?;
         context.note(&format!("Forgot `{name}`."));

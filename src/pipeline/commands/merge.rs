@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_paper::seeds::Seeds;
 
-use super::context::Context;
-use super::open;
-use super::open_run::OpenRun;
-use super::stages::{self, Stage};
+use crate::pipeline::context::Context;
+use crate::pipeline::open;
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::{self, Stage};
 use crate::store::chunks::ChunkDir;
 use crate::store::folder::Purpose;
 use crate::store::{cache_key, solutions};

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_input::splits::have_the_same_rows;
 
-use super::context::Context;
-use super::open_run::OpenRun;
-use super::stages::{self, Stage};
-use super::{open, products, scoreboard};
+use crate::pipeline::analysis::scoreboard;
+use crate::pipeline::context::Context;
+use crate::pipeline::open;
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::{self, Stage};
+use crate::pipeline::write;
 use crate::report;
 use crate::settings::FORMAT;
 use crate::store::cache_key::{self, CacheKey};
@@ -43,7 +45,7 @@ pub fn gather(out: &Path, paths: &[PathBuf], context: Context) -> Result<Splits>
 
     let Run { problem, settings, .. } = &open_runs[0].run;
     let subject = report::problem_in_words(&DataOverview::from_problem(problem), settings, problem.parameters());
-    let mut files = products::draw(&report::splits::page(&splits, &subject), &[], report::Layout::Report, context)?;
+    let mut files = write::render(&report::splits::page(&splits, &subject), &[], report::Layout::Report, context)?;
     files.push((csv_files::SUMMARY.to_owned(), csv_files::json(&report::splits::json(&splits))));
     let lock = folder.lock()?;
     folder.save_settings(&format!("format = {FORMAT}\n"))?;
@@ -101,15 +103,14 @@ fn link(from: &Path, run: &Run) -> Option<String> {
 }
 
 fn split(open_run: &OpenRun, name: String, out: &Path) -> Result<Split> {
-    let stored = stages::read(open_run)?;
-    if stored.overrun.is_none() {
-        stored.status(Stage::Smc).require(|_| true)?;
+    let results = stages::read_and_check(open_run)?;
+    if results.overrun.is_none() {
+        results.status(Stage::Smc).require(|_| true)?;
     }
-    let experiment = stored.experiment(open_run);
     Ok(Split {
         name,
         link: link(out, &open_run.run),
-        rows: scoreboard::rows(open_run, &stored, &experiment)?,
-        is_withheld: experiment.posterior.is_none(),
+        rows: scoreboard::rows(open_run, &results)?,
+        is_withheld: results.posterior().is_none(),
     })
 }

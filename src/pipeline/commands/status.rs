@@ -5,10 +5,12 @@ use std::path::Path;
 use moonbayes_core::error::Result;
 use serde::Serialize;
 
-use super::inventory::{Compared, Inventory};
-use super::open_run::OpenRun;
-use super::stages::{self, Results, StageStatus};
-use super::{Context, findings, open};
+use crate::pipeline::Context;
+use crate::pipeline::analysis;
+use crate::pipeline::open;
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::{self, Results, StageStatus};
+use crate::pipeline::status_cache::{Compared, StatusCache};
 use crate::settings::Change;
 use crate::store::chunks::ChunkDir;
 use crate::store::{Importing, Run};
@@ -45,20 +47,23 @@ impl StatusLine {
 /// The store is read only if it, or the settings, have changed since a command last read it.
 pub fn status(path: &Path, changes: &[Change], context: Context) -> Result<Vec<StatusLine>> {
     if let Ok(run) = Run::open(path, changes, Importing::Nothing)
-        && let Some(inventory) = Inventory::recall(&run)
+        && let Some(status_cache) = StatusCache::recall(&run)
     {
-        return lines(&OpenRun::new(run, context), inventory);
+        return lines(&OpenRun::new(run, context), status_cache);
     }
     let open_run = open::existing(path, changes, context)?;
-    let stored = stages::read(&open_run)?;
-    lines(&open_run, Inventory::from_results(&stored, findings::recall(&open_run, &stored).as_ref()))
+    let results = stages::read(&open_run)?;
+    let findings = analysis::recall(&open_run, &results);
+    let analysis = findings.as_ref().map(|found| &found.analysis);
+    let paper = findings.as_ref().and_then(|found| found.paper.as_ref());
+    lines(&open_run, StatusCache::new(&results, analysis, paper))
 }
 
-fn lines(open_run: &OpenRun, inventory: Inventory) -> Result<Vec<StatusLine>> {
+fn lines(open_run: &OpenRun, status_cache: StatusCache) -> Result<Vec<StatusLine>> {
     open_run.warn_of_data_files();
-    let mut stored = Results::default();
-    inventory.statuses.into_iter().for_each(|status| stored.set_status(open_run, status));
-    let (whole, mut ready) = (stored.advisor(open_run).command("study"), true);
+    let mut results = Results::default();
+    status_cache.statuses.into_iter().for_each(|status| results.set_status(open_run, status));
+    let (whole, mut ready) = (results.advisor(open_run).command("study"), true);
     let of_stage = |status: &StageStatus| {
         let stage = status.stage.about().name;
         // A stage's own command would be refused while one before it is lacking.
@@ -80,8 +85,8 @@ fn lines(open_run: &OpenRun, inventory: Inventory) -> Result<Vec<StatusLine>> {
             ),
         })
     };
-    let mut all: Vec<StatusLine> = stored.statuses.iter().map(of_stage).collect::<Result<_>>()?;
-    all.push(match inventory.compared {
+    let mut all: Vec<StatusLine> = results.statuses.iter().map(of_stage).collect::<Result<_>>()?;
+    all.push(match status_cache.compared {
         Some(Compared { answers, verdict }) => {
             let answers = answers.map(|[posterior, tempered]| {
                 format!("posterior: {}; tempered: {}", name_of(posterior), name_of(tempered))
@@ -93,7 +98,7 @@ fn lines(open_run: &OpenRun, inventory: Inventory) -> Result<Vec<StatusLine>> {
                 detail: answers.into_iter().chain(verdict).collect::<Vec<_>>().join("; "),
             }
         }
-        None => StatusLine::undone("compare", findings::were_ever_made(open_run), &whole),
+        None => StatusLine::undone("compare", analysis::was_ever_made(open_run), &whole),
     });
     Ok(all)
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use moonbayes_core::error::Result;
 use moonbayes_paper::wells::{Wells, WellsSettings};
 
-use super::context::Context;
-use super::products;
+use crate::pipeline::context::Context;
+use crate::pipeline::write;
 use crate::report;
 use crate::settings::FORMAT;
 use crate::store::csv_files;
@@ -16,7 +16,7 @@ use crate::store::folder::{Folder, Purpose};
 pub fn run(path: &Path, settings: &WellsSettings, context: Context) -> Result<Wells> {
     let folder = Folder::open(path, Purpose::Wells)?;
     let wells = Wells::solve(settings)?;
-    let mut files = products::draw(&report::wells::page(&wells, settings), &[], report::Layout::Report, context)?;
+    let mut files = write::render(&report::wells::page(&wells, settings), &[], report::Layout::Report, context)?;
     files.push((csv_files::SUMMARY.to_owned(), csv_files::json(&report::wells::json(&wells))));
     files.push(("evolution.csv".to_owned(), report::wells::evolution(wells.at_order(settings.order)).csv()));
     let lock = folder.lock()?;

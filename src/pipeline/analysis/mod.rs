@@ -1,5 +1,8 @@
 //! The answers to the study's questions, in parts that are each cached by what they depend on.
 
+pub mod llc_check;
+pub mod scoreboard;
+
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
@@ -11,10 +14,9 @@ use moonbayes_paper::analysis::paper::Paper;
 use moonbayes_paper::analysis::paper::precision::MassEstimator;
 use moonbayes_paper::analysis::results::{Analysis, Answers};
 
-use super::llc_check;
-use super::open_run::OpenRun;
-use super::stages::smc::{self, Batch};
-use super::stages::{Results, Stage};
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::smc::{self, Batch};
+use crate::pipeline::stages::{Results, Stage};
 use crate::store::Cache;
 
 /// Whether a command may sample the replicates that the intervals of the cluster masses need.
@@ -50,16 +52,16 @@ const PAPER: Part = Part { name: "paper", unused: &["report."] };
 
 impl Part {
     /// It also depends on whatever the `detail` says.
-    fn cache<'a>(&self, open_run: &'a OpenRun, stored: &Results, detail: impl Debug) -> Cache<'a> {
+    fn cache<'a>(&self, open_run: &'a OpenRun, results: &Results, detail: impl Debug) -> Cache<'a> {
         let is_used =
             |stage: Stage| !self.unused.iter().any(|prefix| prefix.strip_suffix('.') == Some(stage.about().name));
         let mut cache_key = open_run.run.cache_key(&[""], &[self.unused, &["smc.tolerance", "smc.budget"]].concat());
-        cache_key.extend(stored.posterior_cache_key());
-        for status in stored.statuses.iter().filter(|status| is_used(status.stage)) {
+        cache_key.extend(results.posterior_cache_key());
+        for status in results.statuses.iter().filter(|status| is_used(status.stage)) {
             cache_key
                 .insert(status.stage.about().name.to_owned(), format!("{} {:?}", status.present, status.signature));
         }
-        cache_key.insert("solutions".to_owned(), stored.fingerprint());
+        cache_key.insert("solutions".to_owned(), results.fingerprint());
         cache_key.insert("chains".to_owned(), format!("{:?}", open_run.run.contents.chains));
         cache_key.insert("features".to_owned(), open_run.run.problem.data.train.names.join(","));
         cache_key.insert("detail".to_owned(), format!("{detail:?}"));
@@ -68,42 +70,42 @@ impl Part {
 }
 
 /// Whether the run has ever had findings, under any settings.
-pub(super) fn were_ever_made(open_run: &OpenRun) -> bool {
+pub fn was_ever_made(open_run: &OpenRun) -> bool {
     open_run.run.folder.remembers(PAPER.name)
 }
 
 /// The findings, if they have been worked out for what the run holds now.
-pub(super) fn recall(open_run: &OpenRun, stored: &Results) -> Option<Findings> {
-    let (clusters, twins, diffusion) = ANALYSIS.cache(open_run, stored, ()).read()?;
-    let analysis = Analysis { answers: ANSWERS.cache(open_run, stored, ()).read()?, clusters, twins, diffusion };
-    Some(Findings { paper: paper_cache(open_run, stored, &analysis).read()?, analysis })
+pub fn recall(open_run: &OpenRun, results: &Results) -> Option<Findings> {
+    let (clusters, twins, diffusion) = ANALYSIS.cache(open_run, results, ()).read()?;
+    let analysis = Analysis { answers: ANSWERS.cache(open_run, results, ()).read()?, clusters, twins, diffusion };
+    Some(Findings { paper: paper_cache(open_run, results, &analysis).read()?, analysis })
 }
 
 /// The findings, of which any part that is not cached is worked out.
-pub(super) fn find(open_run: &OpenRun, stored: &Results, sampling: Sampling) -> Result<Findings> {
-    let experiment = stored.experiment(open_run);
-    let analysis = analysis(open_run, stored, &experiment, sampling)?;
-    let paper = paper_cache(open_run, stored, &analysis).get_or(|| {
+pub fn compute(open_run: &OpenRun, results: &Results, sampling: Sampling) -> Result<Findings> {
+    let experiment = results.experiment(open_run);
+    let analysis = analysis(open_run, results, &experiment, sampling)?;
+    let paper = paper_cache(open_run, results, &analysis).get_or(|| {
         let clusters = analysis.clusters.as_ref().ok()?;
-        let survey = survey(open_run, stored, &experiment, &analysis.answers);
+        let survey = survey(open_run, results, &experiment, &analysis.answers);
         Some(open_run.context.timed("temper", 1, |_| Paper::compute(&experiment, clusters, &survey)))
     });
     Ok(Findings { analysis, paper })
 }
 
-fn paper_cache<'a>(open_run: &'a OpenRun, stored: &Results, analysis: &Analysis) -> Cache<'a> {
-    PAPER.cache(open_run, stored, analysis.smc().map(|smc| smc.masses().replicates()))
+fn paper_cache<'a>(open_run: &'a OpenRun, results: &Results, analysis: &Analysis) -> Cache<'a> {
+    PAPER.cache(open_run, results, analysis.smc().map(|smc| smc.masses().replicates()))
 }
 
-pub(super) fn answers(open_run: &OpenRun, stored: &Results, experiment: &Experiment) -> Answers {
-    open_run.cached(ANSWERS.cache(open_run, stored, ()), || {
+pub fn answers(open_run: &OpenRun, results: &Results, experiment: &Experiment) -> Answers {
+    open_run.cached(ANSWERS.cache(open_run, results, ()), || {
         open_run.context.timed("answers", 1, |_| Answers::compute(experiment))
     })
 }
 
-fn analysis(open_run: &OpenRun, stored: &Results, experiment: &Experiment, sampling: Sampling) -> Result<Analysis> {
-    let cache = ANALYSIS.cache(open_run, stored, ());
-    let mut answers = answers(open_run, stored, experiment);
+fn analysis(open_run: &OpenRun, results: &Results, experiment: &Experiment, sampling: Sampling) -> Result<Analysis> {
+    let cache = ANALYSIS.cache(open_run, results, ());
+    let mut answers = answers(open_run, results, experiment);
     if let Some((clusters, twins, diffusion)) = open_run.recalled(&cache) {
         let analysis = Analysis { answers, clusters, twins, diffusion };
         if sampling == Sampling::Forbidden || !analysis.lacks_replicates() {
@@ -114,8 +116,8 @@ fn analysis(open_run: &OpenRun, stored: &Results, experiment: &Experiment, sampl
     let clustered = Clustered::new(experiment);
     let (llc_checks, smc) = match &clustered {
         Ok(clustered) => (
-            llc_check::by_cluster(open_run, stored, clustered)?,
-            masses(open_run, stored, clustered, &answers, sampling)?,
+            llc_check::by_cluster(open_run, results, clustered)?,
+            masses(open_run, results, clustered, &answers, sampling)?,
         ),
         Err(_) => (BTreeMap::new(), None),
     };
@@ -128,7 +130,7 @@ fn analysis(open_run: &OpenRun, stored: &Results, experiment: &Experiment, sampl
 /// The posterior's cluster masses, with as many more replicates as their intervals need.
 fn masses(
     open_run: &OpenRun,
-    stored: &Results,
+    results: &Results,
     clustered: &Clustered,
     answers: &Answers,
     sampling: Sampling,
@@ -138,7 +140,7 @@ fn masses(
     };
     while let Some(number) = estimator.next_batch() {
         let coldest = estimator.smc.masses().coldest();
-        match smc::batch(open_run, stored, number, coldest, sampling == Sampling::Allowed)? {
+        match smc::batch(open_run, results, number, coldest, sampling == Sampling::Allowed)? {
             Batch::Sampled(batch) => estimator.add(&batch),
             Batch::Missing => return Ok(Some(SmcAnalysis { lacks_replicates: true, ..estimator.smc })),
             Batch::OutOfReach => break,
@@ -148,10 +150,10 @@ fn masses(
 }
 
 /// A sweep's cells share its parts, however they cluster.
-fn survey(open_run: &OpenRun, stored: &Results, experiment: &Experiment, answers: &Answers) -> Survey {
+fn survey(open_run: &OpenRun, results: &Results, experiment: &Experiment, answers: &Answers) -> Survey {
     let (source, settings) = (answers.smc_source(experiment), experiment.settings.cluster);
     let alternatives = |part: Part, only_k: Option<usize>| match &source {
-        Some(source) => open_run.cached(part.cache(open_run, stored, settings.kl_width), || {
+        Some(source) => open_run.cached(part.cache(open_run, results, settings.kl_width), || {
             open_run.context.timed("survey", 1, |_| survey::alternatives(experiment, source, only_k))
         }),
         None => Vec::new(),
@@ -159,7 +161,7 @@ fn survey(open_run: &OpenRun, stored: &Results, experiment: &Experiment, answers
     let own = if USUAL_K.contains(&settings.k) { Vec::new() } else { alternatives(SURVEY_AT_K, Some(settings.k)) };
     let alternatives = Survey::merged(alternatives(SURVEY, None), own);
     let counts = survey::counts_to_separate(settings.k);
-    let separation = open_run.cached(SEPARATION.cache(open_run, stored, &counts), || {
+    let separation = open_run.cached(SEPARATION.cache(open_run, results, &counts), || {
         open_run.context.timed("stability", 1, |_| survey::separation(experiment, &counts, &alternatives))
     });
     Survey { alternatives, separation }

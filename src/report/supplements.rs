@@ -10,7 +10,7 @@ use super::advice::{Advisor, MORE};
 use super::table::Cell::{Count, Estimated, Number, Text};
 use super::table::{Table, field};
 use super::{Element, Page};
-use crate::report::figures::probes;
+use crate::report::figures::supplements;
 use crate::text::{name_of, yes_or_no};
 
 pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
@@ -37,7 +37,7 @@ pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
     );
     let elements = vec![
         Element::Table(Table::new(caption, calibration.trials.iter().map(row)).saved_as("calibration")),
-        Element::Figure(probes::calibration(calibration, settings.localization)),
+        Element::Figure(supplements::calibration(calibration, settings.localization)),
         Element::Verdict(advice),
     ];
     Page::new("Calibration of the LLC", elements)
@@ -72,7 +72,7 @@ pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length
     let settled = tests.iter().flatten().filter(|test| test.settled).count();
     let mut elements = vec![
         Element::Table(Table::new(caption, rows).saved_as("lemma")),
-        Element::Figure(probes::lemma(tests)),
+        Element::Figure(supplements::lemma(tests)),
         Element::Verdict(format!(
             "The distributions of loss agree at {agreeing} of the {settled} solutions at which both have settled."
         )),

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use moonbayes_core::error::{Error, Result, input, require};
 
-use super::Context;
-use super::stages::{self, Stage};
+use crate::pipeline::Context;
+use crate::pipeline::stages::{self, Stage};
 use crate::settings::Settings;
 use crate::store::folder::Folder;
 use crate::text::name_of;

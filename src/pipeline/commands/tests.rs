@@ -1,7 +1,10 @@
 use std::path::Path;
 
-use super::stages::{self, Stage};
-use super::{Context, OpenRun, history, open};
+use super::history;
+use crate::pipeline::Context;
+use crate::pipeline::OpenRun;
+use crate::pipeline::open;
+use crate::pipeline::stages::{self, Stage};
 use crate::settings::Change;
 
 fn copy(from: &Path, to: &Path) {
@@ -32,9 +35,9 @@ fn a_later_revision_of_training_reads_the_seeds_that_are_there_and_never_mixes_w
         open_run
     };
     let trained = |changes: &[&str]| {
-        let stored = stages::compute(&opened(changes), &[Stage::Train]).unwrap();
-        let done = [Stage::Llc, Stage::Twins].map(|stage| stored.status(stage).is_done());
-        (stored.status(Stage::Train).signature.unwrap().revision, stored.solutions.len(), done)
+        let results = stages::compute(&opened(changes), &[Stage::Train]).unwrap();
+        let done = [Stage::Llc, Stage::Twins].map(|stage| results.status(stage).is_done());
+        (results.status(Stage::Train).signature.unwrap().revision, results.solutions.len(), done)
     };
     assert_eq!(trained(&[]), (1, 24, [true; 2]));
     assert!(history::history(&opened(&[]), 2, 1).is_err_and(|error| error.to_string().contains("earlier revision")));

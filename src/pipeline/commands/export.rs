@@ -12,10 +12,10 @@ use moonbayes_input::state_dict::{LOG_LIKELIHOOD, OBSERVED};
 use moonbayes_input::{DataSettings, noise};
 use serde_json::json;
 
+use super::checked_draws;
 use super::history::weights_at;
-use super::open_run::OpenRun;
-use super::reference;
-use super::stages::{self, Stage, train};
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::{self, Stage, train};
 use crate::report::doubts;
 use crate::store::exports;
 use crate::store::weights::{self, Extra};
@@ -63,30 +63,30 @@ pub fn export(open_run: &OpenRun, file: &Path, how: &Export) -> Result<usize> {
     require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
     require!(!unchecked || what == Exported::Smc, "--unchecked goes with --what smc");
     let (earlier, tempered): (Option<Vec<Vec<f32>>>, Option<Tempered>);
-    let (stored, problem) = (stages::read(open_run)?, &*open_run.run.problem);
+    let (results, problem) = (stages::read_and_check(open_run)?, &*open_run.run.problem);
     // With a learned noise, the nβ of each of the posterior's draws or that of a tempered posterior.
     let mut nbetas = Vec::new();
-    let experiment = stored.experiment(open_run);
+    let experiment = results.experiment(open_run);
     let (networks, (key, list)): (Vec<&[f32]>, _) = match what {
         Exported::Sgd => {
-            train::require(open_run, &stored, |_| true)?;
-            earlier = epoch.map(|epoch| weights_at(open_run, &stored, epoch)).transpose()?;
+            train::require(open_run, &results, |_| true)?;
+            earlier = epoch.map(|epoch| weights_at(open_run, &results, epoch)).transpose()?;
             (
                 earlier
                     .as_ref()
                     .map_or_else(|| experiment.sgd.networks.clone(), |all| all.iter().map(Vec::as_slice).collect()),
-                ("seeds", json!(stored.finite_seeds())),
+                ("seeds", json!(results.finite_seeds())),
             )
         }
         Exported::Sgld => {
-            stored.status(Stage::Sgld).require(|_| true)?;
+            results.status(Stage::Sgld).require(|_| true)?;
             require!(!experiment.chains.is_empty(), "every SGLD chain diverged; lower sgld.step");
             let indices: Vec<u64> = experiment.chains.iter().map(|chain| chain.index).collect();
             (experiment.sgld.networks.clone(), ("chains", json!(indices)))
         }
         Exported::Smc => {
-            let posterior = reference::for_export(open_run, &stored, unchecked)?;
-            stored.status(Stage::Smc).require(|_| true)?;
+            let posterior = checked_draws::for_export(open_run, &results, unchecked)?;
+            results.status(Stage::Smc).require(|_| true)?;
             let posterior = posterior.expect("every replicate is there");
             let at = |nbeta| {
                 open_run
@@ -96,8 +96,8 @@ pub fn export(open_run: &OpenRun, file: &Path, how: &Export) -> Result<usize> {
             };
             tempered = nbeta.map(at).transpose()?;
             if let Some(failure) = tempered.as_ref().and_then(|tempered| tempered.checks.failure()) {
-                let doubt = doubts::unsound_elsewhere(&failure, &stages::advisor(open_run, &stored));
-                reference::refuse_unless(unchecked, open_run, &doubt)?;
+                let doubt = doubts::unsound_elsewhere(&failure, &stages::advisor(open_run, &results));
+                checked_draws::refuse_unless(unchecked, open_run, &doubt)?;
             }
             if problem.learns_noise() {
                 nbetas = nbeta.map_or_else(|| posterior.reference().nbetas.to_vec(), |nbeta| vec![nbeta]);

@@ -1,10 +1,11 @@
 //! What a run held when a command last read it all, kept so that `status` need not read it again.
 
 use moonbayes_core::two_sample::Answer;
+use moonbayes_paper::analysis::paper::Paper;
 use moonbayes_paper::analysis::paper::verdict::Outcome;
+use moonbayes_paper::analysis::results::Analysis;
 use serde::{Deserialize, Serialize};
 
-use super::findings::Findings;
 use super::stages::{Results, StageStatus};
 use crate::store::Run;
 use crate::store::cache_key::CacheKey;
@@ -13,7 +14,7 @@ use crate::store::chunks::Listing;
 const CACHE: &str = "inventory";
 
 #[derive(Serialize, Deserialize)]
-pub struct Inventory {
+pub struct StatusCache {
     pub statuses: Vec<StageStatus>,
     /// Absent without a comparison that is up to date.
     pub compared: Option<Compared>,
@@ -34,13 +35,13 @@ fn cache_key(run: &Run) -> CacheKey {
     cache_key
 }
 
-impl Inventory {
-    pub fn from_results(stored: &Results, findings: Option<&Findings>) -> Self {
-        let compared = findings.map(|Findings { analysis, paper }| Compared {
+impl StatusCache {
+    pub fn new(results: &Results, analysis: Option<&Analysis>, paper: Option<&Paper>) -> Self {
+        let compared = analysis.map(|analysis| Compared {
             answers: analysis.answers.direct.as_ref().map(|direct| [direct.posterior.answer, direct.tempered.answer]),
-            verdict: paper.as_ref().map(|paper| paper.audit.verdict.tempered.outcome),
+            verdict: paper.map(|paper| paper.audit.verdict.tempered.outcome),
         });
-        Self { statuses: stored.statuses.clone(), compared, listings: stored.listings.clone() }
+        Self { statuses: results.statuses.clone(), compared, listings: results.listings.clone() }
     }
 
     pub fn remember(&self, run: &Run) {

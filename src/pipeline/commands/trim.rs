@@ -3,8 +3,8 @@
 use moonbayes_core::error::{Result, require};
 use moonbayes_paper::seeds::Seeds;
 
-use super::open_run::OpenRun;
-use super::stages::train;
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::train;
 use crate::store::chunks::ChunkDir;
 use crate::store::{cache_key, solutions};
 
@@ -48,7 +48,7 @@ pub fn trim(open_run: &mut OpenRun, trim: &Trim) -> Result<usize> {
     let folder = open_run.run.folder.clone();
     let lock = folder.lock()?;
     if lock.is_busy()? || folder.settings()? != open_run.run.saved {
-        return Err(super::sharing::in_use(&folder, "the seeds and epochs that it has"));
+        return Err(crate::pipeline::sharing::in_use(&folder, "the seeds and epochs that it has"));
     }
     let contents = &mut open_run.run.contents;
     contents.hide(lengths.iter().flat_map(|length| length.seeds.iter().copied()).filter(|&seed| !seeds.has(seed)));

@@ -12,10 +12,10 @@ use moonbayes_input::chains::{self, Axes};
 use moonbayes_input::reading::{self, ImportedDraws};
 use moonbayes_input::{DataSettings, predictions, read_tensors, state_dict};
 
-use super::context::Context;
-use super::open::{self, open_for};
-use super::open_run::OpenRun;
-use super::stages;
+use crate::pipeline::context::Context;
+use crate::pipeline::open::{self, open_for};
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages;
 use crate::report::misreading::refusal;
 use crate::settings::{Change, is_of_the_model};
 use crate::store::cache_key::CacheKey;
@@ -140,8 +140,8 @@ fn solutions_of(other: &OpenRun, problem: &Problem) -> Result<Batch> {
         "the networks of {} have other features, classes or targets than this run's data",
         other.run.path().display()
     );
-    let stored = stages::read_trained(other)?;
-    let draws = stored.experiment(other).sgd;
+    let results = stages::read_trained(other)?;
+    let draws = results.experiment(other).sgd;
     let mut shape = Shape::from_network(&other.run.problem.network);
     if other.run.is_imported() {
         // That run may only have assumed it.
@@ -149,7 +149,7 @@ fn solutions_of(other: &OpenRun, problem: &Problem) -> Result<Batch> {
     }
     Ok(Batch {
         members: draws.networks.iter().map(|weights| weights.to_vec()).collect(),
-        seeds: Some(stored.finite_seeds()),
+        seeds: Some(results.finite_seeds()),
         stack: if draws.dependence == Dependence::Chains {
             Stack::Chains(draws.group_sizes())
         } else {

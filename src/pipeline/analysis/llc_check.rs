@@ -8,45 +8,41 @@ use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck, brief_settings};
 use moonbayes_paper::measure::llc::{LlcPlan, LlcSampler};
 use moonbayes_paper::seeds::Seeds;
 
-use super::open_run::OpenRun;
-use super::stages::{Results, llc};
+use crate::pipeline::open_run::OpenRun;
+use crate::pipeline::stages::{Results, llc};
 
 /// A check for each cluster that has a quick LLC to check.
-pub(super) fn by_cluster(
-    open_run: &OpenRun,
-    stored: &Results,
-    clustered: &Clustered,
-) -> Result<BTreeMap<usize, LlcCheck>> {
-    let seeds = stored.finite_seeds();
+pub fn by_cluster(open_run: &OpenRun, results: &Results, clustered: &Clustered) -> Result<BTreeMap<usize, LlcCheck>> {
+    let seeds = results.finite_seeds();
     let chosen = |cluster| {
         let members = clustered.members(cluster).map(|member| seeds[member]);
-        members.filter(|seed| stored.llcs.contains_key(seed)).take(CHECKED).collect::<Vec<_>>()
+        members.filter(|seed| results.llcs.contains_key(seed)).take(CHECKED).collect::<Vec<_>>()
     };
     let (clusters, groups): (Vec<_>, Vec<_>) =
         (0..clustered.k()).map(chosen).enumerate().filter(|(_, group)| !group.is_empty()).unzip();
-    Ok(clusters.into_iter().zip(by_group(open_run, stored, &groups)?).collect())
+    Ok(clusters.into_iter().zip(by_group(open_run, results, &groups)?).collect())
 }
 
 /// For a command that makes no comparison.
-pub fn spot_check(open_run: &OpenRun, stored: &Results) -> Result<Option<LlcCheck>> {
-    let first_seeds = stored.llcs.keys().copied().take(CHECKED).collect();
-    Ok(by_group(open_run, stored, &[first_seeds])?.pop())
+pub fn spot_check(open_run: &OpenRun, results: &Results) -> Result<Option<LlcCheck>> {
+    let first_seeds = results.llcs.keys().copied().take(CHECKED).collect();
+    Ok(by_group(open_run, results, &[first_seeds])?.pop())
 }
 
-fn by_group(open_run: &OpenRun, stored: &Results, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
-    let Some(plan) = stored.llc_plan.as_ref().filter(|plan| plan.settings.sampler != LlcSampler::Hmc) else {
+fn by_group(open_run: &OpenRun, results: &Results, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
+    let Some(plan) = results.llc_plan.as_ref().filter(|plan| plan.settings.sampler != LlcSampler::Hmc) else {
         return Ok(Vec::new());
     };
     let settings = &plan.settings;
     if settings.sampler != LlcSampler::Corrected {
-        return against(open_run, stored, &plan.with(settings.exact()), groups);
+        return against(open_run, results, &plan.with(settings.exact()), groups);
     }
     // This sampler is seldom far off, so a group gets the whole check only if a brief one leaves a doubt.
-    let mut checks = against(open_run, stored, &plan.with(brief_settings(settings)), groups)?;
+    let mut checks = against(open_run, results, &plan.with(brief_settings(settings)), groups)?;
     let doubtful: Vec<usize> = (0..groups.len()).filter(|&group| !checks[group].is_close()).collect();
     let their_seeds: Vec<Vec<u64>> = doubtful.iter().map(|&group| groups[group].clone()).collect();
     for (group, check) in
-        doubtful.into_iter().zip(against(open_run, stored, &plan.with(settings.exact()), &their_seeds)?)
+        doubtful.into_iter().zip(against(open_run, results, &plan.with(settings.exact()), &their_seeds)?)
     {
         checks[group] = check;
     }
@@ -54,11 +50,11 @@ fn by_group(open_run: &OpenRun, stored: &Results, groups: &[Vec<u64>]) -> Result
 }
 
 /// Each group of seeds' mean LLC, against that which this `exact` plan gives.
-fn against(open_run: &OpenRun, stored: &Results, exact: &LlcPlan, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
+fn against(open_run: &OpenRun, results: &Results, exact: &LlcPlan, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
     let all_seeds: Seeds = groups.iter().flatten().copied().collect();
-    let exact = llc::for_a_check(open_run, stored, exact, all_seeds.to_vec())?;
+    let exact = llc::for_a_check(open_run, results, exact, all_seeds.to_vec())?;
     let check = |seeds: &Vec<u64>| {
-        let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&stored.llcs[seed], &exact[seed])).unzip();
+        let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&results.llcs[seed], &exact[seed])).unzip();
         LlcCheck::compare(&quick, &exact)
     };
     Ok(groups.iter().map(check).collect())
