@@ -1,7 +1,7 @@
 //! Numbers and names, as people are shown them.
 
 pub use moonbayes_core::stats::{number, with_error};
-pub use moonbayes_input::text::{listed, name_of, set_flag, shell_word};
+pub use moonbayes_input::text::{listed, name_of};
 
 /// A sample size: as it is if it is whole, and otherwise as [`number`] gives it.
 pub fn size(nbeta: f64) -> String {

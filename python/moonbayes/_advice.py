@@ -1,77 +1,71 @@
-"""The command's advice, as Python."""
+"""Writes the command's advice, which comes as data, as Python."""
 
 import json
 import os
-import re
-import shlex
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-# A word of the shell's, which may have quoted parts.
-WORD = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|[^\s'"`]*[^\s'"`.,;])+"""
-SHORT_FLAGS = {"--seeds": "sgd.seeds", "--epochs": "sgd.epochs", "--lr": "sgd.lr", "--xi": "tempering.xi"}
-# The call that does each command's work, and what follows it.
+# The function that does each command's work, and the call that follows it.
 CALLS = {
     "study": ("study", ""),
     "train": ("study", ""),
     "llc": ("study", ""),
     "twins": ("study", ""),
+    "compare": ("study", ""),
     "sample": ("posterior", ""),
     "judge": ("posterior", ".judge()"),
     "report": ("open", ".report()"),
 }
-FLAGS = {
-    r"add --unchecked": "pass unchecked=True",
-    r"give --by-position": "give an array, such as X.to_numpy(),",
-    r"--units (\w+)": r'units="\1"',
-    r"--axes (independent|draw,chain)": r'axes="\1"',
-    r"--axes": "axes=",
-    rf"--label-units {WORD}": 'Predictions(values, units="label")',
-    r"--label-units": 'units="label"',
-    r"as in --layers (\S+)": r'as in Weights(networks, "\1".split(","))',
-    r"give --chains if": "stack them along a chain axis if",
-    r"judge the means as the tensor `predictions` .*": "judge Predictions(means, noise=standard_deviations)",
+# What stands for each of the command's options. {} is its value.
+OPTIONS = {
+    "axes": "axes={}",
+    "by-position": "an array, such as X.to_numpy(),",
+    "chains": "them a chain axis",
+    "label-units": 'Predictions(values, units="label")',
+    "layers": 'Weights(networks, {}.split(","))',
+    "unchecked": "unchecked=True",
+    "units": "units={}",
 }
 
 
-def literal(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+def literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
-def as_settings(words: list[str], folder: str) -> str:
-    """The argument `settings` for these flags. `folder` is where their paths start."""
-    pairs = []
-    for flag, value in zip(words, words[1:], strict=False):
-        if flag == "--set":
-            key, _, value = value.partition("=")
-        elif flag == "--config":
-            key, value = "config", os.path.join(folder, value)
-        elif not (key := SHORT_FLAGS.get(flag, "")):
-            continue
-        is_number = re.fullmatch(r"(0|[1-9]\d*)(\.\d*[1-9])?(e-?\d+)?", value)
-        spelled = {"true": "True", "false": "False", "": "None"}.get(value, value if is_number else literal(value))
-        pairs.append(f"{literal(key)}: {spelled}")
-    return "settings={" + ", ".join(pairs) + "}" if pairs else ""
-
-
-def in_python(message: str, folder: str = "") -> str:
-    """`folder` is where the paths in the message's commands start. What Python has no call for stays a command."""
-
-    def call(found: re.Match[str]) -> str:
-        with suppress(ValueError, KeyError):
-            command, path, *flags = shlex.split(found[1])
-            function, then = CALLS[command]
-            arguments = [f"path={literal(os.path.normpath(os.path.join(folder, path)))}", as_settings(flags, folder)]
-            return f"`moonbayes.{function}({', '.join(filter(None, arguments))}){then}`"
-        return found[0]
-
-    def settings(found: re.Match[str]) -> str:
+def setting_value(text: str) -> str:
+    """A number stays text unless Python would give it back as it is written."""
+    for number in (int, float):
         with suppress(ValueError):
-            return as_settings(shlex.split(found[0]), folder)
-        return found[0]
+            if text[-1:].isdigit() and str(number(text)) == text:
+                return text
+    return {"true": "True", "false": "False", "": "None"}.get(text, literal(text))
 
-    message = re.sub(r"`moonbayes ([^`]*)`", call, message)
-    message = re.sub(rf"--set {WORD}(?: --set {WORD})*", settings, message)
-    for flag, instead in FLAGS.items():
-        message = re.sub(flag, instead, message)
+
+def settings_argument(advice: Mapping[str, Any], folder: str) -> list[str]:
+    """The argument `settings`, if the advice needs one."""
+    settings = {key: setting_value(value) for key, value in advice["settings"].items()}
+    if "config" in advice["options"]:
+        settings = {"config": literal(os.path.join(folder, advice["options"]["config"]))} | settings
+    pairs = ", ".join(f"{literal(key)}: {value}" for key, value in settings.items())
+    return [f"settings={{{pairs}}}"] if pairs else []
+
+
+def as_python(advice: Mapping[str, Any], folder: str) -> str:
+    """What Python has no call for stays a command."""
+    if advice["command"] is None:
+        options = [OPTIONS[name].format(literal(value)) for name, value in advice["options"].items()]
+        return ", ".join(options + settings_argument(advice, folder))
+    if advice["command"] not in CALLS:
+        return str(advice["text"])
+    function, then = CALLS[advice["command"]]
+    path = os.path.normpath(os.path.join(folder, advice["paths"][0]))
+    arguments = [f"path={literal(path)}", *settings_argument(advice, folder)]
+    return f"moonbayes.{function}({', '.join(arguments)}){then}"
+
+
+def in_python(message: str, all_advice: Iterable[Mapping[str, Any] | None], folder: str = "") -> str:
+    """The message with each piece of its advice as Python. `folder` is where the paths in that advice start."""
+    for advice in filter(None, all_advice):
+        message = message.replace(advice["text"], as_python(advice, folder))
     return message

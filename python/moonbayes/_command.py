@@ -27,7 +27,7 @@ class InputError(Error, ValueError):
 
 
 class MoonbayesWarning(UserWarning):
-    """A doubt about a result. `code` is its stable name."""
+    """Something to know before quoting a result. `code` is its stable name."""
 
     def __init__(self, message: str, code: str = "") -> None:
         super().__init__(message)
@@ -84,7 +84,7 @@ def execute(line: list[str]) -> tuple[int, bytes, str]:
             line,
             # The command stops when its standard input closes, which also happens if Python is killed.
             env=os.environ
-            | {"MOONBAYES_WATCH_STDIN": "1"}
+            | {"MOONBAYES_WATCH_STDIN": "1", "MOONBAYES_JSON_ERRORS": "1"}
             | ({"MOONBAYES_ONE_LINE": "1"} if progress.is_one_line else {}),
             stdin=subprocess.PIPE,
             stdout=output,
@@ -119,16 +119,20 @@ def call(*words: str, progress: bool = False, warns: bool = True, aliases: Mappi
     status, output, failure = execute([program(), "--json", *([] if progress else ["--quiet"]), *words])
     if status == -signal.SIGINT:
         raise KeyboardInterrupt
-    # A command that fails may still have results, and doubts about them.
+    # A command that fails may still have results, and warnings about them.
     result = json.loads(output) if output and status in (0, 1) else {}
     for warning in result.get("warnings", []) if warns else []:
         if warning.get("is_finding"):
             continue
         # A summary's commands are for the run's own folder.
-        message = in_python(warning["message"], words[1] if "format" in result else "")
+        message = in_python(warning["message"], [warning.get("fix")], words[1] if "format" in result else "")
         warnings.warn(MoonbayesWarning(message, warning["code"]), stacklevel=3)
     if status == 0:
         return result
+    # A wrong use of a flag is reported by the parser, in plain text.
+    if failure.startswith("{"):
+        error = json.loads(failure)
+        failure = in_python(error["message"], error["advice"])
     for file, alias in (aliases or {}).items():
         failure = failure.replace(str(file), alias)
-    raise (InputError if status == 2 else Error)(in_python(failure) or f"moonbayes ended with status {status}")
+    raise (InputError if status == 2 else Error)(failure or f"moonbayes ended with status {status}")

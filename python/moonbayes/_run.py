@@ -79,7 +79,7 @@ class Run:
         # Only the command knows what the two files should contain.
         for warning in call("status", str(self.path), warns=False).get("warnings", []):
             if warning["code"] == "data_file_altered":
-                raise InputError(in_python(warning["message"]))
+                raise InputError(in_python(warning["message"], [warning["fix"]]))
         end = len(self.feature_names)
         values = np.column_stack([_csv.numbers(cells) for _, cells in _csv.read(self.path / name)])
         return Points.of(_csv.header(self.path / name), values.astype(np.float32), end)

@@ -23,8 +23,8 @@ pub fn main() -> ExitCode {
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal::tell(&format!("error: {error}"));
-            ExitCode::from(if matches!(error, Error::Input(_)) { 2 } else { 1 })
+            terminal::tell_error(&error);
+            ExitCode::from(if error.is_input() { 2 } else { 1 })
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Progress on standard error: bars in a terminal, and plain lines anywhere else.
 
+use moonbayes_core::advice::Advice;
+
 use std::io::IsTerminal;
 use std::sync::Mutex;
 use std::sync::mpsc::RecvTimeoutError;
@@ -71,7 +73,7 @@ fn bound_in_words(is_lower_bound: bool) -> &'static str {
     if is_lower_bound { "at least" } else { "about" }
 }
 
-fn tell_removed(command: &str) {
+fn tell_removed(command: &Advice) {
     tell(&format!("The figures, tables and report were out of date and are removed; `{command}` makes them again."));
 }
 

@@ -1,8 +1,10 @@
 //! Results on standard output, and warnings on standard error.
 
+use std::cmp::Reverse;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Error, Result};
 
 use crate::report::{Element, Table, Warning};
@@ -32,6 +34,26 @@ fn harmless(text: &str) -> String {
 /// Writes a line to standard error, where a failure has nowhere to be reported.
 pub fn tell(line: &str) {
     let _ = writeln!(std::io::stderr(), "{}", harmless(line));
+}
+
+/// The Python package asks for the error as JSON, so that it can write the advice as Python.
+pub fn tell_error(error: &Error) {
+    let message = error.to_string();
+    let mut advice: Vec<(String, &Advice)> = error.advice().iter().map(|one| (one.to_string(), one)).collect();
+    advice.retain(|(text, _)| !text.is_empty() && message.contains(text));
+    // The longest goes first, since another may be a part of it.
+    advice.sort_by_key(|(text, _)| Reverse(text.len()));
+    debug_assert!(
+        !error.is_input()
+            || !advice.iter().fold(message.clone(), |rest, (text, _)| rest.replace(text, "")).contains("--set "),
+        "this advice is not also data: {message}"
+    );
+    if std::env::var_os("MOONBAYES_JSON_ERRORS").is_some() {
+        let advice: Vec<&Advice> = advice.into_iter().map(|(_, one)| one).collect();
+        tell(&format!("error: {}", serde_json::json!({ "message": message, "advice": advice })));
+    } else {
+        tell(&format!("error: {message}"));
+    }
 }
 
 pub fn warn(warning: &Warning) {

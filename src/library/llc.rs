@@ -7,7 +7,7 @@ use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck};
 use moonbayes_paper::measure::llc::{self, LlcDiagnostics, LlcPlan, LlcSampler, LlcSettings, PILOT};
 use moonbayes_paper::measure::solution::Solution;
 
-use crate::report::{Warning, doubts};
+use crate::report::{Warning, warnings};
 
 /// A local learning coefficient (LLC) with its Monte Carlo error.
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +33,7 @@ impl LlcEstimate {
 
     /// Doubts about this estimate, each with its likely cause.
     pub fn warnings(&self) -> Vec<Warning> {
-        doubts::warnings(&doubts::of_llcs(&self.diagnostics, None))
+        warnings::of_llcs(&self.diagnostics, None)
     }
 }
 

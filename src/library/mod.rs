@@ -6,7 +6,7 @@ mod training;
 
 use std::path::Path;
 
-use moonbayes_core::error::Result;
+use moonbayes_core::error::{Error, Result};
 
 use crate::pipeline::commands::compare;
 use crate::pipeline::{Context, open};
@@ -27,9 +27,10 @@ pub use training::train;
 /// ```
 ///
 /// # Errors
-/// [`Error::Input`](crate::Error::Input) for a wrong setting, table or folder; another kind if the work itself fails.
+/// [`Error::Input`] for a wrong setting, table or folder; another kind if the work itself fails.
 pub fn study(folder: impl AsRef<Path>, settings: &[&str]) -> Result<String> {
     let changes = settings.iter().map(|assignment| Change::parse(assignment)).collect::<Result<Vec<_>>>()?;
-    let done = compare::complete(&open::open(folder.as_ref(), &changes, Context::default())?)?.or_failure()?;
+    let run = || compare::complete(&open::open(folder.as_ref(), &changes, Context::default())?)?.or_failure();
+    let done = run().map_err(Error::without_advice)?;
     Ok(String::from_utf8_lossy(&csv_files::json(&report::json(&done.summary, &done.advisor))).into_owned())
 }

@@ -1,6 +1,6 @@
 //! An inference method's draws, from arrays. They are read as `moonbayes judge` reads a file.
 
-use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::method::{Form, Method};
 use moonbayes_input::batch::{Batch, Incoming, Stack};
@@ -88,7 +88,7 @@ impl Sample {
             in_label_units: problem.data.train.is_regression(),
             points: if problem.data.test.is_some() { "test set" } else { "training set" },
         };
-        Self::from_batch(Form::Predictions, given.batch(problem)?)
+        Self::from_batch(Form::Predictions, given.batch(problem).map_err(Error::without_advice)?)
     }
 
     fn of_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: Stack) -> Result<Self> {

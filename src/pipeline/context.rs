@@ -4,6 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::{Error, Result, input};
 use moonbayes_core::parallel::Tick;
@@ -49,9 +50,9 @@ pub enum Event<'a> {
 /// The commands that would make a run's report again.
 pub struct Renewal {
     /// Once the present command has ended.
-    pub afterwards: String,
+    pub afterwards: Advice,
     /// If its work is left unfinished.
-    pub if_unfinished: String,
+    pub if_unfinished: Advice,
 }
 
 #[derive(Clone, Copy)]
@@ -90,7 +91,7 @@ impl Context<'_> {
         let (mut began, mut pause) = (None, Duration::from_millis(250));
         loop {
             match attempt() {
-                Err(Error::Input(_)) if began.get_or_insert_with(Instant::now).elapsed() < self.wait => {
+                Err(error) if error.is_input() && began.get_or_insert_with(Instant::now).elapsed() < self.wait => {
                     std::thread::sleep(pause.min(self.wait));
                     pause = (2 * pause).min(Duration::from_secs(8));
                     crate::store::folder::refresh(run);

@@ -40,7 +40,7 @@ pub fn open_for<'a>(
 pub fn existing<'a>(path: &Path, changes: &[Change], context: Context<'a>) -> Result<OpenRun<'a>> {
     let start = Advisor::new(&Settings::default()).at(path).command("study");
     context.patiently(path, || {
-        require!(Purpose::Run.is_that_of(path), "{} holds no run; start one with `{start}`", path.display());
+        require!(Purpose::Run.is_that_of(path), advice: [start.clone()]; "{} holds no run; start one with `{start}`", path.display());
         Ok(())
     })?;
     open(path, changes, context)

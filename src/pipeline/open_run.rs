@@ -16,7 +16,7 @@ use super::outputs;
 use super::sharing::{in_use, reconcile};
 use crate::report::advice::{Advisor, SAMPLE};
 use crate::report::describe;
-use crate::report::doubts::{self, Doubt};
+use crate::report::warnings::{self, Warning};
 use crate::store::chunks::ChunkDir;
 use crate::store::derived::File;
 use crate::store::folder::{Folder, Purpose};
@@ -92,20 +92,20 @@ impl<'a> OpenRun<'a> {
         advisor
     }
 
-    pub fn warn(&self, doubt: &Doubt) {
-        self.context.warn(&doubt.warning());
+    pub fn warn(&self, warning: &Warning) {
+        self.context.warn(warning);
     }
 
     /// Says how the data was read and what is doubtful about it, as is done before any work.
     pub fn announce(&self) {
         let data = DataOverview::from_problem(&self.run.problem);
         self.context.note(&format!("Data: {}.", describe(&data)));
-        doubts::of_data(&data, &self.advisor()).iter().for_each(|doubt| self.warn(doubt));
+        warnings::of_data(&data, &self.advisor()).iter().for_each(|warning| self.warn(warning));
     }
 
     /// For a command that does not commit, and so restores nothing.
     pub fn warn_of_data_files(&self) {
-        self.run.data_file_faults().iter().for_each(|file| self.warn(&doubts::of_data_file(file, &self.advisor())));
+        self.run.data_file_faults().iter().for_each(|file| self.warn(&warnings::of_data_file(file, &self.advisor())));
     }
 
     /// Creates the folder if need be, records the settings and the data, and removes what they put out of date.
@@ -154,7 +154,7 @@ impl<'a> OpenRun<'a> {
             if file.is_truncated {
                 self.context.note(&format!("The run's {} was truncated, and is restored.", file.name));
             } else {
-                self.warn(&doubts::of_data_file(&file, &self.advisor()));
+                self.warn(&warnings::of_data_file(&file, &self.advisor()));
             }
         }
         let presence = lock.enter()?;

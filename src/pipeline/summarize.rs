@@ -7,7 +7,7 @@ use super::analysis::Findings;
 use super::open_run::OpenRun;
 use super::stages::{self, Results, train};
 use crate::report::advice::Advisor;
-use crate::report::doubts;
+use crate::report::warnings;
 use crate::summary::Summary;
 use crate::summary::overview::DataOverview;
 use crate::summary::scoreboard::Row;
@@ -28,7 +28,7 @@ impl Summarized {
     /// Also counts it as a failure if the networks have learned too little to be compared.
     pub fn failing_if_untrained(mut self) -> Self {
         if self.failure.is_none() {
-            self.failure = doubts::death(&self.summary, &self.advisor);
+            self.failure = warnings::untrained(&self.summary, &self.advisor);
         }
         self
     }

@@ -4,13 +4,13 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use moonbayes_core::advice::{Advice, shell_word};
 use moonbayes_core::smc::SmcSettings;
 use moonbayes_input::DataSettings;
 use moonbayes_paper::analysis::direct::Need;
 use moonbayes_paper::dynamics::sgd::Optimizer;
 
 use crate::settings::{Change, Settings};
-use crate::text::shell_word;
 
 /// How much more of anything is advised: enough to halve an error.
 pub const MORE: usize = 4;
@@ -163,13 +163,13 @@ impl Advisor {
         Self { folder: format!("{}{folder}", if folder.starts_with('-') { "./" } else { "" }), ..self.clone() }
     }
 
-    /// `command` may have flags of its own after its name.
-    pub fn command(&self, command: &str) -> String {
-        self.line(&self.folder, command, Vec::new())
+    /// `command` may name a sampler, as [`SAMPLE`] does.
+    pub fn command(&self, command: &str) -> Advice {
+        self.in_folder(&self.folder, command)
     }
 
     /// Computes whatever the run lacks.
-    pub fn completing(&self) -> String {
+    pub fn completing(&self) -> Advice {
         let command = if self.last_command == "compare" { "compare" } else { "study" };
         self.command(if self.is_posterior_alone { SAMPLE } else { command })
     }
@@ -188,32 +188,27 @@ impl Advisor {
         [self.last_command].into_iter().chain(fitting).find(acts).unwrap_or("study")
     }
 
-    fn line(&self, folder: &str, command: &str, flags: Vec<String>) -> String {
-        let mut words: Vec<String> = command.split(' ').map(str::to_owned).collect();
-        words.insert(1, folder.to_owned());
-        command_line(words.into_iter().chain(flags).chain(self.candle.then(|| "--engine=candle".to_owned())))
+    fn in_folder(&self, folder: &str, command: &str) -> Advice {
+        let advice = match command.split_once(" --sampler ") {
+            Some((command, sampler)) => Advice::run(command, folder).with_option("sampler", sampler),
+            None => Advice::run(command, folder),
+        };
+        if self.candle { advice.with_option("engine", "candle") } else { advice }
     }
 
-    /// The flags for these changes, unless the settings would then be out of range.
-    fn flags(&self, changes: &[(&str, String)]) -> Option<Vec<String>> {
+    /// The command with these changes, unless the settings would then be out of range.
+    fn changed(&self, command: Advice, changes: &[(&str, String)]) -> Option<Advice> {
         let mut settings = self.settings.clone();
         settings.apply(&changes.iter().map(|(key, value)| Change::new(key, value)).collect::<Vec<_>>()).ok()?;
         settings.validate().ok()?;
-        let flag = |(key, value): &(&str, String)| match *key {
-            "sgd.seeds" | "sgd.epochs" | "sgd.lr" | "tempering.xi" => {
-                [format!("--{}", key.rsplit('.').next().unwrap_or(key)), value.clone()]
-            }
-            "cluster.k" => ["-k".to_owned(), value.clone()],
-            _ => ["--set".to_owned(), format!("{key}={value}")],
-        };
-        Some(changes.iter().flat_map(flag).collect())
+        Some(changes.iter().fold(command, |command, (key, value)| command.with_setting(key, value)))
     }
 
-    pub fn with(&self, changes: &[(&str, String)]) -> Option<String> {
+    pub fn with(&self, changes: &[(&str, String)]) -> Option<Advice> {
         if self.is_swept(changes) {
-            return self.anew_with(changes);
+            return self.in_new_folder_with(changes);
         }
-        Some(self.line(&self.folder, self.command_for(changes), self.flags(changes)?))
+        self.changed(self.command(self.command_for(changes)), changes)
     }
 
     fn is_swept(&self, changes: &[(&str, String)]) -> bool {
@@ -221,12 +216,12 @@ impl Advisor {
     }
 
     /// A study with [`MORE`] times as much of what a setting counts.
-    pub fn more(&self, key: &str, now: usize) -> Option<String> {
+    pub fn more(&self, key: &str, now: usize) -> Option<Advice> {
         self.with(&[(key, (MORE * now).to_string())]).filter(|_| self.room >= MORE as f64)
     }
 
     /// A study with a tenth of this step.
-    pub fn tenth(&self, key: &str, step: f64) -> Option<String> {
+    pub fn tenth(&self, key: &str, step: f64) -> Option<Advice> {
         self.with(&[(key, format!("{:.1e}", step / 10.0))])
     }
 
@@ -238,9 +233,9 @@ impl Advisor {
     }
 
     /// Carries on with a posterior that failed its checks or did not fit the budget, or starts again if that cannot help.
-    pub fn sounder(&self) -> Option<String> {
+    pub fn sample_longer(&self) -> Option<Advice> {
         if let Some(changes) = &self.one_target {
-            return self.anew_with(changes);
+            return self.in_new_folder_with(changes);
         }
         let budget = self.larger_budget();
         let command = self.command_for(&[("smc.budget", String::new())]);
@@ -248,46 +243,46 @@ impl Advisor {
     }
 
     /// Carries on until the evidence is within the tolerance.
-    pub fn narrower(&self) -> Option<String> {
+    pub fn narrower(&self) -> Option<Advice> {
         self.sampling(&self.larger_budget())
     }
 
     /// The evidence of an earlier release again, by today's sampler.
-    pub fn resampled_as_today(&self) -> Option<String> {
+    pub fn resampled_as_today(&self) -> Option<Advice> {
         let particles = SmcSettings::default().particles.to_string();
         self.sampling(&[("smc.particles", particles), ("smc.draws", "auto".to_owned())])
     }
 
     /// For a fault that the posterior's own checks have missed.
-    pub fn more_effort(&self) -> Option<String> {
+    pub fn more_effort(&self) -> Option<Advice> {
         self.with(&[("smc.effort", (MORE as f64 * self.effort).min(1000.0).to_string())])
     }
 
     /// Only `sample` aims at the evidence's tolerance.
-    fn sampling(&self, changes: &[(&str, String)]) -> Option<String> {
+    fn sampling(&self, changes: &[(&str, String)]) -> Option<Advice> {
         if self.is_swept(changes) {
-            return self.anew_with(changes);
+            return self.in_new_folder_with(changes);
         }
         let command = if self.last_command == "sample" { "sample" } else { SAMPLE };
-        Some(self.line(&self.folder, command, self.flags(changes)?))
+        self.changed(self.command(command), changes)
     }
 
     /// The ladder carried further.
-    pub fn colder(&self) -> Option<String> {
+    pub fn colder(&self) -> Option<Advice> {
         self.as_cold_as(MORE as f64 * self.coldest.max(self.settings.smc.coldest.unwrap_or(self.nbeta)))
     }
 
-    pub fn as_cold_as(&self, nbeta: f64) -> Option<String> {
+    pub fn as_cold_as(&self, nbeta: f64) -> Option<Advice> {
         let changes = [vec![("smc.coldest", nbeta.ceil().to_string())], self.larger_budget()].concat();
         self.with(&changes).filter(|_| self.room > 2.0)
     }
 
-    pub fn more_replicates(&self) -> Option<String> {
+    pub fn more_replicates(&self) -> Option<Advice> {
         self.with(&[self.growing_replicates()?])
     }
 
     /// As much of both as there can be, which halves an error wherever it comes from.
-    pub fn more_seeds_and_replicates(&self) -> Option<String> {
+    pub fn more_seeds_and_replicates(&self) -> Option<Advice> {
         self.with(&Vec::from_iter(self.growing_seeds().into_iter().chain([self.growing_replicates()?])))
     }
 
@@ -305,7 +300,7 @@ impl Advisor {
     }
 
     /// The command that would settle an undecided answer of the direct test.
-    pub fn remedy(&self, need: Need) -> Option<String> {
+    pub fn remedy(&self, need: Need) -> Option<Advice> {
         let (smc, seeds) = (self.settings.smc, self.settings.sgd.seeds.len());
         match need {
             Need::Colder => self.colder(),
@@ -321,30 +316,30 @@ impl Advisor {
                     .collect();
                 self.with(&changes).filter(|_| !changes.is_empty())
             }
-            Need::SoundReference if self.fails_checks || self.coldest == 0.0 => self.sounder(),
+            Need::SoundReference if self.fails_checks || self.coldest == 0.0 => self.sample_longer(),
             Need::SoundReference => self.more_effort(),
             Need::Mixing | Need::Nothing => None,
         }
     }
 
     /// The posterior with its noise learned.
-    pub fn learning_noise(&self) -> Option<String> {
+    pub fn learning_noise(&self) -> Option<Advice> {
         self.with(&[("likelihood.noise", "learn".to_owned())])
     }
 
     /// A new folder with the data standardised, and without the settings that were in the old units.
-    pub fn standardised(&self) -> Option<String> {
+    pub fn standardized(&self) -> Option<Advice> {
         let Settings { likelihood, smc, .. } = &self.settings;
         let stale = [("likelihood.noise", likelihood.noise.is_some()), ("smc.coldest", smc.coldest.is_some())];
         let stale = stale.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| (key, String::new()));
-        self.anew_with(&[("data.standardize", "true".to_owned())].into_iter().chain(stale).collect::<Vec<_>>())
+        self.in_new_folder_with(&[("data.standardize", "true".to_owned())].into_iter().chain(stale).collect::<Vec<_>>())
     }
 
-    pub fn more_epochs(&self) -> Option<String> {
+    pub fn more_epochs(&self) -> Option<Advice> {
         self.more("sgd.epochs", self.settings.sgd.epochs).filter(|_| !self.imported)
     }
 
-    pub fn more_seeds(&self) -> Option<String> {
+    pub fn more_seeds(&self) -> Option<Advice> {
         self.with(&[self.growing_seeds()?])
     }
 
@@ -363,11 +358,11 @@ impl Advisor {
     }
 
     /// The same study in a new folder beside this one, for a change that the solutions here rule out.
-    pub fn anew(&self, key: &str, value: String) -> Option<String> {
-        self.anew_with(&[(key, value)])
+    pub fn in_new_folder(&self, key: &str, value: String) -> Option<Advice> {
+        self.in_new_folder_with(&[(key, value)])
     }
 
-    fn anew_with(&self, changes: &[(&str, String)]) -> Option<String> {
+    fn in_new_folder_with(&self, changes: &[(&str, String)]) -> Option<Advice> {
         let (key, value) = changes.first()?;
         let plain: String =
             value.chars().filter(|&letter| letter.is_alphanumeric() || ".-".contains(letter)).take(24).collect();
@@ -378,9 +373,6 @@ impl Advisor {
             None if self.folder == "." => format!("../{name}"),
             None => format!("{}-{name}", self.folder),
         };
-        let mut flags = Vec::from_iter(self.imported.then(|| self.folder.clone()));
-        flags.extend(["--config".to_owned(), format!("{}/config.toml", self.folder)]);
-        flags.extend(self.flags(changes)?);
         let command = match self.command_for(changes) {
             _ if self.imported => "import",
             // The new folder has no solutions or methods to work on.
@@ -388,7 +380,12 @@ impl Advisor {
             "judge" => SAMPLE,
             command => command,
         };
-        Some(self.line(&folder, command, flags))
+        let mut advice =
+            self.in_folder(&folder, command).with_option("config", &format!("{}/config.toml", self.folder));
+        if self.imported {
+            advice = advice.with_path(&self.folder);
+        }
+        self.changed(advice, changes)
     }
 
     /// The setting that is likeliest to have spoilt training: one that is far out of the ordinary, or else the `usual` one.
@@ -411,8 +408,8 @@ impl Advisor {
     }
 
     /// The study in a new folder, without what has spoilt training.
-    pub fn retrained(&self, cause: Cause) -> Option<String> {
-        self.gentler(cause).and_then(|(key, value)| self.anew(key, value))
+    pub fn retrained(&self, cause: Cause) -> Option<Advice> {
+        self.gentler(cause).and_then(|(key, value)| self.in_new_folder(key, value))
     }
 
     /// The setting that has spoilt training, and a value that would not.

@@ -1,5 +1,6 @@
 //! Why networks or predictions are refused when another reading of them fits far better, and what to do.
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Error, input};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::method::Form;
@@ -7,7 +8,7 @@ use moonbayes_input::list;
 use moonbayes_input::reading::{ImportedDraws, Misreading};
 
 use crate::settings::Settings;
-use crate::text::{name_of, number, set_flag, shell_word};
+use crate::text::{name_of, number};
 
 /// `method` is its name, if it is being judged.
 pub fn refusal(
@@ -19,11 +20,12 @@ pub fn refusal(
 ) -> Error {
     let (better, data) = (&found.better, &problem.data);
     // What would have to be so, the settings that say it, those that deny it, and whatever else there is to do.
-    let (mut causes, mut flags, mut denials, mut steps) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut causes, mut steps) = (Vec::new(), Vec::new());
+    let (mut flags, mut denials) = (Advice::default(), Advice::default());
     if let Some(activation) = better.activation.map(name_of) {
         causes.push(format!("their activation is {activation}"));
-        flags.push(set_flag("network.activation", &activation));
-        denials.push(set_flag("network.activation", &name_of(problem.network.activation)));
+        flags = flags.with_setting("network.activation", &activation);
+        denials = denials.with_setting("network.activation", &name_of(problem.network.activation));
     }
     if let Some(order) = &better.order {
         let (key, what, own) = if data.train.is_regression() {
@@ -33,8 +35,8 @@ pub fn refusal(
         };
         let theirs: Vec<String> = order.iter().map(|&place| own[place].clone()).collect();
         causes.push(format!("their {what} are in the order {}", theirs.join(", ")));
-        flags.push(set_flag(key, &list::written(&theirs)));
-        denials.push(set_flag(key, &list::written(own)));
+        flags = flags.with_setting(key, &list::written(&theirs));
+        denials = denials.with_setting(key, &list::written(own));
     }
     if better.is_transposed {
         causes.push("their first two axes are (point, draw)".to_owned());
@@ -46,7 +48,8 @@ pub fn refusal(
     } else {
         "standardized, where the run does not standardize them"
     };
-    let label_units = format!("--label-units {}", shell_word(method.unwrap_or("NAME")));
+    let label_units = Advice::option("label-units", method.unwrap_or("NAME"));
+    let unscaled = Advice::set("data.standardize", "false");
     let can_be_set = settings.data.file().is_some() || settings.data.is_generated();
     match (better.rescales_features, better.rescales_targets) {
         (false, false) => (),
@@ -64,7 +67,7 @@ pub fn refusal(
                 && (imported.form == Form::Predictions || features && targets == data.train.is_regression()) =>
         {
             causes.push(format!("they were made for data {scale}"));
-            flags.push(set_flag("data.standardize", &(!is_standardized).to_string()));
+            flags = flags.with_setting("data.standardize", &(!is_standardized).to_string());
         }
         (features, targets) => {
             let what = if features && targets {
@@ -75,19 +78,19 @@ pub fn refusal(
                 "targets"
             };
             causes.push(format!("they were made for {what} {scale}"));
-            steps.push(format!(
-                "give --data a table that is scaled as theirs was, with {}",
-                set_flag("data.standardize", "false")
-            ));
+            steps.push(format!("give --data a table that is scaled as theirs was, with {unscaled}"));
         }
     }
-    steps.extend((!flags.is_empty()).then(|| format!("use a new folder with {}", flags.join(" "))));
-    let or_else = if denials.len() == causes.len() {
-        format!(" If they are as they were read, say so with {}.", denials.join(" "))
+    if !flags.settings().is_empty() {
+        steps.push(format!("use a new folder with {flags}"));
+    }
+    let or_else = if denials.settings().len() == causes.len() {
+        format!(" If they are as they were read, say so with {denials}.")
     } else {
         String::new()
     };
     input!(
+        advice: [flags, denials, label_units, unscaled];
         "the {}{} fit the data far better if {}: their {} is then {}, and not {}. If that is so, {}.{or_else}",
         if imported.form == Form::Weights { "networks" } else { "predictions" },
         method.map(|name| format!(" of `{name}`")).unwrap_or_default(),

@@ -1,7 +1,6 @@
 //! Every sentence, table and figure. Results become a page of elements, which is written as report.html or printed.
 
 pub mod advice;
-pub mod doubts;
 mod figures;
 mod glossary;
 pub mod history;
@@ -17,9 +16,9 @@ pub mod supplements;
 pub mod sweep;
 mod table;
 pub mod terminal;
+pub mod warnings;
 pub mod wells;
 
-pub use doubts::Warning;
 pub use json::{flattened, json, paired};
 pub use notes::{arrived, describe, imported};
 pub use page::{Element, Layout, Page};
@@ -27,6 +26,7 @@ pub use sections::direct::both as answers;
 pub use sections::opening::problem_in_words;
 pub use sections::page;
 pub use table::Table;
+pub use warnings::Warning;
 
 fn heading(text: &str) -> Element {
     Element::Heading(text.to_owned())

@@ -23,7 +23,7 @@ pub fn imported(summary: &Summary, advisor: &Advisor, count: usize, knows_activa
         format!("With {fit}")
     } else {
         let other = name_of(if network.activation == Activation::Relu { Activation::Tanh } else { Activation::Relu });
-        let command = advisor.anew("network.activation", other.clone()).unwrap_or_default();
+        let command = advisor.in_new_folder("network.activation", other.clone()).unwrap_or_default();
         format!("A state dict does not record its activation: with {fit}. For another, such as `{other}`: `{command}`")
     };
     format!(

@@ -45,8 +45,13 @@ pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
 
 /// Of so many `members` of each cluster, for so long.
 pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length: usize) -> Page {
-    let (settings, longer) =
-        (&advisor.settings.sgd, advisor.command(&format!("lemma --members {members} --length {}", MORE * length)));
+    let (settings, longer) = (
+        &advisor.settings.sgd,
+        advisor
+            .command("lemma")
+            .with_option("members", &members.to_string())
+            .with_option("length", &(MORE * length).to_string()),
+    );
     let row = |cluster: usize, test: &LemmaTest| {
         vec![
             field("cluster", "cluster", Text(cluster::name(cluster))),
@@ -84,7 +89,7 @@ pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length
         ))
     }));
     if settings.sampling == Sampling::Shuffle && settings.temperature == 0.0 {
-        let command = advisor.anew("sgd.sampling", "replace".to_owned()).unwrap_or_default();
+        let command = advisor.in_new_folder("sgd.sampling", "replace".to_owned()).unwrap_or_default();
         elements.push(Element::Text(format!("D assumes batches drawn with replacement, and this run reshuffles. For the lemma's own case, train with `{command}`.")));
     }
     Page::new("Lemma 3.3 inside a cluster", elements)

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::advice::Advisor;
-use super::doubts::{self, Doubt, Severity};
 use super::page::Element;
+use super::warnings::{self, Severity, Warning};
 use super::{sections, subheading};
 use crate::store::derived::{REPORT, plot};
 use crate::summary::Summary;
@@ -14,29 +14,29 @@ const MOST_ADVICE: usize = 3;
 
 /// After one stage: a line for each that has run.
 pub fn of_stages(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
-    let (mut shown, _) = doubts::warnings_and_findings(summary, advisor);
-    shown.retain(|doubt| summary.analysis.is_none() || doubt.severity >= Severity::Minor);
-    shown.retain(|doubt| doubt.matters_to(&summary.overview));
-    vec![Element::Warnings(doubts::warnings(&shown)), Element::List(sections::stages::lines(summary))]
+    let (mut shown, _) = warnings::warnings_and_findings(summary, advisor);
+    shown.retain(|warning| summary.analysis.is_none() || warning.severity >= Severity::Minor);
+    shown.retain(|warning| warning.matters_to(&summary.overview));
+    vec![Element::Warnings(shown), Element::List(sections::stages::lines(summary))]
 }
 
-/// The few of a run's `doubts` that bear most on the answers.
-fn gravest(summary: &Summary, mut doubts: Vec<Doubt>) -> Vec<Doubt> {
-    doubts.retain(|doubt| doubt.severity >= Severity::Moderate && doubt.matters_to(&summary.overview));
-    doubts.sort_by_key(|doubt| std::cmp::Reverse(doubt.severity));
-    doubts.dedup_by_key(|doubt| doubt.code);
-    doubts.truncate(if summary.solutions() == 0 && summary.checks.is_none() && !summary.is_withheld() {
+/// The few of a run's `warnings` that bear most on the answers.
+fn gravest(summary: &Summary, mut warnings: Vec<Warning>) -> Vec<Warning> {
+    warnings.retain(|warning| warning.severity >= Severity::Moderate && warning.matters_to(&summary.overview));
+    warnings.sort_by_key(|warning| std::cmp::Reverse(warning.severity));
+    warnings.dedup_by(|a, b| a.code == b.code);
+    warnings.truncate(if summary.solutions() == 0 && summary.checks.is_none() && !summary.is_withheld() {
         1
     } else {
         MOST_ADVICE
     });
-    doubts
+    warnings
 }
 
 /// After `judge`: the scoreboard, and the checks of the reference.
 pub fn judged(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
     let board = sections::scoreboard::answer(summary, advisor);
-    let warnings = doubts::warnings(&gravest(summary, doubts::all(summary, advisor)));
+    let warnings = gravest(summary, warnings::all(summary, advisor));
     let report = Element::Code(format!(
         "The report: {}; the table: {}",
         folder.join(REPORT).display(),
@@ -48,13 +48,13 @@ pub fn judged(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Elemen
 
 /// After a comparison: the answers, the few doubts that bear on them, and what to do next.
 pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
-    let (all, _) = doubts::warnings_and_findings(summary, advisor);
+    let (all, _) = warnings::warnings_and_findings(summary, advisor);
     let count = all.len();
     let shown = gravest(summary, all);
     let (leads, next): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.lead, section.next)).unzip();
-    let mut commands: Vec<String> = shown.iter().filter_map(|doubt| doubt.command.clone()).collect();
-    let mut elements = vec![Element::Warnings(doubts::warnings(&shown))];
+    let mut commands: Vec<_> = shown.iter().filter_map(|warning| warning.fix.clone()).collect();
+    let mut elements = vec![Element::Warnings(shown.clone())];
     elements.extend(leads.into_iter().flatten());
     for command in next.into_iter().flatten().filter(|_| summary.solutions() > 0) {
         if commands.len() < MOST_ADVICE && !commands.contains(&command) {
@@ -85,11 +85,10 @@ pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element
 pub fn full(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     let (tables, leads): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.tables, section.lead)).unzip();
-    let (warnings, findings) = doubts::warnings_and_findings(summary, advisor);
-    let mut start =
-        vec![Element::Warnings(doubts::warnings(&warnings)), Element::List(sections::stages::lines(summary))];
+    let (warnings, findings) = warnings::warnings_and_findings(summary, advisor);
+    let mut start = vec![Element::Warnings(warnings), Element::List(sections::stages::lines(summary))];
     if !findings.is_empty() {
-        let lines = findings.iter().map(|finding| format!("{} [{}]", finding.message(), finding.code));
+        let lines = findings.iter().map(|finding| format!("{} [{}]", finding.message, finding.code));
         start.extend([subheading("Findings"), Element::List(lines.collect())]);
     }
     let answers =

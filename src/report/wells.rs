@@ -6,7 +6,7 @@ use moonbayes_paper::wells::{CandidateMasses, Convention, Moment, Simulation, We
 
 use super::table::Cell::{Count, Estimated, Exact, Number, Text};
 use super::table::{Table, field};
-use super::{Element, Page, command, doubts, heading};
+use super::{Element, Page, command, heading, warnings};
 use crate::report::figures::wells as figures;
 use crate::text::{name_of, number, yes_or_no};
 
@@ -16,7 +16,7 @@ const CLOSE: f64 = 0.02;
 /// summary.json.
 pub fn json(wells: &Wells) -> serde_json::Value {
     let mut all = serde_json::json!(wells);
-    all["warnings"] = serde_json::json!(doubts::warnings(&doubts::of_wells(wells)));
+    all["warnings"] = serde_json::json!(warnings::of_wells(wells));
     all
 }
 
@@ -126,7 +126,7 @@ pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
 Element::Text(of_particles(wells)),
 Element::Text("`zero_flux` is the steady state of the paper's Fokker–Planck equation, and `local` is the lemma's exp(−γL/D). `ito` and `stratonovich` are those of particles \
     whose noise is read in Itô's or in Stratonovich's way. All four agree where D is constant. The order is that of the derivative in time: 1 is ordinary diffusion, and less is slower.".to_owned()),
-        Element::Warnings(doubts::warnings(&doubts::of_wells(wells))),
+        Element::Warnings(warnings::of_wells(wells)),
         Element::Table(steady_states(wells)),
         Element::Table(particles(wells)),
         Element::Table(tempering(wells)),

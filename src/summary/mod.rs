@@ -56,7 +56,7 @@ impl Summary {
         self.answers()?.distances.as_ref()
     }
 
-    pub fn is_unsound(&self) -> bool {
+    pub fn has_failed_checks(&self) -> bool {
         self.checks.as_ref().is_some_and(|checks| !checks.is_sound())
     }
 

@@ -113,9 +113,9 @@ fn every_warning_is_in_the_manual_and_required_by_a_test() {
         files_under(&in_tests(folder)).values().map(|bytes| String::from_utf8_lossy(bytes).into_owned()).collect()
     };
     let read = |file: &str| std::fs::read_to_string(in_tests(file)).unwrap();
-    let (manual, source) = (read("../docs/results.md"), text("../src/report/doubts"));
-    let tests = text("integration") + &read("../src/report/doubts/tests.rs");
-    let calls = ["Doubt::new(", "with_remedy(", "of_too_few_solutions(", "of_density(", "matching("];
+    let (manual, source) = (read("../docs/results.md"), text("../src/report/warnings"));
+    let tests = text("integration") + &read("../src/report/warnings/tests.rs");
+    let calls = ["Warning::new(", "with_remedy(", "of_too_few_solutions(", "of_density(", "matching("];
     let after_calls = calls.iter().flat_map(|call| source.split(call).skip(1));
     let codes = after_calls.filter_map(|rest| rest.trim_start().strip_prefix('"'));
     let codes: Vec<&str> =

@@ -1,6 +1,9 @@
 //! The one error type, split by whose move it is next.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
+
+use crate::advice::Advice;
 
 /// Why a command or library call failed.
 #[derive(Debug, thiserror::Error)]
@@ -20,21 +23,52 @@ pub enum Error {
     /// Any other failure. The command exits with 1.
     #[error("{0}")]
     Failed(String),
+    /// One of those, with the advice that its message gives. The library returns only the error inside.
+    #[doc(hidden)]
+    #[error("{0}")]
+    Advised(Box<Error>, Vec<Advice>),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+#[doc(hidden)]
 impl Error {
+    /// Adds, as data, advice that the message gives in words.
+    pub fn advising(self, more: impl IntoIterator<Item = Advice>) -> Self {
+        let advice = self.advice().iter().cloned().chain(more).collect();
+        Self::Advised(Box::new(self.without_advice()), advice)
+    }
+
+    pub fn advice(&self) -> &[Advice] {
+        if let Self::Advised(_, advice) = self { advice } else { &[] }
+    }
+
+    pub fn without_advice(self) -> Self {
+        if let Self::Advised(error, _) = self { *error } else { self }
+    }
+
+    pub fn is_input(&self) -> bool {
+        match self {
+            Self::Advised(error, _) => error.is_input(),
+            other => matches!(other, Self::Input(_)),
+        }
+    }
+
+    /// Says where in the user's input it was met.
+    pub fn within(self, place: impl Display) -> Self {
+        Self::Input(format!("{place}: {self}")).advising(self.advice().to_vec())
+    }
+
     /// For `map_err`: names the path that an operation failed on.
-    #[doc(hidden)]
     pub fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self + '_ {
         move |source| Self::Io { path: path.to_owned(), source }
     }
 }
 
-/// Builds an [`Error::Input`] from a format string.
+/// Builds an [`Error::Input`] from a format string. Any [`Advice`] that it gives comes first, as `advice: LIST;`.
 #[macro_export]
 macro_rules! input {
+    (advice: $advice:expr; $($message:tt)*) => { $crate::error::input!($($message)*).advising($advice) };
     ($($message:tt)*) => { $crate::error::Error::Input(format!($($message)*)) };
 }
 

@@ -5,6 +5,8 @@
 //!
 //! Each module imports only those that are listed before it.
 
+pub mod advice;
+
 pub mod error;
 pub mod limits;
 pub mod parallel;

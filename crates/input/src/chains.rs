@@ -1,5 +1,6 @@
 //! Whether draws are independent or Markov chains. Where nothing says, their autocorrelation does.
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::stats::autocorrelation::dependent_lag;
 
@@ -41,10 +42,12 @@ impl Batch {
             }
             (Stack::Unknown, None | Some(Axes::ChainDraw | Axes::DrawChain)) => {
                 let Some(lag) = lag() else { return Ok(()) };
+                let [in_turns, independent] = ["draw,chain", "independent"].map(|axes| Advice::option("axes", axes));
                 require!(
                     lag == 1 || axes == Some(Axes::DrawChain),
-                    "draws that lie {lag} apart are correlated, as those of {lag} chains that take turns would be. If that is what they are, give --axes draw,chain. \
-                     If they are independent, give --axes independent. Otherwise save them with the axes (chain, draw, …), even if there is one chain"
+                    advice: [in_turns, independent];
+                    "draws that lie {lag} apart are correlated, as those of {lag} chains that take turns would be. If that is what they are, give {in_turns}. \
+                     If they are independent, give {independent}. Otherwise save them with the axes (chain, draw, …), even if there is one chain"
                 );
                 lag
             }
@@ -83,6 +86,7 @@ pub fn joined(mut batches: Vec<Batch>, each_is_a_chain: bool, axes: Option<Axes>
         for batch in batches.iter_mut().filter(|batch| !is_chains(batch)) {
             require!(
                 each_is_a_chain || batch.stack == Stack::Unknown && batch.members.len() > 1,
+                advice: [Advice::option("chains", "")];
                 "only some of the files have chains; give --chains if each of the others is one too, or bring the two kinds separately"
             );
             batch.stack = Stack::Chains(vec![batch.members.len()]);

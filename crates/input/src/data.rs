@@ -1,5 +1,6 @@
 //! From the settings under `data` to a training set and a test set.
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::data::{Data, Dataset, Scale, far_from_unit_scale, features};
 use moonbayes_core::random::Key;
@@ -100,6 +101,7 @@ fn reason_to_standardize(train: &RawData, test: Option<&RawData>, far_scale: Far
         (None, _) | (_, FarScale::Leave) => Ok(None),
         (Some(column), FarScale::Standardize) => Ok(Some(column.name)),
         (Some(column), FarScale::Ask) => Err(input!(
+            advice: ["true", "false"].map(|value| Advice::set("data.standardize", value));
             "column `{}` has mean {} and standard deviation {}, so this table would be standardized, which changes what your prior or noise means. \
              Say --set data.standardize=true if that is for the standardized table, or --set data.standardize=false if it is for the table as it is",
             column.name,

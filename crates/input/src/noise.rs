@@ -7,8 +7,8 @@ use moonbayes_core::error::{Result, require};
 /// The tensor of standard deviations.
 pub const TENSOR: &str = "noise";
 /// For networks or predictions with two outputs for each target.
-pub(crate) const MEAN_AND_VARIANCE: &str = "If those are means and variances, judge the means as the tensor \
-    `predictions` with their standard deviations as the tensor `noise`, both as (draw, point, target)";
+pub(crate) const MEAN_AND_VARIANCE: &str = "If those are means and variances, judge the means as \
+    `predictions` with their standard deviations as `noise`, both as (draw, point, target)";
 
 /// Which of that tensor's numbers go with each draw.
 pub(crate) struct Layout {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::path::Path;
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
 use moonbayes_core::model::Problem;
@@ -144,6 +145,7 @@ impl Given<'_> {
         );
         require!(
             classes == 0 || !self.in_label_units,
+            advice: [Advice::option("label-units", "")];
             "--label-units is for a regression, and these labels are classes"
         );
         require!(

@@ -5,12 +5,11 @@ use std::path::Path;
 
 use candle_core::safetensors::Load;
 use candle_core::{DType, Device};
+use moonbayes_core::advice::shell_word;
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
-
-use crate::text::shell_word;
 
 pub type Metadata = HashMap<String, String>;
 
@@ -38,7 +37,7 @@ pub fn read<T>(path: &Path, unpack: impl FnOnce(&SafeTensors, &Metadata) -> Resu
         input!("{} is in PyTorch's own format; convert it with\npython -c '{CONVERT}' {from} {to}", path.display())
     })?;
     let metadata = SafeTensors::read_metadata(&bytes).ok().and_then(|(_, header)| header.metadata().clone());
-    unpack(&file, &metadata.unwrap_or_default()).map_err(|error| input!("{}: {error}", path.display()))
+    unpack(&file, &metadata.unwrap_or_default()).map_err(|error| error.within(path.display()))
 }
 
 pub fn check_type(name: &str, kind: Dtype) -> Result<()> {

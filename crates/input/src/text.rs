@@ -29,26 +29,6 @@ pub fn bytes(path: &Path, megabytes: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The flag that gives a setting this value, ready to be pasted.
-pub fn set_flag(key: &str, value: &str) -> String {
-    format!("--set {}", shell_word(&format!("{key}={value}")))
-}
-
-/// A word that a POSIX shell reads back as this text.
-pub fn shell_word(word: &str) -> String {
-    let plain =
-        !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=.,/+".contains(letter));
-    match word.char_indices().find(|(_, letter)| letter.is_control() && *letter != '\n') {
-        // What is printed has no control characters, so the shell has to make them.
-        Some((at, letter)) => {
-            let octal: String = letter.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect();
-            format!("{}\"$(printf '{octal}')\"{}", shell_word(&word[..at]), shell_word(&word[at + letter.len_utf8()..]))
-        }
-        None if plain => word.to_owned(),
-        None => shlex::try_quote(word).unwrap_or_default().into_owned(),
-    }
-}
-
 /// Comma-separated, with the middle of a long list left out.
 pub fn listed(items: &[impl ToString]) -> String {
     let mut items: Vec<String> = items.iter().map(ToString::to_string).collect();

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::model::data::{Data, features};
 use moonbayes_core::stats::extent;
@@ -45,6 +46,7 @@ pub fn of_points(points: &Array2<f64>, data: &Data) -> Result<Units> {
         (0..scales.len()).find(|&feature| share_outside(&standardized, feature) > 0.5).filter(|_| fit_as_given);
     require!(
         misfit.is_none(),
+        advice: ["original", "standardized"].map(|units| Advice::option("units", units));
         "on their original scale these points lie outside the data in `{}`, but they would fit if they are standardized as the run's data.csv is; say which with --units original or --units standardized",
         misfit.map_or("", |feature| &data.train.names[feature])
     );

@@ -7,7 +7,7 @@ use crate::pipeline::Summarized;
 use crate::pipeline::analysis::{self, Sampling};
 use crate::pipeline::open_run::OpenRun;
 use crate::pipeline::stages::{self, Results, Stage, train};
-use crate::report::doubts::{self, Severity};
+use crate::report::warnings::{self, Severity};
 use crate::report::{self, Element};
 
 /// Every stage that is missing or out of date, then the figures, the tables and the report.
@@ -25,9 +25,10 @@ pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>
         let overview = results.overview(open_run, &experiment);
         let advisor = stages::advisor(open_run, &results);
         // What undermines the answers comes before them. The data's doubts have been announced already.
-        let mut grave = Vec::from_iter(answers.checks.as_ref().and_then(|checks| doubts::of_checks(checks, &advisor)));
-        grave.extend(doubts::of_stages(&overview, &advisor));
-        grave.iter().filter(|doubt| doubt.severity >= Severity::Severe).for_each(|doubt| open_run.warn(doubt));
+        let mut grave =
+            Vec::from_iter(answers.checks.as_ref().and_then(|checks| warnings::of_checks(checks, &advisor)));
+        grave.extend(warnings::of_stages(&overview, &advisor));
+        grave.iter().filter(|warning| warning.severity >= Severity::Severe).for_each(|warning| open_run.warn(warning));
         if !overview.has_learned_nothing() {
             tell(report::answers(&answers, &overview, &advisor));
         }

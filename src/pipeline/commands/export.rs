@@ -16,7 +16,7 @@ use super::checked_draws;
 use super::history::weights_at;
 use crate::pipeline::open_run::OpenRun;
 use crate::pipeline::stages::{self, Stage, train};
-use crate::report::doubts;
+use crate::report::warnings;
 use crate::store::exports;
 use crate::store::weights::{self, Extra};
 use crate::text::name_of;
@@ -96,8 +96,8 @@ pub fn export(open_run: &OpenRun, file: &Path, how: &Export) -> Result<usize> {
             };
             tempered = nbeta.map(at).transpose()?;
             if let Some(failure) = tempered.as_ref().and_then(|tempered| tempered.checks.failure()) {
-                let doubt = doubts::unsound_elsewhere(&failure, &stages::advisor(open_run, &results));
-                checked_draws::refuse_unless(unchecked, open_run, &doubt)?;
+                let warning = warnings::failed_checks_elsewhere(&failure, &stages::advisor(open_run, &results));
+                checked_draws::refuse_unless(unchecked, open_run, &warning)?;
             }
             if problem.learns_noise() {
                 nbetas = nbeta.map_or_else(|| posterior.reference().nbetas.to_vec(), |nbeta| vec![nbeta]);

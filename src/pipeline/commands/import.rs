@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::limits;
 use moonbayes_core::model::method::Form;
@@ -110,6 +111,7 @@ fn number(
     let would_mix = if chains.is_empty() { has_chains } else { has_independent_networks };
     require!(
         !would_mix,
+        advice: [Advice::option("chains", "")];
         "chains and independent networks cannot be in one run; give --chains for all the files, or use a folder for each kind"
     );
     let new_networks = if chains.is_empty() {

@@ -14,7 +14,7 @@ use ndarray::Axis;
 use super::checked_draws;
 use crate::pipeline::open_run::OpenRun;
 use crate::pipeline::stages::{self, Stage, train};
-use crate::report::doubts;
+use crate::report::warnings;
 use crate::store::folder::resolved;
 use crate::store::{csv_files, exports};
 
@@ -99,7 +99,7 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, how: &Predict) -> R
     });
     exports::write_with_checksum(out, &csv_files::predictions(&open_run.run.problem, &names, predicted))?;
     if !overflows.is_empty() {
-        open_run.warn(&doubts::overflow(&overflows));
+        open_run.warn(&warnings::overflow(&overflows));
     }
     Ok(points.nrows())
 }

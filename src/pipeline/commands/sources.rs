@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::draws::Dependence;
@@ -125,8 +126,7 @@ fn read_one(
         return solutions_of(&open::existing(file, &[], context)?, problem);
     }
     if let Some(opened) = predictions::open(file) {
-        return predictions::unpack(opened, problem, in_label_units)
-            .map_err(|error| input!("{}: {error}", file.display()));
+        return predictions::unpack(opened, problem, in_label_units).map_err(|error| error.within(file.display()));
     }
     read_tensors(file, |tensors, metadata| state_dict::unpack(tensors, metadata, &problem.data.train, layers))
 }
@@ -173,10 +173,11 @@ pub fn read(open_run: &OpenRun, sources: &Sources, changes: &[Change]) -> Result
     );
     require!(
         form == Form::Predictions || !sources.in_label_units,
+        advice: [Advice::option("label-units", "")];
         "--label-units is for predictions, not for networks"
     );
     for (file, batch) in sources.files.iter().zip(&batches) {
-        check_networks(batch, problem).map_err(|error| input!("{}: {error}", file.display()))?;
+        check_networks(batch, problem).map_err(|error| error.within(file.display()))?;
     }
 
     let is_typed = |key: &str| changes.iter().any(|change| change.key == key && change.is_typed());
@@ -192,9 +193,12 @@ pub fn read(open_run: &OpenRun, sources: &Sources, changes: &[Change]) -> Result
     if let Some(found) = reading::misreading(problem, &imported) {
         return Err(refusal(&found, &imported, sources.method, problem, &open_run.run.settings));
     }
-    let whose = sources.method.map(|name| format!("`{name}`: ")).unwrap_or_default();
     let joined = chains::joined(batches, sources.each_is_a_chain, sources.axes);
-    Ok(Incoming { form, batches: joined.map_err(|error| input!("{whose}{error}"))? })
+    let batches = joined.map_err(|error| match sources.method {
+        Some(name) => error.within(format!("`{name}`")),
+        None => error,
+    })?;
+    Ok(Incoming { form, batches })
 }
 
 /// Refuses networks that are not the problem's own, since its posterior would not be theirs.

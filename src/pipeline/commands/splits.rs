@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_input::splits::have_the_same_rows;
 
@@ -70,6 +71,7 @@ fn check_alike(first: &Run, other: &Run) -> Result<()> {
     let (names, data) = (format!("{} and {}", first.path().display(), other.path().display()), &other.problem.data);
     require!(
         data.test.is_some(),
+        advice: [Advice::set("data.test", "0.1")];
         "{} has no test set, so it is no split; make its run with --set data.test=0.1 or a test table",
         other.path().display()
     );

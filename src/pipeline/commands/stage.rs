@@ -7,7 +7,7 @@ use super::finish;
 use crate::pipeline::analysis::llc_check;
 use crate::pipeline::stages::{self, Stage, train};
 use crate::pipeline::{OpenRun, Shard, Summarized};
-use crate::report::doubts;
+use crate::report::warnings;
 
 #[derive(Clone, Copy, PartialEq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
@@ -59,7 +59,7 @@ pub fn compute(open_run: OpenRun, wanted: &[Stage]) -> Result<Ending> {
     let results = stages::compute(&open_run, wanted)?;
     let refusal = match results.overrun {
         Some(forecast) if wanted.contains(&Stage::Smc) => {
-            Some(doubts::over_budget(forecast, &stages::advisor(&open_run, &results)).refusal())
+            Some(warnings::over_budget(forecast, &stages::advisor(&open_run, &results)).refusal())
         }
         _ => None,
     };

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::Result;
 use serde::Serialize;
 
@@ -34,7 +35,7 @@ pub struct StatusLine {
 }
 
 impl StatusLine {
-    fn undone(stage: &'static str, stale: bool, command: &str) -> Self {
+    fn undone(stage: &'static str, stale: bool, command: &Advice) -> Self {
         let (state, why) = if stale {
             (State::Stale, "made under other settings or seeds, or by an earlier release; ")
         } else {

@@ -10,7 +10,7 @@ use super::finish;
 use crate::pipeline::outputs::{CALIBRATION, LEMMA};
 use crate::pipeline::stages;
 use crate::pipeline::{OpenRun, Supplement, write};
-use crate::report::{self, doubts, flattened};
+use crate::report::{self, flattened, warnings};
 
 /// The calibration uses so many solutions, spread evenly from the lowest loss to the highest.
 const CALIBRATED: usize = 6;
@@ -51,7 +51,7 @@ pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<S
     let results = stages::read_trained(open_run)?;
     let (experiment, finite_solutions) = (results.experiment(open_run), results.finite_solutions());
     let clustered = Clustered::new(&experiment)
-        .map_err(|why| Error::Input(doubts::no_clusters(why, &open_run.advisor()).finding))?;
+        .map_err(|why| Error::Input(warnings::no_clusters(why, &open_run.advisor()).observation))?;
     let chosen: Vec<Vec<usize>> =
         (0..settings.cluster.k).map(|c| clustered.members(c).take(members).collect()).collect();
     let tests: Vec<Vec<LemmaTest>> = open_run.context.timed("lemma", chosen.concat().len() as u64, |tick| {

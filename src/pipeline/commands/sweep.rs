@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::limits;
 use moonbayes_input::DataSettings;
@@ -143,7 +144,7 @@ impl Plan {
                     .map(|()| open_run.run)
             });
             let run = match checked {
-                Err(Error::Input(cause)) => return Err(input!("the run {name}: {cause}")),
+                Err(error) if error.is_input() => return Err(error.within(format!("the run {name}"))),
                 // Damage fails that cell alone, when its turn comes.
                 Err(_) => continue,
                 Ok(run) => run,
@@ -165,13 +166,14 @@ impl Plan {
                 Some(axis) => require!(
                     run.settings.sgd.seeds == cell[axis].parse()?,
                     "the run {name} has gained other seeds; run `{}`",
-                    report::advice::command_line(["trim", &path.to_string_lossy(), "--seeds", &cell[axis]])
+                    Advice::run("trim", &path.to_string_lossy()).with_option("seeds", &cell[axis])
                 ),
                 None => seeds = seeds.union(&run.settings.sgd.seeds),
             }
         }
         if let Some(name) = guessed.filter(|_| learns) {
             return Err(input!(
+                advice: [Advice::set("likelihood.noise", "learn")];
                 "the run {name} has the fixed noise that an earlier release chose, and new runs would learn theirs; add --set likelihood.noise=learn"
             ));
         }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::{Result, input};
 use moonbayes_core::model::draws::{Dependence, Draws};
@@ -59,7 +60,7 @@ pub struct StageStatus {
     shards: Option<u64>,
     /// The command that would compute what is missing; imported networks have none.
     #[serde(skip)]
-    pub command: Option<String>,
+    pub command: Option<Advice>,
 }
 
 impl Results {
@@ -220,9 +221,9 @@ impl StageStatus {
     /// Fails, naming the items and their shards, if any that is `needed` is missing.
     pub fn require(&self, needed: impl Fn(u64) -> bool) -> Result<()> {
         let (verb, items) = (self.stage.verb(), self.stage.about().items);
-        let command = self.command.as_deref().unwrap_or_default();
+        let command = self.command.clone().unwrap_or_default();
         let Some(missing) = &self.missing else {
-            return Err(input!("`{verb}` has not run: there are no {items}. Run `{command}`"));
+            return Err(input!(advice: [command]; "`{verb}` has not run: there are no {items}. Run `{command}`"));
         };
         let missing: Seeds = missing.iter().copied().filter(|&id| needed(id)).collect();
         if missing.is_empty() {
@@ -241,7 +242,7 @@ impl StageStatus {
         };
         Err(match self.command {
             Some(_) => {
-                input!("`{verb}` has not finished: {} {items} are lacking ({which}). Run `{command}`", missing.len())
+                input!(advice: [command]; "`{verb}` has not finished: {} {items} are lacking ({which}). Run `{command}`", missing.len())
             }
             None => input!(
                 "{} imported networks are gone from the store ({which}), and cannot be computed. Import their files again",

@@ -17,7 +17,7 @@ use super::results::Results;
 use super::stage::{Request, Stage};
 use super::steps::Steps;
 use crate::pipeline::open_run::OpenRun;
-use crate::report::doubts;
+use crate::report::warnings;
 use crate::settings::Settings;
 use crate::store::cache_key::{self, Signature};
 use crate::store::chunks::ChunkDir;
@@ -137,7 +137,7 @@ impl Attempt {
         let forecasts = std::sync::Mutex::new(Vec::new());
         self.request.fill(open_run, smc::TICKS, |indices, tick| {
             let ended = smc.run(indices[0], allowance, &Cached::new(open_run, &self.request, indices[0]), tick);
-            let ended = ended.map_err(|error| doubts::stalled(error, is_standardized, &results.advisor(open_run)))?;
+            let ended = ended.map_err(|error| warnings::stalled(error, is_standardized, &results.advisor(open_run)))?;
             let overran =
                 |overrun: smc::Overrun| forecasts.lock().expect("pushing does not panic").push(overrun.forecast);
             Ok(Vec::from_iter(ended.map_err(overran)))

@@ -10,7 +10,7 @@ use super::results::Results;
 use super::stage::{ALL, Request, Stage};
 use super::steps::Steps;
 use crate::pipeline::open_run::OpenRun;
-use crate::report::doubts;
+use crate::report::warnings;
 use crate::store::cache_key::{self, SOLUTIONS};
 use crate::store::chunks::ChunkDir;
 use crate::store::{Run, solutions};
@@ -81,7 +81,7 @@ pub fn require(open_run: &OpenRun, results: &Results, needed: impl Fn(u64) -> bo
     if !(results.status(Stage::Train).is_done() && results.finite_solutions().is_empty()) {
         return Ok(());
     }
-    Err(doubts::all_diverged(results.solutions.len(), &results.advisor(open_run)))
+    Err(warnings::all_diverged(results.solutions.len(), &results.advisor(open_run)))
 }
 
 /// Whether the run has SMC, and has never had solutions.

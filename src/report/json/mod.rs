@@ -20,7 +20,7 @@ use serde_json::{Map, Value, json};
 use super::advice::Advisor;
 use super::sections::{self, audit, direct, gain, scoreboard, twins};
 use super::table::json_object;
-use super::{Warning, doubts};
+use super::{Warning, warnings};
 use crate::summary::Summary;
 use crate::summary::overview::Overview;
 mod estimates;
@@ -116,7 +116,7 @@ pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
     };
     flattened(SummaryFile {
         overview: &summary.overview,
-        warnings: doubts::warnings(&doubts::all(summary, advisor)),
+        warnings: warnings::all(summary, advisor),
         reference: summary.checks.as_ref().map(|checks| {
             let named = |check: &Check| {
                 [("name".to_owned(), check.quantity.name().into())]
@@ -154,7 +154,7 @@ fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Ans
         tv: Estimate::UNDEFINED,
         floor: f64::NAN,
         reason: direct::untested(summary.is_withheld()).to_owned(),
-        next: summary.is_withheld().then(|| advisor.sounder()).flatten(),
+        next: summary.is_withheld().then(|| advisor.sample_longer()).flatten().map(|fix| fix.to_string()),
         nbeta: Estimate::UNDEFINED,
     };
     let Some(direct) = direct else { return Answers { posterior: untested.clone(), tempered: untested } };
@@ -166,7 +166,7 @@ fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Ans
             tv: finding.test.total_variation(),
             floor: finding.test.floor,
             reason,
-            next,
+            next: next.map(|command| command.to_string()),
             nbeta,
         },
     );
@@ -205,8 +205,8 @@ fn contrast(contrast: &Contrast) -> Keys {
 /// Each point's numbers with its sentence, what tempering gains, and the verdicts with their reasons in words.
 fn audit_keys(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Keys {
     let in_words = |judgement: &Judgement| {
-        let said = |reason: &doubts::Doubt| json!({ "code": reason.code, "finding": reason.finding, "advice": reason.advice() });
-        let reasons: Value = doubts::of_verdict(judgement, summary, advisor).iter().map(said).collect();
+        let said = |reason: &warnings::Warning| json!({ "code": reason.code, "finding": reason.observation, "advice": reason.advice() });
+        let reasons: Value = warnings::of_verdict(judgement, summary, advisor).iter().map(said).collect();
         let held_out = judgement.held_out.iter().map(|test| json!({ "k": test.cells, "tv": test.tv }));
         json!({ "outcome": judgement.outcome, "reasons": reasons, "held_out": held_out.collect::<Value>() })
     };

@@ -15,7 +15,7 @@ use super::{Section, tables};
 use crate::report::Element::{Figure, List, Table, Text};
 use crate::report::advice::Advisor;
 use crate::report::figures::audit as figures;
-use crate::report::{doubts, fold, subheading};
+use crate::report::{fold, subheading, warnings};
 use crate::summary::Summary;
 use crate::text::{name_of, number, percent};
 
@@ -98,7 +98,7 @@ pub fn identification(paper: &Paper) -> String {
     if point.identified {
         format!("ξ = {} is identified to within a factor of {}.", xi.best, number(point.span))
     } else {
-        doubts::unidentified(paper)
+        warnings::unidentified(paper)
     }
 }
 

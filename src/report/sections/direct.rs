@@ -1,5 +1,6 @@
 //! The two answers.
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_core::two_sample::{Answer, LEAST_SOLUTIONS, THRESHOLD};
 use moonbayes_paper::analysis::direct::{Direct, Finding, Need};
@@ -30,7 +31,7 @@ pub fn explained(
     distances: Option<&Distances>,
     overview: &Overview,
     advisor: &Advisor,
-) -> [(String, Option<String>); 2] {
+) -> [(String, Option<Advice>); 2] {
     let posterior =
         reason(&direct.posterior, "the posterior's draws", direct, overview, distances.map(|found| &found.posterior));
     [(posterior, &direct.posterior), (tempered(direct, distances, overview), &direct.tempered)]
@@ -64,11 +65,11 @@ pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
     };
     let explained = explained(direct, summary.distances(), &summary.overview, advisor);
     let said = || summary.answers().into_iter().flat_map(|answers| both(answers, &summary.overview, advisor));
-    let mut next: Vec<String> = explained.iter().filter_map(|(_, command)| command.clone()).collect();
+    let mut next: Vec<Advice> = explained.iter().filter_map(|(_, command)| command.clone()).collect();
     next.dedup();
     let settle = next
         .iter()
-        .filter(|_| !summary.is_unsound())
+        .filter(|_| !summary.has_failed_checks())
         .map(|command| Element::Text(format!("To settle it, run `{command}` in the run's folder.")));
     Section { page: said().chain(settle).collect(), lead: said().collect(), next, ..Section::default() }
 }
@@ -159,7 +160,7 @@ fn tempered(direct: &Direct, distances: Option<&Distances>, overview: &Overview)
 }
 
 /// The command that would settle the second answer or, if there is none, fix the posterior.
-pub fn next_for_a_cell(summary: &Summary, advisor: &Advisor) -> Option<String> {
+pub fn next_for_a_cell(summary: &Summary, advisor: &Advisor) -> Option<Advice> {
     let unsound = || summary.is_withheld().then_some(Need::SoundReference);
     advisor.remedy(summary.direct().map_or_else(unsound, |direct| direct.tempered.need)?)
 }

@@ -1,5 +1,6 @@
 //! The study's main result: the three verdicts, and the masses by cluster.
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::stats::Estimate;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind::{self, Sgld, Smc, SmcTempered};
 use moonbayes_paper::analysis::paper::assessment::Divergence;
@@ -10,10 +11,10 @@ use moonbayes_paper::tempering::{Candidate, DiffusionSource};
 use super::{Section, gain, tables};
 use crate::report::Element;
 use crate::report::advice::Advisor;
-use crate::report::doubts;
 use crate::report::figures::paper as figures;
 use crate::report::table::Cell::{Brief, Count, Estimated, Share, Text};
 use crate::report::table::{Table, field};
+use crate::report::warnings;
 use crate::summary::Summary;
 use crate::text::{name_of, number, size};
 
@@ -30,7 +31,7 @@ pub fn headline(summary: &Summary, advisor: &Advisor) -> Section {
     let verdicts =
         || kl_table(paper, summary).map(Element::Table).into_iter().chain(why_undecided.clone().map(Element::Text));
     let clusters = || {
-        let mismatch = doubts::loss_mismatch(grouped, paper).map(|doubt| Element::Text(doubt.finding));
+        let mismatch = warnings::loss_mismatch(grouped, paper).map(|warning| Element::Text(warning.observation));
         [Element::Table(by_cluster(paper, summary))].into_iter().chain(mismatch)
     };
     let figure = [Element::Contents, Element::Figure(figures::fig4b(paper))];
@@ -53,14 +54,14 @@ pub fn questions(paper: &Paper) -> [(&'static str, &Judgement); 3] {
 }
 
 /// Why any question is left open, in a few words, and the commands that would settle them.
-fn undecided(paper: &Paper, summary: &Summary, advisor: &Advisor) -> (Option<String>, Vec<String>) {
+fn undecided(paper: &Paper, summary: &Summary, advisor: &Advisor) -> (Option<String>, Vec<Advice>) {
     let mut reasons: Vec<(Vec<&str>, String)> = Vec::new();
     let mut commands = Vec::new();
     for (question, judgement) in questions(paper).into_iter().filter(|(_, one)| one.outcome == Outcome::CannotTell) {
-        let all = doubts::of_verdict(judgement, summary, advisor);
-        let Some(reason) = all.iter().find(|reason| !reason.is_finding()).or(all.first()) else { continue };
-        commands.extend(reason.command.clone());
-        let why = format!("{}{}", reason.in_brief, if reason.is_finding() { ", and nothing would help" } else { "" });
+        let all = warnings::of_verdict(judgement, summary, advisor);
+        let Some(reason) = all.iter().find(|reason| !reason.is_finding).or(all.first()) else { continue };
+        commands.extend(reason.fix.clone());
+        let why = format!("{}{}", reason.in_brief, if reason.is_finding { ", and nothing would help" } else { "" });
         match reasons.iter_mut().find(|(_, known)| *known == why) {
             Some((questions, _)) => questions.push(question),
             None => reasons.push((vec![question], why)),

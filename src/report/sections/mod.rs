@@ -19,6 +19,8 @@ pub mod stages;
 mod tables;
 pub mod twins;
 
+use moonbayes_core::advice::Advice;
+
 use super::advice::Advisor;
 use super::page::{Element, Page};
 use super::{fold, heading};
@@ -31,7 +33,7 @@ pub struct Section {
     pub lead: Vec<Element>,
     pub tables: Vec<Element>,
     /// Commands that would settle what it leaves open, the most useful first.
-    pub next: Vec<String>,
+    pub next: Vec<Advice>,
 }
 
 type Maker = fn(&Summary, &Advisor) -> Section;

@@ -5,8 +5,8 @@ use moonbayes_core::model::network::Init;
 use super::Section;
 use crate::report::Element::{Answer, Problems, Text};
 use crate::report::advice::Advisor;
-use crate::report::doubts::{self, Doubt};
 use crate::report::notes::noise_in_words;
+use crate::report::warnings::{self, Warning};
 use crate::settings::Settings;
 use crate::summary::Summary;
 use crate::summary::overview::DataOverview;
@@ -106,17 +106,19 @@ fn method(summary: &Summary, advisor: &Advisor) -> String {
 }
 
 pub fn problems(summary: &Summary, advisor: &Advisor) -> Section {
-    let mut shown = doubts::all(summary, advisor);
-    shown.retain(|doubt| doubt.is_on_first_screen && doubt.matters_to(&summary.overview));
-    let (missing, mut others): (Vec<Doubt>, Vec<Doubt>) =
-        shown.into_iter().partition(|doubt| doubt.code.ends_with("_missing"));
-    others.sort_by_key(|doubt| std::cmp::Reverse(doubt.severity));
-    let advice = |doubt: &Doubt| doubt.advice().replacen(": `moonbayes", "; in this page's folder, run `moonbayes", 1);
-    let mut problems: Vec<String> = others.iter().map(|doubt| format!("{} {}", doubt.finding, advice(doubt))).collect();
+    let mut shown = warnings::all(summary, advisor);
+    shown.retain(|warning| warning.is_on_first_screen && warning.matters_to(&summary.overview));
+    let (missing, mut others): (Vec<Warning>, Vec<Warning>) =
+        shown.into_iter().partition(|warning| warning.code.ends_with("_missing"));
+    others.sort_by_key(|warning| std::cmp::Reverse(warning.severity));
+    let advice =
+        |warning: &Warning| warning.advice().replacen(": `moonbayes", "; in this page's folder, run `moonbayes", 1);
+    let mut problems: Vec<String> =
+        others.iter().map(|warning| format!("{} {}", warning.observation, advice(warning))).collect();
     // The stages that are missing share one remedy, which is of no use if every seed has diverged.
     let is_barren = summary.overview.sgd.is_some() && summary.solutions() == 0;
     if !missing.is_empty() && !is_barren {
-        let findings: Vec<&str> = missing.iter().map(|doubt| doubt.finding.as_str()).collect();
+        let findings: Vec<&str> = missing.iter().map(|warning| warning.observation.as_str()).collect();
         problems.push(format!("{} {}", findings.join(" "), advice(&missing[0])));
     }
     Section { page: (!problems.is_empty()).then_some(Problems(problems)).into_iter().collect(), ..Section::default() }

@@ -5,8 +5,8 @@ use moonbayes_paper::analysis::paper::Paper;
 use super::{Section, audit, explorer, masses, readings, tables};
 use crate::report::Element::{self, Answer, Figure, Table, Text};
 use crate::report::advice::Advisor;
-use crate::report::doubts::{self, Doubt};
 use crate::report::figures::paper as figures;
+use crate::report::warnings::{self};
 use crate::report::{fold, heading, subheading};
 use crate::summary::Summary;
 use crate::text::name_of;
@@ -70,7 +70,8 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
 /// Each question with its verdict and reasons, and then what the fit of ξ is worth.
 fn verdicts(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     let with_reasons = |(question, judgement)| {
-        let reasons: Vec<String> = doubts::of_verdict(judgement, summary, advisor).iter().map(Doubt::message).collect();
+        let reasons: Vec<String> =
+            warnings::of_verdict(judgement, summary, advisor).into_iter().map(|reason| reason.message).collect();
         Answer(format!("Verdict on {question}: {}.", name_of(judgement.outcome)), reasons.join(" "))
     };
     let by_masses =

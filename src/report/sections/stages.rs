@@ -3,7 +3,7 @@
 use super::{Section, free_energy, reference};
 use crate::report::Element::{Code, List, Text, Warnings};
 use crate::report::advice::{Advisor, command_line, flags_without_paths, tables_needed};
-use crate::report::{describe, doubts, fold, heading};
+use crate::report::{describe, fold, heading, warnings};
 use crate::summary::Summary;
 use crate::text::{name_of, number, percent, size, with_error};
 
@@ -12,12 +12,12 @@ pub fn checks(summary: &Summary, advisor: &Advisor) -> Section {
         heading("The checks"),
         List([vec![format!("Data: {}.", describe(&summary.data))], lines(summary)].concat()),
     ];
-    let (warnings, findings) = doubts::warnings_and_findings(summary, advisor);
+    let (warnings, findings) = warnings::warnings_and_findings(summary, advisor);
     let guide =
         "Run any command in this page's folder. The code in brackets is its name under `warnings` in `summary.json`.";
-    for (title, doubts) in [("Every warning", warnings), ("Findings about this experiment", findings)] {
-        if !doubts.is_empty() {
-            page.extend([fold(title), Text(guide.to_owned()), Warnings(doubts::warnings(&doubts))]);
+    for (title, warnings) in [("Every warning", warnings), ("Findings about this experiment", findings)] {
+        if !warnings.is_empty() {
+            page.extend([fold(title), Text(guide.to_owned()), Warnings(warnings.clone())]);
         }
     }
     Section { page, ..Section::default() }

@@ -12,12 +12,12 @@ use moonbayes_paper::tempering::Candidate;
 use serde_json::{Value, json};
 
 use crate::report::advice::{Advisor, SAMPLE};
-use crate::report::doubts::{self, Doubt, Severity};
 use crate::report::json::paired;
 use crate::report::sections::direct::{next_for_a_cell, tempered_reason};
 use crate::report::sections::opening::what_was_run;
 use crate::report::table::Cell::{self, Count, Estimated, Number, Rounded, Text, Worded};
 use crate::report::table::{Field, field, json_object};
+use crate::report::warnings::{self, Severity, Warning};
 use crate::settings::Settings;
 use crate::summary::Summary;
 use crate::text::name_of;
@@ -182,13 +182,13 @@ fn answer(cell: &Source, question: fn(&Direct) -> &Finding) -> Cell {
 }
 
 /// Those of tempered SGD's verdict, each as its code and in a few words.
-fn reasons(cell: &Source) -> Vec<(&'static str, &'static str)> {
+fn reasons(cell: &Source) -> Vec<(String, &'static str)> {
     if cell.lacks_comparison() {
         return Vec::new();
     }
-    let Some(paper) = &cell.summary.paper else { return vec![("no_clusters", "there are no clusters")] };
-    let worded = doubts::of_verdict(&paper.audit.verdict.tempered, cell.summary, cell.advisor);
-    worded.iter().map(|reason| (reason.code, reason.in_brief)).collect()
+    let Some(paper) = &cell.summary.paper else { return vec![("no_clusters".to_owned(), "there are no clusters")] };
+    let worded = warnings::of_verdict(&paper.audit.verdict.tempered, cell.summary, cell.advisor);
+    worded.into_iter().map(|reason| (reason.code, reason.in_brief)).collect()
 }
 
 /// Where the cell's settings are not the sweep's, as `KEY=VALUE`.
@@ -219,18 +219,18 @@ pub struct CellResult {
     /// What was run, in words.
     pub subject: String,
     /// The code and the finding of each warning that undermines its results.
-    pub problems: Vec<(&'static str, String)>,
+    pub problems: Vec<(String, String)>,
 }
 
 impl CellResult {
     /// `asked` is what the sweep asks of the cell.
     pub fn from_summary(summary: &Summary, advisor: &Advisor, asked: &Settings) -> Self {
         // No column of a sweep rests on SGLD.
-        let undermines = |doubt: &Doubt| {
-            let is_grave = doubt.is_on_first_screen || doubt.severity >= Severity::Moderate;
-            is_grave && !doubt.code.starts_with("sgld_") && doubt.matters_to(&summary.overview)
+        let undermines = |warning: &Warning| {
+            let is_grave = warning.is_on_first_screen || warning.severity >= Severity::Moderate;
+            is_grave && !warning.code.starts_with("sgld_") && warning.matters_to(&summary.overview)
         };
-        let grave = doubts::all(summary, advisor).into_iter().filter(undermines);
+        let grave = warnings::all(summary, advisor).into_iter().filter(undermines);
         let (is_compared, is_sampled) = (summary.analysis.is_some(), summary.checks.is_some() || summary.is_withheld());
         let next = match (is_compared, is_sampled, summary.overview.sgd.is_some()) {
             (false, _, true) => Some(advisor.command("study")),
@@ -241,9 +241,9 @@ impl CellResult {
             fields: fields(Some(&Source { summary, advisor, asked })),
             is_compared,
             is_sampled,
-            next,
+            next: next.map(|command| command.to_string()),
             subject: what_was_run(summary, advisor),
-            problems: grave.map(|doubt| (doubt.code, doubt.finding)).collect(),
+            problems: grave.map(|warning| (warning.code, warning.observation)).collect(),
         }
     }
 

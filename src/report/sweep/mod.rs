@@ -52,7 +52,7 @@ fn attention(sweep: &Sweep) -> Vec<Element> {
 fn warnings(sweep: &Sweep) -> Vec<String> {
     let problems = sweep.cells.iter().flat_map(|cell| {
         let own = cell.result.iter().flat_map(|result| &result.problems);
-        own.map(|(code, finding)| (*code, (finding.as_str(), cell.name.as_str())))
+        own.map(|(code, finding)| (code, (finding.as_str(), cell.name.as_str())))
     });
     let mut lines = Vec::new();
     for (code, cases) in grouped(problems) {

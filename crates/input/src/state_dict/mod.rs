@@ -7,6 +7,7 @@ mod order;
 use std::collections::BTreeMap;
 
 use self::layer::{Linear, Tensors};
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
 use moonbayes_core::model::data::Dataset;
@@ -16,7 +17,6 @@ use serde::de::DeserializeOwned;
 use super::batch::{Batch, Shape, Stack};
 use super::tensor_file::{self, Metadata};
 use crate::noise;
-use crate::text::shell_word;
 
 /// A tensor of what the networks themselves gave at the first rows of data.csv, as (network, point, output).
 const OUTPUTS: &str = "moonbayes_outputs";
@@ -133,9 +133,10 @@ fn unaided<'a>(tensors: &Tensors, layers: &'a [Linear<'a>], ends: order::Ends) -
     })?;
     let foreign = foreign.map(|cause| cause + ". Without the rest it may be another function");
     let Some(cause) = foreign.or(doubt) else { return Ok(chain) };
+    let advice = Advice::option("layers", &chain.iter().map(|layer| layer.name).collect::<Vec<_>>().join(","));
     Err(input!(
-        "{cause}. Its layers are {}. Name those to import, from input to output, as in --layers {}",
-        order::listed(&layers),
-        shell_word(&chain.iter().map(|layer| layer.name).collect::<Vec<_>>().join(","))
+        advice: [advice];
+        "{cause}. Its layers are {}. Name those to import, from input to output, as in {advice}",
+        order::listed(&layers)
     ))
 }

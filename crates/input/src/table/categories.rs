@@ -54,6 +54,7 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
         } else if let Some((text, line)) = cells.lone() {
             let flag = table.flag("data.categorical", &[&stated[..], &[column]].concat());
             return Err(input!(
+                advice: [flag];
                 "line {line} alone has `{text}` in column `{name}`; correct it or, if it is a category, say {flag}"
             ));
         }
@@ -62,11 +63,12 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
     if let Some((_, example)) = unclear.first() {
         let columns: Vec<usize> = unclear.iter().map(|(column, _)| *column).collect();
         let dropped = named(table, "data.drop", settings.drop.as_ref())?;
+        let leave_out = table.flag("data.drop", &[&dropped[..], &columns].concat());
+        let encode = table.flag("data.categorical", &[&stated[..], &columns].concat());
         return Err(input!(
-            "column `{}` has text such as `{example}`, which does not look like a few categories. Write a quantity as a plain number. Leave out names with {}, or encode categories with {}. If it is the label, name it with --set data.label=NAME",
-            table.listed(&columns),
-            table.flag("data.drop", &[&dropped[..], &columns].concat()),
-            table.flag("data.categorical", &[&stated[..], &columns].concat())
+            advice: [leave_out, encode];
+            "column `{}` has text such as `{example}`, which does not look like a few categories. Write a quantity as a plain number. Leave out names with {leave_out}, or encode categories with {encode}. If it is the label, name it with --set data.label=NAME",
+            table.listed(&columns)
         ));
     }
     if encoding.iter().all(|column| column.categories.is_empty()) {

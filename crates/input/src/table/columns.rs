@@ -69,7 +69,7 @@ fn label(table: &Table, settings: &DataSettings, candidates: &[usize], dropped: 
     let ask = |other: usize, why: &str| {
         let [one, another] = [last, other].map(|column| table.flag("data.label", &[column]));
         let names = format!("`{}` or `{}`, {why}", table.called(last), table.called(other));
-        Err(input!("the label could be {names}; say which with {one} or {another}"))
+        Err(input!(advice: [one, another]; "the label could be {names}; say which with {one} or {another}"))
     };
     let sure: Vec<usize> = candidates.iter().copied().filter(is_sure).collect();
     match sure[..] {
@@ -126,7 +126,7 @@ pub fn assign_roles(table: &Table, settings: &DataSettings) -> Result<Columns> {
     features.retain(|column| !labels.contains(column));
     require!(
         !features.is_empty(),
-        "has no feature columns beside the label; if its cells were not separated rightly, give --set data.delimiter=…"
+        "has no feature columns beside the label; if its cells were not separated rightly, give --set data.delimiter=MARK"
     );
     limits::within("the number of features", features.len(), 1..=limits::FEATURES)?;
     Ok(Columns { names: table.names.clone(), features, labels })

@@ -183,7 +183,7 @@ pub fn take_from_text(cells: &Cells, rows: &mut Vec<Row>, hints: &Hints) -> Resu
                 Some(first) if first.width() > 1 => {
                     ". If every column is categorical, say --set data.header=true or false"
                 }
-                _ => ", or name the delimiter with --set data.delimiter=…",
+                _ => ", or name the delimiter with --set data.delimiter=MARK",
             };
             Err(input!("found no rows of numbers{start}; give each point a comma-separated row{or_else}"))
         }

@@ -3,14 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
 
 use super::cells::Row;
 use super::numbers::{QUOTES, is_missing, number};
 use super::words::is_among;
+use crate::list;
 use crate::settings::Task;
-use crate::{list, text};
 
 pub const HINT: &str = "if the label is another column, name it with --set data.label=NAME";
 
@@ -162,10 +163,11 @@ impl Labels {
             ));
         }
         let classes = in_order(usual.iter().map(|spelling| spelling.name()).collect());
-        let flag = |names: &[String]| text::set_flag("data.classes", &list::written(names));
+        let flag = |names: &[String]| Advice::set("data.classes", &list::written(names));
         if let Some((text, line)) = lone(&usual) {
             let flag = flag(&classes);
             return Err(input!(
+                advice: [flag];
                 "line {line} alone has the label `{text}`; correct it or, if it is a class, say {flag}"
             ));
         }
@@ -174,6 +176,7 @@ impl Labels {
             in_order(classes.iter().cloned().chain(rivals.iter().map(|[_, rival]| rival.text.clone())).collect());
         let [apart, merged] = [flag(&apart), flag(&classes)];
         Err(input!(
+            advice: [apart, merged];
             "the labels `{}` ({} rows) and `{}` ({} rows) may be two classes or one; keep them apart with {apart}, or merge them with {merged}",
             one.text,
             one.rows,

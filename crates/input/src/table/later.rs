@@ -1,5 +1,6 @@
 //! Which columns of a later table, to test on or to predict at, are those that a run was trained on.
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input};
 use moonbayes_core::model::data::{Columns, Data};
 
@@ -116,6 +117,7 @@ pub fn of_points(table: &Table, data: &Data, wanted: &[String], by_position: boo
     };
     let first = if fits { "" } else { "keep just the features and " };
     found.map_err(|fault| {
-        input!("{fault}; name the columns as the run does, or {first}give --by-position to take them in order")
+        let by_position = Advice::option("by-position", "");
+        input!(advice: [by_position]; "{fault}; name the columns as the run does, or {first}give {by_position} to take them in order")
     })
 }

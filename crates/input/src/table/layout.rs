@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use moonbayes_core::error::{Result, input, require};
+use moonbayes_core::advice::Advice;
+use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::limits;
 use ndarray::Array2;
 
@@ -125,8 +126,8 @@ impl Table {
     }
 
     /// The flag that gives a setting these columns, ready to be pasted.
-    pub fn flag(&self, setting: &str, columns: &[usize]) -> String {
-        text::set_flag(setting, &self.listed(columns))
+    pub fn flag(&self, setting: &str, columns: &[usize]) -> Advice {
+        Advice::set(setting, &self.listed(columns))
     }
 
     /// The names of these columns. One that has none is called `stem` and its place among them.
@@ -193,10 +194,7 @@ impl Table {
             for ((&index, name), column) in wanted.iter().zip(&names).zip(&mut columns) {
                 let cell = row.cell(index);
                 if self.is_missing(cell, index) {
-                    let advice = self.advice_if_missing(index, cell);
-                    return Err(input!(
-                        "line {line}: the value of `{name}` is missing; add it or remove the row{advice}"
-                    ));
+                    return Err(self.missing_value(line, index, name, cell));
                 }
                 if let Some(categories) = self.categories.get(&index) {
                     let place = categories.iter().position(|category| category == cell).ok_or_else(|| {
@@ -207,8 +205,7 @@ impl Table {
                     continue;
                 }
                 let Some(value) = value(cell).filter(|&value| (value as f32).is_finite()) else {
-                    let (place, advice) = (self.cells.quote(line), self.advice(index, line));
-                    return Err(input!("{place}: `{cell}` in column `{name}` is not a finite number; {advice}"));
+                    return Err(self.not_a_number(line, index, name, cell));
                 };
                 column.push(value, cell, line);
             }
@@ -220,26 +217,28 @@ impl Table {
         Ok(RawData { values, ..data })
     }
 
-    fn advice_if_missing(&self, column: usize, cell: &str) -> String {
+    fn missing_value(&self, line: u64, column: usize, name: &str, cell: &str) -> Error {
         let or_drop = if self.has_labels { ", or leave out all such rows with --set data.missing=drop" } else { "" };
+        let message = format!("line {line}: the value of `{name}` is missing; add it or remove the row{or_drop}");
         match &self.na_is_category {
             Some(listed) if !cell.is_empty() && self.categories.contains_key(&column) => {
                 let flag = self.flag("data.na_is_category", &[listed, &[column][..]].concat());
-                format!("{or_drop}. If `{cell}` is a category, say {flag}")
+                input!(advice: [flag]; "{message}. If `{cell}` is a category, say {flag}")
             }
-            _ => or_drop.to_owned(),
+            _ => Error::Input(message),
         }
     }
 
-    /// What to do about text in this column of numbers.
-    fn advice(&self, column: usize, line: u64) -> String {
+    fn not_a_number(&self, line: u64, column: usize, name: &str, cell: &str) -> Error {
+        let place = self.cells.quote(line);
+        let message = format!("{place}: `{cell}` in column `{name}` is not a finite number; write it plainly or");
         if !self.has_labels {
-            "write it plainly or remove the row".to_owned()
+            input!("{message} remove the row")
         } else if self.header.is_none() && line == self.top[0].line {
-            "write it plainly or, if that line is the header, say --set data.header=true".to_owned()
+            input!("{message}, if that line is the header, say --set data.header=true")
         } else {
             let flag = self.flag("data.categorical", &Vec::from_iter(self.categories.keys().copied().chain([column])));
-            format!("write it plainly or remove the row or, if the column is categorical, say {flag}")
+            input!(advice: [flag]; "{message} remove the row or, if the column is categorical, say {flag}")
         }
     }
 }

@@ -64,12 +64,13 @@ pub fn refuse(table: &Table, settings: &DataSettings, features: &[usize], data: 
     ];
     for (found, why) in suspects {
         let columns = Vec::from_iter(found.iter().map(|&feature| features[feature]).filter(|at| !kept.contains(at)));
+        let leave_out = table.flag("data.drop", &[&dropped[..], &columns].concat());
+        let keep = table.flag("data.keep", &[&kept[..], &columns].concat());
         require!(
             columns.is_empty(),
-            "column `{}` {why}, and would then give the label away; leave it out with {}, or keep it as a feature with {}",
-            table.listed(&columns),
-            table.flag("data.drop", &[&dropped[..], &columns].concat()),
-            table.flag("data.keep", &[&kept[..], &columns].concat())
+            advice: [leave_out, keep];
+            "column `{}` {why}, and would then give the label away; leave it out with {leave_out}, or keep it as a feature with {keep}",
+            table.listed(&columns)
         );
     }
     Ok(())

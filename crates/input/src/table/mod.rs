@@ -19,6 +19,7 @@ mod words;
 
 use std::path::Path;
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::data::{Columns, Data};
 use ndarray::{Array2, Axis};
@@ -36,9 +37,23 @@ use totals::Totals;
 
 const MEGABYTES: u64 = 1024;
 
+/// The settings that the reader's refusals advise in the same words for any table.
+fn fixed_advice() -> [Advice; 7] {
+    [
+        ("data.label", "NAME"),
+        ("data.delimiter", "MARK"),
+        ("data.header", "true"),
+        ("data.header", "false"),
+        ("data.task", "classification"),
+        ("data.task", "regression"),
+        ("data.missing", "drop"),
+    ]
+    .map(|(key, value)| Advice::set(key, value))
+}
+
 /// Errors get the file's name.
 fn in_file<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-    parse(&text::read(path, MEGABYTES)?).map_err(|error| input!("{}: {error}", path.display()))
+    parse(&text::read(path, MEGABYTES)?).map_err(|error| error.within(path.display()).advising(fixed_advice()))
 }
 
 /// A table to train on or, given the `training` table, one to test on. That gets the same features and classes.

@@ -11,7 +11,7 @@ use moonbayes_paper::cluster::{Obstacle, Space};
 use moonbayes_paper::tempering::Beta;
 
 use super::Severity::{Finding, Major, Moderate};
-use super::{Doubt, clusters_where, llc, verdict};
+use super::{Warning, clusters_where, llc, verdict};
 use crate::report::advice::{Advisor, Cause};
 use crate::summary::Summary;
 use crate::text::{name_of, number, percent};
@@ -19,7 +19,7 @@ use crate::text::{name_of, number, percent};
 /// A mass that rests on fewer draws than this is flagged.
 const FEW_DRAWS: f64 = 10.0;
 
-pub(super) fn of_clusters(summary: &Summary, analysis: &Analysis, advisor: &Advisor) -> Vec<Doubt> {
+pub(super) fn of_clusters(summary: &Summary, analysis: &Analysis, advisor: &Advisor) -> Vec<Warning> {
     match (&analysis.clusters, &summary.paper) {
         (Ok(grouped), Some(paper)) => {
             [of_sampling(summary, grouped, paper, advisor), of_partition(grouped, paper, advisor)].concat()
@@ -29,7 +29,7 @@ pub(super) fn of_clusters(summary: &Summary, analysis: &Analysis, advisor: &Advi
     }
 }
 
-pub fn no_clusters(obstacle: Obstacle, advisor: &Advisor) -> Doubt {
+pub fn no_clusters(obstacle: Obstacle, advisor: &Advisor) -> Warning {
     let (why, advice, command) = match obstacle {
         Obstacle::FewSolutions { distinct, k } => (
             format!("cluster.k = {k} is more than the {distinct} distinct solutions"),
@@ -45,15 +45,15 @@ pub fn no_clusters(obstacle: Obstacle, advisor: &Advisor) -> Doubt {
             (why, cause.advice(), advisor.retrained(cause))
         }
     };
-    let finding = format!("There are no clusters, and so no comparison of their masses: {why}.");
-    Doubt::new("no_clusters", Major, finding, advice).run(command).on_first_screen(false)
+    let observation = format!("There are no clusters, and so no comparison of their masses: {why}.");
+    Warning::new("no_clusters", Major, observation, advice).with_fix(command).on_first_screen(false)
 }
 
-fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advisor: &Advisor) -> Vec<Doubt> {
-    let mut doubts = Vec::new();
+fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advisor: &Advisor) -> Vec<Warning> {
+    let mut warnings = Vec::new();
     if let Some(clusters) = clusters_where(&paper.clusters, |cluster| (cluster.count as f64) < FEW_DRAWS) {
-        let finding = format!("SGD has under ten solutions in {clusters}, so that mass is rough.");
-        doubts.push(verdict::of_too_few_solutions("few_draws", finding, advisor));
+        let observation = format!("SGD has under ten solutions in {clusters}, so that mass is rough.");
+        warnings.push(verdict::of_too_few_solutions("few_draws", observation, advisor));
     }
     let mut posteriors = Vec::from_iter(grouped.sgld.iter().map(|(sgld, _)| sgld.clone()));
     if let Some(smc) = &grouped.smc {
@@ -61,121 +61,127 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
         posteriors
             .extend(paper.tempered_posterior.iter().map(|ladder| smc.masses().at_target(ladder.target(&smc.rungs))));
         if smc.lacks_replicates {
-            let finding =
+            let observation =
                 "The intervals of the cluster masses need more SMC replicates, which this command does not sample.";
-            doubts.push(
-                Doubt::new("masses_uncertain", Moderate, finding, "Sample them").run(Some(advisor.command("compare"))),
+            warnings.push(
+                Warning::new("masses_uncertain", Moderate, observation, "Sample them")
+                    .with_fix(Some(advisor.command("compare"))),
             );
         }
     }
-    doubts.extend(posteriors.iter().filter_map(few_draws));
+    warnings.extend(posteriors.iter().filter_map(few_draws));
     for (&cluster, check) in &grouped.llc_checks {
-        doubts.extend(llc::biased(check, Some(cluster), advisor));
+        warnings.extend(llc::biased(check, Some(cluster), advisor));
     }
     // Overheated chains have a warning of their own.
     let is_overheated = summary.overview.sgld.as_ref().is_some_and(|sgld| sgld.overheating.is_some());
     if let Some(mixing) = &paper.audit.sgld_starts
         && !(mixing.converged || is_overheated)
     {
-        let finding = format!(
+        let observation = format!(
             "The SGLD chains have not converged (R-hat of the loss {}; {} ever change cluster).",
             number(mixing.loss.rhat),
             percent(mixing.changed_cluster)
         );
         let advice = "That is usual for the paper's protocol, and no answer rests on them";
-        doubts.push(Doubt::new("sgld_not_converged", Finding, finding, advice));
+        warnings.push(Warning::new("sgld_not_converged", Finding, observation, advice));
     }
     if let Some(ladder) = &paper.tempered_posterior
         && ladder.fitted
         && (ladder.rung == 0 || ladder.nbeta.high() > 10.0 * ladder.nbeta.low())
     {
-        let finding = format!(
+        let observation = format!(
             "The tempered posterior's fitted nβ, {}, is the lowest that was sampled or spans over a factor of ten.",
             ladder.nbeta
         );
-        doubts.push(Doubt::new("beta_not_identified", Finding, finding, "Do not quote it"));
+        warnings.push(Warning::new("beta_not_identified", Finding, observation, "Do not quote it"));
     }
     if paper.tempered_posterior.is_none() && grouped.smc.is_some() && advisor.settings.tempering.beta == Beta::Fit {
-        let finding = "There are too few seeds to fit β on one half and score it on the other.";
-        doubts.push(verdict::of_too_few_solutions("beta_not_fitted", finding, advisor));
+        let observation = "There are too few seeds to fit β on one half and score it on the other.";
+        warnings.push(verdict::of_too_few_solutions("beta_not_fitted", observation, advisor));
     }
-    doubts
+    warnings
 }
 
-fn few_draws(posterior: &PosteriorMasses) -> Option<Doubt> {
+fn few_draws(posterior: &PosteriorMasses) -> Option<Warning> {
     let clusters = clusters_where(&posterior.masses(), |mass| (mass * posterior.draws as f64).round() < FEW_DRAWS)?;
-    let finding = format!("`{}` has under ten draws in {clusters}.", name_of(posterior.kind));
-    Some(Doubt::new("few_draws", Finding, finding, "Read that mass by its interval"))
+    let observation = format!("`{}` has under ten draws in {clusters}.", name_of(posterior.kind));
+    Some(Warning::new("few_draws", Finding, observation, "Read that mass by its interval"))
 }
 
 /// What the clusters can and cannot show.
-fn of_partition(grouped: &ClusterAnalysis, paper: &Paper, advisor: &Advisor) -> Vec<Doubt> {
-    let mut doubts = Vec::from_iter(loss_mismatch(grouped, paper));
+fn of_partition(grouped: &ClusterAnalysis, paper: &Paper, advisor: &Advisor) -> Vec<Warning> {
+    let mut warnings = Vec::from_iter(loss_mismatch(grouped, paper));
     if let Some(overlap) = paper.audit.coverage.as_ref().filter(|overlap| overlap.coverage.value < LEAST_COVERAGE) {
         let caveat = Caveat::LowCoverage { coverage: overlap.coverage.value, space: overlap.space };
-        doubts.push(verdict::of_caveat(&caveat, advisor));
+        warnings.push(verdict::of_caveat(&caveat, advisor));
     }
     // What keeps a verdict from "agrees" is listed here too, for scripts that read only these.
     for reason in paper.audit.verdict.all().into_iter().flat_map(|judgement| &judgement.reasons) {
         if let Reason::Caveat(caveat @ (Caveat::OneCluster | Caveat::MostlyAtChance { .. })) = reason {
-            let doubt = verdict::of_caveat(caveat, advisor);
-            if !doubts.contains(&doubt) {
-                doubts.push(doubt);
+            let warning = verdict::of_caveat(caveat, advisor);
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
             }
         }
     }
-    doubts.extend(unstable(paper, advisor));
+    warnings.extend(unstable(paper, advisor));
     if paper.audit.verdict.tempered.outcome == Outcome::Agrees {
-        doubts.extend(spaces_disagree(paper.audit.choices.as_deref().unwrap_or_default(), paper.clusters.len()));
+        warnings.extend(spaces_disagree(paper.audit.choices.as_deref().unwrap_or_default(), paper.clusters.len()));
     }
-    doubts
+    warnings
 }
 
 /// Where a cluster's solutions have a loss that none of the posterior's draws has.
-pub fn loss_mismatch(grouped: &ClusterAnalysis, paper: &Paper) -> Option<Doubt> {
+pub fn loss_mismatch(grouped: &ClusterAnalysis, paper: &Paper) -> Option<Warning> {
     let (drawn, masses) = (grouped.smc.as_ref()?.losses, paper.masses.smc.as_ref()?);
     let is_apart = |cluster: &ClusterRow| cluster.loss.low() > drawn.1 || cluster.loss.high() < drawn.0;
     let names = clusters_where(&paper.clusters, is_apart)?;
     let apart = || paper.clusters.iter().zip(masses).filter(|(cluster, _)| is_apart(cluster));
     let (least, most) = extent(apart().map(|(cluster, _)| cluster.loss.value))?;
     let losses = if least == most { number(least) } else { format!("{} to {}", number(least), number(most)) };
-    let finding = format!(
+    let observation = format!(
         "In {names}, with {} of the posterior, the solutions' loss is {losses}, but the posterior's draws run from {} to {}.",
         percent(apart().map(|(_, mass)| mass.value).sum()),
         number(drawn.0),
         number(drawn.1)
     );
     let advice = "So the posterior's mass there is that of other networks, which only lie nearest to those solutions";
-    Some(Doubt::new("loss_mismatch", Finding, finding, advice))
+    Some(Warning::new("loss_mismatch", Finding, observation, advice))
 }
 
-fn unstable(paper: &Paper, advisor: &Advisor) -> Option<Doubt> {
+fn unstable(paper: &Paper, advisor: &Advisor) -> Option<Warning> {
     let by_k = paper.audit.clusters.as_ref()?;
     let own = paper.separation().filter(|own| own.split_half_ari < LEAST_ARI)?;
-    let finding = format!(
+    let observation = format!(
         "The clusters do not repeat between halves of the seeds (ARI {}). The verdicts hold on any partition, but these clusters are not kinds of solution.",
         number(own.split_half_ari)
     );
     Some(match by_k.iter().rfind(|row| row.split_half_ari >= LEAST_ARI) {
-        Some(stable) => Doubt::new("unstable_clusters", Finding, finding, "Another number of clusters does repeat")
-            .run(advisor.with(&[("cluster.k", stable.k.to_string())])),
-        None => {
-            Doubt::new("unstable_clusters", Finding, finding, "Nothing would help, since no other k repeats either")
+        Some(stable) => {
+            Warning::new("unstable_clusters", Finding, observation, "Another number of clusters does repeat")
+                .with_fix(advisor.with(&[("cluster.k", stable.k.to_string())]))
         }
+        None => Warning::new(
+            "unstable_clusters",
+            Finding,
+            observation,
+            "Nothing would help, since no other k repeats either",
+        ),
     })
 }
 
 /// For tempered SGD that agrees on `k` clusters. Raw weights do not cluster, so their masses are no evidence either way.
-pub(super) fn spaces_disagree(variants: &[Variant], k: usize) -> Option<Doubt> {
+pub(super) fn spaces_disagree(variants: &[Variant], k: usize) -> Option<Warning> {
     let is_opposed = |variant: &&Variant| {
         let is_comparable = variant.k == k && variant.space != Space::Raw && variant.split_half_ari >= LEAST_ARI;
         is_comparable && variant.tempered.tv.low() > AGREEMENT
     };
     let other = variants.iter().find(is_opposed)?;
-    let finding = format!(
+    let observation = format!(
         "In the space `{}`, whose clusters are stable, tempered SGD's masses differ from the posterior's (total variation {}).",
         name_of(other.space),
         other.tempered.tv
     );
-    Some(Doubt::new("spaces_disagree", Major, finding, "Say which space the agreement is in, and report both"))
+    Some(Warning::new("spaces_disagree", Major, observation, "Say which space the agreement is in, and report both"))
 }

@@ -14,9 +14,9 @@ use super::*;
 use crate::settings::{Change, Settings};
 
 #[track_caller]
-fn assert_gives(doubt: Option<Doubt>, code: &str, command: Option<&str>) {
-    let doubt = doubt.expect(code);
-    assert_eq!((doubt.code, doubt.command.as_deref()), (code, command));
+fn assert_gives(warning: Option<Warning>, code: &str, command: Option<&str>) {
+    let warning = warning.expect(code);
+    assert_eq!((&*warning.code, warning.fix.map(|fix| fix.to_string()).as_deref()), (code, command));
 }
 
 fn distance(low: f64, high: f64, margin_of_seeds: f64) -> Reason {
@@ -30,18 +30,12 @@ fn followed(reason: &Reason) -> (Vec<String>, String) {
     loop {
         let mut advisor = Advisor::new(&settings);
         (advisor.nbeta, advisor.solutions) = (512.0, settings.sgd.seeds.len());
-        let doubt = verdict::of_judgement(&Judgement::undecided(reason.clone()), None, &advisor).remove(0);
-        let Some(command) = &doubt.command else { return (commands, doubt.advice()) };
-        let flags = command.strip_prefix("moonbayes study . ").unwrap();
-        for pair in Vec::from_iter(flags.split(' ')).chunks(2) {
-            let change = match pair[0] {
-                "--seeds" => Change::new("sgd.seeds", pair[1]),
-                "-k" => Change::new("cluster.k", pair[1]),
-                _ => Change::parse(pair[1]).unwrap(),
-            };
-            settings.apply(&[change]).unwrap();
+        let warning = verdict::of_judgement(&Judgement::undecided(reason.clone()), None, &advisor).remove(0);
+        let Some(command) = &warning.fix else { return (commands, warning.advice()) };
+        for (key, value) in command.settings() {
+            settings.apply(&[Change::new(key, value)]).unwrap();
         }
-        commands.push(flags.to_owned());
+        commands.push(command.to_string().strip_prefix("moonbayes study . ").unwrap().to_owned());
         assert!(commands.len() < 10, "{commands:?}");
     }
 }
@@ -76,33 +70,33 @@ fn advice_on_a_reason_that_never_goes_away_ends_in_nothing_would_help() {
 fn a_ladder_is_advised_as_far_as_a_near_diffusion_constant_and_a_decided_distance_needs_nothing() {
     let mut advisor = Advisor::new(&Settings::default());
     advisor.nbeta = 512.0;
-    let doubt = |reason| verdict::of_judgement(&Judgement::undecided(reason), None, &advisor).into_iter().next();
+    let warning = |reason| verdict::of_judgement(&Judgement::undecided(reason), None, &advisor).into_iter().next();
     let near = Unknown::PastTheLadder { nbeta: 1000.0, coldest: 512.0 };
-    assert_gives(doubt(Reason::Unknown(near)), "d_out_of_reach", Some("moonbayes study . --set smc.coldest=1500"));
-    assert_gives(doubt(Reason::NoReference), "no_reference", Some("moonbayes study ."));
-    assert_gives(doubt(distance(0.05, 0.15, 0.05)), "tv_straddles", Some("moonbayes study . --seeds 2000"));
+    assert_gives(warning(Reason::Unknown(near)), "d_out_of_reach", Some("moonbayes study . --set smc.coldest=1500"));
+    assert_gives(warning(Reason::NoReference), "no_reference", Some("moonbayes study ."));
+    assert_gives(warning(distance(0.05, 0.15, 0.05)), "tv_straddles", Some("moonbayes study . --seeds 2000"));
     assert_gives(
-        doubt(Reason::Unknown(Unknown::OneReplicate)),
+        warning(Reason::Unknown(Unknown::OneReplicate)),
         "tv_undefined",
         Some("moonbayes study . --set smc.replicates=16"),
     );
-    assert_gives(doubt(distance(0.0, 0.05, 0.01)), "tv_below", None);
-    assert_gives(doubt(distance(0.3, 0.5, 0.01)), "tv_above", None);
+    assert_gives(warning(distance(0.0, 0.05, 0.01)), "tv_below", None);
+    assert_gives(warning(distance(0.3, 0.5, 0.01)), "tv_above", None);
 }
 
 #[test]
 fn a_balance_is_doubted_only_if_it_is_well_outside_its_interval() {
-    let doubt = |smc: f64| {
+    let warning = |smc: f64| {
         let balance = Balance { layer: 1, exact: 2.0, sgd: Estimate::UNDEFINED, smc: Estimate::normal(smc, 0.1) };
         posterior::of_balance(&[balance], &Advisor::new(&Settings::default()))
     };
-    assert_gives(doubt(2.5), "smc_unbalanced", Some("moonbayes study . --set smc.effort=4"));
-    assert_eq!(doubt(2.3), None);
+    assert_gives(warning(2.5), "smc_unbalanced", Some("moonbayes study . --set smc.effort=4"));
+    assert_eq!(warning(2.3), None);
 }
 
 #[test]
 fn only_a_stable_and_informative_space_speaks_against_an_agreement() {
-    let doubt = |space, split_half_ari, low| {
+    let warning = |space, split_half_ari, low| {
         let tv = Estimate::new(0.4, Interval(low, 0.5));
         let (posterior, candidate) = (PosteriorKind::Smc, Candidate::Integrated);
         let row = Divergence { posterior, candidate, kl: tv, js: tv, tv, wasserstein: tv, xi: 1.0, masses: Vec::new() };
@@ -110,15 +104,15 @@ fn only_a_stable_and_informative_space_speaks_against_an_agreement() {
         let variant = Variant { space, k: 3, split_half_ari, coverage: 1.0, untempered, tempered, control };
         clusters::spaces_disagree(&[variant], 3)
     };
-    assert_gives(doubt(Space::Function, 0.9, 0.3), "spaces_disagree", None);
+    assert_gives(warning(Space::Function, 0.9, 0.3), "spaces_disagree", None);
     assert_eq!(
-        [doubt(Space::Raw, 0.9, 0.3), doubt(Space::Function, 0.5, 0.3), doubt(Space::Function, 0.9, 0.05)],
+        [warning(Space::Raw, 0.9, 0.3), warning(Space::Function, 0.5, 0.3), warning(Space::Function, 0.9, 0.05)],
         [None, None, None]
     );
 }
 
 #[test]
 fn an_overflow_names_its_rows() {
-    assert!(overflow(&[2, 7]).message().contains("left empty: 2, 7"));
+    assert!(overflow(&[2, 7]).message.contains("left empty: 2, 7"));
     assert_gives(Some(overflow(&[2, 7])), "overflow", None);
 }

@@ -7,28 +7,28 @@ use moonbayes_paper::analysis::paper::verdict::{Caveat, LEAST_EFFECTIVE_SIZE};
 use moonbayes_paper::tempering::Spectral;
 
 use super::Severity::Finding;
-use super::{Doubt, clusters_where, verdict};
+use super::{Warning, clusters_where, verdict};
 use crate::report::advice::Advisor;
 use crate::text::number;
 
-pub(super) fn of_tempering(paper: &Paper, advisor: &Advisor) -> Vec<Doubt> {
-    let mut doubts = Vec::from_iter(of_xi(paper, advisor));
+pub(super) fn of_tempering(paper: &Paper, advisor: &Advisor) -> Vec<Warning> {
+    let mut warnings = Vec::from_iter(of_xi(paper, advisor));
     let lacks_d = paper.clusters.iter().any(|cluster| cluster.log_d.is_nan());
     let untemperable = if lacks_d { Some(Unknown::NoDiffusion) } else { paper.untemperable };
-    doubts.extend(untemperable.map(|why| verdict::of_unknown(why, None, advisor)));
+    warnings.extend(untemperable.map(|why| verdict::of_unknown(why, None, advisor)));
     // Table 2 has the rule `density` whichever is chosen.
     if let Some(overlap) = paper.audit.coverage.as_ref().filter(|overlap| overlap.effective_size < LEAST_EFFECTIVE_SIZE)
     {
-        doubts.push(verdict::of_caveat(&Caveat::FewEffectiveSolutions { size: overlap.effective_size }, advisor));
+        warnings.push(verdict::of_caveat(&Caveat::FewEffectiveSolutions { size: overlap.effective_size }, advisor));
     }
     let least_nd = least_nd(advisor.nbeta, &paper.clusters.iter().map(|cluster| cluster.log_d).collect::<Vec<_>>());
     if least_nd <= 1.0 {
-        doubts.push(verdict::of_caveat(&Caveat::InvertedWeights { least_nd }, advisor));
+        warnings.push(verdict::of_caveat(&Caveat::InvertedWeights { least_nd }, advisor));
     }
-    doubts
+    warnings
 }
 
-fn of_xi(paper: &Paper, advisor: &Advisor) -> Option<Doubt> {
+fn of_xi(paper: &Paper, advisor: &Advisor) -> Option<Warning> {
     if advisor.imported {
         return None;
     }
@@ -36,12 +36,12 @@ fn of_xi(paper: &Paper, advisor: &Advisor) -> Option<Doubt> {
     if let Some(clusters) = flat
         && paper.spectral == Spectral::Cluster
     {
-        let finding = format!("α is not positive in {clusters}, so D_ξ is undefined except at ξ = 1.");
+        let observation = format!("α is not positive in {clusters}, so D_ξ is undefined except at ξ = 1.");
         let advice = "Those weights are not spreading, so the theory does not apply to them";
-        return Some(Doubt::new("alpha_not_positive", Finding, finding, advice));
+        return Some(Warning::new("alpha_not_positive", Finding, observation, advice));
     }
     (!paper.audit.xi_identified.identified)
-        .then(|| Doubt::new("xi_not_identified", Finding, unidentified(paper), "Quote it only with its interval"))
+        .then(|| Warning::new("xi_not_identified", Finding, unidentified(paper), "Quote it only with its interval"))
 }
 
 /// Why ξ is not identified.

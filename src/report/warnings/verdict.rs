@@ -1,5 +1,6 @@
 //! The reasons for a verdict on the cluster masses, each with what would settle it or that nothing would.
 
+use moonbayes_core::advice::Advice;
 use moonbayes_core::smc::ladder::NEAR;
 use moonbayes_paper::analysis::clusters::partitions::FINE_CELLS;
 use moonbayes_paper::analysis::direct::Need;
@@ -9,7 +10,7 @@ use moonbayes_paper::analysis::paper::verdict::{AGREEMENT, Caveat, Judgement, Ou
 use moonbayes_paper::tempering::{Beta, Choice, DiffusionSetting, Rule};
 
 use super::Severity::{Finding, Note};
-use super::{Doubt, posterior};
+use super::{Warning, posterior};
 use crate::report::advice::{Advisor, ENOUGH_SEEDS};
 use crate::text::{name_of, number, percent};
 
@@ -19,11 +20,11 @@ const FINDABLE_MASS: f64 = 1e-4;
 const PAST: f64 = 1.5;
 
 /// `need` is what the direct test lacks of the tempered posterior, if anything.
-pub fn of_judgement(judgement: &Judgement, need: Option<Need>, advisor: &Advisor) -> Vec<Doubt> {
+pub fn of_judgement(judgement: &Judgement, need: Option<Need>, advisor: &Advisor) -> Vec<Warning> {
     let in_words = |reason: &Reason| match reason {
         Reason::NoReference => {
-            Doubt::new("no_reference", Note, "There is no SMC posterior to compare with.", "Compute it")
-                .run(Some(advisor.completing()))
+            Warning::new("no_reference", Note, "There is no SMC posterior to compare with.", "Compute it")
+                .with_fix(Some(advisor.completing()))
                 .in_brief("there is no posterior")
         }
         Reason::Distance(test) => of_distance(test, judgement.can_never_agree(), advisor),
@@ -33,96 +34,104 @@ pub fn of_judgement(judgement: &Judgement, need: Option<Need>, advisor: &Advisor
     judgement.reasons.iter().map(in_words).collect()
 }
 
-fn of_distance(test: &HeldOut, can_never_agree: bool, advisor: &Advisor) -> Doubt {
+fn of_distance(test: &HeldOut, can_never_agree: bool, advisor: &Advisor) -> Warning {
     let HeldOut { cells, tv, .. } = test;
-    let finding =
+    let observation =
         |how| format!("On {cells} clusters and held-out seeds, the total variation is {tv}, {how} {AGREEMENT}.");
     match Outcome::from_test(test) {
-        Outcome::Agrees => {
-            Doubt::new("tv_below", Finding, finding("surely below"), "Equal masses do not make equal distributions")
-                .in_brief("the masses are near")
-        }
+        Outcome::Agrees => Warning::new(
+            "tv_below",
+            Finding,
+            observation("surely below"),
+            "Equal masses do not make equal distributions",
+        )
+        .in_brief("the masses are near"),
         Outcome::DoesNotAgree => {
-            Doubt::new("tv_above", Finding, finding("surely above"), "More computing will not change that")
+            Warning::new("tv_above", Finding, observation("surely above"), "More computing will not change that")
                 .in_brief("the masses differ")
         }
         Outcome::CannotTell => {
-            let finding = finding("whose interval contains");
-            let doubt = if can_never_agree && tv.value <= AGREEMENT {
-                Doubt::new(
+            let observation = observation("whose interval contains");
+            let warning = if can_never_agree && tv.value <= AGREEMENT {
+                Warning::new(
                     "tv_straddles",
                     Finding,
-                    finding,
+                    observation,
                     "Nothing would help, since a narrower interval would lie below it",
                 )
             } else if let Some(command) =
                 advisor.more_seeds_and_replicates().filter(|_| test.is_limited_by_replicates())
             {
-                Doubt::new("tv_straddles", Note, finding, "More sampling would narrow it").run(Some(command))
+                Warning::new("tv_straddles", Note, observation, "More sampling would narrow it").with_fix(Some(command))
             } else {
-                of_too_few_solutions("tv_straddles", finding, advisor)
+                of_too_few_solutions("tv_straddles", observation, advisor)
             };
-            doubt.in_brief("the masses are too uncertain")
+            warning.in_brief("the masses are too uncertain")
         }
     }
 }
 
 /// Advises more solutions, unless there are enough for that to be in vain.
-pub(super) fn of_too_few_solutions(code: &'static str, finding: impl Into<String>, advisor: &Advisor) -> Doubt {
+pub(super) fn of_too_few_solutions(code: &'static str, observation: impl Into<String>, advisor: &Advisor) -> Warning {
     match advisor.more_seeds() {
-        Some(command) => Doubt::new(code, Note, finding, "More solutions would help").run(Some(command)),
+        Some(command) => Warning::new(code, Note, observation, "More solutions would help").with_fix(Some(command)),
         None if advisor.imported && advisor.solutions < ENOUGH_SEEDS => {
-            Doubt::new(code, Note, finding, "Importing more networks would help")
+            Warning::new(code, Note, observation, "Importing more networks would help")
         }
-        None => Doubt::new(code, Finding, finding, "Nothing would help, at any number of solutions within reach"),
+        None => Warning::new(code, Finding, observation, "Nothing would help, at any number of solutions within reach"),
     }
 }
 
 /// With its `command`, or else a finding that nothing would help.
-fn with_remedy(code: &'static str, finding: impl Into<String>, advice: &'static str, command: Option<String>) -> Doubt {
+fn with_remedy(
+    code: &'static str,
+    observation: impl Into<String>,
+    advice: &'static str,
+    command: Option<Advice>,
+) -> Warning {
     match command {
-        Some(_) => Doubt::new(code, Note, finding, advice).run(command),
-        None => Doubt::new(code, Finding, finding, "Nothing would help"),
+        Some(_) => Warning::new(code, Note, observation, advice).with_fix(command),
+        None => Warning::new(code, Finding, observation, "Nothing would help"),
     }
 }
 
-pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) -> Doubt {
+pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) -> Warning {
     let tempering = advisor.settings.tempering;
-    let matching = |code, finding: String| {
+    let matching = |code, observation: String| {
         let command = advisor.with(&[("tempering.diffusion", "matched".to_owned())]);
         let advice = "Temper with the D at which the posterior has the solutions' loss";
-        with_remedy(code, finding, advice, command.filter(|_| tempering.diffusion != DiffusionSetting::Matched))
+        with_remedy(code, observation, advice, command.filter(|_| tempering.diffusion != DiffusionSetting::Matched))
     };
     match why {
         Unknown::OneReplicate => {
-            let finding = "With one SMC replicate the total variation has no interval.";
-            with_remedy("tv_undefined", finding, "Run more", advisor.more_replicates())
+            let observation = "With one SMC replicate the total variation has no interval.";
+            with_remedy("tv_undefined", observation, "Run more", advisor.more_replicates())
                 .in_brief("there is one replicate")
         }
         Unknown::FewSolutions => {
-            let finding = "Half of the solutions cannot fill the clusters, so there is no test on held-out seeds.";
-            of_too_few_solutions("tv_undefined", finding, advisor).in_brief("there are too few solutions")
+            let observation = "Half of the solutions cannot fill the clusters, so there is no test on held-out seeds.";
+            of_too_few_solutions("tv_undefined", observation, advisor).in_brief("there are too few solutions")
         }
         Unknown::NoTemperedPosterior => {
-            let finding = "There is no tempered posterior to compare with.";
-            let doubt = if tempering.beta == Beta::Fit {
-                of_too_few_solutions("no_reference", finding, advisor)
+            let observation = "There is no tempered posterior to compare with.";
+            let warning = if tempering.beta == Beta::Fit {
+                of_too_few_solutions("no_reference", observation, advisor)
             } else {
-                with_remedy("no_reference", finding, "Sample it", need.and_then(|need| advisor.remedy(need)))
+                with_remedy("no_reference", observation, "Sample it", need.and_then(|need| advisor.remedy(need)))
             };
-            doubt.in_brief("there is no tempered posterior")
+            warning.in_brief("there is no tempered posterior")
         }
         Unknown::NoDiffusion => {
             let is_by_xi = matches!(tempering.diffusion, DiffusionSetting::Auto | DiffusionSetting::Xi);
-            let doubt = match tempering.xi {
+            let warning = match tempering.xi {
                 Choice::Fixed(xi) if is_by_xi => {
-                    let finding = format!(
+                    let observation = format!(
                         "D_ξ is undefined in some cluster at ξ = {}, and so are the tempered masses.",
                         number(xi)
                     );
                     with_remedy(
                         "d_undefined",
-                        finding,
+                        observation,
                         "It is always defined at ξ = 1",
                         advisor.with(&[("tempering.xi", "1".to_owned())]),
                     )
@@ -132,73 +141,73 @@ pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) ->
                     "D is undefined in some cluster, and so are the tempered masses.".to_owned(),
                 ),
             };
-            doubt.in_brief("D is undefined")
+            warning.in_brief("D is undefined")
         }
         Unknown::PastTheLadder { nbeta, coldest } => {
-            let finding = format!(
+            let observation = format!(
                 "The tempered masses need the posterior at nβ = 1/D = {}, and the coldest that was sampled is at {}.",
                 number(nbeta),
                 number(coldest)
             );
-            let doubt = match advisor.as_cold_as(PAST * nbeta).filter(|_| nbeta <= NEAR * advisor.nbeta) {
-                Some(command) => with_remedy("d_out_of_reach", finding, "Sample further", Some(command)),
-                None => matching("d_out_of_reach", finding),
+            let warning = match advisor.as_cold_as(PAST * nbeta).filter(|_| nbeta <= NEAR * advisor.nbeta) {
+                Some(command) => with_remedy("d_out_of_reach", observation, "Sample further", Some(command)),
+                None => matching("d_out_of_reach", observation),
             };
-            doubt.in_brief("1/D is out of reach")
+            warning.in_brief("1/D is out of reach")
         }
         Unknown::FewDraws { nbeta, mass } => {
-            let finding = format!(
+            let observation = format!(
                 "At nβ = 1/D = {} the tempered posterior has too few draws in some cluster to give its integral.",
                 number(nbeta)
             );
             let command = if mass >= FINDABLE_MASS { advisor.more_replicates() } else { None };
-            with_remedy("d_out_of_reach", finding, "More SMC replicates may find them", command)
+            with_remedy("d_out_of_reach", observation, "More SMC replicates may find them", command)
                 .in_brief("the posterior has too few draws in a cluster")
         }
     }
 }
 
-pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Doubt {
-    let of_density = |code, finding: String| match advisor.settings.tempering.rule {
+pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Warning {
+    let of_density = |code, observation: String| match advisor.settings.tempering.rule {
         Rule::Density => {
             let command = advisor.with(&[("tempering.rule", name_of(Rule::Integrated))]);
-            with_remedy(code, finding, "The rule `integrated` weights no single solution", command)
+            with_remedy(code, observation, "The rule `integrated` weights no single solution", command)
         }
-        _ => Doubt::new(code, Finding, finding, "No verdict rests on that rule"),
+        _ => Warning::new(code, Finding, observation, "No verdict rests on that rule"),
     };
     match *caveat {
-        Caveat::ReferenceUnsound(failure) => posterior::unsound(&failure, advisor),
+        Caveat::ReferenceUnsound(failure) => posterior::failed_checks(&failure, advisor),
         Caveat::LowCoverage { coverage, space } => {
-            let finding = format!(
+            let observation = format!(
                 "Clustered by `{}`, only {} of the posterior's draws lie among SGD's solutions, so the two sides' masses are of different networks.",
                 name_of(space),
                 percent(coverage)
             );
             let advice = "Masses that differ still show a difference. Nothing would help equal ones to show agreement";
-            Doubt::new("low_coverage", Finding, finding, advice).in_brief("the posterior lies elsewhere")
+            Warning::new("low_coverage", Finding, observation, advice).in_brief("the posterior lies elsewhere")
         }
         Caveat::FewEffectiveSolutions { size } => {
-            let finding = format!("The masses of the rule `density` rest on about {size:.0} solutions.");
-            of_density("few_effective_solutions", finding).in_brief("a few solutions carry the masses")
+            let observation = format!("The masses of the rule `density` rest on about {size:.0} solutions.");
+            of_density("few_effective_solutions", observation).in_brief("a few solutions carry the masses")
         }
         Caveat::InvertedWeights { least_nd } => {
-            let finding =
+            let observation =
                 format!("A cluster has n·D = {}, so `density` favours its networks of higher loss.", number(least_nd));
-            of_density("inverted_weights", finding).in_brief("the rule favours high losses")
+            of_density("inverted_weights", observation).in_brief("the rule favours high losses")
         }
         Caveat::OneCluster => {
-            let finding = "One cluster has over 90% of both sides, so equal masses say almost nothing.";
+            let observation = "One cluster has over 90% of both sides, so equal masses say almost nothing.";
             let finer = advisor.with(&[("cluster.k", FINE_CELLS.to_string())]);
             let is_possible = advisor.settings.cluster.k < FINE_CELLS && advisor.solutions >= 2 * FINE_CELLS;
-            with_remedy("one_cluster", finding, "More clusters may divide it", finer.filter(|_| is_possible))
+            with_remedy("one_cluster", observation, "More clusters may divide it", finer.filter(|_| is_possible))
                 .in_brief("one cluster has nearly all")
         }
         Caveat::MostlyAtChance { share } => {
-            let finding = format!(
+            let observation = format!(
                 "{} of the solutions have learned nothing, so an agreement is not about training.",
                 percent(share)
             );
-            Doubt::new("mostly_at_chance", Finding, finding, "Nothing would help but networks that learn")
+            Warning::new("mostly_at_chance", Finding, observation, "Nothing would help but networks that learn")
                 .in_brief("many seeds learned nothing")
         }
     }
