@@ -2,7 +2,7 @@
 
 use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::model::Problem;
-use moonbayes_core::model::method::{Form, Method};
+use moonbayes_core::sample::method::{Form, Method};
 use moonbayes_input::batch::{Batch, Incoming, Stack};
 use moonbayes_input::chains;
 use moonbayes_input::predictions::{self, Given};

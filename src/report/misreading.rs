@@ -3,7 +3,7 @@
 use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Error, input};
 use moonbayes_core::model::Problem;
-use moonbayes_core::model::method::Form;
+use moonbayes_core::sample::method::Form;
 use moonbayes_input::list;
 use moonbayes_input::reading::{ImportedDraws, Misreading};
 

@@ -1,8 +1,8 @@
 //! Single sentences about a run: its data, and what was brought to it.
 
-use moonbayes_core::model::method::{Form, Method};
 use moonbayes_core::model::network::Activation;
 use moonbayes_core::model::noise::RegressionNoise;
+use moonbayes_core::sample::method::{Form, Method};
 
 use super::advice::Advisor;
 use crate::summary::Summary;

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use moonbayes_core::error::{Result, input};
 use moonbayes_core::limits;
-use moonbayes_core::model::data::{Columns, Data, Dataset};
-use moonbayes_core::model::method::Method;
+use moonbayes_core::model::data::{Data, Dataset};
 use moonbayes_core::model::network::{Layer, Network};
+use moonbayes_core::sample::method::Method;
 use moonbayes_core::stats::residual_deviation;
+use moonbayes_core::table_notes::Columns;
 use moonbayes_input::{DataSettings, FarScale, Task, list};
 use serde::Deserialize;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use moonbayes_core::error::{Error, Result, input};
-use moonbayes_core::model::method::{Form, Method};
+use moonbayes_core::sample::method::{Form, Method};
 use serde_json::json;
 use xxhash_rust::xxh3::Xxh3;
 

@@ -3,12 +3,13 @@
 use moonbayes_core::comparison::convergence::ChainDiagnostics;
 use moonbayes_core::comparison::scores::Scores;
 use moonbayes_core::model::Problem;
-use moonbayes_core::model::data::{FarColumn, TableNotes, far_from_unit_scale};
+use moonbayes_core::model::data::{FarColumn, far_from_unit_scale};
 use moonbayes_core::model::network::squared_norm;
 use moonbayes_core::model::noise::RegressionNoise;
 use moonbayes_core::posterior::Posterior;
 use moonbayes_core::stats::convergence::Convergence;
 use moonbayes_core::stats::{Estimate, mean, mean_of};
+use moonbayes_core::table_notes::TableNotes;
 use moonbayes_paper::analysis::{Experiment, Overheating};
 use moonbayes_paper::measure::llc::{LlcDiagnostics, LlcPlan, LlcSampler};
 use serde::Serialize;

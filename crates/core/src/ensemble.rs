@@ -1,11 +1,11 @@
 //! What networks predict on average, and how much they disagree.
 
 use crate::engine::predictions;
-use crate::model::draws::Predict;
 use crate::model::likelihood::Likelihood;
 use crate::model::network::Network;
-use crate::model::noise::Noises;
 use crate::parallel;
+use crate::sample::draws::Predict;
+use crate::sample::noises::Noises;
 use crate::stats::{Estimate, between_normals, mean_of};
 
 /// The predictions of a sample of networks.

@@ -11,11 +11,15 @@ pub mod error;
 pub mod limits;
 pub mod parallel;
 pub mod random;
+pub mod table_notes;
 
 pub mod math;
 pub mod stats;
 
 pub mod model;
+
+pub mod anatomy;
+pub mod sample;
 
 pub mod engine;
 

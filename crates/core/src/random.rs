@@ -103,3 +103,8 @@ impl rand::RngCore for Stream {
         Ok(())
     }
 }
+
+/// The same for copies, and otherwise as good as random.
+pub fn hash(values: &[f32]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(values))
+}

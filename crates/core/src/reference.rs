@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use crate::engine::predictions;
 use crate::model::Problem;
-use crate::model::draws::{Dependence, Draws};
 use crate::model::noise::Temperature;
 use crate::parallel::{self, once};
+use crate::sample::draws::{Dependence, Draws};
 use crate::smc::{Curve, Density, Particles, Passes, Replicate, Round, ladder};
 use crate::stats::{column, mean, mean_of, median, variance};
 use crate::two_sample::TwoSample;

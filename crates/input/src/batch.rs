@@ -1,8 +1,8 @@
 //! The draws that one file or run folder brings, and what it says of them.
 
 use moonbayes_core::error::{Result, require};
-use moonbayes_core::model::method::{Form, Method};
 use moonbayes_core::model::network::Network;
+use moonbayes_core::sample::method::{Form, Method};
 
 use crate::text::name_of;
 

@@ -1,8 +1,9 @@
 //! Labelled points as their source gives them.
 
 use moonbayes_core::error::{Result, require};
-use moonbayes_core::model::data::{TableNotes, labels_of};
+use moonbayes_core::model::data::labels_of;
 use moonbayes_core::random::Key;
+use moonbayes_core::table_notes::TableNotes;
 use ndarray::{Array2, Axis};
 
 /// Points as they were read, before they are rounded or standardised.

@@ -65,7 +65,7 @@ pub fn unpack(mut file: Reader, problem: &Problem, in_label_units: bool) -> Resu
 }
 
 impl Given<'_> {
-    /// Each draw, as [`Form::Predictions`](moonbayes_core::model::method::Form) has it.
+    /// Each draw, as [`Form::Predictions`](moonbayes_core::sample::method::Form) has it.
     pub fn batch(self, problem: &Problem) -> Result<Batch> {
         let (data, wanted) = (&problem.data, problem.network.likelihood.outputs());
         let (stack, points, outputs) = self.checked_shape(data)?;

@@ -7,10 +7,10 @@
 use moonbayes_core::engine::predictions;
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::data::{Dataset, Scale, moments};
-use moonbayes_core::model::method::Form;
 use moonbayes_core::model::network::Activation;
 use moonbayes_core::parallel;
 use moonbayes_core::random::Key;
+use moonbayes_core::sample::method::Form;
 use moonbayes_core::stats::{argmin, mean_of, median, residual_deviation};
 use ndarray::Array2;
 

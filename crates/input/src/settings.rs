@@ -4,7 +4,8 @@ use std::path::Path;
 
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
-use moonbayes_core::model::data::{Columns, Data};
+use moonbayes_core::model::data::Data;
+use moonbayes_core::table_notes::Columns;
 use serde::{Deserialize, Serialize};
 
 use crate::list;

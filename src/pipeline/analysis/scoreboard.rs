@@ -3,9 +3,10 @@
 use moonbayes_core::comparison::{Comparison, Side};
 use moonbayes_core::engine::method_losses;
 use moonbayes_core::error::Result;
-use moonbayes_core::model::draws::Draws;
-use moonbayes_core::model::method::Form;
 use moonbayes_core::posterior::Posterior;
+use moonbayes_core::sample::draws::Draws;
+use moonbayes_core::sample::method::Form;
+use moonbayes_core::sample::noises::Noises;
 
 use crate::pipeline::open_run::OpenRun;
 use crate::pipeline::stages::{Results, Stage};
@@ -55,7 +56,7 @@ pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
     let solutions = if open_run.run.is_imported() { "imported" } else { "sgd" };
     for (name, stage, draws) in [(solutions, Stage::Train, &experiment.sgd), ("sgld", Stage::Sgld, &experiment.sgld)] {
         if results.status(stage).is_done() && !draws.is_empty() {
-            let compare = || compare(&Side::new(problem, draws, Form::Weights, problem.shared_noise(nbeta)));
+            let compare = || compare(&Side::new(problem, draws, Form::Weights, Noises::shared(problem, nbeta)));
             let found = cached(&format!("row-{name}"), fingerprint_of(draws.networks.iter().copied()), &compare);
             rows.extend(found.map(|comparison| Row::new(name, Kind::Run, comparison)));
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::limits;
-use moonbayes_core::model::method::Form;
+use moonbayes_core::sample::method::Form;
 use moonbayes_input::batch::{Batch, Incoming};
 use moonbayes_paper::dynamics::sgd::Trajectory;
 use moonbayes_paper::measure::solution::{Provenance, Solution};

@@ -7,6 +7,7 @@ use moonbayes_core::error::{Result, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::data::features;
 use moonbayes_core::posterior::Posterior;
+use moonbayes_core::sample::noises::Noises;
 use moonbayes_input::table;
 use moonbayes_input::units::{self, Units};
 use ndarray::Axis;
@@ -68,10 +69,10 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, how: &Predict) -> R
     if !experiment.sgd.is_empty() {
         let nbeta = posterior.map_or_else(|| experiment.nbeta(), Posterior::nbeta);
         names.push("sgd");
-        samples.push((experiment.sgd.clone(), problem.shared_noise(nbeta)));
+        samples.push((experiment.sgd.clone(), Noises::shared(problem, nbeta)));
     }
     if let Some(draws) = posterior.map(|posterior| posterior.reference().posterior().draws.clone()) {
-        let noises = problem.noises(&draws);
+        let noises = draws.noises(problem);
         names.push("smc");
         samples.push((draws, noises));
     }

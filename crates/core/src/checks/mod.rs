@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::gradients;
 use crate::free_energy::evidence;
-use crate::model::draws::Draws;
 use crate::model::noise::Temperature;
 use crate::parallel;
 use crate::reference::{Reference, Rung};
+use crate::sample::draws::Draws;
 use crate::smc::Density;
 use crate::stats::interval::{Z, student_like};
 use crate::stats::{column, mean, normal_quantile, variance};

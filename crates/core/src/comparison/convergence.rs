@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::engine::predictions;
 use crate::model::Problem;
 use crate::model::data::SCORED;
-use crate::model::draws::{Dependence, Draws, Predict};
 use crate::parallel;
 use crate::random::Key;
+use crate::sample::draws::{Dependence, Draws, Predict};
 use crate::stats::convergence::Convergence;
 use crate::stats::{column, variance};
 

@@ -4,9 +4,9 @@
 //! Intervals are the jackknife's for the squares, cut at zero.
 
 use crate::engine::squared_distance;
-use crate::model::draws::{Dependence, Draws, Predict};
 use crate::model::likelihood::Likelihood;
 use crate::parallel;
+use crate::sample::draws::{Dependence, Draws, Predict};
 use crate::stats::interval::student_t;
 use crate::stats::{Estimate, Interval, mean, mean_of, standard_error};
 

@@ -1,6 +1,6 @@
 //! Does a regression's method have the posterior's noise? The classifier sees only the means.
 
-use crate::model::noise::Noises;
+use crate::sample::noises::Noises;
 use crate::stats::{Estimate, Interval};
 
 /// Noises within this factor of each other count as the same.

@@ -6,10 +6,10 @@ use crate::engine::logits;
 use crate::ensemble::Ensemble;
 use crate::model::Problem;
 use crate::model::data::Dataset;
-use crate::model::draws::{Draws, Predict};
 use crate::model::network::Network;
-use crate::model::noise::Noises;
 use crate::parallel;
+use crate::sample::draws::{Draws, Predict};
+use crate::sample::noises::Noises;
 use crate::stats::{Estimate, log_sum_exp, mean, mean_of, normal_cdf};
 
 const BINS: usize = 10;
@@ -169,7 +169,7 @@ fn spread(ensemble: &Ensemble) -> Estimate {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::draws::Dependence;
+    use crate::sample::draws::Dependence;
     use crate::testing::assert_near;
 
     #[test]

@@ -9,10 +9,11 @@ use crate::engine::predictions;
 use crate::ensemble::Ensemble;
 use crate::model::Problem;
 use crate::model::data::{Dataset, SCORED};
-use crate::model::draws::{Draws, identity};
-use crate::model::method::{Form, Method};
-use crate::model::noise::Noises;
 use crate::random::Key;
+use crate::random::hash;
+use crate::sample::draws::Draws;
+use crate::sample::method::{Form, Method};
+use crate::sample::noises::Noises;
 use crate::two_sample::spaces::Spaces;
 use crate::two_sample::{Folded, TwoSample};
 
@@ -58,13 +59,13 @@ impl<'a> Side<'a> {
 
     /// From a `method`'s `draws`. Unless it has its own noise, it gets that of the posterior with this nβ.
     pub fn of_method(problem: &'a Problem, method: &'a Method, draws: &'a Draws<'a>, nbeta: f64) -> Self {
-        let noises = method.own_noises().unwrap_or_else(|| problem.shared_noise(nbeta));
+        let noises = method.own_noises().unwrap_or_else(|| Noises::shared(problem, nbeta));
         Self { method: Some(method), ..Self::new(problem, draws, method.form, noises) }
     }
 
     /// From draws of the posterior or of a tempered one.
     pub fn exact(problem: &'a Problem, draws: &'a Draws<'a>) -> Self {
-        Self::new(problem, draws, Form::Weights, problem.noises(draws))
+        Self::new(problem, draws, Form::Weights, draws.noises(problem))
     }
 
     /// What a draw predicts at these rows of the judged points.
@@ -125,7 +126,7 @@ fn predictor(problem: &Problem, points: &Dataset, form: Form, rows: Vec<usize>) 
 /// Copies of a draw get the same noise.
 fn with_noise(predict: impl Fn(&[f32]) -> Vec<f32> + Sync, deviation: f64) -> impl Fn(&[f32]) -> Vec<f32> + Sync {
     move |draw| {
-        let mut stream = Key::new("rounding").with(identity(draw)).stream();
+        let mut stream = Key::new("rounding").with(hash(draw)).stream();
         predict(draw).into_iter().map(|value| value + (deviation * stream.normal()) as f32).collect()
     }
 }

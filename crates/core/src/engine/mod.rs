@@ -15,8 +15,8 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use crate::model::data::Dataset;
-use crate::model::method::{Form, Method};
 use crate::model::network::Network;
+use crate::sample::method::{Form, Method};
 pub use block::{Block, LANES, Lanes, lanes_of};
 pub use custom::{Custom, Loss};
 pub use forward::{active, logits, predictions};

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::evidence::{self, estimate};
-use crate::model::draws::Draws;
 use crate::reference::{Reference, Rung};
+use crate::sample::draws::Draws;
 use crate::stats::{Estimate, mean, standard_error, variance};
 
 /// The names are keys of summary.json. Each error is a Monte Carlo error.

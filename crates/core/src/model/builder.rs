@@ -2,11 +2,11 @@
 
 use ndarray::{Array2, ArrayView2};
 
-use super::Problem;
 use super::data::{Data, Dataset, Scale, far_from_unit_scale, features};
 use super::network::{Activation, NetworkSettings};
 use super::noise::NoiseSetting;
 use super::prior::{PriorSettings, Sigma};
+use super::problem::Problem;
 use crate::error::{Result, input, require};
 use crate::limits;
 

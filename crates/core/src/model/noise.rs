@@ -5,10 +5,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::data::Dataset;
-use super::draws::identity;
 use crate::error::{Result, require};
 use crate::limits;
-use crate::random::Key;
+use crate::random::{Key, hash};
 use crate::stats::LogDensity;
 
 /// A learned s lies between these multiples of the targets' root-mean-square deviation.
@@ -69,38 +68,6 @@ impl RegressionNoise {
     }
 }
 
-/// The standard deviations of the normals that a regression's draws predict.
-#[derive(Clone)]
-pub enum Noises<'a> {
-    /// For each draw, or one for all, which is NaN if it is not known. Classes have none.
-    ByDraw(Vec<f64>),
-    /// For each draw, as `[target][point]`.
-    ByPoint(&'a [Vec<f32>]),
-}
-
-impl Noises<'_> {
-    /// `place` is that of one of the draw's predictions.
-    pub fn at(&self, draw: usize, place: usize) -> f64 {
-        match self {
-            Self::ByDraw(noises) => noises[draw % noises.len()],
-            Self::ByPoint(noises) => noises[draw][place].into(),
-        }
-    }
-
-    /// Over the draws: for each place, or one for all.
-    pub fn root_mean_squares(&self) -> Vec<f64> {
-        let (draws, places) = match self {
-            Self::ByDraw(noises) => (noises.len(), noises.len().min(1)),
-            Self::ByPoint(noises) => (noises.len(), noises[0].len()),
-        };
-        let mut squares = vec![0.0; places];
-        for draw in 0..draws {
-            squares.iter_mut().enumerate().for_each(|(place, sum)| *sum += self.at(draw, place).powi(2));
-        }
-        squares.into_iter().map(|sum| (sum / draws as f64).sqrt()).collect()
-    }
-}
-
 /// The nβ of a posterior.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Temperature {
@@ -125,7 +92,7 @@ impl Temperature {
     pub fn of_draw(self, weights: &[f32], loss: f64) -> f64 {
         match self {
             Self::Fixed(nbeta) => nbeta,
-            Self::Learned(prior) => prior.draw(loss, Key::new("noise").with(identity(weights))),
+            Self::Learned(prior) => prior.draw(loss, Key::new("noise").with(hash(weights))),
         }
     }
 }

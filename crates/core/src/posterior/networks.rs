@@ -14,11 +14,12 @@ use crate::error::{Result, require};
 use crate::free_energy::FreeEnergy;
 use crate::model::Problem;
 use crate::model::data::features;
-use crate::model::draws::Draws;
-use crate::model::method::{Form, Method};
 use crate::parallel::once;
 use crate::random::Key;
 use crate::reference::Rung;
+use crate::sample::draws::Draws;
+use crate::sample::method::{Form, Method};
+use crate::sample::noises::Noises;
 use crate::smc::{self, Density, Particles, SmcSettings};
 use crate::stats::{Estimate, Interval, quantile};
 use crate::two_sample::Answer;
@@ -126,7 +127,7 @@ impl Posterior {
         let reference = self.reference();
         let draws = &reference.posterior().draws;
         let ensemble =
-            Ensemble::evaluate(&problem.network, &draws.networks, &columns).with_noises(&problem.noises(draws));
+            Ensemble::evaluate(&problem.network, &draws.networks, &columns).with_noises(&draws.noises(problem));
         Ok(Predictions::from_ensemble(problem, &ensemble))
     }
 
@@ -181,12 +182,12 @@ impl Posterior {
     pub fn side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
         let problem = self.problem();
         let predicted = once(&self.model.predicted, || Side::exact(problem, draws).predicted).clone();
-        Side { problem, draws, form: Form::Weights, method: None, noises: problem.noises(draws), predicted }
+        Side { problem, draws, form: Form::Weights, method: None, noises: draws.noises(problem), predicted }
     }
 
     /// Any other networks, which get the posterior's noise.
     pub fn other_side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
-        Side::new(self.problem(), draws, Form::Weights, self.problem().shared_noise(self.nbeta()))
+        Side::new(self.problem(), draws, Form::Weights, Noises::shared(self.problem(), self.nbeta()))
     }
 
     /// The posterior as a row among methods: it has scores, and no difference from itself.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::discriminant::{Discriminant, Moments, matrix};
-use crate::model::draws::identity;
+use crate::random::hash;
 use crate::stats::{Estimate, Interval, mean, standard_error};
 
 /// Each end of an interval is wrong this often. It is half of the usual, since the larger of two bounds is taken.
@@ -25,7 +25,7 @@ impl Fold {
     /// From at least one point, of a sample that is worth this `share` of its size.
     pub fn new(points: Vec<&[f32]>, share: f64) -> Self {
         let mut copies = BTreeMap::new();
-        points.iter().for_each(|point| *copies.entry(identity(point)).or_insert(0.0) += 1.0);
+        points.iter().for_each(|point| *copies.entry(hash(point)).or_insert(0.0) += 1.0);
         let worth = (points.len() as f64).powi(2) / copies.values().map(|count: &f64| count * count).sum::<f64>();
         let worth = worth.min(share * points.len() as f64);
         let points = matrix(&points);

@@ -9,8 +9,8 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Problem;
-use crate::model::draws::{Draws, Predict};
 use crate::parallel;
+use crate::sample::draws::{Draws, Predict};
 use crate::stats::Estimate;
 pub use bound::{Bound, Fold};
 use spaces::{Aspect, Spaces};

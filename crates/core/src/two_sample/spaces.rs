@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::anatomy::{Unit, units};
 use crate::engine::predictions;
 use crate::model::Problem;
-use crate::model::anatomy::{Unit, units};
 use crate::model::network::{Activation, Network};
 use crate::model::prior::Prior;
 

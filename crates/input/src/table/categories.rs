@@ -2,7 +2,7 @@
 
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
-use moonbayes_core::model::data::FeatureColumn;
+use moonbayes_core::table_notes::FeatureColumn;
 use ndarray::Array2;
 
 use super::columns::{categorical, named};

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
-use moonbayes_core::model::data::Columns;
+use moonbayes_core::table_notes::Columns;
 
 use super::layout::Table;
 use super::numbers::number;

@@ -2,7 +2,8 @@
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input};
-use moonbayes_core::model::data::{Columns, Data};
+use moonbayes_core::model::data::Data;
+use moonbayes_core::table_notes::Columns;
 
 use super::labels;
 use super::layout::Table;

@@ -21,7 +21,8 @@ use std::path::Path;
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input, require};
-use moonbayes_core::model::data::{Columns, Data};
+use moonbayes_core::model::data::Data;
+use moonbayes_core::table_notes::Columns;
 use ndarray::{Array2, Axis};
 
 use super::points::RawData;

@@ -2,10 +2,10 @@
 //! tempered posterior the unit has E[Q] = σ²·(parameters in − parameters out). With several σ the same holds
 //! of the parameters over their σ.
 
+use moonbayes_core::anatomy::units;
 use moonbayes_core::model::Problem;
-use moonbayes_core::model::anatomy::units;
-use moonbayes_core::model::draws::{Dependence, Draws};
 use moonbayes_core::model::network::Activation;
+use moonbayes_core::sample::draws::{Dependence, Draws};
 use moonbayes_core::stats::{Estimate, Interval, column, mean, mean_of, standard_error};
 use serde::{Deserialize, Serialize};
 

@@ -1,11 +1,11 @@
 //! How do the solutions differ from the draws? One plain feature at a time.
 
+use moonbayes_core::anatomy::units;
 use moonbayes_core::engine::active;
 use moonbayes_core::model::Problem;
-use moonbayes_core::model::anatomy::units;
-use moonbayes_core::model::draws::Draws;
 use moonbayes_core::model::network::{Activation, squared_norm};
 use moonbayes_core::parallel;
+use moonbayes_core::sample::draws::Draws;
 use moonbayes_core::stats::{Histogram, column, kolmogorov_smirnov, mean_of, quantile};
 use serde::{Deserialize, Serialize};
 

@@ -2,10 +2,10 @@
 
 use moonbayes_core::comparison::Comparison;
 use moonbayes_core::comparison::matching::Match;
-use moonbayes_core::model::draws::Draws;
 use moonbayes_core::parallel;
 use moonbayes_core::posterior::Posterior;
 use moonbayes_core::reference::Rung;
+use moonbayes_core::sample::draws::Draws;
 use moonbayes_core::stats::{Estimate, argmin};
 use moonbayes_core::two_sample::{Answer, FOLDS, Folded, LEAST_SOLUTIONS, THRESHOLD, TwoSample};
 use serde::{Deserialize, Serialize};

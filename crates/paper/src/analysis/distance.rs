@@ -3,8 +3,8 @@
 use moonbayes_core::comparison::distance::{Cloud, MOST_ON_A_CURVE, Separation};
 use moonbayes_core::comparison::{Comparison, Predicted, Side};
 use moonbayes_core::engine::predictions;
-use moonbayes_core::model::draws::Draws;
 use moonbayes_core::reference::{Reference, Rung};
+use moonbayes_core::sample::draws::Draws;
 use moonbayes_core::stats::Estimate;
 use serde::{Deserialize, Serialize};
 

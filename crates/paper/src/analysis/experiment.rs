@@ -3,10 +3,10 @@
 use moonbayes_core::checks::Checks;
 use moonbayes_core::engine::{Engine, losses};
 use moonbayes_core::model::Problem;
-use moonbayes_core::model::draws::{Dependence, Draws};
 use moonbayes_core::model::network::squared_norm;
 use moonbayes_core::posterior::Posterior;
 use moonbayes_core::reference::Reference;
+use moonbayes_core::sample::draws::{Dependence, Draws};
 use moonbayes_core::stats::convergence::Convergence;
 use moonbayes_core::stats::{mean, quantile};
 

@@ -4,8 +4,8 @@ use moonbayes_core::comparison::scores::LEVEL;
 use moonbayes_core::engine::predictions;
 use moonbayes_core::model::Problem;
 use moonbayes_core::model::data::Dataset;
-use moonbayes_core::model::draws::Draws;
 use moonbayes_core::parallel;
+use moonbayes_core::sample::draws::Draws;
 use moonbayes_core::stats::{Interval, extent, mean, mean_of, normal_cdf, quantile, solve_until};
 use serde::{Deserialize, Serialize};
 

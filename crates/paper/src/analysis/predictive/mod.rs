@@ -5,8 +5,8 @@ pub mod maps;
 
 use moonbayes_core::comparison::Comparison;
 use moonbayes_core::comparison::scores::Scores;
-use moonbayes_core::model::draws::Draws;
 use moonbayes_core::posterior::Posterior;
+use moonbayes_core::sample::draws::Draws;
 use moonbayes_core::stats::Estimate;
 use serde::{Deserialize, Serialize};
 

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Problem;
-use super::noise::Noises;
+use super::noises::Noises;
 use crate::error::{Result, require};
+use crate::model::Problem;
 use crate::random::Key;
 
 /// A method keeps at most so many draws.
@@ -15,7 +15,7 @@ pub const MOST_DRAWS: usize = 4096;
 pub enum Form {
     /// Each draw is a network's parameters.
     Weights,
-    /// Each draw is what the likelihood predicts at [`Data::judged_points`](super::data::Data::judged_points), as
+    /// Each draw is what the likelihood predicts at [`Data::judged_points`](crate::model::data::Data::judged_points), as
     /// `[output][point]`.
     Predictions,
 }

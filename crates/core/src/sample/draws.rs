@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use super::method::Method;
-use super::noise::Temperature;
-use crate::random::Key;
+use super::noises::Noises;
+use crate::model::Problem;
+use crate::model::noise::{RegressionNoise, Temperature};
+use crate::random::{Key, hash};
 use crate::stats::resample;
 
 /// Which draws of a sample depend on each other.
@@ -32,11 +34,6 @@ pub struct Draws<'a> {
 
 /// What a draw predicts at some points, as `[output][point]`.
 pub type Predict<'a> = &'a (dyn Fn(&[f32]) -> Vec<f32> + Sync);
-
-/// The same for copies, and otherwise as good as random.
-pub fn identity(values: &[f32]) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(values))
-}
 
 impl<'a> Draws<'a> {
     /// From each group's networks, end to end, and their losses.
@@ -107,10 +104,10 @@ impl<'a> Draws<'a> {
 
     /// The sets of exact copies.
     pub fn families(&self) -> Vec<Vec<usize>> {
-        let (mut all, identities): (Vec<usize>, Vec<u64>) =
-            self.networks.iter().map(|weights| identity(weights)).enumerate().unzip();
-        all.sort_by_key(|&draw| identities[draw]);
-        all.chunk_by(|&a, &b| identities[a] == identities[b]).map(Vec::from).collect()
+        let (mut all, hashes): (Vec<usize>, Vec<u64>) =
+            self.networks.iter().map(|weights| hash(weights)).enumerate().unzip();
+        all.sort_by_key(|&draw| hashes[draw]);
+        all.chunk_by(|&a, &b| hashes[a] == hashes[b]).map(Vec::from).collect()
     }
 
     pub fn len(&self) -> usize {
@@ -129,6 +126,15 @@ impl<'a> Draws<'a> {
     /// The nβ that goes with each, as a draw of the posterior.
     pub fn nbetas(&self, temperature: Temperature) -> Vec<f64> {
         self.networks.iter().zip(&self.losses).map(|(weights, &loss)| temperature.of_draw(weights, loss)).collect()
+    }
+
+    /// The noise that goes with each, as a draw of the posterior, or one for all if it is known. Classes have none.
+    pub fn noises(&self, problem: &Problem) -> Noises<'static> {
+        Noises::ByDraw(match problem.noise {
+            None => Vec::new(),
+            Some(RegressionNoise::Known(noise)) => vec![noise],
+            Some(_) => self.nbetas(problem.temperature()).into_iter().map(|nbeta| problem.noise_at(nbeta)).collect(),
+        })
     }
 
     /// How many chains or replicates there are.
