@@ -124,15 +124,10 @@ impl Change {
         Ok(Self::typed(key, unquoted.unwrap_or(value)))
     }
 
-    /// From the command line, where a file that happens to be named as a later source is still that file.
+    /// From the command line, where a file that has the name of a built-in source is still that file.
     pub fn typed(key: &str, value: &str) -> Self {
         let mut change = Self::new(key, value);
-        let always_built_in = ["moons", "iris", "wine"].contains(&&*change.value.to_lowercase());
-        if change.key == "data.source"
-            && !always_built_in
-            && !DataSettings::is_file(&change.value)
-            && Path::new(&change.value).is_file()
-        {
+        if change.key == "data.source" && !DataSettings::is_file(&change.value) && Path::new(&change.value).is_file() {
             change.value.insert_str(0, "./");
         }
         change
@@ -226,7 +221,6 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
     let items = || text.split([',', ' ', '[', ']']).filter(|item| !item.is_empty());
     Ok(Some(match (key, default) {
         _ if text.is_empty() && OPTIONAL.contains(&key) => return Ok(None),
-        ("smc.coldest", _) if word == "n" => return Ok(None),
         (
             "data.classes"
             | "data.label"

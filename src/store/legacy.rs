@@ -1,19 +1,21 @@
-//! What folders of earlier releases lack, worked out from what they have.
+//! Converts what folders of earlier releases hold into today's form, as they are read.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use moonbayes_core::error::{Result, input};
 use moonbayes_core::limits;
-use moonbayes_core::model::data::{Data, Dataset};
+use moonbayes_core::model::data::{Data, Dataset, JUDGED, SCORED};
 use moonbayes_core::model::network::{Layer, Network};
 use moonbayes_core::sample::method::Method;
+use moonbayes_core::smc::{Curve, DrawCount, Particles, Replicate, Round};
 use moonbayes_core::stats::residual_deviation;
 use moonbayes_core::table_notes::Columns;
 use moonbayes_input::{DataSettings, FarScale, Task, list};
 use serde::Deserialize;
 
 use super::cache_key::{CacheKey, DATA, IMPORTED};
-use super::chunks::ChunkDir;
+use super::chunks::{ChunkDir, Record};
 use super::derived::{Group, plot, table};
 use super::folder::Folder;
 use super::{csv_files, seal};
@@ -171,6 +173,36 @@ pub(super) fn upgrade(copy: &[u8], data: &mut Data) {
         let features = (0..width).filter(|column| !labels.contains(column) && !left_out.contains(column)).collect();
         data.notes.columns = Columns { names: vec![String::new(); width], features, labels };
     }
+}
+
+/// The data in the order of the run's data.csv and test.csv. A folder that does not keep the rows' order had a long test
+/// set shuffled, and judged methods at its first rows.
+pub(super) fn as_listed(data: &Data, keeps_row_order: bool) -> Cow<'_, Data> {
+    let rows = data.held_out().len();
+    if keeps_row_order || rows <= SCORED {
+        return Cow::Borrowed(data);
+    }
+    let test = data.test.as_ref().map(|test| test.sample("listed", rows));
+    Cow::Owned(Data { test, rows_to_judge: Some((0..rows.min(JUDGED)).collect()), ..data.clone() })
+}
+
+/// A replicate of SMC up to its revision 3. The posterior was the last rung, and any later draws of it lay draw after
+/// draw. Only log Z at the posterior was kept, without its nβ.
+pub(super) fn replicate(record: &Record) -> Option<Replicate> {
+    let read = |particles, losses| Some(Particles { particles: record.get(particles)?, losses: record.get(losses)? });
+    let [log_z, stages] = record.numbers("evidence")?;
+    let count = record.cache_key.get("smc.particles")?.parse().ok()?;
+    let mut rungs = read("particles", "losses")?.split(count);
+    let mut draws = vec![rungs.pop()?];
+    draws.extend(read("draws", "draw_losses").iter().flat_map(|later| later.split(count)));
+    let posterior = Particles::gathered((0..count).flat_map(|particle| draws.iter().map(move |draw| (draw, particle))));
+    let forward = Curve(vec![[0.0, 0.0], [f64::NAN, log_z]]);
+    Some(Replicate { rungs, posterior, forward, stages: stages as usize, ..Replicate::default() })
+}
+
+/// The round that replicates of this `revision` amount to. Up to the third, no draws are known to form chains.
+pub fn round(asked: &Round, revision: u32) -> Round {
+    Round { draws: if revision <= 3 { DrawCount::Each(1) } else { asked.draws }, ..asked.clone() }
 }
 
 /// Whether an earlier release changed imported `networks` to fit the run's model: by merging two logits, or by filling

@@ -51,12 +51,13 @@ pub fn load(
     }
 }
 
-/// Each sheet's name and what it should contain, if the data has such a sheet.
-fn csv_files_of(data: &Data) -> [(&'static str, Option<Vec<u8>>); 2] {
-    [(csv_files::DATA, Some(data_csv(&data.train))), (csv_files::TEST, data.listed_test().as_ref().map(data_csv))]
+/// The name of each of the two files and what it should contain, if the data has such a set.
+fn csv_files_of(data: &Data, keeps_row_order: bool) -> [(&'static str, Option<Vec<u8>>); 2] {
+    let data = &legacy::as_listed(data, keeps_row_order);
+    [(csv_files::DATA, Some(data_csv(&data.train))), (csv_files::TEST, data.test.as_ref().map(data_csv))]
 }
 
-/// Whether a sheet's place is taken by the user's own table.
+/// Whether a file's place is taken by the user's own table.
 fn is_source(folder: &Folder, settings: &DataSettings, name: &str) -> bool {
     settings.files().any(|table| resolved(table) == resolved(&folder.join(name)))
 }
@@ -72,12 +73,12 @@ fn fault(name: &str, found: &[u8], right: &[u8]) -> Option<AlteredFile> {
 }
 
 /// Where data.csv or test.csv is not what the run uses. Only a folder of an earlier release may lack one.
-pub fn faults(folder: &Folder, settings: &DataSettings, data: &Data) -> Vec<AlteredFile> {
+pub fn faults(folder: &Folder, settings: &DataSettings, data: &Data, keeps_row_order: bool) -> Vec<AlteredFile> {
     let of_file = |(name, right): (&str, Option<Vec<u8>>)| {
-        let found = folder.read(name).or((!data.is_listed_shuffled).then(Vec::new))?;
+        let found = folder.read(name).or(keeps_row_order.then(Vec::new))?;
         fault(name, &found, &right?).filter(|_| !is_source(folder, settings, name))
     };
-    csv_files_of(data).into_iter().filter_map(of_file).collect()
+    csv_files_of(data, keeps_row_order).into_iter().filter_map(of_file).collect()
 }
 
 /// Keeps the copy, and writes data.csv and test.csv, but not over anything that we did not write. `before` are the
@@ -86,6 +87,7 @@ pub fn save(
     folder: &Folder,
     settings: &DataSettings,
     data: &Data,
+    keeps_row_order: bool,
     before: Option<&DataSettings>,
 ) -> Result<Vec<AlteredFile>> {
     let kept = read_copy(folder);
@@ -94,10 +96,10 @@ pub fn save(
             Some(before) if before.files().next().is_none() => before.load(FarScale::Leave).ok(),
             _ => kept.as_ref().map(|copy| copy.data.clone()),
         };
-        had.map(|had| csv_files_of(&Data { is_listed_shuffled: data.is_listed_shuffled, ..had }))
+        had.map(|had| csv_files_of(&had, keeps_row_order))
     });
     let mut faults = Vec::new();
-    for (index, (name, right)) in csv_files_of(data).into_iter().enumerate() {
+    for (index, (name, right)) in csv_files_of(data, keeps_row_order).into_iter().enumerate() {
         let found = folder.read(name);
         if found == right || is_source(folder, settings, name) {
             continue;

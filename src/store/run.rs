@@ -1,10 +1,12 @@
 //! A run: its settings, its data and what it knows of itself.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
 use moonbayes_core::error::Result;
 use moonbayes_core::model::Problem;
+use moonbayes_core::model::data::Data;
 use moonbayes_core::model::noise::NoiseSetting;
 use moonbayes_core::model::prior::PriorSettings;
 use moonbayes_input::{DataSettings, FarScale};
@@ -31,7 +33,10 @@ pub struct Run {
     pub revision: u32,
     /// Whether its noise is what a linear fit leaves, which earlier releases took by default.
     pub has_guessed_noise: bool,
-    data_fingerprint: String,
+    /// Of the data as it was read.
+    pub data_fingerprint: String,
+    /// That data, where the problem has its rows in another order.
+    data_as_read: Option<Data>,
 }
 
 /// What a command brings to a run, beside its settings.
@@ -70,11 +75,11 @@ impl Run {
         settings.validate()?;
         settings.data.anchor()?;
         let contents = Contents::read(&folder, &ChunkDir::all(path, Self::SOLUTIONS)?)?;
-        let mut data = match importing {
+        let data = match importing {
             Importing::Run(other)
                 if saved.is_none() && other.settings.data.with_choices(&other.problem.data) == settings.data =>
             {
-                other.problem.data.clone()
+                other.data_as_read().clone()
             }
             _ => {
                 let named = changes.iter().any(|change| DataSettings::is_path(&change.key, &change.value));
@@ -82,15 +87,20 @@ impl Run {
                 own_data::load(&folder, &mut settings.data, named, saved.as_ref().map(|saved| &saved.data), far_scale)?
             }
         };
-        data.is_listed_shuffled = !contents.keeps_row_order;
         let stated = settings.likelihood.noise.or(settings.data.known_noise(&data).map(NoiseSetting::Fixed));
         let guessed = if stated.is_none() { legacy::noise(&folder, &settings.data, &data.train)? } else { None };
         let noise = stated.or(guessed.map(NoiseSetting::Fixed));
+        let data_fingerprint = data.fingerprint();
+        let (data, data_as_read) = match legacy::as_listed(&data, contents.keeps_row_order) {
+            Cow::Borrowed(_) => (data, None),
+            Cow::Owned(listed) => (listed, Some(data)),
+        };
         Ok(Self {
             has_guessed_noise: guessed.is_some(),
             revision: Self::REVISION,
             contents,
-            data_fingerprint: data.fingerprint(),
+            data_fingerprint,
+            data_as_read,
             problem: Problem::new(&settings.network, &settings.prior, noise, data)?.into(),
             folder,
             settings,
@@ -110,6 +120,10 @@ impl Run {
 
     pub fn path(&self) -> &Path {
         self.folder.path()
+    }
+
+    fn data_as_read(&self) -> &Data {
+        self.data_as_read.as_ref().unwrap_or(&self.problem.data)
     }
 
     /// How seeds are trained.
@@ -163,7 +177,10 @@ impl Run {
     /// Where data.csv or test.csv is not what the run uses.
     pub fn data_file_faults(&self) -> Vec<AlteredFile> {
         let is_as_saved = self.saved.as_ref().is_some_and(|saved| saved.data == self.settings.data);
-        if is_as_saved { own_data::faults(&self.folder, &self.settings.data, &self.problem.data) } else { Vec::new() }
+        if !is_as_saved {
+            return Vec::new();
+        }
+        own_data::faults(&self.folder, &self.settings.data, self.data_as_read(), self.contents.keeps_row_order)
     }
 
     /// Records `settings`, which are the run's own but for seeds that others may have added, and then the rest. Returns
@@ -171,6 +188,7 @@ impl Run {
     pub fn save(&self, lock: &Lock, settings: &Settings) -> Result<Vec<AlteredFile>> {
         lock.folder.save_settings(&settings.to_toml_with_choices(&self.problem))?;
         self.contents.save(&self.folder)?;
-        own_data::save(&self.folder, &settings.data, &self.problem.data, self.saved.as_ref().map(|saved| &saved.data))
+        let before = self.saved.as_ref().map(|saved| &saved.data);
+        own_data::save(&self.folder, &settings.data, self.data_as_read(), self.contents.keeps_row_order, before)
     }
 }

@@ -7,7 +7,7 @@ use crate::model::Problem;
 use crate::model::noise::Temperature;
 use crate::parallel::{self, once};
 use crate::sample::draws::{Dependence, Draws};
-use crate::smc::{Curve, Density, Particles, Passes, Replicate, Round, ladder};
+use crate::smc::{Curve, Density, Particles, Replicate, Round, ladder};
 use crate::stats::{column, mean, mean_of, median, variance};
 use crate::two_sample::TwoSample;
 
@@ -97,11 +97,7 @@ impl Sampled {
     pub fn new(density: Density, round: Round, replicates: Vec<Replicate>) -> Self {
         let mut ladder = ladder::rungs(density.engine.points(), density.temperature);
         ladder.truncate(replicates.iter().map(|replicate| replicate.rungs.len()).min().unwrap_or(0));
-        let draws = Rung::from_replicates(
-            0.0,
-            replicates.iter().map(|one| &one.posterior),
-            chain_lengths(&round, &replicates)[0],
-        );
+        let draws = Rung::from_replicates(0.0, replicates.iter().map(|one| &one.posterior), round.draws()[0]);
         let (chain_length, draws) = (draws.chain_length, draws.draws);
         let nbetas = draws.nbetas(density.temperature);
         let nbeta = density.temperature.fixed().unwrap_or_else(|| median(&nbetas));
@@ -157,7 +153,7 @@ impl Sampled {
 
     /// The same draws, rung by rung.
     pub fn reference(&self) -> Reference<'_> {
-        let [at_posterior, at_rungs] = chain_lengths(&self.round, &self.replicates);
+        let [at_posterior, at_rungs] = self.round.draws();
         let own = self.ladder.iter().enumerate();
         let own = own.map(|(place, &nbeta)| {
             Rung::from_replicates(nbeta, self.replicates.iter().map(|one| &one.rungs[place]), at_rungs)
@@ -185,11 +181,6 @@ impl Sampled {
             own_end: self.own_end(),
         }
     }
-}
-
-/// At the posterior, and at any other rung. A replicate with only a forward pass carried a particle for each draw.
-fn chain_lengths(round: &Round, replicates: &[Replicate]) -> [usize; 2] {
-    if let Passes::Both { .. } = replicates[0].passes { round.draws() } else { [1; 2] }
 }
 
 /// The share of their number that the values of many short chains are worth, from the scatter between the chains.
@@ -234,10 +225,7 @@ impl<'a> Reference<'a> {
 
     /// Each replicate's log Z on its way from the prior and on its way back, unless there was no way back.
     pub fn passes(&self) -> Option<Vec<[&'a Curve; 2]>> {
-        let both = |replicate: &'a Replicate| match &replicate.passes {
-            Passes::Both { forward, backward } => Some([forward, backward]),
-            Passes::Forward(_) => None,
-        };
+        let both = |replicate: &'a Replicate| Some([&replicate.forward, replicate.backward.as_ref()?]);
         self.replicates.iter().map(both).collect()
     }
 

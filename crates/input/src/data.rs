@@ -49,7 +49,7 @@ impl DataSettings {
             classes: classes.len(),
         };
         let (train, test) = (round(train), test.map(round));
-        Ok(Data { train, test, classes, scales, target_scales, notes, is_listed_shuffled: false })
+        Ok(Data { train, test, classes, scales, target_scales, notes, rows_to_judge: None })
     }
 
     /// Those to train on, and any to test on.

@@ -29,7 +29,7 @@ pub fn gather(out: &Path, paths: &[PathBuf], context: Context) -> Result<Splits>
     );
     let folder = Folder::open(out, Purpose::Scoreboard)?;
     let open_runs = paths.iter().map(|path| open::existing(path, &[], context)).collect::<Result<Vec<_>>>()?;
-    let fingerprints: Vec<String> = open_runs.iter().map(|open_run| open_run.run.problem.data.fingerprint()).collect();
+    let fingerprints: Vec<&String> = open_runs.iter().map(|open_run| &open_run.run.data_fingerprint).collect();
     for (place, OpenRun { run, .. }) in open_runs.iter().enumerate() {
         check_alike(&open_runs[0].run, run)?;
         if let Some(same) = fingerprints[..place].iter().position(|other| *other == fingerprints[place]) {

@@ -153,7 +153,7 @@ impl Plan {
                 guessed = Some(name.clone());
             }
             learns |= run.problem.learns_noise() && run.settings.likelihood.noise.is_none();
-            let fingerprint = run.problem.data.fingerprint();
+            let fingerprint = run.data_fingerprint.clone();
             if let Some((first, ..)) =
                 tables.iter().find(|(_, data, values)| *data == run.settings.data && *values != fingerprint)
             {

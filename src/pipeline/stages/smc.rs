@@ -22,7 +22,7 @@ use crate::settings::Settings;
 use crate::store::cache_key::{self, Signature};
 use crate::store::chunks::ChunkDir;
 use crate::store::solutions::START;
-use crate::store::{Cache, Run};
+use crate::store::{Cache, Run, legacy};
 use crate::text::number;
 
 const REVISION: u32 = 4;
@@ -151,7 +151,8 @@ impl Attempt {
 
     /// The engine that made the draws also checks them, so that no result depends on a later command's --engine.
     fn posterior(&self, run: &Run, made_by: Signature, replicates: Vec<Replicate>) -> Posterior {
-        Posterior::from_parts(Networks::new(run.problem.clone(), made_by.engine), self.round.clone(), replicates)
+        let model = Networks::new(run.problem.clone(), made_by.engine);
+        Posterior::from_parts(model, legacy::round(&self.round, made_by.revision), replicates)
     }
 
     /// Adds the rung that `next_rung` asks for, again and again. One that is not stored is sampled only within this `budget`.

@@ -5,7 +5,7 @@ use crate::model::Problem;
 use crate::model::network::Activation;
 use crate::posterior::{Goal, Networks, Next, Posterior};
 use crate::random::Key;
-use crate::smc::{Passes, Replicate, Round, SmcSettings};
+use crate::smc::{Replicate, Round, SmcSettings};
 use crate::testing::{self, some_moons};
 
 fn replicates(problem: &Problem, indices: std::ops::Range<u64>) -> Vec<Replicate> {
@@ -59,7 +59,7 @@ fn each_check_catches_the_fault_that_it_is_for() {
     // Good draws, with a way down that lagged by a tenth of log Z and a way back that led by as much.
     let mut lagging = sound.clone();
     for replicate in &mut lagging {
-        let Passes::Both { forward, backward } = &mut replicate.passes else { panic!("a pass is missing") };
+        let (forward, backward) = (&mut replicate.forward, replicate.backward.as_mut().unwrap());
         forward.0.iter_mut().for_each(|point| point[1] *= 1.1);
         backward.0.iter_mut().for_each(|point| point[1] *= 0.9);
     }

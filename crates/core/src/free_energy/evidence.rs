@@ -5,7 +5,7 @@
 
 use crate::model::noise::Temperature;
 use crate::reference::Reference;
-use crate::smc::{Curve, Density, Passes};
+use crate::smc::{Curve, Density};
 use crate::stats::interval::student_t;
 use crate::stats::{Estimate, Interval, column, log_sum_exp, mean, mean_of, standard_error, variance};
 
@@ -126,9 +126,10 @@ fn by_rung(reference: &Reference) -> Vec<Vec<[f64; 2]>> {
         for rung in 1..losses.len() {
             integrals.push(integrals[rung - 1] + integral_of_loss(level(rung - 1), level(rung)));
         }
-        let at = |rung: usize| match &reference.replicates[replicate].passes {
-            Passes::Forward(log_z) => [integrals[reference.posterior] - integrals[rung] + log_z; 2],
-            Passes::Both { forward, backward } => {
+        let forward = &reference.replicates[replicate].forward;
+        let at = |rung: usize| match &reference.replicates[replicate].backward {
+            None => [integrals[reference.posterior] - integrals[rung] + forward.last(); 2],
+            Some(backward) => {
                 let from = rung.min(last_bracketed);
                 [forward, backward]
                     .map(|curve| curve.at(reference.rungs[from].nbeta) - (integrals[rung] - integrals[from]))

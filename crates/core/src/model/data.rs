@@ -9,7 +9,7 @@ use crate::table_notes::TableNotes;
 /// Networks are compared at so many points.
 pub const SCORED: usize = 512;
 /// A method's predictions are kept and scored at so many.
-const JUDGED: usize = 8192;
+pub const JUDGED: usize = 8192;
 
 /// Rounding to `f32` before standardising is harmless while it costs under this share of a column's deviation.
 const HARMLESS: f64 = 1e-4;
@@ -19,7 +19,8 @@ const HARMLESS: f64 = 1e-4;
 pub struct Scale {
     mean: f64,
     deviation: f64,
-    /// Whether values are first rounded to `f32`, as the first release rounded them all.
+    /// Whether values are first rounded to `f32`. They are wherever that is harmless, so that a table gives the same data
+    /// whether it was saved in single or in double precision.
     rounded: bool,
 }
 
@@ -87,32 +88,29 @@ pub struct Data {
     pub target_scales: Option<Vec<Scale>>,
     #[serde(rename = "reading")]
     pub notes: TableNotes,
-    /// Whether the run's folder is of a release that shuffled a long test.csv and scored the first rows.
+    /// The rows at which methods are judged, if they are not to be chosen as usual.
     #[serde(skip)]
-    pub is_listed_shuffled: bool,
+    pub rows_to_judge: Option<Vec<usize>>,
 }
 
 impl Data {
-    /// The test set as it is written out.
-    pub fn listed_test(&self) -> Option<Dataset> {
-        let shuffled = |test: &Dataset| test.sample("listed", test.len());
-        self.test
-            .as_ref()
-            .map(|test| if self.is_listed_shuffled && test.len() > SCORED { shuffled(test) } else { test.clone() })
+    /// The test set or, without one, the training set.
+    pub fn held_out(&self) -> &Dataset {
+        self.test.as_ref().unwrap_or(&self.train)
     }
 
-    /// The rows of that, or without a test set of the training set, at which a method's log loss is taken. Where they are
-    /// more than are [`SCORED`] they come in a random order, since a table may be sorted.
+    /// The rows of that set at which a method's log loss is taken. Where they are more than are [`SCORED`] they come in a
+    /// random order, since a table may be sorted.
     pub fn judged_rows(&self) -> Vec<usize> {
-        let rows = self.test.as_ref().unwrap_or(&self.train).len();
-        if self.is_listed_shuffled || rows <= SCORED {
-            return (0..rows.min(JUDGED)).collect();
+        match (&self.rows_to_judge, self.held_out().len()) {
+            (Some(rows), _) => rows.clone(),
+            (None, count) if count <= SCORED => (0..count).collect(),
+            (None, count) => Key::new("listed").stream().subset(count, JUDGED),
         }
-        Key::new("listed").stream().subset(rows, JUDGED)
     }
 
     pub fn judged_points(&self) -> Dataset {
-        self.listed_test().as_ref().unwrap_or(&self.train).select(&self.judged_rows())
+        self.held_out().select(&self.judged_rows())
     }
 
     /// The first of those, at which distances are taken.
@@ -273,7 +271,6 @@ mod tests {
         rows.sort_by_key(|&row| moons.labels[row]);
         let sorted = moons.select(&rows);
         let mut data = super::Data { train: sorted.clone(), test: Some(sorted), ..Default::default() };
-        assert_eq!(data.listed_test(), data.test);
         for test in [data.test.clone(), None] {
             data.test = test;
             assert!(data.train.labels.is_sorted() && (200..312).contains(&data.scoring_points().sizes()[1]));

@@ -52,7 +52,7 @@ impl<M: Model> Posterior<M> {
         let (reference, round) = (self.sampled.reference(), &self.sampled.round);
         let [many, few] = round.draws();
         let is_posterior = Some(nbeta) == self.density().temperature.fixed();
-        if many == few || is_posterior || rung.nbeta == 0.0 || reference.passes().is_none() {
+        if many == few || is_posterior || rung.nbeta == 0.0 {
             let checks =
                 if rung.nbeta > 0.0 { Checks::of_rung(self.density(), &reference, rung) } else { Checks::default() };
             let chain_length = if is_posterior { rung.chain_length } else { 1 };

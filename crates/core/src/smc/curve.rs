@@ -18,6 +18,11 @@ impl Curve {
         self.0[self.0.len() - 1][0]
     }
 
+    /// log Z where the pass ended.
+    pub fn last(&self) -> f64 {
+        self.0[self.0.len() - 1][1]
+    }
+
     pub fn at(&self, nbeta: f64) -> f64 {
         let after = self.0.partition_point(|point| point[0] < nbeta).clamp(1, self.0.len() - 1);
         let ([hot, at_hot], [cold, at_cold]) = (self.0[after - 1], self.0[after]);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::system::ParticleSystem;
 use super::trip::{Part, Trip};
-use super::{Curve, Particles, Passes, Replicate, Smc, draw_from_prior};
+use super::{Curve, Particles, Replicate, Smc, draw_from_prior};
 use crate::error::{Error, Result};
 use crate::model::noise::{NoisePrior, Temperature};
 use crate::random::Key;
@@ -118,8 +118,8 @@ impl Journey {
                 (Phase::Heating, trip)
             }
             (Phase::Heating, _) => {
-                let passes = Passes::Both { forward: self.forward.clone(), backward: Curve::of_heating(passed) };
-                return Some(Replicate { passes, ..std::mem::take(&mut self.found) });
+                let (forward, backward) = (self.forward.clone(), Some(Curve::of_heating(passed)));
+                return Some(Replicate { forward, backward, ..std::mem::take(&mut self.found) });
             }
         };
         None

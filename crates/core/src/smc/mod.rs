@@ -60,23 +60,15 @@ impl Particles {
         all
     }
 
+    /// Cuts them into sets of this size.
+    pub fn split(&self, size: usize) -> Vec<Self> {
+        let parts =
+            self.particles.chunks(self.particles.len() / self.losses.len() * size).zip(self.losses.chunks(size));
+        parts.map(|(particles, losses)| Self { particles: particles.to_vec(), losses: losses.to_vec() }).collect()
+    }
+
     pub fn draws(&self) -> std::slice::Chunks<'_, f32> {
         self.particles.chunks(self.particles.len() / self.losses.len())
-    }
-}
-
-/// What a replicate found of log Z = log ∫ ρ(w)·exp(−nβ·L(w)) dw.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Passes {
-    /// Particles that lag make the pass from the prior too low, and the one back to it too high (Grosse et al., 2015).
-    Both { forward: Curve, backward: Curve },
-    /// Only log Z at the posterior, from the pass to it. Earlier releases stored this.
-    Forward(f64),
-}
-
-impl Default for Passes {
-    fn default() -> Self {
-        Self::Forward(f64::NAN)
     }
 }
 
@@ -86,7 +78,10 @@ pub struct Replicate {
     /// The draws at the first so many of [`ladder::rungs`]. A fixed posterior's own rung is not among them.
     pub rungs: Vec<Particles>,
     pub posterior: Particles,
-    pub passes: Passes,
+    /// log Z = log ∫ ρ(w)·exp(−nβ·L(w)) dw by the pass from the prior, and by any pass back to it. Particles that lag make
+    /// the first too low and the second too high (Grosse et al., 2015).
+    pub forward: Curve,
+    pub backward: Option<Curve>,
     /// How many moves the way down had.
     pub stages: usize,
     /// In core-minutes: all of it, and that of the way down to each rung from the one before.

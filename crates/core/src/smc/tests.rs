@@ -29,7 +29,7 @@ fn run(engine: &dyn Engine, round: Round, metropolis: Metropolis, count: u64) ->
 
 /// log Z at the posterior, by the pass from the prior and by the pass back.
 fn log_zs(replicate: &Replicate) -> [f64; 2] {
-    let Passes::Both { forward, backward } = &replicate.passes else { panic!("a pass is missing") };
+    let (forward, backward) = (&replicate.forward, replicate.backward.as_ref().unwrap());
     [forward, backward].map(|curve| curve.at(forward.coldest()))
 }
 
