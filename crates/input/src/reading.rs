@@ -11,7 +11,7 @@ use moonbayes_core::model::network::Activation;
 use moonbayes_core::parallel;
 use moonbayes_core::random::Key;
 use moonbayes_core::sample::method::Form;
-use moonbayes_core::stats::{argmin, mean_of, median, residual_deviation};
+use moonbayes_core::stats::{best_assignment, mean_of, median, residual_deviation};
 use ndarray::Array2;
 
 const POINTS: usize = 1024;
@@ -192,7 +192,7 @@ impl<'a> Trial<'a> {
         };
         let own: Vec<usize> = (0..width).collect();
         let mut found = vec![(reading.clone(), in_order(&own))];
-        let best = best_order(width, |output, column| mean_of(&errors, |member| member[output][column]));
+        let best = best_assignment(width, |output, column| mean_of(&errors, |member| member[output][column]));
         if !self.imported.states_order && best != own {
             let error = in_order(&best);
             found.push((Reading { order: Some(best), ..reading }, error));
@@ -209,22 +209,6 @@ impl<'a> Trial<'a> {
     fn attainable_gain(&self) -> f64 {
         let deviation = residual_deviation(self.points.features.view(), self.truth.view());
         (self.chance() - self.truth.ncols() as f64 * deviation * deviation).max(0.2 * self.chance())
-    }
-}
-
-/// Outputs trade places for as long as that lowers the total `cost` of an output standing for a column.
-fn best_order(width: usize, cost: impl Fn(usize, usize) -> f64) -> Vec<usize> {
-    let costs: Vec<Vec<f64>> =
-        (0..width).map(|output| (0..width).map(|column| cost(output, column)).collect()).collect();
-    let pairs: Vec<(usize, usize)> = (0..width).flat_map(|a| (0..a).map(move |b| (a, b))).collect();
-    let mut order: Vec<usize> = (0..width).collect();
-    loop {
-        let now = |(a, b): (usize, usize)| costs[a][order[a]] + costs[b][order[b]];
-        let swapped = |(a, b): (usize, usize)| costs[a][order[b]] + costs[b][order[a]];
-        match argmin(pairs.iter().map(|&pair| swapped(pair) - now(pair))).map(|best| pairs[best]) {
-            Some(pair) if swapped(pair) < (1.0 - 1e-9) * now(pair) => order.swap(pair.0, pair.1),
-            _ => return order,
-        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Statistics on plain slices. What is undefined comes back as NaN.
 
+mod assignment;
 pub mod autocorrelation;
 mod contours;
 pub mod convergence;
@@ -16,6 +17,7 @@ mod subspace;
 
 use crate::parallel;
 use crate::random::{Key, Stream};
+pub use assignment::best_assignment;
 pub use contours::contours;
 pub use display::{number, with_error};
 pub use estimate::Estimate;
@@ -185,15 +187,8 @@ pub fn between_normals((mean, deviation): (f64, f64), other: (f64, f64)) -> f64 
     if half == 0.0 { 0.0 } else { (gap(half / a) - gap(c / half)).abs() }
 }
 
-/// Newton's method on log Φ, which is concave, so that it closes in from below.
 pub fn normal_quantile(p: f64) -> f64 {
-    let tail = p.min(1.0 - p);
-    let mut z = -(-2.0 * libm::log(tail)).sqrt();
-    for _ in 0..6 {
-        let cdf = normal_cdf(z);
-        z -= libm::log(cdf / tail) * cdf * std::f64::consts::TAU.sqrt() * libm::exp(0.5 * z * z);
-    }
-    if p == 0.5 { 0.0 } else { z.copysign(p - 0.5) }
+    std::f64::consts::SQRT_2 * special::Error::inv_error(2.0 * p - 1.0)
 }
 
 /// Where a rising function passes `target` between `low` and `high`, by bisection.
@@ -213,7 +208,11 @@ pub fn solve_until(
             break;
         }
         let middle = 0.5 * (low + high);
-        *(if rising(middle) < target { &mut low } else { &mut high }) = middle;
+        if rising(middle) < target {
+            low = middle;
+        } else {
+            high = middle;
+        }
     }
     high
 }

@@ -3,6 +3,10 @@
 use std::f64::consts::{E, PI};
 
 use moonbayes_core::error::{Result, input, require};
+use winnow::Parser;
+use winnow::ascii::{float, multispace0};
+use winnow::combinator::{Infix, Prefix, alt, cut_err, delimited, dispatch, expression, fail, preceded, terminated};
+use winnow::token::{any, take_while};
 
 /// This also bounds the depth of recursion.
 const MOST_LETTERS: usize = 1000;
@@ -44,9 +48,23 @@ impl Formula {
     pub fn parse(text: &str) -> Result<Self> {
         require!(text.chars().count() <= MOST_LETTERS, "is over the limit of {MOST_LETTERS} characters");
         let text = TYPESET.iter().fold(text.to_lowercase(), |text, (typeset, plain)| text.replace(typeset, plain));
-        let mut parser = Parser(&text);
-        let formula = parser.sum()?;
-        if parser.0.is_empty() { Ok(formula) } else { Err(parser.expected("an operator such as * or +")) }
+        terminated(formula, multispace0).parse(&text).map_err(|error| {
+            let rest = &text[error.offset()..];
+            match name(&mut &*rest) {
+                Ok(name) if !known_names().any(|known| known == name) => input!(
+                    "names `{name}`, but the only variable is w; the constants are pi and e, and the functions {}",
+                    known_names().skip(3).collect::<Vec<_>>().join(", ")
+                ),
+                _ if rest.is_empty() => {
+                    input!("does not parse: something is missing at the end, such as a number or `)`")
+                }
+                _ => input!("does not parse: an operator, a number or a bracket is missing before `{rest}`"),
+            }
+        })
+    }
+
+    fn binary(function: Binary, left: Self, right: Self) -> Self {
+        Self::Binary(function, Box::new([left, right]))
     }
 
     pub fn at(&self, w: f64) -> f64 {
@@ -59,101 +77,62 @@ impl Formula {
     }
 }
 
-/// Holds the text that is still to be read.
-struct Parser<'a>(&'a str);
+fn known_names() -> impl Iterator<Item = &'static str> {
+    ["w", "pi", "e"].into_iter().chain(UNARY.map(|known| known.0)).chain(BINARY.map(|known| known.0))
+}
 
-impl<'a> Parser<'a> {
-    fn take(&mut self, symbol: char) -> bool {
-        self.0 = self.0.trim_start();
-        self.0.strip_prefix(symbol).inspect(|rest| self.0 = rest).is_some()
-    }
+type Parsed<T> = winnow::ModalResult<T>;
 
-    fn need(&mut self, symbol: char) -> Result<()> {
-        if self.take(symbol) { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
-    }
+/// An operator with a higher number binds more tightly.
+fn formula(text: &mut &str) -> Parsed<Formula> {
+    expression(preceded(multispace0, cut_err(operand)))
+        .prefix(dispatch! {preceded(multispace0, any);
+            '-' => Prefix(5, |_, x| Ok(Formula::Unary(|x| -x, Box::new(x)))),
+            '+' => Prefix(5, |_, x| Ok(x)),
+            _ => fail,
+        })
+        .infix(dispatch! {preceded(multispace0, any);
+            '+' => Infix::Left(1, |_, a, b| Ok(Formula::binary(|a, b| a + b, a, b))),
+            '-' => Infix::Left(1, |_, a, b| Ok(Formula::binary(|a, b| a - b, a, b))),
+            '*' => Infix::Left(3, |_, a, b| Ok(Formula::binary(|a, b| a * b, a, b))),
+            '/' => Infix::Left(3, |_, a, b| Ok(Formula::binary(|a, b| a / b, a, b))),
+            '^' => Infix::Right(7, |_, a, b| Ok(Formula::binary(libm::pow, a, b))),
+            _ => fail,
+        })
+        .parse_next(text)
+}
 
-    fn expected(&self, what: &str) -> moonbayes_core::error::Error {
-        if self.0.is_empty() {
-            input!("does not parse: expected {what} at the end")
-        } else {
-            input!("does not parse: expected {what} before `{}`", self.0)
-        }
+fn operand(text: &mut &str) -> Parsed<Formula> {
+    if text.starts_with(char::is_alphabetic) {
+        return named(text);
     }
+    alt((delimited('(', formula, symbol(')')), float.map(Formula::Number))).parse_next(text)
+}
 
-    fn chain(&mut self, operators: [(char, Binary); 2], operand: fn(&mut Self) -> Result<Formula>) -> Result<Formula> {
-        let mut left = operand(self)?;
-        while let Some((_, operator)) = operators.into_iter().find(|(symbol, _)| self.take(*symbol)) {
-            left = Formula::Binary(operator, Box::new([left, operand(self)?]));
-        }
-        Ok(left)
-    }
+fn symbol(letter: char) -> impl FnMut(&mut &str) -> Parsed<char> {
+    move |text| preceded(multispace0, cut_err(letter)).parse_next(text)
+}
 
-    fn sum(&mut self) -> Result<Formula> {
-        self.chain([('+', |a, b| a + b), ('-', |a, b| a - b)], Self::product)
-    }
+fn name<'a>(text: &mut &'a str) -> Parsed<&'a str> {
+    take_while(1.., char::is_alphanumeric).verify(|name: &str| name.starts_with(char::is_alphabetic)).parse_next(text)
+}
 
-    fn product(&mut self) -> Result<Formula> {
-        self.chain([('*', |a, b| a * b), ('/', |a, b| a / b)], Self::power)
+/// The variable, a constant, or a function with its arguments.
+fn named(text: &mut &str) -> Parsed<Formula> {
+    let name = name.verify(|name: &str| known_names().any(|known| known == name)).parse_next(text)?;
+    if let Some(&(_, function)) = UNARY.iter().find(|known| known.0 == name) {
+        let argument = delimited(symbol('('), formula, symbol(')')).parse_next(text)?;
+        return Ok(Formula::Unary(function, Box::new(argument)));
     }
-
-    fn power(&mut self) -> Result<Formula> {
-        if self.take('-') {
-            return Ok(Formula::Unary(|x| -x, Box::new(self.power()?)));
-        }
-        self.take('+');
-        let base = self.atom()?;
-        Ok(if self.take('^') { Formula::Binary(libm::pow, Box::new([base, self.power()?])) } else { base })
+    if let Some(&(_, function)) = BINARY.iter().find(|known| known.0 == name) {
+        let (_, first, _, second, _) = (symbol('('), formula, symbol(','), formula, symbol(')')).parse_next(text)?;
+        return Ok(Formula::binary(function, first, second));
     }
-
-    fn advance(&mut self, bytes: usize) -> &'a str {
-        let (taken, rest) = self.0.split_at(bytes);
-        self.0 = rest;
-        taken
-    }
-
-    fn atom(&mut self) -> Result<Formula> {
-        if self.take('(') {
-            let inner = self.sum()?;
-            return self.need(')').map(|()| inner);
-        }
-        if self.0.starts_with(char::is_alphabetic) {
-            let name = self.advance(self.0.find(|letter: char| !letter.is_alphanumeric()).unwrap_or(self.0.len()));
-            return self.named(name);
-        }
-        // The longest start that is a number, which takes in an exponent such as e-4.
-        let number = (1..=self.0.len()).rev().find_map(|end| Some((end, self.0.get(..end)?.parse().ok()?)));
-        let (end, value) = number.ok_or_else(|| self.expected("a number, w or `(`"))?;
-        self.advance(end);
-        Ok(Formula::Number(value))
-    }
-
-    fn named(&mut self, name: &str) -> Result<Formula> {
-        if let Some(&(_, function)) = UNARY.iter().find(|known| known.0 == name) {
-            self.need('(')?;
-            let argument = self.sum()?;
-            return self.need(')').map(|()| Formula::Unary(function, Box::new(argument)));
-        }
-        if let Some(&(_, function)) = BINARY.iter().find(|known| known.0 == name) {
-            self.need('(')?;
-            let first = self.sum()?;
-            self.need(',')?;
-            let arguments = Box::new([first, self.sum()?]);
-            return self.need(')').map(|()| Formula::Binary(function, arguments));
-        }
-        match name {
-            "w" => Ok(Formula::Variable),
-            "pi" => Ok(Formula::Number(PI)),
-            "e" => Ok(Formula::Number(E)),
-            _ => {
-                let functions: Vec<&str> =
-                    UNARY.iter().map(|known| known.0).chain(BINARY.iter().map(|known| known.0)).collect();
-                Err(input!(
-                    "names `{name}`, but the only variable is w; the constants are pi and e, and the functions {}",
-                    functions.join(", ")
-                ))
-            }
-        }
-    }
+    Ok(match name {
+        "pi" => Formula::Number(PI),
+        "e" => Formula::Number(E),
+        _ => Formula::Variable,
+    })
 }
 
 #[cfg(test)]
@@ -168,6 +147,8 @@ mod tests {
             ("1/2*w", 1.5),
             ("1e-4", 1e-4),
             ("2^-w*8", 1.0),
+            ("-2^-w^0*4", -2.0),
+            ("2*-w^2", -18.0),
             ("8 - w - 1 ", 4.0),
             (" (W² − 1)**2", 64.0),
             ("max(w, 4)/min(.5, w) - -1", 9.0),
@@ -183,7 +164,7 @@ mod tests {
         for (text, cause) in [
             ("x^2", "names `x`"),
             ("2w", "before `w`"),
-            ("(w", "`)` at the end"),
+            ("(w", "at the end"),
             ("", "at the end"),
             ("0,5*w", "before `,5*w`"),
             (&deep, "limit"),
