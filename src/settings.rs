@@ -319,14 +319,16 @@ impl Settings {
         // What was chosen for one table and label says nothing about another.
         let is_other_problem =
             changes.iter().any(|change| change.is_typed() && ["data.source", "data.label"].contains(&&*change.key));
+        let mut table = self.table();
         changes.iter().filter(|change| !(change.is_chosen && is_other_problem)).try_for_each(|change| {
-            self.set(&change.key, &change.value).map_err(|error| {
+            self.set(&mut table, &change.key, &change.value).map_err(|error| {
                 input!("{}{error}", change.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default())
             })
         })
     }
 
-    fn set(&mut self, key: &str, text: &str) -> Result<()> {
+    /// Changes one setting, both here and in the `table` that has these settings.
+    fn set(&mut self, table: &mut Table, key: &str, text: &str) -> Result<()> {
         static DEFAULTS: LazyLock<Table> = LazyLock::new(|| Settings::default().table());
         static KNOWN: LazyLock<Vec<String>> =
             LazyLock::new(|| Settings::default().flat().into_keys().chain(OPTIONAL.map(str::to_owned)).collect());
@@ -343,13 +345,15 @@ impl Settings {
         };
         let wrong = |cause: &str| input!("{key} = {text}: {}", cause.trim().replace("variant", "choice"));
         let value = typed(key, DEFAULTS[section].get(name), text).map_err(|error| wrong(&error.to_string()))?;
-        let mut table = self.table();
         let section = table[section].as_table_mut().expect("every setting is in a section");
+        if section.get(name) == value.as_ref() {
+            return Ok(());
+        }
         match value {
             Some(value) => section.insert(name.to_owned(), value),
             None => section.remove(name),
         };
-        *self = table.try_into().map_err(|error: toml::de::Error| wrong(error.message()))?;
+        *self = table.clone().try_into().map_err(|error: toml::de::Error| wrong(error.message()))?;
         Ok(())
     }
 

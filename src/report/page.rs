@@ -2,6 +2,7 @@
 
 use askama::Template;
 use base64::Engine;
+use moonbayes_core::draft::{self, Saving};
 use moonbayes_core::error::{Error, Result};
 use moonbayes_core::parallel::{self, Tick};
 
@@ -112,6 +113,7 @@ impl Page {
         let is_linked = matches!(layout, Layout::LinkedReport);
         let of_element = |element: &Element| -> Result<Vec<File>> {
             Ok(match element {
+                Element::Figure(_) if draft::makes(Saving::NoFigures) => Vec::new(),
                 Element::Figure(figure) => {
                     let (svg, name) = (figure.svg()?, |kind| derived::plot(&figure.name, kind));
                     let mut png = None;

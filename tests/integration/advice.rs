@@ -30,7 +30,7 @@ fn an_import_says_how_to_read_it_with_another_activation() {
 
 #[test]
 fn a_name_cannot_steer_the_terminal_and_advice_about_it_still_works() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     let rows: String = (0..12).map(|i| format!("{i},{},{}\n", i * i % 7, i % 2)).collect();
     lab.write("table.csv", format!("i\u{1b}[2J,b\u{ffff},y\n{rows}"));
     let asked = lab.refuses(2, "study run --data table.csv", "may only number the rows");
@@ -42,7 +42,7 @@ fn a_name_cannot_steer_the_terminal_and_advice_about_it_still_works() {
     );
     let mut shell = std::process::Command::new("sh");
     let line = format!("\"$0\" train other --seeds 1 --data table.csv {}", flags_in(&asked, "leave it out with"));
-    shell.args(["-c", &line, env!("CARGO_BIN_EXE_moonbayes")]).current_dir(lab.path("")).env("MOONBAYES_DRAFT", "1");
+    lab.prepare(&mut shell).args(["-c", &line, env!("CARGO_BIN_EXE_moonbayes")]);
     if cfg!(unix) {
         assert_has(&crate::support::finish(&mut shell, 0).err, "1 feature (");
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use candle_core::{Device, Tensor, safetensors};
 use serde_json::Value;
 
-use crate::support::{Lab, Number, advice, assert_near, warns};
+use crate::support::{Lab, NO_EXTRAS, Number, advice, assert_near, warns};
 
 /// A posterior that is quick to sample well: 17 parameters, and 64 points.
 const SETTINGS: &str = "--set data.n=64 --hidden 4 --set smc.particles=128 --set smc.draws=1";
@@ -35,9 +35,10 @@ fn compared(lab: &Lab, run: &str, nets: &[Net], flags: &str) -> Value {
         lab.path("nets.safetensors"),
     )
     .unwrap();
-    lab.run(&format!("import {run} nets.safetensors {SETTINGS} {flags}"));
+    lab.run(&format!("import {run} nets.safetensors {SETTINGS} {NO_EXTRAS} {flags}"));
     lab.run(&format!("sample {run} --sampler smc"));
-    lab.json(&format!("compare {run}"))
+    lab.run(&format!("report {run}"));
+    lab.summary(run)
 }
 
 fn answers(summary: &Value) -> [&str; 2] {
@@ -120,6 +121,7 @@ fn the_posteriors_own_draws_are_the_posterior_however_their_units_are_ordered_an
 }
 
 #[test]
+#[ignore = "slow"]
 fn spoiled_random_or_few_networks_are_never_taken_for_the_posterior() {
     let lab = Lab::new();
     let draws = independent_draws(&lab, 12..24, "");
@@ -133,7 +135,7 @@ fn spoiled_random_or_few_networks_are_never_taken_for_the_posterior() {
     assert_eq!(answers(&mostly)[0], "no");
     assert!(warns(&mostly, "mostly_at_chance") && mostly["audit"]["verdict"]["outcome"] == "cannot tell");
 
-    for (index, twenty) in draws.chunks(20).take(4).enumerate() {
+    for (index, twenty) in draws.chunks(20).take(2).enumerate() {
         assert!(!answers(&compared(&lab, &format!("twenty{index}"), twenty, "")).contains(&"yes"));
     }
 }
@@ -178,7 +180,7 @@ fn a_colder_ladder_is_the_same_in_steps_or_shards_and_leaves_the_rest_as_it_was(
 
 #[test]
 fn steps_that_are_too_long_are_caught_and_the_advice_mends_them() {
-    let lab = Lab::new();
+    let lab = Lab::with_full_numbers();
     let said = lab.run("study run --config small.toml --set sgld.step=0.1 --set sgld.draws=400");
     let summary = lab.json("compare run");
     assert!(

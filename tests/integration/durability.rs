@@ -10,7 +10,7 @@ use crate::support::{Lab, advice, assert_has, finish};
 /// The command under a shell that first runs `setup`.
 fn after(lab: &Lab, setup: &str, line: &str) -> Command {
     let mut shell = Command::new("sh");
-    shell.env("MOONBAYES_DRAFT", "1");
+    lab.prepare(&mut shell);
     shell
         .args(["-c", &format!("{setup}; exec \"$0\" {line}"), env!("CARGO_BIN_EXE_moonbayes")])
         .current_dir(lab.path(""));
@@ -55,7 +55,7 @@ fn kills_all_through_every_stage_change_no_result() {
         // Each try may live longer than the last, so the kills spread over the stage however fast the machine is.
         let killed = |&attempt: &u32| {
             let mut child = lab.command(&line).spawn().unwrap();
-            std::thread::sleep(length.mul_f64(0.01 * 1.35f64.powf(attempt.into())));
+            std::thread::sleep(length.mul_f64(0.01 * 1.8f64.powf(attempt.into())));
             child.kill().unwrap();
             let output = child.wait_with_output().unwrap();
             assert!(matches!(output.status.code(), None | Some(0)), "{}", String::from_utf8_lossy(&output.stderr));
@@ -67,6 +67,7 @@ fn kills_all_through_every_stage_change_no_result() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_piped_stage_tells_the_time_left_and_ctrl_c_kills_by_the_signal() {
     let lab = Lab::new();
     let mut child = lab.command("train --seeds 20000 --epochs 20000 --threads 1").spawn().unwrap();
@@ -85,7 +86,7 @@ fn a_piped_stage_tells_the_time_left_and_ctrl_c_kills_by_the_signal() {
 fn a_failed_write_is_reported_and_damages_nothing() {
     let lab = Lab::new();
     lab.run("study calm --config small.toml --seeds 80");
-    lab.run("study run --config small.toml");
+    lab.small_study("run");
     let before = lab.files("run/store/sgd");
     assert_has(&finish(&mut after(&lab, "trap '' XFSZ; ulimit -f 8", "study run --seeds 80"), 1).err, "run/store/sgd/");
     assert!(lab.files("run/store/sgd") == before);
@@ -96,7 +97,7 @@ fn a_failed_write_is_reported_and_damages_nothing() {
 #[test]
 fn a_truncated_or_altered_chunk_is_named_and_can_be_made_again() {
     let lab = Lab::new();
-    lab.run("study run --config small.toml");
+    lab.small_study("run");
     let whole = lab.files("run");
     for stage in ["sgd", "llc", "sgld", "smc"] {
         let in_use = |name: &&String| name.starts_with(&format!("store/{stage}/")) && name.contains("/0-");

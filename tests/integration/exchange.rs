@@ -67,7 +67,7 @@ fn wrong_shapes_and_non_finite_weights_are_refused_by_name() {
 #[test]
 fn posterior_draws_are_exported_group_after_group() {
     let lab = Lab::new();
-    lab.run("study run --config small.toml");
+    lab.small_study("run");
     for (what, count) in [("sgd", 40), ("sgld", 4 * 20), ("smc", 2 * 16)] {
         lab.run(&format!("export run out.safetensors --what {what}"));
         assert_eq!(load(&lab, "out.safetensors")["0.weight"].dims(), [count, 4, 2]);

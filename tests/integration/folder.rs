@@ -16,8 +16,8 @@ fn more_epochs_and_more_seeds_at_once_keep_the_default_seeds() {
 
 #[test]
 fn every_derived_file_is_current_or_gone_and_no_other_is_touched() {
-    let lab = Lab::new();
-    lab.run("study run --config small.toml");
+    let lab = Lab::with_figures();
+    lab.small_study("run");
     lab.run("llc run --calibrate");
     lab.run("lemma run --members 1 --length 20");
     let theirs = ["plots/mine.png", "tables/notes.csv", "notes.txt"];
@@ -117,7 +117,8 @@ fn moving_masses_are_seen_one_epoch_after_a_snapshot() {
     let lab = Lab::new();
     for epochs in [128, 129] {
         lab.run(&format!("train run --epochs {epochs}"));
-        assert!(warns(&lab.json("compare run"), "masses_moving"), "{epochs}");
+        lab.run("report run");
+        assert!(warns(&lab.summary("run"), "masses_moving"), "{epochs}");
     }
 }
 

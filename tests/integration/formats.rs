@@ -118,7 +118,11 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
 
 /// A lab with the frozen folder as `run`, and that folder's files.
 fn thawed(name: &str) -> (Lab, BTreeMap<String, Vec<u8>>) {
-    let (lab, frozen) = (Lab::new(), files_under(&in_tests("frozen").join(name)));
+    thawed_in(Lab::new(), name)
+}
+
+fn thawed_in(lab: Lab, name: &str) -> (Lab, BTreeMap<String, Vec<u8>>) {
+    let frozen = files_under(&in_tests("frozen").join(name));
     frozen.iter().for_each(|(name, bytes)| lab.write(&format!("run/{name}"), bytes));
     (lab, frozen)
 }
@@ -126,7 +130,7 @@ fn thawed(name: &str) -> (Lab, BTreeMap<String, Vec<u8>>) {
 #[test]
 fn the_folders_of_every_release_open_whole() {
     for name in [FIRST, TRAINED, IMPORTED, REGRESSION, CLASSES, LATEST] {
-        let (lab, frozen) = thawed(name);
+        let (lab, frozen) = thawed_in(Lab::with_full_numbers(), name);
         // Its own release found this one's posterior unsound, so a study would sample it again.
         let is_unsound = name == CLASSES;
         lab.run(if is_unsound { "report run" } else { "study run" });
@@ -248,7 +252,7 @@ fn its_seeds_carry_on_to_the_same_bits() {
 /// If this fails, that stage's stored results can no longer be added to: raise its revision, and list it above.
 #[test]
 fn each_stages_numerics_are_those_that_wrote_that_folder_or_a_known_revision() {
-    let (lab, frozen) = (Lab::new(), files_under(&in_tests("frozen").join(FIRST)));
+    let (lab, frozen) = (Lab::with_full_numbers(), files_under(&in_tests("frozen").join(FIRST)));
     lab.write("run/config.toml", &frozen["config.toml"]);
     lab.run("study run");
     for stage in ["sgd", "llc", "sgld", "smc"] {

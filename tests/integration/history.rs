@@ -2,7 +2,7 @@ use crate::support::{Lab, Number, assert_near};
 
 #[test]
 fn a_history_ends_at_the_stored_solutions_and_passes_through_shorter_runs() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     let flags = "--config small.toml --set sgd.momentum=0.5";
     lab.run(&format!("study run {flags}"));
     lab.run(&format!("train short {flags} --epochs 10"));

@@ -233,7 +233,7 @@ fn chains_count_for_what_they_are_worth_however_they_arrive() {
 #[test]
 fn exported_sgld_is_judged_as_in_its_run() {
     let lab = Lab::new();
-    lab.run("study run --config small.toml");
+    lab.small_study("run");
     lab.run("export run sgld.safetensors --what sgld");
     let summary = lab.json("judge run m=sgld.safetensors");
     for key in ["answer", "ess", "distance", "tv"] {

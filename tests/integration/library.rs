@@ -131,10 +131,10 @@ fn exact_draws_are_the_posterior_and_narrow_ones_are_not() {
 #[test]
 fn a_loss_of_your_own_has_the_same_posterior() {
     let line = Line::new();
+    let [xx, xy, yy] = [&line.x * &line.x, &line.x * &line.y, &line.y * &line.y].map(|terms| terms.mean().unwrap());
     let negative_log_likelihood = |w: &[f64], gradient: &mut [f64]| {
-        let residuals = (w[0] * &line.x - &line.y) / NOISE;
-        gradient[0] = (&residuals * &line.x).mean().unwrap() / NOISE;
-        0.5 * (residuals.pow2().mean().unwrap() + (TAU * NOISE * NOISE).ln())
+        gradient[0] = (w[0] * xx - xy) / NOISE.powi(2);
+        0.5 * ((w[0] * w[0] * xx - 2.0 * w[0] * xy + yy) / NOISE.powi(2) + (TAU * NOISE * NOISE).ln())
     };
     let posterior =
         LossProblem::new(negative_log_likelihood, ROWS, &[1.0]).unwrap().sample(&many_replicates()).unwrap();

@@ -30,7 +30,7 @@ fn assert_default_is_right(lab: &Lab, run: &str, flags: &str) -> String {
 
 #[test]
 fn where_the_quick_sampler_is_biased_another_is_used() {
-    let lab = Lab::new();
+    let lab = Lab::with_full_numbers();
     let flags = "--data sine --set data.n=64 --seeds 8";
     assert_eq!(assert_default_is_right(&lab, "sine", flags), "hmc");
     assert_has(

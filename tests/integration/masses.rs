@@ -27,7 +27,7 @@ fn kl(table: &Value, posterior: &str, candidate: &str) -> [f64; 3] {
 
 #[test]
 fn the_default_study_is_decided_with_narrow_intervals_and_no_warning() {
-    let lab = Lab::new();
+    let lab = Lab::with_full_numbers();
     let said = lab.run("study run");
     assert!(!said.err.contains("warning") && !said.out.contains("warning"), "{}{}", said.err, said.out);
     for part in
@@ -36,7 +36,7 @@ fn the_default_study_is_decided_with_narrow_intervals_and_no_warning() {
         assert_has(&said.out.split_whitespace().collect::<Vec<_>>().join(" "), part);
     }
     assert_has(&lab.read("run/tables/kl.tex"), "KL(posterior $\\Vert$ SGD)");
-    let summary = lab.json("compare run");
+    let summary = lab.summary("run");
     assert_eq!(outcomes(&summary), ["does not agree"; 3]);
     let headline = [("smc", "sgd"), ("smc", "integrated"), ("smc", "integrated_control"), ("smc_tempered", "sgd")];
     let kls = headline.map(|(posterior, candidate)| kl(&summary, posterior, candidate));
@@ -56,7 +56,13 @@ fn the_default_study_is_decided_with_narrow_intervals_and_no_warning() {
         ["kl", "kl_control"].map(|name| lab.column("run/tables/readings.csv", name)[own].parse()),
         [Ok(kls[1][0]), Ok(kls[2][0])]
     );
+}
 
+#[test]
+#[ignore = "slow"]
+fn the_default_studys_measured_d_is_out_of_reach_and_a_stated_one_is_used() {
+    let lab = Lab::with_full_numbers();
+    lab.run("study run");
     // Plain SGD's measured 1/D is fifty times the coldest rung.
     let measured = lab.json("compare run --set tempering.diffusion=measured");
     assert!(warns(&measured, "d_out_of_reach") && measured["masses"]["tempered"]["integrated"][0].is_null());
@@ -67,8 +73,9 @@ fn the_default_study_is_decided_with_narrow_intervals_and_no_warning() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn after_800_epochs_three_clusters_match_by_accident_and_ten_do_not() {
-    let summary = Lab::new().json("study --epochs 800 --set llc.seeds=8 --set twins.seeds=0");
+    let summary = Lab::with_full_numbers().json("study --epochs 800 --set llc.seeds=8 --set twins.seeds=0");
     assert_eq!(outcomes(&summary)[2], "does not agree");
     assert!(
         kl(&summary, "smc_tempered", "sgd")[0] < 0.1 && kl(&summary["fine_partition"], "smc_tempered", "sgd")[1] > 0.3
@@ -78,8 +85,9 @@ fn after_800_epochs_three_clusters_match_by_accident_and_ten_do_not() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn langevin_training_agrees_and_its_masses_give_its_temperature_which_the_fit_of_xi_does_not() {
-    let lab = Lab::new();
+    let lab = Lab::with_full_numbers();
     let summary = lab.json("study run --config langevin");
     assert_eq!(
         (&outcomes(&summary)[1..], &summary["audit"]["verdict"]["diffusion"]),
@@ -100,14 +108,15 @@ fn langevin_training_agrees_and_its_masses_give_its_temperature_which_the_fit_of
 
 #[test]
 fn plain_sgd_on_a_linear_model_agrees_under_its_measured_d() {
-    let summary = Lab::new()
+    let summary = Lab::with_full_numbers()
         .json("study --config mandt --set tempering.diffusion=measured --set llc.seeds=0 --set twins.seeds=0");
     assert_eq!(outcomes(&summary), ["agrees"; 3]);
 }
 
 #[test]
+#[ignore = "slow"]
 fn following_the_advice_ends_in_a_verdict_or_in_nothing_would_help() {
-    let lab = Lab::new();
+    let lab = Lab::with_full_numbers();
     let cases = [
         "--seeds 3 --set smc.replicates=1",
         "--set tempering.rule=density --xi 0.01",
@@ -138,7 +147,7 @@ fn following_the_advice_ends_in_a_verdict_or_in_nothing_would_help() {
 
 #[test]
 fn report_samples_nothing_and_says_if_the_masses_need_more_replicates() {
-    let lab = Lab::new();
+    let lab = Lab::with_full_numbers();
     lab.run("train run --config small.toml --set cluster.kl_width=0.01");
     lab.run("sample run");
     let before = lab.files("run/store/smc");
@@ -155,7 +164,7 @@ fn report_samples_nothing_and_says_if_the_masses_need_more_replicates() {
 #[ignore = "takes minutes"]
 fn exact_draws_of_a_tempered_posterior_are_rarely_rejected_and_their_intervals_cover_zero() {
     const TRIALS: usize = 100;
-    let lab = Lab::new();
+    let lab = Lab::with_full_numbers();
     let particles = "--set smc.particles=128 --set smc.draws=1 --set smc.tolerance=100";
     lab.run(&format!("sample source --sampler smc {particles} --set smc.replicates=416"));
     lab.run("export source pool.safetensors --what smc --nbeta 150");

@@ -5,7 +5,7 @@ use crate::support::{Lab, assert_has};
 #[test]
 fn no_output_goes_over_a_runs_own_files() {
     let lab = Lab::new();
-    lab.run("study run --config small.toml");
+    lab.small_study("run");
     lab.run("train other --config small.toml");
     lab.write("points.csv", "x1,x2\n0,0\n");
     let own = [
@@ -66,7 +66,7 @@ fn only_what_the_same_command_wrote_is_replaced_unless_it_is_forced() {
 fn a_run_with_one_side_gives_what_there_is() {
     let lab = Lab::new();
     lab.write("points.csv", "x1,x2\n0,1\n1,-0.5\n");
-    lab.run("study both --config small.toml");
+    lab.small_study("both");
     lab.run("predict both points.csv both.csv");
     for (command, side, other) in [("train", "sgd", "smc"), ("sample --sampler smc", "smc", "sgd")] {
         lab.run(&format!("{command} {side} --config small.toml"));

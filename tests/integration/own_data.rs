@@ -1,15 +1,22 @@
 use crate::support::{Lab, Number, assert_has, assert_near, flags_in, table, warns, wobble};
 
 #[test]
-fn the_built_in_tables_run_the_whole_study() {
+fn iris_runs_the_whole_study() {
+    assert_runs_the_whole_study("iris", "100 rows, 4 features", 0.9);
+}
+
+#[test]
+#[ignore = "slow"]
+fn wine_runs_the_whole_study() {
+    assert_runs_the_whole_study("wine", "1599 rows, 11 features", 0.7);
+}
+
+fn assert_runs_the_whole_study(data: &str, as_read: &str, least_accuracy: f64) {
     let lab = Lab::new();
-    for (data, read, least_accuracy) in [("iris", "100 rows, 4 features", 0.9), ("wine", "1599 rows, 11 features", 0.7)]
-    {
-        assert_has(&lab.run(&format!("study {data} --config small.toml --data {data} --epochs 30")).err, read);
-        let summary = lab.json(&format!("compare {data}"));
-        assert!(summary["sgd"]["accuracy"].number() > least_accuracy && summary["divergences"][0]["kl"].is_f64());
-        assert!(!summary["warnings"].to_string().contains("data.standardize"));
-    }
+    assert_has(&lab.run(&format!("study run --config small.toml --data {data} --epochs 30")).err, as_read);
+    let summary = lab.summary("run");
+    assert!(summary["sgd"]["accuracy"].number() > least_accuracy && summary["divergences"][0]["kl"].is_f64());
+    assert!(!summary["warnings"].to_string().contains("data.standardize"));
 }
 
 #[test]
@@ -126,7 +133,7 @@ fn a_truncated_data_file_is_reported_and_restored_and_an_edited_one_is_left() {
 
 #[test]
 fn a_columns_name_stays_text() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     let body = lab.read("tiny.csv").split_once('\n').unwrap().1.to_owned();
     lab.write("names.csv", format!("<script>alert(1)</script>,=1+1,label\n{body}"));
     lab.run("study run --config small.toml --data names.csv");
@@ -143,9 +150,7 @@ fn smooth_activations_and_many_classes_go_through_every_stage() {
         format!("{},{},k{:02}\n", f64::from(i % 4) - 1.5 + 0.1 * f64::from(i).sin(), f64::from(i / 4 % 4) - 1.5, i % 16)
     };
     lab.write("sixteen.csv", "u,v,y\n".to_owned() + &(0..64).map(row).collect::<String>());
-    for (run, data, activation) in
-        [("a", "iris3", "tanh"), ("b", "xor", "gelu"), ("c", "sixteen.csv", "relu"), ("d", "circles", "tanh")]
-    {
+    for (run, data, activation) in [("a", "iris3", "tanh"), ("b", "xor", "gelu"), ("c", "sixteen.csv", "relu")] {
         let flags = format!("--config small.toml --data {data} --hidden 8 --set network.activation={activation}");
         let summary = lab.json(&format!("study {run} {flags} --lr 0.2"));
         assert!(

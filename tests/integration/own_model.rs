@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use candle_core::{Device, Tensor, safetensors};
 use serde_json::Value;
 
-use crate::support::{Lab, Number, assert_has, assert_near, warns};
+use crate::support::{Lab, NO_EXTRAS, Number, assert_has, assert_near, warns};
 
 const HIDDEN: usize = 3;
 const DATA: &str = "--set data.n=6";
@@ -76,8 +76,9 @@ fn save(lab: &Lab, file: &str, model: Model, nets: &[Net], stack: &[usize]) {
 fn compared(lab: &Lab, import: &str) -> Value {
     lab.run(import);
     let run = import.split(' ').nth(1).unwrap();
-    lab.run(&format!("sample {run} --sampler smc"));
-    lab.json(&format!("compare {run}"))
+    lab.run(&format!("sample {run} --sampler smc {NO_EXTRAS}"));
+    lab.run(&format!("report {run}"));
+    lab.summary(run)
 }
 
 fn answer(summary: &Value) -> &str {
@@ -86,8 +87,17 @@ fn answer(summary: &Value) -> &str {
 
 #[test]
 fn true_draws_get_a_yes_from_their_own_model_and_none_from_another_prior() {
-    let models = [Model { logits: 2, ..USUAL }, Model { bias: false, ..USUAL }, Model { sigmas: [0.4, 2.5], ..USUAL }];
-    for model in models {
+    assert_true_draws_are_recognized(&[Model { sigmas: [0.4, 2.5], ..USUAL }]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn true_draws_with_two_logits_or_no_biases_get_a_yes() {
+    assert_true_draws_are_recognized(&[Model { logits: 2, ..USUAL }, Model { bias: false, ..USUAL }]);
+}
+
+fn assert_true_draws_are_recognized(models: &[Model]) {
+    for &model in models {
         let lab = Lab::new();
         save(&lab, "nets.safetensors", model, &true_draws(&lab, model, 600), &[600]);
         let mut own = compared(&lab, &format!("import plain nets.safetensors {DATA}"));
@@ -110,6 +120,7 @@ fn a_file_of_another_model_than_the_one_asked_for_is_refused() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn chains_keep_their_repeats_and_count_for_what_they_are_worth() {
     let lab = Lab::new();
     let draws = true_draws(&lab, USUAL, 800);

@@ -14,7 +14,7 @@ fn pages(lab: &Lab, folder: &str) -> Vec<(String, String)> {
 
 #[test]
 fn no_page_has_a_path() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     for name in ["one", "two"] {
         lab.write(&format!("secret/{name}.csv"), lab.read("tiny.csv"));
     }
@@ -36,7 +36,7 @@ fn no_page_has_a_path() {
 
 #[test]
 fn a_tables_rows_are_drawn_only_on_request() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     let tables = [
         table("a,b,y", 30, |i| format!("{},{},{}", wobble(i), wobble(50 + i), u8::from(wobble(i) > 0.0))),
         table("a,y", 30, |i| format!("{},{}", wobble(i), wobble(i) + wobble(50 + i))),

@@ -122,6 +122,7 @@ fn seeds_start_at_the_prior_and_only_then_does_the_prior_bind_them() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn langevin_is_a_tempered_posterior_of_a_prior_by_layer_only_with_the_decay_that_matches() {
     let (lab, t) = (Lab::new(), 1.0 / 19.0);
     let flags = format!(

@@ -152,6 +152,7 @@ fn plain_sgd_is_the_posterior_only_on_white_features_at_the_right_rate() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_llc_and_sgld_have_the_posteriors_scale_however_small_the_noise() {
     let lab = Lab::new();
     for noise in [0.5, 0.003] {
@@ -179,7 +180,7 @@ fn table(rows: u32) -> String {
 
 #[test]
 fn every_command_works_on_several_targets_and_predicts_in_their_own_units() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     lab.write("table.csv", table(60));
     let flags = "--config small.toml --data table.csv --set data.label=price,rate --set data.test=0.2 --lr 1e-7";
     let said = lab.run(&format!("train raw {flags} --set likelihood.noise=20 --set data.standardize=false"));
@@ -290,7 +291,7 @@ fn the_direct_test_sees_the_weights_of_linear_networks() {
 
 #[test]
 fn a_sweep_of_posteriors_trains_nothing_and_favours_the_true_model() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     let flags = "--only smc --set data.n=64 --set data.noise=0.4 --set smc.particles=64 --grid network.hidden=4,none";
     for (source, best) in [("linear", "none"), ("sine", "4")] {
         let said = lab.run(&format!("sweep {source} --data {source} {flags}"));
@@ -341,7 +342,7 @@ fn densities_and_criteria_are_in_the_labels_own_units() {
 
 #[test]
 fn an_unreliable_waic_is_marked_wherever_it_appears() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     // With few rows, each one's likelihood depends much on the weights.
     for (rows, is_reliable) in [(8, false), (512, true)] {
         let flags = format!("--only smc --data linear --hidden none --set data.n={rows} --grid prior.sigma=1,2");

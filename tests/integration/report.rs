@@ -31,7 +31,7 @@ fn what_was_run_and_what_undermines_it_stand_above_the_answers() {
 #[test]
 fn checks_made_on_request_are_in_the_report_for_as_long_as_they_hold() {
     let lab = Lab::new();
-    lab.run("study run --config small.toml");
+    lab.small_study("run");
     lab.run("history run --checkpoints 2 --seeds-per-cluster 1");
     lab.run("lemma run --members 1 --length 20");
     let has = || ["id=\"fig2a\"", "id=\"lemma\""].map(|part| lab.read("run/report.html").contains(part));
@@ -71,7 +71,7 @@ fn the_first_screen_says_what_is_lacking_and_gives_the_command() {
 
 #[test]
 fn the_line_beside_the_paper_has_the_xi_that_its_kl_is_at() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     let summary = lab.json("study run --config small.toml --xi 0.5");
     assert!(summary["xi"]["best"] != 0.5 && summary["version"] == env!("CARGO_PKG_VERSION"));
     let [xi, kl] = ["xi", "kl"].map(|name| lab.numbers("run/tables/beside_the_paper.csv", name));
@@ -88,7 +88,7 @@ fn the_line_beside_the_paper_has_the_xi_that_its_kl_is_at() {
 fn the_command_to_reproduce_a_run_does_so_for_every_kind_of_run() {
     let lab = Lab::new();
     lab.run("study table --config small.toml --data tiny.csv --set data.standardize=true --set data.test=0.2");
-    lab.run("import imported networks.safetensors --config small.toml --data moons.csv --set smc.particles=8");
+    lab.run("import imported networks.safetensors --config small.toml --data tiny.csv --set smc.particles=8");
     lab.run("train a --config small.toml --seeds 5..20");
     lab.run("train b --config small.toml --seeds 30..50");
     lab.run("merge merged a b");

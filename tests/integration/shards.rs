@@ -27,7 +27,7 @@ fn a_missing_shard_is_named() {
 #[test]
 fn merged_folders_equal_one_and_count_an_overlap_once() {
     let lab = Lab::new();
-    lab.run("study one --config small.toml");
+    lab.small_study("one");
     lab.run("train even --config small.toml --shard 0/2");
     lab.run("train odd --config small.toml --shard 1/2");
     lab.run("train overlap --config small.toml --seeds 10..20");

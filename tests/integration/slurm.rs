@@ -23,10 +23,7 @@ fn cluster(sbatch: &str) -> (Lab, String) {
 }
 
 fn shell(lab: &Lab, path: &str, script: &str, code: i32) -> Said {
-    finish(
-        Command::new("sh").args(["-c", script]).env("PATH", path).env("MOONBAYES_DRAFT", "1").current_dir(lab.path("")),
-        code,
-    )
+    finish(lab.prepare(&mut Command::new("sh")).args(["-c", script]).env("PATH", path), code)
 }
 
 #[test]
@@ -37,7 +34,7 @@ fn jobs_are_chained_split_at_the_array_limit_and_given_paths_as_text() {
     let script = finish(lab.command(&format!("{line} --print-scripts")).env("PATH", &path), 0).out;
     assert!(!lab.path("calls").exists() && !lab.path(run).exists());
 
-    lab.run("study one --config small.toml");
+    lab.small_study("one");
     finish(lab.command(line).env("PATH", &path), 0);
     lab.assert_same_results("one", run);
     let calls = lab.read("calls");
@@ -59,7 +56,7 @@ fn jobs_are_chained_split_at_the_array_limit_and_given_paths_as_text() {
 #[test]
 fn printing_or_failing_to_submit_changes_nothing() {
     let (lab, path) = cluster("echo 'no such account' >&2; exit 1");
-    lab.run("study run --config small.toml");
+    lab.small_study("run");
     let before = lab.files("run");
     lab.run("study run --seeds 50000 --slurm 4 --print-scripts");
     for line in ["study run --seeds 50000", "study new/run", "sweep new/sweep --grid sgd.lr=0.1"] {

@@ -83,8 +83,8 @@ fn a_method_is_scored_with_its_own_noise_in_the_labels_units() {
     save(&lab, "short", &[means, ("noise", &[POINTS], vec![1.0; POINTS])]);
     save(&lab, "heads", &[("0.weight", &[2, 1], vec![1.0; 2]), ("0.bias", &[2], vec![0.0; 2])]);
     for (files, cause) in [
-        ("two.safetensors", "their standard deviations as the tensor `noise`"),
-        ("heads.safetensors", "their standard deviations as the tensor `noise`"),
+        ("two.safetensors", "their standard deviations as `noise`"),
+        ("heads.safetensors", "their standard deviations as `noise`"),
         ("negative.safetensors", "in draw 1, and must be positive"),
         ("short.safetensors", "must be [2] for each draw, or [2, 10, 1]"),
         ("by_draw.safetensors,plain.safetensors", "must all have a `noise`"),

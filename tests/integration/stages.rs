@@ -2,7 +2,7 @@ use crate::support::{Lab, Number, assert_has, assert_near, warns};
 
 #[test]
 fn a_study_writes_every_promised_file_and_key() {
-    let lab = Lab::new();
+    let lab = Lab::with_everything();
     let summary = lab.json("study --config small.toml");
     let files = lab.files("runs/moons");
     assert_eq!(summary, serde_json::from_slice::<serde_json::Value>(&files["summary.json"]).unwrap());
@@ -77,7 +77,7 @@ fn a_change_redoes_only_what_depends_on_it() {
 #[test]
 fn the_stages_one_by_one_and_the_library_equal_a_study() {
     let lab = Lab::new();
-    lab.run("study whole --config small.toml");
+    lab.small_study("whole");
     let alone = lab.json("sample parts --sampler smc --config small.toml");
     assert!(alone["smc"]["log_evidence"].is_f64() && alone["masses"].is_null());
     assert_eq!(lab.states("parts"), "missing missing missing done missing missing");
@@ -89,6 +89,8 @@ fn the_stages_one_by_one_and_the_library_equal_a_study() {
     }
     lab.assert_same_results("whole", "parts");
 
+    let lab = Lab::with_full_numbers();
+    lab.small_study("whole");
     lab.write("library/config.toml", lab.read("small.toml"));
     assert_eq!(moonbayes::study(lab.path("library"), &["cluster.k=3"]).unwrap(), lab.read("whole/summary.json"));
 }
@@ -102,7 +104,7 @@ fn beta_one_is_the_posterior_itself() {
 
 #[test]
 fn settings_at_their_edges_give_a_report_or_a_clear_refusal() {
-    let lab = Lab::new();
+    let lab = Lab::with_everything();
     let cases = [
         "--seeds 3 --epochs 1 --batch 1000 --set sgld.draws=1 --set sgld.chains=1 --set smc.replicates=1 --set llc.chains=1",
         "--set data.n=4 --hidden 1 --set cluster.space=function -k 2",
@@ -121,7 +123,7 @@ fn settings_at_their_edges_give_a_report_or_a_clear_refusal() {
 
 #[test]
 fn the_calibration_and_the_lemma_run_on_request() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     lab.run("train run --config small.toml");
     assert_has(&lab.run("llc run --calibrate").out, "llc.step=");
     assert_eq!(lab.json("lemma run --members 1 --length 20").as_array().unwrap().len(), 3);
@@ -131,7 +133,7 @@ fn the_calibration_and_the_lemma_run_on_request() {
 #[test]
 fn status_reads_no_chunk_until_the_store_changes() {
     let lab = Lab::new();
-    lab.run("study run --config small.toml");
+    lab.small_study("run");
     let (name, mut bytes) = lab.files("run/store/sgd").pop_last().unwrap();
     let (chunk, said) = (format!("run/store/sgd/{name}"), lab.run("status run").out);
     bytes.fill(0);

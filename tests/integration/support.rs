@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 
 use serde_json::Value;
 
@@ -18,7 +19,14 @@ cluster.kl_width = 100
 smc = { replicates = 2, draws = 1, tolerance = 100, budget = 0.2 }
 ";
 
-pub struct Lab(tempfile::TempDir);
+/// For a test of the two answers alone.
+pub const NO_EXTRAS: &str = "--set llc.seeds=0 --set twins.seeds=0 --set smc.tolerance=100";
+
+pub struct Lab {
+    folder: tempfile::TempDir,
+    /// What its commands leave out, as `moonbayes_core::draft` reads it.
+    draft: &'static str,
+}
 
 pub struct Said {
     pub out: String,
@@ -26,8 +34,26 @@ pub struct Said {
 }
 
 impl Lab {
+    /// Its studies have no figures, rough intervals of the cluster masses, and no cross-checks.
     pub fn new() -> Self {
-        let lab = Self(tempfile::tempdir().unwrap());
+        Self::leaving_out("no-figures rough-intervals no-cross-checks")
+    }
+
+    pub fn with_figures() -> Self {
+        Self::leaving_out("thumbnails rough-intervals no-cross-checks")
+    }
+
+    /// Its studies have every number as a user gets it.
+    pub fn with_full_numbers() -> Self {
+        Self::leaving_out("no-figures")
+    }
+
+    pub fn with_everything() -> Self {
+        Self::leaving_out("thumbnails")
+    }
+
+    fn leaving_out(draft: &'static str) -> Self {
+        let lab = Self { folder: tempfile::tempdir().unwrap(), draft };
         lab.write("small.toml", SMALL);
         for file in ["moons.csv", "tiny.csv", "networks.safetensors"] {
             fs::copy(in_tests("reference").join(file), lab.path(file)).unwrap();
@@ -36,15 +62,34 @@ impl Lab {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     /// `line` is split as a shell would split it.
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_moonbayes"));
-        command.args(shlex::split(line).unwrap()).current_dir(&self.0).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command.env("MOONBAYES_DRAFT", "1");
+        self.prepare(&mut command).args(shlex::split(line).unwrap()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// Makes a command run here. It gets one thread unless it asks for more, since the tests run side by side.
+    pub fn prepare<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+        command.current_dir(&self.folder).env("MOONBAYES_DRAFT", self.draft).env("RAYON_NUM_THREADS", "1")
+    }
+
+    /// Gives this folder what `study --config small.toml` leaves. The study is made only once for all the tests.
+    pub fn small_study(&self, folder: &str) {
+        static MADE: Mutex<BTreeMap<&str, BTreeMap<String, Vec<u8>>>> = Mutex::new(BTreeMap::new());
+        assert_eq!(self.read("small.toml"), SMALL);
+        let mut made = MADE.lock().unwrap();
+        let files = made.entry(self.draft).or_insert_with(|| {
+            let lab = Self::leaving_out(self.draft);
+            lab.run("study run --config small.toml");
+            lab.files("run")
+        });
+        for (name, bytes) in files {
+            self.write(&format!("{folder}/{name}"), bytes);
+        }
     }
 
     #[track_caller]

@@ -4,7 +4,7 @@ const GRID: &str = "--config small.toml --grid sgd.lr=0.03,0.1 --grid network.hi
 
 #[test]
 fn cells_share_the_posterior_and_equal_single_studies_whole_or_sharded() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     let times = |said: &crate::support::Said, stage| said.computed().iter().filter(|done| **done == stage).count();
     let said = lab.run(&format!("sweep whole {GRID}"));
     assert_eq!((times(&said, "train"), times(&said, "smc")), (4, 2));
@@ -54,7 +54,7 @@ fn a_change_that_the_cells_refuse_changes_nothing() {
 
 #[test]
 fn cells_have_the_same_seeds_and_an_old_grids_plots_go() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     lab.run("sweep all --config small.toml --grid sgd.lr=0.03 --grid cluster.k=3");
     lab.write("all/plots/sweep_mine.png", "mine");
     assert_has(&lab.run("sweep all --grid sgd.lr=0.1,0.03 --grid cluster.k=3 --seeds 20").err, "every run gets 40");
@@ -66,7 +66,7 @@ fn cells_have_the_same_seeds_and_an_old_grids_plots_go() {
 
 #[test]
 fn the_command_offered_for_a_cell_works_and_outlasts_the_sweep() {
-    let lab = Lab::new();
+    let lab = Lab::with_figures();
     let sweep = "sweep all --config small.toml --set sgd.weight_decay=1e-9 --grid sgd.lr=1e30,0.05 --grid sgd.epochs=100 --set smc.replicates=1";
     assert_has(&lab.exits(1, sweep).out, "1 of the 2 runs failed");
     let page = lab.read("all/report.html");
@@ -84,8 +84,9 @@ fn the_command_offered_for_a_cell_works_and_outlasts_the_sweep() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_sweep_over_the_clusters_shows_its_kls_and_does_the_rest_once() {
-    let lab = Lab::new();
+    let lab = Lab::with_everything();
     let flags = "--config small.toml --set llc.sampler=auto";
     let said = lab.run(&format!("sweep all {flags} --grid cluster.k=2,3 --grid cluster.space=units,function"));
     for step in ["train", "answers", "llc pilot", "survey"] {

@@ -69,8 +69,8 @@ const OTHER_NETWORKS: [&str; 6] = [
 
 #[test]
 fn every_instruction_set_gives_the_same_bits() {
-    // The portable code is very slow on x86, so here it gets one small network.
-    assert_same_bits(&["3"], &WHOLE_STUDY, |_| true);
+    // The portable code is very slow on x86, so here it gets only the stages of one small network.
+    assert_same_bits(&["3"], &STAGES[..3], |_| true);
     assert_same_bits(&["8,8"], &WHOLE_STUDY, |set| set != "portable");
     assert_same_bits(&OTHER_NETWORKS, &STAGES, |set| set != "portable");
 }

@@ -14,8 +14,8 @@ fn slip(lab: &Lab, flags: &str) {
 #[test]
 fn a_run_that_was_asked_for_too_much_reports_again_with_nothing_computed() {
     let lab = Lab::new();
-    lab.run("study whole --config small.toml");
-    lab.run("study run --config small.toml");
+    lab.small_study("whole");
+    lab.small_study("run");
     for (flags, back) in
         [("--epochs 2000000", "--epochs 100"), ("--seeds 200000", "--seeds 40"), ("--epochs 2000000", "")]
     {
@@ -31,7 +31,7 @@ fn a_run_that_was_asked_for_too_much_reports_again_with_nothing_computed() {
 fn finished_work_is_hidden_and_comes_back_unless_it_is_deleted() {
     let lab = Lab::new();
     lab.run("study few --config small.toml --seeds 9");
-    lab.run("study run --config small.toml");
+    lab.small_study("run");
     lab.run("study run --epochs 200");
     let stored = lab.files("run/store/sgd");
     lab.refuses(2, "trim run --epochs 50 --delete", "100 epochs at the least");

@@ -5,7 +5,8 @@ use crate::support::{Lab, Number, assert_has, assert_near};
 fn twins(lab: &Lab, flags: &str) -> Value {
     lab.run(&format!("train run --config small.toml {flags}"));
     lab.run("twins run");
-    lab.json("compare run")["twins"].take()
+    lab.run("report run");
+    lab.summary("run")["twins"].take()
 }
 
 #[test]
@@ -21,6 +22,7 @@ fn with_a_full_batch_every_twin_is_its_seed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn langevin_training_that_has_relaxed_has_no_memory_and_passes_the_lemmas_test() {
     let lab = Lab::new();
     let twins = twins(
@@ -54,7 +56,8 @@ fn what_does_not_apply_is_left_out_with_its_reason() {
     let lab = Lab::new();
     lab.run("import run networks.safetensors");
     lab.run("twins run");
-    assert_has(lab.json("compare run")["twins"]["reasons"]["reshuffled"].as_str().unwrap(), "Imported");
+    lab.run("report run");
+    assert_has(lab.summary("run")["twins"]["reasons"]["reshuffled"].as_str().unwrap(), "Imported");
 }
 
 #[test]

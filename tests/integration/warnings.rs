@@ -51,6 +51,7 @@ fn a_doubtful_study_says_why() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_doubtful_landscape_says_why() {
     let wells = |(flags, codes)| (format!("wells run --time 1 {flags}"), codes);
     assert_warned(

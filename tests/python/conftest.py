@@ -12,7 +12,7 @@ if importlib.util.find_spec("moonbayes") is None:
     ROOT = Path(__file__).parents[2]
     sys.path.insert(0, str(ROOT / "python"))
     os.environ.setdefault("MOONBAYES_COMMAND", str(ROOT / "target/debug/moonbayes"))
-os.environ["MOONBAYES_DRAFT"] = "1"
+os.environ["MOONBAYES_DRAFT"] = "thumbnails rough-intervals no-cross-checks"
 # A shell starts a background job with SIGINT ignored, and a test that interrupts would then wait for ever.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -1,5 +1,6 @@
 //! Draws a figure with plotters, as SVG or PNG. Sizes are in points, which `Pen` turns into pixels.
 
+use moonbayes_core::draft::{self, Saving};
 use moonbayes_core::error::{Error, Result};
 use plotters::coord::Shift;
 use plotters::element::DashedPathElement;
@@ -10,8 +11,6 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::label::{TEXT, fitted, font, is_wide, width_of};
 use crate::{Axis, Figure, Heatmap, INK, Mark, Marker, Panel, Point, Shape, Stroke};
 
-/// Set, it makes the PNGs thumbnails. Tests run hundreds of studies, and half of a small one's time is its pictures.
-const DRAFT: &str = "MOONBAYES_DRAFT";
 const LEGEND_ROW: f64 = 22.0;
 /// How every whole PNG file ends.
 const END: &[u8] = b"IEND\xAE\x42\x60\x82";
@@ -38,7 +37,7 @@ impl Figure {
     /// Drawn at twice its size and averaged down, since plotters does not smooth wide lines. It records which
     /// `svg` it goes with, and the `former` file is kept if that is the same.
     pub fn png(&self, svg: &str, former: Option<&[u8]>) -> Result<Vec<u8>> {
-        let pen = Pen { scale: if std::env::var_os(DRAFT).is_some() { 1.0 } else { 4.0 }, raster: true };
+        let pen = Pen { scale: if draft::makes(Saving::Thumbnails) { 1.0 } else { 4.0 }, raster: true };
         let stamp = format!("{:016x}", xxh3_64(format!("{}{svg}", pen.scale).as_bytes()));
         if let Some(same) = former.filter(|file| {
             file.ends_with(END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())

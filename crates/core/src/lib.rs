@@ -6,6 +6,7 @@
 //! Each module imports only those that are listed before it.
 
 pub mod advice;
+pub mod draft;
 
 pub mod error;
 pub mod limits;

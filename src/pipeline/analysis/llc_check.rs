@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use moonbayes_core::draft::{self, Saving};
 use moonbayes_core::error::Result;
 use moonbayes_paper::analysis::clusters::Clustered;
 use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck, brief_settings};
@@ -33,6 +34,9 @@ fn by_group(open_run: &OpenRun, results: &Results, groups: &[Vec<u64>]) -> Resul
     let Some(plan) = results.llc_plan.as_ref().filter(|plan| plan.settings.sampler != LlcSampler::Hmc) else {
         return Ok(Vec::new());
     };
+    if draft::makes(Saving::NoCrossChecks) {
+        return Ok(Vec::new());
+    }
     let settings = &plan.settings;
     if settings.sampler != LlcSampler::Corrected {
         return against(open_run, results, &plan.with(settings.exact()), groups);

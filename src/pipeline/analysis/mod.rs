@@ -6,6 +6,7 @@ pub mod scoreboard;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
+use moonbayes_core::draft::{self, Saving};
 use moonbayes_core::error::Result;
 use moonbayes_paper::analysis::Experiment;
 use moonbayes_paper::analysis::clusters::survey::{self, Survey, USUAL_K};
@@ -138,7 +139,9 @@ fn masses(
     let Some(mut estimator) = open_run.context.timed("masses", 1, |_| MassEstimator::new(clustered, answers)) else {
         return Ok(None);
     };
-    while let Some(number) = estimator.next_batch() {
+    while !draft::makes(Saving::RoughIntervals)
+        && let Some(number) = estimator.next_batch()
+    {
         let coldest = estimator.smc.masses().coldest();
         match smc::batch(open_run, results, number, coldest, sampling == Sampling::Allowed)? {
             Batch::Sampled(batch) => estimator.add(&batch),

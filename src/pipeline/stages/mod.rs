@@ -56,9 +56,13 @@ pub fn read_and_check(open_run: &OpenRun) -> Result<Results> {
 /// Reads and checks the run once its `needs` are met, which under `--wait` may take a while.
 pub fn wait_for(open_run: &OpenRun, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
     open_run.context.patiently(open_run.run.path(), || {
-        let results = read_and_check(open_run)?;
+        let results = read(open_run)?;
         needs(&results)?;
-        Ok(results)
+        if results.sampled.is_none() || results.is_checked {
+            return Ok(results);
+        }
+        drop(results);
+        read_and_check(open_run)
     })
 }
 

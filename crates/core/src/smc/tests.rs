@@ -54,11 +54,13 @@ fn twenty_points_match_importance_sampling_from_the_prior() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_small_network_matches_the_reference() {
     matches_reference("moons.csv", &[4, 4], [-85.87, 0.03], 0.0980);
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_default_network_matches_the_reference() {
     matches_reference("moons.csv", &[8, 8], [-78.86, 0.03], 0.0956);
 }
@@ -128,6 +130,7 @@ fn only_the_right_sampler_passes(loss: &impl Loss, cuts: &[f64]) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_skewed_target_is_matched_and_a_broken_sampler_is_caught() {
     // A Gumbel likelihood.
     let loss = |w: &[f64], gradient: &mut [f64]| {

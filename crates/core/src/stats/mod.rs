@@ -31,7 +31,7 @@ pub const RESAMPLES: u64 = 1000;
 
 /// Repeats a resampling, each time with a stream of its own.
 pub fn bootstrap<T: Send>(purpose: &str, count: u64, once: impl Fn(&mut Stream) -> T + Sync) -> Vec<T> {
-    parallel::map(0..count, |resample| once(&mut Key::new(purpose).with(resample).stream()))
+    parallel::map(0..crate::draft::resamples(count), |resample| once(&mut Key::new(purpose).with(resample).stream()))
 }
 
 pub fn mean(values: &[f64]) -> f64 {

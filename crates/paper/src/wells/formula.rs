@@ -5,8 +5,10 @@ use std::f64::consts::{E, PI};
 use moonbayes_core::error::{Result, input, require};
 use winnow::Parser;
 use winnow::ascii::{float, multispace0};
-use winnow::combinator::{Infix, Prefix, alt, cut_err, delimited, dispatch, expression, fail, preceded, terminated};
-use winnow::token::{any, take_while};
+use winnow::combinator::{
+    Infix, Prefix, alt, cut_err, delimited, dispatch, expression, fail, not, preceded, terminated,
+};
+use winnow::token::{any, one_of, take_while};
 
 /// This also bounds the depth of recursion.
 const MOST_LETTERS: usize = 1000;
@@ -85,7 +87,7 @@ type Parsed<T> = winnow::ModalResult<T>;
 
 /// An operator with a higher number binds more tightly.
 fn formula(text: &mut &str) -> Parsed<Formula> {
-    expression(preceded(multispace0, cut_err(operand)))
+    expression(preceded(multispace0, operand))
         .prefix(dispatch! {preceded(multispace0, any);
             '-' => Prefix(5, |_, x| Ok(Formula::Unary(|x| -x, Box::new(x)))),
             '+' => Prefix(5, |_, x| Ok(x)),
@@ -104,9 +106,11 @@ fn formula(text: &mut &str) -> Parsed<Formula> {
 
 fn operand(text: &mut &str) -> Parsed<Formula> {
     if text.starts_with(char::is_alphabetic) {
-        return named(text);
+        return cut_err(named).parse_next(text);
     }
-    alt((delimited('(', formula, symbol(')')), float.map(Formula::Number))).parse_next(text)
+    // A sign is an operator and no part of a number, so that -2^2 is −4.
+    let number = preceded(not(one_of(['+', '-'])), float.map(Formula::Number));
+    alt((delimited('(', cut_err(formula), symbol(')')), number)).parse_next(text)
 }
 
 fn symbol(letter: char) -> impl FnMut(&mut &str) -> Parsed<char> {

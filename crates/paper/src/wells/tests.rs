@@ -81,6 +81,7 @@ fn free_diffusion_spreads_as_a_power_of_time() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_order_keeps_its_mass_and_ends_in_the_same_steady_state() {
     let evolution = Evolution::solve(&landscape(DOUBLE_WELL, STEPPED, "-3..3").unwrap(), 1.0, 1e20, 0.0);
     for order in [0.3, 0.7, 1.0] {

@@ -2,11 +2,11 @@
 
 use std::f64::consts::LN_2;
 
-use moonbayes_core::parallel;
 use moonbayes_core::random::{Key, Stream};
 use moonbayes_core::stats::distance::{jensen_shannon, kl, may_be_equal, root_gaps, total_variation, wasserstein};
 use moonbayes_core::stats::interval::Z;
 use moonbayes_core::stats::{Estimate, Interval, RESAMPLES, column, exps, extent, logs, quantile};
+use moonbayes_core::{draft, parallel};
 use serde::{Deserialize, Serialize};
 
 use super::fit::Fit;
@@ -223,7 +223,7 @@ impl<'a> Assessment<'a> {
             heaviest.iter().for_each(|&(candidate, share)| fit.allow_for_unseen(candidate, share, stream));
             fit
         };
-        Self { seeds, resamples: parallel::map(0..resamples, resampled), fit }
+        Self { seeds, resamples: parallel::map(0..draft::resamples(resamples), resampled), fit }
     }
 
     fn across(&self, value: impl Fn(&Fit) -> f64) -> Vec<f64> {

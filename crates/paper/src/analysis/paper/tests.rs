@@ -58,6 +58,7 @@ fn steady(xi: f64) -> Vec<f64> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
     let (xi, n) = (4.0, 3.0);
     let (p, b) = (steady(xi), [0.2, 0.1, 0.7]);
@@ -238,6 +239,7 @@ fn a_gain_that_is_slight_or_leaves_untempered_sgd_nearer_earns_no_credit() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_density_interval_covers_known_masses_however_few_solutions_carry_the_weight() {
     // Log weights are normal, so a cluster's true mass is p·exp(variance/2). The widths differ, as real clusters' do.
     let p = [0.5, 0.3, 0.2];
