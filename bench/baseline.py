@@ -13,7 +13,7 @@ from statistics import mean, stdev
 
 from datasets import CANCER, uci, write_cancer
 from table import header, row
-from timing import PROGRAM, ROOT, Cost, column, measure, once, ours
+from timing import PROGRAM, ROOT, Cost, column, measure, once, time_moonbayes
 
 EARLIER = "b93c88e"
 # The build benchmark edits this, which one file of each version has.
@@ -36,7 +36,7 @@ def earlier() -> Path:
     return program
 
 
-def both(command: str, name: str, flags: str = "", cores: int = 1, repeats: int = 1) -> tuple[Cost, Cost]:
+def time_both_versions(command: str, name: str, flags: str = "", cores: int = 1, repeats: int = 1) -> tuple[Cost, Cost]:
     """The two take turns, since the machine's speed drifts, and the pair with the median ratio is kept."""
     pairs, sides = [], list(enumerate((earlier(), PROGRAM)))
     for repeat in range(repeats):
@@ -46,21 +46,21 @@ def both(command: str, name: str, flags: str = "", cores: int = 1, repeats: int 
     return sorted(pairs, key=lambda pair: pair[1].cpu / pair[0].cpu)[repeats // 2]
 
 
-def beside(what: str, old: float, new: float, unit: str = "") -> None:
+def ratio_row(what: str, old: float, new: float, unit: str = "") -> None:
     row(what, f"{old:.3g}{unit}", f"{new:.3g}{unit}", f"{new / old:.2f}")
 
 
 def study() -> None:
     header("the default study", EARLIER, "now", "ratio")
-    old, new = both("study", "default", cores=2, repeats=3)
-    beside("CPU time", old.cpu, new.cpu, " s")
-    beside("wall time on two cores", old.wall, new.wall, " s")
-    beside("peak memory", old.megabytes, new.megabytes, " MB")
+    old, new = time_both_versions("study", "default", cores=2, repeats=3)
+    ratio_row("CPU time", old.cpu, new.cpu, " s")
+    ratio_row("wall time on two cores", old.wall, new.wall, " s")
+    ratio_row("peak memory", old.megabytes, new.megabytes, " MB")
     for command, flags in [("compare", "--xi 0.5"), ("report", "--set tempering.rule=mass")]:
-        old, new = both(command, "default", flags, repeats=3)
-        beside(f"then `{command} {flags}`", old.cpu, new.cpu, " s")
-    old, new = both("train", "train", "--seeds 2000", repeats=5)
-    beside("`train --seeds 2000`", old.cpu, new.cpu, " s")
+        old, new = time_both_versions(command, "default", flags, repeats=3)
+        ratio_row(f"then `{command} {flags}`", old.cpu, new.cpu, " s")
+    old, new = time_both_versions("train", "train", "--seeds 2000", repeats=5)
+    ratio_row("`train --seeds 2000`", old.cpu, new.cpu, " s")
 
 
 def posterior(name: str, flags: Callable[[], str], replicates: int = 4) -> Callable[[], None]:
@@ -70,11 +70,13 @@ def posterior(name: str, flags: Callable[[], str], replicates: int = 4) -> Calla
         write_cancer()
         sample = f"--sampler smc {flags()}"
         header("data", "sampler", "CPU time", "ratio", "log evidence")
-        old = ours("sample", Path(f"{name}-old"), f"{sample} --set smc.replicates={replicates}", program=earlier())
+        old = time_moonbayes(
+            "sample", Path(f"{name}-old"), f"{sample} --set smc.replicates={replicates}", program=earlier()
+        )
         old_cpu = old.cpu * (1 + (4 / replicates - 1) * old.stage("smc") / old.wall)
         row(name, EARLIER, f"{old_cpu:.0f} s", "", f"{json.loads(old.output)['smc']['log_evidence']:.2f}")
         for tolerance in (2, 1):
-            new = ours("sample", Path(f"{name}-{tolerance}"), f"{sample} --set smc.tolerance={tolerance}")
+            new = time_moonbayes("sample", Path(f"{name}-{tolerance}"), f"{sample} --set smc.tolerance={tolerance}")
             summary = json.loads(new.output)
             if not summary["reference"]["sound"]:
                 sys.exit(f"the reference on {name} is not sound")
@@ -98,8 +100,8 @@ def llc() -> None:
     llcs = {}
     for sampler in ("hmc", "sgld", "corrected"):
         run = Path(f"llc-{sampler}")
-        ours("train", run, cores=2)
-        time = ours("llc", run, f"--set llc.sampler={sampler}").stage("llc")
+        time_moonbayes("train", run, cores=2)
+        time = time_moonbayes("llc", run, f"--set llc.sampler={sampler}").stage("llc")
         llcs[sampler] = column(run, "llc")
         gaps = [(own - exact) / mean(llcs["hmc"]) for own, exact in zip(llcs[sampler], llcs["hmc"], strict=True)]
         variance = mean(error**2 for error in column(run, "llc_se"))

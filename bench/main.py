@@ -15,7 +15,7 @@ from statistics import mean, stdev
 import baseline
 import reference
 from table import header, row
-from timing import MOONS, RELEASE, ROOT, column, measure, ours, theirs
+from timing import MOONS, RELEASE, ROOT, column, measure, time_moonbayes, time_peer
 
 Estimate = tuple[float, float]
 ON_MOONS = f"--data {MOONS.name}"
@@ -41,27 +41,27 @@ def peers() -> None:
     header("work", "peer", "ours", "theirs", "ratio", "our result", "theirs")
     for width, batch in [(8, 8), (8, 32), (32, 32)]:
         run, work = Path(f"sgd-{width}-{batch}"), f"500 seeds, 2-{width}-{width}-1, batch {batch}"
-        cpu = ours("train", run, f"{ON_MOONS} --hidden {width},{width} --batch {batch}", repeats=5).cpu
+        cpu = time_moonbayes("train", run, f"{ON_MOONS} --hidden {width},{width} --batch {batch}", repeats=5).cpu
         job, loss = {"hidden": [width, width], "batch": batch, "epochs": 200}, mean_of(run, "loss")
-        rivals = [("JAX", "jax", "sgd", 500)]
+        competitors = [("JAX", "jax", "sgd", 500)]
         if batch == 8:
-            rivals += [
+            competitors += [
                 ("PyTorch, batched", "torch", "batched", 500),
                 ("PyTorch, a loop (from 16)", "torch", "loop", 16),
             ]
 
-        for name, library, kind, seeds in rivals:
-            time, losses = theirs(library, job | {"work": kind, "seeds": seeds})
+        for name, library, kind, seeds in competitors:
+            time, losses = time_peer(library, job | {"work": kind, "seeds": seeds})
             versus(work, name, (cpu, time * 500 / seeds), loss, estimate(losses))
 
     run = Path("sgd-8-8")
-    ours("export", run, "weights.safetensors")
-    cpu = ours("llc", run, "--set llc.sampler=sgld", repeats=3).cpu
-    time, llcs = theirs("jax", {"work": "llc", "weights": "weights.safetensors"})
+    time_moonbayes("export", run, "weights.safetensors")
+    cpu = time_moonbayes("llc", run, "--set llc.sampler=sgld", repeats=3).cpu
+    time, llcs = time_peer("jax", {"work": "llc", "weights": "weights.safetensors"})
     versus("LLC of 500 solutions", "JAX", (cpu, time), mean_of(run, "llc"), estimate(llcs))
 
-    cost = ours("sample", Path("smc"), f"{ON_MOONS} --sampler smc --hidden 4,4", repeats=3)
-    time, evidences = theirs("jax", {"work": "smc", "hidden": [4, 4], "replicates": 4})
+    cost = time_moonbayes("sample", Path("smc"), f"{ON_MOONS} --sampler smc --hidden 4,4", repeats=3)
+    time, evidences = time_peer("jax", {"work": "smc", "hidden": [4, 4], "replicates": 4})
     smc = json.loads(cost.output)["smc"]
     own = smc["log_evidence"], smc["log_evidence_se"]
     versus("SMC, 2-4-4-1", "BlackJAX", (cost.cpu, time), own, estimate(evidences))
@@ -79,9 +79,9 @@ def kinds() -> None:
         ("three classes", "three.csv", "relu"),
     ]:
         run = Path(f"{activation}-{Path(data).stem}")
-        cpu = ours("train", run, f"--data {data} --set network.activation={activation}", repeats=5).cpu
+        cpu = time_moonbayes("train", run, f"--data {data} --set network.activation={activation}", repeats=5).cpu
         job = {"work": "sgd", "hidden": [8, 8], "batch": 8, "epochs": 200, "seeds": 500}
-        time, losses = theirs("jax", job | {"data": data, "activation": activation})
+        time, losses = time_peer("jax", job | {"data": data, "activation": activation})
         versus(work, "JAX", (cpu, time), mean_of(run, "loss"), estimate(losses))
 
 
@@ -91,7 +91,10 @@ def regression() -> None:
     for index, shape in enumerate(["--hidden 8,8", "--hidden 8,8 --set network.activation=tanh", "--hidden 32,32"]):
         tasks = ["classification", "regression"]
         flags = [f"{ON_MOONS} {shape} --set data.task={task} --seeds 256" for task in tasks]
-        pairs = [[ours("train", Path(f"task-{index}-{turn}-{i}"), flags[i]).cpu for i in (0, 1)] for turn in range(5)]
+        pairs = [
+            [time_moonbayes("train", Path(f"task-{index}-{turn}-{i}"), flags[i]).cpu for i in (0, 1)]
+            for turn in range(5)
+        ]
         classes, number = sorted(pairs, key=lambda pair: pair[1] / pair[0])[2]
         row(f"`{shape}`", f"{classes:.2f} s", f"{number:.2f} s", f"{number / classes:.2f}")
 
@@ -103,7 +106,9 @@ def peak() -> None:
     for width in (4, 8, 16, 32):
         steps = 8_000_000 // width**2
         chains = f"--set sgld.start=prior --set sgld.draws=4 --set sgld.thin={steps // 4}"
-        cost = ours("sample", Path(f"peak-{width}"), f"--sampler sgld --hidden {width},{width} {chains}", repeats=3)
+        cost = time_moonbayes(
+            "sample", Path(f"peak-{width}"), f"--sampler sgld --hidden {width},{width} {chains}", repeats=3
+        )
         # Each weight serves the forward pass and its own gradient, and all but the first layer's pass slopes back.
         rate = (3 * (width**2 + width) + 2 * 2 * width) * 512 * 16 * steps / cost.cpu
         row(f"2-{width}-{width}-1", f"{rate / 1e9:.0f} G", f"{rate / most:.0%}")
@@ -122,9 +127,9 @@ def threads() -> None:
         for repeat in range(5):
             runs = {cores: Path(f"threads-{work}-{repeat}-{cores}") for cores in (1, 2)}
             if work == "llc":
-                ours("train", runs[1], cores=2)
+                time_moonbayes("train", runs[1], cores=2)
                 shutil.copytree(runs[1], runs[2])
-            pairs.append([ours(command, run, flags, cores) for cores, run in runs.items()])
+            pairs.append([time_moonbayes(command, run, flags, cores) for cores, run in runs.items()])
         pairs.sort(key=lambda pair: pair[0].wall / pair[1].wall)
         least, *_, most = (one.wall / two.wall for one, two in pairs)
         one, two = pairs[len(pairs) // 2]
@@ -134,7 +139,7 @@ def threads() -> None:
 
 def scale() -> None:
     cases = {"seeds": "--seeds 5000", "rows": "--set data.n=5120"}
-    costs = {name: ours("study", Path(name), flags, 2) for name, flags in ({"base": ""} | cases).items()}
+    costs = {name: time_moonbayes("study", Path(name), flags, 2) for name, flags in ({"base": ""} | cases).items()}
     header("stage", "default", "ten times the seeds", "ten times the rows")
     for stage in ("train", "llc", "sgld", "smc", "compare", "figures"):
         time = {name: cost.stage(stage) for name, cost in costs.items()}
@@ -146,7 +151,7 @@ def rows() -> None:
     header("`sample --sampler smc`", "512 rows", "5,120 rows", "ratio")
     for name, flags in [("by default", ""), ("the first round alone", "--set smc.tolerance=100")]:
         small, large = (
-            ours("sample", Path(f"rows-{n}-{len(flags)}"), f"--sampler smc --set data.n={n} {flags}").cpu
+            time_moonbayes("sample", Path(f"rows-{n}-{len(flags)}"), f"--sampler smc --set data.n={n} {flags}").cpu
             for n in (512, 5120)
         )
         row(name, f"{small:.1f} s", f"{large:.1f} s", f"{large / small:.1f}×")
@@ -160,8 +165,8 @@ def growth() -> None:
         row(work, f"{small:.3f} s", f"{large:.3f} s", f"{large / small:.1f}×")
 
     def after_training(name: str, flags: str, command: str, repeats: int) -> float:
-        ours("train", Path(name), flags, cores=2)
-        return ours(command, Path(name), repeats=repeats).cpu
+        time_moonbayes("train", Path(name), flags, cores=2)
+        return time_moonbayes(command, Path(name), repeats=repeats).cpu
 
     pair(
         "`twins`, 512 and 5,120 rows", *(after_training(f"n{n}", f"--set data.n={n}", "twins", 3) for n in (512, 5120))
@@ -169,20 +174,20 @@ def growth() -> None:
     pair(
         "`status`, 500 and 50,000 seeds", *(after_training(f"s{n}", f"--seeds {n}", "status", 5) for n in (500, 50000))
     )
-    ours("export", Path("s500"), "first.safetensors")
-    ours("judge", Path("judged"), "first=first.safetensors", cores=2)
+    time_moonbayes("export", Path("s500"), "first.safetensors")
+    time_moonbayes("judge", Path("judged"), "first=first.safetensors", cores=2)
     times = []
     for seeds in (1000, 10000):
-        ours("train", Path("method"), f"--seeds {seeds}", cores=2)
-        ours("export", Path("method"), "more.safetensors")
-        times.append(ours("judge", Path("judged"), "more=more.safetensors", repeats=3).cpu)
+        time_moonbayes("train", Path("method"), f"--seeds {seeds}", cores=2)
+        time_moonbayes("export", Path("method"), "more.safetensors")
+        times.append(time_moonbayes("judge", Path("judged"), "more=more.safetensors", repeats=3).cpu)
     pair("`judge` of one more method, 1,000 and 10,000 draws", *times)
 
 
 def memory() -> None:
     header("command", "wall time on two cores", "peak memory")
     for index, (command, flags) in enumerate([("study", ""), ("study", "--seeds 50000"), ("wells", "")]):
-        cost = ours(command, Path(f"memory-{index}"), flags, 2)
+        cost = time_moonbayes(command, Path(f"memory-{index}"), flags, 2)
         row(f"`{f'{command} {flags}'.strip()}`", f"{cost.wall:.1f} s", f"{cost.megabytes:.0f} MB")
 
 
@@ -194,17 +199,23 @@ def optimised() -> Path:
 def engines() -> None:
     """The default training, scaled up from fewer seeds."""
     header("engine", "CPU time for 500 seeds", "over `simd`'s")
-    simd = ours("train", Path("simd"), repeats=5).cpu
+    simd = time_moonbayes("train", Path("simd"), repeats=5).cpu
     row("`simd`", f"{simd:.2f} s", "")
     for name, program in [("release", RELEASE / "moonbayes"), ("optimised", optimised())]:
-        cpu = ours("train", Path(f"candle-{name}"), "--engine candle --seeds 32", program=program).cpu * 500 / 32
+        cpu = (
+            time_moonbayes("train", Path(f"candle-{name}"), "--engine candle --seeds 32", program=program).cpu
+            * 500
+            / 32
+        )
         row(f"`candle`, in the profile `{name}`", f"{cpu:.0f} s", f"{cpu / simd:.0f}×")
     header("hidden widths", "batch", "`simd`", "`candle`", "ratio")
     for width, epochs in [(32, 64), (128, 8), (512, 1), (1024, 1)]:
         for batch in (8, 512):
             flags = f"--seeds 16 --hidden {width},{width} --batch {batch} --epochs {epochs * (1 if batch == 8 else 4)}"
             simd, candle = (
-                ours("train", Path(f"{engine}-{width}-{batch}"), f"{flags} --engine {engine}", program=optimised()).cpu
+                time_moonbayes(
+                    "train", Path(f"{engine}-{width}-{batch}"), f"{flags} --engine {engine}", program=optimised()
+                ).cpu
                 for engine in ("simd", "candle")
             )
             row(f"{width}, {width}", batch, f"{simd:.2f} s", f"{candle:.2f} s", f"{candle / simd:.1f}×")

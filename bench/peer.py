@@ -49,7 +49,7 @@ def mean_loss(found: Any, y: Any, is_regression: bool, library: Any = np) -> Any
     return library.mean((found - y) ** 2 / 2 if is_regression else library.logaddexp(0, found) - y * found, axis=-1)
 
 
-def serve(works: dict[str, Callable[[Job], Callable[[], Any]]]) -> None:
+def run_job(works: dict[str, Callable[[Job], Callable[[], Any]]]) -> None:
     """Prepares and compiles the job on the command line, then times the work alone."""
     job = json.loads(sys.argv[1])
     work = works[job["work"]](job)

@@ -11,7 +11,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from safetensors.numpy import load_file
 
-from peer import Job, serve, shuffles, starts, table
+from peer import Job, run_job, shuffles, starts, table
 
 Layers = list[tuple[Any, Any]]
 
@@ -30,8 +30,8 @@ def sgd(job: Job) -> Callable[[], Any]:
     activation = job.get("activation", "relu")
 
     def step(layers: Layers, batch: Array) -> tuple[Layers, None]:
-        slopes = jax.grad(loss)(layers, x[batch], y[batch], activation)
-        return jax.tree.map(lambda w, g: w - 0.01 * g, layers, slopes), None
+        gradients = jax.grad(loss)(layers, x[batch], y[batch], activation)
+        return jax.tree.map(lambda w, g: w - 0.01 * g, layers, gradients), None
 
     epoch = jax.jit(jax.vmap(lambda layers, batches: jax.lax.scan(step, layers, batches)[0]))
     losses = jax.jit(jax.vmap(lambda layers: loss(layers, x, y, activation)))
@@ -126,4 +126,4 @@ def smc(job: Job) -> Callable[[], Any]:
 
 
 if __name__ == "__main__":
-    serve({"sgd": sgd, "llc": llc, "smc": smc})
+    run_job({"sgd": sgd, "llc": llc, "smc": smc})

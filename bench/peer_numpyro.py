@@ -9,7 +9,7 @@ import numpy as np
 from numpyro.infer import NUTS
 from safetensors.numpy import load_file, save_file
 
-from peer import Job, mean_loss, outputs, serve, table
+from peer import Job, mean_loss, outputs, run_job, table
 
 CHAINS, WARM_UP, DRAWS = 4, 200, 256
 
@@ -44,4 +44,4 @@ def nuts(job: Job) -> Callable[[], Any]:
 
 
 if __name__ == "__main__":
-    serve({"nuts": nuts})
+    run_job({"nuts": nuts})

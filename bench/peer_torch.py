@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
-from peer import Job, serve, shuffles, starts, table
+from peer import Job, run_job, shuffles, starts, table
 
 
 def batched(job: Job) -> Callable[[], Any]:
@@ -24,9 +24,9 @@ def batched(job: Job) -> Callable[[], Any]:
         for batches in shuffles(job, len(y)):
             order = torch.from_numpy(batches).transpose(0, 1).contiguous()
             for batch in zip(x[order], y[order], strict=True):
-                slopes = torch.autograd.grad(losses(*batch).sum(), parameters)
+                gradients = torch.autograd.grad(losses(*batch).sum(), parameters)
                 with torch.no_grad():
-                    torch._foreach_add_(parameters, slopes, alpha=-0.01)
+                    torch._foreach_add_(parameters, gradients, alpha=-0.01)
         return losses(x.expand(job["seeds"], -1, -1), y.expand(job["seeds"], -1)).detach()
 
     return work
@@ -53,4 +53,4 @@ def loop(job: Job) -> Callable[[], Any]:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    serve({"batched": batched, "loop": loop})
+    run_job({"batched": batched, "loop": loop})

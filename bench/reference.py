@@ -12,9 +12,9 @@ from safetensors.numpy import load_file
 from datasets import CANCER, uci, write_cancer
 from peer import mean_loss, outputs, table
 from table import header, row
-from timing import ours, theirs
+from timing import time_moonbayes, time_peer
 
-UNCERTAIN = 8
+TRACKED_PREDICTIONS = 8
 
 
 def quantities(file: str, chains: int, run: Path, is_regression: bool) -> Any:
@@ -23,17 +23,17 @@ def quantities(file: str, chains: int, run: Path, is_regression: bool) -> Any:
     points = table({"data": run / "test.csv"})[0] if (run / "test.csv").exists() else x
     stacks = {key: stack for key, stack in load_file(file).items() if key != "noise"}
 
-    def of_chain(parts: tuple[Any, ...]) -> Any:
+    def chain_quantities(parts: tuple[Any, ...]) -> Any:
         net = dict(zip(stacks, parts, strict=True))
         found = outputs(net, points)
         predictions = found if is_regression else (1 + np.tanh(found / 2)) / 2
         return np.column_stack([mean_loss(outputs(net, x), y, is_regression), predictions])
 
     by_chain = (np.split(stack, chains) for stack in stacks.values())
-    return np.array([of_chain(parts) for parts in zip(*by_chain, strict=True)])
+    return np.array([chain_quantities(parts) for parts in zip(*by_chain, strict=True)])
 
 
-def worth(sizes: Any) -> float:
+def overall_ess(sizes: Any) -> float:
     """The less of the loss's effective size and that of the predictions together."""
     return float(min(sizes[0], 1 / np.mean(1 / sizes[1:])))
 
@@ -42,28 +42,30 @@ def against_nuts(name: str, flags: str, variants: list[str]) -> None:
     from numpyro.diagnostics import effective_sample_size
 
     runs = [Path(f"{name}-{index}") for index in range(len(variants))]
-    costs = [ours("sample", run, f"--sampler smc {flags} {more}") for run, more in zip(runs, variants, strict=True)]
+    costs = [
+        time_moonbayes("sample", run, f"--sampler smc {flags} {more}") for run, more in zip(runs, variants, strict=True)
+    ]
     summaries = [json.loads(cost.output) for cost in costs]
     if not all(summary["reference"]["sound"] for summary in summaries):
         sys.exit(f"the reference on {name} is not sound")
     is_regression = summaries[0]["criteria"]["noise"] is not None
     own = []
     for run, summary in zip(runs, summaries, strict=True):
-        ours("export", run, "ours.safetensors --what smc")
+        time_moonbayes("export", run, "ours.safetensors --what smc")
         particles = summary["smc"]["replicates"] * summary["smc"]["particles"]
         own.append(quantities("ours.safetensors", particles, run, is_regression))
-    chosen = [0, *(1 + np.argsort(own[0][..., 1:].var((0, 1)))[-UNCERTAIN:])]
+    chosen = [0, *(1 + np.argsort(own[0][..., 1:].var((0, 1)))[-TRACKED_PREDICTIONS:])]
 
     job = {"work": "nuts", "data": str(runs[0] / "data.csv"), "like": "ours.safetensors", "out": "nuts.safetensors"}
-    cpu, (chains,) = theirs("numpyro", job | {"is_regression": is_regression})
+    cpu, (chains,) = time_peer("numpyro", job | {"is_regression": is_regression})
     other = quantities("nuts.safetensors", int(chains), runs[0], is_regression)[..., chosen]
     sizes = effective_sample_size(other)
-    row(name, "NUTS", f"{cpu:.1f} s", f"{worth(sizes):.0f}", "")
+    row(name, "NUTS", f"{cpu:.1f} s", f"{overall_ess(sizes):.0f}", "")
     for more, cost, draws in zip(variants, costs, own, strict=True):
         # Each particle gives a short chain, and the scatter between those chains shows what they are worth.
         some = draws[..., chosen]
-        effective = min(len(some) * worth(some.var((0, 1)) / some.mean(1).var(0, ddof=1)), some[..., 0].size)
-        ratio = cpu / worth(sizes) / (cost.cpu / effective)
+        effective = min(len(some) * overall_ess(some.var((0, 1)) / some.mean(1).var(0, ddof=1)), some[..., 0].size)
+        ratio = cpu / overall_ess(sizes) / (cost.cpu / effective)
         row(name, f"`{more}`" if more else "ours", f"{cost.cpu:.1f} s", f"{effective:.0f}", f"{ratio:.1f}×")
     smc = summaries[0]["smc"]
     error = np.hypot(other[..., 0].std() / np.sqrt(sizes[0]), smc["mean_loss_se"])

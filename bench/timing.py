@@ -60,7 +60,9 @@ def once(command: str, run: Path, flags: str, cores: int, program: Path, keep: b
     return cost
 
 
-def ours(command: str, run: Path, flags: str = "", cores: int = 1, repeats: int = 1, program: Path = PROGRAM) -> Cost:
+def time_moonbayes(
+    command: str, run: Path, flags: str = "", cores: int = 1, repeats: int = 1, program: Path = PROGRAM
+) -> Cost:
     """The median by wall time, of repeats that each start from the folder as it was."""
     costs = [once(command, run, flags, cores, program, repeat == repeats - 1) for repeat in range(repeats)]
     return sorted(costs, key=lambda cost: cost.wall)[repeats // 2]
@@ -71,7 +73,7 @@ def column(run: Path, name: str) -> list[float]:
         return [float(line[name]) for line in csv.DictReader(file)]
 
 
-def theirs(library: str, job: Job) -> tuple[float, list[float]]:
+def time_peer(library: str, job: Job) -> tuple[float, list[float]]:
     """A peer's CPU time on one core without its compilation, and its results."""
     script = ROOT / f"bench/peer_{library}.py"
     result = json.loads(measure([sys.executable, str(script), json.dumps({"data": str(MOONS)} | job)], 1).output)

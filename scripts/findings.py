@@ -52,7 +52,7 @@ def answer(word: str, tv: float, interval: list[Any]) -> str:
     return f"**{word}**, {estimate(tv, interval)}"
 
 
-def of_readings(run: str) -> Row:
+def interpretation_cells(run: str) -> Row:
     with (ROOT / "runs/findings" / run / "tables/readings.csv").open() as file:
         # Each reading is at the fitted ξ, and then at the paper's.
         readings = list(csv.DictReader(file))[1::2]
@@ -70,7 +70,7 @@ def of_readings(run: str) -> Row:
     }
 
 
-def of_study(run: str, summary: Result) -> list[Row]:
+def study_rows(run: str, summary: Result) -> list[Row]:
     posterior, tempered, predictive = *map(summary["answers"].get, ("posterior", "tempered")), summary["predictive"]
     distance, matched = summary["distance"]["posterior"], summary["distance"]["tempered"]
     alphas = [cluster["alpha"] for cluster in summary["clusters"]]
@@ -110,11 +110,11 @@ def of_study(run: str, summary: Result) -> list[Row]:
         "KL(tempered posterior ‖ SGD)": judged(verdict["tempered_posterior"], "sgd", "smc_tempered"),
         "1/D_ξ": " to ".join(number(math.exp(-end(logs_of_d))) for end in (max, min)),
         "nβ from the masses": named(summary["tempered_posterior"], "nbeta_by_masses", number),
-    } | of_readings(run)
+    } | interpretation_cells(run)
     return [row]
 
 
-def of_sweep(_: str, sweep: Result) -> list[Row]:
+def sweep_rows(_: str, sweep: Result) -> list[Row]:
     def row(values: list[str], result: Result) -> Row:
         return dict(zip(sweep["keys"], values, strict=True)) | {
             "a tempered posterior?": answer(result["tempered"], result["tv"][0], result["tv"][1]),
@@ -129,7 +129,7 @@ def of_sweep(_: str, sweep: Result) -> list[Row]:
     return [row(cell["values"], cell["result"]) for cell in sweep["cells"]]
 
 
-def of_lemma(run: str, clusters: Result) -> list[Row]:
+def lemma_rows(run: str, clusters: Result) -> list[Row]:
     return [
         {
             "run": run,
@@ -145,7 +145,7 @@ def of_lemma(run: str, clusters: Result) -> list[Row]:
     ]
 
 
-def renew(block: re.Match[str]) -> str:
+def update_block(block: re.Match[str]) -> str:
     if sys.argv[1:] and not any(word in block["commands"] for word in sys.argv[1:]):
         return block[0]
     rows: list[Row] = []
@@ -156,7 +156,7 @@ def renew(block: re.Match[str]) -> str:
         done = subprocess.run(program, cwd=ROOT, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(done.stderr)
-        if read := {"study": of_study, "sweep": of_sweep, "lemma": of_lemma}.get(command):
+        if read := {"study": study_rows, "sweep": sweep_rows, "lemma": lemma_rows}.get(command):
             rows += read(Path(run).name, json.loads(done.stdout))
     headings = block["headings"].split(" | ")
     lines = [headings, ["---"] * len(headings), *([row[heading] for heading in headings] for row in rows)]
@@ -166,7 +166,7 @@ def renew(block: re.Match[str]) -> str:
 if __name__ == "__main__":
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     BLOCK = r"```sh\n(?P<commands>(?:moonbayes \w+ runs/findings/.*\n)+)```\n\n\| (?P<headings>.*) \|\n(?:\|.*\n)+"
-    PAGE.write_text(re.sub(BLOCK, renew, PAGE.read_text()))
+    PAGE.write_text(re.sub(BLOCK, update_block, PAGE.read_text()))
     for name in PLOTS if (ROOT / "runs/findings/default").exists() else []:
         for kind in ("png", "svg"):
             shutil.copy(ROOT / f"runs/findings/default/plots/{name}.{kind}", ROOT / "plots")

@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._csv import cell
-from ._labels import MOST_CLASSES
+from ._labels import MAX_CLASSES
 from ._tables import Table, missing
 
 FILE = ".tables/classes.json"
 
 
-def described(labels: Table) -> str | None:
+def describe_labels(labels: Table) -> str | None:
     """The labels' type and different values as JSON, if they could be classes and JSON can hold them."""
     values, *others = labels.columns.values()
     distinct = list(dict.fromkeys(values[~missing(values)].tolist()))
-    if others or len(distinct) > MOST_CLASSES:
+    if others or len(distinct) > MAX_CLASSES:
         return None
     plain = [
         cell(one) if isinstance(one, bytes) else one.item() if isinstance(one, np.generic) else one for one in distinct
@@ -38,7 +38,7 @@ def number(text: str) -> int | float | None:
     return None
 
 
-def restored(folder: Path, classes: list[str], predicted: list[str]) -> NDArray[Any]:
+def restore_label_type(folder: Path, classes: list[str], predicted: list[str]) -> NDArray[Any]:
     """The `predicted` ones among a run's `classes`. Those of a table are numbers if all are written as numbers."""
     values: list[Any] = [number(name) for name in classes]
     if None in values:

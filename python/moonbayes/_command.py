@@ -95,11 +95,11 @@ def execute(line: list[str]) -> tuple[int, bytes, str]:
     ):
         assert child.stdin and child.stderr
         try:
-            for said in interruptible(child.stderr):
-                if failure or said.startswith("error: "):
-                    failure += said
-                elif not said.startswith("warning: "):
-                    progress.show(said)
+            for message in interruptible(child.stderr):
+                if failure or message.startswith("error: "):
+                    failure += message
+                elif not message.startswith("warning: "):
+                    progress.show(message)
         except BaseException:
             # Every file is written whole, so the work so far is kept.
             child.stdin.close()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _csv
 from ._command import InputError
-from ._labels import decoded, paired
+from ._labels import align_rows, decode_one_hot
 from ._tables import Table, feature_name, is_text, missing
 
 
@@ -20,7 +20,7 @@ class Points(tuple[NDArray[np.float32], NDArray[np.float32]]):
     label_names: list[str]
 
     @classmethod
-    def of(cls, names: list[str], values: NDArray[np.float32], features: int) -> "Points":
+    def from_columns(cls, names: list[str], values: NDArray[np.float32], features: int) -> "Points":
         points = cls((values[:, :features].copy(), values[:, features:].copy()))
         points.feature_names, points.label_names = names[:features], names[features:]
         return points
@@ -43,31 +43,34 @@ class Data:
     """The names of those that a setting makes categorical."""
 
     @classmethod
-    def of(cls, features: Table, labels: Table, settings: Mapping[str, Any]) -> "Data":
-        labels = paired(labels, features)
+    def from_tables(cls, features: Table, labels: Table, settings: Mapping[str, Any]) -> "Data":
+        labels = align_rows(labels, features)
         names = features.feature_names()
         dropped = listed_in(settings.get("data.drop"), names)
         used = [name for name in names if name not in dropped]
         coded = [
             name for key in ("data.categorical", "data.na_is_category") for name in listed_in(settings.get(key), names)
         ]
-        may_miss = settings.get("data.missing") == "drop"
-        features.check_features(used, may_miss)
-        labels.check_labels(may_miss)
-        return cls(features, decoded(labels, settings.get("data.task")), used, coded)
+        allow_missing = settings.get("data.missing") == "drop"
+        features.check_features(used, allow_missing)
+        labels.check_labels(allow_missing)
+        return cls(features, decode_one_hot(labels, settings.get("data.task")), used, coded)
 
     @classmethod
-    def of_test(cls, pair: Any, training: "Data | None", settings: Mapping[str, Any]) -> "Data":
+    def from_test_pair(cls, pair: Any, training: "Data | None", settings: Mapping[str, Any]) -> "Data":
         """With the `training` set's columns, unless that is a file."""
         if len(pair) != 2:
             raise InputError(f"`test` must be a pair (X, y), not {len(pair)} items")
-        features, labels = Table.of(pair[0], "the test set's X"), Table.of(pair[1], "the test set's y")
+        features, labels = (
+            Table.from_array_like(pair[0], "the test set's X"),
+            Table.from_array_like(pair[1], "the test set's y"),
+        )
         if training is None:
-            return cls.of(features, labels, settings)
+            return cls.from_tables(features, labels, settings)
         if len(training.labels.columns) > 1:
             labels = labels.arranged_as(training.labels)
             settings = {**settings, "data.task": "regression"}
-        test = cls.of(features.arranged_as(training.features), labels, settings)
+        test = cls.from_tables(features.arranged_as(training.features), labels, settings)
         test = replace(test, coded=training.coded + training.categorical())
         if len(test.labels.columns) != len(training.labels.columns):
             raise InputError(f"the test set's y has {len(test.labels.columns)} columns, and y has one")

@@ -8,17 +8,19 @@ from html import escape
 IN_ASCII = {"λ(n)": "lambda(n)", "nβ": "nbeta", "±": "+/-", "–": "-"}
 
 
-def shown(value: float | None, interval: list[float | None] | None = None, digits: str = ".2f") -> str:
+def format_number(value: float | None, interval: list[float | None] | None = None, digits: str = ".2f") -> str:
     if value is None:
         return "–"
-    ends = f" [{shown(interval[0])}, {shown(interval[1])}]" if interval and interval[0] is not None else ""
+    ends = (
+        f" [{format_number(interval[0])}, {format_number(interval[1])}]" if interval and interval[0] is not None else ""
+    )
     return f"{value:{digits}}{ends}"
 
 
 def with_error(value: float | None, error: float | None) -> str:
     """With two digits of the error."""
     if value is None or not error:
-        return shown(value, digits=".3g")
+        return format_number(value, digits=".3g")
     digits = f".{max(0, 1 - math.floor(math.log10(error)))}f"
     return f"{value:{digits}} ± {error:{digits}}"
 

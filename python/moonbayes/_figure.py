@@ -16,7 +16,7 @@ class Figure:
     """Under their suffixes."""
 
     @classmethod
-    def of(cls, folder: Path, name: str) -> "Figure":
+    def load(cls, folder: Path, name: str) -> "Figure":
         names = sorted(file.stem for file in folder.glob("plots/*.svg"))
         if name not in names:
             raise InputError(f"there is no figure {name!r}; there are {', '.join(names) or 'none'}")

@@ -10,10 +10,10 @@ from ._csv import cell
 from ._tables import Table, missing
 
 # The most classes that the command takes.
-MOST_CLASSES = 32
+MAX_CLASSES = 32
 
 
-def paired(labels: Table, features: Table) -> Table:
+def align_rows(labels: Table, features: Table) -> Table:
     """The labels in the order of the features' rows."""
     if labels.rows != features.rows:
         raise InputError(
@@ -36,7 +36,7 @@ def paired(labels: Table, features: Table) -> Table:
     )
 
 
-def decoded(labels: Table, task: str | None) -> Table:
+def decode_one_hot(labels: Table, task: str | None) -> Table:
     """One-hot rows as one column of classes, which are named after the columns. Other labels stay as they are."""
     if len(labels.columns) == 1 or task == "regression":
         return labels
@@ -86,7 +86,7 @@ def task_for(outputs: int, labels: Table, task: str | None) -> str | None:
     if outputs == len(distinct):
         return "classification"
     are_measurements = classes_of(labels, task) is None and (
-        len(distinct) > MOST_CLASSES or any(value % 1 for value in distinct)
+        len(distinct) > MAX_CLASSES or any(value % 1 for value in distinct)
     )
     if outputs == 1 and task is None and are_measurements:
         return "regression"

@@ -61,7 +61,7 @@ def noise_of(method: Predictions | Weights) -> Tensors:
     return {} if method.noise is None else {"noise": floats(method.noise, "the noise")}
 
 
-def unpacked(method: Any, points: NDArray[Any]) -> tuple[Tensors, dict[str, str]]:
+def to_tensors(method: Any, points: NDArray[Any]) -> tuple[Tensors, dict[str, str]]:
     """The file's tensors and its metadata. Modules are run at the `points`, which are the first rows of data.csv."""
     if isinstance(method, Predictions):
         values = floats(method.values, "the array of predictions")
@@ -93,7 +93,7 @@ def files(method: Any, points: NDArray[Any], scratch: Path) -> list[str]:
     listed = method if isinstance(method, list | tuple) and method else [method]
     if all(isinstance(one, str | os.PathLike) for one in listed):
         return [os.path.abspath(one) for one in listed]
-    tensors, metadata = unpacked(method, points)
+    tensors, metadata = to_tensors(method, points)
     # safetensors writes an array's memory as it lies.
     save_file({name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}, scratch, metadata)
     return [str(scratch)]

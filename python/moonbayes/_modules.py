@@ -20,7 +20,7 @@ PLAIN = "a plain MLP is Linear layers with one of relu, tanh and gelu between th
 
 
 @dataclass
-class Gap:
+class Segment:
     """What a module did before its first Linear layer, between two, or after its last."""
 
     start: Any
@@ -41,24 +41,24 @@ class Gap:
 
 
 @dataclass
-class Pass:
-    """One forward pass, which has one gap more than it has layers."""
+class ForwardPass:
+    """One forward pass, which has one segment more than it has layers."""
 
     layers: list[dict[str, NDArray[Any]]]
     """Each Linear layer's weight and any bias, in the order in which they were used."""
-    gaps: list[Gap]
+    segments: list[Segment]
 
     def activation(self) -> str:
-        """The one that best explains the gaps between the layers."""
-        return max(ACTIVATIONS, key=lambda name: sum(gap.agreement(name) for gap in self.gaps[1:-1]))
+        """The one that best explains the segments between the layers."""
+        return max(ACTIVATIONS, key=lambda name: sum(segment.agreement(name) for segment in self.segments[1:-1]))
 
     def check(self, activation: str, advice: str) -> None:
         """Refuses a pass that did anything but apply its layers, with this activation between them."""
         last = len(self.layers)
-        for depth, gap in enumerate(self.gaps):
-            if gap.agreement(activation if 0 < depth < last else "linear") < 1:
+        for depth, segment in enumerate(self.segments):
+            if segment.agreement(activation if 0 < depth < last else "linear") < 1:
                 place = f"after Linear layer {depth} of {last}" if depth else "before its first Linear layer"
-                functions = f" ({', '.join(dict.fromkeys(gap.functions))})" if gap.functions else ""
+                functions = f" ({', '.join(dict.fromkeys(segment.functions))})" if segment.functions else ""
                 raise InputError(f"{PLAIN}. It computes something else {place}{functions}; {advice}")
 
 
@@ -88,18 +88,18 @@ def copy_of(module: Any) -> Any:
 
     try:
         with intercepting(copy_tensor):
-            twin = copy.deepcopy(module)
-        return twin.cpu().float()
+            module_copy = copy.deepcopy(module)
+        return module_copy.cpu().float()
     except Exception as error:
         raise InputError(f"the module cannot be copied: {error}") from error
 
 
-def forward(twin: Any, inputs: Any) -> Any:
+def forward(module_copy: Any, inputs: Any) -> Any:
     import torch
 
     try:
         with torch.no_grad():
-            outputs = twin(inputs)
+            outputs = module_copy(inputs)
     except Exception as error:
         raise InputError(f"the module cannot take the run's {inputs.shape[1]} features: {error}") from error
     if not torch.is_tensor(outputs):
@@ -107,13 +107,15 @@ def forward(twin: Any, inputs: Any) -> Any:
     return outputs
 
 
-def watch(twin: Any, points: NDArray[Any], substitute: Callable[[Any], Any] = lambda result: result) -> Pass:
+def record_pass(
+    module_copy: Any, points: NDArray[Any], substitute: Callable[[Any], Any] = lambda result: result
+) -> ForwardPass:
     """Runs the module at the points. Each Linear layer's result goes through `substitute`."""
     import torch
 
     inputs = torch.tensor(points, dtype=torch.float32)
     # Values are cloned because an activation may work in place.
-    seen = Pass([], [Gap(inputs.clone())])
+    recorded = ForwardPass([], [Segment(inputs.clone())])
 
     def record(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         result = function(*args, **kwargs)
@@ -121,23 +123,23 @@ def watch(twin: Any, points: NDArray[Any], substitute: Callable[[Any], Any] = la
         if name == "linear":
             given = dict(zip(("input", "weight", "bias"), args, strict=False)) | kwargs
             parts = [part for part in ("weight", "bias") if given.get(part) is not None]
-            seen.layers.append({part: array(given[part], part).copy() for part in parts})
-            seen.gaps[-1].end = given["input"].clone()
+            recorded.layers.append({part: array(given[part], part).copy() for part in parts})
+            recorded.segments[-1].end = given["input"].clone()
             result = substitute(result)
-            seen.gaps.append(Gap(result.clone()))
+            recorded.segments.append(Segment(result.clone()))
         elif torch.is_tensor(result):
-            seen.gaps[-1].functions.append(name)
+            recorded.segments[-1].functions.append(name)
         return result
 
     with intercepting(record):
-        outputs = forward(twin, inputs)
-    seen.gaps[-1].end = outputs
-    if not seen.layers:
+        outputs = forward(module_copy, inputs)
+    recorded.segments[-1].end = outputs
+    if not recorded.layers:
         raise InputError(f"the module calls no Linear layer, and {PLAIN}; judge any other by its Predictions")
-    return seen
+    return recorded
 
 
-def probe(twin: Any, features: int) -> Pass:
+def probe(module_copy: Any, features: int) -> ForwardPass:
     """A pass in which the inputs and each layer's results are replaced by numbers of all sizes.
 
     It shows what lies between the layers whatever the weights are. A real pass may not: an untrained network's
@@ -148,7 +150,9 @@ def probe(twin: Any, features: int) -> Pass:
     def scattered(shape: Sequence[int]) -> NDArray[np.float64]:
         return rng.normal(size=shape) * 10 ** rng.uniform(-1, 4, size=shape)
 
-    return watch(twin, scattered((PROBE_ROWS, features)), lambda result: result.new_tensor(scattered(result.shape)))
+    return record_pass(
+        module_copy, scattered((PROBE_ROWS, features)), lambda result: result.new_tensor(scattered(result.shape))
+    )
 
 
 @dataclass(frozen=True)
@@ -165,21 +169,21 @@ def shape_of(module: Any, features: int) -> Shape:
 
     if not is_module(module):
         raise InputError(f"`like` must be a PyTorch module, not a {type(module).__name__}")
-    twin = copy_of(module).eval()
+    module_copy = copy_of(module).eval()
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         # A lazy module makes its parameters in its first pass.
-        forward(twin, torch.zeros(2, features))
+        forward(module_copy, torch.zeros(2, features))
         # A BatchNorm, a temperature or a gate starts out as the identity, so move it from there.
-        statistics = [buffer for name, buffer in twin.named_buffers() if "running_" in name]
-        for tensor in [*twin.parameters(), *statistics]:
+        statistics = [buffer for name, buffer in module_copy.named_buffers() if "running_" in name]
+        for tensor in [*module_copy.parameters(), *statistics]:
             tensor.copy_(torch.rand(tensor.shape) + 1.5)
-        seen = probe(twin, features)
-    activation = seen.activation()
-    seen.check(activation, "in place of `like` give `hidden`, and judge the module by its Predictions")
-    has_bias = {"bias" in layer for layer in seen.layers}
+        recorded = probe(module_copy, features)
+    activation = recorded.activation()
+    recorded.check(activation, "in place of `like` give `hidden`, and judge the module by its Predictions")
+    has_bias = {"bias" in layer for layer in recorded.layers}
     if len(has_bias) > 1:
         raise InputError("only some layers of `like` have biases, and a run has them in all layers or in none")
-    *hidden, outputs = (len(layer["weight"]) for layer in seen.layers)
+    *hidden, outputs = (len(layer["weight"]) for layer in recorded.layers)
     return Shape(hidden, outputs, activation, has_bias.pop())
 
 
@@ -194,29 +198,29 @@ class Trace:
 
 def trace(module: Any, points: NDArray[Any]) -> Trace:
     """The network that the module is in evaluation mode, which must be a plain MLP at these points."""
-    twin = copy_of(module).eval()
-    seen = watch(twin, points)
-    activation = probe(twin, points.shape[1]).activation()
-    seen.check(activation, "judge its Predictions instead")
-    tensors = {f"{2 * depth}.{part}": layer[part] for depth, layer in enumerate(seen.layers) for part in layer}
-    return Trace(tensors, activation, array(seen.gaps[-1].end, "the module's output").reshape(len(points), -1))
+    module_copy = copy_of(module).eval()
+    recorded = record_pass(module_copy, points)
+    activation = probe(module_copy, points.shape[1]).activation()
+    recorded.check(activation, "judge its Predictions instead")
+    tensors = {f"{2 * depth}.{part}": layer[part] for depth, layer in enumerate(recorded.layers) for part in layer}
+    return Trace(tensors, activation, array(recorded.segments[-1].end, "the module's output").reshape(len(points), -1))
 
 
 def is_random(module: Any, points: NDArray[Any]) -> bool:
     """Whether the module draws random numbers, in the mode that it was left in."""
     import torch
 
-    twin = copy_of(module)
-    buffers = [buffer.clone() for buffer in twin.buffers()]
+    module_copy = copy_of(module)
+    buffers = [buffer.clone() for buffer in module_copy.buffers()]
     with torch.random.fork_rng(devices=[]):
         state = torch.get_rng_state()
-        first = forward(twin, torch.tensor(points))
+        first = forward(module_copy, torch.tensor(points))
         if not torch.equal(state, torch.get_rng_state()):
             return True
         # It may use another generator. Spectral normalization also changes from pass to pass, but through its buffers.
-        for buffer, saved in zip(twin.buffers(), buffers, strict=False):
+        for buffer, saved in zip(module_copy.buffers(), buffers, strict=False):
             buffer.copy_(saved)
-        return not torch.allclose(first, forward(twin, torch.tensor(points)), equal_nan=True)
+        return not torch.allclose(first, forward(module_copy, torch.tensor(points)), equal_nan=True)
 
 
 def trace_all(modules: Sequence[Any], points: NDArray[Any]) -> list[Trace]:

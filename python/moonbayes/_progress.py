@@ -4,7 +4,7 @@ import re
 import sys
 from typing import Any
 
-OF_A_TASK = re.compile(r" *[a-z ]+ (\d+%, .* left|at work for .*|[\d.]+ s)")
+TASK_PROGRESS = re.compile(r" *[a-z ]+ (\d+%, .* left|at work for .*|[\d.]+ s)")
 
 
 def is_notebook() -> bool:
@@ -19,7 +19,7 @@ class Progress:
         self.width = 0
 
     def show(self, line: str) -> None:
-        if self.is_one_line and OF_A_TASK.fullmatch(line.rstrip()):
+        if self.is_one_line and TASK_PROGRESS.fullmatch(line.rstrip()):
             self.rewrite(line.strip())
         else:
             self.clear()

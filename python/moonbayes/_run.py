@@ -14,7 +14,7 @@ from . import _classes, _csv, _methods
 from ._advice import in_python
 from ._command import InputError, call
 from ._data import Points, points_text
-from ._display import as_html, as_text, shown, with_error
+from ._display import as_html, as_text, format_number, with_error
 from ._figure import Figure
 from ._scoreboard import Scoreboard
 from ._settings import StrPath, prepare
@@ -26,7 +26,7 @@ Sample = Literal["smc", "sgld", "sgd"]
 Axes = Literal["chain,draw", "draw,chain", "independent"]
 
 # A module's own outputs are checked at so many training points.
-CHECKED = 64
+CHECKED_POINTS = 64
 
 
 def by_chain(stack: NDArray[np.float32], metadata: dict[str, str]) -> NDArray[np.float32]:
@@ -61,12 +61,12 @@ class Run:
     @property
     def training_data(self) -> Points:
         """The features and the labels as the network sees them, each with a row a point. Classes count from 0."""
-        return self._sheet("data.csv")
+        return self._read_points("data.csv")
 
     @property
     def test_points(self) -> NDArray[np.float32]:
         """Where `Predictions` are due, as the network sees them: the test set, or else the training set."""
-        return self._sheet("test.csv" if (self.path / "test.csv").exists() else "data.csv")[0]
+        return self._read_points("test.csv" if (self.path / "test.csv").exists() else "data.csv")[0]
 
     @property
     def feature_names(self) -> list[str]:
@@ -75,14 +75,14 @@ class Run:
         count = self.summary.get("features", -1)
         return _csv.header(self.path / "data.csv")[:count]
 
-    def _sheet(self, name: str) -> Points:
+    def _read_points(self, name: str) -> Points:
         # Only the command knows what the two files should contain.
         for warning in call("status", str(self.path), warns=False).get("warnings", []):
             if warning["code"] == "data_file_altered":
                 raise InputError(in_python(warning["message"], [warning["fix"]]))
         end = len(self.feature_names)
         values = np.column_stack([_csv.numbers(cells) for _, cells in _csv.read(self.path / name)])
-        return Points.of(_csv.header(self.path / name), values.astype(np.float32), end)
+        return Points.from_columns(_csv.header(self.path / name), values.astype(np.float32), end)
 
     def draws(
         self, what: Sample = "smc", nbeta: float | None = None, *, unchecked: bool = False
@@ -114,7 +114,7 @@ class Run:
         The points are on their original scale, unless they are rows of `training_data` or `test_points`.
         `units` states their scale. A posterior that failed its checks is used only if `unchecked`.
         """
-        points = Table.of(X, "X")
+        points = Table.from_array_like(X, "X")
         features = self.feature_names
         text, by_position = points_text(points, features, self.summary.get("feature_columns", features))
         with tempfile.TemporaryDirectory() as scratch:
@@ -130,7 +130,7 @@ class Run:
             dict.fromkeys(name[len("smc_p_") :] for name in columns if name.startswith(("sgd_p_", "smc_p_")))
         )
         return {
-            name: _classes.restored(self.path, classes, [_csv.unescaped(cell) for cell in cells])
+            name: _classes.restore_label_type(self.path, classes, [_csv.unescaped(cell) for cell in cells])
             if name in ("sgd_class", "smc_class")
             else _csv.numbers(cells)
             for name, cells in columns.items()
@@ -155,7 +155,7 @@ class Run:
         flags = [f"--forget={name}" for name in ([forget] if isinstance(forget, str) else forget)]
         if axes is not None:
             flags.append(f"--axes={axes}")
-        points = self.training_data[0][:CHECKED]
+        points = self.training_data[0][:CHECKED_POINTS]
         words: list[str] = []
         aliases: dict[Path, str] = {}
         with tempfile.TemporaryDirectory() as scratch:
@@ -182,7 +182,7 @@ class Run:
         """One of the report's figures, such as "fig3", "fig4b" or "predictions"."""
         if not (self.path / "plots" / f"{name}.svg").exists():
             self.report()
-        return Figure.of(self.path, name)
+        return Figure.load(self.path, name)
 
     def to_arviz(self, what: Sample = "smc", nbeta: float | None = None) -> Any:
         """The draws, with the log likelihood and the observed labels as `y`, both in the label's own units.
@@ -216,10 +216,10 @@ class Run:
         if criteria and criteria["log_evidence"] is None:
             lines.append(["log evidence", "withheld"])
         elif criteria:
-            lines.append(["log evidence", shown(criteria["log_evidence"], criteria["log_evidence_interval"])])
+            lines.append(["log evidence", format_number(criteria["log_evidence"], criteria["log_evidence_interval"])])
             if noises := criteria.get("label_noise"):
                 lines.append(
-                    ["noise, in the label's units", ", ".join(shown(noise, digits="#.3g") for noise in noises)]
+                    ["noise, in the label's units", ", ".join(format_number(noise, digits="#.3g") for noise in noises)]
                 )
             for name, key in [("λ(n)", "lambda"), ("WAIC", "waic")]:
                 lines.append([name, with_error(criteria[key], criteria[f"{key}_se"])])
@@ -229,7 +229,7 @@ class Run:
         points = "test" if (self.path / "test.csv").exists() else "training"
         for name, key in [("RMSE", "rmse"), ("accuracy", "accuracy"), ("log loss", "log_loss")]:
             if scores.get(key) is not None:
-                lines.append([f"{points} {name}", shown(scores[key], digits="#.3g")])
+                lines.append([f"{points} {name}", format_number(scores[key], digits="#.3g")])
         if summary["sgd"] and (answers := summary.get("answers")):
             lines.append(["does SGD follow the posterior?", answers["posterior"]["answer"]])
             lines.append(["a tempered one?", answers["tempered"]["answer"]])
@@ -238,12 +238,12 @@ class Run:
         return [*lines, ["warnings", codes or "none"]]
 
     def __repr__(self) -> str:
-        return "\n\n".join(as_text(lines) for lines in self._shown())
+        return "\n\n".join(as_text(lines) for lines in self._display_tables())
 
     def _repr_html_(self) -> str:
-        return "".join(map(as_html, self._shown()))
+        return "".join(map(as_html, self._display_tables()))
 
-    def _shown(self) -> list[list[list[str]]]:
+    def _display_tables(self) -> list[list[list[str]]]:
         if not (self.path / "summary.json").exists():
             return [[["run", str(self.path)], ["results", "none yet"]]]
         return [self._lines(), *([self.scoreboard.lines()] if self.scoreboard else [])]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ._command import InputError, call
-from ._display import as_html, as_text, shown, with_error
+from ._display import as_html, as_text, format_number, with_error
 from ._figure import Figure
 from ._settings import StrPath
 
@@ -14,11 +14,13 @@ Row = dict[str, Any]
 
 
 def score(key: str, digits: str) -> Callable[[Row], str]:
-    return lambda row: with_error(row[key], row[f"{key}_se"]) if "runs" in row else shown(row.get(key), digits=digits)
+    return lambda row: (
+        with_error(row[key], row[f"{key}_se"]) if "runs" in row else format_number(row.get(key), digits=digits)
+    )
 
 
 def distance(row: Row) -> str:
-    return score("distance", "")(row) if "runs" in row else shown(row["distance"], row["distance_interval"])
+    return score("distance", "")(row) if "runs" in row else format_number(row["distance"], row["distance_interval"])
 
 
 COLUMNS: dict[str, Callable[[Row], str]] = {
@@ -33,8 +35,8 @@ COLUMNS: dict[str, Callable[[Row], str]] = {
     "spread ratio": score("spread_ratio", ".2f"),
     "posterior?": lambda row: str(row.get("answer", "")),
     "how it differs": lambda row: str(row.get("finding", "")),
-    "R-hat": lambda row: shown(row.get("rhat")),
-    "ESS": lambda row: shown(row.get("ess"), digits=".0f"),
+    "R-hat": lambda row: format_number(row.get("rhat")),
+    "ESS": lambda row: format_number(row.get("ess"), digits=".0f"),
     "missing from": lambda row: ", ".join(row.get("missing", [])),
 }
 
@@ -49,7 +51,7 @@ class Scoreboard(Mapping[str, Row]):
         # They are read now, since the folder may change or go.
         latex = folder / "tables/scoreboard.tex"
         self._latex = latex.read_text(encoding="utf-8") if self.rows and latex.exists() else None
-        self._figure = Figure.of(folder, "scoreboard") if (folder / "plots/scoreboard.svg").exists() else None
+        self._figure = Figure.load(folder, "scoreboard") if (folder / "plots/scoreboard.svg").exists() else None
 
     def __getitem__(self, name: str) -> Row:
         return {row["name"]: row for row in self.rows}[name]

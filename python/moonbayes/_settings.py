@@ -36,7 +36,7 @@ class Request:
     """What `_classes` needs of the labels, if they are arrays."""
 
 
-def spelled(value: Any) -> str:
+def format_setting(value: Any) -> str:
     if isinstance(value, list | tuple | np.ndarray):
         line = io.StringIO()
         csv.writer(line).writerow(value)
@@ -45,7 +45,7 @@ def spelled(value: Any) -> str:
 
 
 def as_flags(settings: Mapping[str, Any]) -> list[str]:
-    return [f"--set={key}={spelled(value)}" for key, value in settings.items()]
+    return [f"--set={key}={format_setting(value)}" for key, value in settings.items()]
 
 
 def digest(text: str) -> str:
@@ -100,14 +100,14 @@ def prepare(
     elif (X is None) != (y is None):
         raise InputError("give the features as X and the labels as y")
     elif X is not None:
-        training = Data.of(Table.of(X, "X"), Table.of(y, "y"), stated)
+        training = Data.from_tables(Table.from_array_like(X, "X"), Table.from_array_like(y, "y"), stated)
         tables["data.source"] = training.text(training.header())
         found, implied = settings_of(training, like, stated.get("data.task"))
     if like is not None and training is None:
         raise InputError("`like` needs the data as arrays; otherwise give `hidden` and `settings`")
 
     if isinstance(test, tuple | list):
-        held_out = Data.of_test(test, training, stated)
+        held_out = Data.from_test_pair(test, training, stated)
         tables["data.test"] = held_out.text((training or held_out).header())
     elif isinstance(test, str | os.PathLike | numbers.Real):
         found["data.test"] = test
@@ -123,5 +123,5 @@ def prepare(
         flags=as_flags(implied) + flags + as_flags(files),
         tables={file: tables[key] for key, file in files.items()},
         aliases={file: ALIASES[key] for key, file in files.items()},
-        classes=_classes.described(training.labels) if training else None,
+        classes=_classes.describe_labels(training.labels) if training else None,
     )

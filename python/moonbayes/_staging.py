@@ -22,11 +22,11 @@ def staged(request: Request) -> Iterator[None]:
     except BaseException:
         config = folder / "config.toml"
         saved = config.read_bytes() if config.is_file() else b""
-        litter = [file for file in new_tables if file.name.encode() not in saved]
+        leftovers = [file for file in new_tables if file.name.encode() not in saved]
         if folder in new_folders and not saved:
             # The command takes its lock before it saves anything.
-            litter += folder.glob(".moonbayes-*")
-        for file in litter:
+            leftovers += folder.glob(".moonbayes-*")
+        for file in leftovers:
             with suppress(OSError):
                 file.unlink()
         for path in new_folders:

@@ -27,7 +27,7 @@ class Table:
     """The keys of the columns whose type is categorical."""
 
     @classmethod
-    def of(cls, given: Any, what: str) -> "Table":
+    def from_array_like(cls, given: Any, what: str) -> "Table":
         index = given.index if hasattr(given, "iloc") else None
         if hasattr(given, "columns"):
             keys = list(given.columns)
@@ -78,26 +78,26 @@ class Table:
         unnamed = ["y"] if self.kind == "column" else [f"y{place + 1}" for place in range(len(self.columns))]
         return [key if isinstance(key, str) and key else name for key, name in zip(self.columns, unnamed, strict=True)]
 
-    def check_features(self, used: Collection[str], may_miss: bool = False) -> None:
+    def check_features(self, used: Collection[str], allow_missing: bool = False) -> None:
         """The columns of these names must be finite numbers, or categories."""
         for key, name, values in zip(self.columns, self.feature_names(), self.columns.values(), strict=True):
             if name not in used:
                 continue
-            self.check_cells(name, values, may_miss)
+            self.check_cells(name, values, allow_missing)
             if key not in self.categorical and not is_text(values):
                 present = np.where(missing(values), 0, values.astype(object)) if values.dtype.kind in "OU" else values
                 is_infinite = np.isinf(numeric(present, f"the column `{name}` of {self.what}"))
                 self.refuse_any(is_infinite, name, "is not a finite number")
 
-    def check_labels(self, may_miss: bool) -> None:
+    def check_labels(self, allow_missing: bool) -> None:
         for name, values in zip(self.label_names(), self.columns.values(), strict=True):
-            self.check_cells(name, values, may_miss)
+            self.check_cells(name, values, allow_missing)
 
-    def check_cells(self, name: str, values: NDArray[Any], may_miss: bool) -> None:
+    def check_cells(self, name: str, values: NDArray[Any], allow_missing: bool) -> None:
         """This names the row, where the command would name a line of a file that the user never saw."""
         if values.dtype.kind in "OU":
             self.refuse_any([isinstance(cell, list | tuple | np.ndarray) for cell in values], name, "is a sequence")
-        if not may_miss:
+        if not allow_missing:
             self.refuse_any(
                 missing(values), name, "is missing", ' (in training, settings={"data.missing": "drop"} does that)'
             )

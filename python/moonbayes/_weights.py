@@ -94,13 +94,13 @@ class Layer:
     bias: NDArray[Any] | None
 
     @classmethod
-    def of(cls, tree: Any, layer: str | Sequence[str | None]) -> "Layer":
+    def from_tree(cls, tree: Any, layer: str | Sequence[str | None]) -> "Layer":
         if isinstance(layer, str):
             for separator in "./":
                 for weight, bias in SPELLINGS:
                     paths = [f"{layer}{separator}{weight}", f"{layer}{separator}{bias}"]
                     if find(tree, paths[0]) is not None:
-                        found = cls.of(tree, (paths[0], None if find(tree, paths[1]) is None else paths[1]))
+                        found = cls.from_tree(tree, (paths[0], None if find(tree, paths[1]) is None else paths[1]))
                         is_transposed = weight == "weight" and found.kernel.ndim >= 2
                         return cls(found.kernel.swapaxes(-1, -2), found.bias) if is_transposed else found
         elif len(layer) == 2 and layer[0] and all(path is None or find(tree, path) is not None for path in layer):
@@ -132,7 +132,7 @@ class Weights:
 
     def chosen(self, tree: Any) -> Tensors:
         """The layers of one of the `networks`, named as the command knows them."""
-        layers = [Layer.of(tree, layer) for layer in self.layers]
+        layers = [Layer.from_tree(tree, layer) for layer in self.layers]
         if not layers:
             raise InputError("Weights names no layers")
         first = layers[0]

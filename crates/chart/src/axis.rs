@@ -15,7 +15,7 @@ enum Scale {
 pub struct Axis {
     pub(crate) label: String,
     /// Used in a PNG whose font lacks the label's letters.
-    pub(crate) stand_in: Option<&'static str>,
+    pub(crate) fallback_label: Option<&'static str>,
     scale: Scale,
     included: Vec<f64>,
     limits: (f64, f64),
@@ -27,7 +27,7 @@ impl Axis {
     pub fn linear(label: impl Into<String>) -> Self {
         Self {
             label: label.into(),
-            stand_in: None,
+            fallback_label: None,
             scale: Scale::Linear,
             included: Vec::new(),
             limits: (-1e300, 1e300),
@@ -50,7 +50,7 @@ impl Axis {
 
     /// For the first or the second of the user's features.
     pub fn feature(name: &str, axis: usize) -> Self {
-        Self { stand_in: Some(["first feature", "second feature"][axis]), ..Self::linear(name) }
+        Self { fallback_label: Some(["first feature", "second feature"][axis]), ..Self::linear(name) }
     }
 
     /// The name of the category at a place, on an axis of categories.
@@ -69,15 +69,15 @@ impl Axis {
         Self { limits: (low, high), ..self }
     }
 
-    pub(crate) fn exactly(self, low: f64, high: f64) -> Self {
+    pub(crate) fn with_exact_limits(self, low: f64, high: f64) -> Self {
         Self { exact: true, ..self.within(low, high) }
     }
 
-    pub(crate) fn fit(&self, values: impl Iterator<Item = f64>) -> Fitted {
+    pub(crate) fn fit(&self, values: impl Iterator<Item = f64>) -> FittedAxis {
         let log = matches!(self.scale, Scale::Log);
-        let warp = |value: f64| if log { value.log10() } else { value };
-        let limits = (warp(self.limits.0), warp(self.limits.1));
-        let (low, high) = extent(values.chain(self.included.iter().copied()).map(warp)).unwrap_or((0.0, 1.0));
+        let transform = |value: f64| if log { value.log10() } else { value };
+        let limits = (transform(self.limits.0), transform(self.limits.1));
+        let (low, high) = extent(values.chain(self.included.iter().copied()).map(transform)).unwrap_or((0.0, 1.0));
         let (low, high) = (low.clamp(limits.0, limits.1), high.clamp(limits.0, limits.1));
         let margin = if high - low > 1e-9 * high.abs().max(1e-200) {
             0.04 * (high - low)
@@ -85,14 +85,15 @@ impl Axis {
             (0.5 * high.abs()).clamp(0.5, if log { 0.5 } else { 1e300 })
         };
         // Bars and counts stand on the axis.
-        let grounded = !log && low == 0.0 && (high > 0.0 || limits.0 == 0.0) && self.included.contains(&0.0);
-        let (low, high) = if self.exact { limits } else { (if grounded { 0.0 } else { low - margin }, high + margin) };
+        let starts_at_zero = !log && low == 0.0 && (high > 0.0 || limits.0 == 0.0) && self.included.contains(&0.0);
+        let (low, high) =
+            if self.exact { limits } else { (if starts_at_zero { 0.0 } else { low - margin }, high + margin) };
         match &self.scale {
-            Scale::Linear => Fitted { low, high, log, grid: true, ticks: linear_ticks(low, high) },
-            Scale::Log => Fitted { low, high, log, grid: true, ticks: log_ticks(low, high) },
+            Scale::Linear => FittedAxis { low, high, log, grid: true, ticks: linear_ticks(low, high) },
+            Scale::Log => FittedAxis { low, high, log, grid: true, ticks: log_ticks(low, high) },
             Scale::Categories(names) => {
                 let ticks = names.iter().enumerate().map(|(place, name)| (place as f64, name.clone())).collect();
-                Fitted { low: -0.5, high: names.len().max(1) as f64 - 0.5, log, grid: false, ticks }
+                FittedAxis { low: -0.5, high: names.len().max(1) as f64 - 0.5, log, grid: false, ticks }
             }
         }
     }
@@ -152,7 +153,7 @@ fn log_ticks(low: f64, high: f64) -> Vec<(f64, String)> {
 
 /// An axis with its range fixed. Its coordinates are logarithms if the axis is logarithmic.
 #[derive(Clone)]
-pub(crate) struct Fitted {
+pub(crate) struct FittedAxis {
     pub low: f64,
     pub high: f64,
     log: bool,
@@ -160,14 +161,14 @@ pub(crate) struct Fitted {
     pub ticks: Vec<(f64, String)>,
 }
 
-impl Fitted {
+impl FittedAxis {
     /// A value's coordinate, held inside the range; NaN stays NaN.
     pub fn place(&self, value: f64) -> f64 {
         (if self.log { value.clamp(0.0, f64::INFINITY).log10() } else { value }).clamp(self.low, self.high)
     }
 }
 
-impl Ranged for Fitted {
+impl Ranged for FittedAxis {
     type FormatOption = NoDefaultFormatting;
     type ValueType = f64;
 
@@ -184,7 +185,7 @@ impl Ranged for Fitted {
     }
 }
 
-impl ValueFormatter<f64> for Fitted {
+impl ValueFormatter<f64> for FittedAxis {
     fn format_ext(&self, value: &f64) -> String {
         self.ticks.iter().find(|tick| tick.0 == *value).map(|tick| tick.1.clone()).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! Draws a figure with plotters, as SVG or PNG. Sizes are in points, which `Pen` turns into pixels.
+//! Draws a figure with plotters, as SVG or PNG. Sizes are in points, which `Renderer` turns into pixels.
 
 use moonbayes_core::error::{Error, Result};
 use plotters::coord::Shift;
@@ -7,18 +7,18 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::label::{TEXT, fitted, font, is_wide, width_of};
+use crate::label::{FONT_SIZE, font, is_wide, truncate_to_width, width_of};
 use crate::{Axis, Figure, Heatmap, INK, Mark, Marker, Panel, Point, Shape, Stroke};
 
 /// Set, it makes the PNGs thumbnails. Tests run hundreds of studies, and half of a small one's time is its pictures.
 const DRAFT: &str = "MOONBAYES_DRAFT";
 const LEGEND_ROW: f64 = 22.0;
 /// How every whole PNG file ends.
-const END: &[u8] = b"IEND\xAE\x42\x60\x82";
-const LONGEST_ENTRY: f64 = 560.0;
-const KEY: f64 = 26.0;
+const PNG_END: &[u8] = b"IEND\xAE\x42\x60\x82";
+const MAX_LEGEND_LABEL_WIDTH: f64 = 560.0;
+const LEGEND_KEY_WIDTH: f64 = 26.0;
 /// The room beside a map for its scale.
-const SCALE: f64 = 62.0;
+const COLOUR_BAR_WIDTH: f64 = 62.0;
 
 type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 type Pixel = (i32, i32);
@@ -27,8 +27,8 @@ impl Figure {
     pub fn svg(&self) -> Result<String> {
         let mut svg = String::new();
         // plotters rounds to whole units, so two to the point keep curves smooth.
-        let pen = Pen { scale: 2.0, raster: false };
-        self.draw(&SVGBackend::with_string(&mut svg, pen.size(self.size())).into_drawing_area(), pen)?;
+        let renderer = Renderer { scale: 2.0, raster: false };
+        self.draw(&SVGBackend::with_string(&mut svg, renderer.size(self.size())).into_drawing_area(), renderer)?;
         Ok(svg
             .replace(" opacity=\"1\"", "")
             .replace(" stroke=\"none\"", "")
@@ -37,18 +37,18 @@ impl Figure {
 
     /// Drawn at twice its size and averaged down, since plotters does not smooth wide lines. It records which
     /// `svg` it goes with, and the `former` file is kept if that is the same.
-    pub fn png(&self, svg: &str, former: Option<&[u8]>) -> Result<Vec<u8>> {
-        let pen = Pen { scale: if std::env::var_os(DRAFT).is_some() { 1.0 } else { 4.0 }, raster: true };
-        let stamp = format!("{:016x}", xxh3_64(format!("{}{svg}", pen.scale).as_bytes()));
-        if let Some(same) = former.filter(|file| {
-            file.ends_with(END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())
+    pub fn png(&self, svg: &str, previous: Option<&[u8]>) -> Result<Vec<u8>> {
+        let renderer = Renderer { scale: if std::env::var_os(DRAFT).is_some() { 1.0 } else { 4.0 }, raster: true };
+        let stamp = format!("{:016x}", xxh3_64(format!("{}{svg}", renderer.scale).as_bytes()));
+        if let Some(same) = previous.filter(|file| {
+            file.ends_with(PNG_END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())
         }) {
             return Ok(same.to_vec());
         }
-        let (width, height) = pen.size(self.size());
+        let (width, height) = renderer.size(self.size());
         let (width, height) = (width.next_multiple_of(2), height.next_multiple_of(2));
         let mut large = vec![0; width as usize * height as usize * 3];
-        self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), pen)?;
+        self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), renderer)?;
         let mut small = Vec::with_capacity(large.len() / 4);
         for rows in large.chunks_exact(6 * width as usize) {
             let (upper, lower) = rows.split_at(rows.len() / 2);
@@ -98,7 +98,7 @@ impl Figure {
             if !mark.in_legend || entries.iter().any(|(known, _)| known.label == mark.label) {
                 continue;
             }
-            let width = KEY + 6.0 + width_of(&fitted(&mark.label, LONGEST_ENTRY));
+            let width = LEGEND_KEY_WIDTH + 6.0 + width_of(&truncate_to_width(&mark.label, MAX_LEGEND_LABEL_WIDTH));
             if x + width > self.plot_size().0 - 15.0 && x > 30.0 {
                 (x, y) = (30.0, y + LEGEND_ROW);
             }
@@ -108,15 +108,15 @@ impl Figure {
         entries
     }
 
-    fn draw<B: DrawingBackend>(&self, root: &DrawingArea<B, Shift>, pen: Pen) -> Result<()> {
+    fn draw<B: DrawingBackend>(&self, root: &DrawingArea<B, Shift>, renderer: Renderer) -> Result<()> {
         let draw = || -> Drawn<B> {
             root.fill(&WHITE)?;
-            let (plots, legend) = root.split_vertically(pen.px(self.plot_size().1));
+            let (plots, legend) = root.split_vertically(renderer.px(self.plot_size().1));
             for (area, panel) in plots.split_evenly(self.grid()).iter().zip(&self.panels) {
-                pen.panel(root, area, panel)?;
+                renderer.panel(root, area, panel)?;
             }
             for (mark, place) in self.legend() {
-                pen.key(&legend, mark, place)?;
+                renderer.legend_entry(&legend, mark, place)?;
             }
             root.present()
         };
@@ -125,14 +125,14 @@ impl Figure {
 }
 
 #[derive(Clone, Copy)]
-struct Pen {
+struct Renderer {
     /// Pixels to the point.
     scale: f64,
     /// Whether it can use only the embedded font.
     raster: bool,
 }
 
-impl Pen {
+impl Renderer {
     fn px(self, points: f64) -> i32 {
         (points * self.scale).round() as i32
     }
@@ -142,19 +142,22 @@ impl Pen {
     }
 
     fn text(self) -> TextStyle<'static> {
-        font(TEXT * self.scale).color(&INK)
+        font(FONT_SIZE * self.scale).color(&INK)
     }
 
     /// Text that fits in so many points.
-    fn label(self, text: &str, room: f64) -> String {
-        fitted(
+    fn label(self, text: &str, max_width: f64) -> String {
+        truncate_to_width(
             &text.chars().map(|letter| if self.raster && is_wide(letter) { '?' } else { letter }).collect::<String>(),
-            room,
+            max_width,
         )
     }
 
-    fn axis_label(self, axis: &Axis, room: f64) -> String {
-        self.label(axis.stand_in.filter(|_| self.raster && axis.label.contains(is_wide)).unwrap_or(&axis.label), room)
+    fn axis_label(self, axis: &Axis, max_width: f64) -> String {
+        self.label(
+            axis.fallback_label.filter(|_| self.raster && axis.label.contains(is_wide)).unwrap_or(&axis.label),
+            max_width,
+        )
     }
 
     fn line(self, colour: impl Color, width: f64) -> ShapeStyle {
@@ -167,9 +170,11 @@ impl Pen {
         area: &DrawingArea<B, Shift>,
         panel: &Panel,
     ) -> Drawn<B> {
-        let reach: Vec<Point> = panel.marks.iter().flat_map(|mark| mark.shape.reach()).collect();
-        let (mut x, mut y) =
-            (panel.x.fit(reach.iter().map(|point| point.0)), panel.y.fit(reach.iter().map(|point| point.1)));
+        let extent_points: Vec<Point> = panel.marks.iter().flat_map(|mark| mark.shape.extent_points()).collect();
+        let (mut x, mut y) = (
+            panel.x.fit(extent_points.iter().map(|point| point.0)),
+            panel.y.fit(extent_points.iter().map(|point| point.1)),
+        );
         let [across, down] = <[u32; 2]>::from(area.dim_in_pixel()).map(|pixels| f64::from(pixels) / self.scale);
         // Only the names of categories can be long.
         let each = ((across - 50.0) / x.ticks.len() as f64).max(60.0);
@@ -179,7 +184,7 @@ impl Pen {
         let mut builder = ChartBuilder::on(area);
         builder
             .margin(self.px(10.0))
-            .margin_right(self.px(if panel.field.is_some() { SCALE } else { 18.0 }))
+            .margin_right(self.px(if panel.heatmap.is_some() { COLOUR_BAR_WIDTH } else { 18.0 }))
             .x_label_area_size(self.px(44.0))
             .y_label_area_size(self.px(widest + 32.0));
         if !panel.title.is_empty() {
@@ -203,20 +208,20 @@ impl Pen {
             let place = (x.place(px), y.place(py));
             (!place.0.is_nan() && !place.1.is_nan()).then(|| chart.backend_coord(&place))
         };
-        let mut marks = panel.field.as_ref().map(Heatmap::marks).unwrap_or_default();
+        let mut marks = panel.heatmap.as_ref().map(Heatmap::marks).unwrap_or_default();
         marks.extend(panel.marks.iter().cloned());
         marks.iter().try_for_each(|mark| self.mark(root, mark, corners, &to_pixel))?;
-        panel.field.iter().try_for_each(|field| self.scale(root, field, corners))
+        panel.heatmap.iter().try_for_each(|heatmap| self.colour_bar(root, heatmap, corners))
     }
 
     /// A map's colours, in a bar to the right of it.
-    fn scale<B: DrawingBackend>(
+    fn colour_bar<B: DrawingBackend>(
         self,
         area: &DrawingArea<B, Shift>,
-        field: &Heatmap,
+        heatmap: &Heatmap,
         [low, high]: [Pixel; 2],
     ) -> Drawn<B> {
-        let (colours, left) = (field.colours().collect::<Vec<_>>(), high.0 + self.px(6.0));
+        let (colours, left) = (heatmap.colours().collect::<Vec<_>>(), high.0 + self.px(6.0));
         let height = |level: usize| low.1 + (high.1 - low.1) * level as i32 / colours.len() as i32;
         for (level, colour) in colours.iter().enumerate() {
             area.draw(&Rectangle::new(
@@ -224,7 +229,7 @@ impl Pen {
                 colour.filled(),
             ))?;
         }
-        let ([least, most], style) = (field.range, self.text().pos(Pos::new(HPos::Left, VPos::Center)));
+        let ([least, most], style) = (heatmap.range, self.text().pos(Pos::new(HPos::Left, VPos::Center)));
         [(least, low.1), (0.5 * (least + most), (low.1 + high.1) / 2), (most, high.1)].into_iter().try_for_each(
             |(value, y)| {
                 area.draw_text(
@@ -237,23 +242,25 @@ impl Pen {
     }
 
     /// A legend entry: the mark in small, and its label.
-    fn key<B: DrawingBackend>(self, area: &DrawingArea<B, Shift>, mark: &Mark, (x, y): Point) -> Drawn<B> {
+    fn legend_entry<B: DrawingBackend>(self, area: &DrawingArea<B, Shift>, mark: &Mark, (x, y): Point) -> Drawn<B> {
         let span = moonbayes_core::stats::Interval(y - 6.0, y + 6.0);
         let shape = match mark.shape {
             Shape::Line(_, stroke) | Shape::Vertical(_, stroke) | Shape::Horizontal(_, stroke) => {
-                Shape::Line(vec![(x, y), (x + KEY, y)], stroke)
+                Shape::Line(vec![(x, y), (x + LEGEND_KEY_WIDTH, y)], stroke)
             }
-            Shape::Points(_, marker) => Shape::Points(vec![(x + KEY / 2.0, y)], marker),
-            Shape::Note(_, ref text) => Shape::Note((x + KEY / 2.0, y), text.clone()),
-            Shape::Band(_) => Shape::Band(vec![(x, span), (x + KEY, span)]),
-            Shape::Errors(_) => Shape::Errors(vec![(x + KEY / 2.0, span)]),
-            Shape::Boxes(_) | Shape::Polygon(_) => Shape::Boxes(vec![[(x + 4.0, span.0), (x + KEY - 4.0, span.1)]]),
+            Shape::Points(_, marker) => Shape::Points(vec![(x + LEGEND_KEY_WIDTH / 2.0, y)], marker),
+            Shape::Note(_, ref text) => Shape::Note((x + LEGEND_KEY_WIDTH / 2.0, y), text.clone()),
+            Shape::Band(_) => Shape::Band(vec![(x, span), (x + LEGEND_KEY_WIDTH, span)]),
+            Shape::Errors(_) => Shape::Errors(vec![(x + LEGEND_KEY_WIDTH / 2.0, span)]),
+            Shape::Boxes(_) | Shape::Polygon(_) => {
+                Shape::Boxes(vec![[(x + 4.0, span.0), (x + LEGEND_KEY_WIDTH - 4.0, span.1)]])
+            }
         };
         self.mark(area, &shape.paint(mark.colour), [(0, 0); 2], &|(x, y)| Some((self.px(x), self.px(y))))?;
         area.draw_text(
-            &self.label(&mark.label, LONGEST_ENTRY),
+            &self.label(&mark.label, MAX_LEGEND_LABEL_WIDTH),
             &self.text().pos(Pos::new(HPos::Left, VPos::Center)),
-            (self.px(x + KEY + 6.0), self.px(y)),
+            (self.px(x + LEGEND_KEY_WIDTH + 6.0), self.px(y)),
         )
     }
 

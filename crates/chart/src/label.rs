@@ -9,7 +9,7 @@ use unicode_width::UnicodeWidthChar;
 
 /// The embedded font is registered under a CSS list, so that an SVG viewer without it takes one of like width.
 const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
-pub const TEXT: f64 = 15.0;
+pub const FONT_SIZE: f64 = 15.0;
 
 pub fn font(size: f64) -> FontDesc<'static> {
     static REGISTERED: Once = Once::new();
@@ -31,13 +31,14 @@ pub fn width_of(text: &str) -> f64 {
     }
     let measure = || {
         let (wide, narrow): (String, String) = text.chars().partition(|&letter| is_wide(letter));
-        font(TEXT).box_size(&narrow).map_or(0.0, |(width, _)| width.into()) + TEXT * wide.chars().count() as f64
+        font(FONT_SIZE).box_size(&narrow).map_or(0.0, |(width, _)| width.into())
+            + FONT_SIZE * wide.chars().count() as f64
     };
     MEASURED.with_borrow_mut(|measured| *measured.entry(text.to_owned()).or_insert_with(measure))
 }
 
 /// Without the characters that XML forbids, and with its middle cut out if it is wider than `room`.
-pub fn fitted(text: &str, room: f64) -> String {
+pub fn truncate_to_width(text: &str, max_width: f64) -> String {
     let letters: Vec<char> = text
         .chars()
         .map(|letter| if letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}') { ' ' } else { letter })
@@ -49,7 +50,7 @@ pub fn fitted(text: &str, room: f64) -> String {
     whole
         .into_iter()
         .chain((1..letters.len().min(120)).rev().map(cut))
-        .find(|text: &String| width_of(text) <= room)
+        .find(|text: &String| width_of(text) <= max_width)
         .unwrap_or("…".to_owned())
 }
 
@@ -59,9 +60,9 @@ mod tests {
 
     #[test]
     fn a_long_name_keeps_both_ends_and_fits() {
-        assert_eq!(fitted("petal length", 200.0), "petal length");
-        assert_eq!(fitted(&"花弁の長さ".repeat(9), 7.0 * TEXT), "花弁の長…長さ");
-        let cut = fitted(&format!("mean_{}_2020", "w".repeat(300)), 200.0);
+        assert_eq!(truncate_to_width("petal length", 200.0), "petal length");
+        assert_eq!(truncate_to_width(&"花弁の長さ".repeat(9), 7.0 * FONT_SIZE), "花弁の長…長さ");
+        let cut = truncate_to_width(&format!("mean_{}_2020", "w".repeat(300)), 200.0);
         assert!(
             cut.starts_with("mean_") && cut.ends_with("2020") && (170.0..=200.0).contains(&width_of(&cut)),
             "{cut}"

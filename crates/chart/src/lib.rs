@@ -5,12 +5,12 @@
 
 mod axis;
 mod draw;
-mod field;
+mod heatmap;
 mod label;
 mod values;
 
 pub use axis::Axis;
-pub use field::{Heatmap, Ramp};
+pub use heatmap::{Heatmap, Ramp};
 use moonbayes_core::stats::{Estimate, Interval};
 pub use plotters::style::RGBColor;
 
@@ -56,19 +56,19 @@ pub struct Panel {
     x: Axis,
     y: Axis,
     /// Drawn under the marks, with its scale beside it.
-    field: Option<Heatmap>,
+    heatmap: Option<Heatmap>,
     marks: Vec<Mark>,
 }
 
 impl Panel {
     pub fn new(x: Axis, y: Axis) -> Self {
-        Self { title: String::new(), x, y, field: None, marks: Vec::new() }
+        Self { title: String::new(), x, y, heatmap: None, marks: Vec::new() }
     }
 
-    pub fn map(x: Axis, y: Axis, field: Heatmap) -> Self {
-        let [x, y] = [(x, &field.edges[0]), (y, &field.edges[1])]
-            .map(|(axis, edges)| axis.exactly(edges[0], edges[edges.len() - 1]));
-        Self { field: Some(field), ..Self::new(x, y) }
+    pub fn map(x: Axis, y: Axis, heatmap: Heatmap) -> Self {
+        let [x, y] = [(x, &heatmap.edges[0]), (y, &heatmap.edges[1])]
+            .map(|(axis, edges)| axis.with_exact_limits(edges[0], edges[edges.len() - 1]));
+        Self { heatmap: Some(heatmap), ..Self::new(x, y) }
     }
 
     pub fn titled(self, title: impl Into<String>) -> Self {
@@ -140,7 +140,7 @@ impl Shape {
     }
 
     /// The points that the axes should reach; a coordinate that asks nothing of its axis is NaN.
-    fn reach(&self) -> Vec<Point> {
+    fn extent_points(&self) -> Vec<Point> {
         match self {
             Self::Line(points, _) | Self::Points(points, _) | Self::Polygon(points) => points.clone(),
             Self::Note(point, _) => vec![*point],

@@ -27,7 +27,7 @@ impl Panel {
             let start = [name.clone(), write_text(series), mark.to_owned(), place(&self.x, x), place(&self.y, y)];
             rows.push(start.into_iter().chain(rest.map(number)).collect());
         };
-        for ((x, y), value) in self.field.iter().flat_map(|field| field.cells()) {
+        for ((x, y), value) in self.heatmap.iter().flat_map(|heatmap| heatmap.cells()) {
             add("", "cell", true, [x, y, NONE, NONE, value]);
         }
         for (index, mark) in self.marks.iter().enumerate().filter(|(_, mark)| mark.in_csv) {

@@ -21,7 +21,7 @@ impl Unit {
 /// By hidden layer.
 pub fn units(network: &Network, weights: &[f32]) -> Vec<Vec<Unit>> {
     let square = |i: usize| f64::from(weights[i]).powi(2);
-    let of_layer = |pair: &[Layer]| {
+    let units_in_layer = |pair: &[Layer]| {
         let unit = |unit| Unit {
             incoming: pair[0].incoming(unit).map(square).sum(),
             outgoing: pair[1].outgoing(unit).map(square).sum(),
@@ -29,5 +29,5 @@ pub fn units(network: &Network, weights: &[f32]) -> Vec<Vec<Unit>> {
         };
         (0..pair[0].outputs).map(unit).collect()
     };
-    network.layers().windows(2).map(of_layer).collect()
+    network.layers().windows(2).map(units_in_layer).collect()
 }

@@ -6,7 +6,7 @@ use crate::model::network::Network;
 use crate::parallel;
 use crate::sample::draws::Predict;
 use crate::sample::noises::Noises;
-use crate::stats::{Estimate, between_normals, mean_of};
+use crate::stats::{Estimate, mean_of, total_variation_of_normals};
 
 /// The predictions of a sample of networks.
 pub struct Ensemble {
@@ -50,7 +50,7 @@ impl Ensemble {
             likelihood,
             deviations: variances.chunks(points).map(|output| output.iter().copied().map(root).collect()).collect(),
             spread: (0..points).map(spread).collect(),
-            mean: likelihood.in_full(&mean),
+            mean: likelihood.expand_outputs(&mean),
             noises: Vec::new(),
         }
     }
@@ -93,7 +93,9 @@ impl Ensemble {
             }
             let normal =
                 |side: &Self, target: usize| (side.mean[target][point], side.deviation_with_noise(target, point));
-            mean_of(0..self.mean.len(), |target| between_normals(normal(self, target), normal(other, target)))
+            mean_of(0..self.mean.len(), |target| {
+                total_variation_of_normals(normal(self, target), normal(other, target))
+            })
         };
         (0..self.spread.len()).map(at).collect()
     }

@@ -12,11 +12,11 @@ use crate::stats::{column, mean, mean_of, median, variance};
 use crate::two_sample::TwoSample;
 
 /// The posterior's draws are judged by so many of their predictions: those that vary most at so many points.
-const UNCERTAIN: usize = 8;
-const POINTS: usize = 64;
+const TRACKED_PREDICTIONS: usize = 8;
+const CANDIDATE_POINTS: usize = 64;
 
 /// The test between the halves of one rung's replicates, once it has been made.
-type Halves = Arc<OnceLock<Option<TwoSample>>>;
+type CachedHalvesTest = Arc<OnceLock<Option<TwoSample>>>;
 
 /// Draws from one tempered posterior.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub struct Rung<'a> {
     pub draws: Draws<'a>,
     /// So many draws in a row are a Markov chain of one particle. It is 1 if they are not known to be.
     pub chain_length: usize,
-    halves: Halves,
+    halves: CachedHalvesTest,
 }
 
 impl<'a> Rung<'a> {
@@ -36,8 +36,8 @@ impl<'a> Rung<'a> {
     ) -> Self {
         let groups = replicates.into_iter().map(|one| (&one.particles[..], &one.losses[..]));
         let mut draws = Draws::from_groups(Dependence::Replicates, groups);
-        draws.worth = worth_of_chains(&draws.losses, chain_length);
-        Self { nbeta, draws, chain_length, halves: Halves::default() }
+        draws.ess_fraction = ess_fraction_of_chains(&draws.losses, chain_length);
+        Self { nbeta, draws, chain_length, halves: CachedHalvesTest::default() }
     }
 
     /// Draws at an nβ nearby.
@@ -46,7 +46,7 @@ impl<'a> Rung<'a> {
     }
 
     fn resampled(&self, nbeta: f64, log_weights: &[f64]) -> Self {
-        Self { nbeta, draws: self.draws.resampled(log_weights), chain_length: 1, halves: Halves::default() }
+        Self { nbeta, draws: self.draws.resampled(log_weights), chain_length: 1, halves: CachedHalvesTest::default() }
     }
 
     /// The direct test of one half of the replicates against the other, if there are two. It is the floor of every test
@@ -84,12 +84,12 @@ pub struct Sampled {
     pub nbeta: f64,
     nbetas: Vec<f64>,
     /// With a learned noise: the log weights that turn the posterior's draws into draws at that one nβ.
-    to_the_median: Option<Vec<f64>>,
+    log_weights_to_median: Option<Vec<f64>>,
     /// The share of their number that the posterior's draws are worth.
-    worth: f64,
-    halves: Halves,
+    ess_fraction: f64,
+    halves: CachedHalvesTest,
     /// One for each rung that a replicate could have, and then for the colder ones.
-    halves_of_rungs: Vec<Halves>,
+    halves_of_rungs: Vec<CachedHalvesTest>,
 }
 
 impl Sampled {
@@ -101,15 +101,18 @@ impl Sampled {
         let (chain_length, draws) = (draws.chain_length, draws.draws);
         let nbetas = draws.nbetas(density.temperature);
         let nbeta = density.temperature.fixed().unwrap_or_else(|| median(&nbetas));
-        let to_the_median = match density.temperature {
+        let log_weights_to_median = match density.temperature {
             Temperature::Fixed(_) => None,
             learned @ Temperature::Learned(_) => {
                 Some(draws.losses.iter().map(|&loss| -nbeta * loss - learned.log_likelihood(loss)).collect())
             }
         };
         let problem = density.problem.filter(|_| chain_length > 1);
-        let worth = problem.map_or(1.0, |problem| worth_in_predictions(problem, &draws, chain_length)).min(draws.worth);
-        let (halves, halves_of_rungs) = (Halves::default(), ladder.iter().map(|_| Halves::default()).collect());
+        let ess_fraction = problem
+            .map_or(1.0, |problem| ess_fraction_of_predictions(problem, &draws, chain_length))
+            .min(draws.ess_fraction);
+        let (halves, halves_of_rungs) =
+            (CachedHalvesTest::default(), ladder.iter().map(|_| CachedHalvesTest::default()).collect());
         Self {
             round,
             replicates,
@@ -117,8 +120,8 @@ impl Sampled {
             colder: Vec::new(),
             nbeta,
             nbetas,
-            to_the_median,
-            worth,
+            log_weights_to_median,
+            ess_fraction,
             halves,
             halves_of_rungs,
         }
@@ -126,7 +129,7 @@ impl Sampled {
 
     pub fn add(&mut self, rung: ColderRung) {
         self.colder.push(rung);
-        self.halves_of_rungs.push(Halves::default());
+        self.halves_of_rungs.push(CachedHalvesTest::default());
     }
 
     /// The nβ of the coldest rung that the replicates have by themselves.
@@ -139,10 +142,10 @@ impl Sampled {
         if let Some(rung) = self.colder.last() {
             return (rung.nbeta, rung.replicates.iter().collect());
         }
-        let of_each = self.replicates.iter();
+        let replicates = self.replicates.iter();
         match self.ladder.last().filter(|&&last| last > self.nbeta) {
-            Some(&last) => (last, of_each.map(|one| &one.rungs[self.ladder.len() - 1]).collect()),
-            None => (self.nbeta, of_each.map(|one| &one.posterior).collect()),
+            Some(&last) => (last, replicates.map(|one| &one.rungs[self.ladder.len() - 1]).collect()),
+            None => (self.nbeta, replicates.map(|one| &one.posterior).collect()),
         }
     }
 
@@ -155,8 +158,8 @@ impl Sampled {
     pub fn reference(&self) -> Reference<'_> {
         let [at_posterior, at_rungs] = self.round.draws();
         let own = self.ladder.iter().enumerate();
-        let own = own.map(|(place, &nbeta)| {
-            Rung::from_replicates(nbeta, self.replicates.iter().map(|one| &one.rungs[place]), at_rungs)
+        let own = own.map(|(index, &nbeta)| {
+            Rung::from_replicates(nbeta, self.replicates.iter().map(|one| &one.rungs[index]), at_rungs)
         });
         let colder = self.colder.iter().map(|rung| Rung::from_replicates(rung.nbeta, &rung.replicates, at_rungs));
         let mut rungs: Vec<Rung> = own
@@ -167,9 +170,10 @@ impl Sampled {
 
         let mut draws =
             Rung::from_replicates(self.nbeta, self.replicates.iter().map(|one| &one.posterior), at_posterior);
-        (draws.draws.worth, draws.halves) = (self.worth, self.halves.clone());
+        (draws.draws.ess_fraction, draws.halves) = (self.ess_fraction, self.halves.clone());
         let posterior = rungs.partition_point(|rung| rung.nbeta < self.nbeta);
-        let at_one_nbeta = self.to_the_median.as_ref().map(|log_weights| draws.resampled(self.nbeta, log_weights));
+        let at_one_nbeta =
+            self.log_weights_to_median.as_ref().map(|log_weights| draws.resampled(self.nbeta, log_weights));
         rungs.insert(posterior, at_one_nbeta.unwrap_or_else(|| draws.clone()));
         Reference {
             replicates: &self.replicates,
@@ -184,7 +188,7 @@ impl Sampled {
 }
 
 /// The share of their number that the values of many short chains are worth, from the scatter between the chains.
-fn worth_of_chains(values: &[f64], length: usize) -> f64 {
+fn ess_fraction_of_chains(values: &[f64], length: usize) -> f64 {
     if length == 1 {
         return 1.0;
     }
@@ -193,14 +197,14 @@ fn worth_of_chains(values: &[f64], length: usize) -> f64 {
 }
 
 /// The same for the least certain predictions, which often mix far later than the loss.
-fn worth_in_predictions(problem: &Problem, draws: &Draws, length: usize) -> f64 {
-    let columns = problem.data.scoring_points().first(POINTS).columns();
+fn ess_fraction_of_predictions(problem: &Problem, draws: &Draws, length: usize) -> f64 {
+    let columns = problem.data.scoring_points().first(CANDIDATE_POINTS).columns();
     let predicted = parallel::map(&draws.networks, |weights| predictions(&problem.network, weights, &columns));
-    let series = |place| Vec::from_iter(column(&predicted, place).into_iter().map(f64::from));
+    let series = |index| Vec::from_iter(column(&predicted, index).into_iter().map(f64::from));
     let mut all: Vec<(f64, Vec<f64>)> =
         (0..predicted[0].len()).map(series).map(|values| (variance(&values), values)).collect();
     all.sort_by(|a, b| b.0.total_cmp(&a.0));
-    1.0 / mean_of(all.iter().take(UNCERTAIN), |(_, values)| 1.0 / worth_of_chains(values, length))
+    1.0 / mean_of(all.iter().take(TRACKED_PREDICTIONS), |(_, values)| 1.0 / ess_fraction_of_chains(values, length))
 }
 
 pub struct Reference<'a> {

@@ -184,6 +184,6 @@ pub fn folds_of(points: &[Vec<f32>], copies: usize) -> Vec<Fold> {
 /// So many shifted points against a thousand that are not.
 pub fn test_of_shifted_normals(solutions: usize, shift: f32) -> TwoSample {
     let stream = &mut Key::new("test").stream();
-    let (own, theirs) = (normal_cloud(solutions, shift, stream), normal_cloud(1000, 0.0, stream));
-    TwoSample { bounds: [Bound::cross_fitted([&folds_of(&own, 1), &folds_of(&theirs, 1)], 0); 2] }
+    let (sample, reference) = (normal_cloud(solutions, shift, stream), normal_cloud(1000, 0.0, stream));
+    TwoSample { bounds: [Bound::cross_fitted([&folds_of(&sample, 1), &folds_of(&reference, 1)], 0); 2] }
 }

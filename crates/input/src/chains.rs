@@ -19,7 +19,7 @@ pub enum Axes {
 
 impl Batch {
     /// The members are this many chains that take turns, and are put chain after chain.
-    fn take_turns(&mut self, chains: usize) {
+    fn deinterleave(&mut self, chains: usize) {
         for draws in [&mut self.members, &mut self.noises] {
             let mut numbered: Vec<(usize, Vec<f32>)> = std::mem::take(draws).into_iter().enumerate().collect();
             numbered.sort_by_key(|(place, _)| place % chains);
@@ -42,18 +42,18 @@ impl Batch {
             }
             (Stack::Unknown, None | Some(Axes::ChainDraw | Axes::DrawChain)) => {
                 let Some(lag) = lag() else { return Ok(()) };
-                let [in_turns, independent] = ["draw,chain", "independent"].map(|axes| Advice::option("axes", axes));
+                let [interleaved, independent] = ["draw,chain", "independent"].map(|axes| Advice::option("axes", axes));
                 require!(
                     lag == 1 || axes == Some(Axes::DrawChain),
-                    advice: [in_turns, independent];
-                    "draws that lie {lag} apart are correlated, as those of {lag} chains that take turns would be. If that is what they are, give {in_turns}. \
+                    advice: [interleaved, independent];
+                    "draws that lie {lag} apart are correlated, as those of {lag} chains that take turns would be. If that is what they are, give {interleaved}. \
                      If they are independent, give {independent}. Otherwise save them with the axes (chain, draw, …), even if there is one chain"
                 );
                 lag
             }
             _ => return Ok(()),
         };
-        self.take_turns(chains);
+        self.deinterleave(chains);
         let what = if chains == 1 { "one chain".to_owned() } else { format!("{chains} chains that take turns") };
         self.notes
             .extend(axes.is_none().then(|| format!("The draws are autocorrelated as {what}; --axes overrules that.")));
@@ -138,10 +138,10 @@ mod tests {
             assert_eq!(found(four(Stack::TwoAxes(300)), None), Stack::Chains(vec![300; 4]));
             assert_eq!(found(four(Stack::TwoAxes(300)), Some(Axes::ChainDraw)), Stack::Chains(vec![4; 300]));
             let mut end_to_end = four(Stack::Unknown);
-            end_to_end.take_turns(4);
+            end_to_end.deinterleave(4);
             assert_eq!(found(Batch { stack: Stack::Unknown, ..end_to_end }, None), Stack::Chains(vec![1200]));
             let mut in_order = four(Stack::Unknown);
-            in_order.take_turns(4);
+            in_order.deinterleave(4);
             assert_eq!(found(Batch { stack: Stack::TwoAxes(4), ..in_order }, None), Stack::Chains(vec![300; 4]));
         }
     }

@@ -39,7 +39,7 @@ impl DataSettings {
         let is_published = self.file().is_none() && !self.is_generated();
         let standardize = is_published || self.standardize == Some(true) || notes.standardized_for.is_some();
         let [scales, target_scales] = [&train.values, &train.targets]
-            .map(|values| (standardize && !values.is_empty()).then(|| Scale::of_columns(values)));
+            .map(|values| (standardize && !values.is_empty()).then(|| Scale::fit_columns(values)));
         let round = |RawData { names, values, labels, classes, targets, target_names, .. }| Dataset {
             targets: features(&targets, target_scales.as_deref()),
             target_names,

@@ -1,7 +1,7 @@
 //! Labelled points as their source gives them.
 
 use moonbayes_core::error::{Result, require};
-use moonbayes_core::model::data::labels_of;
+use moonbayes_core::model::data::select_labels;
 use moonbayes_core::random::Key;
 use moonbayes_core::table_notes::TableNotes;
 use ndarray::{Array2, Axis};
@@ -22,7 +22,7 @@ pub struct RawData {
 
 impl RawData {
     pub fn select(&self, rows: &[usize]) -> Self {
-        let (labels, targets) = labels_of(rows, &self.labels, &self.targets);
+        let (labels, targets) = select_labels(rows, &self.labels, &self.targets);
         Self {
             targets,
             target_names: self.target_names.clone(),

@@ -18,11 +18,11 @@ use crate::text::{listed, number};
 pub const TENSOR: &str = "predictions";
 pub(crate) const RESAMPLE: &str = "resample the draws by them and save the result";
 /// How far from 1 probabilities may sum, which leaves room for half precision.
-const LEEWAY: f64 = 0.02;
+const SUM_TOLERANCE: f64 = 0.02;
 /// Rounding to a finer step than this is as good as none, beside that of `f32` itself.
-const FINEST: f64 = 2e-6;
+const MIN_ROUNDING_STEP: f64 = 2e-6;
 /// So many predictions of each output show how they were rounded.
-const LOOKED_AT: usize = 2000;
+const ROUNDING_SAMPLE_SIZE: usize = 2000;
 
 /// Gives some of the numbers of the tensor of that name.
 type Read<'a> = &'a mut dyn FnMut(&str, Range<usize>) -> Result<Vec<f64>>;
@@ -78,13 +78,13 @@ impl Given<'_> {
 
         let labels = data.judged_points().labels;
         let mut batch = Batch { stack, label_probabilities: vec![0.0; labels.len()], ..Batch::default() };
-        let (stride, mut looked_at) = ((draws * points).div_ceil(LOOKED_AT), Vec::new());
+        let (stride, mut rounding_sample) = ((draws * points).div_ceil(ROUNDING_SAMPLE_SIZE), Vec::new());
         for draw in 0..draws {
             let values = (self.read)(TENSOR, draw * points * outputs..(draw + 1) * points * outputs)?;
             for (row, point) in values.chunks(outputs).enumerate() {
                 check_point(point, data, || format!("in draw {draw} at row {} of {}", row + 1, self.points))?;
                 if (draw * points + row) % stride == 0 {
-                    looked_at.push(point.to_vec());
+                    rounding_sample.push(point.to_vec());
                 }
             }
             for ((sum, &row), &label) in batch.label_probabilities.iter_mut().zip(&judged).zip(&labels) {
@@ -111,8 +111,9 @@ impl Given<'_> {
             own.shrink_to_fit();
             batch.noises.push(own);
         }
-        let steps = (0..outputs).map(|output| rounding_step(&column(&looked_at, output)) / scale(output).deviation());
-        Ok(Batch { rounding: steps.filter(|&step| step > FINEST).fold(0.0, f64::max), ..batch })
+        let steps =
+            (0..outputs).map(|output| rounding_step(&column(&rounding_sample, output)) / scale(output).deviation());
+        Ok(Batch { rounding: steps.filter(|&step| step > MIN_ROUNDING_STEP).fold(0.0, f64::max), ..batch })
     }
 
     /// How the draws follow each other, and how many points and outputs each has.
@@ -172,15 +173,15 @@ fn check_point(point: &[f64], data: &Data, place: impl Fn() -> String) -> Result
 /// A class's probability at a point. Those that sum to a little over 1 gain nothing by it.
 fn probability(point: &[f64], class: usize) -> f64 {
     let probability = match point {
-        [of_one] if class == 1 => *of_one,
-        [of_one] => 1.0 - of_one,
+        [of_class_one] if class == 1 => *of_class_one,
+        [of_class_one] => 1.0 - of_class_one,
         _ => point[class] / point.iter().sum::<f64>(),
     };
     probability.clamp(0.0, 1.0)
 }
 
 fn are_probabilities(point: &[f64]) -> bool {
-    let sums_to_one = point.len() == 1 || (point.iter().sum::<f64>() - 1.0).abs() <= LEEWAY;
+    let sums_to_one = point.len() == 1 || (point.iter().sum::<f64>() - 1.0).abs() <= SUM_TOLERANCE;
     sums_to_one && point.iter().all(|x| (-1e-6..=1.0 + 1e-6).contains(x))
 }
 

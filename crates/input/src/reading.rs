@@ -14,12 +14,12 @@ use moonbayes_core::sample::method::Form;
 use moonbayes_core::stats::{best_assignment, mean_of, median, residual_deviation};
 use ndarray::Array2;
 
-const POINTS: usize = 1024;
-const MEMBERS: usize = 128;
+const MAX_POINTS: usize = 1024;
+const MAX_MEMBERS: usize = 128;
 /// Large networks are tried fewer at a time, for about so many multiply-adds a reading.
-const WORK: usize = 200_000_000;
+const MAX_MULTIPLY_ADDS: usize = 200_000_000;
 /// One reading is clearly better than another if its error is smaller by this factor.
-const CLEARLY: f64 = 1.2;
+const MIN_ERROR_RATIO: f64 = 1.2;
 
 /// How a sample could be read otherwise. The default is as it is read now.
 #[derive(Clone, Default, PartialEq)]
@@ -37,7 +37,7 @@ pub struct Reading {
 
 impl Reading {
     /// How much of a surprise it would be. Of the readings that fit alike, the likeliest is reported.
-    fn surprise(&self, is_regression: bool) -> usize {
+    fn implausibility(&self, is_regression: bool) -> usize {
         let activation = self.activation.map_or(0, |activation| if activation == Activation::Linear { 2 } else { 1 });
         let scales = match (self.rescales_features, self.rescales_targets) {
             (false, false) => 0,
@@ -66,7 +66,7 @@ pub struct ImportedDraws<'a> {
 }
 
 /// Some points, with what a perfect member would give there as `[point, class or target]`.
-struct Trial<'a> {
+struct Evaluator<'a> {
     problem: &'a Problem,
     imported: &'a ImportedDraws<'a>,
     points: Dataset,
@@ -81,15 +81,15 @@ fn other_scale(scales: Option<&Vec<Scale>>, training: &Array2<f32>) -> (Vec<Scal
     (scales.cloned().unwrap_or_else(fitted), scales.is_some())
 }
 
-impl<'a> Trial<'a> {
+impl<'a> Evaluator<'a> {
     fn new(problem: &'a Problem, imported: &'a ImportedDraws<'a>) -> Self {
         let (points, most) = match imported.form {
             Form::Weights => {
-                let points = problem.data.train.sample("reading", POINTS);
-                let affordable = WORK / (points.len() * problem.network.dim());
-                (points, affordable.clamp(1, MEMBERS))
+                let points = problem.data.train.sample("reading", MAX_POINTS);
+                let affordable = MAX_MULTIPLY_ADDS / (points.len() * problem.network.dim());
+                (points, affordable.clamp(1, MAX_MEMBERS))
             }
-            Form::Predictions => (problem.data.judged_points().first(POINTS), MEMBERS),
+            Form::Predictions => (problem.data.judged_points().first(MAX_POINTS), MAX_MEMBERS),
         };
         let one_hot = |(point, class): (usize, usize)| f32::from(usize::from(points.labels[point]) == class);
         let truth = if points.is_regression() {
@@ -144,17 +144,17 @@ impl<'a> Trial<'a> {
             }
         }
         let (scales, is_standardized) = other_scale(data.target_scales.as_ref(), &data.train.targets);
-        let of_member = |&member: &usize| {
+        let member_outputs = |&member: &usize| {
             let given = match self.imported.form {
                 Form::Weights => predictions(&network, members[member], &columns),
                 Form::Predictions if reading.is_transposed => {
-                    let of_output =
+                    let output_values =
                         |output: usize| members.iter().map(move |point| point[output * members.len() + member]);
-                    (0..network.likelihood.outputs()).flat_map(of_output).collect()
+                    (0..network.likelihood.outputs()).flat_map(output_values).collect()
                 }
                 Form::Predictions => members[member].to_vec(),
             };
-            let mut outputs = network.likelihood.in_full(&given.into_iter().map(f64::from).collect::<Vec<_>>());
+            let mut outputs = network.likelihood.expand_outputs(&given.into_iter().map(f64::from).collect::<Vec<_>>());
             if reading.rescales_targets {
                 let is_too_raw = is_standardized && !self.imported.in_label_units;
                 for (output, scale) in outputs.iter_mut().zip(&scales) {
@@ -165,7 +165,7 @@ impl<'a> Trial<'a> {
             }
             outputs
         };
-        parallel::map(&self.tried, of_member)
+        parallel::map(&self.tried, member_outputs)
     }
 
     /// The median member's error under a reading and, unless that is stated, with its outputs in their best order.
@@ -201,39 +201,40 @@ impl<'a> Trial<'a> {
     }
 
     /// The error of the best constant.
-    fn chance(&self) -> f64 {
+    fn baseline_error(&self) -> f64 {
         moments(&self.truth).iter().map(|(_, deviation)| deviation * deviation).sum()
     }
 
     /// How much less error a trained network can be expected to have: what a linear fit gains, or else a fifth.
     fn attainable_gain(&self) -> f64 {
         let deviation = residual_deviation(self.points.features.view(), self.truth.view());
-        (self.chance() - self.truth.ncols() as f64 * deviation * deviation).max(0.2 * self.chance())
+        (self.baseline_error() - self.truth.ncols() as f64 * deviation * deviation).max(0.2 * self.baseline_error())
     }
 }
 
 /// Another reading that fits well, and far better than the assumed one. Untrained or bad networks fit well under none.
 pub fn misreading(problem: &Problem, imported: &ImportedDraws) -> Option<Misreading> {
-    let trial = Trial::new(problem, imported);
+    let evaluator = Evaluator::new(problem, imported);
     let mut others: Vec<(Reading, f64)> =
-        trial.readings().into_iter().flat_map(|reading| trial.errors(reading)).collect();
+        evaluator.readings().into_iter().flat_map(|reading| evaluator.errors(reading)).collect();
     let (_, assumed_error) = others.remove(0);
     // A few members may do better by luck, and the median of many cannot.
-    let luck = 1.0 / trial.tried.len() as f64;
-    let factor = CLEARLY + 0.8 * luck;
+    let small_sample_allowance = 1.0 / evaluator.tried.len() as f64;
+    let factor = MIN_ERROR_RATIO + 0.8 * small_sample_allowance;
     // Leaving out the activation makes the outputs larger, which by itself helps any network that is half trained.
     let needed =
         |reading: &Reading| if reading.activation == Some(Activation::Linear) { factor * factor } else { factor };
     others.retain(|(reading, error)| needed(reading) * error < assumed_error);
     let least = others.iter().map(|(_, error)| *error).reduce(f64::min)?;
-    others.retain(|(_, error)| *error <= CLEARLY * least);
+    others.retain(|(_, error)| *error <= MIN_ERROR_RATIO * least);
     others.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let is_regression = imported.form == Form::Weights && trial.points.is_regression();
-    let (better, error) = others.into_iter().min_by_key(|(reading, _)| reading.surprise(is_regression))?;
+    let is_regression = imported.form == Form::Weights && evaluator.points.is_regression();
+    let (better, error) = others.into_iter().min_by_key(|(reading, _)| reading.implausibility(is_regression))?;
 
-    let chance = trial.chance();
-    let fits_well = chance - error > (0.25 + 0.5 * luck) * trial.attainable_gain();
+    let baseline_error = evaluator.baseline_error();
+    let fits_well = baseline_error - error > (0.25 + 0.5 * small_sample_allowance) * evaluator.attainable_gain();
     // Even where nothing can be learned, no method predicts numbers of quite another size than the labels.
-    let is_other_size = imported.form == Form::Predictions && assumed_error > 1000.0 * chance && error < 2.0 * chance;
-    (chance > 0.0 && (fits_well || is_other_size)).then_some(Misreading { better, error, assumed_error })
+    let is_other_size =
+        imported.form == Form::Predictions && assumed_error > 1000.0 * baseline_error && error < 2.0 * baseline_error;
+    (baseline_error > 0.0 && (fits_well || is_other_size)).then_some(Misreading { better, error, assumed_error })
 }

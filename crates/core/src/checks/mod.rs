@@ -14,23 +14,23 @@ use crate::parallel;
 use crate::reference::{Reference, Rung};
 use crate::sample::draws::Draws;
 use crate::smc::Density;
-use crate::stats::interval::{Z, student_like};
+use crate::stats::interval::{Z, approximate_t_quantile};
 use crate::stats::{column, mean, normal_quantile, variance};
 use crate::two_sample::THRESHOLD;
 use relaxation::relax;
 
 /// A difference is large at this share of the quantity's standard deviation over the draws: a total variation of 0.1.
-const LARGE: f64 = 0.25;
+const MIN_EFFECT_SIZE: f64 = 0.25;
 /// It is clear if chance would give any so great, among all of a run's checks, under this share of the time.
-const FALSE_ALARMS: f64 = 0.01;
+const SIGNIFICANCE_LEVEL: f64 = 0.01;
 /// Away from the posterior it is large at this share. Those rungs' draws are for curves, and an answer that needs one of
 /// their temperatures has its own draws checked.
-const LARGE_ELSEWHERE: f64 = 0.5;
+const MIN_EFFECT_SIZE_OFF_POSTERIOR: f64 = 0.5;
 /// The passes' estimates of the log evidence may have this standard deviation. Past it they are not all of one
 /// distribution, whatever their draws look like.
 pub const MOST_SCATTER: f64 = 2.0;
 /// Every rung has its virials checked. Where no pass came back to show a lag, every so many have the checks that cost more.
-const SPACING: usize = 4;
+const COSTLY_CHECK_SPACING: usize = 4;
 /// So many draws are relaxed at a rung that an answer may use.
 const RELAXED_FOR_AN_ANSWER: usize = 256;
 /// So many are relaxed at a rung that only vouches for log Z.
@@ -118,21 +118,22 @@ impl Checks {
 impl Checks {
     pub fn run(density: Density, reference: &Reference) -> Self {
         let checker = Checker::new(density, reference);
-        let check_rung = |(place, rung): (usize, &Rung)| {
-            if place == reference.posterior {
-                let mut checks = checker.for_an_answer(reference.posterior(), density.temperature);
+        let check_rung = |(index, rung): (usize, &Rung)| {
+            if index == reference.posterior {
+                let mut checks = checker.all_checks(reference.posterior(), density.temperature);
                 checks.extend(passes(density, reference).into_iter().chain(lost_mode(density, reference)));
                 checks.extend(density.problem.and_then(|problem| shared_noise::check(problem, rung)));
                 return checks;
             }
             let (checker, temperature) =
-                (Checker { large: LARGE_ELSEWHERE, ..checker }, Temperature::Fixed(rung.nbeta));
+                (Checker { min_effect_size: MIN_EFFECT_SIZE_OFF_POSTERIOR, ..checker }, Temperature::Fixed(rung.nbeta));
             let mut checks = checker.virials(rung, temperature);
-            let is_last = place + 1 == reference.rungs.len();
-            if !reference.is_bracketed_at(rung.nbeta) && (is_last || place.abs_diff(reference.posterior) % SPACING == 0)
+            let is_last = index + 1 == reference.rungs.len();
+            if !reference.is_bracketed_at(rung.nbeta)
+                && (is_last || index.abs_diff(reference.posterior) % COSTLY_CHECK_SPACING == 0)
             {
                 let count = if is_last { RELAXED_FOR_AN_ANSWER } else { RELAXED_FOR_THE_EVIDENCE };
-                checks.extend(checker.costly(rung, temperature, count));
+                checks.extend(checker.relaxation_and_agreement(rung, temperature, count));
             }
             checks
         };
@@ -140,8 +141,8 @@ impl Checks {
     }
 
     /// Of draws at one fixed nβ, on which an answer is to rest.
-    pub fn of_rung(density: Density, reference: &Reference, rung: &Rung) -> Self {
-        Self { all: Checker::new(density, reference).for_an_answer(rung, Temperature::Fixed(rung.nbeta)) }
+    pub fn for_rung(density: Density, reference: &Reference, rung: &Rung) -> Self {
+        Self { all: Checker::new(density, reference).all_checks(rung, Temperature::Fixed(rung.nbeta)) }
     }
 
     /// Adds those of the `others` that are of a new quantity or nβ.
@@ -164,12 +165,12 @@ impl Checks {
 
     /// The clearest failure at the coldest rung that has one. One that more sampling would not mend comes first.
     pub fn failure(&self) -> Option<Failure> {
-        let clearness = |check: &Check| (check.value - check.expected).abs() / check.se;
+        let z_score = |check: &Check| (check.value - check.expected).abs() / check.se;
         let failures = || self.all.iter().filter(|check| !check.passed);
         let nbeta = failures().next_back()?.nbeta;
-        let there = failures().filter(|check| check.nbeta == nbeta);
-        let lasting = failures().find(|check| check.quantity == Quantity::SharedNoise);
-        let check = *lasting.or(there.max_by(|a, b| clearness(a).total_cmp(&clearness(b))))?;
+        let at_coldest = failures().filter(|check| check.nbeta == nbeta);
+        let unfixable = failures().find(|check| check.quantity == Quantity::SharedNoise);
+        let check = *unfixable.or(at_coldest.max_by(|a, b| z_score(a).total_cmp(&z_score(b))))?;
         Some(Failure { check, failed: failures().count(), of: self.all.len() })
     }
 }
@@ -196,7 +197,7 @@ fn lost_mode(density: Density, reference: &Reference) -> Option<Check> {
         value: found.value,
         expected,
         se: found.error(),
-        passed: found.value >= expected + libm::log(FALSE_ALARMS),
+        passed: found.value >= expected + libm::log(SIGNIFICANCE_LEVEL),
     })
 }
 
@@ -205,18 +206,19 @@ struct Checker<'a> {
     density: Density<'a>,
     /// The normal's point past which a difference is clear.
     z: f64,
-    large: f64,
+    min_effect_size: f64,
 }
 
 impl<'a> Checker<'a> {
     fn new(density: Density<'a>, reference: &Reference) -> Self {
         // Counted from the posterior's rung down, so that colder ones change no verdict.
         let count = (reference.posterior + 1) * (density.layers().len() + 1);
-        Self { density, z: -normal_quantile(FALSE_ALARMS / (2 * count) as f64), large: LARGE }
+        Self { density, z: -normal_quantile(SIGNIFICANCE_LEVEL / (2 * count) as f64), min_effect_size: MIN_EFFECT_SIZE }
     }
 
-    fn for_an_answer(&self, rung: &Rung, temperature: Temperature) -> Vec<Check> {
-        [self.virials(rung, temperature), self.costly(rung, temperature, RELAXED_FOR_AN_ANSWER)].concat()
+    fn all_checks(&self, rung: &Rung, temperature: Temperature) -> Vec<Check> {
+        [self.virials(rung, temperature), self.relaxation_and_agreement(rung, temperature, RELAXED_FOR_AN_ANSWER)]
+            .concat()
     }
 
     /// Whether the mean of `values` is that of `expected`, draw by draw. Each of the `families` counts once.
@@ -224,19 +226,18 @@ impl<'a> Checker<'a> {
         &self,
         quantity: Quantity,
         nbeta: f64,
-        families: &[Vec<usize>],
+        dependent_sets: &[Vec<usize>],
         values: &[f64],
         expected: &[f64],
     ) -> Check {
         let gap = mean(values) - mean(expected);
-        let residual =
-            |family: &Vec<usize>| family.iter().map(|&draw| values[draw] - expected[draw] - gap).sum::<f64>();
-        let squares: f64 = families.iter().map(|family| residual(family).powi(2)).sum();
-        let freedom = (families.len() - 1) as f64;
-        let se = (squares * (freedom + 1.0) / freedom).sqrt() / values.len() as f64;
+        let residual = |set: &Vec<usize>| set.iter().map(|&draw| values[draw] - expected[draw] - gap).sum::<f64>();
+        let squares: f64 = dependent_sets.iter().map(|set| residual(set).powi(2)).sum();
+        let degrees_of_freedom = (dependent_sets.len() - 1) as f64;
+        let se = (squares * (degrees_of_freedom + 1.0) / degrees_of_freedom).sqrt() / values.len() as f64;
         // What is undefined passes neither.
-        let passed =
-            gap.abs() <= student_like(self.z, freedom) * se || gap.abs() <= self.large * variance(values).sqrt();
+        let passed = gap.abs() <= approximate_t_quantile(self.z, degrees_of_freedom) * se
+            || gap.abs() <= self.min_effect_size * variance(values).sqrt();
         Check { quantity, nbeta, value: mean(values), expected: mean(expected), se, passed }
     }
 
@@ -254,10 +255,10 @@ impl<'a> Checker<'a> {
                 virials.push(layers.iter().map(|layer| layer.clone().map(term).sum()).collect());
             }
         }
-        let families = families(draws, *chain_length);
+        let dependent_sets = dependent_sets(draws, *chain_length);
         let check_layer = |depth: usize| {
             let parameters = vec![layers[depth].len() as f64; draws.len()];
-            self.check(Quantity::Virial(depth + 1), *nbeta, &families, &column(&virials, depth), &parameters)
+            self.check(Quantity::Virial(depth + 1), *nbeta, &dependent_sets, &column(&virials, depth), &parameters)
         };
         (0..layers.len()).map(check_layer).collect()
     }
@@ -266,7 +267,7 @@ impl<'a> Checker<'a> {
     ///
     /// Of chains, the first two draws are set against the last two once those are relaxed. The chain's own moves then count
     /// too, so that few more are needed.
-    fn costly(&self, rung: &Rung, temperature: Temperature, count: usize) -> Vec<Check> {
+    fn relaxation_and_agreement(&self, rung: &Rung, temperature: Temperature, count: usize) -> Vec<Check> {
         let (length, ends) = (rung.chain_length, (rung.chain_length / 2).clamp(1, 2));
         let stride = (ends * rung.draws.len() / length).div_ceil(count);
         let from = |first: usize| {
@@ -275,14 +276,14 @@ impl<'a> Checker<'a> {
         };
         let (before, last) = (from(0), from(length - ends));
         let after = relax(self.density, rung.nbeta, &last.networks, &last.nbetas(temperature), length > 1);
-        let (prior, families) = (self.density.prior, families(&before, ends));
+        let (prior, dependent_sets) = (self.density.prior, dependent_sets(&before, ends));
         let squared_norm = |weights: &[f32]| -2.0 * prior.log_density(weights);
         let norms_before: Vec<f64> = before.networks.iter().map(|weights| squared_norm(weights)).collect();
         let norms_after: Vec<f64> = after.iter().map(|walker| squared_norm(&walker.weights)).collect();
         let losses_after: Vec<f64> = after.iter().map(|walker| walker.loss).collect();
         let mut checks = vec![
-            self.check(Quantity::RelaxedLoss, rung.nbeta, &families, &before.losses, &losses_after),
-            self.check(Quantity::RelaxedNorm, rung.nbeta, &families, &norms_before, &norms_after),
+            self.check(Quantity::RelaxedLoss, rung.nbeta, &dependent_sets, &before.losses, &losses_after),
+            self.check(Quantity::RelaxedNorm, rung.nbeta, &dependent_sets, &norms_before, &norms_after),
         ];
         checks.extend(self.agreement(rung));
         checks
@@ -303,9 +304,9 @@ impl<'a> Checker<'a> {
 }
 
 /// The sets of draws that depend on each other: chains of this length, or else copies.
-fn families(draws: &Draws, chain_length: usize) -> Vec<Vec<usize>> {
+fn dependent_sets(draws: &Draws, chain_length: usize) -> Vec<Vec<usize>> {
     if chain_length == 1 {
-        return draws.families();
+        return draws.duplicate_sets();
     }
     Vec::from_iter(0..draws.len()).chunks(chain_length).map(Vec::from).collect()
 }

@@ -7,13 +7,13 @@ use crate::smc::Density;
 use crate::stats::{Line, mean_of};
 
 /// Short moves find the step, and long ones then travel so many prior widths each.
-const SHORT: [usize; 6] = [2, 2, 4, 4, 8, 16];
+const WARM_UP_LEAPFROGS: [usize; 6] = [2, 2, 4, 4, 8, 16];
 /// Long moves go on until the losses have forgotten where they began: a reference lags just where mixing is slow.
-const LONG: std::ops::Range<usize> = 3..32;
+const LONG_MOVES: std::ops::Range<usize> = 3..32;
 /// The correlation that counts as forgotten, beyond two of its errors.
-const FORGOTTEN: f64 = 0.2;
-const TRAVEL: f64 = 3.0;
-const MOST_LEAPFROGS: usize = 2048;
+const MAX_CORRELATION: f64 = 0.2;
+const TRAJECTORY_LENGTH: f64 = 3.0;
+const MAX_LEAPFROGS: usize = 2048;
 /// The step is tuned on a multiple of this many walkers, so that a few networks still give a steady acceptance rate.
 const TUNING_GROUP: usize = 16;
 
@@ -23,9 +23,9 @@ pub fn relax(density: Density, nbeta: f64, networks: &[&[f32]], nbetas: &[f64], 
     let Density { engine, prior, .. } = density;
     let key = Key::new("relaxation").with(nbeta.to_bits());
     let starting_losses = losses(engine, networks);
-    let start = |place: usize| {
-        let network = place.min(networks.len() - 1);
-        let generator = Generator::new(key.with(place as u64));
+    let start = |index: usize| {
+        let network = index.min(networks.len() - 1);
+        let generator = Generator::new(key.with(index as u64));
         Walker {
             weights: networks[network].to_vec(),
             loss: starting_losses[network],
@@ -51,16 +51,16 @@ pub fn relax(density: Density, nbeta: f64, networks: &[&[f32]], nbetas: &[f64], 
         }
         step *= if is_too_long { 0.5 } else { 2.0 };
     }
-    for leapfrogs in SHORT {
+    for leapfrogs in WARM_UP_LEAPFROGS {
         step = tuned(step, advance(&mut walkers, step, leapfrogs), 1.5);
     }
-    for done in 1..=LONG.end {
-        let leapfrogs = ((TRAVEL * prior.scale / step).ceil() as usize).clamp(16, MOST_LEAPFROGS);
+    for done in 1..=LONG_MOVES.end {
+        let leapfrogs = ((TRAJECTORY_LENGTH * prior.scale / step).ceil() as usize).clamp(16, MAX_LEAPFROGS);
         step = tuned(step, advance(&mut walkers, step, leapfrogs), 1.0);
         let losses: Vec<f64> = walkers[..networks.len()].iter().map(|walker| walker.loss).collect();
         let correlation = Line::fit(&starting_losses, &losses).r_squared.sqrt();
-        let remembers = correlation > FORGOTTEN + 2.0 / (networks.len() as f64).sqrt();
-        if done >= LONG.start && (end_chains || !remembers) {
+        let is_correlated = correlation > MAX_CORRELATION + 2.0 / (networks.len() as f64).sqrt();
+        if done >= LONG_MOVES.start && (end_chains || !is_correlated) {
             break;
         }
     }

@@ -8,7 +8,7 @@ use crate::reference::Rung;
 use crate::stats::{extent, mean_of};
 
 /// The residuals differ if their ratio is past this by three standard errors.
-const MOST_RATIO: f64 = 1.25;
+const MAX_RATIO: f64 = 1.25;
 /// The number of draws whose residuals are averaged.
 const DRAWS: usize = 64;
 
@@ -21,9 +21,9 @@ pub(super) fn check(problem: &Problem, posterior: &Rung) -> Option<Check> {
     let (columns, observed) = (problem.data.train.columns(), problem.data.train.target_columns());
     let mean_squares = parallel::map(posterior.draws.thinned(DRAWS).networks, |weights| {
         let predicted = predictions(&problem.network, weights, &columns);
-        let of_target =
+        let mean_squared_error =
             |(own, observed): (&[f32], &[f32])| mean_of(own.iter().zip(observed), |(f, y)| f64::from(f - y).powi(2));
-        Vec::from_iter(predicted.chunks(rows).zip(observed.chunks(rows)).map(of_target))
+        Vec::from_iter(predicted.chunks(rows).zip(observed.chunks(rows)).map(mean_squared_error))
     });
     let (least, most) = extent((0..targets).map(|target| mean_of(&mean_squares, |draw| draw[target]).sqrt()))?;
     // The logarithm of a standard deviation has the variance 1/2n.
@@ -34,6 +34,6 @@ pub(super) fn check(problem: &Problem, posterior: &Rung) -> Option<Check> {
         value: ratio,
         expected: 1.0,
         se: ratio * log_error,
-        passed: ratio <= MOST_RATIO * libm::exp(3.0 * log_error),
+        passed: ratio <= MAX_RATIO * libm::exp(3.0 * log_error),
     })
 }

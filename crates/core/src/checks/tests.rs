@@ -23,7 +23,7 @@ fn posterior_of_round(problem: &Problem, round: Round, replicates: &[Replicate])
 #[test]
 fn each_check_catches_the_fault_that_it_is_for() {
     let problem = some_moons(64, 0).hidden(&[4]).prior_sigmas(&[1.0, 2.0], &[0.5; 2]).build().unwrap();
-    let sound = replicates(&problem, 0..4);
+    let valid = replicates(&problem, 0..4);
     let failed = |replicates: &[Replicate]| {
         let checks = posterior(&problem, replicates).checks().all.clone();
         checks
@@ -32,10 +32,10 @@ fn each_check_catches_the_fault_that_it_is_for() {
             .map(|check| check.quantity)
             .collect::<Vec<_>>()
     };
-    assert!(posterior(&problem, &sound).checks().is_sound());
+    assert!(posterior(&problem, &valid).checks().is_sound());
 
     // Particles that lag four rungs behind the temperature.
-    let mut late = sound.clone();
+    let mut late = valid.clone();
     for replicate in &mut late {
         let hotter = &replicate.rungs[replicate.rungs.len() - 4];
         replicate.posterior = crate::smc::Particles::gathered((0..256).map(|draw| (hotter, draw / 2)));
@@ -44,7 +44,7 @@ fn each_check_catches_the_fault_that_it_is_for() {
     assert!(found.contains(&Quantity::RelaxedLoss), "{found:?}");
 
     // Half of the replicates with their units rescaled, which changes no loss.
-    let mut apart = sound.clone();
+    let mut apart = valid.clone();
     for weights in apart[..2].iter_mut().flat_map(|one| one.posterior.particles.chunks_mut(17)) {
         weights[..12].iter_mut().for_each(|w| *w *= 3.0);
         weights[12..16].iter_mut().for_each(|w| *w /= 3.0);
@@ -57,7 +57,7 @@ fn each_check_catches_the_fault_that_it_is_for() {
     assert!(!failed(&apart[..1]).contains(&Quantity::Agreement));
 
     // Good draws, with a way down that lagged by a tenth of log Z and a way back that led by as much.
-    let mut lagging = sound.clone();
+    let mut lagging = valid.clone();
     for replicate in &mut lagging {
         let (forward, backward) = (&mut replicate.forward, replicate.backward.as_mut().unwrap());
         forward.0.iter_mut().for_each(|point| point[1] *= 1.1);
@@ -66,10 +66,10 @@ fn each_check_catches_the_fault_that_it_is_for() {
     assert_eq!(failed(&lagging), [Quantity::Passes]);
 
     // Replicates that agree, after a round that found more evidence than they do.
-    let evidence = posterior(&problem, &sound).log_evidence().value;
+    let evidence = posterior(&problem, &valid).log_evidence().value;
     let after = |earlier: f64| {
         let round = Round { earlier_evidence: Some(earlier), ..SmcSettings::default().first_round() };
-        posterior_of_round(&problem, round, &sound)
+        posterior_of_round(&problem, round, &valid)
     };
     assert!(after(evidence + 2.0).checks().is_sound());
     let lost = after(evidence + 10.0);
@@ -81,20 +81,21 @@ fn each_check_catches_the_fault_that_it_is_for() {
 /// Run by .ci/slow.
 #[test]
 #[ignore = "takes minutes"]
-fn of_a_hundred_sound_references_few_are_doubted_and_halves_of_them_are_at_no_distance() {
+fn few_of_a_hundred_correct_references_fail_a_check_or_differ_from_each_other() {
     let once = |seed: u64| {
         let problem = some_moons(64, seed).hidden(&[4]).build().unwrap();
         let all = replicates(&problem, 8 * seed..8 * seed + 8);
         let [first, second] = [&all[..4], &all[4..]].map(|half| posterior(&problem, half));
         let references = [first.reference(), second.reference()];
-        let [theirs, own] = references.each_ref().map(|one| Side::exact(&problem, &one.posterior().draws));
-        [!first.checks().is_sound(), Comparison::between(&own, &theirs).distance.low() > 0.0].map(usize::from)
+        let [reference, sample] =
+            references.each_ref().map(|one| Side::from_reference(&problem, &one.posterior().draws));
+        [!first.checks().is_sound(), Comparison::between(&sample, &reference).distance.low() > 0.0].map(usize::from)
     };
     let runs = parallel::map(0..100, once);
-    let [doubted, apart] = [0, 1].map(|which| column(&runs, which).iter().sum::<usize>());
-    println!("{doubted} of 100 doubted; {apart} intervals of the distance leave 0");
+    let [failed, apart] = [0, 1].map(|which| column(&runs, which).iter().sum::<usize>());
+    println!("{failed} of 100 doubted; {apart} intervals of the distance leave 0");
     // Five are expected at the very limit, and more than nine then happen under one time in twenty.
-    assert!(doubted <= 9 && apart <= 9);
+    assert!(failed <= 9 && apart <= 9);
 }
 
 /// Simulation-based calibration (Talts et al.): a network from the prior labels the points, and its rank among the
@@ -125,9 +126,9 @@ fn the_truths_rank_among_the_draws_is_uniform() {
             ]
         };
         let found = replicates(&problem, run..run + 1).remove(0).posterior;
-        let (own, draws): (_, Vec<_>) =
+        let (sample, draws): (_, Vec<_>) =
             (statistics(&truth), found.draws().step_by(29).take(9).map(statistics).collect());
-        [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < own[which]).count())
+        [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < sample[which]).count())
     };
     assert_uniform(&parallel::map(0..1000, ranks));
 }
@@ -168,9 +169,9 @@ fn with_a_learned_noise_the_truths_rank_is_uniform_and_so_is_the_noises() {
             [noise, f64::from(fit) / (noise * noise), prior.log_density(weights), outputs[0].into()]
         };
         let found = posterior(&problem, &replicates(&problem, run..run + 1));
-        let (own, draws, noises) = (statistics(&truth, noise), found.draws(), found.noises());
+        let (sample, draws, noises) = (statistics(&truth, noise), found.draws(), found.noises());
         let draws = Vec::from_iter((0..9).map(|i| statistics(&draws.row(29 * i).to_vec(), noises[29 * i])));
-        [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < own[which]).count())
+        [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < sample[which]).count())
     };
     assert_uniform(&parallel::map(0..1000, ranks));
 }

@@ -12,13 +12,13 @@ use crate::stats::convergence::Convergence;
 use crate::stats::{column, variance};
 
 /// So many of the predictions are judged: those that vary most.
-const JUDGED: usize = 8;
+const TRACKED_PREDICTIONS: usize = 8;
 /// They are chosen among those at so many points.
-const POINTS: usize = 64;
+const CANDIDATE_POINTS: usize = 64;
 /// Chains with a larger R-hat have not mixed.
-const UNMIXED: f64 = 1.1;
+const MAX_RHAT: f64 = 1.1;
 /// The usual effective sample size stands unless it is this many times what such chains can be worth.
-const LEEWAY: f64 = 1.25;
+const ESS_TOLERANCE: f64 = 1.25;
 
 /// How well a sample's Markov chains have mixed, judged by their loss and their most uncertain predictions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ impl ChainDiagnostics {
 
     /// Which of so many judged points are looked at.
     pub(super) fn rows(points: usize) -> Vec<usize> {
-        Key::new("judged points").stream().subset(points.min(SCORED), POINTS)
+        Key::new("judged points").stream().subset(points.min(SCORED), CANDIDATE_POINTS)
     }
 
     /// The same, given what a draw predicts at some points. Losses that are not known are passed over.
@@ -58,7 +58,7 @@ impl ChainDiagnostics {
         let mut all: Vec<(f64, Vec<f64>)> =
             (0..predicted[0].len()).map(series).map(|values| (variance(&values), values)).collect();
         all.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let judge = |values: &Vec<f64>| {
+        let diagnose = |values: &Vec<f64>| {
             // Chains of unequal length are judged by their ends.
             let chains = draws.by_group(values);
             let length = chains.iter().map(Vec::len).min().unwrap_or(0);
@@ -66,22 +66,25 @@ impl ChainDiagnostics {
                 &chains.iter().map(|chain| chain[chain.len() - length..].to_vec()).collect::<Vec<_>>(),
             )
         };
-        let found = parallel::map(all.iter().take(JUDGED).map(|(_, values)| values).chain([&draws.losses]), judge);
+        let found = parallel::map(
+            all.iter().take(TRACKED_PREDICTIONS).map(|(_, values)| values).chain([&draws.losses]),
+            diagnose,
+        );
         let (rhat, ess) =
             found.iter().fold((f64::NAN, f64::NAN), |(rhat, ess), one| (one.rhat.max(rhat), one.ess_bulk.min(ess)));
         let mut found = Self { chains: draws.groups(), draws: draws.len(), rhat, ess };
         // The share 1 − 1/R̂² of the variance lies between the chains, and only more chains average it away. A sum of
         // autocorrelations misses that in chains that are too short for it to end.
-        let by_chains = found.chains as f64 / (1.0 - 1.0 / (rhat * rhat));
-        if found.is_unmixed() && ess > LEEWAY * by_chains {
-            found.ess = by_chains;
+        let between_chain_ess = found.chains as f64 / (1.0 - 1.0 / (rhat * rhat));
+        if found.is_unmixed() && ess > ESS_TOLERANCE * between_chain_ess {
+            found.ess = between_chain_ess;
         }
         Some(found)
     }
 
     /// Whether the chains disagree too much for any sample of them to pass as the posterior.
     pub fn is_unmixed(&self) -> bool {
-        self.rhat > UNMIXED
+        self.rhat > MAX_RHAT
     }
 
     /// How many independent draws they are worth. A chain that shows nothing to judge it by is worth one.

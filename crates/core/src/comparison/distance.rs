@@ -11,7 +11,7 @@ use crate::stats::interval::student_t;
 use crate::stats::{Estimate, Interval, mean, mean_of, standard_error};
 
 /// The cost is quadratic, so a side is thinned to so many draws, and to fewer for the points of a curve.
-pub const MOST: usize = 2048;
+pub const MAX_DRAWS: usize = 2048;
 pub const MOST_ON_A_CURVE: usize = 256;
 
 /// One sample's predictions, with each draw's as a point.
@@ -37,7 +37,7 @@ struct Pairs {
 struct Sums {
     draws: f64,
     /// Of each draw's mean distance from the other cloud.
-    across: f64,
+    cross_distance: f64,
     pairs: Pairs,
     squares: f64,
 }
@@ -46,9 +46,9 @@ struct Sums {
 #[derive(Clone, Copy)]
 struct Moments {
     /// E‖x − y‖
-    across: f64,
+    cross_distance: f64,
     /// E‖x − x′‖
-    within: f64,
+    within_distance: f64,
     /// Σ Var x
     variance: f64,
 }
@@ -69,10 +69,10 @@ pub struct Separation {
 
 impl Cloud {
     /// From about `most` of the draws.
-    pub fn from_draws(draws: &Draws, most: usize, predict: Predict) -> Self {
-        let draws = draws.thinned(most);
+    pub fn from_draws(draws: &Draws, max_draws: usize, predict: Predict) -> Self {
+        let draws = draws.thinned(max_draws);
         let units = match draws.dependence {
-            Dependence::Independent => with_repeats_apart(&draws.families()),
+            Dependence::Independent => independent_units(&draws.duplicate_sets()),
             Dependence::Replicates if draws.groups() == 1 => draws.in_blocks(4).units(),
             Dependence::Replicates | Dependence::Chains => draws.units(),
         };
@@ -105,33 +105,37 @@ impl Cloud {
 
     /// The same draws, with each prediction replaced by its class.
     pub fn in_labels(&self, likelihood: Likelihood) -> Self {
-        Self::new(self.points.iter().map(|point| likelihood.hardened(point)).collect(), self.units.clone())
+        Self::new(self.points.iter().map(|point| likelihood.hard_predictions(point)).collect(), self.units.clone())
     }
 
     pub fn separation_from(&self, posterior: &Self) -> Separation {
-        let distances: Vec<Vec<f32>> =
-            parallel::map(&self.points, |own| posterior.points.iter().map(|theirs| distance(own, theirs)).collect());
+        let distances: Vec<Vec<f32>> = parallel::map(&self.points, |own| {
+            posterior.points.iter().map(|reference| distance(own, reference)).collect()
+        });
         // Each draw's mean distance from the other cloud.
-        let mut own_means = Vec::new();
-        let mut their_means = vec![0.0; posterior.points.len()];
+        let mut sample_means = Vec::new();
+        let mut reference_means = vec![0.0; posterior.points.len()];
         for row in &distances {
-            own_means.push(mean_of(row, |&distance| distance.into()));
-            for (mean, &distance) in their_means.iter_mut().zip(row) {
+            sample_means.push(mean_of(row, |&distance| distance.into()));
+            for (mean, &distance) in reference_means.iter_mut().zip(row) {
                 *mean += f64::from(distance) / distances.len() as f64;
             }
         }
-        let x = self.jackknife(&own_means);
-        let y = posterior.jackknife(&their_means);
+        let x = self.jackknife(&sample_means);
+        let y = posterior.jackknife(&reference_means);
         // Each side's draws give an error, and the two are independent.
         let estimate = |square: fn(f64, Moments, Moments) -> f64| {
-            let without_own: Vec<f64> = x.left_out.iter().map(|&own| square(own.across, own, y.whole)).collect();
-            let without_theirs: Vec<f64> =
-                y.left_out.iter().map(|&theirs| square(theirs.across, x.whole, theirs)).collect();
-            let margin = libm::hypot(margin(&without_own), margin(&without_theirs));
-            root_of(square(x.whole.across, x.whole, y.whole), margin)
+            let sample_left_out: Vec<f64> =
+                x.left_out.iter().map(|&own| square(own.cross_distance, own, y.whole)).collect();
+            let reference_left_out: Vec<f64> =
+                y.left_out.iter().map(|&reference| square(reference.cross_distance, x.whole, reference)).collect();
+            let margin = libm::hypot(margin(&sample_left_out), margin(&reference_left_out));
+            sqrt_estimate(square(x.whole.cross_distance, x.whole, y.whole), margin)
         };
         Separation {
-            distance: estimate(|across, x, y| (2.0 * across - x.within - y.within) / y.within),
+            distance: estimate(|cross_distance, x, y| {
+                (2.0 * cross_distance - x.within_distance - y.within_distance) / y.within_distance
+            }),
             spread_ratio: estimate(|_, x, y| x.variance / y.variance),
         }
     }
@@ -139,17 +143,18 @@ impl Cloud {
     /// How far the mean lies from the posterior's, in units of the posterior's spread. Only products across two units
     /// count, since one unit's own scatter would pass for an offset.
     pub fn offset_from(&self, posterior: &Self) -> Estimate {
-        let their_centre = centre(&posterior.points);
-        let their_variance = mean(&posterior.squares);
-        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() / their_variance;
+        let reference_centre = centre(&posterior.points);
+        let reference_variance = mean(&posterior.squares);
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() / reference_variance;
         let offset_of_unit = |unit: &Vec<usize>| {
             let own_centre = centre(&unit.iter().map(|&draw| &self.points[draw]).collect::<Vec<_>>());
-            own_centre.iter().zip(&their_centre).map(|(own, theirs)| own - theirs).collect()
+            own_centre.iter().zip(&reference_centre).map(|(own, reference)| own - reference).collect()
         };
         let offsets: Vec<Vec<f64>> = parallel::map(&self.units, offset_of_unit);
-        let total: Vec<f64> = (0..their_centre.len()).map(|i| offsets.iter().map(|offset| offset[i]).sum()).collect();
+        let total: Vec<f64> =
+            (0..reference_centre.len()).map(|i| offsets.iter().map(|offset| offset[i]).sum()).collect();
         if offsets.len() == 1 {
-            return root_of(dot(&total, &total), 0.0);
+            return sqrt_estimate(dot(&total, &total), 0.0);
         }
         let with_the_others: Vec<f64> = offsets.iter().map(|own| dot(own, &total) - dot(own, own)).collect();
         let all_products: f64 = with_the_others.iter().sum();
@@ -157,7 +162,7 @@ impl Cloud {
         let left_out: Vec<f64> =
             with_the_others.iter().map(|own| (all_products - 2.0 * own) / ((count - 1.0) * (count - 2.0))).collect();
         let margin = if offsets.len() == 2 { f64::NAN } else { margin(&left_out) };
-        root_of(all_products / (count * (count - 1.0)), margin)
+        sqrt_estimate(all_products / (count * (count - 1.0)), margin)
     }
 
     /// What the jackknife leaves out in turn: the units, or halves of them where there are only two.
@@ -170,12 +175,12 @@ impl Cloud {
     }
 
     /// `across` has each draw's mean distance from the other cloud.
-    fn jackknife(&self, across: &[f64]) -> Jackknife {
+    fn jackknife(&self, cross_distance: &[f64]) -> Jackknife {
         let sum = |draws: &[usize]| {
             let mut sums = Sums::default();
             for &draw in draws {
                 sums.draws += 1.0;
-                sums.across += across[draw];
+                sums.cross_distance += cross_distance[draw];
                 sums.pairs.count += self.pairs[draw].count;
                 sums.pairs.distance += self.pairs[draw].distance;
                 sums.squares += self.squares[draw];
@@ -188,8 +193,12 @@ impl Cloud {
             // A block lies in one unit, so each of its pairs is counted once in it and once outside it.
             let pairs = all.pairs.count - 2.0 * block.pairs.count;
             Moments {
-                across: (all.across - block.across) / draws,
-                within: if pairs > 0.0 { (all.pairs.distance - 2.0 * block.pairs.distance) / pairs } else { 0.0 },
+                cross_distance: (all.cross_distance - block.cross_distance) / draws,
+                within_distance: if pairs > 0.0 {
+                    (all.pairs.distance - 2.0 * block.pairs.distance) / pairs
+                } else {
+                    0.0
+                },
                 variance: (all.squares - block.squares) / (draws - 1.0).max(1.0),
             }
         };
@@ -200,13 +209,13 @@ impl Cloud {
 
 /// Units, from the sets of exact copies. A sample that is listed twice has no more units than it had. But a draw that comes
 /// more often than the rarest has been drawn again, as dropout's likeliest mask is, and those pairs lie at no distance.
-fn with_repeats_apart(families: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let listings = families.iter().map(Vec::len).min().unwrap_or(1);
-    let units_of = |family: &Vec<usize>| {
-        let count = family.len() / listings;
-        Vec::from_iter((0..count).map(|unit| family.iter().copied().skip(unit).step_by(count).collect()))
+fn independent_units(duplicate_sets: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let listings = duplicate_sets.iter().map(Vec::len).min().unwrap_or(1);
+    let units_of = |duplicates: &Vec<usize>| {
+        let count = duplicates.len() / listings;
+        Vec::from_iter((0..count).map(|unit| duplicates.iter().copied().skip(unit).step_by(count).collect()))
     };
-    families.iter().flat_map(units_of).collect()
+    duplicate_sets.iter().flat_map(units_of).collect()
 }
 
 fn centre(points: &[impl AsRef<[f32]>]) -> Vec<f64> {
@@ -223,11 +232,15 @@ fn distance(a: &[f32], b: &[f32]) -> f32 {
 
 /// How far a 95% interval reaches, from the estimates that each leave one block out. A single block shows no error.
 fn margin(left_out: &[f64]) -> f64 {
-    let freedom = left_out.len().saturating_sub(1);
-    if freedom == 0 { 0.0 } else { student_t(freedom) * freedom as f64 * standard_error(left_out) }
+    let degrees_of_freedom = left_out.len().saturating_sub(1);
+    if degrees_of_freedom == 0 {
+        0.0
+    } else {
+        student_t(degrees_of_freedom) * degrees_of_freedom as f64 * standard_error(left_out)
+    }
 }
 
-fn root_of(square: f64, margin: f64) -> Estimate {
+fn sqrt_estimate(square: f64, margin: f64) -> Estimate {
     Estimate::new(square, Interval(square - margin, square + margin)).sqrt()
 }
 
@@ -267,12 +280,12 @@ mod tests {
         let posterior = normal(stream, 2000, 4, 1.0);
         let distance = |values: &[f32]| {
             let draws = Draws::from_groups(Dependence::Independent, values.chunks(1).map(|value| (value, &[0.0][..])));
-            Cloud::from_draws(&draws, MOST, &|draw| draw.to_vec()).separation_from(&posterior).distance
+            Cloud::from_draws(&draws, MAX_DRAWS, &|draw| draw.to_vec()).separation_from(&posterior).distance
         };
         // It is at 0 four times in five, and otherwise at ±10. With m = E|y|, E|y − y′| is √2·m.
         let values: Vec<f32> = (0..1000).map(|draw| [10.0, -10.0].get(draw % 10).copied().unwrap_or(0.0)).collect();
-        let (m, within) = ((2.0 / std::f64::consts::PI).sqrt(), 0.32 * 10.0 + 0.02 * 20.0);
-        let truth = ((2.0 * (0.8 * m + 2.0) - within) / (2f64.sqrt() * m) - 1.0).sqrt();
+        let (m, within_distance) = ((2.0 / std::f64::consts::PI).sqrt(), 0.32 * 10.0 + 0.02 * 20.0);
+        let truth = ((2.0 * (0.8 * m + 2.0) - within_distance) / (2f64.sqrt() * m) - 1.0).sqrt();
         let once = Vec::from_iter(values.iter().copied().chain([1e-3]));
         assert_near(distance(&once).value, truth, 0.03);
         assert_near(distance(&once.repeat(2)).value, distance(&once).value, 1e-6);

@@ -7,7 +7,7 @@ use crate::stats::interval::{Z, student_t};
 use crate::stats::{Estimate, Interval, exps, log_normalize, median, quantile, solve, standard_error};
 
 /// A rung's particles are reweighted by at most this factor in nβ past the end of the ladder: half a rung.
-const REACH: f64 = 1.189_207_115_002_721;
+const MAX_EXTRAPOLATION: f64 = 1.189_207_115_002_721;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Match {
@@ -19,10 +19,10 @@ pub struct Match {
 
 /// The median loss at `nbeta`, weighting each of a rung's sorted losses by exp(−Δ(nβ)·L).
 fn median_at(sorted: &[f64], change: f64) -> f64 {
-    let (weights, mut passed) = (exps(&log_normalize(sorted.iter().map(|loss| -change * loss).collect())), 0.0);
+    let (weights, mut cumulative) = (exps(&log_normalize(sorted.iter().map(|loss| -change * loss).collect())), 0.0);
     let reaches = |weight: &f64| {
-        passed += weight;
-        passed >= 0.5
+        cumulative += weight;
+        cumulative >= 0.5
     };
     sorted[weights.iter().position(reaches).unwrap_or(sorted.len() - 1)]
 }
@@ -37,7 +37,7 @@ fn invert(ladder: &[Rung], medians: &[f64], loss: f64) -> (f64, usize) {
             (colder - 1, ladder[colder - 1].nbeta, ladder[colder].nbeta)
         }
         Some(colder) => (colder, ladder[colder - 1].nbeta, ladder[colder].nbeta),
-        None => (last, ladder[last].nbeta, REACH * ladder[last].nbeta),
+        None => (last, ladder[last].nbeta, MAX_EXTRAPOLATION * ladder[last].nbeta),
     };
     let mut sorted = ladder[from].draws.losses.clone();
     sorted.sort_by(f64::total_cmp);
@@ -63,7 +63,7 @@ pub fn find(ladder: &[Rung], losses: &[f64], effective: usize) -> Option<Match> 
     if loss + above < medians[coldest] {
         return None;
     }
-    let nbeta = nbeta.min(REACH * ladder[coldest].nbeta);
+    let nbeta = nbeta.min(MAX_EXTRAPOLATION * ladder[coldest].nbeta);
     let [low, high] = [loss + above, loss - below].map(|loss| invert(ladder, &medians, loss).0);
     Some(Match {
         nbeta: Estimate::new(nbeta, Interval(low, high).hull(Interval(nbeta, nbeta))),

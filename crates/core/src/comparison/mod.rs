@@ -19,9 +19,9 @@ use scores::Scores;
 pub use side::{Predicted, Side};
 
 /// A sample is too narrow or too wide if its spread ratio is surely past this factor.
-const SPREAD: f64 = 1.1;
+const MAX_SPREAD_RATIO: f64 = 1.1;
 /// It is off centre if its mean is surely this far from the posterior's, in units of the posterior's spread.
-const OFFSET: f64 = 0.25;
+const MAX_OFFSET: f64 = 0.25;
 
 /// A way in which a sample's predictions surely differ from the posterior's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -82,46 +82,49 @@ pub struct Comparison {
 #[doc(hidden)]
 impl Comparison {
     /// It has no matched nβ, which needs the whole ladder.
-    pub fn between(own: &Side, posterior: &Side) -> Self {
-        Self::with_test(own, posterior, &|effective| own.test_against(posterior, effective))
+    pub fn between(sample: &Side, posterior: &Side) -> Self {
+        Self::with_test(sample, posterior, &|effective| sample.test_against(posterior, effective))
     }
 
     /// Half of a rung's replicates against the other half, if there are two: what exact draws score on every statistic.
     pub fn floor(problem: &Problem, rung: &Rung) -> Option<Self> {
         let test = rung.between_halves(problem)?;
         let halves = rung.draws.halves()?;
-        let [first, second] = halves.each_ref().map(|half| Side::exact(problem, half));
+        let [first, second] = halves.each_ref().map(|half| Side::from_reference(problem, half));
         Some(Self::with_test(&first, &second, &|_| test))
     }
 
     /// `test` is told how many independent draws the `own` side is worth.
-    fn with_test(own: &Side, posterior: &Side, test: &dyn Fn(usize) -> TwoSample) -> Self {
-        let alone = Self::alone(own);
-        let test = test(alone.effective_draws);
-        let (ours, theirs) = (&own.predicted, &posterior.predicted);
-        let could_hide_a_difference = own.masking_noise() > mean(&theirs.ensemble.spread);
-        let has_own_noise = own.method.is_some_and(|method| !method.noises.is_empty());
-        let in_noise = if has_own_noise {
+    fn with_test(sample: &Side, posterior: &Side, test: &dyn Fn(usize) -> TwoSample) -> Self {
+        let base = Self::alone(sample);
+        let test = test(base.effective_draws);
+        let (sample_predictions, reference_predictions) = (&sample.predicted, &posterior.predicted);
+        let could_hide_a_difference = sample.masking_noise() > mean(&reference_predictions.ensemble.spread);
+        let has_own_noise = sample.method.is_some_and(|method| !method.noises.is_empty());
+        let noise_distance = if has_own_noise {
             noise::total_variation(
-                (&own.noises, alone.effective_draws),
+                (&sample.noises, base.effective_draws),
                 (&posterior.noises, posterior.draws.effective()),
             )
         } else {
             Estimate::UNDEFINED
         };
-        let noise_differs = in_noise.low() > THRESHOLD;
-        let is_unmixed = alone.chains.is_some_and(|chains| chains.is_unmixed());
-        let answer = match test.answer(alone.effective_draws) {
+        let noise_differs = noise_distance.low() > THRESHOLD;
+        let is_unmixed = base.chains.is_some_and(|chains| chains.is_unmixed());
+        let answer = match test.answer(base.effective_draws) {
             _ if noise_differs => Answer::No,
-            Answer::Yes if could_hide_a_difference || is_unmixed || in_noise.value > THRESHOLD => Answer::Undecided,
+            Answer::Yes if could_hide_a_difference || is_unmixed || noise_distance.value > THRESHOLD => {
+                Answer::Undecided
+            }
             answer => answer,
         };
         let mut total_variation = test.total_variation();
-        if in_noise.value > THRESHOLD {
-            total_variation = total_variation.larger(in_noise);
+        if noise_distance.value > THRESHOLD {
+            total_variation = total_variation.larger(noise_distance);
         }
-        let Separation { distance, spread_ratio } = ours.cloud.separation_from(&theirs.cloud);
-        let offset = ours.cloud.offset_from(&theirs.cloud);
+        let Separation { distance, spread_ratio } =
+            sample_predictions.cloud.separation_from(&reference_predictions.cloud);
+        let offset = sample_predictions.cloud.offset_from(&reference_predictions.cloud);
         let mut faults = faults(spread_ratio, offset);
         faults.extend(noise_differs.then_some(Fault::NoiseDiffers));
         Self {
@@ -131,16 +134,18 @@ impl Comparison {
             spread_ratio,
             offset,
             faults,
-            predictive_tv: Estimate::of_mean(&ours.ensemble.distances(&theirs.ensemble)).clamp(0.0, 1.0),
-            agreement: ours.ensemble.agreement(&theirs.ensemble),
+            predictive_tv: Estimate::of_mean(&sample_predictions.ensemble.distances(&reference_predictions.ensemble))
+                .clamp(0.0, 1.0),
+            agreement: sample_predictions.ensemble.agreement(&reference_predictions.ensemble),
             test,
-            ..alone
+            ..base
         }
     }
 
     /// What can be said of a sample with no posterior to compare it with.
-    pub fn alone(own: &Side) -> Self {
-        let (chains, distinct) = (own.chains(), || own.draws.families().len().min(own.draws.effective()));
+    pub fn alone(sample: &Side) -> Self {
+        let (chains, distinct) =
+            (sample.chains(), || sample.draws.duplicate_sets().len().min(sample.draws.effective()));
         Self {
             answer: Answer::Undecided,
             total_variation: Estimate::UNDEFINED,
@@ -150,10 +155,10 @@ impl Comparison {
             faults: Vec::new(),
             predictive_tv: Estimate::UNDEFINED,
             agreement: Estimate::UNDEFINED,
-            scores: own.scores(),
-            mean_loss: mean(&own.draws.losses),
+            scores: sample.scores(),
+            mean_loss: mean(&sample.draws.losses),
             matched_nbeta: Estimate::UNDEFINED,
-            draws: own.draws.len(),
+            draws: sample.draws.len(),
             effective_draws: chains.map_or_else(distinct, |chains| chains.effective()),
             chains,
             matched_rung: None,
@@ -170,13 +175,13 @@ impl Comparison {
 
 fn faults(spread_ratio: Estimate, offset: Estimate) -> Vec<Fault> {
     let mut faults = Vec::new();
-    if spread_ratio.high() < 1.0 / SPREAD {
+    if spread_ratio.high() < 1.0 / MAX_SPREAD_RATIO {
         faults.push(Fault::TooNarrow);
     }
-    if spread_ratio.low() > SPREAD {
+    if spread_ratio.low() > MAX_SPREAD_RATIO {
         faults.push(Fault::TooWide);
     }
-    if offset.low() > OFFSET {
+    if offset.low() > MAX_OFFSET {
         faults.push(Fault::OffCentre);
     }
     faults

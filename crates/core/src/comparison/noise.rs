@@ -4,7 +4,7 @@ use crate::sample::noises::Noises;
 use crate::stats::{Estimate, Interval};
 
 /// Noises within this factor of each other count as the same.
-const LEEWAY: f64 = 1.1;
+const TOLERANCE: f64 = 1.1;
 /// Each end of the interval is wrong this often.
 const TAIL: f64 = 0.0125;
 
@@ -22,17 +22,17 @@ fn excess(mut lower: Vec<f64>, mut upper: Vec<f64>) -> f64 {
     lower.sort_by(f64::total_cmp);
     upper.sort_by(f64::total_cmp);
     let share = |sorted: &[f64], limit: f64| sorted.partition_point(|&x| x <= limit) as f64 / sorted.len() as f64;
-    lower.iter().map(|&noise| share(&lower, noise) - share(&upper, LEEWAY * noise)).fold(0.0, f64::max)
+    lower.iter().map(|&noise| share(&lower, noise) - share(&upper, TOLERANCE * noise)).fold(0.0, f64::max)
 }
 
 /// A lower bound on the total variation between two samples' noises: the Kolmogorov–Smirnov distance that is left after
 /// the leeway. Each sample comes with its number of effective draws.
-pub(super) fn total_variation(own: (&Noises, usize), theirs: (&Noises, usize)) -> Estimate {
-    let [own_least, own_greatest] = extremes(own.0);
-    let [their_least, their_greatest] = extremes(theirs.0);
-    let distance = excess(own_least, their_least).max(excess(their_greatest, own_greatest));
+pub(super) fn total_variation(sample: (&Noises, usize), reference: (&Noises, usize)) -> Estimate {
+    let [sample_min, sample_max] = extremes(sample.0);
+    let [reference_min, reference_max] = extremes(reference.0);
+    let distance = excess(sample_min, reference_min).max(excess(reference_max, sample_max));
     // The Dvoretzky–Kiefer–Wolfowitz inequality.
-    let margin = (-0.5 * libm::log(TAIL) * (1.0 / own.1 as f64 + 1.0 / theirs.1 as f64)).sqrt();
+    let margin = (-0.5 * libm::log(TAIL) * (1.0 / sample.1 as f64 + 1.0 / reference.1 as f64)).sqrt();
     Estimate::new(distance, Interval(distance - margin, distance + margin)).clamp(0.0, 1.0)
 }
 
@@ -50,7 +50,7 @@ mod tests {
             |factor: f64| Noises::ByDraw((0..4000).map(|_| factor * (0.1 * stream.normal()).exp()).collect());
         let posterior = noises(1.0);
         for factor in [1.0f64, 1.08, 1.3, 1.0 / 1.3, 500.0] {
-            let shift = (factor.ln().abs() - LEEWAY.ln()).max(0.0) / 0.1;
+            let shift = (factor.ln().abs() - TOLERANCE.ln()).max(0.0) / 0.1;
             let found = total_variation((&noises(factor), 4000), (&posterior, 4000));
             assert_near(found.value, 2.0 * normal_cdf(shift / 2.0) - 1.0, 0.035);
         }

@@ -12,11 +12,11 @@ use crate::sample::draws::{Draws, Predict};
 use crate::sample::noises::Noises;
 use crate::stats::{Estimate, log_sum_exp, mean, mean_of, normal_cdf};
 
-const BINS: usize = 10;
+const CALIBRATION_BINS: usize = 10;
 /// A smaller probability is worked out again from the logits.
-const SMALL: f64 = 0.01;
+const SMALL_PROBABILITY: f64 = 0.01;
 /// A regression's predictive distribution is the mixture of at most so many members.
-const MOST_MIXED: usize = 1024;
+const MAX_MIXTURE_COMPONENTS: usize = 1024;
 /// The share of new points that a predictive interval should contain.
 pub const LEVEL: f64 = 0.9;
 
@@ -45,12 +45,12 @@ struct Mixture {
     /// For each point: the greatest log density, and the sum of the densities over that one.
     densities: Vec<[f64; 2]>,
     /// The probability below each target, as `[target][point]`.
-    below: Vec<f64>,
+    cdf_sums: Vec<f64>,
 }
 
 impl Mixture {
     fn empty(points: &Dataset) -> Self {
-        Self { densities: vec![[f64::MIN, 0.0]; points.len()], below: vec![0.0; points.targets.len()] }
+        Self { densities: vec![[f64::MIN, 0.0]; points.len()], cdf_sums: vec![0.0; points.targets.len()] }
     }
 
     fn add_densities(&mut self, point: usize, [log_scale, sum]: [f64; 2]) {
@@ -67,7 +67,7 @@ impl Mixture {
             for (place, &target) in (point..).step_by(points.len()).zip(targets) {
                 let residual = (f64::from(target) - f64::from(means[place])) / noise(place);
                 log_density -= 0.5 * residual * residual + libm::log(noise(place));
-                self.below[place] += normal_cdf(residual);
+                self.cdf_sums[place] += normal_cdf(residual);
             }
             self.add_densities(point, [log_density, 1.0]);
         }
@@ -75,14 +75,14 @@ impl Mixture {
 
     fn join(mut self, other: Self) -> Self {
         other.densities.into_iter().enumerate().for_each(|(point, densities)| self.add_densities(point, densities));
-        self.below.iter_mut().zip(other.below).for_each(|(own, other)| *own += other);
+        self.cdf_sums.iter_mut().zip(other.cdf_sums).for_each(|(own, other)| *own += other);
         self
     }
 }
 
 impl Scores {
     /// `ensemble` pools what the `draws` predict at the `points`.
-    pub(crate) fn of_regression(
+    pub(crate) fn for_regression(
         problem: &Problem,
         points: &Dataset,
         ensemble: &Ensemble,
@@ -90,7 +90,7 @@ impl Scores {
         noises: &Noises,
         predict: Predict,
     ) -> Self {
-        let (members, mixed) = (&draws.networks, draws.thinning(MOST_MIXED));
+        let (members, mixed) = (&draws.networks, draws.thinning(MAX_MIXTURE_COMPONENTS));
         let mix = |some: &[usize]| {
             let mut mixture = Mixture::empty(points);
             some.iter().for_each(|&one| mixture.add(points, &predict(members[one]), |place| noises.at(one, place)));
@@ -107,7 +107,7 @@ impl Scores {
                 (error * problem.data.target_scale(target).deviation()).powi(2)
             })
         };
-        let covered = mean_of(&mixture.below, |below| f64::from((below / count - 0.5).abs() <= LEVEL / 2.0));
+        let covered = mean_of(&mixture.cdf_sums, |cdf_sums| f64::from((cdf_sums / count - 0.5).abs() <= LEVEL / 2.0));
         let knows_noise = !noises.at(0, 0).is_nan();
         Self {
             log_loss: Estimate::of_mean(&Vec::from_iter(mixture.densities.iter().map(log_loss))),
@@ -124,16 +124,17 @@ impl Scores {
     }
 
     /// `losses` are each point's.
-    pub(crate) fn of_classes(ensemble: &Ensemble, points: &Dataset, losses: &[f64]) -> Self {
-        let (mut right, mut gaps) = (Vec::new(), [0.0; BINS]);
+    pub(crate) fn for_classification(ensemble: &Ensemble, points: &Dataset, losses: &[f64]) -> Self {
+        let (mut is_correct, mut gaps) = (Vec::new(), [0.0; CALIBRATION_BINS]);
         for (point, label) in points.labels.iter().map(|&label| usize::from(label)).enumerate() {
-            right.push(f64::from(ensemble.choice(point) == label));
+            is_correct.push(f64::from(ensemble.choice(point) == label));
             let confidence = ensemble.mean[ensemble.choice(point)][point];
-            gaps[((confidence * BINS as f64) as usize).min(BINS - 1)] += confidence - right[point];
+            gaps[((confidence * CALIBRATION_BINS as f64) as usize).min(CALIBRATION_BINS - 1)] +=
+                confidence - is_correct[point];
         }
         Self {
             log_loss: Estimate::of_mean(losses).clamp(0.0, f64::INFINITY),
-            accuracy: Estimate::of_share(mean(&right), points.len()),
+            accuracy: Estimate::of_share(mean(&is_correct), points.len()),
             calibration_error: gaps.iter().map(|gap: &f64| gap.abs()).sum::<f64>() / points.len() as f64,
             spread: spread(ensemble),
             rmse: Estimate::UNDEFINED,
@@ -145,10 +146,11 @@ impl Scores {
 /// Each point's log loss under an `ensemble` that predicts classes. A small probability loses its digits in `f32`, so
 /// there the loss is taken from the logits of the `networks`, if they are known.
 pub(crate) fn log_losses(ensemble: &Ensemble, points: &Dataset, networks: Option<(&Network, &[&[f32]])>) -> Vec<f64> {
-    let of_label = |point: usize| ensemble.mean[usize::from(points.labels[point])][point];
-    let mut losses: Vec<f64> = (0..points.len()).map(|point| -libm::log(of_label(point))).collect();
+    let label_probability = |point: usize| ensemble.mean[usize::from(points.labels[point])][point];
+    let mut losses: Vec<f64> = (0..points.len()).map(|point| -libm::log(label_probability(point))).collect();
     let Some((network, networks)) = networks else { return losses };
-    let unlikely: Vec<usize> = (0..points.len()).filter(|&point| of_label(point) < SMALL).collect();
+    let unlikely: Vec<usize> =
+        (0..points.len()).filter(|&point| label_probability(point) < SMALL_PROBABILITY).collect();
     for rows in unlikely.chunks(64) {
         let some = points.select(rows);
         let (columns, targets) = (some.columns(), network.likelihood.targets(&some));
@@ -192,8 +194,11 @@ mod tests {
         let (network, points) = (Network::new(2, &[1]).unwrap(), crate::testing::dataset("tiny.csv"));
         let (even, leaning) = ([0.0; 5], [0.0, 0.0, 0.0, 0.0, 3f32.ln()]);
         let both = Ensemble::evaluate(&network, &[&even, &leaning], &points.columns());
-        let scores =
-            Scores::of_classes(&both, &points, &log_losses(&both, &points, Some((&network, &[&even, &leaning]))));
+        let scores = Scores::for_classification(
+            &both,
+            &points,
+            &log_losses(&both, &points, Some((&network, &[&even, &leaning]))),
+        );
         let ones = mean_of(&points.labels, |&label| f64::from(label));
         assert_near(scores.log_loss.value, -ones * 0.625f64.ln() - (1.0 - ones) * 0.375f64.ln(), 1e-6);
         assert_near(scores.accuracy.value, ones, 1e-12);
@@ -212,7 +217,7 @@ mod tests {
         let both = Ensemble::evaluate(&problem.network, &networks, &points.columns()).with_noises(&half);
         let draws = Draws::from_groups(Dependence::Independent, networks.map(|weights| (weights, &[0.0][..])));
         let scores =
-            Scores::of_regression(&problem, points, &both, &draws, &half, &|weights| vec![weights[1]; points.len()]);
+            Scores::for_regression(&problem, points, &both, &draws, &half, &|weights| vec![weights[1]; points.len()]);
         let density =
             |y: f64| mean_of([1.0, -1.0], |at| (-2.0 * (y - at).powi(2)).exp()) / (std::f64::consts::PI / 2.0).sqrt();
         assert_near(scores.log_loss.value, mean_of(&points.targets, |&y| -density(y.into()).ln()), 1e-9);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::convergence::ChainDiagnostics;
-use super::distance::{Cloud, MOST};
+use super::distance::{Cloud, MAX_DRAWS};
 use super::scores::{Scores, log_losses};
 use crate::engine::predictions;
 use crate::ensemble::Ensemble;
@@ -27,9 +27,11 @@ pub struct Predicted {
 impl Predicted {
     pub fn from_draws(problem: &Problem, draws: &Draws, form: Form, noises: &Noises) -> Arc<Self> {
         let points = problem.data.judged_points();
-        let at_first = |count: usize| predictor(problem, &points, form, (0..points.len().min(count)).collect());
-        let cloud = Cloud::from_draws(draws, MOST, &at_first(SCORED));
-        let ensemble = Ensemble::pooling(problem.network.likelihood, &draws.networks, &at_first(points.len()));
+        let predictor_at_first =
+            |count: usize| predictor(problem, &points, form, (0..points.len().min(count)).collect());
+        let cloud = Cloud::from_draws(draws, MAX_DRAWS, &predictor_at_first(SCORED));
+        let ensemble =
+            Ensemble::pooling(problem.network.likelihood, &draws.networks, &predictor_at_first(points.len()));
         Arc::new(Self { points, cloud, ensemble: ensemble.with_noises(noises) })
     }
 }
@@ -64,7 +66,7 @@ impl<'a> Side<'a> {
     }
 
     /// From draws of the posterior or of a tempered one.
-    pub fn exact(problem: &'a Problem, draws: &'a Draws<'a>) -> Self {
+    pub fn from_reference(problem: &'a Problem, draws: &'a Draws<'a>) -> Self {
         Self::new(problem, draws, Form::Weights, draws.noises(problem))
     }
 
@@ -77,16 +79,16 @@ impl<'a> Side<'a> {
         let Predicted { points, ensemble, .. } = &*self.predicted;
         if points.is_regression() {
             let predict = self.at_rows((0..points.len()).collect());
-            return Scores::of_regression(self.problem, points, ensemble, self.draws, &self.noises, &predict);
+            return Scores::for_regression(self.problem, points, ensemble, self.draws, &self.noises, &predict);
         }
         let losses = match self.method.map(|method| &method.label_probabilities[..]) {
-            Some(given @ [_, ..]) => given.iter().map(|&probability| -libm::log(probability)).collect(),
+            Some(probabilities @ [_, ..]) => probabilities.iter().map(|&probability| -libm::log(probability)).collect(),
             _ if self.form == Form::Weights => {
                 log_losses(ensemble, points, Some((&self.problem.network, &self.draws.networks)))
             }
             _ => log_losses(ensemble, points, None),
         };
-        Scores::of_classes(ensemble, points, &losses)
+        Scores::for_classification(ensemble, points, &losses)
     }
 
     /// `None` unless the draws are chains.
@@ -108,9 +110,9 @@ impl<'a> Side<'a> {
         }
         let rows =
             Key::new("spaces").stream().subset(self.predicted.points.len(), Spaces::points(&self.problem.network));
-        let own = with_noise(self.at_rows(rows.clone()), self.masking_noise());
-        let theirs = with_noise(posterior.at_rows(rows), self.masking_noise());
-        TwoSample::of_predictions((self.draws, &own), effective, (posterior.draws, &theirs))
+        let sample = with_noise(self.at_rows(rows.clone()), self.masking_noise());
+        let reference = with_noise(posterior.at_rows(rows), self.masking_noise());
+        TwoSample::of_predictions((self.draws, &sample), effective, (posterior.draws, &reference))
     }
 }
 

@@ -116,9 +116,9 @@ fn head(likelihood: Likelihood, logits: &Tensor, targets: &Tensor) -> Result<Ten
     match likelihood {
         Likelihood::Bernoulli => {
             // ln(1 + e⁻ᵐ) = s + ln(e⁻ˢ + e⁻ᵐ⁻ˢ) for any s. With s = max(−m, 0) no exponential overflows.
-            let wrongness = (logits * targets)?.neg()?;
-            let shift = wrongness.detach().relu()?;
-            (shift.neg()?.exp()? + (wrongness - &shift)?.exp()?)?.log()? + shift
+            let negative_margin = (logits * targets)?.neg()?;
+            let shift = negative_margin.detach().relu()?;
+            (shift.neg()?.exp()? + (negative_margin - &shift)?.exp()?)?.log()? + shift
         }
         Likelihood::Gaussian { .. } => (logits - targets)?.sqr()? * 0.5,
         Likelihood::Categorical(classes) => {

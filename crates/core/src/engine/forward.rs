@@ -6,40 +6,40 @@ use super::vectorized;
 use crate::model::network::{Activation, Layer, Network};
 
 /// The points are taken this many at a time.
-const RUN: usize = 64;
+const CHUNK: usize = 64;
 
 /// One unit's values at a run of points.
-type Run = [f32; RUN];
+type Chunk = [f32; CHUNK];
 
 /// Room for the values of any one layer.
-fn layer_buffer(network: &Network) -> Vec<Run> {
+fn layer_buffer(network: &Network) -> Vec<Chunk> {
     let widest = network.layers().iter().map(|layer| layer.inputs).fold(network.head().outputs, usize::max);
-    vec![[0.0; RUN]; widest]
+    vec![[0.0; CHUNK]; widest]
 }
 
 /// Copies in the run that begins at the `first` of the `points`. A short last run repeats a real point, so that padding
 /// wakes no unit.
 #[inline(always)]
-fn load_run(features: &mut [Run], columns: &[f32], points: usize, first: usize) {
-    let count = RUN.min(points - first);
-    for (run, column) in features.iter_mut().zip(columns.chunks(points)) {
-        run[..count].copy_from_slice(&column[first..first + count]);
-        run[count..].fill(column[first]);
+fn load_chunk(features: &mut [Chunk], columns: &[f32], points: usize, first: usize) {
+    let count = CHUNK.min(points - first);
+    for (chunk, column) in features.iter_mut().zip(columns.chunks(points)) {
+        chunk[..count].copy_from_slice(&column[first..first + count]);
+        chunk[count..].fill(column[first]);
     }
 }
 
 /// A unit's weighted sum of the layer `below`, with its bias.
 #[inline(always)]
-fn weighted_sums(layer: Layer, unit: usize, weights: &[f32], below: &[Run]) -> Run {
-    let mut sums = [weights[layer.biases()].get(unit).copied().unwrap_or(0.0); RUN];
-    for (&weight, run) in weights[layer.offset + unit * layer.inputs..][..layer.inputs].iter().zip(below) {
-        sums.iter_mut().zip(run).for_each(|(sum, x)| *sum += weight * x);
+fn weighted_sums(layer: Layer, unit: usize, weights: &[f32], below: &[Chunk]) -> Chunk {
+    let mut sums = [weights[layer.biases()].get(unit).copied().unwrap_or(0.0); CHUNK];
+    for (&weight, chunk) in weights[layer.offset + unit * layer.inputs..][..layer.inputs].iter().zip(below) {
+        sums.iter_mut().zip(chunk).for_each(|(sum, x)| *sum += weight * x);
     }
     sums
 }
 
 #[inline(always)]
-fn rectify(sums: &mut Run) {
+fn rectify(sums: &mut Chunk) {
     sums.iter_mut().for_each(|sum| *sum = if *sum <= 0.0 { 0.0 } else { *sum });
 }
 
@@ -51,20 +51,20 @@ pub fn logits(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f32> {
     vectorized(
         #[inline(always)]
         || {
-            for first in (0..points).step_by(RUN) {
-                load_run(&mut below, columns, points, first);
+            for first in (0..points).step_by(CHUNK) {
+                load_chunk(&mut below, columns, points, first);
                 for &layer in network.hidden() {
                     for (unit, values) in above[..layer.outputs].iter_mut().enumerate() {
                         let mut sums = weighted_sums(layer, unit, weights, &below);
                         match network.activation {
                             Activation::Relu => rectify(&mut sums),
-                            other => other.apply(&mut sums, &mut [0.0; RUN]),
+                            other => other.apply(&mut sums, &mut [0.0; CHUNK]),
                         }
                         *values = sums;
                     }
                     std::mem::swap(&mut below, &mut above);
                 }
-                let count = RUN.min(points - first);
+                let count = CHUNK.min(points - first);
                 for (unit, output) in logits.chunks_mut(points).enumerate() {
                     output[first..first + count].copy_from_slice(&weighted_sums(head, unit, weights, &below)[..count]);
                 }
@@ -94,9 +94,9 @@ pub fn active(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<Vec<bo
     vectorized(
         #[inline(always)]
         || {
-            for first in (0..points).step_by(RUN) {
+            for first in (0..points).step_by(CHUNK) {
                 let Some(deepest) = active.iter().rposition(|layer| layer.contains(&false)) else { break };
-                load_run(&mut below, columns, points, first);
+                load_chunk(&mut below, columns, points, first);
                 for (depth, &layer) in network.hidden()[..=deepest].iter().enumerate() {
                     for (unit, has_fired) in active[depth].iter_mut().enumerate() {
                         if depth == deepest && *has_fired {

@@ -4,7 +4,7 @@ use super::Target;
 use crate::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, vectorized};
 
 /// The acceptance rate that step sizes are steered to.
-const ACCEPTANCE: f64 = 0.65;
+const TARGET_ACCEPTANCE: f64 = 0.65;
 
 /// The log of the Metropolis ratio, from the rise in energy. Tests put a wrong one in its place.
 pub type Metropolis = fn(f64) -> f64;
@@ -18,7 +18,7 @@ pub fn acceptance(metropolis: Metropolis, energy_rise: f64) -> f64 {
 
 /// A step size after a move that was accepted with this probability; `gain` sets how fast it responds.
 pub fn tuned(step: f64, acceptance: f64, gain: f64) -> f64 {
-    step * libm::exp(gain * (acceptance - ACCEPTANCE))
+    step * libm::exp(gain * (acceptance - TARGET_ACCEPTANCE))
 }
 
 /// The true loss, and the gradient on the points of the force.
@@ -31,7 +31,7 @@ fn evaluate(engine: &dyn Engine, weights: &Block, force: Batch, gradient: &mut B
 }
 
 /// What the Metropolis test needs to know of each lane's trajectory.
-pub(super) struct Ends {
+pub(super) struct TrajectoryEnds {
     pub losses: Lanes<f64>,
     pub energy_rises: Lanes<f64>,
     pub uniforms: Lanes<f64>,
@@ -52,7 +52,7 @@ pub struct Hmc<'a> {
     // The proposal, kept here so that a move allocates nothing.
     pub(super) position: Block,
     momentum: Block,
-    slope: Block,
+    proposal_gradient: Block,
     steps: Block,
     zeros: Block,
 }
@@ -73,7 +73,7 @@ impl<'a> Hmc<'a> {
         rng: LaneRng,
     ) -> Self {
         let zeros = Block::zeros(weights.dim());
-        let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
+        let [mut gradient, position, momentum, proposal_gradient, steps] = std::array::from_fn(|_| zeros.clone());
         engine.gradient(&weights, force, &mut gradient);
         let (nbetas, scales) = ([target.nbeta; LANES], &target.widths);
         Self {
@@ -88,7 +88,7 @@ impl<'a> Hmc<'a> {
             gradient,
             position,
             momentum,
-            slope,
+            proposal_gradient,
             steps,
             zeros,
         }
@@ -104,7 +104,7 @@ impl<'a> Hmc<'a> {
             let probability = acceptance(METROPOLIS, ends.energy_rises[lane]);
             if ends.uniforms[lane] < probability {
                 self.losses[lane] = ends.losses[lane];
-                for (to, from) in [(&mut self.weights, &self.position), (&mut self.gradient, &self.slope)] {
+                for (to, from) in [(&mut self.weights, &self.position), (&mut self.gradient, &self.proposal_gradient)] {
                     to.rows_mut().iter_mut().zip(from.rows()).for_each(|(to, from)| to[lane] = from[lane]);
                 }
             }
@@ -113,7 +113,7 @@ impl<'a> Hmc<'a> {
     }
 
     /// Runs a trajectory in each lane, which ends at `position`. Its step is drawn uniformly from the lane's range.
-    pub(super) fn propose(&mut self, ranges: Lanes<[f64; 2]>, leapfrogs: usize) -> Ends {
+    pub(super) fn propose(&mut self, ranges: Lanes<[f64; 2]>, leapfrogs: usize) -> TrajectoryEnds {
         let jitter = self.rng.uniform();
         let steps: Lanes<f32> = std::array::from_fn(|lane| {
             let [least, most] = ranges[lane];
@@ -127,20 +127,20 @@ impl<'a> Hmc<'a> {
             .for_each(|(row, scale)| *row = steps.map(|step| step * scale));
         self.rng.gaussian(&mut self.momentum);
         self.position.copy_from_slice(&self.weights);
-        self.slope.copy_from_slice(&self.gradient);
+        self.proposal_gradient.copy_from_slice(&self.gradient);
         let before = self.energy(self.losses);
 
         self.kick_and_drift(0.5, 1.0);
         for _ in 1..leapfrogs {
-            self.engine.gradient(&self.position, self.force, &mut self.slope);
+            self.engine.gradient(&self.position, self.force, &mut self.proposal_gradient);
             self.kick_and_drift(1.0, 1.0);
         }
-        let losses = evaluate(self.engine, &self.position, self.force, &mut self.slope);
+        let losses = evaluate(self.engine, &self.position, self.force, &mut self.proposal_gradient);
         self.kick_and_drift(0.5, 0.0);
 
         let after = self.energy(losses);
         let energy_rises = std::array::from_fn(|lane| after[lane] - before[lane]);
-        Ends { losses, energy_rises, uniforms: self.rng.uniform() }
+        TrajectoryEnds { losses, energy_rises, uniforms: self.rng.uniform() }
     }
 
     /// Runs `moves` moves while each lane tunes its own step from `first_step`, and returns the steps.
@@ -155,9 +155,11 @@ impl<'a> Hmc<'a> {
     }
 
     fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {
-        let (prior_energy, speed) =
+        let (prior_energy, squared_momentum) =
             (self.target.prior_energy(&self.position), self.momentum.squared_distance(&self.zeros));
-        std::array::from_fn(|lane| self.nbetas[lane] * losses[lane] + 0.5 * (prior_energy[lane] + speed[lane]))
+        std::array::from_fn(|lane| {
+            self.nbetas[lane] * losses[lane] + 0.5 * (prior_energy[lane] + squared_momentum[lane])
+        })
     }
 
     /// Moves the momentum by `kick` steps of the force, then the position by `drift` steps of the momentum.
@@ -167,12 +169,14 @@ impl<'a> Hmc<'a> {
             #[inline(always)]
             || {
                 let state = self.position.rows_mut().iter_mut().zip(self.momentum.rows_mut());
-                let pulls = self.slope.rows().iter().zip(target.centre.rows()).zip(target.stiffness.rows());
-                for (((w, p), ((slope, centre), stiffness)), step) in state.zip(pulls).zip(self.steps.rows()) {
+                let pulls = self.proposal_gradient.rows().iter().zip(target.centre.rows()).zip(target.stiffness.rows());
+                for (((w, p), ((proposal_gradient, centre), stiffness)), step) in
+                    state.zip(pulls).zip(self.steps.rows())
+                {
                     let (mut position, mut momentum) = (*w, *p);
                     for lane in 0..LANES {
-                        let force =
-                            nbetas[lane].mul_add(slope[lane], stiffness[lane] * (position[lane] - centre[lane]));
+                        let force = nbetas[lane]
+                            .mul_add(proposal_gradient[lane], stiffness[lane] * (position[lane] - centre[lane]));
                         momentum[lane] = (-kick * step[lane]).mul_add(force, momentum[lane]);
                         position[lane] = (drift * step[lane]).mul_add(momentum[lane], position[lane]);
                     }

@@ -10,7 +10,7 @@ use crate::stats::interval::student_t;
 use crate::stats::{Estimate, Interval, column, log_sum_exp, mean, mean_of, standard_error, variance};
 
 /// A ratio of variances that four replicates with independent passes reach one time in ten at the most.
-const FAR_MORE: f64 = 4.2;
+const CRITICAL_VARIANCE_RATIO: f64 = 4.2;
 
 /// A value whose error comes from the scatter between the reference's replicates, of which there are few.
 pub fn estimate(reference: &Reference, value: f64, error: f64) -> Estimate {
@@ -20,7 +20,7 @@ pub fn estimate(reference: &Reference, value: f64, error: f64) -> Estimate {
 /// With a learned noise integrated out.
 pub fn log_evidence(density: Density, reference: &Reference) -> Estimate {
     match by_pass(density, reference) {
-        Some(estimates) => bracket(&estimates, errors_by_legs(&by_rung(reference))[reference.posterior]),
+        Some(estimates) => bracket(&estimates, errors_from_increments(&by_rung(reference))[reference.posterior]),
         None => log_zs(reference)[reference.posterior].shifted(density.log_constant(reference.posterior().nbeta)),
     }
 }
@@ -35,7 +35,7 @@ pub fn scatter(density: Density, reference: &Reference) -> Option<f64> {
 pub fn differs_by_mode(density: Density, reference: &Reference) -> bool {
     by_pass(density, reference).is_some_and(|estimates| {
         let within = mean_of(&estimates, |[forward, backward]| (0.5 * (backward - forward)).powi(2));
-        variance(&midpoints(&estimates)) > FAR_MORE * within
+        variance(&midpoints(&estimates)) > CRITICAL_VARIANCE_RATIO * within
     })
 }
 
@@ -67,7 +67,7 @@ pub fn log_zs(reference: &Reference) -> Vec<Estimate> {
         let forward = column(estimates, 0);
         estimate(reference, log_mean_exp(&forward), standard_error(&forward))
     };
-    by_rung.iter().zip(errors_by_legs(&by_rung)).map(at_rung).collect()
+    by_rung.iter().zip(errors_from_increments(&by_rung)).map(at_rung).collect()
 }
 
 /// The mean of Z is unbiased, and the mean of log Z is not.
@@ -81,18 +81,18 @@ fn midpoints(estimates: &[[f64; 2]]) -> Vec<f64> {
 
 /// From each replicate's two estimates. A few replicates can agree by luck, so their error is never taken to be
 /// less than the `least_error`. The interval also has half the gap between the passes, which is bias and no part of that error.
-fn bracket(estimates: &[[f64; 2]], least_error: f64) -> Estimate {
+fn bracket(estimates: &[[f64; 2]], min_error: f64) -> Estimate {
     let forward = log_mean_exp(&column(estimates, 0));
     // The pass back estimates 1/Z.
     let backward = -log_mean_exp(&Vec::from_iter(estimates.iter().map(|passes| -passes[1])));
-    let error = standard_error(&midpoints(estimates)).max(least_error);
-    let reach = 0.5 * (backward - forward).abs() + student_t(estimates.len() - 1) * error;
+    let error = standard_error(&midpoints(estimates)).max(min_error);
+    let half_width = 0.5 * (backward - forward).abs() + student_t(estimates.len() - 1) * error;
     let value = 0.5 * (forward + backward);
-    Estimate { value, interval: Interval(value - reach, value + reach), standard_error: Some(error) }
+    Estimate { value, interval: Interval(value - half_width, value + half_width), standard_error: Some(error) }
 }
 
 /// At each rung, the standard error that log Z would have if the gains between rungs were independent.
-fn errors_by_legs(by_rung: &[Vec<[f64; 2]>]) -> Vec<f64> {
+fn errors_from_increments(by_rung: &[Vec<[f64; 2]>]) -> Vec<f64> {
     let (mut before, mut squares) = (vec![0.0; by_rung[0].len()], 0.0);
     let next = |estimates: &Vec<[f64; 2]>| {
         let now = midpoints(estimates);
@@ -105,7 +105,7 @@ fn errors_by_legs(by_rung: &[Vec<[f64; 2]>]) -> Vec<f64> {
 
 /// The loss under one replicate at one rung.
 #[derive(Clone, Copy)]
-struct Level {
+struct LossMoments {
     nbeta: f64,
     mean: f64,
     variance: f64,
@@ -116,8 +116,8 @@ fn by_rung(reference: &Reference) -> Vec<Vec<[f64; 2]>> {
     let losses: Vec<_> = reference.rungs.iter().map(|rung| rung.draws.by_group(&rung.draws.losses)).collect();
     let last_bracketed =
         reference.rungs.partition_point(|rung| reference.is_bracketed_at(rung.nbeta)).saturating_sub(1);
-    let of_replicate = |replicate: usize| {
-        let level = |rung: usize| Level {
+    let for_replicate = |replicate: usize| {
+        let level = |rung: usize| LossMoments {
             nbeta: reference.rungs[rung].nbeta,
             mean: mean(&losses[rung][replicate]),
             variance: variance(&losses[rung][replicate]),
@@ -137,13 +137,13 @@ fn by_rung(reference: &Reference) -> Vec<Vec<[f64; 2]>> {
         };
         (0..losses.len()).map(at).collect()
     };
-    let by_replicate: Vec<Vec<[f64; 2]>> = (0..reference.replicates.len()).map(of_replicate).collect();
+    let by_replicate: Vec<Vec<[f64; 2]>> = (0..reference.replicates.len()).map(for_replicate).collect();
     (0..losses.len()).map(|rung| column(&by_replicate, rung)).collect()
 }
 
 /// ∫ E L d nβ between two rungs. It is the trapezium rule in log nβ, corrected by the slopes (Friel, Hurn and Wyse,
 /// 2014). The colder rung's loss is integrated apart, since it can dwarf the rest.
-fn integral_of_loss(hot: Level, cold: Level) -> f64 {
+fn integral_of_loss(hot: LossMoments, cold: LossMoments) -> f64 {
     let width = libm::log(cold.nbeta / hot.nbeta);
     let excess = hot.nbeta * (hot.mean - cold.mean);
     let hot_slope = excess - hot.nbeta * hot.nbeta * hot.variance;

@@ -12,29 +12,29 @@ use crate::smc::Curve;
 use crate::stats::{Estimate, column, exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};
 
 /// WAIC is not to be trusted where a point's log likelihood has a larger variance (Vehtari, Gelman and Gabry, 2017).
-const MOST_VARIANCE: f64 = 0.4;
+const MAX_VARIANCE: f64 = 0.4;
 /// So many points have their likelihoods in memory at once.
-const SLICE: usize = 512;
+const POINTS_AT_ONCE: usize = 512;
 
 /// The mean of −Σ log p(y|w) at 1/ln n of the posterior's nβ (Watanabe, 2013).
 pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
     let n = problem.n() as f64;
     let posterior = reference.posterior().nbeta;
     let nbeta = posterior / libm::log(n);
-    let of_mean_loss = |mean_loss: f64| posterior * mean_loss - n * problem.log_constant(posterior);
+    let wbic_from_mean_loss = |mean_loss: f64| posterior * mean_loss - n * problem.log_constant(posterior);
     if let Some(passes) = reference.passes() {
         // The mean loss is the slope of −log Z, which the passes know far better than a rung's few draws. Between these two
         // ends the slope is exact if the mean loss is L₀ + λ/nβ.
         let hot = nbeta * libm::log(SQRT_2) / (SQRT_2 - 1.0);
         let slope = |curve: &&Curve| (curve.at(hot) - curve.at(SQRT_2 * hot)) / (SQRT_2 * hot - hot);
-        let by_replicate: Vec<f64> = passes.iter().map(|curves| of_mean_loss(mean_of(curves, slope))).collect();
+        let by_replicate: Vec<f64> = passes.iter().map(|curves| wbic_from_mean_loss(mean_of(curves, slope))).collect();
         return estimate(reference, mean(&by_replicate), standard_error(&by_replicate));
     }
     // The draws are reweighted from the hotter side, from which the weights are bounded.
     let hotter = &reference.rungs[reference.rungs.partition_point(|rung| rung.nbeta <= nbeta).saturating_sub(1)];
     let from_losses = |losses: &Vec<f64>| {
         let weights = exps(&log_normalize(losses.iter().map(|loss| (hotter.nbeta - nbeta) * loss).collect()));
-        of_mean_loss(weights.iter().zip(losses).map(|(weight, loss)| weight * loss).sum())
+        wbic_from_mean_loss(weights.iter().zip(losses).map(|(weight, loss)| weight * loss).sum())
     };
     let by_replicate: Vec<f64> = hotter.draws.by_group(&hotter.draws.losses).iter().map(from_losses).collect();
     estimate(reference, from_losses(&hotter.draws.losses), standard_error(&by_replicate))
@@ -75,14 +75,14 @@ impl Waic {
         let term = |logs: &[f64]| variance(logs) - log_sum_exp(logs) + libm::log(logs.len() as f64);
         let (mut values, mut variances) = (Vec::new(), Vec::new());
         let mut by_replicate = vec![0.0; draws.groups()];
-        for rows in Vec::from_iter(0..problem.n()).chunks(SLICE) {
+        for rows in Vec::from_iter(0..problem.n()).chunks(POINTS_AT_ONCE) {
             let by_draw = log_likelihoods(problem, &problem.data.train.select(rows), &draws.networks, reference.nbetas);
-            let of_point = |point: usize| {
+            let term_at_point = |point: usize| {
                 let logs = column(&by_draw, point);
                 let by_replicate = draws.by_group(&logs).iter().map(|logs| term(logs)).collect();
                 Term { value: term(&logs), variance: variance(&logs), by_replicate }
             };
-            for term in parallel::map(0..rows.len(), of_point) {
+            for term in parallel::map(0..rows.len(), term_at_point) {
                 values.push(term.value);
                 variances.push(term.variance);
                 by_replicate.iter_mut().zip(term.by_replicate).for_each(|(sum, value)| *sum += value);
@@ -92,7 +92,7 @@ impl Waic {
             total: estimate(reference, values.iter().sum(), standard_error(&by_replicate)),
             penalty: variances.iter().sum(),
             sampling_error: problem.n() as f64 * standard_error(&values),
-            unreliable_points: variances.iter().filter(|&&variance| variance > MOST_VARIANCE).count(),
+            unreliable_points: variances.iter().filter(|&&variance| variance > MAX_VARIANCE).count(),
         }
     }
 }

@@ -46,5 +46,5 @@ pub fn mean_loss(reference: &Reference, draws: &Draws) -> Estimate {
 /// From the scatter between replicates. A few can agree by luck, but never more closely than their draws are worth.
 fn error_of_mean(draws: &Draws, values: &[f64]) -> f64 {
     let means: Vec<f64> = draws.by_group(values).iter().map(|values| mean(values)).collect();
-    standard_error(&means).max(standard_error(values) / draws.worth.sqrt())
+    standard_error(&means).max(standard_error(values) / draws.ess_fraction.sqrt())
 }

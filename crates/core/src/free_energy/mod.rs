@@ -15,7 +15,7 @@ use information::{Waic, wbic};
 pub use ladder::LadderRow;
 
 /// The best noise may be extrapolated by this factor in nβ past the coldest rung: half a rung.
-const REACH: f64 = 1.19;
+const MAX_EXTRAPOLATION: f64 = 1.19;
 
 /// Totals over the training points, in nats. The names are keys of summary.json.
 #[derive(Clone, Debug, Serialize)]
@@ -131,17 +131,17 @@ fn highest(ladder: &[LadderRow]) -> Option<usize> {
 
 /// The noise of the highest evidence. There nβ·E L passes `half_count`, which is n·k/2, and is all but linear in nβ.
 fn best_noise(reference: &Reference, ladder: &[LadderRow], n: f64, half_count: f64) -> Option<Estimate> {
-    let place = highest(ladder)?;
-    let own = &ladder[place];
+    let index = highest(ladder)?;
+    let best = &ladder[index];
     let excess = |row: &LadderRow| row.nbeta * row.mean_loss.value - half_count;
-    let neighbour = ladder.get(if excess(own) > 0.0 { place.checked_sub(1)? } else { place + 1 });
+    let neighbour = ladder.get(if excess(best) > 0.0 { index.checked_sub(1)? } else { index + 1 });
     let slope = match neighbour {
-        Some(other) => (excess(other) - excess(own)) / (other.nbeta - own.nbeta),
-        None => own.mean_loss.value - own.lambda.value / own.nbeta,
+        Some(other) => (excess(other) - excess(best)) / (other.nbeta - best.nbeta),
+        None => best.mean_loss.value - best.lambda.value / best.nbeta,
     };
-    let nbeta = own.nbeta - excess(own) / slope;
-    let is_within_reach = neighbour.is_some() || nbeta <= REACH * own.nbeta;
+    let nbeta = best.nbeta - excess(best) / slope;
+    let is_within_reach = neighbour.is_some() || nbeta <= MAX_EXTRAPOLATION * best.nbeta;
     let noise = (n / nbeta).sqrt();
-    let error = 0.5 * noise * own.nbeta * own.mean_loss.error() / (slope * nbeta);
+    let error = 0.5 * noise * best.nbeta * best.mean_loss.error() / (slope * nbeta);
     (slope > 0.0 && is_within_reach).then(|| evidence::estimate(reference, noise, error))
 }

@@ -123,8 +123,8 @@ impl ProblemBuilder {
         require!(self.noise.is_none() || is_regression, "`noise` is for regression, and these labels are classes");
 
         let standardize = self.standardize == Some(true);
-        let scales = standardize.then(|| Scale::of_columns(&self.train.features));
-        let target_scales = (standardize && is_regression).then(|| Scale::of_columns(&self.train.targets));
+        let scales = standardize.then(|| Scale::fit_columns(&self.train.features));
+        let target_scales = (standardize && is_regression).then(|| Scale::fit_columns(&self.train.targets));
         let dataset = |rows: &Rows| Dataset {
             names: numbered("feature", rows.features.ncols()),
             features: features(&rows.features, scales.as_deref()),

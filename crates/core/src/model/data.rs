@@ -12,7 +12,7 @@ pub const SCORED: usize = 512;
 pub const JUDGED: usize = 8192;
 
 /// Rounding to `f32` before standardising is harmless while it costs under this share of a column's deviation.
-const HARMLESS: f64 = 1e-4;
+const MAX_ROUNDING_ERROR: f64 = 1e-4;
 
 /// What standardises one column.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ fn mean_and_deviation(values: impl ExactSizeIterator<Item = f64> + Clone) -> (f6
 impl Scale {
     pub const NONE: Self = Self { mean: 0.0, deviation: 1.0, rounded: false };
 
-    pub fn of_columns(values: &Array2<f64>) -> Vec<Self> {
+    pub fn fit_columns(values: &Array2<f64>) -> Vec<Self> {
         values.columns().into_iter().map(Self::fit).collect()
     }
 
@@ -41,7 +41,7 @@ impl Scale {
         let (centre, exact) = mean_and_deviation(column.iter().copied());
         // As in scikit-learn, a column is constant if rounding its mean could alone give its deviation.
         let constant = exact <= column.len() as f64 * f64::EPSILON * centre.abs();
-        let rounded = constant || column.iter().all(|&x| (f64::from(x as f32) - x).abs() < HARMLESS * exact);
+        let rounded = constant || column.iter().all(|&x| (f64::from(x as f32) - x).abs() < MAX_ROUNDING_ERROR * exact);
         let (mean, deviation) =
             mean_and_deviation(column.iter().map(|&x| if rounded { f64::from(x as f32) } else { x }));
         Self { mean, deviation: if constant { 0.0 } else { deviation }, rounded }
@@ -182,7 +182,7 @@ impl Dataset {
     }
 
     pub fn select(&self, rows: &[usize]) -> Self {
-        let (labels, targets) = labels_of(rows, &self.labels, &self.targets);
+        let (labels, targets) = select_labels(rows, &self.labels, &self.targets);
         Self {
             names: self.names.clone(),
             features: self.features.select(Axis(0), rows),
@@ -254,7 +254,7 @@ pub fn far_from_unit_scale(names: &[String], values: &Array2<f32>) -> Option<Far
 }
 
 /// Some rows of whichever there are: labels or targets.
-pub fn labels_of<T: Clone + Default>(rows: &[usize], labels: &[u8], targets: &Array2<T>) -> (Vec<u8>, Array2<T>) {
+pub fn select_labels<T: Clone + Default>(rows: &[usize], labels: &[u8], targets: &Array2<T>) -> (Vec<u8>, Array2<T>) {
     if targets.ncols() == 0 {
         (rows.iter().map(|&row| labels[row]).collect(), Array2::default((0, 0)))
     } else {

@@ -101,23 +101,23 @@ impl Likelihood {
         let class = |point: usize| {
             if self == Self::Bernoulli { usize::from(targets[point] > 0.0) } else { targets[point] as usize - 1 }
         };
-        let (mut tops, mut totals) = (logits[..n].to_vec(), vec![0.0; n]);
+        let (mut max_logits, mut totals) = (logits[..n].to_vec(), vec![0.0; n]);
         for class in logits.chunks(n) {
-            tops.iter_mut().zip(class).for_each(|(top, &logit)| *top = top.max(logit));
+            max_logits.iter_mut().zip(class).for_each(|(max_logit, &logit)| *max_logit = max_logit.max(logit));
         }
         for class in logits.chunks(n) {
-            for ((total, top), logit) in totals.iter_mut().zip(&tops).zip(class) {
-                *total += exp_negative(logit - top);
+            for ((total, max_logit), logit) in totals.iter_mut().zip(&max_logits).zip(class) {
+                *total += exp_negative(logit - max_logit);
             }
         }
         for total in &mut totals {
             *total = ln(*total);
         }
-        (0..n).map(|point| tops[point] - logits[class(point) * n + point] + totals[point]).collect()
+        (0..n).map(|point| max_logits[point] - logits[class(point) * n + point] + totals[point]).collect()
     }
 
     /// Every class's probability or every target's value, each at all the points.
-    pub fn in_full(self, predictions: &[f64]) -> Vec<Vec<f64>> {
+    pub fn expand_outputs(self, predictions: &[f64]) -> Vec<Vec<f64>> {
         match self {
             Self::Bernoulli => vec![predictions.iter().map(|p| 1.0 - p).collect(), predictions.to_vec()],
             _ => predictions.chunks(predictions.len() / self.outputs()).map(Vec::from).collect(),
@@ -125,11 +125,11 @@ impl Likelihood {
     }
 
     /// The square of the spread, from the outputs' summed variances: ½·Σ over the classes, or the mean over the targets.
-    pub fn squared_spread(self, of_outputs: f64) -> f64 {
+    pub fn squared_spread(self, summed_variance: f64) -> f64 {
         match self {
-            Self::Bernoulli => of_outputs,
-            Self::Categorical(_) => of_outputs / 2.0,
-            Self::Gaussian { outputs } => of_outputs / outputs as f64,
+            Self::Bernoulli => summed_variance,
+            Self::Categorical(_) => summed_variance / 2.0,
+            Self::Gaussian { outputs } => summed_variance / outputs as f64,
         }
     }
 
@@ -138,14 +138,14 @@ impl Likelihood {
         match self {
             Self::Bernoulli => usize::from(logits[point] > 0.0),
             _ => {
-                let of_point = logits.iter().skip(point).step_by(logits.len() / self.outputs());
-                crate::stats::argmin(of_point.map(|&logit| -f64::from(logit))).unwrap_or(0)
+                let point_logits = logits.iter().skip(point).step_by(logits.len() / self.outputs());
+                crate::stats::argmin(point_logits.map(|&logit| -f64::from(logit))).unwrap_or(0)
             }
         }
     }
 
     /// Predictions with all of each point's probability on its likeliest class.
-    pub fn hardened(self, predictions: &[f32]) -> Vec<f32> {
+    pub fn hard_predictions(self, predictions: &[f32]) -> Vec<f32> {
         match self {
             Self::Bernoulli => predictions.iter().map(|&p| f32::from(p > 0.5)).collect(),
             _ => {
@@ -174,13 +174,16 @@ impl Likelihood {
 #[inline(always)]
 fn softmax(logits: &mut [f32], classes: usize) {
     let points = logits.len() / classes;
-    let (mut top, mut total) = (vec![f32::NEG_INFINITY; points], vec![0.0; points]);
+    let (mut max_logit, mut total) = (vec![f32::NEG_INFINITY; points], vec![0.0; points]);
     for class in logits.chunks(points) {
-        top.iter_mut().zip(class).for_each(|(top, &logit)| *top = if logit > *top { logit } else { *top });
+        max_logit
+            .iter_mut()
+            .zip(class)
+            .for_each(|(max_logit, &logit)| *max_logit = if logit > *max_logit { logit } else { *max_logit });
     }
     for class in logits.chunks_mut(points) {
-        for ((logit, top), total) in class.iter_mut().zip(&top).zip(&mut total) {
-            *logit = if (*logit - top).is_nan() { f32::NAN } else { exp_negative(*logit - top) };
+        for ((logit, max_logit), total) in class.iter_mut().zip(&max_logit).zip(&mut total) {
+            *logit = if (*logit - max_logit).is_nan() { f32::NAN } else { exp_negative(*logit - max_logit) };
             *total += *logit;
         }
     }

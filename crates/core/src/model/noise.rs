@@ -84,12 +84,12 @@ impl Temperature {
     pub fn log_likelihood(self, loss: f64) -> f64 {
         match self {
             Self::Fixed(nbeta) => -nbeta * loss,
-            Self::Learned(prior) => prior.given(loss).log_integral(),
+            Self::Learned(prior) => prior.given_loss(loss).log_integral(),
         }
     }
 
     /// The nβ that goes with one draw of the posterior. A learned one is drawn given the weights, which also seed it.
-    pub fn of_draw(self, weights: &[f32], loss: f64) -> f64 {
+    pub fn nbeta_for_draw(self, weights: &[f32], loss: f64) -> f64 {
         match self {
             Self::Fixed(nbeta) => nbeta,
             Self::Learned(prior) => prior.draw(loss, Key::new("noise").with(hash(weights))),
@@ -146,24 +146,24 @@ impl NoisePrior {
         let [least, most] = self.nbetas().map(libm::log);
         let end = libm::log(coldest).min(most);
         // No peak is narrower than 1/√shape.
-        self.over([least, end], (8.0 * self.shape.sqrt() * (end - least)).ceil() as usize, log_z)
+        self.density_over([least, end], (8.0 * self.shape.sqrt() * (end - least)).ceil() as usize, log_z)
     }
 
     /// The same for one network with this loss: a truncated Gamma distribution of nβ.
-    pub fn given(self, loss: f64) -> LogDensity {
+    pub fn given_loss(self, loss: f64) -> LogDensity {
         let ([least, most], best) = (self.nbetas().map(libm::log), self.best_nbeta(loss));
         let steep = NEGLIGIBLE / (self.shape - best * loss).abs();
         let above = (2.0 * NEGLIGIBLE / self.shape).sqrt();
         let [below, above] = [above + NEGLIGIBLE / self.shape, above].map(|reach| reach.min(steep));
         let centre = libm::log(best);
-        self.over([(centre - below).max(least), (centre + above).min(most)], 64, |nbeta| -nbeta * loss)
+        self.density_over([(centre - below).max(least), (centre + above).min(most)], 64, |nbeta| -nbeta * loss)
     }
 
     pub fn draw(self, loss: f64, key: Key) -> f64 {
-        libm::exp(self.given(loss).quantile(key.stream().uniform()))
+        libm::exp(self.given_loss(loss).quantile(key.stream().uniform()))
     }
 
-    fn over(self, log_nbetas: [f64; 2], cells: usize, log_z: impl Fn(f64) -> f64) -> LogDensity {
+    fn density_over(self, log_nbetas: [f64; 2], cells: usize, log_z: impl Fn(f64) -> f64) -> LogDensity {
         let log_prior = -libm::log(2.0 * libm::log(RANGE[1] / RANGE[0]));
         let log_density = |nbeta: f64| log_prior + self.log_evidence(nbeta, log_z(nbeta));
         LogDensity::new(log_nbetas, cells, |log_nbeta| log_density(libm::exp(log_nbeta)))

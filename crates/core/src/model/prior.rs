@@ -101,7 +101,7 @@ impl Prior {
     /// The parameters in the units in which a unit's balance is fixed: their own if they have one σ, and else their σ's.
     pub fn for_balance(&self, weights: &[f32]) -> Vec<f32> {
         let unit = if self.common_variance().is_some() { 1.0 } else { self.scale as f32 };
-        self.evened(weights).iter().map(|w| w / unit).collect()
+        self.rescaled_by_widths(weights).iter().map(|w| w / unit).collect()
     }
 
     /// 1/scale².
@@ -110,13 +110,13 @@ impl Prior {
     }
 
     /// The parameters over their widths.
-    pub fn evened(&self, weights: &[f32]) -> Vec<f32> {
+    pub fn rescaled_by_widths(&self, weights: &[f32]) -> Vec<f32> {
         weights.iter().zip(&self.widths).map(|(w, width)| w / width).collect()
     }
 
     /// log ρ(w), less its constant.
     pub fn log_density(&self, weights: &[f32]) -> f64 {
-        -0.5 * self.precision() * squared_norm(&self.evened(weights))
+        -0.5 * self.precision() * squared_norm(&self.rescaled_by_widths(weights))
     }
 
     pub fn draw(&self, key: Key) -> Vec<f32> {

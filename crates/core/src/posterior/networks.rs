@@ -166,8 +166,10 @@ impl Posterior {
 
     /// One half of the posterior's replicates compared with the other: what exact draws score. It needs two replicates.
     pub fn floor(&self) -> Option<&Comparison> {
-        let compare =
-            || Comparison::floor(self.problem(), self.reference().posterior()).map(|floor| self.vetted(floor));
+        let compare = || {
+            Comparison::floor(self.problem(), self.reference().posterior())
+                .map(|floor| self.withdrawn_unless_trusted(floor))
+        };
         once(&self.model.floor, compare).as_ref()
     }
 }
@@ -181,7 +183,7 @@ impl Posterior {
     /// The posterior's own `draws`, as a side of a comparison.
     pub fn side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
         let problem = self.problem();
-        let predicted = once(&self.model.predicted, || Side::exact(problem, draws).predicted).clone();
+        let predicted = once(&self.model.predicted, || Side::from_reference(problem, draws).predicted).clone();
         Side { problem, draws, form: Form::Weights, method: None, noises: draws.noises(problem), predicted }
     }
 
@@ -201,10 +203,10 @@ impl Posterior {
         }
     }
 
-    pub fn compare_side(&self, own: &Side) -> Comparison {
-        let mut comparison = self.compare_without_match(own);
+    pub fn compare_side(&self, sample: &Side) -> Comparison {
+        let mut comparison = self.compare_without_match(sample);
         if comparison.mean_loss.is_finite() {
-            let found = matching::find(&self.rungs_from_prior(), &own.draws.losses, comparison.effective_draws);
+            let found = matching::find(&self.rungs_from_prior(), &sample.draws.losses, comparison.effective_draws);
             comparison.matched_nbeta = found.map_or(Estimate::without_interval(f64::INFINITY), |found| found.nbeta);
             comparison.matched_rung = found.map(|found| found.rung);
         }
@@ -231,11 +233,11 @@ impl Posterior {
         [self.prior_rung()].into_iter().chain(self.reference().rungs).collect()
     }
 
-    fn compare_without_match(&self, own: &Side) -> Comparison {
-        self.vetted(Comparison::between(own, &self.side(&self.reference().posterior().draws)))
+    fn compare_without_match(&self, sample: &Side) -> Comparison {
+        self.withdrawn_unless_trusted(Comparison::between(sample, &self.side(&self.reference().posterior().draws)))
     }
 
-    fn vetted(&self, mut comparison: Comparison) -> Comparison {
+    fn withdrawn_unless_trusted(&self, mut comparison: Comparison) -> Comparison {
         if !self.is_trusted() {
             comparison.withdraw();
         }

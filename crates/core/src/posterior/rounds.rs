@@ -121,7 +121,7 @@ impl<M: Model> Posterior<M> {
             };
             grown(Shortfall::FailedCheck, to_be_trusted, wanted, has_too_few_modes)
         } else if goal == Goal::Draws
-            && draws.worth < EFFECTIVE_SHARE.min(EFFECTIVE_DRAWS / draws.len() as f64)
+            && draws.ess_fraction < EFFECTIVE_SHARE.min(EFFECTIVE_DRAWS / draws.len() as f64)
             // Each particle is worth a draw, even if it never moves.
             && ((round.particles * reference.replicates.len()) as f64) < EFFECTIVE_DRAWS
         {

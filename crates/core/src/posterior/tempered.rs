@@ -11,7 +11,7 @@ use crate::smc::{Particles, Round, Smc};
 use crate::stats::argmin;
 
 /// Draws that fail their checks are made once more, with this many times the effort.
-const SECOND_TRY: f64 = 4.0;
+const RETRY_EFFORT_FACTOR: f64 = 4.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tempered {
@@ -50,11 +50,11 @@ impl<M: Model> Posterior<M> {
     /// From a rung nearby. One that has as many draws as the posterior, or is the prior, is only resampled.
     pub(super) fn tempered_from(&self, rung: &Rung, nbeta: f64) -> Tempered {
         let (reference, round) = (self.sampled.reference(), &self.sampled.round);
-        let [many, few] = round.draws();
+        let [posterior_draws, rung_draws] = round.draws();
         let is_posterior = Some(nbeta) == self.density().temperature.fixed();
-        if many == few || is_posterior || rung.nbeta == 0.0 {
+        if posterior_draws == rung_draws || is_posterior || rung.nbeta == 0.0 {
             let checks =
-                if rung.nbeta > 0.0 { Checks::of_rung(self.density(), &reference, rung) } else { Checks::default() };
+                if rung.nbeta > 0.0 { Checks::for_rung(self.density(), &reference, rung) } else { Checks::default() };
             let chain_length = if is_posterior { rung.chain_length } else { 1 };
             return Tempered { nbeta, replicates: by_replicate(&rung.reweighted(nbeta)), chain_length, checks };
         }
@@ -62,11 +62,15 @@ impl<M: Model> Posterior<M> {
             let smc = Smc::new(self.density(), round);
             let carry = |(index, kept)| smc.carry(index, &kept, [rung.nbeta, nbeta], true, &()).0;
             let replicates = parallel::map((0..).zip(by_replicate(rung)), carry);
-            let checks = Checks::of_rung(self.density(), &reference, &Rung::from_replicates(nbeta, &replicates, many));
-            Tempered { nbeta, replicates, chain_length: many, checks }
+            let checks = Checks::for_rung(
+                self.density(),
+                &reference,
+                &Rung::from_replicates(nbeta, &replicates, posterior_draws),
+            );
+            Tempered { nbeta, replicates, chain_length: posterior_draws, checks }
         };
         Some(attempt(round.clone()))
             .filter(|first| first.checks.is_sound())
-            .unwrap_or_else(|| attempt(Round { effort: SECOND_TRY * round.effort, ..round.clone() }))
+            .unwrap_or_else(|| attempt(Round { effort: RETRY_EFFORT_FACTOR * round.effort, ..round.clone() }))
     }
 }

@@ -27,7 +27,7 @@ pub struct Draws<'a> {
     pub losses: Vec<f64>,
     pub dependence: Dependence,
     /// The share of their number that a replicate's draws are worth, as independent ones.
-    pub worth: f64,
+    pub ess_fraction: f64,
     /// The chains or replicates. Independent draws are a group each.
     groups: Vec<Range<usize>>,
 }
@@ -38,7 +38,8 @@ pub type Predict<'a> = &'a (dyn Fn(&[f32]) -> Vec<f32> + Sync);
 impl<'a> Draws<'a> {
     /// From each group's networks, end to end, and their losses.
     pub fn from_groups<'l>(dependence: Dependence, groups: impl IntoIterator<Item = (&'a [f32], &'l [f64])>) -> Self {
-        let mut all = Self { networks: Vec::new(), losses: Vec::new(), dependence, worth: 1.0, groups: Vec::new() };
+        let mut all =
+            Self { networks: Vec::new(), losses: Vec::new(), dependence, ess_fraction: 1.0, groups: Vec::new() };
         for (networks, losses) in groups {
             all.groups.push(all.len()..all.len() + losses.len());
             all.networks.extend(networks.chunks(networks.len() / losses.len()));
@@ -49,9 +50,9 @@ impl<'a> Draws<'a> {
 
     /// A method's draws, given their losses.
     pub fn of_method(method: &'a Method, losses: &[f64]) -> Self {
-        let singly = Self::from_groups(Dependence::Independent, method.members().zip(losses.chunks(1)));
+        let independent = Self::from_groups(Dependence::Independent, method.members().zip(losses.chunks(1)));
         let chains = method.chains.iter().enumerate().flat_map(|(chain, &length)| std::iter::repeat_n(chain, length));
-        if method.chains.is_empty() { singly } else { singly.in_chains(chains) }
+        if method.chains.is_empty() { independent } else { independent.in_chains(chains) }
     }
 
     /// The same draws as chains, given the number of each one's, which never falls.
@@ -64,13 +65,13 @@ impl<'a> Draws<'a> {
 
     /// Some of the draws, given group by group.
     fn select(&self, groups: impl Iterator<Item = Vec<usize>>) -> Self {
-        let mut some = Self { worth: self.worth, ..Self::from_groups(self.dependence, []) };
+        let mut selected = Self { ess_fraction: self.ess_fraction, ..Self::from_groups(self.dependence, []) };
         for group in groups.filter(|group| !group.is_empty()) {
-            some.groups.push(some.len()..some.len() + group.len());
-            some.networks.extend(group.iter().map(|&draw| self.networks[draw]));
-            some.losses.extend(group.iter().map(|&draw| self.losses[draw]));
+            selected.groups.push(selected.len()..selected.len() + group.len());
+            selected.networks.extend(group.iter().map(|&draw| self.networks[draw]));
+            selected.losses.extend(group.iter().map(|&draw| self.losses[draw]));
         }
-        some
+        selected
     }
 
     /// The places of at most `most` draws. They are random, except in the sampler's own draws, where nothing takes turns.
@@ -103,7 +104,7 @@ impl<'a> Draws<'a> {
     }
 
     /// The sets of exact copies.
-    pub fn families(&self) -> Vec<Vec<usize>> {
+    pub fn duplicate_sets(&self) -> Vec<Vec<usize>> {
         let (mut all, hashes): (Vec<usize>, Vec<u64>) =
             self.networks.iter().map(|weights| hash(weights)).enumerate().unzip();
         all.sort_by_key(|&draw| hashes[draw]);
@@ -120,12 +121,16 @@ impl<'a> Draws<'a> {
 
     /// How many independent draws a posterior's are worth.
     pub fn effective(&self) -> usize {
-        (self.worth * self.len() as f64).ceil() as usize
+        (self.ess_fraction * self.len() as f64).ceil() as usize
     }
 
     /// The nβ that goes with each, as a draw of the posterior.
     pub fn nbetas(&self, temperature: Temperature) -> Vec<f64> {
-        self.networks.iter().zip(&self.losses).map(|(weights, &loss)| temperature.of_draw(weights, loss)).collect()
+        self.networks
+            .iter()
+            .zip(&self.losses)
+            .map(|(weights, &loss)| temperature.nbeta_for_draw(weights, loss))
+            .collect()
     }
 
     /// The noise that goes with each, as a draw of the posterior, or one for all if it is known. Classes have none.
@@ -162,7 +167,7 @@ impl<'a> Draws<'a> {
     pub fn units(&self) -> Vec<Vec<usize>> {
         let all: Vec<usize> = (0..self.len()).collect();
         match self.dependence {
-            Dependence::Independent => self.families(),
+            Dependence::Independent => self.duplicate_sets(),
             Dependence::Chains if self.groups() == 1 => self.in_blocks(4).by_group(&all),
             _ => self.by_group(&all),
         }

@@ -8,11 +8,11 @@ use crate::parallel;
 /// The number of a draw's coordinates that are looked at.
 const COORDINATES: usize = 64;
 /// The cost is quadratic, so only this many draws are searched.
-const MOST_DRAWS: usize = 8192;
+const MAX_DRAWS: usize = 8192;
 /// Among N independent draws a correlation has an error of at most 1/√N. At one lag, it counts from this many errors.
-const ERRORS: f64 = 4.5;
+const CRITICAL_Z: f64 = 4.5;
 /// One correlation is about as strong as another from this share of it.
-const NEARLY: f64 = 0.9;
+const SIMILAR_FRACTION: f64 = 0.9;
 
 /// Spearman's autocorrelation at each lag from 0, averaged over the coordinates that vary. Ranks keep a few wild draws from
 /// passing for dependence. Each sum is divided by the number of draws, so that no lag has a larger error than the first.
@@ -30,19 +30,22 @@ fn autocorrelations(draws: &[Vec<f32>]) -> Vec<f64> {
 /// correlation dies away and does not come back.
 pub fn dependent_lag(draws: &[Vec<f32>]) -> Option<usize> {
     // A sample that is listed several times over is tested once. Its copies are allowed for elsewhere.
-    let listing = (1..draws.len()).find(|&lag| draws[lag..] == draws[..draws.len() - lag]).unwrap_or(draws.len());
-    let correlations = autocorrelations(&draws[..listing.min(MOST_DRAWS)]);
+    let period = (1..draws.len()).find(|&lag| draws[lag..] == draws[..draws.len() - lag]).unwrap_or(draws.len());
+    let correlations = autocorrelations(&draws[..period.min(MAX_DRAWS)]);
     let count = correlations.len() as f64;
-    let is_sure_at_first = *correlations.get(1)? > ERRORS / count.sqrt();
-    let is_chain = is_sure_at_first && correlations[2..].iter().all(|&later| NEARLY * later < correlations[1]);
-    let own_lags = if is_chain { correlations.iter().take_while(|&&correlation| correlation > 0.0).count() } else { 1 };
+    let is_significant_at_lag_one = *correlations.get(1)? > CRITICAL_Z / count.sqrt();
+    let is_chain =
+        is_significant_at_lag_one && correlations[2..].iter().all(|&later| SIMILAR_FRACTION * later < correlations[1]);
+    let chain_lags =
+        if is_chain { correlations.iter().take_while(|&&correlation| correlation > 0.0).count() } else { 1 };
     // Bartlett's formula gives the error past those lags, and the threshold allows for how many lags there are.
-    let variance = (1.0 + 2.0 * correlations[1..own_lags].iter().map(|r| r * r).sum::<f64>()) / count;
-    let threshold = ((ERRORS * ERRORS + 2.0 * libm::log(count)) * variance).sqrt();
-    let strongest = argmin(correlations[own_lags..].iter().map(|correlation| -correlation)).map(|lag| own_lags + lag);
+    let variance = (1.0 + 2.0 * correlations[1..chain_lags].iter().map(|r| r * r).sum::<f64>()) / count;
+    let threshold = ((CRITICAL_Z * CRITICAL_Z + 2.0 * libm::log(count)) * variance).sqrt();
+    let strongest =
+        argmin(correlations[chain_lags..].iter().map(|correlation| -correlation)).map(|lag| chain_lags + lag);
     let Some(peak) = strongest.filter(|&lag| correlations[lag] > threshold) else {
-        return is_sure_at_first.then_some(1);
+        return is_significant_at_lag_one.then_some(1);
     };
     // Every multiple of a period is about as strong as the period itself.
-    (own_lags..=peak).find(|&lag| peak % lag == 0 && correlations[lag] >= NEARLY * correlations[peak])
+    (chain_lags..=peak).find(|&lag| peak % lag == 0 && correlations[lag] >= SIMILAR_FRACTION * correlations[peak])
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{mean, mean_of, median, normal_quantile, ranks, variance};
 
 /// Longer chains are thinned to this, because the autocorrelation's cost is quadratic at worst.
-const MOST_DRAWS: usize = 10_000;
+const MAX_DRAWS: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Convergence {
@@ -23,7 +23,7 @@ impl Convergence {
         if !usable || chains.iter().flatten().all(|&draw| draw == chains[0][0]) {
             return Self { rhat: f64::NAN, ess_bulk: f64::NAN, converged: false };
         }
-        let stride = chains[0].len().div_ceil(MOST_DRAWS);
+        let stride = chains[0].len().div_ceil(MAX_DRAWS);
         let half = chains[0].len().div_ceil(stride) / 2;
         let mut halves = Vec::new();
         for chain in chains {

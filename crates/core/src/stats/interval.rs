@@ -36,15 +36,18 @@ impl Interval {
     /// Wilson's interval for a share of `count` independent draws, reaching `z` standard errors each way.
     /// It has width even where the share is 0 or 1.
     pub fn of_share(share: f64, count: f64, z: f64) -> Self {
-        let pull = z * z / count;
-        let margin = (pull * (share * (1.0 - share) + pull / 4.0)).sqrt();
-        Self((share + pull / 2.0 - margin) / (1.0 + pull), (share + pull / 2.0 + margin) / (1.0 + pull))
-            .hull(Self(share, share))
-            .clamp(0.0, 1.0)
+        let shrinkage = z * z / count;
+        let margin = (shrinkage * (share * (1.0 - share) + shrinkage / 4.0)).sqrt();
+        Self(
+            (share + shrinkage / 2.0 - margin) / (1.0 + shrinkage),
+            (share + shrinkage / 2.0 + margin) / (1.0 + shrinkage),
+        )
+        .hull(Self(share, share))
+        .clamp(0.0, 1.0)
     }
 
     /// Clopper and Pearson's exact interval for a share of `count` draws, with each end wrong a `tail` of the time.
-    pub fn exact(share: f64, count: f64, tail: f64) -> Self {
+    pub fn clopper_pearson(share: f64, count: f64, tail: f64) -> Self {
         let low = |share: f64| {
             let (hits, misses) = (share * count, (1.0 - share) * count);
             if hits > 0.0 { beta_quantile(hits, misses + 1.0, tail) } else { 0.0 }
@@ -82,19 +85,19 @@ fn beta_quantile(a: f64, b: f64, probability: f64) -> f64 {
 pub const Z: f64 = 1.959_963_984_540_054;
 
 /// About the point of Student's t that has the tail of the normal's `z`, by Fisher's expansion.
-pub fn student_like(z: f64, nu: f64) -> f64 {
+pub fn approximate_t_quantile(z: f64, nu: f64) -> f64 {
     z + (z.powi(3) + z) / (4.0 * nu) + (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / (96.0 * nu * nu)
 }
 
 /// The 97.5% point of Student's t.
-pub fn student_t(freedom: usize) -> f64 {
-    if freedom == 0 {
+pub fn student_t(degrees_of_freedom: usize) -> f64 {
+    if degrees_of_freedom == 0 {
         return f64::NAN;
     }
-    let nu = freedom as f64;
+    let nu = degrees_of_freedom as f64;
     // From here on the expansion is good to eight digits, and the inverse of the beta function is not.
-    if freedom > 1000 {
-        return student_like(Z, nu);
+    if degrees_of_freedom > 1000 {
+        return approximate_t_quantile(Z, nu);
     }
     // ν/(ν + t²) has the Beta(ν/2, ½) distribution.
     (nu / beta_quantile(nu / 2.0, 0.5, 0.05) - nu).sqrt()
@@ -107,10 +110,10 @@ mod tests {
 
     #[test]
     fn students_t_matches_the_tables() {
-        for (freedom, point) in
+        for (degrees_of_freedom, point) in
             [(1, 12.7062), (2, 4.3027), (3, 3.1824), (15, 2.1314), (200, 1.9719), (500, 1.9647), (1_000_000, Z)]
         {
-            assert_near(student_t(freedom), point, 1e-4);
+            assert_near(student_t(degrees_of_freedom), point, 1e-4);
         }
     }
 
@@ -122,7 +125,7 @@ mod tests {
             (500.0, 1000.0, 0.4685, 0.5315),
             (50.0, 50.0, 0.9289, 1.0),
         ] {
-            let found = Interval::exact(hits / count, count, 0.025);
+            let found = Interval::clopper_pearson(hits / count, count, 0.025);
             assert_near(found.0, low, 1e-4);
             assert_near(found.1, high, 1e-4);
         }
@@ -133,7 +136,7 @@ mod tests {
         for count in [0.5, 1.0, 3.7, 100.0, 2048.5, 500_000.0] {
             for share in [1e-3, 0.02, 0.5, 0.97, 1.0] {
                 let (hits, misses) = (share * count, (1.0 - share) * count + 1.0);
-                let low = Interval::exact(share, count, 0.0125).0;
+                let low = Interval::clopper_pearson(share, count, 0.0125).0;
                 let below = |p: f64| p.inc_beta(hits, misses, hits.ln_beta(misses));
                 assert!(
                     below((low - 1e-9).max(0.0)) <= 0.0125 && 0.0125 <= below(low + 1e-9),

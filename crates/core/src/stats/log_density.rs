@@ -17,11 +17,11 @@ impl LogDensity {
     }
 
     fn log_masses(&self) -> Vec<f64> {
-        let of_cell = |ends: &[f64]| {
+        let cell_log_mass = |ends: &[f64]| {
             let fall = (ends[0] - ends[1]).abs().max(1e-9);
             ends[0].max(ends[1]) + libm::log(self.spacing * -libm::expm1(-fall) / fall)
         };
-        self.logs.windows(2).map(of_cell).collect()
+        self.logs.windows(2).map(cell_log_mass).collect()
     }
 
     pub fn log_integral(&self) -> f64 {
@@ -36,7 +36,8 @@ impl LogDensity {
             let mass = libm::exp(log_mass - total);
             if left < mass {
                 return self.start
-                    + self.spacing * (cell as f64 + within(self.logs[cell + 1] - self.logs[cell], left / mass));
+                    + self.spacing
+                        * (cell as f64 + exponential_quantile(self.logs[cell + 1] - self.logs[cell], left / mass));
             }
             left -= mass;
         }
@@ -45,9 +46,9 @@ impl LogDensity {
 }
 
 /// The quantile of the density ∝ exp(rise·x) on (0, 1).
-fn within(rise: f64, share: f64) -> f64 {
+fn exponential_quantile(rise: f64, share: f64) -> f64 {
     if rise > 0.0 {
-        return 1.0 - within(-rise, 1.0 - share);
+        return 1.0 - exponential_quantile(-rise, 1.0 - share);
     }
     let rise = rise.min(-1e-9);
     (libm::log1p(share * libm::expm1(rise)) / rise).min(1.0)

@@ -46,8 +46,8 @@ pub fn mean_of<T>(items: impl IntoIterator<Item = T>, value: impl FnMut(T) -> f6
 /// The unbiased sample variance.
 pub fn variance(values: &[f64]) -> f64 {
     let centre = mean(values);
-    let freedom = values.len().saturating_sub(1) as f64;
-    values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / freedom
+    let degrees_of_freedom = values.len().saturating_sub(1) as f64;
+    values.iter().map(|value| (value - centre).powi(2)).sum::<f64>() / degrees_of_freedom
 }
 
 /// The standard error of the mean of independent values.
@@ -126,11 +126,11 @@ pub fn effective_size(log_weights: &[f64]) -> f64 {
 /// Systematic resampling: one uniform draw places evenly spaced pointers along the weights. Returns where they fall.
 pub fn resample(log_weights: Vec<f64>, stream: &mut Stream) -> Vec<usize> {
     let (count, offset, weights) = (log_weights.len(), stream.uniform(), exps(&log_normalize(log_weights)));
-    let (mut source, mut passed) = (0, weights[0]);
+    let (mut source, mut cumulative) = (0, weights[0]);
     let pick = |slot: usize| {
-        while passed < (slot as f64 + offset) / count as f64 && source + 1 < count {
+        while cumulative < (slot as f64 + offset) / count as f64 && source + 1 < count {
             source += 1;
-            passed += weights[source];
+            cumulative += weights[source];
         }
         source
     };
@@ -178,7 +178,7 @@ pub fn normal_cdf(z: f64) -> f64 {
 }
 
 /// The total variation between two normal distributions, each a mean and a standard deviation.
-pub fn between_normals((mean, deviation): (f64, f64), other: (f64, f64)) -> f64 {
+pub fn total_variation_of_normals((mean, deviation): (f64, f64), other: (f64, f64)) -> f64 {
     // In the first one's units the densities cross where a·z² + b·z + c = 0.
     let (shift, ratio) = ((other.0 - mean) / deviation, other.1 / deviation);
     let (a, b, c) = (ratio * ratio - 1.0, 2.0 * shift, -shift * shift - 2.0 * ratio * ratio * libm::log(ratio));
@@ -192,23 +192,23 @@ pub fn normal_quantile(p: f64) -> f64 {
 }
 
 /// Where a rising function passes `target` between `low` and `high`, by bisection.
-pub fn solve(rising: impl Fn(f64) -> f64, target: f64, low: f64, high: f64) -> f64 {
-    solve_until(rising, target, [low, high], |_, _| false)
+pub fn solve(increasing: impl Fn(f64) -> f64, target: f64, low: f64, high: f64) -> f64 {
+    solve_until(increasing, target, [low, high], |_, _| false)
 }
 
 /// The same, but it ends as soon as the two ends are `alike`.
 pub fn solve_until(
-    rising: impl Fn(f64) -> f64,
+    increasing: impl Fn(f64) -> f64,
     target: f64,
     [mut low, mut high]: [f64; 2],
-    alike: impl Fn(f64, f64) -> bool,
+    is_close: impl Fn(f64, f64) -> bool,
 ) -> f64 {
     for _ in 0..52 {
-        if alike(low, high) {
+        if is_close(low, high) {
             break;
         }
         let middle = 0.5 * (low + high);
-        if rising(middle) < target {
+        if increasing(middle) < target {
             low = middle;
         } else {
             high = middle;

@@ -8,8 +8,8 @@ use super::log_sum_exp;
 
 /// Newton's method ends when each state's expected number of draws is within this share of its real one.
 const TOLERANCE: f64 = 1e-8;
-const MOST_STEPS: usize = 50;
-const MOST_HALVINGS: usize = 30;
+const MAX_STEPS: usize = 50;
+const MAX_HALVINGS: usize = 30;
 /// Keeps the Hessian invertible. Adding a constant to every log Z changes nothing, and two states may not overlap.
 const RIDGE: f64 = 1e-6;
 
@@ -27,7 +27,7 @@ pub struct State {
 /// overlap the next.
 pub fn log_mixture(states: &[State]) -> Vec<f64> {
     let mut mixture = Mixture::new(states, log_zs_by_neighbours(states));
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         match mixture.improved(states) {
             Some(better) => mixture = better,
             None => break,
@@ -91,7 +91,7 @@ impl Mixture {
             Array2::from_diag(&(expected + RIDGE)) - self.responsibilities.t().dot(&self.responsibilities);
         let step = hessian.solvec(&excess.insert_axis(Axis(1))).ok()?.remove_axis(Axis(1));
         let shortened = |halvings: usize| Self::new(states, &self.log_zs + &step * libm::exp2(-(halvings as f64)));
-        (0..MOST_HALVINGS).map(shortened).find(|next| next.objective < self.objective)
+        (0..MAX_HALVINGS).map(shortened).find(|next| next.objective < self.objective)
     }
 }
 

@@ -10,14 +10,14 @@ pub struct Rank {
 }
 
 /// Each contender's rank, where lower values are better. One that has no interval takes no part.
-pub fn rank(contenders: &[Estimate]) -> Vec<Option<Rank>> {
-    let rivals: Vec<&Estimate> = contenders.iter().filter(|estimate| !estimate.low().is_nan()).collect();
+pub fn rank(estimates: &[Estimate]) -> Vec<Option<Rank>> {
+    let ranked: Vec<&Estimate> = estimates.iter().filter(|estimate| !estimate.low().is_nan()).collect();
     let rank_of = |own: &Estimate| {
-        let ahead = rivals.iter().filter(|rival| rival.high() < own.low()).count();
-        let behind = rivals.iter().filter(|rival| rival.low() > own.high()).count();
-        (!own.low().is_nan()).then(|| Rank { best: 1 + ahead, worst: rivals.len() - behind })
+        let ahead = ranked.iter().filter(|other| other.high() < own.low()).count();
+        let behind = ranked.iter().filter(|other| other.low() > own.high()).count();
+        (!own.low().is_nan()).then(|| Rank { best: 1 + ahead, worst: ranked.len() - behind })
     };
-    contenders.iter().map(rank_of).collect()
+    estimates.iter().map(rank_of).collect()
 }
 
 #[cfg(test)]
@@ -27,8 +27,8 @@ mod tests {
     #[test]
     fn estimates_share_ranks_where_their_intervals_overlap() {
         let within_one = |value| Estimate::with_error(value, 1.0, 1.0);
-        let contenders = [within_one(9.0), within_one(0.0), Estimate::without_interval(-5.0), within_one(1.9)];
-        let ranks: Vec<_> = rank(&contenders).iter().map(|rank| rank.map(|rank| (rank.best, rank.worst))).collect();
+        let estimates = [within_one(9.0), within_one(0.0), Estimate::without_interval(-5.0), within_one(1.9)];
+        let ranks: Vec<_> = rank(&estimates).iter().map(|rank| rank.map(|rank| (rank.best, rank.worst))).collect();
         assert_eq!(ranks, [Some((3, 3)), Some((1, 2)), None, Some((1, 2))]);
     }
 }

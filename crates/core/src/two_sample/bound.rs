@@ -18,18 +18,19 @@ pub struct Fold {
     points: ndarray::Array2<f64>,
     moments: Moments,
     /// How many independent points they are worth, given that some are copies.
-    worth: f64,
+    effective_size: f64,
 }
 
 impl Fold {
     /// From at least one point, of a sample that is worth this `share` of its size.
-    pub fn new(points: Vec<&[f32]>, share: f64) -> Self {
+    pub fn new(points: Vec<&[f32]>, ess_fraction: f64) -> Self {
         let mut copies = BTreeMap::new();
         points.iter().for_each(|point| *copies.entry(hash(point)).or_insert(0.0) += 1.0);
-        let worth = (points.len() as f64).powi(2) / copies.values().map(|count: &f64| count * count).sum::<f64>();
-        let worth = worth.min(share * points.len() as f64);
+        let effective_size =
+            (points.len() as f64).powi(2) / copies.values().map(|count: &f64| count * count).sum::<f64>();
+        let effective_size = effective_size.min(ess_fraction * points.len() as f64);
         let points = matrix(&points);
-        Self { moments: Moments::from_points(&points), points, worth }
+        Self { moments: Moments::from_points(&points), points, effective_size }
     }
 }
 
@@ -38,7 +39,8 @@ pub struct Bound {
     /// The shares of the first sample and of the second that the classifier took for the first.
     rates: [f64; 2],
     /// How many independent points each sample is worth.
-    worth: [f64; 2],
+    #[serde(rename = "worth")]
+    effective_size: [f64; 2],
     /// The standard error that the scatter between folds shows.
     scatter: f64,
     /// It follows from the rest, but takes long to find.
@@ -47,7 +49,7 @@ pub struct Bound {
 
 impl Bound {
     pub const UNKNOWN: Self =
-        Self { rates: [f64::NAN; 2], worth: [f64::NAN; 2], scatter: f64::NAN, interval: Interval::UNDEFINED };
+        Self { rates: [f64::NAN; 2], effective_size: [f64::NAN; 2], scatter: f64::NAN, interval: Interval::UNDEFINED };
 
     /// Holds out each pair of folds in turn. `kept` is as for [`Discriminant::fit`].
     pub fn cross_fitted(samples: [&[Fold]; 2], kept: usize) -> Self {
@@ -65,16 +67,20 @@ impl Bound {
                 .map(|sample| fitted.as_ref().map_or(f64::NAN, |fitted| fitted.share_of_first(&sample[fold].points)))
                 .into()
         };
-        let (hits, false_alarms): (Vec<f64>, Vec<f64>) = (0..folds).map(held_out).unzip();
-        let gaps: Vec<f64> = hits.iter().zip(&false_alarms).map(|(hit, false_alarm)| hit - false_alarm).collect();
+        let (true_positives, false_positives): (Vec<f64>, Vec<f64>) = (0..folds).map(held_out).unzip();
+        let gaps: Vec<f64> = true_positives
+            .iter()
+            .zip(&false_positives)
+            .map(|(true_positive, false_positive)| true_positive - false_positive)
+            .collect();
         // The folds count alike, so the smallest weighs most in the error.
-        let worth =
-            samples.map(|sample| (folds * folds) as f64 / sample.iter().map(|fold| 1.0 / fold.worth).sum::<f64>());
-        Self::new([mean(&hits), mean(&false_alarms)], worth, standard_error(&gaps))
+        let effective_size = samples
+            .map(|sample| (folds * folds) as f64 / sample.iter().map(|fold| 1.0 / fold.effective_size).sum::<f64>());
+        Self::new([mean(&true_positives), mean(&false_positives)], effective_size, standard_error(&gaps))
     }
 
-    fn new(rates: [f64; 2], worth: [f64; 2], scatter: f64) -> Self {
-        let bound = Self { rates, worth, scatter, ..Self::UNKNOWN };
+    fn new(rates: [f64; 2], effective_size: [f64; 2], scatter: f64) -> Self {
+        let bound = Self { rates, effective_size, scatter, ..Self::UNKNOWN };
         Self { interval: bound.newcombe(), ..bound }
     }
 
@@ -93,18 +99,23 @@ impl Bound {
         if self.tv().is_nan() {
             return Interval::UNDEFINED;
         }
-        let [(hit, Interval(hit_low, hit_high)), (alarm, Interval(alarm_low, alarm_high))] =
-            [0, 1].map(|side| (self.rates[side], Interval::exact(self.rates[side], self.worth[side] / 2.0, TAIL)));
-        let (down, up) =
-            (libm::hypot(hit - hit_low, alarm_high - alarm), libm::hypot(hit_high - hit, alarm - alarm_low));
+        let [(true_positive, Interval(true_low, true_high)), (false_positive, Interval(false_low, false_high))] =
+            [0, 1].map(|side| {
+                (self.rates[side], Interval::clopper_pearson(self.rates[side], self.effective_size[side] / 2.0, TAIL))
+            });
+        let (down, up) = (
+            libm::hypot(true_positive - true_low, false_high - false_positive),
+            libm::hypot(true_high - true_positive, false_positive - false_low),
+        );
         // A bound below zero is chance, and says no more than zero does.
-        Interval(hit - alarm - down.max(Z * self.scatter), self.tv() + up.max(Z * self.scatter)).clamp(0.0, 1.0)
+        Interval(true_positive - false_positive - down.max(Z * self.scatter), self.tv() + up.max(Z * self.scatter))
+            .clamp(0.0, 1.0)
     }
 
     /// What the same rates would give with each sample so many times as large.
     pub fn grown(&self, factors: [f64; 2]) -> Self {
-        let spread = |worth: [f64; 2]| (1.0 / worth[0] + 1.0 / worth[1]).sqrt();
-        let worth = [0, 1].map(|side| self.worth[side] * factors[side]);
-        Self::new(self.rates, worth, self.scatter * spread(worth) / spread(self.worth))
+        let spread = |effective_size: [f64; 2]| (1.0 / effective_size[0] + 1.0 / effective_size[1]).sqrt();
+        let effective_size = [0, 1].map(|side| self.effective_size[side] * factors[side]);
+        Self::new(self.rates, effective_size, self.scatter * spread(effective_size) / spread(self.effective_size))
     }
 }

@@ -9,14 +9,14 @@ use ndarray::{Array1, Array2, Axis, s};
 use crate::random::Key;
 use crate::stats::leading_subspace;
 
-const MOST_COMPONENTS: usize = 24;
+const MAX_COMPONENTS: usize = 24;
 /// Rounds of subspace iteration. Any projection gives a valid test, so it need not have converged.
 const ROUNDS: usize = 4;
 /// Each class's covariance is drawn toward the pooled one, as if by so many more points.
 const SHRINKAGE: f64 = 2.0;
 /// It is well above what rounding to `f32` gives. A linear model's predictions vary in few directions, and in the others
 /// the classifier would otherwise tell two exact samples apart by how they were rounded.
-const LEAST_VARIANCE: f64 = 1e-10;
+const MIN_VARIANCE: f64 = 1e-10;
 
 /// A row for each of at least one point.
 pub fn matrix(points: &[&[f32]]) -> Array2<f64> {
@@ -77,7 +77,7 @@ impl Gaussian {
     }
 
     /// Each point's −2·log density, less its constant.
-    fn misfits(&self, scores: &Array2<f64>) -> Array1<f64> {
+    fn deviances(&self, scores: &Array2<f64>) -> Array1<f64> {
         (scores - &self.mean).dot(&self.whitening.t()).map_axis(Axis(1), |white| white.dot(&white))
             + self.log_determinant
     }
@@ -95,7 +95,7 @@ impl Discriminant {
     pub fn fit(classes: [&Moments; 2], kept: usize) -> Option<Self> {
         let [(first, within_first), (second, within_second)] = classes.map(Moments::mean_and_covariance);
         let pooled = &within_first + &within_second + outer(&(&first - &second)) / 2.0;
-        let count = (classes[0].count.min(classes[1].count) as usize / 4).clamp(2, MOST_COMPONENTS).min(first.len());
+        let count = (classes[0].count.min(classes[1].count) as usize / 4).clamp(2, MAX_COMPONENTS).min(first.len());
         let keeping = |mut columns: Array2<f64>| {
             columns.slice_mut(s![.., ..kept]).indexed_iter_mut().for_each(|((i, j), x)| *x = f64::from(i == j));
             columns
@@ -110,8 +110,8 @@ impl Discriminant {
             let mut own = within[side].clone();
             for (i, variance) in own.diag_mut().iter_mut().enumerate() {
                 let floor =
-                    (within[0][[i, i]] + within[1][[i, i]]) * SHRINKAGE / (2.0 * classes[side].count) + LEAST_VARIANCE;
-                *variance = variance.max(0.0) + floor.max(LEAST_VARIANCE);
+                    (within[0][[i, i]] + within[1][[i, i]]) * SHRINKAGE / (2.0 * classes[side].count) + MIN_VARIANCE;
+                *variance = variance.max(0.0) + floor.max(MIN_VARIANCE);
             }
             Gaussian::new(mean.dot(&components), &own)
         };
@@ -121,7 +121,7 @@ impl Discriminant {
     /// The share of the points that it puts in the first class.
     pub fn share_of_first(&self, points: &Array2<f64>) -> f64 {
         let scores = points.dot(&self.components);
-        let [first, second] = self.classes.each_ref().map(|class| class.misfits(&scores));
+        let [first, second] = self.classes.each_ref().map(|class| class.deviances(&scores));
         first.iter().zip(&second).filter(|(first, second)| first < second).count() as f64 / points.nrows() as f64
     }
 }

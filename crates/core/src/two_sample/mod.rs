@@ -50,20 +50,20 @@ impl TwoSample {
         let spaces = Spaces::for_problem(problem);
         let bounds = Aspect::BOTH.map(|aspect| {
             let [first, second] =
-                [&first, &second].map(|half| folds(&view(&spaces, aspect), half, FOLDS, half.effective()));
-            Bound::cross_fitted([&first, &second], kept(aspect))
+                [&first, &second].map(|half| folds(&feature_map(&spaces, aspect), half, FOLDS, half.effective()));
+            Bound::cross_fitted([&first, &second], unprojected_coordinates(aspect))
         });
         Some(Self { bounds })
     }
 
     /// Where only predictions are known. Each side says what its draws predict, at the same points. The `own` draws are
     /// worth `effective` independent ones.
-    pub fn of_predictions(own: (&Draws, Predict), effective: usize, theirs: (&Draws, Predict)) -> Self {
-        let ((own, predict_own), (theirs, predict_theirs)) = (own, theirs);
-        let count = fold_count(own, theirs.groups());
-        let own = folds(&|draw, _| predict_own(draw), own, count, effective);
-        let theirs = folds(&|draw, _| predict_theirs(draw), theirs, count, theirs.effective());
-        Self { bounds: [Bound::UNKNOWN, Bound::cross_fitted([&own, &theirs], 0)] }
+    pub fn of_predictions(sample: (&Draws, Predict), effective: usize, reference: (&Draws, Predict)) -> Self {
+        let ((sample, predict_sample), (reference, predict_reference)) = (sample, reference);
+        let count = fold_count(sample, reference.groups());
+        let sample = folds(&|draw, _| predict_sample(draw), sample, count, effective);
+        let reference = folds(&|draw, _| predict_reference(draw), reference, count, reference.effective());
+        Self { bounds: [Bound::UNKNOWN, Bound::cross_fitted([&sample, &reference], 0)] }
     }
 
     /// The larger of the bounds.
@@ -97,45 +97,45 @@ impl<'a> Folded<'a> {
     pub fn new(problem: &'a Problem, draws: &Draws, effective: usize, replicates: usize) -> Self {
         let spaces = Spaces::for_problem(problem);
         let count = fold_count(draws, replicates);
-        let folds = Aspect::BOTH.map(|aspect| folds(&view(&spaces, aspect), draws, count, effective));
+        let folds = Aspect::BOTH.map(|aspect| folds(&feature_map(&spaces, aspect), draws, count, effective));
         Self { spaces, folds }
     }
 
     pub fn against(&self, rung: &Draws) -> TwoSample {
         let bounds = std::array::from_fn(|place| {
-            let (aspect, own) = (Aspect::BOTH[place], &self.folds[place]);
-            let theirs = folds(&view(&self.spaces, aspect), rung, own.len(), rung.effective());
-            Bound::cross_fitted([own, &theirs], kept(aspect))
+            let (aspect, sample) = (Aspect::BOTH[place], &self.folds[place]);
+            let reference = folds(&feature_map(&self.spaces, aspect), rung, sample.len(), rung.effective());
+            Bound::cross_fitted([sample, &reference], unprojected_coordinates(aspect))
         });
         TwoSample { bounds }
     }
 }
 
 /// What the classifier sees of a draw, given its loss.
-type View<'a> = &'a (dyn Fn(&[f32], f64) -> Vec<f32> + Sync);
+type FeatureMap<'a> = &'a (dyn Fn(&[f32], f64) -> Vec<f32> + Sync);
 
-fn view(spaces: &Spaces, aspect: Aspect) -> impl Fn(&[f32], f64) -> Vec<f32> + Sync {
+fn feature_map(spaces: &Spaces, aspect: Aspect) -> impl Fn(&[f32], f64) -> Vec<f32> + Sync {
     move |weights, loss| {
         // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
-        let level = (aspect == Aspect::Function).then(|| libm::log(loss.max(1e-30)) as f32);
-        level.into_iter().chain(spaces.coordinates(aspect, weights)).collect()
+        let log_loss = (aspect == Aspect::Function).then(|| libm::log(loss.max(1e-30)) as f32);
+        log_loss.into_iter().chain(spaces.coordinates(aspect, weights)).collect()
     }
 }
 
 /// How many coordinates the classifier takes as they stand.
-fn kept(aspect: Aspect) -> usize {
+fn unprojected_coordinates(aspect: Aspect) -> usize {
     usize::from(aspect == Aspect::Function)
 }
 
 /// Each fold needs a whole independent unit of both sides.
-fn fold_count(own: &Draws, replicates: usize) -> usize {
-    FOLDS.min(replicates).min(own.units().len())
+fn fold_count(sample: &Draws, replicates: usize) -> usize {
+    FOLDS.min(replicates).min(sample.units().len())
 }
 
 /// Deals whole units out in turn to `count` folds. The draws are worth `effective` independent ones.
-fn folds(view: View, draws: &Draws, count: usize, effective: usize) -> Vec<Fold> {
+fn folds(feature_map: FeatureMap, draws: &Draws, count: usize, effective: usize) -> Vec<Fold> {
     let units = draws.units();
-    let coordinates = |&draw: &usize| view(draws.networks[draw], draws.losses[draw]);
+    let coordinates = |&draw: &usize| feature_map(draws.networks[draw], draws.losses[draw]);
     parallel::map(0..count, |fold| {
         let points: Vec<_> = units.iter().skip(fold).step_by(count).flatten().map(coordinates).collect();
         Fold::new(points.iter().map(Vec::as_slice).collect(), effective as f64 / draws.len() as f64)

@@ -47,7 +47,7 @@ impl<'a> Spaces<'a> {
 
     pub fn coordinates(&self, aspect: Aspect, weights: &[f32]) -> Vec<f32> {
         match aspect {
-            Aspect::Weights => self.of_weights(&self.prior.evened(weights)),
+            Aspect::Weights => self.weight_features(&self.prior.rescaled_by_widths(weights)),
             Aspect::Function => predictions(self.network, weights, &self.columns),
         }
     }
@@ -65,16 +65,18 @@ impl<'a> Spaces<'a> {
         (0..inputs).step_by((inputs * outputs).div_ceil(COORDINATES)).flat_map(column).collect()
     }
 
-    fn of_weights(&self, weights: &[f32]) -> Vec<f32> {
-        const TRAITS: [fn(&Unit) -> f64; 4] = [
+    fn weight_features(&self, weights: &[f32]) -> Vec<f32> {
+        const UNIT_STATISTICS: [fn(&Unit) -> f64; 4] = [
             |unit| unit.incoming.sqrt(),
             |unit| unit.outgoing.sqrt(),
             |unit| unit.incoming.sqrt() - unit.outgoing.sqrt(),
             |unit| unit.bias,
         ];
         let (layers, mut values) = (units(self.network, weights), Vec::new());
-        let traits = &TRAITS[..3 + usize::from(self.network.head().biased)];
-        for (layer, of_unit) in layers.iter().flat_map(|layer| traits.iter().map(move |of_unit| (layer, of_unit))) {
+        let statistics = &UNIT_STATISTICS[..3 + usize::from(self.network.head().biased)];
+        for (layer, statistic) in
+            layers.iter().flat_map(|layer| statistics.iter().map(move |statistic| (layer, statistic)))
+        {
             let unsigned = |unit: &Unit| Unit {
                 bias: if [Activation::Tanh, Activation::Linear].contains(&self.network.activation) {
                     unit.bias.abs()
@@ -83,10 +85,10 @@ impl<'a> Spaces<'a> {
                 },
                 ..*unit
             };
-            let mut sorted: Vec<f64> = layer.iter().map(|unit| of_unit(&unsigned(unit))).collect();
+            let mut sorted: Vec<f64> = layer.iter().map(|unit| statistic(&unsigned(unit))).collect();
             sorted.sort_by(f64::total_cmp);
             // A wide layer gives evenly spaced quantiles.
-            let count = sorted.len().min(COORDINATES / TRAITS.len() / layers.len());
+            let count = sorted.len().min(COORDINATES / UNIT_STATISTICS.len() / layers.len());
             values.extend((0..count).map(|i| sorted[(2 * i + 1) * sorted.len() / (2 * count)]));
         }
         if self.network.is_linear() {

@@ -5,8 +5,8 @@ use crate::testing::{folds_of as folds, normal_cloud as cloud, test_of_shifted_n
 #[test]
 fn copies_neither_pass_for_a_difference_nor_narrow_the_interval() {
     let stream = &mut Key::new("test").stream();
-    let (own, theirs) = (cloud(400, 0.0, stream), cloud(120, 0.0, stream));
-    let bounds = [1, 8].map(|copies| Bound::cross_fitted([&folds(&own, 1), &folds(&theirs, copies)], 0));
+    let (sample, reference) = (cloud(400, 0.0, stream), cloud(120, 0.0, stream));
+    let bounds = [1, 8].map(|copies| Bound::cross_fitted([&folds(&sample, 1), &folds(&reference, copies)], 0));
     let [once, often] = bounds.map(|bound| bound.total_variation().high() - bound.total_variation().value);
     // Counted as independent, the copies would halve it.
     assert!(bounds.iter().all(|bound| bound.total_variation().low() == 0.0) && often > 0.75 * once, "{bounds:?}");

@@ -42,12 +42,12 @@ pub fn refuse_weighted(tensors: &Tensors, layers: &[Linear], count: usize) -> Re
 fn is_bookkeeping(name: &str, view: &TensorView, networks: usize) -> bool {
     let (owner, own) = split(name);
     let is_single = [1, networks].contains(&view.shape().iter().product());
-    let is_whole = !DType::try_from(view.dtype()).is_ok_and(|kind| kind.is_float());
+    let is_integer = !DType::try_from(view.dtype()).is_ok_and(|kind| kind.is_float());
     let weighs_loss = mentions(own, "pos class loss") || mentions(split(owner).1, "loss criterion crit ce bce nll");
     mentions(name, "optimizer scheduler callbacks rng")
         || (weighs_loss && mentions(own, "weight weights"))
         || words(own).last().is_some_and(|last| mentions(last, "loss losses acc accuracy epoch"))
-        || (is_single && is_whole && !mentions(name, FUNCTIONAL))
+        || (is_single && is_integer && !mentions(name, FUNCTIONAL))
 }
 
 /// Whole numbers that the network may compute with.
@@ -55,17 +55,17 @@ const FUNCTIONAL: &str = "scale scaling temperature temp tau gain factor multipl
                           depth repeats loops mask";
 
 /// The layers that may be the network's, and a list of the other tensors that may change its function.
-pub fn sort_out<'a>(tensors: &Tensors, layers: &'a [Linear<'a>]) -> (Vec<&'a Linear<'a>>, Option<String>) {
+pub fn partition_tensors<'a>(tensors: &Tensors, layers: &'a [Linear<'a>]) -> (Vec<&'a Linear<'a>>, Option<String>) {
     // An embedding's table has the shape of a weight.
     let is_table =
         |layer: &Linear| layer.bias.is_none() && mentions(layer.name, "emb embed embedding embeddings wte wpe");
     let mut layers: Vec<&Linear> = layers.iter().filter(|layer| !is_table(layer)).collect();
     let networks = layers.first().map_or(1, |layer| layer.count());
     let is_owned = |name: &str| layers.iter().any(|layer| layer.owns(name));
-    let matter = tensors.iter().filter(|(name, view)| is_owned(name) || !is_bookkeeping(name, view, networks));
+    let relevant = tensors.iter().filter(|(name, view)| is_owned(name) || !is_bookkeeping(name, view, networks));
     // A running average is spare only as a copy of everything else: a lone one may normalise a layer.
     let is_average = |name: &str| mentions(name, "ema swa shadow avg average averaged");
-    let (averages, mut kept): (Vec<_>, Vec<_>) = matter.partition(|(name, _)| is_average(name));
+    let (averages, mut kept): (Vec<_>, Vec<_>) = relevant.partition(|(name, _)| is_average(name));
     let copied = averages.iter().filter(|(name, _)| !mentions(split(name).1, "decay momentum")).collect();
     let [copied, plain] = [copied, kept.iter().collect()].map(|tensors: Vec<&(_, &TensorView)>| {
         let mut shapes: Vec<_> = tensors.iter().map(|(_, view)| view.shape().to_vec()).collect();
@@ -75,9 +75,10 @@ pub fn sort_out<'a>(tensors: &Tensors, layers: &'a [Linear<'a>]) -> (Vec<&'a Lin
     if copied != plain {
         kept.extend(averages);
     }
-    let foreign = kept.iter().filter(|(name, _)| !is_owned(name));
-    let foreign: Vec<String> = foreign.map(|(name, view)| format!("`{name}`, of shape {:?}", view.shape())).collect();
+    let unexplained = kept.iter().filter(|(name, _)| !is_owned(name));
+    let unexplained: Vec<String> =
+        unexplained.map(|(name, view)| format!("`{name}`, of shape {:?}", view.shape())).collect();
     layers.retain(|layer| copied != plain || !is_average(layer.weight.0));
-    let more = if foreign.len() > 12 { format!("; and {} more", foreign.len() - 12) } else { String::new() };
-    (layers, (!foreign.is_empty()).then(|| foreign[..foreign.len().min(12)].join("; ") + &more))
+    let more = if unexplained.len() > 12 { format!("; and {} more", unexplained.len() - 12) } else { String::new() };
+    (layers, (!unexplained.is_empty()).then(|| unexplained[..unexplained.len().min(12)].join("; ") + &more))
 }

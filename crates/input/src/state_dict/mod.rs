@@ -27,7 +27,7 @@ pub const OBSERVED: &str = "observed";
 /// Reads a single state dict, or many stacked along one or two leading axes, whose networks are for this `data`.
 /// `named` are the layers from input to output, if the user has named them.
 pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[String]) -> Result<Batch> {
-    let ends = order::Ends {
+    let data_shape = order::DataShape {
         features: data.names.len(),
         outputs: data.classes.max(data.target_names.len()),
         is_regression: data.is_regression(),
@@ -41,13 +41,19 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
         extras::refuse_reparametrized(&tensors)?;
     }
     extras::refuse_weighted(&tensors, &layers, layers.first().map_or(1, Linear::count))?;
-    let chain_to =
-        |ends| if named.is_empty() { unaided(&tensors, &layers, ends) } else { order::given(&layers, named, ends) };
-    let has_variances = || {
-        let heads = layers.iter().filter(|layer| layer.outputs == ends.outputs).count();
-        ends.is_regression && (heads > 1 || chain_to(order::Ends { outputs: 2 * ends.outputs, ..ends }).is_ok())
+    let chain_to = |data_shape| {
+        if named.is_empty() {
+            infer_layers(&tensors, &layers, data_shape)
+        } else {
+            order::from_names(&layers, named, data_shape)
+        }
     };
-    let chain = chain_to(ends).map_err(|error| match has_variances() {
+    let has_variances = || {
+        let heads = layers.iter().filter(|layer| layer.outputs == data_shape.outputs).count();
+        data_shape.is_regression
+            && (heads > 1 || chain_to(order::DataShape { outputs: 2 * data_shape.outputs, ..data_shape }).is_ok())
+    };
+    let chain = chain_to(data_shape).map_err(|error| match has_variances() {
         true => input!("{error}. It may have two outputs for each target. {}", noise::MEAN_AND_VARIANCE),
         false => error,
     })?;
@@ -124,15 +130,19 @@ fn chain_lengths(metadata: &Metadata, count: usize) -> Option<Vec<usize>> {
 }
 
 /// The layers in order, if the file leaves no doubt that they are the whole network.
-fn unaided<'a>(tensors: &Tensors, layers: &'a [Linear<'a>], ends: order::Ends) -> Result<Vec<&'a Linear<'a>>> {
-    let (layers, foreign) = extras::sort_out(tensors, layers);
-    let foreign = foreign.map(|names| format!("it contains more than an MLP's Linear layers: {names}"));
-    let (chain, doubt) = order::find(&layers, ends).map_err(|error| match &foreign {
+fn infer_layers<'a>(
+    tensors: &Tensors,
+    layers: &'a [Linear<'a>],
+    data_shape: order::DataShape,
+) -> Result<Vec<&'a Linear<'a>>> {
+    let (layers, unexplained) = extras::partition_tensors(tensors, layers);
+    let unexplained = unexplained.map(|names| format!("it contains more than an MLP's Linear layers: {names}"));
+    let (chain, ambiguity) = order::find(&layers, data_shape).map_err(|error| match &unexplained {
         Some(cause) => input!("{cause}; only MLPs can be imported"),
         None => error,
     })?;
-    let foreign = foreign.map(|cause| cause + ". Without the rest it may be another function");
-    let Some(cause) = foreign.or(doubt) else { return Ok(chain) };
+    let unexplained = unexplained.map(|cause| cause + ". Without the rest it may be another function");
+    let Some(cause) = unexplained.or(ambiguity) else { return Ok(chain) };
     let advice = Advice::option("layers", &chain.iter().map(|layer| layer.name).collect::<Vec<_>>().join(","));
     Err(input!(
         advice: [advice];

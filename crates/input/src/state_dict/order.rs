@@ -11,19 +11,19 @@ type Chain<'a> = Vec<&'a Linear<'a>>;
 
 /// What the data asks of the first layer and of the last.
 #[derive(Clone, Copy)]
-pub struct Ends {
+pub struct DataShape {
     pub features: usize,
     /// Of a regression, its targets.
     pub outputs: usize,
     pub is_regression: bool,
 }
 
-impl Ends {
+impl DataShape {
     fn can_end(self, width: usize) -> bool {
         width == self.outputs || (width, self.outputs, self.is_regression) == (1, 2, false)
     }
 
-    fn way(self) -> String {
+    fn describe(self) -> String {
         format!(
             "from the data's {} features to its {} {}",
             self.features,
@@ -44,7 +44,7 @@ fn check_depth(layers: usize) -> Result<()> {
 }
 
 /// The layers that `--layers` names.
-pub fn given<'a>(layers: &'a [Linear<'a>], names: &[String], ends: Ends) -> Result<Chain<'a>> {
+pub fn from_names<'a>(layers: &'a [Linear<'a>], names: &[String], data_shape: DataShape) -> Result<Chain<'a>> {
     let find = |name: &String| {
         layers.iter().find(|layer| layer.name == name).ok_or_else(|| {
             let known = listed(&layers.iter().collect::<Chain>());
@@ -54,33 +54,35 @@ pub fn given<'a>(layers: &'a [Linear<'a>], names: &[String], ends: Ends) -> Resu
     let chain = names.iter().map(find).collect::<Result<Chain>>()?;
     check_depth(chain.len())?;
     require!(
-        chain[0].inputs == ends.features
+        chain[0].inputs == data_shape.features
             && chain.windows(2).all(|pair| pair[0].outputs == pair[1].inputs)
-            && ends.can_end(chain[chain.len() - 1].outputs),
+            && data_shape.can_end(chain[chain.len() - 1].outputs),
         "in the order of --layers, its layers ({}) do not lead {}",
         listed(&chain),
-        ends.way()
+        data_shape.describe()
     );
     Ok(chain)
 }
 
 /// An order that fits the data and, unless it is the only one, the reason to doubt it.
-pub fn find<'a>(layers: &[&'a Linear<'a>], ends: Ends) -> Result<(Chain<'a>, Option<String>)> {
+pub fn find<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<(Chain<'a>, Option<String>)> {
     let copies: Option<Vec<_>> = modules(layers)
         .iter()
-        .map(|module| arrange(module, ends).ok().filter(|found| found.0.len() == module.len() && module.len() > 1))
+        .map(|module| {
+            arrange(module, data_shape).ok().filter(|found| found.0.len() == module.len() && module.len() > 1)
+        })
         .collect();
     if let Some(mut copies) = copies.filter(|copies| copies.len() > 1) {
-        copies.sort_by_key(|(_, doubt)| doubt.is_some());
-        let (chain, doubt) = copies.remove(0);
+        copies.sort_by_key(|(_, ambiguity)| ambiguity.is_some());
+        let (chain, ambiguity) = copies.remove(0);
         let agree = |same: fn(&Linear, &Linear) -> bool| {
             copies
                 .iter()
                 .all(|(other, _)| other.len() == chain.len() && other.iter().zip(&chain).all(|(a, b)| same(a, b)))
         };
         // Equal copies are one network under several names, unless they could be one block that is applied repeatedly.
-        if agree(|a, b| a.equals(b)) && chain[chain.len() - 1].outputs != ends.features {
-            return Ok((chain, doubt));
+        if agree(|a, b| a.equals(b)) && chain[chain.len() - 1].outputs != data_shape.features {
+            return Ok((chain, ambiguity));
         }
         if agree(|a, b| split(a.name).1 == split(b.name).1) {
             return Ok((chain, Some(format!("it contains {} whole networks", copies.len() + 1))));
@@ -93,7 +95,7 @@ pub fn find<'a>(layers: &[&'a Linear<'a>], ends: Ends) -> Result<(Chain<'a>, Opt
             && layers[..index].iter().any(|other| other.equals(layer))
     };
     let distinct = layers.iter().enumerate().filter(|(index, layer)| !is_second_name(*index, layer));
-    arrange(&distinct.map(|(_, &layer)| layer).collect::<Chain>(), ends)
+    arrange(&distinct.map(|(_, &layer)| layer).collect::<Chain>(), data_shape)
 }
 
 /// The layers, grouped by the outermost modules in which they differ, if those could be networks of their own.
@@ -125,7 +127,7 @@ fn numbering(layer: &Linear) -> Vec<(String, Option<u64>)> {
     name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(run).collect()
 }
 
-fn arrange<'a>(layers: &[&'a Linear<'a>], ends: Ends) -> Result<(Chain<'a>, Option<String>)> {
+fn arrange<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<(Chain<'a>, Option<String>)> {
     check_depth(layers.len())?;
     // Words never settle an order. They only make the example that we offer more likely to be right.
     let mut layers = layers.to_vec();
@@ -143,31 +145,42 @@ fn arrange<'a>(layers: &[&'a Linear<'a>], ends: Ends) -> Result<(Chain<'a>, Opti
         let earlier =
             |layer| (0..layers.len()).filter(|&other| by_name && precedes(other, layer)).map(|other| 1 << other).sum();
         let earlier = (0..layers.len()).map(earlier).collect();
-        let mut search =
-            Search { layers: &layers, ends, earlier, longest: Vec::new(), whole: 0, dead_ends: HashSet::new() };
-        search.extend(&mut Vec::new(), 0, ends.features);
-        (search.longest, search.whole)
+        let mut search = Search {
+            layers: &layers,
+            data_shape,
+            earlier,
+            longest: Vec::new(),
+            complete_orders: 0,
+            dead_ends: HashSet::new(),
+        };
+        search.extend(&mut Vec::new(), 0, data_shape.features);
+        (search.longest, search.complete_orders)
     };
-    let (mut chain, whole) = Some(search(true)).filter(|&(_, whole)| whole > 0).unwrap_or_else(|| search(false));
+    let (mut chain, complete_orders) =
+        Some(search(true)).filter(|&(_, complete_orders)| complete_orders > 0).unwrap_or_else(|| search(false));
     require!(
         chain.len() >= layers.len().min(2),
         "its layers ({}) do not lead {}; give the data with --data",
         listed(&layers),
-        ends.way()
+        data_shape.describe()
     );
     layers.retain(|layer| !chain.iter().any(|used| used.name == layer.name));
-    let doubt = match whole {
-        0 => Some(format!("no path {} uses every layer: the longest leaves out {}", ends.way(), listed(&layers))),
-        1 => intruder(&chain).map(|place| {
+    let ambiguity = match complete_orders {
+        0 => Some(format!(
+            "no path {} uses every layer: the longest leaves out {}",
+            data_shape.describe(),
+            listed(&layers)
+        )),
+        1 => misplaced_layer(&chain).map(|place| {
             format!("`{}` fits only inside a Sequential to which it does not belong", chain.remove(place).name)
         }),
         _ => Some("neither shapes nor names settle the order of its layers".to_owned()),
     };
-    Ok((chain, doubt))
+    Ok((chain, ambiguity))
 }
 
 /// A spare square layer fits anywhere that its width does, so its shape is no proof that it is used.
-fn intruder(chain: &Chain) -> Option<usize> {
+fn misplaced_layer(chain: &Chain) -> Option<usize> {
     let sequential = |layer: &Linear| {
         let parts: Vec<&str> = layer.name.split(SEPARATORS).collect();
         Some(parts[..parts.iter().position(|part| part.parse::<u64>().is_ok())?].join("."))
@@ -181,24 +194,24 @@ fn intruder(chain: &Chain) -> Option<usize> {
 /// Looks for orders in which each layer takes what the last one gives. A set of layers is a mask of bits.
 struct Search<'a, 'b> {
     layers: &'b [&'a Linear<'a>],
-    ends: Ends,
+    data_shape: DataShape,
     /// For each layer, those that must come before it.
     earlier: Vec<u32>,
     longest: Chain<'a>,
     /// How many orders use every layer, counted up to two.
-    whole: usize,
+    complete_orders: usize,
     /// Sets of layers after which the rest cannot all be used.
     dead_ends: HashSet<u32>,
 }
 
 impl<'a> Search<'a, '_> {
     fn extend(&mut self, chain: &mut Chain<'a>, used: u32, width: usize) {
-        if self.whole > 1 || self.dead_ends.contains(&used) {
+        if self.complete_orders > 1 || self.dead_ends.contains(&used) {
             return;
         }
-        let before = self.whole;
-        if self.ends.can_end(width) {
-            self.whole += usize::from(chain.len() == self.layers.len());
+        let before = self.complete_orders;
+        if self.data_shape.can_end(width) {
+            self.complete_orders += usize::from(chain.len() == self.layers.len());
             if chain.len() > self.longest.len() {
                 self.longest.clone_from(chain);
             }
@@ -210,7 +223,7 @@ impl<'a> Search<'a, '_> {
                 chain.pop();
             }
         }
-        if self.whole == before {
+        if self.complete_orders == before {
             self.dead_ends.insert(used);
         }
     }

@@ -12,7 +12,7 @@ use super::numbers::value;
 use crate::DataSettings;
 
 /// Text is taken to be categorical unasked if it has at most so many values.
-const FEW: usize = 32;
+const MAX_INFERRED_CATEGORIES: usize = 32;
 
 /// Whether text may be a number with something about it, as `$5`, `<0.1`, `3 kg` and `2020-01-31` are.
 fn is_like_a_quantity(text: &str) -> bool {
@@ -46,12 +46,12 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
         } else if categories.is_empty() || categories.iter().any(|category| value(category).is_some()) {
             // It is a column of numbers, which its first rows lack.
             categories.clear();
-        } else if categories.len() > FEW
+        } else if categories.len() > MAX_INFERRED_CATEGORIES
             || 2 * categories.len() > cells.rows()
             || 2 * categories.iter().filter(|category| is_like_a_quantity(category)).count() > categories.len()
         {
             unclear.push((column, categories[0].clone()));
-        } else if let Some((text, line)) = cells.lone() {
+        } else if let Some((text, line)) = cells.likely_typo() {
             let flag = table.flag("data.categorical", &[&stated[..], &[column]].concat());
             return Err(input!(
                 advice: [flag];
@@ -83,7 +83,7 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
 }
 
 /// Has the table read these `features` as places among their categories.
-pub fn impose(table: &mut Table, features: &[usize], encoding: &[FeatureColumn]) {
+pub fn apply_encoding(table: &mut Table, features: &[usize], encoding: &[FeatureColumn]) {
     for (&column, FeatureColumn { categories, .. }) in features.iter().zip(encoding) {
         if !categories.is_empty() {
             table.categories.insert(column, categories.clone());
@@ -93,11 +93,11 @@ pub fn impose(table: &mut Table, features: &[usize], encoding: &[FeatureColumn])
 
 /// A category's feature is called `column=category`.
 pub fn names(encoding: &[FeatureColumn]) -> Vec<String> {
-    let of_column = |FeatureColumn { name, categories }: &FeatureColumn| match &categories[..] {
+    let feature_names = |FeatureColumn { name, categories }: &FeatureColumn| match &categories[..] {
         [] => vec![name.clone()],
         _ => categories.iter().map(|category| format!("{name}={category}")).collect(),
     };
-    encoding.iter().flat_map(of_column).collect()
+    encoding.iter().flat_map(feature_names).collect()
 }
 
 /// The features, from values in which a category is its place.

@@ -7,7 +7,7 @@ use super::numbers::{QUOTES, number, value};
 /// The later are preferred. The comma is first, since it may be a decimal mark.
 pub const DELIMITERS: [u8; 5] = [b',', b' ', b'|', b'\t', b';'];
 /// The number of rows that are looked at to find the layout.
-pub const LOOKED_AT: usize = 100;
+pub const SAMPLE_ROWS: usize = 100;
 
 /// A row that is not empty, with its line in the file.
 #[derive(Clone)]
@@ -112,8 +112,8 @@ impl Cells {
 
     /// The rows that show the layout. Any comments at the top are left out.
     pub fn sample(&self) -> Vec<Row> {
-        let comments = self.rows().take(LOOKED_AT).position(|row| !row.starts_with_hash()).unwrap_or(0);
-        self.rows().skip(comments).take(LOOKED_AT).collect()
+        let comments = self.rows().take(SAMPLE_ROWS).position(|row| !row.starts_with_hash()).unwrap_or(0);
+        self.rows().skip(comments).take(SAMPLE_ROWS).collect()
     }
 
     /// A line that starts with `#` is a comment, unless it has a full row of cells: one of these `widths`.

@@ -78,9 +78,9 @@ fn as_header(row: &Row, points: &[Row], width: usize, hints: &Hints) -> Option<R
 }
 
 /// A title or a row of units may have as many cells as the header.
-fn likeliest(cells: &Cells, above: &[Row], mut candidates: Vec<Row>, hints: &Hints) -> Result<Option<Row>> {
+fn likeliest_header(cells: &Cells, above: &[Row], mut candidates: Vec<Row>, hints: &Hints) -> Result<Option<Row>> {
     let lowest = candidates.last().map_or(0, |row| row.line);
-    let merit = |row: &Row| {
+    let score = |row: &Row| {
         let is_set_apart = !above.iter().any(|other| other.line == row.line + 1)
             || above.iter().any(|same| same.line == row.line && same.starts_with_hash());
         let has_gaps = (1..row.width()).any(|column| row.cell(column).is_empty());
@@ -89,10 +89,10 @@ fn likeliest(cells: &Cells, above: &[Row], mut candidates: Vec<Row>, hints: &Hin
         let names_a_label = row.cells.iter().any(|cell| is_label_name(cell));
         (hints.hits(&row.cells), i32::from(names_a_label) - i32::from(is_units(row)) - i32::from(is_title))
     };
-    candidates.sort_by_cached_key(merit);
+    candidates.sort_by_cached_key(score);
     if let [.., upper, lower] = &candidates[..] {
         let [one, other] = [upper, lower].map(|row| cells.quote(row.line));
-        require!(merit(upper) < merit(lower), "{one} and {other} could each be the header; remove the one that is not");
+        require!(score(upper) < score(lower), "{one} and {other} could each be the header; remove the one that is not");
     }
     Ok(candidates.pop())
 }
@@ -130,9 +130,9 @@ fn is_header(cells: &Cells, first: &Row, below: &[Row], hints: &Hints) -> Result
     let may_count = is_counted || counts_columns(first, 1) && first.width() >= 3;
     let labels: std::collections::HashSet<&str> = below.iter().map(|row| row.cell(label)).collect();
     let has_few_labels = (2..=limits::CLASSES).contains(&labels.len()) && (is_word(own) || !has_fraction(label));
-    let is_doubtful = may_count && (has_fraction(0) || has_fraction(1)) || has_new_label && has_few_labels;
+    let is_ambiguous = may_count && (has_fraction(0) || has_fraction(1)) || has_new_label && has_few_labels;
     let advice = if hints.has_labels { "say which with --set data.header=true or false" } else { "name the columns" };
-    require!(!is_doubtful, "{} may be a header or a point; {advice}", cells.quote(first.line));
+    require!(!is_ambiguous, "{} may be a header or a point; {advice}", cells.quote(first.line));
     Ok(false)
 }
 
@@ -146,7 +146,7 @@ pub fn take(cells: &Cells, rows: &mut Vec<Row>, width: usize, hints: &Hints) -> 
     let start = (from..rows.len()).find(|&i| may_start(i)).unwrap_or(0);
     let (above, points) = rows.split_at(start);
     let candidates = above.iter().filter_map(|row| as_header(row, points, width, hints)).collect();
-    if let Some(header) = likeliest(cells, above, candidates, hints)? {
+    if let Some(header) = likeliest_header(cells, above, candidates, hints)? {
         let place = cells.quote(header.line);
         require!(hints.header != Some(false), "{place} is not a row of numbers, and data.header is false");
         // Words under the header are a point at fault, unless they are units or too few for one.

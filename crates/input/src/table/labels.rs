@@ -16,7 +16,7 @@ use crate::settings::Task;
 pub const HINT: &str = "if the label is another column, name it with --set data.label=NAME";
 
 /// What is the same for labels that are the same number, or the same word in any case.
-fn folded(label: &str) -> String {
+fn normalized(label: &str) -> String {
     number(label).map_or_else(|| label.to_lowercase(), |value| (value + 0.0).to_string())
 }
 
@@ -28,8 +28,8 @@ fn is_code(label: &str) -> bool {
 /// The class that is spelled as this label, or else the only one that differs from it in spelling alone.
 pub fn find(classes: &[String], label: &str) -> Option<usize> {
     classes.iter().position(|class| class == label).or_else(|| {
-        let label = folded(label);
-        let mut alike = (0..classes.len()).filter(|&class| folded(&classes[class]) == label);
+        let label = normalized(label);
+        let mut alike = (0..classes.len()).filter(|&class| normalized(&classes[class]) == label);
         alike.next().filter(|_| alike.next().is_none())
     })
 }
@@ -43,7 +43,7 @@ struct Spelling {
 
 impl Spelling {
     fn name(&self) -> String {
-        if number(&self.text).is_some() && !is_code(&self.text) { folded(&self.text) } else { self.text.clone() }
+        if number(&self.text).is_some() && !is_code(&self.text) { normalized(&self.text) } else { self.text.clone() }
     }
 }
 
@@ -129,14 +129,14 @@ impl Labels {
 
     /// Each class's commonest spelling, and the pairs of spellings that could as well be two classes.
     fn spellings(&self) -> (Vec<&Spelling>, Vec<[&Spelling; 2]>) {
-        let (mut usual, mut rivals) = (Vec::<&Spelling>::new(), Vec::new());
+        let (mut usual, mut conflicts) = (Vec::<&Spelling>::new(), Vec::new());
         for spelling in self.commonest_first() {
-            match usual.iter().find(|other| folded(&other.text) == folded(&spelling.text)) {
-                Some(&other) => rivals.extend((!is_slip(spelling, other)).then_some([other, spelling])),
+            match usual.iter().find(|other| normalized(&other.text) == normalized(&spelling.text)) {
+                Some(&other) => conflicts.extend((!is_spelling_variant(spelling, other)).then_some([other, spelling])),
                 None => usual.push(spelling),
             }
         }
-        (usual, rivals)
+        (usual, conflicts)
     }
 
     pub fn rows(&self) -> usize {
@@ -148,14 +148,14 @@ impl Labels {
         in_order(self.commonest_first().iter().map(|spelling| spelling.text.clone()).collect())
     }
 
-    pub fn lone(&self) -> Option<(&str, u64)> {
-        lone(&self.commonest_first())
+    pub fn likely_typo(&self) -> Option<(&str, u64)> {
+        likely_typo(&self.commonest_first())
     }
 
     /// The classes in order, each under its commonest spelling.
     pub fn classes(&self) -> Result<Vec<String>> {
         self.refuse_unreadable(&[])?;
-        let (usual, rivals) = self.spellings();
+        let (usual, conflicts) = self.spellings();
         if let Some(Spelling { text, line, .. }) = usual.get(limits::CLASSES) {
             return Err(input!(
                 "line {line}: the label `{text}` is one more than the limit of {} classes; write a quantity as a plain number or, {HINT}",
@@ -164,16 +164,17 @@ impl Labels {
         }
         let classes = in_order(usual.iter().map(|spelling| spelling.name()).collect());
         let flag = |names: &[String]| Advice::set("data.classes", &list::written(names));
-        if let Some((text, line)) = lone(&usual) {
+        if let Some((text, line)) = likely_typo(&usual) {
             let flag = flag(&classes);
             return Err(input!(
                 advice: [flag];
                 "line {line} alone has the label `{text}`; correct it or, if it is a class, say {flag}"
             ));
         }
-        let Some([one, other]) = rivals.first() else { return Ok(classes) };
-        let apart =
-            in_order(classes.iter().cloned().chain(rivals.iter().map(|[_, rival]| rival.text.clone())).collect());
+        let Some([one, other]) = conflicts.first() else { return Ok(classes) };
+        let apart = in_order(
+            classes.iter().cloned().chain(conflicts.iter().map(|[_, conflict]| conflict.text.clone())).collect(),
+        );
         let [apart, merged] = [flag(&apart), flag(&classes)];
         Err(input!(
             advice: [apart, merged];
@@ -205,16 +206,16 @@ impl Labels {
 
 /// A value with a single row, and its line, if it is likely a typing error: the others are all common, or one differs from
 /// it only in case.
-fn lone<'a>(commonest_first: &[&'a Spelling]) -> Option<(&'a str, u64)> {
-    let (common, lone) = commonest_first.split_at(commonest_first.partition_point(|spelling| spelling.rows > 1));
+fn likely_typo<'a>(commonest_first: &[&'a Spelling]) -> Option<(&'a str, u64)> {
+    let (common, singletons) = commonest_first.split_at(commonest_first.partition_point(|spelling| spelling.rows > 1));
     let all_are_common = matches!(common, [_, .., Spelling { rows: 5.., .. }]);
     let is_misspelt =
-        |lone: &Spelling| common.iter().any(|other| other.text.to_lowercase() == lone.text.to_lowercase());
-    lone.iter().find(|lone| all_are_common || is_misspelt(lone)).map(|spelling| (&*spelling.text, spelling.line))
+        |rare: &Spelling| common.iter().any(|other| other.text.to_lowercase() == rare.text.to_lowercase());
+    singletons.iter().find(|rare| all_are_common || is_misspelt(rare)).map(|spelling| (&*spelling.text, spelling.line))
 }
 
 /// Whether a `rare` spelling surely means the same as the `usual` one.
-fn is_slip(rare: &Spelling, usual: &Spelling) -> bool {
+fn is_spelling_variant(rare: &Spelling, usual: &Spelling) -> bool {
     if number(&rare.text).is_some() {
         return !is_code(&rare.text) && !is_code(&usual.text);
     }

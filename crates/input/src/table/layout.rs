@@ -7,7 +7,7 @@ use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::limits;
 use ndarray::Array2;
 
-use super::cells::{Cells, LOOKED_AT, Row};
+use super::cells::{Cells, Row, SAMPLE_ROWS};
 use super::header::{self, Hints};
 use super::labels::find;
 use super::numbers::{Column, QUOTES, is_missing, value};
@@ -36,7 +36,7 @@ pub struct Table {
 
 impl Table {
     pub fn new(cells: Cells, hints: &Hints) -> Result<Self> {
-        let mut top: Vec<Row> = cells.rows().take(LOOKED_AT).collect();
+        let mut top: Vec<Row> = cells.rows().take(SAMPLE_ROWS).collect();
         let mut widths: Vec<usize> = cells.sample().iter().filter(|row| row.has_value()).map(Row::width).collect();
         widths.sort_unstable();
         let (usual, header) = match widths.get(widths.len() / 2) {

@@ -15,13 +15,13 @@ use crate::points::RawData;
 /// A column of such a name is a feature even if it goes up by one from row to row.
 const MEASURES: &str = "x t time year month week day hour minute second age step epoch dose depth";
 /// A pattern in fewer rows than this may be chance.
-const LEAST_ROWS: usize = 8;
+const MIN_ROWS: usize = 8;
 
 /// Whether the values are consecutive whole numbers, each once, in any order.
 fn counts_rows(values: ArrayView1<f64>) -> bool {
     let span = extent(values.iter().copied()).map_or(0.0, |(low, high)| high - low + 1.0);
     let whole = values.iter().filter(|x| x.fract() == 0.0).map(|&x| x as i64);
-    values.len() >= LEAST_ROWS && span == values.len() as f64 && whole.collect::<HashSet<_>>().len() == values.len()
+    values.len() >= MIN_ROWS && span == values.len() as f64 && whole.collect::<HashSet<_>>().len() == values.len()
 }
 
 /// The features that map one to one onto a `label`. Any two columns whose values never repeat do so. So the label must
@@ -32,13 +32,14 @@ fn copies_of(label: ArrayView1<f64>, data: &RawData) -> Vec<usize> {
     let groups: Vec<&[usize]> = order.chunk_by(|&a, &b| label[a] == label[b]).collect();
     let differs = |pair: &&[usize]| !data.classes.is_empty() || data.values.row(pair[0]) != data.values.row(pair[1]);
     let repeats = groups.iter().flat_map(|rows| rows.windows(2)).filter(differs).count();
-    let may_be_in_step = groups.len() >= 2 * LEAST_ROWS && data.values.ncols() > 1;
+    let may_be_in_step = groups.len() >= 2 * MIN_ROWS && data.values.ncols() > 1;
     let is_copy = |&feature: &usize| {
         let values = data.values.column(feature);
-        let of_labels = || groups.iter().map(|rows| values[rows[0]]);
+        let value_per_label = || groups.iter().map(|rows| values[rows[0]]);
         groups.iter().all(|rows| rows.iter().all(|&row| values[row] == values[rows[0]]))
-            && (repeats >= LEAST_ROWS || may_be_in_step && (of_labels().is_sorted() || of_labels().rev().is_sorted()))
-            && of_labels().map(f64::to_bits).collect::<HashSet<_>>().len() == groups.len()
+            && (repeats >= MIN_ROWS
+                || may_be_in_step && (value_per_label().is_sorted() || value_per_label().rev().is_sorted()))
+            && value_per_label().map(f64::to_bits).collect::<HashSet<_>>().len() == groups.len()
     };
     (0..data.values.ncols()).filter(is_copy).collect()
 }

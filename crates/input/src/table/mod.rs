@@ -8,9 +8,9 @@ mod cells;
 mod columns;
 mod header;
 mod labels;
-mod later;
 mod layout;
 mod leakage;
+mod matching;
 mod numbers;
 #[cfg(test)]
 mod tests;
@@ -68,8 +68,8 @@ pub(super) fn read(path: &Path, settings: &DataSettings, training: Option<&RawDa
         let hints = Hints { header: settings.header, names: &names, has_labels: true, label, has_categories };
         let table = Table::new(Cells::new(text, settings.delimiter()?.as_slice()), &hints)?;
         match training {
-            None => to_train_on(table, settings),
-            Some(training) => to_test_on(table, settings, training),
+            None => read_training(table, settings),
+            Some(training) => read_test(table, settings, training),
         }
     })
 }
@@ -88,9 +88,9 @@ pub fn read_points(path: &Path, data: &Data, settings: &DataSettings, by_positio
         };
         let mut table = Table::new(cells, &hints)?;
         let (wanted, encoding) =
-            if later::are_encoded(&table, data) { (&data.train.names, &[][..]) } else { (&sources, &encoding[..]) };
-        let columns = later::of_points(&table, data, wanted, by_position)?;
-        categories::impose(&mut table, &columns, encoding);
+            if matching::are_encoded(&table, data) { (&data.train.names, &[][..]) } else { (&sources, &encoding[..]) };
+        let columns = matching::prediction_columns(&table, data, wanted, by_position)?;
+        categories::apply_encoding(&mut table, &columns, encoding);
         categories::encoded(table.numbers(&columns, |_| ())?.values, encoding)
     })
 }
@@ -103,12 +103,12 @@ fn drop_incomplete(table: &mut Table, settings: &DataSettings, columns: &Columns
     }
 }
 
-fn to_train_on(mut table: Table, settings: &DataSettings) -> Result<RawData> {
+fn read_training(mut table: Table, settings: &DataSettings) -> Result<RawData> {
     let columns = columns::assign_roles(&table, settings)?;
     drop_incomplete(&mut table, settings, &columns, &settings.class_names()?.unwrap_or_default());
     table.na_is_category = Some(columns::named(&table, "data.na_is_category", settings.na_is_category.as_ref())?);
     let encoding = categories::find(&table, settings, &columns.features)?;
-    categories::impose(&mut table, &columns.features, &encoding);
+    categories::apply_encoding(&mut table, &columns.features, &encoding);
     let table = &table;
     let label = table.listed(&columns.labels);
     let labels = Labels::from_column(table.points(), columns.labels[0]);
@@ -137,10 +137,10 @@ fn to_train_on(mut table: Table, settings: &DataSettings) -> Result<RawData> {
     Ok(data)
 }
 
-fn to_test_on(mut table: Table, settings: &DataSettings, training: &RawData) -> Result<RawData> {
-    let (columns, encoding) = (later::of_test(&table, training)?, &training.notes.encoding);
+fn read_test(mut table: Table, settings: &DataSettings, training: &RawData) -> Result<RawData> {
+    let (columns, encoding) = (matching::test_columns(&table, training)?, &training.notes.encoding);
     drop_incomplete(&mut table, settings, &columns, &training.classes);
-    categories::impose(&mut table, &columns.features, encoding);
+    categories::apply_encoding(&mut table, &columns.features, encoding);
     let RawData { values, labels, targets, notes, .. } = if training.classes.is_empty() {
         with_targets(&table, &columns)?
     } else {
@@ -156,7 +156,7 @@ fn to_test_on(mut table: Table, settings: &DataSettings, training: &RawData) -> 
 fn points(table: &Table, wanted: &[usize], mut visit: impl FnMut(&cells::Row)) -> Result<RawData> {
     let mut totals = Totals::default();
     let data = table.numbers(wanted, |row| {
-        totals.see(row);
+        totals.observe(row);
         visit(row);
     })?;
     let Some(total) = totals.find(&data.values).map(|line| table.cells.quote(line)) else { return Ok(data) };

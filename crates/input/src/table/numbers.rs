@@ -45,7 +45,7 @@ struct Usage {
     for_decimals: bool,
     for_thousands: bool,
     /// The rows in which it could be either, and the first such cell with its line.
-    doubtful: Vec<usize>,
+    ambiguous_rows: Vec<usize>,
     example: Option<(u64, String)>,
 }
 
@@ -65,7 +65,7 @@ impl Column {
             } else if without_thousands(cell).is_none() {
                 usage.for_thousands = true;
             } else {
-                usage.doubtful.push(self.values.len());
+                usage.ambiguous_rows.push(self.values.len());
                 usage.example.get_or_insert_with(|| (line, cell.to_owned()));
             }
         }
@@ -78,12 +78,13 @@ impl Column {
         for (mark, is_tables_decimal) in [commas && !points, !commas].into_iter().enumerate() {
             let is_tables_thousands = columns.iter().any(|column| column.marks[mark].for_thousands);
             for Self { values, marks } in columns.iter_mut() {
-                let Usage { for_decimals: false, for_thousands, doubtful, example: Some((line, cell)) } = &marks[mark]
+                let Usage { for_decimals: false, for_thousands, ambiguous_rows, example: Some((line, cell)) } =
+                    &marks[mark]
                 else {
                     continue;
                 };
                 if *for_thousands {
-                    doubtful.iter().for_each(|&row| values[row] = (1000.0 * values[row]).round());
+                    ambiguous_rows.iter().for_each(|&row| values[row] = (1000.0 * values[row]).round());
                 } else if is_tables_thousands || !is_tables_decimal {
                     return Err(input!(
                         "line {line}: the {} in `{cell}` may mark decimals or thousands; save with decimal points and no thousands marks",

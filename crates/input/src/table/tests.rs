@@ -318,7 +318,7 @@ fn doubtful_names_are_refused_unless_the_columns_are_wanted_by_position() {
 }
 
 #[test]
-fn a_runs_own_table_and_its_data_sheet_give_its_features() {
+fn a_runs_own_table_and_its_data_csv_give_its_features() {
     for (text, changes) in [
         ("v,v,y\n0.5,7,0\n1.5,8,1\n", ""),
         ("v,v,v\n0,0.5,7\n1,1.5,8\n", "data.label=1"),

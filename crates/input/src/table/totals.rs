@@ -23,7 +23,7 @@ fn mentions(cell: &str, list: &str) -> bool {
 }
 
 impl Totals {
-    pub fn see(&mut self, row: &Row) {
+    pub fn observe(&mut self, row: &Row) {
         let named = row.cells.iter().find(|cell| mentions(cell, SUMS) || mentions(cell, OTHERS));
         self.named.extend(named.map(|cell| (self.lines.len(), cell.clone())));
         self.lines.push(row.line);

@@ -14,7 +14,7 @@ pub fn words(name: &str) -> Vec<String> {
 }
 
 /// A name without spaces or punctuation, other than what stands between two digits or is a sign.
-pub fn squeezed(name: &str) -> String {
+pub fn without_punctuation(name: &str) -> String {
     let parts = name.split(|letter: char| !letter.is_alphanumeric() && !"+%<>".contains(letter));
     parts.filter(|part| !part.is_empty()).fold(String::new(), |all, part| {
         let is_between_digits = all.ends_with(char::is_numeric) && part.starts_with(char::is_numeric);
@@ -29,7 +29,7 @@ pub fn stem(name: &str) -> &str {
 
 /// What is left of a name without case, punctuation and unit.
 pub fn plain(name: &str) -> String {
-    squeezed(stem(name)).to_lowercase()
+    without_punctuation(stem(name)).to_lowercase()
 }
 
 pub fn is_label_name(name: &str) -> bool {

@@ -14,7 +14,7 @@ pub struct Neon(float32x4_t);
 
 impl Vector for Neon {
     const WIDTH: usize = 4;
-    const ROOMY: bool = true;
+    const HAS_32_REGISTERS: bool = true;
 
     #[inline(always)]
     unsafe fn splat(value: f32) -> Self {

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 const OVERRIDE: &str = "MOONBAYES_ISA";
 
 #[derive(Clone, Copy)]
-enum Set {
+enum InstructionSet {
     #[cfg(target_arch = "x86_64")]
     Avx512,
     #[cfg(target_arch = "x86_64")]
@@ -20,24 +20,24 @@ enum Set {
 }
 
 /// What this processor has, best first.
-fn available() -> Vec<(&'static str, Set)> {
+fn available() -> Vec<(&'static str, InstructionSet)> {
     let mut sets = Vec::new();
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
         if is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512dq") {
-            sets.push(("avx512", Set::Avx512));
+            sets.push(("avx512", InstructionSet::Avx512));
         }
-        sets.push(("avx2", Set::Avx2));
+        sets.push(("avx2", InstructionSet::Avx2));
     }
     sets.extend([
         #[cfg(target_arch = "aarch64")]
-        ("neon", Set::Neon),
-        ("portable", Set::Portable),
+        ("neon", InstructionSet::Neon),
+        ("portable", InstructionSet::Portable),
     ]);
     sets
 }
 
-static CHOSEN: LazyLock<Option<(&str, Set)>> = LazyLock::new(|| {
+static CHOSEN: LazyLock<Option<(&str, InstructionSet)>> = LazyLock::new(|| {
     let wanted = std::env::var(OVERRIDE).unwrap_or_default();
     available().into_iter().find(|(name, _)| wanted.is_empty() || wanted == *name)
 });
@@ -80,17 +80,17 @@ pub fn dispatch<J: Job>(job: J) -> J::Output {
         // SAFETY: every 64-bit Arm has NEON.
         unsafe { job.run::<super::arm::Neon>() }
     }
-    match CHOSEN.map_or(Set::Portable, |(_, set)| set) {
+    match CHOSEN.map_or(InstructionSet::Portable, |(_, set)| set) {
         // SAFETY: `available` lists this set only where it detected these features.
         #[cfg(target_arch = "x86_64")]
-        Set::Avx512 => unsafe { avx512(job) },
+        InstructionSet::Avx512 => unsafe { avx512(job) },
         // SAFETY: as above.
         #[cfg(target_arch = "x86_64")]
-        Set::Avx2 => unsafe { avx2(job) },
+        InstructionSet::Avx2 => unsafe { avx2(job) },
         #[cfg(target_arch = "aarch64")]
-        Set::Neon => neon(job),
+        InstructionSet::Neon => neon(job),
         // SAFETY: the portable vector needs no feature.
-        Set::Portable => unsafe { job.run::<Portable>() },
+        InstructionSet::Portable => unsafe { job.run::<Portable>() },
     }
 }
 

@@ -27,7 +27,7 @@ pub fn evaluate(
                 add_losses(&logits[0][..size], &targets[0], sums);
             }
             if let Some(share) = share {
-                to_slopes(&mut logits[0], &targets[0], share);
+                to_derivatives(&mut logits[0], &targets[0], share);
             }
         }
         Likelihood::Categorical(_) => softmax(logits, &targets[0], share.unwrap_or(0.0), sums),
@@ -67,8 +67,8 @@ fn add_losses(logits: &[Lanes<f32>], signs: &Activations, sums: &mut Lanes<f64>)
     let (mut hinges, mut product_less_one) = ([0f32; LANES], [0f32; LANES]);
     for (logits, signs) in logits.iter().zip(signs) {
         for lane in 0..LANES {
-            let wrongness = -logits[lane] * signs[lane];
-            hinges[lane] += if wrongness < 0.0 { 0.0 } else { wrongness };
+            let negative_margin = -logits[lane] * signs[lane];
+            hinges[lane] += if negative_margin < 0.0 { 0.0 } else { negative_margin };
             let small = exp_negative(-logits[lane].abs());
             product_less_one[lane] = product_less_one[lane].mul_add(small, product_less_one[lane] + small);
         }
@@ -79,7 +79,7 @@ fn add_losses(logits: &[Lanes<f32>], signs: &Activations, sums: &mut Lanes<f64>)
 }
 
 #[inline(always)]
-fn to_slopes(logits: &mut Activations, signs: &Activations, share: f32) {
+fn to_derivatives(logits: &mut Activations, signs: &Activations, share: f32) {
     for (logit, &sign) in logits.as_flattened_mut().iter_mut().zip(signs.as_flattened()) {
         *logit = sigmoid(-*logit * sign) * (sign * -share);
     }

@@ -6,7 +6,7 @@
 //! its activation is part of the products. Any other keeps its activations' derivatives in a second half of scratch.
 
 use super::head::{Activations, GROUP, evaluate};
-use super::product::{Finish, Matrix, MatrixProduct};
+use super::product::{Epilogue, Matrix, MatrixProduct};
 use super::vector::{Quad, Vector};
 use crate::engine::{Batch, Block, LANES, Lanes};
 use crate::model::likelihood::Likelihood;
@@ -110,7 +110,8 @@ impl Pass<'_> {
             }
             let (labels, units) = units.split_at_mut(targets);
 
-            let mut cursor = Cursor { weights, units: units.as_mut_ptr().cast(), adding: start > 0, biased, smooth };
+            let mut cursor =
+                Cursor { weights, units: units.as_mut_ptr().cast(), accumulate: start > 0, biased, smooth };
             // SAFETY: the cursor visits the network's layers in order, and the blocks' sizes were checked above.
             unsafe {
                 if has_hidden {
@@ -202,7 +203,7 @@ struct Cursor {
     weights: *mut Lanes<f32>,
     units: *mut Lanes<f32>,
     /// Whether the gradient holds earlier groups' sums; the first group overwrites it.
-    adding: bool,
+    accumulate: bool,
     biased: bool,
     /// Unless the network is plain: its activation, and how many rows past an output its derivative lies.
     smooth: Option<(Activation, usize)>,
@@ -225,7 +226,7 @@ impl Cursor {
                 start: self.biased.then_some(Matrix::column(biases)),
                 left: Matrix::new(self.weights, inputs),
                 right: Matrix::new(self.units, GROUP),
-                finish: if hidden && self.smooth.is_none() { Finish::Relu } else { Finish::Keep },
+                epilogue: if hidden && self.smooth.is_none() { Epilogue::Relu } else { Epilogue::Keep },
                 output: Matrix::new(above, GROUP),
             }
             .run::<V>();
@@ -258,17 +259,17 @@ impl Cursor {
                 rows: outputs,
                 columns: inputs,
                 depth: GROUP,
-                start: self.adding.then_some(by_weight),
+                start: self.accumulate.then_some(by_weight),
                 left: slopes,
                 right: below.transposed(),
-                finish: Finish::Keep,
+                epilogue: Epilogue::Keep,
                 output: by_weight,
             }
             .run::<V>();
             let by_bias = Matrix::column(gradient.add(inputs * outputs));
             for unit in 0..usize::from(self.biased) * outputs {
                 for lane in (0..LANES).step_by(V::WIDTH) {
-                    let mut sum = if self.adding { V::load(by_bias.at(unit, 0, lane)) } else { V::splat(0.0) };
+                    let mut sum = if self.accumulate { V::load(by_bias.at(unit, 0, lane)) } else { V::splat(0.0) };
                     for point in 0..GROUP {
                         sum = sum.add(V::load(slopes.at(unit, point, lane)));
                     }
@@ -283,7 +284,7 @@ impl Cursor {
                     start: None,
                     left: Matrix::new(self.weights, inputs).transposed(),
                     right: slopes,
-                    finish: if self.smooth.is_none() { Finish::Gate } else { Finish::Keep },
+                    epilogue: if self.smooth.is_none() { Epilogue::Gate } else { Epilogue::Keep },
                     output: below,
                 }
                 .run::<V>();

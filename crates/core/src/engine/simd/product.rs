@@ -7,39 +7,39 @@ use crate::engine::{LANES, Lanes};
 #[derive(Clone, Copy)]
 pub struct Matrix {
     first: *mut Lanes<f32>,
-    down: usize,
-    across: usize,
+    row_stride: usize,
+    column_stride: usize,
 }
 
 impl Matrix {
     /// A matrix stored row after row, `width` entries to a row.
     #[inline(always)]
     pub fn new(first: *mut Lanes<f32>, width: usize) -> Self {
-        Self { first, down: width, across: 1 }
+        Self { first, row_stride: width, column_stride: 1 }
     }
 
     /// One column that stands for every column.
     #[inline(always)]
     pub fn column(first: *mut Lanes<f32>) -> Self {
-        Self { first, down: 1, across: 0 }
+        Self { first, row_stride: 1, column_stride: 0 }
     }
 
     #[inline(always)]
     pub fn transposed(self) -> Self {
-        Self { down: self.across, across: self.down, ..self }
+        Self { row_stride: self.column_stride, column_stride: self.row_stride, ..self }
     }
 
     #[inline(always)]
     pub fn at(self, row: usize, column: usize, lane: usize) -> *mut f32 {
         // Wrapping, so that overflow checks leave the inner loops as they are.
-        let entry = row.wrapping_mul(self.down).wrapping_add(column.wrapping_mul(self.across));
+        let entry = row.wrapping_mul(self.row_stride).wrapping_add(column.wrapping_mul(self.column_stride));
         self.first.wrapping_add(entry).cast::<f32>().wrapping_add(lane)
     }
 }
 
 /// What happens to a finished sum on its way to the output.
 #[derive(Clone, Copy)]
-pub enum Finish {
+pub enum Epilogue {
     Keep,
     Relu,
     /// Keeps it where the entry that it replaces is positive: the chain rule through a ReLU, in place.
@@ -57,7 +57,7 @@ pub struct MatrixProduct {
     pub start: Option<Matrix>,
     pub left: Matrix,
     pub right: Matrix,
-    pub finish: Finish,
+    pub epilogue: Epilogue,
     pub output: Matrix,
 }
 
@@ -88,12 +88,12 @@ impl MatrixProduct {
             while R == 1 && column + 8 <= self.columns {
                 column += self.tiles::<V, R, 8>(row, column);
             }
-            while V::ROOMY && column + 4 <= self.columns {
+            while V::HAS_32_REGISTERS && column + 4 <= self.columns {
                 column += self.tiles::<V, R, 4>(row, column);
             }
             // Three columns fill sixteen registers and spare a wide layer some loads. Four left over go as two pairs.
             let wide = self.depth.max(self.columns) > 8;
-            while !V::ROOMY && wide && column + 3 <= self.columns && column + 4 != self.columns {
+            while !V::HAS_32_REGISTERS && wide && column + 3 <= self.columns && column + 4 != self.columns {
                 column += self.tiles::<V, R, 3>(row, column);
             }
             while column + 2 <= self.columns {
@@ -140,10 +140,10 @@ impl MatrixProduct {
             for r in 0..R {
                 for c in 0..C {
                     let output = self.output.at(row + r, column + c, lane);
-                    let finished = match self.finish {
-                        Finish::Keep => sums[r][c],
-                        Finish::Relu => sums[r][c].relu(),
-                        Finish::Gate => sums[r][c].where_positive(V::load(output)),
+                    let finished = match self.epilogue {
+                        Epilogue::Keep => sums[r][c],
+                        Epilogue::Relu => sums[r][c].relu(),
+                        Epilogue::Gate => sums[r][c].where_positive(V::load(output)),
                     };
                     finished.store(output);
                 }

@@ -16,7 +16,7 @@ pub trait Vector: Copy {
     /// Lanes in one register; divides 16.
     const WIDTH: usize;
     /// Whether there are 32 registers, enough for a 4 × 4 tile of sums.
-    const ROOMY: bool;
+    const HAS_32_REGISTERS: bool;
 
     /// # Safety
     /// The processor must have the type's features.
@@ -55,7 +55,7 @@ pub struct Portable([f32; 4]);
 
 impl Vector for Portable {
     const WIDTH: usize = 4;
-    const ROOMY: bool = false;
+    const HAS_32_REGISTERS: bool = false;
 
     #[inline(always)]
     unsafe fn splat(value: f32) -> Self {

@@ -18,7 +18,7 @@ pub struct Avx512(__m512);
 
 impl Vector for Avx512 {
     const WIDTH: usize = 16;
-    const ROOMY: bool = true;
+    const HAS_32_REGISTERS: bool = true;
 
     #[inline(always)]
     unsafe fn splat(value: f32) -> Self {
@@ -92,7 +92,7 @@ pub struct Avx2(__m256);
 
 impl Vector for Avx2 {
     const WIDTH: usize = 8;
-    const ROOMY: bool = false;
+    const HAS_32_REGISTERS: bool = false;
 
     #[inline(always)]
     unsafe fn splat(value: f32) -> Self {

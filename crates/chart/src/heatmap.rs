@@ -136,9 +136,9 @@ mod tests {
             .map(|cell| (0.5 * f64::from(cell % 20)).sin() * (0.4 * f64::from(cell / 20)).cos() * 0.999 + 1e-4)
             .collect();
         let edges = [0.0, 5.0].map(|start| (0..=20).map(|edge| start + f64::from(edge)).collect());
-        let field = Heatmap { edges, values, ramp: Ramp::Rising, range: [-1.0, 1.0], is_smooth: true };
-        let (marks, colours) = (field.marks(), field.colours().collect::<Vec<_>>());
-        for (at, value) in field.cells() {
+        let heatmap = Heatmap { edges, values, ramp: Ramp::Rising, range: [-1.0, 1.0], is_smooth: true };
+        let (marks, colours) = (heatmap.marks(), heatmap.colours().collect::<Vec<_>>());
+        for (at, value) in heatmap.cells() {
             let top =
                 marks.iter().rfind(|mark| matches!(&mark.shape, Shape::Polygon(outline) if encloses(outline, at)));
             assert!(top.unwrap().colour == colours[((value + 1.0) / 2.0 * LEVELS as f64) as usize], "{at:?}");
