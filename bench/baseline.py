@@ -1,4 +1,4 @@
-"""This tree beside an earlier release."""
+"""Benchmarks this tree against an earlier release."""
 
 import json
 import os
@@ -16,7 +16,7 @@ from table import header, row
 from timing import PROGRAM, ROOT, Cost, column, measure, once, time_moonbayes
 
 EARLIER = "b93c88e"
-# The build benchmark edits this, which one file of each version has.
+# The build benchmark edits this message, which occurs in exactly one file of each version.
 MESSAGE = "Run more chains, or longer ones, and thin them"
 
 
@@ -37,7 +37,7 @@ def earlier() -> Path:
 
 
 def time_both_versions(command: str, name: str, flags: str = "", cores: int = 1, repeats: int = 1) -> tuple[Cost, Cost]:
-    """The two take turns, since the machine's speed drifts, and the pair with the median ratio is kept."""
+    """Alternates the two versions, since the machine's speed drifts, and returns the pair with the median ratio."""
     pairs, sides = [], list(enumerate((earlier(), PROGRAM)))
     for repeat in range(repeats):
         keep = repeat == repeats - 1

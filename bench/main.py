@@ -30,7 +30,7 @@ def mean_of(run: Path, name: str) -> Estimate:
 
 
 def versus(work: str, peer: str, times: tuple[float, float], own: Estimate, other: Estimate) -> None:
-    """A ratio counts only if the two reach the same result."""
+    """Prints one row of timings against a peer. The ratio is valid only if the two reach the same result."""
     results = [f"{value:.4g} ± {error:.2g}" for value, error in (own, other)]
     row(work, peer, f"{times[0]:.2f} s", f"{times[1]:.1f} s", f"{times[1] / times[0]:.1f}×", *results)
     if abs(own[0] - other[0]) > 4 * hypot(own[1], other[1]):
@@ -109,13 +109,13 @@ def peak() -> None:
         cost = time_moonbayes(
             "sample", Path(f"peak-{width}"), f"--sampler sgld --hidden {width},{width} {chains}", repeats=3
         )
-        # Each weight serves the forward pass and its own gradient, and all but the first layer's pass slopes back.
+        # Each weight is used in the forward pass, for its own gradient and, after the first layer, to backpropagate.
         rate = (3 * (width**2 + width) + 2 * 2 * width) * 512 * 16 * steps / cost.cpu
         row(f"2-{width}-{width}-1", f"{rate / 1e9:.0f} G", f"{rate / most:.0%}")
 
 
 def threads() -> None:
-    """The machine's speed drifts, so each two-thread run is set beside the one-thread run just before it."""
+    """The machine's speed drifts, so each two-thread run is compared with the one-thread run just before it."""
     header("work", "one thread", "two", "ratio", "its range", "cores kept busy")
     for work, command, flags in [
         ("train", "train", "--seeds 2000"),
@@ -158,7 +158,7 @@ def rows() -> None:
 
 
 def growth() -> None:
-    """What should not grow faster than its input, or not at all."""
+    """Times the commands whose cost should grow no faster than their input, or not at all."""
     header("work", "small", "large", "ratio")
 
     def pair(work: str, small: float, large: float) -> None:

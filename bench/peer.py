@@ -38,7 +38,7 @@ def shuffles(job: Job, n: int) -> Iterator[NDArray[np.int64]]:
 
 
 def outputs(net: dict[str, Any], x: Any, library: Any = np) -> Any:
-    """Of ReLU networks with one output, named as `export` names them and with any leading axes, as (…, point)."""
+    """The outputs, as (…, point), of one-output ReLU networks named as by `export`, with any leading axes."""
     for depth in range(0, len(net), 2):
         x = library.maximum(x, 0) if depth else x
         x = x @ net[f"{depth}.weight"].mT + net[f"{depth}.bias"][..., None, :]

@@ -1,4 +1,4 @@
-"""A sound reference beside NUTS: the CPU time of an effective draw."""
+"""Compares a reference posterior that passed its checks with NUTS, by CPU time for each effective draw."""
 
 import json
 import sys
@@ -34,7 +34,7 @@ def quantities(file: str, chains: int, run: Path, is_regression: bool) -> Any:
 
 
 def overall_ess(sizes: Any) -> float:
-    """The less of the loss's effective size and that of the predictions together."""
+    """The smaller of the loss's effective sample size and the harmonic mean of the predictions'."""
     return float(min(sizes[0], 1 / np.mean(1 / sizes[1:])))
 
 
@@ -62,7 +62,7 @@ def against_nuts(name: str, flags: str, variants: list[str]) -> None:
     sizes = effective_sample_size(other)
     row(name, "NUTS", f"{cpu:.1f} s", f"{overall_ess(sizes):.0f}", "")
     for more, cost, draws in zip(variants, costs, own, strict=True):
-        # Each particle gives a short chain, and the scatter between those chains shows what they are worth.
+        # Each particle gives a short chain, and the variance between those chains gives the effective sample size.
         some = draws[..., chosen]
         effective = min(len(some) * overall_ess(some.var((0, 1)) / some.mean(1).var(0, ddof=1)), some[..., 0].size)
         ratio = cpu / overall_ess(sizes) / (cost.cpu / effective)
@@ -83,7 +83,7 @@ def section(name: str, flags: Callable[[], str], variants: list[str]) -> Callabl
     return run
 
 
-# NUTS gives no evidence, so ours is not asked to narrow it.
+# NUTS does not estimate the evidence, so SMC is not asked to estimate it precisely.
 ANY_EVIDENCE = "--set smc.tolerance=100"
 MORE_DRAWS = f"{ANY_EVIDENCE} --set smc.draws=128"
 SECTIONS = [

@@ -48,7 +48,7 @@ def measure(command: list[str], cores: int) -> Cost:
 
 
 def once(command: str, run: Path, flags: str, cores: int, program: Path, keep: bool) -> Cost:
-    """The whole command. Unless its results are to be kept, the folder is put back as it was."""
+    """Times one run of the command. Unless `keep` is set, the folder is then restored to its earlier state."""
     before = run.with_name(f"{run.name}.before")
     run.mkdir(exist_ok=True)
     if not keep:
@@ -63,7 +63,7 @@ def once(command: str, run: Path, flags: str, cores: int, program: Path, keep: b
 def time_moonbayes(
     command: str, run: Path, flags: str = "", cores: int = 1, repeats: int = 1, program: Path = PROGRAM
 ) -> Cost:
-    """The median by wall time, of repeats that each start from the folder as it was."""
+    """The median run by wall time, among repeats that each start from the same state of the folder."""
     costs = [once(command, run, flags, cores, program, repeat == repeats - 1) for repeat in range(repeats)]
     return sorted(costs, key=lambda cost: cost.wall)[repeats // 2]
 

@@ -1,4 +1,4 @@
-"""A Bayesian deep learning paper's table for one regression, with the exact posterior as a row. Needs NumPyro."""
+"""A Bayesian deep learning paper's table for one regression, with the reference posterior as a row. Needs NumPyro."""
 
 import argparse
 from pathlib import Path

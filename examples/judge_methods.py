@@ -1,4 +1,4 @@
-"""Judges five common methods against the exact posterior, on the moons and a regression. Needs NumPyro and PyTorch."""
+"""Judges five common methods against the posterior, on the moons and a regression. Needs NumPyro and PyTorch."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-//! Samples a small network's exact posterior, reads it, and compares two methods with it:
+//! Samples a small network's posterior, queries it, and compares two methods with it:
 //! `cargo run --release --example posterior`.
 
 use moonbayes::ndarray::{Array2, array};

@@ -54,7 +54,7 @@ def answer(word: str, tv: float, interval: list[Any]) -> str:
 
 def interpretation_cells(run: str) -> Row:
     with (ROOT / "runs/findings" / run / "tables/readings.csv").open() as file:
-        # Each reading is at the fitted ξ, and then at the paper's.
+        # Each interpretation has a row at the fitted ξ, and then one at the paper's.
         readings = list(csv.DictReader(file))[1::2]
 
     def reach(reading: Row, column: str) -> bool:

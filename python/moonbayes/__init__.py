@@ -1,4 +1,4 @@
-"""Does SGD sample a tempered Bayesian posterior? Compare SGD, or any inference method, with the exact posterior.
+"""Does SGD sample a tempered Bayesian posterior? Compare SGD, or any inference method, with a reference posterior.
 
 This package drives the `moonbayes` command and reads its files. It computes nothing itself.
 """

@@ -17,7 +17,7 @@ CALLS = {
     "judge": ("posterior", ".judge()"),
     "report": ("open", ".report()"),
 }
-# What stands for each of the command's options. {} is its value.
+# The Python equivalent of each of the command's options. {} is its value.
 OPTIONS = {
     "axes": "axes={}",
     "by-position": "an array, such as X.to_numpy(),",
@@ -34,7 +34,7 @@ def literal(text: str) -> str:
 
 
 def setting_value(text: str) -> str:
-    """A number stays text unless Python would give it back as it is written."""
+    """A setting's value as a Python literal. A number stays a string unless Python prints it exactly as written."""
     for number in (int, float):
         with suppress(ValueError):
             if text[-1:].isdigit() and str(number(text)) == text:
@@ -52,7 +52,7 @@ def settings_argument(advice: Mapping[str, Any], folder: str) -> list[str]:
 
 
 def as_python(advice: Mapping[str, Any], folder: str) -> str:
-    """What Python has no call for stays a command."""
+    """The advice as Python code. Advice that has no Python equivalent stays a shell command."""
     if advice["command"] is None:
         options = [OPTIONS[name].format(literal(value)) for name, value in advice["options"].items()]
         return ", ".join(options + settings_argument(advice, folder))

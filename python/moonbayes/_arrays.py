@@ -1,4 +1,4 @@
-"""Whatever holds numbers, as a NumPy array. `what` is what an error message calls it."""
+"""Converts any array-like to a NumPy array. `what` is the value's name in error messages."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from ._command import InputError
 
 
 def array(values: Any, what: str) -> NDArray[Any]:
-    """From nested lists, NumPy, JAX, pandas, polars or PyTorch, on any device."""
+    """Converts nested lists, or an array of NumPy, JAX, pandas, polars or PyTorch on any device."""
     if isinstance(values, list | tuple):
         return from_list(values, what)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
@@ -22,7 +22,7 @@ def array(values: Any, what: str) -> NDArray[Any]:
 
 
 def from_list(items: list[Any] | tuple[Any, ...], what: str) -> NDArray[Any]:
-    """Item by item, since NumPy would drop the items' masks, and turn a NaN among strings into a string."""
+    """Converts item by item, since NumPy would drop the items' masks, and turn a NaN among strings into a string."""
     if all(isinstance(item, int | float) for item in items):
         return np.array(items)
     parts = [array(item, what) for item in items]

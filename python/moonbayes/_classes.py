@@ -1,4 +1,4 @@
-"""The command knows a class by its text. These give predicted classes the type that the labels had."""
+"""Gives predicted classes the type that the user's labels had, since the command knows a class only by its text."""
 
 import json
 from contextlib import suppress
@@ -30,7 +30,7 @@ def describe_labels(labels: Table) -> str | None:
 
 
 def number(text: str) -> int | float | None:
-    """The number that is written exactly so."""
+    """The finite number that Python prints as exactly this text, or None."""
     for kind in (int, float):
         with suppress(ValueError):
             if str(kind(text)) == text and np.isfinite(float(text)):
@@ -39,7 +39,7 @@ def number(text: str) -> int | float | None:
 
 
 def restore_label_type(folder: Path, classes: list[str], predicted: list[str]) -> NDArray[Any]:
-    """The `predicted` ones among a run's `classes`. Those of a table are numbers if all are written as numbers."""
+    """The `predicted` classes in the labels' type. A file's classes are numbers if all are written as numbers."""
     values: list[Any] = [number(name) for name in classes]
     if None in values:
         values = list(classes)

@@ -1,4 +1,4 @@
-"""Runs the command, and turns what it says into progress, warnings and exceptions."""
+"""Runs the command, and turns its output into progress, warnings and exceptions."""
 
 import json
 import os
@@ -101,7 +101,7 @@ def execute(line: list[str]) -> tuple[int, bytes, str]:
                 elif not message.startswith("warning: "):
                     progress.show(message)
         except BaseException:
-            # Every file is written whole, so the work so far is kept.
+            # The command writes every file atomically, so the work done so far is kept.
             child.stdin.close()
             raise
         finally:

@@ -31,7 +31,7 @@ def cell(value: Any) -> str:
 
 
 def as_categories(values: NDArray[Any]) -> NDArray[Any]:
-    """The command tells categories apart by their text, and 1.0 is the same number as 1."""
+    """Converts whole floats to integers. The command tells categories apart by their text, and 1.0 must equal 1."""
     if values.dtype.kind not in "fO":
         return values
     whole = [
@@ -65,7 +65,7 @@ def read(path: Path) -> list[tuple[str, list[str]]]:
 
 
 def unescaped(text: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from taking text for a formula."""
+    """Removes the apostrophe that keeps a spreadsheet from taking text for a formula."""
     return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 

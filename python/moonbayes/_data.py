@@ -40,7 +40,7 @@ class Data:
     used: list[str]
     """The names of the features that `data.drop` leaves."""
     coded: list[str]
-    """The names of those that a setting makes categorical."""
+    """The names of the features that a setting makes categorical."""
 
     @classmethod
     def from_tables(cls, features: Table, labels: Table, settings: Mapping[str, Any]) -> "Data":
@@ -58,7 +58,7 @@ class Data:
 
     @classmethod
     def from_test_pair(cls, pair: Any, training: "Data | None", settings: Mapping[str, Any]) -> "Data":
-        """With the `training` set's columns, unless that is a file."""
+        """A test set from a pair (X, y). Its columns follow `training`, unless the training data is a file."""
         if len(pair) != 2:
             raise InputError(f"`test` must be a pair (X, y), not {len(pair)} items")
         features, labels = (
@@ -81,7 +81,7 @@ class Data:
         return [name for name in map(feature_name, self.features.categorical) if name in self.used]
 
     def width(self) -> int:
-        """How many features the network sees, with one for each category."""
+        """The number of features that the network sees, with one for each category."""
         is_complete = ~np.any(
             [missing(values) for values in (*self._used().values(), *self.labels.columns.values())], 0
         )
@@ -121,13 +121,13 @@ def listed_in(setting: Any, names: list[str]) -> list[str]:
 
 
 def cells_of(table: Table, names: list[str], categorical: list[str]) -> list[NDArray[Any]]:
-    """Its columns, which have these `names`, ready to be written."""
+    """The table's columns, which have these `names`, ready to be written as CSV."""
     named = zip(names, table.columns.values(), strict=True)
     return [_csv.as_categories(values) if name in categorical else values for name, values in named]
 
 
 def points_text(points: Table, features: list[str], columns: list[str]) -> tuple[str, bool]:
-    """A table to predict at, and whether it goes by position. The run made its `features` from those `columns`."""
+    """The CSV to predict at, and whether its columns match by position. `columns` are the sources of `features`."""
     names = points.feature_names()
     categorical = [name for name in columns if name not in features]
     if not points.goes_by_position(is_known=not set(names).isdisjoint([*features, *columns])):

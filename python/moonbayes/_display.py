@@ -18,7 +18,7 @@ def format_number(value: float | None, interval: list[float | None] | None = Non
 
 
 def with_error(value: float | None, error: float | None) -> str:
-    """With two digits of the error."""
+    """Formats `value ± error`, with two significant digits of the error."""
     if value is None or not error:
         return format_number(value, digits=".3g")
     digits = f".{max(0, 1 - math.floor(math.log10(error)))}f"
@@ -26,7 +26,7 @@ def with_error(value: float | None, error: float | None) -> str:
 
 
 def printable(cell: str) -> str:
-    """Our own symbols in ASCII, and escapes for any letter of a name that standard output cannot encode."""
+    """Spells our own symbols in ASCII, and escapes any other character that standard output cannot encode."""
     for symbol, spelling in IN_ASCII.items():
         cell = cell.replace(symbol, spelling)
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"

@@ -9,11 +9,11 @@ from ._command import InputError
 
 @dataclass(frozen=True)
 class Figure:
-    """It shows itself in a notebook."""
+    """One of the figures of a run or a scoreboard. A notebook displays it inline."""
 
     name: str
     files: dict[str, bytes] = field(repr=False)
-    """Under their suffixes."""
+    """The contents of the figure's files, keyed by suffix."""
 
     @classmethod
     def load(cls, folder: Path, name: str) -> "Figure":
@@ -23,7 +23,7 @@ class Figure:
         return cls(name, {kind: (folder / "plots" / f"{name}{kind}").read_bytes() for kind in (".png", ".svg", ".csv")})
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As PNG or SVG, or its data as CSV, by the path's suffix."""
+        """Saves the figure as PNG or SVG, or its data as CSV, according to the path's suffix."""
         if (suffix := Path(path).suffix.lower()) not in self.files:
             raise InputError(f"a figure is saved as {', '.join(self.files)}, and {path} has none of those endings")
         Path(path).write_bytes(self.files[suffix])

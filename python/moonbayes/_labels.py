@@ -9,7 +9,7 @@ from ._command import InputError
 from ._csv import cell
 from ._tables import Table, missing
 
-# The most classes that the command takes.
+# The largest number of classes that the command accepts.
 MAX_CLASSES = 32
 
 
@@ -74,7 +74,7 @@ def classes_of(labels: Table, task: str | None) -> list[str] | None:
 
 
 def task_for(outputs: int, labels: Table, task: str | None) -> str | None:
-    """The task for which a network has so many outputs on these labels. None if either task would do."""
+    """The task for which a network has this number of `outputs` on these labels. None if either task would do."""
     if len(labels.columns) > 1 or task == "regression":
         if outputs != len(labels.columns):
             raise InputError(f"`like` has {outputs} outputs, and y has {len(labels.columns)} targets")

@@ -36,7 +36,7 @@ class Predictions:
 
 
 def members_of(networks: Any) -> list[Any] | None:
-    """A module alone, or the modules or state dicts of a list. Anything else has no members."""
+    """The networks as a list, given one module or a list of modules or state dicts. None for anything else."""
     if isinstance(networks, Sequence) or type(networks).__name__ == "ModuleList":
         is_list = all(isinstance(member, Mapping) or is_module(member) for member in networks)
         return list(networks) if is_list else None
@@ -94,6 +94,6 @@ def files(method: Any, points: NDArray[Any], scratch: Path) -> list[str]:
     if all(isinstance(one, str | os.PathLike) for one in listed):
         return [os.path.abspath(one) for one in listed]
     tensors, metadata = to_tensors(method, points)
-    # safetensors writes an array's memory as it lies.
+    # safetensors writes an array's memory as it is laid out, so the array must be contiguous.
     save_file({name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}, scratch, metadata)
     return [str(scratch)]

@@ -28,7 +28,7 @@ class Segment:
     functions: list[str] = field(default_factory=list)
 
     def agreement(self, activation: str) -> float:
-        """The share of the values at its end that are the activation of those at its start."""
+        """The share of the segment's outputs that equal this activation of its inputs."""
         import torch
 
         expected = self.start if activation == "linear" else getattr(torch.nn.functional, activation)(self.start)
@@ -49,7 +49,7 @@ class ForwardPass:
     segments: list[Segment]
 
     def activation(self) -> str:
-        """The one that best explains the segments between the layers."""
+        """The activation that best explains the segments between the layers."""
         return max(ACTIVATIONS, key=lambda name: sum(segment.agreement(name) for segment in self.segments[1:-1]))
 
     def check(self, activation: str, advice: str) -> None:
@@ -164,7 +164,7 @@ class Shape:
 
 
 def shape_of(module: Any, features: int) -> Shape:
-    """For `like`, whose module must be a plain MLP in evaluation mode whatever values its parameters take."""
+    """The architecture of `like`, which must be a plain MLP in evaluation mode for any values of its parameters."""
     import torch
 
     if not is_module(module):
@@ -193,11 +193,11 @@ class Trace:
     """Named as an `nn.Sequential` would name them."""
     activation: str
     outputs: NDArray[Any]
-    """The module's own, as (point, output). The command holds its own against them."""
+    """The module's own outputs, as (point, output). The command checks that it computes the same ones."""
 
 
 def trace(module: Any, points: NDArray[Any]) -> Trace:
-    """The network that the module is in evaluation mode, which must be a plain MLP at these points."""
+    """Extracts the network from the module in evaluation mode. It must be a plain MLP at these points."""
     module_copy = copy_of(module).eval()
     recorded = record_pass(module_copy, points)
     activation = probe(module_copy, points.shape[1]).activation()
@@ -224,7 +224,7 @@ def is_random(module: Any, points: NDArray[Any]) -> bool:
 
 
 def trace_all(modules: Sequence[Any], points: NDArray[Any]) -> list[Trace]:
-    """Each module is one network. A random one that is listed again was meant to be sampled, and is refused."""
+    """Traces each module as one network. A stochastic module that is repeated, as if to sample it, is refused."""
     traces = [trace(module, points) for module in modules]
     weights = [b"".join(tensor.tobytes() for tensor in one.tensors.values()) for one in traces]
     counts = Counter(weights)

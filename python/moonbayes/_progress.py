@@ -23,7 +23,7 @@ class Progress:
             self.rewrite(line.strip())
         else:
             self.clear()
-            # A notebook paints standard error as it does a failure.
+            # A notebook shows standard error in the colour of a failure.
             print(line, end="", file=sys.stdout if is_notebook() else sys.stderr, flush=True)
 
     def rewrite(self, text: str) -> None:

@@ -25,7 +25,7 @@ Task = Literal["classification", "regression"]
 Sample = Literal["smc", "sgld", "sgd"]
 Axes = Literal["chain,draw", "draw,chain", "independent"]
 
-# A module's own outputs are checked at so many training points.
+# The number of training points at which a module's own outputs are checked.
 CHECKED_POINTS = 64
 
 
@@ -48,7 +48,7 @@ class Run:
 
     @property
     def summary(self) -> dict[str, Any]:
-        """summary.json."""
+        """The contents of the run's summary.json."""
         try:
             return dict(json.loads((self.path / "summary.json").read_bytes()))
         except FileNotFoundError:
@@ -65,12 +65,12 @@ class Run:
 
     @property
     def test_points(self) -> NDArray[np.float32]:
-        """Where `Predictions` are due, as the network sees them: the test set, or else the training set."""
+        """The points for `Predictions`, as the network sees them: the test set, or else the training set."""
         return self._read_points("test.csv" if (self.path / "test.csv").exists() else "data.csv")[0]
 
     @property
     def feature_names(self) -> list[str]:
-        """As the network sees them. A categorical column is a feature `column=category` for each category."""
+        """The features that the network sees. A categorical column gives one, `column=category`, for each category."""
         # Summaries of earlier releases lack the key, and have one column of labels.
         count = self.summary.get("features", -1)
         return _csv.header(self.path / "data.csv")[:count]
@@ -261,7 +261,7 @@ def posterior(
     settings: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> Run:
-    """Samples the posterior and checks it. The same call again only opens what is there.
+    """Samples the posterior and checks it. Repeating the call only opens the stored results.
 
     `X` is an array or a data frame, with its labels in `y`; or a built-in source's name; or a table's path.
     `like` is a PyTorch module whose widths, activation, biases and logits the network takes. It must be a plain MLP.

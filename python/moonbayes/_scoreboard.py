@@ -48,7 +48,7 @@ class Scoreboard(Mapping[str, Row]):
         self.rows: list[Row] = summary.get("scoreboard", [])
         self.differences: list[Row] = summary.get("differences", []) if "runs" in summary else []
         """Over several splits: the paired differences between every two methods."""
-        # They are read now, since the folder may change or go.
+        # The table and the figure are read at once, since the folder may later change or be deleted.
         latex = folder / "tables/scoreboard.tex"
         self._latex = latex.read_text(encoding="utf-8") if self.rows and latex.exists() else None
         self._figure = Figure.load(folder, "scoreboard") if (folder / "plots/scoreboard.svg").exists() else None

@@ -1,4 +1,4 @@
-"""A call's data and settings as the command's words."""
+"""Converts a call's data and settings to the command's arguments."""
 
 import csv
 import hashlib
@@ -33,7 +33,7 @@ class Request:
     """The text of each file that the flags name and that Python must write."""
     aliases: dict[Path, str]
     classes: str | None
-    """What `_classes` needs of the labels, if they are arrays."""
+    """The labels' type and values as JSON, for `_classes`, if the labels are arrays."""
 
 
 def format_setting(value: Any) -> str:
@@ -86,7 +86,7 @@ def prepare(
     settings: Mapping[str, Any] | None,
     path: StrPath | None,
 ) -> Request:
-    """Checks a call, and writes nothing. Of the `named` settings None is left out."""
+    """Checks a call and builds its request, without writing anything. `named` settings that are None are ignored."""
     stated = {key: value for key, value in named.items() if value is not None} | dict(settings or {})
     config = stated.pop("config", None)
     found: dict[str, Any] = {}
@@ -116,7 +116,7 @@ def prepare(
 
     flags = ([f"--config={config}"] if config else []) + as_flags(found | stated)
     folder = Path(path or f"runs/{digest(repr([flags, tables]))}").absolute()
-    # A table is named by what it contains, so it never replaces one that the run has.
+    # A table's file is named by a hash of its contents, so it never replaces a different table of the run.
     files = {key: folder / ".tables" / f"{digest(table)}.csv" for key, table in tables.items()}
     return Request(
         folder,

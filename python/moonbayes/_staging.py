@@ -1,4 +1,4 @@
-"""Puts a call's tables in the run's folder, and takes them away again unless the run has come to use them."""
+"""Writes a call's tables to the run's folder, and removes them again if the call fails before the run uses them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +11,7 @@ from ._settings import Request
 
 @contextmanager
 def staged(request: Request) -> Iterator[None]:
-    """If the block is refused or interrupted before the command has saved its settings, nothing new is left."""
+    """Writes the tables. If the block fails before the command has saved its settings, everything new is removed."""
     folder = request.folder
     new_tables = [file for file in request.tables if not file.exists()]
     new_folders = [path for path in (folder / ".tables", folder, *folder.parents) if not path.exists()]

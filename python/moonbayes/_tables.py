@@ -15,14 +15,14 @@ from ._csv import is_missing
 @dataclass(frozen=True)
 class Table:
     what: str
-    """What error messages call it."""
+    """The table's name in error messages."""
     columns: dict[Hashable, NDArray[Any]]
-    """Under a frame's own keys, or else under 0, 1, …. A lone column is under its name, which may be None."""
+    """Keyed by a frame's own keys, or else by 0, 1, …. A single column is keyed by its name, which may be None."""
     kind: Literal["frame", "matrix", "column"]
     index: Any = None
     """pandas's labels of the rows."""
     categories: list[Any] | None = None
-    """In their order, if the table is one categorical column."""
+    """The categories in order, if the table is one categorical column."""
     categorical: tuple[Hashable, ...] = ()
     """The keys of the columns whose type is categorical."""
 
@@ -51,7 +51,7 @@ class Table:
         return len(next(iter(self.columns.values())))
 
     def goes_by_position(self, is_known: bool) -> bool:
-        """An array does. So does a frame with pandas's default keys, unless the run knows columns by those keys."""
+        """Whether columns match by position: for an array, or a frame with default keys that the run does not know."""
         return self.kind != "frame" or (not is_known and list(self.columns) == list(range(len(self.columns))))
 
     def arranged_as(self, model: "Table") -> "Table":
@@ -94,7 +94,7 @@ class Table:
             self.check_cells(name, values, allow_missing)
 
     def check_cells(self, name: str, values: NDArray[Any], allow_missing: bool) -> None:
-        """This names the row, where the command would name a line of a file that the user never saw."""
+        """Reports a bad cell by its row. The command would report a line of a file that the user never saw."""
         if values.dtype.kind in "OU":
             self.refuse_any([isinstance(cell, list | tuple | np.ndarray) for cell in values], name, "is a sequence")
         if not allow_missing:
@@ -128,7 +128,7 @@ def feature_name(key: Hashable) -> str:
 
 
 def categories_of(column: Any) -> list[Any] | None:
-    """Those of pandas's Categorical or polars's Enum."""
+    """The categories of a pandas Categorical or a polars Enum, or None for any other column."""
     categories = getattr(getattr(column, "dtype", None), "categories", None)
     return list(categories.to_list()) if categories is not None and hasattr(categories, "to_list") else None
 

@@ -48,7 +48,7 @@ def leaves(tree: Any, path: str = "") -> dict[str, Any]:
 
 
 def find(tree: Any, path: str) -> Any:
-    """What is at the path, or None. A key may itself contain dots."""
+    """The value at the path, or None. A key may itself contain dots."""
     for key, branch in branches(tree).items():
         if key == path:
             return branch
@@ -118,7 +118,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Weights:
-    """Networks whose tensors need explaining. `layers` goes from input to output, and all else is left out.
+    """Networks whose layers you name. `layers` goes from input to output, and all other tensors are ignored.
 
     A layer is a prefix, such as "fc1" for `fc1.weight` and `fc1.bias` or "mlp/~/linear_0" for Haiku's. Or it names
     `w` and `b` in `x @ w + b`, such as ("w1", "b1"), with None for no bias. A layer with one output may have a vector

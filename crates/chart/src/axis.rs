@@ -1,6 +1,6 @@
 //! An axis, and the range and ticks that it takes for given data.
 //!
-//! plotters' own axes hang or panic on a zero under a logarithm and on a range of no width, so this stands in.
+//! plotters' own axes hang or panic on a zero on a log scale and on a range of zero width, so this type replaces them.
 
 use moonbayes_core::stats::extent;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
@@ -14,7 +14,7 @@ enum Scale {
 
 pub struct Axis {
     pub(crate) label: String,
-    /// Used in a PNG whose font lacks the label's letters.
+    /// Replaces the label in a PNG whose font lacks the label's characters.
     pub(crate) fallback_label: Option<&'static str>,
     scale: Scale,
     included: Vec<f64>,
@@ -43,17 +43,17 @@ impl Axis {
         Self { scale: Scale::Categories(names.into_iter().collect()), ..Self::linear(label) }
     }
 
-    /// From 0 to 1.
+    /// An axis for a proportion, from 0 to 1.
     pub fn share(label: impl Into<String>) -> Self {
         Self::linear(label).reaching(0.0).reaching(1.0).within(0.0, 1.0)
     }
 
-    /// For the first or the second of the user's features.
+    /// An axis for the first (0) or the second (1) of the user's features.
     pub fn feature(name: &str, axis: usize) -> Self {
         Self { fallback_label: Some(["first feature", "second feature"][axis]), ..Self::linear(name) }
     }
 
-    /// The name of the category at a place, on an axis of categories.
+    /// The name of the category at a coordinate, if this is an axis of categories.
     pub(crate) fn category(&self, place: f64) -> Option<&str> {
         let Scale::Categories(names) = &self.scale else { return None };
         names.get(place.round() as usize).filter(|_| !place.is_nan()).map(String::as_str)
@@ -84,7 +84,7 @@ impl Axis {
         } else {
             (0.5 * high.abs()).clamp(0.5, if log { 0.5 } else { 1e300 })
         };
-        // Bars and counts stand on the axis.
+        // Bars and counts start at the axis, with no margin below zero.
         let starts_at_zero = !log && low == 0.0 && (high > 0.0 || limits.0 == 0.0) && self.included.contains(&0.0);
         let (low, high) =
             if self.exact { limits } else { (if starts_at_zero { 0.0 } else { low - margin }, high + margin) };
@@ -99,7 +99,7 @@ impl Axis {
     }
 }
 
-/// At most seven, at 1, 2 or 5 times a power of ten apart.
+/// At most seven ticks, spaced by 1, 2 or 5 times a power of ten.
 fn linear_ticks(low: f64, high: f64) -> Vec<(f64, String)> {
     let power = ((high - low) / 6.5).log10().floor();
     let step = [1.0, 2.0, 5.0, 10.0]
@@ -162,7 +162,7 @@ pub(crate) struct FittedAxis {
 }
 
 impl FittedAxis {
-    /// A value's coordinate, held inside the range; NaN stays NaN.
+    /// A value's coordinate, clamped to the range. NaN stays NaN.
     pub fn place(&self, value: f64) -> f64 {
         (if self.log { value.clamp(0.0, f64::INFINITY).log10() } else { value }).clamp(self.low, self.high)
     }

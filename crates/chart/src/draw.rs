@@ -10,14 +10,15 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::label::{FONT_SIZE, font, is_wide, truncate_to_width, width_of};
 use crate::{Axis, Figure, Heatmap, INK, Mark, Marker, Panel, Point, Shape, Stroke};
 
-/// Set, it makes the PNGs thumbnails. Tests run hundreds of studies, and half of a small one's time is its pictures.
+/// If this environment variable is set, the PNGs are thumbnails. Tests run hundreds of studies, and a small study
+/// spends half of its time on figures.
 const DRAFT: &str = "MOONBAYES_DRAFT";
 const LEGEND_ROW: f64 = 22.0;
-/// How every whole PNG file ends.
+/// The last bytes of every complete PNG file.
 const PNG_END: &[u8] = b"IEND\xAE\x42\x60\x82";
 const MAX_LEGEND_LABEL_WIDTH: f64 = 560.0;
 const LEGEND_KEY_WIDTH: f64 = 26.0;
-/// The room beside a map for its scale.
+/// The width reserved beside a heatmap for its colour bar.
 const COLOUR_BAR_WIDTH: f64 = 62.0;
 
 type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
@@ -26,7 +27,7 @@ type Pixel = (i32, i32);
 impl Figure {
     pub fn svg(&self) -> Result<String> {
         let mut svg = String::new();
-        // plotters rounds to whole units, so two to the point keep curves smooth.
+        // plotters rounds coordinates to integers, so two units per point keep curves smooth.
         let renderer = Renderer { scale: 2.0, raster: false };
         self.draw(&SVGBackend::with_string(&mut svg, renderer.size(self.size())).into_drawing_area(), renderer)?;
         Ok(svg
@@ -35,8 +36,8 @@ impl Figure {
             .replace("<rect ", "<rect shape-rendering=\"crispEdges\" "))
     }
 
-    /// Drawn at twice its size and averaged down, since plotters does not smooth wide lines. It records which
-    /// `svg` it goes with, and the `former` file is kept if that is the same.
+    /// The figure as a PNG. It is drawn at twice its size and downsampled, since plotters does not antialias wide
+    /// lines. The file records a hash of `svg`, and the `previous` file is reused if it has the same hash.
     pub fn png(&self, svg: &str, previous: Option<&[u8]>) -> Result<Vec<u8>> {
         let renderer = Renderer { scale: if std::env::var_os(DRAFT).is_some() { 1.0 } else { 4.0 }, raster: true };
         let stamp = format!("{:016x}", xxh3_64(format!("{}{svg}", renderer.scale).as_bytes()));
@@ -91,7 +92,7 @@ impl Figure {
         (width, height + self.legend().last().map_or(0.0, |(_, (_, y))| (y + LEGEND_ROW).round()))
     }
 
-    /// Each entry and its place below the panels, where it can cover no data.
+    /// Each legend entry and its position. The legend is below the panels, so that it covers no data.
     fn legend(&self) -> Vec<(&Mark, Point)> {
         let (mut entries, mut x, mut y) = (Vec::<(&Mark, Point)>::new(), 30.0, LEGEND_ROW / 2.0);
         for mark in self.panels.iter().flat_map(|panel| &panel.marks) {
@@ -126,9 +127,9 @@ impl Figure {
 
 #[derive(Clone, Copy)]
 struct Renderer {
-    /// Pixels to the point.
+    /// Pixels per point.
     scale: f64,
-    /// Whether it can use only the embedded font.
+    /// Whether the output is a bitmap, which can use only the embedded font.
     raster: bool,
 }
 
@@ -145,7 +146,7 @@ impl Renderer {
         font(FONT_SIZE * self.scale).color(&INK)
     }
 
-    /// Text that fits in so many points.
+    /// The text, shortened to fit in `max_width` points.
     fn label(self, text: &str, max_width: f64) -> String {
         truncate_to_width(
             &text.chars().map(|letter| if self.raster && is_wide(letter) { '?' } else { letter }).collect::<String>(),
@@ -214,7 +215,7 @@ impl Renderer {
         panel.heatmap.iter().try_for_each(|heatmap| self.colour_bar(root, heatmap, corners))
     }
 
-    /// A map's colours, in a bar to the right of it.
+    /// Draws a heatmap's colour bar to its right.
     fn colour_bar<B: DrawingBackend>(
         self,
         area: &DrawingArea<B, Shift>,
@@ -241,7 +242,7 @@ impl Renderer {
         )
     }
 
-    /// A legend entry: the mark in small, and its label.
+    /// Draws a legend entry: a small sample of the mark, and its label.
     fn legend_entry<B: DrawingBackend>(self, area: &DrawingArea<B, Shift>, mark: &Mark, (x, y): Point) -> Drawn<B> {
         let span = moonbayes_core::stats::Interval(y - 6.0, y + 6.0);
         let shape = match mark.shape {
@@ -294,7 +295,7 @@ impl Renderer {
                 })
             }
             Shape::Note(point, text) => to_pixel(*point).map_or(Ok(()), |(x, y)| {
-                // On a pale patch, so that it can be read over any shade.
+                // The text has a pale background, so that it is legible over any colour.
                 let (across, up) = (self.px(3.0 + 3.5 * text.chars().count() as f64), self.px(8.0));
                 area.draw(&Rectangle::new([(x - across, y - up), (x + across, y + up)], WHITE.mix(0.7).filled()))?;
                 area.draw_text(text, &self.text().pos(Pos::new(HPos::Center, VPos::Center)), (x, y))
@@ -336,7 +337,7 @@ impl Renderer {
         colour: RGBColor,
         stroke: Stroke,
     ) -> Drawn<B> {
-        // plotters' joins go astray between points that all but coincide.
+        // plotters draws line joins wrongly between points that almost coincide.
         let last = pixels.last().copied();
         pixels.dedup_by(|next, kept| {
             (next.0 - kept.0).abs() + (next.1 - kept.1).abs() < self.px(2.0) && Some(*next) != last

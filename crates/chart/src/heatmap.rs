@@ -1,4 +1,4 @@
-//! A map of values over a grid, in a few levels of colour.
+//! A heatmap: values on a grid, drawn in a few levels of colour.
 
 use moonbayes_core::stats::contours;
 use plotters::style::RGBColor;
@@ -18,17 +18,17 @@ pub enum Ramp {
 pub struct Heatmap {
     /// The cells' edges, in x and in y.
     pub edges: [Vec<f64>; 2],
-    /// Along x and then up y. A cell that is NaN stays blank.
+    /// The values in row-major order, with x varying fastest. A cell that is NaN stays blank.
     pub values: Vec<f64>,
     pub ramp: Ramp,
     /// The values at the two ends of the ramp.
     pub range: [f64; 2],
-    /// Whether the cells, which must then be as many across as up, are samples of a continuous function.
+    /// Whether the cells are samples of a continuous function. The grid must then be square.
     pub is_smooth: bool,
 }
 
 impl Heatmap {
-    /// From the lowest level to the highest. All are pale enough for dark marks to show on them.
+    /// The colours, from the lowest level to the highest. All are pale enough for dark marks to show on them.
     pub(crate) fn colours(&self) -> impl Iterator<Item = RGBColor> {
         let stops: [[f64; 3]; 3] = match self.ramp {
             Ramp::Rising => [[255.0, 250.0, 220.0], [140.0, 205.0, 190.0], [60.0, 120.0, 190.0]],
@@ -56,7 +56,7 @@ impl Heatmap {
         if self.is_smooth && self.values.iter().all(|value| value.is_finite()) { self.regions() } else { self.boxes() }
     }
 
-    /// The inside of every contour, the largest first, in the colour that lies just inside it.
+    /// A filled polygon for every contour, largest first, in the colour of the level just inside it.
     fn regions(&self) -> Vec<Mark> {
         let ([low, high], cells, colours) = (self.range, self.edges[0].len() - 1, self.colours().collect::<Vec<_>>());
         // The outer cells are repeated past the frame, and a rim below every level then closes each contour.
@@ -89,7 +89,7 @@ impl Heatmap {
         regions.into_iter().map(|(outline, level)| Shape::Polygon(outline).paint(colours[level])).collect()
     }
 
-    /// Boxes for each level. Neighbours in a row share one, which keeps the SVG small.
+    /// Rectangles for each level. Neighbouring cells of one level in a row are merged, which keeps the SVG small.
     fn boxes(&self) -> Vec<Mark> {
         let ([xs, ys], [low, high]) = (&self.edges, self.range);
         let level = |value: &f64| {

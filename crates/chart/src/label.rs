@@ -1,4 +1,4 @@
-//! Text in a figure: its font, its width, and how a user's is cut to fit.
+//! Text in a figure: its font, its width, and how a long label is shortened to fit.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -7,7 +7,8 @@ use std::sync::Once;
 use plotters::prelude::*;
 use unicode_width::UnicodeWidthChar;
 
-/// The embedded font is registered under a CSS list, so that an SVG viewer without it takes one of like width.
+/// The embedded font is registered under a CSS font list, so that an SVG viewer that lacks it falls back to one of
+/// similar width.
 const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
 pub const FONT_SIZE: f64 = 15.0;
 
@@ -19,7 +20,8 @@ pub fn font(size: f64) -> FontDesc<'static> {
     (FONT, size).into_font()
 }
 
-/// Chinese, Japanese and Korean. The embedded font lacks them, but whatever shows an SVG finds a font that has them.
+/// Whether a character is double-width, as in Chinese, Japanese and Korean. The embedded font lacks these, but an SVG
+/// viewer finds a font that has them.
 pub fn is_wide(letter: char) -> bool {
     letter.width() == Some(2)
 }
@@ -37,7 +39,7 @@ pub fn width_of(text: &str) -> f64 {
     MEASURED.with_borrow_mut(|measured| *measured.entry(text.to_owned()).or_insert_with(measure))
 }
 
-/// Without the characters that XML forbids, and with its middle cut out if it is wider than `room`.
+/// The text without the characters that XML forbids, and with its middle cut out if it is wider than `max_width`.
 pub fn truncate_to_width(text: &str, max_width: f64) -> String {
     let letters: Vec<char> = text
         .chars()

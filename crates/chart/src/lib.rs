@@ -21,12 +21,12 @@ pub type Point = (f64, f64);
 pub struct Figure {
     /// The files' name, without `.png` or `.svg`.
     pub name: String,
-    /// How to read it.
+    /// Explains how to read the figure.
     pub caption: String,
     panels: Vec<Panel>,
-    /// Panels side by side.
+    /// The number of panels side by side.
     pub columns: usize,
-    /// Of all the panels together, in points, if it is not the usual one.
+    /// The size of all the panels together, in points, if it is not the default.
     size: Option<Point>,
 }
 
@@ -40,12 +40,12 @@ impl Figure {
         Self { size: Some(size), ..self }
     }
 
-    /// So small that its text is over 7 points high in one column of a paper.
+    /// Shrinks the figure, so that its text is over 7 points high when it is printed in one column of a paper.
     pub fn for_a_column(self) -> Self {
         self.of_size((460.0, 300.0))
     }
 
-    /// One panel under another.
+    /// Arranges the panels in one column.
     pub fn stacked(self) -> Self {
         Self { columns: 1, ..self }
     }
@@ -55,7 +55,7 @@ pub struct Panel {
     title: String,
     x: Axis,
     y: Axis,
-    /// Drawn under the marks, with its scale beside it.
+    /// Drawn under the marks, with its colour bar beside it.
     heatmap: Option<Heatmap>,
     marks: Vec<Mark>,
 }
@@ -106,7 +106,7 @@ pub enum Shape {
     Points(Vec<Point>, Marker),
     Band(Vec<(f64, Interval)>),
     Errors(Vec<(f64, Interval)>),
-    /// Each by two opposite corners.
+    /// Rectangles, each given by two opposite corners.
     Boxes(Vec<[Point; 2]>),
     Polygon(Vec<Point>),
     /// A few characters at a point.
@@ -117,10 +117,10 @@ pub enum Shape {
 pub struct Mark {
     shape: Shape,
     colour: RGBColor,
-    /// The series that it belongs to.
+    /// The name of the series that the mark belongs to.
     label: String,
     in_legend: bool,
-    /// Whether the figure's CSV lists it: a histogram's filling would only repeat its outline.
+    /// Whether the figure's CSV lists the mark. A histogram's fill is left out, since it would only repeat the outline.
     in_csv: bool,
 }
 
@@ -139,7 +139,7 @@ impl Shape {
         Mark { in_legend: false, ..self.named(colour, label) }
     }
 
-    /// The points that the axes should reach; a coordinate that asks nothing of its axis is NaN.
+    /// The points that the axes must include. A coordinate that does not constrain its axis is NaN.
     fn extent_points(&self) -> Vec<Point> {
         match self {
             Self::Line(points, _) | Self::Points(points, _) | Self::Polygon(points) => points.clone(),
@@ -165,7 +165,7 @@ pub fn curve(points: impl IntoIterator<Item = (f64, Estimate)>, colour: RGBColor
 }
 
 impl Mark {
-    /// Its line, if it is one, drawn in another way.
+    /// Changes the stroke of a line. Any other mark is unchanged.
     pub fn stroked(self, stroke: Stroke) -> Self {
         if let Shape::Line(points, _) = self.shape { Self { shape: Shape::Line(points, stroke), ..self } } else { self }
     }
@@ -187,7 +187,7 @@ pub struct Series {
 }
 
 impl Series {
-    /// Where the `index`-th of `count` series stands in each category, and its width.
+    /// The x coordinate in each category of the `index`-th of `count` series, and the width of one series.
     fn places(&self, index: usize, count: usize) -> (Vec<f64>, f64) {
         let width = 0.8 / count as f64;
         ((0..self.values.len()).map(|category| category as f64 - 0.4 + width * (index as f64 + 0.5)).collect(), width)

@@ -3,8 +3,8 @@
 use crate::{Axis, Figure, Marker, Panel, Shape, Stroke};
 
 impl Figure {
-    /// The header and the rows, with each cell as `write_number` or `write_text` gives it. On an axis of categories a
-    /// place is given by its category's name.
+    /// The header and the rows, with each cell formatted by `write_number` or `write_text`. On an axis of categories, a
+    /// coordinate is written as its category's name.
     pub fn rows(&self, write_number: fn(f64) -> String, write_text: fn(&str) -> String) -> Vec<Vec<String>> {
         let header = ["panel", "series", "mark", "x", "y", "y_low", "y_high", "value"].map(str::to_owned).to_vec();
         [header].into_iter().chain(self.panels.iter().flat_map(|panel| panel.rows(write_number, write_text))).collect()
@@ -20,7 +20,7 @@ impl Panel {
             self.title.clone()
         });
         let mut rows = Vec::new();
-        // What is dense is only there to be seen, and keeps few digits.
+        // Dense marks are meant only to be looked at, so their numbers are rounded to a few digits.
         let mut add = |series: &str, mark: &str, dense: bool, [x, y, rest @ ..]: [f64; 5]| {
             let number = |value: f64| write_number(if dense { rounded(value) } else { value });
             let place = |axis: &Axis, value| axis.category(value).map_or_else(|| number(value), write_text);

@@ -7,10 +7,10 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 /// Names and values, in order.
 type Pairs = Vec<(String, String)>;
 
-/// It displays as words for a POSIX shell.
+/// A suggested command or flags. `Display` formats it for a POSIX shell.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Advice {
-    /// Such as `study`. With none, the rest is to be added to the command that was given.
+    /// The subcommand, such as `study`. If there is none, the other fields are to be added to the user's own command.
     command: Option<String>,
     /// The command's folder, and then any others that it reads.
     paths: Vec<String>,
@@ -90,7 +90,7 @@ impl fmt::Display for Advice {
     }
 }
 
-/// Its parts, and as `text` the words that stand for it in a message.
+/// Serializes the fields, and adds `text`: the advice as it appears in a message.
 impl Serialize for Advice {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         struct AsMap<'a>(&'a Pairs);
@@ -114,7 +114,7 @@ pub fn shell_word(word: &str) -> String {
     let plain =
         !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=.,/+".contains(letter));
     match word.char_indices().find(|(_, letter)| letter.is_control() && *letter != '\n') {
-        // What is printed has no control characters, so the shell has to make them.
+        // Printed text never contains control characters, so the shell has to produce them with `printf`.
         Some((at, letter)) => {
             let octal: String = letter.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect();
             format!("{}\"$(printf '{octal}')\"{}", shell_word(&word[..at]), shell_word(&word[at + letter.len_utf8()..]))

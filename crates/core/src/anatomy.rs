@@ -1,24 +1,24 @@
-//! A network's build, in terms that do not depend on the order of its hidden units.
+//! Summaries of a network's weights that do not depend on the order of its hidden units.
 
 use crate::model::network::{Layer, Network};
 
 /// The squared norms on the two sides of a hidden unit.
 #[derive(Clone, Copy)]
 pub struct Unit {
-    /// Its bias counts as incoming.
+    /// The squared norm of the incoming weights and the bias.
     pub incoming: f64,
     pub outgoing: f64,
     pub bias: f64,
 }
 
 impl Unit {
-    /// Q, which rescaling a ReLU unit changes and gradient flow without decay does not.
+    /// The balance Q. Rescaling a ReLU unit changes it, and gradient flow without weight decay conserves it.
     pub fn balance(self) -> f64 {
         self.incoming - self.outgoing
     }
 }
 
-/// By hidden layer.
+/// The units of each hidden layer.
 pub fn units(network: &Network, weights: &[f32]) -> Vec<Vec<Unit>> {
     let square = |i: usize| f64::from(weights[i]).powi(2);
     let units_in_layer = |pair: &[Layer]| {

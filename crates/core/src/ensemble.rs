@@ -15,19 +15,20 @@ pub struct Ensemble {
     pub mean: Vec<Vec<f64>>,
     /// The standard deviation between the networks, as `[output][point]`.
     pub deviations: Vec<Vec<f64>>,
-    /// The same in one number for each point. For two classes or one target it is that deviation.
+    /// The standard deviation summarized as one number for each point. For two classes or one target, it equals
+    /// `deviations`.
     pub spread: Vec<f64>,
     /// For regression, the root mean square of the members' noises: as `[target][point]`, or one for all.
     noises: Vec<f64>,
 }
 
 impl Ensemble {
-    /// From at least one network.
+    /// Evaluates the `networks`, of which there must be at least one.
     pub fn evaluate(network: &Network, networks: &[&[f32]], columns: &[f32]) -> Self {
         Self::pooling(network.likelihood, networks, &|weights| predictions(network, weights, columns))
     }
 
-    /// From at least one member, whose predictions lie as `[output][point]`.
+    /// Pools the predictions of at least one member. `predict` gives them as `[output][point]`.
     pub fn pooling(likelihood: Likelihood, members: &[&[f32]], predict: Predict) -> Self {
         let sum = |members: &[&[f32]]| {
             let mut sums = Vec::new();
@@ -70,7 +71,7 @@ impl Ensemble {
         crate::stats::argmin(self.mean.iter().map(|class| -class[point])).unwrap_or(0)
     }
 
-    /// The share of the points at which another chooses the same class; undefined for regression.
+    /// The share of the points at which `other` chooses the same class. It is undefined for regression.
     pub fn agreement(&self, other: &Self) -> Estimate {
         if self.likelihood.is_regression() {
             return Estimate::UNDEFINED;
@@ -84,8 +85,9 @@ impl Ensemble {
         self.spread[point].is_finite()
     }
 
-    /// At each point, the total variation from another's predictive distribution. A regression's is taken to be normal,
-    /// with the ensemble's variance and the noise's, and its targets are averaged.
+    /// At each point, the total variation between this predictive distribution and `other`'s. For regression, each is
+    /// approximated by a normal with the ensemble's variance plus the noise's, and the result is averaged over the
+    /// targets.
     pub fn distances(&self, other: &Self) -> Vec<f64> {
         let at = |point: usize| {
             if !self.likelihood.is_regression() {

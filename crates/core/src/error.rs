@@ -1,4 +1,4 @@
-//! The one error type, split by whose move it is next.
+//! The one error type, with a case for each kind of cause.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -17,13 +17,13 @@ pub enum Error {
     Io {
         /// The file or folder.
         path: PathBuf,
-        /// What the system said.
+        /// The operating system's error.
         source: std::io::Error,
     },
     /// Any other failure. The command exits with 1.
     #[error("{0}")]
     Failed(String),
-    /// One of those, with the advice that its message gives. The library returns only the error inside.
+    /// Another error, together with the advice that its message gives. The library returns only the inner error.
     #[doc(hidden)]
     #[error("{0}")]
     Advised(Box<Error>, Vec<Advice>),
@@ -54,7 +54,7 @@ impl Error {
         }
     }
 
-    /// Says where in the user's input it was met.
+    /// Prefixes the message with the place in the user's input where the error occurred.
     pub fn within(self, place: impl Display) -> Self {
         Self::Input(format!("{place}: {self}")).advising(self.advice().to_vec())
     }

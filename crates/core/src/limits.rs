@@ -6,14 +6,14 @@ use crate::error::{Result, require};
 
 pub const ROWS: usize = 1_000_000;
 pub const FEATURES: usize = 1_000;
-/// Of a table, some of which may be dropped.
+/// The number of columns in a table, some of which may be dropped.
 pub const COLUMNS: usize = 10_000;
 pub const CLASSES: usize = 32;
-/// Of one categorical column.
+/// The number of categories in one column.
 pub const CATEGORIES: usize = 200;
-/// Of a regression.
+/// The number of targets in a regression.
 pub const TARGETS: usize = 32;
-/// Past this, rounding a loss to `f32` changes the density too much.
+/// Above this nβ, rounding a loss to `f32` changes the density too much.
 pub const NBETA: f64 = 1e9;
 /// A prior's standard deviation.
 pub const SIGMA: RangeInclusive<f64> = 1e-6..=1e6;
@@ -37,7 +37,7 @@ pub fn within(name: &str, value: usize, range: RangeInclusive<usize>) -> Result<
     Ok(())
 }
 
-/// Positive, and still so once the engine has rounded it to `f32`.
+/// Requires a positive number that stays positive when the engine rounds it to `f32`.
 pub fn positive(name: &str, value: f64) -> Result<()> {
     require!(value > 0.0, "{name} must be a positive number, not {value}");
     require!((1e-30..=1e30).contains(&value), "{name} must be from 1e-30 to 1e30, not {value:e}");

@@ -81,7 +81,7 @@ pub fn sin_cos_pi(x: f32) -> (f32, f32) {
     (2.0 * sin * cos, (-2.0 * sin).mul_add(sin, 1.0))
 }
 
-/// Zero for a number so small that decaying further would make it subnormal, and slow.
+/// Flushes a tiny number to zero, before further decay makes it subnormal and slow.
 #[inline(always)]
 pub fn flush(x: f32) -> f32 {
     if x.abs() < 1e-30 { 0.0 } else { x }

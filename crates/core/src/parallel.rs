@@ -1,7 +1,7 @@
 //! Work spread over rayon's threads.
 //!
-//! rayon's own adaptors are compiled afresh for every closure, which lengthens the build. Here all work goes
-//! through one.
+//! rayon's own adaptors are compiled afresh for every closure, which lengthens the build. Here all work goes through
+//! one compiled instance.
 
 use std::sync::{Mutex, OnceLock};
 
@@ -9,10 +9,10 @@ use rayon::prelude::*;
 
 use crate::error::Result;
 
-/// Work is handed out in at least so many parts, or else an item at a time.
+/// The least number of parts into which work is split. With fewer items than this, each is a part.
 const PARTS: usize = 256;
 
-/// Told of work as it is done, in units that the caller chose.
+/// A progress callback, which receives the amount of work just done in units that the caller chose.
 pub type Tick<'a> = &'a (dyn Fn(u64) + Sync);
 
 /// The cell's value, which `work` gives the first time. No lock is held meanwhile: a thread that waits inside `work`
@@ -29,7 +29,7 @@ pub fn try_each(count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Re
     (0..count).into_par_iter().with_max_len((count / PARTS).max(1)).try_for_each(work)
 }
 
-/// The results are in the order of the items.
+/// Maps the items in parallel. The results are in the order of the items.
 pub fn map<T: Send, U: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T) -> U + Sync) -> Vec<U> {
     const ALONE: &str = "each slot has one worker";
     let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();

@@ -12,7 +12,7 @@ fn mix(mut z: u64) -> u64 {
     z ^ (z >> 31)
 }
 
-/// The name of a stream: a purpose, narrowed by numbers such as a seed and an epoch.
+/// The key of a stream: a purpose, refined by numbers such as a seed and an epoch.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Key(u64);
 
@@ -67,14 +67,15 @@ impl Stream {
         order
     }
 
-    /// At most `most` of `0..length`, none twice.
+    /// At most `most` indices from `0..length`, drawn without replacement.
     pub fn subset(&mut self, length: usize, most: usize) -> Vec<usize> {
         let mut chosen = self.permutation(length);
         chosen.truncate(most);
         chosen
     }
 
-    /// One of `0..length` from each run of `stride`, in order. Evenly spaced ones would miss whatever takes turns.
+    /// One random index from each block of `stride` in `0..length`, in order. Evenly spaced indices would miss part of
+    /// a periodic pattern, such as interleaved chains.
     pub fn thinning(&mut self, length: usize, stride: usize) -> Vec<usize> {
         (0..length).step_by(stride).map(|first| first + self.below(stride.min(length - first))).collect()
     }
@@ -104,7 +105,7 @@ impl rand::RngCore for Stream {
     }
 }
 
-/// The same for copies, and otherwise as good as random.
+/// A hash of the values' bits: equal for exact duplicates, and otherwise effectively random.
 pub fn hash(values: &[f32]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(values))
 }

@@ -1,4 +1,4 @@
-//! What SMC found: the posterior, and the tempered posteriors about it.
+//! The output of SMC: the reference posterior, and the tempered posteriors around it.
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,11 +11,12 @@ use crate::smc::{Curve, Density, Particles, Replicate, Round, ladder};
 use crate::stats::{column, mean, mean_of, median, variance};
 use crate::two_sample::TwoSample;
 
-/// The posterior's draws are judged by so many of their predictions: those that vary most at so many points.
+/// The number of predictions from which the posterior's effective sample size is estimated. Those with the largest
+/// variance are chosen, among the predictions at [`CANDIDATE_POINTS`] points.
 const TRACKED_PREDICTIONS: usize = 8;
 const CANDIDATE_POINTS: usize = 64;
 
-/// The test between the halves of one rung's replicates, once it has been made.
+/// The cached two-sample test between the halves of one rung's replicates.
 type CachedHalvesTest = Arc<OnceLock<Option<TwoSample>>>;
 
 /// Draws from one tempered posterior.
@@ -23,7 +24,8 @@ type CachedHalvesTest = Arc<OnceLock<Option<TwoSample>>>;
 pub struct Rung<'a> {
     pub nbeta: f64,
     pub draws: Draws<'a>,
-    /// So many draws in a row are a Markov chain of one particle. It is 1 if they are not known to be.
+    /// The number of consecutive draws that form one particle's Markov chain. It is 1 if the draws are not known to
+    /// form chains.
     pub chain_length: usize,
     halves: CachedHalvesTest,
 }
@@ -40,7 +42,7 @@ impl<'a> Rung<'a> {
         Self { nbeta, draws, chain_length, halves: CachedHalvesTest::default() }
     }
 
-    /// Draws at an nβ nearby.
+    /// Draws at a nearby nβ, by importance resampling.
     pub fn reweighted(&self, nbeta: f64) -> Self {
         self.resampled(nbeta, &Vec::from_iter(self.draws.losses.iter().map(|loss| -(nbeta - self.nbeta) * loss)))
     }
@@ -49,8 +51,8 @@ impl<'a> Rung<'a> {
         Self { nbeta, draws: self.draws.resampled(log_weights), chain_length: 1, halves: CachedHalvesTest::default() }
     }
 
-    /// The direct test of one half of the replicates against the other, if there are two. It is the floor of every test
-    /// against this rung, and also the check that the replicates agree.
+    /// The classifier two-sample test of one half of the replicates against the other, if there are at least two. It is
+    /// the floor of every test against this rung, and also the check that the replicates agree.
     pub fn between_halves(&self, problem: &Problem) -> Option<TwoSample> {
         *once(&self.halves, || TwoSample::between_halves(problem, &self.draws))
     }
@@ -66,7 +68,7 @@ pub struct ColderRung {
 }
 
 impl ColderRung {
-    /// From each replicate's draws and their work.
+    /// Builds the rung from each replicate's draws and the work that they took.
     pub fn from_replicates(nbeta: f64, replicates: impl IntoIterator<Item = (Particles, f64)>) -> Self {
         let (replicates, works): (_, Vec<f64>) = replicates.into_iter().unzip();
         Self { nbeta, replicates, work: works.iter().sum() }
@@ -80,20 +82,20 @@ pub struct Sampled {
     /// The values of nβ, apart from the posterior's, at which every replicate has draws.
     ladder: Vec<f64>,
     pub colder: Vec<ColderRung>,
-    /// The posterior's, which with a learned noise is the median of its draws' own.
+    /// The posterior's nβ. With a learned noise, it is the median over the draws.
     pub nbeta: f64,
     nbetas: Vec<f64>,
     /// With a learned noise: the log weights that turn the posterior's draws into draws at that one nβ.
     log_weights_to_median: Option<Vec<f64>>,
-    /// The share of their number that the posterior's draws are worth.
+    /// The effective sample size of the posterior's draws, as a fraction of their number.
     ess_fraction: f64,
     halves: CachedHalvesTest,
-    /// One for each rung that a replicate could have, and then for the colder ones.
+    /// One cached test for each rung of `ladder`, followed by one for each colder rung.
     halves_of_rungs: Vec<CachedHalvesTest>,
 }
 
 impl Sampled {
-    /// From at least one replicate.
+    /// `replicates` must not be empty.
     pub fn new(density: Density, round: Round, replicates: Vec<Replicate>) -> Self {
         let mut ladder = ladder::rungs(density.engine.points(), density.temperature);
         ladder.truncate(replicates.iter().map(|replicate| replicate.rungs.len()).min().unwrap_or(0));
@@ -132,7 +134,7 @@ impl Sampled {
         self.halves_of_rungs.push(CachedHalvesTest::default());
     }
 
-    /// The nβ of the coldest rung that the replicates have by themselves.
+    /// The nβ of the coldest rung that the replicates reached, not counting the colder rungs added afterwards.
     pub fn own_end(&self) -> f64 {
         self.ladder.last().map_or(self.nbeta, |last| last.max(self.nbeta))
     }
@@ -154,7 +156,7 @@ impl Sampled {
         self.replicates.iter().map(|replicate| replicate.work).chain(self.colder.iter().map(|rung| rung.work)).sum()
     }
 
-    /// The same draws, rung by rung.
+    /// A view of the draws, rung by rung.
     pub fn reference(&self) -> Reference<'_> {
         let [at_posterior, at_rungs] = self.round.draws();
         let own = self.ladder.iter().enumerate();
@@ -187,7 +189,8 @@ impl Sampled {
     }
 }
 
-/// The share of their number that the values of many short chains are worth, from the scatter between the chains.
+/// The effective sample size of many short chains, as a fraction of their number of values. It is estimated from the
+/// variance of the chains' means.
 fn ess_fraction_of_chains(values: &[f64], length: usize) -> f64 {
     if length == 1 {
         return 1.0;
@@ -196,7 +199,7 @@ fn ess_fraction_of_chains(values: &[f64], length: usize) -> f64 {
     (variance(values) / variance(&means) / length as f64).min(1.0)
 }
 
-/// The same for the least certain predictions, which often mix far later than the loss.
+/// As [`ess_fraction_of_chains`], for the most uncertain predictions. These often mix far more slowly than the loss.
 fn ess_fraction_of_predictions(problem: &Problem, draws: &Draws, length: usize) -> f64 {
     let columns = problem.data.scoring_points().first(CANDIDATE_POINTS).columns();
     let predicted = parallel::map(&draws.networks, |weights| predictions(&problem.network, weights, &columns));
@@ -209,9 +212,9 @@ fn ess_fraction_of_predictions(problem: &Problem, draws: &Draws, length: usize) 
 
 pub struct Reference<'a> {
     pub replicates: &'a [Replicate],
-    /// By rising nβ. Each has one fixed nβ, even if the noise is learned.
+    /// The rungs in order of increasing nβ. Each has one fixed nβ, even if the noise is learned.
     pub rungs: Vec<Rung<'a>>,
-    /// Which of them has the posterior's nβ.
+    /// The index of the rung at the posterior's nβ.
     pub posterior: usize,
     draws: Rung<'a>,
     /// The nβ of each of the posterior's draws.
@@ -222,12 +225,12 @@ pub struct Reference<'a> {
 }
 
 impl<'a> Reference<'a> {
-    /// With a learned noise these draws have many values of nβ, and the rung has their median.
+    /// The posterior's draws. With a learned noise each has its own nβ, and the rung's `nbeta` is their median.
     pub fn posterior(&self) -> &Rung<'a> {
         &self.draws
     }
 
-    /// Each replicate's log Z on its way from the prior and on its way back, unless there was no way back.
+    /// Each replicate's log Z along its forward and its backward pass. `None` if there were no backward passes.
     pub fn passes(&self) -> Option<Vec<[&'a Curve; 2]>> {
         let both = |replicate: &'a Replicate| Some([&replicate.forward, replicate.backward.as_ref()?]);
         self.replicates.iter().map(both).collect()

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A column goes by its name, or else by its number from 1.
+/// Notes on how a table was read. A column is identified by its name, or else by its number from 1.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TableNotes {
     pub header: Option<u64>,
     /// The lines of titles and comments.
     pub passed_over: Vec<u64>,
-    /// As `data.label` would give it.
+    /// The label's column, as a value of `data.label`.
     pub label: Option<String>,
     pub left_out: Vec<String>,
     /// Each spelling of a label that was merged with another, and that other.
@@ -16,7 +16,7 @@ pub struct TableNotes {
     pub merged: Vec<[String; 2]>,
     #[serde(default)]
     pub columns: Columns,
-    /// The column that is so far from unit scale that the table was standardized unasked.
+    /// The column whose distance from unit scale caused the table to be standardized automatically.
     #[serde(default)]
     pub standardized_for: Option<String>,
     /// Features that an earlier release took without asking, though they look like a row counter or the label.
@@ -25,7 +25,7 @@ pub struct TableNotes {
     /// The table's feature columns in order, if any of them is categorical.
     #[serde(default)]
     pub encoding: Vec<FeatureColumn>,
-    /// How many rows with a missing value were left out: of the table, and of a second one to test on.
+    /// The number of rows left out for a missing value: in the training table, and in a separate test table.
     #[serde(default)]
     pub incomplete: [usize; 2],
 }

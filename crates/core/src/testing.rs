@@ -111,7 +111,7 @@ impl Engine for Isotropic {
 /// Optimiser steps and gradient noise, from PyTorch.
 pub const PYTORCH: &str = include_str!("../../../tests/reference/pytorch.json");
 
-/// An engine that claims to have so many points, all alike.
+/// An engine that reports the given number of points, all identical.
 pub struct Repeated<E>(pub E, pub usize);
 
 impl<E: Engine> Engine for Repeated<E> {
@@ -141,7 +141,7 @@ pub fn with_classes(classes: usize) -> Dataset {
     Dataset { labels: (0..20).map(|point| (point % classes) as u8).collect(), classes, ..dataset("tiny.csv") }
 }
 
-/// A problem on so many rows of the moons, which the seed chooses.
+/// A problem on the given number of `rows` of the moons, chosen by `seed`.
 pub fn some_moons(rows: usize, seed: u64) -> ProblemBuilder {
     let all = dataset("moons.csv");
     let some = all.select(&Key::new("test").with(seed).stream().subset(all.len(), rows));
@@ -156,7 +156,7 @@ pub fn replicates(problem: &Problem, round: Round, indices: std::ops::Range<u64>
     crate::parallel::map(indices, |index| smc.run(index, f64::INFINITY, &(), &|_| ()).unwrap().unwrap())
 }
 
-/// The twenty tiny points, with so many targets: point i has sin(i + target).
+/// The twenty tiny points with `count` targets. Point i has the target sin(i + target).
 pub fn with_targets(count: usize) -> Dataset {
     let targets = ndarray::Array2::from_shape_fn((20, count), |(point, target)| ((point + target) as f32).sin());
     Dataset { labels: Vec::new(), classes: 0, targets, target_names: vec![String::new(); count], ..dataset("tiny.csv") }
@@ -181,7 +181,7 @@ pub fn folds_of(points: &[Vec<f32>], copies: usize) -> Vec<Fold> {
     (0..FOLDS).map(fold).collect()
 }
 
-/// So many shifted points against a thousand that are not.
+/// Tests the given number of shifted points against a thousand unshifted ones.
 pub fn test_of_shifted_normals(solutions: usize, shift: f32) -> TwoSample {
     let stream = &mut Key::new("test").stream();
     let (sample, reference) = (normal_cloud(solutions, shift, stream), normal_cloud(1000, 0.0, stream));

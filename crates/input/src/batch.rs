@@ -1,4 +1,4 @@
-//! The draws that one file or run folder brings, and what it says of them.
+//! The draws read from one file or run folder, with their metadata.
 
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::model::network::Network;
@@ -10,30 +10,30 @@ use crate::text::name_of;
 pub struct Batch {
     /// Each draw's parameters, or its predictions.
     pub members: Vec<Vec<f32>>,
-    /// Each member's own noise, as [`Method`] has it, or none.
+    /// Each member's own noise, laid out as in [`Method`]. Empty if there is none.
     pub noises: Vec<Vec<f32>>,
-    /// One for each member, if they are known.
+    /// Each member's seed, if the seeds are known.
     pub seeds: Option<Vec<u64>>,
     pub stack: Stack,
     /// Absent for predictions.
     pub shape: Option<Shape>,
-    /// What the networks themselves gave at the first rows of data.csv, as (network, point, output).
+    /// The outputs that the user's own networks gave at the first rows of data.csv, as (network, point, output).
     pub own_outputs: Vec<f64>,
     /// The step to which predictions were rounded, or 0 if that is too fine to matter.
     pub rounding: f64,
     /// For predictions of classes: at each judged point, the sum of the members' probabilities for its label.
     pub label_probabilities: Vec<f64>,
-    /// What the user is to be told of how they were read.
+    /// Notes for the user on how the draws were read.
     pub notes: Vec<String>,
 }
 
-/// What is known of how the members follow each other.
+/// What is known about the members' order and dependence.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Stack {
     #[default]
     Unknown,
     Independent,
-    /// They lie along two axes, of which the first is so long.
+    /// The members lie along two axes. This is the length of the first.
     TwoAxes(usize),
     /// The lengths of the chains, which lie end to end.
     Chains(Vec<usize>),
@@ -45,7 +45,7 @@ pub struct Shape {
     /// The last layer's width.
     pub outputs: usize,
     pub biased: bool,
-    /// A state dict does not record it.
+    /// `None` if it is not recorded, as in a plain state dict.
     pub activation: Option<String>,
 }
 
@@ -59,7 +59,8 @@ impl Shape {
         }
     }
 
-    /// As in `2-8-1 relu with biases`. Networks are of one model if these words are the same.
+    /// A description such as `2-8-1 relu with biases`. Two networks have the same model if their descriptions are
+    /// equal.
     pub fn in_words(&self, inputs: usize, assumed_activation: &str) -> String {
         let widths: Vec<String> =
             [inputs].iter().chain(&self.hidden).chain([&self.outputs]).map(usize::to_string).collect();
@@ -78,7 +79,7 @@ pub struct Incoming {
 }
 
 impl Incoming {
-    /// What the user is to be told of how it was read, each thing once.
+    /// The notes for the user from all the batches, without repeats.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         for note in self.batches.iter().flat_map(|batch| &batch.notes) {
@@ -89,7 +90,7 @@ impl Incoming {
         notes
     }
 
-    /// Its chains; none if its draws are independent.
+    /// The sample's chains. Empty if its draws are independent.
     pub fn chains(&self) -> Vec<&[Vec<f32>]> {
         let mut chains = Vec::new();
         for batch in &self.batches {
@@ -100,7 +101,7 @@ impl Incoming {
         chains
     }
 
-    /// As a method of this name, thinned if it has too many draws.
+    /// Converts the sample to a method with this name, thinned if it has too many draws.
     pub fn into_method(self, name: &str) -> Result<Method> {
         let lengths: Vec<usize> = self.chains().iter().map(|chain| chain.len()).collect();
         let rounding = self.batches.iter().map(|batch| batch.rounding).fold(0.0, f64::max);

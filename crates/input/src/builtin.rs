@@ -35,7 +35,7 @@ pub fn generated(settings: &DataSettings, key: Key) -> RawData {
             let Basis(white) = Basis::orthonormalize(n, (0..4).map(|_| (0..n).map(|_| stream.normal()).collect()));
             let stretch = settings.stretch.unwrap_or(1.0);
             let scales = [1.0, 1.0, stretch, 1.0 / stretch].map(|scale| scale * (n as f64).sqrt());
-            // Four points leave no room for a fourth white feature.
+            // With only four points, there is no fourth orthogonal feature.
             let x = Array2::from_shape_fn((n, 4), |(i, j)| white.get(j + 1).map_or(0.0, |white| scales[j] * white[i]));
             let means = x.rows().into_iter().map(|x| 0.6 * x[0] - 0.4 * x[1] + 0.3 * x[2] + 0.5 * x[3] + 0.2).collect();
             (x, means)

@@ -1,4 +1,5 @@
-//! Whether draws are independent or Markov chains. Where nothing says, their autocorrelation does.
+//! Decides whether draws are independent or Markov chains. If neither the file nor the user says, their autocorrelation
+//! decides.
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, require};
@@ -18,7 +19,7 @@ pub enum Axes {
 }
 
 impl Batch {
-    /// The members are this many chains that take turns, and are put chain after chain.
+    /// Treats the members as this number of interleaved `chains`, and reorders them chain by chain.
     fn deinterleave(&mut self, chains: usize) {
         for draws in [&mut self.members, &mut self.noises] {
             let mut numbered: Vec<(usize, Vec<f32>)> = std::mem::take(draws).into_iter().enumerate().collect();
@@ -61,10 +62,10 @@ impl Batch {
     }
 }
 
-/// One sample from at least one batch: either independent draws, or chains. With `each_is_a_chain`, a batch that does not
-/// have chains of its own is one.
+/// Joins at least one batch into a sample of either independent draws or chains. With `each_is_a_chain`, a batch that
+/// has no chains of its own is treated as one chain.
 pub fn joined(mut batches: Vec<Batch>, each_is_a_chain: bool, axes: Option<Axes>) -> Result<Vec<Batch>> {
-    // A draw in each file may be a chain too, as the checkpoints of a sampler are.
+    // Files with one draw each may together form a chain, as a sampler's checkpoints do.
     let is_single = |batch: &Batch| batch.members.len() == 1 && batch.stack == Stack::Unknown;
     if !each_is_a_chain && batches.iter().all(is_single) {
         for single in batches.split_off(1) {
@@ -101,7 +102,7 @@ mod tests {
 
     use super::*;
 
-    /// So many chains of two coordinates with this autocorrelation, taking turns.
+    /// The given number of interleaved `chains`, each with two coordinates and this autocorrelation.
     fn batch(seed: u64, draws: usize, chains: usize, correlation: f32, stack: Stack) -> Batch {
         let mut stream = Key::new("test").with(seed).stream();
         let mut members: Vec<Vec<f32>> = Vec::new();

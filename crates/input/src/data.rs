@@ -11,11 +11,11 @@ use crate::settings::Task;
 use crate::text::{name_of, number};
 use crate::{DataSettings, builtin, table};
 
-/// What becomes of a table that is far from unit scale, where `data.standardize` does not say.
+/// What to do with a table that is far from unit scale, if `data.standardize` is not set.
 #[derive(Clone, Copy, PartialEq)]
 pub enum FarScale {
     Standardize,
-    /// Networks come with it, which were made for some scale already.
+    /// Leave the table as it is, because it comes with networks that were trained on some scale already.
     Leave,
     /// The user has stated a prior or a noise, which could be meant for either scale.
     Ask,
@@ -52,7 +52,7 @@ impl DataSettings {
         Ok(Data { train, test, classes, scales, target_scales, notes, rows_to_judge: None })
     }
 
-    /// Those to train on, and any to test on.
+    /// The training points, and the test points if there are any.
     fn points(&self) -> Result<(RawData, Option<RawData>)> {
         let classes = self.class_names()?;
         let generate =
@@ -87,8 +87,8 @@ impl DataSettings {
     }
 }
 
-/// The column for whose sake a table is to be standardized. The test rows count too, so that every split of one table gets
-/// the same answer.
+/// The name of the column that causes a table to be standardized, if any. The test rows count too, so that every split
+/// of one table gets the same answer.
 fn reason_to_standardize(train: &RawData, test: Option<&RawData>, far_scale: FarScale) -> Result<Option<String>> {
     let far = |names, part: fn(&RawData) -> &Array2<f64>| {
         let mut rows = features(part(train), None);

@@ -6,7 +6,7 @@ use moonbayes_core::error::{Result, input, require};
 
 const LONGEST_NAME: usize = 40;
 
-/// A method as the command names it.
+/// A method as it is given on the command line.
 pub struct Entry {
     pub name: String,
     pub files: Vec<PathBuf>,
@@ -17,7 +17,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Each word is `NAME=FILE[,FILE…]`, or one more file of the method before it, as a shell's pattern gives them.
+    /// Each word is `NAME=FILE[,FILE…]`, or another file of the previous method, as a shell's glob expansion gives
+    /// them.
     pub fn parse(words: &[String], chains: &[String], label_units: &[String]) -> Result<Vec<Self>> {
         let mut entries: Vec<Self> = Vec::new();
         for word in words {

@@ -6,19 +6,20 @@ use moonbayes_core::error::{Result, require};
 
 /// The tensor of standard deviations.
 pub const TENSOR: &str = "noise";
-/// For networks or predictions with two outputs for each target.
+/// Advice for networks or predictions that have two outputs for each target.
 pub(crate) const MEAN_AND_VARIANCE: &str = "If those are means and variances, judge the means as \
     `predictions` with their standard deviations as `noise`, both as (draw, point, target)";
 
-/// Which of that tensor's numbers go with each draw.
+/// Which entries of the noise tensor belong to each draw.
 pub(crate) struct Layout {
     total: usize,
-    /// How many a draw has.
+    /// The number of entries for each draw.
     pub each: usize,
 }
 
 impl Layout {
-    /// It has one number, or the first axes of what it goes with: the `leading` ones, and then perhaps the `others`.
+    /// The noise tensor is either a single number, or shares the first axes of the tensor that it accompanies: the
+    /// `leading` axes, and optionally the `others`.
     pub fn from_shape(shape: &[usize], leading: &[usize], others: &[usize]) -> Result<Self> {
         let (total, draws): (usize, usize) = (shape.iter().product(), leading.iter().product());
         let long_axes = &shape[..shape.iter().rposition(|&length| length != 1).map_or(0, |last| last + 1)];
@@ -37,7 +38,7 @@ impl Layout {
     }
 }
 
-/// One of a draw's standard deviations, as it is kept.
+/// Checks one of a draw's standard deviations, and converts it to `f32`.
 pub(crate) fn checked(noise: f64, draw: usize) -> Result<f32> {
     require!(
         (noise as f32).is_normal() && noise > 0.0,

@@ -14,7 +14,7 @@ pub struct RawData {
     pub values: Array2<f64>,
     pub labels: Vec<u8>,
     pub classes: Vec<String>,
-    /// For regression, in place of those two: `[point, target]`, and the names.
+    /// For regression, the targets as `[point, target]`. They and their names replace `labels` and `classes`.
     pub targets: Array2<f64>,
     pub target_names: Vec<String>,
     pub notes: TableNotes,

@@ -19,25 +19,25 @@ pub const TENSOR: &str = "predictions";
 pub(crate) const RESAMPLE: &str = "resample the draws by them and save the result";
 /// How far from 1 probabilities may sum, which leaves room for half precision.
 const SUM_TOLERANCE: f64 = 0.02;
-/// Rounding to a finer step than this is as good as none, beside that of `f32` itself.
+/// A rounding step finer than this is negligible beside that of `f32` itself.
 const MIN_ROUNDING_STEP: f64 = 2e-6;
-/// So many predictions of each output show how they were rounded.
+/// The number of predictions of each output that are examined to detect rounding.
 const ROUNDING_SAMPLE_SIZE: usize = 2000;
 
-/// Gives some of the numbers of the tensor of that name.
+/// Reads a range of entries from the named tensor.
 type Read<'a> = &'a mut dyn FnMut(&str, Range<usize>) -> Result<Vec<f64>>;
 
-/// Predictions and any noise, of which only a draw at a time is in memory in this form.
+/// A source of predictions and any noise. Only one draw at a time is held in memory as `f64`.
 pub struct Given<'a> {
     pub shape: &'a [usize],
     pub noise_shape: Option<&'a [usize]>,
     pub read: Read<'a>,
     pub in_label_units: bool,
-    /// What the points that they were made at are called.
+    /// The name of the points at which the predictions were made, for messages.
     pub points: &'a str,
 }
 
-/// The file, if it is a whole one and has predictions.
+/// Opens the file, if it is complete and contains predictions.
 pub fn open(path: &Path) -> Option<Reader> {
     let mut file = Reader::open(path).ok()?;
     (file.is_whole() && file.header.info(TENSOR).is_some()).then_some(file)
@@ -65,7 +65,7 @@ pub fn unpack(mut file: Reader, problem: &Problem, in_label_units: bool) -> Resu
 }
 
 impl Given<'_> {
-    /// Each draw, as [`Form::Predictions`](moonbayes_core::sample::method::Form) has it.
+    /// Reads every draw, in the layout of [`Form::Predictions`](moonbayes_core::sample::method::Form).
     pub fn batch(self, problem: &Problem) -> Result<Batch> {
         let (data, wanted) = (&problem.data, problem.network.likelihood.outputs());
         let (stack, points, outputs) = self.checked_shape(data)?;
@@ -116,7 +116,7 @@ impl Given<'_> {
         Ok(Batch { rounding: steps.filter(|&step| step > MIN_ROUNDING_STEP).fold(0.0, f64::max), ..batch })
     }
 
-    /// How the draws follow each other, and how many points and outputs each has.
+    /// Checks the tensor's shape against the data, and interprets its axes.
     fn checked_shape(&self, data: &Data) -> Result<(Stack, usize, usize)> {
         let (shape, rows) = (self.shape, data.test.as_ref().unwrap_or(&data.train).len());
         let (stack, points, outputs) = match *shape {
@@ -157,7 +157,7 @@ impl Given<'_> {
     }
 }
 
-/// `place` says where the point is.
+/// Checks one point's predictions. `place` describes the point for an error message.
 fn check_point(point: &[f64], data: &Data, place: impl Fn() -> String) -> Result<()> {
     require!(point.iter().all(|&x| (x as f32).is_finite()), "`{TENSOR}` has a NaN or an infinity {}", place());
     require!(
@@ -170,7 +170,7 @@ fn check_point(point: &[f64], data: &Data, place: impl Fn() -> String) -> Result
     Ok(())
 }
 
-/// A class's probability at a point. Those that sum to a little over 1 gain nothing by it.
+/// A class's probability at a point. Probabilities are normalized, so that a sum slightly over 1 gives no advantage.
 fn probability(point: &[f64], class: usize) -> f64 {
     let probability = match point {
         [of_class_one] if class == 1 => *of_class_one,
@@ -185,8 +185,9 @@ fn are_probabilities(point: &[f64]) -> bool {
     sums_to_one && point.iter().all(|x| (-1e-6..=1.0 + 1e-6).contains(x))
 }
 
-/// The coarsest usual step that these numbers have all been rounded to, at the largest of them: that of bf16, f16 or
-/// f32, of some decimals, or of some significant digits. It goes by the numbers, since their type may have changed since.
+/// The coarsest common rounding step that fits all these numbers, measured at the largest of them: that of bf16, f16 or
+/// f32, of some decimals, or of some significant digits. It is inferred from the values, since their type may have
+/// changed after they were rounded.
 fn rounding_step(some: &[f64]) -> f64 {
     let largest = some.iter().fold(0.0, |largest, x| x.abs().max(largest));
     let survive = |written: &dyn Fn(f64) -> String| some.iter().all(|&x| written(x).parse() == Ok(x as f32));

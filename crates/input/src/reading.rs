@@ -1,8 +1,9 @@
-//! Are networks or predictions being read as they were meant? Where nothing states the activation, the order of the
-//! outputs or the units, the data usually tell: the right reading fits them well, and a wrong one far worse.
+//! Detects a mismatched model: imported networks or predictions that are not being interpreted as they were meant. If
+//! nothing states the activation, the order of the outputs or the units, the data usually reveal them. The right
+//! interpretation fits well, and a wrong one far worse.
 //!
-//! The fit is the mean squared error, of the class probabilities or of the targets. Unlike the log loss, that is not ruled
-//! by a few confident mistakes.
+//! The fit is the mean squared error of the class probabilities or of the targets. Unlike the log loss, it is not
+//! dominated by a few confident mistakes.
 
 use moonbayes_core::engine::predictions;
 use moonbayes_core::model::Problem;
@@ -16,12 +17,12 @@ use ndarray::Array2;
 
 const MAX_POINTS: usize = 1024;
 const MAX_MEMBERS: usize = 128;
-/// Large networks are tried fewer at a time, for about so many multiply-adds a reading.
+/// The approximate budget of multiply-adds for each interpretation. Fewer members are tried if the networks are large.
 const MAX_MULTIPLY_ADDS: usize = 200_000_000;
-/// One reading is clearly better than another if its error is smaller by this factor.
+/// One interpretation is clearly better than another if its error is smaller by this factor.
 const MIN_ERROR_RATIO: f64 = 1.2;
 
-/// How a sample could be read otherwise. The default is as it is read now.
+/// An alternative interpretation of a sample. The default is the assumed one.
 #[derive(Clone, Default, PartialEq)]
 pub struct Reading {
     pub activation: Option<Activation>,
@@ -36,7 +37,8 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// How much of a surprise it would be. Of the readings that fit alike, the likeliest is reported.
+    /// A penalty for departing from the assumed interpretation. Among those that fit about equally well, the most
+    /// plausible is reported.
     fn implausibility(&self, is_regression: bool) -> usize {
         let activation = self.activation.map_or(0, |activation| if activation == Activation::Linear { 2 } else { 1 });
         let scales = match (self.rescales_features, self.rescales_targets) {
@@ -48,14 +50,14 @@ impl Reading {
     }
 }
 
-/// A reading that is far better than the assumed one, with the errors of both.
+/// An interpretation that fits far better than the assumed one, with the errors of both.
 pub struct Misreading {
     pub better: Reading,
     pub error: f64,
     pub assumed_error: f64,
 }
 
-/// What arrives, and what the user or its file has stated of it.
+/// The imported draws, and what the user or the file has stated about them.
 pub struct ImportedDraws<'a> {
     pub form: Form,
     pub members: Vec<&'a [f32]>,
@@ -65,17 +67,19 @@ pub struct ImportedDraws<'a> {
     pub in_label_units: bool,
 }
 
-/// Some points, with what a perfect member would give there as `[point, class or target]`.
+/// Scores interpretations on some points. `truth` has what a perfect member would predict there, as
+/// `[point, class or target]`.
 struct Evaluator<'a> {
     problem: &'a Problem,
     imported: &'a ImportedDraws<'a>,
     points: Dataset,
     truth: Array2<f32>,
-    /// The members that are tried.
+    /// The indices of the members that are scored.
     tried: Vec<usize>,
 }
 
-/// Takes a column's values to the other scale: back to their own if the run has `scales`, and otherwise to standardized ones.
+/// The scales that convert each column to the other scale, and whether the run is standardized. If it is, its `scales`
+/// restore the original units. Otherwise scales are fitted to `training`, to standardize it.
 fn other_scale(scales: Option<&Vec<Scale>>, training: &Array2<f32>) -> (Vec<Scale>, bool) {
     let fitted = || training.mapv(f64::from).columns().into_iter().map(Scale::fit).collect();
     (scales.cloned().unwrap_or_else(fitted), scales.is_some())
@@ -101,7 +105,7 @@ impl<'a> Evaluator<'a> {
         Self { problem, imported, points, truth, tried }
     }
 
-    /// Every reading to try, but for the order of the outputs.
+    /// Every interpretation to try, apart from reorderings of the outputs.
     fn readings(&self) -> Vec<Reading> {
         let (network, is_networks) = (&self.problem.network, self.imported.form == Form::Weights);
         let mut activations = vec![None];
@@ -130,7 +134,7 @@ impl<'a> Evaluator<'a> {
         readings
     }
 
-    /// What each member that is tried gives under a reading, as `[class or target][point]` in the run's units.
+    /// Each scored member's outputs under an interpretation, as `[class or target][point]` in the run's units.
     fn outputs(&self, reading: &Reading) -> Vec<Vec<Vec<f64>>> {
         let (Problem { data, network, .. }, members) = (self.problem, &self.imported.members);
         let mut network = network.clone();
@@ -168,7 +172,8 @@ impl<'a> Evaluator<'a> {
         parallel::map(&self.tried, member_outputs)
     }
 
-    /// The median member's error under a reading and, unless that is stated, with its outputs in their best order.
+    /// The median error over the members under an interpretation. Unless the order of the outputs is stated, it also
+    /// returns the error with the best order, if that is a different one.
     fn errors(&self, reading: Reading) -> Vec<(Reading, f64)> {
         let width = self.truth.ncols();
         // For each member, as `[output][class or target]`.
@@ -176,7 +181,7 @@ impl<'a> Evaluator<'a> {
             let error = |output: &Vec<f64>, column: usize| {
                 let squares =
                     self.truth.column(column).into_iter().zip(output).map(|(&y, f)| (f - f64::from(y)).powi(2));
-                // Networks that overflow fit as badly as can be.
+                // Networks that overflow get the largest possible error.
                 mean_of(squares, |square| square.min(f64::MAX.sqrt()))
             };
             outputs.iter().map(|output| (0..width).map(|column| error(output, column)).collect()).collect()
@@ -200,19 +205,21 @@ impl<'a> Evaluator<'a> {
         found
     }
 
-    /// The error of the best constant.
+    /// The error of the best constant prediction.
     fn baseline_error(&self) -> f64 {
         moments(&self.truth).iter().map(|(_, deviation)| deviation * deviation).sum()
     }
 
-    /// How much less error a trained network can be expected to have: what a linear fit gains, or else a fifth.
+    /// The reduction in error to expect of a trained network: that of a linear fit, or a fifth of the baseline if that
+    /// is more.
     fn attainable_gain(&self) -> f64 {
         let deviation = residual_deviation(self.points.features.view(), self.truth.view());
         (self.baseline_error() - self.truth.ncols() as f64 * deviation * deviation).max(0.2 * self.baseline_error())
     }
 }
 
-/// Another reading that fits well, and far better than the assumed one. Untrained or bad networks fit well under none.
+/// Finds another interpretation that fits well, and far better than the assumed one. Untrained or bad networks fit well
+/// under none.
 pub fn misreading(problem: &Problem, imported: &ImportedDraws) -> Option<Misreading> {
     let evaluator = Evaluator::new(problem, imported);
     let mut others: Vec<(Reading, f64)> =
@@ -233,7 +240,7 @@ pub fn misreading(problem: &Problem, imported: &ImportedDraws) -> Option<Misread
 
     let baseline_error = evaluator.baseline_error();
     let fits_well = baseline_error - error > (0.25 + 0.5 * small_sample_allowance) * evaluator.attainable_gain();
-    // Even where nothing can be learned, no method predicts numbers of quite another size than the labels.
+    // Even if nothing can be learned, no method predicts values of a wholly different magnitude from the labels.
     let is_other_size =
         imported.form == Form::Predictions && assumed_error > 1000.0 * baseline_error && error < 2.0 * baseline_error;
     (baseline_error > 0.0 && (fits_well || is_other_size)).then_some(Misreading { better, error, assumed_error })

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::list;
 
-/// Drawn afresh from `data.n`, `data.noise` and `data.seed`, with a test set of the same size.
+/// The sources that are generated from `data.n`, `data.noise` and `data.seed`, with a test set of the same size.
 const GENERATED: [&str; 6] = ["moons", "circles", "spirals", "xor", "sine", "linear"];
 const PUBLISHED: [&str; 4] = ["iris", "iris3", "wine", "diabetes"];
 
@@ -21,7 +21,7 @@ pub enum Task {
     Regression,
 }
 
-/// What becomes of a row with a missing value.
+/// What to do with a row that has a missing value.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Missing {
@@ -40,7 +40,7 @@ pub struct DataSettings {
     pub standardize: Option<bool>,
     /// The label's column in a table, by name or by number from 1. A regression may list several.
     pub label: Option<String>,
-    /// Columns to leave out, likewise.
+    /// Columns to leave out, by name or by number from 1.
     pub drop: Option<String>,
     /// Columns that are features even if they look like identifiers or copies of the label.
     pub keep: Option<String>,
@@ -48,7 +48,7 @@ pub struct DataSettings {
     pub categorical: Option<String>,
     /// Categorical columns in which words such as `NA` are categories, so that only an empty cell is missing.
     pub na_is_category: Option<String>,
-    /// They are refused if this is absent.
+    /// What to do with rows that have a missing value. They are refused if this is absent.
     pub missing: Option<Missing>,
     /// Whether the table's first row is a header; found from the file if absent.
     pub header: Option<bool>,
@@ -58,7 +58,7 @@ pub struct DataSettings {
     pub test: Option<String>,
     /// The classes in order, as one line of CSV; found from the labels if absent.
     pub classes: Option<String>,
-    /// Found from the labels if absent.
+    /// Classification or regression; inferred from the labels if absent.
     pub task: Option<Task>,
     /// For `linear`: its third feature is multiplied by this, and its fourth divided.
     pub stretch: Option<f64>,
@@ -159,7 +159,7 @@ impl DataSettings {
         test.strip_suffix('%').map_or(test.parse().ok(), |percent| Some(percent.parse::<f64>().ok()? / 100.0))
     }
 
-    /// What `data.classes` lists.
+    /// The class names that `data.classes` lists.
     pub(crate) fn class_names(&self) -> Result<Option<Vec<String>>> {
         let Some(names) = self.classes.as_deref().map(list::parsed) else { return Ok(None) };
         if let Some(twice) = (0..names.len()).find(|&i| names[..i].contains(&names[i])) {
@@ -169,7 +169,7 @@ impl DataSettings {
         Ok(Some(names))
     }
 
-    /// These settings, with what was chosen in reading a table as this `data` stated too.
+    /// These settings, with the choices that were made automatically in reading `data` stated explicitly.
     pub fn with_choices(&self, data: &Data) -> Self {
         if self.file().is_none() {
             return self.clone();
@@ -183,7 +183,7 @@ impl DataSettings {
         }
     }
 
-    /// The settings under which the same table would give this `data` again, whatever would be chosen now.
+    /// Settings under which the same table gives this `data` again, even if the automatic choices would differ.
     pub fn reading_as(&self, data: &Data) -> Self {
         // A feature without a name of its own goes by its number.
         let Columns { names, features, .. } = &data.notes.columns;
@@ -208,7 +208,7 @@ impl DataSettings {
         ]
     }
 
-    /// The same with only the names of the tables' files, for whatever may be sent on.
+    /// These settings with each table's path reduced to its file name, for output that may be shared.
     pub fn without_folders(&self) -> Self {
         let test = self.test.as_ref().map(|test| Self::without_folder("data.test", test));
         Self { source: Self::without_folder("data.source", &self.source), test, ..self.clone() }

@@ -26,7 +26,8 @@ fn columns(data: &Data) -> Vec<Vec<f64>> {
     all
 }
 
-/// Whether both have the same rows, in any order. It goes by each column's mean and its mean product with the label.
+/// Whether both have the same rows, in any order. The test compares each column's mean and its mean product with the
+/// label.
 pub fn have_the_same_rows(one: &Data, other: &Data) -> bool {
     let [first, second] = [one, other].map(columns);
     if one.classes != other.classes || first.len() != second.len() || first[0].len() != second[0].len() {

@@ -13,13 +13,14 @@ use safetensors::{Dtype, SafeTensors};
 
 pub type Metadata = HashMap<String, String>;
 
-/// Flattens a checkpoint, less its optimizers. The copies are there because safetensors refuses shared storage.
+/// A Python command that flattens a checkpoint and leaves out its optimizers. It copies each tensor, because
+/// safetensors refuses shared storage.
 const CONVERT: &str = "import sys, torch, safetensors.torch as s; \
     f = lambda d, p: [(p[1:], d.detach().clone().contiguous())] if torch.is_tensor(d) \
     else [t for k in d for t in f(d[k], f\"{p}.{k}\")] if isinstance(d, dict) and \"param_groups\" not in d else []; \
     s.save_file(dict(f(torch.load(sys.argv[1], map_location=\"cpu\"), \"\")), sys.argv[2])";
 
-/// Lends the file's tensors and its metadata to `unpack`, whose errors get the file's name.
+/// Calls `unpack` on the file's tensors and metadata, and adds the file's name to any error.
 pub fn read<T>(path: &Path, unpack: impl FnOnce(&SafeTensors, &Metadata) -> Result<T>) -> Result<T> {
     let unreadable = |error| input!("cannot read {}: {error}", path.display());
     // The file, its numbers in `f64` and the networks are all in memory at once.

@@ -42,19 +42,19 @@ impl Reader {
         Some(self.header.metadata().as_ref()?.get(key)?)
     }
 
-    /// Passes the whole file on.
+    /// Copies the whole file to `out`.
     pub fn copy_to(&mut self, out: &mut dyn Write) -> io::Result<u64> {
         self.source.rewind()?;
         io::copy(&mut self.source, out)
     }
 
-    /// Passes on all that follows the header.
+    /// Copies everything after the header to `out`.
     pub fn copy_tensors_to(&mut self, out: &mut dyn Write) -> io::Result<u64> {
         self.source.seek(SeekFrom::Start(self.start))?;
         io::copy(&mut self.source, out)
     }
 
-    /// How many rows a tensor has.
+    /// The number of rows in a tensor.
     pub fn rows(&self, name: &str) -> Option<usize> {
         self.header.info(name)?.shape.first().copied()
     }
@@ -73,7 +73,7 @@ impl Reader {
         self.source.seek(SeekFrom::End(0)).ok() == self.start.checked_add(self.header.data_len() as u64)
     }
 
-    /// The numbers at these places of a tensor that the file has, counted through all its axes.
+    /// Reads a range of a tensor's entries, indexed as if it were flattened. The tensor must be in the file.
     pub(crate) fn numbers(&mut self, name: &str, places: Range<usize>) -> Result<Vec<f64>> {
         let info = self.header.info(name).expect("a tensor of this file");
         let (kind, size) = (info.dtype, info.dtype.bitsize() / 8);

@@ -1,4 +1,4 @@
-//! Text at the edges: reading a user's file, and quoting their words back to them.
+//! Text input and output: reading a user's file, and quoting their words in messages.
 
 use std::io::Read;
 use std::path::Path;
@@ -11,7 +11,7 @@ pub fn read(path: &Path, megabytes: u64) -> Result<String> {
     bytes(path, megabytes).map(|bytes| decoded(&bytes).into_owned())
 }
 
-/// A byte-order mark chooses the encoding.
+/// Decodes text as UTF-8, unless a byte-order mark names another encoding.
 pub fn decoded(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }

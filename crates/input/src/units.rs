@@ -8,7 +8,7 @@ use moonbayes_core::model::data::{Data, features};
 use moonbayes_core::stats::extent;
 use ndarray::{Array2, ArrayView1};
 
-/// A value is outside the data if it is past their range by so many standard deviations.
+/// A value is outside the data if it lies this many standard deviations beyond their range.
 const MARGIN: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,7 +20,8 @@ pub enum Units {
     Standardized,
 }
 
-/// They are on their original scale, unless they are rows of the run's own data. If they only look standardized, it asks.
+/// Infers the points' units. They are taken to be original, unless the points are rows of the run's own standardized
+/// data. If they only look standardized, the error asks the user to say.
 pub fn of_points(points: &Array2<f64>, data: &Data) -> Result<Units> {
     let Some(scales) = &data.scales else { return Ok(Units::Original) };
     let [as_given, standardized] = [None, Some(&scales[..])].map(|scales| features(points, scales));

@@ -1,4 +1,5 @@
-//! Is the reference what it claims to be? Checks that need no second sampler, with U = nβ·L − log ρ.
+//! Checks that the reference posterior's draws are correct, none of which needs a second sampler. Here U = nβ·L − log
+//! ρ.
 
 mod relaxation;
 mod shared_noise;
@@ -19,23 +20,25 @@ use crate::stats::{column, mean, normal_quantile, variance};
 use crate::two_sample::THRESHOLD;
 use relaxation::relax;
 
-/// A difference is large at this share of the quantity's standard deviation over the draws: a total variation of 0.1.
+/// A difference counts as large from this fraction of the quantity's standard deviation over the draws. That
+/// corresponds to a total variation of about 0.1.
 const MIN_EFFECT_SIZE: f64 = 0.25;
-/// It is clear if chance would give any so great, among all of a run's checks, under this share of the time.
+/// The probability that chance alone makes any of a run's checks significant.
 const SIGNIFICANCE_LEVEL: f64 = 0.01;
-/// Away from the posterior it is large at this share. Those rungs' draws are for curves, and an answer that needs one of
-/// their temperatures has its own draws checked.
+/// Replaces [`MIN_EFFECT_SIZE`] at rungs other than the posterior's. Their draws are used only for curves, and an
+/// answer that needs one of those temperatures has its own draws checked.
 const MIN_EFFECT_SIZE_OFF_POSTERIOR: f64 = 0.5;
-/// The passes' estimates of the log evidence may have this standard deviation. Past it they are not all of one
-/// distribution, whatever their draws look like.
+/// The largest allowed standard deviation of the passes' estimates of the log evidence. Above it, the passes cannot all
+/// have sampled one distribution, whatever their draws look like.
 pub const MOST_SCATTER: f64 = 2.0;
-/// Every rung has its virials checked. Where no pass came back to show a lag, every so many have the checks that cost more.
+/// The spacing, in rungs, of the costlier checks. They run only where there is no backward pass to reveal a lag. The
+/// virial checks run at every rung.
 const COSTLY_CHECK_SPACING: usize = 4;
-/// So many draws are relaxed at a rung that an answer may use.
+/// The number of draws to relax at a rung that an answer may use.
 const RELAXED_FOR_AN_ANSWER: usize = 256;
-/// So many are relaxed at a rung that only vouches for log Z.
+/// The number of draws to relax at a rung that is checked only to support log Z.
 const RELAXED_FOR_THE_EVIDENCE: usize = 96;
-/// The gradients of so many networks are in memory at once.
+/// The number of networks whose gradients are in memory at once.
 const GRADIENTS_AT_ONCE: usize = 256;
 
 /// What a check of the posterior looks at.
@@ -46,16 +49,17 @@ pub enum Quantity {
     Virial(usize),
     /// The mean loss before long HMC moves, which should be the mean after them.
     RelaxedLoss,
-    /// The same for the squared norm of the parameters, in units of the prior's σ.
+    /// The mean squared norm of the parameters before long HMC moves, in units of the prior's σ. It should equal the
+    /// mean after them.
     RelaxedNorm,
     /// How well a classifier tells one half of the replicates from the other, as a total variation.
     Agreement,
-    /// The standard deviation of the log evidence over every replicate's passes, from the prior and back to it.
+    /// The standard deviation of the log evidence over every replicate's forward and backward passes.
     Passes,
     /// The log evidence, which should not be far below what an earlier round of the sampler found.
     LostMode,
-    /// The largest of a regression's targets' root-mean-square residuals over the smallest, where they share a learned noise.
-    /// More sampling does not mend it.
+    /// The ratio of the largest to the smallest root-mean-square residual, among regression targets that share a
+    /// learned noise. More sampling cannot fix a failure.
     SharedNoise,
 }
 
@@ -81,13 +85,13 @@ pub struct Check {
     pub quantity: Quantity,
     /// The nβ of the draws.
     pub nbeta: f64,
-    /// What the draws gave.
+    /// The value observed in the draws.
     pub value: f64,
-    /// What exact draws would give.
+    /// The value expected if the draws are correct.
     pub expected: f64,
     /// The standard error of the difference.
     pub se: f64,
-    /// False if the difference is both large and beyond chance.
+    /// False if the difference is both large and statistically significant.
     pub passed: bool,
 }
 
@@ -95,7 +99,7 @@ pub struct Check {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub check: Check,
-    /// How many failed, and how many there are.
+    /// The number of checks that failed, out of `of` in all.
     pub failed: usize,
     pub of: usize,
 }
@@ -103,7 +107,7 @@ pub struct Failure {
 /// The checks that a posterior makes of its own draws.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Checks {
-    /// By rising nβ.
+    /// Every check, in order of increasing nβ.
     pub all: Vec<Check>,
 }
 
@@ -140,12 +144,12 @@ impl Checks {
         Self { all: parallel::flat_map(reference.rungs.iter().enumerate(), check_rung) }
     }
 
-    /// Of draws at one fixed nβ, on which an answer is to rest.
+    /// Runs every check on draws at one fixed nβ, which an answer will use.
     pub fn for_rung(density: Density, reference: &Reference, rung: &Rung) -> Self {
         Self { all: Checker::new(density, reference).all_checks(rung, Temperature::Fixed(rung.nbeta)) }
     }
 
-    /// Adds those of the `others` that are of a new quantity or nβ.
+    /// Adds each check in `others` whose quantity and nβ have not been checked here.
     pub fn join(&mut self, others: &Self) {
         let is_new =
             |check: &&Check| !self.all.iter().any(|own| own.nbeta == check.nbeta && own.quantity == check.quantity);
@@ -163,7 +167,8 @@ impl Checks {
         self.failure().is_some_and(|failure| failure.check.quantity == Quantity::SharedNoise)
     }
 
-    /// The clearest failure at the coldest rung that has one. One that more sampling would not mend comes first.
+    /// The most significant failure at the coldest rung that has one. A failure that more sampling cannot fix takes
+    /// priority.
     pub fn failure(&self) -> Option<Failure> {
         let z_score = |check: &Check| (check.value - check.expected).abs() / check.se;
         let failures = || self.all.iter().filter(|check| !check.passed);
@@ -187,7 +192,8 @@ fn passes(density: Density, reference: &Reference) -> Option<Check> {
     })
 }
 
-/// Replicates agree if they have all missed the mode that matters, so without this the rounds would go on until they did.
+/// Checks that the evidence is not far below an earlier round's. Replicates that all miss the dominant mode agree with
+/// each other, so without this check the rounds would continue until that happened.
 fn lost_mode(density: Density, reference: &Reference) -> Option<Check> {
     let expected = reference.earlier_evidence?;
     let found = evidence::log_evidence(density, reference);
@@ -204,14 +210,15 @@ fn lost_mode(density: Density, reference: &Reference) -> Option<Check> {
 #[derive(Clone, Copy)]
 struct Checker<'a> {
     density: Density<'a>,
-    /// The normal's point past which a difference is clear.
+    /// The critical z-score, above which a difference is significant.
     z: f64,
     min_effect_size: f64,
 }
 
 impl<'a> Checker<'a> {
     fn new(density: Density<'a>, reference: &Reference) -> Self {
-        // Counted from the posterior's rung down, so that colder ones change no verdict.
+        // The correction counts only the posterior's rung and the hotter ones, so that adding colder rungs changes no
+        // result.
         let count = (reference.posterior + 1) * (density.layers().len() + 1);
         Self { density, z: -normal_quantile(SIGNIFICANCE_LEVEL / (2 * count) as f64), min_effect_size: MIN_EFFECT_SIZE }
     }
@@ -221,7 +228,8 @@ impl<'a> Checker<'a> {
             .concat()
     }
 
-    /// Whether the mean of `values` is that of `expected`, draw by draw. Each of the `families` counts once.
+    /// A paired test of whether `values` and `expected` have the same mean. Each of the `dependent_sets` counts as one
+    /// independent observation.
     fn check(
         &self,
         quantity: Quantity,
@@ -235,7 +243,7 @@ impl<'a> Checker<'a> {
         let squares: f64 = dependent_sets.iter().map(|set| residual(set).powi(2)).sum();
         let degrees_of_freedom = (dependent_sets.len() - 1) as f64;
         let se = (squares * (degrees_of_freedom + 1.0) / degrees_of_freedom).sqrt() / values.len() as f64;
-        // What is undefined passes neither.
+        // NaN fails both comparisons, and so fails the check.
         let passed = gap.abs() <= approximate_t_quantile(self.z, degrees_of_freedom) * se
             || gap.abs() <= self.min_effect_size * variance(values).sqrt();
         Check { quantity, nbeta, value: mean(values), expected: mean(expected), se, passed }
@@ -263,10 +271,10 @@ impl<'a> Checker<'a> {
         (0..layers.len()).map(check_layer).collect()
     }
 
-    /// Relaxation of about `count` draws, and agreement if it can be checked.
+    /// The relaxation checks on about `count` draws, and the agreement check if it applies.
     ///
-    /// Of chains, the first two draws are set against the last two once those are relaxed. The chain's own moves then count
-    /// too, so that few more are needed.
+    /// If the draws form chains, each chain's first two draws are compared with its last two after relaxation. The
+    /// chain's own moves then count towards the relaxation, so few more are needed.
     fn relaxation_and_agreement(&self, rung: &Rung, temperature: Temperature, count: usize) -> Vec<Check> {
         let (length, ends) = (rung.chain_length, (rung.chain_length / 2).clamp(1, 2));
         let stride = (ends * rung.draws.len() / length).div_ceil(count);
@@ -289,7 +297,7 @@ impl<'a> Checker<'a> {
         checks
     }
 
-    /// It needs a network and two replicates.
+    /// Tests one half of the replicates against the other. This needs a network and at least two replicates.
     fn agreement(&self, rung: &Rung) -> Option<Check> {
         let bound = rung.between_halves(self.density.problem?)?.total_variation();
         (!bound.value.is_nan()).then(|| Check {
@@ -303,7 +311,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// The sets of draws that depend on each other: chains of this length, or else copies.
+/// The sets of draws that depend on each other: chains of `chain_length` draws or, if that is 1, exact duplicates.
 fn dependent_sets(draws: &Draws, chain_length: usize) -> Vec<Vec<usize>> {
     if chain_length == 1 {
         return draws.duplicate_sets();

@@ -1,4 +1,5 @@
-//! Long exact moves that share nothing with SMC's tuning. True draws stay true under them.
+//! Long Metropolis-adjusted HMC moves, tuned independently of SMC. They leave the distribution of correct draws
+//! unchanged.
 
 use crate::engine::hmc::{METROPOLIS, tuned};
 use crate::engine::{Generator, Leapfrog, Walker, losses};
@@ -6,19 +7,21 @@ use crate::random::Key;
 use crate::smc::Density;
 use crate::stats::{Line, mean_of};
 
-/// Short moves find the step, and long ones then travel so many prior widths each.
+/// The number of leapfrog steps in each of the short moves that tune the step size.
 const WARM_UP_LEAPFROGS: [usize; 6] = [2, 2, 4, 4, 8, 16];
-/// Long moves go on until the losses have forgotten where they began: a reference lags just where mixing is slow.
+/// The least and the greatest number of long moves. They continue until the losses are uncorrelated with their starting
+/// values, because a reference lags exactly where mixing is slow.
 const LONG_MOVES: std::ops::Range<usize> = 3..32;
-/// The correlation that counts as forgotten, beyond two of its errors.
+/// The losses count as uncorrelated if their correlation is at most this plus two standard errors.
 const MAX_CORRELATION: f64 = 0.2;
 const TRAJECTORY_LENGTH: f64 = 3.0;
 const MAX_LEAPFROGS: usize = 2048;
 /// The step is tuned on a multiple of this many walkers, so that a few networks still give a steady acceptance rate.
 const TUNING_GROUP: usize = 16;
 
-/// Where each network ends. They are at their own `nbetas`, which lie about `nbeta`. Those that `end_chains` have had many
-/// moves already, and get the fewest.
+/// Moves each network, and returns its final state. Each is sampled at its own entry of `nbetas`, all of which are near
+/// `nbeta`. If `end_chains` is set, the networks are the last draws of chains and have had many moves already, so they
+/// get the minimum number.
 pub fn relax(density: Density, nbeta: f64, networks: &[&[f32]], nbetas: &[f64], end_chains: bool) -> Vec<Walker> {
     let Density { engine, prior, .. } = density;
     let key = Key::new("relaxation").with(nbeta.to_bits());

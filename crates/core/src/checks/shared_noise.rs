@@ -1,4 +1,5 @@
-//! A regression's targets share one noise. If their residuals clearly differ, a learned one is wrong for each of them.
+//! Checks that a regression's targets can share one noise. If their residuals clearly differ, a single learned noise is
+//! wrong for each of them.
 
 use super::{Check, Quantity};
 use crate::engine::predictions;
@@ -7,7 +8,7 @@ use crate::parallel;
 use crate::reference::Rung;
 use crate::stats::{extent, mean_of};
 
-/// The residuals differ if their ratio is past this by three standard errors.
+/// The residuals differ if their ratio exceeds this by three standard errors.
 const MAX_RATIO: f64 = 1.25;
 /// The number of draws whose residuals are averaged.
 const DRAWS: usize = 64;

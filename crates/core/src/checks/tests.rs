@@ -56,7 +56,8 @@ fn each_check_catches_the_fault_that_it_is_for() {
     );
     assert!(!failed(&apart[..1]).contains(&Quantity::Agreement));
 
-    // Good draws, with a way down that lagged by a tenth of log Z and a way back that led by as much.
+    // Correct draws, but the forward pass underestimates log Z by a tenth and the backward pass overestimates it by as
+    // much.
     let mut lagging = valid.clone();
     for replicate in &mut lagging {
         let (forward, backward) = (&mut replicate.forward, replicate.backward.as_mut().unwrap());
@@ -94,7 +95,7 @@ fn few_of_a_hundred_correct_references_fail_a_check_or_differ_from_each_other() 
     let runs = parallel::map(0..100, once);
     let [failed, apart] = [0, 1].map(|which| column(&runs, which).iter().sum::<usize>());
     println!("{failed} of 100 doubted; {apart} intervals of the distance leave 0");
-    // Five are expected at the very limit, and more than nine then happen under one time in twenty.
+    // At most five are expected, and more than nine then occur in under 5% of runs.
     assert!(failed <= 9 && apart <= 9);
 }
 
@@ -133,8 +134,9 @@ fn the_truths_rank_among_the_draws_is_uniform() {
     assert_uniform(&parallel::map(0..1000, ranks));
 }
 
-/// The same for a regression whose noise is learned. The noise's prior is in units of the targets' deviation, so the ranks
-/// are uniform only over data sets with one deviation, and a truth is kept only if it gives nearly that. Run by .ci/slow.
+/// Simulation-based calibration of a regression whose noise is learned. The noise's prior is in units of the targets'
+/// standard deviation, so the ranks are uniform only over data sets with the same one. A simulated data set is
+/// therefore kept only if its standard deviation is close to 1. Run by .ci/slow.
 #[test]
 #[ignore = "takes minutes"]
 fn with_a_learned_noise_the_truths_rank_is_uniform_and_so_is_the_noises() {
@@ -154,7 +156,7 @@ fn with_a_learned_noise_the_truths_rank_is_uniform_and_so_is_the_noises() {
         let noise = libm::pow(10.0, 4.0 * stream.uniform() - 3.0);
         let means = predictions(&network, &truth, &columns);
         let y = ndarray::Array2::from_shape_fn((12, 1), |(row, _)| f64::from(means[row]) + noise * stream.normal());
-        // So small a noise takes long. Choosing by the data alone leaves the posterior as it is.
+        // A very small noise is slow to sample. Selecting data sets by the data alone does not change the posterior.
         let roughness =
             y.windows((4, 1)).into_iter().map(|y| (y[[3, 0]] - 3.0 * y[[2, 0]] + 3.0 * y[[1, 0]] - y[[0, 0]]).abs());
         ((y.std(0.0) - 1.0).abs() < 0.03 && roughness.sum::<f64>() > 2.0).then_some((truth, noise, y))
@@ -176,7 +178,7 @@ fn with_a_learned_noise_the_truths_rank_is_uniform_and_so_is_the_noises() {
     assert_uniform(&parallel::map(0..1000, ranks));
 }
 
-/// Of a thousand runs' ranks among nine draws.
+/// A χ² test that a thousand runs' ranks among nine draws are uniform.
 fn assert_uniform(runs: &[[usize; 4]]) {
     for which in 0..4 {
         let chi_square: f64 = crate::stats::shares(&column(runs, which), 10)
@@ -184,7 +186,7 @@ fn assert_uniform(runs: &[[usize; 4]]) {
             .map(|share| (1000.0 * share - 100.0).powi(2) / 100.0)
             .sum();
         println!("statistic {which}: χ² = {chi_square:.1} on 9 degrees of freedom");
-        // Its 99.75% point, which allows for the four.
+        // The 99.75% quantile, which corrects for testing four statistics.
         assert!(chi_square < 25.5);
     }
 }

@@ -1,4 +1,5 @@
-//! What are a sample's chains worth? A network's weights never mix, so it is judged by its loss and its predictions.
+//! Convergence diagnostics for a sample's Markov chains. A network's weights never mix, so the diagnostics use its loss
+//! and its predictions.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,26 +12,27 @@ use crate::sample::draws::{Dependence, Draws, Predict};
 use crate::stats::convergence::Convergence;
 use crate::stats::{column, variance};
 
-/// So many of the predictions are judged: those that vary most.
+/// The number of predictions to diagnose. Those with the largest variance are chosen.
 const TRACKED_PREDICTIONS: usize = 8;
-/// They are chosen among those at so many points.
+/// The number of points from whose predictions those are chosen.
 const CANDIDATE_POINTS: usize = 64;
 /// Chains with a larger R-hat have not mixed.
 const MAX_RHAT: f64 = 1.1;
-/// The usual effective sample size stands unless it is this many times what such chains can be worth.
+/// For unmixed chains, the usual effective sample size is kept unless it exceeds the bound implied by R-hat by this
+/// factor.
 const ESS_TOLERANCE: f64 = 1.25;
 
 /// How well a sample's Markov chains have mixed, judged by their loss and their most uncertain predictions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ChainDiagnostics {
-    /// How many chains there are.
+    /// The number of chains.
     pub chains: usize,
-    /// How many draws they have in all.
+    /// The total number of draws in all the chains.
     pub draws: usize,
     /// The largest rank-normalized split R-hat.
     pub rhat: f64,
-    /// The smallest bulk effective sample size. Chains that have not mixed are worth about one draw each.
+    /// The smallest bulk effective sample size. Chains that have not mixed count for about one draw each.
     pub ess: f64,
 }
 
@@ -43,12 +45,13 @@ impl ChainDiagnostics {
         Self::in_predictions(draws, &|weights| predictions(&problem.network, weights, &columns))
     }
 
-    /// Which of so many judged points are looked at.
+    /// The rows to diagnose, chosen among the given number of judged points.
     pub(super) fn rows(points: usize) -> Vec<usize> {
         Key::new("judged points").stream().subset(points.min(SCORED), CANDIDATE_POINTS)
     }
 
-    /// The same, given what a draw predicts at some points. Losses that are not known are passed over.
+    /// As [`Self::from_draws`], given a function that returns a draw's predictions at some points. Unknown losses are
+    /// ignored.
     pub fn in_predictions(draws: &Draws, predict: Predict) -> Option<Self> {
         if draws.dependence != Dependence::Chains || draws.is_empty() {
             return None;
@@ -59,7 +62,7 @@ impl ChainDiagnostics {
             (0..predicted[0].len()).map(series).map(|values| (variance(&values), values)).collect();
         all.sort_by(|a, b| b.0.total_cmp(&a.0));
         let diagnose = |values: &Vec<f64>| {
-            // Chains of unequal length are judged by their ends.
+            // Chains of unequal length are cut to the shortest, keeping their last draws.
             let chains = draws.by_group(values);
             let length = chains.iter().map(Vec::len).min().unwrap_or(0);
             Convergence::from_chains(
@@ -73,8 +76,8 @@ impl ChainDiagnostics {
         let (rhat, ess) =
             found.iter().fold((f64::NAN, f64::NAN), |(rhat, ess), one| (one.rhat.max(rhat), one.ess_bulk.min(ess)));
         let mut found = Self { chains: draws.groups(), draws: draws.len(), rhat, ess };
-        // The share 1 − 1/R̂² of the variance lies between the chains, and only more chains average it away. A sum of
-        // autocorrelations misses that in chains that are too short for it to end.
+        // A fraction 1 − 1/R̂² of the variance lies between the chains, and only more chains average it away. The sum
+        // of autocorrelations misses this if the chains are too short for the autocorrelation to decay.
         let between_chain_ess = found.chains as f64 / (1.0 - 1.0 / (rhat * rhat));
         if found.is_unmixed() && ess > ESS_TOLERANCE * between_chain_ess {
             found.ess = between_chain_ess;
@@ -87,7 +90,7 @@ impl ChainDiagnostics {
         self.rhat > MAX_RHAT
     }
 
-    /// How many independent draws they are worth. A chain that shows nothing to judge it by is worth one.
+    /// The effective sample size as a whole number. If it is undefined, each chain counts as one draw.
     pub fn effective(&self) -> usize {
         (self.ess as usize).clamp(self.chains, self.draws)
     }

@@ -1,7 +1,7 @@
-//! How far is a sample from a posterior? Székely and Rizzo's energy distance between their predictions, in units of the
-//! posterior's own spread: distance² = (2·E‖x − y‖ − E‖x − x′‖ − E‖y − y′‖) / E‖y − y′‖.
+//! Székely and Rizzo's energy distance between a sample's predictions and a posterior's, in units of the posterior's
+//! own spread: distance² = (2·E‖x − y‖ − E‖x − x′‖ − E‖y − y′‖) / E‖y − y′‖.
 //!
-//! Intervals are the jackknife's for the squares, cut at zero.
+//! Intervals come from a jackknife of the squared quantities, truncated at zero.
 
 use crate::engine::squared_distance;
 use crate::model::likelihood::Likelihood;
@@ -10,22 +10,22 @@ use crate::sample::draws::{Dependence, Draws, Predict};
 use crate::stats::interval::student_t;
 use crate::stats::{Estimate, Interval, mean, mean_of, standard_error};
 
-/// The cost is quadratic, so a side is thinned to so many draws, and to fewer for the points of a curve.
+/// The number of draws to which a sample is thinned, since the cost is quadratic. The points of a curve use fewer.
 pub const MAX_DRAWS: usize = 2048;
 pub const MOST_ON_A_CURVE: usize = 256;
 
-/// One sample's predictions, with each draw's as a point.
+/// One sample's predictions, as a point cloud with one point for each draw.
 pub struct Cloud {
     points: Vec<Vec<f32>>,
     /// The sets of draws that are independent of each other. Only draws of two different units make a pair.
     units: Vec<Vec<usize>>,
-    /// For each draw.
+    /// For each draw, the pairs that include it.
     pairs: Vec<Pairs>,
     /// Each draw's squared distance from the mean.
     squares: Vec<f64>,
 }
 
-/// The pairs that some draws are in: how many, and their summed distances.
+/// The number of pairs that include some draws, and the sum of those pairs' distances.
 #[derive(Clone, Copy, Default)]
 struct Pairs {
     count: f64,
@@ -36,13 +36,13 @@ struct Pairs {
 #[derive(Clone, Copy, Default)]
 struct Sums {
     draws: f64,
-    /// Of each draw's mean distance from the other cloud.
+    /// The sum of the draws' mean distances from the other cloud.
     cross_distance: f64,
     pairs: Pairs,
     squares: f64,
 }
 
-/// What one cloud brings to a comparison.
+/// One cloud's terms in the distance and the spread ratio.
 #[derive(Clone, Copy)]
 struct Moments {
     /// E‖x − y‖
@@ -59,7 +59,7 @@ struct Jackknife {
     left_out: Vec<Moments>,
 }
 
-/// How one cloud lies with respect to another.
+/// How one cloud differs from another, in distance and in spread.
 #[derive(Clone, Copy)]
 pub struct Separation {
     pub distance: Estimate,
@@ -68,7 +68,7 @@ pub struct Separation {
 }
 
 impl Cloud {
-    /// From about `most` of the draws.
+    /// Builds the cloud from about `max_draws` of the draws.
     pub fn from_draws(draws: &Draws, max_draws: usize, predict: Predict) -> Self {
         let draws = draws.thinned(max_draws);
         let units = match draws.dependence {
@@ -123,7 +123,7 @@ impl Cloud {
         }
         let x = self.jackknife(&sample_means);
         let y = posterior.jackknife(&reference_means);
-        // Each side's draws give an error, and the two are independent.
+        // Each sample contributes an error, and the two errors are independent.
         let estimate = |square: fn(f64, Moments, Moments) -> f64| {
             let sample_left_out: Vec<f64> =
                 x.left_out.iter().map(|&own| square(own.cross_distance, own, y.whole)).collect();
@@ -140,8 +140,8 @@ impl Cloud {
         }
     }
 
-    /// How far the mean lies from the posterior's, in units of the posterior's spread. Only products across two units
-    /// count, since one unit's own scatter would pass for an offset.
+    /// The distance between this cloud's mean and the posterior's, in units of the posterior's spread. Only products
+    /// between different units are used, since a unit's own variance would be mistaken for an offset.
     pub fn offset_from(&self, posterior: &Self) -> Estimate {
         let reference_centre = centre(&posterior.points);
         let reference_variance = mean(&posterior.squares);
@@ -174,7 +174,7 @@ impl Cloud {
         }
     }
 
-    /// `across` has each draw's mean distance from the other cloud.
+    /// `cross_distance` has each draw's mean distance from the other cloud.
     fn jackknife(&self, cross_distance: &[f64]) -> Jackknife {
         let sum = |draws: &[usize]| {
             let mut sums = Sums::default();
@@ -207,8 +207,9 @@ impl Cloud {
     }
 }
 
-/// Units, from the sets of exact copies. A sample that is listed twice has no more units than it had. But a draw that comes
-/// more often than the rarest has been drawn again, as dropout's likeliest mask is, and those pairs lie at no distance.
+/// Splits the sets of exact duplicates into independent units. Listing a whole sample twice adds no units. But a draw
+/// that occurs more often than the rarest one was drawn again independently, as dropout's likeliest mask is, so its
+/// repeats are separate units at zero distance.
 fn independent_units(duplicate_sets: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let listings = duplicate_sets.iter().map(Vec::len).min().unwrap_or(1);
     let units_of = |duplicates: &Vec<usize>| {
@@ -230,7 +231,7 @@ fn distance(a: &[f32], b: &[f32]) -> f32 {
     squared_distance(a, b).sqrt() as f32
 }
 
-/// How far a 95% interval reaches, from the estimates that each leave one block out. A single block shows no error.
+/// The half-width of a 95% interval, from the leave-one-block-out estimates. It is zero if there is only one block.
 fn margin(left_out: &[f64]) -> f64 {
     let degrees_of_freedom = left_out.len().saturating_sub(1);
     if degrees_of_freedom == 0 {
@@ -250,7 +251,7 @@ mod tests {
     use crate::random::{Key, Stream};
     use crate::testing::assert_near;
 
-    /// Normal numbers about zero, in so many units of equal size.
+    /// `count` normal numbers with mean zero, split equally into the given number of `units`.
     fn normal(stream: &mut Stream, count: usize, units: usize, deviation: f64) -> Cloud {
         let points = (0..count).map(|_| vec![(deviation * stream.normal()) as f32]).collect();
         Cloud::new(points, (0..count).collect::<Vec<_>>().chunks(count / units).map(Vec::from).collect())

@@ -1,4 +1,5 @@
-//! Which temperature? A tempered posterior's losses fall as nβ rises, so only one nβ can be SGD's.
+//! Finds the nβ that matches a sample's median loss. A tempered posterior's losses fall as nβ rises, so at most one nβ
+//! can be SGD's.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,18 +7,18 @@ use crate::reference::Rung;
 use crate::stats::interval::{Z, student_t};
 use crate::stats::{Estimate, Interval, exps, log_normalize, median, quantile, solve, standard_error};
 
-/// A rung's particles are reweighted by at most this factor in nβ past the end of the ladder: half a rung.
+/// The largest factor in nβ by which draws are reweighted beyond the end of the ladder: half a rung.
 const MAX_EXTRAPOLATION: f64 = 1.189_207_115_002_721;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Match {
-    /// The upper end of its interval is infinite where that passes the coldest rung.
+    /// The matched nβ. The upper end of its interval is infinite if it lies beyond the coldest rung.
     pub nbeta: Estimate,
     /// The nβ of the rung whose draws can be reweighted to it.
     pub rung: f64,
 }
 
-/// The median loss at `nbeta`, weighting each of a rung's sorted losses by exp(−Δ(nβ)·L).
+/// The median loss after nβ changes by `change`, weighting each of a rung's sorted losses by exp(−change·L).
 fn median_at(sorted: &[f64], change: f64) -> f64 {
     let (weights, mut cumulative) = (exps(&log_normalize(sorted.iter().map(|loss| -change * loss).collect())), 0.0);
     let reaches = |weight: &f64| {
@@ -27,12 +28,13 @@ fn median_at(sorted: &[f64], change: f64) -> f64 {
     sorted[weights.iter().position(reaches).unwrap_or(sorted.len() - 1)]
 }
 
-/// The nβ whose median loss is `loss`, and the rung to reach it from. It is infinite if the ladder ends too soon.
+/// The nβ whose median loss is `loss`, and the index of the rung to reweight from. The nβ is infinite if the ladder
+/// ends too soon.
 fn invert(ladder: &[Rung], medians: &[f64], loss: f64) -> (f64, usize) {
     let last = ladder.len() - 1;
     let (from, low, high) = match medians.iter().position(|&median| median <= loss) {
         Some(0) => return (0.0, 0),
-        // Weights toward the hotter side have no bound, and next to the prior that matters.
+        // Importance weights towards a hotter temperature are unbounded, which matters next to the prior.
         Some(colder) if colder == 1 || medians[colder - 1] - loss < loss - medians[colder] => {
             (colder - 1, ladder[colder - 1].nbeta, ladder[colder].nbeta)
         }
@@ -54,7 +56,8 @@ pub fn find(ladder: &[Rung], losses: &[f64], effective: usize) -> Option<Match> 
     let medians: Vec<f64> = ladder.iter().map(|rung| median(&rung.draws.losses)).collect();
     let (loss, coldest) = (median(losses), ladder.len() - 1);
     let (nbeta, from) = invert(ladder, &medians, loss);
-    // The order statistics bound the solutions' median, and the replicates' scatter the rung's.
+    // The error of the solutions' median comes from their order statistics, and that of the rung's median from the
+    // differences between replicates.
     let reach = (0.5 * Z / (effective as f64).sqrt()).min(0.5);
     let theirs = &ladder[from].draws;
     let by_replicate: Vec<f64> = theirs.by_group(&theirs.losses).iter().map(|losses| median(losses)).collect();

@@ -18,12 +18,12 @@ use distance::Separation;
 use scores::Scores;
 pub use side::{Predicted, Side};
 
-/// A sample is too narrow or too wide if its spread ratio is surely past this factor.
+/// A sample is too narrow or too wide if the whole interval of its spread ratio is beyond this factor.
 const MAX_SPREAD_RATIO: f64 = 1.1;
-/// It is off centre if its mean is surely this far from the posterior's, in units of the posterior's spread.
+/// A sample is off centre if the whole interval of its offset is above this, in units of the posterior's spread.
 const MAX_OFFSET: f64 = 0.25;
 
-/// A way in which a sample's predictions surely differ from the posterior's.
+/// A way in which a sample's predictions differ significantly from the posterior's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
@@ -53,7 +53,7 @@ pub struct Comparison {
     pub spread_ratio: Estimate,
     /// How far apart the mean predictions are, in units of the posterior's spread.
     pub offset: Estimate,
-    /// Which of those two, and of a method's own noise, surely differ from the posterior's.
+    /// Which of the spread, the offset and a method's own noise differ significantly from the posterior's.
     pub faults: Vec<Fault>,
     /// The total variation between the two predictive distributions, averaged over the points.
     pub predictive_tv: Estimate,
@@ -61,14 +61,14 @@ pub struct Comparison {
     pub agreement: Estimate,
     /// How well the sample itself predicts the labels.
     pub scores: Scores,
-    /// Its networks' mean training loss.
+    /// The mean training loss of the sample's networks.
     pub mean_loss: f64,
     /// The nβ of the tempered posterior that has the same median loss. It is infinite if that is colder than any that
     /// was sampled.
     pub matched_nbeta: Estimate,
-    /// How many draws were compared.
+    /// The number of draws that were compared.
     pub draws: usize,
-    /// How many independent draws they are worth.
+    /// The effective sample size of those draws.
     pub effective_draws: usize,
     /// `None` unless the draws are Markov chains.
     pub chains: Option<ChainDiagnostics>,
@@ -81,12 +81,13 @@ pub struct Comparison {
 
 #[doc(hidden)]
 impl Comparison {
-    /// It has no matched nβ, which needs the whole ladder.
+    /// Compares a sample with a posterior. The matched nβ is left undefined, since finding it needs the whole ladder.
     pub fn between(sample: &Side, posterior: &Side) -> Self {
         Self::with_test(sample, posterior, &|effective| sample.test_against(posterior, effective))
     }
 
-    /// Half of a rung's replicates against the other half, if there are two: what exact draws score on every statistic.
+    /// Compares half of a rung's replicates with the other half, if there are at least two. This shows what sampling
+    /// error alone gives for every statistic.
     pub fn floor(problem: &Problem, rung: &Rung) -> Option<Self> {
         let test = rung.between_halves(problem)?;
         let halves = rung.draws.halves()?;
@@ -94,7 +95,7 @@ impl Comparison {
         Some(Self::with_test(&first, &second, &|_| test))
     }
 
-    /// `test` is told how many independent draws the `own` side is worth.
+    /// `test` runs the classifier two-sample test, given the effective sample size of `sample`.
     fn with_test(sample: &Side, posterior: &Side, test: &dyn Fn(usize) -> TwoSample) -> Self {
         let base = Self::alone(sample);
         let test = test(base.effective_draws);
@@ -142,7 +143,7 @@ impl Comparison {
         }
     }
 
-    /// What can be said of a sample with no posterior to compare it with.
+    /// The statistics of a sample that need no posterior. The others are undefined.
     pub fn alone(sample: &Side) -> Self {
         let (chains, distinct) =
             (sample.chains(), || sample.draws.duplicate_sets().len().min(sample.draws.effective()));
@@ -166,7 +167,7 @@ impl Comparison {
         }
     }
 
-    /// Takes back what was concluded, because the posterior failed a check.
+    /// Clears the answer and the faults, because the posterior failed a check.
     pub fn withdraw(&mut self) {
         self.answer = Answer::Undecided;
         self.faults.clear();

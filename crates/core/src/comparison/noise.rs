@@ -1,14 +1,14 @@
-//! Does a regression's method have the posterior's noise? The classifier sees only the means.
+//! Compares a regression method's noise with the posterior's. The classifier cannot, since it sees only the means.
 
 use crate::sample::noises::Noises;
 use crate::stats::{Estimate, Interval};
 
 /// Noises within this factor of each other count as the same.
 const TOLERANCE: f64 = 1.1;
-/// Each end of the interval is wrong this often.
+/// The tail probability at each end of the interval.
 const TAIL: f64 = 0.0125;
 
-/// Each draw's least noise, and each draw's greatest.
+/// Each draw's smallest noise, and each draw's largest.
 fn extremes(noises: &Noises) -> [Vec<f64>; 2] {
     match noises {
         Noises::ByDraw(noises) => [noises.clone(), noises.clone()],
@@ -17,7 +17,8 @@ fn extremes(noises: &Noises) -> [Vec<f64>; 2] {
     }
 }
 
-/// The most by which the distribution function of `lower` exceeds that of `upper`, once that is moved down by the leeway.
+/// The largest amount by which the distribution function of `lower` exceeds that of `upper`, after `upper` is divided
+/// by the tolerance.
 fn excess(mut lower: Vec<f64>, mut upper: Vec<f64>) -> f64 {
     lower.sort_by(f64::total_cmp);
     upper.sort_by(f64::total_cmp);
@@ -25,8 +26,8 @@ fn excess(mut lower: Vec<f64>, mut upper: Vec<f64>) -> f64 {
     lower.iter().map(|&noise| share(&lower, noise) - share(&upper, TOLERANCE * noise)).fold(0.0, f64::max)
 }
 
-/// A lower bound on the total variation between two samples' noises: the Kolmogorov–Smirnov distance that is left after
-/// the leeway. Each sample comes with its number of effective draws.
+/// A lower bound on the total variation between two samples' noises: the Kolmogorov–Smirnov distance that remains after
+/// allowing for the tolerance.
 pub(super) fn total_variation(sample: (&Noises, usize), reference: (&Noises, usize)) -> Estimate {
     let [sample_min, sample_max] = extremes(sample.0);
     let [reference_min, reference_max] = extremes(reference.0);

@@ -13,15 +13,15 @@ use crate::sample::noises::Noises;
 use crate::stats::{Estimate, log_sum_exp, mean, mean_of, normal_cdf};
 
 const CALIBRATION_BINS: usize = 10;
-/// A smaller probability is worked out again from the logits.
+/// A probability below this is recomputed from the logits.
 const SMALL_PROBABILITY: f64 = 0.01;
-/// A regression's predictive distribution is the mixture of at most so many members.
+/// The largest number of members in the mixture that is a regression's predictive distribution.
 const MAX_MIXTURE_COMPONENTS: usize = 1024;
 /// The share of new points that a predictive interval should contain.
 pub const LEVEL: f64 = 0.9;
 
-/// How well a sample's predictive distribution fits the labels. Intervals are over the points, and what is not of this
-/// task is NaN.
+/// How well a sample's predictive distribution fits the labels. Intervals are over the points, and a score that does
+/// not apply to the task is NaN.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Scores {
@@ -39,12 +39,12 @@ pub struct Scores {
     pub interval_coverage: Estimate,
 }
 
-/// Sums over the normals of a regression's predictive mixture, at its targets. They take a member at a time, since all
-/// the members' predictions may not fit in memory twice.
+/// Running sums over the components of a regression's predictive mixture, evaluated at the targets. Members are added
+/// one at a time, since a second copy of all their predictions may not fit in memory.
 struct Mixture {
-    /// For each point: the greatest log density, and the sum of the densities over that one.
+    /// For each point: the largest log density, and the sum of the densities divided by the largest.
     densities: Vec<[f64; 2]>,
-    /// The probability below each target, as `[target][point]`.
+    /// The sum of the components' distribution functions at each target, as `[target][point]`.
     cdf_sums: Vec<f64>,
 }
 
@@ -60,7 +60,8 @@ impl Mixture {
             [log_scale.max(own_scale), larger + smaller * libm::exp(-(log_scale - own_scale).abs())];
     }
 
-    /// `noise` gives that of each of the `means`. The densities lack their constant.
+    /// Adds one member. `noise` gives the standard deviation for each index of `means`. The densities omit their
+    /// normalizing constant.
     fn add(&mut self, points: &Dataset, means: &[f32], noise: impl Fn(usize) -> f64) {
         for (point, targets) in points.targets.rows().into_iter().enumerate() {
             let mut log_density = 0.0;
@@ -123,7 +124,7 @@ impl Scores {
         }
     }
 
-    /// `losses` are each point's.
+    /// `losses` has each point's log loss.
     pub(crate) fn for_classification(ensemble: &Ensemble, points: &Dataset, losses: &[f64]) -> Self {
         let (mut is_correct, mut gaps) = (Vec::new(), [0.0; CALIBRATION_BINS]);
         for (point, label) in points.labels.iter().map(|&label| usize::from(label)).enumerate() {

@@ -17,7 +17,8 @@ use crate::sample::noises::Noises;
 use crate::two_sample::spaces::Spaces;
 use crate::two_sample::{Folded, TwoSample};
 
-/// What a sample predicts at the problem's judged points. It is the costly part of a [`Side`], and borrows nothing.
+/// What a sample predicts at the problem's judged points. This is the costly part of a [`Side`], and it borrows
+/// nothing, so it can be cached.
 pub struct Predicted {
     points: Dataset,
     pub cloud: Cloud,
@@ -40,14 +41,14 @@ pub struct Side<'a> {
     pub problem: &'a Problem,
     pub draws: &'a Draws<'a>,
     pub form: Form,
-    /// If it is a method that is being judged.
+    /// The method that made the draws, if one is being judged.
     pub method: Option<&'a Method>,
     pub noises: Noises<'a>,
     pub predicted: Arc<Predicted>,
 }
 
 impl<'a> Side<'a> {
-    /// From at least one draw.
+    /// `draws` must not be empty.
     pub fn new(problem: &'a Problem, draws: &'a Draws<'a>, form: Form, noises: Noises<'a>) -> Self {
         Self {
             problem,
@@ -59,13 +60,14 @@ impl<'a> Side<'a> {
         }
     }
 
-    /// From a `method`'s `draws`. Unless it has its own noise, it gets that of the posterior with this nβ.
+    /// The side for a `method` and its `draws`. A method without its own noise gets the noise of the posterior at
+    /// `nbeta`.
     pub fn of_method(problem: &'a Problem, method: &'a Method, draws: &'a Draws<'a>, nbeta: f64) -> Self {
         let noises = method.own_noises().unwrap_or_else(|| Noises::shared(problem, nbeta));
         Self { method: Some(method), ..Self::new(problem, draws, method.form, noises) }
     }
 
-    /// From draws of the posterior or of a tempered one.
+    /// The side for reference draws, of the posterior or of a tempered one.
     pub fn from_reference(problem: &'a Problem, draws: &'a Draws<'a>) -> Self {
         Self::new(problem, draws, Form::Weights, draws.noises(problem))
     }
@@ -97,13 +99,13 @@ impl<'a> Side<'a> {
         ChainDiagnostics::in_predictions(self.draws, &self.at_rows(rows))
     }
 
-    /// A classifier can tell rounded predictions from the posterior's by their rounding alone. So the direct test adds
-    /// noise of this standard deviation to both sides, which can only hide differences.
+    /// A classifier can tell rounded predictions from the posterior's by their rounding alone. The two-sample test
+    /// therefore adds noise with this standard deviation to both samples, which can only hide differences.
     pub(super) fn masking_noise(&self) -> f64 {
         self.method.map_or(0.0, |method| 2.0 * method.rounding)
     }
 
-    /// The direct test against a posterior's draws. These are worth `effective` independent ones.
+    /// The classifier two-sample test against a posterior's draws. `effective` is this sample's effective sample size.
     pub(super) fn test_against(&self, posterior: &Self, effective: usize) -> TwoSample {
         if self.form == Form::Weights {
             return Folded::new(self.problem, self.draws, effective, posterior.draws.groups()).against(posterior.draws);
@@ -125,7 +127,7 @@ fn predictor(problem: &Problem, points: &Dataset, form: Form, rows: Vec<usize>) 
     }
 }
 
-/// Copies of a draw get the same noise.
+/// Adds Gaussian noise to each prediction. Duplicates of a draw get the same noise.
 fn with_noise(predict: impl Fn(&[f32]) -> Vec<f32> + Sync, deviation: f64) -> impl Fn(&[f32]) -> Vec<f32> + Sync {
     move |draw| {
         let mut stream = Key::new("rounding").with(hash(draw)).stream();

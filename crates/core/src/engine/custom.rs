@@ -16,7 +16,7 @@ impl<F: Fn(&[f64], &mut [f64]) -> f64 + Sync> Loss for F {
 
 /// Evaluates the loss lane by lane. It has no data points to choose among, so every batch is the full one.
 ///
-/// Blocks hold the offset from `origin`, so that `f32` loses nothing of a point far from zero.
+/// Blocks hold the offset from `origin`, so that a point far from zero loses no precision in `f32`.
 pub struct Custom<'a> {
     pub loss: &'a dyn Loss,
     pub origin: &'a [f64],

@@ -5,20 +5,20 @@
 use super::vectorized;
 use crate::model::network::{Activation, Layer, Network};
 
-/// The points are taken this many at a time.
+/// The number of points that are processed together.
 const CHUNK: usize = 64;
 
-/// One unit's values at a run of points.
+/// One unit's values at a chunk of points.
 type Chunk = [f32; CHUNK];
 
-/// Room for the values of any one layer.
+/// A buffer large enough for the values of any one layer.
 fn layer_buffer(network: &Network) -> Vec<Chunk> {
     let widest = network.layers().iter().map(|layer| layer.inputs).fold(network.head().outputs, usize::max);
     vec![[0.0; CHUNK]; widest]
 }
 
-/// Copies in the run that begins at the `first` of the `points`. A short last run repeats a real point, so that padding
-/// wakes no unit.
+/// Copies in the chunk of points that starts at index `first`. A short last chunk is padded with a real point, so that
+/// the padding activates no extra unit.
 #[inline(always)]
 fn load_chunk(features: &mut [Chunk], columns: &[f32], points: usize, first: usize) {
     let count = CHUNK.min(points - first);
@@ -43,7 +43,7 @@ fn rectify(sums: &mut Chunk) {
     sums.iter_mut().for_each(|sum| *sum = if *sum <= 0.0 { 0.0 } else { *sum });
 }
 
-/// As `[output][point]`.
+/// The network's logits, as `[output][point]`.
 pub fn logits(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f32> {
     let (points, head) = (columns.len() / network.inputs(), network.head());
     let (mut below, mut above) = (layer_buffer(network), layer_buffer(network));
@@ -74,7 +74,7 @@ pub fn logits(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f32> {
     logits
 }
 
-/// What the likelihood makes of the logits.
+/// The network's predictions: class probabilities, or a regression's means.
 pub fn predictions(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f32> {
     let mut values = logits(network, weights, columns);
     vectorized(
@@ -86,7 +86,7 @@ pub fn predictions(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f
 
 /// For each hidden layer and unit of a ReLU network, whether it fires on any of the points.
 ///
-/// Most units fire within the first run, so later runs compute only what the others need.
+/// Most units fire within the first chunk, so later chunks compute only what the remaining units need.
 pub fn active(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<Vec<bool>> {
     let points = columns.len() / network.inputs();
     let (mut below, mut above) = (layer_buffer(network), layer_buffer(network));

@@ -3,7 +3,7 @@
 use super::Target;
 use crate::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, vectorized};
 
-/// The acceptance rate that step sizes are steered to.
+/// The acceptance rate at which step-size adaptation aims.
 const TARGET_ACCEPTANCE: f64 = 0.65;
 
 /// The log of the Metropolis ratio, from the rise in energy. Tests put a wrong one in its place.
@@ -11,17 +11,17 @@ pub type Metropolis = fn(f64) -> f64;
 
 pub const METROPOLIS: Metropolis = |rise| -rise;
 
-/// The probability of accepting a trajectory along which the energy rose by so much.
+/// The probability of accepting a trajectory along which the energy rose by `energy_rise`.
 pub fn acceptance(metropolis: Metropolis, energy_rise: f64) -> f64 {
     if energy_rise.is_finite() { libm::exp(metropolis(energy_rise).min(0.0)) } else { 0.0 }
 }
 
-/// A step size after a move that was accepted with this probability; `gain` sets how fast it responds.
+/// Adapts a step size after a move with the given acceptance probability. `gain` sets how fast it responds.
 pub fn tuned(step: f64, acceptance: f64, gain: f64) -> f64 {
     step * libm::exp(gain * (acceptance - TARGET_ACCEPTANCE))
 }
 
-/// The true loss, and the gradient on the points of the force.
+/// Returns the loss on all the points, and writes the gradient on the batch `force`.
 fn evaluate(engine: &dyn Engine, weights: &Block, force: Batch, gradient: &mut Block) -> Lanes<f64> {
     if let Batch::Full = force {
         return engine.loss_and_gradient(weights, gradient);
@@ -42,7 +42,8 @@ pub struct Hmc<'a> {
     target: &'a Target,
     /// The points that the leapfrog's force comes from. The Metropolis test always uses all.
     force: Batch<'a>,
-    /// Each lane's nβ, and what multiplies each parameter's step. They are the target's, unless a population has its own.
+    /// Each lane's nβ, and the factor for each parameter's step size. Both come from the target, unless a population
+    /// overrides them.
     pub(super) nbetas: Lanes<f64>,
     pub(super) scales: &'a [f32],
     pub(super) rng: LaneRng,
@@ -63,7 +64,7 @@ impl<'a> Hmc<'a> {
         Self::with_force(engine, target, Batch::Full, weights, losses, rng)
     }
 
-    /// From weights whose losses are known.
+    /// Starts from weights whose losses are already known.
     pub(super) fn with_force(
         engine: &'a dyn Engine,
         target: &'a Target,
@@ -96,8 +97,9 @@ impl<'a> Hmc<'a> {
 
     /// Makes one move in each lane, and returns each one's probability of acceptance.
     ///
-    /// Each step is drawn from zero to twice its mean. That stops resonance, and the short ones reach the narrow parts
-    /// of a singular loss, which a narrower range left out (4% of the LLC of w₁²w₂²).
+    /// Each step size is drawn uniformly from zero to twice its mean. That prevents resonance, and the short steps
+    /// reach the narrow parts of a singular loss. A narrower range misses those parts, which hold 4% of the LLC of
+    /// w₁²w₂².
     pub fn advance(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Lanes<f64> {
         let ends = self.propose(steps.map(|step| [0.0, 2.0 * step]), leapfrogs);
         std::array::from_fn(|lane| {

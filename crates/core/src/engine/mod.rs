@@ -31,7 +31,7 @@ pub enum Batch<'a> {
     Full,
     /// Each lane's own points, by their rows in the data.
     Points(&'a [Lanes<u32>]),
-    /// The same points for every lane, each with the factor by which its loss counts. For gradients only.
+    /// The same points for every lane, each with the weight of its loss. For gradients only.
     Weighted(&'a [(u32, f32)]),
 }
 
@@ -111,7 +111,7 @@ pub fn losses(engine: &dyn Engine, networks: &[impl AsRef<[f32]> + Sync]) -> Vec
     })
 }
 
-/// The same for a method's draws. Predictions have none.
+/// The loss of each of a method's draws. It is NaN if the draws are predictions.
 pub fn method_losses(engine: &dyn Engine, method: &Method) -> Vec<f64> {
     match method.form {
         Form::Weights => losses(engine, &Vec::from_iter(method.members())),

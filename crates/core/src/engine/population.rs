@@ -9,13 +9,13 @@ use crate::parallel;
 #[derive(Clone)]
 pub struct Walker {
     pub weights: Vec<f32>,
-    /// On all the points.
+    /// The loss on all the points.
     pub loss: f64,
     /// The nβ of the density that it samples.
     pub nbeta: f64,
-    /// Its step is drawn uniformly from this range.
+    /// The walker's step size is drawn uniformly from this range.
     pub step_range: [f64; 2],
-    /// All its randomness comes from here, so that its path does not depend on the other walkers.
+    /// The source of all the walker's randomness, so that its path does not depend on the other walkers.
     pub generator: Generator,
 }
 
@@ -24,9 +24,9 @@ pub struct Walker {
 /// A walker's momentum is standard normal.
 pub struct Leapfrog<'a> {
     pub prior: &'a Prior,
-    /// The rows that the force comes from, each with the factor by which it counts; `None` for all of them.
+    /// The rows on which the gradient is computed, each with its weight. `None` means all the rows.
     pub subset: Option<&'a [(u32, f32)]>,
-    /// What multiplies the step of each parameter.
+    /// The factor for each parameter's step size.
     pub scales: &'a [f32],
     pub steps: usize,
 }
@@ -34,7 +34,7 @@ pub struct Leapfrog<'a> {
 /// Where a trajectory ended.
 pub struct Proposal {
     pub weights: Vec<f32>,
-    /// On all the points, whatever the force came from.
+    /// The loss on all the points, even if the gradient used a subset.
     pub loss: f64,
     /// How much the total energy rose on the way.
     pub energy_rise: f64,
@@ -43,7 +43,7 @@ pub struct Proposal {
 }
 
 impl Walker {
-    /// Makes the Metropolis test, moves if it passes, and returns the probability that it would.
+    /// Makes the Metropolis test, moves to the proposal if it is accepted, and returns the probability of acceptance.
     pub fn consider(&mut self, proposal: Proposal, metropolis: Metropolis) -> f64 {
         let probability = acceptance(metropolis, proposal.energy_rise);
         if proposal.uniform < probability {

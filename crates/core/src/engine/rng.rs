@@ -30,7 +30,7 @@ impl LaneRng {
         Self { state: std::array::from_fn(|word| generators.map(|generator| generator.0[word])) }
     }
 
-    /// One lane's generator, as it now is.
+    /// The current state of one lane's generator.
     pub fn generator(&self, lane: usize) -> Generator {
         Generator(self.state.map(|word| word[lane]))
     }
@@ -125,7 +125,7 @@ impl LaneRng {
     }
 }
 
-/// Maps random bits to `0..bound`, uneven by at most bound/2³².
+/// Maps random bits to `0..bound`, with a bias of at most bound/2³².
 #[inline(always)]
 fn scale(bits: u32, bound: u32) -> u32 {
     ((u64::from(bits) * u64::from(bound)) >> 32) as u32

@@ -1,11 +1,11 @@
-//! The density that a sampler aims at.
+//! The target density of a sampler.
 
 use crate::engine::{Block, LANES, Lanes, vectorized};
 use crate::model::prior::Prior;
 
 /// ∝ exp(−nβ·L(w) − γ·Σ ((w − centre)/width)²/2).
 pub struct Target {
-    /// The effective sample size, nβ.
+    /// The inverse temperature, nβ: the sample size to which the likelihood is tempered.
     pub nbeta: f64,
     /// γ: the localization, or the prior's precision.
     precision: f64,

@@ -64,7 +64,7 @@ fn both_engines_match_pytorch_with_smooth_activations_and_many_classes() {
             .into_iter()
             .zip(gradient)
             .for_each(|(ours, &theirs)| testing::assert_near(ours.into(), theirs.into(), 1e-5));
-        // What the questions predict with is a third implementation.
+        // The forward pass that the analyses use for predictions is a third implementation.
         let predicted = crate::ensemble::Ensemble::evaluate(&network, &[weights], &data.columns()).mean;
         testing::assert_near(
             crate::stats::mean_of(0..20, |point| -predicted[point % classes][point].ln()),

@@ -1,7 +1,8 @@
 //! log Z and the evidence, with intervals that allow for particles that lag.
 //!
-//! A lag makes every replicate's pass from the prior low by about as much, so their scatter does not show it. It makes the
-//! pass back to the prior high. The estimate lies midway, and its interval reaches past both.
+//! This is bidirectional Monte Carlo. A lag biases every replicate's forward pass, from the prior, low by about the
+//! same amount, so the differences between replicates do not reveal it. It biases the backward pass, to the prior,
+//! high. The estimate lies midway between the two, and its interval covers both.
 
 use crate::model::noise::Temperature;
 use crate::reference::Reference;
@@ -9,15 +10,16 @@ use crate::smc::{Curve, Density};
 use crate::stats::interval::student_t;
 use crate::stats::{Estimate, Interval, column, log_sum_exp, mean, mean_of, standard_error, variance};
 
-/// A ratio of variances that four replicates with independent passes reach one time in ten at the most.
+/// The ratio of variances that four replicates with independent passes exceed at most 10% of the time.
 const CRITICAL_VARIANCE_RATIO: f64 = 4.2;
 
-/// A value whose error comes from the scatter between the reference's replicates, of which there are few.
+/// An estimate whose standard error comes from the reference's replicates. They are few, so the interval uses Student's
+/// t.
 pub fn estimate(reference: &Reference, value: f64, error: f64) -> Estimate {
     Estimate::with_error(value, error, student_t(reference.replicates.len() - 1))
 }
 
-/// With a learned noise integrated out.
+/// The log evidence, with any learned noise integrated out.
 pub fn log_evidence(density: Density, reference: &Reference) -> Estimate {
     match by_pass(density, reference) {
         Some(estimates) => bracket(&estimates, errors_from_increments(&by_rung(reference))[reference.posterior]),
@@ -25,13 +27,13 @@ pub fn log_evidence(density: Density, reference: &Reference) -> Estimate {
     }
 }
 
-/// The standard deviation of the log evidence over all the passes, if there are both kinds.
+/// The standard deviation of the log evidence over all forward and backward passes. `None` without backward passes.
 pub fn scatter(density: Density, reference: &Reference) -> Option<f64> {
     by_pass(density, reference).map(|estimates| variance(estimates.as_flattened()).sqrt())
 }
 
-/// Whether the replicates differ far more than each one's two passes do. They have then kept different modes, which is
-/// mended by more particles and hardly by more moves.
+/// Whether the replicates differ far more than each one's two passes do. They have then kept different modes, which
+/// more particles can fix and more moves hardly can.
 pub fn differs_by_mode(density: Density, reference: &Reference) -> bool {
     by_pass(density, reference).is_some_and(|estimates| {
         let within = mean_of(&estimates, |[forward, backward]| (0.5 * (backward - forward)).powi(2));
@@ -39,13 +41,13 @@ pub fn differs_by_mode(density: Density, reference: &Reference) -> bool {
     })
 }
 
-/// The log evidence by the passes from the prior alone, if there are both kinds. Their Z is unbiased even if they lag or
-/// lose modes, so it is more than k times the truth at most one time in k.
+/// The log evidence from the forward passes alone, or `None` without backward passes. The forward estimate of Z is
+/// unbiased even if the particles lag or lose modes, so it exceeds k times the truth with probability at most 1/k.
 pub fn from_the_prior(density: Density, reference: &Reference) -> Option<f64> {
     by_pass(density, reference).map(|estimates| log_mean_exp(&column(&estimates, 0)))
 }
 
-/// Each replicate's log evidence by its two passes, if it has both.
+/// Each replicate's log evidence from its forward and its backward pass, if it has both.
 fn by_pass(density: Density, reference: &Reference) -> Option<Vec<[f64; 2]>> {
     let read = |curve: &Curve| match density.temperature {
         Temperature::Fixed(nbeta) => curve.at(nbeta) + density.log_constant(nbeta),
@@ -57,7 +59,7 @@ fn by_pass(density: Density, reference: &Reference) -> Option<Vec<[f64; 2]>> {
     Some(reference.passes()?.into_iter().map(|curves| curves.map(read)).collect())
 }
 
-/// At every rung.
+/// log Z at every rung.
 pub fn log_zs(reference: &Reference) -> Vec<Estimate> {
     let by_rung = by_rung(reference);
     let at_rung = |(estimates, error): (&Vec<[f64; 2]>, f64)| {
@@ -79,11 +81,12 @@ fn midpoints(estimates: &[[f64; 2]]) -> Vec<f64> {
     estimates.iter().map(|passes| mean(passes)).collect()
 }
 
-/// From each replicate's two estimates. A few replicates can agree by luck, so their error is never taken to be
-/// less than the `least_error`. The interval also has half the gap between the passes, which is bias and no part of that error.
+/// Combines each replicate's forward and backward estimates. A few replicates can agree by chance, so the standard
+/// error is at least `min_error`. The interval is also widened by half the gap between the passes, which is bias and is
+/// not part of the standard error.
 fn bracket(estimates: &[[f64; 2]], min_error: f64) -> Estimate {
     let forward = log_mean_exp(&column(estimates, 0));
-    // The pass back estimates 1/Z.
+    // The backward pass estimates 1/Z.
     let backward = -log_mean_exp(&Vec::from_iter(estimates.iter().map(|passes| -passes[1])));
     let error = standard_error(&midpoints(estimates)).max(min_error);
     let half_width = 0.5 * (backward - forward).abs() + student_t(estimates.len() - 1) * error;
@@ -91,7 +94,7 @@ fn bracket(estimates: &[[f64; 2]], min_error: f64) -> Estimate {
     Estimate { value, interval: Interval(value - half_width, value + half_width), standard_error: Some(error) }
 }
 
-/// At each rung, the standard error that log Z would have if the gains between rungs were independent.
+/// At each rung, the standard error that log Z would have if its increments between rungs were independent.
 fn errors_from_increments(by_rung: &[Vec<[f64; 2]>]) -> Vec<f64> {
     let (mut before, mut squares) = (vec![0.0; by_rung[0].len()], 0.0);
     let next = |estimates: &Vec<[f64; 2]>| {
@@ -103,7 +106,7 @@ fn errors_from_increments(by_rung: &[Vec<[f64; 2]>]) -> Vec<f64> {
     by_rung.iter().map(next).collect()
 }
 
-/// The loss under one replicate at one rung.
+/// The mean and variance of the loss in one replicate at one rung.
 #[derive(Clone, Copy)]
 struct LossMoments {
     nbeta: f64,
@@ -111,7 +114,8 @@ struct LossMoments {
     variance: f64,
 }
 
-/// log Z as `[rung][replicate][pass]`. To the rungs that the passes do not give, d log Z/d nβ = −E L carries it.
+/// log Z as `[rung][replicate][pass]`. At rungs that the passes do not cover, it comes from thermodynamic integration
+/// of d log Z/d nβ = −E L.
 fn by_rung(reference: &Reference) -> Vec<Vec<[f64; 2]>> {
     let losses: Vec<_> = reference.rungs.iter().map(|rung| rung.draws.by_group(&rung.draws.losses)).collect();
     let last_bracketed =

@@ -11,9 +11,9 @@ use crate::reference::Reference;
 use crate::smc::Curve;
 use crate::stats::{Estimate, column, exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};
 
-/// WAIC is not to be trusted where a point's log likelihood has a larger variance (Vehtari, Gelman and Gabry, 2017).
+/// WAIC is unreliable if a point's log likelihood has a larger variance than this (Vehtari, Gelman and Gabry, 2017).
 const MAX_VARIANCE: f64 = 0.4;
-/// So many points have their likelihoods in memory at once.
+/// The number of points whose likelihoods are in memory at once.
 const POINTS_AT_ONCE: usize = 512;
 
 /// The mean of −Σ log p(y|w) at 1/ln n of the posterior's nβ (Watanabe, 2013).
@@ -23,14 +23,14 @@ pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
     let nbeta = posterior / libm::log(n);
     let wbic_from_mean_loss = |mean_loss: f64| posterior * mean_loss - n * problem.log_constant(posterior);
     if let Some(passes) = reference.passes() {
-        // The mean loss is the slope of −log Z, which the passes know far better than a rung's few draws. Between these two
-        // ends the slope is exact if the mean loss is L₀ + λ/nβ.
+        // The mean loss is the slope of −log Z, which the passes estimate far better than a rung's few draws do. With
+        // these two endpoints, the finite difference is exact if the mean loss is L₀ + λ/nβ.
         let hot = nbeta * libm::log(SQRT_2) / (SQRT_2 - 1.0);
         let slope = |curve: &&Curve| (curve.at(hot) - curve.at(SQRT_2 * hot)) / (SQRT_2 * hot - hot);
         let by_replicate: Vec<f64> = passes.iter().map(|curves| wbic_from_mean_loss(mean_of(curves, slope))).collect();
         return estimate(reference, mean(&by_replicate), standard_error(&by_replicate));
     }
-    // The draws are reweighted from the hotter side, from which the weights are bounded.
+    // The draws are reweighted from the hotter rung, so that the importance weights are bounded.
     let hotter = &reference.rungs[reference.rungs.partition_point(|rung| rung.nbeta <= nbeta).saturating_sub(1)];
     let from_losses = |losses: &Vec<f64>| {
         let weights = exps(&log_normalize(losses.iter().map(|loss| (hotter.nbeta - nbeta) * loss).collect()));
@@ -56,9 +56,9 @@ pub struct Waic {
     pub total: Estimate,
     /// The sum of the variances.
     pub penalty: f64,
-    /// The error that a sample of this many points leaves in the total.
+    /// The standard error of the total that comes from having a finite number of data points.
     pub sampling_error: f64,
-    /// How many points it cannot be trusted at.
+    /// The number of points at which WAIC is unreliable.
     pub unreliable_points: usize,
 }
 

@@ -21,7 +21,7 @@ pub struct LadderRow {
     pub log_evidence: Estimate,
 }
 
-/// By rising nβ, with nothing yet for a regression's noise.
+/// The rows in order of increasing nβ. The fields for a regression's noise are left undefined.
 pub fn rows(reference: &Reference) -> Vec<LadderRow> {
     let log_zs = evidence::log_zs(reference);
     let row = |(Rung { nbeta, draws, .. }, log_z): (&Rung, Estimate)| {
@@ -43,7 +43,8 @@ pub fn mean_loss(reference: &Reference, draws: &Draws) -> Estimate {
     estimate(reference, mean(&draws.losses), error_of_mean(draws, &draws.losses))
 }
 
-/// From the scatter between replicates. A few can agree by luck, but never more closely than their draws are worth.
+/// The standard error of a mean, from the differences between replicates. A few replicates can agree by chance, so it
+/// is never less than the error that the effective sample size implies.
 fn error_of_mean(draws: &Draws, values: &[f64]) -> f64 {
     let means: Vec<f64> = draws.by_group(values).iter().map(|values| mean(values)).collect();
     standard_error(&means).max(standard_error(values) / draws.ess_fraction.sqrt())

@@ -1,5 +1,5 @@
-//! What does the ladder say of the model? Its free energy −log Z and its learning coefficient at every temperature, and
-//! the criteria that choose between models.
+//! A model's free energy −log Z and its learning coefficient at every temperature, and the criteria for model
+//! selection.
 
 pub mod evidence;
 mod information;
@@ -21,7 +21,8 @@ const MAX_EXTRAPOLATION: f64 = 1.19;
 #[derive(Clone, Debug, Serialize)]
 pub struct Criteria {
     pub log_evidence: Estimate,
-    /// Whether its interval covers a pass back to the prior too. If not, it has only the scatter between the replicates.
+    /// Whether the log evidence's interval also covers a backward pass. If not, it reflects only the differences
+    /// between replicates.
     pub log_evidence_bracketed: bool,
     /// λ(nβ) at the posterior.
     pub lambda: Estimate,
@@ -31,18 +32,18 @@ pub struct Criteria {
     pub waic_reliable: bool,
     /// WAIC's penalty, the effective number of parameters.
     pub p_waic: f64,
-    /// The error that a sample of this many points leaves in WAIC, which is ArviZ's `se`.
+    /// The standard error of WAIC that comes from having a finite number of data points. This is ArviZ's `se`.
     pub waic_sampling_se: f64,
     /// For regression: s in the units that the network sees. A learned one has its posterior's median and central 95%.
     pub noise: Estimate,
-    /// The same in each target's own units.
+    /// The noise in each target's own units.
     pub label_noise: Vec<f64>,
     /// The s of the highest evidence, unless the ladder ends before it.
     pub best_noise: Estimate,
 }
 
 impl Criteria {
-    /// Of a posterior that cannot be trusted.
+    /// Undefined criteria, for a posterior that failed its checks.
     pub fn withheld() -> Self {
         let unknown = Estimate::normal(f64::NAN, f64::NAN);
         Self {
@@ -62,10 +63,10 @@ impl Criteria {
 }
 
 pub struct FreeEnergy {
-    /// By rising nβ.
+    /// In order of increasing nβ.
     pub ladder: Vec<LadderRow>,
     pub criteria: Criteria,
-    /// How many points WAIC cannot be trusted at.
+    /// The number of points at which WAIC is unreliable.
     pub unreliable_points: usize,
 }
 
@@ -114,7 +115,7 @@ impl FreeEnergy {
         Self { ladder, criteria, unreliable_points: waic.unreliable_points }
     }
 
-    /// The place of the rung at whose noise a regression's evidence is highest.
+    /// The index of the rung at whose noise a regression's evidence is highest.
     pub fn highest(&self) -> Option<usize> {
         highest(&self.ladder)
     }
@@ -129,7 +130,8 @@ fn highest(ladder: &[LadderRow]) -> Option<usize> {
     argmin(ladder.iter().map(|row| -row.log_evidence.value))
 }
 
-/// The noise of the highest evidence. There nβ·E L passes `half_count`, which is n·k/2, and is all but linear in nβ.
+/// The noise that maximizes the evidence. At that noise nβ·E L equals `half_count`, which is n·k/2, and is almost
+/// linear in nβ.
 fn best_noise(reference: &Reference, ladder: &[LadderRow], n: f64, half_count: f64) -> Option<Estimate> {
     let index = highest(ladder)?;
     let best = &ladder[index];

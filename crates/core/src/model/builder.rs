@@ -190,7 +190,7 @@ impl Rows {
         Ok(())
     }
 
-    /// How many classes a training set has, or 0 for a regression.
+    /// The number of classes in a training set, or 0 for a regression.
     fn classes(&self) -> Result<usize> {
         let Some(labels) = &self.labels else {
             for (place, target) in self.targets.columns().into_iter().enumerate() {

@@ -6,15 +6,16 @@ use serde::{Deserialize, Serialize};
 use crate::random::Key;
 use crate::table_notes::TableNotes;
 
-/// Networks are compared at so many points.
+/// The largest number of points at which distances between networks are measured.
 pub const SCORED: usize = 512;
-/// A method's predictions are kept and scored at so many.
+/// The largest number of points at which a method's predictions are kept and scored.
 pub const JUDGED: usize = 8192;
 
-/// Rounding to `f32` before standardising is harmless while it costs under this share of a column's deviation.
+/// Rounding to `f32` before standardising is harmless if the error is under this fraction of the column's standard
+/// deviation.
 const MAX_ROUNDING_ERROR: f64 = 1e-4;
 
-/// What standardises one column.
+/// The mean and standard deviation that standardise one column.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Scale {
     mean: f64,
@@ -47,17 +48,17 @@ impl Scale {
         Self { mean, deviation: if constant { 0.0 } else { deviation }, rounded }
     }
 
-    /// A standardised value, in its own units again.
+    /// Converts a standardised value back to its original units.
     pub fn restore(self, x: f64) -> f64 {
         self.mean + self.deviation * x
     }
 
-    /// The inverse of that. A column that was constant is only centred.
+    /// The inverse of [`Self::restore`]. A column that was constant is only centred.
     pub fn standardize(self, x: f64) -> f64 {
         if self.deviation > 0.0 { (x - self.mean) / self.deviation } else { x - self.mean }
     }
 
-    /// It is 0 for a constant column.
+    /// The standard deviation, which is 0 for a constant column.
     pub fn deviation(self) -> f64 {
         self.deviation
     }
@@ -67,7 +68,7 @@ impl Scale {
     }
 }
 
-/// Points as the networks are to see them.
+/// Converts points to `f32`, and standardises them if there are `scales`.
 pub fn features(values: &Array2<f64>, scales: Option<&[Scale]>) -> Array2<f32> {
     Array2::from_shape_fn(values.dim(), |at @ (_, feature)| {
         scales.map_or(values[at] as f32, |scales| scales[feature].apply(values[at]))
@@ -79,11 +80,11 @@ pub fn features(values: &Array2<f64>, scales: Option<&[Scale]>) -> Array2<f32> {
 pub struct Data {
     pub train: Dataset,
     pub test: Option<Dataset>,
-    /// As the user spells them.
+    /// The names of the classes, as the user spells them.
     pub classes: Vec<String>,
     /// Fitted on the training rows, if the features were standardised.
     pub scales: Option<Vec<Scale>>,
-    /// The same for the targets of a regression.
+    /// The scales of a regression's targets, if they were standardised.
     #[serde(default)]
     pub target_scales: Option<Vec<Scale>>,
     #[serde(rename = "reading")]
@@ -99,8 +100,8 @@ impl Data {
         self.test.as_ref().unwrap_or(&self.train)
     }
 
-    /// The rows of that set at which a method's log loss is taken. Where they are more than are [`SCORED`] they come in a
-    /// random order, since a table may be sorted.
+    /// The rows of [`Self::held_out`] at which a method's log loss is measured. If there are more than [`SCORED`], they
+    /// come in a random order, since a table may be sorted.
     pub fn judged_rows(&self) -> Vec<usize> {
         match (&self.rows_to_judge, self.held_out().len()) {
             (Some(rows), _) => rows.clone(),
@@ -113,17 +114,17 @@ impl Data {
         self.held_out().select(&self.judged_rows())
     }
 
-    /// The first of those, at which distances are taken.
+    /// The first [`SCORED`] judged points, at which distances are measured.
     pub fn scoring_points(&self) -> Dataset {
         self.judged_points().first(SCORED)
     }
 
-    /// What takes a target back to the label's own units.
+    /// The scale that converts a target back to its original units.
     pub fn target_scale(&self, target: usize) -> Scale {
         self.target_scales.as_ref().map_or(Scale::NONE, |scales| scales[target])
     }
 
-    /// Changes with any value or label, but not with a column's name.
+    /// A hash of the data. It changes with any value or label, but not with a column's name.
     pub fn fingerprint(&self) -> String {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
         for set in [&self.train].into_iter().chain(&self.test) {
@@ -143,7 +144,7 @@ impl Data {
     }
 }
 
-/// It has either classes and labels, or targets.
+/// A set of points, with either class labels or regression targets.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dataset {
     pub names: Vec<String>,
@@ -202,7 +203,7 @@ impl Dataset {
         shares.map(|share| -share * libm::log(share)).sum()
     }
 
-    /// How many points each class has.
+    /// The number of points in each class.
     pub fn sizes(&self) -> Vec<usize> {
         (0..self.classes)
             .map(|class| self.labels.iter().filter(|&&label| usize::from(label) == class).count())
@@ -253,7 +254,7 @@ pub fn far_from_unit_scale(names: &[String], values: &Array2<f32>) -> Option<Far
     columns.filter(is_far).max_by(|a, b| size(a).total_cmp(&size(b)))
 }
 
-/// Some rows of whichever there are: labels or targets.
+/// Selects rows of the labels or of the targets, whichever the data has.
 pub fn select_labels<T: Clone + Default>(rows: &[usize], labels: &[u8], targets: &Array2<T>) -> (Vec<u8>, Array2<T>) {
     if targets.ncols() == 0 {
         (rows.iter().map(|&row| labels[row]).collect(), Array2::default((0, 0)))

@@ -11,7 +11,7 @@ use crate::math::{exp_negative, ln, sigmoid};
 pub enum Likelihood {
     /// One logit for two classes. It predicts the probability of class 1.
     Bernoulli,
-    /// A logit for each of so many classes. Their softmax is the prediction.
+    /// One logit for each class, holding the number of classes. The prediction is their softmax.
     Categorical(usize),
     /// A real number for each target, with normal noise. The loss is ½‖y − f(x)‖² whatever the noise is, which sets only
     /// the posterior's nβ.
@@ -19,7 +19,7 @@ pub enum Likelihood {
 }
 
 impl Likelihood {
-    /// `logits` is for two classes.
+    /// The likelihood that suits the data. `logits` is the number of logits to use if there are two classes.
     pub fn for_data(data: &Dataset, logits: usize) -> Result<Self> {
         if !data.is_regression() {
             require!(
@@ -41,7 +41,7 @@ impl Likelihood {
         matches!(self, Self::Gaussian { .. })
     }
 
-    /// How many numbers a point's label takes in [`Self::targets`].
+    /// The number of columns that a point's label takes in [`Self::targets`].
     pub fn target_columns(self) -> usize {
         if let Self::Gaussian { outputs } = self { outputs } else { 1 }
     }
@@ -156,7 +156,7 @@ impl Likelihood {
         }
     }
 
-    /// At each point, how far the logit of a class from 1 on is above every other's.
+    /// At each point, the margin by which the logit of `class` exceeds every other class's. `class` must be at least 1.
     pub fn margins(self, logits: &[f32], class: usize) -> Vec<f32> {
         let points = logits.len() / self.outputs();
         let lead = |point: usize| match self {

@@ -19,7 +19,7 @@ pub enum Activation {
     Tanh,
     /// PyTorch's exact GELU.
     Gelu,
-    /// None at all. The units can be rescaled, and rotated among themselves.
+    /// The identity. The units can be rescaled, and rotated among themselves.
     Linear,
 }
 
@@ -50,7 +50,7 @@ impl Activation {
     }
 }
 
-/// Where a seed starts.
+/// How a seed's weights are initialized.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Init {
@@ -118,7 +118,7 @@ impl Layer {
         self.weights().end..self.weights().end + if self.biased { self.outputs } else { 0 }
     }
 
-    /// Where a unit's incoming weights lie, and last any bias.
+    /// The indices of a unit's incoming weights, followed by that of its bias if it has one.
     pub fn incoming(self, unit: usize) -> impl Iterator<Item = usize> + Clone {
         let first = self.offset + unit * self.inputs;
         (first..first + self.inputs).chain(self.biases().nth(unit))
@@ -128,7 +128,7 @@ impl Layer {
         self.offset..self.biases().end
     }
 
-    /// Where the weights lie that read one input of this layer.
+    /// The indices of the weights that read one input of this layer.
     pub fn outgoing(self, input: usize) -> impl Iterator<Item = usize> + Clone {
         self.weights().skip(input).step_by(self.inputs)
     }
@@ -145,7 +145,7 @@ pub struct Network {
 }
 
 impl Network {
-    /// With the default settings but for the widths.
+    /// A network with these widths, and the default settings otherwise.
     #[cfg(any(test, feature = "testing"))]
     pub fn new(inputs: usize, hidden: &[usize]) -> Result<Self> {
         Self::from_settings(

@@ -1,6 +1,6 @@
 //! A regression's noise: normal, with one standard deviation s for all the targets, in the units that the network sees.
 //!
-//! It is a temperature, nβ = n/s², so learning it takes no parameter beside the network's.
+//! The noise acts as a temperature, nβ = n/s², so learning it adds no parameter to the network's.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use crate::stats::LogDensity;
 
 /// A learned s lies between these multiples of the targets' root-mean-square deviation.
 const RANGE: [f64; 2] = [0.001, 10.0];
-/// A density is left out where it has fallen by so many nats.
+/// A density is truncated where it has fallen this many nats below its peak.
 const NEGLIGIBLE: f64 = 30.0;
 
 /// Written as `"learn"` or as a number.
@@ -80,7 +80,7 @@ impl Temperature {
         if let Self::Fixed(nbeta) = self { Some(nbeta) } else { None }
     }
 
-    /// The posterior's log density over the prior's, up to a constant, at a network with this loss.
+    /// The log of the posterior's density divided by the prior's, up to a constant, for a network with this loss.
     pub fn log_likelihood(self, loss: f64) -> f64 {
         match self {
             Self::Fixed(nbeta) => -nbeta * loss,
@@ -88,7 +88,8 @@ impl Temperature {
         }
     }
 
-    /// The nβ that goes with one draw of the posterior. A learned one is drawn given the weights, which also seed it.
+    /// The nβ of one draw of the posterior. With a learned noise it is drawn conditionally on the weights, whose hash
+    /// also seeds the random stream.
     pub fn nbeta_for_draw(self, weights: &[f32], loss: f64) -> f64 {
         match self {
             Self::Fixed(nbeta) => nbeta,
@@ -149,7 +150,7 @@ impl NoisePrior {
         self.density_over([least, end], (8.0 * self.shape.sqrt() * (end - least)).ceil() as usize, log_z)
     }
 
-    /// The same for one network with this loss: a truncated Gamma distribution of nβ.
+    /// The posterior of log nβ for one network with this loss. Then nβ has a truncated Gamma distribution.
     pub fn given_loss(self, loss: f64) -> LogDensity {
         let ([least, most], best) = (self.nbetas().map(libm::log), self.best_nbeta(loss));
         let steep = NEGLIGIBLE / (self.shape - best * loss).abs();

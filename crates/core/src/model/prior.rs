@@ -39,9 +39,9 @@ impl Sigma {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PriorSettings {
     pub sigma: Sigma,
-    /// As `sigma`, if absent.
+    /// The σ of the biases. It defaults to `sigma`.
     pub bias_sigma: Option<Sigma>,
-    /// Divides each layer's σ by the root of its inputs.
+    /// Whether to divide each layer's σ by the square root of its number of inputs.
     pub fan_in: bool,
 }
 
@@ -98,7 +98,8 @@ impl Prior {
         self.widths.iter().all(|&width| width == 1.0).then(|| 1.0 / self.precision())
     }
 
-    /// The parameters in the units in which a unit's balance is fixed: their own if they have one σ, and else their σ's.
+    /// The parameters in the units for which the balance identity holds. They are unchanged if all share one σ, and
+    /// otherwise each is divided by its own σ.
     pub fn for_balance(&self, weights: &[f32]) -> Vec<f32> {
         let unit = if self.common_variance().is_some() { 1.0 } else { self.scale as f32 };
         self.rescaled_by_widths(weights).iter().map(|w| w / unit).collect()
@@ -109,7 +110,7 @@ impl Prior {
         1.0 / (self.scale * self.scale)
     }
 
-    /// The parameters over their widths.
+    /// The parameters divided by their widths, which makes their prior isotropic.
     pub fn rescaled_by_widths(&self, weights: &[f32]) -> Vec<f32> {
         weights.iter().zip(&self.widths).map(|(w, width)| w / width).collect()
     }

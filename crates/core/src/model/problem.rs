@@ -13,14 +13,14 @@ pub struct Problem {
     pub prior: prior::Prior,
     #[doc(hidden)]
     pub data: data::Data,
-    /// A regression's.
+    /// A regression's noise, or `None` for classification.
     #[doc(hidden)]
     pub noise: Option<noise::RegressionNoise>,
 }
 
 impl Problem {
     #[doc(hidden)]
-    /// A regression with no `noise` learns it.
+    /// Builds a problem from its settings. A regression learns its noise unless `noise` fixes it.
     pub fn new(
         settings: &network::NetworkSettings,
         prior: &prior::PriorSettings,
@@ -85,12 +85,14 @@ impl Problem {
         }
     }
 
-    /// Where the posterior has this nβ, a point's log likelihood is this less its loss times nβ/n.
+    /// The constant in a point's log likelihood, which is this constant minus loss·nβ/n when the posterior is at
+    /// `nbeta`.
     pub(crate) fn log_constant(&self, nbeta: f64) -> f64 {
         self.noise.map_or(0.0, |_| self.log_constant_at(self.noise_at(nbeta)))
     }
 
-    /// The same for a regression with this noise. The density is over the label's own units, whatever the network sees.
+    /// As [`Self::log_constant`], for a regression with this noise. The density is over the targets' original units,
+    /// even if the network sees them standardized.
     pub(crate) fn log_constant_at(&self, noise: f64) -> f64 {
         let targets = self.network.likelihood.outputs();
         let log_scale: f64 = (0..targets).map(|target| libm::log(self.data.target_scale(target).deviation())).sum();

@@ -1,4 +1,4 @@
-//! The exact posterior: sampling it, and reading it.
+//! The reference posterior: sampling it, and querying it.
 
 mod networks;
 mod own_loss;
@@ -85,7 +85,8 @@ impl<M: Model> Posterior<M> {
     /// The log of the marginal likelihood, with a regression's targets in their own units and a learned noise integrated
     /// out.
     ///
-    /// Its interval covers a pass from the prior, which errs low, and a pass back to it, which errs high.
+    /// The interval covers both passes of bidirectional Monte Carlo: the forward pass from the prior, which is biased
+    /// low, and the backward pass, which is biased high.
     pub fn log_evidence(&self) -> Estimate {
         evidence::log_evidence(self.density(), &self.sampled.reference())
     }
@@ -112,13 +113,13 @@ impl<M: Model> Posterior<M> {
 /// For the command, which samples in parts and keeps them on disk.
 #[doc(hidden)]
 impl<M: Model> Posterior<M> {
-    /// From at least one replicate.
+    /// Assembles a posterior from at least one replicate.
     pub fn from_parts(model: M, round: Round, replicates: Vec<Replicate>) -> Self {
         let sampled = Sampled::new(model.density(), round, replicates);
         Self { model, sampled, checks: OnceLock::new() }
     }
 
-    /// Takes the ladder one rung further.
+    /// Extends the ladder by one colder rung.
     pub fn add(&mut self, rung: ColderRung) {
         self.sampled.add(rung);
         self.checks = OnceLock::new();
@@ -128,7 +129,7 @@ impl<M: Model> Posterior<M> {
         &self.sampled
     }
 
-    /// The checks, which `obtain` may recall from elsewhere in place of calling the function that makes them.
+    /// As [`Self::checks`], but `obtain` may load them from a cache instead of calling the function that it is given.
     pub fn checks_or(&self, obtain: impl FnOnce(&dyn Fn() -> Checks) -> Checks) -> &Checks {
         once(&self.checks, || obtain(&|| Checks::run(self.density(), &self.sampled.reference())))
     }
@@ -137,12 +138,14 @@ impl<M: Model> Posterior<M> {
         self.model.density()
     }
 
-    /// Whether it passes its checks, but for any at the colder rungs, on which nothing else rests.
+    /// Whether the posterior passes its checks. Failures at the added colder rungs are ignored, since no other result
+    /// depends on those.
     pub fn is_trusted(&self) -> bool {
         self.checks().first_failure().is_none_or(|nbeta| nbeta > self.sampled.own_end())
     }
 
-    /// The draws, rung by rung. If it is trusted, its ladder ends before any rung that failed.
+    /// The draws, rung by rung. If the posterior is trusted, the ladder is cut before the first rung that failed a
+    /// check.
     pub fn reference(&self) -> Reference<'_> {
         let mut reference = self.sampled.reference();
         if !self.sampled.colder.is_empty() && self.is_trusted() {

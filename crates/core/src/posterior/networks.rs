@@ -81,14 +81,14 @@ impl Problem {
 pub struct Predictions {
     /// Each class's mean probability, or each target's mean in its own units.
     pub mean: Array2<f64>,
-    /// The standard deviation of that between the networks.
+    /// The standard deviation of each prediction between the networks.
     pub spread: Array2<f64>,
     /// For regression, the standard deviation of a new observation: the spread with the noise.
     pub standard_deviation: Option<Array2<f64>>,
 }
 
 impl Predictions {
-    /// From an ensemble in the units that the network sees.
+    /// Converts an ensemble's predictions from the units that the network sees to the original ones.
     #[doc(hidden)]
     pub fn from_ensemble(problem: &Problem, ensemble: &Ensemble) -> Self {
         let shape = (ensemble.spread.len(), ensemble.mean.len());
@@ -164,7 +164,8 @@ impl Posterior {
         once(&self.model.scores, || self.side(&self.reference().posterior().draws).scores()).clone()
     }
 
-    /// One half of the posterior's replicates compared with the other: what exact draws score. It needs two replicates.
+    /// One half of the posterior's replicates compared with the other, which shows what sampling error alone gives.
+    /// `None` with a single replicate.
     pub fn floor(&self) -> Option<&Comparison> {
         let compare = || {
             Comparison::floor(self.problem(), self.reference().posterior())
@@ -187,7 +188,7 @@ impl Posterior {
         Side { problem, draws, form: Form::Weights, method: None, noises: draws.noises(problem), predicted }
     }
 
-    /// Any other networks, which get the posterior's noise.
+    /// Any other networks, as a side of a comparison. They are given the posterior's noise.
     pub fn other_side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
         Side::new(self.problem(), draws, Form::Weights, Noises::shared(self.problem(), self.nbeta()))
     }
@@ -219,7 +220,7 @@ impl Posterior {
         Some(self.tempered_from(&rung, comparison.matched_nbeta.value))
     }
 
-    /// Some draws from the prior, which show the far end of every scale.
+    /// A few draws from the prior, which give each statistic a worst case to compare with.
     pub fn few_prior_draws(&self) -> Draws<'_> {
         self.prior_rung().draws.thinned(MOST_ON_A_CURVE)
     }

@@ -1,4 +1,4 @@
-//! Many draws at one nβ, made where a question needs them. The ladder keeps only a few at each rung.
+//! A full set of draws at one nβ, made on demand. The ladder keeps only a few draws at each rung.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ fn by_replicate(rung: &Rung) -> Vec<Particles> {
 
 #[doc(hidden)]
 impl<M: Model> Posterior<M> {
-    /// At any nβ on the ladder.
+    /// Draws at any nβ within the ladder's range.
     pub fn tempered_at(&self, nbeta: f64) -> Result<Tempered> {
         let rungs = self.reference().rungs;
         let (hottest, coldest) = (rungs[0].nbeta, rungs[rungs.len() - 1].nbeta);
@@ -47,7 +47,8 @@ impl<M: Model> Posterior<M> {
         Ok(self.tempered_from(&rungs[nearest], nbeta))
     }
 
-    /// From a rung nearby. One that has as many draws as the posterior, or is the prior, is only resampled.
+    /// Draws at `nbeta`, starting from a nearby rung. If that rung is the prior or has as many draws as the posterior,
+    /// it is only resampled.
     pub(super) fn tempered_from(&self, rung: &Rung, nbeta: f64) -> Tempered {
         let (reference, round) = (self.sampled.reference(), &self.sampled.round);
         let [posterior_draws, rung_draws] = round.draws();

@@ -12,21 +12,21 @@ use crate::stats::resample;
 /// Which draws of a sample depend on each other.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dependence {
-    /// None, but for exact copies: SGD's solutions, or an ensemble.
+    /// None, except exact duplicates. SGD's solutions and an ensemble's members are independent.
     Independent,
-    /// Those of one Markov chain.
+    /// The draws of one Markov chain.
     Chains,
-    /// Those of one SMC replicate, which share ancestors.
+    /// The draws of one SMC replicate, which share ancestors.
     Replicates,
 }
 
-/// Equally weighted networks with their training losses, group after group. The weights stay where they were read.
+/// Equally weighted networks with their training losses, group after group. The weights are borrowed, not copied.
 #[derive(Clone)]
 pub struct Draws<'a> {
     pub networks: Vec<&'a [f32]>,
     pub losses: Vec<f64>,
     pub dependence: Dependence,
-    /// The share of their number that a replicate's draws are worth, as independent ones.
+    /// The effective sample size of SMC's draws, as a fraction of their number.
     pub ess_fraction: f64,
     /// The chains or replicates. Independent draws are a group each.
     groups: Vec<Range<usize>>,
@@ -36,7 +36,7 @@ pub struct Draws<'a> {
 pub type Predict<'a> = &'a (dyn Fn(&[f32]) -> Vec<f32> + Sync);
 
 impl<'a> Draws<'a> {
-    /// From each group's networks, end to end, and their losses.
+    /// Builds a sample from each group's concatenated networks and their losses.
     pub fn from_groups<'l>(dependence: Dependence, groups: impl IntoIterator<Item = (&'a [f32], &'l [f64])>) -> Self {
         let mut all =
             Self { networks: Vec::new(), losses: Vec::new(), dependence, ess_fraction: 1.0, groups: Vec::new() };
@@ -55,7 +55,7 @@ impl<'a> Draws<'a> {
         if method.chains.is_empty() { independent } else { independent.in_chains(chains) }
     }
 
-    /// The same draws as chains, given the number of each one's, which never falls.
+    /// Regroups the draws as chains. `chains` gives each draw's chain number, in non-decreasing order.
     pub fn in_chains(self, chains: impl Iterator<Item = usize>) -> Self {
         let chains: Vec<usize> = chains.collect();
         let starts = (0..chains.len()).filter(|&draw| draw == 0 || chains[draw - 1] != chains[draw]);
@@ -74,7 +74,8 @@ impl<'a> Draws<'a> {
         selected
     }
 
-    /// The places of at most `most` draws. They are random, except in the sampler's own draws, where nothing takes turns.
+    /// The indices of at most `most` draws. They are random, except for SMC's own draws, which have no periodic pattern
+    /// and are spaced evenly.
     pub fn thinning(&self, most: usize) -> Vec<usize> {
         let stride = self.len().div_ceil(most).max(1);
         if self.dependence == Dependence::Replicates {
@@ -83,18 +84,18 @@ impl<'a> Draws<'a> {
         Key::new("thinning").stream().thinning(self.len(), stride)
     }
 
-    /// Those draws.
+    /// The draws that [`Self::thinning`] selects.
     pub fn thinned(&self, most: usize) -> Self {
         let kept = self.thinning(most);
         self.filtered(|draw| kept.binary_search(&draw).is_ok())
     }
 
-    /// The draws at the places that are `kept`.
+    /// The draws whose indices satisfy `kept`.
     pub fn filtered(&self, kept: impl Fn(usize) -> bool) -> Self {
         self.select(self.groups.iter().map(|group| group.clone().filter(|&draw| kept(draw)).collect()))
     }
 
-    /// Each group cut into so many runs, which become the groups.
+    /// Cuts every group into `each` consecutive blocks, which become the new groups.
     pub fn in_blocks(&self, each: usize) -> Self {
         let blocks = |group: &Range<usize>| {
             let (start, length) = (group.start, group.len());
@@ -103,7 +104,7 @@ impl<'a> Draws<'a> {
         self.select(self.groups.iter().flat_map(blocks))
     }
 
-    /// The sets of exact copies.
+    /// The indices of the draws, grouped into sets of exact duplicates.
     pub fn duplicate_sets(&self) -> Vec<Vec<usize>> {
         let (mut all, hashes): (Vec<usize>, Vec<u64>) =
             self.networks.iter().map(|weights| hash(weights)).enumerate().unzip();
@@ -119,12 +120,12 @@ impl<'a> Draws<'a> {
         self.losses.is_empty()
     }
 
-    /// How many independent draws a posterior's are worth.
+    /// The effective sample size of a posterior's draws.
     pub fn effective(&self) -> usize {
         (self.ess_fraction * self.len() as f64).ceil() as usize
     }
 
-    /// The nβ that goes with each, as a draw of the posterior.
+    /// The nβ of each draw, treating it as a draw of the posterior.
     pub fn nbetas(&self, temperature: Temperature) -> Vec<f64> {
         self.networks
             .iter()
@@ -133,7 +134,8 @@ impl<'a> Draws<'a> {
             .collect()
     }
 
-    /// The noise that goes with each, as a draw of the posterior, or one for all if it is known. Classes have none.
+    /// The noise of each draw, treating it as a draw of the posterior. A known noise is one value for all, and
+    /// classification has none.
     pub fn noises(&self, problem: &Problem) -> Noises<'static> {
         Noises::ByDraw(match problem.noise {
             None => Vec::new(),
@@ -142,28 +144,28 @@ impl<'a> Draws<'a> {
         })
     }
 
-    /// How many chains or replicates there are.
+    /// The number of chains or replicates.
     pub fn groups(&self) -> usize {
         self.groups.len()
     }
 
-    /// Where one group's draws lie.
+    /// The indices of one group's draws.
     pub fn group(&self, index: usize) -> Range<usize> {
         self.groups[index].clone()
     }
 
-    /// How many draws each group has.
+    /// The number of draws in each group.
     pub fn group_sizes(&self) -> Vec<usize> {
         self.groups.iter().map(|group| group.len()).collect()
     }
 
-    /// Cuts one value for each draw into the groups.
+    /// Splits `values`, which has one entry for each draw, by group.
     pub fn by_group<T: Clone>(&self, values: &[T]) -> Vec<Vec<T>> {
         self.groups.iter().map(|group| values[group.clone()].to_vec()).collect()
     }
 
-    /// The sets of draws that are independent of each other, and so must never be split. Four long blocks
-    /// of a lone chain are taken to be so.
+    /// The sets of draws that are independent of each other, and so must never be split. A single chain is cut into
+    /// four long blocks, which are treated as independent.
     pub fn units(&self) -> Vec<Vec<usize>> {
         let all: Vec<usize> = (0..self.len()).collect();
         match self.dependence {

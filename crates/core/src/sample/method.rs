@@ -7,7 +7,7 @@ use crate::error::{Result, require};
 use crate::model::Problem;
 use crate::random::Key;
 
-/// A method keeps at most so many draws.
+/// The largest number of draws that a method keeps.
 pub const MOST_DRAWS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub enum Form {
 pub struct Method {
     pub name: String,
     pub form: Form,
-    /// How many draws it had before any were thinned away, and how many it has.
+    /// The number of draws before thinning. `draws` is the number that were kept.
     pub given: usize,
     pub draws: usize,
     /// The lengths of its chains; empty if the draws are independent.
@@ -45,8 +45,8 @@ pub struct Method {
 }
 
 impl Method {
-    /// From the `chains`' members end to end or, without any chains, from independent ones. They are thinned at random to
-    /// [`MOST_DRAWS`], but every chain keeps a draw.
+    /// Builds a method from its members, concatenated chain by chain. `chains` has the chains' lengths, and is empty
+    /// for independent draws. The members are thinned at random to [`MOST_DRAWS`], but every chain keeps at least one.
     pub fn thinned(name: &str, form: Form, [members, noises]: [Vec<Vec<f32>>; 2], chains: &[usize]) -> Self {
         let (given, stride) = (members.len(), members.len().div_ceil(MOST_DRAWS));
         let mut stream = Key::new("method thinning").stream();

@@ -5,19 +5,19 @@ use crate::model::Problem;
 /// The standard deviations of the normals that a regression's draws predict.
 #[derive(Clone)]
 pub enum Noises<'a> {
-    /// For each draw, or one for all, which is NaN if it is not known. Classes have none.
+    /// One noise for each draw, or one for all, which is NaN if it is unknown. Empty for classification.
     ByDraw(Vec<f64>),
     /// For each draw, as `[target][point]`.
     ByPoint(&'a [Vec<f32>]),
 }
 
 impl Noises<'_> {
-    /// For draws that bring no noise of their own: that of the posterior with this nβ.
+    /// The noise of the posterior at `nbeta`, for draws that have none of their own.
     pub fn shared(problem: &Problem, nbeta: f64) -> Self {
         Self::ByDraw(Vec::from_iter(problem.noise.map(|_| problem.noise_at(nbeta))))
     }
 
-    /// `place` is that of one of the draw's predictions.
+    /// The noise of one draw's prediction at index `place`.
     pub fn at(&self, draw: usize, place: usize) -> f64 {
         match self {
             Self::ByDraw(noises) => noises[draw % noises.len()],
@@ -25,7 +25,7 @@ impl Noises<'_> {
         }
     }
 
-    /// Over the draws: for each place, or one for all.
+    /// The root mean square of the noise over the draws: one for each prediction, or one for all.
     pub fn root_mean_squares(&self) -> Vec<f64> {
         let (draws, places) = match self {
             Self::ByDraw(noises) => (noises.len(), noises.len().min(1)),

@@ -3,11 +3,11 @@
 use pathfinding::kuhn_munkres::kuhn_munkres_min;
 use pathfinding::matrix::Matrix;
 
-/// The solver takes whole numbers, so the largest cost becomes this.
+/// The solver needs integers, so the costs are scaled to make the largest equal to this.
 const RESOLUTION: f64 = 1e14;
 
-/// For each of `count` rows, its own column, such that the total `cost` is least. A row keeps the column of its own number
-/// where that is as good, and all do if some cost is not finite.
+/// Assigns a distinct column to each of `count` rows, minimizing the total `cost`. Ties favour assigning row i to
+/// column i, and every row gets that column if any cost is not finite.
 pub fn best_assignment(count: usize, cost: impl Fn(usize, usize) -> f64) -> Vec<usize> {
     let costs = Matrix::from_fn(count, count, |(row, column)| cost(row, column));
     if !costs.values().all(|cost| cost.is_finite()) {

@@ -9,9 +9,10 @@ use crate::parallel;
 const COORDINATES: usize = 64;
 /// The cost is quadratic, so only this many draws are searched.
 const MAX_DRAWS: usize = 8192;
-/// Among N independent draws a correlation has an error of at most 1/√N. At one lag, it counts from this many errors.
+/// For N independent draws, a correlation has a standard error of at most 1/√N. At a single lag, it is significant from
+/// this many standard errors.
 const CRITICAL_Z: f64 = 4.5;
-/// One correlation is about as strong as another from this share of it.
+/// Two correlations count as about equally strong if one is at least this fraction of the other.
 const SIMILAR_FRACTION: f64 = 0.9;
 
 /// Spearman's autocorrelation at each lag from 0, averaged over the coordinates that vary. Ranks keep a few wild draws from
@@ -26,10 +27,10 @@ fn autocorrelations(draws: &[Vec<f32>]) -> Vec<f64> {
     parallel::map(0..draws.len(), |lag| at_shift(lag * columns.len()).into())
 }
 
-/// The lag at which some draws depend on each other most, if they surely do. It is 1 only if they look like one chain, whose
-/// correlation dies away and does not come back.
+/// The lag at which the draws are most strongly correlated, if the correlation is significant. It is 1 only if they
+/// look like a single chain, whose autocorrelation decays and does not rise again.
 pub fn dependent_lag(draws: &[Vec<f32>]) -> Option<usize> {
-    // A sample that is listed several times over is tested once. Its copies are allowed for elsewhere.
+    // If the whole sample is repeated, only its first copy is tested. Duplicates are allowed for elsewhere.
     let period = (1..draws.len()).find(|&lag| draws[lag..] == draws[..draws.len() - lag]).unwrap_or(draws.len());
     let correlations = autocorrelations(&draws[..period.min(MAX_DRAWS)]);
     let count = correlations.len() as f64;

@@ -16,7 +16,8 @@ pub struct Convergence {
 }
 
 impl Convergence {
-    /// For chains of equal length. Undefined without four draws each, with a non-finite draw, or if all are equal.
+    /// The diagnostics for chains of equal length. They are undefined if a chain has fewer than four draws, a draw is
+    /// not finite, or all draws are equal.
     pub fn from_chains(chains: &[Vec<f64>]) -> Self {
         let constant = |chain: &Vec<f64>| chain.iter().all(|&draw| draw == chain[0]);
         let usable = chains.iter().all(|chain| chain.len() >= 4 && chain.iter().all(|draw| draw.is_finite()));

@@ -5,7 +5,7 @@ pub fn number(value: f64) -> String {
     to_within(value, f64::INFINITY)
 }
 
-/// The same, with any more digits that it takes to show two of half this `width`.
+/// As [`number`], but with more digits if they are needed to resolve half of `width` to two significant digits.
 pub fn to_within(value: f64, width: f64) -> String {
     let size = value.abs();
     if value.is_nan() {
@@ -38,7 +38,7 @@ pub fn with_error(value: f64, error: f64) -> String {
     format!("{value:.decimals$} ± {error:.decimals$}")
 }
 
-/// How many decimals give a number of this size so many significant digits.
+/// The number of decimals that gives a number of this `size` the given number of significant `digits`.
 fn decimals_for(digits: f64, size: f64) -> usize {
     (digits - 1.0 - (size * 1.0005).log10().floor()).max(0.0) as usize
 }

@@ -9,7 +9,7 @@ pub fn kl(b: &[f64], q: &[f64]) -> f64 {
     kl_given(b.iter().map(|&b| exp(b)), b, q)
 }
 
-/// The same, where b's `masses` are at hand.
+/// As [`kl`], when the `masses` exp(b) have already been computed.
 pub fn kl_given(masses: impl Iterator<Item = f64>, b: &[f64], q: &[f64]) -> f64 {
     let term = |(mass, (&b, &q)): (f64, (&f64, &f64))| if mass == 0.0 && !q.is_nan() { 0.0 } else { mass * (b - q) };
     let sum: f64 = masses.zip(b.iter().zip(q)).map(term).sum();

@@ -50,7 +50,7 @@ impl Estimate {
 
 #[doc(hidden)]
 impl Estimate {
-    /// The interval reaches `reach` standard errors each way.
+    /// An estimate whose interval extends `reach` standard errors on each side.
     pub fn with_error(value: f64, error: f64, reach: f64) -> Self {
         let interval = Interval(value - reach * error, value + reach * error);
         Self { value, interval, standard_error: Some(error) }
@@ -94,7 +94,7 @@ impl Estimate {
         Self::new(value, Interval(low * low, high * high).including(value))
     }
 
-    /// For a distance between things that `may_be_equal`.
+    /// Extends a distance's interval down to zero if the two things compared `may_be_equal`.
     pub fn reaching_zero_if(self, may_be_equal: bool) -> Self {
         if may_be_equal && self.low() > 0.0 { Self::new(self.value, Interval(0.0, self.high())) } else { self }
     }
@@ -110,23 +110,23 @@ impl Estimate {
         self.standard_error.unwrap_or(f64::NAN)
     }
 
-    /// The larger of two quantities. One that is undefined is passed over.
+    /// The larger of two estimates. An undefined one is ignored.
     pub fn larger(self, other: Self) -> Self {
         Self::new(self.value.max(other.value), Interval(self.low().max(other.low()), self.high().max(other.high())))
     }
 
-    /// For a quantity that cannot leave this range.
+    /// Clamps the value and its interval, for a quantity that cannot leave this range.
     pub fn clamp(self, least: f64, most: f64) -> Self {
         Self::new(self.value.clamp(least, most), self.interval.clamp(least, most))
     }
 
-    /// From the estimate of a square, which noise may have taken below zero.
+    /// The square root of an estimate. Noise may have made the square negative, so it is clamped at zero first.
     pub fn sqrt(self) -> Self {
         let square = self.clamp(0.0, f64::INFINITY);
         Self::new(square.value.sqrt(), Interval(square.low().sqrt(), square.high().sqrt()))
     }
 
-    /// The same uncertainty about the value plus a known constant.
+    /// Adds a known constant to the value and its interval.
     pub fn shifted(self, constant: f64) -> Self {
         Self { value: self.value + constant, interval: Interval(self.low() + constant, self.high() + constant), ..self }
     }
@@ -152,7 +152,8 @@ impl fmt::Display for Estimate {
 }
 
 impl Serialize for Estimate {
-    /// JSON writes NaN as null, so there an error that does not apply is left out, to tell it from one that is undefined.
+    /// JSON writes NaN as null. A standard error that does not apply is therefore omitted from JSON, to distinguish it
+    /// from an undefined one.
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let has_error = self.standard_error.is_some() || !serializer.is_human_readable();
         let mut fields = serializer.serialize_struct("Estimate", 2 + usize::from(has_error))?;

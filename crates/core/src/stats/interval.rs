@@ -46,7 +46,7 @@ impl Interval {
         .clamp(0.0, 1.0)
     }
 
-    /// Clopper and Pearson's exact interval for a share of `count` draws, with each end wrong a `tail` of the time.
+    /// Clopper and Pearson's exact interval for a share of `count` draws, with the probability `tail` beyond each end.
     pub fn clopper_pearson(share: f64, count: f64, tail: f64) -> Self {
         let low = |share: f64| {
             let (hits, misses) = (share * count, (1.0 - share) * count);
@@ -55,12 +55,13 @@ impl Interval {
         Self(low(share), 1.0 - low(1.0 - share))
     }
 
-    /// The least interval that holds both; an undefined end is passed over.
+    /// The smallest interval that contains both. An undefined end is ignored.
     pub fn hull(self, other: Self) -> Self {
         Self(self.0.min(other.0), self.1.max(other.1))
     }
 
-    /// Widened to hold an estimate, as a percentile interval need not. One that is undefined stays so.
+    /// Widens the interval to contain an estimate, which a percentile interval may not. An undefined interval stays
+    /// undefined.
     pub fn including(self, estimate: f64) -> Self {
         if self.0.is_nan() { self } else { self.hull(Self(estimate, estimate)) }
     }
@@ -84,7 +85,8 @@ fn beta_quantile(a: f64, b: f64, probability: f64) -> f64 {
 /// The 97.5% point of the normal distribution.
 pub const Z: f64 = 1.959_963_984_540_054;
 
-/// About the point of Student's t that has the tail of the normal's `z`, by Fisher's expansion.
+/// Approximates the quantile of Student's t that has the same tail probability as the normal's `z`, by Fisher's
+/// expansion.
 pub fn approximate_t_quantile(z: f64, nu: f64) -> f64 {
     z + (z.powi(3) + z) / (4.0 * nu) + (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / (96.0 * nu * nu)
 }

@@ -6,7 +6,7 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-/// Columns of length 1 at right angles to each other, of which the first is constant.
+/// Orthonormal columns, of which the first is constant.
 pub struct Basis(pub Vec<Vec<f64>>);
 
 impl Basis {

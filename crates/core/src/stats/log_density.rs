@@ -2,11 +2,11 @@
 
 use super::log_sum_exp;
 
-/// Its logarithm is taken to be linear between evenly spaced nodes.
+/// A density whose logarithm is interpolated linearly between evenly spaced nodes.
 pub struct LogDensity {
     start: f64,
     spacing: f64,
-    /// At each node.
+    /// The log density at each node.
     logs: Vec<f64>,
 }
 

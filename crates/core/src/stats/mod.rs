@@ -85,7 +85,7 @@ pub fn ranks(values: &[f64]) -> Vec<f64> {
     ranks
 }
 
-/// Where the least value that is not NaN stands; the first, if several tie.
+/// The index of the smallest value that is not NaN; the first, if several tie.
 pub fn argmin(values: impl IntoIterator<Item = f64>) -> Option<usize> {
     let defined = values.into_iter().enumerate().filter(|(_, value)| !value.is_nan());
     defined.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(i, _)| i)
@@ -191,12 +191,12 @@ pub fn normal_quantile(p: f64) -> f64 {
     std::f64::consts::SQRT_2 * special::Error::inv_error(2.0 * p - 1.0)
 }
 
-/// Where a rising function passes `target` between `low` and `high`, by bisection.
+/// Finds where an increasing function crosses `target` between `low` and `high`, by bisection.
 pub fn solve(increasing: impl Fn(f64) -> f64, target: f64, low: f64, high: f64) -> f64 {
     solve_until(increasing, target, [low, high], |_, _| false)
 }
 
-/// The same, but it ends as soon as the two ends are `alike`.
+/// As [`solve`], but stops as soon as `is_close` holds for the two ends.
 pub fn solve_until(
     increasing: impl Fn(f64) -> f64,
     target: f64,

@@ -15,7 +15,7 @@ const RIDGE: f64 = 1e-6;
 
 /// One of the distributions that were sampled.
 pub struct State {
-    /// How many of the pooled draws are its own. They follow those of the state before.
+    /// The number of pooled draws that come from this state. They follow those of the previous state.
     pub draws: usize,
     /// Its log density at every pooled draw, up to a constant.
     pub log_densities: Vec<f64>,

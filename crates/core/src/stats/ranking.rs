@@ -2,14 +2,14 @@
 
 use super::Estimate;
 
-/// The places, from 1, that an estimate may have.
+/// The best and the worst rank that an estimate may have, counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rank {
     pub best: usize,
     pub worst: usize,
 }
 
-/// Each contender's rank, where lower values are better. One that has no interval takes no part.
+/// Each estimate's rank, where lower values are better. An estimate without an interval is not ranked.
 pub fn rank(estimates: &[Estimate]) -> Vec<Option<Rank>> {
     let ranked: Vec<&Estimate> = estimates.iter().filter(|estimate| !estimate.low().is_nan()).collect();
     let rank_of = |own: &Estimate| {

@@ -8,21 +8,22 @@ use super::discriminant::{Discriminant, Moments, matrix};
 use crate::random::hash;
 use crate::stats::{Estimate, Interval, mean, standard_error};
 
-/// Each end of an interval is wrong this often. It is half of the usual, since the larger of two bounds is taken.
+/// The tail probability at each end of an interval. It is half of the usual 2.5%, since the larger of two bounds is
+/// reported.
 const TAIL: f64 = 0.0125;
-/// The normal's point with that tail.
+/// The normal quantile with that tail probability.
 const Z: f64 = 2.241_402_727_604_947;
 
 /// One fold of one sample.
 pub struct Fold {
     points: ndarray::Array2<f64>,
     moments: Moments,
-    /// How many independent points they are worth, given that some are copies.
+    /// The effective sample size of the points, allowing for duplicates.
     effective_size: f64,
 }
 
 impl Fold {
-    /// From at least one point, of a sample that is worth this `share` of its size.
+    /// Builds a fold from at least one point. `ess_fraction` is the whole sample's effective size divided by its size.
     pub fn new(points: Vec<&[f32]>, ess_fraction: f64) -> Self {
         let mut copies = BTreeMap::new();
         points.iter().for_each(|point| *copies.entry(hash(point)).or_insert(0.0) += 1.0);
@@ -36,14 +37,15 @@ impl Fold {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Bound {
-    /// The shares of the first sample and of the second that the classifier took for the first.
+    /// The true-positive and the false-positive rate: the shares of the first and of the second sample that were
+    /// classified as the first.
     rates: [f64; 2],
-    /// How many independent points each sample is worth.
+    /// Each sample's effective size.
     #[serde(rename = "worth")]
     effective_size: [f64; 2],
-    /// The standard error that the scatter between folds shows.
+    /// The standard error estimated from the differences between folds.
     scatter: f64,
-    /// It follows from the rest, but takes long to find.
+    /// The interval follows from the other fields, but is stored because it is slow to compute.
     interval: Interval,
 }
 
@@ -73,7 +75,7 @@ impl Bound {
             .zip(&false_positives)
             .map(|(true_positive, false_positive)| true_positive - false_positive)
             .collect();
-        // The folds count alike, so the smallest weighs most in the error.
+        // The folds have equal weight, so the smallest contributes most to the error.
         let effective_size = samples
             .map(|sample| (folds * folds) as f64 / sample.iter().map(|fold| 1.0 / fold.effective_size).sum::<f64>());
         Self::new([mean(&true_positives), mean(&false_positives)], effective_size, standard_error(&gaps))
@@ -107,12 +109,12 @@ impl Bound {
             libm::hypot(true_positive - true_low, false_high - false_positive),
             libm::hypot(true_high - true_positive, false_positive - false_low),
         );
-        // A bound below zero is chance, and says no more than zero does.
+        // A negative bound arises only by chance, and says no more than zero does.
         Interval(true_positive - false_positive - down.max(Z * self.scatter), self.tv() + up.max(Z * self.scatter))
             .clamp(0.0, 1.0)
     }
 
-    /// What the same rates would give with each sample so many times as large.
+    /// The bound that the same rates would give if each sample's size were multiplied by its entry of `factors`.
     pub fn grown(&self, factors: [f64; 2]) -> Self {
         let spread = |effective_size: [f64; 2]| (1.0 / effective_size[0] + 1.0 / effective_size[1]).sqrt();
         let effective_size = [0, 1].map(|side| self.effective_size[side] * factors[side]);

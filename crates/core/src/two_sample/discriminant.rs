@@ -12,10 +12,11 @@ use crate::stats::leading_subspace;
 const MAX_COMPONENTS: usize = 24;
 /// Rounds of subspace iteration. Any projection gives a valid test, so it need not have converged.
 const ROUNDS: usize = 4;
-/// Each class's covariance is drawn toward the pooled one, as if by so many more points.
+/// Each class's covariance is shrunk towards the pooled one, with the weight of this many extra points.
 const SHRINKAGE: f64 = 2.0;
-/// It is well above what rounding to `f32` gives. A linear model's predictions vary in few directions, and in the others
-/// the classifier would otherwise tell two exact samples apart by how they were rounded.
+/// A floor on each variance, well above the error of rounding to `f32`. A linear model's predictions vary in only a few
+/// directions. In the others, the classifier would otherwise tell two samples of one distribution apart by their
+/// rounding errors.
 const MIN_VARIANCE: f64 = 1e-10;
 
 /// A row for each of at least one point.
@@ -41,7 +42,7 @@ impl Moments {
         Self { count: points.nrows() as f64, sum: points.sum_axis(Axis(0)), products: points.t().dot(points) }
     }
 
-    /// Of all the points of at least one part.
+    /// The moments of the union of the `parts`, of which there must be at least one.
     pub fn pooled<'a>(mut parts: impl Iterator<Item = &'a Self>) -> Self {
         let first = parts.next().expect("at least one part").clone();
         parts.fold(first, |all, part| Self {
@@ -90,8 +91,8 @@ pub struct Discriminant {
 }
 
 impl Discriminant {
-    /// The two classes count alike, whatever their sizes. The first `kept` coordinates are components as they stand.
-    /// `None` if rounding has left a covariance that is not one.
+    /// Fits the discriminant with equal class priors, whatever the classes' sizes. The first `kept` coordinates are
+    /// used as components without projection. `None` if rounding has left a covariance that is not positive definite.
     pub fn fit(classes: [&Moments; 2], kept: usize) -> Option<Self> {
         let [(first, within_first), (second, within_second)] = classes.map(Moments::mean_and_covariance);
         let pooled = &within_first + &within_second + outer(&(&first - &second)) / 2.0;
@@ -102,7 +103,7 @@ impl Discriminant {
         };
         let mut stream = Key::new("components").stream();
         let start = Array2::from_shape_simple_fn((count, first.len()), || stream.uniform() - 0.5).reversed_axes();
-        // The matrix is symmetric, and this way round each column of the product lies in one piece.
+        // The matrix is symmetric, and multiplying in this order makes each column of the product contiguous.
         let components =
             leading_subspace(keeping(start), ROUNDS, |columns| keeping(columns.t().dot(&pooled).reversed_axes()));
         let within = [within_first, within_second].map(|within| components.t().dot(&within).dot(&components));
@@ -118,7 +119,7 @@ impl Discriminant {
         Some(Self { classes: [class(0, &first)?, class(1, &second)?], components })
     }
 
-    /// The share of the points that it puts in the first class.
+    /// The share of the points that are assigned to the first class.
     pub fn share_of_first(&self, points: &Array2<f64>) -> f64 {
         let scores = points.dot(&self.components);
         let [first, second] = self.classes.each_ref().map(|class| class.deviances(&scores));

@@ -1,4 +1,4 @@
-//! The direct test: can a classifier tell one sample of networks from another?
+//! The classifier two-sample test: can a classifier tell one sample of networks from another?
 
 mod bound;
 mod discriminant;
@@ -15,9 +15,10 @@ use crate::stats::Estimate;
 pub use bound::{Bound, Fold};
 use spaces::{Aspect, Spaces};
 
-/// Two samples are told apart if the bound is surely above this.
+/// Two samples differ if the bound's whole interval is above this.
 pub const THRESHOLD: f64 = 0.2;
-/// A classifier with less than this to learn from finds nothing, so its silence is no "yes".
+/// The smallest effective sample size that allows a "yes". With less to learn from, a classifier finds no difference
+/// even if there is one.
 pub const LEAST_SOLUTIONS: usize = 200;
 pub const FOLDS: usize = 4;
 
@@ -27,7 +28,7 @@ pub const FOLDS: usize = 4;
 pub enum Answer {
     /// A classifier with enough draws to learn from cannot tell the two apart. That is evidence, and not a proof.
     Yes,
-    /// A classifier tells them apart: their total variation is surely above 0.2.
+    /// A classifier tells them apart: the whole interval of their total variation is above 0.2.
     No,
     /// There are too few draws, their chains have not mixed, the total variation is too near 0.2, or the posterior failed a check.
     Undecided,
@@ -43,8 +44,8 @@ pub struct TwoSample {
 impl TwoSample {
     pub const UNKNOWN: Self = Self { bounds: [Bound::UNKNOWN; 2] };
 
-    /// Between the two halves of the replicates, if there are two. Every fold has a block of every replicate, so that
-    /// what sets one replicate apart can be learned.
+    /// Tests one half of the replicates against the other, if there are at least two. Every fold has a block of every
+    /// replicate, so that the classifier can learn what sets one replicate apart.
     pub fn between_halves(problem: &Problem, draws: &Draws) -> Option<Self> {
         let [first, second] = draws.halves()?.map(|half| half.in_blocks(FOLDS));
         let spaces = Spaces::for_problem(problem);
@@ -56,8 +57,8 @@ impl TwoSample {
         Some(Self { bounds })
     }
 
-    /// Where only predictions are known. Each side says what its draws predict, at the same points. The `own` draws are
-    /// worth `effective` independent ones.
+    /// The test for a sample of which only predictions are known. Each sample comes with a function that gives its
+    /// draws' predictions at the same points. `effective` is the effective sample size of `sample`.
     pub fn of_predictions(sample: (&Draws, Predict), effective: usize, reference: (&Draws, Predict)) -> Self {
         let ((sample, predict_sample), (reference, predict_reference)) = (sample, reference);
         let count = fold_count(sample, reference.groups());
@@ -72,7 +73,7 @@ impl TwoSample {
         a.larger(b)
     }
 
-    /// For a sample that is worth `effective` independent draws.
+    /// The answer, for a sample whose effective sample size is `effective`.
     pub fn answer(&self, effective: usize) -> Answer {
         let bound = self.total_variation();
         if bound.low() > THRESHOLD {
@@ -93,7 +94,8 @@ pub struct Folded<'a> {
 }
 
 impl<'a> Folded<'a> {
-    /// The `draws` are worth `effective` independent ones, and the rungs will have so many `replicates`.
+    /// `effective` is the effective sample size of `draws`, and `replicates` is the number of replicates that each rung
+    /// will have.
     pub fn new(problem: &'a Problem, draws: &Draws, effective: usize, replicates: usize) -> Self {
         let spaces = Spaces::for_problem(problem);
         let count = fold_count(draws, replicates);
@@ -111,28 +113,29 @@ impl<'a> Folded<'a> {
     }
 }
 
-/// What the classifier sees of a draw, given its loss.
+/// Computes the classifier's features from a draw and its loss.
 type FeatureMap<'a> = &'a (dyn Fn(&[f32], f64) -> Vec<f32> + Sync);
 
 fn feature_map(spaces: &Spaces, aspect: Aspect) -> impl Fn(&[f32], f64) -> Vec<f32> + Sync {
     move |weights, loss| {
-        // The loss follows from the predictions, but from all of them, and it is what tells one rung from the next.
+        // The loss is a feature because it depends on the predictions at all the points, and it is what distinguishes
+        // one rung from the next.
         let log_loss = (aspect == Aspect::Function).then(|| libm::log(loss.max(1e-30)) as f32);
         log_loss.into_iter().chain(spaces.coordinates(aspect, weights)).collect()
     }
 }
 
-/// How many coordinates the classifier takes as they stand.
+/// The number of leading coordinates that the classifier uses without projection.
 fn unprojected_coordinates(aspect: Aspect) -> usize {
     usize::from(aspect == Aspect::Function)
 }
 
-/// Each fold needs a whole independent unit of both sides.
+/// The number of folds. Each needs at least one whole independent unit from both samples.
 fn fold_count(sample: &Draws, replicates: usize) -> usize {
     FOLDS.min(replicates).min(sample.units().len())
 }
 
-/// Deals whole units out in turn to `count` folds. The draws are worth `effective` independent ones.
+/// Assigns whole units to `count` folds in rotation. `effective` is the effective sample size of `draws`.
 fn folds(feature_map: FeatureMap, draws: &Draws, count: usize, effective: usize) -> Vec<Fold> {
     let units = draws.units();
     let coordinates = |&draw: &usize| feature_map(draws.networks[draw], draws.losses[draw]);

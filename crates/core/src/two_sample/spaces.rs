@@ -28,14 +28,14 @@ impl Aspect {
 
 pub struct Spaces<'a> {
     network: &'a Network,
-    /// Its σ is the unit of a weight.
+    /// Weights are measured in units of this prior's σ.
     prior: &'a Prior,
     /// As `[feature][point]`.
     columns: Vec<f32>,
 }
 
 impl<'a> Spaces<'a> {
-    /// At how many points `function` looks.
+    /// The number of points at which the space `function` evaluates a network.
     pub fn points(network: &Network) -> usize {
         (COORDINATES / network.likelihood.outputs()).max(16)
     }
@@ -95,7 +95,7 @@ impl<'a> Spaces<'a> {
             values.extend(self.slopes(weights));
         }
         values.extend(weights[self.network.head().biases()].iter().map(|&bias| f64::from(bias)));
-        // Large values are drawn in, so that a few wild networks cannot take over the projection.
+        // Large values are compressed, so that a few outlying networks cannot dominate the projection.
         values.into_iter().map(|value| value / self.prior.scale).map(|x| (x / (1.0 + x.abs() / 4.0)) as f32).collect()
     }
 }

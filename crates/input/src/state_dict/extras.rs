@@ -1,4 +1,4 @@
-//! Tells the tensors that a network can do without from those that may change its function.
+//! Separates the tensors that can be ignored from those that may change a network's function.
 
 use candle_core::DType;
 use moonbayes_core::error::{Result, input, require};
@@ -7,7 +7,8 @@ use safetensors::tensor::TensorView;
 use super::layer::{Linear, Tensors, mentions, split, words};
 use crate::predictions::RESAMPLE;
 
-/// The end of a tensor's name, what leaves such a tensor in place of a weight, and the call that undoes it.
+/// For each reparametrization: the suffix of the tensor that replaces a weight, the PyTorch feature that creates it,
+/// and the call that undoes it.
 const REPARAMETRIZED: [(&str, &str, &str); 5] = [
     ("weight_g", "weight_norm", "remove_weight_norm(layer)"),
     ("weight_u", "spectral_norm", "remove_spectral_norm(layer)"),
@@ -50,7 +51,7 @@ fn is_bookkeeping(name: &str, view: &TensorView, networks: usize) -> bool {
         || (is_single && is_integer && !mentions(name, FUNCTIONAL))
 }
 
-/// Whole numbers that the network may compute with.
+/// Words in the names of integer tensors that the network may compute with.
 const FUNCTIONAL: &str = "scale scaling temperature temp tau gain factor multiplier alpha beta gamma shift offset \
                           depth repeats loops mask";
 
@@ -63,7 +64,7 @@ pub fn partition_tensors<'a>(tensors: &Tensors, layers: &'a [Linear<'a>]) -> (Ve
     let networks = layers.first().map_or(1, |layer| layer.count());
     let is_owned = |name: &str| layers.iter().any(|layer| layer.owns(name));
     let relevant = tensors.iter().filter(|(name, view)| is_owned(name) || !is_bookkeeping(name, view, networks));
-    // A running average is spare only as a copy of everything else: a lone one may normalise a layer.
+    // A running average can be ignored only if it mirrors all the other tensors. A single one may normalise a layer.
     let is_average = |name: &str| mentions(name, "ema swa shadow avg average averaged");
     let (averages, mut kept): (Vec<_>, Vec<_>) = relevant.partition(|(name, _)| is_average(name));
     let copied = averages.iter().filter(|(name, _)| !mentions(split(name).1, "decay momentum")).collect();

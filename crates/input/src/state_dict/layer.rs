@@ -18,7 +18,7 @@ const SPELLINGS: [(&str, &str, bool); 4] =
     [("weight", "bias", false), ("kernel", "bias", true), ("kernel:0", "bias:0", true), ("w", "b", true)];
 
 pub struct Linear<'a> {
-    /// What the names of its tensors begin with.
+    /// The common prefix of its tensors' names.
     pub name: &'a str,
     pub inputs: usize,
     pub outputs: usize,
@@ -29,7 +29,7 @@ pub struct Linear<'a> {
     stack: &'a [usize],
 }
 
-/// A tensor's owner and its own name.
+/// Splits a tensor's name into its module's path and its last component.
 pub fn split(name: &str) -> (&str, &str) {
     name.rsplit_once(SEPARATORS).unwrap_or(("", name))
 }
@@ -50,7 +50,8 @@ pub fn tensors<'a>(file: &'a SafeTensors, metadata: &'a HashMap<String, String>)
     tied.filter_map(|(name, kept)| Some((name.as_str(), file.tensor(kept).ok()?))).chain(file.iter()).collect()
 }
 
-/// The layers that are stacked as most are, or as those `named` are. A convolution can look like a stack of layers.
+/// The layers whose leading axes match those of the `named` layers, or else of the majority. A convolution can look
+/// like a stack of layers.
 pub fn all<'a>(tensors: &'a Tensors<'a>, named: &[String]) -> Vec<Linear<'a>> {
     let mut layers: Vec<Linear> =
         tensors.iter().filter_map(|(&name, view)| Linear::load((name, view), tensors)).collect();
@@ -95,7 +96,7 @@ impl<'a> Linear<'a> {
         (self.stack.len() == 2).then(|| self.stack[0])
     }
 
-    /// How many networks are stacked.
+    /// The number of stacked networks.
     pub fn count(&self) -> usize {
         self.stack.iter().product()
     }

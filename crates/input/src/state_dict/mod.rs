@@ -18,7 +18,7 @@ use super::batch::{Batch, Shape, Stack};
 use super::tensor_file::{self, Metadata};
 use crate::noise;
 
-/// A tensor of what the networks themselves gave at the first rows of data.csv, as (network, point, output).
+/// The tensor of outputs that the user's own networks gave at the first rows of data.csv, as (network, point, output).
 const OUTPUTS: &str = "moonbayes_outputs";
 /// Tensors that `export` adds on request: (network, point) and (point, target).
 pub const LOG_LIKELIHOOD: &str = "log_likelihood";
@@ -121,7 +121,8 @@ fn listed<T: DeserializeOwned>(metadata: &Metadata, key: &str) -> Option<T> {
     serde_json::from_str(metadata.get(key)?).ok()
 }
 
-/// As `export` gives them, if they add up to the `count` of networks. Those that it lists as `chains` are equally long.
+/// The chains' lengths as `export` records them, if they add up to the `count` of networks. Chains that are listed
+/// under the key `chains` have equal lengths.
 fn chain_lengths(metadata: &Metadata, count: usize) -> Option<Vec<usize>> {
     let equal = || listed::<Vec<u64>>(metadata, "chains").map(|chains| vec![count / chains.len().max(1); chains.len()]);
     let lengths: Vec<usize> = listed(metadata, "chain_lengths").or_else(equal)?;
@@ -129,7 +130,7 @@ fn chain_lengths(metadata: &Metadata, count: usize) -> Option<Vec<usize>> {
         .then_some(lengths)
 }
 
-/// The layers in order, if the file leaves no doubt that they are the whole network.
+/// Infers the layers and their order, and fails unless they are unambiguously the whole network.
 fn infer_layers<'a>(
     tensors: &Tensors,
     layers: &'a [Linear<'a>],

@@ -9,11 +9,11 @@ use super::layer::{Linear, SEPARATORS, mentions, split};
 
 type Chain<'a> = Vec<&'a Linear<'a>>;
 
-/// What the data asks of the first layer and of the last.
+/// The widths that the data requires of the first layer's inputs and the last layer's outputs.
 #[derive(Clone, Copy)]
 pub struct DataShape {
     pub features: usize,
-    /// Of a regression, its targets.
+    /// The number of classes, or of a regression's targets.
     pub outputs: usize,
     pub is_regression: bool,
 }
@@ -64,7 +64,7 @@ pub fn from_names<'a>(layers: &'a [Linear<'a>], names: &[String], data_shape: Da
     Ok(chain)
 }
 
-/// An order that fits the data and, unless it is the only one, the reason to doubt it.
+/// Finds an order of the layers that fits the data.
 pub fn find<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<(Chain<'a>, Option<String>)> {
     let copies: Option<Vec<_>> = modules(layers)
         .iter()
@@ -114,7 +114,7 @@ fn modules<'a>(layers: &[&'a Linear<'a>]) -> Vec<Chain<'a>> {
     groups.into_values().filter(|_| !is_nested).collect()
 }
 
-/// A name as runs, each of text or a number.
+/// Splits a layer's name into runs of text and numbers, for natural sorting.
 fn numbering(layer: &Linear) -> Vec<(String, Option<u64>)> {
     // Keras and Haiku count `dense`, `dense_1`, and so on. Elsewhere a name with no number may as well be the last.
     let is_zeroth = |part: &str| part == "dense" || (part == "linear" && layer.weight.0.ends_with('w'));
@@ -129,7 +129,8 @@ fn numbering(layer: &Linear) -> Vec<(String, Option<u64>)> {
 
 fn arrange<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<(Chain<'a>, Option<String>)> {
     check_depth(layers.len())?;
-    // Words never settle an order. They only make the example that we offer more likely to be right.
+    // Words in the names never decide the order. They only make the order suggested in a message more likely to be
+    // right.
     let mut layers = layers.to_vec();
     layers.sort_by_cached_key(|layer| {
         let early = mentions(layer.name, "i in inp input first stem enc encoder");
@@ -179,7 +180,8 @@ fn arrange<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<(Chai
     Ok((chain, ambiguity))
 }
 
-/// A spare square layer fits anywhere that its width does, so its shape is no proof that it is used.
+/// Finds a square layer that fits only inside a Sequential to which it does not belong. An unused square layer fits
+/// anywhere that its width does, so its shape does not prove that it is used.
 fn misplaced_layer(chain: &Chain) -> Option<usize> {
     let sequential = |layer: &Linear| {
         let parts: Vec<&str> = layer.name.split(SEPARATORS).collect();
@@ -191,14 +193,15 @@ fn misplaced_layer(chain: &Chain) -> Option<usize> {
     })
 }
 
-/// Looks for orders in which each layer takes what the last one gives. A set of layers is a mask of bits.
+/// A depth-first search for orders in which each layer's inputs match the previous layer's outputs. A set of layers is
+/// a bit mask.
 struct Search<'a, 'b> {
     layers: &'b [&'a Linear<'a>],
     data_shape: DataShape,
     /// For each layer, those that must come before it.
     earlier: Vec<u32>,
     longest: Chain<'a>,
-    /// How many orders use every layer, counted up to two.
+    /// The number of orders that use every layer, counted up to two.
     complete_orders: usize,
     /// Sets of layers after which the rest cannot all be used.
     dead_ends: HashSet<u32>,

@@ -11,10 +11,10 @@ use super::layout::Table;
 use super::numbers::value;
 use crate::DataSettings;
 
-/// Text is taken to be categorical unasked if it has at most so many values.
+/// A text column is inferred to be categorical if it has at most this many distinct values.
 const MAX_INFERRED_CATEGORIES: usize = 32;
 
-/// Whether text may be a number with something about it, as `$5`, `<0.1`, `3 kg` and `2020-01-31` are.
+/// Whether text may be a number with a unit or other symbols, such as `$5`, `<0.1`, `3 kg` or `2020-01-31`.
 fn is_like_a_quantity(text: &str) -> bool {
     text.trim_start_matches(|letter: char| !letter.is_alphanumeric())
         .starts_with(|letter: char| letter.is_ascii_digit())
@@ -44,7 +44,7 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
             let most = limits::CATEGORIES;
             require!(categories.len() <= most, "column `{name}` has more than {most} categories, which is the limit");
         } else if categories.is_empty() || categories.iter().any(|category| value(category).is_some()) {
-            // It is a column of numbers, which its first rows lack.
+            // The column is numeric, although its first rows have no numbers.
             categories.clear();
         } else if categories.len() > MAX_INFERRED_CATEGORIES
             || 2 * categories.len() > cells.rows()
@@ -82,7 +82,7 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
     Ok(encoding)
 }
 
-/// Has the table read these `features` as places among their categories.
+/// Makes the table read each categorical column among `features` as indices into its categories.
 pub fn apply_encoding(table: &mut Table, features: &[usize], encoding: &[FeatureColumn]) {
     for (&column, FeatureColumn { categories, .. }) in features.iter().zip(encoding) {
         if !categories.is_empty() {
@@ -100,7 +100,7 @@ pub fn names(encoding: &[FeatureColumn]) -> Vec<String> {
     encoding.iter().flat_map(feature_names).collect()
 }
 
-/// The features, from values in which a category is its place.
+/// One-hot encodes `values`, in which each category is given by its index.
 pub fn encoded(values: Array2<f64>, encoding: &[FeatureColumn]) -> Result<Array2<f64>> {
     if encoding.is_empty() {
         return Ok(values);

@@ -4,7 +4,8 @@ use std::ops::RangeInclusive;
 
 use super::numbers::{QUOTES, number, value};
 
-/// The later are preferred. The comma is first, since it may be a decimal mark.
+/// The usual delimiters, in increasing order of preference. The comma is least preferred, since it may be a decimal
+/// mark.
 pub const DELIMITERS: [u8; 5] = [b',', b' ', b'|', b'\t', b';'];
 /// The number of rows that are looked at to find the layout.
 pub const SAMPLE_ROWS: usize = 100;
@@ -14,12 +15,12 @@ pub const SAMPLE_ROWS: usize = 100;
 pub struct Row {
     pub line: u64,
     pub cells: Vec<String>,
-    /// Whether a cell runs over several lines for want of its closing quote.
+    /// Whether a cell runs over several lines because its closing quote is missing.
     pub unclosed: bool,
 }
 
 impl Row {
-    /// Its cells, not counting empty ones at its end.
+    /// The number of cells, not counting empty ones at the end.
     pub fn width(&self) -> usize {
         self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
     }
@@ -52,7 +53,7 @@ pub struct Declared {
     pub label: Option<String>,
 }
 
-/// Reads such a header, and blanks it and the comments so that every other line keeps its number.
+/// Reads an ARFF or KEEL header. It blanks the header and the comments, so that every other line keeps its number.
 fn take_declarations(text: &mut String) -> Option<Declared> {
     let is_declaration = |line: &&str| line.is_empty() || line.starts_with(['@', '%']);
     let head: Vec<&str> = text.lines().map(str::trim).take_while(is_declaration).collect();
@@ -79,7 +80,7 @@ pub struct Cells {
 }
 
 impl Cells {
-    /// Cuts at the likeliest of the `delimiters`, or of the usual ones if there are none.
+    /// Splits the text at the likeliest of the `delimiters`, or of the usual ones if none are given.
     pub fn new(text: &str, delimiters: &[u8]) -> Self {
         let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
         let declared = take_declarations(&mut text);
@@ -98,7 +99,8 @@ impl Cells {
         Self { text: if delimiter == b' ' { text.replace('\t', " ") } else { text }, delimiter, declared: None }
     }
 
-    /// 2 if half of the first rows have a value among several cells, 1 if a quarter do, and otherwise 0.
+    /// Scores the delimiter: 2 if half of the first rows have several cells including a value, 1 if a quarter do, and
+    /// otherwise 0.
     fn fit(&self) -> usize {
         let is_cut_wrongly = |cell: &String| match self.delimiter {
             b' ' => cell.ends_with(',') || cell.contains(',') && number(cell).is_none(),
@@ -139,8 +141,9 @@ impl Cells {
         })
     }
 
-    /// The reader lets a quote run on to the next one, or to the end. So a cell of several lines must stand between
-    /// quotes in the `rest` of the text, and none of its lines may look like a row of so many cells.
+    /// The CSV reader lets a quote run on to the next quote, or to the end of the file. A cell of several lines must
+    /// therefore stand between quotes in the `rest` of the text, and none of its lines may look like a row of `width`
+    /// cells.
     fn is_unclosed(&self, cell: &str, rest: &str, width: usize) -> bool {
         let is_row = |line: &str| {
             let parts = || line.split(char::from(self.delimiter));

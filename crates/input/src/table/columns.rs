@@ -24,7 +24,7 @@ pub fn named(table: &Table, setting: &str, value: Option<&String>) -> Result<Vec
     table.column(setting, value).map(|column| vec![column]).or_else(|_| each())
 }
 
-/// How many different values a column's first cells have, and how many cells those are, if all are whole numbers.
+/// If a column's first cells are all whole numbers: the number of distinct values, and the number of cells.
 pub fn whole_numbers(table: &Table, column: usize) -> Option<(usize, usize)> {
     let whole = |cell| number(cell).filter(|x| x.fract() == 0.0).map(|x| x as i64);
     let values: Vec<i64> = table.sample(column).map(whole).collect::<Option<_>>()?;
@@ -44,7 +44,8 @@ fn is_bookkeeping(table: &Table, column: usize) -> bool {
     is_called_id(name) && 10 * distinct >= 9 * rows || is_among(name, COUNTERS) && distinct == rows && rows >= 8
 }
 
-/// Among the `candidates`, the column that is called the label, or else the last. If another is as likely, it asks.
+/// Chooses the label among the `candidates`: the column that is named like a label, or else the last. If another is as
+/// likely, the error asks the user to choose.
 fn label(table: &Table, settings: &DataSettings, candidates: &[usize], dropped: &[usize]) -> Result<usize> {
     let names = &table.names;
     let last = *candidates.last().ok_or_else(|| input!("has no column left for the label"))?;
@@ -109,7 +110,7 @@ pub fn categorical(table: &Table, settings: &DataSettings) -> Result<Vec<usize>>
     Ok(columns)
 }
 
-/// Goes by the settings, and then by the columns' names.
+/// Assigns the label and the features, by the settings first and then by the columns' names.
 pub fn assign_roles(table: &Table, settings: &DataSettings) -> Result<Columns> {
     let dropped = named(table, "data.drop", settings.drop.as_ref())?;
     let kept = [named(table, "data.keep", settings.keep.as_ref())?, categorical(table, settings)?].concat();

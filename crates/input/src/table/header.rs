@@ -9,7 +9,7 @@ use super::cells::{Cells, Row};
 use super::numbers::{is_missing, number, value};
 use super::words::{is_label_name, is_unit, plain};
 
-/// What helps to tell a header from data.
+/// Information that helps to tell a header from data.
 pub struct Hints<'a> {
     pub header: Option<bool>,
     /// Names that the header is expected to have.
@@ -23,7 +23,7 @@ pub struct Hints<'a> {
 }
 
 impl Hints<'_> {
-    /// How many of the expected names these cells have.
+    /// The number of expected names that occur among these cells.
     fn hits(&self, cells: &[String]) -> usize {
         let cells: Vec<String> = cells.iter().map(|cell| plain(cell)).collect();
         self.names.iter().map(|name| plain(name)).filter(|name| !name.is_empty() && cells.contains(name)).count()
@@ -40,7 +40,7 @@ fn is_units(row: &Row) -> bool {
     2 * filled.clone().filter(|cell| is_unit(cell)).count() >= (filled.count() - 1).max(1)
 }
 
-/// Whether a row could be a point, in a table that is so wide and has these rows `below` it.
+/// Whether a row could be a data point, in a table of this `width` with these rows `below` it.
 fn could_be_a_point(row: &Row, below: &[Row], width: usize) -> bool {
     let points = || below.iter().filter(|row| row.has_value());
     if row.width() != width {
@@ -72,12 +72,12 @@ fn as_header(row: &Row, points: &[Row], width: usize, hints: &Hints) -> Option<R
     if header.width() <= width || row.starts_with_hash() {
         return (header.width() == width && !(row.starts_with_hash() && header.has_value())).then_some(header);
     }
-    // It may end with columns that the rows leave empty, or leave off.
+    // A header may end with columns that the rows leave empty or omit.
     let is_reached = !header.has_value() && points.iter().any(|point| point.cells.len() >= header.width());
     (is_reached || hints.hits(&header.cells[..width]) >= hints.names.len().max(1)).then_some(header)
 }
 
-/// A title or a row of units may have as many cells as the header.
+/// Chooses the header among the `candidates`, since a title or a row of units may have as many cells as the header.
 fn likeliest_header(cells: &Cells, above: &[Row], mut candidates: Vec<Row>, hints: &Hints) -> Result<Option<Row>> {
     let lowest = candidates.last().map_or(0, |row| row.line);
     let score = |row: &Row| {
@@ -97,7 +97,8 @@ fn likeliest_header(cells: &Cells, above: &[Row], mut candidates: Vec<Row>, hint
     Ok(candidates.pop())
 }
 
-/// Whether a row numbers the columns, as pandas does from 0. It starts again for each frame that was joined on.
+/// Whether a row numbers the columns, as pandas does from 0. The numbering restarts for each data frame that was
+/// concatenated.
 fn counts_columns(row: &Row, from: usize) -> bool {
     let cells = &row.cells[usize::from(row.cell(0).is_empty())..row.width()];
     let counts: Vec<usize> = cells.iter().map_while(|cell| cell.parse().ok()).collect();
@@ -149,7 +150,7 @@ pub fn take(cells: &Cells, rows: &mut Vec<Row>, width: usize, hints: &Hints) -> 
     if let Some(header) = likeliest_header(cells, above, candidates, hints)? {
         let place = cells.quote(header.line);
         require!(hints.header != Some(false), "{place} is not a row of numbers, and data.header is false");
-        // Words under the header are a point at fault, unless they are units or too few for one.
+        // A row of words under the header is an invalid data point, unless it holds units or has too few cells.
         let size = |row: &Row| if hints.has_labels { row.width() } else { row.cells.len() };
         let is_point = |row: &Row| row.line > header.line && size(row) >= width && !is_comment(row) && !is_units(row);
         rows.drain(..above.iter().position(is_point).unwrap_or(start));

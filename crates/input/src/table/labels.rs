@@ -15,12 +15,12 @@ use crate::settings::Task;
 
 pub const HINT: &str = "if the label is another column, name it with --set data.label=NAME";
 
-/// What is the same for labels that are the same number, or the same word in any case.
+/// A canonical form, which is equal for labels that are the same number, or the same word in any case.
 fn normalized(label: &str) -> String {
     number(label).map_or_else(|| label.to_lowercase(), |value| (value + 0.0).to_string())
 }
 
-/// Whether it is written as `01` is, which a code is and a quantity is not.
+/// Whether a label has a leading zero, as in `01`, which suggests a code and not a quantity.
 fn is_code(label: &str) -> bool {
     label.len() > 1 && label.starts_with('0') && label.bytes().all(|digit| digit.is_ascii_digit())
 }
@@ -47,7 +47,7 @@ impl Spelling {
     }
 }
 
-/// A column's different cells, in the order met. It stops where they are far too many to be classes.
+/// A column's distinct cells, in order of first appearance. Collection stops once there are far too many to be classes.
 pub struct Labels(Vec<Spelling>);
 
 impl Labels {
@@ -65,7 +65,7 @@ impl Labels {
         Self(spellings)
     }
 
-    /// What the labels are, where that is plain. `name` is their column's.
+    /// Infers the task from the labels, and fails if they are ambiguous. `name` is their column's name.
     pub fn task(&self, name: &str) -> Result<Task> {
         let texts = || self.0.iter().map(|spelling| &*spelling.text);
         let mut values: Vec<f64> = texts().filter_map(number).filter(|x| x.is_finite()).collect();
@@ -112,7 +112,8 @@ impl Labels {
                 is_class || !is_missing(text),
                 "line {line}: the label is missing; fill it in, leave out all such rows with --set data.missing=drop or, {HINT}"
             );
-            // Such letters all read as one mark, so labels that differ in them would be merged.
+            // All invalid characters decode to the same replacement character, so labels that differ only in them would
+            // be merged.
             require!(
                 !text.contains(char::REPLACEMENT_CHARACTER),
                 "line {line}: the label `{text}` has letters that are not UTF-8; save it as UTF-8"
@@ -143,7 +144,7 @@ impl Labels {
         self.0.iter().map(|spelling| spelling.rows).sum()
     }
 
-    /// As a feature's categories, in order. Two different texts are two categories.
+    /// The values as a feature's categories, in order. Any two different texts are different categories.
     pub fn categories(&self) -> Vec<String> {
         in_order(self.commonest_first().iter().map(|spelling| spelling.text.clone()).collect())
     }
@@ -186,7 +187,7 @@ impl Labels {
         ))
     }
 
-    /// Each spelling's place among the `classes`.
+    /// Each spelling's index among the `classes`.
     pub fn numbered(&self, classes: &[String]) -> Result<HashMap<String, u8>> {
         self.refuse_unreadable(classes)?;
         let place = |Spelling { text, line, .. }: &Spelling| {

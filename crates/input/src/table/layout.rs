@@ -16,12 +16,12 @@ use crate::{list, text};
 
 pub struct Table {
     pub cells: Cells,
-    /// One for each column; empty where there is no header, or the header has no name.
+    /// Each column's name. It is empty if there is no header, or the header gives no name.
     pub names: Vec<String>,
     pub header: Option<u64>,
     /// The first rows of data.
     pub top: Vec<Row>,
-    /// The cells that every row must have. The header may name more.
+    /// The number of cells that every row must have. The header may name more columns.
     width: usize,
     has_labels: bool,
     /// For each column that is text: the words which would elsewhere mean a missing value, and here do not.
@@ -30,7 +30,7 @@ pub struct Table {
     pub na_is_category: Option<Vec<usize>>,
     /// A row with a missing value in one of these columns is left out.
     pub required: Vec<usize>,
-    /// The columns that are read as places among these categories.
+    /// The categorical columns, each with its categories. A cell is read as its category's index.
     pub categories: BTreeMap<usize, Vec<String>>,
 }
 
@@ -78,7 +78,7 @@ impl Table {
         Ok(table)
     }
 
-    /// Takes these `words` for values of a column, whatever they would mean elsewhere.
+    /// Accepts these `words` as values of a column, even if they would otherwise mean a missing value.
     pub fn accept(&mut self, column: usize, words: &[String]) {
         self.text_columns.get_mut(&column).into_iter().for_each(|known| known.extend_from_slice(words));
     }
@@ -130,7 +130,7 @@ impl Table {
         Advice::set(setting, &self.listed(columns))
     }
 
-    /// The names of these columns. One that has none is called `stem` and its place among them.
+    /// The names of these columns. An unnamed one is called `stem` followed by its position among them, from 1.
     pub fn names_of(&self, columns: &[usize], stem: &str) -> Vec<String> {
         let name = |(&column, place): (&usize, usize)| match &*self.names[column] {
             "" => format!("{stem}{place}"),
@@ -168,7 +168,7 @@ impl Table {
         self.cells.rows().filter(|row| self.is_point(row) && !self.is_incomplete(row)).take(limits::ROWS)
     }
 
-    /// Reads these columns as `values`, notes the lines that are passed over, and shows each point's row to `visit`.
+    /// Reads the `wanted` columns as numbers, records the lines that are skipped, and calls `visit` on each data row.
     pub fn numbers(&self, wanted: &[usize], mut visit: impl FnMut(&Row)) -> Result<RawData> {
         let most = limits::ROWS.min(limits::CELLS / wanted.len());
         let names = self.names_of(wanted, "x");

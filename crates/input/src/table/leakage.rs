@@ -24,8 +24,8 @@ fn counts_rows(values: ArrayView1<f64>) -> bool {
     values.len() >= MIN_ROWS && span == values.len() as f64 && whole.collect::<HashSet<_>>().len() == values.len()
 }
 
-/// The features that map one to one onto a `label`. Any two columns whose values never repeat do so. So the label must
-/// repeat in rows that differ, or else rise or fall in step with one feature among several.
+/// The features that map one to one onto a `label`. Any two columns whose values never repeat do so trivially. The
+/// label must therefore either repeat in rows that differ, or be monotonic in one feature among several.
 fn copies_of(label: ArrayView1<f64>, data: &RawData) -> Vec<usize> {
     let mut order: Vec<usize> = (0..label.len()).collect();
     order.sort_by(|&a, &b| label[a].total_cmp(&label[b]));
@@ -44,7 +44,8 @@ fn copies_of(label: ArrayView1<f64>, data: &RawData) -> Vec<usize> {
     (0..data.values.ncols()).filter(is_copy).collect()
 }
 
-/// Asks about any such `features`. Their values are in `data`, where a category is its place.
+/// Refuses any of the `features` that may leak the label, and asks the user to keep or drop it. Their values are in
+/// `data`, with each category as its index.
 pub fn refuse(table: &Table, settings: &DataSettings, features: &[usize], data: &RawData) -> Result<()> {
     let is_counter = |&feature: &usize| {
         let (column, name) = (features[feature], &table.names[features[feature]]);

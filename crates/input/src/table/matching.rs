@@ -1,4 +1,4 @@
-//! Which columns of a later table, to test on or to predict at, are those that a run was trained on.
+//! Matches the columns of a test table, or of points to predict at, with those that a run was trained on.
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, input};
@@ -118,7 +118,7 @@ pub fn prediction_columns(table: &Table, data: &Data, wanted: &[String], by_posi
         in_order.retain(|&i| !(is_note(i) || table.has_names() && unused(trained).contains(&&table.names[i])));
     }
     let fits = in_order.len() == wanted.len();
-    // A header that is separated otherwise than the rows looks like a title.
+    // A header with a different delimiter from the rows looks like a title.
     let title = table.cells.rows().next().filter(|row| row.line < table.top[0].line);
     let found = match title {
         _ if by_position && fits => Ok(in_order),

@@ -1,7 +1,8 @@
 //! Reads a table as people save it.
 //!
-//! `cells` and `numbers` read what is written, and `header` and `layout` find the rows. `columns`, `labels`, `categories`,
-//! `leakage`, `totals` and `later` decide what they mean. Whatever cannot be decided is refused, with the setting that decides it.
+//! `cells` and `numbers` parse the text, and `header` and `layout` find the rows. `columns`, `labels`, `categories`,
+//! `leakage`, `totals` and `matching` decide what the rows and columns mean. Anything ambiguous is refused, and the
+//! error names the setting that resolves it.
 
 mod categories;
 mod cells;
@@ -52,12 +53,12 @@ fn fixed_advice() -> [Advice; 7] {
     .map(|(key, value)| Advice::set(key, value))
 }
 
-/// Errors get the file's name.
+/// Reads a file and parses its text, adding the file's name to any error.
 fn in_file<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     parse(&text::read(path, MEGABYTES)?).map_err(|error| error.within(path.display()).advising(fixed_advice()))
 }
 
-/// A table to train on or, given the `training` table, one to test on. That gets the same features and classes.
+/// Reads a training table or, if the `training` data is given, a test table with the same features and classes.
 pub(super) fn read(path: &Path, settings: &DataSettings, training: Option<&RawData>) -> Result<RawData> {
     in_file(path, |text| {
         let label = settings.label.as_deref().unwrap_or_default();
@@ -95,7 +96,8 @@ pub fn read_points(path: &Path, data: &Data, settings: &DataSettings, by_positio
     })
 }
 
-/// Has the table leave out rows with a missing value, if the settings say so. None of the `classes` is one.
+/// Makes the table skip rows with a missing value, if the settings say so. A label among the `classes` never counts as
+/// missing.
 fn drop_incomplete(table: &mut Table, settings: &DataSettings, columns: &Columns, classes: &[String]) {
     table.accept(columns.labels[0], classes);
     if settings.missing == Some(Missing::Drop) {
@@ -152,7 +154,7 @@ fn read_test(mut table: Table, settings: &DataSettings, training: &RawData) -> R
     Ok(test)
 }
 
-/// The `wanted` columns, unless a row is a total. Each point's row is shown to `visit`.
+/// Reads the `wanted` columns, and refuses a row that looks like a total. It calls `visit` on each data row.
 fn points(table: &Table, wanted: &[usize], mut visit: impl FnMut(&cells::Row)) -> Result<RawData> {
     let mut totals = Totals::default();
     let data = table.numbers(wanted, |row| {
@@ -175,7 +177,7 @@ fn with_classes(table: &Table, columns: &Columns, labels: &Labels, given: Option
     Ok(data)
 }
 
-/// Targets are numbers as the features are, and are read with them.
+/// Reads a regression's targets together with the features, since both are numbers.
 fn with_targets(table: &Table, columns: &Columns) -> Result<RawData> {
     let text = columns.labels.iter().find(|&&column| table.is_text(column)).map(|&column| table.called(column));
     require!(text.is_none(), "a regression's target must be numbers, unlike `{}`; {HINT}", text.unwrap_or_default());

@@ -28,7 +28,8 @@ fn thousands_mark(cell: &str) -> Option<char> {
     (starts_well && ends_well && groups.split(mark).all(|group| group.len() == 3)).then_some(mark)
 }
 
-/// Where a mark could be either, as in `1,234`, it is taken for decimals. Only a [`Column`] can tell.
+/// Parses a number. An ambiguous mark, as in `1,234`, is read as a decimal mark, since only a whole [`Column`] can
+/// resolve it.
 pub fn number(cell: &str) -> Option<f64> {
     without_thousands(cell).or_else(|| without_thousands(&cell.replace(thousands_mark(cell)?, "")))
 }
@@ -39,12 +40,12 @@ pub fn value(cell: &str) -> Option<f64> {
     number(cell).or_else(|| cell.to_ascii_lowercase().parse::<bool>().ok().map(f64::from))
 }
 
-/// What a column shows of one of the [`MARKS`].
+/// How a column uses one of the [`MARKS`].
 #[derive(Clone, Default)]
 struct Usage {
     for_decimals: bool,
     for_thousands: bool,
-    /// The rows in which it could be either, and the first such cell with its line.
+    /// The rows in which the mark could be either. `example` is the first such cell, with its line.
     ambiguous_rows: Vec<usize>,
     example: Option<(u64, String)>,
 }
@@ -72,7 +73,7 @@ impl Column {
         self.values.push(value);
     }
 
-    /// Decides every mark that is in doubt: by its own column if that shows its use, or else by the whole table.
+    /// Resolves every ambiguous mark: by how its own column uses that mark, or else by how the whole table does.
     pub fn settle(columns: &mut [Self]) -> Result<()> {
         let [commas, points] = [0, 1].map(|mark| columns.iter().any(|column| column.marks[mark].for_decimals));
         for (mark, is_tables_decimal) in [commas && !points, !commas].into_iter().enumerate() {

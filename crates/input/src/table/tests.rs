@@ -153,7 +153,7 @@ fn settings_choose_the_header_the_delimiter_the_label_and_what_is_dropped() {
     assert_eq!((many.labels, many.classes), (vec![2, 1, 0, 1], ["-1", "9", "10"].map(str::to_owned).to_vec()));
 }
 
-/// A table with this header and so many rows.
+/// A table with this header and the given number of `rows`.
 fn made(header: &str, rows: u32, row: impl Fn(u32) -> String) -> String {
     (0..rows).fold(format!("{header}\n"), |table, i| table + &row(i) + "\n")
 }

@@ -10,7 +10,7 @@ use super::words::{is_among, words};
 const SUMS: &str = "total totals subtotal sum summe gesamt";
 const OTHERS: &str = "mean average avg median overall";
 
-/// Watches the points go by.
+/// Collects the rows that may be totals, as the table is read.
 #[derive(Default)]
 pub struct Totals {
     lines: Vec<u64>,

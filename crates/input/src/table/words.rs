@@ -27,7 +27,7 @@ pub fn stem(name: &str) -> &str {
     name.strip_suffix([')', ']']).and_then(|rest| rest.rsplit_once(['(', '['])).map_or(name, |(stem, _)| stem)
 }
 
-/// What is left of a name without case, punctuation and unit.
+/// A name in lower case, without punctuation or a unit.
 pub fn plain(name: &str) -> String {
     without_punctuation(stem(name)).to_lowercase()
 }

@@ -33,7 +33,7 @@ impl Vector for Neon {
         Self(unsafe { vfmaq_f32(sum.0, self.0, factor.0) })
     }
 
-    /// By a mask, since NEON's maximum would turn −0 into 0, as x86's does not.
+    /// Uses a mask, since NEON's maximum would turn −0 into 0 and x86's does not.
     #[inline(always)]
     fn relu(self) -> Self {
         // SAFETY: NEON is always there.

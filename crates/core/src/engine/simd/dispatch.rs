@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::vector::{Portable, Vector};
 use crate::error::{Error, Result};
 
-/// Names a narrower instruction set than the best, for tests and benchmarks.
+/// The environment variable that selects a narrower instruction set than the best, for tests and benchmarks.
 const OVERRIDE: &str = "MOONBAYES_ISA";
 
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ enum InstructionSet {
     Portable,
 }
 
-/// What this processor has, best first.
+/// The instruction sets that this processor supports, best first.
 fn available() -> Vec<(&'static str, InstructionSet)> {
     let mut sets = Vec::new();
     #[cfg(target_arch = "x86_64")]

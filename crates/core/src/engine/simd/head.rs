@@ -4,14 +4,14 @@ use crate::engine::{LANES, Lanes};
 use crate::math::{exp_negative, ln, ln_1p, sigmoid};
 use crate::model::likelihood::Likelihood;
 
-/// The points that go through together.
+/// The number of points that are processed together.
 pub const GROUP: usize = 8;
 
 /// One unit's values on a group of points.
 pub type Activations = [Lanes<f32>; GROUP];
 
-/// Adds the losses of the first `size` points to `sums`. Given each point's `share` of the mean loss, it replaces
-/// each logit by that mean's derivative by it.
+/// Adds the losses of the first `size` points to `sums`. If `share`, each point's weight in the mean loss, is given,
+/// each logit is replaced by the derivative of the mean loss with respect to it.
 #[inline(always)]
 pub fn evaluate(
     likelihood: Likelihood,
@@ -85,7 +85,7 @@ fn to_derivatives(logits: &mut Activations, signs: &Activations, share: f32) {
     }
 }
 
-///  `labels` count from 1, and a point with none adds nothing.
+/// The softmax cross-entropy. `labels` count from 1, and a padding point with the label 0 adds nothing.
 #[inline(always)]
 fn softmax(logits: &mut [Activations], labels: &Activations, share: f32, sums: Option<&mut Lanes<f64>>) {
     const ALL: usize = GROUP * LANES;
@@ -99,7 +99,7 @@ fn softmax(logits: &mut [Activations], labels: &Activations, share: f32, sums: O
     for (number, class) in (1..=u8::MAX).map(f32::from).zip(logits.iter_mut()) {
         let class = &mut class.as_flattened_mut()[..ALL];
         for i in 0..ALL {
-            // Multiplying rather than choosing lets a logit that is not finite spoil the loss.
+            // Multiplying instead of branching lets a non-finite logit propagate to the loss.
             shortfall[i] = (top[i] - class[i]).mul_add(f32::from(labels[i] == number), shortfall[i]);
             class[i] = exp_negative(class[i] - top[i]);
             total[i] += class[i];

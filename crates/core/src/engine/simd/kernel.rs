@@ -156,7 +156,7 @@ impl Pass<'_> {
     }
 }
 
-/// Reads up to four columns for a group. A short group is padded with zeros, to which the head gives no slope.
+/// Reads up to four columns for a group. A short group is padded with zeros, which the head gives a zero gradient.
 #[inline(always)]
 unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, columns: &mut [Activations]) {
     if size < GROUP {
@@ -188,7 +188,7 @@ unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usi
     }
 }
 
-/// All the numbers of so many units.
+/// The values of `units` consecutive units, starting at `first`, as one slice.
 ///
 /// # Safety
 /// They must lie in scratch, and nothing else may borrow them while the slice is in use.
@@ -205,7 +205,7 @@ struct Cursor {
     /// Whether the gradient holds earlier groups' sums; the first group overwrites it.
     accumulate: bool,
     biased: bool,
-    /// Unless the network is plain: its activation, and how many rows past an output its derivative lies.
+    /// `None` for a plain network. Otherwise the activation, and the offset in rows from each output to its derivative.
     smooth: Option<(Activation, usize)>,
 }
 
@@ -237,7 +237,8 @@ impl Cursor {
         }
     }
 
-    /// Steps back over a layer, adding to its gradient and, if `propagate`, turning its inputs into slopes.
+    /// Steps back over a layer and adds to its gradient. If `propagate` is set, the layer's inputs are replaced by the
+    /// loss's derivatives with respect to them.
     ///
     /// # Safety
     /// The layer just behind must have these widths, and its parameters' gradient must lie at `gradient`.

@@ -75,7 +75,7 @@ impl Simd {
     }
 }
 
-/// Whether the kernel may take the network for a plain one.
+/// Whether the kernel may assume a plain network: ReLU, with biases, hidden units and one output.
 struct Plain<const IS: bool>;
 
 impl<W: Widths, const PLAIN: bool> Job for (Pass<'_>, W, Plain<PLAIN>) {

@@ -18,7 +18,7 @@ impl Matrix {
         Self { first, row_stride: width, column_stride: 1 }
     }
 
-    /// One column that stands for every column.
+    /// One column, broadcast to every column.
     #[inline(always)]
     pub fn column(first: *mut Lanes<f32>) -> Self {
         Self { first, row_stride: 1, column_stride: 0 }
@@ -37,16 +37,16 @@ impl Matrix {
     }
 }
 
-/// What happens to a finished sum on its way to the output.
+/// The operation applied to a finished sum before it is stored.
 #[derive(Clone, Copy)]
 pub enum Epilogue {
     Keep,
     Relu,
-    /// Keeps it where the entry that it replaces is positive: the chain rule through a ReLU, in place.
+    /// Keeps the sum only where the entry that it replaces is positive: the chain rule through a ReLU, in place.
     Gate,
 }
 
-/// output = finish(start + left·right), where `left` is `rows × depth` and `right` is `depth × columns`.
+/// output = epilogue(start + left·right), where `left` is `rows × depth` and `right` is `depth × columns`.
 ///
 /// Every sum runs over the depth in order, so its bits do not depend on the tiling.
 #[derive(Clone, Copy)]
@@ -91,7 +91,8 @@ impl MatrixProduct {
             while V::HAS_32_REGISTERS && column + 4 <= self.columns {
                 column += self.tiles::<V, R, 4>(row, column);
             }
-            // Three columns fill sixteen registers and spare a wide layer some loads. Four left over go as two pairs.
+            // Three columns fill sixteen registers and save a wide layer some loads. If four columns remain, they are
+            // computed as two pairs.
             let wide = self.depth.max(self.columns) > 8;
             while !V::HAS_32_REGISTERS && wide && column + 3 <= self.columns && column + 4 != self.columns {
                 column += self.tiles::<V, R, 3>(row, column);
