@@ -38,7 +38,8 @@ def earlier() -> Path:
 
 def time_both_versions(command: str, name: str, flags: str = "", cores: int = 1, repeats: int = 1) -> tuple[Cost, Cost]:
     """Alternates the two versions, since the machine's speed drifts, and returns the pair with the median ratio."""
-    pairs, sides = [], list(enumerate((earlier(), PROGRAM)))
+    pairs = []
+    sides = list(enumerate((earlier(), PROGRAM)))
     for repeat in range(repeats):
         keep = repeat == repeats - 1
         old, new = (once(command, Path(f"{name}-{side}"), flags, cores, program, keep) for side, program in sides)
@@ -127,13 +128,15 @@ def build_times(commit: str) -> dict[str, float]:
         file.write_text(file.read_text().replace(MESSAGE, MESSAGE.upper()))
         times["the same, after editing one message"] = cargo("build --release")
         check_out(commit, Path(folder))
-        compiling, running = cargo("test --no-run"), cargo("test")
+        compiling = cargo("test --no-run")
+        running = cargo("test")
         times["a cold `cargo test`"] = compiling + running
         return times | {"of which, compiling": compiling, "of which, running": running}
 
 
 def build() -> None:
     header("CPU time", EARLIER, "now", "ratio")
-    old, new = build_times(EARLIER), build_times("HEAD")
+    old = build_times(EARLIER)
+    new = build_times("HEAD")
     for what in old:
         row(what, f"{old[what]:.0f} s", f"{new[what]:.0f} s", f"{new[what] / old[what]:.2f}")

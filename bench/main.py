@@ -40,9 +40,11 @@ def versus(work: str, peer: str, times: tuple[float, float], own: Estimate, othe
 def peers() -> None:
     header("work", "peer", "ours", "theirs", "ratio", "our result", "theirs")
     for width, batch in [(8, 8), (8, 32), (32, 32)]:
-        run, work = Path(f"sgd-{width}-{batch}"), f"500 seeds, 2-{width}-{width}-1, batch {batch}"
+        run = Path(f"sgd-{width}-{batch}")
+        work = f"500 seeds, 2-{width}-{width}-1, batch {batch}"
         cpu = time_moonbayes("train", run, f"{ON_MOONS} --hidden {width},{width} --batch {batch}", repeats=5).cpu
-        job, loss = {"hidden": [width, width], "batch": batch, "epochs": 200}, mean_of(run, "loss")
+        job = {"hidden": [width, width], "batch": batch, "epochs": 200}
+        loss = mean_of(run, "loss")
         competitors = [("JAX", "jax", "sgd", 500)]
         if batch == 8:
             competitors += [

@@ -10,7 +10,9 @@ const SUMS: usize = 12;
 
 #[inline(always)]
 fn rate<V: Copy>(value: V, mul_add: impl Fn(V, V, V) -> V) -> f64 {
-    let (factor, mut sums, began) = (black_box(value), black_box([value; SUMS]), Instant::now());
+    let factor = black_box(value);
+    let mut sums = black_box([value; SUMS]);
+    let began = Instant::now();
     for _ in 0..ROUNDS {
         sums.iter_mut().for_each(|sum| *sum = mul_add(factor, factor, *sum));
     }

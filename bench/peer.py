@@ -22,7 +22,8 @@ def table(job: Job) -> tuple[Floats, Floats]:
 def starts(job: Job, count: int) -> list[tuple[Floats, Floats]]:
     """Each layer's weights [seed, in, out] and biases [seed, 1, out], as PyTorch draws them."""
     classes = int(table(job)[1].max()) + 1
-    rng, widths = np.random.default_rng(0), [2, *job["hidden"], classes if classes > 2 else 1]
+    rng = np.random.default_rng(0)
+    widths = [2, *job["hidden"], classes if classes > 2 else 1]
 
     def draw(fan_in: int, *shape: int) -> Floats:
         return rng.uniform(-(fan_in**-0.5), fan_in**-0.5, (count, *shape)).astype(np.float32)
@@ -32,7 +33,8 @@ def starts(job: Job, count: int) -> list[tuple[Floats, Floats]]:
 
 def shuffles(job: Job, n: int) -> Iterator[NDArray[np.int64]]:
     """An epoch's batches as [seed, step, point]. NumPy shuffles much faster than either peer, which sorts."""
-    rng, order = np.random.default_rng(1), np.tile(np.arange(n), (job["seeds"], 1))
+    rng = np.random.default_rng(1)
+    order = np.tile(np.arange(n), (job["seeds"], 1))
     for _ in range(job["epochs"]):
         yield rng.permuted(order, axis=1).reshape(job["seeds"], -1, job["batch"])
 

@@ -51,7 +51,9 @@ def sgd(job: Job) -> Callable[[], Any]:
 def llc(job: Job) -> Callable[[], Any]:
     """The default estimate: 8 chains, batches of 32, 768 steps of burn-in, then the full loss every 16 of 2,304."""
     x, y = map(jnp.asarray, table(job))
-    nbeta, gamma, eps = len(y) / np.log(len(y)), 30.0, 2e-4
+    nbeta = len(y) / np.log(len(y))
+    gamma = 30.0
+    eps = 2e-4
     saved = load_file(job["weights"])
     stacked = [(saved[f"{i}.weight"].transpose(0, 2, 1), saved[f"{i}.bias"]) for i in (0, 2, 4)]
     unravel = ravel_pytree(jax.tree.map(lambda part: part[0], stacked))[1]

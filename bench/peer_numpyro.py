@@ -11,7 +11,9 @@ from safetensors.numpy import load_file, save_file
 
 from peer import Job, mean_loss, outputs, run_job, table
 
-CHAINS, WARM_UP, DRAWS = 4, 200, 256
+CHAINS = 4
+WARM_UP = 200
+DRAWS = 256
 
 
 def nuts(job: Job) -> Callable[[], Any]:
@@ -21,11 +23,13 @@ def nuts(job: Job) -> Callable[[], Any]:
     shapes = layers | ({"log_noise": ()} if job["is_regression"] else {})
 
     def energy(state: dict[str, Any]) -> Any:
-        net, log_noise = {name: state[name] for name in layers}, state.get("log_noise", 0.0)
+        net = {name: state[name] for name in layers}
+        log_noise = state.get("log_noise", 0.0)
         loss = mean_loss(outputs(net, x, jnp), y, job["is_regression"], jnp)
         return len(y) * (loss * jnp.exp(-2 * log_noise) + log_noise) + sum(jnp.sum(w**2) for w in net.values()) / 2
 
-    kernel, rng = NUTS(potential_fn=energy), np.random.default_rng(0)
+    kernel = NUTS(potential_fn=energy)
+    rng = np.random.default_rng(0)
     # NumPyro's own start.
     starts = [{name: jnp.array(rng.uniform(-2, 2, shape)) for name, shape in shapes.items()} for _ in range(CHAINS)]
     states = [kernel.init(jax.random.key(chain), WARM_UP, start) for chain, start in enumerate(starts)]

@@ -13,7 +13,8 @@ from numpyro.infer.autoguide import AutoNormal
 
 import moonbayes
 
-STEPS, DROPOUT = 4000, 0.05
+STEPS = 4000
+DROPOUT = 0.05
 
 
 def shapes(inputs: int, width: int, outputs: int = 1) -> dict[str, tuple[int, ...]]:
@@ -45,7 +46,8 @@ def bayesian(x: Any, y: Any, width: int) -> dict[str, Any]:
 
 def trained(key: Any, layers: dict[str, tuple[int, ...]], log_likelihood: Any) -> Any:
     """Full-batch Adam on the log likelihood, with the prior N(0, 1) as weight decay."""
-    keys, adam = jax.random.split(key, STEPS), numpyro.optim.Adam(0.01)
+    keys = jax.random.split(key, STEPS)
+    adam = numpyro.optim.Adam(0.01)
     start = {name: 0.3 * jax.random.normal(key, layers[name]) for name, key in zip(layers, keys, strict=False)}
 
     def energy(net: Any, key: Any) -> Any:
@@ -91,13 +93,16 @@ if __name__ == "__main__":
     parser.add_argument("--width", type=int, default=50, help="of the one hidden layer")
     parser.add_argument("--splits", type=int, default=5, help="each holds out a random tenth of the rows")
     arguments = parser.parse_args()
-    table, width = arguments.table, arguments.width
-    folder, runs = Path(f"runs/{Path(table).stem}-{width}"), []
+    table = arguments.table
+    width = arguments.width
+    folder = Path(f"runs/{Path(table).stem}-{width}")
+    runs = []
     for split in range(arguments.splits):
         # The table needs the posterior's draws to pass their checks, but not its evidence to be precise.
         settings = {"data.seed": split, "data.task": "regression", "data.standardize": True, "smc.tolerance": 100}
         run = moonbayes.posterior(table, hidden=[width], test=0.1, settings=settings, path=folder / f"split{split}")
-        (x, y), test = run.training_data, run.test_points
+        (x, y) = run.training_data
+        test = run.test_points
         methods = {"ensemble": ensemble(x, y, test, width), "MC dropout": dropout(x, y, test, width)}
         run.judge(methods | bayesian(x, y, width))
         runs.append(run)

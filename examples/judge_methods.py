@@ -65,7 +65,8 @@ def torch_methods(x: Tensor, y: Tensor, test: Tensor, is_regression: bool) -> di
         return {name: torch.stack([draw[name] for draw in draws]) for name in draws[0]}
 
     torch.manual_seed(0)
-    chains, dropped = [langevin(trained()) for _ in range(4)], trained(dropout=0.1)
+    chains = [langevin(trained()) for _ in range(4)]
+    dropped = trained(dropout=0.1)
     outputs = torch.stack([dropped(test) for _ in range(1000)])
     return {
         "ensemble": [trained() for _ in range(10)],
@@ -79,7 +80,8 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     for source, settings in PROBLEMS.items():
         run = moonbayes.posterior(source, hidden=[8, 8], settings=settings, path=f"runs/judged-{source}")
-        (x, y), is_regression = run.training_data, source == "sine"
+        (x, y) = run.training_data
+        is_regression = source == "sine"
         run.judge(numpyro_methods(x, y, is_regression))
         board = run.judge(torch_methods(torch.tensor(x), torch.tensor(y), torch.tensor(run.test_points), is_regression))
         print(source, board, sep="\n")

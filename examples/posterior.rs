@@ -43,7 +43,8 @@ fn main() -> Result<(), Error> {
 
     // Each seed of SGD gives one network.
     let mut sgd = SgdSettings::default();
-    (sgd.lr, sgd.epochs) = (0.1, 1000);
+    sgd.lr = 0.1;
+    sgd.epochs = 1000;
     let solutions = moonbayes::train(&problem, &sgd)?;
     print("SGD", &posterior.compare(&Sample::of_solutions(&problem, &solutions)?)?);
 

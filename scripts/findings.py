@@ -77,7 +77,8 @@ def study_rows(run: str, summary: Result) -> list[Row]:
     sizes = [cluster["sample_size"] for cluster in summary["diffusion"]]
 
     logs_of_d = [cluster["log_d_xi"] for cluster in summary["clusters"]]
-    verdict, fine = summary["audit"]["verdict"], summary["fine_partition"]
+    verdict = summary["audit"]["verdict"]
+    fine = summary["fine_partition"]
 
     def kl(candidate: str, against: str = "smc", table: Result = summary) -> str:
         rows = (row for row in table["divergences"] if (row["posterior"], row["candidate"]) == (against, candidate))

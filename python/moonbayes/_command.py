@@ -77,7 +77,8 @@ def interruptible(stream: Iterable[str]) -> Iterator[str]:
 
 def execute(line: list[str]) -> tuple[int, bytes, str]:
     """Shows the command's progress, and returns its exit status, its standard output and its error message."""
-    failure, progress = "", Progress()
+    failure = ""
+    progress = Progress()
     with (
         tempfile.TemporaryFile() as output,
         subprocess.Popen(

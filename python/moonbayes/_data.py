@@ -22,7 +22,8 @@ class Points(tuple[NDArray[np.float32], NDArray[np.float32]]):
     @classmethod
     def from_columns(cls, names: list[str], values: NDArray[np.float32], features: int) -> "Points":
         points = cls((values[:, :features].copy(), values[:, features:].copy()))
-        points.feature_names, points.label_names = names[:features], names[features:]
+        points.feature_names = names[:features]
+        points.label_names = names[features:]
         return points
 
     def to_pandas(self) -> Any:
@@ -61,10 +62,8 @@ class Data:
         """A test set from a pair (X, y). Its columns follow `training`, unless the training data is a file."""
         if len(pair) != 2:
             raise InputError(f"`test` must be a pair (X, y), not {len(pair)} items")
-        features, labels = (
-            Table.from_array_like(pair[0], "the test set's X"),
-            Table.from_array_like(pair[1], "the test set's y"),
-        )
+        features = Table.from_array_like(pair[0], "the test set's X")
+        labels = Table.from_array_like(pair[1], "the test set's y")
         if training is None:
             return cls.from_tables(features, labels, settings)
         if len(training.labels.columns) > 1:

@@ -19,7 +19,8 @@ def align_rows(labels: Table, features: Table) -> Table:
         raise InputError(
             f"{features.what} and {labels.what} have different numbers of rows: {features.rows} and {labels.rows}"
         )
-    own, wanted = labels.index, features.index
+    own = labels.index
+    wanted = features.index
     if own is None or wanted is None or own.equals(wanted):
         return labels
     # An index of 0, 1, 2, … may name the rows, or may be all that `reset_index` or a new Series left.

@@ -98,9 +98,8 @@ class Run:
     def _exported(self, what: Sample, nbeta: float | None, flags: list[str]) -> dict[str, NDArray[np.float32]]:
         with tempfile.TemporaryDirectory() as scratch:
             file = f"{scratch}/draws.safetensors"
-            call(
-                "export", str(self.path), file, f"--what={what}", *flags, *([f"--nbeta={nbeta}"] * (nbeta is not None))
-            )
+            nbeta_flags = [] if nbeta is None else [f"--nbeta={nbeta}"]
+            call("export", str(self.path), file, f"--what={what}", *flags, *nbeta_flags)
             with safe_open(file, "numpy") as opened:  # type: ignore[no-untyped-call,unused-ignore]
                 metadata = opened.metadata()
                 stacks = {name: opened.get_tensor(name) for name in opened.keys()}
@@ -118,7 +117,8 @@ class Run:
         features = self.feature_names
         text, by_position = points_text(points, features, self.summary.get("feature_columns", features))
         with tempfile.TemporaryDirectory() as scratch:
-            given, out = Path(scratch, "points.csv"), Path(scratch, "out.csv")
+            given = Path(scratch, "points.csv")
+            out = Path(scratch, "out.csv")
             given.write_bytes(text.encode())
             flags = (["--by-position"] if by_position else []) + ([f"--units={units}"] if units else [])
             flags += ["--unchecked"] if unchecked else []

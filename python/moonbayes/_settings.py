@@ -41,7 +41,9 @@ def format_setting(value: Any) -> str:
         line = io.StringIO()
         csv.writer(line).writerow(value)
         return "[" + line.getvalue().removesuffix("\r\n") + "]"
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def as_flags(settings: Mapping[str, Any]) -> list[str]:
@@ -60,7 +62,10 @@ def settings_of(data: Data, like: Any, task: str | None) -> tuple[dict[str, Any]
     found: dict[str, Any] = {"data.header": True, "data.delimiter": "comma"}
     implied: dict[str, Any] = {}
     has_one_label = len(data.labels.columns) == 1
-    (implied if has_one_label else found)["data.label"] = data.label_setting()
+    if has_one_label:
+        implied["data.label"] = data.label_setting()
+    else:
+        found["data.label"] = data.label_setting()
     if classes := classes_of(data.labels, task):
         found["data.classes"] = classes
     if categorical := data.categorical():

@@ -104,7 +104,8 @@ class Layer:
                         is_transposed = weight == "weight" and found.kernel.ndim >= 2
                         return cls(found.kernel.swapaxes(-1, -2), found.bias) if is_transposed else found
         elif len(layer) == 2 and layer[0] and all(path is None or find(tree, path) is not None for path in layer):
-            w, b = layer[0], layer[1]
+            w = layer[0]
+            b = layer[1]
             return cls(numeric(find(tree, w), f"`{w}`"), None if b is None else numeric(find(tree, b), f"`{b}`"))
         raise InputError(f"there is no layer {layer!r} among {', '.join(leaves(tree))}")
 

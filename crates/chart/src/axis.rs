@@ -56,7 +56,10 @@ impl Axis {
     /// The name of the category at a coordinate, if this is an axis of categories.
     pub(crate) fn category(&self, place: f64) -> Option<&str> {
         let Scale::Categories(names) = &self.scale else { return None };
-        names.get(place.round() as usize).filter(|_| !place.is_nan()).map(String::as_str)
+        if place.is_nan() {
+            return None;
+        }
+        names.get(place.round() as usize).map(String::as_str)
     }
 
     pub fn reaching(mut self, value: f64) -> Self {
@@ -78,7 +81,8 @@ impl Axis {
         let transform = |value: f64| if log { value.log10() } else { value };
         let limits = (transform(self.limits.0), transform(self.limits.1));
         let (low, high) = extent(values.chain(self.included.iter().copied()).map(transform)).unwrap_or((0.0, 1.0));
-        let (low, high) = (low.clamp(limits.0, limits.1), high.clamp(limits.0, limits.1));
+        let low = low.clamp(limits.0, limits.1);
+        let high = high.clamp(limits.0, limits.1);
         let margin = if high - low > 1e-9 * high.abs().max(1e-200) {
             0.04 * (high - low)
         } else {
@@ -177,7 +181,10 @@ impl Ranged for FittedAxis {
     }
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        self.ticks.iter().map(|tick| tick.0).filter(|_| !hint.weight().allow_light_points()).collect()
+        if hint.weight().allow_light_points() {
+            return Vec::new();
+        }
+        self.ticks.iter().map(|tick| tick.0).collect()
     }
 
     fn range(&self) -> std::ops::Range<f64> {

@@ -47,7 +47,8 @@ impl Figure {
             return Ok(same.to_vec());
         }
         let (width, height) = renderer.size(self.size());
-        let (width, height) = (width.next_multiple_of(2), height.next_multiple_of(2));
+        let width = width.next_multiple_of(2);
+        let height = height.next_multiple_of(2);
         let mut large = vec![0; width as usize * height as usize * 3];
         self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), renderer)?;
         let mut small = Vec::with_capacity(large.len() / 4);
@@ -94,14 +95,17 @@ impl Figure {
 
     /// Each legend entry and its position. The legend is below the panels, so that it covers no data.
     fn legend(&self) -> Vec<(&Mark, Point)> {
-        let (mut entries, mut x, mut y) = (Vec::<(&Mark, Point)>::new(), 30.0, LEGEND_ROW / 2.0);
+        let mut entries = Vec::<(&Mark, Point)>::new();
+        let mut x = 30.0;
+        let mut y = LEGEND_ROW / 2.0;
         for mark in self.panels.iter().flat_map(|panel| &panel.marks) {
             if !mark.in_legend || entries.iter().any(|(known, _)| known.label == mark.label) {
                 continue;
             }
             let width = LEGEND_KEY_WIDTH + 6.0 + width_of(&truncate_to_width(&mark.label, MAX_LEGEND_LABEL_WIDTH));
             if x + width > self.plot_size().0 - 15.0 && x > 30.0 {
-                (x, y) = (30.0, y + LEGEND_ROW);
+                x = 30.0;
+                y += LEGEND_ROW;
             }
             entries.push((mark, (x, y)));
             x += width + 20.0;
@@ -155,10 +159,11 @@ impl Renderer {
     }
 
     fn axis_label(self, axis: &Axis, max_width: f64) -> String {
-        self.label(
-            axis.fallback_label.filter(|_| self.raster && axis.label.contains(is_wide)).unwrap_or(&axis.label),
-            max_width,
-        )
+        let font_lacks_label = self.raster && axis.label.contains(is_wide);
+        match axis.fallback_label {
+            Some(fallback) if font_lacks_label => self.label(fallback, max_width),
+            _ => self.label(&axis.label, max_width),
+        }
     }
 
     fn line(self, colour: impl Color, width: f64) -> ShapeStyle {
@@ -172,10 +177,8 @@ impl Renderer {
         panel: &Panel,
     ) -> Drawn<B> {
         let extent_points: Vec<Point> = panel.marks.iter().flat_map(|mark| mark.shape.extent_points()).collect();
-        let (mut x, mut y) = (
-            panel.x.fit(extent_points.iter().map(|point| point.0)),
-            panel.y.fit(extent_points.iter().map(|point| point.1)),
-        );
+        let mut x = panel.x.fit(extent_points.iter().map(|point| point.0));
+        let mut y = panel.y.fit(extent_points.iter().map(|point| point.1));
         let [across, down] = <[u32; 2]>::from(area.dim_in_pixel()).map(|pixels| f64::from(pixels) / self.scale);
         // Only the names of categories can be long.
         let each = ((across - 50.0) / x.ticks.len() as f64).max(60.0);
@@ -222,7 +225,8 @@ impl Renderer {
         heatmap: &Heatmap,
         [low, high]: [Pixel; 2],
     ) -> Drawn<B> {
-        let (colours, left) = (heatmap.colours().collect::<Vec<_>>(), high.0 + self.px(6.0));
+        let colours = heatmap.colours().collect::<Vec<_>>();
+        let left = high.0 + self.px(6.0);
         let height = |level: usize| low.1 + (high.1 - low.1) * level as i32 / colours.len() as i32;
         for (level, colour) in colours.iter().enumerate() {
             area.draw(&Rectangle::new(
@@ -230,7 +234,8 @@ impl Renderer {
                 colour.filled(),
             ))?;
         }
-        let ([least, most], style) = (heatmap.range, self.text().pos(Pos::new(HPos::Left, VPos::Center)));
+        let [least, most] = heatmap.range;
+        let style = self.text().pos(Pos::new(HPos::Left, VPos::Center));
         [(least, low.1), (0.5 * (least + most), (low.1 + high.1) / 2), (most, high.1)].into_iter().try_for_each(
             |(value, y)| {
                 area.draw_text(
@@ -296,7 +301,8 @@ impl Renderer {
             }
             Shape::Note(point, text) => to_pixel(*point).map_or(Ok(()), |(x, y)| {
                 // The text has a pale background, so that it is legible over any colour.
-                let (across, up) = (self.px(3.0 + 3.5 * text.chars().count() as f64), self.px(8.0));
+                let across = self.px(3.0 + 3.5 * text.chars().count() as f64);
+                let up = self.px(8.0);
                 area.draw(&Rectangle::new([(x - across, y - up), (x + across, y + up)], WHITE.mix(0.7).filled()))?;
                 area.draw_text(text, &self.text().pos(Pos::new(HPos::Center, VPos::Center)), (x, y))
             }),

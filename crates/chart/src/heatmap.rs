@@ -45,7 +45,8 @@ impl Heatmap {
 
     /// Each cell's middle and its value.
     pub(crate) fn cells(&self) -> impl Iterator<Item = (Point, f64)> {
-        let (middle, across) = (|edges: &[f64], i: usize| 0.5 * (edges[i] + edges[i + 1]), self.edges[0].len() - 1);
+        let middle = |edges: &[f64], i: usize| 0.5 * (edges[i] + edges[i + 1]);
+        let across = self.edges[0].len() - 1;
         let cell = move |(i, &value): (usize, &f64)| {
             ((middle(&self.edges[0], i % across), middle(&self.edges[1], i / across)), value)
         };
@@ -58,7 +59,9 @@ impl Heatmap {
 
     /// A filled polygon for every contour, largest first, in the colour of the level just inside it.
     fn regions(&self) -> Vec<Mark> {
-        let ([low, high], cells, colours) = (self.range, self.edges[0].len() - 1, self.colours().collect::<Vec<_>>());
+        let [low, high] = self.range;
+        let cells = self.edges[0].len() - 1;
+        let colours = self.colours().collect::<Vec<_>>();
         // The outer cells are repeated past the frame, and a rim below every level then closes each contour.
         let side = cells + 4;
         let place = |axis: usize, i: usize| {
@@ -91,7 +94,8 @@ impl Heatmap {
 
     /// Rectangles for each level. Neighbouring cells of one level in a row are merged, which keeps the SVG small.
     fn boxes(&self) -> Vec<Mark> {
-        let ([xs, ys], [low, high]) = (&self.edges, self.range);
+        let [xs, ys] = &self.edges;
+        let [low, high] = self.range;
         let level = |value: &f64| {
             (!value.is_nan()).then(|| (((value - low) / (high - low) * LEVELS as f64) as usize).min(LEVELS - 1))
         };
@@ -137,7 +141,8 @@ mod tests {
             .collect();
         let edges = [0.0, 5.0].map(|start| (0..=20).map(|edge| start + f64::from(edge)).collect());
         let heatmap = Heatmap { edges, values, ramp: Ramp::Rising, range: [-1.0, 1.0], is_smooth: true };
-        let (marks, colours) = (heatmap.marks(), heatmap.colours().collect::<Vec<_>>());
+        let marks = heatmap.marks();
+        let colours = heatmap.colours().collect::<Vec<_>>();
         for (at, value) in heatmap.cells() {
             let top =
                 marks.iter().rfind(|mark| matches!(&mark.shape, Shape::Polygon(outline) if encloses(outline, at)));

@@ -187,21 +187,33 @@ pub struct Series {
 }
 
 impl Series {
-    /// The x coordinate in each category of the `index`-th of `count` series, and the width of one series.
-    fn places(&self, index: usize, count: usize) -> (Vec<f64>, f64) {
-        let width = 0.8 / count as f64;
-        ((0..self.values.len()).map(|category| category as f64 - 0.4 + width * (index as f64 + 0.5)).collect(), width)
+    /// The x coordinate in each category of the `index`-th of `count` series.
+    fn places(&self, index: usize, count: usize) -> Vec<f64> {
+        let width = Self::width(count);
+        (0..self.values.len()).map(|category| category as f64 - 0.4 + width * (index as f64 + 0.5)).collect()
     }
 
-    fn split(&self) -> (Vec<f64>, Vec<Interval>) {
-        self.values.iter().map(|estimate| (estimate.value, estimate.interval)).unzip()
+    /// The width of one of `count` series.
+    fn width(count: usize) -> f64 {
+        0.8 / count as f64
+    }
+
+    fn point_estimates(&self) -> Vec<f64> {
+        self.values.iter().map(|estimate| estimate.value).collect()
+    }
+
+    fn intervals(&self) -> Vec<Interval> {
+        self.values.iter().map(|estimate| estimate.interval).collect()
     }
 }
 
 /// Grouped bars with their intervals.
 pub fn bars(all: &[Series]) -> Vec<Mark> {
     let marks = |(index, series): (usize, &Series)| {
-        let ((places, width), (values, intervals)) = (series.places(index, all.len()), series.split());
+        let places = series.places(index, all.len());
+        let width = Series::width(all.len());
+        let values = series.point_estimates();
+        let intervals = series.intervals();
         let boxes =
             zip(&places, &values).into_iter().map(|(x, y)| [(x - 0.45 * width, 0.0), (x + 0.45 * width, y)]).collect();
         [
@@ -215,7 +227,9 @@ pub fn bars(all: &[Series]) -> Vec<Mark> {
 /// Grouped points with their intervals.
 pub fn dots(all: &[Series]) -> Vec<Mark> {
     let marks = |(index, series): (usize, &Series)| {
-        let (places, (values, intervals)) = (series.places(index + 1, all.len() + 2).0, series.split());
+        let places = series.places(index + 1, all.len() + 2);
+        let values = series.point_estimates();
+        let intervals = series.intervals();
         [
             Shape::Errors(zip(&places, &intervals)).styled(series.colour, &series.label),
             Shape::Points(zip(&places, &values), Marker::Dot).named(series.colour, &series.label),

@@ -45,7 +45,8 @@ impl Ensemble {
             |i: usize, power: usize| parts.iter().map(|part| part[i][power]).sum::<f64>() / members.len() as f64;
         let mean: Vec<f64> = (0..parts[0].len()).map(|i| moment(i, 0)).collect();
         let variances: Vec<f64> = (0..mean.len()).map(|i| moment(i, 1) - mean[i] * mean[i]).collect();
-        let (points, root) = (mean.len() / likelihood.outputs(), |square: f64| square.clamp(0.0, f64::INFINITY).sqrt());
+        let points = mean.len() / likelihood.outputs();
+        let root = |square: f64| square.clamp(0.0, f64::INFINITY).sqrt();
         let spread = |point| root(likelihood.squared_spread(variances[point..].iter().step_by(points).sum()));
         Self {
             likelihood,

@@ -104,7 +104,8 @@ mod tests {
                 close(ln_1p(y), libm::log1p(y.into()), libm::log1p(y.into()));
             }
             for y in [x / 4.0, -x / 4.0, -x * 1e-6] {
-                let (exact, below) = (libm::tanh(y.into()), crate::stats::normal_cdf(y.into()));
+                let exact = libm::tanh(y.into());
+                let below = crate::stats::normal_cdf(y.into());
                 let density = libm::exp(-0.5 * f64::from(y).powi(2)) / std::f64::consts::TAU.sqrt();
                 close(tanh(y).0, exact, exact.abs());
                 close(tanh(y).1, 1.0 - exact * exact, 1.0);

@@ -100,7 +100,8 @@ impl Sampled {
         let mut ladder = ladder::rungs(density.engine.points(), density.temperature);
         ladder.truncate(replicates.iter().map(|replicate| replicate.rungs.len()).min().unwrap_or(0));
         let draws = Rung::from_replicates(0.0, replicates.iter().map(|one| &one.posterior), round.draws()[0]);
-        let (chain_length, draws) = (draws.chain_length, draws.draws);
+        let chain_length = draws.chain_length;
+        let draws = draws.draws;
         let nbetas = draws.nbetas(density.temperature);
         let nbeta = density.temperature.fixed().unwrap_or_else(|| median(&nbetas));
         let log_weights_to_median = match density.temperature {
@@ -109,12 +110,13 @@ impl Sampled {
                 Some(draws.losses.iter().map(|&loss| -nbeta * loss - learned.log_likelihood(loss)).collect())
             }
         };
-        let problem = density.problem.filter(|_| chain_length > 1);
-        let ess_fraction = problem
-            .map_or(1.0, |problem| ess_fraction_of_predictions(problem, &draws, chain_length))
-            .min(draws.ess_fraction);
-        let (halves, halves_of_rungs) =
-            (CachedHalvesTest::default(), ladder.iter().map(|_| CachedHalvesTest::default()).collect());
+        let in_predictions = match density.problem {
+            Some(problem) if chain_length > 1 => ess_fraction_of_predictions(problem, &draws, chain_length),
+            _ => 1.0,
+        };
+        let ess_fraction = in_predictions.min(draws.ess_fraction);
+        let halves = CachedHalvesTest::default();
+        let halves_of_rungs = ladder.iter().map(|_| CachedHalvesTest::default()).collect();
         Self {
             round,
             replicates,
@@ -172,7 +174,8 @@ impl Sampled {
 
         let mut draws =
             Rung::from_replicates(self.nbeta, self.replicates.iter().map(|one| &one.posterior), at_posterior);
-        (draws.draws.ess_fraction, draws.halves) = (self.ess_fraction, self.halves.clone());
+        draws.draws.ess_fraction = self.ess_fraction;
+        draws.halves = self.halves.clone();
         let posterior = rungs.partition_point(|rung| rung.nbeta < self.nbeta);
         let at_one_nbeta =
             self.log_weights_to_median.as_ref().map(|log_weights| draws.resampled(self.nbeta, log_weights));

@@ -65,7 +65,9 @@ pub fn quadratic(curvatures: &[f64]) -> impl Fn(&[f64], &mut [f64]) -> f64 + Syn
 /// A hundred walks in twelve dimensions with unit noise, a drift and a pull to the origin, seen at `steps`.
 pub fn walks(steps: &[u64], drift: f64, pull: f64) -> Vec<Vec<Vec<f32>>> {
     let walk = |index| {
-        let (mut stream, mut position, mut seen) = (Key::new("walk").with(index).stream(), [0.0; 12], Vec::new());
+        let mut stream = Key::new("walk").with(index).stream();
+        let mut position = [0.0; 12];
+        let mut seen = Vec::new();
         for step in 1..=steps[steps.len() - 1] {
             position.iter_mut().for_each(|x| *x += drift - pull * *x + stream.normal());
             if steps.contains(&step) {
@@ -184,6 +186,7 @@ pub fn folds_of(points: &[Vec<f32>], copies: usize) -> Vec<Fold> {
 /// Tests the given number of shifted points against a thousand unshifted ones.
 pub fn test_of_shifted_normals(solutions: usize, shift: f32) -> TwoSample {
     let stream = &mut Key::new("test").stream();
-    let (sample, reference) = (normal_cloud(solutions, shift, stream), normal_cloud(1000, 0.0, stream));
+    let sample = normal_cloud(solutions, shift, stream);
+    let reference = normal_cloud(1000, 0.0, stream);
     TwoSample { bounds: [Bound::cross_fitted([&folds_of(&sample, 1), &folds_of(&reference, 1)], 0); 2] }
 }

@@ -105,7 +105,8 @@ impl Incoming {
     pub fn into_method(self, name: &str) -> Result<Method> {
         let lengths: Vec<usize> = self.chains().iter().map(|chain| chain.len()).collect();
         let rounding = self.batches.iter().map(|batch| batch.rounding).fold(0.0, f64::max);
-        let (mut members, mut noises) = (Vec::new(), Vec::new());
+        let mut members = Vec::new();
+        let mut noises = Vec::new();
         let count: usize = self.batches.iter().map(|batch| batch.members.len()).sum();
         let mean_at = |point: usize| {
             self.batches.iter().map(|batch| batch.label_probabilities[point]).sum::<f64>() / count as f64

@@ -58,7 +58,8 @@ fn regression(names: Vec<String>, values: Array2<f64>, target: &str, targets: Ar
 fn two_classes(source: &str, n: usize, noise: f64, key: Key) -> RawData {
     let polar = |radius: f64, angle: f64| [radius * libm::cos(angle), radius * libm::sin(angle)];
     let centre = |class: usize, i: usize, count: usize| {
-        let (along, side) = (i as f64 / count as f64, [1.0, -1.0][class]);
+        let along = i as f64 / count as f64;
+        let side = [1.0, -1.0][class];
         match source {
             "circles" => polar([1.5, 0.5][class], 2.0 * PI * along),
             "spirals" => polar(side * (0.3 + 2.2 * along), 2.5 * PI * along),
@@ -96,7 +97,8 @@ type ClassOf = fn(usize) -> Option<usize>;
 pub fn published(source: &str) -> RawData {
     if source == "diabetes" {
         // These are the paper's names; linfa-datasets spells some of them out wrongly.
-        let (set, names) = (linfa_datasets::diabetes(), "age sex bmi bp s1 s2 s3 s4 s5 s6".split(' '));
+        let set = linfa_datasets::diabetes();
+        let names = "age sex bmi bp s1 s2 s3 s4 s5 s6".split(' ');
         return regression(names.map(str::to_owned).collect(), set.records, "progression", set.targets);
     }
     let (set, classes, class): (_, &[&str], ClassOf) = match source {

@@ -56,8 +56,9 @@ impl Batch {
         };
         self.deinterleave(chains);
         let what = if chains == 1 { "one chain".to_owned() } else { format!("{chains} chains that take turns") };
-        self.notes
-            .extend(axes.is_none().then(|| format!("The draws are autocorrelated as {what}; --axes overrules that.")));
+        if axes.is_none() {
+            self.notes.push(format!("The draws are autocorrelated as {what}; --axes overrules that."));
+        }
         Ok(())
     }
 }

@@ -31,7 +31,8 @@ impl DataSettings {
                 target[0]
             );
         }
-        let (classes, mut notes) = (train.classes.clone(), train.notes.clone());
+        let classes = train.classes.clone();
+        let mut notes = train.notes.clone();
         notes.incomplete[1] = test.as_ref().map_or(0, |test| test.notes.incomplete[1]);
         if self.standardize.is_none() && self.file().is_some() {
             notes.standardized_for = reason_to_standardize(&train, test.as_ref(), far_scale)?;
@@ -48,7 +49,8 @@ impl DataSettings {
             labels,
             classes: classes.len(),
         };
-        let (train, test) = (round(train), test.map(round));
+        let train = round(train);
+        let test = test.map(round);
         Ok(Data { train, test, classes, scales, target_scales, notes, rows_to_judge: None })
     }
 

@@ -23,7 +23,9 @@ impl Entry {
         let mut entries: Vec<Self> = Vec::new();
         for word in words {
             let mut files = word.as_str();
-            if let Some((name, rest)) = word.split_once('=').filter(|_| !Path::new(word).is_file()) {
+            if let Some((name, rest)) = word.split_once('=')
+                && !Path::new(word).is_file()
+            {
                 require!(
                     (1..=LONGEST_NAME).contains(&name.chars().count())
                         && !name.contains(|letter: char| letter.is_control() || letter == '`'),

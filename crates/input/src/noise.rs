@@ -21,7 +21,8 @@ impl Layout {
     /// The noise tensor is either a single number, or shares the first axes of the tensor that it accompanies: the
     /// `leading` axes, and optionally the `others`.
     pub fn from_shape(shape: &[usize], leading: &[usize], others: &[usize]) -> Result<Self> {
-        let (total, draws): (usize, usize) = (shape.iter().product(), leading.iter().product());
+        let total: usize = shape.iter().product();
+        let draws: usize = leading.iter().product();
         let long_axes = &shape[..shape.iter().rposition(|&length| length != 1).map_or(0, |last| last + 1)];
         let whole = [leading, others].concat();
         let by_point = if others.is_empty() { String::new() } else { format!(", or {whole:?} for each prediction") };

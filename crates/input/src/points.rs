@@ -38,7 +38,8 @@ impl RawData {
     pub fn split(&self, share: f64, key: Key) -> Result<(Self, Self)> {
         let mut order = key.stream().permutation(self.values.nrows());
         order.sort_by_key(|&row| self.labels.get(row));
-        let (mut train, mut test) = (Vec::new(), Vec::new());
+        let mut train = Vec::new();
+        let mut test = Vec::new();
         for class in order.chunk_by(|&a, &b| self.labels.get(a) == self.labels.get(b)) {
             let (held_out, kept) = class.split_at(((share * class.len() as f64).round() as usize).min(class.len() - 1));
             train.extend(kept);

@@ -37,6 +37,13 @@ pub struct Given<'a> {
     pub points: &'a str,
 }
 
+/// What the axes of the predictions' tensor mean.
+struct Dimensions {
+    stack: Stack,
+    points: usize,
+    outputs: usize,
+}
+
 /// Opens the file, if it is complete and contains predictions.
 pub fn open(path: &Path) -> Option<Reader> {
     let mut file = Reader::open(path).ok()?;
@@ -67,10 +74,12 @@ pub fn unpack(mut file: Reader, problem: &Problem, in_label_units: bool) -> Resu
 impl Given<'_> {
     /// Reads every draw, in the layout of [`Form::Predictions`](moonbayes_core::sample::method::Form).
     pub fn batch(self, problem: &Problem) -> Result<Batch> {
-        let (data, wanted) = (&problem.data, problem.network.likelihood.outputs());
-        let (stack, points, outputs) = self.checked_shape(data)?;
+        let data = &problem.data;
+        let wanted = problem.network.likelihood.outputs();
+        let Dimensions { stack, points, outputs } = self.checked_shape(data)?;
         let (leading, others) = self.shape.split_at(self.shape.len() - 2);
-        let (draws, judged): (usize, _) = (leading.iter().product(), data.judged_rows());
+        let draws: usize = leading.iter().product();
+        let judged = data.judged_rows();
         limits::storable(draws as f64 * (judged.len() * wanted) as f64, "the number of draws in one file")?;
         let layout = self.noise_shape.map(|shape| Layout::from_shape(shape, leading, others)).transpose()?;
         let scale = |output: usize| if self.in_label_units { data.target_scale(output) } else { Scale::NONE };
@@ -78,7 +87,8 @@ impl Given<'_> {
 
         let labels = data.judged_points().labels;
         let mut batch = Batch { stack, label_probabilities: vec![0.0; labels.len()], ..Batch::default() };
-        let (stride, mut rounding_sample) = ((draws * points).div_ceil(ROUNDING_SAMPLE_SIZE), Vec::new());
+        let stride = (draws * points).div_ceil(ROUNDING_SAMPLE_SIZE);
+        let mut rounding_sample = Vec::new();
         for draw in 0..draws {
             let values = (self.read)(TENSOR, draw * points * outputs..(draw + 1) * points * outputs)?;
             for (row, point) in values.chunks(outputs).enumerate() {
@@ -117,8 +127,9 @@ impl Given<'_> {
     }
 
     /// Checks the tensor's shape against the data, and interprets its axes.
-    fn checked_shape(&self, data: &Data) -> Result<(Stack, usize, usize)> {
-        let (shape, rows) = (self.shape, data.test.as_ref().unwrap_or(&data.train).len());
+    fn checked_shape(&self, data: &Data) -> Result<Dimensions> {
+        let shape = self.shape;
+        let rows = data.test.as_ref().unwrap_or(&data.train).len();
         let (stack, points, outputs) = match *shape {
             [(1..), points, outputs] => (Stack::Unknown, points, outputs),
             [first @ (1..), (1..), points, outputs] => (Stack::TwoAxes(first), points, outputs),
@@ -133,7 +144,8 @@ impl Given<'_> {
             "`{TENSOR}` has the shape {shape:?}, which is {points} points, and the run's {} has {rows} rows",
             self.points
         );
-        let (classes, targets) = (data.train.classes, data.train.target_names.len());
+        let classes = data.train.classes;
+        let targets = data.train.target_names.len();
         require!(
             classes > 0 || outputs != 2 * targets,
             "`{TENSOR}` has {outputs} outputs, and the data has {targets} targets. {}",
@@ -153,7 +165,7 @@ impl Given<'_> {
             classes == 0 || self.noise_shape.is_none(),
             "a `noise` is for a regression, and these labels are classes"
         );
-        Ok((stack, points, outputs))
+        Ok(Dimensions { stack, points, outputs })
     }
 }
 

@@ -78,11 +78,17 @@ struct Evaluator<'a> {
     tried: Vec<usize>,
 }
 
-/// The scales that convert each column to the other scale, and whether the run is standardized. If it is, its `scales`
-/// restore the original units. Otherwise scales are fitted to `training`, to standardize it.
-fn other_scale(scales: Option<&Vec<Scale>>, training: &Array2<f32>) -> (Vec<Scale>, bool) {
+/// The scales that convert each column to the other scale. A standardized run's own `scales` restore the original units.
+/// For any other run, scales are fitted to `training`, to standardize it.
+fn other_scale(scales: Option<&Vec<Scale>>, training: &Array2<f32>) -> Vec<Scale> {
     let fitted = || training.mapv(f64::from).columns().into_iter().map(Scale::fit).collect();
-    (scales.cloned().unwrap_or_else(fitted), scales.is_some())
+    scales.cloned().unwrap_or_else(fitted)
+}
+
+/// An interpretation with its error.
+struct Candidate {
+    reading: Reading,
+    error: f64,
 }
 
 impl<'a> Evaluator<'a> {
@@ -107,7 +113,8 @@ impl<'a> Evaluator<'a> {
 
     /// Every interpretation to try, apart from reorderings of the outputs.
     fn readings(&self) -> Vec<Reading> {
-        let (network, is_networks) = (&self.problem.network, self.imported.form == Form::Weights);
+        let network = &self.problem.network;
+        let is_networks = self.imported.form == Form::Weights;
         let mut activations = vec![None];
         if is_networks && !self.imported.states_activation && !network.hidden().is_empty() {
             let all = [Activation::Relu, Activation::Tanh, Activation::Gelu, Activation::Linear];
@@ -136,18 +143,21 @@ impl<'a> Evaluator<'a> {
 
     /// Each scored member's outputs under an interpretation, as `[class or target][point]` in the run's units.
     fn outputs(&self, reading: &Reading) -> Vec<Vec<Vec<f64>>> {
-        let (Problem { data, network, .. }, members) = (self.problem, &self.imported.members);
+        let Problem { data, network, .. } = self.problem;
+        let members = &self.imported.members;
         let mut network = network.clone();
         network.activation = reading.activation.unwrap_or(network.activation);
         let mut columns = self.points.columns();
         if reading.rescales_features {
-            let (scales, is_standardized) = other_scale(data.scales.as_ref(), &data.train.features);
+            let is_standardized = data.scales.is_some();
+            let scales = other_scale(data.scales.as_ref(), &data.train.features);
             for (column, scale) in columns.chunks_mut(self.points.len()).zip(scales) {
                 let other = |x: f64| if is_standardized { scale.restore(x) } else { scale.standardize(x) };
                 column.iter_mut().for_each(|x| *x = other(f64::from(*x)) as f32);
             }
         }
-        let (scales, is_standardized) = other_scale(data.target_scales.as_ref(), &data.train.targets);
+        let is_standardized = data.target_scales.is_some();
+        let scales = other_scale(data.target_scales.as_ref(), &data.train.targets);
         let member_outputs = |&member: &usize| {
             let given = match self.imported.form {
                 Form::Weights => predictions(&network, members[member], &columns),
@@ -174,7 +184,7 @@ impl<'a> Evaluator<'a> {
 
     /// The median error over the members under an interpretation. Unless the order of the outputs is stated, it also
     /// returns the error with the best order, if that is a different one.
-    fn errors(&self, reading: Reading) -> Vec<(Reading, f64)> {
+    fn errors(&self, reading: Reading) -> Vec<Candidate> {
         let width = self.truth.ncols();
         // For each member, as `[output][class or target]`.
         let against_each = |outputs: &Vec<Vec<f64>>| -> Vec<Vec<f64>> {
@@ -196,11 +206,11 @@ impl<'a> Evaluator<'a> {
             )
         };
         let own: Vec<usize> = (0..width).collect();
-        let mut found = vec![(reading.clone(), in_order(&own))];
+        let mut found = vec![Candidate { reading: reading.clone(), error: in_order(&own) }];
         let best = best_assignment(width, |output, column| mean_of(&errors, |member| member[output][column]));
         if !self.imported.states_order && best != own {
             let error = in_order(&best);
-            found.push((Reading { order: Some(best), ..reading }, error));
+            found.push(Candidate { reading: Reading { order: Some(best), ..reading }, error });
         }
         found
     }
@@ -222,21 +232,22 @@ impl<'a> Evaluator<'a> {
 /// under none.
 pub fn misreading(problem: &Problem, imported: &ImportedDraws) -> Option<Misreading> {
     let evaluator = Evaluator::new(problem, imported);
-    let mut others: Vec<(Reading, f64)> =
+    let mut others: Vec<Candidate> =
         evaluator.readings().into_iter().flat_map(|reading| evaluator.errors(reading)).collect();
-    let (_, assumed_error) = others.remove(0);
+    let assumed_error = others.remove(0).error;
     // A few members may do better by luck, and the median of many cannot.
     let small_sample_allowance = 1.0 / evaluator.tried.len() as f64;
     let factor = MIN_ERROR_RATIO + 0.8 * small_sample_allowance;
     // Leaving out the activation makes the outputs larger, which by itself helps any network that is half trained.
     let needed =
         |reading: &Reading| if reading.activation == Some(Activation::Linear) { factor * factor } else { factor };
-    others.retain(|(reading, error)| needed(reading) * error < assumed_error);
-    let least = others.iter().map(|(_, error)| *error).reduce(f64::min)?;
-    others.retain(|(_, error)| *error <= MIN_ERROR_RATIO * least);
-    others.sort_by(|a, b| a.1.total_cmp(&b.1));
+    others.retain(|other| needed(&other.reading) * other.error < assumed_error);
+    let least = others.iter().map(|other| other.error).reduce(f64::min)?;
+    others.retain(|other| other.error <= MIN_ERROR_RATIO * least);
+    others.sort_by(|a, b| a.error.total_cmp(&b.error));
     let is_regression = imported.form == Form::Weights && evaluator.points.is_regression();
-    let (better, error) = others.into_iter().min_by_key(|(reading, _)| reading.implausibility(is_regression))?;
+    let Candidate { reading: better, error } =
+        others.into_iter().min_by_key(|other| other.reading.implausibility(is_regression))?;
 
     let baseline_error = evaluator.baseline_error();
     let fits_well = baseline_error - error > (0.25 + 0.5 * small_sample_allowance) * evaluator.attainable_gain();

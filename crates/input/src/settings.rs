@@ -216,8 +216,10 @@ impl DataSettings {
 
     /// A setting's value, of which only the file's name is left if it is a path.
     pub fn without_folder(key: &str, value: &str) -> String {
-        let name = Path::new(value).file_name().filter(|_| Self::is_path(key, value));
-        name.map_or_else(|| value.to_owned(), |name| name.to_string_lossy().into_owned())
+        match Path::new(value).file_name() {
+            Some(name) if Self::is_path(key, value) => name.to_string_lossy().into_owned(),
+            _ => value.to_owned(),
+        }
     }
 
     pub(crate) fn delimiter(&self) -> Result<Option<u8>> {

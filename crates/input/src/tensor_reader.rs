@@ -76,7 +76,8 @@ impl Reader {
     /// Reads a range of a tensor's entries, indexed as if it were flattened. The tensor must be in the file.
     pub(crate) fn numbers(&mut self, name: &str, places: Range<usize>) -> Result<Vec<f64>> {
         let info = self.header.info(name).expect("a tensor of this file");
-        let (kind, size) = (info.dtype, info.dtype.bitsize() / 8);
+        let kind = info.dtype;
+        let size = info.dtype.bitsize() / 8;
         tensor_file::check_type(name, kind)?;
         let mut bytes = vec![0; places.len() * size];
         let start = self.start + (info.data_offsets.0 + places.start * size) as u64;

@@ -43,8 +43,11 @@ pub fn of_points(points: &Array2<f64>, data: &Data) -> Result<Units> {
         points.column(feature).iter().filter(is_outside).count() as f64 / points.nrows() as f64
     };
     let fit_as_given = (0..scales.len()).all(|feature| share_outside(&as_given, feature) <= 0.1);
-    let misfit =
-        (0..scales.len()).find(|&feature| share_outside(&standardized, feature) > 0.5).filter(|_| fit_as_given);
+    let misfit = if fit_as_given {
+        (0..scales.len()).find(|&feature| share_outside(&standardized, feature) > 0.5)
+    } else {
+        None
+    };
     require!(
         misfit.is_none(),
         advice: ["original", "standardized"].map(|units| Advice::option("units", units));

@@ -129,8 +129,8 @@ impl Checks {
                 checks.extend(density.problem.and_then(|problem| shared_noise::check(problem, rung)));
                 return checks;
             }
-            let (checker, temperature) =
-                (Checker { min_effect_size: MIN_EFFECT_SIZE_OFF_POSTERIOR, ..checker }, Temperature::Fixed(rung.nbeta));
+            let checker = Checker { min_effect_size: MIN_EFFECT_SIZE_OFF_POSTERIOR, ..checker };
+            let temperature = Temperature::Fixed(rung.nbeta);
             let mut checks = checker.virials(rung, temperature);
             let is_last = index + 1 == reference.rungs.len();
             if !reference.is_bracketed_at(rung.nbeta)
@@ -251,7 +251,8 @@ impl<'a> Checker<'a> {
 
     fn virials(&self, Rung { nbeta, draws, chain_length, .. }: &Rung, temperature: Temperature) -> Vec<Check> {
         let layers = self.density.layers();
-        let (sigmas, nbetas) = (Vec::from_iter(self.density.prior.sigmas()), draws.nbetas(temperature));
+        let sigmas = Vec::from_iter(self.density.prior.sigmas());
+        let nbetas = draws.nbetas(temperature);
         let mut virials: Vec<Vec<f64>> = Vec::new();
         for networks in draws.networks.chunks(GRADIENTS_AT_ONCE) {
             for (weights, gradient) in networks.iter().zip(gradients(self.density.engine, networks)) {
@@ -276,15 +277,19 @@ impl<'a> Checker<'a> {
     /// If the draws form chains, each chain's first two draws are compared with its last two after relaxation. The
     /// chain's own moves then count towards the relaxation, so few more are needed.
     fn relaxation_and_agreement(&self, rung: &Rung, temperature: Temperature, count: usize) -> Vec<Check> {
-        let (length, ends) = (rung.chain_length, (rung.chain_length / 2).clamp(1, 2));
+        let length = rung.chain_length;
+        let ends = (rung.chain_length / 2).clamp(1, 2);
         let stride = (ends * rung.draws.len() / length).div_ceil(count);
         let from = |first: usize| {
-            rung.draws
-                .filtered(|draw| (draw / length) % stride == 0 && (first..first + ends).contains(&(draw % length)))
+            rung.draws.filtered(|draw| {
+                (draw / length).is_multiple_of(stride) && (first..first + ends).contains(&(draw % length))
+            })
         };
-        let (before, last) = (from(0), from(length - ends));
+        let before = from(0);
+        let last = from(length - ends);
         let after = relax(self.density, rung.nbeta, &last.networks, &last.nbetas(temperature), length > 1);
-        let (prior, dependent_sets) = (self.density.prior, dependent_sets(&before, ends));
+        let prior = self.density.prior;
+        let dependent_sets = dependent_sets(&before, ends);
         let squared_norm = |weights: &[f32]| -2.0 * prior.log_density(weights);
         let norms_before: Vec<f64> = before.networks.iter().map(|weights| squared_norm(weights)).collect();
         let norms_after: Vec<f64> = after.iter().map(|walker| squared_norm(&walker.weights)).collect();

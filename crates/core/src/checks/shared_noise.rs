@@ -19,7 +19,8 @@ pub(super) fn check(problem: &Problem, posterior: &Rung) -> Option<Check> {
     if targets < 2 || !problem.learns_noise() {
         return None;
     }
-    let (columns, observed) = (problem.data.train.columns(), problem.data.train.target_columns());
+    let columns = problem.data.train.columns();
+    let observed = problem.data.train.target_columns();
     let mean_squares = parallel::map(posterior.draws.thinned(DRAWS).networks, |weights| {
         let predicted = predictions(&problem.network, weights, &columns);
         let mean_squared_error =
@@ -28,7 +29,8 @@ pub(super) fn check(problem: &Problem, posterior: &Rung) -> Option<Check> {
     });
     let (least, most) = extent((0..targets).map(|target| mean_of(&mean_squares, |draw| draw[target]).sqrt()))?;
     // The logarithm of a standard deviation has the variance 1/2n.
-    let (ratio, log_error) = (most / least, 1.0 / (rows as f64).sqrt());
+    let ratio = most / least;
+    let log_error = 1.0 / (rows as f64).sqrt();
     Some(Check {
         quantity: Quantity::SharedNoise,
         nbeta: posterior.nbeta,

@@ -60,7 +60,8 @@ fn each_check_catches_the_fault_that_it_is_for() {
     // much.
     let mut lagging = valid.clone();
     for replicate in &mut lagging {
-        let (forward, backward) = (&mut replicate.forward, replicate.backward.as_mut().unwrap());
+        let forward = &mut replicate.forward;
+        let backward = replicate.backward.as_mut().unwrap();
         forward.0.iter_mut().for_each(|point| point[1] *= 1.1);
         backward.0.iter_mut().for_each(|point| point[1] *= 0.9);
     }
@@ -107,16 +108,15 @@ fn the_truths_rank_among_the_draws_is_uniform() {
     let ranks = |run: u64| {
         let mut problem =
             some_moons(48, 0).hidden(&[4, 3]).prior_sigmas(&[1.5, 1.0, 2.0], &[1.5, 1.0, 2.0]).build().unwrap();
-        let (truth, columns, mut stream) = (
-            problem.prior.draw(Key::new("truth").with(run)),
-            problem.data.train.columns(),
-            Key::new("labels").with(run).stream(),
-        );
+        let truth = problem.prior.draw(Key::new("truth").with(run));
+        let columns = problem.data.train.columns();
+        let mut stream = Key::new("labels").with(run).stream();
         let chances = predictions(&problem.network, &truth, &columns);
         problem.data.train.labels =
             chances.iter().map(|&chance| u8::from(stream.uniform() < f64::from(chance))).collect();
         let statistics = |weights: &[f32]| {
-            let (network, labels) = (&problem.network, &problem.network.likelihood.targets(&problem.data.train));
+            let network = &problem.network;
+            let labels = &problem.network.likelihood.targets(&problem.data.train);
             let fit: f64 =
                 network.likelihood.losses(logits(network, weights, &columns), labels).into_iter().map(f64::from).sum();
             [
@@ -127,8 +127,8 @@ fn the_truths_rank_among_the_draws_is_uniform() {
             ]
         };
         let found = replicates(&problem, run..run + 1).remove(0).posterior;
-        let (sample, draws): (_, Vec<_>) =
-            (statistics(&truth), found.draws().step_by(29).take(9).map(statistics).collect());
+        let sample = statistics(&truth);
+        let draws: Vec<_> = found.draws().step_by(29).take(9).map(statistics).collect();
         [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < sample[which]).count())
     };
     assert_uniform(&parallel::map(0..1000, ranks));
@@ -152,7 +152,8 @@ fn with_a_learned_noise_the_truths_rank_is_uniform_and_so_is_the_noises() {
     let Problem { network, prior, data, .. } = with_targets(&x);
     let columns = data.train.columns();
     let simulate = |key: Key| {
-        let (truth, mut stream) = (prior.draw(key.with(0)), key.stream());
+        let truth = prior.draw(key.with(0));
+        let mut stream = key.stream();
         let noise = libm::pow(10.0, 4.0 * stream.uniform() - 3.0);
         let means = predictions(&network, &truth, &columns);
         let y = ndarray::Array2::from_shape_fn((12, 1), |(row, _)| f64::from(means[row]) + noise * stream.normal());
@@ -171,7 +172,9 @@ fn with_a_learned_noise_the_truths_rank_is_uniform_and_so_is_the_noises() {
             [noise, f64::from(fit) / (noise * noise), prior.log_density(weights), outputs[0].into()]
         };
         let found = posterior(&problem, &replicates(&problem, run..run + 1));
-        let (sample, draws, noises) = (statistics(&truth, noise), found.draws(), found.noises());
+        let sample = statistics(&truth, noise);
+        let draws = found.draws();
+        let noises = found.noises();
         let draws = Vec::from_iter((0..9).map(|i| statistics(&draws.row(29 * i).to_vec(), noises[29 * i])));
         [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < sample[which]).count())
     };

@@ -285,7 +285,8 @@ mod tests {
         };
         // It is at 0 four times in five, and otherwise at ±10. With m = E|y|, E|y − y′| is √2·m.
         let values: Vec<f32> = (0..1000).map(|draw| [10.0, -10.0].get(draw % 10).copied().unwrap_or(0.0)).collect();
-        let (m, within_distance) = ((2.0 / std::f64::consts::PI).sqrt(), 0.32 * 10.0 + 0.02 * 20.0);
+        let m = (2.0 / std::f64::consts::PI).sqrt();
+        let within_distance = 0.32 * 10.0 + 0.02 * 20.0;
         let truth = ((2.0 * (0.8 * m + 2.0) - within_distance) / (2f64.sqrt() * m) - 1.0).sqrt();
         let once = Vec::from_iter(values.iter().copied().chain([1e-3]));
         assert_near(distance(&once).value, truth, 0.03);

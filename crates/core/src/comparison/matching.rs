@@ -20,7 +20,8 @@ pub struct Match {
 
 /// The median loss after nβ changes by `change`, weighting each of a rung's sorted losses by exp(−change·L).
 fn median_at(sorted: &[f64], change: f64) -> f64 {
-    let (weights, mut cumulative) = (exps(&log_normalize(sorted.iter().map(|loss| -change * loss).collect())), 0.0);
+    let weights = exps(&log_normalize(sorted.iter().map(|loss| -change * loss).collect()));
+    let mut cumulative = 0.0;
     let reaches = |weight: &f64| {
         cumulative += weight;
         cumulative >= 0.5
@@ -28,12 +29,17 @@ fn median_at(sorted: &[f64], change: f64) -> f64 {
     sorted[weights.iter().position(reaches).unwrap_or(sorted.len() - 1)]
 }
 
-/// The nβ whose median loss is `loss`, and the index of the rung to reweight from. The nβ is infinite if the ladder
-/// ends too soon.
-fn invert(ladder: &[Rung], medians: &[f64], loss: f64) -> (f64, usize) {
+/// An nβ, and the rung from which draws are reweighted to it.
+struct Inversion {
+    nbeta: f64,
+    rung_index: usize,
+}
+
+/// Finds the nβ whose median loss is `loss`. It is infinite if the ladder ends too soon.
+fn invert(ladder: &[Rung], medians: &[f64], loss: f64) -> Inversion {
     let last = ladder.len() - 1;
     let (from, low, high) = match medians.iter().position(|&median| median <= loss) {
-        Some(0) => return (0.0, 0),
+        Some(0) => return Inversion { nbeta: 0.0, rung_index: 0 },
         // Importance weights towards a hotter temperature are unbounded, which matters next to the prior.
         Some(colder) if colder == 1 || medians[colder - 1] - loss < loss - medians[colder] => {
             (colder - 1, ladder[colder - 1].nbeta, ladder[colder].nbeta)
@@ -45,29 +51,30 @@ fn invert(ladder: &[Rung], medians: &[f64], loss: f64) -> (f64, usize) {
     sorted.sort_by(f64::total_cmp);
     let at = |nbeta: f64| median_at(&sorted, nbeta - ladder[from].nbeta);
     if high > ladder[last].nbeta && at(high) > loss {
-        (f64::INFINITY, last)
+        Inversion { nbeta: f64::INFINITY, rung_index: last }
     } else {
-        (solve(|nbeta| -at(nbeta), -loss, low, high), from)
+        Inversion { nbeta: solve(|nbeta| -at(nbeta), -loss, low, high), rung_index: from }
     }
 }
 
 /// The match, unless the solutions' median loss is below the coldest rung's by more than its error.
 pub fn find(ladder: &[Rung], losses: &[f64], effective: usize) -> Option<Match> {
     let medians: Vec<f64> = ladder.iter().map(|rung| median(&rung.draws.losses)).collect();
-    let (loss, coldest) = (median(losses), ladder.len() - 1);
-    let (nbeta, from) = invert(ladder, &medians, loss);
+    let loss = median(losses);
+    let coldest = ladder.len() - 1;
+    let Inversion { nbeta, rung_index: from } = invert(ladder, &medians, loss);
     // The error of the solutions' median comes from their order statistics, and that of the rung's median from the
     // differences between replicates.
     let reach = (0.5 * Z / (effective as f64).sqrt()).min(0.5);
-    let theirs = &ladder[from].draws;
-    let by_replicate: Vec<f64> = theirs.by_group(&theirs.losses).iter().map(|losses| median(losses)).collect();
-    let theirs = (student_t(by_replicate.len() - 1) * standard_error(&by_replicate)).max(0.0);
-    let [below, above] = [-reach, reach].map(|step| libm::hypot(quantile(losses, 0.5 + step) - loss, theirs));
+    let draws = &ladder[from].draws;
+    let by_replicate: Vec<f64> = draws.by_group(&draws.losses).iter().map(|losses| median(losses)).collect();
+    let rung_margin = (student_t(by_replicate.len() - 1) * standard_error(&by_replicate)).max(0.0);
+    let [below, above] = [-reach, reach].map(|step| libm::hypot(quantile(losses, 0.5 + step) - loss, rung_margin));
     if loss + above < medians[coldest] {
         return None;
     }
     let nbeta = nbeta.min(MAX_EXTRAPOLATION * ladder[coldest].nbeta);
-    let [low, high] = [loss + above, loss - below].map(|loss| invert(ladder, &medians, loss).0);
+    let [low, high] = [loss + above, loss - below].map(|loss| invert(ladder, &medians, loss).nbeta);
     Some(Match {
         nbeta: Estimate::new(nbeta, Interval(low, high).hull(Interval(nbeta, nbeta))),
         rung: ladder[from].nbeta,

@@ -15,6 +15,7 @@ use crate::stats::{Estimate, mean};
 use crate::two_sample::{Answer, THRESHOLD, TwoSample};
 use convergence::ChainDiagnostics;
 use distance::Separation;
+use noise::NoiseSample;
 use scores::Scores;
 pub use side::{Predicted, Side};
 
@@ -99,13 +100,14 @@ impl Comparison {
     fn with_test(sample: &Side, posterior: &Side, test: &dyn Fn(usize) -> TwoSample) -> Self {
         let base = Self::alone(sample);
         let test = test(base.effective_draws);
-        let (sample_predictions, reference_predictions) = (&sample.predicted, &posterior.predicted);
+        let sample_predictions = &sample.predicted;
+        let reference_predictions = &posterior.predicted;
         let could_hide_a_difference = sample.masking_noise() > mean(&reference_predictions.ensemble.spread);
         let has_own_noise = sample.method.is_some_and(|method| !method.noises.is_empty());
         let noise_distance = if has_own_noise {
             noise::total_variation(
-                (&sample.noises, base.effective_draws),
-                (&posterior.noises, posterior.draws.effective()),
+                NoiseSample { noises: &sample.noises, effective_draws: base.effective_draws },
+                NoiseSample { noises: &posterior.noises, effective_draws: posterior.draws.effective() },
             )
         } else {
             Estimate::UNDEFINED
@@ -127,7 +129,9 @@ impl Comparison {
             sample_predictions.cloud.separation_from(&reference_predictions.cloud);
         let offset = sample_predictions.cloud.offset_from(&reference_predictions.cloud);
         let mut faults = faults(spread_ratio, offset);
-        faults.extend(noise_differs.then_some(Fault::NoiseDiffers));
+        if noise_differs {
+            faults.push(Fault::NoiseDiffers);
+        }
         Self {
             answer,
             total_variation,
@@ -145,8 +149,8 @@ impl Comparison {
 
     /// The statistics of a sample that need no posterior. The others are undefined.
     pub fn alone(sample: &Side) -> Self {
-        let (chains, distinct) =
-            (sample.chains(), || sample.draws.duplicate_sets().len().min(sample.draws.effective()));
+        let chains = sample.chains();
+        let distinct = || sample.draws.duplicate_sets().len().min(sample.draws.effective());
         Self {
             answer: Answer::Undecided,
             total_variation: Estimate::UNDEFINED,

@@ -8,6 +8,12 @@ const TOLERANCE: f64 = 1.1;
 /// The tail probability at each end of the interval.
 const TAIL: f64 = 0.0125;
 
+/// A sample's noises, with its effective sample size.
+pub(super) struct NoiseSample<'a> {
+    pub noises: &'a Noises<'a>,
+    pub effective_draws: usize,
+}
+
 /// Each draw's smallest noise, and each draw's largest.
 fn extremes(noises: &Noises) -> [Vec<f64>; 2] {
     match noises {
@@ -28,12 +34,13 @@ fn excess(mut lower: Vec<f64>, mut upper: Vec<f64>) -> f64 {
 
 /// A lower bound on the total variation between two samples' noises: the Kolmogorov–Smirnov distance that remains after
 /// allowing for the tolerance.
-pub(super) fn total_variation(sample: (&Noises, usize), reference: (&Noises, usize)) -> Estimate {
-    let [sample_min, sample_max] = extremes(sample.0);
-    let [reference_min, reference_max] = extremes(reference.0);
+pub(super) fn total_variation(sample: NoiseSample, reference: NoiseSample) -> Estimate {
+    let [sample_min, sample_max] = extremes(sample.noises);
+    let [reference_min, reference_max] = extremes(reference.noises);
     let distance = excess(sample_min, reference_min).max(excess(reference_max, sample_max));
     // The Dvoretzky–Kiefer–Wolfowitz inequality.
-    let margin = (-0.5 * libm::log(TAIL) * (1.0 / sample.1 as f64 + 1.0 / reference.1 as f64)).sqrt();
+    let inverse_sizes = 1.0 / sample.effective_draws as f64 + 1.0 / reference.effective_draws as f64;
+    let margin = (-0.5 * libm::log(TAIL) * inverse_sizes).sqrt();
     Estimate::new(distance, Interval(distance - margin, distance + margin)).clamp(0.0, 1.0)
 }
 
@@ -50,12 +57,14 @@ mod tests {
         let mut noises =
             |factor: f64| Noises::ByDraw((0..4000).map(|_| factor * (0.1 * stream.normal()).exp()).collect());
         let posterior = noises(1.0);
+        let reference = || NoiseSample { noises: &posterior, effective_draws: 4000 };
         for factor in [1.0f64, 1.08, 1.3, 1.0 / 1.3, 500.0] {
             let shift = (factor.ln().abs() - TOLERANCE.ln()).max(0.0) / 0.1;
-            let found = total_variation((&noises(factor), 4000), (&posterior, 4000));
+            let found = total_variation(NoiseSample { noises: &noises(factor), effective_draws: 4000 }, reference());
             assert_near(found.value, 2.0 * normal_cdf(shift / 2.0) - 1.0, 0.035);
         }
         let off_at_one_point = vec![vec![1.0, 1.0, 3.0]; 100];
-        assert_eq!(total_variation((&Noises::ByPoint(&off_at_one_point), 100), (&posterior, 4000)).value, 1.0);
+        let sample = NoiseSample { noises: &Noises::ByPoint(&off_at_one_point), effective_draws: 100 };
+        assert_eq!(total_variation(sample, reference()).value, 1.0);
     }
 }

@@ -91,14 +91,16 @@ impl Scores {
         noises: &Noises,
         predict: Predict,
     ) -> Self {
-        let (members, mixed) = (&draws.networks, draws.thinning(MAX_MIXTURE_COMPONENTS));
+        let members = &draws.networks;
+        let mixed = draws.thinning(MAX_MIXTURE_COMPONENTS);
         let mix = |some: &[usize]| {
             let mut mixture = Mixture::empty(points);
             some.iter().for_each(|&one| mixture.add(points, &predict(members[one]), |place| noises.at(one, place)));
             mixture
         };
         let parts = parallel::map(mixed.chunks(mixed.len().div_ceil(16)), mix);
-        let (mixture, count) = (parts.into_iter().fold(Mixture::empty(points), Mixture::join), mixed.len() as f64);
+        let mixture = parts.into_iter().fold(Mixture::empty(points), Mixture::join);
+        let count = mixed.len() as f64;
 
         let log_loss =
             |&[log_scale, sum]: &[f64; 2]| -(problem.log_constant_at(1.0) + log_scale + libm::log(sum / count));
@@ -126,7 +128,8 @@ impl Scores {
 
     /// `losses` has each point's log loss.
     pub(crate) fn for_classification(ensemble: &Ensemble, points: &Dataset, losses: &[f64]) -> Self {
-        let (mut is_correct, mut gaps) = (Vec::new(), [0.0; CALIBRATION_BINS]);
+        let mut is_correct = Vec::new();
+        let mut gaps = [0.0; CALIBRATION_BINS];
         for (point, label) in points.labels.iter().map(|&label| usize::from(label)).enumerate() {
             is_correct.push(f64::from(ensemble.choice(point) == label));
             let confidence = ensemble.mean[ensemble.choice(point)][point];
@@ -154,7 +157,8 @@ pub(crate) fn log_losses(ensemble: &Ensemble, points: &Dataset, networks: Option
         (0..points.len()).filter(|&point| label_probability(point) < SMALL_PROBABILITY).collect();
     for rows in unlikely.chunks(64) {
         let some = points.select(rows);
-        let (columns, targets) = (some.columns(), network.likelihood.targets(&some));
+        let columns = some.columns();
+        let targets = network.likelihood.targets(&some);
         let by_network =
             parallel::map(networks, |weights| network.likelihood.losses(logits(network, weights, &columns), &targets));
         for (place, &point) in rows.iter().enumerate() {
@@ -177,7 +181,8 @@ mod tests {
 
     #[test]
     fn a_confident_mistake_costs_its_whole_logit() {
-        let (network, points) = (Network::new(2, &[1]).unwrap(), crate::testing::dataset("tiny.csv"));
+        let network = Network::new(2, &[1]).unwrap();
+        let points = crate::testing::dataset("tiny.csv");
         for (logit, wrong) in [(30.0, 0), (-30.0, 1), (900.0, 0), (-900.0, 1)] {
             let networks: [&[f32]; 2] = [&[0.0, 0.0, 0.0, 0.0, logit], &[0.0, 0.0, 0.0, 0.0, 2.0 * logit]];
             let both = Ensemble::evaluate(&network, &networks, &points.columns());
@@ -192,8 +197,10 @@ mod tests {
     #[test]
     fn scores_match_a_worked_example() {
         // Two constant networks, which give class 1 the probabilities 1/2 and 3/4.
-        let (network, points) = (Network::new(2, &[1]).unwrap(), crate::testing::dataset("tiny.csv"));
-        let (even, leaning) = ([0.0; 5], [0.0, 0.0, 0.0, 0.0, 3f32.ln()]);
+        let network = Network::new(2, &[1]).unwrap();
+        let points = crate::testing::dataset("tiny.csv");
+        let even = [0.0; 5];
+        let leaning = [0.0, 0.0, 0.0, 0.0, 3f32.ln()];
         let both = Ensemble::evaluate(&network, &[&even, &leaning], &points.columns());
         let scores = Scores::for_classification(
             &both,
@@ -214,7 +221,8 @@ mod tests {
         let x = ndarray::Array2::from_shape_fn((100, 1), |(row, _)| row as f64 / 25.0 - 2.0);
         let problem = Problem::regression(x.view(), (2.0 * x.sin()).view()).hidden(&[]).noise(0.5).build().unwrap();
         let half = Noises::ByDraw(vec![0.5]);
-        let (points, networks) = (&problem.data.train, [&[0.0, 1.0][..], &[0.0, -1.0]]);
+        let points = &problem.data.train;
+        let networks = [&[0.0, 1.0][..], &[0.0, -1.0]];
         let both = Ensemble::evaluate(&problem.network, &networks, &points.columns()).with_noises(&half);
         let draws = Draws::from_groups(Dependence::Independent, networks.map(|weights| (weights, &[0.0][..])));
         let scores =

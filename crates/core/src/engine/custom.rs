@@ -40,7 +40,8 @@ impl Engine for Custom<'_> {
     }
 
     fn loss_and_gradient(&self, weights: &Block, gradient: &mut Block) -> Lanes<f64> {
-        let (mut point, mut slope) = (self.origin.to_vec(), self.origin.to_vec());
+        let mut point = self.origin.to_vec();
+        let mut slope = self.origin.to_vec();
         let mut loss = f64::NAN;
         std::array::from_fn(|lane| {
             // Spare lanes repeat the last one in use.

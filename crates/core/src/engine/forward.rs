@@ -45,8 +45,10 @@ fn rectify(sums: &mut Chunk) {
 
 /// The network's logits, as `[output][point]`.
 pub fn logits(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f32> {
-    let (points, head) = (columns.len() / network.inputs(), network.head());
-    let (mut below, mut above) = (layer_buffer(network), layer_buffer(network));
+    let points = columns.len() / network.inputs();
+    let head = network.head();
+    let mut below = layer_buffer(network);
+    let mut above = layer_buffer(network);
     let mut logits = vec![0.0; head.outputs * points];
     vectorized(
         #[inline(always)]
@@ -89,7 +91,8 @@ pub fn predictions(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<f
 /// Most units fire within the first chunk, so later chunks compute only what the remaining units need.
 pub fn active(network: &Network, weights: &[f32], columns: &[f32]) -> Vec<Vec<bool>> {
     let points = columns.len() / network.inputs();
-    let (mut below, mut above) = (layer_buffer(network), layer_buffer(network));
+    let mut below = layer_buffer(network);
+    let mut above = layer_buffer(network);
     let mut active: Vec<Vec<bool>> = network.hidden().iter().map(|layer| vec![false; layer.outputs]).collect();
     vectorized(
         #[inline(always)]

@@ -76,7 +76,8 @@ impl<'a> Hmc<'a> {
         let zeros = Block::zeros(weights.dim());
         let [mut gradient, position, momentum, proposal_gradient, steps] = std::array::from_fn(|_| zeros.clone());
         engine.gradient(&weights, force, &mut gradient);
-        let (nbetas, scales) = ([target.nbeta; LANES], &target.widths);
+        let nbetas = [target.nbeta; LANES];
+        let scales = &target.widths;
         Self {
             engine,
             target,
@@ -157,8 +158,8 @@ impl<'a> Hmc<'a> {
     }
 
     fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {
-        let (prior_energy, squared_momentum) =
-            (self.target.prior_energy(&self.position), self.momentum.squared_distance(&self.zeros));
+        let prior_energy = self.target.prior_energy(&self.position);
+        let squared_momentum = self.momentum.squared_distance(&self.zeros);
         std::array::from_fn(|lane| {
             self.nbetas[lane] * losses[lane] + 0.5 * (prior_energy[lane] + squared_momentum[lane])
         })
@@ -166,7 +167,8 @@ impl<'a> Hmc<'a> {
 
     /// Moves the momentum by `kick` steps of the force, then the position by `drift` steps of the momentum.
     fn kick_and_drift(&mut self, kick: f32, drift: f32) {
-        let (target, nbetas) = (self.target, self.nbetas.map(|nbeta| nbeta as f32));
+        let target = self.target;
+        let nbetas = self.nbetas.map(|nbeta| nbeta as f32);
         vectorized(
             #[inline(always)]
             || {

@@ -56,7 +56,8 @@ impl Block {
 
 /// ‖a − b‖², in sixteen running sums so that the loop vectorises.
 pub fn squared_distance(a: &[f32], b: &[f32]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let (a, a_rest) = a.as_chunks::<16>();
+    let (b, b_rest) = b.as_chunks::<16>();
     vectorized(
         #[inline(always)]
         || {

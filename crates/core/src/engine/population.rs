@@ -63,7 +63,8 @@ pub fn trajectories_by_block(engine: &dyn Engine, leapfrog: &Leapfrog, walkers: 
         let losses = lanes_of(walkers, |walker| walker.loss);
         let rng = LaneRng::from_generators(lanes_of(walkers, |walker| walker.generator));
         let mut hmc = Hmc::with_force(engine, &target, force, weights, losses, rng);
-        (hmc.nbetas, hmc.scales) = (lanes_of(walkers, |walker| walker.nbeta), leapfrog.scales);
+        hmc.nbetas = lanes_of(walkers, |walker| walker.nbeta);
+        hmc.scales = leapfrog.scales;
         let ends = hmc.propose(lanes_of(walkers, |walker| walker.step_range), leapfrog.steps);
         let mut proposals = Vec::with_capacity(walkers.len());
         for (lane, walker) in walkers.iter_mut().enumerate() {

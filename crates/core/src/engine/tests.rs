@@ -88,7 +88,8 @@ fn both_engines_match_pytorchs_squared_error() {
     let cases: Vec<Case> = serde_json::from_str(include_str!("../../../../tests/reference/regressions.json")).unwrap();
     assert_eq!(cases.len(), 8);
     for Case { activation, hidden, outputs, weights, loss, gradient } in cases {
-        let (data, likelihood) = (testing::with_targets(outputs), Likelihood::Gaussian { outputs });
+        let data = testing::with_targets(outputs);
+        let likelihood = Likelihood::Gaussian { outputs };
         let network = Network::from_settings(
             &NetworkSettings { hidden, activation, ..NetworkSettings::default() },
             2,
@@ -115,8 +116,10 @@ fn both_engines_match_pytorchs_squared_error() {
 #[test]
 fn logits_of_a_thousand_give_the_exact_loss_and_gradient() {
     let (network, data) = testing::moons();
-    let (mut high, mut low) = (vec![0.0; network.dim()], vec![0.0; network.dim()]);
-    (high[network.dim() - 1], low[network.dim() - 1]) = (1000.0, -1000.0);
+    let mut high = vec![0.0; network.dim()];
+    let mut low = vec![0.0; network.dim()];
+    high[network.dim() - 1] = 1000.0;
+    low[network.dim() - 1] = -1000.0;
     for kind in ENGINES {
         let mut gradient = Block::zeros(network.dim());
         let losses = kind.build(&network, &data).loss_and_gradient(&Block::from_vectors(&[&high, &low]), &mut gradient);
@@ -160,10 +163,12 @@ proptest! {
         let points: Vec<Lanes<u32>> = (0..batch).map(|_| std::array::from_fn(|_| stream.below(n) as u32)).collect();
         let [simd, candle] = ENGINES.map(|kind| {
             let engine = kind.build(&network, &data);
-            let (mut full, mut part) = (Block::zeros(network.dim()), Block::zeros(network.dim()));
+            let mut full = Block::zeros(network.dim());
+            let mut part = Block::zeros(network.dim());
             let losses = engine.loss_and_gradient(&weights, &mut full);
             engine.gradient(&weights, Batch::Points(&points), &mut part);
-            let (weighted, mut shared) = (points.iter().map(|row| (row[0], row[1] as f32 / 20.0)).collect::<Vec<_>>(), part.clone());
+            let weighted = points.iter().map(|row| (row[0], row[1] as f32 / 20.0)).collect::<Vec<_>>();
+            let mut shared = part.clone();
             engine.gradient(&weights, Batch::Weighted(&weighted), &mut shared);
             full.iter().chain(part.iter()).chain(shared.iter()).map(|&slope| f64::from(slope)).chain(losses).collect::<Vec<_>>()
         });

@@ -96,7 +96,8 @@ fn bracket(estimates: &[[f64; 2]], min_error: f64) -> Estimate {
 
 /// At each rung, the standard error that log Z would have if its increments between rungs were independent.
 fn errors_from_increments(by_rung: &[Vec<[f64; 2]>]) -> Vec<f64> {
-    let (mut before, mut squares) = (vec![0.0; by_rung[0].len()], 0.0);
+    let mut before = vec![0.0; by_rung[0].len()];
+    let mut squares = 0.0;
     let next = |estimates: &Vec<[f64; 2]>| {
         let now = midpoints(estimates);
         squares += standard_error(&Vec::from_iter(now.iter().zip(&before).map(|(now, before)| now - before))).powi(2);

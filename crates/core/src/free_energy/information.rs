@@ -43,9 +43,11 @@ pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
 /// log p(y|w) at each of the `points`, for each network with the nβ that sets its noise.
 pub fn log_likelihoods(problem: &Problem, points: &Dataset, networks: &[&[f32]], nbetas: &[f64]) -> Vec<Vec<f64>> {
     let likelihood = problem.network.likelihood;
-    let (columns, targets) = (points.columns(), likelihood.targets(points));
+    let columns = points.columns();
+    let targets = likelihood.targets(points);
     parallel::map(networks.iter().zip(nbetas), |(weights, &nbeta)| {
-        let (constant, precision) = (problem.log_constant(nbeta), nbeta / problem.n() as f64);
+        let constant = problem.log_constant(nbeta);
+        let precision = nbeta / problem.n() as f64;
         let losses = likelihood.losses(logits(&problem.network, weights, &columns), &targets);
         losses.into_iter().map(|loss| constant - precision * f64::from(loss)).collect()
     })
@@ -73,7 +75,8 @@ impl Waic {
     pub fn estimate(problem: &Problem, reference: &Reference) -> Self {
         let draws = &reference.posterior().draws;
         let term = |logs: &[f64]| variance(logs) - log_sum_exp(logs) + libm::log(logs.len() as f64);
-        let (mut values, mut variances) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut variances = Vec::new();
         let mut by_replicate = vec![0.0; draws.groups()];
         for rows in Vec::from_iter(0..problem.n()).chunks(POINTS_AT_ONCE) {
             let by_draw = log_likelihoods(problem, &problem.data.train.select(rows), &draws.networks, reference.nbetas);

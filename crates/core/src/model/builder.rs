@@ -48,7 +48,8 @@ pub struct ProblemBuilder {
 
 impl ProblemBuilder {
     fn new(train: Rows) -> Self {
-        let (network, prior) = Default::default();
+        let network = NetworkSettings::default();
+        let prior = PriorSettings::default();
         Self { train, test: None, network, prior, noise: None, standardize: None }
     }
 
@@ -133,7 +134,8 @@ impl ProblemBuilder {
             targets: features(&rows.targets, target_scales.as_deref()),
             target_names: numbered("target", rows.targets.ncols()),
         };
-        let (train, test) = (dataset(&self.train), self.test.as_ref().map(dataset));
+        let train = dataset(&self.train);
+        let test = self.test.as_ref().map(dataset);
         if self.standardize.is_none() {
             require_unit_scale(&train)?;
         }

@@ -101,7 +101,8 @@ impl Likelihood {
         let class = |point: usize| {
             if self == Self::Bernoulli { usize::from(targets[point] > 0.0) } else { targets[point] as usize - 1 }
         };
-        let (mut max_logits, mut totals) = (logits[..n].to_vec(), vec![0.0; n]);
+        let mut max_logits = logits[..n].to_vec();
+        let mut totals = vec![0.0; n];
         for class in logits.chunks(n) {
             max_logits.iter_mut().zip(class).for_each(|(max_logit, &logit)| *max_logit = max_logit.max(logit));
         }
@@ -149,7 +150,8 @@ impl Likelihood {
         match self {
             Self::Bernoulli => predictions.iter().map(|&p| f32::from(p > 0.5)).collect(),
             _ => {
-                let (points, mut hard) = (predictions.len() / self.outputs(), vec![0.0; predictions.len()]);
+                let points = predictions.len() / self.outputs();
+                let mut hard = vec![0.0; predictions.len()];
                 (0..points).for_each(|point| hard[self.choice(predictions, point) * points + point] = 1.0);
                 hard
             }
@@ -174,7 +176,8 @@ impl Likelihood {
 #[inline(always)]
 fn softmax(logits: &mut [f32], classes: usize) {
     let points = logits.len() / classes;
-    let (mut max_logit, mut total) = (vec![f32::NEG_INFINITY; points], vec![0.0; points]);
+    let mut max_logit = vec![f32::NEG_INFINITY; points];
+    let mut total = vec![0.0; points];
     for class in logits.chunks(points) {
         max_logit
             .iter_mut()

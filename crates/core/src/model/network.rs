@@ -156,11 +156,14 @@ impl Network {
     }
 
     pub fn from_settings(settings: &NetworkSettings, inputs: usize, likelihood: Likelihood) -> Result<Self> {
-        let (hidden, mut layers) = (&settings.hidden, Vec::new());
-        let (mut width, mut offset) = (inputs, 0);
+        let hidden = &settings.hidden;
+        let mut layers = Vec::new();
+        let mut width = inputs;
+        let mut offset = 0;
         for &outputs in hidden.iter().chain(&[likelihood.outputs()]) {
             let layer = Layer { inputs: width, outputs, offset, biased: settings.bias };
-            (width, offset) = (outputs, layer.biases().end);
+            width = outputs;
+            offset = layer.biases().end;
             layers.push(layer);
         }
         require!(

@@ -55,7 +55,8 @@ impl RegressionNoise {
             return Ok(Some(Self::Learned(prior)));
         };
         require!(noise > 0.0, "a regression with a noise of {noise} has no posterior; set likelihood.noise above 0");
-        let (nbeta, most) = (prior.rows / noise / noise, prior.nbetas()[1].clamp(limits::NBETA, 1e30));
+        let nbeta = prior.rows / noise / noise;
+        let most = prior.nbetas()[1].clamp(limits::NBETA, 1e30);
         require!(
             (1e-30..=most).contains(&nbeta),
             "a noise of {noise:e} gives the posterior nβ = n/s² = {nbeta:.1e}, and the limits are 1e-30 and {most:.1e}; change likelihood.noise, or set data.standardize=true"
@@ -110,7 +111,8 @@ pub struct NoisePrior {
 
 impl NoisePrior {
     fn for_data(data: &Dataset) -> Self {
-        let (rows, targets) = (data.len() as f64, data.targets.ncols() as f64);
+        let rows = data.len() as f64;
+        let targets = data.targets.ncols() as f64;
         Self { rows, shape: 0.5 * rows * targets, deviation: (2.0 * data.chance_loss() / targets).sqrt() }
     }
 
@@ -152,7 +154,8 @@ impl NoisePrior {
 
     /// The posterior of log nβ for one network with this loss. Then nβ has a truncated Gamma distribution.
     pub fn given_loss(self, loss: f64) -> LogDensity {
-        let ([least, most], best) = (self.nbetas().map(libm::log), self.best_nbeta(loss));
+        let [least, most] = self.nbetas().map(libm::log);
+        let best = self.best_nbeta(loss);
         let steep = NEGLIGIBLE / (self.shape - best * loss).abs();
         let above = (2.0 * NEGLIGIBLE / self.shape).sqrt();
         let [below, above] = [above + NEGLIGIBLE / self.shape, above].map(|reach| reach.min(steep));

@@ -69,7 +69,8 @@ pub struct Prior {
 
 impl Prior {
     pub fn from_settings(settings: &PriorSettings, network: &Network) -> Result<Self> {
-        let ([weights, biases], mut sigmas) = (settings.by_layer(network.layers().len())?, Vec::new());
+        let [weights, biases] = settings.by_layer(network.layers().len())?;
+        let mut sigmas = Vec::new();
         for (depth, layer) in network.layers().iter().enumerate() {
             let divisor = if settings.fan_in { (layer.inputs as f64).sqrt() } else { 1.0 };
             sigmas.resize(layer.weights().end, weights[depth] / divisor);
@@ -78,7 +79,7 @@ impl Prior {
         Ok(Self::with_sigmas(&sigmas))
     }
 
-    /// From each parameter's σ.
+    /// Builds the prior from each parameter's σ.
     pub fn with_sigmas(sigmas: &[f64]) -> Self {
         let scale = sigmas.iter().copied().fold(0.0, f64::max);
         Self { scale, widths: sigmas.iter().map(|sigma| (sigma / scale) as f32).collect() }

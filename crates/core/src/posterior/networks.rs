@@ -141,8 +141,10 @@ impl Posterior {
 
     /// The noise that goes with each of the [draws](Self::draws). It is empty for classes.
     pub fn noises(&self) -> Vec<f64> {
-        let nbetas = self.sampled.reference().nbetas.iter().filter(|_| self.problem().noise.is_some());
-        nbetas.map(|&nbeta| self.problem().noise_at(nbeta)).collect()
+        if self.problem().noise.is_none() {
+            return Vec::new();
+        }
+        self.sampled.reference().nbetas.iter().map(|&nbeta| self.problem().noise_at(nbeta)).collect()
     }
 
     /// Compares a `Sample` of networks, or of predictions, with the posterior.
@@ -153,7 +155,8 @@ impl Posterior {
     /// # Errors
     /// If the sample was made for a problem of another shape.
     pub fn compare(&self, sample: &impl AsRef<Method>) -> Result<Comparison> {
-        let (method, problem) = (sample.as_ref(), self.problem());
+        let method = sample.as_ref();
+        let problem = self.problem();
         method.check_fits(problem)?;
         let draws = Draws::of_method(method, &method_losses(&*self.model.engine, method));
         Ok(self.compare_side(&Side::of_method(problem, method, &draws, self.nbeta())))
@@ -248,7 +251,8 @@ impl Posterior {
     /// As many draws from the prior as any other rung has.
     fn prior_rung(&self) -> Rung<'_> {
         let draw = || {
-            let (Density { engine, prior, .. }, reference) = (self.density(), self.reference());
+            let Density { engine, prior, .. } = self.density();
+            let reference = self.reference();
             let count = reference.rungs[0].draws.group_sizes()[0];
             let group = |index| smc::draw_from_prior(engine, prior, count, Key::new("prior rung").with(index));
             (0..reference.replicates.len() as u64).map(group).collect()

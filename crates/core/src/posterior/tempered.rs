@@ -38,7 +38,8 @@ impl<M: Model> Posterior<M> {
     /// Draws at any nβ within the ladder's range.
     pub fn tempered_at(&self, nbeta: f64) -> Result<Tempered> {
         let rungs = self.reference().rungs;
-        let (hottest, coldest) = (rungs[0].nbeta, rungs[rungs.len() - 1].nbeta);
+        let hottest = rungs[0].nbeta;
+        let coldest = rungs[rungs.len() - 1].nbeta;
         require!(
             (0.999 * hottest..=coldest).contains(&nbeta),
             "nbeta must be from {hottest:.3} to {coldest}, which is the range that was sampled; smc.coldest takes it further"
@@ -50,7 +51,8 @@ impl<M: Model> Posterior<M> {
     /// Draws at `nbeta`, starting from a nearby rung. If that rung is the prior or has as many draws as the posterior,
     /// it is only resampled.
     pub(super) fn tempered_from(&self, rung: &Rung, nbeta: f64) -> Tempered {
-        let (reference, round) = (self.sampled.reference(), &self.sampled.round);
+        let reference = self.sampled.reference();
+        let round = &self.sampled.round;
         let [posterior_draws, rung_draws] = round.draws();
         let is_posterior = Some(nbeta) == self.density().temperature.fixed();
         if posterior_draws == rung_draws || is_posterior || rung.nbeta == 0.0 {
@@ -70,8 +72,10 @@ impl<M: Model> Posterior<M> {
             );
             Tempered { nbeta, replicates, chain_length: posterior_draws, checks }
         };
-        Some(attempt(round.clone()))
-            .filter(|first| first.checks.is_sound())
-            .unwrap_or_else(|| attempt(Round { effort: RETRY_EFFORT_FACTOR * round.effort, ..round.clone() }))
+        let first = attempt(round.clone());
+        if first.checks.is_sound() {
+            return first;
+        }
+        attempt(Round { effort: RETRY_EFFORT_FACTOR * round.effort, ..round.clone() })
     }
 }

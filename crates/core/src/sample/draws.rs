@@ -98,7 +98,8 @@ impl<'a> Draws<'a> {
     /// Cuts every group into `each` consecutive blocks, which become the new groups.
     pub fn in_blocks(&self, each: usize) -> Self {
         let blocks = |group: &Range<usize>| {
-            let (start, length) = (group.start, group.len());
+            let start = group.start;
+            let length = group.len();
             (0..each).map(move |block| (start + length * block / each..start + length * (block + 1) / each).collect())
         };
         self.select(self.groups.iter().flat_map(blocks))

@@ -48,9 +48,11 @@ impl Method {
     /// Builds a method from its members, concatenated chain by chain. `chains` has the chains' lengths, and is empty
     /// for independent draws. The members are thinned at random to [`MOST_DRAWS`], but every chain keeps at least one.
     pub fn thinned(name: &str, form: Form, [members, noises]: [Vec<Vec<f32>>; 2], chains: &[usize]) -> Self {
-        let (given, stride) = (members.len(), members.len().div_ceil(MOST_DRAWS));
+        let given = members.len();
+        let stride = members.len().div_ceil(MOST_DRAWS);
         let mut stream = Key::new("method thinning").stream();
-        let (mut is_kept, mut first) = (vec![false; given], 0);
+        let mut is_kept = vec![false; given];
+        let mut first = 0;
         for &length in if chains.is_empty() { std::slice::from_ref(&given) } else { chains } {
             for place in stream.thinning(length, stride) {
                 is_kept[first + place] = true;

@@ -11,7 +11,8 @@ pub fn contours(nodes: &[(f64, f64)], values: &[f32]) -> Vec<Path> {
     let lines = ContourBuilder::new(side, side, true).lines(&values, &[0.0]).expect("a value for each node");
     // The crate has node i at i + ½, and closes each curve into a ring by going round outside the nodes.
     let is_inside = |place: f64| (0.5..=side as f64 - 0.5).contains(&place);
-    let (first, last) = (nodes[0], nodes[nodes.len() - 1]);
+    let first = nodes[0];
+    let last = nodes[nodes.len() - 1];
     let along = |place: f64, from: f64, to: f64| from + (to - from) * (place - 0.5) / (side - 1) as f64;
     let mut paths = Vec::new();
     for ring in lines[0].geometry() {

@@ -44,22 +44,28 @@ fn normal_scores(draws: &[f64]) -> Vec<f64> {
     ranks(draws).iter().map(|rank| normal_quantile((rank - 0.375) / (draws.len() as f64 + 0.25))).collect()
 }
 
-/// The mean variance within chains, and the estimate of the variance that also counts the spread between them.
-fn variances(draws: &[f64], length: usize) -> (f64, f64) {
+struct Variances {
+    /// The mean variance within chains.
+    within: f64,
+    /// The estimate of the variance that also counts the spread between chains.
+    pooled: f64,
+}
+
+fn variances(draws: &[f64], length: usize) -> Variances {
     let within =
         mean_of(draws.chunks(length), |chain| if chain.iter().all(|&x| x == chain[0]) { 0.0 } else { variance(chain) });
     let between = variance(&draws.chunks(length).map(mean).collect::<Vec<_>>());
-    (within, within * (length - 1) as f64 / length as f64 + between)
+    Variances { within, pooled: within * (length - 1) as f64 / length as f64 + between }
 }
 
 fn rhat(draws: &[f64], length: usize) -> f64 {
-    let (within, pooled) = variances(draws, length);
+    let Variances { within, pooled } = variances(draws, length);
     (pooled / within).sqrt()
 }
 
 /// Geyer's initial monotone sequence: autocorrelations are summed in pairs while the pairs stay positive.
 fn effective_sample_size(draws: &[f64], length: usize) -> f64 {
-    let (within, pooled) = variances(draws, length);
+    let Variances { within, pooled } = variances(draws, length);
     let centre = |chain: &[f64]| {
         let centre = mean(chain);
         chain.iter().map(|draw| draw - centre).collect()
@@ -70,9 +76,12 @@ fn effective_sample_size(draws: &[f64], length: usize) -> f64 {
             mean_of(&centred, |chain| chain.iter().zip(&chain[lag..]).map(|(a, b)| a * b).sum::<f64>() / length as f64);
         if lag == 0 { 1.0 } else { 1.0 - (within - covariance) / pooled }
     };
-    let (mut lag, mut sum, mut ceiling) = (0, 0.0, f64::INFINITY);
+    let mut lag = 0;
+    let mut sum = 0.0;
+    let mut ceiling = f64::INFINITY;
     let last_even = loop {
-        let (even, odd) = (correlation(lag), correlation(lag + 1));
+        let even = correlation(lag);
+        let odd = correlation(lag + 1);
         if lag + 4 >= length || even + odd <= 0.0 {
             break if even + odd >= 0.0 { even } else { even.max(0.0) };
         }

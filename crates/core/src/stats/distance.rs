@@ -31,7 +31,8 @@ pub fn total_variation(b: &[f64], q: &[f64]) -> f64 {
 pub fn wasserstein(b: &[f64], q: &[f64], positions: &[f64]) -> f64 {
     let mut order: Vec<usize> = (0..b.len()).collect();
     order.sort_by(|&i, &j| positions[i].total_cmp(&positions[j]));
-    let (mut carried, mut cost) = (0.0, 0.0);
+    let mut carried = 0.0;
+    let mut cost = 0.0;
     for pair in order.windows(2) {
         carried += exp(b[pair[0]]) - exp(q[pair[0]]);
         cost += carried.abs() * (positions[pair[1]] - positions[pair[0]]);
@@ -64,7 +65,8 @@ mod tests {
 
     #[test]
     fn distances_match_a_worked_example_with_a_zero_mass() {
-        let (b, q) = (logs(&[0.5, 0.5, 0.0]), logs(&[0.25, 0.25, 0.5]));
+        let b = logs(&[0.5, 0.5, 0.0]);
+        let q = logs(&[0.25, 0.25, 0.5]);
         assert_near(kl(&b, &q), 2f64.ln(), 1e-15);
         assert_eq!(kl(&q, &b), f64::INFINITY);
         // The midpoint is (3/8, 3/8, 1/4): ½·ln(4/3) + ¼·ln(2/3) + ¼·ln 2 = ¾·ln(4/3).
@@ -76,7 +78,8 @@ mod tests {
 
     #[test]
     fn a_mass_that_underflows_gives_a_large_finite_kl() {
-        let (b, q) = (logs(&[0.5, 0.5]), [0.0, -900.0]);
+        let b = logs(&[0.5, 0.5]);
+        let q = [0.0, -900.0];
         assert_near(kl(&b, &q), 450.0 - 2f64.ln(), 1e-12);
         assert_near(jensen_shannon(&b, &q), 0.75 * (4f64 / 3.0).ln(), 1e-15);
     }
@@ -91,7 +94,8 @@ mod tests {
         ) {
             let b = log_normalize(pairs.iter().map(|pair| pair.0).collect());
             let q = log_normalize(pairs.iter().map(|pair| pair.0 + pair.1 * 10f64.powi(closeness)).collect());
-            let (tv, js) = (total_variation(&b, &q), jensen_shannon(&b, &q));
+            let tv = total_variation(&b, &q);
+            let js = jensen_shannon(&b, &q);
             prop_assert!(js >= 0.0 && js <= tv * 2f64.ln() + 1e-14);
             prop_assert!(2.0 * tv * tv <= kl(&b, &q) + 1e-14, "Pinsker's inequality");
         }

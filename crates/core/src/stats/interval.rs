@@ -49,7 +49,8 @@ impl Interval {
     /// Clopper and Pearson's exact interval for a share of `count` draws, with the probability `tail` beyond each end.
     pub fn clopper_pearson(share: f64, count: f64, tail: f64) -> Self {
         let low = |share: f64| {
-            let (hits, misses) = (share * count, (1.0 - share) * count);
+            let hits = share * count;
+            let misses = (1.0 - share) * count;
             if hits > 0.0 { beta_quantile(hits, misses + 1.0, tail) } else { 0.0 }
         };
         Self(low(share), 1.0 - low(1.0 - share))
@@ -137,7 +138,8 @@ mod tests {
     fn the_exact_interval_leaves_its_tail_at_any_count() {
         for count in [0.5, 1.0, 3.7, 100.0, 2048.5, 500_000.0] {
             for share in [1e-3, 0.02, 0.5, 0.97, 1.0] {
-                let (hits, misses) = (share * count, (1.0 - share) * count + 1.0);
+                let hits = share * count;
+                let misses = (1.0 - share) * count + 1.0;
                 let low = Interval::clopper_pearson(share, count, 0.0125).0;
                 let below = |p: f64| p.inc_beta(hits, misses, hits.ln_beta(misses));
                 assert!(

@@ -14,9 +14,12 @@ impl Basis {
     pub fn orthonormalize(rows: usize, columns: impl Iterator<Item = Vec<f64>>) -> Self {
         let mut basis = Self(Vec::new());
         for column in [vec![1.0; rows]].into_iter().chain(columns) {
-            let (before, rest) = (dot(&column, &column).sqrt(), basis.residual(column));
+            let before = dot(&column, &column).sqrt();
+            let rest = basis.residual(column);
             let length = dot(&rest, &rest).sqrt();
-            basis.0.extend((length > 1e-6 * before).then(|| rest.iter().map(|x| x / length).collect()));
+            if length > 1e-6 * before {
+                basis.0.push(rest.iter().map(|x| x / length).collect());
+            }
         }
         basis
     }
@@ -49,7 +52,8 @@ mod tests {
     #[test]
     fn a_repeated_feature_costs_no_degree_of_freedom() {
         // The line through these is 0.9·x − 0.1, which leaves 0.1, 0.2, −0.7 and 0.4.
-        let (features, targets) = (array![[0., 0.], [1., 2.], [2., 4.], [3., 6.]], array![[0.], [1.], [1.], [3.]]);
+        let features = array![[0., 0.], [1., 2.], [2., 4.], [3., 6.]];
+        let targets = array![[0.], [1.], [1.], [3.]];
         crate::testing::assert_near(super::residual_deviation(features.view(), targets.view()), 0.35f64.sqrt(), 1e-12);
     }
 }

@@ -31,7 +31,8 @@ impl LogDensity {
     /// The point below which this share of the mass lies.
     pub fn quantile(&self, share: f64) -> f64 {
         let log_masses = self.log_masses();
-        let (total, mut left) = (log_sum_exp(&log_masses), share);
+        let total = log_sum_exp(&log_masses);
+        let mut left = share;
         for (cell, log_mass) in log_masses.iter().enumerate() {
             let mass = libm::exp(log_mass - total);
             if left < mass {

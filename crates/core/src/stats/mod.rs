@@ -77,7 +77,8 @@ pub fn median(values: &[f64]) -> f64 {
 pub fn ranks(values: &[f64]) -> Vec<f64> {
     let mut order: Vec<usize> = (0..values.len()).collect();
     order.sort_by(|&a, &b| values[a].total_cmp(&values[b]));
-    let (mut ranks, mut before) = (vec![0.0; values.len()], 0);
+    let mut ranks = vec![0.0; values.len()];
+    let mut before = 0;
     for tied in order.chunk_by(|&a, &b| values[a] == values[b]) {
         tied.iter().for_each(|&i| ranks[i] = before as f64 + (tied.len() + 1) as f64 / 2.0);
         before += tied.len();
@@ -125,8 +126,11 @@ pub fn effective_size(log_weights: &[f64]) -> f64 {
 
 /// Systematic resampling: one uniform draw places evenly spaced pointers along the weights. Returns where they fall.
 pub fn resample(log_weights: Vec<f64>, stream: &mut Stream) -> Vec<usize> {
-    let (count, offset, weights) = (log_weights.len(), stream.uniform(), exps(&log_normalize(log_weights)));
-    let (mut source, mut cumulative) = (0, weights[0]);
+    let count = log_weights.len();
+    let offset = stream.uniform();
+    let weights = exps(&log_normalize(log_weights));
+    let mut source = 0;
+    let mut cumulative = weights[0];
     let pick = |slot: usize| {
         while cumulative < (slot as f64 + offset) / count as f64 && source + 1 < count {
             source += 1;
@@ -164,10 +168,15 @@ pub struct Line {
 
 impl Line {
     pub fn fit(x: &[f64], y: &[f64]) -> Self {
-        let (x_mean, y_mean) = (mean(x), mean(y));
-        let (mut xx, mut xy, mut yy) = (0.0, 0.0, 0.0);
+        let x_mean = mean(x);
+        let y_mean = mean(y);
+        let mut xx = 0.0;
+        let mut xy = 0.0;
+        let mut yy = 0.0;
         for (dx, dy) in x.iter().zip(y).map(|(x, y)| (x - x_mean, y - y_mean)) {
-            (xx, xy, yy) = (xx + dx * dx, xy + dx * dy, yy + dy * dy);
+            xx += dx * dx;
+            xy += dx * dy;
+            yy += dy * dy;
         }
         Self { slope: xy / xx, r_squared: xy * xy / (xx * yy) }
     }
@@ -180,8 +189,11 @@ pub fn normal_cdf(z: f64) -> f64 {
 /// The total variation between two normal distributions, each a mean and a standard deviation.
 pub fn total_variation_of_normals((mean, deviation): (f64, f64), other: (f64, f64)) -> f64 {
     // In the first one's units the densities cross where a·z² + b·z + c = 0.
-    let (shift, ratio) = ((other.0 - mean) / deviation, other.1 / deviation);
-    let (a, b, c) = (ratio * ratio - 1.0, 2.0 * shift, -shift * shift - 2.0 * ratio * ratio * libm::log(ratio));
+    let shift = (other.0 - mean) / deviation;
+    let ratio = other.1 / deviation;
+    let a = ratio * ratio - 1.0;
+    let b = 2.0 * shift;
+    let c = -shift * shift - 2.0 * ratio * ratio * libm::log(ratio);
     let half = -0.5 * (b + (b * b - 4.0 * a * c).sqrt().copysign(b));
     let gap = |z: f64| normal_cdf(z) - normal_cdf((z - shift) / ratio);
     if half == 0.0 { 0.0 } else { (gap(half / a) - gap(c / half)).abs() }
@@ -222,7 +234,8 @@ pub fn kolmogorov_smirnov(a: &[f64], b: &[f64]) -> f64 {
     let steps = |sample: &[f64], sign: f64| sample.iter().map(|&x| (x, sign / sample.len() as f64)).collect::<Vec<_>>();
     let mut all = [steps(a, 1.0), steps(b, -1.0)].concat();
     all.sort_by(|p, q| p.0.total_cmp(&q.0));
-    let (mut gap, mut widest) = (0.0, 0f64);
+    let mut gap = 0.0;
+    let mut widest = 0f64;
     for tied in all.chunk_by(|p, q| p.0 == q.0) {
         gap += tied.iter().map(|step| step.1).sum::<f64>();
         widest = widest.max(gap.abs());

@@ -38,7 +38,8 @@ pub fn log_mixture(states: &[State]) -> Vec<f64> {
 
 /// A first guess, by importance sampling from each state to the next.
 fn log_zs_by_neighbours(states: &[State]) -> Array1<f64> {
-    let (mut log_zs, mut first) = (Array1::zeros(states.len()), 0);
+    let mut log_zs = Array1::zeros(states.len());
+    let mut first = 0;
     for (place, pair) in states.windows(2).enumerate() {
         let own_draws = first..first + pair[0].draws;
         let ratios: Vec<f64> =

@@ -105,10 +105,8 @@ impl Bound {
             [0, 1].map(|side| {
                 (self.rates[side], Interval::clopper_pearson(self.rates[side], self.effective_size[side] / 2.0, TAIL))
             });
-        let (down, up) = (
-            libm::hypot(true_positive - true_low, false_high - false_positive),
-            libm::hypot(true_high - true_positive, false_positive - false_low),
-        );
+        let down = libm::hypot(true_positive - true_low, false_high - false_positive);
+        let up = libm::hypot(true_high - true_positive, false_positive - false_low);
         // A negative bound arises only by chance, and says no more than zero does.
         Interval(true_positive - false_positive - down.max(Z * self.scatter), self.tv() + up.max(Z * self.scatter))
             .clamp(0.0, 1.0)

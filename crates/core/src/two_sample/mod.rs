@@ -60,7 +60,8 @@ impl TwoSample {
     /// The test for a sample of which only predictions are known. Each sample comes with a function that gives its
     /// draws' predictions at the same points. `effective` is the effective sample size of `sample`.
     pub fn of_predictions(sample: (&Draws, Predict), effective: usize, reference: (&Draws, Predict)) -> Self {
-        let ((sample, predict_sample), (reference, predict_reference)) = (sample, reference);
+        let (sample, predict_sample) = sample;
+        let (reference, predict_reference) = reference;
         let count = fold_count(sample, reference.groups());
         let sample = folds(&|draw, _| predict_sample(draw), sample, count, effective);
         let reference = folds(&|draw, _| predict_reference(draw), reference, count, reference.effective());
@@ -105,7 +106,8 @@ impl<'a> Folded<'a> {
 
     pub fn against(&self, rung: &Draws) -> TwoSample {
         let bounds = std::array::from_fn(|place| {
-            let (aspect, sample) = (Aspect::BOTH[place], &self.folds[place]);
+            let aspect = Aspect::BOTH[place];
+            let sample = &self.folds[place];
             let reference = folds(&feature_map(&self.spaces, aspect), rung, sample.len(), rung.effective());
             Bound::cross_fitted([sample, &reference], unprojected_coordinates(aspect))
         });

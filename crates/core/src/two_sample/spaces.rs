@@ -54,7 +54,8 @@ impl<'a> Spaces<'a> {
 
     /// Evenly spaced entries of the product of a linear network's weights, which with no hidden layer are the weights.
     fn slopes(&self, weights: &[f32]) -> Vec<f64> {
-        let (inputs, outputs) = (self.network.inputs(), self.network.head().outputs);
+        let inputs = self.network.inputs();
+        let outputs = self.network.head().outputs;
         let column = |input: usize| {
             let unit: Vec<f64> = (0..inputs).map(|i| f64::from(i == input)).collect();
             self.network.layers().iter().fold(unit, |below, layer| {
@@ -72,7 +73,8 @@ impl<'a> Spaces<'a> {
             |unit| unit.incoming.sqrt() - unit.outgoing.sqrt(),
             |unit| unit.bias,
         ];
-        let (layers, mut values) = (units(self.network, weights), Vec::new());
+        let layers = units(self.network, weights);
+        let mut values = Vec::new();
         let statistics = &UNIT_STATISTICS[..3 + usize::from(self.network.head().biased)];
         for (layer, statistic) in
             layers.iter().flat_map(|layer| statistics.iter().map(move |statistic| (layer, statistic)))

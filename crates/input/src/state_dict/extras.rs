@@ -55,8 +55,14 @@ fn is_bookkeeping(name: &str, view: &TensorView, networks: usize) -> bool {
 const FUNCTIONAL: &str = "scale scaling temperature temp tau gain factor multiplier alpha beta gamma shift offset \
                           depth repeats loops mask";
 
-/// The layers that may be the network's, and a list of the other tensors that may change its function.
-pub fn partition_tensors<'a>(tensors: &Tensors, layers: &'a [Linear<'a>]) -> (Vec<&'a Linear<'a>>, Option<String>) {
+pub struct Partition<'a> {
+    /// The layers that may be the network's.
+    pub layers: Vec<&'a Linear<'a>>,
+    /// A list, for a message, of the other tensors that may change the network's function.
+    pub unexplained: Option<String>,
+}
+
+pub fn partition_tensors<'a>(tensors: &Tensors, layers: &'a [Linear<'a>]) -> Partition<'a> {
     // An embedding's table has the shape of a weight.
     let is_table =
         |layer: &Linear| layer.bias.is_none() && mentions(layer.name, "emb embed embedding embeddings wte wpe");
@@ -81,5 +87,6 @@ pub fn partition_tensors<'a>(tensors: &Tensors, layers: &'a [Linear<'a>]) -> (Ve
         unexplained.map(|(name, view)| format!("`{name}`, of shape {:?}", view.shape())).collect();
     layers.retain(|layer| copied != plain || !is_average(layer.weight.0));
     let more = if unexplained.len() > 12 { format!("; and {} more", unexplained.len() - 12) } else { String::new() };
-    (layers, (!unexplained.is_empty()).then(|| unexplained[..unexplained.len().min(12)].join("; ") + &more))
+    let unexplained = (!unexplained.is_empty()).then(|| unexplained[..unexplained.len().min(12)].join("; ") + &more);
+    Partition { layers, unexplained }
 }

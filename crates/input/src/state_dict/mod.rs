@@ -53,9 +53,12 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
         data_shape.is_regression
             && (heads > 1 || chain_to(order::DataShape { outputs: 2 * data_shape.outputs, ..data_shape }).is_ok())
     };
-    let chain = chain_to(data_shape).map_err(|error| match has_variances() {
-        true => input!("{error}. It may have two outputs for each target. {}", noise::MEAN_AND_VARIANCE),
-        false => error,
+    let chain = chain_to(data_shape).map_err(|error| {
+        if has_variances() {
+            input!("{error}. It may have two outputs for each target. {}", noise::MEAN_AND_VARIANCE)
+        } else {
+            error
+        }
     })?;
     let count = chain[0].count();
     limits::within("the number of networks", count, 1..=limits::SEEDS)?;
@@ -90,7 +93,9 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
     let left_out: Vec<&str> =
         tensors.keys().copied().filter(|name| !chain.iter().any(|layer| layer.owns(name))).collect();
     let mut notes = vec![format!("Layers: {}.", order.join(" → "))];
-    notes.extend((!left_out.is_empty()).then(|| format!("Left out: {}.", left_out.join(", "))));
+    if !left_out.is_empty() {
+        notes.push(format!("Left out: {}.", left_out.join(", ")));
+    }
     let seeds = listed::<Vec<u64>>(metadata, "seeds")
         .filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER));
     let stack = match (head.first_of_two_axes(), chain_lengths(metadata, count)) {
@@ -136,12 +141,13 @@ fn infer_layers<'a>(
     layers: &'a [Linear<'a>],
     data_shape: order::DataShape,
 ) -> Result<Vec<&'a Linear<'a>>> {
-    let (layers, unexplained) = extras::partition_tensors(tensors, layers);
+    let extras::Partition { layers, unexplained } = extras::partition_tensors(tensors, layers);
     let unexplained = unexplained.map(|names| format!("it contains more than an MLP's Linear layers: {names}"));
-    let (chain, ambiguity) = order::find(&layers, data_shape).map_err(|error| match &unexplained {
-        Some(cause) => input!("{cause}; only MLPs can be imported"),
-        None => error,
-    })?;
+    let order::Arrangement { chain, ambiguity } =
+        order::find(&layers, data_shape).map_err(|error| match &unexplained {
+            Some(cause) => input!("{cause}; only MLPs can be imported"),
+            None => error,
+        })?;
     let unexplained = unexplained.map(|cause| cause + ". Without the rest it may be another function");
     let Some(cause) = unexplained.or(ambiguity) else { return Ok(chain) };
     let advice = Advice::option("layers", &chain.iter().map(|layer| layer.name).collect::<Vec<_>>().join(","));

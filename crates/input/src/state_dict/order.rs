@@ -9,6 +9,13 @@ use super::layer::{Linear, SEPARATORS, mentions, split};
 
 type Chain<'a> = Vec<&'a Linear<'a>>;
 
+/// Layers in an order that fits the data.
+pub struct Arrangement<'a> {
+    pub chain: Chain<'a>,
+    /// Why this may not be the network, unless it is the only possibility.
+    pub ambiguity: Option<String>,
+}
+
 /// The widths that the data requires of the first layer's inputs and the last layer's outputs.
 #[derive(Clone, Copy)]
 pub struct DataShape {
@@ -65,27 +72,28 @@ pub fn from_names<'a>(layers: &'a [Linear<'a>], names: &[String], data_shape: Da
 }
 
 /// Finds an order of the layers that fits the data.
-pub fn find<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<(Chain<'a>, Option<String>)> {
+pub fn find<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<Arrangement<'a>> {
     let copies: Option<Vec<_>> = modules(layers)
         .iter()
         .map(|module| {
-            arrange(module, data_shape).ok().filter(|found| found.0.len() == module.len() && module.len() > 1)
+            arrange(module, data_shape).ok().filter(|found| found.chain.len() == module.len() && module.len() > 1)
         })
         .collect();
     if let Some(mut copies) = copies.filter(|copies| copies.len() > 1) {
-        copies.sort_by_key(|(_, ambiguity)| ambiguity.is_some());
-        let (chain, ambiguity) = copies.remove(0);
+        copies.sort_by_key(|copy| copy.ambiguity.is_some());
+        let Arrangement { chain, ambiguity } = copies.remove(0);
         let agree = |same: fn(&Linear, &Linear) -> bool| {
-            copies
-                .iter()
-                .all(|(other, _)| other.len() == chain.len() && other.iter().zip(&chain).all(|(a, b)| same(a, b)))
+            copies.iter().all(|Arrangement { chain: other, .. }| {
+                other.len() == chain.len() && other.iter().zip(&chain).all(|(a, b)| same(a, b))
+            })
         };
         // Equal copies are one network under several names, unless they could be one block that is applied repeatedly.
         if agree(|a, b| a.equals(b)) && chain[chain.len() - 1].outputs != data_shape.features {
-            return Ok((chain, ambiguity));
+            return Ok(Arrangement { chain, ambiguity });
         }
         if agree(|a, b| split(a.name).1 == split(b.name).1) {
-            return Ok((chain, Some(format!("it contains {} whole networks", copies.len() + 1))));
+            let ambiguity = Some(format!("it contains {} whole networks", copies.len() + 1));
+            return Ok(Arrangement { chain, ambiguity });
         }
     }
     // A layer that can only be the first or the last is applied once, however many names it has.
@@ -111,7 +119,7 @@ fn modules<'a>(layers: &[&'a Linear<'a>]) -> Vec<Chain<'a>> {
     let groups = (0..depth).map(at).find(|groups| groups.len() > 1).unwrap_or_default();
     // A numbered module beside bare layers is a step of their Sequential.
     let is_nested = groups.contains_key("") && groups.keys().any(|module| module.parse::<u64>().is_ok());
-    groups.into_values().filter(|_| !is_nested).collect()
+    if is_nested { Vec::new() } else { groups.into_values().collect() }
 }
 
 /// Splits a layer's name into runs of text and numbers, for natural sorting.
@@ -127,7 +135,7 @@ fn numbering(layer: &Linear) -> Vec<(String, Option<u64>)> {
     name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(run).collect()
 }
 
-fn arrange<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<(Chain<'a>, Option<String>)> {
+fn arrange<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<Arrangement<'a>> {
     check_depth(layers.len())?;
     // Words in the names never decide the order. They only make the order suggested in a message more likely to be
     // right.
@@ -157,8 +165,10 @@ fn arrange<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<(Chai
         search.extend(&mut Vec::new(), 0, data_shape.features);
         (search.longest, search.complete_orders)
     };
-    let (mut chain, complete_orders) =
-        Some(search(true)).filter(|&(_, complete_orders)| complete_orders > 0).unwrap_or_else(|| search(false));
+    let (mut chain, complete_orders) = match search(true) {
+        (_, 0) => search(false),
+        by_name => by_name,
+    };
     require!(
         chain.len() >= layers.len().min(2),
         "its layers ({}) do not lead {}; give the data with --data",
@@ -177,7 +187,7 @@ fn arrange<'a>(layers: &[&'a Linear<'a>], data_shape: DataShape) -> Result<(Chai
         }),
         _ => Some("neither shapes nor names settle the order of its layers".to_owned()),
     };
-    Ok((chain, ambiguity))
+    Ok(Arrangement { chain, ambiguity })
 }
 
 /// Finds a square layer that fits only inside a Sequential to which it does not belong. An unused square layer fits

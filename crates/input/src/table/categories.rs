@@ -6,7 +6,7 @@ use moonbayes_core::table_notes::FeatureColumn;
 use ndarray::Array2;
 
 use super::columns::{categorical, named};
-use super::labels::Labels;
+use super::labels::{Labels, Spelling};
 use super::layout::Table;
 use super::numbers::value;
 use crate::DataSettings;
@@ -26,7 +26,8 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
     if let Some(&other) = stated.iter().find(|column| !features.contains(column)) {
         return Err(input!("`{}` is said to be categorical, but is not a feature", table.called(other)));
     }
-    let (mut encoding, mut unclear) = (Vec::new(), Vec::new());
+    let mut encoding = Vec::new();
+    let mut unclear = Vec::new();
     for (&column, name) in features.iter().zip(table.names_of(features, "x")) {
         let is_stated = stated.contains(&column);
         if !is_stated && !table.is_text(column) {
@@ -51,7 +52,7 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
             || 2 * categories.iter().filter(|category| is_like_a_quantity(category)).count() > categories.len()
         {
             unclear.push((column, categories[0].clone()));
-        } else if let Some((text, line)) = cells.likely_typo() {
+        } else if let Some(Spelling { text, line, .. }) = cells.likely_typo() {
             let flag = table.flag("data.categorical", &[&stated[..], &[column]].concat());
             return Err(input!(
                 advice: [flag];

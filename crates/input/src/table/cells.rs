@@ -64,7 +64,7 @@ fn take_declarations(text: &mut String) -> Option<Declared> {
             Some(quoted) => quoted.split(QUOTES).next(),
             None => rest.trim().split([' ', '\t', '{']).next(),
         };
-        name.filter(|_| word.to_ascii_lowercase().starts_with(keyword)).map(str::to_owned)
+        if word.to_ascii_lowercase().starts_with(keyword) { name.map(str::to_owned) } else { None }
     };
     let names = head.iter().filter_map(|line| named("@attribute", line)).collect();
     let label = head.iter().find_map(|line| named("@output", line));

@@ -24,11 +24,17 @@ pub fn named(table: &Table, setting: &str, value: Option<&String>) -> Result<Vec
     table.column(setting, value).map(|column| vec![column]).or_else(|_| each())
 }
 
-/// If a column's first cells are all whole numbers: the number of distinct values, and the number of cells.
-pub fn whole_numbers(table: &Table, column: usize) -> Option<(usize, usize)> {
+/// The number of a column's first cells, and of the distinct values among them.
+pub struct ValueCounts {
+    distinct: usize,
+    rows: usize,
+}
+
+/// Counts a column's first cells, if all of them are whole numbers.
+pub fn whole_numbers(table: &Table, column: usize) -> Option<ValueCounts> {
     let whole = |cell| number(cell).filter(|x| x.fract() == 0.0).map(|x| x as i64);
     let values: Vec<i64> = table.sample(column).map(whole).collect::<Option<_>>()?;
-    Some((values.iter().collect::<HashSet<_>>().len(), values.len()))
+    Some(ValueCounts { distinct: values.iter().collect::<HashSet<_>>().len(), rows: values.len() })
 }
 
 pub fn is_called_id(name: &str) -> bool {
@@ -38,7 +44,7 @@ pub fn is_called_id(name: &str) -> bool {
 /// Whether a column only identifies the rows, or has notes on them.
 fn is_bookkeeping(table: &Table, column: usize) -> bool {
     let name = &table.names[column];
-    let Some((distinct, rows)) = whole_numbers(table, column) else {
+    let Some(ValueCounts { distinct, rows }) = whole_numbers(table, column) else {
         return is_among(name, NOTES) && table.is_text(column);
     };
     is_called_id(name) && 10 * distinct >= 9 * rows || is_among(name, COUNTERS) && distinct == rows && rows >= 8
@@ -58,7 +64,7 @@ fn label(table: &Table, settings: &DataSettings, candidates: &[usize], dropped: 
         is_among(&names[column], "label labels") || is_at_an_end && is_usual
     };
     let has_classes = |column| {
-        table.is_text(column) || whole_numbers(table, column).is_some_and(|(distinct, _)| distinct <= limits::CLASSES)
+        table.is_text(column) || whole_numbers(table, column).is_some_and(|counts| counts.distinct <= limits::CLASSES)
     };
     let is_likely = |&column: &usize| {
         let name = &names[column];
@@ -88,15 +94,18 @@ fn label(table: &Table, settings: &DataSettings, candidates: &[usize], dropped: 
     let is_regression = settings.task == Some(Task::Regression);
     let may_be_label = |column: &usize| !(stated.contains(column) || is_regression && table.is_text(*column));
     let others = || candidates.iter().copied().filter(|column| *column != last && may_be_label(column));
-    if let Some(likely) = others().find(is_likely).filter(|_| !is_likely(&last)) {
+    if let Some(likely) = others().find(is_likely)
+        && !is_likely(&last)
+    {
         return ask(likely, "going by its name");
     }
     if let Some(text) = others().find(|&column| !table.has_names() && table.is_text(column)) {
         return ask(text, "which is text");
     }
     // Many tables without a header put their classes first.
-    let looks_like_classes =
-        |column: &&usize| whole_numbers(table, **column).is_some_and(|(distinct, rows)| rows >= 20 && distinct <= 10);
+    let looks_like_classes = |column: &&usize| {
+        whole_numbers(table, **column).is_some_and(|counts| counts.rows >= 20 && counts.distinct <= 10)
+    };
     if !table.has_names() && !has_classes(last) && candidates.iter().filter(looks_like_classes).eq([&candidates[0]]) {
         return ask(candidates[0], "which alone looks like classes");
     }

@@ -173,7 +173,8 @@ pub fn take(cells: &Cells, rows: &mut Vec<Row>, width: usize, hints: &Hints) -> 
 pub fn take_from_text(cells: &Cells, rows: &mut Vec<Row>, hints: &Hints) -> Result<(usize, Option<Row>)> {
     let is_named = |first: &Row| hints.hits(&first.cells) > 0;
     let has_header = hints.header.or(cells.declared.as_ref().map(|_| false));
-    match (rows.first(), has_header.or(rows.first().filter(|_| hints.has_categories).map(is_named))) {
+    let inferred = if hints.has_categories { rows.first().map(is_named) } else { None };
+    match (rows.first(), has_header.or(inferred)) {
         (Some(first), Some(has_header)) if first.width() > usize::from(hints.has_labels) => {
             Ok((first.width(), has_header.then(|| rows.remove(0))))
         }

@@ -30,21 +30,29 @@ pub fn find(classes: &[String], label: &str) -> Option<usize> {
     classes.iter().position(|class| class == label).or_else(|| {
         let label = normalized(label);
         let mut alike = (0..classes.len()).filter(|&class| normalized(&classes[class]) == label);
-        alike.next().filter(|_| alike.next().is_none())
+        let first = alike.next()?;
+        if alike.next().is_none() { Some(first) } else { None }
     })
 }
 
 /// One way of writing a label, with the line where it was first met.
-struct Spelling {
-    text: String,
+pub struct Spelling {
+    pub text: String,
     rows: usize,
-    line: u64,
+    pub line: u64,
 }
 
 impl Spelling {
     fn name(&self) -> String {
         if number(&self.text).is_some() && !is_code(&self.text) { normalized(&self.text) } else { self.text.clone() }
     }
+}
+
+struct ClassSpellings<'a> {
+    /// Each class's commonest spelling.
+    usual: Vec<&'a Spelling>,
+    /// The pairs of spellings that could as well be two classes.
+    conflicts: Vec<[&'a Spelling; 2]>,
 }
 
 /// A column's distinct cells, in order of first appearance. Collection stops once there are far too many to be classes.
@@ -71,13 +79,15 @@ impl Labels {
         let mut values: Vec<f64> = texts().filter_map(number).filter(|x| x.is_finite()).collect();
         values.sort_by(f64::total_cmp);
         values.dedup();
-        let (count, has_fraction) = (values.len(), values.iter().any(|x| x.fract() != 0.0));
+        let count = values.len();
+        let has_fraction = values.iter().any(|x| x.fract() != 0.0);
         let seldom_repeat = self.0.len() > 3 && 2 * self.0.len() >= self.rows();
         if has_fraction && count > 2 {
             return Ok(Task::Regression);
         }
         if count > 3 && !texts().any(is_code) {
-            let (first, last) = (values[0], values[count - 1]);
+            let first = values[0];
+            let last = values[count - 1];
             let span = last - first + 1.0;
             let is_numbering = span == count as f64 && (first == 0.0 || first == 1.0);
             // Codes are scattered too, but each has many rows.
@@ -94,7 +104,7 @@ impl Labels {
         }
         let is_amount =
             |text: &&str| number(text).is_none() && number(&text.replace(['$', '€', '£', '¥', '%', ' '], "")).is_some();
-        let amount = texts().find(is_amount).filter(|_| texts().filter(is_amount).count() > 3);
+        let amount = if texts().filter(is_amount).count() > 3 { texts().find(is_amount) } else { None };
         require!(
             amount.is_none() && !(seldom_repeat && self.0.len() <= limits::CLASSES),
             "the label `{name}` has {} different values, such as `{}`, which do not look like classes. Write a quantity as a plain number; if they are classes, say --set data.task=classification; {HINT}",
@@ -128,16 +138,18 @@ impl Labels {
         spellings
     }
 
-    /// Each class's commonest spelling, and the pairs of spellings that could as well be two classes.
-    fn spellings(&self) -> (Vec<&Spelling>, Vec<[&Spelling; 2]>) {
-        let (mut usual, mut conflicts) = (Vec::<&Spelling>::new(), Vec::new());
+    /// Groups the spellings into classes.
+    fn spellings(&self) -> ClassSpellings<'_> {
+        let mut usual = Vec::<&Spelling>::new();
+        let mut conflicts = Vec::new();
         for spelling in self.commonest_first() {
             match usual.iter().find(|other| normalized(&other.text) == normalized(&spelling.text)) {
-                Some(&other) => conflicts.extend((!is_spelling_variant(spelling, other)).then_some([other, spelling])),
+                Some(other) if is_spelling_variant(spelling, other) => (),
+                Some(&other) => conflicts.push([other, spelling]),
                 None => usual.push(spelling),
             }
         }
-        (usual, conflicts)
+        ClassSpellings { usual, conflicts }
     }
 
     pub fn rows(&self) -> usize {
@@ -149,14 +161,14 @@ impl Labels {
         in_order(self.commonest_first().iter().map(|spelling| spelling.text.clone()).collect())
     }
 
-    pub fn likely_typo(&self) -> Option<(&str, u64)> {
+    pub fn likely_typo(&self) -> Option<&Spelling> {
         likely_typo(&self.commonest_first())
     }
 
     /// The classes in order, each under its commonest spelling.
     pub fn classes(&self) -> Result<Vec<String>> {
         self.refuse_unreadable(&[])?;
-        let (usual, conflicts) = self.spellings();
+        let ClassSpellings { usual, conflicts } = self.spellings();
         if let Some(Spelling { text, line, .. }) = usual.get(limits::CLASSES) {
             return Err(input!(
                 "line {line}: the label `{text}` is one more than the limit of {} classes; write a quantity as a plain number or, {HINT}",
@@ -165,7 +177,7 @@ impl Labels {
         }
         let classes = in_order(usual.iter().map(|spelling| spelling.name()).collect());
         let flag = |names: &[String]| Advice::set("data.classes", &list::written(names));
-        if let Some((text, line)) = likely_typo(&usual) {
+        if let Some(Spelling { text, line, .. }) = likely_typo(&usual) {
             let flag = flag(&classes);
             return Err(input!(
                 advice: [flag];
@@ -205,17 +217,17 @@ impl Labels {
     }
 }
 
-/// A value with a single row, and its line, if it is likely a typing error: the others are all common, or one differs from
+/// A value with a single row, if it is likely a typing error: the others are all common, or one differs from
 /// it only in case.
-fn likely_typo<'a>(commonest_first: &[&'a Spelling]) -> Option<(&'a str, u64)> {
+fn likely_typo<'a>(commonest_first: &[&'a Spelling]) -> Option<&'a Spelling> {
     let (common, singletons) = commonest_first.split_at(commonest_first.partition_point(|spelling| spelling.rows > 1));
     let all_are_common = matches!(common, [_, .., Spelling { rows: 5.., .. }]);
     let is_misspelt =
         |rare: &Spelling| common.iter().any(|other| other.text.to_lowercase() == rare.text.to_lowercase());
-    singletons.iter().find(|rare| all_are_common || is_misspelt(rare)).map(|spelling| (&*spelling.text, spelling.line))
+    singletons.iter().find(|rare| all_are_common || is_misspelt(rare)).copied()
 }
 
-/// Whether a `rare` spelling surely means the same as the `usual` one.
+/// Whether a `rare` spelling certainly means the same as the `usual` one.
 fn is_spelling_variant(rare: &Spelling, usual: &Spelling) -> bool {
     if number(&rare.text).is_some() {
         return !is_code(&rare.text) && !is_code(&usual.text);

@@ -172,12 +172,15 @@ impl Table {
     pub fn numbers(&self, wanted: &[usize], mut visit: impl FnMut(&Row)) -> Result<RawData> {
         let most = limits::ROWS.min(limits::CELLS / wanted.len());
         let names = self.names_of(wanted, "x");
-        let (mut columns, mut data) = (vec![Column::default(); wanted.len()], RawData::default());
+        let mut columns = vec![Column::default(); wanted.len()];
+        let mut data = RawData::default();
         for row in self.cells.rows() {
             let line = row.line;
             require!(!row.unclosed, "line {line}: a quote is never closed, so the rows after it run into one cell");
             if !self.is_point(&row) {
-                data.notes.passed_over.extend((Some(line) != self.header).then_some(line));
+                if Some(line) != self.header {
+                    data.notes.passed_over.push(line);
+                }
                 continue;
             }
             require!(columns[0].values.len() < most, "has more than {most} rows, the limit for so many features");

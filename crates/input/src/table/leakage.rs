@@ -48,7 +48,8 @@ fn copies_of(label: ArrayView1<f64>, data: &RawData) -> Vec<usize> {
 /// `data`, with each category as its index.
 pub fn refuse(table: &Table, settings: &DataSettings, features: &[usize], data: &RawData) -> Result<()> {
     let is_counter = |&feature: &usize| {
-        let (column, name) = (features[feature], &table.names[features[feature]]);
+        let column = features[feature];
+        let name = &table.names[features[feature]];
         let is_measure = features.len() == 1 || words(name).iter().any(|word| is_among(word, MEASURES)) && name != "X";
         let is_id = is_called_id(name) && whole_numbers(table, column).is_some();
         !table.categories.contains_key(&column) && (is_id || !is_measure && counts_rows(data.values.column(feature)))

@@ -86,7 +86,8 @@ pub fn test_columns(table: &Table, training: &RawData) -> Result<Columns> {
 
 /// Whether points have a column for each category already, as the run's own data.csv does.
 pub fn are_encoded(table: &Table, data: &Data) -> bool {
-    let (features, filled) = (&data.train.names, table.filled_columns());
+    let features = &data.train.names;
+    let filled = table.filled_columns();
     if table.has_names() {
         return features.iter().all(|name| table.names.contains(name));
     }

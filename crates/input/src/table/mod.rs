@@ -79,7 +79,8 @@ pub(super) fn read(path: &Path, settings: &DataSettings, training: Option<&RawDa
 pub fn read_points(path: &Path, data: &Data, settings: &DataSettings, by_position: bool) -> Result<Array2<f64>> {
     in_file(path, |text| {
         let cells = Cells::new(text, &[&DELIMITERS, settings.delimiter()?.as_slice()].concat());
-        let (sources, encoding) = (data.notes.sources(&data.train.names), &data.notes.encoding);
+        let sources = data.notes.sources(&data.train.names);
+        let encoding = &data.notes.encoding;
         let hints = Hints {
             header: None,
             names: &sources,
@@ -140,7 +141,8 @@ fn read_training(mut table: Table, settings: &DataSettings) -> Result<RawData> {
 }
 
 fn read_test(mut table: Table, settings: &DataSettings, training: &RawData) -> Result<RawData> {
-    let (columns, encoding) = (matching::test_columns(&table, training)?, &training.notes.encoding);
+    let columns = matching::test_columns(&table, training)?;
+    let encoding = &training.notes.encoding;
     drop_incomplete(&mut table, settings, &columns, &training.classes);
     categories::apply_encoding(&mut table, &columns.features, encoding);
     let RawData { values, labels, targets, notes, .. } = if training.classes.is_empty() {

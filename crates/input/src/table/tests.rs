@@ -303,7 +303,8 @@ fn doubtful_names_are_refused_unless_the_columns_are_wanted_by_position() {
         ("Ab,aB,y", "ab,AB"),
         ("width (cm),depth (cm),y", "depth (mm),width (mm)"),
     ] {
-        let (training, table) = (headed(header), format!("{names}\n1,2\n"));
+        let training = headed(header);
+        let table = format!("{names}\n1,2\n");
         let message = points(&training, "", &table, false).expect_err(names).to_string();
         for part in [names.split(',').next().unwrap(), header.rsplit_once(',').unwrap().0, "--by-position"] {
             assert!(message.contains(&part.replace(',', ", ")), "{message}");
@@ -448,7 +449,8 @@ fn data_classes_reorders_a_built_in_source() {
     let moons = |classes: Option<&str>| {
         DataSettings { classes: classes.map(str::to_owned), ..DataSettings::default() }.load(FarScale::Leave)
     };
-    let (usual, turned) = (moons(None).unwrap(), moons(Some("Lower moon,upper moon")).unwrap());
+    let usual = moons(None).unwrap();
+    let turned = moons(Some("Lower moon,upper moon")).unwrap();
     assert_eq!(turned.classes, ["Lower moon", "upper moon"]);
     for (usual, turned) in [(usual.train, turned.train), (usual.test.unwrap(), turned.test.unwrap())] {
         assert!(usual.labels.iter().zip(turned.labels).all(|(usual, turned)| usual + turned == 1));

@@ -34,7 +34,8 @@ impl Totals {
         let last = self.lines.len().checked_sub(1)?;
         let is_sum = |row: usize, parts: Range<usize>| {
             let adds_up = |column: &ndarray::ArrayView1<f64>| {
-                let (whole, parts) = (column[row], column.slice(s![parts.clone()]));
+                let whole = column[row];
+                let parts = column.slice(s![parts.clone()]);
                 (parts.sum() - whole).abs() < 1e-3 * whole.abs() && parts.iter().all(|part| part.abs() < whole.abs())
             };
             2 * values.columns().into_iter().filter(adds_up).count() > values.ncols()
