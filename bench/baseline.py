@@ -1,4 +1,4 @@
-"""This tree beside an earlier release."""
+"""Benchmarks this tree against an earlier release."""
 
 import json
 import os
@@ -13,10 +13,10 @@ from statistics import mean, stdev
 
 from datasets import CANCER, uci, write_cancer
 from table import header, row
-from timing import PROGRAM, ROOT, Cost, column, measure, once, ours
+from timing import PROGRAM, ROOT, Cost, column, measure, once, time_moonbayes
 
 EARLIER = "b93c88e"
-# The build benchmark edits this, which one file of each version has.
+# The build benchmark edits this message, which occurs in exactly one file of each version.
 MESSAGE = "Run more chains, or longer ones, and thin them"
 
 
@@ -36,9 +36,10 @@ def earlier() -> Path:
     return program
 
 
-def both(command: str, name: str, flags: str = "", cores: int = 1, repeats: int = 1) -> tuple[Cost, Cost]:
-    """The two take turns, since the machine's speed drifts, and the pair with the median ratio is kept."""
-    pairs, sides = [], list(enumerate((earlier(), PROGRAM)))
+def time_both_versions(command: str, name: str, flags: str = "", cores: int = 1, repeats: int = 1) -> tuple[Cost, Cost]:
+    """Alternates the two versions, since the machine's speed drifts, and returns the pair with the median ratio."""
+    pairs = []
+    sides = list(enumerate((earlier(), PROGRAM)))
     for repeat in range(repeats):
         keep = repeat == repeats - 1
         old, new = (once(command, Path(f"{name}-{side}"), flags, cores, program, keep) for side, program in sides)
@@ -46,21 +47,21 @@ def both(command: str, name: str, flags: str = "", cores: int = 1, repeats: int 
     return sorted(pairs, key=lambda pair: pair[1].cpu / pair[0].cpu)[repeats // 2]
 
 
-def beside(what: str, old: float, new: float, unit: str = "") -> None:
+def ratio_row(what: str, old: float, new: float, unit: str = "") -> None:
     row(what, f"{old:.3g}{unit}", f"{new:.3g}{unit}", f"{new / old:.2f}")
 
 
 def study() -> None:
     header("the default study", EARLIER, "now", "ratio")
-    old, new = both("study", "default", cores=2, repeats=3)
-    beside("CPU time", old.cpu, new.cpu, " s")
-    beside("wall time on two cores", old.wall, new.wall, " s")
-    beside("peak memory", old.megabytes, new.megabytes, " MB")
+    old, new = time_both_versions("study", "default", cores=2, repeats=3)
+    ratio_row("CPU time", old.cpu, new.cpu, " s")
+    ratio_row("wall time on two cores", old.wall, new.wall, " s")
+    ratio_row("peak memory", old.megabytes, new.megabytes, " MB")
     for command, flags in [("compare", "--xi 0.5"), ("report", "--set tempering.rule=mass")]:
-        old, new = both(command, "default", flags, repeats=3)
-        beside(f"then `{command} {flags}`", old.cpu, new.cpu, " s")
-    old, new = both("train", "train", "--seeds 2000", repeats=5)
-    beside("`train --seeds 2000`", old.cpu, new.cpu, " s")
+        old, new = time_both_versions(command, "default", flags, repeats=3)
+        ratio_row(f"then `{command} {flags}`", old.cpu, new.cpu, " s")
+    old, new = time_both_versions("train", "train", "--seeds 2000", repeats=5)
+    ratio_row("`train --seeds 2000`", old.cpu, new.cpu, " s")
 
 
 def posterior(name: str, flags: Callable[[], str], replicates: int = 4) -> Callable[[], None]:
@@ -70,11 +71,13 @@ def posterior(name: str, flags: Callable[[], str], replicates: int = 4) -> Calla
         write_cancer()
         sample = f"--sampler smc {flags()}"
         header("data", "sampler", "CPU time", "ratio", "log evidence")
-        old = ours("sample", Path(f"{name}-old"), f"{sample} --set smc.replicates={replicates}", program=earlier())
+        old = time_moonbayes(
+            "sample", Path(f"{name}-old"), f"{sample} --set smc.replicates={replicates}", program=earlier()
+        )
         old_cpu = old.cpu * (1 + (4 / replicates - 1) * old.stage("smc") / old.wall)
         row(name, EARLIER, f"{old_cpu:.0f} s", "", f"{json.loads(old.output)['smc']['log_evidence']:.2f}")
         for tolerance in (2, 1):
-            new = ours("sample", Path(f"{name}-{tolerance}"), f"{sample} --set smc.tolerance={tolerance}")
+            new = time_moonbayes("sample", Path(f"{name}-{tolerance}"), f"{sample} --set smc.tolerance={tolerance}")
             summary = json.loads(new.output)
             if not summary["reference"]["sound"]:
                 sys.exit(f"the reference on {name} is not sound")
@@ -98,8 +101,8 @@ def llc() -> None:
     llcs = {}
     for sampler in ("hmc", "sgld", "corrected"):
         run = Path(f"llc-{sampler}")
-        ours("train", run, cores=2)
-        time = ours("llc", run, f"--set llc.sampler={sampler}").stage("llc")
+        time_moonbayes("train", run, cores=2)
+        time = time_moonbayes("llc", run, f"--set llc.sampler={sampler}").stage("llc")
         llcs[sampler] = column(run, "llc")
         gaps = [(own - exact) / mean(llcs["hmc"]) for own, exact in zip(llcs[sampler], llcs["hmc"], strict=True)]
         variance = mean(error**2 for error in column(run, "llc_se"))
@@ -125,13 +128,15 @@ def build_times(commit: str) -> dict[str, float]:
         file.write_text(file.read_text().replace(MESSAGE, MESSAGE.upper()))
         times["the same, after editing one message"] = cargo("build --release")
         check_out(commit, Path(folder))
-        compiling, running = cargo("test --no-run"), cargo("test")
+        compiling = cargo("test --no-run")
+        running = cargo("test")
         times["a cold `cargo test`"] = compiling + running
         return times | {"of which, compiling": compiling, "of which, running": running}
 
 
 def build() -> None:
     header("CPU time", EARLIER, "now", "ratio")
-    old, new = build_times(EARLIER), build_times("HEAD")
+    old = build_times(EARLIER)
+    new = build_times("HEAD")
     for what in old:
         row(what, f"{old[what]:.0f} s", f"{new[what]:.0f} s", f"{new[what] / old[what]:.2f}")

@@ -22,7 +22,8 @@ def table(job: Job) -> tuple[Floats, Floats]:
 def starts(job: Job, count: int) -> list[tuple[Floats, Floats]]:
     """Each layer's weights [seed, in, out] and biases [seed, 1, out], as PyTorch draws them."""
     classes = int(table(job)[1].max()) + 1
-    rng, widths = np.random.default_rng(0), [2, *job["hidden"], classes if classes > 2 else 1]
+    rng = np.random.default_rng(0)
+    widths = [2, *job["hidden"], classes if classes > 2 else 1]
 
     def draw(fan_in: int, *shape: int) -> Floats:
         return rng.uniform(-(fan_in**-0.5), fan_in**-0.5, (count, *shape)).astype(np.float32)
@@ -32,13 +33,14 @@ def starts(job: Job, count: int) -> list[tuple[Floats, Floats]]:
 
 def shuffles(job: Job, n: int) -> Iterator[NDArray[np.int64]]:
     """An epoch's batches as [seed, step, point]. NumPy shuffles much faster than either peer, which sorts."""
-    rng, order = np.random.default_rng(1), np.tile(np.arange(n), (job["seeds"], 1))
+    rng = np.random.default_rng(1)
+    order = np.tile(np.arange(n), (job["seeds"], 1))
     for _ in range(job["epochs"]):
         yield rng.permuted(order, axis=1).reshape(job["seeds"], -1, job["batch"])
 
 
 def outputs(net: dict[str, Any], x: Any, library: Any = np) -> Any:
-    """Of ReLU networks with one output, named as `export` names them and with any leading axes, as (…, point)."""
+    """The outputs, as (…, point), of one-output ReLU networks named as by `export`, with any leading axes."""
     for depth in range(0, len(net), 2):
         x = library.maximum(x, 0) if depth else x
         x = x @ net[f"{depth}.weight"].mT + net[f"{depth}.bias"][..., None, :]
@@ -49,7 +51,7 @@ def mean_loss(found: Any, y: Any, is_regression: bool, library: Any = np) -> Any
     return library.mean((found - y) ** 2 / 2 if is_regression else library.logaddexp(0, found) - y * found, axis=-1)
 
 
-def serve(works: dict[str, Callable[[Job], Callable[[], Any]]]) -> None:
+def run_job(works: dict[str, Callable[[Job], Callable[[], Any]]]) -> None:
     """Prepares and compiles the job on the command line, then times the work alone."""
     job = json.loads(sys.argv[1])
     work = works[job["work"]](job)

@@ -11,7 +11,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from safetensors.numpy import load_file
 
-from peer import Job, serve, shuffles, starts, table
+from peer import Job, run_job, shuffles, starts, table
 
 Layers = list[tuple[Any, Any]]
 
@@ -30,8 +30,8 @@ def sgd(job: Job) -> Callable[[], Any]:
     activation = job.get("activation", "relu")
 
     def step(layers: Layers, batch: Array) -> tuple[Layers, None]:
-        slopes = jax.grad(loss)(layers, x[batch], y[batch], activation)
-        return jax.tree.map(lambda w, g: w - 0.01 * g, layers, slopes), None
+        gradients = jax.grad(loss)(layers, x[batch], y[batch], activation)
+        return jax.tree.map(lambda w, g: w - 0.01 * g, layers, gradients), None
 
     epoch = jax.jit(jax.vmap(lambda layers, batches: jax.lax.scan(step, layers, batches)[0]))
     losses = jax.jit(jax.vmap(lambda layers: loss(layers, x, y, activation)))
@@ -51,7 +51,9 @@ def sgd(job: Job) -> Callable[[], Any]:
 def llc(job: Job) -> Callable[[], Any]:
     """The default estimate: 8 chains, batches of 32, 768 steps of burn-in, then the full loss every 16 of 2,304."""
     x, y = map(jnp.asarray, table(job))
-    nbeta, gamma, eps = len(y) / np.log(len(y)), 30.0, 2e-4
+    nbeta = len(y) / np.log(len(y))
+    gamma = 30.0
+    eps = 2e-4
     saved = load_file(job["weights"])
     stacked = [(saved[f"{i}.weight"].transpose(0, 2, 1), saved[f"{i}.bias"]) for i in (0, 2, 4)]
     unravel = ravel_pytree(jax.tree.map(lambda part: part[0], stacked))[1]
@@ -126,4 +128,4 @@ def smc(job: Job) -> Callable[[], Any]:
 
 
 if __name__ == "__main__":
-    serve({"sgd": sgd, "llc": llc, "smc": smc})
+    run_job({"sgd": sgd, "llc": llc, "smc": smc})

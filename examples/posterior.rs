@@ -1,4 +1,4 @@
-//! Samples a small network's exact posterior, reads it, and compares two methods with it:
+//! Samples a small network's posterior, queries it, and compares two methods with it:
 //! `cargo run --release --example posterior`.
 
 use moonbayes::ndarray::{Array2, array};
@@ -43,7 +43,8 @@ fn main() -> Result<(), Error> {
 
     // Each seed of SGD gives one network.
     let mut sgd = SgdSettings::default();
-    (sgd.lr, sgd.epochs) = (0.1, 1000);
+    sgd.lr = 0.1;
+    sgd.epochs = 1000;
     let solutions = moonbayes::train(&problem, &sgd)?;
     print("SGD", &posterior.compare(&Sample::of_solutions(&problem, &solutions)?)?);
 

@@ -1,4 +1,4 @@
-"""The command knows a class by its text. These give predicted classes the type that the labels had."""
+"""Gives predicted classes the type that the user's labels had, since the command knows a class only by its text."""
 
 import json
 from contextlib import suppress
@@ -9,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._csv import cell
-from ._labels import MOST_CLASSES
+from ._labels import MAX_CLASSES
 from ._tables import Table, missing
 
 FILE = ".tables/classes.json"
 
 
-def described(labels: Table) -> str | None:
+def describe_labels(labels: Table) -> str | None:
     """The labels' type and different values as JSON, if they could be classes and JSON can hold them."""
     values, *others = labels.columns.values()
     distinct = list(dict.fromkeys(values[~missing(values)].tolist()))
-    if others or len(distinct) > MOST_CLASSES:
+    if others or len(distinct) > MAX_CLASSES:
         return None
     plain = [
         cell(one) if isinstance(one, bytes) else one.item() if isinstance(one, np.generic) else one for one in distinct
@@ -30,7 +30,7 @@ def described(labels: Table) -> str | None:
 
 
 def number(text: str) -> int | float | None:
-    """The number that is written exactly so."""
+    """The finite number that Python prints as exactly this text, or None."""
     for kind in (int, float):
         with suppress(ValueError):
             if str(kind(text)) == text and np.isfinite(float(text)):
@@ -38,8 +38,8 @@ def number(text: str) -> int | float | None:
     return None
 
 
-def restored(folder: Path, classes: list[str], predicted: list[str]) -> NDArray[Any]:
-    """The `predicted` ones among a run's `classes`. Those of a table are numbers if all are written as numbers."""
+def restore_label_type(folder: Path, classes: list[str], predicted: list[str]) -> NDArray[Any]:
+    """The `predicted` classes in the labels' type. A file's classes are numbers if all are written as numbers."""
     values: list[Any] = [number(name) for name in classes]
     if None in values:
         values = list(classes)

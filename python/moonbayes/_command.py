@@ -1,4 +1,4 @@
-"""Runs the command, and turns what it says into progress, warnings and exceptions."""
+"""Runs the command, and turns its output into progress, warnings and exceptions."""
 
 import json
 import os
@@ -77,7 +77,8 @@ def interruptible(stream: Iterable[str]) -> Iterator[str]:
 
 def execute(line: list[str]) -> tuple[int, bytes, str]:
     """Shows the command's progress, and returns its exit status, its standard output and its error message."""
-    failure, progress = "", Progress()
+    failure = ""
+    progress = Progress()
     with (
         tempfile.TemporaryFile() as output,
         subprocess.Popen(
@@ -95,13 +96,13 @@ def execute(line: list[str]) -> tuple[int, bytes, str]:
     ):
         assert child.stdin and child.stderr
         try:
-            for said in interruptible(child.stderr):
-                if failure or said.startswith("error: "):
-                    failure += said
-                elif not said.startswith("warning: "):
-                    progress.show(said)
+            for message in interruptible(child.stderr):
+                if failure or message.startswith("error: "):
+                    failure += message
+                elif not message.startswith("warning: "):
+                    progress.show(message)
         except BaseException:
-            # Every file is written whole, so the work so far is kept.
+            # The command writes every file atomically, so the work done so far is kept.
             child.stdin.close()
             raise
         finally:

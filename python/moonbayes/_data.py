@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from . import _csv
 from ._command import InputError
-from ._labels import decoded, paired
+from ._labels import align_rows, decode_one_hot
 from ._tables import Table, feature_name, is_text, missing
 
 
@@ -20,9 +20,10 @@ class Points(tuple[NDArray[np.float32], NDArray[np.float32]]):
     label_names: list[str]
 
     @classmethod
-    def of(cls, names: list[str], values: NDArray[np.float32], features: int) -> "Points":
+    def from_columns(cls, names: list[str], values: NDArray[np.float32], features: int) -> "Points":
         points = cls((values[:, :features].copy(), values[:, features:].copy()))
-        points.feature_names, points.label_names = names[:features], names[features:]
+        points.feature_names = names[:features]
+        points.label_names = names[features:]
         return points
 
     def to_pandas(self) -> Any:
@@ -40,34 +41,35 @@ class Data:
     used: list[str]
     """The names of the features that `data.drop` leaves."""
     coded: list[str]
-    """The names of those that a setting makes categorical."""
+    """The names of the features that a setting makes categorical."""
 
     @classmethod
-    def of(cls, features: Table, labels: Table, settings: Mapping[str, Any]) -> "Data":
-        labels = paired(labels, features)
+    def from_tables(cls, features: Table, labels: Table, settings: Mapping[str, Any]) -> "Data":
+        labels = align_rows(labels, features)
         names = features.feature_names()
         dropped = listed_in(settings.get("data.drop"), names)
         used = [name for name in names if name not in dropped]
         coded = [
             name for key in ("data.categorical", "data.na_is_category") for name in listed_in(settings.get(key), names)
         ]
-        may_miss = settings.get("data.missing") == "drop"
-        features.check_features(used, may_miss)
-        labels.check_labels(may_miss)
-        return cls(features, decoded(labels, settings.get("data.task")), used, coded)
+        allow_missing = settings.get("data.missing") == "drop"
+        features.check_features(used, allow_missing)
+        labels.check_labels(allow_missing)
+        return cls(features, decode_one_hot(labels, settings.get("data.task")), used, coded)
 
     @classmethod
-    def of_test(cls, pair: Any, training: "Data | None", settings: Mapping[str, Any]) -> "Data":
-        """With the `training` set's columns, unless that is a file."""
+    def from_test_pair(cls, pair: Any, training: "Data | None", settings: Mapping[str, Any]) -> "Data":
+        """A test set from a pair (X, y). Its columns follow `training`, unless the training data is a file."""
         if len(pair) != 2:
             raise InputError(f"`test` must be a pair (X, y), not {len(pair)} items")
-        features, labels = Table.of(pair[0], "the test set's X"), Table.of(pair[1], "the test set's y")
+        features = Table.from_array_like(pair[0], "the test set's X")
+        labels = Table.from_array_like(pair[1], "the test set's y")
         if training is None:
-            return cls.of(features, labels, settings)
+            return cls.from_tables(features, labels, settings)
         if len(training.labels.columns) > 1:
             labels = labels.arranged_as(training.labels)
             settings = {**settings, "data.task": "regression"}
-        test = cls.of(features.arranged_as(training.features), labels, settings)
+        test = cls.from_tables(features.arranged_as(training.features), labels, settings)
         test = replace(test, coded=training.coded + training.categorical())
         if len(test.labels.columns) != len(training.labels.columns):
             raise InputError(f"the test set's y has {len(test.labels.columns)} columns, and y has one")
@@ -78,7 +80,7 @@ class Data:
         return [name for name in map(feature_name, self.features.categorical) if name in self.used]
 
     def width(self) -> int:
-        """How many features the network sees, with one for each category."""
+        """The number of features that the network sees, with one for each category."""
         is_complete = ~np.any(
             [missing(values) for values in (*self._used().values(), *self.labels.columns.values())], 0
         )
@@ -118,13 +120,13 @@ def listed_in(setting: Any, names: list[str]) -> list[str]:
 
 
 def cells_of(table: Table, names: list[str], categorical: list[str]) -> list[NDArray[Any]]:
-    """Its columns, which have these `names`, ready to be written."""
+    """The table's columns, which have these `names`, ready to be written as CSV."""
     named = zip(names, table.columns.values(), strict=True)
     return [_csv.as_categories(values) if name in categorical else values for name, values in named]
 
 
 def points_text(points: Table, features: list[str], columns: list[str]) -> tuple[str, bool]:
-    """A table to predict at, and whether it goes by position. The run made its `features` from those `columns`."""
+    """The CSV to predict at, and whether its columns match by position. `columns` are the sources of `features`."""
     names = points.feature_names()
     categorical = [name for name in columns if name not in features]
     if not points.goes_by_position(is_known=not set(names).isdisjoint([*features, *columns])):

@@ -9,17 +9,18 @@ from ._command import InputError
 from ._csv import cell
 from ._tables import Table, missing
 
-# The most classes that the command takes.
-MOST_CLASSES = 32
+# The largest number of classes that the command accepts.
+MAX_CLASSES = 32
 
 
-def paired(labels: Table, features: Table) -> Table:
+def align_rows(labels: Table, features: Table) -> Table:
     """The labels in the order of the features' rows."""
     if labels.rows != features.rows:
         raise InputError(
             f"{features.what} and {labels.what} have different numbers of rows: {features.rows} and {labels.rows}"
         )
-    own, wanted = labels.index, features.index
+    own = labels.index
+    wanted = features.index
     if own is None or wanted is None or own.equals(wanted):
         return labels
     # An index of 0, 1, 2, … may name the rows, or may be all that `reset_index` or a new Series left.
@@ -36,7 +37,7 @@ def paired(labels: Table, features: Table) -> Table:
     )
 
 
-def decoded(labels: Table, task: str | None) -> Table:
+def decode_one_hot(labels: Table, task: str | None) -> Table:
     """One-hot rows as one column of classes, which are named after the columns. Other labels stay as they are."""
     if len(labels.columns) == 1 or task == "regression":
         return labels
@@ -74,7 +75,7 @@ def classes_of(labels: Table, task: str | None) -> list[str] | None:
 
 
 def task_for(outputs: int, labels: Table, task: str | None) -> str | None:
-    """The task for which a network has so many outputs on these labels. None if either task would do."""
+    """The task for which a network has this number of `outputs` on these labels. None if either task would do."""
     if len(labels.columns) > 1 or task == "regression":
         if outputs != len(labels.columns):
             raise InputError(f"`like` has {outputs} outputs, and y has {len(labels.columns)} targets")
@@ -86,7 +87,7 @@ def task_for(outputs: int, labels: Table, task: str | None) -> str | None:
     if outputs == len(distinct):
         return "classification"
     are_measurements = classes_of(labels, task) is None and (
-        len(distinct) > MOST_CLASSES or any(value % 1 for value in distinct)
+        len(distinct) > MAX_CLASSES or any(value % 1 for value in distinct)
     )
     if outputs == 1 and task is None and are_measurements:
         return "regression"

@@ -36,7 +36,7 @@ class Predictions:
 
 
 def members_of(networks: Any) -> list[Any] | None:
-    """A module alone, or the modules or state dicts of a list. Anything else has no members."""
+    """The networks as a list, given one module or a list of modules or state dicts. None for anything else."""
     if isinstance(networks, Sequence) or type(networks).__name__ == "ModuleList":
         is_list = all(isinstance(member, Mapping) or is_module(member) for member in networks)
         return list(networks) if is_list else None
@@ -61,7 +61,7 @@ def noise_of(method: Predictions | Weights) -> Tensors:
     return {} if method.noise is None else {"noise": floats(method.noise, "the noise")}
 
 
-def unpacked(method: Any, points: NDArray[Any]) -> tuple[Tensors, dict[str, str]]:
+def to_tensors(method: Any, points: NDArray[Any]) -> tuple[Tensors, dict[str, str]]:
     """The file's tensors and its metadata. Modules are run at the `points`, which are the first rows of data.csv."""
     if isinstance(method, Predictions):
         values = floats(method.values, "the array of predictions")
@@ -93,7 +93,7 @@ def files(method: Any, points: NDArray[Any], scratch: Path) -> list[str]:
     listed = method if isinstance(method, list | tuple) and method else [method]
     if all(isinstance(one, str | os.PathLike) for one in listed):
         return [os.path.abspath(one) for one in listed]
-    tensors, metadata = unpacked(method, points)
-    # safetensors writes an array's memory as it lies.
+    tensors, metadata = to_tensors(method, points)
+    # safetensors writes an array's memory as it is laid out, so the array must be contiguous.
     save_file({name: np.asarray(tensor, order="C") for name, tensor in tensors.items()}, scratch, metadata)
     return [str(scratch)]

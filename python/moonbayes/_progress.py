@@ -4,7 +4,7 @@ import re
 import sys
 from typing import Any
 
-OF_A_TASK = re.compile(r" *[a-z ]+ (\d+%, .* left|at work for .*|[\d.]+ s)")
+TASK_PROGRESS = re.compile(r" *[a-z ]+ (\d+%, .* left|at work for .*|[\d.]+ s)")
 
 
 def is_notebook() -> bool:
@@ -19,11 +19,11 @@ class Progress:
         self.width = 0
 
     def show(self, line: str) -> None:
-        if self.is_one_line and OF_A_TASK.fullmatch(line.rstrip()):
+        if self.is_one_line and TASK_PROGRESS.fullmatch(line.rstrip()):
             self.rewrite(line.strip())
         else:
             self.clear()
-            # A notebook paints standard error as it does a failure.
+            # A notebook shows standard error in the colour of a failure.
             print(line, end="", file=sys.stdout if is_notebook() else sys.stderr, flush=True)
 
     def rewrite(self, text: str) -> None:

@@ -1,4 +1,4 @@
-"""A call's data and settings as the command's words."""
+"""Converts a call's data and settings to the command's arguments."""
 
 import csv
 import hashlib
@@ -33,19 +33,21 @@ class Request:
     """The text of each file that the flags name and that Python must write."""
     aliases: dict[Path, str]
     classes: str | None
-    """What `_classes` needs of the labels, if they are arrays."""
+    """The labels' type and values as JSON, for `_classes`, if the labels are arrays."""
 
 
-def spelled(value: Any) -> str:
+def format_setting(value: Any) -> str:
     if isinstance(value, list | tuple | np.ndarray):
         line = io.StringIO()
         csv.writer(line).writerow(value)
         return "[" + line.getvalue().removesuffix("\r\n") + "]"
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if value is None:
+        return ""
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def as_flags(settings: Mapping[str, Any]) -> list[str]:
-    return [f"--set={key}={spelled(value)}" for key, value in settings.items()]
+    return [f"--set={key}={format_setting(value)}" for key, value in settings.items()]
 
 
 def digest(text: str) -> str:
@@ -60,7 +62,10 @@ def settings_of(data: Data, like: Any, task: str | None) -> tuple[dict[str, Any]
     found: dict[str, Any] = {"data.header": True, "data.delimiter": "comma"}
     implied: dict[str, Any] = {}
     has_one_label = len(data.labels.columns) == 1
-    (implied if has_one_label else found)["data.label"] = data.label_setting()
+    if has_one_label:
+        implied["data.label"] = data.label_setting()
+    else:
+        found["data.label"] = data.label_setting()
     if classes := classes_of(data.labels, task):
         found["data.classes"] = classes
     if categorical := data.categorical():
@@ -86,7 +91,7 @@ def prepare(
     settings: Mapping[str, Any] | None,
     path: StrPath | None,
 ) -> Request:
-    """Checks a call, and writes nothing. Of the `named` settings None is left out."""
+    """Checks a call and builds its request, without writing anything. `named` settings that are None are ignored."""
     stated = {key: value for key, value in named.items() if value is not None} | dict(settings or {})
     config = stated.pop("config", None)
     found: dict[str, Any] = {}
@@ -100,14 +105,14 @@ def prepare(
     elif (X is None) != (y is None):
         raise InputError("give the features as X and the labels as y")
     elif X is not None:
-        training = Data.of(Table.of(X, "X"), Table.of(y, "y"), stated)
+        training = Data.from_tables(Table.from_array_like(X, "X"), Table.from_array_like(y, "y"), stated)
         tables["data.source"] = training.text(training.header())
         found, implied = settings_of(training, like, stated.get("data.task"))
     if like is not None and training is None:
         raise InputError("`like` needs the data as arrays; otherwise give `hidden` and `settings`")
 
     if isinstance(test, tuple | list):
-        held_out = Data.of_test(test, training, stated)
+        held_out = Data.from_test_pair(test, training, stated)
         tables["data.test"] = held_out.text((training or held_out).header())
     elif isinstance(test, str | os.PathLike | numbers.Real):
         found["data.test"] = test
@@ -116,12 +121,12 @@ def prepare(
 
     flags = ([f"--config={config}"] if config else []) + as_flags(found | stated)
     folder = Path(path or f"runs/{digest(repr([flags, tables]))}").absolute()
-    # A table is named by what it contains, so it never replaces one that the run has.
+    # A table's file is named by a hash of its contents, so it never replaces a different table of the run.
     files = {key: folder / ".tables" / f"{digest(table)}.csv" for key, table in tables.items()}
     return Request(
         folder,
         flags=as_flags(implied) + flags + as_flags(files),
         tables={file: tables[key] for key, file in files.items()},
         aliases={file: ALIASES[key] for key, file in files.items()},
-        classes=_classes.described(training.labels) if training else None,
+        classes=_classes.describe_labels(training.labels) if training else None,
     )

@@ -48,7 +48,7 @@ def leaves(tree: Any, path: str = "") -> dict[str, Any]:
 
 
 def find(tree: Any, path: str) -> Any:
-    """What is at the path, or None. A key may itself contain dots."""
+    """The value at the path, or None. A key may itself contain dots."""
     for key, branch in branches(tree).items():
         if key == path:
             return branch
@@ -94,17 +94,18 @@ class Layer:
     bias: NDArray[Any] | None
 
     @classmethod
-    def of(cls, tree: Any, layer: str | Sequence[str | None]) -> "Layer":
+    def from_tree(cls, tree: Any, layer: str | Sequence[str | None]) -> "Layer":
         if isinstance(layer, str):
             for separator in "./":
                 for weight, bias in SPELLINGS:
                     paths = [f"{layer}{separator}{weight}", f"{layer}{separator}{bias}"]
                     if find(tree, paths[0]) is not None:
-                        found = cls.of(tree, (paths[0], None if find(tree, paths[1]) is None else paths[1]))
+                        found = cls.from_tree(tree, (paths[0], None if find(tree, paths[1]) is None else paths[1]))
                         is_transposed = weight == "weight" and found.kernel.ndim >= 2
                         return cls(found.kernel.swapaxes(-1, -2), found.bias) if is_transposed else found
         elif len(layer) == 2 and layer[0] and all(path is None or find(tree, path) is not None for path in layer):
-            w, b = layer[0], layer[1]
+            w = layer[0]
+            b = layer[1]
             return cls(numeric(find(tree, w), f"`{w}`"), None if b is None else numeric(find(tree, b), f"`{b}`"))
         raise InputError(f"there is no layer {layer!r} among {', '.join(leaves(tree))}")
 
@@ -118,7 +119,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Weights:
-    """Networks whose tensors need explaining. `layers` goes from input to output, and all else is left out.
+    """Networks whose layers you name. `layers` goes from input to output, and all other tensors are ignored.
 
     A layer is a prefix, such as "fc1" for `fc1.weight` and `fc1.bias` or "mlp/~/linear_0" for Haiku's. Or it names
     `w` and `b` in `x @ w + b`, such as ("w1", "b1"), with None for no bias. A layer with one output may have a vector
@@ -132,7 +133,7 @@ class Weights:
 
     def chosen(self, tree: Any) -> Tensors:
         """The layers of one of the `networks`, named as the command knows them."""
-        layers = [Layer.of(tree, layer) for layer in self.layers]
+        layers = [Layer.from_tree(tree, layer) for layer in self.layers]
         if not layers:
             raise InputError("Weights names no layers")
         first = layers[0]

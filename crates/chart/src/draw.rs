@@ -1,4 +1,4 @@
-//! Draws a figure with plotters, as SVG or PNG. Sizes are in points, which `Pen` turns into pixels.
+//! Draws a figure with plotters, as SVG or PNG. Sizes are in points, which `Renderer` turns into pixels.
 
 use moonbayes_core::draft::{self, Saving};
 use moonbayes_core::error::{Error, Result};
@@ -8,16 +8,16 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::label::{TEXT, fitted, font, is_wide, width_of};
+use crate::label::{FONT_SIZE, font, is_wide, truncate_to_width, width_of};
 use crate::{Axis, Figure, Heatmap, INK, Mark, Marker, Panel, Point, Shape, Stroke};
 
 const LEGEND_ROW: f64 = 22.0;
-/// How every whole PNG file ends.
-const END: &[u8] = b"IEND\xAE\x42\x60\x82";
-const LONGEST_ENTRY: f64 = 560.0;
-const KEY: f64 = 26.0;
-/// The room beside a map for its scale.
-const SCALE: f64 = 62.0;
+/// The last bytes of every complete PNG file.
+const PNG_END: &[u8] = b"IEND\xAE\x42\x60\x82";
+const MAX_LEGEND_LABEL_WIDTH: f64 = 560.0;
+const LEGEND_KEY_WIDTH: f64 = 26.0;
+/// The width reserved beside a heatmap for its colour bar.
+const COLOUR_BAR_WIDTH: f64 = 62.0;
 
 type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType>>;
 type Pixel = (i32, i32);
@@ -25,29 +25,30 @@ type Pixel = (i32, i32);
 impl Figure {
     pub fn svg(&self) -> Result<String> {
         let mut svg = String::new();
-        // plotters rounds to whole units, so two to the point keep curves smooth.
-        let pen = Pen { scale: 2.0, raster: false };
-        self.draw(&SVGBackend::with_string(&mut svg, pen.size(self.size())).into_drawing_area(), pen)?;
+        // plotters rounds coordinates to integers, so two units per point keep curves smooth.
+        let renderer = Renderer { scale: 2.0, raster: false };
+        self.draw(&SVGBackend::with_string(&mut svg, renderer.size(self.size())).into_drawing_area(), renderer)?;
         Ok(svg
             .replace(" opacity=\"1\"", "")
             .replace(" stroke=\"none\"", "")
             .replace("<rect ", "<rect shape-rendering=\"crispEdges\" "))
     }
 
-    /// Drawn at twice its size and averaged down, since plotters does not smooth wide lines. It records which
-    /// `svg` it goes with, and the `former` file is kept if that is the same.
-    pub fn png(&self, svg: &str, former: Option<&[u8]>) -> Result<Vec<u8>> {
-        let pen = Pen { scale: if draft::makes(Saving::Thumbnails) { 1.0 } else { 4.0 }, raster: true };
-        let stamp = format!("{:016x}", xxh3_64(format!("{}{svg}", pen.scale).as_bytes()));
-        if let Some(same) = former.filter(|file| {
-            file.ends_with(END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())
+    /// The figure as a PNG. It is drawn at twice its size and downsampled, since plotters does not antialias wide
+    /// lines. The file records a hash of `svg`, and the `previous` file is reused if it has the same hash.
+    pub fn png(&self, svg: &str, previous: Option<&[u8]>) -> Result<Vec<u8>> {
+        let renderer = Renderer { scale: if draft::makes(Saving::Thumbnails) { 1.0 } else { 4.0 }, raster: true };
+        let stamp = format!("{:016x}", xxh3_64(format!("{}{svg}", renderer.scale).as_bytes()));
+        if let Some(same) = previous.filter(|file| {
+            file.ends_with(PNG_END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())
         }) {
             return Ok(same.to_vec());
         }
-        let (width, height) = pen.size(self.size());
-        let (width, height) = (width.next_multiple_of(2), height.next_multiple_of(2));
+        let (width, height) = renderer.size(self.size());
+        let width = width.next_multiple_of(2);
+        let height = height.next_multiple_of(2);
         let mut large = vec![0; width as usize * height as usize * 3];
-        self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), pen)?;
+        self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), renderer)?;
         let mut small = Vec::with_capacity(large.len() / 4);
         for rows in large.chunks_exact(6 * width as usize) {
             let (upper, lower) = rows.split_at(rows.len() / 2);
@@ -90,16 +91,19 @@ impl Figure {
         (width, height + self.legend().last().map_or(0.0, |(_, (_, y))| (y + LEGEND_ROW).round()))
     }
 
-    /// Each entry and its place below the panels, where it can cover no data.
+    /// Each legend entry and its position. The legend is below the panels, so that it covers no data.
     fn legend(&self) -> Vec<(&Mark, Point)> {
-        let (mut entries, mut x, mut y) = (Vec::<(&Mark, Point)>::new(), 30.0, LEGEND_ROW / 2.0);
+        let mut entries = Vec::<(&Mark, Point)>::new();
+        let mut x = 30.0;
+        let mut y = LEGEND_ROW / 2.0;
         for mark in self.panels.iter().flat_map(|panel| &panel.marks) {
             if !mark.in_legend || entries.iter().any(|(known, _)| known.label == mark.label) {
                 continue;
             }
-            let width = KEY + 6.0 + width_of(&fitted(&mark.label, LONGEST_ENTRY));
+            let width = LEGEND_KEY_WIDTH + 6.0 + width_of(&truncate_to_width(&mark.label, MAX_LEGEND_LABEL_WIDTH));
             if x + width > self.plot_size().0 - 15.0 && x > 30.0 {
-                (x, y) = (30.0, y + LEGEND_ROW);
+                x = 30.0;
+                y += LEGEND_ROW;
             }
             entries.push((mark, (x, y)));
             x += width + 20.0;
@@ -107,15 +111,15 @@ impl Figure {
         entries
     }
 
-    fn draw<B: DrawingBackend>(&self, root: &DrawingArea<B, Shift>, pen: Pen) -> Result<()> {
+    fn draw<B: DrawingBackend>(&self, root: &DrawingArea<B, Shift>, renderer: Renderer) -> Result<()> {
         let draw = || -> Drawn<B> {
             root.fill(&WHITE)?;
-            let (plots, legend) = root.split_vertically(pen.px(self.plot_size().1));
+            let (plots, legend) = root.split_vertically(renderer.px(self.plot_size().1));
             for (area, panel) in plots.split_evenly(self.grid()).iter().zip(&self.panels) {
-                pen.panel(root, area, panel)?;
+                renderer.panel(root, area, panel)?;
             }
             for (mark, place) in self.legend() {
-                pen.key(&legend, mark, place)?;
+                renderer.legend_entry(&legend, mark, place)?;
             }
             root.present()
         };
@@ -124,14 +128,14 @@ impl Figure {
 }
 
 #[derive(Clone, Copy)]
-struct Pen {
-    /// Pixels to the point.
+struct Renderer {
+    /// Pixels per point.
     scale: f64,
-    /// Whether it can use only the embedded font.
+    /// Whether the output is a bitmap, which can use only the embedded font.
     raster: bool,
 }
 
-impl Pen {
+impl Renderer {
     fn px(self, points: f64) -> i32 {
         (points * self.scale).round() as i32
     }
@@ -141,19 +145,23 @@ impl Pen {
     }
 
     fn text(self) -> TextStyle<'static> {
-        font(TEXT * self.scale).color(&INK)
+        font(FONT_SIZE * self.scale).color(&INK)
     }
 
-    /// Text that fits in so many points.
-    fn label(self, text: &str, room: f64) -> String {
-        fitted(
+    /// The text, shortened to fit in `max_width` points.
+    fn label(self, text: &str, max_width: f64) -> String {
+        truncate_to_width(
             &text.chars().map(|letter| if self.raster && is_wide(letter) { '?' } else { letter }).collect::<String>(),
-            room,
+            max_width,
         )
     }
 
-    fn axis_label(self, axis: &Axis, room: f64) -> String {
-        self.label(axis.stand_in.filter(|_| self.raster && axis.label.contains(is_wide)).unwrap_or(&axis.label), room)
+    fn axis_label(self, axis: &Axis, max_width: f64) -> String {
+        let font_lacks_label = self.raster && axis.label.contains(is_wide);
+        match axis.fallback_label {
+            Some(fallback) if font_lacks_label => self.label(fallback, max_width),
+            _ => self.label(&axis.label, max_width),
+        }
     }
 
     fn line(self, colour: impl Color, width: f64) -> ShapeStyle {
@@ -166,9 +174,9 @@ impl Pen {
         area: &DrawingArea<B, Shift>,
         panel: &Panel,
     ) -> Drawn<B> {
-        let reach: Vec<Point> = panel.marks.iter().flat_map(|mark| mark.shape.reach()).collect();
-        let (mut x, mut y) =
-            (panel.x.fit(reach.iter().map(|point| point.0)), panel.y.fit(reach.iter().map(|point| point.1)));
+        let extent_points: Vec<Point> = panel.marks.iter().flat_map(|mark| mark.shape.extent_points()).collect();
+        let mut x = panel.x.fit(extent_points.iter().map(|point| point.0));
+        let mut y = panel.y.fit(extent_points.iter().map(|point| point.1));
         let [across, down] = <[u32; 2]>::from(area.dim_in_pixel()).map(|pixels| f64::from(pixels) / self.scale);
         // Only the names of categories can be long.
         let each = ((across - 50.0) / x.ticks.len() as f64).max(60.0);
@@ -178,7 +186,7 @@ impl Pen {
         let mut builder = ChartBuilder::on(area);
         builder
             .margin(self.px(10.0))
-            .margin_right(self.px(if panel.field.is_some() { SCALE } else { 18.0 }))
+            .margin_right(self.px(if panel.heatmap.is_some() { COLOUR_BAR_WIDTH } else { 18.0 }))
             .x_label_area_size(self.px(44.0))
             .y_label_area_size(self.px(widest + 32.0));
         if !panel.title.is_empty() {
@@ -202,20 +210,21 @@ impl Pen {
             let place = (x.place(px), y.place(py));
             (!place.0.is_nan() && !place.1.is_nan()).then(|| chart.backend_coord(&place))
         };
-        let mut marks = panel.field.as_ref().map(Heatmap::marks).unwrap_or_default();
+        let mut marks = panel.heatmap.as_ref().map(Heatmap::marks).unwrap_or_default();
         marks.extend(panel.marks.iter().cloned());
         marks.iter().try_for_each(|mark| self.mark(root, mark, corners, &to_pixel))?;
-        panel.field.iter().try_for_each(|field| self.scale(root, field, corners))
+        panel.heatmap.iter().try_for_each(|heatmap| self.colour_bar(root, heatmap, corners))
     }
 
-    /// A map's colours, in a bar to the right of it.
-    fn scale<B: DrawingBackend>(
+    /// Draws a heatmap's colour bar to its right.
+    fn colour_bar<B: DrawingBackend>(
         self,
         area: &DrawingArea<B, Shift>,
-        field: &Heatmap,
+        heatmap: &Heatmap,
         [low, high]: [Pixel; 2],
     ) -> Drawn<B> {
-        let (colours, left) = (field.colours().collect::<Vec<_>>(), high.0 + self.px(6.0));
+        let colours = heatmap.colours().collect::<Vec<_>>();
+        let left = high.0 + self.px(6.0);
         let height = |level: usize| low.1 + (high.1 - low.1) * level as i32 / colours.len() as i32;
         for (level, colour) in colours.iter().enumerate() {
             area.draw(&Rectangle::new(
@@ -223,7 +232,8 @@ impl Pen {
                 colour.filled(),
             ))?;
         }
-        let ([least, most], style) = (field.range, self.text().pos(Pos::new(HPos::Left, VPos::Center)));
+        let [least, most] = heatmap.range;
+        let style = self.text().pos(Pos::new(HPos::Left, VPos::Center));
         [(least, low.1), (0.5 * (least + most), (low.1 + high.1) / 2), (most, high.1)].into_iter().try_for_each(
             |(value, y)| {
                 area.draw_text(
@@ -235,24 +245,26 @@ impl Pen {
         )
     }
 
-    /// A legend entry: the mark in small, and its label.
-    fn key<B: DrawingBackend>(self, area: &DrawingArea<B, Shift>, mark: &Mark, (x, y): Point) -> Drawn<B> {
+    /// Draws a legend entry: a small sample of the mark, and its label.
+    fn legend_entry<B: DrawingBackend>(self, area: &DrawingArea<B, Shift>, mark: &Mark, (x, y): Point) -> Drawn<B> {
         let span = moonbayes_core::stats::Interval(y - 6.0, y + 6.0);
         let shape = match mark.shape {
             Shape::Line(_, stroke) | Shape::Vertical(_, stroke) | Shape::Horizontal(_, stroke) => {
-                Shape::Line(vec![(x, y), (x + KEY, y)], stroke)
+                Shape::Line(vec![(x, y), (x + LEGEND_KEY_WIDTH, y)], stroke)
             }
-            Shape::Points(_, marker) => Shape::Points(vec![(x + KEY / 2.0, y)], marker),
-            Shape::Note(_, ref text) => Shape::Note((x + KEY / 2.0, y), text.clone()),
-            Shape::Band(_) => Shape::Band(vec![(x, span), (x + KEY, span)]),
-            Shape::Errors(_) => Shape::Errors(vec![(x + KEY / 2.0, span)]),
-            Shape::Boxes(_) | Shape::Polygon(_) => Shape::Boxes(vec![[(x + 4.0, span.0), (x + KEY - 4.0, span.1)]]),
+            Shape::Points(_, marker) => Shape::Points(vec![(x + LEGEND_KEY_WIDTH / 2.0, y)], marker),
+            Shape::Note(_, ref text) => Shape::Note((x + LEGEND_KEY_WIDTH / 2.0, y), text.clone()),
+            Shape::Band(_) => Shape::Band(vec![(x, span), (x + LEGEND_KEY_WIDTH, span)]),
+            Shape::Errors(_) => Shape::Errors(vec![(x + LEGEND_KEY_WIDTH / 2.0, span)]),
+            Shape::Boxes(_) | Shape::Polygon(_) => {
+                Shape::Boxes(vec![[(x + 4.0, span.0), (x + LEGEND_KEY_WIDTH - 4.0, span.1)]])
+            }
         };
         self.mark(area, &shape.paint(mark.colour), [(0, 0); 2], &|(x, y)| Some((self.px(x), self.px(y))))?;
         area.draw_text(
-            &self.label(&mark.label, LONGEST_ENTRY),
+            &self.label(&mark.label, MAX_LEGEND_LABEL_WIDTH),
             &self.text().pos(Pos::new(HPos::Left, VPos::Center)),
-            (self.px(x + KEY + 6.0), self.px(y)),
+            (self.px(x + LEGEND_KEY_WIDTH + 6.0), self.px(y)),
         )
     }
 
@@ -286,8 +298,9 @@ impl Pen {
                 })
             }
             Shape::Note(point, text) => to_pixel(*point).map_or(Ok(()), |(x, y)| {
-                // On a pale patch, so that it can be read over any shade.
-                let (across, up) = (self.px(3.0 + 3.5 * text.chars().count() as f64), self.px(8.0));
+                // The text has a pale background, so that it is legible over any colour.
+                let across = self.px(3.0 + 3.5 * text.chars().count() as f64);
+                let up = self.px(8.0);
                 area.draw(&Rectangle::new([(x - across, y - up), (x + across, y + up)], WHITE.mix(0.7).filled()))?;
                 area.draw_text(text, &self.text().pos(Pos::new(HPos::Center, VPos::Center)), (x, y))
             }),
@@ -328,7 +341,7 @@ impl Pen {
         colour: RGBColor,
         stroke: Stroke,
     ) -> Drawn<B> {
-        // plotters' joins go astray between points that all but coincide.
+        // plotters draws line joins wrongly between points that almost coincide.
         let last = pixels.last().copied();
         pixels.dedup_by(|next, kept| {
             (next.0 - kept.0).abs() + (next.1 - kept.1).abs() < self.px(2.0) && Some(*next) != last

@@ -5,12 +5,12 @@
 
 mod axis;
 mod draw;
-mod field;
+mod heatmap;
 mod label;
 mod values;
 
 pub use axis::Axis;
-pub use field::{Heatmap, Ramp};
+pub use heatmap::{Heatmap, Ramp};
 use moonbayes_core::stats::{Estimate, Interval};
 pub use plotters::style::RGBColor;
 
@@ -21,12 +21,12 @@ pub type Point = (f64, f64);
 pub struct Figure {
     /// The files' name, without `.png` or `.svg`.
     pub name: String,
-    /// How to read it.
+    /// Explains how to read the figure.
     pub caption: String,
     panels: Vec<Panel>,
-    /// Panels side by side.
+    /// The number of panels side by side.
     pub columns: usize,
-    /// Of all the panels together, in points, if it is not the usual one.
+    /// The size of all the panels together, in points, if it is not the default.
     size: Option<Point>,
 }
 
@@ -40,12 +40,12 @@ impl Figure {
         Self { size: Some(size), ..self }
     }
 
-    /// So small that its text is over 7 points high in one column of a paper.
+    /// Shrinks the figure, so that its text is over 7 points high when it is printed in one column of a paper.
     pub fn for_a_column(self) -> Self {
         self.of_size((460.0, 300.0))
     }
 
-    /// One panel under another.
+    /// Arranges the panels in one column.
     pub fn stacked(self) -> Self {
         Self { columns: 1, ..self }
     }
@@ -55,20 +55,20 @@ pub struct Panel {
     title: String,
     x: Axis,
     y: Axis,
-    /// Drawn under the marks, with its scale beside it.
-    field: Option<Heatmap>,
+    /// Drawn under the marks, with its colour bar beside it.
+    heatmap: Option<Heatmap>,
     marks: Vec<Mark>,
 }
 
 impl Panel {
     pub fn new(x: Axis, y: Axis) -> Self {
-        Self { title: String::new(), x, y, field: None, marks: Vec::new() }
+        Self { title: String::new(), x, y, heatmap: None, marks: Vec::new() }
     }
 
-    pub fn map(x: Axis, y: Axis, field: Heatmap) -> Self {
-        let [x, y] = [(x, &field.edges[0]), (y, &field.edges[1])]
-            .map(|(axis, edges)| axis.exactly(edges[0], edges[edges.len() - 1]));
-        Self { field: Some(field), ..Self::new(x, y) }
+    pub fn map(x: Axis, y: Axis, heatmap: Heatmap) -> Self {
+        let [x, y] = [(x, &heatmap.edges[0]), (y, &heatmap.edges[1])]
+            .map(|(axis, edges)| axis.with_exact_limits(edges[0], edges[edges.len() - 1]));
+        Self { heatmap: Some(heatmap), ..Self::new(x, y) }
     }
 
     pub fn titled(self, title: impl Into<String>) -> Self {
@@ -106,7 +106,7 @@ pub enum Shape {
     Points(Vec<Point>, Marker),
     Band(Vec<(f64, Interval)>),
     Errors(Vec<(f64, Interval)>),
-    /// Each by two opposite corners.
+    /// Rectangles, each given by two opposite corners.
     Boxes(Vec<[Point; 2]>),
     Polygon(Vec<Point>),
     /// A few characters at a point.
@@ -117,10 +117,10 @@ pub enum Shape {
 pub struct Mark {
     shape: Shape,
     colour: RGBColor,
-    /// The series that it belongs to.
+    /// The name of the series that the mark belongs to.
     label: String,
     in_legend: bool,
-    /// Whether the figure's CSV lists it: a histogram's filling would only repeat its outline.
+    /// Whether the figure's CSV lists the mark. A histogram's fill is left out, since it would only repeat the outline.
     in_csv: bool,
 }
 
@@ -139,8 +139,8 @@ impl Shape {
         Mark { in_legend: false, ..self.named(colour, label) }
     }
 
-    /// The points that the axes should reach; a coordinate that asks nothing of its axis is NaN.
-    fn reach(&self) -> Vec<Point> {
+    /// The points that the axes must include. A coordinate that does not constrain its axis is NaN.
+    fn extent_points(&self) -> Vec<Point> {
         match self {
             Self::Line(points, _) | Self::Points(points, _) | Self::Polygon(points) => points.clone(),
             Self::Note(point, _) => vec![*point],
@@ -165,7 +165,7 @@ pub fn curve(points: impl IntoIterator<Item = (f64, Estimate)>, colour: RGBColor
 }
 
 impl Mark {
-    /// Its line, if it is one, drawn in another way.
+    /// Changes the stroke of a line. Any other mark is unchanged.
     pub fn stroked(self, stroke: Stroke) -> Self {
         if let Shape::Line(points, _) = self.shape { Self { shape: Shape::Line(points, stroke), ..self } } else { self }
     }
@@ -187,21 +187,33 @@ pub struct Series {
 }
 
 impl Series {
-    /// Where the `index`-th of `count` series stands in each category, and its width.
-    fn places(&self, index: usize, count: usize) -> (Vec<f64>, f64) {
-        let width = 0.8 / count as f64;
-        ((0..self.values.len()).map(|category| category as f64 - 0.4 + width * (index as f64 + 0.5)).collect(), width)
+    /// The x coordinate in each category of the `index`-th of `count` series.
+    fn places(&self, index: usize, count: usize) -> Vec<f64> {
+        let width = Self::width(count);
+        (0..self.values.len()).map(|category| category as f64 - 0.4 + width * (index as f64 + 0.5)).collect()
     }
 
-    fn split(&self) -> (Vec<f64>, Vec<Interval>) {
-        self.values.iter().map(|estimate| (estimate.value, estimate.interval)).unzip()
+    /// The width of one of `count` series.
+    fn width(count: usize) -> f64 {
+        0.8 / count as f64
+    }
+
+    fn point_estimates(&self) -> Vec<f64> {
+        self.values.iter().map(|estimate| estimate.value).collect()
+    }
+
+    fn intervals(&self) -> Vec<Interval> {
+        self.values.iter().map(|estimate| estimate.interval).collect()
     }
 }
 
 /// Grouped bars with their intervals.
 pub fn bars(all: &[Series]) -> Vec<Mark> {
     let marks = |(index, series): (usize, &Series)| {
-        let ((places, width), (values, intervals)) = (series.places(index, all.len()), series.split());
+        let places = series.places(index, all.len());
+        let width = Series::width(all.len());
+        let values = series.point_estimates();
+        let intervals = series.intervals();
         let boxes =
             zip(&places, &values).into_iter().map(|(x, y)| [(x - 0.45 * width, 0.0), (x + 0.45 * width, y)]).collect();
         [
@@ -215,7 +227,9 @@ pub fn bars(all: &[Series]) -> Vec<Mark> {
 /// Grouped points with their intervals.
 pub fn dots(all: &[Series]) -> Vec<Mark> {
     let marks = |(index, series): (usize, &Series)| {
-        let (places, (values, intervals)) = (series.places(index + 1, all.len() + 2).0, series.split());
+        let places = series.places(index + 1, all.len() + 2);
+        let values = series.point_estimates();
+        let intervals = series.intervals();
         [
             Shape::Errors(zip(&places, &intervals)).styled(series.colour, &series.label),
             Shape::Points(zip(&places, &values), Marker::Dot).named(series.colour, &series.label),

@@ -6,7 +6,7 @@ use crate::model::network::Network;
 use crate::parallel;
 use crate::sample::draws::Predict;
 use crate::sample::noises::Noises;
-use crate::stats::{Estimate, between_normals, mean_of};
+use crate::stats::{Estimate, mean_of, total_variation_of_normals};
 
 /// The predictions of a sample of networks.
 pub struct Ensemble {
@@ -15,19 +15,20 @@ pub struct Ensemble {
     pub mean: Vec<Vec<f64>>,
     /// The standard deviation between the networks, as `[output][point]`.
     pub deviations: Vec<Vec<f64>>,
-    /// The same in one number for each point. For two classes or one target it is that deviation.
+    /// The standard deviation summarized as one number for each point. For two classes or one target, it equals
+    /// `deviations`.
     pub spread: Vec<f64>,
     /// For regression, the root mean square of the members' noises: as `[target][point]`, or one for all.
     noises: Vec<f64>,
 }
 
 impl Ensemble {
-    /// From at least one network.
+    /// Evaluates the `networks`, of which there must be at least one.
     pub fn evaluate(network: &Network, networks: &[&[f32]], columns: &[f32]) -> Self {
         Self::pooling(network.likelihood, networks, &|weights| predictions(network, weights, columns))
     }
 
-    /// From at least one member, whose predictions lie as `[output][point]`.
+    /// Pools the predictions of at least one member. `predict` gives them as `[output][point]`.
     pub fn pooling(likelihood: Likelihood, members: &[&[f32]], predict: Predict) -> Self {
         let sum = |members: &[&[f32]]| {
             let mut sums = Vec::new();
@@ -44,13 +45,14 @@ impl Ensemble {
             |i: usize, power: usize| parts.iter().map(|part| part[i][power]).sum::<f64>() / members.len() as f64;
         let mean: Vec<f64> = (0..parts[0].len()).map(|i| moment(i, 0)).collect();
         let variances: Vec<f64> = (0..mean.len()).map(|i| moment(i, 1) - mean[i] * mean[i]).collect();
-        let (points, root) = (mean.len() / likelihood.outputs(), |square: f64| square.clamp(0.0, f64::INFINITY).sqrt());
+        let points = mean.len() / likelihood.outputs();
+        let root = |square: f64| square.clamp(0.0, f64::INFINITY).sqrt();
         let spread = |point| root(likelihood.squared_spread(variances[point..].iter().step_by(points).sum()));
         Self {
             likelihood,
             deviations: variances.chunks(points).map(|output| output.iter().copied().map(root).collect()).collect(),
             spread: (0..points).map(spread).collect(),
-            mean: likelihood.in_full(&mean),
+            mean: likelihood.expand_outputs(&mean),
             noises: Vec::new(),
         }
     }
@@ -70,7 +72,7 @@ impl Ensemble {
         crate::stats::argmin(self.mean.iter().map(|class| -class[point])).unwrap_or(0)
     }
 
-    /// The share of the points at which another chooses the same class; undefined for regression.
+    /// The share of the points at which `other` chooses the same class. It is undefined for regression.
     pub fn agreement(&self, other: &Self) -> Estimate {
         if self.likelihood.is_regression() {
             return Estimate::UNDEFINED;
@@ -84,8 +86,9 @@ impl Ensemble {
         self.spread[point].is_finite()
     }
 
-    /// At each point, the total variation from another's predictive distribution. A regression's is taken to be normal,
-    /// with the ensemble's variance and the noise's, and its targets are averaged.
+    /// At each point, the total variation between this predictive distribution and `other`'s. For regression, each is
+    /// approximated by a normal with the ensemble's variance plus the noise's, and the result is averaged over the
+    /// targets.
     pub fn distances(&self, other: &Self) -> Vec<f64> {
         let at = |point: usize| {
             if !self.likelihood.is_regression() {
@@ -93,7 +96,9 @@ impl Ensemble {
             }
             let normal =
                 |side: &Self, target: usize| (side.mean[target][point], side.deviation_with_noise(target, point));
-            mean_of(0..self.mean.len(), |target| between_normals(normal(self, target), normal(other, target)))
+            mean_of(0..self.mean.len(), |target| {
+                total_variation_of_normals(normal(self, target), normal(other, target))
+            })
         };
         (0..self.spread.len()).map(at).collect()
     }

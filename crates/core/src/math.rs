@@ -81,7 +81,7 @@ pub fn sin_cos_pi(x: f32) -> (f32, f32) {
     (2.0 * sin * cos, (-2.0 * sin).mul_add(sin, 1.0))
 }
 
-/// Zero for a number so small that decaying further would make it subnormal, and slow.
+/// Flushes a tiny number to zero, before further decay makes it subnormal and slow.
 #[inline(always)]
 pub fn flush(x: f32) -> f32 {
     if x.abs() < 1e-30 { 0.0 } else { x }
@@ -104,7 +104,8 @@ mod tests {
                 close(ln_1p(y), libm::log1p(y.into()), libm::log1p(y.into()));
             }
             for y in [x / 4.0, -x / 4.0, -x * 1e-6] {
-                let (exact, below) = (libm::tanh(y.into()), crate::stats::normal_cdf(y.into()));
+                let exact = libm::tanh(y.into());
+                let below = crate::stats::normal_cdf(y.into());
                 let density = libm::exp(-0.5 * f64::from(y).powi(2)) / std::f64::consts::TAU.sqrt();
                 close(tanh(y).0, exact, exact.abs());
                 close(tanh(y).1, 1.0 - exact * exact, 1.0);

@@ -1,4 +1,4 @@
-//! What SMC found: the posterior, and the tempered posteriors about it.
+//! The output of SMC: the reference posterior, and the tempered posteriors around it.
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,21 +11,23 @@ use crate::smc::{Curve, Density, Particles, Replicate, Round, ladder};
 use crate::stats::{column, mean, mean_of, median, variance};
 use crate::two_sample::TwoSample;
 
-/// The posterior's draws are judged by so many of their predictions: those that vary most at so many points.
-const UNCERTAIN: usize = 8;
-const POINTS: usize = 64;
+/// The number of predictions from which the posterior's effective sample size is estimated. Those with the largest
+/// variance are chosen, among the predictions at [`CANDIDATE_POINTS`] points.
+const TRACKED_PREDICTIONS: usize = 8;
+const CANDIDATE_POINTS: usize = 64;
 
-/// The test between the halves of one rung's replicates, once it has been made.
-type Halves = Arc<OnceLock<Option<TwoSample>>>;
+/// The cached two-sample test between the halves of one rung's replicates.
+type CachedHalvesTest = Arc<OnceLock<Option<TwoSample>>>;
 
 /// Draws from one tempered posterior.
 #[derive(Clone)]
 pub struct Rung<'a> {
     pub nbeta: f64,
     pub draws: Draws<'a>,
-    /// So many draws in a row are a Markov chain of one particle. It is 1 if they are not known to be.
+    /// The number of consecutive draws that form one particle's Markov chain. It is 1 if the draws are not known to
+    /// form chains.
     pub chain_length: usize,
-    halves: Halves,
+    halves: CachedHalvesTest,
 }
 
 impl<'a> Rung<'a> {
@@ -36,21 +38,21 @@ impl<'a> Rung<'a> {
     ) -> Self {
         let groups = replicates.into_iter().map(|one| (&one.particles[..], &one.losses[..]));
         let mut draws = Draws::from_groups(Dependence::Replicates, groups);
-        draws.worth = worth_of_chains(&draws.losses, chain_length);
-        Self { nbeta, draws, chain_length, halves: Halves::default() }
+        draws.ess_fraction = ess_fraction_of_chains(&draws.losses, chain_length);
+        Self { nbeta, draws, chain_length, halves: CachedHalvesTest::default() }
     }
 
-    /// Draws at an nβ nearby.
+    /// Draws at a nearby nβ, by importance resampling.
     pub fn reweighted(&self, nbeta: f64) -> Self {
         self.resampled(nbeta, &Vec::from_iter(self.draws.losses.iter().map(|loss| -(nbeta - self.nbeta) * loss)))
     }
 
     fn resampled(&self, nbeta: f64, log_weights: &[f64]) -> Self {
-        Self { nbeta, draws: self.draws.resampled(log_weights), chain_length: 1, halves: Halves::default() }
+        Self { nbeta, draws: self.draws.resampled(log_weights), chain_length: 1, halves: CachedHalvesTest::default() }
     }
 
-    /// The direct test of one half of the replicates against the other, if there are two. It is the floor of every test
-    /// against this rung, and also the check that the replicates agree.
+    /// The classifier two-sample test of one half of the replicates against the other, if there are at least two. It is
+    /// the floor of every test against this rung, and also the check that the replicates agree.
     pub fn between_halves(&self, problem: &Problem) -> Option<TwoSample> {
         *once(&self.halves, || TwoSample::between_halves(problem, &self.draws))
     }
@@ -66,7 +68,7 @@ pub struct ColderRung {
 }
 
 impl ColderRung {
-    /// From each replicate's draws and their work.
+    /// Builds the rung from each replicate's draws and the work that they took.
     pub fn from_replicates(nbeta: f64, replicates: impl IntoIterator<Item = (Particles, f64)>) -> Self {
         let (replicates, works): (_, Vec<f64>) = replicates.into_iter().unzip();
         Self { nbeta, replicates, work: works.iter().sum() }
@@ -80,36 +82,41 @@ pub struct Sampled {
     /// The values of nβ, apart from the posterior's, at which every replicate has draws.
     ladder: Vec<f64>,
     pub colder: Vec<ColderRung>,
-    /// The posterior's, which with a learned noise is the median of its draws' own.
+    /// The posterior's nβ. With a learned noise, it is the median over the draws.
     pub nbeta: f64,
     nbetas: Vec<f64>,
     /// With a learned noise: the log weights that turn the posterior's draws into draws at that one nβ.
-    to_the_median: Option<Vec<f64>>,
-    /// The share of their number that the posterior's draws are worth.
-    worth: f64,
-    halves: Halves,
-    /// One for each rung that a replicate could have, and then for the colder ones.
-    halves_of_rungs: Vec<Halves>,
+    log_weights_to_median: Option<Vec<f64>>,
+    /// The effective sample size of the posterior's draws, as a fraction of their number.
+    ess_fraction: f64,
+    halves: CachedHalvesTest,
+    /// One cached test for each rung of `ladder`, followed by one for each colder rung.
+    halves_of_rungs: Vec<CachedHalvesTest>,
 }
 
 impl Sampled {
-    /// From at least one replicate.
+    /// `replicates` must not be empty.
     pub fn new(density: Density, round: Round, replicates: Vec<Replicate>) -> Self {
         let mut ladder = ladder::rungs(density.engine.points(), density.temperature);
         ladder.truncate(replicates.iter().map(|replicate| replicate.rungs.len()).min().unwrap_or(0));
         let draws = Rung::from_replicates(0.0, replicates.iter().map(|one| &one.posterior), round.draws()[0]);
-        let (chain_length, draws) = (draws.chain_length, draws.draws);
+        let chain_length = draws.chain_length;
+        let draws = draws.draws;
         let nbetas = draws.nbetas(density.temperature);
         let nbeta = density.temperature.fixed().unwrap_or_else(|| median(&nbetas));
-        let to_the_median = match density.temperature {
+        let log_weights_to_median = match density.temperature {
             Temperature::Fixed(_) => None,
             learned @ Temperature::Learned(_) => {
                 Some(draws.losses.iter().map(|&loss| -nbeta * loss - learned.log_likelihood(loss)).collect())
             }
         };
-        let problem = density.problem.filter(|_| chain_length > 1);
-        let worth = problem.map_or(1.0, |problem| worth_in_predictions(problem, &draws, chain_length)).min(draws.worth);
-        let (halves, halves_of_rungs) = (Halves::default(), ladder.iter().map(|_| Halves::default()).collect());
+        let in_predictions = match density.problem {
+            Some(problem) if chain_length > 1 => ess_fraction_of_predictions(problem, &draws, chain_length),
+            _ => 1.0,
+        };
+        let ess_fraction = in_predictions.min(draws.ess_fraction);
+        let halves = CachedHalvesTest::default();
+        let halves_of_rungs = ladder.iter().map(|_| CachedHalvesTest::default()).collect();
         Self {
             round,
             replicates,
@@ -117,8 +124,8 @@ impl Sampled {
             colder: Vec::new(),
             nbeta,
             nbetas,
-            to_the_median,
-            worth,
+            log_weights_to_median,
+            ess_fraction,
             halves,
             halves_of_rungs,
         }
@@ -126,10 +133,10 @@ impl Sampled {
 
     pub fn add(&mut self, rung: ColderRung) {
         self.colder.push(rung);
-        self.halves_of_rungs.push(Halves::default());
+        self.halves_of_rungs.push(CachedHalvesTest::default());
     }
 
-    /// The nβ of the coldest rung that the replicates have by themselves.
+    /// The nβ of the coldest rung that the replicates reached, not counting the colder rungs added afterwards.
     pub fn own_end(&self) -> f64 {
         self.ladder.last().map_or(self.nbeta, |last| last.max(self.nbeta))
     }
@@ -139,10 +146,10 @@ impl Sampled {
         if let Some(rung) = self.colder.last() {
             return (rung.nbeta, rung.replicates.iter().collect());
         }
-        let of_each = self.replicates.iter();
+        let replicates = self.replicates.iter();
         match self.ladder.last().filter(|&&last| last > self.nbeta) {
-            Some(&last) => (last, of_each.map(|one| &one.rungs[self.ladder.len() - 1]).collect()),
-            None => (self.nbeta, of_each.map(|one| &one.posterior).collect()),
+            Some(&last) => (last, replicates.map(|one| &one.rungs[self.ladder.len() - 1]).collect()),
+            None => (self.nbeta, replicates.map(|one| &one.posterior).collect()),
         }
     }
 
@@ -151,12 +158,12 @@ impl Sampled {
         self.replicates.iter().map(|replicate| replicate.work).chain(self.colder.iter().map(|rung| rung.work)).sum()
     }
 
-    /// The same draws, rung by rung.
+    /// A view of the draws, rung by rung.
     pub fn reference(&self) -> Reference<'_> {
         let [at_posterior, at_rungs] = self.round.draws();
         let own = self.ladder.iter().enumerate();
-        let own = own.map(|(place, &nbeta)| {
-            Rung::from_replicates(nbeta, self.replicates.iter().map(|one| &one.rungs[place]), at_rungs)
+        let own = own.map(|(index, &nbeta)| {
+            Rung::from_replicates(nbeta, self.replicates.iter().map(|one| &one.rungs[index]), at_rungs)
         });
         let colder = self.colder.iter().map(|rung| Rung::from_replicates(rung.nbeta, &rung.replicates, at_rungs));
         let mut rungs: Vec<Rung> = own
@@ -167,9 +174,11 @@ impl Sampled {
 
         let mut draws =
             Rung::from_replicates(self.nbeta, self.replicates.iter().map(|one| &one.posterior), at_posterior);
-        (draws.draws.worth, draws.halves) = (self.worth, self.halves.clone());
+        draws.draws.ess_fraction = self.ess_fraction;
+        draws.halves = self.halves.clone();
         let posterior = rungs.partition_point(|rung| rung.nbeta < self.nbeta);
-        let at_one_nbeta = self.to_the_median.as_ref().map(|log_weights| draws.resampled(self.nbeta, log_weights));
+        let at_one_nbeta =
+            self.log_weights_to_median.as_ref().map(|log_weights| draws.resampled(self.nbeta, log_weights));
         rungs.insert(posterior, at_one_nbeta.unwrap_or_else(|| draws.clone()));
         Reference {
             replicates: &self.replicates,
@@ -183,8 +192,9 @@ impl Sampled {
     }
 }
 
-/// The share of their number that the values of many short chains are worth, from the scatter between the chains.
-fn worth_of_chains(values: &[f64], length: usize) -> f64 {
+/// The effective sample size of many short chains, as a fraction of their number of values. It is estimated from the
+/// variance of the chains' means.
+fn ess_fraction_of_chains(values: &[f64], length: usize) -> f64 {
     if length == 1 {
         return 1.0;
     }
@@ -192,22 +202,22 @@ fn worth_of_chains(values: &[f64], length: usize) -> f64 {
     (variance(values) / variance(&means) / length as f64).min(1.0)
 }
 
-/// The same for the least certain predictions, which often mix far later than the loss.
-fn worth_in_predictions(problem: &Problem, draws: &Draws, length: usize) -> f64 {
-    let columns = problem.data.scoring_points().first(POINTS).columns();
+/// As [`ess_fraction_of_chains`], for the most uncertain predictions. These often mix far more slowly than the loss.
+fn ess_fraction_of_predictions(problem: &Problem, draws: &Draws, length: usize) -> f64 {
+    let columns = problem.data.scoring_points().first(CANDIDATE_POINTS).columns();
     let predicted = parallel::map(&draws.networks, |weights| predictions(&problem.network, weights, &columns));
-    let series = |place| Vec::from_iter(column(&predicted, place).into_iter().map(f64::from));
+    let series = |index| Vec::from_iter(column(&predicted, index).into_iter().map(f64::from));
     let mut all: Vec<(f64, Vec<f64>)> =
         (0..predicted[0].len()).map(series).map(|values| (variance(&values), values)).collect();
     all.sort_by(|a, b| b.0.total_cmp(&a.0));
-    1.0 / mean_of(all.iter().take(UNCERTAIN), |(_, values)| 1.0 / worth_of_chains(values, length))
+    1.0 / mean_of(all.iter().take(TRACKED_PREDICTIONS), |(_, values)| 1.0 / ess_fraction_of_chains(values, length))
 }
 
 pub struct Reference<'a> {
     pub replicates: &'a [Replicate],
-    /// By rising nβ. Each has one fixed nβ, even if the noise is learned.
+    /// The rungs in order of increasing nβ. Each has one fixed nβ, even if the noise is learned.
     pub rungs: Vec<Rung<'a>>,
-    /// Which of them has the posterior's nβ.
+    /// The index of the rung at the posterior's nβ.
     pub posterior: usize,
     draws: Rung<'a>,
     /// The nβ of each of the posterior's draws.
@@ -218,12 +228,12 @@ pub struct Reference<'a> {
 }
 
 impl<'a> Reference<'a> {
-    /// With a learned noise these draws have many values of nβ, and the rung has their median.
+    /// The posterior's draws. With a learned noise each has its own nβ, and the rung's `nbeta` is their median.
     pub fn posterior(&self) -> &Rung<'a> {
         &self.draws
     }
 
-    /// Each replicate's log Z on its way from the prior and on its way back, unless there was no way back.
+    /// Each replicate's log Z along its forward and its backward pass. `None` if there were no backward passes.
     pub fn passes(&self) -> Option<Vec<[&'a Curve; 2]>> {
         let both = |replicate: &'a Replicate| Some([&replicate.forward, replicate.backward.as_ref()?]);
         self.replicates.iter().map(both).collect()

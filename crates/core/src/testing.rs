@@ -65,7 +65,9 @@ pub fn quadratic(curvatures: &[f64]) -> impl Fn(&[f64], &mut [f64]) -> f64 + Syn
 /// A hundred walks in twelve dimensions with unit noise, a drift and a pull to the origin, seen at `steps`.
 pub fn walks(steps: &[u64], drift: f64, pull: f64) -> Vec<Vec<Vec<f32>>> {
     let walk = |index| {
-        let (mut stream, mut position, mut seen) = (Key::new("walk").with(index).stream(), [0.0; 12], Vec::new());
+        let mut stream = Key::new("walk").with(index).stream();
+        let mut position = [0.0; 12];
+        let mut seen = Vec::new();
         for step in 1..=steps[steps.len() - 1] {
             position.iter_mut().for_each(|x| *x += drift - pull * *x + stream.normal());
             if steps.contains(&step) {
@@ -111,7 +113,7 @@ impl Engine for Isotropic {
 /// Optimiser steps and gradient noise, from PyTorch.
 pub const PYTORCH: &str = include_str!("../../../tests/reference/pytorch.json");
 
-/// An engine that claims to have so many points, all alike.
+/// An engine that reports the given number of points, all identical.
 pub struct Repeated<E>(pub E, pub usize);
 
 impl<E: Engine> Engine for Repeated<E> {
@@ -141,7 +143,7 @@ pub fn with_classes(classes: usize) -> Dataset {
     Dataset { labels: (0..20).map(|point| (point % classes) as u8).collect(), classes, ..dataset("tiny.csv") }
 }
 
-/// A problem on so many rows of the moons, which the seed chooses.
+/// A problem on the given number of `rows` of the moons, chosen by `seed`.
 pub fn some_moons(rows: usize, seed: u64) -> ProblemBuilder {
     let all = dataset("moons.csv");
     let some = all.select(&Key::new("test").with(seed).stream().subset(all.len(), rows));
@@ -156,7 +158,7 @@ pub fn replicates(problem: &Problem, round: Round, indices: std::ops::Range<u64>
     crate::parallel::map(indices, |index| smc.run(index, f64::INFINITY, &(), &|_| ()).unwrap().unwrap())
 }
 
-/// The twenty tiny points, with so many targets: point i has sin(i + target).
+/// The twenty tiny points with `count` targets. Point i has the target sin(i + target).
 pub fn with_targets(count: usize) -> Dataset {
     let targets = ndarray::Array2::from_shape_fn((20, count), |(point, target)| ((point + target) as f32).sin());
     Dataset { labels: Vec::new(), classes: 0, targets, target_names: vec![String::new(); count], ..dataset("tiny.csv") }
@@ -181,9 +183,10 @@ pub fn folds_of(points: &[Vec<f32>], copies: usize) -> Vec<Fold> {
     (0..FOLDS).map(fold).collect()
 }
 
-/// So many shifted points against a thousand that are not.
+/// Tests the given number of shifted points against a thousand unshifted ones.
 pub fn test_of_shifted_normals(solutions: usize, shift: f32) -> TwoSample {
     let stream = &mut Key::new("test").stream();
-    let (own, theirs) = (normal_cloud(solutions, shift, stream), normal_cloud(1000, 0.0, stream));
-    TwoSample { bounds: [Bound::cross_fitted([&folds_of(&own, 1), &folds_of(&theirs, 1)], 0); 2] }
+    let sample = normal_cloud(solutions, shift, stream);
+    let reference = normal_cloud(1000, 0.0, stream);
+    TwoSample { bounds: [Bound::cross_fitted([&folds_of(&sample, 1), &folds_of(&reference, 1)], 0); 2] }
 }

@@ -35,7 +35,7 @@ pub fn generated(settings: &DataSettings, key: Key) -> RawData {
             let Basis(white) = Basis::orthonormalize(n, (0..4).map(|_| (0..n).map(|_| stream.normal()).collect()));
             let stretch = settings.stretch.unwrap_or(1.0);
             let scales = [1.0, 1.0, stretch, 1.0 / stretch].map(|scale| scale * (n as f64).sqrt());
-            // Four points leave no room for a fourth white feature.
+            // With only four points, there is no fourth orthogonal feature.
             let x = Array2::from_shape_fn((n, 4), |(i, j)| white.get(j + 1).map_or(0.0, |white| scales[j] * white[i]));
             let means = x.rows().into_iter().map(|x| 0.6 * x[0] - 0.4 * x[1] + 0.3 * x[2] + 0.5 * x[3] + 0.2).collect();
             (x, means)
@@ -58,7 +58,8 @@ fn regression(names: Vec<String>, values: Array2<f64>, target: &str, targets: Ar
 fn two_classes(source: &str, n: usize, noise: f64, key: Key) -> RawData {
     let polar = |radius: f64, angle: f64| [radius * libm::cos(angle), radius * libm::sin(angle)];
     let centre = |class: usize, i: usize, count: usize| {
-        let (along, side) = (i as f64 / count as f64, [1.0, -1.0][class]);
+        let along = i as f64 / count as f64;
+        let side = [1.0, -1.0][class];
         match source {
             "circles" => polar([1.5, 0.5][class], 2.0 * PI * along),
             "spirals" => polar(side * (0.3 + 2.2 * along), 2.5 * PI * along),
@@ -96,7 +97,8 @@ type ClassOf = fn(usize) -> Option<usize>;
 pub fn published(source: &str) -> RawData {
     if source == "diabetes" {
         // These are the paper's names; linfa-datasets spells some of them out wrongly.
-        let (set, names) = (linfa_datasets::diabetes(), "age sex bmi bp s1 s2 s3 s4 s5 s6".split(' '));
+        let set = linfa_datasets::diabetes();
+        let names = "age sex bmi bp s1 s2 s3 s4 s5 s6".split(' ');
         return regression(names.map(str::to_owned).collect(), set.records, "progression", set.targets);
     }
     let (set, classes, class): (_, &[&str], ClassOf) = match source {

@@ -1,4 +1,5 @@
-//! Whether draws are independent or Markov chains. Where nothing says, their autocorrelation does.
+//! Decides whether draws are independent or Markov chains. If neither the file nor the user says, their autocorrelation
+//! decides.
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, require};
@@ -18,8 +19,8 @@ pub enum Axes {
 }
 
 impl Batch {
-    /// The members are this many chains that take turns, and are put chain after chain.
-    fn take_turns(&mut self, chains: usize) {
+    /// Treats the members as this number of interleaved `chains`, and reorders them chain by chain.
+    fn deinterleave(&mut self, chains: usize) {
         for draws in [&mut self.members, &mut self.noises] {
             let mut numbered: Vec<(usize, Vec<f32>)> = std::mem::take(draws).into_iter().enumerate().collect();
             numbered.sort_by_key(|(place, _)| place % chains);
@@ -42,29 +43,30 @@ impl Batch {
             }
             (Stack::Unknown, None | Some(Axes::ChainDraw | Axes::DrawChain)) => {
                 let Some(lag) = lag() else { return Ok(()) };
-                let [in_turns, independent] = ["draw,chain", "independent"].map(|axes| Advice::option("axes", axes));
+                let [interleaved, independent] = ["draw,chain", "independent"].map(|axes| Advice::option("axes", axes));
                 require!(
                     lag == 1 || axes == Some(Axes::DrawChain),
-                    advice: [in_turns, independent];
-                    "draws that lie {lag} apart are correlated, as those of {lag} chains that take turns would be. If that is what they are, give {in_turns}. \
+                    advice: [interleaved, independent];
+                    "draws that lie {lag} apart are correlated, as those of {lag} chains that take turns would be. If that is what they are, give {interleaved}. \
                      If they are independent, give {independent}. Otherwise save them with the axes (chain, draw, …), even if there is one chain"
                 );
                 lag
             }
             _ => return Ok(()),
         };
-        self.take_turns(chains);
+        self.deinterleave(chains);
         let what = if chains == 1 { "one chain".to_owned() } else { format!("{chains} chains that take turns") };
-        self.notes
-            .extend(axes.is_none().then(|| format!("The draws are autocorrelated as {what}; --axes overrules that.")));
+        if axes.is_none() {
+            self.notes.push(format!("The draws are autocorrelated as {what}; --axes overrules that."));
+        }
         Ok(())
     }
 }
 
-/// One sample from at least one batch: either independent draws, or chains. With `each_is_a_chain`, a batch that does not
-/// have chains of its own is one.
+/// Joins at least one batch into a sample of either independent draws or chains. With `each_is_a_chain`, a batch that
+/// has no chains of its own is treated as one chain.
 pub fn joined(mut batches: Vec<Batch>, each_is_a_chain: bool, axes: Option<Axes>) -> Result<Vec<Batch>> {
-    // A draw in each file may be a chain too, as the checkpoints of a sampler are.
+    // Files with one draw each may together form a chain, as a sampler's checkpoints do.
     let is_single = |batch: &Batch| batch.members.len() == 1 && batch.stack == Stack::Unknown;
     if !each_is_a_chain && batches.iter().all(is_single) {
         for single in batches.split_off(1) {
@@ -101,7 +103,7 @@ mod tests {
 
     use super::*;
 
-    /// So many chains of two coordinates with this autocorrelation, taking turns.
+    /// The given number of interleaved `chains`, each with two coordinates and this autocorrelation.
     fn batch(seed: u64, draws: usize, chains: usize, correlation: f32, stack: Stack) -> Batch {
         let mut stream = Key::new("test").with(seed).stream();
         let mut members: Vec<Vec<f32>> = Vec::new();
@@ -138,10 +140,10 @@ mod tests {
             assert_eq!(found(four(Stack::TwoAxes(300)), None), Stack::Chains(vec![300; 4]));
             assert_eq!(found(four(Stack::TwoAxes(300)), Some(Axes::ChainDraw)), Stack::Chains(vec![4; 300]));
             let mut end_to_end = four(Stack::Unknown);
-            end_to_end.take_turns(4);
+            end_to_end.deinterleave(4);
             assert_eq!(found(Batch { stack: Stack::Unknown, ..end_to_end }, None), Stack::Chains(vec![1200]));
             let mut in_order = four(Stack::Unknown);
-            in_order.take_turns(4);
+            in_order.deinterleave(4);
             assert_eq!(found(Batch { stack: Stack::TwoAxes(4), ..in_order }, None), Stack::Chains(vec![300; 4]));
         }
     }

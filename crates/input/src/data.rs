@@ -11,11 +11,11 @@ use crate::settings::Task;
 use crate::text::{name_of, number};
 use crate::{DataSettings, builtin, table};
 
-/// What becomes of a table that is far from unit scale, where `data.standardize` does not say.
+/// What to do with a table that is far from unit scale, if `data.standardize` is not set.
 #[derive(Clone, Copy, PartialEq)]
 pub enum FarScale {
     Standardize,
-    /// Networks come with it, which were made for some scale already.
+    /// Leave the table as it is, because it comes with networks that were trained on some scale already.
     Leave,
     /// The user has stated a prior or a noise, which could be meant for either scale.
     Ask,
@@ -31,7 +31,8 @@ impl DataSettings {
                 target[0]
             );
         }
-        let (classes, mut notes) = (train.classes.clone(), train.notes.clone());
+        let classes = train.classes.clone();
+        let mut notes = train.notes.clone();
         notes.incomplete[1] = test.as_ref().map_or(0, |test| test.notes.incomplete[1]);
         if self.standardize.is_none() && self.file().is_some() {
             notes.standardized_for = reason_to_standardize(&train, test.as_ref(), far_scale)?;
@@ -39,7 +40,7 @@ impl DataSettings {
         let is_published = self.file().is_none() && !self.is_generated();
         let standardize = is_published || self.standardize == Some(true) || notes.standardized_for.is_some();
         let [scales, target_scales] = [&train.values, &train.targets]
-            .map(|values| (standardize && !values.is_empty()).then(|| Scale::of_columns(values)));
+            .map(|values| (standardize && !values.is_empty()).then(|| Scale::fit_columns(values)));
         let round = |RawData { names, values, labels, classes, targets, target_names, .. }| Dataset {
             targets: features(&targets, target_scales.as_deref()),
             target_names,
@@ -48,11 +49,12 @@ impl DataSettings {
             labels,
             classes: classes.len(),
         };
-        let (train, test) = (round(train), test.map(round));
+        let train = round(train);
+        let test = test.map(round);
         Ok(Data { train, test, classes, scales, target_scales, notes, rows_to_judge: None })
     }
 
-    /// Those to train on, and any to test on.
+    /// The training points, and the test points if there are any.
     fn points(&self) -> Result<(RawData, Option<RawData>)> {
         let classes = self.class_names()?;
         let generate =
@@ -87,8 +89,8 @@ impl DataSettings {
     }
 }
 
-/// The column for whose sake a table is to be standardized. The test rows count too, so that every split of one table gets
-/// the same answer.
+/// The name of the column that causes a table to be standardized, if any. The test rows count too, so that every split
+/// of one table gets the same answer.
 fn reason_to_standardize(train: &RawData, test: Option<&RawData>, far_scale: FarScale) -> Result<Option<String>> {
     let far = |names, part: fn(&RawData) -> &Array2<f64>| {
         let mut rows = features(part(train), None);

@@ -1,7 +1,7 @@
 //! Labelled points as their source gives them.
 
 use moonbayes_core::error::{Result, require};
-use moonbayes_core::model::data::labels_of;
+use moonbayes_core::model::data::select_labels;
 use moonbayes_core::random::Key;
 use moonbayes_core::table_notes::TableNotes;
 use ndarray::{Array2, Axis};
@@ -14,7 +14,7 @@ pub struct RawData {
     pub values: Array2<f64>,
     pub labels: Vec<u8>,
     pub classes: Vec<String>,
-    /// For regression, in place of those two: `[point, target]`, and the names.
+    /// For regression, the targets as `[point, target]`. They and their names replace `labels` and `classes`.
     pub targets: Array2<f64>,
     pub target_names: Vec<String>,
     pub notes: TableNotes,
@@ -22,7 +22,7 @@ pub struct RawData {
 
 impl RawData {
     pub fn select(&self, rows: &[usize]) -> Self {
-        let (labels, targets) = labels_of(rows, &self.labels, &self.targets);
+        let (labels, targets) = select_labels(rows, &self.labels, &self.targets);
         Self {
             targets,
             target_names: self.target_names.clone(),
@@ -38,7 +38,8 @@ impl RawData {
     pub fn split(&self, share: f64, key: Key) -> Result<(Self, Self)> {
         let mut order = key.stream().permutation(self.values.nrows());
         order.sort_by_key(|&row| self.labels.get(row));
-        let (mut train, mut test) = (Vec::new(), Vec::new());
+        let mut train = Vec::new();
+        let mut test = Vec::new();
         for class in order.chunk_by(|&a, &b| self.labels.get(a) == self.labels.get(b)) {
             let (held_out, kept) = class.split_at(((share * class.len() as f64).round() as usize).min(class.len() - 1));
             train.extend(kept);

@@ -18,26 +18,33 @@ use crate::text::{listed, number};
 pub const TENSOR: &str = "predictions";
 pub(crate) const RESAMPLE: &str = "resample the draws by them and save the result";
 /// How far from 1 probabilities may sum, which leaves room for half precision.
-const LEEWAY: f64 = 0.02;
-/// Rounding to a finer step than this is as good as none, beside that of `f32` itself.
-const FINEST: f64 = 2e-6;
-/// So many predictions of each output show how they were rounded.
-const LOOKED_AT: usize = 2000;
+const SUM_TOLERANCE: f64 = 0.02;
+/// A rounding step finer than this is negligible beside that of `f32` itself.
+const MIN_ROUNDING_STEP: f64 = 2e-6;
+/// The number of predictions of each output that are examined to detect rounding.
+const ROUNDING_SAMPLE_SIZE: usize = 2000;
 
-/// Gives some of the numbers of the tensor of that name.
+/// Reads a range of entries from the named tensor.
 type Read<'a> = &'a mut dyn FnMut(&str, Range<usize>) -> Result<Vec<f64>>;
 
-/// Predictions and any noise, of which only a draw at a time is in memory in this form.
+/// A source of predictions and any noise. Only one draw at a time is held in memory as `f64`.
 pub struct Given<'a> {
     pub shape: &'a [usize],
     pub noise_shape: Option<&'a [usize]>,
     pub read: Read<'a>,
     pub in_label_units: bool,
-    /// What the points that they were made at are called.
+    /// The name of the points at which the predictions were made, for messages.
     pub points: &'a str,
 }
 
-/// The file, if it is a whole one and has predictions.
+/// What the axes of the predictions' tensor mean.
+struct Dimensions {
+    stack: Stack,
+    points: usize,
+    outputs: usize,
+}
+
+/// Opens the file, if it is complete and contains predictions.
 pub fn open(path: &Path) -> Option<Reader> {
     let mut file = Reader::open(path).ok()?;
     (file.is_whole() && file.header.info(TENSOR).is_some()).then_some(file)
@@ -65,12 +72,14 @@ pub fn unpack(mut file: Reader, problem: &Problem, in_label_units: bool) -> Resu
 }
 
 impl Given<'_> {
-    /// Each draw, as [`Form::Predictions`](moonbayes_core::sample::method::Form) has it.
+    /// Reads every draw, in the layout of [`Form::Predictions`](moonbayes_core::sample::method::Form).
     pub fn batch(self, problem: &Problem) -> Result<Batch> {
-        let (data, wanted) = (&problem.data, problem.network.likelihood.outputs());
-        let (stack, points, outputs) = self.checked_shape(data)?;
+        let data = &problem.data;
+        let wanted = problem.network.likelihood.outputs();
+        let Dimensions { stack, points, outputs } = self.checked_shape(data)?;
         let (leading, others) = self.shape.split_at(self.shape.len() - 2);
-        let (draws, judged): (usize, _) = (leading.iter().product(), data.judged_rows());
+        let draws: usize = leading.iter().product();
+        let judged = data.judged_rows();
         limits::storable(draws as f64 * (judged.len() * wanted) as f64, "the number of draws in one file")?;
         let layout = self.noise_shape.map(|shape| Layout::from_shape(shape, leading, others)).transpose()?;
         let scale = |output: usize| if self.in_label_units { data.target_scale(output) } else { Scale::NONE };
@@ -78,13 +87,14 @@ impl Given<'_> {
 
         let labels = data.judged_points().labels;
         let mut batch = Batch { stack, label_probabilities: vec![0.0; labels.len()], ..Batch::default() };
-        let (stride, mut looked_at) = ((draws * points).div_ceil(LOOKED_AT), Vec::new());
+        let stride = (draws * points).div_ceil(ROUNDING_SAMPLE_SIZE);
+        let mut rounding_sample = Vec::new();
         for draw in 0..draws {
             let values = (self.read)(TENSOR, draw * points * outputs..(draw + 1) * points * outputs)?;
             for (row, point) in values.chunks(outputs).enumerate() {
                 check_point(point, data, || format!("in draw {draw} at row {} of {}", row + 1, self.points))?;
                 if (draw * points + row) % stride == 0 {
-                    looked_at.push(point.to_vec());
+                    rounding_sample.push(point.to_vec());
                 }
             }
             for ((sum, &row), &label) in batch.label_probabilities.iter_mut().zip(&judged).zip(&labels) {
@@ -111,13 +121,15 @@ impl Given<'_> {
             own.shrink_to_fit();
             batch.noises.push(own);
         }
-        let steps = (0..outputs).map(|output| rounding_step(&column(&looked_at, output)) / scale(output).deviation());
-        Ok(Batch { rounding: steps.filter(|&step| step > FINEST).fold(0.0, f64::max), ..batch })
+        let steps =
+            (0..outputs).map(|output| rounding_step(&column(&rounding_sample, output)) / scale(output).deviation());
+        Ok(Batch { rounding: steps.filter(|&step| step > MIN_ROUNDING_STEP).fold(0.0, f64::max), ..batch })
     }
 
-    /// How the draws follow each other, and how many points and outputs each has.
-    fn checked_shape(&self, data: &Data) -> Result<(Stack, usize, usize)> {
-        let (shape, rows) = (self.shape, data.test.as_ref().unwrap_or(&data.train).len());
+    /// Checks the tensor's shape against the data, and interprets its axes.
+    fn checked_shape(&self, data: &Data) -> Result<Dimensions> {
+        let shape = self.shape;
+        let rows = data.test.as_ref().unwrap_or(&data.train).len();
         let (stack, points, outputs) = match *shape {
             [(1..), points, outputs] => (Stack::Unknown, points, outputs),
             [first @ (1..), (1..), points, outputs] => (Stack::TwoAxes(first), points, outputs),
@@ -132,7 +144,8 @@ impl Given<'_> {
             "`{TENSOR}` has the shape {shape:?}, which is {points} points, and the run's {} has {rows} rows",
             self.points
         );
-        let (classes, targets) = (data.train.classes, data.train.target_names.len());
+        let classes = data.train.classes;
+        let targets = data.train.target_names.len();
         require!(
             classes > 0 || outputs != 2 * targets,
             "`{TENSOR}` has {outputs} outputs, and the data has {targets} targets. {}",
@@ -152,11 +165,11 @@ impl Given<'_> {
             classes == 0 || self.noise_shape.is_none(),
             "a `noise` is for a regression, and these labels are classes"
         );
-        Ok((stack, points, outputs))
+        Ok(Dimensions { stack, points, outputs })
     }
 }
 
-/// `place` says where the point is.
+/// Checks one point's predictions. `place` describes the point for an error message.
 fn check_point(point: &[f64], data: &Data, place: impl Fn() -> String) -> Result<()> {
     require!(point.iter().all(|&x| (x as f32).is_finite()), "`{TENSOR}` has a NaN or an infinity {}", place());
     require!(
@@ -169,23 +182,24 @@ fn check_point(point: &[f64], data: &Data, place: impl Fn() -> String) -> Result
     Ok(())
 }
 
-/// A class's probability at a point. Those that sum to a little over 1 gain nothing by it.
+/// A class's probability at a point. Probabilities are normalized, so that a sum slightly over 1 gives no advantage.
 fn probability(point: &[f64], class: usize) -> f64 {
     let probability = match point {
-        [of_one] if class == 1 => *of_one,
-        [of_one] => 1.0 - of_one,
+        [of_class_one] if class == 1 => *of_class_one,
+        [of_class_one] => 1.0 - of_class_one,
         _ => point[class] / point.iter().sum::<f64>(),
     };
     probability.clamp(0.0, 1.0)
 }
 
 fn are_probabilities(point: &[f64]) -> bool {
-    let sums_to_one = point.len() == 1 || (point.iter().sum::<f64>() - 1.0).abs() <= LEEWAY;
+    let sums_to_one = point.len() == 1 || (point.iter().sum::<f64>() - 1.0).abs() <= SUM_TOLERANCE;
     sums_to_one && point.iter().all(|x| (-1e-6..=1.0 + 1e-6).contains(x))
 }
 
-/// The coarsest usual step that these numbers have all been rounded to, at the largest of them: that of bf16, f16 or
-/// f32, of some decimals, or of some significant digits. It goes by the numbers, since their type may have changed since.
+/// The coarsest common rounding step that fits all these numbers, measured at the largest of them: that of bf16, f16 or
+/// f32, of some decimals, or of some significant digits. It is inferred from the values, since their type may have
+/// changed after they were rounded.
 fn rounding_step(some: &[f64]) -> f64 {
     let largest = some.iter().fold(0.0, |largest, x| x.abs().max(largest));
     let survive = |written: &dyn Fn(f64) -> String| some.iter().all(|&x| written(x).parse() == Ok(x as f32));

@@ -1,8 +1,9 @@
-//! Are networks or predictions being read as they were meant? Where nothing states the activation, the order of the
-//! outputs or the units, the data usually tell: the right reading fits them well, and a wrong one far worse.
+//! Detects a mismatched model: imported networks or predictions that are not being interpreted as they were meant. If
+//! nothing states the activation, the order of the outputs or the units, the data usually reveal them. The right
+//! interpretation fits well, and a wrong one far worse.
 //!
-//! The fit is the mean squared error, of the class probabilities or of the targets. Unlike the log loss, that is not ruled
-//! by a few confident mistakes.
+//! The fit is the mean squared error of the class probabilities or of the targets. Unlike the log loss, it is not
+//! dominated by a few confident mistakes.
 
 use moonbayes_core::engine::predictions;
 use moonbayes_core::model::Problem;
@@ -14,14 +15,14 @@ use moonbayes_core::sample::method::Form;
 use moonbayes_core::stats::{best_assignment, mean_of, median, residual_deviation};
 use ndarray::Array2;
 
-const POINTS: usize = 1024;
-const MEMBERS: usize = 128;
-/// Large networks are tried fewer at a time, for about so many multiply-adds a reading.
-const WORK: usize = 200_000_000;
-/// One reading is clearly better than another if its error is smaller by this factor.
-const CLEARLY: f64 = 1.2;
+const MAX_POINTS: usize = 1024;
+const MAX_MEMBERS: usize = 128;
+/// The approximate budget of multiply-adds for each interpretation. Fewer members are tried if the networks are large.
+const MAX_MULTIPLY_ADDS: usize = 200_000_000;
+/// One interpretation is clearly better than another if its error is smaller by this factor.
+const MIN_ERROR_RATIO: f64 = 1.2;
 
-/// How a sample could be read otherwise. The default is as it is read now.
+/// An alternative interpretation of a sample. The default is the assumed one.
 #[derive(Clone, Default, PartialEq)]
 pub struct Reading {
     pub activation: Option<Activation>,
@@ -36,8 +37,9 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// How much of a surprise it would be. Of the readings that fit alike, the likeliest is reported.
-    fn surprise(&self, is_regression: bool) -> usize {
+    /// A penalty for departing from the assumed interpretation. Among those that fit about equally well, the most
+    /// plausible is reported.
+    fn implausibility(&self, is_regression: bool) -> usize {
         let activation = self.activation.map_or(0, |activation| if activation == Activation::Linear { 2 } else { 1 });
         let scales = match (self.rescales_features, self.rescales_targets) {
             (false, false) => 0,
@@ -48,14 +50,14 @@ impl Reading {
     }
 }
 
-/// A reading that is far better than the assumed one, with the errors of both.
+/// An interpretation that fits far better than the assumed one, with the errors of both.
 pub struct Misreading {
     pub better: Reading,
     pub error: f64,
     pub assumed_error: f64,
 }
 
-/// What arrives, and what the user or its file has stated of it.
+/// The imported draws, and what the user or the file has stated about them.
 pub struct ImportedDraws<'a> {
     pub form: Form,
     pub members: Vec<&'a [f32]>,
@@ -65,31 +67,39 @@ pub struct ImportedDraws<'a> {
     pub in_label_units: bool,
 }
 
-/// Some points, with what a perfect member would give there as `[point, class or target]`.
-struct Trial<'a> {
+/// Scores interpretations on some points. `truth` has what a perfect member would predict there, as
+/// `[point, class or target]`.
+struct Evaluator<'a> {
     problem: &'a Problem,
     imported: &'a ImportedDraws<'a>,
     points: Dataset,
     truth: Array2<f32>,
-    /// The members that are tried.
+    /// The indices of the members that are scored.
     tried: Vec<usize>,
 }
 
-/// Takes a column's values to the other scale: back to their own if the run has `scales`, and otherwise to standardized ones.
-fn other_scale(scales: Option<&Vec<Scale>>, training: &Array2<f32>) -> (Vec<Scale>, bool) {
+/// The scales that convert each column to the other scale. A standardized run's own `scales` restore the original units.
+/// For any other run, scales are fitted to `training`, to standardize it.
+fn other_scale(scales: Option<&Vec<Scale>>, training: &Array2<f32>) -> Vec<Scale> {
     let fitted = || training.mapv(f64::from).columns().into_iter().map(Scale::fit).collect();
-    (scales.cloned().unwrap_or_else(fitted), scales.is_some())
+    scales.cloned().unwrap_or_else(fitted)
 }
 
-impl<'a> Trial<'a> {
+/// An interpretation with its error.
+struct Candidate {
+    reading: Reading,
+    error: f64,
+}
+
+impl<'a> Evaluator<'a> {
     fn new(problem: &'a Problem, imported: &'a ImportedDraws<'a>) -> Self {
         let (points, most) = match imported.form {
             Form::Weights => {
-                let points = problem.data.train.sample("reading", POINTS);
-                let affordable = WORK / (points.len() * problem.network.dim());
-                (points, affordable.clamp(1, MEMBERS))
+                let points = problem.data.train.sample("reading", MAX_POINTS);
+                let affordable = MAX_MULTIPLY_ADDS / (points.len() * problem.network.dim());
+                (points, affordable.clamp(1, MAX_MEMBERS))
             }
-            Form::Predictions => (problem.data.judged_points().first(POINTS), MEMBERS),
+            Form::Predictions => (problem.data.judged_points().first(MAX_POINTS), MAX_MEMBERS),
         };
         let one_hot = |(point, class): (usize, usize)| f32::from(usize::from(points.labels[point]) == class);
         let truth = if points.is_regression() {
@@ -101,9 +111,10 @@ impl<'a> Trial<'a> {
         Self { problem, imported, points, truth, tried }
     }
 
-    /// Every reading to try, but for the order of the outputs.
+    /// Every interpretation to try, apart from reorderings of the outputs.
     fn readings(&self) -> Vec<Reading> {
-        let (network, is_networks) = (&self.problem.network, self.imported.form == Form::Weights);
+        let network = &self.problem.network;
+        let is_networks = self.imported.form == Form::Weights;
         let mut activations = vec![None];
         if is_networks && !self.imported.states_activation && !network.hidden().is_empty() {
             let all = [Activation::Relu, Activation::Tanh, Activation::Gelu, Activation::Linear];
@@ -130,31 +141,34 @@ impl<'a> Trial<'a> {
         readings
     }
 
-    /// What each member that is tried gives under a reading, as `[class or target][point]` in the run's units.
+    /// Each scored member's outputs under an interpretation, as `[class or target][point]` in the run's units.
     fn outputs(&self, reading: &Reading) -> Vec<Vec<Vec<f64>>> {
-        let (Problem { data, network, .. }, members) = (self.problem, &self.imported.members);
+        let Problem { data, network, .. } = self.problem;
+        let members = &self.imported.members;
         let mut network = network.clone();
         network.activation = reading.activation.unwrap_or(network.activation);
         let mut columns = self.points.columns();
         if reading.rescales_features {
-            let (scales, is_standardized) = other_scale(data.scales.as_ref(), &data.train.features);
+            let is_standardized = data.scales.is_some();
+            let scales = other_scale(data.scales.as_ref(), &data.train.features);
             for (column, scale) in columns.chunks_mut(self.points.len()).zip(scales) {
                 let other = |x: f64| if is_standardized { scale.restore(x) } else { scale.standardize(x) };
                 column.iter_mut().for_each(|x| *x = other(f64::from(*x)) as f32);
             }
         }
-        let (scales, is_standardized) = other_scale(data.target_scales.as_ref(), &data.train.targets);
-        let of_member = |&member: &usize| {
+        let is_standardized = data.target_scales.is_some();
+        let scales = other_scale(data.target_scales.as_ref(), &data.train.targets);
+        let member_outputs = |&member: &usize| {
             let given = match self.imported.form {
                 Form::Weights => predictions(&network, members[member], &columns),
                 Form::Predictions if reading.is_transposed => {
-                    let of_output =
+                    let output_values =
                         |output: usize| members.iter().map(move |point| point[output * members.len() + member]);
-                    (0..network.likelihood.outputs()).flat_map(of_output).collect()
+                    (0..network.likelihood.outputs()).flat_map(output_values).collect()
                 }
                 Form::Predictions => members[member].to_vec(),
             };
-            let mut outputs = network.likelihood.in_full(&given.into_iter().map(f64::from).collect::<Vec<_>>());
+            let mut outputs = network.likelihood.expand_outputs(&given.into_iter().map(f64::from).collect::<Vec<_>>());
             if reading.rescales_targets {
                 let is_too_raw = is_standardized && !self.imported.in_label_units;
                 for (output, scale) in outputs.iter_mut().zip(&scales) {
@@ -165,18 +179,19 @@ impl<'a> Trial<'a> {
             }
             outputs
         };
-        parallel::map(&self.tried, of_member)
+        parallel::map(&self.tried, member_outputs)
     }
 
-    /// The median member's error under a reading and, unless that is stated, with its outputs in their best order.
-    fn errors(&self, reading: Reading) -> Vec<(Reading, f64)> {
+    /// The median error over the members under an interpretation. Unless the order of the outputs is stated, it also
+    /// returns the error with the best order, if that is a different one.
+    fn errors(&self, reading: Reading) -> Vec<Candidate> {
         let width = self.truth.ncols();
         // For each member, as `[output][class or target]`.
         let against_each = |outputs: &Vec<Vec<f64>>| -> Vec<Vec<f64>> {
             let error = |output: &Vec<f64>, column: usize| {
                 let squares =
                     self.truth.column(column).into_iter().zip(output).map(|(&y, f)| (f - f64::from(y)).powi(2));
-                // Networks that overflow fit as badly as can be.
+                // Networks that overflow get the largest possible error.
                 mean_of(squares, |square| square.min(f64::MAX.sqrt()))
             };
             outputs.iter().map(|output| (0..width).map(|column| error(output, column)).collect()).collect()
@@ -191,49 +206,53 @@ impl<'a> Trial<'a> {
             )
         };
         let own: Vec<usize> = (0..width).collect();
-        let mut found = vec![(reading.clone(), in_order(&own))];
+        let mut found = vec![Candidate { reading: reading.clone(), error: in_order(&own) }];
         let best = best_assignment(width, |output, column| mean_of(&errors, |member| member[output][column]));
         if !self.imported.states_order && best != own {
             let error = in_order(&best);
-            found.push((Reading { order: Some(best), ..reading }, error));
+            found.push(Candidate { reading: Reading { order: Some(best), ..reading }, error });
         }
         found
     }
 
-    /// The error of the best constant.
-    fn chance(&self) -> f64 {
+    /// The error of the best constant prediction.
+    fn baseline_error(&self) -> f64 {
         moments(&self.truth).iter().map(|(_, deviation)| deviation * deviation).sum()
     }
 
-    /// How much less error a trained network can be expected to have: what a linear fit gains, or else a fifth.
+    /// The reduction in error to expect of a trained network: that of a linear fit, or a fifth of the baseline if that
+    /// is more.
     fn attainable_gain(&self) -> f64 {
         let deviation = residual_deviation(self.points.features.view(), self.truth.view());
-        (self.chance() - self.truth.ncols() as f64 * deviation * deviation).max(0.2 * self.chance())
+        (self.baseline_error() - self.truth.ncols() as f64 * deviation * deviation).max(0.2 * self.baseline_error())
     }
 }
 
-/// Another reading that fits well, and far better than the assumed one. Untrained or bad networks fit well under none.
+/// Finds another interpretation that fits well, and far better than the assumed one. Untrained or bad networks fit well
+/// under none.
 pub fn misreading(problem: &Problem, imported: &ImportedDraws) -> Option<Misreading> {
-    let trial = Trial::new(problem, imported);
-    let mut others: Vec<(Reading, f64)> =
-        trial.readings().into_iter().flat_map(|reading| trial.errors(reading)).collect();
-    let (_, assumed_error) = others.remove(0);
+    let evaluator = Evaluator::new(problem, imported);
+    let mut others: Vec<Candidate> =
+        evaluator.readings().into_iter().flat_map(|reading| evaluator.errors(reading)).collect();
+    let assumed_error = others.remove(0).error;
     // A few members may do better by luck, and the median of many cannot.
-    let luck = 1.0 / trial.tried.len() as f64;
-    let factor = CLEARLY + 0.8 * luck;
+    let small_sample_allowance = 1.0 / evaluator.tried.len() as f64;
+    let factor = MIN_ERROR_RATIO + 0.8 * small_sample_allowance;
     // Leaving out the activation makes the outputs larger, which by itself helps any network that is half trained.
     let needed =
         |reading: &Reading| if reading.activation == Some(Activation::Linear) { factor * factor } else { factor };
-    others.retain(|(reading, error)| needed(reading) * error < assumed_error);
-    let least = others.iter().map(|(_, error)| *error).reduce(f64::min)?;
-    others.retain(|(_, error)| *error <= CLEARLY * least);
-    others.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let is_regression = imported.form == Form::Weights && trial.points.is_regression();
-    let (better, error) = others.into_iter().min_by_key(|(reading, _)| reading.surprise(is_regression))?;
+    others.retain(|other| needed(&other.reading) * other.error < assumed_error);
+    let least = others.iter().map(|other| other.error).reduce(f64::min)?;
+    others.retain(|other| other.error <= MIN_ERROR_RATIO * least);
+    others.sort_by(|a, b| a.error.total_cmp(&b.error));
+    let is_regression = imported.form == Form::Weights && evaluator.points.is_regression();
+    let Candidate { reading: better, error } =
+        others.into_iter().min_by_key(|other| other.reading.implausibility(is_regression))?;
 
-    let chance = trial.chance();
-    let fits_well = chance - error > (0.25 + 0.5 * luck) * trial.attainable_gain();
-    // Even where nothing can be learned, no method predicts numbers of quite another size than the labels.
-    let is_other_size = imported.form == Form::Predictions && assumed_error > 1000.0 * chance && error < 2.0 * chance;
-    (chance > 0.0 && (fits_well || is_other_size)).then_some(Misreading { better, error, assumed_error })
+    let baseline_error = evaluator.baseline_error();
+    let fits_well = baseline_error - error > (0.25 + 0.5 * small_sample_allowance) * evaluator.attainable_gain();
+    // Even if nothing can be learned, no method predicts values of a wholly different magnitude from the labels.
+    let is_other_size =
+        imported.form == Form::Predictions && assumed_error > 1000.0 * baseline_error && error < 2.0 * baseline_error;
+    (baseline_error > 0.0 && (fits_well || is_other_size)).then_some(Misreading { better, error, assumed_error })
 }

@@ -16,7 +16,7 @@ impl<F: Fn(&[f64], &mut [f64]) -> f64 + Sync> Loss for F {
 
 /// Evaluates the loss lane by lane. It has no data points to choose among, so every batch is the full one.
 ///
-/// Blocks hold the offset from `origin`, so that `f32` loses nothing of a point far from zero.
+/// Blocks hold the offset from `origin`, so that a point far from zero loses no precision in `f32`.
 pub struct Custom<'a> {
     pub loss: &'a dyn Loss,
     pub origin: &'a [f64],
@@ -40,7 +40,8 @@ impl Engine for Custom<'_> {
     }
 
     fn loss_and_gradient(&self, weights: &Block, gradient: &mut Block) -> Lanes<f64> {
-        let (mut point, mut slope) = (self.origin.to_vec(), self.origin.to_vec());
+        let mut point = self.origin.to_vec();
+        let mut slope = self.origin.to_vec();
         let mut loss = f64::NAN;
         std::array::from_fn(|lane| {
             // Spare lanes repeat the last one in use.

@@ -3,25 +3,25 @@
 use super::Target;
 use crate::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, vectorized};
 
-/// The acceptance rate that step sizes are steered to.
-const ACCEPTANCE: f64 = 0.65;
+/// The acceptance rate at which step-size adaptation aims.
+const TARGET_ACCEPTANCE: f64 = 0.65;
 
 /// The log of the Metropolis ratio, from the rise in energy. Tests put a wrong one in its place.
 pub type Metropolis = fn(f64) -> f64;
 
 pub const METROPOLIS: Metropolis = |rise| -rise;
 
-/// The probability of accepting a trajectory along which the energy rose by so much.
+/// The probability of accepting a trajectory along which the energy rose by `energy_rise`.
 pub fn acceptance(metropolis: Metropolis, energy_rise: f64) -> f64 {
     if energy_rise.is_finite() { libm::exp(metropolis(energy_rise).min(0.0)) } else { 0.0 }
 }
 
-/// A step size after a move that was accepted with this probability; `gain` sets how fast it responds.
+/// Adapts a step size after a move with the given acceptance probability. `gain` sets how fast it responds.
 pub fn tuned(step: f64, acceptance: f64, gain: f64) -> f64 {
-    step * libm::exp(gain * (acceptance - ACCEPTANCE))
+    step * libm::exp(gain * (acceptance - TARGET_ACCEPTANCE))
 }
 
-/// The true loss, and the gradient on the points of the force.
+/// Returns the loss on all the points, and writes the gradient on the batch `force`.
 fn evaluate(engine: &dyn Engine, weights: &Block, force: Batch, gradient: &mut Block) -> Lanes<f64> {
     if let Batch::Full = force {
         return engine.loss_and_gradient(weights, gradient);
@@ -31,7 +31,7 @@ fn evaluate(engine: &dyn Engine, weights: &Block, force: Batch, gradient: &mut B
 }
 
 /// What the Metropolis test needs to know of each lane's trajectory.
-pub(super) struct Ends {
+pub(super) struct TrajectoryEnds {
     pub losses: Lanes<f64>,
     pub energy_rises: Lanes<f64>,
     pub uniforms: Lanes<f64>,
@@ -42,7 +42,8 @@ pub struct Hmc<'a> {
     target: &'a Target,
     /// The points that the leapfrog's force comes from. The Metropolis test always uses all.
     force: Batch<'a>,
-    /// Each lane's nβ, and what multiplies each parameter's step. They are the target's, unless a population has its own.
+    /// Each lane's nβ, and the factor for each parameter's step size. Both come from the target, unless a population
+    /// overrides them.
     pub(super) nbetas: Lanes<f64>,
     pub(super) scales: &'a [f32],
     pub(super) rng: LaneRng,
@@ -52,7 +53,7 @@ pub struct Hmc<'a> {
     // The proposal, kept here so that a move allocates nothing.
     pub(super) position: Block,
     momentum: Block,
-    slope: Block,
+    proposal_gradient: Block,
     steps: Block,
     zeros: Block,
 }
@@ -63,7 +64,7 @@ impl<'a> Hmc<'a> {
         Self::with_force(engine, target, Batch::Full, weights, losses, rng)
     }
 
-    /// From weights whose losses are known.
+    /// Starts from weights whose losses are already known.
     pub(super) fn with_force(
         engine: &'a dyn Engine,
         target: &'a Target,
@@ -73,9 +74,10 @@ impl<'a> Hmc<'a> {
         rng: LaneRng,
     ) -> Self {
         let zeros = Block::zeros(weights.dim());
-        let [mut gradient, position, momentum, slope, steps] = std::array::from_fn(|_| zeros.clone());
+        let [mut gradient, position, momentum, proposal_gradient, steps] = std::array::from_fn(|_| zeros.clone());
         engine.gradient(&weights, force, &mut gradient);
-        let (nbetas, scales) = ([target.nbeta; LANES], &target.widths);
+        let nbetas = [target.nbeta; LANES];
+        let scales = &target.widths;
         Self {
             engine,
             target,
@@ -88,7 +90,7 @@ impl<'a> Hmc<'a> {
             gradient,
             position,
             momentum,
-            slope,
+            proposal_gradient,
             steps,
             zeros,
         }
@@ -96,15 +98,16 @@ impl<'a> Hmc<'a> {
 
     /// Makes one move in each lane, and returns each one's probability of acceptance.
     ///
-    /// Each step is drawn from zero to twice its mean. That stops resonance, and the short ones reach the narrow parts
-    /// of a singular loss, which a narrower range left out (4% of the LLC of w₁²w₂²).
+    /// Each step size is drawn uniformly from zero to twice its mean. That prevents resonance, and the short steps
+    /// reach the narrow parts of a singular loss. A narrower range misses those parts, which hold 4% of the LLC of
+    /// w₁²w₂².
     pub fn advance(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Lanes<f64> {
         let ends = self.propose(steps.map(|step| [0.0, 2.0 * step]), leapfrogs);
         std::array::from_fn(|lane| {
             let probability = acceptance(METROPOLIS, ends.energy_rises[lane]);
             if ends.uniforms[lane] < probability {
                 self.losses[lane] = ends.losses[lane];
-                for (to, from) in [(&mut self.weights, &self.position), (&mut self.gradient, &self.slope)] {
+                for (to, from) in [(&mut self.weights, &self.position), (&mut self.gradient, &self.proposal_gradient)] {
                     to.rows_mut().iter_mut().zip(from.rows()).for_each(|(to, from)| to[lane] = from[lane]);
                 }
             }
@@ -113,7 +116,7 @@ impl<'a> Hmc<'a> {
     }
 
     /// Runs a trajectory in each lane, which ends at `position`. Its step is drawn uniformly from the lane's range.
-    pub(super) fn propose(&mut self, ranges: Lanes<[f64; 2]>, leapfrogs: usize) -> Ends {
+    pub(super) fn propose(&mut self, ranges: Lanes<[f64; 2]>, leapfrogs: usize) -> TrajectoryEnds {
         let jitter = self.rng.uniform();
         let steps: Lanes<f32> = std::array::from_fn(|lane| {
             let [least, most] = ranges[lane];
@@ -127,20 +130,20 @@ impl<'a> Hmc<'a> {
             .for_each(|(row, scale)| *row = steps.map(|step| step * scale));
         self.rng.gaussian(&mut self.momentum);
         self.position.copy_from_slice(&self.weights);
-        self.slope.copy_from_slice(&self.gradient);
+        self.proposal_gradient.copy_from_slice(&self.gradient);
         let before = self.energy(self.losses);
 
         self.kick_and_drift(0.5, 1.0);
         for _ in 1..leapfrogs {
-            self.engine.gradient(&self.position, self.force, &mut self.slope);
+            self.engine.gradient(&self.position, self.force, &mut self.proposal_gradient);
             self.kick_and_drift(1.0, 1.0);
         }
-        let losses = evaluate(self.engine, &self.position, self.force, &mut self.slope);
+        let losses = evaluate(self.engine, &self.position, self.force, &mut self.proposal_gradient);
         self.kick_and_drift(0.5, 0.0);
 
         let after = self.energy(losses);
         let energy_rises = std::array::from_fn(|lane| after[lane] - before[lane]);
-        Ends { losses, energy_rises, uniforms: self.rng.uniform() }
+        TrajectoryEnds { losses, energy_rises, uniforms: self.rng.uniform() }
     }
 
     /// Runs `moves` moves while each lane tunes its own step from `first_step`, and returns the steps.
@@ -155,24 +158,29 @@ impl<'a> Hmc<'a> {
     }
 
     fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {
-        let (prior_energy, speed) =
-            (self.target.prior_energy(&self.position), self.momentum.squared_distance(&self.zeros));
-        std::array::from_fn(|lane| self.nbetas[lane] * losses[lane] + 0.5 * (prior_energy[lane] + speed[lane]))
+        let prior_energy = self.target.prior_energy(&self.position);
+        let squared_momentum = self.momentum.squared_distance(&self.zeros);
+        std::array::from_fn(|lane| {
+            self.nbetas[lane] * losses[lane] + 0.5 * (prior_energy[lane] + squared_momentum[lane])
+        })
     }
 
     /// Moves the momentum by `kick` steps of the force, then the position by `drift` steps of the momentum.
     fn kick_and_drift(&mut self, kick: f32, drift: f32) {
-        let (target, nbetas) = (self.target, self.nbetas.map(|nbeta| nbeta as f32));
+        let target = self.target;
+        let nbetas = self.nbetas.map(|nbeta| nbeta as f32);
         vectorized(
             #[inline(always)]
             || {
                 let state = self.position.rows_mut().iter_mut().zip(self.momentum.rows_mut());
-                let pulls = self.slope.rows().iter().zip(target.centre.rows()).zip(target.stiffness.rows());
-                for (((w, p), ((slope, centre), stiffness)), step) in state.zip(pulls).zip(self.steps.rows()) {
+                let pulls = self.proposal_gradient.rows().iter().zip(target.centre.rows()).zip(target.stiffness.rows());
+                for (((w, p), ((proposal_gradient, centre), stiffness)), step) in
+                    state.zip(pulls).zip(self.steps.rows())
+                {
                     let (mut position, mut momentum) = (*w, *p);
                     for lane in 0..LANES {
-                        let force =
-                            nbetas[lane].mul_add(slope[lane], stiffness[lane] * (position[lane] - centre[lane]));
+                        let force = nbetas[lane]
+                            .mul_add(proposal_gradient[lane], stiffness[lane] * (position[lane] - centre[lane]));
                         momentum[lane] = (-kick * step[lane]).mul_add(force, momentum[lane]);
                         position[lane] = (drift * step[lane]).mul_add(momentum[lane], position[lane]);
                     }

@@ -31,7 +31,7 @@ pub enum Batch<'a> {
     Full,
     /// Each lane's own points, by their rows in the data.
     Points(&'a [Lanes<u32>]),
-    /// The same points for every lane, each with the factor by which its loss counts. For gradients only.
+    /// The same points for every lane, each with the weight of its loss. For gradients only.
     Weighted(&'a [(u32, f32)]),
 }
 
@@ -56,7 +56,8 @@ impl Block {
 
 /// ‖a − b‖², in sixteen running sums so that the loop vectorises.
 pub fn squared_distance(a: &[f32], b: &[f32]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let (a, a_rest) = a.as_chunks::<16>();
+    let (b, b_rest) = b.as_chunks::<16>();
     vectorized(
         #[inline(always)]
         || {
@@ -111,7 +112,7 @@ pub fn losses(engine: &dyn Engine, networks: &[impl AsRef<[f32]> + Sync]) -> Vec
     })
 }
 
-/// The same for a method's draws. Predictions have none.
+/// The loss of each of a method's draws. It is NaN if the draws are predictions.
 pub fn method_losses(engine: &dyn Engine, method: &Method) -> Vec<f64> {
     match method.form {
         Form::Weights => losses(engine, &Vec::from_iter(method.members())),

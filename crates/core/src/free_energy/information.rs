@@ -11,30 +11,30 @@ use crate::reference::Reference;
 use crate::smc::Curve;
 use crate::stats::{Estimate, column, exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};
 
-/// WAIC is not to be trusted where a point's log likelihood has a larger variance (Vehtari, Gelman and Gabry, 2017).
-const MOST_VARIANCE: f64 = 0.4;
-/// So many points have their likelihoods in memory at once.
-const SLICE: usize = 512;
+/// WAIC is unreliable if a point's log likelihood has a larger variance than this (Vehtari, Gelman and Gabry, 2017).
+const MAX_VARIANCE: f64 = 0.4;
+/// The number of points whose likelihoods are in memory at once.
+const POINTS_AT_ONCE: usize = 512;
 
 /// The mean of −Σ log p(y|w) at 1/ln n of the posterior's nβ (Watanabe, 2013).
 pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
     let n = problem.n() as f64;
     let posterior = reference.posterior().nbeta;
     let nbeta = posterior / libm::log(n);
-    let of_mean_loss = |mean_loss: f64| posterior * mean_loss - n * problem.log_constant(posterior);
+    let wbic_from_mean_loss = |mean_loss: f64| posterior * mean_loss - n * problem.log_constant(posterior);
     if let Some(passes) = reference.passes() {
-        // The mean loss is the slope of −log Z, which the passes know far better than a rung's few draws. Between these two
-        // ends the slope is exact if the mean loss is L₀ + λ/nβ.
+        // The mean loss is the slope of −log Z, which the passes estimate far better than a rung's few draws do. With
+        // these two endpoints, the finite difference is exact if the mean loss is L₀ + λ/nβ.
         let hot = nbeta * libm::log(SQRT_2) / (SQRT_2 - 1.0);
         let slope = |curve: &&Curve| (curve.at(hot) - curve.at(SQRT_2 * hot)) / (SQRT_2 * hot - hot);
-        let by_replicate: Vec<f64> = passes.iter().map(|curves| of_mean_loss(mean_of(curves, slope))).collect();
+        let by_replicate: Vec<f64> = passes.iter().map(|curves| wbic_from_mean_loss(mean_of(curves, slope))).collect();
         return estimate(reference, mean(&by_replicate), standard_error(&by_replicate));
     }
-    // The draws are reweighted from the hotter side, from which the weights are bounded.
+    // The draws are reweighted from the hotter rung, so that the importance weights are bounded.
     let hotter = &reference.rungs[reference.rungs.partition_point(|rung| rung.nbeta <= nbeta).saturating_sub(1)];
     let from_losses = |losses: &Vec<f64>| {
         let weights = exps(&log_normalize(losses.iter().map(|loss| (hotter.nbeta - nbeta) * loss).collect()));
-        of_mean_loss(weights.iter().zip(losses).map(|(weight, loss)| weight * loss).sum())
+        wbic_from_mean_loss(weights.iter().zip(losses).map(|(weight, loss)| weight * loss).sum())
     };
     let by_replicate: Vec<f64> = hotter.draws.by_group(&hotter.draws.losses).iter().map(from_losses).collect();
     estimate(reference, from_losses(&hotter.draws.losses), standard_error(&by_replicate))
@@ -43,9 +43,11 @@ pub fn wbic(problem: &Problem, reference: &Reference) -> Estimate {
 /// log p(y|w) at each of the `points`, for each network with the nβ that sets its noise.
 pub fn log_likelihoods(problem: &Problem, points: &Dataset, networks: &[&[f32]], nbetas: &[f64]) -> Vec<Vec<f64>> {
     let likelihood = problem.network.likelihood;
-    let (columns, targets) = (points.columns(), likelihood.targets(points));
+    let columns = points.columns();
+    let targets = likelihood.targets(points);
     parallel::map(networks.iter().zip(nbetas), |(weights, &nbeta)| {
-        let (constant, precision) = (problem.log_constant(nbeta), nbeta / problem.n() as f64);
+        let constant = problem.log_constant(nbeta);
+        let precision = nbeta / problem.n() as f64;
         let losses = likelihood.losses(logits(&problem.network, weights, &columns), &targets);
         losses.into_iter().map(|loss| constant - precision * f64::from(loss)).collect()
     })
@@ -56,9 +58,9 @@ pub struct Waic {
     pub total: Estimate,
     /// The sum of the variances.
     pub penalty: f64,
-    /// The error that a sample of this many points leaves in the total.
+    /// The standard error of the total that comes from having a finite number of data points.
     pub sampling_error: f64,
-    /// How many points it cannot be trusted at.
+    /// The number of points at which WAIC is unreliable.
     pub unreliable_points: usize,
 }
 
@@ -73,16 +75,17 @@ impl Waic {
     pub fn estimate(problem: &Problem, reference: &Reference) -> Self {
         let draws = &reference.posterior().draws;
         let term = |logs: &[f64]| variance(logs) - log_sum_exp(logs) + libm::log(logs.len() as f64);
-        let (mut values, mut variances) = (Vec::new(), Vec::new());
+        let mut values = Vec::new();
+        let mut variances = Vec::new();
         let mut by_replicate = vec![0.0; draws.groups()];
-        for rows in Vec::from_iter(0..problem.n()).chunks(SLICE) {
+        for rows in Vec::from_iter(0..problem.n()).chunks(POINTS_AT_ONCE) {
             let by_draw = log_likelihoods(problem, &problem.data.train.select(rows), &draws.networks, reference.nbetas);
-            let of_point = |point: usize| {
+            let term_at_point = |point: usize| {
                 let logs = column(&by_draw, point);
                 let by_replicate = draws.by_group(&logs).iter().map(|logs| term(logs)).collect();
                 Term { value: term(&logs), variance: variance(&logs), by_replicate }
             };
-            for term in parallel::map(0..rows.len(), of_point) {
+            for term in parallel::map(0..rows.len(), term_at_point) {
                 values.push(term.value);
                 variances.push(term.variance);
                 by_replicate.iter_mut().zip(term.by_replicate).for_each(|(sum, value)| *sum += value);
@@ -92,7 +95,7 @@ impl Waic {
             total: estimate(reference, values.iter().sum(), standard_error(&by_replicate)),
             penalty: variances.iter().sum(),
             sampling_error: problem.n() as f64 * standard_error(&values),
-            unreliable_points: variances.iter().filter(|&&variance| variance > MOST_VARIANCE).count(),
+            unreliable_points: variances.iter().filter(|&&variance| variance > MAX_VARIANCE).count(),
         }
     }
 }

@@ -48,7 +48,8 @@ pub struct ProblemBuilder {
 
 impl ProblemBuilder {
     fn new(train: Rows) -> Self {
-        let (network, prior) = Default::default();
+        let network = NetworkSettings::default();
+        let prior = PriorSettings::default();
         Self { train, test: None, network, prior, noise: None, standardize: None }
     }
 
@@ -123,8 +124,8 @@ impl ProblemBuilder {
         require!(self.noise.is_none() || is_regression, "`noise` is for regression, and these labels are classes");
 
         let standardize = self.standardize == Some(true);
-        let scales = standardize.then(|| Scale::of_columns(&self.train.features));
-        let target_scales = (standardize && is_regression).then(|| Scale::of_columns(&self.train.targets));
+        let scales = standardize.then(|| Scale::fit_columns(&self.train.features));
+        let target_scales = (standardize && is_regression).then(|| Scale::fit_columns(&self.train.targets));
         let dataset = |rows: &Rows| Dataset {
             names: numbered("feature", rows.features.ncols()),
             features: features(&rows.features, scales.as_deref()),
@@ -133,7 +134,8 @@ impl ProblemBuilder {
             targets: features(&rows.targets, target_scales.as_deref()),
             target_names: numbered("target", rows.targets.ncols()),
         };
-        let (train, test) = (dataset(&self.train), self.test.as_ref().map(dataset));
+        let train = dataset(&self.train);
+        let test = self.test.as_ref().map(dataset);
         if self.standardize.is_none() {
             require_unit_scale(&train)?;
         }
@@ -190,7 +192,7 @@ impl Rows {
         Ok(())
     }
 
-    /// How many classes a training set has, or 0 for a regression.
+    /// The number of classes in a training set, or 0 for a regression.
     fn classes(&self) -> Result<usize> {
         let Some(labels) = &self.labels else {
             for (place, target) in self.targets.columns().into_iter().enumerate() {

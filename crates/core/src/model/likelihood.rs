@@ -11,7 +11,7 @@ use crate::math::{exp_negative, ln, sigmoid};
 pub enum Likelihood {
     /// One logit for two classes. It predicts the probability of class 1.
     Bernoulli,
-    /// A logit for each of so many classes. Their softmax is the prediction.
+    /// One logit for each class, holding the number of classes. The prediction is their softmax.
     Categorical(usize),
     /// A real number for each target, with normal noise. The loss is ½‖y − f(x)‖² whatever the noise is, which sets only
     /// the posterior's nβ.
@@ -19,7 +19,7 @@ pub enum Likelihood {
 }
 
 impl Likelihood {
-    /// `logits` is for two classes.
+    /// The likelihood that suits the data. `logits` is the number of logits to use if there are two classes.
     pub fn for_data(data: &Dataset, logits: usize) -> Result<Self> {
         if !data.is_regression() {
             require!(
@@ -41,7 +41,7 @@ impl Likelihood {
         matches!(self, Self::Gaussian { .. })
     }
 
-    /// How many numbers a point's label takes in [`Self::targets`].
+    /// The number of columns that a point's label takes in [`Self::targets`].
     pub fn target_columns(self) -> usize {
         if let Self::Gaussian { outputs } = self { outputs } else { 1 }
     }
@@ -101,23 +101,24 @@ impl Likelihood {
         let class = |point: usize| {
             if self == Self::Bernoulli { usize::from(targets[point] > 0.0) } else { targets[point] as usize - 1 }
         };
-        let (mut tops, mut totals) = (logits[..n].to_vec(), vec![0.0; n]);
+        let mut max_logits = logits[..n].to_vec();
+        let mut totals = vec![0.0; n];
         for class in logits.chunks(n) {
-            tops.iter_mut().zip(class).for_each(|(top, &logit)| *top = top.max(logit));
+            max_logits.iter_mut().zip(class).for_each(|(max_logit, &logit)| *max_logit = max_logit.max(logit));
         }
         for class in logits.chunks(n) {
-            for ((total, top), logit) in totals.iter_mut().zip(&tops).zip(class) {
-                *total += exp_negative(logit - top);
+            for ((total, max_logit), logit) in totals.iter_mut().zip(&max_logits).zip(class) {
+                *total += exp_negative(logit - max_logit);
             }
         }
         for total in &mut totals {
             *total = ln(*total);
         }
-        (0..n).map(|point| tops[point] - logits[class(point) * n + point] + totals[point]).collect()
+        (0..n).map(|point| max_logits[point] - logits[class(point) * n + point] + totals[point]).collect()
     }
 
     /// Every class's probability or every target's value, each at all the points.
-    pub fn in_full(self, predictions: &[f64]) -> Vec<Vec<f64>> {
+    pub fn expand_outputs(self, predictions: &[f64]) -> Vec<Vec<f64>> {
         match self {
             Self::Bernoulli => vec![predictions.iter().map(|p| 1.0 - p).collect(), predictions.to_vec()],
             _ => predictions.chunks(predictions.len() / self.outputs()).map(Vec::from).collect(),
@@ -125,11 +126,11 @@ impl Likelihood {
     }
 
     /// The square of the spread, from the outputs' summed variances: ½·Σ over the classes, or the mean over the targets.
-    pub fn squared_spread(self, of_outputs: f64) -> f64 {
+    pub fn squared_spread(self, summed_variance: f64) -> f64 {
         match self {
-            Self::Bernoulli => of_outputs,
-            Self::Categorical(_) => of_outputs / 2.0,
-            Self::Gaussian { outputs } => of_outputs / outputs as f64,
+            Self::Bernoulli => summed_variance,
+            Self::Categorical(_) => summed_variance / 2.0,
+            Self::Gaussian { outputs } => summed_variance / outputs as f64,
         }
     }
 
@@ -138,25 +139,26 @@ impl Likelihood {
         match self {
             Self::Bernoulli => usize::from(logits[point] > 0.0),
             _ => {
-                let of_point = logits.iter().skip(point).step_by(logits.len() / self.outputs());
-                crate::stats::argmin(of_point.map(|&logit| -f64::from(logit))).unwrap_or(0)
+                let point_logits = logits.iter().skip(point).step_by(logits.len() / self.outputs());
+                crate::stats::argmin(point_logits.map(|&logit| -f64::from(logit))).unwrap_or(0)
             }
         }
     }
 
     /// Predictions with all of each point's probability on its likeliest class.
-    pub fn hardened(self, predictions: &[f32]) -> Vec<f32> {
+    pub fn hard_predictions(self, predictions: &[f32]) -> Vec<f32> {
         match self {
             Self::Bernoulli => predictions.iter().map(|&p| f32::from(p > 0.5)).collect(),
             _ => {
-                let (points, mut hard) = (predictions.len() / self.outputs(), vec![0.0; predictions.len()]);
+                let points = predictions.len() / self.outputs();
+                let mut hard = vec![0.0; predictions.len()];
                 (0..points).for_each(|point| hard[self.choice(predictions, point) * points + point] = 1.0);
                 hard
             }
         }
     }
 
-    /// At each point, how far the logit of a class from 1 on is above every other's.
+    /// At each point, the margin by which the logit of `class` exceeds every other class's. `class` must be at least 1.
     pub fn margins(self, logits: &[f32], class: usize) -> Vec<f32> {
         let points = logits.len() / self.outputs();
         let lead = |point: usize| match self {
@@ -174,13 +176,17 @@ impl Likelihood {
 #[inline(always)]
 fn softmax(logits: &mut [f32], classes: usize) {
     let points = logits.len() / classes;
-    let (mut top, mut total) = (vec![f32::NEG_INFINITY; points], vec![0.0; points]);
+    let mut max_logit = vec![f32::NEG_INFINITY; points];
+    let mut total = vec![0.0; points];
     for class in logits.chunks(points) {
-        top.iter_mut().zip(class).for_each(|(top, &logit)| *top = if logit > *top { logit } else { *top });
+        max_logit
+            .iter_mut()
+            .zip(class)
+            .for_each(|(max_logit, &logit)| *max_logit = if logit > *max_logit { logit } else { *max_logit });
     }
     for class in logits.chunks_mut(points) {
-        for ((logit, top), total) in class.iter_mut().zip(&top).zip(&mut total) {
-            *logit = if (*logit - top).is_nan() { f32::NAN } else { exp_negative(*logit - top) };
+        for ((logit, max_logit), total) in class.iter_mut().zip(&max_logit).zip(&mut total) {
+            *logit = if (*logit - max_logit).is_nan() { f32::NAN } else { exp_negative(*logit - max_logit) };
             *total += *logit;
         }
     }

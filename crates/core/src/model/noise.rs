@@ -1,6 +1,6 @@
 //! A regression's noise: normal, with one standard deviation s for all the targets, in the units that the network sees.
 //!
-//! It is a temperature, nβ = n/s², so learning it takes no parameter beside the network's.
+//! The noise acts as a temperature, nβ = n/s², so learning it adds no parameter to the network's.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +12,7 @@ use crate::stats::LogDensity;
 
 /// A learned s lies between these multiples of the targets' root-mean-square deviation.
 const RANGE: [f64; 2] = [0.001, 10.0];
-/// A density is left out where it has fallen by so many nats.
+/// A density is truncated where it has fallen this many nats below its peak.
 const NEGLIGIBLE: f64 = 30.0;
 
 /// Written as `"learn"` or as a number.
@@ -55,7 +55,8 @@ impl RegressionNoise {
             return Ok(Some(Self::Learned(prior)));
         };
         require!(noise > 0.0, "a regression with a noise of {noise} has no posterior; set likelihood.noise above 0");
-        let (nbeta, most) = (prior.rows / noise / noise, prior.nbetas()[1].clamp(limits::NBETA, 1e30));
+        let nbeta = prior.rows / noise / noise;
+        let most = prior.nbetas()[1].clamp(limits::NBETA, 1e30);
         require!(
             (1e-30..=most).contains(&nbeta),
             "a noise of {noise:e} gives the posterior nβ = n/s² = {nbeta:.1e}, and the limits are 1e-30 and {most:.1e}; change likelihood.noise, or set data.standardize=true"
@@ -80,16 +81,17 @@ impl Temperature {
         if let Self::Fixed(nbeta) = self { Some(nbeta) } else { None }
     }
 
-    /// The posterior's log density over the prior's, up to a constant, at a network with this loss.
+    /// The log of the posterior's density divided by the prior's, up to a constant, for a network with this loss.
     pub fn log_likelihood(self, loss: f64) -> f64 {
         match self {
             Self::Fixed(nbeta) => -nbeta * loss,
-            Self::Learned(prior) => prior.given(loss).log_integral(),
+            Self::Learned(prior) => prior.given_loss(loss).log_integral(),
         }
     }
 
-    /// The nβ that goes with one draw of the posterior. A learned one is drawn given the weights, which also seed it.
-    pub fn of_draw(self, weights: &[f32], loss: f64) -> f64 {
+    /// The nβ of one draw of the posterior. With a learned noise it is drawn conditionally on the weights, whose hash
+    /// also seeds the random stream.
+    pub fn nbeta_for_draw(self, weights: &[f32], loss: f64) -> f64 {
         match self {
             Self::Fixed(nbeta) => nbeta,
             Self::Learned(prior) => prior.draw(loss, Key::new("noise").with(hash(weights))),
@@ -109,7 +111,8 @@ pub struct NoisePrior {
 
 impl NoisePrior {
     fn for_data(data: &Dataset) -> Self {
-        let (rows, targets) = (data.len() as f64, data.targets.ncols() as f64);
+        let rows = data.len() as f64;
+        let targets = data.targets.ncols() as f64;
         Self { rows, shape: 0.5 * rows * targets, deviation: (2.0 * data.chance_loss() / targets).sqrt() }
     }
 
@@ -146,24 +149,25 @@ impl NoisePrior {
         let [least, most] = self.nbetas().map(libm::log);
         let end = libm::log(coldest).min(most);
         // No peak is narrower than 1/√shape.
-        self.over([least, end], (8.0 * self.shape.sqrt() * (end - least)).ceil() as usize, log_z)
+        self.density_over([least, end], (8.0 * self.shape.sqrt() * (end - least)).ceil() as usize, log_z)
     }
 
-    /// The same for one network with this loss: a truncated Gamma distribution of nβ.
-    pub fn given(self, loss: f64) -> LogDensity {
-        let ([least, most], best) = (self.nbetas().map(libm::log), self.best_nbeta(loss));
+    /// The posterior of log nβ for one network with this loss. Then nβ has a truncated Gamma distribution.
+    pub fn given_loss(self, loss: f64) -> LogDensity {
+        let [least, most] = self.nbetas().map(libm::log);
+        let best = self.best_nbeta(loss);
         let steep = NEGLIGIBLE / (self.shape - best * loss).abs();
         let above = (2.0 * NEGLIGIBLE / self.shape).sqrt();
         let [below, above] = [above + NEGLIGIBLE / self.shape, above].map(|reach| reach.min(steep));
         let centre = libm::log(best);
-        self.over([(centre - below).max(least), (centre + above).min(most)], 64, |nbeta| -nbeta * loss)
+        self.density_over([(centre - below).max(least), (centre + above).min(most)], 64, |nbeta| -nbeta * loss)
     }
 
     pub fn draw(self, loss: f64, key: Key) -> f64 {
-        libm::exp(self.given(loss).quantile(key.stream().uniform()))
+        libm::exp(self.given_loss(loss).quantile(key.stream().uniform()))
     }
 
-    fn over(self, log_nbetas: [f64; 2], cells: usize, log_z: impl Fn(f64) -> f64) -> LogDensity {
+    fn density_over(self, log_nbetas: [f64; 2], cells: usize, log_z: impl Fn(f64) -> f64) -> LogDensity {
         let log_prior = -libm::log(2.0 * libm::log(RANGE[1] / RANGE[0]));
         let log_density = |nbeta: f64| log_prior + self.log_evidence(nbeta, log_z(nbeta));
         LogDensity::new(log_nbetas, cells, |log_nbeta| log_density(libm::exp(log_nbeta)))

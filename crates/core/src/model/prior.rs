@@ -39,9 +39,9 @@ impl Sigma {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PriorSettings {
     pub sigma: Sigma,
-    /// As `sigma`, if absent.
+    /// The σ of the biases. It defaults to `sigma`.
     pub bias_sigma: Option<Sigma>,
-    /// Divides each layer's σ by the root of its inputs.
+    /// Whether to divide each layer's σ by the square root of its number of inputs.
     pub fan_in: bool,
 }
 
@@ -69,7 +69,8 @@ pub struct Prior {
 
 impl Prior {
     pub fn from_settings(settings: &PriorSettings, network: &Network) -> Result<Self> {
-        let ([weights, biases], mut sigmas) = (settings.by_layer(network.layers().len())?, Vec::new());
+        let [weights, biases] = settings.by_layer(network.layers().len())?;
+        let mut sigmas = Vec::new();
         for (depth, layer) in network.layers().iter().enumerate() {
             let divisor = if settings.fan_in { (layer.inputs as f64).sqrt() } else { 1.0 };
             sigmas.resize(layer.weights().end, weights[depth] / divisor);
@@ -78,7 +79,7 @@ impl Prior {
         Ok(Self::with_sigmas(&sigmas))
     }
 
-    /// From each parameter's σ.
+    /// Builds the prior from each parameter's σ.
     pub fn with_sigmas(sigmas: &[f64]) -> Self {
         let scale = sigmas.iter().copied().fold(0.0, f64::max);
         Self { scale, widths: sigmas.iter().map(|sigma| (sigma / scale) as f32).collect() }
@@ -98,10 +99,11 @@ impl Prior {
         self.widths.iter().all(|&width| width == 1.0).then(|| 1.0 / self.precision())
     }
 
-    /// The parameters in the units in which a unit's balance is fixed: their own if they have one σ, and else their σ's.
+    /// The parameters in the units for which the balance identity holds. They are unchanged if all share one σ, and
+    /// otherwise each is divided by its own σ.
     pub fn for_balance(&self, weights: &[f32]) -> Vec<f32> {
         let unit = if self.common_variance().is_some() { 1.0 } else { self.scale as f32 };
-        self.evened(weights).iter().map(|w| w / unit).collect()
+        self.rescaled_by_widths(weights).iter().map(|w| w / unit).collect()
     }
 
     /// 1/scale².
@@ -109,14 +111,14 @@ impl Prior {
         1.0 / (self.scale * self.scale)
     }
 
-    /// The parameters over their widths.
-    pub fn evened(&self, weights: &[f32]) -> Vec<f32> {
+    /// The parameters divided by their widths, which makes their prior isotropic.
+    pub fn rescaled_by_widths(&self, weights: &[f32]) -> Vec<f32> {
         weights.iter().zip(&self.widths).map(|(w, width)| w / width).collect()
     }
 
     /// log ρ(w), less its constant.
     pub fn log_density(&self, weights: &[f32]) -> f64 {
-        -0.5 * self.precision() * squared_norm(&self.evened(weights))
+        -0.5 * self.precision() * squared_norm(&self.rescaled_by_widths(weights))
     }
 
     pub fn draw(&self, key: Key) -> Vec<f32> {

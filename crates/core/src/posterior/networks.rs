@@ -81,14 +81,14 @@ impl Problem {
 pub struct Predictions {
     /// Each class's mean probability, or each target's mean in its own units.
     pub mean: Array2<f64>,
-    /// The standard deviation of that between the networks.
+    /// The standard deviation of each prediction between the networks.
     pub spread: Array2<f64>,
     /// For regression, the standard deviation of a new observation: the spread with the noise.
     pub standard_deviation: Option<Array2<f64>>,
 }
 
 impl Predictions {
-    /// From an ensemble in the units that the network sees.
+    /// Converts an ensemble's predictions from the units that the network sees to the original ones.
     #[doc(hidden)]
     pub fn from_ensemble(problem: &Problem, ensemble: &Ensemble) -> Self {
         let shape = (ensemble.spread.len(), ensemble.mean.len());
@@ -141,8 +141,10 @@ impl Posterior {
 
     /// The noise that goes with each of the [draws](Self::draws). It is empty for classes.
     pub fn noises(&self) -> Vec<f64> {
-        let nbetas = self.sampled.reference().nbetas.iter().filter(|_| self.problem().noise.is_some());
-        nbetas.map(|&nbeta| self.problem().noise_at(nbeta)).collect()
+        if self.problem().noise.is_none() {
+            return Vec::new();
+        }
+        self.sampled.reference().nbetas.iter().map(|&nbeta| self.problem().noise_at(nbeta)).collect()
     }
 
     /// Compares a `Sample` of networks, or of predictions, with the posterior.
@@ -153,7 +155,8 @@ impl Posterior {
     /// # Errors
     /// If the sample was made for a problem of another shape.
     pub fn compare(&self, sample: &impl AsRef<Method>) -> Result<Comparison> {
-        let (method, problem) = (sample.as_ref(), self.problem());
+        let method = sample.as_ref();
+        let problem = self.problem();
         method.check_fits(problem)?;
         let draws = Draws::of_method(method, &method_losses(&*self.model.engine, method));
         Ok(self.compare_side(&Side::of_method(problem, method, &draws, self.nbeta())))
@@ -164,10 +167,13 @@ impl Posterior {
         once(&self.model.scores, || self.side(&self.reference().posterior().draws).scores()).clone()
     }
 
-    /// One half of the posterior's replicates compared with the other: what exact draws score. It needs two replicates.
+    /// One half of the posterior's replicates compared with the other, which shows what sampling error alone gives.
+    /// `None` with a single replicate.
     pub fn floor(&self) -> Option<&Comparison> {
-        let compare =
-            || Comparison::floor(self.problem(), self.reference().posterior()).map(|floor| self.vetted(floor));
+        let compare = || {
+            Comparison::floor(self.problem(), self.reference().posterior())
+                .map(|floor| self.withdrawn_unless_trusted(floor))
+        };
         once(&self.model.floor, compare).as_ref()
     }
 }
@@ -181,11 +187,11 @@ impl Posterior {
     /// The posterior's own `draws`, as a side of a comparison.
     pub fn side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
         let problem = self.problem();
-        let predicted = once(&self.model.predicted, || Side::exact(problem, draws).predicted).clone();
+        let predicted = once(&self.model.predicted, || Side::from_reference(problem, draws).predicted).clone();
         Side { problem, draws, form: Form::Weights, method: None, noises: draws.noises(problem), predicted }
     }
 
-    /// Any other networks, which get the posterior's noise.
+    /// Any other networks, as a side of a comparison. They are given the posterior's noise.
     pub fn other_side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
         Side::new(self.problem(), draws, Form::Weights, Noises::shared(self.problem(), self.nbeta()))
     }
@@ -201,10 +207,10 @@ impl Posterior {
         }
     }
 
-    pub fn compare_side(&self, own: &Side) -> Comparison {
-        let mut comparison = self.compare_without_match(own);
+    pub fn compare_side(&self, sample: &Side) -> Comparison {
+        let mut comparison = self.compare_without_match(sample);
         if comparison.mean_loss.is_finite() {
-            let found = matching::find(&self.rungs_from_prior(), &own.draws.losses, comparison.effective_draws);
+            let found = matching::find(&self.rungs_from_prior(), &sample.draws.losses, comparison.effective_draws);
             comparison.matched_nbeta = found.map_or(Estimate::without_interval(f64::INFINITY), |found| found.nbeta);
             comparison.matched_rung = found.map(|found| found.rung);
         }
@@ -217,7 +223,7 @@ impl Posterior {
         Some(self.tempered_from(&rung, comparison.matched_nbeta.value))
     }
 
-    /// Some draws from the prior, which show the far end of every scale.
+    /// A few draws from the prior, which give each statistic a worst case to compare with.
     pub fn few_prior_draws(&self) -> Draws<'_> {
         self.prior_rung().draws.thinned(MOST_ON_A_CURVE)
     }
@@ -231,11 +237,11 @@ impl Posterior {
         [self.prior_rung()].into_iter().chain(self.reference().rungs).collect()
     }
 
-    fn compare_without_match(&self, own: &Side) -> Comparison {
-        self.vetted(Comparison::between(own, &self.side(&self.reference().posterior().draws)))
+    fn compare_without_match(&self, sample: &Side) -> Comparison {
+        self.withdrawn_unless_trusted(Comparison::between(sample, &self.side(&self.reference().posterior().draws)))
     }
 
-    fn vetted(&self, mut comparison: Comparison) -> Comparison {
+    fn withdrawn_unless_trusted(&self, mut comparison: Comparison) -> Comparison {
         if !self.is_trusted() {
             comparison.withdraw();
         }
@@ -245,7 +251,8 @@ impl Posterior {
     /// As many draws from the prior as any other rung has.
     fn prior_rung(&self) -> Rung<'_> {
         let draw = || {
-            let (Density { engine, prior, .. }, reference) = (self.density(), self.reference());
+            let Density { engine, prior, .. } = self.density();
+            let reference = self.reference();
             let count = reference.rungs[0].draws.group_sizes()[0];
             let group = |index| smc::draw_from_prior(engine, prior, count, Key::new("prior rung").with(index));
             (0..reference.replicates.len() as u64).map(group).collect()

@@ -1,4 +1,4 @@
-//! Many draws at one nβ, made where a question needs them. The ladder keeps only a few at each rung.
+//! A full set of draws at one nβ, made on demand. The ladder keeps only a few draws at each rung.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::smc::{Particles, Round, Smc};
 use crate::stats::argmin;
 
 /// Draws that fail their checks are made once more, with this many times the effort.
-const SECOND_TRY: f64 = 4.0;
+const RETRY_EFFORT_FACTOR: f64 = 4.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Tempered {
@@ -35,10 +35,11 @@ fn by_replicate(rung: &Rung) -> Vec<Particles> {
 
 #[doc(hidden)]
 impl<M: Model> Posterior<M> {
-    /// At any nβ on the ladder.
+    /// Draws at any nβ within the ladder's range.
     pub fn tempered_at(&self, nbeta: f64) -> Result<Tempered> {
         let rungs = self.reference().rungs;
-        let (hottest, coldest) = (rungs[0].nbeta, rungs[rungs.len() - 1].nbeta);
+        let hottest = rungs[0].nbeta;
+        let coldest = rungs[rungs.len() - 1].nbeta;
         require!(
             (0.999 * hottest..=coldest).contains(&nbeta),
             "nbeta must be from {hottest:.3} to {coldest}, which is the range that was sampled; smc.coldest takes it further"
@@ -47,14 +48,16 @@ impl<M: Model> Posterior<M> {
         Ok(self.tempered_from(&rungs[nearest], nbeta))
     }
 
-    /// From a rung nearby. One that has as many draws as the posterior, or is the prior, is only resampled.
+    /// Draws at `nbeta`, starting from a nearby rung. If that rung is the prior or has as many draws as the posterior,
+    /// it is only resampled.
     pub(super) fn tempered_from(&self, rung: &Rung, nbeta: f64) -> Tempered {
-        let (reference, round) = (self.sampled.reference(), &self.sampled.round);
-        let [many, few] = round.draws();
+        let reference = self.sampled.reference();
+        let round = &self.sampled.round;
+        let [posterior_draws, rung_draws] = round.draws();
         let is_posterior = Some(nbeta) == self.density().temperature.fixed();
-        if many == few || is_posterior || rung.nbeta == 0.0 {
+        if posterior_draws == rung_draws || is_posterior || rung.nbeta == 0.0 {
             let checks =
-                if rung.nbeta > 0.0 { Checks::of_rung(self.density(), &reference, rung) } else { Checks::default() };
+                if rung.nbeta > 0.0 { Checks::for_rung(self.density(), &reference, rung) } else { Checks::default() };
             let chain_length = if is_posterior { rung.chain_length } else { 1 };
             return Tempered { nbeta, replicates: by_replicate(&rung.reweighted(nbeta)), chain_length, checks };
         }
@@ -62,11 +65,17 @@ impl<M: Model> Posterior<M> {
             let smc = Smc::new(self.density(), round);
             let carry = |(index, kept)| smc.carry(index, &kept, [rung.nbeta, nbeta], true, &()).0;
             let replicates = parallel::map((0..).zip(by_replicate(rung)), carry);
-            let checks = Checks::of_rung(self.density(), &reference, &Rung::from_replicates(nbeta, &replicates, many));
-            Tempered { nbeta, replicates, chain_length: many, checks }
+            let checks = Checks::for_rung(
+                self.density(),
+                &reference,
+                &Rung::from_replicates(nbeta, &replicates, posterior_draws),
+            );
+            Tempered { nbeta, replicates, chain_length: posterior_draws, checks }
         };
-        Some(attempt(round.clone()))
-            .filter(|first| first.checks.is_sound())
-            .unwrap_or_else(|| attempt(Round { effort: SECOND_TRY * round.effort, ..round.clone() }))
+        let first = attempt(round.clone());
+        if first.checks.is_sound() {
+            return first;
+        }
+        attempt(Round { effort: RETRY_EFFORT_FACTOR * round.effort, ..round.clone() })
     }
 }

@@ -2,11 +2,11 @@
 
 use super::log_sum_exp;
 
-/// Its logarithm is taken to be linear between evenly spaced nodes.
+/// A density whose logarithm is interpolated linearly between evenly spaced nodes.
 pub struct LogDensity {
     start: f64,
     spacing: f64,
-    /// At each node.
+    /// The log density at each node.
     logs: Vec<f64>,
 }
 
@@ -17,11 +17,11 @@ impl LogDensity {
     }
 
     fn log_masses(&self) -> Vec<f64> {
-        let of_cell = |ends: &[f64]| {
+        let cell_log_mass = |ends: &[f64]| {
             let fall = (ends[0] - ends[1]).abs().max(1e-9);
             ends[0].max(ends[1]) + libm::log(self.spacing * -libm::expm1(-fall) / fall)
         };
-        self.logs.windows(2).map(of_cell).collect()
+        self.logs.windows(2).map(cell_log_mass).collect()
     }
 
     pub fn log_integral(&self) -> f64 {
@@ -31,12 +31,14 @@ impl LogDensity {
     /// The point below which this share of the mass lies.
     pub fn quantile(&self, share: f64) -> f64 {
         let log_masses = self.log_masses();
-        let (total, mut left) = (log_sum_exp(&log_masses), share);
+        let total = log_sum_exp(&log_masses);
+        let mut left = share;
         for (cell, log_mass) in log_masses.iter().enumerate() {
             let mass = libm::exp(log_mass - total);
             if left < mass {
                 return self.start
-                    + self.spacing * (cell as f64 + within(self.logs[cell + 1] - self.logs[cell], left / mass));
+                    + self.spacing
+                        * (cell as f64 + exponential_quantile(self.logs[cell + 1] - self.logs[cell], left / mass));
             }
             left -= mass;
         }
@@ -45,9 +47,9 @@ impl LogDensity {
 }
 
 /// The quantile of the density ∝ exp(rise·x) on (0, 1).
-fn within(rise: f64, share: f64) -> f64 {
+fn exponential_quantile(rise: f64, share: f64) -> f64 {
     if rise > 0.0 {
-        return 1.0 - within(-rise, 1.0 - share);
+        return 1.0 - exponential_quantile(-rise, 1.0 - share);
     }
     let rise = rise.min(-1e-9);
     (libm::log1p(share * libm::expm1(rise)) / rise).min(1.0)

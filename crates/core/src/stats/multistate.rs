@@ -8,14 +8,14 @@ use super::log_sum_exp;
 
 /// Newton's method ends when each state's expected number of draws is within this share of its real one.
 const TOLERANCE: f64 = 1e-8;
-const MOST_STEPS: usize = 50;
-const MOST_HALVINGS: usize = 30;
+const MAX_STEPS: usize = 50;
+const MAX_HALVINGS: usize = 30;
 /// Keeps the Hessian invertible. Adding a constant to every log Z changes nothing, and two states may not overlap.
 const RIDGE: f64 = 1e-6;
 
 /// One of the distributions that were sampled.
 pub struct State {
-    /// How many of the pooled draws are its own. They follow those of the state before.
+    /// The number of pooled draws that come from this state. They follow those of the previous state.
     pub draws: usize,
     /// Its log density at every pooled draw, up to a constant.
     pub log_densities: Vec<f64>,
@@ -27,7 +27,7 @@ pub struct State {
 /// overlap the next.
 pub fn log_mixture(states: &[State]) -> Vec<f64> {
     let mut mixture = Mixture::new(states, log_zs_by_neighbours(states));
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         match mixture.improved(states) {
             Some(better) => mixture = better,
             None => break,
@@ -38,7 +38,8 @@ pub fn log_mixture(states: &[State]) -> Vec<f64> {
 
 /// A first guess, by importance sampling from each state to the next.
 fn log_zs_by_neighbours(states: &[State]) -> Array1<f64> {
-    let (mut log_zs, mut first) = (Array1::zeros(states.len()), 0);
+    let mut log_zs = Array1::zeros(states.len());
+    let mut first = 0;
     for (place, pair) in states.windows(2).enumerate() {
         let own_draws = first..first + pair[0].draws;
         let ratios: Vec<f64> =
@@ -91,7 +92,7 @@ impl Mixture {
             Array2::from_diag(&(expected + RIDGE)) - self.responsibilities.t().dot(&self.responsibilities);
         let step = hessian.solvec(&excess.insert_axis(Axis(1))).ok()?.remove_axis(Axis(1));
         let shortened = |halvings: usize| Self::new(states, &self.log_zs + &step * libm::exp2(-(halvings as f64)));
-        (0..MOST_HALVINGS).map(shortened).find(|next| next.objective < self.objective)
+        (0..MAX_HALVINGS).map(shortened).find(|next| next.objective < self.objective)
     }
 }
 

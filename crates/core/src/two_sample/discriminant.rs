@@ -9,14 +9,15 @@ use ndarray::{Array1, Array2, Axis, s};
 use crate::random::Key;
 use crate::stats::leading_subspace;
 
-const MOST_COMPONENTS: usize = 24;
+const MAX_COMPONENTS: usize = 24;
 /// Rounds of subspace iteration. Any projection gives a valid test, so it need not have converged.
 const ROUNDS: usize = 4;
-/// Each class's covariance is drawn toward the pooled one, as if by so many more points.
+/// Each class's covariance is shrunk towards the pooled one, with the weight of this many extra points.
 const SHRINKAGE: f64 = 2.0;
-/// It is well above what rounding to `f32` gives. A linear model's predictions vary in few directions, and in the others
-/// the classifier would otherwise tell two exact samples apart by how they were rounded.
-const LEAST_VARIANCE: f64 = 1e-10;
+/// A floor on each variance, well above the error of rounding to `f32`. A linear model's predictions vary in only a few
+/// directions. In the others, the classifier would otherwise tell two samples of one distribution apart by their
+/// rounding errors.
+const MIN_VARIANCE: f64 = 1e-10;
 
 /// A row for each of at least one point.
 pub fn matrix(points: &[&[f32]]) -> Array2<f64> {
@@ -41,7 +42,7 @@ impl Moments {
         Self { count: points.nrows() as f64, sum: points.sum_axis(Axis(0)), products: points.t().dot(points) }
     }
 
-    /// Of all the points of at least one part.
+    /// The moments of the union of the `parts`, of which there must be at least one.
     pub fn pooled<'a>(mut parts: impl Iterator<Item = &'a Self>) -> Self {
         let first = parts.next().expect("at least one part").clone();
         parts.fold(first, |all, part| Self {
@@ -77,7 +78,7 @@ impl Gaussian {
     }
 
     /// Each point's −2·log density, less its constant.
-    fn misfits(&self, scores: &Array2<f64>) -> Array1<f64> {
+    fn deviances(&self, scores: &Array2<f64>) -> Array1<f64> {
         (scores - &self.mean).dot(&self.whitening.t()).map_axis(Axis(1), |white| white.dot(&white))
             + self.log_determinant
     }
@@ -90,19 +91,19 @@ pub struct Discriminant {
 }
 
 impl Discriminant {
-    /// The two classes count alike, whatever their sizes. The first `kept` coordinates are components as they stand.
-    /// `None` if rounding has left a covariance that is not one.
+    /// Fits the discriminant with equal class priors, whatever the classes' sizes. The first `kept` coordinates are
+    /// used as components without projection. `None` if rounding has left a covariance that is not positive definite.
     pub fn fit(classes: [&Moments; 2], kept: usize) -> Option<Self> {
         let [(first, within_first), (second, within_second)] = classes.map(Moments::mean_and_covariance);
         let pooled = &within_first + &within_second + outer(&(&first - &second)) / 2.0;
-        let count = (classes[0].count.min(classes[1].count) as usize / 4).clamp(2, MOST_COMPONENTS).min(first.len());
+        let count = (classes[0].count.min(classes[1].count) as usize / 4).clamp(2, MAX_COMPONENTS).min(first.len());
         let keeping = |mut columns: Array2<f64>| {
             columns.slice_mut(s![.., ..kept]).indexed_iter_mut().for_each(|((i, j), x)| *x = f64::from(i == j));
             columns
         };
         let mut stream = Key::new("components").stream();
         let start = Array2::from_shape_simple_fn((count, first.len()), || stream.uniform() - 0.5).reversed_axes();
-        // The matrix is symmetric, and this way round each column of the product lies in one piece.
+        // The matrix is symmetric, and multiplying in this order makes each column of the product contiguous.
         let components =
             leading_subspace(keeping(start), ROUNDS, |columns| keeping(columns.t().dot(&pooled).reversed_axes()));
         let within = [within_first, within_second].map(|within| components.t().dot(&within).dot(&components));
@@ -110,18 +111,18 @@ impl Discriminant {
             let mut own = within[side].clone();
             for (i, variance) in own.diag_mut().iter_mut().enumerate() {
                 let floor =
-                    (within[0][[i, i]] + within[1][[i, i]]) * SHRINKAGE / (2.0 * classes[side].count) + LEAST_VARIANCE;
-                *variance = variance.max(0.0) + floor.max(LEAST_VARIANCE);
+                    (within[0][[i, i]] + within[1][[i, i]]) * SHRINKAGE / (2.0 * classes[side].count) + MIN_VARIANCE;
+                *variance = variance.max(0.0) + floor.max(MIN_VARIANCE);
             }
             Gaussian::new(mean.dot(&components), &own)
         };
         Some(Self { classes: [class(0, &first)?, class(1, &second)?], components })
     }
 
-    /// The share of the points that it puts in the first class.
+    /// The share of the points that are assigned to the first class.
     pub fn share_of_first(&self, points: &Array2<f64>) -> f64 {
         let scores = points.dot(&self.components);
-        let [first, second] = self.classes.each_ref().map(|class| class.misfits(&scores));
+        let [first, second] = self.classes.each_ref().map(|class| class.deviances(&scores));
         first.iter().zip(&second).filter(|(first, second)| first < second).count() as f64 / points.nrows() as f64
     }
 }

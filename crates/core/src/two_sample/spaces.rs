@@ -28,14 +28,14 @@ impl Aspect {
 
 pub struct Spaces<'a> {
     network: &'a Network,
-    /// Its σ is the unit of a weight.
+    /// Weights are measured in units of this prior's σ.
     prior: &'a Prior,
     /// As `[feature][point]`.
     columns: Vec<f32>,
 }
 
 impl<'a> Spaces<'a> {
-    /// At how many points `function` looks.
+    /// The number of points at which the space `function` evaluates a network.
     pub fn points(network: &Network) -> usize {
         (COORDINATES / network.likelihood.outputs()).max(16)
     }
@@ -47,14 +47,15 @@ impl<'a> Spaces<'a> {
 
     pub fn coordinates(&self, aspect: Aspect, weights: &[f32]) -> Vec<f32> {
         match aspect {
-            Aspect::Weights => self.of_weights(&self.prior.evened(weights)),
+            Aspect::Weights => self.weight_features(&self.prior.rescaled_by_widths(weights)),
             Aspect::Function => predictions(self.network, weights, &self.columns),
         }
     }
 
     /// Evenly spaced entries of the product of a linear network's weights, which with no hidden layer are the weights.
     fn slopes(&self, weights: &[f32]) -> Vec<f64> {
-        let (inputs, outputs) = (self.network.inputs(), self.network.head().outputs);
+        let inputs = self.network.inputs();
+        let outputs = self.network.head().outputs;
         let column = |input: usize| {
             let unit: Vec<f64> = (0..inputs).map(|i| f64::from(i == input)).collect();
             self.network.layers().iter().fold(unit, |below, layer| {
@@ -65,16 +66,19 @@ impl<'a> Spaces<'a> {
         (0..inputs).step_by((inputs * outputs).div_ceil(COORDINATES)).flat_map(column).collect()
     }
 
-    fn of_weights(&self, weights: &[f32]) -> Vec<f32> {
-        const TRAITS: [fn(&Unit) -> f64; 4] = [
+    fn weight_features(&self, weights: &[f32]) -> Vec<f32> {
+        const UNIT_STATISTICS: [fn(&Unit) -> f64; 4] = [
             |unit| unit.incoming.sqrt(),
             |unit| unit.outgoing.sqrt(),
             |unit| unit.incoming.sqrt() - unit.outgoing.sqrt(),
             |unit| unit.bias,
         ];
-        let (layers, mut values) = (units(self.network, weights), Vec::new());
-        let traits = &TRAITS[..3 + usize::from(self.network.head().biased)];
-        for (layer, of_unit) in layers.iter().flat_map(|layer| traits.iter().map(move |of_unit| (layer, of_unit))) {
+        let layers = units(self.network, weights);
+        let mut values = Vec::new();
+        let statistics = &UNIT_STATISTICS[..3 + usize::from(self.network.head().biased)];
+        for (layer, statistic) in
+            layers.iter().flat_map(|layer| statistics.iter().map(move |statistic| (layer, statistic)))
+        {
             let unsigned = |unit: &Unit| Unit {
                 bias: if [Activation::Tanh, Activation::Linear].contains(&self.network.activation) {
                     unit.bias.abs()
@@ -83,17 +87,17 @@ impl<'a> Spaces<'a> {
                 },
                 ..*unit
             };
-            let mut sorted: Vec<f64> = layer.iter().map(|unit| of_unit(&unsigned(unit))).collect();
+            let mut sorted: Vec<f64> = layer.iter().map(|unit| statistic(&unsigned(unit))).collect();
             sorted.sort_by(f64::total_cmp);
             // A wide layer gives evenly spaced quantiles.
-            let count = sorted.len().min(COORDINATES / TRAITS.len() / layers.len());
+            let count = sorted.len().min(COORDINATES / UNIT_STATISTICS.len() / layers.len());
             values.extend((0..count).map(|i| sorted[(2 * i + 1) * sorted.len() / (2 * count)]));
         }
         if self.network.is_linear() {
             values.extend(self.slopes(weights));
         }
         values.extend(weights[self.network.head().biases()].iter().map(|&bias| f64::from(bias)));
-        // Large values are drawn in, so that a few wild networks cannot take over the projection.
+        // Large values are compressed, so that a few outlying networks cannot dominate the projection.
         values.into_iter().map(|value| value / self.prior.scale).map(|x| (x / (1.0 + x.abs() / 4.0)) as f32).collect()
     }
 }

@@ -18,7 +18,7 @@ use super::batch::{Batch, Shape, Stack};
 use super::tensor_file::{self, Metadata};
 use crate::noise;
 
-/// A tensor of what the networks themselves gave at the first rows of data.csv, as (network, point, output).
+/// The tensor of outputs that the user's own networks gave at the first rows of data.csv, as (network, point, output).
 const OUTPUTS: &str = "moonbayes_outputs";
 /// Tensors that `export` adds on request: (network, point) and (point, target).
 pub const LOG_LIKELIHOOD: &str = "log_likelihood";
@@ -27,7 +27,7 @@ pub const OBSERVED: &str = "observed";
 /// Reads a single state dict, or many stacked along one or two leading axes, whose networks are for this `data`.
 /// `named` are the layers from input to output, if the user has named them.
 pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[String]) -> Result<Batch> {
-    let ends = order::Ends {
+    let data_shape = order::DataShape {
         features: data.names.len(),
         outputs: data.classes.max(data.target_names.len()),
         is_regression: data.is_regression(),
@@ -41,15 +41,24 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
         extras::refuse_reparametrized(&tensors)?;
     }
     extras::refuse_weighted(&tensors, &layers, layers.first().map_or(1, Linear::count))?;
-    let chain_to =
-        |ends| if named.is_empty() { unaided(&tensors, &layers, ends) } else { order::given(&layers, named, ends) };
-    let has_variances = || {
-        let heads = layers.iter().filter(|layer| layer.outputs == ends.outputs).count();
-        ends.is_regression && (heads > 1 || chain_to(order::Ends { outputs: 2 * ends.outputs, ..ends }).is_ok())
+    let chain_to = |data_shape| {
+        if named.is_empty() {
+            infer_layers(&tensors, &layers, data_shape)
+        } else {
+            order::from_names(&layers, named, data_shape)
+        }
     };
-    let chain = chain_to(ends).map_err(|error| match has_variances() {
-        true => input!("{error}. It may have two outputs for each target. {}", noise::MEAN_AND_VARIANCE),
-        false => error,
+    let has_variances = || {
+        let heads = layers.iter().filter(|layer| layer.outputs == data_shape.outputs).count();
+        data_shape.is_regression
+            && (heads > 1 || chain_to(order::DataShape { outputs: 2 * data_shape.outputs, ..data_shape }).is_ok())
+    };
+    let chain = chain_to(data_shape).map_err(|error| {
+        if has_variances() {
+            input!("{error}. It may have two outputs for each target. {}", noise::MEAN_AND_VARIANCE)
+        } else {
+            error
+        }
     })?;
     let count = chain[0].count();
     limits::within("the number of networks", count, 1..=limits::SEEDS)?;
@@ -84,7 +93,9 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
     let left_out: Vec<&str> =
         tensors.keys().copied().filter(|name| !chain.iter().any(|layer| layer.owns(name))).collect();
     let mut notes = vec![format!("Layers: {}.", order.join(" → "))];
-    notes.extend((!left_out.is_empty()).then(|| format!("Left out: {}.", left_out.join(", "))));
+    if !left_out.is_empty() {
+        notes.push(format!("Left out: {}.", left_out.join(", ")));
+    }
     let seeds = listed::<Vec<u64>>(metadata, "seeds")
         .filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER));
     let stack = match (head.first_of_two_axes(), chain_lengths(metadata, count)) {
@@ -115,7 +126,8 @@ fn listed<T: DeserializeOwned>(metadata: &Metadata, key: &str) -> Option<T> {
     serde_json::from_str(metadata.get(key)?).ok()
 }
 
-/// As `export` gives them, if they add up to the `count` of networks. Those that it lists as `chains` are equally long.
+/// The chains' lengths as `export` records them, if they add up to the `count` of networks. Chains that are listed
+/// under the key `chains` have equal lengths.
 fn chain_lengths(metadata: &Metadata, count: usize) -> Option<Vec<usize>> {
     let equal = || listed::<Vec<u64>>(metadata, "chains").map(|chains| vec![count / chains.len().max(1); chains.len()]);
     let lengths: Vec<usize> = listed(metadata, "chain_lengths").or_else(equal)?;
@@ -123,16 +135,21 @@ fn chain_lengths(metadata: &Metadata, count: usize) -> Option<Vec<usize>> {
         .then_some(lengths)
 }
 
-/// The layers in order, if the file leaves no doubt that they are the whole network.
-fn unaided<'a>(tensors: &Tensors, layers: &'a [Linear<'a>], ends: order::Ends) -> Result<Vec<&'a Linear<'a>>> {
-    let (layers, foreign) = extras::sort_out(tensors, layers);
-    let foreign = foreign.map(|names| format!("it contains more than an MLP's Linear layers: {names}"));
-    let (chain, doubt) = order::find(&layers, ends).map_err(|error| match &foreign {
-        Some(cause) => input!("{cause}; only MLPs can be imported"),
-        None => error,
-    })?;
-    let foreign = foreign.map(|cause| cause + ". Without the rest it may be another function");
-    let Some(cause) = foreign.or(doubt) else { return Ok(chain) };
+/// Infers the layers and their order, and fails unless they are unambiguously the whole network.
+fn infer_layers<'a>(
+    tensors: &Tensors,
+    layers: &'a [Linear<'a>],
+    data_shape: order::DataShape,
+) -> Result<Vec<&'a Linear<'a>>> {
+    let extras::Partition { layers, unexplained } = extras::partition_tensors(tensors, layers);
+    let unexplained = unexplained.map(|names| format!("it contains more than an MLP's Linear layers: {names}"));
+    let order::Arrangement { chain, ambiguity } =
+        order::find(&layers, data_shape).map_err(|error| match &unexplained {
+            Some(cause) => input!("{cause}; only MLPs can be imported"),
+            None => error,
+        })?;
+    let unexplained = unexplained.map(|cause| cause + ". Without the rest it may be another function");
+    let Some(cause) = unexplained.or(ambiguity) else { return Ok(chain) };
     let advice = Advice::option("layers", &chain.iter().map(|layer| layer.name).collect::<Vec<_>>().join(","));
     Err(input!(
         advice: [advice];

@@ -6,15 +6,15 @@ use moonbayes_core::table_notes::FeatureColumn;
 use ndarray::Array2;
 
 use super::columns::{categorical, named};
-use super::labels::Labels;
+use super::labels::{Labels, Spelling};
 use super::layout::Table;
 use super::numbers::value;
 use crate::DataSettings;
 
-/// Text is taken to be categorical unasked if it has at most so many values.
-const FEW: usize = 32;
+/// A text column is inferred to be categorical if it has at most this many distinct values.
+const MAX_INFERRED_CATEGORIES: usize = 32;
 
-/// Whether text may be a number with something about it, as `$5`, `<0.1`, `3 kg` and `2020-01-31` are.
+/// Whether text may be a number with a unit or other symbols, such as `$5`, `<0.1`, `3 kg` or `2020-01-31`.
 fn is_like_a_quantity(text: &str) -> bool {
     text.trim_start_matches(|letter: char| !letter.is_alphanumeric())
         .starts_with(|letter: char| letter.is_ascii_digit())
@@ -26,7 +26,8 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
     if let Some(&other) = stated.iter().find(|column| !features.contains(column)) {
         return Err(input!("`{}` is said to be categorical, but is not a feature", table.called(other)));
     }
-    let (mut encoding, mut unclear) = (Vec::new(), Vec::new());
+    let mut encoding = Vec::new();
+    let mut unclear = Vec::new();
     for (&column, name) in features.iter().zip(table.names_of(features, "x")) {
         let is_stated = stated.contains(&column);
         if !is_stated && !table.is_text(column) {
@@ -44,14 +45,14 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
             let most = limits::CATEGORIES;
             require!(categories.len() <= most, "column `{name}` has more than {most} categories, which is the limit");
         } else if categories.is_empty() || categories.iter().any(|category| value(category).is_some()) {
-            // It is a column of numbers, which its first rows lack.
+            // The column is numeric, although its first rows have no numbers.
             categories.clear();
-        } else if categories.len() > FEW
+        } else if categories.len() > MAX_INFERRED_CATEGORIES
             || 2 * categories.len() > cells.rows()
             || 2 * categories.iter().filter(|category| is_like_a_quantity(category)).count() > categories.len()
         {
             unclear.push((column, categories[0].clone()));
-        } else if let Some((text, line)) = cells.lone() {
+        } else if let Some(Spelling { text, line, .. }) = cells.likely_typo() {
             let flag = table.flag("data.categorical", &[&stated[..], &[column]].concat());
             return Err(input!(
                 advice: [flag];
@@ -82,8 +83,8 @@ pub fn find(table: &Table, settings: &DataSettings, features: &[usize]) -> Resul
     Ok(encoding)
 }
 
-/// Has the table read these `features` as places among their categories.
-pub fn impose(table: &mut Table, features: &[usize], encoding: &[FeatureColumn]) {
+/// Makes the table read each categorical column among `features` as indices into its categories.
+pub fn apply_encoding(table: &mut Table, features: &[usize], encoding: &[FeatureColumn]) {
     for (&column, FeatureColumn { categories, .. }) in features.iter().zip(encoding) {
         if !categories.is_empty() {
             table.categories.insert(column, categories.clone());
@@ -93,14 +94,14 @@ pub fn impose(table: &mut Table, features: &[usize], encoding: &[FeatureColumn])
 
 /// A category's feature is called `column=category`.
 pub fn names(encoding: &[FeatureColumn]) -> Vec<String> {
-    let of_column = |FeatureColumn { name, categories }: &FeatureColumn| match &categories[..] {
+    let feature_names = |FeatureColumn { name, categories }: &FeatureColumn| match &categories[..] {
         [] => vec![name.clone()],
         _ => categories.iter().map(|category| format!("{name}={category}")).collect(),
     };
-    encoding.iter().flat_map(of_column).collect()
+    encoding.iter().flat_map(feature_names).collect()
 }
 
-/// The features, from values in which a category is its place.
+/// One-hot encodes `values`, in which each category is given by its index.
 pub fn encoded(values: Array2<f64>, encoding: &[FeatureColumn]) -> Result<Array2<f64>> {
     if encoding.is_empty() {
         return Ok(values);

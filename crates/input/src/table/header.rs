@@ -9,7 +9,7 @@ use super::cells::{Cells, Row};
 use super::numbers::{is_missing, number, value};
 use super::words::{is_label_name, is_unit, plain};
 
-/// What helps to tell a header from data.
+/// Information that helps to tell a header from data.
 pub struct Hints<'a> {
     pub header: Option<bool>,
     /// Names that the header is expected to have.
@@ -23,7 +23,7 @@ pub struct Hints<'a> {
 }
 
 impl Hints<'_> {
-    /// How many of the expected names these cells have.
+    /// The number of expected names that occur among these cells.
     fn hits(&self, cells: &[String]) -> usize {
         let cells: Vec<String> = cells.iter().map(|cell| plain(cell)).collect();
         self.names.iter().map(|name| plain(name)).filter(|name| !name.is_empty() && cells.contains(name)).count()
@@ -40,7 +40,7 @@ fn is_units(row: &Row) -> bool {
     2 * filled.clone().filter(|cell| is_unit(cell)).count() >= (filled.count() - 1).max(1)
 }
 
-/// Whether a row could be a point, in a table that is so wide and has these rows `below` it.
+/// Whether a row could be a data point, in a table of this `width` with these rows `below` it.
 fn could_be_a_point(row: &Row, below: &[Row], width: usize) -> bool {
     let points = || below.iter().filter(|row| row.has_value());
     if row.width() != width {
@@ -72,15 +72,15 @@ fn as_header(row: &Row, points: &[Row], width: usize, hints: &Hints) -> Option<R
     if header.width() <= width || row.starts_with_hash() {
         return (header.width() == width && !(row.starts_with_hash() && header.has_value())).then_some(header);
     }
-    // It may end with columns that the rows leave empty, or leave off.
+    // A header may end with columns that the rows leave empty or omit.
     let is_reached = !header.has_value() && points.iter().any(|point| point.cells.len() >= header.width());
     (is_reached || hints.hits(&header.cells[..width]) >= hints.names.len().max(1)).then_some(header)
 }
 
-/// A title or a row of units may have as many cells as the header.
-fn likeliest(cells: &Cells, above: &[Row], mut candidates: Vec<Row>, hints: &Hints) -> Result<Option<Row>> {
+/// Chooses the header among the `candidates`, since a title or a row of units may have as many cells as the header.
+fn likeliest_header(cells: &Cells, above: &[Row], mut candidates: Vec<Row>, hints: &Hints) -> Result<Option<Row>> {
     let lowest = candidates.last().map_or(0, |row| row.line);
-    let merit = |row: &Row| {
+    let score = |row: &Row| {
         let is_set_apart = !above.iter().any(|other| other.line == row.line + 1)
             || above.iter().any(|same| same.line == row.line && same.starts_with_hash());
         let has_gaps = (1..row.width()).any(|column| row.cell(column).is_empty());
@@ -89,15 +89,16 @@ fn likeliest(cells: &Cells, above: &[Row], mut candidates: Vec<Row>, hints: &Hin
         let names_a_label = row.cells.iter().any(|cell| is_label_name(cell));
         (hints.hits(&row.cells), i32::from(names_a_label) - i32::from(is_units(row)) - i32::from(is_title))
     };
-    candidates.sort_by_cached_key(merit);
+    candidates.sort_by_cached_key(score);
     if let [.., upper, lower] = &candidates[..] {
         let [one, other] = [upper, lower].map(|row| cells.quote(row.line));
-        require!(merit(upper) < merit(lower), "{one} and {other} could each be the header; remove the one that is not");
+        require!(score(upper) < score(lower), "{one} and {other} could each be the header; remove the one that is not");
     }
     Ok(candidates.pop())
 }
 
-/// Whether a row numbers the columns, as pandas does from 0. It starts again for each frame that was joined on.
+/// Whether a row numbers the columns, as pandas does from 0. The numbering restarts for each data frame that was
+/// concatenated.
 fn counts_columns(row: &Row, from: usize) -> bool {
     let cells = &row.cells[usize::from(row.cell(0).is_empty())..row.width()];
     let counts: Vec<usize> = cells.iter().map_while(|cell| cell.parse().ok()).collect();
@@ -130,9 +131,9 @@ fn is_header(cells: &Cells, first: &Row, below: &[Row], hints: &Hints) -> Result
     let may_count = is_counted || counts_columns(first, 1) && first.width() >= 3;
     let labels: std::collections::HashSet<&str> = below.iter().map(|row| row.cell(label)).collect();
     let has_few_labels = (2..=limits::CLASSES).contains(&labels.len()) && (is_word(own) || !has_fraction(label));
-    let is_doubtful = may_count && (has_fraction(0) || has_fraction(1)) || has_new_label && has_few_labels;
+    let is_ambiguous = may_count && (has_fraction(0) || has_fraction(1)) || has_new_label && has_few_labels;
     let advice = if hints.has_labels { "say which with --set data.header=true or false" } else { "name the columns" };
-    require!(!is_doubtful, "{} may be a header or a point; {advice}", cells.quote(first.line));
+    require!(!is_ambiguous, "{} may be a header or a point; {advice}", cells.quote(first.line));
     Ok(false)
 }
 
@@ -146,10 +147,10 @@ pub fn take(cells: &Cells, rows: &mut Vec<Row>, width: usize, hints: &Hints) -> 
     let start = (from..rows.len()).find(|&i| may_start(i)).unwrap_or(0);
     let (above, points) = rows.split_at(start);
     let candidates = above.iter().filter_map(|row| as_header(row, points, width, hints)).collect();
-    if let Some(header) = likeliest(cells, above, candidates, hints)? {
+    if let Some(header) = likeliest_header(cells, above, candidates, hints)? {
         let place = cells.quote(header.line);
         require!(hints.header != Some(false), "{place} is not a row of numbers, and data.header is false");
-        // Words under the header are a point at fault, unless they are units or too few for one.
+        // A row of words under the header is an invalid data point, unless it holds units or has too few cells.
         let size = |row: &Row| if hints.has_labels { row.width() } else { row.cells.len() };
         let is_point = |row: &Row| row.line > header.line && size(row) >= width && !is_comment(row) && !is_units(row);
         rows.drain(..above.iter().position(is_point).unwrap_or(start));
@@ -172,7 +173,8 @@ pub fn take(cells: &Cells, rows: &mut Vec<Row>, width: usize, hints: &Hints) -> 
 pub fn take_from_text(cells: &Cells, rows: &mut Vec<Row>, hints: &Hints) -> Result<(usize, Option<Row>)> {
     let is_named = |first: &Row| hints.hits(&first.cells) > 0;
     let has_header = hints.header.or(cells.declared.as_ref().map(|_| false));
-    match (rows.first(), has_header.or(rows.first().filter(|_| hints.has_categories).map(is_named))) {
+    let inferred = if hints.has_categories { rows.first().map(is_named) } else { None };
+    match (rows.first(), has_header.or(inferred)) {
         (Some(first), Some(has_header)) if first.width() > usize::from(hints.has_labels) => {
             Ok((first.width(), has_header.then(|| rows.remove(0))))
         }

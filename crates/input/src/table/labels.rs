@@ -15,12 +15,12 @@ use crate::settings::Task;
 
 pub const HINT: &str = "if the label is another column, name it with --set data.label=NAME";
 
-/// What is the same for labels that are the same number, or the same word in any case.
-fn folded(label: &str) -> String {
+/// A canonical form, which is equal for labels that are the same number, or the same word in any case.
+fn normalized(label: &str) -> String {
     number(label).map_or_else(|| label.to_lowercase(), |value| (value + 0.0).to_string())
 }
 
-/// Whether it is written as `01` is, which a code is and a quantity is not.
+/// Whether a label has a leading zero, as in `01`, which suggests a code and not a quantity.
 fn is_code(label: &str) -> bool {
     label.len() > 1 && label.starts_with('0') && label.bytes().all(|digit| digit.is_ascii_digit())
 }
@@ -28,26 +28,34 @@ fn is_code(label: &str) -> bool {
 /// The class that is spelled as this label, or else the only one that differs from it in spelling alone.
 pub fn find(classes: &[String], label: &str) -> Option<usize> {
     classes.iter().position(|class| class == label).or_else(|| {
-        let label = folded(label);
-        let mut alike = (0..classes.len()).filter(|&class| folded(&classes[class]) == label);
-        alike.next().filter(|_| alike.next().is_none())
+        let label = normalized(label);
+        let mut alike = (0..classes.len()).filter(|&class| normalized(&classes[class]) == label);
+        let first = alike.next()?;
+        if alike.next().is_none() { Some(first) } else { None }
     })
 }
 
 /// One way of writing a label, with the line where it was first met.
-struct Spelling {
-    text: String,
+pub struct Spelling {
+    pub text: String,
     rows: usize,
-    line: u64,
+    pub line: u64,
 }
 
 impl Spelling {
     fn name(&self) -> String {
-        if number(&self.text).is_some() && !is_code(&self.text) { folded(&self.text) } else { self.text.clone() }
+        if number(&self.text).is_some() && !is_code(&self.text) { normalized(&self.text) } else { self.text.clone() }
     }
 }
 
-/// A column's different cells, in the order met. It stops where they are far too many to be classes.
+struct ClassSpellings<'a> {
+    /// Each class's commonest spelling.
+    usual: Vec<&'a Spelling>,
+    /// The pairs of spellings that could as well be two classes.
+    conflicts: Vec<[&'a Spelling; 2]>,
+}
+
+/// A column's distinct cells, in order of first appearance. Collection stops once there are far too many to be classes.
 pub struct Labels(Vec<Spelling>);
 
 impl Labels {
@@ -65,19 +73,21 @@ impl Labels {
         Self(spellings)
     }
 
-    /// What the labels are, where that is plain. `name` is their column's.
+    /// Infers the task from the labels, and fails if they are ambiguous. `name` is their column's name.
     pub fn task(&self, name: &str) -> Result<Task> {
         let texts = || self.0.iter().map(|spelling| &*spelling.text);
         let mut values: Vec<f64> = texts().filter_map(number).filter(|x| x.is_finite()).collect();
         values.sort_by(f64::total_cmp);
         values.dedup();
-        let (count, has_fraction) = (values.len(), values.iter().any(|x| x.fract() != 0.0));
+        let count = values.len();
+        let has_fraction = values.iter().any(|x| x.fract() != 0.0);
         let seldom_repeat = self.0.len() > 3 && 2 * self.0.len() >= self.rows();
         if has_fraction && count > 2 {
             return Ok(Task::Regression);
         }
         if count > 3 && !texts().any(is_code) {
-            let (first, last) = (values[0], values[count - 1]);
+            let first = values[0];
+            let last = values[count - 1];
             let span = last - first + 1.0;
             let is_numbering = span == count as f64 && (first == 0.0 || first == 1.0);
             // Codes are scattered too, but each has many rows.
@@ -94,7 +104,7 @@ impl Labels {
         }
         let is_amount =
             |text: &&str| number(text).is_none() && number(&text.replace(['$', '€', '£', '¥', '%', ' '], "")).is_some();
-        let amount = texts().find(is_amount).filter(|_| texts().filter(is_amount).count() > 3);
+        let amount = if texts().filter(is_amount).count() > 3 { texts().find(is_amount) } else { None };
         require!(
             amount.is_none() && !(seldom_repeat && self.0.len() <= limits::CLASSES),
             "the label `{name}` has {} different values, such as `{}`, which do not look like classes. Write a quantity as a plain number; if they are classes, say --set data.task=classification; {HINT}",
@@ -112,7 +122,8 @@ impl Labels {
                 is_class || !is_missing(text),
                 "line {line}: the label is missing; fill it in, leave out all such rows with --set data.missing=drop or, {HINT}"
             );
-            // Such letters all read as one mark, so labels that differ in them would be merged.
+            // All invalid characters decode to the same replacement character, so labels that differ only in them would
+            // be merged.
             require!(
                 !text.contains(char::REPLACEMENT_CHARACTER),
                 "line {line}: the label `{text}` has letters that are not UTF-8; save it as UTF-8"
@@ -127,35 +138,37 @@ impl Labels {
         spellings
     }
 
-    /// Each class's commonest spelling, and the pairs of spellings that could as well be two classes.
-    fn spellings(&self) -> (Vec<&Spelling>, Vec<[&Spelling; 2]>) {
-        let (mut usual, mut rivals) = (Vec::<&Spelling>::new(), Vec::new());
+    /// Groups the spellings into classes.
+    fn spellings(&self) -> ClassSpellings<'_> {
+        let mut usual = Vec::<&Spelling>::new();
+        let mut conflicts = Vec::new();
         for spelling in self.commonest_first() {
-            match usual.iter().find(|other| folded(&other.text) == folded(&spelling.text)) {
-                Some(&other) => rivals.extend((!is_slip(spelling, other)).then_some([other, spelling])),
+            match usual.iter().find(|other| normalized(&other.text) == normalized(&spelling.text)) {
+                Some(other) if is_spelling_variant(spelling, other) => (),
+                Some(&other) => conflicts.push([other, spelling]),
                 None => usual.push(spelling),
             }
         }
-        (usual, rivals)
+        ClassSpellings { usual, conflicts }
     }
 
     pub fn rows(&self) -> usize {
         self.0.iter().map(|spelling| spelling.rows).sum()
     }
 
-    /// As a feature's categories, in order. Two different texts are two categories.
+    /// The values as a feature's categories, in order. Any two different texts are different categories.
     pub fn categories(&self) -> Vec<String> {
         in_order(self.commonest_first().iter().map(|spelling| spelling.text.clone()).collect())
     }
 
-    pub fn lone(&self) -> Option<(&str, u64)> {
-        lone(&self.commonest_first())
+    pub fn likely_typo(&self) -> Option<&Spelling> {
+        likely_typo(&self.commonest_first())
     }
 
     /// The classes in order, each under its commonest spelling.
     pub fn classes(&self) -> Result<Vec<String>> {
         self.refuse_unreadable(&[])?;
-        let (usual, rivals) = self.spellings();
+        let ClassSpellings { usual, conflicts } = self.spellings();
         if let Some(Spelling { text, line, .. }) = usual.get(limits::CLASSES) {
             return Err(input!(
                 "line {line}: the label `{text}` is one more than the limit of {} classes; write a quantity as a plain number or, {HINT}",
@@ -164,16 +177,17 @@ impl Labels {
         }
         let classes = in_order(usual.iter().map(|spelling| spelling.name()).collect());
         let flag = |names: &[String]| Advice::set("data.classes", &list::written(names));
-        if let Some((text, line)) = lone(&usual) {
+        if let Some(Spelling { text, line, .. }) = likely_typo(&usual) {
             let flag = flag(&classes);
             return Err(input!(
                 advice: [flag];
                 "line {line} alone has the label `{text}`; correct it or, if it is a class, say {flag}"
             ));
         }
-        let Some([one, other]) = rivals.first() else { return Ok(classes) };
-        let apart =
-            in_order(classes.iter().cloned().chain(rivals.iter().map(|[_, rival]| rival.text.clone())).collect());
+        let Some([one, other]) = conflicts.first() else { return Ok(classes) };
+        let apart = in_order(
+            classes.iter().cloned().chain(conflicts.iter().map(|[_, conflict]| conflict.text.clone())).collect(),
+        );
         let [apart, merged] = [flag(&apart), flag(&classes)];
         Err(input!(
             advice: [apart, merged];
@@ -185,7 +199,7 @@ impl Labels {
         ))
     }
 
-    /// Each spelling's place among the `classes`.
+    /// Each spelling's index among the `classes`.
     pub fn numbered(&self, classes: &[String]) -> Result<HashMap<String, u8>> {
         self.refuse_unreadable(classes)?;
         let place = |Spelling { text, line, .. }: &Spelling| {
@@ -203,18 +217,18 @@ impl Labels {
     }
 }
 
-/// A value with a single row, and its line, if it is likely a typing error: the others are all common, or one differs from
+/// A value with a single row, if it is likely a typing error: the others are all common, or one differs from
 /// it only in case.
-fn lone<'a>(commonest_first: &[&'a Spelling]) -> Option<(&'a str, u64)> {
-    let (common, lone) = commonest_first.split_at(commonest_first.partition_point(|spelling| spelling.rows > 1));
+fn likely_typo<'a>(commonest_first: &[&'a Spelling]) -> Option<&'a Spelling> {
+    let (common, singletons) = commonest_first.split_at(commonest_first.partition_point(|spelling| spelling.rows > 1));
     let all_are_common = matches!(common, [_, .., Spelling { rows: 5.., .. }]);
     let is_misspelt =
-        |lone: &Spelling| common.iter().any(|other| other.text.to_lowercase() == lone.text.to_lowercase());
-    lone.iter().find(|lone| all_are_common || is_misspelt(lone)).map(|spelling| (&*spelling.text, spelling.line))
+        |rare: &Spelling| common.iter().any(|other| other.text.to_lowercase() == rare.text.to_lowercase());
+    singletons.iter().find(|rare| all_are_common || is_misspelt(rare)).copied()
 }
 
-/// Whether a `rare` spelling surely means the same as the `usual` one.
-fn is_slip(rare: &Spelling, usual: &Spelling) -> bool {
+/// Whether a `rare` spelling certainly means the same as the `usual` one.
+fn is_spelling_variant(rare: &Spelling, usual: &Spelling) -> bool {
     if number(&rare.text).is_some() {
         return !is_code(&rare.text) && !is_code(&usual.text);
     }

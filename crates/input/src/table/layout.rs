@@ -7,7 +7,7 @@ use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::limits;
 use ndarray::Array2;
 
-use super::cells::{Cells, LOOKED_AT, Row};
+use super::cells::{Cells, Row, SAMPLE_ROWS};
 use super::header::{self, Hints};
 use super::labels::find;
 use super::numbers::{Column, QUOTES, is_missing, value};
@@ -16,12 +16,12 @@ use crate::{list, text};
 
 pub struct Table {
     pub cells: Cells,
-    /// One for each column; empty where there is no header, or the header has no name.
+    /// Each column's name. It is empty if there is no header, or the header gives no name.
     pub names: Vec<String>,
     pub header: Option<u64>,
     /// The first rows of data.
     pub top: Vec<Row>,
-    /// The cells that every row must have. The header may name more.
+    /// The number of cells that every row must have. The header may name more columns.
     width: usize,
     has_labels: bool,
     /// For each column that is text: the words which would elsewhere mean a missing value, and here do not.
@@ -30,13 +30,13 @@ pub struct Table {
     pub na_is_category: Option<Vec<usize>>,
     /// A row with a missing value in one of these columns is left out.
     pub required: Vec<usize>,
-    /// The columns that are read as places among these categories.
+    /// The categorical columns, each with its categories. A cell is read as its category's index.
     pub categories: BTreeMap<usize, Vec<String>>,
 }
 
 impl Table {
     pub fn new(cells: Cells, hints: &Hints) -> Result<Self> {
-        let mut top: Vec<Row> = cells.rows().take(LOOKED_AT).collect();
+        let mut top: Vec<Row> = cells.rows().take(SAMPLE_ROWS).collect();
         let mut widths: Vec<usize> = cells.sample().iter().filter(|row| row.has_value()).map(Row::width).collect();
         widths.sort_unstable();
         let (usual, header) = match widths.get(widths.len() / 2) {
@@ -78,7 +78,7 @@ impl Table {
         Ok(table)
     }
 
-    /// Takes these `words` for values of a column, whatever they would mean elsewhere.
+    /// Accepts these `words` as values of a column, even if they would otherwise mean a missing value.
     pub fn accept(&mut self, column: usize, words: &[String]) {
         self.text_columns.get_mut(&column).into_iter().for_each(|known| known.extend_from_slice(words));
     }
@@ -130,7 +130,7 @@ impl Table {
         Advice::set(setting, &self.listed(columns))
     }
 
-    /// The names of these columns. One that has none is called `stem` and its place among them.
+    /// The names of these columns. An unnamed one is called `stem` followed by its position among them, from 1.
     pub fn names_of(&self, columns: &[usize], stem: &str) -> Vec<String> {
         let name = |(&column, place): (&usize, usize)| match &*self.names[column] {
             "" => format!("{stem}{place}"),
@@ -168,16 +168,19 @@ impl Table {
         self.cells.rows().filter(|row| self.is_point(row) && !self.is_incomplete(row)).take(limits::ROWS)
     }
 
-    /// Reads these columns as `values`, notes the lines that are passed over, and shows each point's row to `visit`.
+    /// Reads the `wanted` columns as numbers, records the lines that are skipped, and calls `visit` on each data row.
     pub fn numbers(&self, wanted: &[usize], mut visit: impl FnMut(&Row)) -> Result<RawData> {
         let most = limits::ROWS.min(limits::CELLS / wanted.len());
         let names = self.names_of(wanted, "x");
-        let (mut columns, mut data) = (vec![Column::default(); wanted.len()], RawData::default());
+        let mut columns = vec![Column::default(); wanted.len()];
+        let mut data = RawData::default();
         for row in self.cells.rows() {
             let line = row.line;
             require!(!row.unclosed, "line {line}: a quote is never closed, so the rows after it run into one cell");
             if !self.is_point(&row) {
-                data.notes.passed_over.extend((Some(line) != self.header).then_some(line));
+                if Some(line) != self.header {
+                    data.notes.passed_over.push(line);
+                }
                 continue;
             }
             require!(columns[0].values.len() < most, "has more than {most} rows, the limit for so many features");

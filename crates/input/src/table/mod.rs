@@ -1,16 +1,17 @@
 //! Reads a table as people save it.
 //!
-//! `cells` and `numbers` read what is written, and `header` and `layout` find the rows. `columns`, `labels`, `categories`,
-//! `leakage`, `totals` and `later` decide what they mean. Whatever cannot be decided is refused, with the setting that decides it.
+//! `cells` and `numbers` parse the text, and `header` and `layout` find the rows. `columns`, `labels`, `categories`,
+//! `leakage`, `totals` and `matching` decide what the rows and columns mean. Anything ambiguous is refused, and the
+//! error names the setting that resolves it.
 
 mod categories;
 mod cells;
 mod columns;
 mod header;
 mod labels;
-mod later;
 mod layout;
 mod leakage;
+mod matching;
 mod numbers;
 #[cfg(test)]
 mod tests;
@@ -52,12 +53,12 @@ fn fixed_advice() -> [Advice; 7] {
     .map(|(key, value)| Advice::set(key, value))
 }
 
-/// Errors get the file's name.
+/// Reads a file and parses its text, adding the file's name to any error.
 fn in_file<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     parse(&text::read(path, MEGABYTES)?).map_err(|error| error.within(path.display()).advising(fixed_advice()))
 }
 
-/// A table to train on or, given the `training` table, one to test on. That gets the same features and classes.
+/// Reads a training table or, if the `training` data is given, a test table with the same features and classes.
 pub(super) fn read(path: &Path, settings: &DataSettings, training: Option<&RawData>) -> Result<RawData> {
     in_file(path, |text| {
         let label = settings.label.as_deref().unwrap_or_default();
@@ -68,8 +69,8 @@ pub(super) fn read(path: &Path, settings: &DataSettings, training: Option<&RawDa
         let hints = Hints { header: settings.header, names: &names, has_labels: true, label, has_categories };
         let table = Table::new(Cells::new(text, settings.delimiter()?.as_slice()), &hints)?;
         match training {
-            None => to_train_on(table, settings),
-            Some(training) => to_test_on(table, settings, training),
+            None => read_training(table, settings),
+            Some(training) => read_test(table, settings, training),
         }
     })
 }
@@ -78,7 +79,8 @@ pub(super) fn read(path: &Path, settings: &DataSettings, training: Option<&RawDa
 pub fn read_points(path: &Path, data: &Data, settings: &DataSettings, by_position: bool) -> Result<Array2<f64>> {
     in_file(path, |text| {
         let cells = Cells::new(text, &[&DELIMITERS, settings.delimiter()?.as_slice()].concat());
-        let (sources, encoding) = (data.notes.sources(&data.train.names), &data.notes.encoding);
+        let sources = data.notes.sources(&data.train.names);
+        let encoding = &data.notes.encoding;
         let hints = Hints {
             header: None,
             names: &sources,
@@ -88,14 +90,15 @@ pub fn read_points(path: &Path, data: &Data, settings: &DataSettings, by_positio
         };
         let mut table = Table::new(cells, &hints)?;
         let (wanted, encoding) =
-            if later::are_encoded(&table, data) { (&data.train.names, &[][..]) } else { (&sources, &encoding[..]) };
-        let columns = later::of_points(&table, data, wanted, by_position)?;
-        categories::impose(&mut table, &columns, encoding);
+            if matching::are_encoded(&table, data) { (&data.train.names, &[][..]) } else { (&sources, &encoding[..]) };
+        let columns = matching::prediction_columns(&table, data, wanted, by_position)?;
+        categories::apply_encoding(&mut table, &columns, encoding);
         categories::encoded(table.numbers(&columns, |_| ())?.values, encoding)
     })
 }
 
-/// Has the table leave out rows with a missing value, if the settings say so. None of the `classes` is one.
+/// Makes the table skip rows with a missing value, if the settings say so. A label among the `classes` never counts as
+/// missing.
 fn drop_incomplete(table: &mut Table, settings: &DataSettings, columns: &Columns, classes: &[String]) {
     table.accept(columns.labels[0], classes);
     if settings.missing == Some(Missing::Drop) {
@@ -103,12 +106,12 @@ fn drop_incomplete(table: &mut Table, settings: &DataSettings, columns: &Columns
     }
 }
 
-fn to_train_on(mut table: Table, settings: &DataSettings) -> Result<RawData> {
+fn read_training(mut table: Table, settings: &DataSettings) -> Result<RawData> {
     let columns = columns::assign_roles(&table, settings)?;
     drop_incomplete(&mut table, settings, &columns, &settings.class_names()?.unwrap_or_default());
     table.na_is_category = Some(columns::named(&table, "data.na_is_category", settings.na_is_category.as_ref())?);
     let encoding = categories::find(&table, settings, &columns.features)?;
-    categories::impose(&mut table, &columns.features, &encoding);
+    categories::apply_encoding(&mut table, &columns.features, &encoding);
     let table = &table;
     let label = table.listed(&columns.labels);
     let labels = Labels::from_column(table.points(), columns.labels[0]);
@@ -137,10 +140,11 @@ fn to_train_on(mut table: Table, settings: &DataSettings) -> Result<RawData> {
     Ok(data)
 }
 
-fn to_test_on(mut table: Table, settings: &DataSettings, training: &RawData) -> Result<RawData> {
-    let (columns, encoding) = (later::of_test(&table, training)?, &training.notes.encoding);
+fn read_test(mut table: Table, settings: &DataSettings, training: &RawData) -> Result<RawData> {
+    let columns = matching::test_columns(&table, training)?;
+    let encoding = &training.notes.encoding;
     drop_incomplete(&mut table, settings, &columns, &training.classes);
-    categories::impose(&mut table, &columns.features, encoding);
+    categories::apply_encoding(&mut table, &columns.features, encoding);
     let RawData { values, labels, targets, notes, .. } = if training.classes.is_empty() {
         with_targets(&table, &columns)?
     } else {
@@ -152,11 +156,11 @@ fn to_test_on(mut table: Table, settings: &DataSettings, training: &RawData) -> 
     Ok(test)
 }
 
-/// The `wanted` columns, unless a row is a total. Each point's row is shown to `visit`.
+/// Reads the `wanted` columns, and refuses a row that looks like a total. It calls `visit` on each data row.
 fn points(table: &Table, wanted: &[usize], mut visit: impl FnMut(&cells::Row)) -> Result<RawData> {
     let mut totals = Totals::default();
     let data = table.numbers(wanted, |row| {
-        totals.see(row);
+        totals.observe(row);
         visit(row);
     })?;
     let Some(total) = totals.find(&data.values).map(|line| table.cells.quote(line)) else { return Ok(data) };
@@ -175,7 +179,7 @@ fn with_classes(table: &Table, columns: &Columns, labels: &Labels, given: Option
     Ok(data)
 }
 
-/// Targets are numbers as the features are, and are read with them.
+/// Reads a regression's targets together with the features, since both are numbers.
 fn with_targets(table: &Table, columns: &Columns) -> Result<RawData> {
     let text = columns.labels.iter().find(|&&column| table.is_text(column)).map(|&column| table.called(column));
     require!(text.is_none(), "a regression's target must be numbers, unlike `{}`; {HINT}", text.unwrap_or_default());

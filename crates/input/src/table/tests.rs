@@ -153,7 +153,7 @@ fn settings_choose_the_header_the_delimiter_the_label_and_what_is_dropped() {
     assert_eq!((many.labels, many.classes), (vec![2, 1, 0, 1], ["-1", "9", "10"].map(str::to_owned).to_vec()));
 }
 
-/// A table with this header and so many rows.
+/// A table with this header and the given number of `rows`.
 fn made(header: &str, rows: u32, row: impl Fn(u32) -> String) -> String {
     (0..rows).fold(format!("{header}\n"), |table, i| table + &row(i) + "\n")
 }
@@ -303,7 +303,8 @@ fn doubtful_names_are_refused_unless_the_columns_are_wanted_by_position() {
         ("Ab,aB,y", "ab,AB"),
         ("width (cm),depth (cm),y", "depth (mm),width (mm)"),
     ] {
-        let (training, table) = (headed(header), format!("{names}\n1,2\n"));
+        let training = headed(header);
+        let table = format!("{names}\n1,2\n");
         let message = points(&training, "", &table, false).expect_err(names).to_string();
         for part in [names.split(',').next().unwrap(), header.rsplit_once(',').unwrap().0, "--by-position"] {
             assert!(message.contains(&part.replace(',', ", ")), "{message}");
@@ -318,7 +319,7 @@ fn doubtful_names_are_refused_unless_the_columns_are_wanted_by_position() {
 }
 
 #[test]
-fn a_runs_own_table_and_its_data_sheet_give_its_features() {
+fn a_runs_own_table_and_its_data_csv_give_its_features() {
     for (text, changes) in [
         ("v,v,y\n0.5,7,0\n1.5,8,1\n", ""),
         ("v,v,v\n0,0.5,7\n1,1.5,8\n", "data.label=1"),
@@ -448,7 +449,8 @@ fn data_classes_reorders_a_built_in_source() {
     let moons = |classes: Option<&str>| {
         DataSettings { classes: classes.map(str::to_owned), ..DataSettings::default() }.load(FarScale::Leave)
     };
-    let (usual, turned) = (moons(None).unwrap(), moons(Some("Lower moon,upper moon")).unwrap());
+    let usual = moons(None).unwrap();
+    let turned = moons(Some("Lower moon,upper moon")).unwrap();
     assert_eq!(turned.classes, ["Lower moon", "upper moon"]);
     for (usual, turned) in [(usual.train, turned.train), (usual.test.unwrap(), turned.test.unwrap())] {
         assert!(usual.labels.iter().zip(turned.labels).all(|(usual, turned)| usual + turned == 1));

@@ -10,7 +10,7 @@ use super::words::{is_among, words};
 const SUMS: &str = "total totals subtotal sum summe gesamt";
 const OTHERS: &str = "mean average avg median overall";
 
-/// Watches the points go by.
+/// Collects the rows that may be totals, as the table is read.
 #[derive(Default)]
 pub struct Totals {
     lines: Vec<u64>,
@@ -23,7 +23,7 @@ fn mentions(cell: &str, list: &str) -> bool {
 }
 
 impl Totals {
-    pub fn see(&mut self, row: &Row) {
+    pub fn observe(&mut self, row: &Row) {
         let named = row.cells.iter().find(|cell| mentions(cell, SUMS) || mentions(cell, OTHERS));
         self.named.extend(named.map(|cell| (self.lines.len(), cell.clone())));
         self.lines.push(row.line);
@@ -34,7 +34,8 @@ impl Totals {
         let last = self.lines.len().checked_sub(1)?;
         let is_sum = |row: usize, parts: Range<usize>| {
             let adds_up = |column: &ndarray::ArrayView1<f64>| {
-                let (whole, parts) = (column[row], column.slice(s![parts.clone()]));
+                let whole = column[row];
+                let parts = column.slice(s![parts.clone()]);
                 (parts.sum() - whole).abs() < 1e-3 * whole.abs() && parts.iter().all(|part| part.abs() < whole.abs())
             };
             2 * values.columns().into_iter().filter(adds_up).count() > values.ncols()

@@ -4,14 +4,14 @@ use crate::engine::{LANES, Lanes};
 use crate::math::{exp_negative, ln, ln_1p, sigmoid};
 use crate::model::likelihood::Likelihood;
 
-/// The points that go through together.
+/// The number of points that are processed together.
 pub const GROUP: usize = 8;
 
 /// One unit's values on a group of points.
 pub type Activations = [Lanes<f32>; GROUP];
 
-/// Adds the losses of the first `size` points to `sums`. Given each point's `share` of the mean loss, it replaces
-/// each logit by that mean's derivative by it.
+/// Adds the losses of the first `size` points to `sums`. If `share`, each point's weight in the mean loss, is given,
+/// each logit is replaced by the derivative of the mean loss with respect to it.
 #[inline(always)]
 pub fn evaluate(
     likelihood: Likelihood,
@@ -27,7 +27,7 @@ pub fn evaluate(
                 add_losses(&logits[0][..size], &targets[0], sums);
             }
             if let Some(share) = share {
-                to_slopes(&mut logits[0], &targets[0], share);
+                to_derivatives(&mut logits[0], &targets[0], share);
             }
         }
         Likelihood::Categorical(_) => softmax(logits, &targets[0], share.unwrap_or(0.0), sums),
@@ -67,8 +67,8 @@ fn add_losses(logits: &[Lanes<f32>], signs: &Activations, sums: &mut Lanes<f64>)
     let (mut hinges, mut product_less_one) = ([0f32; LANES], [0f32; LANES]);
     for (logits, signs) in logits.iter().zip(signs) {
         for lane in 0..LANES {
-            let wrongness = -logits[lane] * signs[lane];
-            hinges[lane] += if wrongness < 0.0 { 0.0 } else { wrongness };
+            let negative_margin = -logits[lane] * signs[lane];
+            hinges[lane] += if negative_margin < 0.0 { 0.0 } else { negative_margin };
             let small = exp_negative(-logits[lane].abs());
             product_less_one[lane] = product_less_one[lane].mul_add(small, product_less_one[lane] + small);
         }
@@ -79,13 +79,13 @@ fn add_losses(logits: &[Lanes<f32>], signs: &Activations, sums: &mut Lanes<f64>)
 }
 
 #[inline(always)]
-fn to_slopes(logits: &mut Activations, signs: &Activations, share: f32) {
+fn to_derivatives(logits: &mut Activations, signs: &Activations, share: f32) {
     for (logit, &sign) in logits.as_flattened_mut().iter_mut().zip(signs.as_flattened()) {
         *logit = sigmoid(-*logit * sign) * (sign * -share);
     }
 }
 
-///  `labels` count from 1, and a point with none adds nothing.
+/// The softmax cross-entropy. `labels` count from 1, and a padding point with the label 0 adds nothing.
 #[inline(always)]
 fn softmax(logits: &mut [Activations], labels: &Activations, share: f32, sums: Option<&mut Lanes<f64>>) {
     const ALL: usize = GROUP * LANES;
@@ -99,7 +99,7 @@ fn softmax(logits: &mut [Activations], labels: &Activations, share: f32, sums: O
     for (number, class) in (1..=u8::MAX).map(f32::from).zip(logits.iter_mut()) {
         let class = &mut class.as_flattened_mut()[..ALL];
         for i in 0..ALL {
-            // Multiplying rather than choosing lets a logit that is not finite spoil the loss.
+            // Multiplying instead of branching lets a non-finite logit propagate to the loss.
             shortfall[i] = (top[i] - class[i]).mul_add(f32::from(labels[i] == number), shortfall[i]);
             class[i] = exp_negative(class[i] - top[i]);
             total[i] += class[i];

@@ -1,4 +1,4 @@
-//! A map of values over a grid, in a few levels of colour.
+//! A heatmap: values on a grid, drawn in a few levels of colour.
 
 use moonbayes_core::stats::contours;
 use plotters::style::RGBColor;
@@ -18,17 +18,17 @@ pub enum Ramp {
 pub struct Heatmap {
     /// The cells' edges, in x and in y.
     pub edges: [Vec<f64>; 2],
-    /// Along x and then up y. A cell that is NaN stays blank.
+    /// The values in row-major order, with x varying fastest. A cell that is NaN stays blank.
     pub values: Vec<f64>,
     pub ramp: Ramp,
     /// The values at the two ends of the ramp.
     pub range: [f64; 2],
-    /// Whether the cells, which must then be as many across as up, are samples of a continuous function.
+    /// Whether the cells are samples of a continuous function. The grid must then be square.
     pub is_smooth: bool,
 }
 
 impl Heatmap {
-    /// From the lowest level to the highest. All are pale enough for dark marks to show on them.
+    /// The colours, from the lowest level to the highest. All are pale enough for dark marks to show on them.
     pub(crate) fn colours(&self) -> impl Iterator<Item = RGBColor> {
         let stops: [[f64; 3]; 3] = match self.ramp {
             Ramp::Rising => [[255.0, 250.0, 220.0], [140.0, 205.0, 190.0], [60.0, 120.0, 190.0]],
@@ -45,7 +45,8 @@ impl Heatmap {
 
     /// Each cell's middle and its value.
     pub(crate) fn cells(&self) -> impl Iterator<Item = (Point, f64)> {
-        let (middle, across) = (|edges: &[f64], i: usize| 0.5 * (edges[i] + edges[i + 1]), self.edges[0].len() - 1);
+        let middle = |edges: &[f64], i: usize| 0.5 * (edges[i] + edges[i + 1]);
+        let across = self.edges[0].len() - 1;
         let cell = move |(i, &value): (usize, &f64)| {
             ((middle(&self.edges[0], i % across), middle(&self.edges[1], i / across)), value)
         };
@@ -56,9 +57,11 @@ impl Heatmap {
         if self.is_smooth && self.values.iter().all(|value| value.is_finite()) { self.regions() } else { self.boxes() }
     }
 
-    /// The inside of every contour, the largest first, in the colour that lies just inside it.
+    /// A filled polygon for every contour, largest first, in the colour of the level just inside it.
     fn regions(&self) -> Vec<Mark> {
-        let ([low, high], cells, colours) = (self.range, self.edges[0].len() - 1, self.colours().collect::<Vec<_>>());
+        let [low, high] = self.range;
+        let cells = self.edges[0].len() - 1;
+        let colours = self.colours().collect::<Vec<_>>();
         // The outer cells are repeated past the frame, and a rim below every level then closes each contour.
         let side = cells + 4;
         let place = |axis: usize, i: usize| {
@@ -89,9 +92,10 @@ impl Heatmap {
         regions.into_iter().map(|(outline, level)| Shape::Polygon(outline).paint(colours[level])).collect()
     }
 
-    /// Boxes for each level. Neighbours in a row share one, which keeps the SVG small.
+    /// Rectangles for each level. Neighbouring cells of one level in a row are merged, which keeps the SVG small.
     fn boxes(&self) -> Vec<Mark> {
-        let ([xs, ys], [low, high]) = (&self.edges, self.range);
+        let [xs, ys] = &self.edges;
+        let [low, high] = self.range;
         let level = |value: &f64| {
             (!value.is_nan()).then(|| (((value - low) / (high - low) * LEVELS as f64) as usize).min(LEVELS - 1))
         };
@@ -136,9 +140,10 @@ mod tests {
             .map(|cell| (0.5 * f64::from(cell % 20)).sin() * (0.4 * f64::from(cell / 20)).cos() * 0.999 + 1e-4)
             .collect();
         let edges = [0.0, 5.0].map(|start| (0..=20).map(|edge| start + f64::from(edge)).collect());
-        let field = Heatmap { edges, values, ramp: Ramp::Rising, range: [-1.0, 1.0], is_smooth: true };
-        let (marks, colours) = (field.marks(), field.colours().collect::<Vec<_>>());
-        for (at, value) in field.cells() {
+        let heatmap = Heatmap { edges, values, ramp: Ramp::Rising, range: [-1.0, 1.0], is_smooth: true };
+        let marks = heatmap.marks();
+        let colours = heatmap.colours().collect::<Vec<_>>();
+        for (at, value) in heatmap.cells() {
             let top =
                 marks.iter().rfind(|mark| matches!(&mark.shape, Shape::Polygon(outline) if encloses(outline, at)));
             assert!(top.unwrap().colour == colours[((value + 1.0) / 2.0 * LEVELS as f64) as usize], "{at:?}");
