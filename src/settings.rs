@@ -275,12 +275,12 @@ impl Settings {
     }
 
     /// `KEY=VALUE` for each setting that is not at its default.
-    pub fn departures(&self) -> Vec<String> {
-        self.departures_from(&Self::default())
+    pub fn changes_from_default(&self) -> Vec<String> {
+        self.changes_from(&Self::default())
     }
 
     /// The changes, as `KEY=VALUE`, that turn `other` into these.
-    pub fn departures_from(&self, other: &Self) -> Vec<String> {
+    pub fn changes_from(&self, other: &Self) -> Vec<String> {
         let (own, other) = (self.flat(), other.flat());
         let unset = other.keys().filter(|key| !own.contains_key(*key)).map(|key| format!("{key}="));
         let set = own.iter().filter(|(key, value)| other.get(*key) != Some(value));
@@ -393,7 +393,7 @@ mod tests {
         let typed = "Network.Hidden = \"4, 16\"\r\ntempering.xi = \".5\"\r\nllc.nbeta = 10\r\ndata.source = \"Iris\"\r\n\
                      [SGD]\r\nseeds = 20\r\nlr = \"1E-7\"\r\nepochs = 1e3\r\noptimizer = \"Adam\"\r\nweight-decay = 1";
         let settings = from_toml(clean).unwrap();
-        assert_eq!((settings.sgd.lr, settings.departures().len()), (1e-7, 9));
+        assert_eq!((settings.sgd.lr, settings.changes_from_default().len()), (1e-7, 9));
         assert_eq!(from_toml(typed).unwrap(), settings);
         assert_eq!(from_toml(&settings.to_toml()).unwrap(), settings);
     }

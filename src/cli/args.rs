@@ -11,7 +11,7 @@ use crate::pipeline::commands::export::Export;
 use crate::pipeline::commands::predict::Predict;
 use crate::pipeline::commands::stage::Sampler;
 use crate::pipeline::commands::trim::Trim;
-use crate::pipeline::{MOST_SHARDS, Shard};
+use crate::pipeline::{MAX_SHARDS, Shard};
 use crate::report::advice::SAMPLE;
 use crate::settings::{Change, Settings};
 
@@ -43,12 +43,12 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     #[command(flatten)]
-    pub how: How,
+    pub global: GlobalArgs,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "How the work is done")]
-pub struct How {
+pub struct GlobalArgs {
     /// What computes losses and gradients
     #[arg(long, global = true, value_enum, default_value_t)]
     pub engine: Engine,
@@ -341,7 +341,7 @@ pub struct SweepArgs {
 #[derive(Args)]
 pub struct SlurmArgs {
     /// Submit the work to Slurm as job arrays of N tasks
-    #[arg(long, value_name = "N", help_heading = "Slurm", value_parser = value_parser!(u64).range(1..=MOST_SHARDS))]
+    #[arg(long, value_name = "N", help_heading = "Slurm", value_parser = value_parser!(u64).range(1..=MAX_SHARDS))]
     pub slurm: Option<u64>,
     /// An option for sbatch, such as --sbatch=--time=10; may repeat
     #[arg(long, value_name = "OPTION", help_heading = "Slurm", requires = "slurm", allow_hyphen_values = true)]

@@ -6,11 +6,11 @@ use moonbayes_core::error::{Error, Result};
 use moonbayes_input::method::Entry;
 use serde_json::json;
 
-use super::args::{self, Command, How, RunArgs, SlurmArgs, SweepArgs};
+use super::args::{self, Command, GlobalArgs, RunArgs, SlurmArgs, SweepArgs};
 use super::terminal::{Output, aligned, print};
 use crate::pipeline::commands::slurm::{SlurmJob, Submission};
 use crate::pipeline::commands::sources::Sources;
-use crate::pipeline::commands::stage::{self, Ending};
+use crate::pipeline::commands::stage::{self, StageOutcome};
 use crate::pipeline::commands::sweep::Plan;
 use crate::pipeline::commands::{
     compare, export, finish, history, import, judge, merge, predict, splits, status, supplements, trim, wells,
@@ -21,56 +21,56 @@ use crate::report::{self, Element, Page};
 use crate::store::folder::Folder;
 use crate::text::name_of;
 
-const OF_A_COMPARISON: &str = "report.html, plots/, tables/, summary.json and solutions.csv";
+const COMPARISON_FILES: &str = "report.html, plots/, tables/, summary.json and solutions.csv";
 
-pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
+pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Output> {
     match command {
         Command::Study { run, slurm, full } => {
-            let open_run = opened(&run, context)?;
+            let open_run = open_or_create(&run, context)?;
             if slurm.slurm.is_none() {
-                let mut told = 0;
+                let mut printed = 0;
                 let done = compare::complete_answers_first(&open_run, |elements| {
                     // Whatever else is printed goes in its own order, and a closed pipe will show at the end.
-                    if !full && !how.json && !open_run.run.contents.judged {
-                        told = elements.len();
+                    if !full && !global.json && !open_run.run.contents.judged {
+                        printed = elements.len();
                         let _ = print(&Output { elements, ..Output::default() }, false);
                     }
                 })?;
-                let mut output = compared(done, &run.run, full);
+                let mut output = comparison_output(done, &run.run, full);
                 // The warnings stand first, and then the answers.
-                output.elements.drain(1..1 + told);
+                output.elements.drain(1..1 + printed);
                 return Ok(output);
             }
             stages::check(&open_run, &stages::ALL)?;
-            let jobs = SlurmJob::of_a_study(&open_run.run.settings, open_run.run.saved.as_ref());
-            submit(&open_run.run.folder, &jobs, &slurm, how, context, || open_run.commit())
+            let jobs = SlurmJob::for_study(&open_run.run.settings, open_run.run.saved.as_ref());
+            submit(&open_run.run.folder, &jobs, &slurm, global, context, || open_run.commit())
         }
         Command::Train(args) => {
-            let open_run = opened(&args.run, Context { shard: args.shard, ..context })?;
-            Ok(staged(stage::compute(open_run, &[Stage::Train])?, &args.run.run))
+            let open_run = open_or_create(&args.run, Context { shard: args.shard, ..context })?;
+            Ok(stage_or_shard_output(stage::compute(open_run, &[Stage::Train])?, &args.run.run))
         }
         Command::Llc { stage: args, calibrate: true } => {
             let Supplement { json, page } = supplements::calibrate(&existing(&args.run, context)?)?;
-            Ok(written(page, json, &args.run.run, "calibration.json, plots/calibration.png"))
+            Ok(page_output(page, json, &args.run.run, "calibration.json, plots/calibration.png"))
         }
         Command::Llc { stage: args, .. } => {
             let open_run = existing(&args.run, Context { shard: args.shard, ..context })?;
             let changes = args.run.settings.changes()?;
             let states_seeds = changes.iter().any(|change| change.key == "llc.seeds" && change.is_typed());
-            Ok(staged(stage::llc(open_run, states_seeds)?, &args.run.run))
+            Ok(stage_or_shard_output(stage::llc(open_run, states_seeds)?, &args.run.run))
         }
         Command::Sample { stage: args, sampler } => {
-            let open_run = opened(&args.run, Context { shard: args.shard, ..context })?;
-            Ok(staged(stage::sample(open_run, sampler)?, &args.run.run))
+            let open_run = open_or_create(&args.run, Context { shard: args.shard, ..context })?;
+            Ok(stage_or_shard_output(stage::sample(open_run, sampler)?, &args.run.run))
         }
         Command::Twins(args) => {
             let open_run = existing(&args.run, Context { shard: args.shard, ..context })?;
-            Ok(staged(stage::compute(open_run, &[Stage::Twins])?, &args.run.run))
+            Ok(stage_or_shard_output(stage::compute(open_run, &[Stage::Twins])?, &args.run.run))
         }
         Command::History { run, checkpoints, seeds_per_cluster } => {
             let Supplement { json, page } =
                 history::history(&existing(&run, context)?, checkpoints as usize, seeds_per_cluster as usize)?;
-            Ok(written(
+            Ok(page_output(
                 page,
                 json,
                 &run.run,
@@ -78,7 +78,7 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
             ))
         }
         Command::Compare { run, strict, full } => {
-            Ok(compared(compare::compare(&existing(&run, context)?, strict)?, &run.run, full))
+            Ok(comparison_output(compare::compare(&existing(&run, context)?, strict)?, &run.run, full))
         }
         Command::Report(run) => {
             let (outcome, file) =
@@ -86,7 +86,7 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
             Ok(Output {
                 failure: outcome.failure,
                 is_reported: true,
-                ..said(format!("Wrote {file}"), json!({ "report": file }))
+                ..text_output(format!("Wrote {file}"), json!({ "report": file }))
             })
         }
         Command::Status(run) => {
@@ -95,18 +95,18 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
                 .iter()
                 .map(|status| vec![status.stage.to_owned(), name_of(status.state), status.detail.clone()])
                 .collect();
-            Ok(said(aligned(&lines), json!({ "stages": stages })))
+            Ok(text_output(aligned(&lines), json!({ "stages": stages })))
         }
         Command::Lemma { run, members, length } => {
             let Supplement { json, page } =
                 supplements::test_lemma(&existing(&run, context)?, members as usize, length as usize)?;
-            Ok(written(page, json, &run.run, "lemma.json, plots/lemma.png"))
+            Ok(page_output(page, json, &run.run, "lemma.json, plots/lemma.png"))
         }
         Command::Export { run, file, export } => {
             let replaced = file.exists();
             let count = export::export(&open::existing(&run, &[], context)?, &file, &export)?;
             let text = format!("Wrote {count} networks to {}{}", file.display(), replacing(replaced));
-            Ok(said(text, json!({ "networks": count, "replaced": replaced, "warnings": [] })))
+            Ok(text_output(text, json!({ "networks": count, "replaced": replaced, "warnings": [] })))
         }
         Command::Import { run, files, layers, chains, axes, settings } => {
             let sources = Sources {
@@ -122,7 +122,7 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
             open_run.announce();
             let outcome = finish::after_a_change(open_run)?;
             context.note(&report::imported(&outcome.summary, &outcome.advisor, count, knows_activation));
-            Ok(of_stages(outcome, &run))
+            Ok(stage_output(outcome, &run))
         }
         Command::Judge { run, methods, chains, axes, label_units, forget, layers, settings } => {
             let judging =
@@ -134,18 +134,18 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
         Command::Scoreboard { out, runs } => {
             let splits = splits::gather(&out, &runs, context)?;
             let files = "report.html, summary.json, plots/ and tables/, where scoreboard.tex is the table for a paper";
-            Ok(written(report::splits::brief(&splits), report::splits::json(&splits), &out, files))
+            Ok(page_output(report::splits::brief(&splits), report::splits::json(&splits), &out, files))
         }
         Command::Predict { run, table, out, predict } => {
             let replaced = out.exists();
             let rows = predict::predict(&open::existing(&run, &[], context)?, &table, &out, &predict)?;
             let text = format!("Wrote predictions for {rows} rows to {}{}", out.display(), replacing(replaced));
-            Ok(said(text, json!({ "rows": rows, "replaced": replaced, "warnings": [] })))
+            Ok(text_output(text, json!({ "rows": rows, "replaced": replaced, "warnings": [] })))
         }
         Command::Merge { run, others } => {
             let open_run = merge::merge(&run, &others, context)?;
             let lacking = stages::read(&open_run)?.status(Stage::Train).require(|_| true).err();
-            let output = of_stages(finish::after_a_change(open_run)?, &run);
+            let output = stage_output(finish::after_a_change(open_run)?, &run);
             Ok(Output { failure: lacking.or(output.failure), ..output })
         }
         Command::Trim { run, trim } => {
@@ -161,22 +161,22 @@ pub fn run(command: Command, how: &How, context: Context) -> Result<Output> {
                 sgd.seeds.len(),
                 sgd.epochs
             ));
-            Ok(of_stages(finish::after_a_change(open_run)?, &run))
+            Ok(stage_output(finish::after_a_change(open_run)?, &run))
         }
-        Command::Sweep(args) => sweep(&args, how, context),
+        Command::Sweep(args) => sweep(&args, global, context),
         Command::Wells { dir, settings } => {
             let settings = settings.into();
             let wells = wells::run(&dir, &settings, context)?;
             let files = "report.html, plots/, tables/, summary.json and evolution.csv";
-            Ok(written(report::wells::brief(&wells, &settings), report::wells::json(&wells), &dir, files))
+            Ok(page_output(report::wells::brief(&wells, &settings), report::wells::json(&wells), &dir, files))
         }
         Command::Completions { shell } => {
-            Ok(said(args::completions(shell), json!({ "script": args::completions(shell) })))
+            Ok(text_output(args::completions(shell), json!({ "script": args::completions(shell) })))
         }
     }
 }
 
-fn opened<'a>(args: &RunArgs, context: Context<'a>) -> Result<OpenRun<'a>> {
+fn open_or_create<'a>(args: &RunArgs, context: Context<'a>) -> Result<OpenRun<'a>> {
     open::open(&args.run, &args.settings.changes()?, context).inspect(OpenRun::announce)
 }
 
@@ -188,46 +188,49 @@ fn replacing(replaced: bool) -> &'static str {
     if replaced { ", replacing the file that was there" } else { "" }
 }
 
-fn said(text: String, json: serde_json::Value) -> Output {
+fn text_output(text: String, json: serde_json::Value) -> Output {
     Output { elements: vec![Element::Code(text)], json, ..Output::default() }
 }
 
-fn written(page: Page, json: serde_json::Value, folder: &Path, files: &str) -> Output {
-    let elements = page.elements.into_iter().chain([wrote(folder, files)]).collect();
+fn page_output(page: Page, json: serde_json::Value, folder: &Path, files: &str) -> Output {
+    let elements = page.elements.into_iter().chain([files_written_line(folder, files)]).collect();
     Output { elements, json, is_reported: true, failure: None }
 }
 
-fn wrote(folder: &Path, files: &str) -> Element {
+fn files_written_line(folder: &Path, files: &str) -> Element {
     Element::Code(format!("Wrote to {}: {files}", folder.display()))
 }
 
-fn compared(Summarized { summary, advisor, failure }: Summarized, folder: &Path, full: bool) -> Output {
+fn comparison_output(Summarized { summary, advisor, failure }: Summarized, folder: &Path, full: bool) -> Output {
     let elements = if full {
-        report::terminal::full(&summary, &advisor).into_iter().chain([wrote(folder, OF_A_COMPARISON)]).collect()
+        report::terminal::full(&summary, &advisor)
+            .into_iter()
+            .chain([files_written_line(folder, COMPARISON_FILES)])
+            .collect()
     } else {
         report::terminal::brief(&summary, &advisor, folder)
     };
     Output { elements, json: report::json(&summary, &advisor), failure, is_reported: true }
 }
 
-fn of_stages(Summarized { summary, advisor, failure }: Summarized, folder: &Path) -> Output {
-    let elements = report::terminal::of_stages(&summary, &advisor)
+fn stage_output(Summarized { summary, advisor, failure }: Summarized, folder: &Path) -> Output {
+    let elements = report::terminal::after_stage(&summary, &advisor)
         .into_iter()
-        .chain([wrote(folder, "summary.json and solutions.csv")])
+        .chain([files_written_line(folder, "summary.json and solutions.csv")])
         .collect();
     Output { elements, json: report::json(&summary, &advisor), failure, is_reported: summary.analysis.is_some() }
 }
 
-fn staged(ending: Ending, folder: &Path) -> Output {
-    match ending {
-        Ending::Whole(summarized) => of_stages(*summarized, folder),
-        Ending::Shard(shard, failure) => Output { failure, ..shard_done(shard) },
+fn stage_or_shard_output(outcome: StageOutcome, folder: &Path) -> Output {
+    match outcome {
+        StageOutcome::Whole(summarized) => stage_output(*summarized, folder),
+        StageOutcome::Shard(shard, failure) => Output { failure, ..shard_done(shard) },
     }
 }
 
 fn shard_done(shard: Shard) -> Output {
     let name = format!("{}/{}", shard.index, shard.count);
-    said(
+    text_output(
         format!(
             "Shard {name} is done. When all are, the same command without --shard finishes the work and writes the tables."
         ),
@@ -235,14 +238,14 @@ fn shard_done(shard: Shard) -> Output {
     )
 }
 
-fn sweep(args: &SweepArgs, how: &How, context: Context) -> Result<Output> {
+fn sweep(args: &SweepArgs, global: &GlobalArgs, context: Context) -> Result<Output> {
     let context = Context { command: if args.only.is_some() { report::advice::SAMPLE } else { "study" }, ..context };
     let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid, args.only.is_some(), context)?;
     if args.slurm.slurm.is_some() {
-        let jobs = SlurmJob::of_a_sweep(plan.arguments(), &plan.base, plan.saved.as_ref());
-        return submit(&plan.folder, &jobs, &args.slurm, how, context, || plan.commit().map(drop));
+        let jobs = SlurmJob::for_sweep(plan.arguments(), &plan.base, plan.saved.as_ref());
+        return submit(&plan.folder, &jobs, &args.slurm, global, context, || plan.commit().map(drop));
     }
-    let _presence = plan.commit()?;
+    let _in_use_lock = plan.commit()?;
     let sweep = plan.run(Context { shard: args.shard, ..context }, args.gather)?;
     let failed: Vec<String> =
         sweep.cells.iter().filter_map(|cell| Some(format!("\n  {}: {}", cell.name, cell.error.as_ref()?))).collect();
@@ -254,7 +257,12 @@ fn sweep(args: &SweepArgs, how: &How, context: Context) -> Result<Output> {
     plan.publish(&sweep, context)?;
     Ok(Output {
         failure,
-        ..written(report::sweep::brief(&sweep), sweep.json(), &args.dir, "report.html, sweep.csv, plots/ and cells/")
+        ..page_output(
+            report::sweep::brief(&sweep),
+            sweep.json(),
+            &args.dir,
+            "report.html, sweep.csv, plots/ and cells/",
+        )
     })
 }
 
@@ -263,14 +271,14 @@ fn submit(
     folder: &Folder,
     jobs: &[SlurmJob],
     args: &SlurmArgs,
-    how: &How,
+    global: &GlobalArgs,
     context: Context,
     commit: impl FnOnce() -> Result<()>,
 ) -> Result<Output> {
-    let submission = Submission::new(folder, jobs, args.slurm.unwrap_or(1), context, how.wait, &args.sbatch)?;
+    let submission = Submission::new(folder, jobs, args.slurm.unwrap_or(1), context, global.wait, &args.sbatch)?;
     if args.print_scripts {
         let script = submission.script()?;
-        return Ok(said(script.clone(), json!({ "script": script })));
+        return Ok(text_output(script.clone(), json!({ "script": script })));
     }
     let ids = submission.submit()?;
     commit().map_err(|error| {
@@ -281,5 +289,5 @@ fn submit(
         ids.join(", "),
         folder.logs().display()
     );
-    Ok(Output { is_reported: true, ..said(text, json!({ "jobs": ids })) })
+    Ok(Output { is_reported: true, ..text_output(text, json!({ "jobs": ids })) })
 }

@@ -23,49 +23,49 @@ pub fn main() -> ExitCode {
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal::tell_error(&error);
+            terminal::print_error(&error);
             ExitCode::from(if error.is_input() { 2 } else { 1 })
         }
     }
 }
 
-fn run(Cli { command, how }: Cli) -> Result<()> {
+fn run(Cli { command, global }: Cli) -> Result<()> {
     moonbayes_core::engine::instruction_set()?;
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(how.threads.map_or(0, usize::from));
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(global.threads.map_or(0, usize::from));
     threads
         .build_global()
         .map_err(|error| Error::Failed(format!("cannot start threads ({error}); lower --threads")))?;
-    let progress = Arc::new(Progress::new(how.quiet));
+    let progress = Arc::new(Progress::new(global.quiet));
     end_when_interrupted(&progress)?;
 
     let (changed_run, is_shard) = (command.changed_run(), command.is_shard());
     let (has_changed, show) = (AtomicBool::new(false), |event: Event| progress.show(event));
-    let wait = std::time::Duration::from_secs(how.wait.unwrap_or(0));
+    let wait = std::time::Duration::from_secs(global.wait.unwrap_or(0));
     let context =
-        Context { command: command.for_advice(), engine: how.engine.into(), shard: None, wait, progress: &show };
+        Context { command: command.for_advice(), engine: global.engine.into(), shard: None, wait, progress: &show };
     // The table of a sweep must not outlive the results of one of its runs, however this command ends.
     let watch = |event: Event| {
         let is_outdated = matches!(event, Event::Outdated(_));
         show(event);
         if let Some(run) = changed_run.as_ref().filter(|_| is_outdated) {
             has_changed.store(true, Ordering::Relaxed);
-            sweep::withdraw_around(run, context);
+            sweep::invalidate_parent_sweep(run, context);
         }
     };
     let outcome = progress.watch(|| {
-        let mut outcome = commands::run(command, &how, Context { progress: &watch, ..context });
+        let mut outcome = commands::run(command, &global, Context { progress: &watch, ..context });
         match &mut outcome {
             Ok(output) => progress.finish(output),
-            Err(_) => progress.break_off(),
+            Err(_) => progress.finish_early(),
         }
         let is_due = !is_shard && (outcome.is_ok() || has_changed.load(Ordering::Relaxed));
         if let Some(run) = changed_run.as_ref().filter(|_| is_due) {
-            sweep::renew_around(run, context);
+            sweep::refresh_parent_sweep(run, context);
         }
         outcome
     });
     let output = outcome?;
-    terminal::print(&output, how.json)?;
+    terminal::print(&output, global.json)?;
     output.failure.map_or(Ok(()), Err)
 }
 
@@ -73,10 +73,10 @@ fn run(Cli { command, how }: Cli) -> Result<()> {
 fn end_when_interrupted(progress: &Arc<Progress>) -> Result<()> {
     let progress = progress.clone();
     let interrupted = move || {
-        terminal::tell(
+        terminal::print_stderr(
             "\nInterrupted. Finished batches of seeds and the sampler's last checkpoint are kept; run the same command again to resume.",
         );
-        progress.break_off();
+        progress.finish_early();
         // A shell goes on with a loop unless the command has died by the signal itself.
         let _ = signal_hook::low_level::emulate_default_handler(signal_hook::consts::SIGINT);
         std::process::exit(130);

@@ -10,15 +10,15 @@ use std::time::{Duration, Instant};
 use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 use serde_json::json;
 
-use super::terminal::{Output, tell, warn};
-use crate::pipeline::{Event, Renewal};
+use super::terminal::{Output, print_stderr, warn};
+use crate::pipeline::{Event, RebuildCommands};
 use crate::report::{Element, Warning};
 
 /// Without bars, a task's first line comes after this long. The gaps then double, up to the second.
 const GAPS: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(120)];
 
 /// How often it looks whether a line is due.
-const BEAT: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Progress {
     quiet: bool,
@@ -32,7 +32,7 @@ struct State {
     task: Option<Task>,
     has_shown_work: bool,
     /// How to bring back a report that was removed.
-    renewal: Option<Renewal>,
+    rebuild_commands: Option<RebuildCommands>,
     /// The warnings that were given on the way.
     warned: Vec<Warning>,
 }
@@ -73,8 +73,10 @@ fn bound_in_words(is_lower_bound: bool) -> &'static str {
     if is_lower_bound { "at least" } else { "about" }
 }
 
-fn tell_removed(command: &Advice) {
-    tell(&format!("The figures, tables and report were out of date and are removed; `{command}` makes them again."));
+fn print_report_removed(command: &Advice) {
+    print_stderr(&format!(
+        "The figures, tables and report were out of date and are removed; `{command}` makes them again."
+    ));
 }
 
 impl Progress {
@@ -93,12 +95,12 @@ impl Progress {
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 let began = Instant::now();
-                while !self.quiet && ended.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
+                while !self.quiet && ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                     let mut state = self.state.lock().expect("nothing panics while it holds the state");
                     if let Some(task) = &mut state.task {
-                        task.line(task.began.elapsed(), self.gaps[1]).iter().for_each(|line| tell(line));
+                        task.line(task.began.elapsed(), self.gaps[1]).iter().for_each(|line| print_stderr(line));
                     } else if began.elapsed() >= GAPS[0] && !std::mem::replace(&mut state.has_shown_work, true) {
-                        tell("Reading the data and the run's folder…");
+                        print_stderr("Reading the data and the run's folder…");
                     }
                 }
             });
@@ -114,12 +116,12 @@ impl Progress {
         }
         let mut state = self.state.lock().expect("nothing panics while it holds the state");
         match event {
-            Event::Note(note) => tell(note),
+            Event::Note(note) => print_stderr(note),
             Event::Warning(warning) => {
                 warn(warning);
                 state.warned.push(warning.clone());
             }
-            Event::Outdated(renewal) => state.renewal = Some(renewal),
+            Event::Outdated(rebuild_commands) => state.rebuild_commands = Some(rebuild_commands),
             Event::Begin { label, total, is_lower_bound } => {
                 let left = if total > 1 {
                     format!("{} {{eta}} left", bound_in_words(is_lower_bound))
@@ -140,7 +142,7 @@ impl Progress {
                         });
                 let bar =
                     self.with_bars.then(|| ProgressBar::new(total).with_style(style).with_prefix(label.to_owned()));
-                bar.iter().for_each(|bar| bar.enable_steady_tick(BEAT));
+                bar.iter().for_each(|bar| bar.enable_steady_tick(POLL_INTERVAL));
                 let (label, began) = (label.to_owned(), Instant::now());
                 state.task = Some(Task { label, began, bar, done: 0, total, is_lower_bound, due: self.gaps[0] });
                 state.has_shown_work = true;
@@ -153,16 +155,16 @@ impl Progress {
             Event::End => {
                 if let Some(Task { label, began, bar, .. }) = state.task.take() {
                     bar.inspect(ProgressBar::finish_and_clear);
-                    tell(&format!("{label:>9} {:.2} s", began.elapsed().as_secs_f64()));
+                    print_stderr(&format!("{label:>9} {:.2} s", began.elapsed().as_secs_f64()));
                 }
             }
         }
     }
 
     /// Says that the report has gone, for a command that ends early without having made a new one.
-    pub fn break_off(&self) {
-        if let Some(renewal) = self.state.lock().ok().and_then(|mut state| state.renewal.take()) {
-            tell_removed(&renewal.if_unfinished);
+    pub fn finish_early(&self) {
+        if let Some(rebuild_commands) = self.state.lock().ok().and_then(|mut state| state.rebuild_commands.take()) {
+            print_report_removed(&rebuild_commands.if_unfinished);
         }
     }
 
@@ -170,8 +172,8 @@ impl Progress {
     /// are not printed again, and the JSON gains those that it lacks.
     pub fn finish(&self, output: &mut Output) {
         let state = std::mem::take(&mut *self.state.lock().expect("nothing panics while it holds the state"));
-        if let Some(renewal) = state.renewal.filter(|_| !output.is_reported && !self.quiet) {
-            tell_removed(&renewal.afterwards);
+        if let Some(rebuild_commands) = state.rebuild_commands.filter(|_| !output.is_reported && !self.quiet) {
+            print_report_removed(&rebuild_commands.afterwards);
         }
         for element in &mut output.elements {
             if let Element::Warnings(warnings) = element {

@@ -24,20 +24,20 @@ pub struct Output {
 }
 
 /// A name from a user's file must not steer the terminal. The escape is JSON's, so JSON stays what it was.
-fn harmless(text: &str) -> String {
-    let steers = |letter: char| letter.is_control() && !"\n\t".contains(letter);
+fn escape_control_characters(text: &str) -> String {
+    let needs_escape = |letter: char| letter.is_control() && !"\n\t".contains(letter);
     text.chars()
-        .map(|letter| if steers(letter) { format!("\\u{:04x}", letter as u32) } else { letter.into() })
+        .map(|letter| if needs_escape(letter) { format!("\\u{:04x}", letter as u32) } else { letter.into() })
         .collect()
 }
 
 /// Writes a line to standard error, where a failure has nowhere to be reported.
-pub fn tell(line: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", harmless(line));
+pub fn print_stderr(line: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", escape_control_characters(line));
 }
 
 /// The Python package asks for the error as JSON, so that it can write the advice as Python.
-pub fn tell_error(error: &Error) {
+pub fn print_error(error: &Error) {
     let message = error.to_string();
     let mut advice: Vec<(String, &Advice)> = error.advice().iter().map(|one| (one.to_string(), one)).collect();
     advice.retain(|(text, _)| !text.is_empty() && message.contains(text));
@@ -50,14 +50,14 @@ pub fn tell_error(error: &Error) {
     );
     if std::env::var_os("MOONBAYES_JSON_ERRORS").is_some() {
         let advice: Vec<&Advice> = advice.into_iter().map(|(_, one)| one).collect();
-        tell(&format!("error: {}", serde_json::json!({ "message": message, "advice": advice })));
+        print_stderr(&format!("error: {}", serde_json::json!({ "message": message, "advice": advice })));
     } else {
-        tell(&format!("error: {message}"));
+        print_stderr(&format!("error: {message}"));
     }
 }
 
 pub fn warn(warning: &Warning) {
-    tell(&format!("warning: {} [{}]", warning.message, warning.code));
+    print_stderr(&format!("warning: {} [{}]", warning.message, warning.code));
 }
 
 pub fn print(output: &Output, as_json: bool) -> Result<()> {
@@ -70,7 +70,7 @@ pub fn print(output: &Output, as_json: bool) -> Result<()> {
         true => format!("{:#}", output.json),
         false => joined(&output.elements),
     };
-    match writeln!(std::io::stdout(), "{}", harmless(&text)) {
+    match writeln!(std::io::stdout(), "{}", escape_control_characters(&text)) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::at(Path::new("standard output"))(error)),
         _ => Ok(()),
     }

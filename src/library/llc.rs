@@ -33,7 +33,7 @@ impl LlcEstimate {
 
     /// Doubts about this estimate, each with its likely cause.
     pub fn warnings(&self) -> Vec<Warning> {
-        warnings::of_llcs(&self.diagnostics, None)
+        warnings::llc_warnings(&self.diagnostics, None)
     }
 }
 
@@ -84,14 +84,14 @@ pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSe
     let (checked, rest) = centres.split_at(centres.len().min(CHECKED));
     let mut estimates = plan.estimate(&*engine, checked, &|_| ());
     if ![LlcSampler::Hmc, LlcSampler::Auto].contains(&settings.sampler) && !checked.is_empty() {
-        require_agreement(&estimates, &plan.with(settings.exact()).estimate(&*engine, checked, &|_| ()))?;
+        require_agreement(&estimates, &plan.with(settings.reference_hmc()).estimate(&*engine, checked, &|_| ()))?;
     }
     estimates.extend(plan.estimate(&*engine, rest, &|_| ()));
     Ok(estimates.into_iter().map(|estimate| LlcEstimate::new(estimate, parameters)).collect())
 }
 
-fn require_agreement(quick: &[llc::LlcEstimate], exact: &[llc::LlcEstimate]) -> Result<()> {
-    let LlcCheck { llc, hmc, agrees } = LlcCheck::compare(&Vec::from_iter(quick), &Vec::from_iter(exact));
+fn require_agreement(quick: &[llc::LlcEstimate], reference: &[llc::LlcEstimate]) -> Result<()> {
+    let LlcCheck { llc, hmc, agrees } = LlcCheck::compare(&Vec::from_iter(quick), &Vec::from_iter(reference));
     if agrees {
         return Ok(());
     }

@@ -24,7 +24,7 @@ impl Sample {
     /// # Errors
     /// If there are no draws, they have another number of parameters, or one is not finite.
     pub fn of_networks(problem: &Problem, draws: ArrayView2<f32>) -> Result<Self> {
-        Self::of_rows(problem, draws.rows().into_iter().map(|row| row.to_vec()).collect(), Stack::Unknown)
+        Self::from_rows(problem, draws.rows().into_iter().map(|row| row.to_vec()).collect(), Stack::Unknown)
     }
 
     /// The same for Markov chains, as (chain, draw, parameter).
@@ -33,7 +33,7 @@ impl Sample {
     /// As for [`Self::of_networks`].
     pub fn of_chains(problem: &Problem, draws: ArrayView3<f32>) -> Result<Self> {
         let (chains, length, _) = draws.dim();
-        Self::of_rows(
+        Self::from_rows(
             problem,
             draws.rows().into_iter().map(|row| row.to_vec()).collect(),
             Stack::Chains(vec![length; chains]),
@@ -45,8 +45,8 @@ impl Sample {
     /// # Errors
     /// If there are none, or they are of another network.
     pub fn of_solutions(problem: &Problem, solutions: &[Solution]) -> Result<Self> {
-        let sound = solutions.iter().filter(|solution| !solution.diverged());
-        Self::of_rows(problem, sound.map(|solution| solution.weights().to_vec()).collect(), Stack::Independent)
+        let finite = solutions.iter().filter(|solution| !solution.diverged());
+        Self::from_rows(problem, finite.map(|solution| solution.weights().to_vec()).collect(), Stack::Independent)
     }
 
     /// From any model's predictions, as (draw, point, output), at the problem's test points or, without any, at its
@@ -56,7 +56,7 @@ impl Sample {
     /// # Errors
     /// If the shape does not fit the problem, or a value is not finite or not a probability.
     pub fn of_predictions(problem: &Problem, predictions: ArrayView3<f64>) -> Result<Self> {
-        Self::of_arrays(problem, predictions, None)
+        Self::from_arrays(problem, predictions, None)
     }
 
     /// The same for a regression's method that has its own noise, such as a mean-and-variance ensemble. The `noise` is
@@ -69,10 +69,10 @@ impl Sample {
         means: ArrayView3<f64>,
         noise: ArrayView3<f64>,
     ) -> Result<Self> {
-        Self::of_arrays(problem, means, Some(noise.view()))
+        Self::from_arrays(problem, means, Some(noise.view()))
     }
 
-    fn of_arrays(problem: &Problem, means: ArrayView3<f64>, noise: Option<ArrayView3<f64>>) -> Result<Self> {
+    fn from_arrays(problem: &Problem, means: ArrayView3<f64>, noise: Option<ArrayView3<f64>>) -> Result<Self> {
         let (means, noise) = (means.as_standard_layout(), noise.as_ref().map(ArrayView3::as_standard_layout));
         let mut read = |name: &str, places: std::ops::Range<usize>| {
             let tensor = noise
@@ -91,7 +91,7 @@ impl Sample {
         Self::from_batch(Form::Predictions, given.batch(problem).map_err(Error::without_advice)?)
     }
 
-    fn of_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: Stack) -> Result<Self> {
+    fn from_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: Stack) -> Result<Self> {
         require!(!members.is_empty(), "there are no draws to compare");
         let parameters = problem.parameters();
         for (draw, weights) in members.iter().enumerate() {

@@ -11,7 +11,7 @@ use moonbayes_core::parallel::Tick;
 
 use crate::report::Warning;
 
-pub const MOST_SHARDS: u64 = 100_000;
+pub const MAX_SHARDS: u64 = 100_000;
 
 /// Shard I of N takes the seeds, chains, replicates or cells whose number leaves the remainder I.
 #[derive(Clone, Copy, Debug)]
@@ -26,9 +26,9 @@ impl FromStr for Shard {
     fn from_str(text: &str) -> Result<Self> {
         let parts = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
         parts
-            .filter(|&(index, count)| index < count && count <= MOST_SHARDS)
+            .filter(|&(index, count)| index < count && count <= MAX_SHARDS)
             .map(|(index, count)| Self { index, count })
-            .ok_or_else(|| input!("write I/N, with I from 0 to N − 1 and N at most {MOST_SHARDS}"))
+            .ok_or_else(|| input!("write I/N, with I from 0 to N − 1 and N at most {MAX_SHARDS}"))
     }
 }
 
@@ -44,11 +44,11 @@ pub enum Event<'a> {
     Note(&'a str),
     Warning(&'a Warning),
     /// The report has been removed, since it is out of date.
-    Outdated(Renewal),
+    Outdated(RebuildCommands),
 }
 
 /// The commands that would make a run's report again.
-pub struct Renewal {
+pub struct RebuildCommands {
     /// Once the present command has ended.
     pub afterwards: Advice,
     /// If its work is left unfinished.
@@ -87,7 +87,7 @@ impl Context<'_> {
 
     /// Tries again while the run's inputs are lacking, for as long as it may wait. On NFS a file that another machine
     /// has written can stay hidden for a minute behind a cached listing.
-    pub fn patiently<T>(&self, run: &Path, attempt: impl Fn() -> Result<T>) -> Result<T> {
+    pub fn with_retries<T>(&self, run: &Path, attempt: impl Fn() -> Result<T>) -> Result<T> {
         let (mut began, mut pause) = (None, Duration::from_millis(250));
         loop {
             match attempt() {

@@ -25,7 +25,7 @@ mod write;
 
 pub mod commands;
 
-pub use context::{Context, Event, MOST_SHARDS, Renewal, Shard};
+pub use context::{Context, Event, MAX_SHARDS, RebuildCommands, Shard};
 pub use open_run::OpenRun;
 pub use summarize::Summarized;
 pub use write::Supplement;

@@ -39,8 +39,8 @@ pub fn open_for<'a>(
 /// For commands that make no sense on a new folder.
 pub fn existing<'a>(path: &Path, changes: &[Change], context: Context<'a>) -> Result<OpenRun<'a>> {
     let start = Advisor::new(&Settings::default()).at(path).command("study");
-    context.patiently(path, || {
-        require!(Purpose::Run.is_that_of(path), advice: [start.clone()]; "{} holds no run; start one with `{start}`", path.display());
+    context.with_retries(path, || {
+        require!(Purpose::Run.matches_folder(path), advice: [start.clone()]; "{} holds no run; start one with `{start}`", path.display());
         Ok(())
     })?;
     open(path, changes, context)
@@ -64,7 +64,7 @@ fn check_ladder(run: &Run) -> Result<()> {
 /// A run's seeds only grow. Those in the store count too, unless they were trimmed away.
 fn seeds_of(run: &Run, changes: &[Change]) -> Result<Seeds> {
     let mut results = Vec::new();
-    for dir in solutions::family(run)? {
+    for dir in solutions::dirs_with_same_training(run)? {
         results.extend(dir.ids()?.items.into_keys());
     }
     let (asked, defaults) = (&run.settings.sgd.seeds, Settings::default().sgd.seeds);

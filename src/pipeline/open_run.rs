@@ -11,7 +11,7 @@ use moonbayes_core::posterior::Goal;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::context::{Context, Event, Renewal};
+use super::context::{Context, Event, RebuildCommands};
 use super::outputs;
 use super::sharing::{in_use, reconcile};
 use crate::report::advice::{Advisor, SAMPLE};
@@ -20,7 +20,7 @@ use crate::report::warnings::{self, Warning};
 use crate::store::chunks::ChunkDir;
 use crate::store::derived::File;
 use crate::store::folder::{Folder, Purpose};
-use crate::store::lock::{Lock, Presence};
+use crate::store::lock::{InUseLock, Lock};
 use crate::store::{Cache, Contents, Run, solutions};
 use crate::summary::overview::DataOverview;
 
@@ -35,7 +35,7 @@ pub struct OpenRun<'a> {
     /// Whether this command is for the evidence, and so aims at `smc.tolerance`.
     pub wants_evidence: bool,
     /// Set once the settings are on disk.
-    presence: OnceLock<Presence>,
+    in_use_lock: OnceLock<InUseLock>,
     pictures: OnceLock<Vec<File>>,
 }
 
@@ -49,7 +49,7 @@ impl<'a> OpenRun<'a> {
             neighbours: &[],
             chose_k: false,
             wants_evidence: false,
-            presence: OnceLock::new(),
+            in_use_lock: OnceLock::new(),
             pictures: OnceLock::new(),
         }
     }
@@ -59,14 +59,14 @@ impl<'a> OpenRun<'a> {
     }
 
     /// A finding from the run's cache, or from a neighbour's.
-    pub fn recalled<T: DeserializeOwned>(&self, cache: &Cache) -> Option<T> {
+    pub fn read_cached<T: DeserializeOwned>(&self, cache: &Cache) -> Option<T> {
         let adopted = |path: &PathBuf| cache.adopt(&Folder::open(path, Purpose::Run).ok()?);
         cache.read().or_else(|| self.neighbours.iter().find_map(adopted))
     }
 
     /// The same, or else it is worked out now.
-    pub fn cached<T: Serialize + DeserializeOwned>(&self, cache: Cache, work_out: impl FnOnce() -> T) -> T {
-        self.recalled(&cache).unwrap_or_else(|| cache.get_or(work_out))
+    pub fn cached<T: Serialize + DeserializeOwned>(&self, cache: Cache, compute: impl FnOnce() -> T) -> T {
+        self.read_cached(&cache).unwrap_or_else(|| cache.get_or(compute))
     }
 
     pub fn goal(&self) -> Goal {
@@ -100,17 +100,20 @@ impl<'a> OpenRun<'a> {
     pub fn announce(&self) {
         let data = DataOverview::from_problem(&self.run.problem);
         self.context.note(&format!("Data: {}.", describe(&data)));
-        warnings::of_data(&data, &self.advisor()).iter().for_each(|warning| self.warn(warning));
+        warnings::data_warnings(&data, &self.advisor()).iter().for_each(|warning| self.warn(warning));
     }
 
     /// For a command that does not commit, and so restores nothing.
     pub fn warn_of_data_files(&self) {
-        self.run.data_file_faults().iter().for_each(|file| self.warn(&warnings::of_data_file(file, &self.advisor())));
+        self.run
+            .data_file_faults()
+            .iter()
+            .for_each(|file| self.warn(&warnings::altered_data_file(file, &self.advisor())));
     }
 
     /// Creates the folder if need be, records the settings and the data, and removes what they put out of date.
     pub fn commit(&self) -> Result<()> {
-        if self.presence.get().is_some() { Ok(()) } else { self.commit_under(&self.run.folder.lock()?) }
+        if self.in_use_lock.get().is_some() { Ok(()) } else { self.commit_under(&self.run.folder.lock()?) }
     }
 
     /// The pictures that the folder had before the commit. Many outlive a change of settings, and drawing is slow.
@@ -123,7 +126,7 @@ impl<'a> OpenRun<'a> {
         self.pictures.get().is_some()
     }
 
-    pub fn say_report_is_removed(&self) -> Result<()> {
+    pub fn announce_report_removed(&self) -> Result<()> {
         let has_solutions = ["study", "train"].contains(&self.context.command)
             || !ChunkDir::all(self.run.path(), Run::SOLUTIONS)?.is_empty();
         let [afterwards, if_unfinished] = match (self.run.contents.judged, has_solutions) {
@@ -133,7 +136,7 @@ impl<'a> OpenRun<'a> {
             (false, false) => ["compare", SAMPLE],
         }
         .map(|command| self.advisor().command(command));
-        (self.context.progress)(Event::Outdated(Renewal { afterwards, if_unfinished }));
+        (self.context.progress)(Event::Outdated(RebuildCommands { afterwards, if_unfinished }));
         Ok(())
     }
 
@@ -147,18 +150,18 @@ impl<'a> OpenRun<'a> {
             return Err(in_use(&run.folder, if run.is_imported() { "trained solutions" } else { "imported networks" }));
         }
         solutions::check_fit(run)?;
-        if run.saved.is_some() && outputs::retire_stale(run, lock, &settings, || _ = self.pictures())? {
-            self.say_report_is_removed()?;
+        if run.saved.is_some() && outputs::remove_stale(run, lock, &settings, || _ = self.pictures())? {
+            self.announce_report_removed()?;
         }
         for file in run.save(lock, &settings)? {
             if file.is_truncated {
                 self.context.note(&format!("The run's {} was truncated, and is restored.", file.name));
             } else {
-                self.warn(&warnings::of_data_file(&file, &self.advisor()));
+                self.warn(&warnings::altered_data_file(&file, &self.advisor()));
             }
         }
-        let presence = lock.enter()?;
-        self.presence.get_or_init(|| presence);
+        let in_use_lock = lock.enter()?;
+        self.in_use_lock.get_or_init(|| in_use_lock);
         Ok(())
     }
 }

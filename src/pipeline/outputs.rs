@@ -51,13 +51,13 @@ fn derived<'a>(run: &Run, lock: &'a Lock) -> Derived<'a> {
 
 /// Removes every file that was not made under `settings`. Returns whether the report was among them, and if so calls
 /// `salvage` while it is still there.
-pub fn retire_stale(run: &Run, lock: &Lock, settings: &Settings, salvage: impl FnOnce()) -> Result<bool> {
+pub fn remove_stale(run: &Run, lock: &Lock, settings: &Settings, salvage: impl FnOnce()) -> Result<bool> {
     let mut derived = derived(run, lock);
     let loses_report = derived.is_stale(REPORT.name, &REPORT.basis(run, settings));
     if loses_report {
         salvage();
     }
-    ALL.iter().try_for_each(|group| derived.retire(group.name, &group.basis(run, settings)))?;
+    ALL.iter().try_for_each(|group| derived.remove_if_stale(group.name, &group.basis(run, settings)))?;
     derived.save()?;
     Ok(loses_report)
 }

@@ -15,7 +15,7 @@ pub fn reconcile(folder: &Folder, lock: &Lock, opened: Option<&Settings>, own: &
     };
     own.sgd.seeds = own.sgd.seeds.union(&theirs.sgd.seeds);
     theirs.sgd.seeds = own.sgd.seeds.clone();
-    match theirs.departures_from(&own).first() {
+    match theirs.changes_from(&own).first() {
         Some(setting) => Err(in_use(folder, setting)),
         None => Ok((own, true)),
     }

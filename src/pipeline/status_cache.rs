@@ -1,8 +1,8 @@
 //! What a run held when a command last read it all, kept so that `status` need not read it again.
 
 use moonbayes_core::two_sample::Answer;
-use moonbayes_paper::analysis::paper::Paper;
-use moonbayes_paper::analysis::paper::verdict::Outcome;
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
+use moonbayes_paper::analysis::mass_comparison::verdict::Outcome;
 use moonbayes_paper::analysis::results::Analysis;
 use serde::{Deserialize, Serialize};
 
@@ -36,20 +36,24 @@ fn cache_key(run: &Run) -> CacheKey {
 }
 
 impl StatusCache {
-    pub fn new(results: &Results, analysis: Option<&Analysis>, paper: Option<&Paper>) -> Self {
+    pub fn new(results: &Results, analysis: Option<&Analysis>, mass_comparison: Option<&MassComparison>) -> Self {
         let compared = analysis.map(|analysis| Compared {
-            answers: analysis.answers.direct.as_ref().map(|direct| [direct.posterior.answer, direct.tempered.answer]),
-            verdict: paper.map(|paper| paper.audit.verdict.tempered.outcome),
+            answers: analysis
+                .answers
+                .classifier_test
+                .as_ref()
+                .map(|classifier_test| [classifier_test.posterior.answer, classifier_test.tempered.answer]),
+            verdict: mass_comparison.map(|mass_comparison| mass_comparison.audit.verdict.tempered.outcome),
         });
         Self { statuses: results.statuses.clone(), compared, listings: results.listings.clone() }
     }
 
-    pub fn remember(&self, run: &Run) {
+    pub fn write_cache(&self, run: &Run) {
         run.folder.cache(CACHE, &cache_key(run)).write(self);
     }
 
     /// `None` if the settings or the stored work have changed since.
-    pub fn recall(run: &Run) -> Option<Self> {
+    pub fn read_cached(run: &Run) -> Option<Self> {
         let kept: Self = run.folder.cache(CACHE, &cache_key(run)).read()?;
         kept.listings.iter().all(|listing| listing.still_holds(run.path())).then_some(kept)
     }

@@ -3,7 +3,7 @@
 use moonbayes_core::error::{Error, Result};
 use moonbayes_core::posterior::Posterior;
 
-use super::analysis::Findings;
+use super::analysis::AnalysisResults;
 use super::open_run::OpenRun;
 use super::stages::{self, Results, train};
 use crate::report::advice::Advisor;
@@ -37,11 +37,12 @@ impl Summarized {
 pub fn summarize(
     open_run: &OpenRun,
     results: &Results,
-    findings: Option<Findings>,
+    analysis_results: Option<AnalysisResults>,
     scoreboard: Vec<Row>,
 ) -> Summarized {
     let experiment = results.experiment(open_run);
-    let (analysis, paper) = findings.map_or((None, None), |found| (Some(found.analysis), found.paper));
+    let (analysis, mass_comparison) =
+        analysis_results.map_or((None, None), |found| (Some(found.analysis), found.mass_comparison));
     let checks = match &analysis {
         Some(analysis) => analysis.answers.checks.clone(),
         None => experiment.checks.cloned(),
@@ -53,7 +54,7 @@ pub fn summarize(
         free_energy: experiment.posterior.map(Posterior::free_energy),
         scoreboard,
         analysis,
-        paper,
+        mass_comparison,
         spot_check: None,
     };
     let failure = train::require(open_run, results, |_| false).err();

@@ -45,7 +45,7 @@ pub fn report(open_run: &OpenRun, results: &Results, summarized: &Summarized) ->
 /// Writes solutions.csv and summary.json.
 pub fn summary(open_run: &OpenRun, lock: &Lock, results: &Results, summarized: &Summarized) -> Result<()> {
     let Summarized { summary, advisor, .. } = summarized;
-    StatusCache::new(results, summary.analysis.as_ref(), summary.paper.as_ref()).remember(&open_run.run);
+    StatusCache::new(results, summary.analysis.as_ref(), summary.mass_comparison.as_ref()).write_cache(&open_run.run);
     let labels = summary.clustered().map_or(&[][..], |(clusters, _)| &clusters.labels);
     let files = [
         (csv_files::SOLUTIONS.to_owned(), csv_files::solutions(results.solutions.values(), &results.llcs, labels)),

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use moonbayes_core::advice::{Advice, shell_word};
 use moonbayes_core::smc::SmcSettings;
 use moonbayes_input::DataSettings;
-use moonbayes_paper::analysis::direct::Need;
+use moonbayes_paper::analysis::classifier_test::Need;
 use moonbayes_paper::dynamics::sgd::Optimizer;
 
 use crate::settings::{Change, Settings};
@@ -179,7 +179,7 @@ impl Advisor {
         let acts = |command: &&str| {
             let starts = ACTING_ON.iter().filter(|(name, _)| name == command).flat_map(|(_, starts)| *starts);
             // A setting that is only unset needs no work.
-            let mut set = changes.iter().enumerate().filter(|(place, (_, value))| *place == 0 || !value.is_empty());
+            let mut set = changes.iter().enumerate().filter(|(index, (_, value))| *index == 0 || !value.is_empty());
             set.all(|(_, (key, _))| starts.clone().any(|start| key.starts_with(start))) && starts.count() > 0
         };
         let has_no_solutions =
@@ -316,8 +316,8 @@ impl Advisor {
                     .collect();
                 self.with(&changes).filter(|_| !changes.is_empty())
             }
-            Need::SoundReference if self.fails_checks || self.coldest == 0.0 => self.sample_longer(),
-            Need::SoundReference => self.more_effort(),
+            Need::PassingChecks if self.fails_checks || self.coldest == 0.0 => self.sample_longer(),
+            Need::PassingChecks => self.more_effort(),
             Need::Mixing | Need::Nothing => None,
         }
     }
@@ -409,11 +409,11 @@ impl Advisor {
 
     /// The study in a new folder, without what has spoilt training.
     pub fn retrained(&self, cause: Cause) -> Option<Advice> {
-        self.gentler(cause).and_then(|(key, value)| self.in_new_folder(key, value))
+        self.safer_setting(cause).and_then(|(key, value)| self.in_new_folder(key, value))
     }
 
     /// The setting that has spoilt training, and a value that would not.
-    pub fn gentler(&self, cause: Cause) -> Option<(&'static str, String)> {
+    pub fn safer_setting(&self, cause: Cause) -> Option<(&'static str, String)> {
         let (sgd, size) = (&self.settings.sgd, |value: f64| format!("{value:.0e}"));
         match cause {
             Cause::Rate => Some(("sgd.lr", size((sgd.lr / 10.0).min(0.1)))),

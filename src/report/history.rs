@@ -12,10 +12,10 @@ use crate::text::percent;
 
 /// history.csv.
 pub fn csv_table(history: &History) -> Table {
-    let row = |followed: &SeedHistory, at: &Checkpoint| {
+    let row = |seed_history: &SeedHistory, at: &Checkpoint| {
         let place = [
-            ("seed", Count(followed.seed as usize)),
-            ("cluster", Text(followed.cluster.map(cluster::name).unwrap_or_default())),
+            ("seed", Count(seed_history.seed as usize)),
+            ("cluster", Text(seed_history.cluster.map(cluster::name).unwrap_or_default())),
             ("epoch", Count(at.epoch)),
             ("step", Count(at.step as usize)),
         ];
@@ -34,7 +34,10 @@ pub fn csv_table(history: &History) -> Table {
     };
     Table::new(
         "",
-        history.seeds.iter().flat_map(|followed| followed.checkpoints.iter().map(move |at| row(followed, at))),
+        history
+            .seeds
+            .iter()
+            .flat_map(|seed_history| seed_history.checkpoints.iter().map(move |at| row(seed_history, at))),
     )
 }
 
@@ -56,7 +59,7 @@ fn table1(history: &History, localization: f64) -> Table {
     let caption = format!(
         "Table 1. Means over seeds, with 95% intervals, at γ = {localization}. d_s is from the regression of Eq. 17, log R = d_s/(2λ)·log t + c."
     );
-    Table::new(caption, history.clusters.iter().chain([&history.all]).map(row)).saved_as("table1").turned()
+    Table::new(caption, history.clusters.iter().chain([&history.all]).map(row)).saved_as("table1").transposed()
 }
 
 pub fn page(history: &History, localization: f64) -> Page {

@@ -12,13 +12,13 @@ use crate::text::{name_of, number};
 
 /// `method` is its name, if it is being judged.
 pub fn refusal(
-    found: &Misreading,
+    misreading: &Misreading,
     imported: &ImportedDraws,
     method: Option<&str>,
     problem: &Problem,
     settings: &Settings,
 ) -> Error {
-    let (better, data) = (&found.better, &problem.data);
+    let (better, data) = (&misreading.better, &problem.data);
     // What would have to be so, the settings that say it, those that deny it, and whatever else there is to do.
     let (mut causes, mut steps) = (Vec::new(), Vec::new());
     let (mut flags, mut denials) = (Advice::default(), Advice::default());
@@ -33,7 +33,7 @@ pub fn refusal(
         } else {
             ("data.classes", "classes", &data.classes)
         };
-        let theirs: Vec<String> = order.iter().map(|&place| own[place].clone()).collect();
+        let theirs: Vec<String> = order.iter().map(|&index| own[index].clone()).collect();
         causes.push(format!("their {what} are in the order {}", theirs.join(", ")));
         flags = flags.with_setting(key, &list::written(&theirs));
         denials = denials.with_setting(key, &list::written(own));
@@ -96,8 +96,8 @@ pub fn refusal(
         method.map(|name| format!(" of `{name}`")).unwrap_or_default(),
         causes.join(" and "),
         if data.train.is_regression() { "mean squared error" } else { "Brier score" },
-        number(found.error),
-        number(found.assumed_error),
+        number(misreading.error),
+        number(misreading.assumed_error),
         steps.join(", and ")
     )
 }

@@ -20,9 +20,9 @@ pub mod warnings;
 pub mod wells;
 
 pub use json::{flattened, json, paired};
-pub use notes::{arrived, describe, imported};
+pub use notes::{describe, imported, method_added};
 pub use page::{Element, Layout, Page};
-pub use sections::direct::both as answers;
+pub use sections::classifier_test::answer_elements as answers;
 pub use sections::opening::problem_in_words;
 pub use sections::page;
 pub use table::Table;

@@ -33,7 +33,7 @@ pub fn imported(summary: &Summary, advisor: &Advisor, count: usize, knows_activa
 }
 
 /// What became of a method's files.
-pub fn arrived(method: &Method, replaces: bool) -> String {
+pub fn method_added(method: &Method, replaces: bool) -> String {
     let what = match (method.form, method.given) {
         (Form::Weights, 1) => "network",
         (Form::Weights, _) => "networks",

@@ -110,7 +110,7 @@ impl Page {
     /// ones is not drawn again. Ticks once for each figure.
     pub fn files(&self, former: &[File], layout: Layout, tick: Tick) -> Result<Vec<File>> {
         let is_linked = matches!(layout, Layout::LinkedReport);
-        let of_element = |element: &Element| -> Result<Vec<File>> {
+        let element_files = |element: &Element| -> Result<Vec<File>> {
             Ok(match element {
                 Element::Figure(figure) => {
                     let (svg, name) = (figure.svg()?, |kind| derived::plot(&figure.name, kind));
@@ -136,7 +136,7 @@ impl Page {
             })
         };
         let by_element: Vec<Vec<File>> =
-            parallel::map(&self.elements, of_element).into_iter().collect::<Result<_>>()?;
+            parallel::map(&self.elements, element_files).into_iter().collect::<Result<_>>()?;
         let unwritten = |error| Error::Failed(format!("cannot write the report: {error}"));
         let body = self.arranged(&by_element, is_linked).render().map_err(unwritten)?;
         let (name, html) = match layout {

@@ -19,7 +19,7 @@ fn escaped(text: &str) -> String {
 /// Where the text has this phrase as whole words, in the singular or the plural, capitalised or not.
 fn find(text: &str, phrase: &str) -> Option<(usize, usize)> {
     let lowered = text.to_ascii_lowercase();
-    let places = lowered
+    let indices = lowered
         .match_indices(&phrase.to_ascii_lowercase())
         .map(|(start, _)| (start, start + phrase.len()))
         .collect::<Vec<_>>();
@@ -27,7 +27,7 @@ fn find(text: &str, phrase: &str) -> Option<(usize, usize)> {
         let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
         !text[..start].ends_with(is_letter) && !text[end..].starts_with(is_letter)
     };
-    places.into_iter().map(|(start, end)| (start, end + usize::from(text[end..].starts_with('s')))).find(whole)
+    indices.into_iter().map(|(start, end)| (start, end + usize::from(text[end..].starts_with('s')))).find(whole)
 }
 
 impl Prose {
@@ -44,11 +44,11 @@ impl Prose {
     /// Text that marks its `code` with backticks.
     pub fn marked(&self, text: &str) -> String {
         let (parts, mut html) = (text.split('`').collect::<Vec<_>>(), String::new());
-        for (place, part) in parts.iter().enumerate() {
-            html += &match place % 2 {
+        for (index, part) in parts.iter().enumerate() {
+            html += &match index % 2 {
                 1 => format!("<code>{}</code>", escaped(part)),
                 // A full stop after the folder `.` would read as its parent.
-                _ if place > 0 && parts[place - 1].ends_with(" .") => {
+                _ if index > 0 && parts[index - 1].ends_with(" .") => {
                     self.plain(part.strip_prefix('.').unwrap_or(part))
                 }
                 _ => self.plain(part),

@@ -5,8 +5,8 @@ use moonbayes_core::two_sample::Answer;
 use serde_json::{Value, json};
 
 use super::figures::scoreboard::{self as figures, Placed};
-use super::sections::scoreboard::{noise_field, of_the_task};
-use super::table::Cell::{self, Count, Estimated, Link, Text, WithError, Worded};
+use super::sections::scoreboard::{heading_for_task, noise_field};
+use super::table::Cell::{self, Count, Estimated, Link, Text, TextWithJson, WithError};
 use super::table::{Field, Table, chosen, field, json_object};
 use super::{Element, Page, flattened, heading};
 use crate::settings::FORMAT;
@@ -34,7 +34,7 @@ fn answers(splits: &Splits, method: &str) -> Cell {
     let counts = [Answer::Yes, Answer::No, Answer::Undecided]
         .map(|answer| (name_of(answer), rows().filter(|row| row.comparison.answer == answer).count()));
     let given = counts.iter().filter(|(_, count)| *count > 0).map(|(answer, count)| format!("{count} {answer}"));
-    Worded(given.collect::<Vec<_>>().join(", "), counts.into_iter().collect())
+    TextWithJson(given.collect::<Vec<_>>().join(", "), counts.into_iter().collect())
 }
 
 fn fields(splits: &Splits, method: &Row) -> Vec<Field> {
@@ -44,7 +44,7 @@ fn fields(splits: &Splits, method: &Row) -> Vec<Field> {
         field("runs", "splits", Count(splits.all.len() - lacking.len())),
     ];
     fields.extend(SCORES.map(|(key, heading, score)| {
-        field(key, of_the_task(key, heading, splits.is_regression), WithError(splits.mean(name, score)))
+        field(key, heading_for_task(key, heading, splits.is_regression), WithError(splits.mean(name, score)))
     }));
     let rows = || splits.all.iter().filter_map(|split| split.row(name));
     let is_uniform = rows().all(|row| row.has_own_noise == method.has_own_noise);
@@ -56,8 +56,9 @@ fn fields(splits: &Splits, method: &Row) -> Vec<Field> {
 
 /// Every two methods that share a split. Each difference is put in a `cell`.
 fn pairs(splits: &Splits, cell: fn(Estimate) -> Cell) -> Vec<Vec<Field>> {
-    let names: Vec<&str> = splits.methods().into_iter().filter(|row| !row.is_guide()).map(|row| &*row.name).collect();
-    let of_pair = |pair: [&str; 2]| {
+    let names: Vec<&str> =
+        splits.methods().into_iter().filter(|row| !row.is_baseline()).map(|row| &*row.name).collect();
+    let pair_fields = |pair: [&str; 2]| {
         let shared = splits.all.iter().filter(|split| pair.iter().all(|name| split.row(name).is_some())).count();
         let mut fields = vec![
             field("name", "method", Text(pair[0].to_owned())),
@@ -65,24 +66,24 @@ fn pairs(splits: &Splits, cell: fn(Estimate) -> Cell) -> Vec<Vec<Field>> {
             field("runs", "splits", Count(shared)),
         ];
         fields.extend(SCORES[..4].iter().map(|&(key, heading, score)| {
-            field(key, of_the_task(key, heading, splits.is_regression), cell(splits.difference(pair, score)))
+            field(key, heading_for_task(key, heading, splits.is_regression), cell(splits.difference(pair, score)))
         }));
         (shared > 0).then_some(fields)
     };
     let later = |first: usize| (first + 1..names.len()).map(move |second| [second, first]);
-    (0..names.len()).flat_map(later).filter_map(|pair| of_pair(pair.map(|place| names[place]))).collect()
+    (0..names.len()).flat_map(later).filter_map(|pair| pair_fields(pair.map(|place| names[place]))).collect()
 }
 
 /// summary.json.
 pub fn json(splits: &Splits) -> Value {
-    let of_split = |withheld_only: bool| {
+    let describe_split = |withheld_only: bool| {
         Vec::from_iter(splits.all.iter().filter(|split| split.is_withheld || !withheld_only).map(|split| &split.name))
     };
     flattened(json!({
         "format": FORMAT,
         "version": env!("CARGO_PKG_VERSION"),
-        "runs": of_split(false),
-        "withheld": of_split(true),
+        "runs": describe_split(false),
+        "withheld": describe_split(true),
         "scoreboard": splits.methods().into_iter().map(|row| json_object(&fields(splits, row))).collect::<Value>(),
         "differences": pairs(splits, WithError).iter().map(|pair| json_object(pair)).collect::<Value>(),
         "notes": gaps(splits),
@@ -96,21 +97,21 @@ fn leaders(splits: &Splits, methods: &[&Row], score: Score) -> String {
     ranked.sort_by(|a, b| splits.mean(a, score).value.total_cmp(&splits.mean(b, score).value));
     let Some((&best, rest)) = ranked.split_first() else { return "unknown".to_owned() };
     let near = Vec::from_iter(rest.iter().filter(|name| !splits.is_worse([name, best], score)));
-    let mut said = best.to_owned();
+    let mut text = best.to_owned();
     if rest.is_empty() {
-        said += ", the only one that is ranked";
+        text += ", the only one that is ranked";
     } else if !near.is_empty() {
-        said += &format!(" on average, but the splits do not show it to be ahead of {}", listed(&near));
+        text += &format!(" on average, but the splits do not show it to be ahead of {}", listed(&near));
     }
     if !unranked.is_empty() {
-        said += &format!(" (not ranked, for want of a score in some split: {})", listed(&unranked));
+        text += &format!(" (not ranked, for want of a score in some split: {})", listed(&unranked));
     }
-    said
+    text
 }
 
 /// Which methods are missing from which split, and where the posterior is withheld.
 fn gaps(splits: &Splits) -> Vec<String> {
-    let methods = splits.methods().into_iter().filter(|row| row.is_rival() && !row.is_guide());
+    let methods = splits.methods().into_iter().filter(|row| row.is_ranked() && !row.is_baseline());
     let mut gaps: Vec<String> = methods
         .map(|row| (&row.name, splits.lacking(&row.name)))
         .filter(|(_, lacking)| !lacking.is_empty())
@@ -133,8 +134,8 @@ fn gaps(splits: &Splits) -> Vec<String> {
 /// The answer, the table and what it lacks.
 pub fn brief(splits: &Splits) -> Page {
     let all = splits.methods();
-    let methods: Vec<&Row> = all.iter().copied().filter(|row| !row.is_guide()).collect();
-    let rivals: Vec<&Row> = methods.iter().copied().filter(|row| row.is_rival()).collect();
+    let methods: Vec<&Row> = all.iter().copied().filter(|row| !row.is_baseline()).collect();
+    let rivals: Vec<&Row> = methods.iter().copied().filter(|row| row.is_ranked()).collect();
     let answer = Element::Answer(
         format!(
             "Nearest to the posterior: {}. Lowest test log loss: {}.",
@@ -157,7 +158,7 @@ pub fn brief(splits: &Splits) -> Page {
     columns.extend(methods.iter().any(|row| !splits.lacking(&row.name).is_empty()).then_some("runs"));
     let table = Table::new(caption, methods.iter().map(|row| fields(splits, row)))
         .with_csv(all.iter().map(|row| fields(splits, row)))
-        .for_a_paper(methods.iter().map(|row| chosen(fields(splits, row), &columns)))
+        .with_latex_rows(methods.iter().map(|row| chosen(fields(splits, row), &columns)))
         .saved_as("scoreboard");
     Page::new(
         "How do the methods compare over the splits?",
@@ -194,13 +195,13 @@ pub fn page(splits: &Splits, subject: &str) -> Page {
         let table = Table::new(caption, shown).with_csv(with_both).saved_as("differences");
         page.elements.extend([heading("Paired differences"), Element::Table(table)]);
     }
-    let of_split = |split: &Split| {
+    let describe_split = |split: &Split| {
         let name = split.link.clone().map_or_else(|| Text(split.name.clone()), |link| Link(split.name.clone(), link));
         vec![field("run", "run", name), field("withheld", "posterior withheld", Cell::flag(Some(split.is_withheld)))]
     };
     let runs = Table::new(
         "Each run is one split, and links to its own report if it has one.",
-        splits.all.iter().map(of_split),
+        splits.all.iter().map(describe_split),
     );
     page.elements.extend([heading("The splits"), Element::Table(runs.saved_as("splits"))]);
     page

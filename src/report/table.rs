@@ -13,7 +13,7 @@ pub enum Cell {
     /// Text, and the file beside the page that it leads to.
     Link(String, String),
     /// Text, and what JSON has in its place.
-    Worded(String, Value),
+    TextWithJson(String, Value),
     Count(usize),
     Number(f64),
     /// A mass with no sampling error, which is worth four decimals.
@@ -33,16 +33,16 @@ pub enum Cell {
 impl Cell {
     /// Yes, no, or empty if it is not known.
     pub fn flag(holds: Option<bool>) -> Self {
-        Self::Worded(holds.map(yes_or_no).unwrap_or_default(), json!(holds))
+        Self::TextWithJson(holds.map(yes_or_no).unwrap_or_default(), json!(holds))
     }
 
     pub fn list(items: Vec<String>) -> Self {
-        Self::Worded(items.join(" "), json!(items))
+        Self::TextWithJson(items.join(" "), json!(items))
     }
 
     pub fn shown(&self) -> String {
         match self {
-            Self::Text(text) | Self::Link(text, _) | Self::Worded(text, _) => text.clone(),
+            Self::Text(text) | Self::Link(text, _) | Self::TextWithJson(text, _) => text.clone(),
             Self::Count(count) => count.to_string(),
             Self::Exact(value) if *value >= 0.01 => format!("{value:.4}"),
             Self::Share(Estimate { value, .. }) if !value.is_nan() => format!("{value:.3}"),
@@ -72,14 +72,14 @@ impl Cell {
             | Self::WithError(estimate) => estimate,
             Self::Number(value) | Self::Exact(value) => Estimate::without_interval(value),
             Self::Count(count) => Estimate::without_interval(count as f64),
-            Self::Text(_) | Self::Link(..) | Self::Worded(..) => Estimate::UNDEFINED,
+            Self::Text(_) | Self::Link(..) | Self::TextWithJson(..) => Estimate::UNDEFINED,
         }
     }
 
     pub fn json(&self) -> Value {
         match self {
             Self::Text(text) | Self::Link(text, _) => json!(text),
-            Self::Worded(_, value) => value.clone(),
+            Self::TextWithJson(_, value) => value.clone(),
             Self::Count(count) => json!(count),
             Self::Number(value) | Self::Exact(value) => json!(value),
             Self::Estimated(estimate)
@@ -113,7 +113,7 @@ impl Cell {
     }
 
     fn is_text(&self) -> bool {
-        matches!(self, Self::Text(_) | Self::Link(..) | Self::Worded(..))
+        matches!(self, Self::Text(_) | Self::Link(..) | Self::TextWithJson(..))
     }
 }
 
@@ -147,13 +147,13 @@ pub struct Table {
     csv_rows: Option<Vec<Vec<Field>>>,
     /// What the LaTeX has, if not all that is shown.
     compact: Option<Box<Self>>,
-    turned: bool,
+    transposed: bool,
 }
 
 impl Table {
     pub(super) fn new(caption: impl Into<String>, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
         let rows = rows.into_iter().collect();
-        Self { file: "table", caption: caption.into(), rows, csv_rows: None, compact: None, turned: false }
+        Self { file: "table", caption: caption.into(), rows, csv_rows: None, compact: None, transposed: false }
     }
 
     pub(super) fn saved_as(self, file: &'static str) -> Self {
@@ -161,8 +161,8 @@ impl Table {
     }
 
     /// Shown with a column for each row, which suits few rows of many fields. The CSV is not turned.
-    pub(super) fn turned(self) -> Self {
-        Self { turned: true, ..self }
+    pub(super) fn transposed(self) -> Self {
+        Self { transposed: true, ..self }
     }
 
     /// Gives the CSV other rows than those that are shown.
@@ -171,7 +171,7 @@ impl Table {
     }
 
     /// Gives the LaTeX these rows, less any column that is empty in all of them.
-    pub(super) fn for_a_paper(self, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
+    pub(super) fn with_latex_rows(self, rows: impl IntoIterator<Item = Vec<Field>>) -> Self {
         let mut compact = Self::new(&self.caption, rows);
         let is_empty = |field: &Field| ["", "–"].contains(&&*field.cell.shown());
         for column in (0..compact.rows.first().map_or(0, Vec::len)).rev() {
@@ -198,7 +198,7 @@ impl Table {
         let headings =
             self.rows.first().map(|row| line(row, |field| (field.heading.clone(), None))).unwrap_or_default();
         let lines: Vec<_> = [headings].into_iter().chain(self.rows.iter().map(|row| line(row, cell))).collect();
-        if self.turned {
+        if self.transposed {
             (0..lines[0].len()).map(|i| lines.iter().map(|line| line[i].clone()).collect()).collect()
         } else {
             lines
@@ -208,14 +208,14 @@ impl Table {
     /// A field that is an estimate in any row takes more columns, for its interval or its error.
     pub fn csv(&self) -> Vec<u8> {
         let rows = self.csv_rows.as_ref().unwrap_or(&self.rows);
-        let of_field = |place: usize| {
-            let endings = rows.iter().map(|row| row[place].cell.endings()).max_by_key(|endings| endings.len());
-            endings.unwrap_or_default().iter().map(move |&ending| (place, ending))
+        let field_columns = |index: usize| {
+            let endings = rows.iter().map(|row| row[index].cell.endings()).max_by_key(|endings| endings.len());
+            endings.unwrap_or_default().iter().map(move |&ending| (index, ending))
         };
-        let columns: Vec<(usize, &str)> = (0..rows.first().map_or(0, Vec::len)).flat_map(of_field).collect();
+        let columns: Vec<(usize, &str)> = (0..rows.first().map_or(0, Vec::len)).flat_map(field_columns).collect();
         let header =
-            |row: &Vec<Field>| columns.iter().map(|&(place, ending)| row[place].key.clone() + ending).collect();
-        let line = |row: &Vec<Field>| columns.iter().map(|&(place, ending)| row[place].cell.in_csv(ending)).collect();
+            |row: &Vec<Field>| columns.iter().map(|&(index, ending)| row[index].key.clone() + ending).collect();
+        let line = |row: &Vec<Field>| columns.iter().map(|&(index, ending)| row[index].cell.in_csv(ending)).collect();
         csv_files::csv(rows.first().map(header).into_iter().chain(rows.iter().map(line)))
     }
 
@@ -224,7 +224,7 @@ impl Table {
             return compact.latex();
         }
         let leading = self.rows.first().map_or(0, |row| row.iter().take_while(|field| field.cell.is_text()).count());
-        latex::tabular(&self.caption, &self.grid(), if self.turned { 1 } else { leading.clamp(1, 2) })
+        latex::tabular(&self.caption, &self.grid(), if self.transposed { 1 } else { leading.clamp(1, 2) })
     }
 }
 

@@ -10,10 +10,10 @@ use crate::store::derived::{REPORT, plot};
 use crate::summary::Summary;
 
 /// The terminal gives no more warnings, and no more commands, than this.
-const MOST_ADVICE: usize = 3;
+const MAX_ADVICE: usize = 3;
 
 /// After one stage: a line for each that has run.
-pub fn of_stages(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
+pub fn after_stage(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     let (mut shown, _) = warnings::warnings_and_findings(summary, advisor);
     shown.retain(|warning| summary.analysis.is_none() || warning.severity >= Severity::Minor);
     shown.retain(|warning| warning.matters_to(&summary.overview));
@@ -21,14 +21,14 @@ pub fn of_stages(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
 }
 
 /// The few of a run's `warnings` that bear most on the answers.
-fn gravest(summary: &Summary, mut warnings: Vec<Warning>) -> Vec<Warning> {
+fn most_severe(summary: &Summary, mut warnings: Vec<Warning>) -> Vec<Warning> {
     warnings.retain(|warning| warning.severity >= Severity::Moderate && warning.matters_to(&summary.overview));
     warnings.sort_by_key(|warning| std::cmp::Reverse(warning.severity));
     warnings.dedup_by(|a, b| a.code == b.code);
     warnings.truncate(if summary.solutions() == 0 && summary.checks.is_none() && !summary.is_withheld() {
         1
     } else {
-        MOST_ADVICE
+        MAX_ADVICE
     });
     warnings
 }
@@ -36,7 +36,7 @@ fn gravest(summary: &Summary, mut warnings: Vec<Warning>) -> Vec<Warning> {
 /// After `judge`: the scoreboard, and the checks of the reference.
 pub fn judged(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
     let board = sections::scoreboard::answer(summary, advisor);
-    let warnings = gravest(summary, warnings::all(summary, advisor));
+    let warnings = most_severe(summary, warnings::all(summary, advisor));
     let report = Element::Code(format!(
         "The report: {}; the table: {}",
         folder.join(REPORT).display(),
@@ -50,22 +50,22 @@ pub fn judged(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Elemen
 pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
     let (all, _) = warnings::warnings_and_findings(summary, advisor);
     let count = all.len();
-    let shown = gravest(summary, all);
+    let shown = most_severe(summary, all);
     let (leads, next): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.lead, section.next)).unzip();
     let mut commands: Vec<_> = shown.iter().filter_map(|warning| warning.fix.clone()).collect();
     let mut elements = vec![Element::Warnings(shown.clone())];
     elements.extend(leads.into_iter().flatten());
     for command in next.into_iter().flatten().filter(|_| summary.solutions() > 0) {
-        if commands.len() < MOST_ADVICE && !commands.contains(&command) {
+        if commands.len() < MAX_ADVICE && !commands.contains(&command) {
             elements.push(Element::Code(format!("To settle more: {command}")));
             commands.push(command);
         }
     }
     let is_explained = !summary.overview.has_learned_nothing();
-    if let Some((grouped, _)) = summary.clustered().filter(|_| is_explained) {
+    if let Some((cluster_analysis, _)) = summary.clustered().filter(|_| is_explained) {
         let path = |name: &str| folder.join(plot(name, "png")).display().to_string();
-        let llcs = grouped.llc_histogram.as_ref().map(|_| format!("{} (LLCs) and ", path("fig4a")));
+        let llcs = cluster_analysis.llc_histogram.as_ref().map(|_| format!("{} (LLCs) and ", path("fig4a")));
         elements.push(Element::Code(format!("Fig. 3: {}", path("fig3"))));
         elements.push(Element::Code(format!("Fig. 4: {}{} (masses)", llcs.unwrap_or_default(), path("fig4b"))));
     }

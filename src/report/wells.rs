@@ -16,7 +16,7 @@ const CLOSE: f64 = 0.02;
 /// summary.json.
 pub fn json(wells: &Wells) -> serde_json::Value {
     let mut all = serde_json::json!(wells);
-    all["warnings"] = serde_json::json!(warnings::of_wells(wells));
+    all["warnings"] = serde_json::json!(warnings::wells_warnings(wells));
     all
 }
 
@@ -92,7 +92,7 @@ fn tempering(wells: &Wells) -> Table {
 }
 
 /// What the particles showed.
-fn of_particles(wells: &Wells) -> String {
+fn particles_sentence(wells: &Wells) -> String {
     let differing = wells.particles.iter().filter(|ensemble| !ensemble.agrees).map(|ensemble| name_of(ensemble.state));
     match &differing.collect::<Vec<_>>()[..] {
         _ if !wells.particles_settled => "Simulated particles had not settled when they stopped, so they neither confirm nor contradict the steady states.".to_owned(),
@@ -123,10 +123,10 @@ pub fn brief(wells: &Wells, settings: &WellsSettings) -> Page {
     }.to_owned(),
     format!("In total variation the lemma is off by at most {inside:.4} inside a basin, and by {between:.4} between basins; up to {CLOSE} counts as right."),
 ),
-Element::Text(of_particles(wells)),
+Element::Text(particles_sentence(wells)),
 Element::Text("`zero_flux` is the steady state of the paper's Fokker–Planck equation, and `local` is the lemma's exp(−γL/D). `ito` and `stratonovich` are those of particles \
     whose noise is read in Itô's or in Stratonovich's way. All four agree where D is constant. The order is that of the derivative in time: 1 is ordinary diffusion, and less is slower.".to_owned()),
-        Element::Warnings(warnings::of_wells(wells)),
+        Element::Warnings(warnings::wells_warnings(wells)),
         Element::Table(steady_states(wells)),
         Element::Table(particles(wells)),
         Element::Table(tempering(wells)),

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::cache_key::{CacheKey, digest};
 use super::folder::{Folder, remove, share};
-use super::{legacy, seal};
+use super::{checksummed, legacy};
 
 /// A fingerprint of the source, from build.rs.
 const BUILD: &str = env!("MOONBAYES_BUILD");
@@ -37,7 +37,7 @@ impl Folder {
     }
 
     /// Whether this was ever found, under any settings.
-    pub fn remembers(&self, name: &str) -> bool {
+    pub fn has_cache(&self, name: &str) -> bool {
         self.join(&file(name)).exists() || legacy::caches().any(|former| self.join(former).exists())
     }
 }
@@ -50,31 +50,31 @@ impl Cache<'_> {
 
     /// Takes the finding from another folder, if that has it under the same origin.
     pub fn adopt<T: DeserializeOwned>(&self, other: &Folder) -> Option<T> {
-        let finding = postcard::from_bytes(&seal::read(other, &self.file, &self.key)?).ok()?;
+        let value = postcard::from_bytes(&checksummed::read(other, &self.file, &self.key)?).ok()?;
         let _ = share(&other.join(&self.file), &self.folder.join(&self.file));
-        Some(finding)
+        Some(value)
     }
 
     pub fn read_bytes(&self) -> Option<Vec<u8>> {
-        seal::read(self.folder, &self.file, &self.key)
+        checksummed::read(self.folder, &self.file, &self.key)
     }
 
     /// Also removes what an earlier release kept in its place. Nothing is lost without a cache, so a failure to write is
     /// no error: a folder that cannot be written may still be read, and a full disk will show when a result is stored.
-    pub fn write(&self, finding: &impl Serialize) {
-        self.write_bytes(&postcard::to_allocvec(finding).expect("a cached type has a fixed layout"));
+    pub fn write(&self, value: &impl Serialize) {
+        self.write_bytes(&postcard::to_allocvec(value).expect("a cached type has a fixed layout"));
     }
 
     pub fn write_bytes(&self, body: &[u8]) {
-        let _ = seal::write(self.folder, &self.file, &self.key, body)
+        let _ = checksummed::write(self.folder, &self.file, &self.key, body)
             .and_then(|()| legacy::caches().try_for_each(|former| remove(&self.folder.join(former))));
     }
 
-    pub fn get_or<T: Serialize + DeserializeOwned>(&self, work_out: impl FnOnce() -> T) -> T {
+    pub fn get_or<T: Serialize + DeserializeOwned>(&self, compute: impl FnOnce() -> T) -> T {
         self.read().unwrap_or_else(|| {
-            let finding = work_out();
-            self.write(&finding);
-            finding
+            let value = compute();
+            self.write(&value);
+            value
         })
     }
 }

@@ -101,7 +101,7 @@ pub fn fingerprint(bytes: &[u8]) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
 }
 
-pub fn fingerprint_of<'a>(vectors: impl IntoIterator<Item = &'a [f32]>) -> String {
+pub fn fingerprint_vectors<'a>(vectors: impl IntoIterator<Item = &'a [f32]>) -> String {
     fingerprint(
         vectors.into_iter().map(|vector| fingerprint(bytemuck::cast_slice(vector))).collect::<String>().as_bytes(),
     )
@@ -126,7 +126,7 @@ pub fn epochs(cache_key: &CacheKey) -> usize {
 
 #[derive(Debug, PartialEq)]
 pub enum Difference {
-    Setting { key: String, held: String, wanted: String },
+    Setting { key: String, stored: String, wanted: String },
     Data,
 }
 
@@ -139,22 +139,22 @@ impl Difference {
 impl fmt::Display for Difference {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Setting { key, held, wanted } => write!(out, "{key} = {held}, not {wanted}"),
+            Self::Setting { key, stored, wanted } => write!(out, "{key} = {stored}, not {wanted}"),
             Self::Data => out.write_str("other data than data.source and the other settings under [data] now give"),
         }
     }
 }
 
 /// The first way in which `held` differs from `wanted`, other than in the revision or the keys `ignored`.
-pub fn difference(held: &CacheKey, wanted: &CacheKey, ignored: &[&str]) -> Option<Difference> {
+pub fn difference(stored: &CacheKey, wanted: &CacheKey, ignored: &[&str]) -> Option<Difference> {
     let differs = |key: &String| {
-        let [held, wanted] =
-            [held, wanted].map(|side| side.get(key).map(String::as_str).or(unstated(key)).unwrap_or("none").to_owned());
-        (held != wanted).then(|| Difference::Setting { key: key.clone(), held, wanted })
+        let [stored, wanted] = [stored, wanted]
+            .map(|side| side.get(key).map(String::as_str).or(unstated(key)).unwrap_or("none").to_owned());
+        (stored != wanted).then(|| Difference::Setting { key: key.clone(), stored, wanted })
     };
     let mut keys =
-        held.keys().chain(wanted.keys()).filter(|key| ![ignored, &[DATA, REVISION]].concat().contains(&key.as_str()));
-    keys.find_map(differs).or((held.get(DATA) != wanted.get(DATA)).then_some(Difference::Data))
+        stored.keys().chain(wanted.keys()).filter(|key| ![ignored, &[DATA, REVISION]].concat().contains(&key.as_str()));
+    keys.find_map(differs).or((stored.get(DATA) != wanted.get(DATA)).then_some(Difference::Data))
 }
 
 #[cfg(test)]

@@ -90,19 +90,19 @@ pub fn predictions<'a>(
         let sides: Vec<_> =
             ensembles.into_iter().map(|ensemble| (Predictions::from_ensemble(problem, &ensemble), ensemble)).collect();
         let row = move |point: usize| {
-            let of_side = |(predicted, ensemble): &(Predictions, Ensemble)| -> Vec<String> {
+            let side_cells = |(predicted, ensemble): &(Predictions, Ensemble)| -> Vec<String> {
                 let is_defined = ensemble.is_defined(point);
                 if let Some(with_noise) = &predicted.standard_deviation {
-                    let of_target =
+                    let target_values =
                         |target| [&predicted.mean, &predicted.spread, with_noise].map(|all| all[[point, target]]);
-                    let values = (0..with_noise.ncols()).flat_map(of_target);
+                    let values = (0..with_noise.ncols()).flat_map(target_values);
                     return values.map(|value| if is_defined { number(value) } else { String::new() }).collect();
                 }
                 let numbers = predicted.mean.row(point).into_iter().chain([&ensemble.spread[point]]);
                 let class = if is_defined { text(&data.classes[ensemble.choice(point)]) } else { String::new() };
                 numbers.map(|&value| number(value)).chain([class]).collect()
             };
-            given.row(point).iter().map(|&x| number(x)).chain(sides.iter().flat_map(of_side)).collect()
+            given.row(point).iter().map(|&x| number(x)).chain(sides.iter().flat_map(side_cells)).collect()
         };
         (0..given.nrows()).map(row)
     });

@@ -69,7 +69,7 @@ impl<'a> Derived<'a> {
     }
 
     /// Removes a group's files unless they were made from `basis`.
-    pub fn retire(&mut self, group: &str, basis: &str) -> Result<()> {
+    pub fn remove_if_stale(&mut self, group: &str, basis: &str) -> Result<()> {
         if self.is_stale(group, basis) { self.replace(group, "", &[]) } else { Ok(()) }
     }
 

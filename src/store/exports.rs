@@ -20,7 +20,7 @@ fn check_free(file: &Path, folder: &Folder) -> Result<()> {
         let is_ours = |parent| {
             [Purpose::Run, Purpose::Sweep, Purpose::Wells]
                 .iter()
-                .any(|&purpose| purpose.is_that_of(parent) && Folder::open(parent, purpose).is_ok())
+                .any(|&purpose| purpose.matches_folder(parent) && Folder::open(parent, purpose).is_ok())
         };
         is_named && path.parent().is_some_and(is_ours)
     };

@@ -11,7 +11,7 @@ use crate::settings::{Change, Settings};
 
 const TEMPORARY: &str = ".moonbayes-tmp-";
 /// What systems leave in a folder that is otherwise empty. So is every hidden name, such as `.ipynb_checkpoints`.
-const LITTER: [&str; 7] =
+const SYSTEM_FILES: [&str; 7] =
     ["lost+found", "Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"];
 const CELLS: &str = "cells";
 const LOGS: &str = "logs";
@@ -61,7 +61,7 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
         }
         listing => listing.and_then(Iterator::collect::<std::io::Result<Vec<_>>>).map_err(Error::at(folder))?,
     };
-    let counts = |name: &str| !name.starts_with('.') && !LITTER.contains(&name);
+    let counts = |name: &str| !name.starts_with('.') && !SYSTEM_FILES.contains(&name);
     let mut paths: Vec<_> =
         listing.iter().filter(|entry| counts(&entry.file_name().to_string_lossy())).map(fs::DirEntry::path).collect();
     paths.sort();
@@ -95,7 +95,7 @@ impl Purpose {
         }
     }
 
-    pub fn is_that_of(self, path: &Path) -> bool {
+    pub fn matches_folder(self, path: &Path) -> bool {
         path.join(self.marker()).exists()
     }
 }
@@ -162,7 +162,7 @@ impl Folder {
 
     pub fn is_cell(&self) -> bool {
         let cells = self.path.canonicalize().ok().and_then(|path| Some(path.parent()?.to_owned()));
-        cells.is_some_and(|cells| cells.ends_with(CELLS) && Purpose::Sweep.is_that_of(&cells.join("..")))
+        cells.is_some_and(|cells| cells.ends_with(CELLS) && Purpose::Sweep.matches_folder(&cells.join("..")))
     }
 
     fn settings_file(&self) -> PathBuf {

@@ -18,7 +18,7 @@ use super::cache_key::{CacheKey, DATA, IMPORTED};
 use super::chunks::{ChunkDir, Record};
 use super::derived::{Group, plot, table};
 use super::folder::Folder;
-use super::{csv_files, seal};
+use super::{checksummed, csv_files};
 use crate::settings::Settings;
 
 /// Where findings used to be kept.
@@ -37,7 +37,7 @@ pub(super) fn method(folder: &Folder, path: &Path) -> Option<(CacheKey, Method)>
         cache_key: CacheKey,
         method: Method,
     }
-    let body = seal::read(folder, &format!("{METHODS}/{}", path.file_name()?.display()), "method")?;
+    let body = checksummed::read(folder, &format!("{METHODS}/{}", path.file_name()?.display()), "method")?;
     let end = body.iter().position(|&byte| byte == b'\n')?;
     let Header { cache_key, mut method } = serde_json::from_slice(&body[..end]).ok()?;
     let values: Vec<f32> = body[end + 1..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();

@@ -16,11 +16,11 @@ pub struct Lock<'a> {
 }
 
 /// Held by every command that is at work in the folder, for as long as it is.
-pub struct Presence {
+pub struct InUseLock {
     _file: File,
 }
 
-const PRESENCE: &str = ".moonbayes-busy";
+const IN_USE_FILE: &str = ".moonbayes-busy";
 
 impl Folder {
     /// Creates the folder if need be, and waits for its turn.
@@ -40,12 +40,12 @@ impl Folder {
 impl Lock<'_> {
     /// Whether any command has entered and not yet ended.
     pub fn is_busy(&self) -> Result<bool> {
-        Ok(matches!(self.folder.lock_file(PRESENCE)?.try_lock(), Err(TryLockError::WouldBlock)))
+        Ok(matches!(self.folder.lock_file(IN_USE_FILE)?.try_lock(), Err(TryLockError::WouldBlock)))
     }
 
-    pub fn enter(&self) -> Result<Presence> {
-        let file = self.folder.lock_file(PRESENCE)?;
+    pub fn enter(&self) -> Result<InUseLock> {
+        let file = self.folder.lock_file(IN_USE_FILE)?;
         let _ = file.lock_shared();
-        Ok(Presence { _file: file })
+        Ok(InUseLock { _file: file })
     }
 }

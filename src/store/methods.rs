@@ -50,7 +50,8 @@ pub fn has(run: &Run, name: &str) -> bool {
 pub fn put(lock: &Lock, run: &Run, method: &Method) -> Result<()> {
     let [file, former] = files(&method.name).map(|file| lock.folder.join(&file));
     let present = TENSORS.into_iter().zip([&method.members, &method.noises]).filter(|(_, rows)| !rows.is_empty());
-    let stacks = present.map(|(name, rows)| Rows::of_floats(name, vec![rows[0].len()], rows.iter().map(Vec::as_slice)));
+    let stacks =
+        present.map(|(name, rows)| Rows::from_floats(name, vec![rows[0].len()], rows.iter().map(Vec::as_slice)));
     let metadata = [
         ("origin", json!(cache_key(run, method.form)).to_string()),
         ("method", json!(method).to_string()),

@@ -2,6 +2,7 @@
 
 mod cache;
 pub mod cache_key;
+mod checksummed;
 pub mod chunks;
 mod contents;
 pub mod csv_files;
@@ -14,7 +15,6 @@ pub mod methods;
 mod own_data;
 mod replicates;
 mod run;
-mod seal;
 
 pub mod solutions;
 mod tensors;

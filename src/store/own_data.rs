@@ -7,12 +7,12 @@ use moonbayes_input::{DataSettings, FarScale};
 
 use super::cache_key::DATA;
 use super::folder::{Folder, remove, resolved};
-use super::{csv_files, legacy, seal};
+use super::{checksummed, csv_files, legacy};
 
 const COPY: &str = "store/data.msgpack";
 
 fn read_copy(folder: &Folder) -> Option<SavedData> {
-    let bytes = seal::read(folder, COPY, DATA)?;
+    let bytes = checksummed::read(folder, COPY, DATA)?;
     let mut copy = SavedData::from_bytes(&bytes)?;
     legacy::upgrade(&bytes, &mut copy.data);
     Some(copy)
@@ -74,11 +74,11 @@ fn fault(name: &str, found: &[u8], right: &[u8]) -> Option<AlteredFile> {
 
 /// Where data.csv or test.csv is not what the run uses. Only a folder of an earlier release may lack one.
 pub fn faults(folder: &Folder, settings: &DataSettings, data: &Data, keeps_row_order: bool) -> Vec<AlteredFile> {
-    let of_file = |(name, right): (&str, Option<Vec<u8>>)| {
+    let file_fault = |(name, right): (&str, Option<Vec<u8>>)| {
         let found = folder.read(name).or(keeps_row_order.then(Vec::new))?;
         fault(name, &found, &right?).filter(|_| !is_source(folder, settings, name))
     };
-    csv_files_of(data, keeps_row_order).into_iter().filter_map(of_file).collect()
+    csv_files_of(data, keeps_row_order).into_iter().filter_map(file_fault).collect()
 }
 
 /// Keeps the copy, and writes data.csv and test.csv, but not over anything that we did not write. `before` are the
@@ -115,7 +115,7 @@ pub fn save(
     if settings.files().next().is_some() {
         let copy = SavedData { settings: settings.clone(), data: data.clone() }.bytes()?;
         if kept.as_ref().map(SavedData::bytes).transpose()?.as_ref() != Some(&copy) {
-            seal::write(folder, COPY, DATA, &copy)?;
+            checksummed::write(folder, COPY, DATA, &copy)?;
         }
     }
     Ok(faults)

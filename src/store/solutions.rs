@@ -24,7 +24,7 @@ pub fn cache_key(run: &Run) -> CacheKey {
 }
 
 /// The solutions that were trained in this run's way, at any revision and for any number of epochs, longest first.
-pub fn family(run: &Run) -> Result<Vec<ChunkDir>> {
+pub fn dirs_with_same_training(run: &Run) -> Result<Vec<ChunkDir>> {
     let (mut dirs, own) = (ChunkDir::all(run.path(), Run::SOLUTIONS)?, cache_key(run));
     dirs.retain(|dir| cache_key::difference(&dir.cache_key, &own, &[EPOCHS]).is_none());
     dirs.sort_by_key(|dir| std::cmp::Reverse(cache_key::epochs(&dir.cache_key)));

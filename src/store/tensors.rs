@@ -18,7 +18,7 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn of_floats(name: &str, shape: Vec<usize>, rows: impl Iterator<Item = &'a [f32]>) -> Self {
+    pub fn from_floats(name: &str, shape: Vec<usize>, rows: impl Iterator<Item = &'a [f32]>) -> Self {
         Self {
             name: name.to_owned(),
             kind: Dtype::F32,

@@ -17,13 +17,13 @@ const CHECKSUM: &str = "moonbayes_checksum";
 
 /// Each tensor's name, its shape in one network, and its place in the parameter vector.
 fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
-    let of_layer = |(depth, layer): (usize, &moonbayes_core::model::network::Layer)| {
+    let layer_tensors = |(depth, layer): (usize, &moonbayes_core::model::network::Layer)| {
         [
             (format!("{}.weight", 2 * depth), vec![layer.outputs, layer.inputs], layer.weights()),
             (format!("{}.bias", 2 * depth), vec![layer.outputs], layer.biases()),
         ]
     };
-    network.layers().iter().enumerate().flat_map(of_layer).filter(|(.., place)| !place.is_empty()).collect()
+    network.layers().iter().enumerate().flat_map(layer_tensors).filter(|(.., place)| !place.is_empty()).collect()
 }
 
 /// A tensor that goes with the networks.
@@ -42,11 +42,11 @@ pub fn write(
     mut metadata: Vec<(&str, String)>,
 ) -> Result<()> {
     let stack = |(name, shape, place): (String, Vec<usize>, Range<usize>)| {
-        Rows::of_floats(&name, shape, networks.iter().map(|weights| &weights[place.clone()]))
+        Rows::from_floats(&name, shape, networks.iter().map(|weights| &weights[place.clone()]))
     };
     let mut stacks: Vec<Rows> = tensors(network).into_iter().map(stack).collect();
     for Extra { name, shape, values } in extras {
-        stacks.push(Rows::of_floats(name, shape.clone(), values.chunks(shape.iter().product())));
+        stacks.push(Rows::from_floats(name, shape.clone(), values.chunks(shape.iter().product())));
     }
     // This is their order in the file.
     stacks.sort_by(|a, b| a.name.cmp(&b.name));

@@ -6,11 +6,11 @@ pub mod splits;
 
 use moonbayes_core::checks::Checks;
 use moonbayes_core::free_energy::{Criteria, FreeEnergy};
+use moonbayes_paper::analysis::classifier_test::ClassifierTest;
 use moonbayes_paper::analysis::clusters::ClusterAnalysis;
 use moonbayes_paper::analysis::diffusion::Diffusion;
-use moonbayes_paper::analysis::direct::Direct;
 use moonbayes_paper::analysis::distance::Distances;
-use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
 use moonbayes_paper::analysis::results::{Analysis, Answers};
 use moonbayes_paper::analysis::twins::{TwinAgreement, Twins};
 use moonbayes_paper::measure::calibration::LlcCheck;
@@ -33,7 +33,7 @@ pub struct Summary {
     /// Absent until there is a comparison that is up to date.
     pub analysis: Option<Analysis>,
     /// The paper's comparison, if there are clusters to compare.
-    pub paper: Option<Paper>,
+    pub mass_comparison: Option<MassComparison>,
     /// A few solutions' LLC against HMC, from a command that makes no comparison.
     pub spot_check: Option<LlcCheck>,
 }
@@ -48,8 +48,8 @@ impl Summary {
         Some(&self.analysis.as_ref()?.answers)
     }
 
-    pub fn direct(&self) -> Option<&Direct> {
-        self.answers()?.direct.as_ref()
+    pub fn classifier_test(&self) -> Option<&ClassifierTest> {
+        self.answers()?.classifier_test.as_ref()
     }
 
     pub fn distances(&self) -> Option<&Distances> {
@@ -89,7 +89,7 @@ impl Summary {
     }
 
     /// The clusters and what the paper's comparison makes of them.
-    pub fn clustered(&self) -> Option<(&ClusterAnalysis, &Paper)> {
-        self.analysis.as_ref()?.clusters.as_ref().ok().zip(self.paper.as_ref())
+    pub fn clustered(&self) -> Option<(&ClusterAnalysis, &MassComparison)> {
+        self.analysis.as_ref()?.clusters.as_ref().ok().zip(self.mass_comparison.as_ref())
     }
 }

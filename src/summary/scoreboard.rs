@@ -37,17 +37,17 @@ impl Row {
     }
 
     /// Whether it is ranked, which the posterior's own draws are not.
-    pub fn is_rival(&self) -> bool {
+    pub fn is_ranked(&self) -> bool {
         ![Kind::Posterior, Kind::Floor].contains(&self.kind)
     }
 
     /// Whether it is there only to give the distance a scale.
-    pub fn is_guide(&self) -> bool {
+    pub fn is_baseline(&self) -> bool {
         [Kind::Floor, Kind::Prior].contains(&self.kind)
     }
 
     /// Whether the user brought it.
-    pub fn is_brought(&self) -> bool {
+    pub fn is_user_method(&self) -> bool {
         [Kind::Weights, Kind::Predictions].contains(&self.kind)
     }
 }
@@ -57,12 +57,12 @@ pub fn ranked(mut rows: Vec<Row>) -> Vec<Row> {
     // An undefined distance goes last.
     let distance = |row: &Row| row.comparison.distance.value.min(f64::INFINITY);
     rows.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
-    let contender = |row: &Row| if row.is_rival() { row.comparison.distance } else { Estimate::UNDEFINED };
+    let contender = |row: &Row| if row.is_ranked() { row.comparison.distance } else { Estimate::UNDEFINED };
     let ranks = rank(&rows.iter().map(contender).collect::<Vec<_>>());
-    let taken: Vec<String> = rows.iter().filter(|row| row.is_brought()).map(|row| row.name.clone()).collect();
+    let taken: Vec<String> = rows.iter().filter(|row| row.is_user_method()).map(|row| row.name.clone()).collect();
     for (row, rank) in rows.iter_mut().zip(ranks) {
         row.rank = rank;
-        while !row.is_brought() && taken.contains(&row.name) {
+        while !row.is_user_method() && taken.contains(&row.name) {
             row.name += " (run)";
         }
     }

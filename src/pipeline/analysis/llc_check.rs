@@ -35,14 +35,14 @@ fn by_group(open_run: &OpenRun, results: &Results, groups: &[Vec<u64>]) -> Resul
     };
     let settings = &plan.settings;
     if settings.sampler != LlcSampler::Corrected {
-        return against(open_run, results, &plan.with(settings.exact()), groups);
+        return against(open_run, results, &plan.with(settings.reference_hmc()), groups);
     }
     // This sampler is seldom far off, so a group gets the whole check only if a brief one leaves a doubt.
     let mut checks = against(open_run, results, &plan.with(brief_settings(settings)), groups)?;
-    let doubtful: Vec<usize> = (0..groups.len()).filter(|&group| !checks[group].is_close()).collect();
-    let their_seeds: Vec<Vec<u64>> = doubtful.iter().map(|&group| groups[group].clone()).collect();
+    let unconfirmed: Vec<usize> = (0..groups.len()).filter(|&group| !checks[group].is_close()).collect();
+    let their_seeds: Vec<Vec<u64>> = unconfirmed.iter().map(|&group| groups[group].clone()).collect();
     for (group, check) in
-        doubtful.into_iter().zip(against(open_run, results, &plan.with(settings.exact()), &their_seeds)?)
+        unconfirmed.into_iter().zip(against(open_run, results, &plan.with(settings.reference_hmc()), &their_seeds)?)
     {
         checks[group] = check;
     }
@@ -50,12 +50,13 @@ fn by_group(open_run: &OpenRun, results: &Results, groups: &[Vec<u64>]) -> Resul
 }
 
 /// Each group of seeds' mean LLC, against that which this `exact` plan gives.
-fn against(open_run: &OpenRun, results: &Results, exact: &LlcPlan, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
+fn against(open_run: &OpenRun, results: &Results, reference: &LlcPlan, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
     let all_seeds: Seeds = groups.iter().flatten().copied().collect();
-    let exact = llc::for_a_check(open_run, results, exact, all_seeds.to_vec())?;
+    let reference = llc::estimate_for_check(open_run, results, reference, all_seeds.to_vec())?;
     let check = |seeds: &Vec<u64>| {
-        let (quick, exact): (Vec<_>, Vec<_>) = seeds.iter().map(|seed| (&results.llcs[seed], &exact[seed])).unzip();
-        LlcCheck::compare(&quick, &exact)
+        let (quick, reference): (Vec<_>, Vec<_>) =
+            seeds.iter().map(|seed| (&results.llcs[seed], &reference[seed])).unzip();
+        LlcCheck::compare(&quick, &reference)
     };
     Ok(groups.iter().map(check).collect())
 }

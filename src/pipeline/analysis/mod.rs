@@ -10,8 +10,8 @@ use moonbayes_core::error::Result;
 use moonbayes_paper::analysis::Experiment;
 use moonbayes_paper::analysis::clusters::survey::{self, Survey, USUAL_K};
 use moonbayes_paper::analysis::clusters::{Clustered, SmcAnalysis};
-use moonbayes_paper::analysis::paper::Paper;
-use moonbayes_paper::analysis::paper::precision::MassEstimator;
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
+use moonbayes_paper::analysis::mass_comparison::precision::MassEstimator;
 use moonbayes_paper::analysis::results::{Analysis, Answers};
 
 use crate::pipeline::open_run::OpenRun;
@@ -26,10 +26,10 @@ pub enum Sampling {
     Forbidden,
 }
 
-pub struct Findings {
+pub struct AnalysisResults {
     pub analysis: Analysis,
     /// Absent without clusters.
-    pub paper: Option<Paper>,
+    pub mass_comparison: Option<MassComparison>,
 }
 
 struct Part {
@@ -48,7 +48,7 @@ const SURVEY: Part =
 const SURVEY_AT_K: Part =
     Part { name: "alternatives-at-k", unused: &["tempering.", "cluster.space", "twins.", "report."] };
 const SEPARATION: Part = Part { name: "separation", unused: &["tempering.", "cluster.k", "twins.", "report."] };
-const PAPER: Part = Part { name: "paper", unused: &["report."] };
+const MASS_COMPARISON: Part = Part { name: "paper", unused: &["report."] };
 
 impl Part {
     /// It also depends on whatever the `detail` says.
@@ -70,31 +70,31 @@ impl Part {
 }
 
 /// Whether the run has ever had findings, under any settings.
-pub fn was_ever_made(open_run: &OpenRun) -> bool {
-    open_run.run.folder.remembers(PAPER.name)
+pub fn was_ever_computed(open_run: &OpenRun) -> bool {
+    open_run.run.folder.has_cache(MASS_COMPARISON.name)
 }
 
 /// The findings, if they have been worked out for what the run holds now.
-pub fn recall(open_run: &OpenRun, results: &Results) -> Option<Findings> {
+pub fn read_cached(open_run: &OpenRun, results: &Results) -> Option<AnalysisResults> {
     let (clusters, twins, diffusion) = ANALYSIS.cache(open_run, results, ()).read()?;
     let analysis = Analysis { answers: ANSWERS.cache(open_run, results, ()).read()?, clusters, twins, diffusion };
-    Some(Findings { paper: paper_cache(open_run, results, &analysis).read()?, analysis })
+    Some(AnalysisResults { mass_comparison: mass_comparison_cache(open_run, results, &analysis).read()?, analysis })
 }
 
 /// The findings, of which any part that is not cached is worked out.
-pub fn compute(open_run: &OpenRun, results: &Results, sampling: Sampling) -> Result<Findings> {
+pub fn compute(open_run: &OpenRun, results: &Results, sampling: Sampling) -> Result<AnalysisResults> {
     let experiment = results.experiment(open_run);
     let analysis = analysis(open_run, results, &experiment, sampling)?;
-    let paper = paper_cache(open_run, results, &analysis).get_or(|| {
+    let mass_comparison = mass_comparison_cache(open_run, results, &analysis).get_or(|| {
         let clusters = analysis.clusters.as_ref().ok()?;
         let survey = survey(open_run, results, &experiment, &analysis.answers);
-        Some(open_run.context.timed("temper", 1, |_| Paper::compute(&experiment, clusters, &survey)))
+        Some(open_run.context.timed("temper", 1, |_| MassComparison::compute(&experiment, clusters, &survey)))
     });
-    Ok(Findings { analysis, paper })
+    Ok(AnalysisResults { analysis, mass_comparison })
 }
 
-fn paper_cache<'a>(open_run: &'a OpenRun, results: &Results, analysis: &Analysis) -> Cache<'a> {
-    PAPER.cache(open_run, results, analysis.smc().map(|smc| smc.masses().replicates()))
+fn mass_comparison_cache<'a>(open_run: &'a OpenRun, results: &Results, analysis: &Analysis) -> Cache<'a> {
+    MASS_COMPARISON.cache(open_run, results, analysis.smc().map(|smc| smc.masses().replicates()))
 }
 
 pub fn answers(open_run: &OpenRun, results: &Results, experiment: &Experiment) -> Answers {
@@ -106,7 +106,7 @@ pub fn answers(open_run: &OpenRun, results: &Results, experiment: &Experiment) -
 fn analysis(open_run: &OpenRun, results: &Results, experiment: &Experiment, sampling: Sampling) -> Result<Analysis> {
     let cache = ANALYSIS.cache(open_run, results, ());
     let mut answers = answers(open_run, results, experiment);
-    if let Some((clusters, twins, diffusion)) = open_run.recalled(&cache) {
+    if let Some((clusters, twins, diffusion)) = open_run.read_cached(&cache) {
         let analysis = Analysis { answers, clusters, twins, diffusion };
         if sampling == Sampling::Forbidden || !analysis.lacks_replicates() {
             return Ok(analysis);

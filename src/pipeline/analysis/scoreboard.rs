@@ -10,11 +10,11 @@ use moonbayes_core::sample::noises::Noises;
 
 use crate::pipeline::open_run::OpenRun;
 use crate::pipeline::stages::{Results, Stage};
-use crate::store::cache_key::fingerprint_of;
+use crate::store::cache_key::fingerprint_vectors;
 use crate::store::methods;
 use crate::summary::scoreboard::{Kind, Row, ranked};
 
-pub fn cache_of(method: &str) -> String {
+pub fn cache_name(method: &str) -> String {
     format!("method-{}", methods::key(method))
 }
 
@@ -39,7 +39,7 @@ pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
         open_run.run.folder.cache(name, &cache_key).get_or(|| open_run.context.timed("judge", 1, |_| compare()))
     };
     let compare =
-        |side: &Side| Some(posterior.map_or_else(|| Comparison::alone(side), |exact| exact.compare_side(side)));
+        |side: &Side| Some(posterior.map_or_else(|| Comparison::alone(side), |posterior| posterior.compare_side(side)));
     let nbeta = posterior.map(Posterior::nbeta).or(problem.temperature().fixed()).unwrap_or(f64::NAN);
 
     let mut rows = Vec::new();
@@ -57,7 +57,7 @@ pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
     for (name, stage, draws) in [(solutions, Stage::Train, &experiment.sgd), ("sgld", Stage::Sgld, &experiment.sgld)] {
         if results.status(stage).is_done() && !draws.is_empty() {
             let compare = || compare(&Side::new(problem, draws, Form::Weights, Noises::shared(problem, nbeta)));
-            let found = cached(&format!("row-{name}"), fingerprint_of(draws.networks.iter().copied()), &compare);
+            let found = cached(&format!("row-{name}"), fingerprint_vectors(draws.networks.iter().copied()), &compare);
             rows.extend(found.map(|comparison| Row::new(name, Kind::Run, comparison)));
         }
     }
@@ -70,7 +70,7 @@ pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
             let draws = Draws::of_method(method, &method_losses(experiment.engine, method));
             compare(&Side::of_method(problem, method, &draws, nbeta))
         };
-        rows.extend(cached(&cache_of(&method.name), methods::checksum(method), &compare).map(|comparison| Row {
+        rows.extend(cached(&cache_name(&method.name), methods::checksum(method), &compare).map(|comparison| Row {
             given_draws: method.given,
             has_own_noise: !method.noises.is_empty(),
             ..Row::new(&method.name, kind, comparison)

@@ -12,7 +12,7 @@ use crate::report::{self, Element};
 
 /// Every stage that is missing or out of date, then the figures, the tables and the report.
 pub fn complete(open_run: &OpenRun) -> Result<Summarized> {
-    finish::with_findings(open_run, &stages::compute(open_run, &stages::ALL)?, Sampling::Allowed)
+    finish::with_analysis(open_run, &stages::compute(open_run, &stages::ALL)?, Sampling::Allowed)
 }
 
 /// The same, but what the two answers need comes first, and `tell` gets them before the rest is begun.
@@ -25,10 +25,13 @@ pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>
         let overview = results.overview(open_run, &experiment);
         let advisor = stages::advisor(open_run, &results);
         // What undermines the answers comes before them. The data's doubts have been announced already.
-        let mut grave =
-            Vec::from_iter(answers.checks.as_ref().and_then(|checks| warnings::of_checks(checks, &advisor)));
-        grave.extend(warnings::of_stages(&overview, &advisor));
-        grave.iter().filter(|warning| warning.severity >= Severity::Severe).for_each(|warning| open_run.warn(warning));
+        let mut serious =
+            Vec::from_iter(answers.checks.as_ref().and_then(|checks| warnings::check_warning(checks, &advisor)));
+        serious.extend(warnings::stage_warnings(&overview, &advisor));
+        serious
+            .iter()
+            .filter(|warning| warning.severity >= Severity::Severe)
+            .for_each(|warning| open_run.warn(warning));
         if !overview.has_learned_nothing() {
             tell(report::answers(&answers, &overview, &advisor));
         }
@@ -40,7 +43,7 @@ pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>
 /// Compares what the run holds, and samples nothing. With `strict`, a stage that has not run is an error and not just a
 /// warning.
 pub fn report(open_run: &OpenRun, strict: bool) -> Result<Summarized> {
-    finish::with_findings(open_run, &comparable(open_run, strict, &[])?, Sampling::Forbidden)
+    finish::with_analysis(open_run, &comparable(open_run, strict, &[])?, Sampling::Forbidden)
 }
 
 /// The same, but it first computes what the solutions' comparison needs and no shard has begun, unless it is `strict`. A
@@ -58,10 +61,10 @@ pub fn compare(open_run: &OpenRun, strict: bool) -> Result<Summarized> {
     };
     let wanted: Vec<Stage> = stages::ALL.into_iter().filter(is_wanted).collect();
     if wanted.is_empty() {
-        return finish::with_findings(open_run, &results, Sampling::Allowed);
+        return finish::with_analysis(open_run, &results, Sampling::Allowed);
     }
     drop(results);
-    finish::with_findings(open_run, &stages::compute(open_run, &wanted)?, Sampling::Allowed)
+    finish::with_analysis(open_run, &stages::compute(open_run, &wanted)?, Sampling::Allowed)
 }
 
 /// The stages that are `to_be_computed` need not be there.
@@ -72,15 +75,15 @@ fn comparable(open_run: &OpenRun, strict: bool, to_be_computed: &[Stage]) -> Res
 
 /// The posterior, computed unless it is only to be gathered. The report shows any comparison that the run has, but none
 /// is made for it.
-pub(super) fn of_the_posterior(open_run: &OpenRun, gather_only: bool) -> Result<Summarized> {
+pub(super) fn posterior_only(open_run: &OpenRun, gather_only: bool) -> Result<Summarized> {
     let is_there = |results: &Results| {
         if results.overrun.is_some() { Ok(()) } else { results.status(Stage::Smc).require(|_| true) }
     };
     let results =
         if gather_only { stages::wait_for(open_run, is_there)? } else { stages::compute(open_run, &[Stage::Smc])? };
     if train::is_posterior_alone(open_run, &results)? {
-        return finish::with_findings(open_run, &results, Sampling::Forbidden);
+        return finish::with_analysis(open_run, &results, Sampling::Forbidden);
     }
     open_run.commit()?;
-    finish::with_report(open_run, &results, analysis::recall(open_run, &results))
+    finish::with_report(open_run, &results, analysis::read_cached(open_run, &results))
 }

@@ -55,8 +55,8 @@ enum Exported {
 }
 
 /// Returns how many networks were written.
-pub fn export(open_run: &OpenRun, file: &Path, how: &Export) -> Result<usize> {
-    let &Export { what, epoch, nbeta, force, unchecked, log_likelihood } = how;
+pub fn export(open_run: &OpenRun, file: &Path, options: &Export) -> Result<usize> {
+    let &Export { what, epoch, nbeta, force, unchecked, log_likelihood } = options;
     require!(file.extension().is_some_and(|kind| kind == "safetensors"), "{} must end in .safetensors", file.display());
     exports::check(file, &open_run.run.folder, "export", weights::is_ours, force)?;
     require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");

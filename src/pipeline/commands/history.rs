@@ -123,9 +123,9 @@ fn histories(
         scored.iter().zip(plan.estimate(&*open_run.engine, &centres, tick)).map(at).collect::<Vec<_>>()
     };
     let measured: Vec<Vec<Checkpoint>> = stops.into_iter().map(measure).collect();
-    let followed = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {
+    let seed_history = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {
         let growth = diffusion::growth(&settings.sgd.recorded_steps(n), &solution.trajectory.displacements);
         SeedHistory::new(solution.seed(), cluster, moonbayes_core::stats::column(&measured, i), growth)
     };
-    Ok(block.iter().enumerate().map(followed).collect())
+    Ok(block.iter().enumerate().map(seed_history).collect())
 }

@@ -43,11 +43,11 @@ struct Plan<'a> {
 /// Adds the files' networks to the run's solutions, passing over those that it has.
 pub fn import<'a>(path: &Path, sources: &Sources, changes: &[Change], context: Context<'a>) -> Result<Imported<'a>> {
     // Taking the lock makes the folder, so for a new one a dry run comes first, and a refusal leaves nothing behind.
-    if !Purpose::Run.is_that_of(path)
+    if !Purpose::Run.matches_folder(path)
         && let Err(refusal) = Plan::new(path, sources, changes, context)
     {
         // If another import has just made the folder, the dry run may have seen it half made.
-        if !Purpose::Run.is_that_of(path) {
+        if !Purpose::Run.matches_folder(path) {
             return Err(refusal);
         }
     }
@@ -71,7 +71,7 @@ pub fn import<'a>(path: &Path, sources: &Sources, changes: &[Change], context: C
 
 impl<'a> Plan<'a> {
     fn new(path: &Path, sources: &Sources, changes: &[Change], context: Context<'a>) -> Result<Self> {
-        let mut open_run = sources::open_as_theirs(path, sources.files, sources.layers, changes, context)?;
+        let mut open_run = sources::open_with_model_of(path, sources.files, sources.layers, changes, context)?;
         let incoming = sources::read(&open_run, sources, changes)?;
         require!(incoming.form == Form::Weights, "only networks can be imported; give predictions to `judge`");
 
@@ -86,7 +86,7 @@ impl<'a> Plan<'a> {
             if run.is_imported() { run.settings.sgd.seeds.iter().copied().collect() } else { BTreeSet::new() };
         run.contents.provenance = Provenance::Imported;
         let stored = train::request(run).dir(run)?.load::<Solution>(|_| true)?;
-        Stage::Train.admit(stored.signature, context.engine)?;
+        Stage::Train.require_same_engine(stored.signature, context.engine)?;
 
         let new_networks = number(run, &incoming, &stored.items, &mut seeds)?;
         if run.contents.import_key.is_none() {
@@ -135,10 +135,10 @@ fn with_seeds(batch: &Batch) -> impl Iterator<Item = NewNetwork<'_>> {
 /// work done. A folder of an earlier release has its later stages under the fingerprint of the networks that it had.
 fn import_key(run: &Run, stored: &BTreeMap<u64, Solution>, new_networks: &BTreeMap<u64, Vec<f32>>) -> String {
     if stored.is_empty() {
-        return cache_key::fingerprint_of(new_networks.values().map(Vec::as_slice));
+        return cache_key::fingerprint_vectors(new_networks.values().map(Vec::as_slice));
     }
     let visible = stored.values().filter(|solution| run.settings.sgd.seeds.has(solution.seed()));
-    cache_key::fingerprint_of(visible.map(Solution::weights))
+    cache_key::fingerprint_vectors(visible.map(Solution::weights))
 }
 
 /// Scores the networks and writes them as one chunk, so that an import happens whole or not at all.

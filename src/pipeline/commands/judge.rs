@@ -36,13 +36,13 @@ pub fn judge(
     changes: &[Change],
     context: Context,
 ) -> Result<Summarized> {
-    let mut open_run = if Purpose::Run.is_that_of(path) {
+    let mut open_run = if Purpose::Run.matches_folder(path) {
         open(path, changes, context)?
     } else {
         let files: Vec<_> = entries.iter().flat_map(|entry| entry.files.clone()).collect();
-        sources::open_as_theirs(path, &files, layers, changes, context)?
+        sources::open_with_model_of(path, &files, layers, changes, context)?
     };
-    let mut arrived = Vec::new();
+    let mut incoming_methods = Vec::new();
     for Entry { name, files, chains, in_label_units } in entries {
         let sources = Sources {
             files,
@@ -55,7 +55,7 @@ pub fn judge(
         // Predictions may have been made at the rows of a test.csv that is damaged.
         let sample = sources::read(&open_run, &sources, changes).inspect_err(|_| open_run.warn_of_data_files())?;
         let notes = sample.notes();
-        arrived.push((sample.into_method(name)?, notes));
+        incoming_methods.push((sample.into_method(name)?, notes));
     }
     for name in forget {
         require!(entries.iter().all(|entry| entry.name != *name), "`{name}` is both given and to be forgotten");
@@ -70,18 +70,18 @@ pub fn judge(
     // The report must not outlive its methods, but most of its pictures will do again.
     open_run.pictures();
     if outputs::has_report(&open_run.run, &lock) {
-        open_run.say_report_is_removed()?;
+        open_run.announce_report_removed()?;
     }
     outputs::replace(&open_run.run, &lock, &REPORT, &[])?;
     for name in forget {
-        methods::forget(&lock, name).and_then(|()| open_run.run.folder.forget(&scoreboard::cache_of(name)))?;
+        methods::forget(&lock, name).and_then(|()| open_run.run.folder.forget(&scoreboard::cache_name(name)))?;
         context.note(&format!("Forgot `{name}`."));
     }
-    for (method, notes) in arrived {
+    for (method, notes) in incoming_methods {
         let replaces = methods::has(&open_run.run, &method.name);
         methods::put(&lock, &open_run.run, &method)?;
-        context.note(&[vec![report::arrived(&method, replaces)], notes].concat().join(" "));
+        context.note(&[vec![report::method_added(&method, replaces)], notes].concat().join(" "));
     }
     drop(lock);
-    compare::of_the_posterior(&open_run, false)
+    compare::posterior_only(&open_run, false)
 }

@@ -17,7 +17,7 @@ use crate::store::{cache_key, solutions};
 /// Everything is checked before anything is copied.
 pub fn merge<'a>(path: &Path, others: &[PathBuf], context: Context<'a>) -> Result<OpenRun<'a>> {
     let others: Vec<OpenRun> = others.iter().map(|other| open::existing(other, &[], context)).collect::<Result<_>>()?;
-    let mut open_run = match Purpose::Run.is_that_of(path) {
+    let mut open_run = match Purpose::Run.matches_folder(path) {
         true => open::open(path, &[], context)?,
         false => OpenRun::new(others[0].run.moved_to(path)?, context),
     };

@@ -39,7 +39,7 @@ pub struct Predict {
 }
 
 /// Returns how many rows were written.
-pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, how: &Predict) -> Result<usize> {
+pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, options: &Predict) -> Result<usize> {
     let (problem @ Problem { data, network, .. }, settings) = (&*open_run.run.problem, &open_run.run.settings.data);
     require!(
         data.scales.is_some() || settings.standardize != Some(true),
@@ -47,14 +47,14 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, how: &Predict) -> R
         settings.source
     );
     open_run.warn_of_data_files();
-    let given = table::read_points(table, data, settings, how.by_position)?;
-    let units = how.units.map_or_else(|| units::of_points(&given, data), Ok)?;
+    let given = table::read_points(table, data, settings, options.by_position)?;
+    let units = options.units.map_or_else(|| units::of_points(&given, data), Ok)?;
     require!(
         settings.files().chain([table]).all(|file| resolved(file) != resolved(out)),
         "{} is a table of yours; write the predictions to another file",
         out.display()
     );
-    exports::check(out, &open_run.run.folder, "predict", exports::matches_checksum, how.force)?;
+    exports::check(out, &open_run.run.folder, "predict", exports::matches_checksum, options.force)?;
     let results = stages::wait_for(open_run, |results| {
         if results.overrun.is_none() {
             results.status(Stage::Smc).check(false)?;
@@ -64,7 +64,7 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, how: &Predict) -> R
     let experiment = results.experiment(open_run);
     // Solutions need no posterior, so one that does not fit the budget is simply absent.
     let is_absent = results.overrun.is_some() && !experiment.sgd.is_empty();
-    let posterior = if is_absent { None } else { checked_draws::for_export(open_run, &results, how.unchecked)? };
+    let posterior = if is_absent { None } else { checked_draws::for_export(open_run, &results, options.unchecked)? };
     let (mut names, mut samples) = (Vec::new(), Vec::new());
     if !experiment.sgd.is_empty() {
         let nbeta = posterior.map_or_else(|| experiment.nbeta(), Posterior::nbeta);
@@ -82,7 +82,7 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, how: &Predict) -> R
             results.advisor(open_run).command("study")
         ));
     }
-    if units == Units::Standardized && how.units.is_none() {
+    if units == Units::Standardized && options.units.is_none() {
         open_run.context.note("The points are rows of the run's own data, and so are taken as standardized already.");
     }
     let points = features(&given, data.scales.as_deref().filter(|_| units == Units::Original));

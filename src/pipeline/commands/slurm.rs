@@ -41,7 +41,7 @@ pub struct SlurmJob {
 
 impl SlurmJob {
     /// Each job carries the settings that are not on disk, so that nothing need be saved for it.
-    pub fn of_a_study(settings: &Settings, saved: Option<&Settings>) -> Vec<Self> {
+    pub fn for_study(settings: &Settings, saved: Option<&Settings>) -> Vec<Self> {
         let (mut commands, flags) = (stages::ALL.map(|stage| stage.verb()).to_vec(), flags(settings, saved));
         commands.dedup();
         let compare =
@@ -57,7 +57,7 @@ impl SlurmJob {
         commands.into_iter().map(sharded).chain([compare]).collect()
     }
 
-    pub fn of_a_sweep(grid: Vec<String>, settings: &Settings, saved: Option<&Settings>) -> Vec<Self> {
+    pub fn for_sweep(grid: Vec<String>, settings: &Settings, saved: Option<&Settings>) -> Vec<Self> {
         let flags = [grid, flags(settings, saved)].concat();
         let gather = Self { command: "sweep", flags: [&flags[..], &["--gather".to_owned()]].concat(), sharded: false };
         vec![Self { command: "sweep", flags, sharded: true }, gather]
@@ -65,11 +65,7 @@ impl SlurmJob {
 }
 
 fn flags(settings: &Settings, saved: Option<&Settings>) -> Vec<String> {
-    settings
-        .departures_from(&saved.cloned().unwrap_or_default())
-        .iter()
-        .map(|change| format!("--set={change}"))
-        .collect()
+    settings.changes_from(&saved.cloned().unwrap_or_default()).iter().map(|change| format!("--set={change}")).collect()
 }
 
 /// The user's own options for `sbatch`, less those that would undo ours.

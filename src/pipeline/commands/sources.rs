@@ -38,7 +38,7 @@ pub struct Sources<'a> {
 
 /// Opens the run at `path` with the shape of the first networks among the `files`, if there are any. A new run also takes
 /// the rest of the model that they record.
-pub fn open_as_theirs<'a>(
+pub fn open_with_model_of<'a>(
     path: &Path,
     files: &[PathBuf],
     layers: &[String],
@@ -53,7 +53,7 @@ pub fn open_as_theirs<'a>(
             None => read_tensors(file, |_, metadata| Ok(state_dict::recorded_model(metadata)))?,
         };
         let importing = other.as_ref().map_or(Importing::Networks, |other| Importing::Run(&other.run));
-        let mut all = if Purpose::Run.is_that_of(path) { Vec::new() } else { inherited(file, recorded, changes)? };
+        let mut all = if Purpose::Run.matches_folder(path) { Vec::new() } else { inherited(file, recorded, changes)? };
         all.extend_from_slice(changes);
 
         // Until the layers are known, a prior by layer cannot be checked.
@@ -77,7 +77,7 @@ fn inherited(file: &Path, mut recorded: CacheKey, changes: &[Change]) -> Result<
         // A run's data.csv has been read once already, whatever its table was called.
         (Some(ours), _)
             if Path::new(ours).ends_with(csv_files::DATA)
-                && Purpose::Run.is_that_of(&Path::new(ours).with_file_name("")) =>
+                && Purpose::Run.matches_folder(&Path::new(ours).with_file_name("")) =>
         {
             false
         }

@@ -23,20 +23,20 @@ use crate::summary::splits::{Split, Splits};
 
 pub fn gather(out: &Path, paths: &[PathBuf], context: Context) -> Result<Splits> {
     require!(
-        !Purpose::Run.is_that_of(out),
+        !Purpose::Run.matches_folder(out),
         "{} is a run, and the first folder is the one to write: moonbayes scoreboard OUT RUN...",
         out.display()
     );
     let folder = Folder::open(out, Purpose::Scoreboard)?;
     let open_runs = paths.iter().map(|path| open::existing(path, &[], context)).collect::<Result<Vec<_>>>()?;
     let fingerprints: Vec<&String> = open_runs.iter().map(|open_run| &open_run.run.data_fingerprint).collect();
-    for (place, OpenRun { run, .. }) in open_runs.iter().enumerate() {
+    for (index, OpenRun { run, .. }) in open_runs.iter().enumerate() {
         check_alike(&open_runs[0].run, run)?;
-        if let Some(same) = fingerprints[..place].iter().position(|other| *other == fingerprints[place]) {
+        if let Some(same) = fingerprints[..index].iter().position(|other| *other == fingerprints[index]) {
             return Err(input!(
                 "{} and {} have the same split, which would make the errors look too small; give each run its own data.seed or test table",
                 paths[same].display(),
-                paths[place].display()
+                paths[index].display()
             ));
         }
     }
@@ -91,7 +91,7 @@ fn names(paths: &[PathBuf]) -> Vec<String> {
         let end = |path: &PathBuf| PathBuf::from_iter(path.iter().skip(path.iter().count().saturating_sub(depth)));
         Vec::from_iter(paths.iter().map(|path| end(path).display().to_string()))
     };
-    let differ = |names: &Vec<String>| (0..names.len()).all(|place| !names[..place].contains(&names[place]));
+    let differ = |names: &Vec<String>| (0..names.len()).all(|index| !names[..index].contains(&names[index]));
     (1..64).map(ends).find(differ).unwrap_or_else(|| ends(1))
 }
 

@@ -19,14 +19,14 @@ pub enum Sampler {
 }
 
 /// How such a command ends.
-pub enum Ending {
+pub enum StageOutcome {
     Whole(Box<Summarized>),
     /// A shard writes no summary, since the others may still be at work. It may have failed all the same.
     Shard(Shard, Option<Error>),
 }
 
 /// Does every seed unless the command `states_seeds`, and the run then keeps them all.
-pub fn llc(mut open_run: OpenRun, states_seeds: bool) -> Result<Ending> {
+pub fn llc(mut open_run: OpenRun, states_seeds: bool) -> Result<StageOutcome> {
     if !states_seeds {
         let settings = &mut open_run.run.settings;
         settings.llc.seeds = settings.llc.seeds.max(settings.sgd.seeds.len());
@@ -35,7 +35,7 @@ pub fn llc(mut open_run: OpenRun, states_seeds: bool) -> Result<Ending> {
 }
 
 /// With no `sampler`, it runs both.
-pub fn sample(mut open_run: OpenRun, sampler: Option<Sampler>) -> Result<Ending> {
+pub fn sample(mut open_run: OpenRun, sampler: Option<Sampler>) -> Result<StageOutcome> {
     let is_whole = open_run.context.shard.is_none();
     // With a learned noise SGLD needs the finished posterior, which no shard makes.
     let learns_noise = open_run.run.problem.learns_noise();
@@ -55,7 +55,7 @@ pub fn sample(mut open_run: OpenRun, sampler: Option<Sampler>) -> Result<Ending>
     compute(open_run, &wanted)
 }
 
-pub fn compute(open_run: OpenRun, wanted: &[Stage]) -> Result<Ending> {
+pub fn compute(open_run: OpenRun, wanted: &[Stage]) -> Result<StageOutcome> {
     let results = stages::compute(&open_run, wanted)?;
     let refusal = match results.overrun {
         Some(forecast) if wanted.contains(&Stage::Smc) => {
@@ -64,9 +64,9 @@ pub fn compute(open_run: OpenRun, wanted: &[Stage]) -> Result<Ending> {
         _ => None,
     };
     if let Some(shard) = open_run.context.shard {
-        return Ok(Ending::Shard(shard, refusal.or(train::require(&open_run, &results, |_| false).err())));
+        return Ok(StageOutcome::Shard(shard, refusal.or(train::require(&open_run, &results, |_| false).err())));
     }
     let spot_check = if wanted == [Stage::Llc] { llc_check::spot_check(&open_run, &results)? } else { None };
     let summarized = finish::after_a_stage(open_run, results, spot_check)?;
-    Ok(Ending::Whole(Box::new(Summarized { failure: refusal.or(summarized.failure), ..summarized })))
+    Ok(StageOutcome::Whole(Box::new(Summarized { failure: refusal.or(summarized.failure), ..summarized })))
 }

@@ -48,16 +48,16 @@ impl StatusLine {
 /// The store is read only if it, or the settings, have changed since a command last read it.
 pub fn status(path: &Path, changes: &[Change], context: Context) -> Result<Vec<StatusLine>> {
     if let Ok(run) = Run::open(path, changes, Importing::Nothing)
-        && let Some(status_cache) = StatusCache::recall(&run)
+        && let Some(status_cache) = StatusCache::read_cached(&run)
     {
         return lines(&OpenRun::new(run, context), status_cache);
     }
     let open_run = open::existing(path, changes, context)?;
     let results = stages::read(&open_run)?;
-    let findings = analysis::recall(&open_run, &results);
-    let analysis = findings.as_ref().map(|found| &found.analysis);
-    let paper = findings.as_ref().and_then(|found| found.paper.as_ref());
-    lines(&open_run, StatusCache::new(&results, analysis, paper))
+    let analysis_results = analysis::read_cached(&open_run, &results);
+    let analysis = analysis_results.as_ref().map(|found| &found.analysis);
+    let mass_comparison = analysis_results.as_ref().and_then(|found| found.mass_comparison.as_ref());
+    lines(&open_run, StatusCache::new(&results, analysis, mass_comparison))
 }
 
 fn lines(open_run: &OpenRun, status_cache: StatusCache) -> Result<Vec<StatusLine>> {
@@ -65,7 +65,7 @@ fn lines(open_run: &OpenRun, status_cache: StatusCache) -> Result<Vec<StatusLine
     let mut results = Results::default();
     status_cache.statuses.into_iter().for_each(|status| results.set_status(open_run, status));
     let (whole, mut ready) = (results.advisor(open_run).command("study"), true);
-    let of_stage = |status: &StageStatus| {
+    let stage_line = |status: &StageStatus| {
         let stage = status.stage.about().name;
         // A stage's own command would be refused while one before it is lacking.
         let command = status.command.as_ref().map(|own| if ready { own } else { &whole });
@@ -86,7 +86,7 @@ fn lines(open_run: &OpenRun, status_cache: StatusCache) -> Result<Vec<StatusLine
             ),
         })
     };
-    let mut all: Vec<StatusLine> = results.statuses.iter().map(of_stage).collect::<Result<_>>()?;
+    let mut all: Vec<StatusLine> = results.statuses.iter().map(stage_line).collect::<Result<_>>()?;
     all.push(match status_cache.compared {
         Some(Compared { answers, verdict }) => {
             let answers = answers.map(|[posterior, tempered]| {
@@ -99,7 +99,7 @@ fn lines(open_run: &OpenRun, status_cache: StatusCache) -> Result<Vec<StatusLine
                 detail: answers.into_iter().chain(verdict).collect::<Vec<_>>().join("; "),
             }
         }
-        None => StatusLine::undone("compare", analysis::was_ever_made(open_run), &whole),
+        None => StatusLine::undone("compare", analysis::was_ever_computed(open_run), &whole),
     });
     Ok(all)
 }

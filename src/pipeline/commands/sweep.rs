@@ -22,7 +22,7 @@ use crate::settings::{Change, Settings};
 use crate::store::cache_key::{fingerprint, unstated_settings};
 use crate::store::derived::{Derived, REPORT};
 use crate::store::folder::{Folder, Purpose, resolved};
-use crate::store::lock::{Lock, Presence};
+use crate::store::lock::{InUseLock, Lock};
 use crate::store::{Cell, Contents, legacy};
 
 const FILES: &str = "sweep";
@@ -54,7 +54,7 @@ fn split_values(text: &str) -> Vec<&str> {
 }
 
 /// Lends `update` the plan of the sweep whose table has a row for the run at `path`, if there is one.
-fn update_around(path: &Path, context: Context, update: impl Fn(&Plan, Context) -> Result<()>) {
+fn update_parent_sweep(path: &Path, context: Context, update: impl Fn(&Plan, Context) -> Result<()>) {
     let try_to = || -> Result<()> {
         let folder = Folder::open(path, Purpose::Run)?;
         let Some(cell) = Contents::read(&folder, &[])?.cell.filter(|_| folder.is_cell()) else { return Ok(()) };
@@ -68,8 +68,8 @@ fn update_around(path: &Path, context: Context, update: impl Fn(&Plan, Context) 
 }
 
 /// The results of the run at `path` have gone. If it belongs to a sweep, a page that says so takes the table's place.
-pub fn withdraw_around(path: &Path, context: Context) {
-    update_around(path, context, |plan, quiet| {
+pub fn invalidate_parent_sweep(path: &Path, context: Context) {
+    update_parent_sweep(path, context, |plan, quiet| {
         let arguments: Vec<String> = plan.arguments().iter().map(|flag| plan.without_folders(flag)).collect();
         let files = write::render(&report::sweep::withdrawn(&arguments), &[], report::Layout::Report, quiet)?;
         plan.derived(&plan.folder.lock()?).replace(FILES, &plan.basis(), &files)
@@ -77,11 +77,11 @@ pub fn withdraw_around(path: &Path, context: Context) {
 }
 
 /// If the run at `path` belongs to a sweep, gives that sweep's table what each of its runs holds now.
-pub fn renew_around(path: &Path, context: Context) {
-    update_around(path, context, |plan, quiet| {
+pub fn refresh_parent_sweep(path: &Path, context: Context) {
+    update_parent_sweep(path, context, |plan, quiet| {
         let row = |index: usize| {
             let open_run = open::existing(&plan.path(&plan.cells[index]), &[], quiet);
-            plan.row(index, open_run.and_then(|open_run| finish::as_it_is(&open_run)))
+            plan.row(index, open_run.and_then(|open_run| finish::with_cached_results(&open_run)))
         };
         context.timed("sweep", 1, |_| {
             plan.publish(&plan.sweep((0..plan.cells.len()).map(row).collect::<Result<_>>()?), quiet)
@@ -186,13 +186,13 @@ impl Plan {
     }
 
     /// Records the settings, and removes the files of any other sweep.
-    pub fn commit(&self) -> Result<Presence> {
+    pub fn commit(&self) -> Result<InUseLock> {
         let lock = self.folder.lock()?;
         let (base, _) = sharing::reconcile(&self.folder, &lock, self.saved.as_ref(), &self.base)?;
         if base != self.base {
             return Err(sharing::in_use(&self.folder, "other seeds"));
         }
-        self.derived(&lock).retire(FILES, &self.basis())?;
+        self.derived(&lock).remove_if_stale(FILES, &self.basis())?;
         self.folder.save_settings(&base.to_toml())?;
         lock.enter()
     }
@@ -257,12 +257,12 @@ impl Plan {
         // A setting that a user changed in the cell stays, unless the sweep varies it or has a new value for it.
         let is_ours = |key: &String| before.is_none() || self.keys.contains(key) || now.get(key) != earlier.get(key);
         // Only what the cell does not have yet is a change, so that it goes on with its own copy of a table.
-        let mut changes = parsed(given.departures_from(&own.unwrap_or_default()));
+        let mut changes = parsed(given.changes_from(&own.unwrap_or_default()));
         changes.retain(|change| is_ours(&change.key));
         changes.extend(self.names_data.then(|| Change::new("data.source", &given.data.source)));
         changes.push(Change::new(SEEDS, &given.sgd.seeds.to_string()));
         let mut run = open::open(&path, &changes, context)?.run;
-        let given = given.departures_from(&unstated_settings());
+        let given = given.changes_from(&unstated_settings());
         run.contents.cell = Some(Cell {
             name: self.name(cell),
             keys: self.keys.clone(),
@@ -324,7 +324,7 @@ impl Plan {
                 }
             });
             let outcome = open_run.and_then(|open_run| match (self.only_smc, gather_only) {
-                (true, _) => compare::of_the_posterior(&open_run, gather_only),
+                (true, _) => compare::posterior_only(&open_run, gather_only),
                 (false, true) => compare::report(&open_run, true),
                 (false, false) => compare::complete(&open_run),
             });

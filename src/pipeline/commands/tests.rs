@@ -19,7 +19,7 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
-fn thawed() -> tempfile::TempDir {
+fn copy_of_frozen_run() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/frozen/044fd94-trained"), folder.path());
     folder
@@ -27,7 +27,7 @@ fn thawed() -> tempfile::TempDir {
 
 #[test]
 fn a_later_revision_of_training_reads_the_seeds_that_are_there_and_never_mixes_with_them() {
-    let folder = thawed();
+    let folder = copy_of_frozen_run();
     let opened = |changes: &[&str]| -> OpenRun {
         let changes: Vec<_> = changes.iter().map(|change| Change::parse(change).unwrap()).collect();
         let mut open_run = open::open(folder.path(), &changes, Context::default()).unwrap();
@@ -45,5 +45,5 @@ fn a_later_revision_of_training_reads_the_seeds_that_are_there_and_never_mixes_w
     assert_eq!(trained(&["sgd.epochs=70"]), (2, 30, [false; 2]));
     // The settings are still guarded.
     assert!(open::open(folder.path(), &[Change::new("sgd.lr", "0.2")], Context::default()).is_err());
-    assert_eq!(crate::store::solutions::family(&opened(&[]).run).unwrap().len(), 3);
+    assert_eq!(crate::store::solutions::dirs_with_same_training(&opened(&[]).run).unwrap().len(), 3);
 }

@@ -39,7 +39,8 @@ pub fn trim(open_run: &mut OpenRun, trim: &Trim) -> Result<usize> {
         };
         Ok(Length { epochs, seeds: dir.ids()?.items.into_keys().collect(), dir })
     };
-    let lengths: Vec<Length> = solutions::family(&open_run.run)?.into_iter().map(length).collect::<Result<_>>()?;
+    let lengths: Vec<Length> =
+        solutions::dirs_with_same_training(&open_run.run)?.into_iter().map(length).collect::<Result<_>>()?;
     let (seeds, epochs) = narrowed(open_run, trim, &lengths)?;
     let left_out =
         |length: &Length| length.seeds.iter().filter(|&&seed| length.epochs > epochs || !seeds.has(seed)).count();

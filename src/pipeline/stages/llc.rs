@@ -41,8 +41,8 @@ pub(super) const STEPS: Steps = Steps {
 /// Those of the first `llc.seeds` seeds that did not diverge.
 fn wanted_seeds(open_run: &OpenRun, results: &Results) -> Vec<u64> {
     let Settings { sgd, llc, .. } = &open_run.run.settings;
-    let is_sound = |seed: &u64| results.solutions.get(seed).is_some_and(|solution| !solution.diverged());
-    sgd.seeds.iter().copied().take(llc.seeds).filter(is_sound).collect()
+    let is_finite = |seed: &u64| results.solutions.get(seed).is_some_and(|solution| !solution.diverged());
+    sgd.seeds.iter().copied().take(llc.seeds).filter(is_finite).collect()
 }
 
 fn request(open_run: &OpenRun, results: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
@@ -95,7 +95,7 @@ fn estimate(open_run: &OpenRun, results: &Results, request: &Request, plan: &Llc
 }
 
 /// The LLCs of a few seeds, given in order, by another plan than the run's.
-pub fn for_a_check(
+pub fn estimate_for_check(
     open_run: &OpenRun,
     results: &Results,
     plan: &LlcPlan,

@@ -55,7 +55,7 @@ pub fn read_and_check(open_run: &OpenRun) -> Result<Results> {
 
 /// Reads and checks the run once its `needs` are met, which under `--wait` may take a while.
 pub fn wait_for(open_run: &OpenRun, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
-    open_run.context.patiently(open_run.run.path(), || {
+    open_run.context.with_retries(open_run.run.path(), || {
         let results = read_and_check(open_run)?;
         needs(&results)?;
         Ok(results)
@@ -64,7 +64,7 @@ pub fn wait_for(open_run: &OpenRun, needs: impl Fn(&Results) -> Result<()>) -> R
 
 /// Reads the run once it has all its solutions.
 pub fn read_trained(open_run: &OpenRun) -> Result<Results> {
-    open_run.context.patiently(open_run.run.path(), || {
+    open_run.context.with_retries(open_run.run.path(), || {
         let results = read(open_run)?;
         train::require(open_run, &results, |_| true)?;
         Ok(results)
@@ -121,7 +121,7 @@ pub fn check(open_run: &OpenRun, wanted: &[Stage]) -> Result<()> {
         // More solutions will need more of whatever is computed from them.
         let lacking = !status.is_done() || growing && status.stage.is_by_seed();
         growing |= lacking && status.stage == Stage::Train;
-        status.stage.admit(status.signature.filter(|_| lacking), open_run.context.engine)?;
+        status.stage.require_same_engine(status.signature.filter(|_| lacking), open_run.context.engine)?;
     }
     Ok(())
 }
@@ -145,12 +145,13 @@ pub fn check_comparable(open_run: &OpenRun, results: &Results, strict: bool, to_
 /// Computes what these stages lack, and returns all that the run then holds.
 pub fn compute(open_run: &OpenRun, wanted: &[Stage]) -> Result<Results> {
     check(open_run, wanted)?;
-    open_run.context.patiently(open_run.run.path(), || {
+    open_run.context.with_retries(open_run.run.path(), || {
         let mut results = Results::default();
         for stage in ALL {
             // Where every seed diverged there is nothing more to compute, and something to report.
-            let barren = wanted[0] == Stage::Train && stage != Stage::Train && results.finite_solutions().is_empty();
-            if wanted.contains(&stage) && !barren {
+            let all_diverged =
+                wanted[0] == Stage::Train && stage != Stage::Train && results.finite_solutions().is_empty();
+            if wanted.contains(&stage) && !all_diverged {
                 (steps(stage).compute)(open_run, &results)?;
             }
             (steps(stage).load)(open_run, &mut results)?;

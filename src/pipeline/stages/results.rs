@@ -9,7 +9,7 @@ use moonbayes_core::posterior::Posterior;
 use moonbayes_core::sample::draws::{Dependence, Draws};
 use moonbayes_paper::analysis::{Experiment, StudySettings};
 use moonbayes_paper::dynamics::sgld::Chain;
-use moonbayes_paper::dynamics::twins::Pair;
+use moonbayes_paper::dynamics::twins::TwinPair;
 use moonbayes_paper::measure::llc::{LlcEstimate, LlcPlan};
 use moonbayes_paper::measure::solution::Solution;
 use moonbayes_paper::seeds::Seeds;
@@ -38,7 +38,7 @@ pub struct Results {
     pub(super) is_checked: bool,
     /// If no posterior fits the budget: the least that one would take.
     pub overrun: Option<f64>,
-    pub twins: BTreeMap<u64, Pair>,
+    pub twins: BTreeMap<u64, TwinPair>,
     /// One for each stage that has been read, in order.
     pub statuses: Vec<StageStatus>,
     /// Of every folder, as it was just before it was read.
@@ -140,7 +140,7 @@ impl Results {
 
     /// Changes with any solution's weights.
     pub fn fingerprint(&self) -> String {
-        cache_key::fingerprint_of(self.solutions.values().map(Solution::weights))
+        cache_key::fingerprint_vectors(self.solutions.values().map(Solution::weights))
     }
 
     pub fn finite_seeds(&self) -> Vec<u64> {

@@ -10,7 +10,7 @@ use super::stage::{Request, Stage};
 use super::steps::Steps;
 use super::train;
 use crate::pipeline::open_run::OpenRun;
-use crate::store::cache_key::fingerprint_of;
+use crate::store::cache_key::fingerprint_vectors;
 use crate::store::chunks::Values::{self, Doubles, Singles};
 use crate::store::chunks::{Record, Stored};
 use crate::store::solutions::START;
@@ -40,7 +40,7 @@ fn nbeta(open_run: &OpenRun, results: &Results) -> Option<f64> {
 
 fn request(open_run: &OpenRun, starts: &[Vec<f32>], nbeta: f64) -> Request {
     let mut cache_key = open_run.run.cache_key(&["sgld.", "prior.", "likelihood."], &[START]);
-    cache_key.insert("starts".to_owned(), fingerprint_of(starts.iter().map(Vec::as_slice)));
+    cache_key.insert("starts".to_owned(), fingerprint_vectors(starts.iter().map(Vec::as_slice)));
     cache_key.extend(open_run.run.problem.learns_noise().then(|| ("nbeta".to_owned(), format!("{nbeta:?}"))));
     Stage::Sgld.request(1, cache_key, (0..starts.len() as u64).collect())
 }

@@ -24,7 +24,7 @@ pub enum Stage {
 /// In the order of the work: a stage may use any before it.
 pub const ALL: [Stage; 5] = [Stage::Train, Stage::Llc, Stage::Smc, Stage::Sgld, Stage::Twins];
 
-pub struct About {
+pub struct StageInfo {
     /// As in `status`.
     pub name: &'static str,
     /// Under `store/`.
@@ -38,7 +38,7 @@ pub struct About {
 }
 
 impl Stage {
-    pub fn about(self) -> About {
+    pub fn about(self) -> StageInfo {
         let (name, folder, items, command, chunk) = match self {
             Self::Train => ("train", Run::SOLUTIONS, "seeds", "train", 16),
             Self::Llc => ("llc", "llc", "seeds", "llc", 16),
@@ -47,7 +47,7 @@ impl Stage {
             Self::Colder => ("colder", "colder", "colder SMC replicates", "sample --sampler smc", 1),
             Self::Twins => ("twins", "twins", "pairs of twins", "twins", 16),
         };
-        About { name, folder, items, command, chunk }
+        StageInfo { name, folder, items, command, chunk }
     }
 
     /// The command's name, without its flags.
@@ -66,7 +66,7 @@ impl Stage {
     }
 
     /// The engines differ by rounding, so one stage's results must all come from one. `held` made those so far.
-    pub fn admit(self, stored: Option<Signature>, engine: EngineKind) -> Result<()> {
+    pub fn require_same_engine(self, stored: Option<Signature>, engine: EngineKind) -> Result<()> {
         let Some(stored) = stored else { return Ok(()) };
         require!(
             stored.engine == engine,
@@ -137,7 +137,7 @@ impl Request {
             let stored = dir.ids()?;
             let ids: Vec<u64> =
                 self.ids.iter().copied().filter(|&id| context.takes(id) && !stored.items.contains_key(&id)).collect();
-            self.stage.admit(stored.signature.filter(|_| !ids.is_empty()), context.engine).map(|()| ids)
+            self.stage.require_same_engine(stored.signature.filter(|_| !ids.is_empty()), context.engine).map(|()| ids)
         };
         let mut ids = missing()?;
         open_run.commit()?;
@@ -190,19 +190,19 @@ impl Request {
         let is_lower_bound = self.stage == Stage::Smc;
         context.timed_as(self.label, ids.len() as u64 * ticks_each, is_lower_bound, |tick| {
             for pass in 0.. {
-                let (chunks, put_off) =
+                let (chunks, deferred) =
                     (ids.chunks(about.chunk).collect::<Vec<_>>(), std::sync::Mutex::new(Vec::new()));
                 parallel::try_each(chunks.len(), &|chunk| {
                     let mut items = Vec::new();
                     for (&id, item) in chunks[chunk].iter().zip(compute(chunks[chunk], pass, tick)?) {
                         match item {
                             Some(item) => items.push((id, item)),
-                            None => put_off.lock().expect("pushing does not panic").push(id),
+                            None => deferred.lock().expect("pushing does not panic").push(id),
                         }
                     }
                     dir.put(&items, signature, context.shard.map(|shard| shard.count))
                 })?;
-                ids = put_off.into_inner().unwrap_or_default();
+                ids = deferred.into_inner().unwrap_or_default();
                 ids.sort_unstable();
                 if ids.is_empty() {
                     break;

@@ -43,7 +43,10 @@ fn compute(open_run: &OpenRun, _: &Results) -> Result<()> {
         return Ok(());
     }
     let (done, mut earlier) = (request(run).dir(run)?.ids()?.items, BTreeMap::new());
-    for shorter in solutions::family(run)?.iter().filter(|dir| cache_key::epochs(&dir.cache_key) < settings.epochs) {
+    for shorter in solutions::dirs_with_same_training(run)?
+        .iter()
+        .filter(|dir| cache_key::epochs(&dir.cache_key) < settings.epochs)
+    {
         let wanted = |seed| {
             settings.seeds.has(seed)
                 && open_run.context.takes(seed)
@@ -52,7 +55,7 @@ fn compute(open_run: &OpenRun, _: &Results) -> Result<()> {
         };
         let loaded = shorter.load::<Solution>(wanted)?;
         if loaded.signature.is_some_and(|results| results.revision == run.revision) && !loaded.items.is_empty() {
-            Stage::Train.admit(loaded.signature, open_run.context.engine)?;
+            Stage::Train.require_same_engine(loaded.signature, open_run.context.engine)?;
             earlier.extend(loaded.items.into_iter().map(|(seed, solution)| (seed, solution.trajectory)));
         }
     }
@@ -87,7 +90,7 @@ pub fn require(open_run: &OpenRun, results: &Results, needed: impl Fn(u64) -> bo
 /// Whether the run has SMC, and has never had solutions.
 pub fn is_posterior_alone(open_run: &OpenRun, results: &Results) -> Result<bool> {
     let has_smc = results.status(Stage::Smc).is_done() || results.overrun.is_some();
-    Ok(has_smc && !open_run.run.is_imported() && solutions::family(&open_run.run)?.is_empty())
+    Ok(has_smc && !open_run.run.is_imported() && solutions::dirs_with_same_training(&open_run.run)?.is_empty())
 }
 
 /// What stands for the solutions in later stages: their origin, and their engine or the key of their import.

@@ -1,6 +1,6 @@
 //! Some seeds trained again from the same start.
 
-use moonbayes_paper::dynamics::twins::{self, Pair};
+use moonbayes_paper::dynamics::twins::{self, TwinPair};
 
 use super::results::Results;
 use super::stage::{Request, Stage};
@@ -36,7 +36,7 @@ pub(super) const STEPS: Steps = Steps {
 fn request(run: &Run, results: &Results) -> Request {
     let ids = run.settings.sgd.seeds.iter().copied().take(if run.is_imported() { 0 } else { run.settings.twins.seeds });
     // Revision 1 gives every seed a noiseless twin, and is otherwise the same.
-    let revision = if twins::sparsity(run.problem.n()) > 1 { 2 } else { 1 };
+    let revision = if twins::noiseless_stride(run.problem.n()) > 1 { 2 } else { 1 };
     Stage::Twins.request(
         revision,
         [(SOLUTIONS.to_owned(), results.status(Stage::Train).key.clone())].into(),
@@ -44,7 +44,7 @@ fn request(run: &Run, results: &Results) -> Request {
     )
 }
 
-impl Stored for Pair {
+impl Stored for TwinPair {
     fn fields(&self) -> Vec<(&'static str, Values<'_>)> {
         vec![("reshuffled", Singles((&self.reshuffled).into())), ("noiseless", Singles((&self.noiseless).into()))]
     }

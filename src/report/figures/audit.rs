@@ -5,27 +5,30 @@ use moonbayes_core::stats::Estimate;
 use moonbayes_paper::analysis::clusters::chains::Mixing;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
 use moonbayes_paper::analysis::clusters::survey::Separation;
-use moonbayes_paper::analysis::paper::Paper;
-use moonbayes_paper::analysis::paper::assessment::{Divergence, NoiseFloor};
-use moonbayes_paper::analysis::paper::audit::{LEAST_ARI, Overlap, Variant, headline};
-use moonbayes_paper::analysis::paper::holdout::Holdout;
-use moonbayes_paper::analysis::paper::verdict::{LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
+use moonbayes_paper::analysis::mass_comparison::audit::{MIN_ARI, Overlap, Variant, headline};
+use moonbayes_paper::analysis::mass_comparison::bootstrapped_fit::{Divergence, NoiseFloor};
+use moonbayes_paper::analysis::mass_comparison::holdout::Holdout;
+use moonbayes_paper::analysis::mass_comparison::verdict::{MIN_COVERAGE, MIN_EFFECTIVE_SIZE};
 use moonbayes_paper::tempering::Candidate;
 
+use super::mass_comparison::{cluster_axis, kl_axis, masses};
 use super::palette::{GUIDE, INK, Source};
-use super::paper::{cluster_axis, kl_axis, masses};
 use crate::text::name_of;
 
 fn kl_series<'a>(source: Source, rows: impl Iterator<Item = &'a Divergence>) -> Series {
     Series { label: source.label(), colour: source.colour(), values: rows.map(|row| row.kl).collect() }
 }
 
-pub fn uncertainty(paper: &Paper, floors: &[NoiseFloor]) -> Figure {
-    let candidates = headline(paper.audit.verdict.rule);
+pub fn uncertainty(mass_comparison: &MassComparison, floors: &[NoiseFloor]) -> Figure {
+    let candidates = headline(mass_comparison.audit.verdict.rule);
     let against = |floor: &NoiseFloor| {
         let source = Source::Posterior(floor.posterior);
         (
-            kl_series(source, candidates.iter().filter_map(|&candidate| paper.divergence(floor.posterior, candidate))),
+            kl_series(
+                source,
+                candidates.iter().filter_map(|&candidate| mass_comparison.divergence(floor.posterior, candidate)),
+            ),
             Shape::Horizontal(floor.high, Stroke::Dashed).paint(source.colour()),
         )
     };
@@ -40,7 +43,7 @@ pub fn uncertainty(paper: &Paper, floors: &[NoiseFloor]) -> Figure {
 
 pub fn holdout(holdout: &Holdout) -> Figure {
     let names = || Axis::categories("", ["fitted ξ", "ξ = 1", "ξ = 0.5", "α shuffled", "control"].map(str::to_owned));
-    let series = |value: fn(&moonbayes_paper::analysis::paper::holdout::Score) -> Estimate| {
+    let series = |value: fn(&moonbayes_paper::analysis::mass_comparison::holdout::Score) -> Estimate| {
         [Series { label: String::new(), colour: INK, values: holdout.scores.iter().map(value).collect() }]
     };
     let panels = vec![
@@ -56,15 +59,17 @@ pub fn holdout(holdout: &Holdout) -> Figure {
     )
 }
 
-pub fn starts(paper: &Paper, mixing: &Mixing) -> Figure {
+pub fn starts(mass_comparison: &MassComparison, mixing: &Mixing) -> Figure {
     let starts = Series {
         label: "where SGLD started".to_owned(),
         colour: INK,
         values: mixing.start_shares.iter().map(|&share| Estimate::without_interval(share)).collect(),
     };
-    let posteriors = [PosteriorKind::Sgld, PosteriorKind::Smc].map(|kind| masses(paper, Source::Posterior(kind)));
+    let posteriors =
+        [PosteriorKind::Sgld, PosteriorKind::Smc].map(|kind| masses(mass_comparison, Source::Posterior(kind)));
     let series: Vec<Series> = [starts].into_iter().chain(posteriors.into_iter().flatten()).collect();
-    let panel = Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series));
+    let panel = Panel::new(cluster_axis(mass_comparison.clusters.len()), Axis::linear("mass").reaching(0.0))
+        .with(bars(&series));
     Figure::new(
         "audit_starts",
         "SGLD's masses between those of its starting points and of the SMC posterior. If they follow the starting points, they are not the posterior's.",
@@ -83,7 +88,7 @@ pub fn separation(by_k: &[Separation]) -> Figure {
     )
     .with(curve(|row| row.split_half_ari, Stroke::Solid, Marker::Dot, "split-half ARI"))
     .with(curve(|row| row.silhouette, Stroke::Thin, Marker::Ring, "silhouette"))
-    .with([Shape::Horizontal(LEAST_ARI, Stroke::Dashed).named(GUIDE, "the ARI of clusters that repeat")]);
+    .with([Shape::Horizontal(MIN_ARI, Stroke::Dashed).named(GUIDE, "the ARI of clusters that repeat")]);
     Figure::new(
         "audit_clusters",
         "Whether clusters fitted on two halves of the seeds agree (ARI) and stand apart (silhouette). Higher is better for both.",
@@ -91,9 +96,9 @@ pub fn separation(by_k: &[Separation]) -> Figure {
     )
 }
 
-pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
+pub fn coverage(mass_comparison: &MassComparison, overlap: &Overlap, solutions: usize) -> Figure {
     let kinds: Vec<_> =
-        PosteriorKind::ALL.into_iter().filter_map(|kind| Some((kind, *paper.coverage.get(&kind)?))).collect();
+        PosteriorKind::ALL.into_iter().filter_map(|kind| Some((kind, *mass_comparison.coverage.get(&kind)?))).collect();
     let bar = |place: usize, height: f64, source: Source| {
         Shape::Boxes(vec![[(place as f64 - 0.3, 0.0), (place as f64 + 0.3, height)]]).paint(source.colour())
     };
@@ -101,7 +106,7 @@ pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
     let panels = vec![
         Panel::new(Axis::categories("posterior", kinds.iter().map(|(kind, _)| name_of(kind))), Axis::share("coverage"))
             .with(kinds.iter().enumerate().map(|(place, &(kind, share))| bar(place, share, Source::Posterior(kind))))
-            .with(needed(LEAST_COVERAGE)),
+            .with(needed(MIN_COVERAGE)),
         Panel::new(
             Axis::categories("weights", ["equal", "density"].map(str::to_owned)),
             Axis::linear("effective number of solutions").reaching(0.0),
@@ -110,7 +115,7 @@ pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
             bar(0, solutions as f64, Source::Sgd(Candidate::Sgd)),
             bar(1, overlap.effective_size, Source::Sgd(Candidate::Density)),
         ])
-        .with(needed(LEAST_EFFECTIVE_SIZE)),
+        .with(needed(MIN_EFFECTIVE_SIZE)),
     ];
     let caption = "Left: the share of each posterior's draws that lie among SGD's solutions. Right: how many solutions the rule `density` rests on. \
                    Below a dashed line, agreement in mass says little.";
@@ -118,7 +123,7 @@ pub fn coverage(paper: &Paper, overlap: &Overlap, solutions: usize) -> Figure {
 }
 
 pub fn choices(variants: &[Variant]) -> Figure {
-    let of_space = |variants: &[Variant]| {
+    let space_panel = |variants: &[Variant]| {
         let series = |row: fn(&Variant) -> &Divergence| {
             kl_series(Source::Sgd(row(&variants[0]).candidate), variants.iter().map(row))
         };
@@ -132,5 +137,5 @@ pub fn choices(variants: &[Variant]) -> Figure {
             ]))
     };
     let caption = "The comparison again in each space and for each k. A finding that depends on the panel is the analyst's choice, not SGD's.";
-    Figure::new("audit_choices", caption, variants.chunk_by(|a, b| a.space == b.space).map(of_space).collect())
+    Figure::new("audit_choices", caption, variants.chunk_by(|a, b| a.space == b.space).map(space_panel).collect())
 }

@@ -12,10 +12,10 @@ use crate::text::{number, size};
 const SHOULDER: usize = 3;
 
 /// `llc` is the solutions' mean LLC as a point, and its localization.
-pub fn ladder(found: &FreeEnergy, posterior: f64, llc: Option<((f64, f64), f64)>) -> Figure {
+pub fn ladder(free_energy: &FreeEnergy, posterior: f64, llc: Option<((f64, f64), f64)>) -> Figure {
     let colour = Source::Posterior(PosteriorKind::Smc).colour();
     let panel = |y: Axis, value: fn(&LadderRow) -> Estimate| {
-        let points = found.ladder.iter().map(|row| (row.nbeta, value(row)));
+        let points = free_energy.ladder.iter().map(|row| (row.nbeta, value(row)));
         Panel::new(Axis::log("sample size nβ"), y)
             .with([
                 Shape::Vertical(posterior, Stroke::Thin).named(INK, format!("the posterior: nβ = {}", size(posterior)))
@@ -31,16 +31,16 @@ pub fn ladder(found: &FreeEnergy, posterior: f64, llc: Option<((f64, f64), f64)>
         panel(Axis::log("mean loss"), |row| row.mean_loss),
     ];
     let mut caption = "The learning coefficient, the free energy and the mean loss of each tempered posterior, with 95% bands. A peak in λ marks a change of phase.".to_owned();
-    if let Some(highest) = found.highest() {
-        let near = found
+    if let Some(highest) = free_energy.highest() {
+        let near = free_energy
             .ladder
             .iter()
             .enumerate()
             .filter(|(place, row)| place + SHOULDER >= highest || row.nbeta >= posterior);
         let points = near.map(|(_, row)| (row.noise, row.log_evidence));
         let marks = [
-            (found.criteria.noise.value, Stroke::Dotted, "the noise in use"),
-            (found.criteria.best_noise.value, Stroke::Dashed, "the best noise"),
+            (free_energy.criteria.noise.value, Stroke::Dotted, "the noise in use"),
+            (free_energy.criteria.best_noise.value, Stroke::Dashed, "the best noise"),
         ];
         let marks = marks.into_iter().filter(|mark| mark.0.is_finite());
         panels.push(

@@ -7,28 +7,34 @@ use moonbayes_paper::cluster;
 
 use super::palette::{self, GUIDE, INK};
 
-fn painted(shape: Shape, followed: &SeedHistory) -> Mark {
-    shape.named(followed.cluster.map_or(INK, palette::cluster), followed.cluster.map(cluster::name).unwrap_or_default())
+fn painted(shape: Shape, seed_history: &SeedHistory) -> Mark {
+    shape.named(
+        seed_history.cluster.map_or(INK, palette::cluster),
+        seed_history.cluster.map(cluster::name).unwrap_or_default(),
+    )
 }
 
 /// In cluster order, which the legend follows.
 fn histories(history: &History) -> Vec<&SeedHistory> {
     let mut histories: Vec<&SeedHistory> = history.seeds.iter().collect();
-    histories.sort_by_key(|followed| followed.cluster);
+    histories.sort_by_key(|seed_history| seed_history.cluster);
     histories
 }
 
 pub fn over_training(history: &History, localization: f64) -> Figure {
     let panel = |y, value: fn(&Checkpoint) -> f64| {
-        let line = |followed: &SeedHistory| {
+        let line = |seed_history: &SeedHistory| {
             painted(
-                Shape::Line(followed.checkpoints.iter().map(|at| (at.step as f64, value(at))).collect(), Stroke::Thin),
-                followed,
+                Shape::Line(
+                    seed_history.checkpoints.iter().map(|at| (at.step as f64, value(at))).collect(),
+                    Stroke::Thin,
+                ),
+                seed_history,
             )
         };
         Panel::new(Axis::log("SGD steps"), y).with(histories(history).into_iter().map(line))
     };
-    let negative = history.seeds.iter().flat_map(|followed| &followed.checkpoints).filter(|at| at.llc <= 0.0);
+    let negative = history.seeds.iter().flat_map(|seed_history| &seed_history.checkpoints).filter(|at| at.llc <= 0.0);
     let negative: Vec<Point> = negative.map(|at| (at.step as f64, at.llc)).collect();
     let llc =
         panel(Axis::linear(format!("LLC at γ = {localization}")), |at| if at.llc > 0.0 { at.llc } else { f64::NAN })
@@ -51,13 +57,13 @@ pub fn over_training(history: &History, localization: f64) -> Figure {
 fn scatter(history: &History, point: fn(&SeedHistory) -> Point) -> impl Iterator<Item = Mark> {
     histories(history)
         .into_iter()
-        .map(move |followed| painted(Shape::Points(vec![point(followed)], Marker::Dot), followed))
+        .map(move |seed_history| painted(Shape::Points(vec![point(seed_history)], Marker::Dot), seed_history))
 }
 
 pub fn fig2a(history: &History) -> Figure {
-    let (low, high) = extent(history.seeds.iter().map(|followed| followed.llc)).unwrap_or((0.0, 1.0));
+    let (low, high) = extent(history.seeds.iter().map(|seed_history| seed_history.llc)).unwrap_or((0.0, 1.0));
     let panel = Panel::new(Axis::linear("LLC λ at the end"), Axis::linear("spectral dimension dₛ"))
-        .with(scatter(history, |followed| (followed.llc, followed.d_s)))
+        .with(scatter(history, |seed_history| (seed_history.llc, seed_history.d_s)))
         .with([Shape::Line(vec![(low, low), (high, high)], Stroke::Dashed).named(GUIDE, "dₛ = λ, which is α = ½")]);
     Figure::new(
         "fig2a",
@@ -67,8 +73,8 @@ pub fn fig2a(history: &History) -> Figure {
 }
 
 pub fn fig2b(history: &History) -> Figure {
-    let point = |followed: &SeedHistory| {
-        (followed.checkpoints.last().map_or(f64::NAN, |end| end.displacement), followed.mean_llc)
+    let point = |seed_history: &SeedHistory| {
+        (seed_history.checkpoints.last().map_or(f64::NAN, |end| end.displacement), seed_history.mean_llc)
     };
     let panel = Panel::new(Axis::linear("total displacement"), Axis::linear("mean of λ over time"))
         .with(scatter(history, point));

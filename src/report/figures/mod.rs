@@ -1,13 +1,13 @@
 //! Results in, pictures out. Each function describes a figure; the crate `moonbayes-chart` draws any of them.
 
 pub mod audit;
-pub mod direct;
+pub mod classifier_test;
 pub mod distance;
 pub mod free_energy;
 pub mod history;
+pub mod mass_comparison;
 pub mod motion;
 pub mod palette;
-pub mod paper;
 pub mod predictive;
 pub mod scoreboard;
 pub mod supplements;

@@ -4,13 +4,13 @@ use moonbayes_chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, dots, 
 use moonbayes_core::stats::interval::Z;
 use moonbayes_core::stats::{Estimate, Interval, column};
 use moonbayes_paper::analysis::diffusion::ClusterDiffusion;
-use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
 use moonbayes_paper::cluster;
 use moonbayes_paper::measure::steady_state::SteadyState;
 use moonbayes_paper::tempering::Candidate;
 
+use super::mass_comparison::cluster_axis;
 use super::palette::{self, GUIDE, INK, Source};
-use super::paper::cluster_axis;
 
 pub fn fig1(clusters: &[ClusterDiffusion]) -> Figure {
     let lines = |values: fn(&ClusterDiffusion) -> &Vec<f64>| {
@@ -36,7 +36,7 @@ pub fn fig1(clusters: &[ClusterDiffusion]) -> Figure {
     Figure::new("fig1", caption, panels).stacked()
 }
 
-pub fn diffusion_constant(clusters: &[ClusterDiffusion], paper: &Paper) -> Figure {
+pub fn diffusion_constant(clusters: &[ClusterDiffusion], mass_comparison: &MassComparison) -> Figure {
     let sgd = Source::Sgd(Candidate::Sgd);
     let series = |label: &str, colour, value: &dyn Fn(usize) -> Estimate| Series {
         label: label.to_owned(),
@@ -49,7 +49,7 @@ pub fn diffusion_constant(clusters: &[ClusterDiffusion], paper: &Paper) -> Figur
     ];
     let masses = [
         series("from the gradient noise", INK, &|c| Estimate::without_interval(clusters[c].predicted_log_mass)),
-        series(&sgd.label(), sgd.colour(), &|c| Estimate::without_interval(paper.log_masses.sgd[c])),
+        series(&sgd.label(), sgd.colour(), &|c| Estimate::without_interval(mass_comparison.log_masses.sgd[c])),
     ];
     let panels = vec![
         Panel::new(cluster_axis(clusters.len()), Axis::log("diffusion constant D")).with(dots(&constants)),

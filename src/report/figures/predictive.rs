@@ -3,7 +3,7 @@
 use moonbayes_chart::{Axis, Figure, Heatmap, Marker, Panel, RGBColor, Ramp, Shape, Stroke};
 use moonbayes_core::stats::{Interval, extent, mean_of};
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
-use moonbayes_paper::analysis::predictive::fit::{Fit, Predicted};
+use moonbayes_paper::analysis::predictive::fit::{Predicted, RegressionFit};
 use moonbayes_paper::analysis::predictive::maps::Maps;
 
 use super::palette::{self, GUIDE, INK, Source};
@@ -56,9 +56,9 @@ fn grouped(mut points: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
 }
 
 /// From at least one.
-pub fn fits(fits: &[Fit], shows_points: bool) -> Figure {
+pub fn fits(fits: &[RegressionFit], shows_points: bool) -> Figure {
     let sources = [(Source::Posterior(PosteriorKind::Smc).colour(), "posterior"), (INK, "SGD")];
-    let panel = |fit: &Fit, side: &[Predicted], (colour, name): (RGBColor, &str)| {
+    let panel = |fit: &RegressionFit, side: &[Predicted], (colour, name): (RGBColor, &str)| {
         let means: Vec<(f64, f64)> = side.iter().map(|one| (one.at, one.mean)).collect();
         let spans = |span: fn(&Predicted) -> Interval| side.iter().map(|one| (one.at, span(one))).collect::<Vec<_>>();
         // The sides share a frame.

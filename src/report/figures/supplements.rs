@@ -21,7 +21,7 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
         move |(_, trial): &(usize, &GridPoint)| trial.check.llc.value.abs() <= most
     };
     let estimates = |trials: &&[GridPoint]| {
-        let exact = trials[0].check;
+        let reference = trials[0].check;
         let left_out = match trials.len() - trials.iter().enumerate().filter(on_scale(trials)).count() {
             0 => String::new(),
             count => format!(" ({count} off the scale)"),
@@ -37,8 +37,8 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
         Panel::new(Axis::log("step ε"), Axis::linear("mean LLC"))
             .titled(format!("γ = {}{left_out}", trials[0].localization))
             .with([
-                Shape::Band(trials.iter().map(|trial| (trial.step, exact.hmc.interval)).collect()).paint(GUIDE),
-                Shape::Horizontal(exact.hmc.value, Stroke::Dashed).named(GUIDE, "exact (hmc)"),
+                Shape::Band(trials.iter().map(|trial| (trial.step, reference.hmc.interval)).collect()).paint(GUIDE),
+                Shape::Horizontal(reference.hmc.value, Stroke::Dashed).named(GUIDE, "exact (hmc)"),
             ])
             .with(steps)
     };
@@ -51,11 +51,11 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
                 .map(|(span, &value)| ((span as f64 + 0.5) / trial.trace.len() as f64, value));
             Shape::Line(points.collect(), Stroke::Solid).paint(palette::ordered(i, trials.len()))
         };
-        let exact = trials[0].check.hmc.value;
+        let reference = trials[0].check.hmc.value;
         Panel::new(Axis::share("share of the chain, after burn-in"), Axis::linear("nβ·(L − L*)"))
             .titled(format!("loss traces at γ = {shown}"))
             .with(trials.iter().enumerate().filter(on_scale(trials)).map(trace))
-            .with([Shape::Horizontal(exact, Stroke::Dashed).paint(GUIDE)])
+            .with([Shape::Horizontal(reference, Stroke::Dashed).paint(GUIDE)])
     };
     let panels =
         groups.iter().map(estimates).chain(groups.iter().filter(|trials| trials[0].localization == shown).map(traces));

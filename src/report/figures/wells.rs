@@ -12,7 +12,7 @@ use crate::text::name_of;
 /// So many of the landscape's cells make one point of a curve.
 const POOLED: usize = 60;
 /// Bars are drawn for at most so many basins.
-const MOST_BASINS: usize = 24;
+const MAX_BASINS: usize = 24;
 
 fn curve(wells: &Wells, values: &[f64]) -> Vec<(f64, f64)> {
     wells.landscape.w.chunks(POOLED).map(mean).zip(values.chunks(POOLED).map(mean)).collect()
@@ -21,15 +21,15 @@ fn curve(wells: &Wells, values: &[f64]) -> Vec<(f64, f64)> {
 fn borders(wells: &Wells) -> impl Iterator<Item = moonbayes_chart::Mark> {
     wells.basins[1..]
         .iter()
-        .take(MOST_BASINS)
+        .take(MAX_BASINS)
         .map(|[left, _]| Shape::Vertical(*left, Stroke::Dotted).named(GUIDE, "between basins"))
 }
 
 fn basin_panel(wells: &Wells, series: impl Iterator<Item = (String, moonbayes_chart::RGBColor, Vec<f64>)>) -> Panel {
-    let shown = |masses: Vec<f64>| masses.into_iter().take(MOST_BASINS).map(Estimate::without_interval).collect();
+    let shown = |masses: Vec<f64>| masses.into_iter().take(MAX_BASINS).map(Estimate::without_interval).collect();
     let series: Vec<Series> =
         series.map(|(label, colour, masses)| Series { label, colour, values: shown(masses) }).collect();
-    let names = (1..=wells.basins.len().min(MOST_BASINS)).map(|basin| basin.to_string());
+    let names = (1..=wells.basins.len().min(MAX_BASINS)).map(|basin| basin.to_string());
     Panel::new(Axis::categories("basin, from the left", names), Axis::share("mass")).with(bars(&series))
 }
 
@@ -115,18 +115,19 @@ pub fn by_step(wells: &Wells) -> Figure {
 }
 
 pub fn tempering(wells: &Wells) -> Figure {
-    let link = &wells.tempering;
+    let tempering = &wells.tempering;
     let seeds = [
         (Candidate::Sgd, "steady state"),
         (Candidate::Density, "tempered (density)"),
         (Candidate::Reweighted, "reweighted (control)"),
     ];
-    let seeds = seeds
-        .map(|(candidate, label)| (label.to_owned(), Source::Sgd(candidate).colour(), link.masses(candidate).to_vec()));
+    let seeds = seeds.map(|(candidate, label)| {
+        (label.to_owned(), Source::Sgd(candidate).colour(), tempering.masses(candidate).to_vec())
+    });
     let exact = (
-        format!("exact posterior, n = {}", link.n),
+        format!("exact posterior, n = {}", tempering.n),
         Source::Posterior(PosteriorKind::Smc).colour(),
-        link.posterior.clone(),
+        tempering.posterior.clone(),
     );
     let caption = "The rule `density` applied to draws from the steady state. With a constant D it recovers the exact posterior; with a varying D it need not.";
     Figure::new("tempering", caption, vec![basin_panel(wells, seeds.into_iter().chain([exact]))])

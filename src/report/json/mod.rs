@@ -8,17 +8,17 @@ use moonbayes_core::stats::Estimate;
 use moonbayes_core::two_sample::Answer;
 use moonbayes_core::two_sample::spaces::Aspect;
 use moonbayes_paper::analysis::balance::Balance;
+use moonbayes_paper::analysis::classifier_test::{ClassifierTest, RungTest};
 use moonbayes_paper::analysis::contrast::{Contrast, Feature};
-use moonbayes_paper::analysis::direct::{Direct, RungTest};
 use moonbayes_paper::analysis::distance::Distances;
-use moonbayes_paper::analysis::paper::Paper;
-use moonbayes_paper::analysis::paper::verdict::Judgement;
-use moonbayes_paper::analysis::twins::{Decider, TwinAgreement, Twins};
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
+use moonbayes_paper::analysis::mass_comparison::verdict::Judgement;
+use moonbayes_paper::analysis::twins::{DecidingFactor, TwinAgreement, Twins};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::advice::Advisor;
-use super::sections::{self, audit, direct, gain, scoreboard, twins};
+use super::sections::{self, audit, classifier_test, gain, scoreboard, twins};
 use super::table::json_object;
 use super::{Warning, warnings};
 use crate::summary::Summary;
@@ -42,7 +42,7 @@ struct SummaryFile<'a> {
     distance: Option<&'a Distances>,
     two_sample: Vec<BoundRow>,
     #[serde(flatten)]
-    paper: Keys,
+    mass_comparison: Keys,
     twins: Option<TwinKeys<'a>>,
     #[serde(flatten)]
     motion: Option<Keys>,
@@ -89,7 +89,7 @@ struct TwinKeys<'a> {
     reshuffled: Option<&'a TwinAgreement>,
     /// For each kind that is absent.
     reasons: BTreeMap<&'static str, String>,
-    decided_by: Option<Decider>,
+    decided_by: Option<DecidingFactor>,
 }
 
 /// A value's fields, but for those that only figures need.
@@ -100,8 +100,8 @@ fn keys(value: impl Serialize, except: &[&str]) -> Keys {
 }
 
 pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
-    let (advisor, comparison, direct) = (&advisor.inside(), summary.answers(), summary.direct());
-    let no_paper = || keys(json!({ "clusters": [], "masses": null, "xi": null, "divergences": [] }), &[]);
+    let (advisor, comparison, classifier_test) = (&advisor.inside(), summary.answers(), summary.classifier_test());
+    let no_mass_comparison = || keys(json!({ "clusters": [], "masses": null, "xi": null, "divergences": [] }), &[]);
     let motion = |_| {
         let clusters = summary
             .diffusion()
@@ -130,46 +130,57 @@ pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
         criteria: summary.criteria().cloned().or_else(|| summary.is_withheld().then(Criteria::withheld)),
         scoreboard: scoreboard::fields(summary).iter().map(|row| json_object(row)).collect(),
         distance: summary.distances(),
-        answers: comparison.map(|_| answers(direct, summary, advisor)),
-        two_sample: direct.iter().flat_map(|direct| &direct.by_rung).flat_map(bounds).collect(),
-        paper: summary
-            .paper
-            .as_ref()
-            .map_or_else(no_paper, |paper| keys(paper, &["audit", "explorer", "readings", "untemperable"])),
+        answers: comparison.map(|_| answers(classifier_test, summary, advisor)),
+        two_sample: classifier_test
+            .iter()
+            .flat_map(|classifier_test| &classifier_test.by_rung)
+            .flat_map(bounds)
+            .collect(),
+        mass_comparison: summary.mass_comparison.as_ref().map_or_else(no_mass_comparison, |mass_comparison| {
+            keys(mass_comparison, &["audit", "explorer", "readings", "untemperable"])
+        }),
         twins: summary.twins().map(|found| twin_keys(found, advisor)),
         motion: comparison.map(motion),
-        differences: direct.iter().flat_map(|direct| &direct.contrasts.features).map(contrast).collect(),
+        differences: classifier_test
+            .iter()
+            .flat_map(|classifier_test| &classifier_test.contrasts.features)
+            .map(contrast)
+            .collect(),
         balance: comparison.map_or(&[], |found| &found.balance),
         balance_note: comparison.and_then(sections::contrast::balance_note),
         predictive: comparison
             .and_then(|comparison| comparison.predictive.as_ref())
             .map(|found| keys(found, &["maps", "fits"])),
-        audit: summary.paper.as_ref().map(|paper| audit_keys(paper, summary, advisor)),
+        audit: summary.mass_comparison.as_ref().map(|mass_comparison| audit_keys(mass_comparison, summary, advisor)),
     })
 }
 
-fn answers(direct: Option<&Direct>, summary: &Summary, advisor: &Advisor) -> Answers {
+fn answers(classifier_test: Option<&ClassifierTest>, summary: &Summary, advisor: &Advisor) -> Answers {
     let untested = AnswerKeys {
         answer: Answer::Undecided,
         tv: Estimate::UNDEFINED,
         floor: f64::NAN,
-        reason: direct::untested(summary.is_withheld()).to_owned(),
+        reason: classifier_test::untested_reason(summary.is_withheld()).to_owned(),
         next: summary.is_withheld().then(|| advisor.sample_longer()).flatten().map(|fix| fix.to_string()),
         nbeta: Estimate::UNDEFINED,
     };
-    let Some(direct) = direct else { return Answers { posterior: untested.clone(), tempered: untested } };
-    let [first, second] = direct::explained(direct, summary.distances(), &summary.overview, advisor);
-    let at_n = Estimate::without_interval(direct.posterior.test.nbeta);
-    let [posterior, tempered] = [(&direct.posterior, first, at_n), (&direct.tempered, second, direct.nbeta())].map(
-        |(finding, (reason, next), nbeta)| AnswerKeys {
-            answer: finding.answer,
-            tv: finding.test.total_variation(),
-            floor: finding.test.floor,
-            reason,
-            next: next.map(|command| command.to_string()),
-            nbeta,
-        },
-    );
+    let Some(classifier_test) = classifier_test else {
+        return Answers { posterior: untested.clone(), tempered: untested };
+    };
+    let [first, second] =
+        classifier_test::reasons_and_advice(classifier_test, summary.distances(), &summary.overview, advisor);
+    let at_n = Estimate::without_interval(classifier_test.posterior.test.nbeta);
+    let [posterior, tempered] =
+        [(&classifier_test.posterior, first, at_n), (&classifier_test.tempered, second, classifier_test.nbeta())].map(
+            |(result, (reason, next), nbeta)| AnswerKeys {
+                answer: result.answer,
+                tv: result.test.total_variation(),
+                floor: result.test.floor,
+                reason,
+                next: next.map(|command| command.to_string()),
+                nbeta,
+            },
+        );
     Answers { posterior, tempered }
 }
 
@@ -188,7 +199,7 @@ fn twin_keys<'a>(Twins { noiseless, reshuffled }: &'a Twins, advisor: &Advisor) 
         noiseless: noiseless.as_ref().ok(),
         reshuffled: reshuffled.as_ref().ok(),
         reasons: absent.filter_map(|(name, kind)| Some((name, twins::why(*kind.as_ref().err()?, advisor)))).collect(),
-        decided_by: reshuffled.as_ref().ok().map(|twins| twins.memory.decider()),
+        decided_by: reshuffled.as_ref().ok().map(|twins| twins.memory.deciding_factor()),
     }
 }
 
@@ -203,26 +214,27 @@ fn contrast(contrast: &Contrast) -> Keys {
 }
 
 /// Each point's numbers with its sentence, what tempering gains, and the verdicts with their reasons in words.
-fn audit_keys(paper: &Paper, summary: &Summary, advisor: &Advisor) -> Keys {
+fn audit_keys(mass_comparison: &MassComparison, summary: &Summary, advisor: &Advisor) -> Keys {
     let in_words = |judgement: &Judgement| {
-        let said = |reason: &warnings::Warning| json!({ "code": reason.code, "finding": reason.observation, "advice": reason.advice() });
-        let reasons: Value = warnings::of_verdict(judgement, summary, advisor).iter().map(said).collect();
+        let reason_json = |reason: &warnings::Warning| json!({ "code": reason.code, "finding": reason.observation, "advice": reason.advice() });
+        let reasons: Value = warnings::verdict_reasons(judgement, summary, advisor).iter().map(reason_json).collect();
         let held_out = judgement.held_out.iter().map(|test| json!({ "k": test.cells, "tv": test.tv }));
         json!({ "outcome": judgement.outcome, "reasons": reasons, "held_out": held_out.collect::<Value>() })
     };
-    let own = &paper.audit.verdict;
+    let own = &mass_comparison.audit.verdict;
     let mut verdict = in_words(&own.tempered);
     verdict["rule"] = json!(own.rule);
     verdict["diffusion"] = json!(own.diffusion);
     verdict["untempered"] = in_words(&own.untempered);
     verdict["tempered_posterior"] = in_words(&own.tempered_posterior);
 
-    let mut tempering = json!(paper.audit.tempering);
-    if let Some((answer, reason)) = gain::in_words(paper) {
+    let mut tempering = json!(mass_comparison.audit.tempering);
+    if let Some((answer, reason)) = gain::in_words(mass_comparison) {
         tempering["sentence"] = json!(format!("{answer} {reason}"));
     }
-    let points =
-        keys(&paper.audit, &["tempering", "verdict"]).into_iter().zip(audit::sentences(paper, summary.solutions()));
+    let points = keys(&mass_comparison.audit, &["tempering", "verdict"])
+        .into_iter()
+        .zip(audit::sentences(mass_comparison, summary.solutions()));
     let points = points.map(|((key, numbers), sentence)| (key, json!({ "sentence": sentence, "numbers": numbers })));
     points.chain([("tempering".to_owned(), tempering), ("verdict".to_owned(), verdict)]).collect()
 }

@@ -4,11 +4,11 @@ use moonbayes_core::stats::distance::total_variation;
 use moonbayes_core::stats::{Estimate, extent, logs};
 use moonbayes_paper::analysis::clusters::chains::Mixing;
 use moonbayes_paper::analysis::clusters::survey::Separation;
-use moonbayes_paper::analysis::paper::Paper;
-use moonbayes_paper::analysis::paper::assessment::NoiseFloor;
-use moonbayes_paper::analysis::paper::audit::{LEAST_ARI, Overlap, Variant};
-use moonbayes_paper::analysis::paper::holdout::Holdout;
-use moonbayes_paper::analysis::paper::verdict::{LEAST_COVERAGE, LEAST_EFFECTIVE_SIZE};
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
+use moonbayes_paper::analysis::mass_comparison::audit::{MIN_ARI, Overlap, Variant};
+use moonbayes_paper::analysis::mass_comparison::bootstrapped_fit::NoiseFloor;
+use moonbayes_paper::analysis::mass_comparison::holdout::Holdout;
+use moonbayes_paper::analysis::mass_comparison::verdict::{MIN_COVERAGE, MIN_EFFECTIVE_SIZE};
 use moonbayes_paper::tempering::Candidate;
 
 use super::{Section, tables};
@@ -31,15 +31,16 @@ const QUESTIONS: [&str; 7] = [
 ];
 
 /// One for each of the questions.
-pub fn sentences(paper: &Paper, solutions: usize) -> [String; 7] {
+pub fn sentences(mass_comparison: &MassComparison, solutions: usize) -> [String; 7] {
     const SMC: &str = "the `smc` posterior";
-    let (audit, k) = (&paper.audit, paper.clusters.len());
-    let halves = if paper.masses.smc.is_some() { "enough seeds for every cluster to be in both halves" } else { SMC };
+    let (audit, k) = (&mass_comparison.audit, mass_comparison.clusters.len());
+    let halves =
+        if mass_comparison.masses.smc.is_some() { "enough seeds for every cluster to be in both halves" } else { SMC };
     [
-        (audit.uncertainty.as_ref().map(|floors| uncertainty(paper, &floors[0])), "a posterior"),
-        (Some(identification(paper)), ""),
-        (audit.holdout.as_ref().map(|holdout| merit(paper, holdout)), halves),
-        (audit.sgld_starts.as_ref().map(|mixing| starts(paper, mixing)), "the `sgld` posterior"),
+        (audit.uncertainty.as_ref().map(|floors| uncertainty(mass_comparison, &floors[0])), "a posterior"),
+        (Some(identification(mass_comparison)), ""),
+        (audit.holdout.as_ref().map(|holdout| holdout_sentence(mass_comparison, holdout)), halves),
+        (audit.sgld_starts.as_ref().map(|mixing| starts(mass_comparison, mixing)), "the `sgld` posterior"),
         (audit.clusters.as_ref().map(|by_k| existence(by_k, k)), "more distinct solutions"),
         (
             audit
@@ -54,20 +55,20 @@ pub fn sentences(paper: &Paper, solutions: usize) -> [String; 7] {
 }
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
-    let Some(paper) = &summary.paper else { return Section::default() };
-    let (audit, solutions) = (&paper.audit, summary.solutions());
+    let Some(mass_comparison) = &summary.mass_comparison else { return Section::default() };
+    let (audit, solutions) = (&mass_comparison.audit, summary.solutions());
     let shown = [
-        audit.uncertainty.as_ref().map(|floors| figures::uncertainty(paper, floors)),
+        audit.uncertainty.as_ref().map(|floors| figures::uncertainty(mass_comparison, floors)),
         None,
         audit.holdout.as_ref().map(figures::holdout),
-        audit.sgld_starts.as_ref().map(|mixing| figures::starts(paper, mixing)),
+        audit.sgld_starts.as_ref().map(|mixing| figures::starts(mass_comparison, mixing)),
         audit.clusters.as_deref().map(figures::separation),
-        audit.coverage.as_ref().map(|found| figures::coverage(paper, found, solutions)),
+        audit.coverage.as_ref().map(|found| figures::coverage(mass_comparison, found, solutions)),
         audit.choices.as_deref().map(figures::choices),
     ];
-    let said = (1..).zip(QUESTIONS).zip(sentences(paper, solutions));
+    let numbered = (1..).zip(QUESTIONS).zip(sentences(mass_comparison, solutions));
     let lines: Vec<String> =
-        said.map(|((index, question), sentence)| format!("{index}. {question} {sentence}")).collect();
+        numbered.map(|((index, question), sentence)| format!("{index}. {question} {sentence}")).collect();
     let points =
         lines.iter().zip(shown).flat_map(|(line, figure)| [Some(Text(line.clone())), figure.map(Figure)]).flatten();
     let choices = || audit.choices.iter().map(|variants| Table(tables::choices(variants)));
@@ -83,9 +84,9 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
 }
 
 /// For the headline posterior.
-fn uncertainty(paper: &Paper, floor: &NoiseFloor) -> String {
-    let [untempered, tempered] = [Candidate::Sgd, paper.audit.verdict.rule.into()]
-        .map(|candidate| paper.headline(candidate).map(|row| row.kl.to_string()).unwrap_or_default());
+fn uncertainty(mass_comparison: &MassComparison, floor: &NoiseFloor) -> String {
+    let [untempered, tempered] = [Candidate::Sgd, mass_comparison.audit.verdict.rule.into()]
+        .map(|candidate| mass_comparison.headline(candidate).map(|row| row.kl.to_string()).unwrap_or_default());
     format!(
         "KL from `{}` is {untempered} untempered and {tempered} tempered, where sampling noise alone would give up to {}.",
         name_of(floor.posterior),
@@ -93,16 +94,16 @@ fn uncertainty(paper: &Paper, floor: &NoiseFloor) -> String {
     )
 }
 
-pub fn identification(paper: &Paper) -> String {
-    let (xi, point) = (&paper.xi, &paper.audit.xi_identified);
+pub fn identification(mass_comparison: &MassComparison) -> String {
+    let (xi, point) = (&mass_comparison.xi, &mass_comparison.audit.xi_identified);
     if point.identified {
         format!("ξ = {} is identified to within a factor of {}.", xi.best, number(point.span))
     } else {
-        warnings::unidentified(paper)
+        warnings::unidentified(mass_comparison)
     }
 }
 
-pub fn merit(paper: &Paper, holdout: &Holdout) -> String {
+pub fn holdout_sentence(mass_comparison: &MassComparison, holdout: &Holdout) -> String {
     let [fitted, control] = holdout.fitted_and_control();
     let outcome = if holdout.beats_control {
         "beats the control"
@@ -117,7 +118,7 @@ pub fn merit(paper: &Paper, holdout: &Holdout) -> String {
     };
     format!(
         "On held-out seeds tempering {} {outcome}: KL {} against the control's {}, a gain of {}. Untempered SGD has {}.",
-        if paper.xi.best.value.is_nan() { "at ξ = 1" } else { "with a fitted ξ" },
+        if mass_comparison.xi.best.value.is_nan() { "at ξ = 1" } else { "with a fitted ξ" },
         number(fitted),
         number(control),
         holdout.gain,
@@ -125,8 +126,8 @@ pub fn merit(paper: &Paper, holdout: &Holdout) -> String {
     )
 }
 
-fn starts(paper: &Paper, mixing: &Mixing) -> String {
-    let both = paper.masses.sgld.as_ref().zip(paper.masses.smc.as_ref());
+fn starts(mass_comparison: &MassComparison, mixing: &Mixing) -> String {
+    let both = mass_comparison.masses.sgld.as_ref().zip(mass_comparison.masses.smc.as_ref());
     let log_masses = |masses: &[Estimate]| logs(&masses.iter().map(|mass| mass.value).collect::<Vec<_>>());
     let from_smc = both.map(|(sgld, smc)| total_variation(&log_masses(sgld), &log_masses(smc)));
     format!(
@@ -144,17 +145,17 @@ fn starts(paper: &Paper, mixing: &Mixing) -> String {
 
 fn existence(by_k: &[Separation], k: usize) -> String {
     let stable: Vec<String> =
-        by_k.iter().filter(|row| row.split_half_ari >= LEAST_ARI).map(|row| row.k.to_string()).collect();
+        by_k.iter().filter(|row| row.split_half_ari >= MIN_ARI).map(|row| row.k.to_string()).collect();
     let sentence = |own: &Separation| {
         format!(
             "The {k} clusters {} between halves of the seeds (ARI {}, silhouette {}); {}.",
-            if own.split_half_ari >= LEAST_ARI { "repeat" } else { "do not repeat" },
+            if own.split_half_ari >= MIN_ARI { "repeat" } else { "do not repeat" },
             number(own.split_half_ari),
             number(own.silhouette),
             if stable.is_empty() {
                 "no k is stable".to_owned()
             } else {
-                format!("ARI reaches {LEAST_ARI} for k = {}", stable.join(", "))
+                format!("ARI reaches {MIN_ARI} for k = {}", stable.join(", "))
             }
         )
     };
@@ -169,9 +170,9 @@ fn overlap(overlap: &Overlap, variants: &[Variant], k: usize, solutions: usize) 
     format!(
         "In the space `{}` the posterior is {}where the solutions are: {} of its draws lie among them, and the `density` weights are worth {}{} of the {solutions} solutions.{others}",
         name_of(overlap.space),
-        if overlap.coverage.value < LEAST_COVERAGE { "not " } else { "" },
+        if overlap.coverage.value < MIN_COVERAGE { "not " } else { "" },
         percent(overlap.coverage.value),
-        if overlap.effective_size < LEAST_EFFECTIVE_SIZE { "only " } else { "" },
+        if overlap.effective_size < MIN_EFFECTIVE_SIZE { "only " } else { "" },
         number(overlap.effective_size)
     )
 }

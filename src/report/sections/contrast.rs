@@ -4,14 +4,14 @@ use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_core::two_sample::spaces::Aspect;
 use moonbayes_core::two_sample::{Answer, THRESHOLD};
 use moonbayes_paper::analysis::balance::Balance;
+use moonbayes_paper::analysis::classifier_test::{ClassifierTest, Need, RungTest};
 use moonbayes_paper::analysis::contrast::{Contrast, Feature, Spread};
-use moonbayes_paper::analysis::direct::{Direct, Need, RungTest};
 use moonbayes_paper::analysis::results::Answers;
 
 use super::Section;
 use crate::report::Element::{self, Figure};
 use crate::report::advice::Advisor;
-use crate::report::figures::direct as figures;
+use crate::report::figures::classifier_test as figures;
 use crate::report::table::Cell::{Count, Estimated, Number, Text};
 use crate::report::table::{Table, field};
 use crate::report::{fold, heading};
@@ -41,9 +41,10 @@ pub fn name(feature: Feature) -> String {
 }
 
 /// The features that best separate the solutions from the nearest candidate, unless the test found no difference.
-pub fn differences(direct: &Direct) -> Option<String> {
-    let telling = direct.contrasts.features.iter().take(NAMED).filter(|contrast| contrast.separation() > THRESHOLD);
-    let told = |contrast: &Contrast| {
+pub fn differences(classifier_test: &ClassifierTest) -> Option<String> {
+    let separating =
+        classifier_test.contrasts.features.iter().take(NAMED).filter(|contrast| contrast.separation() > THRESHOLD);
+    let described = |contrast: &Contrast| {
         format!(
             "{} ({} against {})",
             name(contrast.feature),
@@ -51,16 +52,18 @@ pub fn differences(direct: &Direct) -> Option<String> {
             number(contrast.tempered.unwrap_or(contrast.smc).median)
         )
     };
-    let (told, whose) = (
-        telling.map(told).collect::<Vec<_>>(),
-        match direct.matched {
+    let (described, whose) = (
+        separating.map(described).collect::<Vec<_>>(),
+        match classifier_test.matched {
             Some(matched) if matched.nbeta.value == 0.0 => "prior's draws",
             Some(_) => "tempered posterior",
             None => "posterior's draws",
         },
     );
-    (direct.tempered.answer != Answer::Yes && direct.tempered.need != Some(Need::SoundReference) && !told.is_empty())
-        .then(|| format!("The solutions differ most from the {whose} in these medians: {}.", told.join(", ")))
+    (classifier_test.tempered.answer != Answer::Yes
+        && classifier_test.tempered.need != Some(Need::PassingChecks)
+        && !described.is_empty())
+    .then(|| format!("The solutions differ most from the {whose} in these medians: {}.", described.join(", ")))
 }
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
@@ -73,29 +76,41 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
         ))
     };
     let (mut page, mut tables) = (Vec::new(), Vec::new());
-    if let Some(direct) = &answers.direct {
-        let shown: Vec<_> = direct.contrasts.features.iter().zip(&direct.contrasts.histograms).collect();
+    if let Some(classifier_test) = &answers.classifier_test {
+        let shown: Vec<_> =
+            classifier_test.contrasts.features.iter().zip(&classifier_test.contrasts.histograms).collect();
         let (loss, others): (Vec<_>, Vec<_>) =
             shown.into_iter().partition(|(contrast, _)| contrast.feature == Feature::Loss);
 
-        page.extend(loss.iter().map(|(_, histogram)| Figure(figures::losses(histogram, direct))));
+        page.extend(loss.iter().map(|(_, histogram)| Figure(figures::losses(histogram, classifier_test))));
         let others: Vec<_> =
             others.into_iter().take(NAMED).map(|(contrast, histogram)| (name(contrast.feature), histogram)).collect();
-        page.extend([Figure(figures::differences(&others, direct)), Element::Table(features(direct))]);
-        tables.extend([Element::Table(by_rung(direct)), Element::Table(features(direct))]);
+        page.extend([
+            Figure(figures::differences(&others, classifier_test)),
+            Element::Table(features(classifier_test)),
+        ]);
+        tables.extend([Element::Table(by_rung(classifier_test)), Element::Table(features(classifier_test))]);
     }
-    if answers.direct.is_none() && note.is_some() {
+    if answers.classifier_test.is_none() && note.is_some() {
         return Section::default();
     }
-    page.extend(balance().into_iter().chain(answers.direct.iter().map(|direct| Element::Table(by_rung(direct)))));
+    page.extend(
+        balance()
+            .into_iter()
+            .chain(answers.classifier_test.iter().map(|classifier_test| Element::Table(by_rung(classifier_test)))),
+    );
     page.insert(
         0,
-        if answers.direct.is_some() { fold("How the two differ") } else { heading("The balance of the hidden units") },
+        if answers.classifier_test.is_some() {
+            fold("How the two differ")
+        } else {
+            heading("The balance of the hidden units")
+        },
     );
     Section { page, tables: tables.into_iter().chain(balance()).collect(), ..Section::default() }
 }
 
-fn by_rung(direct: &Direct) -> Table {
+fn by_rung(classifier_test: &ClassifierTest) -> Table {
     let row = |test: &RungTest| {
         let bounds = Aspect::BOTH
             .iter()
@@ -108,10 +123,10 @@ fn by_rung(direct: &Direct) -> Table {
             .collect()
     };
     let caption = "The least total variation that a classifier shows between the solutions and each tempered posterior, from their weights and from their predictions, and what exact draws score.";
-    Table::new(caption, direct.by_rung.iter().map(row)).saved_as("two_sample")
+    Table::new(caption, classifier_test.by_rung.iter().map(row)).saved_as("two_sample")
 }
 
-fn features(direct: &Direct) -> Table {
+fn features(classifier_test: &ClassifierTest) -> Table {
     let row = |contrast: &Contrast| {
         let unknown = Spread { median: f64::NAN, range: [f64::NAN; 2], separation: f64::NAN };
         let spread =
@@ -126,7 +141,7 @@ fn features(direct: &Direct) -> Table {
         ]
     };
     let caption = "Each feature's median and middle 90%. KS is its Kolmogorov–Smirnov distance from SGD's: 0 if alike, and 1 with no overlap.";
-    Table::new(caption, direct.contrasts.features.iter().map(row)).saved_as("differences")
+    Table::new(caption, classifier_test.contrasts.features.iter().map(row)).saved_as("differences")
 }
 
 fn balance(layers: &[Balance], is_scaled: bool) -> Table {

@@ -1,7 +1,7 @@
 //! What the theory assumes of SGD's motion, measured.
 
 use moonbayes_paper::analysis::diffusion::{ClusterDiffusion, Diffusion};
-use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
 use moonbayes_paper::cluster;
 use moonbayes_paper::measure::steady_state::SteadyState;
 
@@ -16,16 +16,21 @@ use crate::summary::overview::Overview;
 use crate::text::size;
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
-    let Some((diffusion, (grouped, paper))) = summary.diffusion().zip(summary.clustered()) else {
+    let Some((diffusion, (cluster_analysis, mass_comparison))) = summary.diffusion().zip(summary.clustered()) else {
         return Section::default();
     };
     let (clusters, steady) = (&diffusion.clusters, &diffusion.steady_state);
-    let table = || Element::Table(table(diffusion, paper, &summary.overview));
+    let table = || Element::Table(table(diffusion, mass_comparison, &summary.overview));
     let mut page = vec![fold("Diffusion and the steady state"), Element::Figure(figures::fig1(clusters)), table()];
-    page.extend(diffusion.inverse_d.is_finite().then(|| Element::Figure(figures::diffusion_constant(clusters, paper))));
+    page.extend(
+        diffusion
+            .inverse_d
+            .is_finite()
+            .then(|| Element::Figure(figures::diffusion_constant(clusters, mass_comparison))),
+    );
     page.extend([
         Element::Text(settling(steady)),
-        Element::Figure(figures::steady_state(steady, grouped.labels.len())),
+        Element::Figure(figures::steady_state(steady, cluster_analysis.labels.len())),
     ]);
     Section { page, tables: vec![table(), Element::Text(settling(steady))], ..Section::default() }
 }
@@ -46,7 +51,7 @@ fn settling(steady: &SteadyState) -> String {
     format!("{masses}; {drift}.")
 }
 
-fn table(diffusion: &Diffusion, paper: &Paper, overview: &Overview) -> Table {
+fn table(diffusion: &Diffusion, mass_comparison: &MassComparison, overview: &Overview) -> Table {
     let row = |(c, measured): (usize, &ClusterDiffusion)| {
         vec![
             field("cluster", "cluster", Text(cluster::name(c))),
@@ -62,7 +67,7 @@ fn table(diffusion: &Diffusion, paper: &Paper, overview: &Overview) -> Table {
                 Number(measured.participation_ratio),
             ),
             field("predicted_log_mass", "log mass that D predicts", Number(measured.predicted_log_mass)),
-            field("log_mass", "log mass observed", Number(paper.log_masses.sgd[c])),
+            field("log_mass", "log mass observed", Number(mass_comparison.log_masses.sgd[c])),
         ]
     };
     Table::new(
@@ -70,5 +75,5 @@ fn table(diffusion: &Diffusion, paper: &Paper, overview: &Overview) -> Table {
         diffusion.clusters.iter().enumerate().map(row),
     )
     .saved_as("diffusion")
-    .turned()
+    .transposed()
 }

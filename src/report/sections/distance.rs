@@ -5,7 +5,7 @@ use moonbayes_paper::analysis::distance::Distance;
 use super::Section;
 use super::contrast::differences;
 use crate::report::advice::Advisor;
-use crate::report::figures::{direct::bound, distance as figures};
+use crate::report::figures::{classifier_test::bound, distance as figures};
 use crate::report::table::Cell::{Estimated, Number, Rounded, Text};
 use crate::report::table::{Table, field};
 use crate::report::{Element, fold, heading};
@@ -48,9 +48,14 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
                    equal, and about 0.65 for one network at its very centre. The same distance for exact draws and for the prior gives the scale. A spread ratio under 1 is overconfident.";
     let table = || Element::Table(Table::new(caption, rows()).saved_as("distance"));
     let mut page = vec![heading("How far is SGD from the posterior?"), table()];
-    page.extend(summary.direct().and_then(differences).map(Element::Text));
+    page.extend(summary.classifier_test().and_then(differences).map(Element::Text));
     page.extend([Element::Figure(figures::curves(distances)), fold("The classifier at each temperature")]);
-    page.extend(summary.direct().map(|direct| Element::Figure(bound(direct, summary.overview.nbeta))));
-    let tables = [table()].into_iter().chain(summary.direct().and_then(differences).map(Element::Text)).collect();
+    page.extend(
+        summary
+            .classifier_test()
+            .map(|classifier_test| Element::Figure(bound(classifier_test, summary.overview.nbeta))),
+    );
+    let tables =
+        [table()].into_iter().chain(summary.classifier_test().and_then(differences).map(Element::Text)).collect();
     Section { page, tables, ..Section::default() }
 }

@@ -1,6 +1,6 @@
 //! What the report's slider shows at each position, ready to display.
 
-use moonbayes_paper::analysis::paper::Paper;
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
 use moonbayes_paper::tempering::Candidate;
 use serde_json::{Value, json};
 
@@ -10,12 +10,12 @@ use crate::report::table::Cell::{Number, Text};
 use crate::report::table::{Table, field};
 use crate::text::{name_of, number};
 
-pub fn element(paper: &Paper) -> Element {
+pub fn element(mass_comparison: &MassComparison) -> Element {
     let bars = |masses: &[f64]| {
         masses.iter().map(|&mass| json!([(mass * 1e4).round() / 1e4, number(mass)])).collect::<Value>()
     };
     let named = |source: Source| json!({ "label": source.label(), "colour": source.css_colour() });
-    let posteriors = paper.explorer.iter().map(|against| {
+    let posteriors = mass_comparison.explorer.iter().map(|against| {
         let rule = |by_xi: &Vec<(Vec<f64>, f64)>| {
             by_xi.iter().map(|(masses, kl)| json!({ "bars": bars(masses), "kl": number(*kl) })).collect::<Value>()
         };
@@ -26,24 +26,24 @@ pub fn element(paper: &Paper) -> Element {
         values
     });
     let values = json!({
-        "clusters": paper.clusters.iter().map(|cluster| cluster.name.as_str()).collect::<Value>(),
-        "rule": Candidate::ALL.iter().position(|&candidate| candidate == paper.audit.verdict.rule.into()),
+        "clusters": mass_comparison.clusters.iter().map(|cluster| cluster.name.as_str()).collect::<Value>(),
+        "rule": Candidate::ALL.iter().position(|&candidate| candidate == mass_comparison.audit.verdict.rule.into()),
         "rules": Candidate::ALL.map(Source::Sgd).map(named),
         "posteriors": posteriors.collect::<Value>(),
     });
     // It goes between single quotes in the page, and has none of a user's text.
-    Element::Explorer(values.to_string().replace('\'', "&#39;"), csv_table(paper))
+    Element::Explorer(values.to_string().replace('\'', "&#39;"), csv_table(mass_comparison))
 }
 
 /// Every number that the slider can show.
-fn csv_table(paper: &Paper) -> Table {
+fn csv_table(mass_comparison: &MassComparison) -> Table {
     let mut rows = Vec::new();
-    for against in &paper.explorer {
+    for against in &mass_comparison.explorer {
         for (candidate, by_xi) in Candidate::ALL.into_iter().zip(&against.candidates) {
             rows.extend(against.xi.iter().zip(by_xi).map(|(&xi, (masses, kl))| {
                 let names = [("posterior", name_of(against.posterior)), ("candidate", name_of(candidate))]
                     .map(|(key, name)| field(key, "", Text(name)));
-                let masses = paper
+                let masses = mass_comparison
                     .clusters
                     .iter()
                     .zip(masses)

@@ -56,18 +56,18 @@ pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
 pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     let is_alone = summary.overview.sgd.is_none() && summary.scoreboard.is_empty();
     if is_alone && summary.is_withheld() {
-        let said = || {
+        let text = || {
             vec![Element::Answer(
                 "What is the model's log evidence? Withheld.".to_owned(),
                 "The posterior failed its checks or did not fit the budget.".to_owned(),
             )]
         };
-        return Section { page: said(), lead: said(), ..Section::default() };
+        return Section { page: text(), lead: text(), ..Section::default() };
     }
     let Some(FreeEnergy { criteria, .. }) = summary.free_energy.as_ref().filter(|_| is_alone) else {
         return Section::default();
     };
-    let said = || {
+    let text = || {
         let question = format!("What is the model's log evidence? {}.", evidence(criteria));
         vec![
             Element::Answer(
@@ -85,7 +85,7 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
             Text(format!("To ask whether SGD samples this posterior, run `{}`.", advisor.command("study"))),
         ]
     };
-    Section { page: said(), lead: said(), ..Section::default() }
+    Section { page: text(), lead: text(), ..Section::default() }
 }
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
@@ -127,7 +127,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
 /// What a reader may conclude.
 fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> String {
     let criteria = &found.criteria;
-    let mut said = format!(
+    let mut text = format!(
         "Brackets are a 95% interval, and each ± is a standard error; both are of the sampling alone. On the same data, prefer the model whose interval of evidence lies wholly higher. λ(n) counts half of the \
          directions that the data pin down, and a regular model with these {} parameters would have {}. It belongs to this n and this prior, and only \
          tends to the theory's coefficient as n grows.",
@@ -135,19 +135,19 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
         summary.overview.parameters as f64 / 2.0
     );
     if summary.is_lambda_too_large() {
-        said += " Here it is above even that, so it is far from its limit: do not quote it as the model's coefficient.";
+        text += " Here it is above even that, so it is far from its limit: do not quote it as the model's coefficient.";
     }
     if found.unreliable_points > 0 {
-        said += &format!(
+        text += &format!(
             " WAIC is unreliable, since the log likelihood varies too much at {} of the points.",
             found.unreliable_points
         );
     }
     if let Some(noise) = learned_noise(summary) {
-        return format!("{said} {noise} The evidence has it integrated out, and λ(n) and WBIC are at its median.");
+        return format!("{text} {noise} The evidence has it integrated out, and λ(n) and WBIC are at its median.");
     }
     let (finding, command) = match criteria.best_noise.value {
-        _ if criteria.noise.value.is_nan() => return said,
+        _ if criteria.noise.value.is_nan() => return text,
         best if best.is_nan() && found.is_rising() => (
             format!("The noise level ({}) is too high for this data. To learn it", number(criteria.noise.value)),
             advisor.learning_noise(),
@@ -169,7 +169,7 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
             }
         }
     };
-    format!("{said} {finding}{}.", command.map(|command| format!(": `{command}`")).unwrap_or_default())
+    format!("{text} {finding}{}.", command.map(|command| format!(": `{command}`")).unwrap_or_default())
 }
 
 /// λ(n) beside each cluster's LLC, or else beside the mean LLC.
@@ -185,7 +185,7 @@ fn coefficients(summary: &Summary, found: &FreeEnergy) -> Table {
     let global = found.criteria.lambda;
     let mut rows = vec![row("λ(n), of the whole posterior".to_owned(), global, summary.overview.nbeta, f64::NAN)];
     if let Some(llc) = &summary.overview.llc {
-        let clusters = summary.paper.iter().flat_map(|paper| &paper.clusters);
+        let clusters = summary.mass_comparison.iter().flat_map(|mass_comparison| &mass_comparison.clusters);
         let local = clusters.map(|cluster| (cluster.name.as_str(), cluster.llc));
         let local = local.chain([("all solutions", llc.mean)]);
         rows.extend(local.map(|(name, value)| row(format!("LLC of {name}"), value, llc.nbeta, llc.localization)));

@@ -1,8 +1,8 @@
 //! Does tempering bring the cluster masses nearer to the posterior's?
 
 use moonbayes_core::stats::Estimate;
-use moonbayes_paper::analysis::paper::Paper;
-use moonbayes_paper::analysis::paper::assessment::{Gain, LEAST_GAIN};
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
+use moonbayes_paper::analysis::mass_comparison::bootstrapped_fit::{Gain, MIN_GAIN};
 
 use crate::text::number;
 
@@ -15,9 +15,9 @@ enum Sign {
 }
 
 fn sign(gain: Estimate) -> Sign {
-    if gain.low() > 0.0 && gain.value >= LEAST_GAIN {
+    if gain.low() > 0.0 && gain.value >= MIN_GAIN {
         Sign::Gain
-    } else if gain.high() < 0.0 && gain.value <= -LEAST_GAIN {
+    } else if gain.high() < 0.0 && gain.value <= -MIN_GAIN {
         Sign::Loss
     } else {
         Sign::Neither
@@ -25,12 +25,12 @@ fn sign(gain: Estimate) -> Sign {
 }
 
 /// The answer, and the numbers behind it. They are absent without a posterior.
-pub fn in_words(paper: &Paper) -> Option<(&'static str, String)> {
-    let own = paper.audit.tempering?;
+pub fn in_words(mass_comparison: &MassComparison) -> Option<(&'static str, String)> {
+    let own = mass_comparison.audit.tempering?;
     if own.gain.value.is_nan() {
         return Some(("Undecided.", "Tempered SGD has no masses here.".to_owned()));
     }
-    let fine = paper.fine_partition.as_ref().filter(|fine| !fine.tempering.gain.value.is_nan());
+    let fine = mass_comparison.fine_partition.as_ref().filter(|fine| !fine.tempering.gain.value.is_nan());
     let uniform = match sign(own.gain_over_uniform) {
         Sign::Gain => "would do worse",
         Sign::Loss => "would do better",

@@ -3,15 +3,15 @@
 use moonbayes_core::advice::Advice;
 use moonbayes_core::stats::Estimate;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind::{self, Sgld, Smc, SmcTempered};
-use moonbayes_paper::analysis::paper::assessment::Divergence;
-use moonbayes_paper::analysis::paper::verdict::{Judgement, Outcome};
-use moonbayes_paper::analysis::paper::{ClusterRow, Paper};
+use moonbayes_paper::analysis::mass_comparison::bootstrapped_fit::Divergence;
+use moonbayes_paper::analysis::mass_comparison::verdict::{Judgement, Outcome};
+use moonbayes_paper::analysis::mass_comparison::{ClusterRow, MassComparison};
 use moonbayes_paper::tempering::{Candidate, DiffusionSource};
 
 use super::{Section, gain, tables};
 use crate::report::Element;
 use crate::report::advice::Advisor;
-use crate::report::figures::paper as figures;
+use crate::report::figures::mass_comparison as figures;
 use crate::report::table::Cell::{Brief, Count, Estimated, Share, Text};
 use crate::report::table::{Table, field};
 use crate::report::warnings;
@@ -22,19 +22,25 @@ const QUESTION: &str = "Does tempering bring the cluster masses nearer to the po
 
 /// The end of the first screen, and the study's main result in the terminal.
 pub fn headline(summary: &Summary, advisor: &Advisor) -> Section {
-    let Some((grouped, paper)) = summary.clustered() else {
+    let Some((cluster_analysis, mass_comparison)) = summary.clustered() else {
         return Section { page: vec![Element::Contents], ..Section::default() };
     };
-    let (why_undecided, next) = undecided(paper, summary, advisor);
-    let answer =
-        || gain::in_words(paper).map(|(answer, reason)| Element::Answer(format!("{QUESTION} {answer}"), reason));
-    let verdicts =
-        || kl_table(paper, summary).map(Element::Table).into_iter().chain(why_undecided.clone().map(Element::Text));
-    let clusters = || {
-        let mismatch = warnings::loss_mismatch(grouped, paper).map(|warning| Element::Text(warning.observation));
-        [Element::Table(by_cluster(paper, summary))].into_iter().chain(mismatch)
+    let (why_undecided, next) = undecided(mass_comparison, summary, advisor);
+    let answer = || {
+        gain::in_words(mass_comparison).map(|(answer, reason)| Element::Answer(format!("{QUESTION} {answer}"), reason))
     };
-    let figure = [Element::Contents, Element::Figure(figures::fig4b(paper))];
+    let verdicts = || {
+        kl_table(mass_comparison, summary)
+            .map(Element::Table)
+            .into_iter()
+            .chain(why_undecided.clone().map(Element::Text))
+    };
+    let clusters = || {
+        let mismatch = warnings::loss_mismatch(cluster_analysis, mass_comparison)
+            .map(|warning| Element::Text(warning.observation));
+        [Element::Table(by_cluster(mass_comparison, summary))].into_iter().chain(mismatch)
+    };
+    let figure = [Element::Contents, Element::Figure(figures::fig4b(mass_comparison))];
     Section {
         page: answer().into_iter().chain(verdicts()).chain(figure).chain(clusters()).collect(),
         lead: answer().into_iter().chain(verdicts()).chain(clusters()).collect(),
@@ -44,8 +50,8 @@ pub fn headline(summary: &Summary, advisor: &Advisor) -> Section {
 }
 
 /// The three questions, each with its two sides in words.
-pub fn questions(paper: &Paper) -> [(&'static str, &Judgement); 3] {
-    let verdict = &paper.audit.verdict;
+pub fn questions(mass_comparison: &MassComparison) -> [(&'static str, &Judgement); 3] {
+    let verdict = &mass_comparison.audit.verdict;
     [
         ("SGD against the posterior", &verdict.untempered),
         ("tempered SGD against the posterior", &verdict.tempered),
@@ -54,11 +60,13 @@ pub fn questions(paper: &Paper) -> [(&'static str, &Judgement); 3] {
 }
 
 /// Why any question is left open, in a few words, and the commands that would settle them.
-fn undecided(paper: &Paper, summary: &Summary, advisor: &Advisor) -> (Option<String>, Vec<Advice>) {
+fn undecided(mass_comparison: &MassComparison, summary: &Summary, advisor: &Advisor) -> (Option<String>, Vec<Advice>) {
     let mut reasons: Vec<(Vec<&str>, String)> = Vec::new();
     let mut commands = Vec::new();
-    for (question, judgement) in questions(paper).into_iter().filter(|(_, one)| one.outcome == Outcome::CannotTell) {
-        let all = warnings::of_verdict(judgement, summary, advisor);
+    for (question, judgement) in
+        questions(mass_comparison).into_iter().filter(|(_, one)| one.outcome == Outcome::CannotTell)
+    {
+        let all = warnings::verdict_reasons(judgement, summary, advisor);
         let Some(reason) = all.iter().find(|reason| !reason.is_finding).or(all.first()) else { continue };
         commands.extend(reason.fix.clone());
         let why = format!("{}{}", reason.in_brief, if reason.is_finding { ", and nothing would help" } else { "" });
@@ -76,9 +84,9 @@ fn undecided(paper: &Paper, summary: &Summary, advisor: &Advisor) -> (Option<Str
 }
 
 /// What tells tempered SGD from the tempered posterior.
-fn two_temperings(paper: &Paper, summary: &Summary) -> String {
-    let is_by_xi = paper.audit.verdict.diffusion == DiffusionSource::Xi;
-    let posterior = paper.tempered_posterior.as_ref().map(|ladder| {
+fn two_temperings(mass_comparison: &MassComparison, summary: &Summary) -> String {
+    let is_by_xi = mass_comparison.audit.verdict.diffusion == DiffusionSource::Xi;
+    let posterior = mass_comparison.tempered_posterior.as_ref().map(|ladder| {
         format!(
             " The tempered posterior is instead a posterior that has seen nβ = {} points and not {}{}.",
             number(ladder.nbeta.value),
@@ -88,21 +96,21 @@ fn two_temperings(paper: &Paper, summary: &Summary) -> String {
     });
     format!(
         "Tempered SGD is SGD's masses reweighted to predict the posterior's, with {}{}.{}",
-        tables::diffusion_used(paper),
+        tables::diffusion_used(mass_comparison),
         if is_by_xi { ", so its verdict judges that D and not the theory" } else { "" },
         posterior.unwrap_or_default()
     )
 }
 
 /// The rows of Table 2 that the study is about, if there is a posterior.
-fn kl_table(paper: &Paper, summary: &Summary) -> Option<Table> {
-    let verdict = &paper.audit.verdict;
-    let (first, sgd) = (paper.divergences.first()?.posterior, Candidate::Sgd);
+fn kl_table(mass_comparison: &MassComparison, summary: &Summary) -> Option<Table> {
+    let verdict = &mass_comparison.audit.verdict;
+    let (first, sgd) = (mass_comparison.divergences.first()?.posterior, Candidate::Sgd);
     let (tempered, control) = (Candidate::from(verdict.rule), verdict.rule.control());
     let kl = |rows: &[Divergence], posterior: PosteriorKind, candidate: Candidate| {
         Estimated(Divergence::find(rows, posterior, candidate).map_or(Estimate::UNDEFINED, |row| row.kl))
     };
-    let fine = paper.fine_partition.as_ref();
+    let fine = mass_comparison.fine_partition.as_ref();
     let outcome = |judgement: Option<&Judgement>| Text(judgement.map(|one| name_of(one.outcome)).unwrap_or_default());
 
     let rows = [
@@ -114,19 +122,24 @@ fn kl_table(paper: &Paper, summary: &Summary) -> Option<Table> {
     let shown = rows.into_iter().map(|(name, posterior, candidate, judgement)| {
         let mut row = vec![
             field("", "divergence", Text(name.to_owned())),
-            field("", format!("on {} clusters", paper.clusters.len()), kl(&paper.divergences, posterior, candidate)),
+            field(
+                "",
+                format!("on {} clusters", mass_comparison.clusters.len()),
+                kl(&mass_comparison.divergences, posterior, candidate),
+            ),
         ];
         row.extend(fine.map(|fine| field("", format!("on {}", fine.k), kl(&fine.divergences, posterior, candidate))));
         row.push(field("", "verdict", outcome(judgement)));
-        if paper.masses.sgld.is_some() {
-            let by_sgld = if posterior == Smc { kl(&paper.divergences, Sgld, candidate) } else { Text(String::new()) };
+        if mass_comparison.masses.sgld.is_some() {
+            let by_sgld =
+                if posterior == Smc { kl(&mass_comparison.divergences, Sgld, candidate) } else { Text(String::new()) };
             row.push(field("", "SGLD as the posterior", by_sgld));
         }
         row
     });
 
     let by_xi = if verdict.diffusion == DiffusionSource::Xi {
-        format!(" (ξ = {})", number(paper.xi.used))
+        format!(" (ξ = {})", number(mass_comparison.xi.used))
     } else {
         String::new()
     };
@@ -139,22 +152,23 @@ fn kl_table(paper: &Paper, summary: &Summary) -> Option<Table> {
         let finer = fine.map_or(&[][..], |fine| &fine.divergences);
         vec![
             field("candidate", "", Text(name)),
-            field("kl_posterior", "", kl(&paper.divergences, first, candidate)),
-            field("kl_tempered_posterior", "", kl(&paper.divergences, SmcTempered, candidate)),
-            field("kl_sgld", "", kl(&paper.divergences, Sgld, candidate)),
+            field("kl_posterior", "", kl(&mass_comparison.divergences, first, candidate)),
+            field("kl_tempered_posterior", "", kl(&mass_comparison.divergences, SmcTempered, candidate)),
+            field("kl_sgld", "", kl(&mass_comparison.divergences, Sgld, candidate)),
             field("fine_kl_posterior", "", kl(finer, Smc, candidate)),
             field("fine_kl_tempered_posterior", "", kl(finer, SmcTempered, candidate)),
             field("verdict_posterior", "", outcome(of_posterior)),
             field("verdict_tempered_posterior", "", outcome(of_tempered)),
         ]
     });
-    let caption = format!("KL between cluster masses, in nats, with 95% intervals. {}", two_temperings(paper, summary));
+    let caption =
+        format!("KL between cluster masses, in nats, with 95% intervals. {}", two_temperings(mass_comparison, summary));
     Some(Table::new(caption, shown).with_csv(csv_rows).saved_as("kl"))
 }
 
 /// Each cluster's size, loss, LLC and masses.
-fn by_cluster(paper: &Paper, summary: &Summary) -> Table {
-    let (masses, rule) = (&paper.masses, paper.audit.verdict.rule);
+fn by_cluster(mass_comparison: &MassComparison, summary: &Summary) -> Table {
+    let (masses, rule) = (&mass_comparison.masses, mass_comparison.audit.verdict.rule);
     let sources = [
         ("sgd", "SGD", Some(&masses.sgd)),
         ("tempered_sgd", "tempered SGD", Some(masses.candidate(rule.into()))),
@@ -163,7 +177,7 @@ fn by_cluster(paper: &Paper, summary: &Summary) -> Table {
         ("sgld", "SGLD", masses.sgld.as_ref()),
         ("tempered_posterior", "tempered posterior", masses.smc_tempered.as_ref()),
     ];
-    let row = |(place, cluster): (usize, &ClusterRow)| {
+    let row = |(index, cluster): (usize, &ClusterRow)| {
         let mut row = vec![
             field("cluster", "cluster", Text(cluster.name.clone())),
             field("size", "size", Count(cluster.count)),
@@ -172,7 +186,7 @@ fn by_cluster(paper: &Paper, summary: &Summary) -> Table {
             field("llc", "LLC", Estimated(cluster.llc)),
         ];
         for (key, heading, masses) in sources {
-            let mass = masses.map_or(Estimate::UNDEFINED, |all| all[place]);
+            let mass = masses.map_or(Estimate::UNDEFINED, |all| all[index]);
             row.push(field(format!("mass_{key}"), heading, Share(mass)));
         }
         row
@@ -186,5 +200,5 @@ fn by_cluster(paper: &Paper, summary: &Summary) -> Table {
         "Clusters of SGD's solutions, with their local learning coefficient (LLC{}). The last five columns are cluster masses: shares of the networks. SGLD is the paper's sampler of the posterior.",
         llc.unwrap_or_default()
     );
-    Table::new(caption, paper.clusters.iter().enumerate().map(row)).saved_as("by_cluster")
+    Table::new(caption, mass_comparison.clusters.iter().enumerate().map(row)).saved_as("by_cluster")
 }

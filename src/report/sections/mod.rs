@@ -1,16 +1,16 @@
 //! A section for each question: its part of the report, and its lines in the terminal.
 
 pub mod audit;
+pub mod classifier_test;
 pub mod contrast;
 mod diffusion;
-pub mod direct;
 pub mod distance;
 mod explorer;
 mod free_energy;
 pub mod gain;
+mod mass_comparison;
 mod masses;
 pub mod opening;
-mod paper;
 mod predictive;
 mod readings;
 pub mod reference;
@@ -36,19 +36,19 @@ pub struct Section {
     pub next: Vec<Advice>,
 }
 
-type Maker = fn(&Summary, &Advisor) -> Section;
+type SectionBuilder = fn(&Summary, &Advisor) -> Section;
 
 /// In the order of the report: the first screen, and then each result with its detail folded away under it.
-const RESULTS: [Maker; 16] = [
+const RESULTS: [SectionBuilder; 16] = [
     opening::subject,
     opening::problems,
     scoreboard::answer,
-    direct::answers,
+    classifier_test::answers,
     free_energy::answer,
     masses::headline,
     reference::line,
     scoreboard::section,
-    paper::section,
+    mass_comparison::section,
     audit::section,
     distance::section,
     contrast::section,
@@ -58,12 +58,12 @@ const RESULTS: [Maker; 16] = [
     free_energy::section,
 ];
 /// What is left of them where the networks have learned nothing.
-const IF_NOTHING_IS_LEARNED: [Maker; 5] =
+const IF_NOTHING_IS_LEARNED: [SectionBuilder; 5] =
     [opening::subject, opening::problems, opening::nothing_learned, scoreboard::answer, scoreboard::section];
 /// These come after any checks that were made on request.
-const RECORD: [Maker; 3] = [stages::checks, reference::section, stages::reproduction];
+const RECORD: [SectionBuilder; 3] = [stages::checks, reference::section, stages::reproduction];
 
-fn makers(summary: &Summary) -> [&'static [Maker]; 2] {
+fn section_builders(summary: &Summary) -> [&'static [SectionBuilder]; 2] {
     if summary.overview.has_learned_nothing() {
         [&IF_NOTHING_IS_LEARNED, &[stages::reproduction]]
     } else {
@@ -72,7 +72,7 @@ fn makers(summary: &Summary) -> [&'static [Maker]; 2] {
 }
 
 pub fn all(summary: &Summary, advisor: &Advisor) -> impl Iterator<Item = Section> {
-    makers(summary).into_iter().flatten().map(move |section| section(summary, advisor))
+    section_builders(summary).into_iter().flatten().map(move |section| section(summary, advisor))
 }
 
 /// `probes` are the checks that were made on request, each with its name.
@@ -80,8 +80,10 @@ pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, supplements: V
     let back =
         in_sweep.then(|| Element::Link("← All the runs of this sweep".to_owned(), "../../report.html".to_owned()));
     let (advisor, mut elements) = (advisor.inside(), Vec::from_iter(back));
-    let made = |makers: &[Maker]| makers.iter().flat_map(|section| section(summary, &advisor).page).collect::<Vec<_>>();
-    elements.extend(made(makers(summary)[0]));
+    let made = |section_builders: &[SectionBuilder]| {
+        section_builders.iter().flat_map(|section| section(summary, &advisor).page).collect::<Vec<_>>()
+    };
+    elements.extend(made(section_builders(summary)[0]));
     elements.extend((!supplements.is_empty()).then(|| heading("Checks made on request")));
     for (name, html) in supplements {
         let title = match name {
@@ -91,6 +93,6 @@ pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, supplements: V
         };
         elements.extend([fold(title), Element::Part(html)]);
     }
-    elements.extend(made(makers(summary)[1]));
+    elements.extend(made(section_builders(summary)[1]));
     Page::new(opening::title(summary), elements)
 }

@@ -21,13 +21,13 @@ pub fn title(summary: &Summary) -> &'static str {
 }
 
 pub fn subject(summary: &Summary, advisor: &Advisor) -> Section {
-    let said = [what_was_run(summary, advisor)].into_iter().chain(super::free_energy::learned_noise(summary));
-    Section { page: said.map(Text).collect(), ..Section::default() }
+    let paragraphs = [what_was_run(summary, advisor)].into_iter().chain(super::free_energy::learned_noise(summary));
+    Section { page: paragraphs.map(Text).collect(), ..Section::default() }
 }
 
 /// In place of every result about solutions that have learned nothing.
 pub fn nothing_learned(summary: &Summary, _: &Advisor) -> Section {
-    let said = || {
+    let paragraphs = || {
         let count = summary.overview.sgd.as_ref().map_or(0, |sgd| sgd.at_chance);
         let reason = format!(
             "{count} of {} predict no better than a constant or than they did at the start, so their clusters, LLCs and comparison with the posterior would say nothing about training. `summary.json` has those numbers.",
@@ -35,7 +35,7 @@ pub fn nothing_learned(summary: &Summary, _: &Advisor) -> Section {
         );
         vec![Answer("The networks have learned nothing.".to_owned(), reason)]
     };
-    Section { page: said(), lead: said(), ..Section::default() }
+    Section { page: paragraphs(), lead: paragraphs(), ..Section::default() }
 }
 
 /// The data, the network, the prior and the method.
@@ -97,7 +97,7 @@ fn method(summary: &Summary, advisor: &Advisor) -> String {
         )
     });
     let judged: Vec<String> =
-        summary.scoreboard.iter().filter(|row| row.is_brought()).map(|row| format!("`{}`", row.name)).collect();
+        summary.scoreboard.iter().filter(|row| row.is_user_method()).map(|row| format!("`{}`", row.name)).collect();
     let parts: Vec<String> = solutions
         .into_iter()
         .chain((!judged.is_empty()).then(|| format!("{}, judged from files", listed(&judged))))
@@ -116,8 +116,8 @@ pub fn problems(summary: &Summary, advisor: &Advisor) -> Section {
     let mut problems: Vec<String> =
         others.iter().map(|warning| format!("{} {}", warning.observation, advice(warning))).collect();
     // The stages that are missing share one remedy, which is of no use if every seed has diverged.
-    let is_barren = summary.overview.sgd.is_some() && summary.solutions() == 0;
-    if !missing.is_empty() && !is_barren {
+    let all_diverged = summary.overview.sgd.is_some() && summary.solutions() == 0;
+    if !missing.is_empty() && !all_diverged {
         let findings: Vec<&str> = missing.iter().map(|warning| warning.observation.as_str()).collect();
         problems.push(format!("{} {}", findings.join(" "), advice(&missing[0])));
     }

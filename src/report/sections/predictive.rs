@@ -18,7 +18,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     };
     let shows_points = advisor.settings.shows_points();
     let is_regression = summary.data.noise.is_some();
-    let said = || {
+    let elements = || {
         found
             .sgd
             .iter()
@@ -27,12 +27,12 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     };
     let mut page =
         vec![if found.sgd.is_some() && !is_regression { fold("The predictions") } else { heading("The predictions") }];
-    page.extend(said());
+    page.extend(elements());
     page.extend((!found.fits.is_empty()).then(|| Element::Figure(figures::fits(&found.fits, shows_points))));
     page.extend(
         found.maps.iter().map(|maps| Element::Figure(figures::maps(maps, &summary.data.classes, shows_points))),
     );
-    Section { page, tables: said().collect(), ..Section::default() }
+    Section { page, tables: elements().collect(), ..Section::default() }
 }
 
 fn sentence(found: &Predictive, sgd: &Scores, is_regression: bool) -> String {
@@ -55,7 +55,7 @@ fn sentence(found: &Predictive, sgd: &Scores, is_regression: bool) -> String {
 
 fn table(found: &Predictive, is_regression: bool) -> Table {
     let row = |(name, scores): (&str, &Scores)| {
-        let of_task = if is_regression {
+        let task_fields = if is_regression {
             [
                 field("rmse", "root-mean-square error", Estimated(scores.rmse)),
                 field("log_density", "log density", Estimated(-scores.log_loss)),
@@ -69,7 +69,7 @@ fn table(found: &Predictive, is_regression: bool) -> Table {
             ]
         };
         let spread = field("spread", "spread", Estimated(scores.spread));
-        [field("ensemble", "ensemble", Text(name.to_owned()))].into_iter().chain(of_task).chain([spread]).collect()
+        [field("ensemble", "ensemble", Text(name.to_owned()))].into_iter().chain(task_fields).chain([spread]).collect()
     };
     let units = if is_regression {
         " The error and the log density are in the label's own units, and the spread in those that the network sees."

@@ -1,6 +1,6 @@
 //! How many readings of the paper's experiment give its KL, and tables/readings.csv.
 
-use moonbayes_paper::analysis::paper::readings::{PAPER_KL, Reading};
+use moonbayes_paper::analysis::mass_comparison::readings::{PAPER_KL, Reading};
 use moonbayes_paper::tempering::PAPER_XI;
 
 use crate::report::Element;

@@ -20,8 +20,9 @@ pub fn sentence(checks: &Checks) -> String {
 
 /// For the first screen. A failure stands above the answers instead.
 pub fn line(summary: &Summary, _: &Advisor) -> Section {
-    let said = || summary.checks.iter().filter(|checks| checks.is_sound()).map(sentence).map(Element::Text).collect();
-    Section { page: said(), lead: said(), ..Section::default() }
+    let elements =
+        || summary.checks.iter().filter(|checks| checks.is_sound()).map(sentence).map(Element::Text).collect();
+    Section { page: elements(), lead: elements(), ..Section::default() }
 }
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {

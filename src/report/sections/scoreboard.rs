@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Section;
 use crate::report::advice::Advisor;
 use crate::report::figures::scoreboard::{self as figures, Placed};
-use crate::report::table::Cell::{self, Brief, Count, Estimated, Number, Rounded, Text, Worded};
+use crate::report::table::Cell::{self, Brief, Count, Estimated, Number, Rounded, Text, TextWithJson};
 use crate::report::table::{Field, Table, chosen, field};
 use crate::report::{Element, heading};
 use crate::summary::Summary;
@@ -16,7 +16,7 @@ use crate::summary::scoreboard::Row;
 use crate::text::{listed, name_of, two_places};
 
 /// Which way it errs, or why that cannot be said.
-fn finding(comparison: &Comparison, is_withheld: bool) -> String {
+fn how_it_differs(comparison: &Comparison, is_withheld: bool) -> String {
     let fault = |fault: &Fault| match fault {
         Fault::TooNarrow if comparison.draws == 1 => "no spread",
         Fault::TooNarrow => "too narrow",
@@ -38,28 +38,28 @@ fn finding(comparison: &Comparison, is_withheld: bool) -> String {
 
 fn rank(rank: Option<Rank>) -> Cell {
     match rank {
-        Some(Rank { best, worst }) if best == worst => Worded(best.to_string(), json!([best, worst])),
-        Some(Rank { best, worst }) => Worded(format!("{best}–{worst}"), json!([best, worst])),
-        None => Worded(String::new(), json!(null)),
+        Some(Rank { best, worst }) if best == worst => TextWithJson(best.to_string(), json!([best, worst])),
+        Some(Rank { best, worst }) => TextWithJson(format!("{best}–{worst}"), json!([best, worst])),
+        None => TextWithJson(String::new(), json!(null)),
     }
 }
 
 /// A score's heading, which is empty if the score is of the other task.
-pub fn of_the_task<'a>(key: &str, heading: &'a str, is_regression: bool) -> &'a str {
+pub fn heading_for_task<'a>(key: &str, heading: &'a str, is_regression: bool) -> &'a str {
     if key == if is_regression { "accuracy" } else { "rmse" } { "" } else { heading }
 }
 
 /// Whose noise a regression's scores use, if that is the same throughout.
 pub fn noise_field(is_own: Option<bool>, is_regression: bool) -> Field {
     if !is_regression {
-        return field("noise", "", Worded(String::new(), json!(null)));
+        return field("noise", "", TextWithJson(String::new(), json!(null)));
     }
     let (shown, key) = match is_own {
         Some(true) => ("own", "own"),
         Some(false) => ("posterior's", "posterior"),
         None => ("varies", "varies"),
     };
-    field("noise", "noise", Worded(shown.to_owned(), json!(key)))
+    field("noise", "noise", TextWithJson(shown.to_owned(), json!(key)))
 }
 
 /// Each row's columns, for summary.json, the CSV, the LaTeX, the page and the terminal.
@@ -73,14 +73,18 @@ pub fn fields(summary: &Summary) -> Vec<Vec<Field>> {
             field("rank", "rank", rank(row.rank)),
             field("answer", "posterior?", Text(name_of(found.answer))),
             field("distance", "distance", Rounded(found.distance)),
-            field("errs", "how it differs", Worded(finding(found, summary.is_withheld()), json!(found.faults))),
+            field(
+                "errs",
+                "how it differs",
+                TextWithJson(how_it_differs(found, summary.is_withheld()), json!(found.faults)),
+            ),
             field("draws", "draws", Count(found.draws)),
             field("tv", "TV, at least", Rounded(found.total_variation)),
             field("spread_ratio", "spread ratio", Rounded(found.spread_ratio)),
             field("offset", "offset", Rounded(found.offset)),
             field("predictive_tv", "predictive TV", Brief(found.predictive_tv)),
-            field("rmse", of_the_task("rmse", "RMSE", is_regression), Brief(found.scores.rmse)),
-            field("accuracy", of_the_task("accuracy", "accuracy", is_regression), Brief(found.scores.accuracy)),
+            field("rmse", heading_for_task("rmse", "RMSE", is_regression), Brief(found.scores.rmse)),
+            field("accuracy", heading_for_task("accuracy", "accuracy", is_regression), Brief(found.scores.accuracy)),
             field("log_loss", format!("{points} log loss"), Brief(found.scores.log_loss)),
             noise_field(Some(row.has_own_noise), is_regression),
             field("matched_nbeta", "matched nβ", Estimated(found.matched_nbeta)),
@@ -93,14 +97,14 @@ pub fn fields(summary: &Summary) -> Vec<Vec<Field>> {
             field("effective_draws", "", Count(found.effective_draws)),
             field("interval_coverage", "", Brief(found.scores.interval_coverage)),
             field("mean_loss", "", Number(found.mean_loss)),
-            field("finding", "", Text(finding(found, summary.is_withheld()))),
+            field("finding", "", Text(how_it_differs(found, summary.is_withheld()))),
         ]
     };
     summary.scoreboard.iter().map(columns).collect()
 }
 
 fn verdict(rows: &[Row]) -> Element {
-    let rivals = || rows.iter().filter(|row| row.is_rival());
+    let rivals = || rows.iter().filter(|row| row.is_ranked());
     let names =
         |holds: fn(&Row) -> bool| rivals().filter(|row| holds(row)).map(|row| row.name.as_str()).collect::<Vec<_>>();
     let nearest = match names(|row| row.rank.is_some_and(|rank| rank.best == 1))[..] {
@@ -122,9 +126,9 @@ fn verdict(rows: &[Row]) -> Element {
 
 /// Why any answer is undecided, and what a row of few draws means.
 fn notes(summary: &Summary, advisor: &Advisor) -> Vec<String> {
-    let rows = summary.scoreboard.iter().filter(|row| row.is_rival());
+    let rows = summary.scoreboard.iter().filter(|row| row.is_ranked());
     let note = |row: &Row| {
-        let said = match row.comparison.effective_draws {
+        let text = match row.comparison.effective_draws {
             _ if row.comparison.draws == 1 => {
                 "is one draw, which cannot be tested. Even at the posterior's very centre it would be at about 0.65"
                     .to_owned()
@@ -148,7 +152,7 @@ fn notes(summary: &Summary, advisor: &Advisor) -> Vec<String> {
                 two_places(row.comparison.total_variation.value)
             ),
         };
-        Some(format!("`{}` {said}.", row.name))
+        Some(format!("`{}` {text}.", row.name))
     };
     let thinned = rows.clone().filter(|row| row.comparison.draws < row.given_draws);
     rows.filter_map(note)
@@ -200,9 +204,9 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     }
     let caption = "Every method, nearest first, with 95% intervals. A spread ratio under 1 is overconfident, and the offset is that of the mean prediction, in units of the posterior's spread. \
         Scores are in the label's own units. A matched nβ of ∞ is colder than any that was sampled.";
-    let methods = summary.scoreboard.iter().zip(fields(summary)).filter(|(row, _)| !row.is_guide());
+    let methods = summary.scoreboard.iter().zip(fields(summary)).filter(|(row, _)| !row.is_baseline());
     let compact = methods.map(|(_, fields)| chosen(fields, &FOR_A_PAPER));
-    let table = Table::new(caption, fields(summary)).for_a_paper(compact).saved_as("scoreboard");
+    let table = Table::new(caption, fields(summary)).with_latex_rows(compact).saved_as("scoreboard");
     Section {
         page: vec![heading("The methods in full"), Element::Table(table), Element::List(notes(summary, advisor))],
         ..Section::default()

@@ -97,7 +97,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
 }
 
 pub fn reproduction(summary: &Summary, advisor: &Advisor) -> Section {
-    let mut changes = advisor.settings.departures();
+    let mut changes = advisor.settings.changes_from_default();
     changes.retain(|change| !(advisor.imported && change.starts_with("sgd.seeds=")));
     let flags = flags_without_paths(changes, "config.toml");
     let engine = advisor.candle.then_some("--engine=candle");
@@ -121,7 +121,7 @@ pub fn reproduction(summary: &Summary, advisor: &Advisor) -> Section {
         summary
             .scoreboard
             .iter()
-            .any(|row| row.is_brought())
+            .any(|row| row.is_user_method())
             .then(|| "The methods must then be judged again, from their own files.".to_owned()),
     );
     needs.extend(tables_needed(&advisor.settings, "config.toml"));

@@ -2,18 +2,18 @@
 
 use moonbayes_core::stats::Estimate;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
-use moonbayes_paper::analysis::paper::assessment::Divergence;
-use moonbayes_paper::analysis::paper::audit::Variant;
-use moonbayes_paper::analysis::paper::{ClusterRow, Paper};
+use moonbayes_paper::analysis::mass_comparison::audit::Variant;
+use moonbayes_paper::analysis::mass_comparison::bootstrapped_fit::Divergence;
+use moonbayes_paper::analysis::mass_comparison::{ClusterRow, MassComparison};
 use moonbayes_paper::tempering::{Candidate, DiffusionSource};
 
-use crate::report::figures::paper::reading;
+use crate::report::figures::mass_comparison::reading;
 use crate::report::table::Cell::{Count, Estimated, Number, Text};
 use crate::report::table::{Field, Table, field};
 use crate::text::{name_of, number};
 
-pub fn clusters(paper: &Paper, localization: f64) -> Table {
-    let masses = &paper.masses;
+pub fn clusters(mass_comparison: &MassComparison, localization: f64) -> Table {
+    let masses = &mass_comparison.masses;
     let row = |(c, cluster): (usize, &ClusterRow)| {
         let mass = |name: &str, masses: &[Estimate]| {
             field(format!("mass_{name}"), format!("mass: {name}"), Estimated(masses[c]))
@@ -36,21 +36,22 @@ pub fn clusters(paper: &Paper, localization: f64) -> Table {
         row.push(field("posterior_loss", "posterior loss", Estimated(cluster.posterior_loss)));
         row
     };
-    let caption = format!("Clusters, with 95% intervals. The rules temper with {}.", diffusion_used(paper));
-    Table::new(caption, paper.clusters.iter().enumerate().map(row)).saved_as("clusters").turned()
+    let caption = format!("Clusters, with 95% intervals. The rules temper with {}.", diffusion_used(mass_comparison));
+    Table::new(caption, mass_comparison.clusters.iter().enumerate().map(row)).saved_as("clusters").transposed()
 }
 
 /// A fitted ξ is never shown without its interval.
-fn xi_used(paper: &Paper) -> String {
-    let xi = &paper.xi;
+fn xi_used(mass_comparison: &MassComparison) -> String {
+    let xi = &mass_comparison.xi;
     if xi.used == xi.best.value { format!("the fitted ξ = {}", xi.best) } else { format!("ξ = {}", number(xi.used)) }
 }
 
 /// The D that the rules temper with.
-pub fn diffusion_used(paper: &Paper) -> String {
-    let inverse_d = || number(1.0 / paper.pooled(|cluster| libm::exp(paper.clusters[cluster].log_d)));
-    match paper.audit.verdict.diffusion {
-        DiffusionSource::Xi => format!("the paper's D_ξ at {}", xi_used(paper)),
+pub fn diffusion_used(mass_comparison: &MassComparison) -> String {
+    let inverse_d =
+        || number(1.0 / mass_comparison.pooled(|cluster| libm::exp(mass_comparison.clusters[cluster].log_d)));
+    match mass_comparison.audit.verdict.diffusion {
+        DiffusionSource::Xi => format!("the paper's D_ξ at {}", xi_used(mass_comparison)),
         DiffusionSource::Measured => format!("the measured D (1/D = {})", inverse_d()),
         DiffusionSource::Matched => format!("the D that matches the solutions' loss (1/D = {})", inverse_d()),
         DiffusionSource::Stated => format!("the stated D (1/D = {})", inverse_d()),
@@ -74,9 +75,11 @@ fn names(row: &Divergence) -> [Field; 2] {
 }
 
 /// Which ξ the tempered rows are at.
-fn scales(paper: &Paper, rows: &[Divergence]) -> String {
-    let held_out =
-        rows.iter().find(|row| row.posterior == PosteriorKind::SmcTempered).zip(paper.tempered_posterior.as_ref());
+fn scales(mass_comparison: &MassComparison, rows: &[Divergence]) -> String {
+    let held_out = rows
+        .iter()
+        .find(|row| row.posterior == PosteriorKind::SmcTempered)
+        .zip(mass_comparison.tempered_posterior.as_ref());
     let held_out = held_out.map(|(row, ladder)| match ladder.fitted {
         true => format!(" `smc_tempered` is the tempered posterior whose masses are nearest, at nβ = {} from half of the seeds. Its rows are scored on the other half{}.", ladder.nbeta, if row.xi.is_nan() { String::new() } else { format!(", at that half's ξ = {}", number(row.xi)) }),
         false if ladder.matched => format!(" `smc_tempered` is the tempered posterior with SGD's median loss, at nβ = {}.", ladder.nbeta),
@@ -84,7 +87,7 @@ fn scales(paper: &Paper, rows: &[Divergence]) -> String {
     });
     let tempering = match rows.first() {
         Some(row) if !row.xi.is_nan() => format!("at ξ = {}", number(row.xi)),
-        _ => format!("with {}", diffusion_used(paper)),
+        _ => format!("with {}", diffusion_used(mass_comparison)),
     };
     format!("The rules temper {tempering}.{}", held_out.unwrap_or_default())
 }
@@ -94,9 +97,9 @@ fn by_posterior(rows: &[Divergence]) -> impl Iterator<Item = &Divergence> {
 }
 
 /// The CSV has the other reading of Eq. 13 too, as more columns.
-pub fn table2(paper: &Paper) -> Table {
+pub fn table2(mass_comparison: &MassComparison) -> Table {
     let row = |(i, row): (usize, &Divergence)| {
-        let other = paper
+        let other = mass_comparison
             .other_reading
             .iter()
             .map(|other| measures(&other.divergences[i], &format!("_{}", name_of(other.spectral))));
@@ -105,7 +108,7 @@ pub fn table2(paper: &Paper) -> Table {
             [measures(row, "")].into_iter().chain(other).map(|[rest @ .., xi]| (xi, rest)).unzip();
         names(row).into_iter().chain(rest.into_iter().flatten()).chain(scales).collect()
     };
-    let rule = Candidate::from(paper.audit.verdict.rule);
+    let rule = Candidate::from(mass_comparison.audit.verdict.rule);
     let caption = format!(
         "Table 2. Divergences between each posterior and each candidate, with 95% intervals; KL(posterior ‖ candidate) and JS are in nats. The headline's tempered SGD is `{}`. \
          `sgd` is untempered: each cluster's share p of the solutions. With ρ the prior, L the loss and D a cluster's diffusion constant, \
@@ -113,7 +116,7 @@ pub fn table2(paper: &Paper) -> Table {
          `reweighted` is their control, which weights by ρ·exp(−nL). `integrated` gives a cluster p·Z(n)/Z(1/D), where Z(b) is the integral of ρ·exp(−bL) over it, \
          and `integrated_control` is the same at 1/D = 0. `smc` is the posterior, and `sgld` the paper's sampler. {}",
         name_of(rule),
-        scales(paper, &paper.divergences)
+        scales(mass_comparison, &mass_comparison.divergences)
     );
     let line = |row: &Divergence| {
         let [posterior, mut candidate] = names(row);
@@ -122,18 +125,21 @@ pub fn table2(paper: &Paper) -> Table {
         }
         [posterior, candidate].into_iter().chain(measures(row, "")).collect()
     };
-    let shown = by_posterior(&paper.divergences).map(line);
-    Table::new(caption, shown).with_csv(paper.divergences.iter().enumerate().map(row)).saved_as("table2")
+    let shown = by_posterior(&mass_comparison.divergences).map(line);
+    Table::new(caption, shown).with_csv(mass_comparison.divergences.iter().enumerate().map(row)).saved_as("table2")
 }
 
 /// The rows of Table 2 that the reading of Eq. 13 changes.
-pub fn other_reading(paper: &Paper) -> Option<Table> {
-    let other = paper.other_reading.as_ref().filter(|_| paper.audit.verdict.diffusion == DiffusionSource::Xi)?;
+pub fn other_reading(mass_comparison: &MassComparison) -> Option<Table> {
+    let other = mass_comparison
+        .other_reading
+        .as_ref()
+        .filter(|_| mass_comparison.audit.verdict.diffusion == DiffusionSource::Xi)?;
     let rows = other.divergences.iter().filter(|row| row.candidate.uses_diffusion());
     let caption = format!(
         "The tempered rows of Table 2 under the other reading of Eq. 13, with {}. {}",
         reading(other.spectral),
-        scales(paper, &other.divergences)
+        scales(mass_comparison, &other.divergences)
     );
     Some(
         Table::new(caption, rows.map(|row| names(row).into_iter().chain(measures(row, "")).collect()))
@@ -142,7 +148,7 @@ pub fn other_reading(paper: &Paper) -> Option<Table> {
 }
 
 /// The paper's own figures beside the nearest of ours.
-pub fn beside_the_paper(paper: &Paper) -> Table {
+pub fn beside_the_paper(mass_comparison: &MassComparison) -> Table {
     let line = |source: &str, [xi, kl, js, wasserstein]: [_; 4]| {
         vec![
             field("source", "source", Text(source.to_owned())),
@@ -152,13 +158,13 @@ pub fn beside_the_paper(paper: &Paper) -> Table {
             field("wasserstein", "Wasserstein", wasserstein),
         ]
     };
-    let rule = Candidate::from(paper.audit.verdict.rule);
-    let ours = paper
+    let rule = Candidate::from(mass_comparison.audit.verdict.rule);
+    let ours = mass_comparison
         .divergences
         .iter()
         .filter(|row| row.candidate == rule && row.posterior != PosteriorKind::SmcTempered)
         .map(|row| {
-            let xi = if row.xi.is_nan() { Estimate::UNDEFINED } else { paper.xi.in_use() };
+            let xi = if row.xi.is_nan() { Estimate::UNDEFINED } else { mass_comparison.xi.in_use() };
             let cells = [xi, row.kl, row.js, row.wasserstein];
             line(&format!("this run, {}", name_of(row.posterior)), cells.map(Estimated))
         });

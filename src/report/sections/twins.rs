@@ -1,7 +1,7 @@
 //! What decided where the seeds ended.
 
-use moonbayes_paper::analysis::twins::{Absence, Decider, TwinAgreement};
-use moonbayes_paper::dynamics::twins::{MOST_STEPS, sparsity};
+use moonbayes_paper::analysis::twins::{DecidingFactor, MissingTwins, TwinAgreement};
+use moonbayes_paper::dynamics::twins::{MAX_STEPS, noiseless_stride};
 
 use super::Section;
 use crate::report::advice::Advisor;
@@ -13,10 +13,10 @@ use crate::summary::Summary;
 use crate::text::{percent, two_places};
 
 fn answered(twins: &TwinAgreement) -> Element {
-    let decider = match twins.memory.decider() {
-        Decider::Start => "Its initialization.",
-        Decider::Noise => "SGD's noise: the initialization is forgotten.",
-        Decider::Both => "Both its initialization and SGD's noise.",
+    let deciding_factor = match twins.memory.deciding_factor() {
+        DecidingFactor::Start => "Its initialization.",
+        DecidingFactor::Noise => "SGD's noise: the initialization is forgotten.",
+        DecidingFactor::Both => "Both its initialization and SGD's noise.",
     };
     let clusters = format!(
         ", and {} end in the same cluster ({} would by chance)",
@@ -29,19 +29,19 @@ fn answered(twins: &TwinAgreement) -> Element {
         two_places(twins.memory.function.value),
         if twins.same_cluster.value.is_nan() { "" } else { &clusters }
     );
-    Element::Answer(format!("What decides where a seed ends? {decider}"), reason)
+    Element::Answer(format!("What decides where a seed ends? {deciding_factor}"), reason)
 }
 
-pub fn why(absence: Absence, advisor: &Advisor) -> String {
+pub fn why(absence: MissingTwins, advisor: &Advisor) -> String {
     match absence {
-        Absence::Imported => "Imported networks have no initialization to retrain from.".to_owned(),
-        Absence::NoneAsked => "twins.seeds is 0.".to_owned(),
-        Absence::NotRun => format!("They have not all been trained; run `{}`.", advisor.command("study")),
-        Absence::NotPlainSgd => "With momentum or Adam, taking the noise away changes the step itself.".to_owned(),
-        Absence::TooCostly => format!(
-            "At this learning rate and with so many batches an epoch, each would cost over {MOST_STEPS} seeds' training."
+        MissingTwins::Imported => "Imported networks have no initialization to retrain from.".to_owned(),
+        MissingTwins::NoneAsked => "twins.seeds is 0.".to_owned(),
+        MissingTwins::NotRun => format!("They have not all been trained; run `{}`.", advisor.command("study")),
+        MissingTwins::NotPlainSgd => "With momentum or Adam, taking the noise away changes the step itself.".to_owned(),
+        MissingTwins::TooCostly => format!(
+            "At this learning rate and with so many batches an epoch, each would cost over {MAX_STEPS} seeds' training."
         ),
-        Absence::TooFew => "Fewer than three pairs are there and have not diverged.".to_owned(),
+        MissingTwins::TooFew => "Fewer than three pairs are there and have not diverged.".to_owned(),
     }
 }
 
@@ -69,7 +69,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     }
 
     if let (Ok(some), Ok(all)) = (&twins.noiseless, &twins.reshuffled)
-        && sparsity(summary.overview.n) > 1
+        && noiseless_stride(summary.overview.n) > 1
         && some.seeds < all.seeds
     {
         page.push(Element::Text(format!(
@@ -102,5 +102,5 @@ fn table(kinds: &[(&str, &TwinAgreement)]) -> Table {
         kinds.iter().map(row),
     )
     .saved_as("twins")
-    .turned()
+    .transposed()
 }

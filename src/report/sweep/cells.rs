@@ -4,18 +4,18 @@
 use moonbayes_core::stats::ranking::rank;
 use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_core::two_sample::Answer;
+use moonbayes_paper::analysis::classifier_test::{ClassifierTest, TestResult};
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
-use moonbayes_paper::analysis::direct::{Direct, Finding};
-use moonbayes_paper::analysis::paper::ClusterRow;
-use moonbayes_paper::analysis::paper::verdict::{Judgement, Outcome, Verdict};
+use moonbayes_paper::analysis::mass_comparison::ClusterRow;
+use moonbayes_paper::analysis::mass_comparison::verdict::{Judgement, Outcome, Verdict};
 use moonbayes_paper::tempering::Candidate;
 use serde_json::{Value, json};
 
 use crate::report::advice::{Advisor, SAMPLE};
 use crate::report::json::paired;
-use crate::report::sections::direct::{next_for_a_cell, tempered_reason};
+use crate::report::sections::classifier_test::{next_for_a_cell, tempered_reason};
 use crate::report::sections::opening::what_was_run;
-use crate::report::table::Cell::{self, Count, Estimated, Number, Rounded, Text, Worded};
+use crate::report::table::Cell::{self, Count, Estimated, Number, Rounded, Text, TextWithJson};
 use crate::report::table::{Field, field, json_object};
 use crate::report::warnings::{self, Severity, Warning};
 use crate::settings::Settings;
@@ -48,39 +48,47 @@ enum Reader {
 
 /// Each column's key, its heading if any table shows it, and its value. sweep.csv has them all in this order.
 const COLUMNS: &[(&str, &str, Reader)] = &[
-    ("xi", "ξ", Reader::Estimate(|run| Some(run.paper.as_ref()?.xi.in_use()))),
+    ("xi", "ξ", Reader::Estimate(|run| Some(run.mass_comparison.as_ref()?.xi.in_use()))),
     ("alpha", "", Reader::Number(|run| over_seeds(run, |cluster| cluster.alpha))),
     ("llc", "", Reader::Number(|run| over_seeds(run, |cluster| cluster.llc))),
     ("inverse_d", "1/D", Reader::Number(|run| Some(run.diffusion()?.inverse_d))),
-    ("nbeta", "", Reader::Estimate(|run| Some(run.paper.as_ref()?.tempered_posterior.as_ref()?.nbeta))),
+    ("nbeta", "", Reader::Estimate(|run| Some(run.mass_comparison.as_ref()?.tempered_posterior.as_ref()?.nbeta))),
     ("kl_untempered", "KL(posterior ‖ SGD)", Reader::Estimate(|run| kl(run, Candidate::Sgd))),
     (
         "kl_tempered",
         "KL(posterior ‖ tempered SGD)",
-        Reader::Estimate(|run| kl(run, run.paper.as_ref()?.audit.verdict.rule.into())),
+        Reader::Estimate(|run| kl(run, run.mass_comparison.as_ref()?.audit.verdict.rule.into())),
     ),
     (
         "kl_control",
         "KL(posterior ‖ control)",
-        Reader::Estimate(|run| kl(run, run.paper.as_ref()?.audit.verdict.rule.control())),
+        Reader::Estimate(|run| kl(run, run.mass_comparison.as_ref()?.audit.verdict.rule.control())),
     ),
-    ("coverage", "coverage", Reader::Number(|run| Some(run.paper.as_ref()?.audit.coverage.as_ref()?.coverage.value))),
+    (
+        "coverage",
+        "coverage",
+        Reader::Number(|run| Some(run.mass_comparison.as_ref()?.audit.coverage.as_ref()?.coverage.value)),
+    ),
     ("split_half_ari", "", Reader::Number(split_half_ari)),
     ("beats_control", "beats control", Reader::Other(|cell| Cell::flag(beats_control(cell.summary)))),
     ("verdict", "verdict on tempered SGD", Reader::Other(|cell| outcome(cell, |verdict| &verdict.tempered))),
     ("reasons", "", Reader::Other(|cell| Cell::list(reasons(cell).iter().map(|reason| reason.0.to_owned()).collect()))),
     ("seeds", "", Reader::Other(|cell| Count(cell.summary.overview.sgd.as_ref().map_or(0, |sgd| sgd.seeds)))),
-    ("posterior", "", Reader::Other(|cell| answer(cell, |direct| &direct.posterior))),
-    ("posterior_tv", "", Reader::Estimate(|run| Some(run.direct()?.posterior.test.total_variation()))),
-    ("tempered", "tempered posterior?", Reader::Other(|cell| answer(cell, |direct| &direct.tempered))),
-    ("tv", "TV, at least", Reader::Estimate(|run| Some(run.direct()?.tempered.test.total_variation()))),
-    ("matched_nbeta", "matched nβ", Reader::Estimate(|run| Some(run.direct()?.matched?.nbeta))),
+    ("posterior", "", Reader::Other(|cell| answer(cell, |classifier_test| &classifier_test.posterior))),
+    ("posterior_tv", "", Reader::Estimate(|run| Some(run.classifier_test()?.posterior.test.total_variation()))),
+    (
+        "tempered",
+        "tempered posterior?",
+        Reader::Other(|cell| answer(cell, |classifier_test| &classifier_test.tempered)),
+    ),
+    ("tv", "TV, at least", Reader::Estimate(|run| Some(run.classifier_test()?.tempered.test.total_variation()))),
+    ("matched_nbeta", "matched nβ", Reader::Estimate(|run| Some(run.classifier_test()?.matched?.nbeta))),
     ("memory_weights", "memory: weights", Reader::Estimate(|run| Some(run.reshuffled_twins()?.memory.weights))),
     ("memory_function", "memory: predictions", Reader::Estimate(|run| Some(run.reshuffled_twins()?.memory.function))),
     ("same_cluster", "", Reader::Estimate(|run| Some(run.reshuffled_twins()?.same_cluster))),
     ("reason", "", Reader::Other(|cell| Text(tempered_reason(cell.summary)))),
-    ("posterior_tv_floor", "", Reader::Number(|run| Some(run.direct()?.posterior.test.floor))),
-    ("tv_floor", "exact draws' TV", Reader::Number(|run| Some(run.direct()?.tempered.test.floor))),
+    ("posterior_tv_floor", "", Reader::Number(|run| Some(run.classifier_test()?.posterior.test.floor))),
+    ("tv_floor", "exact draws' TV", Reader::Number(|run| Some(run.classifier_test()?.tempered.test.floor))),
     ("distance", "distance", Reader::Estimate(|run| Some(run.distances()?.posterior.distance))),
     ("distance_floor", "exact draws' distance", Reader::Number(|run| Some(run.distances()?.posterior.floor))),
     ("prior_distance", "", Reader::Number(|run| Some(run.distances()?.posterior.prior))),
@@ -117,7 +125,9 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
     (
         "kl_from_tempered_posterior",
         "KL(tempered posterior ‖ SGD)",
-        Reader::Estimate(|run| Some(run.paper.as_ref()?.divergence(PosteriorKind::SmcTempered, Candidate::Sgd)?.kl)),
+        Reader::Estimate(|run| {
+            Some(run.mass_comparison.as_ref()?.divergence(PosteriorKind::SmcTempered, Candidate::Sgd)?.kl)
+        }),
     ),
     ("verdict_untempered", "verdict on SGD", Reader::Other(|cell| outcome(cell, |verdict| &verdict.untempered))),
     (
@@ -128,7 +138,7 @@ const COLUMNS: &[(&str, &str, Reader)] = &[
     (
         "nbeta_by_masses",
         "",
-        Reader::Estimate(|run| Some(run.paper.as_ref()?.tempered_posterior.as_ref()?.nbeta_by_masses)),
+        Reader::Estimate(|run| Some(run.mass_comparison.as_ref()?.tempered_posterior.as_ref()?.nbeta_by_masses)),
     ),
     (LABEL_NOISE, "noise, in the label's units", Reader::Estimate(label_noise)),
 ];
@@ -140,8 +150,8 @@ const EVIDENCE: &str = "log_evidence";
 
 /// The mean over the seeds of what is known by cluster.
 fn over_seeds(run: &Summary, estimate: fn(&ClusterRow) -> Estimate) -> Option<f64> {
-    let paper = run.paper.as_ref()?;
-    Some(paper.pooled(|cluster| estimate(&paper.clusters[cluster]).value))
+    let mass_comparison = run.mass_comparison.as_ref()?;
+    Some(mass_comparison.pooled(|cluster| estimate(&mass_comparison.clusters[cluster]).value))
 }
 
 /// Of a regression's first target.
@@ -154,15 +164,15 @@ fn label_noise(run: &Summary) -> Option<Estimate> {
 
 /// From `smc`.
 fn kl(run: &Summary, candidate: Candidate) -> Option<Estimate> {
-    Some(run.paper.as_ref()?.headline(candidate)?.kl)
+    Some(run.mass_comparison.as_ref()?.headline(candidate)?.kl)
 }
 
 fn beats_control(run: &Summary) -> Option<bool> {
-    Some(run.paper.as_ref()?.audit.holdout.as_ref()?.beats_control)
+    Some(run.mass_comparison.as_ref()?.audit.holdout.as_ref()?.beats_control)
 }
 
 fn split_half_ari(run: &Summary) -> Option<f64> {
-    Some(run.paper.as_ref()?.separation()?.split_half_ari)
+    Some(run.mass_comparison.as_ref()?.separation()?.split_half_ari)
 }
 
 fn outcome(cell: &Source, question: fn(&Verdict) -> &Judgement) -> Cell {
@@ -170,15 +180,20 @@ fn outcome(cell: &Source, question: fn(&Verdict) -> &Judgement) -> Cell {
         return Text(String::new());
     }
     Text(name_of(
-        cell.summary.paper.as_ref().map_or(Outcome::CannotTell, |paper| question(&paper.audit.verdict).outcome),
+        cell.summary
+            .mass_comparison
+            .as_ref()
+            .map_or(Outcome::CannotTell, |mass_comparison| question(&mass_comparison.audit.verdict).outcome),
     ))
 }
 
-fn answer(cell: &Source, question: fn(&Direct) -> &Finding) -> Cell {
+fn answer(cell: &Source, question: fn(&ClassifierTest) -> &TestResult) -> Cell {
     if cell.lacks_comparison() {
         return Text(String::new());
     }
-    Text(name_of(cell.summary.direct().map_or(Answer::Undecided, |direct| question(direct).answer)))
+    Text(name_of(
+        cell.summary.classifier_test().map_or(Answer::Undecided, |classifier_test| question(classifier_test).answer),
+    ))
 }
 
 /// Those of tempered SGD's verdict, each as its code and in a few words.
@@ -186,14 +201,16 @@ fn reasons(cell: &Source) -> Vec<(String, &'static str)> {
     if cell.lacks_comparison() {
         return Vec::new();
     }
-    let Some(paper) = &cell.summary.paper else { return vec![("no_clusters".to_owned(), "there are no clusters")] };
-    let worded = warnings::of_verdict(&paper.audit.verdict.tempered, cell.summary, cell.advisor);
+    let Some(mass_comparison) = &cell.summary.mass_comparison else {
+        return vec![("no_clusters".to_owned(), "there are no clusters")];
+    };
+    let worded = warnings::verdict_reasons(&mass_comparison.audit.verdict.tempered, cell.summary, cell.advisor);
     worded.into_iter().map(|reason| (reason.code, reason.in_brief)).collect()
 }
 
 /// Where the cell's settings are not the sweep's, as `KEY=VALUE`.
 fn own_settings(cell: &Source) -> Cell {
-    Cell::list(cell.advisor.settings.without_folders().departures_from(&cell.asked.without_folders()))
+    Cell::list(cell.advisor.settings.without_folders().changes_from(&cell.asked.without_folders()))
 }
 
 /// Every column of a cell. One that failed has no `source`, and its columns are empty.
@@ -203,7 +220,7 @@ fn fields(source: Option<&Source>) -> Vec<Field> {
         Reader::Estimate(read) => Estimated(summary.and_then(read).unwrap_or(Estimate::UNDEFINED)),
         Reader::Nats(read) => Rounded(summary.and_then(read).unwrap_or(Estimate::UNDEFINED)),
         Reader::Number(read) => Number(summary.and_then(read).unwrap_or(f64::NAN)),
-        Reader::Other(read) => source.map_or(Worded(String::new(), Value::Null), read),
+        Reader::Other(read) => source.map_or(TextWithJson(String::new(), Value::Null), read),
     };
     COLUMNS.iter().map(|(key, heading, reader)| field(*key, *heading, read(reader))).collect()
 }
@@ -227,10 +244,10 @@ impl CellResult {
     pub fn from_summary(summary: &Summary, advisor: &Advisor, asked: &Settings) -> Self {
         // No column of a sweep rests on SGLD.
         let undermines = |warning: &Warning| {
-            let is_grave = warning.is_on_first_screen || warning.severity >= Severity::Moderate;
-            is_grave && !warning.code.starts_with("sgld_") && warning.matters_to(&summary.overview)
+            let is_serious = warning.is_on_first_screen || warning.severity >= Severity::Moderate;
+            is_serious && !warning.code.starts_with("sgld_") && warning.matters_to(&summary.overview)
         };
-        let grave = warnings::all(summary, advisor).into_iter().filter(undermines);
+        let serious = warnings::all(summary, advisor).into_iter().filter(undermines);
         let (is_compared, is_sampled) = (summary.analysis.is_some(), summary.checks.is_some() || summary.is_withheld());
         let next = match (is_compared, is_sampled, summary.overview.sgd.is_some()) {
             (false, _, true) => Some(advisor.command("study")),
@@ -243,7 +260,7 @@ impl CellResult {
             is_sampled,
             next: next.map(|command| command.to_string()),
             subject: what_was_run(summary, advisor),
-            problems: grave.map(|warning| (warning.code, warning.observation)).collect(),
+            problems: serious.map(|warning| (warning.code, warning.observation)).collect(),
         }
     }
 
@@ -322,7 +339,7 @@ impl Sweep {
 
     /// For `--json`.
     pub fn json(&self) -> Value {
-        let of_cell = |SweepCell { index, name, values, result, error, .. }: &SweepCell| {
+        let cell_json = |SweepCell { index, name, values, result, error, .. }: &SweepCell| {
             let result = result.as_ref().map(|result| {
                 let mut columns = json_object(&result.fields);
                 columns["next"] = json!(result.next);
@@ -330,6 +347,6 @@ impl Sweep {
             });
             json!({ "index": index, "name": name, "values": values, "result": result, "error": error })
         };
-        json!({ "keys": self.keys, "only_smc": self.only_smc, "cells": self.cells.iter().map(of_cell).collect::<Value>() })
+        json!({ "keys": self.keys, "only_smc": self.only_smc, "cells": self.cells.iter().map(cell_json).collect::<Value>() })
     }
 }

@@ -5,15 +5,15 @@ use moonbayes_core::stats::extent;
 use moonbayes_paper::tempering::Candidate;
 
 use super::cells::{CellResult, LABEL_NOISE, Sweep, SweepCell};
+use crate::report::figures::mass_comparison::kl_axis;
 use crate::report::figures::palette::{self, GUIDE, INK, Source};
-use crate::report::figures::paper::kl_axis;
 use crate::text::{number, two_places};
 
 /// A legend has room for so many combinations of the other settings.
 const NAMED: usize = 12;
 
 /// A map has room for numbers in so many columns.
-const MOST_NOTED: usize = 6;
+const MAX_NOTED: usize = 6;
 
 /// One column against the `axis`-th swept setting, with a line for each combination of the others. Any `floor` is marked.
 fn panel(sweep: &Sweep, axis: usize, y: Axis, colour: RGBColor, column: &str, floor: Option<&str>) -> Panel {
@@ -143,7 +143,7 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
         let failed = cells().filter(|cell| cell.2.is_none()).map(|(column, row, _)| (column as f64, row as f64));
         let failed: Vec<_> = failed.collect();
         let notes = values()
-            .filter(|_| across <= MOST_NOTED && down <= 2 * MOST_NOTED)
+            .filter(|_| across <= MAX_NOTED && down <= 2 * MAX_NOTED)
             .filter(|(at, _)| !failed.contains(at))
             .map(|(at, value)| Shape::Note(at, shown(value)).paint(INK));
         let x = Axis::categories(x, sweep.cells.iter().step_by(down).map(|cell| name(cell, 0)));

@@ -19,11 +19,11 @@ use crate::text::{listed, name_of};
 
 const OPEN: &str = "Runs that need attention";
 /// The number of different findings that are spelled out for one kind of warning.
-const MOST_FINDINGS: usize = 3;
+const MAX_FINDINGS: usize = 3;
 
 /// Why any cell has no answer or is unlike the rest, with what to do.
 fn attention(sweep: &Sweep) -> Vec<Element> {
-    let said = |cell: &SweepCell| {
+    let message = |cell: &SweepCell| {
         let Some(result) = &cell.result else {
             return vec![format!("{} failed: {}", cell.name, cell.error.as_deref().unwrap_or_default())];
         };
@@ -44,7 +44,7 @@ fn attention(sweep: &Sweep) -> Vec<Element> {
         ];
         lines.into_iter().flatten().map(|line| format!("{} {line}", cell.name)).collect()
     };
-    let lines: Vec<String> = sweep.cells.iter().flat_map(said).chain(warnings(sweep)).collect();
+    let lines: Vec<String> = sweep.cells.iter().flat_map(message).chain(warnings(sweep)).collect();
     if lines.is_empty() { Vec::new() } else { vec![heading(OPEN), Element::List(lines)] }
 }
 
@@ -57,7 +57,7 @@ fn warnings(sweep: &Sweep) -> Vec<String> {
     let mut lines = Vec::new();
     for (code, cases) in grouped(problems) {
         let mut findings = grouped(cases).into_iter();
-        for (finding, names) in findings.by_ref().take(MOST_FINDINGS) {
+        for (finding, names) in findings.by_ref().take(MAX_FINDINGS) {
             lines.push(format!("{}: {finding} [{code}]", listed(&names)));
         }
         let others: Vec<&str> = findings.flat_map(|(_, names)| names).collect();
@@ -250,9 +250,9 @@ pub fn brief(sweep: &Sweep) -> Page {
 
 /// In place of the page, while a command is changing one of the runs. `grid` has the sweep's own flags.
 pub fn withdrawn(grid: &[String]) -> Page {
-    let said = "A command has changed one of this sweep's runs, and has not finished. When it does, the table comes back. If it was stopped, run this in the page's folder:";
+    let message = "A command has changed one of this sweep's runs, and has not finished. When it does, the table comes back. If it was stopped, run this in the page's folder:";
     let words = ["sweep", "."].map(str::to_owned).into_iter().chain(grid.iter().cloned());
-    Page::new("This sweep's table is out of date", vec![Element::Text(said.to_owned()), command(words)])
+    Page::new("This sweep's table is out of date", vec![Element::Text(message.to_owned()), command(words)])
 }
 
 pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
@@ -281,7 +281,7 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::against(sweep, axis))));
     }
     let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned());
-    let words = words.chain(flags_without_paths(base.departures(), "sweep.toml"));
+    let words = words.chain(flags_without_paths(base.changes_from_default(), "sweep.toml"));
     let is_swept =
         |cell: &SweepCell| sweep.keys.iter().zip(&cell.values).any(|(key, value)| DataSettings::is_path(key, value));
     let swept =

@@ -3,11 +3,11 @@
 use moonbayes_core::stats::extent;
 use moonbayes_paper::analysis::clusters::ClusterAnalysis;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorMasses;
-use moonbayes_paper::analysis::paper::audit::{LEAST_ARI, Variant};
-use moonbayes_paper::analysis::paper::verdict::{AGREEMENT, Caveat, LEAST_COVERAGE, Outcome, Reason};
-use moonbayes_paper::analysis::paper::{ClusterRow, Paper};
+use moonbayes_paper::analysis::mass_comparison::audit::{MIN_ARI, Variant};
+use moonbayes_paper::analysis::mass_comparison::verdict::{AGREEMENT, Caveat, MIN_COVERAGE, Outcome, Reason};
+use moonbayes_paper::analysis::mass_comparison::{ClusterRow, MassComparison};
 use moonbayes_paper::analysis::results::Analysis;
-use moonbayes_paper::cluster::{Obstacle, Space};
+use moonbayes_paper::cluster::{ClusteringError, Space};
 use moonbayes_paper::tempering::Beta;
 
 use super::Severity::{Finding, Major, Moderate};
@@ -19,27 +19,29 @@ use crate::text::{name_of, number, percent};
 /// A mass that rests on fewer draws than this is flagged.
 const FEW_DRAWS: f64 = 10.0;
 
-pub(super) fn of_clusters(summary: &Summary, analysis: &Analysis, advisor: &Advisor) -> Vec<Warning> {
-    match (&analysis.clusters, &summary.paper) {
-        (Ok(grouped), Some(paper)) => {
-            [of_sampling(summary, grouped, paper, advisor), of_partition(grouped, paper, advisor)].concat()
-        }
-        (Err(obstacle), _) if summary.overview.sgd.is_some() => vec![no_clusters(*obstacle, advisor)],
+pub(super) fn cluster_warnings(summary: &Summary, analysis: &Analysis, advisor: &Advisor) -> Vec<Warning> {
+    match (&analysis.clusters, &summary.mass_comparison) {
+        (Ok(cluster_analysis), Some(mass_comparison)) => [
+            sampling_warnings(summary, cluster_analysis, mass_comparison, advisor),
+            partition_warnings(cluster_analysis, mass_comparison, advisor),
+        ]
+        .concat(),
+        (Err(error), _) if summary.overview.sgd.is_some() => vec![no_clusters(*error, advisor)],
         _ => Vec::new(),
     }
 }
 
-pub fn no_clusters(obstacle: Obstacle, advisor: &Advisor) -> Warning {
-    let (why, advice, command) = match obstacle {
-        Obstacle::FewSolutions { distinct, k } => (
+pub fn no_clusters(error: ClusteringError, advisor: &Advisor) -> Warning {
+    let (why, advice, command) = match error {
+        ClusteringError::FewSolutions { distinct, k } => (
             format!("cluster.k = {k} is more than the {distinct} distinct solutions"),
             "More solutions would help",
             if distinct == advisor.settings.sgd.seeds.len() { advisor.more_seeds() } else { None },
         ),
-        Obstacle::AllAlike { k } => {
+        ClusteringError::AllAlike { k } => {
             (format!("the solutions are too alike to fill {k} clusters"), "No setting will separate them", None)
         }
-        Obstacle::HugeWeights => {
+        ClusteringError::HugeWeights => {
             let cause = advisor.likely_cause(Cause::Rate);
             let why = "the weights are so large that training has all but diverged".to_owned();
             (why, cause.advice(), advisor.retrained(cause))
@@ -49,17 +51,23 @@ pub fn no_clusters(obstacle: Obstacle, advisor: &Advisor) -> Warning {
     Warning::new("no_clusters", Major, observation, advice).with_fix(command).on_first_screen(false)
 }
 
-fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advisor: &Advisor) -> Vec<Warning> {
+fn sampling_warnings(
+    summary: &Summary,
+    cluster_analysis: &ClusterAnalysis,
+    mass_comparison: &MassComparison,
+    advisor: &Advisor,
+) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    if let Some(clusters) = clusters_where(&paper.clusters, |cluster| (cluster.count as f64) < FEW_DRAWS) {
+    if let Some(clusters) = clusters_where(&mass_comparison.clusters, |cluster| (cluster.count as f64) < FEW_DRAWS) {
         let observation = format!("SGD has under ten solutions in {clusters}, so that mass is rough.");
-        warnings.push(verdict::of_too_few_solutions("few_draws", observation, advisor));
+        warnings.push(verdict::too_few_solutions("few_draws", observation, advisor));
     }
-    let mut posteriors = Vec::from_iter(grouped.sgld.iter().map(|(sgld, _)| sgld.clone()));
-    if let Some(smc) = &grouped.smc {
+    let mut posteriors = Vec::from_iter(cluster_analysis.sgld.iter().map(|(sgld, _)| sgld.clone()));
+    if let Some(smc) = &cluster_analysis.smc {
         posteriors.insert(0, smc.masses().posterior());
-        posteriors
-            .extend(paper.tempered_posterior.iter().map(|ladder| smc.masses().at_target(ladder.target(&smc.rungs))));
+        posteriors.extend(
+            mass_comparison.tempered_posterior.iter().map(|ladder| smc.masses().at_target(ladder.target(&smc.rungs))),
+        );
         if smc.lacks_replicates {
             let observation =
                 "The intervals of the cluster masses need more SMC replicates, which this command does not sample.";
@@ -70,12 +78,12 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
         }
     }
     warnings.extend(posteriors.iter().filter_map(few_draws));
-    for (&cluster, check) in &grouped.llc_checks {
+    for (&cluster, check) in &cluster_analysis.llc_checks {
         warnings.extend(llc::biased(check, Some(cluster), advisor));
     }
     // Overheated chains have a warning of their own.
     let is_overheated = summary.overview.sgld.as_ref().is_some_and(|sgld| sgld.overheating.is_some());
-    if let Some(mixing) = &paper.audit.sgld_starts
+    if let Some(mixing) = &mass_comparison.audit.sgld_starts
         && !(mixing.converged || is_overheated)
     {
         let observation = format!(
@@ -86,7 +94,7 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
         let advice = "That is usual for the paper's protocol, and no answer rests on them";
         warnings.push(Warning::new("sgld_not_converged", Finding, observation, advice));
     }
-    if let Some(ladder) = &paper.tempered_posterior
+    if let Some(ladder) = &mass_comparison.tempered_posterior
         && ladder.fitted
         && (ladder.rung == 0 || ladder.nbeta.high() > 10.0 * ladder.nbeta.low())
     {
@@ -96,9 +104,12 @@ fn of_sampling(summary: &Summary, grouped: &ClusterAnalysis, paper: &Paper, advi
         );
         warnings.push(Warning::new("beta_not_identified", Finding, observation, "Do not quote it"));
     }
-    if paper.tempered_posterior.is_none() && grouped.smc.is_some() && advisor.settings.tempering.beta == Beta::Fit {
+    if mass_comparison.tempered_posterior.is_none()
+        && cluster_analysis.smc.is_some()
+        && advisor.settings.tempering.beta == Beta::Fit
+    {
         let observation = "There are too few seeds to fit β on one half and score it on the other.";
-        warnings.push(verdict::of_too_few_solutions("beta_not_fitted", observation, advisor));
+        warnings.push(verdict::too_few_solutions("beta_not_fitted", observation, advisor));
     }
     warnings
 }
@@ -110,34 +121,43 @@ fn few_draws(posterior: &PosteriorMasses) -> Option<Warning> {
 }
 
 /// What the clusters can and cannot show.
-fn of_partition(grouped: &ClusterAnalysis, paper: &Paper, advisor: &Advisor) -> Vec<Warning> {
-    let mut warnings = Vec::from_iter(loss_mismatch(grouped, paper));
-    if let Some(overlap) = paper.audit.coverage.as_ref().filter(|overlap| overlap.coverage.value < LEAST_COVERAGE) {
+fn partition_warnings(
+    cluster_analysis: &ClusterAnalysis,
+    mass_comparison: &MassComparison,
+    advisor: &Advisor,
+) -> Vec<Warning> {
+    let mut warnings = Vec::from_iter(loss_mismatch(cluster_analysis, mass_comparison));
+    if let Some(overlap) =
+        mass_comparison.audit.coverage.as_ref().filter(|overlap| overlap.coverage.value < MIN_COVERAGE)
+    {
         let caveat = Caveat::LowCoverage { coverage: overlap.coverage.value, space: overlap.space };
-        warnings.push(verdict::of_caveat(&caveat, advisor));
+        warnings.push(verdict::caveat_reason(&caveat, advisor));
     }
     // What keeps a verdict from "agrees" is listed here too, for scripts that read only these.
-    for reason in paper.audit.verdict.all().into_iter().flat_map(|judgement| &judgement.reasons) {
+    for reason in mass_comparison.audit.verdict.all().into_iter().flat_map(|judgement| &judgement.reasons) {
         if let Reason::Caveat(caveat @ (Caveat::OneCluster | Caveat::MostlyAtChance { .. })) = reason {
-            let warning = verdict::of_caveat(caveat, advisor);
+            let warning = verdict::caveat_reason(caveat, advisor);
             if !warnings.contains(&warning) {
                 warnings.push(warning);
             }
         }
     }
-    warnings.extend(unstable(paper, advisor));
-    if paper.audit.verdict.tempered.outcome == Outcome::Agrees {
-        warnings.extend(spaces_disagree(paper.audit.choices.as_deref().unwrap_or_default(), paper.clusters.len()));
+    warnings.extend(unstable(mass_comparison, advisor));
+    if mass_comparison.audit.verdict.tempered.outcome == Outcome::Agrees {
+        warnings.extend(spaces_disagree(
+            mass_comparison.audit.choices.as_deref().unwrap_or_default(),
+            mass_comparison.clusters.len(),
+        ));
     }
     warnings
 }
 
 /// Where a cluster's solutions have a loss that none of the posterior's draws has.
-pub fn loss_mismatch(grouped: &ClusterAnalysis, paper: &Paper) -> Option<Warning> {
-    let (drawn, masses) = (grouped.smc.as_ref()?.losses, paper.masses.smc.as_ref()?);
+pub fn loss_mismatch(cluster_analysis: &ClusterAnalysis, mass_comparison: &MassComparison) -> Option<Warning> {
+    let (drawn, masses) = (cluster_analysis.smc.as_ref()?.losses, mass_comparison.masses.smc.as_ref()?);
     let is_apart = |cluster: &ClusterRow| cluster.loss.low() > drawn.1 || cluster.loss.high() < drawn.0;
-    let names = clusters_where(&paper.clusters, is_apart)?;
-    let apart = || paper.clusters.iter().zip(masses).filter(|(cluster, _)| is_apart(cluster));
+    let names = clusters_where(&mass_comparison.clusters, is_apart)?;
+    let apart = || mass_comparison.clusters.iter().zip(masses).filter(|(cluster, _)| is_apart(cluster));
     let (least, most) = extent(apart().map(|(cluster, _)| cluster.loss.value))?;
     let losses = if least == most { number(least) } else { format!("{} to {}", number(least), number(most)) };
     let observation = format!(
@@ -150,14 +170,14 @@ pub fn loss_mismatch(grouped: &ClusterAnalysis, paper: &Paper) -> Option<Warning
     Some(Warning::new("loss_mismatch", Finding, observation, advice))
 }
 
-fn unstable(paper: &Paper, advisor: &Advisor) -> Option<Warning> {
-    let by_k = paper.audit.clusters.as_ref()?;
-    let own = paper.separation().filter(|own| own.split_half_ari < LEAST_ARI)?;
+fn unstable(mass_comparison: &MassComparison, advisor: &Advisor) -> Option<Warning> {
+    let by_k = mass_comparison.audit.clusters.as_ref()?;
+    let own = mass_comparison.separation().filter(|own| own.split_half_ari < MIN_ARI)?;
     let observation = format!(
         "The clusters do not repeat between halves of the seeds (ARI {}). The verdicts hold on any partition, but these clusters are not kinds of solution.",
         number(own.split_half_ari)
     );
-    Some(match by_k.iter().rfind(|row| row.split_half_ari >= LEAST_ARI) {
+    Some(match by_k.iter().rfind(|row| row.split_half_ari >= MIN_ARI) {
         Some(stable) => {
             Warning::new("unstable_clusters", Finding, observation, "Another number of clusters does repeat")
                 .with_fix(advisor.with(&[("cluster.k", stable.k.to_string())]))
@@ -174,7 +194,7 @@ fn unstable(paper: &Paper, advisor: &Advisor) -> Option<Warning> {
 /// For tempered SGD that agrees on `k` clusters. Raw weights do not cluster, so their masses are no evidence either way.
 pub(super) fn spaces_disagree(variants: &[Variant], k: usize) -> Option<Warning> {
     let is_opposed = |variant: &&Variant| {
-        let is_comparable = variant.k == k && variant.space != Space::Raw && variant.split_half_ari >= LEAST_ARI;
+        let is_comparable = variant.k == k && variant.space != Space::Raw && variant.split_half_ari >= MIN_ARI;
         is_comparable && variant.tempered.tv.low() > AGREEMENT
     };
     let other = variants.iter().find(is_opposed)?;

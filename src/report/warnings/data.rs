@@ -10,7 +10,7 @@ use crate::summary::overview::DataOverview;
 use crate::text::{listed, number};
 
 /// What can be doubted before any work.
-pub fn of_data(data: &DataOverview, advisor: &Advisor) -> Vec<Warning> {
+pub fn data_warnings(data: &DataOverview, advisor: &Advisor) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for (code, what, far) in
         [("feature_scale", "Feature", &data.far_feature), ("target_scale", "The target", &data.far_target)]
@@ -47,7 +47,7 @@ pub fn of_data(data: &DataOverview, advisor: &Advisor) -> Vec<Warning> {
     warnings
 }
 
-pub fn of_data_file(AlteredFile { name, is_truncated }: &AlteredFile, advisor: &Advisor) -> Warning {
+pub fn altered_data_file(AlteredFile { name, is_truncated }: &AlteredFile, advisor: &Advisor) -> Warning {
     let warning = |observation: String, advice| Warning::new("data_file_altered", Note, observation, advice);
     if *is_truncated {
         let observation = format!("The run's {name} is truncated or missing. The run itself has all its data.");

@@ -10,8 +10,8 @@ use crate::report::advice::{Advisor, MORE};
 use crate::text::{percent, with_error};
 
 /// With no `advisor` there is no run to give a command for.
-pub fn of_llcs(found: &LlcDiagnostics, advisor: Option<&Advisor>) -> Vec<Warning> {
-    let &LlcDiagnostics { estimates, chains, diverged_chains, negative, too_large, most, rise } = found;
+pub fn llc_warnings(diagnostics: &LlcDiagnostics, advisor: Option<&Advisor>) -> Vec<Warning> {
+    let &LlcDiagnostics { estimates, chains, diverged_chains, negative, too_large, most, rise } = diagnostics;
     let shorter_step = || advisor.and_then(|advisor| advisor.tenth("llc.step", advisor.settings.llc.step));
     let mut warnings = Vec::new();
     if diverged_chains > 0 {
@@ -58,8 +58,8 @@ pub(super) fn biased(check: &LlcCheck, cluster: Option<usize>, advisor: &Advisor
         return None;
     }
     let whose = cluster.map_or("a few solutions".to_owned(), |c| format!("members of {}", cluster::name(c)));
-    let [quick, exact] = [check.llc, check.hmc].map(|llc| with_error(llc.value, llc.error()));
-    let observation = format!("On {whose} the LLC is {quick}, but exact sampling gives {exact}.");
+    let [quick, reference] = [check.llc, check.hmc].map(|llc| with_error(llc.value, llc.error()));
+    let observation = format!("On {whose} the LLC is {quick}, but exact sampling gives {reference}.");
     let better = if advisor.settings.llc.sampler == LlcSampler::Auto { "hmc" } else { "auto" };
     let command = advisor.with(&[("llc.sampler", better.to_owned())]);
     Some(Warning::new("llc_biased", Moderate, observation, "Use a sampler that agrees").with_fix(command))

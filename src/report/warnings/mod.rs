@@ -13,22 +13,22 @@ mod wells;
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Error, input};
-use moonbayes_paper::analysis::paper::verdict::Judgement;
+use moonbayes_paper::analysis::mass_comparison::verdict::Judgement;
 use serde::{Deserialize, Serialize};
 
 use super::advice::Advisor;
 use crate::summary::Summary;
 use crate::summary::overview::Overview;
 pub use clusters::{loss_mismatch, no_clusters};
-pub use data::{of_data, of_data_file, overflow};
-pub use llc::of_llcs;
-pub use posterior::{failed_checks, failed_checks_elsewhere, of_checks, over_budget, stalled};
+pub use data::{altered_data_file, data_warnings, overflow};
+pub use llc::llc_warnings;
+pub use posterior::{check_warning, failed_checks, failed_checks_elsewhere, over_budget, stalled};
 pub use tempering::unidentified;
 pub use training::{all_diverged, untrained};
-pub use wells::of_wells;
+pub use wells::wells_warnings;
 
 /// Chains with a larger R-hat disagree.
-const MOST_RHAT: f64 = 1.05;
+const MAX_RHAT: f64 = 1.05;
 
 /// How much a warning bears on the answers, which decides where it is shown. Each is also shown wherever a lesser one is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -130,27 +130,34 @@ impl Warning {
 }
 
 /// What each stage gives cause for by itself.
-pub fn of_stages(overview: &Overview, advisor: &Advisor) -> Vec<Warning> {
-    let mut warnings = training::of_training(overview, advisor);
-    warnings.extend(posterior::of_samplers(overview, advisor));
-    warnings.extend(overview.llc.iter().flat_map(|llc| of_llcs(&llc.diagnostics, Some(advisor))));
+pub fn stage_warnings(overview: &Overview, advisor: &Advisor) -> Vec<Warning> {
+    let mut warnings = training::training_warnings(overview, advisor);
+    warnings.extend(posterior::sampler_warnings(overview, advisor));
+    warnings.extend(overview.llc.iter().flat_map(|llc| llc_warnings(&llc.diagnostics, Some(advisor))));
     warnings
 }
 
 /// Those of the stages first, and then those of the comparison.
 pub fn all(summary: &Summary, advisor: &Advisor) -> Vec<Warning> {
-    let mut warnings = Vec::from_iter(summary.checks.as_ref().and_then(|checks| of_checks(checks, advisor)));
-    warnings.extend(of_data(&summary.data, advisor));
-    warnings.extend(of_stages(&summary.overview, advisor));
-    warnings.extend(posterior::of_methods(summary));
-    warnings.extend(posterior::of_free_energy(summary, advisor));
+    let mut warnings = Vec::from_iter(summary.checks.as_ref().and_then(|checks| check_warning(checks, advisor)));
+    warnings.extend(data_warnings(&summary.data, advisor));
+    warnings.extend(stage_warnings(&summary.overview, advisor));
+    warnings.extend(posterior::method_warnings(summary));
+    warnings.extend(posterior::free_energy_warnings(summary, advisor));
     match &summary.analysis {
         Some(analysis) => {
-            warnings.extend(training::of_omissions(summary, analysis, advisor));
-            warnings.extend(posterior::of_balance(&analysis.answers.balance, advisor));
-            warnings.extend(clusters::of_clusters(summary, analysis, advisor));
-            warnings.extend(summary.paper.iter().flat_map(|paper| tempering::of_tempering(paper, advisor)));
-            warnings.extend(analysis.diffusion.iter().flat_map(|diffusion| training::of_motion(diffusion, advisor)));
+            warnings.extend(training::missing_stage_warnings(summary, analysis, advisor));
+            warnings.extend(posterior::balance_warning(&analysis.answers.balance, advisor));
+            warnings.extend(clusters::cluster_warnings(summary, analysis, advisor));
+            warnings.extend(
+                summary
+                    .mass_comparison
+                    .iter()
+                    .flat_map(|mass_comparison| tempering::tempering_warnings(mass_comparison, advisor)),
+            );
+            warnings.extend(
+                analysis.diffusion.iter().flat_map(|diffusion| training::diffusion_warnings(diffusion, advisor)),
+            );
         }
         None => warnings.extend(summary.spot_check.and_then(|check| llc::biased(&check, None, advisor))),
     }
@@ -158,8 +165,12 @@ pub fn all(summary: &Summary, advisor: &Advisor) -> Vec<Warning> {
 }
 
 /// The reasons for one of a run's verdicts.
-pub fn of_verdict(judgement: &Judgement, summary: &Summary, advisor: &Advisor) -> Vec<Warning> {
-    verdict::of_judgement(judgement, summary.direct().and_then(|direct| direct.tempered.need), advisor)
+pub fn verdict_reasons(judgement: &Judgement, summary: &Summary, advisor: &Advisor) -> Vec<Warning> {
+    verdict::judgement_reasons(
+        judgement,
+        summary.classifier_test().and_then(|classifier_test| classifier_test.tempered.need),
+        advisor,
+    )
 }
 
 /// The warnings, and then the findings.
@@ -170,6 +181,6 @@ pub fn warnings_and_findings(summary: &Summary, advisor: &Advisor) -> (Vec<Warni
 /// The names of the clusters of which something holds, if there are any.
 fn clusters_where<T>(clusters: &[T], holds: impl Fn(&T) -> bool) -> Option<String> {
     let found = clusters.iter().enumerate().filter(|(_, cluster)| holds(cluster));
-    let names: Vec<String> = found.map(|(place, _)| moonbayes_paper::cluster::name(place)).collect();
+    let names: Vec<String> = found.map(|(index, _)| moonbayes_paper::cluster::name(index)).collect();
     (!names.is_empty()).then(|| names.join(", "))
 }

@@ -7,7 +7,7 @@ use moonbayes_core::model::noise::RegressionNoise;
 use moonbayes_paper::analysis::balance::Balance;
 
 use super::Severity::{Critical, Finding, Major, Minor, Moderate, Note, Severe};
-use super::{MOST_RHAT, Warning};
+use super::{MAX_RHAT, Warning};
 use crate::report::advice::Advisor;
 use crate::summary::Summary;
 use crate::summary::overview::Overview;
@@ -56,7 +56,7 @@ pub fn failed_checks_elsewhere(failure: &Failure, advisor: &Advisor) -> Warning 
 }
 
 /// Of the checks of a posterior, and of any draws that were made from it.
-pub fn of_checks(checks: &Checks, advisor: &Advisor) -> Option<Warning> {
+pub fn check_warning(checks: &Checks, advisor: &Advisor) -> Option<Warning> {
     let warning = if advisor.fails_checks { failed_checks } else { failed_checks_elsewhere };
     checks.failure().map(|failure| warning(&failure, advisor))
 }
@@ -94,7 +94,7 @@ pub fn stalled(error: Error, is_standardized: bool, advisor: &Advisor) -> Error 
     Error::Failed(format!("{error}. {advice}: `{command}`")).advising([command])
 }
 
-pub(super) fn of_samplers(overview: &Overview, advisor: &Advisor) -> Vec<Warning> {
+pub(super) fn sampler_warnings(overview: &Overview, advisor: &Advisor) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if let Some(sgld) = &overview.sgld {
         let shorter_step = || advisor.tenth("sgld.step", advisor.settings.sgld.step);
@@ -125,7 +125,7 @@ pub(super) fn of_samplers(overview: &Overview, advisor: &Advisor) -> Vec<Warning
 }
 
 /// What stands in the way of quoting the evidence.
-fn of_evidence(summary: &Summary, criteria: &Criteria, advisor: &Advisor) -> Vec<Warning> {
+fn evidence_warnings(summary: &Summary, criteria: &Criteria, advisor: &Advisor) -> Vec<Warning> {
     let (reach, smc) = (criteria.log_evidence.high() - criteria.log_evidence.value, advisor.settings.smc);
     // It is the answer only where the run has no other.
     let severity = if summary.overview.sgd.is_none() && summary.scoreboard.is_empty() { Major } else { Minor };
@@ -172,7 +172,7 @@ fn of_evidence(summary: &Summary, criteria: &Criteria, advisor: &Advisor) -> Vec
 }
 
 /// SMC fails this test if it is off by twice the reach of its interval.
-pub(super) fn of_balance(layers: &[Balance], advisor: &Advisor) -> Option<Warning> {
+pub(super) fn balance_warning(layers: &[Balance], advisor: &Advisor) -> Option<Warning> {
     let off = layers.iter().find(|layer| (layer.smc.value - layer.exact).abs() > layer.smc.high() - layer.smc.low())?;
     let observation = format!(
         "SMC's balance in hidden layer {} is {}, and must be {}, so its draws have not spread out.",
@@ -183,9 +183,9 @@ pub(super) fn of_balance(layers: &[Balance], advisor: &Advisor) -> Option<Warnin
     Some(Warning::new("smc_unbalanced", Major, observation, "Raise smc.effort").with_fix(advisor.more_effort()))
 }
 
-pub(super) fn of_free_energy(summary: &Summary, advisor: &Advisor) -> Vec<Warning> {
+pub(super) fn free_energy_warnings(summary: &Summary, advisor: &Advisor) -> Vec<Warning> {
     let Some(found) = &summary.free_energy else { return Vec::new() };
-    let mut warnings = of_evidence(summary, &found.criteria, advisor);
+    let mut warnings = evidence_warnings(summary, &found.criteria, advisor);
     if found.is_rising() && matches!(summary.data.noise, Some(RegressionNoise::Known(_))) {
         let [noise, lowest] = [found.criteria.noise.value, found.ladder[found.ladder.len() - 1].noise].map(number);
         let observation =
@@ -216,9 +216,9 @@ pub(super) fn of_free_energy(summary: &Summary, advisor: &Advisor) -> Vec<Warnin
     warnings
 }
 
-pub(super) fn of_methods(summary: &Summary) -> Vec<Warning> {
+pub(super) fn method_warnings(summary: &Summary) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    for row in summary.scoreboard.iter().filter(|row| row.is_brought()) {
+    for row in summary.scoreboard.iter().filter(|row| row.is_user_method()) {
         if row.comparison.mean_loss >= summary.data.chance_loss {
             let observation = format!(
                 "The networks of `{}` have a mean training loss of {}, no better than a constant.",
@@ -235,7 +235,7 @@ pub(super) fn of_methods(summary: &Summary) -> Vec<Warning> {
             warnings.push(Warning::new("log_loss_infinite", Major, observation, advice));
         }
         if let Some(chains) = row.comparison.chains
-            && chains.rhat > MOST_RHAT
+            && chains.rhat > MAX_RHAT
         {
             let observation = format!(
                 "The chains of `{}` disagree (R-hat {}, ESS {}), so its row says as much about their length as about the method.",

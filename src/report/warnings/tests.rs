@@ -3,10 +3,10 @@
 use moonbayes_core::stats::{Estimate, Interval};
 use moonbayes_paper::analysis::balance::Balance;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
-use moonbayes_paper::analysis::paper::assessment::{Divergence, Unknown};
-use moonbayes_paper::analysis::paper::audit::Variant;
-use moonbayes_paper::analysis::paper::cross_fit::HeldOut;
-use moonbayes_paper::analysis::paper::verdict::{Caveat, Reason};
+use moonbayes_paper::analysis::mass_comparison::audit::Variant;
+use moonbayes_paper::analysis::mass_comparison::bootstrapped_fit::{Divergence, Unknown};
+use moonbayes_paper::analysis::mass_comparison::cross_fit::HeldOutTest;
+use moonbayes_paper::analysis::mass_comparison::verdict::{Caveat, Reason};
 use moonbayes_paper::cluster::Space;
 use moonbayes_paper::tempering::Candidate;
 
@@ -21,7 +21,7 @@ fn assert_gives(warning: Option<Warning>, code: &str, command: Option<&str>) {
 
 fn distance(low: f64, high: f64, margin_of_seeds: f64) -> Reason {
     let tv = Estimate::new(0.5 * (low + high), Interval(low, high));
-    Reason::Distance(HeldOut { cells: 10, tv, margin: high - tv.value, margin_of_seeds, unknown: None })
+    Reason::Distance(HeldOutTest { cells: 10, tv, margin: high - tv.value, margin_of_seeds, unknown: None })
 }
 
 /// The commands that are advised, one after the other, while this reason stays, and then the last advice.
@@ -30,7 +30,7 @@ fn followed(reason: &Reason) -> (Vec<String>, String) {
     loop {
         let mut advisor = Advisor::new(&settings);
         (advisor.nbeta, advisor.solutions) = (512.0, settings.sgd.seeds.len());
-        let warning = verdict::of_judgement(&Judgement::undecided(reason.clone()), None, &advisor).remove(0);
+        let warning = verdict::judgement_reasons(&Judgement::undecided(reason.clone()), None, &advisor).remove(0);
         let Some(command) = &warning.fix else { return (commands, warning.advice()) };
         for (key, value) in command.settings() {
             settings.apply(&[Change::new(key, value)]).unwrap();
@@ -53,7 +53,7 @@ fn advice_on_a_reason_that_never_goes_away_ends_in_nothing_would_help() {
         (Reason::Unknown(Unknown::FewDraws { nbeta: 1.0, mass: 1e-10 }), &[]),
         (Reason::Unknown(Unknown::NoDiffusion), &["--set tempering.diffusion=matched"]),
         (
-            Reason::Unknown(Unknown::PastTheLadder { nbeta: 27_000.0, coldest: 512.0 }),
+            Reason::Unknown(Unknown::PastColdestRung { nbeta: 27_000.0, coldest: 512.0 }),
             &["--set tempering.diffusion=matched"],
         ),
         (Reason::Caveat(Caveat::OneCluster), &["-k 10"]),
@@ -70,8 +70,8 @@ fn advice_on_a_reason_that_never_goes_away_ends_in_nothing_would_help() {
 fn a_ladder_is_advised_as_far_as_a_near_diffusion_constant_and_a_decided_distance_needs_nothing() {
     let mut advisor = Advisor::new(&Settings::default());
     advisor.nbeta = 512.0;
-    let warning = |reason| verdict::of_judgement(&Judgement::undecided(reason), None, &advisor).into_iter().next();
-    let near = Unknown::PastTheLadder { nbeta: 1000.0, coldest: 512.0 };
+    let warning = |reason| verdict::judgement_reasons(&Judgement::undecided(reason), None, &advisor).into_iter().next();
+    let near = Unknown::PastColdestRung { nbeta: 1000.0, coldest: 512.0 };
     assert_gives(warning(Reason::Unknown(near)), "d_out_of_reach", Some("moonbayes study . --set smc.coldest=1500"));
     assert_gives(warning(Reason::NoReference), "no_reference", Some("moonbayes study ."));
     assert_gives(warning(distance(0.05, 0.15, 0.05)), "tv_straddles", Some("moonbayes study . --seeds 2000"));
@@ -88,7 +88,7 @@ fn a_ladder_is_advised_as_far_as_a_near_diffusion_constant_and_a_decided_distanc
 fn a_balance_is_doubted_only_if_it_is_well_outside_its_interval() {
     let warning = |smc: f64| {
         let balance = Balance { layer: 1, exact: 2.0, sgd: Estimate::UNDEFINED, smc: Estimate::normal(smc, 0.1) };
-        posterior::of_balance(&[balance], &Advisor::new(&Settings::default()))
+        posterior::balance_warning(&[balance], &Advisor::new(&Settings::default()))
     };
     assert_gives(warning(2.5), "smc_unbalanced", Some("moonbayes study . --set smc.effort=4"));
     assert_eq!(warning(2.3), None);

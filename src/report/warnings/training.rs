@@ -3,23 +3,23 @@
 use moonbayes_core::error::{Error, input};
 use moonbayes_paper::analysis::diffusion::Diffusion;
 use moonbayes_paper::analysis::results::Analysis;
-use moonbayes_paper::analysis::twins::Absence;
+use moonbayes_paper::analysis::twins::MissingTwins;
 
 use super::Severity::{Critical, Finding, Major, Note, Severe};
-use super::{MOST_RHAT, Warning, clusters_where, data};
+use super::{MAX_RHAT, Warning, clusters_where, data};
 use crate::report::advice::{Advisor, Cause};
 use crate::summary::Summary;
 use crate::summary::overview::{Overview, SgdOverview};
 use crate::text::number;
 
-pub(super) fn of_training(overview: &Overview, advisor: &Advisor) -> Vec<Warning> {
+pub(super) fn training_warnings(overview: &Overview, advisor: &Advisor) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if overview.is_other_model {
         let observation = "An earlier release merged these networks' two logits or filled in their biases, so the posterior is of another model than theirs.";
         warnings.push(Warning::new("earlier_reading", Critical, observation, "Import their files into a new folder"));
     }
     if let Some(chains) = overview.chains
-        && (chains.rhat > MOST_RHAT || 2 * chains.effective() < chains.draws)
+        && (chains.rhat > MAX_RHAT || 2 * chains.effective() < chains.draws)
     {
         let observation = format!(
             "The chains' {} draws are worth about {} independent ones (R-hat {}). The answers allow for that, but the intervals of the clusters do not.",
@@ -46,7 +46,7 @@ fn diverged(count: usize, of: usize, advisor: &Advisor) -> Warning {
     let cause = advisor.likely_cause(Cause::Rate);
     // With no solution to keep, the folder can be used again.
     let command = if count == of {
-        advisor.gentler(cause).and_then(|change| advisor.with(&[change]))
+        advisor.safer_setting(cause).and_then(|change| advisor.with(&[change]))
     } else {
         advisor.retrained(cause)
     };
@@ -82,7 +82,8 @@ pub fn untrained(summary: &Summary, advisor: &Advisor) -> Option<Error> {
     }
     let dead = at_chance(sgd, advisor);
     // A column's scale is the likelier cause, and then its advice is the one to follow.
-    let scale = data::of_data(&summary.data, advisor).into_iter().find(|warning| warning.code.ends_with("_scale"));
+    let scale =
+        data::data_warnings(&summary.data, advisor).into_iter().find(|warning| warning.code.ends_with("_scale"));
     let cause = scale.as_ref().unwrap_or(&dead);
     Some(input!(
         advice: cause.fix.clone();
@@ -93,7 +94,7 @@ pub fn untrained(summary: &Summary, advisor: &Advisor) -> Option<Error> {
 }
 
 /// What a comparison has had to do without.
-pub(super) fn of_omissions(summary: &Summary, analysis: &Analysis, advisor: &Advisor) -> Vec<Warning> {
+pub(super) fn missing_stage_warnings(summary: &Summary, analysis: &Analysis, advisor: &Advisor) -> Vec<Warning> {
     let Overview { sgd, llc, sgld, smc, .. } = &summary.overview;
     // A posterior by itself is a whole result, and lacks only what it was asked for.
     let has_tried_smc = smc.is_some() || summary.is_withheld();
@@ -121,7 +122,7 @@ pub(super) fn of_omissions(summary: &Summary, analysis: &Analysis, advisor: &Adv
         let observation = "Imported networks have no diffusion exponent α, so only ξ = 1 applies.";
         warnings.push(Warning::new("imported", Finding, observation, "Only networks that are trained here have one"));
     }
-    if sgd.is_some() && matches!(analysis.twins.reshuffled, Err(Absence::NotRun)) {
+    if sgd.is_some() && matches!(analysis.twins.reshuffled, Err(MissingTwins::NotRun)) {
         let observation = "There are no twins for the present settings and seeds.";
         let command = Some(advisor.command("twins"));
         warnings.push(Warning::new("twins_missing", Note, observation, "Train them").with_fix(command));
@@ -130,7 +131,7 @@ pub(super) fn of_omissions(summary: &Summary, analysis: &Analysis, advisor: &Adv
 }
 
 /// Where SGD does not move as the theory assumes.
-pub(super) fn of_motion(diffusion: &Diffusion, advisor: &Advisor) -> Vec<Warning> {
+pub(super) fn diffusion_warnings(diffusion: &Diffusion, advisor: &Advisor) -> Vec<Warning> {
     let steady = &diffusion.steady_state;
     let mut warnings = Vec::new();
     if let Some(clusters) = clusters_where(&diffusion.clusters, |cluster| !cluster.growth.power_law) {

@@ -2,11 +2,11 @@
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::smc::ladder::NEAR;
+use moonbayes_paper::analysis::classifier_test::Need;
 use moonbayes_paper::analysis::clusters::partitions::FINE_CELLS;
-use moonbayes_paper::analysis::direct::Need;
-use moonbayes_paper::analysis::paper::assessment::Unknown;
-use moonbayes_paper::analysis::paper::cross_fit::HeldOut;
-use moonbayes_paper::analysis::paper::verdict::{AGREEMENT, Caveat, Judgement, Outcome, Reason};
+use moonbayes_paper::analysis::mass_comparison::bootstrapped_fit::Unknown;
+use moonbayes_paper::analysis::mass_comparison::cross_fit::HeldOutTest;
+use moonbayes_paper::analysis::mass_comparison::verdict::{AGREEMENT, Caveat, Judgement, Outcome, Reason};
 use moonbayes_paper::tempering::{Beta, Choice, DiffusionSetting, Rule};
 
 use super::Severity::{Finding, Note};
@@ -20,22 +20,22 @@ const FINDABLE_MASS: f64 = 1e-4;
 const PAST: f64 = 1.5;
 
 /// `need` is what the direct test lacks of the tempered posterior, if anything.
-pub fn of_judgement(judgement: &Judgement, need: Option<Need>, advisor: &Advisor) -> Vec<Warning> {
+pub fn judgement_reasons(judgement: &Judgement, need: Option<Need>, advisor: &Advisor) -> Vec<Warning> {
     let in_words = |reason: &Reason| match reason {
         Reason::NoReference => {
             Warning::new("no_reference", Note, "There is no SMC posterior to compare with.", "Compute it")
                 .with_fix(Some(advisor.completing()))
                 .in_brief("there is no posterior")
         }
-        Reason::Distance(test) => of_distance(test, judgement.can_never_agree(), advisor),
-        Reason::Unknown(why) => of_unknown(*why, need, advisor),
-        Reason::Caveat(caveat) => of_caveat(caveat, advisor),
+        Reason::Distance(test) => distance_reason(test, judgement.can_never_agree(), advisor),
+        Reason::Unknown(why) => unknown_reason(*why, need, advisor),
+        Reason::Caveat(caveat) => caveat_reason(caveat, advisor),
     };
     judgement.reasons.iter().map(in_words).collect()
 }
 
-fn of_distance(test: &HeldOut, can_never_agree: bool, advisor: &Advisor) -> Warning {
-    let HeldOut { cells, tv, .. } = test;
+fn distance_reason(test: &HeldOutTest, can_never_agree: bool, advisor: &Advisor) -> Warning {
+    let HeldOutTest { cells, tv, .. } = test;
     let observation =
         |how| format!("On {cells} clusters and held-out seeds, the total variation is {tv}, {how} {AGREEMENT}.");
     match Outcome::from_test(test) {
@@ -64,7 +64,7 @@ fn of_distance(test: &HeldOut, can_never_agree: bool, advisor: &Advisor) -> Warn
             {
                 Warning::new("tv_straddles", Note, observation, "More sampling would narrow it").with_fix(Some(command))
             } else {
-                of_too_few_solutions("tv_straddles", observation, advisor)
+                too_few_solutions("tv_straddles", observation, advisor)
             };
             warning.in_brief("the masses are too uncertain")
         }
@@ -72,7 +72,7 @@ fn of_distance(test: &HeldOut, can_never_agree: bool, advisor: &Advisor) -> Warn
 }
 
 /// Advises more solutions, unless there are enough for that to be in vain.
-pub(super) fn of_too_few_solutions(code: &'static str, observation: impl Into<String>, advisor: &Advisor) -> Warning {
+pub(super) fn too_few_solutions(code: &'static str, observation: impl Into<String>, advisor: &Advisor) -> Warning {
     match advisor.more_seeds() {
         Some(command) => Warning::new(code, Note, observation, "More solutions would help").with_fix(Some(command)),
         None if advisor.imported && advisor.solutions < ENOUGH_SEEDS => {
@@ -95,7 +95,7 @@ fn with_remedy(
     }
 }
 
-pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) -> Warning {
+pub(super) fn unknown_reason(why: Unknown, need: Option<Need>, advisor: &Advisor) -> Warning {
     let tempering = advisor.settings.tempering;
     let matching = |code, observation: String| {
         let command = advisor.with(&[("tempering.diffusion", "matched".to_owned())]);
@@ -110,12 +110,12 @@ pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) ->
         }
         Unknown::FewSolutions => {
             let observation = "Half of the solutions cannot fill the clusters, so there is no test on held-out seeds.";
-            of_too_few_solutions("tv_undefined", observation, advisor).in_brief("there are too few solutions")
+            too_few_solutions("tv_undefined", observation, advisor).in_brief("there are too few solutions")
         }
         Unknown::NoTemperedPosterior => {
             let observation = "There is no tempered posterior to compare with.";
             let warning = if tempering.beta == Beta::Fit {
-                of_too_few_solutions("no_reference", observation, advisor)
+                too_few_solutions("no_reference", observation, advisor)
             } else {
                 with_remedy("no_reference", observation, "Sample it", need.and_then(|need| advisor.remedy(need)))
             };
@@ -143,7 +143,7 @@ pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) ->
             };
             warning.in_brief("D is undefined")
         }
-        Unknown::PastTheLadder { nbeta, coldest } => {
+        Unknown::PastColdestRung { nbeta, coldest } => {
             let observation = format!(
                 "The tempered masses need the posterior at nβ = 1/D = {}, and the coldest that was sampled is at {}.",
                 number(nbeta),
@@ -167,8 +167,8 @@ pub(super) fn of_unknown(why: Unknown, need: Option<Need>, advisor: &Advisor) ->
     }
 }
 
-pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Warning {
-    let of_density = |code, observation: String| match advisor.settings.tempering.rule {
+pub(super) fn caveat_reason(caveat: &Caveat, advisor: &Advisor) -> Warning {
+    let density_caveat = |code, observation: String| match advisor.settings.tempering.rule {
         Rule::Density => {
             let command = advisor.with(&[("tempering.rule", name_of(Rule::Integrated))]);
             with_remedy(code, observation, "The rule `integrated` weights no single solution", command)
@@ -176,7 +176,7 @@ pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Warning {
         _ => Warning::new(code, Finding, observation, "No verdict rests on that rule"),
     };
     match *caveat {
-        Caveat::ReferenceUnsound(failure) => posterior::failed_checks(&failure, advisor),
+        Caveat::FailedChecks(failure) => posterior::failed_checks(&failure, advisor),
         Caveat::LowCoverage { coverage, space } => {
             let observation = format!(
                 "Clustered by `{}`, only {} of the posterior's draws lie among SGD's solutions, so the two sides' masses are of different networks.",
@@ -188,12 +188,12 @@ pub(super) fn of_caveat(caveat: &Caveat, advisor: &Advisor) -> Warning {
         }
         Caveat::FewEffectiveSolutions { size } => {
             let observation = format!("The masses of the rule `density` rest on about {size:.0} solutions.");
-            of_density("few_effective_solutions", observation).in_brief("a few solutions carry the masses")
+            density_caveat("few_effective_solutions", observation).in_brief("a few solutions carry the masses")
         }
         Caveat::InvertedWeights { least_nd } => {
             let observation =
                 format!("A cluster has n·D = {}, so `density` favours its networks of higher loss.", number(least_nd));
-            of_density("inverted_weights", observation).in_brief("the rule favours high losses")
+            density_caveat("inverted_weights", observation).in_brief("the rule favours high losses")
         }
         Caveat::OneCluster => {
             let observation = "One cluster has over 90% of both sides, so equal masses say almost nothing.";

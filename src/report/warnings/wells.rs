@@ -6,7 +6,7 @@ use super::Severity::Note;
 use super::Warning;
 use crate::text::number;
 
-pub fn of_wells(wells: &Wells) -> Vec<Warning> {
+pub fn wells_warnings(wells: &Wells) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if wells.is_grid_too_coarse() {
         let observation = "A well is narrower than the grid can resolve, so every result here is rough.";

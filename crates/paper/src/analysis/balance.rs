@@ -26,17 +26,17 @@ impl Balance {
             return Vec::new();
         }
         let by_layer = |networks: &[&[f32]]| -> Vec<Vec<f64>> {
-            let of_one = |weights: &&[f32]| {
+            let layer_means = |weights: &&[f32]| {
                 units(network, &prior.for_balance(weights))
                     .iter()
                     .map(|layer| mean_of(layer, |unit| unit.balance()))
                     .collect()
             };
-            networks.iter().map(of_one).collect()
+            networks.iter().map(layer_means).collect()
         };
         let solutions = by_layer(&own.networks);
         let replicates = posterior.map_or_else(Vec::new, |draws| draws.by_group(&by_layer(&draws.networks)));
-        let of_layer = |depth: usize| {
+        let layer_balance = |depth: usize| {
             let own_values = column(&solutions, depth);
             let independent: Vec<f64> = if own.dependence == Dependence::Chains {
                 own.units().iter().map(|unit| mean_of(unit, |&draw| own_values[draw])).collect()
@@ -56,6 +56,6 @@ impl Balance {
                 smc: Estimate::new(mean(&by_replicate), Interval::of_mean(&by_replicate).hull(narrowest)),
             }
         };
-        (0..network.hidden().len()).map(of_layer).collect()
+        (0..network.hidden().len()).map(layer_balance).collect()
     }
 }

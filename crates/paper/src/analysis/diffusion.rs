@@ -9,7 +9,7 @@ use crate::measure::diffusion::Growth;
 use crate::measure::gradient_noise::{GradientNoise, replica_diffusion};
 use crate::measure::solution::{Provenance, Solution};
 use crate::measure::steady_state::SteadyState;
-use crate::tempering::Profile;
+use crate::tempering::ClusterProfile;
 
 /// The gradient noise is measured on this many members of each cluster.
 const MEMBERS: usize = 24;
@@ -43,17 +43,17 @@ impl Diffusion {
         if clustered.experiment.provenance == Provenance::Imported {
             return None;
         }
-        let mut clusters: Vec<_> = (0..clustered.k()).map(|cluster| of_cluster(clustered, cluster)).collect();
+        let mut clusters: Vec<_> = (0..clustered.k()).map(|cluster| measure_cluster(clustered, cluster)).collect();
         let (population, d) =
             (clustered.population(), clusters.iter().map(|cluster| cluster.d.value).collect::<Vec<_>>());
-        let predicted = Profile::from_population(&population).theory(logs(&d));
+        let predicted = ClusterProfile::from_population(&population).theory(logs(&d));
         clusters.iter_mut().zip(predicted).for_each(|(cluster, log_mass)| cluster.predicted_log_mass = log_mass);
         let inverse_d = 1.0 / population.shares().iter().zip(&d).map(|(share, d)| share * d).sum::<f64>();
         Some(Self { clusters, inverse_d, steady_state: steady_state(clustered) })
     }
 }
 
-fn of_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
+fn measure_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
     let engine = clustered.experiment.engine;
     let (sgd, n) = (&clustered.experiment.training(), engine.points());
     let members: Vec<_> = clustered.members(cluster).map(|member| clustered.experiment.solutions[member]).collect();

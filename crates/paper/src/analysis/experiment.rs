@@ -13,7 +13,7 @@ use moonbayes_core::stats::{mean, quantile};
 use crate::cluster::ClusterSettings;
 use crate::dynamics::sgd::{Sgd, SgdSettings};
 use crate::dynamics::sgld::Chain;
-use crate::dynamics::twins::{Pair, TwinSettings};
+use crate::dynamics::twins::{TwinPair, TwinSettings};
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::{Provenance, Solution};
 use crate::tempering::TemperingSettings;
@@ -54,7 +54,7 @@ pub struct Experiment<'a> {
     pub sgld: Draws<'a>,
     pub diverged_chains: usize,
     /// By rising seed.
-    pub twins: Vec<(u64, &'a Pair)>,
+    pub twins: Vec<(u64, &'a TwinPair)>,
     /// Only if it can be trusted. Its checks are there even if it cannot.
     pub posterior: Option<&'a Posterior>,
     pub checks: Option<&'a Checks>,

@@ -78,26 +78,26 @@ pub struct ClusterHistory {
 
 impl ClusterHistory {
     fn from_seeds<'a>(name: String, histories: impl Iterator<Item = &'a SeedHistory>) -> Self {
-        let (histories, left_out): (Vec<&SeedHistory>, Vec<_>) = histories.partition(|followed| !followed.d_s.is_nan());
+        let (histories, left_out): (Vec<&SeedHistory>, Vec<_>) = histories.partition(|history| !history.d_s.is_nan());
         let estimate = |value: fn(&SeedHistory) -> f64| {
-            let values: Vec<f64> = histories.iter().map(|followed| value(followed)).collect();
+            let values: Vec<f64> = histories.iter().map(|history| value(history)).collect();
             Estimate::of_mean(&values)
         };
         let share = |holds: fn(&SeedHistory) -> bool| {
-            let share = mean_of(&histories, |followed| f64::from(holds(followed)));
+            let share = mean_of(&histories, |history| f64::from(holds(history)));
             Estimate::of_share(share, histories.len())
         };
         Self {
             name,
             seeds: histories.len(),
             not_at_a_minimum: left_out.len(),
-            llc: estimate(|followed| followed.llc),
-            mean_llc: estimate(|followed| followed.mean_llc),
-            d_s: estimate(|followed| followed.d_s),
-            alpha: estimate(|followed| followed.alpha),
-            r_squared: mean_of(&histories, |followed| followed.r_squared),
-            lemma_3_4: share(|followed| followed.d_s <= followed.llc),
-            corollary_3_3: share(|followed| followed.d_s <= followed.mean_llc),
+            llc: estimate(|history| history.llc),
+            mean_llc: estimate(|history| history.mean_llc),
+            d_s: estimate(|history| history.d_s),
+            alpha: estimate(|history| history.alpha),
+            r_squared: mean_of(&histories, |history| history.r_squared),
+            lemma_3_4: share(|history| history.d_s <= history.llc),
+            corollary_3_3: share(|history| history.d_s <= history.mean_llc),
         }
     }
 }
@@ -113,15 +113,15 @@ pub struct History {
 
 impl History {
     pub fn from_seeds(seeds: Vec<SeedHistory>) -> Self {
-        let k = seeds.iter().filter_map(|followed| followed.cluster).max().map_or(0, |last| last + 1);
-        let of_cluster = |c| {
+        let k = seeds.iter().filter_map(|history| history.cluster).max().map_or(0, |last| last + 1);
+        let cluster_history = |c| {
             ClusterHistory::from_seeds(
                 crate::cluster::name(c),
-                seeds.iter().filter(|followed| followed.cluster == Some(c)),
+                seeds.iter().filter(|history| history.cluster == Some(c)),
             )
         };
         Self {
-            clusters: (0..k).map(of_cluster).collect(),
+            clusters: (0..k).map(cluster_history).collect(),
             all: ClusterHistory::from_seeds("all".to_owned(), seeds.iter()),
             seeds,
         }
@@ -154,7 +154,7 @@ mod tests {
 
     #[test]
     fn the_mean_llc_is_over_time_and_leaves_out_what_is_negative() {
-        let followed = |slope, llcs: [f64; 3]| {
+        let history = |slope, llcs: [f64; 3]| {
             let at = |(step, llc)| Checkpoint {
                 epoch: 0,
                 step,
@@ -171,9 +171,9 @@ mod tests {
                 Line { slope, r_squared: 1.0 },
             )
         };
-        let histories = [0.4, 0.45, 0.6].map(|slope| followed(slope, [-6.0, 1.0, 2.0]));
+        let histories = [0.4, 0.45, 0.6].map(|slope| history(slope, [-6.0, 1.0, 2.0]));
         assert_eq!((histories[0].mean_llc, histories[0].d_s), (1.75, 1.6));
-        let all = History::from_seeds(histories.into_iter().chain([followed(0.1, [1.0, 1.0, -1.0])]).collect()).all;
+        let all = History::from_seeds(histories.into_iter().chain([history(0.1, [1.0, 1.0, -1.0])]).collect()).all;
         assert_eq!(
             (all.seeds, all.not_at_a_minimum, all.lemma_3_4.value, all.corollary_3_3.value),
             (3, 1, 2.0 / 3.0, 1.0 / 3.0)

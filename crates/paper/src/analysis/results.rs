@@ -9,20 +9,20 @@ use serde::{Deserialize, Serialize};
 
 use super::Experiment;
 use super::balance::Balance;
+use super::classifier_test::ClassifierTest;
 use super::clusters::{ClusterAnalysis, Clustered, SmcAnalysis, SmcSource};
 use super::diffusion::Diffusion;
-use super::direct::Direct;
 use super::distance::{Distance, Distances};
 use super::predictive::Predictive;
 use super::twins::Twins;
-use crate::cluster::Obstacle;
+use crate::cluster::ClusteringError;
 use crate::measure::calibration::LlcCheck;
 
 /// The solutions against the posterior. It needs no clusters.
 #[derive(Serialize, Deserialize)]
 pub struct Answers {
     /// Absent without solutions or without SMC, as are the distances.
-    pub direct: Option<Direct>,
+    pub classifier_test: Option<ClassifierTest>,
     pub distances: Option<Distances>,
     /// The draws at the matched nβ, if they passed their checks.
     matched: Option<Tempered>,
@@ -38,7 +38,7 @@ pub struct Answers {
 impl Answers {
     pub fn compute(experiment: &Experiment) -> Self {
         let mut answers = Self {
-            direct: None,
+            classifier_test: None,
             distances: None,
             matched: None,
             predictive: None,
@@ -84,14 +84,14 @@ impl Answers {
             matched = Some((rung, comparison.test));
         }
 
-        let mut direct = Direct::test(posterior, &experiment.sgd, &comparison, matched);
+        let mut classifier_test = ClassifierTest::test(posterior, &experiment.sgd, &comparison, matched);
         if let Some(checks) = &mut self.checks {
             tempered.iter().for_each(|tempered| checks.join(&tempered.checks));
             if matched_rung.is_none() && !checks.is_sound() {
-                direct.tempered.withdraw();
+                classifier_test.tempered.withdraw();
             }
         }
-        self.direct = Some(direct);
+        self.classifier_test = Some(classifier_test);
         self.distances = Some(Distances::measure(experiment, &reference, distance, matched_distance));
         self.predictive = Some(Predictive::compute(posterior, Some((&experiment.sgd, &comparison))));
         self.matched = tempered.filter(|tempered| tempered.checks.is_sound());
@@ -102,7 +102,7 @@ impl Answers {
 /// change.
 pub struct Analysis {
     pub answers: Answers,
-    pub clusters: Result<ClusterAnalysis, Obstacle>,
+    pub clusters: Result<ClusterAnalysis, ClusteringError>,
     pub twins: Twins,
     pub diffusion: Option<Diffusion>,
 }
@@ -112,7 +112,7 @@ impl Analysis {
     pub fn compute(
         experiment: &Experiment,
         answers: Answers,
-        clustered: &Result<Clustered, Obstacle>,
+        clustered: &Result<Clustered, ClusteringError>,
         checks: BTreeMap<usize, LlcCheck>,
         smc: Option<SmcAnalysis>,
     ) -> Self {

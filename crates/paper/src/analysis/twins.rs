@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Experiment;
 use super::clusters::Clustered;
-use crate::dynamics::twins::{Pair, noiseless_steps};
+use crate::dynamics::twins::{TwinPair, noiseless_steps};
 use crate::measure::solution::Provenance;
 
 /// Memory above this is the start's doing, and below its complement the start is forgotten.
@@ -17,13 +17,13 @@ const REMEMBERED: f64 = 0.8;
 
 #[derive(Serialize, Deserialize)]
 pub struct Twins {
-    pub noiseless: Result<TwinAgreement, Absence>,
-    pub reshuffled: Result<TwinAgreement, Absence>,
+    pub noiseless: Result<TwinAgreement, MissingTwins>,
+    pub reshuffled: Result<TwinAgreement, MissingTwins>,
 }
 
 /// Why there are no twins of one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Absence {
+pub enum MissingTwins {
     Imported,
     NoneAsked,
     NotRun,
@@ -58,18 +58,18 @@ pub struct Memory {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Decider {
+pub enum DecidingFactor {
     Start,
     Noise,
     Both,
 }
 
 impl Memory {
-    pub fn decider(&self) -> Decider {
+    pub fn deciding_factor(&self) -> DecidingFactor {
         match self.weights.interval.hull(self.function.interval) {
-            Interval(low, _) if low > REMEMBERED => Decider::Start,
-            Interval(_, high) if high < 1.0 - REMEMBERED => Decider::Noise,
-            _ => Decider::Both,
+            Interval(low, _) if low > REMEMBERED => DecidingFactor::Start,
+            Interval(_, high) if high < 1.0 - REMEMBERED => DecidingFactor::Noise,
+            _ => DecidingFactor::Both,
         }
     }
 }
@@ -78,21 +78,21 @@ impl Twins {
     pub fn compare(experiment: &Experiment, clustered: Option<&Clustered>) -> Self {
         let sgd = &experiment.settings.sgd;
         let lacking = match () {
-            () if experiment.provenance == Provenance::Imported => Some(Absence::Imported),
-            () if experiment.settings.twins.seeds == 0 => Some(Absence::NoneAsked),
-            () => experiment.twins.is_empty().then_some(Absence::NotRun),
+            () if experiment.provenance == Provenance::Imported => Some(MissingTwins::Imported),
+            () if experiment.settings.twins.seeds == 0 => Some(MissingTwins::NoneAsked),
+            () => experiment.twins.is_empty().then_some(MissingTwins::NotRun),
         };
         let noisy = noiseless_steps(sgd, experiment.problem.n()).is_none().then_some(if sgd.is_plain() {
-            Absence::TooCostly
+            MissingTwins::TooCostly
         } else {
-            Absence::NotPlainSgd
+            MissingTwins::NotPlainSgd
         });
-        let of_kind = |absence: Option<Absence>, path| {
+        let measure_kind = |absence: Option<MissingTwins>, path| {
             absence.map_or_else(|| TwinAgreement::measure(experiment, clustered, path), Err)
         };
         Self {
-            noiseless: of_kind(lacking.or(noisy), |pair| &pair.noiseless),
-            reshuffled: of_kind(lacking, |pair| &pair.reshuffled),
+            noiseless: measure_kind(lacking.or(noisy), |pair| &pair.noiseless),
+            reshuffled: measure_kind(lacking, |pair| &pair.reshuffled),
         }
     }
 }
@@ -101,20 +101,20 @@ impl TwinAgreement {
     fn measure(
         experiment: &Experiment,
         clustered: Option<&Clustered>,
-        path: fn(&Pair) -> &Vec<f32>,
-    ) -> Result<Self, Absence> {
+        path: fn(&TwinPair) -> &Vec<f32>,
+    ) -> Result<Self, MissingTwins> {
         let (sgd, dim, spaces) =
             (&experiment.settings.sgd, experiment.problem.network.dim(), Spaces::for_problem(experiment.problem));
         let mut pairs: Vec<[Vec<&[f32]>; 2]> = Vec::new();
         for (seed, twin) in experiment.twins.iter().map(|&(seed, pair)| (seed, path(pair))) {
-            if let Ok(place) = experiment.solutions.binary_search_by_key(&seed, |solution| solution.seed())
+            if let Ok(index) = experiment.solutions.binary_search_by_key(&seed, |solution| solution.seed())
                 && twin.iter().all(|w| w.is_finite())
             {
-                pairs.push([experiment.solutions[place].trajectory.path(), twin.chunks(dim).collect()]);
+                pairs.push([experiment.solutions[index].trajectory.path(), twin.chunks(dim).collect()]);
             }
         }
         if pairs.len() < 3 {
-            return Err(Absence::TooFew);
+            return Err(MissingTwins::TooFew);
         }
         let at = |time: usize| [0, 1].map(|side| pairs.iter().map(|pair| pair[side][time]).collect::<Vec<_>>());
         let memory_at = |(time, epoch): (usize, usize)| {

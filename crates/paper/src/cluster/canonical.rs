@@ -6,7 +6,7 @@ use moonbayes_core::stats::mean_of;
 
 /// Sweeping stops when no unit's two squared norms differ by more than this share.
 const TOLERANCE: f64 = 1e-6;
-const MOST_SWEEPS: usize = 2000;
+const MAX_SWEEPS: usize = 2000;
 
 /// Where one hidden unit's parameters lie.
 struct Unit {
@@ -58,7 +58,7 @@ impl<'a> LeastNorm<'a> {
         vectorized(
             #[inline(always)]
             || {
-                for _ in 0..MOST_SWEEPS {
+                for _ in 0..MAX_SWEEPS {
                     let mut has_changed = false;
                     for unit in &self.units {
                         has_changed |= unit.balance(&mut weights);
@@ -89,8 +89,8 @@ impl Unit {
             shrink[lane] = if has_both_sides { 1.0 / factor } else { 0.0 };
             has_changed |= differs;
         }
-        for (places, factors) in [(&self.incoming, grow), (&self.outgoing, shrink)] {
-            for &i in places {
+        for (indices, factors) in [(&self.incoming, grow), (&self.outgoing, shrink)] {
+            for &i in indices {
                 weights[i].iter_mut().zip(factors).for_each(|(weight, factor)| *weight *= factor);
             }
         }
@@ -100,9 +100,9 @@ impl Unit {
 
 /// Of the parameters at these `places`, in each lane.
 #[inline(always)]
-fn squared_norms(weights: &[Lanes<f64>], places: &[usize]) -> Lanes<f64> {
+fn squared_norms(weights: &[Lanes<f64>], indices: &[usize]) -> Lanes<f64> {
     let mut sums = [0.0; LANES];
-    for &i in places {
+    for &i in indices {
         sums.iter_mut().zip(weights[i]).for_each(|(sum, weight)| *sum += weight * weight);
     }
     sums

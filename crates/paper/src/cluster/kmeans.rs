@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 /// Why k-means cannot run.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Obstacle {
+pub enum ClusteringError {
     FewSolutions { distinct: usize, k: usize },
     AllAlike { k: usize },
     HugeWeights,
@@ -55,28 +55,28 @@ impl linfa_nn::distance::Distance<f32> for Euclidean {
 
 impl Clustering {
     /// k-means++ with ten restarts.
-    pub fn fit(points: ArrayView2<f32>, k: usize) -> Result<Self, Obstacle> {
+    pub fn fit(points: ArrayView2<f32>, k: usize) -> Result<Self, ClusteringError> {
         let mut distinct = HashSet::new();
         rows(&points).any(|row| distinct.insert(bytemuck::cast_slice::<f32, u32>(row)) && distinct.len() == k);
         if distinct.len() < k {
-            return Err(Obstacle::FewSolutions { distinct: distinct.len(), k });
+            return Err(ClusteringError::FewSolutions { distinct: distinct.len(), k });
         }
         let size = points.fold(0f32, |largest, x| if x.is_nan() { f32::INFINITY } else { largest.max(x.abs()) });
         if size >= 1e15 {
-            return Err(Obstacle::HugeWeights);
+            return Err(ClusteringError::HugeWeights);
         }
         let model = KMeans::params_with(k, Key::new("k-means").stream(), Euclidean)
             .init_method(KMeansInit::KMeansPlusPlus)
             .n_runs(10)
             .tolerance((1e-4 * size).max(f32::MIN_POSITIVE))
             .fit(&DatasetBase::from(points))
-            .map_err(|_| Obstacle::AllAlike { k })?;
+            .map_err(|_| ClusteringError::AllAlike { k })?;
 
         let mut clustering = Self { centres: model.centroids().clone(), reach: 0.0, labels: Vec::new() };
         let (labels, distances): (Vec<_>, Vec<_>) = rows(&points).map(|row| clustering.nearest(row)).unzip();
         let sizes = shares(&labels, k);
         if sizes.contains(&0.0) {
-            return Err(Obstacle::AllAlike { k });
+            return Err(ClusteringError::AllAlike { k });
         }
         let mut order: Vec<usize> = (0..k).collect();
         order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
@@ -117,6 +117,6 @@ mod tests {
     #[test]
     fn repeated_points_count_once() {
         let error = Clustering::fit(ndarray::array![[1.0], [1.0], [2.0], [2.0]].view(), 3).unwrap_err();
-        assert_eq!(error, Obstacle::FewSolutions { distinct: 2, k: 3 });
+        assert_eq!(error, ClusteringError::FewSolutions { distinct: 2, k: 3 });
     }
 }

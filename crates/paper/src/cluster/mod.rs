@@ -6,7 +6,7 @@ pub mod projection;
 pub mod quality;
 mod space;
 
-pub use kmeans::{Assignment, Clustering, Obstacle};
+pub use kmeans::{Assignment, Clustering, ClusteringError};
 use moonbayes_core::error::Result;
 use moonbayes_core::limits;
 use serde::{Deserialize, Serialize};

@@ -97,14 +97,14 @@ impl<'a> Embedding<'a> {
     /// Of up to sixteen networks.
     fn coordinates(&self, block: &[&[f32]]) -> Vec<Vec<f32>> {
         let densities = || self.units(block).into_iter().map(|units| self.density(&units));
-        let of_length_one = |density: Vec<f32>| {
+        let normalized = |density: Vec<f32>| {
             let length = squared_norm(&density).sqrt().max(f64::MIN_POSITIVE);
             density.iter().map(|&x| (f64::from(x) / length) as f32).collect()
         };
         match self.space {
             Space::Raw => block.iter().map(|weights| weights.to_vec()).collect(),
             Space::Units => densities().collect(),
-            Space::Directions => densities().map(of_length_one).collect(),
+            Space::Directions => densities().map(normalized).collect(),
             Space::Function => block.iter().map(|weights| predictions(self.network, weights, &self.columns)).collect(),
         }
     }

@@ -9,26 +9,26 @@ use moonbayes_core::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, Target
 /// The variance that minibatches have added, in units of the variance that a step should have in one direction.
 #[derive(Clone, Copy, Default)]
 pub struct BatchNoise {
-    pub brought: f64,
+    pub added: f64,
     /// What was more than the draw had to give up.
-    pub left: f64,
+    pub uncorrected: f64,
 }
 
-pub struct Corrected<'a> {
+pub struct CorrectedLangevin<'a> {
     engine: &'a dyn Engine,
     target: &'a Target,
     step: f32,
-    noise: LaneRng,
+    rng: LaneRng,
     pub weights: Block,
     pub batch_noise: Lanes<BatchNoise>,
     halves: [Block; 2],
-    kicks: Block,
-    last_kicks: Block,
+    noise: Block,
+    last_noise: Block,
     /// Empty for the full batch.
     points: Vec<Lanes<u32>>,
 }
 
-impl<'a> Corrected<'a> {
+impl<'a> CorrectedLangevin<'a> {
     /// As `Langevin::new`. An odd `batch` gets one point more.
     pub fn new(
         engine: &'a dyn Engine,
@@ -36,28 +36,28 @@ impl<'a> Corrected<'a> {
         step: f64,
         batch: usize,
         weights: Block,
-        mut noise: LaneRng,
+        mut rng: LaneRng,
     ) -> Self {
-        let [first, second, kicks, mut last_kicks] = std::array::from_fn(|_| Block::zeros(weights.dim()));
-        noise.gaussian(&mut last_kicks);
+        let [first, second, noise, mut last_noise] = std::array::from_fn(|_| Block::zeros(weights.dim()));
+        rng.gaussian(&mut last_noise);
         let points = vec![[0; LANES]; if batch < engine.points() { batch.next_multiple_of(2) } else { 0 }];
         Self {
             engine,
             target,
             step: step as f32,
-            noise,
+            rng,
             weights,
             batch_noise: Default::default(),
             halves: [first, second],
-            kicks,
-            last_kicks,
+            noise,
+            last_noise,
             points,
         }
     }
 
     pub fn advance(&mut self) {
-        self.noise.indices(&mut self.points, self.engine.points());
-        self.noise.gaussian(&mut self.kicks);
+        self.rng.indices(&mut self.points, self.engine.points());
+        self.rng.gaussian(&mut self.noise);
         let [first, second] = &mut self.halves;
         if self.points.is_empty() {
             self.engine.gradient(&self.weights, Batch::Full, first);
@@ -72,18 +72,18 @@ impl<'a> Corrected<'a> {
         vectorized(
             #[inline(always)]
             || {
-                let state = self.weights.rows_mut().iter_mut().zip(self.last_kicks.rows_mut());
-                let slopes = self.halves[0].rows().iter().zip(self.halves[1].rows()).zip(self.kicks.rows());
-                let springs = target.centre.rows().iter().zip(target.stiffness.rows());
-                for (((weights, last), ((&a, &b), &kicks)), (&centre, &stiffness)) in state.zip(slopes).zip(springs) {
-                    let (mut w, mut kick) = (*weights, *last);
+                let state = self.weights.rows_mut().iter_mut().zip(self.last_noise.rows_mut());
+                let slopes = self.halves[0].rows().iter().zip(self.halves[1].rows()).zip(self.noise.rows());
+                let penalties = target.centre.rows().iter().zip(target.stiffness.rows());
+                for (((weights, last), ((&a, &b), &noise)), (&centre, &stiffness)) in state.zip(slopes).zip(penalties) {
+                    let (mut w, mut previous) = (*weights, *last);
                     for lane in 0..LANES {
-                        let new = (-shrinks[lane]).mul_add(a[lane] - b[lane], kicks[lane]);
+                        let new = (-shrinks[lane]).mul_add(a[lane] - b[lane], noise[lane]);
                         let force = half_nbeta.mul_add(a[lane] + b[lane], stiffness[lane] * (w[lane] - centre[lane]));
-                        w[lane] = (0.5 * spread).mul_add((-spread).mul_add(force, new + kick[lane]), w[lane]);
-                        kick[lane] = new;
+                        w[lane] = (0.5 * spread).mul_add((-spread).mul_add(force, new + previous[lane]), w[lane]);
+                        previous[lane] = new;
                     }
-                    (*weights, *last) = (w, kick);
+                    (*weights, *last) = (w, previous);
                 }
             },
         );
@@ -97,20 +97,20 @@ impl<'a> Corrected<'a> {
             #[inline(always)]
             || {
                 let (mut squares, mut overlaps) = ([0f32; LANES], [0f32; LANES]);
-                for ((a, b), kicks) in self.halves[0].rows().iter().zip(self.halves[1].rows()).zip(self.kicks.rows()) {
+                for ((a, b), noise) in self.halves[0].rows().iter().zip(self.halves[1].rows()).zip(self.noise.rows()) {
                     for lane in 0..LANES {
                         let gap = a[lane] - b[lane];
                         squares[lane] = gap.mul_add(gap, squares[lane]);
-                        overlaps[lane] = gap.mul_add(kicks[lane], overlaps[lane]);
+                        overlaps[lane] = gap.mul_add(noise[lane], overlaps[lane]);
                     }
                 }
                 let mut shrinks = [0.0; LANES];
                 for lane in 0..LANES {
-                    let brought = scale * squares[lane];
-                    self.batch_noise[lane].brought += f64::from(brought);
-                    self.batch_noise[lane].left += f64::from((brought - 1.0).max(0.0));
+                    let added = scale * squares[lane];
+                    self.batch_noise[lane].added += f64::from(added);
+                    self.batch_noise[lane].uncorrected += f64::from((added - 1.0).max(0.0));
                     // (1 − √(1 − brought))/squares, in a form that holds at 0 too.
-                    shrinks[lane] = overlaps[lane] * scale / (brought.max(1.0) + (1.0 - brought).max(0.0).sqrt());
+                    shrinks[lane] = overlaps[lane] * scale / (added.max(1.0) + (1.0 - added).max(0.0).sqrt());
                 }
                 shrinks
             },

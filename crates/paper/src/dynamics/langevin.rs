@@ -11,10 +11,10 @@ pub struct Langevin<'a> {
     engine: &'a dyn Engine,
     target: &'a Target,
     step: f32,
-    noise: LaneRng,
+    rng: LaneRng,
     pub weights: Block,
     gradient: Block,
-    kicks: Block,
+    noise: Block,
     /// √(εG) for every parameter.
     spreads: Block,
     /// RMSprop's running mean of the squared gradient, once there is one.
@@ -31,7 +31,7 @@ impl<'a> Langevin<'a> {
         step: f64,
         batch: usize,
         weights: Block,
-        noise: LaneRng,
+        rng: LaneRng,
     ) -> Self {
         let zeros = Block::zeros(weights.dim());
         let mut spreads = zeros.clone();
@@ -41,10 +41,10 @@ impl<'a> Langevin<'a> {
             engine,
             target,
             step: step as f32,
-            noise,
+            rng,
             weights,
             gradient: zeros.clone(),
-            kicks: zeros,
+            noise: zeros,
             spreads,
             squares: None,
             points,
@@ -55,22 +55,22 @@ impl<'a> Langevin<'a> {
     ///
     /// A G that keeps changing biases the chain, so adapt during burn-in only.
     pub fn advance(&mut self, adapt: bool) {
-        self.noise.indices(&mut self.points, self.engine.points());
+        self.rng.indices(&mut self.points, self.engine.points());
         let batch = if self.points.is_empty() { Batch::Full } else { Batch::Points(&self.points) };
         self.engine.gradient(&self.weights, batch, &mut self.gradient);
         if adapt {
             self.precondition();
         }
-        self.noise.gaussian(&mut self.kicks);
+        self.rng.gaussian(&mut self.noise);
         let (target, nbeta) = (self.target, self.target.nbeta as f32);
         vectorized(
             #[inline(always)]
             || {
                 let pulls = self.gradient.iter().zip(target.centre.iter()).zip(target.stiffness.iter());
-                let kicks = self.kicks.iter().zip(self.spreads.iter());
-                for ((w, ((g, centre), stiffness)), (kick, spread)) in self.weights.iter_mut().zip(pulls).zip(kicks) {
+                let noise = self.noise.iter().zip(self.spreads.iter());
+                for ((w, ((g, centre), stiffness)), (normal, spread)) in self.weights.iter_mut().zip(pulls).zip(noise) {
                     let force = nbeta.mul_add(*g, stiffness * (*w - centre));
-                    *w = spread.mul_add((-0.5 * spread).mul_add(force, *kick), *w);
+                    *w = spread.mul_add((-0.5 * spread).mul_add(force, *normal), *w);
                 }
             },
         );
@@ -104,9 +104,9 @@ mod tests {
         let (curvatures, nbeta, precision, step) = ([0.1, 1.0, 4.0], 50.0, 10.0, 0.01);
         let engine = Custom { loss: &quadratic(&curvatures), origin: &[0.0; 3] };
         let centre = Block::zeros(3);
-        let noise = LaneRng::new(std::array::from_fn(|lane| Key::new("test").with(lane as u64)));
+        let rng = LaneRng::new(std::array::from_fn(|lane| Key::new("test").with(lane as u64)));
         let target = Target::local(nbeta, precision, &centre);
-        let mut chain = Langevin::new(&engine, &target, step, 0, centre, noise);
+        let mut chain = Langevin::new(&engine, &target, step, 0, centre, rng);
         (0..500).for_each(|_| chain.advance(false));
         let mut variances = [[0.0; LANES]; 3];
         for _ in 0..20_000 {

@@ -99,14 +99,14 @@ pub fn sample(
 ) {
     let target = Target::tempered(nbeta, prior);
     let starts = Block::from_vectors(&lanes_of(chains, |chain| &chain.start));
-    let noise = LaneRng::new(lanes_of(chains, |chain| Key::new("sgld").with(chain.index)));
+    let rng = LaneRng::new(lanes_of(chains, |chain| Key::new("sgld").with(chain.index)));
     let mut langevin = Langevin::new(
         engine,
         &target,
         settings.step * step_factor(engine.points(), nbeta),
         settings.batch,
         starts,
-        noise,
+        rng,
     );
     chains.iter_mut().for_each(|chain| chain.draws.reserve_exact(settings.draws * engine.dim()));
     for step in 1..=settings.steps() {

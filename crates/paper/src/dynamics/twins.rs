@@ -12,7 +12,7 @@ use super::sgd::{Descent, Sgd, SgdSettings};
 /// A noiseless step stands for several of SGD's, up to this length.
 const LONGEST_STEP: f64 = 0.16;
 /// Each noiseless step costs what an epoch of SGD does, so past this many an epoch there are no noiseless twins.
-pub const MOST_STEPS: u64 = 256;
+pub const MAX_STEPS: u64 = 256;
 /// A noiseless twin costs the square of the rows. So past this many, fewer seeds get one, down to an eighth of them.
 const ROWS: usize = 512;
 /// Gradient flow never climbs. A twin whose objective rises by this share had too long a step.
@@ -37,36 +37,43 @@ impl TwinSettings {
 }
 
 /// One seed's twins: their weights at each of [`SgdSettings::path_epochs`], end to end.
-pub struct Pair {
+pub struct TwinPair {
     pub reshuffled: Vec<f32>,
-    /// Empty where [`noiseless_steps`] gives none, and NaN for a seed that [`sparsity`] leaves out.
+    /// Empty where [`noiseless_steps`] gives none, and NaN for a seed that [`noiseless_stride`] leaves out.
     pub noiseless: Vec<f32>,
 }
 
 /// How many full-batch steps stand for an epoch: none with momentum or Adam, or where they would cost too much.
 pub fn noiseless_steps(settings: &SgdSettings, n: usize) -> Option<u64> {
     let steps = settings.steps_per_epoch(n).div_ceil(((LONGEST_STEP / settings.lr) as u64).max(1));
-    (settings.is_plain() && steps <= MOST_STEPS).then_some(steps)
+    (settings.is_plain() && steps <= MAX_STEPS).then_some(steps)
 }
 
 /// One run of sixteen seeds in so many gets noiseless twins.
-pub fn sparsity(n: usize) -> usize {
+pub fn noiseless_stride(n: usize) -> usize {
     (n / ROWS).clamp(1, 8)
 }
 
 /// The steps an epoch to try in turn: each twice the last, down to SGD's own length. Never empty.
 pub fn refinements(settings: &SgdSettings, n: usize) -> Vec<Option<u64>> {
-    let finest = settings.steps_per_epoch(n).min(MOST_STEPS);
+    let finest = settings.steps_per_epoch(n).min(MAX_STEPS);
     let finer = |steps: &Option<u64>| steps.filter(|&steps| steps < finest).map(|steps| Some((2 * steps).min(finest)));
     std::iter::successors(Some(noiseless_steps(settings, n)), finer).collect()
 }
 
 /// The twins of up to sixteen seeds, at one of the [`refinements`]. A seed whose noiseless twin climbs gets none, unless
 /// no finer one is left.
-pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, seeds: &[u64], pass: usize) -> Vec<Option<Pair>> {
+pub fn train(
+    engine: &dyn Engine,
+    network: &Network,
+    settings: &Sgd,
+    seeds: &[u64],
+    pass: usize,
+) -> Vec<Option<TwinPair>> {
     let (starts, passes) =
         (Block::from_vectors(&lanes_of(seeds, |&seed| network.start(seed))), refinements(settings, engine.points()));
-    let is_chosen = lanes_of(seeds, |seed| (seed / LANES as u64).is_multiple_of(sparsity(engine.points()) as u64));
+    let is_chosen =
+        lanes_of(seeds, |seed| (seed / LANES as u64).is_multiple_of(noiseless_stride(engine.points()) as u64));
     let (mut noiseless, mut climbed) = passes[pass]
         .filter(|_| is_chosen.contains(&true))
         .map(|steps| descend(engine, settings, &starts, steps))
@@ -80,7 +87,7 @@ pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, seeds: &[u6
         descent.epoch(keys.map(|key| key.with(epoch as u64)), |_, _| ());
         keep(&descent.weights);
     });
-    let pairs = reshuffled.into_iter().zip(noiseless).map(|(reshuffled, noiseless)| Pair { reshuffled, noiseless });
+    let pairs = reshuffled.into_iter().zip(noiseless).map(|(reshuffled, noiseless)| TwinPair { reshuffled, noiseless });
     pairs
         .zip(climbed)
         .take(seeds.len())

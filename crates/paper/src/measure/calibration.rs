@@ -12,10 +12,15 @@ pub const CHECKED: usize = 4;
 const STEPS: [f64; 7] = [1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2];
 const LOCALIZATIONS: [f64; 4] = [1.0, 10.0, 30.0, 100.0];
 
-/// A fifth of the work of [`LlcSettings::exact`], which is enough to show that a quick estimate
+/// A fifth of the work of [`LlcSettings::reference_hmc`], which is enough to show that a quick estimate
 /// [is close](LlcCheck::is_close).
 pub fn brief_settings(settings: &LlcSettings) -> LlcSettings {
-    LlcSettings { chains: 4, burn_in: 32 * settings.leapfrogs, steps: 48 * settings.leapfrogs, ..settings.exact() }
+    LlcSettings {
+        chains: 4,
+        burn_in: 32 * settings.leapfrogs,
+        steps: 48 * settings.leapfrogs,
+        ..settings.reference_hmc()
+    }
 }
 
 /// The mean LLC of a few solutions, by a quick sampler and by HMC.
@@ -28,12 +33,12 @@ pub struct LlcCheck {
 }
 
 impl LlcCheck {
-    pub fn compare(quick: &[&LlcEstimate], exact: &[&LlcEstimate]) -> Self {
+    pub fn compare(quick: &[&LlcEstimate], reference: &[&LlcEstimate]) -> Self {
         let pooled = |estimates: &[&LlcEstimate]| {
             let variance = mean_of(estimates, |estimate| estimate.standard_error.powi(2)) / estimates.len() as f64;
             Estimate::normal(mean_of(estimates, |estimate| estimate.llc), variance.sqrt())
         };
-        let mut check = Self { llc: pooled(quick), hmc: pooled(exact), agrees: true };
+        let mut check = Self { llc: pooled(quick), hmc: pooled(reference), agrees: true };
         check.agrees = check.is_close() || check.gap() <= 3.0 * check.llc.error().hypot(check.hmc.error());
         check
     }
@@ -82,7 +87,7 @@ fn with_own(grid: &[f64], own: f64) -> Vec<f64> {
 
 /// How many ticks [`calibrate`] makes for each centre.
 pub fn ticks(settings: &LlcSettings) -> u64 {
-    let each = with_own(&STEPS, settings.step).len() * settings.chains + settings.exact().chains;
+    let each = with_own(&STEPS, settings.step).len() * settings.chains + settings.reference_hmc().chains;
     (with_own(&LOCALIZATIONS, settings.localization).len() * each) as u64
 }
 
@@ -92,27 +97,27 @@ pub fn calibrate(engine: &dyn Engine, plan: &LlcPlan, centres: &[(u64, &[f32])],
     let mut trials = Vec::new();
     for localization in with_own(&LOCALIZATIONS, settings.localization) {
         let settings = LlcSettings { sampler, localization, ..settings.clone() };
-        let exact = plan.with(settings.exact()).estimate(engine, centres, tick);
+        let reference = plan.with(settings.reference_hmc()).estimate(engine, centres, tick);
         for step in with_own(&STEPS, settings.step) {
             let quick = plan.with(LlcSettings { step, ..settings.clone() }).estimate(engine, centres, tick);
             trials.push(GridPoint {
                 localization,
                 step,
-                check: LlcCheck::compare(&quick.iter().collect::<Vec<_>>(), &exact.iter().collect::<Vec<_>>()),
-                error: mean_of(quick.iter().zip(&exact), |(a, b)| (a.llc - b.llc).powi(2)).sqrt(),
+                check: LlcCheck::compare(&quick.iter().collect::<Vec<_>>(), &reference.iter().collect::<Vec<_>>()),
+                error: mean_of(quick.iter().zip(&reference), |(a, b)| (a.llc - b.llc).powi(2)).sqrt(),
                 diverged_chains: quick.iter().map(|estimate| estimate.diverged_chains).sum(),
-                negative: exact.iter().filter(|estimate| estimate.llc < 0.0).count(),
+                negative: reference.iter().filter(|estimate| estimate.llc < 0.0).count(),
                 trace: (0..quick[0].trace.len()).map(|span| mean_of(&quick, |estimate| estimate.trace[span])).collect(),
             });
         }
     }
     // γ defines the quantity, so the user's own is kept unless no step works there or it gives negative values.
-    let mut sound: Vec<&GridPoint> =
+    let mut acceptable: Vec<&GridPoint> =
         trials.iter().filter(|trial| trial.check.agrees && trial.diverged_chains + trial.negative == 0).collect();
-    let nearest = argmin(sound.iter().map(|trial| libm::log(trial.localization / settings.localization).abs()));
-    let localization = nearest.map(|nearest| sound[nearest].localization);
-    sound.retain(|trial| Some(trial.localization) == localization);
-    let recommended = argmin(sound.iter().map(|trial| trial.error)).map(|best| sound[best].clone());
+    let nearest = argmin(acceptable.iter().map(|trial| libm::log(trial.localization / settings.localization).abs()));
+    let localization = nearest.map(|nearest| acceptable[nearest].localization);
+    acceptable.retain(|trial| Some(trial.localization) == localization);
+    let recommended = argmin(acceptable.iter().map(|trial| trial.error)).map(|best| acceptable[best].clone());
     Calibration { sampler, seeds: centres.iter().map(|centre| centre.0).collect(), trials, recommended }
 }
 

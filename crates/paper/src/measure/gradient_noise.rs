@@ -8,8 +8,8 @@ use ndarray::{Array2, Axis};
 use crate::dynamics::sgd::{Descent, Sgd, SgdSettings};
 
 /// Σ is estimated from at most this many points, and fewer for a network too large to hold so many gradients.
-const MOST_POINTS: usize = 2048;
-const MOST_NUMBERS: usize = 1 << 23;
+const MAX_POINTS: usize = 2048;
+const MAX_NUMBERS: usize = 1 << 23;
 
 /// The covariance Σ of the per-point gradients, in two numbers.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +22,7 @@ pub struct GradientNoise {
 
 /// The gradient at each of some points, less their mean, as `[point, parameter]`.
 fn centred_gradients(engine: &dyn Engine, weights: &[f32]) -> Array2<f64> {
-    let most = (MOST_NUMBERS / engine.dim()).clamp(LANES, MOST_POINTS);
+    let most = (MAX_NUMBERS / engine.dim()).clamp(LANES, MAX_POINTS);
     let points = Key::new("gradient noise").stream().subset(engine.points(), most);
     let (block, mut gradient) = (Block::from_vectors(&[weights]), Block::zeros(engine.dim()));
     let mut values = Vec::with_capacity(points.len() * engine.dim());

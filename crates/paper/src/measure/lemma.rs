@@ -85,18 +85,18 @@ pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], len
 
     let d = |lane| GradientNoise::at(engine, &descent.weights.lane(lane)).diffusion_constant(settings, engine.points());
     let sample_size = 1.0 / mean_of(0..MEASURED, d);
-    let springs: Vec<f64> = settings.decays(weights.len()).iter().map(|decay| tether + decay).collect();
-    let softest = springs.iter().copied().fold(f64::INFINITY, f64::min);
+    let stiffnesses: Vec<f64> = settings.decays(weights.len()).iter().map(|decay| tether + decay).collect();
+    let min_stiffness = stiffnesses.iter().copied().fold(f64::INFINITY, f64::min);
     // The spring and the weight decay add up to one spring, to a point between the solution and zero.
     let centre = Block::from_vectors(&[weights
         .iter()
-        .zip(&springs)
-        .map(|(w, spring)| w * (tether / spring) as f32)
+        .zip(&stiffnesses)
+        .map(|(w, stiffness)| w * (tether / stiffness) as f32)
         .collect::<Vec<_>>()]);
     let target = Target::new(
         sample_size,
-        softest * sample_size,
-        springs.iter().map(|spring| (softest / spring).sqrt() as f32).collect(),
+        min_stiffness * sample_size,
+        stiffnesses.iter().map(|stiffness| (min_stiffness / stiffness).sqrt() as f32).collect(),
         centre,
     );
     let mut hmc = Hmc::new(engine, &target, descent.weights, LaneRng::new(keys("lemma hmc")));

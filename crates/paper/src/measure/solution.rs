@@ -79,7 +79,7 @@ impl<'a> Scorer<'a> {
         let train_losses = losses(self.engine, &networks);
         let test_losses = self.test_engine.as_ref().map(|engine| losses(&**engine, &networks));
         let columns = train.columns();
-        let solution = |(place, trajectory): (usize, Trajectory)| {
+        let solution = |(index, trajectory): (usize, Trajectory)| {
             let logits = logits(network, &trajectory.weights, &columns);
             let is_right =
                 |(point, &label): (usize, &u8)| network.likelihood.choice(&logits, point) == usize::from(label);
@@ -91,10 +91,10 @@ impl<'a> Scorer<'a> {
                 alpha = super::diffusion::growth(steps, &trajectory.displacements).slope;
             }
             Solution {
-                loss: train_losses[place],
+                loss: train_losses[index],
                 // A regression has no labels, and so no accuracy.
                 accuracy: mean_of(train.labels.iter().enumerate(), |point| f64::from(is_right(point))),
-                test_loss: test_losses.as_ref().map_or(f64::NAN, |losses| losses[place]),
+                test_loss: test_losses.as_ref().map_or(f64::NAN, |losses| losses[index]),
                 displacement,
                 alpha,
                 trajectory,

@@ -9,7 +9,7 @@ use moonbayes_core::stats::Estimate;
 pub use rules::{Candidate, Integrals, Member, Population, Rule, Spectral};
 use serde::{Deserialize, Serialize};
 pub use settings::{Beta, Choice, DiffusionSetting, TemperingSettings};
-pub use xi::{PAPER_XI, Profile, XI_GRID};
+pub use xi::{ClusterProfile, PAPER_XI, XI_GRID};
 
 /// Where the diffusion constant D comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl Tempering {
     }
 
     /// Each cluster's log D, where `xi` is the ξ in use.
-    pub fn log_d(&self, profile: &Profile, xi: f64) -> Vec<f64> {
+    pub fn log_d(&self, profile: &ClusterProfile, xi: f64) -> Vec<f64> {
         let log_d = match self.source {
             DiffusionSource::Xi => return profile.log_d(xi),
             DiffusionSource::Measured => libm::log(profile.measured_d),

@@ -132,9 +132,9 @@ impl Population {
 
     /// The members at these `places`, put into `k` other clusters. `labels` has one for each place.
     #[must_use]
-    pub fn regrouped(&self, places: &[usize], labels: impl IntoIterator<Item = usize>, k: usize) -> Self {
-        let member = |(&place, cluster): (&usize, usize)| Member { cluster, ..self.members[place] };
-        Self { members: places.iter().zip(labels).map(member).collect(), k, ..*self }
+    pub fn regrouped(&self, indices: &[usize], labels: impl IntoIterator<Item = usize>, k: usize) -> Self {
+        let member = |(&index, cluster): (&usize, usize)| Member { cluster, ..self.members[index] };
+        Self { members: indices.iter().zip(labels).map(member).collect(), k, ..*self }
     }
 
     /// p_c.
@@ -155,7 +155,7 @@ impl Population {
     }
 
     /// The largest share of the weight that one member has, under `Density` or else under the control.
-    pub fn heaviest(&self, candidate: Candidate, log_d: &[f64]) -> f64 {
+    pub fn max_weight_share(&self, candidate: Candidate, log_d: &[f64]) -> f64 {
         let inverse_d = |cluster: usize| if candidate == Candidate::Density { libm::exp(-log_d[cluster]) } else { 0.0 };
         let weights = self.members.iter().map(|member| self.log_weight(member, inverse_d(member.cluster))).collect();
         libm::exp(log_normalize(weights).into_iter().fold(f64::NEG_INFINITY, f64::max))

@@ -17,7 +17,7 @@ pub static XI_GRID: LazyLock<Vec<f64>> =
 
 /// What the theory needs of each cluster.
 #[derive(Clone, Debug)]
-pub struct Profile {
+pub struct ClusterProfile {
     /// log p_c.
     pub log_shares: Vec<f64>,
     /// L_c, the members' mean.
@@ -34,7 +34,7 @@ pub struct Profile {
     pub spectral_dimension: Option<f64>,
 }
 
-impl Profile {
+impl ClusterProfile {
     pub fn from_population(population: &Population) -> Self {
         let alphas: Vec<f64> =
             population.by_cluster(|member| member.alpha).iter().map(|alphas| median(alphas)).collect();
@@ -98,11 +98,11 @@ impl Profile {
 
     /// KL(p ‖ t) over the grid: the paper's Fig. 3.
     pub fn scan(&self) -> Vec<f64> {
-        self.scan_of(|log_d| self.theory(log_d))
+        self.scan_with(|log_d| self.theory(log_d))
     }
 
     /// The same for any `theory`, which turns each cluster's log D into log masses.
-    pub fn scan_of(&self, theory: impl Fn(Vec<f64>) -> Vec<f64>) -> Vec<f64> {
+    pub fn scan_with(&self, theory: impl Fn(Vec<f64>) -> Vec<f64>) -> Vec<f64> {
         static LOG_GRID: LazyLock<Vec<f64>> = LazyLock::new(|| logs(&XI_GRID));
         let shares = exps(&self.log_shares);
         let misfit = |&log_xi: &f64| {
@@ -131,7 +131,7 @@ mod tests {
     fn the_scan_recovers_the_xi_that_made_the_masses() {
         // At ξ = 10, α = 1/3 gives D = 0.1 and α = 1/4 gives D = 0.01.
         let log_shares = log_normalize(vec![-0.1 / 0.1, -0.02 / 0.01, -0.3 / 0.1]);
-        let profile = Profile {
+        let profile = ClusterProfile {
             log_shares,
             losses: vec![],
             objectives: vec![0.1, 0.02, 0.3],
@@ -149,7 +149,8 @@ mod tests {
         // With α = 1/3, D = 1/ξ, and the odds of 2 between the clusters are exp(ξ·(the gap in the objective)).
         let member = |(cluster, objective)| Member { objective, alpha: 1.0 / 3.0, ..Member::with_loss(cluster, 0.1) };
         let members = [(0, 0.2), (0, 0.2), (1, 0.2 + 2f64.ln() / 10.0)].map(member).to_vec();
-        let profile = Profile::from_population(&Population { members, k: 2, n: 9.0, spectral: Spectral::Cluster });
+        let profile =
+            ClusterProfile::from_population(&Population { members, k: 2, n: 9.0, spectral: Spectral::Cluster });
         assert_near(profile.choose(Choice::Fit), 10.0, 1e-12);
     }
 
@@ -158,7 +159,7 @@ mod tests {
         let member = |(cluster, llc, alpha)| Member { alpha, llc, ..Member::with_loss(cluster, 0.1) };
         let members = [(0, 1.0, 0.5), (0, 2.0, 0.5), (1, 4.0, 0.5)].map(member).to_vec();
         let log_d = |spectral| {
-            Profile::from_population(&Population { members: members.clone(), k: 2, n: 9.0, spectral })
+            ClusterProfile::from_population(&Population { members: members.clone(), k: 2, n: 9.0, spectral })
                 .log_d(std::f64::consts::E)
         };
         // d_s is the median of 1, 2 and 4, so the walk dimensions are 2·1.5/2 and 2·4/2.
@@ -167,7 +168,7 @@ mod tests {
 
     #[test]
     fn d_is_undefined_without_a_usable_alpha_except_at_one() {
-        let profile = Profile {
+        let profile = ClusterProfile {
             log_shares: logs(&[0.25; 4]),
             losses: vec![],
             objectives: vec![0.1; 4],

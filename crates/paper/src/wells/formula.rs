@@ -9,7 +9,7 @@ use winnow::combinator::{Infix, Prefix, alt, cut_err, delimited, dispatch, expre
 use winnow::token::{any, take_while};
 
 /// This also bounds the depth of recursion.
-const MOST_LETTERS: usize = 1000;
+const MAX_LETTERS: usize = 1000;
 
 type Unary = fn(f64) -> f64;
 type Binary = fn(f64, f64) -> f64;
@@ -46,7 +46,7 @@ pub enum Formula {
 
 impl Formula {
     pub fn parse(text: &str) -> Result<Self> {
-        require!(text.chars().count() <= MOST_LETTERS, "is over the limit of {MOST_LETTERS} characters");
+        require!(text.chars().count() <= MAX_LETTERS, "is over the limit of {MAX_LETTERS} characters");
         let text = TYPESET.iter().fold(text.to_lowercase(), |text, (typeset, plain)| text.replace(typeset, plain));
         terminated(formula, multispace0).parse(&text).map_err(|error| {
             let rest = &text[error.offset()..];

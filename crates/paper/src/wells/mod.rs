@@ -3,9 +3,9 @@
 mod evolution;
 mod formula;
 mod landscape;
-mod link;
 mod particles;
 mod settings;
+mod tempering;
 #[cfg(test)]
 mod tests;
 
@@ -22,9 +22,9 @@ use evolution::{Evolution, MERGED};
 
 pub use evolution::Moment;
 pub use landscape::{Convention, Landscape};
-pub use link::{CandidateMasses, Link};
 pub use particles::Simulation;
 pub use settings::WellsSettings;
+pub use tempering::{CandidateMasses, TemperingComparison};
 
 /// Relaxation is drawn for these orders, and the user's own.
 const ORDERS: [f64; 4] = [0.25, 0.5, 0.75, 1.0];
@@ -45,7 +45,7 @@ pub struct Wells {
     pub particles: Vec<Simulation>,
     /// Whether, by the equation, the particles had time to forget their start.
     pub particles_settled: bool,
-    pub tempering: Link,
+    pub tempering: TemperingComparison,
     #[serde(skip)]
     pub landscape: Landscape,
     /// For each order.
@@ -88,7 +88,7 @@ impl Wells {
             start,
             particles,
             particles_settled: total_variation(&logs(&after_burn_in.basins), &landscape.by_basin(&zero_flux)) < 0.01,
-            tempering: Link::compute(&landscape, settings.n),
+            tempering: TemperingComparison::compute(&landscape, settings.n),
             relaxation: parallel::map(orders, |order| (order, evolution.moments(order, &times(settings.time)))),
             by_step: parallel::map(0..=12, |share| with_step(&landscape.with_step(f64::from(share) / 12.0))),
             landscape,
@@ -126,7 +126,7 @@ impl Wells {
     pub fn fewest_draws(&self) -> f64 {
         let basins = self.tempering.masses(Candidate::Sgd).iter().zip(&self.tempering.posterior);
         let shares = basins.filter(|(_, mass)| **mass > NEGLIGIBLE).map(|(share, _)| *share);
-        shares.fold(f64::INFINITY, f64::min) * link::DRAWS as f64
+        shares.fold(f64::INFINITY, f64::min) * tempering::DRAWS as f64
     }
 }
 

@@ -66,17 +66,17 @@ pub fn simulate(landscape: &Landscape, state: Convention, start: f64) -> Option<
     let table: Vec<(f32, f32)> = (0..CELLS).map(in_cell).collect();
     let cell = |place: f64| (place as u32 as usize).min(CELLS - 1);
     let run_block = |block: u64| {
-        let mut noise = LaneRng::new(std::array::from_fn(|lane| {
+        let mut rng = LaneRng::new(std::array::from_fn(|lane| {
             Key::new("particles").with(state as u64).with(block).with(lane as u64)
         }));
-        let (mut kicks, mut places) = (Block::zeros(RUN), [(start - landscape.domain.0) / spacing; LANES]);
+        let (mut noise, mut places) = (Block::zeros(RUN), [(start - landscape.domain.0) / spacing; LANES]);
         let mut averages = vec![vec![0.0; 1 + landscape.basins.len()]; LANES];
         for run in 0..RUNS {
-            noise.gaussian(&mut kicks);
-            for kicks in kicks.rows() {
-                for (place, kick) in places.iter_mut().zip(kicks) {
+            rng.gaussian(&mut noise);
+            for noise in noise.rows() {
+                for (place, normal) in places.iter_mut().zip(noise) {
                     let (drift, spread) = table[cell(*place)];
-                    *place = CELLS as f64 - (CELLS as f64 - (*place + f64::from(drift + spread * kick)).abs()).abs();
+                    *place = CELLS as f64 - (CELLS as f64 - (*place + f64::from(drift + spread * normal)).abs()).abs();
                 }
             }
             for (average, place) in averages.iter_mut().zip(places).filter(|_| run >= RUNS / 2) {

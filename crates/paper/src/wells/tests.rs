@@ -97,9 +97,10 @@ fn every_order_keeps_its_mass_and_ends_in_the_same_steady_state() {
 #[test]
 fn tempering_recovers_the_posterior_only_where_d_is_constant() {
     let left = |diffusion| {
-        let link = Link::compute(&landscape("((w-0.5)^2-1)^2-0.1*w", diffusion, "-3..3").unwrap(), 5.0);
-        assert_near(link.posterior[0], 0.4997, 1e-4);
-        [Candidate::Density, Candidate::Reweighted].map(|candidate| link.candidates[candidate as usize].masses[0])
+        let tempering =
+            TemperingComparison::compute(&landscape("((w-0.5)^2-1)^2-0.1*w", diffusion, "-3..3").unwrap(), 5.0);
+        assert_near(tempering.posterior[0], 0.4997, 1e-4);
+        [Candidate::Density, Candidate::Reweighted].map(|candidate| tempering.candidates[candidate as usize].masses[0])
     };
     let [density, control] = left("0.3");
     assert_near(density, 0.4997, 2e-4);
@@ -109,8 +110,8 @@ fn tempering_recovers_the_posterior_only_where_d_is_constant() {
 
 #[test]
 fn the_rule_integrated_gives_the_masses_of_its_integrals_on_the_double_well() {
-    let link = Link::compute(&landscape("((w-0.5)^2-1)^2-0.1*w", "0.3", "-3..3").unwrap(), 5.0);
+    let tempering = TemperingComparison::compute(&landscape("((w-0.5)^2-1)^2-0.1*w", "0.3", "-3..3").unwrap(), 5.0);
     // From SciPy's quad. With no weight decay the steady state lacks the prior, so the rule misses the posterior.
-    assert_near(link.masses(Candidate::Integrated)[0], 0.2892, 2e-4);
-    assert_near(link.masses(Candidate::IntegratedControl)[0], 0.2004, 2e-4);
+    assert_near(tempering.masses(Candidate::Integrated)[0], 0.2892, 2e-4);
+    assert_near(tempering.masses(Candidate::IntegratedControl)[0], 0.2004, 2e-4);
 }

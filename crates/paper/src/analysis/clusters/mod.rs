@@ -2,9 +2,9 @@
 
 pub mod chains;
 pub mod partitions;
+pub mod plot_data;
 mod pooling;
 pub mod posterior;
-pub mod sketch;
 pub mod smc;
 pub mod survey;
 
@@ -18,22 +18,22 @@ use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::Experiment;
-use crate::cluster::{Assignment, Clustering, Embedding, KlWidth, Obstacle};
+use crate::cluster::{Assignment, Clustering, ClusteringError, Embedding, KlWidth};
 use crate::measure::calibration::LlcCheck;
 use crate::measure::solution::Solution;
 use crate::tempering::{Member, Population};
 use chains::Mixing;
 use partitions::Partitions;
+use plot_data::ClusterPlotData;
 use posterior::{PosteriorKind, PosteriorMasses};
-use sketch::Sketch;
 use smc::{Assigner, SmcDraws, SmcMasses};
 
 /// Checks refit k-means a hundred times and the silhouette is quadratic, so they see at most this many seeds.
-pub const MOST_SEEDS: usize = 1000;
+pub const MAX_SEEDS: usize = 1000;
 
 /// The places of a random sample of the solutions, for the checks whose cost must not grow with the seeds.
 pub fn sample_of(experiment: &Experiment) -> Vec<usize> {
-    let mut sample = Key::new("sample").stream().subset(experiment.sgd.len(), MOST_SEEDS);
+    let mut sample = Key::new("sample").stream().subset(experiment.sgd.len(), MAX_SEEDS);
     sample.sort_unstable();
     sample
 }
@@ -80,10 +80,10 @@ pub struct Clustered<'a> {
 }
 
 impl<'a> Clustered<'a> {
-    pub fn new(experiment: &'a Experiment<'a>) -> Result<Self, Obstacle> {
+    pub fn new(experiment: &'a Experiment<'a>) -> Result<Self, ClusteringError> {
         let (weights, settings) = (&experiment.sgd.networks, experiment.settings.cluster);
         if weights.is_empty() {
-            return Err(Obstacle::FewSolutions { distinct: 0, k: settings.k });
+            return Err(ClusteringError::FewSolutions { distinct: 0, k: settings.k });
         }
         let embedding =
             Embedding::new(settings.space, &experiment.problem.network, &experiment.problem.data.train, weights);
@@ -137,13 +137,13 @@ impl<'a> Clustered<'a> {
 /// The solutions as tempering sees them, given each one's cluster.
 pub fn population(experiment: &Experiment, labels: &[usize]) -> Population {
     let (settings, training) = (experiment.settings, experiment.training());
-    let member = |(place, (solution, &cluster)): (usize, (&&Solution, &usize))| Member {
+    let member = |(index, (solution, &cluster)): (usize, (&&Solution, &usize))| Member {
         cluster,
         loss: solution.loss,
         objective: solution.loss + training.penalty(solution.weights()),
         log_prior: experiment.problem.prior.log_density(solution.weights()),
         alpha: solution.alpha,
-        llc: experiment.llcs.get(place).map_or(f64::NAN, |estimate| estimate.llc),
+        llc: experiment.llcs.get(index).map_or(f64::NAN, |estimate| estimate.llc),
         measured_d: f64::NAN,
     };
     let members = experiment.solutions.iter().zip(labels).enumerate().map(member).collect();
@@ -163,7 +163,7 @@ pub struct ClusterAnalysis {
     pub sgld: Option<(PosteriorMasses, Mixing)>,
     /// Absent without a posterior.
     pub smc: Option<SmcAnalysis>,
-    pub sketch: Sketch,
+    pub plot_data: ClusterPlotData,
 }
 
 /// Where the posterior's draws fall.
@@ -212,7 +212,7 @@ impl ClusterAnalysis {
             llc_histogram: Histogram::from_groups(&llcs),
             sgld: clustered.sgld(),
             smc,
-            sketch: Sketch::compute(clustered),
+            plot_data: ClusterPlotData::compute(clustered),
         }
     }
 }

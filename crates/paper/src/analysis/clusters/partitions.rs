@@ -8,7 +8,7 @@ use ndarray::Axis;
 use serde::{Deserialize, Serialize};
 
 use super::smc::{Assigner, SmcMasses};
-use super::{Clustered, MOST_SEEDS};
+use super::{Clustered, MAX_SEEDS};
 use crate::cluster::{Assignment, Clustering, Embedding};
 use crate::tempering::Population;
 
@@ -32,8 +32,8 @@ impl Partition {
     }
 
     /// The same for the seeds at these `places`.
-    pub fn regroup_some(&self, population: &Population, places: &[usize]) -> Population {
-        population.regrouped(places, places.iter().map(|&place| self.labels[place]), self.k)
+    pub fn regroup_some(&self, population: &Population, indices: &[usize]) -> Population {
+        population.regrouped(indices, indices.iter().map(|&index| self.labels[index]), self.k)
     }
 }
 
@@ -109,8 +109,8 @@ pub fn fit<'a>(
     let units = solutions.units();
     let halves: [Vec<usize>; 2] = [0, 1].map(|half| units.iter().skip(half).step_by(2).flatten().copied().collect());
     let points_of_halves = halves.each_ref().map(|half| {
-        let sample = Key::new("half").stream().subset(half.len(), MOST_SEEDS);
-        clustered.points.select(Axis(0), &Vec::from_iter(sample.into_iter().map(|place| half[place])))
+        let sample = Key::new("half").stream().subset(half.len(), MAX_SEEDS);
+        clustered.points.select(Axis(0), &Vec::from_iter(sample.into_iter().map(|index| half[index])))
     });
     let fine_k = FINE_CELLS.min(solutions.len() / SOLUTIONS_PER_CELL);
     let mut wholes = vec![clustered.clustering.clone()];

@@ -135,10 +135,14 @@ impl PosteriorMasses {
         }
         let interval = if self.kind == PosteriorKind::Sgld {
             // A chain that never moves is worth one draw, and so is a chain that shows no variation to judge it by.
-            let worth = share * (1.0 - share) / standard_error(by_group).powi(2);
-            let worth = if worth.is_finite() { worth.clamp(groups as f64, self.draws as f64) } else { groups as f64 };
+            let effective_size = share * (1.0 - share) / standard_error(by_group).powi(2);
+            let effective_size = if effective_size.is_finite() {
+                effective_size.clamp(groups as f64, self.draws as f64)
+            } else {
+                groups as f64
+            };
             let resampled = bootstrap("chains", RESAMPLES, |stream| mean(&stream.resample(by_group)));
-            Interval::percentile(&resampled).hull(Interval::of_share(share, worth, student_t(groups - 1)))
+            Interval::percentile(&resampled).hull(Interval::of_share(share, effective_size, student_t(groups - 1)))
         } else {
             Interval::of_mean(by_group).hull(Interval::of_share(share, self.draws as f64, Z))
         };

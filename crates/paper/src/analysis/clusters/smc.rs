@@ -17,10 +17,10 @@ use crate::tempering::Integrals;
 
 /// Each replicate is pooled with this many draws of the prior, which cost next to nothing, for each of the posterior's.
 const PRIOR_DRAWS_EACH: usize = 2;
-const FEWEST_PRIOR_DRAWS: usize = 128;
+const MIN_PRIOR_DRAWS: usize = 128;
 /// A cluster's integral is not known where its weights have a smaller effective sample size than this. It would then
 /// rest on the one draw that came nearest, and could be too small by any factor.
-const FEWEST_EFFECTIVE_DRAWS: f64 = 2.0;
+const MIN_EFFECTIVE_DRAWS: f64 = 2.0;
 
 /// Several partitions of the networks.
 pub trait Assigner: Sync {
@@ -100,7 +100,7 @@ impl Shares {
 
     fn has_enough_draws(&self, cluster: usize) -> bool {
         let total: f64 = self.masses.iter().map(|masses| masses[cluster]).sum();
-        total > 0.0 && total * total >= FEWEST_EFFECTIVE_DRAWS * self.squares[cluster]
+        total > 0.0 && total * total >= MIN_EFFECTIVE_DRAWS * self.squares[cluster]
     }
 
     fn as_posterior(&self, kind: PosteriorKind) -> PosteriorMasses {
@@ -135,7 +135,7 @@ impl SmcMasses {
     /// The integrals are always pooled, and a posterior's masses are if `is_pooled`.
     pub fn estimate(draws: SmcDraws, rungs: &[f64], is_pooled: bool, partitions: &dyn Assigner) -> Vec<Self> {
         let grid = pooling::grid(rungs);
-        let one = |replicate: usize| Self::of_replicate(draws, replicate, &grid, is_pooled, partitions);
+        let one = |replicate: usize| Self::from_replicate(draws, replicate, &grid, is_pooled, partitions);
         let mut by_replicate = parallel::map(0..draws.reference.replicates.len(), one).into_iter();
         let mut all = by_replicate.next().expect("at least one replicate");
         for masses in by_replicate {
@@ -144,7 +144,7 @@ impl SmcMasses {
         all
     }
 
-    fn of_replicate(
+    fn from_replicate(
         draws: SmcDraws,
         replicate: usize,
         grid: &[f64],
@@ -152,7 +152,7 @@ impl SmcMasses {
         partitions: &dyn Assigner,
     ) -> Vec<Self> {
         let SmcDraws { density, reference, matched, first } = draws;
-        let count = (PRIOR_DRAWS_EACH * reference.posterior().draws.group(replicate).len()).max(FEWEST_PRIOR_DRAWS);
+        let count = (PRIOR_DRAWS_EACH * reference.posterior().draws.group(replicate).len()).max(MIN_PRIOR_DRAWS);
         let key = Key::new("pooled prior").with((first + replicate) as u64);
         let prior = draw_from_prior(density.engine, density.prior, count, key);
 
@@ -166,7 +166,7 @@ impl SmcMasses {
         rungs.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
 
         let mut pool = Pool::default();
-        let mut places = vec![(0.0, pool.add(Temperature::Fixed(0.0), &Vec::from_iter(prior.draws()), &prior.losses))];
+        let mut ranges = vec![(0.0, pool.add(Temperature::Fixed(0.0), &Vec::from_iter(prior.draws()), &prior.losses))];
         let mut own_draws = 0..0;
         for Rung { nbeta, draws, .. } in rungs {
             let is_posterior = *nbeta == posterior_nbeta;
@@ -176,9 +176,9 @@ impl SmcMasses {
             if is_posterior {
                 own_draws = place.clone();
             }
-            places.push((*nbeta, place));
+            ranges.push((*nbeta, place));
         }
-        places.retain(|(nbeta, _)| !is_pooled || *nbeta > end);
+        ranges.retain(|(nbeta, _)| !is_pooled || *nbeta > end);
 
         let mut weights = pool.weights(grid.iter().copied().map(Temperature::Fixed).chain([density.temperature]));
         let at_posterior = weights.pop().expect("the last target").weights;
@@ -199,7 +199,7 @@ impl SmcMasses {
             Self {
                 posterior: if is_pooled { Shares::weighted(&at_posterior, &assigned, k) } else { counted(&own_draws) },
                 grid: grid.iter().zip(&weights).map(point).collect(),
-                counted: places.iter().map(|(nbeta, place)| (*nbeta, counted(place))).collect(),
+                counted: ranges.iter().map(|(nbeta, place)| (*nbeta, counted(place))).collect(),
                 losses: vec![losses],
             }
         };

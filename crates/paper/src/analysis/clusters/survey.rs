@@ -15,7 +15,7 @@ use crate::cluster::{Assignment, Clustering, Embedding, Space};
 /// The values of k that are tried in every space, beside the user's own and the fine partition's.
 pub const USUAL_K: [usize; 4] = [2, 3, 4, 5];
 /// In the user's own space, the clusters' stability is found up to this k.
-const MOST_K: usize = 8;
+const MAX_K: usize = 8;
 /// SGLD's chains barely move, so other partitions see about this many of their draws.
 const SGLD_DRAWS: usize = 2048;
 
@@ -45,7 +45,7 @@ pub struct Survey {
 
 /// The values of k for which [`separation`] is wanted.
 pub fn counts_to_separate(own_k: usize) -> Vec<usize> {
-    (2..=MOST_K).chain((own_k > MOST_K).then_some(own_k)).collect()
+    (2..=MAX_K).chain((own_k > MAX_K).then_some(own_k)).collect()
 }
 
 fn sample_in<'a>(experiment: &'a Experiment, space: Space) -> (Embedding<'a>, Array2<f32>) {

@@ -17,7 +17,7 @@ const NODES: usize = 64;
 const MARGIN: f64 = 0.25;
 
 #[derive(Serialize, Deserialize)]
-pub struct Fit {
+pub struct RegressionFit {
     pub target: String,
     /// If there is only one: its name, and some training points.
     pub feature: Option<(String, Vec<(f64, f64)>)>,
@@ -35,7 +35,7 @@ pub struct Predicted {
     pub points: Interval,
 }
 
-impl Fit {
+impl RegressionFit {
     /// Of a regression with this noise.
     pub fn by_target(problem: &Problem, noise: f64, scored: &Dataset, samples: &[&Draws]) -> Vec<Self> {
         let train = &problem.data.train;
@@ -50,7 +50,7 @@ impl Fit {
             parallel::map(draws.thinned(NETWORKS).networks, |weights| predictions(&problem.network, weights, &columns))
         };
         let predicted: Vec<_> = samples.iter().map(predict).collect();
-        let of_target = |(target, name): (usize, &String)| {
+        let fit_target = |(target, name): (usize, &String)| {
             let observed = |point: usize| f64::from(shown.targets[[point, target]]);
             let at = |side: &Vec<Vec<f32>>, point: usize| {
                 let outputs: Vec<f64> = side.iter().map(|one| one[target * count + point].into()).collect();
@@ -63,7 +63,7 @@ impl Fit {
                 sides: predicted.iter().map(|side| parallel::map(0..count, |point| at(side, point))).collect(),
             }
         };
-        train.target_names.iter().enumerate().take(TARGETS).map(of_target).collect()
+        train.target_names.iter().enumerate().take(TARGETS).map(fit_target).collect()
     }
 }
 

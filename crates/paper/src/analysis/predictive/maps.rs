@@ -7,7 +7,7 @@ use moonbayes_core::stats::extent;
 use serde::{Deserialize, Serialize};
 
 /// At most so many networks of each side are mapped.
-const MOST_MAPPED: usize = 512;
+const MAX_MAPPED: usize = 512;
 /// A map has so many cells a side, and reaches past the data on each side by this share of the data's range.
 const GRID: usize = 32;
 const MARGIN: f64 = 0.75;
@@ -43,7 +43,7 @@ impl Maps {
             .chain(cells.clone().map(|cell| middle(1, cell / GRID)))
             .collect();
         let ensembles = samples.map(|networks| {
-            let chosen = Key::new("mapped").stream().subset(networks.len(), MOST_MAPPED);
+            let chosen = Key::new("mapped").stream().subset(networks.len(), MAX_MAPPED);
             Ensemble::evaluate(&problem.network, &chosen.iter().map(|&one| networks[one]).collect::<Vec<_>>(), &columns)
         });
         let (drawn, mut data) = (train.sample("drawn points", 80), vec![Vec::new(); train.classes]);

@@ -10,7 +10,7 @@ use moonbayes_core::sample::draws::Draws;
 use moonbayes_core::stats::Estimate;
 use serde::{Deserialize, Serialize};
 
-use fit::Fit;
+use fit::RegressionFit;
 use maps::Maps;
 
 /// Intervals are over the points. The names, but for the last two, are keys of summary.json.
@@ -29,7 +29,7 @@ pub struct Predictive {
     pub smc: Scores,
     pub maps: Option<Maps>,
     /// For a regression's first few targets.
-    pub fits: Vec<Fit>,
+    pub fits: Vec<RegressionFit>,
 }
 
 impl Predictive {
@@ -56,7 +56,12 @@ impl Predictive {
             smc: posterior.scores(),
             maps,
             fits: posterior.noise().map_or_else(Vec::new, |noise| {
-                Fit::by_target(problem, noise.value, &points, &Vec::from_iter([draws].into_iter().chain(solutions)))
+                RegressionFit::by_target(
+                    problem,
+                    noise.value,
+                    &points,
+                    &Vec::from_iter([draws].into_iter().chain(solutions)),
+                )
             }),
         }
     }

@@ -47,10 +47,10 @@ impl<'a> Descent<'a> {
 
     /// Runs one epoch with batches and noise from `keys`, calling `after_step` with each step's number and weights.
     pub fn epoch(&mut self, keys: Lanes<Key>, mut after_step: impl FnMut(u64, &Block)) {
-        let mut noise = LaneRng::new(keys);
+        let mut rng = LaneRng::new(keys);
         match self.settings.sampling {
-            Sampling::Shuffle => noise.permutations(&mut self.order),
-            Sampling::Replace => noise.indices(&mut self.order, self.engine.points()),
+            Sampling::Shuffle => rng.permutations(&mut self.order),
+            Sampling::Replace => rng.indices(&mut self.order, self.engine.points()),
         }
         let spread = (2.0 * self.settings.lr * self.settings.temperature).sqrt() as f32;
         for points in self.order.chunks(self.settings.batch) {
@@ -63,14 +63,14 @@ impl<'a> Descent<'a> {
             update(self.settings, self.step, &self.decays, &mut self.weights, &mut self.gradient, &mut self.state);
             if spread > 0.0 {
                 // The gradient is used up, so its block is free for the noise.
-                noise.gaussian(&mut self.gradient);
+                rng.gaussian(&mut self.gradient);
                 vectorized(
                     #[inline(always)]
                     || {
                         self.weights
                             .iter_mut()
                             .zip(self.gradient.iter())
-                            .for_each(|(w, kick)| *w = spread.mul_add(*kick, *w))
+                            .for_each(|(w, normal)| *w = spread.mul_add(*normal, *w))
                     },
                 );
             }

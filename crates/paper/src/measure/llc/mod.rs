@@ -14,7 +14,7 @@ use moonbayes_core::stats::{column, mean, mean_of, standard_error};
 pub use plan::{LlcPlan, PILOT};
 use serde::{Deserialize, Serialize};
 
-use crate::dynamics::corrected::{BatchNoise, Corrected};
+use crate::dynamics::corrected::{BatchNoise, CorrectedLangevin};
 use crate::dynamics::langevin::Langevin;
 
 /// A chain's draws are at most so many gradients apart; closer ones would tell little more.
@@ -22,7 +22,7 @@ const STRIDE: usize = 16;
 /// A trace is the mean over chains in this many equal spans of the time after burn-in.
 const SPANS: usize = 12;
 /// A corrected step stands for so many of SGLD's.
-const AT_ONCE: usize = 3;
+const CORRECTED_STEP_FACTOR: usize = 3;
 
 /// How the local posterior is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,7 +117,7 @@ impl LlcSettings {
 
     /// The sampler that others are checked against, on the same local posterior. It does not follow the user's chain
     /// lengths, since a check that shares their fault would pass it.
-    pub fn exact(&self) -> Self {
+    pub fn reference_hmc(&self) -> Self {
         let (usual, &Self { localization, nbeta, leapfrogs, .. }) = (Self::default(), self);
         let [steps, burn_in] = [usual.steps, usual.burn_in].map(|steps| steps / STRIDE * leapfrogs);
         Self { sampler: LlcSampler::Hmc, localization, nbeta, leapfrogs, steps, burn_in, ..usual }
@@ -180,11 +180,11 @@ pub fn estimate_llc(loss: &dyn Loss, centre: &[f64], settings: &LlcSettings, see
 fn estimate(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f32])], tick: Tick) -> Vec<LlcEstimate> {
     let mut chains = run_chains(engine, settings, centres, tick);
     if settings.sampler == LlcSampler::Corrected {
-        let strained: Vec<usize> = (0..centres.len()).filter(|&centre| is_strained(&chains[centre])).collect();
+        let fallbacks: Vec<usize> = (0..centres.len()).filter(|&centre| needs_sgld_fallback(&chains[centre])).collect();
         let plain = LlcSettings { sampler: LlcSampler::Sgld, ..settings.clone() };
         let again =
-            run_chains(engine, &plain, &strained.iter().map(|&centre| centres[centre]).collect::<Vec<_>>(), &|_| ());
-        strained.into_iter().zip(again).for_each(|(centre, again)| chains[centre] = again);
+            run_chains(engine, &plain, &fallbacks.iter().map(|&centre| centres[centre]).collect::<Vec<_>>(), &|_| ());
+        fallbacks.into_iter().zip(again).for_each(|(centre, again)| chains[centre] = again);
     }
     chains.iter().map(|chains| LlcEstimate::from_chains(chains)).collect()
 }
@@ -197,8 +197,8 @@ struct Chain {
 }
 
 /// Whether a corrected chain diverged, or they left more of the batches' noise than SGLD's shorter steps would have.
-fn is_strained(chains: &[Chain]) -> bool {
-    let excess = |chain: &Chain| AT_ONCE as f64 * chain.batch_noise.left - chain.batch_noise.brought;
+fn needs_sgld_fallback(chains: &[Chain]) -> bool {
+    let excess = |chain: &Chain| CORRECTED_STEP_FACTOR as f64 * chain.batch_noise.uncorrected - chain.batch_noise.added;
     chains.iter().any(|chain| !mean(&chain.trace).is_finite()) || mean_of(chains, excess) > 0.0
 }
 
@@ -220,12 +220,12 @@ fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f3
 }
 
 /// Runs one chain in each lane.
-fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: LaneRng) -> Lanes<Chain> {
+fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, rng: LaneRng) -> Lanes<Chain> {
     let (step, mut batch_noise) = (settings.step, Lanes::default());
     let nbeta = settings.nbeta.expect("a plan gives nβ");
     let target = Target::local(nbeta, settings.localization, centre);
     let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
-        let mut hmc = Hmc::new(engine, &target, centre.clone(), noise);
+        let mut hmc = Hmc::new(engine, &target, centre.clone(), rng);
         let steps = hmc.warm_up(
             0.5 / (nbeta + settings.localization).sqrt(),
             settings.burn_in / settings.leapfrogs,
@@ -237,17 +237,23 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise:
         });
         (spans, hmc.weights)
     } else if settings.sampler == LlcSampler::Corrected {
-        let mut langevin =
-            Corrected::new(engine, &target, AT_ONCE as f64 * step, settings.batch, centre.clone(), noise);
-        (0..settings.burn_in.div_ceil(AT_ONCE)).for_each(|_| langevin.advance());
-        let spans = span_means(settings.steps, STRIDE, AT_ONCE, |stride| {
+        let mut langevin = CorrectedLangevin::new(
+            engine,
+            &target,
+            CORRECTED_STEP_FACTOR as f64 * step,
+            settings.batch,
+            centre.clone(),
+            rng,
+        );
+        (0..settings.burn_in.div_ceil(CORRECTED_STEP_FACTOR)).for_each(|_| langevin.advance());
+        let spans = span_means(settings.steps, STRIDE, CORRECTED_STEP_FACTOR, |stride| {
             (0..stride).for_each(|_| langevin.advance());
             engine.loss(&langevin.weights)
         });
         batch_noise = langevin.batch_noise;
         (spans, langevin.weights)
     } else {
-        let mut langevin = Langevin::new(engine, &target, step, settings.batch, centre.clone(), noise);
+        let mut langevin = Langevin::new(engine, &target, step, settings.batch, centre.clone(), rng);
         (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
         let spans = span_means(settings.steps, STRIDE, 1, |stride| {
             (0..stride).for_each(|_| langevin.advance(false));

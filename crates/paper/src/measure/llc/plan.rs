@@ -7,7 +7,7 @@ use moonbayes_core::parallel::Tick;
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::{mean_of, median};
 
-use super::{AT_ONCE, LlcDiagnostics, LlcEstimate, LlcSampler, LlcSettings, STRIDE, estimate};
+use super::{CORRECTED_STEP_FACTOR, LlcDiagnostics, LlcEstimate, LlcSampler, LlcSettings, STRIDE, estimate};
 use crate::dynamics::step_factor;
 
 /// The pilot is the seeds below this, or the first so many networks that were imported.
@@ -17,11 +17,11 @@ const TOLERANCE: f64 = 0.05;
 /// An LLC that is nearer to zero than this counts as this large.
 const SMALL: f64 = 0.5;
 /// Chains are added a batch at a time, until it is clear whether a sampler passes.
-const MOST_BATCHES: u64 = 8;
+const MAX_BATCHES: u64 = 8;
 /// The lengths of trajectory that HMC may have.
 const LEAPFROGS: [usize; 4] = [16, 64, 256, 1024];
 /// By what factors the quick sampler's step may be shortened, and its chains lengthened.
-const QUICK: [(f64, usize); 6] = [(1.0, 1), (1.0, 4), (4.0, 4), (1.0, 16), (4.0, 16), (16.0, 16)];
+const CORRECTED_CANDIDATES: [(f64, usize); 6] = [(1.0, 1), (1.0, 4), (4.0, 4), (1.0, 16), (4.0, 16), (16.0, 16)];
 
 /// All that decides the estimates of one set of solutions.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,18 +61,18 @@ impl LlcPlan {
             })
         };
         if pilot.is_empty() {
-            return quick(QUICK[0], settings.leapfrogs);
+            return quick(CORRECTED_CANDIDATES[0], settings.leapfrogs);
         }
-        let mut exact = Trials::of_converged_hmc(engine, &stated, pilot);
-        let longest = exact.plan.settings.leapfrogs;
+        let mut reference = PilotEstimates::with_converged_hmc(engine, &stated, pilot);
+        let longest = reference.plan.settings.leapfrogs;
         let shorter =
             LEAPFROGS.into_iter().filter(|&leapfrogs| leapfrogs < longest).map(|leapfrogs| stated.by_hmc(leapfrogs));
         let mut candidates: Vec<Self> =
-            QUICK.into_iter().map(|factors| quick(factors, longest)).chain(shorter).collect();
+            CORRECTED_CANDIDATES.into_iter().map(|factors| quick(factors, longest)).chain(shorter).collect();
         let (rows, fallback) = (engine.points(), stated.by_hmc(longest));
         candidates.retain(|candidate| candidate.cost(rows) < fallback.cost(rows));
         candidates.sort_by(|a, b| a.cost(rows).total_cmp(&b.cost(rows)));
-        candidates.into_iter().find(|candidate| exact.passes(candidate)).unwrap_or(fallback)
+        candidates.into_iter().find(|candidate| reference.passes(candidate)).unwrap_or(fallback)
     }
 
     pub fn with(&self, settings: LlcSettings) -> Self {
@@ -81,9 +81,9 @@ impl LlcPlan {
 
     /// HMC on the same local posterior. It has as many moves as by default, or more if the settings ask for more.
     fn by_hmc(&self, leapfrogs: usize) -> Self {
-        let exact = LlcSettings { leapfrogs, ..self.settings.clone() }.exact();
-        let (steps, burn_in) = (exact.steps.max(self.settings.steps), exact.burn_in.max(self.settings.burn_in));
-        self.with(LlcSettings { chains: self.settings.chains, steps, burn_in, ..exact })
+        let reference = LlcSettings { leapfrogs, ..self.settings.clone() }.reference_hmc();
+        let (steps, burn_in) = (reference.steps.max(self.settings.steps), reference.burn_in.max(self.settings.burn_in));
+        self.with(LlcSettings { chains: self.settings.chains, steps, burn_in, ..reference })
     }
 
     /// The LLC's own nβ, for a loss on so many rows.
@@ -105,19 +105,20 @@ impl LlcPlan {
             return (steps + burn_in) as f64 * rows as f64;
         }
         let batch = if batch == 0 { rows } else { batch.min(rows) };
-        ((steps + burn_in) as f64 * batch as f64 + (steps / STRIDE) as f64 * rows as f64 / 3.0) / AT_ONCE as f64
+        ((steps + burn_in) as f64 * batch as f64 + (steps / STRIDE) as f64 * rows as f64 / 3.0)
+            / CORRECTED_STEP_FACTOR as f64
     }
 }
 
 /// One plan's estimates at the pilot, batch after batch.
-struct Trials<'a> {
+struct PilotEstimates<'a> {
     engine: &'a dyn Engine,
     plan: LlcPlan,
     pilot: &'a [&'a [f32]],
     estimates: Vec<LlcEstimate>,
 }
 
-impl<'a> Trials<'a> {
+impl<'a> PilotEstimates<'a> {
     fn new(engine: &'a dyn Engine, plan: &LlcPlan, pilot: &'a [&'a [f32]]) -> Self {
         // A batch of HMC fills two blocks. The quick sampler's chains cost little.
         let blocks = if plan.settings.sampler == LlcSampler::Hmc { 2 } else { 8 };
@@ -126,12 +127,12 @@ impl<'a> Trials<'a> {
     }
 
     /// HMC whose trajectories cross the local posterior where it is widest, or are longer still if its chains then rise.
-    fn of_converged_hmc(engine: &'a dyn Engine, stated: &LlcPlan, pilot: &'a [&'a [f32]]) -> Self {
+    fn with_converged_hmc(engine: &'a dyn Engine, stated: &LlcPlan, pilot: &'a [&'a [f32]]) -> Self {
         let (nbeta, localization) = (stated.nbeta(engine.points()), stated.settings.localization);
         let centres = Block::from_vectors(pilot);
         let target = Target::local(nbeta, localization, &centres);
-        let noise = LaneRng::new(lanes_of(&Vec::from_iter(0..LANES as u64), |&lane| Key::new("llc pilot").with(lane)));
-        let steps = Hmc::new(engine, &target, centres, noise).warm_up(0.5 / (nbeta + localization).sqrt(), 32, STRIDE);
+        let rng = LaneRng::new(lanes_of(&Vec::from_iter(0..LANES as u64), |&lane| Key::new("llc pilot").with(lane)));
+        let steps = Hmc::new(engine, &target, centres, rng).warm_up(0.5 / (nbeta + localization).sqrt(), 32, STRIDE);
         let needed = (1.0 / localization.sqrt() / median(&steps)).max(stated.settings.leapfrogs as f64);
         let longest = LEAPFROGS[LEAPFROGS.len() - 1];
         for leapfrogs in LEAPFROGS.into_iter().filter(|&leapfrogs| leapfrogs as f64 >= needed && leapfrogs < longest) {
@@ -146,7 +147,7 @@ impl<'a> Trials<'a> {
     fn first(&mut self, batches: u64) -> &[LlcEstimate] {
         for batch in (self.estimates.len() / self.pilot.len()) as u64..batches {
             // These numbers lie past every seed's, so that no chain here is also one that is reported.
-            let numbered = (0..).zip(self.pilot).map(|(place, &centre)| (((batch + 1) << 32) + place, centre));
+            let numbered = (0..).zip(self.pilot).map(|(index, &centre)| (((batch + 1) << 32) + index, centre));
             self.estimates.extend(self.plan.estimate(self.engine, &Vec::from_iter(numbered), &|_| ()));
         }
         &self.estimates[..batches as usize * self.pilot.len()]
@@ -159,11 +160,11 @@ impl<'a> Trials<'a> {
 
     /// Whether the `candidate` agrees with these.
     fn passes(&mut self, candidate: &LlcPlan) -> bool {
-        let mut theirs = Trials::new(self.engine, candidate, self.pilot);
+        let mut theirs = PilotEstimates::new(self.engine, candidate, self.pilot);
         if theirs.are_rising() {
             return false;
         }
-        for batches in 1..=MOST_BATCHES {
+        for batches in 1..=MAX_BATCHES {
             let [own, theirs] = [self.first(batches), theirs.first(batches)];
             let tolerance = TOLERANCE * mean_of(own, |estimate| estimate.llc.abs()).max(SMALL);
             let gap = mean_of(own.iter().zip(theirs), |(own, theirs)| theirs.llc - own.llc).abs();

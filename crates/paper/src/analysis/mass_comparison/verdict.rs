@@ -3,16 +3,16 @@
 use moonbayes_core::checks::Failure;
 use serde::{Deserialize, Serialize};
 
-use super::assessment::Unknown;
-use super::cross_fit::HeldOut;
+use super::bootstrapped_fit::Unknown;
+use super::cross_fit::HeldOutTest;
 use crate::cluster::Space;
 use crate::tempering::{Candidate, DiffusionSource, Rule};
 
-pub const LEAST_COVERAGE: f64 = 0.5;
-pub const LEAST_EFFECTIVE_SIZE: f64 = 30.0;
+pub const MIN_COVERAGE: f64 = 0.5;
+pub const MIN_EFFECTIVE_SIZE: f64 = 30.0;
 /// With more than this of both sides in one cluster, or of the solutions at chance, agreement is trivial.
-const MOST_SHARED: f64 = 0.9;
-const MOST_AT_CHANCE: f64 = 0.25;
+const MAX_SHARED: f64 = 0.9;
+const MAX_AT_CHANCE: f64 = 0.25;
 /// Two sets of masses agree if their total variation is surely below this, and do not if it is surely above.
 pub const AGREEMENT: f64 = 0.1;
 
@@ -28,7 +28,7 @@ pub enum Outcome {
 
 impl Outcome {
     /// What one partition shows by itself.
-    pub fn from_test(test: &HeldOut) -> Self {
+    pub fn from_test(test: &HeldOutTest) -> Self {
         match test.tv {
             tv if tv.high() < AGREEMENT => Self::Agrees,
             tv if tv.low() > AGREEMENT => Self::DoesNotAgree,
@@ -40,7 +40,7 @@ impl Outcome {
 /// What keeps the distance between the masses from deciding.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Caveat {
-    ReferenceUnsound(Failure),
+    FailedChecks(Failure),
     // These three stand only in the way of agreement.
     LowCoverage { coverage: f64, space: Space },
     OneCluster,
@@ -54,7 +54,7 @@ pub enum Caveat {
 pub enum Reason {
     NoReference,
     /// The test that decides, or that leaves the question open.
-    Distance(HeldOut),
+    Distance(HeldOutTest),
     Unknown(Unknown),
     Caveat(Caveat),
 }
@@ -82,7 +82,7 @@ pub struct Judgement {
     pub outcome: Outcome,
     pub reasons: Vec<Reason>,
     /// On the user's clusters, and then on any fine partition.
-    pub held_out: Vec<HeldOut>,
+    pub held_out: Vec<HeldOutTest>,
 }
 
 impl Judgement {
@@ -99,10 +99,10 @@ impl Judgement {
 
 /// The figures that one question is judged on.
 #[derive(Clone, Debug)]
-pub struct Grounds {
+pub struct VerdictInputs {
     pub candidate: Candidate,
     /// At least one.
-    pub held_out: Vec<HeldOut>,
+    pub held_out: Vec<HeldOutTest>,
     pub coverage: f64,
     /// That of the clusters.
     pub space: Space,
@@ -116,7 +116,7 @@ pub struct Grounds {
     pub least_nd: f64,
 }
 
-impl Grounds {
+impl VerdictInputs {
     /// Distributions that differ on any partition do differ, so one is enough for that. Agreement needs them all.
     pub fn judge(self) -> Judgement {
         let tests = || self.held_out.iter();
@@ -148,11 +148,11 @@ impl Grounds {
         let weighted = self.candidate == Candidate::Density;
         let may_agree = outcome != Outcome::DoesNotAgree;
         let caveats = [
-            (weighted && size < LEAST_EFFECTIVE_SIZE).then_some(Caveat::FewEffectiveSolutions { size }),
+            (weighted && size < MIN_EFFECTIVE_SIZE).then_some(Caveat::FewEffectiveSolutions { size }),
             (weighted && least_nd <= 1.0).then_some(Caveat::InvertedWeights { least_nd }),
-            (may_agree && coverage < LEAST_COVERAGE).then_some(Caveat::LowCoverage { coverage, space }),
-            (may_agree && self.shared_mass > MOST_SHARED).then_some(Caveat::OneCluster),
-            (may_agree && self.at_chance > MOST_AT_CHANCE).then_some(Caveat::MostlyAtChance { share: self.at_chance }),
+            (may_agree && coverage < MIN_COVERAGE).then_some(Caveat::LowCoverage { coverage, space }),
+            (may_agree && self.shared_mass > MAX_SHARED).then_some(Caveat::OneCluster),
+            (may_agree && self.at_chance > MAX_AT_CHANCE).then_some(Caveat::MostlyAtChance { share: self.at_chance }),
         ];
         caveats.into_iter().flatten().collect()
     }

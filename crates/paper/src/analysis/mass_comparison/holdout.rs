@@ -5,10 +5,10 @@ use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::{Estimate, bootstrap, logs, mean_of};
 use serde::{Deserialize, Serialize};
 
-use super::assessment::{LEAST_GAIN, as_dyn, resamples_for};
+use super::bootstrapped_fit::{MIN_GAIN, as_dyn, resamples_for};
 use crate::analysis::clusters::posterior::{PosteriorMasses, Replicates};
 use crate::analysis::clusters::smc::SmcMasses;
-use crate::tempering::{Choice, Integrals, PAPER_XI, Population, Profile, Rule};
+use crate::tempering::{Choice, ClusterProfile, Integrals, PAPER_XI, Population, Rule};
 
 /// A fixed random split of the seeds.
 pub struct Halves {
@@ -20,8 +20,8 @@ impl Halves {
     /// `None` if a half lacks a cluster.
     pub fn split(population: &Population) -> Option<Self> {
         let order = Key::new("halves").stream().permutation(population.members.len());
-        let half = |places: &[usize]| {
-            let half = population.with(places.iter().map(|&place| population.members[place]).collect());
+        let half = |indices: &[usize]| {
+            let half = population.with(indices.iter().map(|&index| population.members[index]).collect());
             half.shares().iter().all(|&share| share > 0.0).then_some(half)
         };
         let (first, second) = order.split_at(order.len() / 2);
@@ -31,7 +31,7 @@ impl Halves {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Rival {
+pub enum HoldoutModel {
     /// ξ fitted on the first half.
     Fitted,
     XiOne,
@@ -43,7 +43,7 @@ pub enum Rival {
     IntegratedControl,
 }
 
-impl Rival {
+impl HoldoutModel {
     /// The fitted ξ comes first, and the control last.
     fn all(rule: Rule) -> [Self; 5] {
         let control = if rule == Rule::Integrated { Self::IntegratedControl } else { Self::Reweighted };
@@ -52,11 +52,11 @@ impl Rival {
 }
 
 /// To matter, a gain must also be this share of the control's KL.
-const LEAST_SHARE: f64 = 0.1;
+const MIN_SHARE: f64 = 0.1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Score {
-    pub rival: Rival,
+    pub rival: HoldoutModel,
     /// KL(posterior ‖ tempered SGD) on the second half.
     pub kl: Estimate,
     /// KL(p ‖ t) on the second half: Fig. 3's quantity, out of sample.
@@ -86,7 +86,7 @@ struct Kls {
 /// One fit on the first half and scoring on the second: of the seeds themselves, or of a resample.
 struct Trial {
     xi: f64,
-    /// For each of [`Rival::all`].
+    /// For each of [`HoldoutModel::all`].
     kls: [Kls; 5],
 }
 
@@ -98,33 +98,33 @@ impl Trial {
         posterior: &[f64],
         integrals: Option<&dyn Integrals>,
     ) -> Self {
-        let known = Profile::from_population(fitting);
-        let unseen = Profile::from_population(scoring);
-        let score = |profile: &Profile, xi: f64| {
+        let known = ClusterProfile::from_population(fitting);
+        let unseen = ClusterProfile::from_population(scoring);
+        let score = |profile: &ClusterProfile, xi: f64| {
             let log_d = profile.log_d(xi);
             Kls {
                 posterior: kl(posterior, &scoring.log_masses(rule.into(), &log_d, integrals)),
                 theory: kl(&unseen.log_shares, &unseen.theory(log_d)),
             }
         };
-        let score_rotated = |places: usize| {
+        let score_rotated = |indices: usize| {
             let mut rotated = known.clone();
-            rotated.walks.rotate_left(places);
+            rotated.walks.rotate_left(indices);
             score(&rotated, rotated.choose(Choice::Fit))
         };
         let xi = known.choose(Choice::Fit);
-        let kls = Rival::all(rule).map(|rival| match rival {
-            Rival::Fitted => score(&known, xi),
-            Rival::XiOne => score(&known, 1.0),
-            Rival::XiPaper => score(&known, PAPER_XI),
-            Rival::ShuffledAlpha => {
+        let kls = HoldoutModel::all(rule).map(|rival| match rival {
+            HoldoutModel::Fitted => score(&known, xi),
+            HoldoutModel::XiOne => score(&known, 1.0),
+            HoldoutModel::XiPaper => score(&known, PAPER_XI),
+            HoldoutModel::ShuffledAlpha => {
                 let rotations: Vec<Kls> = (1..fitting.k).map(score_rotated).collect();
                 Kls {
                     posterior: mean_of(&rotations, |kls| kls.posterior),
                     theory: mean_of(&rotations, |kls| kls.theory),
                 }
             }
-            Rival::Reweighted | Rival::IntegratedControl => {
+            HoldoutModel::Reweighted | HoldoutModel::IntegratedControl => {
                 Kls { posterior: kl(posterior, &scoring.log_masses(rule.control(), &[], integrals)), theory: f64::NAN }
             }
         });
@@ -155,22 +155,22 @@ impl Holdout {
             let posterior = posterior.perturbed(Replicates::All, stream);
             Trial::run(&Halves { fitting, scoring }, rule, &posterior, as_dyn(&integrals))
         });
-        let score = |(place, rival): (usize, Rival)| {
-            let replicates: Vec<f64> = resampled.iter().map(|trial| trial.kls[place].posterior).collect();
-            let Kls { posterior, theory } = trial.kls[place];
+        let score = |(index, rival): (usize, HoldoutModel)| {
+            let replicates: Vec<f64> = resampled.iter().map(|trial| trial.kls[index].posterior).collect();
+            let Kls { posterior, theory } = trial.kls[index];
             Score { rival, kl: Estimate::of_divergence(posterior, &replicates), theory_kl: theory }
         };
         let gain = Estimate::bootstrapped(trial.gain(), &resampled.iter().map(Trial::gain).collect::<Vec<_>>());
         let untempered_kl = kl(&log_masses, &logs(&halves.scoring.shares()));
         let [fitted, control] = trial.fitted_and_control();
-        let matters = gain.value >= LEAST_GAIN.max(LEAST_SHARE * control);
+        let matters = gain.value >= MIN_GAIN.max(MIN_SHARE * control);
         let beats_control = matters && gain.low() > 0.0 && fitted < untempered_kl;
-        let scores = Rival::all(rule).into_iter().enumerate().map(score).collect();
+        let scores = HoldoutModel::all(rule).into_iter().enumerate().map(score).collect();
         Self { xi: trial.xi, scores, gain, untempered_kl, beats_control }
     }
 
     /// The KL of the fitted rule, and of the control.
     pub fn fitted_and_control(&self) -> [f64; 2] {
-        [0, self.scores.len() - 1].map(|place| self.scores[place].kl.value)
+        [0, self.scores.len() - 1].map(|index| self.scores[index].kl.value)
     }
 }

@@ -2,12 +2,12 @@
 
 use moonbayes_chart::{Axis, Figure, Marker, Panel, Series, Shape, Stroke, bars, curve, outline, zip};
 use moonbayes_core::stats::{Estimate, Histogram, extent};
+use moonbayes_paper::analysis::clusters::plot_data::{ClusterPlotData, Curves};
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
-use moonbayes_paper::analysis::clusters::sketch::{Curves, Sketch};
-use moonbayes_paper::analysis::paper::Paper;
-use moonbayes_paper::analysis::paper::assessment::XiScan;
-use moonbayes_paper::analysis::paper::audit::headline;
-use moonbayes_paper::analysis::paper::ladder::{Ladder, RungMasses};
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
+use moonbayes_paper::analysis::mass_comparison::audit::headline;
+use moonbayes_paper::analysis::mass_comparison::bootstrapped_fit::XiScan;
+use moonbayes_paper::analysis::mass_comparison::ladder::{Ladder, RungMasses};
 use moonbayes_paper::cluster::{self, Space};
 use moonbayes_paper::tempering::{Candidate, PAPER_XI, Spectral};
 
@@ -24,10 +24,10 @@ pub fn kl_axis(label: &str) -> Axis {
 }
 
 /// One source's masses, if it has any.
-pub(super) fn masses(paper: &Paper, source: Source) -> Option<Series> {
+pub(super) fn masses(mass_comparison: &MassComparison, source: Source) -> Option<Series> {
     let masses = match source {
-        Source::Sgd(candidate) => paper.masses.candidate(candidate),
-        Source::Posterior(kind) => paper.masses.posterior(kind)?,
+        Source::Sgd(candidate) => mass_comparison.masses.candidate(candidate),
+        Source::Posterior(kind) => mass_comparison.masses.posterior(kind)?,
     };
     Some(Series { label: source.label(), colour: source.colour(), values: masses.clone() })
 }
@@ -40,7 +40,7 @@ pub fn reading(spectral: Spectral) -> &'static str {
     }
 }
 
-pub fn fig3(paper: &Paper) -> Figure {
+pub fn fig3(mass_comparison: &MassComparison) -> Figure {
     let reading = |(spectral, xi): (Spectral, &XiScan)| {
         let (marked, label) = if xi.best.value.is_nan() {
             let only = xi.kl.iter().find(|kl| !kl.value.is_nan()).map_or(f64::NAN, |kl| kl.value);
@@ -48,8 +48,11 @@ pub fn fig3(paper: &Paper) -> Figure {
         } else {
             ((xi.best.value, xi.least_kl().value), format!("{}: lowest at ξ = {}", reading(spectral), xi.best))
         };
-        let (colour, stroke) =
-            if spectral == paper.spectral { (INK, Stroke::Solid) } else { (palette::OTHER_READING, Stroke::Dashed) };
+        let (colour, stroke) = if spectral == mass_comparison.spectral {
+            (INK, Stroke::Solid)
+        } else {
+            (palette::OTHER_READING, Stroke::Dashed)
+        };
         let points = zip(&xi.grid, &xi.kl);
         curve(points, colour, &label).map(|mark| mark.stroked(stroke)).into_iter().chain([Shape::Points(
             vec![marked],
@@ -57,12 +60,17 @@ pub fn fig3(paper: &Paper) -> Figure {
         )
         .styled(colour, label)])
     };
-    let readings = [(paper.spectral, &paper.xi)]
+    let readings = [(mass_comparison.spectral, &mass_comparison.xi)]
         .into_iter()
-        .chain(paper.other_reading.iter().map(|other| (other.spectral, &other.xi)));
-    let is_known = paper.xi.kl_exact.iter().any(|kl| !kl.value.is_nan());
-    let exact = is_known
-        .then(|| curve(zip(&paper.xi.grid, &paper.xi.kl_exact), palette::EXACT_LEMMA, "the lemma's exact prediction"));
+        .chain(mass_comparison.other_reading.iter().map(|other| (other.spectral, &other.xi)));
+    let is_known = mass_comparison.xi.kl_exact.iter().any(|kl| !kl.value.is_nan());
+    let exact = is_known.then(|| {
+        curve(
+            zip(&mass_comparison.xi.grid, &mass_comparison.xi.kl_exact),
+            palette::EXACT_LEMMA,
+            "the lemma's exact prediction",
+        )
+    });
     let panel = Panel::new(
         Axis::log("length scale ξ").reaching(0.01).reaching(100.0),
         Axis::log("KL(SGD ‖ theory), nats").within(1e-4, 1e3),
@@ -70,7 +78,7 @@ pub fn fig3(paper: &Paper) -> Figure {
     .with(readings.flat_map(reading))
     .with(exact.into_iter().flatten())
     .with([
-        Shape::Horizontal(paper.xi.kl_uniform, Stroke::Dotted).named(GUIDE, "KL(SGD ‖ uniform)"),
+        Shape::Horizontal(mass_comparison.xi.kl_uniform, Stroke::Dotted).named(GUIDE, "KL(SGD ‖ uniform)"),
         Shape::Vertical(PAPER_XI, Stroke::Thin).named(GUIDE, "the paper's ξ = 0.5"),
     ]);
     let caption = "Fig. 3. How far SGD's cluster masses are from the theory's at each ξ, in both readings of the spectral dimension dₛ, with 95% bands. \
@@ -80,7 +88,7 @@ pub fn fig3(paper: &Paper) -> Figure {
 }
 
 pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
-    let of_cluster = |(c, counts): (usize, &Vec<f64>)| {
+    let draw_cluster = |(c, counts): (usize, &Vec<f64>)| {
         outline(
             &histogram.edges,
             counts,
@@ -91,7 +99,7 @@ pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
     };
     let x = Axis::linear(format!("local learning coefficient, at γ = {localization}"));
     let panel = Panel::new(x, Axis::linear("solutions").reaching(0.0))
-        .with(histogram.counts.iter().enumerate().flat_map(of_cluster));
+        .with(histogram.counts.iter().enumerate().flat_map(draw_cluster));
     Figure::new(
         "fig4a",
         "Fig. 4a. The solutions' LLCs, by cluster. A lower value means a flatter, more degenerate solution.",
@@ -101,64 +109,68 @@ pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
 }
 
 /// Untempered SGD, the rule and its control, beside these posteriors.
-fn bars_of(paper: &Paper, posteriors: &[PosteriorKind]) -> Panel {
-    let seeds = headline(paper.audit.verdict.rule).map(Source::Sgd);
+fn mass_bars(mass_comparison: &MassComparison, posteriors: &[PosteriorKind]) -> Panel {
+    let seeds = headline(mass_comparison.audit.verdict.rule).map(Source::Sgd);
     let sources = seeds.into_iter().chain(posteriors.iter().copied().map(Source::Posterior));
     let is_known = |series: &Series| series.values.iter().any(|mass| !mass.value.is_nan());
-    let series: Vec<Series> = sources.filter_map(|source| masses(paper, source)).filter(is_known).collect();
-    Panel::new(cluster_axis(paper.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series))
+    let series: Vec<Series> = sources.filter_map(|source| masses(mass_comparison, source)).filter(is_known).collect();
+    Panel::new(cluster_axis(mass_comparison.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series))
 }
 
-pub fn fig4b(paper: &Paper) -> Figure {
+pub fn fig4b(mass_comparison: &MassComparison) -> Figure {
     let caption = "Fig. 4b. Each cluster's mass, with 95% intervals. The paper's claim is that tempered SGD matches the posterior, which it samples by SGLD. \
                    Where the control matches as well, the diffusion theory has added nothing.";
-    Figure::new("fig4b", caption, vec![bars_of(paper, &[PosteriorKind::Smc, PosteriorKind::Sgld])]).for_a_column()
+    Figure::new("fig4b", caption, vec![mass_bars(mass_comparison, &[PosteriorKind::Smc, PosteriorKind::Sgld])])
+        .for_a_column()
 }
 
-pub fn all_masses(paper: &Paper) -> Figure {
+pub fn all_masses(mass_comparison: &MassComparison) -> Figure {
     let caption = "The same masses, with the tempered posterior's. If SGD sampled that posterior, its untempered masses would match them.";
-    Figure::new("masses", caption, vec![bars_of(paper, &PosteriorKind::ALL)])
+    Figure::new("masses", caption, vec![mass_bars(mass_comparison, &PosteriorKind::ALL)])
 }
 
 pub fn clusters(
-    paper: &Paper,
-    sketch: &Sketch,
+    mass_comparison: &MassComparison,
+    plot_data: &ClusterPlotData,
     space: Space,
     classes: &[(String, usize)],
     shows_points: bool,
 ) -> Figure {
-    let name = |class: usize| match sketch.curves {
+    let name = |class: usize| match plot_data.curves {
         Curves::Boundaries => format!("class {}", classes[class].0),
         Curves::Function => "training points".to_owned(),
         Curves::Contours(level) => format!("target {} {}", ["under", "over"][class], number(level)),
     };
-    let drawn = match sketch.curves {
+    let drawn = match plot_data.curves {
         Curves::Boundaries => "decision boundaries",
         Curves::Function => "functions",
         Curves::Contours(_) => "contours, at the target's mean,",
     };
-    let of_cluster = |(c, paths): (usize, &Vec<Vec<(f64, f64)>>)| {
-        let row = &paper.clusters[c];
+    let draw_cluster = |(c, paths): (usize, &Vec<Vec<(f64, f64)>>)| {
+        let row = &mass_comparison.clusters[c];
         // Every panel reaches as far as any boundary does, so that all share one frame.
         let frame = |axis: usize, along: fn(&(f64, f64)) -> f64| {
             let (low, high) =
-                extent(sketch.boundaries.iter().flatten().flatten().map(along)).unwrap_or((f64::NAN, f64::NAN));
-            Axis::feature(&sketch.axes[axis], axis).reaching(low).reaching(high)
+                extent(plot_data.boundaries.iter().flatten().flatten().map(along)).unwrap_or((f64::NAN, f64::NAN));
+            Axis::feature(&plot_data.axes[axis], axis).reaching(low).reaching(high)
         };
         Panel::new(frame(0, |point| point.0), frame(1, |point| point.1))
             .titled(format!("{}: loss {}", row.name, number(row.loss.value)))
-            .with(sketch.classes.iter().filter(|_| shows_points).enumerate().map(|(class, points)| {
-                let marker =
-                    if sketch.classes.len() <= 2 { Marker::Speck } else { [Marker::Speck, Marker::Cross][class % 2] };
+            .with(plot_data.classes.iter().filter(|_| shows_points).enumerate().map(|(class, points)| {
+                let marker = if plot_data.classes.len() <= 2 {
+                    Marker::Speck
+                } else {
+                    [Marker::Speck, Marker::Cross][class % 2]
+                };
                 Shape::Points(points.clone(), marker)
-                    .named(palette::class(class, sketch.classes.len().max(2)), name(class))
+                    .named(palette::class(class, plot_data.classes.len().max(2)), name(class))
             }))
             .with(
                 paths.iter().map(|path| Shape::Line(path.clone(), Stroke::Thin).styled(palette::cluster(c), &row.name)),
             )
     };
-    let [x, y] =
-        [0, 1].map(|axis| Axis::linear(format!("component {} ({})", axis + 1, percent(sketch.variance_shares[axis]))));
+    let [x, y] = [0, 1]
+        .map(|axis| Axis::linear(format!("component {} ({})", axis + 1, percent(plot_data.variance_shares[axis]))));
     let scatter = |(c, points): (usize, &Vec<(f64, f64)>)| {
         Shape::Points(points.clone(), Marker::Speck).named(palette::cluster(c), cluster::name(c))
     };
@@ -166,14 +178,14 @@ pub fn clusters(
     let projection = Panel::new(x, y)
         .titled(format!("the space “{}”", name_of(space)))
         .with(
-            (!sketch.draws.is_empty())
-                .then(|| Shape::Points(sketch.draws.clone(), Marker::Speck).named(smc.colour(), smc.label())),
+            (!plot_data.draws.is_empty())
+                .then(|| Shape::Points(plot_data.draws.clone(), Marker::Speck).named(smc.colour(), smc.label())),
         )
-        .with(sketch.solutions.iter().enumerate().map(scatter));
+        .with(plot_data.solutions.iter().enumerate().map(scatter));
     let caption = format!(
         "The {drawn} of a few members of each cluster{}, and the solutions with the posterior's draws on the solutions' two leading principal components. \
          Real clusters differ in those curves and stand apart in the projection.",
-        if sketch.sliced {
+        if plot_data.sliced {
             ", on the plane that holds most of the data's variance"
         } else if shows_points {
             " over the data"
@@ -181,14 +193,18 @@ pub fn clusters(
             ""
         }
     );
-    Figure::new("clusters", caption, sketch.boundaries.iter().enumerate().map(of_cluster).chain([projection]).collect())
+    Figure::new(
+        "clusters",
+        caption,
+        plot_data.boundaries.iter().enumerate().map(draw_cluster).chain([projection]).collect(),
+    )
 }
 
-pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, inverse_d: f64) -> Figure {
+pub fn tempered_posterior(mass_comparison: &MassComparison, ladder: &Ladder, posterior: f64, inverse_d: f64) -> Figure {
     let curve = |colour, label: &str, value: &dyn Fn(&RungMasses) -> Estimate| {
         curve(ladder.rungs.iter().map(|rung| (rung.nbeta, value(rung))), colour, label)
     };
-    let by_xi = 1.0 / paper.pooled(|c| libm::exp(paper.clusters[c].log_d_xi));
+    let by_xi = 1.0 / mass_comparison.pooled(|c| libm::exp(mass_comparison.clusters[c].log_d_xi));
     let sizes_marked = [
         (posterior, Stroke::Thin, INK, "the posterior's nβ"),
         (by_xi, Stroke::Dotted, Source::Sgd(Candidate::Density).colour(), "the paper's 1/D_ξ"),
@@ -207,14 +223,14 @@ pub fn tempered_posterior(paper: &Paper, ladder: &Ladder, posterior: f64, invers
         });
         Panel::new(Axis::log("sample size nβ").within(1e-3, 1e9), y).with(lines)
     };
-    let of_cluster = |c: usize| {
+    let draw_cluster = |c: usize| {
         let posterior = curve(palette::cluster(c), &cluster::name(c), &|rung| rung.masses[c]);
         posterior
             .into_iter()
-            .chain([Shape::Horizontal(paper.masses.sgd[c].value, Stroke::Dotted).paint(palette::cluster(c))])
+            .chain([Shape::Horizontal(mass_comparison.masses.sgd[c].value, Stroke::Dotted).paint(palette::cluster(c))])
     };
     let panels = vec![
-        panel(Axis::share("mass (dotted: SGD)")).with((0..paper.clusters.len()).flat_map(of_cluster)),
+        panel(Axis::share("mass (dotted: SGD)")).with((0..mass_comparison.clusters.len()).flat_map(draw_cluster)),
         panel(Axis::share("coverage")).with(curve(INK, "", &|rung| rung.coverage)),
         panel(kl_axis("KL(posterior at β ‖ SGD)")).with(curve(INK, "", &|rung| rung.kl)),
     ];

@@ -9,17 +9,17 @@ use moonbayes_core::stats::interval::Z;
 use moonbayes_core::stats::{Estimate, Interval, RESAMPLES, column, exps, extent, logs, quantile};
 use serde::{Deserialize, Serialize};
 
-use super::fit::Fit;
+use super::fit::TemperingFit;
 use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses, Replicates, log_of_clipped};
 use crate::analysis::clusters::smc::{PooledIntegrals, SmcMasses};
-use crate::tempering::{Candidate, Integrals, Population, Profile, Rule, Tempering, XI_GRID};
+use crate::tempering::{Candidate, ClusterProfile, Integrals, Population, Rule, Tempering, XI_GRID};
 
 /// Enough for a band in a figure, or for an interval that is one of many.
-pub const FEWEST_RESAMPLES: u64 = 200;
+pub const MIN_RESAMPLES: u64 = 200;
 
 /// The number of resamples of the seeds. Past 5,000 seeds it falls, to bound the work.
 pub fn resamples_for(seeds: usize) -> u64 {
-    (5_000_000 / seeds.max(1) as u64).clamp(FEWEST_RESAMPLES, RESAMPLES)
+    (5_000_000 / seeds.max(1) as u64).clamp(MIN_RESAMPLES, RESAMPLES)
 }
 
 /// The scan of KL(p ‖ t) over ξ.
@@ -104,7 +104,7 @@ pub struct Gain {
 }
 
 /// A smaller gain in KL, in nats, does not matter however sure it is.
-pub const LEAST_GAIN: f64 = 0.01;
+pub const MIN_GAIN: f64 = 0.01;
 
 /// Why a candidate's masses, or their distance from a posterior's, are not known.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,7 +118,7 @@ pub enum Unknown {
     /// Some cluster has no D.
     NoDiffusion,
     /// The greatest 1/D is past the coldest rung.
-    PastTheLadder { nbeta: f64, coldest: f64 },
+    PastColdestRung { nbeta: f64, coldest: f64 },
     /// Some cluster has too few draws near the nβ that is its 1/D. They give it about this `mass` there.
     FewDraws { nbeta: f64, mass: f64 },
 }
@@ -138,7 +138,7 @@ impl From<&PosteriorMasses> for Distribution {
 
 /// Some seeds in their clusters, with all that is needed to temper them.
 #[derive(Clone, Copy)]
-pub struct Seeds<'a> {
+pub struct ClusteredSeeds<'a> {
     pub population: &'a Population,
     pub tempering: Tempering,
     /// Under the same clusters.
@@ -146,7 +146,7 @@ pub struct Seeds<'a> {
     pub replicates: Replicates,
 }
 
-impl<'a> Seeds<'a> {
+impl<'a> ClusteredSeeds<'a> {
     pub fn new(population: &'a Population, tempering: Tempering, smc: Option<&'a SmcMasses>) -> Self {
         Self { population, tempering, smc, replicates: Replicates::All }
     }
@@ -172,12 +172,12 @@ impl<'a> Seeds<'a> {
         })
     }
 
-    pub fn fit(self, candidates: &[Candidate]) -> Fit {
-        Fit::new(self.population, self.tempering, candidates, as_dyn(&self.integrals(None)))
+    pub fn fit(self, candidates: &[Candidate]) -> TemperingFit {
+        TemperingFit::new(self.population, self.tempering, candidates, as_dyn(&self.integrals(None)))
     }
 
     /// Why a `fit` of these seeds has no masses for this candidate, if it has none.
-    pub fn unknown(self, fit: &Fit, candidate: Candidate) -> Option<Unknown> {
+    pub fn unknown(self, fit: &TemperingFit, candidate: Candidate) -> Option<Unknown> {
         if !fit.log_masses[&candidate].iter().any(|log_mass| log_mass.is_nan()) {
             return None;
         }
@@ -190,7 +190,7 @@ impl<'a> Seeds<'a> {
         let lacking = filled().filter(|&cluster| !integrals.log_z(cluster, inverse_d(cluster)).is_finite());
         let (nbeta, coldest) = (lacking.clone().map(inverse_d).fold(0.0, f64::max), smc.coldest());
         if nbeta > coldest {
-            return Some(Unknown::PastTheLadder { nbeta, coldest });
+            return Some(Unknown::PastColdestRung { nbeta, coldest });
         }
         let mass = lacking.map(|cluster| integrals.mass(cluster, inverse_d(cluster))).fold(1.0, f64::min);
         Some(Unknown::FewDraws { nbeta, mass })
@@ -202,35 +202,36 @@ pub fn as_dyn<'a>(integrals: &'a Option<PooledIntegrals>) -> Option<&'a dyn Inte
 }
 
 /// A fit of the seeds, and of their resamples.
-pub struct Assessment<'a> {
-    pub seeds: Seeds<'a>,
-    pub fit: Fit,
-    resamples: Vec<Fit>,
+pub struct BootstrappedFit<'a> {
+    pub seeds: ClusteredSeeds<'a>,
+    pub fit: TemperingFit,
+    resamples: Vec<TemperingFit>,
 }
 
-impl<'a> Assessment<'a> {
-    pub fn new(seeds: Seeds<'a>, candidates: &[Candidate], resamples: u64) -> Self {
+impl<'a> BootstrappedFit<'a> {
+    pub fn new(seeds: ClusteredSeeds<'a>, candidates: &[Candidate], resamples: u64) -> Self {
         let (population, fit) = (seeds.population, seeds.fit(candidates));
         let weighted = [Candidate::Reweighted, Candidate::Density].into_iter().filter(|one| candidates.contains(one));
-        let heaviest: Vec<_> =
-            weighted.map(|candidate| (candidate, population.heaviest(candidate, &fit.log_d()))).collect();
+        let max_weight_share: Vec<_> =
+            weighted.map(|candidate| (candidate, population.max_weight_share(candidate, &fit.log_d()))).collect();
         let needs_integrals = candidates.iter().any(|candidate| candidate.is_integrated());
         let resampled = |resample: u64| {
             let stream = &mut seeds.stream("seeds", resample);
             let members = population.with(stream.resample(&population.members));
             let integrals = if needs_integrals { seeds.integrals(Some(resample)) } else { None };
-            let mut fit = Fit::new(&members, seeds.tempering.perturbed(stream), candidates, as_dyn(&integrals));
-            heaviest.iter().for_each(|&(candidate, share)| fit.allow_for_unseen(candidate, share, stream));
+            let mut fit =
+                TemperingFit::new(&members, seeds.tempering.perturbed(stream), candidates, as_dyn(&integrals));
+            max_weight_share.iter().for_each(|&(candidate, share)| fit.add_unseen_weight(candidate, share, stream));
             fit
         };
         Self { seeds, resamples: parallel::map(0..resamples, resampled), fit }
     }
 
-    fn across(&self, value: impl Fn(&Fit) -> f64) -> Vec<f64> {
+    fn across(&self, value: impl Fn(&TemperingFit) -> f64) -> Vec<f64> {
         self.resamples.iter().map(value).collect()
     }
 
-    pub fn profile(&self) -> &Profile {
+    pub fn profile(&self) -> &ClusterProfile {
         &self.fit.profile
     }
 
@@ -239,17 +240,17 @@ impl<'a> Assessment<'a> {
     }
 
     pub fn xi(&self) -> XiScan {
-        let exact_scan = |fit: &Fit, resample: Option<u64>| match self.seeds.integrals(resample) {
-            Some(integrals) => fit.profile.scan_of(|log_d| fit.profile.exact_theory(log_d, &integrals)),
+        let exact_scan = |fit: &TemperingFit, resample: Option<u64>| match self.seeds.integrals(resample) {
+            Some(integrals) => fit.profile.scan_with(|log_d| fit.profile.exact_theory(log_d, &integrals)),
             None => vec![f64::NAN; XI_GRID.len()],
         };
         let exact = exact_scan(&self.fit, None);
-        let resampled = parallel::map((0..FEWEST_RESAMPLES).zip(&self.resamples), |(resample, fit)| {
-            exact_scan(fit, Some(resample))
-        });
+        let resampled =
+            parallel::map((0..MIN_RESAMPLES).zip(&self.resamples), |(resample, fit)| exact_scan(fit, Some(resample)));
         let log_shares = &self.fit.profile.log_shares;
         let can_be_fitted = self.fit.scan().iter().filter(|kl| !kl.is_nan()).count() > 1;
-        let fitted = || Estimate::bootstrapped(self.fit.best_xi(), &parallel::map(&self.resamples, Fit::best_xi));
+        let fitted =
+            || Estimate::bootstrapped(self.fit.best_xi(), &parallel::map(&self.resamples, TemperingFit::best_xi));
         XiScan {
             used: self.fit.xi(),
             best: if can_be_fitted { fitted() } else { Estimate::UNDEFINED },
@@ -264,7 +265,8 @@ impl<'a> Assessment<'a> {
 
     /// A candidate's masses or, given none, those of the theory.
     pub fn distribution(&self, candidate: Option<Candidate>) -> Distribution {
-        let log_masses_of = |fit: &Fit| candidate.map_or_else(|| fit.theory(), |one| fit.log_masses[&one].clone());
+        let log_masses_of =
+            |fit: &TemperingFit| candidate.map_or_else(|| fit.theory(), |one| fit.log_masses[&one].clone());
         let resampled = parallel::map(&self.resamples, |fit| exps(&log_masses_of(fit)));
         let population = self.seeds.population;
         let estimate = |(cluster, mass): (usize, f64)| {
@@ -287,7 +289,7 @@ impl<'a> Assessment<'a> {
         let used = self.seeds.replicates;
         let perturb = |resample| posterior.perturbed(used, &mut self.seeds.posterior_stream(resample));
         Paired {
-            assessment: self,
+            bootstrapped_fit: self,
             posterior,
             log_masses: posterior.log_masses(used),
             perturbed: parallel::map(0..self.resamples.len() as u64, perturb),
@@ -297,7 +299,7 @@ impl<'a> Assessment<'a> {
 
 /// An assessment set against one posterior.
 pub struct Paired<'a> {
-    assessment: &'a Assessment<'a>,
+    bootstrapped_fit: &'a BootstrappedFit<'a>,
     posterior: &'a PosteriorMasses,
     log_masses: Vec<f64>,
     perturbed: Vec<Vec<f64>>,
@@ -305,9 +307,9 @@ pub struct Paired<'a> {
 
 impl Paired<'_> {
     /// A function of the posterior's log masses and a fit: its value, and its value in each resample.
-    pub fn measure<T>(&self, function: impl Fn(&[f64], &Fit) -> T) -> (T, Vec<T>) {
-        let resampled = self.perturbed.iter().zip(&self.assessment.resamples).map(|(b, fit)| function(b, fit));
-        (function(&self.log_masses, &self.assessment.fit), resampled.collect())
+    pub fn measure<T>(&self, function: impl Fn(&[f64], &TemperingFit) -> T) -> (T, Vec<T>) {
+        let resampled = self.perturbed.iter().zip(&self.bootstrapped_fit.resamples).map(|(b, fit)| function(b, fit));
+        (function(&self.log_masses, &self.bootstrapped_fit.fit), resampled.collect())
     }
 
     /// A distance from a candidate's log masses. A resample in which those are not known counts as the `greatest` that
@@ -340,7 +342,7 @@ impl Paired<'_> {
     }
 
     pub fn divergence(&self, candidate: Candidate) -> Divergence {
-        let fit = &self.assessment.fit;
+        let fit = &self.bootstrapped_fit.fit;
         let may_be_equal = self.may_be_equal(candidate);
         let js = self.distance(candidate, LN_2, jensen_shannon);
         let tv = self.distance(candidate, 1.0, total_variation);
@@ -363,7 +365,10 @@ impl Paired<'_> {
             [Candidate::Sgd, rule.into(), rule.control()].map(|candidate| self.distance(candidate, f64::INFINITY, kl));
         let uniform = self.measure(|b, fit| {
             let (log_shares, log_masses) = (&fit.profile.log_shares, &fit.log_masses[&rule.into()]);
-            kl(b, &self.assessment.seeds.population.with_uniform_shares(rule, log_shares, &fit.log_d(), log_masses))
+            kl(
+                b,
+                &self.bootstrapped_fit.seeds.population.with_uniform_shares(rule, log_shares, &fit.log_d(), log_masses),
+            )
         });
         let over = |(value, resampled): &(f64, Vec<f64>)| {
             let gains: Vec<f64> = resampled.iter().zip(&tempered.1).map(|(other, own)| other - own).collect();
@@ -380,7 +385,7 @@ impl Paired<'_> {
 
     /// Moves the posterior's own noise on to SGD's masses, and scores it against resampled seeds.
     pub fn noise_floor(&self) -> NoiseFloor {
-        let (shares, masses) = (self.assessment.seeds.population.shares(), self.posterior.masses());
+        let (shares, masses) = (self.bootstrapped_fit.seeds.population.shares(), self.posterior.masses());
         let (_, kls) = self.measure(|perturbed, fit| {
             let moved: Vec<f64> = (0..shares.len()).map(|c| shares[c] + libm::exp(perturbed[c]) - masses[c]).collect();
             kl(&log_of_clipped(&moved), &fit.profile.log_shares)

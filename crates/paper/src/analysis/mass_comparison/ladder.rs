@@ -4,7 +4,7 @@ use moonbayes_core::stats::distance::{kl, may_be_equal, root_gaps};
 use moonbayes_core::stats::{Estimate, Interval, argmin, bootstrap, logs, shares};
 use serde::{Deserialize, Serialize};
 
-use super::assessment::resamples_for;
+use super::bootstrapped_fit::resamples_for;
 use crate::analysis::clusters::posterior::{PosteriorMasses, Replicates, log_of_clipped};
 use crate::analysis::clusters::smc::{PooledIntegrals, SmcMasses, Target};
 use crate::tempering::{Beta, Population};

@@ -27,7 +27,7 @@ pub enum Need {
     /// The classifier finds nothing, but the sample is of chains that have not mixed.
     Mixing,
     /// The reference failed a check at a rung that the answer uses.
-    SoundReference,
+    PassingChecks,
 }
 
 /// The solutions against one tempered posterior.
@@ -66,13 +66,13 @@ impl RungTest {
 
 /// One of the two answers, with the test that it rests on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Finding {
+pub struct TestResult {
     pub answer: Answer,
     pub test: RungTest,
     pub need: Option<Need>,
 }
 
-impl Finding {
+impl TestResult {
     fn from_test(test: RungTest, solutions: usize, replicates: usize) -> Self {
         let answer = test.two_sample.answer(solutions);
         Self { answer, test, need: (answer == Answer::Undecided).then(|| test.need(solutions, replicates)) }
@@ -81,16 +81,16 @@ impl Finding {
     /// The draws that it needs failed a check.
     pub fn withdraw(&mut self) {
         let test = RungTest { nbeta: f64::NAN, two_sample: TwoSample::UNKNOWN, floor: f64::NAN };
-        *self = Self { answer: Answer::Undecided, test, need: Some(Need::SoundReference) };
+        *self = Self { answer: Answer::Undecided, test, need: Some(Need::PassingChecks) };
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Direct {
+pub struct ClassifierTest {
     /// Is it the posterior?
-    pub posterior: Finding,
+    pub posterior: TestResult,
     /// Is it some tempered posterior?
-    pub tempered: Finding,
+    pub tempered: TestResult,
     /// The nβ whose median loss is the solutions'; none if theirs is below the coldest rung's.
     pub matched: Option<Match>,
     /// By rising nβ: the prior, every rung and the match.
@@ -100,7 +100,7 @@ pub struct Direct {
     pub effective: usize,
 }
 
-impl Direct {
+impl ClassifierTest {
     /// Extends the `comparison` of the solutions with the posterior to every other rung. `matched` has the draws at the
     /// matched nβ, and the test against them.
     pub fn test(
@@ -126,12 +126,12 @@ impl Direct {
         by_rung.extend(at_match);
         by_rung.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
         let is_unmixed = comparison.chains.is_some_and(|chains| chains.is_unmixed());
-        let unless_unmixed = |finding: Finding| match finding.answer {
-            Answer::Yes if is_unmixed => Finding { answer: Answer::Undecided, need: Some(Need::Mixing), ..finding },
-            _ => finding,
+        let unless_unmixed = |result: TestResult| match result.answer {
+            Answer::Yes if is_unmixed => TestResult { answer: Answer::Undecided, need: Some(Need::Mixing), ..result },
+            _ => result,
         };
         Self {
-            posterior: unless_unmixed(Finding::from_test(at_posterior, effective, replicates)),
+            posterior: unless_unmixed(TestResult::from_test(at_posterior, effective, replicates)),
             tempered: unless_unmixed(is_tempered(at_posterior, at_match, &by_rung, effective, replicates)),
             matched: comparison
                 .matched_rung
@@ -170,19 +170,17 @@ fn is_tempered(
     all: &[RungTest],
     solutions: usize,
     replicates: usize,
-) -> Finding {
-    let finding = |test: RungTest| Finding::from_test(test, solutions, replicates);
-    let nearest = argmin(all.iter().map(|test| test.total_variation().value)).map_or(at_posterior, |place| all[place]);
+) -> TestResult {
+    let result = |test: RungTest| TestResult::from_test(test, solutions, replicates);
+    let nearest = argmin(all.iter().map(|test| test.total_variation().value)).map_or(at_posterior, |index| all[index]);
     let mut by_preference = at_match.iter().chain([&at_posterior, &nearest]).chain(all);
     if let Some(&test) = by_preference.find(|test| test.two_sample.answer(solutions) == Answer::Yes) {
-        return finding(test);
+        return result(test);
     }
-    match at_match.map(finding) {
-        None => Finding { answer: Answer::Undecided, test: nearest, need: Some(Need::Colder) },
+    match at_match.map(result) {
+        None => TestResult { answer: Answer::Undecided, test: nearest, need: Some(Need::Colder) },
         // A rung that does better than the threshold stands in the way of a "no".
-        Some(matched) if matched.answer == Answer::No && nearest.total_variation().value < THRESHOLD => {
-            finding(nearest)
-        }
+        Some(matched) if matched.answer == Answer::No && nearest.total_variation().value < THRESHOLD => result(nearest),
         Some(matched) => matched,
     }
 }

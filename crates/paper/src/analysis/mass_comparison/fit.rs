@@ -6,17 +6,17 @@ use std::sync::OnceLock;
 use moonbayes_core::random::Stream;
 use moonbayes_core::stats::{argmin, log_normalize, log_sum_exp};
 
-use crate::tempering::{Candidate, Choice, DiffusionSource, Integrals, Population, Profile, Tempering, XI_GRID};
+use crate::tempering::{Candidate, Choice, ClusterProfile, DiffusionSource, Integrals, Population, Tempering, XI_GRID};
 
-pub struct Fit {
-    pub profile: Profile,
+pub struct TemperingFit {
+    pub profile: ClusterProfile,
     tempering: Tempering,
     /// It takes long, and often only Fig. 3 needs it.
     scan: OnceLock<Vec<f64>>,
     pub log_masses: BTreeMap<Candidate, Vec<f64>>,
 }
 
-impl Fit {
+impl TemperingFit {
     pub fn new(
         population: &Population,
         tempering: Tempering,
@@ -24,7 +24,7 @@ impl Fit {
         integrals: Option<&dyn Integrals>,
     ) -> Self {
         let mut fit = Self {
-            profile: Profile::from_population(population),
+            profile: ClusterProfile::from_population(population),
             tempering,
             scan: OnceLock::new(),
             log_masses: BTreeMap::new(),
@@ -69,13 +69,14 @@ impl Fit {
     /// So some cluster gets one more, whose weight is the `heaviest` share that was seen over a uniform number, as the
     /// next record of a heavy tail would be. The more one solution carries, the heavier the tail is taken to be. With
     /// even weights that changes next to nothing.
-    pub fn allow_for_unseen(&mut self, candidate: Candidate, heaviest: f64, stream: &mut Stream) {
+    pub fn add_unseen_weight(&mut self, candidate: Candidate, max_weight_share: f64, stream: &mut Stream) {
         let Some(log_masses) = self.log_masses.get_mut(&candidate) else { return };
         // It is likelier where there is weight already. The root gives light clusters more than their share.
         let waits: Vec<f64> =
             log_masses.iter().map(|log_mass| libm::log(-libm::log(stream.uniform())) - 0.5 * log_mass).collect();
-        let (cluster, record) = (argmin(waits).unwrap_or(0), libm::pow(stream.uniform(), -1.0 - 2.0 * heaviest));
-        let log_share = libm::log(heaviest * (record - 1.0) / 2.0);
+        let (cluster, record) =
+            (argmin(waits).unwrap_or(0), libm::pow(stream.uniform(), -1.0 - 2.0 * max_weight_share));
+        let log_share = libm::log(max_weight_share * (record - 1.0) / 2.0);
         log_masses[cluster] = log_sum_exp(&[log_masses[cluster], log_share]);
         *log_masses = log_normalize(std::mem::take(log_masses));
     }

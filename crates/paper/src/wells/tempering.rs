@@ -12,7 +12,7 @@ use crate::tempering::{Candidate, Integrals, Member, Population, Spectral};
 pub const DRAWS: usize = 100_000;
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Link {
+pub struct TemperingComparison {
     pub n: f64,
     /// Each basin's steady-state mean of D, over γ.
     pub d: Vec<f64>,
@@ -51,7 +51,7 @@ impl Integrals for Quadrature<'_> {
     }
 }
 
-impl Link {
+impl TemperingComparison {
     pub fn masses(&self, candidate: Candidate) -> &[f64] {
         self.candidates.iter().find(|reading| reading.candidate == candidate).map_or(&[], |reading| &reading.masses)
     }

@@ -4,7 +4,7 @@ use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::{exps, logs};
 use serde::{Deserialize, Serialize};
 
-use super::assessment::{Assessment, as_dyn};
+use super::bootstrapped_fit::{BootstrappedFit, as_dyn};
 use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses, Replicates};
 use crate::tempering::{Candidate, XI_GRID};
 
@@ -21,7 +21,10 @@ pub struct Explorer {
 }
 
 impl Explorer {
-    pub fn from_assessment(Assessment { seeds, fit, .. }: &Assessment, posterior: &PosteriorMasses) -> Self {
+    pub fn from_bootstrapped_fit(
+        BootstrappedFit { seeds, fit, .. }: &BootstrappedFit,
+        posterior: &PosteriorMasses,
+    ) -> Self {
         let (used, integrals) = (fit.xi(), seeds.smc.map(|smc| smc.integrals(Replicates::All)));
         let (below, above) = (XI_GRID.iter().filter(|&&xi| xi < used), XI_GRID.iter().filter(|&&xi| xi > used));
         let xi: Vec<f64> = below.clone().chain([&used]).chain(above).copied().collect();

@@ -1,7 +1,7 @@
 //! The paper's question: do SGD's cluster masses, once tempered, match the posterior's? And should we believe it?
 
-pub mod assessment;
 pub mod audit;
+pub mod bootstrapped_fit;
 pub mod cross_fit;
 pub mod explorer;
 mod fit;
@@ -32,8 +32,8 @@ use crate::measure::calibration::LlcCheck;
 use crate::measure::gradient_noise::GradientNoise;
 use crate::measure::solution::Provenance;
 use crate::tempering::{Candidate, DiffusionSetting, DiffusionSource, Population, Spectral, Tempering};
-use assessment::{Assessment, Divergence, Gain, Seeds, Unknown, XiScan, resamples_for};
 use audit::{Audit, headline};
+use bootstrapped_fit::{BootstrappedFit, ClusteredSeeds, Divergence, Gain, Unknown, XiScan, resamples_for};
 use explorer::Explorer;
 use ladder::Ladder;
 use masses::Masses;
@@ -42,7 +42,7 @@ use table::SgdMasses;
 
 /// Lists are in cluster order. The names of the fields, but for the last three, are keys of summary.json and so are public.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Paper {
+pub struct MassComparison {
     pub clusters: Vec<ClusterRow>,
     #[serde(rename = "masses,mass_intervals")]
     pub masses: Masses<Vec<Estimate>>,
@@ -106,21 +106,21 @@ pub struct ClusterRow {
     pub log_d: f64,
 }
 
-impl Paper {
-    pub fn compute(experiment: &Experiment, grouped: &ClusterAnalysis, survey: &Survey) -> Self {
-        let tempering = tempering(experiment, grouped);
-        let population = population(experiment, grouped, tempering.source);
-        let seeds = SgdMasses::new(&population, grouped, experiment.settings.tempering, tempering);
+impl MassComparison {
+    pub fn compute(experiment: &Experiment, cluster_analysis: &ClusterAnalysis, survey: &Survey) -> Self {
+        let tempering = tempering(experiment, cluster_analysis);
+        let population = population(experiment, cluster_analysis, tempering.source);
+        let seeds = SgdMasses::new(&population, cluster_analysis, experiment.settings.tempering, tempering);
         let tempered = seeds.tempered_posterior();
         let target = tempered.as_ref().map(|tempered| tempered.target);
         let tempered_masses = tempered.as_ref().map(|tempered| &tempered.masses);
 
         let divergences = seeds.rows(tempered_masses);
-        let posteriors = [seeds.smc.as_ref(), grouped.sgld.as_ref().map(|(sgld, _)| sgld), tempered_masses];
-        let estimates = Masses::from_assessment(&seeds.assessment, posteriors);
-        let xi = seeds.assessment.xi();
-        let finest = grouped.smc.as_ref().map(|smc| smc.partitions.finest());
-        let Assessment { seeds: own, fit, .. } = &seeds.assessment;
+        let posteriors = [seeds.smc.as_ref(), cluster_analysis.sgld.as_ref().map(|(sgld, _)| sgld), tempered_masses];
+        let estimates = Masses::from_bootstrapped_fit(&seeds.bootstrapped_fit, posteriors);
+        let xi = seeds.bootstrapped_fit.xi();
+        let finest = cluster_analysis.smc.as_ref().map(|smc| smc.partitions.finest());
+        let BootstrappedFit { seeds: own, fit, .. } = &seeds.bootstrapped_fit;
         Self {
             clusters: cluster_rows(&seeds),
             masses: estimates.map(|estimate| estimate.masses.clone()),
@@ -162,21 +162,23 @@ impl Paper {
 }
 
 /// Where this study's D comes from.
-fn tempering(experiment: &Experiment, grouped: &ClusterAnalysis) -> Tempering {
+fn tempering(experiment: &Experiment, cluster_analysis: &ClusterAnalysis) -> Tempering {
     let settings = experiment.settings;
     let temperature = if experiment.provenance == Provenance::Trained { settings.sgd.temperature } else { 0.0 };
     let (source, inverse_d) = match settings.tempering.diffusion_for(temperature) {
         DiffusionSetting::Auto | DiffusionSetting::Xi => (DiffusionSource::Xi, None),
         DiffusionSetting::Measured => (DiffusionSource::Measured, None),
-        DiffusionSetting::Matched => (DiffusionSource::Matched, grouped.smc.as_ref().and_then(|smc| smc.matched)),
+        DiffusionSetting::Matched => {
+            (DiffusionSource::Matched, cluster_analysis.smc.as_ref().and_then(|smc| smc.matched))
+        }
         DiffusionSetting::Stated(d) => (DiffusionSource::Stated, Some(Estimate::without_interval(1.0 / d))),
     };
     Tempering { xi: settings.tempering.xi, source, inverse_d: inverse_d.unwrap_or(Estimate::UNDEFINED) }
 }
 
 /// The seeds in the user's clusters, each with its measured D if that is needed.
-fn population(experiment: &Experiment, grouped: &ClusterAnalysis, source: DiffusionSource) -> Population {
-    let mut population = clusters::population(experiment, &grouped.labels);
+fn population(experiment: &Experiment, cluster_analysis: &ClusterAnalysis, source: DiffusionSource) -> Population {
+    let mut population = clusters::population(experiment, &cluster_analysis.labels);
     if source == DiffusionSource::Measured && experiment.provenance == Provenance::Trained {
         let engine = experiment.engine;
         parallel::map(population.members.iter_mut().zip(&experiment.sgd.networks), |(member, weights)| {
@@ -188,24 +190,24 @@ fn population(experiment: &Experiment, grouped: &ClusterAnalysis, source: Diffus
 }
 
 fn cluster_rows(seeds: &SgdMasses) -> Vec<ClusterRow> {
-    let (grouped, assessment) = (seeds.grouped, &seeds.assessment);
-    let (profile, log_d) = (assessment.profile(), assessment.fit.log_d());
-    let log_d_xi = profile.log_d(assessment.fit.xi());
+    let (cluster_analysis, bootstrapped_fit) = (seeds.cluster_analysis, &seeds.bootstrapped_fit);
+    let (profile, log_d) = (bootstrapped_fit.profile(), bootstrapped_fit.fit.log_d());
+    let log_d_xi = profile.log_d(bootstrapped_fit.fit.xi());
     let losses = seeds.population().by_cluster(|member| member.loss);
     let row = |(c, &llc): (usize, &Estimate)| ClusterRow {
         name: cluster::name(c),
         count: losses[c].len(),
         loss: Estimate::new(profile.losses[c], Interval::of_mean(&losses[c])),
-        posterior_loss: assessment.seeds.smc.map_or(Estimate::UNDEFINED, |smc| smc.posterior_loss(c)),
-        alpha: assessment.alpha(c),
+        posterior_loss: bootstrapped_fit.seeds.smc.map_or(Estimate::UNDEFINED, |smc| smc.posterior_loss(c)),
+        alpha: bootstrapped_fit.alpha(c),
         llc,
-        llc_check: grouped.llc_checks.get(&c).copied(),
+        llc_check: cluster_analysis.llc_checks.get(&c).copied(),
         d_s: profile.spectral_dimension.unwrap_or(2.0 * llc.value * profile.alphas[c]),
         d_walk: profile.walks[c],
         log_d_xi: log_d_xi[c],
         log_d: log_d[c],
     };
-    grouped.llcs.iter().enumerate().map(row).collect()
+    cluster_analysis.llcs.iter().enumerate().map(row).collect()
 }
 
 fn other_spectral(
@@ -218,33 +220,35 @@ fn other_spectral(
     }
     let spectral = if chosen.settings.spectral == Spectral::Shared { Spectral::Cluster } else { Spectral::Shared };
     let population = Population { spectral, ..chosen.population().clone() };
-    let seeds = SgdMasses::new(&population, chosen.grouped, chosen.settings, chosen.assessment.seeds.tempering);
+    let seeds =
+        SgdMasses::new(&population, chosen.cluster_analysis, chosen.settings, chosen.bootstrapped_fit.seeds.tempering);
     let (d_s, d_walk) = cluster_rows(&seeds).iter().map(|row| (row.d_s, row.d_walk)).unzip();
-    Some(OtherSpectral { spectral, d_s, d_walk, xi: seeds.assessment.xi(), divergences: seeds.rows(tempered) })
+    Some(OtherSpectral { spectral, d_s, d_walk, xi: seeds.bootstrapped_fit.xi(), divergences: seeds.rows(tempered) })
 }
 
 impl FinePartition {
     fn compare(seeds: &SgdMasses, fine: &Partition, tempered: Option<Target>) -> Self {
         let (rule, population) = (seeds.settings.rule, fine.regroup(seeds.population()));
-        let in_cells = Seeds::new(&population, seeds.assessment.seeds.tempering, Some(&fine.smc));
-        let assessment = Assessment::new(in_cells, &headline(rule), resamples_for(population.members.len()));
+        let in_cells = ClusteredSeeds::new(&population, seeds.bootstrapped_fit.seeds.tempering, Some(&fine.smc));
+        let bootstrapped_fit = BootstrappedFit::new(in_cells, &headline(rule), resamples_for(population.members.len()));
         let posterior = fine.smc.posterior();
-        let paired = assessment.against(&posterior);
+        let paired = bootstrapped_fit.against(&posterior);
         let mut divergences = headline(rule).map(|candidate| paired.divergence(candidate)).to_vec();
-        divergences
-            .extend(tempered.map(|target| assessment.against(&fine.smc.at_target(target)).divergence(Candidate::Sgd)));
+        divergences.extend(
+            tempered.map(|target| bootstrapped_fit.against(&fine.smc.at_target(target)).divergence(Candidate::Sgd)),
+        );
         Self { k: fine.k, divergences, tempering: paired.gain(rule) }
     }
 }
 
 /// In the order of the survey. The user's own space and k have all the seeds and replicates, as in Table 2.
 fn readings(experiment: &Experiment, seeds: &SgdMasses, survey: &Survey, tempered: Option<Target>) -> Vec<Reading> {
-    let Some(smc) = &seeds.grouped.smc else { return Vec::new() };
+    let Some(smc) = &seeds.cluster_analysis.smc else { return Vec::new() };
     let sample = sample_of(experiment);
     let on_one = |Alternative { space, partition, sgld, .. }: &Alternative| {
         let is_own = (*space, partition.k) == (experiment.settings.cluster.space, seeds.population().k);
         let (population, masses, sgld) = if is_own {
-            (seeds.population().clone(), smc.masses(), seeds.grouped.sgld.as_ref().map(|(sgld, _)| sgld))
+            (seeds.population().clone(), smc.masses(), seeds.cluster_analysis.sgld.as_ref().map(|(sgld, _)| sgld))
         } else {
             let labels = partition.labels.iter().copied();
             (seeds.population().regrouped(&sample, labels, partition.k), &partition.smc, sgld.as_ref())

@@ -2,7 +2,7 @@
 
 use moonbayes_core::stats::Estimate;
 
-use super::assessment::{Assessment, Divergence, Seeds, resamples_for};
+use super::bootstrapped_fit::{BootstrappedFit, ClusteredSeeds, Divergence, resamples_for};
 use super::explorer::Explorer;
 use super::holdout::Halves;
 use super::ladder::{Ladder, nbeta_by_masses};
@@ -13,11 +13,11 @@ use crate::tempering::{Beta, Candidate, Population, Tempering, TemperingSettings
 
 /// The seeds and what tempering makes of them: the start of every part of the comparison.
 pub(super) struct SgdMasses<'a> {
-    pub grouped: &'a ClusterAnalysis,
+    pub cluster_analysis: &'a ClusterAnalysis,
     pub settings: TemperingSettings,
     pub smc: Option<PosteriorMasses>,
     pub halves: Option<Halves>,
-    pub assessment: Assessment<'a>,
+    pub bootstrapped_fit: BootstrappedFit<'a>,
 }
 
 /// The tempered posterior that was chosen.
@@ -30,36 +30,36 @@ pub(super) struct TemperedPosterior {
 impl<'a> SgdMasses<'a> {
     pub fn new(
         population: &'a Population,
-        grouped: &'a ClusterAnalysis,
+        cluster_analysis: &'a ClusterAnalysis,
         settings: TemperingSettings,
         tempering: Tempering,
     ) -> Self {
-        let smc = grouped.smc.as_ref().map(|smc| smc.masses());
+        let smc = cluster_analysis.smc.as_ref().map(|smc| smc.masses());
         Self {
-            grouped,
+            cluster_analysis,
             settings,
             smc: smc.map(|smc| smc.posterior()),
             halves: Halves::split(population),
-            assessment: assess(Seeds::new(population, tempering, smc)),
+            bootstrapped_fit: fit_with_resamples(ClusteredSeeds::new(population, tempering, smc)),
         }
     }
 
     pub fn population(&self) -> &'a Population {
-        self.assessment.seeds.population
+        self.bootstrapped_fit.seeds.population
     }
 
     /// SMC's and then SGLD's, as far as there are any.
     pub fn posteriors(&self) -> impl Iterator<Item = &PosteriorMasses> {
-        self.smc.iter().chain(self.grouped.sgld.iter().map(|(sgld, _)| sgld))
+        self.smc.iter().chain(self.cluster_analysis.sgld.iter().map(|(sgld, _)| sgld))
     }
 
     pub fn tempered_posterior(&self) -> Option<TemperedPosterior> {
-        let (smc, population, beta) = (self.grouped.smc.as_ref()?, self.population(), self.settings.beta);
+        let (smc, population, beta) = (self.cluster_analysis.smc.as_ref()?, self.population(), self.settings.beta);
         let fitting = if beta == Beta::Fit { &self.halves.as_ref()?.fitting } else { population };
         let at_rung = |&nbeta: &f64| {
             (nbeta / population.n, smc.masses().at_target(Target::Tempered(Estimate::without_interval(nbeta))))
         };
-        let at_posterior = self.assessment.against(self.smc.as_ref()?).kl(Candidate::Sgd);
+        let at_posterior = self.bootstrapped_fit.against(self.smc.as_ref()?).kl(Candidate::Sgd);
         let finest = smc.partitions.finest();
         let by_masses = nbeta_by_masses(&finest.regroup(population), &finest.smc);
         let rungs = Vec::from_iter(smc.rungs.iter().map(at_rung));
@@ -76,23 +76,24 @@ impl<'a> SgdMasses<'a> {
     fn against_each<T>(
         &self,
         tempered: Option<&PosteriorMasses>,
-        assess: fn(Seeds) -> Assessment,
-        read: impl Fn(&Assessment, &PosteriorMasses) -> T,
+        fit_with_resamples: fn(ClusteredSeeds) -> BootstrappedFit,
+        read: impl Fn(&BootstrappedFit, &PosteriorMasses) -> T,
     ) -> Vec<T> {
-        let mut all: Vec<T> = self.posteriors().map(|posterior| read(&self.assessment, posterior)).collect();
+        let mut all: Vec<T> = self.posteriors().map(|posterior| read(&self.bootstrapped_fit, posterior)).collect();
         all.extend(tempered.map(|tempered| match &self.halves {
-            Some(halves) if self.settings.beta == Beta::Fit => {
-                read(&assess(Seeds { population: &halves.scoring, ..self.assessment.seeds }), tempered)
-            }
-            _ => read(&self.assessment, tempered),
+            Some(halves) if self.settings.beta == Beta::Fit => read(
+                &fit_with_resamples(ClusteredSeeds { population: &halves.scoring, ..self.bootstrapped_fit.seeds }),
+                tempered,
+            ),
+            _ => read(&self.bootstrapped_fit, tempered),
         }));
         all
     }
 
     /// By posterior, but with the rows that rest on SMC's integrals after all the others.
     pub fn rows(&self, tempered: Option<&PosteriorMasses>) -> Vec<Divergence> {
-        let rows = self.against_each(tempered, assess, |assessment, posterior| {
-            let paired = assessment.against(posterior);
+        let rows = self.against_each(tempered, fit_with_resamples, |bootstrapped_fit, posterior| {
+            let paired = bootstrapped_fit.against(posterior);
             Candidate::ALL.map(|candidate| paired.divergence(candidate))
         });
         let mut rows: Vec<Divergence> = rows.into_iter().flatten().collect();
@@ -102,10 +103,10 @@ impl<'a> SgdMasses<'a> {
 
     pub fn explorers(&self, tempered: Option<&PosteriorMasses>) -> Vec<Explorer> {
         // The slider shows no intervals, so it needs no resamples.
-        self.against_each(tempered, |seeds| Assessment::new(seeds, &[], 0), Explorer::from_assessment)
+        self.against_each(tempered, |seeds| BootstrappedFit::new(seeds, &[], 0), Explorer::from_bootstrapped_fit)
     }
 }
 
-fn assess(seeds: Seeds) -> Assessment {
-    Assessment::new(seeds, &Candidate::ALL, resamples_for(seeds.population.members.len()))
+fn fit_with_resamples(seeds: ClusteredSeeds) -> BootstrappedFit {
+    BootstrappedFit::new(seeds, &Candidate::ALL, resamples_for(seeds.population.members.len()))
 }

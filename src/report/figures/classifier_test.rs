@@ -4,24 +4,24 @@ use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve, outline
 use moonbayes_core::stats::Histogram;
 use moonbayes_core::two_sample::THRESHOLD;
 use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_paper::analysis::classifier_test::ClassifierTest;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
-use moonbayes_paper::analysis::direct::Direct;
 
 use super::palette::{self, GUIDE, INK, Source};
 use crate::text::{name_of, number, size};
 
 const TEMPERED: Source = Source::Posterior(PosteriorKind::SmcTempered);
 
-pub fn bound(direct: &Direct, posterior: f64) -> Figure {
+pub fn bound(classifier_test: &ClassifierTest, posterior: f64) -> Figure {
     // The prior has no place on a logarithmic axis, and is in the table.
-    let by_rung: Vec<_> = direct.by_rung.iter().filter(|test| test.nbeta > 0.0).collect();
-    let of_space = |(i, space): (usize, Aspect)| {
+    let by_rung: Vec<_> = classifier_test.by_rung.iter().filter(|test| test.nbeta > 0.0).collect();
+    let space_curve = |(i, space): (usize, Aspect)| {
         let bounds = by_rung.iter().map(|test| (test.nbeta, test.two_sample.bounds[i].total_variation()));
         curve(bounds, palette::aspect(space), &format!("in {}", name_of(space)))
     };
     let floor =
         by_rung.iter().map(|test| (test.nbeta, test.floor)).filter(|point| !point.1.is_nan()).collect::<Vec<_>>();
-    let matched = direct.matched.filter(|matched| matched.nbeta.value > 0.0).map(|matched| {
+    let matched = classifier_test.matched.filter(|matched| matched.nbeta.value > 0.0).map(|matched| {
         Shape::Vertical(matched.nbeta.value, Stroke::Solid)
             .named(TEMPERED.colour(), format!("tempered posterior: nβ = {}", number(matched.nbeta.value)))
     });
@@ -31,7 +31,7 @@ pub fn bound(direct: &Direct, posterior: f64) -> Figure {
             .with([
                 Shape::Vertical(posterior, Stroke::Thin).named(INK, format!("the posterior: nβ = {}", size(posterior)))
             ])
-            .with(Aspect::BOTH.into_iter().enumerate().flat_map(of_space))
+            .with(Aspect::BOTH.into_iter().enumerate().flat_map(space_curve))
             .with((!floor.is_empty()).then(|| Shape::Points(floor, Marker::Speck).named(GUIDE, "exact draws")))
             .with([Shape::Horizontal(THRESHOLD, Stroke::Dashed).named(GUIDE, "threshold")]);
     let caption = "How well a classifier tells SGD's solutions from each tempered posterior, with 95% bands: 0 is chance, and 1 is no overlap. \
@@ -39,10 +39,12 @@ pub fn bound(direct: &Direct, posterior: f64) -> Figure {
     Figure::new("two_sample", caption, vec![panel])
 }
 
-fn samples(x: Axis, histogram: &Histogram, place: fn(f64) -> f64, direct: &Direct) -> Panel {
+fn samples(x: Axis, histogram: &Histogram, place: fn(f64) -> f64, classifier_test: &ClassifierTest) -> Panel {
     let edges: Vec<f64> = histogram.edges.iter().copied().map(place).collect();
-    let matched =
-        format!("tempered posterior: nβ = {}", number(direct.matched.map_or(f64::NAN, |matched| matched.nbeta.value)));
+    let matched = format!(
+        "tempered posterior: nβ = {}",
+        number(classifier_test.matched.map_or(f64::NAN, |matched| matched.nbeta.value))
+    );
     let smc = Source::Posterior(PosteriorKind::Smc);
     let sources = [(INK, "the solutions".to_owned()), (smc.colour(), smc.label()), (TEMPERED.colour(), matched)];
     let marks = histogram.counts.iter().zip(sources).flat_map(|(counts, (colour, label))| {
@@ -52,14 +54,15 @@ fn samples(x: Axis, histogram: &Histogram, place: fn(f64) -> f64, direct: &Direc
     Panel::new(x, Axis::linear("share of networks").reaching(0.0)).with(marks)
 }
 
-pub fn losses(histogram: &Histogram, direct: &Direct) -> Figure {
-    let panel = samples(Axis::log("training loss"), histogram, |log| libm::pow(10.0, log), direct);
+pub fn losses(histogram: &Histogram, classifier_test: &ClassifierTest) -> Figure {
+    let panel = samples(Axis::log("training loss"), histogram, |log| libm::pow(10.0, log), classifier_test);
     let caption = "The distribution of loss. Some nβ always matches the median; SGD is a tempered posterior only if the whole shape matches too.";
     Figure::new("losses", caption, vec![panel])
 }
 
-pub fn differences(features: &[(String, &Histogram)], direct: &Direct) -> Figure {
-    let panels = features.iter().map(|(name, histogram)| samples(Axis::linear(name), histogram, |value| value, direct));
+pub fn differences(features: &[(String, &Histogram)], classifier_test: &ClassifierTest) -> Figure {
+    let panels =
+        features.iter().map(|(name, histogram)| samples(Axis::linear(name), histogram, |value| value, classifier_test));
     Figure::new(
         "differences",
         "Beside the loss, the features that best separate the solutions from the draws.",

@@ -4,8 +4,8 @@ use moonbayes_core::posterior::Posterior;
 use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::{Estimate, bootstrap};
 
-use super::assessment::{Assessment, FEWEST_RESAMPLES, Seeds, resamples_for};
-use super::cross_fit::{self, HeldOut, Question};
+use super::bootstrapped_fit::{BootstrappedFit, ClusteredSeeds, MIN_RESAMPLES, resamples_for};
+use super::cross_fit::{self, HeldOutTest, Question};
 use super::verdict::Outcome;
 use crate::analysis::clusters::partitions::{self, Clusterings};
 use crate::analysis::clusters::posterior::Replicates;
@@ -16,7 +16,7 @@ use crate::cluster::KlWidth;
 use crate::tempering::{Candidate, Choice, Population, Tempering};
 
 /// The masses get at most this many times `smc.replicates`.
-const MOST_BATCHES: usize = 4;
+const MAX_BATCHES: usize = 4;
 /// The replicates' own interval is not worth narrowing below this share of the whole, of which it then makes 6%.
 const NEGLIGIBLE: f64 = 0.35;
 
@@ -33,9 +33,15 @@ pub struct MassEstimator<'a> {
 impl<'a> MassEstimator<'a> {
     /// If there is a posterior.
     pub fn new(clustered: &'a Clustered<'a>, answers: &'a Answers) -> Option<Self> {
-        let (source, direct) = answers.smc_source(clustered.experiment).zip(answers.direct.as_ref())?;
+        let (source, classifier_test) =
+            answers.smc_source(clustered.experiment).zip(answers.classifier_test.as_ref())?;
         let (partitions, clusterings) = partitions::fit(clustered, |clusterings| source.masses(clusterings));
-        let smc = SmcAnalysis::new(&source, partitions, direct.matched.map(|matched| matched.nbeta), direct.effective);
+        let smc = SmcAnalysis::new(
+            &source,
+            partitions,
+            classifier_test.matched.map(|matched| matched.nbeta),
+            classifier_test.effective,
+        );
         let width = clustered.experiment.settings.cluster.kl_width;
         Some(Self { source, clusterings, population: clustered.population(), width, batches: 1, smc })
     }
@@ -45,7 +51,7 @@ impl<'a> MassEstimator<'a> {
     /// It looks only at what needs no D, so that the settings under `tempering` do not change the posterior's masses.
     pub fn next_batch(&self) -> Option<usize> {
         let KlWidth::AtMost(width) = self.width else { return None };
-        let may_grow = self.batches < MOST_BATCHES && self.smc.masses().replicates() > 1;
+        let may_grow = self.batches < MAX_BATCHES && self.smc.masses().replicates() > 1;
         (may_grow && (self.has_kl_wider_than(width) || self.has_open_verdict())).then_some(self.batches)
     }
 
@@ -63,21 +69,23 @@ impl<'a> MassEstimator<'a> {
     }
 
     fn has_kl_wider_than(&self, width: f64) -> bool {
-        let seeds = Seeds::new(&self.population, Tempering::by_xi(Choice::Fit), Some(self.smc.masses()));
+        let seeds = ClusteredSeeds::new(&self.population, Tempering::by_xi(Choice::Fit), Some(self.smc.masses()));
         let candidates = [Candidate::Sgd, Candidate::IntegratedControl];
-        let assessment = Assessment::new(seeds, &candidates, resamples_for(self.population.members.len()));
+        let bootstrapped_fit = BootstrappedFit::new(seeds, &candidates, resamples_for(self.population.members.len()));
         let control = Question { candidate: Candidate::IntegratedControl, target: Target::Posterior };
         self.untempered().iter().chain([&control]).any(|question| {
-            let whole =
-                width_of(assessment.against(&self.smc.masses().at_target(question.target)).kl(question.candidate));
-            whole > width && width_of(by_replicates_alone(&assessment, &self.smc, question)) > NEGLIGIBLE * whole
+            let whole = width_of(
+                bootstrapped_fit.against(&self.smc.masses().at_target(question.target)).kl(question.candidate),
+            );
+            whole > width && width_of(by_replicates_alone(&bootstrapped_fit, &self.smc, question)) > NEGLIGIBLE * whole
         })
     }
 
     fn has_open_verdict(&self) -> bool {
-        let is_open = |tests: &Vec<HeldOut>| {
+        let is_open = |tests: &Vec<HeldOutTest>| {
             let with = |outcome: Outcome| tests.iter().filter(move |test| Outcome::from_test(test) == outcome);
-            with(Outcome::DoesNotAgree).count() == 0 && with(Outcome::CannotTell).any(HeldOut::is_limited_by_replicates)
+            with(Outcome::DoesNotAgree).count() == 0
+                && with(Outcome::CannotTell).any(HeldOutTest::is_limited_by_replicates)
         };
         cross_fit::test(&self.population, Tempering::by_xi(Choice::Fit), &self.smc, &self.untempered())
             .iter()
@@ -91,7 +99,7 @@ fn width_of(estimate: Estimate) -> f64 {
 
 /// A question's KL, as if the seeds and the matched nβ had no error.
 fn by_replicates_alone(
-    assessment: &Assessment,
+    bootstrapped_fit: &BootstrappedFit,
     smc: &SmcAnalysis,
     &Question { candidate, target }: &Question,
 ) -> Estimate {
@@ -99,13 +107,13 @@ fn by_replicates_alone(
         Target::Tempered(nbeta) => Target::Tempered(Estimate::without_interval(nbeta.value)),
         Target::Posterior => target,
     });
-    let resampled = bootstrap("replicates", FEWEST_RESAMPLES, |stream| {
+    let resampled = bootstrap("replicates", MIN_RESAMPLES, |stream| {
         let integrals = smc.masses().perturbed_integrals(Replicates::All, stream);
-        let log_masses = assessment.seeds.population.log_masses(candidate, &[], Some(&integrals));
+        let log_masses = bootstrapped_fit.seeds.population.log_masses(candidate, &[], Some(&integrals));
         kl(&posterior.perturbed(Replicates::All, stream), &log_masses)
     });
     Estimate::of_divergence(
-        kl(&posterior.log_masses(Replicates::All), &assessment.fit.log_masses[&candidate]),
+        kl(&posterior.log_masses(Replicates::All), &bootstrapped_fit.fit.log_masses[&candidate]),
         &resampled,
     )
 }

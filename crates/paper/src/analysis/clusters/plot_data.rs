@@ -27,7 +27,7 @@ pub enum Curves {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sketch {
+pub struct ClusterPlotData {
     pub axes: [String; 2],
     /// Whether the plane is only a slice through more features.
     pub sliced: bool,
@@ -77,7 +77,7 @@ impl Plane {
     }
 }
 
-impl Sketch {
+impl ClusterPlotData {
     pub fn compute(clustered: &Clustered) -> Self {
         let (network, data) = (&clustered.experiment.problem.network, &clustered.experiment.problem.data.train);
         let shown = data.sample("drawn points", POINTS / clustered.k());

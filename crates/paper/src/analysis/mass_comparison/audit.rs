@@ -4,11 +4,13 @@ use moonbayes_core::parallel;
 use moonbayes_core::stats::{Estimate, effective_size, exps, extent};
 use serde::{Deserialize, Serialize};
 
-use super::assessment::{Assessment, Divergence, FEWEST_RESAMPLES, Gain, NoiseFloor, Seeds, Unknown, XiScan};
+use super::bootstrapped_fit::{
+    BootstrappedFit, ClusteredSeeds, Divergence, Gain, MIN_RESAMPLES, NoiseFloor, Unknown, XiScan,
+};
 use super::cross_fit::{self, Question};
 use super::holdout::Holdout;
 use super::table::SgdMasses;
-use super::verdict::{Caveat, Grounds, Judgement, Reason, Verdict};
+use super::verdict::{Caveat, Judgement, Reason, Verdict, VerdictInputs};
 use crate::analysis::Experiment;
 use crate::analysis::clusters::chains::Mixing;
 use crate::analysis::clusters::smc::Target;
@@ -18,7 +20,7 @@ use crate::cluster::Space;
 use crate::tempering::{Candidate, Member, Rule};
 
 /// Clusters repeat between halves of the seeds if their adjusted Rand index is this high.
-pub const LEAST_ARI: f64 = 0.8;
+pub const MIN_ARI: f64 = 0.8;
 
 /// A point is absent where something that it needs is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,10 +46,11 @@ impl Audit {
         divergences: &[Divergence],
         tempered: Option<Target>,
     ) -> Self {
-        let (rule, assessment, k) = (masses.settings.rule, &masses.assessment, masses.population().k);
+        let (rule, bootstrapped_fit, k) = (masses.settings.rule, &masses.bootstrapped_fit, masses.population().k);
         let space = experiment.settings.cluster.space;
         let smc = masses.smc.as_ref();
-        let floors: Vec<_> = masses.posteriors().map(|posterior| assessment.against(posterior).noise_floor()).collect();
+        let floors: Vec<_> =
+            masses.posteriors().map(|posterior| bootstrapped_fit.against(posterior).noise_floor()).collect();
         let sample = sample_of(experiment);
         let variant = |alternative: &Alternative| {
             let split_half_ari = alternative.split_half_ari?;
@@ -62,20 +65,20 @@ impl Audit {
         let variants = parallel::flat_map(&survey.alternatives, variant);
         Self {
             verdict: verdict(masses, experiment, tempered),
-            tempering: smc.map(|smc| assessment.against(smc).gain(rule)),
+            tempering: smc.map(|smc| bootstrapped_fit.against(smc).gain(rule)),
             uncertainty: (!floors.is_empty()).then_some(floors),
             xi_identified: Identification::from_scan(xi, k),
             holdout: masses
                 .halves
                 .as_ref()
                 .zip(smc)
-                .map(|(halves, smc)| Holdout::score(halves, rule, smc, assessment.seeds.smc)),
-            sgld_starts: masses.grouped.sgld.as_ref().map(|(_, mixing)| mixing.clone()),
+                .map(|(halves, smc)| Holdout::score(halves, rule, smc, bootstrapped_fit.seeds.smc)),
+            sgld_starts: masses.cluster_analysis.sgld.as_ref().map(|(_, mixing)| mixing.clone()),
             clusters: survey.separation.iter().any(|row| row.k == k).then(|| survey.separation.clone()),
             coverage: smc.map(|smc| Overlap {
                 space,
                 coverage: smc.coverage(),
-                effective_size: effective_solutions(assessment),
+                effective_size: effective_solutions(bootstrapped_fit),
             }),
             choices: extent(variants.iter().map(|variant| variant.tempered.kl.value)).map(|_| variants),
         }
@@ -88,13 +91,12 @@ pub fn headline(rule: Rule) -> [Candidate; 3] {
 }
 
 fn verdict(masses: &SgdMasses, experiment: &Experiment, tempered: Option<Target>) -> Verdict {
-    let (rule, diffusion) = (masses.settings.rule, masses.assessment.seeds.tempering.source);
-    let [untempered, tempered, tempered_posterior] = match &masses.grouped.smc {
+    let (rule, diffusion) = (masses.settings.rule, masses.bootstrapped_fit.seeds.tempering.source);
+    let [untempered, tempered, tempered_posterior] = match &masses.cluster_analysis.smc {
         Some(smc) => judgements(masses, smc, experiment, tempered),
         None => {
             let failure = experiment.checks.and_then(|checks| checks.failure());
-            let reason =
-                failure.map_or(Reason::NoReference, |failure| Reason::Caveat(Caveat::ReferenceUnsound(failure)));
+            let reason = failure.map_or(Reason::NoReference, |failure| Reason::Caveat(Caveat::FailedChecks(failure)));
             std::array::from_fn(|_| Judgement::undecided(reason.clone()))
         }
     };
@@ -108,24 +110,24 @@ fn judgements(
     experiment: &Experiment,
     tempered: Option<Target>,
 ) -> [Judgement; 3] {
-    let Assessment { seeds, fit, .. } = &masses.assessment;
+    let BootstrappedFit { seeds, fit, .. } = &masses.bootstrapped_fit;
     let mut questions = [Candidate::Sgd, masses.settings.rule.into()]
         .map(|candidate| Question { candidate, target: Target::Posterior })
         .to_vec();
     questions.extend(tempered.map(|target| Question { candidate: Candidate::Sgd, target }));
     let tests = cross_fit::test(seeds.population, seeds.tempering, smc, &questions);
     let at_chance = experiment.at_chance() as f64 / experiment.solutions.len() as f64;
-    let effective_size = effective_solutions(&masses.assessment);
+    let effective_size = effective_solutions(&masses.bootstrapped_fit);
     let least_nd = least_nd(seeds.population.n, &fit.log_d());
-    std::array::from_fn(|place| {
-        let Some(&Question { candidate, target }) = questions.get(place) else {
+    std::array::from_fn(|index| {
+        let Some(&Question { candidate, target }) = questions.get(index) else {
             return Judgement::undecided(Reason::Unknown(Unknown::NoTemperedPosterior));
         };
         let posterior = smc.masses().at_target(target);
         let both = exps(&fit.log_masses[&candidate]).into_iter().zip(posterior.masses());
-        let grounds = Grounds {
+        let verdict_inputs = VerdictInputs {
             candidate,
-            held_out: tests[place].clone(),
+            held_out: tests[index].clone(),
             space: experiment.settings.cluster.space,
             coverage: posterior.covered(),
             shared_mass: both.map(|(own, theirs)| if theirs < own { theirs } else { own }).fold(0.0, f64::max),
@@ -133,7 +135,7 @@ fn judgements(
             effective_size,
             least_nd,
         };
-        grounds.judge()
+        verdict_inputs.judge()
     })
 }
 
@@ -143,8 +145,8 @@ pub fn least_nd(n: f64, log_d: &[f64]) -> f64 {
 }
 
 /// How many solutions the `density` weights are worth.
-fn effective_solutions(assessment: &Assessment) -> f64 {
-    let (population, log_d) = (assessment.seeds.population, assessment.fit.log_d());
+fn effective_solutions(bootstrapped_fit: &BootstrappedFit) -> f64 {
+    let (population, log_d) = (bootstrapped_fit.seeds.population, bootstrapped_fit.fit.log_d());
     let weight = |member: &Member| population.log_weight(member, libm::exp(-log_d[member.cluster]));
     effective_size(&population.members.iter().map(weight).collect::<Vec<_>>())
 }
@@ -214,10 +216,10 @@ impl Variant {
     fn other(masses: &SgdMasses, sample: &[usize], alternative: &Alternative, split_half_ari: f64) -> Self {
         let (partition, candidates) = (&alternative.partition, headline(masses.settings.rule));
         let population = masses.population().regrouped(sample, partition.labels.iter().copied(), partition.k);
-        let seeds = Seeds::new(&population, masses.assessment.seeds.tempering, Some(&partition.smc));
-        let (assessment, posterior) =
-            (Assessment::new(seeds, &candidates, FEWEST_RESAMPLES), partition.smc.posterior());
-        let paired = assessment.against(&posterior);
+        let seeds = ClusteredSeeds::new(&population, masses.bootstrapped_fit.seeds.tempering, Some(&partition.smc));
+        let (bootstrapped_fit, posterior) =
+            (BootstrappedFit::new(seeds, &candidates, MIN_RESAMPLES), partition.smc.posterior());
+        let paired = bootstrapped_fit.against(&posterior);
         Self::new(
             alternative,
             split_half_ari,

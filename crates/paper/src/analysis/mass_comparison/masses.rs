@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::assessment::{Assessment, Distribution};
+use super::bootstrapped_fit::{BootstrappedFit, Distribution};
 use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses};
 use crate::tempering::Candidate;
 
@@ -69,21 +69,24 @@ impl<T> Masses<T> {
 }
 
 impl Masses<Distribution> {
-    pub fn from_assessment(assessment: &Assessment, [smc, sgld, smc_tempered]: [Option<&PosteriorMasses>; 3]) -> Self {
-        let of = |candidate| assessment.distribution(Some(candidate));
+    pub fn from_bootstrapped_fit(
+        bootstrapped_fit: &BootstrappedFit,
+        [smc, sgld, smc_tempered]: [Option<&PosteriorMasses>; 3],
+    ) -> Self {
+        let distribution_of = |candidate| bootstrapped_fit.distribution(Some(candidate));
         Self {
-            sgd: of(Candidate::Sgd),
-            theory: assessment.distribution(None),
+            sgd: distribution_of(Candidate::Sgd),
+            theory: bootstrapped_fit.distribution(None),
             sgld: sgld.map(Distribution::from),
             smc: smc.map(Distribution::from),
             smc_tempered: smc_tempered.map(Distribution::from),
-            reweighted: of(Candidate::Reweighted),
-            integrated_control: of(Candidate::IntegratedControl),
+            reweighted: distribution_of(Candidate::Reweighted),
+            integrated_control: distribution_of(Candidate::IntegratedControl),
             tempered: Tempered {
-                density: of(Candidate::Density),
-                mass: of(Candidate::Mass),
-                mass_n: of(Candidate::MassN),
-                integrated: of(Candidate::Integrated),
+                density: distribution_of(Candidate::Density),
+                mass: distribution_of(Candidate::Mass),
+                mass_n: distribution_of(Candidate::MassN),
+                integrated: distribution_of(Candidate::Integrated),
             },
         }
     }

@@ -4,7 +4,7 @@ use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::logs;
 use serde::{Deserialize, Serialize};
 
-use super::assessment::Seeds;
+use super::bootstrapped_fit::ClusteredSeeds;
 use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses};
 use crate::analysis::clusters::smc::SmcMasses;
 use crate::cluster::Space;
@@ -33,7 +33,7 @@ impl Reading {
     /// All those on one partition, each at the fitted ξ and then at the paper's.
     pub fn all(space: Space, population: &Population, smc: &SmcMasses, posteriors: &[PosteriorMasses]) -> Vec<Self> {
         let fits = [Choice::Fit, Choice::Fixed(PAPER_XI)]
-            .map(|xi| Seeds::new(population, Tempering::by_xi(xi), Some(smc)).fit(&Candidate::ALL));
+            .map(|xi| ClusteredSeeds::new(population, Tempering::by_xi(xi), Some(smc)).fit(&Candidate::ALL));
         let mut readings = Vec::new();
         for rule in Rule::ALL {
             for posterior in posteriors {

@@ -9,8 +9,8 @@ use moonbayes_core::stats::interval::Z;
 use moonbayes_core::stats::{Estimate, Interval, normal_quantile, quantile};
 use serde::{Deserialize, Serialize};
 
-use super::assessment::{Assessment, Seeds, Unknown, resamples_for};
-use super::fit::Fit;
+use super::bootstrapped_fit::{BootstrappedFit, ClusteredSeeds, Unknown, resamples_for};
+use super::fit::TemperingFit;
 use crate::analysis::clusters::SmcAnalysis;
 use crate::analysis::clusters::partitions::{CrossFitted, Partition};
 use crate::analysis::clusters::posterior::Replicates;
@@ -25,7 +25,7 @@ const WIDENED: f64 = 1.15;
 
 /// The test on one partition.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct HeldOut {
+pub struct HeldOutTest {
     pub cells: usize,
     pub tv: Estimate,
     /// How far the interval reaches above its value, and how far it would from the seeds' binomial error alone.
@@ -34,7 +34,7 @@ pub struct HeldOut {
     pub unknown: Option<Unknown>,
 }
 
-impl HeldOut {
+impl HeldOutTest {
     fn unknown(cells: usize, why: Unknown) -> Self {
         Self { cells, tv: Estimate::UNDEFINED, margin: f64::NAN, margin_of_seeds: f64::NAN, unknown: Some(why) }
     }
@@ -60,12 +60,12 @@ pub fn test(
     tempering: Tempering,
     smc: &SmcAnalysis,
     questions: &[Question],
-) -> Vec<Vec<HeldOut>> {
+) -> Vec<Vec<HeldOutTest>> {
     let mut candidates: Vec<Candidate> = questions.iter().map(|question| question.candidate).collect();
     candidates.sort_unstable();
     candidates.dedup();
     let tester = Tester { population, tempering, smc, questions, candidates };
-    let by_partition: Vec<Vec<HeldOut>> = smc.partitions.all.iter().map(|partition| tester.on(partition)).collect();
+    let by_partition: Vec<Vec<HeldOutTest>> = smc.partitions.all.iter().map(|partition| tester.on(partition)).collect();
     (0..questions.len()).map(|question| moonbayes_core::stats::column(&by_partition, question)).collect()
 }
 
@@ -79,14 +79,14 @@ struct Tester<'a> {
 
 impl Tester<'_> {
     /// For each question.
-    fn on(&self, CrossFitted { whole, by_half }: &CrossFitted) -> Vec<HeldOut> {
-        let all_unknown = |why| vec![HeldOut::unknown(whole.k, why); self.questions.len()];
+    fn on(&self, CrossFitted { whole, by_half }: &CrossFitted) -> Vec<HeldOutTest> {
+        let all_unknown = |why| vec![HeldOutTest::unknown(whole.k, why); self.questions.len()];
         let Some(by_half) = by_half else { return all_unknown(Unknown::FewSolutions) };
         if whole.smc.replicates() < 2 {
             return all_unknown(Unknown::OneReplicate);
         }
         let everyone = whole.regroup(self.population);
-        let fit = Seeds::new(&everyone, self.tempering, Some(&whole.smc)).fit(&self.candidates);
+        let fit = ClusteredSeeds::new(&everyone, self.tempering, Some(&whole.smc)).fit(&self.candidates);
         let [first, second] = [0, 1].map(|half| self.excesses(&by_half[half], half));
         let combine = |(question, halves): (&Question, (Excess, Excess))| match halves {
             (Ok(first), Ok(second)) => {
@@ -97,7 +97,7 @@ impl Tester<'_> {
                     total_variation(&posterior, &fit.log_masses[&question.candidate]),
                 )
             }
-            (Err(why), _) | (_, Err(why)) => HeldOut::unknown(whole.k, why),
+            (Err(why), _) | (_, Err(why)) => HeldOutTest::unknown(whole.k, why),
         };
         self.questions.iter().zip(first.into_iter().zip(second)).map(combine).collect()
     }
@@ -105,31 +105,33 @@ impl Tester<'_> {
     /// For each question, on a partition that was fitted to this `half`.
     fn excesses(&self, partition: &Partition, half: usize) -> Vec<Excess> {
         let populations =
-            self.smc.partitions.halves.each_ref().map(|places| partition.regroup_some(self.population, places));
-        let [choosing, measuring] = [half, 1 - half].map(|half| Seeds {
+            self.smc.partitions.halves.each_ref().map(|indices| partition.regroup_some(self.population, indices));
+        let [choosing, measuring] = [half, 1 - half].map(|half| ClusteredSeeds {
             replicates: Replicates::Half(half),
-            ..Seeds::new(&populations[half], self.tempering, Some(&partition.smc))
+            ..ClusteredSeeds::new(&populations[half], self.tempering, Some(&partition.smc))
         });
         let choice = choosing.fit(&self.candidates);
-        let assessment = Assessment::new(measuring, &self.candidates, resamples_for(partition.labels.len()));
+        let bootstrapped_fit = BootstrappedFit::new(measuring, &self.candidates, resamples_for(partition.labels.len()));
         let excess = |&Question { candidate, target }: &Question| {
-            if let Some(why) = choosing.unknown(&choice, candidate).or(measuring.unknown(&assessment.fit, candidate)) {
+            if let Some(why) =
+                choosing.unknown(&choice, candidate).or(measuring.unknown(&bootstrapped_fit.fit, candidate))
+            {
                 return Err(why);
             }
             let posterior = partition.smc.at_target(target);
             let (own, theirs) = (&choice.log_masses[&candidate], posterior.log_masses(choosing.replicates));
             let chosen: Vec<usize> = (0..partition.k).filter(|&cell| own[cell] > theirs[cell]).collect();
-            let in_those = |b: &[f64], fit: &Fit| {
+            let in_those = |b: &[f64], fit: &TemperingFit| {
                 chosen.iter().map(|&cell| libm::exp(fit.log_masses[&candidate][cell]) - libm::exp(b[cell])).sum()
             };
-            Ok(assessment.against(&posterior).measure(in_those))
+            Ok(bootstrapped_fit.against(&posterior).measure(in_those))
         };
         self.questions.iter().map(excess).collect()
     }
 
     /// The mean of the two halves, with an interval that also reaches the `plug_in` value. Cells that the halves pick badly
     /// make the mean too low, which must not pass for agreement.
-    fn combined(&self, cells: usize, [first, second]: [(f64, Vec<f64>); 2], plug_in: f64) -> HeldOut {
+    fn combined(&self, cells: usize, [first, second]: [(f64, Vec<f64>); 2], plug_in: f64) -> HeldOutTest {
         let value = 0.5 * (first.0 + second.0);
         let errors: Vec<f64> = first.1.iter().zip(&second.1).map(|(a, b)| 0.5 * (a + b) - value).collect();
         // Resampling a few seeds can show no scatter at all, and it takes the draws of a chain to be independent.
@@ -147,6 +149,6 @@ impl Tester<'_> {
         let (below, above) = (margin(-1.0, LOWER_TAIL), margin(1.0, UPPER_TAIL));
         let interval = Interval(value - below, (value.max(0.0) + above).max(plug_in));
         let tv = Estimate::new(value, interval).clamp(0.0, 1.0);
-        HeldOut { cells, tv, margin: above, margin_of_seeds: Z * least_error, unknown: None }
+        HeldOutTest { cells, tv, margin: above, margin_of_seeds: Z * least_error, unknown: None }
     }
 }

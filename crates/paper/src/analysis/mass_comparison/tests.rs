@@ -2,12 +2,12 @@ use moonbayes_core::random::{Key, Stream};
 use moonbayes_core::stats::distance::{jensen_shannon, kl, total_variation, wasserstein};
 use moonbayes_core::stats::{Estimate, Interval, exps, log_normalize, logs, mean_of};
 
-use super::assessment::{Assessment, Seeds, Unknown};
 use super::audit::Identification;
-use super::cross_fit::HeldOut;
+use super::bootstrapped_fit::{BootstrappedFit, ClusteredSeeds, Unknown};
+use super::cross_fit::HeldOutTest;
 use super::holdout::{Halves, Holdout};
 use super::ladder::Ladder;
-use super::verdict::{Caveat, Grounds, Outcome, Reason};
+use super::verdict::{Caveat, Outcome, Reason, VerdictInputs};
 use crate::analysis::clusters::chains::Mixing;
 use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses};
 use crate::cluster::{Assignment, Space};
@@ -35,8 +35,8 @@ fn seeds(masses: &[f64], count: usize, n: f64, stream: &mut Stream) -> Populatio
     Population { members: (0..count).map(member).collect(), k: masses.len(), n, spectral: Spectral::Cluster }
 }
 
-fn assess(population: &Population, xi: Choice, resamples: u64) -> Assessment<'_> {
-    Assessment::new(Seeds::new(population, Tempering::by_xi(xi), None), &Candidate::ALL, resamples)
+fn fit_with_resamples(population: &Population, xi: Choice, resamples: u64) -> BootstrappedFit<'_> {
+    BootstrappedFit::new(ClusteredSeeds::new(population, Tempering::by_xi(xi), None), &Candidate::ALL, resamples)
 }
 
 /// Groups of `independent` draws, each repeated as resampling or a slow chain would repeat it.
@@ -65,15 +65,15 @@ fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
     let simulate = |run: u64| {
         let stream = &mut Key::new("coverage").with(run).stream();
         let population = seeds(&p, 300, n, stream);
-        let assessment = assess(&population, Choice::Fit, 200);
+        let bootstrapped_fit = fit_with_resamples(&population, Choice::Fit, 200);
         let smc = posterior(PosteriorKind::Smc, &b, 4, 64, stream);
         let stuck = posterior(PosteriorKind::Sgld, &b, 16, 1, stream);
         let mixing = posterior(PosteriorKind::Sgld, &b, 16, 20, stream);
         let same = posterior(PosteriorKind::Smc, &p, 4, 64, stream);
-        let mut covered = vec![("xi".to_owned(), assessment.xi().best.interval.contains(xi))];
+        let mut covered = vec![("xi".to_owned(), bootstrapped_fit.xi().best.interval.contains(xi))];
         for (name, masses, truth) in [
-            ("sgd", assessment.distribution(Some(Candidate::Sgd)).masses, p.clone()),
-            ("control", assessment.distribution(Some(Candidate::Reweighted)).masses, exps(&control)),
+            ("sgd", bootstrapped_fit.distribution(Some(Candidate::Sgd)).masses, p.clone()),
+            ("control", bootstrapped_fit.distribution(Some(Candidate::Reweighted)).masses, exps(&control)),
             ("smc", smc.estimates(), b.to_vec()),
             ("stuck sgld", stuck.estimates(), b.to_vec()),
             ("mixing sgld", mixing.estimates(), b.to_vec()),
@@ -81,7 +81,7 @@ fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
             covered.extend((0..3).map(|c| (format!("{name} mass {c}"), masses[c].interval.contains(truth[c]))));
         }
         for (name, posterior, b) in [("smc", &smc, logs(&b)), ("sgld", &mixing, logs(&b)), ("equal", &same, logs(&p))] {
-            let (row, p) = (assessment.against(posterior).divergence(Candidate::Sgd), logs(&p));
+            let (row, p) = (bootstrapped_fit.against(posterior).divergence(Candidate::Sgd), logs(&p));
             covered.extend([
                 (format!("{name} kl"), row.kl.interval.contains(kl(&b, &p))),
                 (format!("{name} js"), row.js.interval.contains(jensen_shannon(&b, &p).max(0.0) * f64::from(b != p))),
@@ -108,8 +108,8 @@ fn the_interval_of_kl_between_equal_masses_reaches_zero_however_many_clusters_th
             let members = (0..500).map(|_| Member::with_loss(pick(&masses, stream), 0.1)).collect();
             let population = Population { members, k, n: 1.0, spectral: Spectral::Cluster };
             let smc = posterior(PosteriorKind::Smc, posterior_masses, 32, 200, stream);
-            let seeds = Seeds::new(&population, Tempering::by_xi(Choice::Fit), None);
-            f64::from(Assessment::new(seeds, &[Candidate::Sgd], 200).against(&smc).kl(Candidate::Sgd).low() == 0.0)
+            let seeds = ClusteredSeeds::new(&population, Tempering::by_xi(Choice::Fit), None);
+            f64::from(BootstrappedFit::new(seeds, &[Candidate::Sgd], 200).against(&smc).kl(Candidate::Sgd).low() == 0.0)
         };
         // The rate has an error of 0.01.
         let rate = mean_of(0..300, |run| reaches_zero(run, &masses));
@@ -128,11 +128,12 @@ fn an_unvisited_cluster_never_gets_an_interval_of_zero_width() {
         assert!(reach > 1.0 / 800.0);
         // The distances allow for that mass too, even from a candidate that equals the posterior's estimate.
         let population = seeds(&[0.4, 0.3, 0.3], 200, 1e3, stream);
-        let control =
-            assess(&population, Choice::Fixed(1.0), 400).against(&unvisited).divergence(Candidate::Reweighted);
+        let control = fit_with_resamples(&population, Choice::Fixed(1.0), 400)
+            .against(&unvisited)
+            .divergence(Candidate::Reweighted);
         assert!(control.tv.value < 1e-12 && control.tv.interval.1 > reach / 2.0, "{control:?}");
     }
-    let estimate = assess(&seeds(&[0.8, 0.1, 0.1], 200, 1e5, stream), Choice::Fixed(1.0), 100)
+    let estimate = fit_with_resamples(&seeds(&[0.8, 0.1, 0.1], 200, 1e5, stream), Choice::Fixed(1.0), 100)
         .distribution(Some(Candidate::MassN));
     assert!(estimate.log_masses[2] < -1e4 && estimate.masses[2].high() > 0.0);
 }
@@ -141,18 +142,18 @@ fn an_unvisited_cluster_never_gets_an_interval_of_zero_width() {
 fn the_noise_floor_is_what_chi_square_predicts() {
     let (stream, p) = (&mut Key::new("test").stream(), [0.5, 0.3, 0.2]);
     let (population, smc) = (seeds(&p, 500, 1.0, stream), posterior(PosteriorKind::Smc, &p, 64, 2000, stream));
-    let floor = assess(&population, Choice::Fit, 4000).against(&smc).noise_floor();
+    let floor = fit_with_resamples(&population, Choice::Fit, 4000).against(&smc).noise_floor();
     // 2N·KL has two degrees of freedom, whose 95% point is 5.99.
     moonbayes_core::testing::assert_near(floor.high, 5.99 / 1000.0, 6e-4);
 }
 
 /// Tests on three clusters and on ten, with these intervals of total variation.
-fn grounds(intervals: [(f64, f64); 2]) -> Grounds {
+fn verdict_inputs(intervals: [(f64, f64); 2]) -> VerdictInputs {
     let test = |(cells, (low, high)): (usize, (f64, f64))| {
         let tv = Estimate::new(0.5 * (low + high), Interval(low, high));
-        HeldOut { cells, tv, margin: high - tv.value, margin_of_seeds: 0.01, unknown: None }
+        HeldOutTest { cells, tv, margin: high - tv.value, margin_of_seeds: 0.01, unknown: None }
     };
-    Grounds {
+    VerdictInputs {
         candidate: Candidate::Density,
         held_out: [3, 10].into_iter().zip(intervals).map(test).collect(),
         coverage: 0.9,
@@ -177,33 +178,38 @@ fn one_partition_that_differs_decides_and_agreement_needs_both() {
         ([NEAR, WIDE], Outcome::CannotTell, 10),
         ([WIDE, NEAR], Outcome::CannotTell, 3),
     ] {
-        let judgement = grounds(intervals).judge();
+        let judgement = verdict_inputs(intervals).judge();
         assert_eq!(judgement.outcome, outcome, "{intervals:?}");
         assert!(matches!(judgement.reasons[..], [Reason::Distance(test)] if test.cells == cells), "{judgement:?}");
     }
     for (other, outcome) in [(NEAR, Outcome::CannotTell), (FAR, Outcome::DoesNotAgree)] {
-        let mut grounds = grounds([other, (f64::NAN, f64::NAN)]);
-        grounds.held_out[1].unknown = Some(Unknown::FewSolutions);
-        assert_eq!(grounds.judge().outcome, outcome);
+        let mut verdict_inputs = verdict_inputs([other, (f64::NAN, f64::NAN)]);
+        verdict_inputs.held_out[1].unknown = Some(Unknown::FewSolutions);
+        assert_eq!(verdict_inputs.judge().outcome, outcome);
     }
 }
 
 #[test]
 fn coverage_and_trivial_agreement_block_only_agreement_and_the_conditions_of_density_only_that_rule() {
-    type Change = fn(Grounds) -> Grounds;
+    type Change = fn(VerdictInputs) -> VerdictInputs;
     let cases: [(Change, Caveat, bool); 5] = [
-        (|one| Grounds { coverage: 0.49, ..one }, Caveat::LowCoverage { coverage: 0.49, space: Space::Units }, false),
-        (|one| Grounds { shared_mass: 0.91, ..one }, Caveat::OneCluster, false),
-        (|one| Grounds { at_chance: 0.3, ..one }, Caveat::MostlyAtChance { share: 0.3 }, false),
-        (|one| Grounds { effective_size: 29.0, ..one }, Caveat::FewEffectiveSolutions { size: 29.0 }, true),
-        (|one| Grounds { least_nd: 1.0, ..one }, Caveat::InvertedWeights { least_nd: 1.0 }, true),
+        (
+            |one| VerdictInputs { coverage: 0.49, ..one },
+            Caveat::LowCoverage { coverage: 0.49, space: Space::Units },
+            false,
+        ),
+        (|one| VerdictInputs { shared_mass: 0.91, ..one }, Caveat::OneCluster, false),
+        (|one| VerdictInputs { at_chance: 0.3, ..one }, Caveat::MostlyAtChance { share: 0.3 }, false),
+        (|one| VerdictInputs { effective_size: 29.0, ..one }, Caveat::FewEffectiveSolutions { size: 29.0 }, true),
+        (|one| VerdictInputs { least_nd: 1.0, ..one }, Caveat::InvertedWeights { least_nd: 1.0 }, true),
     ];
     for (change, caveat, is_of_density) in cases {
-        let near = change(grounds([NEAR; 2])).judge();
+        let near = change(verdict_inputs([NEAR; 2])).judge();
         assert_eq!((near.outcome, near.reasons), (Outcome::CannotTell, vec![Reason::Caveat(caveat)]));
-        let far = change(grounds([FAR; 2])).judge().outcome;
+        let far = change(verdict_inputs([FAR; 2])).judge().outcome;
         assert_eq!(far, if is_of_density { Outcome::CannotTell } else { Outcome::DoesNotAgree }, "{caveat:?}");
-        let integrated = change(Grounds { candidate: Candidate::Integrated, ..grounds([NEAR; 2]) }).judge().outcome;
+        let integrated =
+            change(VerdictInputs { candidate: Candidate::Integrated, ..verdict_inputs([NEAR; 2]) }).judge().outcome;
         assert_eq!(integrated == Outcome::Agrees, is_of_density, "{caveat:?}");
     }
 }
@@ -251,7 +257,8 @@ fn the_density_interval_covers_known_masses_however_few_solutions_carry_the_weig
                 .members
                 .iter_mut()
                 .for_each(|member| member.log_prior = widths[member.cluster] * stream.normal());
-            let masses = assess(&population, Choice::Fixed(1.0), 200).distribution(Some(Candidate::Density)).masses;
+            let masses =
+                fit_with_resamples(&population, Choice::Fixed(1.0), 200).distribution(Some(Candidate::Density)).masses;
             mean_of(0..3, |c| f64::from(masses[c].interval.contains(truth[c])))
         };
         moonbayes_core::stats::mean(&moonbayes_core::parallel::map(0..300, simulate))
@@ -280,7 +287,7 @@ fn a_gain_only_in_clusters_that_the_posterior_never_visits_earns_no_credit() {
 fn xi_is_identified_only_inside_the_grid_with_a_narrow_interval_and_three_clusters() {
     let identified = |masses: &[f64], count| {
         let population = seeds(masses, count, 10.0, &mut Key::new("test").stream());
-        Identification::from_scan(&assess(&population, Choice::Fit, 300).xi(), masses.len())
+        Identification::from_scan(&fit_with_resamples(&population, Choice::Fit, 300).xi(), masses.len())
     };
     assert!(identified(&steady(4.0), 2000).identified);
     assert!(identified(&[0.1, 0.6, 0.3], 2000).at_edge);
