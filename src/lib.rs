@@ -1,4 +1,4 @@
-//! Does SGD sample a tempered Bayesian posterior? This crate samples a small network's exact posterior, and compares SGD
+//! Does SGD sample a tempered Bayesian posterior? This crate samples a small network's posterior, and compares SGD
 //! or any other method with it. The `moonbayes` command is built on it.
 //!
 //! ```

@@ -102,7 +102,7 @@ impl Change {
         }
     }
 
-    /// One that was found in this file.
+    /// A change that was read from this file.
     pub fn from_file(key: &str, value: &str, file: &Path) -> Self {
         Self { file: Some(file.display().to_string()), ..Self::new(key, value) }
     }
@@ -291,7 +291,8 @@ impl Settings {
         format!("format = {FORMAT}\n\n{}", self.table())
     }
 
-    /// The same for a run of this `problem`. What the program chose for it stands apart from what was stated.
+    /// Like [`Self::to_toml`], for a run of this `problem`. What the program chose for it stands apart from what was
+    /// stated.
     pub fn to_toml_with_choices(&self, problem: &Problem) -> String {
         let [stated, mut chosen] = [self.data.clone(), self.data.with_choices(&problem.data)]
             .map(|data| Table::try_from(data).expect("settings are plain values"));
@@ -306,7 +307,7 @@ impl Settings {
         toml
     }
 
-    /// The same with only the names of the tables' files, for whatever may be sent on.
+    /// A copy with each table's path reduced to its file name, for output that may be shared.
     pub fn without_folders(&self) -> Self {
         Self { data: self.data.without_folders(), ..self.clone() }
     }

@@ -264,7 +264,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// As advice names it.
+    /// The command's name, as advice writes it.
     pub fn for_advice(&self) -> &'static str {
         match self {
             Self::Study { .. } => "study",
@@ -278,7 +278,7 @@ impl Command {
         }
     }
 
-    /// The run whose results it may change.
+    /// The run whose results this command may change.
     pub fn changed_run(&self) -> Option<PathBuf> {
         match self {
             Self::Study { run, .. } | Self::Compare { run, .. } | Self::Report(run) => Some(run.run.clone()),
@@ -292,7 +292,7 @@ impl Command {
         }
     }
 
-    /// Whether it does only a part of some work, beside others that may still be running.
+    /// Whether this command does only a part of some work, beside others that may still be running.
     pub fn is_shard(&self) -> bool {
         matches!(self, Self::Train(stage) | Self::Twins(stage) | Self::Llc { stage, .. } | Self::Sample { stage, .. } if stage.shard.is_some())
     }

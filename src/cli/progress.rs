@@ -17,7 +17,7 @@ use crate::report::{Element, Warning};
 /// Without bars, a task's first line comes after this long. The gaps then double, up to the second.
 const GAPS: [Duration; 2] = [Duration::from_secs(4), Duration::from_secs(120)];
 
-/// How often it looks whether a line is due.
+/// How often to check whether a progress line is due.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub struct Progress {
@@ -31,7 +31,7 @@ pub struct Progress {
 struct State {
     task: Option<Task>,
     has_shown_work: bool,
-    /// How to bring back a report that was removed.
+    /// The commands that would rebuild a report that was removed.
     rebuild_commands: Option<RebuildCommands>,
     /// The warnings that were given on the way.
     warned: Vec<Warning>,
@@ -161,15 +161,15 @@ impl Progress {
         }
     }
 
-    /// Says that the report has gone, for a command that ends early without having made a new one.
+    /// Reports that report.html was removed, for a command that ends early without having made a new one.
     pub fn finish_early(&self) {
         if let Some(rebuild_commands) = self.state.lock().ok().and_then(|mut state| state.rebuild_commands.take()) {
             print_report_removed(&rebuild_commands.if_unfinished);
         }
     }
 
-    /// Says that the report has gone, unless the command has made a new one. The warnings that were already given
-    /// are not printed again, and the JSON gains those that it lacks.
+    /// Reports that report.html was removed, unless the command has made a new one. The warnings that were already
+    /// given are not printed again, and the JSON gains those that it lacks.
     pub fn finish(&self, output: &mut Output) {
         let state = std::mem::take(&mut *self.state.lock().expect("nothing panics while it holds the state"));
         if let Some(rebuild_commands) = state.rebuild_commands.filter(|_| !output.is_reported && !self.quiet) {

@@ -23,7 +23,8 @@ pub struct Output {
     pub is_reported: bool,
 }
 
-/// A name from a user's file must not steer the terminal. The escape is JSON's, so JSON stays what it was.
+/// Escapes control characters, so that a name from a user's file cannot control the terminal. The escape is JSON's, so
+/// JSON output keeps its meaning.
 fn escape_control_characters(text: &str) -> String {
     let needs_escape = |letter: char| letter.is_control() && !"\n\t".contains(letter);
     text.chars()

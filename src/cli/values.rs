@@ -1,4 +1,4 @@
-//! The flags' own forms of two types of the numerical crates, which know nothing of the command line.
+//! Command-line versions of two types from the numerical crates, which do not depend on clap.
 
 use clap::{Args, ValueEnum};
 use moonbayes_core::engine::EngineKind;

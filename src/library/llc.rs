@@ -31,7 +31,7 @@ impl LlcEstimate {
         Self { llc, standard_error, diverged_chains, trace, diagnostics }
     }
 
-    /// Doubts about this estimate, each with its likely cause.
+    /// Warnings about this estimate, each with its likely cause.
     pub fn warnings(&self) -> Vec<Warning> {
         warnings::llc_warnings(&self.diagnostics, None)
     }

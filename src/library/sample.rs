@@ -11,9 +11,9 @@ use ndarray::{ArrayView2, ArrayView3};
 
 /// What an inference method produced, ready for [`Posterior::compare`](crate::Posterior::compare).
 ///
-/// Draws that are clearly autocorrelated are taken as a Markov chain, and are worth fewer than their number. Those that
-/// look like chains taking turns are refused: use [`Self::of_chains`], or shuffle them if they are independent. Past 4,096
-/// they are thinned at random.
+/// Draws that are clearly autocorrelated are taken as a Markov chain, and have an effective sample size below their
+/// number. Draws that look like chains taking turns are refused: use [`Self::of_chains`], or shuffle them if they are
+/// independent. Past 4,096 they are thinned at random.
 #[derive(Clone, Debug)]
 pub struct Sample(Method);
 
@@ -27,7 +27,7 @@ impl Sample {
         Self::from_rows(problem, draws.rows().into_iter().map(|row| row.to_vec()).collect(), Stack::Unknown)
     }
 
-    /// The same for Markov chains, as (chain, draw, parameter).
+    /// From Markov chains of networks, as (chain, draw, parameter).
     ///
     /// # Errors
     /// As for [`Self::of_networks`].
@@ -40,7 +40,7 @@ impl Sample {
         )
     }
 
-    /// From those of the solutions that did not diverge.
+    /// From the solutions that did not diverge.
     ///
     /// # Errors
     /// If there are none, or they are of another network.
@@ -59,8 +59,8 @@ impl Sample {
         Self::from_arrays(problem, predictions, None)
     }
 
-    /// The same for a regression's method that has its own noise, such as a mean-and-variance ensemble. The `noise` is
-    /// standard deviations in the targets' own units, in the shape of the `means` or as (draw, 1, 1).
+    /// From the predictions of a regression method that has its own noise, such as a mean-and-variance ensemble. The
+    /// `noise` is standard deviations in the targets' own units, in the shape of the `means` or as (draw, 1, 1).
     ///
     /// # Errors
     /// As for [`Self::of_predictions`], or if a noise is not positive.

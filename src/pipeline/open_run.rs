@@ -58,13 +58,13 @@ impl<'a> OpenRun<'a> {
         Self { neighbours, ..self }
     }
 
-    /// A finding from the run's cache, or from a neighbour's.
+    /// A value from the run's cache, or from a neighbour's.
     pub fn read_cached<T: DeserializeOwned>(&self, cache: &Cache) -> Option<T> {
         let adopted = |path: &PathBuf| cache.adopt(&Folder::open(path, Purpose::Run).ok()?);
         cache.read().or_else(|| self.neighbours.iter().find_map(adopted))
     }
 
-    /// The same, or else it is worked out now.
+    /// Like [`Self::read_cached`], but computes and caches the value if it is missing.
     pub fn cached<T: Serialize + DeserializeOwned>(&self, cache: Cache, compute: impl FnOnce() -> T) -> T {
         self.read_cached(&cache).unwrap_or_else(|| cache.get_or(compute))
     }
@@ -96,7 +96,7 @@ impl<'a> OpenRun<'a> {
         self.context.warn(warning);
     }
 
-    /// Says how the data was read and what is doubtful about it, as is done before any work.
+    /// Says how the data was read and gives any warnings about it, before any work starts.
     pub fn announce(&self) {
         let data = DataOverview::from_problem(&self.run.problem);
         self.context.note(&format!("Data: {}.", describe(&data)));

@@ -99,20 +99,20 @@ impl Cause {
 /// The run that advice is for.
 #[derive(Clone)]
 pub struct Advisor {
-    /// As it is to be typed.
+    /// The run's folder, as the user would type it.
     folder: String,
     /// The command that the user ran, which advice names if it would do the work.
     pub last_command: &'static str,
     pub settings: Settings,
-    /// The posterior's or, with a learned noise, that at which all is noise.
+    /// The posterior's nβ or, with a learned noise, the nβ at which noise explains all the targets' variance.
     pub nbeta: f64,
     /// How many seeds did not diverge.
     pub solutions: usize,
     pub imported: bool,
     pub judged: bool,
-    /// Whether it has tried for a posterior, and has no solutions.
+    /// Whether the run has attempted a posterior, and has no solutions.
     pub is_posterior_alone: bool,
-    /// Whether its posterior fails a check, which more rounds would mend.
+    /// Whether the run's posterior fails a check, which more rounds would fix.
     pub fails_checks: bool,
     /// If its targets cannot share one noise: the changes that leave only the first.
     pub one_target: Option<Vec<(&'static str, String)>>,
@@ -152,12 +152,12 @@ impl Advisor {
         }
     }
 
-    /// The same run as its own files see it, which must not depend on the command that wrote them.
+    /// This advisor as the run's own files use it. Those must not depend on the command that wrote them.
     pub fn inside(&self) -> Self {
         Self { last_command: "", ..self.at(".".as_ref()) }
     }
 
-    /// The same run, as seen from where the command was given.
+    /// This advisor with the run's folder named as it is from the directory where the command was given.
     pub fn at(&self, folder: &Path) -> Self {
         let folder = folder.components().as_path().to_string_lossy();
         Self { folder: format!("{}{folder}", if folder.starts_with('-') { "./" } else { "" }), ..self.clone() }
@@ -267,7 +267,7 @@ impl Advisor {
         self.changed(self.command(command), changes)
     }
 
-    /// The ladder carried further.
+    /// A command that extends the ladder to colder temperatures.
     pub fn colder(&self) -> Option<Advice> {
         self.as_cold_as(MORE as f64 * self.coldest.max(self.settings.smc.coldest.unwrap_or(self.nbeta)))
     }
@@ -281,7 +281,7 @@ impl Advisor {
         self.with(&[self.growing_replicates()?])
     }
 
-    /// As much of both as there can be, which halves an error wherever it comes from.
+    /// More seeds and more replicates, as far as both are possible, which halves an error wherever it comes from.
     pub fn more_seeds_and_replicates(&self) -> Option<Advice> {
         self.with(&Vec::from_iter(self.growing_seeds().into_iter().chain([self.growing_replicates()?])))
     }
@@ -293,13 +293,13 @@ impl Advisor {
         (fits && smc.replicates < ENOUGH_REPLICATES).then(|| ("smc.replicates", (MORE * smc.replicates).to_string()))
     }
 
-    /// The same for the seeds.
+    /// The change that gives [`MORE`] times the seeds, unless there are enough or they would not fit.
     fn growing_seeds(&self) -> Option<(&'static str, String)> {
         let seeds = self.settings.sgd.seeds.len();
         if seeds < ENOUGH_SEEDS { self.adding_seeds(MORE * seeds) } else { None }
     }
 
-    /// The command that would settle an undecided answer of the direct test.
+    /// The command that would settle an undecided answer of the classifier two-sample test.
     pub fn remedy(&self, need: Need) -> Option<Advice> {
         let (smc, seeds) = (self.settings.smc, self.settings.sgd.seeds.len());
         match need {
@@ -343,7 +343,7 @@ impl Advisor {
         self.with(&[self.growing_seeds()?])
     }
 
-    /// The change that gives so many seeds in all, if there can be.
+    /// The change that brings the number of seeds up to `total`, if that is possible.
     fn adding_seeds(&self, total: usize) -> Option<(&'static str, String)> {
         let seeds = &self.settings.sgd.seeds;
         let (end, count) = (seeds.last()? + 1, seeds.len());
@@ -357,7 +357,7 @@ impl Advisor {
         possible.then_some(("sgd.seeds", added))
     }
 
-    /// The same study in a new folder beside this one, for a change that the solutions here rule out.
+    /// A command that repeats the study in a new folder beside this one, for a change that the solutions here rule out.
     pub fn in_new_folder(&self, key: &str, value: String) -> Option<Advice> {
         self.in_new_folder_with(&[(key, value)])
     }

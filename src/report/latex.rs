@@ -5,7 +5,7 @@ const PAGE: f64 = 345.0;
 const FLOAT: f64 = 480.0;
 /// `\tabcolsep`, on each side of a column.
 const GAP: f64 = 3.0;
-/// Words are wrapped to so many letters in a heading, and in a cell.
+/// The number of characters at which to wrap text in a heading, and in a cell.
 const WRAPS: [usize; 2] = [15, 24];
 
 /// Each with a little more than its digits' width, and whether intervals go under their estimates.

@@ -9,7 +9,7 @@ use crate::summary::Summary;
 use crate::summary::overview::DataOverview;
 use crate::text::{listed, name_of, number, percent};
 
-/// What became of an import of so many networks.
+/// A note on the import of `count` networks.
 pub fn imported(summary: &Summary, advisor: &Advisor, count: usize, knows_activation: bool) -> String {
     let (network, fit) = (&advisor.settings.network, summary.overview.sgd.as_ref());
     let accuracy = fit.map(|fit| fit.accuracy).filter(|accuracy| !accuracy.is_nan());
@@ -32,7 +32,7 @@ pub fn imported(summary: &Summary, advisor: &Advisor, count: usize, knows_activa
     )
 }
 
-/// What became of a method's files.
+/// A note on what was read from a method's files.
 pub fn method_added(method: &Method, replaces: bool) -> String {
     let what = match (method.form, method.given) {
         (Form::Weights, 1) => "network",

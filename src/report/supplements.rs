@@ -43,7 +43,7 @@ pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
     Page::new("Calibration of the LLC", elements)
 }
 
-/// Of so many `members` of each cluster, for so long.
+/// The page for a test of `members` solutions from each cluster, run for `length` epochs.
 pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length: usize) -> Page {
     let (settings, longer) = (
         &advisor.settings.sgd,

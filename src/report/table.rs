@@ -16,17 +16,17 @@ pub enum Cell {
     TextWithJson(String, Value),
     Count(usize),
     Number(f64),
-    /// A mass with no sampling error, which is worth four decimals.
+    /// A mass with no sampling error, shown to four decimals.
     Exact(f64),
-    /// With its 95% interval.
+    /// An estimate, shown with its 95% interval.
     Estimated(Estimate),
-    /// The same, to two decimals however large or small it is, unless its interval needs more.
+    /// An estimate with its interval, to two decimals however large or small it is, unless its interval needs more.
     Rounded(Estimate),
-    /// The same, but people are shown only the value.
+    /// An estimate whose interval is in the CSV and JSON files, but is not displayed.
     Brief(Estimate),
-    /// The same for a share, to three decimals.
+    /// A share, displayed to three decimals. Its interval is only in the CSV and JSON files.
     Share(Estimate),
-    /// With its standard error.
+    /// An estimate, shown with its standard error.
     WithError(Estimate),
 }
 
@@ -160,7 +160,7 @@ impl Table {
         Self { file, ..self }
     }
 
-    /// Shown with a column for each row, which suits few rows of many fields. The CSV is not turned.
+    /// Shown with a column for each row, which suits few rows of many fields. The CSV is not transposed.
     pub(super) fn transposed(self) -> Self {
         Self { transposed: true, ..self }
     }
@@ -187,7 +187,7 @@ impl Table {
         self.linked_grid().into_iter().map(|line| line.into_iter().map(|(text, _)| text).collect()).collect()
     }
 
-    /// The same, with where each cell leads.
+    /// Like [`Self::grid`], with each cell's link if it has one.
     pub fn linked_grid(&self) -> Vec<Vec<(String, Option<String>)>> {
         let line = |row: &Vec<Field>, shown: fn(&Field) -> (String, Option<String>)| {
             row.iter().filter(|field| !field.heading.is_empty()).map(shown).collect::<Vec<_>>()

@@ -46,7 +46,7 @@ pub fn judged(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Elemen
     [Element::Warnings(warnings)].into_iter().chain(said).chain([report]).collect()
 }
 
-/// After a comparison: the answers, the few doubts that bear on them, and what to do next.
+/// After a comparison: the answers, the few warnings that bear on them, and what to do next.
 pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element> {
     let (all, _) = warnings::warnings_and_findings(summary, advisor);
     let count = all.len();

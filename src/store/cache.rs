@@ -1,7 +1,7 @@
-//! Findings, kept so that they need not be worked out again.
+//! A cache of computed results.
 //!
-//! Each is kept under what it was made from and under the build that made it, so no change to the code can meet a stale
-//! one. They are in postcard's format, which unlike JSON has NaN and infinity, and for so many types compiles far sooner
+//! Each is keyed by its inputs and by the build that computed it, so changed code never reads a stale one. They are in
+//! postcard's format, which unlike JSON has NaN and infinity, and for this large number of types compiles far faster
 //! than one that names its fields. So a type that is kept here can have no `flatten`, `tag` or `untagged`.
 
 use moonbayes_core::error::Result;
@@ -19,7 +19,7 @@ fn file(name: &str) -> String {
     format!("store/cache/{name}.postcard")
 }
 
-/// The place of one finding in a folder.
+/// One cache entry in a folder.
 pub struct Cache<'a> {
     folder: &'a Folder,
     file: String,
@@ -27,7 +27,7 @@ pub struct Cache<'a> {
 }
 
 impl Folder {
-    /// `origin` has all that the finding of this name depends on.
+    /// The cache entry of this name. `cache_key` must hold everything that its value depends on.
     pub fn cache(&self, name: &str, cache_key: &CacheKey) -> Cache<'_> {
         Cache { folder: self, file: file(name), key: format!("{BUILD}-{}", digest(cache_key)) }
     }
@@ -36,19 +36,19 @@ impl Folder {
         remove(&self.join(&file(name)))
     }
 
-    /// Whether this was ever found, under any settings.
+    /// Whether the folder has a cache entry of this name, under any settings.
     pub fn has_cache(&self, name: &str) -> bool {
         self.join(&file(name)).exists() || legacy::caches().any(|former| self.join(former).exists())
     }
 }
 
 impl Cache<'_> {
-    /// The finding, unless it has to be worked out again.
+    /// The cached value, or `None` if it must be computed again.
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
         postcard::from_bytes(&self.read_bytes()?).ok()
     }
 
-    /// Takes the finding from another folder, if that has it under the same origin.
+    /// Copies the value from another folder, if that folder has it under the same cache key.
     pub fn adopt<T: DeserializeOwned>(&self, other: &Folder) -> Option<T> {
         let value = postcard::from_bytes(&checksummed::read(other, &self.file, &self.key)?).ok()?;
         let _ = share(&other.join(&self.file), &self.folder.join(&self.file));

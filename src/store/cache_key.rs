@@ -1,4 +1,4 @@
-//! What a result was computed from, and whether two such origins can stand in one run.
+//! Cache keys, which record what a result was computed from, and whether results with two keys can share a run.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,12 +17,13 @@ pub type CacheKey = BTreeMap<String, String>;
 pub const DATA: &str = "data";
 pub const EPOCHS: &str = "sgd.epochs";
 pub const IMPORTED: &str = "imported";
-/// Stated from the second on.
+/// The key of a stage's revision, which is present only from revision 2 on.
 pub const REVISION: &str = "revision";
 /// What a stage that is computed seed by seed was computed from: the solutions' key, and perhaps a word more.
 pub const SOLUTIONS: &str = "solutions";
 
-/// What a setting means where an origin or a folder's settings leave it out. An empty value is a setting that is unset.
+/// What a setting means where a cache key or a folder's settings leave it out. An empty value is a setting that is
+/// unset.
 ///
 /// These are part of the format, and have nothing to do with today's defaults: never change one. A new setting joins
 /// them with the value that does what the program did before it.
@@ -145,7 +146,7 @@ impl fmt::Display for Difference {
     }
 }
 
-/// The first way in which `held` differs from `wanted`, other than in the revision or the keys `ignored`.
+/// The first way in which `stored` differs from `wanted`, other than in the revision or the keys `ignored`.
 pub fn difference(stored: &CacheKey, wanted: &CacheKey, ignored: &[&str]) -> Option<Difference> {
     let differs = |key: &String| {
         let [stored, wanted] = [stored, wanted]

@@ -1,4 +1,4 @@
-//! Bytes kept under a seal, which says what they were made from and shows whether they are whole.
+//! Files with a header line that records what they were made from, and a checksum of their contents.
 
 use moonbayes_core::error::Result;
 

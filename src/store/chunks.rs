@@ -20,7 +20,7 @@ use super::tensors::{self, Reader, Rows};
 const METADATA: &str = "moonbayes";
 const ID: &str = "id";
 
-/// What a chunk says of itself.
+/// A chunk's metadata.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Label {
     #[serde(rename = "origin")]
@@ -101,7 +101,7 @@ impl Listing {
     }
 }
 
-/// One stage's chunks for one origin.
+/// One stage's chunks for one cache key.
 pub struct ChunkDir {
     stage: &'static str,
     folder: PathBuf,
@@ -113,7 +113,7 @@ impl ChunkDir {
         Self { stage, folder: run.join("store").join(stage).join(digest(&cache_key)), cache_key }
     }
 
-    /// The stage's folders for every origin that the run has seen.
+    /// The stage's folders for every cache key that the run has seen.
     pub fn all(run: &Path, stage: &'static str) -> Result<Vec<Self>> {
         let mut dirs = Vec::new();
         for folder in entries(&run.join("store").join(stage))?.iter().filter(|folder| folder.is_dir()) {
@@ -124,7 +124,8 @@ impl ChunkDir {
         Ok(dirs)
     }
 
-    /// Only their origins. A damaged chunk is passed over, since it may be of no concern to the present settings.
+    /// The cache keys of the stage's folders. A damaged chunk is passed over, since it may be of no concern to the
+    /// present settings.
     pub fn cache_keys(run: &Path, stage: &str) -> Result<Vec<CacheKey>> {
         let cache_key =
             |folder: &PathBuf| chunks(folder).ok()?.iter().find_map(|chunk| Some(open(chunk).ok()?.0.cache_key));

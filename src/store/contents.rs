@@ -1,4 +1,4 @@
-//! What a run knows of itself beyond its settings: where its solutions came from, and what was trimmed away.
+//! A run's metadata beyond its settings: where its solutions came from, and what was trimmed away.
 
 use moonbayes_core::error::{Error, Result};
 use moonbayes_paper::measure::solution::Provenance;
@@ -18,7 +18,8 @@ pub struct Contents {
     pub hidden_seeds: Option<Seeds>,
     /// Lengths of training in the store that the run has gone back from.
     pub hidden_epochs: Vec<usize>,
-    /// What stands for imported networks in the origins of later stages. It stays as more come, so that their work does.
+    /// Identifies the imported networks in the cache keys of later stages. Further imports keep it, so that stored work
+    /// stays valid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub import_key: Option<String>,
     /// Each imported chain's first seed, and the one after its last.

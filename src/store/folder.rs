@@ -10,7 +10,8 @@ use super::cache_key::unstated_settings;
 use crate::settings::{Change, Settings};
 
 const TEMPORARY: &str = ".moonbayes-tmp-";
-/// What systems leave in a folder that is otherwise empty. So is every hidden name, such as `.ipynb_checkpoints`.
+/// Files that operating systems leave in an otherwise empty folder. They are ignored, as is every hidden name, such as
+/// `.ipynb_checkpoints`.
 const SYSTEM_FILES: [&str; 7] =
     ["lost+found", "Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"];
 const CELLS: &str = "cells";
@@ -52,7 +53,7 @@ pub(super) fn share(source: &Path, path: &Path) -> Result<()> {
     }
 }
 
-/// The entries of a folder in order, less litter; none if it does not exist.
+/// The entries of a folder in order, without system files; none if it does not exist.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
@@ -181,7 +182,7 @@ impl Folder {
         self.read_settings(|change| !change.is_chosen)
     }
 
-    /// The same, with what the program chose stated too.
+    /// Like [`Self::settings`], but includes the values that the program chose.
     pub fn settings_with_choices(&self) -> Result<Option<Settings>> {
         self.read_settings(|_| true)
     }

@@ -21,12 +21,12 @@ use super::folder::Folder;
 use super::{checksummed, csv_files};
 use crate::settings::Settings;
 
-/// Where findings used to be kept.
+/// The cache files of earlier releases.
 pub(super) fn caches() -> impl Iterator<Item = &'static str> {
     "store/comparison.toml store/cache/survey.msgpack store/cache/paper.msgpack store/cache/survey.postcard".split(' ')
 }
 
-/// Where judged methods used to be kept.
+/// The folder in which earlier releases kept judged methods.
 pub(super) const METHODS: &str = "store/methods";
 
 /// A method's file there, unless it is damaged. It has a line of JSON, and then the draws as little-endian `f32`.
@@ -219,7 +219,7 @@ pub fn changed_networks(
     !merged_logits.is_empty() || !keeps_row_order && !networks.is_empty() && network.layers().iter().any(is_filled_in)
 }
 
-/// Reads back what `data_sheet` wrote.
+/// Reads back a data.csv that the program wrote.
 fn read_data(file: &[u8]) -> Option<Data> {
     let mut reader = csv::Reader::from_reader(file);
     let mut names: Vec<String> = reader.headers().ok()?.iter().map(str::to_owned).collect();

@@ -29,7 +29,7 @@ fn files(name: &str) -> [String; 2] {
     [format!("{FOLDER}/{}.safetensors", key(name)), format!("{}/{}", legacy::METHODS, key(name))]
 }
 
-/// What its draws would mean nothing without. Predictions need no network, but are laid out by its outputs.
+/// The settings that a method's draws depend on. Predictions need no network, but are laid out by its outputs.
 fn cache_key(run: &Run, form: Form) -> CacheKey {
     let mut cache_key = run.cache_key(&[], &[START]);
     cache_key.retain(|key, _| form == Form::Weights || key == DATA || key == "network.logits");
@@ -65,7 +65,7 @@ pub fn forget(lock: &Lock, name: &str) -> Result<()> {
     files(name).iter().try_for_each(|file| remove(&lock.folder.join(file)))
 }
 
-/// The method and its origin, unless the file is damaged.
+/// The method and its cache key, unless the file is damaged.
 fn read(path: &Path) -> Option<(CacheKey, Method)> {
     let mut file = Reader::open(path).ok()?;
     let cache_key = serde_json::from_str(file.metadata("origin")?).ok()?;
@@ -76,7 +76,8 @@ fn read(path: &Path) -> Option<(CacheKey, Method)> {
     (file.metadata("checksum")? == checksum(&method)).then_some((cache_key, method))
 }
 
-/// Lends each to `visit` in turn, since they may be large. Refuses settings under which they would be other methods.
+/// Calls `visit` on one method at a time, since they may be large. Refuses settings under which they would be other
+/// methods.
 pub fn each(run: &Run, mut visit: impl FnMut(&Method) -> Result<()>) -> Result<()> {
     // `put` removes a method's former file, so where there are both, an earlier release wrote the newer.
     let paths = [entries(&run.folder.join(FOLDER))?, entries(&run.folder.join(legacy::METHODS))?].concat();

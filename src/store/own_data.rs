@@ -1,4 +1,4 @@
-//! A run's own copy of a user's table, on which it lives from then on, and the data.csv and test.csv that show it.
+//! A run's own copy of a user's table, which it uses from then on, and the data.csv and test.csv that show it.
 
 use moonbayes_core::error::Result;
 use moonbayes_core::model::data::Data;

@@ -1,4 +1,4 @@
-//! A run: its settings, its data and what it knows of itself.
+//! A run: its settings, its data and its metadata.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -29,13 +29,13 @@ pub struct Run {
     pub saved: Option<Settings>,
     pub contents: Contents,
     pub problem: Arc<Problem>,
-    /// That of training's numerics.
+    /// The revision of the training code.
     pub revision: u32,
     /// Whether its noise is what a linear fit leaves, which earlier releases took by default.
     pub has_guessed_noise: bool,
-    /// Of the data as it was read.
+    /// The fingerprint of the data as it was read.
     pub data_fingerprint: String,
-    /// That data, where the problem has its rows in another order.
+    /// The data as it was read, if the problem has its rows in another order.
     data_as_read: Option<Data>,
 }
 
@@ -140,7 +140,7 @@ impl Run {
         self.cache_key_under(&self.settings, prefixes, except)
     }
 
-    /// The same, had the run these other settings.
+    /// Like [`Self::cache_key`], but for these `settings` in place of the run's own.
     pub fn cache_key_under(&self, settings: &Settings, prefixes: &[&str], except: &[&str]) -> CacheKey {
         let mut settings = settings.clone();
         settings.likelihood.noise = self.noise_in_force(&settings);

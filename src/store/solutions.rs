@@ -13,7 +13,7 @@ use super::chunks::{ChunkDir, Record, Stored, Values};
 /// What the names begin with of the network's settings that matter only to training.
 pub const START: &str = "network.init";
 
-/// At any revision.
+/// The cache key of the run's solutions, without the revision.
 pub fn cache_key(run: &Run) -> CacheKey {
     let uses_prior = run.settings.network.init == Init::Prior || run.settings.sgd.decay == Decay::Prior;
     let trained = if uses_prior { &["sgd.", "prior."][..] } else { &["sgd."] };

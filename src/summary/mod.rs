@@ -18,7 +18,7 @@ use moonbayes_paper::measure::calibration::LlcCheck;
 use overview::{DataOverview, Overview};
 use scoreboard::Row;
 
-/// λ(n) is doubted if it is surely past half the number of parameters by this factor.
+/// λ(n) gets a warning if it is surely past half the number of parameters by this factor.
 const EXCESS: f64 = 1.1;
 
 /// summary.json, the report, the warnings and the terminal's text are all made from this.

@@ -19,18 +19,18 @@ use crate::settings::FORMAT;
 #[derive(Serialize)]
 pub struct Overview {
     pub format: i64,
-    /// The program's.
+    /// The program's version.
     pub version: &'static str,
     pub n: usize,
     pub features: usize,
     /// As the network sees them, and the table's columns that they are made from.
     pub feature_names: Vec<String>,
     pub feature_columns: Vec<String>,
-    /// The posterior's. With a learned noise it is NaN until there is a posterior.
+    /// The posterior's nβ. With a learned noise it is NaN until there is a posterior.
     pub nbeta: f64,
     pub parameters: usize,
     pub sgd: Option<SgdOverview>,
-    /// Of imported chains.
+    /// The convergence diagnostics of imported chains.
     pub chains: Option<ChainDiagnostics>,
     pub llc: Option<LlcOverview>,
     pub sgld: Option<SgldOverview>,
@@ -51,7 +51,7 @@ pub struct DataOverview {
     pub features: Vec<String>,
     /// Each as the user spells it, with its training rows.
     pub classes: Vec<(String, usize)>,
-    /// A regression's, and its noise s.
+    /// A regression's targets, and its noise s.
     pub targets: Vec<String>,
     pub noise: Option<RegressionNoise>,
     pub rows: usize,
@@ -100,7 +100,7 @@ pub struct SgdOverview {
 
 #[derive(Serialize)]
 pub struct LlcOverview {
-    /// As they were used, which under `auto` is as the pilot chose.
+    /// The settings that were used, which under `auto` are those that the pilot chose.
     pub sampler: LlcSampler,
     pub step: f64,
     pub steps: usize,
@@ -130,13 +130,13 @@ pub struct SgldOverview {
 #[derive(Serialize)]
 pub struct SmcOverview {
     pub replicates: usize,
-    /// Those of the last round.
+    /// The particles, effort and number of stages of the last round.
     pub particles: usize,
     pub effort: f64,
     pub stages: f64,
-    /// Of all the rounds, in core-minutes.
+    /// The work of all the rounds, in core-minutes.
     pub work: f64,
-    /// Of the posterior.
+    /// The number of draws from the posterior.
     pub draws: usize,
     pub effective_draws: usize,
     pub log_evidence: Estimate,
@@ -147,7 +147,7 @@ pub struct SmcOverview {
 }
 
 impl Overview {
-    /// Whether nine in ten of the solutions have. Nothing else about them is then worth saying.
+    /// Whether at least 90% of the solutions have learned nothing. No other result about them is then reported.
     pub fn has_learned_nothing(&self) -> bool {
         self.sgd.as_ref().is_some_and(|sgd| sgd.at_chance > 0 && 10 * sgd.at_chance >= 9 * (sgd.seeds - sgd.diverged))
     }

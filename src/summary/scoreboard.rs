@@ -23,9 +23,9 @@ pub struct Row {
     pub kind: Kind,
     /// How many draws there were before any were thinned away.
     pub given_draws: usize,
-    /// If not, a regression's scores use the posterior's noise.
+    /// Whether the method supplies its own noise. If not, a regression's scores use the posterior's noise.
     pub has_own_noise: bool,
-    /// By distance.
+    /// The row's rank by distance.
     pub rank: Option<Rank>,
     pub comparison: Comparison,
 }
@@ -46,7 +46,7 @@ impl Row {
         [Kind::Floor, Kind::Prior].contains(&self.kind)
     }
 
-    /// Whether the user brought it.
+    /// Whether the user supplied this method.
     pub fn is_user_method(&self) -> bool {
         [Kind::Weights, Kind::Predictions].contains(&self.kind)
     }

@@ -13,9 +13,9 @@ pub const DISTANCE: Score = |found| found.distance.value;
 pub const LOG_LOSS: Score = |found| found.scores.log_loss.value;
 
 pub struct Split {
-    /// Its folder's.
+    /// The name of the split's folder.
     pub name: String,
-    /// The way to its report from the folder that is written, if it has one.
+    /// The relative path to its report from the folder that is written, if it has one.
     pub link: Option<String>,
     pub rows: Vec<Row>,
     /// Whether its posterior failed its checks or did not fit the budget.

@@ -23,7 +23,7 @@ pub fn by_cluster(open_run: &OpenRun, results: &Results, clustered: &Clustered) 
     Ok(clusters.into_iter().zip(by_group(open_run, results, &groups)?).collect())
 }
 
-/// For a command that makes no comparison.
+/// Checks the first few LLCs against HMC, for a command that makes no comparison.
 pub fn spot_check(open_run: &OpenRun, results: &Results) -> Result<Option<LlcCheck>> {
     let first_seeds = results.llcs.keys().copied().take(CHECKED).collect();
     Ok(by_group(open_run, results, &[first_seeds])?.pop())
@@ -37,7 +37,7 @@ fn by_group(open_run: &OpenRun, results: &Results, groups: &[Vec<u64>]) -> Resul
     if settings.sampler != LlcSampler::Corrected {
         return against(open_run, results, &plan.with(settings.reference_hmc()), groups);
     }
-    // This sampler is seldom far off, so a group gets the whole check only if a brief one leaves a doubt.
+    // This sampler is seldom far off, so a group gets the whole check only if a brief one is inconclusive.
     let mut checks = against(open_run, results, &plan.with(brief_settings(settings)), groups)?;
     let unconfirmed: Vec<usize> = (0..groups.len()).filter(|&group| !checks[group].is_close()).collect();
     let their_seeds: Vec<Vec<u64>> = unconfirmed.iter().map(|&group| groups[group].clone()).collect();
@@ -49,7 +49,7 @@ fn by_group(open_run: &OpenRun, results: &Results, groups: &[Vec<u64>]) -> Resul
     Ok(checks)
 }
 
-/// Each group of seeds' mean LLC, against that which this `exact` plan gives.
+/// Each group of seeds' mean LLC, against the mean that the `reference` plan gives.
 fn against(open_run: &OpenRun, results: &Results, reference: &LlcPlan, groups: &[Vec<u64>]) -> Result<Vec<LlcCheck>> {
     let all_seeds: Seeds = groups.iter().flatten().copied().collect();
     let reference = llc::estimate_for_check(open_run, results, reference, all_seeds.to_vec())?;

@@ -1,4 +1,4 @@
-//! The answers to the study's questions, in parts that are each cached by what they depend on.
+//! Runs the analyses, in parts that are each cached under the inputs that they depend on.
 
 pub mod llc_check;
 pub mod scoreboard;
@@ -34,7 +34,8 @@ pub struct AnalysisResults {
 
 struct Part {
     name: &'static str,
-    /// The sections of the settings that it does not depend on. Nor does it on a stage of one of those names.
+    /// The sections of the settings that this part does not depend on. It does not depend on stages with those names
+    /// either.
     unused: &'static [&'static str],
 }
 
@@ -51,7 +52,7 @@ const SEPARATION: Part = Part { name: "separation", unused: &["tempering.", "clu
 const MASS_COMPARISON: Part = Part { name: "paper", unused: &["report."] };
 
 impl Part {
-    /// It also depends on whatever the `detail` says.
+    /// This part's cache entry. `detail` holds any further input that it depends on.
     fn cache<'a>(&self, open_run: &'a OpenRun, results: &Results, detail: impl Debug) -> Cache<'a> {
         let is_used =
             |stage: Stage| !self.unused.iter().any(|prefix| prefix.strip_suffix('.') == Some(stage.about().name));
@@ -69,19 +70,19 @@ impl Part {
     }
 }
 
-/// Whether the run has ever had findings, under any settings.
+/// Whether the run has ever been analysed, under any settings.
 pub fn was_ever_computed(open_run: &OpenRun) -> bool {
     open_run.run.folder.has_cache(MASS_COMPARISON.name)
 }
 
-/// The findings, if they have been worked out for what the run holds now.
+/// The cached analysis, if there is one for what the run holds now.
 pub fn read_cached(open_run: &OpenRun, results: &Results) -> Option<AnalysisResults> {
     let (clusters, twins, diffusion) = ANALYSIS.cache(open_run, results, ()).read()?;
     let analysis = Analysis { answers: ANSWERS.cache(open_run, results, ()).read()?, clusters, twins, diffusion };
     Some(AnalysisResults { mass_comparison: mass_comparison_cache(open_run, results, &analysis).read()?, analysis })
 }
 
-/// The findings, of which any part that is not cached is worked out.
+/// The analysis, computing any part that is not cached.
 pub fn compute(open_run: &OpenRun, results: &Results, sampling: Sampling) -> Result<AnalysisResults> {
     let experiment = results.experiment(open_run);
     let analysis = analysis(open_run, results, &experiment, sampling)?;

@@ -23,8 +23,8 @@ pub fn if_judged(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
     if open_run.run.contents.judged { rows(open_run, results) } else { Ok(Vec::new()) }
 }
 
-/// Nearest first. There are none until the run has tried for its posterior. If that is withheld, the rows have only what
-/// does not need it.
+/// The scoreboard's rows, nearest first. There are none until the run has tried for its posterior. If the posterior is
+/// withheld, the rows have only what does not need it.
 pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
     let experiment = &results.experiment(open_run);
     let (problem, posterior) = (experiment.problem, experiment.posterior);

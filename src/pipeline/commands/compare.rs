@@ -15,7 +15,8 @@ pub fn complete(open_run: &OpenRun) -> Result<Summarized> {
     finish::with_analysis(open_run, &stages::compute(open_run, &stages::ALL)?, Sampling::Allowed)
 }
 
-/// The same, but what the two answers need comes first, and `tell` gets them before the rest is begun.
+/// Like [`complete`], but computes the classifier tests first, and passes their results to `tell` before starting the
+/// rest.
 pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>)) -> Result<Summarized> {
     stages::check(open_run, &stages::ALL)?;
     let results = stages::compute(open_run, &[Stage::Train, Stage::Smc])?;
@@ -24,7 +25,7 @@ pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>
         let answers = analysis::answers(open_run, &results, &experiment);
         let overview = results.overview(open_run, &experiment);
         let advisor = stages::advisor(open_run, &results);
-        // What undermines the answers comes before them. The data's doubts have been announced already.
+        // What undermines the answers comes before them. The warnings about the data have been announced already.
         let mut serious =
             Vec::from_iter(answers.checks.as_ref().and_then(|checks| warnings::check_warning(checks, &advisor)));
         serious.extend(warnings::stage_warnings(&overview, &advisor));
@@ -46,8 +47,8 @@ pub fn report(open_run: &OpenRun, strict: bool) -> Result<Summarized> {
     finish::with_analysis(open_run, &comparable(open_run, strict, &[])?, Sampling::Forbidden)
 }
 
-/// The same, but it first computes what the solutions' comparison needs and no shard has begun, unless it is `strict`. A
-/// posterior of this release also gets any more work that it needs, which shards leave undone.
+/// Like [`report`], but first computes what the solutions' comparison needs and no shard has begun, unless it is
+/// `strict`. A posterior of this release also gets any more work that it needs, which shards leave undone.
 pub fn compare(open_run: &OpenRun, strict: bool) -> Result<Summarized> {
     let ours = if strict { &[][..] } else { &[Stage::Llc, Stage::Smc, Stage::Sgld] };
     let results = comparable(open_run, strict, ours)?;

@@ -1,4 +1,4 @@
-//! Networks going out of a run.
+//! The command `export`, which writes a run's networks to a file.
 
 use std::path::Path;
 
@@ -26,7 +26,7 @@ pub struct Export {
     /// Which networks
     #[cfg_attr(feature = "cli", arg(long, default_value = "sgd"))]
     what: Exported,
-    /// With sgd: the networks as they were after so many epochs; 0 is their start
+    /// With sgd: the networks as they were after E epochs; 0 is their start
     #[cfg_attr(feature = "cli", arg(long, value_name = "E"))]
     epoch: Option<usize>,
     /// With smc: the tempered posterior at this nβ. Its draws are made from the nearest that are stored

@@ -9,14 +9,14 @@ use crate::pipeline::stages::{self, Results};
 use crate::pipeline::summarize::{Summarized, summarize};
 use crate::pipeline::{OpenRun, open, write};
 
-/// Computes any findings that are not cached, and writes the report.
+/// Computes any analyses that are not cached, and writes the report.
 pub(super) fn with_analysis(open_run: &OpenRun, results: &Results, sampling: Sampling) -> Result<Summarized> {
     open_run.commit()?;
     let analysis_results = analysis::compute(open_run, results, sampling)?;
     with_report(open_run, results, Some(analysis_results))
 }
 
-/// Writes the report with the findings that there are.
+/// Writes the report with whatever analysis is given.
 pub(super) fn with_report(
     open_run: &OpenRun,
     results: &Results,

@@ -1,4 +1,4 @@
-//! Seeds trained again to the same bits, and stopped on the way.
+//! The command `history`, which retrains seeds bit for bit and stops at checkpoints.
 
 use moonbayes_core::error::{Error, Result, require};
 use moonbayes_core::limits;
@@ -16,7 +16,7 @@ use crate::pipeline::stages::{self, Results, Stage, train};
 use crate::pipeline::{OpenRun, Supplement, write};
 use crate::report;
 
-/// So many seeds have all their checkpoints in memory at once, on each thread.
+/// The number of seeds whose checkpoints each thread holds in memory at once.
 const AT_ONCE: usize = 16;
 
 /// The run on the engine that trained it, which alone gives the same bits.
@@ -43,7 +43,7 @@ fn replay(open_run: &OpenRun, seeds: &[u64], epochs: &[usize], tick: Tick) -> Ve
     epochs.iter().map(stop_at).collect()
 }
 
-/// The weights that the solutions had after so many epochs.
+/// The weights that the solutions had after `epoch` epochs.
 pub(super) fn weights_at(open_run: &OpenRun, results: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
     let (open_run, seeds, last) =
         (as_trained(open_run, results)?, results.finite_seeds(), open_run.run.settings.sgd.epochs);
@@ -53,7 +53,8 @@ pub(super) fn weights_at(open_run: &OpenRun, results: &Results, epoch: usize) ->
     }))
 }
 
-/// Follows so many seeds of each cluster, or of all if there are no clusters, through so many checkpoints.
+/// Follows `each` seeds of every cluster, or `each` in all if there are no clusters, through this number of
+/// `checkpoints`.
 pub fn history(open_run: &OpenRun, checkpoints: usize, each: usize) -> Result<Supplement> {
     let results = stages::read_trained(open_run)?;
     let (open_run, experiment, settings) =

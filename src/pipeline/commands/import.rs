@@ -1,4 +1,4 @@
-//! Networks coming in as a run's solutions.
+//! The command `import`, which takes networks from files as a run's solutions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -131,8 +131,9 @@ fn with_seeds(batch: &Batch) -> impl Iterator<Item = NewNetwork<'_>> {
     batch.members.iter().enumerate().map(move |(index, weights)| (seed(index), &weights[..]))
 }
 
-/// What the later stages know the imported networks by. It is fixed by the first of them, so that adding more keeps the
-/// work done. A folder of an earlier release has its later stages under the fingerprint of the networks that it had.
+/// The key that identifies the imported networks to later stages. The first import fixes it, so that adding more keeps
+/// the work done. A folder of an earlier release has its later stages under the fingerprint of the networks that it
+/// had.
 fn import_key(run: &Run, stored: &BTreeMap<u64, Solution>, new_networks: &BTreeMap<u64, Vec<f32>>) -> String {
     if stored.is_empty() {
         return cache_key::fingerprint_vectors(new_networks.values().map(Vec::as_slice));

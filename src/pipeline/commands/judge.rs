@@ -1,4 +1,4 @@
-//! Methods coming in to be judged against the posterior.
+//! The command `judge`, which compares inference methods with the posterior.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Seeds coming in from other runs.
+//! The command `merge`, which copies seeds from other runs.
 
 use std::path::{Path, PathBuf};
 

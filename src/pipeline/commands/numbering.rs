@@ -1,4 +1,4 @@
-//! Which seed an imported network goes by.
+//! Assigns seed numbers to imported networks.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -9,7 +9,8 @@ pub type NewNetwork<'a> = (Option<u64>, &'a [f32]);
 /// Networks by their seeds.
 type Numbered = BTreeMap<u64, Vec<f32>>;
 
-/// A network is counted once. `seeds` are the run's, and gain those of the arrivals.
+/// Numbers independent networks, skipping duplicates. `seeds` are the run's, and gain the seeds of the imported
+/// networks.
 pub fn number_singles(
     incoming_networks: &[NewNetwork],
     stored: &BTreeMap<u64, Solution>,
@@ -36,8 +37,8 @@ pub fn number_singles(
     fresh
 }
 
-/// A chain is counted once, and keeps its repeats. It takes the numbers of a chain of its length that nothing stored
-/// tells from it, or else new ones.
+/// Numbers chains, skipping duplicate chains but keeping repeated draws. A chain reuses the numbers of a known chain of
+/// the same length if no stored network differs from it, and otherwise gets new numbers.
 pub fn number_chains(
     incoming_networks: &[&[Vec<f32>]],
     stored: &BTreeMap<u64, Solution>,

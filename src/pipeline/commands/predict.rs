@@ -19,7 +19,7 @@ use crate::report::warnings;
 use crate::store::folder::resolved;
 use crate::store::{csv_files, exports};
 
-/// So many points go through the networks at once.
+/// The number of points to evaluate at once.
 const SLICE: usize = 4096;
 
 #[cfg_attr(feature = "cli", derive(clap::Args))]

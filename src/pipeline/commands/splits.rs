@@ -95,7 +95,8 @@ fn names(paths: &[PathBuf]) -> Vec<String> {
     (1..64).map(ends).find(differ).unwrap_or_else(|| ends(1))
 }
 
-/// The way from the folder `from` to a run's report, if it has one. There is none if it would spell out the whole path.
+/// The relative path from the folder `from` to a run's report, if it has one. There is none if it would spell out the
+/// whole path.
 fn link(from: &Path, run: &Run) -> Option<String> {
     let (from, to) = (resolved(from), resolved(&run.path().join(REPORT)));
     let shared = from.ancestors().find(|folder| to.starts_with(folder)).filter(|folder| folder.parent().is_some())?;

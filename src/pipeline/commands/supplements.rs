@@ -12,7 +12,7 @@ use crate::pipeline::stages;
 use crate::pipeline::{OpenRun, Supplement, write};
 use crate::report::{self, flattened, warnings};
 
-/// The calibration uses so many solutions, spread evenly from the lowest loss to the highest.
+/// The number of solutions that the calibration uses, spread evenly from the lowest loss to the highest.
 const CALIBRATED: usize = 6;
 
 pub fn calibrate(open_run: &OpenRun) -> Result<Supplement> {
@@ -37,7 +37,7 @@ pub fn calibrate(open_run: &OpenRun) -> Result<Supplement> {
     Ok(supplement)
 }
 
-/// Tests so many `members` of each cluster, for `length` epochs of SGD and as many moves of HMC.
+/// Tests `members` solutions from each cluster, for `length` epochs of SGD and as many moves of HMC.
 pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<Supplement> {
     let settings = &open_run.run.settings;
     require!(

@@ -53,7 +53,7 @@ fn split_values(text: &str) -> Vec<&str> {
     text.split(outside).collect()
 }
 
-/// Lends `update` the plan of the sweep whose table has a row for the run at `path`, if there is one.
+/// Calls `update` with the plan of the sweep whose table has a row for the run at `path`, if there is one.
 fn update_parent_sweep(path: &Path, context: Context, update: impl Fn(&Plan, Context) -> Result<()>) {
     let try_to = || -> Result<()> {
         let folder = Folder::open(path, Purpose::Run)?;
@@ -99,7 +99,7 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The same, but it opens no cell.
+    /// Like [`Self::new`], but does not open or check the cells.
     fn unchecked(path: &Path, changes: &[Change], grid: &[String], only_smc: bool) -> Result<Self> {
         let folder = Folder::open(path, Purpose::Sweep)?;
         let (saved, names_data) = (folder.settings()?, changes.iter().any(|change| change.key == "data.source"));

@@ -1,4 +1,4 @@
-//! The way back from asking a run for too much.
+//! The command `trim`, which reduces a run to fewer seeds or epochs.
 
 use moonbayes_core::error::{Result, require};
 use moonbayes_paper::seeds::Seeds;

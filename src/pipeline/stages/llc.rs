@@ -38,7 +38,7 @@ pub(super) const STEPS: Steps = Steps {
     },
 };
 
-/// Those of the first `llc.seeds` seeds that did not diverge.
+/// The seeds, among the first `llc.seeds`, that did not diverge.
 fn wanted_seeds(open_run: &OpenRun, results: &Results) -> Vec<u64> {
     let Settings { sgd, llc, .. } = &open_run.run.settings;
     let is_finite = |seed: &u64| results.solutions.get(seed).is_some_and(|solution| !solution.diverged());

@@ -41,7 +41,7 @@ pub fn read(open_run: &OpenRun) -> Result<Results> {
     Ok(results)
 }
 
-/// The same, but it also makes the posterior's checks if they are missing, as they are after an upgrade.
+/// Like [`read`], but also computes the posterior's checks if they are missing, as they are after an upgrade.
 pub fn read_and_check(open_run: &OpenRun) -> Result<Results> {
     let mut results = Results::default();
     for stage in ALL {

@@ -34,14 +34,14 @@ pub struct Results {
     /// The posterior, whether or not it can be trusted, and the work of all its rounds in core-minutes.
     pub(super) sampled: Option<Posterior>,
     pub spent: f64,
-    /// Whether its checks are known.
+    /// Whether the posterior's checks have been computed.
     pub(super) is_checked: bool,
     /// If no posterior fits the budget: the least that one would take.
     pub overrun: Option<f64>,
     pub twins: BTreeMap<u64, TwinPair>,
     /// One for each stage that has been read, in order.
     pub statuses: Vec<StageStatus>,
-    /// Of every folder, as it was just before it was read.
+    /// A listing of every chunk folder, taken just before the folder was read.
     pub listings: Vec<Listing>,
 }
 
@@ -51,9 +51,9 @@ pub struct StageStatus {
     pub stage: Stage,
     pub present: usize,
     pub signature: Option<Signature>,
-    /// Of the origin of what was read.
+    /// The digest of the cache key of what was read.
     pub key: String,
-    /// Whether that is of an earlier revision.
+    /// Whether what was read comes from an earlier revision.
     pub is_old: bool,
     /// `None` while the stage's inputs are not there, so that nothing can be asked of it.
     missing: Option<Vec<u64>>,
@@ -89,7 +89,7 @@ impl Results {
         Ok(items)
     }
 
-    /// Also gives it its command.
+    /// Records a stage's status, and fills in the command that would complete it.
     pub fn set_status(&mut self, open_run: &OpenRun, status: StageStatus) {
         let mut advisor = self.advisor(open_run);
         advisor.candle |= status.signature.is_some_and(is_candle);
@@ -127,7 +127,7 @@ impl Results {
         self.checked_posterior().filter(|posterior| posterior.is_trusted())
     }
 
-    /// What stands for the posterior in the origin of anything that is found from it.
+    /// The entries that identify the posterior in the cache key of anything computed from it.
     pub fn posterior_cache_key(&self) -> CacheKey {
         let of = |posterior| checks::cache_key(&self.status(Stage::Smc).key, posterior);
         self.sampled.as_ref().map(of).unwrap_or_default()

@@ -65,7 +65,8 @@ impl Stage {
         self == Self::Twins
     }
 
-    /// The engines differ by rounding, so one stage's results must all come from one. `held` made those so far.
+    /// The engines differ by rounding, so one stage's results must all come from one. `stored` is the signature of the
+    /// existing results.
     pub fn require_same_engine(self, stored: Option<Signature>, engine: EngineKind) -> Result<()> {
         let Some(stored) = stored else { return Ok(()) };
         require!(
@@ -109,7 +110,7 @@ impl Request {
         ChunkDir::new(run.path(), self.stage.about().folder, cache_key)
     }
 
-    /// That of the newest revision that has all the items, or else today's.
+    /// The folder of the newest revision that has all the items, or else of the current revision.
     pub fn dir(&self, run: &Run) -> Result<ChunkDir> {
         for &revision in self.older.iter().chain([&self.revision]).rev().filter(|_| !self.older.is_empty()) {
             if self.is_whole(run, revision)? {
@@ -142,7 +143,7 @@ impl Request {
         let mut ids = missing()?;
         open_run.commit()?;
         for neighbour in open_run.neighbours {
-            // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
+            // A neighbour with damaged chunks is skipped. Taking more than is wanted would add seeds to this run.
             let is_wanted = |&id: &u64| self.has(id) || !self.stage.is_by_seed();
             let fits = |theirs: Loaded<()>| theirs.signature == Some(signature) && theirs.items.keys().all(is_wanted);
             if !ids.is_empty() && dir.in_run(neighbour).ids().is_ok_and(fits) {
@@ -166,7 +167,8 @@ impl Request {
         })
     }
 
-    /// The same, where an item may be put off to the next pass. Those that are, are gathered into new chunks.
+    /// Like [`Self::fill`], but `compute` may defer an item to the next pass. Deferred items are gathered into new
+    /// chunks.
     pub(super) fn fill_in_passes<T: Stored>(
         &self,
         open_run: &OpenRun,

@@ -93,7 +93,7 @@ pub fn is_posterior_alone(open_run: &OpenRun, results: &Results) -> Result<bool>
     Ok(has_smc && !open_run.run.is_imported() && solutions::dirs_with_same_training(&open_run.run)?.is_empty())
 }
 
-/// What stands for the solutions in later stages: their origin, and their engine or the key of their import.
+/// What identifies the solutions to later stages: their cache key, and their engine or the key of their import.
 pub fn identity(run: &Run, results: &Results) -> String {
     let status = results.status(Stage::Train);
     let made_by = match run.is_imported() {

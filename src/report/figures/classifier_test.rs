@@ -1,4 +1,4 @@
-//! The direct test, and the features in which the solutions differ from the draws.
+//! The classifier two-sample test, and the features in which the solutions differ from the draws.
 
 use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve, outline};
 use moonbayes_core::stats::Histogram;

@@ -8,7 +8,7 @@ use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
 use super::palette::{GUIDE, INK, Source};
 use crate::text::{number, size};
 
-/// The evidence is drawn from so many rungs before its highest, since farther off it falls by thousands.
+/// The number of rungs before its peak from which the evidence is plotted. Farther away it falls by thousands of nats.
 const SHOULDER: usize = 3;
 
 /// `llc` is the solutions' mean LLC as a point, and its localization.

@@ -42,7 +42,7 @@ pub fn maps(maps: &Maps, classes: &[(String, usize)], shows_points: bool) -> Fig
     Figure::new("predictions", caption, panels.collect())
 }
 
-/// Where individual rows are not to be shown, a mark is the mean of at least so many.
+/// The minimum number of rows that are averaged into one mark, where individual rows must not be shown.
 const GROUP: usize = 5;
 
 /// The means of points that are neighbours in their predictions.
@@ -55,7 +55,7 @@ fn grouped(mut points: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
         .collect()
 }
 
-/// From at least one.
+/// Plots the `fits`, of which there must be at least one.
 pub fn fits(fits: &[RegressionFit], shows_points: bool) -> Figure {
     let sources = [(Source::Posterior(PosteriorKind::Smc).colour(), "posterior"), (INK, "SGD")];
     let panel = |fit: &RegressionFit, side: &[Predicted], (colour, name): (RGBColor, &str)| {

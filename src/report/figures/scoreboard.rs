@@ -17,7 +17,7 @@ pub struct Placed {
     pub spread_ratio: Estimate,
 }
 
-/// From the nearest, which goes at the top.
+/// Plots the `rows`, which must be sorted nearest first. The nearest goes at the top.
 pub fn distances(mut rows: Vec<Placed>) -> Figure {
     rows.retain(|row| row.kind != Kind::Posterior);
     rows.reverse();

@@ -9,9 +9,9 @@ use moonbayes_paper::wells::{Convention, Moment, Wells};
 use super::palette::{self, GUIDE, INK, Source};
 use crate::text::name_of;
 
-/// So many of the landscape's cells make one point of a curve.
+/// The number of the landscape's cells that are averaged into one point of a curve.
 const POOLED: usize = 60;
-/// Bars are drawn for at most so many basins.
+/// The maximum number of basins for which bars are drawn.
 const MAX_BASINS: usize = 24;
 
 fn curve(wells: &Wells, values: &[f64]) -> Vec<(f64, f64)> {

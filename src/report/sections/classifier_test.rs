@@ -1,4 +1,4 @@
-//! The two answers.
+//! The results of the classifier two-sample test, against the posterior and against the tempered posteriors.
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::stats::{Estimate, Interval};

@@ -18,7 +18,7 @@ use crate::report::{fold, heading};
 use crate::summary::Summary;
 use crate::text::{name_of, number};
 
-/// So many features are named and drawn.
+/// The number of features to name and plot.
 const NAMED: usize = 3;
 const NO_BALANCE: &str =
     "The balance identity is for hidden ReLU or linear units only, since no others can be rescaled.";

@@ -12,7 +12,7 @@ use crate::report::{Element, fold, heading};
 use crate::summary::Summary;
 use crate::text::two_places;
 
-/// For an answer.
+/// The sentence on the distance that follows the reason for an answer.
 pub fn sentence(distance: &Distance) -> String {
     let [floor, prior] = [distance.floor, distance.prior].map(two_places);
     let value = Rounded(distance.distance).shown();

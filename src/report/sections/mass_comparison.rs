@@ -71,7 +71,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     }
 }
 
-/// Each question with its verdict and reasons, and then what the fit of ξ is worth.
+/// Each question with its verdict and reasons, and then whether fitting ξ helps.
 fn verdicts(mass_comparison: &MassComparison, summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     let with_reasons = |(question, judgement)| {
         let reasons: Vec<String> =

@@ -57,7 +57,7 @@ const RESULTS: [SectionBuilder; 16] = [
     diffusion::section,
     free_energy::section,
 ];
-/// What is left of them where the networks have learned nothing.
+/// The sections that remain where the networks have learned nothing.
 const IF_NOTHING_IS_LEARNED: [SectionBuilder; 5] =
     [opening::subject, opening::problems, opening::nothing_learned, scoreboard::answer, scoreboard::section];
 /// These come after any checks that were made on request.
@@ -75,7 +75,7 @@ pub fn all(summary: &Summary, advisor: &Advisor) -> impl Iterator<Item = Section
     section_builders(summary).into_iter().flatten().map(move |section| section(summary, advisor))
 }
 
-/// `probes` are the checks that were made on request, each with its name.
+/// `supplements` are the checks that were made on request, each with its name.
 pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, supplements: Vec<(&str, String)>) -> Page {
     let back =
         in_sweep.then(|| Element::Link("← All the runs of this sweep".to_owned(), "../../report.html".to_owned()));

@@ -15,7 +15,7 @@ use crate::summary::Summary;
 use crate::summary::scoreboard::Row;
 use crate::text::{listed, name_of, two_places};
 
-/// Which way it errs, or why that cannot be said.
+/// How a method differs from the posterior, or why that is not known.
 fn how_it_differs(comparison: &Comparison, is_withheld: bool) -> String {
     let fault = |fault: &Fault| match fault {
         Fault::TooNarrow if comparison.draws == 1 => "no spread",

@@ -154,7 +154,7 @@ fn over_seeds(run: &Summary, estimate: fn(&ClusterRow) -> Estimate) -> Option<f6
     Some(mass_comparison.pooled(|cluster| estimate(&mass_comparison.clusters[cluster]).value))
 }
 
-/// Of a regression's first target.
+/// The noise of a regression's first target, in the label's own units.
 fn label_noise(run: &Summary) -> Option<Estimate> {
     let criteria = run.criteria()?;
     let scale = criteria.label_noise.first()? / criteria.noise.value;
@@ -162,7 +162,7 @@ fn label_noise(run: &Summary) -> Option<Estimate> {
     Some(Estimate::new(scale * noise.value, Interval(scale * noise.low(), scale * noise.high())))
 }
 
-/// From `smc`.
+/// KL(posterior ‖ candidate), for the SMC posterior.
 fn kl(run: &Summary, candidate: Candidate) -> Option<Estimate> {
     Some(run.mass_comparison.as_ref()?.headline(candidate)?.kl)
 }
@@ -196,7 +196,7 @@ fn answer(cell: &Source, question: fn(&ClassifierTest) -> &TestResult) -> Cell {
     ))
 }
 
-/// Those of tempered SGD's verdict, each as its code and in a few words.
+/// The reasons for tempered SGD's verdict, each as its code and in a few words.
 fn reasons(cell: &Source) -> Vec<(String, &'static str)> {
     if cell.lacks_comparison() {
         return Vec::new();
@@ -272,7 +272,7 @@ impl CellResult {
         self.column(WAIC_RELIABLE).json() == true
     }
 
-    /// False if it is withheld.
+    /// Whether the cell has a log evidence, which it does not if its posterior is withheld.
     pub fn has_evidence(&self) -> bool {
         !self.column(EVIDENCE).estimate().value.is_nan()
     }

@@ -9,10 +9,10 @@ use crate::report::figures::mass_comparison::kl_axis;
 use crate::report::figures::palette::{self, GUIDE, INK, Source};
 use crate::text::{number, two_places};
 
-/// A legend has room for so many combinations of the other settings.
+/// The maximum number of combinations of the other settings that a legend names.
 const NAMED: usize = 12;
 
-/// A map has room for numbers in so many columns.
+/// The maximum number of columns for which a map prints its values.
 const MAX_NOTED: usize = 6;
 
 /// One column against the `axis`-th swept setting, with a line for each combination of the others. Any `floor` is marked.

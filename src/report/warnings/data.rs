@@ -9,7 +9,7 @@ use crate::store::AlteredFile;
 use crate::summary::overview::DataOverview;
 use crate::text::{listed, number};
 
-/// What can be doubted before any work.
+/// Warnings about the data, which can be given before any work.
 pub fn data_warnings(data: &DataOverview, advisor: &Advisor) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for (code, what, far) in

@@ -40,7 +40,7 @@ pub enum Severity {
     Note,
     /// Printed after a single stage.
     Minor,
-    /// Printed after a comparison, which gives the gravest few.
+    /// Printed after a comparison, which gives the most severe few.
     Moderate,
     /// On the report's first screen.
     Major,
@@ -71,7 +71,7 @@ pub struct Warning {
     /// The start of the message: what was seen, as whole sentences.
     #[serde(skip)]
     pub(crate) observation: String,
-    /// The same in a few words, for one of a verdict's reasons beside a table.
+    /// The observation in a few words, for one of a verdict's reasons beside a table.
     #[serde(skip)]
     pub(crate) in_brief: &'static str,
     /// What would help, or that nothing would, with no full stop.
@@ -123,13 +123,13 @@ impl Warning {
         }
     }
 
-    /// The same as an error, for a command that cannot go on.
+    /// This warning as an error, for a command that cannot continue.
     pub(crate) fn refusal(&self) -> Error {
         input!(advice: self.fix.clone(); "{}", self.message)
     }
 }
 
-/// What each stage gives cause for by itself.
+/// The warnings that each stage raises by itself.
 pub fn stage_warnings(overview: &Overview, advisor: &Advisor) -> Vec<Warning> {
     let mut warnings = training::training_warnings(overview, advisor);
     warnings.extend(posterior::sampler_warnings(overview, advisor));
@@ -137,7 +137,7 @@ pub fn stage_warnings(overview: &Overview, advisor: &Advisor) -> Vec<Warning> {
     warnings
 }
 
-/// Those of the stages first, and then those of the comparison.
+/// Every warning: first from the stages, and then from the comparison.
 pub fn all(summary: &Summary, advisor: &Advisor) -> Vec<Warning> {
     let mut warnings = Vec::from_iter(summary.checks.as_ref().and_then(|checks| check_warning(checks, advisor)));
     warnings.extend(data_warnings(&summary.data, advisor));

@@ -50,12 +50,12 @@ pub fn failed_checks(&Failure { check, failed, of }: &Failure, advisor: &Advisor
         .in_brief("the posterior failed its checks")
 }
 
-/// The same for draws that were made for one question, which more rounds would not mend.
+/// Like [`failed_checks`], for draws that were made for one analysis, which more rounds would not fix.
 pub fn failed_checks_elsewhere(failure: &Failure, advisor: &Advisor) -> Warning {
     Warning { help: "Sample with more effort", ..failed_checks(failure, advisor) }.with_fix(advisor.more_effort())
 }
 
-/// Of the checks of a posterior, and of any draws that were made from it.
+/// The warning for a failed check of the posterior, or of any draws that were made from it.
 pub fn check_warning(checks: &Checks, advisor: &Advisor) -> Option<Warning> {
     let warning = if advisor.fails_checks { failed_checks } else { failed_checks_elsewhere };
     checks.failure().map(|failure| warning(&failure, advisor))

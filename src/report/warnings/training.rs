@@ -93,7 +93,7 @@ pub fn untrained(summary: &Summary, advisor: &Advisor) -> Option<Error> {
     ))
 }
 
-/// What a comparison has had to do without.
+/// Warnings about stages that a comparison lacked.
 pub(super) fn missing_stage_warnings(summary: &Summary, analysis: &Analysis, advisor: &Advisor) -> Vec<Warning> {
     let Overview { sgd, llc, sgld, smc, .. } = &summary.overview;
     // A posterior by itself is a whole result, and lacks only what it was asked for.

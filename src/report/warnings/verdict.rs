@@ -19,7 +19,7 @@ const FINDABLE_MASS: f64 = 1e-4;
 /// The ladder is carried this much past a 1/D, to cover its error.
 const PAST: f64 = 1.5;
 
-/// `need` is what the direct test lacks of the tempered posterior, if anything.
+/// `need` is what the classifier two-sample test lacks of the tempered posterior, if anything.
 pub fn judgement_reasons(judgement: &Judgement, need: Option<Need>, advisor: &Advisor) -> Vec<Warning> {
     let in_words = |reason: &Reason| match reason {
         Reason::NoReference => {
@@ -82,7 +82,7 @@ pub(super) fn too_few_solutions(code: &'static str, observation: impl Into<Strin
     }
 }
 
-/// With its `command`, or else a finding that nothing would help.
+/// A warning with `command` as its fix or, if there is no command, a finding that nothing would help.
 fn with_remedy(
     code: &'static str,
     observation: impl Into<String>,

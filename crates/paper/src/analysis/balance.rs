@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// Each Q is the mean over a hidden layer's units.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Balance {
-    /// From 1.
+    /// The hidden layer's number, counting from 1.
     pub layer: usize,
     pub exact: f64,
     pub sgd: Estimate,
@@ -20,7 +20,7 @@ pub struct Balance {
 }
 
 impl Balance {
-    /// For each hidden layer; empty unless its units can be rescaled.
+    /// The balance of each hidden layer. Empty unless the activation allows units to be rescaled.
     pub fn by_layer(Problem { network, prior, .. }: &Problem, own: &Draws, posterior: Option<&Draws>) -> Vec<Self> {
         if ![Activation::Relu, Activation::Linear].contains(&network.activation) {
             return Vec::new();

@@ -1,4 +1,5 @@
-//! The two answers: can a classifier tell SGD's solutions from the posterior's draws, or from any tempered one's?
+//! The classifier two-sample test: can a classifier tell SGD's solutions from the posterior's draws, or from any
+//! tempered one's?
 
 use moonbayes_core::comparison::Comparison;
 use moonbayes_core::comparison::matching::Match;
@@ -18,7 +19,7 @@ const GROWTH: [(usize, usize); 6] = [(2, 1), (4, 1), (4, 2), (8, 4), (16, 8), (3
 /// What would settle an answer that is undecided.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Need {
-    /// So many solutions and so many replicates, in all.
+    /// A larger sample, with these total numbers of solutions and of replicates.
     More { solutions: usize, replicates: usize },
     /// The solutions' losses are below the coldest rung's.
     Colder,
@@ -78,7 +79,7 @@ impl TestResult {
         Self { answer, test, need: (answer == Answer::Undecided).then(|| test.need(solutions, replicates)) }
     }
 
-    /// The draws that it needs failed a check.
+    /// Replaces the result with "undecided", because the draws that it needs failed a check.
     pub fn withdraw(&mut self) {
         let test = RungTest { nbeta: f64::NAN, two_sample: TwoSample::UNKNOWN, floor: f64::NAN };
         *self = Self { answer: Answer::Undecided, test, need: Some(Need::PassingChecks) };
@@ -87,16 +88,16 @@ impl TestResult {
 
 #[derive(Serialize, Deserialize)]
 pub struct ClassifierTest {
-    /// Is it the posterior?
+    /// Do the solutions follow the posterior?
     pub posterior: TestResult,
-    /// Is it some tempered posterior?
+    /// Do the solutions follow some tempered posterior?
     pub tempered: TestResult,
-    /// The nβ whose median loss is the solutions'; none if theirs is below the coldest rung's.
+    /// The nβ whose median loss is the solutions'; `None` if the solutions' median is below the coldest rung's.
     pub matched: Option<Match>,
     /// By rising nβ: the prior, every rung and the match.
     pub by_rung: Vec<RungTest>,
     pub contrasts: Contrasts,
-    /// How many independent draws the sample is worth.
+    /// The effective sample size of the solutions.
     pub effective: usize,
 }
 
@@ -148,12 +149,12 @@ impl ClassifierTest {
         }
     }
 
-    /// The match, if the second answer rests on the test there, and not on a rung's.
+    /// The match, if the `tempered` result rests on the test there, and not on a rung's.
     pub fn deciding_match(&self) -> Option<Match> {
         self.matched.filter(|matched| matched.nbeta.value == self.tempered.test.nbeta)
     }
 
-    /// The nβ of the second answer. A rung has no interval, and a ladder that ends too soon gives no nβ.
+    /// The nβ of the `tempered` result. A rung has no interval, and a ladder that ends too soon gives no nβ.
     pub fn nbeta(&self) -> Estimate {
         match self.deciding_match() {
             Some(matched) => matched.nbeta,

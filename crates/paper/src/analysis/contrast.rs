@@ -9,7 +9,7 @@ use moonbayes_core::sample::draws::Draws;
 use moonbayes_core::stats::{Histogram, column, kolmogorov_smirnov, mean_of, quantile};
 use serde::{Deserialize, Serialize};
 
-/// A unit is dead if it fires on none of at most so many training points.
+/// The maximum number of training points on which units are evaluated. A unit is dead if it fires on none of them.
 const POINTS: usize = 1024;
 
 /// Layers count from 1.
@@ -43,7 +43,7 @@ pub struct Contrast {
 }
 
 impl Contrast {
-    /// How well the feature parts the solutions from the nearest candidate: the match, or else the posterior.
+    /// How well the feature separates the solutions from the nearest candidate: the match, or else the posterior.
     pub fn separation(&self) -> f64 {
         self.tempered.unwrap_or(self.smc).separation
     }
@@ -53,7 +53,8 @@ impl Contrast {
 pub struct Contrasts {
     /// The best at separating first.
     pub features: Vec<Contrast>,
-    /// For each of them: the solutions, the posterior, and the match if there is one. The loss is in log₁₀.
+    /// For each feature, histograms of the solutions, the posterior, and the match if there is one. The loss is in
+    /// log₁₀.
     pub histograms: Vec<Histogram>,
 }
 
@@ -100,7 +101,7 @@ impl Contrasts {
     }
 }
 
-/// The last hundredth of each sample is drawn in, so that one stray network cannot squeeze the rest into a bin.
+/// The most extreme 1% of each sample is clamped, so that one stray network cannot squeeze the rest into a bin.
 fn histogram(feature: Feature, samples: &[Vec<f64>]) -> Option<Histogram> {
     let shown = |values: &Vec<f64>| {
         let [low, high] = [0.005, 0.995].map(|level| quantile(values, level));

@@ -19,13 +19,13 @@ pub struct ClusterDiffusion {
     pub growth: Growth,
     /// D = lr·tr Σ / (2·batch·d); undefined with momentum or Adam.
     pub d: Estimate,
-    /// 1/D, to be set beside n.
+    /// 1/D, for comparison with n.
     pub sample_size: f64,
     /// The D that the spread of restarted replicas shows.
     pub replica_d: Estimate,
-    /// Of Σ, to be set beside the number of parameters.
+    /// The participation ratio of Σ, for comparison with the number of parameters.
     pub participation_ratio: f64,
-    /// −L_c/D_c, normalised, to be set beside log p_c.
+    /// −L_c/D_c, normalised, for comparison with log p_c.
     pub predicted_log_mass: f64,
 }
 
@@ -38,7 +38,7 @@ pub struct Diffusion {
 }
 
 impl Diffusion {
-    /// Nothing is known of imported networks.
+    /// `None` for imported networks, whose training is unknown.
     pub fn measure(clustered: &Clustered) -> Option<Self> {
         if clustered.experiment.provenance == Provenance::Imported {
             return None;

@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Experiment;
 
-/// From one posterior. The names here and below are keys of summary.json.
+/// The distance of the solutions from one posterior. The names here and below are keys of summary.json.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Distance {
     pub nbeta: f64,
     #[serde(rename = "value,interval")]
     pub distance: Estimate,
-    /// The same between halves of that posterior, and from it to the prior.
+    /// The distance between two halves of that posterior, and then the distance from that posterior to the prior.
     pub floor: f64,
     pub prior: f64,
     pub spread_ratio: Estimate,
@@ -57,7 +57,7 @@ pub struct AtRung {
     pub distance: Estimate,
 }
 
-/// From the posterior.
+/// The distance of the solutions from the posterior at one epoch of training.
 #[derive(Serialize, Deserialize)]
 pub struct AtEpoch {
     pub epoch: usize,

@@ -1,4 +1,4 @@
-//! What a run has computed, as the questions see it.
+//! What a run has computed, in the form that the analyses use.
 
 use moonbayes_core::checks::Checks;
 use moonbayes_core::engine::{Engine, losses};
@@ -21,7 +21,7 @@ use crate::tempering::TemperingSettings;
 /// Training has done nothing if it changed both the weights and the loss by less than this share.
 const UNMOVED: f64 = 0.05;
 
-/// The settings that the questions depend on.
+/// The settings that the analyses depend on.
 #[derive(Clone, Copy)]
 pub struct StudySettings<'a> {
     pub sgd: &'a SgdSettings,
@@ -43,7 +43,7 @@ pub struct Experiment<'a> {
     pub problem: &'a Problem,
     pub engine: &'a dyn Engine,
     pub provenance: Provenance,
-    /// Those that did not diverge, in seed order, and the same as draws.
+    /// The solutions that did not diverge, in seed order. `sgd` holds the same networks as draws.
     pub solutions: Vec<&'a Solution>,
     pub sgd: Draws<'a>,
     pub diverged: usize,
@@ -55,10 +55,10 @@ pub struct Experiment<'a> {
     pub diverged_chains: usize,
     /// By rising seed.
     pub twins: Vec<(u64, &'a TwinPair)>,
-    /// Only if it can be trusted. Its checks are there even if it cannot.
+    /// The posterior, only if it can be trusted. `checks` is present even if it cannot.
     pub posterior: Option<&'a Posterior>,
     pub checks: Option<&'a Checks>,
-    /// The same, rung by rung.
+    /// The posterior's draws at each sampled temperature.
     pub reference: Option<Reference<'a>>,
 }
 
@@ -67,7 +67,7 @@ impl Experiment<'_> {
         Sgd::new(self.settings.sgd.clone(), &self.problem.prior)
     }
 
-    /// The posterior's. Without a posterior, a learned noise is taken to be the solutions' residual.
+    /// The posterior's nβ. Without a posterior, a learned noise is taken to be the solutions' residual.
     pub fn nbeta(&self) -> f64 {
         self.posterior.map_or_else(|| self.problem.nbeta_by_residuals(&self.sgd.losses), Posterior::nbeta)
     }

@@ -19,7 +19,7 @@ pub struct Checkpoint {
 #[derive(Serialize)]
 pub struct SeedHistory {
     pub seed: u64,
-    /// From 0.
+    /// The seed's cluster, counting from 0.
     #[serde(skip)]
     pub cluster: Option<usize>,
     /// λ at the end, if it applies there.
@@ -63,7 +63,7 @@ impl SeedHistory {
 pub struct ClusterHistory {
     pub name: String,
     pub seeds: usize,
-    /// Those that are left out.
+    /// The number of seeds left out because their final LLC is not positive.
     pub not_at_a_minimum: usize,
     pub llc: Estimate,
     pub mean_llc: Estimate,
@@ -106,7 +106,7 @@ impl ClusterHistory {
 pub struct History {
     /// Each cluster.
     pub clusters: Vec<ClusterHistory>,
-    /// All the seeds that were followed, which are as many from each cluster.
+    /// All the seeds that were followed, with equal numbers from each cluster.
     pub all: ClusterHistory,
     pub seeds: Vec<SeedHistory>,
 }

@@ -1,4 +1,4 @@
-//! A module for each question that is put to a study. Each goes from samples to numbers, and has no words.
+//! A module for each analysis of a run. Each turns samples into numbers, and has no user-facing text.
 
 pub mod balance;
 pub mod classifier_test;

@@ -1,4 +1,4 @@
-//! The questions, put together in the order in which they can be answered.
+//! The analyses, put together in the order in which they can be answered.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +28,7 @@ pub struct Answers {
     matched: Option<Tempered>,
     /// Absent without SMC, as are the checks.
     pub predictive: Option<Predictive>,
-    /// The posterior's, with the rung that the second answer rests on covered too.
+    /// The posterior's checks, with the rung that the `tempered` result rests on covered too.
     pub checks: Option<Checks>,
     pub balance: Vec<Balance>,
     /// Whether the balance is of the parameters over their σ, as it is if they have several.
@@ -98,8 +98,8 @@ impl Answers {
     }
 }
 
-/// All that does not depend on the settings under `tempering`. It costs the most, so it is kept while ξ and the rule
-/// change.
+/// The results that do not depend on the settings under `tempering`. They cost the most, so they are cached while ξ and
+/// the rule change.
 pub struct Analysis {
     pub answers: Answers,
     pub clusters: Result<ClusterAnalysis, ClusteringError>,

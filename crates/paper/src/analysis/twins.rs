@@ -12,7 +12,7 @@ use super::clusters::Clustered;
 use crate::dynamics::twins::{TwinPair, noiseless_steps};
 use crate::measure::solution::Provenance;
 
-/// Memory above this is the start's doing, and below its complement the start is forgotten.
+/// A memory above this means that the initialization decides the result. Below 1 minus this, it has been forgotten.
 const REMEMBERED: f64 = 0.8;
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +33,7 @@ pub enum MissingTwins {
     TooFew,
 }
 
-/// How like their seeds the twins of one kind are. The names are keys of summary.json.
+/// How closely the twins of one kind resemble their seeds. The names are keys of summary.json.
 #[derive(Serialize, Deserialize)]
 pub struct TwinAgreement {
     /// Pairs in which neither diverged.

@@ -74,7 +74,7 @@ impl<'a> LeastNorm<'a> {
 }
 
 impl Unit {
-    /// Rescales it in each lane where its two sides differ, and returns whether there was any.
+    /// Rescales the unit in each lane where its incoming and outgoing norms differ. Returns whether any lane changed.
     #[inline(always)]
     fn balance(&self, weights: &mut [Lanes<f64>]) -> bool {
         let (inward, outward) = (squared_norms(weights, &self.incoming), squared_norms(weights, &self.outgoing));
@@ -98,7 +98,7 @@ impl Unit {
     }
 }
 
-/// Of the parameters at these `places`, in each lane.
+/// The squared norm of the parameters at these `indices`, in each lane.
 #[inline(always)]
 fn squared_norms(weights: &[Lanes<f64>], indices: &[usize]) -> Lanes<f64> {
     let mut sums = [0.0; LANES];

@@ -16,9 +16,9 @@ pub use space::{Embedding, Space};
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KlWidth {
-    /// They are the shares of the draws at hand.
+    /// The masses are the plain shares of the existing draws.
     None,
-    /// They are pooled over the temperatures, and replicates are added until KL's 95% intervals are this wide.
+    /// The masses are pooled over the temperatures, and replicates are added until KL's 95% intervals are this wide.
     #[serde(untagged)]
     AtMost(f64),
 }

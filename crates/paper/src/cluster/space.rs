@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::canonical::LeastNorm;
 
 const PROBES: usize = 200;
-/// How sharply a probe picks out the units that point its way.
+/// The concentration of the kernel around each probe direction.
 const SHARPNESS: f32 = 8.0;
 /// `function` uses at most this many of the training points, so that its size does not grow with the data.
 const FUNCTION_POINTS: usize = 1024;
@@ -40,7 +40,7 @@ impl Space {
 #[derive(Clone)]
 struct Unit {
     weight: f32,
-    /// Of its weights and its bias.
+    /// The unit vector along its incoming weights and its bias.
     direction: Vec<f32>,
 }
 
@@ -77,7 +77,7 @@ impl<'a> Embedding<'a> {
         embedding
     }
 
-    /// What `read` makes of each network's coordinates.
+    /// Applies `read` to each network's coordinates.
     pub fn map<T: Send>(&self, networks: &[&[f32]], read: impl Fn(&[f32]) -> T + Sync) -> Vec<T> {
         parallel::flat_map(networks.chunks(LANES), |block| {
             self.coordinates(block).iter().map(|point| read(point)).collect::<Vec<T>>()
@@ -94,7 +94,7 @@ impl<'a> Embedding<'a> {
         Array2::from_shape_vec((networks.len(), width), values).expect("every row has that width")
     }
 
-    /// Of up to sixteen networks.
+    /// The coordinates of up to sixteen networks.
     fn coordinates(&self, block: &[&[f32]]) -> Vec<Vec<f32>> {
         let densities = || self.units(block).into_iter().map(|units| self.density(&units));
         let normalized = |density: Vec<f32>| {
@@ -109,7 +109,7 @@ impl<'a> Embedding<'a> {
         }
     }
 
-    /// Those of each of up to sixteen networks.
+    /// The active first-layer units of each of up to sixteen networks.
     fn units(&self, block: &[&[f32]]) -> Vec<Vec<Unit>> {
         let (weights, layers) = (self.least_norm.least_norms(block, &self.columns), self.network.layers());
         let mut all = vec![Vec::new(); block.len()];

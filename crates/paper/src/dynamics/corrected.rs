@@ -1,8 +1,8 @@
 //! Langevin dynamics with both of SGLD's first-order biases taken out, so that it can take longer steps.
 //!
 //! Each step's noise is the mean of two successive draws (Leimkuhler and Matthews, 2013), which is exact on a Gaussian
-//! at any stable step. And each draw is shrunk by the noise that the minibatch brings of itself (after Vollmer,
-//! Zygalakis and Teh, 2016), which the gap between the gradients of the batch's two halves shows.
+//! at any stable step. And each draw is shrunk by the noise that the minibatch itself adds (after Vollmer,
+//! Zygalakis and Teh, 2016), estimated from the difference between the gradients of the batch's two halves.
 
 use moonbayes_core::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, Target, vectorized};
 
@@ -10,7 +10,7 @@ use moonbayes_core::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, Target
 #[derive(Clone, Copy, Default)]
 pub struct BatchNoise {
     pub added: f64,
-    /// What was more than the draw had to give up.
+    /// The part of that variance that shrinking the injected noise could not cancel.
     pub uncorrected: f64,
 }
 
@@ -89,8 +89,9 @@ impl<'a> CorrectedLangevin<'a> {
         );
     }
 
-    /// The multiple of the halves' gap to take from each lane's kicks. Half of that gap has the covariance of the
-    /// whole batch's gradient, so along it the kick gives up the variance that the batch adds, as far as it can.
+    /// The multiple of the halves' gap to take from each lane's injected noise. Half of that gap has the covariance of
+    /// the whole batch's gradient, so along the gap the injected noise is reduced by the variance that the batch adds,
+    /// as far as possible.
     fn shrinks(&mut self) -> Lanes<f32> {
         let scale = self.step * (self.target.nbeta as f32 / 4.0).powi(2);
         vectorized(
@@ -109,7 +110,7 @@ impl<'a> CorrectedLangevin<'a> {
                     let added = scale * squares[lane];
                     self.batch_noise[lane].added += f64::from(added);
                     self.batch_noise[lane].uncorrected += f64::from((added - 1.0).max(0.0));
-                    // (1 − √(1 − brought))/squares, in a form that holds at 0 too.
+                    // (1 − √(1 − added))/squares, in a form that holds at 0 too.
                     shrinks[lane] = overlaps[lane] * scale / (added.max(1.0) + (1.0 - added).max(0.0).sqrt());
                 }
                 shrinks

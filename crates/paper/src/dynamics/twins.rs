@@ -13,7 +13,8 @@ use super::sgd::{Descent, Sgd, SgdSettings};
 const LONGEST_STEP: f64 = 0.16;
 /// Each noiseless step costs what an epoch of SGD does, so past this many an epoch there are no noiseless twins.
 pub const MAX_STEPS: u64 = 256;
-/// A noiseless twin costs the square of the rows. So past this many, fewer seeds get one, down to an eighth of them.
+/// A noiseless twin costs the square of the rows. So above this number of rows, fewer seeds get one, down to an eighth
+/// of them.
 const ROWS: usize = 512;
 /// Gradient flow never climbs. A twin whose objective rises by this share had too long a step.
 const CLIMB: f64 = 0.02;
@@ -49,7 +50,7 @@ pub fn noiseless_steps(settings: &SgdSettings, n: usize) -> Option<u64> {
     (settings.is_plain() && steps <= MAX_STEPS).then_some(steps)
 }
 
-/// One run of sixteen seeds in so many gets noiseless twins.
+/// The stride, in blocks of sixteen seeds, between the blocks that get noiseless twins.
 pub fn noiseless_stride(n: usize) -> usize {
     (n / ROWS).clamp(1, 8)
 }
@@ -108,7 +109,7 @@ fn paths(settings: &SgdSettings, mut run_epoch: impl FnMut(usize, &mut dyn FnMut
     paths
 }
 
-/// Gradient descent in so many `steps` an epoch: each lane's path, and whether it climbed.
+/// Runs gradient descent with `steps` steps in each epoch. Returns each lane's path, and whether its objective rose.
 fn descend(engine: &dyn Engine, settings: &Sgd, start: &Block, steps: u64) -> (Lanes<Vec<f32>>, Lanes<bool>) {
     let own_steps = settings.steps_per_epoch(engine.points());
     let (step, mut gradient) = ((settings.lr * own_steps as f64 / steps as f64) as f32, Block::zeros(start.dim()));

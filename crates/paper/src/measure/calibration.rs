@@ -1,4 +1,4 @@
-//! Sets quick LLC estimates against exact ones, and finds the settings under which they agree.
+//! Compares fast LLC estimates with HMC's, and finds the settings under which they agree.
 
 use moonbayes_core::engine::Engine;
 use moonbayes_core::parallel::Tick;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::llc::{LlcEstimate, LlcPlan, LlcSampler, LlcSettings};
 
-/// So many solutions are checked against HMC, of each cluster or of all.
+/// The number of solutions to check against HMC, in each cluster or in all.
 pub const CHECKED: usize = 4;
 const STEPS: [f64; 7] = [1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2];
 const LOCALIZATIONS: [f64; 4] = [1.0, 10.0, 30.0, 100.0];

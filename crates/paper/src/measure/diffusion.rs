@@ -23,7 +23,7 @@ pub struct Growth {
     pub alpha_early: f64,
     /// The slope over the second half.
     pub alpha_late: f64,
-    /// Of one line through the whole span.
+    /// The R² of one line through the whole span.
     pub r_squared: f64,
     /// The two slopes are within 0.1, and R² is at least 0.98.
     pub power_law: bool,

@@ -7,7 +7,7 @@ use ndarray::{Array2, Axis};
 
 use crate::dynamics::sgd::{Descent, Sgd, SgdSettings};
 
-/// Σ is estimated from at most this many points, and fewer for a network too large to hold so many gradients.
+/// Σ is estimated from at most this many points, and fewer for a network too large to hold that number of gradients.
 const MAX_POINTS: usize = 2048;
 const MAX_NUMBERS: usize = 1 << 23;
 

@@ -1,7 +1,7 @@
-//! Lemma 3.3 inside one region: does SGD carried on from a solution sample exp(−L/D)?
+//! Lemma 3.3 inside one region: does SGD continued from a solution sample exp(−L/D)?
 //!
 //! With no prior that density has no finite mass, and a sampler of it wanders off. So both SGD and HMC get the same
-//! weak spring to the solution, which makes one proper target of one region.
+//! weak quadratic penalty around the solution, which makes the target normalizable and local.
 
 use moonbayes_core::engine::hmc::Hmc;
 use moonbayes_core::engine::{Block, Engine, LANES, LaneRng, Lanes, Target};
@@ -13,9 +13,9 @@ use super::gradient_noise::GradientNoise;
 use crate::dynamics::sgd::{Descent, Sgd};
 
 const LEAPFROGS: usize = 32;
-/// The spring relaxes a flat direction in this many epochs, and never in under a hundred steps.
+/// The penalty relaxes a flat direction in this many epochs, and never in under a hundred steps.
 const RELAXATION: u64 = 10;
-/// D is the mean over so many of the settled chains.
+/// The number of converged chains over which D is averaged.
 const MEASURED: usize = 4;
 /// Two distributions of loss agree if their distribution functions are nowhere farther apart than this.
 pub const AGREEMENT: f64 = 0.1;
@@ -57,7 +57,7 @@ pub struct LemmaTest {
     pub seed: u64,
     /// 1/D, the sample size at which HMC ran.
     pub sample_size: f64,
-    /// κ, in the spring κ‖w − w*‖²/2 that is added to the loss.
+    /// κ, in the penalty κ‖w − w*‖²/2 that is added to the loss.
     pub tether: f64,
     pub sgd: Losses,
     pub hmc: Losses,
@@ -87,7 +87,7 @@ pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], len
     let sample_size = 1.0 / mean_of(0..MEASURED, d);
     let stiffnesses: Vec<f64> = settings.decays(weights.len()).iter().map(|decay| tether + decay).collect();
     let min_stiffness = stiffnesses.iter().copied().fold(f64::INFINITY, f64::min);
-    // The spring and the weight decay add up to one spring, to a point between the solution and zero.
+    // The penalty and the weight decay add up to one quadratic, centred between the solution and zero.
     let centre = Block::from_vectors(&[weights
         .iter()
         .zip(&stiffnesses)
@@ -143,7 +143,7 @@ mod tests {
         };
         let replaced = run(Sampling::Replace);
         assert!(replaced.agrees, "{replaced:?}");
-        // Equipartition gives E[L] = d·D/(2h), with D = 0.02/4 and h = 1 + κ, about the point to which the spring
+        // Equipartition gives E[L] = d·D/(2h), with D = 0.02/4 and h = 1 + κ, about the point to which the penalty
         // moves the minimum. SGD's own step adds lr·h/2 of that.
         let h = 1.0 + replaced.tether;
         let (heat, offset) = (0.015 / h, 3.0 * (0.1 * replaced.tether / h).powi(2));

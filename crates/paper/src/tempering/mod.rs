@@ -49,7 +49,8 @@ impl Tempering {
         vec![log_d; profile.log_shares.len()]
     }
 
-    /// As other seeds might have given it. Only a matched D has an error that resampling the members does not show.
+    /// This tempering as another sample of seeds might have estimated it. Only a matched D has an error that resampling
+    /// the members does not show.
     pub fn perturbed(self, stream: &mut Stream) -> Self {
         if self.source != DiffusionSource::Matched {
             return self;

@@ -102,12 +102,12 @@ pub struct Member {
     pub log_prior: f64,
     pub alpha: f64,
     pub llc: f64,
-    /// The diffusion constant at it; NaN unless tempering uses it.
+    /// The diffusion constant at this solution; NaN unless tempering uses it.
     pub measured_d: f64,
 }
 
 impl Member {
-    /// One of which only the loss is known, under a flat prior.
+    /// A member of which only the loss is known, under a flat prior.
     pub fn with_loss(cluster: usize, loss: f64) -> Self {
         Self { cluster, loss, objective: loss, log_prior: 0.0, alpha: f64::NAN, llc: f64::NAN, measured_d: f64::NAN }
     }
@@ -130,7 +130,7 @@ impl Population {
         Self { members, ..*self }
     }
 
-    /// The members at these `places`, put into `k` other clusters. `labels` has one for each place.
+    /// The members at these `indices`, put into `k` other clusters. `labels` has one label for each index.
     #[must_use]
     pub fn regrouped(&self, indices: &[usize], labels: impl IntoIterator<Item = usize>, k: usize) -> Self {
         let member = |(&index, cluster): (&usize, usize)| Member { cluster, ..self.members[index] };
@@ -181,7 +181,8 @@ impl Population {
         log_normalize(logs(&self.shares()).into_iter().enumerate().map(log_mass).collect())
     }
 
-    /// What the `log_masses` that a rule made of some `log_shares` would be if every cluster had the same share.
+    /// The log masses that `rule` would give if all clusters had equal shares, given the `log_masses` that it gave for
+    /// `log_shares`.
     pub fn with_uniform_shares(&self, rule: Rule, log_shares: &[f64], log_d: &[f64], log_masses: &[f64]) -> Vec<f64> {
         let log_mass = |cluster: usize| match rule {
             Rule::Integrated | Rule::Density => log_masses[cluster] - log_shares[cluster],

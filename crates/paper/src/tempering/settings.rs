@@ -19,11 +19,11 @@ pub enum Choice {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", expecting = "expected \"matched\", \"fit\" or a number")]
 pub enum Beta {
-    /// That at which its median loss is the solutions'.
+    /// The β at which the tempered posterior's median loss equals the solutions'.
     Matched,
-    /// That of the rung whose cluster masses are nearest to SGD's.
+    /// The β of the rung whose cluster masses are nearest to SGD's.
     Fit,
-    /// That of the nearest rung.
+    /// The β of the rung that is nearest to this value.
     #[serde(untagged)]
     Fixed(f64),
 }
@@ -77,7 +77,7 @@ impl TemperingSettings {
         Ok(())
     }
 
-    /// With `Auto` settled, for solutions that were trained at this `temperature`.
+    /// The diffusion setting with `Auto` resolved, for solutions that were trained at this `temperature`.
     pub fn diffusion_for(self, temperature: f64) -> DiffusionSetting {
         match self.diffusion {
             DiffusionSetting::Auto if temperature > 0.0 && self.xi == Choice::Fit => DiffusionSetting::Measured,

@@ -22,7 +22,7 @@ pub struct ClusterProfile {
     pub log_shares: Vec<f64>,
     /// L_c, the members' mean.
     pub losses: Vec<f64>,
-    /// The same with the penalty of any weight decay, which is what SGD descended.
+    /// The members' mean loss plus any weight decay penalty, which is the objective that SGD minimized.
     pub objectives: Vec<f64>,
     /// The mean over all the members of their measured D.
     pub measured_d: f64,
@@ -101,7 +101,7 @@ impl ClusterProfile {
         self.scan_with(|log_d| self.theory(log_d))
     }
 
-    /// The same for any `theory`, which turns each cluster's log D into log masses.
+    /// KL(p ‖ t) over the grid for any `theory`, which turns each cluster's log D into log masses.
     pub fn scan_with(&self, theory: impl Fn(Vec<f64>) -> Vec<f64>) -> Vec<f64> {
         static LOG_GRID: LazyLock<Vec<f64>> = LazyLock::new(|| logs(&XI_GRID));
         let shares = exps(&self.log_shares);

@@ -1,6 +1,6 @@
 //! The equation in time, at any Caputo order.
 //!
-//! Request 1 is solved once, by implicit steps that grow with time. Request a is that solution read at a random time
+//! Order 1 is solved once, by implicit steps that grow with time. Order a is that solution read at a random time
 //! t^a·X, with X Mittag-Leffler distributed (subordination; Meerschaert and Scheffler, 2004). So every order is an
 //! average of positive densities of mass 1, and ten times the time adds a fixed amount of work.
 
@@ -8,12 +8,12 @@ use std::f64::consts::{LN_10, PI};
 
 use super::landscape::{CELLS, Landscape};
 
-/// So many of the landscape's cells make one here.
+/// The number of the landscape's cells that are merged into one cell of this coarser grid.
 pub const MERGED: usize = 20;
 /// The gap in ln t between stored states, and the implicit steps taken across it.
 const GAP: f64 = LN_10 / 100.0;
 const STEPS: usize = 40;
-/// X is all but never above this.
+/// A bound that the random factor X almost never exceeds.
 const LONGEST: f64 = 50.0;
 
 /// Σp, Σp·(w − start), Σp·(w − start)², then each basin's mass. All are linear in p, so they can be averaged.

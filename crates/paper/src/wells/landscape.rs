@@ -83,7 +83,7 @@ impl Landscape {
         (self.domain.0 * (CELLS - cell) as f64 + self.domain.1 * cell as f64) / CELLS as f64
     }
 
-    /// The same, with D's departure from the middle of its range scaled by `share`.
+    /// A copy of this landscape, with D's deviation from the middle of its range scaled by `share`.
     pub fn with_step(&self, share: f64) -> Self {
         let middle = extent(self.diffusion.iter().copied()).map_or(1.0, |(low, high)| 0.5 * (low + high));
         Self { diffusion: self.diffusion.iter().map(|d| (1.0 - share) * middle + share * d).collect(), ..self.clone() }

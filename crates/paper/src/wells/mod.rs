@@ -113,7 +113,8 @@ impl Wells {
         self.is_too_coarse(MERGED)
     }
 
-    /// Whether so many neighbouring cells hold a large part of their basin, so that its shape is not seen.
+    /// Whether some run of `merged` neighbouring cells holds so much of its basin's mass that the basin's shape is not
+    /// resolved.
     fn is_too_coarse(&self, merged: usize) -> bool {
         let steady = exps(&self.landscape.steady(Convention::ZeroFlux));
         let basins = self.landscape.basins.iter().zip(self.masses_in(Convention::ZeroFlux));

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::landscape::{CELLS, Convention, Landscape, expectation};
 
 const BLOCKS: u64 = 48;
-/// Each particle is looked at after every run of so many steps, and the first half of the runs is left out.
+/// The number of steps between observations of a particle, and the number of observations. The first half is burn-in.
 const RUN: usize = 100;
 const RUNS: usize = 800;
 /// The step, as a share of the quickest relaxation time. It biases a spread by about half of this.

@@ -11,7 +11,7 @@ pub struct Mixing {
     pub chains: usize,
     pub diverged: usize,
     pub loss: Convergence,
-    /// Of being in each cluster or not.
+    /// For each cluster, the convergence of the indicator that a draw is in it.
     pub membership: Vec<Convergence>,
     /// Whether the loss and every cluster's membership converged.
     pub converged: bool,

@@ -31,7 +31,7 @@ use smc::{Assigner, SmcDraws, SmcMasses};
 /// Checks refit k-means a hundred times and the silhouette is quadratic, so they see at most this many seeds.
 pub const MAX_SEEDS: usize = 1000;
 
-/// The places of a random sample of the solutions, for the checks whose cost must not grow with the seeds.
+/// The indices of a random subset of the solutions, for checks whose cost must not grow with the number of seeds.
 pub fn sample_of(experiment: &Experiment) -> Vec<usize> {
     let mut sample = Key::new("sample").stream().subset(experiment.sgd.len(), MAX_SEEDS);
     sample.sort_unstable();
@@ -47,7 +47,8 @@ pub struct SmcSource<'a> {
 }
 
 impl<'a> SmcSource<'a> {
-    /// If the experiment has a posterior that can be trusted. `matched` has its draws at the matched nβ.
+    /// `None` unless the experiment has a posterior that passed its checks. `matched` holds the draws at the matched
+    /// nβ.
     pub fn new(experiment: &'a Experiment<'a>, matched: Option<Rung<'a>>) -> Option<Self> {
         let is_pooled = experiment.settings.cluster.kl_width != KlWidth::None;
         Some(Self { posterior: experiment.posterior?, reference: experiment.reference.as_ref()?, matched, is_pooled })
@@ -63,7 +64,7 @@ impl<'a> SmcSource<'a> {
         SmcMasses::estimate(draws, &self.rungs(), self.is_pooled, partitions)
     }
 
-    /// The same from `more` replicates of that sampler, of which the `first` has this number.
+    /// The cluster masses from `more` replicates of the same sampler, which are numbered from `first`.
     pub fn more_masses(&self, more: &Posterior, first: usize, partitions: &dyn Assigner) -> Vec<SmcMasses> {
         let draws = SmcDraws { density: more.density(), reference: &more.sampled().reference(), matched: None, first };
         SmcMasses::estimate(draws, &self.rungs(), self.is_pooled, partitions)
@@ -104,7 +105,7 @@ impl<'a> Clustered<'a> {
         population(self.experiment, &self.clustering.labels)
     }
 
-    /// A cluster's members, as places among the solutions, in a fixed random order.
+    /// A cluster's members, as indices into the solutions, in a fixed random order.
     pub fn members(&self, cluster: usize) -> impl Iterator<Item = usize> {
         let order = Key::new("members").stream().permutation(self.clustering.labels.len());
         order.into_iter().filter(move |&solution| self.clustering.labels[solution] == cluster)
@@ -150,7 +151,7 @@ pub fn population(experiment: &Experiment, labels: &[usize]) -> Population {
     Population { members, k: settings.cluster.k, n: experiment.nbeta(), spectral: settings.tempering.spectral }
 }
 
-/// Who is in which cluster. Lists are in cluster order.
+/// The cluster assignments and per-cluster statistics. Lists are in cluster order.
 #[derive(Serialize, Deserialize)]
 pub struct ClusterAnalysis {
     /// Each solution's cluster.
@@ -176,7 +177,7 @@ pub struct SmcAnalysis {
     pub matched: Option<Estimate>,
     /// The least and the greatest loss of the posterior's draws.
     pub losses: Interval,
-    /// How many independent draws the solutions are worth.
+    /// The effective sample size of the solutions.
     pub effective_solutions: usize,
     /// Whether the intervals ask for more replicates, which were allowed and have not been sampled.
     pub lacks_replicates: bool,
@@ -194,7 +195,7 @@ impl SmcAnalysis {
         Self { partitions, rungs: source.rungs(), matched, losses, effective_solutions, lacks_replicates: false }
     }
 
-    /// Under the user's clusters.
+    /// The posterior's masses under the user's clusters.
     pub fn masses(&self) -> &SmcMasses {
         &self.partitions.own().smc
     }

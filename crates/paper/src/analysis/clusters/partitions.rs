@@ -14,7 +14,7 @@ use crate::tempering::Population;
 
 /// The number of cells of the fine partition.
 pub const FINE_CELLS: usize = 10;
-/// With few solutions it has fewer, so that each has about this many.
+/// With few solutions the fine partition has fewer cells, so that each holds about this number of solutions.
 const SOLUTIONS_PER_CELL: usize = 6;
 
 /// The solutions and the posterior's draws in the same `k` clusters.
@@ -26,12 +26,12 @@ pub struct Partition {
 }
 
 impl Partition {
-    /// All the seeds, in its cells. It must label them all, which those of the survey do not.
+    /// Assigns every seed to its cell in this partition. The partition must label all seeds, which the survey's do not.
     pub fn regroup(&self, population: &Population) -> Population {
         self.regroup_some(population, &Vec::from_iter(0..self.labels.len()))
     }
 
-    /// The same for the seeds at these `places`.
+    /// Assigns only the seeds at these `indices` to their cells in this partition.
     pub fn regroup_some(&self, population: &Population, indices: &[usize]) -> Population {
         population.regrouped(indices, indices.iter().map(|&index| self.labels[index]), self.k)
     }
@@ -47,7 +47,7 @@ pub struct CrossFitted {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Partitions {
-    /// The places of the solutions in each half. Copies, and the draws of one chain, are never split.
+    /// The indices of the solutions in each half. Copies, and the draws of one chain, are never split.
     pub halves: [Vec<usize>; 2],
     /// The user's clusters, and then the fine partition if they are coarser than it.
     pub all: Vec<CrossFitted>,
@@ -62,7 +62,7 @@ impl Partitions {
         &self.all[self.all.len() - 1].whole
     }
 
-    /// Takes in more replicates' masses, in the order of [`Clusterings`].
+    /// Appends more replicates' masses, in the order of [`Clusterings`].
     pub fn append(&mut self, more: Vec<SmcMasses>) {
         let each =
             self.all.iter_mut().flat_map(|one| [&mut one.whole].into_iter().chain(one.by_half.iter_mut().flatten()));
@@ -89,7 +89,8 @@ impl Assigner for Clusterings<'_> {
 }
 
 impl Clusterings<'_> {
-    /// With the labels of these `solutions`, and SMC's `masses` under each.
+    /// One partition for each clustering, with the labels of these `solutions` and SMC's `masses` under that
+    /// clustering.
     pub fn partitions(&self, solutions: &[&[f32]], masses: Vec<SmcMasses>) -> Vec<Partition> {
         let partition = |((assigned, k), smc): ((Vec<Assignment>, usize), SmcMasses)| Partition {
             k,

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Clustered, sample_of};
 use crate::cluster::projection::principal_components;
 
-/// So many points and so many boundaries are shared out among the clusters' panels, which keeps the report small.
+/// The total numbers of training points and of boundaries to draw, divided among the clusters' panels to keep the
+/// report small.
 const POINTS: usize = 900;
 const BOUNDARIES: usize = 30;
 const DRAWS: usize = 300;

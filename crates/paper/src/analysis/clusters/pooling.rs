@@ -8,10 +8,10 @@ use moonbayes_core::stats::multistate::{State, log_mixture};
 
 /// The grid has this many steps from one rung to the next.
 const STEPS_PER_RUNG: u32 = 4;
-/// Below the hottest rung it has this many more points, a factor of √2 apart, and then the prior.
+/// Below the hottest rung the grid has this many more points, a factor of √2 apart, and then the prior.
 const POINTS_BELOW: u32 = 16;
 
-/// The values of nβ at which the draws are weighted: from 0 to the last of the `rungs`, all of which it has.
+/// The values of nβ at which the draws are weighted: from 0 to the last of the `rungs`, each of which is a grid point.
 pub fn grid(rungs: &[f64]) -> Vec<f64> {
     let below = (1..=POINTS_BELOW).rev().map(|point| rungs[0] * libm::exp2(-f64::from(point) / 2.0));
     let mut grid: Vec<f64> = [0.0].into_iter().chain(below).collect();
@@ -32,7 +32,7 @@ pub struct Pool<'a> {
 }
 
 impl<'a> Pool<'a> {
-    /// Adds the draws of the next colder temperature, and returns where they lie.
+    /// Adds the draws of the next colder temperature, and returns their range of indices.
     pub fn add(&mut self, temperature: Temperature, networks: &[&'a [f32]], losses: &[f64]) -> Range<usize> {
         let first = self.losses.len();
         self.networks.extend(networks);
@@ -68,7 +68,7 @@ impl<'a> Pool<'a> {
 pub struct Weights {
     /// They sum to 1.
     pub weights: Vec<f64>,
-    /// Up to a constant of the pool's.
+    /// log Z, up to an additive constant that all temperatures of this pool share.
     pub log_z: f64,
     pub mean_loss: f64,
 }

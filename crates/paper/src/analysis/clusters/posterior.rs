@@ -28,7 +28,7 @@ impl PosteriorKind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Replicates {
     All,
-    /// Those of even number, or of odd.
+    /// The even-numbered replicates (0) or the odd-numbered ones (1).
     Half(usize),
 }
 
@@ -39,7 +39,7 @@ pub struct ReplicateWeights {
 }
 
 impl ReplicateWeights {
-    /// With no error.
+    /// Equal weights for the replicates that are `used`, and zero weights for the error.
     pub fn new(count: usize, used: Replicates) -> Self {
         let is_used = |replicate: usize| used == Replicates::All || used == Replicates::Half(replicate % 2);
         let size = (0..count).filter(|&replicate| is_used(replicate)).count() as f64;
@@ -50,7 +50,7 @@ impl ReplicateWeights {
     }
 
     /// Replicates are too few to resample, so the error is a draw of the multivariate t that their scatter implies. A half
-    /// goes by the scatter of them all.
+    /// of the replicates uses the scatter of all of them.
     pub fn perturbed(count: usize, used: Replicates, stream: &mut Stream) -> Self {
         let Self { mean: weights, .. } = Self::new(count, used);
         let size = weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
@@ -77,11 +77,11 @@ pub struct PosteriorMasses {
     pub kind: PosteriorKind,
     /// Each chain's or replicate's share of draws in each cluster. Draws within one are not independent.
     groups: Vec<Vec<f64>>,
-    /// Each one's share of draws that lie among the solutions.
+    /// Each group's share of draws that lie among the solutions.
     covered: Vec<f64>,
-    /// Their number or, if they are weighted, their effective sample size.
+    /// The number of draws or, if they are weighted, their effective sample size.
     pub draws: usize,
-    /// If its nβ is itself an estimate: how each mass changes over that interval, with the value at 0.
+    /// If this posterior's nβ is itself an estimate: how each mass changes over that interval, with the value at 0.
     changes_with_nbeta: Vec<Estimate>,
 }
 
@@ -134,7 +134,7 @@ impl PosteriorMasses {
             return Estimate::new(share, Interval(0.0, 1.0));
         }
         let interval = if self.kind == PosteriorKind::Sgld {
-            // A chain that never moves is worth one draw, and so is a chain that shows no variation to judge it by.
+            // A chain that never moves counts as one draw, and so does a chain that shows no variation to judge it by.
             let effective_size = share * (1.0 - share) / standard_error(by_group).powi(2);
             let effective_size = if effective_size.is_finite() {
                 effective_size.clamp(groups as f64, self.draws as f64)
@@ -149,7 +149,7 @@ impl PosteriorMasses {
         Estimate::new(share, interval.clamp(0.0, 1.0))
     }
 
-    /// By these replicates alone.
+    /// The log masses, estimated from only the replicates that are `used`.
     pub fn log_masses(&self, used: Replicates) -> Vec<f64> {
         if used == Replicates::All {
             return logs(&self.masses());
@@ -173,7 +173,8 @@ impl PosteriorMasses {
             let combined = (0..centre.len()).map(|c| weights.combine(|group| self.groups[group][c]));
             (combined.map(|(mass, error)| mass + error).collect(), self.draws)
         };
-        // A cluster that was never drawn shows no scatter, yet may have mass: Jeffreys' Gamma(½) draws' worth.
+        // A cluster that was never drawn shows no scatter, yet may have mass: give it a Gamma(½) count, from Jeffreys'
+        // prior.
         for (mass, _) in masses.iter_mut().zip(centre).filter(|(_, centre)| centre * (self.draws as f64) < 0.5) {
             *mass = mass.max(0.0) + stream.normal().powi(2) / 2.0 / independent as f64;
         }

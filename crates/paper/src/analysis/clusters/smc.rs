@@ -15,7 +15,7 @@ use super::posterior::{PosteriorKind, PosteriorMasses, ReplicateWeights, Replica
 use crate::cluster::Assignment;
 use crate::tempering::Integrals;
 
-/// Each replicate is pooled with this many draws of the prior, which cost next to nothing, for each of the posterior's.
+/// The number of prior draws to pool with a replicate for each of its posterior draws. They cost almost nothing.
 const PRIOR_DRAWS_EACH: usize = 2;
 const MIN_PRIOR_DRAWS: usize = 128;
 /// A cluster's integral is not known where its weights have a smaller effective sample size than this. It would then
@@ -38,7 +38,7 @@ pub struct SmcDraws<'a> {
     pub reference: &'a Reference<'a>,
     /// Their draws at the matched nβ, if they have any.
     pub matched: Option<&'a Rung<'a>>,
-    /// The number of the first.
+    /// The index of the first of these replicates.
     pub first: usize,
 }
 
@@ -46,7 +46,7 @@ pub struct SmcDraws<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Target {
     Posterior,
-    /// At a rung or at the matched nβ. If that has an interval, the masses' errors allow for it.
+    /// At a rung or at the matched nβ. If the nβ has an interval, the masses' errors allow for it.
     Tempered(Estimate),
 }
 
@@ -61,7 +61,7 @@ struct Shares {
 }
 
 impl Shares {
-    /// Of one replicate, whose draws have these `weights`.
+    /// The masses of one replicate, whose draws have these `weights`.
     fn weighted(weights: &[f64], assigned: &[Assignment], k: usize) -> Self {
         let (mut masses, mut squares, mut covered) = (vec![0.0; k], vec![0.0; k], 0.0);
         for (weight, draw) in weights.iter().zip(assigned) {
@@ -87,7 +87,7 @@ impl Shares {
         self.squares.iter_mut().zip(other.squares).for_each(|(own, more)| *own += more);
     }
 
-    /// This share of the way to the `next`.
+    /// Interpolates linearly between `self`, at a `share` of 0, and `next`, at 1.
     fn toward(&self, next: &Self, share: f64) -> Self {
         let mix =
             |own: &[f64], next: &[f64]| own.iter().zip(next).map(|(a, b)| a + share * (b - a)).collect::<Vec<_>>();
@@ -119,7 +119,8 @@ struct GridPoint {
     mean_losses: Vec<f64>,
 }
 
-/// Under one partition. Each replicate pools its own draws, so their estimates are independent and give the errors.
+/// SMC's cluster masses under one partition. Each replicate pools its own draws, so their estimates are independent and
+/// give the errors.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SmcMasses {
     posterior: Shares,
@@ -131,7 +132,7 @@ pub struct SmcMasses {
 }
 
 impl SmcMasses {
-    /// One for each of the `partitions`. The ladder is these `rungs`, which the draws must reach.
+    /// Estimates the masses under each of the `partitions`. The ladder is these `rungs`, which the draws must reach.
     /// The integrals are always pooled, and a posterior's masses are if `is_pooled`.
     pub fn estimate(draws: SmcDraws, rungs: &[f64], is_pooled: bool, partitions: &dyn Assigner) -> Vec<Self> {
         let grid = pooling::grid(rungs);
@@ -206,7 +207,7 @@ impl SmcMasses {
         partitions.assign(&pool.networks).into_iter().zip(partitions.counts()).map(under).collect()
     }
 
-    /// Takes in more replicates, on the same ladder.
+    /// Appends more replicates, on the same ladder.
     pub fn append(&mut self, other: Self) {
         self.posterior.append(other.posterior);
         self.losses.extend(other.losses);
@@ -252,7 +253,7 @@ impl SmcMasses {
         masses.with_uncertain_nbeta([nbeta.low(), nbeta.value, nbeta.high()].map(|end| self.pooled(end).masses()))
     }
 
-    /// At this nβ, or at the end of the ladder if that comes first.
+    /// The pooled masses at this nβ, or at the coldest rung if this nβ is colder.
     fn pooled(&self, nbeta: f64) -> PosteriorMasses {
         let (hot, cold, share) = self.neighbours(nbeta.min(self.coldest()));
         hot.shares.toward(&cold.shares, share).as_posterior(PosteriorKind::SmcTempered)
@@ -282,8 +283,8 @@ impl SmcMasses {
         PooledIntegrals { masses: self, weights, log_posterior: self.posterior().log_masses(used) }
     }
 
-    /// As another run of the sampler might have given them. With an equal stream, [`PosteriorMasses::perturbed`] gives the
-    /// masses of that same run.
+    /// The integrals as another run of the sampler might have estimated them. With an equal stream,
+    /// [`PosteriorMasses::perturbed`] gives the masses of that same run.
     pub fn perturbed_integrals(&self, used: Replicates, stream: &Stream) -> PooledIntegrals<'_> {
         PooledIntegrals {
             masses: self,

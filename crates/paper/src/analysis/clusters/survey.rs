@@ -59,7 +59,8 @@ fn sample_networks<'a>(experiment: &Experiment<'a>) -> Vec<&'a [f32]> {
     sample_of(experiment).into_iter().map(|solution| experiment.sgd.networks[solution]).collect()
 }
 
-/// In the user's space. An index that is among the `known` alternatives is not found again.
+/// The separation for each k in the user's space. Reuses any adjusted Rand index that is among the `known`
+/// alternatives.
 pub fn separation(experiment: &Experiment, counts: &[usize], known: &[Alternative]) -> Vec<Separation> {
     let space = experiment.settings.cluster.space;
     let (_, points) = sample_in(experiment, space);
@@ -87,7 +88,7 @@ impl Assigner for Spaces<'_> {
     }
 }
 
-/// In every space: for the usual values of k and the fine partition, or for `only_k`.
+/// Clusters the solutions in every space, for the usual values of k and the fine partition, or else for `only_k`.
 pub fn alternatives(experiment: &Experiment, smc: &SmcSource, only_k: Option<usize>) -> Vec<Alternative> {
     let counts = only_k.map_or([&USUAL_K[..], &[FINE_CELLS]].concat(), |k| vec![k]);
     let samples = parallel::map(Space::ALL, |space| sample_in(experiment, space));

@@ -22,7 +22,7 @@ use crate::tempering::{Candidate, Member, Rule};
 /// Clusters repeat between halves of the seeds if their adjusted Rand index is this high.
 pub const MIN_ARI: f64 = 0.8;
 
-/// A point is absent where something that it needs is.
+/// The audit's results. Each is `None` if an input that it needs is missing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Audit {
     pub uncertainty: Option<Vec<NoiseFloor>>,
@@ -144,7 +144,7 @@ pub fn least_nd(n: f64, log_d: &[f64]) -> f64 {
     exps(log_d).iter().map(|d| n * d).fold(f64::INFINITY, f64::min)
 }
 
-/// How many solutions the `density` weights are worth.
+/// The effective sample size of the `density` weights.
 fn effective_solutions(bootstrapped_fit: &BootstrappedFit) -> f64 {
     let (population, log_d) = (bootstrapped_fit.seeds.population, bootstrapped_fit.fit.log_d());
     let weight = |member: &Member| population.log_weight(member, libm::exp(-log_d[member.cluster]));
@@ -179,9 +179,9 @@ impl Identification {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Overlap {
     pub space: Space,
-    /// Of `smc`.
+    /// The coverage of the SMC posterior.
     pub coverage: Estimate,
-    /// Of the `density` weights.
+    /// The effective sample size of the `density` weights.
     pub effective_size: f64,
 }
 
@@ -212,7 +212,7 @@ impl Variant {
         }
     }
 
-    /// One that is not the run's own choice, and so has only the `sample` of the seeds.
+    /// A variant other than the run's own space and k. It uses only the `sample` of the seeds.
     fn other(masses: &SgdMasses, sample: &[usize], alternative: &Alternative, split_half_ari: f64) -> Self {
         let (partition, candidates) = (&alternative.partition, headline(masses.settings.rule));
         let population = masses.population().regrouped(sample, partition.labels.iter().copied(), partition.k);

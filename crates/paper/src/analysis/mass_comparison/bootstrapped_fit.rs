@@ -27,13 +27,14 @@ pub fn resamples_for(seeds: usize) -> u64 {
 pub struct XiScan {
     /// The ξ that tempering used: the given one, or else `best`, or else 1.
     pub used: f64,
-    /// It is undefined if the theory is defined only at ξ = 1.
+    /// The fitted ξ. It is undefined if the theory is defined only at ξ = 1.
     #[serde(rename = "best,interval")]
     pub best: Estimate,
     pub grid: Vec<f64>,
     #[serde(rename = "kl,kl_interval")]
     pub kl: Vec<Estimate>,
-    /// The same for the lemma's exact prediction, t_c ∝ Z_c(1/D_c). It is undefined where those are not known.
+    /// KL(p ‖ t) at each ξ for the lemma's exact prediction, t_c ∝ Z_c(1/D_c). It is undefined where those integrals
+    /// are not known.
     #[serde(rename = "kl_exact,kl_exact_interval")]
     pub kl_exact: Vec<Estimate>,
     /// KL(p ‖ uniform), which any theory should beat.
@@ -95,15 +96,15 @@ pub struct NoiseFloor {
 /// How far tempering lowers KL from the posterior. Each gain is the other's KL less the tempered one.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Gain {
-    /// Over untempered SGD.
+    /// The gain over untempered SGD.
     pub gain: Estimate,
     pub gain_over_control: Estimate,
-    /// Over the same rule with uniform masses in place of SGD's, and the KL of those.
+    /// The gain over the same rule applied to uniform masses in place of SGD's, and then the KL of that baseline.
     pub gain_over_uniform: Estimate,
     pub kl_uniform: Estimate,
 }
 
-/// A smaller gain in KL, in nats, does not matter however sure it is.
+/// A smaller gain in KL, in nats, does not matter however significant it is.
 pub const MIN_GAIN: f64 = 0.01;
 
 /// Why a candidate's masses, or their distance from a posterior's, are not known.
@@ -141,7 +142,7 @@ impl From<&PosteriorMasses> for Distribution {
 pub struct ClusteredSeeds<'a> {
     pub population: &'a Population,
     pub tempering: Tempering,
-    /// Under the same clusters.
+    /// SMC's masses under the same clusters.
     pub smc: Option<&'a SmcMasses>,
     pub replicates: Replicates,
 }
@@ -164,7 +165,7 @@ impl<'a> ClusteredSeeds<'a> {
         self.stream("posterior", resample)
     }
 
-    /// Of the real draws, or in one resample.
+    /// The clusters' integrals, from the real draws or as perturbed for one resample.
     fn integrals(self, resample: Option<u64>) -> Option<PooledIntegrals<'a>> {
         self.smc.map(|smc| match resample {
             None => smc.integrals(self.replicates),
@@ -297,7 +298,7 @@ impl<'a> BootstrappedFit<'a> {
     }
 }
 
-/// An assessment set against one posterior.
+/// A bootstrapped fit, paired resample by resample with one posterior's masses.
 pub struct Paired<'a> {
     bootstrapped_fit: &'a BootstrappedFit<'a>,
     posterior: &'a PosteriorMasses,
@@ -359,7 +360,7 @@ impl Paired<'_> {
         }
     }
 
-    /// The assessment must have the rule, its control and untempered SGD.
+    /// The fit must include the rule, its control and untempered SGD.
     pub fn gain(&self, rule: Rule) -> Gain {
         let [untempered, tempered, control] =
             [Candidate::Sgd, rule.into(), rule.control()].map(|candidate| self.distance(candidate, f64::INFINITY, kl));

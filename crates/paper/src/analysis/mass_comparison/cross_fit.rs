@@ -1,4 +1,5 @@
-//! The total variation between cluster masses, measured on solutions and replicates that had no say in the clusters.
+//! The total variation between cluster masses, measured on solutions and replicates that were not used to fit the
+//! clusters.
 //!
 //! The plug-in value is too high: noise adds to it in every cluster, and clusters favour the solutions that they were fitted
 //! to. So one half fits the clusters and picks those in which the candidate has more mass than the posterior. The other half
@@ -78,7 +79,7 @@ struct Tester<'a> {
 }
 
 impl Tester<'_> {
-    /// For each question.
+    /// Tests each question on one partition.
     fn on(&self, CrossFitted { whole, by_half }: &CrossFitted) -> Vec<HeldOutTest> {
         let all_unknown = |why| vec![HeldOutTest::unknown(whole.k, why); self.questions.len()];
         let Some(by_half) = by_half else { return all_unknown(Unknown::FewSolutions) };
@@ -102,7 +103,7 @@ impl Tester<'_> {
         self.questions.iter().zip(first.into_iter().zip(second)).map(combine).collect()
     }
 
-    /// For each question, on a partition that was fitted to this `half`.
+    /// Measures each question's excess on a partition that was fitted to this `half`.
     fn excesses(&self, partition: &Partition, half: usize) -> Vec<Excess> {
         let populations =
             self.smc.partitions.halves.each_ref().map(|indices| partition.regroup_some(self.population, indices));

@@ -8,7 +8,7 @@ use super::bootstrapped_fit::{BootstrappedFit, as_dyn};
 use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses, Replicates};
 use crate::tempering::{Candidate, XI_GRID};
 
-/// Against one posterior, on the seeds that its rows of Table 2 are scored on.
+/// The slider's values against one posterior, on the seeds that its rows of Table 2 are scored on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Explorer {
     pub posterior: PosteriorKind,

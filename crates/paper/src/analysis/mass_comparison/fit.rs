@@ -1,4 +1,4 @@
-//! All that tempering makes of one set of seeds: the real ones, or a resample.
+//! The tempering results for one set of seeds: the real ones, or a resample.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -11,7 +11,7 @@ use crate::tempering::{Candidate, Choice, ClusterProfile, DiffusionSource, Integ
 pub struct TemperingFit {
     pub profile: ClusterProfile,
     tempering: Tempering,
-    /// It takes long, and often only Fig. 3 needs it.
+    /// The scan over ξ, computed lazily because it is slow and often only Fig. 3 needs it.
     scan: OnceLock<Vec<f64>>,
     pub log_masses: BTreeMap<Candidate, Vec<f64>>,
 }
@@ -66,12 +66,13 @@ impl TemperingFit {
     }
 
     /// Resampling cannot find a solution heavier than any that was seen, and with skewed weights there usually is one.
-    /// So some cluster gets one more, whose weight is the `heaviest` share that was seen over a uniform number, as the
-    /// next record of a heavy tail would be. The more one solution carries, the heavier the tail is taken to be. With
-    /// even weights that changes next to nothing.
+    /// So some cluster gets one more, whose weight is the largest share that was seen, divided by a uniform number, as
+    /// the next record of a heavy tail would be. The more one solution carries, the heavier the tail is taken to be.
+    /// With even weights that changes next to nothing.
     pub fn add_unseen_weight(&mut self, candidate: Candidate, max_weight_share: f64, stream: &mut Stream) {
         let Some(log_masses) = self.log_masses.get_mut(&candidate) else { return };
-        // It is likelier where there is weight already. The root gives light clusters more than their share.
+        // The extra solution is likelier in a heavy cluster. The square root gives light clusters more than their
+        // share.
         let waits: Vec<f64> =
             log_masses.iter().map(|log_mass| libm::log(-libm::log(stream.uniform())) - 0.5 * log_mass).collect();
         let (cluster, record) =

@@ -1,4 +1,4 @@
-//! Does ξ earn its place? It is fitted on half of the seeds and scored on the rest, beside simpler rivals.
+//! Does fitting ξ help? ξ is fitted on half of the seeds and scored on the rest, beside simpler models.
 
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::distance::kl;
@@ -76,7 +76,7 @@ pub struct Holdout {
     pub beats_control: bool,
 }
 
-/// A rival's two divergences, as in [`Score`].
+/// One model's two divergences, as in [`Score`].
 #[derive(Clone, Copy)]
 struct Kls {
     posterior: f64,

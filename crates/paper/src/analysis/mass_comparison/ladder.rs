@@ -9,7 +9,8 @@ use crate::analysis::clusters::posterior::{PosteriorMasses, Replicates, log_of_c
 use crate::analysis::clusters::smc::{PooledIntegrals, SmcMasses, Target};
 use crate::tempering::{Beta, Population};
 
-/// Each scans the whole ladder, and the grid is too coarse for more to tell.
+/// The number of resamples for the interval of nβ. Each scans the whole ladder, and the grid is too coarse for more to
+/// help.
 const RESAMPLES_OF_NBETA: u64 = 400;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,12 +28,12 @@ pub struct RungMasses {
 pub struct Ladder {
     /// Whether β was fitted rather than given.
     pub fitted: bool,
-    /// Whether it is the matched one, which lies between the rungs.
+    /// Whether β is the matched one, which lies between the rungs.
     pub matched: bool,
-    /// The chosen rung or the nearest, by its place in `rungs`.
+    /// The chosen rung or the nearest, by its index in `rungs`.
     pub rung: usize,
     pub beta: f64,
-    /// It has an interval unless it was given.
+    /// The chosen nβ. It has an interval unless the user stated it.
     pub nbeta: Estimate,
     /// The nβ that the masses alone point to, on the finest partition: see [`nbeta_by_masses`].
     pub nbeta_by_masses: Estimate,
@@ -103,7 +104,7 @@ impl Ladder {
         Target::Tempered(if self.matched { self.nbeta } else { Estimate::without_interval(rungs[self.rung]) })
     }
 
-    /// The same ladder with the matched nβ chosen, where the `posterior` has that other nβ.
+    /// Returns this ladder with the matched `nbeta` chosen. `posterior` is the posterior's own nβ.
     pub fn at_the_match(self, nbeta: Estimate, posterior: f64) -> Self {
         let gaps = self.rungs.iter().map(|rung| libm::log(rung.nbeta / nbeta.value.max(f64::MIN_POSITIVE)).abs());
         Self { matched: true, rung: argmin(gaps).unwrap_or(0), beta: nbeta.value / posterior, nbeta, ..self }

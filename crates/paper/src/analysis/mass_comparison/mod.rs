@@ -40,7 +40,8 @@ use masses::Masses;
 use readings::Reading;
 use table::SgdMasses;
 
-/// Lists are in cluster order. The names of the fields, but for the last three, are keys of summary.json and so are public.
+/// The paper's comparison of cluster masses. Lists are in cluster order. The names of the fields, but for the last
+/// three, are keys of summary.json and so are public.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MassComparison {
     pub clusters: Vec<ClusterRow>,

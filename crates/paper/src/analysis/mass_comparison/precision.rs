@@ -17,10 +17,11 @@ use crate::tempering::{Candidate, Choice, Population, Tempering};
 
 /// The masses get at most this many times `smc.replicates`.
 const MAX_BATCHES: usize = 4;
-/// The replicates' own interval is not worth narrowing below this share of the whole, of which it then makes 6%.
+/// More replicates do not help once their own interval is below this share of the whole, to which they then add only
+/// 6%.
 const NEGLIGIBLE: f64 = 0.35;
 
-/// Takes in batches of replicates, each as large as the posterior's own, which is batch 0.
+/// Accumulates batches of replicates, each as large as the posterior's own, which is batch 0.
 pub struct MassEstimator<'a> {
     source: SmcSource<'a>,
     clusterings: Clusterings<'a>,
@@ -31,7 +32,7 @@ pub struct MassEstimator<'a> {
 }
 
 impl<'a> MassEstimator<'a> {
-    /// If there is a posterior.
+    /// `None` if there is no posterior.
     pub fn new(clustered: &'a Clustered<'a>, answers: &'a Answers) -> Option<Self> {
         let (source, classifier_test) =
             answers.smc_source(clustered.experiment).zip(answers.classifier_test.as_ref())?;
@@ -55,7 +56,7 @@ impl<'a> MassEstimator<'a> {
         (may_grow && (self.has_kl_wider_than(width) || self.has_open_verdict())).then_some(self.batches)
     }
 
-    /// Its ladder must reach as far as the posterior's.
+    /// Adds a batch of replicates, whose ladder must reach as far as the posterior's.
     pub fn add(&mut self, batch: &Posterior) {
         let masses = self.source.more_masses(batch, self.smc.masses().replicates(), &self.clusterings);
         self.smc.partitions.append(masses);

@@ -13,7 +13,7 @@ use crate::tempering::{Candidate, Choice, PAPER_XI, Population, Rule, Tempering}
 /// The paper's KL between the posterior and tempered SGD.
 pub const PAPER_KL: f64 = 0.009;
 
-/// It tempers with the paper's D_ξ, whatever the run does.
+/// One interpretation of the paper's experiment. It tempers with the paper's D_ξ, whatever the run's own setting is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reading {
     pub space: Space,
@@ -25,12 +25,12 @@ pub struct Reading {
     pub kl: f64,
     pub kl_control: f64,
     pub coverage: f64,
-    /// The posterior's. Near 1, almost any masses that favour that cluster give a low KL.
+    /// The posterior's largest cluster mass. Near 1, almost any masses that favour that cluster give a low KL.
     pub largest_mass: f64,
 }
 
 impl Reading {
-    /// All those on one partition, each at the fitted ξ and then at the paper's.
+    /// All the readings on one partition, each at the fitted ξ and then at the paper's.
     pub fn all(space: Space, population: &Population, smc: &SmcMasses, posteriors: &[PosteriorMasses]) -> Vec<Self> {
         let fits = [Choice::Fit, Choice::Fixed(PAPER_XI)]
             .map(|xi| ClusteredSeeds::new(population, Tempering::by_xi(xi), Some(smc)).fit(&Candidate::ALL));

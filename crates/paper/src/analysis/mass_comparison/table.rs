@@ -11,7 +11,7 @@ use crate::analysis::clusters::posterior::PosteriorMasses;
 use crate::analysis::clusters::smc::Target;
 use crate::tempering::{Beta, Candidate, Population, Tempering, TemperingSettings};
 
-/// The seeds and what tempering makes of them: the start of every part of the comparison.
+/// The seeds and their tempered masses: the input of every part of the comparison.
 pub(super) struct SgdMasses<'a> {
     pub cluster_analysis: &'a ClusterAnalysis,
     pub settings: TemperingSettings,
@@ -71,8 +71,8 @@ impl<'a> SgdMasses<'a> {
         Some(TemperedPosterior { ladder, target, masses: smc.masses().at_target(target) })
     }
 
-    /// What `read` makes of each posterior, with the seeds that it is scored on. A fitted β has those that the fit did not see,
-    /// which go through `assess` first.
+    /// Applies `read` to each posterior and the seeds that it is scored on. A fitted β is scored on the seeds that the
+    /// fit did not see, which go through `fit_with_resamples` first.
     fn against_each<T>(
         &self,
         tempered: Option<&PosteriorMasses>,
@@ -90,7 +90,7 @@ impl<'a> SgdMasses<'a> {
         all
     }
 
-    /// By posterior, but with the rows that rest on SMC's integrals after all the others.
+    /// The rows of Table 2, ordered by posterior, but with the rows that rest on SMC's integrals after all the others.
     pub fn rows(&self, tempered: Option<&PosteriorMasses>) -> Vec<Divergence> {
         let rows = self.against_each(tempered, fit_with_resamples, |bootstrapped_fit, posterior| {
             let paired = bootstrapped_fit.against(posterior);

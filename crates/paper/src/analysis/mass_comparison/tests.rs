@@ -263,7 +263,7 @@ fn the_density_interval_covers_known_masses_however_few_solutions_carry_the_weig
         };
         moonbayes_core::stats::mean(&moonbayes_core::parallel::map(0..300, simulate))
     };
-    // The weights are worth about 400, 60, 20 and 8 solutions. A rate has an error of 0.013.
+    // The weights' effective sample sizes are about 400, 60, 20 and 8. A rate has an error of 0.013.
     let rates = [0.5, 1.8, 2.5, 3.5].map(coverage);
     println!("coverage: {rates:?}");
     assert!(rates.iter().all(|&rate| rate > 0.95 - 3.0 * 0.013) && rates[0] < 0.98, "{rates:?}");

@@ -97,20 +97,20 @@ impl Judgement {
     }
 }
 
-/// The figures that one question is judged on.
+/// The statistics that one question is judged on.
 #[derive(Clone, Debug)]
 pub struct VerdictInputs {
     pub candidate: Candidate,
-    /// At least one.
+    /// The test on each partition. There is at least one.
     pub held_out: Vec<HeldOutTest>,
     pub coverage: f64,
-    /// That of the clusters.
+    /// The space in which the clusters were fitted.
     pub space: Space,
     /// The most that any cluster has of both the candidate and the posterior.
     pub shared_mass: f64,
     /// The share of the solutions that are at chance.
     pub at_chance: f64,
-    /// Of the `density` weights.
+    /// The effective sample size of the `density` weights.
     pub effective_size: f64,
     /// The least n·D_c.
     pub least_nd: f64,

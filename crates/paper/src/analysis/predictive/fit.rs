@@ -12,14 +12,14 @@ use serde::{Deserialize, Serialize};
 const TARGETS: usize = 3;
 const NETWORKS: usize = 512;
 const POINTS: usize = 200;
-/// A band has so many nodes, and reaches past the data on each side by this share of the data's range.
+/// The number of nodes in a band, and the share of the data's range by which it extends past the data on each side.
 const NODES: usize = 64;
 const MARGIN: f64 = 0.25;
 
 #[derive(Serialize, Deserialize)]
 pub struct RegressionFit {
     pub target: String,
-    /// If there is only one: its name, and some training points.
+    /// If the data has only one feature: its name, and some training points.
     pub feature: Option<(String, Vec<(f64, f64)>)>,
     /// For the posterior, and then for the solutions if there are any.
     pub sides: Vec<Vec<Predicted>>,
@@ -36,7 +36,7 @@ pub struct Predicted {
 }
 
 impl RegressionFit {
-    /// Of a regression with this noise.
+    /// The fit of each of the first few targets, for a regression with this noise.
     pub fn by_target(problem: &Problem, noise: f64, scored: &Dataset, samples: &[&Draws]) -> Vec<Self> {
         let train = &problem.data.train;
         let is_band = train.names.len() == 1;

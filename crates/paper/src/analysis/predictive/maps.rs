@@ -6,9 +6,9 @@ use moonbayes_core::random::Key;
 use moonbayes_core::stats::extent;
 use serde::{Deserialize, Serialize};
 
-/// At most so many networks of each side are mapped.
+/// The maximum number of networks from each ensemble to evaluate.
 const MAX_MAPPED: usize = 512;
-/// A map has so many cells a side, and reaches past the data on each side by this share of the data's range.
+/// The number of cells along each side of a map, and the share of the data's range by which it extends past the data.
 const GRID: usize = 32;
 const MARGIN: f64 = 0.75;
 

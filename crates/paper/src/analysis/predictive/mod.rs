@@ -23,7 +23,7 @@ pub struct Predictive {
     pub agreement: Estimate,
     /// The mean total variation between their predictions.
     pub tv: Estimate,
-    /// The same between two halves of the posterior's replicates.
+    /// The mean total variation between two halves of the posterior's replicates.
     pub tv_floor: f64,
     pub sgd: Option<Scores>,
     pub smc: Scores,

@@ -17,7 +17,7 @@ pub struct Descent<'a> {
     engine: &'a dyn Engine,
     settings: &'a SgdSettings,
     pub weights: Block,
-    /// A spring of this stiffness to a point, as a further term of what is descended.
+    /// The strength and centre of a quadratic penalty that is added to the loss.
     pub tether: Option<(f32, &'a Block)>,
     pub(super) decays: Block,
     state: Block,
@@ -79,7 +79,7 @@ impl<'a> Descent<'a> {
     }
 }
 
-/// All that is needed to study one seed's training, or to carry it on.
+/// All that is needed to study one seed's training, or to resume it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trajectory {
     pub seed: u64,
@@ -105,7 +105,7 @@ impl Trajectory {
     }
 }
 
-/// Carries trajectories of equal length on to `settings.epochs`, ticking once for each seed's epoch.
+/// Continues trajectories of equal length up to `settings.epochs`, ticking once for each seed's epoch.
 pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, trajectories: &mut [Trajectory], tick: Tick) {
     parallel::map(trajectories.chunks_mut(LANES), |block| train_block(engine, network, settings, block, tick));
 }

@@ -55,7 +55,7 @@ pub struct SgdSettings {
     pub momentum: f64,
     /// Adds this multiple of the weights to the gradient.
     pub weight_decay: f64,
-    /// How that is shared among the parameters.
+    /// How the weight decay is shared among the parameters.
     pub decay: Decay,
     /// How an epoch's rows are chosen.
     pub sampling: Sampling,
@@ -148,7 +148,7 @@ impl SgdSettings {
     }
 }
 
-/// The settings, with what they make of the prior.
+/// The training settings, with the weight decay factors that follow from the prior.
 #[derive(Clone)]
 pub struct Sgd {
     pub settings: SgdSettings,
@@ -174,7 +174,7 @@ impl Sgd {
         self.factors.iter().copied().chain(std::iter::repeat(1.0))
     }
 
-    /// Each of so many parameters' weight decay.
+    /// The weight decay of each of `dim` parameters.
     pub fn decays(&self, dim: usize) -> Vec<f64> {
         self.factors().take(dim).map(|factor| self.weight_decay * factor).collect()
     }

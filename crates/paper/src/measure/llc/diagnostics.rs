@@ -1,4 +1,4 @@
-//! What in a set of LLC estimates shows that they cannot be taken at their word.
+//! Diagnostics that show when a set of LLC estimates is unreliable.
 
 use moonbayes_core::stats::interval::student_t;
 use moonbayes_core::stats::mean_of;
@@ -20,7 +20,7 @@ pub struct LlcDiagnostics {
 }
 
 impl LlcDiagnostics {
-    /// Of estimates made with the same settings, of a loss with so many parameters.
+    /// Diagnoses estimates that were made with the same settings. `parameters` is the number of parameters of the loss.
     pub fn from_estimates(estimates: &[&LlcEstimate], parameters: usize) -> Self {
         let chains: usize = estimates.iter().map(|estimate| estimate.chains).sum();
         let diverged_chains: usize = estimates.iter().map(|estimate| estimate.diverged_chains).sum();

@@ -17,11 +17,11 @@ use serde::{Deserialize, Serialize};
 use crate::dynamics::corrected::{BatchNoise, CorrectedLangevin};
 use crate::dynamics::langevin::Langevin;
 
-/// A chain's draws are at most so many gradients apart; closer ones would tell little more.
+/// The maximum number of gradient evaluations between a chain's draws. Closer draws would add little information.
 const STRIDE: usize = 16;
 /// A trace is the mean over chains in this many equal spans of the time after burn-in.
 const SPANS: usize = 12;
-/// A corrected step stands for so many of SGLD's.
+/// The number of SGLD steps that one corrected step replaces.
 const CORRECTED_STEP_FACTOR: usize = 3;
 
 /// How the local posterior is sampled.
@@ -55,9 +55,10 @@ pub struct LlcSettings {
     pub step: f64,
     /// Independent chains, whose scatter gives the standard error.
     pub chains: usize,
-    /// Gradient evaluations in each chain after burn-in. `Corrected` needs only a third of these and of the next.
+    /// Gradient evaluations in each chain after burn-in. `Corrected` needs only a third of these and of `burn_in`.
     pub steps: usize,
-    /// Gradient evaluations in each chain that are left out.
+    /// Gradient evaluations in each chain that are discarded as burn-in. The sampler `hmc` rounds this down to whole
+    /// trajectories.
     pub burn_in: usize,
     /// Points in a minibatch; 0 is the full data. `Hmc` and a [`Loss`] of your own ignore it.
     pub batch: usize,
@@ -115,8 +116,8 @@ impl LlcSettings {
         self.steps == STRIDE * spans * each
     }
 
-    /// The sampler that others are checked against, on the same local posterior. It does not follow the user's chain
-    /// lengths, since a check that shares their fault would pass it.
+    /// The HMC settings that other samplers are checked against, on the same local posterior. They do not follow the
+    /// user's chain lengths, since a check that shares their fault would pass it.
     pub fn reference_hmc(&self) -> Self {
         let (usual, &Self { localization, nbeta, leapfrogs, .. }) = (Self::default(), self);
         let [steps, burn_in] = [usual.steps, usual.burn_in].map(|steps| steps / STRIDE * leapfrogs);
@@ -196,7 +197,8 @@ struct Chain {
     batch_noise: BatchNoise,
 }
 
-/// Whether a corrected chain diverged, or they left more of the batches' noise than SGLD's shorter steps would have.
+/// Whether a corrected chain diverged, or the chains left more minibatch noise uncorrected than SGLD's shorter steps
+/// would have.
 fn needs_sgld_fallback(chains: &[Chain]) -> bool {
     let excess = |chain: &Chain| CORRECTED_STEP_FACTOR as f64 * chain.batch_noise.uncorrected - chain.batch_noise.added;
     chains.iter().any(|chain| !mean(&chain.trace).is_finite()) || mean_of(chains, excess) > 0.0
@@ -269,7 +271,7 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, rng: L
     })
 }
 
-/// How many spans a chain of so many steps has, and how many draws are in each.
+/// How many spans a chain of length `steps` has, and how many draws are in each.
 fn layout(steps: usize, stride: usize) -> (usize, usize) {
     let spans = SPANS.min(steps.div_ceil(stride));
     (spans, steps.div_ceil(stride * spans))

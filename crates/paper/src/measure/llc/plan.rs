@@ -10,7 +10,7 @@ use moonbayes_core::stats::{mean_of, median};
 use super::{CORRECTED_STEP_FACTOR, LlcDiagnostics, LlcEstimate, LlcSampler, LlcSettings, STRIDE, estimate};
 use crate::dynamics::step_factor;
 
-/// The pilot is the seeds below this, or the first so many networks that were imported.
+/// The number of solutions in the pilot: the seeds below this number, or the first networks that were imported.
 pub const PILOT: usize = 16;
 /// A sampler passes if its mean over the pilot is within this share of HMC's.
 const TOLERANCE: f64 = 0.05;
@@ -34,7 +34,7 @@ pub struct LlcPlan {
 
 impl LlcPlan {
     /// For a problem's networks. A learned noise is taken to be the `pilot`'s median residual, so that the LLC needs no
-    /// posterior. Those that have learned nothing have no say in the sampler.
+    /// posterior. Networks that have learned nothing are ignored in choosing the sampler.
     pub fn for_networks(problem: &Problem, engine: &dyn Engine, settings: &LlcSettings, pilot: &[Vec<f32>]) -> Self {
         let (losses, chance) = (losses(engine, pilot), problem.data.train.chance_loss());
         let finite: Vec<f64> = losses.iter().copied().filter(|loss| loss.is_finite()).collect();
@@ -86,7 +86,7 @@ impl LlcPlan {
         self.with(LlcSettings { chains: self.settings.chains, steps, burn_in, ..reference })
     }
 
-    /// The LLC's own nβ, for a loss on so many rows.
+    /// The nβ at which the LLC is estimated, for a loss over this number of rows.
     pub fn nbeta(&self, rows: usize) -> f64 {
         self.settings.nbeta.unwrap_or_else(|| self.posterior_nbeta / libm::log(rows as f64))
     }
@@ -158,7 +158,7 @@ impl<'a> PilotEstimates<'a> {
         LlcDiagnostics::from_estimates(&Vec::from_iter(self.first(1)), parameters).rise.is_some()
     }
 
-    /// Whether the `candidate` agrees with these.
+    /// Whether the `candidate` plan's estimates agree with these reference estimates.
     fn passes(&mut self, candidate: &LlcPlan) -> bool {
         let mut theirs = PilotEstimates::new(self.engine, candidate, self.pilot);
         if theirs.are_rising() {
