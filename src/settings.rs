@@ -281,7 +281,8 @@ impl Settings {
 
     /// The changes, as `KEY=VALUE`, that turn `other` into these.
     pub fn changes_from(&self, other: &Self) -> Vec<String> {
-        let (own, other) = (self.flat(), other.flat());
+        let own = self.flat();
+        let other = other.flat();
         let unset = other.keys().filter(|key| !own.contains_key(*key)).map(|key| format!("{key}="));
         let set = own.iter().filter(|(key, value)| other.get(*key) != Some(value));
         set.map(|(key, value)| format!("{key}={value}")).chain(unset).collect()
@@ -332,7 +333,8 @@ impl Settings {
         static KNOWN: LazyLock<Vec<String>> =
             LazyLock::new(|| Settings::default().flat().into_keys().chain(OPTIONAL.map(str::to_owned)).collect());
         let known = &*KNOWN;
-        let Some((section, name)) = key.split_once('.').filter(|_| known.iter().any(|known| known == key)) else {
+        let parts = if known.iter().any(|known| known == key) { key.split_once('.') } else { None };
+        let Some((section, name)) = parts else {
             let last = |key: &str| key.rsplit('.').next().unwrap_or(key).to_owned();
             let distance = |known: &&String| {
                 strsim::damerau_levenshtein(known, key) + strsim::damerau_levenshtein(&last(known), &last(key))

@@ -81,8 +81,8 @@ pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Ou
             Ok(comparison_output(compare::compare(&existing(&run, context)?, strict)?, &run.run, full))
         }
         Command::Report(run) => {
-            let (outcome, file) =
-                (compare::report(&existing(&run, context)?, false)?, run.run.join("report.html").display().to_string());
+            let outcome = compare::report(&existing(&run, context)?, false)?;
+            let file = run.run.join("report.html").display().to_string();
             Ok(Output {
                 failure: outcome.failure,
                 is_reported: true,
@@ -150,7 +150,8 @@ pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Ou
         }
         Command::Trim { run, trim } => {
             let mut open_run = open::existing(&run, &[], context)?;
-            let (count, sgd) = (trim::trim(&mut open_run, &trim)?, &open_run.run.settings.sgd);
+            let count = trim::trim(&mut open_run, &trim)?;
+            let sgd = &open_run.run.settings.sgd;
             let fate = if trim.delete {
                 "deleted"
             } else {

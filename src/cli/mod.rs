@@ -38,8 +38,10 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
     let progress = Arc::new(Progress::new(global.quiet));
     end_when_interrupted(&progress)?;
 
-    let (changed_run, is_shard) = (command.changed_run(), command.is_shard());
-    let (has_changed, show) = (AtomicBool::new(false), |event: Event| progress.show(event));
+    let changed_run = command.changed_run();
+    let is_shard = command.is_shard();
+    let has_changed = AtomicBool::new(false);
+    let show = |event: Event| progress.show(event);
     let wait = std::time::Duration::from_secs(global.wait.unwrap_or(0));
     let context =
         Context { command: command.for_advice(), engine: global.engine.into(), shard: None, wait, progress: &show };
@@ -47,7 +49,7 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
     let watch = |event: Event| {
         let is_outdated = matches!(event, Event::Outdated(_));
         show(event);
-        if let Some(run) = changed_run.as_ref().filter(|_| is_outdated) {
+        if is_outdated && let Some(run) = &changed_run {
             has_changed.store(true, Ordering::Relaxed);
             sweep::invalidate_parent_sweep(run, context);
         }
@@ -59,7 +61,7 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
             Err(_) => progress.finish_early(),
         }
         let is_due = !is_shard && (outcome.is_ok() || has_changed.load(Ordering::Relaxed));
-        if let Some(run) = changed_run.as_ref().filter(|_| is_due) {
+        if is_due && let Some(run) = &changed_run {
             sweep::refresh_parent_sweep(run, context);
         }
         outcome

@@ -143,7 +143,8 @@ impl Progress {
                 let bar =
                     self.with_bars.then(|| ProgressBar::new(total).with_style(style).with_prefix(label.to_owned()));
                 bar.iter().for_each(|bar| bar.enable_steady_tick(POLL_INTERVAL));
-                let (label, began) = (label.to_owned(), Instant::now());
+                let label = label.to_owned();
+                let began = Instant::now();
                 state.task = Some(Task { label, began, bar, done: 0, total, is_lower_bound, due: self.gaps[0] });
                 state.has_shown_work = true;
             }
@@ -172,7 +173,10 @@ impl Progress {
     /// given are not printed again, and the JSON gains those that it lacks.
     pub fn finish(&self, output: &mut Output) {
         let state = std::mem::take(&mut *self.state.lock().expect("nothing panics while it holds the state"));
-        if let Some(rebuild_commands) = state.rebuild_commands.filter(|_| !output.is_reported && !self.quiet) {
+        if !output.is_reported
+            && !self.quiet
+            && let Some(rebuild_commands) = state.rebuild_commands
+        {
             print_report_removed(&rebuild_commands.afterwards);
         }
         for element in &mut output.elements {
@@ -213,9 +217,11 @@ mod tests {
         let (times, lines): (Vec<u64>, Vec<String>) = (0..600).filter_map(&mut at).unzip();
         assert_eq!(times, [4, 8, 16, 32, 64, 128, 248, 368, 488]);
         assert_eq!(lines[7], "      smc 36%, about 11 minutes left");
-        (task.is_lower_bound, task.due) = (true, GAPS[0]);
+        task.is_lower_bound = true;
+        task.due = GAPS[0];
         assert!(task.line(Duration::from_secs(5), GAPS[1]).unwrap().contains("at least"));
-        (task.done, task.due) = (0, GAPS[0]);
+        task.done = 0;
+        task.due = GAPS[0];
         assert_eq!(task.line(Duration::from_secs(5), GAPS[1]).unwrap(), "      smc at work for 5 seconds");
     }
 }

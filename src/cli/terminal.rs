@@ -67,10 +67,7 @@ pub fn print(output: &Output, as_json: bool) -> Result<()> {
             warnings.iter().for_each(warn);
         }
     }
-    let text = match as_json {
-        true => format!("{:#}", output.json),
-        false => joined(&output.elements),
-    };
+    let text = if as_json { format!("{:#}", output.json) } else { joined(&output.elements) };
     match writeln!(std::io::stdout(), "{}", escape_control_characters(&text)) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Error::at(Path::new("standard output"))(error)),
         _ => Ok(()),
@@ -79,7 +76,8 @@ pub fn print(output: &Output, as_json: bool) -> Result<()> {
 
 /// A blank line separates the elements, except for answers or commands in a row, and sentences after a table or each other.
 fn joined(elements: &[Element]) -> String {
-    let (mut text, mut before) = (String::new(), None);
+    let mut text = String::new();
+    let mut before = None;
     for (element, shown) in
         elements.iter().map(|element| (element, plain(element))).filter(|(_, shown)| !shown.is_empty())
     {

@@ -73,7 +73,8 @@ pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSe
     settings.validate()?;
     let parameters = problem.parameters();
     for solution in solutions {
-        let (seed, given) = (solution.seed(), solution.weights().len());
+        let seed = solution.seed();
+        let given = solution.weights().len();
         require!(given == parameters, "seed {seed} has {given} parameters, and the problem's network has {parameters}");
         require!(!solution.diverged(), "seed {seed} diverged, and so has no LLC; leave it out");
     }

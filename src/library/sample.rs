@@ -73,12 +73,13 @@ impl Sample {
     }
 
     fn from_arrays(problem: &Problem, means: ArrayView3<f64>, noise: Option<ArrayView3<f64>>) -> Result<Self> {
-        let (means, noise) = (means.as_standard_layout(), noise.as_ref().map(ArrayView3::as_standard_layout));
+        let means = means.as_standard_layout();
+        let noise = noise.as_ref().map(ArrayView3::as_standard_layout);
         let mut read = |name: &str, places: std::ops::Range<usize>| {
-            let tensor = noise
-                .as_ref()
-                .filter(|_| name != predictions::TENSOR)
-                .map_or(means.as_slice(), |noise| noise.as_slice());
+            let tensor = match &noise {
+                Some(noise) if name != predictions::TENSOR => noise.as_slice(),
+                _ => means.as_slice(),
+            };
             Ok(tensor.expect("it is in the standard layout")[places].to_vec())
         };
         let given = Given {

@@ -88,7 +88,8 @@ impl Context<'_> {
     /// Tries again while the run's inputs are lacking, for as long as it may wait. On NFS a file that another machine
     /// has written can stay hidden for a minute behind a cached listing.
     pub fn with_retries<T>(&self, run: &Path, attempt: impl Fn() -> Result<T>) -> Result<T> {
-        let (mut began, mut pause) = (None, Duration::from_millis(250));
+        let mut began = None;
+        let mut pause = Duration::from_millis(250);
         loop {
             match attempt() {
                 Err(error) if error.is_input() && began.get_or_insert_with(Instant::now).elapsed() < self.wait => {

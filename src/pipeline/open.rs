@@ -63,17 +63,21 @@ fn check_ladder(run: &Run) -> Result<()> {
 
 /// A run's seeds only grow. Those in the store count too, unless they were trimmed away.
 fn seeds_of(run: &Run, changes: &[Change]) -> Result<Seeds> {
-    let mut results = Vec::new();
+    let mut stored = Vec::new();
     for dir in solutions::dirs_with_same_training(run)? {
-        results.extend(dir.ids()?.items.into_keys());
+        stored.extend(dir.ids()?.items.into_keys());
     }
-    let (asked, defaults) = (&run.settings.sgd.seeds, Settings::default().sgd.seeds);
+    let asked = &run.settings.sgd.seeds;
+    let defaults = Settings::default().sgd.seeds;
     let mut asking = changes.iter().filter(|change| change.key == "sgd.seeds");
     // The default is a mere placeholder until the first seed is trained.
     let saved = run.saved.as_ref().map(|saved| &saved.sgd.seeds);
-    let placeholder = !run.is_imported() && results.is_empty() && saved == Some(&defaults);
-    results.retain(|&seed| !run.contents.hides(seed));
-    let own = saved.filter(|_| !placeholder).map_or(Seeds::default(), Seeds::clone).union(&results);
+    let placeholder = !run.is_imported() && stored.is_empty() && saved == Some(&defaults);
+    stored.retain(|&seed| !run.contents.hides(seed));
+    let own = match saved {
+        Some(saved) if !placeholder => saved.union(&stored),
+        _ => Seeds::default().union(&stored),
+    };
     if !run.is_imported() {
         return Ok(own.union(asked));
     }

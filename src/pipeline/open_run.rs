@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::context::{Context, Event, RebuildCommands};
 use super::outputs;
-use super::sharing::{in_use, reconcile};
+use super::sharing::{Reconciled, in_use, reconcile};
 use crate::report::advice::{Advisor, SAMPLE};
 use crate::report::describe;
 use crate::report::warnings::{self, Warning};
@@ -77,14 +77,13 @@ impl<'a> OpenRun<'a> {
     pub fn advisor(&self) -> Advisor {
         let mut advisor = Advisor::new(&self.run.settings).at(self.run.path());
         advisor.last_command = self.context.command;
-        advisor.cell = self
-            .run
-            .contents
-            .cell
-            .as_ref()
-            .filter(|_| self.run.folder.is_cell())
-            .map(|cell| (cell.name.clone(), cell.keys.clone()));
-        (advisor.imported, advisor.judged) = (self.run.is_imported(), self.run.contents.judged);
+        if let Some(cell) = &self.run.contents.cell
+            && self.run.folder.is_cell()
+        {
+            advisor.cell = Some((cell.name.clone(), cell.keys.clone()));
+        }
+        advisor.imported = self.run.is_imported();
+        advisor.judged = self.run.contents.judged;
         advisor.nbeta = match self.run.problem.temperature() {
             Temperature::Fixed(nbeta) => nbeta,
             Temperature::Learned(prior) => prior.nbeta_of_chance(),
@@ -142,8 +141,8 @@ impl<'a> OpenRun<'a> {
 
     pub fn commit_under(&self, lock: &Lock) -> Result<()> {
         let run = &self.run;
-        let (settings, shared) = reconcile(&run.folder, lock, run.saved.as_ref(), &run.settings)?;
-        if shared
+        let Reconciled { settings, is_shared } = reconcile(&run.folder, lock, run.saved.as_ref(), &run.settings)?;
+        if is_shared
             && Contents::read(&run.folder, &ChunkDir::all(run.path(), Run::SOLUTIONS)?)?.provenance
                 != run.contents.provenance
         {

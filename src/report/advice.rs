@@ -184,8 +184,11 @@ impl Advisor {
         };
         let has_no_solutions =
             self.is_posterior_alone || ["judge", SAMPLE].contains(&self.last_command) && self.solutions == 0;
-        let fitting = [if self.judged { "judge" } else { SAMPLE }, SAMPLE].into_iter().filter(|_| has_no_solutions);
-        [self.last_command].into_iter().chain(fitting).find(acts).unwrap_or("study")
+        let mut candidates = vec![self.last_command];
+        if has_no_solutions {
+            candidates.extend([if self.judged { "judge" } else { SAMPLE }, SAMPLE]);
+        }
+        candidates.into_iter().find(acts).unwrap_or("study")
     }
 
     fn in_folder(&self, folder: &str, command: &str) -> Advice {
@@ -217,7 +220,7 @@ impl Advisor {
 
     /// A study with [`MORE`] times as much of what a setting counts.
     pub fn more(&self, key: &str, now: usize) -> Option<Advice> {
-        self.with(&[(key, (MORE * now).to_string())]).filter(|_| self.room >= MORE as f64)
+        if self.room >= MORE as f64 { self.with(&[(key, (MORE * now).to_string())]) } else { None }
     }
 
     /// A study with a tenth of this step.
@@ -227,9 +230,10 @@ impl Advisor {
 
     /// A budget with room to spare for the work that is needed, unless the present one has it.
     fn larger_budget(&self) -> Vec<(&'static str, String)> {
-        let (budget, usual) = (self.settings.smc.budget, SmcSettings::default().budget);
+        let budget = self.settings.smc.budget;
+        let usual = SmcSettings::default().budget;
         let larger = (MORE as f64 * self.work_needed).ceil().max(usual);
-        Vec::from_iter((2.0 * self.work_needed > budget).then(|| ("smc.budget", larger.to_string())))
+        if 2.0 * self.work_needed > budget { vec![("smc.budget", larger.to_string())] } else { Vec::new() }
     }
 
     /// Carries on with a posterior that failed its checks or did not fit the budget, or starts again if that cannot help.
@@ -274,7 +278,7 @@ impl Advisor {
 
     pub fn as_cold_as(&self, nbeta: f64) -> Option<Advice> {
         let changes = [vec![("smc.coldest", nbeta.ceil().to_string())], self.larger_budget()].concat();
-        self.with(&changes).filter(|_| self.room > 2.0)
+        if self.room > 2.0 { self.with(&changes) } else { None }
     }
 
     pub fn more_replicates(&self) -> Option<Advice> {
@@ -288,7 +292,8 @@ impl Advisor {
 
     /// The change that gives [`MORE`] times the replicates, unless there are enough or they would not fit.
     fn growing_replicates(&self) -> Option<(&'static str, String)> {
-        let (smc, more) = (self.settings.smc, MORE as f64);
+        let smc = self.settings.smc;
+        let more = MORE as f64;
         let fits = more * self.work_needed <= smc.budget && self.room >= more;
         (fits && smc.replicates < ENOUGH_REPLICATES).then(|| ("smc.replicates", (MORE * smc.replicates).to_string()))
     }
@@ -301,20 +306,20 @@ impl Advisor {
 
     /// The command that would settle an undecided answer of the classifier two-sample test.
     pub fn remedy(&self, need: Need) -> Option<Advice> {
-        let (smc, seeds) = (self.settings.smc, self.settings.sgd.seeds.len());
+        let smc = self.settings.smc;
+        let seeds = self.settings.sgd.seeds.len();
         match need {
             Need::Colder => self.colder(),
             Need::More { solutions, replicates } => {
-                let more_replicates = (replicates > smc.replicates).then(|| ("smc.replicates", replicates.to_string()));
-                // Some seeds may diverge, as some have.
-                let more_seeds = (solutions > self.solutions)
-                    .then(|| self.adding_seeds((solutions * seeds).div_ceil(self.solutions)))
-                    .flatten();
-                let changes: Vec<_> = more_seeds
-                    .into_iter()
-                    .chain(more_replicates.filter(|_| self.room * smc.replicates as f64 > replicates as f64))
-                    .collect();
-                self.with(&changes).filter(|_| !changes.is_empty())
+                let mut changes = Vec::new();
+                if solutions > self.solutions {
+                    // Some of the new seeds may diverge, at the same rate as the existing ones.
+                    changes.extend(self.adding_seeds((solutions * seeds).div_ceil(self.solutions)));
+                }
+                if replicates > smc.replicates && self.room * smc.replicates as f64 > replicates as f64 {
+                    changes.push(("smc.replicates", replicates.to_string()));
+                }
+                if changes.is_empty() { None } else { self.with(&changes) }
             }
             Need::PassingChecks if self.fails_checks || self.coldest == 0.0 => self.sample_longer(),
             Need::PassingChecks => self.more_effort(),
@@ -336,7 +341,7 @@ impl Advisor {
     }
 
     pub fn more_epochs(&self) -> Option<Advice> {
-        self.more("sgd.epochs", self.settings.sgd.epochs).filter(|_| !self.imported)
+        if self.imported { None } else { self.more("sgd.epochs", self.settings.sgd.epochs) }
     }
 
     pub fn more_seeds(&self) -> Option<Advice> {
@@ -346,7 +351,8 @@ impl Advisor {
     /// The change that brings the number of seeds up to `total`, if that is possible.
     fn adding_seeds(&self, total: usize) -> Option<(&'static str, String)> {
         let seeds = &self.settings.sgd.seeds;
-        let (end, count) = (seeds.last()? + 1, seeds.len());
+        let end = seeds.last()? + 1;
+        let count = seeds.len();
         let added = if end == count as u64 {
             total.to_string()
         } else {
@@ -414,7 +420,8 @@ impl Advisor {
 
     /// The setting that has spoilt training, and a value that would not.
     pub fn safer_setting(&self, cause: Cause) -> Option<(&'static str, String)> {
-        let (sgd, size) = (&self.settings.sgd, |value: f64| format!("{value:.0e}"));
+        let sgd = &self.settings.sgd;
+        let size = |value: f64| format!("{value:.0e}");
         match cause {
             Cause::Rate => Some(("sgd.lr", size((sgd.lr / 10.0).min(0.1)))),
             Cause::LowRate => Some(("sgd.lr", self.usual_rate().to_string())),

@@ -82,7 +82,8 @@ pub fn tabular(caption: &str, grid: &[Vec<String>], keys: usize) -> String {
 }
 
 fn lines(text: &str, heading: bool, stacked: bool) -> Cell {
-    match text.split_once(" [").filter(|_| text.ends_with(']')) {
+    let parts = if text.ends_with(']') { text.split_once(" [") } else { None };
+    match parts {
         Some((estimate, interval)) if stacked => vec![estimate.to_owned(), format!("[{interval}")],
         Some(_) => vec![text.to_owned()],
         None => textwrap::wrap(text, WRAPS[usize::from(!(heading && stacked))]).into_iter().map(Into::into).collect(),

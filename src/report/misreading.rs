@@ -18,10 +18,13 @@ pub fn refusal(
     problem: &Problem,
     settings: &Settings,
 ) -> Error {
-    let (better, data) = (&misreading.better, &problem.data);
+    let better = &misreading.better;
+    let data = &problem.data;
     // What would have to be so, the settings that say it, those that deny it, and whatever else there is to do.
-    let (mut causes, mut steps) = (Vec::new(), Vec::new());
-    let (mut flags, mut denials) = (Advice::default(), Advice::default());
+    let mut causes = Vec::new();
+    let mut steps = Vec::new();
+    let mut flags = Advice::default();
+    let mut denials = Advice::default();
     if let Some(activation) = better.activation.map(name_of) {
         causes.push(format!("their activation is {activation}"));
         flags = flags.with_setting("network.activation", &activation);

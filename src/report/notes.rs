@@ -11,7 +11,8 @@ use crate::text::{listed, name_of, number, percent};
 
 /// A note on the import of `count` networks.
 pub fn imported(summary: &Summary, advisor: &Advisor, count: usize, knows_activation: bool) -> String {
-    let (network, fit) = (&advisor.settings.network, summary.overview.sgd.as_ref());
+    let network = &advisor.settings.network;
+    let fit = summary.overview.sgd.as_ref();
     let accuracy = fit.map(|fit| fit.accuracy).filter(|accuracy| !accuracy.is_nan());
     let accuracy = accuracy.map(|accuracy| format!(" and their accuracy {}", percent(accuracy))).unwrap_or_default();
     let fit = format!(

@@ -113,7 +113,8 @@ impl Page {
         let element_files = |element: &Element| -> Result<Vec<File>> {
             Ok(match element {
                 Element::Figure(figure) => {
-                    let (svg, name) = (figure.svg()?, |kind| derived::plot(&figure.name, kind));
+                    let svg = figure.svg()?;
+                    let name = |kind| derived::plot(&figure.name, kind);
                     let mut png = None;
                     if !is_linked || MAIN_FIGURES.contains(&&*figure.name) {
                         let former = former.iter().find(|file| file.0 == name("png")).map(|file| &file.1[..]);
@@ -169,9 +170,12 @@ impl Page {
             files
                 .iter()
                 .filter(|(path, _)| path.ends_with(".svg"))
-                .map(|(path, svg)| match is_linked {
-                    true => format!("<img src=\"{path}\" alt=\"\">").into(),
-                    false => String::from_utf8_lossy(svg),
+                .map(|(path, svg)| {
+                    if is_linked {
+                        format!("<img src=\"{path}\" alt=\"\">").into()
+                    } else {
+                        String::from_utf8_lossy(svg)
+                    }
                 })
                 .collect()
         };

@@ -43,7 +43,8 @@ impl Prose {
 
     /// Text that marks its `code` with backticks.
     pub fn marked(&self, text: &str) -> String {
-        let (parts, mut html) = (text.split('`').collect::<Vec<_>>(), String::new());
+        let parts = text.split('`').collect::<Vec<_>>();
+        let mut html = String::new();
         for (index, part) in parts.iter().enumerate() {
             html += &match index % 2 {
                 1 => format!("<code>{}</code>", escaped(part)),

@@ -38,7 +38,8 @@ fn answers(splits: &Splits, method: &str) -> Cell {
 }
 
 fn fields(splits: &Splits, method: &Row) -> Vec<Field> {
-    let (name, lacking) = (&method.name, splits.lacking(&method.name));
+    let name = &method.name;
+    let lacking = splits.lacking(&method.name);
     let mut fields = vec![
         field("name", "method", Text(name.clone())),
         field("runs", "splits", Count(splits.all.len() - lacking.len())),
@@ -155,7 +156,9 @@ pub fn brief(splits: &Splits) -> Page {
         scale.map(|(floor, prior)| format!(": exact draws score {floor}, and the prior {prior}")).unwrap_or_default()
     );
     let mut columns = vec!["name", "rmse", "accuracy", "log_loss", "distance", "spread_ratio", "noise"];
-    columns.extend(methods.iter().any(|row| !splits.lacking(&row.name).is_empty()).then_some("runs"));
+    if methods.iter().any(|row| !splits.lacking(&row.name).is_empty()) {
+        columns.push("runs");
+    }
     let table = Table::new(caption, methods.iter().map(|row| fields(splits, row)))
         .with_csv(all.iter().map(|row| fields(splits, row)))
         .with_latex_rows(methods.iter().map(|row| chosen(fields(splits, row), &columns)))
@@ -179,7 +182,8 @@ pub fn page(splits: &Splits, subject: &str) -> Page {
     if splits.all.iter().any(|split| !split.is_withheld) {
         page.elements.push(Element::Figure(figures::distances(splits.methods().iter().map(place).collect())));
     }
-    let (shown, with_errors) = (pairs(splits, Estimated), pairs(splits, WithError));
+    let shown = pairs(splits, Estimated);
+    let with_errors = pairs(splits, WithError);
     if !shown.is_empty() {
         // The CSV has the standard errors first, and then the ends of the intervals.
         let with_both = with_errors.into_iter().map(|mut row| {

@@ -45,13 +45,11 @@ pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
 
 /// The page for a test of `members` solutions from each cluster, run for `length` epochs.
 pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length: usize) -> Page {
-    let (settings, longer) = (
-        &advisor.settings.sgd,
-        advisor
-            .command("lemma")
-            .with_option("members", &members.to_string())
-            .with_option("length", &(MORE * length).to_string()),
-    );
+    let settings = &advisor.settings.sgd;
+    let longer = advisor
+        .command("lemma")
+        .with_option("members", &members.to_string())
+        .with_option("length", &(MORE * length).to_string());
     let row = |cluster: usize, test: &LemmaTest| {
         vec![
             field("cluster", "cluster", Text(cluster::name(cluster))),
@@ -73,7 +71,8 @@ pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length
     let caption = format!(
         "SGD carried on from a solution, beside HMC at sample size 1/D, with the same spring to that solution on both. They agree if the Kolmogorov–Smirnov distance is at most {AGREEMENT}."
     );
-    let (agreeing, all) = (tests.iter().flatten().filter(|test| test.agrees).count(), tests.iter().flatten().count());
+    let agreeing = tests.iter().flatten().filter(|test| test.agrees).count();
+    let all = tests.iter().flatten().count();
     let settled = tests.iter().flatten().filter(|test| test.settled).count();
     let mut elements = vec![
         Element::Table(Table::new(caption, rows).saved_as("lemma")),
@@ -82,12 +81,12 @@ pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length
             "The distributions of loss agree at {agreeing} of the {settled} solutions at which both have settled."
         )),
     ];
-    elements.extend((settled < all).then(|| {
-        Element::Text(format!(
+    if settled < all {
+        elements.push(Element::Text(format!(
             "{} of {all} have not settled, and are not judged. A longer test may settle them: `{longer}`.",
             all - settled
-        ))
-    }));
+        )));
+    }
     if settings.sampling == Sampling::Shuffle && settings.temperature == 0.0 {
         let command = advisor.in_new_folder("sgd.sampling", "replace".to_owned()).unwrap_or_default();
         elements.push(Element::Text(format!("D assumes batches drawn with replacement, and this run reshuffles. For the lemma's own case, train with `{command}`.")));

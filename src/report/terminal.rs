@@ -56,14 +56,14 @@ pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element
     let mut commands: Vec<_> = shown.iter().filter_map(|warning| warning.fix.clone()).collect();
     let mut elements = vec![Element::Warnings(shown.clone())];
     elements.extend(leads.into_iter().flatten());
-    for command in next.into_iter().flatten().filter(|_| summary.solutions() > 0) {
-        if commands.len() < MAX_ADVICE && !commands.contains(&command) {
+    for command in next.into_iter().flatten() {
+        if summary.solutions() > 0 && commands.len() < MAX_ADVICE && !commands.contains(&command) {
             elements.push(Element::Code(format!("To settle more: {command}")));
             commands.push(command);
         }
     }
     let is_explained = !summary.overview.has_learned_nothing();
-    if let Some((cluster_analysis, _)) = summary.clustered().filter(|_| is_explained) {
+    if is_explained && let Some((cluster_analysis, _)) = summary.clustered() {
         let path = |name: &str| folder.join(plot(name, "png")).display().to_string();
         let llcs = cluster_analysis.llc_histogram.as_ref().map(|_| format!("{} (LLCs) and ", path("fig4a")));
         elements.push(Element::Code(format!("Fig. 3: {}", path("fig3"))));

@@ -31,7 +31,11 @@ struct Label {
 }
 
 /// A chunk, and the numbers of its items.
-type Opened = (Label, Reader, Vec<u64>);
+struct Opened {
+    label: Label,
+    reader: Reader,
+    ids: Vec<u64>,
+}
 
 /// One item's row of a tensor.
 pub enum Values<'a> {
@@ -185,7 +189,7 @@ impl ChunkDir {
     ) -> Result<Loaded<T>> {
         let mut loaded = Loaded { items: BTreeMap::new(), signature: None, shards: None };
         for path in chunks(&self.folder)? {
-            let (label, reader, ids) = open(self, &path)?;
+            let Opened { label, reader, ids } = open(self, &path)?;
             let engine = *loaded.signature.get_or_insert(label.engine);
             require!(
                 engine == label.engine,
@@ -210,8 +214,9 @@ impl ChunkDir {
 
     /// As [`Self::listed`], having made sure that the chunk is whole.
     fn checked(&self, path: &Path) -> Result<Opened> {
-        let (mut opened, mut hashing) = (self.listed(path)?, Hashing(Xxh3::new(), &mut io::sink()));
-        opened.1.copy_to(&mut hashing).map_err(Error::at(path))?;
+        let mut opened = self.listed(path)?;
+        let mut hashing = Hashing(Xxh3::new(), &mut io::sink());
+        opened.reader.copy_to(&mut hashing).map_err(Error::at(path))?;
         let is_whole = path.file_stem().is_some_and(|name| name.to_string_lossy().contains(&hashing.digest()));
         if is_whole { Ok(opened) } else { Err(damaged(path)) }
     }
@@ -219,9 +224,12 @@ impl ChunkDir {
     /// Opens a chunk, makes sure that it belongs here, and lists its items.
     fn listed(&self, path: &Path) -> Result<Opened> {
         let (label, mut reader) = open(path)?;
-        let rows = reader.rows(ID).filter(|_| label.cache_key == self.cache_key).ok_or_else(|| damaged(path))?;
+        if label.cache_key != self.cache_key {
+            return Err(damaged(path));
+        }
+        let rows = reader.rows(ID).ok_or_else(|| damaged(path))?;
         let ids: Option<_> = (0..rows).map(|row| reader.row::<u64>(ID, row)?.pop()).collect();
-        Ok((label, reader, ids.ok_or_else(|| damaged(path))?))
+        Ok(Opened { label, reader, ids: ids.ok_or_else(|| damaged(path))? })
     }
 
     /// Takes in the chunks that the same folder has in another run, checking each.
@@ -239,7 +247,7 @@ impl ChunkDir {
     /// Deletes every item that is not `kept`. A chunk's other items are written anew before it goes.
     pub fn retain(&self, kept: impl Fn(u64) -> bool) -> Result<()> {
         for path in chunks(&self.folder)? {
-            let (label, mut reader, ids) = self.checked(&path)?;
+            let Opened { label, mut reader, ids } = self.checked(&path)?;
             let rows: Vec<usize> = (0..ids.len()).filter(|&row| kept(ids[row])).collect();
             if rows.len() == ids.len() {
                 continue;

@@ -76,8 +76,8 @@ impl<'a> Derived<'a> {
     /// Makes `files` the whole of a group.
     pub fn replace(&mut self, group: &str, basis: &str, files: &[File]) -> Result<()> {
         let names: BTreeSet<String> = files.iter().map(|(name, _)| name.clone()).collect();
-        let (old, new) =
-            (self.groups.get(group).cloned().unwrap_or_default(), Group { basis: basis.to_owned(), files: names });
+        let old = self.groups.get(group).cloned().unwrap_or_default();
+        let new = Group { basis: basis.to_owned(), files: names };
         if old != new {
             // Should the writing be cut short, the list covers both sets and vouches for neither.
             self.groups.insert(group.to_owned(), Group { basis: String::new(), files: &old.files | &new.files });

@@ -103,7 +103,7 @@ pub(super) fn noise(folder: &Folder, source: &DataSettings, data: &Dataset) -> R
     let features = data.names.len();
     let some = data.sample("linear fit", (200_000_000 / features.pow(2)).clamp(2 * features, 20_000));
     let noise = residual_deviation(some.features.view(), some.targets.view());
-    Ok(format!("{noise:.2e}").parse().ok().filter(|_| noise > 1e-5 * some.chance_loss().sqrt()))
+    if noise > 1e-5 * some.chance_loss().sqrt() { Ok(format!("{noise:.2e}").parse().ok()) } else { Ok(None) }
 }
 
 /// Whether a folder that does not list its contents has any, as one of the first release does.
@@ -117,7 +117,8 @@ pub(super) fn data(folder: &Folder, wanted: &DataSettings, far_scale: FarScale) 
     let in_place =
         DataSettings { source: folder.join(csv_files::DATA).to_string_lossy().into_owned(), ..wanted.clone() };
     let ours = folder.read(csv_files::DATA).and_then(|file| read_data(&file));
-    let (table, in_place) = (wanted.load(far_scale), in_place.load(far_scale).ok());
+    let table = wanted.load(far_scale);
+    let in_place = in_place.load(far_scale).ok();
     let mut used = Vec::new();
     for stage in ["sgd", "smc"] {
         used.extend(ChunkDir::all(folder.path(), stage)?.into_iter().filter_map(|mut dir| dir.cache_key.remove(DATA)));
@@ -224,16 +225,15 @@ fn read_data(file: &[u8]) -> Option<Data> {
     let mut reader = csv::Reader::from_reader(file);
     let mut names: Vec<String> = reader.headers().ok()?.iter().map(str::to_owned).collect();
     names.pop().filter(|last| last == "label")?;
-    let (mut values, mut labels) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut labels = Vec::new();
     for row in reader.records() {
         values.extend(row.ok()?.iter().map(|cell| cell.parse::<f32>().ok()).collect::<Option<Vec<_>>>()?);
         labels.push(values.pop().filter(|&label| (0..limits::CLASSES).any(|class| class as f32 == label))? as u8);
     }
     let features = ndarray::Array2::from_shape_vec((labels.len(), names.len()), values).ok()?;
     let classes = usize::from(*labels.iter().max().filter(|&&last| last > 0)?) + 1;
-    let (train, classes) = (
-        Dataset { names, features, labels, classes, ..Dataset::default() },
-        (0..classes).map(|class| class.to_string()).collect(),
-    );
+    let train = Dataset { names, features, labels, classes, ..Dataset::default() };
+    let classes = (0..classes).map(|class| class.to_string()).collect();
     Some(Data { train, classes, ..Data::default() })
 }

@@ -76,7 +76,7 @@ fn fault(name: &str, found: &[u8], right: &[u8]) -> Option<AlteredFile> {
 pub fn faults(folder: &Folder, settings: &DataSettings, data: &Data, keeps_row_order: bool) -> Vec<AlteredFile> {
     let file_fault = |(name, right): (&str, Option<Vec<u8>>)| {
         let found = folder.read(name).or(keeps_row_order.then(Vec::new))?;
-        fault(name, &found, &right?).filter(|_| !is_source(folder, settings, name))
+        if is_source(folder, settings, name) { None } else { fault(name, &found, &right?) }
     };
     csv_files_of(data, keeps_row_order).into_iter().filter_map(file_fault).collect()
 }

@@ -19,13 +19,16 @@ pub fn cache_key(run: &Run) -> CacheKey {
     let trained = if uses_prior { &["sgd.", "prior."][..] } else { &["sgd."] };
     let mut cache_key =
         if run.is_imported() { run.cache_key(&[], &[START]) } else { run.cache_key(trained, &["sgd.seeds"]) };
-    cache_key.extend(run.is_imported().then(|| (IMPORTED.to_owned(), "true".to_owned())));
+    if run.is_imported() {
+        cache_key.insert(IMPORTED.to_owned(), "true".to_owned());
+    }
     cache_key
 }
 
 /// The solutions that were trained in this run's way, at any revision and for any number of epochs, longest first.
 pub fn dirs_with_same_training(run: &Run) -> Result<Vec<ChunkDir>> {
-    let (mut dirs, own) = (ChunkDir::all(run.path(), Run::SOLUTIONS)?, cache_key(run));
+    let mut dirs = ChunkDir::all(run.path(), Run::SOLUTIONS)?;
+    let own = cache_key(run);
     dirs.retain(|dir| cache_key::difference(&dir.cache_key, &own, &[EPOCHS]).is_none());
     dirs.sort_by_key(|dir| std::cmp::Reverse(cache_key::epochs(&dir.cache_key)));
     Ok(dirs)
@@ -33,7 +36,8 @@ pub fn dirs_with_same_training(run: &Run) -> Result<Vec<ChunkDir>> {
 
 /// Refuses settings under which the stored solutions would not have been trained. More epochs are no obstacle.
 pub fn check_fit(run: &Run) -> Result<()> {
-    let (own, dirs) = (cache_key(run), ChunkDir::all(run.path(), Run::SOLUTIONS)?);
+    let own = cache_key(run);
+    let dirs = ChunkDir::all(run.path(), Run::SOLUTIONS)?;
     let has_own = dirs.iter().any(|dir| cache_key::difference(&dir.cache_key, &own, &[]).is_none());
     for other in &dirs {
         let epochs = cache_key::epochs(&other.cache_key);

@@ -33,7 +33,8 @@ pub fn write(out: &mut dyn Write, mut tensors: Vec<Rows>, metadata: &[(&str, Str
     tensors.sort_by(|a, b| b.kind.cmp(&a.kind).then(a.name.cmp(&b.name)));
     let mut end = 0;
     let describe = |tensor: &Rows| {
-        let (start, shape) = (end, [&[tensor.rows.len()], &tensor.shape[..]].concat());
+        let start = end;
+        let shape = [&[tensor.rows.len()], &tensor.shape[..]].concat();
         end += tensor.rows.iter().map(|row| row.len()).sum::<usize>();
         (tensor.name.clone(), TensorInfo { dtype: tensor.kind, shape, data_offsets: (start, end) })
     };

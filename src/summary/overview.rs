@@ -156,6 +156,7 @@ impl Overview {
     pub fn from_experiment(experiment: &Experiment, llc: Option<&LlcPlan>, engine: Option<String>) -> Self {
         let Experiment { solutions, diverged, llcs, .. } = experiment;
         let values: Vec<f64> = llcs.iter().map(|estimate| estimate.llc).filter(|llc| !llc.is_nan()).collect();
+        let llc = if llcs.is_empty() { None } else { llc };
         Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION"),
@@ -179,7 +180,7 @@ impl Overview {
                 at_chance: experiment.at_chance(),
             }),
             chains: ChainDiagnostics::from_draws(experiment.problem, &experiment.sgd),
-            llc: llc.filter(|_| !llcs.is_empty()).map(|plan| LlcOverview {
+            llc: llc.map(|plan| LlcOverview {
                 sampler: plan.settings.sampler,
                 step: plan.settings.step,
                 steps: plan.settings.steps,
@@ -205,7 +206,8 @@ impl Overview {
 
 impl SgldOverview {
     fn from_experiment(experiment: &Experiment) -> Option<Self> {
-        let (draws, diverged) = (&experiment.sgld, experiment.diverged_chains);
+        let draws = &experiment.sgld;
+        let diverged = experiment.diverged_chains;
         let chains = draws.groups() + diverged;
         if chains == 0 {
             return None;
@@ -219,8 +221,10 @@ impl SgldOverview {
 
 impl SmcOverview {
     pub fn from_posterior(posterior: &Posterior, work: f64) -> Self {
-        let (reference, round) = (posterior.reference(), &posterior.sampled().round);
-        let (draws, trusted) = (&reference.posterior().draws, posterior.is_trusted().then_some(posterior));
+        let reference = posterior.reference();
+        let round = &posterior.sampled().round;
+        let draws = &reference.posterior().draws;
+        let trusted = posterior.is_trusted().then_some(posterior);
         let withheld = Estimate::normal(f64::NAN, f64::NAN);
         Self {
             replicates: reference.replicates.len(),

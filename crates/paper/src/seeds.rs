@@ -45,7 +45,8 @@ impl FromStr for Seeds {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (mut ranges, mut count) = (Vec::new(), 0u64);
+        let mut ranges = Vec::new();
+        let mut count = 0u64;
         for part in text.split(',') {
             let unclear = || input!("write a count such as 500 or a range such as 500..1000, not `{text}`");
             let bound = |digits: &str| digits.trim().parse::<u64>().map_err(|_| unclear());

@@ -152,7 +152,8 @@ fn masses(
 
 /// A sweep's cells share its parts, however they cluster.
 fn survey(open_run: &OpenRun, results: &Results, experiment: &Experiment, answers: &Answers) -> Survey {
-    let (source, settings) = (answers.smc_source(experiment), experiment.settings.cluster);
+    let source = answers.smc_source(experiment);
+    let settings = experiment.settings.cluster;
     let alternatives = |part: Part, only_k: Option<usize>| match &source {
         Some(source) => open_run.cached(part.cache(open_run, results, settings.kl_width), || {
             open_run.context.timed("survey", 1, |_| survey::alternatives(experiment, source, only_k))

@@ -27,7 +27,8 @@ pub fn if_judged(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
 /// withheld, the rows have only what does not need it.
 pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
     let experiment = &results.experiment(open_run);
-    let (problem, posterior) = (experiment.problem, experiment.posterior);
+    let problem = experiment.problem;
+    let posterior = experiment.posterior;
     if experiment.checks.is_none() && results.overrun.is_none() {
         return Ok(Vec::new());
     }

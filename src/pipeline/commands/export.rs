@@ -63,7 +63,8 @@ pub fn export(open_run: &OpenRun, file: &Path, options: &Export) -> Result<usize
     require!(nbeta.is_none() || what == Exported::Smc, "--nbeta goes with --what smc");
     require!(!unchecked || what == Exported::Smc, "--unchecked goes with --what smc");
     let (earlier, tempered): (Option<Vec<Vec<f32>>>, Option<Tempered>);
-    let (results, problem) = (stages::read_and_check(open_run)?, &*open_run.run.problem);
+    let results = stages::read_and_check(open_run)?;
+    let problem = &*open_run.run.problem;
     // With a learned noise, the nβ of each of the posterior's draws or that of a tempered posterior.
     let mut nbetas = Vec::new();
     let experiment = results.experiment(open_run);
@@ -130,7 +131,8 @@ pub fn export(open_run: &OpenRun, file: &Path, options: &Export) -> Result<usize
 
 /// The log likelihoods, and the labels that they are of. The `nbetas` set the noise, for each network or for all.
 fn likelihoods(problem: &Problem, networks: &[&[f32]], nbetas: &[f64]) -> Result<[Extra; 2]> {
-    let (data, rows) = (&problem.data, problem.n());
+    let data = &problem.data;
+    let rows = problem.n();
     limits::storable(3.0 * (networks.len() * rows) as f64, "the number of draws, or leave out --log-likelihood")?;
     let nbetas: Vec<f64> = nbetas.iter().cycle().take(networks.len()).copied().collect();
     let values = log_likelihoods(problem, &data.train, networks, &nbetas).into_iter().flatten();

@@ -45,8 +45,9 @@ fn replay(open_run: &OpenRun, seeds: &[u64], epochs: &[usize], tick: Tick) -> Ve
 
 /// The weights that the solutions had after `epoch` epochs.
 pub(super) fn weights_at(open_run: &OpenRun, results: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
-    let (open_run, seeds, last) =
-        (as_trained(open_run, results)?, results.finite_seeds(), open_run.run.settings.sgd.epochs);
+    let open_run = as_trained(open_run, results)?;
+    let seeds = results.finite_seeds();
+    let last = open_run.run.settings.sgd.epochs;
     require!(epoch <= last, "--epoch must be at most the run's {last}, not {epoch}");
     Ok(open_run.context.timed("train", (seeds.len() * epoch) as u64, |tick| {
         replay(&open_run, &seeds, &[epoch], tick).remove(0).into_iter().map(|trajectory| trajectory.weights).collect()
@@ -57,8 +58,10 @@ pub(super) fn weights_at(open_run: &OpenRun, results: &Results, epoch: usize) ->
 /// `checkpoints`.
 pub fn history(open_run: &OpenRun, checkpoints: usize, each: usize) -> Result<Supplement> {
     let results = stages::read_trained(open_run)?;
-    let (open_run, experiment, settings) =
-        (as_trained(open_run, &results)?, results.experiment(open_run), &open_run.run.settings);
+    let retraining = as_trained(open_run, &results)?;
+    let experiment = results.experiment(open_run);
+    let settings = &open_run.run.settings;
+    let open_run = retraining;
     let mut chosen: Vec<(&Solution, Option<usize>)> = match &Clustered::new(&experiment) {
         Ok(clustered) => {
             let members =
@@ -100,10 +103,11 @@ fn histories(
     epochs: &[usize],
     tick: Tick,
 ) -> Result<Vec<SeedHistory>> {
-    let (settings, n) = (&open_run.run.settings, open_run.engine.points());
+    let settings = &open_run.run.settings;
+    let n = open_run.engine.points();
     let seeds: Vec<u64> = block.iter().map(|(solution, _)| solution.seed()).collect();
     let stops = replay(open_run, &seeds, epochs, &|_| ());
-    if stops[stops.len() - 1].iter().zip(block).any(|(again, (results, _))| again.weights != results.weights()) {
+    if stops[stops.len() - 1].iter().zip(block).any(|(again, (stored, _))| again.weights != stored.weights()) {
         return Err(Error::Failed(
             "training again does not give the stored solutions; `candle` does so only on the machine that made them"
                 .to_owned(),

@@ -17,14 +17,18 @@ use crate::store::{cache_key, solutions};
 /// Everything is checked before anything is copied.
 pub fn merge<'a>(path: &Path, others: &[PathBuf], context: Context<'a>) -> Result<OpenRun<'a>> {
     let others: Vec<OpenRun> = others.iter().map(|other| open::existing(other, &[], context)).collect::<Result<_>>()?;
-    let mut open_run = match Purpose::Run.matches_folder(path) {
-        true => open::open(path, &[], context)?,
-        false => OpenRun::new(others[0].run.moved_to(path)?, context),
+    let mut open_run = if Purpose::Run.matches_folder(path) {
+        open::open(path, &[], context)?
+    } else {
+        OpenRun::new(others[0].run.moved_to(path)?, context)
     };
-    let (own, mut engine) = (solutions::cache_key(&open_run.run), None);
-    let (mut seeds, mut hidden) = (Seeds::default(), Seeds::default());
+    let own = solutions::cache_key(&open_run.run);
+    let mut engine = None;
+    let mut seeds = Seeds::default();
+    let mut hidden = Seeds::default();
     for run in [&open_run.run].into_iter().chain(others.iter().map(|other| &other.run)) {
-        let (name, theirs) = (run.path().display(), stages::train::request(run).dir(run)?);
+        let name = run.path().display();
+        let theirs = stages::train::request(run).dir(run)?;
         require!(
             !run.is_imported(),
             "{name} holds imported networks; export them and import the files together instead"
@@ -57,7 +61,8 @@ pub fn merge<'a>(path: &Path, others: &[PathBuf], context: Context<'a>) -> Resul
         for stage in stages::ALL.into_iter().filter(|&stage| stage != Stage::Train).chain([Stage::Colder]) {
             // Later stages come along too, unless that would mix engines; then they are simply computed again.
             for theirs in ChunkDir::all(other, stage.about().folder)? {
-                let (own, made_by) = (theirs.in_run(path), theirs.ids()?.signature);
+                let own = theirs.in_run(path);
+                let made_by = theirs.ids()?.signature;
                 if own.ids()?.signature.is_none_or(|engine| Some(engine) == made_by) {
                     own.adopt(other)?;
                 }

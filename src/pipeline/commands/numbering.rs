@@ -23,7 +23,8 @@ pub fn number_singles(
     seeds.extend(stored.values().filter(|one| incoming.contains(bits(one.weights()))).map(Solution::seed));
     // The numbers of networks that have gone are used first, so that importing them again makes the run whole.
     let mut gone: BTreeSet<u64> = seeds.iter().copied().filter(|seed| !stored.contains_key(seed)).collect();
-    let (mut next, mut fresh) = (seeds.iter().chain(stored.keys()).max().map_or(0, |last| last + 1), Numbered::new());
+    let mut next = seeds.iter().chain(stored.keys()).max().map_or(0, |last| last + 1);
+    let mut fresh = Numbered::new();
     for (seed, weights) in incoming_networks.iter().filter(|(_, weights)| known.insert(bits(weights))) {
         let is_free = |seed: &u64| {
             !stored.contains_key(seed) && !fresh.contains_key(seed) && (gone.is_empty() || gone.contains(seed))
@@ -59,7 +60,9 @@ pub fn number_chains(
         };
         let next = chains.last().map_or(0, |last| last.1);
         let (first, end) = chains.iter().copied().find(fits).unwrap_or((next, next + chain.len() as u64));
-        chains.extend((first == next).then_some((first, end)));
+        if first == next {
+            chains.push((first, end));
+        }
         seeds.extend(first..end);
         fresh.extend((first..).zip(chain.iter().cloned()).filter(|(seed, _)| !stored.contains_key(seed)));
     }

@@ -40,7 +40,8 @@ pub struct Predict {
 
 /// Returns how many rows were written.
 pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, options: &Predict) -> Result<usize> {
-    let (problem @ Problem { data, network, .. }, settings) = (&*open_run.run.problem, &open_run.run.settings.data);
+    let problem @ Problem { data, network, .. } = &*open_run.run.problem;
+    let settings = &open_run.run.settings.data;
     require!(
         data.scales.is_some() || settings.standardize != Some(true),
         "this run does not have the scales that standardized its table; put {} back as it was",
@@ -65,7 +66,8 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, options: &Predict) 
     // Solutions need no posterior, so one that does not fit the budget is simply absent.
     let is_absent = results.overrun.is_some() && !experiment.sgd.is_empty();
     let posterior = if is_absent { None } else { checked_draws::for_export(open_run, &results, options.unchecked)? };
-    let (mut names, mut samples) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut samples = Vec::new();
     if !experiment.sgd.is_empty() {
         let nbeta = posterior.map_or_else(|| experiment.nbeta(), Posterior::nbeta);
         names.push("sgd");
@@ -85,7 +87,8 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, options: &Predict) 
     if units == Units::Standardized && options.units.is_none() {
         open_run.context.note("The points are rows of the run's own data, and so are taken as standardized already.");
     }
-    let points = features(&given, data.scales.as_deref().filter(|_| units == Units::Original));
+    let scales = if units == Units::Original { data.scales.as_deref() } else { None };
+    let points = features(&given, scales);
     let mut overflows = Vec::new();
     let slices = points.axis_chunks_iter(Axis(0), SLICE).zip(given.axis_chunks_iter(Axis(0), SLICE));
     let predicted = slices.enumerate().map(|(slice, (points, given))| {

@@ -42,7 +42,8 @@ pub struct SlurmJob {
 impl SlurmJob {
     /// Each job carries the settings that are not on disk, so that nothing need be saved for it.
     pub fn for_study(settings: &Settings, saved: Option<&Settings>) -> Vec<Self> {
-        let (mut commands, flags) = (stages::ALL.map(|stage| stage.verb()).to_vec(), flags(settings, saved));
+        let mut commands = stages::ALL.map(|stage| stage.verb()).to_vec();
+        let flags = flags(settings, saved);
         commands.dedup();
         let compare =
             Self { command: "compare", flags: [&flags[..], &["--strict".to_owned()]].concat(), sharded: false };
@@ -78,7 +79,8 @@ struct Options {
 
 impl Options {
     fn read(given: &[String]) -> Result<Self> {
-        let (mut options, mut words) = (Self::default(), given.iter());
+        let mut options = Self::default();
+        let mut words = given.iter();
         // sbatch takes any beginning of a long option that is not ambiguous.
         let abbreviates = |word: &str, option: &str| word.len() >= 4 && option.starts_with(word);
         while let Some(word) = words.next() {
@@ -144,10 +146,12 @@ impl Submission {
     ) -> Result<Self> {
         let config =
             Command::new("scontrol").args(["show", "config"]).output().map(|output| output.stdout).unwrap_or_default();
-        let (limit, options) = (array_limit(&String::from_utf8_lossy(&config)), Options::read(options)?);
+        let limit = array_limit(&String::from_utf8_lossy(&config));
+        let options = Options::read(options)?;
         let program = std::env::current_exe().map_err(Error::at(Path::new("the running program")))?;
         let absolute = |path: &Path| std::path::absolute(path).map_err(Error::at(path));
-        let (log_folder, folder) = (absolute(&folder.logs())?, absolute(folder.path())?);
+        let log_folder = absolute(&folder.logs())?;
+        let folder = absolute(folder.path())?;
         require!(
             limit > 0,
             "this cluster has job arrays turned off (MaxArraySize = 0); submit `--shard I/N` jobs by hand"
@@ -159,7 +163,9 @@ impl Submission {
             "Slurm cannot write logs under {}; choose a path with no backslash",
             folder.display()
         );
-        let (engine, wait, mut calls) = (name_of(context.engine), wait.unwrap_or(WAIT_SECONDS).to_string(), Vec::new());
+        let engine = name_of(context.engine);
+        let wait = wait.unwrap_or(WAIT_SECONDS).to_string();
+        let mut calls = Vec::new();
         let throttle = options.throttle.map(|most| format!("%{most}")).unwrap_or_default();
         // Slurm throttles each array by itself, so only as many arrays may run together as stay within the limit.
         let most = options.throttle.filter(|&most| most > 0);

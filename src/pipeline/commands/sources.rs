@@ -224,7 +224,8 @@ fn check_networks(given: &Batch, Problem { network, data, .. }: &Problem) -> Res
         let ours = moonbayes_core::engine::logits(network, weights, &points.columns());
         let size = theirs.iter().fold(1.0, |most, x| x.abs().max(most));
         for (place, &theirs) in theirs.iter().enumerate() {
-            let (row, output) = (place / shape.outputs, place % shape.outputs);
+            let row = place / shape.outputs;
+            let output = place % shape.outputs;
             let ours = f64::from(ours[output * points.len() + row]);
             require!(
                 (ours - theirs).abs() <= 1e-3 * size,

@@ -68,7 +68,8 @@ fn model(run: &Run) -> CacheKey {
 }
 
 fn check_alike(first: &Run, other: &Run) -> Result<()> {
-    let (names, data) = (format!("{} and {}", first.path().display(), other.path().display()), &other.problem.data);
+    let names = format!("{} and {}", first.path().display(), other.path().display());
+    let data = &other.problem.data;
     require!(
         data.test.is_some(),
         advice: [Advice::set("data.test", "0.1")];
@@ -98,7 +99,8 @@ fn names(paths: &[PathBuf]) -> Vec<String> {
 /// The relative path from the folder `from` to a run's report, if it has one. There is none if it would spell out the
 /// whole path.
 fn link(from: &Path, run: &Run) -> Option<String> {
-    let (from, to) = (resolved(from), resolved(&run.path().join(REPORT)));
+    let from = resolved(from);
+    let to = resolved(&run.path().join(REPORT));
     let shared = from.ancestors().find(|folder| to.starts_with(folder)).filter(|folder| folder.parent().is_some())?;
     let up = from.strip_prefix(shared).ok()?.iter().map(|_| "..".into());
     let down = to.strip_prefix(shared).ok()?.iter().map(|part| part.to_string_lossy());

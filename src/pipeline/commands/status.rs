@@ -64,7 +64,8 @@ fn lines(open_run: &OpenRun, status_cache: StatusCache) -> Result<Vec<StatusLine
     open_run.warn_of_data_files();
     let mut results = Results::default();
     status_cache.statuses.into_iter().for_each(|status| results.set_status(open_run, status));
-    let (whole, mut ready) = (results.advisor(open_run).command("study"), true);
+    let whole = results.advisor(open_run).command("study");
+    let mut ready = true;
     let stage_line = |status: &StageStatus| {
         let stage = status.stage.about().name;
         // A stage's own command would be refused while one before it is lacking.

@@ -49,7 +49,8 @@ pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<S
         "the lemma's D is defined for plain SGD only; train a run without sgd.momentum or Adam"
     );
     let results = stages::read_trained(open_run)?;
-    let (experiment, finite_solutions) = (results.experiment(open_run), results.finite_solutions());
+    let experiment = results.experiment(open_run);
+    let finite_solutions = results.finite_solutions();
     let clustered = Clustered::new(&experiment)
         .map_err(|why| Error::Input(warnings::no_clusters(why, &open_run.advisor()).observation))?;
     let chosen: Vec<Vec<usize>> =

@@ -57,7 +57,10 @@ fn split_values(text: &str) -> Vec<&str> {
 fn update_parent_sweep(path: &Path, context: Context, update: impl Fn(&Plan, Context) -> Result<()>) {
     let try_to = || -> Result<()> {
         let folder = Folder::open(path, Purpose::Run)?;
-        let Some(cell) = Contents::read(&folder, &[])?.cell.filter(|_| folder.is_cell()) else { return Ok(()) };
+        let Some(cell) = Contents::read(&folder, &[])?.cell else { return Ok(()) };
+        if !folder.is_cell() {
+            return Ok(());
+        }
         require!(!cell.grid.is_empty(), "an earlier release made it");
         let plan = Plan::unchecked(&resolved(&path.join("../..")), &[], &cell.grid, cell.only_smc)?;
         if plan.has_table()? { update(&plan, Context { progress: &|_| (), ..context }) } else { Ok(()) }
@@ -102,14 +105,16 @@ impl Plan {
     /// Like [`Self::new`], but does not open or check the cells.
     fn unchecked(path: &Path, changes: &[Change], grid: &[String], only_smc: bool) -> Result<Self> {
         let folder = Folder::open(path, Purpose::Sweep)?;
-        let (saved, names_data) = (folder.settings()?, changes.iter().any(|change| change.key == "data.source"));
+        let saved = folder.settings()?;
+        let names_data = changes.iter().any(|change| change.key == "data.source");
         let mut base = saved.clone().unwrap_or_default();
         base.apply(changes)?;
         base.data.anchor()?;
         let mut plan = Self { folder, base, saved, names_data, only_smc, keys: Vec::new(), cells: vec![Vec::new()] };
         for axis in grid {
             let (key, values) = axis.split_once('=').ok_or_else(|| input!("write --grid KEY=V1,V2, not `{axis}`"))?;
-            let (key, given) = (Change::new(key, "").key, split_values(values));
+            let key = Change::new(key, "").key;
+            let given = split_values(values);
             require!(!plan.keys.contains(&key), "--grid names {key} twice; give all its values in one");
             limits::within("the number of runs in a sweep", plan.cells.len() * given.len(), 1..=limits::SWEEP_CELLS)?;
             let mut values = Vec::new();
@@ -135,10 +140,13 @@ impl Plan {
 
     /// Opens every cell. Unless the seeds are swept, all cells get the seeds that any has.
     fn check_cells(&mut self, context: Context) -> Result<()> {
-        let (mut seeds, mut tables) = (self.base.sgd.seeds.clone(), Vec::<(String, DataSettings, String)>::new());
-        let (mut guessed, mut learns) = (None, false);
+        let mut seeds = self.base.sgd.seeds.clone();
+        let mut tables = Vec::<(String, DataSettings, String)>::new();
+        let mut guessed = None;
+        let mut learns = false;
         for cell in &self.cells {
-            let (name, path) = (self.name(cell), self.path(cell));
+            let name = self.name(cell);
+            let path = self.path(cell);
             let checked = self.open(cell, context).and_then(|open_run| {
                 stages::check(&open_run, if self.only_smc { &[Stage::Smc] } else { &stages::ALL })
                     .map(|()| open_run.run)
@@ -171,7 +179,7 @@ impl Plan {
                 None => seeds = seeds.union(&run.settings.sgd.seeds),
             }
         }
-        if let Some(name) = guessed.filter(|_| learns) {
+        if learns && let Some(name) = guessed {
             return Err(input!(
                 advice: [Advice::set("likelihood.noise", "learn")];
                 "the run {name} has the fixed noise that an earlier release chose, and new runs would learn theirs; add --set likelihood.noise=learn"
@@ -188,7 +196,7 @@ impl Plan {
     /// Records the settings, and removes the files of any other sweep.
     pub fn commit(&self) -> Result<InUseLock> {
         let lock = self.folder.lock()?;
-        let (base, _) = sharing::reconcile(&self.folder, &lock, self.saved.as_ref(), &self.base)?;
+        let base = sharing::reconcile(&self.folder, &lock, self.saved.as_ref(), &self.base)?.settings;
         if base != self.base {
             return Err(sharing::in_use(&self.folder, "other seeds"));
         }
@@ -229,7 +237,9 @@ impl Plan {
                     } else {
                         value.clone()
                     };
-                values.extend((!values.contains(&value)).then_some(value));
+                if !values.contains(&value) {
+                    values.push(value);
+                }
             }
             format!("{key}={}", values.join(","))
         };
@@ -241,9 +251,11 @@ impl Plan {
     }
 
     fn open<'a>(&self, cell: &[String], context: Context<'a>) -> Result<OpenRun<'a>> {
-        let (path, given) = (self.path(cell), self.settings(cell)?);
+        let path = self.path(cell);
+        let given = self.settings(cell)?;
         let folder = Folder::open(&path, Purpose::Run)?;
-        let (own, before) = (folder.settings()?, Contents::read(&folder, &[])?.cell);
+        let own = folder.settings()?;
+        let before = Contents::read(&folder, &[])?.cell;
         let parsed = |changes: Vec<String>| {
             changes
                 .iter()
@@ -253,13 +265,16 @@ impl Plan {
         };
         let mut earlier = unstated_settings();
         earlier.apply(&parsed(before.as_ref().map(|cell| cell.given.clone()).unwrap_or_default()))?;
-        let (now, earlier) = (given.flat(), earlier.flat());
+        let now = given.flat();
+        let earlier = earlier.flat();
         // A setting that a user changed in the cell stays, unless the sweep varies it or has a new value for it.
         let is_ours = |key: &String| before.is_none() || self.keys.contains(key) || now.get(key) != earlier.get(key);
         // Only what the cell does not have yet is a change, so that it goes on with its own copy of a table.
         let mut changes = parsed(given.changes_from(&own.unwrap_or_default()));
         changes.retain(|change| is_ours(&change.key));
-        changes.extend(self.names_data.then(|| Change::new("data.source", &given.data.source)));
+        if self.names_data {
+            changes.push(Change::new("data.source", &given.data.source));
+        }
         changes.push(Change::new(SEEDS, &given.sgd.seeds.to_string()));
         let mut run = open::open(&path, &changes, context)?.run;
         let given = given.changes_from(&unstated_settings());
@@ -311,7 +326,8 @@ impl Plan {
                 let _ = open(index, context).and_then(|open_run: OpenRun| stages::compute(&open_run, &[Stage::Smc]));
             }
         }
-        let (mut cells, began) = (Vec::new(), std::time::Instant::now());
+        let mut cells = Vec::new();
+        let began = std::time::Instant::now();
         let mut announced = None;
         for index in own {
             let name = self.name(&self.cells[index]);

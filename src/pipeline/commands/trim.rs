@@ -41,7 +41,7 @@ pub fn trim(open_run: &mut OpenRun, trim: &Trim) -> Result<usize> {
     };
     let lengths: Vec<Length> =
         solutions::dirs_with_same_training(&open_run.run)?.into_iter().map(length).collect::<Result<_>>()?;
-    let (seeds, epochs) = narrowed(open_run, trim, &lengths)?;
+    let Kept { seeds, epochs } = narrowed(open_run, trim, &lengths)?;
     let left_out =
         |length: &Length| length.seeds.iter().filter(|&&seed| length.epochs > epochs || !seeds.has(seed)).count();
     let count = lengths.iter().map(left_out).sum();
@@ -54,7 +54,8 @@ pub fn trim(open_run: &mut OpenRun, trim: &Trim) -> Result<usize> {
     let contents = &mut open_run.run.contents;
     contents.hide(lengths.iter().flat_map(|length| length.seeds.iter().copied()).filter(|&seed| !seeds.has(seed)));
     contents.hidden_epochs = lengths.iter().map(|length| length.epochs).filter(|&longer| longer > epochs).collect();
-    (open_run.run.settings.sgd.seeds, open_run.run.settings.sgd.epochs) = (seeds.clone(), epochs);
+    open_run.run.settings.sgd.seeds = seeds.clone();
+    open_run.run.settings.sgd.epochs = epochs;
     open_run.commit_under(&lock)?;
     if trim.delete {
         for length in &lengths {
@@ -62,28 +63,36 @@ pub fn trim(open_run: &mut OpenRun, trim: &Trim) -> Result<usize> {
             train::forget(&open_run.run, &length.dir, kept)?;
             length.dir.retain(kept)?;
         }
-        (open_run.run.contents.hidden_seeds, open_run.run.contents.hidden_epochs) = (None, Vec::new());
+        open_run.run.contents.hidden_seeds = None;
+        open_run.run.contents.hidden_epochs = Vec::new();
         open_run.run.save(&lock, &open_run.run.settings)?;
     }
     Ok(count)
 }
 
-/// `lengths` are the longest first.
-fn narrowed(open_run: &OpenRun, trim: &Trim, lengths: &[Length]) -> Result<(Seeds, usize)> {
-    let (now, name) = (&open_run.run.settings.sgd, open_run.run.path().display());
+/// The training that a run keeps.
+struct Kept {
+    seeds: Seeds,
+    epochs: usize,
+}
+
+/// Decides what to keep. `lengths` are sorted longest first.
+fn narrowed(open_run: &OpenRun, trim: &Trim, lengths: &[Length]) -> Result<Kept> {
+    let now = &open_run.run.settings.sgd;
+    let name = open_run.run.path().display();
     let among = |seeds: &Seeds| now.seeds.iter().copied().filter(|&seed| seeds.has(seed)).collect::<Seeds>();
     if trim.seeds.is_none() && trim.epochs.is_none() {
         let finished = lengths.iter().rev().filter(|length| length.epochs <= now.epochs);
-        let fullest = finished.map(|length| (among(&length.seeds), length.epochs)).max_by_key(|(seeds, _)| seeds.len());
-        let fullest = fullest.filter(|(seeds, _)| !seeds.is_empty());
+        let fullest = finished
+            .map(|length| Kept { seeds: among(&length.seeds), epochs: length.epochs })
+            .max_by_key(|kept| kept.seeds.len());
+        let fullest = fullest.filter(|kept| !kept.seeds.is_empty());
         return fullest.ok_or_else(|| {
             moonbayes_core::error::input!("{name} has no finished training; say what to keep with --seeds or --epochs")
         });
     }
-    let (seeds, epochs) = (
-        trim.seeds.as_ref().map_or(now.seeds.clone(), among),
-        trim.epochs.map_or(now.epochs, |epochs| epochs as usize),
-    );
+    let seeds = trim.seeds.as_ref().map_or(now.seeds.clone(), among);
+    let epochs = trim.epochs.map_or(now.epochs, |epochs| epochs as usize);
     require!(!seeds.is_empty(), "{name} has the seeds {}, and none of those to keep", now.seeds);
     require!(
         epochs <= now.epochs,
@@ -98,5 +107,5 @@ fn narrowed(open_run: &OpenRun, trim: &Trim, lengths: &[Length]) -> Result<(Seed
             shortest.epochs
         );
     }
-    Ok((seeds, epochs))
+    Ok(Kept { seeds, epochs })
 }

@@ -59,8 +59,11 @@ fn request(open_run: &OpenRun, results: &Results, settings: &LlcSettings, ids: V
 
 /// The plan of the estimates that the run has, or else the one that the pilot chooses now.
 pub fn plan(open_run: &OpenRun, results: &Results) -> Result<LlcPlan> {
-    let (problem, settings) = (&open_run.run.problem, &open_run.run.settings.llc);
-    if let Some(posterior_nbeta) = problem.temperature().fixed().filter(|_| settings.sampler != LlcSampler::Auto) {
+    let problem = &open_run.run.problem;
+    let settings = &open_run.run.settings.llc;
+    if settings.sampler != LlcSampler::Auto
+        && let Some(posterior_nbeta) = problem.temperature().fixed()
+    {
         return Ok(LlcPlan { settings: settings.clone(), posterior_nbeta });
     }
     let dir = request(open_run, results, settings, Vec::new()).dir(&open_run.run)?;

@@ -73,7 +73,8 @@ pub fn read_trained(open_run: &OpenRun) -> Result<Results> {
 
 /// For advice that may ask for more work.
 pub fn advisor(open_run: &OpenRun, results: &Results) -> Advisor {
-    let (mut advisor, size) = (results.advisor(open_run), ALL.map(|stage| (steps(stage).size)(&open_run.run).0));
+    let mut advisor = results.advisor(open_run);
+    let size = ALL.map(|stage| (steps(stage).size)(&open_run.run).0);
     advisor.room = limits::STORED_NUMBERS / size.iter().sum::<f64>();
     advisor.work_needed = results.overrun.unwrap_or(0.0);
     advisor.is_posterior_alone =
@@ -87,7 +88,8 @@ pub fn advisor(open_run: &OpenRun, results: &Results) -> Advisor {
         if posterior.checks().noises_differ() {
             advisor.one_target = Some(open_run.run.settings.data.for_the_first_target(&open_run.run.problem.data));
         }
-        (advisor.effort, advisor.coldest) = (posterior.sampled().round.effort, posterior.sampled().coldest().0);
+        advisor.effort = posterior.sampled().round.effort;
+        advisor.coldest = posterior.sampled().coldest().0;
     }
     advisor
 }
@@ -101,7 +103,8 @@ pub fn check_size(run: &Run, stages: &[Stage]) -> Result<()> {
 
 /// Refuses, before any work, a number of clusters that was asked for outright and cannot be.
 pub fn check_k(open_run: &OpenRun) -> Result<()> {
-    let (k, seeds) = (open_run.run.settings.cluster.k, open_run.run.settings.sgd.seeds.len());
+    let k = open_run.run.settings.cluster.k;
+    let seeds = open_run.run.settings.sgd.seeds.len();
     require!(
         k <= seeds || !open_run.chose_k,
         "cluster.k = {k} is more than the {seeds} distinct solutions that there can be; lower k or train more seeds"
@@ -121,7 +124,9 @@ pub fn check(open_run: &OpenRun, wanted: &[Stage]) -> Result<()> {
         // More solutions will need more of whatever is computed from them.
         let lacking = !status.is_done() || growing && status.stage.is_by_seed();
         growing |= lacking && status.stage == Stage::Train;
-        status.stage.require_same_engine(status.signature.filter(|_| lacking), open_run.context.engine)?;
+        if lacking {
+            status.stage.require_same_engine(status.signature, open_run.context.engine)?;
+        }
     }
     Ok(())
 }

@@ -71,17 +71,19 @@ impl Results {
         stage: Stage,
         request: Option<Request>,
     ) -> Result<BTreeMap<u64, T>> {
-        let (mut loaded, mut key, mut missing) =
-            (Loaded { items: BTreeMap::new(), signature: None, shards: None }, String::new(), None);
+        let mut loaded = Loaded { items: BTreeMap::new(), signature: None, shards: None };
+        let mut key = String::new();
+        let mut missing = None;
         let revision = request.as_ref().map(|request| request.revision);
         if let Some(request) = request {
             let dir = request.dir(&open_run.run)?;
             self.listings.push(dir.listing(request.ids.last().copied().unwrap_or(0))?);
-            (loaded, key) = (dir.load(|id| request.has(id))?, cache_key::digest(&dir.cache_key));
+            loaded = dir.load(|id| request.has(id))?;
+            key = cache_key::digest(&dir.cache_key);
             missing = Some(request.ids.into_iter().filter(|id| !loaded.items.contains_key(id)).collect());
         }
         let Loaded { items, signature, shards } = loaded;
-        let is_old = signature.is_some_and(|results| Some(results.revision) < revision);
+        let is_old = signature.is_some_and(|stored| Some(stored.revision) < revision);
         self.set_status(
             open_run,
             StageStatus { stage, present: items.len(), signature, is_old, key, missing, shards, command: None },
@@ -149,12 +151,14 @@ impl Results {
 
     /// A stage's items in order if none is missing, and otherwise none.
     fn whole<'h, T>(&self, stage: Stage, items: &'h BTreeMap<u64, T>) -> Vec<&'h T> {
-        items.values().filter(|_| self.status(stage).is_done()).collect()
+        if self.status(stage).is_done() { items.values().collect() } else { Vec::new() }
     }
 
     pub fn experiment<'h>(&'h self, open_run: &'h OpenRun) -> Experiment<'h> {
-        let (run, solutions) = (&open_run.run, self.finite_solutions());
-        let (all, imported) = (self.whole(Stage::Sgld, &self.chains), &run.contents.chains);
+        let run = &open_run.run;
+        let solutions = self.finite_solutions();
+        let all = self.whole(Stage::Sgld, &self.chains);
+        let imported = &run.contents.chains;
         let singly = Draws::from_groups(
             Dependence::Independent,
             solutions.iter().map(|one| (one.weights(), std::slice::from_ref(&one.loss))),
@@ -220,7 +224,8 @@ impl StageStatus {
 
     /// Fails, naming the items and their shards, if any that is `needed` is missing.
     pub fn require(&self, needed: impl Fn(u64) -> bool) -> Result<()> {
-        let (verb, items) = (self.stage.verb(), self.stage.about().items);
+        let verb = self.stage.verb();
+        let items = self.stage.about().items;
         let command = self.command.clone().unwrap_or_default();
         let Some(missing) = &self.missing else {
             return Err(input!(advice: [command]; "`{verb}` has not run: there are no {items}. Run `{command}`"));

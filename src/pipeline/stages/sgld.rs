@@ -41,12 +41,15 @@ fn nbeta(open_run: &OpenRun, results: &Results) -> Option<f64> {
 fn request(open_run: &OpenRun, starts: &[Vec<f32>], nbeta: f64) -> Request {
     let mut cache_key = open_run.run.cache_key(&["sgld.", "prior.", "likelihood."], &[START]);
     cache_key.insert("starts".to_owned(), fingerprint_vectors(starts.iter().map(Vec::as_slice)));
-    cache_key.extend(open_run.run.problem.learns_noise().then(|| ("nbeta".to_owned(), format!("{nbeta:?}"))));
+    if open_run.run.problem.learns_noise() {
+        cache_key.insert("nbeta".to_owned(), format!("{nbeta:?}"));
+    }
     Stage::Sgld.request(1, cache_key, (0..starts.len() as u64).collect())
 }
 
 fn compute(open_run: &OpenRun, results: &Results) -> Result<()> {
-    let (settings, starts) = (&open_run.run.settings, starts(open_run, results)?);
+    let settings = &open_run.run.settings;
+    let starts = starts(open_run, results)?;
     let Some(nbeta) = nbeta(open_run, results) else {
         return if results.overrun.is_some() { Ok(()) } else { results.status(Stage::Smc).require(|_| true) };
     };
@@ -60,7 +63,8 @@ fn compute(open_run: &OpenRun, results: &Results) -> Result<()> {
 
 /// Where each chain starts. With fewer solutions than chains, the solutions are used again in turn.
 fn starts(open_run: &OpenRun, results: &Results) -> Result<Vec<Vec<f32>>> {
-    let (settings, key) = (&open_run.run.settings, Key::new("sgld starts"));
+    let settings = &open_run.run.settings;
+    let key = Key::new("sgld starts");
     if settings.sgld.start == Start::Prior {
         let draw = |chain| open_run.run.problem.prior.draw(key.with(chain));
         return Ok((0..settings.sgld.chains as u64).map(draw).collect());

@@ -106,13 +106,18 @@ impl Request {
 
     fn dir_at(&self, run: &Run, revision: u32) -> ChunkDir {
         let mut cache_key = self.cache_key.clone();
-        cache_key.extend((revision > 1).then(|| (REVISION.to_owned(), revision.to_string())));
+        if revision > 1 {
+            cache_key.insert(REVISION.to_owned(), revision.to_string());
+        }
         ChunkDir::new(run.path(), self.stage.about().folder, cache_key)
     }
 
     /// The folder of the newest revision that has all the items, or else of the current revision.
     pub fn dir(&self, run: &Run) -> Result<ChunkDir> {
-        for &revision in self.older.iter().chain([&self.revision]).rev().filter(|_| !self.older.is_empty()) {
+        if self.older.is_empty() {
+            return Ok(self.dir_at(run, self.revision));
+        }
+        for &revision in self.older.iter().chain([&self.revision]).rev() {
             if self.is_whole(run, revision)? {
                 return Ok(self.dir_at(run, revision));
             }
@@ -132,13 +137,16 @@ impl Request {
     /// Records the settings, and takes what is lacking from any neighbour that has it. Returns this shard's part of the rest.
     pub(super) fn adopt(&self, open_run: &OpenRun) -> Result<Vec<u64>> {
         let context = open_run.context;
-        let (dir, signature) =
-            (self.dir(&open_run.run)?, Signature { engine: context.engine, revision: self.revision });
+        let dir = self.dir(&open_run.run)?;
+        let signature = Signature { engine: context.engine, revision: self.revision };
         let missing = || -> Result<Vec<u64>> {
             let stored = dir.ids()?;
             let ids: Vec<u64> =
                 self.ids.iter().copied().filter(|&id| context.takes(id) && !stored.items.contains_key(&id)).collect();
-            self.stage.require_same_engine(stored.signature.filter(|_| !ids.is_empty()), context.engine).map(|()| ids)
+            if !ids.is_empty() {
+                self.stage.require_same_engine(stored.signature, context.engine)?;
+            }
+            Ok(ids)
         };
         let mut ids = missing()?;
         open_run.commit()?;
@@ -175,8 +183,11 @@ impl Request {
         ticks_each: u64,
         compute: impl Fn(&[u64], usize, Tick) -> Result<Vec<Option<T>>> + Sync,
     ) -> Result<()> {
-        let (run, context, about) = (&open_run.run, open_run.context, self.stage.about());
-        let (dir, signature) = (self.dir(run)?, Signature { engine: context.engine, revision: self.revision });
+        let run = &open_run.run;
+        let context = open_run.context;
+        let about = self.stage.about();
+        let dir = self.dir(run)?;
+        let signature = Signature { engine: context.engine, revision: self.revision };
         let mut ids = self.adopt(open_run)?;
         if ids.is_empty() {
             return Ok(());
@@ -192,8 +203,8 @@ impl Request {
         let is_lower_bound = self.stage == Stage::Smc;
         context.timed_as(self.label, ids.len() as u64 * ticks_each, is_lower_bound, |tick| {
             for pass in 0.. {
-                let (chunks, deferred) =
-                    (ids.chunks(about.chunk).collect::<Vec<_>>(), std::sync::Mutex::new(Vec::new()));
+                let chunks = ids.chunks(about.chunk).collect::<Vec<_>>();
+                let deferred = std::sync::Mutex::new(Vec::new());
                 parallel::try_each(chunks.len(), &|chunk| {
                     let mut items = Vec::new();
                     for (&id, item) in chunks[chunk].iter().zip(compute(chunks[chunk], pass, tick)?) {

@@ -17,7 +17,8 @@ use crate::store::{Run, solutions};
 
 pub(super) const STEPS: Steps = Steps {
     size: |run| {
-        let (sgd, dim) = (&run.settings.sgd, run.problem.network.dim());
+        let sgd = &run.settings.sgd;
+        let dim = run.problem.network.dim();
         let each = if run.is_imported() { dim as f64 } else { sgd.trajectory_size(run.problem.n(), dim) };
         (sgd.seeds.len() as f64 * each, "sgd.seeds, sgd.epochs or network.hidden")
     },
@@ -38,11 +39,14 @@ pub fn request(run: &Run) -> Request {
 
 /// Trains the seeds that are missing, carrying on any that were trained for fewer epochs at this revision.
 fn compute(open_run: &OpenRun, _: &Results) -> Result<()> {
-    let (run, network, settings) = (&open_run.run, &open_run.run.problem.network, &open_run.run.sgd());
+    let run = &open_run.run;
+    let network = &open_run.run.problem.network;
+    let settings = &open_run.run.sgd();
     if run.is_imported() {
         return Ok(());
     }
-    let (done, mut earlier) = (request(run).dir(run)?.ids()?.items, BTreeMap::new());
+    let done = request(run).dir(run)?.ids()?.items;
+    let mut earlier = BTreeMap::new();
     for shorter in solutions::dirs_with_same_training(run)?
         .iter()
         .filter(|dir| cache_key::epochs(&dir.cache_key) < settings.epochs)
@@ -54,7 +58,7 @@ fn compute(open_run: &OpenRun, _: &Results) -> Result<()> {
                 && !earlier.contains_key(&seed)
         };
         let loaded = shorter.load::<Solution>(wanted)?;
-        if loaded.signature.is_some_and(|results| results.revision == run.revision) && !loaded.items.is_empty() {
+        if loaded.signature.is_some_and(|stored| stored.revision == run.revision) && !loaded.items.is_empty() {
             Stage::Train.require_same_engine(loaded.signature, open_run.context.engine)?;
             earlier.extend(loaded.items.into_iter().map(|(seed, solution)| (seed, solution.trajectory)));
         }
@@ -96,9 +100,10 @@ pub fn is_posterior_alone(open_run: &OpenRun, results: &Results) -> Result<bool>
 /// What identifies the solutions to later stages: their cache key, and their engine or the key of their import.
 pub fn identity(run: &Run, results: &Results) -> String {
     let status = results.status(Stage::Train);
-    let made_by = match run.is_imported() {
-        true => run.contents.import_key.clone().unwrap_or_else(|| results.fingerprint()),
-        false => status.signature.map(String::from).unwrap_or_default(),
+    let made_by = if run.is_imported() {
+        run.contents.import_key.clone().unwrap_or_else(|| results.fingerprint())
+    } else {
+        status.signature.map(String::from).unwrap_or_default()
     };
     format!("{} {made_by}", status.key)
 }

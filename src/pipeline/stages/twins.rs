@@ -12,7 +12,8 @@ use crate::store::chunks::{Record, Stored};
 
 pub(super) const STEPS: Steps = Steps {
     size: |run| {
-        let (sgd, dim) = (&run.settings.sgd, run.problem.network.dim());
+        let sgd = &run.settings.sgd;
+        let dim = run.problem.network.dim();
         (
             run.settings.twins.seeds.min(sgd.seeds.len()) as f64 * (2 * sgd.path_epochs().len() * dim) as f64,
             "twins.seeds or network.hidden",

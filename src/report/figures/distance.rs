@@ -8,7 +8,8 @@ use super::palette::{self, GUIDE, INK};
 use crate::text::size;
 
 pub fn curves(distances: &Distances) -> Figure {
-    let (posterior, colour) = (&distances.posterior, palette::aspect(Aspect::Function));
+    let posterior = &distances.posterior;
+    let colour = palette::aspect(Aspect::Function);
     let panel = |x, y| {
         Panel::new(Axis::log(x), Axis::linear(y).reaching(0.0)).with([Shape::Horizontal(
             posterior.floor,

@@ -141,6 +141,7 @@ pub fn clusters(
         Curves::Function => "training points".to_owned(),
         Curves::Contours(level) => format!("target {} {}", ["under", "over"][class], number(level)),
     };
+    let shown_classes = if shows_points { &plot_data.classes[..] } else { &[] };
     let drawn = match plot_data.curves {
         Curves::Boundaries => "decision boundaries",
         Curves::Function => "functions",
@@ -156,7 +157,7 @@ pub fn clusters(
         };
         Panel::new(frame(0, |point| point.0), frame(1, |point| point.1))
             .titled(format!("{}: loss {}", row.name, number(row.loss.value)))
-            .with(plot_data.classes.iter().filter(|_| shows_points).enumerate().map(|(class, points)| {
+            .with(shown_classes.iter().enumerate().map(|(class, points)| {
                 let marker = if plot_data.classes.len() <= 2 {
                     Marker::Speck
                 } else {

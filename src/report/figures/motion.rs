@@ -21,7 +21,8 @@ pub fn fig1(clusters: &[ClusterDiffusion]) -> Figure {
     };
     // The reference line is laid through the middle of the largest cluster's curve.
     let first = &clusters[0].growth;
-    let (steps, through) = (first.steps[first.steps.len() / 2], first.displacement[first.steps.len() / 2]);
+    let steps = first.steps[first.steps.len() / 2];
+    let through = first.displacement[first.steps.len() / 2];
     let brownian = [first.steps[0], first.steps[first.steps.len() - 1]].map(|t| (t, through * (t / steps).sqrt()));
     let panels = vec![
         Panel::new(Axis::log("SGD steps t"), Axis::log("mean displacement R"))

@@ -9,10 +9,11 @@ use moonbayes_paper::analysis::predictive::maps::Maps;
 use super::palette::{self, GUIDE, INK, Source};
 
 pub fn maps(maps: &Maps, classes: &[(String, usize)], shows_points: bool) -> Figure {
+    let shown_data = if shows_points { &maps.data[..] } else { &[] };
     let panel = |title: String, values: Vec<f64>, ramp, range| {
         let field = Heatmap { edges: maps.edges.clone(), values, ramp, range, is_smooth: true };
         Panel::map(Axis::feature(&maps.axes[0], 0), Axis::feature(&maps.axes[1], 1), field).titled(title).with(
-            maps.data.iter().filter(|_| shows_points).zip(classes).enumerate().map(|(class, (points, (name, _)))| {
+            shown_data.iter().zip(classes).enumerate().map(|(class, (points, (name, _)))| {
                 let colour = if classes.len() == 2 { INK } else { palette::class(class, classes.len()) };
                 Shape::Points(points.clone(), [Marker::Speck, Marker::Cross][class % 2])
                     .named(colour, format!("class {name}"))

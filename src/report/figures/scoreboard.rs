@@ -29,7 +29,8 @@ pub fn distances(mut rows: Vec<Placed>) -> Figure {
 
     let panel = |x: Axis, value: fn(&Placed) -> Estimate| {
         let marks = rows.iter().enumerate().flat_map(|(place, row)| {
-            let (Estimate { value, interval: Interval(low, high), .. }, y) = (value(row), place as f64);
+            let Estimate { value, interval: Interval(low, high), .. } = value(row);
+            let y = place as f64;
             let (colour, marker) =
                 if [Kind::Floor, Kind::Prior].contains(&row.kind) { (GUIDE, Marker::Ring) } else { (INK, Marker::Dot) };
             [Shape::Line(vec![(low.max(0.0), y), (high, y)], Stroke::Solid), Shape::Points(vec![(value, y)], marker)]

@@ -27,7 +27,8 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
             count => format!(" ({count} off the scale)"),
         };
         let steps = trials.iter().enumerate().filter(on_scale(trials)).flat_map(|(i, trial)| {
-            let (colour, check) = (palette::ordered(i, trials.len()), trial.check);
+            let colour = palette::ordered(i, trials.len());
+            let check = trial.check;
             [
                 Shape::Errors(vec![(trial.step, check.llc.interval)]).paint(colour),
                 Shape::Points(vec![(trial.step, check.llc.value)], Marker::Dot)

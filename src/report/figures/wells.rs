@@ -34,7 +34,8 @@ fn basin_panel(wells: &Wells, series: impl Iterator<Item = (String, moonbayes_ch
 }
 
 pub fn landscape(wells: &Wells) -> Figure {
-    let (loss, diffusion) = (&wells.landscape.loss, &wells.landscape.diffusion);
+    let loss = &wells.landscape.loss;
+    let diffusion = &wells.landscape.diffusion;
     // The walls would flatten the wells, so the axis stops a little above the highest barrier.
     let barrier = wells.landscape.basins[1..].iter().map(|cells| loss[cells.start]).reduce(f64::max);
     let top = barrier.map_or(f64::INFINITY, |barrier| barrier + 2.0 * (barrier - quantile(loss, 0.0)));

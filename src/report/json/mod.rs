@@ -100,7 +100,9 @@ fn keys(value: impl Serialize, except: &[&str]) -> Keys {
 }
 
 pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
-    let (advisor, comparison, classifier_test) = (&advisor.inside(), summary.answers(), summary.classifier_test());
+    let advisor = &advisor.inside();
+    let comparison = summary.answers();
+    let classifier_test = summary.classifier_test();
     let no_mass_comparison = || keys(json!({ "clusters": [], "masses": null, "xi": null, "divergences": [] }), &[]);
     let motion = |_| {
         let clusters = summary
@@ -172,7 +174,7 @@ fn answers(classifier_test: Option<&ClassifierTest>, summary: &Summary, advisor:
     let at_n = Estimate::without_interval(classifier_test.posterior.test.nbeta);
     let [posterior, tempered] =
         [(&classifier_test.posterior, first, at_n), (&classifier_test.tempered, second, classifier_test.nbeta())].map(
-            |(result, (reason, next), nbeta)| AnswerKeys {
+            |(result, classifier_test::Explanation { reason, next }, nbeta)| AnswerKeys {
                 answer: result.answer,
                 tv: result.test.total_variation(),
                 floor: result.test.floor,
@@ -229,7 +231,7 @@ fn audit_keys(mass_comparison: &MassComparison, summary: &Summary, advisor: &Adv
     verdict["tempered_posterior"] = in_words(&own.tempered_posterior);
 
     let mut tempering = json!(mass_comparison.audit.tempering);
-    if let Some((answer, reason)) = gain::in_words(mass_comparison) {
+    if let Some(gain::GainAnswer { answer, reason }) = gain::in_words(mass_comparison) {
         tempering["sentence"] = json!(format!("{answer} {reason}"));
     }
     let points = keys(&mass_comparison.audit, &["tempering", "verdict"])

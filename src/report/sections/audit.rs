@@ -33,7 +33,8 @@ const QUESTIONS: [&str; 7] = [
 /// One for each of the questions.
 pub fn sentences(mass_comparison: &MassComparison, solutions: usize) -> [String; 7] {
     const SMC: &str = "the `smc` posterior";
-    let (audit, k) = (&mass_comparison.audit, mass_comparison.clusters.len());
+    let audit = &mass_comparison.audit;
+    let k = mass_comparison.clusters.len();
     let halves =
         if mass_comparison.masses.smc.is_some() { "enough seeds for every cluster to be in both halves" } else { SMC };
     [
@@ -56,7 +57,8 @@ pub fn sentences(mass_comparison: &MassComparison, solutions: usize) -> [String;
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let Some(mass_comparison) = &summary.mass_comparison else { return Section::default() };
-    let (audit, solutions) = (&mass_comparison.audit, summary.solutions());
+    let audit = &mass_comparison.audit;
+    let solutions = summary.solutions();
     let shown = [
         audit.uncertainty.as_ref().map(|floors| figures::uncertainty(mass_comparison, floors)),
         None,
@@ -95,7 +97,8 @@ fn uncertainty(mass_comparison: &MassComparison, floor: &NoiseFloor) -> String {
 }
 
 pub fn identification(mass_comparison: &MassComparison) -> String {
-    let (xi, point) = (&mass_comparison.xi, &mass_comparison.audit.xi_identified);
+    let xi = &mass_comparison.xi;
+    let point = &mass_comparison.audit.xi_identified;
     if point.identified {
         format!("ξ = {} is identified to within a factor of {}.", xi.best, number(point.span))
     } else {
@@ -132,10 +135,12 @@ fn starts(mass_comparison: &MassComparison, mixing: &Mixing) -> String {
     let from_smc = both.map(|(sgld, smc)| total_variation(&log_masses(sgld), &log_masses(smc)));
     format!(
         "{}: {} of its chains ever change cluster, and in total variation its masses are {} from those of its starting points{}.",
-        match () {
-            () if mixing.converged => "SGLD has converged",
-            () if mixing.tv_from_starts < 0.1 => "SGLD mostly stays where it started",
-            () => "SGLD has moved but not converged",
+        if mixing.converged {
+            "SGLD has converged"
+        } else if mixing.tv_from_starts < 0.1 {
+            "SGLD mostly stays where it started"
+        } else {
+            "SGLD has moved but not converged"
         },
         percent(mixing.changed_cluster),
         number(mixing.tv_from_starts),

@@ -25,13 +25,20 @@ pub fn untested_reason(is_withheld: bool) -> &'static str {
     }
 }
 
-/// For each of the two answers, its reason and the command that would settle it.
+/// Why a test gave its answer.
+pub struct Explanation {
+    pub reason: String,
+    /// The command that would settle an undecided answer.
+    pub next: Option<Advice>,
+}
+
+/// Explains the result against the posterior, and then the result against the tempered posteriors.
 pub fn reasons_and_advice(
     classifier_test: &ClassifierTest,
     distances: Option<&Distances>,
     overview: &Overview,
     advisor: &Advisor,
-) -> [(String, Option<Advice>); 2] {
+) -> [Explanation; 2] {
     let posterior = reason(
         &classifier_test.posterior,
         "the posterior's draws",
@@ -43,7 +50,7 @@ pub fn reasons_and_advice(
         (posterior, &classifier_test.posterior),
         (tempered(classifier_test, distances, overview), &classifier_test.tempered),
     ]
-    .map(|(reason, result)| (reason, result.need.and_then(|need| advisor.remedy(need))))
+    .map(|(reason, result)| Explanation { reason, next: result.need.and_then(|need| advisor.remedy(need)) })
 }
 
 /// The two questions with their answers, which need nothing of a run but these.
@@ -52,7 +59,7 @@ pub fn answer_elements(answers: &Answers, overview: &Overview, advisor: &Advisor
     let reasons = reasons_and_advice(classifier_test, answers.distances.as_ref(), overview, advisor);
     let elements = QUESTIONS.iter().zip([&classifier_test.posterior, &classifier_test.tempered]).zip(reasons);
     elements
-        .map(|((question, result), (reason, _))| {
+        .map(|((question, result), Explanation { reason, .. })| {
             Element::Answer(format!("{question} {}.", capital(result.answer)), reason)
         })
         .collect()
@@ -75,12 +82,11 @@ pub fn answers(summary: &Summary, advisor: &Advisor) -> Section {
     let reasons_and_advice = reasons_and_advice(classifier_test, summary.distances(), &summary.overview, advisor);
     let elements =
         || summary.answers().into_iter().flat_map(|answers| answer_elements(answers, &summary.overview, advisor));
-    let mut next: Vec<Advice> = reasons_and_advice.iter().filter_map(|(_, command)| command.clone()).collect();
+    let mut next: Vec<Advice> = reasons_and_advice.iter().filter_map(|explanation| explanation.next.clone()).collect();
     next.dedup();
-    let settle = next
-        .iter()
-        .filter(|_| !summary.has_failed_checks())
-        .map(|command| Element::Text(format!("To settle it, run `{command}` in the run's folder.")));
+    let advised = if summary.has_failed_checks() { &[] } else { &next[..] };
+    let settle =
+        advised.iter().map(|command| Element::Text(format!("To settle it, run `{command}` in the run's folder.")));
     Section { page: elements().chain(settle).collect(), lead: elements().collect(), next, ..Section::default() }
 }
 
@@ -148,7 +154,8 @@ pub fn tempered_reason(summary: &Summary) -> String {
 }
 
 fn tempered(classifier_test: &ClassifierTest, distances: Option<&Distances>, overview: &Overview) -> String {
-    let (result, nbeta) = (&classifier_test.tempered, classifier_test.nbeta());
+    let result = &classifier_test.tempered;
+    let nbeta = classifier_test.nbeta();
     if result.need == Some(Need::Colder) {
         let coldest = classifier_test.by_rung.last().map_or(f64::NAN, |test| test.nbeta);
         return format!(

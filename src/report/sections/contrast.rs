@@ -52,14 +52,12 @@ pub fn differences(classifier_test: &ClassifierTest) -> Option<String> {
             number(contrast.tempered.unwrap_or(contrast.smc).median)
         )
     };
-    let (described, whose) = (
-        separating.map(described).collect::<Vec<_>>(),
-        match classifier_test.matched {
-            Some(matched) if matched.nbeta.value == 0.0 => "prior's draws",
-            Some(_) => "tempered posterior",
-            None => "posterior's draws",
-        },
-    );
+    let described = separating.map(described).collect::<Vec<_>>();
+    let whose = match classifier_test.matched {
+        Some(matched) if matched.nbeta.value == 0.0 => "prior's draws",
+        Some(_) => "tempered posterior",
+        None => "posterior's draws",
+    };
     (classifier_test.tempered.answer != Answer::Yes
         && classifier_test.tempered.need != Some(Need::PassingChecks)
         && !described.is_empty())
@@ -67,7 +65,10 @@ pub fn differences(classifier_test: &ClassifierTest) -> Option<String> {
 }
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {
-    let Some(answers) = summary.answers().filter(|_| summary.solutions() > 0) else { return Section::default() };
+    let Some(answers) = summary.answers() else { return Section::default() };
+    if summary.solutions() == 0 {
+        return Section::default();
+    }
     let note = answers.balance.is_empty().then_some(NO_BALANCE);
     let balance = || {
         Some(note.map_or_else(
@@ -75,7 +76,8 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
             |note| Element::Text(note.to_owned()),
         ))
     };
-    let (mut page, mut tables) = (Vec::new(), Vec::new());
+    let mut page = Vec::new();
+    let mut tables = Vec::new();
     if let Some(classifier_test) = &answers.classifier_test {
         let shown: Vec<_> =
             classifier_test.contrasts.features.iter().zip(&classifier_test.contrasts.histograms).collect();

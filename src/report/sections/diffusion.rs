@@ -19,15 +19,13 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let Some((diffusion, (cluster_analysis, mass_comparison))) = summary.diffusion().zip(summary.clustered()) else {
         return Section::default();
     };
-    let (clusters, steady) = (&diffusion.clusters, &diffusion.steady_state);
+    let clusters = &diffusion.clusters;
+    let steady = &diffusion.steady_state;
     let table = || Element::Table(table(diffusion, mass_comparison, &summary.overview));
     let mut page = vec![fold("Diffusion and the steady state"), Element::Figure(figures::fig1(clusters)), table()];
-    page.extend(
-        diffusion
-            .inverse_d
-            .is_finite()
-            .then(|| Element::Figure(figures::diffusion_constant(clusters, mass_comparison))),
-    );
+    if diffusion.inverse_d.is_finite() {
+        page.push(Element::Figure(figures::diffusion_constant(clusters, mass_comparison)));
+    }
     page.extend([
         Element::Text(settling(steady)),
         Element::Figure(figures::steady_state(steady, cluster_analysis.labels.len())),

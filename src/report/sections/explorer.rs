@@ -20,9 +20,10 @@ pub fn element(mass_comparison: &MassComparison) -> Element {
             by_xi.iter().map(|(masses, kl)| json!({ "bars": bars(masses), "kl": number(*kl) })).collect::<Value>()
         };
         let mut values = named(Source::Posterior(against.posterior));
-        (values["bars"], values["used"]) = (bars(&against.masses), against.used.into());
-        (values["xi"], values["rules"]) =
-            (against.xi.iter().map(|&xi| number(xi)).collect(), against.candidates.iter().map(rule).collect());
+        values["bars"] = bars(&against.masses);
+        values["used"] = against.used.into();
+        values["xi"] = against.xi.iter().map(|&xi| number(xi)).collect();
+        values["rules"] = against.candidates.iter().map(rule).collect();
         values
     });
     let values = json!({

@@ -29,7 +29,10 @@ pub fn evidence(criteria: &Criteria) -> String {
 
 /// A regression's noise, if it is learned.
 pub fn learned_noise(summary: &Summary) -> Option<String> {
-    let criteria = summary.criteria().filter(|_| matches!(summary.data.noise, Some(RegressionNoise::Learned(_))))?;
+    if !matches!(summary.data.noise, Some(RegressionNoise::Learned(_))) {
+        return None;
+    }
+    let criteria = summary.criteria()?;
     let in_own_units = summary.data.targets.iter().zip(&criteria.label_noise);
     let in_own_units: Vec<String> =
         in_own_units.map(|(target, &noise)| format!("{} in the units of `{target}`", number(noise))).collect();
@@ -55,7 +58,10 @@ pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
 /// The first screen of a run that has only the posterior.
 pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     let is_alone = summary.overview.sgd.is_none() && summary.scoreboard.is_empty();
-    if is_alone && summary.is_withheld() {
+    if !is_alone {
+        return Section::default();
+    }
+    if summary.is_withheld() {
         let text = || {
             vec![Element::Answer(
                 "What is the model's log evidence? Withheld.".to_owned(),
@@ -64,7 +70,7 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
         };
         return Section { page: text(), lead: text(), ..Section::default() };
     }
-    let Some(FreeEnergy { criteria, .. }) = summary.free_energy.as_ref().filter(|_| is_alone) else {
+    let Some(FreeEnergy { criteria, .. }) = &summary.free_energy else {
         return Section::default();
     };
     let text = || {
@@ -90,7 +96,8 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some(found) = &summary.free_energy else { return Section::default() };
-    let (criteria, llc) = (&found.criteria, summary.overview.llc.as_ref());
+    let criteria = &found.criteria;
+    let llc = summary.overview.llc.as_ref();
     let waic_meaning = if criteria.waic_reliable {
         "WAIC, the log loss to expect on n new points"
     } else {

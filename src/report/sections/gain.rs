@@ -24,11 +24,17 @@ fn sign(gain: Estimate) -> Sign {
     }
 }
 
-/// The answer, and the numbers behind it. They are absent without a posterior.
-pub fn in_words(mass_comparison: &MassComparison) -> Option<(&'static str, String)> {
+pub struct GainAnswer {
+    pub answer: &'static str,
+    /// The numbers behind the answer, in words.
+    pub reason: String,
+}
+
+/// Whether tempering lowers KL. `None` without a posterior.
+pub fn in_words(mass_comparison: &MassComparison) -> Option<GainAnswer> {
     let own = mass_comparison.audit.tempering?;
     if own.gain.value.is_nan() {
-        return Some(("Undecided.", "Tempered SGD has no masses here.".to_owned()));
+        return Some(GainAnswer { answer: "Undecided.", reason: "Tempered SGD has no masses here.".to_owned() });
     }
     let fine = mass_comparison.fine_partition.as_ref().filter(|fine| !fine.tempering.gain.value.is_nan());
     let uniform = match sign(own.gain_over_uniform) {
@@ -45,7 +51,7 @@ pub fn in_words(mass_comparison: &MassComparison) -> Option<(&'static str, Strin
         let [tempering, control] = changes(&fine.tempering);
         reason += &format!(" On {} clusters it {tempering}, and the control {control}.", fine.k);
     }
-    Some((answer(&own, fine.map(|fine| &fine.tempering)), reason))
+    Some(GainAnswer { answer: answer(&own, fine.map(|fine| &fine.tempering)), reason })
 }
 
 fn answer(own: &Gain, fine: Option<&Gain>) -> &'static str {
@@ -90,7 +96,10 @@ mod tests {
 
     #[test]
     fn the_answer_counts_a_gain_only_if_it_is_both_sure_and_large() {
-        let (clear, worse, unsure, slight) = ((0.3, 0.1), (-0.3, 0.1), (0.3, 0.4), (3e-5, 1e-5));
+        let clear = (0.3, 0.1);
+        let worse = (-0.3, 0.1);
+        let unsure = (0.3, 0.4);
+        let slight = (3e-5, 1e-5);
         for (own, fine, expected) in [
             (gains(clear, clear), None, "Yes, and more"),
             (gains(clear, slight), None, "Yes, but no more"),

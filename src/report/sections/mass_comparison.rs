@@ -13,7 +13,8 @@ use crate::text::name_of;
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some((cluster_analysis, mass_comparison)) = summary.clustered() else { return Section::default() };
-    let (settings, localization) = (&advisor.settings, advisor.settings.llc.localization);
+    let settings = &advisor.settings;
+    let localization = advisor.settings.llc.localization;
     let table2 = || {
         (!mass_comparison.divergences.is_empty()).then(|| {
             [Some(tables::table2(mass_comparison)), tables::other_reading(mass_comparison)]

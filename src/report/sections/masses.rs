@@ -25,9 +25,10 @@ pub fn headline(summary: &Summary, advisor: &Advisor) -> Section {
     let Some((cluster_analysis, mass_comparison)) = summary.clustered() else {
         return Section { page: vec![Element::Contents], ..Section::default() };
     };
-    let (why_undecided, next) = undecided(mass_comparison, summary, advisor);
+    let Undecided { why: why_undecided, next } = undecided(mass_comparison, summary, advisor);
     let answer = || {
-        gain::in_words(mass_comparison).map(|(answer, reason)| Element::Answer(format!("{QUESTION} {answer}"), reason))
+        gain::in_words(mass_comparison)
+            .map(|gain::GainAnswer { answer, reason }| Element::Answer(format!("{QUESTION} {answer}"), reason))
     };
     let verdicts = || {
         kl_table(mass_comparison, summary)
@@ -59,8 +60,15 @@ pub fn questions(mass_comparison: &MassComparison) -> [(&'static str, &Judgement
     ]
 }
 
-/// Why any question is left open, in a few words, and the commands that would settle them.
-fn undecided(mass_comparison: &MassComparison, summary: &Summary, advisor: &Advisor) -> (Option<String>, Vec<Advice>) {
+/// The verdicts that are left open.
+struct Undecided {
+    /// The reasons, in a few words.
+    why: Option<String>,
+    /// The commands that would settle them.
+    next: Vec<Advice>,
+}
+
+fn undecided(mass_comparison: &MassComparison, summary: &Summary, advisor: &Advisor) -> Undecided {
     let mut reasons: Vec<(Vec<&str>, String)> = Vec::new();
     let mut commands = Vec::new();
     for (question, judgement) in
@@ -80,7 +88,7 @@ fn undecided(mass_comparison: &MassComparison, summary: &Summary, advisor: &Advi
         format!("No verdict for {which}: {why}.")
     };
     let sentences: Vec<String> = reasons.iter().map(in_words).collect();
-    ((!sentences.is_empty()).then(|| sentences.join(" ")), commands)
+    Undecided { why: (!sentences.is_empty()).then(|| sentences.join(" ")), next: commands }
 }
 
 /// What tells tempered SGD from the tempered posterior.
@@ -105,8 +113,10 @@ fn two_temperings(mass_comparison: &MassComparison, summary: &Summary) -> String
 /// The rows of Table 2 that the study is about, if there is a posterior.
 fn kl_table(mass_comparison: &MassComparison, summary: &Summary) -> Option<Table> {
     let verdict = &mass_comparison.audit.verdict;
-    let (first, sgd) = (mass_comparison.divergences.first()?.posterior, Candidate::Sgd);
-    let (tempered, control) = (Candidate::from(verdict.rule), verdict.rule.control());
+    let first = mass_comparison.divergences.first()?.posterior;
+    let sgd = Candidate::Sgd;
+    let tempered = Candidate::from(verdict.rule);
+    let control = verdict.rule.control();
     let kl = |rows: &[Divergence], posterior: PosteriorKind, candidate: Candidate| {
         Estimated(Divergence::find(rows, posterior, candidate).map_or(Estimate::UNDEFINED, |row| row.kl))
     };
@@ -168,7 +178,8 @@ fn kl_table(mass_comparison: &MassComparison, summary: &Summary) -> Option<Table
 
 /// Each cluster's size, loss, LLC and masses.
 fn by_cluster(mass_comparison: &MassComparison, summary: &Summary) -> Table {
-    let (masses, rule) = (&mass_comparison.masses, mass_comparison.audit.verdict.rule);
+    let masses = &mass_comparison.masses;
+    let rule = mass_comparison.audit.verdict.rule;
     let sources = [
         ("sgd", "SGD", Some(&masses.sgd)),
         ("tempered_sgd", "tempered SGD", Some(masses.candidate(rule.into()))),

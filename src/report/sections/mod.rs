@@ -79,12 +79,15 @@ pub fn all(summary: &Summary, advisor: &Advisor) -> impl Iterator<Item = Section
 pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, supplements: Vec<(&str, String)>) -> Page {
     let back =
         in_sweep.then(|| Element::Link("← All the runs of this sweep".to_owned(), "../../report.html".to_owned()));
-    let (advisor, mut elements) = (advisor.inside(), Vec::from_iter(back));
+    let advisor = advisor.inside();
+    let mut elements = Vec::from_iter(back);
     let made = |section_builders: &[SectionBuilder]| {
         section_builders.iter().flat_map(|section| section(summary, &advisor).page).collect::<Vec<_>>()
     };
     elements.extend(made(section_builders(summary)[0]));
-    elements.extend((!supplements.is_empty()).then(|| heading("Checks made on request")));
+    if !supplements.is_empty() {
+        elements.push(heading("Checks made on request"));
+    }
     for (name, html) in supplements {
         let title = match name {
             "history" => "The LLC over training",

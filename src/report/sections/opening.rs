@@ -77,16 +77,21 @@ pub fn problem_in_words(data: &DataOverview, settings: &Settings, parameters: us
 }
 
 fn method(summary: &Summary, advisor: &Advisor) -> String {
-    let (sgd, network) = (&advisor.settings.sgd, &advisor.settings.network);
+    let sgd = &advisor.settings.sgd;
+    let network = &advisor.settings.network;
     let solutions = summary.overview.sgd.as_ref().map(|found| {
         if advisor.imported {
             let chains = summary.overview.chains.map(|found| format!(" in {} chains", found.chains));
             return format!("{} imported networks{}", found.seeds, chains.unwrap_or_default());
         }
-        let optimizer = match () {
-            () if sgd.temperature > 0.0 => format!("Langevin training at temperature {}", number(sgd.temperature)),
-            () if sgd.momentum > 0.0 => format!("SGD with momentum {}", sgd.momentum),
-            () => if sgd.is_plain() { "SGD" } else { "Adam" }.to_owned(),
+        let optimizer = if sgd.temperature > 0.0 {
+            format!("Langevin training at temperature {}", number(sgd.temperature))
+        } else if sgd.momentum > 0.0 {
+            format!("SGD with momentum {}", sgd.momentum)
+        } else if sgd.is_plain() {
+            "SGD".to_owned()
+        } else {
+            "Adam".to_owned()
         };
         let decay =
             if sgd.weight_decay > 0.0 { format!(", weight decay {}", number(sgd.weight_decay)) } else { String::new() };

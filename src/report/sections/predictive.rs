@@ -28,7 +28,9 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let mut page =
         vec![if found.sgd.is_some() && !is_regression { fold("The predictions") } else { heading("The predictions") }];
     page.extend(elements());
-    page.extend((!found.fits.is_empty()).then(|| Element::Figure(figures::fits(&found.fits, shows_points))));
+    if !found.fits.is_empty() {
+        page.push(Element::Figure(figures::fits(&found.fits, shows_points)));
+    }
     page.extend(
         found.maps.iter().map(|maps| Element::Figure(figures::maps(maps, &summary.data.classes, shows_points))),
     );
@@ -36,8 +38,8 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
 }
 
 fn sentence(found: &Predictive, sgd: &Scores, is_regression: bool) -> String {
-    let (points, [tv, floor]) =
-        (if found.held_out { "test" } else { "training" }, [found.tv.value, found.tv_floor].map(number));
+    let points = if found.held_out { "test" } else { "training" };
+    let [tv, floor] = [found.tv.value, found.tv_floor].map(number);
     if is_regression {
         return format!(
             "On the {points} points the two ensembles' predictive distributions are {tv} apart in total variation (exact draws score {floor}), and the root-mean-square error is {} for SGD against {}.",

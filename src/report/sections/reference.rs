@@ -11,7 +11,8 @@ use crate::summary::Summary;
 use crate::text::yes_or_no;
 
 pub fn sentence(checks: &Checks) -> String {
-    let (all, failed) = (checks.all.len(), checks.all.iter().filter(|check| !check.passed).count());
+    let all = checks.all.len();
+    let failed = checks.all.iter().filter(|check| !check.passed).count();
     match failed {
         0 => format!("The posterior's sampler passed all its {all} self-checks."),
         _ => format!("The posterior's sampler failed {failed} of its {all} self-checks."),

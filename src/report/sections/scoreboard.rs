@@ -186,9 +186,9 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
         distance: comparison.distance,
         spread_ratio: comparison.spread_ratio,
     };
-    page.extend(
-        (!summary.is_withheld()).then(|| Element::Figure(figures::distances(rows.iter().map(place).collect()))),
-    );
+    if !summary.is_withheld() {
+        page.push(Element::Figure(figures::distances(rows.iter().map(place).collect())));
+    }
     let caption = "Scores are in the label's own units. A matched nβ of ∞ is colder than any that was sampled.";
     let tables = vec![
         Element::Table(table(summary, "Brackets are 95% intervals. `floor` is what exact draws score.", &HEADLINE)),

@@ -35,7 +35,8 @@ pub fn lines(summary: &Summary) -> Vec<String> {
             if summary.data.noise.is_some() { String::new() } else { format!(", accuracy {}", percent(sgd.accuracy)) }
         )
     });
-    let llc = overview.llc.iter().filter(|_| !overview.has_learned_nothing()).map(|llc| {
+    let shown_llc = if overview.has_learned_nothing() { None } else { overview.llc.as_ref() };
+    let llc = shown_llc.map(|llc| {
         format!(
             "LLC: mean {} over {} seeds at nβ = {} and γ = {}, by `{}` with {} steps.",
             llc.mean,
@@ -47,7 +48,9 @@ pub fn lines(summary: &Summary) -> Vec<String> {
         )
     });
     let sgld = overview.sgld.iter().map(|sgld| {
-        let (loss, rhat, ess) = (number(sgld.mean_loss), number(sgld.loss.rhat), number(sgld.loss.ess_bulk));
+        let loss = number(sgld.mean_loss);
+        let rhat = number(sgld.loss.rhat);
+        let ess = number(sgld.loss.ess_bulk);
         format!(
             "SGLD: {} chains, {} diverged; mean loss {loss}, with R-hat {rhat} and ESS {ess}.",
             sgld.chains, sgld.diverged
@@ -104,26 +107,22 @@ pub fn reproduction(summary: &Summary, advisor: &Advisor) -> Section {
     let line = |start: &[&str], flags: &[String]| {
         command_line(start.iter().copied().chain(flags.iter().map(String::as_str)).chain(engine))
     };
-    let (mut needs, lines) = match advisor.imported {
-        true => (
+    let (mut needs, lines) = if advisor.imported {
+        (
             vec![
                 "The networks were trained elsewhere, so this needs the run's folder and is to be run in it."
                     .to_owned(),
             ],
             vec![line(&["import", "RUN", "."], &flags), line(&["study", "RUN"], &[])],
-        ),
-        false if summary.overview.sgd.is_none() => {
-            (Vec::new(), vec![line(&["sample", "RUN", "--sampler=smc"], &flags), line(&["report", "RUN"], &[])])
-        }
-        false => (Vec::new(), vec![line(&["study", "RUN"], &flags)]),
+        )
+    } else if summary.overview.sgd.is_none() {
+        (Vec::new(), vec![line(&["sample", "RUN", "--sampler=smc"], &flags), line(&["report", "RUN"], &[])])
+    } else {
+        (Vec::new(), vec![line(&["study", "RUN"], &flags)])
     };
-    needs.extend(
-        summary
-            .scoreboard
-            .iter()
-            .any(|row| row.is_user_method())
-            .then(|| "The methods must then be judged again, from their own files.".to_owned()),
-    );
+    if summary.scoreboard.iter().any(|row| row.is_user_method()) {
+        needs.push("The methods must then be judged again, from their own files.".to_owned());
+    }
     needs.extend(tables_needed(&advisor.settings, "config.toml"));
     let text = format!(
         "This makes the run again in a new folder, RUN, with moonbayes {}. {}",

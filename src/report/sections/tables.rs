@@ -80,10 +80,14 @@ fn scales(mass_comparison: &MassComparison, rows: &[Divergence]) -> String {
         .iter()
         .find(|row| row.posterior == PosteriorKind::SmcTempered)
         .zip(mass_comparison.tempered_posterior.as_ref());
-    let held_out = held_out.map(|(row, ladder)| match ladder.fitted {
-        true => format!(" `smc_tempered` is the tempered posterior whose masses are nearest, at nβ = {} from half of the seeds. Its rows are scored on the other half{}.", ladder.nbeta, if row.xi.is_nan() { String::new() } else { format!(", at that half's ξ = {}", number(row.xi)) }),
-        false if ladder.matched => format!(" `smc_tempered` is the tempered posterior with SGD's median loss, at nβ = {}.", ladder.nbeta),
-        false => format!(" `smc_tempered` is the tempered posterior at the chosen nβ = {}.", ladder.nbeta),
+    let held_out = held_out.map(|(row, ladder)| {
+        if ladder.fitted {
+            format!(" `smc_tempered` is the tempered posterior whose masses are nearest, at nβ = {} from half of the seeds. Its rows are scored on the other half{}.", ladder.nbeta, if row.xi.is_nan() { String::new() } else { format!(", at that half's ξ = {}", number(row.xi)) })
+        } else if ladder.matched {
+            format!(" `smc_tempered` is the tempered posterior with SGD's median loss, at nβ = {}.", ladder.nbeta)
+        } else {
+            format!(" `smc_tempered` is the tempered posterior at the chosen nβ = {}.", ladder.nbeta)
+        }
     });
     let tempering = match rows.first() {
         Some(row) if !row.xi.is_nan() => format!("at ξ = {}", number(row.xi)),
@@ -131,10 +135,10 @@ pub fn table2(mass_comparison: &MassComparison) -> Table {
 
 /// The rows of Table 2 that the reading of Eq. 13 changes.
 pub fn other_reading(mass_comparison: &MassComparison) -> Option<Table> {
-    let other = mass_comparison
-        .other_reading
-        .as_ref()
-        .filter(|_| mass_comparison.audit.verdict.diffusion == DiffusionSource::Xi)?;
+    if mass_comparison.audit.verdict.diffusion != DiffusionSource::Xi {
+        return None;
+    }
+    let other = mass_comparison.other_reading.as_ref()?;
     let rows = other.divergences.iter().filter(|row| row.candidate.uses_diffusion());
     let caption = format!(
         "The tempered rows of Table 2 under the other reading of Eq. 13, with {}. {}",

@@ -46,7 +46,10 @@ pub fn why(absence: MissingTwins, advisor: &Advisor) -> String {
 }
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
-    let Some(twins) = summary.twins().filter(|_| summary.overview.sgd.is_some()) else {
+    if summary.overview.sgd.is_none() {
+        return Section::default();
+    }
+    let Some(twins) = summary.twins() else {
         return Section::default();
     };
     let kinds = [("noiseless", &twins.noiseless), ("reshuffled", &twins.reshuffled)];

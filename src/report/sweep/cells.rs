@@ -248,7 +248,8 @@ impl CellResult {
             is_serious && !warning.code.starts_with("sgld_") && warning.matters_to(&summary.overview)
         };
         let serious = warnings::all(summary, advisor).into_iter().filter(undermines);
-        let (is_compared, is_sampled) = (summary.analysis.is_some(), summary.checks.is_some() || summary.is_withheld());
+        let is_compared = summary.analysis.is_some();
+        let is_sampled = summary.checks.is_some() || summary.is_withheld();
         let next = match (is_compared, is_sampled, summary.overview.sgd.is_some()) {
             (false, _, true) => Some(advisor.command("study")),
             (_, false, false) => Some(advisor.command(SAMPLE)),

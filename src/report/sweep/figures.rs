@@ -18,9 +18,12 @@ const MAX_NOTED: usize = 6;
 /// One column against the `axis`-th swept setting, with a line for each combination of the others. Any `floor` is marked.
 fn panel(sweep: &Sweep, axis: usize, y: Axis, colour: RGBColor, column: &str, floor: Option<&str>) -> Panel {
     let key = &sweep.keys[axis];
-    let (mut values, mut lines): (Vec<&String>, Vec<(String, Vec<&SweepCell>)>) = (Vec::new(), Vec::new());
+    let mut values: Vec<&String> = Vec::new();
+    let mut lines: Vec<(String, Vec<&SweepCell>)> = Vec::new();
     for cell in &sweep.cells {
-        values.extend((!values.contains(&&cell.values[axis])).then_some(&cell.values[axis]));
+        if !values.contains(&&cell.values[axis]) {
+            values.push(&cell.values[axis]);
+        }
         let others = sweep.keys.iter().zip(&cell.values).filter(|(other, _)| *other != key);
         let others = others.map(|(key, value)| format!("{key} = {value}")).collect::<Vec<_>>().join(", ");
         match lines.iter_mut().find(|(name, _)| *name == others) {
@@ -63,8 +66,8 @@ fn panel(sweep: &Sweep, axis: usize, y: Axis, colour: RGBColor, column: &str, fl
 
 /// The criteria against the `axis`-th swept setting.
 pub fn evidence(sweep: &Sweep, axis: usize) -> Figure {
-    let (key, panel) =
-        (&sweep.keys[axis], |label: &str, value| panel(sweep, axis, Axis::linear(label), INK, value, None));
+    let key = &sweep.keys[axis];
+    let panel = |label: &str, value| panel(sweep, axis, Axis::linear(label), INK, value, None);
     let mut panels = vec![panel("log evidence", "log_evidence"), panel("λ(n)", "lambda")];
     let mut caption =
         format!("Each model's criteria against {key}, with 95% intervals. The data favour a high evidence");
@@ -83,7 +86,8 @@ pub fn evidence(sweep: &Sweep, axis: usize) -> Figure {
 /// The answers against the `axis`-th swept setting.
 pub fn against(sweep: &Sweep, axis: usize) -> Figure {
     let bound = panel(sweep, axis, Axis::share("TV from the tempered, at least"), INK, "tv", Some("tv_floor"));
-    let (key, panel) = (&sweep.keys[axis], |y, colour, value| panel(sweep, axis, y, colour, value, None));
+    let key = &sweep.keys[axis];
+    let panel = |y, colour, value| panel(sweep, axis, y, colour, value, None);
     let [untempered, tempered, control] =
         [Candidate::Sgd, Candidate::Density, Candidate::Reweighted].map(|candidate| Source::Sgd(candidate).colour());
 
@@ -142,9 +146,9 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
         let shown = |value: f64| if value.abs() < 1.5 { two_places(value) } else { number(value) };
         let failed = cells().filter(|cell| cell.2.is_none()).map(|(column, row, _)| (column as f64, row as f64));
         let failed: Vec<_> = failed.collect();
+        let has_room = across <= MAX_NOTED && down <= 2 * MAX_NOTED;
         let notes = values()
-            .filter(|_| across <= MAX_NOTED && down <= 2 * MAX_NOTED)
-            .filter(|(at, _)| !failed.contains(at))
+            .filter(|(at, _)| has_room && !failed.contains(at))
             .map(|(at, value)| Shape::Note(at, shown(value)).paint(INK));
         let x = Axis::categories(x, sweep.cells.iter().step_by(down).map(|cell| name(cell, 0)));
         Panel::map(x, Axis::categories(y, sweep.cells[..down].iter().map(|cell| name(cell, 1))), field)

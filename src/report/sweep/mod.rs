@@ -87,15 +87,19 @@ fn grouped<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, 
 fn subject(sweep: &Sweep) -> Element {
     let first = sweep.cells.iter().find_map(|cell| Some((&cell.name, &cell.result.as_ref()?.subject)));
     let first = first.map(|(name, subject)| format!(" The run {name} is as follows. {subject}"));
-    let (count, keys) = (sweep.cells.len(), sweep.keys.join("` and `"));
+    let count = sweep.cells.len();
+    let keys = sweep.keys.join("` and `");
     Element::Text(format!("This sweep varies `{keys}` over {count} runs.{}", first.unwrap_or_default()))
 }
 
 /// A cell's settings, and then its results. sweep.csv has them all in this order.
 fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
-    let setting = |value: &String| match cell.has_report {
-        true => Link(value.clone(), format!("cells/{}/report.html", cell.name)),
-        false => Text(value.clone()),
+    let setting = |value: &String| {
+        if cell.has_report {
+            Link(value.clone(), format!("cells/{}/report.html", cell.name))
+        } else {
+            Text(value.clone())
+        }
     };
     let mut fields: Vec<Field> =
         sweep.keys.iter().zip(&cell.values).map(|(key, value)| field(key, key, setting(value))).collect();
@@ -156,8 +160,10 @@ fn ranking(sweep: &Sweep, more: &[&str]) -> Table {
 fn models(sweep: &Sweep) -> Page {
     let ranked = sweep.ranked();
     let at = |wanted| Vec::from_iter(ranked.iter().filter(|(_, rank)| *rank == wanted).map(|(cell, _)| &*cell.name));
-    let (best, unranked) = (at(Some(1)), at(None));
-    let (all, compared) = (ranked.len(), ranked.len() - unranked.len());
+    let best = at(Some(1));
+    let unranked = at(None);
+    let all = ranked.len();
+    let compared = ranked.len() - unranked.len();
     let (start, rest) = if unranked.is_empty() {
         ("The evidence".to_owned(), String::new())
     } else {
@@ -260,7 +266,9 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
     let guide = "A run's settings link to its own report, and `sweep.csv` has more columns. Run any command in this page's folder; what it changes in a run stays when the sweep is run again.";
     page.elements.insert(2, Element::Text(guide.to_owned()));
     page.elements.insert(0, subject(sweep));
-    page.elements.extend((sweep.only_smc || sweep.keys.len() == 2).then(|| heading("Figures")));
+    if sweep.only_smc || sweep.keys.len() == 2 {
+        page.elements.push(heading("Figures"));
+    }
     if sweep.only_smc {
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::evidence(sweep, axis))));
     } else {

@@ -62,7 +62,7 @@ fn sampling_warnings(
         let observation = format!("SGD has under ten solutions in {clusters}, so that mass is rough.");
         warnings.push(verdict::too_few_solutions("few_draws", observation, advisor));
     }
-    let mut posteriors = Vec::from_iter(cluster_analysis.sgld.iter().map(|(sgld, _)| sgld.clone()));
+    let mut posteriors = Vec::from_iter(cluster_analysis.sgld.iter().map(|sgld| sgld.masses.clone()));
     if let Some(smc) = &cluster_analysis.smc {
         posteriors.insert(0, smc.masses().posterior());
         posteriors.extend(
@@ -154,7 +154,8 @@ fn partition_warnings(
 
 /// Where a cluster's solutions have a loss that none of the posterior's draws has.
 pub fn loss_mismatch(cluster_analysis: &ClusterAnalysis, mass_comparison: &MassComparison) -> Option<Warning> {
-    let (drawn, masses) = (cluster_analysis.smc.as_ref()?.losses, mass_comparison.masses.smc.as_ref()?);
+    let drawn = cluster_analysis.smc.as_ref()?.losses;
+    let masses = mass_comparison.masses.smc.as_ref()?;
     let is_apart = |cluster: &ClusterRow| cluster.loss.low() > drawn.1 || cluster.loss.high() < drawn.0;
     let names = clusters_where(&mass_comparison.clusters, is_apart)?;
     let apart = || mass_comparison.clusters.iter().zip(masses).filter(|(cluster, _)| is_apart(cluster));

@@ -62,7 +62,8 @@ pub fn check_warning(checks: &Checks, advisor: &Advisor) -> Option<Warning> {
 }
 
 fn cost(advisor: &Advisor) -> String {
-    let (needed, budget) = (advisor.work_needed, advisor.settings.smc.budget);
+    let needed = advisor.work_needed;
+    let budget = advisor.settings.smc.budget;
     if needed > budget {
         format!(" That would take at least {} core-minutes in all to fix, and smc.budget is {budget}.", number(needed))
     } else {
@@ -126,7 +127,8 @@ pub(super) fn sampler_warnings(overview: &Overview, advisor: &Advisor) -> Vec<Wa
 
 /// What stands in the way of quoting the evidence.
 fn evidence_warnings(summary: &Summary, criteria: &Criteria, advisor: &Advisor) -> Vec<Warning> {
-    let (reach, smc) = (criteria.log_evidence.high() - criteria.log_evidence.value, advisor.settings.smc);
+    let reach = criteria.log_evidence.high() - criteria.log_evidence.value;
+    let smc = advisor.settings.smc;
     // It is the answer only where the run has no other.
     let severity = if summary.overview.sgd.is_none() && summary.scoreboard.is_empty() { Major } else { Minor };
     let mut warnings = Vec::new();

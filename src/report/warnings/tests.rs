@@ -26,10 +26,12 @@ fn distance(low: f64, high: f64, margin_of_seeds: f64) -> Reason {
 
 /// The commands that are advised, one after the other, while this reason stays, and then the last advice.
 fn followed(reason: &Reason) -> (Vec<String>, String) {
-    let (mut settings, mut commands) = (Settings::default(), Vec::new());
+    let mut settings = Settings::default();
+    let mut commands = Vec::new();
     loop {
         let mut advisor = Advisor::new(&settings);
-        (advisor.nbeta, advisor.solutions) = (512.0, settings.sgd.seeds.len());
+        advisor.nbeta = 512.0;
+        advisor.solutions = settings.sgd.seeds.len();
         let warning = verdict::judgement_reasons(&Judgement::undecided(reason.clone()), None, &advisor).remove(0);
         let Some(command) = &warning.fix else { return (commands, warning.advice()) };
         for (key, value) in command.settings() {
@@ -98,7 +100,8 @@ fn a_balance_is_doubted_only_if_it_is_well_outside_its_interval() {
 fn only_a_stable_and_informative_space_speaks_against_an_agreement() {
     let warning = |space, split_half_ari, low| {
         let tv = Estimate::new(0.4, Interval(low, 0.5));
-        let (posterior, candidate) = (PosteriorKind::Smc, Candidate::Integrated);
+        let posterior = PosteriorKind::Smc;
+        let candidate = Candidate::Integrated;
         let row = Divergence { posterior, candidate, kl: tv, js: tv, tv, wasserstein: tv, xi: 1.0, masses: Vec::new() };
         let [untempered, tempered, control] = [(); 3].map(|()| row.clone());
         let variant = Variant { space, k: 3, split_half_ari, coverage: 1.0, untempered, tempered, control };

@@ -35,8 +35,12 @@ pub(super) fn training_warnings(overview: &Overview, advisor: &Advisor) -> Vec<W
         ));
     }
     if let Some(sgd) = &overview.sgd {
-        warnings.extend((sgd.diverged > 0).then(|| diverged(sgd.diverged, sgd.seeds, advisor)));
-        warnings.extend((sgd.at_chance > 0).then(|| at_chance(sgd, advisor)));
+        if sgd.diverged > 0 {
+            warnings.push(diverged(sgd.diverged, sgd.seeds, advisor));
+        }
+        if sgd.at_chance > 0 {
+            warnings.push(at_chance(sgd, advisor));
+        }
     }
     warnings
 }
@@ -58,7 +62,8 @@ fn diverged(count: usize, of: usize, advisor: &Advisor) -> Warning {
 
 /// Too high a learning rate often kills every unit, which leaves the weights finite.
 fn at_chance(sgd: &SgdOverview, advisor: &Advisor) -> Warning {
-    let (count, of) = (sgd.at_chance, sgd.seeds - sgd.diverged);
+    let count = sgd.at_chance;
+    let of = sgd.seeds - sgd.diverged;
     let cause = advisor.likely_cause(Cause::Epochs);
     let command = if cause == Cause::Epochs { advisor.more_epochs() } else { advisor.retrained(cause) };
     let observation = format!(

@@ -59,8 +59,8 @@ fn distance_reason(test: &HeldOutTest, can_never_agree: bool, advisor: &Advisor)
                     observation,
                     "Nothing would help, since a narrower interval would lie below it",
                 )
-            } else if let Some(command) =
-                advisor.more_seeds_and_replicates().filter(|_| test.is_limited_by_replicates())
+            } else if test.is_limited_by_replicates()
+                && let Some(command) = advisor.more_seeds_and_replicates()
             {
                 Warning::new("tv_straddles", Note, observation, "More sampling would narrow it").with_fix(Some(command))
             } else {
@@ -98,9 +98,13 @@ fn with_remedy(
 pub(super) fn unknown_reason(why: Unknown, need: Option<Need>, advisor: &Advisor) -> Warning {
     let tempering = advisor.settings.tempering;
     let matching = |code, observation: String| {
-        let command = advisor.with(&[("tempering.diffusion", "matched".to_owned())]);
+        let command = if tempering.diffusion == DiffusionSetting::Matched {
+            None
+        } else {
+            advisor.with(&[("tempering.diffusion", "matched".to_owned())])
+        };
         let advice = "Temper with the D at which the posterior has the solutions' loss";
-        with_remedy(code, observation, advice, command.filter(|_| tempering.diffusion != DiffusionSetting::Matched))
+        with_remedy(code, observation, advice, command)
     };
     match why {
         Unknown::OneReplicate => {
@@ -149,7 +153,8 @@ pub(super) fn unknown_reason(why: Unknown, need: Option<Need>, advisor: &Advisor
                 number(nbeta),
                 number(coldest)
             );
-            let warning = match advisor.as_cold_as(PAST * nbeta).filter(|_| nbeta <= NEAR * advisor.nbeta) {
+            let colder = if nbeta <= NEAR * advisor.nbeta { advisor.as_cold_as(PAST * nbeta) } else { None };
+            let warning = match colder {
                 Some(command) => with_remedy("d_out_of_reach", observation, "Sample further", Some(command)),
                 None => matching("d_out_of_reach", observation),
             };
@@ -197,9 +202,9 @@ pub(super) fn caveat_reason(caveat: &Caveat, advisor: &Advisor) -> Warning {
         }
         Caveat::OneCluster => {
             let observation = "One cluster has over 90% of both sides, so equal masses say almost nothing.";
-            let finer = advisor.with(&[("cluster.k", FINE_CELLS.to_string())]);
             let is_possible = advisor.settings.cluster.k < FINE_CELLS && advisor.solutions >= 2 * FINE_CELLS;
-            with_remedy("one_cluster", observation, "More clusters may divide it", finer.filter(|_| is_possible))
+            let finer = if is_possible { advisor.with(&[("cluster.k", FINE_CELLS.to_string())]) } else { None };
+            with_remedy("one_cluster", observation, "More clusters may divide it", finer)
                 .in_brief("one cluster has nearly all")
         }
         Caveat::MostlyAtChance { share } => {

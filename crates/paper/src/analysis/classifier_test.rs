@@ -112,7 +112,8 @@ impl ClassifierTest {
     ) -> Self {
         let problem = posterior.problem();
         let reference = posterior.reference();
-        let (effective, replicates) = (comparison.effective_draws, reference.replicates.len());
+        let effective = comparison.effective_draws;
+        let replicates = reference.replicates.len();
         let with_floor = |rung: &Rung, two_sample: TwoSample| RungTest {
             nbeta: rung.nbeta,
             two_sample,
@@ -131,13 +132,15 @@ impl ClassifierTest {
             Answer::Yes if is_unmixed => TestResult { answer: Answer::Undecided, need: Some(Need::Mixing), ..result },
             _ => result,
         };
+        let matched_temperature = if matched.is_some() {
+            comparison.matched_rung.map(|rung| Match { nbeta: comparison.matched_nbeta, rung })
+        } else {
+            None
+        };
         Self {
             posterior: unless_unmixed(TestResult::from_test(at_posterior, effective, replicates)),
             tempered: unless_unmixed(is_tempered(at_posterior, at_match, &by_rung, effective, replicates)),
-            matched: comparison
-                .matched_rung
-                .filter(|_| matched.is_some())
-                .map(|rung| Match { nbeta: comparison.matched_nbeta, rung }),
+            matched: matched_temperature,
             by_rung,
             contrasts: Contrasts::between(
                 problem,
@@ -204,7 +207,9 @@ mod tests {
 
     #[test]
     fn tempered_is_no_only_at_a_match_and_with_no_rung_near() {
-        let (far, same, unsure) = (test(1.0, 400, 9.0), test(2.0, 400, 0.0), test(3.0, 100, 0.0));
+        let far = test(1.0, 400, 9.0);
+        let same = test(2.0, 400, 0.0);
+        let unsure = test(3.0, 100, 0.0);
         let tempered = |matched: Option<RungTest>, other: RungTest| {
             let found = is_tempered(far, matched, &[far, other], 400, 4);
             (found.answer, found.test.nbeta, found.need == Some(Need::Colder))

@@ -60,7 +60,8 @@ pub struct Contrasts {
 
 impl Contrasts {
     pub fn between(problem: &Problem, own: &Draws, posterior: &Draws, matched: Option<&Draws>) -> Self {
-        let (network, columns) = (&problem.network, problem.data.train.sample("contrast", POINTS).columns());
+        let network = &problem.network;
+        let columns = problem.data.train.sample("contrast", POINTS).columns();
         let measure = |(weights, &loss): (&&[f32], &f64)| {
             let mut values = vec![(Feature::Loss, loss)];
             for (number, layer) in (1..).zip(network.layers()) {
@@ -71,7 +72,9 @@ impl Contrasts {
             {
                 values.push((Feature::Balance(number), mean_of(units, |unit| unit.balance())));
                 let dead = active.iter().filter(|&&fires| !fires).count() as f64;
-                values.extend((network.activation == Activation::Relu).then_some((Feature::DeadUnits(number), dead)));
+                if network.activation == Activation::Relu {
+                    values.push((Feature::DeadUnits(number), dead));
+                }
             }
             values
         };

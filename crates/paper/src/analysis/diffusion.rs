@@ -44,8 +44,8 @@ impl Diffusion {
             return None;
         }
         let mut clusters: Vec<_> = (0..clustered.k()).map(|cluster| measure_cluster(clustered, cluster)).collect();
-        let (population, d) =
-            (clustered.population(), clusters.iter().map(|cluster| cluster.d.value).collect::<Vec<_>>());
+        let population = clustered.population();
+        let d = clusters.iter().map(|cluster| cluster.d.value).collect::<Vec<_>>();
         let predicted = ClusterProfile::from_population(&population).theory(logs(&d));
         clusters.iter_mut().zip(predicted).for_each(|(cluster, log_mass)| cluster.predicted_log_mass = log_mass);
         let inverse_d = 1.0 / population.shares().iter().zip(&d).map(|(share, d)| share * d).sum::<f64>();
@@ -55,7 +55,8 @@ impl Diffusion {
 
 fn measure_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
     let engine = clustered.experiment.engine;
-    let (sgd, n) = (&clustered.experiment.training(), engine.points());
+    let sgd = &clustered.experiment.training();
+    let n = engine.points();
     let members: Vec<_> = clustered.members(cluster).map(|member| clustered.experiment.solutions[member]).collect();
     let measure = |member: &&Solution| {
         let noise = GradientNoise::at(engine, member.weights());

@@ -35,9 +35,10 @@ impl Distance {
     ) -> Self {
         let [own, posterior] = sides.map(|side| &side.predicted.cloud);
         let likelihood = sides[0].problem.network.likelihood;
-        let labels = match likelihood.is_regression() {
-            true => Estimate::UNDEFINED,
-            false => own.in_labels(likelihood).separation_from(&posterior.in_labels(likelihood)).distance,
+        let labels = if likelihood.is_regression() {
+            Estimate::UNDEFINED
+        } else {
+            own.in_labels(likelihood).separation_from(&posterior.in_labels(likelihood)).distance
         };
         Self {
             nbeta,

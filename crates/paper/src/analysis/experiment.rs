@@ -75,7 +75,8 @@ impl Experiment<'_> {
     /// How many solutions have learned nothing. They predict no better than a constant, to within rounding, or training has
     /// left them where they started, with whatever fit they had there by luck.
     pub fn at_chance(&self) -> usize {
-        let (network, chance) = (&self.problem.network, 0.999 * self.problem.data.train.chance_loss());
+        let network = &self.problem.network;
+        let chance = 0.999 * self.problem.data.train.chance_loss();
         let (mut unmoved, at_chance): (Vec<&Solution>, Vec<&Solution>) =
             self.solutions.iter().partition(|solution| solution.loss < chance);
         unmoved.retain(|solution| solution.displacement < UNMOVED * squared_norm(solution.weights()).sqrt());

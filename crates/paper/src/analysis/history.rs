@@ -37,11 +37,14 @@ impl SeedHistory {
     /// `growth` is the line of log R on log t.
     pub fn new(seed: u64, cluster: Option<usize>, checkpoints: Vec<Checkpoint>, growth: Line) -> Self {
         // A checkpoint stands for the steps since the one before it.
-        let (mut before, mut total, mut time) = (0, 0.0, 0.0);
+        let mut before = 0;
+        let mut total = 0.0;
+        let mut time = 0.0;
         for at in &checkpoints {
             let span = (at.step - std::mem::replace(&mut before, at.step)) as f64;
             if at.llc > 0.0 {
-                (total, time) = (total + span * at.llc, time + span);
+                total += span * at.llc;
+                time += span;
             }
         }
         let llc = checkpoints.last().map(|end| end.llc).filter(|&llc| llc > 0.0).unwrap_or(f64::NAN);
@@ -130,7 +133,8 @@ impl History {
 
 /// At most `count` epochs, about evenly spaced in their logarithm and ending at `last`.
 pub fn checkpoints(last: usize, count: usize) -> Vec<usize> {
-    let (mut epochs, count) = (vec![], count.min(last));
+    let mut epochs = vec![];
+    let count = count.min(last);
     for i in 1..count {
         let even = libm::pow(last as f64, (i - 1) as f64 / (count - 1) as f64).round() as usize;
         epochs.push(even.max(epochs.last().unwrap_or(&0) + 1).min(last - (count - i)));

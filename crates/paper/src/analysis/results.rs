@@ -74,7 +74,8 @@ impl Answers {
 
         let tempered = posterior.matched(&comparison);
         let matched_rung = tempered.as_ref().filter(|tempered| tempered.checks.is_sound()).map(Tempered::rung);
-        let (mut matched, mut matched_distance) = (None, None);
+        let mut matched = None;
+        let mut matched_distance = None;
         if let Some(rung) = &matched_rung {
             let theirs = posterior.other_side(&rung.draws);
             let comparison = Comparison::between(&own, &theirs);

@@ -77,21 +77,27 @@ impl Memory {
 impl Twins {
     pub fn compare(experiment: &Experiment, clustered: Option<&Clustered>) -> Self {
         let sgd = &experiment.settings.sgd;
-        let lacking = match () {
-            () if experiment.provenance == Provenance::Imported => Some(MissingTwins::Imported),
-            () if experiment.settings.twins.seeds == 0 => Some(MissingTwins::NoneAsked),
-            () => experiment.twins.is_empty().then_some(MissingTwins::NotRun),
-        };
-        let noisy = noiseless_steps(sgd, experiment.problem.n()).is_none().then_some(if sgd.is_plain() {
-            MissingTwins::TooCostly
+        let lacking = if experiment.provenance == Provenance::Imported {
+            Some(MissingTwins::Imported)
+        } else if experiment.settings.twins.seeds == 0 {
+            Some(MissingTwins::NoneAsked)
+        } else if experiment.twins.is_empty() {
+            Some(MissingTwins::NotRun)
         } else {
-            MissingTwins::NotPlainSgd
-        });
+            None
+        };
+        let no_noiseless = if noiseless_steps(sgd, experiment.problem.n()).is_some() {
+            None
+        } else if sgd.is_plain() {
+            Some(MissingTwins::TooCostly)
+        } else {
+            Some(MissingTwins::NotPlainSgd)
+        };
         let measure_kind = |absence: Option<MissingTwins>, path| {
             absence.map_or_else(|| TwinAgreement::measure(experiment, clustered, path), Err)
         };
         Self {
-            noiseless: measure_kind(lacking.or(noisy), |pair| &pair.noiseless),
+            noiseless: measure_kind(lacking.or(no_noiseless), |pair| &pair.noiseless),
             reshuffled: measure_kind(lacking, |pair| &pair.reshuffled),
         }
     }
@@ -103,8 +109,9 @@ impl TwinAgreement {
         clustered: Option<&Clustered>,
         path: fn(&TwinPair) -> &Vec<f32>,
     ) -> Result<Self, MissingTwins> {
-        let (sgd, dim, spaces) =
-            (&experiment.settings.sgd, experiment.problem.network.dim(), Spaces::for_problem(experiment.problem));
+        let sgd = &experiment.settings.sgd;
+        let dim = experiment.problem.network.dim();
+        let spaces = Spaces::for_problem(experiment.problem);
         let mut pairs: Vec<[Vec<&[f32]>; 2]> = Vec::new();
         for (seed, twin) in experiment.twins.iter().map(|&(seed, pair)| (seed, path(pair))) {
             if let Ok(index) = experiment.solutions.binary_search_by_key(&seed, |solution| solution.seed())
@@ -172,14 +179,16 @@ fn memory([own, twins]: &[Vec<Vec<f32>>; 2]) -> Estimate {
     };
     let paired: Vec<f64> =
         own.iter().zip(twins).map(|(a, b)| square(a, &b.iter().map(|&b| b.into()).collect::<Vec<_>>())).collect();
-    let (rows, columns) = (to_all(own, twins), to_all(twins, own));
-    let (diagonal, all) = (paired.iter().sum::<f64>(), rows.iter().sum::<f64>());
+    let rows = to_all(own, twins);
+    let columns = to_all(twins, own);
+    let diagonal = paired.iter().sum::<f64>();
+    let all = rows.iter().sum::<f64>();
     let ratio = |diagonal: f64, all: f64, count: f64| 1.0 - diagonal * (count - 1.0) / (all - diagonal);
     let without: Vec<f64> = (0..own.len())
         .map(|i| ratio(diagonal - paired[i], all - rows[i] - columns[i] + paired[i], count - 1.0))
         .collect();
-    let (estimate, margin) =
-        (ratio(diagonal, all, count), student_t(own.len() - 1) * (count - 1.0) * standard_error(&without));
+    let estimate = ratio(diagonal, all, count);
+    let margin = student_t(own.len() - 1) * (count - 1.0) * standard_error(&without);
     Estimate::new(estimate, Interval(estimate - margin, estimate + margin).clamp(f64::NEG_INFINITY, 1.0))
 }
 

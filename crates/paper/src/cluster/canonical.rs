@@ -37,7 +37,8 @@ impl<'a> LeastNorm<'a> {
     /// It takes out the shift of all logits, which softmax ignores. With ReLU it then zeroes the units that never fire on
     /// `columns`, and rescales the rest until their two sides have equal norms.
     pub fn least_norms(&self, networks: &[&[f32]], columns: &[f32]) -> Vec<Lanes<f64>> {
-        let (network, head) = (self.network, self.network.head());
+        let network = self.network;
+        let head = self.network.head();
         let lanes = lanes_of(networks, |weights| *weights);
         let mut weights: Vec<Lanes<f64>> = (0..network.dim()).map(|i| lanes.map(|lane| lane[i].into())).collect();
         if network.likelihood.ignores_shifts() {
@@ -77,8 +78,10 @@ impl Unit {
     /// Rescales the unit in each lane where its incoming and outgoing norms differ. Returns whether any lane changed.
     #[inline(always)]
     fn balance(&self, weights: &mut [Lanes<f64>]) -> bool {
-        let (inward, outward) = (squared_norms(weights, &self.incoming), squared_norms(weights, &self.outgoing));
-        let (mut grow, mut shrink) = ([1.0; LANES], [1.0; LANES]);
+        let inward = squared_norms(weights, &self.incoming);
+        let outward = squared_norms(weights, &self.outgoing);
+        let mut grow = [1.0; LANES];
+        let mut shrink = [1.0; LANES];
         let mut has_changed = false;
         for lane in 0..LANES {
             let differs = (inward[lane] - outward[lane]).abs() > TOLERANCE * inward[lane];

@@ -26,7 +26,8 @@ pub fn principal_components(points: ArrayView2<f32>) -> [Component; 2] {
     let mut centred = points.mapv(f64::from);
     let centre = centred.sum_axis(Axis(0)) / points.nrows() as f64;
     centred -= &centre;
-    let (total, mut stream) = (centred.iter().map(|x| x * x).sum::<f64>(), Key::new("projection").stream());
+    let total = centred.iter().map(|x| x * x).sum::<f64>();
+    let mut stream = Key::new("projection").stream();
     let start = Array2::from_shape_simple_fn((points.ncols().min(2), points.ncols()), || stream.normal());
     let axes = leading_subspace(start.reversed_axes(), 100, |axes| centred.t().dot(&centred.dot(axes)));
     [0, 1].map(|index| {

@@ -44,7 +44,8 @@ pub fn split_half_ari(points: ArrayView2<f32>, k: usize) -> f64 {
 pub fn silhouette(points: ArrayView2<f32>, labels: &[usize], k: usize) -> f64 {
     let rows: Vec<&[f32]> = rows(&points).collect();
     let one = |(point, &own): (&&[f32], &usize)| {
-        let (mut sums, mut counts) = (vec![0.0; k], vec![0.0; k]);
+        let mut sums = vec![0.0; k];
+        let mut counts = vec![0.0; k];
         for (other, &label) in rows.iter().zip(labels) {
             sums[label] += squared_distance(point, other).sqrt();
             counts[label] += 1.0;
@@ -86,7 +87,8 @@ mod tests {
 
     #[test]
     fn clusters_of_two_disjoint_batches_of_default_seeds_agree() {
-        let ((network, data), settings) = (moonbayes_core::testing::moons(), SgdSettings::default().uniform());
+        let (network, data) = moonbayes_core::testing::moons();
+        let settings = SgdSettings::default().uniform();
         let engine = EngineKind::Simd.build(&network, &data);
         let mut runs: Vec<_> = (0..1000).map(|seed| Trajectory::start(&network, &settings, seed)).collect();
         runs.chunks_mut(LANES).for_each(|block| train(&*engine, &network, &settings, block, &|_| ()));

@@ -111,7 +111,8 @@ impl<'a> Embedding<'a> {
 
     /// The active first-layer units of each of up to sixteen networks.
     fn units(&self, block: &[&[f32]]) -> Vec<Vec<Unit>> {
-        let (weights, layers) = (self.least_norm.least_norms(block, &self.columns), self.network.layers());
+        let weights = self.least_norm.least_norms(block, &self.columns);
+        let layers = self.network.layers();
         let mut all = vec![Vec::new(); block.len()];
         for unit in 0..layers[0].outputs {
             let incoming: Vec<usize> = layers[0].incoming(unit).collect();
@@ -196,7 +197,8 @@ mod tests {
 
     #[test]
     fn one_unit_gives_the_formula_and_a_dead_one_nothing() {
-        let (network, data) = (Network::new(2, &[2]).unwrap(), testing::dataset("tiny.csv"));
+        let network = Network::new(2, &[2]).unwrap();
+        let data = testing::dataset("tiny.csv");
         // The first unit is (3, 0, 4) with 2 going out, so balanced it has ‖v‖² = 10. The second never fires.
         let weights = [3.0, 0.0, 0.1, 0.1, 4.0, -50.0, 2.0, 7.0, 0.0];
         let coordinates = Embedding::new(Space::Units, &network, &data, &[]).matrix(&[&weights]);
@@ -206,46 +208,50 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(48))]
+            #![proptest_config(seeded(48))]
 
-        #[test]
-        fn an_activations_own_symmetries_move_no_coordinate_and_others_do(
-            hidden in prop::collection::vec(2usize..10, 1..=3),
-            activation in prop::sample::select(&[Activation::Relu, Activation::Tanh, Activation::Gelu][..]),
-            classes in 2usize..5,
-            seed: u64,
-        ) {
-            let network = Network::from_settings(&NetworkSettings { hidden, activation, init_scale: 1.0, ..NetworkSettings::default() }, 2, moonbayes_core::model::likelihood::Likelihood::of_classes(classes)).unwrap();
-            let (data, original) = (testing::with_classes(classes), Prior::isotropic(1.0, network.dim()).draw( Key::new("test").with(seed)));
-            // Permutes the units and shifts the logits, and then applies the symmetry of `like`.
-            let changed = |like: Activation| {
-                let (mut changed, mut stream) = (original.clone(), Key::new("change").with(seed).stream());
-                for pair in network.layers().windows(2) {
-                    let before = changed.clone();
-                    for (to, from) in stream.permutation(pair[0].outputs).into_iter().enumerate() {
-                        let factor = match like {
-                            Activation::Relu => stream.normal().exp() as f32,
-                            Activation::Tanh => [-1.0, 1.0][to % 2],
-                            Activation::Gelu | Activation::Linear => 1.0,
-                        };
-                        pair[0].incoming(to).zip(pair[0].incoming(from)).for_each(|(i, j)| changed[i] = before[j] * factor);
-                        pair[1].outgoing(to).zip(pair[1].outgoing(from)).for_each(|(i, j)| changed[i] = before[j] / factor);
+            #[test]
+            fn an_activations_own_symmetries_move_no_coordinate_and_others_do(
+                hidden in prop::collection::vec(2usize..10, 1..=3),
+                activation in prop::sample::select(&[Activation::Relu, Activation::Tanh, Activation::Gelu][..]),
+                classes in 2usize..5,
+                seed: u64,
+            ) {
+                let network = Network::from_settings(&NetworkSettings { hidden, activation, init_scale: 1.0, ..NetworkSettings::default() }, 2, moonbayes_core::model::likelihood::Likelihood::of_classes(classes)).unwrap();
+                let data = testing::with_classes(classes);
+    let original = Prior::isotropic(1.0, network.dim()).draw( Key::new("test").with(seed));
+                // Permutes the units and shifts the logits, and then applies the symmetry of `like`.
+                let changed = |like: Activation| {
+                    let mut changed = original.clone();
+    let mut stream = Key::new("change").with(seed).stream();
+                    for pair in network.layers().windows(2) {
+                        let before = changed.clone();
+                        for (to, from) in stream.permutation(pair[0].outputs).into_iter().enumerate() {
+                            let factor = match like {
+                                Activation::Relu => stream.normal().exp() as f32,
+                                Activation::Tanh => [-1.0, 1.0][to % 2],
+                                Activation::Gelu | Activation::Linear => 1.0,
+                            };
+                            pair[0].incoming(to).zip(pair[0].incoming(from)).for_each(|(i, j)| changed[i] = before[j] * factor);
+                            pair[1].outgoing(to).zip(pair[1].outgoing(from)).for_each(|(i, j)| changed[i] = before[j] / factor);
+                        }
                     }
+                    let head = network.layers()[network.hidden().len()];
+                    if classes > 2 {
+                    head.outgoing(1).chain(head.biases()).for_each(|i| changed[i] += 0.75);
                 }
-                let head = network.layers()[network.hidden().len()];
-                head.outgoing(1).chain(head.biases()).filter(|_| classes > 2).for_each(|i| changed[i] += 0.75);
-                changed
-            };
-            let moved = |space, like| {
-                let embedding = Embedding::new(space, &network, &data, &[]);
-                let mut pairs = embedding.matrix(&[&original]).into_iter().zip(embedding.matrix(&[&changed(like)]));
-                pairs.any(|(a, b)| (a - b).abs() > 1e-4 * (1.0 + a.abs()))
-            };
-            for space in [Space::Units, Space::Directions, Space::Function] {
-                prop_assert!(!moved(space, activation), "{space:?}");
+                    changed
+                };
+                let moved = |space, like| {
+                    let embedding = Embedding::new(space, &network, &data, &[]);
+                    let mut pairs = embedding.matrix(&[&original]).into_iter().zip(embedding.matrix(&[&changed(like)]));
+                    pairs.any(|(a, b)| (a - b).abs() > 1e-4 * (1.0 + a.abs()))
+                };
+                for space in [Space::Units, Space::Directions, Space::Function] {
+                    prop_assert!(!moved(space, activation), "{space:?}");
+                }
+                prop_assert!(activation == Activation::Relu || moved(Space::Units, Activation::Relu));
+                prop_assert!(activation != Activation::Gelu || moved(Space::Units, Activation::Tanh));
             }
-            prop_assert!(activation == Activation::Relu || moved(Space::Units, Activation::Relu));
-            prop_assert!(activation != Activation::Gelu || moved(Space::Units, Activation::Tanh));
         }
-    }
 }

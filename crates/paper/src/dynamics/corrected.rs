@@ -68,7 +68,9 @@ impl<'a> CorrectedLangevin<'a> {
             self.engine.gradient(&self.weights, Batch::Points(others), second);
         }
         let shrinks = self.shrinks();
-        let (target, half_nbeta, spread) = (self.target, 0.5 * self.target.nbeta as f32, self.step.sqrt());
+        let target = self.target;
+        let half_nbeta = 0.5 * self.target.nbeta as f32;
+        let spread = self.step.sqrt();
         vectorized(
             #[inline(always)]
             || {
@@ -76,14 +78,16 @@ impl<'a> CorrectedLangevin<'a> {
                 let slopes = self.halves[0].rows().iter().zip(self.halves[1].rows()).zip(self.noise.rows());
                 let penalties = target.centre.rows().iter().zip(target.stiffness.rows());
                 for (((weights, last), ((&a, &b), &noise)), (&centre, &stiffness)) in state.zip(slopes).zip(penalties) {
-                    let (mut w, mut previous) = (*weights, *last);
+                    let mut w = *weights;
+                    let mut previous = *last;
                     for lane in 0..LANES {
                         let new = (-shrinks[lane]).mul_add(a[lane] - b[lane], noise[lane]);
                         let force = half_nbeta.mul_add(a[lane] + b[lane], stiffness[lane] * (w[lane] - centre[lane]));
                         w[lane] = (0.5 * spread).mul_add((-spread).mul_add(force, new + previous[lane]), w[lane]);
                         previous[lane] = new;
                     }
-                    (*weights, *last) = (w, previous);
+                    *weights = w;
+                    *last = previous;
                 }
             },
         );
@@ -97,7 +101,8 @@ impl<'a> CorrectedLangevin<'a> {
         vectorized(
             #[inline(always)]
             || {
-                let (mut squares, mut overlaps) = ([0f32; LANES], [0f32; LANES]);
+                let mut squares = [0f32; LANES];
+                let mut overlaps = [0f32; LANES];
                 for ((a, b), noise) in self.halves[0].rows().iter().zip(self.halves[1].rows()).zip(self.noise.rows()) {
                     for lane in 0..LANES {
                         let gap = a[lane] - b[lane];

@@ -62,7 +62,8 @@ impl<'a> Langevin<'a> {
             self.precondition();
         }
         self.rng.gaussian(&mut self.noise);
-        let (target, nbeta) = (self.target, self.target.nbeta as f32);
+        let target = self.target;
+        let nbeta = self.target.nbeta as f32;
         vectorized(
             #[inline(always)]
             || {
@@ -101,7 +102,10 @@ mod tests {
 
     #[test]
     fn the_stationary_variance_on_a_gaussian_is_the_closed_form() {
-        let (curvatures, nbeta, precision, step) = ([0.1, 1.0, 4.0], 50.0, 10.0, 0.01);
+        let curvatures = [0.1, 1.0, 4.0];
+        let nbeta = 50.0;
+        let precision = 10.0;
+        let step = 0.01;
         let engine = Custom { loss: &quadratic(&curvatures), origin: &[0.0; 3] };
         let centre = Block::zeros(3);
         let rng = LaneRng::new(std::array::from_fn(|lane| Key::new("test").with(lane as u64)));

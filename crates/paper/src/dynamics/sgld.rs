@@ -82,7 +82,8 @@ pub fn best_first(losses: &[f64], llcs: &[f64]) -> Vec<usize> {
     let count = if llcs.is_empty() { losses.len() } else { llcs.len() };
     let mut llcs: Vec<f64> = llcs.iter().map(|llc| llc.min(f64::INFINITY)).collect();
     llcs.resize(count, f64::INFINITY);
-    let (by_loss, by_llc) = (ranks(&losses[..count]), ranks(&llcs));
+    let by_loss = ranks(&losses[..count]);
+    let by_llc = ranks(&llcs);
     let mut order: Vec<usize> = (0..count).collect();
     order.sort_by(|&a, &b| (by_loss[a] + by_llc[a]).total_cmp(&(by_loss[b] + by_llc[b])));
     order

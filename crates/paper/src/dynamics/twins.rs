@@ -71,19 +71,20 @@ pub fn train(
     seeds: &[u64],
     pass: usize,
 ) -> Vec<Option<TwinPair>> {
-    let (starts, passes) =
-        (Block::from_vectors(&lanes_of(seeds, |&seed| network.start(seed))), refinements(settings, engine.points()));
+    let starts = Block::from_vectors(&lanes_of(seeds, |&seed| network.start(seed)));
+    let passes = refinements(settings, engine.points());
     let is_chosen =
         lanes_of(seeds, |seed| (seed / LANES as u64).is_multiple_of(noiseless_stride(engine.points()) as u64));
-    let (mut noiseless, mut climbed) = passes[pass]
-        .filter(|_| is_chosen.contains(&true))
-        .map(|steps| descend(engine, settings, &starts, steps))
-        .unwrap_or_default();
+    let NoiselessPaths { paths: mut noiseless, mut climbed } = match passes[pass] {
+        Some(steps) if is_chosen.contains(&true) => descend(engine, settings, &starts, steps),
+        _ => NoiselessPaths::default(),
+    };
     for lane in (0..LANES).filter(|&lane| passes[pass].is_some() && !is_chosen[lane]) {
-        (noiseless[lane], climbed[lane]) = (vec![f32::NAN; settings.path_epochs().len() * starts.dim()], false);
+        noiseless[lane] = vec![f32::NAN; settings.path_epochs().len() * starts.dim()];
+        climbed[lane] = false;
     }
-    let (mut descent, keys) =
-        (Descent::new(engine, settings, starts), lanes_of(seeds, |&seed| Key::new("twin batches").with(seed)));
+    let mut descent = Descent::new(engine, settings, starts);
+    let keys = lanes_of(seeds, |&seed| Key::new("twin batches").with(seed));
     let reshuffled = paths(settings, |epoch, keep| {
         descent.epoch(keys.map(|key| key.with(epoch as u64)), |_, _| ());
         keep(&descent.weights);
@@ -98,7 +99,8 @@ pub fn train(
 
 /// Calls `run_epoch` for each epoch, which hands back the weights after it.
 fn paths(settings: &SgdSettings, mut run_epoch: impl FnMut(usize, &mut dyn FnMut(&Block))) -> Lanes<Vec<f32>> {
-    let (mut paths, kept): (Lanes<Vec<f32>>, _) = (Default::default(), settings.path_epochs());
+    let mut paths: Lanes<Vec<f32>> = Default::default();
+    let kept = settings.path_epochs();
     for epoch in 1..=settings.epochs {
         run_epoch(epoch, &mut |weights| {
             if kept.contains(&epoch) {
@@ -109,12 +111,21 @@ fn paths(settings: &SgdSettings, mut run_epoch: impl FnMut(usize, &mut dyn FnMut
     paths
 }
 
-/// Runs gradient descent with `steps` steps in each epoch. Returns each lane's path, and whether its objective rose.
-fn descend(engine: &dyn Engine, settings: &Sgd, start: &Block, steps: u64) -> (Lanes<Vec<f32>>, Lanes<bool>) {
+/// Each lane's path under gradient descent, and whether its objective rose.
+#[derive(Default)]
+struct NoiselessPaths {
+    paths: Lanes<Vec<f32>>,
+    climbed: Lanes<bool>,
+}
+
+/// Runs gradient descent with `steps` steps in each epoch.
+fn descend(engine: &dyn Engine, settings: &Sgd, start: &Block, steps: u64) -> NoiselessPaths {
     let own_steps = settings.steps_per_epoch(engine.points());
-    let (step, mut gradient) = ((settings.lr * own_steps as f64 / steps as f64) as f32, Block::zeros(start.dim()));
+    let step = (settings.lr * own_steps as f64 / steps as f64) as f32;
+    let mut gradient = Block::zeros(start.dim());
     let Descent { mut weights, decays, .. } = Descent::new(engine, settings, start.clone());
-    let (mut least, mut climbed) = ([f64::INFINITY; LANES], [false; LANES]);
+    let mut least = [f64::INFINITY; LANES];
+    let mut climbed = [false; LANES];
     let found = paths(settings, |_, keep| {
         let losses = engine.loss_and_gradient(&weights, &mut gradient);
         for lane in 0..LANES {
@@ -138,7 +149,7 @@ fn descend(engine: &dyn Engine, settings: &Sgd, start: &Block, steps: u64) -> (L
 
         keep(&weights);
     });
-    (found, climbed)
+    NoiselessPaths { paths: found, climbed }
 }
 
 #[cfg(test)]
@@ -151,13 +162,15 @@ mod tests {
 
     #[test]
     fn at_the_default_rate_halving_the_noiseless_step_leaves_twins_in_their_clusters() {
-        let ((network, data), settings) = (testing::moons(), SgdSettings::default().uniform());
-        let (engine, steps) = (EngineKind::Simd.build(&network, &data), noiseless_steps(&settings, 512).unwrap());
+        let (network, data) = testing::moons();
+        let settings = SgdSettings::default().uniform();
+        let engine = EngineKind::Simd.build(&network, &data);
+        let steps = noiseless_steps(&settings, 512).unwrap();
         let starts: Vec<_> = (0..256).map(|seed| network.start(seed)).collect();
         let [long, short] = [steps, 2 * steps].map(|steps| {
             let paths = starts
                 .chunks(LANES)
-                .flat_map(|starts| descend(&*engine, &settings, &Block::from_vectors(starts), steps).0);
+                .flat_map(|starts| descend(&*engine, &settings, &Block::from_vectors(starts), steps).paths);
             paths.map(|path| path[path.len() - network.dim()..].to_vec()).collect::<Vec<_>>()
         });
         let embedding = Embedding::new(Space::Units, &network, &data, &[]);
@@ -177,14 +190,16 @@ mod tests {
         // At the curvature 40 a step must be under 0.05, so 0.16 and 0.08 climb and 0.04 does not.
         let engine = Custom { loss: &quadratic(&[40.0, 0.1]), origin: &[0.0; 2] };
         let settings = SgdSettings { lr: 0.01, batch: 1, epochs: 8, ..SgdSettings::default() }.uniform();
-        let (engine, starts) = (testing::Repeated(engine, 16), Block::from_vectors(&[[0.0, 1.0], [1.0, 1.0]]));
+        let engine = testing::Repeated(engine, 16);
+        let starts = Block::from_vectors(&[[0.0, 1.0], [1.0, 1.0]]);
         let tries: Vec<_> = refinements(&settings, 16)
             .iter()
             .map(|steps| descend(&engine, &settings, &starts, steps.unwrap()))
             .collect();
-        let climbed: Vec<_> = tries.iter().map(|(_, climbed)| [climbed[0], climbed[1]]).collect();
+        let climbed: Vec<_> = tries.iter().map(|NoiselessPaths { climbed, .. }| [climbed[0], climbed[1]]).collect();
         assert_eq!(climbed, [[false, true], [false, true], [false; 2], [false; 2], [false; 2]]);
-        let (calm, path) = (&tries[0].0[0], &tries[2].0[1]);
+        let calm = &tries[0].paths[0];
+        let path = &tries[2].paths[1];
         assert_near(calm[calm.len() - 1].into(), 0.984f64.powi(8), 1e-5);
         assert_near(path[path.len() - 2].into(), 0.6f64.powi(32), 1e-9);
         assert_near(path[path.len() - 1].into(), 0.996f64.powi(32), 1e-5);

@@ -45,7 +45,8 @@ impl Growth {
         let mut curve: Vec<(f64, f64)> = steps.iter().map(|&step| step as f64).zip(means).collect();
         curve.dedup_by(|next, kept| next.0 < 1.1 * kept.0);
         let slope = |i: usize| {
-            let (before, after) = (curve[i.saturating_sub(1)], curve[(i + 1).min(curve.len() - 1)]);
+            let before = curve[i.saturating_sub(1)];
+            let after = curve[(i + 1).min(curve.len() - 1)];
             libm::log(after.1 / before.1) / libm::log(after.0 / before.0)
         };
         let local_slope = (0..curve.len()).map(slope).collect();

@@ -24,7 +24,8 @@ pub struct GradientNoise {
 fn centred_gradients(engine: &dyn Engine, weights: &[f32]) -> Array2<f64> {
     let most = (MAX_NUMBERS / engine.dim()).clamp(LANES, MAX_POINTS);
     let points = Key::new("gradient noise").stream().subset(engine.points(), most);
-    let (block, mut gradient) = (Block::from_vectors(&[weights]), Block::zeros(engine.dim()));
+    let block = Block::from_vectors(&[weights]);
+    let mut gradient = Block::zeros(engine.dim());
     let mut values = Vec::with_capacity(points.len() * engine.dim());
     for points in points.chunks(LANES) {
         engine.gradient(&block, Batch::Points(&[lanes_of(points, |&point| point as u32)]), &mut gradient);
@@ -84,7 +85,8 @@ mod tests {
 
     #[test]
     fn isotropic_noise_gives_the_closed_form_and_replicas_spread_by_it() {
-        let (engine, weights) = (Isotropic(10), [0.3; 10]);
+        let engine = Isotropic(10);
+        let weights = [0.3; 10];
         let settings = SgdSettings { lr: 1e-4, sampling: Sampling::Replace, ..SgdSettings::default() };
         let noise = GradientNoise::at(&engine, &weights);
         assert_near(noise.participation_ratio, 10.0, 1e-5);

@@ -108,7 +108,8 @@ pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], len
     let by_hmc: Vec<_> = by_sgd.iter().map(draw).collect();
 
     let distance = kolmogorov_smirnov(by_sgd.as_flattened(), by_hmc.as_flattened());
-    let (sgd, hmc) = (Losses::from_draws(&by_sgd), Losses::from_draws(&by_hmc));
+    let sgd = Losses::from_draws(&by_sgd);
+    let hmc = Losses::from_draws(&by_hmc);
     let settled = sgd.settled && hmc.settled;
     LemmaTest {
         seed,
@@ -146,7 +147,8 @@ mod tests {
         // Equipartition gives E[L] = d·D/(2h), with D = 0.02/4 and h = 1 + κ, about the point to which the penalty
         // moves the minimum. SGD's own step adds lr·h/2 of that.
         let h = 1.0 + replaced.tether;
-        let (heat, offset) = (0.015 / h, 3.0 * (0.1 * replaced.tether / h).powi(2));
+        let heat = 0.015 / h;
+        let offset = 3.0 * (0.1 * replaced.tether / h).powi(2);
         for (losses, expected) in [(&replaced.hmc, offset + heat), (&replaced.sgd, offset + heat * (1.0 + 0.01 * h))] {
             assert_near(losses.mean.value, expected, losses.mean.interval.1 - losses.mean.interval.0);
         }

@@ -74,7 +74,8 @@ impl<'a> Scorer<'a> {
     }
 
     pub fn score(&self, trajectories: Vec<Trajectory>) -> Vec<Solution> {
-        let (network, train) = (&self.problem.network, &self.problem.data.train);
+        let network = &self.problem.network;
+        let train = &self.problem.data.train;
         let networks: Vec<&[f32]> = trajectories.iter().map(|trajectory| &trajectory.weights[..]).collect();
         let train_losses = losses(self.engine, &networks);
         let test_losses = self.test_engine.as_ref().map(|engine| losses(&**engine, &networks));
@@ -83,7 +84,8 @@ impl<'a> Scorer<'a> {
             let logits = logits(network, &trajectory.weights, &columns);
             let is_right =
                 |(point, &label): (usize, &u8)| network.likelihood.choice(&logits, point) == usize::from(label);
-            let (mut displacement, mut alpha) = (f64::NAN, f64::NAN);
+            let mut displacement = f64::NAN;
+            let mut alpha = f64::NAN;
             if let Some(steps) = &self.steps {
                 let start = network.start(trajectory.seed);
                 let moved: Vec<f32> = trajectory.weights.iter().zip(start).map(|(end, start)| end - start).collect();

@@ -41,7 +41,8 @@ impl SteadyState {
         // confinement less.
         let square = |path: &Vec<&[f32]>| {
             let times: &[usize; 3] = judged.last_chunk()?;
-            let ([a, b, c], [first, second, third]) = (times.map(|time| path[time]), times.map(|time| epochs[time]));
+            let [a, b, c] = times.map(|time| path[time]);
+            let [first, second, third] = times.map(|time| epochs[time]);
             let product: f64 = (0..a.len()).map(|i| f64::from(b[i] - a[i]) * f64::from(c[i] - b[i])).sum();
             Some(product / ((second - first) * (third - second)) as f64)
         };

@@ -272,7 +272,8 @@ mod tests {
 
     #[test]
     fn uniform_shares_give_what_a_population_with_them_does() {
-        let (uneven, log_d) = (population(10.0), logs(&[0.5, 2.0]));
+        let uneven = population(10.0);
+        let log_d = logs(&[0.5, 2.0]);
         let even = uneven.with([0, 1, 2, 2].map(|member| uneven.members[member]).to_vec());
         for rule in Rule::ALL {
             let masses = |population: &Population| population.log_masses(rule.into(), &log_d, Some(&Plateaus));

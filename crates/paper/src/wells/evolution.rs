@@ -37,14 +37,16 @@ struct JumpProcess {
 
 impl JumpProcess {
     fn from_landscape(landscape: &Landscape) -> Self {
-        let (cells, width) = (CELLS / MERGED, landscape.spacing() * MERGED as f64);
+        let cells = CELLS / MERGED;
+        let width = landscape.spacing() * MERGED as f64;
         let potential = landscape.potential();
         let bernoulli = |x: f64| if x == 0.0 { 1.0 } else { x / libm::expm1(x) };
         let mut chain = Self { left: vec![0.0; cells], right: vec![0.0; cells], inverse_pivots: vec![0.0; cells] };
         for i in 1..cells {
             let rise = between(&potential, i * MERGED + MERGED / 2) - between(&potential, i * MERGED - MERGED / 2);
             let rate = between(&landscape.diffusion, i * MERGED) / (width * width);
-            (chain.right[i - 1], chain.left[i]) = (rate * bernoulli(rise), rate * bernoulli(-rise));
+            chain.right[i - 1] = rate * bernoulli(rise);
+            chain.left[i] = rate * bernoulli(-rise);
         }
         chain
     }
@@ -52,13 +54,14 @@ impl JumpProcess {
     /// One backward Euler step. The elimination is arranged to subtract nothing, so that masses stay positive and
     /// their sum exact to rounding however long the step is.
     fn step(&mut self, masses: &mut [f64], dt: f64) {
-        let (mut kept, mut inflow) = (0.0, 0.0);
+        let mut kept = 0.0;
+        let mut inflow = 0.0;
         for (i, mass) in masses.iter_mut().enumerate() {
             let surplus = 1.0 + dt * self.left[i] * kept;
             self.inverse_pivots[i] = 1.0 / (surplus + dt * self.right[i]);
             *mass += inflow;
-            (kept, inflow) =
-                (surplus * self.inverse_pivots[i], flush(dt * self.right[i] * self.inverse_pivots[i] * *mass));
+            kept = surplus * self.inverse_pivots[i];
+            inflow = flush(dt * self.right[i] * self.inverse_pivots[i] * *mass);
         }
         inflow = 0.0;
         for (i, mass) in masses.iter_mut().enumerate().rev() {
@@ -112,7 +115,9 @@ impl Evolution {
         let fastest = chain.left.iter().chain(&chain.right).copied().fold(0.0, f64::max);
         let early = (1e-4 * time.min(1.0)).min(1.0 / fastest).max(1e-40);
         let first_time = time * libm::exp(-GAP * (libm::log(time / early) / GAP).ceil());
-        let (mut now, mut states, growth) = (first_time, Vec::new(), libm::expm1(GAP / STEPS as f64));
+        let mut now = first_time;
+        let mut states = Vec::new();
+        let growth = libm::expm1(GAP / STEPS as f64);
         (0..STEPS).for_each(|_| chain.step(&mut masses, first_time / STEPS as f64));
         while now < horizon.max(LONGEST * time.max(1.0)) {
             states.push(sums(&masses));
@@ -172,7 +177,8 @@ fn clock(order: f64) -> Vec<(f64, f64)> {
         let term = |power: f64| power * libm::log(libm::sin(power * PI * share));
         let angular = term(1.0) - term(order) - term(1.0 - order);
         for (log_e, density) in &exponentials {
-            let (place, weight) = (((1.0 - order) * log_e + angular) / GAP, share * (1.0 - share) * density);
+            let place = ((1.0 - order) * log_e + angular) / GAP;
+            let weight = share * (1.0 - share) * density;
             *weights.entry(place.floor() as i64).or_insert(0.0) += weight * (1.0 + place.floor() - place);
             *weights.entry(place.floor() as i64 + 1).or_insert(0.0) += weight * (place - place.floor());
         }

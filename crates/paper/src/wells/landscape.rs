@@ -94,7 +94,8 @@ impl Landscape {
         let rise = |i: usize| {
             2.0 * self.gamma * (self.loss[i + 1] - self.loss[i]) / (self.diffusion[i] + self.diffusion[i + 1])
         };
-        let (mut potential, lowest) = (vec![0.0; CELLS], argmin(self.loss.iter().copied()).unwrap_or(0));
+        let mut potential = vec![0.0; CELLS];
+        let lowest = argmin(self.loss.iter().copied()).unwrap_or(0);
         (lowest..CELLS - 1).for_each(|i| potential[i + 1] = potential[i] + rise(i));
         (0..lowest).rev().for_each(|i| potential[i] = potential[i + 1] - rise(i));
         potential
@@ -128,14 +129,17 @@ pub fn expectation(log_masses: &[f64], values: &[f64]) -> f64 {
 /// Splits at each maximum that stands above rounding error; a flat top is split in its middle.
 fn basins(loss: &[f64]) -> Vec<Range<usize>> {
     let above = |a: f64, b: f64| a - b > 1e-13 * (a.abs() + b.abs()).max(1e-2);
-    let (mut edges, mut floor, mut top) = (vec![0], loss[0], None::<Range<usize>>);
+    let mut edges = vec![0];
+    let mut floor = loss[0];
+    let mut top = None::<Range<usize>>;
     for (i, &l) in loss.iter().enumerate() {
         match &mut top {
             None if above(l, floor) => top = Some(i..i + 1),
             None => floor = floor.min(l),
             Some(cells) if above(loss[cells.start], l) => {
                 edges.push(cells.start.midpoint(cells.end));
-                (top, floor) = (None, l);
+                top = None;
+                floor = l;
             }
             Some(cells) if l > loss[cells.start] => *cells = i..i + 1,
             Some(cells) => cells.end = i + 1,

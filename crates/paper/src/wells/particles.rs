@@ -30,14 +30,16 @@ pub struct Simulation {
 
 fn slopes(landscape: &Landscape, values: &[f64]) -> Vec<f64> {
     let slope = |i: usize| {
-        let (before, after) = (i.saturating_sub(1), (i + 1).min(CELLS - 1));
+        let before = i.saturating_sub(1);
+        let after = (i + 1).min(CELLS - 1);
         (values[after] - values[before]) / (landscape.w[after] - landscape.w[before])
     };
     (0..CELLS).map(slope).collect()
 }
 
 fn time_step(landscape: &Landscape) -> f64 {
-    let (by_loss, by_diffusion) = (slopes(landscape, &landscape.loss), slopes(landscape, &landscape.diffusion));
+    let by_loss = slopes(landscape, &landscape.loss);
+    let by_diffusion = slopes(landscape, &landscape.diffusion);
     let across = 30.0 / (landscape.domain.1 - landscape.domain.0);
     let rate = |(i, d): (usize, &f64)| {
         ((landscape.gamma * by_loss[i]).powi(2) + by_diffusion[i].powi(2)) / d + d * across * across
@@ -55,8 +57,11 @@ pub fn burn_in(landscape: &Landscape) -> f64 {
 
 /// Itô steps of dw = (−γL′ + (1 − power)·D′) dt + √(2D) dW, for a state with a power of D.
 pub fn simulate(landscape: &Landscape, state: Convention, start: f64) -> Option<Simulation> {
-    let (power, dt, spacing) = (state.power()?, time_step(landscape), landscape.spacing());
-    let (by_loss, by_diffusion) = (slopes(landscape, &landscape.loss), slopes(landscape, &landscape.diffusion));
+    let power = state.power()?;
+    let dt = time_step(landscape);
+    let spacing = landscape.spacing();
+    let by_loss = slopes(landscape, &landscape.loss);
+    let by_diffusion = slopes(landscape, &landscape.diffusion);
     // Drift and spread in cells. On a steep wall the drift is capped, or a step would overshoot the well.
     let in_cell = |i: usize| {
         let spread = (2.0 * landscape.diffusion[i] * dt).sqrt() / spacing;
@@ -69,7 +74,8 @@ pub fn simulate(landscape: &Landscape, state: Convention, start: f64) -> Option<
         let mut rng = LaneRng::new(std::array::from_fn(|lane| {
             Key::new("particles").with(state as u64).with(block).with(lane as u64)
         }));
-        let (mut noise, mut places) = (Block::zeros(RUN), [(start - landscape.domain.0) / spacing; LANES]);
+        let mut noise = Block::zeros(RUN);
+        let mut places = [(start - landscape.domain.0) / spacing; LANES];
         let mut averages = vec![vec![0.0; 1 + landscape.basins.len()]; LANES];
         for run in 0..RUNS {
             rng.gaussian(&mut noise);
@@ -79,7 +85,10 @@ pub fn simulate(landscape: &Landscape, state: Convention, start: f64) -> Option<
                     *place = CELLS as f64 - (CELLS as f64 - (*place + f64::from(drift + spread * normal)).abs()).abs();
                 }
             }
-            for (average, place) in averages.iter_mut().zip(places).filter(|_| run >= RUNS / 2) {
+            if run < RUNS / 2 {
+                continue;
+            }
+            for (average, place) in averages.iter_mut().zip(places) {
                 average[0] += landscape.w[cell(place)] / (RUNS / 2) as f64;
                 average[1 + landscape.basin_of(cell(place))] += 1.0 / (RUNS / 2) as f64;
             }
@@ -89,7 +98,8 @@ pub fn simulate(landscape: &Landscape, state: Convention, start: f64) -> Option<
     let averages: Vec<Vec<f64>> = parallel::flat_map(0..BLOCKS, run_block);
     let (mut masses, mut masses_se): (Vec<_>, Vec<_>) =
         (0..averages[0].len()).map(|i| column(&averages, i)).map(|all| (mean(&all), standard_error(&all))).unzip();
-    let (mean, mean_se) = (masses.remove(0), masses_se.remove(0));
+    let mean = masses.remove(0);
+    let mean_se = masses_se.remove(0);
 
     let steady = landscape.steady(state);
     let steady_mean = expectation(&steady, &landscape.w);

@@ -30,7 +30,8 @@ pub struct WellsSettings {
 impl WellsSettings {
     pub(super) fn landscape(&self) -> Result<Landscape> {
         let formula = |flag: &str, text: &str| Formula::parse(text).map_err(|error| input!("{flag} {error}"));
-        let (loss, diffusion) = (formula("--loss", &self.loss)?, formula("--diffusion", &self.diffusion)?);
+        let loss = formula("--loss", &self.loss)?;
+        let diffusion = formula("--diffusion", &self.diffusion)?;
         let end = |text: &str| Formula::parse(text).ok().map(|end| end.at(f64::NAN)).filter(|end| end.abs() <= 1e9);
         let ends = self
             .domain

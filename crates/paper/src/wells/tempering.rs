@@ -59,7 +59,8 @@ impl TemperingComparison {
     pub fn compute(landscape: &Landscape, n: f64) -> Self {
         let steady = landscape.steady(Convention::ZeroFlux);
         let integrals = Quadrature { landscape, n };
-        let (mut members, mut passed) = (Vec::new(), 0.0);
+        let mut members = Vec::new();
+        let mut passed = 0.0;
         for (cell, mass) in exps(&steady).into_iter().enumerate() {
             passed += mass;
             let member = Member {

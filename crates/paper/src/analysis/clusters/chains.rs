@@ -30,7 +30,8 @@ impl Mixing {
             clusters.iter().map(|chain| chain.iter().map(|&at| f64::from(at == c)).collect()).collect::<Vec<_>>()
         };
         let membership: Vec<_> = (0..k).map(|c| Convergence::from_chains(&inside(c))).collect();
-        let (loss, start_shares) = (Convergence::from_chains(losses), shares(starts, k));
+        let loss = Convergence::from_chains(losses);
+        let start_shares = shares(starts, k);
         Self {
             chains: starts.len(),
             diverged,

@@ -82,7 +82,8 @@ pub struct Clustered<'a> {
 
 impl<'a> Clustered<'a> {
     pub fn new(experiment: &'a Experiment<'a>) -> Result<Self, ClusteringError> {
-        let (weights, settings) = (&experiment.sgd.networks, experiment.settings.cluster);
+        let weights = &experiment.sgd.networks;
+        let settings = experiment.settings.cluster;
         if weights.is_empty() {
             return Err(ClusteringError::FewSolutions { distinct: 0, k: settings.k });
         }
@@ -121,23 +122,28 @@ impl<'a> Clustered<'a> {
     }
 
     /// The paper's posterior, from the chains that did not diverge.
-    fn sgld(&self) -> Option<(PosteriorMasses, Mixing)> {
+    fn sgld(&self) -> Option<SgldAnalysis> {
         let Experiment { chains, sgld, diverged_chains, .. } = self.experiment;
-        let assigned = Some(sgld.by_group(&self.assign(&sgld.networks))).filter(|chains| !chains.is_empty())?;
+        let assigned = sgld.by_group(&self.assign(&sgld.networks));
+        if assigned.is_empty() {
+            return None;
+        }
         let clusters: Vec<Vec<usize>> =
             assigned.iter().map(|chain| chain.iter().map(|draw| draw.cluster).collect()).collect();
         let starts = self.labels(&chains.iter().map(|chain| &chain.start[..]).collect::<Vec<_>>());
         let mut mixing = Mixing::measure(&starts, &clusters, &sgld.by_group(&sgld.losses), self.k(), *diverged_chains);
         if self.experiment.overheating().is_some() {
-            (mixing.converged, mixing.loss.converged) = (false, false);
+            mixing.converged = false;
+            mixing.loss.converged = false;
         }
-        Some((PosteriorMasses::new(PosteriorKind::Sgld, &assigned, self.k()), mixing))
+        Some(SgldAnalysis { masses: PosteriorMasses::new(PosteriorKind::Sgld, &assigned, self.k()), mixing })
     }
 }
 
 /// The solutions as tempering sees them, given each one's cluster.
 pub fn population(experiment: &Experiment, labels: &[usize]) -> Population {
-    let (settings, training) = (experiment.settings, experiment.training());
+    let settings = experiment.settings;
+    let training = experiment.training();
     let member = |(index, (solution, &cluster)): (usize, (&&Solution, &usize))| Member {
         cluster,
         loss: solution.loss,
@@ -161,10 +167,17 @@ pub struct ClusterAnalysis {
     /// A few members' LLC against HMC, for each cluster where that was done.
     pub llc_checks: BTreeMap<usize, LlcCheck>,
     pub llc_histogram: Option<Histogram>,
-    pub sgld: Option<(PosteriorMasses, Mixing)>,
+    pub sgld: Option<SgldAnalysis>,
     /// Absent without a posterior.
     pub smc: Option<SmcAnalysis>,
     pub plot_data: ClusterPlotData,
+}
+
+/// Where SGLD's draws fall, and whether its chains mixed.
+#[derive(Serialize, Deserialize)]
+pub struct SgldAnalysis {
+    pub masses: PosteriorMasses,
+    pub mixing: Mixing,
 }
 
 /// Where the posterior's draws fall.

@@ -80,7 +80,8 @@ impl Plane {
 
 impl ClusterPlotData {
     pub fn compute(clustered: &Clustered) -> Self {
-        let (network, data) = (&clustered.experiment.problem.network, &clustered.experiment.problem.data.train);
+        let network = &clustered.experiment.problem.network;
+        let data = &clustered.experiment.problem.data.train;
         let shown = data.sample("drawn points", POINTS / clustered.k());
         let plane = Plane::for_data(&shown);
         let curves = match moments(&data.targets).first() {
@@ -88,8 +89,8 @@ impl ClusterPlotData {
             Some(_) if network.inputs() == 1 => Curves::Function,
             Some(&(mean, _)) => Curves::Contours(mean),
         };
-        let (mut points, mut classes) =
-            (Path::new(), vec![Path::new(); if curves == Curves::Function { 1 } else { data.classes.max(2) }]);
+        let mut points = Path::new();
+        let mut classes = vec![Path::new(); if curves == Curves::Function { 1 } else { data.classes.max(2) }];
         for (i, row) in shown.features.rows().into_iter().enumerate() {
             let (class, point) = match curves {
                 Curves::Boundaries => (shown.labels[i].into(), plane.project(row)),

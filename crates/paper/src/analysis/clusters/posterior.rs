@@ -62,7 +62,8 @@ impl ReplicateWeights {
 
     /// The estimate and its error, given each replicate's own `value`.
     pub fn combine(&self, value: impl Fn(usize) -> f64) -> (f64, f64) {
-        let (mut estimate, mut error) = (0.0, 0.0);
+        let mut estimate = 0.0;
+        let mut error = 0.0;
         for (replicate, (mean, weight)) in self.mean.iter().zip(&self.error).enumerate() {
             let value = value(replicate);
             estimate += mean * value;
@@ -129,7 +130,8 @@ impl PosteriorMasses {
     /// A share, given each group's. Wilson's interval is folded in so that a share near 0 or 1, whose
     /// scatter says little, keeps its width.
     fn share(&self, by_group: &[f64]) -> Estimate {
-        let (share, groups) = (mean(by_group), by_group.len());
+        let share = mean(by_group);
+        let groups = by_group.len();
         if groups < 2 {
             return Estimate::new(share, Interval(0.0, 1.0));
         }
@@ -162,7 +164,8 @@ impl PosteriorMasses {
     ///
     /// Equal streams weigh the replicates alike, so estimates that share replicates keep their correlation.
     pub fn perturbed(&self, used: Replicates, stream: &mut Stream) -> Vec<f64> {
-        let (centre, count) = (self.masses(), self.groups());
+        let centre = self.masses();
+        let count = self.groups();
         if count < 2 {
             return vec![f64::NAN; centre.len()];
         }

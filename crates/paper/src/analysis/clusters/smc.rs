@@ -63,7 +63,9 @@ struct Shares {
 impl Shares {
     /// The masses of one replicate, whose draws have these `weights`.
     fn weighted(weights: &[f64], assigned: &[Assignment], k: usize) -> Self {
-        let (mut masses, mut squares, mut covered) = (vec![0.0; k], vec![0.0; k], 0.0);
+        let mut masses = vec![0.0; k];
+        let mut squares = vec![0.0; k];
+        let mut covered = 0.0;
         for (weight, draw) in weights.iter().zip(assigned) {
             masses[draw.cluster] += weight;
             squares[draw.cluster] += weight * weight;
@@ -117,6 +119,14 @@ struct GridPoint {
     /// For each replicate.
     log_zs: Vec<f64>,
     mean_losses: Vec<f64>,
+}
+
+/// The grid points on either side of an nβ.
+struct Bracket<'a> {
+    hot: &'a GridPoint,
+    cold: &'a GridPoint,
+    /// How far the nβ lies from `hot` to `cold`, from 0 to 1.
+    share: f64,
 }
 
 /// SMC's cluster masses under one partition. Each replicate pools its own draws, so their estimates are independent and
@@ -173,18 +183,18 @@ impl SmcMasses {
             let is_posterior = *nbeta == posterior_nbeta;
             let temperature = if is_posterior { density.temperature } else { Temperature::Fixed(*nbeta) };
             let group = draws.group(replicate);
-            let place = pool.add(temperature, &draws.networks[group.clone()], &draws.losses[group]);
+            let range = pool.add(temperature, &draws.networks[group.clone()], &draws.losses[group]);
             if is_posterior {
-                own_draws = place.clone();
+                own_draws = range.clone();
             }
-            ranges.push((*nbeta, place));
+            ranges.push((*nbeta, range));
         }
         ranges.retain(|(nbeta, _)| !is_pooled || *nbeta > end);
 
         let mut weights = pool.weights(grid.iter().copied().map(Temperature::Fixed).chain([density.temperature]));
         let at_posterior = weights.pop().expect("the last target").weights;
         let under = |(assigned, k): (Vec<Assignment>, usize)| {
-            let counted = |place: &Range<usize>| Shares::counted(&assigned[place.clone()], k);
+            let counted = |range: &Range<usize>| Shares::counted(&assigned[range.clone()], k);
             let mut losses = vec![(0.0, 0.0); k];
             for draw in own_draws.clone() {
                 let (sum, count) = &mut losses[assigned[draw].cluster];
@@ -200,7 +210,7 @@ impl SmcMasses {
             Self {
                 posterior: if is_pooled { Shares::weighted(&at_posterior, &assigned, k) } else { counted(&own_draws) },
                 grid: grid.iter().zip(&weights).map(point).collect(),
-                counted: ranges.iter().map(|(nbeta, place)| (*nbeta, counted(place))).collect(),
+                counted: ranges.iter().map(|(nbeta, range)| (*nbeta, counted(range))).collect(),
                 losses: vec![losses],
             }
         };
@@ -255,17 +265,19 @@ impl SmcMasses {
 
     /// The pooled masses at this nβ, or at the coldest rung if this nβ is colder.
     fn pooled(&self, nbeta: f64) -> PosteriorMasses {
-        let (hot, cold, share) = self.neighbours(nbeta.min(self.coldest()));
+        let Bracket { hot, cold, share } = self.neighbours(nbeta.min(self.coldest()));
         hot.shares.toward(&cold.shares, share).as_posterior(PosteriorKind::SmcTempered)
     }
 
     /// The points on each side of an nβ that is on the ladder, and how far it lies from the first to the second.
-    fn neighbours(&self, nbeta: f64) -> (&GridPoint, &GridPoint, f64) {
-        let place = self.grid.partition_point(|point| point.nbeta <= nbeta).max(1) - 1;
-        let hot = &self.grid[place];
-        match self.grid.get(place + 1).filter(|_| nbeta > hot.nbeta) {
-            Some(cold) => (hot, cold, (nbeta - hot.nbeta) / (cold.nbeta - hot.nbeta)),
-            None => (hot, hot, 0.0),
+    fn neighbours(&self, nbeta: f64) -> Bracket<'_> {
+        let index = self.grid.partition_point(|point| point.nbeta <= nbeta).max(1) - 1;
+        let hot = &self.grid[index];
+        match self.grid.get(index + 1) {
+            Some(cold) if nbeta > hot.nbeta => {
+                Bracket { hot, cold, share: (nbeta - hot.nbeta) / (cold.nbeta - hot.nbeta) }
+            }
+            _ => Bracket { hot, cold: hot, share: 0.0 },
         }
     }
 
@@ -304,7 +316,7 @@ pub struct PooledIntegrals<'a> {
 impl PooledIntegrals<'_> {
     /// The cluster's mass at an nβ on the ladder, on however few draws it rests.
     pub fn mass(&self, cluster: usize, nbeta: f64) -> f64 {
-        let (hot, cold, share) = self.masses.neighbours(nbeta);
+        let Bracket { hot, cold, share } = self.masses.neighbours(nbeta);
         let (mass, error) = self.weights.combine(|replicate| {
             (1.0 - share) * hot.shares.masses[replicate][cluster] + share * cold.shares.masses[replicate][cluster]
         });
@@ -320,7 +332,7 @@ impl Integrals for PooledIntegrals<'_> {
         if !(0.0..=self.masses.coldest() * (1.0 + 1e-9)).contains(&nbeta) {
             return f64::NAN;
         }
-        let (hot, cold, share) = self.masses.neighbours(nbeta);
+        let Bracket { hot, cold, share } = self.masses.neighbours(nbeta);
         if !(hot.shares.has_enough_draws(cluster) && cold.shares.has_enough_draws(cluster)) {
             return f64::NAN;
         }
@@ -357,7 +369,8 @@ mod tests {
 
     impl Loss for DoubleWell {
         fn evaluate(&self, w: &[f64], gradient: &mut [f64]) -> f64 {
-            let (x, square) = (w[0] - 0.5, (w[0] - 0.5).powi(2) - 1.0);
+            let x = w[0] - 0.5;
+            let square = (w[0] - 0.5).powi(2) - 1.0;
             gradient[0] = 4.0 * x * square - 0.1;
             square * square - 0.1 * w[0] + 0.2
         }
@@ -385,7 +398,9 @@ mod tests {
     #[test]
     fn pooled_draws_give_the_rule_its_exact_masses_on_the_double_well_and_none_past_the_ladder() {
         let mut settings = SmcSettings::default();
-        (settings.replicates, settings.particles, settings.tolerance) = (24, 64, 100.0);
+        settings.replicates = 24;
+        settings.particles = 64;
+        settings.tolerance = 100.0;
         let posterior = LossProblem::new(DoubleWell, N, &[1.0]).unwrap().sample_unchecked(&settings).unwrap();
         let reference = posterior.reference();
         let draws = SmcDraws { density: posterior.density(), reference: &reference, matched: None, first: 0 };

@@ -46,7 +46,9 @@ impl Audit {
         divergences: &[Divergence],
         tempered: Option<Target>,
     ) -> Self {
-        let (rule, bootstrapped_fit, k) = (masses.settings.rule, &masses.bootstrapped_fit, masses.population().k);
+        let rule = masses.settings.rule;
+        let bootstrapped_fit = &masses.bootstrapped_fit;
+        let k = masses.population().k;
         let space = experiment.settings.cluster.space;
         let smc = masses.smc.as_ref();
         let floors: Vec<_> =
@@ -73,7 +75,7 @@ impl Audit {
                 .as_ref()
                 .zip(smc)
                 .map(|(halves, smc)| Holdout::score(halves, rule, smc, bootstrapped_fit.seeds.smc)),
-            sgld_starts: masses.cluster_analysis.sgld.as_ref().map(|(_, mixing)| mixing.clone()),
+            sgld_starts: masses.cluster_analysis.sgld.as_ref().map(|sgld| sgld.mixing.clone()),
             clusters: survey.separation.iter().any(|row| row.k == k).then(|| survey.separation.clone()),
             coverage: smc.map(|smc| Overlap {
                 space,
@@ -91,7 +93,8 @@ pub fn headline(rule: Rule) -> [Candidate; 3] {
 }
 
 fn verdict(masses: &SgdMasses, experiment: &Experiment, tempered: Option<Target>) -> Verdict {
-    let (rule, diffusion) = (masses.settings.rule, masses.bootstrapped_fit.seeds.tempering.source);
+    let rule = masses.settings.rule;
+    let diffusion = masses.bootstrapped_fit.seeds.tempering.source;
     let [untempered, tempered, tempered_posterior] = match &masses.cluster_analysis.smc {
         Some(smc) => judgements(masses, smc, experiment, tempered),
         None => {
@@ -146,7 +149,8 @@ pub fn least_nd(n: f64, log_d: &[f64]) -> f64 {
 
 /// The effective sample size of the `density` weights.
 fn effective_solutions(bootstrapped_fit: &BootstrappedFit) -> f64 {
-    let (population, log_d) = (bootstrapped_fit.seeds.population, bootstrapped_fit.fit.log_d());
+    let population = bootstrapped_fit.seeds.population;
+    let log_d = bootstrapped_fit.fit.log_d();
     let weight = |member: &Member| population.log_weight(member, libm::exp(-log_d[member.cluster]));
     effective_size(&population.members.iter().map(weight).collect::<Vec<_>>())
 }
@@ -214,11 +218,12 @@ impl Variant {
 
     /// A variant other than the run's own space and k. It uses only the `sample` of the seeds.
     fn other(masses: &SgdMasses, sample: &[usize], alternative: &Alternative, split_half_ari: f64) -> Self {
-        let (partition, candidates) = (&alternative.partition, headline(masses.settings.rule));
+        let partition = &alternative.partition;
+        let candidates = headline(masses.settings.rule);
         let population = masses.population().regrouped(sample, partition.labels.iter().copied(), partition.k);
         let seeds = ClusteredSeeds::new(&population, masses.bootstrapped_fit.seeds.tempering, Some(&partition.smc));
-        let (bootstrapped_fit, posterior) =
-            (BootstrappedFit::new(seeds, &candidates, MIN_RESAMPLES), partition.smc.posterior());
+        let bootstrapped_fit = BootstrappedFit::new(seeds, &candidates, MIN_RESAMPLES);
+        let posterior = partition.smc.posterior();
         let paired = bootstrapped_fit.against(&posterior);
         Self::new(
             alternative,

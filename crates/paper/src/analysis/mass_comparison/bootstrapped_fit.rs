@@ -184,12 +184,15 @@ impl<'a> ClusteredSeeds<'a> {
         }
         let log_d = if candidate.uses_diffusion() { fit.log_d() } else { vec![f64::INFINITY; self.population.k] };
         let filled = || (0..self.population.k).filter(|&cluster| fit.profile.log_shares[cluster].is_finite());
-        let Some(smc) = self.smc.filter(|_| candidate.is_integrated() && !filled().any(|c| log_d[c].is_nan())) else {
+        let Some(smc) = self.smc else { return Some(Unknown::NoDiffusion) };
+        if !candidate.is_integrated() || filled().any(|c| log_d[c].is_nan()) {
             return Some(Unknown::NoDiffusion);
-        };
-        let (integrals, inverse_d) = (smc.integrals(self.replicates), |cluster: usize| libm::exp(-log_d[cluster]));
+        }
+        let integrals = smc.integrals(self.replicates);
+        let inverse_d = |cluster: usize| libm::exp(-log_d[cluster]);
         let lacking = filled().filter(|&cluster| !integrals.log_z(cluster, inverse_d(cluster)).is_finite());
-        let (nbeta, coldest) = (lacking.clone().map(inverse_d).fold(0.0, f64::max), smc.coldest());
+        let nbeta = lacking.clone().map(inverse_d).fold(0.0, f64::max);
+        let coldest = smc.coldest();
         if nbeta > coldest {
             return Some(Unknown::PastColdestRung { nbeta, coldest });
         }
@@ -211,7 +214,8 @@ pub struct BootstrappedFit<'a> {
 
 impl<'a> BootstrappedFit<'a> {
     pub fn new(seeds: ClusteredSeeds<'a>, candidates: &[Candidate], resamples: u64) -> Self {
-        let (population, fit) = (seeds.population, seeds.fit(candidates));
+        let population = seeds.population;
+        let fit = seeds.fit(candidates);
         let weighted = [Candidate::Reweighted, Candidate::Density].into_iter().filter(|one| candidates.contains(one));
         let max_weight_share: Vec<_> =
             weighted.map(|candidate| (candidate, population.max_weight_share(candidate, &fit.log_d()))).collect();
@@ -298,6 +302,12 @@ impl<'a> BootstrappedFit<'a> {
     }
 }
 
+/// A statistic's value on the real seeds, and in each resample.
+pub struct Resampled<T> {
+    pub value: T,
+    pub resamples: Vec<T>,
+}
+
 /// A bootstrapped fit, paired resample by resample with one posterior's masses.
 pub struct Paired<'a> {
     bootstrapped_fit: &'a BootstrappedFit<'a>,
@@ -308,24 +318,23 @@ pub struct Paired<'a> {
 
 impl Paired<'_> {
     /// A function of the posterior's log masses and a fit: its value, and its value in each resample.
-    pub fn measure<T>(&self, function: impl Fn(&[f64], &TemperingFit) -> T) -> (T, Vec<T>) {
+    pub fn measure<T>(&self, function: impl Fn(&[f64], &TemperingFit) -> T) -> Resampled<T> {
         let resampled = self.perturbed.iter().zip(&self.bootstrapped_fit.resamples).map(|(b, fit)| function(b, fit));
-        (function(&self.log_masses, &self.bootstrapped_fit.fit), resampled.collect())
+        Resampled { value: function(&self.log_masses, &self.bootstrapped_fit.fit), resamples: resampled.collect() }
     }
 
     /// A distance from a candidate's log masses. A resample in which those are not known counts as the `greatest` that
     /// the distance can be, since leaving it out would narrow the interval.
-    fn distance(
-        &self,
-        candidate: Candidate,
-        greatest: f64,
-        between: impl Fn(&[f64], &[f64]) -> f64,
-    ) -> (f64, Vec<f64>) {
-        let (value, mut resampled) = self.measure(|b, fit| between(b, &fit.log_masses[&candidate]));
+    fn distance(&self, candidate: Candidate, greatest: f64, between: impl Fn(&[f64], &[f64]) -> f64) -> Resampled<f64> {
+        let mut distances = self.measure(|b, fit| between(b, &fit.log_masses[&candidate]));
         if self.posterior.groups() > 1 {
-            resampled.iter_mut().filter(|distance| distance.is_nan()).for_each(|distance| *distance = greatest);
+            distances
+                .resamples
+                .iter_mut()
+                .filter(|distance| distance.is_nan())
+                .for_each(|distance| *distance = greatest);
         }
-        (value, resampled)
+        distances
     }
 
     pub fn kl(&self, candidate: Candidate) -> Estimate {
@@ -333,13 +342,13 @@ impl Paired<'_> {
     }
 
     fn bootstrapped_kl(&self, candidate: Candidate) -> Estimate {
-        let (value, resampled) = self.distance(candidate, f64::INFINITY, kl);
-        Estimate::of_divergence(value, &resampled)
+        let Resampled { value, resamples } = self.distance(candidate, f64::INFINITY, kl);
+        Estimate::of_divergence(value, &resamples)
     }
 
     fn may_be_equal(&self, candidate: Candidate) -> bool {
-        let (gaps, resampled) = self.measure(|b, fit| root_gaps(b, &fit.log_masses[&candidate]));
-        may_be_equal(&gaps, &resampled)
+        let gaps = self.measure(|b, fit| root_gaps(b, &fit.log_masses[&candidate]));
+        may_be_equal(&gaps.value, &gaps.resamples)
     }
 
     pub fn divergence(&self, candidate: Candidate) -> Divergence {
@@ -354,9 +363,9 @@ impl Paired<'_> {
             posterior: self.posterior.kind,
             candidate,
             kl: self.bootstrapped_kl(candidate).reaching_zero_if(may_be_equal),
-            js: Estimate::of_divergence(js.0, &js.1).reaching_zero_if(may_be_equal),
-            tv: Estimate::of_distance(tv.0, &tv.1).reaching_zero_if(may_be_equal),
-            wasserstein: Estimate::of_distance(moved.0, &moved.1).reaching_zero_if(may_be_equal),
+            js: Estimate::of_divergence(js.value, &js.resamples).reaching_zero_if(may_be_equal),
+            tv: Estimate::of_distance(tv.value, &tv.resamples).reaching_zero_if(may_be_equal),
+            wasserstein: Estimate::of_distance(moved.value, &moved.resamples).reaching_zero_if(may_be_equal),
         }
     }
 
@@ -365,29 +374,31 @@ impl Paired<'_> {
         let [untempered, tempered, control] =
             [Candidate::Sgd, rule.into(), rule.control()].map(|candidate| self.distance(candidate, f64::INFINITY, kl));
         let uniform = self.measure(|b, fit| {
-            let (log_shares, log_masses) = (&fit.profile.log_shares, &fit.log_masses[&rule.into()]);
+            let log_shares = &fit.profile.log_shares;
+            let log_masses = &fit.log_masses[&rule.into()];
             kl(
                 b,
                 &self.bootstrapped_fit.seeds.population.with_uniform_shares(rule, log_shares, &fit.log_d(), log_masses),
             )
         });
-        let over = |(value, resampled): &(f64, Vec<f64>)| {
-            let gains: Vec<f64> = resampled.iter().zip(&tempered.1).map(|(other, own)| other - own).collect();
-            let gain = value - tempered.0;
+        let over = |Resampled { value, resamples }: &Resampled<f64>| {
+            let gains: Vec<f64> = resamples.iter().zip(&tempered.resamples).map(|(other, own)| other - own).collect();
+            let gain = value - tempered.value;
             if gain.is_nan() { Estimate::UNDEFINED } else { Estimate::bootstrapped(gain, &gains) }
         };
         Gain {
             gain: over(&untempered),
             gain_over_control: over(&control),
             gain_over_uniform: over(&uniform),
-            kl_uniform: Estimate::of_divergence(uniform.0, &uniform.1),
+            kl_uniform: Estimate::of_divergence(uniform.value, &uniform.resamples),
         }
     }
 
     /// Moves the posterior's own noise on to SGD's masses, and scores it against resampled seeds.
     pub fn noise_floor(&self) -> NoiseFloor {
-        let (shares, masses) = (self.bootstrapped_fit.seeds.population.shares(), self.posterior.masses());
-        let (_, kls) = self.measure(|perturbed, fit| {
+        let shares = self.bootstrapped_fit.seeds.population.shares();
+        let masses = self.posterior.masses();
+        let Resampled { resamples: kls, .. } = self.measure(|perturbed, fit| {
             let moved: Vec<f64> = (0..shares.len()).map(|c| shares[c] + libm::exp(perturbed[c]) - masses[c]).collect();
             kl(&log_of_clipped(&moved), &fit.profile.log_shares)
         });

@@ -10,7 +10,7 @@ use moonbayes_core::stats::interval::Z;
 use moonbayes_core::stats::{Estimate, Interval, normal_quantile, quantile};
 use serde::{Deserialize, Serialize};
 
-use super::bootstrapped_fit::{BootstrappedFit, ClusteredSeeds, Unknown, resamples_for};
+use super::bootstrapped_fit::{BootstrappedFit, ClusteredSeeds, Resampled, Unknown, resamples_for};
 use super::fit::TemperingFit;
 use crate::analysis::clusters::SmcAnalysis;
 use crate::analysis::clusters::partitions::{CrossFitted, Partition};
@@ -53,7 +53,7 @@ pub struct Question {
 }
 
 /// One half's measure of the excess: its value, and its value in each resample.
-type Excess = Result<(f64, Vec<f64>), Unknown>;
+type Excess = Result<Resampled<f64>, Unknown>;
 
 /// Each question's test on each partition, as `[question][partition]`.
 pub fn test(
@@ -120,7 +120,8 @@ impl Tester<'_> {
                 return Err(why);
             }
             let posterior = partition.smc.at_target(target);
-            let (own, theirs) = (&choice.log_masses[&candidate], posterior.log_masses(choosing.replicates));
+            let own = &choice.log_masses[&candidate];
+            let theirs = posterior.log_masses(choosing.replicates);
             let chosen: Vec<usize> = (0..partition.k).filter(|&cell| own[cell] > theirs[cell]).collect();
             let in_those = |b: &[f64], fit: &TemperingFit| {
                 chosen.iter().map(|&cell| libm::exp(fit.log_masses[&candidate][cell]) - libm::exp(b[cell])).sum()
@@ -132,12 +133,14 @@ impl Tester<'_> {
 
     /// The mean of the two halves, with an interval that also reaches the `plug_in` value. Cells that the halves pick badly
     /// make the mean too low, which must not pass for agreement.
-    fn combined(&self, cells: usize, [first, second]: [(f64, Vec<f64>); 2], plug_in: f64) -> HeldOutTest {
-        let value = 0.5 * (first.0 + second.0);
-        let errors: Vec<f64> = first.1.iter().zip(&second.1).map(|(a, b)| 0.5 * (a + b) - value).collect();
+    fn combined(&self, cells: usize, [first, second]: [Resampled<f64>; 2], plug_in: f64) -> HeldOutTest {
+        let value = 0.5 * (first.value + second.value);
+        let errors: Vec<f64> =
+            first.resamples.iter().zip(&second.resamples).map(|(a, b)| 0.5 * (a + b) - value).collect();
         // Resampling a few seeds can show no scatter at all, and it takes the draws of a chain to be independent.
         let binomial_variance = |count: usize| 0.25 / count.max(1) as f64;
-        let (seeds, effective) = (self.population.members.len(), self.smc.effective_solutions);
+        let seeds = self.population.members.len();
+        let effective = self.smc.effective_solutions;
         let least_error = binomial_variance(effective.min(seeds)).sqrt();
         let from_dependence = (binomial_variance(effective) - binomial_variance(seeds)).max(0.0).sqrt();
         let margin = |sign: f64, tail: f64| {

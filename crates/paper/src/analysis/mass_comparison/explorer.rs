@@ -25,7 +25,8 @@ impl Explorer {
         BootstrappedFit { seeds, fit, .. }: &BootstrappedFit,
         posterior: &PosteriorMasses,
     ) -> Self {
-        let (used, integrals) = (fit.xi(), seeds.smc.map(|smc| smc.integrals(Replicates::All)));
+        let used = fit.xi();
+        let integrals = seeds.smc.map(|smc| smc.integrals(Replicates::All));
         let (below, above) = (XI_GRID.iter().filter(|&&xi| xi < used), XI_GRID.iter().filter(|&&xi| xi > used));
         let xi: Vec<f64> = below.clone().chain([&used]).chain(above).copied().collect();
         let masses = posterior.masses();
@@ -33,9 +34,12 @@ impl Explorer {
             let log_masses = seeds.population.log_masses(candidate, &fit.profile.log_d(xi), as_dyn(&integrals));
             (exps(&log_masses), kl(&logs(&masses), &log_masses))
         };
-        let by_xi = |candidate: Candidate| match candidate.uses_diffusion() {
-            true => xi.iter().map(|&xi| at(candidate, xi)).collect(),
-            false => vec![at(candidate, used); xi.len()],
+        let by_xi = |candidate: Candidate| {
+            if candidate.uses_diffusion() {
+                xi.iter().map(|&xi| at(candidate, xi)).collect()
+            } else {
+                vec![at(candidate, used); xi.len()]
+            }
         };
         let candidates = Candidate::ALL.map(by_xi).to_vec();
         Self { posterior: posterior.kind, used: below.count(), xi, masses, candidates }

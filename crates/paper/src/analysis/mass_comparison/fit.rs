@@ -75,8 +75,8 @@ impl TemperingFit {
         // share.
         let waits: Vec<f64> =
             log_masses.iter().map(|log_mass| libm::log(-libm::log(stream.uniform())) - 0.5 * log_mass).collect();
-        let (cluster, record) =
-            (argmin(waits).unwrap_or(0), libm::pow(stream.uniform(), -1.0 - 2.0 * max_weight_share));
+        let cluster = argmin(waits).unwrap_or(0);
+        let record = libm::pow(stream.uniform(), -1.0 - 2.0 * max_weight_share);
         let log_share = libm::log(max_weight_share * (record - 1.0) / 2.0);
         log_masses[cluster] = log_sum_exp(&[log_masses[cluster], log_share]);
         *log_masses = log_normalize(std::mem::take(log_masses));

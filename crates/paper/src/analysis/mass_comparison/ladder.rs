@@ -80,7 +80,8 @@ impl Ladder {
         };
         let rung = rung.unwrap_or(betas.len() - 1);
         let nbeta = Estimate::new(betas[rung] * all.n, nbeta_interval.including(betas[rung] * all.n));
-        let (log_shares, resamples) = (logs(&all.shares()), resampled(all));
+        let log_shares = logs(&all.shares());
+        let resamples = resampled(all);
         let kl_at = |rung: usize| {
             let pairs = || resamples.iter().map(|(seeds, targets)| (&targets[rung], seeds));
             let kls: Vec<f64> = pairs().map(|(b, p)| kl(b, p)).collect();

@@ -117,7 +117,7 @@ impl MassComparison {
         let tempered_masses = tempered.as_ref().map(|tempered| &tempered.masses);
 
         let divergences = seeds.rows(tempered_masses);
-        let posteriors = [seeds.smc.as_ref(), cluster_analysis.sgld.as_ref().map(|(sgld, _)| sgld), tempered_masses];
+        let posteriors = [seeds.smc.as_ref(), cluster_analysis.sgld.as_ref().map(|sgld| &sgld.masses), tempered_masses];
         let estimates = Masses::from_bootstrapped_fit(&seeds.bootstrapped_fit, posteriors);
         let xi = seeds.bootstrapped_fit.xi();
         let finest = cluster_analysis.smc.as_ref().map(|smc| smc.partitions.finest());
@@ -191,8 +191,10 @@ fn population(experiment: &Experiment, cluster_analysis: &ClusterAnalysis, sourc
 }
 
 fn cluster_rows(seeds: &SgdMasses) -> Vec<ClusterRow> {
-    let (cluster_analysis, bootstrapped_fit) = (seeds.cluster_analysis, &seeds.bootstrapped_fit);
-    let (profile, log_d) = (bootstrapped_fit.profile(), bootstrapped_fit.fit.log_d());
+    let cluster_analysis = seeds.cluster_analysis;
+    let bootstrapped_fit = &seeds.bootstrapped_fit;
+    let profile = bootstrapped_fit.profile();
+    let log_d = bootstrapped_fit.fit.log_d();
     let log_d_xi = profile.log_d(bootstrapped_fit.fit.xi());
     let losses = seeds.population().by_cluster(|member| member.loss);
     let row = |(c, &llc): (usize, &Estimate)| ClusterRow {
@@ -229,7 +231,8 @@ fn other_spectral(
 
 impl FinePartition {
     fn compare(seeds: &SgdMasses, fine: &Partition, tempered: Option<Target>) -> Self {
-        let (rule, population) = (seeds.settings.rule, fine.regroup(seeds.population()));
+        let rule = seeds.settings.rule;
+        let population = fine.regroup(seeds.population());
         let in_cells = ClusteredSeeds::new(&population, seeds.bootstrapped_fit.seeds.tempering, Some(&fine.smc));
         let bootstrapped_fit = BootstrappedFit::new(in_cells, &headline(rule), resamples_for(population.members.len()));
         let posterior = fine.smc.posterior();
@@ -249,7 +252,7 @@ fn readings(experiment: &Experiment, seeds: &SgdMasses, survey: &Survey, tempere
     let on_one = |Alternative { space, partition, sgld, .. }: &Alternative| {
         let is_own = (*space, partition.k) == (experiment.settings.cluster.space, seeds.population().k);
         let (population, masses, sgld) = if is_own {
-            (seeds.population().clone(), smc.masses(), seeds.cluster_analysis.sgld.as_ref().map(|(sgld, _)| sgld))
+            (seeds.population().clone(), smc.masses(), seeds.cluster_analysis.sgld.as_ref().map(|sgld| &sgld.masses))
         } else {
             let labels = partition.labels.iter().copied();
             (seeds.population().regrouped(&sample, labels, partition.k), &partition.smc, sgld.as_ref())

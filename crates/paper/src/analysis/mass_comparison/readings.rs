@@ -37,7 +37,8 @@ impl Reading {
         let mut readings = Vec::new();
         for rule in Rule::ALL {
             for posterior in posteriors {
-                let (masses, coverage) = (posterior.masses(), posterior.covered());
+                let masses = posterior.masses();
+                let coverage = posterior.covered();
                 readings.extend(fits.iter().map(|fit| Self {
                     space,
                     k: population.k,

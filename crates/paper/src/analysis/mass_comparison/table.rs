@@ -50,11 +50,13 @@ impl<'a> SgdMasses<'a> {
 
     /// SMC's and then SGLD's, as far as there are any.
     pub fn posteriors(&self) -> impl Iterator<Item = &PosteriorMasses> {
-        self.smc.iter().chain(self.cluster_analysis.sgld.iter().map(|(sgld, _)| sgld))
+        self.smc.iter().chain(self.cluster_analysis.sgld.iter().map(|sgld| &sgld.masses))
     }
 
     pub fn tempered_posterior(&self) -> Option<TemperedPosterior> {
-        let (smc, population, beta) = (self.cluster_analysis.smc.as_ref()?, self.population(), self.settings.beta);
+        let smc = self.cluster_analysis.smc.as_ref()?;
+        let population = self.population();
+        let beta = self.settings.beta;
         let fitting = if beta == Beta::Fit { &self.halves.as_ref()?.fitting } else { population };
         let at_rung = |&nbeta: &f64| {
             (nbeta / population.n, smc.masses().at_target(Target::Tempered(Estimate::without_interval(nbeta))))

@@ -59,8 +59,10 @@ fn steady(xi: f64) -> Vec<f64> {
 
 #[test]
 fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
-    let (xi, n) = (4.0, 3.0);
-    let (p, b) = (steady(xi), [0.2, 0.1, 0.7]);
+    let xi = 4.0;
+    let n = 3.0;
+    let p = steady(xi);
+    let b = [0.2, 0.1, 0.7];
     let control = log_normalize((0..3).map(|c| p[c].ln() - n * LOSSES[c]).collect());
     let simulate = |run: u64| {
         let stream = &mut Key::new("coverage").with(run).stream();
@@ -81,7 +83,8 @@ fn intervals_cover_a_known_truth_in_a_thousand_simulations() {
             covered.extend((0..3).map(|c| (format!("{name} mass {c}"), masses[c].interval.contains(truth[c]))));
         }
         for (name, posterior, b) in [("smc", &smc, logs(&b)), ("sgld", &mixing, logs(&b)), ("equal", &same, logs(&p))] {
-            let (row, p) = (bootstrapped_fit.against(posterior).divergence(Candidate::Sgd), logs(&p));
+            let row = bootstrapped_fit.against(posterior).divergence(Candidate::Sgd);
+            let p = logs(&p);
             covered.extend([
                 (format!("{name} kl"), row.kl.interval.contains(kl(&b, &p))),
                 (format!("{name} js"), row.js.interval.contains(jensen_shannon(&b, &p).max(0.0) * f64::from(b != p))),
@@ -140,8 +143,10 @@ fn an_unvisited_cluster_never_gets_an_interval_of_zero_width() {
 
 #[test]
 fn the_noise_floor_is_what_chi_square_predicts() {
-    let (stream, p) = (&mut Key::new("test").stream(), [0.5, 0.3, 0.2]);
-    let (population, smc) = (seeds(&p, 500, 1.0, stream), posterior(PosteriorKind::Smc, &p, 64, 2000, stream));
+    let stream = &mut Key::new("test").stream();
+    let p = [0.5, 0.3, 0.2];
+    let population = seeds(&p, 500, 1.0, stream);
+    let smc = posterior(PosteriorKind::Smc, &p, 64, 2000, stream);
     let floor = fit_with_resamples(&population, Choice::Fit, 4000).against(&smc).noise_floor();
     // 2N·KL has two degrees of freedom, whose 95% point is 5.99.
     moonbayes_core::testing::assert_near(floor.high, 5.99 / 1000.0, 6e-4);
@@ -298,7 +303,8 @@ fn xi_is_identified_only_inside_the_grid_with_a_narrow_interval_and_three_cluste
 
 #[test]
 fn the_ladder_finds_the_temperature_that_the_seeds_came_from() {
-    let (stream, betas) = (&mut Key::new("test").stream(), [0.125, 0.25, 0.5, 1.0]);
+    let stream = &mut Key::new("test").stream();
+    let betas = [0.125, 0.25, 0.5, 1.0];
     let rungs = betas.map(|beta| (beta, posterior(PosteriorKind::SmcTempered, &steady(16.0 * beta), 4, 1000, stream)));
     let population = seeds(&steady(4.0), 2000, 16.0, stream);
     let ladder =

@@ -69,8 +69,8 @@ impl RegressionFit {
 
 impl Predicted {
     fn from_draws(at: f64, outputs: &[f64], noise: f64) -> Self {
-        let (tails, (least, most)) =
-            ([0.5 - LEVEL / 2.0, 0.5 + LEVEL / 2.0], extent(outputs.iter().copied()).unwrap_or_default());
+        let tails = [0.5 - LEVEL / 2.0, 0.5 + LEVEL / 2.0];
+        let (least, most) = extent(outputs.iter().copied()).unwrap_or_default();
         let below = |y: f64| mean_of(outputs, |output| normal_cdf((y - output) / noise));
         let range = [least - 2.0 * noise, most + 2.0 * noise];
         let [low, high] = tails.map(|tail| solve_until(below, tail, range, |low, high| high - low < 0.01 * noise));

@@ -46,7 +46,8 @@ impl Maps {
             let chosen = Key::new("mapped").stream().subset(networks.len(), MAX_MAPPED);
             Ensemble::evaluate(&problem.network, &chosen.iter().map(|&one| networks[one]).collect::<Vec<_>>(), &columns)
         });
-        let (drawn, mut data) = (train.sample("drawn points", 80), vec![Vec::new(); train.classes]);
+        let drawn = train.sample("drawn points", 80);
+        let mut data = vec![Vec::new(); train.classes];
         drawn
             .features
             .rows()

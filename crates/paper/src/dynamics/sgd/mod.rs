@@ -130,8 +130,9 @@ fn train_block(engine: &dyn Engine, network: &Network, settings: &Sgd, block: &m
         tick(block.len() as u64);
     }
     for (lane, run) in block.iter_mut().enumerate() {
-        (run.epochs, run.weights, run.optimizer_state) =
-            (settings.epochs, descent.weights.lane(lane), descent.state.lane(lane));
+        run.epochs = settings.epochs;
+        run.weights = descent.weights.lane(lane);
+        run.optimizer_state = descent.state.lane(lane);
     }
 }
 
@@ -148,7 +149,8 @@ mod tests {
             SgdSettings { lr: 0.1, batch: 32, temperature: 0.02, weight_decay: 1.0, ..SgdSettings::default() }
                 .uniform();
         let engine = testing::Isotropic(2);
-        let (mut descent, mut squares) = (Descent::new(&engine, &settings, Block::zeros(2)), [0.0; LANES]);
+        let mut descent = Descent::new(&engine, &settings, Block::zeros(2));
+        let mut squares = [0.0; LANES];
         for epoch in 0..20_000 {
             descent.epoch(std::array::from_fn(|lane| Key::new("test").with(lane as u64).with(epoch)), |_, _| ());
             squares.iter_mut().zip(engine.loss(&descent.weights)).for_each(|(sum, square)| *sum += square / 20_000.0);
@@ -163,7 +165,8 @@ mod tests {
 
     #[test]
     fn the_engines_train_alike_with_a_short_last_batch_and_a_part_block() {
-        let (network, data) = (Network::new(2, &[5, 3, 7]).unwrap(), testing::dataset("tiny.csv"));
+        let network = Network::new(2, &[5, 3, 7]).unwrap();
+        let data = testing::dataset("tiny.csv");
         let settings =
             SgdSettings { epochs: 10, batch: 7, lr: 0.1, temperature: 0.001, ..SgdSettings::default() }.uniform();
         let [simd, candle] = [EngineKind::Simd, EngineKind::Candle].map(|kind| {

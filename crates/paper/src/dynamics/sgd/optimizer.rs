@@ -18,7 +18,8 @@ pub fn update(
     gradient: &mut Block,
     state: &mut Block,
 ) {
-    let (lr, momentum) = (settings.lr as f32, settings.momentum as f32);
+    let lr = settings.lr as f32;
+    let momentum = settings.momentum as f32;
     vectorized(
         #[inline(always)]
         || {

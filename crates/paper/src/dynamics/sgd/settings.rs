@@ -166,8 +166,12 @@ impl std::ops::Deref for Sgd {
 
 impl Sgd {
     pub fn new(settings: SgdSettings, prior: &Prior) -> Self {
-        let factors = prior.sigmas().filter(|_| settings.decay == Decay::Prior).map(|sigma| 1.0 / (sigma * sigma));
-        Self { factors: factors.collect(), settings }
+        let factors = if settings.decay == Decay::Prior {
+            prior.sigmas().map(|sigma| 1.0 / (sigma * sigma)).collect()
+        } else {
+            Vec::new()
+        };
+        Self { factors, settings }
     }
 
     fn factors(&self) -> impl Iterator<Item = f64> {

@@ -112,14 +112,15 @@ impl LlcSettings {
 
     /// Whether every draw is a whole stride after the last.
     pub fn has_whole_strides(&self) -> bool {
-        let (spans, each) = layout(self.steps, STRIDE);
+        let Layout { spans, each } = layout(self.steps, STRIDE);
         self.steps == STRIDE * spans * each
     }
 
     /// The HMC settings that other samplers are checked against, on the same local posterior. They do not follow the
     /// user's chain lengths, since a check that shares their fault would pass it.
     pub fn reference_hmc(&self) -> Self {
-        let (usual, &Self { localization, nbeta, leapfrogs, .. }) = (Self::default(), self);
+        let usual = Self::default();
+        let &Self { localization, nbeta, leapfrogs, .. } = self;
         let [steps, burn_in] = [usual.steps, usual.burn_in].map(|steps| steps / STRIDE * leapfrogs);
         Self { sampler: LlcSampler::Hmc, localization, nbeta, leapfrogs, steps, burn_in, ..usual }
     }
@@ -223,7 +224,8 @@ fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f3
 
 /// Runs one chain in each lane.
 fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, rng: LaneRng) -> Lanes<Chain> {
-    let (step, mut batch_noise) = (settings.step, Lanes::default());
+    let step = settings.step;
+    let mut batch_noise = Lanes::default();
     let nbeta = settings.nbeta.expect("a plan gives nβ");
     let target = Target::local(nbeta, settings.localization, centre);
     let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
@@ -271,10 +273,16 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, rng: L
     })
 }
 
-/// How many spans a chain of length `steps` has, and how many draws are in each.
-fn layout(steps: usize, stride: usize) -> (usize, usize) {
+/// How the draws of a chain are grouped.
+struct Layout {
+    spans: usize,
+    /// The number of draws in each span.
+    each: usize,
+}
+
+fn layout(steps: usize, stride: usize) -> Layout {
     let spans = SPANS.min(steps.div_ceil(stride));
-    (spans, steps.div_ceil(stride * spans))
+    Layout { spans, each: steps.div_ceil(stride * spans) }
 }
 
 /// Shares the steps out evenly among draws at most a `stride` apart, and averages those within equal spans. Taking several steps `at_once`
@@ -285,7 +293,8 @@ fn span_means(
     at_once: usize,
     mut draw: impl FnMut(usize) -> Lanes<f64>,
 ) -> Vec<Lanes<f64>> {
-    let (spans, steps) = (layout(steps, stride).0, steps.div_ceil(at_once));
+    let spans = layout(steps, stride).spans;
+    let steps = steps.div_ceil(at_once);
     let each = steps.div_ceil(stride * spans);
     let before = |draw: usize| steps * draw / (spans * each);
     let span = |span: usize| {

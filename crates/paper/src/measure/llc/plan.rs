@@ -36,7 +36,8 @@ impl LlcPlan {
     /// For a problem's networks. A learned noise is taken to be the `pilot`'s median residual, so that the LLC needs no
     /// posterior. Networks that have learned nothing are ignored in choosing the sampler.
     pub fn for_networks(problem: &Problem, engine: &dyn Engine, settings: &LlcSettings, pilot: &[Vec<f32>]) -> Self {
-        let (losses, chance) = (losses(engine, pilot), problem.data.train.chance_loss());
+        let losses = losses(engine, pilot);
+        let chance = problem.data.train.chance_loss();
         let finite: Vec<f64> = losses.iter().copied().filter(|loss| loss.is_finite()).collect();
         let nbeta = problem.nbeta_by_residuals(if finite.is_empty() { std::slice::from_ref(&chance) } else { &finite });
         let learned = pilot.iter().zip(&losses).filter(|(_, loss)| **loss < 0.999 * chance);
@@ -50,7 +51,9 @@ impl LlcPlan {
             return stated;
         }
         let quick = |(shorter, longer): (f64, usize), leapfrogs: usize| {
-            let (step, steps, burn_in) = (settings.step / shorter, settings.steps * longer, settings.burn_in * longer);
+            let step = settings.step / shorter;
+            let steps = settings.steps * longer;
+            let burn_in = settings.burn_in * longer;
             stated.with(LlcSettings {
                 sampler: LlcSampler::Corrected,
                 step,
@@ -69,7 +72,8 @@ impl LlcPlan {
             LEAPFROGS.into_iter().filter(|&leapfrogs| leapfrogs < longest).map(|leapfrogs| stated.by_hmc(leapfrogs));
         let mut candidates: Vec<Self> =
             CORRECTED_CANDIDATES.into_iter().map(|factors| quick(factors, longest)).chain(shorter).collect();
-        let (rows, fallback) = (engine.points(), stated.by_hmc(longest));
+        let rows = engine.points();
+        let fallback = stated.by_hmc(longest);
         candidates.retain(|candidate| candidate.cost(rows) < fallback.cost(rows));
         candidates.sort_by(|a, b| a.cost(rows).total_cmp(&b.cost(rows)));
         candidates.into_iter().find(|candidate| reference.passes(candidate)).unwrap_or(fallback)
@@ -82,7 +86,8 @@ impl LlcPlan {
     /// HMC on the same local posterior. It has as many moves as by default, or more if the settings ask for more.
     fn by_hmc(&self, leapfrogs: usize) -> Self {
         let reference = LlcSettings { leapfrogs, ..self.settings.clone() }.reference_hmc();
-        let (steps, burn_in) = (reference.steps.max(self.settings.steps), reference.burn_in.max(self.settings.burn_in));
+        let steps = reference.steps.max(self.settings.steps);
+        let burn_in = reference.burn_in.max(self.settings.burn_in);
         self.with(LlcSettings { chains: self.settings.chains, steps, burn_in, ..reference })
     }
 
@@ -128,7 +133,8 @@ impl<'a> PilotEstimates<'a> {
 
     /// HMC whose trajectories cross the local posterior where it is widest, or are longer still if its chains then rise.
     fn with_converged_hmc(engine: &'a dyn Engine, stated: &LlcPlan, pilot: &'a [&'a [f32]]) -> Self {
-        let (nbeta, localization) = (stated.nbeta(engine.points()), stated.settings.localization);
+        let nbeta = stated.nbeta(engine.points());
+        let localization = stated.settings.localization;
         let centres = Block::from_vectors(pilot);
         let target = Target::local(nbeta, localization, &centres);
         let rng = LaneRng::new(lanes_of(&Vec::from_iter(0..LANES as u64), |&lane| Key::new("llc pilot").with(lane)));

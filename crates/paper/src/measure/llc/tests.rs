@@ -151,7 +151,7 @@ fn a_loss_is_evaluated_once_a_step_for_each_chain() {
         };
         estimate_llc(&loss, &[0.0], &settings, 0).unwrap();
         // The loss is also measured at each draw.
-        let (spans, each) = layout(steps, STRIDE);
+        let Layout { spans, each } = layout(steps, STRIDE);
         assert!((steps * chains..=(steps + spans * each) * chains + 3).contains(&calls.into_inner()), "{steps}");
     }
 }
@@ -160,7 +160,8 @@ fn a_loss_is_evaluated_once_a_step_for_each_chain() {
 fn corrected_steps_are_exact_on_a_quadratic_where_plain_ones_are_not() {
     let curvatures = [0.3, 1.0, 2.0, 4.0];
     let run = |sampler| estimate_llc(&quadratic(&curvatures), &[0.0; 4], &settings(sampler, 3e-3, 30_000), 0).unwrap();
-    let (corrected, exact) = (run(LlcSampler::Corrected), exact_for_quadratic(&curvatures));
+    let corrected = run(LlcSampler::Corrected);
+    let exact = exact_for_quadratic(&curvatures);
     assert_near(corrected.llc, exact, 4.0 * corrected.standard_error);
     assert!(run(LlcSampler::Sgld).llc > exact + 12.0 * corrected.standard_error);
 }
@@ -168,7 +169,8 @@ fn corrected_steps_are_exact_on_a_quadratic_where_plain_ones_are_not() {
 #[test]
 fn corrected_steps_are_within_five_percent_of_exact_on_the_reference_networks() {
     let settings = LlcSettings { chains: 64, ..corrected() };
-    let (estimates, exact) = (reference_estimates(&settings, 0), mean(&testing::column(testing::NETWORK_VALUES, 1)));
+    let estimates = reference_estimates(&settings, 0);
+    let exact = mean(&testing::column(testing::NETWORK_VALUES, 1));
     let error = (mean_of(&estimates, |estimate| estimate.standard_error.powi(2)) / 16.0).sqrt();
     assert_near(mean_of(&estimates, |estimate| estimate.llc), exact, 0.05 * exact - 2.0 * error);
 }
@@ -202,8 +204,10 @@ fn every_sampler_gives_a_trace_of_the_same_length() {
 #[test]
 fn the_pilot_keeps_the_quick_sampler_only_where_it_is_right() {
     let chosen = |curvatures: &[f64], step: f64| {
-        let (loss, origin) = (quadratic(curvatures), vec![0.0; curvatures.len()]);
-        let (engine, centre) = (Custom { loss: &loss, origin: &origin }, vec![0.0; curvatures.len()]);
+        let loss = quadratic(curvatures);
+        let origin = vec![0.0; curvatures.len()];
+        let engine = Custom { loss: &loss, origin: &origin };
+        let centre = vec![0.0; curvatures.len()];
         let settings = LlcSettings {
             sampler: LlcSampler::Auto,
             chains: 64,
