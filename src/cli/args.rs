@@ -58,7 +58,7 @@ pub struct GlobalArgs {
     /// Show no progress or notes; results and warnings are still shown
     #[arg(long, short, global = true)]
     pub quiet: bool,
-    /// Wait so long for missing shards to appear, as NFS may need [default: 0, and 70 in Slurm jobs]
+    /// Seconds to wait for missing shards to appear, as NFS may need [default: 0, and 70 in Slurm jobs]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=86_400))]
     pub wait: Option<u64>,
     /// Print the result as JSON
@@ -87,7 +87,7 @@ pub enum Command {
     Llc {
         #[command(flatten)]
         stage: StageArgs,
-        /// Instead, scan step and localization against exact estimates, and recommend settings
+        /// Instead, scan step and localization against HMC's estimates, and recommend settings
         #[arg(long, conflicts_with = "shard")]
         calibrate: bool,
     },

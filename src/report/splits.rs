@@ -153,7 +153,9 @@ pub fn brief(splits: &Splits) -> Page {
     let caption = format!(
         "Means over {} splits, ± one standard error, in the label's own units. The distance is between a method's predictions and the posterior's{}.",
         splits.all.len(),
-        scale.map(|(floor, prior)| format!(": exact draws score {floor}, and the prior {prior}")).unwrap_or_default()
+        scale
+            .map(|(floor, prior)| format!(": the sampling floor is {floor}, and the prior is at {prior}"))
+            .unwrap_or_default()
     );
     let mut columns = vec!["name", "rmse", "accuracy", "log_loss", "distance", "spread_ratio", "noise"];
     if methods.iter().any(|row| !splits.lacking(&row.name).is_empty()) {

@@ -19,7 +19,7 @@ pub fn calibration(calibration: &Calibration, settings: &LlcSettings) -> Page {
             field("localization", "γ", Number(trial.localization)),
             field("step", "ε", Number(trial.step)),
             field("llc", name_of(calibration.sampler), Estimated(trial.check.llc)),
-            field("hmc", "exact (hmc)", Estimated(trial.check.hmc)),
+            field("hmc", "HMC", Estimated(trial.check.hmc)),
             field("error", "RMS gap", Number(trial.error)),
             field("diverged_chains", "diverged", Count(trial.diverged_chains)),
             field("negative", "negative", Count(trial.negative)),
@@ -69,7 +69,7 @@ pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length
     };
     let rows = tests.iter().enumerate().flat_map(|(cluster, tests)| tests.iter().map(move |test| row(cluster, test)));
     let caption = format!(
-        "SGD carried on from a solution, beside HMC at sample size 1/D, with the same spring to that solution on both. They agree if the Kolmogorov–Smirnov distance is at most {AGREEMENT}."
+        "SGD carried on from a solution, beside HMC at sample size 1/D, with the same localization around that solution for both. They agree if the Kolmogorov–Smirnov distance is at most {AGREEMENT}."
     );
     let agreeing = tests.iter().flatten().filter(|test| test.agrees).count();
     let all = tests.iter().flatten().count();

@@ -62,7 +62,7 @@ fn true_draws_get_a_yes_in_any_form_and_wrong_ones_are_told_how_they_err() {
         .map(|name| format!("{name}={name}.safetensors"));
     let said = lab.run(&format!("judge run {} --set data.n=64", methods.join(" ")));
     assert_eq!(said.computed(), ["smc"]);
-    assert_has(&said.out, "`five` is worth 5 independent draws");
+    assert_has(&said.out, "`five` has an effective sample size of 5");
 
     let summary: Value = serde_json::from_str(&lab.read("run/summary.json")).unwrap();
     let said_of =

@@ -90,7 +90,7 @@ fn smc_alone_is_checked_and_any_two_replicates_give_a_floor() {
         );
         assert_eq!(at_n("virial_2").unwrap()["expected"], 20.0);
     }
-    assert_has(&lab.run("study run").out, "exact draws score 0.");
+    assert_has(&lab.run("study run").out, "sampling floor is 0.");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::report::warnings;
 pub enum Sampler {
     /// The paper's sampler, which starts at SGD's solutions
     Sgld,
-    /// The exact posterior, by sequential Monte Carlo; it needs no training
+    /// The reference posterior, by sequential Monte Carlo; it needs no training
     Smc,
 }
 

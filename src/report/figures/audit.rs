@@ -37,7 +37,7 @@ pub fn uncertainty(mass_comparison: &MassComparison, floors: &[NoiseFloor]) -> F
         Panel::new(Axis::categories("candidate", candidates.map(name_of)), kl_axis("KL(posterior ‖ candidate)"))
             .with(lines)
             .with(dots(&series));
-    let caption = "KL from each posterior, with 95% intervals. A value under its dashed line is no more than sampling noise would give.";
+    let caption = "KL(posterior ‖ candidate) for each posterior, with 95% intervals. A value under its dashed line is no more than sampling noise would give.";
     Figure::new("audit_uncertainty", caption, vec![panel])
 }
 

@@ -32,10 +32,10 @@ pub fn bound(classifier_test: &ClassifierTest, posterior: f64) -> Figure {
                 Shape::Vertical(posterior, Stroke::Thin).named(INK, format!("the posterior: nβ = {}", size(posterior)))
             ])
             .with(Aspect::BOTH.into_iter().enumerate().flat_map(space_curve))
-            .with((!floor.is_empty()).then(|| Shape::Points(floor, Marker::Speck).named(GUIDE, "exact draws")))
+            .with((!floor.is_empty()).then(|| Shape::Points(floor, Marker::Speck).named(GUIDE, "sampling floor")))
             .with([Shape::Horizontal(THRESHOLD, Stroke::Dashed).named(GUIDE, "threshold")]);
     let caption = "How well a classifier tells SGD's solutions from each tempered posterior, with 95% bands: 0 is chance, and 1 is no overlap. \
-                   If SGD sampled one of them, both curves would dip there to what exact draws score.";
+                   If SGD sampled one of them, both curves would dip there to the sampling floor.";
     Figure::new("two_sample", caption, vec![panel])
 }
 

@@ -15,7 +15,7 @@ pub fn curves(distances: &Distances) -> Figure {
             posterior.floor,
             Stroke::Dashed,
         )
-        .named(GUIDE, "exact draws")])
+        .named(GUIDE, "sampling floor")])
     };
     let by_nbeta = panel("sample size nβ", "distance from the tempered posterior")
         .with([Shape::Vertical(posterior.nbeta, Stroke::Thin)

@@ -235,7 +235,7 @@ pub fn tempered_posterior(mass_comparison: &MassComparison, ladder: &Ladder, pos
         panel(Axis::share("coverage")).with(curve(INK, "", &|rung| rung.coverage)),
         panel(kl_axis("KL(posterior at β ‖ SGD)")).with(curve(INK, "", &|rung| rung.kl)),
     ];
-    let caption = "The tempered posterior at each sample size nβ: its cluster masses, its share of draws among SGD's solutions, and its KL \
-        from untempered SGD. A few masses can agree where the distributions do not, so go by the nβ whose median loss matches SGD's, not by the lowest KL here.";
+    let caption = "The tempered posterior at each sample size nβ: its cluster masses, its share of draws among SGD's solutions, and \
+        KL(tempered posterior ‖ SGD). A few masses can agree where the distributions do not, so go by the nβ whose median loss matches SGD's, not by the lowest KL here.";
     Figure::new("tempered_posterior", caption, panels)
 }

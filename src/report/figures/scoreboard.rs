@@ -44,7 +44,7 @@ pub fn distances(mut rows: Vec<Placed>) -> Figure {
             .with([Shape::Vertical(1.0, Stroke::Dashed).paint(GUIDE)]),
     ];
     let caption = format!(
-        "Each method's distance from the posterior and its spread, with 95% intervals. `floor` is what exact draws score. Left of the dashed line a method is overconfident; a ratio under 0.05 is drawn there.{}",
+        "Each method's distance from the posterior and its spread, with 95% intervals. `floor` is the sampling floor. Left of the dashed line a method is overconfident; a ratio under 0.05 is drawn there.{}",
         far_prior.unwrap_or_default()
     );
     Figure::new("scoreboard", caption, panels).of_size((880.0, 80.0 + 20.0 * rows.len() as f64))

@@ -39,7 +39,7 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
             .titled(format!("γ = {}{left_out}", trials[0].localization))
             .with([
                 Shape::Band(trials.iter().map(|trial| (trial.step, reference.hmc.interval)).collect()).paint(GUIDE),
-                Shape::Horizontal(reference.hmc.value, Stroke::Dashed).named(GUIDE, "exact (hmc)"),
+                Shape::Horizontal(reference.hmc.value, Stroke::Dashed).named(GUIDE, "HMC"),
             ])
             .with(steps)
     };
@@ -60,7 +60,7 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
     };
     let panels =
         groups.iter().map(estimates).chain(groups.iter().filter(|trials| trials[0].localization == shown).map(traces));
-    let caption = "Quick LLC estimates against exact ones. A good step lies on the dashed line and has a flat trace; a short one has not \
+    let caption = "Fast LLC estimates against HMC's. A good step lies on the dashed line and has a flat trace; a short one has not \
                    spread out, and a long one overshoots.";
     Figure::new("calibration", caption, panels.collect())
 }

@@ -90,7 +90,7 @@ fn uncertainty(mass_comparison: &MassComparison, floor: &NoiseFloor) -> String {
     let [untempered, tempered] = [Candidate::Sgd, mass_comparison.audit.verdict.rule.into()]
         .map(|candidate| mass_comparison.headline(candidate).map(|row| row.kl.to_string()).unwrap_or_default());
     format!(
-        "KL from `{}` is {untempered} untempered and {tempered} tempered, where sampling noise alone would give up to {}.",
+        "KL(`{}` ‖ SGD) is {untempered} untempered and {tempered} tempered, where sampling noise alone would give up to {}.",
         name_of(floor.posterior),
         number(floor.high)
     )
@@ -173,7 +173,7 @@ fn overlap(overlap: &Overlap, variants: &[Variant], k: usize, solutions: usize) 
         others.map(|other| format!("{} in `{}`", percent(other.coverage), name_of(other.space))).collect();
     let others = if others.is_empty() { String::new() } else { format!(" The coverage is {}.", others.join(", ")) };
     format!(
-        "In the space `{}` the posterior is {}where the solutions are: {} of its draws lie among them, and the `density` weights are worth {}{} of the {solutions} solutions.{others}",
+        "In the space `{}` the posterior is {}where the solutions are: {} of its draws lie among them, and the `density` weights have an effective sample size of {}{} out of the {solutions} solutions.{others}",
         name_of(overlap.space),
         if overlap.coverage.value < MIN_COVERAGE { "not " } else { "" },
         percent(overlap.coverage.value),

@@ -118,11 +118,20 @@ fn reason(
 fn classifier_sentence(result: &TestResult, draws: &str, solutions: usize, counted: &str) -> String {
     let Estimate { value: tv, interval: Interval(low, high), .. } = result.test.total_variation();
     let floor = two_places(result.test.floor);
-    let score = format!(
-        "a total variation of at least {tv:.2} (95% interval {low:.2} to {high:.2}; exact draws score {floor})"
-    );
+    // A total variation cannot exceed 1, so a bound that rounds to 1.00 is not worded as "at least".
+    let is_complete = format!("{tv:.2}") == "1.00";
+    let interval = format!("{low:.2} to {high:.2}; the sampling floor is {floor}");
+    let complete_details = format!("(total variation {tv:.2}, 95% interval {interval})");
+    let score = if is_complete {
+        format!("complete separation {complete_details}")
+    } else {
+        format!("a total variation of at least {tv:.2} (95% interval {interval})")
+    };
     match (result.answer, result.need) {
         _ if tv.is_nan() => "The test needs two solutions and two SMC replicates.".to_owned(),
+        (Answer::No, _) if is_complete => {
+            format!("A classifier separates them completely from {draws} {complete_details}.")
+        }
         (Answer::No, _) => format!("A classifier tells them from {draws}, with {score}."),
         (Answer::Yes, _) => format!("A classifier cannot tell them from {draws}: it shows only {score}."),
         _ if solutions < LEAST_SOLUTIONS => {
@@ -164,25 +173,27 @@ fn tempered(classifier_test: &ClassifierTest, distances: Option<&Distances>, ove
         );
     }
     let distance = distances.and_then(|found| found.tempered.as_ref());
-    match classifier_test.deciding_match().is_some() {
-        true if nbeta.value == 0.0 => format!(
-            "The solutions fit worse than the prior's draws, so no nβ matches their median loss. {}",
-            reason(result, "the prior's draws", classifier_test, overview, None)
-        ),
-        true => reason(
-            result,
-            &format!("the tempered posterior with the same median loss (sample size nβ = {nbeta})"),
-            classifier_test,
-            overview,
-            distance,
-        ),
-        false => reason(
+    if classifier_test.deciding_match().is_none() {
+        reason(
             result,
             &format!("the tempered posterior at the sample size nβ = {nbeta}"),
             classifier_test,
             overview,
             None,
-        ),
+        )
+    } else if nbeta.value == 0.0 {
+        format!(
+            "The solutions fit worse than the prior's draws, so no nβ matches their median loss. {}",
+            reason(result, "the prior's draws", classifier_test, overview, None)
+        )
+    } else {
+        reason(
+            result,
+            &format!("the tempered posterior with the same median loss (sample size nβ = {nbeta})"),
+            classifier_test,
+            overview,
+            distance,
+        )
     }
 }
 

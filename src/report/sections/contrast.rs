@@ -121,10 +121,10 @@ fn by_rung(classifier_test: &ClassifierTest) -> Table {
         [field("nbeta", "nβ", Number(test.nbeta))]
             .into_iter()
             .chain(bounds)
-            .chain([field("floor", "exact draws", Number(test.floor))])
+            .chain([field("floor", "sampling floor", Number(test.floor))])
             .collect()
     };
-    let caption = "The least total variation that a classifier shows between the solutions and each tempered posterior, from their weights and from their predictions, and what exact draws score.";
+    let caption = "The least total variation that a classifier shows between the solutions and each tempered posterior, from their weights and from their predictions, and the sampling floor.";
     Table::new(caption, classifier_test.by_rung.iter().map(row)).saved_as("two_sample")
 }
 

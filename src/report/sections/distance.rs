@@ -17,7 +17,7 @@ pub fn sentence(distance: &Distance) -> String {
     let [floor, prior] = [distance.floor, distance.prior].map(two_places);
     let value = Rounded(distance.distance).shown();
     format!(
-        "Their predictions are at an energy distance of {value}, where exact draws score {floor} and the prior {prior}."
+        "Their predictions are at an energy distance of {value}, where the sampling floor is {floor} and the prior is at {prior}."
     )
 }
 
@@ -28,7 +28,7 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
             field("from", "from", Text(name.to_owned())),
             field("nbeta", "nβ", Number(distance.nbeta)),
             field("distance", "distance", Estimated(distance.distance)),
-            field("floor", "exact draws", Number(distance.floor)),
+            field("floor", "sampling floor", Number(distance.floor)),
             field("prior", "the prior", Number(distance.prior)),
             field("spread_ratio", "spread ratio", Estimated(distance.spread_ratio)),
             field(
@@ -45,7 +45,7 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
             .map(row)
     };
     let caption = "The energy distance between the solutions' predictions and a posterior's, in units of that posterior's spread: 0 only if they are \
-                   equal, and about 0.65 for one network at its very centre. The same distance for exact draws and for the prior gives the scale. A spread ratio under 1 is overconfident.";
+                   equal, and about 0.65 for one network at its very centre. The sampling floor and the prior's distance give the scale. A spread ratio under 1 is overconfident.";
     let table = || Element::Table(Table::new(caption, rows()).saved_as("distance"));
     let mut page = vec![heading("How far is SGD from the posterior?"), table()];
     page.extend(summary.classifier_test().and_then(differences).map(Element::Text));

@@ -198,7 +198,7 @@ fn coefficients(summary: &Summary, found: &FreeEnergy) -> Table {
         rows.extend(local.map(|(name, value)| row(format!("LLC of {name}"), value, llc.nbeta, llc.localization)));
     }
     let caption = "λ(n) and the local learning coefficient (LLC) are different quantities: never quote one for the other. The LLC ties a chain to one solution \
-        by a spring of strength γ, at a smaller nβ. So it counts only the directions that are stiffer than that spring, and falls as γ rises.";
+        by a localization of strength γ, at a smaller nβ. So it counts only the directions that the loss constrains more than the localization does, and falls as γ rises.";
     Table::new(caption, rows).saved_as("learning_coefficients")
 }
 

@@ -42,13 +42,13 @@ fn sentence(found: &Predictive, sgd: &Scores, is_regression: bool) -> String {
     let [tv, floor] = [found.tv.value, found.tv_floor].map(number);
     if is_regression {
         return format!(
-            "On the {points} points the two ensembles' predictive distributions are {tv} apart in total variation (exact draws score {floor}), and the root-mean-square error is {} for SGD against {}.",
+            "On the {points} points the two ensembles' predictive distributions are {tv} apart in total variation (the sampling floor is {floor}), and the root-mean-square error is {} for SGD against {}.",
             number(sgd.rmse.value),
             number(found.smc.rmse.value)
         );
     }
     format!(
-        "In predictions the two ensembles agree on {} of the {points} points; their probabilities are {tv} apart (exact draws score {floor}), and the log loss is {} for SGD against {}.",
+        "In predictions the two ensembles agree on {} of the {points} points; their probabilities are {tv} apart (the sampling floor is {floor}), and the log loss is {} for SGD against {}.",
         percent(found.agreement.value),
         number(sgd.log_loss.value),
         number(found.smc.log_loss.value)

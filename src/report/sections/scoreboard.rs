@@ -138,7 +138,7 @@ fn notes(summary: &Summary, advisor: &Advisor) -> Vec<String> {
                 "cannot be tested against a single replicate; raise smc.replicates".to_owned()
             }
             few if few < LEAST_SOLUTIONS => {
-                format!("is worth {few} independent draws, and a yes needs {LEAST_SOLUTIONS}; use its distance")
+                format!("has an effective sample size of {few}, and a yes needs {LEAST_SOLUTIONS}; use its distance")
             }
             _ if row.comparison.chains.is_some_and(|chains| chains.is_unmixed()) => {
                 "has chains that have not mixed, and so cannot get a yes. If each chain is an independent run, judge one draw of each".to_owned()
@@ -177,7 +177,7 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     if rows.is_empty() {
         return Section::default();
     }
-    let caption = "The distance is between predictions, in units of the posterior's spread; `floor` is what exact draws score. Brackets are 95% intervals, and methods share ranks where those overlap.";
+    let caption = "The distance is between predictions, in units of the posterior's spread; `floor` is the sampling floor. Brackets are 95% intervals, and methods share ranks where those overlap.";
     let ranking = table(summary, caption, &[&HEADLINE[..], &SCORES[1..4]].concat()).saved_as("ranking");
     let mut page = vec![verdict(rows), Element::Table(ranking)];
     let place = |Row { name, kind, comparison, .. }: &Row| Placed {
@@ -191,7 +191,7 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     }
     let caption = "Scores are in the label's own units. A matched nβ of ∞ is colder than any that was sampled.";
     let tables = vec![
-        Element::Table(table(summary, "Brackets are 95% intervals. `floor` is what exact draws score.", &HEADLINE)),
+        Element::Table(table(summary, "Brackets are 95% intervals. `floor` is the sampling floor.", &HEADLINE)),
         Element::Table(table(summary, caption, &[SCORES, DETAIL].concat())),
         Element::List(notes(summary, advisor)),
     ];

@@ -64,7 +64,7 @@ pub fn lines(summary: &Summary) -> Vec<String> {
         let checks = summary.checks.as_ref().map(reference::sentence);
         let sentences = Vec::from_iter(free_energy::learned_noise(summary).into_iter().chain(checks));
         format!(
-            "SMC: {} replicates of {} particles at effort {}, with {} draws worth {} independent ones; {found}. {}",
+            "SMC: {} replicates of {} particles at effort {}, with {} draws and an effective sample size of {}; {found}. {}",
             smc.replicates,
             smc.particles,
             size(smc.effort),

@@ -61,7 +61,7 @@ fn panel(sweep: &Sweep, axis: usize, y: Axis, colour: RGBColor, column: &str, fl
         .filter_map(|cell| Some((place(cell), cell.result.as_ref()?.column(floor?).estimate().value)));
     Panel::new(x, y)
         .with(marks)
-        .with(floors.map(|floor| Shape::Points(vec![floor], Marker::Speck).named(GUIDE, "exact draws")))
+        .with(floors.map(|floor| Shape::Points(vec![floor], Marker::Speck).named(GUIDE, "sampling floor")))
 }
 
 /// The criteria against the `axis`-th swept setting.
@@ -173,7 +173,7 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
         share("twins in their seed's cluster", &["same_cluster"]),
         share("distance from the posterior", &["distance"]),
         share("distance from the match", &["tempered_distance"]),
-        share("the same for exact draws", &["tv_floor", "posterior_tv_floor"]),
+        share("sampling floor of TV", &["tv_floor", "posterior_tv_floor"]),
     ];
     let caption = "First row: KL between cluster masses, shaded up to 1. Second: the lower bound on the total variation from the posterior, and from the tempered posterior of the same median loss. \
                    Third: how much reshuffled twins remember of their initialization. SGD is a posterior only where the total variation is pale, and can be in a steady state only where memory is. \

@@ -59,7 +59,7 @@ pub(super) fn biased(check: &LlcCheck, cluster: Option<usize>, advisor: &Advisor
     }
     let whose = cluster.map_or("a few solutions".to_owned(), |c| format!("members of {}", cluster::name(c)));
     let [quick, reference] = [check.llc, check.hmc].map(|llc| with_error(llc.value, llc.error()));
-    let observation = format!("On {whose} the LLC is {quick}, but exact sampling gives {reference}.");
+    let observation = format!("On {whose} the LLC is {quick}, but HMC gives {reference}.");
     let better = if advisor.settings.llc.sampler == LlcSampler::Auto { "hmc" } else { "auto" };
     let command = advisor.with(&[("llc.sampler", better.to_owned())]);
     Some(Warning::new("llc_biased", Moderate, observation, "Use a sampler that agrees").with_fix(command))

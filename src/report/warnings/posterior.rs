@@ -25,7 +25,7 @@ pub fn failed_checks(&Failure { check, failed, of }: &Failure, advisor: &Advisor
                 .in_brief("the targets' noises differ");
         }
         Quantity::Virial(layer) => format!(
-            "an average over layer {layer} that must be {expected} for exact draws is {}",
+            "an average over layer {layer} that must be {expected} under the posterior is {}",
             with_error(check.value, check.se)
         ),
         Quantity::RelaxedLoss => format!("longer moves take the mean loss from {value} to {expected}"),

@@ -22,7 +22,7 @@ pub(super) fn training_warnings(overview: &Overview, advisor: &Advisor) -> Vec<W
         && (chains.rhat > MAX_RHAT || 2 * chains.effective() < chains.draws)
     {
         let observation = format!(
-            "The chains' {} draws are worth about {} independent ones (R-hat {}). The answers allow for that, but the intervals of the clusters do not.",
+            "The chains' {} draws have an effective sample size of about {} (R-hat {}). The answers allow for that, but the intervals of the clusters do not.",
             chains.draws,
             number(chains.ess),
             number(chains.rhat)
