@@ -112,7 +112,7 @@ impl Change {
         self.file.is_none()
     }
 
-    /// From `KEY=VALUE`.
+    /// Parses `KEY=VALUE`.
     pub fn parse(assignment: &str) -> Result<Self> {
         let (key, value) = assignment
             .split_once('=')
@@ -133,7 +133,7 @@ impl Change {
         change
     }
 
-    /// From a preset's name or a file's path.
+    /// Loads the changes from a preset's name or a file's path.
     pub fn load(name: &str) -> Result<Vec<Self>> {
         match PRESETS.iter().find(|(preset, _)| *preset == name) {
             Some((_, toml)) => Self::all_in(toml, Path::new(name)),

@@ -15,7 +15,7 @@ use crate::report::{Warning, warnings};
 pub struct LlcEstimate {
     /// λ: the mean over the chains that did not diverge, or NaN if all did.
     pub llc: f64,
-    /// From the scatter between chains; NaN with fewer than two.
+    /// The standard error, from the scatter between chains; NaN with fewer than two.
     pub standard_error: f64,
     /// How many chains met a non-finite weight or loss.
     pub diverged_chains: usize,

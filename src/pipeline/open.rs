@@ -36,7 +36,7 @@ pub fn open_for<'a>(
     Ok(open_run)
 }
 
-/// For commands that make no sense on a new folder.
+/// Like [`open`], but fails if the folder holds no run.
 pub fn existing<'a>(path: &Path, changes: &[Change], context: Context<'a>) -> Result<OpenRun<'a>> {
     let start = Advisor::new(&Settings::default()).at(path).command("study");
     context.with_retries(path, || {

@@ -73,7 +73,7 @@ impl<'a> OpenRun<'a> {
         if self.wants_evidence { Goal::Evidence(self.run.settings.smc.tolerance) } else { Goal::Draws }
     }
 
-    /// For advice that needs no results, as seen from where the command was given.
+    /// An advisor for advice that needs no results, as seen from where the command was given.
     pub fn advisor(&self) -> Advisor {
         let mut advisor = Advisor::new(&self.run.settings).at(self.run.path());
         advisor.last_command = self.context.command;
@@ -102,7 +102,7 @@ impl<'a> OpenRun<'a> {
         warnings::data_warnings(&data, &self.advisor()).iter().for_each(|warning| self.warn(warning));
     }
 
-    /// For a command that does not commit, and so restores nothing.
+    /// Warns if data.csv or test.csv was altered. For commands that do not commit, and so do not restore those files.
     pub fn warn_of_data_files(&self) {
         self.run
             .data_file_faults()

@@ -23,7 +23,7 @@ pub struct StatusCache {
 
 #[derive(Serialize, Deserialize)]
 pub struct Compared {
-    /// For the posterior, and for a tempered one.
+    /// The classifier's answers for the posterior and for a tempered posterior.
     pub answers: Option<[Answer; 2]>,
     pub verdict: Option<Outcome>,
 }

@@ -25,7 +25,7 @@ impl Summarized {
         self.failure.take().map_or(Ok(self), Err)
     }
 
-    /// Also counts it as a failure if the networks have learned too little to be compared.
+    /// Records a failure if the networks have learned too little to be compared.
     pub fn failing_if_untrained(mut self) -> Self {
         if self.failure.is_none() {
             self.failure = warnings::untrained(&self.summary, &self.advisor);

@@ -125,7 +125,7 @@ pub struct Advisor {
     pub candle: bool,
     /// If it is a cell of a sweep: its name, and the settings that the sweep varies, which it cannot change.
     pub cell: Option<(String, Vec<String>)>,
-    /// By what factor its results may grow before they pass the limit.
+    /// The factor by which the run's results may grow before they pass the limit.
     pub room: f64,
 }
 
@@ -257,7 +257,7 @@ impl Advisor {
         self.sampling(&[("smc.particles", particles), ("smc.draws", "auto".to_owned())])
     }
 
-    /// For a fault that the posterior's own checks have missed.
+    /// A command that raises SMC's effort, for a fault that the posterior's own checks have missed.
     pub fn more_effort(&self) -> Option<Advice> {
         self.with(&[("smc.effort", (MORE as f64 * self.effort).min(1000.0).to_string())])
     }

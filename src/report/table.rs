@@ -62,7 +62,7 @@ impl Cell {
         }
     }
 
-    /// Its number, with any interval. Text is undefined.
+    /// The cell's number, with any interval. Text is undefined.
     pub fn estimate(&self) -> Estimate {
         match *self {
             Self::Estimated(estimate)

@@ -81,7 +81,7 @@ pub fn brief(summary: &Summary, advisor: &Advisor, folder: &Path) -> Vec<Element
     elements
 }
 
-/// With every table and warning. It ends with the answers, since a terminal shows the end.
+/// The output of `--full`, with every table and warning. It ends with the answers, since a terminal shows the end.
 pub fn full(summary: &Summary, advisor: &Advisor) -> Vec<Element> {
     let (tables, leads): (Vec<_>, Vec<_>) =
         sections::all(summary, advisor).map(|section| (section.tables, section.lead)).unzip();

@@ -171,7 +171,7 @@ impl ChunkDir {
         self.load_as(wanted, Self::checked, T::from_record)
     }
 
-    /// As far as the `last` item that is wanted.
+    /// Lists the chunks up to the `last` item that is wanted.
     pub fn listing(&self, last: u64) -> Result<Listing> {
         Listing::read(&self.folder, self.stage, digest(&self.cache_key), last)
     }
@@ -212,7 +212,7 @@ impl ChunkDir {
         Ok(loaded)
     }
 
-    /// As [`Self::listed`], having made sure that the chunk is whole.
+    /// Like [`Self::listed`], but also verifies that the chunk is whole.
     fn checked(&self, path: &Path) -> Result<Opened> {
         let mut opened = self.listed(path)?;
         let mut hashing = Hashing(Xxh3::new(), &mut io::sink());

@@ -24,7 +24,7 @@ pub fn key(name: &str) -> String {
     fingerprint(name.as_bytes())
 }
 
-/// Its file, and the one that an earlier release would have made.
+/// The method's file, and the one that an earlier release would have made.
 fn files(name: &str) -> [String; 2] {
     [format!("{FOLDER}/{}.safetensors", key(name)), format!("{}/{}", legacy::METHODS, key(name))]
 }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 pub struct Rows<'a> {
     pub name: String,
     pub kind: Dtype,
-    /// Of one row.
+    /// The shape of one row.
     pub shape: Vec<usize>,
     pub rows: Vec<Cow<'a, [u8]>>,
 }

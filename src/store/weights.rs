@@ -29,7 +29,7 @@ fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
 /// A tensor that goes with the networks.
 pub struct Extra {
     pub name: &'static str,
-    /// Of one row.
+    /// The shape of one row.
     pub shape: Vec<usize>,
     pub values: Vec<f32>,
 }

@@ -23,7 +23,7 @@ pub struct Overview {
     pub version: &'static str,
     pub n: usize,
     pub features: usize,
-    /// As the network sees them, and the table's columns that they are made from.
+    /// The features' names as the network sees them, and the table's columns that they are made from.
     pub feature_names: Vec<String>,
     pub feature_columns: Vec<String>,
     /// The posterior's nβ. With a learned noise it is NaN until there is a posterior.
@@ -126,7 +126,7 @@ pub struct SgldOverview {
     pub overheating: Option<Overheating>,
 }
 
-/// Its results are NaN unless it can be trusted.
+/// A summary of SMC. The results are NaN unless the posterior can be trusted.
 #[derive(Serialize)]
 pub struct SmcOverview {
     pub replicates: usize,
@@ -142,7 +142,7 @@ pub struct SmcOverview {
     pub log_evidence: Estimate,
     pub mean_loss: Estimate,
     pub mean_squared_norm: f64,
-    /// At the test points, or else at the training points.
+    /// The predictive scores at the test points, or else at the training points.
     pub scores: Option<Scores>,
 }
 

@@ -36,12 +36,12 @@ impl Row {
         Self { name: name.to_owned(), kind, given_draws: comparison.draws, has_own_noise, rank: None, comparison }
     }
 
-    /// Whether it is ranked, which the posterior's own draws are not.
+    /// Whether the row is ranked. The rows of the posterior's own draws are not.
     pub fn is_ranked(&self) -> bool {
         ![Kind::Posterior, Kind::Floor].contains(&self.kind)
     }
 
-    /// Whether it is there only to give the distance a scale.
+    /// Whether the row is there only to give the distance a scale.
     pub fn is_baseline(&self) -> bool {
         [Kind::Floor, Kind::Prior].contains(&self.kind)
     }

@@ -39,7 +39,7 @@ pub struct Splits {
 
 impl Splits {
     /// Each method's row in the first split that has it. The nearest comes first or, without distances, the best log loss.
-    /// Those that some split lacks come last.
+    /// Methods that some split lacks come last.
     pub fn methods(&self) -> Vec<&Row> {
         let mut methods: Vec<&Row> = Vec::new();
         for row in self.all.iter().flat_map(|split| &split.rows) {

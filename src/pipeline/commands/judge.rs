@@ -29,7 +29,7 @@ pub struct Judging {
     pub axes: Option<Axes>,
 }
 
-/// Also computes the posterior if it is missing.
+/// Adds or drops the methods and scores them, computing the posterior if it is missing.
 pub fn judge(
     path: &Path,
     Judging { entries, forget, layers, axes }: &Judging,

@@ -34,7 +34,7 @@ pub fn llc(mut open_run: OpenRun, states_seeds: bool) -> Result<StageOutcome> {
     compute(open_run, &[Stage::Llc])
 }
 
-/// With no `sampler`, it runs both.
+/// Runs this `sampler`, or both SMC and SGLD if none is given.
 pub fn sample(mut open_run: OpenRun, sampler: Option<Sampler>) -> Result<StageOutcome> {
     let is_whole = open_run.context.shard.is_none();
     // With a learned noise SGLD needs the finished posterior, which no shard makes.

@@ -71,7 +71,7 @@ pub fn read_trained(open_run: &OpenRun) -> Result<Results> {
     })
 }
 
-/// For advice that may ask for more work.
+/// An advisor that also knows the run's size and costs, so that it can advise more work.
 pub fn advisor(open_run: &OpenRun, results: &Results) -> Advisor {
     let mut advisor = results.advisor(open_run);
     let size = ALL.map(|stage| (steps(stage).size)(&open_run.run).0);
@@ -132,7 +132,7 @@ pub fn check(open_run: &OpenRun, wanted: &[Stage]) -> Result<()> {
 }
 
 /// Refuses to compare without solutions, or with a stage half done. With `strict`, no stage may be missing.
-/// Those that are `to_be_computed` may be half done, unless by shards.
+/// Stages that are `to_be_computed` may be half done, unless by shards.
 pub fn check_comparable(open_run: &OpenRun, results: &Results, strict: bool, to_be_computed: &[Stage]) -> Result<()> {
     results.status(Stage::Train).check(strict || !train::is_posterior_alone(open_run, results)?)?;
     // What the budget has stopped is withheld, and a learned noise leaves SGLD to wait for the posterior.

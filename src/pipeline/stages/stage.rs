@@ -9,25 +9,25 @@ use crate::store::Run;
 use crate::store::cache_key::{CacheKey, REVISION, Signature};
 use crate::store::chunks::{ChunkDir, Loaded, Stored};
 
-/// In the order in which they are listed.
+/// A stored stage. The variants are in the order in which `status` lists them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Stage {
     Train,
     Llc,
     Sgld,
     Smc,
-    /// It is computed and read as a part of `Smc`.
+    /// The posterior's colder rungs, which are computed and read as a part of `Smc`.
     Colder,
     Twins,
 }
 
-/// In the order of the work: a stage may use any before it.
+/// The stages in the order of the work: a stage may use any before it.
 pub const ALL: [Stage; 5] = [Stage::Train, Stage::Llc, Stage::Smc, Stage::Sgld, Stage::Twins];
 
 pub struct StageInfo {
-    /// As in `status`.
+    /// The stage's name, as `status` prints it.
     pub name: &'static str,
-    /// Under `store/`.
+    /// The stage's folder under `store/`.
     pub folder: &'static str,
     /// What its numbers count, for messages.
     pub items: &'static str,
@@ -89,7 +89,7 @@ impl Stage {
 #[derive(Clone)]
 pub struct Request {
     stage: Stage,
-    /// For the progress bar.
+    /// The label of the progress bar.
     pub(super) label: &'static str,
     pub(super) cache_key: CacheKey,
     pub(super) ids: Vec<u64>,
@@ -129,7 +129,7 @@ impl Request {
         self.dir_at(run, revision).ids().map(|stored| self.ids.iter().all(|id| stored.items.contains_key(id)))
     }
 
-    /// As many of the items as are there.
+    /// Reads those of the requested items that are stored.
     pub(super) fn read<T: Stored>(&self, run: &Run) -> Result<Loaded<T>> {
         self.dir(run)?.load(|id| self.has(id))
     }

@@ -14,7 +14,7 @@ fn painted(shape: Shape, seed_history: &SeedHistory) -> Mark {
     )
 }
 
-/// In cluster order, which the legend follows.
+/// The seeds' histories in cluster order, which the legend follows.
 fn histories(history: &History) -> Vec<&SeedHistory> {
     let mut histories: Vec<&SeedHistory> = history.seeds.iter().collect();
     histories.sort_by_key(|seed_history| seed_history.cluster);

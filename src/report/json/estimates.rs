@@ -3,14 +3,15 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-/// As keys side by side: an estimate called `kl` gives `kl`, `kl_interval` and, if it has a standard error, `kl_se`.
+/// Writes each estimate as keys side by side: an estimate called `kl` gives `kl`, `kl_interval` and, if it has a
+/// standard error, `kl_se`.
 ///
 /// A field that is named `a,b` gives `a` for the values and `b` for the intervals, however deep in it the estimates lie.
 pub fn flattened(value: impl Serialize) -> Value {
     flatten(json!(value))
 }
 
-/// As `[value, [low, high]]`.
+/// Writes each estimate as `[value, [low, high]]`.
 pub fn paired(value: impl Serialize) -> Value {
     replace_estimates(&json!(value), &|estimate| json!([estimate["value"], estimate["interval"]]))
 }

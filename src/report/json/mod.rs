@@ -87,7 +87,7 @@ struct BoundRow {
 struct TwinKeys<'a> {
     noiseless: Option<&'a TwinAgreement>,
     reshuffled: Option<&'a TwinAgreement>,
-    /// For each kind that is absent.
+    /// The reason for each kind of twin that is absent.
     reasons: BTreeMap<&'static str, String>,
     decided_by: Option<DecidingFactor>,
 }

@@ -19,7 +19,7 @@ use crate::report::{fold, subheading, warnings};
 use crate::summary::Summary;
 use crate::text::{name_of, number, percent};
 
-/// In the order of the audit's fields.
+/// The audit's questions, in the order of its fields.
 const QUESTIONS: [&str; 7] = [
     "How uncertain is the KL?",
     "Is ξ identified (Fig. 3)?",
@@ -30,7 +30,7 @@ const QUESTIONS: [&str; 7] = [
     "Does the answer survive other choices?",
 ];
 
-/// One for each of the questions.
+/// A sentence that answers each of the questions.
 pub fn sentences(mass_comparison: &MassComparison, solutions: usize) -> [String; 7] {
     const SMC: &str = "the `smc` posterior";
     let audit = &mass_comparison.audit;
@@ -85,7 +85,7 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     Section { page, tables: choices().chain([subheading("Audit"), List(lines)]).collect(), ..Section::default() }
 }
 
-/// For the headline posterior.
+/// The sentence on sampling noise, for the headline posterior.
 fn uncertainty(mass_comparison: &MassComparison, floor: &NoiseFloor) -> String {
     let [untempered, tempered] = [Candidate::Sgd, mass_comparison.audit.verdict.rule.into()]
         .map(|candidate| mass_comparison.headline(candidate).map(|row| row.kl.to_string()).unwrap_or_default());

@@ -41,7 +41,7 @@ pub fn learned_noise(summary: &Summary) -> Option<String> {
     Some(format!("The learned noise is {}{in_own_units}.", criteria.noise))
 }
 
-/// For the list of stages.
+/// The free energy's line in the list of stages.
 pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
     let is_fixed = criteria.noise.low() == criteria.noise.high();
     let best = Some(criteria.best_noise.value).filter(|noise| noise.is_finite() && is_fixed);

@@ -19,7 +19,7 @@ pub fn sentence(checks: &Checks) -> String {
     }
 }
 
-/// For the first screen. A failure stands above the answers instead.
+/// The line on the checks, for the first screen. A failure stands above the answers instead.
 pub fn line(summary: &Summary, _: &Advisor) -> Section {
     let elements =
         || summary.checks.iter().filter(|checks| checks.is_sound()).map(sentence).map(Element::Text).collect();

@@ -171,7 +171,7 @@ const SCORES: [&str; 5] = ["name", "rmse", "accuracy", "log_loss", "noise"];
 const DETAIL: [&str; 5] = ["spread_ratio", "predictive_tv", "matched_nbeta", "rhat", "ess"];
 const FOR_A_PAPER: [&str; 7] = ["name", "rmse", "accuracy", "log_loss", "distance", "spread_ratio", "noise"];
 
-/// For the first screen.
+/// The ranking, for the first screen.
 pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     let rows = &summary.scoreboard;
     if rows.is_empty() {

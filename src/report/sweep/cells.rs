@@ -287,7 +287,7 @@ pub struct SweepCell {
     pub values: Vec<String>,
     pub result: Option<CellResult>,
     pub error: Option<String>,
-    /// One that failed may have a report all the same, which says why.
+    /// Whether the cell has a report. A cell that failed may still have one, which says why.
     pub has_report: bool,
 }
 
@@ -338,7 +338,7 @@ impl Sweep {
         cells
     }
 
-    /// For `--json`.
+    /// The sweep as `--json` prints it.
     pub fn json(&self) -> Value {
         let cell_json = |SweepCell { index, name, values, result, error, .. }: &SweepCell| {
             let result = result.as_ref().map(|result| {

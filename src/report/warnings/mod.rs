@@ -110,7 +110,7 @@ impl Warning {
         Self { in_brief, ..self }
     }
 
-    /// Where the networks have learned nothing, only what says why is worth reading.
+    /// Where the networks have learned nothing, only the warnings that explain why are shown.
     pub(crate) fn matters_to(&self, overview: &Overview) -> bool {
         !overview.has_learned_nothing() || self.severity >= Severity::Severe && self.code != "stage_missing"
     }

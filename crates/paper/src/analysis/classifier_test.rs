@@ -65,7 +65,7 @@ impl RungTest {
     }
 }
 
-/// One of the two answers, with the test that it rests on.
+/// The answer to one of the two questions, with the test that it rests on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct TestResult {
     pub answer: Answer,
@@ -94,7 +94,7 @@ pub struct ClassifierTest {
     pub tempered: TestResult,
     /// The nβ whose median loss is the solutions'; `None` if the solutions' median is below the coldest rung's.
     pub matched: Option<Match>,
-    /// By rising nβ: the prior, every rung and the match.
+    /// The tests by rising nβ: the prior, every rung and the match.
     pub by_rung: Vec<RungTest>,
     pub contrasts: Contrasts,
     /// The effective sample size of the solutions.

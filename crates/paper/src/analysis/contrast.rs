@@ -38,7 +38,7 @@ pub struct Contrast {
     pub feature: Feature,
     pub sgd: Spread,
     pub smc: Spread,
-    /// At the matched nβ.
+    /// The feature under the tempered posterior at the matched nβ.
     pub tempered: Option<Spread>,
 }
 

@@ -20,7 +20,7 @@ pub struct Distance {
     pub floor: f64,
     pub prior: f64,
     pub spread_ratio: Estimate,
-    /// With each prediction replaced by its class; undefined for regression.
+    /// The distance with each prediction replaced by its class; undefined for regression.
     pub labels: Estimate,
 }
 
@@ -70,7 +70,7 @@ pub struct AtEpoch {
 #[derive(Serialize, Deserialize)]
 pub struct Distances {
     pub posterior: Distance,
-    /// At the matched nβ.
+    /// The distance from the tempered posterior at the matched nβ.
     pub tempered: Option<Distance>,
     pub by_nbeta: Vec<AtRung>,
     pub by_epoch: Vec<AtEpoch>,

@@ -47,13 +47,13 @@ pub struct Experiment<'a> {
     pub solutions: Vec<&'a Solution>,
     pub sgd: Draws<'a>,
     pub diverged: usize,
-    /// For the first solutions, as many as `llc.seeds` asks for.
+    /// The LLCs of the first solutions, as many as `llc.seeds` asks for.
     pub llcs: Vec<&'a LlcEstimate>,
     /// The chains that did not diverge, and their draws.
     pub chains: Vec<&'a Chain>,
     pub sgld: Draws<'a>,
     pub diverged_chains: usize,
-    /// By rising seed.
+    /// Each seed that has twins, with its twins, in rising order of seed.
     pub twins: Vec<(u64, &'a TwinPair)>,
     /// The posterior, only if it can be trusted. `checks` is present even if it cannot.
     pub posterior: Option<&'a Posterior>,

@@ -26,7 +26,7 @@ pub struct SeedHistory {
     pub llc: f64,
     /// λ̄: the mean over time, of the checkpoints at which it applies.
     pub mean_llc: f64,
-    /// From the regression log R = d_s/(2λ)·log t + c, the paper's Eq. 17, whose slope is α.
+    /// The spectral dimension, from the regression log R = d_s/(2λ)·log t + c, the paper's Eq. 17, whose slope is α.
     pub d_s: f64,
     pub alpha: f64,
     pub r_squared: f64,

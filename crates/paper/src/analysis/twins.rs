@@ -43,7 +43,7 @@ pub struct TwinAgreement {
     pub chance: f64,
     /// The total variation between the twins' cluster masses and their seeds'.
     pub mass_tv: Estimate,
-    /// At the end of training.
+    /// The memory at the end of training.
     pub memory: Memory,
     pub by_epoch: Vec<Memory>,
 }
@@ -146,7 +146,7 @@ impl TwinAgreement {
         Ok(agreement)
     }
 
-    /// From the clusters of each seed and its twin.
+    /// Fills in the cluster statistics, from the cluster of each seed and of its twin.
     fn count(&mut self, labels: &[(usize, usize)], k: usize) {
         let masses = |labels: &[(usize, usize)]| {
             <[Vec<usize>; 2]>::from(labels.iter().copied().unzip()).map(|side| shares(&side, k))

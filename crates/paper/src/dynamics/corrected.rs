@@ -29,7 +29,7 @@ pub struct CorrectedLangevin<'a> {
 }
 
 impl<'a> CorrectedLangevin<'a> {
-    /// As `Langevin::new`. An odd `batch` gets one point more.
+    /// Takes the same arguments as `Langevin::new`. An odd `batch` gets one point more.
     pub fn new(
         engine: &'a dyn Engine,
         target: &'a Target,

@@ -47,7 +47,7 @@ impl GradientNoise {
         Self { participation_ratio: products.diag().sum().powi(2) / square_trace, ..Self::variance_of(&slopes) }
     }
 
-    /// Without the participation ratio, which takes most of the time.
+    /// Like [`Self::at`], but skips the participation ratio, which takes most of the time.
     pub fn variance_at(engine: &dyn Engine, weights: &[f32]) -> Self {
         Self::variance_of(&centred_gradients(engine, weights))
     }

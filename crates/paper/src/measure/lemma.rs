@@ -23,12 +23,12 @@ pub const AGREEMENT: f64 = 0.1;
 /// The distribution of loss under one of the two processes.
 #[derive(Clone, Debug, Serialize)]
 pub struct Losses {
-    /// Its interval is from the scatter between sixteen chains.
+    /// The mean loss, with an interval from the scatter between sixteen chains.
     pub mean: Estimate,
     pub deviation: f64,
     /// Whether the two halves of its time agree, and the chains with each other.
     pub settled: bool,
-    /// At 0%, 1%, …, 100%.
+    /// The quantiles at 0%, 1%, …, 100%.
     pub percentiles: Vec<f64>,
 }
 

@@ -10,7 +10,7 @@ const MOVED: f64 = 2.6;
 pub struct SteadyState {
     /// The snapshots' epochs, and last the end of training.
     pub epochs: Vec<usize>,
-    /// As `[epoch][cluster]`, with each snapshot put in the nearest of the final clusters.
+    /// The cluster masses as `[epoch][cluster]`, with each snapshot put in the nearest of the final clusters.
     pub masses: Vec<Vec<f64>>,
     /// The share of seeds whose cluster differs from that at the epoch before.
     pub changed: Vec<f64>,
@@ -23,7 +23,7 @@ pub struct SteadyState {
 }
 
 impl SteadyState {
-    /// From each epoch's labels, and each seed's weights at every epoch.
+    /// Measures the steady state from each epoch's labels, and each seed's weights at every epoch.
     pub fn measure(epochs: Vec<usize>, labels: &[Vec<usize>], k: usize, paths: &[Vec<&[f32]>]) -> Self {
         let differing = |pair: &[Vec<usize>]| mean_of(pair[0].iter().zip(&pair[1]), |(a, b)| f64::from(a != b));
         let moving = |times: &[usize; 2]| {

@@ -27,7 +27,7 @@ impl Rule {
 pub enum Spectral {
     /// Each cluster has its own, 2λα, so that λ cancels.
     Cluster,
-    /// One for all, the median over the seeds of 2λα, so that a cluster's λ sets its D_ξ.
+    /// All clusters share one value, the median over the seeds of 2λα, so that a cluster's λ sets its D_ξ.
     Shared,
 }
 
@@ -62,7 +62,7 @@ impl Candidate {
         Self::IntegratedControl,
     ];
 
-    /// Whether it rests on the [`Integrals`].
+    /// Whether this candidate needs the [`Integrals`].
     pub fn is_integrated(self) -> bool {
         matches!(self, Self::Integrated | Self::IntegratedControl)
     }

@@ -11,7 +11,7 @@ use super::settings::Choice;
 /// The value that the paper fitted.
 pub const PAPER_XI: f64 = 0.5;
 
-/// From 0.01 to 100, twenty points to a decade.
+/// The values of ξ to scan: from 0.01 to 100, twenty points to a decade.
 pub static XI_GRID: LazyLock<Vec<f64>> =
     LazyLock::new(|| (-40..=40).map(|i| libm::pow(10.0, f64::from(i) / 20.0)).collect());
 

@@ -37,7 +37,7 @@ const NEGLIGIBLE: f64 = 1e-4;
 pub struct Wells {
     /// Each basin's two ends.
     pub basins: Vec<[f64; 2]>,
-    /// By steady state.
+    /// The basins' masses in each steady state.
     pub masses: BTreeMap<Convention, Vec<f64>>,
     /// The total variation between `local` and `zero_flux`, each normalised inside the basin.
     pub shape_tv: Vec<f64>,
@@ -48,7 +48,7 @@ pub struct Wells {
     pub tempering: TemperingComparison,
     #[serde(skip)]
     pub landscape: Landscape,
-    /// For each order.
+    /// The evolution in time at each Caputo order.
     #[serde(skip)]
     pub relaxation: Vec<(f64, Vec<Moment>)>,
     /// The range of D, as it grows from zero to the one given, and the left basin's mass in each steady state.

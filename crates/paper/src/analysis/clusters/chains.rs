@@ -24,7 +24,7 @@ pub struct Mixing {
 }
 
 impl Mixing {
-    /// From each chain's starting cluster, and each draw's cluster and loss.
+    /// Measures the mixing from each chain's starting cluster, and each draw's cluster and loss.
     pub fn measure(starts: &[usize], clusters: &[Vec<usize>], losses: &[Vec<f64>], k: usize, diverged: usize) -> Self {
         let inside = |c: usize| {
             clusters.iter().map(|chain| chain.iter().map(|&at| f64::from(at == c)).collect()).collect::<Vec<_>>()

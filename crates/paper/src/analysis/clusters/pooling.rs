@@ -66,7 +66,7 @@ impl<'a> Pool<'a> {
 
 /// A pool's importance weights at one temperature.
 pub struct Weights {
-    /// They sum to 1.
+    /// The draws' weights, which sum to 1.
     pub weights: Vec<f64>,
     /// log Z, up to an additive constant that all temperatures of this pool share.
     pub log_z: f64,

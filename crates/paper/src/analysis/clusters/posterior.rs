@@ -87,14 +87,14 @@ pub struct PosteriorMasses {
 }
 
 impl PosteriorMasses {
-    /// From at least one group of draws, all of one size.
+    /// Counts the masses in at least one group of draws, all of one size.
     pub fn new(kind: PosteriorKind, groups: &[Vec<Assignment>], k: usize) -> Self {
         let masses = |group: &Vec<Assignment>| shares(&group.iter().map(|draw| draw.cluster).collect::<Vec<_>>(), k);
         let covered = groups.iter().map(|group| mean_of(group, |draw| f64::from(draw.covered))).collect();
         Self::from_groups(kind, groups.iter().map(masses).collect(), covered, groups.iter().map(Vec::len).sum())
     }
 
-    /// From each group's masses and coverage.
+    /// Builds the estimate from each group's masses and coverage.
     pub fn from_groups(kind: PosteriorKind, groups: Vec<Vec<f64>>, covered: Vec<f64>, draws: usize) -> Self {
         Self { kind, groups, covered, draws, changes_with_nbeta: Vec::new() }
     }

@@ -27,7 +27,7 @@ pub trait Assigner: Sync {
     /// Each partition's number of clusters.
     fn counts(&self) -> Vec<usize>;
 
-    /// As `[partition][network]`.
+    /// Each network's cluster in each partition, indexed as `[partition][network]`.
     fn assign(&self, networks: &[&[f32]]) -> Vec<Vec<Assignment>>;
 }
 
@@ -36,7 +36,7 @@ pub trait Assigner: Sync {
 pub struct SmcDraws<'a> {
     pub density: Density<'a>,
     pub reference: &'a Reference<'a>,
-    /// Their draws at the matched nβ, if they have any.
+    /// The replicates' draws at the matched nβ, if they have any.
     pub matched: Option<&'a Rung<'a>>,
     /// The index of the first of these replicates.
     pub first: usize,
@@ -46,14 +46,15 @@ pub struct SmcDraws<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Target {
     Posterior,
-    /// At a rung or at the matched nβ. If the nβ has an interval, the masses' errors allow for it.
+    /// The tempered posterior at a rung or at the matched nβ. If the nβ has an interval, the masses' errors allow for
+    /// it.
     Tempered(Estimate),
 }
 
 /// Each replicate's cluster masses at one temperature.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Shares {
-    /// As `[replicate][cluster]`.
+    /// The masses, indexed as `[replicate][cluster]`.
     masses: Vec<Vec<f64>>,
     covered: Vec<f64>,
     /// Each cluster's sum of squared weights, over all the replicates.
@@ -116,7 +117,7 @@ impl Shares {
 struct GridPoint {
     nbeta: f64,
     shares: Shares,
-    /// For each replicate.
+    /// Each replicate's log Z. `mean_losses` has each replicate's mean loss.
     log_zs: Vec<f64>,
     mean_losses: Vec<f64>,
 }

@@ -37,9 +37,9 @@ pub struct Alternative {
 }
 
 pub struct Survey {
-    /// By space and then by k; empty without SMC.
+    /// The other clusterings, ordered by space and then by k; empty without SMC.
     pub alternatives: Vec<Alternative>,
-    /// In the user's space, for each k that the solutions can fill.
+    /// The separation in the user's space, for each k that the solutions can fill.
     pub separation: Vec<Separation>,
 }
 

@@ -106,7 +106,7 @@ fn verdict(masses: &SgdMasses, experiment: &Experiment, tempered: Option<Target>
     Verdict { rule, diffusion, untempered, tempered, tempered_posterior }
 }
 
-/// In the order of [`Verdict::all`].
+/// The three judgements, in the order of [`Verdict::all`].
 fn judgements(
     masses: &SgdMasses,
     smc: &SmcAnalysis,
@@ -170,7 +170,7 @@ impl Identification {
     /// An interval that spans a larger factor identifies nothing.
     pub const WIDEST: f64 = 10.0;
 
-    /// With two clusters one parameter can fit anything.
+    /// ξ is never identified with `k` = 2, since one parameter can then fit any masses.
     pub fn from_scan(xi: &XiScan, k: usize) -> Self {
         let defined = xi.defined();
         let at_edge = !(defined.0 < xi.best.value && xi.best.value < defined.1);
@@ -197,7 +197,7 @@ pub struct Variant {
     pub split_half_ari: f64,
     pub coverage: f64,
     pub untempered: Divergence,
-    /// By the configured rule.
+    /// The divergence of SGD as tempered by the configured rule.
     pub tempered: Divergence,
     pub control: Divergence,
 }

@@ -86,7 +86,7 @@ struct Kls {
 /// One fit on the first half and scoring on the second: of the seeds themselves, or of a resample.
 struct Trial {
     xi: f64,
-    /// For each of [`HoldoutModel::all`].
+    /// The divergences of each model in [`HoldoutModel::all`].
     kls: [Kls; 5],
 }
 

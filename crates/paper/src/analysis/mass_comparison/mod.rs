@@ -48,7 +48,7 @@ pub struct MassComparison {
     #[serde(rename = "masses,mass_intervals")]
     pub masses: Masses<Vec<Estimate>>,
     pub log_masses: Masses<Vec<f64>>,
-    /// By posterior.
+    /// Each posterior's coverage.
     pub coverage: BTreeMap<PosteriorKind, f64>,
     pub xi: XiScan,
     /// The headline posterior's rows come first: `smc` if it has run.
@@ -82,7 +82,7 @@ pub struct OtherSpectral {
     pub d_s: Vec<f64>,
     pub d_walk: Vec<f64>,
     pub xi: XiScan,
-    /// In the order of the chosen reading's.
+    /// The rows of Table 2, in the same order as under the chosen reading.
     pub divergences: Vec<Divergence>,
 }
 
@@ -101,9 +101,9 @@ pub struct ClusterRow {
     pub d_s: f64,
     /// The walk dimension, 2λ/d_s.
     pub d_walk: f64,
-    /// At the ξ that was used.
+    /// log D_ξ at the ξ that was used.
     pub log_d_xi: f64,
-    /// What the rules temper with.
+    /// The log D that the rules temper with.
     pub log_d: f64,
 }
 

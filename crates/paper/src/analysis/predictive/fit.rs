@@ -21,7 +21,7 @@ pub struct RegressionFit {
     pub target: String,
     /// If the data has only one feature: its name, and some training points.
     pub feature: Option<(String, Vec<(f64, f64)>)>,
-    /// For the posterior, and then for the solutions if there are any.
+    /// The predictions of the posterior, and then of the solutions if there are any.
     pub sides: Vec<Vec<Predicted>>,
 }
 

@@ -28,7 +28,7 @@ pub struct Predictive {
     pub sgd: Option<Scores>,
     pub smc: Scores,
     pub maps: Option<Maps>,
-    /// For a regression's first few targets.
+    /// The fits of a regression's first few targets.
     pub fits: Vec<RegressionFit>,
 }
 

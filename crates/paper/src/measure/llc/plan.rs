@@ -26,7 +26,7 @@ const CORRECTED_CANDIDATES: [(f64, usize); 6] = [(1.0, 1), (1.0, 4), (4.0, 4), (
 /// All that decides the estimates of one set of solutions.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LlcPlan {
-    /// With a sampler other than `Auto`.
+    /// The settings, whose sampler is never `Auto`.
     pub settings: LlcSettings,
     /// The posterior's nβ, from which the LLC's own follows.
     pub posterior_nbeta: f64,
@@ -96,7 +96,7 @@ impl LlcPlan {
         self.settings.nbeta.unwrap_or_else(|| self.posterior_nbeta / libm::log(rows as f64))
     }
 
-    /// As [`estimate`], at the posterior's scale.
+    /// Calls [`estimate`] with the step and nβ scaled to suit the posterior.
     pub fn estimate(&self, engine: &dyn Engine, centres: &[(u64, &[f32])], tick: Tick) -> Vec<LlcEstimate> {
         let rows = engine.points();
         let step = self.settings.step * step_factor(rows, self.posterior_nbeta);
