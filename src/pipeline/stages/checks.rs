@@ -19,7 +19,7 @@ fn cache<'a>(open_run: &'a OpenRun, digest: &str, posterior: &Posterior) -> Cach
 }
 
 /// Gives the posterior its checks if the run has them, and returns whether it does.
-pub(super) fn read_cached(open_run: &OpenRun, digest: &str, posterior: &Posterior) -> bool {
+pub(super) fn recall(open_run: &OpenRun, digest: &str, posterior: &Posterior) -> bool {
     let Some(checks) = cache(open_run, digest, posterior).read() else { return false };
     posterior.checks_or(|_| checks);
     true

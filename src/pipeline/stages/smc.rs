@@ -336,7 +336,7 @@ fn load(open_run: &OpenRun, results: &mut Results) -> Result<()> {
         posterior.add(ColderRung::from_replicates(nbeta, replicates.into_values()));
     }
     results.spent = attempt.spent + posterior.sampled().work();
-    results.is_checked = checks::read_cached(open_run, &results.status(Stage::Smc).key, &posterior);
+    results.is_checked = checks::recall(open_run, &results.status(Stage::Smc).key, &posterior);
     results.sampled = Some(posterior);
     Ok(())
 }
