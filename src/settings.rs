@@ -102,7 +102,7 @@ impl Change {
         }
     }
 
-    /// One that was found in this file.
+    /// A change that was read from this file.
     pub fn from_file(key: &str, value: &str, file: &Path) -> Self {
         Self { file: Some(file.display().to_string()), ..Self::new(key, value) }
     }
@@ -112,7 +112,7 @@ impl Change {
         self.file.is_none()
     }
 
-    /// From `KEY=VALUE`.
+    /// Parses `KEY=VALUE`.
     pub fn parse(assignment: &str) -> Result<Self> {
         let (key, value) = assignment
             .split_once('=')
@@ -133,7 +133,7 @@ impl Change {
         change
     }
 
-    /// From a preset's name or a file's path.
+    /// Loads the changes from a preset's name or a file's path.
     pub fn load(name: &str) -> Result<Vec<Self>> {
         match PRESETS.iter().find(|(preset, _)| *preset == name) {
             Some((_, toml)) => Self::all_in(toml, Path::new(name)),
@@ -275,13 +275,14 @@ impl Settings {
     }
 
     /// `KEY=VALUE` for each setting that is not at its default.
-    pub fn departures(&self) -> Vec<String> {
-        self.departures_from(&Self::default())
+    pub fn changes_from_default(&self) -> Vec<String> {
+        self.changes_from(&Self::default())
     }
 
     /// The changes, as `KEY=VALUE`, that turn `other` into these.
-    pub fn departures_from(&self, other: &Self) -> Vec<String> {
-        let (own, other) = (self.flat(), other.flat());
+    pub fn changes_from(&self, other: &Self) -> Vec<String> {
+        let own = self.flat();
+        let other = other.flat();
         let unset = other.keys().filter(|key| !own.contains_key(*key)).map(|key| format!("{key}="));
         let set = own.iter().filter(|(key, value)| other.get(*key) != Some(value));
         set.map(|(key, value)| format!("{key}={value}")).chain(unset).collect()
@@ -291,7 +292,8 @@ impl Settings {
         format!("format = {FORMAT}\n\n{}", self.table())
     }
 
-    /// The same for a run of this `problem`. What the program chose for it stands apart from what was stated.
+    /// Like [`Self::to_toml`], for a run of this `problem`. What the program chose for it stands apart from what was
+    /// stated.
     pub fn to_toml_with_choices(&self, problem: &Problem) -> String {
         let [stated, mut chosen] = [self.data.clone(), self.data.with_choices(&problem.data)]
             .map(|data| Table::try_from(data).expect("settings are plain values"));
@@ -306,7 +308,7 @@ impl Settings {
         toml
     }
 
-    /// The same with only the names of the tables' files, for whatever may be sent on.
+    /// A copy with each table's path reduced to its file name, for output that may be shared.
     pub fn without_folders(&self) -> Self {
         Self { data: self.data.without_folders(), ..self.clone() }
     }
@@ -333,7 +335,8 @@ impl Settings {
         static KNOWN: LazyLock<Vec<String>> =
             LazyLock::new(|| Settings::default().flat().into_keys().chain(OPTIONAL.map(str::to_owned)).collect());
         let known = &*KNOWN;
-        let Some((section, name)) = key.split_once('.').filter(|_| known.iter().any(|known| known == key)) else {
+        let parts = if known.iter().any(|known| known == key) { key.split_once('.') } else { None };
+        let Some((section, name)) = parts else {
             let last = |key: &str| key.rsplit('.').next().unwrap_or(key).to_owned();
             let distance = |known: &&String| {
                 strsim::damerau_levenshtein(known, key) + strsim::damerau_levenshtein(&last(known), &last(key))
@@ -397,7 +400,7 @@ mod tests {
         let typed = "Network.Hidden = \"4, 16\"\r\ntempering.xi = \".5\"\r\nllc.nbeta = 10\r\ndata.source = \"Iris\"\r\n\
                      [SGD]\r\nseeds = 20\r\nlr = \"1E-7\"\r\nepochs = 1e3\r\noptimizer = \"Adam\"\r\nweight-decay = 1";
         let settings = from_toml(clean).unwrap();
-        assert_eq!((settings.sgd.lr, settings.departures().len()), (1e-7, 9));
+        assert_eq!((settings.sgd.lr, settings.changes_from_default().len()), (1e-7, 9));
         assert_eq!(from_toml(typed).unwrap(), settings);
         assert_eq!(from_toml(&settings.to_toml()).unwrap(), settings);
     }

@@ -11,7 +11,7 @@ use crate::pipeline::commands::export::Export;
 use crate::pipeline::commands::predict::Predict;
 use crate::pipeline::commands::stage::Sampler;
 use crate::pipeline::commands::trim::Trim;
-use crate::pipeline::{MOST_SHARDS, Shard};
+use crate::pipeline::{MAX_SHARDS, Shard};
 use crate::report::advice::SAMPLE;
 use crate::settings::{Change, Settings};
 
@@ -43,12 +43,12 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     #[command(flatten)]
-    pub how: How,
+    pub global: GlobalArgs,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "How the work is done")]
-pub struct How {
+pub struct GlobalArgs {
     /// What computes losses and gradients
     #[arg(long, global = true, value_enum, default_value_t)]
     pub engine: Engine,
@@ -58,7 +58,7 @@ pub struct How {
     /// Show no progress or notes; results and warnings are still shown
     #[arg(long, short, global = true)]
     pub quiet: bool,
-    /// Wait so long for missing shards to appear, as NFS may need [default: 0, and 70 in Slurm jobs]
+    /// Seconds to wait for missing shards to appear, as NFS may need [default: 0, and 70 in Slurm jobs]
     #[arg(long, global = true, value_name = "SECONDS", value_parser = value_parser!(u64).range(..=86_400))]
     pub wait: Option<u64>,
     /// Print the result as JSON
@@ -87,7 +87,7 @@ pub enum Command {
     Llc {
         #[command(flatten)]
         stage: StageArgs,
-        /// Instead, scan step and localization against exact estimates, and recommend settings
+        /// Instead, scan step and localization against HMC's estimates, and recommend settings
         #[arg(long, conflicts_with = "shard")]
         calibrate: bool,
     },
@@ -264,7 +264,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// As advice names it.
+    /// The command's name, as advice writes it.
     pub fn for_advice(&self) -> &'static str {
         match self {
             Self::Study { .. } => "study",
@@ -278,7 +278,7 @@ impl Command {
         }
     }
 
-    /// The run whose results it may change.
+    /// The run whose results this command may change.
     pub fn changed_run(&self) -> Option<PathBuf> {
         match self {
             Self::Study { run, .. } | Self::Compare { run, .. } | Self::Report(run) => Some(run.run.clone()),
@@ -292,7 +292,7 @@ impl Command {
         }
     }
 
-    /// Whether it does only a part of some work, beside others that may still be running.
+    /// Whether this command does only a part of some work, beside others that may still be running.
     pub fn is_shard(&self) -> bool {
         matches!(self, Self::Train(stage) | Self::Twins(stage) | Self::Llc { stage, .. } | Self::Sample { stage, .. } if stage.shard.is_some())
     }
@@ -341,7 +341,7 @@ pub struct SweepArgs {
 #[derive(Args)]
 pub struct SlurmArgs {
     /// Submit the work to Slurm as job arrays of N tasks
-    #[arg(long, value_name = "N", help_heading = "Slurm", value_parser = value_parser!(u64).range(1..=MOST_SHARDS))]
+    #[arg(long, value_name = "N", help_heading = "Slurm", value_parser = value_parser!(u64).range(1..=MAX_SHARDS))]
     pub slurm: Option<u64>,
     /// An option for sbatch, such as --sbatch=--time=10; may repeat
     #[arg(long, value_name = "OPTION", help_heading = "Slurm", requires = "slurm", allow_hyphen_values = true)]

@@ -15,7 +15,7 @@ use crate::report::{Warning, warnings};
 pub struct LlcEstimate {
     /// λ: the mean over the chains that did not diverge, or NaN if all did.
     pub llc: f64,
-    /// From the scatter between chains; NaN with fewer than two.
+    /// The standard error, from the scatter between chains; NaN with fewer than two.
     pub standard_error: f64,
     /// How many chains met a non-finite weight or loss.
     pub diverged_chains: usize,
@@ -31,9 +31,9 @@ impl LlcEstimate {
         Self { llc, standard_error, diverged_chains, trace, diagnostics }
     }
 
-    /// Doubts about this estimate, each with its likely cause.
+    /// Warnings about this estimate, each with its likely cause.
     pub fn warnings(&self) -> Vec<Warning> {
-        warnings::of_llcs(&self.diagnostics, None)
+        warnings::llc_warnings(&self.diagnostics, None)
     }
 }
 
@@ -73,7 +73,8 @@ pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSe
     settings.validate()?;
     let parameters = problem.parameters();
     for solution in solutions {
-        let (seed, given) = (solution.seed(), solution.weights().len());
+        let seed = solution.seed();
+        let given = solution.weights().len();
         require!(given == parameters, "seed {seed} has {given} parameters, and the problem's network has {parameters}");
         require!(!solution.diverged(), "seed {seed} diverged, and so has no LLC; leave it out");
     }
@@ -84,14 +85,14 @@ pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSe
     let (checked, rest) = centres.split_at(centres.len().min(CHECKED));
     let mut estimates = plan.estimate(&*engine, checked, &|_| ());
     if ![LlcSampler::Hmc, LlcSampler::Auto].contains(&settings.sampler) && !checked.is_empty() {
-        require_agreement(&estimates, &plan.with(settings.exact()).estimate(&*engine, checked, &|_| ()))?;
+        require_agreement(&estimates, &plan.with(settings.reference_hmc()).estimate(&*engine, checked, &|_| ()))?;
     }
     estimates.extend(plan.estimate(&*engine, rest, &|_| ()));
     Ok(estimates.into_iter().map(|estimate| LlcEstimate::new(estimate, parameters)).collect())
 }
 
-fn require_agreement(quick: &[llc::LlcEstimate], exact: &[llc::LlcEstimate]) -> Result<()> {
-    let LlcCheck { llc, hmc, agrees } = LlcCheck::compare(&Vec::from_iter(quick), &Vec::from_iter(exact));
+fn require_agreement(quick: &[llc::LlcEstimate], reference: &[llc::LlcEstimate]) -> Result<()> {
+    let LlcCheck { llc, hmc, agrees } = LlcCheck::compare(&Vec::from_iter(quick), &Vec::from_iter(reference));
     if agrees {
         return Ok(());
     }

@@ -11,9 +11,9 @@ use ndarray::{ArrayView2, ArrayView3};
 
 /// What an inference method produced, ready for [`Posterior::compare`](crate::Posterior::compare).
 ///
-/// Draws that are clearly autocorrelated are taken as a Markov chain, and are worth fewer than their number. Those that
-/// look like chains taking turns are refused: use [`Self::of_chains`], or shuffle them if they are independent. Past 4,096
-/// they are thinned at random.
+/// Draws that are clearly autocorrelated are taken as a Markov chain, and have an effective sample size below their
+/// number. Draws that look like chains taking turns are refused: use [`Self::of_chains`], or shuffle them if they are
+/// independent. Past 4,096 they are thinned at random.
 #[derive(Clone, Debug)]
 pub struct Sample(Method);
 
@@ -24,29 +24,29 @@ impl Sample {
     /// # Errors
     /// If there are no draws, they have another number of parameters, or one is not finite.
     pub fn of_networks(problem: &Problem, draws: ArrayView2<f32>) -> Result<Self> {
-        Self::of_rows(problem, draws.rows().into_iter().map(|row| row.to_vec()).collect(), Stack::Unknown)
+        Self::from_rows(problem, draws.rows().into_iter().map(|row| row.to_vec()).collect(), Stack::Unknown)
     }
 
-    /// The same for Markov chains, as (chain, draw, parameter).
+    /// From Markov chains of networks, as (chain, draw, parameter).
     ///
     /// # Errors
     /// As for [`Self::of_networks`].
     pub fn of_chains(problem: &Problem, draws: ArrayView3<f32>) -> Result<Self> {
         let (chains, length, _) = draws.dim();
-        Self::of_rows(
+        Self::from_rows(
             problem,
             draws.rows().into_iter().map(|row| row.to_vec()).collect(),
             Stack::Chains(vec![length; chains]),
         )
     }
 
-    /// From those of the solutions that did not diverge.
+    /// From the solutions that did not diverge.
     ///
     /// # Errors
     /// If there are none, or they are of another network.
     pub fn of_solutions(problem: &Problem, solutions: &[Solution]) -> Result<Self> {
-        let sound = solutions.iter().filter(|solution| !solution.diverged());
-        Self::of_rows(problem, sound.map(|solution| solution.weights().to_vec()).collect(), Stack::Independent)
+        let finite = solutions.iter().filter(|solution| !solution.diverged());
+        Self::from_rows(problem, finite.map(|solution| solution.weights().to_vec()).collect(), Stack::Independent)
     }
 
     /// From any model's predictions, as (draw, point, output), at the problem's test points or, without any, at its
@@ -56,11 +56,11 @@ impl Sample {
     /// # Errors
     /// If the shape does not fit the problem, or a value is not finite or not a probability.
     pub fn of_predictions(problem: &Problem, predictions: ArrayView3<f64>) -> Result<Self> {
-        Self::of_arrays(problem, predictions, None)
+        Self::from_arrays(problem, predictions, None)
     }
 
-    /// The same for a regression's method that has its own noise, such as a mean-and-variance ensemble. The `noise` is
-    /// standard deviations in the targets' own units, in the shape of the `means` or as (draw, 1, 1).
+    /// From the predictions of a regression method that has its own noise, such as a mean-and-variance ensemble. The
+    /// `noise` is standard deviations in the targets' own units, in the shape of the `means` or as (draw, 1, 1).
     ///
     /// # Errors
     /// As for [`Self::of_predictions`], or if a noise is not positive.
@@ -69,16 +69,17 @@ impl Sample {
         means: ArrayView3<f64>,
         noise: ArrayView3<f64>,
     ) -> Result<Self> {
-        Self::of_arrays(problem, means, Some(noise.view()))
+        Self::from_arrays(problem, means, Some(noise.view()))
     }
 
-    fn of_arrays(problem: &Problem, means: ArrayView3<f64>, noise: Option<ArrayView3<f64>>) -> Result<Self> {
-        let (means, noise) = (means.as_standard_layout(), noise.as_ref().map(ArrayView3::as_standard_layout));
+    fn from_arrays(problem: &Problem, means: ArrayView3<f64>, noise: Option<ArrayView3<f64>>) -> Result<Self> {
+        let means = means.as_standard_layout();
+        let noise = noise.as_ref().map(ArrayView3::as_standard_layout);
         let mut read = |name: &str, places: std::ops::Range<usize>| {
-            let tensor = noise
-                .as_ref()
-                .filter(|_| name != predictions::TENSOR)
-                .map_or(means.as_slice(), |noise| noise.as_slice());
+            let tensor = match &noise {
+                Some(noise) if name != predictions::TENSOR => noise.as_slice(),
+                _ => means.as_slice(),
+            };
             Ok(tensor.expect("it is in the standard layout")[places].to_vec())
         };
         let given = Given {
@@ -91,7 +92,7 @@ impl Sample {
         Self::from_batch(Form::Predictions, given.batch(problem).map_err(Error::without_advice)?)
     }
 
-    fn of_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: Stack) -> Result<Self> {
+    fn from_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: Stack) -> Result<Self> {
         require!(!members.is_empty(), "there are no draws to compare");
         let parameters = problem.parameters();
         for (draw, weights) in members.iter().enumerate() {

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use moonbayes_core::advice::{Advice, shell_word};
 use moonbayes_core::smc::SmcSettings;
 use moonbayes_input::DataSettings;
-use moonbayes_paper::analysis::direct::Need;
+use moonbayes_paper::analysis::classifier_test::Need;
 use moonbayes_paper::dynamics::sgd::Optimizer;
 
 use crate::settings::{Change, Settings};
@@ -99,20 +99,20 @@ impl Cause {
 /// The run that advice is for.
 #[derive(Clone)]
 pub struct Advisor {
-    /// As it is to be typed.
+    /// The run's folder, as the user would type it.
     folder: String,
     /// The command that the user ran, which advice names if it would do the work.
     pub last_command: &'static str,
     pub settings: Settings,
-    /// The posterior's or, with a learned noise, that at which all is noise.
+    /// The posterior's nβ or, with a learned noise, the nβ at which noise explains all the targets' variance.
     pub nbeta: f64,
     /// How many seeds did not diverge.
     pub solutions: usize,
     pub imported: bool,
     pub judged: bool,
-    /// Whether it has tried for a posterior, and has no solutions.
+    /// Whether the run has attempted a posterior, and has no solutions.
     pub is_posterior_alone: bool,
-    /// Whether its posterior fails a check, which more rounds would mend.
+    /// Whether the run's posterior fails a check, which more rounds would fix.
     pub fails_checks: bool,
     /// If its targets cannot share one noise: the changes that leave only the first.
     pub one_target: Option<Vec<(&'static str, String)>>,
@@ -125,7 +125,7 @@ pub struct Advisor {
     pub candle: bool,
     /// If it is a cell of a sweep: its name, and the settings that the sweep varies, which it cannot change.
     pub cell: Option<(String, Vec<String>)>,
-    /// By what factor its results may grow before they pass the limit.
+    /// The factor by which the run's results may grow before they pass the limit.
     pub room: f64,
 }
 
@@ -152,12 +152,12 @@ impl Advisor {
         }
     }
 
-    /// The same run as its own files see it, which must not depend on the command that wrote them.
+    /// This advisor as the run's own files use it. Those must not depend on the command that wrote them.
     pub fn inside(&self) -> Self {
         Self { last_command: "", ..self.at(".".as_ref()) }
     }
 
-    /// The same run, as seen from where the command was given.
+    /// This advisor with the run's folder named as it is from the directory where the command was given.
     pub fn at(&self, folder: &Path) -> Self {
         let folder = folder.components().as_path().to_string_lossy();
         Self { folder: format!("{}{folder}", if folder.starts_with('-') { "./" } else { "" }), ..self.clone() }
@@ -179,13 +179,16 @@ impl Advisor {
         let acts = |command: &&str| {
             let starts = ACTING_ON.iter().filter(|(name, _)| name == command).flat_map(|(_, starts)| *starts);
             // A setting that is only unset needs no work.
-            let mut set = changes.iter().enumerate().filter(|(place, (_, value))| *place == 0 || !value.is_empty());
+            let mut set = changes.iter().enumerate().filter(|(index, (_, value))| *index == 0 || !value.is_empty());
             set.all(|(_, (key, _))| starts.clone().any(|start| key.starts_with(start))) && starts.count() > 0
         };
         let has_no_solutions =
             self.is_posterior_alone || ["judge", SAMPLE].contains(&self.last_command) && self.solutions == 0;
-        let fitting = [if self.judged { "judge" } else { SAMPLE }, SAMPLE].into_iter().filter(|_| has_no_solutions);
-        [self.last_command].into_iter().chain(fitting).find(acts).unwrap_or("study")
+        let mut candidates = vec![self.last_command];
+        if has_no_solutions {
+            candidates.extend([if self.judged { "judge" } else { SAMPLE }, SAMPLE]);
+        }
+        candidates.into_iter().find(acts).unwrap_or("study")
     }
 
     fn in_folder(&self, folder: &str, command: &str) -> Advice {
@@ -217,7 +220,7 @@ impl Advisor {
 
     /// A study with [`MORE`] times as much of what a setting counts.
     pub fn more(&self, key: &str, now: usize) -> Option<Advice> {
-        self.with(&[(key, (MORE * now).to_string())]).filter(|_| self.room >= MORE as f64)
+        if self.room >= MORE as f64 { self.with(&[(key, (MORE * now).to_string())]) } else { None }
     }
 
     /// A study with a tenth of this step.
@@ -227,9 +230,10 @@ impl Advisor {
 
     /// A budget with room to spare for the work that is needed, unless the present one has it.
     fn larger_budget(&self) -> Vec<(&'static str, String)> {
-        let (budget, usual) = (self.settings.smc.budget, SmcSettings::default().budget);
+        let budget = self.settings.smc.budget;
+        let usual = SmcSettings::default().budget;
         let larger = (MORE as f64 * self.work_needed).ceil().max(usual);
-        Vec::from_iter((2.0 * self.work_needed > budget).then(|| ("smc.budget", larger.to_string())))
+        if 2.0 * self.work_needed > budget { vec![("smc.budget", larger.to_string())] } else { Vec::new() }
     }
 
     /// Carries on with a posterior that failed its checks or did not fit the budget, or starts again if that cannot help.
@@ -253,7 +257,7 @@ impl Advisor {
         self.sampling(&[("smc.particles", particles), ("smc.draws", "auto".to_owned())])
     }
 
-    /// For a fault that the posterior's own checks have missed.
+    /// A command that raises SMC's effort, for a fault that the posterior's own checks have missed.
     pub fn more_effort(&self) -> Option<Advice> {
         self.with(&[("smc.effort", (MORE as f64 * self.effort).min(1000.0).to_string())])
     }
@@ -267,57 +271,58 @@ impl Advisor {
         self.changed(self.command(command), changes)
     }
 
-    /// The ladder carried further.
+    /// A command that extends the ladder to colder temperatures.
     pub fn colder(&self) -> Option<Advice> {
         self.as_cold_as(MORE as f64 * self.coldest.max(self.settings.smc.coldest.unwrap_or(self.nbeta)))
     }
 
     pub fn as_cold_as(&self, nbeta: f64) -> Option<Advice> {
         let changes = [vec![("smc.coldest", nbeta.ceil().to_string())], self.larger_budget()].concat();
-        self.with(&changes).filter(|_| self.room > 2.0)
+        if self.room > 2.0 { self.with(&changes) } else { None }
     }
 
     pub fn more_replicates(&self) -> Option<Advice> {
         self.with(&[self.growing_replicates()?])
     }
 
-    /// As much of both as there can be, which halves an error wherever it comes from.
+    /// More seeds and more replicates, as far as both are possible, which halves an error wherever it comes from.
     pub fn more_seeds_and_replicates(&self) -> Option<Advice> {
         self.with(&Vec::from_iter(self.growing_seeds().into_iter().chain([self.growing_replicates()?])))
     }
 
     /// The change that gives [`MORE`] times the replicates, unless there are enough or they would not fit.
     fn growing_replicates(&self) -> Option<(&'static str, String)> {
-        let (smc, more) = (self.settings.smc, MORE as f64);
+        let smc = self.settings.smc;
+        let more = MORE as f64;
         let fits = more * self.work_needed <= smc.budget && self.room >= more;
         (fits && smc.replicates < ENOUGH_REPLICATES).then(|| ("smc.replicates", (MORE * smc.replicates).to_string()))
     }
 
-    /// The same for the seeds.
+    /// The change that gives [`MORE`] times the seeds, unless there are enough or they would not fit.
     fn growing_seeds(&self) -> Option<(&'static str, String)> {
         let seeds = self.settings.sgd.seeds.len();
         if seeds < ENOUGH_SEEDS { self.adding_seeds(MORE * seeds) } else { None }
     }
 
-    /// The command that would settle an undecided answer of the direct test.
+    /// The command that would settle an undecided answer of the classifier two-sample test.
     pub fn remedy(&self, need: Need) -> Option<Advice> {
-        let (smc, seeds) = (self.settings.smc, self.settings.sgd.seeds.len());
+        let smc = self.settings.smc;
+        let seeds = self.settings.sgd.seeds.len();
         match need {
             Need::Colder => self.colder(),
             Need::More { solutions, replicates } => {
-                let more_replicates = (replicates > smc.replicates).then(|| ("smc.replicates", replicates.to_string()));
-                // Some seeds may diverge, as some have.
-                let more_seeds = (solutions > self.solutions)
-                    .then(|| self.adding_seeds((solutions * seeds).div_ceil(self.solutions)))
-                    .flatten();
-                let changes: Vec<_> = more_seeds
-                    .into_iter()
-                    .chain(more_replicates.filter(|_| self.room * smc.replicates as f64 > replicates as f64))
-                    .collect();
-                self.with(&changes).filter(|_| !changes.is_empty())
+                let mut changes = Vec::new();
+                if solutions > self.solutions {
+                    // Some of the new seeds may diverge, at the same rate as the existing ones.
+                    changes.extend(self.adding_seeds((solutions * seeds).div_ceil(self.solutions)));
+                }
+                if replicates > smc.replicates && self.room * smc.replicates as f64 > replicates as f64 {
+                    changes.push(("smc.replicates", replicates.to_string()));
+                }
+                if changes.is_empty() { None } else { self.with(&changes) }
             }
-            Need::SoundReference if self.fails_checks || self.coldest == 0.0 => self.sample_longer(),
-            Need::SoundReference => self.more_effort(),
+            Need::PassingChecks if self.fails_checks || self.coldest == 0.0 => self.sample_longer(),
+            Need::PassingChecks => self.more_effort(),
             Need::Mixing | Need::Nothing => None,
         }
     }
@@ -336,17 +341,18 @@ impl Advisor {
     }
 
     pub fn more_epochs(&self) -> Option<Advice> {
-        self.more("sgd.epochs", self.settings.sgd.epochs).filter(|_| !self.imported)
+        if self.imported { None } else { self.more("sgd.epochs", self.settings.sgd.epochs) }
     }
 
     pub fn more_seeds(&self) -> Option<Advice> {
         self.with(&[self.growing_seeds()?])
     }
 
-    /// The change that gives so many seeds in all, if there can be.
+    /// The change that brings the number of seeds up to `total`, if that is possible.
     fn adding_seeds(&self, total: usize) -> Option<(&'static str, String)> {
         let seeds = &self.settings.sgd.seeds;
-        let (end, count) = (seeds.last()? + 1, seeds.len());
+        let end = seeds.last()? + 1;
+        let count = seeds.len();
         let added = if end == count as u64 {
             total.to_string()
         } else {
@@ -357,7 +363,7 @@ impl Advisor {
         possible.then_some(("sgd.seeds", added))
     }
 
-    /// The same study in a new folder beside this one, for a change that the solutions here rule out.
+    /// A command that repeats the study in a new folder beside this one, for a change that the solutions here rule out.
     pub fn in_new_folder(&self, key: &str, value: String) -> Option<Advice> {
         self.in_new_folder_with(&[(key, value)])
     }
@@ -409,12 +415,13 @@ impl Advisor {
 
     /// The study in a new folder, without what has spoilt training.
     pub fn retrained(&self, cause: Cause) -> Option<Advice> {
-        self.gentler(cause).and_then(|(key, value)| self.in_new_folder(key, value))
+        self.safer_setting(cause).and_then(|(key, value)| self.in_new_folder(key, value))
     }
 
     /// The setting that has spoilt training, and a value that would not.
-    pub fn gentler(&self, cause: Cause) -> Option<(&'static str, String)> {
-        let (sgd, size) = (&self.settings.sgd, |value: f64| format!("{value:.0e}"));
+    pub fn safer_setting(&self, cause: Cause) -> Option<(&'static str, String)> {
+        let sgd = &self.settings.sgd;
+        let size = |value: f64| format!("{value:.0e}");
         match cause {
             Cause::Rate => Some(("sgd.lr", size((sgd.lr / 10.0).min(0.1)))),
             Cause::LowRate => Some(("sgd.lr", self.usual_rate().to_string())),

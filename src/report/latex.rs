@@ -5,7 +5,7 @@ const PAGE: f64 = 345.0;
 const FLOAT: f64 = 480.0;
 /// `\tabcolsep`, on each side of a column.
 const GAP: f64 = 3.0;
-/// Words are wrapped to so many letters in a heading, and in a cell.
+/// The number of characters at which to wrap text in a heading, and in a cell.
 const WRAPS: [usize; 2] = [15, 24];
 
 /// Each with a little more than its digits' width, and whether intervals go under their estimates.
@@ -82,7 +82,8 @@ pub fn tabular(caption: &str, grid: &[Vec<String>], keys: usize) -> String {
 }
 
 fn lines(text: &str, heading: bool, stacked: bool) -> Cell {
-    match text.split_once(" [").filter(|_| text.ends_with(']')) {
+    let parts = if text.ends_with(']') { text.split_once(" [") } else { None };
+    match parts {
         Some((estimate, interval)) if stacked => vec![estimate.to_owned(), format!("[{interval}")],
         Some(_) => vec![text.to_owned()],
         None => textwrap::wrap(text, WRAPS[usize::from(!(heading && stacked))]).into_iter().map(Into::into).collect(),

@@ -111,11 +111,12 @@ impl Page {
     /// ones is not drawn again. Ticks once for each figure.
     pub fn files(&self, former: &[File], layout: Layout, tick: Tick) -> Result<Vec<File>> {
         let is_linked = matches!(layout, Layout::LinkedReport);
-        let of_element = |element: &Element| -> Result<Vec<File>> {
+        let element_files = |element: &Element| -> Result<Vec<File>> {
             Ok(match element {
                 Element::Figure(_) if draft::makes(Saving::NoFigures) => Vec::new(),
                 Element::Figure(figure) => {
-                    let (svg, name) = (figure.svg()?, |kind| derived::plot(&figure.name, kind));
+                    let svg = figure.svg()?;
+                    let name = |kind| derived::plot(&figure.name, kind);
                     let mut png = None;
                     if !is_linked || MAIN_FIGURES.contains(&&*figure.name) {
                         let former = former.iter().find(|file| file.0 == name("png")).map(|file| &file.1[..]);
@@ -138,7 +139,7 @@ impl Page {
             })
         };
         let by_element: Vec<Vec<File>> =
-            parallel::map(&self.elements, of_element).into_iter().collect::<Result<_>>()?;
+            parallel::map(&self.elements, element_files).into_iter().collect::<Result<_>>()?;
         let unwritten = |error| Error::Failed(format!("cannot write the report: {error}"));
         let body = self.arranged(&by_element, is_linked).render().map_err(unwritten)?;
         let (name, html) = match layout {
@@ -171,9 +172,12 @@ impl Page {
             files
                 .iter()
                 .filter(|(path, _)| path.ends_with(".svg"))
-                .map(|(path, svg)| match is_linked {
-                    true => format!("<img src=\"{path}\" alt=\"\">").into(),
-                    false => String::from_utf8_lossy(svg),
+                .map(|(path, svg)| {
+                    if is_linked {
+                        format!("<img src=\"{path}\" alt=\"\">").into()
+                    } else {
+                        String::from_utf8_lossy(svg)
+                    }
                 })
                 .collect()
         };

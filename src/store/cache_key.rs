@@ -1,4 +1,4 @@
-//! What a result was computed from, and whether two such origins can stand in one run.
+//! Cache keys, which record what a result was computed from, and whether results with two keys can share a run.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,12 +17,13 @@ pub type CacheKey = BTreeMap<String, String>;
 pub const DATA: &str = "data";
 pub const EPOCHS: &str = "sgd.epochs";
 pub const IMPORTED: &str = "imported";
-/// Stated from the second on.
+/// The key of a stage's revision, which is present only from revision 2 on.
 pub const REVISION: &str = "revision";
 /// What a stage that is computed seed by seed was computed from: the solutions' key, and perhaps a word more.
 pub const SOLUTIONS: &str = "solutions";
 
-/// What a setting means where an origin or a folder's settings leave it out. An empty value is a setting that is unset.
+/// What a setting means where a cache key or a folder's settings leave it out. An empty value is a setting that is
+/// unset.
 ///
 /// These are part of the format, and have nothing to do with today's defaults: never change one. A new setting joins
 /// them with the value that does what the program did before it.
@@ -101,7 +102,7 @@ pub fn fingerprint(bytes: &[u8]) -> String {
     format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
 }
 
-pub fn fingerprint_of<'a>(vectors: impl IntoIterator<Item = &'a [f32]>) -> String {
+pub fn fingerprint_vectors<'a>(vectors: impl IntoIterator<Item = &'a [f32]>) -> String {
     fingerprint(
         vectors.into_iter().map(|vector| fingerprint(bytemuck::cast_slice(vector))).collect::<String>().as_bytes(),
     )
@@ -126,7 +127,7 @@ pub fn epochs(cache_key: &CacheKey) -> usize {
 
 #[derive(Debug, PartialEq)]
 pub enum Difference {
-    Setting { key: String, held: String, wanted: String },
+    Setting { key: String, stored: String, wanted: String },
     Data,
 }
 
@@ -139,22 +140,22 @@ impl Difference {
 impl fmt::Display for Difference {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Setting { key, held, wanted } => write!(out, "{key} = {held}, not {wanted}"),
+            Self::Setting { key, stored, wanted } => write!(out, "{key} = {stored}, not {wanted}"),
             Self::Data => out.write_str("other data than data.source and the other settings under [data] now give"),
         }
     }
 }
 
-/// The first way in which `held` differs from `wanted`, other than in the revision or the keys `ignored`.
-pub fn difference(held: &CacheKey, wanted: &CacheKey, ignored: &[&str]) -> Option<Difference> {
+/// The first way in which `stored` differs from `wanted`, other than in the revision or the keys `ignored`.
+pub fn difference(stored: &CacheKey, wanted: &CacheKey, ignored: &[&str]) -> Option<Difference> {
     let differs = |key: &String| {
-        let [held, wanted] =
-            [held, wanted].map(|side| side.get(key).map(String::as_str).or(unstated(key)).unwrap_or("none").to_owned());
-        (held != wanted).then(|| Difference::Setting { key: key.clone(), held, wanted })
+        let [stored, wanted] = [stored, wanted]
+            .map(|side| side.get(key).map(String::as_str).or(unstated(key)).unwrap_or("none").to_owned());
+        (stored != wanted).then(|| Difference::Setting { key: key.clone(), stored, wanted })
     };
     let mut keys =
-        held.keys().chain(wanted.keys()).filter(|key| ![ignored, &[DATA, REVISION]].concat().contains(&key.as_str()));
-    keys.find_map(differs).or((held.get(DATA) != wanted.get(DATA)).then_some(Difference::Data))
+        stored.keys().chain(wanted.keys()).filter(|key| ![ignored, &[DATA, REVISION]].concat().contains(&key.as_str()));
+    keys.find_map(differs).or((stored.get(DATA) != wanted.get(DATA)).then_some(Difference::Data))
 }
 
 #[cfg(test)]

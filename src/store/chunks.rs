@@ -20,7 +20,7 @@ use super::tensors::{self, Reader, Rows};
 const METADATA: &str = "moonbayes";
 const ID: &str = "id";
 
-/// What a chunk says of itself.
+/// A chunk's metadata.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Label {
     #[serde(rename = "origin")]
@@ -31,7 +31,11 @@ struct Label {
 }
 
 /// A chunk, and the numbers of its items.
-type Opened = (Label, Reader, Vec<u64>);
+struct Opened {
+    label: Label,
+    reader: Reader,
+    ids: Vec<u64>,
+}
 
 /// One item's row of a tensor.
 pub enum Values<'a> {
@@ -101,7 +105,7 @@ impl Listing {
     }
 }
 
-/// One stage's chunks for one origin.
+/// One stage's chunks for one cache key.
 pub struct ChunkDir {
     stage: &'static str,
     folder: PathBuf,
@@ -113,7 +117,7 @@ impl ChunkDir {
         Self { stage, folder: run.join("store").join(stage).join(digest(&cache_key)), cache_key }
     }
 
-    /// The stage's folders for every origin that the run has seen.
+    /// The stage's folders for every cache key that the run has seen.
     pub fn all(run: &Path, stage: &'static str) -> Result<Vec<Self>> {
         let mut dirs = Vec::new();
         for folder in entries(&run.join("store").join(stage))?.iter().filter(|folder| folder.is_dir()) {
@@ -124,7 +128,8 @@ impl ChunkDir {
         Ok(dirs)
     }
 
-    /// Only their origins. A damaged chunk is passed over, since it may be of no concern to the present settings.
+    /// The cache keys of the stage's folders. A damaged chunk is passed over, since it may be of no concern to the
+    /// present settings.
     pub fn cache_keys(run: &Path, stage: &str) -> Result<Vec<CacheKey>> {
         let cache_key =
             |folder: &PathBuf| chunks(folder).ok()?.iter().find_map(|chunk| Some(open(chunk).ok()?.0.cache_key));
@@ -166,7 +171,7 @@ impl ChunkDir {
         self.load_as(wanted, Self::checked, T::from_record)
     }
 
-    /// As far as the `last` item that is wanted.
+    /// Lists the chunks up to the `last` item that is wanted.
     pub fn listing(&self, last: u64) -> Result<Listing> {
         Listing::read(&self.folder, self.stage, digest(&self.cache_key), last)
     }
@@ -184,7 +189,7 @@ impl ChunkDir {
     ) -> Result<Loaded<T>> {
         let mut loaded = Loaded { items: BTreeMap::new(), signature: None, shards: None };
         for path in chunks(&self.folder)? {
-            let (label, reader, ids) = open(self, &path)?;
+            let Opened { label, reader, ids } = open(self, &path)?;
             let engine = *loaded.signature.get_or_insert(label.engine);
             require!(
                 engine == label.engine,
@@ -207,10 +212,11 @@ impl ChunkDir {
         Ok(loaded)
     }
 
-    /// As [`Self::listed`], having made sure that the chunk is whole.
+    /// Like [`Self::listed`], but also verifies that the chunk is whole.
     fn checked(&self, path: &Path) -> Result<Opened> {
-        let (mut opened, mut hashing) = (self.listed(path)?, Hashing(Xxh3::new(), &mut io::sink()));
-        opened.1.copy_to(&mut hashing).map_err(Error::at(path))?;
+        let mut opened = self.listed(path)?;
+        let mut hashing = Hashing(Xxh3::new(), &mut io::sink());
+        opened.reader.copy_to(&mut hashing).map_err(Error::at(path))?;
         let is_whole = path.file_stem().is_some_and(|name| name.to_string_lossy().contains(&hashing.digest()));
         if is_whole { Ok(opened) } else { Err(damaged(path)) }
     }
@@ -218,9 +224,12 @@ impl ChunkDir {
     /// Opens a chunk, makes sure that it belongs here, and lists its items.
     fn listed(&self, path: &Path) -> Result<Opened> {
         let (label, mut reader) = open(path)?;
-        let rows = reader.rows(ID).filter(|_| label.cache_key == self.cache_key).ok_or_else(|| damaged(path))?;
+        if label.cache_key != self.cache_key {
+            return Err(damaged(path));
+        }
+        let rows = reader.rows(ID).ok_or_else(|| damaged(path))?;
         let ids: Option<_> = (0..rows).map(|row| reader.row::<u64>(ID, row)?.pop()).collect();
-        Ok((label, reader, ids.ok_or_else(|| damaged(path))?))
+        Ok(Opened { label, reader, ids: ids.ok_or_else(|| damaged(path))? })
     }
 
     /// Takes in the chunks that the same folder has in another run, checking each.
@@ -238,7 +247,7 @@ impl ChunkDir {
     /// Deletes every item that is not `kept`. A chunk's other items are written anew before it goes.
     pub fn retain(&self, kept: impl Fn(u64) -> bool) -> Result<()> {
         for path in chunks(&self.folder)? {
-            let (label, mut reader, ids) = self.checked(&path)?;
+            let Opened { label, mut reader, ids } = self.checked(&path)?;
             let rows: Vec<usize> = (0..ids.len()).filter(|&row| kept(ids[row])).collect();
             if rows.len() == ids.len() {
                 continue;

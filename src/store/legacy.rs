@@ -18,15 +18,15 @@ use super::cache_key::{CacheKey, DATA, IMPORTED};
 use super::chunks::{ChunkDir, Record};
 use super::derived::{Group, plot, table};
 use super::folder::Folder;
-use super::{csv_files, seal};
+use super::{checksummed, csv_files};
 use crate::settings::Settings;
 
-/// Where findings used to be kept.
+/// The cache files of earlier releases.
 pub(super) fn caches() -> impl Iterator<Item = &'static str> {
     "store/comparison.toml store/cache/survey.msgpack store/cache/paper.msgpack store/cache/survey.postcard".split(' ')
 }
 
-/// Where judged methods used to be kept.
+/// The folder in which earlier releases kept judged methods.
 pub(super) const METHODS: &str = "store/methods";
 
 /// A method's file there, unless it is damaged. It has a line of JSON, and then the draws as little-endian `f32`.
@@ -37,7 +37,7 @@ pub(super) fn method(folder: &Folder, path: &Path) -> Option<(CacheKey, Method)>
         cache_key: CacheKey,
         method: Method,
     }
-    let body = seal::read(folder, &format!("{METHODS}/{}", path.file_name()?.display()), "method")?;
+    let body = checksummed::read(folder, &format!("{METHODS}/{}", path.file_name()?.display()), "method")?;
     let end = body.iter().position(|&byte| byte == b'\n')?;
     let Header { cache_key, mut method } = serde_json::from_slice(&body[..end]).ok()?;
     let values: Vec<f32> = body[end + 1..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
@@ -103,7 +103,7 @@ pub(super) fn noise(folder: &Folder, source: &DataSettings, data: &Dataset) -> R
     let features = data.names.len();
     let some = data.sample("linear fit", (200_000_000 / features.pow(2)).clamp(2 * features, 20_000));
     let noise = residual_deviation(some.features.view(), some.targets.view());
-    Ok(format!("{noise:.2e}").parse().ok().filter(|_| noise > 1e-5 * some.chance_loss().sqrt()))
+    if noise > 1e-5 * some.chance_loss().sqrt() { Ok(format!("{noise:.2e}").parse().ok()) } else { Ok(None) }
 }
 
 /// Whether a folder that does not list its contents has any, as one of the first release does.
@@ -117,7 +117,8 @@ pub(super) fn data(folder: &Folder, wanted: &DataSettings, far_scale: FarScale) 
     let in_place =
         DataSettings { source: folder.join(csv_files::DATA).to_string_lossy().into_owned(), ..wanted.clone() };
     let ours = folder.read(csv_files::DATA).and_then(|file| read_data(&file));
-    let (table, in_place) = (wanted.load(far_scale), in_place.load(far_scale).ok());
+    let table = wanted.load(far_scale);
+    let in_place = in_place.load(far_scale).ok();
     let mut used = Vec::new();
     for stage in ["sgd", "smc"] {
         used.extend(ChunkDir::all(folder.path(), stage)?.into_iter().filter_map(|mut dir| dir.cache_key.remove(DATA)));
@@ -219,21 +220,20 @@ pub fn changed_networks(
     !merged_logits.is_empty() || !keeps_row_order && !networks.is_empty() && network.layers().iter().any(is_filled_in)
 }
 
-/// Reads back what `data_sheet` wrote.
+/// Reads back a data.csv that the program wrote.
 fn read_data(file: &[u8]) -> Option<Data> {
     let mut reader = csv::Reader::from_reader(file);
     let mut names: Vec<String> = reader.headers().ok()?.iter().map(str::to_owned).collect();
     names.pop().filter(|last| last == "label")?;
-    let (mut values, mut labels) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut labels = Vec::new();
     for row in reader.records() {
         values.extend(row.ok()?.iter().map(|cell| cell.parse::<f32>().ok()).collect::<Option<Vec<_>>>()?);
         labels.push(values.pop().filter(|&label| (0..limits::CLASSES).any(|class| class as f32 == label))? as u8);
     }
     let features = ndarray::Array2::from_shape_vec((labels.len(), names.len()), values).ok()?;
     let classes = usize::from(*labels.iter().max().filter(|&&last| last > 0)?) + 1;
-    let (train, classes) = (
-        Dataset { names, features, labels, classes, ..Dataset::default() },
-        (0..classes).map(|class| class.to_string()).collect(),
-    );
+    let train = Dataset { names, features, labels, classes, ..Dataset::default() };
+    let classes = (0..classes).map(|class| class.to_string()).collect();
     Some(Data { train, classes, ..Data::default() })
 }

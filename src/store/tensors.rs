@@ -12,13 +12,13 @@ use serde_json::{Map, Value, json};
 pub struct Rows<'a> {
     pub name: String,
     pub kind: Dtype,
-    /// Of one row.
+    /// The shape of one row.
     pub shape: Vec<usize>,
     pub rows: Vec<Cow<'a, [u8]>>,
 }
 
 impl<'a> Rows<'a> {
-    pub fn of_floats(name: &str, shape: Vec<usize>, rows: impl Iterator<Item = &'a [f32]>) -> Self {
+    pub fn from_floats(name: &str, shape: Vec<usize>, rows: impl Iterator<Item = &'a [f32]>) -> Self {
         Self {
             name: name.to_owned(),
             kind: Dtype::F32,
@@ -33,7 +33,8 @@ pub fn write(out: &mut dyn Write, mut tensors: Vec<Rows>, metadata: &[(&str, Str
     tensors.sort_by(|a, b| b.kind.cmp(&a.kind).then(a.name.cmp(&b.name)));
     let mut end = 0;
     let describe = |tensor: &Rows| {
-        let (start, shape) = (end, [&[tensor.rows.len()], &tensor.shape[..]].concat());
+        let start = end;
+        let shape = [&[tensor.rows.len()], &tensor.shape[..]].concat();
         end += tensor.rows.iter().map(|row| row.len()).sum::<usize>();
         (tensor.name.clone(), TensorInfo { dtype: tensor.kind, shape, data_offsets: (start, end) })
     };

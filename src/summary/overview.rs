@@ -19,18 +19,18 @@ use crate::settings::FORMAT;
 #[derive(Serialize)]
 pub struct Overview {
     pub format: i64,
-    /// The program's.
+    /// The program's version.
     pub version: &'static str,
     pub n: usize,
     pub features: usize,
-    /// As the network sees them, and the table's columns that they are made from.
+    /// The features' names as the network sees them, and the table's columns that they are made from.
     pub feature_names: Vec<String>,
     pub feature_columns: Vec<String>,
-    /// The posterior's. With a learned noise it is NaN until there is a posterior.
+    /// The posterior's nβ. With a learned noise it is NaN until there is a posterior.
     pub nbeta: f64,
     pub parameters: usize,
     pub sgd: Option<SgdOverview>,
-    /// Of imported chains.
+    /// The convergence diagnostics of imported chains.
     pub chains: Option<ChainDiagnostics>,
     pub llc: Option<LlcOverview>,
     pub sgld: Option<SgldOverview>,
@@ -51,7 +51,7 @@ pub struct DataOverview {
     pub features: Vec<String>,
     /// Each as the user spells it, with its training rows.
     pub classes: Vec<(String, usize)>,
-    /// A regression's, and its noise s.
+    /// A regression's targets, and its noise s.
     pub targets: Vec<String>,
     pub noise: Option<RegressionNoise>,
     pub rows: usize,
@@ -100,7 +100,7 @@ pub struct SgdOverview {
 
 #[derive(Serialize)]
 pub struct LlcOverview {
-    /// As they were used, which under `auto` is as the pilot chose.
+    /// The settings that were used, which under `auto` are those that the pilot chose.
     pub sampler: LlcSampler,
     pub step: f64,
     pub steps: usize,
@@ -126,28 +126,28 @@ pub struct SgldOverview {
     pub overheating: Option<Overheating>,
 }
 
-/// Its results are NaN unless it can be trusted.
+/// A summary of SMC. The results are NaN unless the posterior can be trusted.
 #[derive(Serialize)]
 pub struct SmcOverview {
     pub replicates: usize,
-    /// Those of the last round.
+    /// The particles, effort and number of stages of the last round.
     pub particles: usize,
     pub effort: f64,
     pub stages: f64,
-    /// Of all the rounds, in core-minutes.
+    /// The work of all the rounds, in core-minutes.
     pub work: f64,
-    /// Of the posterior.
+    /// The number of draws from the posterior.
     pub draws: usize,
     pub effective_draws: usize,
     pub log_evidence: Estimate,
     pub mean_loss: Estimate,
     pub mean_squared_norm: f64,
-    /// At the test points, or else at the training points.
+    /// The predictive scores at the test points, or else at the training points.
     pub scores: Option<Scores>,
 }
 
 impl Overview {
-    /// Whether nine in ten of the solutions have. Nothing else about them is then worth saying.
+    /// Whether at least 90% of the solutions have learned nothing. No other result about them is then reported.
     pub fn has_learned_nothing(&self) -> bool {
         self.sgd.as_ref().is_some_and(|sgd| sgd.at_chance > 0 && 10 * sgd.at_chance >= 9 * (sgd.seeds - sgd.diverged))
     }
@@ -156,6 +156,7 @@ impl Overview {
     pub fn from_experiment(experiment: &Experiment, llc: Option<&LlcPlan>, engine: Option<String>) -> Self {
         let Experiment { solutions, diverged, llcs, .. } = experiment;
         let values: Vec<f64> = llcs.iter().map(|estimate| estimate.llc).filter(|llc| !llc.is_nan()).collect();
+        let llc = if llcs.is_empty() { None } else { llc };
         Self {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION"),
@@ -179,7 +180,7 @@ impl Overview {
                 at_chance: experiment.at_chance(),
             }),
             chains: ChainDiagnostics::from_draws(experiment.problem, &experiment.sgd),
-            llc: llc.filter(|_| !llcs.is_empty()).map(|plan| LlcOverview {
+            llc: llc.map(|plan| LlcOverview {
                 sampler: plan.settings.sampler,
                 step: plan.settings.step,
                 steps: plan.settings.steps,
@@ -205,7 +206,8 @@ impl Overview {
 
 impl SgldOverview {
     fn from_experiment(experiment: &Experiment) -> Option<Self> {
-        let (draws, diverged) = (&experiment.sgld, experiment.diverged_chains);
+        let draws = &experiment.sgld;
+        let diverged = experiment.diverged_chains;
         let chains = draws.groups() + diverged;
         if chains == 0 {
             return None;
@@ -219,8 +221,10 @@ impl SgldOverview {
 
 impl SmcOverview {
     pub fn from_posterior(posterior: &Posterior, work: f64) -> Self {
-        let (reference, round) = (posterior.reference(), &posterior.sampled().round);
-        let (draws, trusted) = (&reference.posterior().draws, posterior.is_trusted().then_some(posterior));
+        let reference = posterior.reference();
+        let round = &posterior.sampled().round;
+        let draws = &reference.posterior().draws;
+        let trusted = posterior.is_trusted().then_some(posterior);
         let withheld = Estimate::normal(f64::NAN, f64::NAN);
         Self {
             replicates: reference.replicates.len(),

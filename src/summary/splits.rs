@@ -13,9 +13,9 @@ pub const DISTANCE: Score = |found| found.distance.value;
 pub const LOG_LOSS: Score = |found| found.scores.log_loss.value;
 
 pub struct Split {
-    /// Its folder's.
+    /// The name of the split's folder.
     pub name: String,
-    /// The way to its report from the folder that is written, if it has one.
+    /// The relative path to its report from the folder that is written, if it has one.
     pub link: Option<String>,
     pub rows: Vec<Row>,
     /// Whether its posterior failed its checks or did not fit the budget.
@@ -39,7 +39,7 @@ pub struct Splits {
 
 impl Splits {
     /// Each method's row in the first split that has it. The nearest comes first or, without distances, the best log loss.
-    /// Those that some split lacks come last.
+    /// Methods that some split lacks come last.
     pub fn methods(&self) -> Vec<&Row> {
         let mut methods: Vec<&Row> = Vec::new();
         for row in self.all.iter().flat_map(|split| &split.rows) {

@@ -1,4 +1,4 @@
-//! The answers to the study's questions, in parts that are each cached by what they depend on.
+//! Runs the analyses, in parts that are each cached under the inputs that they depend on.
 
 pub mod llc_check;
 pub mod scoreboard;
@@ -11,8 +11,8 @@ use moonbayes_core::error::Result;
 use moonbayes_paper::analysis::Experiment;
 use moonbayes_paper::analysis::clusters::survey::{self, Survey, USUAL_K};
 use moonbayes_paper::analysis::clusters::{Clustered, SmcAnalysis};
-use moonbayes_paper::analysis::paper::Paper;
-use moonbayes_paper::analysis::paper::precision::MassEstimator;
+use moonbayes_paper::analysis::mass_comparison::MassComparison;
+use moonbayes_paper::analysis::mass_comparison::precision::MassEstimator;
 use moonbayes_paper::analysis::results::{Analysis, Answers};
 
 use crate::pipeline::open_run::OpenRun;
@@ -27,15 +27,16 @@ pub enum Sampling {
     Forbidden,
 }
 
-pub struct Findings {
+pub struct AnalysisResults {
     pub analysis: Analysis,
     /// Absent without clusters.
-    pub paper: Option<Paper>,
+    pub mass_comparison: Option<MassComparison>,
 }
 
 struct Part {
     name: &'static str,
-    /// The sections of the settings that it does not depend on. Nor does it on a stage of one of those names.
+    /// The sections of the settings that this part does not depend on. It does not depend on stages with those names
+    /// either.
     unused: &'static [&'static str],
 }
 
@@ -49,10 +50,10 @@ const SURVEY: Part =
 const SURVEY_AT_K: Part =
     Part { name: "alternatives-at-k", unused: &["tempering.", "cluster.space", "twins.", "report."] };
 const SEPARATION: Part = Part { name: "separation", unused: &["tempering.", "cluster.k", "twins.", "report."] };
-const PAPER: Part = Part { name: "paper", unused: &["report."] };
+const MASS_COMPARISON: Part = Part { name: "paper", unused: &["report."] };
 
 impl Part {
-    /// It also depends on whatever the `detail` says.
+    /// This part's cache entry. `detail` holds any further input that it depends on.
     fn cache<'a>(&self, open_run: &'a OpenRun, results: &Results, detail: impl Debug) -> Cache<'a> {
         let is_used =
             |stage: Stage| !self.unused.iter().any(|prefix| prefix.strip_suffix('.') == Some(stage.about().name));
@@ -70,32 +71,32 @@ impl Part {
     }
 }
 
-/// Whether the run has ever had findings, under any settings.
-pub fn was_ever_made(open_run: &OpenRun) -> bool {
-    open_run.run.folder.remembers(PAPER.name)
+/// Whether the run has ever been analysed, under any settings.
+pub fn was_ever_computed(open_run: &OpenRun) -> bool {
+    open_run.run.folder.has_cache(MASS_COMPARISON.name)
 }
 
-/// The findings, if they have been worked out for what the run holds now.
-pub fn recall(open_run: &OpenRun, results: &Results) -> Option<Findings> {
+/// The cached analysis, if there is one for what the run holds now.
+pub fn read_cached(open_run: &OpenRun, results: &Results) -> Option<AnalysisResults> {
     let (clusters, twins, diffusion) = ANALYSIS.cache(open_run, results, ()).read()?;
     let analysis = Analysis { answers: ANSWERS.cache(open_run, results, ()).read()?, clusters, twins, diffusion };
-    Some(Findings { paper: paper_cache(open_run, results, &analysis).read()?, analysis })
+    Some(AnalysisResults { mass_comparison: mass_comparison_cache(open_run, results, &analysis).read()?, analysis })
 }
 
-/// The findings, of which any part that is not cached is worked out.
-pub fn compute(open_run: &OpenRun, results: &Results, sampling: Sampling) -> Result<Findings> {
+/// The analysis, computing any part that is not cached.
+pub fn compute(open_run: &OpenRun, results: &Results, sampling: Sampling) -> Result<AnalysisResults> {
     let experiment = results.experiment(open_run);
     let analysis = analysis(open_run, results, &experiment, sampling)?;
-    let paper = paper_cache(open_run, results, &analysis).get_or(|| {
+    let mass_comparison = mass_comparison_cache(open_run, results, &analysis).get_or(|| {
         let clusters = analysis.clusters.as_ref().ok()?;
         let survey = survey(open_run, results, &experiment, &analysis.answers);
-        Some(open_run.context.timed("temper", 1, |_| Paper::compute(&experiment, clusters, &survey)))
+        Some(open_run.context.timed("temper", 1, |_| MassComparison::compute(&experiment, clusters, &survey)))
     });
-    Ok(Findings { analysis, paper })
+    Ok(AnalysisResults { analysis, mass_comparison })
 }
 
-fn paper_cache<'a>(open_run: &'a OpenRun, results: &Results, analysis: &Analysis) -> Cache<'a> {
-    PAPER.cache(open_run, results, analysis.smc().map(|smc| smc.masses().replicates()))
+fn mass_comparison_cache<'a>(open_run: &'a OpenRun, results: &Results, analysis: &Analysis) -> Cache<'a> {
+    MASS_COMPARISON.cache(open_run, results, analysis.smc().map(|smc| smc.masses().replicates()))
 }
 
 pub fn answers(open_run: &OpenRun, results: &Results, experiment: &Experiment) -> Answers {
@@ -107,7 +108,7 @@ pub fn answers(open_run: &OpenRun, results: &Results, experiment: &Experiment) -
 fn analysis(open_run: &OpenRun, results: &Results, experiment: &Experiment, sampling: Sampling) -> Result<Analysis> {
     let cache = ANALYSIS.cache(open_run, results, ());
     let mut answers = answers(open_run, results, experiment);
-    if let Some((clusters, twins, diffusion)) = open_run.recalled(&cache) {
+    if let Some((clusters, twins, diffusion)) = open_run.read_cached(&cache) {
         let analysis = Analysis { answers, clusters, twins, diffusion };
         if sampling == Sampling::Forbidden || !analysis.lacks_replicates() {
             return Ok(analysis);
@@ -154,7 +155,8 @@ fn masses(
 
 /// A sweep's cells share its parts, however they cluster.
 fn survey(open_run: &OpenRun, results: &Results, experiment: &Experiment, answers: &Answers) -> Survey {
-    let (source, settings) = (answers.smc_source(experiment), experiment.settings.cluster);
+    let source = answers.smc_source(experiment);
+    let settings = experiment.settings.cluster;
     let alternatives = |part: Part, only_k: Option<usize>| match &source {
         Some(source) => open_run.cached(part.cache(open_run, results, settings.kl_width), || {
             open_run.context.timed("survey", 1, |_| survey::alternatives(experiment, source, only_k))

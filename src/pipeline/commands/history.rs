@@ -1,4 +1,4 @@
-//! Seeds trained again to the same bits, and stopped on the way.
+//! The command `history`, which retrains seeds bit for bit and stops at checkpoints.
 
 use moonbayes_core::error::{Error, Result, require};
 use moonbayes_core::limits;
@@ -16,7 +16,7 @@ use crate::pipeline::stages::{self, Results, Stage, train};
 use crate::pipeline::{OpenRun, Supplement, write};
 use crate::report;
 
-/// So many seeds have all their checkpoints in memory at once, on each thread.
+/// The number of seeds whose checkpoints each thread holds in memory at once.
 const AT_ONCE: usize = 16;
 
 /// The run on the engine that trained it, which alone gives the same bits.
@@ -43,21 +43,25 @@ fn replay(open_run: &OpenRun, seeds: &[u64], epochs: &[usize], tick: Tick) -> Ve
     epochs.iter().map(stop_at).collect()
 }
 
-/// The weights that the solutions had after so many epochs.
+/// The weights that the solutions had after `epoch` epochs.
 pub(super) fn weights_at(open_run: &OpenRun, results: &Results, epoch: usize) -> Result<Vec<Vec<f32>>> {
-    let (open_run, seeds, last) =
-        (as_trained(open_run, results)?, results.finite_seeds(), open_run.run.settings.sgd.epochs);
+    let open_run = as_trained(open_run, results)?;
+    let seeds = results.finite_seeds();
+    let last = open_run.run.settings.sgd.epochs;
     require!(epoch <= last, "--epoch must be at most the run's {last}, not {epoch}");
     Ok(open_run.context.timed("train", (seeds.len() * epoch) as u64, |tick| {
         replay(&open_run, &seeds, &[epoch], tick).remove(0).into_iter().map(|trajectory| trajectory.weights).collect()
     }))
 }
 
-/// Follows so many seeds of each cluster, or of all if there are no clusters, through so many checkpoints.
+/// Follows `each` seeds of every cluster, or `each` in all if there are no clusters, through this number of
+/// `checkpoints`.
 pub fn history(open_run: &OpenRun, checkpoints: usize, each: usize) -> Result<Supplement> {
     let results = stages::read_trained(open_run)?;
-    let (open_run, experiment, settings) =
-        (as_trained(open_run, &results)?, results.experiment(open_run), &open_run.run.settings);
+    let retraining = as_trained(open_run, &results)?;
+    let experiment = results.experiment(open_run);
+    let settings = &open_run.run.settings;
+    let open_run = retraining;
     let mut chosen: Vec<(&Solution, Option<usize>)> = match &Clustered::new(&experiment) {
         Ok(clustered) => {
             let members =
@@ -99,10 +103,11 @@ fn histories(
     epochs: &[usize],
     tick: Tick,
 ) -> Result<Vec<SeedHistory>> {
-    let (settings, n) = (&open_run.run.settings, open_run.engine.points());
+    let settings = &open_run.run.settings;
+    let n = open_run.engine.points();
     let seeds: Vec<u64> = block.iter().map(|(solution, _)| solution.seed()).collect();
     let stops = replay(open_run, &seeds, epochs, &|_| ());
-    if stops[stops.len() - 1].iter().zip(block).any(|(again, (results, _))| again.weights != results.weights()) {
+    if stops[stops.len() - 1].iter().zip(block).any(|(again, (stored, _))| again.weights != stored.weights()) {
         return Err(Error::Failed(
             "training again does not give the stored solutions; `candle` does so only on the machine that made them"
                 .to_owned(),
@@ -123,9 +128,9 @@ fn histories(
         scored.iter().zip(plan.estimate(&*open_run.engine, &centres, tick)).map(at).collect::<Vec<_>>()
     };
     let measured: Vec<Vec<Checkpoint>> = stops.into_iter().map(measure).collect();
-    let followed = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {
+    let seed_history = |(i, &(solution, cluster)): (usize, &(&Solution, Option<usize>))| {
         let growth = diffusion::growth(&settings.sgd.recorded_steps(n), &solution.trajectory.displacements);
         SeedHistory::new(solution.seed(), cluster, moonbayes_core::stats::column(&measured, i), growth)
     };
-    Ok(block.iter().enumerate().map(followed).collect())
+    Ok(block.iter().enumerate().map(seed_history).collect())
 }

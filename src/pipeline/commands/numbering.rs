@@ -1,4 +1,4 @@
-//! Which seed an imported network goes by.
+//! Assigns seed numbers to imported networks.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -9,7 +9,8 @@ pub type NewNetwork<'a> = (Option<u64>, &'a [f32]);
 /// Networks by their seeds.
 type Numbered = BTreeMap<u64, Vec<f32>>;
 
-/// A network is counted once. `seeds` are the run's, and gain those of the arrivals.
+/// Numbers independent networks, skipping duplicates. `seeds` are the run's, and gain the seeds of the imported
+/// networks.
 pub fn number_singles(
     incoming_networks: &[NewNetwork],
     stored: &BTreeMap<u64, Solution>,
@@ -22,7 +23,8 @@ pub fn number_singles(
     seeds.extend(stored.values().filter(|one| incoming.contains(bits(one.weights()))).map(Solution::seed));
     // The numbers of networks that have gone are used first, so that importing them again makes the run whole.
     let mut gone: BTreeSet<u64> = seeds.iter().copied().filter(|seed| !stored.contains_key(seed)).collect();
-    let (mut next, mut fresh) = (seeds.iter().chain(stored.keys()).max().map_or(0, |last| last + 1), Numbered::new());
+    let mut next = seeds.iter().chain(stored.keys()).max().map_or(0, |last| last + 1);
+    let mut fresh = Numbered::new();
     for (seed, weights) in incoming_networks.iter().filter(|(_, weights)| known.insert(bits(weights))) {
         let is_free = |seed: &u64| {
             !stored.contains_key(seed) && !fresh.contains_key(seed) && (gone.is_empty() || gone.contains(seed))
@@ -36,8 +38,8 @@ pub fn number_singles(
     fresh
 }
 
-/// A chain is counted once, and keeps its repeats. It takes the numbers of a chain of its length that nothing stored
-/// tells from it, or else new ones.
+/// Numbers chains, skipping duplicate chains but keeping repeated draws. A chain reuses the numbers of a known chain of
+/// the same length if no stored network differs from it, and otherwise gets new numbers.
 pub fn number_chains(
     incoming_networks: &[&[Vec<f32>]],
     stored: &BTreeMap<u64, Solution>,
@@ -58,7 +60,9 @@ pub fn number_chains(
         };
         let next = chains.last().map_or(0, |last| last.1);
         let (first, end) = chains.iter().copied().find(fits).unwrap_or((next, next + chain.len() as u64));
-        chains.extend((first == next).then_some((first, end)));
+        if first == next {
+            chains.push((first, end));
+        }
         seeds.extend(first..end);
         fresh.extend((first..).zip(chain.iter().cloned()).filter(|(seed, _)| !stored.contains_key(seed)));
     }

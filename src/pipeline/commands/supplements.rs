@@ -12,7 +12,7 @@ use crate::pipeline::stages;
 use crate::pipeline::{OpenRun, Supplement, write};
 use crate::report::{self, flattened, warnings};
 
-/// The calibration uses so many solutions, spread evenly from the lowest loss to the highest.
+/// The number of solutions that the calibration uses, spread evenly from the lowest loss to the highest.
 const CALIBRATED: usize = 6;
 
 pub fn calibrate(open_run: &OpenRun) -> Result<Supplement> {
@@ -37,7 +37,7 @@ pub fn calibrate(open_run: &OpenRun) -> Result<Supplement> {
     Ok(supplement)
 }
 
-/// Tests so many `members` of each cluster, for `length` epochs of SGD and as many moves of HMC.
+/// Tests `members` solutions from each cluster, for `length` epochs of SGD and as many moves of HMC.
 pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<Supplement> {
     let settings = &open_run.run.settings;
     require!(
@@ -49,7 +49,8 @@ pub fn test_lemma(open_run: &OpenRun, members: usize, length: usize) -> Result<S
         "the lemma's D is defined for plain SGD only; train a run without sgd.momentum or Adam"
     );
     let results = stages::read_trained(open_run)?;
-    let (experiment, finite_solutions) = (results.experiment(open_run), results.finite_solutions());
+    let experiment = results.experiment(open_run);
+    let finite_solutions = results.finite_solutions();
     let clustered = Clustered::new(&experiment)
         .map_err(|why| Error::Input(warnings::no_clusters(why, &open_run.advisor()).observation))?;
     let chosen: Vec<Vec<usize>> =

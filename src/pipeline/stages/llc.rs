@@ -38,11 +38,11 @@ pub(super) const STEPS: Steps = Steps {
     },
 };
 
-/// Those of the first `llc.seeds` seeds that did not diverge.
+/// The seeds, among the first `llc.seeds`, that did not diverge.
 fn wanted_seeds(open_run: &OpenRun, results: &Results) -> Vec<u64> {
     let Settings { sgd, llc, .. } = &open_run.run.settings;
-    let is_sound = |seed: &u64| results.solutions.get(seed).is_some_and(|solution| !solution.diverged());
-    sgd.seeds.iter().copied().take(llc.seeds).filter(is_sound).collect()
+    let is_finite = |seed: &u64| results.solutions.get(seed).is_some_and(|solution| !solution.diverged());
+    sgd.seeds.iter().copied().take(llc.seeds).filter(is_finite).collect()
 }
 
 fn request(open_run: &OpenRun, results: &Results, settings: &LlcSettings, ids: Vec<u64>) -> Request {
@@ -59,8 +59,11 @@ fn request(open_run: &OpenRun, results: &Results, settings: &LlcSettings, ids: V
 
 /// The plan of the estimates that the run has, or else the one that the pilot chooses now.
 pub fn plan(open_run: &OpenRun, results: &Results) -> Result<LlcPlan> {
-    let (problem, settings) = (&open_run.run.problem, &open_run.run.settings.llc);
-    if let Some(posterior_nbeta) = problem.temperature().fixed().filter(|_| settings.sampler != LlcSampler::Auto) {
+    let problem = &open_run.run.problem;
+    let settings = &open_run.run.settings.llc;
+    if settings.sampler != LlcSampler::Auto
+        && let Some(posterior_nbeta) = problem.temperature().fixed()
+    {
         return Ok(LlcPlan { settings: settings.clone(), posterior_nbeta });
     }
     let dir = request(open_run, results, settings, Vec::new()).dir(&open_run.run)?;
@@ -95,7 +98,7 @@ fn estimate(open_run: &OpenRun, results: &Results, request: &Request, plan: &Llc
 }
 
 /// The LLCs of a few seeds, given in order, by another plan than the run's.
-pub fn for_a_check(
+pub fn estimate_for_check(
     open_run: &OpenRun,
     results: &Results,
     plan: &LlcPlan,

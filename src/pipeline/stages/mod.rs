@@ -41,7 +41,7 @@ pub fn read(open_run: &OpenRun) -> Result<Results> {
     Ok(results)
 }
 
-/// The same, but it also makes the posterior's checks if they are missing, as they are after an upgrade.
+/// Like [`read`], but also computes the posterior's checks if they are missing, as they are after an upgrade.
 pub fn read_and_check(open_run: &OpenRun) -> Result<Results> {
     let mut results = Results::default();
     for stage in ALL {
@@ -55,7 +55,7 @@ pub fn read_and_check(open_run: &OpenRun) -> Result<Results> {
 
 /// Reads and checks the run once its `needs` are met, which under `--wait` may take a while.
 pub fn wait_for(open_run: &OpenRun, needs: impl Fn(&Results) -> Result<()>) -> Result<Results> {
-    open_run.context.patiently(open_run.run.path(), || {
+    open_run.context.with_retries(open_run.run.path(), || {
         let results = read(open_run)?;
         needs(&results)?;
         if results.sampled.is_none() || results.is_checked {
@@ -68,16 +68,17 @@ pub fn wait_for(open_run: &OpenRun, needs: impl Fn(&Results) -> Result<()>) -> R
 
 /// Reads the run once it has all its solutions.
 pub fn read_trained(open_run: &OpenRun) -> Result<Results> {
-    open_run.context.patiently(open_run.run.path(), || {
+    open_run.context.with_retries(open_run.run.path(), || {
         let results = read(open_run)?;
         train::require(open_run, &results, |_| true)?;
         Ok(results)
     })
 }
 
-/// For advice that may ask for more work.
+/// An advisor that also knows the run's size and costs, so that it can advise more work.
 pub fn advisor(open_run: &OpenRun, results: &Results) -> Advisor {
-    let (mut advisor, size) = (results.advisor(open_run), ALL.map(|stage| (steps(stage).size)(&open_run.run).0));
+    let mut advisor = results.advisor(open_run);
+    let size = ALL.map(|stage| (steps(stage).size)(&open_run.run).0);
     advisor.room = limits::STORED_NUMBERS / size.iter().sum::<f64>();
     advisor.work_needed = results.overrun.unwrap_or(0.0);
     advisor.is_posterior_alone =
@@ -91,7 +92,8 @@ pub fn advisor(open_run: &OpenRun, results: &Results) -> Advisor {
         if posterior.checks().noises_differ() {
             advisor.one_target = Some(open_run.run.settings.data.for_the_first_target(&open_run.run.problem.data));
         }
-        (advisor.effort, advisor.coldest) = (posterior.sampled().round.effort, posterior.sampled().coldest().0);
+        advisor.effort = posterior.sampled().round.effort;
+        advisor.coldest = posterior.sampled().coldest().0;
     }
     advisor
 }
@@ -105,7 +107,8 @@ pub fn check_size(run: &Run, stages: &[Stage]) -> Result<()> {
 
 /// Refuses, before any work, a number of clusters that was asked for outright and cannot be.
 pub fn check_k(open_run: &OpenRun) -> Result<()> {
-    let (k, seeds) = (open_run.run.settings.cluster.k, open_run.run.settings.sgd.seeds.len());
+    let k = open_run.run.settings.cluster.k;
+    let seeds = open_run.run.settings.sgd.seeds.len();
     require!(
         k <= seeds || !open_run.chose_k,
         "cluster.k = {k} is more than the {seeds} distinct solutions that there can be; lower k or train more seeds"
@@ -125,13 +128,15 @@ pub fn check(open_run: &OpenRun, wanted: &[Stage]) -> Result<()> {
         // More solutions will need more of whatever is computed from them.
         let lacking = !status.is_done() || growing && status.stage.is_by_seed();
         growing |= lacking && status.stage == Stage::Train;
-        status.stage.admit(status.signature.filter(|_| lacking), open_run.context.engine)?;
+        if lacking {
+            status.stage.require_same_engine(status.signature, open_run.context.engine)?;
+        }
     }
     Ok(())
 }
 
 /// Refuses to compare without solutions, or with a stage half done. With `strict`, no stage may be missing.
-/// Those that are `to_be_computed` may be half done, unless by shards.
+/// Stages that are `to_be_computed` may be half done, unless by shards.
 pub fn check_comparable(open_run: &OpenRun, results: &Results, strict: bool, to_be_computed: &[Stage]) -> Result<()> {
     results.status(Stage::Train).check(strict || !train::is_posterior_alone(open_run, results)?)?;
     // What the budget has stopped is withheld, and a learned noise leaves SGLD to wait for the posterior.
@@ -149,12 +154,13 @@ pub fn check_comparable(open_run: &OpenRun, results: &Results, strict: bool, to_
 /// Computes what these stages lack, and returns all that the run then holds.
 pub fn compute(open_run: &OpenRun, wanted: &[Stage]) -> Result<Results> {
     check(open_run, wanted)?;
-    open_run.context.patiently(open_run.run.path(), || {
+    open_run.context.with_retries(open_run.run.path(), || {
         let mut results = Results::default();
         for stage in ALL {
             // Where every seed diverged there is nothing more to compute, and something to report.
-            let barren = wanted[0] == Stage::Train && stage != Stage::Train && results.finite_solutions().is_empty();
-            if wanted.contains(&stage) && !barren {
+            let all_diverged =
+                wanted[0] == Stage::Train && stage != Stage::Train && results.finite_solutions().is_empty();
+            if wanted.contains(&stage) && !all_diverged {
                 (steps(stage).compute)(open_run, &results)?;
             }
             (steps(stage).load)(open_run, &mut results)?;

@@ -9,7 +9,7 @@ use moonbayes_core::posterior::Posterior;
 use moonbayes_core::sample::draws::{Dependence, Draws};
 use moonbayes_paper::analysis::{Experiment, StudySettings};
 use moonbayes_paper::dynamics::sgld::Chain;
-use moonbayes_paper::dynamics::twins::Pair;
+use moonbayes_paper::dynamics::twins::TwinPair;
 use moonbayes_paper::measure::llc::{LlcEstimate, LlcPlan};
 use moonbayes_paper::measure::solution::Solution;
 use moonbayes_paper::seeds::Seeds;
@@ -34,14 +34,14 @@ pub struct Results {
     /// The posterior, whether or not it can be trusted, and the work of all its rounds in core-minutes.
     pub(super) sampled: Option<Posterior>,
     pub spent: f64,
-    /// Whether its checks are known.
+    /// Whether the posterior's checks have been computed.
     pub(super) is_checked: bool,
     /// If no posterior fits the budget: the least that one would take.
     pub overrun: Option<f64>,
-    pub twins: BTreeMap<u64, Pair>,
+    pub twins: BTreeMap<u64, TwinPair>,
     /// One for each stage that has been read, in order.
     pub statuses: Vec<StageStatus>,
-    /// Of every folder, as it was just before it was read.
+    /// A listing of every chunk folder, taken just before the folder was read.
     pub listings: Vec<Listing>,
 }
 
@@ -51,9 +51,9 @@ pub struct StageStatus {
     pub stage: Stage,
     pub present: usize,
     pub signature: Option<Signature>,
-    /// Of the origin of what was read.
+    /// The digest of the cache key of what was read.
     pub key: String,
-    /// Whether that is of an earlier revision.
+    /// Whether what was read comes from an earlier revision.
     pub is_old: bool,
     /// `None` while the stage's inputs are not there, so that nothing can be asked of it.
     missing: Option<Vec<u64>>,
@@ -71,17 +71,19 @@ impl Results {
         stage: Stage,
         request: Option<Request>,
     ) -> Result<BTreeMap<u64, T>> {
-        let (mut loaded, mut key, mut missing) =
-            (Loaded { items: BTreeMap::new(), signature: None, shards: None }, String::new(), None);
+        let mut loaded = Loaded { items: BTreeMap::new(), signature: None, shards: None };
+        let mut key = String::new();
+        let mut missing = None;
         let revision = request.as_ref().map(|request| request.revision);
         if let Some(request) = request {
             let dir = request.dir(&open_run.run)?;
             self.listings.push(dir.listing(request.ids.last().copied().unwrap_or(0))?);
-            (loaded, key) = (dir.load(|id| request.has(id))?, cache_key::digest(&dir.cache_key));
+            loaded = dir.load(|id| request.has(id))?;
+            key = cache_key::digest(&dir.cache_key);
             missing = Some(request.ids.into_iter().filter(|id| !loaded.items.contains_key(id)).collect());
         }
         let Loaded { items, signature, shards } = loaded;
-        let is_old = signature.is_some_and(|results| Some(results.revision) < revision);
+        let is_old = signature.is_some_and(|stored| Some(stored.revision) < revision);
         self.set_status(
             open_run,
             StageStatus { stage, present: items.len(), signature, is_old, key, missing, shards, command: None },
@@ -89,7 +91,7 @@ impl Results {
         Ok(items)
     }
 
-    /// Also gives it its command.
+    /// Records a stage's status, and fills in the command that would complete it.
     pub fn set_status(&mut self, open_run: &OpenRun, status: StageStatus) {
         let mut advisor = self.advisor(open_run);
         advisor.candle |= status.signature.is_some_and(is_candle);
@@ -127,7 +129,7 @@ impl Results {
         self.checked_posterior().filter(|posterior| posterior.is_trusted())
     }
 
-    /// What stands for the posterior in the origin of anything that is found from it.
+    /// The entries that identify the posterior in the cache key of anything computed from it.
     pub fn posterior_cache_key(&self) -> CacheKey {
         let of = |posterior| checks::cache_key(&self.status(Stage::Smc).key, posterior);
         self.sampled.as_ref().map(of).unwrap_or_default()
@@ -140,7 +142,7 @@ impl Results {
 
     /// Changes with any solution's weights.
     pub fn fingerprint(&self) -> String {
-        cache_key::fingerprint_of(self.solutions.values().map(Solution::weights))
+        cache_key::fingerprint_vectors(self.solutions.values().map(Solution::weights))
     }
 
     pub fn finite_seeds(&self) -> Vec<u64> {
@@ -149,12 +151,14 @@ impl Results {
 
     /// A stage's items in order if none is missing, and otherwise none.
     fn whole<'h, T>(&self, stage: Stage, items: &'h BTreeMap<u64, T>) -> Vec<&'h T> {
-        items.values().filter(|_| self.status(stage).is_done()).collect()
+        if self.status(stage).is_done() { items.values().collect() } else { Vec::new() }
     }
 
     pub fn experiment<'h>(&'h self, open_run: &'h OpenRun) -> Experiment<'h> {
-        let (run, solutions) = (&open_run.run, self.finite_solutions());
-        let (all, imported) = (self.whole(Stage::Sgld, &self.chains), &run.contents.chains);
+        let run = &open_run.run;
+        let solutions = self.finite_solutions();
+        let all = self.whole(Stage::Sgld, &self.chains);
+        let imported = &run.contents.chains;
         let singly = Draws::from_groups(
             Dependence::Independent,
             solutions.iter().map(|one| (one.weights(), std::slice::from_ref(&one.loss))),
@@ -220,7 +224,8 @@ impl StageStatus {
 
     /// Fails, naming the items and their shards, if any that is `needed` is missing.
     pub fn require(&self, needed: impl Fn(u64) -> bool) -> Result<()> {
-        let (verb, items) = (self.stage.verb(), self.stage.about().items);
+        let verb = self.stage.verb();
+        let items = self.stage.about().items;
         let command = self.command.clone().unwrap_or_default();
         let Some(missing) = &self.missing else {
             return Err(input!(advice: [command]; "`{verb}` has not run: there are no {items}. Run `{command}`"));

@@ -9,25 +9,25 @@ use crate::store::Run;
 use crate::store::cache_key::{CacheKey, REVISION, Signature};
 use crate::store::chunks::{ChunkDir, Loaded, Stored};
 
-/// In the order in which they are listed.
+/// A stored stage. The variants are in the order in which `status` lists them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Stage {
     Train,
     Llc,
     Sgld,
     Smc,
-    /// It is computed and read as a part of `Smc`.
+    /// The posterior's colder rungs, which are computed and read as a part of `Smc`.
     Colder,
     Twins,
 }
 
-/// In the order of the work: a stage may use any before it.
+/// The stages in the order of the work: a stage may use any before it.
 pub const ALL: [Stage; 5] = [Stage::Train, Stage::Llc, Stage::Smc, Stage::Sgld, Stage::Twins];
 
-pub struct About {
-    /// As in `status`.
+pub struct StageInfo {
+    /// The stage's name, as `status` prints it.
     pub name: &'static str,
-    /// Under `store/`.
+    /// The stage's folder under `store/`.
     pub folder: &'static str,
     /// What its numbers count, for messages.
     pub items: &'static str,
@@ -38,7 +38,7 @@ pub struct About {
 }
 
 impl Stage {
-    pub fn about(self) -> About {
+    pub fn about(self) -> StageInfo {
         let (name, folder, items, command, chunk) = match self {
             Self::Train => ("train", Run::SOLUTIONS, "seeds", "train", 16),
             Self::Llc => ("llc", "llc", "seeds", "llc", 16),
@@ -47,7 +47,7 @@ impl Stage {
             Self::Colder => ("colder", "colder", "colder SMC replicates", "sample --sampler smc", 1),
             Self::Twins => ("twins", "twins", "pairs of twins", "twins", 16),
         };
-        About { name, folder, items, command, chunk }
+        StageInfo { name, folder, items, command, chunk }
     }
 
     /// The command's name, without its flags.
@@ -65,8 +65,9 @@ impl Stage {
         self == Self::Twins
     }
 
-    /// The engines differ by rounding, so one stage's results must all come from one. `held` made those so far.
-    pub fn admit(self, stored: Option<Signature>, engine: EngineKind) -> Result<()> {
+    /// The engines differ by rounding, so one stage's results must all come from one. `stored` is the signature of the
+    /// existing results.
+    pub fn require_same_engine(self, stored: Option<Signature>, engine: EngineKind) -> Result<()> {
         let Some(stored) = stored else { return Ok(()) };
         require!(
             stored.engine == engine,
@@ -88,7 +89,7 @@ impl Stage {
 #[derive(Clone)]
 pub struct Request {
     stage: Stage,
-    /// For the progress bar.
+    /// The label of the progress bar.
     pub(super) label: &'static str,
     pub(super) cache_key: CacheKey,
     pub(super) ids: Vec<u64>,
@@ -105,13 +106,18 @@ impl Request {
 
     fn dir_at(&self, run: &Run, revision: u32) -> ChunkDir {
         let mut cache_key = self.cache_key.clone();
-        cache_key.extend((revision > 1).then(|| (REVISION.to_owned(), revision.to_string())));
+        if revision > 1 {
+            cache_key.insert(REVISION.to_owned(), revision.to_string());
+        }
         ChunkDir::new(run.path(), self.stage.about().folder, cache_key)
     }
 
-    /// That of the newest revision that has all the items, or else today's.
+    /// The folder of the newest revision that has all the items, or else of the current revision.
     pub fn dir(&self, run: &Run) -> Result<ChunkDir> {
-        for &revision in self.older.iter().chain([&self.revision]).rev().filter(|_| !self.older.is_empty()) {
+        if self.older.is_empty() {
+            return Ok(self.dir_at(run, self.revision));
+        }
+        for &revision in self.older.iter().chain([&self.revision]).rev() {
             if self.is_whole(run, revision)? {
                 return Ok(self.dir_at(run, revision));
             }
@@ -123,7 +129,7 @@ impl Request {
         self.dir_at(run, revision).ids().map(|stored| self.ids.iter().all(|id| stored.items.contains_key(id)))
     }
 
-    /// As many of the items as are there.
+    /// Reads those of the requested items that are stored.
     pub(super) fn read<T: Stored>(&self, run: &Run) -> Result<Loaded<T>> {
         self.dir(run)?.load(|id| self.has(id))
     }
@@ -131,18 +137,21 @@ impl Request {
     /// Records the settings, and takes what is lacking from any neighbour that has it. Returns this shard's part of the rest.
     pub(super) fn adopt(&self, open_run: &OpenRun) -> Result<Vec<u64>> {
         let context = open_run.context;
-        let (dir, signature) =
-            (self.dir(&open_run.run)?, Signature { engine: context.engine, revision: self.revision });
+        let dir = self.dir(&open_run.run)?;
+        let signature = Signature { engine: context.engine, revision: self.revision };
         let missing = || -> Result<Vec<u64>> {
             let stored = dir.ids()?;
             let ids: Vec<u64> =
                 self.ids.iter().copied().filter(|&id| context.takes(id) && !stored.items.contains_key(&id)).collect();
-            self.stage.admit(stored.signature.filter(|_| !ids.is_empty()), context.engine).map(|()| ids)
+            if !ids.is_empty() {
+                self.stage.require_same_engine(stored.signature, context.engine)?;
+            }
+            Ok(ids)
         };
         let mut ids = missing()?;
         open_run.commit()?;
         for neighbour in open_run.neighbours {
-            // A neighbour's damage is its own affair. Taking more than is wanted would add seeds to this run.
+            // A neighbour with damaged chunks is skipped. Taking more than is wanted would add seeds to this run.
             let is_wanted = |&id: &u64| self.has(id) || !self.stage.is_by_seed();
             let fits = |theirs: Loaded<()>| theirs.signature == Some(signature) && theirs.items.keys().all(is_wanted);
             if !ids.is_empty() && dir.in_run(neighbour).ids().is_ok_and(fits) {
@@ -166,15 +175,19 @@ impl Request {
         })
     }
 
-    /// The same, where an item may be put off to the next pass. Those that are, are gathered into new chunks.
+    /// Like [`Self::fill`], but `compute` may defer an item to the next pass. Deferred items are gathered into new
+    /// chunks.
     pub(super) fn fill_in_passes<T: Stored>(
         &self,
         open_run: &OpenRun,
         ticks_each: u64,
         compute: impl Fn(&[u64], usize, Tick) -> Result<Vec<Option<T>>> + Sync,
     ) -> Result<()> {
-        let (run, context, about) = (&open_run.run, open_run.context, self.stage.about());
-        let (dir, signature) = (self.dir(run)?, Signature { engine: context.engine, revision: self.revision });
+        let run = &open_run.run;
+        let context = open_run.context;
+        let about = self.stage.about();
+        let dir = self.dir(run)?;
+        let signature = Signature { engine: context.engine, revision: self.revision };
         let mut ids = self.adopt(open_run)?;
         if ids.is_empty() {
             return Ok(());
@@ -190,19 +203,19 @@ impl Request {
         let is_lower_bound = self.stage == Stage::Smc;
         context.timed_as(self.label, ids.len() as u64 * ticks_each, is_lower_bound, |tick| {
             for pass in 0.. {
-                let (chunks, put_off) =
-                    (ids.chunks(about.chunk).collect::<Vec<_>>(), std::sync::Mutex::new(Vec::new()));
+                let chunks = ids.chunks(about.chunk).collect::<Vec<_>>();
+                let deferred = std::sync::Mutex::new(Vec::new());
                 parallel::try_each(chunks.len(), &|chunk| {
                     let mut items = Vec::new();
                     for (&id, item) in chunks[chunk].iter().zip(compute(chunks[chunk], pass, tick)?) {
                         match item {
                             Some(item) => items.push((id, item)),
-                            None => put_off.lock().expect("pushing does not panic").push(id),
+                            None => deferred.lock().expect("pushing does not panic").push(id),
                         }
                     }
                     dir.put(&items, signature, context.shard.map(|shard| shard.count))
                 })?;
-                ids = put_off.into_inner().unwrap_or_default();
+                ids = deferred.into_inner().unwrap_or_default();
                 ids.sort_unstable();
                 if ids.is_empty() {
                     break;

@@ -3,16 +3,17 @@
 use moonbayes_chart::{Axis, Figure, Heatmap, Marker, Panel, RGBColor, Ramp, Shape, Stroke};
 use moonbayes_core::stats::{Interval, extent, mean_of};
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
-use moonbayes_paper::analysis::predictive::fit::{Fit, Predicted};
+use moonbayes_paper::analysis::predictive::fit::{Predicted, RegressionFit};
 use moonbayes_paper::analysis::predictive::maps::Maps;
 
 use super::palette::{self, GUIDE, INK, Source};
 
 pub fn maps(maps: &Maps, classes: &[(String, usize)], shows_points: bool) -> Figure {
+    let shown_data = if shows_points { &maps.data[..] } else { &[] };
     let panel = |title: String, values: Vec<f64>, ramp, range| {
         let field = Heatmap { edges: maps.edges.clone(), values, ramp, range, is_smooth: true };
         Panel::map(Axis::feature(&maps.axes[0], 0), Axis::feature(&maps.axes[1], 1), field).titled(title).with(
-            maps.data.iter().filter(|_| shows_points).zip(classes).enumerate().map(|(class, (points, (name, _)))| {
+            shown_data.iter().zip(classes).enumerate().map(|(class, (points, (name, _)))| {
                 let colour = if classes.len() == 2 { INK } else { palette::class(class, classes.len()) };
                 Shape::Points(points.clone(), [Marker::Speck, Marker::Cross][class % 2])
                     .named(colour, format!("class {name}"))
@@ -42,7 +43,7 @@ pub fn maps(maps: &Maps, classes: &[(String, usize)], shows_points: bool) -> Fig
     Figure::new("predictions", caption, panels.collect())
 }
 
-/// Where individual rows are not to be shown, a mark is the mean of at least so many.
+/// The minimum number of rows that are averaged into one mark, where individual rows must not be shown.
 const GROUP: usize = 5;
 
 /// The means of points that are neighbours in their predictions.
@@ -55,10 +56,10 @@ fn grouped(mut points: Vec<(f64, f64)>) -> Vec<(f64, f64)> {
         .collect()
 }
 
-/// From at least one.
-pub fn fits(fits: &[Fit], shows_points: bool) -> Figure {
+/// Plots the `fits`, of which there must be at least one.
+pub fn fits(fits: &[RegressionFit], shows_points: bool) -> Figure {
     let sources = [(Source::Posterior(PosteriorKind::Smc).colour(), "posterior"), (INK, "SGD")];
-    let panel = |fit: &Fit, side: &[Predicted], (colour, name): (RGBColor, &str)| {
+    let panel = |fit: &RegressionFit, side: &[Predicted], (colour, name): (RGBColor, &str)| {
         let means: Vec<(f64, f64)> = side.iter().map(|one| (one.at, one.mean)).collect();
         let spans = |span: fn(&Predicted) -> Interval| side.iter().map(|one| (one.at, span(one))).collect::<Vec<_>>();
         // The sides share a frame.

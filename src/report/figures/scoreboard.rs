@@ -17,7 +17,7 @@ pub struct Placed {
     pub spread_ratio: Estimate,
 }
 
-/// From the nearest, which goes at the top.
+/// Plots the `rows`, which must be sorted nearest first. The nearest goes at the top.
 pub fn distances(mut rows: Vec<Placed>) -> Figure {
     rows.retain(|row| row.kind != Kind::Posterior);
     rows.reverse();
@@ -29,7 +29,8 @@ pub fn distances(mut rows: Vec<Placed>) -> Figure {
 
     let panel = |x: Axis, value: fn(&Placed) -> Estimate| {
         let marks = rows.iter().enumerate().flat_map(|(place, row)| {
-            let (Estimate { value, interval: Interval(low, high), .. }, y) = (value(row), place as f64);
+            let Estimate { value, interval: Interval(low, high), .. } = value(row);
+            let y = place as f64;
             let (colour, marker) =
                 if [Kind::Floor, Kind::Prior].contains(&row.kind) { (GUIDE, Marker::Ring) } else { (INK, Marker::Dot) };
             [Shape::Line(vec![(low.max(0.0), y), (high, y)], Stroke::Solid), Shape::Points(vec![(value, y)], marker)]
@@ -43,7 +44,7 @@ pub fn distances(mut rows: Vec<Placed>) -> Figure {
             .with([Shape::Vertical(1.0, Stroke::Dashed).paint(GUIDE)]),
     ];
     let caption = format!(
-        "Each method's distance from the posterior and its spread, with 95% intervals. `floor` is what exact draws score. Left of the dashed line a method is overconfident; a ratio under 0.05 is drawn there.{}",
+        "Each method's distance from the posterior and its spread, with 95% intervals. `floor` is the sampling floor. Left of the dashed line a method is overconfident; a ratio under 0.05 is drawn there.{}",
         far_prior.unwrap_or_default()
     );
     Figure::new("scoreboard", caption, panels).of_size((880.0, 80.0 + 20.0 * rows.len() as f64))

@@ -29,7 +29,10 @@ pub fn evidence(criteria: &Criteria) -> String {
 
 /// A regression's noise, if it is learned.
 pub fn learned_noise(summary: &Summary) -> Option<String> {
-    let criteria = summary.criteria().filter(|_| matches!(summary.data.noise, Some(RegressionNoise::Learned(_))))?;
+    if !matches!(summary.data.noise, Some(RegressionNoise::Learned(_))) {
+        return None;
+    }
+    let criteria = summary.criteria()?;
     let in_own_units = summary.data.targets.iter().zip(&criteria.label_noise);
     let in_own_units: Vec<String> =
         in_own_units.map(|(target, &noise)| format!("{} in the units of `{target}`", number(noise))).collect();
@@ -38,7 +41,7 @@ pub fn learned_noise(summary: &Summary) -> Option<String> {
     Some(format!("The learned noise is {}{in_own_units}.", criteria.noise))
 }
 
-/// For the list of stages.
+/// The free energy's line in the list of stages.
 pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
     let is_fixed = criteria.noise.low() == criteria.noise.high();
     let best = Some(criteria.best_noise.value).filter(|noise| noise.is_finite() && is_fixed);
@@ -55,19 +58,22 @@ pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
 /// The first screen of a run that has only the posterior.
 pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
     let is_alone = summary.overview.sgd.is_none() && summary.scoreboard.is_empty();
-    if is_alone && summary.is_withheld() {
-        let said = || {
+    if !is_alone {
+        return Section::default();
+    }
+    if summary.is_withheld() {
+        let text = || {
             vec![Element::Answer(
                 "What is the model's log evidence? Withheld.".to_owned(),
                 "The posterior failed its checks or did not fit the budget.".to_owned(),
             )]
         };
-        return Section { page: said(), lead: said(), ..Section::default() };
+        return Section { page: text(), lead: text(), ..Section::default() };
     }
-    let Some(FreeEnergy { criteria, .. }) = summary.free_energy.as_ref().filter(|_| is_alone) else {
+    let Some(FreeEnergy { criteria, .. }) = &summary.free_energy else {
         return Section::default();
     };
-    let said = || {
+    let text = || {
         let question = format!("What is the model's log evidence? {}.", evidence(criteria));
         vec![
             Element::Answer(
@@ -85,12 +91,13 @@ pub fn answer(summary: &Summary, advisor: &Advisor) -> Section {
             Text(format!("To ask whether SGD samples this posterior, run `{}`.", advisor.command("study"))),
         ]
     };
-    Section { page: said(), lead: said(), ..Section::default() }
+    Section { page: text(), lead: text(), ..Section::default() }
 }
 
 pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some(found) = &summary.free_energy else { return Section::default() };
-    let (criteria, llc) = (&found.criteria, summary.overview.llc.as_ref());
+    let criteria = &found.criteria;
+    let llc = summary.overview.llc.as_ref();
     let waic_meaning = if criteria.waic_reliable {
         "WAIC, the log loss to expect on n new points"
     } else {
@@ -127,7 +134,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
 /// What a reader may conclude.
 fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> String {
     let criteria = &found.criteria;
-    let mut said = format!(
+    let mut text = format!(
         "Brackets are a 95% interval, and each ± is a standard error; both are of the sampling alone. On the same data, prefer the model whose interval of evidence lies wholly higher. λ(n) counts half of the \
          directions that the data pin down, and a regular model with these {} parameters would have {}. It belongs to this n and this prior, and only \
          tends to the theory's coefficient as n grows.",
@@ -135,19 +142,19 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
         summary.overview.parameters as f64 / 2.0
     );
     if summary.is_lambda_too_large() {
-        said += " Here it is above even that, so it is far from its limit: do not quote it as the model's coefficient.";
+        text += " Here it is above even that, so it is far from its limit: do not quote it as the model's coefficient.";
     }
     if found.unreliable_points > 0 {
-        said += &format!(
+        text += &format!(
             " WAIC is unreliable, since the log likelihood varies too much at {} of the points.",
             found.unreliable_points
         );
     }
     if let Some(noise) = learned_noise(summary) {
-        return format!("{said} {noise} The evidence has it integrated out, and λ(n) and WBIC are at its median.");
+        return format!("{text} {noise} The evidence has it integrated out, and λ(n) and WBIC are at its median.");
     }
     let (finding, command) = match criteria.best_noise.value {
-        _ if criteria.noise.value.is_nan() => return said,
+        _ if criteria.noise.value.is_nan() => return text,
         best if best.is_nan() && found.is_rising() => (
             format!("The noise level ({}) is too high for this data. To learn it", number(criteria.noise.value)),
             advisor.learning_noise(),
@@ -169,7 +176,7 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
             }
         }
     };
-    format!("{said} {finding}{}.", command.map(|command| format!(": `{command}`")).unwrap_or_default())
+    format!("{text} {finding}{}.", command.map(|command| format!(": `{command}`")).unwrap_or_default())
 }
 
 /// λ(n) beside each cluster's LLC, or else beside the mean LLC.
@@ -185,13 +192,13 @@ fn coefficients(summary: &Summary, found: &FreeEnergy) -> Table {
     let global = found.criteria.lambda;
     let mut rows = vec![row("λ(n), of the whole posterior".to_owned(), global, summary.overview.nbeta, f64::NAN)];
     if let Some(llc) = &summary.overview.llc {
-        let clusters = summary.paper.iter().flat_map(|paper| &paper.clusters);
+        let clusters = summary.mass_comparison.iter().flat_map(|mass_comparison| &mass_comparison.clusters);
         let local = clusters.map(|cluster| (cluster.name.as_str(), cluster.llc));
         let local = local.chain([("all solutions", llc.mean)]);
         rows.extend(local.map(|(name, value)| row(format!("LLC of {name}"), value, llc.nbeta, llc.localization)));
     }
     let caption = "λ(n) and the local learning coefficient (LLC) are different quantities: never quote one for the other. The LLC ties a chain to one solution \
-        by a spring of strength γ, at a smaller nβ. So it counts only the directions that are stiffer than that spring, and falls as γ rises.";
+        by a localization of strength γ, at a smaller nβ. So it counts only the directions that the loss constrains more than the localization does, and falls as γ rises.";
     Table::new(caption, rows).saved_as("learning_coefficients")
 }
 

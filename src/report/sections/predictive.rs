@@ -18,7 +18,7 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     };
     let shows_points = advisor.settings.shows_points();
     let is_regression = summary.data.noise.is_some();
-    let said = || {
+    let elements = || {
         found
             .sgd
             .iter()
@@ -27,26 +27,28 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     };
     let mut page =
         vec![if found.sgd.is_some() && !is_regression { fold("The predictions") } else { heading("The predictions") }];
-    page.extend(said());
-    page.extend((!found.fits.is_empty()).then(|| Element::Figure(figures::fits(&found.fits, shows_points))));
+    page.extend(elements());
+    if !found.fits.is_empty() {
+        page.push(Element::Figure(figures::fits(&found.fits, shows_points)));
+    }
     page.extend(
         found.maps.iter().map(|maps| Element::Figure(figures::maps(maps, &summary.data.classes, shows_points))),
     );
-    Section { page, tables: said().collect(), ..Section::default() }
+    Section { page, tables: elements().collect(), ..Section::default() }
 }
 
 fn sentence(found: &Predictive, sgd: &Scores, is_regression: bool) -> String {
-    let (points, [tv, floor]) =
-        (if found.held_out { "test" } else { "training" }, [found.tv.value, found.tv_floor].map(number));
+    let points = if found.held_out { "test" } else { "training" };
+    let [tv, floor] = [found.tv.value, found.tv_floor].map(number);
     if is_regression {
         return format!(
-            "On the {points} points the two ensembles' predictive distributions are {tv} apart in total variation (exact draws score {floor}), and the root-mean-square error is {} for SGD against {}.",
+            "On the {points} points the two ensembles' predictive distributions are {tv} apart in total variation (the sampling floor is {floor}), and the root-mean-square error is {} for SGD against {}.",
             number(sgd.rmse.value),
             number(found.smc.rmse.value)
         );
     }
     format!(
-        "In predictions the two ensembles agree on {} of the {points} points; their probabilities are {tv} apart (exact draws score {floor}), and the log loss is {} for SGD against {}.",
+        "In predictions the two ensembles agree on {} of the {points} points; their probabilities are {tv} apart (the sampling floor is {floor}), and the log loss is {} for SGD against {}.",
         percent(found.agreement.value),
         number(sgd.log_loss.value),
         number(found.smc.log_loss.value)
@@ -55,7 +57,7 @@ fn sentence(found: &Predictive, sgd: &Scores, is_regression: bool) -> String {
 
 fn table(found: &Predictive, is_regression: bool) -> Table {
     let row = |(name, scores): (&str, &Scores)| {
-        let of_task = if is_regression {
+        let task_fields = if is_regression {
             [
                 field("rmse", "root-mean-square error", Estimated(scores.rmse)),
                 field("log_density", "log density", Estimated(-scores.log_loss)),
@@ -69,7 +71,7 @@ fn table(found: &Predictive, is_regression: bool) -> Table {
             ]
         };
         let spread = field("spread", "spread", Estimated(scores.spread));
-        [field("ensemble", "ensemble", Text(name.to_owned()))].into_iter().chain(of_task).chain([spread]).collect()
+        [field("ensemble", "ensemble", Text(name.to_owned()))].into_iter().chain(task_fields).chain([spread]).collect()
     };
     let units = if is_regression {
         " The error and the log density are in the label's own units, and the spread in those that the network sees."

@@ -11,17 +11,19 @@ use crate::summary::Summary;
 use crate::text::yes_or_no;
 
 pub fn sentence(checks: &Checks) -> String {
-    let (all, failed) = (checks.all.len(), checks.all.iter().filter(|check| !check.passed).count());
+    let all = checks.all.len();
+    let failed = checks.all.iter().filter(|check| !check.passed).count();
     match failed {
         0 => format!("The posterior's sampler passed all its {all} self-checks."),
         _ => format!("The posterior's sampler failed {failed} of its {all} self-checks."),
     }
 }
 
-/// For the first screen. A failure stands above the answers instead.
+/// The line on the checks, for the first screen. A failure stands above the answers instead.
 pub fn line(summary: &Summary, _: &Advisor) -> Section {
-    let said = || summary.checks.iter().filter(|checks| checks.is_sound()).map(sentence).map(Element::Text).collect();
-    Section { page: said(), lead: said(), ..Section::default() }
+    let elements =
+        || summary.checks.iter().filter(|checks| checks.is_sound()).map(sentence).map(Element::Text).collect();
+    Section { page: elements(), lead: elements(), ..Section::default() }
 }
 
 pub fn section(summary: &Summary, _: &Advisor) -> Section {

@@ -19,11 +19,11 @@ use crate::text::{listed, name_of};
 
 const OPEN: &str = "Runs that need attention";
 /// The number of different findings that are spelled out for one kind of warning.
-const MOST_FINDINGS: usize = 3;
+const MAX_FINDINGS: usize = 3;
 
 /// Why any cell has no answer or is unlike the rest, with what to do.
 fn attention(sweep: &Sweep) -> Vec<Element> {
-    let said = |cell: &SweepCell| {
+    let message = |cell: &SweepCell| {
         let Some(result) = &cell.result else {
             return vec![format!("{} failed: {}", cell.name, cell.error.as_deref().unwrap_or_default())];
         };
@@ -44,7 +44,7 @@ fn attention(sweep: &Sweep) -> Vec<Element> {
         ];
         lines.into_iter().flatten().map(|line| format!("{} {line}", cell.name)).collect()
     };
-    let lines: Vec<String> = sweep.cells.iter().flat_map(said).chain(warnings(sweep)).collect();
+    let lines: Vec<String> = sweep.cells.iter().flat_map(message).chain(warnings(sweep)).collect();
     if lines.is_empty() { Vec::new() } else { vec![heading(OPEN), Element::List(lines)] }
 }
 
@@ -57,7 +57,7 @@ fn warnings(sweep: &Sweep) -> Vec<String> {
     let mut lines = Vec::new();
     for (code, cases) in grouped(problems) {
         let mut findings = grouped(cases).into_iter();
-        for (finding, names) in findings.by_ref().take(MOST_FINDINGS) {
+        for (finding, names) in findings.by_ref().take(MAX_FINDINGS) {
             lines.push(format!("{}: {finding} [{code}]", listed(&names)));
         }
         let others: Vec<&str> = findings.flat_map(|(_, names)| names).collect();
@@ -87,15 +87,19 @@ fn grouped<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, 
 fn subject(sweep: &Sweep) -> Element {
     let first = sweep.cells.iter().find_map(|cell| Some((&cell.name, &cell.result.as_ref()?.subject)));
     let first = first.map(|(name, subject)| format!(" The run {name} is as follows. {subject}"));
-    let (count, keys) = (sweep.cells.len(), sweep.keys.join("` and `"));
+    let count = sweep.cells.len();
+    let keys = sweep.keys.join("` and `");
     Element::Text(format!("This sweep varies `{keys}` over {count} runs.{}", first.unwrap_or_default()))
 }
 
 /// A cell's settings, and then its results. sweep.csv has them all in this order.
 fn fields(sweep: &Sweep, cell: &SweepCell) -> Vec<Field> {
-    let setting = |value: &String| match cell.has_report {
-        true => Link(value.clone(), format!("cells/{}/report.html", cell.name)),
-        false => Text(value.clone()),
+    let setting = |value: &String| {
+        if cell.has_report {
+            Link(value.clone(), format!("cells/{}/report.html", cell.name))
+        } else {
+            Text(value.clone())
+        }
     };
     let mut fields: Vec<Field> =
         sweep.keys.iter().zip(&cell.values).map(|(key, value)| field(key, key, setting(value))).collect();
@@ -156,8 +160,10 @@ fn ranking(sweep: &Sweep, more: &[&str]) -> Table {
 fn models(sweep: &Sweep) -> Page {
     let ranked = sweep.ranked();
     let at = |wanted| Vec::from_iter(ranked.iter().filter(|(_, rank)| *rank == wanted).map(|(cell, _)| &*cell.name));
-    let (best, unranked) = (at(Some(1)), at(None));
-    let (all, compared) = (ranked.len(), ranked.len() - unranked.len());
+    let best = at(Some(1));
+    let unranked = at(None);
+    let all = ranked.len();
+    let compared = ranked.len() - unranked.len();
     let (start, rest) = if unranked.is_empty() {
         ("The evidence".to_owned(), String::new())
     } else {
@@ -250,9 +256,9 @@ pub fn brief(sweep: &Sweep) -> Page {
 
 /// In place of the page, while a command is changing one of the runs. `grid` has the sweep's own flags.
 pub fn withdrawn(grid: &[String]) -> Page {
-    let said = "A command has changed one of this sweep's runs, and has not finished. When it does, the table comes back. If it was stopped, run this in the page's folder:";
+    let message = "A command has changed one of this sweep's runs, and has not finished. When it does, the table comes back. If it was stopped, run this in the page's folder:";
     let words = ["sweep", "."].map(str::to_owned).into_iter().chain(grid.iter().cloned());
-    Page::new("This sweep's table is out of date", vec![Element::Text(said.to_owned()), command(words)])
+    Page::new("This sweep's table is out of date", vec![Element::Text(message.to_owned()), command(words)])
 }
 
 pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
@@ -260,7 +266,9 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
     let guide = "A run's settings link to its own report, and `sweep.csv` has more columns. Run any command in this page's folder; what it changes in a run stays when the sweep is run again.";
     page.elements.insert(2, Element::Text(guide.to_owned()));
     page.elements.insert(0, subject(sweep));
-    page.elements.extend((sweep.only_smc || sweep.keys.len() == 2).then(|| heading("Figures")));
+    if sweep.only_smc || sweep.keys.len() == 2 {
+        page.elements.push(heading("Figures"));
+    }
     if sweep.only_smc {
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::evidence(sweep, axis))));
     } else {
@@ -281,7 +289,7 @@ pub fn page(sweep: &Sweep, base: &Settings, grid: &[String]) -> Page {
         page.elements.extend((0..sweep.keys.len()).map(|axis| Element::Figure(figures::against(sweep, axis))));
     }
     let words = ["sweep", "DIR"].map(str::to_owned).into_iter().chain(grid.iter().cloned());
-    let words = words.chain(flags_without_paths(base.departures(), "sweep.toml"));
+    let words = words.chain(flags_without_paths(base.changes_from_default(), "sweep.toml"));
     let is_swept =
         |cell: &SweepCell| sweep.keys.iter().zip(&cell.values).any(|(key, value)| DataSettings::is_path(key, value));
     let swept =

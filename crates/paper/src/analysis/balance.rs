@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// Each Q is the mean over a hidden layer's units.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Balance {
-    /// From 1.
+    /// The hidden layer's number, counting from 1.
     pub layer: usize,
     pub exact: f64,
     pub sgd: Estimate,
@@ -20,23 +20,23 @@ pub struct Balance {
 }
 
 impl Balance {
-    /// For each hidden layer; empty unless its units can be rescaled.
+    /// The balance of each hidden layer. Empty unless the activation allows units to be rescaled.
     pub fn by_layer(Problem { network, prior, .. }: &Problem, own: &Draws, posterior: Option<&Draws>) -> Vec<Self> {
         if ![Activation::Relu, Activation::Linear].contains(&network.activation) {
             return Vec::new();
         }
         let by_layer = |networks: &[&[f32]]| -> Vec<Vec<f64>> {
-            let of_one = |weights: &&[f32]| {
+            let layer_means = |weights: &&[f32]| {
                 units(network, &prior.for_balance(weights))
                     .iter()
                     .map(|layer| mean_of(layer, |unit| unit.balance()))
                     .collect()
             };
-            networks.iter().map(of_one).collect()
+            networks.iter().map(layer_means).collect()
         };
         let solutions = by_layer(&own.networks);
         let replicates = posterior.map_or_else(Vec::new, |draws| draws.by_group(&by_layer(&draws.networks)));
-        let of_layer = |depth: usize| {
+        let layer_balance = |depth: usize| {
             let own_values = column(&solutions, depth);
             let independent: Vec<f64> = if own.dependence == Dependence::Chains {
                 own.units().iter().map(|unit| mean_of(unit, |&draw| own_values[draw])).collect()
@@ -56,6 +56,6 @@ impl Balance {
                 smc: Estimate::new(mean(&by_replicate), Interval::of_mean(&by_replicate).hull(narrowest)),
             }
         };
-        (0..network.hidden().len()).map(of_layer).collect()
+        (0..network.hidden().len()).map(layer_balance).collect()
     }
 }

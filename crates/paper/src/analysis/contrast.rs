@@ -9,7 +9,7 @@ use moonbayes_core::sample::draws::Draws;
 use moonbayes_core::stats::{Histogram, column, kolmogorov_smirnov, mean_of, quantile};
 use serde::{Deserialize, Serialize};
 
-/// A unit is dead if it fires on none of at most so many training points.
+/// The maximum number of training points on which units are evaluated. A unit is dead if it fires on none of them.
 const POINTS: usize = 1024;
 
 /// Layers count from 1.
@@ -38,12 +38,12 @@ pub struct Contrast {
     pub feature: Feature,
     pub sgd: Spread,
     pub smc: Spread,
-    /// At the matched nβ.
+    /// The feature under the tempered posterior at the matched nβ.
     pub tempered: Option<Spread>,
 }
 
 impl Contrast {
-    /// How well the feature parts the solutions from the nearest candidate: the match, or else the posterior.
+    /// How well the feature separates the solutions from the nearest candidate: the match, or else the posterior.
     pub fn separation(&self) -> f64 {
         self.tempered.unwrap_or(self.smc).separation
     }
@@ -53,13 +53,15 @@ impl Contrast {
 pub struct Contrasts {
     /// The best at separating first.
     pub features: Vec<Contrast>,
-    /// For each of them: the solutions, the posterior, and the match if there is one. The loss is in log₁₀.
+    /// For each feature, histograms of the solutions, the posterior, and the match if there is one. The loss is in
+    /// log₁₀.
     pub histograms: Vec<Histogram>,
 }
 
 impl Contrasts {
     pub fn between(problem: &Problem, own: &Draws, posterior: &Draws, matched: Option<&Draws>) -> Self {
-        let (network, columns) = (&problem.network, problem.data.train.sample("contrast", POINTS).columns());
+        let network = &problem.network;
+        let columns = problem.data.train.sample("contrast", POINTS).columns();
         let measure = |(weights, &loss): (&&[f32], &f64)| {
             let mut values = vec![(Feature::Loss, loss)];
             for (number, layer) in (1..).zip(network.layers()) {
@@ -70,7 +72,9 @@ impl Contrasts {
             {
                 values.push((Feature::Balance(number), mean_of(units, |unit| unit.balance())));
                 let dead = active.iter().filter(|&&fires| !fires).count() as f64;
-                values.extend((network.activation == Activation::Relu).then_some((Feature::DeadUnits(number), dead)));
+                if network.activation == Activation::Relu {
+                    values.push((Feature::DeadUnits(number), dead));
+                }
             }
             values
         };
@@ -100,7 +104,7 @@ impl Contrasts {
     }
 }
 
-/// The last hundredth of each sample is drawn in, so that one stray network cannot squeeze the rest into a bin.
+/// The most extreme 1% of each sample is clamped, so that one stray network cannot squeeze the rest into a bin.
 fn histogram(feature: Feature, samples: &[Vec<f64>]) -> Option<Histogram> {
     let shown = |values: &Vec<f64>| {
         let [low, high] = [0.005, 0.995].map(|level| quantile(values, level));

@@ -9,7 +9,7 @@ use crate::measure::diffusion::Growth;
 use crate::measure::gradient_noise::{GradientNoise, replica_diffusion};
 use crate::measure::solution::{Provenance, Solution};
 use crate::measure::steady_state::SteadyState;
-use crate::tempering::Profile;
+use crate::tempering::ClusterProfile;
 
 /// The gradient noise is measured on this many members of each cluster.
 const MEMBERS: usize = 24;
@@ -19,13 +19,13 @@ pub struct ClusterDiffusion {
     pub growth: Growth,
     /// D = lr·tr Σ / (2·batch·d); undefined with momentum or Adam.
     pub d: Estimate,
-    /// 1/D, to be set beside n.
+    /// 1/D, for comparison with n.
     pub sample_size: f64,
     /// The D that the spread of restarted replicas shows.
     pub replica_d: Estimate,
-    /// Of Σ, to be set beside the number of parameters.
+    /// The participation ratio of Σ, for comparison with the number of parameters.
     pub participation_ratio: f64,
-    /// −L_c/D_c, normalised, to be set beside log p_c.
+    /// −L_c/D_c, normalised, for comparison with log p_c.
     pub predicted_log_mass: f64,
 }
 
@@ -38,24 +38,25 @@ pub struct Diffusion {
 }
 
 impl Diffusion {
-    /// Nothing is known of imported networks.
+    /// `None` for imported networks, whose training is unknown.
     pub fn measure(clustered: &Clustered) -> Option<Self> {
         if clustered.experiment.provenance == Provenance::Imported {
             return None;
         }
-        let mut clusters: Vec<_> = (0..clustered.k()).map(|cluster| of_cluster(clustered, cluster)).collect();
-        let (population, d) =
-            (clustered.population(), clusters.iter().map(|cluster| cluster.d.value).collect::<Vec<_>>());
-        let predicted = Profile::from_population(&population).theory(logs(&d));
+        let mut clusters: Vec<_> = (0..clustered.k()).map(|cluster| measure_cluster(clustered, cluster)).collect();
+        let population = clustered.population();
+        let d = clusters.iter().map(|cluster| cluster.d.value).collect::<Vec<_>>();
+        let predicted = ClusterProfile::from_population(&population).theory(logs(&d));
         clusters.iter_mut().zip(predicted).for_each(|(cluster, log_mass)| cluster.predicted_log_mass = log_mass);
         let inverse_d = 1.0 / population.shares().iter().zip(&d).map(|(share, d)| share * d).sum::<f64>();
         Some(Self { clusters, inverse_d, steady_state: steady_state(clustered) })
     }
 }
 
-fn of_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
+fn measure_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
     let engine = clustered.experiment.engine;
-    let (sgd, n) = (&clustered.experiment.training(), engine.points());
+    let sgd = &clustered.experiment.training();
+    let n = engine.points();
     let members: Vec<_> = clustered.members(cluster).map(|member| clustered.experiment.solutions[member]).collect();
     let measure = |member: &&Solution| {
         let noise = GradientNoise::at(engine, member.weights());

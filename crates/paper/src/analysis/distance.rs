@@ -10,17 +10,17 @@ use serde::{Deserialize, Serialize};
 
 use super::Experiment;
 
-/// From one posterior. The names here and below are keys of summary.json.
+/// The distance of the solutions from one posterior. The names here and below are keys of summary.json.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Distance {
     pub nbeta: f64,
     #[serde(rename = "value,interval")]
     pub distance: Estimate,
-    /// The same between halves of that posterior, and from it to the prior.
+    /// The distance between two halves of that posterior, and then the distance from that posterior to the prior.
     pub floor: f64,
     pub prior: f64,
     pub spread_ratio: Estimate,
-    /// With each prediction replaced by its class; undefined for regression.
+    /// The distance with each prediction replaced by its class; undefined for regression.
     pub labels: Estimate,
 }
 
@@ -35,9 +35,10 @@ impl Distance {
     ) -> Self {
         let [own, posterior] = sides.map(|side| &side.predicted.cloud);
         let likelihood = sides[0].problem.network.likelihood;
-        let labels = match likelihood.is_regression() {
-            true => Estimate::UNDEFINED,
-            false => own.in_labels(likelihood).separation_from(&posterior.in_labels(likelihood)).distance,
+        let labels = if likelihood.is_regression() {
+            Estimate::UNDEFINED
+        } else {
+            own.in_labels(likelihood).separation_from(&posterior.in_labels(likelihood)).distance
         };
         Self {
             nbeta,
@@ -57,7 +58,7 @@ pub struct AtRung {
     pub distance: Estimate,
 }
 
-/// From the posterior.
+/// The distance of the solutions from the posterior at one epoch of training.
 #[derive(Serialize, Deserialize)]
 pub struct AtEpoch {
     pub epoch: usize,
@@ -69,7 +70,7 @@ pub struct AtEpoch {
 #[derive(Serialize, Deserialize)]
 pub struct Distances {
     pub posterior: Distance,
-    /// At the matched nβ.
+    /// The distance from the tempered posterior at the matched nβ.
     pub tempered: Option<Distance>,
     pub by_nbeta: Vec<AtRung>,
     pub by_epoch: Vec<AtEpoch>,

@@ -1,4 +1,4 @@
-//! What a run has computed, as the questions see it.
+//! What a run has computed, in the form that the analyses use.
 
 use moonbayes_core::checks::Checks;
 use moonbayes_core::engine::{Engine, losses};
@@ -13,7 +13,7 @@ use moonbayes_core::stats::{mean, quantile};
 use crate::cluster::ClusterSettings;
 use crate::dynamics::sgd::{Sgd, SgdSettings};
 use crate::dynamics::sgld::Chain;
-use crate::dynamics::twins::{Pair, TwinSettings};
+use crate::dynamics::twins::{TwinPair, TwinSettings};
 use crate::measure::llc::LlcEstimate;
 use crate::measure::solution::{Provenance, Solution};
 use crate::tempering::TemperingSettings;
@@ -21,7 +21,7 @@ use crate::tempering::TemperingSettings;
 /// Training has done nothing if it changed both the weights and the loss by less than this share.
 const UNMOVED: f64 = 0.05;
 
-/// The settings that the questions depend on.
+/// The settings that the analyses depend on.
 #[derive(Clone, Copy)]
 pub struct StudySettings<'a> {
     pub sgd: &'a SgdSettings,
@@ -43,22 +43,22 @@ pub struct Experiment<'a> {
     pub problem: &'a Problem,
     pub engine: &'a dyn Engine,
     pub provenance: Provenance,
-    /// Those that did not diverge, in seed order, and the same as draws.
+    /// The solutions that did not diverge, in seed order. `sgd` holds the same networks as draws.
     pub solutions: Vec<&'a Solution>,
     pub sgd: Draws<'a>,
     pub diverged: usize,
-    /// For the first solutions, as many as `llc.seeds` asks for.
+    /// The LLCs of the first solutions, as many as `llc.seeds` asks for.
     pub llcs: Vec<&'a LlcEstimate>,
     /// The chains that did not diverge, and their draws.
     pub chains: Vec<&'a Chain>,
     pub sgld: Draws<'a>,
     pub diverged_chains: usize,
-    /// By rising seed.
-    pub twins: Vec<(u64, &'a Pair)>,
-    /// Only if it can be trusted. Its checks are there even if it cannot.
+    /// Each seed that has twins, with its twins, in rising order of seed.
+    pub twins: Vec<(u64, &'a TwinPair)>,
+    /// The posterior, only if it can be trusted. `checks` is present even if it cannot.
     pub posterior: Option<&'a Posterior>,
     pub checks: Option<&'a Checks>,
-    /// The same, rung by rung.
+    /// The posterior's draws at each sampled temperature.
     pub reference: Option<Reference<'a>>,
 }
 
@@ -67,7 +67,7 @@ impl Experiment<'_> {
         Sgd::new(self.settings.sgd.clone(), &self.problem.prior)
     }
 
-    /// The posterior's. Without a posterior, a learned noise is taken to be the solutions' residual.
+    /// The posterior's nβ. Without a posterior, a learned noise is taken to be the solutions' residual.
     pub fn nbeta(&self) -> f64 {
         self.posterior.map_or_else(|| self.problem.nbeta_by_residuals(&self.sgd.losses), Posterior::nbeta)
     }
@@ -75,7 +75,8 @@ impl Experiment<'_> {
     /// How many solutions have learned nothing. They predict no better than a constant, to within rounding, or training has
     /// left them where they started, with whatever fit they had there by luck.
     pub fn at_chance(&self) -> usize {
-        let (network, chance) = (&self.problem.network, 0.999 * self.problem.data.train.chance_loss());
+        let network = &self.problem.network;
+        let chance = 0.999 * self.problem.data.train.chance_loss();
         let (mut unmoved, at_chance): (Vec<&Solution>, Vec<&Solution>) =
             self.solutions.iter().partition(|solution| solution.loss < chance);
         unmoved.retain(|solution| solution.displacement < UNMOVED * squared_norm(solution.weights()).sqrt());

@@ -1,4 +1,4 @@
-//! The questions, put together in the order in which they can be answered.
+//! The analyses, put together in the order in which they can be answered.
 
 use std::collections::BTreeMap;
 
@@ -9,26 +9,26 @@ use serde::{Deserialize, Serialize};
 
 use super::Experiment;
 use super::balance::Balance;
+use super::classifier_test::ClassifierTest;
 use super::clusters::{ClusterAnalysis, Clustered, SmcAnalysis, SmcSource};
 use super::diffusion::Diffusion;
-use super::direct::Direct;
 use super::distance::{Distance, Distances};
 use super::predictive::Predictive;
 use super::twins::Twins;
-use crate::cluster::Obstacle;
+use crate::cluster::ClusteringError;
 use crate::measure::calibration::LlcCheck;
 
 /// The solutions against the posterior. It needs no clusters.
 #[derive(Serialize, Deserialize)]
 pub struct Answers {
     /// Absent without solutions or without SMC, as are the distances.
-    pub direct: Option<Direct>,
+    pub classifier_test: Option<ClassifierTest>,
     pub distances: Option<Distances>,
     /// The draws at the matched nβ, if they passed their checks.
     matched: Option<Tempered>,
     /// Absent without SMC, as are the checks.
     pub predictive: Option<Predictive>,
-    /// The posterior's, with the rung that the second answer rests on covered too.
+    /// The posterior's checks, with the rung that the `tempered` result rests on covered too.
     pub checks: Option<Checks>,
     pub balance: Vec<Balance>,
     /// Whether the balance is of the parameters over their σ, as it is if they have several.
@@ -38,7 +38,7 @@ pub struct Answers {
 impl Answers {
     pub fn compute(experiment: &Experiment) -> Self {
         let mut answers = Self {
-            direct: None,
+            classifier_test: None,
             distances: None,
             matched: None,
             predictive: None,
@@ -74,7 +74,8 @@ impl Answers {
 
         let tempered = posterior.matched(&comparison);
         let matched_rung = tempered.as_ref().filter(|tempered| tempered.checks.is_sound()).map(Tempered::rung);
-        let (mut matched, mut matched_distance) = (None, None);
+        let mut matched = None;
+        let mut matched_distance = None;
         if let Some(rung) = &matched_rung {
             let theirs = posterior.other_side(&rung.draws);
             let comparison = Comparison::between(&own, &theirs);
@@ -84,25 +85,25 @@ impl Answers {
             matched = Some((rung, comparison.test));
         }
 
-        let mut direct = Direct::test(posterior, &experiment.sgd, &comparison, matched);
+        let mut classifier_test = ClassifierTest::test(posterior, &experiment.sgd, &comparison, matched);
         if let Some(checks) = &mut self.checks {
             tempered.iter().for_each(|tempered| checks.join(&tempered.checks));
             if matched_rung.is_none() && !checks.is_sound() {
-                direct.tempered.withdraw();
+                classifier_test.tempered.withdraw();
             }
         }
-        self.direct = Some(direct);
+        self.classifier_test = Some(classifier_test);
         self.distances = Some(Distances::measure(experiment, &reference, distance, matched_distance));
         self.predictive = Some(Predictive::compute(posterior, Some((&experiment.sgd, &comparison))));
         self.matched = tempered.filter(|tempered| tempered.checks.is_sound());
     }
 }
 
-/// All that does not depend on the settings under `tempering`. It costs the most, so it is kept while ξ and the rule
-/// change.
+/// The results that do not depend on the settings under `tempering`. They cost the most, so they are cached while ξ and
+/// the rule change.
 pub struct Analysis {
     pub answers: Answers,
-    pub clusters: Result<ClusterAnalysis, Obstacle>,
+    pub clusters: Result<ClusterAnalysis, ClusteringError>,
     pub twins: Twins,
     pub diffusion: Option<Diffusion>,
 }
@@ -112,7 +113,7 @@ impl Analysis {
     pub fn compute(
         experiment: &Experiment,
         answers: Answers,
-        clustered: &Result<Clustered, Obstacle>,
+        clustered: &Result<Clustered, ClusteringError>,
         checks: BTreeMap<usize, LlcCheck>,
         smc: Option<SmcAnalysis>,
     ) -> Self {

@@ -9,21 +9,21 @@ use serde::{Deserialize, Serialize};
 
 use super::Experiment;
 use super::clusters::Clustered;
-use crate::dynamics::twins::{Pair, noiseless_steps};
+use crate::dynamics::twins::{TwinPair, noiseless_steps};
 use crate::measure::solution::Provenance;
 
-/// Memory above this is the start's doing, and below its complement the start is forgotten.
+/// A memory above this means that the initialization decides the result. Below 1 minus this, it has been forgotten.
 const REMEMBERED: f64 = 0.8;
 
 #[derive(Serialize, Deserialize)]
 pub struct Twins {
-    pub noiseless: Result<TwinAgreement, Absence>,
-    pub reshuffled: Result<TwinAgreement, Absence>,
+    pub noiseless: Result<TwinAgreement, MissingTwins>,
+    pub reshuffled: Result<TwinAgreement, MissingTwins>,
 }
 
 /// Why there are no twins of one kind.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Absence {
+pub enum MissingTwins {
     Imported,
     NoneAsked,
     NotRun,
@@ -33,7 +33,7 @@ pub enum Absence {
     TooFew,
 }
 
-/// How like their seeds the twins of one kind are. The names are keys of summary.json.
+/// How closely the twins of one kind resemble their seeds. The names are keys of summary.json.
 #[derive(Serialize, Deserialize)]
 pub struct TwinAgreement {
     /// Pairs in which neither diverged.
@@ -43,7 +43,7 @@ pub struct TwinAgreement {
     pub chance: f64,
     /// The total variation between the twins' cluster masses and their seeds'.
     pub mass_tv: Estimate,
-    /// At the end of training.
+    /// The memory at the end of training.
     pub memory: Memory,
     pub by_epoch: Vec<Memory>,
 }
@@ -58,18 +58,18 @@ pub struct Memory {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Decider {
+pub enum DecidingFactor {
     Start,
     Noise,
     Both,
 }
 
 impl Memory {
-    pub fn decider(&self) -> Decider {
+    pub fn deciding_factor(&self) -> DecidingFactor {
         match self.weights.interval.hull(self.function.interval) {
-            Interval(low, _) if low > REMEMBERED => Decider::Start,
-            Interval(_, high) if high < 1.0 - REMEMBERED => Decider::Noise,
-            _ => Decider::Both,
+            Interval(low, _) if low > REMEMBERED => DecidingFactor::Start,
+            Interval(_, high) if high < 1.0 - REMEMBERED => DecidingFactor::Noise,
+            _ => DecidingFactor::Both,
         }
     }
 }
@@ -77,22 +77,28 @@ impl Memory {
 impl Twins {
     pub fn compare(experiment: &Experiment, clustered: Option<&Clustered>) -> Self {
         let sgd = &experiment.settings.sgd;
-        let lacking = match () {
-            () if experiment.provenance == Provenance::Imported => Some(Absence::Imported),
-            () if experiment.settings.twins.seeds == 0 => Some(Absence::NoneAsked),
-            () => experiment.twins.is_empty().then_some(Absence::NotRun),
-        };
-        let noisy = noiseless_steps(sgd, experiment.problem.n()).is_none().then_some(if sgd.is_plain() {
-            Absence::TooCostly
+        let lacking = if experiment.provenance == Provenance::Imported {
+            Some(MissingTwins::Imported)
+        } else if experiment.settings.twins.seeds == 0 {
+            Some(MissingTwins::NoneAsked)
+        } else if experiment.twins.is_empty() {
+            Some(MissingTwins::NotRun)
         } else {
-            Absence::NotPlainSgd
-        });
-        let of_kind = |absence: Option<Absence>, path| {
+            None
+        };
+        let no_noiseless = if noiseless_steps(sgd, experiment.problem.n()).is_some() {
+            None
+        } else if sgd.is_plain() {
+            Some(MissingTwins::TooCostly)
+        } else {
+            Some(MissingTwins::NotPlainSgd)
+        };
+        let measure_kind = |absence: Option<MissingTwins>, path| {
             absence.map_or_else(|| TwinAgreement::measure(experiment, clustered, path), Err)
         };
         Self {
-            noiseless: of_kind(lacking.or(noisy), |pair| &pair.noiseless),
-            reshuffled: of_kind(lacking, |pair| &pair.reshuffled),
+            noiseless: measure_kind(lacking.or(no_noiseless), |pair| &pair.noiseless),
+            reshuffled: measure_kind(lacking, |pair| &pair.reshuffled),
         }
     }
 }
@@ -101,20 +107,21 @@ impl TwinAgreement {
     fn measure(
         experiment: &Experiment,
         clustered: Option<&Clustered>,
-        path: fn(&Pair) -> &Vec<f32>,
-    ) -> Result<Self, Absence> {
-        let (sgd, dim, spaces) =
-            (&experiment.settings.sgd, experiment.problem.network.dim(), Spaces::for_problem(experiment.problem));
+        path: fn(&TwinPair) -> &Vec<f32>,
+    ) -> Result<Self, MissingTwins> {
+        let sgd = &experiment.settings.sgd;
+        let dim = experiment.problem.network.dim();
+        let spaces = Spaces::for_problem(experiment.problem);
         let mut pairs: Vec<[Vec<&[f32]>; 2]> = Vec::new();
         for (seed, twin) in experiment.twins.iter().map(|&(seed, pair)| (seed, path(pair))) {
-            if let Ok(place) = experiment.solutions.binary_search_by_key(&seed, |solution| solution.seed())
+            if let Ok(index) = experiment.solutions.binary_search_by_key(&seed, |solution| solution.seed())
                 && twin.iter().all(|w| w.is_finite())
             {
-                pairs.push([experiment.solutions[place].trajectory.path(), twin.chunks(dim).collect()]);
+                pairs.push([experiment.solutions[index].trajectory.path(), twin.chunks(dim).collect()]);
             }
         }
         if pairs.len() < 3 {
-            return Err(Absence::TooFew);
+            return Err(MissingTwins::TooFew);
         }
         let at = |time: usize| [0, 1].map(|side| pairs.iter().map(|pair| pair[side][time]).collect::<Vec<_>>());
         let memory_at = |(time, epoch): (usize, usize)| {
@@ -139,7 +146,7 @@ impl TwinAgreement {
         Ok(agreement)
     }
 
-    /// From the clusters of each seed and its twin.
+    /// Fills in the cluster statistics, from the cluster of each seed and of its twin.
     fn count(&mut self, labels: &[(usize, usize)], k: usize) {
         let masses = |labels: &[(usize, usize)]| {
             <[Vec<usize>; 2]>::from(labels.iter().copied().unzip()).map(|side| shares(&side, k))
@@ -172,14 +179,16 @@ fn memory([own, twins]: &[Vec<Vec<f32>>; 2]) -> Estimate {
     };
     let paired: Vec<f64> =
         own.iter().zip(twins).map(|(a, b)| square(a, &b.iter().map(|&b| b.into()).collect::<Vec<_>>())).collect();
-    let (rows, columns) = (to_all(own, twins), to_all(twins, own));
-    let (diagonal, all) = (paired.iter().sum::<f64>(), rows.iter().sum::<f64>());
+    let rows = to_all(own, twins);
+    let columns = to_all(twins, own);
+    let diagonal = paired.iter().sum::<f64>();
+    let all = rows.iter().sum::<f64>();
     let ratio = |diagonal: f64, all: f64, count: f64| 1.0 - diagonal * (count - 1.0) / (all - diagonal);
     let without: Vec<f64> = (0..own.len())
         .map(|i| ratio(diagonal - paired[i], all - rows[i] - columns[i] + paired[i], count - 1.0))
         .collect();
-    let (estimate, margin) =
-        (ratio(diagonal, all, count), student_t(own.len() - 1) * (count - 1.0) * standard_error(&without));
+    let estimate = ratio(diagonal, all, count);
+    let margin = student_t(own.len() - 1) * (count - 1.0) * standard_error(&without);
     Estimate::new(estimate, Interval(estimate - margin, estimate + margin).clamp(f64::NEG_INFINITY, 1.0))
 }
 

@@ -6,7 +6,7 @@ use moonbayes_core::stats::mean_of;
 
 /// Sweeping stops when no unit's two squared norms differ by more than this share.
 const TOLERANCE: f64 = 1e-6;
-const MOST_SWEEPS: usize = 2000;
+const MAX_SWEEPS: usize = 2000;
 
 /// Where one hidden unit's parameters lie.
 struct Unit {
@@ -37,7 +37,8 @@ impl<'a> LeastNorm<'a> {
     /// It takes out the shift of all logits, which softmax ignores. With ReLU it then zeroes the units that never fire on
     /// `columns`, and rescales the rest until their two sides have equal norms.
     pub fn least_norms(&self, networks: &[&[f32]], columns: &[f32]) -> Vec<Lanes<f64>> {
-        let (network, head) = (self.network, self.network.head());
+        let network = self.network;
+        let head = self.network.head();
         let lanes = lanes_of(networks, |weights| *weights);
         let mut weights: Vec<Lanes<f64>> = (0..network.dim()).map(|i| lanes.map(|lane| lane[i].into())).collect();
         if network.likelihood.ignores_shifts() {
@@ -58,7 +59,7 @@ impl<'a> LeastNorm<'a> {
         vectorized(
             #[inline(always)]
             || {
-                for _ in 0..MOST_SWEEPS {
+                for _ in 0..MAX_SWEEPS {
                     let mut has_changed = false;
                     for unit in &self.units {
                         has_changed |= unit.balance(&mut weights);
@@ -74,11 +75,13 @@ impl<'a> LeastNorm<'a> {
 }
 
 impl Unit {
-    /// Rescales it in each lane where its two sides differ, and returns whether there was any.
+    /// Rescales the unit in each lane where its incoming and outgoing norms differ. Returns whether any lane changed.
     #[inline(always)]
     fn balance(&self, weights: &mut [Lanes<f64>]) -> bool {
-        let (inward, outward) = (squared_norms(weights, &self.incoming), squared_norms(weights, &self.outgoing));
-        let (mut grow, mut shrink) = ([1.0; LANES], [1.0; LANES]);
+        let inward = squared_norms(weights, &self.incoming);
+        let outward = squared_norms(weights, &self.outgoing);
+        let mut grow = [1.0; LANES];
+        let mut shrink = [1.0; LANES];
         let mut has_changed = false;
         for lane in 0..LANES {
             let differs = (inward[lane] - outward[lane]).abs() > TOLERANCE * inward[lane];
@@ -89,8 +92,8 @@ impl Unit {
             shrink[lane] = if has_both_sides { 1.0 / factor } else { 0.0 };
             has_changed |= differs;
         }
-        for (places, factors) in [(&self.incoming, grow), (&self.outgoing, shrink)] {
-            for &i in places {
+        for (indices, factors) in [(&self.incoming, grow), (&self.outgoing, shrink)] {
+            for &i in indices {
                 weights[i].iter_mut().zip(factors).for_each(|(weight, factor)| *weight *= factor);
             }
         }
@@ -98,11 +101,11 @@ impl Unit {
     }
 }
 
-/// Of the parameters at these `places`, in each lane.
+/// The squared norm of the parameters at these `indices`, in each lane.
 #[inline(always)]
-fn squared_norms(weights: &[Lanes<f64>], places: &[usize]) -> Lanes<f64> {
+fn squared_norms(weights: &[Lanes<f64>], indices: &[usize]) -> Lanes<f64> {
     let mut sums = [0.0; LANES];
-    for &i in places {
+    for &i in indices {
         sums.iter_mut().zip(weights[i]).for_each(|(sum, weight)| *sum += weight * weight);
     }
     sums

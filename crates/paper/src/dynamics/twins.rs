@@ -12,8 +12,9 @@ use super::sgd::{Descent, Sgd, SgdSettings};
 /// A noiseless step stands for several of SGD's, up to this length.
 const LONGEST_STEP: f64 = 0.16;
 /// Each noiseless step costs what an epoch of SGD does, so past this many an epoch there are no noiseless twins.
-pub const MOST_STEPS: u64 = 256;
-/// A noiseless twin costs the square of the rows. So past this many, fewer seeds get one, down to an eighth of them.
+pub const MAX_STEPS: u64 = 256;
+/// A noiseless twin costs the square of the rows. So above this number of rows, fewer seeds get one, down to an eighth
+/// of them.
 const ROWS: usize = 512;
 /// Gradient flow never climbs. A twin whose objective rises by this share had too long a step.
 const CLIMB: f64 = 0.02;
@@ -37,50 +38,58 @@ impl TwinSettings {
 }
 
 /// One seed's twins: their weights at each of [`SgdSettings::path_epochs`], end to end.
-pub struct Pair {
+pub struct TwinPair {
     pub reshuffled: Vec<f32>,
-    /// Empty where [`noiseless_steps`] gives none, and NaN for a seed that [`sparsity`] leaves out.
+    /// Empty where [`noiseless_steps`] gives none, and NaN for a seed that [`noiseless_stride`] leaves out.
     pub noiseless: Vec<f32>,
 }
 
 /// How many full-batch steps stand for an epoch: none with momentum or Adam, or where they would cost too much.
 pub fn noiseless_steps(settings: &SgdSettings, n: usize) -> Option<u64> {
     let steps = settings.steps_per_epoch(n).div_ceil(((LONGEST_STEP / settings.lr) as u64).max(1));
-    (settings.is_plain() && steps <= MOST_STEPS).then_some(steps)
+    (settings.is_plain() && steps <= MAX_STEPS).then_some(steps)
 }
 
-/// One run of sixteen seeds in so many gets noiseless twins.
-pub fn sparsity(n: usize) -> usize {
+/// The stride, in blocks of sixteen seeds, between the blocks that get noiseless twins.
+pub fn noiseless_stride(n: usize) -> usize {
     (n / ROWS).clamp(1, 8)
 }
 
 /// The steps an epoch to try in turn: each twice the last, down to SGD's own length. Never empty.
 pub fn refinements(settings: &SgdSettings, n: usize) -> Vec<Option<u64>> {
-    let finest = settings.steps_per_epoch(n).min(MOST_STEPS);
+    let finest = settings.steps_per_epoch(n).min(MAX_STEPS);
     let finer = |steps: &Option<u64>| steps.filter(|&steps| steps < finest).map(|steps| Some((2 * steps).min(finest)));
     std::iter::successors(Some(noiseless_steps(settings, n)), finer).collect()
 }
 
 /// The twins of up to sixteen seeds, at one of the [`refinements`]. A seed whose noiseless twin climbs gets none, unless
 /// no finer one is left.
-pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, seeds: &[u64], pass: usize) -> Vec<Option<Pair>> {
-    let (starts, passes) =
-        (Block::from_vectors(&lanes_of(seeds, |&seed| network.start(seed))), refinements(settings, engine.points()));
-    let is_chosen = lanes_of(seeds, |seed| (seed / LANES as u64).is_multiple_of(sparsity(engine.points()) as u64));
-    let (mut noiseless, mut climbed) = passes[pass]
-        .filter(|_| is_chosen.contains(&true))
-        .map(|steps| descend(engine, settings, &starts, steps))
-        .unwrap_or_default();
+pub fn train(
+    engine: &dyn Engine,
+    network: &Network,
+    settings: &Sgd,
+    seeds: &[u64],
+    pass: usize,
+) -> Vec<Option<TwinPair>> {
+    let starts = Block::from_vectors(&lanes_of(seeds, |&seed| network.start(seed)));
+    let passes = refinements(settings, engine.points());
+    let is_chosen =
+        lanes_of(seeds, |seed| (seed / LANES as u64).is_multiple_of(noiseless_stride(engine.points()) as u64));
+    let NoiselessPaths { paths: mut noiseless, mut climbed } = match passes[pass] {
+        Some(steps) if is_chosen.contains(&true) => descend(engine, settings, &starts, steps),
+        _ => NoiselessPaths::default(),
+    };
     for lane in (0..LANES).filter(|&lane| passes[pass].is_some() && !is_chosen[lane]) {
-        (noiseless[lane], climbed[lane]) = (vec![f32::NAN; settings.path_epochs().len() * starts.dim()], false);
+        noiseless[lane] = vec![f32::NAN; settings.path_epochs().len() * starts.dim()];
+        climbed[lane] = false;
     }
-    let (mut descent, keys) =
-        (Descent::new(engine, settings, starts), lanes_of(seeds, |&seed| Key::new("twin batches").with(seed)));
+    let mut descent = Descent::new(engine, settings, starts);
+    let keys = lanes_of(seeds, |&seed| Key::new("twin batches").with(seed));
     let reshuffled = paths(settings, |epoch, keep| {
         descent.epoch(keys.map(|key| key.with(epoch as u64)), |_, _| ());
         keep(&descent.weights);
     });
-    let pairs = reshuffled.into_iter().zip(noiseless).map(|(reshuffled, noiseless)| Pair { reshuffled, noiseless });
+    let pairs = reshuffled.into_iter().zip(noiseless).map(|(reshuffled, noiseless)| TwinPair { reshuffled, noiseless });
     pairs
         .zip(climbed)
         .take(seeds.len())
@@ -90,7 +99,8 @@ pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, seeds: &[u6
 
 /// Calls `run_epoch` for each epoch, which hands back the weights after it.
 fn paths(settings: &SgdSettings, mut run_epoch: impl FnMut(usize, &mut dyn FnMut(&Block))) -> Lanes<Vec<f32>> {
-    let (mut paths, kept): (Lanes<Vec<f32>>, _) = (Default::default(), settings.path_epochs());
+    let mut paths: Lanes<Vec<f32>> = Default::default();
+    let kept = settings.path_epochs();
     for epoch in 1..=settings.epochs {
         run_epoch(epoch, &mut |weights| {
             if kept.contains(&epoch) {
@@ -101,12 +111,21 @@ fn paths(settings: &SgdSettings, mut run_epoch: impl FnMut(usize, &mut dyn FnMut
     paths
 }
 
-/// Gradient descent in so many `steps` an epoch: each lane's path, and whether it climbed.
-fn descend(engine: &dyn Engine, settings: &Sgd, start: &Block, steps: u64) -> (Lanes<Vec<f32>>, Lanes<bool>) {
+/// Each lane's path under gradient descent, and whether its objective rose.
+#[derive(Default)]
+struct NoiselessPaths {
+    paths: Lanes<Vec<f32>>,
+    climbed: Lanes<bool>,
+}
+
+/// Runs gradient descent with `steps` steps in each epoch.
+fn descend(engine: &dyn Engine, settings: &Sgd, start: &Block, steps: u64) -> NoiselessPaths {
     let own_steps = settings.steps_per_epoch(engine.points());
-    let (step, mut gradient) = ((settings.lr * own_steps as f64 / steps as f64) as f32, Block::zeros(start.dim()));
+    let step = (settings.lr * own_steps as f64 / steps as f64) as f32;
+    let mut gradient = Block::zeros(start.dim());
     let Descent { mut weights, decays, .. } = Descent::new(engine, settings, start.clone());
-    let (mut least, mut climbed) = ([f64::INFINITY; LANES], [false; LANES]);
+    let mut least = [f64::INFINITY; LANES];
+    let mut climbed = [false; LANES];
     let found = paths(settings, |_, keep| {
         let losses = engine.loss_and_gradient(&weights, &mut gradient);
         for lane in 0..LANES {
@@ -130,7 +149,7 @@ fn descend(engine: &dyn Engine, settings: &Sgd, start: &Block, steps: u64) -> (L
 
         keep(&weights);
     });
-    (found, climbed)
+    NoiselessPaths { paths: found, climbed }
 }
 
 #[cfg(test)]
@@ -143,13 +162,15 @@ mod tests {
 
     #[test]
     fn at_the_default_rate_halving_the_noiseless_step_leaves_twins_in_their_clusters() {
-        let ((network, data), settings) = (testing::moons(), SgdSettings::default().uniform());
-        let (engine, steps) = (EngineKind::Simd.build(&network, &data), noiseless_steps(&settings, 512).unwrap());
+        let (network, data) = testing::moons();
+        let settings = SgdSettings::default().uniform();
+        let engine = EngineKind::Simd.build(&network, &data);
+        let steps = noiseless_steps(&settings, 512).unwrap();
         let starts: Vec<_> = (0..256).map(|seed| network.start(seed)).collect();
         let [long, short] = [steps, 2 * steps].map(|steps| {
             let paths = starts
                 .chunks(LANES)
-                .flat_map(|starts| descend(&*engine, &settings, &Block::from_vectors(starts), steps).0);
+                .flat_map(|starts| descend(&*engine, &settings, &Block::from_vectors(starts), steps).paths);
             paths.map(|path| path[path.len() - network.dim()..].to_vec()).collect::<Vec<_>>()
         });
         let embedding = Embedding::new(Space::Units, &network, &data, &[]);
@@ -169,14 +190,16 @@ mod tests {
         // At the curvature 40 a step must be under 0.05, so 0.16 and 0.08 climb and 0.04 does not.
         let engine = Custom { loss: &quadratic(&[40.0, 0.1]), origin: &[0.0; 2] };
         let settings = SgdSettings { lr: 0.01, batch: 1, epochs: 8, ..SgdSettings::default() }.uniform();
-        let (engine, starts) = (testing::Repeated(engine, 16), Block::from_vectors(&[[0.0, 1.0], [1.0, 1.0]]));
+        let engine = testing::Repeated(engine, 16);
+        let starts = Block::from_vectors(&[[0.0, 1.0], [1.0, 1.0]]);
         let tries: Vec<_> = refinements(&settings, 16)
             .iter()
             .map(|steps| descend(&engine, &settings, &starts, steps.unwrap()))
             .collect();
-        let climbed: Vec<_> = tries.iter().map(|(_, climbed)| [climbed[0], climbed[1]]).collect();
+        let climbed: Vec<_> = tries.iter().map(|NoiselessPaths { climbed, .. }| [climbed[0], climbed[1]]).collect();
         assert_eq!(climbed, [[false, true], [false, true], [false; 2], [false; 2], [false; 2]]);
-        let (calm, path) = (&tries[0].0[0], &tries[2].0[1]);
+        let calm = &tries[0].paths[0];
+        let path = &tries[2].paths[1];
         assert_near(calm[calm.len() - 1].into(), 0.984f64.powi(8), 1e-5);
         assert_near(path[path.len() - 2].into(), 0.6f64.powi(32), 1e-9);
         assert_near(path[path.len() - 1].into(), 0.996f64.powi(32), 1e-5);

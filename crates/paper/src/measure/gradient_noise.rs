@@ -7,9 +7,9 @@ use ndarray::{Array2, Axis};
 
 use crate::dynamics::sgd::{Descent, Sgd, SgdSettings};
 
-/// Σ is estimated from at most this many points, and fewer for a network too large to hold so many gradients.
-const MOST_POINTS: usize = 2048;
-const MOST_NUMBERS: usize = 1 << 23;
+/// Σ is estimated from at most this many points, and fewer for a network too large to hold that number of gradients.
+const MAX_POINTS: usize = 2048;
+const MAX_NUMBERS: usize = 1 << 23;
 
 /// The covariance Σ of the per-point gradients, in two numbers.
 #[derive(Clone, Copy, Debug)]
@@ -22,9 +22,10 @@ pub struct GradientNoise {
 
 /// The gradient at each of some points, less their mean, as `[point, parameter]`.
 fn centred_gradients(engine: &dyn Engine, weights: &[f32]) -> Array2<f64> {
-    let most = (MOST_NUMBERS / engine.dim()).clamp(LANES, MOST_POINTS);
+    let most = (MAX_NUMBERS / engine.dim()).clamp(LANES, MAX_POINTS);
     let points = Key::new("gradient noise").stream().subset(engine.points(), most);
-    let (block, mut gradient) = (Block::from_vectors(&[weights]), Block::zeros(engine.dim()));
+    let block = Block::from_vectors(&[weights]);
+    let mut gradient = Block::zeros(engine.dim());
     let mut values = Vec::with_capacity(points.len() * engine.dim());
     for points in points.chunks(LANES) {
         engine.gradient(&block, Batch::Points(&[lanes_of(points, |&point| point as u32)]), &mut gradient);
@@ -46,7 +47,7 @@ impl GradientNoise {
         Self { participation_ratio: products.diag().sum().powi(2) / square_trace, ..Self::variance_of(&slopes) }
     }
 
-    /// Without the participation ratio, which takes most of the time.
+    /// Like [`Self::at`], but skips the participation ratio, which takes most of the time.
     pub fn variance_at(engine: &dyn Engine, weights: &[f32]) -> Self {
         Self::variance_of(&centred_gradients(engine, weights))
     }
@@ -84,7 +85,8 @@ mod tests {
 
     #[test]
     fn isotropic_noise_gives_the_closed_form_and_replicas_spread_by_it() {
-        let (engine, weights) = (Isotropic(10), [0.3; 10]);
+        let engine = Isotropic(10);
+        let weights = [0.3; 10];
         let settings = SgdSettings { lr: 1e-4, sampling: Sampling::Replace, ..SgdSettings::default() };
         let noise = GradientNoise::at(&engine, &weights);
         assert_near(noise.participation_ratio, 10.0, 1e-5);

@@ -1,7 +1,7 @@
-//! Lemma 3.3 inside one region: does SGD carried on from a solution sample exp(−L/D)?
+//! Lemma 3.3 inside one region: does SGD continued from a solution sample exp(−L/D)?
 //!
 //! With no prior that density has no finite mass, and a sampler of it wanders off. So both SGD and HMC get the same
-//! weak spring to the solution, which makes one proper target of one region.
+//! weak quadratic penalty around the solution, which makes the target normalizable and local.
 
 use moonbayes_core::engine::hmc::Hmc;
 use moonbayes_core::engine::{Block, Engine, LANES, LaneRng, Lanes, Target};
@@ -13,9 +13,9 @@ use super::gradient_noise::GradientNoise;
 use crate::dynamics::sgd::{Descent, Sgd};
 
 const LEAPFROGS: usize = 32;
-/// The spring relaxes a flat direction in this many epochs, and never in under a hundred steps.
+/// The penalty relaxes a flat direction in this many epochs, and never in under a hundred steps.
 const RELAXATION: u64 = 10;
-/// D is the mean over so many of the settled chains.
+/// The number of converged chains over which D is averaged.
 const MEASURED: usize = 4;
 /// Two distributions of loss agree if their distribution functions are nowhere farther apart than this.
 pub const AGREEMENT: f64 = 0.1;
@@ -23,12 +23,12 @@ pub const AGREEMENT: f64 = 0.1;
 /// The distribution of loss under one of the two processes.
 #[derive(Clone, Debug, Serialize)]
 pub struct Losses {
-    /// Its interval is from the scatter between sixteen chains.
+    /// The mean loss, with an interval from the scatter between sixteen chains.
     pub mean: Estimate,
     pub deviation: f64,
     /// Whether the two halves of its time agree, and the chains with each other.
     pub settled: bool,
-    /// At 0%, 1%, …, 100%.
+    /// The quantiles at 0%, 1%, …, 100%.
     pub percentiles: Vec<f64>,
 }
 
@@ -57,7 +57,7 @@ pub struct LemmaTest {
     pub seed: u64,
     /// 1/D, the sample size at which HMC ran.
     pub sample_size: f64,
-    /// κ, in the spring κ‖w − w*‖²/2 that is added to the loss.
+    /// κ, in the penalty κ‖w − w*‖²/2 that is added to the loss.
     pub tether: f64,
     pub sgd: Losses,
     pub hmc: Losses,
@@ -85,18 +85,18 @@ pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], len
 
     let d = |lane| GradientNoise::at(engine, &descent.weights.lane(lane)).diffusion_constant(settings, engine.points());
     let sample_size = 1.0 / mean_of(0..MEASURED, d);
-    let springs: Vec<f64> = settings.decays(weights.len()).iter().map(|decay| tether + decay).collect();
-    let softest = springs.iter().copied().fold(f64::INFINITY, f64::min);
-    // The spring and the weight decay add up to one spring, to a point between the solution and zero.
+    let stiffnesses: Vec<f64> = settings.decays(weights.len()).iter().map(|decay| tether + decay).collect();
+    let min_stiffness = stiffnesses.iter().copied().fold(f64::INFINITY, f64::min);
+    // The penalty and the weight decay add up to one quadratic, centred between the solution and zero.
     let centre = Block::from_vectors(&[weights
         .iter()
-        .zip(&springs)
-        .map(|(w, spring)| w * (tether / spring) as f32)
+        .zip(&stiffnesses)
+        .map(|(w, stiffness)| w * (tether / stiffness) as f32)
         .collect::<Vec<_>>()]);
     let target = Target::new(
         sample_size,
-        softest * sample_size,
-        springs.iter().map(|spring| (softest / spring).sqrt() as f32).collect(),
+        min_stiffness * sample_size,
+        stiffnesses.iter().map(|stiffness| (min_stiffness / stiffness).sqrt() as f32).collect(),
         centre,
     );
     let mut hmc = Hmc::new(engine, &target, descent.weights, LaneRng::new(keys("lemma hmc")));
@@ -108,7 +108,8 @@ pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], len
     let by_hmc: Vec<_> = by_sgd.iter().map(draw).collect();
 
     let distance = kolmogorov_smirnov(by_sgd.as_flattened(), by_hmc.as_flattened());
-    let (sgd, hmc) = (Losses::from_draws(&by_sgd), Losses::from_draws(&by_hmc));
+    let sgd = Losses::from_draws(&by_sgd);
+    let hmc = Losses::from_draws(&by_hmc);
     let settled = sgd.settled && hmc.settled;
     LemmaTest {
         seed,
@@ -143,10 +144,11 @@ mod tests {
         };
         let replaced = run(Sampling::Replace);
         assert!(replaced.agrees, "{replaced:?}");
-        // Equipartition gives E[L] = d·D/(2h), with D = 0.02/4 and h = 1 + κ, about the point to which the spring
+        // Equipartition gives E[L] = d·D/(2h), with D = 0.02/4 and h = 1 + κ, about the point to which the penalty
         // moves the minimum. SGD's own step adds lr·h/2 of that.
         let h = 1.0 + replaced.tether;
-        let (heat, offset) = (0.015 / h, 3.0 * (0.1 * replaced.tether / h).powi(2));
+        let heat = 0.015 / h;
+        let offset = 3.0 * (0.1 * replaced.tether / h).powi(2);
         for (losses, expected) in [(&replaced.hmc, offset + heat), (&replaced.sgd, offset + heat * (1.0 + 0.01 * h))] {
             assert_near(losses.mean.value, expected, losses.mean.interval.1 - losses.mean.interval.0);
         }

@@ -74,16 +74,18 @@ impl<'a> Scorer<'a> {
     }
 
     pub fn score(&self, trajectories: Vec<Trajectory>) -> Vec<Solution> {
-        let (network, train) = (&self.problem.network, &self.problem.data.train);
+        let network = &self.problem.network;
+        let train = &self.problem.data.train;
         let networks: Vec<&[f32]> = trajectories.iter().map(|trajectory| &trajectory.weights[..]).collect();
         let train_losses = losses(self.engine, &networks);
         let test_losses = self.test_engine.as_ref().map(|engine| losses(&**engine, &networks));
         let columns = train.columns();
-        let solution = |(place, trajectory): (usize, Trajectory)| {
+        let solution = |(index, trajectory): (usize, Trajectory)| {
             let logits = logits(network, &trajectory.weights, &columns);
             let is_right =
                 |(point, &label): (usize, &u8)| network.likelihood.choice(&logits, point) == usize::from(label);
-            let (mut displacement, mut alpha) = (f64::NAN, f64::NAN);
+            let mut displacement = f64::NAN;
+            let mut alpha = f64::NAN;
             if let Some(steps) = &self.steps {
                 let start = network.start(trajectory.seed);
                 let moved: Vec<f32> = trajectory.weights.iter().zip(start).map(|(end, start)| end - start).collect();
@@ -91,10 +93,10 @@ impl<'a> Scorer<'a> {
                 alpha = super::diffusion::growth(steps, &trajectory.displacements).slope;
             }
             Solution {
-                loss: train_losses[place],
+                loss: train_losses[index],
                 // A regression has no labels, and so no accuracy.
                 accuracy: mean_of(train.labels.iter().enumerate(), |point| f64::from(is_right(point))),
-                test_loss: test_losses.as_ref().map_or(f64::NAN, |losses| losses[place]),
+                test_loss: test_losses.as_ref().map_or(f64::NAN, |losses| losses[index]),
                 displacement,
                 alpha,
                 trajectory,

@@ -27,7 +27,7 @@ impl Rule {
 pub enum Spectral {
     /// Each cluster has its own, 2λα, so that λ cancels.
     Cluster,
-    /// One for all, the median over the seeds of 2λα, so that a cluster's λ sets its D_ξ.
+    /// All clusters share one value, the median over the seeds of 2λα, so that a cluster's λ sets its D_ξ.
     Shared,
 }
 
@@ -62,7 +62,7 @@ impl Candidate {
         Self::IntegratedControl,
     ];
 
-    /// Whether it rests on the [`Integrals`].
+    /// Whether this candidate needs the [`Integrals`].
     pub fn is_integrated(self) -> bool {
         matches!(self, Self::Integrated | Self::IntegratedControl)
     }
@@ -102,12 +102,12 @@ pub struct Member {
     pub log_prior: f64,
     pub alpha: f64,
     pub llc: f64,
-    /// The diffusion constant at it; NaN unless tempering uses it.
+    /// The diffusion constant at this solution; NaN unless tempering uses it.
     pub measured_d: f64,
 }
 
 impl Member {
-    /// One of which only the loss is known, under a flat prior.
+    /// A member of which only the loss is known, under a flat prior.
     pub fn with_loss(cluster: usize, loss: f64) -> Self {
         Self { cluster, loss, objective: loss, log_prior: 0.0, alpha: f64::NAN, llc: f64::NAN, measured_d: f64::NAN }
     }
@@ -130,11 +130,11 @@ impl Population {
         Self { members, ..*self }
     }
 
-    /// The members at these `places`, put into `k` other clusters. `labels` has one for each place.
+    /// The members at these `indices`, put into `k` other clusters. `labels` has one label for each index.
     #[must_use]
-    pub fn regrouped(&self, places: &[usize], labels: impl IntoIterator<Item = usize>, k: usize) -> Self {
-        let member = |(&place, cluster): (&usize, usize)| Member { cluster, ..self.members[place] };
-        Self { members: places.iter().zip(labels).map(member).collect(), k, ..*self }
+    pub fn regrouped(&self, indices: &[usize], labels: impl IntoIterator<Item = usize>, k: usize) -> Self {
+        let member = |(&index, cluster): (&usize, usize)| Member { cluster, ..self.members[index] };
+        Self { members: indices.iter().zip(labels).map(member).collect(), k, ..*self }
     }
 
     /// p_c.
@@ -155,7 +155,7 @@ impl Population {
     }
 
     /// The largest share of the weight that one member has, under `Density` or else under the control.
-    pub fn heaviest(&self, candidate: Candidate, log_d: &[f64]) -> f64 {
+    pub fn max_weight_share(&self, candidate: Candidate, log_d: &[f64]) -> f64 {
         let inverse_d = |cluster: usize| if candidate == Candidate::Density { libm::exp(-log_d[cluster]) } else { 0.0 };
         let weights = self.members.iter().map(|member| self.log_weight(member, inverse_d(member.cluster))).collect();
         libm::exp(log_normalize(weights).into_iter().fold(f64::NEG_INFINITY, f64::max))
@@ -181,7 +181,8 @@ impl Population {
         log_normalize(logs(&self.shares()).into_iter().enumerate().map(log_mass).collect())
     }
 
-    /// What the `log_masses` that a rule made of some `log_shares` would be if every cluster had the same share.
+    /// The log masses that `rule` would give if all clusters had equal shares, given the `log_masses` that it gave for
+    /// `log_shares`.
     pub fn with_uniform_shares(&self, rule: Rule, log_shares: &[f64], log_d: &[f64], log_masses: &[f64]) -> Vec<f64> {
         let log_mass = |cluster: usize| match rule {
             Rule::Integrated | Rule::Density => log_masses[cluster] - log_shares[cluster],
@@ -271,7 +272,8 @@ mod tests {
 
     #[test]
     fn uniform_shares_give_what_a_population_with_them_does() {
-        let (uneven, log_d) = (population(10.0), logs(&[0.5, 2.0]));
+        let uneven = population(10.0);
+        let log_d = logs(&[0.5, 2.0]);
         let even = uneven.with([0, 1, 2, 2].map(|member| uneven.members[member]).to_vec());
         for rule in Rule::ALL {
             let masses = |population: &Population| population.log_masses(rule.into(), &log_d, Some(&Plateaus));

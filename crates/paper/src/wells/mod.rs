@@ -3,9 +3,9 @@
 mod evolution;
 mod formula;
 mod landscape;
-mod link;
 mod particles;
 mod settings;
+mod tempering;
 #[cfg(test)]
 mod tests;
 
@@ -22,9 +22,9 @@ use evolution::{Evolution, MERGED};
 
 pub use evolution::Moment;
 pub use landscape::{Convention, Landscape};
-pub use link::{CandidateMasses, Link};
 pub use particles::Simulation;
 pub use settings::WellsSettings;
+pub use tempering::{CandidateMasses, TemperingComparison};
 
 /// Relaxation is drawn for these orders, and the user's own.
 const ORDERS: [f64; 4] = [0.25, 0.5, 0.75, 1.0];
@@ -37,7 +37,7 @@ const NEGLIGIBLE: f64 = 1e-4;
 pub struct Wells {
     /// Each basin's two ends.
     pub basins: Vec<[f64; 2]>,
-    /// By steady state.
+    /// The basins' masses in each steady state.
     pub masses: BTreeMap<Convention, Vec<f64>>,
     /// The total variation between `local` and `zero_flux`, each normalised inside the basin.
     pub shape_tv: Vec<f64>,
@@ -45,10 +45,10 @@ pub struct Wells {
     pub particles: Vec<Simulation>,
     /// Whether, by the equation, the particles had time to forget their start.
     pub particles_settled: bool,
-    pub tempering: Link,
+    pub tempering: TemperingComparison,
     #[serde(skip)]
     pub landscape: Landscape,
-    /// For each order.
+    /// The evolution in time at each Caputo order.
     #[serde(skip)]
     pub relaxation: Vec<(f64, Vec<Moment>)>,
     /// The range of D, as it grows from zero to the one given, and the left basin's mass in each steady state.
@@ -88,7 +88,7 @@ impl Wells {
             start,
             particles,
             particles_settled: total_variation(&logs(&after_burn_in.basins), &landscape.by_basin(&zero_flux)) < 0.01,
-            tempering: Link::compute(&landscape, settings.n),
+            tempering: TemperingComparison::compute(&landscape, settings.n),
             relaxation: parallel::map(orders, |order| (order, evolution.moments(order, &times(settings.time)))),
             by_step: parallel::map(0..=12, |share| with_step(&landscape.with_step(f64::from(share) / 12.0))),
             landscape,
@@ -113,7 +113,8 @@ impl Wells {
         self.is_too_coarse(MERGED)
     }
 
-    /// Whether so many neighbouring cells hold a large part of their basin, so that its shape is not seen.
+    /// Whether some run of `merged` neighbouring cells holds so much of its basin's mass that the basin's shape is not
+    /// resolved.
     fn is_too_coarse(&self, merged: usize) -> bool {
         let steady = exps(&self.landscape.steady(Convention::ZeroFlux));
         let basins = self.landscape.basins.iter().zip(self.masses_in(Convention::ZeroFlux));
@@ -126,7 +127,7 @@ impl Wells {
     pub fn fewest_draws(&self) -> f64 {
         let basins = self.tempering.masses(Candidate::Sgd).iter().zip(&self.tempering.posterior);
         let shares = basins.filter(|(_, mass)| **mass > NEGLIGIBLE).map(|(share, _)| *share);
-        shares.fold(f64::INFINITY, f64::min) * link::DRAWS as f64
+        shares.fold(f64::INFINITY, f64::min) * tempering::DRAWS as f64
     }
 }
 

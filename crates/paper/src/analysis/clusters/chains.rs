@@ -11,7 +11,7 @@ pub struct Mixing {
     pub chains: usize,
     pub diverged: usize,
     pub loss: Convergence,
-    /// Of being in each cluster or not.
+    /// For each cluster, the convergence of the indicator that a draw is in it.
     pub membership: Vec<Convergence>,
     /// Whether the loss and every cluster's membership converged.
     pub converged: bool,
@@ -24,13 +24,14 @@ pub struct Mixing {
 }
 
 impl Mixing {
-    /// From each chain's starting cluster, and each draw's cluster and loss.
+    /// Measures the mixing from each chain's starting cluster, and each draw's cluster and loss.
     pub fn measure(starts: &[usize], clusters: &[Vec<usize>], losses: &[Vec<f64>], k: usize, diverged: usize) -> Self {
         let inside = |c: usize| {
             clusters.iter().map(|chain| chain.iter().map(|&at| f64::from(at == c)).collect()).collect::<Vec<_>>()
         };
         let membership: Vec<_> = (0..k).map(|c| Convergence::from_chains(&inside(c))).collect();
-        let (loss, start_shares) = (Convergence::from_chains(losses), shares(starts, k));
+        let loss = Convergence::from_chains(losses);
+        let start_shares = shares(starts, k);
         Self {
             chains: starts.len(),
             diverged,

@@ -2,9 +2,9 @@
 
 pub mod chains;
 pub mod partitions;
+pub mod plot_data;
 mod pooling;
 pub mod posterior;
-pub mod sketch;
 pub mod smc;
 pub mod survey;
 
@@ -18,22 +18,22 @@ use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
 
 use super::Experiment;
-use crate::cluster::{Assignment, Clustering, Embedding, KlWidth, Obstacle};
+use crate::cluster::{Assignment, Clustering, ClusteringError, Embedding, KlWidth};
 use crate::measure::calibration::LlcCheck;
 use crate::measure::solution::Solution;
 use crate::tempering::{Member, Population};
 use chains::Mixing;
 use partitions::Partitions;
+use plot_data::ClusterPlotData;
 use posterior::{PosteriorKind, PosteriorMasses};
-use sketch::Sketch;
 use smc::{Assigner, SmcDraws, SmcMasses};
 
 /// Checks refit k-means a hundred times and the silhouette is quadratic, so they see at most this many seeds.
-pub const MOST_SEEDS: usize = 1000;
+pub const MAX_SEEDS: usize = 1000;
 
-/// The places of a random sample of the solutions, for the checks whose cost must not grow with the seeds.
+/// The indices of a random subset of the solutions, for checks whose cost must not grow with the number of seeds.
 pub fn sample_of(experiment: &Experiment) -> Vec<usize> {
-    let mut sample = Key::new("sample").stream().subset(experiment.sgd.len(), MOST_SEEDS);
+    let mut sample = Key::new("sample").stream().subset(experiment.sgd.len(), MAX_SEEDS);
     sample.sort_unstable();
     sample
 }
@@ -47,7 +47,8 @@ pub struct SmcSource<'a> {
 }
 
 impl<'a> SmcSource<'a> {
-    /// If the experiment has a posterior that can be trusted. `matched` has its draws at the matched nβ.
+    /// `None` unless the experiment has a posterior that passed its checks. `matched` holds the draws at the matched
+    /// nβ.
     pub fn new(experiment: &'a Experiment<'a>, matched: Option<Rung<'a>>) -> Option<Self> {
         let is_pooled = experiment.settings.cluster.kl_width != KlWidth::None;
         Some(Self { posterior: experiment.posterior?, reference: experiment.reference.as_ref()?, matched, is_pooled })
@@ -63,7 +64,7 @@ impl<'a> SmcSource<'a> {
         SmcMasses::estimate(draws, &self.rungs(), self.is_pooled, partitions)
     }
 
-    /// The same from `more` replicates of that sampler, of which the `first` has this number.
+    /// The cluster masses from `more` replicates of the same sampler, which are numbered from `first`.
     pub fn more_masses(&self, more: &Posterior, first: usize, partitions: &dyn Assigner) -> Vec<SmcMasses> {
         let draws = SmcDraws { density: more.density(), reference: &more.sampled().reference(), matched: None, first };
         SmcMasses::estimate(draws, &self.rungs(), self.is_pooled, partitions)
@@ -80,10 +81,11 @@ pub struct Clustered<'a> {
 }
 
 impl<'a> Clustered<'a> {
-    pub fn new(experiment: &'a Experiment<'a>) -> Result<Self, Obstacle> {
-        let (weights, settings) = (&experiment.sgd.networks, experiment.settings.cluster);
+    pub fn new(experiment: &'a Experiment<'a>) -> Result<Self, ClusteringError> {
+        let weights = &experiment.sgd.networks;
+        let settings = experiment.settings.cluster;
         if weights.is_empty() {
-            return Err(Obstacle::FewSolutions { distinct: 0, k: settings.k });
+            return Err(ClusteringError::FewSolutions { distinct: 0, k: settings.k });
         }
         let embedding =
             Embedding::new(settings.space, &experiment.problem.network, &experiment.problem.data.train, weights);
@@ -104,7 +106,7 @@ impl<'a> Clustered<'a> {
         population(self.experiment, &self.clustering.labels)
     }
 
-    /// A cluster's members, as places among the solutions, in a fixed random order.
+    /// A cluster's members, as indices into the solutions, in a fixed random order.
     pub fn members(&self, cluster: usize) -> impl Iterator<Item = usize> {
         let order = Key::new("members").stream().permutation(self.clustering.labels.len());
         order.into_iter().filter(move |&solution| self.clustering.labels[solution] == cluster)
@@ -120,37 +122,42 @@ impl<'a> Clustered<'a> {
     }
 
     /// The paper's posterior, from the chains that did not diverge.
-    fn sgld(&self) -> Option<(PosteriorMasses, Mixing)> {
+    fn sgld(&self) -> Option<SgldAnalysis> {
         let Experiment { chains, sgld, diverged_chains, .. } = self.experiment;
-        let assigned = Some(sgld.by_group(&self.assign(&sgld.networks))).filter(|chains| !chains.is_empty())?;
+        let assigned = sgld.by_group(&self.assign(&sgld.networks));
+        if assigned.is_empty() {
+            return None;
+        }
         let clusters: Vec<Vec<usize>> =
             assigned.iter().map(|chain| chain.iter().map(|draw| draw.cluster).collect()).collect();
         let starts = self.labels(&chains.iter().map(|chain| &chain.start[..]).collect::<Vec<_>>());
         let mut mixing = Mixing::measure(&starts, &clusters, &sgld.by_group(&sgld.losses), self.k(), *diverged_chains);
         if self.experiment.overheating().is_some() {
-            (mixing.converged, mixing.loss.converged) = (false, false);
+            mixing.converged = false;
+            mixing.loss.converged = false;
         }
-        Some((PosteriorMasses::new(PosteriorKind::Sgld, &assigned, self.k()), mixing))
+        Some(SgldAnalysis { masses: PosteriorMasses::new(PosteriorKind::Sgld, &assigned, self.k()), mixing })
     }
 }
 
 /// The solutions as tempering sees them, given each one's cluster.
 pub fn population(experiment: &Experiment, labels: &[usize]) -> Population {
-    let (settings, training) = (experiment.settings, experiment.training());
-    let member = |(place, (solution, &cluster)): (usize, (&&Solution, &usize))| Member {
+    let settings = experiment.settings;
+    let training = experiment.training();
+    let member = |(index, (solution, &cluster)): (usize, (&&Solution, &usize))| Member {
         cluster,
         loss: solution.loss,
         objective: solution.loss + training.penalty(solution.weights()),
         log_prior: experiment.problem.prior.log_density(solution.weights()),
         alpha: solution.alpha,
-        llc: experiment.llcs.get(place).map_or(f64::NAN, |estimate| estimate.llc),
+        llc: experiment.llcs.get(index).map_or(f64::NAN, |estimate| estimate.llc),
         measured_d: f64::NAN,
     };
     let members = experiment.solutions.iter().zip(labels).enumerate().map(member).collect();
     Population { members, k: settings.cluster.k, n: experiment.nbeta(), spectral: settings.tempering.spectral }
 }
 
-/// Who is in which cluster. Lists are in cluster order.
+/// The cluster assignments and per-cluster statistics. Lists are in cluster order.
 #[derive(Serialize, Deserialize)]
 pub struct ClusterAnalysis {
     /// Each solution's cluster.
@@ -160,10 +167,17 @@ pub struct ClusterAnalysis {
     /// A few members' LLC against HMC, for each cluster where that was done.
     pub llc_checks: BTreeMap<usize, LlcCheck>,
     pub llc_histogram: Option<Histogram>,
-    pub sgld: Option<(PosteriorMasses, Mixing)>,
+    pub sgld: Option<SgldAnalysis>,
     /// Absent without a posterior.
     pub smc: Option<SmcAnalysis>,
-    pub sketch: Sketch,
+    pub plot_data: ClusterPlotData,
+}
+
+/// Where SGLD's draws fall, and whether its chains mixed.
+#[derive(Serialize, Deserialize)]
+pub struct SgldAnalysis {
+    pub masses: PosteriorMasses,
+    pub mixing: Mixing,
 }
 
 /// Where the posterior's draws fall.
@@ -176,7 +190,7 @@ pub struct SmcAnalysis {
     pub matched: Option<Estimate>,
     /// The least and the greatest loss of the posterior's draws.
     pub losses: Interval,
-    /// How many independent draws the solutions are worth.
+    /// The effective sample size of the solutions.
     pub effective_solutions: usize,
     /// Whether the intervals ask for more replicates, which were allowed and have not been sampled.
     pub lacks_replicates: bool,
@@ -194,7 +208,7 @@ impl SmcAnalysis {
         Self { partitions, rungs: source.rungs(), matched, losses, effective_solutions, lacks_replicates: false }
     }
 
-    /// Under the user's clusters.
+    /// The posterior's masses under the user's clusters.
     pub fn masses(&self) -> &SmcMasses {
         &self.partitions.own().smc
     }
@@ -212,7 +226,7 @@ impl ClusterAnalysis {
             llc_histogram: Histogram::from_groups(&llcs),
             sgld: clustered.sgld(),
             smc,
-            sketch: Sketch::compute(clustered),
+            plot_data: ClusterPlotData::compute(clustered),
         }
     }
 }

@@ -28,7 +28,7 @@ impl PosteriorKind {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Replicates {
     All,
-    /// Those of even number, or of odd.
+    /// The even-numbered replicates (0) or the odd-numbered ones (1).
     Half(usize),
 }
 
@@ -39,7 +39,7 @@ pub struct ReplicateWeights {
 }
 
 impl ReplicateWeights {
-    /// With no error.
+    /// Equal weights for the replicates that are `used`, and zero weights for the error.
     pub fn new(count: usize, used: Replicates) -> Self {
         let is_used = |replicate: usize| used == Replicates::All || used == Replicates::Half(replicate % 2);
         let size = (0..count).filter(|&replicate| is_used(replicate)).count() as f64;
@@ -50,7 +50,7 @@ impl ReplicateWeights {
     }
 
     /// Replicates are too few to resample, so the error is a draw of the multivariate t that their scatter implies. A half
-    /// goes by the scatter of them all.
+    /// of the replicates uses the scatter of all of them.
     pub fn perturbed(count: usize, used: Replicates, stream: &mut Stream) -> Self {
         let Self { mean: weights, .. } = Self::new(count, used);
         let size = weights.iter().filter(|&&weight| weight > 0.0).count() as f64;
@@ -62,7 +62,8 @@ impl ReplicateWeights {
 
     /// The estimate and its error, given each replicate's own `value`.
     pub fn combine(&self, value: impl Fn(usize) -> f64) -> (f64, f64) {
-        let (mut estimate, mut error) = (0.0, 0.0);
+        let mut estimate = 0.0;
+        let mut error = 0.0;
         for (replicate, (mean, weight)) in self.mean.iter().zip(&self.error).enumerate() {
             let value = value(replicate);
             estimate += mean * value;
@@ -77,23 +78,23 @@ pub struct PosteriorMasses {
     pub kind: PosteriorKind,
     /// Each chain's or replicate's share of draws in each cluster. Draws within one are not independent.
     groups: Vec<Vec<f64>>,
-    /// Each one's share of draws that lie among the solutions.
+    /// Each group's share of draws that lie among the solutions.
     covered: Vec<f64>,
-    /// Their number or, if they are weighted, their effective sample size.
+    /// The number of draws or, if they are weighted, their effective sample size.
     pub draws: usize,
-    /// If its nβ is itself an estimate: how each mass changes over that interval, with the value at 0.
+    /// If this posterior's nβ is itself an estimate: how each mass changes over that interval, with the value at 0.
     changes_with_nbeta: Vec<Estimate>,
 }
 
 impl PosteriorMasses {
-    /// From at least one group of draws, all of one size.
+    /// Counts the masses in at least one group of draws, all of one size.
     pub fn new(kind: PosteriorKind, groups: &[Vec<Assignment>], k: usize) -> Self {
         let masses = |group: &Vec<Assignment>| shares(&group.iter().map(|draw| draw.cluster).collect::<Vec<_>>(), k);
         let covered = groups.iter().map(|group| mean_of(group, |draw| f64::from(draw.covered))).collect();
         Self::from_groups(kind, groups.iter().map(masses).collect(), covered, groups.iter().map(Vec::len).sum())
     }
 
-    /// From each group's masses and coverage.
+    /// Builds the estimate from each group's masses and coverage.
     pub fn from_groups(kind: PosteriorKind, groups: Vec<Vec<f64>>, covered: Vec<f64>, draws: usize) -> Self {
         Self { kind, groups, covered, draws, changes_with_nbeta: Vec::new() }
     }
@@ -129,23 +130,28 @@ impl PosteriorMasses {
     /// A share, given each group's. Wilson's interval is folded in so that a share near 0 or 1, whose
     /// scatter says little, keeps its width.
     fn share(&self, by_group: &[f64]) -> Estimate {
-        let (share, groups) = (mean(by_group), by_group.len());
+        let share = mean(by_group);
+        let groups = by_group.len();
         if groups < 2 {
             return Estimate::new(share, Interval(0.0, 1.0));
         }
         let interval = if self.kind == PosteriorKind::Sgld {
-            // A chain that never moves is worth one draw, and so is a chain that shows no variation to judge it by.
-            let worth = share * (1.0 - share) / standard_error(by_group).powi(2);
-            let worth = if worth.is_finite() { worth.clamp(groups as f64, self.draws as f64) } else { groups as f64 };
+            // A chain that never moves counts as one draw, and so does a chain that shows no variation to judge it by.
+            let effective_size = share * (1.0 - share) / standard_error(by_group).powi(2);
+            let effective_size = if effective_size.is_finite() {
+                effective_size.clamp(groups as f64, self.draws as f64)
+            } else {
+                groups as f64
+            };
             let resampled = bootstrap("chains", RESAMPLES, |stream| mean(&stream.resample(by_group)));
-            Interval::percentile(&resampled).hull(Interval::of_share(share, worth, student_t(groups - 1)))
+            Interval::percentile(&resampled).hull(Interval::of_share(share, effective_size, student_t(groups - 1)))
         } else {
             Interval::of_mean(by_group).hull(Interval::of_share(share, self.draws as f64, Z))
         };
         Estimate::new(share, interval.clamp(0.0, 1.0))
     }
 
-    /// By these replicates alone.
+    /// The log masses, estimated from only the replicates that are `used`.
     pub fn log_masses(&self, used: Replicates) -> Vec<f64> {
         if used == Replicates::All {
             return logs(&self.masses());
@@ -158,7 +164,8 @@ impl PosteriorMasses {
     ///
     /// Equal streams weigh the replicates alike, so estimates that share replicates keep their correlation.
     pub fn perturbed(&self, used: Replicates, stream: &mut Stream) -> Vec<f64> {
-        let (centre, count) = (self.masses(), self.groups());
+        let centre = self.masses();
+        let count = self.groups();
         if count < 2 {
             return vec![f64::NAN; centre.len()];
         }
@@ -169,7 +176,8 @@ impl PosteriorMasses {
             let combined = (0..centre.len()).map(|c| weights.combine(|group| self.groups[group][c]));
             (combined.map(|(mass, error)| mass + error).collect(), self.draws)
         };
-        // A cluster that was never drawn shows no scatter, yet may have mass: Jeffreys' Gamma(½) draws' worth.
+        // A cluster that was never drawn shows no scatter, yet may have mass: give it a Gamma(½) count, from Jeffreys'
+        // prior.
         for (mass, _) in masses.iter_mut().zip(centre).filter(|(_, centre)| centre * (self.draws as f64) < 0.5) {
             *mass = mass.max(0.0) + stream.normal().powi(2) / 2.0 / independent as f64;
         }

@@ -15,19 +15,19 @@ use super::posterior::{PosteriorKind, PosteriorMasses, ReplicateWeights, Replica
 use crate::cluster::Assignment;
 use crate::tempering::Integrals;
 
-/// Each replicate is pooled with this many draws of the prior, which cost next to nothing, for each of the posterior's.
+/// The number of prior draws to pool with a replicate for each of its posterior draws. They cost almost nothing.
 const PRIOR_DRAWS_EACH: usize = 2;
-const FEWEST_PRIOR_DRAWS: usize = 128;
+const MIN_PRIOR_DRAWS: usize = 128;
 /// A cluster's integral is not known where its weights have a smaller effective sample size than this. It would then
 /// rest on the one draw that came nearest, and could be too small by any factor.
-const FEWEST_EFFECTIVE_DRAWS: f64 = 2.0;
+const MIN_EFFECTIVE_DRAWS: f64 = 2.0;
 
 /// Several partitions of the networks.
 pub trait Assigner: Sync {
     /// Each partition's number of clusters.
     fn counts(&self) -> Vec<usize>;
 
-    /// As `[partition][network]`.
+    /// Each network's cluster in each partition, indexed as `[partition][network]`.
     fn assign(&self, networks: &[&[f32]]) -> Vec<Vec<Assignment>>;
 }
 
@@ -36,9 +36,9 @@ pub trait Assigner: Sync {
 pub struct SmcDraws<'a> {
     pub density: Density<'a>,
     pub reference: &'a Reference<'a>,
-    /// Their draws at the matched nβ, if they have any.
+    /// The replicates' draws at the matched nβ, if they have any.
     pub matched: Option<&'a Rung<'a>>,
-    /// The number of the first.
+    /// The index of the first of these replicates.
     pub first: usize,
 }
 
@@ -46,14 +46,15 @@ pub struct SmcDraws<'a> {
 #[derive(Clone, Copy, Debug)]
 pub enum Target {
     Posterior,
-    /// At a rung or at the matched nβ. If that has an interval, the masses' errors allow for it.
+    /// The tempered posterior at a rung or at the matched nβ. If the nβ has an interval, the masses' errors allow for
+    /// it.
     Tempered(Estimate),
 }
 
 /// Each replicate's cluster masses at one temperature.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Shares {
-    /// As `[replicate][cluster]`.
+    /// The masses, indexed as `[replicate][cluster]`.
     masses: Vec<Vec<f64>>,
     covered: Vec<f64>,
     /// Each cluster's sum of squared weights, over all the replicates.
@@ -61,9 +62,11 @@ struct Shares {
 }
 
 impl Shares {
-    /// Of one replicate, whose draws have these `weights`.
+    /// The masses of one replicate, whose draws have these `weights`.
     fn weighted(weights: &[f64], assigned: &[Assignment], k: usize) -> Self {
-        let (mut masses, mut squares, mut covered) = (vec![0.0; k], vec![0.0; k], 0.0);
+        let mut masses = vec![0.0; k];
+        let mut squares = vec![0.0; k];
+        let mut covered = 0.0;
         for (weight, draw) in weights.iter().zip(assigned) {
             masses[draw.cluster] += weight;
             squares[draw.cluster] += weight * weight;
@@ -87,7 +90,7 @@ impl Shares {
         self.squares.iter_mut().zip(other.squares).for_each(|(own, more)| *own += more);
     }
 
-    /// This share of the way to the `next`.
+    /// Interpolates linearly between `self`, at a `share` of 0, and `next`, at 1.
     fn toward(&self, next: &Self, share: f64) -> Self {
         let mix =
             |own: &[f64], next: &[f64]| own.iter().zip(next).map(|(a, b)| a + share * (b - a)).collect::<Vec<_>>();
@@ -100,7 +103,7 @@ impl Shares {
 
     fn has_enough_draws(&self, cluster: usize) -> bool {
         let total: f64 = self.masses.iter().map(|masses| masses[cluster]).sum();
-        total > 0.0 && total * total >= FEWEST_EFFECTIVE_DRAWS * self.squares[cluster]
+        total > 0.0 && total * total >= MIN_EFFECTIVE_DRAWS * self.squares[cluster]
     }
 
     fn as_posterior(&self, kind: PosteriorKind) -> PosteriorMasses {
@@ -114,12 +117,21 @@ impl Shares {
 struct GridPoint {
     nbeta: f64,
     shares: Shares,
-    /// For each replicate.
+    /// Each replicate's log Z. `mean_losses` has each replicate's mean loss.
     log_zs: Vec<f64>,
     mean_losses: Vec<f64>,
 }
 
-/// Under one partition. Each replicate pools its own draws, so their estimates are independent and give the errors.
+/// The grid points on either side of an nβ.
+struct Bracket<'a> {
+    hot: &'a GridPoint,
+    cold: &'a GridPoint,
+    /// How far the nβ lies from `hot` to `cold`, from 0 to 1.
+    share: f64,
+}
+
+/// SMC's cluster masses under one partition. Each replicate pools its own draws, so their estimates are independent and
+/// give the errors.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SmcMasses {
     posterior: Shares,
@@ -131,11 +143,11 @@ pub struct SmcMasses {
 }
 
 impl SmcMasses {
-    /// One for each of the `partitions`. The ladder is these `rungs`, which the draws must reach.
+    /// Estimates the masses under each of the `partitions`. The ladder is these `rungs`, which the draws must reach.
     /// The integrals are always pooled, and a posterior's masses are if `is_pooled`.
     pub fn estimate(draws: SmcDraws, rungs: &[f64], is_pooled: bool, partitions: &dyn Assigner) -> Vec<Self> {
         let grid = pooling::grid(rungs);
-        let one = |replicate: usize| Self::of_replicate(draws, replicate, &grid, is_pooled, partitions);
+        let one = |replicate: usize| Self::from_replicate(draws, replicate, &grid, is_pooled, partitions);
         let mut by_replicate = parallel::map(0..draws.reference.replicates.len(), one).into_iter();
         let mut all = by_replicate.next().expect("at least one replicate");
         for masses in by_replicate {
@@ -144,7 +156,7 @@ impl SmcMasses {
         all
     }
 
-    fn of_replicate(
+    fn from_replicate(
         draws: SmcDraws,
         replicate: usize,
         grid: &[f64],
@@ -152,7 +164,7 @@ impl SmcMasses {
         partitions: &dyn Assigner,
     ) -> Vec<Self> {
         let SmcDraws { density, reference, matched, first } = draws;
-        let count = (PRIOR_DRAWS_EACH * reference.posterior().draws.group(replicate).len()).max(FEWEST_PRIOR_DRAWS);
+        let count = (PRIOR_DRAWS_EACH * reference.posterior().draws.group(replicate).len()).max(MIN_PRIOR_DRAWS);
         let key = Key::new("pooled prior").with((first + replicate) as u64);
         let prior = draw_from_prior(density.engine, density.prior, count, key);
 
@@ -166,24 +178,24 @@ impl SmcMasses {
         rungs.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
 
         let mut pool = Pool::default();
-        let mut places = vec![(0.0, pool.add(Temperature::Fixed(0.0), &Vec::from_iter(prior.draws()), &prior.losses))];
+        let mut ranges = vec![(0.0, pool.add(Temperature::Fixed(0.0), &Vec::from_iter(prior.draws()), &prior.losses))];
         let mut own_draws = 0..0;
         for Rung { nbeta, draws, .. } in rungs {
             let is_posterior = *nbeta == posterior_nbeta;
             let temperature = if is_posterior { density.temperature } else { Temperature::Fixed(*nbeta) };
             let group = draws.group(replicate);
-            let place = pool.add(temperature, &draws.networks[group.clone()], &draws.losses[group]);
+            let range = pool.add(temperature, &draws.networks[group.clone()], &draws.losses[group]);
             if is_posterior {
-                own_draws = place.clone();
+                own_draws = range.clone();
             }
-            places.push((*nbeta, place));
+            ranges.push((*nbeta, range));
         }
-        places.retain(|(nbeta, _)| !is_pooled || *nbeta > end);
+        ranges.retain(|(nbeta, _)| !is_pooled || *nbeta > end);
 
         let mut weights = pool.weights(grid.iter().copied().map(Temperature::Fixed).chain([density.temperature]));
         let at_posterior = weights.pop().expect("the last target").weights;
         let under = |(assigned, k): (Vec<Assignment>, usize)| {
-            let counted = |place: &Range<usize>| Shares::counted(&assigned[place.clone()], k);
+            let counted = |range: &Range<usize>| Shares::counted(&assigned[range.clone()], k);
             let mut losses = vec![(0.0, 0.0); k];
             for draw in own_draws.clone() {
                 let (sum, count) = &mut losses[assigned[draw].cluster];
@@ -199,14 +211,14 @@ impl SmcMasses {
             Self {
                 posterior: if is_pooled { Shares::weighted(&at_posterior, &assigned, k) } else { counted(&own_draws) },
                 grid: grid.iter().zip(&weights).map(point).collect(),
-                counted: places.iter().map(|(nbeta, place)| (*nbeta, counted(place))).collect(),
+                counted: ranges.iter().map(|(nbeta, range)| (*nbeta, counted(range))).collect(),
                 losses: vec![losses],
             }
         };
         partitions.assign(&pool.networks).into_iter().zip(partitions.counts()).map(under).collect()
     }
 
-    /// Takes in more replicates, on the same ladder.
+    /// Appends more replicates, on the same ladder.
     pub fn append(&mut self, other: Self) {
         self.posterior.append(other.posterior);
         self.losses.extend(other.losses);
@@ -252,19 +264,21 @@ impl SmcMasses {
         masses.with_uncertain_nbeta([nbeta.low(), nbeta.value, nbeta.high()].map(|end| self.pooled(end).masses()))
     }
 
-    /// At this nβ, or at the end of the ladder if that comes first.
+    /// The pooled masses at this nβ, or at the coldest rung if this nβ is colder.
     fn pooled(&self, nbeta: f64) -> PosteriorMasses {
-        let (hot, cold, share) = self.neighbours(nbeta.min(self.coldest()));
+        let Bracket { hot, cold, share } = self.neighbours(nbeta.min(self.coldest()));
         hot.shares.toward(&cold.shares, share).as_posterior(PosteriorKind::SmcTempered)
     }
 
     /// The points on each side of an nβ that is on the ladder, and how far it lies from the first to the second.
-    fn neighbours(&self, nbeta: f64) -> (&GridPoint, &GridPoint, f64) {
-        let place = self.grid.partition_point(|point| point.nbeta <= nbeta).max(1) - 1;
-        let hot = &self.grid[place];
-        match self.grid.get(place + 1).filter(|_| nbeta > hot.nbeta) {
-            Some(cold) => (hot, cold, (nbeta - hot.nbeta) / (cold.nbeta - hot.nbeta)),
-            None => (hot, hot, 0.0),
+    fn neighbours(&self, nbeta: f64) -> Bracket<'_> {
+        let index = self.grid.partition_point(|point| point.nbeta <= nbeta).max(1) - 1;
+        let hot = &self.grid[index];
+        match self.grid.get(index + 1) {
+            Some(cold) if nbeta > hot.nbeta => {
+                Bracket { hot, cold, share: (nbeta - hot.nbeta) / (cold.nbeta - hot.nbeta) }
+            }
+            _ => Bracket { hot, cold: hot, share: 0.0 },
         }
     }
 
@@ -282,8 +296,8 @@ impl SmcMasses {
         PooledIntegrals { masses: self, weights, log_posterior: self.posterior().log_masses(used) }
     }
 
-    /// As another run of the sampler might have given them. With an equal stream, [`PosteriorMasses::perturbed`] gives the
-    /// masses of that same run.
+    /// The integrals as another run of the sampler might have estimated them. With an equal stream,
+    /// [`PosteriorMasses::perturbed`] gives the masses of that same run.
     pub fn perturbed_integrals(&self, used: Replicates, stream: &Stream) -> PooledIntegrals<'_> {
         PooledIntegrals {
             masses: self,
@@ -303,7 +317,7 @@ pub struct PooledIntegrals<'a> {
 impl PooledIntegrals<'_> {
     /// The cluster's mass at an nβ on the ladder, on however few draws it rests.
     pub fn mass(&self, cluster: usize, nbeta: f64) -> f64 {
-        let (hot, cold, share) = self.masses.neighbours(nbeta);
+        let Bracket { hot, cold, share } = self.masses.neighbours(nbeta);
         let (mass, error) = self.weights.combine(|replicate| {
             (1.0 - share) * hot.shares.masses[replicate][cluster] + share * cold.shares.masses[replicate][cluster]
         });
@@ -319,7 +333,7 @@ impl Integrals for PooledIntegrals<'_> {
         if !(0.0..=self.masses.coldest() * (1.0 + 1e-9)).contains(&nbeta) {
             return f64::NAN;
         }
-        let (hot, cold, share) = self.masses.neighbours(nbeta);
+        let Bracket { hot, cold, share } = self.masses.neighbours(nbeta);
         if !(hot.shares.has_enough_draws(cluster) && cold.shares.has_enough_draws(cluster)) {
             return f64::NAN;
         }
@@ -356,7 +370,8 @@ mod tests {
 
     impl Loss for DoubleWell {
         fn evaluate(&self, w: &[f64], gradient: &mut [f64]) -> f64 {
-            let (x, square) = (w[0] - 0.5, (w[0] - 0.5).powi(2) - 1.0);
+            let x = w[0] - 0.5;
+            let square = (w[0] - 0.5).powi(2) - 1.0;
             gradient[0] = 4.0 * x * square - 0.1;
             square * square - 0.1 * w[0] + 0.2
         }
@@ -384,7 +399,9 @@ mod tests {
     #[test]
     fn pooled_draws_give_the_rule_its_exact_masses_on_the_double_well_and_none_past_the_ladder() {
         let mut settings = SmcSettings::default();
-        (settings.replicates, settings.particles, settings.tolerance) = (24, 64, 100.0);
+        settings.replicates = 24;
+        settings.particles = 64;
+        settings.tolerance = 100.0;
         let posterior = LossProblem::new(DoubleWell, N, &[1.0]).unwrap().sample_unchecked(&settings).unwrap();
         let reference = posterior.reference();
         let draws = SmcDraws { density: posterior.density(), reference: &reference, matched: None, first: 0 };

@@ -16,7 +16,7 @@ use crate::cluster::{Assignment, Clustering, Embedding, Space};
 /// The values of k that are tried in every space, beside the user's own and the fine partition's.
 pub const USUAL_K: [usize; 4] = [2, 3, 4, 5];
 /// In the user's own space, the clusters' stability is found up to this k.
-const MOST_K: usize = 8;
+const MAX_K: usize = 8;
 /// SGLD's chains barely move, so other partitions see about this many of their draws.
 const SGLD_DRAWS: usize = 2048;
 
@@ -38,15 +38,15 @@ pub struct Alternative {
 }
 
 pub struct Survey {
-    /// By space and then by k; empty without SMC.
+    /// The other clusterings, ordered by space and then by k; empty without SMC.
     pub alternatives: Vec<Alternative>,
-    /// In the user's space, for each k that the solutions can fill.
+    /// The separation in the user's space, for each k that the solutions can fill.
     pub separation: Vec<Separation>,
 }
 
 /// The values of k for which [`separation`] is wanted.
 pub fn counts_to_separate(own_k: usize) -> Vec<usize> {
-    (2..=MOST_K).chain((own_k > MOST_K).then_some(own_k)).collect()
+    (2..=MAX_K).chain((own_k > MAX_K).then_some(own_k)).collect()
 }
 
 fn sample_in<'a>(experiment: &'a Experiment, space: Space) -> (Embedding<'a>, Array2<f32>) {
@@ -60,7 +60,8 @@ fn sample_networks<'a>(experiment: &Experiment<'a>) -> Vec<&'a [f32]> {
     sample_of(experiment).into_iter().map(|solution| experiment.sgd.networks[solution]).collect()
 }
 
-/// In the user's space. An index that is among the `known` alternatives is not found again.
+/// The separation for each k in the user's space. Reuses any adjusted Rand index that is among the `known`
+/// alternatives.
 pub fn separation(experiment: &Experiment, counts: &[usize], known: &[Alternative]) -> Vec<Separation> {
     let space = experiment.settings.cluster.space;
     let (_, points) = sample_in(experiment, space);
@@ -88,7 +89,7 @@ impl Assigner for Spaces<'_> {
     }
 }
 
-/// In every space: for the usual values of k and the fine partition, or for `only_k`.
+/// Clusters the solutions in every space, for the usual values of k and the fine partition, or else for `only_k`.
 pub fn alternatives(experiment: &Experiment, smc: &SmcSource, only_k: Option<usize>) -> Vec<Alternative> {
     let counts = only_k.map_or([&USUAL_K[..], &[FINE_CELLS]].concat(), |k| vec![k]);
     let mut wanted = Space::ALL.to_vec();

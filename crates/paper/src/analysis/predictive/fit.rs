@@ -12,16 +12,16 @@ use serde::{Deserialize, Serialize};
 const TARGETS: usize = 3;
 const NETWORKS: usize = 512;
 const POINTS: usize = 200;
-/// A band has so many nodes, and reaches past the data on each side by this share of the data's range.
+/// The number of nodes in a band, and the share of the data's range by which it extends past the data on each side.
 const NODES: usize = 64;
 const MARGIN: f64 = 0.25;
 
 #[derive(Serialize, Deserialize)]
-pub struct Fit {
+pub struct RegressionFit {
     pub target: String,
-    /// If there is only one: its name, and some training points.
+    /// If the data has only one feature: its name, and some training points.
     pub feature: Option<(String, Vec<(f64, f64)>)>,
-    /// For the posterior, and then for the solutions if there are any.
+    /// The predictions of the posterior, and then of the solutions if there are any.
     pub sides: Vec<Vec<Predicted>>,
 }
 
@@ -35,8 +35,8 @@ pub struct Predicted {
     pub points: Interval,
 }
 
-impl Fit {
-    /// Of a regression with this noise.
+impl RegressionFit {
+    /// The fit of each of the first few targets, for a regression with this noise.
     pub fn by_target(problem: &Problem, noise: f64, scored: &Dataset, samples: &[&Draws]) -> Vec<Self> {
         let train = &problem.data.train;
         let is_band = train.names.len() == 1;
@@ -50,7 +50,7 @@ impl Fit {
             parallel::map(draws.thinned(NETWORKS).networks, |weights| predictions(&problem.network, weights, &columns))
         };
         let predicted: Vec<_> = samples.iter().map(predict).collect();
-        let of_target = |(target, name): (usize, &String)| {
+        let fit_target = |(target, name): (usize, &String)| {
             let observed = |point: usize| f64::from(shown.targets[[point, target]]);
             let at = |side: &Vec<Vec<f32>>, point: usize| {
                 let outputs: Vec<f64> = side.iter().map(|one| one[target * count + point].into()).collect();
@@ -63,14 +63,14 @@ impl Fit {
                 sides: predicted.iter().map(|side| parallel::map(0..count, |point| at(side, point))).collect(),
             }
         };
-        train.target_names.iter().enumerate().take(TARGETS).map(of_target).collect()
+        train.target_names.iter().enumerate().take(TARGETS).map(fit_target).collect()
     }
 }
 
 impl Predicted {
     fn from_draws(at: f64, outputs: &[f64], noise: f64) -> Self {
-        let (tails, (least, most)) =
-            ([0.5 - LEVEL / 2.0, 0.5 + LEVEL / 2.0], extent(outputs.iter().copied()).unwrap_or_default());
+        let tails = [0.5 - LEVEL / 2.0, 0.5 + LEVEL / 2.0];
+        let (least, most) = extent(outputs.iter().copied()).unwrap_or_default();
         let below = |y: f64| mean_of(outputs, |output| normal_cdf((y - output) / noise));
         let range = [least - 2.0 * noise, most + 2.0 * noise];
         let [low, high] = tails.map(|tail| solve_until(below, tail, range, |low, high| high - low < 0.01 * noise));

@@ -6,9 +6,9 @@ use moonbayes_core::random::Key;
 use moonbayes_core::stats::extent;
 use serde::{Deserialize, Serialize};
 
-/// At most so many networks of each side are mapped.
-const MOST_MAPPED: usize = 512;
-/// A map has so many cells a side, and reaches past the data on each side by this share of the data's range.
+/// The maximum number of networks from each ensemble to evaluate.
+const MAX_MAPPED: usize = 512;
+/// The number of cells along each side of a map, and the share of the data's range by which it extends past the data.
 const GRID: usize = 32;
 const MARGIN: f64 = 0.75;
 
@@ -43,10 +43,11 @@ impl Maps {
             .chain(cells.clone().map(|cell| middle(1, cell / GRID)))
             .collect();
         let ensembles = samples.map(|networks| {
-            let chosen = Key::new("mapped").stream().subset(networks.len(), MOST_MAPPED);
+            let chosen = Key::new("mapped").stream().subset(networks.len(), MAX_MAPPED);
             Ensemble::evaluate(&problem.network, &chosen.iter().map(|&one| networks[one]).collect::<Vec<_>>(), &columns)
         });
-        let (drawn, mut data) = (train.sample("drawn points", 80), vec![Vec::new(); train.classes]);
+        let drawn = train.sample("drawn points", 80);
+        let mut data = vec![Vec::new(); train.classes];
         drawn
             .features
             .rows()

@@ -17,7 +17,7 @@ pub struct Descent<'a> {
     engine: &'a dyn Engine,
     settings: &'a SgdSettings,
     pub weights: Block,
-    /// A spring of this stiffness to a point, as a further term of what is descended.
+    /// The strength and centre of a quadratic penalty that is added to the loss.
     pub tether: Option<(f32, &'a Block)>,
     pub(super) decays: Block,
     state: Block,
@@ -47,10 +47,10 @@ impl<'a> Descent<'a> {
 
     /// Runs one epoch with batches and noise from `keys`, calling `after_step` with each step's number and weights.
     pub fn epoch(&mut self, keys: Lanes<Key>, mut after_step: impl FnMut(u64, &Block)) {
-        let mut noise = LaneRng::new(keys);
+        let mut rng = LaneRng::new(keys);
         match self.settings.sampling {
-            Sampling::Shuffle => noise.permutations(&mut self.order),
-            Sampling::Replace => noise.indices(&mut self.order, self.engine.points()),
+            Sampling::Shuffle => rng.permutations(&mut self.order),
+            Sampling::Replace => rng.indices(&mut self.order, self.engine.points()),
         }
         let spread = (2.0 * self.settings.lr * self.settings.temperature).sqrt() as f32;
         for points in self.order.chunks(self.settings.batch) {
@@ -63,14 +63,14 @@ impl<'a> Descent<'a> {
             update(self.settings, self.step, &self.decays, &mut self.weights, &mut self.gradient, &mut self.state);
             if spread > 0.0 {
                 // The gradient is used up, so its block is free for the noise.
-                noise.gaussian(&mut self.gradient);
+                rng.gaussian(&mut self.gradient);
                 vectorized(
                     #[inline(always)]
                     || {
                         self.weights
                             .iter_mut()
                             .zip(self.gradient.iter())
-                            .for_each(|(w, kick)| *w = spread.mul_add(*kick, *w))
+                            .for_each(|(w, normal)| *w = spread.mul_add(*normal, *w))
                     },
                 );
             }
@@ -79,7 +79,7 @@ impl<'a> Descent<'a> {
     }
 }
 
-/// All that is needed to study one seed's training, or to carry it on.
+/// All that is needed to study one seed's training, or to resume it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trajectory {
     pub seed: u64,
@@ -105,7 +105,7 @@ impl Trajectory {
     }
 }
 
-/// Carries trajectories of equal length on to `settings.epochs`, ticking once for each seed's epoch.
+/// Continues trajectories of equal length up to `settings.epochs`, ticking once for each seed's epoch.
 pub fn train(engine: &dyn Engine, network: &Network, settings: &Sgd, trajectories: &mut [Trajectory], tick: Tick) {
     parallel::map(trajectories.chunks_mut(LANES), |block| train_block(engine, network, settings, block, tick));
 }
@@ -130,8 +130,9 @@ fn train_block(engine: &dyn Engine, network: &Network, settings: &Sgd, block: &m
         tick(block.len() as u64);
     }
     for (lane, run) in block.iter_mut().enumerate() {
-        (run.epochs, run.weights, run.optimizer_state) =
-            (settings.epochs, descent.weights.lane(lane), descent.state.lane(lane));
+        run.epochs = settings.epochs;
+        run.weights = descent.weights.lane(lane);
+        run.optimizer_state = descent.state.lane(lane);
     }
 }
 
@@ -148,7 +149,8 @@ mod tests {
             SgdSettings { lr: 0.1, batch: 32, temperature: 0.02, weight_decay: 1.0, ..SgdSettings::default() }
                 .uniform();
         let engine = testing::Isotropic(2);
-        let (mut descent, mut squares) = (Descent::new(&engine, &settings, Block::zeros(2)), [0.0; LANES]);
+        let mut descent = Descent::new(&engine, &settings, Block::zeros(2));
+        let mut squares = [0.0; LANES];
         for epoch in 0..20_000 {
             descent.epoch(std::array::from_fn(|lane| Key::new("test").with(lane as u64).with(epoch)), |_, _| ());
             squares.iter_mut().zip(engine.loss(&descent.weights)).for_each(|(sum, square)| *sum += square / 20_000.0);
@@ -163,7 +165,8 @@ mod tests {
 
     #[test]
     fn the_engines_train_alike_with_a_short_last_batch_and_a_part_block() {
-        let (network, data) = (Network::new(2, &[5, 3, 7]).unwrap(), testing::dataset("tiny.csv"));
+        let network = Network::new(2, &[5, 3, 7]).unwrap();
+        let data = testing::dataset("tiny.csv");
         let settings =
             SgdSettings { epochs: 10, batch: 7, lr: 0.1, temperature: 0.001, ..SgdSettings::default() }.uniform();
         let [simd, candle] = [EngineKind::Simd, EngineKind::Candle].map(|kind| {

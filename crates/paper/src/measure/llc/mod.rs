@@ -14,15 +14,15 @@ use moonbayes_core::stats::{column, mean, mean_of, standard_error};
 pub use plan::{LlcPlan, PILOT};
 use serde::{Deserialize, Serialize};
 
-use crate::dynamics::corrected::{BatchNoise, Corrected};
+use crate::dynamics::corrected::{BatchNoise, CorrectedLangevin};
 use crate::dynamics::langevin::Langevin;
 
-/// A chain's draws are at most so many gradients apart; closer ones would tell little more.
+/// The maximum number of gradient evaluations between a chain's draws. Closer draws would add little information.
 const STRIDE: usize = 16;
 /// A trace is the mean over chains in this many equal spans of the time after burn-in.
 const SPANS: usize = 12;
-/// A corrected step stands for so many of SGLD's.
-const AT_ONCE: usize = 3;
+/// The number of SGLD steps that one corrected step replaces.
+const CORRECTED_STEP_FACTOR: usize = 3;
 
 /// How the local posterior is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,9 +55,10 @@ pub struct LlcSettings {
     pub step: f64,
     /// Independent chains, whose scatter gives the standard error.
     pub chains: usize,
-    /// Gradient evaluations in each chain after burn-in. `Corrected` needs only a third of these and of the next.
+    /// Gradient evaluations in each chain after burn-in. `Corrected` needs only a third of these and of `burn_in`.
     pub steps: usize,
-    /// Gradient evaluations in each chain that are left out.
+    /// Gradient evaluations in each chain that are discarded as burn-in. The sampler `hmc` rounds this down to whole
+    /// trajectories.
     pub burn_in: usize,
     /// Points in a minibatch; 0 is the full data. `Hmc` and a [`Loss`] of your own ignore it.
     pub batch: usize,
@@ -111,14 +112,15 @@ impl LlcSettings {
 
     /// Whether every draw is a whole stride after the last.
     pub fn has_whole_strides(&self) -> bool {
-        let (spans, each) = layout(self.steps, STRIDE);
+        let Layout { spans, each } = layout(self.steps, STRIDE);
         self.steps == STRIDE * spans * each
     }
 
-    /// The sampler that others are checked against, on the same local posterior. It does not follow the user's chain
-    /// lengths, since a check that shares their fault would pass it.
-    pub fn exact(&self) -> Self {
-        let (usual, &Self { localization, nbeta, leapfrogs, .. }) = (Self::default(), self);
+    /// The HMC settings that other samplers are checked against, on the same local posterior. They do not follow the
+    /// user's chain lengths, since a check that shares their fault would pass it.
+    pub fn reference_hmc(&self) -> Self {
+        let usual = Self::default();
+        let &Self { localization, nbeta, leapfrogs, .. } = self;
         let [steps, burn_in] = [usual.steps, usual.burn_in].map(|steps| steps / STRIDE * leapfrogs);
         Self { sampler: LlcSampler::Hmc, localization, nbeta, leapfrogs, steps, burn_in, ..usual }
     }
@@ -129,7 +131,7 @@ impl LlcSettings {
 pub struct LlcEstimate {
     /// λ: the mean over the chains that did not diverge, or NaN if all did.
     pub llc: f64,
-    /// From the scatter between chains; NaN with fewer than two.
+    /// The standard error, from the scatter between chains; NaN with fewer than two.
     pub standard_error: f64,
     /// How many chains met a non-finite weight or loss.
     pub diverged_chains: usize,
@@ -180,11 +182,11 @@ pub fn estimate_llc(loss: &dyn Loss, centre: &[f64], settings: &LlcSettings, see
 fn estimate(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f32])], tick: Tick) -> Vec<LlcEstimate> {
     let mut chains = run_chains(engine, settings, centres, tick);
     if settings.sampler == LlcSampler::Corrected {
-        let strained: Vec<usize> = (0..centres.len()).filter(|&centre| is_strained(&chains[centre])).collect();
+        let fallbacks: Vec<usize> = (0..centres.len()).filter(|&centre| needs_sgld_fallback(&chains[centre])).collect();
         let plain = LlcSettings { sampler: LlcSampler::Sgld, ..settings.clone() };
         let again =
-            run_chains(engine, &plain, &strained.iter().map(|&centre| centres[centre]).collect::<Vec<_>>(), &|_| ());
-        strained.into_iter().zip(again).for_each(|(centre, again)| chains[centre] = again);
+            run_chains(engine, &plain, &fallbacks.iter().map(|&centre| centres[centre]).collect::<Vec<_>>(), &|_| ());
+        fallbacks.into_iter().zip(again).for_each(|(centre, again)| chains[centre] = again);
     }
     chains.iter().map(|chains| LlcEstimate::from_chains(chains)).collect()
 }
@@ -196,9 +198,10 @@ struct Chain {
     batch_noise: BatchNoise,
 }
 
-/// Whether a corrected chain diverged, or they left more of the batches' noise than SGLD's shorter steps would have.
-fn is_strained(chains: &[Chain]) -> bool {
-    let excess = |chain: &Chain| AT_ONCE as f64 * chain.batch_noise.left - chain.batch_noise.brought;
+/// Whether a corrected chain diverged, or the chains left more minibatch noise uncorrected than SGLD's shorter steps
+/// would have.
+fn needs_sgld_fallback(chains: &[Chain]) -> bool {
+    let excess = |chain: &Chain| CORRECTED_STEP_FACTOR as f64 * chain.batch_noise.uncorrected - chain.batch_noise.added;
     chains.iter().any(|chain| !mean(&chain.trace).is_finite()) || mean_of(chains, excess) > 0.0
 }
 
@@ -220,12 +223,13 @@ fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f3
 }
 
 /// Runs one chain in each lane.
-fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise: LaneRng) -> Lanes<Chain> {
-    let (step, mut batch_noise) = (settings.step, Lanes::default());
+fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, rng: LaneRng) -> Lanes<Chain> {
+    let step = settings.step;
+    let mut batch_noise = Lanes::default();
     let nbeta = settings.nbeta.expect("a plan gives nβ");
     let target = Target::local(nbeta, settings.localization, centre);
     let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
-        let mut hmc = Hmc::new(engine, &target, centre.clone(), noise);
+        let mut hmc = Hmc::new(engine, &target, centre.clone(), rng);
         let steps = hmc.warm_up(
             0.5 / (nbeta + settings.localization).sqrt(),
             settings.burn_in / settings.leapfrogs,
@@ -237,17 +241,23 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise:
         });
         (spans, hmc.weights)
     } else if settings.sampler == LlcSampler::Corrected {
-        let mut langevin =
-            Corrected::new(engine, &target, AT_ONCE as f64 * step, settings.batch, centre.clone(), noise);
-        (0..settings.burn_in.div_ceil(AT_ONCE)).for_each(|_| langevin.advance());
-        let spans = span_means(settings.steps, STRIDE, AT_ONCE, |stride| {
+        let mut langevin = CorrectedLangevin::new(
+            engine,
+            &target,
+            CORRECTED_STEP_FACTOR as f64 * step,
+            settings.batch,
+            centre.clone(),
+            rng,
+        );
+        (0..settings.burn_in.div_ceil(CORRECTED_STEP_FACTOR)).for_each(|_| langevin.advance());
+        let spans = span_means(settings.steps, STRIDE, CORRECTED_STEP_FACTOR, |stride| {
             (0..stride).for_each(|_| langevin.advance());
             engine.loss(&langevin.weights)
         });
         batch_noise = langevin.batch_noise;
         (spans, langevin.weights)
     } else {
-        let mut langevin = Langevin::new(engine, &target, step, settings.batch, centre.clone(), noise);
+        let mut langevin = Langevin::new(engine, &target, step, settings.batch, centre.clone(), rng);
         (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
         let spans = span_means(settings.steps, STRIDE, 1, |stride| {
             (0..stride).for_each(|_| langevin.advance(false));
@@ -263,10 +273,16 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, noise:
     })
 }
 
-/// How many spans a chain of so many steps has, and how many draws are in each.
-fn layout(steps: usize, stride: usize) -> (usize, usize) {
+/// How the draws of a chain are grouped.
+struct Layout {
+    spans: usize,
+    /// The number of draws in each span.
+    each: usize,
+}
+
+fn layout(steps: usize, stride: usize) -> Layout {
     let spans = SPANS.min(steps.div_ceil(stride));
-    (spans, steps.div_ceil(stride * spans))
+    Layout { spans, each: steps.div_ceil(stride * spans) }
 }
 
 /// Shares the steps out evenly among draws at most a `stride` apart, and averages those within equal spans. Taking several steps `at_once`
@@ -277,7 +293,8 @@ fn span_means(
     at_once: usize,
     mut draw: impl FnMut(usize) -> Lanes<f64>,
 ) -> Vec<Lanes<f64>> {
-    let (spans, steps) = (layout(steps, stride).0, steps.div_ceil(at_once));
+    let spans = layout(steps, stride).spans;
+    let steps = steps.div_ceil(at_once);
     let each = steps.div_ceil(stride * spans);
     let before = |draw: usize| steps * draw / (spans * each);
     let span = |span: usize| {

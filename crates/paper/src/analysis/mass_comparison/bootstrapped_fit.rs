@@ -9,17 +9,17 @@ use moonbayes_core::stats::{Estimate, Interval, RESAMPLES, column, exps, extent,
 use moonbayes_core::{draft, parallel};
 use serde::{Deserialize, Serialize};
 
-use super::fit::Fit;
+use super::fit::TemperingFit;
 use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses, Replicates, log_of_clipped};
 use crate::analysis::clusters::smc::{PooledIntegrals, SmcMasses};
-use crate::tempering::{Candidate, Integrals, Population, Profile, Rule, Tempering, XI_GRID};
+use crate::tempering::{Candidate, ClusterProfile, Integrals, Population, Rule, Tempering, XI_GRID};
 
 /// Enough for a band in a figure, or for an interval that is one of many.
-pub const FEWEST_RESAMPLES: u64 = 200;
+pub const MIN_RESAMPLES: u64 = 200;
 
 /// The number of resamples of the seeds. Past 5,000 seeds it falls, to bound the work.
 pub fn resamples_for(seeds: usize) -> u64 {
-    (5_000_000 / seeds.max(1) as u64).clamp(FEWEST_RESAMPLES, RESAMPLES)
+    (5_000_000 / seeds.max(1) as u64).clamp(MIN_RESAMPLES, RESAMPLES)
 }
 
 /// The scan of KL(p ‖ t) over ξ.
@@ -27,13 +27,14 @@ pub fn resamples_for(seeds: usize) -> u64 {
 pub struct XiScan {
     /// The ξ that tempering used: the given one, or else `best`, or else 1.
     pub used: f64,
-    /// It is undefined if the theory is defined only at ξ = 1.
+    /// The fitted ξ. It is undefined if the theory is defined only at ξ = 1.
     #[serde(rename = "best,interval")]
     pub best: Estimate,
     pub grid: Vec<f64>,
     #[serde(rename = "kl,kl_interval")]
     pub kl: Vec<Estimate>,
-    /// The same for the lemma's exact prediction, t_c ∝ Z_c(1/D_c). It is undefined where those are not known.
+    /// KL(p ‖ t) at each ξ for the lemma's exact prediction, t_c ∝ Z_c(1/D_c). It is undefined where those integrals
+    /// are not known.
     #[serde(rename = "kl_exact,kl_exact_interval")]
     pub kl_exact: Vec<Estimate>,
     /// KL(p ‖ uniform), which any theory should beat.
@@ -95,16 +96,16 @@ pub struct NoiseFloor {
 /// How far tempering lowers KL from the posterior. Each gain is the other's KL less the tempered one.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Gain {
-    /// Over untempered SGD.
+    /// The gain over untempered SGD.
     pub gain: Estimate,
     pub gain_over_control: Estimate,
-    /// Over the same rule with uniform masses in place of SGD's, and the KL of those.
+    /// The gain over the same rule applied to uniform masses in place of SGD's, and then the KL of that baseline.
     pub gain_over_uniform: Estimate,
     pub kl_uniform: Estimate,
 }
 
-/// A smaller gain in KL, in nats, does not matter however sure it is.
-pub const LEAST_GAIN: f64 = 0.01;
+/// A smaller gain in KL, in nats, does not matter however significant it is.
+pub const MIN_GAIN: f64 = 0.01;
 
 /// Why a candidate's masses, or their distance from a posterior's, are not known.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,7 +119,7 @@ pub enum Unknown {
     /// Some cluster has no D.
     NoDiffusion,
     /// The greatest 1/D is past the coldest rung.
-    PastTheLadder { nbeta: f64, coldest: f64 },
+    PastColdestRung { nbeta: f64, coldest: f64 },
     /// Some cluster has too few draws near the nβ that is its 1/D. They give it about this `mass` there.
     FewDraws { nbeta: f64, mass: f64 },
 }
@@ -138,15 +139,15 @@ impl From<&PosteriorMasses> for Distribution {
 
 /// Some seeds in their clusters, with all that is needed to temper them.
 #[derive(Clone, Copy)]
-pub struct Seeds<'a> {
+pub struct ClusteredSeeds<'a> {
     pub population: &'a Population,
     pub tempering: Tempering,
-    /// Under the same clusters.
+    /// SMC's masses under the same clusters.
     pub smc: Option<&'a SmcMasses>,
     pub replicates: Replicates,
 }
 
-impl<'a> Seeds<'a> {
+impl<'a> ClusteredSeeds<'a> {
     pub fn new(population: &'a Population, tempering: Tempering, smc: Option<&'a SmcMasses>) -> Self {
         Self { population, tempering, smc, replicates: Replicates::All }
     }
@@ -164,7 +165,7 @@ impl<'a> Seeds<'a> {
         self.stream("posterior", resample)
     }
 
-    /// Of the real draws, or in one resample.
+    /// The clusters' integrals, from the real draws or as perturbed for one resample.
     fn integrals(self, resample: Option<u64>) -> Option<PooledIntegrals<'a>> {
         self.smc.map(|smc| match resample {
             None => smc.integrals(self.replicates),
@@ -172,25 +173,28 @@ impl<'a> Seeds<'a> {
         })
     }
 
-    pub fn fit(self, candidates: &[Candidate]) -> Fit {
-        Fit::new(self.population, self.tempering, candidates, as_dyn(&self.integrals(None)))
+    pub fn fit(self, candidates: &[Candidate]) -> TemperingFit {
+        TemperingFit::new(self.population, self.tempering, candidates, as_dyn(&self.integrals(None)))
     }
 
     /// Why a `fit` of these seeds has no masses for this candidate, if it has none.
-    pub fn unknown(self, fit: &Fit, candidate: Candidate) -> Option<Unknown> {
+    pub fn unknown(self, fit: &TemperingFit, candidate: Candidate) -> Option<Unknown> {
         if !fit.log_masses[&candidate].iter().any(|log_mass| log_mass.is_nan()) {
             return None;
         }
         let log_d = if candidate.uses_diffusion() { fit.log_d() } else { vec![f64::INFINITY; self.population.k] };
         let filled = || (0..self.population.k).filter(|&cluster| fit.profile.log_shares[cluster].is_finite());
-        let Some(smc) = self.smc.filter(|_| candidate.is_integrated() && !filled().any(|c| log_d[c].is_nan())) else {
+        let Some(smc) = self.smc else { return Some(Unknown::NoDiffusion) };
+        if !candidate.is_integrated() || filled().any(|c| log_d[c].is_nan()) {
             return Some(Unknown::NoDiffusion);
-        };
-        let (integrals, inverse_d) = (smc.integrals(self.replicates), |cluster: usize| libm::exp(-log_d[cluster]));
+        }
+        let integrals = smc.integrals(self.replicates);
+        let inverse_d = |cluster: usize| libm::exp(-log_d[cluster]);
         let lacking = filled().filter(|&cluster| !integrals.log_z(cluster, inverse_d(cluster)).is_finite());
-        let (nbeta, coldest) = (lacking.clone().map(inverse_d).fold(0.0, f64::max), smc.coldest());
+        let nbeta = lacking.clone().map(inverse_d).fold(0.0, f64::max);
+        let coldest = smc.coldest();
         if nbeta > coldest {
-            return Some(Unknown::PastTheLadder { nbeta, coldest });
+            return Some(Unknown::PastColdestRung { nbeta, coldest });
         }
         let mass = lacking.map(|cluster| integrals.mass(cluster, inverse_d(cluster))).fold(1.0, f64::min);
         Some(Unknown::FewDraws { nbeta, mass })
@@ -202,35 +206,37 @@ pub fn as_dyn<'a>(integrals: &'a Option<PooledIntegrals>) -> Option<&'a dyn Inte
 }
 
 /// A fit of the seeds, and of their resamples.
-pub struct Assessment<'a> {
-    pub seeds: Seeds<'a>,
-    pub fit: Fit,
-    resamples: Vec<Fit>,
+pub struct BootstrappedFit<'a> {
+    pub seeds: ClusteredSeeds<'a>,
+    pub fit: TemperingFit,
+    resamples: Vec<TemperingFit>,
 }
 
-impl<'a> Assessment<'a> {
-    pub fn new(seeds: Seeds<'a>, candidates: &[Candidate], resamples: u64) -> Self {
-        let (population, fit) = (seeds.population, seeds.fit(candidates));
+impl<'a> BootstrappedFit<'a> {
+    pub fn new(seeds: ClusteredSeeds<'a>, candidates: &[Candidate], resamples: u64) -> Self {
+        let population = seeds.population;
+        let fit = seeds.fit(candidates);
         let weighted = [Candidate::Reweighted, Candidate::Density].into_iter().filter(|one| candidates.contains(one));
-        let heaviest: Vec<_> =
-            weighted.map(|candidate| (candidate, population.heaviest(candidate, &fit.log_d()))).collect();
+        let max_weight_share: Vec<_> =
+            weighted.map(|candidate| (candidate, population.max_weight_share(candidate, &fit.log_d()))).collect();
         let needs_integrals = candidates.iter().any(|candidate| candidate.is_integrated());
         let resampled = |resample: u64| {
             let stream = &mut seeds.stream("seeds", resample);
             let members = population.with(stream.resample(&population.members));
             let integrals = if needs_integrals { seeds.integrals(Some(resample)) } else { None };
-            let mut fit = Fit::new(&members, seeds.tempering.perturbed(stream), candidates, as_dyn(&integrals));
-            heaviest.iter().for_each(|&(candidate, share)| fit.allow_for_unseen(candidate, share, stream));
+            let mut fit =
+                TemperingFit::new(&members, seeds.tempering.perturbed(stream), candidates, as_dyn(&integrals));
+            max_weight_share.iter().for_each(|&(candidate, share)| fit.add_unseen_weight(candidate, share, stream));
             fit
         };
         Self { seeds, resamples: parallel::map(0..draft::resamples(resamples), resampled), fit }
     }
 
-    fn across(&self, value: impl Fn(&Fit) -> f64) -> Vec<f64> {
+    fn across(&self, value: impl Fn(&TemperingFit) -> f64) -> Vec<f64> {
         self.resamples.iter().map(value).collect()
     }
 
-    pub fn profile(&self) -> &Profile {
+    pub fn profile(&self) -> &ClusterProfile {
         &self.fit.profile
     }
 
@@ -239,17 +245,17 @@ impl<'a> Assessment<'a> {
     }
 
     pub fn xi(&self) -> XiScan {
-        let exact_scan = |fit: &Fit, resample: Option<u64>| match self.seeds.integrals(resample) {
-            Some(integrals) => fit.profile.scan_of(|log_d| fit.profile.exact_theory(log_d, &integrals)),
+        let exact_scan = |fit: &TemperingFit, resample: Option<u64>| match self.seeds.integrals(resample) {
+            Some(integrals) => fit.profile.scan_with(|log_d| fit.profile.exact_theory(log_d, &integrals)),
             None => vec![f64::NAN; XI_GRID.len()],
         };
         let exact = exact_scan(&self.fit, None);
-        let resampled = parallel::map((0..FEWEST_RESAMPLES).zip(&self.resamples), |(resample, fit)| {
-            exact_scan(fit, Some(resample))
-        });
+        let resampled =
+            parallel::map((0..MIN_RESAMPLES).zip(&self.resamples), |(resample, fit)| exact_scan(fit, Some(resample)));
         let log_shares = &self.fit.profile.log_shares;
         let can_be_fitted = self.fit.scan().iter().filter(|kl| !kl.is_nan()).count() > 1;
-        let fitted = || Estimate::bootstrapped(self.fit.best_xi(), &parallel::map(&self.resamples, Fit::best_xi));
+        let fitted =
+            || Estimate::bootstrapped(self.fit.best_xi(), &parallel::map(&self.resamples, TemperingFit::best_xi));
         XiScan {
             used: self.fit.xi(),
             best: if can_be_fitted { fitted() } else { Estimate::UNDEFINED },
@@ -264,7 +270,8 @@ impl<'a> Assessment<'a> {
 
     /// A candidate's masses or, given none, those of the theory.
     pub fn distribution(&self, candidate: Option<Candidate>) -> Distribution {
-        let log_masses_of = |fit: &Fit| candidate.map_or_else(|| fit.theory(), |one| fit.log_masses[&one].clone());
+        let log_masses_of =
+            |fit: &TemperingFit| candidate.map_or_else(|| fit.theory(), |one| fit.log_masses[&one].clone());
         let resampled = parallel::map(&self.resamples, |fit| exps(&log_masses_of(fit)));
         let population = self.seeds.population;
         let estimate = |(cluster, mass): (usize, f64)| {
@@ -287,7 +294,7 @@ impl<'a> Assessment<'a> {
         let used = self.seeds.replicates;
         let perturb = |resample| posterior.perturbed(used, &mut self.seeds.posterior_stream(resample));
         Paired {
-            assessment: self,
+            bootstrapped_fit: self,
             posterior,
             log_masses: posterior.log_masses(used),
             perturbed: parallel::map(0..self.resamples.len() as u64, perturb),
@@ -295,9 +302,15 @@ impl<'a> Assessment<'a> {
     }
 }
 
-/// An assessment set against one posterior.
+/// A statistic's value on the real seeds, and in each resample.
+pub struct Resampled<T> {
+    pub value: T,
+    pub resamples: Vec<T>,
+}
+
+/// A bootstrapped fit, paired resample by resample with one posterior's masses.
 pub struct Paired<'a> {
-    assessment: &'a Assessment<'a>,
+    bootstrapped_fit: &'a BootstrappedFit<'a>,
     posterior: &'a PosteriorMasses,
     log_masses: Vec<f64>,
     perturbed: Vec<Vec<f64>>,
@@ -305,24 +318,23 @@ pub struct Paired<'a> {
 
 impl Paired<'_> {
     /// A function of the posterior's log masses and a fit: its value, and its value in each resample.
-    pub fn measure<T>(&self, function: impl Fn(&[f64], &Fit) -> T) -> (T, Vec<T>) {
-        let resampled = self.perturbed.iter().zip(&self.assessment.resamples).map(|(b, fit)| function(b, fit));
-        (function(&self.log_masses, &self.assessment.fit), resampled.collect())
+    pub fn measure<T>(&self, function: impl Fn(&[f64], &TemperingFit) -> T) -> Resampled<T> {
+        let resampled = self.perturbed.iter().zip(&self.bootstrapped_fit.resamples).map(|(b, fit)| function(b, fit));
+        Resampled { value: function(&self.log_masses, &self.bootstrapped_fit.fit), resamples: resampled.collect() }
     }
 
     /// A distance from a candidate's log masses. A resample in which those are not known counts as the `greatest` that
     /// the distance can be, since leaving it out would narrow the interval.
-    fn distance(
-        &self,
-        candidate: Candidate,
-        greatest: f64,
-        between: impl Fn(&[f64], &[f64]) -> f64,
-    ) -> (f64, Vec<f64>) {
-        let (value, mut resampled) = self.measure(|b, fit| between(b, &fit.log_masses[&candidate]));
+    fn distance(&self, candidate: Candidate, greatest: f64, between: impl Fn(&[f64], &[f64]) -> f64) -> Resampled<f64> {
+        let mut distances = self.measure(|b, fit| between(b, &fit.log_masses[&candidate]));
         if self.posterior.groups() > 1 {
-            resampled.iter_mut().filter(|distance| distance.is_nan()).for_each(|distance| *distance = greatest);
+            distances
+                .resamples
+                .iter_mut()
+                .filter(|distance| distance.is_nan())
+                .for_each(|distance| *distance = greatest);
         }
-        (value, resampled)
+        distances
     }
 
     pub fn kl(&self, candidate: Candidate) -> Estimate {
@@ -330,17 +342,17 @@ impl Paired<'_> {
     }
 
     fn bootstrapped_kl(&self, candidate: Candidate) -> Estimate {
-        let (value, resampled) = self.distance(candidate, f64::INFINITY, kl);
-        Estimate::of_divergence(value, &resampled)
+        let Resampled { value, resamples } = self.distance(candidate, f64::INFINITY, kl);
+        Estimate::of_divergence(value, &resamples)
     }
 
     fn may_be_equal(&self, candidate: Candidate) -> bool {
-        let (gaps, resampled) = self.measure(|b, fit| root_gaps(b, &fit.log_masses[&candidate]));
-        may_be_equal(&gaps, &resampled)
+        let gaps = self.measure(|b, fit| root_gaps(b, &fit.log_masses[&candidate]));
+        may_be_equal(&gaps.value, &gaps.resamples)
     }
 
     pub fn divergence(&self, candidate: Candidate) -> Divergence {
-        let fit = &self.assessment.fit;
+        let fit = &self.bootstrapped_fit.fit;
         let may_be_equal = self.may_be_equal(candidate);
         let js = self.distance(candidate, LN_2, jensen_shannon);
         let tv = self.distance(candidate, 1.0, total_variation);
@@ -351,37 +363,42 @@ impl Paired<'_> {
             posterior: self.posterior.kind,
             candidate,
             kl: self.bootstrapped_kl(candidate).reaching_zero_if(may_be_equal),
-            js: Estimate::of_divergence(js.0, &js.1).reaching_zero_if(may_be_equal),
-            tv: Estimate::of_distance(tv.0, &tv.1).reaching_zero_if(may_be_equal),
-            wasserstein: Estimate::of_distance(moved.0, &moved.1).reaching_zero_if(may_be_equal),
+            js: Estimate::of_divergence(js.value, &js.resamples).reaching_zero_if(may_be_equal),
+            tv: Estimate::of_distance(tv.value, &tv.resamples).reaching_zero_if(may_be_equal),
+            wasserstein: Estimate::of_distance(moved.value, &moved.resamples).reaching_zero_if(may_be_equal),
         }
     }
 
-    /// The assessment must have the rule, its control and untempered SGD.
+    /// The fit must include the rule, its control and untempered SGD.
     pub fn gain(&self, rule: Rule) -> Gain {
         let [untempered, tempered, control] =
             [Candidate::Sgd, rule.into(), rule.control()].map(|candidate| self.distance(candidate, f64::INFINITY, kl));
         let uniform = self.measure(|b, fit| {
-            let (log_shares, log_masses) = (&fit.profile.log_shares, &fit.log_masses[&rule.into()]);
-            kl(b, &self.assessment.seeds.population.with_uniform_shares(rule, log_shares, &fit.log_d(), log_masses))
+            let log_shares = &fit.profile.log_shares;
+            let log_masses = &fit.log_masses[&rule.into()];
+            kl(
+                b,
+                &self.bootstrapped_fit.seeds.population.with_uniform_shares(rule, log_shares, &fit.log_d(), log_masses),
+            )
         });
-        let over = |(value, resampled): &(f64, Vec<f64>)| {
-            let gains: Vec<f64> = resampled.iter().zip(&tempered.1).map(|(other, own)| other - own).collect();
-            let gain = value - tempered.0;
+        let over = |Resampled { value, resamples }: &Resampled<f64>| {
+            let gains: Vec<f64> = resamples.iter().zip(&tempered.resamples).map(|(other, own)| other - own).collect();
+            let gain = value - tempered.value;
             if gain.is_nan() { Estimate::UNDEFINED } else { Estimate::bootstrapped(gain, &gains) }
         };
         Gain {
             gain: over(&untempered),
             gain_over_control: over(&control),
             gain_over_uniform: over(&uniform),
-            kl_uniform: Estimate::of_divergence(uniform.0, &uniform.1),
+            kl_uniform: Estimate::of_divergence(uniform.value, &uniform.resamples),
         }
     }
 
     /// Moves the posterior's own noise on to SGD's masses, and scores it against resampled seeds.
     pub fn noise_floor(&self) -> NoiseFloor {
-        let (shares, masses) = (self.assessment.seeds.population.shares(), self.posterior.masses());
-        let (_, kls) = self.measure(|perturbed, fit| {
+        let shares = self.bootstrapped_fit.seeds.population.shares();
+        let masses = self.posterior.masses();
+        let Resampled { resamples: kls, .. } = self.measure(|perturbed, fit| {
             let moved: Vec<f64> = (0..shares.len()).map(|c| shares[c] + libm::exp(perturbed[c]) - masses[c]).collect();
             kl(&log_of_clipped(&moved), &fit.profile.log_shares)
         });

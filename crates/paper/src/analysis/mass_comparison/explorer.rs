@@ -4,11 +4,11 @@ use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::{exps, logs};
 use serde::{Deserialize, Serialize};
 
-use super::assessment::{Assessment, as_dyn};
+use super::bootstrapped_fit::{BootstrappedFit, as_dyn};
 use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses, Replicates};
 use crate::tempering::{Candidate, XI_GRID};
 
-/// Against one posterior, on the seeds that its rows of Table 2 are scored on.
+/// The slider's values against one posterior, on the seeds that its rows of Table 2 are scored on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Explorer {
     pub posterior: PosteriorKind,
@@ -21,8 +21,12 @@ pub struct Explorer {
 }
 
 impl Explorer {
-    pub fn from_assessment(Assessment { seeds, fit, .. }: &Assessment, posterior: &PosteriorMasses) -> Self {
-        let (used, integrals) = (fit.xi(), seeds.smc.map(|smc| smc.integrals(Replicates::All)));
+    pub fn from_bootstrapped_fit(
+        BootstrappedFit { seeds, fit, .. }: &BootstrappedFit,
+        posterior: &PosteriorMasses,
+    ) -> Self {
+        let used = fit.xi();
+        let integrals = seeds.smc.map(|smc| smc.integrals(Replicates::All));
         let (below, above) = (XI_GRID.iter().filter(|&&xi| xi < used), XI_GRID.iter().filter(|&&xi| xi > used));
         let xi: Vec<f64> = below.clone().chain([&used]).chain(above).copied().collect();
         let masses = posterior.masses();
@@ -30,9 +34,12 @@ impl Explorer {
             let log_masses = seeds.population.log_masses(candidate, &fit.profile.log_d(xi), as_dyn(&integrals));
             (exps(&log_masses), kl(&logs(&masses), &log_masses))
         };
-        let by_xi = |candidate: Candidate| match candidate.uses_diffusion() {
-            true => xi.iter().map(|&xi| at(candidate, xi)).collect(),
-            false => vec![at(candidate, used); xi.len()],
+        let by_xi = |candidate: Candidate| {
+            if candidate.uses_diffusion() {
+                xi.iter().map(|&xi| at(candidate, xi)).collect()
+            } else {
+                vec![at(candidate, used); xi.len()]
+            }
         };
         let candidates = Candidate::ALL.map(by_xi).to_vec();
         Self { posterior: posterior.kind, used: below.count(), xi, masses, candidates }

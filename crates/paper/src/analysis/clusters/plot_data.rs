@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Clustered, sample_of};
 use crate::cluster::projection::principal_components;
 
-/// So many points and so many boundaries are shared out among the clusters' panels, which keeps the report small.
+/// The total numbers of training points and of boundaries to draw, divided among the clusters' panels to keep the
+/// report small.
 const POINTS: usize = 900;
 const BOUNDARIES: usize = 30;
 const DRAWS: usize = 300;
@@ -27,7 +28,7 @@ pub enum Curves {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Sketch {
+pub struct ClusterPlotData {
     pub axes: [String; 2],
     /// Whether the plane is only a slice through more features.
     pub sliced: bool,
@@ -77,9 +78,10 @@ impl Plane {
     }
 }
 
-impl Sketch {
+impl ClusterPlotData {
     pub fn compute(clustered: &Clustered) -> Self {
-        let (network, data) = (&clustered.experiment.problem.network, &clustered.experiment.problem.data.train);
+        let network = &clustered.experiment.problem.network;
+        let data = &clustered.experiment.problem.data.train;
         let shown = data.sample("drawn points", POINTS / clustered.k());
         let plane = Plane::for_data(&shown);
         let curves = match moments(&data.targets).first() {
@@ -87,8 +89,8 @@ impl Sketch {
             Some(_) if network.inputs() == 1 => Curves::Function,
             Some(&(mean, _)) => Curves::Contours(mean),
         };
-        let (mut points, mut classes) =
-            (Path::new(), vec![Path::new(); if curves == Curves::Function { 1 } else { data.classes.max(2) }]);
+        let mut points = Path::new();
+        let mut classes = vec![Path::new(); if curves == Curves::Function { 1 } else { data.classes.max(2) }];
         for (i, row) in shown.features.rows().into_iter().enumerate() {
             let (class, point) = match curves {
                 Curves::Boundaries => (shown.labels[i].into(), plane.project(row)),

@@ -1,4 +1,5 @@
-//! The two answers: can a classifier tell SGD's solutions from the posterior's draws, or from any tempered one's?
+//! The classifier two-sample test: can a classifier tell SGD's solutions from the posterior's draws, or from any
+//! tempered one's?
 
 use moonbayes_core::comparison::Comparison;
 use moonbayes_core::comparison::matching::Match;
@@ -18,7 +19,7 @@ const GROWTH: [(usize, usize); 6] = [(2, 1), (4, 1), (4, 2), (8, 4), (16, 8), (3
 /// What would settle an answer that is undecided.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Need {
-    /// So many solutions and so many replicates, in all.
+    /// A larger sample, with these total numbers of solutions and of replicates.
     More { solutions: usize, replicates: usize },
     /// The solutions' losses are below the coldest rung's.
     Colder,
@@ -27,7 +28,7 @@ pub enum Need {
     /// The classifier finds nothing, but the sample is of chains that have not mixed.
     Mixing,
     /// The reference failed a check at a rung that the answer uses.
-    SoundReference,
+    PassingChecks,
 }
 
 /// The solutions against one tempered posterior.
@@ -64,43 +65,43 @@ impl RungTest {
     }
 }
 
-/// One of the two answers, with the test that it rests on.
+/// The answer to one of the two questions, with the test that it rests on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Finding {
+pub struct TestResult {
     pub answer: Answer,
     pub test: RungTest,
     pub need: Option<Need>,
 }
 
-impl Finding {
+impl TestResult {
     fn from_test(test: RungTest, solutions: usize, replicates: usize) -> Self {
         let answer = test.two_sample.answer(solutions);
         Self { answer, test, need: (answer == Answer::Undecided).then(|| test.need(solutions, replicates)) }
     }
 
-    /// The draws that it needs failed a check.
+    /// Replaces the result with "undecided", because the draws that it needs failed a check.
     pub fn withdraw(&mut self) {
         let test = RungTest { nbeta: f64::NAN, two_sample: TwoSample::UNKNOWN, floor: f64::NAN };
-        *self = Self { answer: Answer::Undecided, test, need: Some(Need::SoundReference) };
+        *self = Self { answer: Answer::Undecided, test, need: Some(Need::PassingChecks) };
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Direct {
-    /// Is it the posterior?
-    pub posterior: Finding,
-    /// Is it some tempered posterior?
-    pub tempered: Finding,
-    /// The nβ whose median loss is the solutions'; none if theirs is below the coldest rung's.
+pub struct ClassifierTest {
+    /// Do the solutions follow the posterior?
+    pub posterior: TestResult,
+    /// Do the solutions follow some tempered posterior?
+    pub tempered: TestResult,
+    /// The nβ whose median loss is the solutions'; `None` if the solutions' median is below the coldest rung's.
     pub matched: Option<Match>,
-    /// By rising nβ: the prior, every rung and the match.
+    /// The tests by rising nβ: the prior, every rung and the match.
     pub by_rung: Vec<RungTest>,
     pub contrasts: Contrasts,
-    /// How many independent draws the sample is worth.
+    /// The effective sample size of the solutions.
     pub effective: usize,
 }
 
-impl Direct {
+impl ClassifierTest {
     /// Extends the `comparison` of the solutions with the posterior to every other rung. `matched` has the draws at the
     /// matched nβ, and the test against them.
     pub fn test(
@@ -111,7 +112,8 @@ impl Direct {
     ) -> Self {
         let problem = posterior.problem();
         let reference = posterior.reference();
-        let (effective, replicates) = (comparison.effective_draws, reference.replicates.len());
+        let effective = comparison.effective_draws;
+        let replicates = reference.replicates.len();
         let with_floor = |rung: &Rung, two_sample: TwoSample| RungTest {
             nbeta: rung.nbeta,
             two_sample,
@@ -126,17 +128,19 @@ impl Direct {
         by_rung.extend(at_match);
         by_rung.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
         let is_unmixed = comparison.chains.is_some_and(|chains| chains.is_unmixed());
-        let unless_unmixed = |finding: Finding| match finding.answer {
-            Answer::Yes if is_unmixed => Finding { answer: Answer::Undecided, need: Some(Need::Mixing), ..finding },
-            _ => finding,
+        let unless_unmixed = |result: TestResult| match result.answer {
+            Answer::Yes if is_unmixed => TestResult { answer: Answer::Undecided, need: Some(Need::Mixing), ..result },
+            _ => result,
+        };
+        let matched_temperature = if matched.is_some() {
+            comparison.matched_rung.map(|rung| Match { nbeta: comparison.matched_nbeta, rung })
+        } else {
+            None
         };
         Self {
-            posterior: unless_unmixed(Finding::from_test(at_posterior, effective, replicates)),
+            posterior: unless_unmixed(TestResult::from_test(at_posterior, effective, replicates)),
             tempered: unless_unmixed(is_tempered(at_posterior, at_match, &by_rung, effective, replicates)),
-            matched: comparison
-                .matched_rung
-                .filter(|_| matched.is_some())
-                .map(|rung| Match { nbeta: comparison.matched_nbeta, rung }),
+            matched: matched_temperature,
             by_rung,
             contrasts: Contrasts::between(
                 problem,
@@ -148,12 +152,12 @@ impl Direct {
         }
     }
 
-    /// The match, if the second answer rests on the test there, and not on a rung's.
+    /// The match, if the `tempered` result rests on the test there, and not on a rung's.
     pub fn deciding_match(&self) -> Option<Match> {
         self.matched.filter(|matched| matched.nbeta.value == self.tempered.test.nbeta)
     }
 
-    /// The nβ of the second answer. A rung has no interval, and a ladder that ends too soon gives no nβ.
+    /// The nβ of the `tempered` result. A rung has no interval, and a ladder that ends too soon gives no nβ.
     pub fn nbeta(&self) -> Estimate {
         match self.deciding_match() {
             Some(matched) => matched.nbeta,
@@ -170,19 +174,17 @@ fn is_tempered(
     all: &[RungTest],
     solutions: usize,
     replicates: usize,
-) -> Finding {
-    let finding = |test: RungTest| Finding::from_test(test, solutions, replicates);
-    let nearest = argmin(all.iter().map(|test| test.total_variation().value)).map_or(at_posterior, |place| all[place]);
+) -> TestResult {
+    let result = |test: RungTest| TestResult::from_test(test, solutions, replicates);
+    let nearest = argmin(all.iter().map(|test| test.total_variation().value)).map_or(at_posterior, |index| all[index]);
     let mut by_preference = at_match.iter().chain([&at_posterior, &nearest]).chain(all);
     if let Some(&test) = by_preference.find(|test| test.two_sample.answer(solutions) == Answer::Yes) {
-        return finding(test);
+        return result(test);
     }
-    match at_match.map(finding) {
-        None => Finding { answer: Answer::Undecided, test: nearest, need: Some(Need::Colder) },
+    match at_match.map(result) {
+        None => TestResult { answer: Answer::Undecided, test: nearest, need: Some(Need::Colder) },
         // A rung that does better than the threshold stands in the way of a "no".
-        Some(matched) if matched.answer == Answer::No && nearest.total_variation().value < THRESHOLD => {
-            finding(nearest)
-        }
+        Some(matched) if matched.answer == Answer::No && nearest.total_variation().value < THRESHOLD => result(nearest),
         Some(matched) => matched,
     }
 }
@@ -205,7 +207,9 @@ mod tests {
 
     #[test]
     fn tempered_is_no_only_at_a_match_and_with_no_rung_near() {
-        let (far, same, unsure) = (test(1.0, 400, 9.0), test(2.0, 400, 0.0), test(3.0, 100, 0.0));
+        let far = test(1.0, 400, 9.0);
+        let same = test(2.0, 400, 0.0);
+        let unsure = test(3.0, 100, 0.0);
         let tempered = |matched: Option<RungTest>, other: RungTest| {
             let found = is_tempered(far, matched, &[far, other], 400, 4);
             (found.answer, found.test.nbeta, found.need == Some(Need::Colder))

@@ -1,4 +1,4 @@
-//! All that tempering makes of one set of seeds: the real ones, or a resample.
+//! The tempering results for one set of seeds: the real ones, or a resample.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -6,17 +6,17 @@ use std::sync::OnceLock;
 use moonbayes_core::random::Stream;
 use moonbayes_core::stats::{argmin, log_normalize, log_sum_exp};
 
-use crate::tempering::{Candidate, Choice, DiffusionSource, Integrals, Population, Profile, Tempering, XI_GRID};
+use crate::tempering::{Candidate, Choice, ClusterProfile, DiffusionSource, Integrals, Population, Tempering, XI_GRID};
 
-pub struct Fit {
-    pub profile: Profile,
+pub struct TemperingFit {
+    pub profile: ClusterProfile,
     tempering: Tempering,
-    /// It takes long, and often only Fig. 3 needs it.
+    /// The scan over ξ, computed lazily because it is slow and often only Fig. 3 needs it.
     scan: OnceLock<Vec<f64>>,
     pub log_masses: BTreeMap<Candidate, Vec<f64>>,
 }
 
-impl Fit {
+impl TemperingFit {
     pub fn new(
         population: &Population,
         tempering: Tempering,
@@ -24,7 +24,7 @@ impl Fit {
         integrals: Option<&dyn Integrals>,
     ) -> Self {
         let mut fit = Self {
-            profile: Profile::from_population(population),
+            profile: ClusterProfile::from_population(population),
             tempering,
             scan: OnceLock::new(),
             log_masses: BTreeMap::new(),
@@ -66,16 +66,18 @@ impl Fit {
     }
 
     /// Resampling cannot find a solution heavier than any that was seen, and with skewed weights there usually is one.
-    /// So some cluster gets one more, whose weight is the `heaviest` share that was seen over a uniform number, as the
-    /// next record of a heavy tail would be. The more one solution carries, the heavier the tail is taken to be. With
-    /// even weights that changes next to nothing.
-    pub fn allow_for_unseen(&mut self, candidate: Candidate, heaviest: f64, stream: &mut Stream) {
+    /// So some cluster gets one more, whose weight is the largest share that was seen, divided by a uniform number, as
+    /// the next record of a heavy tail would be. The more one solution carries, the heavier the tail is taken to be.
+    /// With even weights that changes next to nothing.
+    pub fn add_unseen_weight(&mut self, candidate: Candidate, max_weight_share: f64, stream: &mut Stream) {
         let Some(log_masses) = self.log_masses.get_mut(&candidate) else { return };
-        // It is likelier where there is weight already. The root gives light clusters more than their share.
+        // The extra solution is likelier in a heavy cluster. The square root gives light clusters more than their
+        // share.
         let waits: Vec<f64> =
             log_masses.iter().map(|log_mass| libm::log(-libm::log(stream.uniform())) - 0.5 * log_mass).collect();
-        let (cluster, record) = (argmin(waits).unwrap_or(0), libm::pow(stream.uniform(), -1.0 - 2.0 * heaviest));
-        let log_share = libm::log(heaviest * (record - 1.0) / 2.0);
+        let cluster = argmin(waits).unwrap_or(0);
+        let record = libm::pow(stream.uniform(), -1.0 - 2.0 * max_weight_share);
+        let log_share = libm::log(max_weight_share * (record - 1.0) / 2.0);
         log_masses[cluster] = log_sum_exp(&[log_masses[cluster], log_share]);
         *log_masses = log_normalize(std::mem::take(log_masses));
     }

@@ -4,7 +4,7 @@ use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::logs;
 use serde::{Deserialize, Serialize};
 
-use super::assessment::Seeds;
+use super::bootstrapped_fit::ClusteredSeeds;
 use crate::analysis::clusters::posterior::{PosteriorKind, PosteriorMasses};
 use crate::analysis::clusters::smc::SmcMasses;
 use crate::cluster::Space;
@@ -13,7 +13,7 @@ use crate::tempering::{Candidate, Choice, PAPER_XI, Population, Rule, Tempering}
 /// The paper's KL between the posterior and tempered SGD.
 pub const PAPER_KL: f64 = 0.009;
 
-/// It tempers with the paper's D_ξ, whatever the run does.
+/// One interpretation of the paper's experiment. It tempers with the paper's D_ξ, whatever the run's own setting is.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reading {
     pub space: Space,
@@ -25,19 +25,20 @@ pub struct Reading {
     pub kl: f64,
     pub kl_control: f64,
     pub coverage: f64,
-    /// The posterior's. Near 1, almost any masses that favour that cluster give a low KL.
+    /// The posterior's largest cluster mass. Near 1, almost any masses that favour that cluster give a low KL.
     pub largest_mass: f64,
 }
 
 impl Reading {
-    /// All those on one partition, each at the fitted ξ and then at the paper's.
+    /// All the readings on one partition, each at the fitted ξ and then at the paper's.
     pub fn all(space: Space, population: &Population, smc: &SmcMasses, posteriors: &[PosteriorMasses]) -> Vec<Self> {
         let fits = [Choice::Fit, Choice::Fixed(PAPER_XI)]
-            .map(|xi| Seeds::new(population, Tempering::by_xi(xi), Some(smc)).fit(&Candidate::ALL));
+            .map(|xi| ClusteredSeeds::new(population, Tempering::by_xi(xi), Some(smc)).fit(&Candidate::ALL));
         let mut readings = Vec::new();
         for rule in Rule::ALL {
             for posterior in posteriors {
-                let (masses, coverage) = (posterior.masses(), posterior.covered());
+                let masses = posterior.masses();
+                let coverage = posterior.covered();
                 readings.extend(fits.iter().map(|fit| Self {
                     space,
                     k: population.k,
