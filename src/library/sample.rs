@@ -3,9 +3,9 @@
 use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::sample::method::{Form, Method};
-use moonbayes_input::batch::{Batch, Incoming, Stack};
+use moonbayes_input::batch::{Batch, DrawLayout, ImportedSample};
 use moonbayes_input::chains;
-use moonbayes_input::predictions::{self, Given};
+use moonbayes_input::predictions::{self, PredictionSource};
 use moonbayes_paper::measure::solution::Solution;
 use ndarray::{ArrayView2, ArrayView3};
 
@@ -24,7 +24,7 @@ impl Sample {
     /// # Errors
     /// If there are no draws, they have another number of parameters, or one is not finite.
     pub fn of_networks(problem: &Problem, draws: ArrayView2<f32>) -> Result<Self> {
-        Self::from_rows(problem, draws.rows().into_iter().map(|row| row.to_vec()).collect(), Stack::Unknown)
+        Self::from_rows(problem, draws.rows().into_iter().map(|row| row.to_vec()).collect(), DrawLayout::Unknown)
     }
 
     /// From Markov chains of networks, as (chain, draw, parameter).
@@ -36,7 +36,7 @@ impl Sample {
         Self::from_rows(
             problem,
             draws.rows().into_iter().map(|row| row.to_vec()).collect(),
-            Stack::Chains(vec![length; chains]),
+            DrawLayout::Chains(vec![length; chains]),
         )
     }
 
@@ -46,7 +46,7 @@ impl Sample {
     /// If there are none, or they are of another network.
     pub fn of_solutions(problem: &Problem, solutions: &[Solution]) -> Result<Self> {
         let finite = solutions.iter().filter(|solution| !solution.diverged());
-        Self::from_rows(problem, finite.map(|solution| solution.weights().to_vec()).collect(), Stack::Independent)
+        Self::from_rows(problem, finite.map(|solution| solution.weights().to_vec()).collect(), DrawLayout::Independent)
     }
 
     /// From any model's predictions, as (draw, point, output), at the problem's test points or, without any, at its
@@ -82,7 +82,7 @@ impl Sample {
             };
             Ok(tensor.expect("it is in the standard layout")[places].to_vec())
         };
-        let given = Given {
+        let given = PredictionSource {
             shape: means.shape(),
             noise_shape: noise.as_ref().map(|noise| noise.shape()),
             read: &mut read,
@@ -92,7 +92,7 @@ impl Sample {
         Self::from_batch(Form::Predictions, given.batch(problem).map_err(Error::without_advice)?)
     }
 
-    fn from_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: Stack) -> Result<Self> {
+    fn from_rows(problem: &Problem, members: Vec<Vec<f32>>, stack: DrawLayout) -> Result<Self> {
         require!(!members.is_empty(), "there are no draws to compare");
         let parameters = problem.parameters();
         for (draw, weights) in members.iter().enumerate() {
@@ -113,7 +113,7 @@ impl Sample {
             )
         };
         let batches = chains::joined(vec![batch], false, None).map_err(take_turns)?;
-        Incoming { form, batches }.into_method("").map(Self)
+        ImportedSample { form, batches }.into_method("").map(Self)
     }
 }
 

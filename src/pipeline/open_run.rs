@@ -86,7 +86,7 @@ impl<'a> OpenRun<'a> {
         advisor.judged = self.run.contents.judged;
         advisor.nbeta = match self.run.problem.temperature() {
             Temperature::Fixed(nbeta) => nbeta,
-            Temperature::Learned(prior) => prior.nbeta_of_chance(),
+            Temperature::Learned(prior) => prior.baseline_nbeta(),
         };
         advisor
     }

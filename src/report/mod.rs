@@ -6,7 +6,7 @@ mod glossary;
 pub mod history;
 mod json;
 mod latex;
-pub mod misreading;
+pub mod mismatch;
 mod notes;
 mod page;
 mod prose;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use moonbayes_core::error::{Result, input};
 use moonbayes_core::limits;
-use moonbayes_core::model::data::{Data, Dataset, JUDGED, SCORED};
+use moonbayes_core::model::data::{Data, Dataset, MAX_DISTANCE_POINTS, MAX_JUDGED_POINTS};
 use moonbayes_core::model::network::{Layer, Network};
 use moonbayes_core::sample::method::Method;
 use moonbayes_core::smc::{Curve, DrawCount, Particles, Replicate, Round};
@@ -103,7 +103,7 @@ pub(super) fn noise(folder: &Folder, source: &DataSettings, data: &Dataset) -> R
     let features = data.names.len();
     let some = data.sample("linear fit", (200_000_000 / features.pow(2)).clamp(2 * features, 20_000));
     let noise = residual_deviation(some.features.view(), some.targets.view());
-    if noise > 1e-5 * some.chance_loss().sqrt() { Ok(format!("{noise:.2e}").parse().ok()) } else { Ok(None) }
+    if noise > 1e-5 * some.baseline_loss().sqrt() { Ok(format!("{noise:.2e}").parse().ok()) } else { Ok(None) }
 }
 
 /// Whether a folder that does not list its contents has any, as one of the first release does.
@@ -180,11 +180,11 @@ pub(super) fn upgrade(copy: &[u8], data: &mut Data) {
 /// set shuffled, and judged methods at its first rows.
 pub(super) fn as_listed(data: &Data, keeps_row_order: bool) -> Cow<'_, Data> {
     let rows = data.held_out().len();
-    if keeps_row_order || rows <= SCORED {
+    if keeps_row_order || rows <= MAX_DISTANCE_POINTS {
         return Cow::Borrowed(data);
     }
     let test = data.test.as_ref().map(|test| test.sample("listed", rows));
-    Cow::Owned(Data { test, rows_to_judge: Some((0..rows.min(JUDGED)).collect()), ..data.clone() })
+    Cow::Owned(Data { test, rows_to_judge: Some((0..rows.min(MAX_JUDGED_POINTS)).collect()), ..data.clone() })
 }
 
 /// A replicate of SMC up to its revision 3. The posterior was the last rung, and any later draws of it lay draw after

@@ -39,7 +39,7 @@ pub fn load(
             legacy::data(folder, wanted, far_scale)
         }
         // What was chosen for a run holds for as long as the table gives the same data.
-        Some(SavedData { data: own, .. }) => match wanted.reading_as(&own).load(far_scale) {
+        Some(SavedData { data: own, .. }) => match wanted.reproducing(&own).load(far_scale) {
             Ok(mut same) if same.fingerprint() == own.fingerprint() => {
                 same.notes.standardized_for = own.notes.standardized_for;
                 same.notes.doubtful = own.notes.doubtful;

@@ -62,7 +62,7 @@ pub struct DataOverview {
     pub far_feature: Option<FarColumn>,
     pub far_target: Option<FarColumn>,
     /// The loss of the best prediction that ignores the features.
-    pub chance_loss: f64,
+    pub baseline_loss: f64,
 }
 
 impl DataOverview {
@@ -79,7 +79,7 @@ impl DataOverview {
             notes: data.notes.clone(),
             far_feature: far(&data.train.names, &data.train.features),
             far_target: far(&data.train.target_names, &data.train.targets),
-            chance_loss: data.train.chance_loss(),
+            baseline_loss: data.train.baseline_loss(),
         }
     }
 }
@@ -191,7 +191,7 @@ impl Overview {
                 seeds: llcs.len(),
                 mean: match llcs[..] {
                     [one] => Estimate::normal(one.llc, one.standard_error),
-                    _ => Estimate::of_mean(&values),
+                    _ => Estimate::t_interval(&values),
                 },
                 diagnostics: LlcDiagnostics::from_estimates(llcs, experiment.problem.parameters()),
             }),

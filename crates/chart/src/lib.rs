@@ -36,13 +36,13 @@ impl Figure {
         Self { name: name.to_owned(), caption: caption.into(), panels, columns, size: None }
     }
 
-    pub fn of_size(self, size: Point) -> Self {
+    pub fn with_size(self, size: Point) -> Self {
         Self { size: Some(size), ..self }
     }
 
     /// Shrinks the figure, so that its text is over 7 points high when it is printed in one column of a paper.
     pub fn for_a_column(self) -> Self {
-        self.of_size((460.0, 300.0))
+        self.with_size((460.0, 300.0))
     }
 
     /// Arranges the panels in one column.

@@ -78,7 +78,7 @@ impl Ensemble {
             return Estimate::UNDEFINED;
         }
         let points = self.spread.len();
-        Estimate::of_share(mean_of(0..points, |point| f64::from(self.choice(point) == other.choice(point))), points)
+        Estimate::wilson(mean_of(0..points, |point| f64::from(self.choice(point) == other.choice(point))), points)
     }
 
     /// False where the networks overflow.

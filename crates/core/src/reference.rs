@@ -137,7 +137,7 @@ impl Sampled {
     }
 
     /// The nβ of the coldest rung that the replicates reached, not counting the colder rungs added afterwards.
-    pub fn own_end(&self) -> f64 {
+    pub fn coldest_own_nbeta(&self) -> f64 {
         self.ladder.last().map_or(self.nbeta, |last| last.max(self.nbeta))
     }
 
@@ -187,7 +187,7 @@ impl Sampled {
             draws,
             nbetas: &self.nbetas,
             earlier_evidence: self.round.earlier_evidence,
-            own_end: self.own_end(),
+            coldest_own_nbeta: self.coldest_own_nbeta(),
         }
     }
 }
@@ -224,7 +224,7 @@ pub struct Reference<'a> {
     pub nbetas: &'a [f64],
     /// As in [`Round`].
     pub earlier_evidence: Option<f64>,
-    own_end: f64,
+    coldest_own_nbeta: f64,
 }
 
 impl<'a> Reference<'a> {
@@ -241,6 +241,6 @@ impl<'a> Reference<'a> {
 
     /// Whether both passes went through this nβ.
     pub fn is_bracketed_at(&self, nbeta: f64) -> bool {
-        nbeta <= self.own_end && self.passes().is_some()
+        nbeta <= self.coldest_own_nbeta && self.passes().is_some()
     }
 }

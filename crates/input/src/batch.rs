@@ -14,7 +14,7 @@ pub struct Batch {
     pub noises: Vec<Vec<f32>>,
     /// Each member's seed, if the seeds are known.
     pub seeds: Option<Vec<u64>>,
-    pub stack: Stack,
+    pub stack: DrawLayout,
     /// Absent for predictions.
     pub shape: Option<Shape>,
     /// The outputs that the user's own networks gave at the first rows of data.csv, as (network, point, output).
@@ -29,7 +29,7 @@ pub struct Batch {
 
 /// What is known about the members' order and dependence.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Stack {
+pub enum DrawLayout {
     #[default]
     Unknown,
     Independent,
@@ -73,12 +73,12 @@ impl Shape {
 }
 
 /// One sample that fits the run. Either all its batches are chains, or none is.
-pub struct Incoming {
+pub struct ImportedSample {
     pub form: Form,
     pub batches: Vec<Batch>,
 }
 
-impl Incoming {
+impl ImportedSample {
     /// The notes for the user from all the batches, without repeats.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
@@ -94,7 +94,7 @@ impl Incoming {
     pub fn chains(&self) -> Vec<&[Vec<f32>]> {
         let mut chains = Vec::new();
         for batch in &self.batches {
-            let Stack::Chains(lengths) = &batch.stack else { continue };
+            let DrawLayout::Chains(lengths) = &batch.stack else { continue };
             let mut rest = &batch.members[..];
             chains.extend(lengths.iter().filter_map(|&length| rest.split_off(..length)));
         }

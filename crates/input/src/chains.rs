@@ -5,7 +5,7 @@ use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::stats::autocorrelation::dependent_lag;
 
-use crate::batch::{Batch, Stack};
+use crate::batch::{Batch, DrawLayout};
 
 /// How the draws lie along their leading axes.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,22 +26,23 @@ impl Batch {
             numbered.sort_by_key(|(place, _)| place % chains);
             *draws = numbered.into_iter().map(|(_, draw)| draw).collect();
         }
-        self.stack = Stack::Chains((0..chains).map(|first| (self.members.len() - first).div_ceil(chains)).collect());
+        self.stack =
+            DrawLayout::Chains((0..chains).map(|first| (self.members.len() - first).div_ceil(chains)).collect());
     }
 
     /// Finds the chains among members whose `stack` does not say what they are.
     fn find_chains(&mut self, axes: Option<Axes>) -> Result<()> {
         let lag = || dependent_lag(&self.members);
         let chains = match (&self.stack, axes) {
-            (Stack::TwoAxes(first), _) => {
+            (DrawLayout::TwoAxes(first), _) => {
                 let second = self.members.len() / first;
                 if !axes.map_or_else(|| lag() == Some(second), |axes| axes == Axes::DrawChain) {
-                    self.stack = Stack::Chains(vec![second; *first]);
+                    self.stack = DrawLayout::Chains(vec![second; *first]);
                     return Ok(());
                 }
                 second
             }
-            (Stack::Unknown, None | Some(Axes::ChainDraw | Axes::DrawChain)) => {
+            (DrawLayout::Unknown, None | Some(Axes::ChainDraw | Axes::DrawChain)) => {
                 let Some(lag) = lag() else { return Ok(()) };
                 let [interleaved, independent] = ["draw,chain", "independent"].map(|axes| Advice::option("axes", axes));
                 require!(
@@ -67,7 +68,7 @@ impl Batch {
 /// has no chains of its own is treated as one chain.
 pub fn joined(mut batches: Vec<Batch>, each_is_a_chain: bool, axes: Option<Axes>) -> Result<Vec<Batch>> {
     // Files with one draw each may together form a chain, as a sampler's checkpoints do.
-    let is_single = |batch: &Batch| batch.members.len() == 1 && batch.stack == Stack::Unknown;
+    let is_single = |batch: &Batch| batch.members.len() == 1 && batch.stack == DrawLayout::Unknown;
     if !each_is_a_chain && batches.iter().all(is_single) {
         for single in batches.split_off(1) {
             batches[0].members.extend(single.members);
@@ -80,18 +81,18 @@ pub fn joined(mut batches: Vec<Batch>, each_is_a_chain: bool, axes: Option<Axes>
                 .for_each(|(sum, own)| *sum += own);
         }
     }
-    for batch in batches.iter_mut().filter(|batch| !each_is_a_chain || batch.stack != Stack::Unknown) {
+    for batch in batches.iter_mut().filter(|batch| !each_is_a_chain || batch.stack != DrawLayout::Unknown) {
         batch.find_chains(axes)?;
     }
-    let is_chains = |batch: &Batch| matches!(batch.stack, Stack::Chains(_));
+    let is_chains = |batch: &Batch| matches!(batch.stack, DrawLayout::Chains(_));
     if each_is_a_chain || batches.iter().any(is_chains) {
         for batch in batches.iter_mut().filter(|batch| !is_chains(batch)) {
             require!(
-                each_is_a_chain || batch.stack == Stack::Unknown && batch.members.len() > 1,
+                each_is_a_chain || batch.stack == DrawLayout::Unknown && batch.members.len() > 1,
                 advice: [Advice::option("chains", "")];
                 "only some of the files have chains; give --chains if each of the others is one too, or bring the two kinds separately"
             );
-            batch.stack = Stack::Chains(vec![batch.members.len()]);
+            batch.stack = DrawLayout::Chains(vec![batch.members.len()]);
         }
     }
     Ok(batches)
@@ -104,7 +105,7 @@ mod tests {
     use super::*;
 
     /// The given number of interleaved `chains`, each with two coordinates and this autocorrelation.
-    fn batch(seed: u64, draws: usize, chains: usize, correlation: f32, stack: Stack) -> Batch {
+    fn batch(seed: u64, draws: usize, chains: usize, correlation: f32, stack: DrawLayout) -> Batch {
         let mut stream = Key::new("test").with(seed).stream();
         let mut members: Vec<Vec<f32>> = Vec::new();
         for i in 0..draws * chains {
@@ -119,7 +120,7 @@ mod tests {
         Batch { members, stack, ..Batch::default() }
     }
 
-    fn found(batch: Batch, axes: Option<Axes>) -> Stack {
+    fn found(batch: Batch, axes: Option<Axes>) -> DrawLayout {
         joined(vec![batch], false, axes).unwrap().remove(0).stack
     }
 
@@ -127,24 +128,33 @@ mod tests {
     fn independent_draws_are_never_taken_for_chains_nor_their_axes_for_swapped() {
         for seed in 0..300 {
             let count = [2, 5, 24, 64, 240][seed as usize % 5];
-            assert_eq!(found(batch(seed, count, 1, 0.0, Stack::Unknown), None), Stack::Unknown);
-            assert_eq!(found(batch(seed, count, 4, 0.0, Stack::TwoAxes(count)), None), Stack::Chains(vec![4; count]));
+            assert_eq!(found(batch(seed, count, 1, 0.0, DrawLayout::Unknown), None), DrawLayout::Unknown);
+            assert_eq!(
+                found(batch(seed, count, 4, 0.0, DrawLayout::TwoAxes(count)), None),
+                DrawLayout::Chains(vec![4; count])
+            );
         }
     }
 
     #[test]
     fn chains_are_found_however_they_lie() {
         for correlation in [0.4, 0.99] {
-            assert_eq!(found(batch(0, 1000, 1, correlation, Stack::Unknown), None), Stack::Chains(vec![1000]));
+            assert_eq!(
+                found(batch(0, 1000, 1, correlation, DrawLayout::Unknown), None),
+                DrawLayout::Chains(vec![1000])
+            );
             let four = |stack| batch(0, 300, 4, correlation, stack);
-            assert_eq!(found(four(Stack::TwoAxes(300)), None), Stack::Chains(vec![300; 4]));
-            assert_eq!(found(four(Stack::TwoAxes(300)), Some(Axes::ChainDraw)), Stack::Chains(vec![4; 300]));
-            let mut end_to_end = four(Stack::Unknown);
+            assert_eq!(found(four(DrawLayout::TwoAxes(300)), None), DrawLayout::Chains(vec![300; 4]));
+            assert_eq!(found(four(DrawLayout::TwoAxes(300)), Some(Axes::ChainDraw)), DrawLayout::Chains(vec![4; 300]));
+            let mut end_to_end = four(DrawLayout::Unknown);
             end_to_end.deinterleave(4);
-            assert_eq!(found(Batch { stack: Stack::Unknown, ..end_to_end }, None), Stack::Chains(vec![1200]));
-            let mut in_order = four(Stack::Unknown);
+            assert_eq!(found(Batch { stack: DrawLayout::Unknown, ..end_to_end }, None), DrawLayout::Chains(vec![1200]));
+            let mut in_order = four(DrawLayout::Unknown);
             in_order.deinterleave(4);
-            assert_eq!(found(Batch { stack: Stack::TwoAxes(4), ..in_order }, None), Stack::Chains(vec![300; 4]));
+            assert_eq!(
+                found(Batch { stack: DrawLayout::TwoAxes(4), ..in_order }, None),
+                DrawLayout::Chains(vec![300; 4])
+            );
         }
     }
 
@@ -155,15 +165,15 @@ mod tests {
         {
             // The last step is cut short, so that the number of chains does not divide that of the draws.
             let flat = || {
-                let mut flat = batch(1, draws, chains, correlation, Stack::Unknown);
+                let mut flat = batch(1, draws, chains, correlation, DrawLayout::Unknown);
                 flat.members.pop();
                 flat
             };
             let refusal = joined(vec![flat()], false, None).err().unwrap().to_string();
             assert!(refusal.contains(&format!("{chains} chains that take turns")), "{refusal}");
             let lengths = [vec![draws; chains - 1], vec![draws - 1]].concat();
-            assert_eq!(found(flat(), Some(Axes::DrawChain)), Stack::Chains(lengths));
-            assert_eq!(found(flat(), Some(Axes::Independent)), Stack::Unknown);
+            assert_eq!(found(flat(), Some(Axes::DrawChain)), DrawLayout::Chains(lengths));
+            assert_eq!(found(flat(), Some(Axes::Independent)), DrawLayout::Unknown);
         }
     }
 
@@ -171,19 +181,23 @@ mod tests {
     fn slow_chains_that_take_turns_never_pass_for_one_or_for_the_other_order() {
         for seed in 0..40 {
             let four = |stack| batch(seed, 400, 4, 0.97, stack);
-            assert!(joined(vec![four(Stack::Unknown)], false, None).is_err(), "{seed}");
-            assert_eq!(found(four(Stack::TwoAxes(400)), None), Stack::Chains(vec![400; 4]), "{seed}");
-            assert_eq!(found(batch(seed, 1000, 1, 0.97, Stack::Unknown), None), Stack::Chains(vec![1000]), "{seed}");
+            assert!(joined(vec![four(DrawLayout::Unknown)], false, None).is_err(), "{seed}");
+            assert_eq!(found(four(DrawLayout::TwoAxes(400)), None), DrawLayout::Chains(vec![400; 4]), "{seed}");
+            assert_eq!(
+                found(batch(seed, 1000, 1, 0.97, DrawLayout::Unknown), None),
+                DrawLayout::Chains(vec![1000]),
+                "{seed}"
+            );
         }
     }
 
     #[test]
     fn neither_heavy_tails_nor_a_sample_that_is_listed_twice_passes_for_dependence() {
         for seed in 0..20 {
-            let mut sample = batch(seed, 300, 1, 0.0, Stack::Unknown);
+            let mut sample = batch(seed, 300, 1, 0.0, DrawLayout::Unknown);
             sample.members.iter_mut().flatten().for_each(|x| *x = x.powi(9).max(0.0) + 1e-3 * *x);
             sample.members.extend_from_within(..);
-            assert_eq!(found(sample, None), Stack::Unknown);
+            assert_eq!(found(sample, None), DrawLayout::Unknown);
         }
     }
 }

@@ -10,7 +10,7 @@ use moonbayes_core::model::Problem;
 use moonbayes_core::model::data::{Data, Scale};
 use moonbayes_core::stats::column;
 
-use crate::batch::{Batch, Stack};
+use crate::batch::{Batch, DrawLayout};
 use crate::noise::{self, Layout};
 use crate::tensor_reader::Reader;
 use crate::text::{listed, number};
@@ -28,7 +28,7 @@ const ROUNDING_SAMPLE_SIZE: usize = 2000;
 type Read<'a> = &'a mut dyn FnMut(&str, Range<usize>) -> Result<Vec<f64>>;
 
 /// A source of predictions and any noise. Only one draw at a time is held in memory as `f64`.
-pub struct Given<'a> {
+pub struct PredictionSource<'a> {
     pub shape: &'a [usize],
     pub noise_shape: Option<&'a [usize]>,
     pub read: Read<'a>,
@@ -39,7 +39,7 @@ pub struct Given<'a> {
 
 /// What the axes of the predictions' tensor mean.
 struct Dimensions {
-    stack: Stack,
+    stack: DrawLayout,
     points: usize,
     outputs: usize,
 }
@@ -61,7 +61,7 @@ pub fn unpack(mut file: Reader, problem: &Problem, in_label_units: bool) -> Resu
     );
     let [shape, noise_shape] =
         [TENSOR, noise::TENSOR].map(|name| file.header.info(name).map(|info| info.shape.clone()));
-    let given = Given {
+    let given = PredictionSource {
         shape: &shape.unwrap_or_default(),
         noise_shape: noise_shape.as_deref(),
         read: &mut |name, places| file.numbers(name, places),
@@ -71,7 +71,7 @@ pub fn unpack(mut file: Reader, problem: &Problem, in_label_units: bool) -> Resu
     given.batch(problem)
 }
 
-impl Given<'_> {
+impl PredictionSource<'_> {
     /// Reads every draw, in the layout of [`Form::Predictions`](moonbayes_core::sample::method::Form).
     pub fn batch(self, problem: &Problem) -> Result<Batch> {
         let data = &problem.data;
@@ -131,8 +131,8 @@ impl Given<'_> {
         let shape = self.shape;
         let rows = data.test.as_ref().unwrap_or(&data.train).len();
         let (stack, points, outputs) = match *shape {
-            [(1..), points, outputs] => (Stack::Unknown, points, outputs),
-            [first @ (1..), (1..), points, outputs] => (Stack::TwoAxes(first), points, outputs),
+            [(1..), points, outputs] => (DrawLayout::Unknown, points, outputs),
+            [first @ (1..), (1..), points, outputs] => (DrawLayout::TwoAxes(first), points, outputs),
             _ => {
                 return Err(input!(
                     "`{TENSOR}` has the shape {shape:?}, and must be (draw, point, output) or (chain, draw, point, output)"

@@ -184,7 +184,7 @@ impl DataSettings {
     }
 
     /// Settings under which the same table gives this `data` again, even if the automatic choices would differ.
-    pub fn reading_as(&self, data: &Data) -> Self {
+    pub fn reproducing(&self, data: &Data) -> Self {
         // A feature without a name of its own goes by its number.
         let Columns { names, features, .. } = &data.notes.columns;
         let called = |(i, name): (usize, &String)| match features.get(i) {

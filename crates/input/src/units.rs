@@ -22,7 +22,7 @@ pub enum Units {
 
 /// Infers the points' units. They are taken to be original, unless the points are rows of the run's own standardized
 /// data. If they only look standardized, the error asks the user to say.
-pub fn of_points(points: &Array2<f64>, data: &Data) -> Result<Units> {
+pub fn infer(points: &Array2<f64>, data: &Data) -> Result<Units> {
     let Some(scales) = &data.scales else { return Ok(Units::Original) };
     let [as_given, standardized] = [None, Some(&scales[..])].map(|scales| features(points, scales));
     let sets = || [&data.train].into_iter().chain(&data.test).map(|set| &set.features);

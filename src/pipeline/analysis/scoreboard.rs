@@ -1,6 +1,6 @@
 //! The rows of a run's scoreboard, each cached so that another method costs only its own.
 
-use moonbayes_core::comparison::{Comparison, Side};
+use moonbayes_core::comparison::{ComparedSample, Comparison};
 use moonbayes_core::engine::method_losses;
 use moonbayes_core::error::Result;
 use moonbayes_core::posterior::Posterior;
@@ -39,8 +39,9 @@ pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
         cache_key.insert("draws".to_owned(), checksum);
         open_run.run.folder.cache(name, &cache_key).get_or(|| open_run.context.timed("judge", 1, |_| compare()))
     };
-    let compare =
-        |side: &Side| Some(posterior.map_or_else(|| Comparison::alone(side), |posterior| posterior.compare_side(side)));
+    let compare = |side: &ComparedSample| {
+        Some(posterior.map_or_else(|| Comparison::without_reference(side), |posterior| posterior.compare_sample(side)))
+    };
     let nbeta = posterior.map(Posterior::nbeta).or(problem.temperature().fixed()).unwrap_or(f64::NAN);
 
     let mut rows = Vec::new();
@@ -57,7 +58,8 @@ pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
     let solutions = if open_run.run.is_imported() { "imported" } else { "sgd" };
     for (name, stage, draws) in [(solutions, Stage::Train, &experiment.sgd), ("sgld", Stage::Sgld, &experiment.sgld)] {
         if results.status(stage).is_done() && !draws.is_empty() {
-            let compare = || compare(&Side::new(problem, draws, Form::Weights, Noises::shared(problem, nbeta)));
+            let compare =
+                || compare(&ComparedSample::new(problem, draws, Form::Weights, Noises::shared(problem, nbeta)));
             let found = cached(&format!("row-{name}"), fingerprint_vectors(draws.networks.iter().copied()), &compare);
             rows.extend(found.map(|comparison| Row::new(name, Kind::Run, comparison)));
         }
@@ -68,8 +70,8 @@ pub fn rows(open_run: &OpenRun, results: &Results) -> Result<Vec<Row>> {
         method.check_fits(problem)?;
         let kind = if method.form == Form::Weights { Kind::Weights } else { Kind::Predictions };
         let compare = || {
-            let draws = Draws::of_method(method, &method_losses(experiment.engine, method));
-            compare(&Side::of_method(problem, method, &draws, nbeta))
+            let draws = Draws::from_method(method, &method_losses(experiment.engine, method));
+            compare(&ComparedSample::from_method(problem, method, &draws, nbeta))
         };
         rows.extend(cached(&cache_name(&method.name), methods::checksum(method), &compare).map(|comparison| Row {
             given_draws: method.given,

@@ -7,7 +7,7 @@ use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::limits;
 use moonbayes_core::sample::method::Form;
-use moonbayes_input::batch::{Batch, Incoming};
+use moonbayes_input::batch::{Batch, ImportedSample};
 use moonbayes_paper::dynamics::sgd::Trajectory;
 use moonbayes_paper::measure::solution::{Provenance, Solution};
 
@@ -35,7 +35,7 @@ pub struct Imported<'a> {
 struct Plan<'a> {
     /// The run as it will be.
     open_run: OpenRun<'a>,
-    incoming: Incoming,
+    incoming: ImportedSample,
     /// The networks that the run does not have yet, by the seeds that they are given.
     new_networks: BTreeMap<u64, Vec<f32>>,
 }
@@ -101,7 +101,7 @@ impl<'a> Plan<'a> {
 /// Gives a seed to each network that is not among the `stored` ones, and adds it to the run's `seeds`.
 fn number(
     run: &mut Run,
-    incoming: &Incoming,
+    incoming: &ImportedSample,
     stored: &BTreeMap<u64, Solution>,
     seeds: &mut BTreeSet<u64>,
 ) -> Result<BTreeMap<u64, Vec<f32>>> {

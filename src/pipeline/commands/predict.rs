@@ -49,7 +49,7 @@ pub fn predict(open_run: &OpenRun, table: &Path, out: &Path, options: &Predict) 
     );
     open_run.warn_of_data_files();
     let given = table::read_points(table, data, settings, options.by_position)?;
-    let units = options.units.map_or_else(|| units::of_points(&given, data), Ok)?;
+    let units = options.units.map_or_else(|| units::infer(&given, data), Ok)?;
     require!(
         settings.files().chain([table]).all(|file| resolved(file) != resolved(out)),
         "{} is a table of yours; write the predictions to another file",

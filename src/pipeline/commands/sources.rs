@@ -8,16 +8,16 @@ use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::model::Problem;
 use moonbayes_core::sample::draws::Dependence;
 use moonbayes_core::sample::method::Form;
-use moonbayes_input::batch::{Batch, Incoming, Shape, Stack};
+use moonbayes_input::batch::{Batch, DrawLayout, ImportedSample, Shape};
 use moonbayes_input::chains::{self, Axes};
-use moonbayes_input::reading::{self, ImportedDraws};
+use moonbayes_input::mismatch::{self, ImportedDraws};
 use moonbayes_input::{DataSettings, predictions, read_tensors, state_dict};
 
 use crate::pipeline::context::Context;
 use crate::pipeline::open::{self, open_for};
 use crate::pipeline::open_run::OpenRun;
 use crate::pipeline::stages;
-use crate::report::misreading::refusal;
+use crate::report::mismatch::refusal;
 use crate::settings::{Change, is_of_the_model};
 use crate::store::cache_key::CacheKey;
 use crate::store::folder::Purpose;
@@ -151,9 +151,9 @@ fn solutions_of(other: &OpenRun, problem: &Problem) -> Result<Batch> {
         members: draws.networks.iter().map(|weights| weights.to_vec()).collect(),
         seeds: Some(results.finite_seeds()),
         stack: if draws.dependence == Dependence::Chains {
-            Stack::Chains(draws.group_sizes())
+            DrawLayout::Chains(draws.group_sizes())
         } else {
-            Stack::Independent
+            DrawLayout::Independent
         },
         shape: Some(shape),
         ..Batch::default()
@@ -161,7 +161,7 @@ fn solutions_of(other: &OpenRun, problem: &Problem) -> Result<Batch> {
 }
 
 /// Reads a sample, and refuses it unless it is of the run's model. `changes` are the user's own.
-pub fn read(open_run: &OpenRun, sources: &Sources, changes: &[Change]) -> Result<Incoming> {
+pub fn read(open_run: &OpenRun, sources: &Sources, changes: &[Change]) -> Result<ImportedSample> {
     let problem = &open_run.run.problem;
     let read = |file: &PathBuf| read_one(file, problem, sources.layers, sources.in_label_units, open_run.context);
     let batches = sources.files.iter().map(read).collect::<Result<Vec<_>>>()?;
@@ -190,7 +190,7 @@ pub fn read(open_run: &OpenRun, sources: &Sources, changes: &[Change]) -> Result
         states_order: is_typed(if problem.data.train.is_regression() { "data.label" } else { "data.classes" }),
         in_label_units: sources.in_label_units,
     };
-    if let Some(found) = reading::misreading(problem, &imported) {
+    if let Some(found) = mismatch::find_mismatch(problem, &imported) {
         return Err(refusal(&found, &imported, sources.method, problem, &open_run.run.settings));
     }
     let joined = chains::joined(batches, sources.each_is_a_chain, sources.axes);
@@ -198,7 +198,7 @@ pub fn read(open_run: &OpenRun, sources: &Sources, changes: &[Change]) -> Result
         Some(name) => error.within(format!("`{name}`")),
         None => error,
     })?;
-    Ok(Incoming { form, batches })
+    Ok(ImportedSample { form, batches })
 }
 
 /// Refuses networks that are not the problem's own, since its posterior would not be theirs.

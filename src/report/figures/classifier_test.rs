@@ -3,7 +3,7 @@
 use moonbayes_chart::{Axis, Figure, Marker, Panel, Shape, Stroke, curve, outline};
 use moonbayes_core::stats::Histogram;
 use moonbayes_core::two_sample::THRESHOLD;
-use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_core::two_sample::spaces::FeatureSpace;
 use moonbayes_paper::analysis::classifier_test::ClassifierTest;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
 
@@ -15,7 +15,7 @@ const TEMPERED: Source = Source::Posterior(PosteriorKind::SmcTempered);
 pub fn bound(classifier_test: &ClassifierTest, posterior: f64) -> Figure {
     // The prior has no place on a logarithmic axis, and is in the table.
     let by_rung: Vec<_> = classifier_test.by_rung.iter().filter(|test| test.nbeta > 0.0).collect();
-    let space_curve = |(i, space): (usize, Aspect)| {
+    let space_curve = |(i, space): (usize, FeatureSpace)| {
         let bounds = by_rung.iter().map(|test| (test.nbeta, test.two_sample.bounds[i].total_variation()));
         curve(bounds, palette::aspect(space), &format!("in {}", name_of(space)))
     };
@@ -31,7 +31,7 @@ pub fn bound(classifier_test: &ClassifierTest, posterior: f64) -> Figure {
             .with([
                 Shape::Vertical(posterior, Stroke::Thin).named(INK, format!("the posterior: nβ = {}", size(posterior)))
             ])
-            .with(Aspect::BOTH.into_iter().enumerate().flat_map(space_curve))
+            .with(FeatureSpace::BOTH.into_iter().enumerate().flat_map(space_curve))
             .with((!floor.is_empty()).then(|| Shape::Points(floor, Marker::Speck).named(GUIDE, "sampling floor")))
             .with([Shape::Horizontal(THRESHOLD, Stroke::Dashed).named(GUIDE, "threshold")]);
     let caption = "How well a classifier tells SGD's solutions from each tempered posterior, with 95% bands: 0 is chance, and 1 is no overlap. \

@@ -1,7 +1,7 @@
 //! The distance against the sample size and against training time.
 
 use moonbayes_chart::{Axis, Figure, Panel, Shape, Stroke, curve};
-use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_core::two_sample::spaces::FeatureSpace;
 use moonbayes_paper::analysis::distance::Distances;
 
 use super::palette::{self, GUIDE, INK};
@@ -9,7 +9,7 @@ use crate::text::size;
 
 pub fn curves(distances: &Distances) -> Figure {
     let posterior = &distances.posterior;
-    let colour = palette::aspect(Aspect::Function);
+    let colour = palette::aspect(FeatureSpace::Function);
     let panel = |x, y| {
         Panel::new(Axis::log(x), Axis::linear(y).reaching(0.0)).with([Shape::Horizontal(
             posterior.floor,

@@ -64,7 +64,7 @@ pub fn diffusion_constant(clusters: &[ClusterDiffusion], mass_comparison: &MassC
 pub fn steady_state(steady: &SteadyState, seeds: usize) -> Figure {
     let epochs: Vec<f64> = steady.epochs.iter().map(|&epoch| epoch as f64).collect();
     let curve = |shares: &[f64], colour, label: String| {
-        let intervals: Vec<_> = shares.iter().map(|&share| Interval::of_share(share, seeds as f64, Z)).collect();
+        let intervals: Vec<_> = shares.iter().map(|&share| Interval::wilson(share, seeds as f64, Z)).collect();
         [
             Shape::Band(zip(&epochs, &intervals)).paint(colour),
             Shape::Line(zip(&epochs, shares), Stroke::Solid).named(colour, label),

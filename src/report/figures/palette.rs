@@ -3,7 +3,7 @@
 
 pub use moonbayes_chart::INK;
 use moonbayes_chart::RGBColor;
-use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_core::two_sample::spaces::FeatureSpace;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
 use moonbayes_paper::tempering::Candidate;
 
@@ -38,10 +38,10 @@ pub fn class(index: usize, count: usize) -> RGBColor {
     RGBColor(grey, grey, grey)
 }
 
-pub fn aspect(aspect: Aspect) -> RGBColor {
+pub fn aspect(aspect: FeatureSpace) -> RGBColor {
     rgb(match aspect {
-        Aspect::Weights => 0xDDAA33,
-        Aspect::Function => 0x004488,
+        FeatureSpace::Weights => 0xDDAA33,
+        FeatureSpace::Function => 0x004488,
     })
 }
 

@@ -47,5 +47,5 @@ pub fn distances(mut rows: Vec<Placed>) -> Figure {
         "Each method's distance from the posterior and its spread, with 95% intervals. `floor` is the sampling floor. Left of the dashed line a method is overconfident; a ratio under 0.05 is drawn there.{}",
         far_prior.unwrap_or_default()
     );
-    Figure::new("scoreboard", caption, panels).of_size((880.0, 80.0 + 20.0 * rows.len() as f64))
+    Figure::new("scoreboard", caption, panels).with_size((880.0, 80.0 + 20.0 * rows.len() as f64))
 }

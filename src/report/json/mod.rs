@@ -6,7 +6,7 @@ use moonbayes_core::checks::Check;
 use moonbayes_core::free_energy::{Criteria, LadderRow};
 use moonbayes_core::stats::Estimate;
 use moonbayes_core::two_sample::Answer;
-use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_core::two_sample::spaces::FeatureSpace;
 use moonbayes_paper::analysis::balance::Balance;
 use moonbayes_paper::analysis::classifier_test::{ClassifierTest, RungTest};
 use moonbayes_paper::analysis::contrast::{Contrast, Feature};
@@ -77,7 +77,7 @@ struct AnswerKeys {
 
 #[derive(Serialize)]
 struct BoundRow {
-    space: Aspect,
+    space: FeatureSpace,
     nbeta: f64,
     tv: Estimate,
     floor: f64,
@@ -187,7 +187,7 @@ fn answers(classifier_test: Option<&ClassifierTest>, summary: &Summary, advisor:
 }
 
 fn bounds(test: &RungTest) -> impl Iterator<Item = BoundRow> {
-    Aspect::BOTH.into_iter().zip(test.two_sample.bounds).map(|(space, bound)| BoundRow {
+    FeatureSpace::BOTH.into_iter().zip(test.two_sample.bounds).map(|(space, bound)| BoundRow {
         space,
         nbeta: test.nbeta,
         tv: bound.total_variation(),

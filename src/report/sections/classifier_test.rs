@@ -2,7 +2,7 @@
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::stats::{Estimate, Interval};
-use moonbayes_core::two_sample::{Answer, LEAST_SOLUTIONS, THRESHOLD};
+use moonbayes_core::two_sample::{Answer, MIN_EFFECTIVE_DRAWS, THRESHOLD};
 use moonbayes_paper::analysis::classifier_test::{ClassifierTest, Need, TestResult};
 use moonbayes_paper::analysis::distance::{Distance, Distances};
 use moonbayes_paper::analysis::results::Answers;
@@ -134,9 +134,9 @@ fn classifier_sentence(result: &TestResult, draws: &str, solutions: usize, count
         }
         (Answer::No, _) => format!("A classifier tells them from {draws}, with {score}."),
         (Answer::Yes, _) => format!("A classifier cannot tell them from {draws}: it shows only {score}."),
-        _ if solutions < LEAST_SOLUTIONS => {
+        _ if solutions < MIN_EFFECTIVE_DRAWS => {
             format!(
-                "Against {draws} a classifier shows {score}, and a yes needs {LEAST_SOLUTIONS} {counted}, not {solutions}."
+                "Against {draws} a classifier shows {score}, and a yes needs {MIN_EFFECTIVE_DRAWS} {counted}, not {solutions}."
             )
         }
         (_, Some(Need::Mixing)) => {

@@ -1,7 +1,7 @@
 //! How the solutions differ from the posterior's draws.
 
 use moonbayes_core::stats::{Estimate, Interval};
-use moonbayes_core::two_sample::spaces::Aspect;
+use moonbayes_core::two_sample::spaces::FeatureSpace;
 use moonbayes_core::two_sample::{Answer, THRESHOLD};
 use moonbayes_paper::analysis::balance::Balance;
 use moonbayes_paper::analysis::classifier_test::{ClassifierTest, Need, RungTest};
@@ -114,7 +114,7 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
 
 fn by_rung(classifier_test: &ClassifierTest) -> Table {
     let row = |test: &RungTest| {
-        let bounds = Aspect::BOTH
+        let bounds = FeatureSpace::BOTH
             .iter()
             .zip(test.two_sample.bounds)
             .map(|(space, bound)| field(name_of(space), name_of(space), Estimated(bound.total_variation())));

@@ -2,7 +2,7 @@
 
 use moonbayes_core::comparison::{Comparison, Fault};
 use moonbayes_core::stats::ranking::Rank;
-use moonbayes_core::two_sample::{Answer, LEAST_SOLUTIONS, THRESHOLD};
+use moonbayes_core::two_sample::{Answer, MIN_EFFECTIVE_DRAWS, THRESHOLD};
 use serde_json::json;
 
 use super::Section;
@@ -137,8 +137,8 @@ fn notes(summary: &Summary, advisor: &Advisor) -> Vec<String> {
             _ if advisor.settings.smc.replicates < 2 => {
                 "cannot be tested against a single replicate; raise smc.replicates".to_owned()
             }
-            few if few < LEAST_SOLUTIONS => {
-                format!("has an effective sample size of {few}, and a yes needs {LEAST_SOLUTIONS}; use its distance")
+            few if few < MIN_EFFECTIVE_DRAWS => {
+                format!("has an effective sample size of {few}, and a yes needs {MIN_EFFECTIVE_DRAWS}; use its distance")
             }
             _ if row.comparison.chains.is_some_and(|chains| chains.is_unmixed()) => {
                 "has chains that have not mixed, and so cannot get a yes. If each chain is an independent run, judge one draw of each".to_owned()

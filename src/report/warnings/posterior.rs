@@ -221,7 +221,7 @@ pub(super) fn free_energy_warnings(summary: &Summary, advisor: &Advisor) -> Vec<
 pub(super) fn method_warnings(summary: &Summary) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for row in summary.scoreboard.iter().filter(|row| row.is_user_method()) {
-        if row.comparison.mean_loss >= summary.data.chance_loss {
+        if row.comparison.mean_loss >= summary.data.baseline_loss {
             let observation = format!(
                 "The networks of `{}` have a mean training loss of {}, no better than a constant.",
                 row.name,

@@ -30,7 +30,7 @@ const SIGNIFICANCE_LEVEL: f64 = 0.01;
 const MIN_EFFECT_SIZE_OFF_POSTERIOR: f64 = 0.5;
 /// The largest allowed standard deviation of the passes' estimates of the log evidence. Above it, the passes cannot all
 /// have sampled one distribution, whatever their draws look like.
-pub const MOST_SCATTER: f64 = 2.0;
+pub const MAX_LOG_EVIDENCE_SD: f64 = 2.0;
 /// The spacing, in rungs, of the costlier checks. They run only where there is no backward pass to reveal a lag. The
 /// virial checks run at every rung.
 const COSTLY_CHECK_SPACING: usize = 4;
@@ -188,7 +188,7 @@ fn passes(density: Density, reference: &Reference) -> Option<Check> {
         value,
         expected: 0.0,
         se: value / (4.0 * reference.replicates.len() as f64 - 2.0).sqrt(),
-        passed: value <= MOST_SCATTER,
+        passed: value <= MAX_LOG_EVIDENCE_SD,
     })
 }
 

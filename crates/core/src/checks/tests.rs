@@ -1,5 +1,5 @@
 use super::*;
-use crate::comparison::{Comparison, Side};
+use crate::comparison::{ComparedSample, Comparison};
 use crate::engine::{EngineKind, logits, predictions};
 use crate::model::Problem;
 use crate::model::network::Activation;
@@ -90,7 +90,7 @@ fn few_of_a_hundred_correct_references_fail_a_check_or_differ_from_each_other() 
         let [first, second] = [&all[..4], &all[4..]].map(|half| posterior(&problem, half));
         let references = [first.reference(), second.reference()];
         let [reference, sample] =
-            references.each_ref().map(|one| Side::from_reference(&problem, &one.posterior().draws));
+            references.each_ref().map(|one| ComparedSample::from_reference(&problem, &one.posterior().draws));
         [!first.checks().is_sound(), Comparison::between(&sample, &reference).distance.low() > 0.0].map(usize::from)
     };
     let runs = parallel::map(0..100, once);

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::predictions;
 use crate::model::Problem;
-use crate::model::data::SCORED;
+use crate::model::data::MAX_DISTANCE_POINTS;
 use crate::parallel;
 use crate::random::Key;
 use crate::sample::draws::{Dependence, Draws, Predict};
@@ -47,7 +47,7 @@ impl ChainDiagnostics {
 
     /// The rows to diagnose, chosen among the given number of judged points.
     pub(super) fn rows(points: usize) -> Vec<usize> {
-        Key::new("judged points").stream().subset(points.min(SCORED), CANDIDATE_POINTS)
+        Key::new("judged points").stream().subset(points.min(MAX_DISTANCE_POINTS), CANDIDATE_POINTS)
     }
 
     /// As [`Self::from_draws`], given a function that returns a draw's predictions at some points. Unknown losses are

@@ -12,10 +12,10 @@ use crate::stats::{Estimate, Interval, mean, mean_of, standard_error};
 
 /// The number of draws to which a sample is thinned, since the cost is quadratic. The points of a curve use fewer.
 pub const MAX_DRAWS: usize = 2048;
-pub const MOST_ON_A_CURVE: usize = 256;
+pub const MAX_DRAWS_PER_CURVE_POINT: usize = 256;
 
 /// One sample's predictions, as a point cloud with one point for each draw.
-pub struct Cloud {
+pub struct PredictionCloud {
     points: Vec<Vec<f32>>,
     /// The sets of draws that are independent of each other. Only draws of two different units make a pair.
     units: Vec<Vec<usize>>,
@@ -67,7 +67,7 @@ pub struct Separation {
     pub spread_ratio: Estimate,
 }
 
-impl Cloud {
+impl PredictionCloud {
     /// Builds the cloud from about `max_draws` of the draws.
     pub fn from_draws(draws: &Draws, max_draws: usize, predict: Predict) -> Self {
         let draws = draws.thinned(max_draws);
@@ -252,9 +252,9 @@ mod tests {
     use crate::testing::assert_near;
 
     /// `count` normal numbers with mean zero, split equally into the given number of `units`.
-    fn normal(stream: &mut Stream, count: usize, units: usize, deviation: f64) -> Cloud {
+    fn normal(stream: &mut Stream, count: usize, units: usize, deviation: f64) -> PredictionCloud {
         let points = (0..count).map(|_| vec![(deviation * stream.normal()) as f32]).collect();
-        Cloud::new(points, (0..count).collect::<Vec<_>>().chunks(count / units).map(Vec::from).collect())
+        PredictionCloud::new(points, (0..count).collect::<Vec<_>>().chunks(count / units).map(Vec::from).collect())
     }
 
     #[test]
@@ -281,7 +281,7 @@ mod tests {
         let posterior = normal(stream, 2000, 4, 1.0);
         let distance = |values: &[f32]| {
             let draws = Draws::from_groups(Dependence::Independent, values.chunks(1).map(|value| (value, &[0.0][..])));
-            Cloud::from_draws(&draws, MAX_DRAWS, &|draw| draw.to_vec()).separation_from(&posterior).distance
+            PredictionCloud::from_draws(&draws, MAX_DRAWS, &|draw| draw.to_vec()).separation_from(&posterior).distance
         };
         // It is at 0 four times in five, and otherwise at ±10. With m = E|y|, E|y − y′| is √2·m.
         let values: Vec<f32> = (0..1000).map(|draw| [10.0, -10.0].get(draw % 10).copied().unwrap_or(0.0)).collect();

@@ -17,7 +17,7 @@ use convergence::ChainDiagnostics;
 use distance::Separation;
 use noise::NoiseSample;
 use scores::Scores;
-pub use side::{Predicted, Side};
+pub use side::{ComparedSample, Predicted};
 
 /// A sample is too narrow or too wide if the whole interval of its spread ratio is beyond this factor.
 const MAX_SPREAD_RATIO: f64 = 1.1;
@@ -83,7 +83,7 @@ pub struct Comparison {
 #[doc(hidden)]
 impl Comparison {
     /// Compares a sample with a posterior. The matched nβ is left undefined, since finding it needs the whole ladder.
-    pub fn between(sample: &Side, posterior: &Side) -> Self {
+    pub fn between(sample: &ComparedSample, posterior: &ComparedSample) -> Self {
         Self::with_test(sample, posterior, &|effective| sample.test_against(posterior, effective))
     }
 
@@ -92,13 +92,13 @@ impl Comparison {
     pub fn floor(problem: &Problem, rung: &Rung) -> Option<Self> {
         let test = rung.between_halves(problem)?;
         let halves = rung.draws.halves()?;
-        let [first, second] = halves.each_ref().map(|half| Side::from_reference(problem, half));
+        let [first, second] = halves.each_ref().map(|half| ComparedSample::from_reference(problem, half));
         Some(Self::with_test(&first, &second, &|_| test))
     }
 
     /// `test` runs the classifier two-sample test, given the effective sample size of `sample`.
-    fn with_test(sample: &Side, posterior: &Side, test: &dyn Fn(usize) -> TwoSample) -> Self {
-        let base = Self::alone(sample);
+    fn with_test(sample: &ComparedSample, posterior: &ComparedSample, test: &dyn Fn(usize) -> TwoSample) -> Self {
+        let base = Self::without_reference(sample);
         let test = test(base.effective_draws);
         let sample_predictions = &sample.predicted;
         let reference_predictions = &posterior.predicted;
@@ -139,8 +139,10 @@ impl Comparison {
             spread_ratio,
             offset,
             faults,
-            predictive_tv: Estimate::of_mean(&sample_predictions.ensemble.distances(&reference_predictions.ensemble))
-                .clamp(0.0, 1.0),
+            predictive_tv: Estimate::t_interval(
+                &sample_predictions.ensemble.distances(&reference_predictions.ensemble),
+            )
+            .clamp(0.0, 1.0),
             agreement: sample_predictions.ensemble.agreement(&reference_predictions.ensemble),
             test,
             ..base
@@ -148,7 +150,7 @@ impl Comparison {
     }
 
     /// The statistics of a sample that need no posterior. The others are undefined.
-    pub fn alone(sample: &Side) -> Self {
+    pub fn without_reference(sample: &ComparedSample) -> Self {
         let chains = sample.chains();
         let distinct = || sample.draws.duplicate_sets().len().min(sample.draws.effective());
         Self {

@@ -113,16 +113,12 @@ impl Scores {
         let covered = mean_of(&mixture.cdf_sums, |cdf_sums| f64::from((cdf_sums / count - 0.5).abs() <= LEVEL / 2.0));
         let knows_noise = !noises.at(0, 0).is_nan();
         Self {
-            log_loss: Estimate::of_mean(&Vec::from_iter(mixture.densities.iter().map(log_loss))),
+            log_loss: Estimate::t_interval(&Vec::from_iter(mixture.densities.iter().map(log_loss))),
             accuracy: Estimate::UNDEFINED,
             calibration_error: f64::NAN,
             spread: spread(ensemble),
-            rmse: Estimate::of_mean(&Vec::from_iter((0..points.len()).map(squared_error))).sqrt(),
-            interval_coverage: if knows_noise {
-                Estimate::of_share(covered, points.len())
-            } else {
-                Estimate::UNDEFINED
-            },
+            rmse: Estimate::t_interval(&Vec::from_iter((0..points.len()).map(squared_error))).sqrt(),
+            interval_coverage: if knows_noise { Estimate::wilson(covered, points.len()) } else { Estimate::UNDEFINED },
         }
     }
 
@@ -137,8 +133,8 @@ impl Scores {
                 confidence - is_correct[point];
         }
         Self {
-            log_loss: Estimate::of_mean(losses).clamp(0.0, f64::INFINITY),
-            accuracy: Estimate::of_share(mean(&is_correct), points.len()),
+            log_loss: Estimate::t_interval(losses).clamp(0.0, f64::INFINITY),
+            accuracy: Estimate::wilson(mean(&is_correct), points.len()),
             calibration_error: gaps.iter().map(|gap: &f64| gap.abs()).sum::<f64>() / points.len() as f64,
             spread: spread(ensemble),
             rmse: Estimate::UNDEFINED,
@@ -170,7 +166,7 @@ pub(crate) fn log_losses(ensemble: &Ensemble, points: &Dataset, networks: Option
 }
 
 fn spread(ensemble: &Ensemble) -> Estimate {
-    Estimate::of_mean(&ensemble.spread).clamp(0.0, f64::INFINITY)
+    Estimate::t_interval(&ensemble.spread).clamp(0.0, f64::INFINITY)
 }
 
 #[cfg(test)]

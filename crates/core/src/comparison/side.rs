@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::convergence::ChainDiagnostics;
-use super::distance::{Cloud, MAX_DRAWS};
+use super::distance::{MAX_DRAWS, PredictionCloud};
 use super::scores::{Scores, log_losses};
 use crate::engine::predictions;
 use crate::ensemble::Ensemble;
 use crate::model::Problem;
-use crate::model::data::{Dataset, SCORED};
+use crate::model::data::{Dataset, MAX_DISTANCE_POINTS};
 use crate::random::Key;
 use crate::random::hash;
 use crate::sample::draws::Draws;
@@ -17,11 +17,11 @@ use crate::sample::noises::Noises;
 use crate::two_sample::spaces::Spaces;
 use crate::two_sample::{Folded, TwoSample};
 
-/// What a sample predicts at the problem's judged points. This is the costly part of a [`Side`], and it borrows
+/// What a sample predicts at the problem's judged points. This is the costly part of a [`ComparedSample`], and it borrows
 /// nothing, so it can be cached.
 pub struct Predicted {
     points: Dataset,
-    pub cloud: Cloud,
+    pub cloud: PredictionCloud,
     pub ensemble: Ensemble,
 }
 
@@ -30,14 +30,14 @@ impl Predicted {
         let points = problem.data.judged_points();
         let predictor_at_first =
             |count: usize| predictor(problem, &points, form, (0..points.len().min(count)).collect());
-        let cloud = Cloud::from_draws(draws, MAX_DRAWS, &predictor_at_first(SCORED));
+        let cloud = PredictionCloud::from_draws(draws, MAX_DRAWS, &predictor_at_first(MAX_DISTANCE_POINTS));
         let ensemble =
             Ensemble::pooling(problem.network.likelihood, &draws.networks, &predictor_at_first(points.len()));
         Arc::new(Self { points, cloud, ensemble: ensemble.with_noises(noises) })
     }
 }
 
-pub struct Side<'a> {
+pub struct ComparedSample<'a> {
     pub problem: &'a Problem,
     pub draws: &'a Draws<'a>,
     pub form: Form,
@@ -47,7 +47,7 @@ pub struct Side<'a> {
     pub predicted: Arc<Predicted>,
 }
 
-impl<'a> Side<'a> {
+impl<'a> ComparedSample<'a> {
     /// `draws` must not be empty.
     pub fn new(problem: &'a Problem, draws: &'a Draws<'a>, form: Form, noises: Noises<'a>) -> Self {
         Self {
@@ -62,7 +62,7 @@ impl<'a> Side<'a> {
 
     /// The side for a `method` and its `draws`. A method without its own noise gets the noise of the posterior at
     /// `nbeta`.
-    pub fn of_method(problem: &'a Problem, method: &'a Method, draws: &'a Draws<'a>, nbeta: f64) -> Self {
+    pub fn from_method(problem: &'a Problem, method: &'a Method, draws: &'a Draws<'a>, nbeta: f64) -> Self {
         let noises = method.own_noises().unwrap_or_else(|| Noises::shared(problem, nbeta));
         Self { method: Some(method), ..Self::new(problem, draws, method.form, noises) }
     }

@@ -51,7 +51,7 @@ fn both_engines_match_pytorch_with_smooth_activations_and_many_classes() {
                 ..NetworkSettings::default()
             },
             2,
-            Likelihood::of_classes(*classes),
+            Likelihood::for_classes(*classes),
         )
         .unwrap();
         let mut ours = Block::zeros(network.dim());

@@ -43,7 +43,7 @@ pub fn differs_by_mode(density: Density, reference: &Reference) -> bool {
 
 /// The log evidence from the forward passes alone, or `None` without backward passes. The forward estimate of Z is
 /// unbiased even if the particles lag or lose modes, so it exceeds k times the truth with probability at most 1/k.
-pub fn from_the_prior(density: Density, reference: &Reference) -> Option<f64> {
+pub fn forward_log_evidence(density: Density, reference: &Reference) -> Option<f64> {
     by_pass(density, reference).map(|estimates| log_mean_exp(&column(&estimates, 0)))
 }
 
@@ -53,7 +53,7 @@ fn by_pass(density: Density, reference: &Reference) -> Option<Vec<[f64; 2]>> {
         Temperature::Fixed(nbeta) => curve.at(nbeta) + density.log_constant(nbeta),
         Temperature::Learned(prior) => {
             let posterior = prior.posterior(|nbeta| curve.at(nbeta), curve.coldest());
-            posterior.log_integral() + density.log_constant(prior.nbeta_of_chance())
+            posterior.log_integral() + density.log_constant(prior.baseline_nbeta())
         }
     };
     Some(reference.passes()?.into_iter().map(|curves| curves.map(read)).collect())

@@ -7,9 +7,9 @@ use crate::random::Key;
 use crate::table_notes::TableNotes;
 
 /// The largest number of points at which distances between networks are measured.
-pub const SCORED: usize = 512;
+pub const MAX_DISTANCE_POINTS: usize = 512;
 /// The largest number of points at which a method's predictions are kept and scored.
-pub const JUDGED: usize = 8192;
+pub const MAX_JUDGED_POINTS: usize = 8192;
 
 /// Rounding to `f32` before standardising is harmless if the error is under this fraction of the column's standard
 /// deviation.
@@ -100,13 +100,13 @@ impl Data {
         self.test.as_ref().unwrap_or(&self.train)
     }
 
-    /// The rows of [`Self::held_out`] at which a method's log loss is measured. If there are more than [`SCORED`], they
+    /// The rows of [`Self::held_out`] at which a method's log loss is measured. If there are more than [`MAX_DISTANCE_POINTS`], they
     /// come in a random order, since a table may be sorted.
     pub fn judged_rows(&self) -> Vec<usize> {
         match (&self.rows_to_judge, self.held_out().len()) {
             (Some(rows), _) => rows.clone(),
-            (None, count) if count <= SCORED => (0..count).collect(),
-            (None, count) => Key::new("listed").stream().subset(count, JUDGED),
+            (None, count) if count <= MAX_DISTANCE_POINTS => (0..count).collect(),
+            (None, count) => Key::new("listed").stream().subset(count, MAX_JUDGED_POINTS),
         }
     }
 
@@ -114,9 +114,9 @@ impl Data {
         self.held_out().select(&self.judged_rows())
     }
 
-    /// The first [`SCORED`] judged points, at which distances are measured.
+    /// The first [`MAX_DISTANCE_POINTS`] judged points, at which distances are measured.
     pub fn scoring_points(&self) -> Dataset {
-        self.judged_points().first(SCORED)
+        self.judged_points().first(MAX_DISTANCE_POINTS)
     }
 
     /// The scale that converts a target back to its original units.
@@ -195,7 +195,7 @@ impl Dataset {
     }
 
     /// The loss of the best prediction that ignores the features.
-    pub fn chance_loss(&self) -> f64 {
+    pub fn baseline_loss(&self) -> f64 {
         if self.is_regression() {
             return moments(&self.targets).iter().map(|(_, deviation)| 0.5 * deviation * deviation).sum();
         }

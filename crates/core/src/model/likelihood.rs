@@ -27,13 +27,13 @@ impl Likelihood {
                 "network.logits is for two classes; these {} have a logit each",
                 data.classes
             );
-            return Ok(if logits == 2 { Self::Categorical(2) } else { Self::of_classes(data.classes) });
+            return Ok(if logits == 2 { Self::Categorical(2) } else { Self::for_classes(data.classes) });
         }
         require!(logits == 1, "network.logits is for two classes, and this is a regression");
         Ok(Self::Gaussian { outputs: data.targets.ncols() })
     }
 
-    pub fn of_classes(classes: usize) -> Self {
+    pub fn for_classes(classes: usize) -> Self {
         if classes == 2 { Self::Bernoulli } else { Self::Categorical(classes) }
     }
 

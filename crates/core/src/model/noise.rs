@@ -113,7 +113,7 @@ impl NoisePrior {
     fn for_data(data: &Dataset) -> Self {
         let rows = data.len() as f64;
         let targets = data.targets.ncols() as f64;
-        Self { rows, shape: 0.5 * rows * targets, deviation: (2.0 * data.chance_loss() / targets).sqrt() }
+        Self { rows, shape: 0.5 * rows * targets, deviation: (2.0 * data.baseline_loss() / targets).sqrt() }
     }
 
     /// The least and the greatest s.
@@ -128,7 +128,7 @@ impl NoisePrior {
     }
 
     /// The nβ at which all of the targets' variance is noise.
-    pub fn nbeta_of_chance(self) -> f64 {
+    pub fn baseline_nbeta(self) -> f64 {
         self.rows / (self.deviation * self.deviation)
     }
 
@@ -140,11 +140,11 @@ impl NoisePrior {
 
     /// The log evidence at the noise of this nβ, less a constant.
     pub fn log_evidence(self, nbeta: f64, log_z: f64) -> f64 {
-        log_z + self.shape * libm::log(nbeta / self.nbeta_of_chance())
+        log_z + self.shape * libm::log(nbeta / self.baseline_nbeta())
     }
 
     /// The posterior of log nβ, given log Z up to the `coldest` nβ. Its integral is the evidence, less the likelihood's
-    /// constant at [`Self::nbeta_of_chance`].
+    /// constant at [`Self::baseline_nbeta`].
     pub fn posterior(self, log_z: impl Fn(f64) -> f64, coldest: f64) -> LogDensity {
         let [least, most] = self.nbetas().map(libm::log);
         let end = libm::log(coldest).min(most);

@@ -141,7 +141,7 @@ impl<M: Model> Posterior<M> {
     /// Whether the posterior passes its checks. Failures at the added colder rungs are ignored, since no other result
     /// depends on those.
     pub fn is_trusted(&self) -> bool {
-        self.checks().first_failure().is_none_or(|nbeta| nbeta > self.sampled.own_end())
+        self.checks().first_failure().is_none_or(|nbeta| nbeta > self.sampled.coldest_own_nbeta())
     }
 
     /// The draws, rung by rung. If the posterior is trusted, the ladder is cut before the first rung that failed a

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use ndarray::{Array2, ArrayView2};
 
 use super::{Model, Posterior, Tempered};
-use crate::comparison::distance::MOST_ON_A_CURVE;
+use crate::comparison::distance::MAX_DRAWS_PER_CURVE_POINT;
 use crate::comparison::scores::Scores;
-use crate::comparison::{Comparison, Predicted, Side, matching};
+use crate::comparison::{ComparedSample, Comparison, Predicted, matching};
 use crate::engine::{Engine, EngineKind, method_losses};
 use crate::ensemble::Ensemble;
 use crate::error::{Result, require};
@@ -158,8 +158,8 @@ impl Posterior {
         let method = sample.as_ref();
         let problem = self.problem();
         method.check_fits(problem)?;
-        let draws = Draws::of_method(method, &method_losses(&*self.model.engine, method));
-        Ok(self.compare_side(&Side::of_method(problem, method, &draws, self.nbeta())))
+        let draws = Draws::from_method(method, &method_losses(&*self.model.engine, method));
+        Ok(self.compare_sample(&ComparedSample::from_method(problem, method, &draws, self.nbeta())))
     }
 
     /// How well the posterior itself predicts the labels of the test points or, without any, of the training points.
@@ -185,15 +185,16 @@ impl Posterior {
     }
 
     /// The posterior's own `draws`, as a side of a comparison.
-    pub fn side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
+    pub fn side<'a>(&'a self, draws: &'a Draws<'a>) -> ComparedSample<'a> {
         let problem = self.problem();
-        let predicted = once(&self.model.predicted, || Side::from_reference(problem, draws).predicted).clone();
-        Side { problem, draws, form: Form::Weights, method: None, noises: draws.noises(problem), predicted }
+        let predicted =
+            once(&self.model.predicted, || ComparedSample::from_reference(problem, draws).predicted).clone();
+        ComparedSample { problem, draws, form: Form::Weights, method: None, noises: draws.noises(problem), predicted }
     }
 
     /// Any other networks, as a side of a comparison. They are given the posterior's noise.
-    pub fn other_side<'a>(&'a self, draws: &'a Draws<'a>) -> Side<'a> {
-        Side::new(self.problem(), draws, Form::Weights, Noises::shared(self.problem(), self.nbeta()))
+    pub fn sample_from_networks<'a>(&'a self, draws: &'a Draws<'a>) -> ComparedSample<'a> {
+        ComparedSample::new(self.problem(), draws, Form::Weights, Noises::shared(self.problem(), self.nbeta()))
     }
 
     /// The posterior as a row among methods: it has scores, and no difference from itself.
@@ -203,11 +204,11 @@ impl Posterior {
             answer: Answer::Yes,
             distance: exactly(0.0),
             spread_ratio: exactly(1.0),
-            ..Comparison::alone(&self.side(&self.reference().posterior().draws))
+            ..Comparison::without_reference(&self.side(&self.reference().posterior().draws))
         }
     }
 
-    pub fn compare_side(&self, sample: &Side) -> Comparison {
+    pub fn compare_sample(&self, sample: &ComparedSample) -> Comparison {
         let mut comparison = self.compare_without_match(sample);
         if comparison.mean_loss.is_finite() {
             let found = matching::find(&self.rungs_from_prior(), &sample.draws.losses, comparison.effective_draws);
@@ -225,11 +226,11 @@ impl Posterior {
 
     /// A few draws from the prior, which give each statistic a worst case to compare with.
     pub fn few_prior_draws(&self) -> Draws<'_> {
-        self.prior_rung().draws.thinned(MOST_ON_A_CURVE)
+        self.prior_rung().draws.thinned(MAX_DRAWS_PER_CURVE_POINT)
     }
 
     pub fn compare_prior(&self) -> Comparison {
-        self.compare_without_match(&self.other_side(&self.few_prior_draws()))
+        self.compare_without_match(&self.sample_from_networks(&self.few_prior_draws()))
     }
 
     /// The prior, which is the rung at nβ = 0, and then every other.
@@ -237,7 +238,7 @@ impl Posterior {
         [self.prior_rung()].into_iter().chain(self.reference().rungs).collect()
     }
 
-    fn compare_without_match(&self, sample: &Side) -> Comparison {
+    fn compare_without_match(&self, sample: &ComparedSample) -> Comparison {
         self.withdrawn_unless_trusted(Comparison::between(sample, &self.side(&self.reference().posterior().draws)))
     }
 

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::{Model, Posterior};
-use crate::checks::{MOST_SCATTER, Quantity};
+use crate::checks::{MAX_LOG_EVIDENCE_SD, Quantity};
 use crate::error::{Result, input, require};
 use crate::free_energy::evidence;
 use crate::limits;
@@ -59,7 +59,7 @@ impl<M: Model> Posterior<M> {
     /// `before_checks` is called first.
     pub fn next(&self, goal: Goal, left: f64, before_checks: impl FnOnce()) -> Next {
         let (round, work, reference) = (&self.sampled.round, self.sampled.work(), self.sampled.reference());
-        let found = evidence::from_the_prior(self.density(), &reference);
+        let found = evidence::forward_log_evidence(self.density(), &reference);
         let earlier_evidence = round.earlier_evidence.into_iter().chain(found).reduce(f64::max);
         let differs_by_mode = evidence::differs_by_mode(self.density(), &reference);
         // `least` times the work is needed for it to be of any use, and `wanted` to meet the goal.
@@ -90,7 +90,7 @@ impl<M: Model> Posterior<M> {
         let needed = |now: f64, aim: f64| libm::pow(now / aim, 1.7);
 
         let scatter = evidence::scatter(self.density(), &reference).unwrap_or(0.0);
-        let (to_be_trusted, evidence) = (scatter / MOST_SCATTER, self.log_evidence());
+        let (to_be_trusted, evidence) = (scatter / MAX_LOG_EVIDENCE_SD, self.log_evidence());
         let for_evidence = match goal {
             Goal::Evidence(tolerance)
                 if evidence.high() - evidence.value > tolerance && reference.passes().is_some() =>
@@ -112,7 +112,7 @@ impl<M: Model> Posterior<M> {
         if self.checks().noises_differ() {
             Next::Done
         } else if let Some(failure) = self.checks().failure() {
-            let wanted = needed(scatter, 0.5 * MOST_SCATTER).max(AFTER_A_FAILURE).max(1.0 / round.effort);
+            let wanted = needed(scatter, 0.5 * MAX_LOG_EVIDENCE_SD).max(AFTER_A_FAILURE).max(1.0 / round.effort);
             let has_too_few_modes = match failure.check.quantity {
                 Quantity::LostMode => true,
                 _ if to_be_trusted >= 1.0 => differs_by_mode,
@@ -163,17 +163,18 @@ impl<M: Model> Posterior<M> {
     /// `wanted` and near.
     pub fn next_rung(&self, coldest: Option<f64>, loss: Option<f64>, wanted: Option<f64>) -> Option<f64> {
         let (from, replicates) = self.sampled.coldest();
-        let (own_end, coldest) = (self.sampled.own_end(), coldest.unwrap_or(0.0));
+        let (coldest_own_nbeta, coldest) = (self.sampled.coldest_own_nbeta(), coldest.unwrap_or(0.0));
         if from < coldest {
-            return ladder::between(own_end, coldest).into_iter().find(|&nbeta| nbeta > from);
+            return ladder::between(coldest_own_nbeta, coldest).into_iter().find(|&nbeta| nbeta > from);
         }
         let reference = self.sampled.reference();
-        let is_following = evidence::scatter(self.density(), &reference).is_some_and(|scatter| scatter <= MOST_SCATTER);
+        let is_following =
+            evidence::scatter(self.density(), &reference).is_some_and(|scatter| scatter <= MAX_LOG_EVIDENCE_SD);
         let losses: Vec<f64> = replicates.iter().flat_map(|one| &one.losses).copied().collect();
         let is_short = loss.is_some_and(|loss| loss < median(&losses))
             || wanted.is_some_and(|wanted| from < wanted && wanted <= ladder::NEAR * from);
         let is_needed = is_short && from < 0.99 * REACH * self.nbeta();
-        let mut further = ladder::between(own_end.max(coldest), 2.0 * from).into_iter();
+        let mut further = ladder::between(coldest_own_nbeta.max(coldest), 2.0 * from).into_iter();
         further.find(|&nbeta| nbeta > from).filter(|_| is_needed && is_following)
     }
 

@@ -49,7 +49,7 @@ impl<'a> Draws<'a> {
     }
 
     /// A method's draws, given their losses.
-    pub fn of_method(method: &'a Method, losses: &[f64]) -> Self {
+    pub fn from_method(method: &'a Method, losses: &[f64]) -> Self {
         let independent = Self::from_groups(Dependence::Independent, method.members().zip(losses.chunks(1)));
         let chains = method.chains.iter().enumerate().flat_map(|(chain, &length)| std::iter::repeat_n(chain, length));
         if method.chains.is_empty() { independent } else { independent.in_chains(chains) }

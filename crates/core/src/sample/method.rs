@@ -8,7 +8,7 @@ use crate::model::Problem;
 use crate::random::Key;
 
 /// The largest number of draws that a method keeps.
-pub const MOST_DRAWS: usize = 4096;
+pub const MAX_DRAWS: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,10 +46,10 @@ pub struct Method {
 
 impl Method {
     /// Builds a method from its members, concatenated chain by chain. `chains` has the chains' lengths, and is empty
-    /// for independent draws. The members are thinned at random to [`MOST_DRAWS`], but every chain keeps at least one.
+    /// for independent draws. The members are thinned at random to [`MAX_DRAWS`], but every chain keeps at least one.
     pub fn thinned(name: &str, form: Form, [members, noises]: [Vec<Vec<f32>>; 2], chains: &[usize]) -> Self {
         let given = members.len();
-        let stride = members.len().div_ceil(MOST_DRAWS);
+        let stride = members.len().div_ceil(MAX_DRAWS);
         let mut stream = Key::new("method thinning").stream();
         let mut is_kept = vec![false; given];
         let mut first = 0;

@@ -221,7 +221,7 @@ impl Journey {
         let end = match smc.density.temperature {
             Temperature::Fixed(nbeta) => nbeta,
             Temperature::Learned(prior) => {
-                prior.best_nbeta(crate::stats::mean(system.losses())).max(prior.nbeta_of_chance())
+                prior.best_nbeta(crate::stats::mean(system.losses())).max(prior.baseline_nbeta())
             }
         };
         let (mut cooling, mut a_move) = (self.cooling_work, system.work_of_a_move(smc));

@@ -10,7 +10,7 @@ pub const NEAR: f64 = 8.0;
 pub fn rungs(rows: usize, temperature: Temperature) -> Vec<f64> {
     let (anchor, end) = match temperature {
         Temperature::Fixed(nbeta) => (nbeta, nbeta),
-        Temperature::Learned(prior) => (prior.nbeta_of_chance(), prior.nbetas()[1]),
+        Temperature::Learned(prior) => (prior.baseline_nbeta(), prior.nbetas()[1]),
     };
     let hotter = (0..=2 * rows.max(anchor as usize).ilog2()).rev();
     hotter.map(|rung| libm::exp2(-f64::from(rung) / 2.0) * anchor).chain(between(anchor, end)).collect()

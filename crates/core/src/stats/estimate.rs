@@ -62,13 +62,13 @@ impl Estimate {
     }
 
     /// The mean of independent values, with Student's t interval.
-    pub fn of_mean(values: &[f64]) -> Self {
-        Self::new(mean(values), Interval::of_mean(values))
+    pub fn t_interval(values: &[f64]) -> Self {
+        Self::new(mean(values), Interval::t_interval(values))
     }
 
     /// A share of `count` independent draws, with Wilson's interval.
-    pub fn of_share(share: f64, count: usize) -> Self {
-        Self::new(share, Interval::of_share(share, count as f64, Z))
+    pub fn wilson(share: f64, count: usize) -> Self {
+        Self::new(share, Interval::wilson(share, count as f64, Z))
     }
 
     /// With the percentile interval of its bootstrap replicates, widened if need be to contain the value.
@@ -78,7 +78,7 @@ impl Estimate {
 
     /// A distance, from its bootstrap replicates. Noise only adds to a distance near zero, so the percentile interval
     /// alone never reaches a true zero. The lower end is also mirrored about the value, and the wider of the two is kept.
-    pub fn of_distance(value: f64, replicates: &[f64]) -> Self {
+    pub fn bootstrap_distance(value: f64, replicates: &[f64]) -> Self {
         if value.is_nan() || replicates.iter().all(|replicate| replicate.is_nan()) {
             return Self::without_interval(value);
         }
@@ -86,10 +86,10 @@ impl Estimate {
         Self::new(value, Interval(low.min(2.0 * value - high).max(0.0), high))
     }
 
-    /// As [`Self::of_distance`], for KL and JS, which behave as squared distances.
-    pub fn of_divergence(value: f64, replicates: &[f64]) -> Self {
+    /// As [`Self::bootstrap_distance`], for KL and JS, which behave as squared distances.
+    pub fn bootstrap_divergence(value: f64, replicates: &[f64]) -> Self {
         let roots: Vec<f64> = replicates.iter().map(|replicate| replicate.sqrt()).collect();
-        let Interval(low, high) = Self::of_distance(value.sqrt(), &roots).interval;
+        let Interval(low, high) = Self::bootstrap_distance(value.sqrt(), &roots).interval;
         // Squaring a root may leave the value just outside.
         Self::new(value, Interval(low * low, high * high).including(value))
     }

@@ -28,14 +28,14 @@ impl Interval {
     }
 
     /// Student's t interval for the mean of independent values.
-    pub fn of_mean(values: &[f64]) -> Self {
+    pub fn t_interval(values: &[f64]) -> Self {
         let margin = student_t(values.len().saturating_sub(1)) * standard_error(values);
         Self(mean(values) - margin, mean(values) + margin)
     }
 
     /// Wilson's interval for a share of `count` independent draws, reaching `z` standard errors each way.
     /// It has width even where the share is 0 or 1.
-    pub fn of_share(share: f64, count: f64, z: f64) -> Self {
+    pub fn wilson(share: f64, count: f64, z: f64) -> Self {
         let shrinkage = z * z / count;
         let margin = (shrinkage * (share * (1.0 - share) + shrinkage / 4.0)).sqrt();
         Self(
@@ -152,7 +152,7 @@ mod tests {
 
     #[test]
     fn a_share_of_zero_has_width() {
-        let Interval(low, high) = Interval::of_share(0.0, 20.0, Z);
+        let Interval(low, high) = Interval::wilson(0.0, 20.0, Z);
         assert_eq!(low, 0.0);
         assert_near(high, Z * Z / (20.0 + Z * Z), 1e-12);
     }

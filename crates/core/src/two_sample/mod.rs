@@ -13,13 +13,13 @@ use crate::parallel;
 use crate::sample::draws::{Draws, Predict};
 use crate::stats::Estimate;
 pub use bound::{Bound, Fold};
-use spaces::{Aspect, Spaces};
+use spaces::{FeatureSpace, Spaces};
 
 /// Two samples differ if the bound's whole interval is above this.
 pub const THRESHOLD: f64 = 0.2;
 /// The smallest effective sample size that allows a "yes". With less to learn from, a classifier finds no difference
 /// even if there is one.
-pub const LEAST_SOLUTIONS: usize = 200;
+pub const MIN_EFFECTIVE_DRAWS: usize = 200;
 pub const FOLDS: usize = 4;
 
 /// Whether a sample follows the posterior.
@@ -37,7 +37,7 @@ pub enum Answer {
 /// Lower bounds on the total variation between two samples.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct TwoSample {
-    /// In each of [`Aspect::BOTH`].
+    /// In each of [`FeatureSpace::BOTH`].
     pub bounds: [Bound; 2],
 }
 
@@ -49,7 +49,7 @@ impl TwoSample {
     pub fn between_halves(problem: &Problem, draws: &Draws) -> Option<Self> {
         let [first, second] = draws.halves()?.map(|half| half.in_blocks(FOLDS));
         let spaces = Spaces::for_problem(problem);
-        let bounds = Aspect::BOTH.map(|aspect| {
+        let bounds = FeatureSpace::BOTH.map(|aspect| {
             let [first, second] =
                 [&first, &second].map(|half| folds(&feature_map(&spaces, aspect), half, FOLDS, half.effective()));
             Bound::cross_fitted([&first, &second], unprojected_coordinates(aspect))
@@ -79,7 +79,7 @@ impl TwoSample {
         let bound = self.total_variation();
         if bound.low() > THRESHOLD {
             Answer::No
-        } else if bound.high() < THRESHOLD && effective >= LEAST_SOLUTIONS {
+        } else if bound.high() < THRESHOLD && effective >= MIN_EFFECTIVE_DRAWS {
             Answer::Yes
         } else {
             Answer::Undecided
@@ -90,7 +90,7 @@ impl TwoSample {
 /// A sample of networks, made ready to be tested against any number of rungs.
 pub struct Folded<'a> {
     spaces: Spaces<'a>,
-    /// In each of [`Aspect::BOTH`].
+    /// In each of [`FeatureSpace::BOTH`].
     folds: [Vec<Fold>; 2],
 }
 
@@ -100,13 +100,13 @@ impl<'a> Folded<'a> {
     pub fn new(problem: &'a Problem, draws: &Draws, effective: usize, replicates: usize) -> Self {
         let spaces = Spaces::for_problem(problem);
         let count = fold_count(draws, replicates);
-        let folds = Aspect::BOTH.map(|aspect| folds(&feature_map(&spaces, aspect), draws, count, effective));
+        let folds = FeatureSpace::BOTH.map(|aspect| folds(&feature_map(&spaces, aspect), draws, count, effective));
         Self { spaces, folds }
     }
 
     pub fn against(&self, rung: &Draws) -> TwoSample {
         let bounds = std::array::from_fn(|place| {
-            let aspect = Aspect::BOTH[place];
+            let aspect = FeatureSpace::BOTH[place];
             let sample = &self.folds[place];
             let reference = folds(&feature_map(&self.spaces, aspect), rung, sample.len(), rung.effective());
             Bound::cross_fitted([sample, &reference], unprojected_coordinates(aspect))
@@ -118,18 +118,18 @@ impl<'a> Folded<'a> {
 /// Computes the classifier's features from a draw and its loss.
 type FeatureMap<'a> = &'a (dyn Fn(&[f32], f64) -> Vec<f32> + Sync);
 
-fn feature_map(spaces: &Spaces, aspect: Aspect) -> impl Fn(&[f32], f64) -> Vec<f32> + Sync {
+fn feature_map(spaces: &Spaces, aspect: FeatureSpace) -> impl Fn(&[f32], f64) -> Vec<f32> + Sync {
     move |weights, loss| {
         // The loss is a feature because it depends on the predictions at all the points, and it is what distinguishes
         // one rung from the next.
-        let log_loss = (aspect == Aspect::Function).then(|| libm::log(loss.max(1e-30)) as f32);
+        let log_loss = (aspect == FeatureSpace::Function).then(|| libm::log(loss.max(1e-30)) as f32);
         log_loss.into_iter().chain(spaces.coordinates(aspect, weights)).collect()
     }
 }
 
 /// The number of leading coordinates that the classifier uses without projection.
-fn unprojected_coordinates(aspect: Aspect) -> usize {
-    usize::from(aspect == Aspect::Function)
+fn unprojected_coordinates(aspect: FeatureSpace) -> usize {
+    usize::from(aspect == FeatureSpace::Function)
 }
 
 /// The number of folds. Each needs at least one whole independent unit from both samples.

@@ -13,7 +13,7 @@ const COORDINATES: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Aspect {
+pub enum FeatureSpace {
     /// Each layer's sorted norms, balances and biases, and a linear network's slopes.
     /// It ignores only what leaves the posterior unchanged, so unlike
     /// the clusters' `units` it sees rescaling, as the prior does.
@@ -22,7 +22,7 @@ pub enum Aspect {
     Function,
 }
 
-impl Aspect {
+impl FeatureSpace {
     pub const BOTH: [Self; 2] = [Self::Weights, Self::Function];
 }
 
@@ -45,10 +45,10 @@ impl<'a> Spaces<'a> {
         Self { network, prior, columns: data.train.sample("spaces", points).columns() }
     }
 
-    pub fn coordinates(&self, aspect: Aspect, weights: &[f32]) -> Vec<f32> {
+    pub fn coordinates(&self, aspect: FeatureSpace, weights: &[f32]) -> Vec<f32> {
         match aspect {
-            Aspect::Weights => self.weight_features(&self.prior.rescaled_by_widths(weights)),
-            Aspect::Function => predictions(self.network, weights, &self.columns),
+            FeatureSpace::Weights => self.weight_features(&self.prior.rescaled_by_widths(weights)),
+            FeatureSpace::Function => predictions(self.network, weights, &self.columns),
         }
     }
 

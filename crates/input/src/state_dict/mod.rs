@@ -14,7 +14,7 @@ use moonbayes_core::model::data::Dataset;
 use safetensors::SafeTensors;
 use serde::de::DeserializeOwned;
 
-use super::batch::{Batch, Shape, Stack};
+use super::batch::{Batch, DrawLayout, Shape};
 use super::tensor_file::{self, Metadata};
 use crate::noise;
 
@@ -99,10 +99,10 @@ pub fn unpack(file: &SafeTensors, metadata: &Metadata, data: &Dataset, named: &[
     let seeds = listed::<Vec<u64>>(metadata, "seeds")
         .filter(|seeds| seeds.len() == count && seeds.iter().all(|&seed| seed < limits::SEED_NUMBER));
     let stack = match (head.first_of_two_axes(), chain_lengths(metadata, count)) {
-        (Some(first), _) => Stack::TwoAxes(first),
-        (None, Some(lengths)) => Stack::Chains(lengths),
-        (None, None) if seeds.is_some() => Stack::Independent,
-        (None, None) => Stack::Unknown,
+        (Some(first), _) => DrawLayout::TwoAxes(first),
+        (None, Some(lengths)) => DrawLayout::Chains(lengths),
+        (None, None) if seeds.is_some() => DrawLayout::Independent,
+        (None, None) => DrawLayout::Unknown,
     };
     let hidden = chain[1..].iter().map(|layer| layer.inputs).collect();
     Ok(Batch {

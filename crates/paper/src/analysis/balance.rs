@@ -52,8 +52,8 @@ impl Balance {
             Self {
                 layer: depth + 1,
                 exact: (inward as f64 - outward as f64) * prior.common_variance().unwrap_or(1.0),
-                sgd: Estimate::new(mean(&own_values), Interval::of_mean(&independent).including(mean(&own_values))),
-                smc: Estimate::new(mean(&by_replicate), Interval::of_mean(&by_replicate).hull(narrowest)),
+                sgd: Estimate::new(mean(&own_values), Interval::t_interval(&independent).including(mean(&own_values))),
+                smc: Estimate::new(mean(&by_replicate), Interval::t_interval(&by_replicate).hull(narrowest)),
             }
         };
         (0..network.hidden().len()).map(layer_balance).collect()

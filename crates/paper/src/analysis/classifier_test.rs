@@ -8,7 +8,7 @@ use moonbayes_core::posterior::Posterior;
 use moonbayes_core::reference::Rung;
 use moonbayes_core::sample::draws::Draws;
 use moonbayes_core::stats::{Estimate, argmin};
-use moonbayes_core::two_sample::{Answer, FOLDS, Folded, LEAST_SOLUTIONS, THRESHOLD, TwoSample};
+use moonbayes_core::two_sample::{Answer, FOLDS, Folded, MIN_EFFECTIVE_DRAWS, THRESHOLD, TwoSample};
 use serde::{Deserialize, Serialize};
 
 use super::contrast::Contrasts;
@@ -48,9 +48,9 @@ impl RungTest {
     /// The least growth at which the classifier's present rates would decide.
     fn need(&self, solutions: usize, replicates: usize) -> Need {
         // With few solutions the rates say little, since a classifier learns more from more.
-        if self.total_variation().value.is_nan() || solutions < LEAST_SOLUTIONS {
+        if self.total_variation().value.is_nan() || solutions < MIN_EFFECTIVE_DRAWS {
             return Need::More {
-                solutions: solutions.max(LEAST_SOLUTIONS),
+                solutions: solutions.max(MIN_EFFECTIVE_DRAWS),
                 replicates: if replicates < 2 { FOLDS } else { replicates },
             };
         }

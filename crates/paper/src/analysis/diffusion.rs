@@ -69,9 +69,9 @@ fn measure_cluster(clustered: &Clustered, cluster: usize) -> ClusterDiffusion {
     let walks: Vec<&[f32]> = members.iter().map(|member| &member.trajectory.displacements[..]).collect();
     ClusterDiffusion {
         growth: Growth::fit(&sgd.recorded_steps(n), &walks),
-        d: Estimate::of_mean(&d).clamp(0.0, f64::INFINITY),
+        d: Estimate::t_interval(&d).clamp(0.0, f64::INFINITY),
         sample_size: 1.0 / mean(&d),
-        replica_d: Estimate::of_mean(&replica_d).clamp(0.0, f64::INFINITY),
+        replica_d: Estimate::t_interval(&replica_d).clamp(0.0, f64::INFINITY),
         participation_ratio: mean(&ratios),
         predicted_log_mass: f64::NAN,
     }

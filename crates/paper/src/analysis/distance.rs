@@ -1,7 +1,7 @@
 //! How far are the solutions from the posterior, from each tempered posterior, and at each time in their training?
 
-use moonbayes_core::comparison::distance::{Cloud, MOST_ON_A_CURVE, Separation};
-use moonbayes_core::comparison::{Comparison, Predicted, Side};
+use moonbayes_core::comparison::distance::{MAX_DRAWS_PER_CURVE_POINT, PredictionCloud, Separation};
+use moonbayes_core::comparison::{ComparedSample, Comparison, Predicted};
 use moonbayes_core::engine::predictions;
 use moonbayes_core::reference::{Reference, Rung};
 use moonbayes_core::sample::draws::Draws;
@@ -28,7 +28,7 @@ impl Distance {
     /// From the `comparison` of the solutions with the posterior at this nβ, and that posterior's `floor`.
     pub fn measure(
         nbeta: f64,
-        sides: [&Side; 2],
+        sides: [&ComparedSample; 2],
         comparison: &Comparison,
         floor: Option<&Comparison>,
         prior: &Predicted,
@@ -87,7 +87,9 @@ impl Distances {
         let network = &experiment.problem.network;
         let columns = experiment.problem.data.scoring_points().columns();
         let cloud = |draws: &Draws| {
-            Cloud::from_draws(draws, MOST_ON_A_CURVE, &|weights| predictions(network, weights, &columns))
+            PredictionCloud::from_draws(draws, MAX_DRAWS_PER_CURVE_POINT, &|weights| {
+                predictions(network, weights, &columns)
+            })
         };
 
         let solutions = cloud(&experiment.sgd);

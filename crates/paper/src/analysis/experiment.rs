@@ -76,7 +76,7 @@ impl Experiment<'_> {
     /// left them where they started, with whatever fit they had there by luck.
     pub fn at_chance(&self) -> usize {
         let network = &self.problem.network;
-        let chance = 0.999 * self.problem.data.train.chance_loss();
+        let chance = 0.999 * self.problem.data.train.baseline_loss();
         let (mut unmoved, at_chance): (Vec<&Solution>, Vec<&Solution>) =
             self.solutions.iter().partition(|solution| solution.loss < chance);
         unmoved.retain(|solution| solution.displacement < UNMOVED * squared_norm(solution.weights()).sqrt());
@@ -112,7 +112,7 @@ impl Experiment<'_> {
         // Chains that are still coming down from a poor start are not overheated.
         let starts: Vec<&[f32]> = self.chains.iter().map(|chain| &chain.start[..]).collect();
         let worst_start =
-            losses(self.engine, &starts).into_iter().fold(self.problem.data.train.chance_loss(), f64::max);
+            losses(self.engine, &starts).into_iter().fold(self.problem.data.train.baseline_loss(), f64::max);
         let ceiling = 2.0 * worst_start;
         let has_settled =
             || highest.is_some() && Convergence::from_chains(&self.sgld.by_group(&self.sgld.losses)).rhat < 1.1;

@@ -84,11 +84,11 @@ impl ClusterHistory {
         let (histories, left_out): (Vec<&SeedHistory>, Vec<_>) = histories.partition(|history| !history.d_s.is_nan());
         let estimate = |value: fn(&SeedHistory) -> f64| {
             let values: Vec<f64> = histories.iter().map(|history| value(history)).collect();
-            Estimate::of_mean(&values)
+            Estimate::t_interval(&values)
         };
         let share = |holds: fn(&SeedHistory) -> bool| {
             let share = mean_of(&histories, |history| f64::from(holds(history)));
-            Estimate::of_share(share, histories.len())
+            Estimate::wilson(share, histories.len())
         };
         Self {
             name,

@@ -65,10 +65,10 @@ impl Answers {
     fn compare(&mut self, experiment: &Experiment, posterior: &Posterior) {
         let problem = experiment.problem;
         let reference = posterior.reference();
-        let own = posterior.other_side(&experiment.sgd);
-        let prior = posterior.other_side(&posterior.few_prior_draws()).predicted;
+        let own = posterior.sample_from_networks(&experiment.sgd);
+        let prior = posterior.sample_from_networks(&posterior.few_prior_draws()).predicted;
 
-        let comparison = posterior.compare_side(&own);
+        let comparison = posterior.compare_sample(&own);
         let theirs = posterior.side(&reference.posterior().draws);
         let distance = Distance::measure(posterior.nbeta(), [&own, &theirs], &comparison, posterior.floor(), &prior);
 
@@ -77,7 +77,7 @@ impl Answers {
         let mut matched = None;
         let mut matched_distance = None;
         if let Some(rung) = &matched_rung {
-            let theirs = posterior.other_side(&rung.draws);
+            let theirs = posterior.sample_from_networks(&rung.draws);
             let comparison = Comparison::between(&own, &theirs);
             let floor = Comparison::floor(problem, rung);
             matched_distance =

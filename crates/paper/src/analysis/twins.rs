@@ -4,7 +4,7 @@ use moonbayes_core::parallel;
 use moonbayes_core::stats::distance::total_variation;
 use moonbayes_core::stats::interval::student_t;
 use moonbayes_core::stats::{Estimate, Interval, RESAMPLES, bootstrap, logs, mean_of, shares, standard_error};
-use moonbayes_core::two_sample::spaces::{Aspect, Spaces};
+use moonbayes_core::two_sample::spaces::{FeatureSpace, Spaces};
 use serde::{Deserialize, Serialize};
 
 use super::Experiment;
@@ -125,7 +125,7 @@ impl TwinAgreement {
         }
         let at = |time: usize| [0, 1].map(|side| pairs.iter().map(|pair| pair[side][time]).collect::<Vec<_>>());
         let memory_at = |(time, epoch): (usize, usize)| {
-            let [weights, function] = Aspect::BOTH.map(|aspect| {
+            let [weights, function] = FeatureSpace::BOTH.map(|aspect| {
                 memory(&at(time).map(|side| side.iter().map(|weights| spaces.coordinates(aspect, weights)).collect()))
             });
             Memory { epoch, weights, function }
@@ -153,12 +153,12 @@ impl TwinAgreement {
         };
         let distance = |[own, twins]: [Vec<f64>; 2]| total_variation(&logs(&own), &logs(&twins));
         let [own, twins] = masses(labels);
-        self.same_cluster = Estimate::of_share(mean_of(labels, |(own, twin)| f64::from(own == twin)), labels.len());
+        self.same_cluster = Estimate::wilson(mean_of(labels, |(own, twin)| f64::from(own == twin)), labels.len());
         self.chance = own.iter().zip(&twins).map(|(p, q)| p * q).sum();
         let resampled = bootstrap("twins", RESAMPLES, |stream| distance(masses(&stream.resample(labels))));
-        self.mass_tv = Estimate::of_distance(distance([own, twins]), &resampled);
+        self.mass_tv = Estimate::bootstrap_distance(distance([own, twins]), &resampled);
         // If no twin moved, every resample gives zero, though a share as large as this might move.
-        let unseen = Estimate::of_share(0.0, labels.len()).high();
+        let unseen = Estimate::wilson(0.0, labels.len()).high();
         self.mass_tv.interval = self.mass_tv.interval.hull(Interval(self.mass_tv.value, unseen));
     }
 }

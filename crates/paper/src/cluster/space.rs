@@ -217,7 +217,7 @@ mod tests {
                 classes in 2usize..5,
                 seed: u64,
             ) {
-                let network = Network::from_settings(&NetworkSettings { hidden, activation, init_scale: 1.0, ..NetworkSettings::default() }, 2, moonbayes_core::model::likelihood::Likelihood::of_classes(classes)).unwrap();
+                let network = Network::from_settings(&NetworkSettings { hidden, activation, init_scale: 1.0, ..NetworkSettings::default() }, 2, moonbayes_core::model::likelihood::Likelihood::for_classes(classes)).unwrap();
                 let data = testing::with_classes(classes);
     let original = Prior::isotropic(1.0, network.dim()).draw( Key::new("test").with(seed));
                 // Permutes the units and shifts the logits, and then applies the symmetry of `like`.

@@ -39,7 +39,7 @@ impl Losses {
         let (early, late) = draws.split_at(draws.len() / 2);
         Self {
             settled: kolmogorov_smirnov(early.as_flattened(), late.as_flattened()).max(by_chance(draws)) <= AGREEMENT,
-            mean: Estimate::new(mean(all), Interval::of_mean(&by_chain)),
+            mean: Estimate::new(mean(all), Interval::t_interval(&by_chain)),
             deviation: variance(all).sqrt(),
             percentiles: (0..=100).map(|percent| quantile(all, f64::from(percent) / 100.0)).collect(),
         }

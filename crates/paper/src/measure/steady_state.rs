@@ -47,7 +47,7 @@ impl SteadyState {
             Some(product / ((second - first) * (third - second)) as f64)
         };
         let squares: Vec<f64> = paths.iter().filter_map(square).collect();
-        let drift = Estimate::of_mean(&squares).sqrt();
+        let drift = Estimate::t_interval(&squares).sqrt();
         Self {
             masses: labels.iter().map(|labels| shares(labels, k)).collect(),
             changed: [f64::NAN].into_iter().chain(labels.windows(2).map(differing)).collect(),

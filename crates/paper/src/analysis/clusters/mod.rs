@@ -221,7 +221,7 @@ impl ClusterAnalysis {
             (0..clustered.k()).map(|c| clustered.members(c).filter_map(known).collect()).collect();
         Self {
             labels: clustered.clustering.labels.clone(),
-            llcs: llcs.iter().map(|llcs| Estimate::of_mean(llcs)).collect(),
+            llcs: llcs.iter().map(|llcs| Estimate::t_interval(llcs)).collect(),
             llc_checks,
             llc_histogram: Histogram::from_groups(&llcs),
             sgld: clustered.sgld(),

@@ -144,9 +144,9 @@ impl PosteriorMasses {
                 groups as f64
             };
             let resampled = bootstrap("chains", RESAMPLES, |stream| mean(&stream.resample(by_group)));
-            Interval::percentile(&resampled).hull(Interval::of_share(share, effective_size, student_t(groups - 1)))
+            Interval::percentile(&resampled).hull(Interval::wilson(share, effective_size, student_t(groups - 1)))
         } else {
-            Interval::of_mean(by_group).hull(Interval::of_share(share, self.draws as f64, Z))
+            Interval::t_interval(by_group).hull(Interval::wilson(share, self.draws as f64, Z))
         };
         Estimate::new(share, interval.clamp(0.0, 1.0))
     }

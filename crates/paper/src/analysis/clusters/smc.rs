@@ -288,7 +288,7 @@ impl SmcMasses {
         by_replicate.retain(|&(_, count)| count > 0.0);
         let (sum, count) = by_replicate.iter().fold((0.0, 0.0), |all, own| (all.0 + own.0, all.1 + own.1));
         let means: Vec<f64> = by_replicate.iter().map(|(sum, count)| sum / count).collect();
-        Estimate::new(sum / count, Interval::of_mean(&means).including(sum / count).clamp(0.0, f64::INFINITY))
+        Estimate::new(sum / count, Interval::t_interval(&means).including(sum / count).clamp(0.0, f64::INFINITY))
     }
 
     pub fn integrals(&self, used: Replicates) -> PooledIntegrals<'_> {

@@ -261,9 +261,11 @@ impl<'a> BootstrappedFit<'a> {
             best: if can_be_fitted { fitted() } else { Estimate::UNDEFINED },
             grid: XI_GRID.clone(),
             kl: parallel::map(0..XI_GRID.len(), |i| {
-                Estimate::of_divergence(self.fit.scan()[i], &self.across(|fit| fit.scan()[i]))
+                Estimate::bootstrap_divergence(self.fit.scan()[i], &self.across(|fit| fit.scan()[i]))
             }),
-            kl_exact: parallel::map(0..XI_GRID.len(), |i| Estimate::of_divergence(exact[i], &column(&resampled, i))),
+            kl_exact: parallel::map(0..XI_GRID.len(), |i| {
+                Estimate::bootstrap_divergence(exact[i], &column(&resampled, i))
+            }),
             kl_uniform: kl(log_shares, &logs(&vec![1.0 / log_shares.len() as f64; log_shares.len()])),
         }
     }
@@ -278,7 +280,7 @@ impl<'a> BootstrappedFit<'a> {
             let resampled = Interval::percentile(&column(&resampled, cluster));
             let interval = match candidate {
                 _ if mass.is_nan() => Interval::UNDEFINED,
-                Some(Candidate::Sgd) => resampled.hull(Interval::of_share(mass, population.members.len() as f64, Z)),
+                Some(Candidate::Sgd) => resampled.hull(Interval::wilson(mass, population.members.len() as f64, Z)),
                 // A mass that underflows is still not zero.
                 _ => resampled.hull(Interval(mass, mass.max(f64::MIN_POSITIVE))),
             };
@@ -343,7 +345,7 @@ impl Paired<'_> {
 
     fn bootstrapped_kl(&self, candidate: Candidate) -> Estimate {
         let Resampled { value, resamples } = self.distance(candidate, f64::INFINITY, kl);
-        Estimate::of_divergence(value, &resamples)
+        Estimate::bootstrap_divergence(value, &resamples)
     }
 
     fn may_be_equal(&self, candidate: Candidate) -> bool {
@@ -363,9 +365,9 @@ impl Paired<'_> {
             posterior: self.posterior.kind,
             candidate,
             kl: self.bootstrapped_kl(candidate).reaching_zero_if(may_be_equal),
-            js: Estimate::of_divergence(js.value, &js.resamples).reaching_zero_if(may_be_equal),
-            tv: Estimate::of_distance(tv.value, &tv.resamples).reaching_zero_if(may_be_equal),
-            wasserstein: Estimate::of_distance(moved.value, &moved.resamples).reaching_zero_if(may_be_equal),
+            js: Estimate::bootstrap_divergence(js.value, &js.resamples).reaching_zero_if(may_be_equal),
+            tv: Estimate::bootstrap_distance(tv.value, &tv.resamples).reaching_zero_if(may_be_equal),
+            wasserstein: Estimate::bootstrap_distance(moved.value, &moved.resamples).reaching_zero_if(may_be_equal),
         }
     }
 
@@ -390,7 +392,7 @@ impl Paired<'_> {
             gain: over(&untempered),
             gain_over_control: over(&control),
             gain_over_uniform: over(&uniform),
-            kl_uniform: Estimate::of_divergence(uniform.value, &uniform.resamples),
+            kl_uniform: Estimate::bootstrap_divergence(uniform.value, &uniform.resamples),
         }
     }
 

@@ -158,7 +158,7 @@ impl Holdout {
         let score = |(index, rival): (usize, HoldoutModel)| {
             let replicates: Vec<f64> = resampled.iter().map(|trial| trial.kls[index].posterior).collect();
             let Kls { posterior, theory } = trial.kls[index];
-            Score { rival, kl: Estimate::of_divergence(posterior, &replicates), theory_kl: theory }
+            Score { rival, kl: Estimate::bootstrap_divergence(posterior, &replicates), theory_kl: theory }
         };
         let gain = Estimate::bootstrapped(trial.gain(), &resampled.iter().map(Trial::gain).collect::<Vec<_>>());
         let untempered_kl = kl(&log_masses, &logs(&halves.scoring.shares()));

@@ -86,7 +86,7 @@ impl Ladder {
             let pairs = || resamples.iter().map(|(seeds, targets)| (&targets[rung], seeds));
             let kls: Vec<f64> = pairs().map(|(b, p)| kl(b, p)).collect();
             let gaps: Vec<Vec<f64>> = pairs().map(|(b, p)| root_gaps(b, p)).collect();
-            Estimate::of_divergence(kl(&targets[rung], &log_shares), &kls)
+            Estimate::bootstrap_divergence(kl(&targets[rung], &log_shares), &kls)
                 .reaching_zero_if(may_be_equal(&root_gaps(&targets[rung], &log_shares), &gaps))
         };
         let describe = |(i, posterior): (usize, &PosteriorMasses)| RungMasses {

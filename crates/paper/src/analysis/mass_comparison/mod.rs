@@ -200,7 +200,7 @@ fn cluster_rows(seeds: &SgdMasses) -> Vec<ClusterRow> {
     let row = |(c, &llc): (usize, &Estimate)| ClusterRow {
         name: cluster::name(c),
         count: losses[c].len(),
-        loss: Estimate::new(profile.losses[c], Interval::of_mean(&losses[c])),
+        loss: Estimate::new(profile.losses[c], Interval::t_interval(&losses[c])),
         posterior_loss: bootstrapped_fit.seeds.smc.map_or(Estimate::UNDEFINED, |smc| smc.posterior_loss(c)),
         alpha: bootstrapped_fit.alpha(c),
         llc,

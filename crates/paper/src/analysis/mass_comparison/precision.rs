@@ -113,7 +113,7 @@ fn by_replicates_alone(
         let log_masses = bootstrapped_fit.seeds.population.log_masses(candidate, &[], Some(&integrals));
         kl(&posterior.perturbed(Replicates::All, stream), &log_masses)
     });
-    Estimate::of_divergence(
+    Estimate::bootstrap_divergence(
         kl(&posterior.log_masses(Replicates::All), &bootstrapped_fit.fit.log_masses[&candidate]),
         &resampled,
     )

@@ -37,7 +37,7 @@ impl LlcPlan {
     /// posterior. Networks that have learned nothing are ignored in choosing the sampler.
     pub fn for_networks(problem: &Problem, engine: &dyn Engine, settings: &LlcSettings, pilot: &[Vec<f32>]) -> Self {
         let losses = losses(engine, pilot);
-        let chance = problem.data.train.chance_loss();
+        let chance = problem.data.train.baseline_loss();
         let finite: Vec<f64> = losses.iter().copied().filter(|loss| loss.is_finite()).collect();
         let nbeta = problem.nbeta_by_residuals(if finite.is_empty() { std::slice::from_ref(&chance) } else { &finite });
         let learned = pilot.iter().zip(&losses).filter(|(_, loss)| **loss < 0.999 * chance);

@@ -24,7 +24,7 @@ const MIN_ERROR_RATIO: f64 = 1.2;
 
 /// An alternative interpretation of a sample. The default is the assumed one.
 #[derive(Clone, Default, PartialEq)]
-pub struct Reading {
+pub struct Interpretation {
     pub activation: Option<Activation>,
     /// Whether the features, and the targets, are on the other scale: their own if the run standardizes them, and
     /// standardized if it does not.
@@ -36,7 +36,7 @@ pub struct Reading {
     pub order: Option<Vec<usize>>,
 }
 
-impl Reading {
+impl Interpretation {
     /// A penalty for departing from the assumed interpretation. Among those that fit about equally well, the most
     /// plausible is reported.
     fn implausibility(&self, is_regression: bool) -> usize {
@@ -51,8 +51,8 @@ impl Reading {
 }
 
 /// An interpretation that fits far better than the assumed one, with the errors of both.
-pub struct Misreading {
-    pub better: Reading,
+pub struct Mismatch {
+    pub better: Interpretation,
     pub error: f64,
     pub assumed_error: f64,
 }
@@ -87,7 +87,7 @@ fn other_scale(scales: Option<&Vec<Scale>>, training: &Array2<f32>) -> Vec<Scale
 
 /// An interpretation with its error.
 struct Candidate {
-    reading: Reading,
+    interpretation: Interpretation,
     error: f64,
 }
 
@@ -112,7 +112,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Every interpretation to try, apart from reorderings of the outputs.
-    fn readings(&self) -> Vec<Reading> {
+    fn interpretations(&self) -> Vec<Interpretation> {
         let network = &self.problem.network;
         let is_networks = self.imported.form == Form::Weights;
         let mut activations = vec![None];
@@ -122,12 +122,12 @@ impl<'a> Evaluator<'a> {
         }
         let either = |is_open: bool| [false, true].into_iter().filter(move |&other| is_open || !other);
         let points = self.imported.members[0].len() / network.likelihood.outputs();
-        let mut readings = Vec::new();
+        let mut interpretations = Vec::new();
         for activation in activations {
             for rescales_features in either(is_networks) {
                 for rescales_targets in either(self.points.is_regression()) {
                     for is_transposed in either(!is_networks && self.imported.members.len() == points) {
-                        readings.push(Reading {
+                        interpretations.push(Interpretation {
                             activation,
                             rescales_features,
                             rescales_targets,
@@ -138,17 +138,17 @@ impl<'a> Evaluator<'a> {
                 }
             }
         }
-        readings
+        interpretations
     }
 
     /// Each scored member's outputs under an interpretation, as `[class or target][point]` in the run's units.
-    fn outputs(&self, reading: &Reading) -> Vec<Vec<Vec<f64>>> {
+    fn outputs(&self, interpretation: &Interpretation) -> Vec<Vec<Vec<f64>>> {
         let Problem { data, network, .. } = self.problem;
         let members = &self.imported.members;
         let mut network = network.clone();
-        network.activation = reading.activation.unwrap_or(network.activation);
+        network.activation = interpretation.activation.unwrap_or(network.activation);
         let mut columns = self.points.columns();
-        if reading.rescales_features {
+        if interpretation.rescales_features {
             let is_standardized = data.scales.is_some();
             let scales = other_scale(data.scales.as_ref(), &data.train.features);
             for (column, scale) in columns.chunks_mut(self.points.len()).zip(scales) {
@@ -161,7 +161,7 @@ impl<'a> Evaluator<'a> {
         let member_outputs = |&member: &usize| {
             let given = match self.imported.form {
                 Form::Weights => predictions(&network, members[member], &columns),
-                Form::Predictions if reading.is_transposed => {
+                Form::Predictions if interpretation.is_transposed => {
                     let output_values =
                         |output: usize| members.iter().map(move |point| point[output * members.len() + member]);
                     (0..network.likelihood.outputs()).flat_map(output_values).collect()
@@ -169,7 +169,7 @@ impl<'a> Evaluator<'a> {
                 Form::Predictions => members[member].to_vec(),
             };
             let mut outputs = network.likelihood.expand_outputs(&given.into_iter().map(f64::from).collect::<Vec<_>>());
-            if reading.rescales_targets {
+            if interpretation.rescales_targets {
                 let is_too_raw = is_standardized && !self.imported.in_label_units;
                 for (output, scale) in outputs.iter_mut().zip(&scales) {
                     output
@@ -184,7 +184,7 @@ impl<'a> Evaluator<'a> {
 
     /// The median error over the members under an interpretation. Unless the order of the outputs is stated, it also
     /// returns the error with the best order, if that is a different one.
-    fn errors(&self, reading: Reading) -> Vec<Candidate> {
+    fn errors(&self, interpretation: Interpretation) -> Vec<Candidate> {
         let width = self.truth.ncols();
         // For each member, as `[output][class or target]`.
         let against_each = |outputs: &Vec<Vec<f64>>| -> Vec<Vec<f64>> {
@@ -196,7 +196,7 @@ impl<'a> Evaluator<'a> {
             };
             outputs.iter().map(|output| (0..width).map(|column| error(output, column)).collect()).collect()
         };
-        let errors = parallel::map(&self.outputs(&reading), against_each);
+        let errors = parallel::map(&self.outputs(&interpretation), against_each);
         let in_order = |order: &[usize]| {
             median(
                 &errors
@@ -206,11 +206,11 @@ impl<'a> Evaluator<'a> {
             )
         };
         let own: Vec<usize> = (0..width).collect();
-        let mut found = vec![Candidate { reading: reading.clone(), error: in_order(&own) }];
+        let mut found = vec![Candidate { interpretation: interpretation.clone(), error: in_order(&own) }];
         let best = best_assignment(width, |output, column| mean_of(&errors, |member| member[output][column]));
         if !self.imported.states_order && best != own {
             let error = in_order(&best);
-            found.push(Candidate { reading: Reading { order: Some(best), ..reading }, error });
+            found.push(Candidate { interpretation: Interpretation { order: Some(best), ..interpretation }, error });
         }
         found
     }
@@ -230,29 +230,30 @@ impl<'a> Evaluator<'a> {
 
 /// Finds another interpretation that fits well, and far better than the assumed one. Untrained or bad networks fit well
 /// under none.
-pub fn misreading(problem: &Problem, imported: &ImportedDraws) -> Option<Misreading> {
+pub fn find_mismatch(problem: &Problem, imported: &ImportedDraws) -> Option<Mismatch> {
     let evaluator = Evaluator::new(problem, imported);
     let mut others: Vec<Candidate> =
-        evaluator.readings().into_iter().flat_map(|reading| evaluator.errors(reading)).collect();
+        evaluator.interpretations().into_iter().flat_map(|interpretation| evaluator.errors(interpretation)).collect();
     let assumed_error = others.remove(0).error;
     // A few members may do better by luck, and the median of many cannot.
     let small_sample_allowance = 1.0 / evaluator.tried.len() as f64;
     let factor = MIN_ERROR_RATIO + 0.8 * small_sample_allowance;
     // Leaving out the activation makes the outputs larger, which by itself helps any network that is half trained.
-    let needed =
-        |reading: &Reading| if reading.activation == Some(Activation::Linear) { factor * factor } else { factor };
-    others.retain(|other| needed(&other.reading) * other.error < assumed_error);
+    let needed = |interpretation: &Interpretation| {
+        if interpretation.activation == Some(Activation::Linear) { factor * factor } else { factor }
+    };
+    others.retain(|other| needed(&other.interpretation) * other.error < assumed_error);
     let least = others.iter().map(|other| other.error).reduce(f64::min)?;
     others.retain(|other| other.error <= MIN_ERROR_RATIO * least);
     others.sort_by(|a, b| a.error.total_cmp(&b.error));
     let is_regression = imported.form == Form::Weights && evaluator.points.is_regression();
-    let Candidate { reading: better, error } =
-        others.into_iter().min_by_key(|other| other.reading.implausibility(is_regression))?;
+    let Candidate { interpretation: better, error } =
+        others.into_iter().min_by_key(|other| other.interpretation.implausibility(is_regression))?;
 
     let baseline_error = evaluator.baseline_error();
     let fits_well = baseline_error - error > (0.25 + 0.5 * small_sample_allowance) * evaluator.attainable_gain();
     // Even if nothing can be learned, no method predicts values of a wholly different magnitude from the labels.
     let is_other_size =
         imported.form == Form::Predictions && assumed_error > 1000.0 * baseline_error && error < 2.0 * baseline_error;
-    (baseline_error > 0.0 && (fits_well || is_other_size)).then_some(Misreading { better, error, assumed_error })
+    (baseline_error > 0.0 && (fits_well || is_other_size)).then_some(Mismatch { better, error, assumed_error })
 }

@@ -5,14 +5,14 @@ use moonbayes_core::error::{Error, input};
 use moonbayes_core::model::Problem;
 use moonbayes_core::sample::method::Form;
 use moonbayes_input::list;
-use moonbayes_input::reading::{ImportedDraws, Misreading};
+use moonbayes_input::mismatch::{ImportedDraws, Mismatch};
 
 use crate::settings::Settings;
 use crate::text::{name_of, number};
 
 /// `method` is its name, if it is being judged.
 pub fn refusal(
-    misreading: &Misreading,
+    misreading: &Mismatch,
     imported: &ImportedDraws,
     method: Option<&str>,
     problem: &Problem,
