@@ -1,4 +1,5 @@
 //! Fingerprints the source of the crates that work findings out. A run's caches are kept under that, so no build reads another's.
+//! It also tells the command whether this build leaves candle unoptimized.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -29,5 +30,9 @@ fn main() -> io::Result<()> {
         hash_folder(&source, &mut hasher)?;
     }
     println!("cargo::rustc-env=MOONBAYES_BUILD={:016x}", hasher.digest());
+    let is = |variable: &str, value: &str| env::var(variable).is_ok_and(|found| found == value);
+    if is("PROFILE", "release") && is("OPT_LEVEL", "0") {
+        println!("cargo::rustc-env=MOONBAYES_SLOW_CANDLE=1");
+    }
     Ok(())
 }

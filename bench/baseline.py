@@ -15,9 +15,9 @@ from datasets import CANCER, uci, write_cancer
 from table import header, row
 from timing import PROGRAM, ROOT, Cost, column, measure, once, time_moonbayes
 
-EARLIER = "b93c88e"
+EARLIER = "12f36e5"
 # The build benchmark edits this message, which occurs in exactly one file of each version.
-MESSAGE = "Run more chains, or longer ones, and thin them"
+MESSAGE = "longer ones, and thin them"
 
 
 def check_out(commit: str, folder: Path) -> None:

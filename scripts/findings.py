@@ -92,7 +92,7 @@ def study_rows(run: str, summary: Result) -> list[Row]:
         "the posterior?": answer(*map(posterior.get, ANSWER)),
         "a tempered one?": answer(*map(tempered.get, ANSWER)),
         "distance": estimate(distance["value"], distance["interval"]),
-        "exact draws": TWO(distance["floor"]),
+        "sampling floor": TWO(distance["floor"]),
         "the prior's": TWO(distance["prior"]),
         "spread ratio": named(distance, "spread_ratio"),
         "distance there": estimate(matched["value"], matched["interval"]) if matched else "–",

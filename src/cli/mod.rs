@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
+use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::{Error, Result};
 
 use crate::pipeline::commands::sweep;
@@ -45,6 +46,12 @@ fn run(Cli { command, global }: Cli) -> Result<()> {
     let wait = std::time::Duration::from_secs(global.wait.unwrap_or(0));
     let context =
         Context { command: command.for_advice(), engine: global.engine.into(), shard: None, wait, progress: &show };
+    if context.engine == EngineKind::Candle && option_env!("MOONBAYES_SLOW_CANDLE").is_some() {
+        context.note(
+            "This build leaves candle unoptimized, and about a thousand times slower than `simd`. For a usable one, run \
+             `cargo install --locked --path . --profile optimised` in the source's folder.",
+        );
+    }
     // The table of a sweep must not outlive the results of one of its runs, however this command ends.
     let watch = |event: Event| {
         let is_outdated = matches!(event, Event::Outdated(_));

@@ -8,7 +8,7 @@ use super::cache_key::fingerprint;
 use super::folder::{Folder, Purpose, resolved, write_whole};
 
 /// What the program writes, or may write later, in a folder of its own.
-const OWN: &str = "store plots tables logs config.toml sweep.toml wells.toml data.csv test.csv solutions.csv \
+const OWN: &str = "store plots tables logs config.toml scoreboard.toml sweep.toml wells.toml data.csv test.csv solutions.csv \
                    summary.json report.html sweep.csv evolution.csv history.csv history.json lemma.json calibration.json .moonbayes-lock .moonbayes-busy";
 
 /// Refuses to let a user's output go where this folder, or any other of the program's, keeps its own files.
@@ -18,9 +18,7 @@ fn check_free(file: &Path, folder: &Folder) -> Result<()> {
         let is_named =
             OWN.split_whitespace().any(|own| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(own)));
         let is_ours = |parent| {
-            [Purpose::Run, Purpose::Sweep, Purpose::Wells]
-                .iter()
-                .any(|&purpose| purpose.matches_folder(parent) && Folder::open(parent, purpose).is_ok())
+            Purpose::ALL.iter().any(|&purpose| purpose.matches_folder(parent) && Folder::open(parent, purpose).is_ok())
         };
         is_named && path.parent().is_some_and(is_ours)
     };

@@ -87,6 +87,8 @@ pub enum Purpose {
 }
 
 impl Purpose {
+    pub const ALL: [Self; 4] = [Self::Run, Self::Scoreboard, Self::Sweep, Self::Wells];
+
     fn marker(self) -> &'static str {
         match self {
             Self::Run => "config.toml",

@@ -16,7 +16,7 @@ fn more_epochs_and_more_seeds_at_once_keep_the_default_seeds() {
 
 #[test]
 fn every_derived_file_is_current_or_gone_and_no_other_is_touched() {
-    let lab = Lab::with_figures();
+    let lab = Lab::with_everything();
     lab.small_study("run");
     lab.run("llc run --calibrate");
     lab.run("lemma run --members 1 --length 20");

@@ -8,6 +8,7 @@ fn no_output_goes_over_a_runs_own_files() {
     lab.small_study("run");
     lab.run("train other --config small.toml");
     lab.write("points.csv", "x1,x2\n0,0\n");
+    lab.write("board/scoreboard.toml", "format = 1\n");
     let own = [
         "run/config.toml",
         "run/data.csv",
@@ -15,6 +16,7 @@ fn no_output_goes_over_a_runs_own_files() {
         "run/history.csv",
         "run/new/../summary.json",
         "other/solutions.csv",
+        "board/tables/scoreboard.csv",
     ];
     for path in own {
         lab.refuses(2, &format!("predict run points.csv {path}"), "a run keeps its own files");

@@ -42,7 +42,7 @@ fn checks_made_on_request_are_in_the_report_for_as_long_as_they_hold() {
 
 #[test]
 fn a_quantity_has_one_interval_and_each_row_of_table_2_its_own_xi() {
-    let lab = Lab::new();
+    let lab = Lab::with_full_numbers();
     let summary = lab.json("study run --config small.toml --beta fit");
     let (rows, choices) = (&summary["divergences"], &summary["audit"]["choices"]["numbers"][1]);
     assert_eq!([&choices["untempered"], &choices["tempered"]], [&rows[0], &rows[15]]);

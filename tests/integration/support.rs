@@ -267,7 +267,7 @@ pub fn row<'a>(summary: &'a Value, name: &str) -> &'a Value {
     summary["scoreboard"].as_array().unwrap().iter().find(|row| row["name"] == name).expect(name)
 }
 
-/// A table with this header and so many rows.
+/// A table with this header and this number of rows.
 pub fn table(header: &str, rows: u32, row: impl Fn(u32) -> String) -> String {
     (0..rows).fold(format!("{header}\n"), |table, i| table + &row(i) + "\n")
 }

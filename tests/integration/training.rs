@@ -102,7 +102,8 @@ fn more_epochs_carry_a_run_on_to_the_same_bits() {
 fn the_engines_agree_to_rounding_and_are_never_mixed() {
     let lab = Lab::new();
     lab.run("train simd --config small.toml --epochs 5");
-    lab.run("train candle --config small.toml --epochs 5 --engine candle");
+    let said = lab.run("train candle --config small.toml --epochs 5 --engine candle").err;
+    assert!(said.lines().next().unwrap().contains("--profile optimised"), "{said}");
     let [simd, candle] = ["simd", "candle"].map(|run| lab.numbers(&format!("{run}/solutions.csv"), "loss"));
     assert!(simd.iter().zip(candle).all(|(simd, candle)| (simd - candle).abs() < 1e-4));
     lab.refuses(2, "train simd --seeds 60 --engine candle", "cannot be mixed");

@@ -14,7 +14,7 @@ pub enum Saving {
     NoFigures,
     /// `rough-intervals`: every bootstrap is short, and the cluster masses get no replicates of their own.
     RoughIntervals,
-    /// `no-cross-checks`: the solutions are clustered in no space but the user's, and their LLC is not checked against HMC.
+    /// `no-cross-checks`: the solutions are clustered in no way but the user's, and their LLC is not checked against HMC.
     NoCrossChecks,
 }
 

@@ -157,6 +157,9 @@ fn masses(
 fn survey(open_run: &OpenRun, results: &Results, experiment: &Experiment, answers: &Answers) -> Survey {
     let source = answers.smc_source(experiment);
     let settings = experiment.settings.cluster;
+    if draft::makes(Saving::NoCrossChecks) {
+        return Survey { alternatives: Vec::new(), separation: survey::separation(experiment, &[settings.k], &[]) };
+    }
     let alternatives = |part: Part, only_k: Option<usize>| match &source {
         Some(source) => open_run.cached(part.cache(open_run, results, settings.kl_width), || {
             open_run.context.timed("survey", 1, |_| survey::alternatives(experiment, source, only_k))

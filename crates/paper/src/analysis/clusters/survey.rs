@@ -1,6 +1,5 @@
 //! Do the clusters exist, and how else might the solutions be divided? Nothing here depends on the user's own clusters.
 
-use moonbayes_core::draft::{self, Saving};
 use moonbayes_core::parallel;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
@@ -92,11 +91,7 @@ impl Assigner for Spaces<'_> {
 /// Clusters the solutions in every space, for the usual values of k and the fine partition, or else for `only_k`.
 pub fn alternatives(experiment: &Experiment, smc: &SmcSource, only_k: Option<usize>) -> Vec<Alternative> {
     let counts = only_k.map_or([&USUAL_K[..], &[FINE_CELLS]].concat(), |k| vec![k]);
-    let mut wanted = Space::ALL.to_vec();
-    if draft::makes(Saving::NoCrossChecks) {
-        wanted = vec![experiment.settings.cluster.space];
-    }
-    let samples = parallel::map(&wanted, |&space| sample_in(experiment, space));
+    let samples = parallel::map(Space::ALL, |space| sample_in(experiment, space));
     let spaces = Spaces(parallel::map(&samples, |(embedding, points)| Clusterings {
         embedding,
         all: parallel::flat_map(&counts, |&k| Clustering::fit(points.view(), k)),
@@ -107,7 +102,7 @@ pub fn alternatives(experiment: &Experiment, smc: &SmcSource, only_k: Option<usi
     let sgld = experiment.sgld.filtered(|draw| draw % stride == 0);
 
     let mut all = Vec::new();
-    for ((space, (_, points)), clusterings) in wanted.into_iter().zip(&samples).zip(&spaces.0) {
+    for ((space, (_, points)), clusterings) in Space::ALL.into_iter().zip(&samples).zip(&spaces.0) {
         let partitions = clusterings.partitions(&networks, masses.by_ref().take(clusterings.all.len()).collect());
         let alternative = |(partition, assigned): (Partition, Vec<Assignment>)| {
             let k = partition.k;
