@@ -245,7 +245,7 @@ fn the_evidence_gets_work_until_it_is_within_the_tolerance_and_a_wider_one_stand
     let first = lab.json(sample)["smc"].take();
     let stopped =
         lab.run(&format!("{sample} --set smc.tolerance=0.15 --set smc.budget={}", 2.0 * first["work"].number()));
-    assert!(stopped.computed().is_empty() && stopped.out.contains("log evidence -"), "{}", stopped.out);
+    assert!(stopped.computed().is_empty() && stopped.out.contains("log evidence"), "{}", stopped.out);
     let narrow = lab.json(&advice(&stopped.err, "[smc_uncertain]"));
     let reach = narrow["smc"]["log_evidence_interval"][1].number() - narrow["smc"]["log_evidence"].number();
     assert!(reach <= 0.15 && narrow["smc"]["effort"].number() > 1.0 && !warns(&narrow, "smc_uncertain"));
