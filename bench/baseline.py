@@ -11,7 +11,7 @@ from math import sqrt
 from pathlib import Path
 from statistics import mean, stdev
 
-from datasets import CANCER, uci, write_cancer
+from datasets import ANY_EVIDENCE, CANCER, uci, write_cancer
 from table import header, row
 from timing import PROGRAM, ROOT, Cost, column, measure, once, time_moonbayes
 
@@ -64,35 +64,38 @@ def study() -> None:
     ratio_row("`train --seeds 2000`", old.cpu, new.cpu, " s")
 
 
-def posterior(name: str, flags: Callable[[], str], replicates: int = 4) -> Callable[[], None]:
-    """The earlier release's replicates all cost the same, so its time may be scaled up from fewer than its four."""
-
+def posterior(name: str, flags: Callable[[], str]) -> Callable[[], None]:
     def run() -> None:
         write_cancer()
-        sample = f"--sampler smc {flags()}"
-        header("data", "sampler", "CPU time", "ratio", "log evidence")
-        old = time_moonbayes(
-            "sample", Path(f"{name}-old"), f"{sample} --set smc.replicates={replicates}", program=earlier()
-        )
-        old_cpu = old.cpu * (1 + (4 / replicates - 1) * old.stage("smc") / old.wall)
-        row(name, EARLIER, f"{old_cpu:.0f} s", "", f"{json.loads(old.output)['smc']['log_evidence']:.2f}")
-        for tolerance in (2, 1):
-            new = time_moonbayes("sample", Path(f"{name}-{tolerance}"), f"{sample} --set smc.tolerance={tolerance}")
-            summary = json.loads(new.output)
+        header("data", "release", "CPU time", "ratio", "effective draws", "log evidence")
+        costs = time_both_versions("sample", name, f"--sampler smc {flags()}")
+        for release, cost in zip((EARLIER, "now"), costs, strict=True):
+            summary = json.loads(cost.output)
             if not summary["reference"]["sound"]:
                 sys.exit(f"the reference on {name} is not sound")
-            interval = "[{:.2f}, {:.2f}]".format(*summary["smc"]["log_evidence_interval"])
-            row(name, f"`smc.tolerance={tolerance}`", f"{new.cpu:.0f} s", f"{new.cpu / old_cpu:.2f}", interval)
+            smc = summary["smc"]
+            interval = "[{:.2f}, {:.2f}]".format(*smc["log_evidence_interval"])
+            row(name, release, f"{cost.cpu:.1f} s", f"{cost.cpu / costs[0].cpu:.2f}", smc["effective_draws"], interval)
 
     run.__name__ = name
     return run
 
 
 POSTERIORS = [
-    posterior("yacht", lambda: f"{uci('yacht')} --hidden 8 --set likelihood.noise=0.035"),
-    posterior("wine", lambda: "--data wine", replicates=1),
-    posterior("cancer", lambda: CANCER),
+    posterior("yacht", lambda: f"{uci('yacht')} --hidden 8 --set smc.tolerance=1"),
+    posterior("wine", lambda: f"--data wine {ANY_EVIDENCE}"),
+    posterior("cancer", lambda: f"{CANCER} {ANY_EVIDENCE}"),
+    posterior("red", lambda: f"{uci('wine-quality-red')} --hidden 50 {ANY_EVIDENCE}"),
 ]
+
+
+def llc_rows() -> None:
+    header("the default LLC at 2,048 rows", EARLIER, "now", "ratio")
+    time_both_versions("train", "rows", "--set data.n=2048")
+    old, new = time_both_versions("llc", "rows")
+    ratio_row("CPU time", old.cpu, new.cpu, " s")
+    old_variance, new_variance = (mean(se**2 for se in column(Path(f"rows-{side}"), "llc_se")) for side in (0, 1))
+    ratio_row("variance of an estimate", old_variance, new_variance)
 
 
 def llc() -> None:

@@ -6,6 +6,9 @@ from pathlib import Path
 
 CANCER = "--data cancer.csv --hidden 16,16 --set data.standardize=true --set data.test=0.2"
 
+# For the draws alone.
+ANY_EVIDENCE = "--set smc.tolerance=1000"
+
 
 def write_cancer() -> None:
     import numpy as np

@@ -14,6 +14,7 @@ from statistics import mean, stdev
 
 import baseline
 import reference
+from datasets import ANY_EVIDENCE
 from table import header, row
 from timing import MOONS, RELEASE, ROOT, column, measure, time_moonbayes, time_peer
 
@@ -123,7 +124,9 @@ def threads() -> None:
         ("train", "train", "--seeds 2000"),
         ("llc", "llc", ""),
         ("smc", "sample", "--sampler smc"),
+        ("chains", "sample", f"--sampler smc --set data.n=4096 {ANY_EVIDENCE}"),
         ("study", "study", ""),
+        ("sweep", "sweep", "--seeds 100 --grid cluster.k=2,3,4,5"),
     ]:
         pairs = []
         for repeat in range(5):
@@ -151,7 +154,7 @@ def scale() -> None:
 def rows() -> None:
     """More rows also make a colder posterior, which takes more moves."""
     header("`sample --sampler smc`", "512 rows", "5,120 rows", "ratio")
-    for name, flags in [("by default", ""), ("the first round alone", "--set smc.tolerance=100")]:
+    for name, flags in [("by default", ""), ("the draws alone", ANY_EVIDENCE)]:
         small, large = (
             time_moonbayes("sample", Path(f"rows-{n}-{len(flags)}"), f"--sampler smc --set data.n={n} {flags}").cpu
             for n in (512, 5120)
@@ -225,7 +228,7 @@ def engines() -> None:
 
 SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, scale, rows, growth, memory, engines]
 # A child's peak memory starts at this process's, so the sections that import large libraries come last.
-SECTIONS += [baseline.study, baseline.llc, baseline.build, *baseline.POSTERIORS, *reference.SECTIONS]
+SECTIONS += [baseline.study, baseline.llc, baseline.llc_rows, baseline.build, *baseline.POSTERIORS, *reference.SECTIONS]
 
 if __name__ == "__main__":
     by_name = {section.__name__: section for section in SECTIONS}

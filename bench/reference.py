@@ -1,4 +1,4 @@
-"""Compares a reference posterior that passed its checks with NUTS, by CPU time for each effective draw."""
+"""Compares a reference posterior that passed its checks with NUTS and MCLMC, by CPU time for each effective draw."""
 
 import json
 import sys
@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
-from datasets import CANCER, uci, write_cancer
+from datasets import ANY_EVIDENCE, CANCER, uci, write_cancer
 from peer import mean_loss, outputs, table
 from table import header, row
 from timing import time_moonbayes, time_peer
@@ -38,56 +39,77 @@ def overall_ess(sizes: Any) -> float:
     return float(min(sizes[0], 1 / np.mean(1 / sizes[1:])))
 
 
-def against_nuts(name: str, flags: str, variants: list[str]) -> None:
+def against_peers(name: str, flags: str, lengths: dict[str, int]) -> None:
+    """`lengths` has the `spacing` of MCLMC's draws in steps, and the `nuts_draws` of a chain."""
     from numpyro.diagnostics import effective_sample_size
 
-    runs = [Path(f"{name}-{index}") for index in range(len(variants))]
-    costs = [
-        time_moonbayes("sample", run, f"--sampler smc {flags} {more}") for run, more in zip(runs, variants, strict=True)
-    ]
-    summaries = [json.loads(cost.output) for cost in costs]
-    if not all(summary["reference"]["sound"] for summary in summaries):
+    run = Path(name)
+    cost = time_moonbayes("sample", run, f"--sampler smc {flags} {ANY_EVIDENCE}")
+    summary = json.loads(cost.output)
+    if not summary["reference"]["sound"]:
         sys.exit(f"the reference on {name} is not sound")
-    is_regression = summaries[0]["criteria"]["noise"] is not None
-    own = []
-    for run, summary in zip(runs, summaries, strict=True):
-        time_moonbayes("export", run, "ours.safetensors --what smc")
-        particles = summary["smc"]["replicates"] * summary["smc"]["particles"]
-        own.append(quantities("ours.safetensors", particles, run, is_regression))
-    chosen = [0, *(1 + np.argsort(own[0][..., 1:].var((0, 1)))[-TRACKED_PREDICTIONS:])]
+    smc, is_regression = summary["smc"], summary["criteria"]["noise"] is not None
+    time_moonbayes("export", run, "ours.safetensors --what smc")
+    chains = smc["replicates"] * smc["particles"]
+    if summary["reference"]["basis"] == "mixing":
+        with safe_open("ours.safetensors", "np") as file:
+            chains = len(json.loads(file.metadata()["chains"]))
+    own = quantities("ours.safetensors", chains, run, is_regression)
+    chosen = [0, *(1 + np.argsort(own[..., 1:].var((0, 1)))[-TRACKED_PREDICTIONS:])]
+    own = own[..., chosen]
+    # The variance between our many chains gives their effective sample size.
+    effective = min(chains * overall_ess(own.var((0, 1)) / own.mean(1).var(0, ddof=1)), own[..., 0].size)
+    row(
+        name,
+        "ours",
+        f"{cost.cpu:.1f} s",
+        f"{effective:.0f}",
+        "",
+        f"{smc['mean_loss']:.5f} ± {smc['mean_loss_se']:.5f}",
+        "",
+    )
 
-    job = {"work": "nuts", "data": str(runs[0] / "data.csv"), "like": "ours.safetensors", "out": "nuts.safetensors"}
-    cpu, (chains,) = time_peer("numpyro", job | {"is_regression": is_regression})
-    other = quantities("nuts.safetensors", int(chains), runs[0], is_regression)[..., chosen]
-    sizes = effective_sample_size(other)
-    row(name, "NUTS", f"{cpu:.1f} s", f"{overall_ess(sizes):.0f}", "")
-    for more, cost, draws in zip(variants, costs, own, strict=True):
-        # Each particle gives a short chain, and the variance between those chains gives the effective sample size.
-        some = draws[..., chosen]
-        effective = min(len(some) * overall_ess(some.var((0, 1)) / some.mean(1).var(0, ddof=1)), some[..., 0].size)
+    for peer in ("mclmc", "nuts"):
+        job = {"work": peer, "data": str(run / "data.csv"), "like": "ours.safetensors", "out": f"{peer}.safetensors"}
+        cpu, (count,) = time_peer("mcmc", job | lengths | {"is_regression": is_regression})
+        other = quantities(job["out"], int(count), run, is_regression)[..., chosen]
+        sizes = effective_sample_size(other)
+        loss, error = other[..., 0].mean(), other[..., 0].std() / np.sqrt(sizes[0])
+        save_file(
+            {key: stack.reshape(int(count), -1, *stack.shape[1:]) for key, stack in load_file(job["out"]).items()},
+            job["out"],
+        )
+        judged = json.loads(time_moonbayes("judge", run, f"{peer}={job['out']}").output)["scoreboard"]
+        verdict = next(f"{one['answer']}, at {one['distance']:.2f}" for one in judged if one["name"] == peer)
         ratio = cpu / overall_ess(sizes) / (cost.cpu / effective)
-        row(name, f"`{more}`" if more else "ours", f"{cost.cpu:.1f} s", f"{effective:.0f}", f"{ratio:.1f}×")
-    smc = summaries[0]["smc"]
-    error = np.hypot(other[..., 0].std() / np.sqrt(sizes[0]), smc["mean_loss_se"])
-    if abs(other[..., 0].mean() - smc["mean_loss"]) > 4 * error:
-        sys.exit(f"NUTS has the mean loss {other[..., 0].mean()} on {name}, and SMC {smc['mean_loss']}")
+        row(
+            "",
+            peer.upper(),
+            f"{cpu:.1f} s",
+            f"{overall_ess(sizes):.0f}",
+            f"{ratio:.1f}×",
+            f"{loss:.5f} ± {error:.5f}",
+            verdict,
+        )
+        # MCLMC has no Metropolis test, and may be biased.
+        if peer == "nuts" and abs(loss - smc["mean_loss"]) > 4 * np.hypot(error, smc["mean_loss_se"]):
+            sys.exit(f"NUTS has another mean loss on {name}")
 
 
-def section(name: str, flags: Callable[[], str], variants: list[str]) -> Callable[[], None]:
+def section(name: str, flags: Callable[[], str], spacing: int, nuts_draws: int = 256) -> Callable[[], None]:
     def run() -> None:
         write_cancer()
-        header("data", "sampler", "CPU time", "effective draws", "NUTS's time for each, over ours")
-        against_nuts(name, flags(), variants)
+        header("data", "sampler", "CPU time", "effective draws", "its time for each, over ours", "mean loss", "judged")
+        against_peers(name, flags(), {"spacing": spacing, "nuts_draws": nuts_draws})
 
-    run.__name__ = f"nuts_{name}"
+    run.__name__ = f"peers_{name}"
     return run
 
 
-# NUTS does not estimate the evidence, so SMC is not asked to estimate it precisely.
-ANY_EVIDENCE = "--set smc.tolerance=100"
-MORE_DRAWS = f"{ANY_EVIDENCE} --set smc.draws=128"
 SECTIONS = [
-    section("moons", lambda: "", ["", MORE_DRAWS]),
-    section("cancer", lambda: CANCER, [ANY_EVIDENCE, MORE_DRAWS]),
-    section("wine_quality", lambda: f"{uci('wine-quality-red')} --hidden 50", [ANY_EVIDENCE]),
+    section("moons", lambda: "", 50),
+    section("cancer", lambda: CANCER, 20),
+    section("wine", lambda: "--data wine", 100),
+    section("red", lambda: f"{uci('wine-quality-red')} --hidden 50", 100, 1024),
+    section("concrete", lambda: f"{uci('concrete')} --hidden 50", 1000),
 ]

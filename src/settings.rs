@@ -9,7 +9,7 @@ use moonbayes_core::model::Problem;
 use moonbayes_core::model::network::NetworkSettings;
 use moonbayes_core::model::noise::LikelihoodSettings;
 use moonbayes_core::model::prior::PriorSettings;
-use moonbayes_core::smc::SmcSettings;
+use moonbayes_core::sampler::SmcSettings;
 use moonbayes_input::{DataSettings, list, text};
 use moonbayes_paper::cluster::ClusterSettings;
 use moonbayes_paper::dynamics::sgd::SgdSettings;
@@ -32,7 +32,7 @@ const PRESETS: [(&str, &str); 5] = [
 ];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 18] = [
+const OPTIONAL: [&str; 19] = [
     "likelihood.noise",
     "report.points",
     "data.standardize",
@@ -51,6 +51,7 @@ const OPTIONAL: [&str; 18] = [
     "data.test",
     "llc.nbeta",
     "smc.coldest",
+    "smc.tolerance",
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -256,6 +257,7 @@ fn typed(key: &str, default: Option<&Value>, text: &str) -> Result<Option<Value>
         ("cluster.kl_width", _) => float(text, "\"none\" or a number")?,
         ("likelihood.noise", _) if word == "learn" => word.into(),
         ("likelihood.noise", _) => float(text, "\"learn\" or a number")?,
+        ("smc.tolerance", _) if number(text) == Some(0.0) => return Err(input!("expected a number above 0")),
         ("smc.draws", _) if word != "auto" => whole(text)?,
         (_, None | Some(Value::Float(_))) => float(text, "a number")?,
         (_, Some(Value::Integer(_))) => whole(text)?,

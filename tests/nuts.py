@@ -58,7 +58,7 @@ def cancer(folder):
     smc, answer, distance = ours["smc"], summary["answers"]["posterior"], summary["distance"]["posterior"]
     print(f"mean loss: SMC {smc['mean_loss']:.5f} ± {smc['mean_loss_se']:.5f}, NUTS {loss.mean():.5f} ± {error:.5f}")
     print(f"log Z {smc['log_evidence']:.2f} ± {smc['log_evidence_se']:.2f}", summary["chains"], answer["reason"])
-    assert summary["reference"]["sound"]
+    assert summary["reference"]["sound"] and summary["reference"]["basis"] == "mixing"
     # Four replicates can agree by luck, but never more closely than 1,024 independent draws would.
     assert abs(smc["mean_loss"] - loss.mean()) < 4 * np.hypot(max(smc["mean_loss_se"], loss.std() / 32), error)
     assert answer["answer"] == "yes" and distance["value"] < 0.1

@@ -2,6 +2,7 @@
 
 use moonbayes_core::advice::Advice;
 
+use std::collections::BTreeMap;
 use std::io::IsTerminal;
 use std::sync::Mutex;
 use std::sync::mpsc::RecvTimeoutError;
@@ -29,7 +30,8 @@ pub struct Progress {
 
 #[derive(Default)]
 struct State {
-    task: Option<Task>,
+    /// Those under way, by number. Only one has a bar.
+    tasks: BTreeMap<u64, Task>,
     has_shown_work: bool,
     /// The commands that would rebuild a report that was removed.
     rebuild_commands: Option<RebuildCommands>,
@@ -43,7 +45,7 @@ struct Task {
     bar: Option<ProgressBar>,
     done: u64,
     total: u64,
-    is_lower_bound: bool,
+    is_rough: bool,
     /// When the next plain line is due, from the beginning.
     due: Duration,
 }
@@ -63,14 +65,14 @@ impl Task {
             "{:>9} {:.0}%, {} {} left",
             self.label,
             (100.0 * share).floor(),
-            bound_in_words(self.is_lower_bound),
+            precision_in_words(self.is_rough),
             HumanDuration(elapsed.mul_f64(1.0 / share - 1.0).max(Duration::from_secs(1)))
         ))
     }
 }
 
-fn bound_in_words(is_lower_bound: bool) -> &'static str {
-    if is_lower_bound { "at least" } else { "about" }
+fn precision_in_words(is_rough: bool) -> &'static str {
+    if is_rough { "very roughly" } else { "about" }
 }
 
 fn print_report_removed(command: &Advice) {
@@ -97,7 +99,7 @@ impl Progress {
                 let began = Instant::now();
                 while !self.quiet && ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                     let mut state = self.state.lock().expect("nothing panics while it holds the state");
-                    if let Some(task) = &mut state.task {
+                    if let Some(task) = state.tasks.values_mut().next() {
                         task.line(task.began.elapsed(), self.gaps[1]).iter().for_each(|line| print_stderr(line));
                     } else if began.elapsed() >= GAPS[0] && !std::mem::replace(&mut state.has_shown_work, true) {
                         print_stderr("Reading the data and the run's folder…");
@@ -122,9 +124,9 @@ impl Progress {
                 state.warned.push(warning.clone());
             }
             Event::Outdated(rebuild_commands) => state.rebuild_commands = Some(rebuild_commands),
-            Event::Begin { label, total, is_lower_bound } => {
+            Event::Begin { task, label, total, is_rough } => {
                 let left = if total > 1 {
-                    format!("{} {{eta}} left", bound_in_words(is_lower_bound))
+                    format!("{} {{eta}} left", precision_in_words(is_rough))
                 } else {
                     "{elapsed}".to_owned()
                 };
@@ -140,21 +142,21 @@ impl Progress {
                                 write!(out, "{:#}", HumanDuration(left))
                             };
                         });
-                let bar =
-                    self.with_bars.then(|| ProgressBar::new(total).with_style(style).with_prefix(label.to_owned()));
+                let has_bar = self.with_bars && state.tasks.values().all(|other| other.bar.is_none());
+                let bar = has_bar.then(|| ProgressBar::new(total).with_style(style).with_prefix(label.to_owned()));
                 bar.iter().for_each(|bar| bar.enable_steady_tick(POLL_INTERVAL));
                 let label = label.to_owned();
                 let began = Instant::now();
-                state.task = Some(Task { label, began, bar, done: 0, total, is_lower_bound, due: self.gaps[0] });
+                state.tasks.insert(task, Task { label, began, bar, done: 0, total, is_rough, due: self.gaps[0] });
                 state.has_shown_work = true;
             }
-            Event::Advance(ticks) => {
-                let Some(task) = &mut state.task else { return };
+            Event::Advance { task, ticks } => {
+                let Some(task) = state.tasks.get_mut(&task) else { return };
                 task.done += ticks;
                 task.bar.iter().for_each(|bar| bar.inc(ticks));
             }
-            Event::End => {
-                if let Some(Task { label, began, bar, .. }) = state.task.take() {
+            Event::End { task } => {
+                if let Some(Task { label, began, bar, .. }) = state.tasks.remove(&task) {
                     bar.inspect(ProgressBar::finish_and_clear);
                     print_stderr(&format!("{label:>9} {:.2} s", began.elapsed().as_secs_f64()));
                 }
@@ -207,7 +209,7 @@ mod tests {
             bar: None,
             done: 0,
             total: 1000,
-            is_lower_bound: false,
+            is_rough: false,
             due: GAPS[0],
         };
         let mut at = |second| {
@@ -217,9 +219,9 @@ mod tests {
         let (times, lines): (Vec<u64>, Vec<String>) = (0..600).filter_map(&mut at).unzip();
         assert_eq!(times, [4, 8, 16, 32, 64, 128, 248, 368, 488]);
         assert_eq!(lines[7], "      smc 36%, about 11 minutes left");
-        task.is_lower_bound = true;
+        task.is_rough = true;
         task.due = GAPS[0];
-        assert!(task.line(Duration::from_secs(5), GAPS[1]).unwrap().contains("at least"));
+        assert!(task.line(Duration::from_secs(5), GAPS[1]).unwrap().contains("very roughly"));
         task.done = 0;
         task.due = GAPS[0];
         assert_eq!(task.line(Duration::from_secs(5), GAPS[1]).unwrap(), "      smc at work for 5 seconds");

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::str::FromStr;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use moonbayes_core::advice::Advice;
@@ -33,14 +34,21 @@ impl FromStr for Shard {
 }
 
 pub enum Event<'a> {
+    /// Several tasks may be under way at once, so each has a number.
     Begin {
+        task: u64,
         label: &'a str,
         total: u64,
-        /// Whether the time left may be longer than the ticks suggest.
-        is_lower_bound: bool,
+        /// Whether the time left may be several times more or less than the ticks suggest.
+        is_rough: bool,
     },
-    Advance(u64),
-    End,
+    Advance {
+        task: u64,
+        ticks: u64,
+    },
+    End {
+        task: u64,
+    },
     Note(&'a str),
     Warning(&'a Warning),
     /// The report has been removed, since it is out of date.
@@ -107,10 +115,12 @@ impl Context<'_> {
         self.timed_as(label, total, false, task)
     }
 
-    pub fn timed_as<R>(&self, label: &str, total: u64, is_lower_bound: bool, task: impl FnOnce(Tick) -> R) -> R {
-        (self.progress)(Event::Begin { label, total, is_lower_bound });
-        let result = task(&|ticks| (self.progress)(Event::Advance(ticks)));
-        (self.progress)(Event::End);
+    pub fn timed_as<R>(&self, label: &str, total: u64, is_rough: bool, work: impl FnOnce(Tick) -> R) -> R {
+        static TASKS: AtomicU64 = AtomicU64::new(0);
+        let task = TASKS.fetch_add(1, Ordering::Relaxed);
+        (self.progress)(Event::Begin { task, label, total, is_rough });
+        let result = work(&|ticks| (self.progress)(Event::Advance { task, ticks }));
+        (self.progress)(Event::End { task });
         result
     }
 }

@@ -1,13 +1,14 @@
 //! A run that a command has open, and the moment at which the command's settings become the run's. Until then the
 //! command can be refused with nothing changed.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use moonbayes_core::engine::Engine;
 use moonbayes_core::error::Result;
 use moonbayes_core::model::noise::Temperature;
-use moonbayes_core::posterior::Goal;
+use moonbayes_core::posterior::EvidenceGoal;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -32,8 +33,8 @@ pub struct OpenRun<'a> {
     pub neighbours: &'a [PathBuf],
     /// Whether this command chose the number of clusters.
     pub chose_k: bool,
-    /// Whether this command is for the evidence, and so aims at `smc.tolerance`.
-    pub wants_evidence: bool,
+    /// How narrow an evidence this command wants, if `smc.tolerance` is not stated.
+    pub evidence_goal: EvidenceGoal,
     /// Set once the settings are on disk.
     in_use_lock: OnceLock<InUseLock>,
     pictures: OnceLock<Vec<File>>,
@@ -48,7 +49,7 @@ impl<'a> OpenRun<'a> {
             context,
             neighbours: &[],
             chose_k: false,
-            wants_evidence: false,
+            evidence_goal: EvidenceGoal::Any,
             in_use_lock: OnceLock::new(),
             pictures: OnceLock::new(),
         }
@@ -66,11 +67,19 @@ impl<'a> OpenRun<'a> {
 
     /// Like [`Self::read_cached`], but computes and caches the value if it is missing.
     pub fn cached<T: Serialize + DeserializeOwned>(&self, cache: Cache, compute: impl FnOnce() -> T) -> T {
-        self.read_cached(&cache).unwrap_or_else(|| cache.get_or(compute))
+        self.in_turn(cache.key(), || self.read_cached(&cache).unwrap_or_else(|| cache.get_or(compute)))
     }
 
-    pub fn goal(&self) -> Goal {
-        if self.wants_evidence { Goal::Evidence(self.run.settings.smc.tolerance) } else { Goal::Draws }
+    /// Does the `work` while no neighbour in this process does work with the same `key`, so that the later one can take
+    /// the result. It blocks, and so must not be called on one of rayon's threads.
+    pub fn in_turn<T>(&self, key: &str, work: impl FnOnce() -> T) -> T {
+        static TURNS: Mutex<BTreeMap<String, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
+        if self.neighbours.is_empty() {
+            return work();
+        }
+        let turn = TURNS.lock().expect("inserting does not panic").entry(key.to_owned()).or_default().clone();
+        let _held = turn.lock();
+        work()
     }
 
     /// An advisor for advice that needs no results, as seen from where the command was given.

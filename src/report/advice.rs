@@ -5,7 +5,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use moonbayes_core::advice::{Advice, shell_word};
-use moonbayes_core::smc::SmcSettings;
+use moonbayes_core::sampler::SmcSettings;
 use moonbayes_input::DataSettings;
 use moonbayes_paper::analysis::classifier_test::Need;
 use moonbayes_paper::dynamics::sgd::Optimizer;
@@ -114,6 +114,8 @@ pub struct Advisor {
     pub is_posterior_alone: bool,
     /// Whether the run's posterior fails a check, which more rounds would fix.
     pub fails_checks: bool,
+    /// Whether its chains were given up, since longer ones were not helping.
+    pub is_stalled: bool,
     /// If its targets cannot share one noise: the changes that leave only the first.
     pub one_target: Option<Vec<(&'static str, String)>>,
     /// The effort of its SMC's last round, and the nβ at which its ladder ends.
@@ -142,6 +144,7 @@ impl Advisor {
             judged: false,
             is_posterior_alone: false,
             fails_checks: false,
+            is_stalled: false,
             one_target: None,
             effort: settings.smc.effort,
             coldest: 0.0,
@@ -241,6 +244,10 @@ impl Advisor {
         if let Some(changes) = &self.one_target {
             return self.in_new_folder_with(changes);
         }
+        if self.is_stalled {
+            let halved = self.settings.network.hidden.iter().map(|width| width.div_ceil(2).to_string());
+            return self.in_new_folder("network.hidden", Vec::from_iter(halved).join(","));
+        }
         let budget = self.larger_budget();
         let command = self.command_for(&[("smc.budget", String::new())]);
         if budget.is_empty() { Some(self.command(command)) } else { self.with(&budget) }
@@ -248,7 +255,9 @@ impl Advisor {
 
     /// Carries on until the evidence is within the tolerance.
     pub fn narrower(&self) -> Option<Advice> {
-        self.sampling(&self.larger_budget())
+        let smc = self.settings.smc;
+        let tolerance = (!smc.states_tolerance()).then(|| ("smc.tolerance", smc.tolerance_in_force().to_string()));
+        self.sampling(&Vec::from_iter(tolerance.into_iter().chain(self.larger_budget())))
     }
 
     /// The evidence of an earlier release again, by today's sampler.
@@ -262,7 +271,7 @@ impl Advisor {
         self.with(&[("smc.effort", (MORE as f64 * self.effort).min(1000.0).to_string())])
     }
 
-    /// Only `sample` aims at the evidence's tolerance.
+    /// A command that samples the posterior, and does nothing else.
     fn sampling(&self, changes: &[(&str, String)]) -> Option<Advice> {
         if self.is_swept(changes) {
             return self.in_new_folder_with(changes);
@@ -321,6 +330,7 @@ impl Advisor {
                 }
                 if changes.is_empty() { None } else { self.with(&changes) }
             }
+            Need::Ladder => self.sample_longer(),
             Need::PassingChecks if self.fails_checks || self.coldest == 0.0 => self.sample_longer(),
             Need::PassingChecks => self.more_effort(),
             Need::Mixing | Need::Nothing => None,

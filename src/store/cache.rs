@@ -29,7 +29,7 @@ pub struct Cache<'a> {
 impl Folder {
     /// The cache entry of this name. `cache_key` must hold everything that its value depends on.
     pub fn cache(&self, name: &str, cache_key: &CacheKey) -> Cache<'_> {
-        Cache { folder: self, file: file(name), key: format!("{BUILD}-{}", digest(cache_key)) }
+        Cache { folder: self, file: file(name), key: format!("{BUILD}-{name}-{}", digest(cache_key)) }
     }
 
     pub fn forget(&self, name: &str) -> Result<()> {
@@ -43,6 +43,10 @@ impl Folder {
 }
 
 impl Cache<'_> {
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
     /// The cached value, or `None` if it must be computed again.
     pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
         postcard::from_bytes(&self.read_bytes()?).ok()

@@ -50,7 +50,7 @@ const UNSTATED: [(&str, &str); 29] = [
     ("smc.draws", "1"),
     ("smc.effort", "1"),
     ("smc.replicates", "4"),
-    ("smc.tolerance", "1"),
+    ("smc.tolerance", ""),
     ("tempering.beta", "fit"),
     ("tempering.diffusion", "xi"),
     ("tempering.rule", "density"),
@@ -71,6 +71,13 @@ pub fn unstated_settings() -> Settings {
         settings
     });
     SETTINGS.clone()
+}
+
+/// Releases without `tempering.diffusion` wrote their default tolerance of 1 into every folder, so it counts as unstated.
+pub fn forget_former_tolerance(stored: &mut Vec<Change>) {
+    if stored.iter().all(|change| change.key != "tempering.diffusion") {
+        stored.retain(|change| change.key != "smc.tolerance" || change.value != "1");
+    }
 }
 
 /// How a result was computed. It is written as `simd/1`.

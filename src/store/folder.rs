@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use moonbayes_core::error::{Error, Result, input};
 
-use super::cache_key::unstated_settings;
+use super::cache_key::{forget_former_tolerance, unstated_settings};
 use crate::settings::{Change, Settings};
 
 const TEMPORARY: &str = ".moonbayes-tmp-";
@@ -194,8 +194,13 @@ impl Folder {
         if !file.exists() {
             return Ok(None);
         }
-        let mut settings = if self.states_format()? { unstated_settings() } else { Settings::default() };
-        settings.apply(&Change::read(&file)?.into_iter().filter(is_wanted).collect::<Vec<_>>())?;
+        let mut changes: Vec<Change> = Change::read(&file)?.into_iter().filter(is_wanted).collect();
+        let mut settings = Settings::default();
+        if self.states_format()? {
+            settings = unstated_settings();
+            forget_former_tolerance(&mut changes);
+        }
+        settings.apply(&changes)?;
         Ok(Some(settings))
     }
 

@@ -8,11 +8,11 @@ use moonbayes_core::limits;
 use moonbayes_core::model::data::{Data, Dataset, MAX_DISTANCE_POINTS, MAX_JUDGED_POINTS};
 use moonbayes_core::model::network::{Layer, Network};
 use moonbayes_core::sample::method::Method;
-use moonbayes_core::smc::{Curve, DrawCount, Particles, Replicate, Round};
+use moonbayes_core::sampler::{Curve, DrawCount, Kind, Particles, Replicate, Round, SmcSettings};
 use moonbayes_core::stats::residual_deviation;
 use moonbayes_core::table_notes::Columns;
 use moonbayes_input::{DataSettings, FarScale, Task, list};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::cache_key::{CacheKey, DATA, IMPORTED};
 use super::chunks::{ChunkDir, Record};
@@ -201,9 +201,48 @@ pub(super) fn replicate(record: &Record) -> Option<Replicate> {
     Some(Replicate { rungs, posterior, forward, stages: stages as usize, ..Replicate::default() })
 }
 
-/// The round that replicates of this `revision` amount to. Up to the third, no draws are known to form chains.
-pub fn round(asked: &Round, revision: u32) -> Round {
-    Round { draws: if revision <= 3 { DrawCount::Each(1) } else { asked.draws }, ..asked.clone() }
+/// The round that the first replicates of this `revision` amount to. Up to the third, no draws are known to form chains.
+pub fn first_round(settings: SmcSettings, revision: u32) -> Round {
+    Round { draws: if revision <= 3 { DrawCount::Each(1) } else { settings.draws }, ..settings.first_round() }
+}
+
+/// The entry that named a later round in the cache keys of SMC's revision 4.
+const CHOSEN: &str = "chosen";
+
+#[derive(Serialize, Deserialize)]
+struct Chosen {
+    replicates: usize,
+    particles: usize,
+    effort: f64,
+    focus: Vec<f64>,
+    expected_work: f64,
+    earlier_evidence: Option<f64>,
+    spent: f64,
+}
+
+/// The later round of revision 4 that a cache key names, if it names one.
+pub fn later_round(cache_key: &CacheKey, draws: DrawCount) -> Option<Round> {
+    let Chosen { particles, effort, focus, expected_work, earlier_evidence, spent, .. } =
+        serde_json::from_str(cache_key.get(CHOSEN)?).ok()?;
+    let kind = Kind::Smc;
+    Some(Round {
+        kind,
+        particles,
+        effort,
+        draws,
+        allocation: focus,
+        expected_work,
+        earlier_evidence,
+        spent,
+        adds_to: None,
+    })
+}
+
+/// What revision 4 added to a cache key for this round, unless it is the first.
+pub fn entry_for_round(round: &Round, replicates: usize) -> Option<(String, String)> {
+    let Round { particles, effort, allocation, expected_work, earlier_evidence, spent, .. } = round.clone();
+    let chosen = Chosen { replicates, particles, effort, focus: allocation, expected_work, earlier_evidence, spent };
+    (spent > 0.0).then(|| (CHOSEN.to_owned(), serde_json::json!(chosen).to_string()))
 }
 
 /// Whether an earlier release changed imported `networks` to fit the run's model: by merging two logits, or by filling

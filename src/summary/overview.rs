@@ -1,5 +1,6 @@
 //! What did each stage find by itself? The names here are keys of summary.json, and so are public.
 
+use moonbayes_core::checks::Failure;
 use moonbayes_core::comparison::convergence::ChainDiagnostics;
 use moonbayes_core::comparison::scores::Scores;
 use moonbayes_core::model::Problem;
@@ -7,6 +8,7 @@ use moonbayes_core::model::data::{FarColumn, far_from_unit_scale};
 use moonbayes_core::model::network::squared_norm;
 use moonbayes_core::model::noise::RegressionNoise;
 use moonbayes_core::posterior::Posterior;
+use moonbayes_core::reference::Basis;
 use moonbayes_core::stats::convergence::Convergence;
 use moonbayes_core::stats::{Estimate, mean, mean_of};
 use moonbayes_core::table_notes::TableNotes;
@@ -136,6 +138,18 @@ pub struct SmcOverview {
     pub stages: f64,
     /// The work of all the rounds, in core-minutes.
     pub work: f64,
+    #[serde(skip)]
+    pub basis: Basis,
+    #[serde(skip)]
+    pub rhat: Option<f64>,
+    /// The number of particles or independent chains in all the replicates.
+    #[serde(skip)]
+    pub chains: usize,
+    /// Whether there are draws of the tempered posteriors.
+    #[serde(skip)]
+    pub has_ladder: bool,
+    #[serde(skip)]
+    pub ladder_failure: Option<Failure>,
     /// The number of draws from the posterior.
     pub draws: usize,
     pub effective_draws: usize,
@@ -220,9 +234,9 @@ impl SgldOverview {
 }
 
 impl SmcOverview {
-    pub fn from_posterior(posterior: &Posterior, work: f64) -> Self {
+    pub fn from_posterior(posterior: &Posterior) -> Self {
         let reference = posterior.reference();
-        let round = &posterior.sampled().round;
+        let round = &posterior.sampled().draws.round;
         let draws = &reference.posterior().draws;
         let trusted = posterior.is_trusted().then_some(posterior);
         let withheld = Estimate::normal(f64::NAN, f64::NAN);
@@ -231,7 +245,12 @@ impl SmcOverview {
             particles: round.particles,
             effort: round.effort,
             stages: mean_of(reference.replicates, |replicate| replicate.stages as f64),
-            work,
+            work: posterior.sampled().spent(),
+            basis: posterior.basis(),
+            rhat: posterior.rhat(),
+            chains: reference.replicates.len() * round.population(),
+            has_ladder: reference.has_ladder,
+            ladder_failure: posterior.ladder_failure(),
             draws: draws.len(),
             effective_draws: draws.effective(),
             log_evidence: trusted.map_or(withheld, Posterior::log_evidence),

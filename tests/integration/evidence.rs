@@ -248,7 +248,7 @@ fn the_evidence_gets_work_until_it_is_within_the_tolerance_and_a_wider_one_stand
     assert!(stopped.computed().is_empty() && stopped.out.contains("log evidence"), "{}", stopped.out);
     let narrow = lab.json(&advice(&stopped.err, "[smc_uncertain]"));
     let reach = narrow["smc"]["log_evidence_interval"][1].number() - narrow["smc"]["log_evidence"].number();
-    assert!(reach <= 0.15 && narrow["smc"]["effort"].number() > 1.0 && !warns(&narrow, "smc_uncertain"));
+    assert!(reach <= 0.15 && narrow["smc"]["mean_loss"] == first["mean_loss"] && !warns(&narrow, "smc_uncertain"));
     // Shards make the first round, and the next command the rest.
     let again = sample.replace("run", "again") + " --set smc.tolerance=0.15";
     lab.together([0, 1].map(|shard| format!("{again} --shard {shard}/2")));

@@ -16,6 +16,8 @@ const REGRESSION: &str = "b93c88e-regression";
 const CLASSES: &str = "b93c88e-classes";
 /// The rule `density`, with the matched tempered posterior.
 const LATEST: &str = "12f36e5";
+/// A posterior alone, which took three rounds to meet a stated tolerance.
+const ROUNDS: &str = "12f36e5-rounds";
 
 /// Places in a release's summary.json whose value has since been corrected. They must still be there.
 fn is_corrected(path: &str) -> bool {
@@ -68,7 +70,7 @@ fn is_between_masses(path: &str) -> bool {
 
 /// Stages whose numerics have since been revised, each with the chunks that it now writes for that folder.
 const REVISED: [(&str, &[&str]); 1] =
-    [("smc", &["711d331e08fbb04b/0-e0bfb7aace351e76.safetensors", "711d331e08fbb04b/1-708ddcbc8bade0f6.safetensors"])];
+    [("smc", &["12ef37da058f1d43/0-73cfe44b342c8ac2.safetensors", "12ef37da058f1d43/1-094c6d6b69f00954.safetensors"])];
 
 /// Every key of `old` is in `new`, with the same value.
 fn assert_kept(old: &Value, new: &Value, path: &str) {
@@ -266,15 +268,37 @@ fn each_stages_numerics_are_those_that_wrote_that_folder_or_a_known_revision() {
 
 #[test]
 fn replicates_of_an_earlier_revision_are_never_mixed_with_new_ones() {
-    for more in ["smc.replicates=3", "smc.coldest=40"] {
-        let (lab, frozen) = thawed(FIRST);
-        lab.write("fresh/config.toml", &frozen["config.toml"]);
-        let [said, fresh] = ["run", "fresh"].map(|run| lab.run(&format!("study {run} --set {more}")));
-        assert!(said.err.contains("earlier revision") && !fresh.err.contains("earlier revision"), "{}", said.err);
-        assert_eq!(lab.read("run/summary.json"), lab.read("fresh/summary.json"));
-        let files = lab.files("run");
-        assert!(frozen.iter().all(|(name, bytes)| !name.starts_with("store/smc") || files[name] == *bytes));
-    }
+    let (lab, frozen) = thawed(FIRST);
+    lab.write("fresh/config.toml", &frozen["config.toml"]);
+    let [said, fresh] = ["run", "fresh"].map(|run| lab.run(&format!("study {run} --set smc.replicates=3")));
+    assert!(said.err.contains("earlier revision") && !fresh.err.contains("earlier revision"), "{}", said.err);
+    assert_eq!(lab.read("run/summary.json"), lab.read("fresh/summary.json"));
+    let files = lab.files("run");
+    assert!(frozen.iter().all(|(name, bytes)| !name.starts_with("store/smc") || files[name] == *bytes));
+}
+
+#[test]
+fn an_earlier_releases_last_round_gives_the_draws_and_later_work_keeps_them() {
+    let (lab, frozen) = thawed(ROUNDS);
+    let old: Value = serde_json::from_slice(&frozen["summary.json"]).unwrap();
+    assert!(lab.run("sample run --sampler smc").computed().is_empty());
+    assert_kept(&old, &lab.summary("run"), ROUNDS);
+    assert!(old["smc"]["effort"].number() > 0.02 && lab.read("run/config.toml").contains("tolerance = 0.3"));
+
+    let more = lab.json("sample run --sampler smc --set smc.tolerance=0.1 --set smc.coldest=40")["smc"].take();
+    assert!(more["log_evidence_interval"][1].number() - more["log_evidence"].number() <= 0.1);
+    assert_kept(&old["smc"]["mean_loss"], &more["mean_loss"], ROUNDS);
+}
+
+#[test]
+fn an_earlier_releases_default_tolerance_counts_as_unstated() {
+    let (lab, _) = thawed(LATEST);
+    lab.write("run/config.toml", lab.read("run/config.toml").replace("tolerance = 100.0", "tolerance = 1.0"));
+    lab.run("compare run");
+    assert!(!lab.read("run/config.toml").contains("tolerance"));
+    lab.run("compare run --set smc.tolerance=1");
+    lab.run("compare run");
+    assert_has(&lab.read("run/config.toml"), "tolerance = 1.0");
 }
 
 #[test]

@@ -23,6 +23,7 @@ mod privacy;
 mod reference;
 mod regression;
 mod report;
+mod rounds;
 mod shards;
 #[cfg(unix)]
 mod slurm;

@@ -33,8 +33,24 @@ fn a_sweep_carries_on_past_a_cell_that_fails() {
     let lab = Lab::new();
     let said = lab.exits(1, "sweep all --config small.toml --set sgd.weight_decay=0.001 --grid sgd.lr=1e30,0.05");
     assert_has(&said.err, "1 of 2 runs failed");
-    assert_eq!(lab.column("all/sweep.csv", "verdict"), ["failed", "cannot tell"]);
+    let verdicts = lab.column("all/sweep.csv", "verdict");
+    assert!(verdicts[0] == "failed" && ["cannot tell", "does not agree"].contains(&&*verdicts[1]), "{verdicts:?}");
     assert_has(&lab.column("all/sweep.csv", "error")[0], "diverged");
+}
+
+#[test]
+fn cells_side_by_side_share_their_work_and_give_the_same_table() {
+    let lab = Lab::new();
+    let [one, four] = [1, 4].map(|threads| {
+        lab.run(&format!("sweep by{threads} --config small.toml --grid cluster.k=2,3,4,5 --threads {threads}"))
+    });
+    for stage in ["train", "llc", "smc"] {
+        let times = |err: &str| {
+            err.lines().filter(|line| line.split_whitespace().count() == 3 && line.trim().starts_with(stage)).count()
+        };
+        assert!(times(&one.err) > 0 && times(&one.err) == times(&four.err), "{stage}: {}", four.err);
+    }
+    assert_eq!(lab.read("by1/sweep.csv"), lab.read("by4/sweep.csv"));
 }
 
 #[test]

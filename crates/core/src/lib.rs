@@ -25,8 +25,10 @@ pub mod sample;
 pub mod engine;
 
 pub mod ensemble;
-pub mod smc;
+pub mod kernel;
 pub mod two_sample;
+
+pub mod sampler;
 
 pub mod reference;
 

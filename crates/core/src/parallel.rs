@@ -3,6 +3,8 @@
 //! rayon's own adaptors are compiled afresh for every closure, which lengthens the build. Here all work goes through
 //! one compiled instance.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use rayon::prelude::*;
@@ -40,6 +42,30 @@ pub fn map<T: Send, U: Send>(items: impl IntoIterator<Item = T>, work: impl Fn(T
     };
     try_each(slots.len(), &fill).expect("filling a slot gives no error");
     slots.into_iter().map(|slot| slot.into_inner().ok().and_then(|(_, result)| result).expect(ALONE)).collect()
+}
+
+/// As [`map`], but on this number of `threads` of their own, for work that may block. It takes the items in order, and
+/// starts no more after an error.
+pub fn try_map_on_threads<T: Copy + Sync, U: Send>(
+    items: &[T],
+    threads: usize,
+    work: impl Fn(T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    let next = AtomicUsize::new(0);
+    let done = Mutex::new(BTreeMap::new());
+    let take_items = || loop {
+        let index = next.fetch_add(1, Ordering::Relaxed);
+        let Some(&item) = items.get(index) else { return };
+        let result = work(item).inspect_err(|_| next.store(items.len(), Ordering::Relaxed));
+        done.lock().expect("inserting does not panic").insert(index, result);
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..threads.min(items.len()) {
+            scope.spawn(take_items);
+        }
+        take_items();
+    });
+    done.into_inner().unwrap_or_default().into_values().collect()
 }
 
 /// As [`map`], for work that gives any number of results.

@@ -53,6 +53,21 @@ impl Stream {
         (-2.0 * libm::log(self.uniform())).sqrt() * libm::cos(TAU * self.uniform())
     }
 
+    /// A Gamma variate with the scale 1, by the method of Marsaglia and Tsang (2000).
+    pub fn gamma(&mut self, shape: f64) -> f64 {
+        if shape < 1.0 {
+            return self.gamma(shape + 1.0) * libm::pow(self.uniform(), 1.0 / shape);
+        }
+        let d = shape - 1.0 / 3.0;
+        loop {
+            let normal = self.normal();
+            let cube = (1.0 + normal / (9.0 * d).sqrt()).powi(3);
+            if cube > 0.0 && libm::log(self.uniform()) < 0.5 * normal * normal + d * (1.0 - cube + libm::log(cube)) {
+                return d * cube;
+            }
+        }
+    }
+
     /// Uniform on `0..bound`.
     #[inline]
     pub fn below(&mut self, bound: usize) -> usize {

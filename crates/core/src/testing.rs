@@ -2,12 +2,15 @@
 
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::checks::Checks;
 use crate::engine::{Batch, Block, Engine, Lanes, Leapfrog, Proposal, Walker, trajectories_by_block};
+use crate::error::Result;
 use crate::model::data::Dataset;
 use crate::model::network::Network;
 use crate::model::{Problem, ProblemBuilder};
+use crate::posterior::{Driver, Goal, Make, Model, NoStore, Outcome, Posterior, Shortfall, Store};
 use crate::random::{Key, Stream};
-use crate::smc::{Density, Replicate, Round, Smc};
+use crate::sampler::{Budget, Density, FinishedRound, Particles, Replicate, Round, Sampler, Slot, SmcSettings};
 use crate::two_sample::{Bound, FOLDS, Fold, TwoSample};
 
 pub const NETWORKS: &[u8] = include_bytes!("../../../tests/reference/networks.safetensors");
@@ -154,8 +157,59 @@ pub fn some_moons(rows: usize, seed: u64) -> ProblemBuilder {
 /// These replicates of one round, with no limit on their work.
 pub fn replicates(problem: &Problem, round: Round, indices: std::ops::Range<u64>) -> Vec<Replicate> {
     let engine = crate::engine::EngineKind::Simd.build(&problem.network, &problem.data.train);
-    let smc = Smc::new(Density::for_problem(problem, &*engine), round);
-    crate::parallel::map(indices, |index| smc.run(index, f64::INFINITY, &(), &|_| ()).unwrap().unwrap())
+    run(&Sampler::new(Density::for_problem(problem, &*engine), None, round), indices, &[])
+}
+
+/// As [`replicates`], for any sampler and after any `earlier` ones.
+pub fn run(sampler: &Sampler, indices: std::ops::Range<u64>, earlier: &[Replicate]) -> Vec<Replicate> {
+    let slots: Vec<Slot> = indices.map(|index| (index, &() as _)).collect();
+    sampler.replicates(&slots, earlier, &Budget::unlimited(), &|_| ()).unwrap().into_iter().flatten().collect()
+}
+
+/// What the driver makes of a posterior that begins with the round `first`, whatever the problem's size.
+pub fn posterior_from<M: Model>(model: M, settings: SmcSettings, first: Round) -> Posterior<M> {
+    drive(model, settings, &NoStore(settings.replicates), first)
+}
+
+/// What the driver makes of some `stored` rounds, with this `budget` in all.
+pub fn posterior_after<M: Model>(model: M, stored: Vec<FinishedRound>, budget: f64) -> Posterior<M> {
+    struct Stored(Vec<FinishedRound>, NoStore);
+    impl Store for Stored {
+        fn latest(&self, wanted: &dyn Fn(&Round) -> bool) -> Result<Option<FinishedRound>> {
+            Ok(self.0.iter().rfind(|finished| wanted(&finished.round)).cloned())
+        }
+        fn replicates(
+            &self,
+            round: &Round,
+            why: Option<Shortfall>,
+            make: Make<Replicate>,
+        ) -> Result<Option<Vec<Replicate>>> {
+            self.1.replicates(round, why, make)
+        }
+        fn rung(
+            &self,
+            round: &Round,
+            nbeta: f64,
+            make: Option<Make<(Particles, f64)>>,
+        ) -> Result<Option<Vec<(Particles, f64)>>> {
+            self.1.rung(round, nbeta, make)
+        }
+        fn checks(&self, _: &str, _: &str, make: &dyn Fn() -> Checks) -> Option<Checks> {
+            Some(make())
+        }
+        fn overrun(&self, _: &Round, forecast: Option<f64>) -> Option<f64> {
+            forecast
+        }
+    }
+    let settings = SmcSettings { replicates: stored[0].replicates.len(), budget, ..SmcSettings::default() };
+    drive(model, settings, &Stored(stored, NoStore(settings.replicates)), settings.first_round())
+}
+
+fn drive<M: Model>(model: M, settings: SmcSettings, store: &dyn Store, first: Round) -> Posterior<M> {
+    match (Driver { settings, goal: Goal::default(), store }).run(model, first).unwrap() {
+        Outcome::Sampled(posterior) => *posterior,
+        _ => panic!("there is no posterior"),
+    }
 }
 
 /// The twenty tiny points with `count` targets. Point i has the target sin(i + target).

@@ -86,7 +86,8 @@ pub fn read_cached(open_run: &OpenRun, results: &Results) -> Option<AnalysisResu
 /// The analysis, computing any part that is not cached.
 pub fn compute(open_run: &OpenRun, results: &Results, sampling: Sampling) -> Result<AnalysisResults> {
     let experiment = results.experiment(open_run);
-    let analysis = analysis(open_run, results, &experiment, sampling)?;
+    let cache = ANALYSIS.cache(open_run, results, ());
+    let analysis = open_run.in_turn(cache.key(), || analysis(open_run, results, &experiment, &cache, sampling))?;
     let mass_comparison = mass_comparison_cache(open_run, results, &analysis).get_or(|| {
         let clusters = analysis.clusters.as_ref().ok()?;
         let survey = survey(open_run, results, &experiment, &analysis.answers);
@@ -99,16 +100,25 @@ fn mass_comparison_cache<'a>(open_run: &'a OpenRun, results: &Results, analysis:
     MASS_COMPARISON.cache(open_run, results, analysis.smc().map(|smc| smc.masses().replicates()))
 }
 
-pub fn answers(open_run: &OpenRun, results: &Results, experiment: &Experiment) -> Answers {
-    open_run.cached(ANSWERS.cache(open_run, results, ()), || {
-        open_run.context.timed("answers", 1, |_| Answers::compute(experiment))
+pub fn answers(open_run: &OpenRun, results: &Results, experiment: &Experiment) -> Result<Answers> {
+    let cache = ANSWERS.cache(open_run, results, ());
+    open_run.in_turn(cache.key(), || match open_run.read_cached(&cache) {
+        Some(answers) => Ok(answers),
+        None => {
+            open_run.context.timed("answers", 1, |_| Answers::compute(experiment)).inspect(|found| cache.write(found))
+        }
     })
 }
 
-fn analysis(open_run: &OpenRun, results: &Results, experiment: &Experiment, sampling: Sampling) -> Result<Analysis> {
-    let cache = ANALYSIS.cache(open_run, results, ());
-    let mut answers = answers(open_run, results, experiment);
-    if let Some((clusters, twins, diffusion)) = open_run.read_cached(&cache) {
+fn analysis(
+    open_run: &OpenRun,
+    results: &Results,
+    experiment: &Experiment,
+    cache: &Cache,
+    sampling: Sampling,
+) -> Result<Analysis> {
+    let mut answers = answers(open_run, results, experiment)?;
+    if let Some((clusters, twins, diffusion)) = open_run.read_cached(cache) {
         let analysis = Analysis { answers, clusters, twins, diffusion };
         if sampling == Sampling::Forbidden || !analysis.lacks_replicates() {
             return Ok(analysis);

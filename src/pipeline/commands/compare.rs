@@ -19,10 +19,15 @@ pub fn complete(open_run: &OpenRun) -> Result<Summarized> {
 /// rest.
 pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>)) -> Result<Summarized> {
     stages::check(open_run, &stages::ALL)?;
+    stages::beside_the_posterior(open_run, || answer(open_run, tell))?;
+    complete(open_run)
+}
+
+fn answer(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>)) -> Result<()> {
     let results = stages::compute(open_run, &[Stage::Train, Stage::Smc])?;
     if !results.finite_solutions().is_empty() {
         let experiment = results.experiment(open_run);
-        let answers = analysis::answers(open_run, &results, &experiment);
+        let answers = analysis::answers(open_run, &results, &experiment)?;
         let overview = results.overview(open_run, &experiment);
         let advisor = stages::advisor(open_run, &results);
         // What undermines the answers comes before them. The warnings about the data have been announced already.
@@ -37,8 +42,7 @@ pub fn complete_answers_first(open_run: &OpenRun, tell: impl FnOnce(Vec<Element>
             tell(report::answers(&answers, &overview, &advisor));
         }
     }
-    drop(results);
-    complete(open_run)
+    Ok(())
 }
 
 /// Compares what the run holds, and samples nothing. With `strict`, a stage that has not run is an error and not just a

@@ -7,6 +7,7 @@ use moonbayes_core::free_energy::log_likelihoods;
 use moonbayes_core::limits;
 use moonbayes_core::model::Problem;
 use moonbayes_core::posterior::Tempered;
+use moonbayes_core::reference::Basis;
 use moonbayes_core::sample::draws::Dependence;
 use moonbayes_input::state_dict::{LOG_LIKELIHOOD, OBSERVED};
 use moonbayes_input::{DataSettings, noise};
@@ -103,10 +104,11 @@ pub fn export(open_run: &OpenRun, file: &Path, options: &Export) -> Result<usize
             if problem.learns_noise() {
                 nbetas = nbeta.map_or_else(|| posterior.reference().nbetas.to_vec(), |nbeta| vec![nbeta]);
             }
-            let draws =
-                tempered.as_ref().map_or_else(|| posterior.reference().posterior().clone(), Tempered::rung).draws;
-            let replicates = json!(Vec::from_iter(0..draws.groups()));
-            (draws.networks, ("chains", replicates))
+            let rung = tempered.as_ref().map_or_else(|| posterior.reference().posterior().clone(), Tempered::rung);
+            // SMC's particles share ancestors, so only whole replicates are independent.
+            let has_own_chains = tempered.is_none() && posterior.basis() == Basis::Mixing;
+            let chains = if has_own_chains { rung.draws.len() / rung.chain_length } else { rung.draws.groups() };
+            (rung.draws.networks, ("chains", json!(Vec::from_iter(0..chains))))
         }
     };
     let mut metadata =

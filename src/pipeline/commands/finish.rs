@@ -1,6 +1,7 @@
 //! The ways in which a command ends: each computes what the summary still lacks, summarizes, and writes.
 
 use moonbayes_core::error::Result;
+use moonbayes_core::posterior::EvidenceGoal;
 use moonbayes_paper::measure::calibration::LlcCheck;
 
 use crate::pipeline::analysis::{self, AnalysisResults, Sampling, scoreboard};
@@ -79,8 +80,8 @@ pub(super) fn after_a_stage(
     // A report may advise a command that samples again, and must still be there afterwards.
     let had_report =
         open_run.has_removed_report() || results.solutions.is_empty() && analysis::was_ever_computed(&open_run);
-    let is_report_due =
-        has_report != analysis_results.is_some() || open_run.wants_evidence && had_report && !has_report;
+    let is_report_due = has_report != analysis_results.is_some()
+        || open_run.evidence_goal != EvidenceGoal::Any && had_report && !has_report;
     if is_report_due && stages::check_comparable(&open_run, &results, false, &[]).is_ok() {
         drop(lock);
         return with_analysis(&open_run, &results, Sampling::Forbidden);

@@ -1,6 +1,7 @@
 //! The commands that compute one stage: `train`, `llc`, `sample` and `twins`.
 
 use moonbayes_core::error::{Error, Result};
+use moonbayes_core::posterior::EvidenceGoal;
 use moonbayes_paper::dynamics::sgld::Start;
 
 use super::finish;
@@ -40,13 +41,16 @@ pub fn sample(mut open_run: OpenRun, sampler: Option<Sampler>) -> Result<StageOu
     // With a learned noise SGLD needs the finished posterior, which no shard makes.
     let learns_noise = open_run.run.problem.learns_noise();
     let wants_sgld = sampler == Some(Sampler::Sgld) || sampler.is_none() && (is_whole || !learns_noise);
-    open_run.wants_evidence = sampler != Some(Sampler::Sgld);
+    let wants_smc = sampler != Some(Sampler::Sgld);
+    if wants_smc {
+        open_run.evidence_goal = EvidenceGoal::IfCheap;
+    }
 
     let mut wanted = Vec::new();
     if wants_sgld && is_whole && open_run.run.settings.sgld.start == Start::Best {
         wanted.push(Stage::Llc);
     }
-    if open_run.wants_evidence || learns_noise && is_whole {
+    if wants_smc || learns_noise && is_whole {
         wanted.push(Stage::Smc);
     }
     if wants_sgld {

@@ -1,10 +1,13 @@
 //! One study for each cell of a grid of settings.
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use moonbayes_core::advice::Advice;
 use moonbayes_core::error::{Error, Result, input, require};
 use moonbayes_core::limits;
+use moonbayes_core::parallel;
+use moonbayes_core::posterior::EvidenceGoal;
 use moonbayes_input::DataSettings;
 
 use super::compare;
@@ -286,7 +289,9 @@ impl Plan {
             only_smc: self.only_smc,
         });
         let mut open_run = OpenRun::new(run, context);
-        open_run.wants_evidence = self.only_smc;
+        if self.only_smc {
+            open_run.evidence_goal = EvidenceGoal::Narrow;
+        }
         Ok(open_run)
     }
 
@@ -326,15 +331,14 @@ impl Plan {
                 let _ = open(index, context).and_then(|open_run: OpenRun| stages::compute(&open_run, &[Stage::Smc]));
             }
         }
-        let mut cells = Vec::new();
         let began = std::time::Instant::now();
-        let mut announced = None;
-        for index in own {
-            let name = self.name(&self.cells[index]);
-            context.note(&format!("Run {} of {}: {name}", index + 1, self.cells.len()));
+        let announced = Mutex::new(None);
+        let run_cell = |index: usize| {
+            context.note(&format!("Run {} of {}: {}", index + 1, self.cells.len(), self.name(&self.cells[index])));
             let context = Context { shard: None, wait: context.wait.saturating_sub(began.elapsed()), ..context };
             let open_run = open(index, context).inspect(|open_run| {
                 let data = &open_run.run.settings.data;
+                let mut announced = announced.lock().expect("announcing does not panic");
                 if data.file().is_some() && announced.replace(data.clone()).as_ref() != Some(data) {
                     open_run.announce();
                 }
@@ -344,9 +348,12 @@ impl Plan {
                 (false, true) => compare::report(&open_run, true),
                 (false, false) => compare::complete(&open_run),
             });
-            cells.push(self.row(index, outcome)?);
-        }
-        Ok(self.sweep(cells))
+            self.row(index, outcome)
+        };
+        let quiet = Context { progress: &|_| (), ..context };
+        let room = |&index: &usize| open(index, quiet).map_or(f64::INFINITY, |open_run| stages::room(&open_run.run));
+        let at_once = own.iter().map(room).fold(rayon::current_num_threads() as f64, f64::min);
+        Ok(self.sweep(parallel::try_map_on_threads(&own, at_once as usize, run_cell)?))
     }
 
     fn sweep(&self, cells: Vec<SweepCell>) -> Sweep {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use moonbayes_core::error::Result;
-use moonbayes_core::smc::Checkpoint;
+use moonbayes_core::sampler::Checkpoint;
 
 use super::stage::Request;
 use crate::pipeline::open_run::OpenRun;
@@ -27,20 +27,16 @@ impl<'a> Cached<'a> {
     /// For one replicate.
     pub fn new(open_run: &'a OpenRun, request: &Request, index: u64) -> Self {
         let mut cache_key = request.cache_key.clone();
-        cache_key.insert("underway".to_owned(), format!("{:?}", (index, open_run.context.engine, request.revision)));
+        cache_key.insert("underway".to_owned(), format!("{:?}", (index, request.engine, request.revision)));
         Self {
             cache: open_run.run.folder.cache(&name(request, index), &cache_key),
             due: Cell::new(Instant::now() + EVERY),
         }
     }
 
-    /// Once this shard's part of the request is in the store.
-    pub fn clear(open_run: &OpenRun, request: &Request) -> Result<()> {
-        request
-            .ids
-            .iter()
-            .filter(|&&id| open_run.context.takes(id))
-            .try_for_each(|&id| open_run.run.folder.forget(&name(request, id)))
+    /// Once these replicates are in the store.
+    pub fn clear(open_run: &OpenRun, request: &Request, mut ids: impl Iterator<Item = u64>) -> Result<()> {
+        ids.try_for_each(|id| open_run.run.folder.forget(&name(request, id)))
     }
 }
 

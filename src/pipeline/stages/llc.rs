@@ -64,15 +64,22 @@ pub fn plan(open_run: &OpenRun, results: &Results) -> Result<LlcPlan> {
     if settings.sampler != LlcSampler::Auto
         && let Some(posterior_nbeta) = problem.temperature().fixed()
     {
-        return Ok(LlcPlan { settings: settings.clone(), posterior_nbeta });
+        return Ok(LlcPlan { settings: settings.clone(), posterior_nbeta, subsets: Vec::new() });
     }
     let dir = request(open_run, results, settings, Vec::new()).dir(&open_run.run)?;
     if let Some(&first) = dir.ids()?.items.keys().next()
-        && let Some(plan) = dir.load::<Item>(|seed| seed == first)?.items[&first].plan(open_run)
+        && let item = &dir.load::<Item>(|seed| seed == first)?.items[&first]
+        // Only the pilot can give the subsets again.
+        && item.chosen.is_none_or(|[_, method, ..]| method != HMC_ON_SUBSETS)
+        && let Some(plan) = item.plan(open_run)
     {
         return Ok(plan);
     }
-    Ok(open_run.context.timed("llc pilot", 1, |_| {
+    let mut cache_key = dir.cache_key;
+    if open_run.run.is_imported() {
+        cache_key.insert("pilot".to_owned(), results.fingerprint());
+    }
+    let choose = || {
         // The choice must not depend on the engine, and so not on the solutions that another has trained.
         let engine = EngineKind::default().build(&problem.network, &problem.data.train);
         let pilot: Vec<Vec<f32>> = if open_run.run.is_imported() {
@@ -85,7 +92,9 @@ pub fn plan(open_run: &OpenRun, results: &Results) -> Result<LlcPlan> {
             seeds.into_iter().map(|seed| seed.weights).collect()
         };
         LlcPlan::for_networks(problem, &*engine, settings, &pilot)
-    }))
+    };
+    let cache = open_run.run.folder.cache("llc-pilot", &cache_key);
+    Ok(open_run.cached(cache, || open_run.context.timed("llc pilot", 1, |_| choose())))
 }
 
 fn estimate(open_run: &OpenRun, results: &Results, request: &Request, plan: &LlcPlan) -> Result<()> {
@@ -116,24 +125,32 @@ struct Item {
     chosen: Option<[f64; 6]>,
 }
 
-fn chosen(LlcPlan { settings, posterior_nbeta }: &LlcPlan) -> [f64; 6] {
+/// The number that is stored for this method. Plain HMC has 1, and any other sampler 0.
+const HMC_ON_SUBSETS: f64 = 2.0;
+
+fn chosen(LlcPlan { settings, posterior_nbeta, subsets }: &LlcPlan) -> [f64; 6] {
     let [steps, burn_in, leapfrogs] = [settings.steps, settings.burn_in, settings.leapfrogs].map(|count| count as f64);
-    [*posterior_nbeta, f64::from(settings.sampler == LlcSampler::Hmc), settings.step, steps, burn_in, leapfrogs]
+    let method = if subsets.is_empty() { f64::from(settings.sampler == LlcSampler::Hmc) } else { HMC_ON_SUBSETS };
+    [*posterior_nbeta, method, settings.step, steps, burn_in, leapfrogs]
 }
 
 impl Item {
     fn plan(&self, open_run: &OpenRun) -> Option<LlcPlan> {
         let mut settings = open_run.run.settings.llc.clone();
-        let Some([posterior_nbeta, is_hmc, step, steps, burn_in, leapfrogs]) = self.chosen else {
-            return Some(LlcPlan { settings, posterior_nbeta: open_run.run.problem.temperature().fixed()? });
+        let Some([posterior_nbeta, method, step, steps, burn_in, leapfrogs]) = self.chosen else {
+            return Some(LlcPlan {
+                settings,
+                posterior_nbeta: open_run.run.problem.temperature().fixed()?,
+                subsets: Vec::new(),
+            });
         };
         if settings.sampler == LlcSampler::Auto {
-            settings.sampler = if is_hmc == 1.0 { LlcSampler::Hmc } else { LlcSampler::Corrected };
+            settings.sampler = if method != 0.0 { LlcSampler::Hmc } else { LlcSampler::Corrected };
             settings.step = step;
             [settings.steps, settings.burn_in, settings.leapfrogs] =
                 [steps, burn_in, leapfrogs].map(|count| count as usize);
         }
-        Some(LlcPlan { settings, posterior_nbeta })
+        Some(LlcPlan { settings, posterior_nbeta, subsets: Vec::new() })
     }
 }
 

@@ -1,11 +1,11 @@
 //! The stored stages, a file each, computed and read in order.
 
 mod checkpoint;
-mod checks;
 pub mod llc;
 mod results;
 mod sgld;
 pub mod smc;
+mod smc_store;
 mod stage;
 mod steps;
 pub mod train;
@@ -13,7 +13,6 @@ mod twins;
 
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::limits;
-use moonbayes_core::posterior::{Goal, Next};
 
 use super::open_run::OpenRun;
 use crate::report::advice::Advisor;
@@ -47,7 +46,7 @@ pub fn read_and_check(open_run: &OpenRun) -> Result<Results> {
     for stage in ALL {
         (steps(stage).load)(open_run, &mut results)?;
         if stage == Stage::Smc {
-            smc::check(open_run, &mut results);
+            smc::check(open_run, &mut results)?;
         }
     }
     Ok(results)
@@ -58,7 +57,7 @@ pub fn wait_for(open_run: &OpenRun, needs: impl Fn(&Results) -> Result<()>) -> R
     open_run.context.with_retries(open_run.run.path(), || {
         let results = read(open_run)?;
         needs(&results)?;
-        if results.sampled.is_none() || results.is_checked {
+        if results.unchecked_nbeta.is_none() {
             return Ok(results);
         }
         drop(results);
@@ -78,21 +77,18 @@ pub fn read_trained(open_run: &OpenRun) -> Result<Results> {
 /// An advisor that also knows the run's size and costs, so that it can advise more work.
 pub fn advisor(open_run: &OpenRun, results: &Results) -> Advisor {
     let mut advisor = results.advisor(open_run);
-    let size = ALL.map(|stage| (steps(stage).size)(&open_run.run).0);
-    advisor.room = limits::STORED_NUMBERS / size.iter().sum::<f64>();
+    advisor.room = room(&open_run.run);
     advisor.work_needed = results.overrun.unwrap_or(0.0);
-    advisor.is_posterior_alone =
-        results.solutions.is_empty() && (results.sampled.is_some() || results.overrun.is_some());
+    advisor.is_posterior_alone = results.solutions.is_empty()
+        && (results.sampled.is_some() || results.unchecked_nbeta.is_some() || results.overrun.is_some());
     if let Some(posterior) = results.checked_posterior() {
-        advisor.work_needed = match posterior.next(Goal::Evidence(open_run.run.settings.smc.tolerance), 0.0, || ()) {
-            Next::TooCostly(more) => results.spent + more,
-            _ => results.spent,
-        };
+        advisor.work_needed = posterior.work_needed();
+        advisor.is_stalled = posterior.is_stalled();
         advisor.fails_checks = !posterior.checks().is_sound();
         if posterior.checks().noises_differ() {
             advisor.one_target = Some(open_run.run.settings.data.for_the_first_target(&open_run.run.problem.data));
         }
-        advisor.effort = posterior.sampled().round.effort;
+        advisor.effort = posterior.sampled().round_of_the_rungs().round.effort;
         advisor.coldest = posterior.sampled().coldest().0;
     }
     advisor
@@ -151,6 +147,32 @@ pub fn check_comparable(open_run: &OpenRun, results: &Results, strict: bool, to_
     needed.try_for_each(|status| status.check(strict && !results.finite_solutions().is_empty()))
 }
 
+/// Does the `work` on the posterior, while any threads that it cannot use compute the stages that need only the solutions.
+pub fn beside_the_posterior<T>(open_run: &OpenRun, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let replicates = open_run.run.settings.smc.replicates;
+    let spare = rayon::current_num_threads().saturating_sub(replicates);
+    // A pool of their own keeps the posterior's short tasks from waiting behind long ones.
+    let has_room = spare >= replicates && open_run.neighbours.is_empty();
+    let Some(Ok(pool)) = has_room.then(|| rayon::ThreadPoolBuilder::new().num_threads(spare).build()) else {
+        return work();
+    };
+    let trained = compute(open_run, &[Stage::Train])?;
+    pool.in_place_scope(|scope| {
+        if !trained.finite_solutions().is_empty() {
+            // Any error is met again when these stages are asked for.
+            scope.spawn(|_| {
+                [Stage::Llc, Stage::Twins].into_iter().for_each(|stage| _ = (steps(stage).compute)(open_run, &trained))
+            });
+        }
+        work()
+    })
+}
+
+/// How many runs of this size fit in memory together.
+pub fn room(run: &Run) -> f64 {
+    limits::STORED_NUMBERS / ALL.iter().map(|&stage| (steps(stage).size)(run).0).sum::<f64>()
+}
+
 /// Computes what these stages lack, and returns all that the run then holds.
 pub fn compute(open_run: &OpenRun, wanted: &[Stage]) -> Result<Results> {
     check(open_run, wanted)?;
@@ -168,7 +190,7 @@ pub fn compute(open_run: &OpenRun, wanted: &[Stage]) -> Result<Results> {
             let needs_checks = open_run.context.shard.is_none()
                 || wanted.contains(&Stage::Sgld) && open_run.run.problem.learns_noise();
             if stage == Stage::Smc && needs_checks {
-                smc::check(open_run, &mut results);
+                smc::check(open_run, &mut results)?;
             }
         }
         open_run.commit().map(|()| results)

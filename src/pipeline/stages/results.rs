@@ -14,13 +14,12 @@ use moonbayes_paper::measure::llc::{LlcEstimate, LlcPlan};
 use moonbayes_paper::measure::solution::Solution;
 use moonbayes_paper::seeds::Seeds;
 
-use super::checks;
 use super::stage::{Request, Stage};
 use crate::pipeline::open_run::OpenRun;
 use crate::report::advice::Advisor;
 use crate::settings::Settings;
 use crate::store::cache_key::{self, CacheKey, Signature};
-use crate::store::chunks::{Listing, Loaded, Stored};
+use crate::store::chunks::{ChunkDir, Listing, Loaded, Stored};
 use crate::store::{Contents, legacy};
 use crate::summary::overview::{Overview, SmcOverview};
 
@@ -31,11 +30,10 @@ pub struct Results {
     pub chains: BTreeMap<u64, Chain>,
     /// The plan of the LLCs, if there are any.
     pub llc_plan: Option<LlcPlan>,
-    /// The posterior, whether or not it can be trusted, and the work of all its rounds in core-minutes.
+    /// The posterior, whether or not it can be trusted.
     pub(super) sampled: Option<Posterior>,
-    pub spent: f64,
-    /// Whether the posterior's checks have been computed.
-    pub(super) is_checked: bool,
+    /// In its place, if its checks have not been computed: its nβ.
+    pub(super) unchecked_nbeta: Option<f64>,
     /// If no posterior fits the budget: the least that one would take.
     pub overrun: Option<f64>,
     pub twins: BTreeMap<u64, TwinPair>,
@@ -71,14 +69,34 @@ impl Results {
         stage: Stage,
         request: Option<Request>,
     ) -> Result<BTreeMap<u64, T>> {
+        self.take_by(open_run, stage, request, |dir, request| dir.load(|id| request.has(id)))
+    }
+
+    /// Keeps the count of items that have been read elsewhere.
+    pub(super) fn count(&mut self, open_run: &OpenRun, stage: Stage, request: Request) -> Result<()> {
+        let list = |dir: &ChunkDir, request: &Request| {
+            let mut listed = dir.ids()?;
+            listed.items.retain(|&id, _| request.has(id));
+            Ok(listed)
+        };
+        self.take_by(open_run, stage, Some(request), list).map(drop)
+    }
+
+    fn take_by<T>(
+        &mut self,
+        open_run: &OpenRun,
+        stage: Stage,
+        request: Option<Request>,
+        load: impl FnOnce(&ChunkDir, &Request) -> Result<Loaded<T>>,
+    ) -> Result<BTreeMap<u64, T>> {
         let mut loaded = Loaded { items: BTreeMap::new(), signature: None, shards: None };
         let mut key = String::new();
         let mut missing = None;
         let revision = request.as_ref().map(|request| request.revision);
         if let Some(request) = request {
             let dir = request.dir(&open_run.run)?;
-            self.listings.push(dir.listing(request.ids.last().copied().unwrap_or(0))?);
-            loaded = dir.load(|id| request.has(id))?;
+            self.listings.push(request.listing(&open_run.run)?);
+            loaded = load(&dir, &request)?;
             key = cache_key::digest(&dir.cache_key);
             missing = Some(request.ids.into_iter().filter(|id| !loaded.items.contains_key(id)).collect());
         }
@@ -121,7 +139,7 @@ impl Results {
 
     /// The posterior once its checks are known, even if it fails them.
     pub fn checked_posterior(&self) -> Option<&Posterior> {
-        if self.is_checked { self.sampled.as_ref() } else { None }
+        self.sampled.as_ref()
     }
 
     /// The posterior, if it can be trusted. Whatever would rest on another is withheld.
@@ -131,8 +149,7 @@ impl Results {
 
     /// The entries that identify the posterior in the cache key of anything computed from it.
     pub fn posterior_cache_key(&self) -> CacheKey {
-        let of = |posterior| checks::cache_key(&self.status(Stage::Smc).key, posterior);
-        self.sampled.as_ref().map(of).unwrap_or_default()
+        self.sampled.iter().map(|posterior| ("posterior".to_owned(), posterior.sampled().fingerprint())).collect()
     }
 
     /// The solutions that did not diverge.
@@ -200,7 +217,7 @@ impl Results {
             );
         let engine = self.status(Stage::Train).signature.map(String::from);
         Overview {
-            smc: self.checked_posterior().map(|posterior| SmcOverview::from_posterior(posterior, self.spent)),
+            smc: self.checked_posterior().map(SmcOverview::from_posterior),
             overrun: self.overrun,
             has_guessed_noise: run.has_guessed_noise,
             is_other_model,

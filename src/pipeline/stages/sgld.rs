@@ -34,8 +34,7 @@ pub(super) const STEPS: Steps = Steps {
 
 /// A learned noise is the posterior's median, so SGLD then has none without a posterior, or with one that failed its checks.
 fn nbeta(open_run: &OpenRun, results: &Results) -> Option<f64> {
-    let posterior = if results.is_checked { results.posterior() } else { results.sampled.as_ref() };
-    open_run.run.problem.temperature().fixed().or(posterior.map(Posterior::nbeta))
+    open_run.run.problem.temperature().fixed().or(results.posterior().map(Posterior::nbeta)).or(results.unchecked_nbeta)
 }
 
 fn request(open_run: &OpenRun, starts: &[Vec<f32>], nbeta: f64) -> Request {

@@ -6,8 +6,8 @@ use moonbayes_core::parallel::{self, Tick};
 
 use crate::pipeline::open_run::OpenRun;
 use crate::store::Run;
-use crate::store::cache_key::{CacheKey, REVISION, Signature};
-use crate::store::chunks::{ChunkDir, Loaded, Stored};
+use crate::store::cache_key::{CacheKey, REVISION, Signature, digest};
+use crate::store::chunks::{ChunkDir, Listing, Loaded, Stored};
 
 /// A stored stage. The variants are in the order in which `status` lists them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -81,7 +81,15 @@ impl Stage {
 
     /// `ids` are in rising order.
     pub(super) fn request(self, revision: u32, cache_key: CacheKey, ids: Vec<u64>) -> Request {
-        Request { stage: self, label: self.about().name, cache_key, ids, revision, older: (1..revision).collect() }
+        Request {
+            stage: self,
+            label: self.about().name,
+            cache_key,
+            ids,
+            revision,
+            older: (1..revision).collect(),
+            engine: None,
+        }
     }
 }
 
@@ -97,6 +105,8 @@ pub struct Request {
     /// are still read where they are all that is asked for, and are never added to.
     pub revision: u32,
     pub(super) older: Vec<u32>,
+    /// The engine that computes the items, if it is not the command's.
+    pub(super) engine: Option<EngineKind>,
 }
 
 impl Request {
@@ -129,6 +139,14 @@ impl Request {
         self.dir_at(run, revision).ids().map(|stored| self.ids.iter().all(|id| stored.items.contains_key(id)))
     }
 
+    pub(super) fn listing(&self, run: &Run) -> Result<Listing> {
+        self.dir(run)?.listing(self.ids.last().copied().unwrap_or(0))
+    }
+
+    fn signature(&self, open_run: &OpenRun) -> Signature {
+        Signature { engine: self.engine.unwrap_or(open_run.context.engine), revision: self.revision }
+    }
+
     /// Reads those of the requested items that are stored.
     pub(super) fn read<T: Stored>(&self, run: &Run) -> Result<Loaded<T>> {
         self.dir(run)?.load(|id| self.has(id))
@@ -138,13 +156,13 @@ impl Request {
     pub(super) fn adopt(&self, open_run: &OpenRun) -> Result<Vec<u64>> {
         let context = open_run.context;
         let dir = self.dir(&open_run.run)?;
-        let signature = Signature { engine: context.engine, revision: self.revision };
+        let signature = self.signature(open_run);
         let missing = || -> Result<Vec<u64>> {
             let stored = dir.ids()?;
             let ids: Vec<u64> =
                 self.ids.iter().copied().filter(|&id| context.takes(id) && !stored.items.contains_key(&id)).collect();
             if !ids.is_empty() {
-                self.stage.require_same_engine(stored.signature, context.engine)?;
+                self.stage.require_same_engine(stored.signature, signature.engine)?;
             }
             Ok(ids)
         };
@@ -183,27 +201,9 @@ impl Request {
         ticks_each: u64,
         compute: impl Fn(&[u64], usize, Tick) -> Result<Vec<Option<T>>> + Sync,
     ) -> Result<()> {
-        let run = &open_run.run;
-        let context = open_run.context;
-        let about = self.stage.about();
-        let dir = self.dir(run)?;
-        let signature = Signature { engine: context.engine, revision: self.revision };
-        let mut ids = self.adopt(open_run)?;
-        if ids.is_empty() {
-            return Ok(());
-        }
-        let is_there = |revision| self.dir_at(run, revision).ids().is_ok_and(|stored| !stored.items.is_empty());
-        if (1..self.revision).any(is_there) && !is_there(self.revision) {
-            context.note(&format!(
-                "The {} here are from an earlier revision of the method. The two are never mixed, so all are computed again.",
-                about.items
-            ));
-        }
-        // SMC's moves grow longer as it goes, and another round may follow.
-        let is_lower_bound = self.stage == Stage::Smc;
-        context.timed_as(self.label, ids.len() as u64 * ticks_each, is_lower_bound, |tick| {
+        self.fill_with(open_run, ticks_each, |mut ids, tick, put| {
             for pass in 0.. {
-                let chunks = ids.chunks(about.chunk).collect::<Vec<_>>();
+                let chunks = ids.chunks(self.stage.about().chunk).collect::<Vec<_>>();
                 let deferred = std::sync::Mutex::new(Vec::new());
                 parallel::try_each(chunks.len(), &|chunk| {
                     let mut items = Vec::new();
@@ -213,7 +213,7 @@ impl Request {
                             None => deferred.lock().expect("pushing does not panic").push(id),
                         }
                     }
-                    dir.put(&items, signature, context.shard.map(|shard| shard.count))
+                    put(&items)
                 })?;
                 ids = deferred.into_inner().unwrap_or_default();
                 ids.sort_unstable();
@@ -223,5 +223,48 @@ impl Request {
             }
             Ok(())
         })
+    }
+
+    /// Like [`Self::fill`], but `compute` is given all that is lacking at once, and each item has a chunk of its own.
+    pub(super) fn fill_together<T: Stored>(
+        &self,
+        open_run: &OpenRun,
+        ticks_each: u64,
+        compute: impl FnOnce(&[u64], Tick) -> Result<Vec<Option<T>>>,
+    ) -> Result<()> {
+        self.fill_with(open_run, ticks_each, |ids, tick, put| {
+            let items = ids.iter().zip(compute(&ids, tick)?);
+            items.filter_map(|(&id, item)| Some([(id, item?)])).try_for_each(|chunk| put(&chunk))
+        })
+    }
+
+    /// Gives `work` the items that are lacking, if any are, and the function that stores a chunk.
+    fn fill_with<T: Stored>(
+        &self,
+        open_run: &OpenRun,
+        ticks_each: u64,
+        work: impl FnOnce(Vec<u64>, Tick, &(dyn Fn(&[(u64, T)]) -> Result<()> + Sync)) -> Result<()>,
+    ) -> Result<()> {
+        let key = format!("{} {}", self.stage.about().folder, digest(&self.cache_key));
+        open_run.in_turn(&key, || {
+        let run = &open_run.run;
+        let context = open_run.context;
+        let dir = self.dir(run)?;
+        let ids = self.adopt(open_run)?;
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let is_there = |revision| self.dir_at(run, revision).ids().is_ok_and(|stored| !stored.items.is_empty());
+        if (1..self.revision).any(is_there) && !is_there(self.revision) {
+            context.note(&format!(
+                "The {} here are from an earlier revision of the method. The two are never mixed, so all are computed again.",
+                self.stage.about().items
+            ));
+        }
+        let put = |items: &[(u64, T)]| dir.put(items, self.signature(open_run), context.shard.map(|shard| shard.count));
+        // The sampler's moves change their length as it goes, and another round may follow.
+        let is_rough = self.stage == Stage::Smc;
+        context.timed_as(self.label, ids.len() as u64 * ticks_each, is_rough, |tick| work(ids, tick, &put))
+    })
     }
 }

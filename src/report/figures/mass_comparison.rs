@@ -108,18 +108,32 @@ pub fn fig4a(histogram: &Histogram, localization: f64) -> Figure {
     .for_a_column()
 }
 
+fn is_known(series: &Series) -> bool {
+    series.values.iter().any(|mass| !mass.value.is_nan())
+}
+
 /// Untempered SGD, the rule and its control, beside these posteriors.
 fn mass_bars(mass_comparison: &MassComparison, posteriors: &[PosteriorKind]) -> Panel {
     let seeds = headline(mass_comparison.audit.verdict.rule).map(Source::Sgd);
     let sources = seeds.into_iter().chain(posteriors.iter().copied().map(Source::Posterior));
-    let is_known = |series: &Series| series.values.iter().any(|mass| !mass.value.is_nan());
     let series: Vec<Series> = sources.filter_map(|source| masses(mass_comparison, source)).filter(is_known).collect();
     Panel::new(cluster_axis(mass_comparison.clusters.len()), Axis::linear("mass").reaching(0.0)).with(bars(&series))
 }
 
 pub fn fig4b(mass_comparison: &MassComparison) -> Figure {
-    let caption = "Fig. 4b. Each cluster's mass, with 95% intervals. The paper's claim is that tempered SGD matches the posterior, which it samples by SGLD. \
-                   Where the control matches as well, the diffusion theory has added nothing.";
+    let is_drawn = |source| masses(mass_comparison, source).is_some_and(|series| is_known(&series));
+    let [_, tempered, _] = headline(mass_comparison.audit.verdict.rule);
+    let has_posterior = [PosteriorKind::Smc, PosteriorKind::Sgld].map(Source::Posterior).into_iter().any(is_drawn);
+    let reading = match (has_posterior, is_drawn(Source::Sgd(tempered))) {
+        (true, true) => {
+            "The paper's claim is that tempered SGD matches the posterior, which it samples by SGLD. \
+                         Where the control matches as well, the diffusion theory has added nothing."
+        }
+        (true, false) => "The masses of tempered SGD are withheld.",
+        (false, true) => "The posterior's masses are withheld.",
+        (false, false) => "The masses of the posterior and of tempered SGD are withheld.",
+    };
+    let caption = format!("Fig. 4b. Each cluster's mass, with 95% intervals. {reading}");
     Figure::new("fig4b", caption, vec![mass_bars(mass_comparison, &[PosteriorKind::Smc, PosteriorKind::Sgld])])
         .for_a_column()
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use moonbayes_core::checks::Check;
 use moonbayes_core::free_energy::{Criteria, LadderRow};
+use moonbayes_core::reference::Basis;
 use moonbayes_core::stats::Estimate;
 use moonbayes_core::two_sample::Answer;
 use moonbayes_core::two_sample::spaces::FeatureSpace;
@@ -56,6 +57,8 @@ struct SummaryFile<'a> {
 #[derive(Serialize)]
 struct ReferenceKeys {
     sound: bool,
+    basis: Option<Basis>,
+    rhat: Option<f64>,
     checks: Vec<Keys>,
 }
 
@@ -126,7 +129,13 @@ pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
                     .chain(keys(check, &["quantity"]))
                     .collect()
             };
-            ReferenceKeys { sound: checks.is_sound(), checks: checks.all.iter().map(named).collect() }
+            let smc = summary.overview.smc.as_ref();
+            ReferenceKeys {
+                sound: checks.is_sound(),
+                basis: smc.map(|smc| smc.basis),
+                rhat: smc.and_then(|smc| smc.rhat),
+                checks: checks.all.iter().map(named).collect(),
+            }
         }),
         ladder: summary.free_energy.as_ref().map_or(&[], |found| &found.ladder),
         criteria: summary.criteria().cloned().or_else(|| summary.is_withheld().then(Criteria::withheld)),

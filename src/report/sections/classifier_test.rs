@@ -165,6 +165,9 @@ pub fn tempered_reason(summary: &Summary) -> String {
 fn tempered(classifier_test: &ClassifierTest, distances: Option<&Distances>, overview: &Overview) -> String {
     let result = &classifier_test.tempered;
     let nbeta = classifier_test.nbeta();
+    if result.need == Some(Need::Ladder) {
+        return "The tempered posteriors have not been sampled.".to_owned();
+    }
     if result.need == Some(Need::Colder) {
         let coldest = classifier_test.by_rung.last().map_or(f64::NAN, |test| test.nbeta);
         return format!(

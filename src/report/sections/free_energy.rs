@@ -46,9 +46,9 @@ pub fn line(FreeEnergy { criteria, .. }: &FreeEnergy) -> String {
     let is_fixed = criteria.noise.low() == criteria.noise.high();
     let best = Some(criteria.best_noise.value).filter(|noise| noise.is_finite() && is_fixed);
     format!(
-        "Free energy: λ(n) {}, WBIC {}, WAIC {}{}{}.",
+        "Free energy: λ(n) {}, {}WAIC {}{}{}.",
         with_error(criteria.lambda),
-        with_error(criteria.wbic),
+        if criteria.wbic.value.is_nan() { String::new() } else { format!("WBIC {}, ", with_error(criteria.wbic)) },
         with_error(criteria.waic),
         if criteria.waic_reliable { "" } else { " (unreliable)" },
         best.map(|noise| format!("; the evidence is highest at noise {}", number(noise))).unwrap_or_default()
@@ -103,10 +103,11 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     } else {
         "WAIC, which is unreliable here"
     };
+    let wbic = if criteria.wbic.value.is_nan() { "withheld".to_owned() } else { with_error(criteria.wbic) };
     let numbers = [
         (evidence(criteria), "log evidence: higher is better"),
         (with_error(criteria.lambda), "λ(n), the learning coefficient at the posterior"),
-        (with_error(criteria.wbic), "WBIC, a rough −log evidence"),
+        (wbic, "WBIC, a rough −log evidence"),
         (with_error(criteria.waic), waic_meaning),
     ];
     let numbers = || Numbers(numbers.iter().map(|(value, meaning)| (value.clone(), (*meaning).to_owned())).collect());
@@ -116,18 +117,16 @@ pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
         numbers(),
         Text(conclusions(summary, found, advisor)),
     ];
-    page.push(Figure(figures::ladder(
-        found,
-        summary.overview.nbeta,
+    if found.has_ladder() {
         // No true LLC is this large, and drawing one would flatten the curve.
-        llc.filter(|llc| llc.mean.value.abs() < summary.overview.parameters as f64)
-            .map(|llc| ((llc.nbeta, llc.mean.value), llc.localization)),
-    )));
-    page.extend(
-        llc.map(|_| table())
-            .into_iter()
-            .chain([fold("At other temperatures"), Element::Table(ladder(found, summary.overview.nbeta))]),
-    );
+        let drawn = llc.filter(|llc| llc.mean.value.abs() < summary.overview.parameters as f64);
+        let point = drawn.map(|llc| ((llc.nbeta, llc.mean.value), llc.localization));
+        page.push(Figure(figures::ladder(found, summary.overview.nbeta, point)));
+    }
+    page.extend(llc.map(|_| table()));
+    if found.has_ladder() {
+        page.extend([fold("At other temperatures"), Element::Table(ladder(found, summary.overview.nbeta))]);
+    }
     Section { page, tables: [numbers()].into_iter().chain(llc.map(|_| table())).collect(), ..Section::default() }
 }
 
@@ -154,7 +153,7 @@ fn conclusions(summary: &Summary, found: &FreeEnergy, advisor: &Advisor) -> Stri
         return format!("{text} {noise} The evidence has it integrated out, and λ(n) and WBIC are at its median.");
     }
     let (finding, command) = match criteria.best_noise.value {
-        _ if criteria.noise.value.is_nan() => return text,
+        _ if criteria.noise.value.is_nan() || !found.has_ladder() => return text,
         best if best.is_nan() && found.is_rising() => (
             format!("The noise level ({}) is too high for this data. To learn it", number(criteria.noise.value)),
             advisor.learning_noise(),

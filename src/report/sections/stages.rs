@@ -1,5 +1,7 @@
 //! What each stage found, the warnings, and how to make the run again.
 
+use moonbayes_core::reference::Basis;
+
 use super::{Section, free_energy, reference};
 use crate::report::Element::{Code, List, Text, Warnings};
 use crate::report::advice::{Advisor, command_line, flags_without_paths, tables_needed};
@@ -63,11 +65,17 @@ pub fn lines(summary: &Summary) -> Vec<String> {
         });
         let checks = summary.checks.as_ref().map(reference::sentence);
         let sentences = Vec::from_iter(free_energy::learned_noise(summary).into_iter().chain(checks));
+        let sampler = match smc.basis {
+            Basis::Mixing => format!("HMC: {} annealed chains", smc.chains),
+            Basis::Evidence => format!(
+                "SMC: {} replicates of {} particles at effort {}",
+                smc.replicates,
+                smc.particles,
+                size(smc.effort)
+            ),
+        };
         format!(
-            "SMC: {} replicates of {} particles at effort {}, with {} draws and an effective sample size of {}; {found}. {}",
-            smc.replicates,
-            smc.particles,
-            size(smc.effort),
+            "{sampler}, with {} draws and an effective sample size of {}; {found}. {}",
             smc.draws,
             smc.effective_draws,
             sentences.join(" ")

@@ -1,6 +1,6 @@
 //! Warnings about the samplers, the evidence and the methods that are judged.
 
-use moonbayes_core::checks::{Checks, Failure, Quantity};
+use moonbayes_core::checks::{Check, Checks, Failure, Quantity};
 use moonbayes_core::error::Error;
 use moonbayes_core::free_energy::Criteria;
 use moonbayes_core::model::noise::RegressionNoise;
@@ -14,15 +14,41 @@ use crate::summary::overview::Overview;
 use crate::text::{number, with_error};
 
 pub fn failed_checks(&Failure { check, failed, of }: &Failure, advisor: &Advisor) -> Warning {
-    let [nbeta, value, expected] = [check.nbeta, check.value, check.expected].map(number);
-    let found = match check.quantity {
+    if check.quantity == Quantity::SharedNoise {
+        let observation = format!(
+            "The {}. That noise would be wrong for each, so what rests on the posterior is withheld.",
+            finding(&check)
+        );
+        return Warning::new("noises_differ", Critical, observation, "Take one target at a time")
+            .with_fix(advisor.sample_longer())
+            .in_brief("the targets' noises differ");
+    }
+    if advisor.is_stalled {
+        let observation = format!(
+            "The posterior's chains do not mix, so what rests on it is withheld: {}. The sampler has stopped, since making them several times as long hardly helped.",
+            finding(&check)
+        );
+        return Warning::new("chains_stalled", Critical, observation, "A smaller network may mix")
+            .with_fix(advisor.sample_longer())
+            .in_brief("the posterior's chains do not mix");
+    }
+    let observation = format!(
+        "The posterior failed {failed} of its {of} checks, so what rests on it is withheld: at nβ = {} {}.{}",
+        number(check.nbeta),
+        finding(&check),
+        cost(advisor)
+    );
+    Warning::new("reference_unsound", Critical, observation, "Sample for longer")
+        .with_fix(advisor.sample_longer())
+        .in_brief("the posterior failed its checks")
+}
+
+/// What a failed check found.
+fn finding(check: &Check) -> String {
+    let [value, expected] = [check.value, check.expected].map(number);
+    match check.quantity {
         Quantity::SharedNoise => {
-            let observation = format!(
-                "The targets share one learned noise, but their residuals differ by a factor of {value}. That noise would be wrong for each, so what rests on the posterior is withheld."
-            );
-            return Warning::new("noises_differ", Critical, observation, "Take one target at a time")
-                .with_fix(advisor.sample_longer())
-                .in_brief("the targets' noises differ");
+            format!("targets share one learned noise, but their residuals differ by a factor of {value}")
         }
         Quantity::Virial(layer) => format!(
             "an average over layer {layer} that must be {expected} under the posterior is {}",
@@ -37,17 +63,33 @@ pub fn failed_checks(&Failure { check, failed, of }: &Failure, advisor: &Advisor
             format!("the sampler's passes give log evidences with a standard deviation of {value} nats")
         }
         Quantity::LostMode => format!(
-            "the log evidence is {:.1}, but an earlier try found {:.1}, in a mode that this one has missed",
+            "the log evidence is {:.1}, but another try found {:.1}, in a mode that these draws have missed",
             check.value, check.expected
         ),
-    };
+        Quantity::Rhat => format!("the chains' R-hat is {:.2}, and must be at most {expected}", check.value),
+        Quantity::EffectiveDraws => {
+            format!("the chains are worth {:.0} independent draws, and must be worth {expected}", check.value)
+        }
+        Quantity::Drift => {
+            format!("the chains still drift, by {} standard deviations between their halves", number(check.value.abs()))
+        }
+        Quantity::StrayChain => format!("one chain lies {value} standard deviations from the others"),
+        Quantity::StrayWeight => format!("one chain's annealing weight is {value} nats above the others'"),
+        Quantity::SecondPeak => {
+            "the evidence has a second peak at a smaller noise, which chains cannot weigh".to_owned()
+        }
+    }
+}
+
+/// The chains' draws have passed their checks, and SMC has not given the tempered posteriors.
+pub fn no_ladder(advisor: &Advisor) -> Warning {
     let observation = format!(
-        "The posterior failed {failed} of its {of} checks, so what rests on it is withheld: at nβ = {nbeta} {found}.{}",
+        "The posterior has been sampled, but not the tempered posteriors, so what rests on those is withheld.{}",
         cost(advisor)
     );
-    Warning::new("reference_unsound", Critical, observation, "Sample for longer")
+    Warning::new("no_ladder", Major, observation, "Sample them")
         .with_fix(advisor.sample_longer())
-        .in_brief("the posterior failed its checks")
+        .in_brief("the tempered posteriors are missing")
 }
 
 /// Like [`failed_checks`], for draws that were made for one analysis, which more rounds would not fix.
@@ -115,6 +157,19 @@ pub(super) fn sampler_warnings(overview: &Overview, advisor: &Advisor) -> Vec<Wa
             );
         }
     }
+    if let Some(smc) = overview.smc.as_ref().filter(|_| !advisor.fails_checks) {
+        if !smc.has_ladder && (advisor.solutions > 0 || advisor.settings.smc.coldest.is_some()) {
+            warnings.push(no_ladder(advisor));
+        } else if let Some(Failure { check, .. }) = smc.ladder_failure.filter(|_| smc.has_ladder) {
+            let observation = format!(
+                "The ladder ends before nβ = {}, where the draws failed a check: {}.",
+                number(check.nbeta),
+                finding(&check)
+            );
+            let advice = "More effort may take it further";
+            warnings.push(Warning::new("ladder_ended", Moderate, observation, advice).with_fix(advisor.more_effort()));
+        }
+    }
     warnings.extend(overview.overrun.map(|forecast| over_budget(forecast, advisor)));
     if overview.has_guessed_noise {
         let observation = "An earlier release fixed this run's noise at what a linear fit leaves. A network often fits far better, and then the posterior is too wide and its evidence too low.";
@@ -132,6 +187,12 @@ fn evidence_warnings(summary: &Summary, criteria: &Criteria, advisor: &Advisor) 
     // It is the answer only where the run has no other.
     let severity = if summary.overview.sgd.is_none() && summary.scoreboard.is_empty() { Major } else { Minor };
     let mut warnings = Vec::new();
+    if criteria.log_evidence.value.is_nan() {
+        let observation = "The sampler was stopped before its backward pass, so there is no evidence.";
+        return vec![
+            Warning::new("smc_uncertain", severity, observation, "Finish it").with_fix(advisor.sample_longer()),
+        ];
+    }
     if !criteria.log_evidence_bracketed {
         let observation = "An earlier release sampled this posterior. The interval of its log evidence has only the scatter between the replicates, and misses any lag that they share.";
         warnings.push(
@@ -144,13 +205,11 @@ fn evidence_warnings(summary: &Summary, criteria: &Criteria, advisor: &Advisor) 
         warnings.push(
             Warning::new("smc_uncertain", Major, observation, "Run more").with_fix(advisor.more("smc.replicates", 1)),
         );
-    } else if reach > smc.tolerance {
-        let observation = format!(
-            "The log evidence is known only to within {} nats, and smc.tolerance is {}.{}",
-            number(reach),
-            smc.tolerance,
-            cost(advisor)
-        );
+    } else if reach > smc.tolerance_in_force() {
+        let stated =
+            if smc.states_tolerance() { format!(", and smc.tolerance is {}", smc.tolerance) } else { String::new() };
+        let observation =
+            format!("The log evidence is known only to within {} nats{stated}.{}", number(reach), cost(advisor));
         let command = if criteria.log_evidence_bracketed { advisor.narrower() } else { advisor.resampled_as_today() };
         warnings.push(
             Warning::new("smc_uncertain", severity, observation, "More sampling would narrow it").with_fix(command),

@@ -1,7 +1,7 @@
 //! The reasons for a verdict on the cluster masses, each with what would settle it or that nothing would.
 
 use moonbayes_core::advice::Advice;
-use moonbayes_core::smc::ladder::NEAR;
+use moonbayes_core::sampler::ladder::NEAR;
 use moonbayes_paper::analysis::classifier_test::Need;
 use moonbayes_paper::analysis::clusters::partitions::FINE_CELLS;
 use moonbayes_paper::analysis::mass_comparison::bootstrapped_fit::Unknown;
@@ -22,6 +22,9 @@ const PAST: f64 = 1.5;
 /// `need` is what the classifier two-sample test lacks of the tempered posterior, if anything.
 pub fn judgement_reasons(judgement: &Judgement, need: Option<Need>, advisor: &Advisor) -> Vec<Warning> {
     let in_words = |reason: &Reason| match reason {
+        Reason::NoReference if advisor.work_needed > advisor.settings.smc.budget => {
+            posterior::over_budget(advisor.work_needed, advisor)
+        }
         Reason::NoReference => {
             Warning::new("no_reference", Note, "There is no SMC posterior to compare with.", "Compute it")
                 .with_fix(Some(advisor.completing()))
@@ -116,6 +119,8 @@ pub(super) fn unknown_reason(why: Unknown, need: Option<Need>, advisor: &Advisor
             let observation = "Half of the solutions cannot fill the clusters, so there is no test on held-out seeds.";
             too_few_solutions("tv_undefined", observation, advisor).in_brief("there are too few solutions")
         }
+        Unknown::NoLadder => posterior::no_ladder(advisor),
+        Unknown::NoTemperedPosterior if need == Some(Need::Ladder) => posterior::no_ladder(advisor),
         Unknown::NoTemperedPosterior => {
             let observation = "There is no tempered posterior to compare with.";
             let warning = if tempering.beta == Beta::Fit {

@@ -1,6 +1,7 @@
 //! Checks that the reference posterior's draws are correct, none of which needs a second sampler. Here U = nβ·L − log
 //! ρ.
 
+pub mod mixing;
 mod relaxation;
 mod shared_noise;
 #[cfg(test)]
@@ -9,12 +10,12 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::gradients;
-use crate::free_energy::evidence;
+use crate::free_energy::evidence::Passes;
 use crate::model::noise::Temperature;
 use crate::parallel;
-use crate::reference::{Reference, Rung};
+use crate::reference::{Basis, Reference, Rung, Sampled};
 use crate::sample::draws::Draws;
-use crate::smc::Density;
+use crate::sampler::{Density, FinishedRound};
 use crate::stats::interval::{Z, approximate_t_quantile};
 use crate::stats::{column, mean, normal_quantile, variance};
 use crate::two_sample::THRESHOLD;
@@ -28,9 +29,6 @@ const SIGNIFICANCE_LEVEL: f64 = 0.01;
 /// Replaces [`MIN_EFFECT_SIZE`] at rungs other than the posterior's. Their draws are used only for curves, and an
 /// answer that needs one of those temperatures has its own draws checked.
 const MIN_EFFECT_SIZE_OFF_POSTERIOR: f64 = 0.5;
-/// The largest allowed standard deviation of the passes' estimates of the log evidence. Above it, the passes cannot all
-/// have sampled one distribution, whatever their draws look like.
-pub const MAX_LOG_EVIDENCE_SD: f64 = 2.0;
 /// The spacing, in rungs, of the costlier checks. They run only where there is no backward pass to reveal a lag. The
 /// virial checks run at every rung.
 const COSTLY_CHECK_SPACING: usize = 4;
@@ -56,11 +54,23 @@ pub enum Quantity {
     Agreement,
     /// The standard deviation of the log evidence over every replicate's forward and backward passes.
     Passes,
-    /// The log evidence, which should not be far below what an earlier round of the sampler found.
+    /// The log evidence, which should not be far below what another round of the sampler found.
     LostMode,
     /// The ratio of the largest to the smallest root-mean-square residual, among regression targets that share a
     /// learned noise. More sampling cannot fix a failure.
     SharedNoise,
+    /// Of independent chains: the largest rank-normalized R-hat among the loss, the norm and the least certain predictions.
+    Rhat,
+    /// The least effective sample size of those.
+    EffectiveDraws,
+    /// The change of the loss or the norm between the chains' halves, in standard deviations.
+    Drift,
+    /// How far one chain's mean lies from the others', in standard deviations.
+    StrayChain,
+    /// How far one chain's log annealing weight lies above the others'.
+    StrayWeight,
+    /// The number of replicates that found a second peak of the evidence, at a smaller noise.
+    SecondPeak,
 }
 
 impl Quantity {
@@ -74,6 +84,12 @@ impl Quantity {
             Self::Passes => "passes".to_owned(),
             Self::LostMode => "lost_mode".to_owned(),
             Self::SharedNoise => "shared_noise".to_owned(),
+            Self::Rhat => "rhat".to_owned(),
+            Self::EffectiveDraws => "effective_draws".to_owned(),
+            Self::Drift => "drift".to_owned(),
+            Self::StrayChain => "stray_chain".to_owned(),
+            Self::StrayWeight => "stray_weight".to_owned(),
+            Self::SecondPeak => "second_peak".to_owned(),
         }
     }
 }
@@ -87,11 +103,11 @@ pub struct Check {
     pub nbeta: f64,
     /// The value observed in the draws.
     pub value: f64,
-    /// The value expected if the draws are correct.
+    /// The value expected if the draws are correct or, where there is no standard error, the limit.
     pub expected: f64,
-    /// The standard error of the difference.
+    /// The standard error of the difference, or NaN.
     pub se: f64,
-    /// False if the difference is both large and statistically significant.
+    /// False if the difference is both large and statistically significant, or the value is past its limit.
     pub passed: bool,
 }
 
@@ -120,28 +136,83 @@ impl Checks {
 
 #[doc(hidden)]
 impl Checks {
-    pub fn run(density: Density, reference: &Reference) -> Self {
+    /// The checks of the round that gave the posterior's draws.
+    pub fn for_draws(density: Density, sampled: &Sampled) -> Self {
+        let end = match sampled.basis() {
+            Basis::Mixing => 0.0,
+            Basis::Evidence => sampled.coldest_own_nbeta().next_up(),
+        };
+        let reference = &sampled.view(&sampled.draws, end);
+        let posterior = reference.posterior();
         let checker = Checker::new(density, reference);
-        let check_rung = |(index, rung): (usize, &Rung)| {
-            if index == reference.posterior {
-                let mut checks = checker.all_checks(reference.posterior(), density.temperature);
-                checks.extend(passes(density, reference).into_iter().chain(lost_mode(density, reference)));
-                checks.extend(density.problem.and_then(|problem| shared_noise::check(problem, rung)));
-                return checks;
+        let at_posterior = || {
+            let mut checks;
+            if sampled.basis() == Basis::Mixing {
+                checks = mixing::checks(density, sampled);
+                // The rest are slower, and would say nothing new of chains that have not mixed.
+                if checks.iter().any(|check| !check.passed) {
+                    return checks;
+                }
+                checks.extend(checker.virials(posterior, density.temperature));
+                checks.extend(checker.agreement(posterior));
+            } else {
+                checks = checker.all_checks(posterior, density.temperature);
+                checks.extend(passes(density, &sampled.draws, posterior.nbeta));
             }
-            let checker = Checker { min_effect_size: MIN_EFFECT_SIZE_OFF_POSTERIOR, ..checker };
-            let temperature = Temperature::Fixed(rung.nbeta);
-            let mut checks = checker.virials(rung, temperature);
-            let is_last = index + 1 == reference.rungs.len();
-            if !reference.is_bracketed_at(rung.nbeta)
-                && (is_last || index.abs_diff(reference.posterior) % COSTLY_CHECK_SPACING == 0)
-            {
-                let count = if is_last { RELAXED_FOR_AN_ANSWER } else { RELAXED_FOR_THE_EVIDENCE };
-                checks.extend(checker.relaxation_and_agreement(rung, temperature, count));
-            }
+            let at_one_nbeta = &reference.rungs[reference.posterior];
+            checks.extend(density.problem.and_then(|problem| shared_noise::check(problem, at_one_nbeta)));
             checks
         };
-        Self { all: parallel::flat_map(reference.rungs.iter().enumerate(), check_rung) }
+        let at_rung =
+            |index| if index == reference.posterior { at_posterior() } else { checker.at_rung(reference, index) };
+        Self { all: parallel::flat_map(0..reference.rungs.len(), at_rung) }
+    }
+
+    /// The checks of a round that gave a ladder to chains.
+    pub fn for_ladder(density: Density, sampled: &Sampled, ladder: &FinishedRound) -> Self {
+        let reference = &sampled.view(ladder, sampled.coldest_own_nbeta().next_up());
+        let checker = Checker::new(density, reference);
+        let at_rung = |index| match index == reference.posterior {
+            true => Vec::from_iter(passes(density, ladder, sampled.nbeta)),
+            false => checker.at_rung(reference, index),
+        };
+        Self { all: parallel::flat_map(0..reference.rungs.len(), at_rung) }
+    }
+
+    /// The checks of the rungs that were added past the replicates' own.
+    pub fn for_colder_rungs(density: Density, sampled: &Sampled) -> Self {
+        let reference = &sampled.view(sampled.round_of_the_rungs(), f64::INFINITY);
+        let checker = Checker::new(density, reference);
+        let colder = reference.rungs.len() - sampled.colder.len()..reference.rungs.len();
+        Self { all: parallel::flat_map(colder, |index| checker.at_rung(reference, index)) }
+    }
+
+    /// Checks that the draws' evidence is not far below what the forward passes of another round found. Replicates that all
+    /// miss the dominant mode agree with each other, so without this check the rounds would continue until that happened.
+    pub fn for_lost_mode(density: Density, sampled: &Sampled) -> Self {
+        let later = Vec::from_iter(sampled.later_rounds().filter_map(|finished| Passes::read(density, finished)));
+        let forward = later.iter().map(Passes::forward).chain(sampled.draws.round.earlier_evidence).reduce(f64::max);
+        // Every later round's backward pass starts from the draws.
+        let own = Passes::read(density, &sampled.draws).map(|passes| passes.estimate());
+        let from_draws = later.iter().map(Passes::backward).chain(own.map(|own| own.value)).reduce(f64::min);
+        let check = |(value, expected): (f64, f64)| Check {
+            quantity: Quantity::LostMode,
+            nbeta: sampled.nbeta,
+            value,
+            expected,
+            se: own.map_or(f64::NAN, |own| own.error()),
+            passed: value >= expected + libm::log(SIGNIFICANCE_LEVEL),
+        };
+        Self { all: Vec::from_iter(from_draws.zip(forward).map(check)) }
+    }
+
+    /// The check of this quantity. If there are several, it is the first.
+    pub fn find(&self, quantity: Quantity) -> Option<&Check> {
+        self.all.iter().find(|check| check.quantity == quantity)
+    }
+
+    pub fn fails(&self, quantity: Quantity) -> bool {
+        self.all.iter().any(|check| check.quantity == quantity && !check.passed)
     }
 
     /// Runs every check on draws at one fixed nβ, which an answer will use.
@@ -170,7 +241,12 @@ impl Checks {
     /// The most significant failure at the coldest rung that has one. A failure that more sampling cannot fix takes
     /// priority.
     pub fn failure(&self) -> Option<Failure> {
-        let z_score = |check: &Check| (check.value - check.expected).abs() / check.se;
+        // R-hat is the first thing to know of chains.
+        let z_score = |check: &Check| match check.quantity {
+            Quantity::Rhat => f64::INFINITY,
+            _ if check.se.is_nan() => 0.0,
+            _ => (check.value - check.expected).abs() / check.se,
+        };
         let failures = || self.all.iter().filter(|check| !check.passed);
         let nbeta = failures().next_back()?.nbeta;
         let at_coldest = failures().filter(|check| check.nbeta == nbeta);
@@ -180,31 +256,11 @@ impl Checks {
     }
 }
 
-fn passes(density: Density, reference: &Reference) -> Option<Check> {
-    let value = evidence::scatter(density, reference)?;
-    Some(Check {
-        quantity: Quantity::Passes,
-        nbeta: reference.posterior().nbeta,
-        value,
-        expected: 0.0,
-        se: value / (4.0 * reference.replicates.len() as f64 - 2.0).sqrt(),
-        passed: value <= MAX_LOG_EVIDENCE_SD,
-    })
-}
-
-/// Checks that the evidence is not far below an earlier round's. Replicates that all miss the dominant mode agree with
-/// each other, so without this check the rounds would continue until that happened.
-fn lost_mode(density: Density, reference: &Reference) -> Option<Check> {
-    let expected = reference.earlier_evidence?;
-    let found = evidence::log_evidence(density, reference);
-    Some(Check {
-        quantity: Quantity::LostMode,
-        nbeta: reference.posterior().nbeta,
-        value: found.value,
-        expected,
-        se: found.error(),
-        passed: found.value >= expected + libm::log(SIGNIFICANCE_LEVEL),
-    })
+fn passes(density: Density, finished: &FinishedRound, nbeta: f64) -> Option<Check> {
+    let passes = Passes::read(density, finished)?;
+    let value = passes.scatter();
+    let se = value / (4.0 * finished.replicates.len() as f64 - 2.0).sqrt();
+    Some(Check { quantity: Quantity::Passes, nbeta, value, expected: 0.0, se, passed: passes.agree() })
 }
 
 #[derive(Clone, Copy)]
@@ -221,6 +277,21 @@ impl<'a> Checker<'a> {
         // result.
         let count = (reference.posterior + 1) * (density.layers().len() + 1);
         Self { density, z: -normal_quantile(SIGNIFICANCE_LEVEL / (2 * count) as f64), min_effect_size: MIN_EFFECT_SIZE }
+    }
+
+    /// The checks of a rung that is not the posterior's.
+    fn at_rung(&self, reference: &Reference, index: usize) -> Vec<Check> {
+        let rung = &reference.rungs[index];
+        let checker = Checker { min_effect_size: MIN_EFFECT_SIZE_OFF_POSTERIOR, ..*self };
+        let temperature = Temperature::Fixed(rung.nbeta);
+        let mut checks = checker.virials(rung, temperature);
+        let is_last = index + 1 == reference.rungs.len();
+        let is_due = is_last || index.abs_diff(reference.posterior).is_multiple_of(COSTLY_CHECK_SPACING);
+        if is_due && !reference.is_bracketed_at(rung.nbeta) {
+            let count = if is_last { RELAXED_FOR_AN_ANSWER } else { RELAXED_FOR_THE_EVIDENCE };
+            checks.extend(checker.relaxation_and_agreement(rung, temperature, count));
+        }
+        checks
     }
 
     fn all_checks(&self, rung: &Rung, temperature: Temperature) -> Vec<Check> {

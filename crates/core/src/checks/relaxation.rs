@@ -4,7 +4,7 @@
 use crate::engine::hmc::{METROPOLIS, tuned};
 use crate::engine::{Generator, Leapfrog, Walker, losses};
 use crate::random::Key;
-use crate::smc::Density;
+use crate::sampler::Density;
 use crate::stats::{Line, mean_of};
 
 /// The number of leapfrog steps in each of the short moves that tune the step size.
@@ -41,7 +41,10 @@ pub fn relax(density: Density, nbeta: f64, networks: &[&[f32]], nbetas: &[f64], 
     // Moves every walker once, and gives the mean probability of acceptance.
     let advance = |walkers: &mut [Walker], step: f64, steps: usize| {
         walkers.iter_mut().for_each(|walker| walker.step_range = [0.0, 2.0 * step * (nbeta / walker.nbeta).sqrt()]);
-        let proposals = engine.trajectories(&Leapfrog { prior, subset: None, scales: &prior.widths, steps }, walkers);
+        let proposals = engine.trajectories(
+            &Leapfrog { prior, subset: None, scales: &prior.widths, steps, thermostat: None, corner: 0.0 },
+            walkers,
+        );
         mean_of(walkers.iter_mut().zip(proposals), |(walker, proposal)| walker.consider(proposal, METROPOLIS))
     };
 

@@ -3,9 +3,9 @@ use crate::comparison::{ComparedSample, Comparison};
 use crate::engine::{EngineKind, logits, predictions};
 use crate::model::Problem;
 use crate::model::network::Activation;
-use crate::posterior::{Goal, Networks, Next, Posterior};
+use crate::posterior::{Networks, Posterior};
 use crate::random::Key;
-use crate::smc::{Replicate, Round, SmcSettings};
+use crate::sampler::{Particles, Replicate, Round, SmcSettings};
 use crate::testing::{self, some_moons};
 
 fn replicates(problem: &Problem, indices: std::ops::Range<u64>) -> Vec<Replicate> {
@@ -17,7 +17,8 @@ fn posterior(problem: &Problem, replicates: &[Replicate]) -> Posterior {
 }
 
 fn posterior_of_round(problem: &Problem, round: Round, replicates: &[Replicate]) -> Posterior {
-    Posterior::from_parts(Networks::new(problem.clone().into(), EngineKind::Simd), round, replicates.to_vec())
+    let model = Networks::new(problem.clone().into(), EngineKind::Simd);
+    testing::posterior_after(model, vec![FinishedRound { round, replicates: replicates.to_vec() }], 0.0)
 }
 
 #[test]
@@ -38,7 +39,7 @@ fn each_check_catches_the_fault_that_it_is_for() {
     let mut late = valid.clone();
     for replicate in &mut late {
         let hotter = &replicate.rungs[replicate.rungs.len() - 4];
-        replicate.posterior = crate::smc::Particles::gathered((0..256).map(|draw| (hotter, draw / 2)));
+        replicate.posterior = Particles::gathered((0..256).map(|draw| (hotter, draw / 2)));
     }
     let found = failed(&late);
     assert!(found.contains(&Quantity::RelaxedLoss), "{found:?}");
@@ -76,7 +77,9 @@ fn each_check_catches_the_fault_that_it_is_for() {
     assert!(after(evidence + 2.0).checks().is_sound());
     let lost = after(evidence + 10.0);
     assert_eq!(lost.checks().failure().map(|failure| failure.check.quantity), Some(Quantity::LostMode));
-    let Next::Try(next, _) = lost.next(Goal::Draws, 60.0, || ()) else { panic!("no round follows") };
+    let model = Networks::new(problem.clone().into(), EngineKind::Simd);
+    let again = testing::posterior_after(model, vec![lost.sampled().draws.clone()], 2.0 * lost.work_needed());
+    let next = &again.sampled().draws.round;
     assert_eq!((next.particles, next.earlier_evidence), (64, Some(evidence + 10.0)));
 }
 
@@ -105,6 +108,24 @@ fn few_of_a_hundred_correct_references_fail_a_check_or_differ_from_each_other() 
 #[test]
 #[ignore = "takes minutes"]
 fn the_truths_rank_among_the_draws_is_uniform() {
+    assert_calibrated(|problem, run| replicates(problem, run..run + 1).remove(0).posterior);
+}
+
+/// The same for independent chains. They are continued until they pass their checks, which is how users get them.
+#[test]
+#[ignore = "takes minutes"]
+fn the_truths_rank_among_the_draws_of_chains_that_mix_is_uniform() {
+    assert_calibrated(|problem, run| {
+        let settings = SmcSettings::default();
+        let first = Round { spent: 1e-9 * run as f64, ..settings.first_chains().unwrap() };
+        let posterior =
+            testing::posterior_from(Networks::new(problem.clone().into(), EngineKind::Simd), settings, first);
+        assert!(posterior.is_trusted() && posterior.basis() == Basis::Mixing);
+        posterior.sampled().draws.replicates[0].posterior.clone()
+    });
+}
+
+fn assert_calibrated(sample: impl Fn(&Problem, u64) -> Particles + Sync) {
     let ranks = |run: u64| {
         let mut problem =
             some_moons(48, 0).hidden(&[4, 3]).prior_sigmas(&[1.5, 1.0, 2.0], &[1.5, 1.0, 2.0]).build().unwrap();
@@ -126,7 +147,7 @@ fn the_truths_rank_among_the_draws_is_uniform() {
                 weights[weights.len() - 1].into(),
             ]
         };
-        let found = replicates(&problem, run..run + 1).remove(0).posterior;
+        let found = sample(&problem, run);
         let sample = statistics(&truth);
         let draws: Vec<_> = found.draws().step_by(29).take(9).map(statistics).collect();
         [0, 1, 2, 3].map(|which| draws.iter().filter(|draw| draw[which] < sample[which]).count())

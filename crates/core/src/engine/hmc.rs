@@ -1,7 +1,9 @@
 //! One Metropolis-adjusted Hamiltonian move for each lane.
 
 use super::Target;
+use super::thermostat::Thermostat;
 use crate::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, vectorized};
+use crate::random::{Key, Stream};
 
 /// The acceptance rate at which step-size adaptation aims.
 const TARGET_ACCEPTANCE: f64 = 0.65;
@@ -21,15 +23,6 @@ pub fn tuned(step: f64, acceptance: f64, gain: f64) -> f64 {
     step * libm::exp(gain * (acceptance - TARGET_ACCEPTANCE))
 }
 
-/// Returns the loss on all the points, and writes the gradient on the batch `force`.
-fn evaluate(engine: &dyn Engine, weights: &Block, force: Batch, gradient: &mut Block) -> Lanes<f64> {
-    if let Batch::Full = force {
-        return engine.loss_and_gradient(weights, gradient);
-    }
-    engine.gradient(weights, force, gradient);
-    engine.loss(weights)
-}
-
 /// What the Metropolis test needs to know of each lane's trajectory.
 pub(super) struct TrajectoryEnds {
     pub losses: Lanes<f64>,
@@ -46,6 +39,7 @@ pub struct Hmc<'a> {
     /// overrides them.
     pub(super) nbetas: Lanes<f64>,
     pub(super) scales: &'a [f32],
+    pub(super) thermostat: Option<Thermostat>,
     pub(super) rng: LaneRng,
     pub weights: Block,
     pub losses: Lanes<f64>,
@@ -84,6 +78,7 @@ impl<'a> Hmc<'a> {
             force,
             nbetas,
             scales,
+            thermostat: None,
             rng,
             weights,
             losses,
@@ -94,6 +89,25 @@ impl<'a> Hmc<'a> {
             steps,
             zeros,
         }
+    }
+
+    /// From now on the force comes from these weighted `rows`.
+    pub fn use_subset(&mut self, rows: &'a [(u32, f32)]) {
+        self.force = Batch::Weighted(rows);
+        self.engine.gradient(&self.weights, self.force, &mut self.gradient);
+    }
+
+    fn update_force(&mut self) {
+        self.engine.gradient(&self.position, self.force, &mut self.proposal_gradient);
+    }
+
+    /// Also returns the loss on all the points.
+    fn update_force_and_loss(&mut self) -> Lanes<f64> {
+        if let Batch::Full = self.force {
+            return self.engine.loss_and_gradient(&self.position, &mut self.proposal_gradient);
+        }
+        self.update_force();
+        self.engine.loss(&self.position)
     }
 
     /// Makes one move in each lane, and returns each one's probability of acceptance.
@@ -134,16 +148,60 @@ impl<'a> Hmc<'a> {
         let before = self.energy(self.losses);
 
         self.kick_and_drift(0.5, 1.0);
-        for _ in 1..leapfrogs {
-            self.engine.gradient(&self.position, self.force, &mut self.proposal_gradient);
-            self.kick_and_drift(1.0, 1.0);
+        let mut heats = [0.0; LANES];
+        let mut streams = None;
+        for step in 1..leapfrogs {
+            match self.thermostat {
+                Some(thermostat) if thermostat.acts_after(step, leapfrogs) => {
+                    let streams = streams.get_or_insert_with(|| self.streams());
+                    self.refresh(thermostat, streams, &mut heats);
+                }
+                _ => {
+                    self.update_force();
+                    self.kick_and_drift(1.0, 1.0);
+                }
+            }
         }
-        let losses = evaluate(self.engine, &self.position, self.force, &mut self.proposal_gradient);
+        let losses = self.update_force_and_loss();
         self.kick_and_drift(0.5, 0.0);
 
         let after = self.energy(losses);
-        let energy_rises = std::array::from_fn(|lane| after[lane] - before[lane]);
+        let energy_rises = std::array::from_fn(|lane| after[lane] - before[lane] - heats[lane]);
         TrajectoryEnds { losses, energy_rises, uniforms: self.rng.uniform() }
+    }
+
+    /// A stream for each lane's thermostat.
+    fn streams(&self) -> [Stream; LANES] {
+        let key =
+            |lane| self.rng.generator(lane).0.iter().fold(Key::new("thermostat"), |key, &word| key.with(word.into()));
+        std::array::from_fn(|lane| key(lane).stream())
+    }
+
+    /// A leapfrog step with the thermostat's draw in the middle of its kick.
+    fn refresh(&mut self, thermostat: Thermostat, streams: &mut [Stream; LANES], heats: &mut Lanes<f64>) {
+        let mut losses = [f64::NAN; LANES];
+        if thermostat.noise.is_some() {
+            losses = self.update_force_and_loss();
+        } else {
+            self.update_force();
+        }
+        self.kick_and_drift(0.5, 0.0);
+        let squares = self.momentum.squared_distance(&self.zeros);
+        let mut momentum_factors = [1.0; LANES];
+        let mut step_factors = [1.0; LANES];
+        for (lane, stream) in streams.iter_mut().enumerate() {
+            let drawn = thermostat.draw(self.momentum.dim(), squares[lane], self.nbetas[lane], losses[lane], stream);
+            momentum_factors[lane] = drawn.momentum_factor;
+            heats[lane] += drawn.heat;
+            if drawn.nbeta != self.nbetas[lane] {
+                step_factors[lane] = (self.nbetas[lane] / drawn.nbeta).sqrt() as f32;
+                self.nbetas[lane] = drawn.nbeta;
+            }
+        }
+        for (block, factors) in [(&mut self.momentum, momentum_factors), (&mut self.steps, step_factors)] {
+            block.rows_mut().iter_mut().for_each(|row| *row = std::array::from_fn(|lane| row[lane] * factors[lane]));
+        }
+        self.kick_and_drift(0.5, 1.0);
     }
 
     /// Runs `moves` moves while each lane tunes its own step from `first_step`, and returns the steps.

@@ -11,6 +11,7 @@ mod simd;
 mod target;
 #[cfg(test)]
 mod tests;
+mod thermostat;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,7 @@ pub use population::{Leapfrog, Proposal, Walker, trajectories_by_block};
 pub use rng::{Generator, LaneRng};
 pub use simd::{instruction_set, vectorized};
 pub use target::Target;
+pub use thermostat::Thermostat;
 
 /// The points that a loss is averaged over.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! HMC trajectories for a whole population, in terms that say nothing of how an engine lays its work out.
 
 use super::hmc::{Hmc, Metropolis, acceptance};
-use super::{Batch, Block, Engine, Generator, LANES, LaneRng, Target, lanes_of};
+use super::{Batch, Block, Engine, Generator, LANES, LaneRng, Target, Thermostat, lanes_of};
 use crate::model::prior::Prior;
 use crate::parallel;
 
@@ -29,6 +29,9 @@ pub struct Leapfrog<'a> {
     /// The factor for each parameter's step size.
     pub scales: &'a [f32],
     pub steps: usize,
+    pub thermostat: Option<Thermostat>,
+    /// The half-width over which the force may round each ReLU's corner, or 0. An engine may ignore it.
+    pub corner: f32,
 }
 
 /// Where a trajectory ended.
@@ -36,7 +39,7 @@ pub struct Proposal {
     pub weights: Vec<f32>,
     /// The loss on all the points, even if the gradient used a subset.
     pub loss: f64,
-    /// How much the total energy rose on the way.
+    /// How much the total energy rose on the way, less the heat from a thermostat.
     pub energy_rise: f64,
     /// A uniform number on (0, 1), for the Metropolis test.
     pub uniform: f64,
@@ -65,6 +68,7 @@ pub fn trajectories_by_block(engine: &dyn Engine, leapfrog: &Leapfrog, walkers: 
         let mut hmc = Hmc::with_force(engine, &target, force, weights, losses, rng);
         hmc.nbetas = lanes_of(walkers, |walker| walker.nbeta);
         hmc.scales = leapfrog.scales;
+        hmc.thermostat = leapfrog.thermostat;
         let ends = hmc.propose(lanes_of(walkers, |walker| walker.step_range), leapfrog.steps);
         let mut proposals = Vec::with_capacity(walkers.len());
         for (lane, walker) in walkers.iter_mut().enumerate() {

@@ -6,7 +6,7 @@
 
 use crate::model::noise::Temperature;
 use crate::reference::Reference;
-use crate::smc::{Curve, Density};
+use crate::sampler::{Curve, Density, FinishedRound};
 use crate::stats::interval::student_t;
 use crate::stats::{Estimate, Interval, column, log_sum_exp, mean, mean_of, standard_error, variance};
 
@@ -19,44 +19,72 @@ pub fn estimate(reference: &Reference, value: f64, error: f64) -> Estimate {
     Estimate::with_error(value, error, student_t(reference.replicates.len() - 1))
 }
 
+/// The largest allowed standard deviation of the passes' estimates of the log evidence. Above it, the passes cannot all
+/// have sampled one distribution, whatever their draws look like.
+pub const MAX_SCATTER: f64 = 2.0;
+
 /// The log evidence, with any learned noise integrated out.
 pub fn log_evidence(density: Density, reference: &Reference) -> Estimate {
-    match by_pass(density, reference) {
-        Some(estimates) => bracket(&estimates, errors_from_increments(&by_rung(reference))[reference.posterior]),
+    match Passes::read(density, reference.passes) {
+        Some(passes) => bracket(&passes.0, errors_from_increments(&by_rung(reference))[reference.posterior]),
+        // Chains are cooled too quickly for their forward pass to be any guide by itself.
+        None if !reference.has_ladder => Estimate::UNDEFINED,
         None => log_zs(reference)[reference.posterior].shifted(density.log_constant(reference.posterior().nbeta)),
     }
 }
 
-/// The standard deviation of the log evidence over all forward and backward passes. `None` without backward passes.
-pub fn scatter(density: Density, reference: &Reference) -> Option<f64> {
-    by_pass(density, reference).map(|estimates| variance(estimates.as_flattened()).sqrt())
+/// Each replicate's log evidence from its forward and its backward pass.
+pub struct Passes(Vec<[f64; 2]>);
+
+impl Passes {
+    /// `None` unless the round has both passes.
+    pub fn read(density: Density, finished: &FinishedRound) -> Option<Self> {
+        let read = |curve: &Curve| match density.temperature {
+            Temperature::Fixed(nbeta) => curve.at(nbeta) + density.log_constant(nbeta),
+            Temperature::Learned(prior) => {
+                let posterior = prior.posterior(|nbeta| curve.at(nbeta), curve.coldest());
+                posterior.log_integral() + density.log_constant(prior.baseline_nbeta())
+            }
+        };
+        Some(Self(finished.passes()?.into_iter().map(|curves| curves.map(read)).collect()))
+    }
+
+    /// The standard deviation of the log evidence over all forward and backward passes.
+    pub fn scatter(&self) -> f64 {
+        variance(self.0.as_flattened()).sqrt()
+    }
+
+    pub fn agree(&self) -> bool {
+        self.scatter() <= MAX_SCATTER
+    }
+
+    /// Whether the replicates differ far more than each one's two passes do. They have then kept different modes, which
+    /// more particles can fix and more moves hardly can.
+    pub fn differ_by_mode(&self) -> bool {
+        let within = mean_of(&self.0, |[forward, backward]| (0.5 * (backward - forward)).powi(2));
+        variance(&midpoints(&self.0)) > CRITICAL_VARIANCE_RATIO * within
+    }
+
+    /// From the forward passes alone. Their estimate of Z is unbiased even if the particles lag or lose modes, so it
+    /// exceeds k times the truth with probability at most 1/k.
+    pub fn forward(&self) -> f64 {
+        forward_and_backward(&self.0)[0]
+    }
+
+    /// From the backward passes alone. If they began at the posterior, their estimate of 1/Z is unbiased.
+    pub fn backward(&self) -> f64 {
+        forward_and_backward(&self.0)[1]
+    }
+
+    /// With the error that the differences between the replicates give.
+    pub fn estimate(&self) -> Estimate {
+        bracket(&self.0, 0.0)
+    }
 }
 
-/// Whether the replicates differ far more than each one's two passes do. They have then kept different modes, which
-/// more particles can fix and more moves hardly can.
-pub fn differs_by_mode(density: Density, reference: &Reference) -> bool {
-    by_pass(density, reference).is_some_and(|estimates| {
-        let within = mean_of(&estimates, |[forward, backward]| (0.5 * (backward - forward)).powi(2));
-        variance(&midpoints(&estimates)) > CRITICAL_VARIANCE_RATIO * within
-    })
-}
-
-/// The log evidence from the forward passes alone, or `None` without backward passes. The forward estimate of Z is
-/// unbiased even if the particles lag or lose modes, so it exceeds k times the truth with probability at most 1/k.
-pub fn forward_log_evidence(density: Density, reference: &Reference) -> Option<f64> {
-    by_pass(density, reference).map(|estimates| log_mean_exp(&column(&estimates, 0)))
-}
-
-/// Each replicate's log evidence from its forward and its backward pass, if it has both.
-fn by_pass(density: Density, reference: &Reference) -> Option<Vec<[f64; 2]>> {
-    let read = |curve: &Curve| match density.temperature {
-        Temperature::Fixed(nbeta) => curve.at(nbeta) + density.log_constant(nbeta),
-        Temperature::Learned(prior) => {
-            let posterior = prior.posterior(|nbeta| curve.at(nbeta), curve.coldest());
-            posterior.log_integral() + density.log_constant(prior.baseline_nbeta())
-        }
-    };
-    Some(reference.passes()?.into_iter().map(|curves| curves.map(read)).collect())
+fn forward_and_backward(estimates: &[[f64; 2]]) -> [f64; 2] {
+    let inverses = Vec::from_iter(estimates.iter().map(|passes| -passes[1]));
+    [log_mean_exp(&column(estimates, 0)), -log_mean_exp(&inverses)]
 }
 
 /// log Z at every rung.
@@ -85,9 +113,7 @@ fn midpoints(estimates: &[[f64; 2]]) -> Vec<f64> {
 /// error is at least `min_error`. The interval is also widened by half the gap between the passes, which is bias and is
 /// not part of the standard error.
 fn bracket(estimates: &[[f64; 2]], min_error: f64) -> Estimate {
-    let forward = log_mean_exp(&column(estimates, 0));
-    // The backward pass estimates 1/Z.
-    let backward = -log_mean_exp(&Vec::from_iter(estimates.iter().map(|passes| -passes[1])));
+    let [forward, backward] = forward_and_backward(estimates);
     let error = standard_error(&midpoints(estimates)).max(min_error);
     let half_width = 0.5 * (backward - forward).abs() + student_t(estimates.len() - 1) * error;
     let value = 0.5 * (forward + backward);

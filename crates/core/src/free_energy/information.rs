@@ -8,7 +8,7 @@ use crate::model::Problem;
 use crate::model::data::Dataset;
 use crate::parallel;
 use crate::reference::Reference;
-use crate::smc::Curve;
+use crate::sampler::Curve;
 use crate::stats::{Estimate, column, exps, log_normalize, log_sum_exp, mean, mean_of, standard_error, variance};
 
 /// WAIC is unreliable if a point's log likelihood has a larger variance than this (Vehtari, Gelman and Gabry, 2017).

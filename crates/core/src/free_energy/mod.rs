@@ -71,12 +71,13 @@ pub struct FreeEnergy {
 }
 
 impl FreeEnergy {
-    /// `log_evidence` and `noise` are the posterior's.
+    /// `log_evidence` and `noise` are the posterior's. WBIC needs a ladder, or passes that agree.
     pub(crate) fn estimate(
         problem: &Problem,
         reference: &Reference,
         log_evidence: Estimate,
         noise: Option<Estimate>,
+        passes_agree: bool,
     ) -> Self {
         let likelihood = problem.network.likelihood;
         let n = problem.n() as f64;
@@ -91,14 +92,16 @@ impl FreeEnergy {
             // A learned noise's own rung may lie too near the next to give a slope.
             let mut evenly_spaced = ladder.clone();
             evenly_spaced.retain(|row| !problem.learns_noise() || row.nbeta != reference.posterior().nbeta);
-            best = best_noise(reference, &evenly_spaced, n, half_count);
+            if reference.has_ladder {
+                best = best_noise(reference, &evenly_spaced, n, half_count);
+            }
         }
         let waic = Waic::estimate(problem, reference);
         let criteria = Criteria {
             log_evidence,
             log_evidence_bracketed: reference.passes().is_some(),
             lambda: ladder[reference.posterior].lambda,
-            wbic: wbic(problem, reference),
+            wbic: if reference.has_ladder || passes_agree { wbic(problem, reference) } else { Estimate::UNDEFINED },
             waic: waic.total,
             waic_reliable: waic.unreliable_points == 0,
             p_waic: waic.penalty,
@@ -115,6 +118,11 @@ impl FreeEnergy {
         Self { ladder, criteria, unreliable_points: waic.unreliable_points }
     }
 
+    /// If not, the posterior's own row is the only one.
+    pub fn has_ladder(&self) -> bool {
+        self.ladder.len() > 1
+    }
+
     /// The index of the rung at whose noise a regression's evidence is highest.
     pub fn highest(&self) -> Option<usize> {
         highest(&self.ladder)
@@ -122,7 +130,7 @@ impl FreeEnergy {
 
     /// Whether a regression's evidence is highest past the coldest rung.
     pub fn is_rising(&self) -> bool {
-        self.highest() == Some(self.ladder.len() - 1) && self.criteria.best_noise.value.is_nan()
+        self.has_ladder() && self.highest() == Some(self.ladder.len() - 1) && self.criteria.best_noise.value.is_nan()
     }
 }
 

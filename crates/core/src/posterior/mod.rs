@@ -1,58 +1,125 @@
 //! The reference posterior: sampling it, and querying it.
 
+mod driver;
 mod networks;
 mod own_loss;
 mod rounds;
+mod store;
 mod tempered;
-
-use std::sync::OnceLock;
+#[cfg(test)]
+mod tests;
 
 use ndarray::Array2;
 
-use crate::checks::Checks;
-use crate::error::{Error, Result};
+use crate::checks::{Checks, Failure, Quantity};
+use crate::error::{Error, Result, input, require};
 use crate::free_energy::{evidence, ladder};
-use crate::parallel::once;
-use crate::reference::{ColderRung, Reference, Rung, Sampled};
-use crate::smc::{Density, Replicate, Round};
-use crate::stats::Estimate;
+use crate::limits;
+use crate::reference::{Basis, Reference, Rung, Sampled};
+use crate::sampler::{Density, Round, Sampler, SmcSettings};
+use crate::stats::{Estimate, number};
+pub use driver::{Driver, EvidenceGoal, Goal, Outcome};
 pub use networks::{Networks, Predictions};
 pub use own_loss::LossProblem;
-pub use rounds::{Goal, Next, Shortfall};
+pub use rounds::{Shortfall, first_round};
+pub use store::{Make, NoStore, Store};
 pub use tempered::Tempered;
 
 /// What a [`Posterior`] can be over: a problem's [`Networks`], or a [`LossProblem`].
 pub trait Model: Sync {
     #[doc(hidden)]
     fn density(&self) -> Density<'_>;
+
+    #[doc(hidden)]
+    fn sampler(&self, round: Round) -> Sampler<'_> {
+        Sampler::new(self.density(), None, round)
+    }
 }
 
-/// Draws from a model's posterior and from its tempered posteriors, by sequential Monte Carlo (SMC).
+/// Draws from a model's posterior and from its tempered posteriors, with the evidence and the checks.
 ///
 /// A tempered posterior has the density ρ(w)·exp(−nβ·L(w)), where ρ is the prior and L the mean loss. The posterior
 /// itself is at nβ = n, the number of rows, or at n/s² for a regression with the noise s.
 pub struct Posterior<M = Networks> {
     model: M,
     sampled: Sampled,
-    checks: OnceLock<Checks>,
+    /// Those of the draws, and of the rungs that can be used.
+    checks: Checks,
+    /// Why the ladder ends where it does, or why there is none, if that is a failed check.
+    ladder_failure: Option<Failure>,
+    /// The core-minutes in all that the first thing which it lacks is expected to need, or 0.
+    work_needed: f64,
+    /// Whether the chains were given up, since longer ones were not helping.
+    is_stalled: bool,
 }
 
 impl<M: Model> Posterior<M> {
+    fn unchecked(model: M, sampled: Sampled) -> Self {
+        Self { model, sampled, checks: Checks::default(), ladder_failure: None, work_needed: 0.0, is_stalled: false }
+    }
+
+    /// All the work at once, with nothing kept on the way. It may fail its checks.
+    fn sample_unchecked(model: M, settings: &SmcSettings) -> Result<Self> {
+        settings.validate()?;
+        let density @ Density { engine, temperature, .. } = model.density();
+        settings.check_ladder(engine.points(), temperature)?;
+        limits::storable(
+            settings.numbers_kept(engine.points(), temperature, engine.dim()),
+            "smc.particles or smc.draws",
+        )?;
+        let first = first_round(density, *settings);
+        let goal = Goal { evidence: EvidenceGoal::IfCheap, ..Goal::default() };
+        let posterior =
+            match (Driver { settings: *settings, goal, store: &NoStore(settings.replicates) }).run(model, first)? {
+                Outcome::Sampled(posterior) => *posterior,
+                Outcome::Missing { overrun } => {
+                    let forecast = number(overrun.unwrap_or(settings.budget));
+                    return Err(input!(
+                        "this posterior would take at least {forecast} core-minutes; raise `budget` in SmcSettings"
+                    ));
+                }
+                Outcome::Unchecked { .. } => unreachable!("without a store, every check is made"),
+            };
+        let reached = posterior.sampled.coldest().0;
+        require!(
+            !posterior.is_trusted() || settings.coldest.is_none_or(|coldest| reached >= coldest),
+            "the sampler reached only nβ = {reached:.0}; raise `budget` in SmcSettings"
+        );
+        Ok(posterior)
+    }
+
     fn checked(self) -> Result<Self> {
-        match self.checks().failure() {
-            None => Ok(self),
-            Some(failure) if self.checks().noises_differ() => Err(Error::Failed(format!(
+        let Some(failure) = self.checks.failure() else { return Ok(self) };
+        let check = failure.check;
+        Err(Error::Failed(if self.checks.noises_differ() {
+            format!(
                 "the targets share one learned noise, but their residuals differ by a factor of {:.1}; take one target at a time",
-                failure.check.value
-            ))),
-            Some(failure) => Err(Error::Failed(format!(
+                check.value
+            )
+        } else if self.is_stalled {
+            format!(
+                "the chains do not mix (R-hat {}), and longer ones are not helping; use a smaller network",
+                number(self.rhat().unwrap_or(f64::NAN))
+            )
+        } else {
+            format!(
                 "the posterior failed {} of its {} checks, such as `{}` at nβ = {:.1}; raise `budget` in SmcSettings",
                 failure.failed,
                 failure.of,
-                failure.check.quantity.name(),
-                failure.check.nbeta
-            ))),
-        }
+                check.quantity.name(),
+                check.nbeta
+            )
+        }))
+    }
+
+    /// Why the draws are accepted, if they pass their checks.
+    pub fn basis(&self) -> Basis {
+        self.sampled.basis()
+    }
+
+    /// If the draws come from independent chains: the largest R-hat of the loss, the norm and the least certain predictions.
+    pub fn rhat(&self) -> Option<f64> {
+        self.checks.find(Quantity::Rhat).map(|check| check.value)
     }
 
     /// The nβ of the posterior itself. With a learned noise, it is that of the median noise.
@@ -106,53 +173,42 @@ impl<M: Model> Posterior<M> {
 
     /// The checks of the draws, which need no second sampler.
     pub fn checks(&self) -> &Checks {
-        once(&self.checks, || Checks::run(self.density(), &self.sampled.reference()))
+        &self.checks
     }
 }
 
-/// For the command, which samples in parts and keeps them on disk.
+/// For the command.
 #[doc(hidden)]
 impl<M: Model> Posterior<M> {
-    /// Assembles a posterior from at least one replicate.
-    pub fn from_parts(model: M, round: Round, replicates: Vec<Replicate>) -> Self {
-        let sampled = Sampled::new(model.density(), round, replicates);
-        Self { model, sampled, checks: OnceLock::new() }
-    }
-
-    /// Extends the ladder by one colder rung.
-    pub fn add(&mut self, rung: ColderRung) {
-        self.sampled.add(rung);
-        self.checks = OnceLock::new();
-    }
-
     pub fn sampled(&self) -> &Sampled {
         &self.sampled
-    }
-
-    /// As [`Self::checks`], but `obtain` may load them from a cache instead of calling the function that it is given.
-    pub fn checks_or(&self, obtain: impl FnOnce(&dyn Fn() -> Checks) -> Checks) -> &Checks {
-        once(&self.checks, || obtain(&|| Checks::run(self.density(), &self.sampled.reference())))
     }
 
     pub fn density(&self) -> Density<'_> {
         self.model.density()
     }
 
-    /// Whether the posterior passes its checks. Failures at the added colder rungs are ignored, since no other result
-    /// depends on those.
+    /// Whether the draws pass their checks.
     pub fn is_trusted(&self) -> bool {
-        self.checks().first_failure().is_none_or(|nbeta| nbeta > self.sampled.coldest_own_nbeta())
+        self.checks.is_sound()
     }
 
-    /// The draws, rung by rung. If the posterior is trusted, the ladder is cut before the first rung that failed a
-    /// check.
+    pub fn ladder_failure(&self) -> Option<Failure> {
+        self.ladder_failure
+    }
+
+    /// The core-minutes in all that are expected to give what it lacks, or else those that it has taken.
+    pub fn work_needed(&self) -> f64 {
+        self.work_needed.max(self.sampled.spent())
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.is_stalled
+    }
+
+    /// The draws, rung by rung. The ladder is cut before the first rung that failed a check.
     pub fn reference(&self) -> Reference<'_> {
-        let mut reference = self.sampled.reference();
-        if !self.sampled.colder.is_empty() && self.is_trusted() {
-            let failed = self.checks().first_failure().unwrap_or(f64::INFINITY);
-            reference.rungs.retain(|rung| rung.nbeta < failed);
-        }
-        reference
+        self.sampled.reference()
     }
 }
 

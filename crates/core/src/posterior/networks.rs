@@ -12,6 +12,8 @@ use crate::engine::{Engine, EngineKind, method_losses};
 use crate::ensemble::Ensemble;
 use crate::error::{Result, require};
 use crate::free_energy::FreeEnergy;
+use crate::free_energy::evidence::Passes;
+use crate::kernel::Rotation;
 use crate::model::Problem;
 use crate::model::data::features;
 use crate::parallel::once;
@@ -20,19 +22,28 @@ use crate::reference::Rung;
 use crate::sample::draws::Draws;
 use crate::sample::method::{Form, Method};
 use crate::sample::noises::Noises;
-use crate::smc::{self, Density, Particles, SmcSettings};
+use crate::sampler::{self, Density, Particles, Round, Sampler, SmcSettings};
 use crate::stats::{Estimate, Interval, quantile};
 use crate::two_sample::Answer;
 
 /// The networks of a [`Problem`], as the model of a [`Posterior`].
 pub struct Networks {
     problem: Arc<Problem>,
+    engine_kind: EngineKind,
     engine: Box<dyn Engine + Send>,
     // Each of these is worked out when it is first needed.
+    rotated: OnceLock<Option<Rotated>>,
     predicted: OnceLock<Arc<Predicted>>,
     scores: OnceLock<Scores>,
     floor: OnceLock<Option<Comparison>>,
     prior_draws: OnceLock<Vec<Particles>>,
+}
+
+/// The problem as the sampler sees it, with its features turned to their principal axes.
+struct Rotated {
+    rotation: Rotation,
+    problem: Problem,
+    engine: Box<dyn Engine + Send>,
 }
 
 impl Networks {
@@ -40,7 +51,9 @@ impl Networks {
     pub fn new(problem: Arc<Problem>, engine: EngineKind) -> Self {
         Self {
             engine: engine.build(&problem.network, &problem.data.train),
+            engine_kind: engine,
             problem,
+            rotated: OnceLock::new(),
             predicted: OnceLock::new(),
             scores: OnceLock::new(),
             floor: OnceLock::new(),
@@ -53,10 +66,23 @@ impl Model for Networks {
     fn density(&self) -> Density<'_> {
         Density::for_problem(&self.problem, &*self.engine)
     }
+
+    fn sampler(&self, round: Round) -> Sampler<'_> {
+        let rotate = || {
+            let (rotation, problem) = Rotation::to_principal_axes(&self.problem)?;
+            Some(Rotated { rotation, engine: self.engine_kind.build(&problem.network, &problem.data.train), problem })
+        };
+        match once(&self.rotated, rotate) {
+            Some(Rotated { rotation, problem, engine }) => {
+                Sampler::new(Density::for_problem(problem, &**engine), Some(rotation), round)
+            }
+            None => Sampler::new(self.density(), None, round),
+        }
+    }
 }
 
 impl Problem {
-    /// Samples the posterior, with more work until it passes its checks and its evidence is within the tolerance. The same
+    /// Samples the posterior, with more work until its draws pass their checks, and then narrows its evidence. The same
     /// settings give the same draws, which are also the command's. The work runs on rayon's current thread pool.
     ///
     /// # Errors
@@ -181,7 +207,9 @@ impl Posterior {
 #[doc(hidden)]
 impl Posterior {
     pub fn free_energy(&self) -> FreeEnergy {
-        FreeEnergy::estimate(self.problem(), &self.reference(), self.log_evidence(), self.noise())
+        let passes_agree =
+            Passes::read(self.density(), self.sampled.best_passes()).is_some_and(|passes| passes.agree());
+        FreeEnergy::estimate(self.problem(), &self.reference(), self.log_evidence(), self.noise(), passes_agree)
     }
 
     /// The posterior's own `draws`, as a side of a comparison.
@@ -210,7 +238,7 @@ impl Posterior {
 
     pub fn compare_sample(&self, sample: &ComparedSample) -> Comparison {
         let mut comparison = self.compare_without_match(sample);
-        if comparison.mean_loss.is_finite() {
+        if comparison.mean_loss.is_finite() && self.reference().has_ladder {
             let found = matching::find(&self.rungs_from_prior(), &sample.draws.losses, comparison.effective_draws);
             comparison.matched_nbeta = found.map_or(Estimate::without_interval(f64::INFINITY), |found| found.nbeta);
             comparison.matched_rung = found.map(|found| found.rung);
@@ -219,9 +247,9 @@ impl Posterior {
     }
 
     /// Draws at the nβ that a comparison found to match.
-    pub fn matched(&self, comparison: &Comparison) -> Option<Tempered> {
-        let rung = self.rungs_from_prior().into_iter().find(|rung| Some(rung.nbeta) == comparison.matched_rung)?;
-        Some(self.tempered_from(&rung, comparison.matched_nbeta.value))
+    pub fn matched(&self, comparison: &Comparison) -> Result<Option<Tempered>> {
+        let rung = self.rungs_from_prior().into_iter().find(|rung| Some(rung.nbeta) == comparison.matched_rung);
+        rung.map(|rung| self.tempered_from(&rung, comparison.matched_nbeta.value)).transpose()
     }
 
     /// A few draws from the prior, which give each statistic a worst case to compare with.
@@ -255,7 +283,7 @@ impl Posterior {
             let Density { engine, prior, .. } = self.density();
             let reference = self.reference();
             let count = reference.rungs[0].draws.group_sizes()[0];
-            let group = |index| smc::draw_from_prior(engine, prior, count, Key::new("prior rung").with(index));
+            let group = |index| sampler::draw_from_prior(engine, prior, count, Key::new("prior rung").with(index));
             (0..reference.replicates.len() as u64).map(group).collect()
         };
         Rung::from_replicates(0.0, once::<Vec<Particles>>(&self.model.prior_draws, draw), 1)

@@ -6,7 +6,7 @@ use crate::error::{Result, require};
 use crate::limits;
 use crate::model::noise::Temperature;
 use crate::model::prior::Prior;
-use crate::smc::{Density, SmcSettings};
+use crate::sampler::{Density, SmcSettings};
 
 /// A [`Loss`] of your own with a normal prior. Its posterior has the density ρ(w)·exp(−n·L(w)).
 ///

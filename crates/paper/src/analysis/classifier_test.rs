@@ -23,6 +23,8 @@ pub enum Need {
     More { solutions: usize, replicates: usize },
     /// The solutions' losses are below the coldest rung's.
     Colder,
+    /// The posterior has no ladder of tempered posteriors.
+    Ladder,
     /// The bound lies so near the threshold, or the rungs so disagree, that no sample within reach would settle it.
     Nothing,
     /// The classifier finds nothing, but the sample is of chains that have not mixed.
@@ -137,9 +139,14 @@ impl ClassifierTest {
         } else {
             None
         };
+        let mut tempered = is_tempered(at_posterior, at_match, &by_rung, effective, replicates);
+        if !reference.has_ladder && tempered.need == Some(Need::Colder) {
+            tempered.withdraw();
+            tempered.need = Some(Need::Ladder);
+        }
         Self {
             posterior: unless_unmixed(TestResult::from_test(at_posterior, effective, replicates)),
-            tempered: unless_unmixed(is_tempered(at_posterior, at_match, &by_rung, effective, replicates)),
+            tempered: unless_unmixed(tempered),
             matched: matched_temperature,
             by_rung,
             contrasts: Contrasts::between(

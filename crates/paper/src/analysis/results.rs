@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use moonbayes_core::checks::Checks;
 use moonbayes_core::comparison::Comparison;
+use moonbayes_core::error;
 use moonbayes_core::posterior::{Posterior, Tempered};
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,7 @@ pub struct Answers {
 }
 
 impl Answers {
-    pub fn compute(experiment: &Experiment) -> Self {
+    pub fn compute(experiment: &Experiment) -> error::Result<Self> {
         let mut answers = Self {
             classifier_test: None,
             distances: None,
@@ -50,10 +51,10 @@ impl Answers {
             Some(posterior) if experiment.sgd.is_empty() => {
                 answers.predictive = Some(Predictive::compute(posterior, None))
             }
-            Some(posterior) => answers.compare(experiment, posterior),
+            Some(posterior) => answers.compare(experiment, posterior)?,
             None => (),
         }
-        answers
+        Ok(answers)
     }
 
     /// The experiment's posterior with the draws at the matched nβ, if it has one.
@@ -62,7 +63,7 @@ impl Answers {
     }
 
     /// Compares the solutions with the posterior, and with the tempered posterior that has their median loss.
-    fn compare(&mut self, experiment: &Experiment, posterior: &Posterior) {
+    fn compare(&mut self, experiment: &Experiment, posterior: &Posterior) -> error::Result<()> {
         let problem = experiment.problem;
         let reference = posterior.reference();
         let own = posterior.sample_from_networks(&experiment.sgd);
@@ -72,7 +73,7 @@ impl Answers {
         let theirs = posterior.side(&reference.posterior().draws);
         let distance = Distance::measure(posterior.nbeta(), [&own, &theirs], &comparison, posterior.floor(), &prior);
 
-        let tempered = posterior.matched(&comparison);
+        let tempered = posterior.matched(&comparison)?;
         let matched_rung = tempered.as_ref().filter(|tempered| tempered.checks.is_sound()).map(Tempered::rung);
         let mut matched = None;
         let mut matched_distance = None;
@@ -88,7 +89,10 @@ impl Answers {
         let mut classifier_test = ClassifierTest::test(posterior, &experiment.sgd, &comparison, matched);
         if let Some(checks) = &mut self.checks {
             tempered.iter().for_each(|tempered| checks.join(&tempered.checks));
-            if matched_rung.is_none() && !checks.is_sound() {
+            if matched_rung.is_none()
+                && reference.has_ladder
+                && (!checks.is_sound() || posterior.ladder_failure().is_some())
+            {
                 classifier_test.tempered.withdraw();
             }
         }
@@ -96,6 +100,7 @@ impl Answers {
         self.distances = Some(Distances::measure(experiment, &reference, distance, matched_distance));
         self.predictive = Some(Predictive::compute(posterior, Some((&experiment.sgd, &comparison))));
         self.matched = tempered.filter(|tempered| tempered.checks.is_sound());
+        Ok(())
     }
 }
 

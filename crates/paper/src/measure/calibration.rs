@@ -136,7 +136,7 @@ mod tests {
             LlcSettings { sampler: LlcSampler::Sgld, nbeta: Some(100.0), step: 3e-3, ..LlcSettings::default() };
         let calibration = calibrate(
             &engine,
-            &LlcPlan { settings, posterior_nbeta: 1.0 },
+            &LlcPlan { settings, posterior_nbeta: 1.0, subsets: Vec::new() },
             &[(0, &[0.0; 12]), (1, &[0.0; 12])],
             &|_| (),
         );

@@ -58,12 +58,38 @@ impl<const INPUTS: usize, const HIDDEN: usize> Widths for FixedWidths<INPUTS, HI
     }
 }
 
+/// The number of groups of lanes that can take different rows for the same networks.
+pub const QUARTERS: usize = 4;
+
+/// The rows that a pass goes over.
+#[derive(Clone, Copy)]
+pub enum Rows<'a> {
+    All,
+    ByLane(&'a [Lanes<u32>]),
+    /// Each row has the factor by which it counts in the gradient. The loss ignores those.
+    Weighted(&'a [(u32, f32)]),
+    /// The same, but each quarter of the lanes has rows of its own.
+    ByQuarter(&'a [[(u32, f32); QUARTERS]]),
+}
+
+impl<'a> From<Batch<'a>> for Rows<'a> {
+    fn from(batch: Batch<'a>) -> Self {
+        match batch {
+            Batch::Full => Self::All,
+            Batch::Points(points) => Self::ByLane(points),
+            Batch::Weighted(points) => Self::Weighted(points),
+        }
+    }
+}
+
 pub struct Pass<'a> {
+    /// If it is above 0, the network has ReLUs whose corners are rounded over this half-width.
+    pub corner: f32,
     pub network: &'a Network,
     /// The labels, as `Likelihood::targets` gives them, and the features, as `[four columns][point]`.
     pub table: &'a [Vec<Quad>],
     pub weights: &'a Block,
-    pub batch: Batch<'a>,
+    pub batch: Rows<'a>,
     pub gradient: Option<&'a mut Block>,
     pub with_loss: bool,
     pub scratch: &'a mut Block,
@@ -91,9 +117,10 @@ impl Pass<'_> {
         assert!(outputs == head.outputs && biased == head.biased);
         let smooth = (!PLAIN).then(|| (self.network.activation, GROUP * units(self.network)));
         let count = match self.batch {
-            Batch::Full => self.table[0].len(),
-            Batch::Points(points) => points.len(),
-            Batch::Weighted(points) => points.len(),
+            Rows::All => self.table[0].len(),
+            Rows::ByLane(points) => points.len(),
+            Rows::Weighted(points) => points.len(),
+            Rows::ByQuarter(points) => points.len(),
         };
 
         let dim = self.network.dim();
@@ -110,8 +137,14 @@ impl Pass<'_> {
             }
             let (labels, units) = units.split_at_mut(targets);
 
-            let mut cursor =
-                Cursor { weights, units: units.as_mut_ptr().cast(), accumulate: start > 0, biased, smooth };
+            let mut cursor = Cursor {
+                weights,
+                units: units.as_mut_ptr().cast(),
+                accumulate: start > 0,
+                biased,
+                smooth,
+                corner: self.corner,
+            };
             // SAFETY: the cursor visits the network's layers in order, and the blocks' sizes were checked above.
             unsafe {
                 if has_hidden {
@@ -133,10 +166,16 @@ impl Pass<'_> {
                 gradient.map(|_| 1.0 / count as f32),
             );
             let Some(gradient) = gradient else { continue };
-            if let Batch::Weighted(points) = self.batch {
+            if let Rows::Weighted(points) = self.batch {
                 for output in logits {
                     for (slopes, &(_, weight)) in output.iter_mut().zip(&points[start..]) {
                         *slopes = slopes.map(|slope| slope * weight);
+                    }
+                }
+            } else if let Rows::ByQuarter(points) = self.batch {
+                for output in logits {
+                    for (slopes, rows) in output.iter_mut().zip(&points[start..]) {
+                        *slopes = std::array::from_fn(|lane| slopes[lane] * rows[lane / QUARTERS].1);
                     }
                 }
             }
@@ -158,18 +197,26 @@ impl Pass<'_> {
 
 /// Reads up to four columns for a group. A short group is padded with zeros, which the head gives a zero gradient.
 #[inline(always)]
-unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usize, columns: &mut [Activations]) {
+unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Rows, start: usize, size: usize, columns: &mut [Activations]) {
     if size < GROUP {
         columns.fill([[0.0; LANES]; GROUP]);
     }
     match batch {
-        Batch::Full | Batch::Weighted(_) => {
+        Rows::ByQuarter(points) => {
+            for (point, rows) in points[start..start + size].iter().enumerate() {
+                let values = rows.map(|(row, _)| quads[row as usize]);
+                // A constant index lets the compiler make each column with one shuffle.
+                for index in 0..4 {
+                    if let Some(column) = columns.get_mut(index) {
+                        column[point] = std::array::from_fn(|lane| values[lane / QUARTERS][index]);
+                    }
+                }
+            }
+        }
+        Rows::All | Rows::Weighted(_) => {
             for point in 0..size {
-                let quad = &quads[if let Batch::Weighted(points) = batch {
-                    points[start + point].0 as usize
-                } else {
-                    start + point
-                }];
+                let quad = &quads
+                    [if let Rows::Weighted(points) = batch { points[start + point].0 as usize } else { start + point }];
                 for (column, &value) in columns.iter_mut().zip(quad) {
                     for part in column[point].chunks_exact_mut(V::WIDTH) {
                         // SAFETY: the caller vouches for the features, and the part holds `V::WIDTH` numbers.
@@ -178,7 +225,7 @@ unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Batch, start: usize, size: usi
                 }
             }
         }
-        Batch::Points(points) => {
+        Rows::ByLane(points) => {
             for (point, lanes) in points[start..start + size].iter().enumerate() {
                 // SAFETY: the caller vouches for the features.
                 let rows = unsafe { V::gather(quads, lanes) };
@@ -198,8 +245,19 @@ unsafe fn values<'a>(first: *mut Lanes<f32>, units: usize) -> &'a mut [f32] {
     unsafe { std::slice::from_raw_parts_mut(first.cast(), units * GROUP * LANES) }
 }
 
+/// Replaces each input by a ReLU's output, which is a parabola within `half_width` of the corner, and writes its derivative.
+#[inline(always)]
+fn rounded_relu(half_width: f32, values: &mut [f32], derivatives: &mut [f32]) {
+    let curvature = 0.5 / half_width;
+    for (value, derivative) in values.iter_mut().zip(derivatives) {
+        *derivative = value.mul_add(curvature, 0.5).clamp(0.0, 1.0);
+        *value = *derivative * (-half_width).mul_add(*derivative, *value + half_width);
+    }
+}
+
 /// A place between two layers: the next layer's parameters, and its inputs in scratch.
 struct Cursor {
+    corner: f32,
     weights: *mut Lanes<f32>,
     units: *mut Lanes<f32>,
     /// Whether the gradient holds earlier groups' sums; the first group overwrites it.
@@ -231,7 +289,12 @@ impl Cursor {
             }
             .run::<V>();
             if let Some((activation, apart)) = self.smooth.filter(|_| hidden) {
-                activation.apply(values(above, outputs), values(above.add(apart), outputs));
+                let (outputs, derivatives) = (values(above, outputs), values(above.add(apart), outputs));
+                if self.corner > 0.0 {
+                    rounded_relu(self.corner, outputs, derivatives);
+                } else {
+                    activation.apply(outputs, derivatives);
+                }
             }
             (self.weights, self.units) = (biases.add(usize::from(self.biased) * outputs), above);
         }

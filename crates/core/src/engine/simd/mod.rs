@@ -4,6 +4,7 @@
 #[cfg(target_arch = "aarch64")]
 mod arm;
 mod dispatch;
+mod force;
 mod head;
 mod kernel;
 mod product;
@@ -13,12 +14,12 @@ mod x86;
 
 use std::cell::RefCell;
 
-use super::{Batch, Block, Engine, Lanes, Leapfrog, Proposal, Walker, trajectories_by_block};
+use super::{Batch, Block, Engine, Lanes, Leapfrog, Proposal, Walker};
 use crate::model::data::Dataset;
 use crate::model::network::{Activation, Network};
 use dispatch::{Job, dispatch};
 pub use dispatch::{instruction_set, vectorized};
-use kernel::{AnyWidths, FixedWidths, Pass, Widths};
+use kernel::{AnyWidths, FixedWidths, Pass, Rows, Widths};
 use vector::{Quad, Vector};
 
 thread_local! {
@@ -52,15 +53,35 @@ impl Simd {
     }
 
     fn evaluate(&self, weights: &Block, batch: Batch, gradient: Option<&mut Block>, with_loss: bool) -> Lanes<f64> {
+        self.evaluate_rows(weights, batch.into(), gradient, with_loss, 0.0)
+    }
+
+    fn evaluate_rows(
+        &self,
+        weights: &Block,
+        batch: Rows,
+        gradient: Option<&mut Block>,
+        with_loss: bool,
+        corner: f32,
+    ) -> Lanes<f64> {
         SCRATCH.with_borrow_mut(|scratch| {
             let rows = kernel::scratch_rows(&self.network);
             if scratch.dim() < rows {
                 *scratch = Block::zeros(rows);
             }
-            let pass =
-                Pass { network: &self.network, table: &self.table, weights, batch, gradient, with_loss, scratch };
+            let pass = Pass {
+                network: &self.network,
+                table: &self.table,
+                weights,
+                batch,
+                gradient,
+                with_loss,
+                scratch,
+                corner,
+            };
             // Widths known at compile time unroll the loops; the sums, and so the bits, are the same.
-            let plain = self.network.activation == Activation::Relu
+            let plain = corner == 0.0
+                && self.network.activation == Activation::Relu
                 && self.network.head().outputs == 1
                 && !self.network.is_linear()
                 && self.network.head().biased;
@@ -110,6 +131,6 @@ impl Engine for Simd {
     }
 
     fn trajectories(&self, leapfrog: &Leapfrog, walkers: &mut [Walker]) -> Vec<Proposal> {
-        trajectories_by_block(self, leapfrog, walkers)
+        force::trajectories(self, leapfrog, walkers)
     }
 }

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 
 use moonbayes_core::posterior::Posterior;
 use moonbayes_core::random::Key;
-use moonbayes_core::reference::{Reference, Rung};
+use moonbayes_core::reference::{Reference, Rung, Sampled};
 use moonbayes_core::stats::{Estimate, Histogram, Interval, extent};
 use ndarray::{Array2, Axis};
 use serde::{Deserialize, Serialize};
@@ -65,8 +65,8 @@ impl<'a> SmcSource<'a> {
     }
 
     /// The cluster masses from `more` replicates of the same sampler, which are numbered from `first`.
-    pub fn more_masses(&self, more: &Posterior, first: usize, partitions: &dyn Assigner) -> Vec<SmcMasses> {
-        let draws = SmcDraws { density: more.density(), reference: &more.sampled().reference(), matched: None, first };
+    pub fn more_masses(&self, more: &Sampled, first: usize, partitions: &dyn Assigner) -> Vec<SmcMasses> {
+        let draws = SmcDraws { density: self.posterior.density(), reference: &more.reference(), matched: None, first };
         SmcMasses::estimate(draws, &self.rungs(), self.is_pooled, partitions)
     }
 }

@@ -6,7 +6,7 @@ use moonbayes_core::model::noise::Temperature;
 use moonbayes_core::parallel;
 use moonbayes_core::random::{Key, Stream};
 use moonbayes_core::reference::{Reference, Rung};
-use moonbayes_core::smc::{Density, draw_from_prior};
+use moonbayes_core::sampler::{Density, draw_from_prior};
 use moonbayes_core::stats::{Estimate, Interval, column};
 use serde::{Deserialize, Serialize};
 
@@ -146,7 +146,10 @@ impl SmcMasses {
     /// Estimates the masses under each of the `partitions`. The ladder is these `rungs`, which the draws must reach.
     /// The integrals are always pooled, and a posterior's masses are if `is_pooled`.
     pub fn estimate(draws: SmcDraws, rungs: &[f64], is_pooled: bool, partitions: &dyn Assigner) -> Vec<Self> {
-        let grid = pooling::grid(rungs);
+        // Without a ladder the draws at other temperatures are too far off to be pooled.
+        let has_ladder = draws.reference.has_ladder;
+        let grid = if has_ladder { pooling::grid(rungs) } else { rungs.to_vec() };
+        let is_pooled = is_pooled && has_ladder;
         let one = |replicate: usize| Self::from_replicate(draws, replicate, &grid, is_pooled, partitions);
         let mut by_replicate = parallel::map(0..draws.reference.replicates.len(), one).into_iter();
         let mut all = by_replicate.next().expect("at least one replicate");
@@ -178,7 +181,10 @@ impl SmcMasses {
         rungs.sort_by(|a, b| a.nbeta.total_cmp(&b.nbeta));
 
         let mut pool = Pool::default();
-        let mut ranges = vec![(0.0, pool.add(Temperature::Fixed(0.0), &Vec::from_iter(prior.draws()), &prior.losses))];
+        let mut ranges = Vec::new();
+        if reference.has_ladder {
+            ranges.push((0.0, pool.add(Temperature::Fixed(0.0), &Vec::from_iter(prior.draws()), &prior.losses)));
+        }
         let mut own_draws = 0..0;
         for Rung { nbeta, draws, .. } in rungs {
             let is_posterior = *nbeta == posterior_nbeta;
@@ -241,6 +247,11 @@ impl SmcMasses {
     /// The values of nβ at which the masses are tabulated, from 0 to the coldest rung.
     pub fn nbetas(&self) -> Vec<f64> {
         self.grid.iter().map(|point| point.nbeta).collect()
+    }
+
+    /// If not, only the posterior's own masses are known.
+    pub fn has_ladder(&self) -> bool {
+        self.grid.len() > 1
     }
 
     pub fn coldest(&self) -> f64 {
@@ -330,7 +341,7 @@ impl PooledIntegrals<'_> {
 impl Integrals for PooledIntegrals<'_> {
     fn log_z(&self, cluster: usize, nbeta: f64) -> f64 {
         // A 1/D that stands for the coldest rung may pass it by rounding.
-        if !(0.0..=self.masses.coldest() * (1.0 + 1e-9)).contains(&nbeta) {
+        if !self.masses.has_ladder() || !(0.0..=self.masses.coldest() * (1.0 + 1e-9)).contains(&nbeta) {
             return f64::NAN;
         }
         let Bracket { hot, cold, share } = self.masses.neighbours(nbeta);
@@ -355,7 +366,7 @@ impl Integrals for PooledIntegrals<'_> {
 mod tests {
     use moonbayes_core::engine::Loss;
     use moonbayes_core::posterior::LossProblem;
-    use moonbayes_core::smc::SmcSettings;
+    use moonbayes_core::sampler::SmcSettings;
     use moonbayes_core::stats::{exps, log_normalize, log_sum_exp, variance};
     use moonbayes_core::testing::assert_near;
 

@@ -118,6 +118,8 @@ pub enum Unknown {
     NoTemperedPosterior,
     /// Some cluster has no D.
     NoDiffusion,
+    /// The posterior has no ladder of tempered posteriors.
+    NoLadder,
     /// The greatest 1/D is past the coldest rung.
     PastColdestRung { nbeta: f64, coldest: f64 },
     /// Some cluster has too few draws near the nβ that is its 1/D. They give it about this `mass` there.
@@ -185,6 +187,9 @@ impl<'a> ClusteredSeeds<'a> {
         let log_d = if candidate.uses_diffusion() { fit.log_d() } else { vec![f64::INFINITY; self.population.k] };
         let filled = || (0..self.population.k).filter(|&cluster| fit.profile.log_shares[cluster].is_finite());
         let Some(smc) = self.smc else { return Some(Unknown::NoDiffusion) };
+        if candidate.is_integrated() && !smc.has_ladder() {
+            return Some(Unknown::NoLadder);
+        }
         if !candidate.is_integrated() || filled().any(|c| log_d[c].is_nan()) {
             return Some(Unknown::NoDiffusion);
         }

@@ -1,6 +1,6 @@
 //! The posterior's cluster masses, from as many of SMC's replicates as their intervals need.
 
-use moonbayes_core::posterior::Posterior;
+use moonbayes_core::reference::Sampled;
 use moonbayes_core::stats::distance::kl;
 use moonbayes_core::stats::{Estimate, bootstrap};
 
@@ -57,7 +57,7 @@ impl<'a> MassEstimator<'a> {
     }
 
     /// Adds a batch of replicates, whose ladder must reach as far as the posterior's.
-    pub fn add(&mut self, batch: &Posterior) {
+    pub fn add(&mut self, batch: &Sampled) {
         let masses = self.source.more_masses(batch, self.smc.masses().replicates(), &self.clusterings);
         self.smc.partitions.append(masses);
         self.batches += 1;

@@ -54,7 +54,7 @@ impl<'a> SgdMasses<'a> {
     }
 
     pub fn tempered_posterior(&self) -> Option<TemperedPosterior> {
-        let smc = self.cluster_analysis.smc.as_ref()?;
+        let smc = self.cluster_analysis.smc.as_ref().filter(|smc| smc.masses().has_ladder())?;
         let population = self.population();
         let beta = self.settings.beta;
         let fitting = if beta == Beta::Fit { &self.halves.as_ref()?.fitting } else { population };

@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod plan;
+mod subsets;
 
 pub use diagnostics::LlcDiagnostics;
 use moonbayes_core::engine::hmc::Hmc;
@@ -14,6 +15,7 @@ use moonbayes_core::stats::{column, mean, mean_of, standard_error};
 pub use plan::{LlcPlan, PILOT};
 use serde::{Deserialize, Serialize};
 
+use self::subsets::{MIN_ACCEPTANCE, Subset};
 use crate::dynamics::corrected::{BatchNoise, CorrectedLangevin};
 use crate::dynamics::langevin::Langevin;
 
@@ -172,22 +174,31 @@ pub fn estimate_llc(loss: &dyn Loss, centre: &[f64], settings: &LlcSettings, see
     require!(at_centre.is_finite() && centre.iter().all(|w| w.is_finite()), "the centre and its loss must be finite");
     let engine = Custom { loss, origin: centre };
     let origin = vec![0.0; centre.len()];
-    let plan = LlcPlan::choose(&engine, settings, 1.0, &[&origin]);
+    let plan = LlcPlan::choose(&engine, settings, 1.0, Vec::new(), &[&origin]);
     Ok(plan.estimate(&engine, &[(seed, &origin)], &|_| ()).remove(0))
 }
 
 /// Estimates the LLC at each centre, whose number keys its chains' noise. Ticks once for each chain.
 ///
 /// The `settings` have their nβ, and a sampler other than `Auto`.
-fn estimate(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f32])], tick: Tick) -> Vec<LlcEstimate> {
-    let mut chains = run_chains(engine, settings, centres, tick);
-    if settings.sampler == LlcSampler::Corrected {
-        let fallbacks: Vec<usize> = (0..centres.len()).filter(|&centre| needs_sgld_fallback(&chains[centre])).collect();
-        let plain = LlcSettings { sampler: LlcSampler::Sgld, ..settings.clone() };
-        let again =
-            run_chains(engine, &plain, &fallbacks.iter().map(|&centre| centres[centre]).collect::<Vec<_>>(), &|_| ());
-        fallbacks.into_iter().zip(again).for_each(|(centre, again)| chains[centre] = again);
-    }
+fn estimate(
+    engine: &dyn Engine,
+    settings: &LlcSettings,
+    subsets: &[Subset],
+    centres: &[(u64, &[f32])],
+    tick: Tick,
+) -> Vec<LlcEstimate> {
+    let mut chains = run_chains(engine, settings, subsets, centres, tick);
+    let is_corrected = settings.sampler == LlcSampler::Corrected;
+    let needs_fallback = |chains: &[Chain]| {
+        is_corrected && needs_sgld_fallback(chains) || mean_of(chains, |chain| chain.acceptance) < MIN_ACCEPTANCE
+    };
+    let fallbacks: Vec<usize> = (0..centres.len()).filter(|&centre| needs_fallback(&chains[centre])).collect();
+    let plain =
+        LlcSettings { sampler: if is_corrected { LlcSampler::Sgld } else { settings.sampler }, ..settings.clone() };
+    let again =
+        run_chains(engine, &plain, &[], &Vec::from_iter(fallbacks.iter().map(|&centre| centres[centre])), &|_| ());
+    fallbacks.into_iter().zip(again).for_each(|(centre, again)| chains[centre] = again);
     chains.iter().map(|chains| LlcEstimate::from_chains(chains)).collect()
 }
 
@@ -196,6 +207,8 @@ struct Chain {
     /// Not finite if it diverged.
     trace: Vec<f64>,
     batch_noise: BatchNoise,
+    /// Its acceptance rate in the trial of the subsets, or NaN.
+    acceptance: f64,
 }
 
 /// Whether a corrected chain diverged, or the chains left more minibatch noise uncorrected than SGLD's shorter steps
@@ -206,7 +219,13 @@ fn needs_sgld_fallback(chains: &[Chain]) -> bool {
 }
 
 /// Each centre's chains.
-fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f32])], tick: Tick) -> Vec<Vec<Chain>> {
+fn run_chains(
+    engine: &dyn Engine,
+    settings: &LlcSettings,
+    subsets: &[Subset],
+    centres: &[(u64, &[f32])],
+    tick: Tick,
+) -> Vec<Vec<Chain>> {
     let chains: Vec<(Key, &[f32])> = centres
         .iter()
         .flat_map(|&(seed, centre)| {
@@ -215,7 +234,7 @@ fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f3
         .collect();
     let run_block = |block: &[(Key, &[f32])]| {
         let centre = Block::from_vectors(&lanes_of(block, |chain| chain.1));
-        let chains = run_lanes(engine, settings, &centre, LaneRng::new(lanes_of(block, |chain| chain.0)));
+        let chains = run_lanes(engine, settings, subsets, &centre, LaneRng::new(lanes_of(block, |chain| chain.0)));
         tick(block.len() as u64);
         chains.into_iter().take(block.len())
     };
@@ -223,23 +242,40 @@ fn run_chains(engine: &dyn Engine, settings: &LlcSettings, centres: &[(u64, &[f3
 }
 
 /// Runs one chain in each lane.
-fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, rng: LaneRng) -> Lanes<Chain> {
+fn run_lanes(
+    engine: &dyn Engine,
+    settings: &LlcSettings,
+    subsets: &[Subset],
+    centre: &Block,
+    rng: LaneRng,
+) -> Lanes<Chain> {
     let step = settings.step;
     let mut batch_noise = Lanes::default();
+    let mut acceptance = [f64::NAN; LANES];
     let nbeta = settings.nbeta.expect("a plan gives nβ");
     let target = Target::local(nbeta, settings.localization, centre);
     let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
         let mut hmc = Hmc::new(engine, &target, centre.clone(), rng);
-        let steps = hmc.warm_up(
-            0.5 / (nbeta + settings.localization).sqrt(),
-            settings.burn_in / settings.leapfrogs,
-            settings.leapfrogs,
-        );
-        let spans = span_means(settings.steps, settings.leapfrogs, 1, |leapfrogs| {
-            hmc.advance(steps, leapfrogs);
-            hmc.losses
-        });
-        (spans, hmc.weights)
+        // The step is tuned on all the rows, since no step mends a poor subset.
+        let burn_in = settings.burn_in / settings.leapfrogs;
+        let trials = if subsets.is_empty() { 0 } else { burn_in / 2 };
+        let steps = hmc.warm_up(0.5 / (nbeta + settings.localization).sqrt(), burn_in - trials, settings.leapfrogs);
+        let mut turns = subsets.iter().cycle();
+        let mut advance = |leapfrogs: usize| {
+            if let Some(rows) = turns.next() {
+                hmc.use_subset(rows);
+            }
+            (hmc.advance(steps, leapfrogs), hmc.losses)
+        };
+        let acceptances: Vec<Lanes<f64>> = (0..trials).map(|_| advance(settings.leapfrogs).0).collect();
+        acceptance = std::array::from_fn(|lane| mean(&column(&acceptances, lane)));
+        let has_whole_centres = LANES.is_multiple_of(settings.chains);
+        if has_whole_centres && acceptance.chunks(settings.chains).all(|chains| mean(chains) < MIN_ACCEPTANCE) {
+            // All these chains will be made again.
+            (Vec::new(), hmc.weights)
+        } else {
+            (span_means(settings.steps, settings.leapfrogs, 1, |leapfrogs| advance(leapfrogs).1), hmc.weights)
+        }
     } else if settings.sampler == LlcSampler::Corrected {
         let mut langevin = CorrectedLangevin::new(
             engine,
@@ -269,7 +305,7 @@ fn run_lanes(engine: &dyn Engine, settings: &LlcSettings, centre: &Block, rng: L
     std::array::from_fn(|lane| {
         let finite = weights.lane(lane).iter().all(|w| w.is_finite());
         let trace = spans.iter().map(|losses| if finite { nbeta * (losses[lane] - at_centre[lane]) } else { f64::NAN });
-        Chain { trace: trace.collect(), batch_noise: batch_noise[lane] }
+        Chain { trace: trace.collect(), batch_noise: batch_noise[lane], acceptance: acceptance[lane] }
     })
 }
 

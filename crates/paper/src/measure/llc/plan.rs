@@ -6,7 +6,9 @@ use moonbayes_core::model::Problem;
 use moonbayes_core::parallel::Tick;
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::{mean_of, median};
+use serde::{Deserialize, Serialize};
 
+use super::subsets::{SHARE_OF_THE_WORK, Subset, subsets_near};
 use super::{CORRECTED_STEP_FACTOR, LlcDiagnostics, LlcEstimate, LlcSampler, LlcSettings, STRIDE, estimate};
 use crate::dynamics::step_factor;
 
@@ -20,16 +22,20 @@ const SMALL: f64 = 0.5;
 const MAX_BATCHES: u64 = 8;
 /// The lengths of trajectory that HMC may have.
 const LEAPFROGS: [usize; 4] = [16, 64, 256, 1024];
+/// A sampler is tried only if HMC takes this many times its work. Trying any other would cost more than it could save.
+const MIN_SAVING: f64 = 4.0;
 /// By what factors the quick sampler's step may be shortened, and its chains lengthened.
 const CORRECTED_CANDIDATES: [(f64, usize); 6] = [(1.0, 1), (1.0, 4), (4.0, 4), (1.0, 16), (4.0, 16), (16.0, 16)];
 
 /// All that decides the estimates of one set of solutions.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LlcPlan {
     /// The settings, whose sampler is never `Auto`.
     pub settings: LlcSettings,
     /// The posterior's nβ, from which the LLC's own follows.
     pub posterior_nbeta: f64,
+    /// The subsets from which HMC takes its force. With none, it takes all the rows.
+    pub subsets: Vec<Subset>,
 }
 
 impl LlcPlan {
@@ -41,12 +47,19 @@ impl LlcPlan {
         let finite: Vec<f64> = losses.iter().copied().filter(|loss| loss.is_finite()).collect();
         let nbeta = problem.nbeta_by_residuals(if finite.is_empty() { std::slice::from_ref(&chance) } else { &finite });
         let learned = pilot.iter().zip(&losses).filter(|(_, loss)| **loss < 0.999 * chance);
-        Self::choose(engine, settings, nbeta, &Vec::from_iter(learned.map(|(weights, _)| &weights[..])))
+        let learned = Vec::from_iter(learned.map(|(weights, _)| &weights[..]));
+        Self::choose(engine, settings, nbeta, subsets_near(problem, &learned, settings.localization), &learned)
     }
 
     /// The plan for these `settings`. `Auto` becomes the quickest sampler that agrees with HMC at the `pilot`.
-    pub(super) fn choose(engine: &dyn Engine, settings: &LlcSettings, posterior_nbeta: f64, pilot: &[&[f32]]) -> Self {
-        let stated = Self { settings: settings.clone(), posterior_nbeta };
+    pub(super) fn choose(
+        engine: &dyn Engine,
+        settings: &LlcSettings,
+        posterior_nbeta: f64,
+        subsets: Vec<Subset>,
+        pilot: &[&[f32]],
+    ) -> Self {
+        let stated = Self { settings: settings.clone(), posterior_nbeta, subsets: Vec::new() };
         if settings.sampler != LlcSampler::Auto {
             return stated;
         }
@@ -66,21 +79,23 @@ impl LlcPlan {
         if pilot.is_empty() {
             return quick(CORRECTED_CANDIDATES[0], settings.leapfrogs);
         }
-        let mut reference = PilotEstimates::with_converged_hmc(engine, &stated, pilot);
+        let rows = engine.points();
+        let exact = Self { subsets, ..stated.clone() };
+        let mut reference = PilotEstimates::with_converged_hmc(engine, &exact, pilot);
         let longest = reference.plan.settings.leapfrogs;
         let shorter =
-            LEAPFROGS.into_iter().filter(|&leapfrogs| leapfrogs < longest).map(|leapfrogs| stated.by_hmc(leapfrogs));
+            LEAPFROGS.into_iter().filter(|&leapfrogs| leapfrogs < longest).map(|leapfrogs| exact.by_hmc(leapfrogs));
         let mut candidates: Vec<Self> =
             CORRECTED_CANDIDATES.into_iter().map(|factors| quick(factors, longest)).chain(shorter).collect();
-        let rows = engine.points();
-        let fallback = stated.by_hmc(longest);
-        candidates.retain(|candidate| candidate.cost(rows) < fallback.cost(rows));
+        let fallback = exact.by_hmc(longest);
+        candidates.retain(|candidate| MIN_SAVING * candidate.cost(rows) <= fallback.cost(rows));
         candidates.sort_by(|a, b| a.cost(rows).total_cmp(&b.cost(rows)));
         candidates.into_iter().find(|candidate| reference.passes(candidate)).unwrap_or(fallback)
     }
 
     pub fn with(&self, settings: LlcSettings) -> Self {
-        Self { settings, ..*self }
+        let subsets = if settings.sampler == LlcSampler::Hmc { self.subsets.clone() } else { Vec::new() };
+        Self { settings, posterior_nbeta: self.posterior_nbeta, subsets }
     }
 
     /// HMC on the same local posterior. It has as many moves as by default, or more if the settings ask for more.
@@ -100,14 +115,16 @@ impl LlcPlan {
     pub fn estimate(&self, engine: &dyn Engine, centres: &[(u64, &[f32])], tick: Tick) -> Vec<LlcEstimate> {
         let rows = engine.points();
         let step = self.settings.step * step_factor(rows, self.posterior_nbeta);
-        estimate(engine, &LlcSettings { step, nbeta: Some(self.nbeta(rows)), ..self.settings.clone() }, centres, tick)
+        let settings = LlcSettings { step, nbeta: Some(self.nbeta(rows)), ..self.settings.clone() };
+        estimate(engine, &settings, &self.subsets, centres, tick)
     }
 
     /// How many rows' gradients a chain takes. A loss counts as a third of a gradient.
     fn cost(&self, rows: usize) -> f64 {
         let LlcSettings { sampler, steps, burn_in, batch, .. } = self.settings;
         if sampler == LlcSampler::Hmc {
-            return (steps + burn_in) as f64 * rows as f64;
+            let share = if self.subsets.is_empty() { 1.0 } else { SHARE_OF_THE_WORK };
+            return share * (steps + burn_in) as f64 * rows as f64;
         }
         let batch = if batch == 0 { rows } else { batch.min(rows) };
         ((steps + burn_in) as f64 * batch as f64 + (steps / STRIDE) as f64 * rows as f64 / 3.0)

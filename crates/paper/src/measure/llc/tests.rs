@@ -42,7 +42,7 @@ fn reference_estimates(settings: &LlcSettings, first_seed: u64) -> Vec<LlcEstima
     let centres: Vec<_> = (first_seed..).zip(networks.iter().map(Vec::as_slice)).collect();
     let engine = EngineKind::Simd.build(&network, &data);
     let pilot = Vec::from_iter(centres.iter().map(|centre| centre.1));
-    LlcPlan::choose(&*engine, settings, 512.0, &pilot).estimate(&*engine, &centres, &|_| ())
+    LlcPlan::choose(&*engine, settings, 512.0, Vec::new(), &pilot).estimate(&*engine, &centres, &|_| ())
 }
 
 #[test]
@@ -213,13 +213,42 @@ fn the_pilot_keeps_the_quick_sampler_only_where_it_is_right() {
             chains: 64,
             steps: 2304,
             burn_in: 768,
+            // With short trajectories, HMC costs too little for any other sampler to be tried.
+            leapfrogs: 64,
             ..settings(LlcSampler::Hmc, step, 1)
         };
-        let plan = LlcPlan::choose(&engine, &settings, 1.0, &[&centre]);
+        let plan = LlcPlan::choose(&engine, &settings, 1.0, Vec::new(), &[&centre]);
         assert_within(&plan.estimate(&engine, &[(0, &centre)], &|_| ())[0], exact_for_quadratic(curvatures), 0.1);
         plan.settings.sampler
     };
     assert_eq!(chosen(&[1.0; 12], 2e-3), LlcSampler::Corrected);
     // Its chains do not spread out, or they diverge.
     assert_eq!([1e-8, 1.0].map(|step| chosen(&[1.0; 12], step)), [LlcSampler::Hmc; 2]);
+}
+
+#[test]
+fn hmc_on_subsets_agrees_with_hmc_on_all_rows_and_falls_back_on_poor_ones() {
+    let (_, data) = testing::moons();
+    let rows = Vec::from_iter((0..2 * data.len()).map(|row| row % data.len()));
+    let twice = data.select(&rows);
+    let labels = Vec::from_iter(twice.labels.iter().map(|&label| usize::from(label)));
+    let problem = moonbayes_core::model::Problem::classification(twice.features.mapv(f64::from).view(), &labels);
+    let problem = problem.standardize(false).build().unwrap();
+    let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
+    let networks = testing::stacked(testing::NETWORKS);
+    let pilot = Vec::from_iter(networks.iter().map(Vec::as_slice));
+    let settings =
+        LlcSettings { sampler: LlcSampler::Hmc, nbeta: Some(512.0 / libm::log(512.0)), ..LlcSettings::default() };
+    let estimates = |subsets: Vec<Subset>, count: usize| {
+        let plan = LlcPlan { settings: settings.clone(), posterior_nbeta: 1024.0, subsets };
+        plan.estimate(&*engine, &Vec::from_iter((0..).zip(pilot.iter().copied().take(count))), &|_| ())
+    };
+    let ours = estimates(subsets::subsets_near(&problem, &pilot, settings.localization), 16);
+    let [exact, errors] = [1, 2].map(|index| testing::column(testing::NETWORK_VALUES, index));
+    let square =
+        mean_of(0..16, |i| (ours[i].llc - exact[i]).powi(2) / (ours[i].standard_error.powi(2) + errors[i].powi(2)));
+    assert!(square.sqrt() < 1.6, "the root-mean-square z is {}", square.sqrt());
+
+    let [on_all, on_one_row] = [Vec::new(), vec![vec![(0, 1.0)]]].map(|subsets| estimates(subsets, 2)[0].llc);
+    assert!(on_all == on_one_row && on_all != ours[0].llc);
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::stats::{mean, mean_of, variance};
 
 /// The weight of a lag falls by this factor with each move, so that only about the last 32 count.
-const FADE: f64 = 1.0 - 1.0 / 32.0;
+const DECAY: f64 = 1.0 - 1.0 / 32.0;
 /// The share that the latest move has in the estimate.
 const SMOOTHING: f64 = 1.0 / 16.0;
 
@@ -14,7 +14,7 @@ const SMOOTHING: f64 = 1.0 / 16.0;
 /// One move is not enough to show it: fresh momenta halve the correlation even where the slow part stands still.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Autocorrelation {
-    /// For each particle, its ancestors' standardised losses, summed with weights that fade.
+    /// For each particle, its ancestors' standardized losses, summed with weights that fade.
     pasts: Vec<f64>,
     time: f64,
 }
@@ -24,7 +24,7 @@ impl Autocorrelation {
         Self { pasts: vec![0.0; particles], time: 0.0 }
     }
 
-    /// How many moves an independent loss takes.
+    /// The integrated autocorrelation time, in moves.
     pub fn time(&self) -> f64 {
         1.0 + 2.0 * self.time.max(0.0)
     }
@@ -35,13 +35,13 @@ impl Autocorrelation {
 
     /// Takes in the losses before and after a move.
     pub fn record(&mut self, before: &[f64], after: &[f64]) {
-        self.pasts.iter_mut().zip(standardised(before)).for_each(|(past, loss)| *past = FADE * *past + loss);
-        let time = mean_of(self.pasts.iter().zip(standardised(after)), |(past, loss)| past * loss);
+        self.pasts.iter_mut().zip(standardized(before)).for_each(|(past, loss)| *past = DECAY * *past + loss);
+        let time = mean_of(self.pasts.iter().zip(standardized(after)), |(past, loss)| past * loss);
         self.time += SMOOTHING * (time - self.time);
     }
 }
 
-fn standardised(values: &[f64]) -> impl Iterator<Item = f64> {
+fn standardized(values: &[f64]) -> impl Iterator<Item = f64> {
     let (centre, deviation) = (mean(values), variance(values).sqrt());
     values.iter().map(move |value| if deviation > 0.0 { (value - centre) / deviation } else { 0.0 })
 }
@@ -51,8 +51,8 @@ pub fn jump(before: &[Vec<f32>], after: &[Vec<f32>], widths: &[f32]) -> f64 {
     let apart = |a: &[f32], b: &[f32]| -> f64 {
         a.iter().zip(b).zip(widths).map(|((a, b), width)| f64::from((a - b) / width)).map(|gap| gap * gap).sum()
     };
-    // Resampling leaves kin side by side, so those half the list apart are the least related.
-    let strangers = after.iter().cycle().skip(after.len() / 2);
-    let spread = mean_of(after.iter().zip(strangers), |(a, b)| apart(a, b));
+    // Resampling leaves copies side by side, so those half the list apart are the least related.
+    let unrelated = after.iter().cycle().skip(after.len() / 2);
+    let spread = mean_of(after.iter().zip(unrelated), |(a, b)| apart(a, b));
     if spread > 0.0 { mean_of(before.iter().zip(after), |(a, b)| apart(a, b)) / spread } else { 0.0 }
 }

@@ -1,27 +1,16 @@
-//! What a user asks of the sampler, and how much work one round of it does.
+//! What a user asks of the sampler.
 
 use serde::{Deserialize, Serialize};
 
-use super::ladder;
+use super::round::{DrawCount, Kind, PARTICLES, PARTICLES_FOR_A_CHAIN, Round};
+use super::{chains, ladder};
 use crate::error::{Result, require};
 use crate::limits;
 use crate::model::noise::Temperature;
 
-/// One block of the default engine.
-const PARTICLES: usize = 16;
-/// A replicate gives about so many draws of the posterior, and so many at any other rung.
-const DRAWS: [usize; 2] = [256, 128];
-
-/// How many draws of the posterior each particle gives. It is written as `"auto"` or as a number.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", expecting = "expected \"auto\" or a whole number")]
-pub enum DrawCount {
-    /// As many as fit into 256 for a replicate, and at least one.
-    Auto,
-    /// So many.
-    #[serde(untagged)]
-    Each(usize),
-}
+const MIN_CHAINS: usize = 8;
+const MIN_DRAWS_IN_A_CHAIN: usize = 32;
+const MIN_DRAWS_OF_CHAINS: usize = 512;
 
 /// Settings of the posterior's sampler. Start from `default()` and assign the fields to change.
 ///
@@ -30,7 +19,7 @@ pub enum DrawCount {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SmcSettings {
-    /// How many particles each replicate carries.
+    /// The number of particles in each replicate. Where independent chains are tried, there are a quarter as many.
     pub particles: usize,
     /// Independent runs of the sampler, whose scatter gives the errors.
     pub replicates: usize,
@@ -40,10 +29,16 @@ pub struct SmcSettings {
     pub effort: f64,
     /// How many draws of the posterior each particle gives.
     pub draws: DrawCount,
-    /// The half-width, in nats, to aim at for the 95% interval of the log evidence.
+    /// The half-width, in nats, to aim at for the 95% interval of the log evidence. The default of 0 leaves it unstated:
+    /// the aim is then 1, but with no more work than the draws took, or one core-minute if that is more.
+    #[serde(default, skip_serializing_if = "is_unstated")]
     pub tolerance: f64,
     /// The most work, in core-minutes of 2·10¹² multiply-adds each.
     pub budget: f64,
+}
+
+fn is_unstated(tolerance: &f64) -> bool {
+    *tolerance == 0.0
 }
 
 impl Default for SmcSettings {
@@ -54,7 +49,7 @@ impl Default for SmcSettings {
             coldest: None,
             effort: 1.0,
             draws: DrawCount::Auto,
-            tolerance: 1.0,
+            tolerance: 0.0,
             budget: 60.0,
         }
     }
@@ -62,18 +57,47 @@ impl Default for SmcSettings {
 
 #[doc(hidden)]
 impl SmcSettings {
+    /// The first round of SMC.
     pub fn first_round(self) -> Round {
         Round {
+            kind: Kind::Smc,
             particles: self.particles,
             effort: self.effort,
             draws: self.draws,
-            focus: Vec::new(),
+            allocation: Vec::new(),
             expected_work: 0.0,
             earlier_evidence: None,
+            spent: 0.0,
+            adds_to: None,
         }
     }
 
-    /// How many `f32`s' worth of memory the first round takes at the most.
+    /// The first round of independent chains, unless these settings give too few, or too few draws of each, to show whether
+    /// they mix.
+    pub fn first_chains(self) -> Option<Round> {
+        let mut round = Round { kind: Kind::BackwardPass, ..self.first_round() };
+        let chains = self.replicates * round.population();
+        let length = round.chain_length();
+        let is_enough = self.particles >= PARTICLES
+            && self.particles.is_multiple_of(PARTICLES_FOR_A_CHAIN)
+            && chains >= MIN_CHAINS
+            && length >= MIN_DRAWS_IN_A_CHAIN
+            && chains * length >= MIN_DRAWS_OF_CHAINS;
+        let moves = (self.effort.max(1.0) * chains::shortest(length) as f64).ceil() as usize;
+        round.kind = Kind::Chains { moves, earlier: Vec::new() };
+        is_enough.then_some(round)
+    }
+
+    pub fn states_tolerance(self) -> bool {
+        self.tolerance > 0.0
+    }
+
+    /// The half-width to aim at, stated or not.
+    pub fn tolerance_in_force(self) -> f64 {
+        if self.states_tolerance() { self.tolerance } else { 1.0 }
+    }
+
+    /// The most memory that a round of SMC with this number of particles takes, as a number of `f32`s.
     pub fn numbers_kept(self, rows: usize, temperature: Temperature, parameters: usize) -> f64 {
         let own = ladder::rungs(rows, temperature);
         let rungs = own.len() - 1 + ladder::between(own[own.len() - 1], self.coldest.unwrap_or(0.0)).len();
@@ -101,38 +125,8 @@ impl SmcSettings {
         if let DrawCount::Each(draws) = self.draws {
             limits::within("smc.draws", draws, 1..=limits::CHAINS)?;
         }
-        limits::positive("smc.tolerance", self.tolerance)?;
+        limits::not_negative("smc.tolerance", self.tolerance)?;
         limits::positive("smc.budget", self.budget)?;
         limits::within("smc.replicates", self.replicates, 1..=limits::CHAINS)
-    }
-}
-
-/// One try at a posterior. With its number, it decides all of a replicate.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Round {
-    pub particles: usize,
-    pub effort: f64,
-    pub draws: DrawCount,
-    /// What multiplies the effort on the way to each rung, and past the last of them. If empty, all are alike.
-    pub focus: Vec<f64>,
-    /// The core-minutes that the round before suggests for a replicate, or 0. It is only for showing progress.
-    pub expected_work: f64,
-    /// The highest log evidence that an earlier round's passes from the prior gave. It is only for a check.
-    pub earlier_evidence: Option<f64>,
-}
-
-impl Round {
-    /// What multiplies each particle's moves. More particles need fewer, since resampling then does more.
-    pub fn moves(&self) -> f64 {
-        self.effort * (PARTICLES as f64 / self.particles as f64).sqrt()
-    }
-
-    /// How many draws each particle gives at the posterior, and at any other rung.
-    pub fn draws(&self) -> [usize; 2] {
-        let [at_posterior, at_rungs] = DRAWS.map(|draws| (draws / self.particles).max(1));
-        match self.draws {
-            DrawCount::Auto => [at_posterior, at_rungs],
-            DrawCount::Each(draws) => [draws, at_rungs.min(draws)],
-        }
     }
 }

@@ -21,3 +21,10 @@ pub fn between(from: f64, end: f64) -> Vec<f64> {
     let steps = (1..).map(|rung| from * libm::exp2(f64::from(rung) / 2.0)).take_while(|&nbeta| nbeta < end);
     steps.chain((end > from).then_some(end)).collect()
 }
+
+/// The ends of the legs from one nβ to another, hotter or colder. None is much longer than the gap between two rungs.
+pub fn on_the_way(from: f64, to: f64) -> Vec<f64> {
+    let legs = (2.0 * libm::log2(to / from).abs()).round().max(1.0);
+    let within = (1..legs as u32).map(|leg| from * libm::pow(to / from, f64::from(leg) / legs));
+    within.chain([to]).collect()
+}

@@ -1,5 +1,9 @@
 use super::*;
+use crate::engine::hmc::{METROPOLIS, Metropolis};
 use crate::engine::{Batch, Block, Custom, EngineKind, Generator, Lanes, Leapfrog, Loss, Proposal, Walker};
+use crate::error::Error;
+use crate::kernel::subset::Points;
+use crate::kernel::{Job, Trace};
 use crate::model::Problem;
 use crate::model::data::{Data, Dataset};
 use crate::model::network::{Activation, NetworkSettings};
@@ -23,8 +27,10 @@ fn problem(train: Dataset, hidden: &[usize], activation: Activation) -> Problem 
 /// For a loss that is not a network's.
 fn run(engine: &dyn Engine, round: Round, metropolis: Metropolis, count: u64) -> Vec<Replicate> {
     let (prior, temperature) = (&Prior::isotropic(1.0, engine.dim()), Temperature::Fixed(engine.points() as f64));
-    let smc = Smc { metropolis, ..Smc::new(Density { engine, prior, temperature, problem: None }, round) };
-    parallel::map(0..count, |index| smc.run(index, f64::INFINITY, &(), &|_| ()).unwrap().unwrap())
+    let density = Density { engine, prior, temperature, problem: None };
+    let mut cpu = Cpu::new(density);
+    cpu.metropolis = metropolis;
+    testing::run(&Sampler { device: Box::new(cpu), ..Sampler::new(density, None, round) }, 0..count, &[])
 }
 
 /// log Z at the posterior, by the pass from the prior and by the pass back.
@@ -233,32 +239,54 @@ impl Checkpoint for Kept {
 }
 
 #[test]
-fn carrying_on_from_any_move_or_from_the_end_of_a_budget_gives_the_same_bits() {
+fn carrying_on_from_any_segment_or_from_the_end_of_a_budget_gives_the_same_bits() {
     let train = testing::some_moons(40, 0).build().unwrap().data.train;
     let targets = ndarray::Array2::from_shape_fn((40, 1), |(row, _)| f32::from(train.labels[row]));
     let train = Dataset { labels: Vec::new(), classes: 0, targets, target_names: vec![String::new()], ..train };
     let problem = problem(train, &[2], Activation::Relu);
     let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
-    let smc = Smc::new(Density::for_problem(&problem, &*engine), Round { draws: DrawCount::Each(2), ..round(16, 0.3) });
-    let run = |allowance: f64, kept: &Kept| smc.run(5, allowance, kept, &|_| ()).unwrap();
-    let whole = run(1.0, &Kept::default()).unwrap();
-    let works: [&dyn Fn(&Kept) -> String; 2] = [&|kept| format!("{:?}", run(1.0, kept)), &|kept| {
-        format!("{:?}", smc.carry(0, &whole.posterior, [400.0, 800.0], true, kept))
-    }];
+    let sampler = |round: Round| Sampler::new(Density::for_problem(&problem, &*engine), None, round);
+    let smc = sampler(Round { draws: DrawCount::Each(2), ..round(16, 0.3) });
+    let first_chains = SmcSettings::default().first_chains().unwrap();
+    let chains = testing::run(&sampler(first_chains.clone()), 0..1, &[]);
+    let earlier = vec![ChainProgress { moves: chains::shortest(64), rhat: 2.0, has_stray_chain: false }];
+    let longer = sampler(Round { kind: Kind::Chains { moves: 200, earlier }, ..first_chains });
+    let run = |sampler: &Sampler, limit: f64, kept: &Kept| {
+        sampler.replicates(&[(0, kept)], &chains, &Budget::new(limit, 1), &|_| ()).unwrap().remove(0)
+    };
+    let whole = run(&smc, 1.0, &Kept::default()).unwrap();
+    let works: [&dyn Fn(&Kept) -> String; 3] =
+        [&|kept| format!("{:?}", run(&smc, 1.0, kept)), &|kept| format!("{:?}", run(&longer, 1.0, kept)), &|kept| {
+            format!("{:?}", smc.anneal_to(&[(0, kept)], &|_| &whole.posterior, [400.0, 800.0], true, &|_| ()))
+        }];
     for work in works {
         let all = Kept::default();
-        let (expected, moves) = (work(&all), all.1.take());
-        for done in (1..=8).map(|eighth| eighth * moves.len() / 8) {
-            let resumed = Kept(Some(moves[done - 1].clone()), Default::default());
-            assert!(work(&resumed) == expected && resumed.1.take().len() == moves.len() - done);
+        let (expected, segments) = (work(&all), all.1.take());
+        for done in (1..=8).map(|eighth| eighth * segments.len() / 8) {
+            let resumed = Kept(Some(segments[done - 1].clone()), Default::default());
+            assert!(work(&resumed) == expected && resumed.1.take().len() == segments.len() - done);
         }
     }
     let stopped = Kept::default();
-    assert!(run(0.6 * whole.work, &stopped).is_err());
-    assert_eq!(
-        format!("{:?}", run(1.0, &Kept(stopped.1.take().pop(), Default::default())).unwrap()),
-        format!("{whole:?}")
-    );
+    assert!(run(&smc, 0.6 * whole.work, &stopped).is_none());
+    let resumed = run(&smc, 1.0, &Kept(stopped.1.take().pop(), Default::default()));
+    assert_eq!(format!("{:?}", resumed.unwrap()), format!("{whole:?}"));
+}
+
+#[test]
+fn a_device_that_fails_gives_its_error() {
+    struct Lost;
+    impl Device for Lost {
+        fn run(&self, _: Vec<Job>) -> Result<Vec<Trace>> {
+            Err(Error::Failed("the device was lost".to_owned()))
+        }
+    }
+    let problem = problem(testing::dataset("tiny.csv"), &[2], Activation::Relu);
+    let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
+    let sampler = Sampler::new(Density::for_problem(&problem, &*engine), None, round(16, 1.0));
+    let sampler = Sampler { device: Box::new(Lost), ..sampler };
+    let error = sampler.replicates(&[(0, &())], &[], &Budget::unlimited(), &|_| ()).unwrap_err();
+    assert_eq!(error.to_string(), "the device was lost");
 }
 
 /// An engine that runs each trajectory by itself in double precision, as another device might.

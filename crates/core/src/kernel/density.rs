@@ -49,7 +49,7 @@ impl<'a> Density<'a> {
         self.problem.map_or(0.0, |problem| problem.n() as f64 * problem.log_constant(nbeta))
     }
 
-    /// The work of one leapfrog step on so many rows, in core-minutes. It is counted and not timed, so that where a budget
+    /// The work of one leapfrog step on this number of rows, in core-minutes. It is counted and not timed, so that where a budget
     /// ends does not depend on the machine. A loss that is not a network's counts as a small network's.
     pub fn work_of_a_step(self, rows: usize) -> f64 {
         let parameters = self.engine.dim() as f64;

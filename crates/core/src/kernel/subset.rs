@@ -14,7 +14,7 @@ use crate::model::data::Dataset;
 use crate::model::network::Network;
 use crate::random::Stream;
 
-/// So many particles show how the points' losses vary.
+/// The number of particles that show how the points' losses vary.
 pub const PILOTS: usize = 32;
 /// A subset's size is a multiple of this, which is the kernel's group.
 pub const GROUP: usize = 8;

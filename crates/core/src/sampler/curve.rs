@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 pub struct Curve(pub Vec<[f64; 2]>);
 
 impl Curve {
-    /// From a pass that ended at the prior, and counted log Z from where it began.
-    pub fn of_heating(mut passed: Vec<[f64; 2]>) -> Self {
+    /// From a pass that ended at the prior, and counted log Z from where it began. It may first have cooled further.
+    pub fn from_backward_pass(mut passed: Vec<[f64; 2]>) -> Self {
+        let coldest = passed.windows(2).position(|pair| pair[1][0] < pair[0][0]).unwrap_or(0);
+        passed.drain(..coldest);
         passed.reverse();
         let at_prior = passed[0][1];
         Self(passed.into_iter().map(|[nbeta, log_z]| [nbeta, log_z - at_prior]).collect())
