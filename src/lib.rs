@@ -27,6 +27,7 @@
 //! | compare networks or predictions with it | [`Sample`], [`Posterior::compare`] |
 //! | sample the posterior of a loss of your own | [`LossProblem`] |
 //! | train seeds, and estimate local learning coefficients | [`train`], [`estimate_llcs`], [`estimate_llc`] |
+//! | sample, or estimate those, on a GPU | [`Gpu`], [`Problem::sample_on`], [`estimate_llcs_on`] |
 //! | run the whole study in a folder, as the command does | [`study`] |
 
 #![warn(missing_docs)]
@@ -46,12 +47,12 @@ mod text;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main;
-pub use library::{LlcEstimate, Sample, estimate_llc, estimate_llcs, study, train};
+pub use library::{LlcEstimate, Sample, estimate_llc, estimate_llcs, estimate_llcs_on, study, train};
 pub use moonbayes_core::checks::{Check, Checks, Quantity};
 pub use moonbayes_core::comparison::convergence::ChainDiagnostics;
 pub use moonbayes_core::comparison::scores::Scores;
 pub use moonbayes_core::comparison::{Comparison, Fault};
-pub use moonbayes_core::engine::Loss;
+pub use moonbayes_core::engine::{Gpu, Loss};
 pub use moonbayes_core::error::Error;
 pub use moonbayes_core::model::network::Activation;
 pub use moonbayes_core::model::{Problem, ProblemBuilder};

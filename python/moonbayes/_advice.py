@@ -61,6 +61,8 @@ def as_python(advice: Mapping[str, Any], folder: str) -> str:
     function, then = CALLS[advice["command"]]
     path = os.path.normpath(os.path.join(folder, advice["paths"][0]))
     arguments = [f"path={literal(path)}", *settings_argument(advice, folder)]
+    if "engine" in advice["options"] and function != "open":
+        arguments.append(f"engine={literal(advice['options']['engine'])}")
     return f"moonbayes.{function}({', '.join(arguments)}){then}"
 
 

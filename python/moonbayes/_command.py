@@ -86,6 +86,8 @@ def execute(line: list[str]) -> tuple[int, bytes, str]:
             # The command stops when its standard input closes, which also happens if Python is killed.
             env=os.environ
             | {"MOONBAYES_WATCH_STDIN": "1", "MOONBAYES_JSON_ERRORS": "1"}
+            # Without a desktop, Mesa's choice of a GPU prints a line that would be taken for the command's error.
+            | ({} if "XDG_RUNTIME_DIR" in os.environ else {"NODEVICE_SELECT": "1"})
             | ({"MOONBAYES_ONE_LINE": "1"} if progress.is_one_line else {}),
             stdin=subprocess.PIPE,
             stdout=output,

@@ -22,6 +22,7 @@ from ._staging import staged
 from ._tables import Table
 
 Task = Literal["classification", "regression"]
+Engine = Literal["simd", "candle", "gpu"]
 Sample = Literal["smc", "sgld", "sgd"]
 Axes = Literal["chain,draw", "draw,chain", "independent"]
 
@@ -42,8 +43,9 @@ def by_chain(stack: NDArray[np.float32], metadata: dict[str, str]) -> NDArray[np
 class Run:
     """A run's folder. Everything is read from there when it is asked for, so the command may work on it too."""
 
-    def __init__(self, path: StrPath, progress: bool = True) -> None:
+    def __init__(self, path: StrPath, progress: bool = True, engine: Engine = "simd") -> None:
         self.path = Path(path).absolute()
+        self.engine = engine
         self.progress = progress
 
     @property
@@ -153,6 +155,7 @@ class Run:
         it says that they are chains that take turns ("draw,chain"), or "independent".
         """
         flags = [f"--forget={name}" for name in ([forget] if isinstance(forget, str) else forget)]
+        flags.append(f"--engine={self.engine}")
         if axes is not None:
             flags.append(f"--axes={axes}")
         points = self.training_data[0][:CHECKED_POINTS]
@@ -259,6 +262,7 @@ def posterior(
     test: Any = None,
     path: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
+    engine: Engine = "simd",
     progress: bool = True,
 ) -> Run:
     """Samples the posterior and checks it. Repeating the call only opens the stored results.
@@ -268,11 +272,13 @@ def posterior(
     `test` is a share of the rows to hold out, or a pair (X, y).
     `settings` are those of `--set`, and its key "config" is `--config`.
     `path` is by default a folder under `runs/` that is named after all of these.
+    `engine="gpu"` samples on a GPU, and so does any more sampling that the returned run needs.
     """
     request = prepare(X, y, test, like, {"network.hidden": hidden, "data.task": task}, settings, path)
     with staged(request):
-        call("sample", str(request.folder), "--sampler=smc", *request.flags, progress=progress, aliases=request.aliases)
-    return Run(request.folder, progress)
+        flags = ["--sampler=smc", f"--engine={engine}", *request.flags]
+        call("sample", str(request.folder), *flags, progress=progress, aliases=request.aliases)
+    return Run(request.folder, progress, engine)
 
 
 def study(
@@ -285,13 +291,15 @@ def study(
     test: Any = None,
     path: StrPath | None = None,
     settings: Mapping[str, Any] | None = None,
+    engine: Engine = "simd",
     progress: bool = True,
 ) -> Run:
     """Runs the whole study of whether SGD samples the posterior. It takes what `posterior` takes."""
     request = prepare(X, y, test, like, {"network.hidden": hidden, "data.task": task}, settings, path)
     with staged(request):
-        call("study", str(request.folder), *request.flags, progress=progress, aliases=request.aliases)
-    return Run(request.folder, progress)
+        flags = [f"--engine={engine}", *request.flags]
+        call("study", str(request.folder), *flags, progress=progress, aliases=request.aliases)
+    return Run(request.folder, progress, engine)
 
 
 def open(path: StrPath, progress: bool = True) -> Run:

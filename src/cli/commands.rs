@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use moonbayes_core::error::{Error, Result};
+use moonbayes_core::engine::EngineKind;
+use moonbayes_core::error::{Error, Result, require};
 use moonbayes_input::method::Entry;
 use serde_json::json;
 
@@ -16,9 +17,9 @@ use crate::pipeline::commands::{
     compare, export, finish, history, import, judge, merge, predict, splits, status, supplements, trim, wells,
 };
 use crate::pipeline::stages::{self, Stage};
-use crate::pipeline::{Context, OpenRun, Shard, Summarized, Supplement, open};
+use crate::pipeline::{Context, OpenRun, Shard, Summarized, Supplement, gpu, open};
 use crate::report::{self, Element, Page};
-use crate::store::folder::Folder;
+use crate::store::folder::{Folder, Purpose};
 use crate::text::name_of;
 
 const COMPARISON_FILES: &str = "report.html, plots/, tables/, summary.json and solutions.csv";
@@ -26,7 +27,8 @@ const COMPARISON_FILES: &str = "report.html, plots/, tables/, summary.json and s
 pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Output> {
     match command {
         Command::Study { run, slurm, full } => {
-            let open_run = open_or_create(&run, context)?;
+            refuse_slurm_with_a_gpu(&slurm, context)?;
+            let open_run = open_to_sample(&run, context)?;
             if slurm.slurm.is_none() {
                 let mut printed = 0;
                 let done = compare::complete_answers_first(&open_run, |elements| {
@@ -46,7 +48,9 @@ pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Ou
             submit(&open_run.run.folder, &jobs, &slurm, global, context, || open_run.commit())
         }
         Command::Train(args) => {
-            let open_run = open_or_create(&args.run, Context { shard: args.shard, ..context })?;
+            let changes = args.run.settings.changes()?;
+            let open_run = open::open(&args.run.run, &changes, Context { shard: args.shard, ..context })?;
+            open_run.announce();
             Ok(stage_or_shard_output(stage::compute(open_run, &[Stage::Train])?, &args.run.run))
         }
         Command::Llc { stage: args, calibrate: true } => {
@@ -60,7 +64,7 @@ pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Ou
             Ok(stage_or_shard_output(stage::llc(open_run, states_seeds)?, &args.run.run))
         }
         Command::Sample { stage: args, sampler } => {
-            let open_run = open_or_create(&args.run, Context { shard: args.shard, ..context })?;
+            let open_run = open_to_sample(&args.run, Context { shard: args.shard, ..context })?;
             Ok(stage_or_shard_output(stage::sample(open_run, sampler)?, &args.run.run))
         }
         Command::Twins(args) => {
@@ -78,7 +82,12 @@ pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Ou
             ))
         }
         Command::Compare { run, strict, full } => {
-            Ok(comparison_output(compare::compare(&existing(&run, context)?, strict)?, &run.run, full))
+            let changes = gpu::with_defaults(&run.run, Purpose::Run, run.settings.changes()?, context)?;
+            Ok(comparison_output(
+                compare::compare(&open::existing(&run.run, &changes, context)?, strict)?,
+                &run.run,
+                full,
+            ))
         }
         Command::Report(run) => {
             let outcome = compare::report(&existing(&run, context)?, false)?;
@@ -127,7 +136,8 @@ pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Ou
         Command::Judge { run, methods, chains, axes, label_units, forget, layers, settings } => {
             let judging =
                 judge::Judging { entries: Entry::parse(&methods, &chains, &label_units)?, forget, layers, axes };
-            let Summarized { summary, advisor, failure } = judge::judge(&run, &judging, &settings.changes()?, context)?;
+            let changes = gpu::with_defaults(&run, Purpose::Run, settings.changes()?, context)?;
+            let Summarized { summary, advisor, failure } = judge::judge(&run, &judging, &changes, context)?;
             let elements = report::terminal::judged(&summary, &advisor, &run);
             Ok(Output { elements, json: report::json(&summary, &advisor), failure, is_reported: true })
         }
@@ -177,8 +187,9 @@ pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Ou
     }
 }
 
-fn open_or_create<'a>(args: &RunArgs, context: Context<'a>) -> Result<OpenRun<'a>> {
-    open::open(&args.run, &args.settings.changes()?, context).inspect(OpenRun::announce)
+fn open_to_sample<'a>(args: &RunArgs, context: Context<'a>) -> Result<OpenRun<'a>> {
+    let changes = gpu::with_defaults(&args.run, Purpose::Run, args.settings.changes()?, context)?;
+    open::open(&args.run, &changes, context).inspect(OpenRun::announce)
 }
 
 fn existing<'a>(args: &RunArgs, context: Context<'a>) -> Result<OpenRun<'a>> {
@@ -241,7 +252,9 @@ fn shard_done(shard: Shard) -> Output {
 
 fn sweep(args: &SweepArgs, global: &GlobalArgs, context: Context) -> Result<Output> {
     let context = Context { command: if args.only.is_some() { report::advice::SAMPLE } else { "study" }, ..context };
-    let plan = Plan::new(&args.dir, &args.settings.changes()?, &args.grid, args.only.is_some(), context)?;
+    refuse_slurm_with_a_gpu(&args.slurm, context)?;
+    let changes = gpu::with_defaults(&args.dir, Purpose::Sweep, args.settings.changes()?, context)?;
+    let plan = Plan::new(&args.dir, &changes, &args.grid, args.only.is_some(), context)?;
     if args.slurm.slurm.is_some() {
         let jobs = SlurmJob::for_sweep(plan.arguments(), &plan.base, plan.saved.as_ref());
         return submit(&plan.folder, &jobs, &args.slurm, global, context, || plan.commit().map(drop));
@@ -265,6 +278,15 @@ fn sweep(args: &SweepArgs, global: &GlobalArgs, context: Context) -> Result<Outp
             "report.html, sweep.csv, plots/ and cells/",
         )
     })
+}
+
+/// The device decides some settings, and the machine that submits cannot see it.
+fn refuse_slurm_with_a_gpu(args: &SlurmArgs, context: Context) -> Result<()> {
+    require!(
+        args.slurm.is_none() || context.engine != EngineKind::Gpu,
+        "--slurm shares work out over CPUs; for --engine gpu, leave it out and run the command under `srun --gpus=1`"
+    );
+    Ok(())
 }
 
 /// The settings are committed only once every job is queued.

@@ -11,6 +11,8 @@ pub enum Engine {
     Simd,
     /// The same network in candle-nn, with autograd
     Candle,
+    /// HMC on a GPU, for the posterior and the LLC; needs a build with the feature `gpu`
+    Gpu,
 }
 
 impl From<Engine> for EngineKind {
@@ -18,6 +20,7 @@ impl From<Engine> for EngineKind {
         match engine {
             Engine::Simd => Self::Simd,
             Engine::Candle => Self::Candle,
+            Engine::Gpu => Self::Gpu,
         }
     }
 }

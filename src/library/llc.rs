@@ -1,6 +1,6 @@
 //! Local learning coefficients, with their warnings.
 
-use moonbayes_core::engine::{EngineKind, Loss};
+use moonbayes_core::engine::{EngineKind, Gpu, Loss};
 use moonbayes_core::error::{Error, Result, require};
 use moonbayes_core::model::Problem;
 use moonbayes_paper::measure::calibration::{CHECKED, LlcCheck};
@@ -70,7 +70,30 @@ pub fn estimate_llc(loss: &impl Loss, centre: &[f64], settings: &LlcSettings, se
 /// # Errors
 /// If a setting is out of range, a solution has diverged or is of another network, or the sampler fails that check.
 pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSettings) -> Result<Vec<LlcEstimate>> {
+    estimate_all(None, problem, solutions, settings)
+}
+
+/// As [`estimate_llcs`], with the sampler `Hmc` on a GPU. The other samplers run on the CPU.
+///
+/// # Errors
+/// As [`estimate_llcs`]; and if the GPU cannot serve this problem, gives other gradients than the CPU, or fails.
+pub fn estimate_llcs_on(
+    gpu: &Gpu,
+    problem: &Problem,
+    solutions: &[Solution],
+    settings: &LlcSettings,
+) -> Result<Vec<LlcEstimate>> {
+    estimate_all(Some(gpu), problem, solutions, settings)
+}
+
+fn estimate_all(
+    gpu: Option<&Gpu>,
+    problem: &Problem,
+    solutions: &[Solution],
+    settings: &LlcSettings,
+) -> Result<Vec<LlcEstimate>> {
     settings.validate()?;
+    let gpu = gpu.map(|gpu| gpu.load(&problem.network, &problem.data.train)).transpose()?;
     let parameters = problem.parameters();
     for solution in solutions {
         let seed = solution.seed();
@@ -83,11 +106,11 @@ pub fn estimate_llcs(problem: &Problem, solutions: &[Solution], settings: &LlcSe
     let pilot: Vec<Vec<f32>> = solutions.iter().take(PILOT).map(|solution| solution.weights().to_vec()).collect();
     let plan = LlcPlan::for_networks(problem, &*engine, settings, &pilot);
     let (checked, rest) = centres.split_at(centres.len().min(CHECKED));
-    let mut estimates = plan.estimate(&*engine, checked, &|_| ());
+    let mut estimates = plan.estimate_on(gpu.as_deref(), &*engine, checked, &|_| ())?;
     if ![LlcSampler::Hmc, LlcSampler::Auto].contains(&settings.sampler) && !checked.is_empty() {
         require_agreement(&estimates, &plan.with(settings.reference_hmc()).estimate(&*engine, checked, &|_| ()))?;
     }
-    estimates.extend(plan.estimate(&*engine, rest, &|_| ()));
+    estimates.extend(plan.estimate_on(gpu.as_deref(), &*engine, rest, &|_| ())?);
     Ok(estimates.into_iter().map(|estimate| LlcEstimate::new(estimate, parameters)).collect())
 }
 

@@ -13,7 +13,7 @@ use crate::pipeline::{Context, open};
 use crate::report;
 use crate::settings::Change;
 use crate::store::csv_files;
-pub use llc::{LlcEstimate, estimate_llc, estimate_llcs};
+pub use llc::{LlcEstimate, estimate_llc, estimate_llcs, estimate_llcs_on};
 pub use sample::Sample;
 pub use training::train;
 

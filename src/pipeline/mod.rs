@@ -4,6 +4,8 @@
 
 // Open.
 mod context;
+
+pub mod gpu;
 mod sharing;
 
 mod outputs;

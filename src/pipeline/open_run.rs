@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use moonbayes_core::engine::Engine;
+use moonbayes_core::engine::{Engine, EngineKind};
 use moonbayes_core::error::Result;
 use moonbayes_core::model::noise::Temperature;
 use moonbayes_core::posterior::EvidenceGoal;
@@ -91,6 +91,7 @@ impl<'a> OpenRun<'a> {
         {
             advisor.cell = Some((cell.name.clone(), cell.keys.clone()));
         }
+        advisor.engine = (self.context.engine == EngineKind::Gpu).then_some(EngineKind::Gpu);
         advisor.imported = self.run.is_imported();
         advisor.judged = self.run.contents.judged;
         advisor.nbeta = match self.run.problem.temperature() {

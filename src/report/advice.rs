@@ -5,12 +5,14 @@
 use std::path::{Component, Path, PathBuf};
 
 use moonbayes_core::advice::{Advice, shell_word};
+use moonbayes_core::engine::EngineKind;
 use moonbayes_core::sampler::SmcSettings;
 use moonbayes_input::DataSettings;
 use moonbayes_paper::analysis::classifier_test::Need;
 use moonbayes_paper::dynamics::sgd::Optimizer;
 
 use crate::settings::{Change, Settings};
+use crate::text::name_of;
 
 /// How much more of anything is advised: enough to halve an error.
 pub const MORE: usize = 4;
@@ -123,8 +125,8 @@ pub struct Advisor {
     pub coldest: f64,
     /// The least work in all, in core-minutes, that would give a posterior that passes its checks and meets the tolerance.
     pub work_needed: f64,
-    /// Whether its solutions came from the `candle` engine, which must then go on.
-    pub candle: bool,
+    /// The engine that must go on with it, unless that is the default one.
+    pub engine: Option<EngineKind>,
     /// If it is a cell of a sweep: its name, and the settings that the sweep varies, which it cannot change.
     pub cell: Option<(String, Vec<String>)>,
     /// The factor by which the run's results may grow before they pass the limit.
@@ -149,7 +151,7 @@ impl Advisor {
             effort: settings.smc.effort,
             coldest: 0.0,
             work_needed: 0.0,
-            candle: false,
+            engine: None,
             cell: None,
             room: f64::INFINITY,
         }
@@ -199,7 +201,10 @@ impl Advisor {
             Some((command, sampler)) => Advice::run(command, folder).with_option("sampler", sampler),
             None => Advice::run(command, folder),
         };
-        if self.candle { advice.with_option("engine", "candle") } else { advice }
+        match self.engine {
+            Some(engine) => advice.with_option("engine", &name_of(engine)),
+            None => advice,
+        }
     }
 
     /// The command with these changes, unless the settings would then be out of range.

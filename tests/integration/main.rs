@@ -10,6 +10,7 @@ mod exchange;
 mod flattery;
 mod folder;
 mod formats;
+mod gpu;
 mod history;
 mod imports;
 mod judge;

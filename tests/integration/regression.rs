@@ -133,6 +133,30 @@ fn the_posterior_and_its_ladder_are_the_closed_forms() {
     }
 }
 
+#[cfg(feature = "gpu")]
+#[test]
+fn on_the_gpu_the_evidence_and_the_learned_noise_are_the_closed_forms() {
+    let lab = Lab::new();
+    let flags = "--data linear --hidden none --set data.n=40 --set data.noise=0.3 --set likelihood.noise=learn";
+    let summary = lab.json(&format!("sample run --sampler smc --engine gpu {flags} --set smc.replicates=8"));
+    let exact = Linear::load(&lab, "run");
+    // The noise's logarithm is uniform from 0.001 to 10 times the targets' deviation.
+    let centre = mean(exact.y.iter().copied());
+    let deviation = mean(exact.y.iter().map(|y| (y - centre).powi(2))).sqrt();
+    let noises = Vec::from_iter((0..4000).map(|i| deviation * 10f64.powf(f64::from(i) / 1000.0 - 3.0)));
+    let evidences = Vec::from_iter(noises.iter().map(|&noise| exact.log_evidence(noise).exp()));
+    let total: f64 = evidences.iter().sum();
+    assert_within_error(&summary["criteria"], "log_evidence", (total / 4000.0).ln(), 0.3);
+    let mut below = 0.0;
+    let median = evidences.iter().position(|evidence| {
+        below += evidence;
+        below > total / 2.0
+    });
+    // The posterior's deviation is a ninth of the noise, and the draws are worth over 500.
+    let noise = noises[median.unwrap()];
+    assert_near(&summary["criteria"]["noise"], noise, 4.0 * 1.25 * noise / 9.0 / 500f64.sqrt());
+}
+
 #[test]
 #[ignore = "slow"]
 fn plain_sgd_is_the_posterior_only_on_white_features_at_the_right_rate() {

@@ -86,7 +86,7 @@ impl<'a> Plan<'a> {
             if run.is_imported() { run.settings.sgd.seeds.iter().copied().collect() } else { BTreeSet::new() };
         run.contents.provenance = Provenance::Imported;
         let stored = train::request(run).dir(run)?.load::<Solution>(|_| true)?;
-        Stage::Train.require_same_engine(stored.signature, context.engine)?;
+        Stage::Train.require_same_engine(stored.signature, context.engine.on_cpu())?;
 
         let new_networks = number(run, &incoming, &stored.items, &mut seeds)?;
         if run.contents.import_key.is_none() {
@@ -151,5 +151,5 @@ fn store(open_run: &OpenRun, networks: BTreeMap<u64, Vec<f32>>) -> Result<()> {
         networks.into_iter().map(|(seed, weights)| Trajectory { seed, weights, ..Trajectory::default() });
     let solutions = train::scorer(open_run).score(trajectories.collect());
     let by_seed: Vec<(u64, Solution)> = solutions.into_iter().map(|solution| (solution.seed(), solution)).collect();
-    dir.put(&by_seed, Signature { engine: open_run.context.engine, revision: 1 }, None)
+    dir.put(&by_seed, Signature { engine: open_run.context.engine.on_cpu(), revision: 1 }, None)
 }

@@ -12,6 +12,7 @@ use super::results::Results;
 use super::stage::{Request, Stage};
 use super::steps::Steps;
 use super::train;
+use crate::pipeline::gpu;
 use crate::pipeline::open_run::OpenRun;
 use crate::settings::Settings;
 use crate::store::cache_key::{self, SOLUTIONS};
@@ -23,11 +24,13 @@ pub(super) const STEPS: Steps = Steps {
     compute: |open_run, results| {
         train::require(open_run, results, |seed| open_run.context.takes(seed))?;
         let request = request(open_run, results, &open_run.run.settings.llc, wanted_seeds(open_run, results));
-        if request.adopt(open_run)?.is_empty() {
-            Ok(())
-        } else {
-            estimate(open_run, results, &request, &plan(open_run, results)?)
+        // Which engine a GPU's command uses depends on the plan.
+        let is_on_cpu = open_run.context.engine != EngineKind::Gpu;
+        if is_on_cpu && request.adopt(open_run)?.is_empty() {
+            return Ok(());
         }
+        open_run.commit()?;
+        estimate(open_run, results, &request, &plan(open_run, results)?)
     },
     load: |open_run, results| {
         let request = request(open_run, results, &open_run.run.settings.llc, wanted_seeds(open_run, results));
@@ -99,10 +102,18 @@ pub fn plan(open_run: &OpenRun, results: &Results) -> Result<LlcPlan> {
 
 fn estimate(open_run: &OpenRun, results: &Results, request: &Request, plan: &LlcPlan) -> Result<()> {
     let is_stated = !open_run.run.problem.learns_noise() && request.cache_key["llc.sampler"] != "auto";
+    let problem = &open_run.run.problem;
+    let mut request = request.clone();
+    let mut accelerator = None;
+    if let Some(gpu) = gpu::open(open_run.context)?.filter(|_| plan.suits_a_gpu()) {
+        request.engine = Some(EngineKind::Gpu);
+        request.chunk = gpu.kind().chains();
+        accelerator = Some(gpu.load(&problem.network, &problem.data.train)?);
+    }
     request.fill(open_run, plan.settings.chains as u64, |seeds, tick| {
         let centres: Vec<_> = seeds.iter().map(|seed| (*seed, results.solutions[seed].weights())).collect();
         let item = |estimate| Item { estimate, chosen: (!is_stated).then(|| chosen(plan)) };
-        Ok(plan.estimate(&*open_run.engine, &centres, tick).into_iter().map(item).collect())
+        Ok(plan.estimate_on(accelerator.as_deref(), &*open_run.engine, &centres, tick)?.into_iter().map(item).collect())
     })
 }
 

@@ -11,9 +11,11 @@ mod steps;
 pub mod train;
 mod twins;
 
+use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::{Result, require};
 use moonbayes_core::limits;
 
+use super::gpu;
 use super::open_run::OpenRun;
 use crate::report::advice::Advisor;
 use crate::store::Run;
@@ -116,6 +118,11 @@ pub fn check_k(open_run: &OpenRun) -> Result<()> {
 pub fn check(open_run: &OpenRun, wanted: &[Stage]) -> Result<()> {
     check_k(open_run)?;
     check_size(&open_run.run, wanted)?;
+    if wanted.iter().any(|stage| stage.uses_hmc())
+        && let Some(gpu) = gpu::open(open_run.context)?
+    {
+        gpu.load(&open_run.run.problem.network, &open_run.run.problem.data.train)?;
+    }
     let mut growing = false;
     for status in read(open_run)?.statuses.iter().filter(|status| wanted.contains(&status.stage)) {
         if status.command.is_none() {
@@ -125,7 +132,10 @@ pub fn check(open_run: &OpenRun, wanted: &[Stage]) -> Result<()> {
         let lacking = !status.is_done() || growing && status.stage.is_by_seed();
         growing |= lacking && status.stage == Stage::Train;
         if lacking {
-            status.stage.require_same_engine(status.signature, open_run.context.engine)?;
+            let engine = open_run.context.engine;
+            // Whether the LLC goes to the GPU is known only once its pilot has chosen a sampler.
+            let is_on_gpu = status.signature.is_some_and(|stored| stored.engine == EngineKind::Gpu);
+            status.stage.require_same_engine(status.signature, if is_on_gpu { engine } else { engine.on_cpu() })?;
         }
     }
     Ok(())

@@ -112,7 +112,7 @@ impl Results {
     /// Records a stage's status, and fills in the command that would complete it.
     pub fn set_status(&mut self, open_run: &OpenRun, status: StageStatus) {
         let mut advisor = self.advisor(open_run);
-        advisor.candle |= status.signature.is_some_and(is_candle);
+        advisor.engine = status.special_engine().or(advisor.engine);
         let gone = status.stage == Stage::Train && open_run.run.is_imported();
         let command = (!gone).then(|| advisor.command(status.stage.about().command));
         self.statuses.retain(|other| other.stage != status.stage);
@@ -132,7 +132,7 @@ impl Results {
 
     pub fn advisor(&self, open_run: &OpenRun) -> Advisor {
         let mut advisor = open_run.advisor();
-        advisor.candle = self.statuses.iter().any(|status| status.signature.is_some_and(is_candle));
+        advisor.engine = advisor.engine.or(self.statuses.iter().find_map(StageStatus::special_engine));
         advisor.solutions = self.finite_solutions().len();
         advisor
     }
@@ -226,11 +226,12 @@ impl Results {
     }
 }
 
-fn is_candle(signature: Signature) -> bool {
-    signature.engine == EngineKind::Candle
-}
-
 impl StageStatus {
+    /// The engine that made its results, unless that is the default one.
+    fn special_engine(&self) -> Option<EngineKind> {
+        self.signature.map(|signature| signature.engine).filter(|&engine| engine != EngineKind::default())
+    }
+
     pub fn in_words(&self) -> String {
         format!("{} {}", self.present, self.stage.about().items)
     }

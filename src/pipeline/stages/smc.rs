@@ -1,5 +1,6 @@
 //! The reference posterior, by the library's driver with the run's folder as its store.
 
+use moonbayes_core::engine::EngineKind;
 use moonbayes_core::error::Result;
 use moonbayes_core::posterior::{Driver, EvidenceGoal, Goal, Networks, Outcome, first_round};
 use moonbayes_core::reference::{Basis, Sampled};
@@ -10,6 +11,7 @@ use super::results::Results;
 use super::smc_store::{Access, FolderStore};
 use super::stage::Stage;
 use super::steps::Steps;
+use crate::pipeline::gpu;
 use crate::pipeline::open_run::OpenRun;
 use crate::report::warnings;
 use crate::settings::Settings;
@@ -52,7 +54,8 @@ fn drive(
 ) -> Result<Outcome<Networks>> {
     let run = &open_run.run;
     let driver = Driver { settings: run.settings.smc, goal: goal(run, results, evidence), store };
-    let outcome = driver.run(Networks::new(run.problem.clone(), store.engine), store.first.clone());
+    let gpu = if store.engine == EngineKind::Gpu && store.may_sample() { gpu::open(open_run.context)? } else { None };
+    let outcome = driver.run(Networks::new(run.problem.clone(), store.engine).on(gpu), store.first.clone());
     outcome.map_err(|error| warnings::stalled(error, run.problem.data.scales.is_some(), &results.advisor(open_run)))
 }
 
@@ -61,6 +64,14 @@ fn compute(open_run: &OpenRun, results: &Results) -> Result<()> {
     open_run.commit()?;
     let access = if open_run.context.shard.is_some() { Access::Shard } else { Access::Compute };
     let stored = store(open_run, access, true)?;
+    match (stored.engine, open_run.context.engine) {
+        (EngineKind::Gpu, EngineKind::Gpu) => (),
+        (EngineKind::Gpu, _) => open_run.context.note("The posterior here is from a GPU, so only --engine gpu adds to it."),
+        (_, EngineKind::Gpu) => open_run.context.note(
+            "The posterior here is from the CPU, and goes on there. For the GPU, use a new folder or another smc.particles.",
+        ),
+        _ => (),
+    }
     if let Outcome::Sampled(posterior) = drive(open_run, results, &stored, open_run.evidence_goal)?
         && stored.is_old()
         && !posterior.is_trusted()

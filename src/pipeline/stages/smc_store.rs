@@ -65,6 +65,9 @@ impl<'a> FolderStore<'a> {
         let is_whole = base.ids.iter().all(|id| stored.items.contains_key(id));
         let signature = stored.signature.filter(|_| is_whole);
         let engine = signature.map_or(open_run.context.engine, |signature| signature.engine);
+        // Thousands of particles and a GPU's budget would take a CPU days.
+        let lacks_gpu = engine == EngineKind::Gpu && open_run.context.engine != EngineKind::Gpu;
+        let access = if lacks_gpu && access != Access::Read { Access::Check } else { access };
         let for_draws = RefCell::new(base.clone());
         base.revision = signature.map_or(REVISION, |signature| signature.revision);
         base.older.clear();
@@ -80,6 +83,10 @@ impl<'a> FolderStore<'a> {
             for_rungs: RefCell::default(),
             listings: RefCell::default(),
         })
+    }
+
+    pub fn may_sample(&self) -> bool {
+        matches!(self.access, Access::Shard | Access::Compute)
     }
 
     pub fn is_old(&self) -> bool {

@@ -60,6 +60,11 @@ impl Stage {
         matches!(self, Self::Train | Self::Llc | Self::Twins)
     }
 
+    /// Whether a GPU may have work in it.
+    pub fn uses_hmc(self) -> bool {
+        matches!(self, Self::Llc | Self::Smc)
+    }
+
     /// Whether even a strict comparison can do without it.
     pub fn is_optional(self) -> bool {
         self == Self::Twins
@@ -89,6 +94,7 @@ impl Stage {
             revision,
             older: (1..revision).collect(),
             engine: None,
+            chunk: self.about().chunk,
         }
     }
 }
@@ -105,8 +111,10 @@ pub struct Request {
     /// are still read where they are all that is asked for, and are never added to.
     pub revision: u32,
     pub(super) older: Vec<u32>,
-    /// The engine that computes the items, if it is not the command's.
+    /// The engine that computes the items, if it is not the one that the command uses on the CPU.
     pub(super) engine: Option<EngineKind>,
+    /// The number of items in one chunk.
+    pub(super) chunk: usize,
 }
 
 impl Request {
@@ -144,7 +152,7 @@ impl Request {
     }
 
     fn signature(&self, open_run: &OpenRun) -> Signature {
-        Signature { engine: self.engine.unwrap_or(open_run.context.engine), revision: self.revision }
+        Signature { engine: self.engine.unwrap_or(open_run.context.engine.on_cpu()), revision: self.revision }
     }
 
     /// Reads those of the requested items that are stored.
@@ -203,7 +211,7 @@ impl Request {
     ) -> Result<()> {
         self.fill_with(open_run, ticks_each, |mut ids, tick, put| {
             for pass in 0.. {
-                let chunks = ids.chunks(self.stage.about().chunk).collect::<Vec<_>>();
+                let chunks = ids.chunks(self.chunk).collect::<Vec<_>>();
                 let deferred = std::sync::Mutex::new(Vec::new());
                 parallel::try_each(chunks.len(), &|chunk| {
                     let mut items = Vec::new();
@@ -246,7 +254,15 @@ impl Request {
         work: impl FnOnce(Vec<u64>, Tick, &(dyn Fn(&[(u64, T)]) -> Result<()> + Sync)) -> Result<()>,
     ) -> Result<()> {
         let key = format!("{} {}", self.stage.about().folder, digest(&self.cache_key));
-        open_run.in_turn(&key, || {
+        open_run.in_turn(&key, || self.fill_alone(open_run, ticks_each, work))
+    }
+
+    fn fill_alone<T: Stored>(
+        &self,
+        open_run: &OpenRun,
+        ticks_each: u64,
+        work: impl FnOnce(Vec<u64>, Tick, &(dyn Fn(&[(u64, T)]) -> Result<()> + Sync)) -> Result<()>,
+    ) -> Result<()> {
         let run = &open_run.run;
         let context = open_run.context;
         let dir = self.dir(run)?;
@@ -265,6 +281,5 @@ impl Request {
         // The sampler's moves change their length as it goes, and another round may follow.
         let is_rough = self.stage == Stage::Smc;
         context.timed_as(self.label, ids.len() as u64 * ticks_each, is_rough, |tick| work(ids, tick, &put))
-    })
     }
 }

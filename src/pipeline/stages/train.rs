@@ -59,7 +59,7 @@ fn compute(open_run: &OpenRun, _: &Results) -> Result<()> {
         };
         let loaded = shorter.load::<Solution>(wanted)?;
         if loaded.signature.is_some_and(|stored| stored.revision == run.revision) && !loaded.items.is_empty() {
-            Stage::Train.require_same_engine(loaded.signature, open_run.context.engine)?;
+            Stage::Train.require_same_engine(loaded.signature, open_run.context.engine.on_cpu())?;
             earlier.extend(loaded.items.into_iter().map(|(seed, solution)| (seed, solution.trajectory)));
         }
     }
@@ -79,7 +79,7 @@ fn compute(open_run: &OpenRun, _: &Results) -> Result<()> {
 /// What turns this run's networks into solutions.
 pub fn scorer<'a>(open_run: &'a OpenRun) -> Scorer<'a> {
     let training = if open_run.run.is_imported() { None } else { Some(&open_run.run.settings.sgd) };
-    Scorer::new(&open_run.run.problem, &*open_run.engine, open_run.context.engine, training)
+    Scorer::new(&open_run.run.problem, &*open_run.engine, open_run.context.engine.on_cpu(), training)
 }
 
 /// Fails if a `needed` seed is not trained, or if all are and none is a solution.

@@ -111,9 +111,9 @@ pub fn reproduction(summary: &Summary, advisor: &Advisor) -> Section {
     let mut changes = advisor.settings.changes_from_default();
     changes.retain(|change| !(advisor.imported && change.starts_with("sgd.seeds=")));
     let flags = flags_without_paths(changes, "config.toml");
-    let engine = advisor.candle.then_some("--engine=candle");
+    let engine = advisor.engine.map(|engine| format!("--engine={}", name_of(engine)));
     let line = |start: &[&str], flags: &[String]| {
-        command_line(start.iter().copied().chain(flags.iter().map(String::as_str)).chain(engine))
+        command_line(start.iter().copied().chain(flags.iter().map(String::as_str)).chain(engine.as_deref()))
     };
     let (mut needs, lines) = if advisor.imported {
         (

@@ -1,7 +1,7 @@
 //! Long Metropolis-adjusted HMC moves, tuned independently of SMC. They leave the distribution of correct draws
 //! unchanged.
 
-use crate::engine::hmc::{METROPOLIS, tuned};
+use crate::engine::chains::tuned;
 use crate::engine::{Generator, Leapfrog, Walker, losses};
 use crate::random::Key;
 use crate::sampler::Density;
@@ -45,7 +45,7 @@ pub fn relax(density: Density, nbeta: f64, networks: &[&[f32]], nbetas: &[f64], 
             &Leapfrog { prior, subset: None, scales: &prior.widths, steps, thermostat: None, corner: 0.0 },
             walkers,
         );
-        mean_of(walkers.iter_mut().zip(proposals), |(walker, proposal)| walker.consider(proposal, METROPOLIS))
+        mean_of(walkers.iter_mut().zip(proposals), |(walker, proposal)| walker.consider(proposal))
     };
 
     let mut step = 0.5 * prior.scale / (1.0 + nbeta).sqrt();

@@ -5,9 +5,6 @@ use super::thermostat::Thermostat;
 use crate::engine::{Batch, Block, Engine, LANES, LaneRng, Lanes, vectorized};
 use crate::random::{Key, Stream};
 
-/// The acceptance rate at which step-size adaptation aims.
-const TARGET_ACCEPTANCE: f64 = 0.65;
-
 /// The log of the Metropolis ratio, from the rise in energy. Tests put a wrong one in its place.
 pub type Metropolis = fn(f64) -> f64;
 
@@ -18,9 +15,10 @@ pub fn acceptance(metropolis: Metropolis, energy_rise: f64) -> f64 {
     if energy_rise.is_finite() { libm::exp(metropolis(energy_rise).min(0.0)) } else { 0.0 }
 }
 
-/// Adapts a step size after a move with the given acceptance probability. `gain` sets how fast it responds.
-pub fn tuned(step: f64, acceptance: f64, gain: f64) -> f64 {
-    step * libm::exp(gain * (acceptance - TARGET_ACCEPTANCE))
+/// A chain's step size is drawn uniformly from zero to twice its `mean`. That prevents resonance, and the short steps reach
+/// the narrow parts of a singular loss. A narrower range misses those parts, which hold 4% of the LLC of w₁²w₂².
+pub(super) fn step_range(mean: f64) -> [f64; 2] {
+    [0.0, 2.0 * mean]
 }
 
 /// What the Metropolis test needs to know of each lane's trajectory.
@@ -92,7 +90,7 @@ impl<'a> Hmc<'a> {
     }
 
     /// From now on the force comes from these weighted `rows`.
-    pub fn use_subset(&mut self, rows: &'a [(u32, f32)]) {
+    pub(super) fn take_force_from(&mut self, rows: &'a [(u32, f32)]) {
         self.force = Batch::Weighted(rows);
         self.engine.gradient(&self.weights, self.force, &mut self.gradient);
     }
@@ -111,12 +109,8 @@ impl<'a> Hmc<'a> {
     }
 
     /// Makes one move in each lane, and returns each one's probability of acceptance.
-    ///
-    /// Each step size is drawn uniformly from zero to twice its mean. That prevents resonance, and the short steps
-    /// reach the narrow parts of a singular loss. A narrower range misses those parts, which hold 4% of the LLC of
-    /// w₁²w₂².
     pub fn advance(&mut self, steps: Lanes<f64>, leapfrogs: usize) -> Lanes<f64> {
-        let ends = self.propose(steps.map(|step| [0.0, 2.0 * step]), leapfrogs);
+        let ends = self.propose(steps.map(step_range), leapfrogs);
         std::array::from_fn(|lane| {
             let probability = acceptance(METROPOLIS, ends.energy_rises[lane]);
             if ends.uniforms[lane] < probability {
@@ -202,17 +196,6 @@ impl<'a> Hmc<'a> {
             block.rows_mut().iter_mut().for_each(|row| *row = std::array::from_fn(|lane| row[lane] * factors[lane]));
         }
         self.kick_and_drift(0.5, 1.0);
-    }
-
-    /// Runs `moves` moves while each lane tunes its own step from `first_step`, and returns the steps.
-    pub fn warm_up(&mut self, first_step: f64, moves: usize, leapfrogs: usize) -> Lanes<f64> {
-        let mut steps = [first_step; LANES];
-        for done in 0..moves {
-            let acceptance = self.advance(steps, leapfrogs);
-            let gain = 2.0 / (1.0 + done as f64 / 4.0).sqrt();
-            steps = std::array::from_fn(|lane| tuned(steps[lane], acceptance[lane], gain));
-        }
-        steps
     }
 
     fn energy(&self, losses: Lanes<f64>) -> Lanes<f64> {

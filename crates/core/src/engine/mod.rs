@@ -1,9 +1,12 @@
 //! Losses and gradients for a block of parameter vectors at once, and HMC trajectories for a whole population.
 
+mod accelerator;
 mod block;
 mod candle;
+pub mod chains;
 mod custom;
 mod forward;
+mod gpu;
 pub mod hmc;
 mod population;
 mod rng;
@@ -18,9 +21,11 @@ use serde::{Deserialize, Serialize};
 use crate::model::data::Dataset;
 use crate::model::network::Network;
 use crate::sample::method::{Form, Method};
+pub use accelerator::{Accelerator, Centre, DeviceParticles, End, Start, Trajectories};
 pub use block::{Block, LANES, Lanes, lanes_of};
 pub use custom::{Custom, Loss};
 pub use forward::{active, logits, predictions};
+pub use gpu::{Gpu, GpuKind};
 pub use population::{Leapfrog, Proposal, Walker, trajectories_by_block};
 pub use rng::{Generator, LaneRng};
 pub use simd::{instruction_set, vectorized};
@@ -102,8 +107,8 @@ pub trait Engine: Sync {
     }
 
     /// Runs one HMC trajectory from each walker, and advances the walker's generator. The sampler then makes the
-    /// Metropolis test. Nearly all of SMC's time is spent in this call, so it is the one for another device to serve.
-    /// An engine on the CPU calls [`trajectories_by_block`].
+    /// Metropolis test. Nearly all of the sampler's time on the CPU is spent here. [`trajectories_by_block`] does it
+    /// for any engine.
     fn trajectories(&self, leapfrog: &Leapfrog, walkers: &mut [Walker]) -> Vec<Proposal>;
 }
 
@@ -139,12 +144,19 @@ pub enum EngineKind {
     Simd,
     /// The same network in candle-nn, with autograd.
     Candle,
+    /// HMC on a [`Gpu`], and all else as `Simd`.
+    Gpu,
 }
 
 impl EngineKind {
+    /// The engine that does whatever is not HMC.
+    pub fn on_cpu(self) -> Self {
+        if self == Self::Gpu { Self::Simd } else { self }
+    }
+
     pub fn build(self, network: &Network, data: &Dataset) -> Box<dyn Engine + Send> {
         match self {
-            Self::Simd => Box::new(simd::Simd::new(network, data)),
+            Self::Simd | Self::Gpu => Box::new(simd::Simd::new(network, data)),
             Self::Candle => Box::new(candle::Candle::new(network, data)),
         }
     }

@@ -1,6 +1,6 @@
 //! HMC trajectories for a whole population, in terms that say nothing of how an engine lays its work out.
 
-use super::hmc::{Hmc, Metropolis, acceptance};
+use super::hmc::{Hmc, METROPOLIS, acceptance};
 use super::{Batch, Block, Engine, Generator, LANES, LaneRng, Target, Thermostat, lanes_of};
 use crate::model::prior::Prior;
 use crate::parallel;
@@ -47,8 +47,8 @@ pub struct Proposal {
 
 impl Walker {
     /// Makes the Metropolis test, moves to the proposal if it is accepted, and returns the probability of acceptance.
-    pub fn consider(&mut self, proposal: Proposal, metropolis: Metropolis) -> f64 {
-        let probability = acceptance(metropolis, proposal.energy_rise);
+    pub fn consider(&mut self, proposal: Proposal) -> f64 {
+        let probability = acceptance(METROPOLIS, proposal.energy_rise);
         if proposal.uniform < probability {
             self.weights = proposal.weights;
             self.loss = proposal.loss;
@@ -57,7 +57,7 @@ impl Walker {
     }
 }
 
-/// [`Engine::trajectories`] for an engine on the CPU: a block of walkers at a time, on rayon's threads.
+/// [`Engine::trajectories`], a block of walkers at a time, on rayon's threads.
 pub fn trajectories_by_block(engine: &dyn Engine, leapfrog: &Leapfrog, walkers: &mut [Walker]) -> Vec<Proposal> {
     let target = Target::tempered(walkers[0].nbeta, leapfrog.prior);
     let force = leapfrog.subset.map_or(Batch::Full, Batch::Weighted);

@@ -28,15 +28,21 @@ impl Thermostat {
         step.min(steps - step).is_multiple_of(self.period)
     }
 
+    /// A draw's random numbers, for a walker with `dim` parameters: its kinetic energy, and its nβ·L if the noise is drawn.
+    pub fn gammas(self, dim: usize, stream: &mut Stream) -> [f64; 2] {
+        [stream.gamma(0.5 * dim as f64), self.noise.map_or(0.0, |prior| stream.gamma(prior.shape))]
+    }
+
     /// For a walker with `dim` parameters. Its `loss` matters only if the noise is drawn.
     pub fn draw(self, dim: usize, squared_momentum: f64, nbeta: f64, loss: f64, stream: &mut Stream) -> Refreshment {
         let kinetic = 0.5 * squared_momentum;
-        let momentum_factor = (stream.gamma(0.5 * dim as f64) / kinetic).sqrt() as f32;
+        let [drawn_kinetic, drawn_energy] = self.gammas(dim, stream);
+        let momentum_factor = (drawn_kinetic / kinetic).sqrt() as f32;
         let mut refreshment =
             Refreshment { momentum_factor, nbeta, heat: kinetic * (f64::from(momentum_factor).powi(2) - 1.0) };
         if let Some(prior) = self.noise {
             // A draw that is out of the prior's range is a rejected Metropolis proposal.
-            let drawn = stream.gamma(prior.shape) / loss;
+            let drawn = drawn_energy / loss;
             let [least, most] = prior.nbetas();
             if (least..=most).contains(&drawn) {
                 refreshment.heat += (drawn - nbeta) * loss;

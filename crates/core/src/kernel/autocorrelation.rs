@@ -46,13 +46,19 @@ fn standardized(values: &[f64]) -> impl Iterator<Item = f64> {
     values.iter().map(move |value| if deviation > 0.0 { (value - centre) / deviation } else { 0.0 })
 }
 
-/// The particles' mean squared jump, as a share of that between independent draws.
-pub fn jump(before: &[Vec<f32>], after: &[Vec<f32>], widths: &[f32]) -> f64 {
-    let apart = |a: &[f32], b: &[f32]| -> f64 {
-        a.iter().zip(b).zip(widths).map(|((a, b), width)| f64::from((a - b) / width)).map(|gap| gap * gap).sum()
-    };
+/// In units of the prior's widths.
+pub fn squared_distance(a: &[f32], b: &[f32], widths: &[f32]) -> f64 {
+    a.iter().zip(b).zip(widths).map(|((a, b), width)| f64::from((a - b) / width)).map(|gap| gap * gap).sum()
+}
+
+/// The mean squared distance between independent draws.
+pub fn spread(particles: &[Vec<f32>], widths: &[f32]) -> f64 {
     // Resampling leaves copies side by side, so those half the list apart are the least related.
-    let unrelated = after.iter().cycle().skip(after.len() / 2);
-    let spread = mean_of(after.iter().zip(unrelated), |(a, b)| apart(a, b));
-    if spread > 0.0 { mean_of(before.iter().zip(after), |(a, b)| apart(a, b)) / spread } else { 0.0 }
+    let unrelated = particles.iter().cycle().skip(particles.len() / 2);
+    mean_of(particles.iter().zip(unrelated), |(a, b)| squared_distance(a, b, widths))
+}
+
+/// The particles' mean squared jump, as a share of their [`spread`].
+pub fn jump(mean_squared_jump: f64, spread: f64) -> f64 {
+    if spread > 0.0 { mean_squared_jump / spread } else { 0.0 }
 }

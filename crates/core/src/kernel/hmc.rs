@@ -32,6 +32,8 @@ const MAX_CORNER: f64 = 0.1;
 const MAX_STEP_FOR_ROUNDING: f64 = 0.025;
 /// The curvature so far counts as this number of measurements, which steadies it where there are few particles.
 const WEIGHT_OF_THE_PAST: f64 = 4.0;
+/// The CPU measures the curvatures, and must not keep a GPU with thousands of particles waiting.
+const MAX_PARTICLES_MEASURED: usize = 64;
 
 /// The mean of what has been added.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -84,11 +86,13 @@ impl Curvatures {
     /// The mean squared force on a parameter is its mean curvature. Each particle is at its own nβ.
     pub fn measure(&mut self, density: Density, particles: &[Vec<f32>], nbetas: &[f64]) {
         let sigmas = Vec::from_iter(density.prior.sigmas());
-        let slopes = gradients(density.engine, &Vec::from_iter(particles.iter().map(Vec::as_slice)));
+        let spacing = particles.len().div_ceil(MAX_PARTICLES_MEASURED);
+        let particles = Vec::from_iter(particles.iter().step_by(spacing).map(Vec::as_slice));
+        let slopes = gradients(density.engine, &particles);
         let groups = density.groups();
         self.0.resize(groups.len(), Average::default());
         for (group, curvature) in groups.iter().zip(&mut self.0) {
-            for ((weights, slope), nbeta) in particles.iter().zip(&slopes).zip(nbetas) {
+            for ((weights, slope), nbeta) in particles.iter().zip(&slopes).zip(nbetas.iter().step_by(spacing)) {
                 let force = |&i: &usize| sigmas[i] * nbeta * f64::from(slope[i]) + f64::from(weights[i]) / sigmas[i];
                 curvature.add((mean_of(group, |i| force(i).powi(2)) - 1.0) / nbeta);
             }

@@ -14,8 +14,14 @@ mod rotation;
 
 mod segment;
 
-mod cpu;
+mod moves;
 
+mod accelerated;
+mod cpu;
+#[cfg(test)]
+mod tests;
+
+pub use accelerated::Accelerated;
 pub use cpu::Cpu;
 pub use density::Density;
 pub use particles::Particles;

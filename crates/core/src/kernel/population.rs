@@ -48,7 +48,7 @@ impl Population {
     pub fn branch(&self, purpose: u64) -> Self {
         let mut branch = Self { key: self.key.with(u64::MAX).with(self.keys_used).with(purpose), ..self.clone() };
         if !self.is_independent {
-            branch.resample();
+            branch.particles = branch.resample().into_iter().map(|parent| self.particles[parent].clone()).collect();
         }
         branch
     }
@@ -75,10 +75,11 @@ impl Population {
         (0..).zip(&self.losses).map(draw).collect()
     }
 
-    /// Changes the temperature by importance weighting, and resamples if the weights have become too uneven.
-    pub fn reweight(&mut self, nbeta: f64) {
+    /// Changes the temperature by importance weighting, and resamples if the weights have become too uneven. It then
+    /// returns each particle's parent, for the device that holds the particles to follow.
+    pub fn reweight(&mut self, nbeta: f64) -> Option<Vec<usize>> {
         if nbeta == self.nbeta {
-            return;
+            return None;
         }
         let count = self.losses.len() as f64;
         for (weight, loss) in self.log_weights.iter_mut().zip(&self.losses) {
@@ -88,16 +89,14 @@ impl Population {
         self.log_weights.iter_mut().for_each(|weight| *weight -= gain);
         self.nbeta = nbeta;
         self.log_z += gain;
-        if !self.is_independent && effective_size(&self.log_weights) < MIN_ESS_FRACTION * count {
-            self.resample();
-        }
+        (!self.is_independent && effective_size(&self.log_weights) < MIN_ESS_FRACTION * count).then(|| self.resample())
     }
 
-    fn resample(&mut self) {
+    fn resample(&mut self) -> Vec<usize> {
         let log_weights = std::mem::replace(&mut self.log_weights, vec![0.0; self.losses.len()]);
         let parents = resample(log_weights, &mut self.next_key().stream());
         self.autocorrelation.inherit(&parents);
-        self.particles = parents.iter().map(|&parent| self.particles[parent].clone()).collect();
         self.losses = parents.iter().map(|&parent| self.losses[parent]).collect();
+        parents
     }
 }

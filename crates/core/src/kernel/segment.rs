@@ -1,4 +1,4 @@
-//! A run of moves with one tuning. It says all that a device needs, so none has to ask anything between moves.
+//! A run of moves with one tuning. A device keeps the particles from the first to the last.
 
 use super::hmc::MoveStatistics;
 use super::particles::Particles;
@@ -49,4 +49,8 @@ pub struct Job<'a> {
 pub trait Device: Sync {
     /// Runs each job's segment on its population. No job's result may depend on another job.
     fn run(&self, jobs: Vec<Job>) -> Result<Vec<Trace>>;
+
+    /// The most work in one job's segment, in core-minutes, unless one move takes more. Work is saved and shown between
+    /// segments.
+    fn max_segment_work(&self) -> f64;
 }

@@ -204,7 +204,8 @@ impl Driver<'_> {
             let (from, kept) = sampled.coldest();
             let make = |slots: &[Slot], _: &[(Particles, f64)], tick: Tick| {
                 let draws = |index: u64| kept[index as usize % kept.len()];
-                let cooled = model.sampler(round.clone()).anneal_to(slots, &draws, [from, nbeta], false, tick)?;
+                let cooled =
+                    model.fastest_sampler(round.clone())?.anneal_to(slots, &draws, [from, nbeta], false, tick)?;
                 Ok(cooled.into_iter().map(Some).collect())
             };
             let is_affordable = sampled.spent() <= self.settings.budget;
@@ -283,7 +284,7 @@ impl Driver<'_> {
             let share = count as f64 / self.settings.replicates as f64;
             let budget = Budget::new(share * limit, count);
             budget.add(stored.iter().map(|replicate| replicate.work).sum());
-            let replicates = model.sampler(round.clone()).replicates(slots, earlier, &budget, tick)?;
+            let replicates = model.fastest_sampler(round.clone())?.replicates(slots, earlier, &budget, tick)?;
             forecast.set(budget.overrun().map(|overrun| overrun / share));
             Ok(replicates)
         };

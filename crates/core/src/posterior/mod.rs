@@ -30,9 +30,16 @@ pub trait Model: Sync {
     #[doc(hidden)]
     fn density(&self) -> Density<'_>;
 
+    /// The sampler on the CPU.
     #[doc(hidden)]
     fn sampler(&self, round: Round) -> Sampler<'_> {
         Sampler::new(self.density(), None, round)
+    }
+
+    /// The sampler on the model's GPU, if it has one.
+    #[doc(hidden)]
+    fn fastest_sampler(&self, round: Round) -> Result<Sampler<'_>> {
+        Ok(self.sampler(round))
     }
 }
 

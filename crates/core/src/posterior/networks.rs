@@ -8,7 +8,7 @@ use super::{Model, Posterior, Tempered};
 use crate::comparison::distance::MAX_DRAWS_PER_CURVE_POINT;
 use crate::comparison::scores::Scores;
 use crate::comparison::{ComparedSample, Comparison, Predicted, matching};
-use crate::engine::{Engine, EngineKind, method_losses};
+use crate::engine::{Accelerator, Engine, EngineKind, Gpu, method_losses};
 use crate::ensemble::Ensemble;
 use crate::error::{Result, require};
 use crate::free_energy::FreeEnergy;
@@ -31,7 +31,9 @@ pub struct Networks {
     problem: Arc<Problem>,
     engine_kind: EngineKind,
     engine: Box<dyn Engine + Send>,
+    gpu: Option<Gpu>,
     // Each of these is worked out when it is first needed.
+    accelerator: OnceLock<Box<dyn Accelerator>>,
     rotated: OnceLock<Option<Rotated>>,
     predicted: OnceLock<Arc<Predicted>>,
     scores: OnceLock<Scores>,
@@ -53,12 +55,28 @@ impl Networks {
             engine: engine.build(&problem.network, &problem.data.train),
             engine_kind: engine,
             problem,
+            gpu: None,
+            accelerator: OnceLock::new(),
             rotated: OnceLock::new(),
             predicted: OnceLock::new(),
             scores: OnceLock::new(),
             floor: OnceLock::new(),
             prior_draws: OnceLock::new(),
         }
+    }
+
+    /// With a GPU, the rounds of the sampler run there. The checks and all that follows stay on the CPU.
+    #[doc(hidden)]
+    pub fn on(self, gpu: Option<Gpu>) -> Self {
+        Self { gpu, ..self }
+    }
+
+    fn rotated(&self) -> Option<&Rotated> {
+        let rotate = || {
+            let (rotation, problem) = Rotation::to_principal_axes(&self.problem)?;
+            Some(Rotated { rotation, engine: self.engine_kind.build(&problem.network, &problem.data.train), problem })
+        };
+        once(&self.rotated, rotate).as_ref()
     }
 }
 
@@ -68,16 +86,25 @@ impl Model for Networks {
     }
 
     fn sampler(&self, round: Round) -> Sampler<'_> {
-        let rotate = || {
-            let (rotation, problem) = Rotation::to_principal_axes(&self.problem)?;
-            Some(Rotated { rotation, engine: self.engine_kind.build(&problem.network, &problem.data.train), problem })
-        };
-        match once(&self.rotated, rotate) {
+        match self.rotated() {
             Some(Rotated { rotation, problem, engine }) => {
                 Sampler::new(Density::for_problem(problem, &**engine), Some(rotation), round)
             }
             None => Sampler::new(self.density(), None, round),
         }
+    }
+
+    fn fastest_sampler(&self, round: Round) -> Result<Sampler<'_>> {
+        let Some(gpu) = &self.gpu else { return Ok(self.sampler(round)) };
+        let accelerator = match self.accelerator.get() {
+            Some(accelerator) => accelerator,
+            None => {
+                let problem = self.rotated().map_or(&*self.problem, |rotated| &rotated.problem);
+                let loaded = gpu.load(&problem.network, &problem.data.train)?;
+                self.accelerator.get_or_init(|| loaded)
+            }
+        };
+        Ok(self.sampler(round).on(&**accelerator))
     }
 }
 
@@ -98,6 +125,23 @@ impl Problem {
     /// If a setting is out of range, or the budget is too small for any posterior.
     pub fn sample_unchecked(&self, settings: &SmcSettings) -> Result<Posterior> {
         Posterior::sample_unchecked(Networks::new(Arc::new(self.clone()), EngineKind::default()), settings)
+    }
+
+    /// As [`Self::sample`], on a GPU. Start the settings from [`SmcSettings::for_gpu`].
+    ///
+    /// # Errors
+    /// As [`Self::sample`]; and if the GPU cannot serve this problem, gives other gradients than the CPU, or fails.
+    pub fn sample_on(&self, gpu: &Gpu, settings: &SmcSettings) -> Result<Posterior> {
+        self.sample_unchecked_on(gpu, settings)?.checked()
+    }
+
+    /// As [`Self::sample_unchecked`], on a GPU.
+    ///
+    /// # Errors
+    /// As [`Self::sample_unchecked`]; and if the GPU cannot serve this problem, gives other gradients than the CPU, or fails.
+    pub fn sample_unchecked_on(&self, gpu: &Gpu, settings: &SmcSettings) -> Result<Posterior> {
+        let networks = Networks::new(Arc::new(self.clone()), EngineKind::Gpu).on(Some(gpu.clone()));
+        Posterior::sample_unchecked(networks, settings)
     }
 }
 

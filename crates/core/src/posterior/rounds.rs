@@ -33,7 +33,9 @@ const MARGIN: f64 = 0.8;
 const SHARE_OF_WHAT_IS_LEFT: f64 = 0.6;
 /// A leg's share of the work changes by at most these factors from one round to the next.
 const REALLOCATION: [f64; 2] = [0.4, 8.0];
+/// The particles grow to at most this number, or by at most this factor if they start from many.
 const MAX_PARTICLES: usize = 1024;
+const MAX_PARTICLE_GROWTH: usize = 8;
 /// SMC's draws should be worth this number of independent ones for a comparison, or this share of their number.
 const EFFECTIVE_DRAWS: f64 = 256.0;
 const EFFECTIVE_SHARE: f64 = 0.25;
@@ -273,7 +275,7 @@ impl Planner<'_> {
         let fits = |factor: &usize| {
             let settings = SmcSettings { particles: factor * round.particles, ..self.settings };
             let engine = self.density.engine;
-            settings.particles <= MAX_PARTICLES
+            settings.particles <= MAX_PARTICLES.max(MAX_PARTICLE_GROWTH * self.settings.particles)
                 && settings.numbers_kept(engine.points(), self.density.temperature, engine.dim())
                     <= limits::STORED_NUMBERS
         };

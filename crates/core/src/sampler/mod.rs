@@ -24,9 +24,9 @@ mod annealing;
 
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Engine, losses};
+use crate::engine::{Accelerator, Engine, losses};
 use crate::error::Result;
-use crate::kernel::{Cpu, Device, Population, Rotation};
+use crate::kernel::{Accelerated, Cpu, Device, Population, Rotation};
 use crate::model::noise::Temperature;
 use crate::model::prior::Prior;
 use crate::parallel::Tick;
@@ -125,6 +125,11 @@ impl<'a> Sampler<'a> {
     /// The `density` is that of the turned features, if there is a `rotation`.
     pub fn new(density: Density<'a>, rotation: Option<&'a Rotation>, round: Round) -> Self {
         Self { context: Context::new(density, round), device: Box::new(Cpu::new(density)), rotation }
+    }
+
+    /// Makes its moves on a GPU, which must have the density's loss.
+    pub fn on(self, accelerator: &'a dyn Accelerator) -> Self {
+        Self { device: Box::new(Accelerated::new(self.context.density, accelerator)), ..self }
     }
 
     /// Makes these replicates, side by side on the device. One that the `budget` stops is `None`.
@@ -272,7 +277,7 @@ impl<'a> Sampler<'a> {
         let mut finished: Vec<Option<Finished>> = slots.iter().map(|_| None).collect();
         while !all.is_empty() {
             all.retain_mut(|running| {
-                let next = running.task.schedule().prepare(context);
+                let next = running.task.schedule().prepare(context, self.device.max_segment_work());
                 let [expected, least] = running.task.forecasts(context);
                 let share = running.task.work() / expected.max(context.round.expected_work);
                 let due = ((TICKS as f64 * share) as u64).clamp(running.ticks, TICKS - 1);

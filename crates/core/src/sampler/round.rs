@@ -13,6 +13,8 @@ pub const PARTICLES: usize = 16;
 const DRAWS: [usize; 2] = [256, 128];
 /// Independent chains must each be long, so there is one for this number of particles.
 pub const PARTICLES_FOR_A_CHAIN: usize = 4;
+/// Fewer draws cannot show whether a chain has mixed.
+pub const MIN_DRAWS_IN_A_CHAIN: usize = 32;
 
 /// How many draws of the posterior each particle gives. It is written as `"auto"` or as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -101,7 +103,11 @@ impl Round {
     /// The number of draws of the posterior that each of those gives.
     pub fn chain_length(&self) -> usize {
         let [each, _] = self.draws();
-        if self.has_chains() { PARTICLES_FOR_A_CHAIN * each } else { each }
+        match self.draws {
+            _ if !self.has_chains() => each,
+            DrawCount::Auto => (PARTICLES_FOR_A_CHAIN * each).max(MIN_DRAWS_IN_A_CHAIN),
+            DrawCount::Each(_) => PARTICLES_FOR_A_CHAIN * each,
+        }
     }
 }
 

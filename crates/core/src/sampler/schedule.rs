@@ -84,7 +84,7 @@ impl Schedule {
     }
 
     /// Begins the next leg if none is under way, and returns the work of the next segment.
-    pub fn prepare(&mut self, context: &Context) -> f64 {
+    pub fn prepare(&mut self, context: &Context, max_segment_work: f64) -> f64 {
         if self.system.is_between_legs()
             && let Some(step) = self.steps.pop_front()
         {
@@ -98,7 +98,7 @@ impl Schedule {
             }
             let leg = step.leg(context, &self.system);
             self.moves += leg.moves;
-            self.system.begin(context.density, context.points.as_ref(), leg);
+            self.system.begin(context.density, context.points.as_ref(), leg, max_segment_work);
         }
         self.system.work_of_next_segment(context.density)
     }

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::round::{DrawCount, Kind, PARTICLES, PARTICLES_FOR_A_CHAIN, Round};
+use super::round::{DrawCount, Kind, MIN_DRAWS_IN_A_CHAIN, PARTICLES, PARTICLES_FOR_A_CHAIN, Round};
 use super::{chains, ladder};
+use crate::engine::Gpu;
 use crate::error::{Result, require};
 use crate::limits;
 use crate::model::noise::Temperature;
 
 const MIN_CHAINS: usize = 8;
-const MIN_DRAWS_IN_A_CHAIN: usize = 32;
 const MIN_DRAWS_OF_CHAINS: usize = 512;
 
 /// Settings of the posterior's sampler. Start from `default()` and assign the fields to change.
@@ -52,6 +52,15 @@ impl Default for SmcSettings {
             tolerance: 0.0,
             budget: 60.0,
         }
+    }
+}
+
+impl SmcSettings {
+    /// The defaults for a GPU: enough particles to fill it, and a budget of about ten minutes on a fast one of its kind.
+    pub fn for_gpu(gpu: &Gpu) -> Self {
+        let usual = Self::default();
+        let particles = gpu.kind().chains() * PARTICLES_FOR_A_CHAIN / usual.replicates;
+        Self { particles, budget: gpu.kind().work_in_ten_minutes().max(usual.budget), ..usual }
     }
 }
 

@@ -14,8 +14,6 @@ const PACE: f64 = 60.0;
 const MOVES_FOR_CHAINS: f64 = 2.0;
 /// The curvatures are measured about this number of times in a leg.
 const MEASUREMENTS: usize = 4;
-/// The most work in a segment, in core-minutes, unless one move takes more. Work is saved and shown between segments.
-const MAX_SEGMENT_WORK: f64 = 0.01;
 
 /// Some moves with one tuning, during which nβ goes evenly from one value to another, or stays.
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,6 +30,7 @@ struct Progress {
     leg: Leg,
     from: f64,
     done: usize,
+    most_in_a_segment: usize,
     /// For the subsets of this leg's moves, if they can have any.
     arrangement: Option<Arrangement>,
     statistics: MoveStatistics,
@@ -102,32 +101,33 @@ impl ParticleSystem {
         self.progress.is_none()
     }
 
-    pub fn begin(&mut self, density: Density, points: Option<&Points>, leg: Leg) {
+    pub fn begin(&mut self, density: Density, points: Option<&Points>, leg: Leg, max_segment_work: f64) {
         let stream = &mut self.population.next_key().stream();
         let candidates: Vec<&[f32]> =
             self.population.particles.iter().chain(&self.earlier).map(Vec::as_slice).collect();
         let pilots = std::array::from_fn(|pilot| candidates[pilot * candidates.len() / PILOTS]);
         let arrangement = points.filter(|_| allows_subsets(density)).map(|points| points.arrangement(pilots, stream));
         let (statistics, curvatures) = Default::default();
-        self.progress = Some(Progress { leg, from: self.nbeta(), done: 0, arrangement, statistics, curvatures });
+        let most_in_a_segment = ((max_segment_work / self.work_of_a_move(density)) as usize).max(1);
+        self.progress =
+            Some(Progress { leg, from: self.nbeta(), done: 0, most_in_a_segment, arrangement, statistics, curvatures });
     }
 
     /// The number of moves in the next segment. One ends wherever the curvatures are to be measured.
-    fn moves_in_next_segment(&self, density: Density) -> usize {
-        let Some(Progress { leg, done, .. }) = &self.progress else { return 0 };
+    fn moves_in_next_segment(&self) -> usize {
+        let Some(Progress { leg, done, most_in_a_segment, .. }) = &self.progress else { return 0 };
         let interval = leg.moves.div_ceil(MEASUREMENTS);
-        let affordable = (MAX_SEGMENT_WORK / self.work_of_a_move(density)) as usize;
-        (interval - done % interval).min(leg.moves - done).min(affordable.max(1))
+        (interval - done % interval).min(leg.moves - done).min(*most_in_a_segment)
     }
 
     pub fn work_of_next_segment(&self, density: Density) -> f64 {
-        let moves = if self.is_trial_due { 1.0 / 3.0 } else { self.moves_in_next_segment(density) as f64 };
+        let moves = if self.is_trial_due { 1.0 / 3.0 } else { self.moves_in_next_segment() as f64 };
         moves * self.work_of_a_move(density)
     }
 
     /// The leg's next segment. With a `noise` to learn, each particle draws an nβ of its own before each move.
     pub fn next_job(&mut self, density: Density, noise: Option<NoisePrior>) -> Job<'_> {
-        let count = self.moves_in_next_segment(density);
+        let count = self.moves_in_next_segment();
         let Self { population, tuning, progress, is_trial_due, .. } = self;
         let Progress { leg, from, done, arrangement, curvatures, .. } = progress.as_mut().expect("a leg has begun");
         let all = density.engine.points();
@@ -160,7 +160,7 @@ impl ParticleSystem {
 
     /// Takes in how the segment went. At the end of a leg, the tuning adapts.
     pub fn finish_segment(&mut self, density: Density, statistics: MoveStatistics) {
-        let count = self.moves_in_next_segment(density);
+        let count = self.moves_in_next_segment();
         let all = density.engine.points();
         let Some(progress) = &mut self.progress else { return };
         if std::mem::take(&mut self.is_trial_due) {

@@ -29,7 +29,7 @@ fn run(engine: &dyn Engine, round: Round, metropolis: Metropolis, count: u64) ->
     let (prior, temperature) = (&Prior::isotropic(1.0, engine.dim()), Temperature::Fixed(engine.points() as f64));
     let density = Density { engine, prior, temperature, problem: None };
     let mut cpu = Cpu::new(density);
-    cpu.metropolis = metropolis;
+    cpu.0.metropolis = metropolis;
     testing::run(&Sampler { device: Box::new(cpu), ..Sampler::new(density, None, round) }, 0..count, &[])
 }
 
@@ -280,6 +280,10 @@ fn a_device_that_fails_gives_its_error() {
         fn run(&self, _: Vec<Job>) -> Result<Vec<Trace>> {
             Err(Error::Failed("the device was lost".to_owned()))
         }
+
+        fn max_segment_work(&self) -> f64 {
+            1.0
+        }
     }
     let problem = problem(testing::dataset("tiny.csv"), &[2], Activation::Relu);
     let engine = EngineKind::Simd.build(&problem.network, &problem.data.train);
@@ -289,7 +293,7 @@ fn a_device_that_fails_gives_its_error() {
     assert_eq!(error.to_string(), "the device was lost");
 }
 
-/// An engine that runs each trajectory by itself in double precision, as another device might.
+/// An engine that runs each trajectory by itself in double precision, apart from the lanes of the others.
 struct OtherDevice<'a>(Custom<'a>);
 
 impl Engine for OtherDevice<'_> {

@@ -3,6 +3,7 @@
 //! With no prior that density has no finite mass, and a sampler of it wanders off. So both SGD and HMC get the same
 //! weak quadratic penalty around the solution, which makes the target normalizable and local.
 
+use moonbayes_core::engine::chains::Chains;
 use moonbayes_core::engine::hmc::Hmc;
 use moonbayes_core::engine::{Block, Engine, LANES, LaneRng, Lanes, Target};
 use moonbayes_core::random::Key;
@@ -102,7 +103,7 @@ pub fn test(engine: &dyn Engine, settings: &Sgd, seed: u64, weights: &[f32], len
     let mut hmc = Hmc::new(engine, &target, descent.weights, LaneRng::new(keys("lemma hmc")));
     let steps = hmc.warm_up(0.5 / sample_size.sqrt(), length / 2, LEAPFROGS);
     let draw = |_| {
-        hmc.advance(steps, LEAPFROGS);
+        hmc.make_move(&steps, LEAPFROGS);
         hmc.losses
     };
     let by_hmc: Vec<_> = by_sgd.iter().map(draw).collect();

@@ -205,7 +205,7 @@ unsafe fn fetch<V: Vector>(quads: &[Quad], batch: Rows, start: usize, size: usiz
         Rows::ByQuarter(points) => {
             for (point, rows) in points[start..start + size].iter().enumerate() {
                 let values = rows.map(|(row, _)| quads[row as usize]);
-                // A constant index lets the compiler make each column with one shuffle.
+                #[expect(clippy::needless_range_loop, reason = "a constant index makes each column one shuffle")]
                 for index in 0..4 {
                     if let Some(column) = columns.get_mut(index) {
                         column[point] = std::array::from_fn(|lane| values[lane / QUARTERS][index]);

@@ -1,28 +1,24 @@
 //! The local learning coefficient λ = nβ·(E[L] − L(w*)) of Lau et al., with E over the local posterior at w*.
 
+mod chains;
 mod diagnostics;
 mod plan;
 mod subsets;
 
 pub use diagnostics::LlcDiagnostics;
-use moonbayes_core::engine::hmc::Hmc;
-use moonbayes_core::engine::{Block, Custom, Engine, LANES, LaneRng, Lanes, Loss, Target, lanes_of};
+use moonbayes_core::engine::{Accelerator, Custom, Engine, Loss};
 use moonbayes_core::error::{Result, input, require};
 use moonbayes_core::limits;
-use moonbayes_core::parallel::{self, Tick};
-use moonbayes_core::random::Key;
+use moonbayes_core::parallel::Tick;
 use moonbayes_core::stats::{column, mean, mean_of, standard_error};
 pub use plan::{LlcPlan, PILOT};
 use serde::{Deserialize, Serialize};
 
+use self::chains::{Chain, Layout, layout, needs_sgld_fallback, run_chains};
 use self::subsets::{MIN_ACCEPTANCE, Subset};
-use crate::dynamics::corrected::{BatchNoise, CorrectedLangevin};
-use crate::dynamics::langevin::Langevin;
 
 /// The maximum number of gradient evaluations between a chain's draws. Closer draws would add little information.
 const STRIDE: usize = 16;
-/// A trace is the mean over chains in this many equal spans of the time after burn-in.
-const SPANS: usize = 12;
 /// The number of SGLD steps that one corrected step replaces.
 const CORRECTED_STEP_FACTOR: usize = 3;
 
@@ -182,13 +178,14 @@ pub fn estimate_llc(loss: &dyn Loss, centre: &[f64], settings: &LlcSettings, see
 ///
 /// The `settings` have their nβ, and a sampler other than `Auto`.
 fn estimate(
+    gpu: Option<&dyn Accelerator>,
     engine: &dyn Engine,
     settings: &LlcSettings,
     subsets: &[Subset],
     centres: &[(u64, &[f32])],
     tick: Tick,
-) -> Vec<LlcEstimate> {
-    let mut chains = run_chains(engine, settings, subsets, centres, tick);
+) -> Result<Vec<LlcEstimate>> {
+    let mut chains = run_chains(gpu, engine, settings, subsets, centres, tick)?;
     let is_corrected = settings.sampler == LlcSampler::Corrected;
     let needs_fallback = |chains: &[Chain]| {
         is_corrected && needs_sgld_fallback(chains) || mean_of(chains, |chain| chain.acceptance) < MIN_ACCEPTANCE
@@ -196,151 +193,16 @@ fn estimate(
     let fallbacks: Vec<usize> = (0..centres.len()).filter(|&centre| needs_fallback(&chains[centre])).collect();
     let plain =
         LlcSettings { sampler: if is_corrected { LlcSampler::Sgld } else { settings.sampler }, ..settings.clone() };
-    let again =
-        run_chains(engine, &plain, &[], &Vec::from_iter(fallbacks.iter().map(|&centre| centres[centre])), &|_| ());
+    let again = run_chains(
+        gpu,
+        engine,
+        &plain,
+        &[],
+        &Vec::from_iter(fallbacks.iter().map(|&centre| centres[centre])),
+        &|_| (),
+    )?;
     fallbacks.into_iter().zip(again).for_each(|(centre, again)| chains[centre] = again);
-    chains.iter().map(|chains| LlcEstimate::from_chains(chains)).collect()
-}
-
-#[derive(Clone)]
-struct Chain {
-    /// Not finite if it diverged.
-    trace: Vec<f64>,
-    batch_noise: BatchNoise,
-    /// Its acceptance rate in the trial of the subsets, or NaN.
-    acceptance: f64,
-}
-
-/// Whether a corrected chain diverged, or the chains left more minibatch noise uncorrected than SGLD's shorter steps
-/// would have.
-fn needs_sgld_fallback(chains: &[Chain]) -> bool {
-    let excess = |chain: &Chain| CORRECTED_STEP_FACTOR as f64 * chain.batch_noise.uncorrected - chain.batch_noise.added;
-    chains.iter().any(|chain| !mean(&chain.trace).is_finite()) || mean_of(chains, excess) > 0.0
-}
-
-/// Each centre's chains.
-fn run_chains(
-    engine: &dyn Engine,
-    settings: &LlcSettings,
-    subsets: &[Subset],
-    centres: &[(u64, &[f32])],
-    tick: Tick,
-) -> Vec<Vec<Chain>> {
-    let chains: Vec<(Key, &[f32])> = centres
-        .iter()
-        .flat_map(|&(seed, centre)| {
-            (0..settings.chains as u64).map(move |chain| (Key::new("llc").with(seed).with(chain), centre))
-        })
-        .collect();
-    let run_block = |block: &[(Key, &[f32])]| {
-        let centre = Block::from_vectors(&lanes_of(block, |chain| chain.1));
-        let chains = run_lanes(engine, settings, subsets, &centre, LaneRng::new(lanes_of(block, |chain| chain.0)));
-        tick(block.len() as u64);
-        chains.into_iter().take(block.len())
-    };
-    parallel::flat_map(chains.chunks(LANES), run_block).chunks(settings.chains).map(Vec::from).collect()
-}
-
-/// Runs one chain in each lane.
-fn run_lanes(
-    engine: &dyn Engine,
-    settings: &LlcSettings,
-    subsets: &[Subset],
-    centre: &Block,
-    rng: LaneRng,
-) -> Lanes<Chain> {
-    let step = settings.step;
-    let mut batch_noise = Lanes::default();
-    let mut acceptance = [f64::NAN; LANES];
-    let nbeta = settings.nbeta.expect("a plan gives nβ");
-    let target = Target::local(nbeta, settings.localization, centre);
-    let (spans, weights) = if settings.sampler == LlcSampler::Hmc {
-        let mut hmc = Hmc::new(engine, &target, centre.clone(), rng);
-        // The step is tuned on all the rows, since no step mends a poor subset.
-        let burn_in = settings.burn_in / settings.leapfrogs;
-        let trials = if subsets.is_empty() { 0 } else { burn_in / 2 };
-        let steps = hmc.warm_up(0.5 / (nbeta + settings.localization).sqrt(), burn_in - trials, settings.leapfrogs);
-        let mut turns = subsets.iter().cycle();
-        let mut advance = |leapfrogs: usize| {
-            if let Some(rows) = turns.next() {
-                hmc.use_subset(rows);
-            }
-            (hmc.advance(steps, leapfrogs), hmc.losses)
-        };
-        let acceptances: Vec<Lanes<f64>> = (0..trials).map(|_| advance(settings.leapfrogs).0).collect();
-        acceptance = std::array::from_fn(|lane| mean(&column(&acceptances, lane)));
-        let has_whole_centres = LANES.is_multiple_of(settings.chains);
-        if has_whole_centres && acceptance.chunks(settings.chains).all(|chains| mean(chains) < MIN_ACCEPTANCE) {
-            // All these chains will be made again.
-            (Vec::new(), hmc.weights)
-        } else {
-            (span_means(settings.steps, settings.leapfrogs, 1, |leapfrogs| advance(leapfrogs).1), hmc.weights)
-        }
-    } else if settings.sampler == LlcSampler::Corrected {
-        let mut langevin = CorrectedLangevin::new(
-            engine,
-            &target,
-            CORRECTED_STEP_FACTOR as f64 * step,
-            settings.batch,
-            centre.clone(),
-            rng,
-        );
-        (0..settings.burn_in.div_ceil(CORRECTED_STEP_FACTOR)).for_each(|_| langevin.advance());
-        let spans = span_means(settings.steps, STRIDE, CORRECTED_STEP_FACTOR, |stride| {
-            (0..stride).for_each(|_| langevin.advance());
-            engine.loss(&langevin.weights)
-        });
-        batch_noise = langevin.batch_noise;
-        (spans, langevin.weights)
-    } else {
-        let mut langevin = Langevin::new(engine, &target, step, settings.batch, centre.clone(), rng);
-        (0..settings.burn_in).for_each(|_| langevin.advance(settings.sampler == LlcSampler::Rmsprop));
-        let spans = span_means(settings.steps, STRIDE, 1, |stride| {
-            (0..stride).for_each(|_| langevin.advance(false));
-            engine.loss(&langevin.weights)
-        });
-        (spans, langevin.weights)
-    };
-    let at_centre = engine.loss(centre);
-    std::array::from_fn(|lane| {
-        let finite = weights.lane(lane).iter().all(|w| w.is_finite());
-        let trace = spans.iter().map(|losses| if finite { nbeta * (losses[lane] - at_centre[lane]) } else { f64::NAN });
-        Chain { trace: trace.collect(), batch_noise: batch_noise[lane], acceptance: acceptance[lane] }
-    })
-}
-
-/// How the draws of a chain are grouped.
-struct Layout {
-    spans: usize,
-    /// The number of draws in each span.
-    each: usize,
-}
-
-fn layout(steps: usize, stride: usize) -> Layout {
-    let spans = SPANS.min(steps.div_ceil(stride));
-    Layout { spans, each: steps.div_ceil(stride * spans) }
-}
-
-/// Shares the steps out evenly among draws at most a `stride` apart, and averages those within equal spans. Taking several steps `at_once`
-/// leaves the spans as they are.
-fn span_means(
-    steps: usize,
-    stride: usize,
-    at_once: usize,
-    mut draw: impl FnMut(usize) -> Lanes<f64>,
-) -> Vec<Lanes<f64>> {
-    let spans = layout(steps, stride).spans;
-    let steps = steps.div_ceil(at_once);
-    let each = steps.div_ceil(stride * spans);
-    let before = |draw: usize| steps * draw / (spans * each);
-    let span = |span: usize| {
-        let mut means = [0.0; LANES];
-        for i in span * each..(span + 1) * each {
-            means.iter_mut().zip(draw(before(i + 1) - before(i))).for_each(|(mean, loss)| *mean += loss / each as f64);
-        }
-        means
-    };
-    (0..spans).map(span).collect()
+    Ok(chains.iter().map(|chains| LlcEstimate::from_chains(chains)).collect())
 }
 
 #[cfg(test)]

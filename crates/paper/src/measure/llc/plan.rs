@@ -1,7 +1,9 @@
 //! Which sampler to use, and for how long. A pilot of a few solutions decides, before any estimate is reported.
 
+use moonbayes_core::engine::chains::Chains;
 use moonbayes_core::engine::hmc::Hmc;
-use moonbayes_core::engine::{Block, Engine, LANES, LaneRng, Target, lanes_of, losses};
+use moonbayes_core::engine::{Accelerator, Block, Engine, LANES, LaneRng, Target, lanes_of, losses};
+use moonbayes_core::error::Result;
 use moonbayes_core::model::Problem;
 use moonbayes_core::parallel::Tick;
 use moonbayes_core::random::Key;
@@ -111,12 +113,28 @@ impl LlcPlan {
         self.settings.nbeta.unwrap_or_else(|| self.posterior_nbeta / libm::log(rows as f64))
     }
 
-    /// Calls [`estimate`] with the step and nβ scaled to suit the posterior.
+    /// On the CPU.
     pub fn estimate(&self, engine: &dyn Engine, centres: &[(u64, &[f32])], tick: Tick) -> Vec<LlcEstimate> {
+        self.estimate_on(None, engine, centres, tick).expect("only a GPU can fail")
+    }
+
+    /// Whether a GPU would run its chains. The other samplers take minibatches, which are too small to fill one.
+    pub fn suits_a_gpu(&self) -> bool {
+        self.settings.sampler == LlcSampler::Hmc
+    }
+
+    /// Calls [`estimate`] with the step and nβ scaled to suit the posterior.
+    pub fn estimate_on(
+        &self,
+        gpu: Option<&dyn Accelerator>,
+        engine: &dyn Engine,
+        centres: &[(u64, &[f32])],
+        tick: Tick,
+    ) -> Result<Vec<LlcEstimate>> {
         let rows = engine.points();
         let step = self.settings.step * step_factor(rows, self.posterior_nbeta);
         let settings = LlcSettings { step, nbeta: Some(self.nbeta(rows)), ..self.settings.clone() };
-        estimate(engine, &settings, &self.subsets, centres, tick)
+        estimate(gpu, engine, &settings, &self.subsets, centres, tick)
     }
 
     /// How many rows' gradients a chain takes. A loss counts as a third of a gradient.
