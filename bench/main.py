@@ -1,4 +1,4 @@
-"""Prints the tables of docs/performance.md. Arguments name the sections to run; the default is all."""
+"""Prints the tables of docs/performance.md. Arguments name the sections to run; the default is all but `gpu`."""
 
 import json
 import os
@@ -14,9 +14,10 @@ from statistics import mean, stdev
 
 import baseline
 import reference
-from datasets import ANY_EVIDENCE
+from datasets import ANY_EVIDENCE, uci
+from gpu import gpu
 from table import header, row
-from timing import MOONS, RELEASE, ROOT, column, measure, time_moonbayes, time_peer
+from timing import ALL_CORES, MOONS, RELEASE, ROOT, column, measure, time_moonbayes, time_peer
 
 Estimate = tuple[float, float]
 ON_MOONS = f"--data {MOONS.name}"
@@ -142,6 +143,13 @@ def threads() -> None:
         row(f"`{work}`", f"{one.wall:.2f} s", f"{two.wall:.2f} s", *ratios)
 
 
+def cores() -> None:
+    header("draws for `wine-quality-red` at 50", "one core", f"{ALL_CORES} cores", "ratio")
+    flags = f"--sampler smc {uci('wine-quality-red')} --hidden 50 {ANY_EVIDENCE}"
+    one, many = (time_moonbayes("sample", Path(f"cores-{count}"), flags, count).wall for count in (1, ALL_CORES))
+    row("wall time", f"{one:.1f} s", f"{many:.1f} s", f"{one / many:.2f}×")
+
+
 def scale() -> None:
     cases = {"seeds": "--seeds 5000", "rows": "--set data.n=5120"}
     costs = {name: time_moonbayes("study", Path(name), flags, 2) for name, flags in ({"base": ""} | cases).items()}
@@ -226,17 +234,17 @@ def engines() -> None:
             row(f"{width}, {width}", batch, f"{simd:.2f} s", f"{candle:.2f} s", f"{candle / simd:.1f}×")
 
 
-SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, scale, rows, growth, memory, engines]
+SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, cores, scale, rows, growth, memory, engines]
 # A child's peak memory starts at this process's, so the sections that import large libraries come last.
 SECTIONS += [baseline.study, baseline.llc, baseline.llc_rows, baseline.build, *baseline.POSTERIORS, *reference.SECTIONS]
 
 if __name__ == "__main__":
-    by_name = {section.__name__: section for section in SECTIONS}
+    by_name = {section.__name__: section for section in [*SECTIONS, gpu]}
     if unknown := set(sys.argv[1:]) - set(by_name):
         sys.exit(f"no section {', '.join(unknown)}; choose from {', '.join(by_name)}")
     print(*re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[:1])
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         shutil.copy(MOONS, folder)
-        for name in sys.argv[1:] or by_name:
+        for name in sys.argv[1:] or [section.__name__ for section in SECTIONS]:
             by_name[name]()

@@ -55,6 +55,6 @@ def run_job(works: dict[str, Callable[[Job], Callable[[], Any]]]) -> None:
     """Prepares and compiles the job on the command line, then times the work alone."""
     job = json.loads(sys.argv[1])
     work = works[job["work"]](job)
-    began = time.process_time()
+    cpu, wall = time.process_time(), time.perf_counter()
     values = np.asarray(work(), dtype=float)
-    print(json.dumps({"cpu": time.process_time() - began, "values": values.tolist()}))
+    print(json.dumps({"cpu": time.process_time() - cpu, "wall": time.perf_counter() - wall, "values": values.tolist()}))

@@ -21,6 +21,9 @@ CHAINS = 4
 DRAWS = 256
 NUTS_WARM_UP = 200
 ADAM_STEPS = 500
+# On a GPU the chains run together.
+CHAINS_ON_GPU = 512
+DRAWS_ON_GPU = 32
 
 
 def posterior(job: Job) -> tuple[Callable[[Any], Any], Callable[[Any], dict[str, Any]], int]:
@@ -37,9 +40,10 @@ def posterior(job: Job) -> tuple[Callable[[Any], Any], Callable[[Any], dict[str,
     return log_density, named, len(zeros)
 
 
-def save(draws: Any, named: Callable[[Any], dict[str, Any]], job: Job) -> list[float]:
-    save_file({name: np.array(stack) for name, stack in jax.vmap(named)(jnp.array(draws)).items()}, job["out"])
-    return [CHAINS]
+def save(chains: Any, named: Callable[[Any], dict[str, Any]], job: Job) -> list[float]:
+    draws = jnp.array(np.concatenate(chains))
+    save_file({name: np.array(stack) for name, stack in jax.vmap(named)(draws).items()}, job["out"])
+    return [len(chains)]
 
 
 def nuts(job: Job) -> Callable[[], Any]:
@@ -55,13 +59,14 @@ def nuts(job: Job) -> Callable[[], Any]:
         states = [state := jax.block_until_ready(advance(state)) for _ in range(NUTS_WARM_UP + job["nuts_draws"])]
         return [one.z for one in states[NUTS_WARM_UP:]]
 
-    return lambda: save(np.concatenate([chain(state) for state in states]), named, job)
+    return lambda: save([chain(state) for state in states], named, job)
 
 
 def mclmc(job: Job) -> Callable[[], Any]:
     """Each chain starts where Adam ends, and is tuned for as many steps as it then samples."""
     log_density, named, size = posterior(job)
     begin, update, current = adam(0.01)
+    draws = DRAWS_ON_GPU if job.get("on_gpu") else DRAWS
 
     def chain(key: Any) -> Any:
         start_key, momentum_key, tuning_key, sampling_key = jax.random.split(key, 4)
@@ -73,7 +78,7 @@ def mclmc(job: Job) -> Callable[[], Any]:
         state, tuned, _ = blackjax.mclmc_find_L_and_step_size(
             mclmc_kernel=blackjax.mcmc.mclmc.build_kernel(integrator=blackjax.mcmc.integrators.isokinetic_mclachlan),
             logdensity_fn=log_density,
-            num_steps=DRAWS * job["spacing"],
+            num_steps=draws * job["spacing"],
             state=blackjax.mcmc.mclmc.init(current(fitted), log_density, momentum_key),
             rng_key=tuning_key,
             frac_tune1=0.8,
@@ -87,11 +92,32 @@ def mclmc(job: Job) -> Callable[[], Any]:
             state, _ = jax.lax.scan(lambda state, key: (sampler.step(key, state)[0], None), state, keys)
             return state, state.position
 
-        return jax.lax.scan(draw, state, jax.random.split(sampling_key, (DRAWS, job["spacing"])))[1]
+        return jax.lax.scan(draw, state, jax.random.split(sampling_key, (draws, job["spacing"])))[1]
 
+    if job.get("on_gpu"):
+        keys = jax.random.split(jax.random.key(0), CHAINS_ON_GPU)
+        together = jax.jit(jax.vmap(chain)).lower(keys).compile()
+        return lambda: save(np.asarray(together(keys)), named, job)
     compiled = jax.jit(chain).lower(jax.random.key(0)).compile()
-    return lambda: save(np.concatenate([compiled(jax.random.key(index)) for index in range(CHAINS)]), named, job)
+    return lambda: save([compiled(jax.random.key(index)) for index in range(CHAINS)], named, job)
+
+
+def leapfrog(job: Job) -> Callable[[], Any]:
+    """Only the leapfrog's steps, for a batch of networks. It returns how many gradients it took."""
+    log_density, _, size = posterior(job)
+
+    def step(_: Any, state: Any) -> Any:
+        momentum = state[1] + 1e-4 * jax.grad(log_density)(state[0])
+        return state[0] + 1e-4 * momentum, momentum
+
+    def trajectory(start: Any) -> Any:
+        return jax.lax.fori_loop(0, job["steps"], step, (start, start))[0]
+
+    starts = 0.3 * jax.random.normal(jax.random.key(0), (job["batch"], size))
+    together = jax.jit(jax.vmap(trajectory))
+    together(starts).block_until_ready()
+    return lambda: [len(together(starts).block_until_ready()) * job["steps"]]
 
 
 if __name__ == "__main__":
-    run_job({"nuts": nuts, "mclmc": mclmc})
+    run_job({"nuts": nuts, "mclmc": mclmc, "leapfrog": leapfrog})

@@ -13,9 +13,10 @@ from safetensors.numpy import load_file, save_file
 from datasets import ANY_EVIDENCE, CANCER, uci, write_cancer
 from peer import mean_loss, outputs, table
 from table import header, row
-from timing import time_moonbayes, time_peer
+from timing import ALL_CORES, time_moonbayes, time_peer
 
 TRACKED_PREDICTIONS = 8
+COLUMNS = ["data", "sampler", "time", "effective draws", "its time for each, over ours", "mean loss", "judged"]
 
 
 def quantities(file: str, chains: int, run: Path, is_regression: bool) -> Any:
@@ -39,12 +40,17 @@ def overall_ess(sizes: Any) -> float:
     return float(min(sizes[0], 1 / np.mean(1 / sizes[1:])))
 
 
-def against_peers(name: str, flags: str, lengths: dict[str, int]) -> None:
-    """`lengths` has the `spacing` of MCLMC's draws in steps, and the `nuts_draws` of a chain."""
+def against_peers(name: str, flags: str, lengths: dict[str, int], on_gpu: bool = False) -> None:
+    """`lengths` has the `spacing` of MCLMC's draws in steps, and the `nuts_draws` of a chain.
+
+    On a GPU, times are wall times and MCLMC is the only peer.
+    """
     from numpyro.diagnostics import effective_sample_size
 
     run = Path(name)
-    cost = time_moonbayes("sample", run, f"--sampler smc {flags} {ANY_EVIDENCE}")
+    engine, cores = ("gpu", ALL_CORES) if on_gpu else ("simd", 1)
+    cost = time_moonbayes("sample", run, f"--sampler smc {flags} {ANY_EVIDENCE} --engine {engine}", cores)
+    seconds = cost.wall if on_gpu else cost.cpu
     summary = json.loads(cost.output)
     if not summary["reference"]["sound"]:
         sys.exit(f"the reference on {name} is not sound")
@@ -62,16 +68,16 @@ def against_peers(name: str, flags: str, lengths: dict[str, int]) -> None:
     row(
         name,
         "ours",
-        f"{cost.cpu:.1f} s",
+        f"{seconds:.1f} s",
         f"{effective:.0f}",
         "",
         f"{smc['mean_loss']:.5f} ± {smc['mean_loss_se']:.5f}",
         "",
     )
 
-    for peer in ("mclmc", "nuts"):
+    for peer in ["mclmc"] if on_gpu else ["mclmc", "nuts"]:
         job = {"work": peer, "data": str(run / "data.csv"), "like": "ours.safetensors", "out": f"{peer}.safetensors"}
-        cpu, (count,) = time_peer("mcmc", job | lengths | {"is_regression": is_regression})
+        cpu, (count,) = time_peer("mcmc", job | lengths | {"is_regression": is_regression, "on_gpu": on_gpu})
         other = quantities(job["out"], int(count), run, is_regression)[..., chosen]
         sizes = effective_sample_size(other)
         loss, error = other[..., 0].mean(), other[..., 0].std() / np.sqrt(sizes[0])
@@ -79,9 +85,9 @@ def against_peers(name: str, flags: str, lengths: dict[str, int]) -> None:
             {key: stack.reshape(int(count), -1, *stack.shape[1:]) for key, stack in load_file(job["out"]).items()},
             job["out"],
         )
-        judged = json.loads(time_moonbayes("judge", run, f"{peer}={job['out']}").output)["scoreboard"]
+        judged = json.loads(time_moonbayes("judge", run, f"{peer}={job['out']}", cores).output)["scoreboard"]
         verdict = next(f"{one['answer']}, at {one['distance']:.2f}" for one in judged if one["name"] == peer)
-        ratio = cpu / overall_ess(sizes) / (cost.cpu / effective)
+        ratio = cpu / overall_ess(sizes) / (seconds / effective)
         row(
             "",
             peer.upper(),
@@ -99,7 +105,7 @@ def against_peers(name: str, flags: str, lengths: dict[str, int]) -> None:
 def section(name: str, flags: Callable[[], str], spacing: int, nuts_draws: int = 256) -> Callable[[], None]:
     def run() -> None:
         write_cancer()
-        header("data", "sampler", "CPU time", "effective draws", "its time for each, over ours", "mean loss", "judged")
+        header(*COLUMNS)
         against_peers(name, flags(), {"spacing": spacing, "nuts_draws": nuts_draws})
 
     run.__name__ = f"peers_{name}"

@@ -16,7 +16,8 @@ from peer import Job
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE = ROOT / "target/release"
-PROGRAM = RELEASE / "moonbayes"
+PROGRAM = Path(os.environ.get("MOONBAYES_COMMAND", RELEASE / "moonbayes")).absolute()
+ALL_CORES = len(os.sched_getaffinity(0))
 MOONS = ROOT / "tests/reference/moons.csv"
 
 
@@ -74,7 +75,8 @@ def column(run: Path, name: str) -> list[float]:
 
 
 def time_peer(library: str, job: Job) -> tuple[float, list[float]]:
-    """A peer's CPU time on one core without its compilation, and its results."""
+    """A peer's CPU time on one core without its compilation, and its results. A job that is `on_gpu` gives its wall time."""
     script = ROOT / f"bench/peer_{library}.py"
-    result = json.loads(measure([sys.executable, str(script), json.dumps({"data": str(MOONS)} | job)], 1).output)
-    return result["cpu"], result["values"]
+    command = [sys.executable, str(script), json.dumps({"data": str(MOONS)} | job)]
+    result = json.loads(measure(command, ALL_CORES if job.get("on_gpu") else 1).output)
+    return result["wall" if job.get("on_gpu") else "cpu"], result["values"]

@@ -30,7 +30,7 @@ fn a_folder_from_a_gpu_opens_reports_and_judges_without_one() {
 
     let said = lab.run("sample run --sampler smc --set smc.tolerance=0.001");
     assert_has(&said.err, "only --engine gpu adds to it");
-    assert_has(&advice(&said.err, "[evidence_"), "--engine gpu");
+    assert_has(&advice(&said.err, "[smc_uncertain]"), "--engine gpu");
     assert_eq!(lab.summary("run")["smc"]["work"], made["smc"]["work"]);
 }
 

@@ -170,3 +170,13 @@ def test_the_command_is_found_where_pip_puts_it(packages):
     environment = os.environ | {"PYTHONPATH": str(Path("home", packages).absolute()), "MOONBAYES_COMMAND": ""}
     code = "from moonbayes._command import program; print(program())"
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip() == str(command)
+
+
+def test_the_engine_reaches_the_command_and_stays_with_the_run():
+    try:
+        run = moonbayes.posterior(X, Y, hidden=[], settings=SMALL, engine="gpu", path="run")
+    except moonbayes.InputError as error:
+        assert "no GPU" in str(error)
+        pytest.skip(str(error))
+    run.report()
+    assert run.engine == "gpu" and "--engine=gpu" in (run.path / "report.html").read_text(encoding="utf-8")

@@ -41,7 +41,8 @@ impl Device {
             input!("no GPU was found; install its Vulkan driver, which `vulkaninfo` then lists, or use the CPU engine")
         })?;
         let info = adapter.get_info();
-        let name = if info.driver_info.is_empty() { info.name } else { format!("{} with {}", info.name, info.driver_info) };
+        let name =
+            if info.driver_info.is_empty() { info.name } else { format!("{} with {}", info.name, info.driver_info) };
         let descriptor = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .map_err(|error| Error::Failed(format!("cannot open the GPU {name}: {error}")))?;
@@ -76,7 +77,8 @@ impl Device {
             let _ = self.device.poll(wgpu::PollType::Poll);
         }
         if self.is_lost.load(Ordering::Relaxed) {
-            return Err(self.error("was lost, as after a reset of its driver; the same command goes on from the last checkpoint"));
+            return Err(self
+                .error("was lost, as after a reset of its driver; the same command goes on from the last checkpoint"));
         }
         self.failure.get().map_or(Ok(()), |what| Err(self.error(what)))
     }
