@@ -61,7 +61,7 @@ pub use moonbayes_core::reference::Basis;
 pub use moonbayes_core::sampler::{DrawCount, SmcSettings};
 pub use moonbayes_core::stats::{Estimate, Interval};
 pub use moonbayes_core::two_sample::Answer;
-pub use moonbayes_paper::dynamics::sgd::{Decay, Optimizer, Sampling, SgdSettings};
+pub use moonbayes_paper::dynamics::sgd::{Decay, Optimizer, Sampling, Schedule, SgdSettings};
 pub use moonbayes_paper::measure::llc::{LlcSampler, LlcSettings};
 pub use moonbayes_paper::measure::solution::Solution;
 pub use moonbayes_paper::seeds::Seeds;

@@ -32,7 +32,7 @@ const PRESETS: [(&str, &str); 5] = [
 ];
 
 /// Settings that are absent by default.
-const OPTIONAL: [&str; 19] = [
+const OPTIONAL: [&str; 20] = [
     "likelihood.noise",
     "report.points",
     "data.standardize",
@@ -42,6 +42,7 @@ const OPTIONAL: [&str; 19] = [
     "data.missing",
     "data.task",
     "data.stretch",
+    "data.flip",
     "prior.bias_sigma",
     "data.classes",
     "data.label",

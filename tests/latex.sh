@@ -1,6 +1,6 @@
 #!/bin/bash
-# Compiles every table that the program writes in a float of the class `article`, and makes a PDF of every figure.
-# Needs pdflatex with booktabs, and rsvg-convert. Usage: latex.sh MOONBAYES
+# Compiles every table that the program writes in a float of the class `article`, and includes the PDFs of `figure`.
+# Needs pdflatex with booktabs, and pdffonts. Usage: latex.sh MOONBAYES
 set -euo pipefail
 moonbayes=$(realpath "$1")
 scratch=$(mktemp -d)
@@ -31,5 +31,10 @@ for table in "${tables[@]}"; do
         echo "$table does not compile, or does not fit" && false
     fi
 done
-for figure in run/plots/*.svg; do rsvg-convert --format pdf --output figure.pdf "$figure"; done
+for which in fig3 fig4a fig4b; do
+    "$moonbayes" figure "$which" run -o figure.pdf --quiet
+    pdffonts figure.pdf | grep --quiet 'DejaVuSans.* yes yes yes'
+    printf '%s\n' '\documentclass{article}\usepackage{graphicx}\begin{document}\includegraphics{figure}\end{document}' >page.tex
+    pdflatex -halt-on-error -interaction=nonstopmode page.tex >page.out
+done
 echo "${#tables[@]} tables compile and fit the page."

@@ -87,15 +87,16 @@ class Run:
         return Points.from_columns(_csv.header(self.path / name), values.astype(np.float32), end)
 
     def draws(
-        self, what: Sample = "smc", nbeta: float | None = None, *, unchecked: bool = False
+        self, what: Sample = "smc", nbeta: float | None = None, *, unchecked: bool = False, clusters: bool = False
     ) -> dict[str, NDArray[np.float32]]:
         """Arrays with the axes (chain, draw, …), named as by `nn.Sequential`.
 
         Independent solutions are one chain. Imported chains keep their own, and any shorter ones end in NaN.
 
         A posterior with a learned noise also has `noise`. One that failed its checks is given only if `unchecked`.
+        With `clusters`, `cluster` has each network's nearest cluster of the solutions, where 0 is C1.
         """
-        return self._exported(what, nbeta, ["--unchecked"] if unchecked else [])
+        return self._exported(what, nbeta, ["--unchecked"] * unchecked + ["--clusters"] * clusters)
 
     def _exported(self, what: Sample, nbeta: float | None, flags: list[str]) -> dict[str, NDArray[np.float32]]:
         with tempfile.TemporaryDirectory() as scratch:

@@ -8,6 +8,7 @@ use moonbayes_input::chains::Axes;
 
 use super::values::{Engine, WellsArgs};
 use crate::pipeline::commands::export::Export;
+use crate::pipeline::commands::figure::FigureRequest;
 use crate::pipeline::commands::predict::Predict;
 use crate::pipeline::commands::stage::Sampler;
 use crate::pipeline::commands::trim::Trim;
@@ -18,8 +19,8 @@ use crate::settings::{Change, Settings};
 /// The commands, by what a user wants to do.
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Run the SGD study", &["study"]),
-    ("Run it a step at a time", &["train", "llc", "sample", "compare", "report", "status"]),
-    ("Look closer at SGD", &["sweep", "twins", "history", "lemma", "wells"]),
+    ("Run it a step at a time", &["train", "llc", "sample", "compare", "report", "figure", "status"]),
+    ("Look closer at SGD", &["sweep", "twins", "history", "lemma", "paths", "wells"]),
     ("Compare other inference methods with the posterior", &["judge", "scoreboard"]),
     ("Move networks and predictions in and out", &["import", "export", "predict"]),
     ("Manage runs and your shell", &["merge", "trim", "completions"]),
@@ -130,6 +131,11 @@ pub enum Command {
     /// Write report.html from what the run has, and sample nothing
     #[command(after_help = "Example: moonbayes report runs/moons")]
     Report(RunArgs),
+    /// Draw Fig. 3, 4a or 4b for a paper, from one run or several, as PDF, SVG or PNG
+    #[command(
+        after_help = "Example: moonbayes figure fig4b runs/moons runs/fast -o fig4b.pdf --label 'rate 0.01' --label 'rate 0.03'"
+    )]
+    Figure(FigureRequest),
     /// Say which stages of a run are done, partial, stale or missing
     #[command(after_help = "Example: moonbayes status runs/moons")]
     Status(RunArgs),
@@ -144,6 +150,15 @@ pub enum Command {
         /// Epochs of SGD, and moves of HMC; the first half is left out
         #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(8..=1_000_000))]
         length: u32,
+    },
+    /// Compute the theory's odds between clusters: region by region, and along paths
+    #[command(after_help = "Example: moonbayes paths runs/moons --pairs 40")]
+    Paths {
+        #[command(flatten)]
+        run: RunArgs,
+        /// Pairs of solutions from each two clusters
+        #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..=100_000))]
+        pairs: u32,
     },
     /// Write a run's networks as safetensors, in the layout of PyTorch's nn.Sequential
     #[command(after_help = "Example: moonbayes export runs/moons draws.safetensors --what smc")]

@@ -14,7 +14,7 @@ use crate::pipeline::commands::sources::Sources;
 use crate::pipeline::commands::stage::{self, StageOutcome};
 use crate::pipeline::commands::sweep::Plan;
 use crate::pipeline::commands::{
-    compare, export, finish, history, import, judge, merge, predict, splits, status, supplements, trim, wells,
+    compare, export, figure, finish, history, import, judge, merge, predict, splits, status, supplements, trim, wells,
 };
 use crate::pipeline::stages::{self, Stage};
 use crate::pipeline::{Context, OpenRun, Shard, Summarized, Supplement, gpu, open};
@@ -98,6 +98,12 @@ pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Ou
                 ..text_output(format!("Wrote {file}"), json!({ "report": file }))
             })
         }
+        Command::Figure(request) => {
+            let replaced = request.output.exists();
+            let width = figure::figure(&request, context)?;
+            let text = format!("Wrote {}, {width} inches wide{}", request.output.display(), replacing(replaced));
+            Ok(text_output(text, json!({ "width": width, "replaced": replaced, "warnings": [] })))
+        }
         Command::Status(run) => {
             let stages = status::status(&run.run, &run.settings.changes()?, context)?;
             let lines: Vec<_> = stages
@@ -110,6 +116,10 @@ pub fn run(command: Command, global: &GlobalArgs, context: Context) -> Result<Ou
             let Supplement { json, page } =
                 supplements::test_lemma(&existing(&run, context)?, members as usize, length as usize)?;
             Ok(page_output(page, json, &run.run, "lemma.json, plots/lemma.png"))
+        }
+        Command::Paths { run, pairs } => {
+            let Supplement { json, page } = supplements::paths(&existing(&run, context)?, pairs as usize)?;
+            Ok(page_output(page, json, &run.run, "paths.json, plots/paths.png"))
         }
         Command::Export { run, file, export } => {
             let replaced = file.exists();

@@ -19,7 +19,9 @@ pub const CALIBRATION: OutputGroup = OutputGroup { name: "calibration", depends_
 pub const LEMMA: OutputGroup = OutputGroup { name: "lemma", depends_on: &["sgd.", "cluster.", "prior."] };
 pub const HISTORY: OutputGroup =
     OutputGroup { name: "history", depends_on: &["sgd.", "llc.", "likelihood.", "cluster."] };
-const ALL: [&OutputGroup; 5] = [&SUMMARY, &REPORT, &CALIBRATION, &LEMMA, &HISTORY];
+pub const PATHS: OutputGroup =
+    OutputGroup { name: "paths", depends_on: &["sgd.", "cluster.", "prior.", "llc.", "likelihood.", "tempering.xi"] };
+const ALL: [&OutputGroup; 6] = [&SUMMARY, &REPORT, &CALIBRATION, &LEMMA, &HISTORY, &PATHS];
 
 impl OutputGroup {
     pub fn basis(&self, run: &Run, settings: &Settings) -> String {
@@ -31,7 +33,7 @@ impl OutputGroup {
 pub fn supplements(run: &Run) -> Result<Vec<(&'static str, String)>> {
     let lock = run.folder.lock()?;
     let derived = derived(run, &lock);
-    let current = [&HISTORY, &LEMMA, &CALIBRATION].into_iter().filter(|supplement| {
+    let current = [&HISTORY, &LEMMA, &PATHS, &CALIBRATION].into_iter().filter(|supplement| {
         derived.has(supplement.name) && !derived.is_stale(supplement.name, &supplement.basis(run, &run.settings))
     });
     Ok(current

@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod figures;
+pub mod for_print;
 mod glossary;
 pub mod history;
 mod json;
@@ -9,6 +10,7 @@ mod latex;
 pub mod mismatch;
 mod notes;
 mod page;
+pub mod paths;
 mod prose;
 mod sections;
 pub mod splits;

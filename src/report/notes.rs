@@ -3,6 +3,7 @@
 use moonbayes_core::model::network::Activation;
 use moonbayes_core::model::noise::RegressionNoise;
 use moonbayes_core::sample::method::{Form, Method};
+use moonbayes_paper::dynamics::sgd::{Schedule, SgdSettings};
 
 use super::advice::Advisor;
 use crate::summary::Summary;
@@ -50,6 +51,16 @@ pub fn method_added(method: &Method, replaces: bool) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ") + "."
 }
 
+/// Under a schedule, the sentence that says which learning rate the measured D has.
+pub fn rate_of_measured_d(sgd: &SgdSettings) -> Option<String> {
+    (sgd.schedule != Schedule::Constant).then(|| {
+        format!(
+            "The measured D is for the schedule's first learning rate, {}. The noise of the batches is in proportion to the rate, which fell to zero.",
+            sgd.lr
+        )
+    })
+}
+
 pub fn noise_in_words(noise: RegressionNoise) -> String {
     match noise {
         RegressionNoise::Known(noise) => format!("noise {}", number(noise)),
@@ -79,6 +90,7 @@ pub fn describe(data: &DataOverview) -> String {
             || format!("classes from 0: {}", classes.join(", ")),
             |noise| format!("a regression on `{}`, with {}", targets.join("`, `"), noise_in_words(noise)),
         )),
+        (notes.flipped > 0).then(|| format!("training labels flipped: {}", notes.flipped)),
         test_rows.map(|rows| format!("{rows} test rows")),
         (!categorical.is_empty()).then(|| format!("one-hot encoded: {}", listed(&categorical))),
         incomplete(notes.incomplete[0], "rows"),

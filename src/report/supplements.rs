@@ -7,6 +7,7 @@ use moonbayes_paper::measure::lemma::{AGREEMENT, LemmaTest};
 use moonbayes_paper::measure::llc::LlcSettings;
 
 use super::advice::{Advisor, MORE};
+use super::notes::rate_of_measured_d;
 use super::table::Cell::{Count, Estimated, Number, Text};
 use super::table::{Table, field};
 use super::{Element, Page};
@@ -87,6 +88,9 @@ pub fn lemma(tests: &[Vec<LemmaTest>], advisor: &Advisor, members: usize, length
             all - settled
         )));
     }
+    elements.extend(
+        rate_of_measured_d(settings).map(|rate| Element::Text(rate + " SGD is carried on at that first rate.")),
+    );
     if settings.sampling == Sampling::Shuffle && settings.temperature == 0.0 {
         let command = advisor.in_new_folder("sgd.sampling", "replace".to_owned()).unwrap_or_default();
         elements.push(Element::Text(format!("D assumes batches drawn with replacement, and this run reshuffles. For the lemma's own case, train with `{command}`.")));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::latex;
 use crate::store::csv_files;
-use crate::text::{number, with_error, yes_or_no};
+use crate::text::{number, with_error, without_rounding_noise, yes_or_no};
 
 #[derive(Clone)]
 pub enum Cell {
@@ -24,6 +24,8 @@ pub enum Cell {
     Rounded(Estimate),
     /// An estimate whose interval is in the CSV and JSON files, but is not displayed.
     Brief(Estimate),
+    /// A mass or a divergence, with its interval. Only the CSV and JSON files have what is too small to tell from 0.
+    Mass(Estimate),
     /// A share, displayed to three decimals. Its interval is only in the CSV and JSON files.
     Share(Estimate),
     /// An estimate, shown with its standard error.
@@ -56,6 +58,10 @@ impl Cell {
                 let interval = if low.is_nan() { String::new() } else { format!(" [{low:.2}, {high:.2}]") };
                 format!("{value:.2}{interval}").replace("-0.00", "0.00")
             }
+            Self::Mass(estimate) => {
+                let [value, low, high] = [estimate.value, estimate.low(), estimate.high()].map(without_rounding_noise);
+                Estimate::new(value, Interval(low, high)).to_string()
+            }
             Self::Estimated(estimate) | Self::Rounded(estimate) => estimate.to_string(),
             Self::WithError(estimate) if estimate.error() == 0.0 => number(estimate.value),
             Self::WithError(estimate) => with_error(estimate.value, estimate.error()),
@@ -66,6 +72,7 @@ impl Cell {
     pub fn estimate(&self) -> Estimate {
         match *self {
             Self::Estimated(estimate)
+            | Self::Mass(estimate)
             | Self::Rounded(estimate)
             | Self::Brief(estimate)
             | Self::Share(estimate)
@@ -86,6 +93,7 @@ impl Cell {
             | Self::Rounded(estimate)
             | Self::Brief(estimate)
             | Self::Share(estimate)
+            | Self::Mass(estimate)
             | Self::WithError(estimate) => {
                 json!(estimate)
             }
@@ -95,7 +103,9 @@ impl Cell {
     /// What follows its key in each of its columns in a CSV file.
     fn endings(&self) -> &'static [&'static str] {
         match self {
-            Self::Estimated(_) | Self::Rounded(_) | Self::Brief(_) | Self::Share(_) => &["", "_low", "_high"],
+            Self::Estimated(_) | Self::Mass(_) | Self::Rounded(_) | Self::Brief(_) | Self::Share(_) => {
+                &["", "_low", "_high"]
+            }
             Self::WithError(_) => &["", "_se"],
             _ => &[""],
         }

@@ -27,7 +27,7 @@ pub const SOLUTIONS: &str = "solutions";
 ///
 /// These are part of the format, and have nothing to do with today's defaults: never change one. A new setting joins
 /// them with the value that does what the program did before it.
-const UNSTATED: [(&str, &str); 29] = [
+const UNSTATED: [(&str, &str); 30] = [
     ("cluster.k", "3"),
     ("cluster.kl_width", "none"),
     ("cluster.space", "units"),
@@ -44,6 +44,7 @@ const UNSTATED: [(&str, &str); 29] = [
     ("prior.bias_sigma", ""),
     ("prior.fan_in", "false"),
     ("sgd.decay", "uniform"),
+    ("sgd.schedule", "constant"),
     ("sgd.temperature", "0"),
     ("smc.budget", "60"),
     ("smc.coldest", ""),

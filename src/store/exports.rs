@@ -1,4 +1,4 @@
-//! Where `export` and `predict` may write.
+//! Where `export`, `predict` and `figure` may write.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use super::folder::{Folder, Purpose, resolved, write_whole};
 
 /// What the program writes, or may write later, in a folder of its own.
 const OWN: &str = "store plots tables logs config.toml scoreboard.toml sweep.toml wells.toml data.csv test.csv solutions.csv \
-                   summary.json report.html sweep.csv evolution.csv history.csv history.json lemma.json calibration.json .moonbayes-lock .moonbayes-busy";
+                   summary.json report.html sweep.csv evolution.csv history.csv history.json lemma.json paths.json calibration.json .moonbayes-lock .moonbayes-busy";
 
 /// Refuses to let a user's output go where this folder, or any other of the program's, keeps its own files.
 fn check_free(file: &Path, folder: &Folder) -> Result<()> {

@@ -3,7 +3,7 @@
 use Values::{Doubles, Singles};
 use moonbayes_core::error::{Result, input};
 use moonbayes_core::model::network::Init;
-use moonbayes_paper::dynamics::sgd::{Decay, Trajectory};
+use moonbayes_paper::dynamics::sgd::{Decay, Schedule, Trajectory};
 use moonbayes_paper::measure::solution::Solution;
 
 use super::Run;
@@ -34,21 +34,30 @@ pub fn dirs_with_same_training(run: &Run) -> Result<Vec<ChunkDir>> {
     Ok(dirs)
 }
 
-/// Refuses settings under which the stored solutions would not have been trained. More epochs are no obstacle.
+/// Refuses settings under which the stored solutions would not have been trained. More epochs are no obstacle,
+/// unless the learning rate has a schedule.
 pub fn check_fit(run: &Run) -> Result<()> {
     let own = cache_key(run);
     let dirs = ChunkDir::all(run.path(), Run::SOLUTIONS)?;
     let has_own = dirs.iter().any(|dir| cache_key::difference(&dir.cache_key, &own, &[]).is_none());
     for other in &dirs {
         let epochs = cache_key::epochs(&other.cache_key);
-        let longer = epochs > cache_key::epochs(&own) && !run.contents.hidden_epochs.contains(&epochs);
-        let Some(conflict) = cache_key::difference(&other.cache_key, &own, if longer { &[] } else { &[EPOCHS] }) else {
+        let is_scheduled = run.settings.sgd.schedule != Schedule::Constant;
+        let can_be_continued = epochs <= cache_key::epochs(&own) && !is_scheduled;
+        let epochs_may_differ = can_be_continued || run.contents.hidden_epochs.contains(&epochs);
+        let Some(conflict) =
+            cache_key::difference(&other.cache_key, &own, if epochs_may_differ { &[EPOCHS] } else { &[] })
+        else {
             continue;
         };
         // Seeds that all diverged are no solutions, and must not stand in the way of a lower rate.
         let binding = conflict.is_in(EPOCHS) || !has_own;
         if binding && other.load::<Solution>(|_| true)?.items.values().any(|solution| !solution.diverged()) {
-            let way_out = if conflict.is_in(EPOCHS) { "go back with `trim`" } else { "use a new folder" };
+            let way_out = match conflict.is_in(EPOCHS) {
+                true if is_scheduled => "use a new folder, since sgd.schedule spans all the epochs",
+                true => "go back with `trim`",
+                false => "use a new folder",
+            };
             return Err(input!(
                 "{} holds solutions made with {conflict}; keep that, or {way_out}",
                 run.path().display()

@@ -18,6 +18,10 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
+    pub fn order_in_a_file(&self, other: &Self) -> std::cmp::Ordering {
+        other.kind.cmp(&self.kind).then(self.name.cmp(&other.name))
+    }
+
     pub fn from_floats(name: &str, shape: Vec<usize>, rows: impl Iterator<Item = &'a [f32]>) -> Self {
         Self {
             name: name.to_owned(),
@@ -30,7 +34,7 @@ impl<'a> Rows<'a> {
 
 /// Writes the same bytes as `safetensors::serialize`, but with the metadata in a fixed order.
 pub fn write(out: &mut dyn Write, mut tensors: Vec<Rows>, metadata: &[(&str, String)]) -> io::Result<()> {
-    tensors.sort_by(|a, b| b.kind.cmp(&a.kind).then(a.name.cmp(&b.name)));
+    tensors.sort_by(Rows::order_in_a_file);
     let mut end = 0;
     let describe = |tensor: &Rows| {
         let start = end;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use moonbayes_core::error::Result;
 use moonbayes_core::model::network::Network;
+use safetensors::Dtype;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::chunks::Hashing;
@@ -27,11 +28,11 @@ fn tensors(network: &Network) -> Vec<(String, Vec<usize>, Range<usize>)> {
 }
 
 /// A tensor that goes with the networks.
-pub struct Extra {
-    pub name: &'static str,
-    /// The shape of one row.
-    pub shape: Vec<usize>,
-    pub values: Vec<f32>,
+pub enum Extra {
+    /// A name, the shape of one row, and the values.
+    Floats(&'static str, Vec<usize>, Vec<f32>),
+    /// A name, and one value for each network.
+    Integers(&'static str, Vec<i64>),
 }
 
 pub fn write(
@@ -45,11 +46,18 @@ pub fn write(
         Rows::from_floats(&name, shape, networks.iter().map(|weights| &weights[place.clone()]))
     };
     let mut stacks: Vec<Rows> = tensors(network).into_iter().map(stack).collect();
-    for Extra { name, shape, values } in extras {
-        stacks.push(Rows::from_floats(name, shape.clone(), values.chunks(shape.iter().product())));
-    }
-    // This is their order in the file.
-    stacks.sort_by(|a, b| a.name.cmp(&b.name));
+    stacks.extend(extras.iter().map(|extra| match extra {
+        Extra::Floats(name, shape, values) => {
+            Rows::from_floats(name, shape.clone(), values.chunks(shape.iter().product()))
+        }
+        Extra::Integers(name, values) => Rows {
+            name: (*name).to_owned(),
+            kind: Dtype::I64,
+            shape: Vec::new(),
+            rows: values.iter().map(|value| bytemuck::bytes_of(value).into()).collect(),
+        },
+    }));
+    stacks.sort_by(Rows::order_in_a_file);
     let mut hasher = Xxh3::new();
     stacks.iter().flat_map(|stack| &stack.rows).for_each(|row| hasher.update(row));
     metadata.push((CHECKSUM, Hashing(hasher, &mut io::sink()).digest()));

@@ -82,13 +82,13 @@ fn langevin_between_two_rungs_is_a_tempered_posterior_at_one_over_t_and_not_the_
 #[test]
 fn the_posteriors_own_draws_are_the_posterior_however_their_units_are_ordered_and_not_if_rescaled() {
     let lab = Lab::new();
-    let draws = independent_draws(&lab, 12..16, "");
+    let draws = independent_draws(&lab, 12..20, "");
     let summary = compared(&lab, "same", &draws, "");
-    assert_eq!(answers(&summary), ["yes", "yes"]);
+    assert_eq!(answers(&summary), ["yes", "yes"], "{}", summary["answers"]);
     assert!(summary["predictive"]["tv"].number() < 0.02 && summary["predictive"]["agreement"].number() > 0.95);
     let balance = &summary["balance"][0];
     assert!(balance["exact"] == 2.0 && !warns(&summary, "smc_unbalanced"));
-    // Q has a variance of about 12, and there are 2,048 units a side.
+    // Q has a variance of about 12, and there are at least 2,048 units a side.
     ["smc", "sgd"].iter().for_each(|side| assert_near(&balance[side], 2.0, 4.0 * (12.0f64 / 2048.0).sqrt()));
 
     let changed = |factor: f32| {

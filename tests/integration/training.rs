@@ -143,3 +143,41 @@ fn an_odd_n_gives_the_spare_point_to_class_one() {
         [0.0, 100.0, 0.0, 50.0, -37.0, -37.0, 50.0]
     );
 }
+
+#[test]
+fn a_run_with_a_schedule_cannot_be_extended_can_be_replayed_and_says_which_rate_its_d_has() {
+    let lab = Lab::new();
+    let said = lab.run("study run --config small.toml --set sgd.schedule=cosine --full");
+    assert!(said.out.split_whitespace().collect::<Vec<_>>().join(" ").contains("first learning rate, 0.05"));
+    assert!(lab.read("run/report.html").contains("0.05 with cosine decay"));
+    lab.refuses(2, "train run --epochs 150", "sgd.schedule spans all the epochs");
+    lab.refuses(2, "train run --epochs 50", "sgd.schedule spans all the epochs");
+    lab.refuses(2, "train run --set sgd.schedule=linear", "sgd.schedule = cosine");
+    lab.run("train run --seeds 44");
+    // This trains again with stops on the way, and fails unless it ends at the stored weights.
+    lab.run("history run --checkpoints 3 --seeds-per-cluster 1");
+}
+
+#[test]
+fn flipped_labels_are_an_exact_share_of_the_training_rows_alone() {
+    let lab = Lab::new();
+    for (run, data) in
+        [("moons", "--set data.n=150"), ("iris", "--data iris3"), ("own", "--data moons.csv --set data.test=0.2")]
+    {
+        let [clean, some, more] = [0.0, 0.1, 0.3].map(|share| {
+            lab.run(&format!("train {run}{share} {data} --seeds 1 --epochs 1 --set data.flip={share}"));
+            // A later command reads the same labels again.
+            lab.run(&format!("train {run}{share} --seeds 2"));
+            lab.column(&format!("{run}{share}/data.csv"), "label")
+        });
+        let changed = |labels: &[String]| Vec::from_iter((0..clean.len()).filter(|&row| labels[row] != clean[row]));
+        assert_eq!(changed(&some).len(), (0.1 * clean.len() as f64).round() as usize);
+        assert!(
+            changed(&more).len() > 2 * changed(&some).len() && changed(&some).iter().all(|&row| more[row] == some[row])
+        );
+    }
+    assert_eq!(lab.read("own0/test.csv"), lab.read("own0.3/test.csv"));
+    lab.refuses(2, "train moons0 --set data.flip=0.1", "use a new folder");
+    lab.refuses(2, "train sine --data sine --set data.flip=0.1", "is for classes");
+    lab.refuses(2, "train all --set data.flip=10", "share from 0");
+}

@@ -53,6 +53,38 @@ def optimiser_cases() -> dict[str, Any]:
     return {"start": start, "gradients": gradients, "optimisers": cases}
 
 
+def schedule_cases() -> list[dict[str, Any]]:
+    """Seven epochs of one full batch on tiny.csv, with the scheduler stepped after each."""
+    nn, schedulers, cases = torch.nn, torch.optim.lr_scheduler, []
+    table = torch.tensor(np.loadtxt(HERE / "tiny.csv", delimiter=",", skiprows=1))
+    for schedule in ["cosine", "linear"]:
+        for name, momentum in [("sgd", 0.0), ("sgd", 0.9), ("adam", 0.0)]:
+            torch.manual_seed(0)
+            network = nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 1)).double()
+            start = nn.utils.parameters_to_vector(network.parameters()).tolist()
+            optimiser = (
+                torch.optim.Adam(network.parameters(), lr=0.1)
+                if name == "adam"
+                else torch.optim.SGD(network.parameters(), lr=0.1, momentum=momentum)
+            )
+            scheduler = (
+                schedulers.CosineAnnealingLR(optimiser, T_max=7)
+                if schedule == "cosine"
+                else schedulers.LinearLR(optimiser, start_factor=1, end_factor=0, total_iters=7)
+            )
+            rates = []
+            for _ in range(7):
+                rates.append(scheduler.get_last_lr()[0])
+                optimiser.zero_grad()
+                nn.functional.binary_cross_entropy_with_logits(network(table[:, :2]), table[:, 2:]).backward()
+                optimiser.step()
+                scheduler.step()
+            end = nn.utils.parameters_to_vector(network.parameters()).tolist()
+            settings = {"schedule": schedule, "optimizer": name, "momentum": momentum}
+            cases.append(settings | {"rates": rates, "start": start, "end": end})
+    return cases
+
+
 def gradient_noise() -> dict[str, float]:
     """The covariance of the second reference network's per-point gradients."""
     nn = torch.nn
@@ -110,5 +142,6 @@ def regression_cases() -> list[dict[str, Any]]:
 if __name__ == "__main__":
     (HERE / "arviz.json").write_text(json.dumps(convergence_cases()) + "\n")
     (HERE / "pytorch.json").write_text(json.dumps(optimiser_cases() | gradient_noise()) + "\n")
+    (HERE / "schedules.json").write_text(json.dumps(schedule_cases()) + "\n")
     (HERE / "activations.json").write_text(json.dumps(activation_cases()) + "\n")
     (HERE / "regressions.json").write_text(json.dumps(regression_cases()) + "\n")

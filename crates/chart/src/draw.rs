@@ -1,20 +1,16 @@
-//! Draws a figure with plotters, as SVG or PNG. Sizes are in points, which `Renderer` turns into pixels.
+//! Draws a figure with plotters. Sizes are in points, which `Renderer` turns into pixels.
 
-use moonbayes_core::draft::{self, Saving};
 use moonbayes_core::error::{Error, Result};
 use plotters::coord::Shift;
 use plotters::element::DashedPathElement;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::label::{FONT_SIZE, font, is_wide, truncate_to_width, width_of};
 use crate::{Axis, Figure, Heatmap, INK, Mark, Marker, Panel, Point, Shape, Stroke};
 
 const LEGEND_ROW: f64 = 22.0;
-/// The last bytes of every complete PNG file.
-const PNG_END: &[u8] = b"IEND\xAE\x42\x60\x82";
-const MAX_LEGEND_LABEL_WIDTH: f64 = 560.0;
+const LEGEND_MARGIN: f64 = 12.0;
 const LEGEND_KEY_WIDTH: f64 = 26.0;
 /// The width reserved beside a heatmap for its colour bar.
 const COLOUR_BAR_WIDTH: f64 = 62.0;
@@ -23,55 +19,7 @@ type Drawn<B> = Result<(), DrawingAreaErrorKind<<B as DrawingBackend>::ErrorType
 type Pixel = (i32, i32);
 
 impl Figure {
-    pub fn svg(&self) -> Result<String> {
-        let mut svg = String::new();
-        // plotters rounds coordinates to integers, so two units per point keep curves smooth.
-        let renderer = Renderer { scale: 2.0, raster: false };
-        self.draw(&SVGBackend::with_string(&mut svg, renderer.size(self.size())).into_drawing_area(), renderer)?;
-        Ok(svg
-            .replace(" opacity=\"1\"", "")
-            .replace(" stroke=\"none\"", "")
-            .replace("<rect ", "<rect shape-rendering=\"crispEdges\" "))
-    }
-
-    /// The figure as a PNG. It is drawn at twice its size and downsampled, since plotters does not antialias wide
-    /// lines. The file records a hash of `svg`, and the `previous` file is reused if it has the same hash.
-    pub fn png(&self, svg: &str, previous: Option<&[u8]>) -> Result<Vec<u8>> {
-        let renderer = Renderer { scale: if draft::makes(Saving::Thumbnails) { 1.0 } else { 4.0 }, raster: true };
-        let stamp = format!("{:016x}", xxh3_64(format!("{}{svg}", renderer.scale).as_bytes()));
-        if let Some(same) = previous.filter(|file| {
-            file.ends_with(PNG_END) && file.windows(stamp.len()).take(200).any(|part| part == stamp.as_bytes())
-        }) {
-            return Ok(same.to_vec());
-        }
-        let (width, height) = renderer.size(self.size());
-        let width = width.next_multiple_of(2);
-        let height = height.next_multiple_of(2);
-        let mut large = vec![0; width as usize * height as usize * 3];
-        self.draw(&BitMapBackend::with_buffer(&mut large, (width, height)).into_drawing_area(), renderer)?;
-        let mut small = Vec::with_capacity(large.len() / 4);
-        for rows in large.chunks_exact(6 * width as usize) {
-            let (upper, lower) = rows.split_at(rows.len() / 2);
-            for (a, b) in upper.as_chunks::<6>().0.iter().zip(lower.as_chunks::<6>().0) {
-                small.extend([0, 1, 2].map(|i| {
-                    ((u16::from(a[i]) + u16::from(a[i + 3]) + u16::from(b[i]) + u16::from(b[i + 3])) / 4) as u8
-                }));
-            }
-        }
-        let mut file = Vec::new();
-        let mut encoder = png::Encoder::new(&mut file, width / 2, height / 2);
-        encoder.set_color(png::ColorType::Rgb);
-        encoder.set_deflate_compression(png::DeflateCompression::Level(6));
-        encoder.set_filter(png::Filter::NoFilter);
-        encoder.add_text_chunk("Source".to_owned(), stamp).map_err(|error| self.failed(error))?;
-        encoder
-            .write_header()
-            .and_then(|mut writer| writer.write_image_data(&small))
-            .map_err(|error| self.failed(error))?;
-        Ok(file)
-    }
-
-    fn failed(&self, error: impl std::fmt::Display) -> Error {
+    pub(crate) fn failed(&self, error: impl std::fmt::Display) -> Error {
         Error::Failed(format!("cannot draw {}: {error}", self.name))
     }
 
@@ -86,32 +34,36 @@ impl Figure {
         self.size.unwrap_or(([680.0, 880.0, 1020.0][columns - 1], height))
     }
 
-    fn size(&self) -> Point {
+    pub(crate) fn size(&self) -> Point {
         let (width, height) = self.plot_size();
         (width, height + self.legend().last().map_or(0.0, |(_, (_, y))| (y + LEGEND_ROW).round()))
+    }
+
+    fn max_label_width(&self) -> f64 {
+        self.plot_size().0 - LEGEND_MARGIN - LEGEND_KEY_WIDTH - 6.0
     }
 
     /// Each legend entry and its position. The legend is below the panels, so that it covers no data.
     fn legend(&self) -> Vec<(&Mark, Point)> {
         let mut entries = Vec::<(&Mark, Point)>::new();
-        let mut x = 30.0;
+        let mut x = LEGEND_MARGIN;
         let mut y = LEGEND_ROW / 2.0;
         for mark in self.panels.iter().flat_map(|panel| &panel.marks) {
-            if !mark.in_legend || entries.iter().any(|(known, _)| known.label == mark.label) {
+            if !mark.in_legend || entries.iter().any(|(known, _)| known.name.text == mark.name.text) {
                 continue;
             }
-            let width = LEGEND_KEY_WIDTH + 6.0 + width_of(&truncate_to_width(&mark.label, MAX_LEGEND_LABEL_WIDTH));
-            if x + width > self.plot_size().0 - 15.0 && x > 30.0 {
-                x = 30.0;
+            let width = LEGEND_KEY_WIDTH + 6.0 + width_of(&truncate_to_width(&mark.name.text, self.max_label_width()));
+            if x + width > self.plot_size().0 && x > LEGEND_MARGIN {
+                x = LEGEND_MARGIN;
                 y += LEGEND_ROW;
             }
             entries.push((mark, (x, y)));
-            x += width + 20.0;
+            x += width + 16.0;
         }
         entries
     }
 
-    fn draw<B: DrawingBackend>(&self, root: &DrawingArea<B, Shift>, renderer: Renderer) -> Result<()> {
+    pub(crate) fn draw<B: DrawingBackend>(&self, root: &DrawingArea<B, Shift>, renderer: Renderer) -> Result<()> {
         let draw = || -> Drawn<B> {
             root.fill(&WHITE)?;
             let (plots, legend) = root.split_vertically(renderer.px(self.plot_size().1));
@@ -119,7 +71,7 @@ impl Figure {
                 renderer.panel(root, area, panel)?;
             }
             for (mark, place) in self.legend() {
-                renderer.legend_entry(&legend, mark, place)?;
+                renderer.legend_entry(&legend, mark, place, self.max_label_width())?;
             }
             root.present()
         };
@@ -128,11 +80,11 @@ impl Figure {
 }
 
 #[derive(Clone, Copy)]
-struct Renderer {
+pub(crate) struct Renderer {
     /// Pixels per point.
-    scale: f64,
-    /// Whether the output is a bitmap, which can use only the embedded font.
-    raster: bool,
+    pub scale: f64,
+    /// Whether the output can use only the embedded font. An SVG's viewer finds others.
+    pub has_one_font: bool,
 }
 
 impl Renderer {
@@ -140,7 +92,7 @@ impl Renderer {
         (points * self.scale).round() as i32
     }
 
-    fn size(self, (width, height): Point) -> (u32, u32) {
+    pub fn size(self, (width, height): Point) -> (u32, u32) {
         (self.px(width) as u32, self.px(height) as u32)
     }
 
@@ -151,13 +103,16 @@ impl Renderer {
     /// The text, shortened to fit in `max_width` points.
     fn label(self, text: &str, max_width: f64) -> String {
         truncate_to_width(
-            &text.chars().map(|letter| if self.raster && is_wide(letter) { '?' } else { letter }).collect::<String>(),
+            &text
+                .chars()
+                .map(|letter| if self.has_one_font && is_wide(letter) { '?' } else { letter })
+                .collect::<String>(),
             max_width,
         )
     }
 
     fn axis_label(self, axis: &Axis, max_width: f64) -> String {
-        let font_lacks_label = self.raster && axis.label.contains(is_wide);
+        let font_lacks_label = self.has_one_font && axis.label.contains(is_wide);
         match axis.fallback_label {
             Some(fallback) if font_lacks_label => self.label(fallback, max_width),
             _ => self.label(&axis.label, max_width),
@@ -174,7 +129,7 @@ impl Renderer {
         area: &DrawingArea<B, Shift>,
         panel: &Panel,
     ) -> Drawn<B> {
-        let extent_points: Vec<Point> = panel.marks.iter().flat_map(|mark| mark.shape.extent_points()).collect();
+        let extent_points = panel.extent_points();
         let mut x = panel.x.fit(extent_points.iter().map(|point| point.0));
         let mut y = panel.y.fit(extent_points.iter().map(|point| point.1));
         let [across, down] = <[u32; 2]>::from(area.dim_in_pixel()).map(|pixels| f64::from(pixels) / self.scale);
@@ -189,8 +144,8 @@ impl Renderer {
             .margin_right(self.px(if panel.heatmap.is_some() { COLOUR_BAR_WIDTH } else { 18.0 }))
             .x_label_area_size(self.px(44.0))
             .y_label_area_size(self.px(widest + 32.0));
-        if !panel.title.is_empty() {
-            builder.caption(self.label(&panel.title, across - 15.0), self.text());
+        if !panel.title.text.is_empty() {
+            builder.caption(self.label(&panel.title.text, across - 15.0), self.text());
         }
         let mut chart = builder.build_cartesian_2d(x.clone(), y.clone())?;
         let mut mesh = chart.configure_mesh();
@@ -246,12 +201,20 @@ impl Renderer {
     }
 
     /// Draws a legend entry: a small sample of the mark, and its label.
-    fn legend_entry<B: DrawingBackend>(self, area: &DrawingArea<B, Shift>, mark: &Mark, (x, y): Point) -> Drawn<B> {
+    fn legend_entry<B: DrawingBackend>(
+        self,
+        area: &DrawingArea<B, Shift>,
+        mark: &Mark,
+        (x, y): Point,
+        max_width: f64,
+    ) -> Drawn<B> {
         let span = moonbayes_core::stats::Interval(y - 6.0, y + 6.0);
         let shape = match mark.shape {
             Shape::Line(_, stroke) | Shape::Vertical(_, stroke) | Shape::Horizontal(_, stroke) => {
                 Shape::Line(vec![(x, y), (x + LEGEND_KEY_WIDTH, y)], stroke)
             }
+            // A speck is too small to show its colour.
+            Shape::Points(_, Marker::Speck) => Shape::Points(vec![(x + LEGEND_KEY_WIDTH / 2.0, y)], Marker::Dot),
             Shape::Points(_, marker) => Shape::Points(vec![(x + LEGEND_KEY_WIDTH / 2.0, y)], marker),
             Shape::Note(_, ref text) => Shape::Note((x + LEGEND_KEY_WIDTH / 2.0, y), text.clone()),
             Shape::Band(_) => Shape::Band(vec![(x, span), (x + LEGEND_KEY_WIDTH, span)]),
@@ -262,7 +225,7 @@ impl Renderer {
         };
         self.mark(area, &shape.paint(mark.colour), [(0, 0); 2], &|(x, y)| Some((self.px(x), self.px(y))))?;
         area.draw_text(
-            &self.label(&mark.label, MAX_LEGEND_LABEL_WIDTH),
+            &self.label(&mark.name.text, max_width),
             &self.text().pos(Pos::new(HPos::Left, VPos::Center)),
             (self.px(x + LEGEND_KEY_WIDTH + 6.0), self.px(y)),
         )

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::Once;
+use std::sync::{LazyLock, Once};
 
 use plotters::prelude::*;
 use unicode_width::UnicodeWidthChar;
@@ -11,6 +11,13 @@ use unicode_width::UnicodeWidthChar;
 /// similar width.
 const FONT: &str = "DejaVu Sans, Verdana, sans-serif";
 pub const FONT_SIZE: f64 = 15.0;
+
+pub static FACE: LazyLock<ttf_parser::Face> =
+    LazyLock::new(|| ttf_parser::Face::parse(dejavu::sans::regular(), 0).expect("a valid font"));
+
+pub fn has_glyph(letter: char) -> bool {
+    FACE.glyph_index(letter).is_some()
+}
 
 pub fn font(size: f64) -> FontDesc<'static> {
     static REGISTERED: Once = Once::new();

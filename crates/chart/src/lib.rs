@@ -1,4 +1,4 @@
-//! A figure as plain data: panels of marks on two axes, over one legend. plotters draws it as SVG and as PNG.
+//! A figure as plain data: panels of marks on two axes, over one legend. plotters draws it as SVG, PNG or PDF.
 //!
 //! This is a part of the application `moonbayes`. It is a crate so that it can be optimized without the rest, and may
 //! change in any release.
@@ -7,11 +7,14 @@ mod axis;
 mod draw;
 mod heatmap;
 mod label;
+mod output;
+mod pdf;
 mod values;
 
 pub use axis::Axis;
 pub use heatmap::{Heatmap, Ramp};
 use moonbayes_core::stats::{Estimate, Interval};
+pub use output::Format;
 pub use plotters::style::RGBColor;
 
 pub const INK: RGBColor = RGBColor(0x22, 0x22, 0x22);
@@ -40,9 +43,19 @@ impl Figure {
         Self { size: Some(size), ..self }
     }
 
-    /// Shrinks the figure, so that its text is over 7 points high when it is printed in one column of a paper.
+    /// Shrinks the figure, so that its text is larger beside its panel.
     pub fn for_a_column(self) -> Self {
         self.with_size((460.0, 300.0))
+    }
+
+    /// Gives all the panels the same ranges, so that they can be compared by eye.
+    pub fn with_shared_axes(mut self) -> Self {
+        let all: Vec<Point> = self.panels.iter().flat_map(Panel::extent_points).collect();
+        let [xs, ys] = [all.iter().map(|point| point.0).collect::<Vec<_>>(), all.iter().map(|point| point.1).collect()];
+        let widened = |axis: Axis, values: &[f64]| values.iter().copied().fold(axis, Axis::reaching);
+        let shared = |panel: Panel| Panel { x: widened(panel.x, &xs), y: widened(panel.y, &ys), ..panel };
+        self.panels = self.panels.into_iter().map(shared).collect();
+        self
     }
 
     /// Arranges the panels in one column.
@@ -51,8 +64,40 @@ impl Figure {
     }
 }
 
+/// What a series or a panel is called. The key is for the figure's CSV, and never has a result in it. The text is for people.
+#[derive(Clone, Default)]
+pub struct Name {
+    pub key: String,
+    pub text: String,
+}
+
+impl<K: Into<String>, T: Into<String>> From<(K, T)> for Name {
+    fn from((key, text): (K, T)) -> Self {
+        Self { key: key.into(), text: text.into() }
+    }
+}
+
+/// A name that is its own key, as a cluster's or a method's is.
+impl From<String> for Name {
+    fn from(text: String) -> Self {
+        Self { key: text.clone(), text }
+    }
+}
+
+impl From<&str> for Name {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<&String> for Name {
+    fn from(text: &String) -> Self {
+        text.clone().into()
+    }
+}
+
 pub struct Panel {
-    title: String,
+    title: Name,
     x: Axis,
     y: Axis,
     /// Drawn under the marks, with its colour bar beside it.
@@ -62,7 +107,7 @@ pub struct Panel {
 
 impl Panel {
     pub fn new(x: Axis, y: Axis) -> Self {
-        Self { title: String::new(), x, y, heatmap: None, marks: Vec::new() }
+        Self { title: Name::default(), x, y, heatmap: None, marks: Vec::new() }
     }
 
     pub fn map(x: Axis, y: Axis, heatmap: Heatmap) -> Self {
@@ -71,13 +116,17 @@ impl Panel {
         Self { heatmap: Some(heatmap), ..Self::new(x, y) }
     }
 
-    pub fn titled(self, title: impl Into<String>) -> Self {
+    pub fn titled(self, title: impl Into<Name>) -> Self {
         Self { title: title.into(), ..self }
     }
 
     pub fn with(mut self, marks: impl IntoIterator<Item = Mark>) -> Self {
         self.marks.extend(marks);
         self
+    }
+
+    fn extent_points(&self) -> Vec<Point> {
+        self.marks.iter().flat_map(|mark| mark.shape.extent_points()).collect()
     }
 }
 
@@ -117,8 +166,8 @@ pub enum Shape {
 pub struct Mark {
     shape: Shape,
     colour: RGBColor,
-    /// The name of the series that the mark belongs to.
-    label: String,
+    /// The series that the mark belongs to.
+    name: Name,
     in_legend: bool,
     /// Whether the figure's CSV lists the mark. A histogram's fill is left out, since it would only repeat the outline.
     in_csv: bool,
@@ -129,14 +178,14 @@ impl Shape {
         self.named(colour, "")
     }
 
-    pub fn named(self, colour: RGBColor, label: impl Into<String>) -> Mark {
-        let label = label.into();
-        Mark { shape: self, colour, in_legend: !label.is_empty(), in_csv: true, label }
+    pub fn named(self, colour: RGBColor, name: impl Into<Name>) -> Mark {
+        let name = name.into();
+        Mark { shape: self, colour, in_legend: !name.text.is_empty(), in_csv: true, name }
     }
 
     /// Part of a series that another mark shows in the legend.
-    pub fn styled(self, colour: RGBColor, label: impl Into<String>) -> Mark {
-        Mark { in_legend: false, ..self.named(colour, label) }
+    pub fn styled(self, colour: RGBColor, name: impl Into<Name>) -> Mark {
+        Mark { in_legend: false, ..self.named(colour, name) }
     }
 
     /// The points that the axes must include. A coordinate that does not constrain its axis is NaN.
@@ -159,9 +208,10 @@ pub fn zip<T: Copy>(x: &[f64], y: &[T]) -> Vec<(f64, T)> {
 }
 
 /// A line through estimates, over the band of their intervals.
-pub fn curve(points: impl IntoIterator<Item = (f64, Estimate)>, colour: RGBColor, label: &str) -> [Mark; 2] {
+pub fn curve(points: impl IntoIterator<Item = (f64, Estimate)>, colour: RGBColor, name: impl Into<Name>) -> [Mark; 2] {
+    let name = name.into();
     let (line, band) = points.into_iter().map(|(x, y)| ((x, y.value), (x, y.interval))).unzip();
-    [Shape::Band(band).styled(colour, label), Shape::Line(line, Stroke::Solid).named(colour, label)]
+    [Shape::Band(band).styled(colour, name.clone()), Shape::Line(line, Stroke::Solid).named(colour, name)]
 }
 
 impl Mark {
@@ -172,16 +222,16 @@ impl Mark {
 }
 
 /// A histogram as a line over a pale fill, so that several can overlap and each keep its shape.
-pub fn outline(edges: &[f64], heights: &[f64], colour: RGBColor, stroke: Stroke, label: &str) -> [Mark; 2] {
+pub fn outline(edges: &[f64], heights: &[f64], colour: RGBColor, stroke: Stroke, name: impl Into<Name>) -> [Mark; 2] {
     let top = edges.windows(2).zip(heights).flat_map(|(bin, &height)| [(bin[0], height), (bin[1], height)]);
     let line: Vec<Point> = [(edges[0], 0.0)].into_iter().chain(top).chain([(edges[heights.len()], 0.0)]).collect();
     let fill = line.iter().map(|&(x, y)| (x, Interval(0.0, y))).collect();
-    [Mark { in_csv: false, ..Shape::Band(fill).styled(colour, label) }, Shape::Line(line, stroke).named(colour, label)]
+    [Mark { in_csv: false, ..Shape::Band(fill).paint(colour) }, Shape::Line(line, stroke).named(colour, name)]
 }
 
 /// One series among several that stand side by side on an axis of categories.
 pub struct Series {
-    pub label: String,
+    pub name: Name,
     pub colour: RGBColor,
     pub values: Vec<Estimate>,
 }
@@ -217,8 +267,8 @@ pub fn bars(all: &[Series]) -> Vec<Mark> {
         let boxes =
             zip(&places, &values).into_iter().map(|(x, y)| [(x - 0.45 * width, 0.0), (x + 0.45 * width, y)]).collect();
         [
-            Shape::Boxes(boxes).named(series.colour, &series.label),
-            Shape::Errors(zip(&places, &intervals)).styled(INK, &series.label),
+            Shape::Boxes(boxes).named(series.colour, series.name.clone()),
+            Shape::Errors(zip(&places, &intervals)).styled(INK, series.name.clone()),
         ]
     };
     all.iter().enumerate().flat_map(marks).collect()
@@ -231,8 +281,8 @@ pub fn dots(all: &[Series]) -> Vec<Mark> {
         let values = series.point_estimates();
         let intervals = series.intervals();
         [
-            Shape::Errors(zip(&places, &intervals)).styled(series.colour, &series.label),
-            Shape::Points(zip(&places, &values), Marker::Dot).named(series.colour, &series.label),
+            Shape::Errors(zip(&places, &intervals)).styled(series.colour, series.name.clone()),
+            Shape::Points(zip(&places, &values), Marker::Dot).named(series.colour, series.name.clone()),
         ]
     };
     all.iter().enumerate().flat_map(marks).collect()
@@ -267,6 +317,7 @@ mod tests {
                     && !svg.contains("<script")
             );
             assert!(figure.png(&svg, None).unwrap().starts_with(b"\x89PNG"));
+            assert!(figure.for_print(3.25, Format::Pdf).unwrap().starts_with(b"%PDF"));
         }
     }
 }

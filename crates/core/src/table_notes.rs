@@ -28,6 +28,9 @@ pub struct TableNotes {
     /// The number of rows left out for a missing value: in the training table, and in a separate test table.
     #[serde(default)]
     pub incomplete: [usize; 2],
+    /// The number of training labels that `data.flip` changed.
+    #[serde(default)]
+    pub flipped: usize,
 }
 
 impl TableNotes {

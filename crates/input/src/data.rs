@@ -23,7 +23,8 @@ pub enum FarScale {
 
 impl DataSettings {
     pub fn load(&self, far_scale: FarScale) -> Result<Data> {
-        let (train, test) = self.points()?;
+        let (mut train, test) = self.points()?;
+        self.flip_labels(&mut train)?;
         for (name, target) in train.target_names.iter().zip(train.targets.columns()) {
             require!(
                 Scale::fit(target).deviation() > 0.0,
@@ -52,6 +53,23 @@ impl DataSettings {
         let train = round(train);
         let test = test.map(round);
         Ok(Data { train, test, classes, scales, target_scales, notes, rows_to_judge: None })
+    }
+
+    /// Gives the share `data.flip` of the rows another class, each with the same chance. A larger share flips the same rows,
+    /// and more.
+    fn flip_labels(&self, train: &mut RawData) -> Result<()> {
+        if self.flip == 0.0 {
+            return Ok(());
+        }
+        require!(train.target_names.is_empty(), "data.flip is for classes, and this is a regression");
+        let (rows, classes) = (train.labels.len(), train.classes.len());
+        let count = (self.flip * rows as f64).round() as usize;
+        let stream = &mut Key::new("flipped labels").with(self.seed).stream();
+        for row in stream.permutation(rows).into_iter().take(count) {
+            train.labels[row] = ((usize::from(train.labels[row]) + 1 + stream.below(classes - 1)) % classes) as u8;
+        }
+        train.notes.flipped = count;
+        Ok(())
     }
 
     /// The training points, and the test points if there are any.

@@ -62,6 +62,13 @@ pub struct DataSettings {
     pub task: Option<Task>,
     /// For `linear`: its third feature is multiplied by this, and its fourth divided.
     pub stretch: Option<f64>,
+    /// The share of the training labels that are changed to another class.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub flip: f64,
+}
+
+fn is_zero(share: &f64) -> bool {
+    *share == 0.0
 }
 
 impl Default for DataSettings {
@@ -85,6 +92,7 @@ impl Default for DataSettings {
             classes: None,
             task: None,
             stretch: None,
+            flip: 0.0,
         }
     }
 }
@@ -120,6 +128,11 @@ impl DataSettings {
         require!(
             self.stretch.is_none_or(|stretch| (1e-3..=1e3).contains(&stretch)),
             "data.stretch must be from 0.001 to 1000"
+        );
+        require!(
+            (0.0..1.0).contains(&self.flip),
+            "data.flip must be a share from 0 to below 1, such as 0.1, not {}",
+            self.flip
         );
         self.delimiter()?;
         self.class_names()?;

@@ -15,6 +15,7 @@ use serde_json::json;
 
 use super::checked_draws;
 use super::history::weights_at;
+use super::supplements::clusters_of;
 use crate::pipeline::open_run::OpenRun;
 use crate::pipeline::stages::{self, Stage, train};
 use crate::report::warnings;
@@ -42,6 +43,9 @@ pub struct Export {
     /// Add each network's log likelihood at every training row, and the labels, both in the label's own units
     #[cfg_attr(feature = "cli", arg(long))]
     log_likelihood: bool,
+    /// Add a tensor `cluster` with each network's nearest cluster of the solutions, where 0 is C1
+    #[cfg_attr(feature = "cli", arg(long))]
+    clusters: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,7 +61,7 @@ enum Exported {
 
 /// Returns how many networks were written.
 pub fn export(open_run: &OpenRun, file: &Path, options: &Export) -> Result<usize> {
-    let &Export { what, epoch, nbeta, force, unchecked, log_likelihood } = options;
+    let &Export { what, epoch, nbeta, force, unchecked, log_likelihood, clusters } = options;
     require!(file.extension().is_some_and(|kind| kind == "safetensors"), "{} must end in .safetensors", file.display());
     exports::check(file, &open_run.run.folder, "export", weights::is_ours, force)?;
     require!(epoch.is_none() || what == Exported::Sgd, "--epoch goes with --what sgd");
@@ -122,10 +126,15 @@ pub fn export(open_run: &OpenRun, file: &Path, options: &Export) -> Result<usize
         nbetas.push(experiment.nbeta());
     } else if nbeta.is_none() {
         let values = nbetas.iter().map(|&nbeta| problem.noise_at(nbeta) as f32).collect();
-        extras.push(Extra { name: noise::TENSOR, shape: Vec::new(), values });
+        extras.push(Extra::Floats(noise::TENSOR, Vec::new(), values));
     }
     if log_likelihood {
         extras.extend(likelihoods(problem, &networks, &nbetas)?);
+    }
+    if clusters {
+        train::require(open_run, &results, |_| true)?;
+        let labels = clusters_of(open_run, &experiment)?.labels(&networks);
+        extras.push(Extra::Integers("cluster", labels.into_iter().map(|label| label as i64).collect()));
     }
     weights::write(file, &problem.network, &networks, &extras, metadata)?;
     Ok(networks.len())
@@ -142,8 +151,8 @@ fn likelihoods(problem: &Problem, networks: &[&[f32]], nbetas: &[f64]) -> Result
         data.train.targets.indexed_iter().map(|((_, target), &y)| data.target_scale(target).restore(y.into()) as f32);
     let observed = targets.chain(data.train.labels.iter().map(|&label| label.into())).collect();
     Ok([
-        Extra { name: LOG_LIKELIHOOD, shape: vec![rows], values: values.map(|value| value as f32).collect() },
-        Extra { name: OBSERVED, shape: vec![data.train.targets.ncols().max(1)], values: observed },
+        Extra::Floats(LOG_LIKELIHOOD, vec![rows], values.map(|value| value as f32).collect()),
+        Extra::Floats(OBSERVED, vec![data.train.targets.ncols().max(1)], observed),
     ])
 }
 

@@ -3,6 +3,7 @@
 mod checked_draws;
 pub mod compare;
 pub mod export;
+pub mod figure;
 pub mod finish;
 pub mod history;
 pub mod import;

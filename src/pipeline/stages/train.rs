@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use moonbayes_core::error::Result;
-use moonbayes_paper::dynamics::sgd::{self, Trajectory};
+use moonbayes_paper::dynamics::sgd::{self, Schedule, Trajectory};
 use moonbayes_paper::measure::solution::{Scorer, Solution};
 
 use super::results::Results;
@@ -49,7 +49,7 @@ fn compute(open_run: &OpenRun, _: &Results) -> Result<()> {
     let mut earlier = BTreeMap::new();
     for shorter in solutions::dirs_with_same_training(run)?
         .iter()
-        .filter(|dir| cache_key::epochs(&dir.cache_key) < settings.epochs)
+        .filter(|dir| cache_key::epochs(&dir.cache_key) < settings.epochs && settings.schedule == Schedule::Constant)
     {
         let wanted = |seed| {
             settings.seeds.has(seed)

@@ -17,7 +17,7 @@ use super::palette::{GUIDE, INK, Source};
 use crate::text::name_of;
 
 fn kl_series<'a>(source: Source, rows: impl Iterator<Item = &'a Divergence>) -> Series {
-    Series { label: source.label(), colour: source.colour(), values: rows.map(|row| row.kl).collect() }
+    Series { name: source.name(), colour: source.colour(), values: rows.map(|row| row.kl).collect() }
 }
 
 pub fn uncertainty(mass_comparison: &MassComparison, floors: &[NoiseFloor]) -> Figure {
@@ -29,7 +29,10 @@ pub fn uncertainty(mass_comparison: &MassComparison, floors: &[NoiseFloor]) -> F
                 source,
                 candidates.iter().filter_map(|&candidate| mass_comparison.divergence(floor.posterior, candidate)),
             ),
-            Shape::Horizontal(floor.high, Stroke::Dashed).paint(source.colour()),
+            Shape::Horizontal(floor.high, Stroke::Dashed).named(
+                source.colour(),
+                (format!("{}_floor", source.name().key), format!("sampling floor: {}", source.label())),
+            ),
         )
     };
     let (series, lines): (Vec<_>, Vec<_>) = floors.iter().map(against).unzip();
@@ -44,7 +47,7 @@ pub fn uncertainty(mass_comparison: &MassComparison, floors: &[NoiseFloor]) -> F
 pub fn holdout(holdout: &Holdout) -> Figure {
     let names = || Axis::categories("", ["fitted ξ", "ξ = 1", "ξ = 0.5", "α shuffled", "control"].map(str::to_owned));
     let series = |value: fn(&moonbayes_paper::analysis::mass_comparison::holdout::Score) -> Estimate| {
-        [Series { label: String::new(), colour: INK, values: holdout.scores.iter().map(value).collect() }]
+        [Series { name: ("score", "").into(), colour: INK, values: holdout.scores.iter().map(value).collect() }]
     };
     let panels = vec![
         Panel::new(names(), kl_axis("KL(smc ‖ tempered SGD)").reaching(1e-3).reaching(1.0))
@@ -61,7 +64,7 @@ pub fn holdout(holdout: &Holdout) -> Figure {
 
 pub fn starts(mass_comparison: &MassComparison, mixing: &Mixing) -> Figure {
     let starts = Series {
-        label: "where SGLD started".to_owned(),
+        name: ("starts", "where SGLD started").into(),
         colour: INK,
         values: mixing.start_shares.iter().map(|&share| Estimate::without_interval(share)).collect(),
     };
@@ -78,17 +81,17 @@ pub fn starts(mass_comparison: &MassComparison, mixing: &Mixing) -> Figure {
 }
 
 pub fn separation(by_k: &[Separation]) -> Figure {
-    let curve = |value: fn(&Separation) -> f64, stroke, marker, label| {
+    let curve = |value: fn(&Separation) -> f64, stroke, marker, label: (&str, &str)| {
         let points: Vec<_> = by_k.iter().enumerate().map(|(place, row)| (place as f64, value(row))).collect();
-        [Shape::Line(points.clone(), stroke).paint(INK), Shape::Points(points, marker).named(INK, label)]
+        [Shape::Line(points.clone(), stroke).styled(INK, label), Shape::Points(points, marker).named(INK, label)]
     };
     let panel = Panel::new(
         Axis::categories("number of clusters k", by_k.iter().map(|row| row.k.to_string())),
         Axis::linear("index").reaching(0.0).reaching(1.0),
     )
-    .with(curve(|row| row.split_half_ari, Stroke::Solid, Marker::Dot, "split-half ARI"))
-    .with(curve(|row| row.silhouette, Stroke::Thin, Marker::Ring, "silhouette"))
-    .with([Shape::Horizontal(MIN_ARI, Stroke::Dashed).named(GUIDE, "the ARI of clusters that repeat")]);
+    .with(curve(|row| row.split_half_ari, Stroke::Solid, Marker::Dot, ("split_half_ari", "split-half ARI")))
+    .with(curve(|row| row.silhouette, Stroke::Thin, Marker::Ring, ("silhouette", "silhouette")))
+    .with([Shape::Horizontal(MIN_ARI, Stroke::Dashed).named(GUIDE, ("needed", "the ARI of clusters that repeat"))]);
     Figure::new(
         "audit_clusters",
         "Whether clusters fitted on two halves of the seeds agree (ARI) and stand apart (silhouette). Higher is better for both.",
@@ -100,9 +103,10 @@ pub fn coverage(mass_comparison: &MassComparison, overlap: &Overlap, solutions: 
     let kinds: Vec<_> =
         PosteriorKind::ALL.into_iter().filter_map(|kind| Some((kind, *mass_comparison.coverage.get(&kind)?))).collect();
     let bar = |place: usize, height: f64, source: Source| {
-        Shape::Boxes(vec![[(place as f64 - 0.3, 0.0), (place as f64 + 0.3, height)]]).paint(source.colour())
+        Shape::Boxes(vec![[(place as f64 - 0.3, 0.0), (place as f64 + 0.3, height)]])
+            .styled(source.colour(), source.name())
     };
-    let needed = |least| [Shape::Horizontal(least, Stroke::Dashed).named(GUIDE, "needed for “agrees”")];
+    let needed = |least| [Shape::Horizontal(least, Stroke::Dashed).named(GUIDE, ("needed", "needed for “agrees”"))];
     let panels = vec![
         Panel::new(Axis::categories("posterior", kinds.iter().map(|(kind, _)| name_of(kind))), Axis::share("coverage"))
             .with(kinds.iter().enumerate().map(|(place, &(kind, share))| bar(place, share, Source::Posterior(kind))))

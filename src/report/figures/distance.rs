@@ -15,16 +15,20 @@ pub fn curves(distances: &Distances) -> Figure {
             posterior.floor,
             Stroke::Dashed,
         )
-        .named(GUIDE, "sampling floor")])
+        .named(GUIDE, ("floor", "sampling floor"))])
     };
     let by_nbeta = panel("sample size nβ", "distance from the tempered posterior")
         .with([Shape::Vertical(posterior.nbeta, Stroke::Thin)
-            .named(INK, format!("the posterior: nβ = {}", size(posterior.nbeta)))])
-        .with(curve(distances.by_nbeta.iter().map(|at| (at.nbeta, at.distance)), colour, "the solutions"));
+            .named(INK, ("posterior_nbeta", format!("the posterior: nβ = {}", size(posterior.nbeta))))])
+        .with(curve(distances.by_nbeta.iter().map(|at| (at.nbeta, at.distance)), colour, ("sgd", "the solutions")));
     let by_epoch = (!distances.by_epoch.is_empty()).then(|| {
         panel("epochs", "distance from the posterior")
-            .with([Shape::Horizontal(posterior.prior, Stroke::Dotted).named(GUIDE, "the prior")])
-            .with(curve(distances.by_epoch.iter().map(|at| (at.epoch as f64, at.distance)), colour, "the solutions"))
+            .with([Shape::Horizontal(posterior.prior, Stroke::Dotted).named(GUIDE, ("prior", "the prior"))])
+            .with(curve(
+                distances.by_epoch.iter().map(|at| (at.epoch as f64, at.distance)),
+                colour,
+                ("sgd", "the solutions"),
+            ))
     });
     let caption = "The distance of the solutions from each tempered posterior and, if they were trained here, from the posterior as training went on. \
                    The bands are 95%, from 256 networks a side.";

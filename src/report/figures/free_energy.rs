@@ -17,13 +17,13 @@ pub fn ladder(free_energy: &FreeEnergy, posterior: f64, llc: Option<((f64, f64),
     let panel = |y: Axis, value: fn(&LadderRow) -> Estimate| {
         let points = free_energy.ladder.iter().map(|row| (row.nbeta, value(row)));
         Panel::new(Axis::log("sample size nβ"), y)
-            .with([
-                Shape::Vertical(posterior, Stroke::Thin).named(INK, format!("the posterior: nβ = {}", size(posterior)))
-            ])
-            .with(curve(points, colour, "tempered posteriors"))
+            .with([Shape::Vertical(posterior, Stroke::Thin)
+                .named(INK, ("posterior_nbeta", format!("the posterior: nβ = {}", size(posterior))))])
+            .with(curve(points, colour, ("ladder", "tempered posteriors")))
     };
     let llc = llc.map(|(point, localization)| {
-        Shape::Points(vec![point], Marker::Cross).named(INK, format!("the solutions' LLC at γ = {localization}"))
+        Shape::Points(vec![point], Marker::Ring)
+            .named(INK, ("llc", format!("the solutions' LLC at γ = {localization}")))
     });
     let mut panels = vec![
         panel(Axis::linear("λ(nβ)").reaching(0.0), |row| row.lambda).with(llc),
@@ -39,16 +39,16 @@ pub fn ladder(free_energy: &FreeEnergy, posterior: f64, llc: Option<((f64, f64),
             .filter(|(place, row)| place + SHOULDER >= highest || row.nbeta >= posterior);
         let points = near.map(|(_, row)| (row.noise, row.log_evidence));
         let marks = [
-            (free_energy.criteria.noise.value, Stroke::Dotted, "the noise in use"),
-            (free_energy.criteria.best_noise.value, Stroke::Dashed, "the best noise"),
+            (free_energy.criteria.noise.value, Stroke::Dotted, "noise", "the noise in use"),
+            (free_energy.criteria.best_noise.value, Stroke::Dashed, "best_noise", "the best noise"),
         ];
         let marks = marks.into_iter().filter(|mark| mark.0.is_finite());
         panels.push(
             Panel::new(Axis::log("noise s"), Axis::linear("log evidence"))
-                .with(marks.map(|(noise, stroke, name)| {
-                    Shape::Vertical(noise, stroke).named(GUIDE, format!("{name}: {}", number(noise)))
+                .with(marks.map(|(noise, stroke, key, name)| {
+                    Shape::Vertical(noise, stroke).named(GUIDE, (key, format!("{name}: {}", number(noise))))
                 }))
-                .with(curve(points, colour, "tempered posteriors")),
+                .with(curve(points, colour, ("ladder", "tempered posteriors"))),
         );
         caption +=
             " Each tempered posterior is also the posterior at the noise s = √(n/nβ), which gives the last panel.";

@@ -40,7 +40,8 @@ pub fn over_training(history: &History, localization: f64) -> Figure {
         panel(Axis::linear(format!("LLC at γ = {localization}")), |at| if at.llc > 0.0 { at.llc } else { f64::NAN })
             .with([Shape::Horizontal(0.0, Stroke::Dotted).paint(GUIDE)])
             .with((!negative.is_empty()).then(|| {
-                Shape::Points(negative, Marker::Cross).named(GUIDE, "not near a minimum: the LLC does not apply")
+                Shape::Points(negative, Marker::Cross)
+                    .named(GUIDE, ("not_positive", "not near a minimum: the LLC does not apply"))
             }));
     let panels = vec![
         llc,
@@ -64,7 +65,8 @@ pub fn fig2a(history: &History) -> Figure {
     let (low, high) = extent(history.seeds.iter().map(|seed_history| seed_history.llc)).unwrap_or((0.0, 1.0));
     let panel = Panel::new(Axis::linear("LLC λ at the end"), Axis::linear("spectral dimension dₛ"))
         .with(scatter(history, |seed_history| (seed_history.llc, seed_history.d_s)))
-        .with([Shape::Line(vec![(low, low), (high, high)], Stroke::Dashed).named(GUIDE, "dₛ = λ, which is α = ½")]);
+        .with([Shape::Line(vec![(low, low), (high, high)], Stroke::Dashed)
+            .named(GUIDE, ("brownian", "dₛ = λ, which is α = ½"))]);
     Figure::new(
         "fig2a",
         "Fig. 2a. Each seed's spectral dimension against its LLC. Lemma 3.4 puts every point under the line.",

@@ -27,10 +27,10 @@ pub fn fig1(clusters: &[ClusterDiffusion]) -> Figure {
     let panels = vec![
         Panel::new(Axis::log("SGD steps t"), Axis::log("mean displacement R"))
             .with(lines(|one| &one.growth.displacement))
-            .with([Shape::Line(brownian.to_vec(), Stroke::Dashed).named(GUIDE, "Brownian slope ½")]),
+            .with([Shape::Line(brownian.to_vec(), Stroke::Dashed).named(GUIDE, ("brownian", "Brownian slope ½"))]),
         Panel::new(Axis::log("SGD steps t"), Axis::linear("local slope α").reaching(0.0))
             .with(lines(|one| &one.growth.local_slope))
-            .with([Shape::Horizontal(0.5, Stroke::Dashed).paint(GUIDE)]),
+            .with([Shape::Horizontal(0.5, Stroke::Dashed).styled(GUIDE, "brownian")]),
     ];
     let caption = "Fig. 1. Distance from the starting weights, and its slope on log axes. The theory needs one slope throughout: \
                    a flat line in the lower panel, below ½ if the motion is subdiffusive.";
@@ -39,18 +39,20 @@ pub fn fig1(clusters: &[ClusterDiffusion]) -> Figure {
 
 pub fn diffusion_constant(clusters: &[ClusterDiffusion], mass_comparison: &MassComparison) -> Figure {
     let sgd = Source::Sgd(Candidate::Sgd);
-    let series = |label: &str, colour, value: &dyn Fn(usize) -> Estimate| Series {
-        label: label.to_owned(),
+    let series = |name: (&str, &str), colour, value: &dyn Fn(usize) -> Estimate| Series {
+        name: name.into(),
         colour,
         values: (0..clusters.len()).map(value).collect(),
     };
     let constants = [
-        series("from the gradient noise", INK, &|c| clusters[c].d),
-        series("from restarted replicas", palette::ordered(1, 3), &|c| clusters[c].replica_d),
+        series(("gradient_noise", "from the gradient noise"), INK, &|c| clusters[c].d),
+        series(("replicas", "from restarted replicas"), palette::ordered(1, 3), &|c| clusters[c].replica_d),
     ];
     let masses = [
-        series("from the gradient noise", INK, &|c| Estimate::without_interval(clusters[c].predicted_log_mass)),
-        series(&sgd.label(), sgd.colour(), &|c| Estimate::without_interval(mass_comparison.log_masses.sgd[c])),
+        series(("gradient_noise", "from the gradient noise"), INK, &|c| {
+            Estimate::without_interval(clusters[c].predicted_log_mass)
+        }),
+        series(("sgd", &sgd.label()), sgd.colour(), &|c| Estimate::without_interval(mass_comparison.log_masses.sgd[c])),
     ];
     let panels = vec![
         Panel::new(cluster_axis(clusters.len()), Axis::log("diffusion constant D")).with(dots(&constants)),
@@ -66,9 +68,9 @@ pub fn steady_state(steady: &SteadyState, seeds: usize) -> Figure {
     let curve = |shares: &[f64], colour, label: String| {
         let intervals: Vec<_> = shares.iter().map(|&share| Interval::wilson(share, seeds as f64, Z)).collect();
         [
-            Shape::Band(zip(&epochs, &intervals)).paint(colour),
-            Shape::Line(zip(&epochs, shares), Stroke::Solid).named(colour, label),
-            Shape::Points(zip(&epochs, shares), Marker::Speck).paint(colour),
+            Shape::Band(zip(&epochs, &intervals)).styled(colour, &label),
+            Shape::Line(zip(&epochs, shares), Stroke::Solid).named(colour, &label),
+            Shape::Points(zip(&epochs, shares), Marker::Speck).styled(colour, label),
         ]
     };
     let masses = (0..steady.masses[0].len())

@@ -2,7 +2,7 @@
 //! with any common colour blindness can tell apart.
 
 pub use moonbayes_chart::INK;
-use moonbayes_chart::RGBColor;
+use moonbayes_chart::{Name, RGBColor};
 use moonbayes_core::two_sample::spaces::FeatureSpace;
 use moonbayes_paper::analysis::clusters::posterior::PosteriorKind;
 use moonbayes_paper::tempering::Candidate;
@@ -22,6 +22,12 @@ pub fn cluster(index: usize) -> RGBColor {
         0x0072B2, 0xE69F00, 0x009E73, 0xCC79A7, 0xD55E00, 0x56B4E9, 0xF0E442, 0x663333, 0x225555, 0xAAAA00, 0xFFAABB,
         0x666633,
     ];
+    rgb(COLOURS[index % COLOURS.len()])
+}
+
+/// For runs that are drawn together.
+pub fn run(index: usize) -> RGBColor {
+    const COLOURS: [u32; 6] = [0x222222, 0xBB5566, 0x4477AA, 0x228833, 0xDDAA33, 0xAA3377];
     rgb(COLOURS[index % COLOURS.len()])
 }
 
@@ -73,6 +79,15 @@ impl Source {
     pub fn css_colour(self) -> String {
         let RGBColor(red, green, blue) = self.colour();
         format!("rgb({red}, {green}, {blue})")
+    }
+
+    /// Its key is the one that summary.json has for it.
+    pub fn name(self) -> Name {
+        let key = match self {
+            Self::Sgd(candidate) => name_of(candidate),
+            Self::Posterior(kind) => name_of(kind),
+        };
+        (key, self.label()).into()
     }
 
     pub fn label(self) -> String {

@@ -16,7 +16,7 @@ pub fn maps(maps: &Maps, classes: &[(String, usize)], shows_points: bool) -> Fig
             shown_data.iter().zip(classes).enumerate().map(|(class, (points, (name, _)))| {
                 let colour = if classes.len() == 2 { INK } else { palette::class(class, classes.len()) };
                 Shape::Points(points.clone(), [Marker::Speck, Marker::Cross][class % 2])
-                    .named(colour, format!("class {name}"))
+                    .named(colour, (format!("class_{class}"), format!("class {name}")))
             }),
         )
     };
@@ -72,8 +72,8 @@ pub fn fits(fits: &[RegressionFit], shows_points: bool) -> Figure {
             return Panel::new(Axis::linear(format!("observed {}", fit.target)), y("predicted".to_owned()))
                 .titled(name)
                 .with([
-                    Shape::Line(vec![(least, least), (most, most)], Stroke::Dashed).named(GUIDE, "no error"),
-                    Shape::Points(means, Marker::Speck).named(colour, name),
+                    Shape::Line(vec![(least, least), (most, most)], Stroke::Dashed).named(GUIDE, ("exact", "no error")),
+                    Shape::Points(means, Marker::Speck).named(colour, (name.to_lowercase(), name)),
                 ]);
         };
         let edge = |end: fn(Interval) -> f64| {
@@ -81,12 +81,14 @@ pub fn fits(fits: &[RegressionFit], shows_points: bool) -> Figure {
         };
         Panel::new(Axis::linear(feature), y(fit.target.clone()))
             .titled(name)
-            .with(shows_points.then(|| Shape::Points(data.clone(), Marker::Speck).named(GUIDE, "training points")))
+            .with(shows_points.then(|| {
+                Shape::Points(data.clone(), Marker::Speck).named(GUIDE, ("training_points", "training points"))
+            }))
             .with([
-                Shape::Band(spans(|one| one.networks)).styled(colour, name),
-                Shape::Line(means, Stroke::Solid).named(colour, name),
-                edge(|span| span.0).named(INK, "90% of new points"),
-                edge(|span| span.1).styled(INK, "90% of new points"),
+                Shape::Band(spans(|one| one.networks)).styled(colour, (name.to_lowercase(), name)),
+                Shape::Line(means, Stroke::Solid).named(colour, (name.to_lowercase(), name)),
+                edge(|span| span.0).named(INK, ("new_points", "90% of new points")),
+                edge(|span| span.1).styled(INK, ("new_points", "90% of new points")),
             ])
     };
     let panels =

@@ -10,6 +10,10 @@ use moonbayes_paper::tempering::Candidate;
 
 use super::palette::{self, GUIDE, Source};
 
+fn step_key(trial: &GridPoint) -> String {
+    format!("step_{:e}", trial.step)
+}
+
 /// `shown` is the localization whose traces are drawn.
 pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
     let groups: Vec<&[GridPoint]> = calibration.trials.chunk_by(|a, b| a.localization == b.localization).collect();
@@ -30,16 +34,17 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
             let colour = palette::ordered(i, trials.len());
             let check = trial.check;
             [
-                Shape::Errors(vec![(trial.step, check.llc.interval)]).paint(colour),
+                Shape::Errors(vec![(trial.step, check.llc.interval)]).styled(colour, step_key(trial)),
                 Shape::Points(vec![(trial.step, check.llc.value)], Marker::Dot)
-                    .named(colour, format!("ε = {:e}", trial.step)),
+                    .named(colour, (step_key(trial), format!("ε = {:e}", trial.step))),
             ]
         });
         Panel::new(Axis::log("step ε"), Axis::linear("mean LLC"))
-            .titled(format!("γ = {}{left_out}", trials[0].localization))
+            .titled((format!("γ = {}", trials[0].localization), format!("γ = {}{left_out}", trials[0].localization)))
             .with([
-                Shape::Band(trials.iter().map(|trial| (trial.step, reference.hmc.interval)).collect()).paint(GUIDE),
-                Shape::Horizontal(reference.hmc.value, Stroke::Dashed).named(GUIDE, "HMC"),
+                Shape::Band(trials.iter().map(|trial| (trial.step, reference.hmc.interval)).collect())
+                    .styled(GUIDE, "hmc"),
+                Shape::Horizontal(reference.hmc.value, Stroke::Dashed).named(GUIDE, ("hmc", "HMC")),
             ])
             .with(steps)
     };
@@ -50,13 +55,13 @@ pub fn calibration(calibration: &Calibration, shown: f64) -> Figure {
                 .iter()
                 .enumerate()
                 .map(|(span, &value)| ((span as f64 + 0.5) / trial.trace.len() as f64, value));
-            Shape::Line(points.collect(), Stroke::Solid).paint(palette::ordered(i, trials.len()))
+            Shape::Line(points.collect(), Stroke::Solid).styled(palette::ordered(i, trials.len()), step_key(trial))
         };
         let reference = trials[0].check.hmc.value;
         Panel::new(Axis::share("share of the chain, after burn-in"), Axis::linear("nβ·(L − L*)"))
             .titled(format!("loss traces at γ = {shown}"))
             .with(trials.iter().enumerate().filter(on_scale(trials)).map(trace))
-            .with([Shape::Horizontal(reference, Stroke::Dashed).paint(GUIDE)])
+            .with([Shape::Horizontal(reference, Stroke::Dashed).styled(GUIDE, "hmc")])
     };
     let panels =
         groups.iter().map(estimates).chain(groups.iter().filter(|trials| trials[0].localization == shown).map(traces));
@@ -76,8 +81,9 @@ pub fn lemma(tests: &[Vec<LemmaTest>]) -> Figure {
         Panel::new(Axis::linear("loss"), Axis::share("share of draws below"))
             .titled(format!("{}, seed {}", cluster::name(cluster), test.seed))
             .with([
-                curve(&test.sgd).named(Source::Sgd(Candidate::Sgd).colour(), "SGD, carried on"),
-                curve(&test.hmc).named(Source::Posterior(PosteriorKind::Smc).colour(), "HMC at sample size 1/D"),
+                curve(&test.sgd).named(Source::Sgd(Candidate::Sgd).colour(), ("sgd", "SGD, carried on")),
+                curve(&test.hmc)
+                    .named(Source::Posterior(PosteriorKind::Smc).colour(), ("hmc", "HMC at sample size 1/D")),
             ])
     };
     let panels =

@@ -17,8 +17,8 @@ pub fn memory(kinds: &[(&str, &TwinAgreement)]) -> Figure {
             Axis::linear("memory of the initialization").reaching(0.0).reaching(1.0).within(-0.5, 1.0),
         )
         .titled(format!("{name} twins"))
-        .with(line(FeatureSpace::Weights, "in weights", |at| at.weights))
-        .with(line(FeatureSpace::Function, "in predictions", |at| at.function))
+        .with(line(FeatureSpace::Weights, ("weights", "in weights"), |at| at.weights))
+        .with(line(FeatureSpace::Function, ("function", "in predictions"), |at| at.function))
     };
     let caption = "How much of its initialization a seed remembers as training goes on, with 95% bands. SGD can be in a steady state only where the reshuffled twins' memory has fallen to zero.";
     Figure::new("memory", caption, kinds.iter().map(panel).collect())

@@ -148,7 +148,11 @@ pub fn json(summary: &Summary, advisor: &Advisor) -> Value {
             .flat_map(bounds)
             .collect(),
         mass_comparison: summary.mass_comparison.as_ref().map_or_else(no_mass_comparison, |mass_comparison| {
-            keys(mass_comparison, &["audit", "explorer", "readings", "untemperable"])
+            let mut keys = keys(mass_comparison, &["audit", "explorer", "readings", "untemperable"]);
+            if let Some(found) = &mass_comparison.llc_and_mass {
+                keys["llc_and_mass"]["sentence"] = sections::llc_and_mass::sentence(found).into();
+            }
+            keys
         }),
         twins: summary.twins().map(|found| twin_keys(found, advisor)),
         motion: comparison.map(motion),

@@ -8,6 +8,7 @@ use moonbayes_paper::measure::steady_state::SteadyState;
 use super::Section;
 use crate::report::advice::Advisor;
 use crate::report::figures::motion as figures;
+use crate::report::notes::rate_of_measured_d;
 use crate::report::table::Cell::{Estimated, Number, Text};
 use crate::report::table::{Table, field};
 use crate::report::{Element, fold};
@@ -15,7 +16,7 @@ use crate::summary::Summary;
 use crate::summary::overview::Overview;
 use crate::text::size;
 
-pub fn section(summary: &Summary, _: &Advisor) -> Section {
+pub fn section(summary: &Summary, advisor: &Advisor) -> Section {
     let Some((diffusion, (cluster_analysis, mass_comparison))) = summary.diffusion().zip(summary.clustered()) else {
         return Section::default();
     };
@@ -23,14 +24,20 @@ pub fn section(summary: &Summary, _: &Advisor) -> Section {
     let steady = &diffusion.steady_state;
     let table = || Element::Table(table(diffusion, mass_comparison, &summary.overview));
     let mut page = vec![fold("Diffusion and the steady state"), Element::Figure(figures::fig1(clusters)), table()];
+    let rate = || rate_of_measured_d(&advisor.settings.sgd).map(Element::Text);
     if diffusion.inverse_d.is_finite() {
+        page.extend(rate());
         page.push(Element::Figure(figures::diffusion_constant(clusters, mass_comparison)));
     }
     page.extend([
         Element::Text(settling(steady)),
         Element::Figure(figures::steady_state(steady, cluster_analysis.labels.len())),
     ]);
-    Section { page, tables: vec![table(), Element::Text(settling(steady))], ..Section::default() }
+    Section {
+        page,
+        tables: [table()].into_iter().chain(rate()).chain([Element::Text(settling(steady))]).collect(),
+        ..Section::default()
+    }
 }
 
 fn settling(steady: &SteadyState) -> String {

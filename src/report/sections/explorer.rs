@@ -8,11 +8,14 @@ use crate::report::Element;
 use crate::report::figures::Source;
 use crate::report::table::Cell::{Number, Text};
 use crate::report::table::{Table, field};
-use crate::text::{name_of, number};
+use crate::text::{name_of, number, without_rounding_noise};
 
 pub fn element(mass_comparison: &MassComparison) -> Element {
     let bars = |masses: &[f64]| {
-        masses.iter().map(|&mass| json!([(mass * 1e4).round() / 1e4, number(mass)])).collect::<Value>()
+        masses
+            .iter()
+            .map(|&mass| json!([(mass * 1e4).round() / 1e4, number(without_rounding_noise(mass))]))
+            .collect::<Value>()
     };
     let named = |source: Source| json!({ "label": source.label(), "colour": source.css_colour() });
     let posteriors = mass_comparison.explorer.iter().map(|against| {
@@ -44,11 +47,9 @@ fn csv_table(mass_comparison: &MassComparison) -> Table {
             rows.extend(against.xi.iter().zip(by_xi).map(|(&xi, (masses, kl))| {
                 let names = [("posterior", name_of(against.posterior)), ("candidate", name_of(candidate))]
                     .map(|(key, name)| field(key, "", Text(name)));
-                let masses = mass_comparison
-                    .clusters
-                    .iter()
-                    .zip(masses)
-                    .map(|(cluster, &mass)| field(format!("mass_{}", cluster.name), "", Number(mass)));
+                let masses = mass_comparison.clusters.iter().zip(masses).map(|(cluster, &mass)| {
+                    field(format!("mass_{}", cluster.name), "", Number(without_rounding_noise(mass)))
+                });
                 names
                     .into_iter()
                     .chain([field("xi", "", Number(xi)), field("kl", "", Number(*kl))])

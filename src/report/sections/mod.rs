@@ -8,6 +8,7 @@ pub mod distance;
 mod explorer;
 mod free_energy;
 pub mod gain;
+pub mod llc_and_mass;
 mod mass_comparison;
 mod masses;
 pub mod opening;
@@ -39,7 +40,7 @@ pub struct Section {
 type SectionBuilder = fn(&Summary, &Advisor) -> Section;
 
 /// In the order of the report: the first screen, and then each result with its detail folded away under it.
-const RESULTS: [SectionBuilder; 16] = [
+const RESULTS: [SectionBuilder; 17] = [
     opening::subject,
     opening::problems,
     scoreboard::answer,
@@ -49,6 +50,7 @@ const RESULTS: [SectionBuilder; 16] = [
     reference::line,
     scoreboard::section,
     mass_comparison::section,
+    llc_and_mass::section,
     audit::section,
     distance::section,
     contrast::section,
@@ -92,6 +94,7 @@ pub fn page(summary: &Summary, advisor: &Advisor, in_sweep: bool, supplements: V
         let title = match name {
             "history" => "The LLC over training",
             "lemma" => "Lemma 3.3 inside a cluster",
+            "paths" => super::paths::TITLE,
             _ => "Calibration of the LLC",
         };
         elements.extend([fold(title), Element::Part(html)]);

@@ -1,6 +1,7 @@
 //! The top of the page: what was run, and whatever undermines the answers.
 
 use moonbayes_core::model::network::Init;
+use moonbayes_paper::dynamics::sgd::Schedule;
 
 use super::Section;
 use crate::report::Element::{Answer, Problems, Text};
@@ -96,8 +97,12 @@ fn method(summary: &Summary, advisor: &Advisor) -> String {
         let decay =
             if sgd.weight_decay > 0.0 { format!(", weight decay {}", number(sgd.weight_decay)) } else { String::new() };
         let start = if network.init == Init::Prior { "draws of the prior" } else { "PyTorch's default initialization" };
+        let schedule = match sgd.schedule {
+            Schedule::Constant => String::new(),
+            schedule => format!(" with {} decay", name_of(schedule)),
+        };
         format!(
-            "{optimizer} from {start}, {} seeds, learning rate {}, batch size {}, {} epochs{decay}",
+            "{optimizer} from {start}, {} seeds, learning rate {}{schedule}, batch size {}, {} epochs{decay}",
             found.seeds, sgd.lr, sgd.batch, sgd.epochs
         )
     });

@@ -8,16 +8,15 @@ use moonbayes_paper::analysis::mass_comparison::{ClusterRow, MassComparison};
 use moonbayes_paper::tempering::{Candidate, DiffusionSource};
 
 use crate::report::figures::mass_comparison::reading;
-use crate::report::table::Cell::{Count, Estimated, Number, Text};
+use crate::report::table::Cell::{Count, Estimated, Mass, Number, Text};
 use crate::report::table::{Field, Table, field};
 use crate::text::{name_of, number};
 
 pub fn clusters(mass_comparison: &MassComparison, localization: f64) -> Table {
     let masses = &mass_comparison.masses;
     let row = |(c, cluster): (usize, &ClusterRow)| {
-        let mass = |name: &str, masses: &[Estimate]| {
-            field(format!("mass_{name}"), format!("mass: {name}"), Estimated(masses[c]))
-        };
+        let mass =
+            |name: &str, masses: &[Estimate]| field(format!("mass_{name}"), format!("mass: {name}"), Mass(masses[c]));
         let mut row = vec![
             field("cluster", "cluster", Text(cluster.name.clone())),
             field("count", "solutions", Count(cluster.count)),
@@ -182,8 +181,7 @@ pub fn beside_the_paper(mass_comparison: &MassComparison) -> Table {
 
 pub fn choices(variants: &[Variant]) -> Table {
     let row = |variant: &Variant| {
-        let kl =
-            |key: &str, side: &str, row: &Divergence| field(key, format!("KL(posterior ‖ {side})"), Estimated(row.kl));
+        let kl = |key: &str, side: &str, row: &Divergence| field(key, format!("KL(posterior ‖ {side})"), Mass(row.kl));
         vec![
             field("space", "space", Text(name_of(variant.space))),
             field("k", "k", Count(variant.k)),

@@ -50,9 +50,9 @@ fn panel(sweep: &Sweep, axis: usize, y: Axis, colour: RGBColor, column: &str, fl
         let points: Vec<_> = known.iter().map(|&(x, y)| (x, y.value)).collect();
         let colour = if lines.len() > 1 { palette::ordered(line, lines.len()) } else { colour };
         [
-            Shape::Errors(known.iter().map(|&(x, y)| (x, y.interval)).collect()).paint(colour),
-            Shape::Line(points.clone(), Stroke::Thin).paint(colour),
-            Shape::Points(points, Marker::Dot).named(colour, if lines.len() <= NAMED { name } else { "" }),
+            Shape::Errors(known.iter().map(|&(x, y)| (x, y.interval)).collect()).styled(colour, name),
+            Shape::Line(points.clone(), Stroke::Thin).styled(colour, name),
+            Shape::Points(points, Marker::Dot).named(colour, (name, if lines.len() <= NAMED { name } else { "" })),
         ]
     });
     let floors = sweep
@@ -61,7 +61,7 @@ fn panel(sweep: &Sweep, axis: usize, y: Axis, colour: RGBColor, column: &str, fl
         .filter_map(|cell| Some((place(cell), cell.result.as_ref()?.column(floor?).estimate().value)));
     Panel::new(x, y)
         .with(marks)
-        .with(floors.map(|floor| Shape::Points(vec![floor], Marker::Speck).named(GUIDE, "sampling floor")))
+        .with(floors.map(|floor| Shape::Points(vec![floor], Marker::Speck).named(GUIDE, ("floor", "sampling floor"))))
 }
 
 /// The criteria against the `axis`-th swept setting.
@@ -154,7 +154,7 @@ pub fn maps(sweep: &Sweep) -> Option<Figure> {
         Panel::map(x, Axis::categories(y, sweep.cells[..down].iter().map(|cell| name(cell, 1))), field)
             .titled(title)
             .with(notes)
-            .with(failed.iter().map(|&at| Shape::Note(at, "×".to_owned()).named(INK, "the run failed")))
+            .with(failed.iter().map(|&at| Shape::Note(at, "×".to_owned()).named(INK, ("failed", "the run failed"))))
     };
     let log = |value: f64| value.log10();
     let sizes = extent(cells().filter_map(|(.., result)| Some(log(result?.column("matched_nbeta").estimate().value))))

@@ -24,7 +24,8 @@ impl Basis {
         basis
     }
 
-    fn residual(&self, mut column: Vec<f64>) -> Vec<f64> {
+    /// What is left of a column after a least-squares fit to these.
+    pub fn residual(&self, mut column: Vec<f64>) -> Vec<f64> {
         for axis in &self.0 {
             let along = dot(axis, &column);
             column.iter_mut().zip(axis).for_each(|(x, axis)| *x -= along * axis);

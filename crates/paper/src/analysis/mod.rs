@@ -9,6 +9,7 @@ pub mod distance;
 mod experiment;
 pub mod history;
 pub mod mass_comparison;
+pub mod paths;
 pub mod predictive;
 pub mod results;
 pub mod twins;

@@ -86,6 +86,7 @@ pub fn train(
     let mut descent = Descent::new(engine, settings, starts);
     let keys = lanes_of(seeds, |&seed| Key::new("twin batches").with(seed));
     let reshuffled = paths(settings, |epoch, keep| {
+        descent.lr = settings.lr_in(epoch);
         descent.epoch(keys.map(|key| key.with(epoch as u64)), |_, _| ());
         keep(&descent.weights);
     });
@@ -121,12 +122,12 @@ struct NoiselessPaths {
 /// Runs gradient descent with `steps` steps in each epoch.
 fn descend(engine: &dyn Engine, settings: &Sgd, start: &Block, steps: u64) -> NoiselessPaths {
     let own_steps = settings.steps_per_epoch(engine.points());
-    let step = (settings.lr * own_steps as f64 / steps as f64) as f32;
     let mut gradient = Block::zeros(start.dim());
     let Descent { mut weights, decays, .. } = Descent::new(engine, settings, start.clone());
     let mut least = [f64::INFINITY; LANES];
     let mut climbed = [false; LANES];
-    let found = paths(settings, |_, keep| {
+    let found = paths(settings, |epoch, keep| {
+        let step = (settings.lr_in(epoch) * own_steps as f64 / steps as f64) as f32;
         let losses = engine.loss_and_gradient(&weights, &mut gradient);
         for lane in 0..LANES {
             let objective = losses[lane] + settings.penalty(&weights.lane(lane));

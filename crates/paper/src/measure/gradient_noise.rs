@@ -57,7 +57,8 @@ impl GradientNoise {
         Self { variance: squares / slopes.len() as f64, participation_ratio: f64::NAN }
     }
 
-    /// D = T + lr·tr Σ / (2·batch·d), which holds for batches drawn with replacement.
+    /// D = T + lr·tr Σ / (2·batch·d), which holds for batches drawn with replacement. Under a schedule, lr is the first
+    /// epoch's: the last is all but zero.
     pub fn diffusion_constant(self, settings: &SgdSettings, n: usize) -> f64 {
         if settings.is_plain() {
             settings.temperature + settings.lr * self.variance / (2 * settings.batch.min(n)) as f64

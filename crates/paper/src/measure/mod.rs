@@ -1,5 +1,6 @@
 //! What is measured on solutions: their fit, their LLC, how they diffuse, and whether they have settled.
 
+pub mod alignment;
 pub mod calibration;
 pub mod diffusion;
 pub mod gradient_noise;

@@ -9,7 +9,7 @@ use moonbayes_core::stats::Estimate;
 pub use rules::{Candidate, Integrals, Member, Population, Rule, Spectral};
 use serde::{Deserialize, Serialize};
 pub use settings::{Beta, Choice, DiffusionSetting, TemperingSettings};
-pub use xi::{ClusterProfile, PAPER_XI, XI_GRID};
+pub use xi::{ClusterProfile, PAPER_XI, XI_GRID, log_d_xi};
 
 /// Where the diffusion constant D comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

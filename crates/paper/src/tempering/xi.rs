@@ -15,6 +15,15 @@ pub const PAPER_XI: f64 = 0.5;
 pub static XI_GRID: LazyLock<Vec<f64>> =
     LazyLock::new(|| (-40..=40).map(|i| libm::pow(10.0, f64::from(i) / 20.0)).collect());
 
+/// log D_ξ: NaN where d_walk is not positive or no float holds D, but 0 at ξ = 1 whatever it is.
+pub fn log_d_xi(walk_dimension: f64, log_xi: f64) -> f64 {
+    match (2.0 - walk_dimension) * log_xi {
+        _ if log_xi == 0.0 => 0.0,
+        log_d if walk_dimension > 0.0 && log_d.abs() < 690.0 => log_d,
+        _ => f64::NAN,
+    }
+}
+
 /// What the theory needs of each cluster.
 #[derive(Clone, Debug)]
 pub struct ClusterProfile {
@@ -67,17 +76,13 @@ impl ClusterProfile {
         }
     }
 
-    /// Each cluster's log D_ξ: NaN where d_walk is not positive or no float holds D, but 0 at ξ = 1 whatever it is.
+    /// Each cluster's [`log_d_xi`].
     pub fn log_d(&self, xi: f64) -> Vec<f64> {
         self.log_d_at(libm::log(xi)).collect()
     }
 
     fn log_d_at(&self, log_xi: f64) -> impl Iterator<Item = f64> {
-        self.walks.iter().map(move |&walk| match (2.0 - walk) * log_xi {
-            _ if log_xi == 0.0 => 0.0,
-            log_d if walk > 0.0 && log_d.abs() < 690.0 => log_d,
-            _ => f64::NAN,
-        })
+        self.walks.iter().map(move |&walk| log_d_xi(walk, log_xi))
     }
 
     /// The log masses that Lemma 3.3 gives SGD: t_c ∝ exp(−L_c/D_c). A cluster with no members has none.

@@ -74,13 +74,27 @@ impl Landscape {
         Ok(Self { domain: (low, high), gamma, basins: basins(&loss), w, loss, diffusion })
     }
 
+    /// From L and D at evenly spaced points of a path, whose first is at w = 0 and whose last is at w = 1.
+    pub fn along_a_path(loss: Vec<f64>, diffusion: Vec<f64>) -> Self {
+        let spacing = 1.0 / (loss.len() - 1) as f64;
+        let w = (0..loss.len()).map(|point| point as f64 * spacing).collect();
+        Self { domain: (-0.5 * spacing, 1.0 + 0.5 * spacing), gamma: 1.0, basins: basins(&loss), w, loss, diffusion }
+    }
+
+    /// The log of the ratio of a steady state's densities in the first cell and in the last.
+    pub fn log_odds_of_the_ends(&self, state: Convention) -> f64 {
+        let log_densities = self.log_densities(state);
+        log_densities[0] - log_densities[log_densities.len() - 1]
+    }
+
     pub fn spacing(&self) -> f64 {
-        (self.domain.1 - self.domain.0) / CELLS as f64
+        (self.domain.1 - self.domain.0) / self.w.len() as f64
     }
 
     /// Where a cell begins.
     pub fn edge(&self, cell: usize) -> f64 {
-        (self.domain.0 * (CELLS - cell) as f64 + self.domain.1 * cell as f64) / CELLS as f64
+        let cells = self.w.len();
+        (self.domain.0 * (cells - cell) as f64 + self.domain.1 * cell as f64) / cells as f64
     }
 
     /// A copy of this landscape, with D's deviation from the middle of its range scaled by `share`.
@@ -94,21 +108,26 @@ impl Landscape {
         let rise = |i: usize| {
             2.0 * self.gamma * (self.loss[i + 1] - self.loss[i]) / (self.diffusion[i] + self.diffusion[i + 1])
         };
-        let mut potential = vec![0.0; CELLS];
+        let mut potential = vec![0.0; self.w.len()];
         let lowest = argmin(self.loss.iter().copied()).unwrap_or(0);
-        (lowest..CELLS - 1).for_each(|i| potential[i + 1] = potential[i] + rise(i));
+        (lowest..self.w.len() - 1).for_each(|i| potential[i + 1] = potential[i] + rise(i));
         (0..lowest).rev().for_each(|i| potential[i] = potential[i + 1] - rise(i));
         potential
     }
 
     /// Each cell's log mass.
     pub fn steady(&self, state: Convention) -> Vec<f64> {
-        log_normalize(match state.power() {
+        log_normalize(self.log_densities(state))
+    }
+
+    /// Up to a constant.
+    pub fn log_densities(&self, state: Convention) -> Vec<f64> {
+        match state.power() {
             Some(power) => {
                 self.potential().iter().zip(&self.diffusion).map(|(phi, &d)| -phi - power * libm::log(d)).collect()
             }
             None => self.loss.iter().zip(&self.diffusion).map(|(l, d)| -self.gamma * l / d).collect(),
-        })
+        }
     }
 
     /// Each basin's log mass, from each cell's.

@@ -7,7 +7,7 @@ use moonbayes_core::parallel;
 use moonbayes_core::random::{Key, Stream};
 use moonbayes_core::reference::{Reference, Rung};
 use moonbayes_core::sampler::{Density, draw_from_prior};
-use moonbayes_core::stats::{Estimate, Interval, column};
+use moonbayes_core::stats::{Estimate, Interval, column, variance};
 use serde::{Deserialize, Serialize};
 
 use super::pooling::{self, Pool};
@@ -21,6 +21,9 @@ const MIN_PRIOR_DRAWS: usize = 128;
 /// A cluster's integral is not known where its weights have a smaller effective sample size than this. It would then
 /// rest on the one draw that came nearest, and could be too small by any factor.
 const MIN_EFFECTIVE_DRAWS: f64 = 2.0;
+
+/// The variance of the loss within a cluster is not given for fewer draws than this.
+const MIN_DRAWS_FOR_A_VARIANCE: f64 = 20.0;
 
 /// Several partitions of the networks.
 pub trait Assigner: Sync {
@@ -138,8 +141,29 @@ pub struct SmcMasses {
     grid: Vec<GridPoint>,
     /// The plain shares of the draws at each nβ where pooled ones are not wanted or cannot be had.
     counted: Vec<(f64, Shares)>,
-    /// The losses of the posterior's draws, as `[replicate][cluster]`: their sum and their number.
-    losses: Vec<Vec<(f64, f64)>>,
+    /// The losses of the posterior's draws, as `[replicate][cluster]`.
+    losses: Vec<Vec<LossSums>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct LossSums {
+    count: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl LossSums {
+    fn plus(self, other: Self) -> Self {
+        Self { count: self.count + other.count, sum: self.sum + other.sum, squares: self.squares + other.squares }
+    }
+
+    fn mean(self) -> f64 {
+        self.sum / self.count
+    }
+
+    fn variance(self) -> f64 {
+        (self.squares - self.sum * self.mean()) / (self.count - 1.0)
+    }
 }
 
 impl SmcMasses {
@@ -202,11 +226,10 @@ impl SmcMasses {
         let at_posterior = weights.pop().expect("the last target").weights;
         let under = |(assigned, k): (Vec<Assignment>, usize)| {
             let counted = |range: &Range<usize>| Shares::counted(&assigned[range.clone()], k);
-            let mut losses = vec![(0.0, 0.0); k];
+            let mut losses = vec![LossSums::default(); k];
             for draw in own_draws.clone() {
-                let (sum, count) = &mut losses[assigned[draw].cluster];
-                *sum += pool.losses[draw];
-                *count += 1.0;
+                let (sums, loss) = (&mut losses[assigned[draw].cluster], pool.losses[draw]);
+                *sums = sums.plus(LossSums { count: 1.0, sum: loss, squares: loss * loss });
             }
             let point = |(&nbeta, at): (&f64, &pooling::Weights)| GridPoint {
                 nbeta,
@@ -296,10 +319,30 @@ impl SmcMasses {
     /// The mean loss of the posterior's draws in a cluster.
     pub fn posterior_loss(&self, cluster: usize) -> Estimate {
         let mut by_replicate = column(&self.losses, cluster);
-        by_replicate.retain(|&(_, count)| count > 0.0);
-        let (sum, count) = by_replicate.iter().fold((0.0, 0.0), |all, own| (all.0 + own.0, all.1 + own.1));
-        let means: Vec<f64> = by_replicate.iter().map(|(sum, count)| sum / count).collect();
-        Estimate::new(sum / count, Interval::t_interval(&means).including(sum / count).clamp(0.0, f64::INFINITY))
+        by_replicate.retain(|sums| sums.count > 0.0);
+        let mean = by_replicate.iter().copied().fold(LossSums::default(), LossSums::plus).mean();
+        let means: Vec<f64> = by_replicate.into_iter().map(LossSums::mean).collect();
+        Estimate::new(mean, Interval::t_interval(&means).including(mean).clamp(0.0, f64::INFINITY))
+    }
+
+    /// Whether enough of the posterior's draws lie in a cluster to give the log of its mass.
+    pub fn is_visited(&self, cluster: usize) -> bool {
+        column(&self.losses, cluster).iter().map(|sums| sums.count).sum::<f64>() >= MIN_EFFECTIVE_DRAWS
+    }
+
+    /// The variance of the loss of the posterior's draws in a cluster, with the jackknife's error over the replicates.
+    pub fn loss_variance(&self, cluster: usize) -> Estimate {
+        let by_replicate = column(&self.losses, cluster);
+        let without = |left_out: Option<usize>| {
+            let others = by_replicate.iter().enumerate().filter(|(replicate, _)| Some(*replicate) != left_out);
+            others.fold(LossSums::default(), |all, (_, &own)| all.plus(own))
+        };
+        if without(None).count < MIN_DRAWS_FOR_A_VARIANCE {
+            return Estimate::UNDEFINED;
+        }
+        let count = by_replicate.len() as f64;
+        let jackknife = Vec::from_iter((0..by_replicate.len()).map(|replicate| without(Some(replicate)).variance()));
+        Estimate::normal(without(None).variance(), (count - 1.0) * (variance(&jackknife) / count).sqrt())
     }
 
     pub fn integrals(&self, used: Replicates) -> PooledIntegrals<'_> {
@@ -367,7 +410,7 @@ mod tests {
     use moonbayes_core::engine::Loss;
     use moonbayes_core::posterior::LossProblem;
     use moonbayes_core::sampler::SmcSettings;
-    use moonbayes_core::stats::{exps, log_normalize, log_sum_exp, variance};
+    use moonbayes_core::stats::{exps, log_normalize, log_sum_exp};
     use moonbayes_core::testing::assert_near;
 
     use super::*;
@@ -438,6 +481,13 @@ mod tests {
                 exps(&log_normalize(vec![exact(0), exact(1)]))[0],
                 3.5 * error,
             );
+        }
+        // Var L within a well is the second derivative of its log Z.
+        for well in 0..2 {
+            let [below, at, above] = [-0.1, 0.0, 0.1].map(|change| quadrature(N as f64 + change)[well]);
+            let found = smc.loss_variance(well);
+            assert!(found.error() < 0.3 * found.value, "{found:?}");
+            assert_near(found.value, (below - 2.0 * at + above) / 0.01, 4.0 * found.error());
         }
         assert!(left([3.0, 1.01 * N as f64], smc.integrals(Replicates::All)).is_nan());
     }

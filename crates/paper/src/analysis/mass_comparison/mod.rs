@@ -7,6 +7,7 @@ pub mod explorer;
 mod fit;
 pub mod holdout;
 pub mod ladder;
+pub mod llc_and_mass;
 pub mod masses;
 pub mod precision;
 pub mod readings;
@@ -36,6 +37,7 @@ use audit::{Audit, headline};
 use bootstrapped_fit::{BootstrappedFit, ClusteredSeeds, Divergence, Gain, Unknown, XiScan, resamples_for};
 use explorer::Explorer;
 use ladder::Ladder;
+use llc_and_mass::LlcAndMass;
 use masses::Masses;
 use readings::Reading;
 use table::SgdMasses;
@@ -56,6 +58,8 @@ pub struct MassComparison {
     pub tempered_posterior: Option<Ladder>,
     /// Absent without SMC, or if the user's clusters are as fine.
     pub fine_partition: Option<FinePartition>,
+    /// On the finest partition. Absent without SMC or without LLCs.
+    pub llc_and_mass: Option<LlcAndMass>,
     pub audit: Audit,
     /// The reading of Eq. 13 that all the above follows.
     pub spectral: Spectral,
@@ -132,6 +136,9 @@ impl MassComparison {
             fine_partition: finest
                 .filter(|finest| finest.k > population.k)
                 .map(|fine| FinePartition::compare(&seeds, fine, target)),
+            llc_and_mass: finest
+                .filter(|_| !experiment.llcs.is_empty())
+                .map(|finest| LlcAndMass::test(&population, finest, experiment.problem.n())),
             spectral: population.spectral,
             other_reading: other_spectral(experiment, &seeds, tempered_masses),
             readings: readings(experiment, &seeds, survey, target),

@@ -10,13 +10,15 @@ use moonbayes_core::random::Key;
 
 use optimizer::update;
 use settings::EARLY_STEPS;
-pub use settings::{Decay, Optimizer, Sampling, Sgd, SgdSettings};
+pub use settings::{Decay, Optimizer, Sampling, Schedule, Sgd, SgdSettings};
 
 /// SGD on a block, an epoch at a time.
 pub struct Descent<'a> {
     engine: &'a dyn Engine,
     settings: &'a SgdSettings,
     pub weights: Block,
+    /// The learning rate. It is `sgd.lr` until a schedule changes it.
+    pub lr: f64,
     /// The strength and centre of a quadratic penalty that is added to the loss.
     pub tether: Option<(f32, &'a Block)>,
     pub(super) decays: Block,
@@ -39,6 +41,7 @@ impl<'a> Descent<'a> {
                 .map(|&decay| decay as f32)
                 .collect::<Vec<_>>()]),
             weights,
+            lr: settings.lr,
             order: vec![[0; LANES]; engine.points()],
             step: 0,
             tether: None,
@@ -52,7 +55,7 @@ impl<'a> Descent<'a> {
             Sampling::Shuffle => rng.permutations(&mut self.order),
             Sampling::Replace => rng.indices(&mut self.order, self.engine.points()),
         }
-        let spread = (2.0 * self.settings.lr * self.settings.temperature).sqrt() as f32;
+        let spread = (2.0 * self.lr * self.settings.temperature).sqrt() as f32;
         for points in self.order.chunks(self.settings.batch) {
             self.step += 1;
             self.engine.gradient(&self.weights, Batch::Points(points), &mut self.gradient);
@@ -60,7 +63,15 @@ impl<'a> Descent<'a> {
                 let pulls = self.weights.iter().zip(centre.iter());
                 self.gradient.iter_mut().zip(pulls).for_each(|(g, (w, centre))| *g += stiffness * (w - centre));
             }
-            update(self.settings, self.step, &self.decays, &mut self.weights, &mut self.gradient, &mut self.state);
+            update(
+                self.settings,
+                self.lr,
+                self.step,
+                &self.decays,
+                &mut self.weights,
+                &mut self.gradient,
+                &mut self.state,
+            );
             if spread > 0.0 {
                 // The gradient is used up, so its block is free for the noise.
                 rng.gaussian(&mut self.gradient);
@@ -117,6 +128,7 @@ fn train_block(engine: &dyn Engine, network: &Network, settings: &Sgd, block: &m
     descent.state = Block::from_vectors(&lanes_of(block, |run| &run.optimizer_state));
     descent.step = block[0].epochs as u64 * settings.steps_per_epoch(engine.points());
     for epoch in block[0].epochs + 1..=settings.epochs {
+        descent.lr = settings.lr_in(epoch);
         descent.epoch(keys.map(|key| key.with(epoch as u64)), |step, weights| {
             if step % 100 == 0 || step < 100 && EARLY_STEPS.contains(&step) {
                 for (run, square) in block.iter_mut().zip(weights.squared_distance(&origin)) {
@@ -161,6 +173,40 @@ mod tests {
             0.02 / 2.0 / 0.9,
             4.0 * moonbayes_core::stats::standard_error(&squares),
         );
+    }
+
+    #[test]
+    fn training_under_each_schedule_ends_where_pytorchs_does_even_with_a_stop_on_the_way() {
+        #[derive(serde::Deserialize)]
+        struct Case {
+            schedule: Schedule,
+            optimizer: Optimizer,
+            momentum: f64,
+            rates: Vec<f64>,
+            start: Vec<f32>,
+            end: Vec<f32>,
+        }
+        let cases: Vec<Case> =
+            serde_json::from_str(include_str!("../../../../../tests/reference/schedules.json")).unwrap();
+        assert_eq!(cases.len(), 6);
+        let network = Network::new(2, &[3]).unwrap();
+        let engine = EngineKind::Simd.build(&network, &testing::dataset("tiny.csv"));
+        for Case { schedule, optimizer, momentum, rates, start, end } in cases {
+            let stated =
+                SgdSettings { lr: 0.1, batch: 20, epochs: 7, schedule, optimizer, momentum, ..Default::default() };
+            let mut sgd = stated.uniform();
+            (1..).zip(rates).for_each(|(epoch, rate)| testing::assert_near(sgd.lr_in(epoch), rate, 1e-12));
+            let mut seed = [Trajectory { weights: start, ..Trajectory::start(&network, &sgd, 0) }];
+            for stop in [3, 7] {
+                sgd.settings.epochs = stop;
+                train(&*engine, &network, &sgd, &mut seed, &|_| ());
+            }
+            seed[0]
+                .weights
+                .iter()
+                .zip(end)
+                .for_each(|(&ours, theirs)| testing::assert_near(ours.into(), theirs.into(), 1e-5));
+        }
     }
 
     #[test]

@@ -12,13 +12,13 @@ const EPSILON: f32 = 1e-8;
 /// Takes step number `step`, counted from 1. `state` starts at zero, and `gradient` is used up.
 pub fn update(
     settings: &SgdSettings,
+    lr: f64,
     step: u64,
     decays: &Block,
     weights: &mut Block,
     gradient: &mut Block,
     state: &mut Block,
 ) {
-    let lr = settings.lr as f32;
     let momentum = settings.momentum as f32;
     vectorized(
         #[inline(always)]
@@ -29,10 +29,10 @@ pub fn update(
                     *g = decay.mul_add(*w, *g);
                 }
             }
-            let mut rate = lr;
+            let mut rate = lr as f32;
             if settings.optimizer == Optimizer::Adam {
                 let correction = |beta: f64| 1.0 - libm::pow(beta, step as f64);
-                rate = (settings.lr / correction(BETAS.0)) as f32;
+                rate = (lr / correction(BETAS.0)) as f32;
                 let root_correction = correction(BETAS.1).sqrt() as f32;
                 let (firsts, seconds) = state.split_at_mut(weights.len());
                 for ((g, first), second) in gradient.iter_mut().zip(firsts).zip(seconds) {
@@ -78,6 +78,7 @@ mod tests {
                 let decays = Block::from_vectors(&[vec![settings.weight_decay as f32; weights.dim()]]);
                 update(
                     &settings,
+                    settings.lr,
                     step,
                     &decays,
                     &mut weights,

@@ -37,14 +37,30 @@ pub enum Sampling {
     Replace,
 }
 
+/// How the learning rate changes from one epoch to the next. Both decays reach zero as the last epoch ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Schedule {
+    /// It stays as it is.
+    #[default]
+    Constant,
+    /// PyTorch's `CosineAnnealingLR(T_max=epochs)`.
+    Cosine,
+    /// PyTorch's `LinearLR(start_factor=1, end_factor=0, total_iters=epochs)`.
+    Linear,
+}
+
 /// Settings of training. Start from `default()` and assign the fields to change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SgdSettings {
     /// One network is trained from each.
     pub seeds: Seeds,
-    /// The learning rate.
+    /// The learning rate, which under a schedule is the first epoch's.
     pub lr: f64,
+    /// How the learning rate changes.
+    #[serde(default)]
+    pub schedule: Schedule,
     /// Rows in a minibatch.
     pub batch: usize,
     /// Passes over the training rows.
@@ -68,6 +84,7 @@ impl Default for SgdSettings {
         Self {
             seeds: (0..500).collect(),
             lr: 0.01,
+            schedule: Schedule::Constant,
             batch: 8,
             epochs: 200,
             optimizer: Optimizer::Sgd,
@@ -154,6 +171,8 @@ pub struct Sgd {
     pub settings: SgdSettings,
     /// What multiplies each parameter's decay; empty if it is uniform.
     factors: Vec<f64>,
+    /// The epochs that the schedule spans. It stays if `settings.epochs` is lowered, to stop on the way.
+    schedule_length: usize,
 }
 
 impl std::ops::Deref for Sgd {
@@ -171,7 +190,17 @@ impl Sgd {
         } else {
             Vec::new()
         };
-        Self { factors, settings }
+        Self { factors, schedule_length: settings.epochs, settings }
+    }
+
+    /// The learning rate in an epoch, counted from 1.
+    pub fn lr_in(&self, epoch: usize) -> f64 {
+        let done = (epoch - 1) as f64 / self.schedule_length as f64;
+        match self.schedule {
+            Schedule::Constant => self.lr,
+            Schedule::Cosine => self.lr * 0.5 * (1.0 + libm::cos(std::f64::consts::PI * done)),
+            Schedule::Linear => self.lr * (1.0 - done),
+        }
     }
 
     fn factors(&self) -> impl Iterator<Item = f64> {
@@ -193,7 +222,7 @@ impl Sgd {
 #[cfg(test)]
 impl SgdSettings {
     pub fn uniform(self) -> Sgd {
-        Sgd { settings: self, factors: Vec::new() }
+        Sgd { schedule_length: self.epochs, settings: self, factors: Vec::new() }
     }
 }
 
