@@ -52,4 +52,6 @@ def gpu() -> None:
         sys.exit("JAX finds no GPU; install jax[cuda12] at the version in bench/requirements.txt")
     gradients(512, JAX_BATCHES)
     header(*COLUMNS)
-    against_peers("concrete", f"{uci('concrete')} --hidden 50 --set smc.budget={BUDGET}", {"spacing": 1600}, on_gpu=True)
+    against_peers(
+        "concrete", f"{uci('concrete')} --hidden 50 --set smc.budget={BUDGET}", {"spacing": 1600}, on_gpu=True
+    )

@@ -234,7 +234,19 @@ def engines() -> None:
             row(f"{width}, {width}", batch, f"{simd:.2f} s", f"{candle:.2f} s", f"{candle / simd:.1f}×")
 
 
-SECTIONS: list[Callable[[], None]] = [peers, kinds, regression, peak, threads, cores, scale, rows, growth, memory, engines]
+SECTIONS: list[Callable[[], None]] = [
+    peers,
+    kinds,
+    regression,
+    peak,
+    threads,
+    cores,
+    scale,
+    rows,
+    growth,
+    memory,
+    engines,
+]
 # A child's peak memory starts at this process's, so the sections that import large libraries come last.
 SECTIONS += [baseline.study, baseline.llc, baseline.llc_rows, baseline.build, *baseline.POSTERIORS, *reference.SECTIONS]
 

@@ -75,7 +75,7 @@ def column(run: Path, name: str) -> list[float]:
 
 
 def time_peer(library: str, job: Job) -> tuple[float, list[float]]:
-    """A peer's CPU time on one core without its compilation, and its results. A job that is `on_gpu` gives its wall time."""
+    """A peer's results, after its time without compilation: CPU time on one core, or wall time `on_gpu`."""
     script = ROOT / f"bench/peer_{library}.py"
     command = [sys.executable, str(script), json.dumps({"data": str(MOONS)} | job)]
     result = json.loads(measure(command, ALL_CORES if job.get("on_gpu") else 1).output)
