@@ -111,8 +111,30 @@ def study_rows(run: str, summary: Result) -> list[Row]:
         "KL(tempered posterior ‖ SGD)": judged(verdict["tempered_posterior"], "sgd", "smc_tempered"),
         "1/D_ξ": " to ".join(number(math.exp(-end(logs_of_d))) for end in (max, min)),
         "nβ from the masses": named(summary["tempered_posterior"], "nbeta_by_masses", number),
+        "the posterior's masses": predicted(summary["llc_and_mass"]["posterior"]),
+        "the same, by the variance of L": predicted(summary["llc_and_mass"]["posterior_by_variance"]),
+        "SGD's masses": predicted(summary["llc_and_mass"]["sgd"]),
     } | interpretation_cells(run)
     return [row]
+
+
+def predicted(found: Result) -> str:
+    errors = ", ".join(places(1)(found[key]) for key in ("error_with_llc", "error_of_loss", "error_of_equal_masses"))
+    return f"**{found['answer']}**: {named(found, 'coefficient')}; {errors}"
+
+
+def paths_rows(run: str, paths: Result) -> list[Row]:
+    opposite = sum(between["opposite"] for between in paths["clusters"])
+    return [
+        {
+            "run": run,
+            "region by region, against the line": named(paths, "local_gap", number),
+            "opposite signs": f"{opposite} of {len(paths['pairs'])}",
+            "the line, against a detour": named(paths, "detour_gap", number),
+            "the integrals' error": number(paths["grid_error"]),
+            "zero flux": f"**{paths['zero_flux']}**",
+        }
+    ]
 
 
 def sweep_rows(_: str, sweep: Result) -> list[Row]:
@@ -157,7 +179,7 @@ def update_block(block: re.Match[str]) -> str:
         done = subprocess.run(program, cwd=ROOT, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(done.stderr)
-        if read := {"study": study_rows, "sweep": sweep_rows, "lemma": lemma_rows}.get(command):
+        if read := {"study": study_rows, "sweep": sweep_rows, "lemma": lemma_rows, "paths": paths_rows}.get(command):
             rows += read(Path(run).name, json.loads(done.stdout))
     headings = block["headings"].split(" | ")
     lines = [headings, ["---"] * len(headings), *([row[heading] for heading in headings] for row in rows)]

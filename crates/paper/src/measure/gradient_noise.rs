@@ -1,6 +1,6 @@
 //! SGD's diffusion constant at a solution, with no fitted scale. Time is the rate times the number of steps.
 
-use moonbayes_core::engine::{Batch, Block, Engine, LANES, lanes_of};
+use moonbayes_core::engine::{Batch, Block, Engine, LANES, lanes_of, vectorized};
 use moonbayes_core::random::Key;
 use moonbayes_core::stats::{mean_of, variance};
 use ndarray::{Array2, Axis};
@@ -20,41 +20,58 @@ pub struct GradientNoise {
     pub participation_ratio: f64,
 }
 
-/// The gradient at each of some points, less their mean, as `[point, parameter]`.
-fn centred_gradients(engine: &dyn Engine, weights: &[f32]) -> Array2<f64> {
+/// Visits the gradients at some of the points, a block at a time, with the number of its lanes that are in use. Returns the
+/// number of points.
+fn visit_gradients(engine: &dyn Engine, weights: &[f32], mut visit: impl FnMut(&Block, usize)) -> usize {
     let most = (MAX_NUMBERS / engine.dim()).clamp(LANES, MAX_POINTS);
     let points = Key::new("gradient noise").stream().subset(engine.points(), most);
     let block = Block::from_vectors(&[weights]);
     let mut gradient = Block::zeros(engine.dim());
-    let mut values = Vec::with_capacity(points.len() * engine.dim());
     for points in points.chunks(LANES) {
         engine.gradient(&block, Batch::Points(&[lanes_of(points, |&point| point as u32)]), &mut gradient);
-        for lane in 0..points.len() {
-            values.extend(gradient.rows().iter().map(|row| f64::from(row[lane])));
-        }
+        visit(&gradient, points.len());
     }
-    let mut slopes = Array2::from_shape_vec((points.len(), engine.dim()), values).expect("a row a point");
-    slopes -= &(slopes.sum_axis(Axis(0)) / points.len() as f64);
-    slopes
+    points.len()
 }
 
 impl GradientNoise {
     pub fn at(engine: &dyn Engine, weights: &[f32]) -> Self {
-        let slopes = centred_gradients(engine, weights);
+        let mut values = Vec::new();
+        let points = visit_gradients(engine, weights, |gradient, lanes| {
+            (0..lanes).for_each(|lane| values.extend(gradient.rows().iter().map(|row| f64::from(row[lane]))));
+        });
+        let mut slopes = Array2::from_shape_vec((points, engine.dim()), values).expect("a row a point");
+        slopes -= &(slopes.sum_axis(Axis(0)) / points as f64);
         // GᵀG and GGᵀ have the same traces of powers, so take the smaller.
         let products = if slopes.nrows() < slopes.ncols() { slopes.dot(&slopes.t()) } else { slopes.t().dot(&slopes) };
+        let trace = products.diag().sum();
         let square_trace: f64 = products.iter().map(|product| product * product).sum();
-        Self { participation_ratio: products.diag().sum().powi(2) / square_trace, ..Self::variance_of(&slopes) }
+        Self { variance: trace / slopes.len() as f64, participation_ratio: trace * trace / square_trace }
     }
 
-    /// Like [`Self::at`], but skips the participation ratio, which takes most of the time.
+    /// Like [`Self::at`], but skips the participation ratio, and so need not keep the gradients.
     pub fn variance_at(engine: &dyn Engine, weights: &[f32]) -> Self {
-        Self::variance_of(&centred_gradients(engine, weights))
-    }
-
-    fn variance_of(slopes: &Array2<f64>) -> Self {
-        let squares: f64 = slopes.rows().into_iter().map(|row| row.dot(&row)).sum();
-        Self { variance: squares / slopes.len() as f64, participation_ratio: f64::NAN }
+        // Each lane has its own sums, so that the loop is vectorized.
+        let mut sums = vec![[0.0; LANES]; engine.dim()];
+        let mut squares = [0.0; LANES];
+        let points = visit_gradients(engine, weights, |gradient, lanes| {
+            let in_use: [f64; LANES] = std::array::from_fn(|lane| f64::from(lane < lanes));
+            squares = vectorized(
+                #[inline(always)]
+                || {
+                    let mut squares = squares;
+                    for (row, sums) in gradient.rows().iter().zip(&mut sums) {
+                        let slopes: [f64; LANES] = std::array::from_fn(|lane| in_use[lane] * f64::from(row[lane]));
+                        *sums = std::array::from_fn(|lane| sums[lane] + slopes[lane]);
+                        squares = std::array::from_fn(|lane| squares[lane] + slopes[lane] * slopes[lane]);
+                    }
+                    squares
+                },
+            );
+        }) as f64;
+        let squared_mean = mean_of(&sums, |sums| (sums.iter().sum::<f64>() / points).powi(2));
+        let mean_square = squares.iter().sum::<f64>() / (points * engine.dim() as f64);
+        Self { variance: (mean_square - squared_mean).clamp(0.0, f64::INFINITY), participation_ratio: f64::NAN }
     }
 
     /// D = T + lr·tr Σ / (2·batch·d), which holds for batches drawn with replacement. Under a schedule, lr is the first
@@ -108,10 +125,12 @@ mod tests {
     fn a_network_matches_pytorchs_per_point_gradients() {
         let (network, data) = moonbayes_core::testing::moons();
         let engine = moonbayes_core::engine::EngineKind::Simd.build(&network, &data);
-        let noise =
-            GradientNoise::at(&*engine, &moonbayes_core::testing::stacked(moonbayes_core::testing::NETWORKS)[1]);
+        let weights = &moonbayes_core::testing::stacked(moonbayes_core::testing::NETWORKS)[1];
+        let noise = GradientNoise::at(&*engine, weights);
         let expected = serde_json::from_str::<serde_json::Value>(moonbayes_core::testing::PYTORCH).unwrap();
         assert_near(noise.variance * 105.0, expected["noise_trace"].as_f64().unwrap(), 1e-4);
+        let quick = GradientNoise::variance_at(&*engine, weights);
+        assert_near(quick.variance, noise.variance, 1e-12);
         assert_near(noise.participation_ratio, expected["participation_ratio"].as_f64().unwrap(), 1e-4);
     }
 }
