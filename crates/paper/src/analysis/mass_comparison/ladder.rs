@@ -133,5 +133,10 @@ pub fn nbeta_by_masses(population: &Population, smc: &SmcMasses) -> Estimate {
         let resampled = shares(&stream.resample(&labels), population.k);
         likeliest(resampled, smc.perturbed_integrals(Replicates::All, stream))
     });
-    Estimate::bootstrapped(likeliest(population.shares(), smc.integrals(Replicates::All)), &resampled)
+    let found = Estimate::bootstrapped(likeliest(population.shares(), smc.integrals(Replicates::All)), &resampled);
+    // Each fit is rounded to the grid, so the interval reaches halfway to the next point on each side.
+    let halfway = |end: f64, next: Option<&f64>| next.map_or(end, |next| (end + next) / 2.0);
+    let low = halfway(found.low(), nbetas.iter().rfind(|&&nbeta| nbeta < found.low()));
+    let high = halfway(found.high(), nbetas.iter().find(|&&nbeta| nbeta > found.high()));
+    Estimate::new(found.value, Interval(low, high))
 }
