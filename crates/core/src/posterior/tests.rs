@@ -129,6 +129,21 @@ fn two_wells_are_never_accepted_by_mixing_and_get_their_right_weights() {
     assert_near(mean(&shares), second_mass(parts), 4.0 * standard_error(&shares));
 }
 
+/// Two units can follow only two of the target's four bends, and each choice is a mode.
+#[test]
+#[ignore = "slow"]
+fn a_network_too_narrow_for_its_target_is_never_accepted_by_mixing() {
+    let stream = &mut Key::new("test").stream();
+    let x = Array2::from_shape_simple_fn((400, 2), || stream.normal());
+    let y = Array2::from_shape_fn((400, 1), |(row, _)| x[[row, 0]].abs() - x[[row, 1]].abs() + 0.1 * stream.normal());
+    let problem = Problem::regression(x.view(), y.view()).hidden(&[2]).build().unwrap();
+    for run in 0..10 {
+        let first = first_round_of(&networks(&problem), with_replicates(4), run);
+        let budget = 60.0 * first.work();
+        assert_eq!(posterior_after(networks(&problem), vec![first], budget).basis(), Basis::Evidence, "{run}");
+    }
+}
+
 #[test]
 fn a_mode_with_nearly_all_the_mass_that_few_chains_find_is_never_passed_over() {
     // The second well is too narrow to be felt until the chains can no longer cross to it.
