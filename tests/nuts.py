@@ -1,12 +1,14 @@
-"""The reference against NumPyro's NUTS on the Wisconsin breast cancer table, and on a curve with a learned noise.
+"""The reference against NumPyro's NUTS on two real tables, and on a curve with a learned noise.
 
 Usage: python tests/nuts.py MOONBAYES
 """
 
+import gzip
 import json
 import subprocess
 import sys
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import jax
@@ -18,61 +20,83 @@ from numpyro.infer import MCMC, NUTS
 from safetensors.numpy import save_file
 from sklearn.datasets import load_breast_cancer
 
-SHAPES = {"0": (16, 30), "2": (16, 16), "4": (1, 16)}
-
 
 def moonbayes(*words):
     done = subprocess.run([sys.argv[1], "--json", "--quiet", *map(str, words)], stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout)
 
 
-def losses(net, x, y):
-    for name in SHAPES:
-        x = (x if name == "0" else jax.nn.relu(x)) @ net[f"{name}.weight"].T + net[f"{name}.bias"]
-    return jax.nn.softplus(x[:, 0]) - y * x[:, 0]
+def sample_network(widths):
+    """Draws each parameter from N(0, 1), under the name that PyTorch gives it."""
+    shapes = {}
+    for layer, (inputs, outputs) in enumerate(pairwise(widths)):
+        shapes |= {f"{2 * layer}.weight": (outputs, inputs), f"{2 * layer}.bias": (outputs,)}
+    return {name: numpyro.sample(name, numpyro.distributions.Normal().expand(shape)) for name, shape in shapes.items()}
 
 
-def model(x, y):
-    shapes = {f"{name}.weight": shape for name, shape in SHAPES.items()}
-    shapes |= {f"{name}.bias": shape[:1] for name, shape in SHAPES.items()}
-    net = {name: numpyro.sample(name, numpyro.distributions.Normal().expand(shape)) for name, shape in shapes.items()}
-    numpyro.factor("fit", -numpyro.deterministic("loss", losses(net, x, y).mean()) * len(y))
+def outputs(net, x, activation):
+    for layer in range(0, sum(name != "noise" for name in net), 2):
+        x = (activation(x) if layer else x) @ net[f"{layer}.weight"].T + net[f"{layer}.bias"]
+    return x[:, 0]
+
+
+def mean_loss(net, x, y, is_regression):
+    found = outputs(net, x, jax.nn.relu)
+    return ((found - y) ** 2 / 2 if is_regression else jax.nn.softplus(found) - y * found).mean()
+
+
+def relu_model(x, y, hidden, is_regression):
+    loss = mean_loss(sample_network([x.shape[1], *hidden, 1]), x, y, is_regression)
+    # Integrating out the noise leaves a power of the loss.
+    numpyro.factor("fit", -len(y) * (jnp.log(loss) / 2 if is_regression else loss))
+
+
+def real_table(run, table, hidden, task, draws_per_chain):
+    """Draws that were accepted by mixing get a yes against NUTS, and have its mean loss."""
+    settings = ["data.standardize=true", "data.test=0.2", f"data.task={task}", "smc.tolerance=1000"]
+    flags = ["--data", table, "--hidden", ",".join(map(str, hidden)), *(f"--set={one}" for one in settings)]
+    ours = moonbayes("sample", run, "--sampler", "smc", *flags)
+
+    rows = jnp.array(np.loadtxt(run / "data.csv", delimiter=",", skiprows=1))
+    # Chains that run side by side take more memory with every step.
+    options = {"num_chains": 4, "chain_method": "sequential", "progress_bar": False}
+    nuts = MCMC(NUTS(relu_model), num_warmup=200, num_samples=draws_per_chain, **options)
+    x, y, is_regression = rows[:, :-1], rows[:, -1], task == "regression"
+    nuts.run(jax.random.key(0), x, y, hidden, is_regression)
+    draws = {name: np.asarray(values) for name, values in nuts.get_samples(group_by_chain=True).items()}
+    loss = np.asarray(jax.lax.map(lambda net: mean_loss(net, x, y, is_regression), nuts.get_samples())).reshape(4, -1)
+    error = loss.std() / np.sqrt(effective_sample_size(loss))
+    chains = run.with_suffix(".safetensors")
+    save_file(draws, chains)
+    row = next(row for row in moonbayes("judge", run, f"nuts={chains}")["scoreboard"] if row["name"] == "nuts")
+
+    smc = ours["smc"]
+    print(f"mean loss: ours {smc['mean_loss']:.5f} ± {smc['mean_loss_se']:.5f}, NUTS {loss.mean():.5f} ± {error:.5f}")
+    assert ours["reference"]["sound"] and ours["reference"]["basis"] == "mixing"
+    # Four replicates can agree by luck, but never more closely than 1,024 independent draws would.
+    assert abs(smc["mean_loss"] - loss.mean()) < 4 * np.hypot(max(smc["mean_loss_se"], loss.std() / 32), error)
+    assert row["answer"] == "yes" and row["distance"] < 0.1, row
 
 
 def cancer(folder):
-    table, run, chains = folder / "cancer.csv", folder / "run", folder / "nuts.safetensors"
+    table = folder / "cancer.csv"
     np.savetxt(table, np.column_stack(load_breast_cancer(return_X_y=True)), delimiter=",", fmt="%.10g")
-    settings = ["--data", table, "--hidden", "16,16", "--set", "data.standardize=true", "--set", "data.test=0.2"]
-    ours = moonbayes("sample", run, "--sampler", "smc", *settings)
+    real_table(folder / "cancer", table, (16, 16), "classification", 200)
 
-    rows = jnp.array(np.loadtxt(run / "data.csv", delimiter=",", skiprows=1))
-    nuts = MCMC(NUTS(model), num_warmup=200, num_samples=200, num_chains=4, progress_bar=False)
-    nuts.run(jax.random.key(0), rows[:, :-1], rows[:, -1])
-    draws = {name: np.asarray(values) for name, values in nuts.get_samples(group_by_chain=True).items()}
-    loss = draws.pop("loss")
-    error = loss.std() / np.sqrt(effective_sample_size(loss))
-    save_file(draws, chains)
-    moonbayes("import", run, chains)
-    summary = moonbayes("compare", run)
 
-    smc, answer, distance = ours["smc"], summary["answers"]["posterior"], summary["distance"]["posterior"]
-    print(f"mean loss: SMC {smc['mean_loss']:.5f} ± {smc['mean_loss_se']:.5f}, NUTS {loss.mean():.5f} ± {error:.5f}")
-    print(f"log Z {smc['log_evidence']:.2f} ± {smc['log_evidence_se']:.2f}", summary["chains"], answer["reason"])
-    assert summary["reference"]["sound"] and summary["reference"]["basis"] == "mixing"
-    # Four replicates can agree by luck, but never more closely than 1,024 independent draws would.
-    assert abs(smc["mean_loss"] - loss.mean()) < 4 * np.hypot(max(smc["mean_loss_se"], loss.std() / 32), error)
-    assert answer["answer"] == "yes" and distance["value"] < 0.1
+def red_wine(folder):
+    """The built-in `wine` has two classes, so the grades come from the file in linfa-datasets."""
+    packages = json.loads(subprocess.check_output(["cargo", "metadata", "--format-version=1", "--locked"]))["packages"]
+    crate = next(Path(package["manifest_path"]).parent for package in packages if package["name"] == "linfa-datasets")
+    table = folder / "red.csv"
+    table.write_bytes(gzip.decompress((crate / "data/winequality-red.csv.gz").read_bytes()))
+    real_table(folder / "red", table, (50,), "regression", 2000)
 
 
 def curve_model(x, y):
-    shapes = {"0.weight": (4, 1), "0.bias": (4,), "2.weight": (1, 4), "2.bias": (1,)}
-    net = {name: numpyro.sample(name, numpyro.distributions.Normal().expand(shape)) for name, shape in shapes.items()}
+    net = sample_network([1, 4, 1])
     noise = numpyro.sample("noise", numpyro.distributions.LogUniform(0.001 * y.std(), 10 * y.std()))
-    numpyro.factor("fit", jax.scipy.stats.norm.logpdf(y, curve_outputs(net, x), noise).sum())
-
-
-def curve_outputs(net, x):
-    return (jnp.tanh(x @ net["0.weight"].T + net["0.bias"]) @ net["2.weight"].T + net["2.bias"])[:, 0]
+    numpyro.factor("fit", jax.scipy.stats.norm.logpdf(y, outputs(net, x, jnp.tanh), noise).sum())
 
 
 def curve(folder):
@@ -92,7 +116,7 @@ def curve(folder):
     row = next(row for row in summary["scoreboard"] if row["name"] == "nuts")
 
     def log_densities(net):
-        return jax.scipy.stats.norm.logpdf(test[:, 1], curve_outputs(net, test[:, :1]), net["noise"])
+        return jax.scipy.stats.norm.logpdf(test[:, 1], outputs(net, test[:, :1], jnp.tanh), net["noise"])
 
     densities = np.exp(jax.vmap(log_densities)(nuts.get_samples()))
     noise, log_loss = draws["noise"], -np.log(densities.mean(0)).mean()
@@ -110,3 +134,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         curve(Path(scratch))
         cancer(Path(scratch))
+        red_wine(Path(scratch))
