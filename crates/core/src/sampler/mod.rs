@@ -29,7 +29,7 @@ use crate::error::Result;
 use crate::kernel::{Accelerated, Cpu, Device, Population, Rotation};
 use crate::model::noise::Temperature;
 use crate::model::prior::Prior;
-use crate::parallel::Tick;
+use crate::parallel::{self, Tick};
 use crate::random::Key;
 use crate::stats::mean;
 use annealing::Annealing;
@@ -276,8 +276,10 @@ impl<'a> Sampler<'a> {
         }
         let mut finished: Vec<Option<Finished>> = slots.iter().map(|_| None).collect();
         while !all.is_empty() {
+            let prepare = |one: &mut Running| one.task.schedule().prepare(context, self.device.max_segment_work());
+            let mut works = parallel::map(&mut all, prepare).into_iter();
             all.retain_mut(|running| {
-                let next = running.task.schedule().prepare(context, self.device.max_segment_work());
+                let next = works.next().expect("one for each task");
                 let [expected, least] = running.task.forecasts(context);
                 let share = running.task.work() / expected.max(context.round.expected_work);
                 let due = ((TICKS as f64 * share) as u64).clamp(running.ticks, TICKS - 1);
@@ -288,7 +290,7 @@ impl<'a> Sampler<'a> {
                 }
                 goes_on
             });
-            let traces = self.device.run(all.iter_mut().map(|one| one.task.schedule().next_job(context)).collect())?;
+            let traces = self.device.run(parallel::map(&mut all, |one| one.task.schedule().next_job(context)))?;
             for (mut running, trace) in std::mem::take(&mut all).into_iter().zip(traces) {
                 running.task.schedule().finish_segment(context, trace);
                 let replicate = match &mut running.task {
