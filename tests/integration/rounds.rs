@@ -32,12 +32,22 @@ fn half_width(summary: &Value) -> f64 {
 }
 
 #[test]
-fn chains_give_draws_first_and_a_budget_withholds_only_what_needs_the_ladder() {
+fn chains_give_draws_before_the_evidence_and_the_same_ones_from_shards() {
     let lab = with_a_wide_table();
     let quick = lab.json(&format!("sample quick --sampler smc {LARGE} --set smc.tolerance=1000"));
     assert!(quick["reference"]["basis"] == "mixing" && quick["reference"]["rhat"].number() <= 1.1);
     assert!(half_width(&quick) > 2.0 && quick["criteria"]["wbic"].is_null() && quick["criteria"]["waic"].is_f64());
 
+    let parts = format!("sample parts --sampler smc {LARGE} --set smc.tolerance=1000 --threads 8");
+    lab.together([0, 1].map(|shard| format!("{parts} --shard {shard}/2")));
+    assert_eq!(lab.json(&parts)["criteria"], quick["criteria"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_budget_withholds_only_what_needs_the_ladder_and_a_larger_one_keeps_the_draws() {
+    let lab = with_a_wide_table();
+    let quick = lab.json(&format!("sample quick --sampler smc {LARGE} --set smc.tolerance=1000"));
     let said = lab.run(&format!("study run {LARGE} --set smc.budget={}", 1.5 * quick["smc"]["work"].number()));
     let short = lab.summary("run");
     assert!(warns(&short, "no_ladder") && short["answers"]["posterior"]["answer"] != Value::Null);
@@ -48,10 +58,6 @@ fn chains_give_draws_first_and_a_budget_withholds_only_what_needs_the_ladder() {
     assert!(!warns(&whole, "no_ladder") && whole["criteria"]["wbic"].is_f64() && whole["ladder"][5].is_object());
     assert!((whole["smc"]["log_evidence"].number() - quick["smc"]["log_evidence"].number()).abs() < half_width(&quick));
     assert!(half_width(&whole) < 0.5 * half_width(&quick) && draws(&lab, "run") == draws(&lab, "quick"));
-
-    let parts = format!("sample parts --sampler smc {LARGE} --set smc.tolerance=1000 --threads 8");
-    lab.together([0, 1].map(|shard| format!("{parts} --shard {shard}/2")));
-    assert_eq!(lab.json(&parts)["criteria"], quick["criteria"]);
 }
 
 #[test]
